@@ -1,0 +1,113 @@
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/exchange/channel.hpp>
+#include <verbench/exchange/verbs_stream.hpp>
+#include <verbench/verbs/cm.hpp>
+
+namespace verbench::exchange {
+
+/// Control over an RDMA connection of its own. The host is an address of an RDMA interface.
+class rdma_cm {
+ public:
+  static constexpr std::string_view name = "rdma_cm";
+  static constexpr bool connects_queue_pairs = true;
+
+  class listener {
+   public:
+    /// Hears every RDMA interface. Where the port is taken on some, it hears the others: an iWARP
+    /// device may share its ports with TCP.
+    explicit listener(std::uint16_t port) {
+      using detail::socket_address;
+      everywhere_ = add(socket_address::wildcard(AF_INET6, port)) ||
+                    (errno == EAFNOSUPPORT && add(socket_address::wildcard(AF_INET, port)));
+      if (everywhere_) return;
+      const std::string reason = detail::describe_errno(errno);
+      for (const auto& local : detail::rdma_addresses()) add({local.ip, port});
+      if (ids_.empty()) {
+        detail::fail(fmt::format("cannot listen on rdma_cm port {}: {}", port, reason),
+                     "end the server that holds it (rdma res show cm_id), or give both sides "
+                     "another -p");
+      }
+    }
+
+    [[nodiscard]] std::uint16_t port() const { return ntohs(rdma_get_src_port(ids_.front().get())); }
+    [[nodiscard]] int fd() const { return events_.fd(); }
+    [[nodiscard]] bool hears_every_interface() const { return everywhere_; }
+
+    [[nodiscard]] std::optional<rdma_cm> accept(deadline until) const {
+      std::optional<detail::cm_event> event = events_.next(until);
+      if (!event || !event->requester) return std::nullopt;
+      // The connection outlives this listener, so it gets its own events.
+      detail::cm_events own_events;
+      detail::owned<rdma_cm_id> id = std::move(event->requester);
+      detail::check_errno(rdma_migrate_id(id.get(), own_events.get()), "move an rdma_cm id");
+      rdma_cm link(std::move(own_events), std::move(id));
+      try {
+        link.stream_->accept();
+      } catch (const error&) {
+        return std::nullopt;  // It went away again.
+      }
+      return link;
+    }
+
+   private:
+    bool add(const detail::socket_address& address) {
+      auto id = events_.try_listen(address, RDMA_PS_TCP);
+      if (!id) return false;
+      ids_.push_back(std::move(id));
+      return true;
+    }
+
+    detail::cm_events events_;
+    std::vector<detail::owned<rdma_cm_id>> ids_;
+    bool everywhere_ = false;
+  };
+
+  /// Keeps trying for 10 s.
+  static rdma_cm connect(const std::string& host, std::uint16_t port,
+                         const std::stop_token& stop = {}) {
+    { const detail::cm_events available; }  // Retrying would not bring rdma_cm itself.
+    return detail::connect_with_retries(
+        host, port, stop,
+        "start the server, and name it by an address of its RDMA interface (IPoIB on InfiniBand), "
+        "not by a management address",
+        connect_once);
+  }
+
+  void send(std::span<const std::byte> bytes, deadline until) { stream_->send(bytes, until); }
+  std::size_t receive(std::span<std::byte> bytes, deadline until) {
+    return stream_->receive(bytes, until);
+  }
+  [[nodiscard]] ip_address local_address() const { return stream_->local_address(); }
+
+ private:
+  rdma_cm(detail::cm_events events, detail::owned<rdma_cm_id> id)
+      : stream_(std::make_unique<detail::verbs_stream>(std::move(events), std::move(id))) {}
+
+  static rdma_cm connect_once(const detail::socket_address& address, const detail::patience& wait) {
+    detail::cm_events events;
+    detail::owned<rdma_cm_id> id = events.create_id(RDMA_PS_TCP);
+    detail::resolve_route(events, id.get(), nullptr, address, wait);
+    rdma_cm link(std::move(events), std::move(id));
+    link.stream_->connect(wait);
+    return link;
+  }
+
+  std::unique_ptr<detail::verbs_stream> stream_;
+};
+
+}  // namespace verbench::exchange

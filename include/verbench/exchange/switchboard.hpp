@@ -1,0 +1,76 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include <verbench/exchange/channel.hpp>
+#include <verbench/exchange/rdma_cm.hpp>
+#include <verbench/exchange/tcp.hpp>
+
+namespace verbench::detail {
+
+/// Hears both TCP and rdma_cm clients on one port number, so that a server needs no flag.
+///
+/// An iWARP device that shares TCP's ports cannot listen beside us, and its clients arrive at our
+/// TCP socket instead. When one does, the port goes to rdma_cm for a moment and the client's next
+/// attempt finds it there.
+class switchboard {
+ public:
+  explicit switchboard(std::uint16_t port) : tcp_(port), port_(tcp_->port()) { listen_on_rdma_cm(); }
+
+  [[nodiscard]] std::uint16_t port() const { return port_; }
+
+  std::unique_ptr<channel> accept(deadline until) {
+    if (!tcp_ && passed(lent_until_)) give_port_to_tcp();
+    wait_for({tcp_ ? tcp_->fd() : -1, rdma_cm_ ? rdma_cm_->fd() : -1}, POLLIN, until);
+    if (auto link = rdma_cm_ ? channel_if(rdma_cm_->accept({})) : nullptr) return link;
+    std::optional<exchange::tcp> link = tcp_ ? tcp_->accept({}) : std::nullopt;
+    if (link && !(rdma_cm_ && rdma_cm_->hears_every_interface()) && speaks_iwarp(*link)) {
+      link.reset();
+      lend_port_to_rdma_cm();
+    }
+    return channel_if(std::move(link));
+  }
+
+ private:
+  static bool speaks_iwarp(const exchange::tcp& link) {
+    constexpr std::string_view mpa_request = "MPA ID Req Frame";  // RFC 5044
+    std::array<char, mpa_request.size()> first{};
+    wait_for({link.fd()}, POLLIN, after(wait_slice));
+    ::recv(link.fd(), first.data(), first.size(), MSG_PEEK | MSG_DONTWAIT);
+    return std::string_view(first.data(), first.size()) == mpa_request;
+  }
+
+  void listen_on_rdma_cm() {
+    try {
+      rdma_cm_.emplace(port_);
+    } catch (const error&) {
+      rdma_cm_.reset();  // Many hosts have no rdma_cm, and TCP clients need none.
+    }
+  }
+
+  void lend_port_to_rdma_cm() {
+    tcp_.reset();
+    listen_on_rdma_cm();
+    lent_until_ = after(std::chrono::seconds(2));
+  }
+
+  void give_port_to_tcp() {
+    rdma_cm_.reset();
+    tcp_.emplace(port_);
+    listen_on_rdma_cm();
+  }
+
+  std::optional<exchange::tcp::listener> tcp_;
+  std::uint16_t port_;
+  std::optional<exchange::rdma_cm::listener> rdma_cm_;
+  deadline lent_until_;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <verbench/exchange/channel.hpp>
+#include <verbench/exchange/socket_stream.hpp>
+#include <verbench/verbs/address.hpp>
+
+namespace verbench::exchange {
+
+/// Control over TCP, on any network that joins the two hosts.
+class tcp : public detail::socket_stream {
+ public:
+  static constexpr std::string_view name = "tcp";
+
+  /// Hears IPv4 and IPv6 on every interface. Port 0 picks a free one.
+  class listener {
+   public:
+    explicit listener(std::uint16_t port) : socket_(open_socket(AF_INET6)) {
+      const int family = socket_ ? AF_INET6 : AF_INET;
+      if (family == AF_INET6) {
+        set_option(socket_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+      } else {
+        socket_ = open_socket(AF_INET);
+      }
+      set_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);
+      auto address = detail::socket_address::wildcard(family, port);
+      if (::bind(fd(), address.get(), address.length()) != 0 || ::listen(fd(), SOMAXCONN) != 0) {
+        const std::string reason = detail::describe_errno(errno);
+        detail::fail(fmt::format("cannot listen on TCP port {}: {}", port, reason),
+                     "end the server that holds it (ss -ltnp), or give both sides another -p");
+      }
+    }
+
+    [[nodiscard]] std::uint16_t port() const { return address_of(fd()).port(); }
+    [[nodiscard]] int fd() const { return socket_.get(); }
+
+    [[nodiscard]] std::optional<tcp> accept(deadline until) const {
+      if (!detail::wait_for({fd()}, POLLIN, until)) return std::nullopt;
+      detail::descriptor accepted(::accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC));
+      if (!accepted) return std::nullopt;  // It went away again.
+      return tcp(std::move(accepted));
+    }
+
+   private:
+    detail::descriptor socket_;
+  };
+
+  /// Keeps trying for 10 s.
+  static tcp connect(const std::string& host, std::uint16_t port, const std::stop_token& stop = {}) {
+    return detail::connect_with_retries(
+        host, port, stop, "start the same program there with no host, and check -p and the firewall",
+        connect_once);
+  }
+
+  [[nodiscard]] ip_address local_address() const { return address_of(fd()).ip(); }
+
+ private:
+  explicit tcp(detail::descriptor socket) : socket_stream(without_delay(std::move(socket))) {}
+
+  static detail::descriptor open_socket(int family) {
+    return detail::descriptor(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  }
+
+  static void set_option(const detail::descriptor& socket, int level, int option, int value) {
+    if (::setsockopt(socket.get(), level, option, &value, sizeof value) != 0) {
+      detail::fail_to("set up a TCP socket");
+    }
+  }
+
+  static detail::descriptor without_delay(detail::descriptor socket) {
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    return socket;
+  }
+
+  static detail::socket_address address_of(int fd) {
+    detail::socket_address address;
+    socklen_t length = sizeof address;
+    if (::getsockname(fd, address.get(), &length) != 0) detail::fail_to("read a socket's address");
+    return address;
+  }
+
+  static tcp connect_once(detail::socket_address address, const detail::patience& wait) {
+    detail::descriptor socket = open_socket(address.family());
+    if (!socket) detail::fail_to("open a socket");
+    int code = ::connect(socket.get(), address.get(), address.length()) == 0 ? 0 : errno;
+    while (code == EINPROGRESS) {
+      if (detail::wait_for({socket.get()}, POLLOUT, wait.next_slice())) {
+        socklen_t length = sizeof code;
+        ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &code, &length);
+      } else if (detail::passed(wait.until)) {
+        code = ETIMEDOUT;
+      }
+    }
+    // With no listener, TCP can join a socket to itself if it is dealt the port that it dials.
+    if (code == 0) {
+      const detail::socket_address self = address_of(socket.get());
+      if (self.port() == address.port() && self.ip() == address.ip()) code = ECONNREFUSED;
+    }
+    if (code != 0) detail::fail(detail::describe_errno(code));
+    return tcp(std::move(socket));
+  }
+};
+
+}  // namespace verbench::exchange

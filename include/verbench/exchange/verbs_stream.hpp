@@ -1,0 +1,171 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <utility>
+
+#include <verbench/system.hpp>
+#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/memory.hpp>
+#include <verbench/verbs/queue_pair.hpp>
+
+namespace verbench::detail {
+
+/// A byte stream over the sends of one rdma_cm connection. It sleeps while it waits.
+///
+/// iWARP does not retry a send that finds no receive, so the first byte of every message returns
+/// credits, and a message with data needs one. A message without data goes out for every half
+/// window consumed, which makes at most two of those in flight.
+class verbs_stream {
+ public:
+  /// `id` has a device by now, and belongs to `events`. Receives are posted on return.
+  verbs_stream(cm_events events, owned<rdma_cm_id> id)
+      : events_(std::move(events)),
+        id_(std::move(id)),
+        pd_(own(ibv_alloc_pd(id_->verbs), "allocate a protection domain")),
+        slots_(pd_.get(), (receive_slots + 1) * slot_bytes, IBV_ACCESS_LOCAL_WRITE),
+        wakeups_(own(ibv_create_comp_channel(id_->verbs), "create a completion channel")),
+        cq_(own(ibv_create_cq(id_->verbs, receive_slots + 1, nullptr, wakeups_.get(), 0),
+                "create a completion queue")),
+        qp_(try_create_qp({.pd = pd_.get(), .send_cq = cq_.get(), .receive_cq = cq_.get(),
+                           .receive_slots = receive_slots})) {
+    if (!qp_) fail_to("create the control queue pair");
+    make_nonblocking(wakeups_->fd);
+    cm_move(id_.get(), qp_.get(), IBV_QPS_INIT, {});
+    for (std::uint64_t slot = 0; slot < receive_slots; ++slot) post_receive(slot);
+  }
+
+  verbs_stream(const verbs_stream&) = delete;
+  verbs_stream& operator=(const verbs_stream&) = delete;
+  ~verbs_stream() { rdma_disconnect(id_.get()); }
+
+  void connect(const patience& wait) { cm_connect(events_, id_.get(), qp_.get(), {}, wait); }
+  void accept() { cm_accept(id_.get(), qp_.get(), {}); }
+
+  [[nodiscard]] ip_address local_address() const {
+    return socket_address(*rdma_get_local_addr(id_.get())).ip();
+  }
+
+  void send(std::span<const std::byte> bytes, deadline until) {
+    while (!bytes.empty()) {
+      if (!wait_until([&] { return credits_ != 0 && !sending_; }, until)) break;
+      const std::size_t length = std::min(bytes.size(), slot_bytes - 1);
+      --credits_;
+      post_send(bytes.first(length));
+      bytes = bytes.subspan(length);
+    }
+    // Waiting for the last completion means that closing loses nothing.
+    if (bytes.empty() && wait_until([&] { return !sending_; }, until)) return;
+    fail(closed_.empty() ? "it stopped reading the control connection" : closed_);
+  }
+
+  std::size_t receive(std::span<std::byte> bytes, deadline until) {
+    if (!wait_until([&] { return !arrived_.empty(); }, until) && !closed_.empty()) fail(closed_);
+    const auto length = static_cast<std::ptrdiff_t>(std::min(bytes.size(), arrived_.size()));
+    std::copy_n(arrived_.begin(), length, bytes.begin());
+    arrived_.erase(arrived_.begin(), arrived_.begin() + length);
+    return static_cast<std::size_t>(length);
+  }
+
+ private:
+  static constexpr std::size_t slot_bytes = 1024;
+  static constexpr std::uint32_t window = 16;
+  static constexpr std::uint32_t receive_slots = window + 2;
+  static constexpr std::uint64_t send_slot = receive_slots;
+
+  [[nodiscard]] std::byte* slot_at(std::uint64_t slot) const {
+    return slots_.data() + (slot * slot_bytes);
+  }
+
+  [[nodiscard]] ibv_sge segment(std::uint64_t slot, std::size_t length) const {
+    return {reinterpret_cast<std::uintptr_t>(slot_at(slot)), static_cast<std::uint32_t>(length),
+            slots_.lkey()};
+  }
+
+  void post_receive(std::uint64_t slot) {
+    ibv_sge whole_slot = segment(slot, slot_bytes);
+    ibv_recv_wr request{slot, nullptr, &whole_slot, 1};
+    ibv_recv_wr* rejected = nullptr;
+    if (const int code = ibv_post_recv(qp_.get(), &request, &rejected)) close(describe_errno(code));
+  }
+
+  void post_send(std::span<const std::byte> bytes) {
+    *slot_at(send_slot) = static_cast<std::byte>(std::exchange(owed_, 0));
+    std::ranges::copy(bytes, slot_at(send_slot) + 1);
+    ibv_sge message = segment(send_slot, bytes.size() + 1);
+    ibv_send_wr request{};
+    request.wr_id = send_slot;
+    request.sg_list = &message;
+    request.num_sge = 1;
+    request.opcode = IBV_WR_SEND;
+    request.send_flags = IBV_SEND_SIGNALED;
+    ibv_send_wr* rejected = nullptr;
+    sending_ = true;
+    if (const int code = ibv_post_send(qp_.get(), &request, &rejected)) close(describe_errno(code));
+  }
+
+  void close(const std::string& reason) {
+    if (closed_.empty()) closed_ = reason;
+  }
+
+  void take(const ibv_wc& completion) {
+    if (completion.status == IBV_WC_WR_FLUSH_ERR) return close("the rdma_cm connection was closed");
+    if (completion.status != IBV_WC_SUCCESS) return close(ibv_wc_status_str(completion.status));
+    if (completion.wr_id == send_slot) {
+      sending_ = false;
+      return;
+    }
+    const std::span message(slot_at(completion.wr_id), completion.byte_len);
+    if (!message.empty()) credits_ += static_cast<std::uint32_t>(message.front());
+    if (message.size() > 1) {
+      arrived_.insert(arrived_.end(), message.begin() + 1, message.end());
+      ++owed_;
+    }
+    post_receive(completion.wr_id);
+  }
+
+  /// Takes in whatever has happened. Completions come last, so none from before a disconnect
+  /// is missed, and after arming, so none is slept through.
+  void catch_up() {
+    while (const auto event = events_.next({})) {
+      if (event->type != RDMA_CM_EVENT_ESTABLISHED) close("the rdma_cm connection was closed");
+    }
+    ibv_cq* woken = nullptr;
+    void* context = nullptr;
+    while (ibv_get_cq_event(wakeups_.get(), &woken, &context) == 0) ibv_ack_cq_events(woken, 1);
+    ibv_req_notify_cq(cq_.get(), 0);
+    for (ibv_wc completion{}; ibv_poll_cq(cq_.get(), 1, &completion) == 1;) take(completion);
+    if (owed_ >= window / 2 && !sending_ && closed_.empty()) post_send({});
+  }
+
+  template <class Condition>
+  bool wait_until(Condition holds, deadline until) {
+    for (catch_up(); !holds(); catch_up()) {
+      if (!closed_.empty() || !wait_for({wakeups_->fd, events_.fd()}, POLLIN, until)) return false;
+    }
+    return true;
+  }
+
+  cm_events events_;
+  owned<rdma_cm_id> id_;
+  owned<ibv_pd> pd_;
+  registered_memory slots_;
+  owned<ibv_comp_channel> wakeups_;
+  owned<ibv_cq> cq_;
+  owned<ibv_qp> qp_;
+  std::deque<std::byte> arrived_;
+  std::uint32_t credits_ = window;
+  std::uint32_t owed_ = 0;
+  bool sending_ = false;
+  std::string closed_;  ///< Why, once the connection has ended.
+};
+
+}  // namespace verbench::detail

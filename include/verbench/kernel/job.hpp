@@ -1,0 +1,184 @@
+#pragma once
+// What a timed loop is given, and what it gives back.
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+#include <verbench/measure/clock.hpp>
+#include <verbench/measure/histogram.hpp>
+#include <verbench/measure/timeline.hpp>
+
+namespace verbench::detail {
+
+/// The route header that precedes every datagram in its receive buffer.
+inline constexpr std::uint32_t grh_bytes = 40;
+
+/// The count of a timed run. Small enough to be summed over every queue pair.
+inline constexpr std::uint64_t endless = std::uint64_t{1} << 48;
+
+/// A wr_id holds a lane and one number, since a failed completion tells little else.
+struct request_id {
+  std::uint32_t lane;
+  std::uint32_t number;  ///< A send: the messages that it completes. A receive: its offset.
+
+  static constexpr request_id of(const ibv_wc& completion) noexcept {
+    return {static_cast<std::uint32_t>(completion.wr_id),
+            static_cast<std::uint32_t>(completion.wr_id >> 32)};
+  }
+  [[nodiscard]] constexpr std::uint64_t packed() const noexcept {
+    return (std::uint64_t{number} << 32) | lane;
+  }
+};
+
+/// Successive small messages use successive cache lines, so that the NIC does not stall on one.
+struct cycle {
+  std::uint32_t stride = 0;
+  std::uint32_t span = 0;  ///< Offsets stay below this. 0 keeps every message at offset 0.
+
+  static constexpr cycle of(std::uint32_t size, std::uint32_t memory, std::uint32_t cache_line) {
+    if (size > memory / 2) return {};
+    const std::uint32_t stride = (size + cache_line - 1) / cache_line * cache_line;
+    return {stride, memory / stride * stride};
+  }
+};
+
+/// A place in a cycle.
+struct cursor {
+  std::uint64_t offset = 0;
+  std::uint64_t lap = 0;  ///< Kept for compare-and-swap: the value that this word holds by now.
+
+  template <bool CountLaps = false>
+  void advance(cycle around) noexcept {
+    offset += around.stride;
+    if (offset >= around.span) {
+      offset = 0;
+      if constexpr (CountLaps) ++lap;
+    }
+  }
+};
+
+/// One lane's flow control. It lives in registered memory, at the same offsets on both sides.
+/// The counts wrap.
+struct alignas(64) credit_line {
+  std::uint32_t granted = 0;    ///< Written by the peer: how many of our sends it has replaced.
+  std::uint32_t announced = 0;  ///< The source of our write to the peer's `granted`.
+  std::uint32_t replaced = 0;
+  std::uint32_t spent = 0;
+  std::uint32_t scratch = 0;  ///< Read by the peer, and into by us, only to cross the wire.
+  bool announcing = false;
+};
+
+struct remote_memory {
+  std::uint64_t address = 0;
+  std::uint32_t key = 0;
+};
+
+/// A connected queue pair, its memory and its peer.
+struct lane {
+  ibv_qp* qp = nullptr;
+  ibv_qp_ex* qp_ex = nullptr;    ///< Null where only ibv_post_send is to be used.
+  std::byte* local = nullptr;    ///< What our requests name.
+  std::byte* exposed = nullptr;  ///< What our receives and the peer's requests name.
+  std::uint32_t lkey = 0;
+  remote_memory remote;
+
+  ibv_ah* remote_ah = nullptr;  ///< These three address a datagram.
+  std::uint32_t remote_qpn = 0;
+  std::uint32_t remote_qkey = 0;
+
+  credit_line* credit = nullptr;
+  std::uint32_t credit_lkey = 0;
+  remote_memory remote_credit;
+
+  // Carried from one run to the next.
+  cursor next_request;
+  cursor next_receive;
+  std::uint32_t last_arrival = 0;  ///< The offset of the newest message in `exposed`.
+};
+
+/// How a loop and the thread that talks to the peer reach each other.
+struct signals {
+  static constexpr std::uint64_t unknown = std::numeric_limits<std::uint64_t>::max();
+
+  std::atomic<bool> stop{false};
+  std::atomic<std::uint64_t> progress{0};
+  std::atomic<std::uint64_t> sent{unknown};       ///< Set by the loop once it has sent its last.
+  std::atomic<std::uint64_t> peer_sent{unknown};  ///< The same, from the peer.
+};
+
+struct job {
+  std::span<lane> lanes;
+  ibv_cq* send_cq = nullptr;
+  ibv_cq* receive_cq = nullptr;
+  signals* shared = nullptr;
+  timebase clock;
+
+  bool sends = false;
+  bool receives = false;  ///< Receives complete here. Each lane's queue is full on entry and exit.
+  bool initiates = false;  ///< In a ping-pong, this side speaks first.
+  bool lossy = false;
+  bool uses_credits = false;
+
+  std::uint32_t size = 0;
+  std::uint32_t depth = 1;
+  std::uint32_t post_list = 1;
+  std::uint32_t signal_interval = 1;  ///< At most `depth`. Divides a `post_list` above 1.
+  std::uint32_t inline_size = 0;
+  std::uint32_t receive_depth = 0;
+  std::uint32_t receive_length = 0;    ///< Of the payload.
+  std::uint32_t receive_headroom = 0;  ///< `grh_bytes` for datagrams.
+  std::uint32_t credit_window = 0;     ///< The peer's receive depth.
+  std::uint32_t credit_step = 0;       ///< Receives that we replace between announcements.
+  std::uint32_t twin_offset = 0;       ///< Write latency: where `local` repeats its message.
+  cycle addresses;
+
+  std::uint64_t count = 0;   ///< For each lane. `endless` in a timed run.
+  std::uint64_t warmup = 0;  ///< Latency: round trips before those, at least 1.
+  ticks duration = 0;
+  ticks margin = 0;
+  ticks start = 0;  ///< Bandwidth: nothing is posted before this instant.
+  ticks stall_limit = 0;
+
+  [[nodiscard]] bool timed() const { return count == endless; }
+};
+
+/// Why a loop ended early.
+struct fault {
+  enum class kind : std::uint8_t {
+    none,
+    stopped,
+    stalled,
+    post_send,
+    post_receive,
+    poll,
+    send_completion,
+    receive_completion,
+  };
+
+  kind what = kind::none;
+  int code = 0;  ///< An error number, or a completion's status.
+  std::uint32_t vendor_code = 0;
+  std::uint32_t lane = 0;
+};
+
+struct outcome {
+  fault problem;
+  std::uint64_t sent = 0;      ///< Requests that completed.
+  std::uint64_t received = 0;  ///< Messages seen to arrive.
+
+  histogram round_trips;
+  timeline sending;
+  timeline receiving;
+  ticks sending_since = 0;
+  ticks receiving_since = 0;
+};
+
+/// A variant's entry point.
+using loop = void (*)(const job&, outcome&);
+
+}  // namespace verbench::detail

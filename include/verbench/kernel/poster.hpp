@@ -1,0 +1,198 @@
+#pragma once
+// The two posting APIs behind one shape: open(), an add() for each message, then ring().
+// A poster is a few words, so that a loop can copy it into registers.
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <vector>
+
+#include <verbench/kernel/job.hpp>
+#include <verbench/variant/tags.hpp>
+
+namespace verbench::detail {
+
+inline std::uint64_t address_of(const void* memory) noexcept {
+  return reinterpret_cast<std::uintptr_t>(memory);
+}
+
+constexpr ibv_wr_opcode opcode_of(verb_kind verb) {
+  switch (verb) {
+    case verb_kind::send: break;
+    case verb_kind::write: return IBV_WR_RDMA_WRITE;
+    case verb_kind::read: return IBV_WR_RDMA_READ;
+    case verb_kind::fetch_add: return IBV_WR_ATOMIC_FETCH_AND_ADD;
+    case verb_kind::compare_swap: return IBV_WR_ATOMIC_CMP_AND_SWP;
+  }
+  return IBV_WR_SEND;
+}
+
+/// A request and its one data segment, built once.
+struct prebuilt_request {
+  ibv_send_wr request;
+  ibv_sge segment;
+  ibv_send_wr* rejected;
+};
+
+/// ibv_post_send. A list that is short starts in the middle of the chain.
+template <verb_kind Verb, bool Inline>
+class classic_poster {
+ public:
+  static constexpr verb_kind verb = Verb;
+  using storage = std::vector<prebuilt_request>;
+
+  classic_poster(const lane& to, std::uint32_t index, const job& work, storage& chain)
+      : qp_(to.qp), local_(address_of(to.local)), remote_(to.remote.address) {
+    chain.resize(work.post_list);
+    chain_ = chain.data();
+    for (prebuilt_request& link : chain) {
+      link.segment = {local_, work.size, to.lkey};
+      link.request.wr_id = request_id{index, 0}.packed();
+      link.request.next = &link == &chain.back() ? nullptr : &(&link + 1)->request;
+      link.request.sg_list = &link.segment;
+      link.request.num_sge = 1;
+      link.request.opcode = opcode_of(Verb);
+      if constexpr (Verb == verb_kind::send) {
+        link.request.wr.ud = {to.remote_ah, to.remote_qpn, to.remote_qkey};
+      } else if constexpr (is_atomic(Verb)) {
+        link.request.wr.atomic = {remote_, 1, 0, to.remote.key};
+      } else {
+        link.request.wr.rdma = {remote_, to.remote.key};
+      }
+    }
+  }
+
+  void open() const noexcept {}
+
+  void add(std::uint32_t slot, cursor at) const noexcept { aim(slot, at, flags); }
+
+  void add_signalled(std::uint32_t slot, cursor at, std::uint64_t id) const noexcept {
+    chain_[slot].request.wr_id = id;
+    aim(slot, at, flags | IBV_SEND_SIGNALED);
+  }
+
+  [[nodiscard]] int ring(std::uint32_t first_slot) const noexcept {
+    return ibv_post_send(qp_, &chain_[first_slot].request, &chain_->rejected);
+  }
+
+  void send_from(const std::byte* memory) noexcept { local_ = address_of(memory); }
+
+ private:
+  static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
+
+  void aim(std::uint32_t slot, cursor at, unsigned send_flags) const noexcept {
+    ibv_send_wr& request = chain_[slot].request;
+    request.send_flags = send_flags;
+    chain_[slot].segment.addr = local_ + at.offset;
+    if constexpr (is_atomic(Verb)) {
+      request.wr.atomic.remote_addr = remote_ + at.offset;
+    } else if constexpr (Verb != verb_kind::send) {
+      request.wr.rdma.remote_addr = remote_ + at.offset;
+    }
+    if constexpr (Verb == verb_kind::compare_swap) {
+      request.wr.atomic.compare_add = at.lap;
+      request.wr.atomic.swap = at.lap + 1;
+    }
+  }
+
+  ibv_qp* qp_;
+  prebuilt_request* chain_ = nullptr;
+  std::uint64_t local_;
+  std::uint64_t remote_;
+};
+
+/// ibv_wr_*, which writes straight into the provider's queue.
+template <verb_kind Verb, bool Inline, bool Datagram>
+class extended_poster {
+ public:
+  static constexpr verb_kind verb = Verb;
+  struct storage {};
+
+  extended_poster(const lane& to, std::uint32_t index, const job& work, storage& /*unused*/)
+      : qp_(to.qp_ex),
+        to_(&to),
+        local_(to.local),
+        remote_(to.remote),
+        lkey_(to.lkey),
+        size_(work.size) {
+    qp_->wr_id = request_id{index, 0}.packed();
+  }
+
+  void open() const noexcept { ibv_wr_start(qp_); }
+
+  void add(std::uint32_t /*slot*/, cursor at) const noexcept { build(at, 0); }
+
+  void add_signalled(std::uint32_t /*slot*/, cursor at, std::uint64_t id) const noexcept {
+    qp_->wr_id = id;
+    build(at, IBV_SEND_SIGNALED);
+  }
+
+  [[nodiscard]] int ring(std::uint32_t /*first_slot*/) const noexcept {
+    return ibv_wr_complete(qp_);
+  }
+
+  void send_from(std::byte* memory) noexcept { local_ = memory; }
+
+ private:
+  void build(cursor at, unsigned flags) const noexcept {
+    qp_->wr_flags = flags;
+    const std::uint64_t remote = remote_.address + at.offset;
+    if constexpr (Verb == verb_kind::send) {
+      ibv_wr_send(qp_);
+    } else if constexpr (Verb == verb_kind::write) {
+      ibv_wr_rdma_write(qp_, remote_.key, remote);
+    } else if constexpr (Verb == verb_kind::read) {
+      ibv_wr_rdma_read(qp_, remote_.key, remote);
+    } else if constexpr (Verb == verb_kind::fetch_add) {
+      ibv_wr_atomic_fetch_add(qp_, remote_.key, remote, 1);
+    } else {
+      ibv_wr_atomic_cmp_swp(qp_, remote_.key, remote, at.lap, at.lap + 1);
+    }
+    if constexpr (Datagram) {
+      ibv_wr_set_ud_addr(qp_, to_->remote_ah, to_->remote_qpn, to_->remote_qkey);
+    }
+    if constexpr (Inline) {
+      ibv_wr_set_inline_data(qp_, local_ + at.offset, size_);
+    } else {
+      ibv_wr_set_sge(qp_, lkey_, address_of(local_ + at.offset), size_);
+    }
+  }
+
+  ibv_qp_ex* qp_;
+  const lane* to_;
+  std::byte* local_;
+  remote_memory remote_;
+  std::uint32_t lkey_;
+  std::uint32_t size_;
+};
+
+/// ibv_post_recv, for any lane of a job.
+class receive_poster {
+ public:
+  explicit receive_poster(const job& work) noexcept
+      : addresses_(work.addresses), headroom_(work.receive_headroom) {
+    segment_.length = work.receive_length + headroom_;
+    request_.sg_list = &segment_;
+    request_.num_sge = 1;
+  }
+  receive_poster(const receive_poster&) = delete;
+  receive_poster& operator=(const receive_poster&) = delete;
+
+  [[nodiscard]] int post(lane& to, std::uint32_t index) noexcept {
+    const auto offset = static_cast<std::uint32_t>(to.next_receive.offset);
+    to.next_receive.advance(addresses_);
+    request_.wr_id = request_id{index, offset}.packed();
+    segment_.addr = address_of(to.exposed) + offset - headroom_;
+    segment_.lkey = to.lkey;
+    return ibv_post_recv(to.qp, &request_, &rejected_);
+  }
+
+ private:
+  ibv_recv_wr request_{};
+  ibv_sge segment_{};
+  ibv_recv_wr* rejected_ = nullptr;
+  cycle addresses_;
+  std::uint32_t headroom_;
+};
+
+}  // namespace verbench::detail

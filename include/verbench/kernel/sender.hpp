@@ -1,0 +1,171 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <verbench/kernel/job.hpp>
+#include <verbench/kernel/meter.hpp>
+#include <verbench/kernel/watchdog.hpp>
+#include <verbench/variant/knobs.hpp>
+#include <verbench/variant/tags.hpp>
+
+namespace verbench::detail {
+
+/// The sending half of a bandwidth test: keeps every lane's send queue full.
+///
+/// A count that does not divide evenly makes the first group short, not the last. Then the last
+/// message is signalled like any other, and the loop needs no special end. For 7 messages and a
+/// signal every 3:    S . . S . . S    which complete 1, 3 and 3. Lists are cut the same way.
+template <class Poster, knobs Fixed, class Flow>
+class sender {
+ public:
+  sender(const job& work, outcome& found)
+      : work_(work),
+        flow_(work),
+        storage_(work.lanes.size()),
+        batch_(completion_batch(work.lanes.size() * (1 + (depth() / signal_interval())))),
+        completed_(found.sent),
+        goal_(work.sends ? work.count * work.lanes.size() : 0),
+        // Each of the other lanes may be just short of its next signal.
+        meter_(work, (work.lanes.size() - 1) * signal_interval(), found.sending,
+               found.sending_since) {
+    queues_.reserve(work.lanes.size());
+    for (std::uint32_t i = 0; i < work.lanes.size(); ++i) {
+      const std::uint32_t first_group = first_of(signal_interval());
+      queues_.push_back({.poster = Poster(work.lanes[i], i, work, storage_[i]),
+                         .to = &work.lanes[i],
+                         .unposted = work.sends ? work.count : 0,
+                         .room = depth(),
+                         .next_list = first_of(post_list()),
+                         .until_signal = first_group,
+                         .next_id = request_id{i, first_group}.packed(),
+                         .usual_id = request_id{i, signal_interval()}.packed()});
+    }
+  }
+
+  void start() noexcept { meter_.count(now(), 0); }
+  void finish() noexcept { meter_.finish(); }
+  [[nodiscard]] bool finished() const noexcept { return completed_ == goal_; }
+
+  bool post(watchdog& watch) noexcept {
+    for (queue& q : queues_) {
+      const std::uint32_t allowed = std::min(q.room, flow_.available(*q.to));
+      const auto budget = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
+      if (budget < next_list(q)) continue;
+      if (const int code = fill(q, budget); code != 0) [[unlikely]] {
+        return watch.fail(fault::kind::post_send, code);
+      }
+    }
+    return true;
+  }
+
+  bool reap(watchdog& watch) noexcept {
+    const int polled = ibv_poll_cq(work_.send_cq, static_cast<int>(batch_.size()), batch_.data());
+    if (polled <= 0) return polled == 0 || watch.fail(fault::kind::poll, polled);
+    const ticks time = now();
+    std::uint64_t messages = 0;
+    for (const ibv_wc& completion : std::span(batch_.data(), static_cast<std::size_t>(polled))) {
+      if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
+        completed_ += messages;
+        return watch.fail(fault::kind::send_completion, completion);
+      }
+      const request_id id = request_id::of(completion);
+      queues_[id.lane].room += id.number;
+      messages += id.number;
+      if (!flow_.send_completed(id, watch)) return false;
+    }
+    completed_ += messages;
+    if (messages != 0) meter_.count(time, completed_);
+    watch.note_time(time);
+    return true;
+  }
+
+  /// Ends a timed run, and tells a peer that is waiting to hear how many messages to expect.
+  [[gnu::cold, gnu::noinline]] void attend() noexcept {
+    if (meter_.time_is_up()) {
+      for (queue& q : queues_) {
+        const std::uint64_t to_next_signal = q.until_signal % signal_interval();
+        goal_ -= q.unposted - to_next_signal;
+        q.unposted = to_next_signal;
+      }
+    }
+    if (finished()) work_.shared->sent.store(completed_, std::memory_order_relaxed);
+  }
+
+ private:
+  struct queue {
+    Poster poster;
+    lane* to;
+    std::uint64_t unposted;
+    std::uint32_t room;  ///< Free slots. One is freed only when a completion covers it.
+    std::uint32_t next_list;
+    std::uint32_t until_signal;
+    std::uint64_t next_id;
+    std::uint64_t usual_id;
+  };
+
+  /// Posts whole lists, up to `budget` messages. It works on copies, which the calls into the
+  /// provider cannot clobber and which therefore stay in registers.
+  int fill(queue& q, std::uint32_t budget) noexcept {
+    const Poster poster = q.poster;
+    const cycle addresses = work_.addresses;
+    cursor at = q.to->next_request;
+    std::uint32_t until_signal = q.until_signal;
+    std::uint32_t list = next_list(q);
+    std::uint32_t left = budget;
+    do {
+      const std::uint32_t first_slot = post_list() - list;
+      poster.open();
+      for (std::uint32_t slot = first_slot; slot != post_list(); ++slot) {
+        if (--until_signal != 0) [[likely]] {
+          poster.add(slot, at);
+        } else {
+          poster.add_signalled(slot, at, q.next_id);
+          q.next_id = q.usual_id;
+          until_signal = signal_interval();
+        }
+        at.advance<Poster::verb == verb_kind::compare_swap>(addresses);
+      }
+      if (const int code = poster.ring(first_slot); code != 0) [[unlikely]] return code;
+      left -= list;
+      list = post_list();
+    } while (left >= list);
+
+    q.to->next_request = at;
+    q.until_signal = until_signal;
+    q.next_list = list;
+    q.room -= budget - left;
+    q.unposted -= budget - left;
+    flow_.spend(*q.to, budget - left);
+    return 0;
+  }
+
+  [[nodiscard]] std::uint32_t depth() const noexcept { return knob<Fixed.depth>(work_.depth); }
+  [[nodiscard]] std::uint32_t post_list() const noexcept {
+    return knob<Fixed.post_list>(work_.post_list);
+  }
+  [[nodiscard]] std::uint32_t signal_interval() const noexcept {
+    return knob<Fixed.signal_interval>(work_.signal_interval);
+  }
+  static std::uint32_t next_list(const queue& q) noexcept {
+    return Fixed.post_list == 1 ? 1 : q.next_list;
+  }
+  [[nodiscard]] std::uint32_t first_of(std::uint32_t group) const noexcept {
+    return work_.timed() ? group : static_cast<std::uint32_t>(((work_.count - 1) % group) + 1);
+  }
+
+  const job work_;
+  [[no_unique_address]] Flow flow_;
+  std::vector<typename Poster::storage> storage_;
+  std::vector<queue> queues_;
+  std::vector<ibv_wc> batch_;
+  std::uint64_t& completed_;
+  std::uint64_t goal_;
+  meter meter_;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <chrono>
+#include <cstdint>
+
+#include <verbench/kernel/job.hpp>
+
+namespace verbench::detail {
+
+/// The cold path of every loop: deadlines, stop requests and the record of what went wrong.
+/// Functions that return bool say whether to carry on, here and throughout the kernel.
+class watchdog {
+ public:
+  watchdog(const job& work, fault& problem) noexcept
+      : shared_(*work.shared),
+        problem_(problem),
+        millisecond_(work.clock.to_ticks(std::chrono::milliseconds(1))),
+        stall_limit_(work.stall_limit) {}
+
+  /// Counts one poll, and says when enough have passed for a check.
+  bool due() noexcept { return --countdown_ == 0; }
+
+  /// Slow turns make few polls, so a loop that has read the clock anyway passes the time on.
+  void note_time(ticks time) noexcept {
+    if (time >= next_check_) [[unlikely]] countdown_ = 1;
+  }
+
+  [[gnu::cold, gnu::noinline]] bool check(std::uint64_t progress) noexcept {
+    const ticks time = now();
+    countdown_ = polls_between_checks;
+    next_check_ = time + millisecond_;
+    if (shared_.stop.load(std::memory_order_relaxed)) return fail(fault::kind::stopped);
+    if (progress != progress_) {
+      progress_ = progress;
+      progressed_at_ = time;
+      shared_.progress.store(progress, std::memory_order_relaxed);
+    } else if (time > progressed_at_ + stall_limit_) {
+      return fail(fault::kind::stalled);
+    } else if (core_is_shared_ || time > progressed_at_ + millisecond_) {
+      core_is_shared_ = yield_to_another_thread();
+    }
+    return true;
+  }
+
+  [[gnu::cold, gnu::noinline]] bool fail(fault::kind what, int code = 0) noexcept {
+    problem_ = {.what = what, .code = code};
+    return false;
+  }
+
+  [[gnu::cold, gnu::noinline]] bool fail(fault::kind what, const ibv_wc& completion) noexcept {
+    problem_ = {what, static_cast<int>(completion.status), completion.vendor_err,
+                request_id::of(completion).lane};
+    return false;
+  }
+
+  [[nodiscard]] bool failed() const noexcept { return problem_.what != fault::kind::none; }
+
+ private:
+  static constexpr std::uint32_t polls_between_checks = 256;
+
+  /// If someone else ran, it may be the peer, who cannot answer while we spin.
+  static bool yield_to_another_thread() noexcept {
+    const auto switches = [] {
+      rusage usage{};
+      ::getrusage(RUSAGE_THREAD, &usage);
+      return usage.ru_nivcsw;
+    };
+    const long before = switches();
+    ::sched_yield();
+    return switches() != before;
+  }
+
+  std::uint32_t countdown_ = polls_between_checks;
+  ticks next_check_ = 0;
+  signals& shared_;
+  fault& problem_;
+  ticks millisecond_;
+  ticks stall_limit_;
+  std::uint64_t progress_ = 0;
+  ticks progressed_at_ = now();
+  bool core_is_shared_ = false;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,158 @@
+#pragma once
+// What a run found. Every output is made from this. docs/measurement.md defines the figures.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <verbench/variant/tags.hpp>
+
+namespace verbench {
+
+enum class role : std::uint8_t { client, server };
+
+constexpr std::string_view name(role side) { return side == role::client ? "client" : "server"; }
+
+/// The options in force on one side, after defaults and the limits of both devices.
+struct settings {
+  std::vector<std::uint32_t> sizes;
+  std::uint64_t iterations = 0;  ///< For each queue pair and size. 0 in a timed run.
+  std::uint32_t duration_s = 0;  ///< 0 in a counted run.
+  std::uint32_t margin_s = 0;    ///< Unmeasured time at each end of the duration.
+  std::uint32_t queue_pairs = 1;
+  bool bidirectional = false;
+  std::uint32_t tx_depth = 0;  ///< 0 on a side that posts no requests.
+  std::uint32_t rx_depth = 0;  ///< 0 on a side that posts no receives.
+  std::uint32_t post_list = 1;
+  std::uint32_t signal_interval = 1;
+  std::uint32_t inline_size = 0;
+  std::uint32_t outstanding_reads = 0;
+  std::uint32_t mtu = 0;
+  std::uint32_t cycle_bytes = 0;       ///< Small messages cycle through this much memory,
+  std::uint32_t cache_line_bytes = 0;  ///< each one starting on a line of this size.
+  bool extended_posting = false;       ///< ibv_wr_*, as opposed to ibv_post_send.
+  bool rdma_cm_queue_pairs = false;
+  bool credits = false;
+  bool relaxed_ordering = false;
+  /// Write latency only: whether this device promises that a message's last byte lands last.
+  std::optional<bool> last_byte_in_order;
+};
+
+struct host {
+  std::string name;
+  std::string kernel;
+  std::string verbench_version;
+  std::string device;
+  std::string firmware;
+  std::uint32_t vendor_id = 0;
+  std::uint32_t part_id = 0;
+  std::uint32_t device_port = 0;
+  bool iwarp = false;
+  bool ethernet = false;
+  bool software = false;  ///< No hardware backs the device, so its figures describe a CPU.
+};
+
+using gid = std::array<std::uint8_t, 16>;
+
+struct queue_address {
+  std::uint32_t number = 0;
+  std::uint32_t first_psn = 0;
+  std::uint64_t memory = 0;  ///< Where one-sided requests to this queue pair point.
+};
+
+/// How one side is reached.
+struct addressing {
+  std::uint16_t lid = 0;
+  std::optional<std::uint32_t> gid_index;  ///< Empty where packets carry no GID.
+  verbench::gid gid{};
+  std::uint32_t rkey = 0;
+  std::vector<queue_address> queues;
+};
+
+struct histogram_bucket {
+  double us = 0;
+  std::uint64_t count = 0;
+};
+
+struct latency_figures {
+  std::uint64_t samples = 0;
+  bool halved = false;  ///< Half of a round trip, as opposed to a whole one.
+  double min_us = 0;
+  double max_us = 0;
+  double median_us = 0;
+  double mean_us = 0;
+  double stdev_us = 0;
+  double p99_us = 0;
+  double p99_9_us = 0;
+  double round_trips_per_s = 0;
+  std::vector<histogram_bucket> histogram;
+};
+
+struct interval {
+  std::uint64_t duration_ns = 0;
+  std::uint64_t messages = 0;
+};
+
+/// Completions over the measured time, as one side saw them.
+struct throughput {
+  std::uint64_t start_ns = 0;  ///< Since the agreed start of the row.
+  std::uint64_t duration_ns = 0;
+  std::uint64_t messages = 0;
+  double peak_per_s = 0;
+  std::vector<interval> intervals;  ///< At most 1,024, end to end.
+
+  [[nodiscard]] double average_per_s() const {
+    if (duration_ns == 0) return 0;
+    return static_cast<double>(messages) * 1e9 / static_cast<double>(duration_ns);
+  }
+};
+
+struct bandwidth_figures {
+  double messages_per_s = 0;
+  double peak_messages_per_s = 0;
+  double bytes_per_s = 0;
+  double peak_bytes_per_s = 0;
+};
+
+/// The requests that one side issued, and what became of them.
+struct traffic {
+  std::uint64_t warmup = 0;  ///< Sent first, and not part of the counts below.
+  std::uint64_t sent = 0;
+  std::optional<std::uint64_t> delivered;  ///< Empty where nothing tells: a stream of UC writes.
+  /// How much of the last message was found as it was sent, on the queue pair that did worst.
+  std::optional<std::uint32_t> intact_bytes;
+  /// The sum of the words that atomics counted in. It includes the warm-up.
+  std::optional<std::uint64_t> atomic_counter;
+  std::optional<throughput> at_sender;    ///< Bandwidth tests.
+  std::optional<throughput> at_receiver;  ///< Bandwidth tests in which receives complete.
+
+  [[nodiscard]] std::optional<std::uint64_t> lost() const {
+    if (!delivered) return std::nullopt;
+    return sent > *delivered ? sent - *delivered : 0;
+  }
+};
+
+struct row {
+  std::uint32_t size = 0;
+  std::uint64_t iterations = 0;                ///< The table's `#iterations`.
+  std::optional<latency_figures> latency;      ///< Empty too on the target of reads and atomics.
+  std::optional<bandwidth_figures> bandwidth;  ///< Both directions together.
+  traffic from_client;
+  std::optional<traffic> from_server;  ///< Ping-pongs and bidirectional runs.
+};
+
+struct result {
+  variant_id variant;
+  role side = role::client;
+  std::string exchange;
+  verbench::settings settings;
+  host local;
+  host peer;
+  addressing local_address;
+  addressing peer_address;
+  std::vector<row> rows;
+};
+
+}  // namespace verbench

@@ -1,0 +1,239 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <verbench/exchange/channel.hpp>
+#include <verbench/kernel/job.hpp>
+#include <verbench/protocol/frame.hpp>
+#include <verbench/protocol/messages.hpp>
+#include <verbench/system.hpp>
+
+namespace verbench::detail {
+
+/// The conversation with the peer.
+///
+/// While the caller is elsewhere, above all inside a timed loop, a thread that wakes every 50 ms
+/// keeps it up: it sends heartbeats, and turns the peer's death, the peer's failure or a stop
+/// request into a flag. So the loops make no system calls of their own.
+class control {
+ public:
+  /// `parser` holds whatever was read from `link` already.
+  control(std::unique_ptr<channel> link, frame_parser parser, role side, std::stop_token stop)
+      : link_(std::move(link)), parser_(std::move(parser)), side_(side), stop_(std::move(stop)) {
+    transmit(greeting_bytes());
+    monitor_ = std::jthread([this](const std::stop_token& done) { monitor(done); });
+  }
+
+  [[nodiscard]] role side() const { return side_; }
+  [[nodiscard]] const channel& link() const { return *link_; }
+  signals& shared() { return shared_; }
+
+  /// How long the peer may be silent, and how long it may live without getting anywhere.
+  void set_limits(std::chrono::seconds silence, std::chrono::seconds stall) {
+    const std::scoped_lock lock(mutex_);
+    silence_limit_ = silence;
+    stall_limit_ = stall;
+  }
+
+  template <class Message>
+  void send(const Message& message) {
+    const std::scoped_lock lock(mutex_);
+    attend({});
+    transmit(frame_of(message));
+  }
+
+  template <class Message>
+  Message expect(std::string_view awaited) {
+    return wire::decode<Message>(await(Message::kind, awaited).body);
+  }
+
+  /// The client writes first, so two large messages cannot block each other.
+  template <class Message>
+  Message swap(const Message& mine, std::string_view awaited) {
+    if (side_ == role::client) send(mine);
+    auto theirs = expect<Message>(awaited);
+    if (side_ == role::server) send(mine);
+    return theirs;
+  }
+
+  void barrier() { swap(message::barrier{}, "the next step"); }
+
+  /// Call once the tallies of a loop have been swapped, which is after both `sent_all`.
+  void forget_counts() {
+    const std::scoped_lock lock(mutex_);
+    shared_.sent = signals::unknown;
+    shared_.peer_sent = signals::unknown;
+    announced_ = false;
+  }
+
+  /// Throws if the run is over, after giving the news up to `grace` to arrive.
+  void check(std::chrono::milliseconds grace = {}) {
+    const std::scoped_lock lock(mutex_);
+    const deadline until = after(grace);
+    do attend(until);
+    while (!ending_ && !passed(until));
+    if (ending_) throw error(*ending_);
+  }
+
+  patience patience_for_one_step() { return {after(silence_limit_), [this] { check(); }}; }
+
+  /// Passes a failure on, unless it is the peer's own.
+  void report(const error& problem) {
+    const std::scoped_lock lock(mutex_);
+    if (peer_ended_) return;
+    transmit(frame_of(message::failed{static_cast<std::uint8_t>(problem.kind()),
+                                      problem.cause().substr(0, wire::max_items), problem.remedy()}));
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds heartbeat_period{250};
+  static constexpr std::size_t max_unread = 8;
+
+  [[nodiscard]] std::string_view peer() const { return name(other(side_)); }
+
+  void monitor(const std::stop_token& done) {
+    std::mutex only_for_waiting;
+    std::unique_lock waiting(only_for_waiting);
+    std::condition_variable_any alarm;
+    while (!alarm.wait_for(waiting, done, wait_slice, [&] { return done.stop_requested(); })) {
+      if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) attend({});
+    }
+  }
+
+  frame await(std::uint8_t kind, std::string_view awaited) {
+    const std::scoped_lock lock(mutex_);
+    const deadline began = after({});
+    for (attend({}); unread_.empty(); attend(after(wait_slice))) {
+      if (ending_) throw error(*ending_);
+      // A peer that is stuck in a loop knows better why, so it gets a second to say so.
+      if (passed(std::max(began, peer_progressed_) + stall_limit_ + std::chrono::seconds(1))) {
+        fail(fmt::format("the {} made no progress for {} s while this side waited for {}", peer(),
+                         stall_limit_.count(), awaited),
+             "see its output, or raise --timeout");
+      }
+    }
+    frame next = std::move(unread_.front());
+    unread_.pop_front();
+    if (next.kind != kind) fail(fmt::format("the {} sent something other than {}", peer(), awaited));
+    return next;
+  }
+
+  /// Reads what has come, waiting until `until` for the first of it, and sends what is due.
+  void attend(deadline until) {
+    if (!ending_) {
+      try {
+        listen(until);
+        throw_if_stopped(stop_);
+        speak();
+      } catch (const error& problem) {
+        ending_ = problem;
+      } catch (const std::exception& problem) {
+        ending_ = error(failure::run_failed, problem.what());
+      }
+    }
+    if (ending_) shared_.stop = true;
+  }
+
+  void listen(deadline until) {
+    std::array<std::byte, 4096> bytes{};
+    std::size_t count = 0;
+    do {
+      count = receive(bytes, std::exchange(until, {}));
+      if (count != 0) peer_heard_ = after({});
+      parser_.feed(std::span(bytes).first(count));
+      while (std::optional<frame> next = parser_.next()) take(std::move(*next));
+    } while (count == bytes.size());
+    if (passed(peer_heard_ + silence_limit_)) {
+      peer_ended_ = true;
+      fail(fmt::format("the {} has been silent for {} s", peer(), silence_limit_.count()),
+           "its host may be down, frozen or cut off");
+    }
+  }
+
+  std::size_t receive(std::span<std::byte> bytes, deadline until) {
+    try {
+      return link_->receive(bytes, until);
+    } catch (const error& problem) {
+      peer_ended_ = true;
+      fail(fmt::format("the {} went away: {}", peer(), problem.cause()),
+           "see whether it crashed or was killed");
+    }
+  }
+
+  void take(frame next) {
+    if (next.kind == message::heartbeat::kind) {
+      const std::uint64_t progress = wire::decode<message::heartbeat>(next.body).progress;
+      if (std::exchange(peer_progress_, progress) != progress) peer_progressed_ = after({});
+    } else if (next.kind == message::sent_all::kind) {
+      shared_.peer_sent = wire::decode<message::sent_all>(next.body).count;
+    } else if (next.kind == message::failed::kind) {
+      const auto failed = wire::decode<message::failed>(next.body);
+      const auto kind = static_cast<failure>(failed.exit_code);
+      peer_ended_ = true;
+      throw error(kind == failure::bad_usage || kind == failure::unsupported ? kind : failure::run_failed,
+                  fmt::format("the {} stopped: {}", peer(), failed.cause), failed.remedy);
+    } else if (unread_.size() < max_unread) {
+      unread_.push_back(std::move(next));
+    } else {
+      wire::malformed();
+    }
+  }
+
+  void speak() {
+    if (const std::uint64_t sent = shared_.sent; sent != signals::unknown && !announced_) {
+      announced_ = true;
+      transmit(frame_of(message::sent_all{sent}));
+    }
+    if (passed(next_heartbeat_)) {
+      next_heartbeat_ = after(heartbeat_period);
+      transmit(frame_of(message::heartbeat{shared_.progress}));
+    }
+  }
+
+  /// A write that fails says less than the next read will: the peer's last words may be waiting.
+  void transmit(std::span<const std::byte> bytes) {
+    if (!writable_) return;
+    try {
+      link_->send(bytes, after(silence_limit_));
+    } catch (const error&) {
+      writable_ = false;
+    }
+  }
+
+  std::unique_ptr<channel> link_;
+  frame_parser parser_;
+  role side_;
+  std::stop_token stop_;
+  signals shared_;
+
+  std::mutex mutex_;  ///< Guards the link, the parser and everything below.
+  std::chrono::seconds silence_limit_{default_timeout_s};
+  std::chrono::seconds stall_limit_{default_timeout_s};
+  std::deque<frame> unread_;
+  std::optional<error> ending_;
+  bool peer_ended_ = false;
+  bool writable_ = true;
+  bool announced_ = false;
+  std::uint64_t peer_progress_ = 0;
+  deadline peer_progressed_;
+  deadline peer_heard_ = after({});
+  deadline next_heartbeat_ = after(heartbeat_period);
+  std::jthread monitor_;
+};
+
+}  // namespace verbench::detail

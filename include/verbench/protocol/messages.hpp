@@ -1,0 +1,183 @@
+#pragma once
+// Everything that travels. Append fields and kinds; never reorder or reuse them.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <verbench/measure/result.hpp>
+#include <verbench/protocol/options.hpp>
+#include <verbench/protocol/wire.hpp>
+#include <verbench/verbs/address.hpp>
+
+namespace verbench::detail {
+
+/// A GID that a port could use. Where rdma_cm connects, an IP address that it owns.
+struct path_end {
+  gid address{};
+  std::uint32_t gid_index = 0;
+  std::uint32_t gid_type = 0;
+  bool on_route = false;  ///< The control connection has this address.
+  static auto fields(auto& m) { return std::tie(m.address, m.gid_index, m.gid_type, m.on_route); }
+};
+
+struct port_offer {
+  host identity;
+  std::uint16_t lid = 0;
+  bool needs_gid = false;
+  bool on_route = false;
+  std::uint32_t mtu = 0;
+  std::uint32_t max_message = 0;
+  std::uint8_t initiator_reads = 0;
+  std::uint8_t responder_reads = 0;
+  bool atomics = false;
+  std::vector<path_end> ends;
+  static auto fields(auto& m) {
+    return std::tie(m.identity, m.lid, m.needs_gid, m.on_route, m.mtu, m.max_message,
+                    m.initiator_reads, m.responder_reads, m.atomics, m.ends);
+  }
+};
+
+namespace message {
+
+// These three may come at any time.
+
+struct failed {
+  static constexpr std::uint8_t kind = 1;
+  std::uint8_t exit_code = 0;
+  std::string cause;
+  std::string remedy;
+  static auto fields(auto& m) { return std::tie(m.exit_code, m.cause, m.remedy); }
+};
+
+struct heartbeat {
+  static constexpr std::uint8_t kind = 2;
+  std::uint64_t progress = 0;
+  static auto fields(auto& m) { return std::tie(m.progress); }
+};
+
+struct sent_all {
+  static constexpr std::uint8_t kind = 3;
+  std::uint64_t count = 0;
+  static auto fields(auto& m) { return std::tie(m.count); }
+};
+
+// The rest come in the order of docs/architecture.md.
+
+struct request {
+  static constexpr std::uint8_t kind = 4;
+  variant_id variant;
+  options wanted;
+  static auto fields(auto& m) { return std::tie(m.variant, m.wanted); }
+};
+
+struct offer {
+  static constexpr std::uint8_t kind = 5;
+  std::vector<port_offer> ports;
+  std::uint32_t page_bytes = 0;
+  std::uint32_t cache_line_bytes = 0;
+  static auto fields(auto& m) { return std::tie(m.ports, m.page_bytes, m.cache_line_bytes); }
+};
+
+/// The port of an rdma_cm listener for the measured queue pairs.
+struct rendezvous {
+  static constexpr std::uint8_t kind = 6;
+  std::uint16_t port = 0;
+  static auto fields(auto& m) { return std::tie(m.port); }
+};
+
+struct keys {
+  static constexpr std::uint8_t kind = 7;
+  addressing address;
+  std::uint64_t credit_address = 0;
+  std::uint32_t credit_rkey = 0;
+  std::uint32_t rx_depth = 0;
+  std::uint32_t post_list = 1;
+  std::uint16_t signal_interval = 1;
+  static auto fields(auto& m) {
+    return std::tie(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list, m.signal_interval);
+  }
+};
+
+/// Both directions of a barrier carry the sender's steady clock.
+struct barrier {
+  static constexpr std::uint8_t kind = 8;
+  std::uint64_t clock_ns = 0;
+  static auto fields(auto& m) { return std::tie(m.clock_ns); }
+};
+
+struct start {
+  static constexpr std::uint8_t kind = 9;
+  std::uint64_t server_clock_ns = 0;
+  static auto fields(auto& m) { return std::tie(m.server_clock_ns); }
+};
+
+struct tally {
+  static constexpr std::uint8_t kind = 10;
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+  std::optional<throughput> sending;
+  std::optional<throughput> receiving;
+  static auto fields(auto& m) { return std::tie(m.sent, m.received, m.sending, m.receiving); }
+};
+
+/// What one side found in its own memory after a row.
+struct inspection {
+  static constexpr std::uint8_t kind = 11;
+  std::optional<std::uint32_t> intact_bytes;
+  std::optional<std::uint64_t> atomic_counter;
+  static auto fields(auto& m) { return std::tie(m.intact_bytes, m.atomic_counter); }
+};
+
+}  // namespace message
+
+namespace wire {
+
+template <>
+struct record<variant_id> {
+  static auto fields(auto& m) { return std::tie(m.test, m.verb, m.connection, m.rdma_cm); }
+};
+
+template <>
+struct record<options> {
+  static auto fields(auto& m) {
+    return std::tie(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
+                    m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size,
+                    m.outstanding_reads, m.mtu, m.use_old_post_send, m.timeout_s);
+  }
+};
+
+template <>
+struct record<host> {
+  static auto fields(auto& m) {
+    return std::tie(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id,
+                    m.part_id, m.device_port, m.iwarp, m.ethernet, m.software);
+  }
+};
+
+template <>
+struct record<queue_address> {
+  static auto fields(auto& m) { return std::tie(m.number, m.first_psn, m.memory); }
+};
+
+template <>
+struct record<addressing> {
+  static auto fields(auto& m) { return std::tie(m.lid, m.gid_index, m.gid, m.rkey, m.queues); }
+};
+
+template <>
+struct record<interval> {
+  static auto fields(auto& m) { return std::tie(m.duration_ns, m.messages); }
+};
+
+template <>
+struct record<throughput> {
+  static auto fields(auto& m) {
+    return std::tie(m.start_ns, m.duration_ns, m.messages, m.peak_per_s, m.intervals);
+  }
+};
+
+}  // namespace wire
+}  // namespace verbench::detail

@@ -1,0 +1,125 @@
+#pragma once
+// What the messages hold, and a look at what arrived. Both happen outside the timed loops.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include <verbench/kernel/job.hpp>
+#include <verbench/protocol/endpoint.hpp>
+#include <verbench/protocol/messages.hpp>
+
+namespace verbench::detail {
+
+/// Every message repeats this. It has no zeros, and a prime period shows misplaced packets.
+inline constexpr auto pattern = [] {
+  std::array<std::byte, std::size_t{251} * 8> bytes{};
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(1 + (i % 251));
+  return bytes;
+}();
+
+inline void write_pattern(std::span<std::byte> message) {
+  for (std::size_t done = 0; done < message.size(); done += pattern.size()) {
+    std::memcpy(&message[done], pattern.data(), std::min(pattern.size(), message.size() - done));
+  }
+}
+
+/// The bytes before the first one that differs from the pattern.
+inline std::size_t intact_prefix(std::span<const std::byte> message) {
+  for (std::size_t done = 0; done < message.size(); done += pattern.size()) {
+    const auto part = message.subspan(done, std::min(pattern.size(), message.size() - done));
+    if (std::memcmp(part.data(), pattern.data(), part.size()) == 0) continue;
+    return done + static_cast<std::size_t>(std::ranges::mismatch(part, pattern).in1 - part.begin());
+  }
+  return message.size();
+}
+
+/// One side's payload memory, for the messages of one size.
+class payload {
+ public:
+  payload(endpoint& self, const job& work)
+      : lanes_(self.lanes),
+        work_(work),
+        verb_(self.deal.variant.verb),
+        // A read's data starts at its target. Everything else travels the way of its request.
+        origin_(verb_ == verb_kind::read ? &lane::exposed : &lane::local),
+        landing_(verb_ == verb_kind::read ? &lane::local : &lane::exposed),
+        has_origin_(verb_ == verb_kind::read ? self.deal.is_target() : self.deal.sends()),
+        has_landing_(verb_ == verb_kind::read ? self.deal.sends() : self.deal.is_target()),
+        extent_(std::max(work.size, work.addresses.span)),
+        landing_bytes_(verb_ == verb_kind::send ? extent_ + self.chosen.cycle_bytes : extent_) {}
+
+  void prepare() const {
+    for (const lane& each : lanes_) {
+      if (!has_origin_ || is_atomic(verb_)) break;
+      cursor at;
+      do {
+        write_pattern({each.*origin_ + at.offset, work_.size});
+        at.advance(work_.addresses);
+      } while (at.offset != 0);
+      if (work_.twin_offset != 0) write_pattern({each.local + work_.twin_offset, work_.size});
+    }
+    start_afresh();
+  }
+
+  /// After this, what is found in memory came later. Atomics keep counting instead.
+  void forget_warmup() const {
+    if (!is_atomic(verb_)) start_afresh();
+  }
+
+  /// `received` is how many messages a write ping-pong has seen: the last one ends in that count.
+  [[nodiscard]] message::inspection inspect(std::uint64_t received) const {
+    message::inspection found;
+    if (!has_landing_) return found;
+    for (const lane& each : lanes_) {
+      if (is_atomic(verb_)) {
+        found.atomic_counter = found.atomic_counter.value_or(0) + sum_of_counters(each);
+      } else {
+        found.intact_bytes = std::min(found.intact_bytes.value_or(work_.size), intact_bytes(each, received));
+      }
+    }
+    return found;
+  }
+
+ private:
+  void start_afresh() const {
+    for (lane& each : lanes_) {
+      each.next_request = {};
+      if (has_landing_) std::memset(each.*landing_, 0, landing_bytes_);
+    }
+  }
+
+  [[nodiscard]] std::uint64_t sum_of_counters(const lane& each) const {
+    std::uint64_t sum = 0;
+    for (std::size_t offset = 0; offset < extent_; offset += atomic_bytes) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, each.exposed + offset, sizeof word);
+      sum += word;
+    }
+    return sum;
+  }
+
+  [[nodiscard]] std::uint32_t intact_bytes(const lane& each, std::uint64_t received) const {
+    const std::span message(each.*landing_ + each.last_arrival, work_.size);
+    std::size_t intact = intact_prefix(message);
+    if (work_.twin_offset != 0 && intact >= message.size() - 1) {
+      intact = message.size() - (message.back() == static_cast<std::byte>(received) ? 0 : 1);
+    }
+    return static_cast<std::uint32_t>(intact);
+  }
+
+  std::span<lane> lanes_;
+  const job& work_;
+  verb_kind verb_;
+  std::byte* lane::* origin_;
+  std::byte* lane::* landing_;
+  bool has_origin_;
+  bool has_landing_;
+  std::size_t extent_;
+  std::size_t landing_bytes_;
+};
+
+}  // namespace verbench::detail

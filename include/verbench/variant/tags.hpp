@@ -1,0 +1,100 @@
+#pragma once
+// The axes of the matrix, each as types for templates and as values for run time.
+
+#include <concepts>
+#include <cstdint>
+#include <string_view>
+
+namespace verbench {
+
+// These values travel in the control protocol: append, never renumber.
+enum class test_kind : std::uint8_t { latency, bandwidth };
+enum class verb_kind : std::uint8_t { send, write, read, fetch_add, compare_swap };
+enum class connection_kind : std::uint8_t { rc, uc, ud };
+
+namespace detail {
+template <auto Kind>
+struct tag {
+  static constexpr auto kind = Kind;
+};
+}  // namespace detail
+
+namespace test {
+struct latency : detail::tag<test_kind::latency> {};
+struct bandwidth : detail::tag<test_kind::bandwidth> {};
+}  // namespace test
+
+namespace verb {
+struct send : detail::tag<verb_kind::send> {};
+struct write : detail::tag<verb_kind::write> {};
+struct read : detail::tag<verb_kind::read> {};
+struct fetch_add : detail::tag<verb_kind::fetch_add> {};
+struct compare_swap : detail::tag<verb_kind::compare_swap> {};
+}  // namespace verb
+
+namespace connection {
+struct rc : detail::tag<connection_kind::rc> {};
+struct uc : detail::tag<connection_kind::uc> {};
+struct ud : detail::tag<connection_kind::ud> {};
+}  // namespace connection
+
+template <class T>
+concept test_tag = std::same_as<decltype(T::kind), const test_kind>;
+template <class T>
+concept verb_tag = std::same_as<decltype(T::kind), const verb_kind>;
+template <class T>
+concept connection_tag = std::same_as<decltype(T::kind), const connection_kind>;
+
+/// One cell of the matrix, as a value.
+struct variant_id {
+  test_kind test{};
+  verb_kind verb{};
+  connection_kind connection{};
+  bool rdma_cm{};  ///< The exchange asks for queue pairs connected through rdma_cm.
+
+  friend constexpr bool operator==(const variant_id&, const variant_id&) = default;
+};
+
+constexpr std::string_view name(test_kind test) {
+  switch (test) {
+    case test_kind::latency: return "latency";
+    case test_kind::bandwidth: return "bandwidth";
+  }
+  return "unknown";
+}
+
+constexpr std::string_view name(verb_kind verb) {
+  switch (verb) {
+    case verb_kind::send: return "send";
+    case verb_kind::write: return "write";
+    case verb_kind::read: return "read";
+    case verb_kind::fetch_add: return "fetch_add";
+    case verb_kind::compare_swap: return "compare_swap";
+  }
+  return "unknown";
+}
+
+constexpr std::string_view name(connection_kind connection) {
+  switch (connection) {
+    case connection_kind::rc: return "RC";
+    case connection_kind::uc: return "UC";
+    case connection_kind::ud: return "UD";
+  }
+  return "unknown";
+}
+
+constexpr bool is_atomic(verb_kind verb) {
+  return verb == verb_kind::fetch_add || verb == verb_kind::compare_swap;
+}
+
+/// Reads and atomics bring data back, so their own completion ends a round trip.
+constexpr bool fetches(verb_kind verb) { return verb == verb_kind::read || is_atomic(verb); }
+
+constexpr bool is_reliable(connection_kind connection) { return connection == connection_kind::rc; }
+
+/// Whether the server answers every message with one of its own.
+constexpr bool is_ping_pong(variant_id variant) {
+  return variant.test == test_kind::latency && !fetches(variant.verb);
+}
+
+}  // namespace verbench

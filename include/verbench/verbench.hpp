@@ -1,0 +1,12 @@
+#pragma once
+// The whole library. Names in `verbench::detail` may change in any release.
+
+#include <verbench/error.hpp>
+#include <verbench/exchange/in_process.hpp>
+#include <verbench/exchange/rdma_cm.hpp>
+#include <verbench/exchange/tcp.hpp>
+#include <verbench/protocol/benchmark.hpp>
+#include <verbench/report/banner.hpp>
+#include <verbench/report/table.hpp>
+#include <verbench/variant/matrix.hpp>
+#include <verbench/version.hpp>

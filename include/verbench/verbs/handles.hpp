@@ -1,0 +1,47 @@
+#pragma once
+// Ownership of libibverbs and librdmacm objects.
+
+#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+
+#include <memory>
+#include <string_view>
+
+#include <verbench/error.hpp>
+
+namespace verbench::detail {
+
+struct release {
+  void operator()(ibv_device** list) const noexcept { ibv_free_device_list(list); }
+  void operator()(ibv_context* context) const noexcept { ibv_close_device(context); }
+  void operator()(ibv_pd* pd) const noexcept { ibv_dealloc_pd(pd); }
+  void operator()(ibv_mr* mr) const noexcept { ibv_dereg_mr(mr); }
+  void operator()(ibv_comp_channel* channel) const noexcept { ibv_destroy_comp_channel(channel); }
+  void operator()(ibv_cq* cq) const noexcept { ibv_destroy_cq(cq); }
+  void operator()(ibv_qp* qp) const noexcept { ibv_destroy_qp(qp); }
+  void operator()(ibv_ah* ah) const noexcept { ibv_destroy_ah(ah); }
+  void operator()(rdma_event_channel* events) const noexcept { rdma_destroy_event_channel(events); }
+  void operator()(rdma_cm_id* id) const noexcept { rdma_destroy_id(id); }
+};
+
+template <class T>
+using owned = std::unique_ptr<T, release>;
+
+/// For the calls that fail with a null pointer and errno.
+template <class T>
+owned<T> own(T* created, std::string_view action) {
+  if (created == nullptr) fail_to(action);
+  return owned<T>(created);
+}
+
+/// For the calls that return an error number.
+inline void check_code(int code, std::string_view action) {
+  if (code != 0) fail_to(action, code);
+}
+
+/// For the calls that return -1 and set errno.
+inline void check_errno(int status, std::string_view action) {
+  if (status != 0) fail_to(action);
+}
+
+}  // namespace verbench::detail

@@ -1,0 +1,161 @@
+#pragma once
+// This host's device ports, and what each says about itself.
+
+#include <infiniband/verbs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/error.hpp>
+#include <verbench/measure/result.hpp>
+#include <verbench/verbs/handles.hpp>
+#include <verbench/version.hpp>
+
+namespace verbench::detail {
+
+constexpr std::uint32_t bytes_of(ibv_mtu mtu) { return 128U << static_cast<unsigned>(mtu); }
+
+constexpr ibv_mtu mtu_of(std::uint32_t bytes) {
+  ibv_mtu mtu = IBV_MTU_256;
+  while (mtu != IBV_MTU_4096 && bytes_of(mtu) < bytes) mtu = static_cast<ibv_mtu>(mtu + 1);
+  return mtu;
+}
+
+struct gid_entry {
+  std::uint32_t index = 0;
+  gid value{};
+  std::uint32_t type = IBV_GID_TYPE_IB;
+  std::uint32_t interface_index = 0;
+};
+
+struct port {
+  std::shared_ptr<ibv_context> context;
+  std::uint8_t number = 0;
+  ibv_device_attr limits{};
+  ibv_port_attr link{};
+
+  [[nodiscard]] std::string device_name() const { return ibv_get_device_name(context->device); }
+  [[nodiscard]] std::string label() const { return fmt::format("{} port {}", device_name(), number); }
+  [[nodiscard]] bool active() const { return link.state == IBV_PORT_ACTIVE; }
+  [[nodiscard]] bool ethernet() const { return link.link_layer == IBV_LINK_LAYER_ETHERNET; }
+  [[nodiscard]] bool iwarp() const {
+    return context->device->transport_type == IBV_TRANSPORT_IWARP;
+  }
+  [[nodiscard]] std::filesystem::path sysfs() const { return context->device->ibdev_path; }
+
+  /// Nothing for an index that is out of range, a hole or all zeros.
+  [[nodiscard]] std::optional<gid_entry> gid_at(std::uint32_t index) const {
+    ibv_gid_entry found{};
+    if (ibv_query_gid_ex(context.get(), number, index, &found, 0) != 0) return std::nullopt;
+    gid_entry entry{index, {}, found.gid_type, found.ndev_ifindex};
+    std::memcpy(entry.value.data(), found.gid.raw, entry.value.size());
+    if (entry.value == gid{}) return std::nullopt;
+    return entry;
+  }
+
+  [[nodiscard]] std::vector<gid_entry> gids() const {
+    std::vector<gid_entry> entries;
+    for (int index = 0; index < link.gid_tbl_len; ++index) {
+      if (const auto entry = gid_at(static_cast<std::uint32_t>(index))) entries.push_back(*entry);
+    }
+    return entries;
+  }
+
+  [[nodiscard]] host identity() const {
+    utsname system{};
+    ::uname(&system);
+    return {.name = system.nodename,
+            .kernel = system.release,
+            .verbench_version = std::string(version),
+            .device = device_name(),
+            .firmware = limits.fw_ver,
+            .vendor_id = limits.vendor_id,
+            .part_id = limits.vendor_part_id,
+            .device_port = number,
+            .iwarp = iwarp(),
+            .ethernet = ethernet(),
+            // Hardware sits on a bus, and sysfs links to its place there.
+            .software = ::access((sysfs() / "device").c_str(), F_OK) != 0};
+  }
+};
+
+[[noreturn]] inline void fail_without_devices() {
+  std::error_code absent;
+  const std::filesystem::directory_iterator known_to_kernel("/sys/class/infiniband", absent);
+  if (known_to_kernel == std::filesystem::directory_iterator()) {
+    fail("no RDMA device: the kernel lists none in /sys/class/infiniband",
+         "load the NIC's RDMA driver and ib_uverbs, or try the embedded device with -d soft0");
+  }
+  fail(fmt::format("no usable RDMA device: the kernel has {}, but libibverbs does not list it",
+                   known_to_kernel->path().filename().string()),
+       "install its provider (ibverbs-providers), load ib_uverbs and make /dev/infiniband "
+       "accessible, or try the embedded device with -d soft0");
+}
+
+inline void append_ports(ibv_device* device, std::vector<port>& ports) {
+  const std::string name = ibv_get_device_name(device);
+  port next{.context = own(ibv_open_device(device), "open " + name)};
+  check_code(ibv_query_device(next.context.get(), &next.limits), "query " + name);
+  while (next.number < next.limits.phys_port_cnt) {
+    ++next.number;
+    check_code(ibv_query_port(next.context.get(), next.number, &next.link), "query " + next.label());
+    ports.push_back(next);
+  }
+}
+
+/// Every port of the named device, or of all devices that can be opened. Never empty.
+inline std::vector<port> open_ports(const std::string& device_name) {
+  int count = 0;
+  const owned<ibv_device*> list(ibv_get_device_list(&count));
+  if (!list || count == 0) fail_without_devices();
+
+  std::vector<port> ports;
+  std::vector<std::string> names;
+  std::string trouble;
+  for (ibv_device* device : std::span(list.get(), static_cast<std::size_t>(count))) {
+    names.emplace_back(ibv_get_device_name(device));
+    if (!device_name.empty() && names.back() != device_name) continue;
+    try {
+      append_ports(device, ports);
+    } catch (const error& problem) {
+      trouble = problem.what();
+    }
+  }
+  if (!ports.empty()) return ports;
+  if (!trouble.empty()) fail(trouble, "check the permissions of /dev/infiniband/uverbs*");
+  fail(fmt::format("no RDMA device is named '{}'", printable(device_name)),
+       fmt::format("-d takes one of: {}", fmt::join(names, ", ")));
+}
+
+/// The ports that a run may use, in the system's order. Never empty.
+inline std::vector<port> active_ports(const std::string& device_name,
+                                      std::optional<std::uint32_t> number) {
+  std::vector<port> active;
+  std::vector<std::string> others;
+  for (const port& candidate : open_ports(device_name)) {
+    if (candidate.active() && number.value_or(candidate.number) == candidate.number) {
+      active.push_back(candidate);
+    } else {
+      others.push_back(
+          fmt::format("{} is {}", candidate.label(), ibv_port_state_str(candidate.link.state)));
+    }
+  }
+  if (!active.empty()) return active;
+  fail(fmt::format("no active port{}: {}", number ? fmt::format(" matches -i {}", *number) : "",
+                   fmt::join(others, ", ")),
+       "choose another with -d and -i, or bring one up: PORT_DOWN points to the cable or the "
+       "interface, and PORT_INIT to a missing subnet manager");
+}
+
+}  // namespace verbench::detail
