@@ -44,7 +44,9 @@ class rdma_cm {
       }
     }
 
-    [[nodiscard]] std::uint16_t port() const { return ntohs(rdma_get_src_port(ids_.front().get())); }
+    [[nodiscard]] std::uint16_t port() const {
+      return ntohs(rdma_get_src_port(ids_.front().get()));
+    }
     [[nodiscard]] int fd() const { return events_.fd(); }
     [[nodiscard]] bool hears_every_interface() const { return everywhere_; }
 
@@ -80,7 +82,9 @@ class rdma_cm {
   /// Keeps trying for 10 s.
   static rdma_cm connect(const std::string& host, std::uint16_t port,
                          const std::stop_token& stop = {}) {
-    { const detail::cm_events available; }  // Retrying would not bring rdma_cm itself.
+    {
+      const detail::cm_events available;
+    }  // Retrying would not bring rdma_cm itself.
     return detail::connect_with_retries(
         host, port, stop,
         "start the server, and name it by an address of its RDMA interface (IPoIB on InfiniBand), "

@@ -22,7 +22,9 @@ namespace verbench::detail {
 /// attempt finds it there.
 class switchboard {
  public:
-  explicit switchboard(std::uint16_t port) : tcp_(port), port_(tcp_->port()) { listen_on_rdma_cm(); }
+  explicit switchboard(std::uint16_t port) : tcp_(port), port_(tcp_->port()) {
+    listen_on_rdma_cm();
+  }
 
   [[nodiscard]] std::uint16_t port() const { return port_; }
 

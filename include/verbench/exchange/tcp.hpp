@@ -58,10 +58,11 @@ class tcp : public detail::socket_stream {
   };
 
   /// Keeps trying for 10 s.
-  static tcp connect(const std::string& host, std::uint16_t port, const std::stop_token& stop = {}) {
+  static tcp connect(const std::string& host, std::uint16_t port,
+                     const std::stop_token& stop = {}) {
     return detail::connect_with_retries(
-        host, port, stop, "start the same program there with no host, and check -p and the firewall",
-        connect_once);
+        host, port, stop,
+        "start the same program there with no host, and check -p and the firewall", connect_once);
   }
 
   [[nodiscard]] ip_address local_address() const { return address_of(fd()).ip(); }

@@ -35,7 +35,9 @@ class verbs_stream {
         wakeups_(own(ibv_create_comp_channel(id_->verbs), "create a completion channel")),
         cq_(own(ibv_create_cq(id_->verbs, receive_slots + 1, nullptr, wakeups_.get(), 0),
                 "create a completion queue")),
-        qp_(try_create_qp({.pd = pd_.get(), .send_cq = cq_.get(), .receive_cq = cq_.get(),
+        qp_(try_create_qp({.pd = pd_.get(),
+                           .send_cq = cq_.get(),
+                           .receive_cq = cq_.get(),
                            .receive_slots = receive_slots})) {
     if (!qp_) fail_to("create the control queue pair");
     make_nonblocking(wakeups_->fd);

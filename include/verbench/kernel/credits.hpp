@@ -21,7 +21,9 @@ struct no_credits {
     return std::numeric_limits<std::uint32_t>::max();
   }
   static void spend(const lane& /*to*/, std::uint32_t /*messages*/) noexcept {}
-  static bool receive_replaced(std::uint32_t /*lane*/, watchdog& /*watch*/) noexcept { return true; }
+  static bool receive_replaced(std::uint32_t /*lane*/, watchdog& /*watch*/) noexcept {
+    return true;
+  }
   static bool send_completed(request_id /*id*/, watchdog& /*watch*/) noexcept { return true; }
 };
 
@@ -35,11 +37,14 @@ class credits {
       : lanes_(work.lanes), window_(work.credit_window), step_(work.credit_step) {}
 
   [[nodiscard]] std::uint32_t available(const lane& to) const noexcept {
-    const std::uint32_t granted = std::atomic_ref(to.credit->granted).load(std::memory_order_acquire);
+    const std::uint32_t granted =
+        std::atomic_ref(to.credit->granted).load(std::memory_order_acquire);
     return window_ - (to.credit->spent - granted);
   }
 
-  static void spend(const lane& to, std::uint32_t messages) noexcept { to.credit->spent += messages; }
+  static void spend(const lane& to, std::uint32_t messages) noexcept {
+    to.credit->spent += messages;
+  }
 
   bool receive_replaced(std::uint32_t index, watchdog& watch) const noexcept {
     ++lanes_[index].credit->replaced;

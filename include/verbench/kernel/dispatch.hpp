@@ -1,9 +1,8 @@
 #pragma once
 // Picks, once for each run, the instantiation of a loop that has no choices left to make.
 
-#include <type_traits>
-
 #include <verbench/kernel/bandwidth.hpp>
+#include <verbench/kernel/compiled.hpp>
 #include <verbench/kernel/credits.hpp>
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/latency.hpp>
@@ -39,7 +38,8 @@ void run_test(const job& work, outcome& found) {
     latency_loop<Poster>(work, found).run();
   } else {
     if constexpr (Fixed.post_list == run_time) {
-      if (work.post_list == 1) return run_bandwidth_halves<Poster, without_lists(Fixed)>(work, found);
+      if (work.post_list == 1)
+        return run_bandwidth_halves<Poster, without_lists(Fixed)>(work, found);
     }
     run_bandwidth_halves<Poster, Fixed>(work, found);
   }
@@ -66,7 +66,9 @@ void run_variant(const job& work, outcome& found) {
 
 /// RC and UC post alike, and no loop knows the exchange, so such variants share their code.
 template <variant_id Variant, knobs Fixed = knobs{}>
-inline constexpr loop loop_of =
-    &run_variant<Variant.test, Variant.verb, Variant.connection == connection_kind::ud, Fixed>;
+constexpr compiled_variant compile() {
+  constexpr bool datagram = Variant.connection == connection_kind::ud;
+  return {Variant, Fixed, &run_variant<Variant.test, Variant.verb, datagram, Fixed>};
+}
 
 }  // namespace verbench::detail

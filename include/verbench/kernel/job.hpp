@@ -119,7 +119,7 @@ struct job {
   timebase clock;
 
   bool sends = false;
-  bool receives = false;  ///< Receives complete here. Each lane's queue is full on entry and exit.
+  bool receives = false;   ///< Receives complete here. Each lane's queue is full on entry and exit.
   bool initiates = false;  ///< In a ping-pong, this side speaks first.
   bool lossy = false;
   bool uses_credits = false;

@@ -85,7 +85,8 @@ class latency_loop {
 
   bool await_answer() noexcept {
     for (const std::uint64_t before = answers(); answers() == before;) {
-      if (watch_.due() && !attend()) [[unlikely]] return false;
+      if (watch_.due() && !attend()) [[unlikely]]
+        return false;
       if (!poll_answer()) return false;
     }
     return true;
@@ -112,7 +113,8 @@ class latency_loop {
   bool tidy_up() noexcept {
     if constexpr (verb == verb_kind::send) {
       const int code = receives_.post(to_, 0);
-      if (code != 0) [[unlikely]] return watch_.fail(fault::kind::post_receive, code);
+      if (code != 0) [[unlikely]]
+        return watch_.fail(fault::kind::post_receive, code);
     }
     return fetches(verb) || await_sends(1);
   }
@@ -120,7 +122,8 @@ class latency_loop {
   bool await_sends(std::uint64_t left_in_flight) noexcept {
     while (posted_ - found_.sent > left_in_flight) {
       if (!poll_sends()) return false;
-      if (watch_.due() && !watch_.check(found_.sent + found_.received)) [[unlikely]] return false;
+      if (watch_.due() && !watch_.check(found_.sent + found_.received)) [[unlikely]]
+        return false;
     }
     return true;
   }
@@ -132,7 +135,8 @@ class latency_loop {
   bool poll(ibv_cq* cq, std::uint64_t& completed, fault::kind on_error) noexcept {
     const int polled = ibv_poll_cq(cq, 1, &completion_);
     if (polled <= 0) return polled == 0 || watch_.fail(fault::kind::poll, polled);
-    if (completion_.status != IBV_WC_SUCCESS) [[unlikely]] return watch_.fail(on_error, completion_);
+    if (completion_.status != IBV_WC_SUCCESS) [[unlikely]]
+      return watch_.fail(on_error, completion_);
     ++completed;
     return true;
   }

@@ -37,7 +37,8 @@ class meter {
   /// The first call starts the clock. Whatever it already counts is left out.
   void count(ticks time, std::uint64_t total) noexcept {
     latest_ = {time, total};
-    if (time >= next_look_) [[unlikely]] look();
+    if (time >= next_look_) [[unlikely]]
+      look();
   }
 
   void finish() noexcept {

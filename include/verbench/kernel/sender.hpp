@@ -130,7 +130,8 @@ class sender {
         }
         at.advance<Poster::verb == verb_kind::compare_swap>(addresses);
       }
-      if (const int code = poster.ring(first_slot); code != 0) [[unlikely]] return code;
+      if (const int code = poster.ring(first_slot); code != 0) [[unlikely]]
+        return code;
       left -= list;
       list = post_list();
     } while (left >= list);

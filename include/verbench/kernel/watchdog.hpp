@@ -26,7 +26,8 @@ class watchdog {
 
   /// Slow turns make few polls, so a loop that has read the clock anyway passes the time on.
   void note_time(ticks time) noexcept {
-    if (time >= next_check_) [[unlikely]] countdown_ = 1;
+    if (time >= next_check_) [[unlikely]]
+      countdown_ = 1;
   }
 
   [[gnu::cold, gnu::noinline]] bool check(std::uint64_t progress) noexcept {

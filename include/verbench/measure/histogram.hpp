@@ -70,13 +70,15 @@ class histogram {
   static constexpr std::uint64_t largest = std::numeric_limits<std::uint64_t>::max();
 
   static constexpr std::size_t bucket_of(std::uint64_t sample) noexcept {
-    const auto dropped_bits = static_cast<unsigned>(std::bit_width(sample | per_doubling)) - exact_bits;
+    const auto dropped_bits =
+        static_cast<unsigned>(std::bit_width(sample | per_doubling)) - exact_bits;
     return (dropped_bits * per_doubling) + (sample >> dropped_bits);
   }
 
   [[nodiscard]] double value_of(std::size_t bucket) const {
     const std::size_t dropped_bits = std::max<std::size_t>(bucket / per_doubling, 1) - 1;
-    const std::uint64_t lowest = std::uint64_t{bucket - (dropped_bits * per_doubling)} << dropped_bits;
+    const std::uint64_t lowest = std::uint64_t{bucket - (dropped_bits * per_doubling)}
+                                 << dropped_bits;
     const std::uint64_t spread = (std::uint64_t{1} << dropped_bits) - 1;
     const double middle = static_cast<double>(lowest) + (static_cast<double>(spread) / 2);
     return std::clamp(middle, static_cast<double>(min_), static_cast<double>(max_));

@@ -52,6 +52,11 @@ struct host {
   bool iwarp = false;
   bool ethernet = false;
   bool software = false;  ///< No hardware backs the device, so its figures describe a CPU.
+
+  [[nodiscard]] std::string_view network() const {
+    if (iwarp) return "iWARP";
+    return ethernet ? "RoCE" : "InfiniBand";
+  }
 };
 
 using gid = std::array<std::uint8_t, 16>;

@@ -26,9 +26,7 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
     requires requires { typename Exchange::listener; }
   {
     result run;
-    detail::run_client(compiled(), given, run, [&] {
-      return detail::channel_over(Exchange::connect(host, detail::control_port_of(given), given.stop));
-    });
+    detail::run_client(compiled(), given, run, [&] { return detail::dial<Exchange>(host, given); });
     return run;
   }
 
@@ -61,7 +59,7 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
   }
 
  private:
-  static detail::compiled_variant compiled() { return {id, Fixed, detail::loop_of<id, Fixed>}; }
+  static detail::compiled_variant compiled() { return detail::compile<id, Fixed>(); }
 
   static result serve(const options& given, const std::function<detail::visitor()>& await_client) {
     const detail::compiled_variant only = compiled();

@@ -90,14 +90,17 @@ class control {
     if (ending_) throw error(*ending_);
   }
 
-  patience patience_for_one_step() { return {after(silence_limit_), [this] { check(); }}; }
+  patience patience_for_one_step() {
+    return {after(silence_limit_), [this] { check(); }};
+  }
 
   /// Passes a failure on, unless it is the peer's own.
   void report(const error& problem) {
     const std::scoped_lock lock(mutex_);
     if (peer_ended_) return;
-    transmit(frame_of(message::failed{static_cast<std::uint8_t>(problem.kind()),
-                                      problem.cause().substr(0, wire::max_items), problem.remedy()}));
+    transmit(
+        frame_of(message::failed{static_cast<std::uint8_t>(problem.kind()),
+                                 problem.cause().substr(0, wire::max_items), problem.remedy()}));
   }
 
  private:
@@ -129,7 +132,8 @@ class control {
     }
     frame next = std::move(unread_.front());
     unread_.pop_front();
-    if (next.kind != kind) fail(fmt::format("the {} sent something other than {}", peer(), awaited));
+    if (next.kind != kind)
+      fail(fmt::format("the {} sent something other than {}", peer(), awaited));
     return next;
   }
 
@@ -185,8 +189,9 @@ class control {
       const auto failed = wire::decode<message::failed>(next.body);
       const auto kind = static_cast<failure>(failed.exit_code);
       peer_ended_ = true;
-      throw error(kind == failure::bad_usage || kind == failure::unsupported ? kind : failure::run_failed,
-                  fmt::format("the {} stopped: {}", peer(), failed.cause), failed.remedy);
+      throw error(
+          kind == failure::bad_usage || kind == failure::unsupported ? kind : failure::run_failed,
+          fmt::format("the {} stopped: {}", peer(), failed.cause), failed.remedy);
     } else if (unread_.size() < max_unread) {
       unread_.push_back(std::move(next));
     } else {

@@ -18,21 +18,26 @@ namespace verbench::detail {
 
 inline std::string describe_end(const host& end, const addressing& address, std::uint32_t lane) {
   const std::string where =
-      address.gid_index ? fmt::format("GID {} at index {}", to_text(address.gid), *address.gid_index)
-                        : fmt::format("LID {}", address.lid);
+      address.gid_index
+          ? fmt::format("GID {} at index {}", to_text(address.gid), *address.gid_index)
+          : fmt::format("LID {}", address.lid);
   const std::size_t queue = lane < address.queues.size() ? lane : 0;
-  return fmt::format("{} {}, {}, QPN {:#x}", end.name, label(end), where, address.queues[queue].number);
+  return fmt::format("{} {}, {}, QPN {:#x}", end.name, label(end), where,
+                     address.queues[queue].number);
 }
 
 inline std::string describe_ends(const result& run, std::uint32_t lane) {
-  return fmt::format("{}: {}; {}: {}", name(run.side), describe_end(run.local, run.local_address, lane),
-                     name(other(run.side)), describe_end(run.peer, run.peer_address, lane));
+  return fmt::format("{}: {}; {}: {}", name(run.side),
+                     describe_end(run.local, run.local_address, lane), name(other(run.side)),
+                     describe_end(run.peer, run.peer_address, lane));
 }
 
 /// Whether the peer's death or failure would look like this, in which case that is the cause.
 inline bool may_be_an_echo(const fault& problem) {
-  if (problem.what == fault::kind::post_send || problem.what == fault::kind::post_receive) return true;
-  if (problem.what != fault::kind::send_completion && problem.what != fault::kind::receive_completion) {
+  if (problem.what == fault::kind::post_send || problem.what == fault::kind::post_receive)
+    return true;
+  if (problem.what != fault::kind::send_completion &&
+      problem.what != fault::kind::receive_completion) {
     return false;
   }
   return problem.code == IBV_WC_WR_FLUSH_ERR || problem.code == IBV_WC_RETRY_EXC_ERR ||
@@ -57,8 +62,10 @@ struct explanation {
 /// Larger messages fail where smaller ones passed if some hop drops full-size packets.
 inline std::string suspect_mtu(const evidence& facts) {
   if (facts.found.sent + facts.found.received > 1 || facts.work.size <= 256) return {};
-  return fmt::format("if only smaller messages pass, a switch or host on the path drops packets of "
-                     "the MTU of {}, so try a lower -m; ", facts.run.settings.mtu);
+  return fmt::format(
+      "if only smaller messages pass, a switch or host on the path drops packets of "
+      "the MTU of {}, so try a lower -m; ",
+      facts.run.settings.mtu);
 }
 
 inline explanation explain_retries(const evidence& facts) {
@@ -67,42 +74,51 @@ inline explanation explain_retries(const evidence& facts) {
     return {fmt::format("the peer stopped acknowledging after {} requests", completed),
             suspect_mtu(facts) + "look for a link that went down, or for heavy loss"};
   }
-  return {"the peer never acknowledged a request",
-          suspect_mtu(facts) +
-              "ping does not test this path: check that both ports are on one fabric and partition, "
-              "that the GIDs (-x) reach each other, and on RoCE that UDP port 4791 is open"};
+  return {
+      "the peer never acknowledged a request",
+      suspect_mtu(facts) +
+          "ping does not test this path: check that both ports are on one fabric and partition, "
+          "that the GIDs (-x) reach each other, and on RoCE that UDP port 4791 is open"};
 }
 
 inline explanation explain_status(const evidence& facts) {
   switch (facts.found.problem.code) {
     case IBV_WC_RETRY_EXC_ERR: return explain_retries(facts);
-    case IBV_WC_RNR_RETRY_EXC_ERR: return {"the peer had no receive posted", "raise -r on the peer"};
+    case IBV_WC_RNR_RETRY_EXC_ERR:
+      return {"the peer had no receive posted", "raise -r on the peer"};
     case IBV_WC_WR_FLUSH_ERR:
-      return {"the queue pair went into the error state", "see the peer's output, and dmesg on both hosts"};
+      return {"the queue pair went into the error state",
+              "see the peer's output, and dmesg on both hosts"};
     case IBV_WC_LOC_PROT_ERR:
     case IBV_WC_LOC_ACCESS_ERR:
       return {"this device could not use its registered memory", "see dmesg for IOMMU faults"};
     case IBV_WC_REM_ACCESS_ERR:
     case IBV_WC_REM_OP_ERR:
-      return {"the peer's device could not use its registered memory", "see dmesg there for IOMMU faults"};
+      return {"the peer's device could not use its registered memory",
+              "see dmesg there for IOMMU faults"};
     case IBV_WC_REM_INV_REQ_ERR:
-      return {"the peer's device rejected a request", "try a lower -m, or -o for reads and atomics"};
-    default: return {"a request did not complete", "see dmesg, and look the vendor code up for this NIC"};
+      return {"the peer's device rejected a request",
+              "try a lower -m, or -o for reads and atomics"};
+    default:
+      return {"a request did not complete", "see dmesg, and look the vendor code up for this NIC"};
   }
 }
 
 inline explanation explain_stall(const evidence& facts) {
   const variant_id variant = facts.run.variant;
   const bool own_turn = is_ping_pong(variant) ? false : facts.work.sends;
-  std::string_view awaited = variant.verb == verb_kind::write ? "the peer's write to land" : "a message from the peer";
-  if (own_turn) awaited = facts.work.receives ? "a completion or a message from the peer" : "a completion";
+  std::string_view awaited =
+      variant.verb == verb_kind::write ? "the peer's write to land" : "a message from the peer";
+  if (own_turn)
+    awaited = facts.work.receives ? "a completion or a message from the peer" : "a completion";
   const std::uint64_t done = own_turn ? facts.found.sent : facts.found.received;
   std::string remedy = suspect_mtu(facts);
   if (facts.work.lossy) {
-    remedy += fmt::format("{} resends nothing, so try -c RC, which also names the fault; ", name(variant.connection));
+    remedy += fmt::format("{} resends nothing, so try -c RC, which also names the fault; ",
+                          name(variant.connection));
   }
-  return {fmt::format("no progress for {} s at iteration {}, waiting for {}", facts.stall_limit.count(),
-                      done + 1, awaited),
+  return {fmt::format("no progress for {} s at iteration {}, waiting for {}",
+                      facts.stall_limit.count(), done + 1, awaited),
           remedy + "raise --timeout if the link is merely slow"};
 }
 
@@ -111,20 +127,24 @@ inline error diagnose(const evidence& facts) {
   explanation why;
   if (problem.what == fault::kind::stalled) {
     why = explain_stall(facts);
-  } else if (problem.what == fault::kind::send_completion || problem.what == fault::kind::receive_completion) {
+  } else if (problem.what == fault::kind::send_completion ||
+             problem.what == fault::kind::receive_completion) {
     why = explain_status(facts);
-    why.cause += fmt::format(" ({} status {}, {}, vendor code {:#x})",
-                             problem.what == fault::kind::send_completion ? "completion" : "receive", problem.code,
-                             ibv_wc_status_str(static_cast<ibv_wc_status>(problem.code)), problem.vendor_code);
+    why.cause += fmt::format(
+        " ({} status {}, {}, vendor code {:#x})",
+        problem.what == fault::kind::send_completion ? "completion" : "receive", problem.code,
+        ibv_wc_status_str(static_cast<ibv_wc_status>(problem.code)), problem.vendor_code);
   } else if (problem.what == fault::kind::poll) {
     why = {"the completion queue can no longer be polled", "see dmesg"};
   } else {
-    why = {fmt::format("the device refused a {}: {}", problem.what == fault::kind::post_send ? "request" : "receive",
+    why = {fmt::format("the device refused a {}: {}",
+                       problem.what == fault::kind::post_send ? "request" : "receive",
                        describe_errno(problem.code)),
            "see dmesg, and try --use_old_post_send or a lower -t, -l or -I"};
   }
   return {failure::run_failed,
-          fmt::format("at {} bytes, {} [{}]", facts.work.size, why.cause, describe_ends(facts.run, problem.lane)),
+          fmt::format("at {} bytes, {} [{}]", facts.work.size, why.cause,
+                      describe_ends(facts.run, problem.lane)),
           why.remedy};
 }
 

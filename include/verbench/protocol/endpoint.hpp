@@ -35,7 +35,8 @@ struct memory_layout {
     if (deal.is_target()) exposed_bytes = message_slot;
     // A receive fits the largest message wherever in the cycle it starts.
     if (deal.receives()) exposed_bytes += chosen.cycle_bytes;
-    if (deal.receives() && deal.variant.connection == connection_kind::ud) headroom = chosen.cycle_bytes;
+    if (deal.receives() && deal.variant.connection == connection_kind::ud)
+      headroom = chosen.cycle_bytes;
   }
 
   [[nodiscard]] std::size_t lane_bytes() const { return local_bytes + headroom + exposed_bytes; }
@@ -80,11 +81,14 @@ struct endpoint {
   }
 
   [[nodiscard]] link_terms terms() const {
-    link_terms terms{.access = deal.is_target() ? remote_access_of(deal.variant.verb) : 0, .mtu = chosen.mtu};
+    link_terms terms{.access = deal.is_target() ? remote_access_of(deal.variant.verb) : 0,
+                     .mtu = chosen.mtu};
     if (fetches(deal.variant.verb)) {
       // Never 0, which some devices take to withdraw the right to read.
-      terms.initiator_reads = std::max<std::uint8_t>(1, reads_between(deal.local().port, deal.peer().port));
-      terms.responder_reads = std::max<std::uint8_t>(1, reads_between(deal.peer().port, deal.local().port));
+      terms.initiator_reads =
+          std::max<std::uint8_t>(1, reads_between(deal.local().port, deal.peer().port));
+      terms.responder_reads =
+          std::max<std::uint8_t>(1, reads_between(deal.peer().port, deal.local().port));
     }
     return terms;
   }
@@ -93,7 +97,8 @@ struct endpoint {
   void register_memory() {
     const std::size_t bytes = layout.lane_bytes() * chosen.queue_pairs;
     const std::uint64_t limit = deal.given.max_memory.value_or(
-        deal.side == role::server ? default_server_memory : std::numeric_limits<std::uint64_t>::max());
+        deal.side == role::server ? default_server_memory
+                                  : std::numeric_limits<std::uint64_t>::max());
     if (bytes > limit) {
       refuse(fmt::format("-s {} with -q {} needs {} bytes, over the {}'s limit of {}",
                          chosen.sizes.back(), chosen.queue_pairs, bytes, name(deal.side), limit),
@@ -102,19 +107,22 @@ struct endpoint {
     const bool iwarp = deal.device.iwarp();
     unsigned access = IBV_ACCESS_LOCAL_WRITE | terms().access;
     // iWARP delivers the answer to a read as a write.
-    if (iwarp && deal.variant.verb == verb_kind::read && deal.sends()) access |= IBV_ACCESS_REMOTE_WRITE;
+    if (iwarp && deal.variant.verb == verb_kind::read && deal.sends())
+      access |= IBV_ACCESS_REMOTE_WRITE;
     if (chosen.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
     payload.emplace(pd.get(), bytes, access);
     if (iwarp) {
-      credit_lines.emplace(pd.get(), sizeof(credit_line) * chosen.queue_pairs,
-                           IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
+      credit_lines.emplace(
+          pd.get(), sizeof(credit_line) * chosen.queue_pairs,
+          IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
     }
   }
 
   qp_shape create_queues() {
     qp_shape shape{.pd = pd.get(), .type = qp_type_of(deal.variant.connection)};
     // A reply may complete before the send that caused it, so a ping-pong needs two slots.
-    shape.send_slots = std::max(chosen.tx_depth + (chosen.credits ? 1 : 0), deal.latency() ? 2U : 1U);
+    shape.send_slots =
+        std::max(chosen.tx_depth + (chosen.credits ? 1 : 0), deal.latency() ? 2U : 1U);
     shape.receive_slots = std::max(chosen.rx_depth, 1U);
     // Room for every slot: after an error, unsignalled requests complete too.
     const auto create_cq = [&](std::uint32_t slots) {
@@ -157,12 +165,15 @@ struct endpoint {
     const std::string_view type = name(deal.variant.connection);
     const qp_shape smallest{shape.pd, shape.send_cq, shape.receive_cq, shape.type};
     if ((code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest)) {
-      unsupported(fmt::format("{} has no {} queue pairs", device, type), "choose another type with -c");
+      unsupported(fmt::format("{} has no {} queue pairs", device, type),
+                  "choose another type with -c");
     }
-    fail(fmt::format("cannot create {} queue pair {} of {} on {}, with {} send and {} receive slots: {}",
-                     type, lanes.size() + 1, chosen.queue_pairs, device, shape.send_slots,
-                     shape.receive_slots, describe_errno(code)),
-         fmt::format("lower -q, -t or -r, or raise the memlock limit ({})", describe_memlock_limit()));
+    fail(fmt::format(
+             "cannot create {} queue pair {} of {} on {}, with {} send and {} receive slots: {}",
+             type, lanes.size() + 1, chosen.queue_pairs, device, shape.send_slots,
+             shape.receive_slots, describe_errno(code)),
+         fmt::format("lower -q, -t or -r, or raise the memlock limit ({})",
+                     describe_memlock_limit()));
   }
 
   void add_lane(const qp_shape& shape) {
@@ -175,7 +186,8 @@ struct endpoint {
     next.exposed = next.local + layout.local_bytes + layout.headroom;
     next.lkey = payload->lkey();
     if (credit_lines) {
-      next.credit = std::construct_at(reinterpret_cast<credit_line*>(credit_lines->data()) + lanes.size());
+      next.credit =
+          std::construct_at(reinterpret_cast<credit_line*>(credit_lines->data()) + lanes.size());
       next.credit_lkey = credit_lines->lkey();
     }
     queue_pairs.push_back(std::move(qp));

@@ -26,7 +26,8 @@ inline void cross_the_wire(const job& work, outcome& found) {
     request.num_sge = 1;
     request.opcode = IBV_WR_RDMA_READ;
     request.send_flags = IBV_SEND_SIGNALED;
-    request.wr.rdma = {to.remote_credit.address + offsetof(credit_line, scratch), to.remote_credit.key};
+    request.wr.rdma = {to.remote_credit.address + offsetof(credit_line, scratch),
+                       to.remote_credit.key};
     ibv_send_wr* rejected = nullptr;
     if (const int code = ibv_post_send(to.qp, &request, &rejected)) {
       watch.fail(fault::kind::post_send, code);
@@ -37,7 +38,8 @@ inline void cross_the_wire(const job& work, outcome& found) {
     ibv_wc completion{};
     const int polled = ibv_poll_cq(work.send_cq, 1, &completion);
     if (polled < 0) watch.fail(fault::kind::poll, polled);
-    if (polled > 0 && completion.status != IBV_WC_SUCCESS) watch.fail(fault::kind::send_completion, completion);
+    if (polled > 0 && completion.status != IBV_WC_SUCCESS)
+      watch.fail(fault::kind::send_completion, completion);
     if (polled > 0) ++answered;
     if (polled == 0 && watch.due()) watch.check(answered);
   }

@@ -53,14 +53,16 @@ inline both_keys swap_keys(endpoint& self, control& peer, const message::keys& m
   if (theirs.address.queues.size() != self.lanes.size()) wire::malformed();
   for (std::size_t i = 0; i < self.lanes.size(); ++i) {
     self.lanes[i].remote = {theirs.address.queues[i].memory, theirs.address.rkey};
-    self.lanes[i].remote_credit = {theirs.credit_address + (i * sizeof(credit_line)), theirs.credit_rkey};
+    self.lanes[i].remote_credit = {theirs.credit_address + (i * sizeof(credit_line)),
+                                   theirs.credit_rkey};
   }
   return {mine, theirs};
 }
 
 inline void address_datagrams(endpoint& self, lane& to, ibv_ah_attr route, std::uint32_t qpn,
                               std::uint32_t qkey) {
-  self.address_handles.push_back(own(ibv_create_ah(self.pd.get(), &route), "create an address handle"));
+  self.address_handles.push_back(
+      own(ibv_create_ah(self.pd.get(), &route), "create an address handle"));
   to.remote_ah = self.address_handles.back().get();
   to.remote_qpn = qpn;
   to.remote_qkey = qkey;
@@ -112,7 +114,8 @@ class cm_joiner {
     for (const lane& each : self_.lanes) {
       // The confirmation of one lane may trail the request for the next.
       owned<rdma_cm_id> requester;
-      while (!requester) requester = expect(RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_ESTABLISHED).requester;
+      while (!requester)
+        requester = expect(RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_ESTABLISHED).requester;
       rdma_cm_id* id = self_.cm_ids.emplace_back(std::move(requester)).get();
       if (datagram_) {
         make_datagram_ready(id, each.qp);
@@ -162,7 +165,8 @@ class cm_joiner {
     for (std::size_t i = 0; i < self_.lanes.size(); ++i) {
       ibv_qp_attr now{};
       ibv_qp_init_attr created{};
-      check_code(ibv_query_qp(self_.lanes[i].qp, &now, IBV_QP_AV | IBV_QP_SQ_PSN | IBV_QP_PATH_MTU, &created),
+      check_code(ibv_query_qp(self_.lanes[i].qp, &now, IBV_QP_AV | IBV_QP_SQ_PSN | IBV_QP_PATH_MTU,
+                              &created),
                  "query a queue pair");
       local.queues[i].first_psn = now.sq_psn;
       if (datagram_ || self_.deal.device.iwarp()) continue;
@@ -195,13 +199,15 @@ class cm_joiner {
 /// On return this side can send, but the peer may not be able to receive until after a barrier.
 inline both_keys join(endpoint& self, control& peer) {
   try {
-    return self.chosen.rdma_cm_queue_pairs ? cm_joiner(self, peer).join() : join_by_hand(self, peer);
+    return self.chosen.rdma_cm_queue_pairs ? cm_joiner(self, peer).join()
+                                           : join_by_hand(self, peer);
   } catch (const error& problem) {
     peer.check(std::chrono::milliseconds(100));
     const path_side& local = self.deal.local();
     const path_side& remote = self.deal.peer();
     fail(fmt::format("cannot connect {} [{}] to the peer's {} [{}]: {}", label(local.port.identity),
-                     describe(local.end), label(remote.port.identity), describe(remote.end), problem.cause()),
+                     describe(local.end), label(remote.port.identity), describe(remote.end),
+                     problem.cause()),
          "check that these addresses reach each other, or choose others with -d and -x");
   }
 }

@@ -97,7 +97,8 @@ struct keys {
   std::uint32_t post_list = 1;
   std::uint16_t signal_interval = 1;
   static auto fields(auto& m) {
-    return std::tie(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list, m.signal_interval);
+    return std::tie(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list,
+                    m.signal_interval);
   }
 };
 

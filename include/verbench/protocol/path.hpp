@@ -37,11 +37,6 @@ inline std::string label(const host& end) {
   return fmt::format("{} port {}", end.device, end.device_port);
 }
 
-inline std::string_view network_of(const host& end) {
-  if (end.iwarp) return "iWARP";
-  return end.ethernet ? "RoCE" : "InfiniBand";
-}
-
 inline std::string describe(const path_end& end) {
   if (end.gid_type == IBV_GID_TYPE_IB) return to_text(end.address);
   return fmt::format("-x {}: {}, RoCE v{}", end.gid_index, to_text(end.address),
@@ -54,7 +49,7 @@ inline std::string describe(const message::offer& side) {
     std::vector<std::string> ends;
     for (const path_end& end : port.ends) ends.push_back(describe(end));
     if (ends.empty()) ends.emplace_back("no usable address");
-    ports.push_back(fmt::format("{} ({} [{}])", label(port.identity), network_of(port.identity),
+    ports.push_back(fmt::format("{} ({} [{}])", label(port.identity), port.identity.network(),
                                 fmt::join(ends, "] [")));
   }
   return fmt::format("{}", fmt::join(ports, ", "));
@@ -64,8 +59,8 @@ inline std::string describe(const message::offer& side) {
 inline std::vector<path_end> gid_ends(const port& from, const options& given) {
   std::vector<path_end> ends;
   for (const gid_entry& entry : from.gids()) {
-    const bool allowed = given.gid_index ? entry.index == *given.gid_index
-                                         : from.ethernet() || entry.index == 0;
+    const bool allowed =
+        given.gid_index ? entry.index == *given.gid_index : from.ethernet() || entry.index == 0;
     if (allowed && entry.index <= 255) ends.push_back({entry.value, entry.index, entry.type});
   }
   return ends;
@@ -104,8 +99,10 @@ inline port_offer offer_port(const port& from, const options& given) {
   port_offer offer;
   offer.identity = from.identity();
   offer.lid = from.link.lid;
-  offer.needs_gid = from.ethernet() || given.gid_index || (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
-  offer.mtu = std::min(bytes_of(from.link.active_mtu), static_cast<std::uint32_t>(given.mtu.value_or(4096)));
+  offer.needs_gid =
+      from.ethernet() || given.gid_index || (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  offer.mtu = std::min(bytes_of(from.link.active_mtu),
+                       static_cast<std::uint32_t>(given.mtu.value_or(4096)));
   offer.max_message = from.link.max_msg_sz;
   offer.initiator_reads = reads(from.limits.max_qp_init_rd_atom);
   offer.responder_reads = reads(from.limits.max_qp_rd_atom);
@@ -118,7 +115,8 @@ inline port_offer offer_port(const port& from, const options& given) {
   return offer;
 }
 
-inline message::offer make_offer(std::span<const port> ports, variant_id variant, const options& given,
+inline message::offer make_offer(std::span<const port> ports, variant_id variant,
+                                 const options& given,
                                  const std::optional<ip_address>& control_address) {
   // Asking rdma_cm costs time, so it is asked only if the answer can matter.
   const bool ask = ports.size() > 1 || connects_by_rdma_cm(variant, ports.front().identity());
@@ -127,13 +125,15 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
 
   message::offer offer;
   offer.page_bytes = static_cast<std::uint32_t>(::sysconf(_SC_PAGESIZE));
-  offer.cache_line_bytes = static_cast<std::uint32_t>(std::max(::sysconf(_SC_LEVEL1_DCACHE_LINESIZE), 64L));
+  offer.cache_line_bytes =
+      static_cast<std::uint32_t>(std::max(::sysconf(_SC_LEVEL1_DCACHE_LINESIZE), 64L));
   for (const port& from : ports.first(std::min(ports.size(), max_offered_ports))) {
     port_offer& next = offer.ports.emplace_back(offer_port(from, given));
     const std::vector<path_end> ips = ip_ends(from, given, addresses);
     next.ends = connects_by_rdma_cm(variant, next.identity) ? ips : gid_ends(from, given);
     for (path_end& end : next.ends) end.on_route = is_control(end);
-    next.on_route = std::ranges::any_of(ips, is_control) || std::ranges::any_of(next.ends, is_control);
+    next.on_route =
+        std::ranges::any_of(ips, is_control) || std::ranges::any_of(next.ends, is_control);
     std::ranges::stable_partition(next.ends, is_control);
     next.ends.resize(std::min(next.ends.size(), max_offered_ends));
   }
@@ -141,7 +141,8 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
 }
 
 inline void check_offer(const message::offer& offer) {
-  const auto power_of_two_within = [](std::uint32_t value, std::uint32_t least, std::uint32_t most) {
+  const auto power_of_two_within = [](std::uint32_t value, std::uint32_t least,
+                                      std::uint32_t most) {
     return std::has_single_bit(value) && value >= least && value <= most;
   };
   const auto sane = [&](const port_offer& port) {
@@ -184,7 +185,7 @@ inline auto merit(const path_end& a, const path_end& b) {
 inline std::optional<std::pair<path_end, path_end>> pair_ends(const port_offer& client,
                                                               const port_offer& server) {
   std::optional<std::pair<path_end, path_end>> best;
-  if (network_of(client.identity) != network_of(server.identity)) return best;
+  if (client.identity.network() != server.identity.network()) return best;
   for (const path_end& a : client.ends) {
     for (const path_end& b : server.ends) {
       if (is_ipv4(a.address) != is_ipv4(b.address) || a.gid_type != b.gid_type) continue;
@@ -208,8 +209,9 @@ inline std::vector<path> rank_paths(const message::offer& client, const message:
     }
   }
   if (paths.empty()) {
-    fail(fmt::format("the two ends have no network in common: the client has {}, and the server has {}",
-                     describe(client), describe(server)),
+    fail(fmt::format(
+             "the two ends have no network in common: the client has {}, and the server has {}",
+             describe(client), describe(server)),
          "both need the same link type, address family and RoCE version (see -d and -x), and "
          "rdma_cm needs an IP address on the RDMA interface");
   }

@@ -78,7 +78,8 @@ class payload {
       if (is_atomic(verb_)) {
         found.atomic_counter = found.atomic_counter.value_or(0) + sum_of_counters(each);
       } else {
-        found.intact_bytes = std::min(found.intact_bytes.value_or(work_.size), intact_bytes(each, received));
+        found.intact_bytes =
+            std::min(found.intact_bytes.value_or(work_.size), intact_bytes(each, received));
       }
     }
     return found;

@@ -17,8 +17,9 @@ class remarks {
  public:
   remarks(const result& run, const options& given) : run_(run), given_(given) {
     if (run.local.software) {
-      notify(given, fmt::format("{} is a software device: these figures describe this CPU, not a NIC",
-                                run.local.device));
+      notify(given,
+             fmt::format("{} is a software device: these figures describe this CPU, not a NIC",
+                         run.local.device));
     }
   }
 
@@ -42,15 +43,19 @@ class remarks {
            "try -c RC, which names the fault, and a lower -m if smaller messages pass");
     }
     if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
-      notify(given_, fmt::format("at {} bytes, {} of the {}'s {} messages were lost, and do not count as bandwidth",
-                                 size, lost, name(sender), flow.sent));
+      notify(given_,
+             fmt::format(
+                 "at {} bytes, {} of the {}'s {} messages were lost, and do not count as bandwidth",
+                 size, lost, name(sender), flow.sent));
     } else if (flow.intact_bytes.value_or(size) != size && !std::exchange(said_not_intact_, true)) {
-      notify(given_, fmt::format("at {} bytes, only the first {} bytes of a message arrived as they were sent",
-                                 size, *flow.intact_bytes));
+      notify(
+          given_,
+          fmt::format("at {} bytes, only the first {} bytes of a message arrived as they were sent",
+                      size, *flow.intact_bytes));
     }
     if (flow.atomic_counter.value_or(flow.warmup + flow.sent) != flow.warmup + flow.sent) {
-      notify(given_, fmt::format("{} atomics completed, but their target counted {}", flow.warmup + flow.sent,
-                                 *flow.atomic_counter));
+      notify(given_, fmt::format("{} atomics completed, but their target counted {}",
+                                 flow.warmup + flow.sent, *flow.atomic_counter));
     }
   }
 

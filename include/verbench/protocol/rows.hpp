@@ -35,8 +35,9 @@ inline traffic traffic_between(variant_id variant, std::uint64_t warmup, const a
 }
 
 /// `warmup` is summed over the queue pairs, and `latency` is what this side measured.
-inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup, const account& client,
-                    const account& server, std::optional<latency_figures> latency) {
+inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
+                    const account& client, const account& server,
+                    std::optional<latency_figures> latency) {
   const settings& chosen = run.settings;
   row made;
   made.size = size;

@@ -34,15 +34,22 @@ inline std::uint64_t warmup_for(const settings& chosen, std::uint32_t size) {
 /// The timeout, once more for every 64 MiB that may have to cross before anything completes.
 inline std::chrono::seconds stall_limit_for(const options& given, std::uint64_t bytes_awaited) {
   constexpr std::uint64_t year_s = std::uint64_t{365} * 24 * 3600;
-  const std::uint64_t seconds = given.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
+  const std::uint64_t seconds =
+      given.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
   return std::chrono::seconds(std::min(seconds, year_s));
 }
 
 /// Measures rows on a connected endpoint. Both sides make the same calls in the same order.
 class runner {
  public:
-  runner(endpoint& self, control& peer, const result& run, const message::keys& theirs, loop timed_loop)
-      : self_(self), deal_(self.deal), chosen_(self.chosen), peer_(peer), run_(run), loop_(timed_loop),
+  runner(endpoint& self, control& peer, const result& run, const message::keys& theirs,
+         loop timed_loop)
+      : self_(self),
+        deal_(self.deal),
+        chosen_(self.chosen),
+        peer_(peer),
+        run_(run),
+        loop_(timed_loop),
         peer_signal_interval_(theirs.signal_interval) {
     work_.lanes = self.lanes;
     work_.send_cq = self.send_cq.get();
@@ -103,8 +110,10 @@ class runner {
   void agree_on_credits(const message::keys& theirs) {
     const auto check_list = [](std::uint32_t list, std::uint32_t receives) {
       if (list <= receives) return;
-      refuse(fmt::format("-l {} is more than the receiver's {} receives, which limit sends on iWARP", list, receives),
-             "lower -l, or raise -r and -n");
+      refuse(
+          fmt::format("-l {} is more than the receiver's {} receives, which limit sends on iWARP",
+                      list, receives),
+          "lower -l, or raise -r and -n");
     };
     work_.uses_credits = true;
     if (work_.sends) {
@@ -113,13 +122,15 @@ class runner {
     }
     if (work_.receives) {
       check_list(theirs.post_list, chosen_.rx_depth);
-      work_.credit_step = std::max(1U, std::min(chosen_.rx_depth / 3, chosen_.rx_depth - theirs.post_list + 1));
+      work_.credit_step =
+          std::max(1U, std::min(chosen_.rx_depth / 3, chosen_.rx_depth - theirs.post_list + 1));
     }
   }
 
   void aim_at(std::uint32_t size) {
     work_.size = size;
-    if (!deal_.latency()) work_.addresses = cycle::of(size, chosen_.cycle_bytes, chosen_.cache_line_bytes);
+    if (!deal_.latency())
+      work_.addresses = cycle::of(size, chosen_.cycle_bytes, chosen_.cache_line_bytes);
     for (lane& each : self_.lanes) each.next_receive = {};
     const std::uint64_t unsignalled = std::max(chosen_.signal_interval, peer_signal_interval_);
     stall_limit_ = stall_limit_for(deal_.given, unsignalled * chosen_.queue_pairs * size);
@@ -129,7 +140,8 @@ class runner {
 
   void set_length(std::uint64_t count) {
     work_.count = count;
-    work_.duration = work_.clock.to_ticks(std::chrono::seconds(work_.timed() ? chosen_.duration_s : 0));
+    work_.duration =
+        work_.clock.to_ticks(std::chrono::seconds(work_.timed() ? chosen_.duration_s : 0));
     work_.margin = work_.clock.to_ticks(std::chrono::seconds(work_.timed() ? chosen_.margin_s : 0));
   }
 
@@ -151,7 +163,8 @@ class runner {
       const outcome found = execute(loop_);
       peer_.shared().sent = found.sent;
       done.mine = tally_of(found);
-      if (deal_.latency()) done.latency = summarise(found.round_trips, work_.clock, is_ping_pong(deal_.variant));
+      if (deal_.latency())
+        done.latency = summarise(found.round_trips, work_.clock, is_ping_pong(deal_.variant));
       if (deal_.device.iwarp() && deal_.variant.verb == verb_kind::write) execute(cross_the_wire);
     }
     done.theirs = peer_.swap(done.mine, fmt::format("the end of its {}-byte messages", work_.size));
@@ -177,14 +190,16 @@ class runner {
         const std::uint64_t asked = steady_ns();
         const std::uint64_t there = peer_.swap(message::barrier{asked}, "a clock reading").clock_ns;
         const std::uint64_t trip = steady_ns() - asked;
-        if (trip < quickest) std::tie(quickest, offset) = std::pair(trip, there - (asked + (trip / 2)));
+        if (trip < quickest)
+          std::tie(quickest, offset) = std::pair(trip, there - (asked + (trip / 2)));
       }
       start_ns = steady_ns() + quickest + 1'000'000;
       peer_.send(message::start{start_ns + offset});
     }
     // A side that is late starts at once, and its lateness stays in its timeline.
     constexpr std::int64_t second_ns = 1'000'000'000;
-    const auto ahead_ns = std::clamp(static_cast<std::int64_t>(start_ns - steady_ns()), -second_ns, second_ns);
+    const auto ahead_ns =
+        std::clamp(static_cast<std::int64_t>(start_ns - steady_ns()), -second_ns, second_ns);
     const ticks distance = work_.clock.to_ticks(std::chrono::nanoseconds(std::abs(ahead_ns)));
     return ahead_ns < 0 ? now() - distance : now() + distance;
   }
@@ -201,10 +216,13 @@ class runner {
   }
 
   [[nodiscard]] message::tally tally_of(const outcome& found) const {
-    const auto measured = [&](std::uint64_t count) { return count - std::min(count, work_.warmup); };
+    const auto measured = [&](std::uint64_t count) {
+      return count - std::min(count, work_.warmup);
+    };
     const auto summary = [&](const timeline& windows, ticks since) {
       throughput side = windows.summarise(work_.clock);
-      if (work_.start != 0 && since > work_.start) side.start_ns = work_.clock.to_ns(since - work_.start);
+      if (work_.start != 0 && since > work_.start)
+        side.start_ns = work_.clock.to_ns(since - work_.start);
       return side;
     };
     message::tally counted{measured(found.sent), measured(found.received), {}, {}};

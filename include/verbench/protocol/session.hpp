@@ -17,6 +17,7 @@
 
 #include <verbench/exchange/channel.hpp>
 #include <verbench/exchange/in_process.hpp>
+#include <verbench/kernel/compiled.hpp>
 #include <verbench/protocol/control.hpp>
 #include <verbench/protocol/endpoint.hpp>
 #include <verbench/protocol/join.hpp>
@@ -28,24 +29,14 @@
 
 namespace verbench::detail {
 
-/// A variant that has been compiled.
-struct compiled_variant {
-  variant_id id;
-  knobs fixed;
-  loop run = nullptr;
-};
-
-/// The variants that a server can run. They differ in connection type and in kind of atomic.
-using repertoire = std::span<const compiled_variant>;
-
 inline compiled_variant find_variant(repertoire known, variant_id wanted) {
   for (compiled_variant each : known) {
     each.id.rdma_cm = wanted.rdma_cm;
     if (each.id == wanted) return each;
   }
-  refuse(fmt::format("the client asks for {} {} over {}, and the server runs {} {}", name(wanted.verb),
-                     name(wanted.test), name(wanted.connection), name(known.front().id.verb),
-                     name(known.front().id.test)),
+  refuse(fmt::format("the client asks for {} {} over {}, and the server runs {} {}",
+                     name(wanted.verb), name(wanted.test), name(wanted.connection),
+                     name(known.front().id.verb), name(known.front().id.test)),
          "run the same program on both sides");
 }
 
@@ -58,7 +49,8 @@ class session {
     run_.side = side;
     run_.variant = variant.id;
     validate(variant.id, given_);
-    const auto number = given_.device_port ? std::optional(or_default(given_.device_port, 0)) : std::nullopt;
+    const auto number =
+        given_.device_port ? std::optional(or_default(given_.device_port, 0)) : std::nullopt;
     ports_ = active_ports(given_.device, number);
     if (given_.gid_index) check_gid_index(ports_, *given_.gid_index);
   }
@@ -102,7 +94,8 @@ class session {
     run_.exchange = peer.link().name();
     const std::chrono::seconds timeout = stall_limit_for(given_, 0);
     // Pinning memory shows no progress, and takes time in proportion to the size.
-    peer.set_limits(timeout, stall_limit_for(given_, given_.size.value_or(1U << 23) * given_.queue_pairs.value_or(1) / 16));
+    peer.set_limits(timeout, stall_limit_for(given_, given_.size.value_or(1U << 23) *
+                                                         given_.queue_pairs.value_or(1) / 16));
 
     endpoint& self = self_.emplace(agree(), peer.shared().progress);
     const both_keys keys = join(self, peer);
@@ -120,14 +113,16 @@ class session {
   }
 
   agreement agree() {
-    const message::offer mine = make_offer(ports_, variant_.id, given_, peer_->link().local_address());
+    const message::offer mine =
+        make_offer(ports_, variant_.id, given_, peer_->link().local_address());
     const message::offer theirs = peer_->swap(mine, "its devices");
     check_offer(theirs);
     const bool client = run_.side == role::client;
     const path route = rank_paths(client ? mine : theirs, client ? theirs : mine).front();
     run_.local = route.of(run_.side).port.identity;
     run_.peer = route.of(other(run_.side)).port.identity;
-    return {variant_.id, variant_.fixed, run_.side, given_, ports_[route.of(run_.side).port_index], route};
+    return {variant_.id, variant_.fixed, run_.side, given_, ports_[route.of(run_.side).port_index],
+            route};
   }
 
   void describe_run(const endpoint& self, const both_keys& keys) {
@@ -162,6 +157,11 @@ inline void run_server(const compiled_variant& assumed, repertoire known, const 
   side.as_server(await_client(), known);
 }
 
+template <class Exchange>
+std::unique_ptr<channel> dial(const std::string& host, const options& given) {
+  return channel_over(Exchange::connect(host, control_port_of(given), given.stop));
+}
+
 /// Listens until a client has made its request, and no longer.
 template <class Listener>
 visitor await_client(const options& given) {
@@ -190,13 +190,14 @@ inline void run_loopback(const compiled_variant& variant, const options& given, 
   std::jthread server;
   session near(role::client, variant, given, run);
   auto far = std::make_unique<session>(role::server, variant, quiet, far_run);
-  server = std::jthread([&, far = std::move(far), link = channel_over(std::move(far_end))]() mutable {
-    try {
-      far->as_server(hear_out(std::move(link), quiet), {&variant, 1});
-    } catch (const std::exception&) {
-      return;  // The client has been told, and reports it.
-    }
-  });
+  server =
+      std::jthread([&, far = std::move(far), link = channel_over(std::move(far_end))]() mutable {
+        try {
+          far->as_server(hear_out(std::move(link), quiet), {&variant, 1});
+        } catch (const std::exception&) {
+          return;  // The client has been told, and reports it.
+        }
+      });
   near.as_client(channel_over(std::move(near_end)));
 }
 

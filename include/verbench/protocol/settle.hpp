@@ -67,17 +67,20 @@ inline void settle_link(const agreement& deal, settings& chosen) {
   const options& given = deal.given;
   chosen.mtu = std::min(deal.local().port.mtu, deal.peer().port.mtu);
   if (given.mtu.value_or(chosen.mtu) != chosen.mtu) {
-    notify(given, fmt::format("-m {} is more than both ends allow; using {}", *given.mtu, chosen.mtu));
+    notify(given,
+           fmt::format("-m {} is more than both ends allow; using {}", *given.mtu, chosen.mtu));
   }
   if (!fetches(deal.variant.verb)) return;
   const port_offer& mine = deal.local().port;
   const port_offer& theirs = deal.peer().port;
-  chosen.outstanding_reads = deal.sends() ? reads_between(mine, theirs) : reads_between(theirs, mine);
+  chosen.outstanding_reads =
+      deal.sends() ? reads_between(mine, theirs) : reads_between(theirs, mine);
   if (!given.outstanding_reads) return;
   const std::uint32_t most = deal.sends() ? mine.initiator_reads : mine.responder_reads;
   if (*given.outstanding_reads > most) {
-    refuse(fmt::format("-o {} is more than {} allows", *given.outstanding_reads, mine.identity.device),
-           fmt::format("use at most {}", most));
+    refuse(
+        fmt::format("-o {} is more than {} allows", *given.outstanding_reads, mine.identity.device),
+        fmt::format("use at most {}", most));
   }
   if (*given.outstanding_reads != chosen.outstanding_reads) {
     notify(given, fmt::format("-o {} becomes {}, the largest power of two that both ends allow",
@@ -95,7 +98,8 @@ inline void settle_sizes(const agreement& deal, settings& chosen) {
     chosen.sizes = {atomic_bytes};
   } else if (given.all_sizes) {
     if (given.size) notify(given, fmt::format("-a overrides -s {}", *given.size));
-    for (std::uint32_t size = 2; size <= std::min(most, 1U << 23); size *= 2) chosen.sizes.push_back(size);
+    for (std::uint32_t size = 2; size <= std::min(most, 1U << 23); size *= 2)
+      chosen.sizes.push_back(size);
   } else if (given.size.value_or(0) > most) {
     refuse(fmt::format("-s {} is more than {}", *given.size,
                        datagram ? "the MTU, which limits a UD message" : "these devices can carry"),
@@ -123,7 +127,8 @@ inline std::uint32_t fit_depth(const agreement& deal, const settings& chosen, st
                                std::uint32_t reserved) {
   const ibv_device_attr& limits = deal.device.limits;
   const auto cq_entries = static_cast<std::uint32_t>(limits.max_cqe);
-  const std::uint32_t slots = std::min(static_cast<std::uint32_t>(limits.max_qp_wr), cq_entries / chosen.queue_pairs);
+  const std::uint32_t slots =
+      std::min(static_cast<std::uint32_t>(limits.max_qp_wr), cq_entries / chosen.queue_pairs);
   if (slots < least + reserved) {
     refuse(fmt::format("-q {} with a depth of {} overfills the {} completion entries of {}",
                        chosen.queue_pairs, least + reserved, cq_entries, deal.device.device_name()),
@@ -148,17 +153,20 @@ inline void settle_sending(const agreement& deal, settings& chosen) {
   const options& given = deal.given;
   chosen.post_list = or_default(given.post_list, 1);
   std::uint32_t depth = or_default(given.tx_depth, deal.latency() ? 1 : 128);
-  if (deal.fixed.depth == run_time) depth = std::max(capped_by_count(depth, chosen), chosen.post_list);
+  if (deal.fixed.depth == run_time)
+    depth = std::max(capped_by_count(depth, chosen), chosen.post_list);
   chosen.tx_depth = fit_depth(deal, chosen, "-t", given.tx_depth.has_value(), depth,
                               chosen.post_list, chosen.credits ? 1 : 0);
   if (deal.latency()) return;
 
   const bool large = !given.all_sizes && chosen.sizes.front() > 8192;
   const std::uint32_t usual = large ? 1 : 100;
-  const std::uint32_t wanted = or_default(given.signal_interval, chosen.post_list > 1 ? chosen.post_list : usual);
+  const std::uint32_t wanted =
+      or_default(given.signal_interval, chosen.post_list > 1 ? chosen.post_list : usual);
   chosen.signal_interval = std::min(wanted, chosen.tx_depth);
   if (!given.signal_interval || chosen.signal_interval == wanted) return;
-  const std::string what = fmt::format("-Q {} is more than the depth of {}", wanted, chosen.tx_depth);
+  const std::string what =
+      fmt::format("-Q {} is more than the depth of {}", wanted, chosen.tx_depth);
   if (deal.fixed.signal_interval != run_time) refuse(what, "raise -t and -n");
   notify(given, fmt::format("{}; using {}", what, chosen.tx_depth));
 }
@@ -168,10 +176,12 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
   // Nothing holds an unreliable sender back, so as many receives as possible wait for it.
   const bool unthrottled = !is_reliable(deal.variant.connection) && chosen.iterations != 0;
   const std::uint32_t usual =
-      unthrottled ? std::min(16000U, static_cast<std::uint32_t>(deal.device.limits.max_qp_wr)) : 512;
+      unthrottled ? std::min(16000U, static_cast<std::uint32_t>(deal.device.limits.max_qp_wr))
+                  : 512;
   const std::uint32_t depth = capped_by_count(or_default(given.rx_depth, usual), chosen);
   // Even, as in perftest. A ping-pong needs two: it replaces a receive after it has replied.
-  chosen.rx_depth = fit_depth(deal, chosen, "-r", given.rx_depth.has_value(), depth + (depth % 2), 2, 0);
+  chosen.rx_depth =
+      fit_depth(deal, chosen, "-r", given.rx_depth.has_value(), depth + (depth % 2), 2, 0);
 }
 
 /// All but the inline size and the posting API, which take a probe.

@@ -71,14 +71,16 @@ inline void check_applicability(variant_id variant, const options& given) {
   only(latency && given.post_list.value_or(1) != 1, "-l above 1", "bandwidth tests");
   only(latency && given.signal_interval.value_or(1) != 1, "-Q above 1", "bandwidth tests");
   only(variant.verb != verb_kind::send && given.rx_depth.value_or(1) != 1, "-r above 1", "sends");
-  only(fetches(variant.verb) && given.inline_size.value_or(0) != 0, "-I above 0", "sends and writes");
+  only(fetches(variant.verb) && given.inline_size.value_or(0) != 0, "-I above 0",
+       "sends and writes");
   only(!fetches(variant.verb) && given.outstanding_reads, "-o", "reads and atomics");
 }
 
 inline void validate(variant_id variant, const options& given) {
   if (!is_legal(variant)) {
     refuse(fmt::format("-c {}{} cannot run a {} test: {}", name(variant.connection),
-                       variant.rdma_cm ? " with -R" : "", name(variant.verb), objection_to(variant)));
+                       variant.rdma_cm ? " with -R" : "", name(variant.verb),
+                       objection_to(variant)));
   }
   check_ranges(given);
   check_applicability(variant, given);
@@ -117,19 +119,21 @@ inline options with_knobs(options given, knobs fixed) {
   return given;
 }
 
+inline void notify_overridden(const options& own, std::string_view mine, std::string_view theirs) {
+  notify(own, fmt::format("the client's choice ({}) replaces {} given here", theirs, mine));
+}
+
 /// A server's options once a client has spoken.
 inline options adopt(const options& own, const options& client) {
   options merged = own;
-  const auto overridden = [&](const std::string& mine, const std::string& theirs) {
-    notify(own, fmt::format("the client's choice ({}) replaces {} given here", theirs, mine));
-  };
   for (const number_rule& rule : number_rules) {
     const options::number& mine = own.*rule.field;
     const options::number& theirs = client.*rule.field;
     if (rule.decided_by == owner::client) {
       if (mine && mine != theirs) {
-        overridden(fmt::format("{} {}", rule.flag, *mine),
-                   theirs ? fmt::format("{} {}", rule.flag, *theirs) : fmt::format("no {}", rule.flag));
+        notify_overridden(
+            own, fmt::format("{} {}", rule.flag, *mine),
+            theirs ? fmt::format("{} {}", rule.flag, *theirs) : fmt::format("no {}", rule.flag));
       }
       merged.*rule.field = theirs;
     } else if (rule.decided_by == owner::either && !mine) {
@@ -142,8 +146,8 @@ inline options adopt(const options& own, const options& client) {
     merged.post_list = own.post_list;
     merged.signal_interval = own.signal_interval;
   }
-  if (own.all_sizes && !client.all_sizes) overridden("-a", "no -a");
-  if (own.bidirectional && !client.bidirectional) overridden("-b", "no -b");
+  if (own.all_sizes && !client.all_sizes) notify_overridden(own, "-a", "no -a");
+  if (own.bidirectional && !client.bidirectional) notify_overridden(own, "-b", "no -b");
   merged.all_sizes = client.all_sizes;
   merged.bidirectional = client.bidirectional;
   merged.use_old_post_send = own.use_old_post_send || client.use_old_post_send;

@@ -93,7 +93,8 @@ class reader {
       if constexpr (std::is_same_v<T, std::string>) value = printable(value);
     } else {
       reader body(take(number()));
-      std::apply([&](auto&... field) { (body.get_if_present(field), ...); }, record<T>::fields(value));
+      std::apply([&](auto&... field) { (body.get_if_present(field), ...); },
+                 record<T>::fields(value));
     }
   }
 

@@ -71,9 +71,10 @@ inline std::string address_lines(const result& run, std::string_view whose, cons
   const bool by_hand = !run.settings.rdma_cm_queue_pairs;
   std::string text;
   for (const queue_address& queue : end.queues) {
-    text += fmt::format(" {} address: LID {} QPN {} PSN {}", whose, c_hex(end.lid, 4), c_hex(queue.number, 6),
-                        c_hex(queue.first_psn, 6));
-    if (by_hand && verb == verb_kind::read) text += " OUT " + c_hex(run.settings.outstanding_reads, 4);
+    text += fmt::format(" {} address: LID {} QPN {} PSN {}", whose, c_hex(end.lid, 4),
+                        c_hex(queue.number, 6), c_hex(queue.first_psn, 6));
+    if (by_hand && verb == verb_kind::read)
+      text += " OUT " + c_hex(run.settings.outstanding_reads, 4);
     if (by_hand && (verb == verb_kind::read || verb == verb_kind::write)) {
       text += fmt::format(" RKey {} VAddr {}", c_hex(end.rkey, 8), c_hex(queue.memory, 16));
     }
@@ -94,7 +95,8 @@ inline constexpr std::string_view waiting_for_client =
 
 /// The settings and both ends' addresses. The table's first rule closes it.
 inline std::string banner(const result& run) {
-  return rule() + detail::settings_lines(run) + rule() + detail::address_lines(run, "local", run.local_address) +
+  return rule() + detail::settings_lines(run) + rule() +
+         detail::address_lines(run, "local", run.local_address) +
          detail::address_lines(run, "remote", run.peer_address);
 }
 

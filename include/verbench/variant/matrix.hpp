@@ -24,7 +24,8 @@ constexpr auto matrix() {
     return hana::type_c<variant<typename Axes::type...>>;
   };
   constexpr auto legal = []<class Cell>(Cell) { return hana::bool_c<is_legal(Cell::type::id)>; };
-  return hana::filter(hana::transform(hana::cartesian_product(axes), hana::fuse(as_variant)), legal);
+  return hana::filter(hana::transform(hana::cartesian_product(axes), hana::fuse(as_variant)),
+                      legal);
 }
 
 /// Calls `visit` with a value of each legal `variant` type.

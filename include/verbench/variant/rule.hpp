@@ -6,12 +6,12 @@
 #include <verbench/variant/tags.hpp>
 
 // A macro, because static_assert takes its sentence only as a literal.
-#define VERBENCH_DETAIL_ILLEGAL(WHEN)                                         \
-  WHEN(v.connection == connection_kind::ud && v.verb != verb_kind::send,      \
-       "UD carries only sends, so use RC for this verb")                      \
-  WHEN(v.connection == connection_kind::uc && fetches(v.verb),                \
-       "UC carries only sends and writes, so use RC for reads and atomics")   \
-  WHEN(v.connection == connection_kind::uc && v.rdma_cm,                      \
+#define VERBENCH_DETAIL_ILLEGAL(WHEN)                                       \
+  WHEN(v.connection == connection_kind::ud && v.verb != verb_kind::send,    \
+       "UD carries only sends, so use RC for this verb")                    \
+  WHEN(v.connection == connection_kind::uc && fetches(v.verb),              \
+       "UC carries only sends and writes, so use RC for reads and atomics") \
+  WHEN(v.connection == connection_kind::uc && v.rdma_cm,                    \
        "rdma_cm cannot connect UC queue pairs, so use RC or the tcp exchange")
 
 namespace verbench {
@@ -36,8 +36,11 @@ struct variant {
   using exchange = Exchange;
 
   static constexpr variant_id id{Test::kind, Verb::kind, Connection::kind,
-                                 requires { requires Exchange::connects_queue_pairs; }};
-};
+                                 requires {requires Exchange::connects_queue_pairs;
+}
+};  // namespace verbench
+}
+;
 
 namespace detail {
 

@@ -15,8 +15,6 @@
 #include <string>
 #include <vector>
 
-#include <fmt/format.h>
-
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
 
@@ -99,7 +97,7 @@ inline std::vector<socket_address> resolve_host(const std::string& host, std::ui
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
   if (const int code = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-    fail(fmt::format("cannot resolve '{}': {}", printable(host), ::gai_strerror(code)),
+    fail("cannot resolve '" + printable(host) + "': " + ::gai_strerror(code),
          "check the name, or give the server's IP address");
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);

@@ -160,7 +160,8 @@ inline void cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* qp, cons
   rdma_conn_param parameters = cm_parameters(qp, terms);
   check_errno(rdma_connect(id, &parameters), "connect through rdma_cm");
   // On iWARP the kernel takes the remaining steps itself.
-  const cm_event answer = events.expect(RDMA_CM_EVENT_CONNECT_RESPONSE, wait, RDMA_CM_EVENT_ESTABLISHED);
+  const cm_event answer =
+      events.expect(RDMA_CM_EVENT_CONNECT_RESPONSE, wait, RDMA_CM_EVENT_ESTABLISHED);
   if (answer.type == RDMA_CM_EVENT_ESTABLISHED) return;
   cm_make_ready(id, qp, terms);
   check_errno(rdma_establish(id), "confirm an rdma_cm connection");

@@ -30,12 +30,14 @@ class registered_memory {
  public:
   registered_memory(ibv_pd* pd, std::size_t bytes, unsigned access)
       : pages_(map(bytes), unmap{bytes}),
-        region_(ibv_reg_mr_iova2(pd, data(), bytes, reinterpret_cast<std::uintptr_t>(data()), access)) {
+        region_(
+            ibv_reg_mr_iova2(pd, data(), bytes, reinterpret_cast<std::uintptr_t>(data()), access)) {
     if (region_) return;
     const std::string reason = describe_errno(errno);
     fail(fmt::format("cannot register {} bytes with {}: {} (the memlock limit is {})", bytes,
                      ibv_get_device_name(pd->context->device), reason, describe_memlock_limit()),
-         "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower -s or -q");
+         "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower -s or "
+         "-q");
   }
 
   [[nodiscard]] std::byte* data() const { return pages_.get(); }
@@ -49,7 +51,8 @@ class registered_memory {
   };
 
   static std::byte* map(std::size_t bytes) {
-    void* pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* pages =
+        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) {
       const std::string reason = describe_errno(errno);
       fail(fmt::format("cannot allocate {} bytes: {}", bytes, reason), "lower -s or -q");

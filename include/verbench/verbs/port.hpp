@@ -46,7 +46,9 @@ struct port {
   ibv_port_attr link{};
 
   [[nodiscard]] std::string device_name() const { return ibv_get_device_name(context->device); }
-  [[nodiscard]] std::string label() const { return fmt::format("{} port {}", device_name(), number); }
+  [[nodiscard]] std::string label() const {
+    return fmt::format("{} port {}", device_name(), number);
+  }
   [[nodiscard]] bool active() const { return link.state == IBV_PORT_ACTIVE; }
   [[nodiscard]] bool ethernet() const { return link.link_layer == IBV_LINK_LAYER_ETHERNET; }
   [[nodiscard]] bool iwarp() const {
@@ -109,7 +111,8 @@ inline void append_ports(ibv_device* device, std::vector<port>& ports) {
   check_code(ibv_query_device(next.context.get(), &next.limits), "query " + name);
   while (next.number < next.limits.phys_port_cnt) {
     ++next.number;
-    check_code(ibv_query_port(next.context.get(), next.number, &next.link), "query " + next.label());
+    check_code(ibv_query_port(next.context.get(), next.number, &next.link),
+               "query " + next.label());
     ports.push_back(next);
   }
 }

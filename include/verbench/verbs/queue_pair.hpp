@@ -94,7 +94,8 @@ inline std::uint32_t probe_limit(qp_shape shape, std::uint32_t qp_shape::* field
   return known_good;
 }
 
-inline ibv_ah_attr route_between(const port& from, const addressing& local, const addressing& peer) {
+inline ibv_ah_attr route_between(const port& from, const addressing& local,
+                                 const addressing& peer) {
   ibv_ah_attr route{};
   route.port_num = from.number;
   route.dlid = from.ethernet() ? 0 : peer.lid;

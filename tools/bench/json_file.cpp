@@ -1,0 +1,186 @@
+// The result as JSON. docs/json.md describes every key; add keys, and never change one.
+
+#include "bench/json_file.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+#include <optional>
+#include <string>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <verbench/error.hpp>
+#include <verbench/verbs/address.hpp>
+#include <verbench/version.hpp>
+
+namespace verbench::tools {
+namespace {
+
+namespace fs = std::filesystem;
+using json = nlohmann::ordered_json;
+
+template <class T>
+json or_null(const std::optional<T>& value) {
+  return value ? json(*value) : json(nullptr);
+}
+
+json describe(const settings& chosen) {
+  return {{"sizes_bytes", chosen.sizes},
+          {"iterations", chosen.iterations},
+          {"duration_s", chosen.duration_s},
+          {"margin_s", chosen.margin_s},
+          {"queue_pairs", chosen.queue_pairs},
+          {"bidirectional", chosen.bidirectional},
+          {"tx_depth", chosen.tx_depth},
+          {"rx_depth", chosen.rx_depth},
+          {"post_list", chosen.post_list},
+          {"signal_interval", chosen.signal_interval},
+          {"inline_bytes", chosen.inline_size},
+          {"outstanding_reads", chosen.outstanding_reads},
+          {"mtu_bytes", chosen.mtu},
+          {"cycle_bytes", chosen.cycle_bytes},
+          {"posting", chosen.extended_posting ? "ibv_wr" : "ibv_post_send"},
+          {"rdma_cm_queue_pairs", chosen.rdma_cm_queue_pairs},
+          {"credits", chosen.credits},
+          {"relaxed_ordering", chosen.relaxed_ordering},
+          {"last_byte_in_order", or_null(chosen.last_byte_in_order)}};
+}
+
+json describe(const host& end, const addressing& address) {
+  if (end.device.empty()) return nullptr;
+  return {{"host", end.name},
+          {"kernel", end.kernel},
+          {"verbench", end.verbench_version},
+          {"device", end.device},
+          {"port", end.device_port},
+          {"firmware", end.firmware},
+          {"vendor_id", end.vendor_id},
+          {"part_id", end.part_id},
+          {"network", end.network()},
+          {"software", end.software},
+          {"lid", address.lid},
+          {"gid_index", or_null(address.gid_index)},
+          {"gid", address.gid_index ? json(detail::to_text(address.gid)) : json(nullptr)}};
+}
+
+json describe(const throughput& side) {
+  json intervals = json::array();
+  for (const interval& part : side.intervals)
+    intervals.push_back({{"duration_ns", part.duration_ns}, {"messages", part.messages}});
+  return {{"start_ns", side.start_ns},
+          {"duration_ns", side.duration_ns},
+          {"messages", side.messages},
+          {"messages_per_s", side.average_per_s()},
+          {"peak_messages_per_s", side.peak_per_s},
+          {"intervals", intervals}};
+}
+
+json describe(const traffic& flow) {
+  return {{"warmup", flow.warmup},
+          {"sent", flow.sent},
+          {"delivered", or_null(flow.delivered)},
+          {"lost", or_null(flow.lost())},
+          {"intact_bytes", or_null(flow.intact_bytes)},
+          {"atomic_counter", or_null(flow.atomic_counter)},
+          {"at_sender", flow.at_sender ? describe(*flow.at_sender) : json(nullptr)},
+          {"at_receiver", flow.at_receiver ? describe(*flow.at_receiver) : json(nullptr)}};
+}
+
+json describe(const latency_figures& time) {
+  json buckets = json::array();
+  for (const histogram_bucket& bucket : time.histogram)
+    buckets.push_back({{"us", bucket.us}, {"count", bucket.count}});
+  return {{"quantity", time.halved ? "half_round_trip" : "round_trip"},
+          {"samples", time.samples},
+          {"min_us", time.min_us},
+          {"max_us", time.max_us},
+          {"median_us", time.median_us},
+          {"mean_us", time.mean_us},
+          {"stdev_us", time.stdev_us},
+          {"p99_us", time.p99_us},
+          {"p99_9_us", time.p99_9_us},
+          {"round_trips_per_s", time.round_trips_per_s},
+          {"histogram", buckets}};
+}
+
+json describe(const bandwidth_figures& rate) {
+  return {{"bytes_per_s", rate.bytes_per_s},
+          {"peak_bytes_per_s", rate.peak_bytes_per_s},
+          {"messages_per_s", rate.messages_per_s},
+          {"peak_messages_per_s", rate.peak_messages_per_s}};
+}
+
+json describe(const row& done) {
+  return {{"size_bytes", done.size},
+          {"iterations", done.iterations},
+          {"latency", done.latency ? describe(*done.latency) : json(nullptr)},
+          {"bandwidth", done.bandwidth ? describe(*done.bandwidth) : json(nullptr)},
+          {"from_client", describe(done.from_client)},
+          {"from_server", done.from_server ? describe(*done.from_server) : json(nullptr)}};
+}
+
+json describe(const result& run, const std::exception* problem) {
+  const auto* ours = dynamic_cast<const error*>(problem);
+  json failed = nullptr;
+  if (problem != nullptr) {
+    failed = {{"cause", ours != nullptr ? ours->cause() : problem->what()},
+              {"remedy", ours != nullptr ? ours->remedy() : ""},
+              {"exit_code", ours != nullptr ? ours->kind() : failure::run_failed}};
+  }
+  const bool unsupported = ours != nullptr && ours->kind() == failure::unsupported;
+  const char* const bad_status = unsupported ? "unsupported" : "failed";
+  json rows = json::array();
+  for (const row& done : run.rows) rows.push_back(describe(done));
+  return {{"schema", 1},
+          {"verbench", version},
+          {"status", problem == nullptr ? "ok" : bad_status},
+          {"error", failed},
+          {"role", name(run.side)},
+          {"variant",
+           {{"test", name(run.variant.test)},
+            {"verb", name(run.variant.verb)},
+            {"connection", name(run.variant.connection)},
+            {"exchange", run.exchange.empty() ? json(nullptr) : json(run.exchange)}}},
+          {"options", run.settings.sizes.empty() ? json(nullptr) : describe(run.settings)},
+          {"local", describe(run.local, run.local_address)},
+          {"peer", describe(run.peer, run.peer_address)},
+          {"rows", rows}};
+}
+
+/// A device or a pipe, such as /dev/stdout, must be written to and not replaced.
+bool is_stream(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_other(path, absent) || path == "/dev/stdout" || path == "/dev/stderr";
+}
+
+}  // namespace
+
+void check_writable(const fs::path& path) {
+  std::error_code absent;
+  const fs::path folder = fs::weakly_canonical(fs::absolute(path, absent), absent).parent_path();
+  errno = EISDIR;
+  if (fs::is_directory(path, absent) ||
+      ::access((is_stream(path) ? path : folder / "").c_str(), W_OK) != 0) {
+    const std::string reason = detail::describe_errno(errno);
+    detail::refuse(fmt::format("--json cannot write '{}': {}", path.string(), reason),
+                   "name a file in a folder that exists and is writable");
+  }
+}
+
+void write_json(const fs::path& path, const result& run, const std::exception* problem) {
+  const bool in_place = is_stream(path);
+  const fs::path target = in_place ? path : fs::weakly_canonical(path);
+  const fs::path draft =
+      in_place ? target : fs::path(fmt::format("{}.{}.tmp", target.string(), ::getpid()));
+  std::ofstream file(draft, in_place ? std::ios::app : std::ios::trunc);
+  file << describe(run, problem).dump(2, ' ', true, json::error_handler_t::replace) << '\n';
+  file.close();
+  if (file && (in_place || ::rename(draft.c_str(), target.c_str()) == 0)) return;
+  const int code = errno;
+  if (!in_place) ::unlink(draft.c_str());
+  detail::fail_to(fmt::format("write '{}'", path.string()), code);
+}
+
+}  // namespace verbench::tools

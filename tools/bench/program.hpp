@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include <verbench/kernel/compiled.hpp>
+
+namespace verbench::tools {
+
+/// The whole of a benchmark program. The first of `variants` is the one that no flag asks for.
+int run_program(std::string_view name, detail::repertoire variants,
+                std::span<char*> arguments) noexcept;
+
+}  // namespace verbench::tools

@@ -1,0 +1,148 @@
+#include "common/command_line.hpp"
+
+#include <getopt.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <limits>
+#include <optional>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/error.hpp>
+
+namespace verbench::tools {
+namespace {
+
+using detail::refuse;
+
+/// getopt_long's codes for flags without a letter start here.
+constexpr int first_long_code = 256;
+
+int code_of(std::span<const flag> table, const flag& entry) {
+  return entry.letter != 0 ? entry.letter
+                           : first_long_code + static_cast<int>(&entry - table.data());
+}
+
+const flag* find(std::span<const flag> table, int code) {
+  const auto found =
+      std::ranges::find(table, code, [&](const flag& entry) { return code_of(table, entry); });
+  return found == table.end() ? nullptr : &*found;
+}
+
+std::string spelling(const flag& entry) {
+  return entry.letter != 0 ? std::string{'-', entry.letter} : "--" + entry.name;
+}
+
+/// Takes the number off the front of `text`.
+std::optional<std::uint64_t> take_number(std::string_view& text) {
+  int base = text.starts_with('0') ? 8 : 10;
+  if (text.starts_with("0x") || text.starts_with("0X")) {
+    base = 16;
+    text.remove_prefix(2);
+  }
+  std::uint64_t value = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (problem != std::errc{}) return std::nullopt;
+  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  return value;
+}
+
+std::optional<unsigned> shift_of(std::string unit) {
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (unit.empty() || unit == "b") return 0;
+  const std::size_t prefix = std::string_view("kmg").find(unit.front());
+  const std::string rest = unit.substr(1);
+  if (prefix == std::string_view::npos || !(rest.empty() || rest == "b" || rest == "ib"))
+    return std::nullopt;
+  return 10 * (prefix + 1);
+}
+
+[[noreturn]] void refuse_unknown(std::span<const flag> table, std::string_view word) {
+  const std::string_view typed = word.substr(0, word.find('='));
+  std::vector<std::string> meanings;
+  for (const flag& entry : table) {
+    if (("--" + entry.name).starts_with(typed)) meanings.push_back("--" + entry.name);
+  }
+  if (meanings.size() > 1)
+    refuse(fmt::format("{} is ambiguous", typed),
+           fmt::format("use {}", fmt::join(meanings, " or ")));
+  refuse(fmt::format("unknown flag {}", typed), "--help lists the flags");
+}
+
+[[noreturn]] void refuse_misuse(std::span<const flag> table, int code, std::string_view word) {
+  const flag* known = find(table, optopt);
+  if (known == nullptr)
+    refuse_unknown(table,
+                   optopt != 0 ? std::string{'-', static_cast<char>(optopt)} : std::string(word));
+  if (code == ':')
+    refuse(spelling(*known) + " needs a value",
+           fmt::format("use {} {}", spelling(*known), known->argument));
+  refuse(fmt::format("--{} takes no value", known->name),
+         fmt::format("use --{} alone", known->name));
+}
+
+}  // namespace
+
+std::uint64_t use::number() const {
+  std::string_view rest = value;
+  const std::optional<std::uint64_t> parsed = take_number(rest);
+  if (!parsed || !rest.empty())
+    refuse(fmt::format("{} '{}' is not a whole number that fits", flag, value),
+           "use digits only, such as 100 or 0x64");
+  return *parsed;
+}
+
+std::uint64_t use::bytes() const {
+  std::string_view rest = value;
+  const std::optional<std::uint64_t> count = take_number(rest);
+  const std::optional<unsigned> shift = shift_of(std::string(rest));
+  if (!count || !shift || *count > (std::numeric_limits<std::uint64_t>::max() >> *shift)) {
+    refuse(fmt::format("{} '{}' is not a size", flag, value),
+           "use a whole number of bytes, or of K, M or G, such as 4096, 4K or 4KiB");
+  }
+  return *count << *shift;
+}
+
+std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,
+                               operands placement) {
+  // A leading '-' hands operands over in place, so `arguments` is never reordered.
+  std::string letters = placement == operands::anywhere ? "-:" : "+:";
+  std::vector<option> names;
+  for (const flag& entry : table) {
+    const bool takes_value = !entry.argument.empty();
+    if (entry.letter != 0) letters.append(1, entry.letter).append(takes_value ? ":" : "");
+    names.push_back({entry.name.c_str(), takes_value ? required_argument : no_argument, nullptr,
+                     code_of(table, entry)});
+  }
+  names.emplace_back();
+
+  std::vector<std::string> others;
+  optind = 0;
+  for (int code = 0; (code = ::getopt_long(static_cast<int>(arguments.size()), arguments.data(),
+                                           letters.c_str(), names.data(), nullptr)) != -1;) {
+    if (code == 1) {
+      others.emplace_back(optarg);
+    } else if (const flag* entry = find(table, code)) {
+      entry->apply({spelling(*entry), optarg != nullptr ? optarg : ""});
+    } else {
+      refuse_misuse(table, code, arguments[static_cast<std::size_t>(optind) - 1]);
+    }
+  }
+  others.insert(others.end(), arguments.begin() + optind, arguments.end());
+  return others;
+}
+
+std::string describe(std::span<const flag> table) {
+  std::string text;
+  for (const flag& entry : table) {
+    const std::string letter = entry.letter != 0 ? spelling(entry) + ',' : "";
+    const std::string name = fmt::format("--{} {}", entry.name, entry.argument);
+    text += fmt::format("  {:<3} {:<24}{}\n", letter, name, entry.help);
+  }
+  return text;
+}
+
+}  // namespace verbench::tools

@@ -1,0 +1,40 @@
+#pragma once
+// getopt_long, driven by a table. Long flags may be shortened, as perftest's users expect.
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace verbench::tools {
+
+/// A flag as it was found on the line.
+struct use {
+  std::string flag;
+  std::string_view value;
+
+  /// Decimal, 0x hexadecimal or leading-0 octal, as in perftest.
+  [[nodiscard]] std::uint64_t number() const;
+  /// A number, then perhaps K, M or G in either case, alone or with B or iB: powers of 1024.
+  [[nodiscard]] std::uint64_t bytes() const;
+};
+
+struct flag {
+  char letter;  ///< 0 for none.
+  std::string name;
+  std::string_view argument;  ///< Its name in the help. Empty if the flag takes none.
+  std::string help;
+  std::function<void(const use&)> apply;
+};
+
+enum class operands : std::uint8_t { anywhere, end_the_flags };
+
+/// Applies each flag, and returns the other words. Throws `error` on bad usage.
+std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,
+                               operands placement = operands::anywhere);
+
+std::string describe(std::span<const flag> table);
+
+}  // namespace verbench::tools

@@ -1,0 +1,20 @@
+# Programs find the embedded device from where they are, so an installed tree can be moved.
+to_prefix = []
+foreach part : get_option('bindir').split('/')
+  to_prefix += '..'
+endforeach
+
+common_lib = static_library(
+  'common',
+  'command_line.cpp',
+  'output.cpp',
+  'preload.cpp',
+  cpp_args: '-DSOFTNIC_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / softnic_install_dir),
+  include_directories: tools_include,
+  dependencies: verbench_dep,
+)
+common_dep = declare_dependency(
+  link_with: common_lib,
+  include_directories: tools_include,
+  dependencies: verbench_dep,
+)

@@ -1,0 +1,9 @@
+json = dependency('nlohmann_json', include_type: 'system')
+tools_include = include_directories('.')
+
+softnic_install_dir = get_option('libdir') / 'verbench'
+
+subdir('softnic')
+subdir('common')
+subdir('bench')
+subdir('verbench')

@@ -1,0 +1,180 @@
+// Binding and resolving.
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "cm.hpp"
+#include "rules.hpp"
+
+namespace softnic::cm {
+namespace {
+
+bool is_wildcard(const socket_address& address) {
+  return address.ip() == socket_address::wildcard(address.family(), 0).ip();
+}
+
+/// Only a local address can be bound. Nothing is sent.
+bool is_local(const socket_address& address) {
+  socket_address any_port(address.ip(), 0);
+  const descriptor probe(::socket(any_port.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return ::bind(probe.get(), any_port.get(), any_port.length()) == 0;
+}
+
+void store(sockaddr_storage& to, socket_address from) {
+  std::memcpy(&to, from.get(), from.length());
+}
+
+int claim_port(identifier& id, socket_address address) {
+  constexpr std::uint32_t first_ephemeral = 32768;
+  std::uint32_t port = address.port();
+  const std::uint32_t start = std::random_device{}();
+  for (std::uint32_t tried = 0; !id.port; ++tried) {
+    if (address.port() == 0) port = first_ephemeral + ((start + tried) % first_ephemeral);
+    id.port = claim_name(port_name(id.ps, static_cast<std::uint16_t>(port)));
+    if (!id.port && (errno != EADDRINUSE || address.port() != 0 || tried == first_ephemeral))
+      return -1;
+  }
+  store(id.route.addr.src_storage, address);
+  id.route.addr.src_sin.sin_port = htons(static_cast<std::uint16_t>(port));
+  return 0;
+}
+
+/// Owns the address that its `rdma_addrinfo` points to.
+struct lookup : rdma_addrinfo {
+  socket_address found;
+  socket_address source;
+};
+
+}  // namespace
+
+std::string port_name(rdma_port_space space, std::uint16_t port) {
+  return (space == RDMA_PS_UDP ? "udp-" : "tcp-") + std::to_string(port);
+}
+
+ibv_pd* registry::default_domain(device* of) {
+  ibv_pd*& pd = default_domains[of];
+  if (pd == nullptr) {
+    if (ibv_context* opened = ibv_open_device(of)) pd = ibv_alloc_pd(opened);
+  }
+  return pd;
+}
+
+bool attach_device(identifier& id) {
+  std::vector<device*> active = current_devices();
+  std::erase_if(active, [](const device* each) { return !each->cabling.active; });
+  std::ranges::stable_partition(
+      active, [](const device* each) { return each->cabling.kind != network::infiniband; });
+  id.pd = active.empty() ? nullptr : registry::get().default_domain(active.front());
+  if (id.pd == nullptr) return false;
+  id.verbs = id.pd->context;
+  id.port_num = 1;
+  id.mine.cabling = id.model().cabling;
+  id.mine.lid = id.model().identity.lid;
+  id.mine.mtu = active_mtu(id.model());
+  id.mine.psn = std::random_device{}() & 0xffffff;
+  return true;
+}
+
+void set_addresses(identifier& id, socket_address source, socket_address destination) {
+  store(id.route.addr.src_storage, id.mine.source = source);
+  store(id.route.addr.dst_storage, id.mine.destination = destination);
+}
+
+}  // namespace softnic::cm
+
+namespace cm = softnic::cm;
+using stage = cm::identifier::stage;
+
+int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
+  const auto held = cm::lock();
+  cm::identifier& binding = cm::identifier::of(id);
+  if (addr->sa_family != AF_INET && addr->sa_family != AF_INET6) return cm::fail_with(EAFNOSUPPORT);
+  if (binding.port) return cm::fail_with(EINVAL);
+  const cm::socket_address address(*addr);
+  if (!cm::is_wildcard(address)) {
+    if (!cm::is_local(address)) return cm::fail_with(EADDRNOTAVAIL);
+    if (!cm::attach_device(binding)) return cm::fail_with(ENODEV);
+  }
+  return cm::claim_port(binding, address);
+}
+
+int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int /*timeout_ms*/) {
+  const auto held = cm::lock();
+  cm::identifier& resolving = cm::identifier::of(id);
+  if (resolving.state != stage::idle) return cm::fail_with(EINVAL);
+  const cm::socket_address destination(*dst_addr);
+  if (!cm::is_local(destination) || !cm::attach_device(resolving)) {
+    cm::post_event(resolving, RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
+    return 0;
+  }
+  const bool has_source = src_addr != nullptr && src_addr->sa_family != AF_UNSPEC;
+  cm::socket_address source =
+      has_source ? cm::socket_address(*src_addr) : cm::socket_address(destination.ip(), 0);
+  if (resolving.port) source = cm::socket_address(id->route.addr.src_addr);
+  cm::set_addresses(resolving, source, destination);
+  resolving.state = stage::resolved;
+  cm::post_event(resolving, RDMA_CM_EVENT_ADDR_RESOLVED);
+  return 0;
+}
+
+int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
+  const auto held = cm::lock();
+  cm::identifier& resolving = cm::identifier::of(id);
+  if (resolving.state != stage::resolved) return cm::fail_with(EINVAL);
+  resolving.path.mtu = static_cast<std::uint8_t>(resolving.mine.mtu);
+  id->route.path_rec = &resolving.path;
+  id->route.num_paths = 1;
+  resolving.state = stage::routed;
+  cm::post_event(resolving, RDMA_CM_EVENT_ROUTE_RESOLVED);
+  return 0;
+}
+
+int rdma_getaddrinfo(const char* node, const char* service, const rdma_addrinfo* hints,
+                     rdma_addrinfo** res) {
+  auto answer = std::make_unique<cm::lookup>();
+  if (hints != nullptr) {
+    answer->ai_flags = hints->ai_flags;
+    answer->ai_port_space = hints->ai_port_space;
+  }
+  if (answer->ai_port_space == 0) answer->ai_port_space = RDMA_PS_TCP;
+  answer->ai_qp_type = answer->ai_port_space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC;
+  const bool passive = (answer->ai_flags & RAI_PASSIVE) != 0;
+
+  addrinfo wanted{};
+  wanted.ai_flags = passive ? AI_PASSIVE : 0;
+  wanted.ai_family = hints != nullptr ? hints->ai_family : AF_UNSPEC;
+  addrinfo* found = nullptr;
+  if (const int code = ::getaddrinfo(node, service, &wanted, &found)) return code;
+  answer->found = cm::socket_address(*found->ai_addr);
+  ::freeaddrinfo(found);
+
+  answer->ai_family = answer->found.family();
+  (passive ? answer->ai_src_addr : answer->ai_dst_addr) = answer->found.get();
+  (passive ? answer->ai_src_len : answer->ai_dst_len) = answer->found.length();
+  if (!passive && hints != nullptr && hints->ai_src_addr != nullptr) {
+    answer->source = cm::socket_address(*hints->ai_src_addr);
+    answer->ai_src_addr = answer->source.get();
+    answer->ai_src_len = answer->source.length();
+  }
+  *res = answer.release();
+  return 0;
+}
+
+void rdma_freeaddrinfo(rdma_addrinfo* res) { delete static_cast<cm::lookup*>(res); }
+
+ibv_context** rdma_get_devices(int* num_devices) {
+  const auto held = cm::lock();
+  const auto& devices = softnic::current_devices();
+  auto** list = new ibv_context* [devices.size() + 1] {};
+  int count = 0;
+  for (softnic::device* each : devices) {
+    if (const ibv_pd* pd = cm::registry::get().default_domain(each)) list[count++] = pd->context;
+  }
+  if (num_devices != nullptr) *num_devices = count;
+  return list;
+}
+
+void rdma_free_devices(ibv_context** list) { delete[] list; }

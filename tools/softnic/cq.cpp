@@ -1,0 +1,169 @@
+#include "cq.hpp"
+
+#include <cstring>
+#include <memory>
+
+#include "device.hpp"
+#include "rules.hpp"
+
+namespace softnic {
+namespace {
+
+struct completion_channel : ibv_comp_channel {
+  record_pipe pipe;
+};
+
+std::size_t shared_bytes(int entries) {
+  return sizeof(shared_cq) + (static_cast<std::size_t>(entries) * sizeof(completion));
+}
+
+void wake_if_armed(const node& owner, shared_cq& cq, bool urgent) {
+  const arming armed = cq.armed;
+  if (armed == arming::none || (armed == arming::solicited && !urgent)) return;
+  cq.armed = arming::none;
+  if (cq.channel_fd >= 0)
+    owner.signal(cq.channel_fd, static_cast<const void*>(&cq.handle), sizeof(void*));
+}
+
+}  // namespace
+
+ibv_wc failed_completion(std::uint64_t id, ibv_wc_status status, std::uint32_t qp_number) {
+  ibv_wc work;
+  std::memset(&work, 0x5a, sizeof work);
+  work.wr_id = id;
+  work.status = status;
+  work.qp_num = qp_number;
+  work.vendor_err = 0;
+  return work;
+}
+
+void complete(const node& owner, shared_cq& cq, const completion& entry, bool solicited) {
+  const shared_lock lock(cq.producers);
+  if (!lock || cq.overrun) return;
+  if (cq.entries.size() == cq.entries.capacity) {
+    cq.overrun = true;
+    raise(owner, {.element = {.cq = cq.handle}, .event_type = IBV_EVENT_CQ_ERR});
+    return;
+  }
+  cq.entries.push(entry);
+  wake_if_armed(owner, cq, solicited || entry.work.status != IBV_WC_SUCCESS);
+}
+
+void completion_queue::purge(std::uint32_t qp_number) {
+  const std::scoped_lock lock(consumer);
+  ring<completion>& entries = shared->entries;
+  for (std::uint64_t position = entries.consumed; position != entries.produced; ++position) {
+    completion& entry = entries[position];
+    if (entry.queue == nullptr || entry.work.qp_num != qp_number) continue;
+    *std::exchange(entry.queue, nullptr) -= entry.slots;
+  }
+}
+
+int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
+  completion_queue& cq = completion_queue::of(base);
+  context& opened = context::of(base->context);
+  opened.engine.on_poll();
+  if (cq.shared->overrun) {
+    return broke("cq-overrun", "more completions were waiting than the queue has entries",
+                 -EOVERFLOW);
+  }
+  ring<completion>& entries = cq.shared->entries;
+  if (entries.size() == 0 || wanted <= 0) return 0;
+  if (opened.awkward())
+    wanted = 1 + static_cast<int>(opened.draw(static_cast<std::uint32_t>(std::min(wanted, 8))));
+
+  const std::scoped_lock lock(cq.consumer);
+  int polled = 0;
+  while (polled < wanted && entries.size() != 0) {
+    const completion next = entries.pop();
+    if (next.queue == nullptr) continue;
+    *next.queue -= next.slots;
+    out[polled++] = next.work;
+  }
+  return polled;
+}
+
+int req_notify_cq(ibv_cq* base, int solicited_only) {
+  shared_cq& cq = *completion_queue::of(base).shared;
+  const shared_lock lock(cq.producers);
+  cq.armed = std::max(cq.armed.load(), solicited_only != 0 ? arming::solicited : arming::any);
+  return 0;
+}
+
+}  // namespace softnic
+
+using softnic::completion_channel;
+using softnic::completion_queue;
+using softnic::context;
+
+ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  auto channel = std::make_unique<completion_channel>();
+  if (!channel->pipe.open()) return nullptr;
+  channel->context = context;
+  channel->fd = channel->pipe.read_end.get();
+  return channel.release();
+}
+
+int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  if (std::atomic_ref(channel->refcnt) != 0) {
+    return softnic::broke("destroy-order", "a completion channel still has queues", EBUSY);
+  }
+  delete static_cast<completion_channel*>(channel);
+  return 0;
+}
+
+ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel,
+                      int comp_vector) {
+  softnic::context& opened = context::of(context);
+  if (cqe < 1 || cqe > opened.nic().max_cqe || comp_vector != 0) return softnic::null_with(EINVAL);
+  auto cq = std::make_unique<completion_queue>();
+  cq->where = opened.self->allocate(softnic::shared_bytes(cqe));
+  if (cq->where == 0) return softnic::null_with(ENOMEM);
+  cq->context = context;
+  cq->channel = channel;
+  cq->cq_context = cq_context;
+  cq->cqe = cqe;
+  if (opened.nic().moves_nothing) cq->instant.reserve(cqe);
+  cq->shared = &opened.self->at<softnic::shared_cq>(cq->where);
+  cq->shared->producers.initialise();
+  cq->shared->handle = cq.get();
+  cq->shared->entries.capacity = static_cast<std::uint32_t>(cqe);
+  cq->shared->channel_fd = -1;
+  if (channel != nullptr) {
+    cq->shared->channel_fd = static_cast<completion_channel*>(channel)->pipe.write_end.get();
+    ++std::atomic_ref(channel->refcnt);
+  }
+  opened.add_event_source(cq->shared->handle);
+  return cq.release();
+}
+
+int ibv_destroy_cq(ibv_cq* cq) {
+  completion_queue& closing = completion_queue::of(cq);
+  context& opened = context::of(cq->context);
+  if (closing.users != 0)
+    return softnic::broke("destroy-order", "a completion queue still has queue pairs", EBUSY);
+  if (const int code =
+          opened.remove_event_source(cq, closing.unacknowledged + cq->async_events_completed))
+    return code;
+  if (cq->channel != nullptr) --std::atomic_ref(cq->channel->refcnt);
+  opened.self->free(closing.where, softnic::shared_bytes(cq->cqe));
+  delete &closing;
+  return 0;
+}
+
+int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
+  context& opened = context::of(channel->context);
+  while (
+      static_cast<completion_channel*>(channel)->pipe.read(static_cast<void*>(cq), sizeof(void*))) {
+    const std::scoped_lock lock(opened.mutex);
+    if (!opened.event_sources.contains(*cq)) continue;
+    ++completion_queue::of(*cq).unacknowledged;
+    *cq_context = (*cq)->cq_context;
+    return 0;
+  }
+  return -1;
+}
+
+void ibv_ack_cq_events(ibv_cq* cq, unsigned int nevents) {
+  completion_queue::of(cq).unacknowledged -= nevents;
+}

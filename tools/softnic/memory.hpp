@@ -1,0 +1,30 @@
+#pragma once
+// Protection domains, memory regions and address handles.
+
+#include <infiniband/verbs.h>
+#include <sys/uio.h>
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "shared.hpp"
+
+namespace softnic {
+
+struct protection_domain : ibv_pd {
+  std::atomic<int> users{0};
+  static protection_domain& of(ibv_pd* base) { return *static_cast<protection_domain*>(base); }
+};
+
+struct address_handle : ibv_ah {
+  ibv_ah_attr route{};
+  std::atomic<int> requests_in_flight{0};
+};
+
+/// Where a segment is in its owner's address space, if one region of `pd` holds all of it and
+/// grants `access`.
+std::optional<iovec> locate(const node_header& owner, std::uint32_t pd, const ibv_sge& segment,
+                            unsigned access);
+
+}  // namespace softnic

@@ -1,0 +1,41 @@
+softnic_sources = files(
+  'absent.cpp',
+  'builders.cpp',
+  'cm_address.cpp',
+  'cm_channel.cpp',
+  'cm_connect.cpp',
+  'cm_qp.cpp',
+  'copy.cpp',
+  'counters.cpp',
+  'cq.cpp',
+  'device.cpp',
+  'engine.cpp',
+  'events.cpp',
+  'memory.cpp',
+  'node.cpp',
+  'null.cpp',
+  'port.cpp',
+  'post_send.cpp',
+  'qp.cpp',
+  'qp_state.cpp',
+  'responder.cpp',
+  'rules.cpp',
+  'srq.cpp',
+  'wire.cpp',
+)
+
+# It stands in for rdma-core, so it takes the headers and not the libraries.
+softnic = shared_library(
+  'verbench-softnic',
+  softnic_sources,
+  include_directories: verbench_include,
+  dependencies: [
+    ibverbs.partial_dependency(compile_args: true, includes: true),
+    rdmacm.partial_dependency(compile_args: true, includes: true),
+    threads,
+  ],
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-Bsymbolic'],
+  link_depends: 'exports.map',
+  install: true,
+  install_dir: softnic_install_dir,
+)

@@ -1,0 +1,105 @@
+#pragma once
+// The NICs that the embedded device can stand in for. A profile imitates limits, never speed.
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace softnic {
+
+enum class network : std::uint8_t { infiniband, roce, iwarp };
+
+/// One device with one port.
+struct adapter {
+  network kind = network::infiniband;
+  std::uint8_t fabric = 1;  ///< Only ports on the same fabric reach each other.
+  bool active = true;
+};
+
+struct profile {
+  std::string_view name;
+  std::string_view summary;
+  std::span<const adapter> adapters;
+  std::uint32_t vendor_id = 0;
+  std::uint32_t part_id = 0;
+  std::uint32_t mtu = 4096;
+  std::uint32_t inline_bytes = 0;
+  std::uint8_t initiator_reads = 16;
+  std::uint8_t responder_reads = 16;
+  std::uint8_t read_segments = 4;
+  int max_cqe = (1 << 22) - 1;
+  int oversize_inline_error = ENOMEM;
+  bool has_uc = false;
+  bool has_ud = true;
+  bool has_atomics = true;
+  bool has_srq = true;
+  bool has_immediates = true;
+  bool has_extended_posting = false;
+  bool places_last_byte_last = false;
+  bool grants_less_inline = false;  ///< Instead of refusing a queue pair that asks for too much.
+  bool negates_post_errors = false;
+  bool counts_memlock = true;
+  bool moves_nothing = false;
+};
+
+namespace cabling {
+inline constexpr std::array infiniband{adapter{network::infiniband}};
+inline constexpr std::array roce{adapter{network::roce}};
+inline constexpr std::array iwarp{adapter{network::iwarp}};
+inline constexpr std::array iwarp_first_down{adapter{network::iwarp, 1, false},
+                                             adapter{network::iwarp}};
+// Each host's bond is a fabric of its own: it carries TCP to the other host, but no RoCE.
+inline constexpr std::array rails_ab{adapter{network::roce, 3}, adapter{network::infiniband, 1},
+                                     adapter{network::infiniband, 2}};
+inline constexpr std::array rails_ba{adapter{network::infiniband, 2}, adapter{network::roce, 4},
+                                     adapter{network::infiniband, 1}};
+}  // namespace cabling
+
+/// perftest uses inline data and ibv_wr_* only on parts that it lists, such as this one.
+inline constexpr std::uint32_t listed_part = 4119;
+
+// clang-format off
+inline constexpr std::array profiles{
+  profile{.name = "default", .summary = "InfiniBand with every feature, and no memlock limit",
+          .adapters = cabling::infiniband, .part_id = listed_part, .inline_bytes = 1024,
+          .has_uc = true, .has_extended_posting = true, .places_last_byte_last = true, .counts_memlock = false},
+  profile{.name = "null", .summary = "requests complete at once and no bytes move",
+          .adapters = cabling::infiniband, .part_id = listed_part, .inline_bytes = 1024,
+          .has_uc = true, .has_extended_posting = true, .counts_memlock = false, .moves_nothing = true},
+  profile{.name = "mlx5-ib", .summary = "ConnectX-4 and later on InfiniBand",
+          .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4115, .inline_bytes = 988,
+          .has_uc = true, .has_extended_posting = true, .places_last_byte_last = true},
+  profile{.name = "mlx5-roce", .summary = "ConnectX-4 and later on Ethernet",
+          .adapters = cabling::roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
+          .has_uc = true, .has_extended_posting = true, .places_last_byte_last = true},
+  profile{.name = "mlx4", .summary = "ConnectX-3: unequal read depths, no ibv_wr_*",
+          .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
+          .initiator_reads = 128, .has_uc = true},
+  profile{.name = "irdma", .summary = "E810 on iWARP: no atomics or SRQ; two devices, the first down",
+          .adapters = cabling::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,
+          .initiator_reads = 255, .responder_reads = 127, .max_cqe = (1 << 20) - 1, .oversize_inline_error = EINVAL,
+          .has_ud = false, .has_atomics = false, .has_srq = false},
+  profile{.name = "bnxt", .summary = "NetXtreme on RoCE: no UC",
+          .adapters = cabling::roce, .vendor_id = 0x14e4, .part_id = 0x16d7, .mtu = 1024, .inline_bytes = 96,
+          .initiator_reads = 126, .responder_reads = 126, .max_cqe = (1 << 20) - 1, .has_extended_posting = true},
+  profile{.name = "qedr", .summary = "FastLinQ on RoCE: RC only, negative error numbers",
+          .adapters = cabling::roce, .vendor_id = 0x1077, .part_id = 0x8070, .mtu = 1024, .inline_bytes = 128,
+          .initiator_reads = 32, .responder_reads = 32, .oversize_inline_error = EINVAL,
+          .has_ud = false, .negates_post_errors = true},
+  profile{.name = "cxgb4", .summary = "Chelsio on iWARP: no atomics or immediates, negative error numbers",
+          .adapters = cabling::iwarp, .vendor_id = 0x1425, .part_id = 0x6401, .mtu = 1024, .inline_bytes = 280,
+          .initiator_reads = 32, .responder_reads = 32, .read_segments = 1, .max_cqe = 65520,
+          .has_ud = false, .has_atomics = false, .has_immediates = false, .negates_post_errors = true},
+  profile{.name = "qib", .summary = "TrueScale: grants no inline data and calls that success",
+          .adapters = cabling::infiniband, .vendor_id = 0x1175, .part_id = 0x7322, .mtu = 2048,
+          .initiator_reads = 255, .max_cqe = 0x2ffff, .has_uc = true, .grants_less_inline = true},
+  profile{.name = "rails-ab", .summary = "an Ethernet bond, then InfiniBand fabrics A and B",
+          .adapters = cabling::rails_ab, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true},
+  profile{.name = "rails-ba", .summary = "InfiniBand fabric B, an Ethernet bond, then fabric A",
+          .adapters = cabling::rails_ba, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true},
+};
+// clang-format on
+
+}  // namespace softnic

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "cq.hpp"
+#include "device.hpp"
+#include "memory.hpp"
+#include "srq.hpp"
+
+namespace softnic {
+
+/// A posted request, from either API. It holds copies of all but its non-inline data.
+struct send_request {
+  std::uint64_t id = 0;
+  ibv_wr_opcode opcode = IBV_WR_SEND;
+  unsigned flags = 0;
+  __be32 immediate = 0;
+  std::uint64_t remote_address = 0;
+  std::uint32_t rkey = 0;
+  std::uint64_t compare_or_add = 0;
+  std::uint64_t swap = 0;
+  address_handle* destination = nullptr;
+  std::uint32_t remote_qpn = 0;
+  std::uint32_t remote_qkey = 0;
+  segment_list segments{};
+  std::vector<std::byte> inline_data;
+  std::uint64_t length = 0;
+
+  unsigned unanswered_tries = 0;
+  unsigned not_ready_tries = 0;
+  std::optional<ibv_wc_status> status;  ///< Set once it has been carried out.
+
+  [[nodiscard]] bool is_atomic() const {
+    return opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+  }
+  [[nodiscard]] bool fetches() const { return opcode == IBV_WR_RDMA_READ || is_atomic(); }
+  [[nodiscard]] bool is_write() const {
+    return opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  }
+  [[nodiscard]] bool is_send() const {
+    return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM;
+  }
+  [[nodiscard]] bool has_immediate() const {
+    return opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  }
+};
+
+/// The requests between ibv_wr_start and ibv_wr_complete.
+struct open_batch {
+  std::vector<send_request> requests;
+  bool awaits_data = false;
+  int problem = 0;
+};
+
+struct queue_pair : ibv_qp_ex {
+  context* opened = nullptr;
+  shared_qp* shared = nullptr;
+  ibv_qp_cap capacity{};
+  bool signals_all = false;
+  std::uint64_t extended_operations = 0;
+  receive_queue receives;  ///< Unused with an SRQ.
+  slot_count send_slots_in_use{0};
+  std::optional<open_batch> batch;
+  bool in_backlog = false;  ///< Guarded by the engine.
+
+  std::mutex mutex;  ///< Guards the rest.
+  std::deque<send_request> pending;
+  std::uint32_t unsignalled = 0;  ///< Finished requests whose slots await a later completion.
+  steady::time_point resume_at;
+
+  static queue_pair& of(ibv_qp* base) {
+    return *static_cast<queue_pair*>(reinterpret_cast<ibv_qp_ex*>(base));
+  }
+  static queue_pair& of(ibv_qp_ex* base) { return *static_cast<queue_pair*>(base); }
+  [[nodiscard]] node& home() const { return *opened->self; }
+  [[nodiscard]] bool reliable() const { return qp_base.qp_type == IBV_QPT_RC; }
+  [[nodiscard]] bool datagram() const { return qp_base.qp_type == IBV_QPT_UD; }
+
+  /// Back to reset, with nothing left in any queue.
+  void clear();
+};
+
+// qp.cpp
+ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* request);
+int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected);
+/// A queue pair of this process, or null.
+queue_pair* find_queue_pair(std::uint32_t number);
+
+// qp_state.cpp
+/// Puts a queue pair of any node in the error state and flushes its receives. The caller holds
+/// that node's lock. Sends are flushed when their owner next looks at them.
+void enter_error_state(const node& owner, shared_qp& qp);
+void enter_error_state(queue_pair& qp);
+
+// post_send.cpp
+int post_send(ibv_qp* base, ibv_send_wr* first, ibv_send_wr** rejected);
+/// These give 0 or an error number. `ahead` requests of the same post come before this one.
+int set_data(const queue_pair& qp, send_request& request, const ibv_sge* segments, int count);
+int check_request(const queue_pair& qp, const send_request& request, std::size_t ahead);
+void enqueue(queue_pair& qp, send_request&& request);
+
+// builders.cpp
+void install_builders(queue_pair& qp);
+
+}  // namespace softnic

@@ -1,0 +1,186 @@
+// The state machine of a queue pair, and the attributes that each step takes.
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "port.hpp"
+#include "qp.hpp"
+#include "rules.hpp"
+
+namespace softnic {
+namespace {
+
+struct masks {
+  int required = 0;
+  int optional = 0;
+};
+
+/// Nothing if there is no such step.
+std::optional<masks> masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
+  if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) return masks{};
+  const bool datagram = type == IBV_QPT_UD;
+  const bool reliable = type == IBV_QPT_RC;
+  const int rights = datagram ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS;
+  const int identity = IBV_QP_PKEY_INDEX | IBV_QP_PORT | rights;
+  const int path = datagram ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+  const int responder = reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0;
+  const int requester =
+      reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0;
+  const int alternate = datagram ? 0 : IBV_QP_ALT_PATH;
+  const int while_sending = IBV_QP_CUR_STATE | rights | alternate |
+                            (datagram ? 0 : IBV_QP_PATH_MIG_STATE) |
+                            (reliable ? IBV_QP_MIN_RNR_TIMER : 0);
+
+  if (from == IBV_QPS_RESET && to == IBV_QPS_INIT) return masks{identity, 0};
+  if (from == IBV_QPS_INIT && to == IBV_QPS_INIT) return masks{0, identity};
+  if (from == IBV_QPS_INIT && to == IBV_QPS_RTR)
+    return masks{path | responder, IBV_QP_PKEY_INDEX | rights | alternate};
+  if (from == IBV_QPS_RTR && to == IBV_QPS_RTS)
+    return masks{IBV_QP_SQ_PSN | requester, while_sending};
+  if (from == IBV_QPS_RTS && to == IBV_QPS_RTS) return masks{0, while_sending};
+  return std::nullopt;
+}
+
+std::string names_of(int mask) {
+  constexpr std::array<std::string_view, 21> bits{"STATE",
+                                                  "CUR_STATE",
+                                                  "EN_SQD_ASYNC_NOTIFY",
+                                                  "ACCESS_FLAGS",
+                                                  "PKEY_INDEX",
+                                                  "PORT",
+                                                  "QKEY",
+                                                  "AV",
+                                                  "PATH_MTU",
+                                                  "TIMEOUT",
+                                                  "RETRY_CNT",
+                                                  "RNR_RETRY",
+                                                  "RQ_PSN",
+                                                  "MAX_QP_RD_ATOMIC",
+                                                  "ALT_PATH",
+                                                  "MIN_RNR_TIMER",
+                                                  "SQ_PSN",
+                                                  "MAX_DEST_RD_ATOMIC",
+                                                  "PATH_MIG_STATE",
+                                                  "CAP",
+                                                  "DEST_QPN"};
+  std::string names;
+  for (std::size_t bit = 0; bit < bits.size(); ++bit) {
+    if ((mask & (1 << bit)) != 0) names.append(" IBV_QP_").append(bits.at(bit));
+  }
+  return names.empty() ? " an unknown bit" : names;
+}
+
+int check_mask(const queue_pair& qp, ibv_qp_state to, int mask) {
+  if (qp.opened->model->iwarp()) {
+    // The connection manager takes the real steps, so there is no path to give.
+    constexpr int harmless = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT | IBV_QP_PKEY_INDEX;
+    const bool starts_sending = to == IBV_QPS_RTS && qp.shared->state != IBV_QPS_RTS;
+    if ((mask & ~harmless) == 0 && !starts_sending) return 0;
+    return broke("iwarp-connect", "an iWARP queue pair is connected by rdma_cm, never by hand");
+  }
+  const std::optional<masks> step = masks_for(qp.qp_base.qp_type, qp.shared->state, to);
+  if (!step) return broke("qp-state", "states follow one another as RESET, INIT, RTR, RTS");
+  if (const int missing = step->required & ~mask)
+    return broke("qp-mask", "this step lacks" + names_of(missing));
+  if (const int surplus = mask & ~(step->required | step->optional | IBV_QP_STATE)) {
+    return broke("qp-mask", "this step does not take" + names_of(surplus));
+  }
+  return 0;
+}
+
+int check_values(const queue_pair& qp, const ibv_qp_attr& wanted, int mask) {
+  const device& model = *qp.opened->model;
+  const auto over = [&](int bit, std::uint32_t value, std::uint32_t most) {
+    return (mask & bit) != 0 && value > most;
+  };
+  constexpr std::uint32_t bits_24 = 0xffffff;
+  if (over(IBV_QP_PORT, wanted.port_num - 1U, 0) || over(IBV_QP_PKEY_INDEX, wanted.pkey_index, 0)) {
+    return broke("qp-value", "the device has one port and one partition key");
+  }
+  if (over(IBV_QP_RQ_PSN, wanted.rq_psn, bits_24) || over(IBV_QP_SQ_PSN, wanted.sq_psn, bits_24) ||
+      over(IBV_QP_DEST_QPN, wanted.dest_qp_num, bits_24)) {
+    return broke("qp-value", "sequence and queue pair numbers have 24 bits");
+  }
+  if (over(IBV_QP_RETRY_CNT, wanted.retry_cnt, 7) || over(IBV_QP_RNR_RETRY, wanted.rnr_retry, 7) ||
+      over(IBV_QP_TIMEOUT, wanted.timeout, 31) ||
+      over(IBV_QP_MIN_RNR_TIMER, wanted.min_rnr_timer, 31)) {
+    return broke("qp-value", "retry counts have 3 bits, and timers 5");
+  }
+  if ((mask & IBV_QP_PATH_MTU) != 0 &&
+      (wanted.path_mtu < IBV_MTU_256 || wanted.path_mtu > active_mtu(model))) {
+    return broke("path-mtu", "path_mtu is an ibv_mtu of at most the port's active_mtu");
+  }
+  if (over(IBV_QP_MAX_QP_RD_ATOMIC, wanted.max_rd_atomic, model.nic().initiator_reads) ||
+      over(IBV_QP_MAX_DEST_RD_ATOMIC, wanted.max_dest_rd_atomic, model.nic().responder_reads)) {
+    return broke("read-depth",
+                 "max_rd_atomic or max_dest_rd_atomic is more than the device allows");
+  }
+  if (over(IBV_QP_QKEY, wanted.qkey, 0x7fffffff) && ::geteuid() != 0) {
+    return broke("qkey", "a qkey with its top bit set needs privilege", EPERM);
+  }
+  return (mask & IBV_QP_AV) != 0 ? check_route(model.identity, wanted.ah_attr) : 0;
+}
+
+void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, int mask) {
+  const auto copy = [&](int bit, auto ibv_qp_attr::* field) {
+    if ((mask & bit) != 0) to.*field = from.*field;
+  };
+  copy(IBV_QP_ACCESS_FLAGS, &ibv_qp_attr::qp_access_flags);
+  copy(IBV_QP_PORT, &ibv_qp_attr::port_num);
+  copy(IBV_QP_QKEY, &ibv_qp_attr::qkey);
+  copy(IBV_QP_AV, &ibv_qp_attr::ah_attr);
+  copy(IBV_QP_PATH_MTU, &ibv_qp_attr::path_mtu);
+  copy(IBV_QP_TIMEOUT, &ibv_qp_attr::timeout);
+  copy(IBV_QP_RETRY_CNT, &ibv_qp_attr::retry_cnt);
+  copy(IBV_QP_RNR_RETRY, &ibv_qp_attr::rnr_retry);
+  copy(IBV_QP_RQ_PSN, &ibv_qp_attr::rq_psn);
+  copy(IBV_QP_SQ_PSN, &ibv_qp_attr::sq_psn);
+  copy(IBV_QP_MAX_QP_RD_ATOMIC, &ibv_qp_attr::max_rd_atomic);
+  copy(IBV_QP_MAX_DEST_RD_ATOMIC, &ibv_qp_attr::max_dest_rd_atomic);
+  copy(IBV_QP_MIN_RNR_TIMER, &ibv_qp_attr::min_rnr_timer);
+  copy(IBV_QP_DEST_QPN, &ibv_qp_attr::dest_qp_num);
+}
+
+}  // namespace
+
+void enter_error_state(const node& owner, shared_qp& qp) {
+  const bool is_news = qp.state.exchange(IBV_QPS_ERR) != IBV_QPS_ERR;
+  auto& queue = owner.at<shared_receive_queue>(qp.receive_queue);
+  if (queue.srq_handle != nullptr) {
+    if (is_news)
+      raise(owner, {.element = {.qp = qp.handle}, .event_type = IBV_EVENT_QP_LAST_WQE_REACHED});
+    return;
+  }
+  while (queue.entries.size() != 0) {
+    const ibv_wc flushed =
+        failed_completion(queue.entries.pop().id, IBV_WC_WR_FLUSH_ERR, qp.number);
+    complete(owner, owner.at<shared_cq>(qp.receive_cq), {flushed, queue.slots_in_use, 1});
+  }
+}
+
+void enter_error_state(queue_pair& qp) {
+  const shared_lock lock(qp.home().header().lock);
+  enter_error_state(qp.home(), *qp.shared);
+}
+
+}  // namespace softnic
+
+int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+  softnic::queue_pair& changing = softnic::queue_pair::of(qp);
+  const ibv_qp_state to =
+      (attr_mask & IBV_QP_STATE) != 0 ? attr->qp_state : changing.shared->state.load();
+  if (const int code = softnic::check_mask(changing, to, attr_mask)) return code;
+  if (const int code = softnic::check_values(changing, *attr, attr_mask)) return code;
+  if (to == IBV_QPS_RESET) {
+    changing.clear();
+  } else if (to == IBV_QPS_ERR) {
+    softnic::enter_error_state(changing);
+  } else {
+    const softnic::shared_lock lock(changing.home().header().lock);
+    softnic::copy_attributes(changing.shared->attributes, *attr, attr_mask);
+    changing.shared->state = to;
+  }
+  qp->state = to;
+  return 0;
+}

@@ -1,0 +1,175 @@
+#pragma once
+// What an open device shares with its peers. The side that posts a request does all of its work,
+// the responder's part included, so a target may sleep and no thread has to spin. Every struct
+// here starts life as zeroed memory, and refers to others by offset.
+
+#include <infiniband/verbs.h>
+#include <pthread.h>
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "profile.hpp"
+
+namespace softnic {
+
+// A queue pair's number is its node's number and its index there, which makes it an address.
+inline constexpr std::uint32_t index_bits = 14;
+inline constexpr std::uint32_t max_queue_pairs = 1U << index_bits;
+inline constexpr std::uint32_t max_nodes = 1U << (24 - index_bits);
+inline constexpr std::uint32_t max_regions = 1U << 16;
+inline constexpr std::uint32_t max_segments = 4;
+inline constexpr std::uint32_t max_queue_depth = 32768;
+inline constexpr std::uint32_t max_message_bytes = 1U << 30;
+inline constexpr std::uint32_t grh_bytes = 40;
+
+using offset = std::uint64_t;
+
+/// Survives its holder's death, and is given up on if its holder is frozen.
+class shared_mutex {
+ public:
+  void initialise();
+  [[nodiscard]] bool acquire();
+  void release() { pthread_mutex_unlock(&mutex_); }
+
+ private:
+  pthread_mutex_t mutex_;
+};
+
+class shared_lock {
+ public:
+  explicit shared_lock(shared_mutex& mutex) : mutex_(mutex), held_(mutex.acquire()) {}
+  shared_lock(const shared_lock&) = delete;
+  shared_lock& operator=(const shared_lock&) = delete;
+  ~shared_lock() {
+    if (held_) mutex_.release();
+  }
+  explicit operator bool() const { return held_; }
+
+ private:
+  shared_mutex& mutex_;
+  bool held_;
+};
+
+/// One producer and one consumer at a time. Its entries follow the struct that it ends.
+template <class Entry>
+struct ring {
+  alignas(64) std::atomic<std::uint64_t> produced;
+  alignas(64) std::atomic<std::uint64_t> consumed;
+  alignas(64) std::uint32_t capacity;
+
+  Entry& operator[](std::uint64_t position) {
+    return reinterpret_cast<Entry*>(this + 1)[position % capacity];
+  }
+  [[nodiscard]] std::uint64_t size() const { return produced - consumed; }
+
+  void push(const Entry& entry) {
+    (*this)[produced] = entry;
+    ++produced;
+  }
+
+  Entry pop() {
+    const Entry entry = (*this)[consumed];
+    ++consumed;
+    return entry;
+  }
+};
+
+/// How many slots of a queue are in use. Only polling a completion frees them.
+using slot_count = std::atomic<std::uint32_t>;
+
+struct completion {
+  ibv_wc work;
+  slot_count* queue;  ///< In the owner's address space. Null once the queue pair is gone.
+  std::uint32_t slots;
+};
+
+enum class arming : std::uint8_t { none, solicited, any };
+
+struct shared_cq {
+  shared_mutex producers;
+  ibv_cq* handle;
+  int channel_fd;  ///< The owner's, or -1.
+  std::atomic<arming> armed;
+  std::atomic<bool> overrun;
+  ring<completion> entries;
+};
+
+struct segment_list {
+  std::uint32_t count;
+  std::array<ibv_sge, max_segments> items;
+};
+
+struct receive_request {
+  std::uint64_t id;
+  segment_list segments;
+};
+
+struct shared_receive_queue {
+  ibv_srq* srq_handle;
+  slot_count* slots_in_use;
+  std::uint32_t pd;
+  std::atomic<std::uint32_t> limit;  ///< An SRQ that falls below this raises an event.
+  ring<receive_request> entries;
+};
+
+struct gid_slot {
+  std::array<std::uint8_t, 16> address;  ///< All zeros in a hole.
+  ibv_gid_type type;
+  friend bool operator==(const gid_slot&, const gid_slot&) = default;
+};
+
+struct port_identity {
+  network kind;
+  std::uint8_t fabric;
+  std::uint16_t lid;
+  std::uint32_t gid_count;
+  std::array<gid_slot, 8> gids;
+};
+
+struct shared_qp {
+  std::atomic<std::uint32_t> number;  ///< 0 in a free entry.
+  std::atomic<ibv_qp_state> state;
+  std::atomic<bool> must_listen_first;  ///< iWARP's accepting side, until something arrives.
+  ibv_qp* handle;
+  ibv_qp_type type;
+  std::uint32_t pd;
+  offset receive_queue;
+  offset receive_cq;
+  ibv_qp_attr attributes;
+};
+
+struct shared_region {
+  std::uint32_t key;  ///< Its index, and a count that makes stale keys fail. 0 in a free entry.
+  std::uint32_t pd;
+  unsigned access;
+  std::uint64_t address;
+  std::uint64_t length;
+  std::uint64_t iova;  ///< What requests call `address`.
+};
+
+struct port_counters {
+  std::atomic<std::uint64_t> sent_bytes;
+  std::atomic<std::uint64_t> received_bytes;
+  std::atomic<std::uint64_t> out_of_buffer;
+  std::atomic<std::uint64_t> ack_timeouts;
+  std::atomic<std::uint64_t> link_downed;
+};
+
+struct node_header {
+  std::uint64_t layout;  ///< Tells a peer from another build of this library.
+  /// Held by whoever acts as this node's responder, and by the owner to change the tables.
+  shared_mutex lock;
+  int event_fd;  ///< The owner's.
+  port_identity port;
+  std::atomic<bool> port_active;
+  bool has_atomics;
+  bool places_last_byte_last;
+  port_counters counters;
+  std::array<shared_qp, max_queue_pairs> queue_pairs;
+  std::array<shared_region, max_regions> regions;
+};
+
+}  // namespace softnic

@@ -1,0 +1,130 @@
+#include "srq.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <span>
+
+#include "device.hpp"
+#include "memory.hpp"
+#include "rules.hpp"
+
+namespace softnic {
+
+int check_segments(const ibv_sge* first, int count, std::uint32_t most) {
+  if (count < 0 || static_cast<std::uint32_t>(count) > most) {
+    return broke("segments", "a request has more segments than its queue or opcode allows");
+  }
+  const std::span segments(first, static_cast<std::size_t>(count));
+  if (std::ranges::any_of(segments, [](const ibv_sge& each) { return each.length == 0; })) {
+    return broke("segments", "a segment of length 0 means 2 GiB to some NICs; use num_sge 0");
+  }
+  return 0;
+}
+
+receive_queue::~receive_queue() {
+  if (where_ != 0) opened_->self->free(where_, shared_bytes());
+}
+
+std::size_t receive_queue::shared_bytes() const {
+  return sizeof(shared_receive_queue) + (depth_ * sizeof(receive_request));
+}
+
+shared_receive_queue& receive_queue::shared() const {
+  return opened_->self->at<shared_receive_queue>(where_);
+}
+
+bool receive_queue::create(context& opened, const ibv_pd& pd, std::uint32_t depth,
+                           std::uint32_t segments) {
+  opened_ = &opened;
+  depth_ = depth;
+  segments_ = segments;
+  where_ = opened.self->allocate(shared_bytes());
+  if (where_ == 0) return false;
+  shared().slots_in_use = &slots_in_use_;
+  shared().pd = pd.handle;
+  shared().entries.capacity = depth;
+  return true;
+}
+
+int receive_queue::check(const ibv_recv_wr& request) const {
+  if (slots_in_use_ >= depth_) {
+    return broke("receive-slots",
+                 "the receive queue is full; a slot is free once its completion is polled", ENOMEM);
+  }
+  return check_segments(request.sg_list, request.num_sge, segments_);
+}
+
+int receive_queue::post(ibv_recv_wr* first, ibv_recv_wr** rejected) {
+  const std::scoped_lock lock(producer_);
+  for (ibv_recv_wr* request = first; request != nullptr; request = request->next) {
+    if (const int code = check(*request)) {
+      *rejected = request;
+      return opened_->post_error(code);
+    }
+    receive_request entry{request->wr_id, {static_cast<std::uint32_t>(request->num_sge), {}}};
+    std::copy_n(request->sg_list, request->num_sge, entry.segments.items.begin());
+    ++slots_in_use_;
+    shared().entries.push(entry);
+  }
+  return 0;
+}
+
+void receive_queue::discard() {
+  ring<receive_request>& entries = shared().entries;
+  slots_in_use_ -= static_cast<std::uint32_t>(entries.size());
+  entries.consumed = entries.produced.load();
+}
+
+int post_srq_recv(ibv_srq* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
+  return srq::of(base).queue.post(first, rejected);
+}
+
+}  // namespace softnic
+
+using softnic::context;
+using softnic::null_with;
+
+ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
+  context& opened = context::of(pd->context);
+  const ibv_srq_attr& limits = srq_init_attr->attr;
+  if (!opened.nic().has_srq) return null_with(EOPNOTSUPP);
+  if (limits.max_wr == 0 || limits.max_wr > softnic::max_queue_depth ||
+      limits.max_sge > softnic::max_segments) {
+    return null_with(EINVAL);
+  }
+  auto created = std::make_unique<softnic::srq>();
+  if (!created->queue.create(opened, *pd, limits.max_wr, limits.max_sge)) return null_with(ENOMEM);
+  created->context = pd->context;
+  created->srq_context = srq_init_attr->srq_context;
+  created->pd = pd;
+  created->limits = limits;
+  ibv_srq* const handle = created.release();
+  softnic::srq::of(handle).queue.shared().srq_handle = handle;
+  ++softnic::protection_domain::of(pd).users;
+  opened.add_event_source(handle);
+  return handle;
+}
+
+int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
+  softnic::srq& queue = softnic::srq::of(srq);
+  if (srq_attr_mask != IBV_SRQ_LIMIT || srq_attr->srq_limit > queue.limits.max_wr) return EINVAL;
+  queue.queue.shared().limit = srq_attr->srq_limit;
+  return 0;
+}
+
+int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {
+  const softnic::srq& queue = softnic::srq::of(srq);
+  *srq_attr = {queue.limits.max_wr, queue.limits.max_sge, queue.queue.shared().limit};
+  return 0;
+}
+
+int ibv_destroy_srq(ibv_srq* srq) {
+  softnic::srq& closing = softnic::srq::of(srq);
+  if (closing.users != 0)
+    return softnic::broke("destroy-order", "a shared receive queue still has queue pairs", EBUSY);
+  if (const int code = context::of(srq->context).remove_event_source(srq, srq->events_completed))
+    return code;
+  --softnic::protection_domain::of(srq->pd).users;
+  delete &closing;
+  return 0;
+}

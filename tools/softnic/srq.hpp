@@ -1,0 +1,58 @@
+#pragma once
+// Receive queues: a queue pair's own, and shared ones.
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "node.hpp"
+
+namespace softnic {
+
+struct context;
+
+class receive_queue {
+ public:
+  receive_queue() = default;
+  receive_queue(const receive_queue&) = delete;
+  receive_queue& operator=(const receive_queue&) = delete;
+  ~receive_queue();
+
+  /// False if the device has no memory left.
+  bool create(context& opened, const ibv_pd& pd, std::uint32_t depth, std::uint32_t segments);
+
+  [[nodiscard]] offset where() const { return where_; }
+  [[nodiscard]] shared_receive_queue& shared() const;
+
+  int post(ibv_recv_wr* first, ibv_recv_wr** rejected);
+
+  /// Forgets what is posted. The caller holds the node's lock.
+  void discard();
+
+ private:
+  [[nodiscard]] int check(const ibv_recv_wr& request) const;
+  [[nodiscard]] std::size_t shared_bytes() const;
+
+  context* opened_ = nullptr;
+  offset where_ = 0;
+  std::uint32_t depth_ = 0;
+  std::uint32_t segments_ = 0;
+  slot_count slots_in_use_{0};
+  std::mutex producer_;
+};
+
+struct srq : ibv_srq {
+  receive_queue queue;
+  ibv_srq_attr limits{};
+  std::atomic<int> users{0};
+  static srq& of(ibv_srq* base) { return *static_cast<srq*>(base); }
+};
+
+int post_srq_recv(ibv_srq* base, ibv_recv_wr* first, ibv_recv_wr** rejected);
+
+/// 0, or why no queue takes these segments.
+int check_segments(const ibv_sge* first, int count, std::uint32_t most);
+
+}  // namespace softnic

@@ -1,0 +1,151 @@
+// The requester's checks, and the faults of the path.
+
+#include "wire.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "port.hpp"
+#include "responder.hpp"
+#include "rules.hpp"
+
+namespace softnic {
+namespace {
+
+constexpr answer silence{answer::kind::silence};
+
+answer failure(ibv_wc_status status) { return {answer::kind::done, status}; }
+
+std::optional<pieces> locate_local(const queue_pair& qp, const send_request& request) {
+  pieces memory;
+  if (!request.inline_data.empty()) {
+    memory.add({const_cast<std::byte*>(request.inline_data.data()), request.inline_data.size()});
+  }
+  const unsigned access = request.fetches() ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0;
+  const auto find = [&](const ibv_sge& segment, unsigned rights) {
+    return locate(qp.home().header(), qp.shared->pd, segment, rights);
+  };
+  for (const ibv_sge& segment : std::span(request.segments.items).first(request.segments.count)) {
+    const std::optional<iovec> piece = find(segment, access);
+    if (!piece) {
+      broke("local-access",
+            "a segment lies outside its region, or its lkey or LOCAL_WRITE right is wrong");
+      return std::nullopt;
+    }
+    if (qp.opened->model->iwarp() && request.fetches() && !find(segment, IBV_ACCESS_REMOTE_WRITE)) {
+      broke("iwarp-read", "on iWARP a read's local buffer needs REMOTE_WRITE");
+      return std::nullopt;
+    }
+    memory.add(*piece);
+  }
+  return memory;
+}
+
+/// A status if the request cannot leave.
+std::optional<ibv_wc_status> check_departure(queue_pair& qp, const send_request& request) {
+  const device& model = *qp.opened->model;
+  if (request.length > max_message_bytes) {
+    broke("message-size", "the message is longer than max_msg_sz");
+    return IBV_WC_LOC_LEN_ERR;
+  }
+  if (qp.datagram() && request.length > model.nic().mtu) {
+    broke("datagram-size", "a datagram longer than the MTU completes, and nothing is sent");
+    return IBV_WC_SUCCESS;
+  }
+  if (request.fetches() && qp.shared->attributes.max_rd_atomic == 0) {
+    broke("read-depth", "max_rd_atomic is 0, which allows no reads or atomics");
+    return IBV_WC_LOC_QP_OP_ERR;
+  }
+  if (qp.shared->must_listen_first) {
+    broke("iwarp-first", "on iWARP the connecting side sends first");
+    return IBV_WC_LOC_QP_OP_ERR;
+  }
+  if (qp.opened->requests_done == model.config.error_after) return IBV_WC_GENERAL_ERR;
+  return std::nullopt;
+}
+
+bool lost_on_the_path(queue_pair& qp, const send_request& request) {
+  context& opened = *qp.opened;
+  const setup& faults = opened.model->config;
+  node_header& own = qp.home().header();
+  if (opened.requests_done == faults.port_down_after && own.port_active.exchange(false)) {
+    ++own.counters.link_downed;
+    raise(qp.home(), {.element = {.port_num = 1}, .event_type = IBV_EVENT_PORT_ERR});
+  }
+  const std::uint64_t packet =
+      qp.datagram()
+          ? request.length
+          : std::min<std::uint64_t>(request.length, bytes_of(qp.shared->attributes.path_mtu));
+  return !own.port_active || packet > faults.max_packet.value_or(packet) ||
+         (faults.loss_percent && opened.draw(100) < *faults.loss_percent);
+}
+
+/// Whether the target is there, listening, and expecting this requester.
+bool is_listening(const queue_pair& qp, const send_request& request, const node_header& peer,
+                  const shared_qp& target) {
+  const ibv_qp_attr& mine = qp.shared->attributes;
+  const ibv_qp_attr& theirs = target.attributes;
+  const port_identity& port = qp.opened->model->identity;
+  if (!peer.port_active || target.type != qp.qp_base.qp_type) return false;
+  if (target.state == IBV_QPS_INIT)
+    broke("peer-not-ready", "a request was sent before the peer reached RTR");
+  if (target.state != IBV_QPS_RTR && target.state != IBV_QPS_RTS) return false;
+  if (qp.datagram()) {
+    const std::uint32_t qkey = (request.remote_qkey >> 31) != 0 ? mine.qkey : request.remote_qkey;
+    if (qkey != theirs.qkey) broke("qkey", "a datagram with the wrong qkey is dropped");
+    return qkey == theirs.qkey && reaches(port, request.destination->route, peer.port);
+  }
+  if (theirs.dest_qp_num != qp.qp_base.qp_num || !reaches(port, mine.ah_attr, peer.port))
+    return false;
+  if (qp.reliable() && mine.sq_psn != theirs.rq_psn) {
+    broke("psn", "sq_psn differs from the peer's rq_psn");
+    return false;
+  }
+  if (port.kind == network::roce && port.gids.at(mine.ah_attr.grh.sgid_index).type !=
+                                        peer.port.gids.at(theirs.ah_attr.grh.sgid_index).type) {
+    broke("route", "the two ends use different versions of RoCE");
+    return false;
+  }
+  return !qp.reliable() || reaches(peer.port, theirs.ah_attr, port);
+}
+
+answer cross(queue_pair& qp, const send_request& request, const pieces& memory) {
+  if (lost_on_the_path(qp, request)) return silence;
+  const std::uint32_t number =
+      qp.datagram() ? request.remote_qpn : qp.shared->attributes.dest_qp_num;
+  const std::shared_ptr<node> peer = qp.opened->node_of(number);
+  if (!peer) return silence;
+  const shared_lock lock(peer->header().lock);
+  shared_qp& target = peer->header().queue_pairs.at(number % max_queue_pairs);
+  if (!lock || target.number != number || !is_listening(qp, request, peer->header(), target))
+    return silence;
+
+  const setup& faults = qp.opened->model->config;
+  const std::uint64_t done = qp.opened->requests_done;
+  target.must_listen_first = false;
+  return respond({.from = qp,
+                  .request = request,
+                  .local = memory,
+                  .peer = *peer,
+                  .target = target,
+                  .corrupted = done + 1 == faults.corrupt_request,
+                  .vanishes = request.is_write() && faults.drop_writes_after &&
+                              done >= *faults.drop_writes_after});
+}
+
+}  // namespace
+
+answer transmit(queue_pair& qp, const send_request& request) {
+  const std::optional<pieces> memory = locate_local(qp, request);
+  if (!memory) return failure(IBV_WC_LOC_PROT_ERR);
+  if (const std::optional<ibv_wc_status> status = check_departure(qp, request))
+    return failure(*status);
+  const answer got = cross(qp, request, *memory);
+  if (qp.reliable() && got.what != answer::kind::done) return got;
+  ++qp.opened->requests_done;
+  port_counters& counters = qp.home().header().counters;
+  (request.fetches() ? counters.received_bytes : counters.sent_bytes) += request.length;
+  return qp.reliable() ? got : answer{};
+}
+
+}  // namespace softnic

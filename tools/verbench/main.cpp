@@ -1,0 +1,57 @@
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+#include <verbench/version.hpp>
+
+#include "common/output.hpp"
+#include "subcommands.hpp"
+
+namespace {
+
+namespace tools = verbench::tools;
+
+struct subcommand {
+  std::string_view name;
+  std::string_view summary;
+  int (*run)(std::span<char*>);
+};
+
+constexpr std::array subcommands{
+    subcommand{"soft", "Run any verbs program on the embedded device", tools::soft},
+};
+
+std::string help() {
+  std::string text = "Usage: verbench COMMAND [FLAGS]\n\nCommands:\n";
+  for (const subcommand& each : subcommands)
+    text += fmt::format("  {:<8}{}\n", each.name, each.summary);
+  return text +
+         "\nEach has its own --help. The benchmarks are ib_{send,write,read,atomic}_{lat,bw}.\n";
+}
+
+int dispatch(std::span<char*> arguments) {
+  if (arguments.size() < 2) verbench::detail::refuse("no command given", "--help lists them");
+  const std::string_view word = arguments[1];
+  for (const subcommand& each : subcommands) {
+    if (word == each.name) return each.run(arguments.subspan(1));
+  }
+  if (word == "--help" || word == "-h") {
+    tools::print(help());
+  } else if (word == "--version" || word == "-V") {
+    tools::print(fmt::format("verbench {}\n", verbench::version));
+  } else {
+    verbench::detail::refuse(fmt::format("unknown command '{}'", word), "--help lists them");
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return tools::exit_code_of("verbench",
+                             [&] { return dispatch({argv, static_cast<std::size_t>(argc)}); });
+}

@@ -1,0 +1,7 @@
+verbench_program = executable(
+  'verbench',
+  'main.cpp',
+  'soft.cpp',
+  dependencies: [common_dep, json],
+  install: true,
+)

@@ -1,0 +1,74 @@
+// verbench soft: runs a command with the embedded device in place of the host's.
+
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "common/command_line.hpp"
+#include "common/output.hpp"
+#include "common/preload.hpp"
+#include "softnic/setup.hpp"
+#include "subcommands.hpp"
+
+namespace verbench::tools {
+namespace {
+
+std::string help(std::span<const flag> table) {
+  std::string text =
+      "Usage: verbench soft [FLAGS] -- COMMAND [ARGUMENTS]\n\n"
+      "Runs COMMAND with the embedded device as its only RDMA device.\n\nFlags:\n" +
+      describe(table);
+  text += "\nProfiles, which imitate a NIC's limits and never its speed:\n";
+  for (const softnic::profile& nic : softnic::profiles)
+    text += fmt::format("  {:<28}{}\n", nic.name, nic.summary);
+  text += "\nFaults:\n";
+  for (const softnic::fault_kind& fault : softnic::fault_kinds) {
+    text +=
+        fmt::format("  {:<28}{}\n", fmt::format("{}={}", fault.name, fault.argument), fault.effect);
+  }
+  return text;
+}
+
+}  // namespace
+
+int soft(std::span<char*> arguments) {
+  std::string setup;
+  const auto add = [&](const use& given, const std::string& word) {
+    try {
+      softnic::setup checked;
+      if (given.flag == "--fault")
+        softnic::named(softnic::fault_kinds, word.substr(0, word.find('=')), "fault");
+      softnic::apply(checked, word);
+    } catch (const std::invalid_argument& problem) {
+      detail::refuse(given.flag + ": " + problem.what());
+    }
+    setup += word + ' ';
+  };
+  bool wants_help = false;
+  const std::vector<flag> table{
+      {0, "profile", "NAME", "The NIC to imitate",
+       [&](const use& given) { add(given, fmt::format("profile={}", given.value)); }},
+      {0, "seed", "N", "Behave as awkwardly as hardware may",
+       [&](const use& given) { add(given, fmt::format("seed={}", given.value)); }},
+      {0, "fault", "NAME=N", "Go wrong on purpose; may be repeated",
+       [&](const use& given) { add(given, std::string(given.value)); }},
+      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+  };
+  const std::size_t command_words = parse(arguments, table, operands::end_the_flags).size();
+  if (wants_help) {
+    print(help(table));
+    return 0;
+  }
+  if (command_words == 0)
+    detail::refuse("soft needs a command to run", "use: verbench soft -- COMMAND");
+  ::setenv(softnic::setup_variable, setup.c_str(), 1);
+  const std::span<char*> command = arguments.last(command_words);
+  exec_on_embedded_device(command.front(), command.data());
+}
+
+}  // namespace verbench::tools

@@ -1,0 +1,10 @@
+#pragma once
+// Each takes its own name and arguments, and returns an exit code or throws `error`.
+
+#include <span>
+
+namespace verbench::tools {
+
+int soft(std::span<char*> arguments);
+
+}  // namespace verbench::tools
