@@ -7,3 +7,6 @@ subdir('softnic')
 subdir('common')
 subdir('bench')
 subdir('verbench')
+
+programs = benchmark_programs + [verbench_program, softnic]
+alias_target('programs', programs)

@@ -120,7 +120,8 @@ int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
   const ibv_qp_state state = qp_attr->qp_state;
   *qp_attr = cm::attributes_of(source);
   qp_attr->qp_state = state;
-  *qp_attr_mask = cm::mask_of(source, state);
+  // The kernel knows only the first step of a datagram queue pair.
+  *qp_attr_mask = cm::mask_of(source, source.datagram() ? IBV_QPS_INIT : state);
   return 0;
 }
 

@@ -32,9 +32,11 @@ class rdma_cm {
     /// device may share its ports with TCP.
     explicit listener(std::uint16_t port) {
       using detail::socket_address;
-      everywhere_ = add(socket_address::wildcard(AF_INET6, port)) ||
-                    (errno == EAFNOSUPPORT && add(socket_address::wildcard(AF_INET, port)));
-      if (everywhere_) return;
+      everywhere_ = add(socket_address::wildcard(AF_INET, port));
+      if (everywhere_) {
+        add(socket_address::wildcard(AF_INET6, port));  // Unless the host has no IPv6.
+        return;
+      }
       const std::string reason = detail::describe_errno(errno);
       for (const auto& local : detail::rdma_addresses()) add({local.ip, port});
       if (ids_.empty()) {

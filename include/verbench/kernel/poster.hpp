@@ -135,7 +135,8 @@ class extended_poster {
 
  private:
   void build(cursor at, unsigned flags) const noexcept {
-    qp_->wr_flags = flags;
+    // Most providers go by the data setter alone, but Soft-RoCE needs the flag too.
+    qp_->wr_flags = Inline ? flags | IBV_SEND_INLINE : flags;
     const std::uint64_t remote = remote_.address + at.offset;
     if constexpr (Verb == verb_kind::send) {
       ibv_wr_send(qp_);

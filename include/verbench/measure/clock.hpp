@@ -32,7 +32,8 @@ inline ticks now() noexcept {
 
 class timebase {
  public:
-  explicit timebase(double ns_per_tick = 1) : ns_per_tick_(ns_per_tick) {}
+  timebase() = default;
+  explicit timebase(double ns_per_tick) : ns_per_tick_(ns_per_tick) {}
 
   /// Measures the counter against the system's steady clock, to about 1 part in 20,000. That
   /// takes a millisecond or two, and at most 50 where reading a clock is slow.
@@ -74,7 +75,7 @@ class timebase {
     return best;
   }
 
-  double ns_per_tick_;
+  double ns_per_tick_ = 1;
 };
 
 }  // namespace verbench::detail

@@ -53,8 +53,10 @@ class cm_events {
   /// Null, with errno, if the address cannot be had.
   [[nodiscard]] owned<rdma_cm_id> try_listen(socket_address address, rdma_port_space space) const {
     owned<rdma_cm_id> id = create_id(space);
-    int reuse = 1;
-    rdma_set_option(id.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_REUSEADDR, &reuse, sizeof reuse);
+    int yes = 1;
+    for (const int option : {RDMA_OPTION_ID_REUSEADDR, RDMA_OPTION_ID_AFONLY}) {
+      rdma_set_option(id.get(), RDMA_OPTION_ID, option, &yes, sizeof yes);
+    }
     if (rdma_bind_addr(id.get(), address.get()) == 0 && rdma_listen(id.get(), 64) == 0) return id;
     const int code = errno;
     id.reset();
@@ -139,9 +141,11 @@ inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const link_t
 }
 
 inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms) {
-  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
-    cm_move(id, qp, state, terms);
-  }
+  cm_move(id, qp, IBV_QPS_INIT, terms);
+  // Beyond its qkey, rdma_cm has nothing to say about a datagram queue pair.
+  if (qp->qp_type == IBV_QPT_UD) return make_ready(qp, {}, 0, IBV_QP_SQ_PSN);
+  cm_move(id, qp, IBV_QPS_RTR, terms);
+  cm_move(id, qp, IBV_QPS_RTS, terms);
 }
 
 inline rdma_conn_param cm_parameters(const ibv_qp* qp, const link_terms& terms) {

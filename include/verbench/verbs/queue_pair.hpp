@@ -117,6 +117,16 @@ struct link_terms {
   std::uint8_t ack_timeout = ack_timeout_67ms;
 };
 
+/// The two steps that follow INIT, each with its mask.
+inline void make_ready(ibv_qp* qp, ibv_qp_attr attributes, int to_receive, int to_send) {
+  attributes.qp_state = IBV_QPS_RTR;
+  check_code(ibv_modify_qp(qp, &attributes, to_receive | IBV_QP_STATE),
+             "make a queue pair ready to receive (RTR)");
+  attributes.qp_state = IBV_QPS_RTS;
+  check_code(ibv_modify_qp(qp, &attributes, to_send | IBV_QP_STATE),
+             "make a queue pair ready to send (RTS)");
+}
+
 /// Takes a queue pair from reset to ready-to-send. Each mask holds what its type requires and no
 /// more, because hardware rejects a surplus bit too.
 inline void connect_by_hand(ibv_qp* qp, const link_terms& terms, const ibv_ah_attr& route,
@@ -150,13 +160,9 @@ inline void connect_by_hand(ibv_qp* qp, const link_terms& terms, const ibv_ah_at
     to_receive |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
     to_send |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
   }
-  const auto move_to = [&](ibv_qp_state state, int mask, std::string_view action) {
-    attributes.qp_state = state;
-    check_code(ibv_modify_qp(qp, &attributes, mask | IBV_QP_STATE), action);
-  };
-  move_to(IBV_QPS_INIT, to_init, "initialise a queue pair");
-  move_to(IBV_QPS_RTR, to_receive, "make a queue pair ready to receive (RTR)");
-  move_to(IBV_QPS_RTS, to_send, "make a queue pair ready to send (RTS)");
+  attributes.qp_state = IBV_QPS_INIT;
+  check_code(ibv_modify_qp(qp, &attributes, to_init | IBV_QP_STATE), "initialise a queue pair");
+  make_ready(qp, attributes, to_receive, to_send);
 }
 
 }  // namespace verbench::detail

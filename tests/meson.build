@@ -1,0 +1,73 @@
+doctest = dependency('doctest', include_type: 'system')
+tools_dir = meson.project_build_root() / 'tools'
+
+support_lib = static_library(
+  'support',
+  'support/main.cpp',
+  'support/process.cpp',
+  dependencies: [verbench_dep, doctest],
+)
+support_dep = declare_dependency(
+  link_whole: support_lib,
+  include_directories: include_directories('.'),
+  dependencies: [verbench_dep, doctest],
+)
+
+# Tests are not timed, and compile in a third of the time like this.
+quick_to_compile = ['optimization=0']
+
+# Linked ahead of rdma-core, the embedded device takes its place.
+doctest_programs = {
+  'unit': [[
+    'unit/histogram_test.cpp',
+    'unit/report_test.cpp',
+    'unit/throughput_test.cpp',
+    'unit/variant_test.cpp',
+    'unit/wire_test.cpp',
+  ], []],
+  'library': [['library/benchmark_test.cpp'], softnic],
+}
+foreach name, parts : doctest_programs
+  program = executable(
+    name + '_test',
+    parts[0],
+    link_with: parts[1],
+    include_directories: tools_include,
+    dependencies: support_dep,
+    override_options: quick_to_compile,
+  )
+  test(name, program, protocol: 'tap', timeout: 300, is_parallel: false)
+endforeach
+
+programs_test = executable(
+  'programs_test',
+  'programs/ending_test.cpp',
+  'programs/flags_test.cpp',
+  'programs/lab_test.cpp',
+  'programs/matrix_test.cpp',
+  'programs/pair.cpp',
+  'programs/stock_test.cpp',
+  cpp_args: [
+    '-DTOOLS_DIR="@0@"'.format(tools_dir),
+    '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
+  ],
+  dependencies: [support_dep, json],
+  override_options: quick_to_compile,
+)
+
+# Each of these keeps two processes spinning, so they take turns. The suite `once` holds what
+# a second build, such as one with sanitizers, has no need to repeat.
+foreach name, suite : {'matrix': [], 'flags': [], 'ending': [], 'stock': 'once'}
+  test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 600, is_parallel: false)
+endforeach
+test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200, is_parallel: false)
+
+ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)
+test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120, is_parallel: false)
+
+static_library('illegal_twin', 'compile/illegal.cpp', dependencies: verbench_dep, build_by_default: false)
+foreach name : ['headers', 'illegal']
+  test(name, files('compile/check'), args: [name, meson.project_build_root()], suite: 'once', protocol: 'tap', timeout: 600)
+endforeach
+
+benchmark('overhead', files('overhead/compare'), args: tools_dir, depends: programs, timeout: 900, verbose: true)

@@ -1,0 +1,143 @@
+// Runs inside tests/lab/vm, on the kernel's Soft-RoCE and SoftiWARP.
+
+#include <csignal>
+
+#include "pair.hpp"
+
+using namespace programs;
+
+namespace {
+
+plan on_rxe(const std::string& line, const std::string& host = "192.0.2.1") {
+  return {line, "", {}, {}, host};
+}
+plan on_siw(const std::string& line) { return {line, "", {}, {}, "198.51.100.1"}; }
+
+both_sides verify_on(const std::string& device, const plan& what) {
+  both_sides done = run_and_verify(what);
+  CHECK(done.client.report["local"]["device"] == device);
+  CHECK(done.server.report["local"]["device"] == device);
+  return done;
+}
+
+}  // namespace
+
+TEST_SUITE_BEGIN("lab");
+
+TEST_CASE("Soft-RoCE: the matrix over tcp, with ibv_wr") {
+  for (const std::string& line : matrix_lines(false))
+    CHECK(verify_on("rxe0", on_rxe(line + " -n 70")).client.option("posting") == "ibv_wr");
+}
+
+TEST_CASE("Soft-RoCE: the matrix over tcp, with ibv_post_send") {
+  for (const std::string& line : matrix_lines(false)) {
+    CHECK(verify_on("rxe0", on_rxe(line + " -n 70 --use_old_post_send")).client.option("posting") ==
+          "ibv_post_send");
+  }
+}
+
+TEST_CASE("Soft-RoCE: the matrix through rdma_cm") {
+  for (const std::string& line : matrix_lines(true)) {
+    CHECK(verify_on("rxe0", on_rxe(line + " -n 70")).server.report["variant"]["exchange"] ==
+          "rdma_cm");
+  }
+}
+
+TEST_CASE("Soft-RoCE: IPv6, a name, a lower MTU, lists, both directions and a timed run") {
+  CHECK(verify_on("rxe0", on_rxe("ib_write_bw -s 8 -n 203 -b -q 3 -l 4", "2001:db8::1"))
+            .client.report["local"]["gid"] == "2001:db8::1");
+  verify_on("rxe0", on_rxe("ib_send_bw -R -c UD -b -q 2 -n 50", "2001:db8::1"));
+  CHECK(verify_on("rxe0", on_rxe("ib_read_bw -R -m 1024 -q 2 -s 5000 -n 50"))
+            .client.option("mtu_bytes") == 1024);
+  verify_on("rxe0", on_rxe("ib_send_lat -D 1", "localhost"));
+  verify_on("rxe0", on_rxe("ib_write_lat -s 1M -n 3"));
+}
+
+TEST_CASE("SoftiWARP: send, write and read, with no flags to say that it is iWARP") {
+  for (const std::string& program : all_programs) {
+    if (contains(program, "atomic")) continue;
+    CHECK(verify_on("siw0", on_siw(program + " -n 70")).client.option("rdma_cm_queue_pairs") ==
+          true);
+    CHECK(verify_on("siw0", on_siw(program + " -n 70 -R")).server.report["variant"]["exchange"] ==
+          "rdma_cm");
+  }
+}
+
+TEST_CASE("SoftiWARP: credits keep a shallow receive queue from running dry") {
+  CHECK(verify_on("siw0", on_siw("ib_send_bw -s 64 -n 2000 -r 4")).client.option("credits") ==
+        true);
+  verify_on("siw0", on_siw("ib_send_bw -s 64 -n 500 -r 8 -l 8 -b -q 2"));
+  verify_on("siw0", on_siw("ib_write_bw -s 64 -n 500 -b"));
+}
+
+TEST_CASE("SoftiWARP: atomics exit 77") {
+  for (const char* program : {"ib_atomic_lat", "ib_atomic_bw"}) {
+    const both_sides done = run_pair(on_siw(program));
+    CHECK(done.client.exit_code == 77);
+    CHECK(done.server.exit_code == 77);
+    CHECK(done.client.err == has("siw0 on the client has no atomic operations"));
+  }
+}
+
+TEST_CASE("both ends in one command, on both devices") {
+  for (const char* flags : {"", "-R", "-d siw0"}) {
+    const finished done = run(ours(std::string("ib_write_lat --loopback -n 50 ") + flags));
+    INFO(flags, done.err);
+    CHECK(done.exit_code == 0);
+    CHECK(table_rows(done.out).size() == 1);
+  }
+}
+
+TEST_CASE("a dead peer is reported over tcp and rdma_cm, on both devices") {
+  for (const plan& what : {on_rxe("ib_write_lat -D 30"), on_rxe("ib_send_bw -D 30 -s 64 -R"),
+                           on_siw("ib_read_bw -D 30 -s 64 -R"), on_siw("ib_send_lat -D 30")}) {
+    INFO(what.client, " ", what.host);
+    running_pair pair(what);
+    pair.start_client();
+    pair.client.value().await_output("#bytes");
+    pair.server.signal(SIGKILL);
+    const finished client = pair.client.value().wait(5s);  // Emulation is slow.
+    CHECK(client.exit_code == 1);
+    CHECK(client.err == has("the server went away"));
+  }
+}
+
+TEST_CASE("the embedded device works for an ordinary user under Yama") {
+  REQUIRE(run({"sh", "-c", "echo 1 >/proc/sys/kernel/yama/ptrace_scope"}).exit_code == 0);
+  // That user may not be able to reach the build, so it gets a copy.
+  const std::string tools = TOOLS_DIR;
+  REQUIRE(run({"install", "-D", tools + "/bench/ib_write_bw", "/run/copy/bench/ib_write_bw"})
+              .exit_code == 0);
+  REQUIRE(
+      run({"install", "-D", "-t", "/run/copy/softnic", tools + "/softnic/libverbench-softnic.so"})
+          .exit_code == 0);
+  const command as_nobody = words(
+      "setpriv --reuid 65534 --regid 65534 --clear-groups /run/copy/bench/ib_write_bw -d soft0 -n "
+      "50");
+  process server(as_nobody);
+  const finished client = run(as_nobody + command{"localhost"});
+  INFO(client.err);
+  CHECK(client.exit_code == 0);
+  CHECK(server.wait().exit_code == 0);
+
+  // Another user's device is out of reach, even for root.
+  process others(as_nobody);
+  const finished stranger = run(ours("ib_write_bw -d soft0 -n 50 localhost"));
+  CHECK(stranger.exit_code == 1);
+  CHECK(stranger.err == has("the peer never acknowledged"));
+}
+
+// Last, because it removes the devices.
+TEST_CASE("with no device a benchmark says what to try, and never falls back by itself") {
+  for (const char* device : {"rxe0", "siw0"})
+    REQUIRE(run({"rdma", "link", "delete", device}).exit_code == 0);
+  for (const char* role : {"", "localhost", "--loopback"}) {
+    const finished done = run(ours(std::string("ib_send_lat ") + role));
+    CHECK(done.exit_code == 1);
+    CHECK(done.out.empty());
+    CHECK(done.err == has("no RDMA device"));
+    CHECK(done.err == has("-d soft0"));
+  }
+}
+
+TEST_SUITE_END();

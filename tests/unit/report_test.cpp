@@ -1,0 +1,35 @@
+#include <doctest/doctest.h>
+
+#include <verbench/report/table.hpp>
+
+using namespace verbench;
+
+TEST_CASE("a bandwidth row has perftest's spacing in each unit") {
+  result run;
+  run.variant.test = test_kind::bandwidth;
+  row done;
+  done.size = 65536;
+  done.iterations = 5000;
+  done.bandwidth = bandwidth_figures{16000, 32000, 65536.0 * 16000, 65536.0 * 32000};
+  CHECK(report::line(run, done) ==
+        " 65536      5000             2000.00            1000.00\t\t   0.016000\n");
+  CHECK(report::line(run, done, report::bandwidth_unit::gigabits) ==
+        " 65536      5000             16.78              8.39   \t\t   0.016000\n");
+  done.bandwidth = bandwidth_figures{100, 200, 6553600, 13107200};
+  CHECK(report::line(run, done, report::bandwidth_unit::gigabits) ==
+        " 65536      5000           0.104858            0.052429            0.000100\n");
+}
+
+TEST_CASE("a latency row has nine columns in perftest's order, or four when timed") {
+  result run;
+  row done;
+  done.size = 2;
+  done.iterations = 1000;
+  done.latency =
+      latency_figures{1000, true, 1.01, 9.02, 1.03, 1.04, 0.05, 2.06, 3.07, 480769.23, {}};
+  CHECK(report::line(run, done) ==
+        " 2       1000          1.01           9.02         1.03     \t       1.04        \t0.05   "
+        "\t\t2.06    \t\t3.07   \n");
+  run.settings.duration_s = 2;
+  CHECK(report::line(run, done) == " 2             1000            1.04           480769.23\n");
+}

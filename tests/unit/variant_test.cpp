@@ -1,0 +1,51 @@
+#include <vector>
+
+#include <doctest/doctest.h>
+
+#include <verbench/kernel/job.hpp>
+#include <verbench/variant/matrix.hpp>
+
+using namespace verbench;
+
+namespace {
+
+struct by_hand {};
+struct by_rdma_cm {
+  static constexpr bool connects_queue_pairs = true;
+};
+
+template <class Exchange>
+std::size_t count_variants(connection_kind connection) {
+  std::size_t count = 0;
+  for_each_variant<Exchange>([&](auto cell) { count += cell.id.connection == connection ? 1 : 0; });
+  return count;
+}
+
+}  // namespace
+
+TEST_CASE("the matrix holds what each connection type can carry") {
+  CHECK(count_variants<by_hand>(connection_kind::rc) == 10);
+  CHECK(count_variants<by_hand>(connection_kind::uc) == 4);
+  CHECK(count_variants<by_hand>(connection_kind::ud) == 2);
+  CHECK(count_variants<by_rdma_cm>(connection_kind::rc) == 10);
+  CHECK(count_variants<by_rdma_cm>(connection_kind::uc) == 0);
+  CHECK(count_variants<by_rdma_cm>(connection_kind::ud) == 2);
+}
+
+TEST_CASE("small messages cycle through a page by cache lines, and large ones stay put") {
+  const auto offsets = [](std::uint32_t size) {
+    std::vector<std::uint64_t> visited;
+    detail::cursor at;
+    do {
+      visited.push_back(at.offset);
+      at.advance(detail::cycle::of(size, 4096, 64));
+    } while (at.offset != 0);
+    return visited;
+  };
+  CHECK(offsets(8).size() == 64);
+  CHECK(offsets(8)[1] == 64);
+  CHECK(offsets(129).size() == 21);
+  CHECK(offsets(129).back() == 20 * 192);
+  CHECK(offsets(2048) == std::vector<std::uint64_t>{0, 2048});
+  CHECK(offsets(2049) == std::vector<std::uint64_t>{0});
+}

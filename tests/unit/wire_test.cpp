@@ -1,0 +1,91 @@
+#include <string>
+
+#include <doctest/doctest.h>
+
+#include <verbench/protocol/frame.hpp>
+#include <verbench/protocol/messages.hpp>
+
+using namespace verbench;
+using namespace verbench::detail;
+
+namespace {
+
+wire::bytes bytes_of(std::initializer_list<int> values) {
+  wire::bytes made;
+  for (const int value : values) made.push_back(static_cast<std::byte>(value));
+  return made;
+}
+
+template <class Read, class Written>
+Read carried(const Written& message) {
+  wire::bytes encoded;
+  wire::put(encoded, message);
+  return wire::decode<Read>(encoded);
+}
+
+struct future_heartbeat {
+  std::uint64_t progress = 0;
+  std::string mood = "calm";
+  static auto fields(auto& m) { return std::tie(m.progress, m.mood); }
+};
+
+}  // namespace
+
+TEST_CASE("the bytes of a request never change") {
+  const message::request request{
+      {test_kind::bandwidth, verb_kind::write, connection_kind::uc, false},
+      {.size = 300, .bidirectional = true, .device = "stays here"}};
+  CHECK(frame_of(request) == bytes_of({4, 0, 0, 24, 23, 4, 1, 1, 1, 0, 17, 1, 0xac, 2,
+                                       0, 0, 0, 0,  1,  0, 0, 0, 0, 0, 0,  0, 0,    0}));
+}
+
+TEST_CASE("a message comes through whole") {
+  const message::tally sent{1ULL << 63, 7, throughput{1, 2, 3, 4.5, {{6, 7}, {8, 9}}},
+                            std::nullopt};
+  const auto got = carried<message::tally>(sent);
+  CHECK(got.sent == 1ULL << 63);
+  CHECK(got.sending.value().peak_per_s == 4.5);
+  CHECK(got.sending.value().intervals.at(1).messages == 9);
+  CHECK_FALSE(got.receiving.has_value());
+}
+
+TEST_CASE("unknown fields are skipped, and missing ones keep their defaults") {
+  CHECK(carried<message::heartbeat>(future_heartbeat{5, "restless"}).progress == 5);
+  CHECK(carried<future_heartbeat>(message::heartbeat{5}).mood == "calm");
+}
+
+TEST_CASE("a peer's text cannot drive the terminal") {
+  CHECK(carried<message::failed>(message::failed{1, "a\x1b[2J\nb\x9b", ""}).cause == "a?[2J?b?");
+}
+
+TEST_CASE("malformed messages are refused") {
+  CHECK_THROWS_AS(wire::decode<message::heartbeat>(bytes_of({5, 1})), error);
+  CHECK_THROWS_AS(wire::decode<message::heartbeat>(bytes_of({1, 0x80})), error);
+  CHECK_THROWS_AS(wire::decode<message::rendezvous>(bytes_of({3, 0x80, 0x80, 4})), error);
+  CHECK_THROWS_AS(wire::decode<message::offer>(bytes_of({4, 0xff, 0xff, 0xff, 0x7f})), error);
+  CHECK_THROWS_AS(carried<message::tally>(message::tally{0, 0, throughput{0, 0, 0, -1, {}}, {}}),
+                  error);
+}
+
+TEST_CASE("frames are found however their bytes are split") {
+  wire::bytes stream(greeting_bytes().begin(), greeting_bytes().end());
+  for (const wire::bytes& next :
+       {frame_of(message::heartbeat{300}), frame_of(message::sent_all{2})}) {
+    stream.insert(stream.end(), next.begin(), next.end());
+  }
+  frame_parser parser;
+  std::vector<int> kinds;
+  for (const std::byte& each : stream) {
+    parser.feed({&each, 1});
+    if (const auto found = parser.next()) kinds.push_back(found->kind);
+  }
+  CHECK(kinds == std::vector<int>{message::heartbeat::kind, message::sent_all::kind});
+}
+
+TEST_CASE("an oversized frame is refused from its header alone") {
+  frame_parser parser;
+  parser.feed(greeting_bytes());
+  parser.feed(bytes_of({4, 0x10, 0, 1}));
+  CHECK_THROWS_WITH(parser.next(),
+                    "the peer sent a frame of 1048577 bytes, over the limit of 1048576");
+}
