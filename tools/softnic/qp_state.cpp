@@ -74,9 +74,8 @@ std::string names_of(int mask) {
 int check_mask(const queue_pair& qp, ibv_qp_state to, int mask) {
   if (qp.opened->model->iwarp()) {
     // The connection manager takes the real steps, so there is no path to give.
-    constexpr int harmless = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT | IBV_QP_PKEY_INDEX;
     const bool starts_sending = to == IBV_QPS_RTS && qp.shared->state != IBV_QPS_RTS;
-    if ((mask & ~harmless) == 0 && !starts_sending) return 0;
+    if ((mask & (IBV_QP_AV | IBV_QP_DEST_QPN)) == 0 && !starts_sending) return 0;
     return broke("iwarp-connect", "an iWARP queue pair is connected by rdma_cm, never by hand");
   }
   const std::optional<masks> step = masks_for(qp.qp_base.qp_type, qp.shared->state, to);

@@ -37,8 +37,8 @@ struct request_id {
 
 /// Successive small messages use successive cache lines, so that the NIC does not stall on one.
 struct cycle {
-  std::uint32_t stride = 0;
-  std::uint32_t span = 0;  ///< Offsets stay below this. 0 keeps every message at offset 0.
+  std::uint64_t stride = 0;
+  std::uint64_t span = 0;  ///< Offsets stay below this. 0 keeps every message at offset 0.
 
   static constexpr cycle of(std::uint32_t size, std::uint32_t memory, std::uint32_t cache_line) {
     if (size > memory / 2) return {};
@@ -55,7 +55,8 @@ struct cursor {
   template <bool CountLaps = false>
   void advance(cycle around) noexcept {
     offset += around.stride;
-    if (offset >= around.span) {
+    if (offset >= around.span) [[unlikely]] {
+      asm volatile("");  // Keeps this a branch, which takes half the instructions of a select.
       offset = 0;
       if constexpr (CountLaps) ++lap;
     }

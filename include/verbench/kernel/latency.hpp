@@ -26,7 +26,9 @@ class latency_loop {
         poster_(to_, 0, work, storage_),
         receives_(work),
         watch_(work, found.problem),
-        to_post_(work.warmup + work.count) {}
+        to_post_(work.warmup + work.count) {
+    poster_.signal(0, request_id{0, 1}.packed());
+  }
 
   void run() {
     histogram unmeasured;
@@ -78,7 +80,7 @@ class latency_loop {
       poster_.send_from(message);
     }
     poster_.open();
-    poster_.add_signalled(0, at, request_id{0, 1}.packed());
+    poster_.add(0, at);
     const int code = poster_.ring(0);
     return code == 0 || watch_.fail(fault::kind::post_send, code);
   }

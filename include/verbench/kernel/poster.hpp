@@ -1,5 +1,6 @@
 #pragma once
 // The two posting APIs behind one shape: open(), an add() for each message, then ring().
+// signal() and unsignal() set how a slot's next message is sent, and hold until changed.
 // A poster is a few words, so that a loop can copy it into registers.
 
 #include <infiniband/verbs.h>
@@ -52,6 +53,7 @@ class classic_poster {
       link.request.sg_list = &link.segment;
       link.request.num_sge = 1;
       link.request.opcode = opcode_of(Verb);
+      link.request.send_flags = flags;
       if constexpr (Verb == verb_kind::send) {
         link.request.wr.ud = {to.remote_ah, to.remote_qpn, to.remote_qkey};
       } else if constexpr (is_atomic(Verb)) {
@@ -64,25 +66,15 @@ class classic_poster {
 
   void open() const noexcept {}
 
-  void add(std::uint32_t slot, cursor at) const noexcept { aim(slot, at, flags); }
-
-  void add_signalled(std::uint32_t slot, cursor at, std::uint64_t id) const noexcept {
+  void signal(std::uint32_t slot, std::uint64_t id) const noexcept {
     chain_[slot].request.wr_id = id;
-    aim(slot, at, flags | IBV_SEND_SIGNALED);
+    chain_[slot].request.send_flags = flags | IBV_SEND_SIGNALED;
   }
 
-  [[nodiscard]] int ring(std::uint32_t first_slot) const noexcept {
-    return ibv_post_send(qp_, &chain_[first_slot].request, &chain_->rejected);
-  }
+  void unsignal(std::uint32_t slot) const noexcept { chain_[slot].request.send_flags = flags; }
 
-  void send_from(const std::byte* memory) noexcept { local_ = address_of(memory); }
-
- private:
-  static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
-
-  void aim(std::uint32_t slot, cursor at, unsigned send_flags) const noexcept {
+  void add(std::uint32_t slot, cursor at) const noexcept {
     ibv_send_wr& request = chain_[slot].request;
-    request.send_flags = send_flags;
     chain_[slot].segment.addr = local_ + at.offset;
     if constexpr (is_atomic(Verb)) {
       request.wr.atomic.remote_addr = remote_ + at.offset;
@@ -94,6 +86,15 @@ class classic_poster {
       request.wr.atomic.swap = at.lap + 1;
     }
   }
+
+  [[nodiscard]] int ring(std::uint32_t first_slot) const noexcept {
+    return ibv_post_send(qp_, &chain_[first_slot].request, &chain_->rejected);
+  }
+
+  void send_from(const std::byte* memory) noexcept { local_ = address_of(memory); }
+
+ private:
+  static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
 
   ibv_qp* qp_;
   prebuilt_request* chain_ = nullptr;
@@ -116,27 +117,19 @@ class extended_poster {
         lkey_(to.lkey),
         size_(work.size) {
     qp_->wr_id = request_id{index, 0}.packed();
+    unsignal(0);
   }
 
   void open() const noexcept { ibv_wr_start(qp_); }
 
-  void add(std::uint32_t /*slot*/, cursor at) const noexcept { build(at, 0); }
-
-  void add_signalled(std::uint32_t /*slot*/, cursor at, std::uint64_t id) const noexcept {
+  void signal(std::uint32_t /*slot*/, std::uint64_t id) const noexcept {
     qp_->wr_id = id;
-    build(at, IBV_SEND_SIGNALED);
+    qp_->wr_flags = flags | IBV_SEND_SIGNALED;
   }
 
-  [[nodiscard]] int ring(std::uint32_t /*first_slot*/) const noexcept {
-    return ibv_wr_complete(qp_);
-  }
+  void unsignal(std::uint32_t /*slot*/) const noexcept { qp_->wr_flags = flags; }
 
-  void send_from(std::byte* memory) noexcept { local_ = memory; }
-
- private:
-  void build(cursor at, unsigned flags) const noexcept {
-    // Most providers go by the data setter alone, but Soft-RoCE needs the flag too.
-    qp_->wr_flags = Inline ? flags | IBV_SEND_INLINE : flags;
+  void add(std::uint32_t /*slot*/, cursor at) const noexcept {
     const std::uint64_t remote = remote_.address + at.offset;
     if constexpr (Verb == verb_kind::send) {
       ibv_wr_send(qp_);
@@ -158,6 +151,16 @@ class extended_poster {
       ibv_wr_set_sge(qp_, lkey_, address_of(local_ + at.offset), size_);
     }
   }
+
+  [[nodiscard]] int ring(std::uint32_t /*first_slot*/) const noexcept {
+    return ibv_wr_complete(qp_);
+  }
+
+  void send_from(std::byte* memory) noexcept { local_ = memory; }
+
+ private:
+  // Most providers go by the data setter alone, but Soft-RoCE needs the flag too.
+  static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
 
   ibv_qp_ex* qp_;
   const lane* to_;

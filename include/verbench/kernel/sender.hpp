@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <verbench/kernel/job.hpp>
@@ -27,6 +28,7 @@ class sender {
       : work_(work),
         flow_(work),
         storage_(work.lanes.size()),
+        room_(work.lanes.size(), depth()),
         batch_(completion_batch(work.lanes.size() * (1 + (depth() / signal_interval())))),
         completed_(found.sent),
         goal_(work.sends ? work.count * work.lanes.size() : 0),
@@ -39,7 +41,6 @@ class sender {
       queues_.push_back({.poster = Poster(work.lanes[i], i, work, storage_[i]),
                          .to = &work.lanes[i],
                          .unposted = work.sends ? work.count : 0,
-                         .room = depth(),
                          .next_list = first_of(post_list()),
                          .until_signal = first_group,
                          .next_id = request_id{i, first_group}.packed(),
@@ -52,13 +53,16 @@ class sender {
   [[nodiscard]] bool finished() const noexcept { return completed_ == goal_; }
 
   bool post(watchdog& watch) noexcept {
-    for (queue& q : queues_) {
-      const std::uint32_t allowed = std::min(q.room, flow_.available(*q.to));
-      const auto budget = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
-      if (budget < next_list(q)) continue;
-      if (const int code = fill(q, budget); code != 0) [[unlikely]] {
-        return watch.fail(fault::kind::post_send, code);
-      }
+    for (std::size_t i = 0; i != queues_.size(); ++i) {
+      queue& q = queues_[i];
+      const std::uint32_t allowed = std::min(room_[i], flow_.available(*q.to));
+      auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
+      if (count < next_list(q)) continue;
+      const int code = Fixed.post_list == 1 ? post_singly(q, count) : post_lists(q, count);
+      if (code != 0) [[unlikely]] return watch.fail(fault::kind::post_send, code);
+      room_[i] -= count;
+      q.unposted -= count;
+      flow_.spend(*q.to, count);
     }
     return true;
   }
@@ -67,6 +71,7 @@ class sender {
     const int polled = ibv_poll_cq(work_.send_cq, static_cast<int>(batch_.size()), batch_.data());
     if (polled <= 0) return polled == 0 || watch.fail(fault::kind::poll, polled);
     const ticks time = now();
+    std::uint32_t* const room = room_.data();
     std::uint64_t messages = 0;
     for (const ibv_wc& completion : std::span(batch_.data(), static_cast<std::size_t>(polled))) {
       if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
@@ -74,7 +79,7 @@ class sender {
         return watch.fail(fault::kind::send_completion, completion);
       }
       const request_id id = request_id::of(completion);
-      queues_[id.lane].room += id.number;
+      room[id.lane] += id.number;
       messages += id.number;
       if (!flow_.send_completed(id, watch)) return false;
     }
@@ -101,47 +106,73 @@ class sender {
     Poster poster;
     lane* to;
     std::uint64_t unposted;
-    std::uint32_t room;  ///< Free slots. One is freed only when a completion covers it.
     std::uint32_t next_list;
     std::uint32_t until_signal;
     std::uint64_t next_id;
     std::uint64_t usual_id;
   };
 
-  /// Posts whole lists, up to `budget` messages. It works on copies, which the calls into the
-  /// provider cannot clobber and which therefore stay in registers.
-  int fill(queue& q, std::uint32_t budget) noexcept {
+  static constexpr bool counts_laps = Poster::verb == verb_kind::compare_swap;
+
+  // These two work on copies, which the calls into the provider cannot clobber and which
+  // therefore stay in registers.
+
+  int post_singly(queue& q, std::uint32_t count) noexcept {
+    const Poster poster = q.poster;
+    const cycle addresses = work_.addresses;
+    cursor at = q.to->next_request;
+    const auto post_run = [&](std::uint32_t messages) {
+      for (; messages != 0; --messages) {
+        poster.open();
+        poster.add(0, at);
+        at.advance<counts_laps>(addresses);
+        if (const int code = poster.ring(0); code != 0) [[unlikely]] return code;
+      }
+      return 0;
+    };
+    if (signal_interval() == 1) {
+      poster.signal(0, q.usual_id);
+    } else {
+      // Through each signal that is in reach. What is left then goes unsignalled.
+      std::uint32_t group = q.until_signal;
+      for (; count >= group; count -= std::exchange(group, signal_interval())) {
+        if (const int code = post_run(group - 1); code != 0) [[unlikely]] return code;
+        poster.signal(0, std::exchange(q.next_id, q.usual_id));
+        if (const int code = post_run(1); code != 0) [[unlikely]] return code;
+        poster.unsignal(0);
+      }
+      q.until_signal = group - count;
+    }
+    const int code = post_run(count);
+    q.to->next_request = at;
+    return code;
+  }
+
+  /// Posts whole lists only, and lowers `count` to what they held.
+  int post_lists(queue& q, std::uint32_t& count) noexcept {
     const Poster poster = q.poster;
     const cycle addresses = work_.addresses;
     cursor at = q.to->next_request;
     std::uint32_t until_signal = q.until_signal;
-    std::uint32_t list = next_list(q);
-    std::uint32_t left = budget;
-    do {
-      const std::uint32_t first_slot = post_list() - list;
+    std::uint32_t left = count;
+    for (; left >= q.next_list; left -= std::exchange(q.next_list, post_list())) {
+      const std::uint32_t first_slot = post_list() - q.next_list;
       poster.open();
       for (std::uint32_t slot = first_slot; slot != post_list(); ++slot) {
-        if (--until_signal != 0) [[likely]] {
-          poster.add(slot, at);
+        if (--until_signal != 0) {
+          poster.unsignal(slot);
         } else {
-          poster.add_signalled(slot, at, q.next_id);
-          q.next_id = q.usual_id;
+          poster.signal(slot, std::exchange(q.next_id, q.usual_id));
           until_signal = signal_interval();
         }
-        at.advance<Poster::verb == verb_kind::compare_swap>(addresses);
+        poster.add(slot, at);
+        at.advance<counts_laps>(addresses);
       }
-      if (const int code = poster.ring(first_slot); code != 0) [[unlikely]]
-        return code;
-      left -= list;
-      list = post_list();
-    } while (left >= list);
-
-    q.to->next_request = at;
+      if (const int code = poster.ring(first_slot); code != 0) [[unlikely]] return code;
+    }
+    count -= left;
     q.until_signal = until_signal;
-    q.next_list = list;
-    q.room -= budget - left;
-    q.unposted -= budget - left;
-    flow_.spend(*q.to, budget - left);
+    q.to->next_request = at;
     return 0;
   }
 
@@ -162,6 +193,7 @@ class sender {
   const job work_;
   [[no_unique_address]] Flow flow_;
   std::vector<typename Poster::storage> storage_;
+  std::vector<std::uint32_t> room_;  ///< Each lane's free slots. Only a completion frees any.
   std::vector<queue> queues_;
   std::vector<ibv_wc> batch_;
   std::uint64_t& completed_;

@@ -49,7 +49,7 @@ class payload {
         landing_(verb_ == verb_kind::read ? &lane::local : &lane::exposed),
         has_origin_(verb_ == verb_kind::read ? self.deal.is_target() : self.deal.sends()),
         has_landing_(verb_ == verb_kind::read ? self.deal.sends() : self.deal.is_target()),
-        extent_(std::max(work.size, work.addresses.span)),
+        extent_(std::max<std::size_t>(work.size, work.addresses.span)),
         landing_bytes_(verb_ == verb_kind::send ? extent_ + self.chosen.cycle_bytes : extent_) {}
 
   void prepare() const {

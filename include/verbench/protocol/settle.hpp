@@ -155,20 +155,23 @@ inline void settle_sending(const agreement& deal, settings& chosen) {
   std::uint32_t depth = or_default(given.tx_depth, deal.latency() ? 1 : 128);
   if (deal.fixed.depth == run_time)
     depth = std::max(capped_by_count(depth, chosen), chosen.post_list);
-  chosen.tx_depth = fit_depth(deal, chosen, "-t", given.tx_depth.has_value(), depth,
-                              chosen.post_list, chosen.credits ? 1 : 0);
+  // A side that only receives still shows the list and the signal interval that it was told of.
+  if (deal.sends()) {
+    depth = chosen.tx_depth = fit_depth(deal, chosen, "-t", given.tx_depth.has_value(), depth,
+                                        chosen.post_list, chosen.credits ? 1 : 0);
+  }
   if (deal.latency()) return;
 
   const bool large = !given.all_sizes && chosen.sizes.front() > 8192;
   const std::uint32_t usual = large ? 1 : 100;
   const std::uint32_t wanted =
       or_default(given.signal_interval, chosen.post_list > 1 ? chosen.post_list : usual);
-  chosen.signal_interval = std::min(wanted, chosen.tx_depth);
+  chosen.signal_interval = std::min(wanted, depth);
   if (!given.signal_interval || chosen.signal_interval == wanted) return;
   const std::string what =
-      fmt::format("-Q {} is more than the depth of {}", wanted, chosen.tx_depth);
+      fmt::format("-Q {} is more than the depth of {}", wanted, depth);
   if (deal.fixed.signal_interval != run_time) refuse(what, "raise -t and -n");
-  notify(given, fmt::format("{}; using {}", what, chosen.tx_depth));
+  notify(given, fmt::format("{}; using {}", what, depth));
 }
 
 inline void settle_receiving(const agreement& deal, settings& chosen) {
@@ -204,7 +207,7 @@ inline settings settle(const agreement& deal) {
   settle_link(deal, chosen);
   settle_sizes(deal, chosen);
   settle_length(deal, chosen);
-  if (deal.sends()) settle_sending(deal, chosen);
+  settle_sending(deal, chosen);
   if (deal.receives()) settle_receiving(deal, chosen);
   return chosen;
 }
