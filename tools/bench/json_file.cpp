@@ -26,6 +26,12 @@ json or_null(const std::optional<T>& value) {
   return value ? json(*value) : json(nullptr);
 }
 
+/// Null in place of 0 or no text.
+template <class T>
+json known(const T& value) {
+  return value == T{} ? json(nullptr) : json(value);
+}
+
 json describe(const settings& chosen) {
   return {{"sizes_bytes", chosen.sizes},
           {"iterations", chosen.iterations},
@@ -45,11 +51,15 @@ json describe(const settings& chosen) {
           {"rdma_cm_queue_pairs", chosen.rdma_cm_queue_pairs},
           {"credits", chosen.credits},
           {"relaxed_ordering", chosen.relaxed_ordering},
+          {"data_validation", chosen.data_validation},
+          {"bound_to_numa_node", chosen.bound_to_numa_node},
           {"last_byte_in_order", or_null(chosen.last_byte_in_order)}};
 }
 
 json describe(const host& end, const addressing& address) {
   if (end.device.empty()) return nullptr;
+  json counters = json::object();
+  for (const counter& each : end.counters) counters[each.name] = each.increase;
   return {{"host", end.name},
           {"kernel", end.kernel},
           {"verbench", end.verbench_version},
@@ -60,6 +70,12 @@ json describe(const host& end, const addressing& address) {
           {"part_id", end.part_id},
           {"network", end.network()},
           {"software", end.software},
+          {"line_rate_gbps", known(end.line_rate_gbps)},
+          {"pcie_gbps", known(end.pcie_gbps)},
+          {"numa_node", or_null(end.numa_node)},
+          {"far_from_device", end.far_from_device},
+          {"cpu_governor", known(end.cpu_governor)},
+          {"counters", counters},
           {"lid", address.lid},
           {"gid_index", or_null(address.gid_index)},
           {"gid", address.gid_index ? json(detail::to_text(address.gid)) : json(nullptr)}};
@@ -74,6 +90,7 @@ json describe(const throughput& side) {
           {"messages", side.messages},
           {"messages_per_s", side.average_per_s()},
           {"peak_messages_per_s", side.peak_per_s},
+          {"worst_messages_per_s", side.worst_per_s()},
           {"intervals", intervals}};
 }
 
@@ -109,7 +126,8 @@ json describe(const bandwidth_figures& rate) {
   return {{"bytes_per_s", rate.bytes_per_s},
           {"peak_bytes_per_s", rate.peak_bytes_per_s},
           {"messages_per_s", rate.messages_per_s},
-          {"peak_messages_per_s", rate.peak_messages_per_s}};
+          {"peak_messages_per_s", rate.peak_messages_per_s},
+          {"share_of_line_rate", or_null(rate.share_of_line_rate)}};
 }
 
 json describe(const row& done) {
@@ -142,7 +160,7 @@ json describe(const result& run, const std::exception* problem) {
            {{"test", name(run.variant.test)},
             {"verb", name(run.variant.verb)},
             {"connection", name(run.variant.connection)},
-            {"exchange", run.exchange.empty() ? json(nullptr) : json(run.exchange)}}},
+            {"exchange", known(run.exchange)}}},
           {"options", run.settings.sizes.empty() ? json(nullptr) : describe(run.settings)},
           {"local", describe(run.local, run.local_address)},
           {"peer", describe(run.peer, run.peer_address)},

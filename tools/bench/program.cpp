@@ -131,10 +131,7 @@ int run_program(std::string_view name, detail::repertoire variants,
       return 0;
     }
     if (asked.json_path) check_writable(*asked.json_path);
-    if (names_embedded_device(asked.wanted.device) && !on_embedded_device()) {
-      exec_on_embedded_device(std::filesystem::read_symlink("/proc/self/exe").c_str(),
-                              arguments.data());
-    }
+    restart_if_embedded(asked.wanted.device, arguments.data());
     return run_request(name, asked, variants);
   });
 }

@@ -37,13 +37,18 @@ std::string find_library() {
   return std::string(library_name);
 }
 
-}  // namespace
-
 bool on_embedded_device() { return preloaded().find(library_name) != std::string::npos; }
 
 bool names_embedded_device(const std::string& device) {
   return device.size() == 5 && device.starts_with("soft") && device.back() >= '0' &&
          device.back() <= '9';
+}
+
+}  // namespace
+
+void restart_if_embedded(const std::string& device, char* const* arguments) {
+  if (!names_embedded_device(device) || on_embedded_device()) return;
+  exec_on_embedded_device(std::filesystem::read_symlink("/proc/self/exe").c_str(), arguments);
 }
 
 void exec_on_embedded_device(const char* program, char* const* arguments) {

@@ -4,11 +4,9 @@
 
 namespace verbench::tools {
 
-/// Whether this process already runs on the embedded device.
-bool on_embedded_device();
-
-/// Whether `-d` names a port of the embedded device: soft0, soft1, ...
-bool names_embedded_device(const std::string& device);
+/// If `-d` names the embedded device (soft0, soft1, ...) and that is not loaded yet, starts this
+/// program again with it.
+void restart_if_embedded(const std::string& device, char* const* arguments);
 
 /// Replaces this process with `program`, run on the embedded device.
 [[noreturn]] void exec_on_embedded_device(const char* program, char* const* arguments);

@@ -6,7 +6,6 @@ softnic_sources = files(
   'cm_connect.cpp',
   'cm_qp.cpp',
   'copy.cpp',
-  'counters.cpp',
   'cq.cpp',
   'device.cpp',
   'engine.cpp',
@@ -21,6 +20,7 @@ softnic_sources = files(
   'responder.cpp',
   'rules.cpp',
   'srq.cpp',
+  'sysfs.cpp',
   'wire.cpp',
 )
 

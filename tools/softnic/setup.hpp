@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -31,6 +32,7 @@ struct setup {
   number port_down_after;
   number max_registration;
   number max_packet;
+  std::map<std::string, std::string, std::less<>> sysfs;  ///< Files under the device's folder.
 };
 
 struct fault_kind {
@@ -84,6 +86,12 @@ inline void apply(setup& to, std::string_view word) {
   const std::string_view value = word.substr(std::min(name.size() + 1, word.size()));
   if (name == "profile") {
     to.nic = &named(profiles, value, "profile");
+  } else if (name == "sysfs") {
+    const std::size_t equals = value.find('=');
+    if (equals == std::string_view::npos || value.find(' ') != std::string_view::npos) {
+      throw std::invalid_argument("use FILE=TEXT, with no spaces");
+    }
+    to.sysfs[std::string(value.substr(0, equals))] = value.substr(equals + 1);
   } else if (name == "seed") {
     to.seed = parse_number(name, value, std::numeric_limits<std::uint64_t>::max());
   } else {

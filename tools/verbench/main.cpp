@@ -22,6 +22,8 @@ struct subcommand {
 };
 
 constexpr std::array subcommands{
+    subcommand{"info", "Describe each RDMA port, what it can run, and what is wrong with it",
+               tools::info},
     subcommand{"soft", "Run any verbs program on the embedded device", tools::soft},
 };
 

@@ -57,6 +57,9 @@ int soft(std::span<char*> arguments) {
        [&](const use& given) { add(given, fmt::format("seed={}", given.value)); }},
       {0, "fault", "NAME=N", "Go wrong on purpose; may be repeated",
        [&](const use& given) { add(given, std::string(given.value)); }},
+      {0, "sysfs", "FILE=TEXT",
+       "Show a file in the device's sysfs folder, such as device/numa_node=1",
+       [&](const use& given) { add(given, fmt::format("sysfs={}", given.value)); }},
       {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
   };
   const std::size_t command_words = parse(arguments, table, operands::end_the_flags).size();

@@ -5,6 +5,7 @@
 
 namespace verbench::tools {
 
+int info(std::span<char*> arguments);
 int soft(std::span<char*> arguments);
 
 }  // namespace verbench::tools

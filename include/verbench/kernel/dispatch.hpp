@@ -35,7 +35,8 @@ constexpr knobs without_lists(knobs fixed) {
 template <test_kind Test, class Poster, knobs Fixed>
 void run_test(const job& work, outcome& found) {
   if constexpr (Test == test_kind::latency) {
-    latency_loop<Poster>(work, found).run();
+    if (work.addresses.span != 0) return latency_loop<Poster, true>(work, found).run();
+    latency_loop<Poster, false>(work, found).run();
   } else {
     if constexpr (Fixed.post_list == run_time) {
       if (work.post_list == 1)

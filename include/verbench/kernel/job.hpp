@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -17,6 +18,9 @@ namespace verbench::detail {
 
 /// The route header that precedes every datagram in its receive buffer.
 inline constexpr std::uint32_t grh_bytes = 40;
+
+/// How long an unreliable connection must stay silent before what is missing counts as lost.
+inline constexpr std::chrono::milliseconds straggler_wait{100};
 
 /// The count of a timed run. Small enough to be summed over every queue pair.
 inline constexpr std::uint64_t endless = std::uint64_t{1} << 48;
@@ -136,10 +140,11 @@ struct job {
   std::uint32_t credit_window = 0;     ///< The peer's receive depth.
   std::uint32_t credit_step = 0;       ///< Receives that we replace between announcements.
   std::uint32_t twin_offset = 0;       ///< Write latency: where `local` repeats its message.
-  cycle addresses;
+  cycle addresses;                     ///< A latency loop stays at offset 0 unless this has a span.
+  cycle receive_addresses;
 
   std::uint64_t count = 0;   ///< For each lane. `endless` in a timed run.
-  std::uint64_t warmup = 0;  ///< Latency: round trips before those, at least 1.
+  std::uint64_t warmup = 0;  ///< Latency: round trips before those.
   ticks duration = 0;
   ticks margin = 0;
   ticks start = 0;  ///< Bandwidth: nothing is posted before this instant.

@@ -3,6 +3,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -16,7 +17,9 @@ namespace verbench::detail {
 
 /// One message at a time, and the wait for what answers it: the peer's send, the last byte of the
 /// peer's write, or a read's or atomic's own completion. Both ends of a ping-pong run this.
-template <class Poster>
+///
+/// With `OwnSlots`, for validation, each message has the next slot of the cycle to itself.
+template <class Poster, bool OwnSlots>
 class latency_loop {
  public:
   latency_loop(const job& work, outcome& found)
@@ -31,23 +34,23 @@ class latency_loop {
   }
 
   void run() {
-    histogram unmeasured;
     const std::uint64_t missed = work_.initiates ? 0 : 1;  // A responder starts half-way round.
+    const std::uint64_t warm_turns = work_.warmup - std::min(work_.warmup, missed);
     if (missed != 0 && !await_answer()) return;
     stamp_ = now();
     if (!post() || (missed != 0 && !tidy_up())) return;
 
-    bool ok = turns(work_.warmup - missed, never, unmeasured);
+    bool ok = turns(warm_turns, never, unmeasured_);
     if (work_.timed()) {
       const ticks end = stamp_ + work_.duration;
-      ok = ok && turns(endless, stamp_ + work_.margin, unmeasured);
+      ok = ok && turns(endless, stamp_ + work_.margin, unmeasured_);
       ok = ok && turns(1, never, found_.round_trips);
       ok = ok && turns(endless, end - work_.margin, found_.round_trips);
-      ok = ok && turns(endless, work_.initiates ? end : never, unmeasured);
+      ok = ok && turns(endless, work_.initiates ? end : never, unmeasured_);
       to_post_ = posted_;
-      if (ok) turns(1, never, unmeasured);
+      if (ok) turns(1, never, unmeasured_);
     } else if (ok) {
-      turns(work_.count, never, found_.round_trips);
+      turns(to_post_ - missed - warm_turns, never, found_.round_trips);
     }
     if (!watch_.failed()) await_sends(0);
   }
@@ -71,13 +74,19 @@ class latency_loop {
     return true;
   }
 
+  [[nodiscard]] std::uint64_t slot_of(std::uint64_t message) const noexcept {
+    return OwnSlots ? message * work_.addresses.stride : 0;
+  }
+
   bool post() noexcept {
-    const cursor at{.offset = 0, .lap = posted_++};
+    const cursor at{.offset = slot_of(posted_),
+                    .lap = to_.next_request.lap + (OwnSlots ? 0 : posted_)};
+    ++posted_;
     if constexpr (verb == verb_kind::write) {
       // The message before may not have completed, so two copies take turns.
-      std::byte* const message = to_.local + ((posted_ & 1) * work_.twin_offset);
-      message[work_.size - 1] = static_cast<std::byte>(posted_);
-      poster_.send_from(message);
+      std::byte* const copy = to_.local + (OwnSlots ? 0 : (posted_ & 1) * work_.twin_offset);
+      copy[at.offset + work_.size - 1] = static_cast<std::byte>(posted_);
+      poster_.send_from(copy);
     }
     poster_.open();
     poster_.add(0, at);
@@ -102,7 +111,7 @@ class latency_loop {
     if constexpr (verb == verb_kind::send) {
       return poll(work_.receive_cq, found_.received, fault::kind::receive_completion);
     } else if constexpr (verb == verb_kind::write) {
-      const std::atomic_ref last_byte(to_.exposed[work_.size - 1]);
+      const std::atomic_ref last_byte(to_.exposed[slot_of(found_.received) + work_.size - 1]);
       const auto awaited = static_cast<std::byte>(found_.received + 1);
       if (last_byte.load(std::memory_order_acquire) == awaited) ++found_.received;
       return true;
@@ -154,6 +163,7 @@ class latency_loop {
   const job work_;
   lane& to_;
   outcome& found_;
+  histogram unmeasured_;
   typename Poster::storage storage_;
   Poster poster_;
   receive_poster receives_;

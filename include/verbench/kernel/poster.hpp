@@ -174,7 +174,7 @@ class extended_poster {
 class receive_poster {
  public:
   explicit receive_poster(const job& work) noexcept
-      : addresses_(work.addresses), headroom_(work.receive_headroom) {
+      : addresses_(work.receive_addresses), headroom_(work.receive_headroom) {
     segment_.length = work.receive_length + headroom_;
     request_.sg_list = &segment_;
     request_.num_sge = 1;
@@ -183,9 +183,9 @@ class receive_poster {
   receive_poster& operator=(const receive_poster&) = delete;
 
   [[nodiscard]] int post(lane& to, std::uint32_t index) noexcept {
-    const auto offset = static_cast<std::uint32_t>(to.next_receive.offset);
+    const std::uint64_t offset = to.next_receive.offset;
     to.next_receive.advance(addresses_);
-    request_.wr_id = request_id{index, offset}.packed();
+    request_.wr_id = request_id{index, static_cast<std::uint32_t>(offset)}.packed();
     segment_.addr = address_of(to.exposed) + offset - headroom_;
     segment_.lkey = to.lkey;
     return ibv_post_recv(to.qp, &request_, &rejected_);

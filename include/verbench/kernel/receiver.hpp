@@ -15,9 +15,6 @@
 
 namespace verbench::detail {
 
-/// How long an unreliable connection must stay silent before what is missing counts as lost.
-inline constexpr std::chrono::milliseconds straggler_wait{100};
-
 /// The receiving half of a bandwidth test: replaces every receive that completes.
 template <class Flow>
 class receiver {

@@ -59,7 +59,8 @@ class sender {
       auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
       if (count < next_list(q)) continue;
       const int code = Fixed.post_list == 1 ? post_singly(q, count) : post_lists(q, count);
-      if (code != 0) [[unlikely]] return watch.fail(fault::kind::post_send, code);
+      if (code != 0) [[unlikely]]
+        return watch.fail(fault::kind::post_send, code);
       room_[i] -= count;
       q.unposted -= count;
       flow_.spend(*q.to, count);
@@ -126,7 +127,8 @@ class sender {
         poster.open();
         poster.add(0, at);
         at.advance<counts_laps>(addresses);
-        if (const int code = poster.ring(0); code != 0) [[unlikely]] return code;
+        if (const int code = poster.ring(0); code != 0) [[unlikely]]
+          return code;
       }
       return 0;
     };
@@ -136,9 +138,11 @@ class sender {
       // Through each signal that is in reach. What is left then goes unsignalled.
       std::uint32_t group = q.until_signal;
       for (; count >= group; count -= std::exchange(group, signal_interval())) {
-        if (const int code = post_run(group - 1); code != 0) [[unlikely]] return code;
+        if (const int code = post_run(group - 1); code != 0) [[unlikely]]
+          return code;
         poster.signal(0, std::exchange(q.next_id, q.usual_id));
-        if (const int code = post_run(1); code != 0) [[unlikely]] return code;
+        if (const int code = post_run(1); code != 0) [[unlikely]]
+          return code;
         poster.unsignal(0);
       }
       q.until_signal = group - count;
@@ -168,7 +172,8 @@ class sender {
         poster.add(slot, at);
         at.advance<counts_laps>(addresses);
       }
-      if (const int code = poster.ring(first_slot); code != 0) [[unlikely]] return code;
+      if (const int code = poster.ring(first_slot); code != 0) [[unlikely]]
+        return code;
     }
     count -= left;
     q.until_signal = until_signal;

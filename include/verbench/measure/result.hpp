@@ -1,6 +1,7 @@
 #pragma once
 // What a run found. Every output is made from this. docs/measurement.md defines the figures.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -36,8 +37,16 @@ struct settings {
   bool rdma_cm_queue_pairs = false;
   bool credits = false;
   bool relaxed_ordering = false;
+  bool data_validation = false;
+  bool bound_to_numa_node = false;
   /// Write latency only: whether this device promises that a message's last byte lands last.
   std::optional<bool> last_byte_in_order;
+};
+
+/// A port counter that moved during the run, by its path in sysfs.
+struct counter {
+  std::string name;
+  std::uint64_t increase = 0;
 };
 
 struct host {
@@ -51,7 +60,13 @@ struct host {
   std::uint32_t device_port = 0;
   bool iwarp = false;
   bool ethernet = false;
-  bool software = false;  ///< No hardware backs the device, so its figures describe a CPU.
+  bool software = false;      ///< No hardware backs the device, so its figures describe a CPU.
+  double line_rate_gbps = 0;  ///< Of data. 0 where unknown, as is the next.
+  double pcie_gbps = 0;
+  std::optional<std::uint32_t> numa_node{};  ///< The device's.
+  std::string cpu_governor{};
+  bool far_from_device = false;  ///< The run was confined to CPUs of other NUMA nodes.
+  std::vector<counter> counters{};
 
   [[nodiscard]] std::string_view network() const {
     if (iwarp) return "iWARP";
@@ -112,6 +127,17 @@ struct throughput {
     if (duration_ns == 0) return 0;
     return static_cast<double>(messages) * 1e9 / static_cast<double>(duration_ns);
   }
+
+  /// The rate of the slowest interval, which shows a dropout that the average hides.
+  [[nodiscard]] double worst_per_s() const {
+    double worst = average_per_s();
+    for (const interval& part : intervals) {
+      if (part.duration_ns == 0) continue;
+      worst = std::min(
+          worst, static_cast<double>(part.messages) * 1e9 / static_cast<double>(part.duration_ns));
+    }
+    return worst;
+  }
 };
 
 struct bandwidth_figures {
@@ -119,6 +145,7 @@ struct bandwidth_figures {
   double peak_messages_per_s = 0;
   double bytes_per_s = 0;
   double peak_bytes_per_s = 0;
+  std::optional<double> share_of_line_rate{};  ///< Of the slower port, for each direction in use.
 };
 
 /// The requests that one side issued, and what became of them.

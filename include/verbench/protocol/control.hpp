@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -59,7 +60,14 @@ class control {
 
   template <class Message>
   Message expect(std::string_view awaited) {
-    return wire::decode<Message>(await(Message::kind, awaited).body);
+    const std::scoped_lock lock(mutex_);
+    const frame next = await(awaited);
+    if (next.kind != Message::kind) {
+      throw_if_probe_is_over();
+      fail(fmt::format("the {} sent something other than {}", peer(), awaited));
+    }
+    unread_.pop_front();
+    return wire::decode<Message>(next.body);
   }
 
   /// The client writes first, so two large messages cannot block each other.
@@ -69,6 +77,17 @@ class control {
     auto theirs = expect<Message>(awaited);
     if (side_ == role::server) send(mine);
     return theirs;
+  }
+
+  /// Whatever the peer sent for a probe that is now over is dropped.
+  message::verdict swap_verdicts(const message::verdict& mine) {
+    send(mine);
+    for (;;) {
+      const std::scoped_lock lock(mutex_);
+      const frame next = await("the outcome of a probe");
+      unread_.pop_front();
+      if (next.kind == message::verdict::kind) return wire::decode<message::verdict>(next.body);
+    }
   }
 
   void barrier() { swap(message::barrier{}, "the next step"); }
@@ -88,19 +107,37 @@ class control {
     do attend(until);
     while (!ending_ && !passed(until));
     if (ending_) throw error(*ending_);
+    throw_if_probe_is_over();
+  }
+
+  /// Adds a check that ends the run by throwing. It is made every 50 ms, on any thread.
+  void also_watch(std::function<void()> check) {
+    const std::scoped_lock lock(mutex_);
+    extra_check_ = std::move(check);
   }
 
   patience patience_for_one_step() {
     return {after(silence_limit_), [this] { check(); }};
   }
 
-  /// Passes a failure on, unless it is the peer's own.
-  void report(const error& problem) {
+  /// Says goodbye, with the failure unless that is the peer's own, and waits a moment for the
+  /// peer's goodbye.
+  std::optional<message::farewell> part(const message::farewell& mine, const error* problem) {
     const std::scoped_lock lock(mutex_);
-    if (peer_ended_) return;
-    transmit(
-        frame_of(message::failed{static_cast<std::uint8_t>(problem.kind()),
-                                 problem.cause().substr(0, wire::max_items), problem.remedy()}));
+    transmit(frame_of(mine));
+    if (problem != nullptr && !peer_ended_) {
+      transmit(frame_of(message::failed{static_cast<std::uint8_t>(problem->kind()),
+                                        problem->cause().substr(0, wire::max_items),
+                                        problem->remedy()}));
+    }
+    const deadline until =
+        after(problem != nullptr ? std::chrono::milliseconds(300) : silence_limit_);
+    try {
+      while (!farewell_ && !peer_ended_ && !passed(until)) listen(until);
+    } catch (const error&) {
+      return farewell_;  // The run's own outcome stands.
+    }
+    return farewell_;
   }
 
  private:
@@ -118,8 +155,14 @@ class control {
     }
   }
 
-  frame await(std::uint8_t kind, std::string_view awaited) {
-    const std::scoped_lock lock(mutex_);
+  void throw_if_probe_is_over() const {
+    if (unread_.empty() || unread_.front().kind != message::verdict::kind) return;
+    if (const auto objection = wire::decode<message::verdict>(unread_.front().body).objection)
+      fail(*objection);
+  }
+
+  /// The oldest unread frame, which stays unread.
+  frame await(std::string_view awaited) {
     const deadline began = after({});
     for (attend({}); unread_.empty(); attend(after(wait_slice))) {
       if (ending_) throw error(*ending_);
@@ -130,11 +173,7 @@ class control {
              "see its output, or raise --timeout");
       }
     }
-    frame next = std::move(unread_.front());
-    unread_.pop_front();
-    if (next.kind != kind)
-      fail(fmt::format("the {} sent something other than {}", peer(), awaited));
-    return next;
+    return unread_.front();
   }
 
   /// Reads what has come, waiting until `until` for the first of it, and sends what is due.
@@ -143,6 +182,7 @@ class control {
       try {
         listen(until);
         throw_if_stopped(stop_);
+        if (extra_check_) extra_check_();
         speak();
       } catch (const error& problem) {
         ending_ = problem;
@@ -185,6 +225,8 @@ class control {
       if (std::exchange(peer_progress_, progress) != progress) peer_progressed_ = after({});
     } else if (next.kind == message::sent_all::kind) {
       shared_.peer_sent = wire::decode<message::sent_all>(next.body).count;
+    } else if (next.kind == message::farewell::kind) {
+      farewell_ = wire::decode<message::farewell>(next.body);
     } else if (next.kind == message::failed::kind) {
       const auto failed = wire::decode<message::failed>(next.body);
       const auto kind = static_cast<failure>(failed.exit_code);
@@ -230,6 +272,8 @@ class control {
   std::chrono::seconds silence_limit_{default_timeout_s};
   std::chrono::seconds stall_limit_{default_timeout_s};
   std::deque<frame> unread_;
+  std::function<void()> extra_check_;
+  std::optional<message::farewell> farewell_;
   std::optional<error> ending_;
   bool peer_ended_ = false;
   bool writable_ = true;

@@ -74,11 +74,11 @@ inline explanation explain_retries(const evidence& facts) {
     return {fmt::format("the peer stopped acknowledging after {} requests", completed),
             suspect_mtu(facts) + "look for a link that went down, or for heavy loss"};
   }
-  return {
-      "the peer never acknowledged a request",
-      suspect_mtu(facts) +
-          "ping does not test this path: check that both ports are on one fabric and partition, "
-          "that the GIDs (-x) reach each other, and on RoCE that UDP port 4791 is open"};
+  return {"the peer never acknowledged a request",
+          suspect_mtu(facts) +
+              "ping does not test this path: check that both ports are on one fabric and partition "
+              "(with no -d, every pair is tried), "
+              "that the GIDs (-x) reach each other, and on RoCE that UDP port 4791 is open"};
 }
 
 inline explanation explain_status(const evidence& facts) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,33 +13,13 @@
 #include <fmt/format.h>
 
 #include <verbench/kernel/job.hpp>
+#include <verbench/protocol/layout.hpp>
 #include <verbench/protocol/settle.hpp>
 #include <verbench/verbs/cm.hpp>
 #include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 
 namespace verbench::detail {
-
-/// Where each lane's memory lies in one region. A side gets only the slots that it uses.
-struct memory_layout {
-  std::size_t message_slot = 0;  ///< Holds the largest message, or a whole cycle of small ones.
-  std::size_t local_bytes = 0;
-  std::size_t headroom = 0;  ///< Before `exposed`, for a datagram's route header.
-  std::size_t exposed_bytes = 0;
-
-  memory_layout(const agreement& deal, const settings& chosen)
-      : message_slot(round_up(chosen.sizes.back(), chosen.cycle_bytes)) {
-    const bool twins = deal.latency() && deal.variant.verb == verb_kind::write;
-    if (deal.sends()) local_bytes = twins ? 2 * message_slot : message_slot;
-    if (deal.is_target()) exposed_bytes = message_slot;
-    // A receive fits the largest message wherever in the cycle it starts.
-    if (deal.receives()) exposed_bytes += chosen.cycle_bytes;
-    if (deal.receives() && deal.variant.connection == connection_kind::ud)
-      headroom = chosen.cycle_bytes;
-  }
-
-  [[nodiscard]] std::size_t lane_bytes() const { return local_bytes + headroom + exposed_bytes; }
-};
 
 /// One side's verbs objects. Members are in the order in which they must be created.
 struct endpoint {
@@ -49,7 +28,7 @@ struct endpoint {
   memory_layout layout;
   owned<ibv_pd> pd;
   std::optional<registered_memory> payload;
-  std::optional<registered_memory> credit_lines;  ///< iWARP only.
+  std::optional<registered_memory> credit_lines;  ///< On iWARP, and for probes.
   owned<ibv_cq> send_cq;
   owned<ibv_cq> receive_cq;
   std::vector<owned<ibv_ah>> address_handles;
@@ -64,6 +43,7 @@ struct endpoint {
         chosen(settle(deal)),
         layout(deal, chosen),
         pd(own(ibv_alloc_pd(deal.device.context.get()), "allocate a protection domain")) {
+    check_memory_limit(deal, chosen, layout);
     register_memory();
     qp_shape shape = create_queues();
     probe(shape);
@@ -96,14 +76,6 @@ struct endpoint {
  private:
   void register_memory() {
     const std::size_t bytes = layout.lane_bytes() * chosen.queue_pairs;
-    const std::uint64_t limit = deal.given.max_memory.value_or(
-        deal.side == role::server ? default_server_memory
-                                  : std::numeric_limits<std::uint64_t>::max());
-    if (bytes > limit) {
-      refuse(fmt::format("-s {} with -q {} needs {} bytes, over the {}'s limit of {}",
-                         chosen.sizes.back(), chosen.queue_pairs, bytes, name(deal.side), limit),
-             "lower them, or raise --max_memory on that side");
-    }
     const bool iwarp = deal.device.iwarp();
     unsigned access = IBV_ACCESS_LOCAL_WRITE | terms().access;
     // iWARP delivers the answer to a read as a write.
@@ -111,7 +83,7 @@ struct endpoint {
       access |= IBV_ACCESS_REMOTE_WRITE;
     if (chosen.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
     payload.emplace(pd.get(), bytes, access);
-    if (iwarp) {
+    if (iwarp || deal.is_probe) {
       credit_lines.emplace(
           pd.get(), sizeof(credit_line) * chosen.queue_pairs,
           IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
@@ -194,5 +166,29 @@ struct endpoint {
     lanes.push_back(next);
   }
 };
+
+/// The part of a job that stays the same for every size.
+inline job job_for(endpoint& self, signals& shared) {
+  const settings& chosen = self.chosen;
+  job work;
+  work.lanes = self.lanes;
+  work.send_cq = self.send_cq.get();
+  work.receive_cq = self.receive_cq.get();
+  work.shared = &shared;
+  work.sends = self.deal.sends();
+  work.receives = self.deal.receives();
+  work.initiates = self.deal.side == role::client;
+  work.lossy = !is_reliable(self.deal.variant.connection);
+  work.depth = chosen.tx_depth;
+  work.post_list = chosen.post_list;
+  work.signal_interval = chosen.signal_interval;
+  work.inline_size = chosen.inline_size;
+  work.receive_depth = chosen.rx_depth;
+  work.receive_length = chosen.sizes.back();
+  work.receive_headroom = self.layout.headroom != 0 ? grh_bytes : 0;
+  work.receive_addresses = self.layout.validated_receives;
+  work.twin_offset = static_cast<std::uint32_t>(self.layout.twin_offset);
+  return work;
+}
 
 }  // namespace verbench::detail

@@ -42,7 +42,7 @@ struct port_offer {
 
 namespace message {
 
-// These three may come at any time.
+// These four may come at any time.
 
 struct failed {
   static constexpr std::uint8_t kind = 1;
@@ -62,6 +62,14 @@ struct sent_all {
   static constexpr std::uint8_t kind = 3;
   std::uint64_t count = 0;
   static auto fields(auto& m) { return std::tie(m.count); }
+};
+
+/// Each side's last message, after a failure too.
+struct farewell {
+  static constexpr std::uint8_t kind = 12;
+  std::vector<counter> counters;
+  bool far_from_device = false;
+  static auto fields(auto& m) { return std::tie(m.counters, m.far_from_device); }
 };
 
 // The rest come in the order of docs/architecture.md.
@@ -132,6 +140,22 @@ struct inspection {
   static auto fields(auto& m) { return std::tie(m.intact_bytes, m.atomic_counter); }
 };
 
+/// Ends a probe, whatever step that had reached.
+struct verdict {
+  static constexpr std::uint8_t kind = 13;
+  std::optional<std::string> objection;
+  static auto fields(auto& m) { return std::tie(m.objection); }
+};
+
+/// The next messages of a validated row, on each queue pair. None ends the row.
+struct burst {
+  static constexpr std::uint8_t kind = 14;
+  std::uint64_t count = 0;
+  bool measured = false;
+  std::uint64_t seed = 0;
+  static auto fields(auto& m) { return std::tie(m.count, m.measured, m.seed); }
+};
+
 }  // namespace message
 
 namespace wire {
@@ -146,7 +170,8 @@ struct record<options> {
   static auto fields(auto& m) {
     return std::tie(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
                     m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size,
-                    m.outstanding_reads, m.mtu, m.use_old_post_send, m.timeout_s);
+                    m.outstanding_reads, m.mtu, m.use_old_post_send, m.timeout_s,
+                    m.data_validation);
   }
 };
 
@@ -154,8 +179,14 @@ template <>
 struct record<host> {
   static auto fields(auto& m) {
     return std::tie(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id,
-                    m.part_id, m.device_port, m.iwarp, m.ethernet, m.software);
+                    m.part_id, m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps,
+                    m.pcie_gbps, m.numa_node, m.cpu_governor);
   }
+};
+
+template <>
+struct record<counter> {
+  static auto fields(auto& m) { return std::tie(m.name, m.increase); }
 };
 
 template <>

@@ -17,12 +17,13 @@ struct options {
   using number = std::optional<std::uint64_t>;
 
   // What to measure. The client's word counts.
-  number size{};               ///< -s, in bytes
-  bool all_sizes = false;      ///< -a
-  number iterations{};         ///< -n
-  number duration_s{};         ///< -D
-  number queue_pairs{};        ///< -q
-  bool bidirectional = false;  ///< -b
+  number size{};                 ///< -s, in bytes
+  bool all_sizes = false;        ///< -a
+  number iterations{};           ///< -n
+  number duration_s{};           ///< -D
+  number queue_pairs{};          ///< -q
+  bool data_validation = false;  ///< --data_validation
+  bool bidirectional = false;    ///< -b
 
   // How to do it. A server takes the client's values where it has none of its own.
   number tx_depth{};               ///< -t

@@ -9,8 +9,8 @@
 #include <span>
 
 #include <verbench/kernel/job.hpp>
-#include <verbench/protocol/endpoint.hpp>
 #include <verbench/protocol/messages.hpp>
+#include <verbench/protocol/settle.hpp>
 
 namespace verbench::detail {
 
@@ -40,17 +40,17 @@ inline std::size_t intact_prefix(std::span<const std::byte> message) {
 /// One side's payload memory, for the messages of one size.
 class payload {
  public:
-  payload(endpoint& self, const job& work)
-      : lanes_(self.lanes),
+  payload(const agreement& deal, const settings& chosen, const job& work)
+      : lanes_(work.lanes),
         work_(work),
-        verb_(self.deal.variant.verb),
+        verb_(deal.variant.verb),
         // A read's data starts at its target. Everything else travels the way of its request.
         origin_(verb_ == verb_kind::read ? &lane::exposed : &lane::local),
         landing_(verb_ == verb_kind::read ? &lane::local : &lane::exposed),
-        has_origin_(verb_ == verb_kind::read ? self.deal.is_target() : self.deal.sends()),
-        has_landing_(verb_ == verb_kind::read ? self.deal.sends() : self.deal.is_target()),
+        has_origin_(verb_ == verb_kind::read ? deal.is_target() : deal.sends()),
+        has_landing_(verb_ == verb_kind::read ? deal.sends() : deal.is_target()),
         extent_(std::max<std::size_t>(work.size, work.addresses.span)),
-        landing_bytes_(verb_ == verb_kind::send ? extent_ + self.chosen.cycle_bytes : extent_) {}
+        landing_bytes_(verb_ == verb_kind::send ? extent_ + chosen.cycle_bytes : extent_) {}
 
   void prepare() const {
     for (const lane& each : lanes_) {

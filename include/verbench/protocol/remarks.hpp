@@ -28,7 +28,7 @@ class remarks {
     review(done.size, done.from_client, role::client);
     if (done.from_server) review(done.size, *done.from_server, role::server);
     if (done.latency && done.latency->samples < 1000 && run_.settings.duration_s == 0 &&
-        !std::exchange(said_few_samples_, true)) {
+        !run_.settings.data_validation && !std::exchange(said_few_samples_, true)) {
       notify(given_, fmt::format("with {} samples, the {} just the maximum", done.latency->samples,
                                  done.latency->samples < 100 ? "99% and 99.9% percentiles are"
                                                              : "99.9% percentile is"));

@@ -20,12 +20,17 @@
 #include <verbench/kernel/compiled.hpp>
 #include <verbench/protocol/control.hpp>
 #include <verbench/protocol/endpoint.hpp>
+#include <verbench/protocol/health.hpp>
 #include <verbench/protocol/join.hpp>
 #include <verbench/protocol/path.hpp>
+#include <verbench/protocol/plain_row.hpp>
+#include <verbench/protocol/probe.hpp>
 #include <verbench/protocol/reception.hpp>
 #include <verbench/protocol/remarks.hpp>
-#include <verbench/protocol/runner.hpp>
 #include <verbench/protocol/validate.hpp>
+#include <verbench/protocol/validated_row.hpp>
+#include <verbench/verbs/counters.hpp>
+#include <verbench/verbs/placement.hpp>
 
 namespace verbench::detail {
 
@@ -57,7 +62,7 @@ class session {
 
   void as_client(std::unique_ptr<channel> link) {
     peer_.emplace(std::move(link), frame_parser{}, role::client, given_.stop);
-    reporting_failure([&] {
+    to_the_end([&] {
       peer_->send(message::request{variant_.id, given_});
       converse();
     });
@@ -65,7 +70,7 @@ class session {
 
   void as_server(visitor client, repertoire known) {
     peer_.emplace(std::move(client.link), std::move(client.parser), role::server, given_.stop);
-    reporting_failure([&] {
+    to_the_end([&] {
       const message::request& request = client.request;
       variant_ = find_variant(known, request.variant);
       run_.variant = variant_.id;
@@ -77,16 +82,28 @@ class session {
 
  private:
   /// The peer hears why before our queue pairs vanish, or it would blame them.
-  void reporting_failure(const std::function<void()>& steps) {
+  void to_the_end(const std::function<void()>& steps) {
     try {
       steps();
     } catch (const error& problem) {
-      peer_->report(problem);
+      part(&problem);
       throw;
-    } catch (const std::exception& problem) {
-      peer_->report(error(failure::run_failed, problem.what()));
+    } catch (const std::exception& unexpected) {
+      const error problem(failure::run_failed, unexpected.what());
+      part(&problem);
       throw;
     }
+    part(nullptr);
+  }
+
+  void part(const error* problem) {
+    if (counters_) run_.local.counters = counters_->increases();
+    if (auto theirs = peer_->part({run_.local.counters, run_.local.far_from_device}, problem)) {
+      run_.peer.counters = std::move(theirs->counters);
+      run_.peer.far_from_device = theirs->far_from_device;
+    }
+    for (const std::string& notice : explain_result(run_, problem != nullptr))
+      notify(given_, notice);
   }
 
   void converse() {
@@ -97,15 +114,24 @@ class session {
     peer.set_limits(timeout, stall_limit_for(given_, given_.size.value_or(1U << 23) *
                                                          given_.queue_pairs.value_or(1) / 16));
 
-    endpoint& self = self_.emplace(agree(), peer.shared().progress);
+    const agreement deal = agree();
+    const placement near_device(deal.device);
+    run_.local.far_from_device = near_device.far();
+    counters_.emplace(deal.device);
+    make_nonblocking(deal.device.context->async_fd);
+    peer.also_watch([device = deal.device] { check_device_events(device); });
+
+    endpoint& self = self_.emplace(deal, peer.shared().progress);
+    self.chosen.bound_to_numa_node = near_device.bound();
     const both_keys keys = join(self, peer);
     describe_run(self, keys);
-    runner rows(self, peer, run_, keys.peer, variant_.run);
+    driver link(self, peer, run_, keys.peer, variant_.run);
     if (given_.on_connected) given_.on_connected(run_);
 
     remarks reviewer(run_, given_);
     for (const std::uint32_t size : run_.settings.sizes) {
-      row done = rows.measure(size);
+      row done =
+          given_.data_validation ? validated_row(link, size).measure() : measure_row(link, size);
       reviewer.review(done);
       run_.rows.push_back(std::move(done));
       if (given_.on_row) given_.on_row(run_, run_.rows.back());
@@ -118,11 +144,16 @@ class session {
     const message::offer theirs = peer_->swap(mine, "its devices");
     check_offer(theirs);
     const bool client = run_.side == role::client;
-    const path route = rank_paths(client ? mine : theirs, client ? theirs : mine).front();
-    run_.local = route.of(run_.side).port.identity;
-    run_.peer = route.of(other(run_.side)).port.identity;
-    return {variant_.id, variant_.fixed, run_.side, given_, ports_[route.of(run_.side).port_index],
-            route};
+    std::vector<agreement> candidates;
+    for (const path& route : rank_paths(client ? mine : theirs, client ? theirs : mine)) {
+      if (candidates.size() == max_probes) break;
+      candidates.push_back({variant_.id, variant_.fixed, run_.side, given_,
+                            ports_[route.of(run_.side).port_index], route});
+    }
+    const agreement& deal = choose_path(candidates, *peer_);
+    run_.local = deal.local().port.identity;
+    run_.peer = deal.peer().port.identity;
+    return deal;
   }
 
   void describe_run(const endpoint& self, const both_keys& keys) {
@@ -139,8 +170,9 @@ class session {
   options given_;
   result& run_;
   std::vector<port> ports_;
-  std::optional<control> peer_;
+  std::optional<counter_snapshot> counters_;
   std::optional<endpoint> self_;
+  std::optional<control> peer_;  ///< Last, so that its thread ends before what it watches.
 };
 
 /// `open` is called once this side is known to be able to run.

@@ -9,9 +9,11 @@
 
 #include <fmt/format.h>
 
+#include <verbench/kernel/job.hpp>
 #include <verbench/protocol/options.hpp>
 #include <verbench/protocol/path.hpp>
 #include <verbench/variant/knobs.hpp>
+#include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {
@@ -24,6 +26,7 @@ struct agreement {
   options given;
   port device;
   path route;
+  bool is_probe = false;
 
   [[nodiscard]] const path_side& local() const { return route.of(side); }
   [[nodiscard]] const path_side& peer() const { return route.of(other(side)); }
@@ -114,7 +117,7 @@ inline void settle_length(const agreement& deal, settings& chosen) {
   if (given.duration_s) {
     if (given.iterations) notify(given, fmt::format("-D overrides -n {}", *given.iterations));
     chosen.duration_s = or_default(given.duration_s, 0);
-    chosen.margin_s = chosen.duration_s / 4;
+    chosen.margin_s = given.data_validation ? 0 : chosen.duration_s / 4;
   } else {
     const bool write_bandwidth = !deal.latency() && deal.variant.verb == verb_kind::write;
     chosen.iterations = given.iterations.value_or(write_bandwidth ? 5000 : 1000);
@@ -168,19 +171,30 @@ inline void settle_sending(const agreement& deal, settings& chosen) {
       or_default(given.signal_interval, chosen.post_list > 1 ? chosen.post_list : usual);
   chosen.signal_interval = std::min(wanted, depth);
   if (!given.signal_interval || chosen.signal_interval == wanted) return;
-  const std::string what =
-      fmt::format("-Q {} is more than the depth of {}", wanted, depth);
+  const std::string what = fmt::format("-Q {} is more than the depth of {}", wanted, depth);
   if (deal.fixed.signal_interval != run_time) refuse(what, "raise -t and -n");
   notify(given, fmt::format("{}; using {}", what, depth));
+}
+
+/// A validated message's slot, with room for a route header.
+inline std::size_t slot_bytes(const settings& chosen) {
+  return round_up(std::size_t{chosen.sizes.back()} + grh_bytes, chosen.cache_line_bytes);
+}
+
+/// How many such slots each queue pair gets: 64 MiB among them all, within bounds.
+inline std::uint32_t validation_slots(const settings& chosen) {
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(
+      (std::size_t{64} << 20) / slot_bytes(chosen) / chosen.queue_pairs, 4, 4096));
 }
 
 inline void settle_receiving(const agreement& deal, settings& chosen) {
   const options& given = deal.given;
   // Nothing holds an unreliable sender back, so as many receives as possible wait for it.
   const bool unthrottled = !is_reliable(deal.variant.connection) && chosen.iterations != 0;
-  const std::uint32_t usual =
+  std::uint32_t usual =
       unthrottled ? std::min(16000U, static_cast<std::uint32_t>(deal.device.limits.max_qp_wr))
                   : 512;
+  if (given.data_validation) usual = std::min(usual, validation_slots(chosen));
   const std::uint32_t depth = capped_by_count(or_default(given.rx_depth, usual), chosen);
   // Even, as in perftest. A ping-pong needs two: it replaces a receive after it has replied.
   chosen.rx_depth =
@@ -198,6 +212,7 @@ inline settings settle(const agreement& deal) {
            fmt::format("use at most {}", deal.device.limits.max_qp));
   }
   chosen.bidirectional = deal.given.bidirectional;
+  chosen.data_validation = deal.given.data_validation;
   chosen.cycle_bytes = deal.route.page_bytes;
   chosen.cache_line_bytes = deal.route.cache_line_bytes;
   chosen.rdma_cm_queue_pairs = connects_by_rdma_cm(deal.variant, self);

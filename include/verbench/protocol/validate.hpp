@@ -148,6 +148,10 @@ inline options adopt(const options& own, const options& client) {
   }
   if (own.all_sizes && !client.all_sizes) notify_overridden(own, "-a", "no -a");
   if (own.bidirectional && !client.bidirectional) notify_overridden(own, "-b", "no -b");
+  if (own.data_validation && !client.data_validation) {
+    notify_overridden(own, "--data_validation", "no --data_validation");
+  }
+  merged.data_validation = client.data_validation;
   merged.all_sizes = client.all_sizes;
   merged.bidirectional = client.bidirectional;
   merged.use_old_post_send = own.use_old_post_send || client.use_old_post_send;

@@ -5,6 +5,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
@@ -20,6 +22,7 @@
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/sysfs.hpp>
 #include <verbench/version.hpp>
 
 namespace verbench::detail {
@@ -30,6 +33,30 @@ constexpr ibv_mtu mtu_of(std::uint32_t bytes) {
   ibv_mtu mtu = IBV_MTU_256;
   while (mtu != IBV_MTU_4096 && bytes_of(mtu) < bytes) mtu = static_cast<ibv_mtu>(mtu + 1);
   return mtu;
+}
+
+/// The rate that a port is sold by. 0 for codes that are not known.
+template <class PortAttributes>
+double signalling_rate_gbps(const PortAttributes& link) {
+  // Each code is one bit, and these are in the order of those bits.
+  constexpr std::array lanes{1, 4, 8, 12, 2};
+  constexpr std::array lane_gbps{2.5, 5.0, 10.0, 10.0, 14.0, 25.0, 50.0, 100.0, 200.0};
+  unsigned speed = link.active_speed;
+  if constexpr (requires { link.active_speed_ex; }) {  // Newer rdma-core only, hence the template.
+    if (link.active_speed_ex != 0) speed = link.active_speed_ex;
+  }
+  const auto width_bit = static_cast<std::size_t>(std::countr_zero(unsigned{link.active_width}));
+  const auto speed_bit = static_cast<std::size_t>(std::countr_zero(speed));
+  if (width_bit >= lanes.size() || speed_bit >= lane_gbps.size()) return 0;
+  return lanes[width_bit] * lane_gbps[speed_bit];
+}
+
+/// The rate of data. Only InfiniBand's older speeds count their line coding in their rate.
+inline double line_rate_gbps(const ibv_port_attr& link) {
+  const double rate = signalling_rate_gbps(link);
+  if (link.link_layer == IBV_LINK_LAYER_ETHERNET) return rate;
+  if (link.active_speed == 16) return rate * 64 / 66;  // FDR
+  return link.active_speed != 0 && link.active_speed <= 4 ? rate * 8 / 10 : rate;
 }
 
 struct gid_entry {
@@ -54,7 +81,11 @@ struct port {
   [[nodiscard]] bool iwarp() const {
     return context->device->transport_type == IBV_TRANSPORT_IWARP;
   }
-  [[nodiscard]] std::filesystem::path sysfs() const { return context->device->ibdev_path; }
+  [[nodiscard]] std::string sysfs() const { return context->device->ibdev_path; }
+
+  [[nodiscard]] std::optional<std::uint32_t> numa_node() const {
+    return read_sysfs_number<std::uint32_t>(sysfs(), "device/numa_node");  // -1 does not parse.
+  }
 
   /// Nothing for an index that is out of range, a hole or all zeros.
   [[nodiscard]] std::optional<gid_entry> gid_at(std::uint32_t index) const {
@@ -77,18 +108,24 @@ struct port {
   [[nodiscard]] host identity() const {
     utsname system{};
     ::uname(&system);
-    return {.name = system.nodename,
-            .kernel = system.release,
-            .verbench_version = std::string(version),
-            .device = device_name(),
-            .firmware = limits.fw_ver,
-            .vendor_id = limits.vendor_id,
-            .part_id = limits.vendor_part_id,
-            .device_port = number,
-            .iwarp = iwarp(),
-            .ethernet = ethernet(),
-            // Hardware sits on a bus, and sysfs links to its place there.
-            .software = ::access((sysfs() / "device").c_str(), F_OK) != 0};
+    return {
+        .name = system.nodename,
+        .kernel = system.release,
+        .verbench_version = std::string(version),
+        .device = device_name(),
+        .firmware = limits.fw_ver,
+        .vendor_id = limits.vendor_id,
+        .part_id = limits.vendor_part_id,
+        .device_port = number,
+        .iwarp = iwarp(),
+        .ethernet = ethernet(),
+        // Hardware sits on a bus, and sysfs links to its place there.
+        .software = !read_sysfs(sysfs(), "device/uevent"),
+        .line_rate_gbps = line_rate_gbps(link),
+        .pcie_gbps = read_pcie_link(sysfs(), "current").value_or(pcie_link{}).gbps(),
+        .numa_node = numa_node(),
+        .cpu_governor =
+            read_sysfs("/sys/devices/system/cpu", "cpu0/cpufreq/scaling_governor").value_or("")};
   }
 };
 

@@ -11,11 +11,10 @@
 
 namespace verbench::detail {
 
-/// Reads a word from the peer on every lane, and waits for it. On iWARP a completion means only
-/// that TCP has taken the data, while a read's answer proves that all before it has arrived. Both
-/// uses are untimed: the connecting side must transmit first, and writes must land before the
-/// target looks at them. The send queues are empty on entry.
-inline void cross_the_wire(const job& work, outcome& found) {
+/// Reads a word from the peer on every lane, and waits for it, off the clock. The answer proves
+/// that the path works and that all before it has arrived, whereas a completion on iWARP means
+/// only that TCP has taken the data. The send queues are empty on entry.
+inline void touch_peer(const job& work, outcome& found) {
   watchdog watch(work, found.problem);
   for (std::uint32_t index = 0; index < work.lanes.size(); ++index) {
     const lane& to = work.lanes[index];

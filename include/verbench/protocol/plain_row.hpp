@@ -1,0 +1,53 @@
+#pragma once
+// A row as it is usually measured: a warm-up, then one loop.
+
+#include <chrono>
+#include <cstdint>
+#include <thread>
+
+#include <verbench/kernel/job.hpp>
+#include <verbench/protocol/driver.hpp>
+#include <verbench/protocol/payload.hpp>
+#include <verbench/protocol/rows.hpp>
+
+namespace verbench::detail {
+
+/// Nothing announces a UC write, so the control message may have overtaken it.
+inline message::inspection inspect_when_landed(driver& link, const payload& memory,
+                                               std::uint64_t received) {
+  const job& work = link.work();
+  const deadline give_up = after(straggler_wait);
+  message::inspection found = memory.inspect(received);
+  while (work.lossy && link.deal().variant.verb == verb_kind::write &&
+         found.intact_bytes.value_or(work.size) != work.size && !passed(give_up)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    found = memory.inspect(received);
+  }
+  return found;
+}
+
+inline row measure_row(driver& link, std::uint32_t size) {
+  const settings& chosen = link.chosen();
+  link.aim_at(size);
+  const payload memory(link.deal(), chosen, link.work());
+  memory.prepare();
+  const std::uint64_t warmup = warmup_for(chosen, size);
+  if (link.deal().latency()) {
+    link.work().warmup = warmup;
+  } else {
+    outcome unmeasured;
+    link.run_loop(warmup, unmeasured);
+    link.swap_tallies({});
+    memory.forget_warmup();
+  }
+
+  outcome found;
+  link.run_loop(chosen.iterations == 0 ? endless : chosen.iterations, found);
+  account mine{link.tally_of(found), {}};
+  account theirs{link.swap_tallies(mine.counted), {}};
+  mine.found = inspect_when_landed(link, memory, found.received);
+  theirs.found = link.peer().swap(mine.found, "its results");
+  return make_row(link.run(), size, warmup, mine, theirs, found.round_trips, link.work().clock);
+}
+
+}  // namespace verbench::detail

@@ -1,0 +1,63 @@
+#pragma once
+// Nothing that a port says tells which fabric it is on, so where there is a choice, each pair of
+// ports is tried.
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <fmt/format.h>
+
+#include <verbench/protocol/control.hpp>
+#include <verbench/protocol/endpoint.hpp>
+#include <verbench/protocol/join.hpp>
+#include <verbench/protocol/touch.hpp>
+
+namespace verbench::detail {
+
+inline constexpr std::size_t max_probes = 64;
+
+/// Connects one queue pair over the deal's path, and reads a word. Empty if that worked.
+inline std::optional<std::string> probe_path(agreement deal, control& peer) {
+  deal.is_probe = true;
+  deal.variant = {test_kind::latency, verb_kind::read, connection_kind::rc, deal.variant.rdma_cm};
+  deal.fixed = {};
+  deal.given = {.use_old_post_send = true};
+  std::optional<endpoint> self;
+  message::verdict mine;
+  try {
+    join(self.emplace(deal, peer.shared().progress), peer);
+    peer.barrier();
+    if (deal.side == role::client) {
+      job work = job_for(*self, peer.shared());
+      work.clock = timebase::calibrate();
+      work.stall_limit = work.clock.to_ticks(std::chrono::milliseconds(300));
+      outcome found;
+      touch_peer(work, found);
+      if (found.problem.what != fault::kind::none) mine.objection = "no answer";
+    }
+  } catch (const error& problem) {
+    mine.objection = problem.cause();
+  }
+  const message::verdict theirs = peer.swap_verdicts(mine);
+  const bool client = deal.side == role::client;
+  return (client ? mine.objection.has_value() : !theirs.objection) ? mine.objection
+                                                                   : theirs.objection;
+}
+
+/// The first of the candidates that answers. If none does, the first gets a real run to explain.
+inline const agreement& choose_path(std::span<const agreement> candidates, control& peer) {
+  if (candidates.size() == 1) return candidates.front();
+  for (const agreement& deal : candidates) {
+    const std::optional<std::string> objection = probe_path(deal, peer);
+    if (!objection) return deal;
+    notify(deal.given,
+           fmt::format("skipped {} with the {}'s {}: {}", label(deal.local().port.identity),
+                       name(other(deal.side)), label(deal.peer().port.identity), *objection));
+  }
+  return candidates.front();
+}
+
+}  // namespace verbench::detail

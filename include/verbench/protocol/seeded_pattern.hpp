@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace verbench::detail {
+
+/// The contents of every message in one lane's stream, one way.
+///
+/// A message starts with its number, in half of its bytes but at most 8, and goes on with words
+/// made from that number. So on a connection that loses messages, each says which one it is.
+class seeded_pattern {
+ public:
+  seeded_pattern(std::uint64_t seed, std::uint64_t stream, bool lossy)
+      : key_(mix(seed + mix(stream))), lossy_(lossy) {}
+
+  void write(std::uint64_t number, std::span<std::byte> message) const {
+    for_each_byte(number, message.size(), [&](std::size_t offset, std::byte value) {
+      message[offset] = value;
+      return true;
+    });
+  }
+
+  struct mismatch {
+    std::size_t offset;
+    std::byte expected;
+  };
+
+  /// `size` is the whole message's, of which `checked` may be the start.
+  [[nodiscard]] std::optional<mismatch> compare(std::uint64_t number, std::size_t size,
+                                                std::span<const std::byte> checked) const {
+    std::optional<mismatch> found;
+    for_each_byte(number, size, [&](std::size_t offset, std::byte value) {
+      if (offset < checked.size() && checked[offset] != value) found = {offset, value};
+      return !found;
+    });
+    return found;
+  }
+
+  /// The first number from `earliest` on that the message's own start fits.
+  static std::uint64_t number_in(std::span<const std::byte> message, std::uint64_t earliest) {
+    std::uint64_t low_bits = 0;
+    for (std::size_t i = header_bytes(message.size()); i-- != 0;)
+      low_bits = (low_bits << 8) | static_cast<std::uint64_t>(message[i]);
+    return earliest + ((low_bits - earliest) & header_mask(message.size()));
+  }
+
+  /// For atomics. Never 0, which is what cleared memory holds.
+  [[nodiscard]] std::uint64_t word(std::uint64_t number) const { return mix(key_ + number) | 1; }
+
+ private:
+  /// The finaliser of SplitMix64.
+  static constexpr std::uint64_t mix(std::uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+    return x ^ (x >> 31);
+  }
+
+  static constexpr std::size_t header_bytes(std::size_t size) {
+    return std::min<std::size_t>(8, size / 2);
+  }
+
+  static constexpr std::uint64_t header_mask(std::size_t size) {
+    return size >= 16 ? ~std::uint64_t{0} : (std::uint64_t{1} << (8 * header_bytes(size))) - 1;
+  }
+
+  /// Stops when `visit` returns false.
+  template <class Visitor>
+  void for_each_byte(std::uint64_t number, std::size_t size, Visitor visit) const {
+    const std::uint64_t body_key = word(lossy_ ? number & header_mask(size) : number);
+    std::uint64_t bits = number;
+    for (std::size_t offset = 0, end = header_bytes(size); offset < size;
+         end = std::min(size, end + 8)) {
+      for (; offset < end; ++offset, bits >>= 8) {
+        if (!visit(offset, static_cast<std::byte>(bits))) return;
+      }
+      bits = mix(body_key + offset) | 1;
+    }
+  }
+
+  std::uint64_t key_;
+  bool lossy_;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,75 @@
+#pragma once
+// What the kernel says about a device beyond verbs. Any of it may be absent.
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// libibverbs has always exported this, but declares it only in a header that is not installed.
+extern "C" int ibv_read_sysfs_file(const char* dir, const char* file, char* buf, std::size_t size);
+
+namespace verbench::detail {
+
+inline std::optional<std::string> read_sysfs(const std::string& folder, const std::string& file) {
+  std::array<char, 4097> text{};
+  if (ibv_read_sysfs_file(folder.c_str(), file.c_str(), text.data(), text.size() - 1) < 0)
+    return std::nullopt;
+  return text.data();
+}
+
+/// The number at the start of a file.
+template <class Number>
+std::optional<Number> read_sysfs_number(const std::string& folder, const std::string& file) {
+  const std::string text = read_sysfs(folder, file).value_or("");
+  Number value{};
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc{})
+    return std::nullopt;
+  return value;
+}
+
+struct pcie_link {
+  double transfers_g = 0;  ///< GT/s on each lane.
+  std::uint32_t lanes = 0;
+
+  /// After line coding, and before the overhead of packets.
+  [[nodiscard]] double gbps() const {
+    return transfers_g * lanes * (transfers_g < 8 ? 0.8 : 128.0 / 130);
+  }
+};
+
+/// `which` is "current" or "max".
+inline std::optional<pcie_link> read_pcie_link(const std::string& device_folder,
+                                               const std::string& which) {
+  const auto speed = read_sysfs_number<double>(device_folder, "device/" + which + "_link_speed");
+  const auto lanes =
+      read_sysfs_number<std::uint32_t>(device_folder, "device/" + which + "_link_width");
+  if (!speed || lanes.value_or(0) == 0) return std::nullopt;
+  return pcie_link{*speed, *lanes};
+}
+
+/// From a list such as "0-3,8".
+inline cpu_set_t parse_cpu_list(std::string_view list) {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  const char* const end = list.data() + list.size();
+  for (const char* next = list.data(); next < end; ++next) {
+    unsigned first = 0;
+    const std::from_chars_result parsed = std::from_chars(next, end, first);
+    if (parsed.ec != std::errc{}) break;
+    next = parsed.ptr;
+    unsigned last = first;
+    if (next < end && *next == '-') next = std::from_chars(next + 1, end, last).ptr;
+    for (unsigned cpu = first; cpu <= last && cpu < CPU_SETSIZE; ++cpu) CPU_SET(cpu, &cpus);
+  }
+  return cpus;
+}
+
+}  // namespace verbench::detail
