@@ -25,6 +25,13 @@ doctest_programs = {
     'unit/variant_test.cpp',
     'unit/wire_test.cpp',
   ], []],
+  'device': [[
+    'device/cm_test.cpp',
+    'device/connection_test.cpp',
+    'device/data_test.cpp',
+    'device/queue_test.cpp',
+    'device/rig.cpp',
+  ], softnic],
   'library': [['library/benchmark_test.cpp'], softnic],
 }
 foreach name, parts : doctest_programs
@@ -41,23 +48,27 @@ endforeach
 
 programs_test = executable(
   'programs_test',
+  'programs/devices_test.cpp',
   'programs/ending_test.cpp',
+  'programs/faults_test.cpp',
   'programs/flags_test.cpp',
   'programs/lab_test.cpp',
   'programs/matrix_test.cpp',
   'programs/pair.cpp',
   'programs/stock_test.cpp',
+  'programs/strangers_test.cpp',
   cpp_args: [
     '-DTOOLS_DIR="@0@"'.format(tools_dir),
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
   ],
+  include_directories: tools_include,
   dependencies: [support_dep, json],
   override_options: quick_to_compile,
 )
 
 # Each of these keeps two processes spinning, so they take turns. The suite `once` holds what
 # a second build, such as one with sanitizers, has no need to repeat.
-foreach name, suite : {'matrix': [], 'flags': [], 'ending': [], 'stock': 'once'}
+foreach name, suite : {'matrix': [], 'flags': [], 'ending': [], 'devices': [], 'faults': [], 'strangers': [], 'stock': 'once'}
   test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 600, is_parallel: false)
 endforeach
 test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200, is_parallel: false)
@@ -65,6 +76,8 @@ test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: '
 ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)
 test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120, is_parallel: false)
 
+# Scripts and clang-tidy take their compiler flags from these two.
+static_library('fuzz', 'fuzz/control_fuzz.cpp', dependencies: verbench_dep, build_by_default: false)
 static_library('illegal_twin', 'compile/illegal.cpp', dependencies: verbench_dep, build_by_default: false)
 foreach name : ['headers', 'illegal']
   test(name, files('compile/check'), args: [name, meson.project_build_root()], suite: 'once', protocol: 'tap', timeout: 600)

@@ -79,6 +79,38 @@ TEST_CASE("SoftiWARP: atomics exit 77") {
   }
 }
 
+TEST_CASE("SoftiWARP: ib_send_lat with no flags at all") {
+  CHECK(verify_on("siw0", on_siw("ib_send_lat")).client.option("inline_bytes") == 80);
+}
+
+TEST_CASE("every byte of every verb is validated on both devices") {
+  for (const std::string& program : all_programs) {
+    const bool atomic = contains(program, "atomic");
+    const std::string line = program + (atomic ? "" : " -s 5000") + " -n 40 --data_validation";
+    verify_on("rxe0", on_rxe(line));
+    if (!atomic) verify_on("siw0", on_siw(line));
+  }
+}
+
+TEST_CASE("verbench info and the counters read the real stack") {
+  const json found = json::parse(run(ours("verbench info --json")).out);
+  const json& rxe = found["ports"][0];
+  CHECK(rxe["gids"][1] ==
+        json{{"index", 1}, {"gid", "192.0.2.1"}, {"type", "RoCE v2"}, {"interface", "eth0"}});
+  CHECK(rxe["tests"]["ib_send_{lat,bw}"] == json::array({"RC", "UC", "UD"}));
+  CHECK(found["ports"][1]["rdma_cm_addresses"] == json::array({"198.51.100.1"}));
+  CHECK(verify_on("rxe0", on_rxe("ib_write_bw -s 8 -n 50"))
+            .client.report["peer"]["counters"]["hw_counters/rcvd_pkts"] >= 100);
+}
+
+TEST_CASE("rdma_cm to an address that no RDMA device owns says so") {
+  REQUIRE(run(words("ip link add eth2 up type dummy")).exit_code == 0);
+  REQUIRE(run(words("ip address add 203.0.113.1/24 dev eth2")).exit_code == 0);
+  const finished done = run(ours("ib_send_lat -R 203.0.113.1"));
+  CHECK(done.exit_code == 1);
+  CHECK(done.err == has("RDMA interface"));
+}
+
 TEST_CASE("both ends in one command, on both devices") {
   for (const char* flags : {"", "-R", "-d siw0"}) {
     const finished done = run(ours(std::string("ib_write_lat --loopback -n 50 ") + flags));

@@ -34,7 +34,8 @@ void verify_traffic(const json& report, const json& row, const json& flow) {
                       options.at("queue_pairs").get<std::uint64_t>());
 
   const bool reliable = variant.at("connection") == "RC";
-  if (variant.at("verb") == "write" && variant.at("test") == "bandwidth" && !reliable) {
+  if (variant.at("verb") == "write" && variant.at("test") == "bandwidth" && !reliable &&
+      options.at("data_validation") == false) {
     CHECK(flow.at("delivered").is_null());
     CHECK(flow.at("lost").is_null());
   } else {
@@ -54,7 +55,7 @@ void verify_traffic(const json& report, const json& row, const json& flow) {
 void verify_figures(const json& row) {
   if (const json& time = row.at("latency"); !time.is_null()) {
     CHECK(time.at("samples") == row.at("iterations"));
-    CHECK(time.at("min_us") > 0);
+    CHECK((time.at("min_us") > 0 || time.at("samples") == 0));
     CHECK(time.at("min_us") <= time.at("median_us"));
     CHECK(time.at("median_us") <= time.at("p99_us"));
     CHECK(time.at("p99_us") <= time.at("p99_9_us"));

@@ -31,8 +31,6 @@ ibv_wc_opcode completion_opcode(const send_request& request) {
 
 void retire_oldest(queue_pair& qp, ibv_wc_status status) {
   const send_request& request = qp.pending.front();
-  if (request.destination != nullptr) --request.destination->requests_in_flight;
-  if (status != IBV_WC_SUCCESS) enter_error_state(qp);
   ++qp.unsignalled;
   if (status != IBV_WC_SUCCESS || qp.signals_all || (request.flags & IBV_SEND_SIGNALED) != 0) {
     ibv_wc work = failed_completion(request.id, status, qp.qp_base.qp_num);
@@ -45,6 +43,7 @@ void retire_oldest(queue_pair& qp, ibv_wc_status status) {
              {work, &qp.send_slots_in_use, std::exchange(qp.unsignalled, 0)});
   }
   qp.pending.pop_front();
+  if (status != IBV_WC_SUCCESS) enter_error_state(qp);  // The cause first, then the flushes.
 }
 
 void wait_for_acknowledgement(queue_pair& qp, send_request& request) {

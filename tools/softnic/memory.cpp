@@ -12,6 +12,7 @@
 
 #include "device.hpp"
 #include "port.hpp"
+#include "qp.hpp"
 #include "rules.hpp"
 
 namespace softnic {
@@ -116,7 +117,8 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64
   if (key == 0) return null_with(ENOMEM);
   softnic::pinned_by_process += pages.iov_len;
   ++protection_domain::of(pd).users;
-  return new softnic::region{{pd->context, pd, addr, length, key, key, key}, pages.iov_len};
+  void* const shown = opened.nic().moves_nothing ? nullptr : addr;  // As in ibv_alloc_null_mr.
+  return new softnic::region{{pd->context, pd, shown, length, key, key, key}, pages.iov_len};
 }
 
 ibv_mr*(ibv_reg_mr_iova)(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,
@@ -149,7 +151,7 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
 
 int ibv_destroy_ah(ibv_ah* ah) {
   auto* handle = static_cast<softnic::address_handle*>(ah);
-  if (handle->requests_in_flight != 0) {
+  if (softnic::is_in_use(*ah)) {
     return softnic::broke("destroy-order",
                           "a request that uses this address handle has not completed", EBUSY);
   }

@@ -19,7 +19,6 @@ struct protection_domain : ibv_pd {
 
 struct address_handle : ibv_ah {
   ibv_ah_attr route{};
-  std::atomic<int> requests_in_flight{0};
 };
 
 /// Where a segment is in its owner's address space, if one region of `pd` holds all of it and

@@ -92,9 +92,10 @@ int check_request(const queue_pair& qp, const send_request& request, std::size_t
 }
 
 void enqueue(queue_pair& qp, send_request&& request) {
-  ++qp.send_slots_in_use;
-  if (request.destination != nullptr) ++request.destination->requests_in_flight;
   const std::scoped_lock lock(qp.mutex);
+  ++qp.send_slots_in_use;
+  if (qp.datagram()) qp.recent_destinations.push_back(request.destination);
+  while (qp.recent_destinations.size() > qp.send_slots_in_use) qp.recent_destinations.pop_front();
   qp.pending.push_back(std::move(request));
 }
 

@@ -2,7 +2,9 @@
 
 #include "qp.hpp"
 
+#include <algorithm>
 #include <memory>
+#include <span>
 
 #include "null.hpp"
 #include "rules.hpp"
@@ -113,9 +115,6 @@ ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* request) {
 void queue_pair::clear() {
   opened->engine.forget(*this);
   const std::scoped_lock own_lock(mutex);
-  for (const send_request& request : pending) {
-    if (request.destination != nullptr) --request.destination->requests_in_flight;
-  }
   pending.clear();
   {
     const shared_lock lock(home().header().lock);
@@ -125,6 +124,7 @@ void queue_pair::clear() {
   completion_queue::of(qp_base.send_cq).purge(qp_base.qp_num);
   completion_queue::of(qp_base.recv_cq).purge(qp_base.qp_num);
   send_slots_in_use = unsignalled = 0;
+  recent_destinations.clear();
   resume_at = {};
 }
 
@@ -139,6 +139,22 @@ int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
   const int code = qp.receives.post(first, rejected);
   if (qp.shared->state == IBV_QPS_ERR) enter_error_state(qp);
   return code;
+}
+
+bool is_in_use(const ibv_ah& destination) {
+  context& opened = context::of(destination.context);
+  const node_header& table = opened.self->header();
+  for (const shared_qp& entry :
+       std::span(table.queue_pairs).first(std::min(opened.last_qp + 1, max_queue_pairs))) {
+    if (entry.number == 0 || entry.type != IBV_QPT_UD) continue;
+    queue_pair& qp = queue_pair::of(entry.handle);
+    const std::scoped_lock lock(qp.mutex);
+    const auto& recent = qp.recent_destinations;
+    const auto in_use =
+        static_cast<std::ptrdiff_t>(std::min<std::size_t>(qp.send_slots_in_use, recent.size()));
+    if (std::find(recent.end() - in_use, recent.end(), &destination) != recent.end()) return true;
+  }
+  return false;
 }
 
 queue_pair* find_queue_pair(std::uint32_t number) {

@@ -72,6 +72,7 @@ struct queue_pair : ibv_qp_ex {
 
   std::mutex mutex;  ///< Guards the rest.
   std::deque<send_request> pending;
+  std::deque<const ibv_ah*> recent_destinations;  ///< The newest `send_slots_in_use` are in use.
   std::uint32_t unsignalled = 0;  ///< Finished requests whose slots await a later completion.
   steady::time_point resume_at;
 
@@ -92,6 +93,9 @@ ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* request);
 int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected);
 /// A queue pair of this process, or null.
 queue_pair* find_queue_pair(std::uint32_t number);
+
+/// Whether a request that names `destination` has yet to be known complete.
+bool is_in_use(const ibv_ah& destination);
 
 // qp_state.cpp
 /// Puts a queue pair of any node in the error state and flushes its receives. The caller holds

@@ -53,6 +53,7 @@ class driver {
   [[nodiscard]] const result& run() const { return run_; }
   [[nodiscard]] const message::keys& peer_keys() const { return theirs_; }
   [[nodiscard]] control& peer() const { return peer_; }
+  [[nodiscard]] bool discards_data() const { return self_.payload->is_null(); }
   job& work() { return work_; }
 
   void aim_at(std::uint32_t size) {

@@ -12,13 +12,14 @@
 
 namespace verbench::detail {
 
-/// Nothing announces a UC write, so the control message may have overtaken it.
+/// Nothing tells the target of a write, so the control message may have overtaken the last one.
 inline message::inspection inspect_when_landed(driver& link, const payload& memory,
                                                std::uint64_t received) {
+  if (link.discards_data()) return {};
   const job& work = link.work();
   const deadline give_up = after(straggler_wait);
   message::inspection found = memory.inspect(received);
-  while (work.lossy && link.deal().variant.verb == verb_kind::write &&
+  while (link.deal().variant.verb == verb_kind::write &&
          found.intact_bytes.value_or(work.size) != work.size && !passed(give_up)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     found = memory.inspect(received);

@@ -23,7 +23,7 @@ class remarks {
     }
   }
 
-  /// Throws if the row measured nothing.
+  /// Throws if the row is no measurement, because its data did not arrive.
   void review(const row& done) {
     review(done.size, done.from_client, role::client);
     if (done.from_server) review(done.size, *done.from_server, role::server);
@@ -47,11 +47,15 @@ class remarks {
              fmt::format(
                  "at {} bytes, {} of the {}'s {} messages were lost, and do not count as bandwidth",
                  size, lost, name(sender), flow.sent));
-    } else if (flow.intact_bytes.value_or(size) != size && !std::exchange(said_not_intact_, true)) {
-      notify(
-          given_,
-          fmt::format("at {} bytes, only the first {} bytes of a message arrived as they were sent",
-                      size, *flow.intact_bytes));
+    } else if (flow.intact_bytes.value_or(size) != size) {
+      const std::string what = fmt::format(
+          "at {} bytes, requests completed, but their data did not arrive: a message is wrong from "
+          "offset {}",
+          size, *flow.intact_bytes);
+      // A UC write may simply have been lost.
+      if (!flow.delivered) return notify(given_, what);
+      fail(fmt::format("{} [{}]", what, describe_ends(run_, 0)),
+           "--data_validation names the first such message; see dmesg on both hosts");
     }
     if (flow.atomic_counter.value_or(flow.warmup + flow.sent) != flow.warmup + flow.sent) {
       notify(given_, fmt::format("{} atomics completed, but their target counted {}",
@@ -62,7 +66,6 @@ class remarks {
   const result& run_;
   const options& given_;
   bool said_few_samples_ = false;
-  bool said_not_intact_ = false;
 };
 
 }  // namespace verbench::detail

@@ -41,6 +41,8 @@ class registered_memory {
   }
 
   [[nodiscard]] std::byte* data() const { return pages_.get(); }
+  /// A null region has no address: it takes requests, and the device discards their data.
+  [[nodiscard]] bool is_null() const { return region_->addr == nullptr; }
   [[nodiscard]] std::uint32_t lkey() const { return region_->lkey; }
   [[nodiscard]] std::uint32_t rkey() const { return region_->rkey; }
 

@@ -1,0 +1,103 @@
+#pragma once
+// Two queue pairs on the embedded device, driven through plain verbs.
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <doctest/doctest.h>
+
+#include <verbench/verbs/memory.hpp>
+#include <verbench/verbs/port.hpp>
+#include <verbench/verbs/queue_pair.hpp>
+
+namespace rig {
+
+using namespace verbench::detail;  // NOLINT(google-build-using-namespace)
+
+constexpr unsigned all_rights = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+                                IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+constexpr std::uint32_t memory_bytes = 16384;
+
+/// Runs `action`, and returns the name of the first rule that the device reports, if any.
+std::string rule_broken_by(const std::function<void()>& action);
+
+/// Makes devices that are opened from now on the kind that `setup` describes.
+void use_device(const std::string& setup);
+
+struct shape {
+  std::string setup{};
+  ibv_qp_type type = IBV_QPT_RC;
+  std::uint32_t depth = 4;
+  int cq_entries = 16;
+  std::uint64_t extended_operations = 0;
+  unsigned rights = all_rights;
+};
+
+/// A request with its one segment.
+struct request : ibv_send_wr {
+  ibv_sge segment{};
+};
+
+struct end {
+  port device;
+  owned<ibv_pd> pd;
+  registered_memory memory;
+  owned<ibv_comp_channel> channel;
+  owned<ibv_cq> cq;
+  owned<ibv_ah> peer_handle;
+  owned<ibv_qp> qp;
+  end* peer = nullptr;
+
+  explicit end(const shape& wanted = {});
+
+  /// Every attribute of every step, right for `peer`.
+  [[nodiscard]] ibv_qp_attr attributes() const;
+  [[nodiscard]] int mask_for(ibv_qp_state state) const;
+  [[nodiscard]] int move_to(ibv_qp_state state, ibv_qp_attr values,
+                            std::optional<int> mask = {}) const;
+  void make_ready(const std::function<void(ibv_qp_attr&)>& change = {});
+
+  [[nodiscard]] std::span<std::byte> bytes() const { return {memory.data(), memory_bytes}; }
+  [[nodiscard]] ibv_sge segment(std::uint32_t length, std::uint32_t offset = 0) const;
+  /// Signalled, from the start of this end's memory to the start of the peer's.
+  [[nodiscard]] request make(ibv_wr_opcode opcode, std::uint32_t length = 8) const;
+  [[nodiscard]] int post(request work) const;
+  [[nodiscard]] int post_receive(ibv_sge into) const;
+  [[nodiscard]] int post_receive() const { return post_receive(segment(memory_bytes)); }
+
+  [[nodiscard]] std::optional<ibv_wc> poll() const;
+  [[nodiscard]] ibv_wc await() const;
+  /// Posts, and returns the status of the completion.
+  [[nodiscard]] ibv_wc_status carry_out(const request& work) const;
+  [[nodiscard]] std::optional<ibv_event_type> next_event() const;
+};
+
+/// Two ends that know each other, still in reset.
+struct strangers {
+  end a;
+  end b;
+  explicit strangers(const shape& wanted = {}) : a(wanted), b(wanted) {
+    a.peer = &b;
+    b.peer = &a;
+  }
+};
+
+struct connected : strangers {
+  explicit connected(const shape& wanted = {},
+                     const std::function<void(ibv_qp_attr&)>& change_a = {},
+                     const std::function<void(ibv_qp_attr&)>& change_b = {})
+      : strangers(wanted) {
+    a.make_ready(change_a);
+    b.make_ready(change_b);
+  }
+};
+
+}  // namespace rig
+
+/// Checks that a condition holds, and that on the way the device names the rule.
+#define CHECK_BREAKS(rule, ...) CHECK(rig::rule_broken_by([&] { CHECK(__VA_ARGS__); }) == (rule))

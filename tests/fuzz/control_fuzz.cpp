@@ -1,0 +1,122 @@
+// libFuzzer: a peer's bytes, through the parsers and the arithmetic that trusts what they return.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <verbench/protocol/frame.hpp>
+#include <verbench/protocol/health.hpp>
+#include <verbench/protocol/layout.hpp>
+#include <verbench/protocol/rows.hpp>
+#include <verbench/protocol/validate.hpp>
+#include <verbench/report/banner.hpp>
+
+namespace {
+
+using namespace verbench;
+using namespace verbench::detail;
+
+/// A server's view of a run, with a plausible device of its own.
+class server {
+ public:
+  server() {
+    port_offer own{.lid = 1,
+                   .mtu = 4096,
+                   .max_message = 1U << 30,
+                   .initiator_reads = 16,
+                   .responder_reads = 16,
+                   .atomics = true,
+                   .ends = {{}}};
+    offer_ = {{own}, 4096, 64};
+    theirs_ = offer_;
+    device_.limits.max_qp = 1 << 17;
+    device_.limits.max_qp_wr = 32768;
+    device_.limits.max_cqe = 1 << 22;
+    // Only its name is read.
+    context_.device = &unnamed_;
+    device_.context = std::shared_ptr<ibv_context>(&context_, [](ibv_context*) {});
+  }
+
+  void take(const frame& next) {
+    switch (next.kind) {
+      case message::request::kind:
+        request_ = wire::decode<message::request>(next.body);
+        return plan();
+      case message::offer::kind: theirs_ = wire::decode<message::offer>(next.body); return plan();
+      case message::tally::kind: return report_row(wire::decode<message::tally>(next.body));
+      case message::keys::kind:
+        run_.peer_address = wire::decode<message::keys>(next.body).address;
+        break;
+      case message::farewell::kind:
+        run_.peer.counters = wire::decode<message::farewell>(next.body).counters;
+        break;
+      case message::failed::kind: wire::decode<message::failed>(next.body); break;
+      case message::heartbeat::kind: wire::decode<message::heartbeat>(next.body); break;
+      case message::sent_all::kind: wire::decode<message::sent_all>(next.body); break;
+      case message::rendezvous::kind: wire::decode<message::rendezvous>(next.body); break;
+      case message::barrier::kind: wire::decode<message::barrier>(next.body); break;
+      case message::start::kind: wire::decode<message::start>(next.body); break;
+      case message::inspection::kind: wire::decode<message::inspection>(next.body); break;
+      case message::verdict::kind: wire::decode<message::verdict>(next.body); break;
+      case message::burst::kind: wire::decode<message::burst>(next.body); break;
+      default: break;
+    }
+    report::banner(run_);
+    explain_result(run_, true);
+  }
+
+ private:
+  void plan() {
+    const options merged = adopt({}, request_.wanted);
+    validate(request_.variant, merged);
+    check_offer(theirs_);
+    const agreement deal{request_.variant, {},      role::server,
+                         merged,           device_, rank_paths(theirs_, offer_).front()};
+    run_.variant = deal.variant;
+    run_.settings = settle(deal);
+    const memory_layout layout(deal, run_.settings);
+    check_memory_limit(deal, run_.settings, layout);
+    if (layout.lane_bytes() > default_server_memory / run_.settings.queue_pairs) __builtin_trap();
+  }
+
+  void report_row(const message::tally& theirs) {
+    static const histogram no_samples;
+    report::line(run_, make_row(run_, 8, 1, {theirs, {}}, {theirs, {}}, no_samples, timebase()));
+  }
+
+  ibv_device unnamed_{};
+  ibv_context context_{};
+  port device_;
+  message::request request_;
+  message::offer offer_;
+  message::offer theirs_;
+  result run_;
+};
+
+}  // namespace
+
+/// The fuzzer supplies kinds and bodies with a one-byte length, which it finds far sooner than
+/// whole frames. The same bytes also go through the frame parser as they are.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  std::span input = std::as_bytes(std::span(data, size));
+  try {
+    frame_parser parser;
+    if (size % 2 == 0) parser.feed(greeting_bytes());
+    parser.feed(input);
+    while (parser.next()) {
+    }
+  } catch (const error&) {  // NOLINT(bugprone-empty-catch): refusing is right.
+  }
+  try {
+    server side;
+    while (input.size() >= 2) {
+      const std::size_t length =
+          std::min(input.size() - 1, 1 + (static_cast<std::size_t>(input[1]) & 0x7f));
+      side.take(
+          {static_cast<std::uint8_t>(input[0] & std::byte{15}), {&input[1], &input[1] + length}});
+      input = input.subspan(1 + length);
+    }
+  } catch (const error&) {  // NOLINT(bugprone-empty-catch)
+  }
+  return 0;
+}
