@@ -104,7 +104,7 @@ TEST_CASE("irdma: the live device, rdma_cm, and 101 inline bytes") {
   CHECK(refused.exit_code == 2);
   CHECK(refused.err == has("-I 102 is more than soft1 allows; use at most 101"));
   CHECK(run(profile("irdma") + ours("ib_send_lat -d soft0")).err ==
-        has("no active port: soft0 port 1 is PORT_DOWN"));
+        has("no active port: soft0 port 1 is DOWN"));
 }
 
 TEST_CASE("qib: outstanding reads come from the device, and inline space from what was granted") {
@@ -148,7 +148,7 @@ TEST_CASE("the GIDs match in family and RoCE version, and are never empty") {
 TEST_CASE("default depths are lowered aloud until the completion queues fit") {
   const both_sides done = run_and_verify({"ib_send_bw -s 8 -n 300 -q 600", "", profile("cxgb4")});
   CHECK(done.client.option("tx_depth") == 108);
-  CHECK(done.server.option("rx_depth") == 108);
+  CHECK(done.server.option("rx_depth") == 109);
   CHECK(done.client.err ==
         has("the default -t 128 is more than soft0 allows with -q 600; using 108"));
   run_and_verify({"ib_write_bw -s 8 -n 3 -q 16000"});

@@ -32,7 +32,7 @@ TEST_SUITE_BEGIN("faults");
 
 TEST_CASE("a completion error is named in every test") {
   for (const std::string& line : matrix_lines(false)) {
-    check_both_say(faulty(line, "error-after=1500"),
+    check_both_say(faulty(line, "error-after=700"),
                    {"a request did not complete", "status 21, general error"});
   }
 }

@@ -24,11 +24,6 @@ using json = nlohmann::ordered_json;
 
 constexpr int missed_a_limit = 3;
 
-std::string state_of(const port_survey& found) {
-  return std::string(ibv_port_state_str(found.device.link.state))
-      .substr(std::string_view("PORT_").size());
-}
-
 std::string as_text(const std::vector<warning>& warnings, std::string_view indent) {
   std::string text;
   for (const warning& each : warnings)
@@ -39,7 +34,7 @@ std::string as_text(const std::vector<warning>& warnings, std::string_view inden
 std::string as_text(const port_survey& found) {
   const host& self = found.identity;
   const ibv_device_attr& limits = found.device.limits;
-  std::string text = fmt::format("{}: {}, {}{}\n", found.device.label(), state_of(found),
+  std::string text = fmt::format("{}: {}, {}{}\n", found.device.label(), found.device.state(),
                                  self.network(), self.software ? ", software" : "");
   const auto add = [&](std::string_view label, const std::string& value) {
     text += fmt::format("  {:<11}{}\n", label, value);
@@ -111,7 +106,7 @@ json as_json(const port_survey& found) {
             {"gbps", found.pcie->gbps()}};
   return {{"device", self.device},
           {"port", self.device_port},
-          {"state", state_of(found)},
+          {"state", found.device.state()},
           {"network", self.network()},
           {"software", self.software},
           {"rate_gbps", detail::signalling_rate_gbps(found.device.link)},

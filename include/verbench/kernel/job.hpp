@@ -170,6 +170,11 @@ struct fault {
   int code = 0;  ///< An error number, or a completion's status.
   std::uint32_t vendor_code = 0;
   std::uint32_t lane = 0;
+
+  static fault of(kind what, const ibv_wc& completion) noexcept {
+    return {what, static_cast<int>(completion.status), completion.vendor_err,
+            request_id::of(completion).lane};
+  }
 };
 
 struct outcome {

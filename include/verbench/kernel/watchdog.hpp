@@ -53,8 +53,7 @@ class watchdog {
   }
 
   [[gnu::cold, gnu::noinline]] bool fail(fault::kind what, const ibv_wc& completion) noexcept {
-    problem_ = {what, static_cast<int>(completion.status), completion.vendor_err,
-                request_id::of(completion).lane};
+    problem_ = fault::of(what, completion);
     return false;
   }
 

@@ -122,7 +122,7 @@ class driver {
       refuse(
           fmt::format("-l {} is more than the receiver's {} receives, which limit sends on iWARP",
                       list, receives),
-          "lower -l, or raise -r and -n");
+          "lower -l, or raise -r");
     };
     work_.uses_credits = true;
     if (work_.sends) {
@@ -186,6 +186,7 @@ class driver {
   void execute(loop function, outcome& found) {
     function(work_, found);
     if (found.problem.what != fault::kind::none) {
+      look_for_first_cause(work_, found.problem);
       peer_.check(std::chrono::milliseconds(may_be_an_echo(found.problem) ? 250 : 0));
       throw diagnose({run_, work_, found, completed_, stall_limit_});
     }

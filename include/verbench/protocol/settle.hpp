@@ -195,7 +195,10 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
       unthrottled ? std::min(16000U, static_cast<std::uint32_t>(deal.device.limits.max_qp_wr))
                   : 512;
   if (given.data_validation) usual = std::min(usual, validation_slots(chosen));
-  const std::uint32_t depth = capped_by_count(or_default(given.rx_depth, usual), chosen);
+  std::uint32_t depth = capped_by_count(or_default(given.rx_depth, usual), chosen);
+  // With credits, a whole list must fit.
+  if (chosen.credits && given.rx_depth.value_or(chosen.post_list) >= chosen.post_list)
+    depth = std::max(depth, chosen.post_list);
   // Even, as in perftest. A ping-pong needs two: it replaces a receive after it has replied.
   chosen.rx_depth =
       fit_depth(deal, chosen, "-r", given.rx_depth.has_value(), depth + (depth % 2), 2, 0);

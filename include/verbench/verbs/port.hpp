@@ -77,6 +77,10 @@ struct port {
     return fmt::format("{} port {}", device_name(), number);
   }
   [[nodiscard]] bool active() const { return link.state == IBV_PORT_ACTIVE; }
+  [[nodiscard]] std::string_view state() const {
+    constexpr std::array<std::string_view, 5> names{"UNKNOWN", "DOWN", "INIT", "ARMED", "ACTIVE"};
+    return names[link.state <= IBV_PORT_ACTIVE ? link.state : 0];
+  }
   [[nodiscard]] bool ethernet() const { return link.link_layer == IBV_LINK_LAYER_ETHERNET; }
   [[nodiscard]] bool iwarp() const {
     return context->device->transport_type == IBV_TRANSPORT_IWARP;
@@ -187,15 +191,14 @@ inline std::vector<port> active_ports(const std::string& device_name,
     if (candidate.active() && number.value_or(candidate.number) == candidate.number) {
       active.push_back(candidate);
     } else {
-      others.push_back(
-          fmt::format("{} is {}", candidate.label(), ibv_port_state_str(candidate.link.state)));
+      others.push_back(fmt::format("{} is {}", candidate.label(), candidate.state()));
     }
   }
   if (!active.empty()) return active;
   fail(fmt::format("no active port{}: {}", number ? fmt::format(" matches -i {}", *number) : "",
                    fmt::join(others, ", ")),
-       "choose another with -d and -i, or bring one up: PORT_DOWN points to the cable or the "
-       "interface, and PORT_INIT to a missing subnet manager");
+       "choose another with -d and -i, or bring one up: DOWN points to the cable or the "
+       "interface, and INIT to a missing subnet manager");
 }
 
 }  // namespace verbench::detail
