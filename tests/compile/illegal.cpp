@@ -10,4 +10,4 @@ using namespace verbench;
 #define VARIANT test::latency, verb::send, connection::rc, exchange::tcp
 #endif
 
-int main() { benchmark<VARIANT>::listen(); }
+result serve() { return benchmark<VARIANT>::listen(); }  // NOLINT(misc-use-internal-linkage)

@@ -106,8 +106,8 @@ TEST_CASE("local-access, receive-access and local-write: local memory is checked
   REQUIRE(c.b.post_receive(c.b.segment(memory_bytes, 1)) == 0);
   CHECK_BREAKS("receive-access", c.a.carry_out(c.a.make(IBV_WR_SEND)) == IBV_WC_REM_OP_ERR);
   CHECK(c.b.await().status == IBV_WC_LOC_PROT_ERR);
-  CHECK_BREAKS("local-write",
-               ibv_reg_mr(c.a.pd.get(), c.a.memory.data(), 8, IBV_ACCESS_REMOTE_WRITE) == nullptr);
+  CHECK_BREAKS("local-write", ibv_reg_mr_iova2(c.a.pd.get(), c.a.memory.data(), 8, 0,
+                                               IBV_ACCESS_REMOTE_WRITE) == nullptr);
 }
 
 TEST_CASE("message-size: nothing longer than max_msg_sz") {

@@ -117,6 +117,8 @@ TEST_CASE("unlike NICs agree on the lower MTU and read depth") {
   const both_sides infiniband =
       run_and_verify({"ib_read_bw -b -n 200", "", profile("mlx5-ib"), profile("mlx4")});
   CHECK(infiniband.client.option("mtu_bytes") == 2048);
+  CHECK(run_and_verify({"ib_read_bw -n 200 -o 64", "", profile("mlx4"), profile("mlx5-ib")})
+            .client.err == has("-o 64 becomes 16"));
   CHECK(run_and_verify({"ib_read_bw -n 200", "", profile("bnxt"), profile("qedr")})
             .client.option("outstanding_reads") == 32);
   CHECK(run_and_verify({"ib_read_bw -n 200", "", profile("irdma"), profile("cxgb4")})

@@ -39,7 +39,7 @@ TEST_CASE("the survivor of any test reports its peer's death within 2 s") {
 TEST_CASE("a client that starts first waits for its server") {
   for (const std::string flag : {"", "-R"}) {
     const std::string port = free_port();
-    process client(ours("ib_send_lat -d soft0 127.0.0.1 -p " + port + ' ' + flag));
+    process client(ours("ib_send_lat -d soft0 127.0.0.1 -p " + port) + words(flag));
     std::this_thread::sleep_for(300ms);
     CHECK(run(ours("ib_send_lat -d soft0 -p " + port)).exit_code == 0);
     CHECK(client.wait().exit_code == 0);

@@ -56,17 +56,25 @@ TEST_CASE("a path that passes only small messages names the size, and a lower -m
                  {"at 4096 bytes, none of the client's 100 messages arrived"});
 }
 
+TEST_CASE("UC writes of which none arrives are no result") {
+  for (const char* size : {"8", "64K"}) {
+    check_both_say(faulty(std::string("ib_write_bw -c UC -n 100 -s ") + size, "loss=100"),
+                   {"none of the client's 100 messages arrived"});
+  }
+  CHECK(run_pair(faulty("ib_write_bw -c UC -n 64 -s 8", "loss=50")).client.exit_code == 0);
+}
+
 TEST_CASE("a write that never lands ends both sides within the timeout, with earlier rows kept") {
   const both_sides done = check_both_say(
-      faulty("ib_write_lat -a -c RC -i 1 -F -R --timeout 1", "drop-writes-after=7000", "bnxt"),
-      {"at 16 bytes, no progress for 1 s at iteration 1001, waiting for the peer's write to land"});
+      faulty("ib_write_lat -a -c RC -i 1 -F -R --timeout 1", "drop-writes-after=7200", "bnxt"),
+      {"at 16 bytes, no progress for 1 s at iteration 201, waiting for the peer's write to land"});
   for (const side& end : {done.client, done.server}) {
     CHECK(end.rows().size() == 3);
     CHECK(table_rows(end.out).size() == 3);
   }
   check_both_say(faulty("ib_write_bw -s 64 --data_validation", "drop-writes-after=2500"),
                  {"message 2501 on queue pair 1 completed but never landed"});
-  check_both_say(faulty("ib_write_bw -s 64", "drop-writes-after=0"),
+  check_both_say(faulty("ib_write_bw -s 64", "drop-writes-after=1500"),
                  {"at 64 bytes, requests completed, but their data did not arrive"});
 }
 
@@ -115,7 +123,7 @@ TEST_CASE("a poor share of the line rate is explained by what limits it") {
       run_and_verify({"ib_write_bw -s 4K", "", soft("--sysfs device/uevent=x"), narrow_slot});
   CHECK(done.client.err == has("% of the line rate of 100 Gb/s; the PCIe link of the server's "
                                "soft0 carries only 63 Gb/s"));
-  CHECK(done.client.report["peer"]["counters"]["counters/port_rcv_data"] == 6000 * 4096 / 4);
+  CHECK(done.client.report["peer"]["counters"]["counters/port_rcv_data"] == 6001 * 4096 / 4);
 }
 
 TEST_CASE("validation passes every variant, and finds one bad byte in the middle of a run") {

@@ -89,6 +89,10 @@ TEST_CASE("tuning flags reach both sides, and a server's own win there") {
     CHECK(end.option("mtu_bytes") == 512);
     CHECK(end.report["local"]["gid_index"] == 0);
   }
+  CHECK(run_and_verify({"ib_write_bw -b -s 8 -l 16 -Q 4", "-t 64"}).server.option("post_list") ==
+        16);
+  CHECK(run_and_verify({"ib_write_bw -b -s 8 -l 16 -Q 4", "-t 8"}).server.err ==
+        has("do not suit those given here"));
   CHECK(run_and_verify({"ib_read_bw -s 8 -o 4"}).client.option("outstanding_reads") == 4);
   CHECK(run_and_verify({"ib_read_bw -s 8", "-o 2"}).client.option("outstanding_reads") == 2);
   CHECK(run_and_verify({"ib_write_bw -n 10 -R -m 1024"}).client.option("mtu_bytes") == 1024);
@@ -104,7 +108,7 @@ TEST_CASE("the client's test replaces the server's, with a notice that names bot
 }
 
 TEST_CASE("long flags may be shortened, and the host may stand anywhere") {
-  running_pair pair({"ib_write_bw"});
+  const running_pair pair({"ib_write_bw"});
   const finished client =
       run(soft() + ours("ib_write_bw --si=32 localhost --it 7 --port " + pair.port()));
   REQUIRE(table_rows(client.out).size() == 1);

@@ -153,7 +153,7 @@ TEST_CASE("the embedded device works for an ordinary user under Yama") {
   CHECK(server.wait().exit_code == 0);
 
   // Another user's device is out of reach, even for root.
-  process others(as_nobody);
+  const process others(as_nobody);
   const finished stranger = run(ours("ib_write_bw -d soft0 -n 50 localhost"));
   CHECK(stranger.exit_code == 1);
   CHECK(stranger.err == has("the peer never acknowledged"));

@@ -55,7 +55,7 @@ void verify_traffic(const json& report, const json& row, const json& flow) {
 void verify_figures(const json& row) {
   if (const json& time = row.at("latency"); !time.is_null()) {
     CHECK(time.at("samples") == row.at("iterations"));
-    CHECK((time.at("min_us") > 0 || time.at("samples") == 0));
+    CHECK(time.at("min_us") > 0);
     CHECK(time.at("min_us") <= time.at("median_us"));
     CHECK(time.at("median_us") <= time.at("p99_us"));
     CHECK(time.at("p99_us") <= time.at("p99_9_us"));

@@ -52,9 +52,9 @@ TEST_CASE("completions that come in lumps do not inflate the peak") {
 
   // Sixteen queue pairs whose signals fall together, after a long silence.
   marks together{{0, 0}};
-  for (std::uint64_t i = 0; i < 16 * 200; ++i)
+  for (std::uint64_t i = 0; i < 3200; ++i)
     together.emplace_back((((i / 16) + 1) * 100 * ms) + ((i % 16) * ms / 10), (i + 1) * 100);
-  CHECK(metered(together, {}, 15 * 100).peak_per_s < metered(together).average_per_s() * 1.04);
+  CHECK(metered(together, {}, 1599).peak_per_s < metered(together).average_per_s() * 1.04);
 }
 
 TEST_CASE("a run shorter than a window has its average for a peak") {

@@ -35,8 +35,8 @@ TEST_CASE("the bytes of a request never change") {
   const message::request request{
       {test_kind::bandwidth, verb_kind::write, connection_kind::uc, false},
       {.size = 300, .bidirectional = true, .device = "stays here"}};
-  CHECK(frame_of(request) == bytes_of({4, 0, 0, 25, 24, 4, 1, 1, 1, 0, 18, 1, 0xac, 2, 0,
-                                       0, 0, 0, 1,  0,  0, 0, 0, 0, 0, 0,  0, 0,    0}));
+  CHECK(frame_of(request) == bytes_of({4, 0, 0, 24, 23, 4, 1, 1, 1, 0, 17, 1, 0xac, 2,
+                                       0, 0, 0, 0,  1,  0, 0, 0, 0, 0, 0,  0, 0,    0}));
 }
 
 TEST_CASE("a message comes through whole") {

@@ -22,12 +22,17 @@
 namespace verbench::tools {
 namespace {
 
-/// The first Ctrl-C or SIGTERM ends the run in good order. A second one ends the process.
+/// The first Ctrl-C, SIGTERM or hang-up ends the run in good order. A second one ends the process.
 std::stop_token stop_on_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
+  // Under nohup it stays ignored.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+    sigaddset(&signals, SIGHUP);
+    static_cast<void>(std::signal(SIGHUP, SIG_DFL));
+  }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const std::stop_source source;

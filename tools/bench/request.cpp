@@ -19,7 +19,7 @@ namespace {
 using detail::refuse;
 
 bool spells(std::string_view typed, std::string_view word) {
-  return typed.size() == word.size() && ::strncasecmp(typed.data(), word.data(), word.size()) == 0;
+  return ::strcasecmp(std::string(typed).c_str(), std::string(word).c_str()) == 0;
 }
 
 void set_connection(request& asked, const use& given) {
@@ -94,7 +94,7 @@ std::vector<flag> flags_for(request& asked, bool& wants_help) {
     {'o', "outs",              "N",       "Reads and atomics: most in flight (default: what both devices allow)", number(to.outstanding_reads)},
     {0,   "use_old_post_send", "",        "Post with ibv_post_send even where the device has ibv_wr_*", on(to.use_old_post_send)},
     {0,   "data_validation",   "",        "Check every byte of every message; the run is then made in bursts", on(to.data_validation)},
-    {0,   "timeout",           "SECONDS", "End the run after this long without progress (10)", number(to.timeout_s)},
+    {0,   "timeout",           "SECONDS", "Limit on time without progress, once more for each 64M in -s x -Q x -q (10)", number(to.timeout_s)},
     {0,   "max_memory",        "BYTES",   "Most memory for buffers and queues (8G on a server, unlimited on a client)", bytes(to.max_memory)},
     {0,   "report_gbits",      "",        "Bandwidth: show Gb/sec in place of MiB/sec", [&](const use&) { set_gigabits(asked); }},
     {0,   "json",              "FILE",    "Write the whole result there, after a failure too", text(asked.json_path)},

@@ -25,7 +25,7 @@ std::string find_library() {
   const std::filesystem::path installed =
       (here / SOFTNIC_INSTALL_DIR / library_name).lexically_normal();
   const std::filesystem::path built = here.parent_path() / "softnic" / library_name;
-  const std::string found = std::filesystem::exists(built) ? built : installed;
+  std::string found = std::filesystem::exists(built) ? built : installed;
   if (!std::filesystem::exists(found)) {
     detail::fail("the embedded device is missing from " + found, "install verbench again");
   }

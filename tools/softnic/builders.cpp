@@ -19,7 +19,7 @@ void check_data_was_set(queue_pair& qp) {
 
 /// The request so far. Outside a batch it is one that goes nowhere.
 send_request& current(queue_pair& qp) {
-  thread_local send_request discarded;
+  static thread_local send_request discarded;
   if (qp.batch && !qp.batch->requests.empty()) return qp.batch->requests.back();
   note(qp, broke("batch", "a setter follows a builder, which follows ibv_wr_start"));
   return discarded = {};

@@ -82,6 +82,8 @@ struct identifier : rdma_cm_id {
   [[nodiscard]] bool datagram() const { return ps == RDMA_PS_UDP; }
 };
 
+using stage = identifier::stage;
+
 /// Never destroyed: the application's threads may outlive static destructors.
 struct registry {
   std::recursive_mutex mutex;  ///< Every call holds it, except while it waits.

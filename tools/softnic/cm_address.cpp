@@ -65,8 +65,9 @@ ibv_pd* registry::default_domain(device* of) {
 bool attach_device(identifier& id) {
   std::vector<device*> active = current_devices();
   std::erase_if(active, [](const device* each) { return !each->cabling.active; });
-  std::ranges::stable_partition(
-      active, [](const device* each) { return each->cabling.kind != network::infiniband; });
+  std::ranges::sort(active, {}, [](const device* each) {
+    return std::pair(each->cabling.kind == network::infiniband, each->index);
+  });
   id.pd = active.empty() ? nullptr : registry::get().default_domain(active.front());
   if (id.pd == nullptr) return false;
   id.verbs = id.pd->context;
@@ -86,7 +87,6 @@ void set_addresses(identifier& id, socket_address source, socket_address destina
 }  // namespace softnic::cm
 
 namespace cm = softnic::cm;
-using stage = cm::identifier::stage;
 
 int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   const auto held = cm::lock();
@@ -104,7 +104,7 @@ int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
 int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int /*timeout_ms*/) {
   const auto held = cm::lock();
   cm::identifier& resolving = cm::identifier::of(id);
-  if (resolving.state != stage::idle) return cm::fail_with(EINVAL);
+  if (resolving.state != cm::stage::idle) return cm::fail_with(EINVAL);
   const cm::socket_address destination(*dst_addr);
   if (!cm::is_local(destination) || !cm::attach_device(resolving)) {
     cm::post_event(resolving, RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
@@ -115,7 +115,7 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
       has_source ? cm::socket_address(*src_addr) : cm::socket_address(destination.ip(), 0);
   if (resolving.port) source = cm::socket_address(id->route.addr.src_addr);
   cm::set_addresses(resolving, source, destination);
-  resolving.state = stage::resolved;
+  resolving.state = cm::stage::resolved;
   cm::post_event(resolving, RDMA_CM_EVENT_ADDR_RESOLVED);
   return 0;
 }
@@ -123,11 +123,11 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
 int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
   const auto held = cm::lock();
   cm::identifier& resolving = cm::identifier::of(id);
-  if (resolving.state != stage::resolved) return cm::fail_with(EINVAL);
+  if (resolving.state != cm::stage::resolved) return cm::fail_with(EINVAL);
   resolving.path.mtu = static_cast<std::uint8_t>(resolving.mine.mtu);
   id->route.path_rec = &resolving.path;
   id->route.num_paths = 1;
-  resolving.state = stage::routed;
+  resolving.state = cm::stage::routed;
   cm::post_event(resolving, RDMA_CM_EVENT_ROUTE_RESOLVED);
   return 0;
 }

@@ -11,8 +11,6 @@
 namespace softnic::cm {
 namespace {
 
-using stage = identifier::stage;
-
 // Reasons for a rejection, as InfiniBand numbers them.
 constexpr int no_such_service = 8;
 constexpr int consumer_reject = 28;
@@ -235,7 +233,7 @@ int rdma_notify(rdma_cm_id* /*id*/, ibv_event_type /*event*/) { return 0; }
 
 int rdma_disconnect(rdma_cm_id* id) {
   const auto held = cm::lock();
-  cm::identifier& leaving = cm::identifier::of(id);
+  const cm::identifier& leaving = cm::identifier::of(id);
   if (id->verbs == nullptr || leaving.datagram()) return cm::fail_with(EINVAL);
   cm::stop_queue_pair(leaving);
   // Both ends then read end of file, and so both get their event.

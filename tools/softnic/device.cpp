@@ -74,8 +74,9 @@ const std::vector<device*>& current_devices() {
   if (!is_new) return entry->second;
   try {
     const setup config = parse_setup(entry->first);
-    for (std::uint16_t index = 0; index < config.nic->adapters.size(); ++index) {
-      entry->second.push_back(&known.devices.emplace_back(make_device(config, index)));
+    for (std::size_t index = 0; index < config.nic->adapters.size(); ++index) {
+      entry->second.push_back(
+          &known.devices.emplace_back(make_device(config, static_cast<std::uint16_t>(index))));
     }
   } catch (const std::invalid_argument& problem) {
     const std::string line =

@@ -56,7 +56,7 @@ struct context : verbs_context {
   std::uint32_t last_pd = 0;
   std::uint32_t last_qp = 0;
   std::uint32_t last_region = 0;
-  std::minstd_rand random;
+  std::mt19937_64 random;
 
   softnic::engine engine;
 

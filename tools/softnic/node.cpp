@@ -81,7 +81,7 @@ bool shared_mutex::acquire() {
   int code = pthread_mutex_trylock(&mutex_);
   if (code == EBUSY) {
     timespec until{};
-    ::clock_gettime(CLOCK_REALTIME, &until);
+    static_cast<void>(::clock_gettime(CLOCK_REALTIME, &until));
     until.tv_sec += 2;
     code = pthread_mutex_timedlock(&mutex_, &until);
   }

@@ -142,7 +142,7 @@ int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
 }
 
 bool is_in_use(const ibv_ah& destination) {
-  context& opened = context::of(destination.context);
+  const context& opened = context::of(destination.context);
   const node_header& table = opened.self->header();
   for (const shared_qp& entry :
        std::span(table.queue_pairs).first(std::min(opened.last_qp + 1, max_queue_pairs))) {

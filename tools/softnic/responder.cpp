@@ -12,8 +12,6 @@
 namespace softnic {
 namespace {
 
-constexpr answer silence{answer::kind::silence};
-
 /// A reliable responder gives up on the connection. An unreliable one drops the message.
 answer reject(const arrival& in, ibv_wc_status status) {
   if (in.from.reliable()) {

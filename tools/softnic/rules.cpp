@@ -6,7 +6,7 @@
 namespace softnic {
 
 int broke(std::string_view rule, std::string_view detail, int result) {
-  thread_local std::string previous;
+  static thread_local std::string previous;
   const std::string line = "softnic: rule " + std::string(rule) + ": " + std::string(detail) + "\n";
   if (line != previous) static_cast<void>(std::fputs(line.c_str(), stderr));
   previous = line;

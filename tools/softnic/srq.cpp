@@ -106,7 +106,7 @@ ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
 }
 
 int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
-  softnic::srq& queue = softnic::srq::of(srq);
+  const softnic::srq& queue = softnic::srq::of(srq);
   if (srq_attr_mask != IBV_SRQ_LIMIT || srq_attr->srq_limit > queue.limits.max_wr) return EINVAL;
   queue.queue.shared().limit = srq_attr->srq_limit;
   return 0;

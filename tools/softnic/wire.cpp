@@ -12,8 +12,6 @@
 namespace softnic {
 namespace {
 
-constexpr answer silence{answer::kind::silence};
-
 answer failure(ibv_wc_status status) { return {answer::kind::done, status}; }
 
 std::optional<pieces> locate_local(const queue_pair& qp, const send_request& request) {

@@ -17,6 +17,8 @@ struct answer {
   std::uint8_t rnr_timer = 0;
 };
 
+inline constexpr answer silence{answer::kind::silence};
+
 /// Carries one request to its destination, and acts as the responder there. An unreliable
 /// connection hears nothing, so for it whatever leaves the port is done.
 answer transmit(queue_pair& qp, const send_request& request);

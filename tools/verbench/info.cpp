@@ -64,7 +64,7 @@ std::string as_text(const port_survey& found) {
           limits.max_qp_wr, limits.max_cqe));
   add("Posting", found.extended_posting ? "ibv_wr_* and ibv_post_send" : "ibv_post_send");
   for (const runnable_test& test : found.tests) {
-    add(test.connections.empty() ? "Cannot run" : "Runs",
+    add(test.connections.empty() ? "Lacks" : "Supports",
         fmt::format("{}{}{}", test.program, test.connections.empty() ? "" : " over ",
                     fmt::join(test.connections, ", ")));
   }

@@ -46,7 +46,7 @@ struct cycle {
 
   static constexpr cycle of(std::uint32_t size, std::uint32_t memory, std::uint32_t cache_line) {
     if (size > memory / 2) return {};
-    const std::uint32_t stride = (size + cache_line - 1) / cache_line * cache_line;
+    const std::uint64_t stride = (std::uint64_t{size} + cache_line - 1) / cache_line * cache_line;
     return {stride, memory / stride * stride};
   }
 };

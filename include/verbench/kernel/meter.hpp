@@ -20,11 +20,11 @@ inline std::vector<ibv_wc> completion_batch(std::size_t queue_capacity) {
 
 /// Cuts a stream of completions into windows, and keeps those between a timed run's margins.
 ///
-/// A window ends on the first completion at least 1 ms after it began, so both of its ends are
-/// instants at which the count is exact.
+/// A window ends on the first completion at least 1 ms after it began, so that completions which
+/// come in lumps are not split between windows by chance.
 class meter {
  public:
-  /// `unreported` is how many messages may be done and not yet known, even at such an instant.
+  /// `unreported` is how many messages may be done and not yet known at a poll.
   /// Windows stretch until that is a small part of them.
   meter(const job& work, std::uint64_t unreported, timeline& windows, ticks& since) noexcept
       : window_(work.clock.to_ticks(std::chrono::milliseconds(1))),

@@ -74,16 +74,16 @@ class classic_poster {
   void unsignal(std::uint32_t slot) const noexcept { chain_[slot].request.send_flags = flags; }
 
   void add(std::uint32_t slot, cursor at) const noexcept {
-    ibv_send_wr& request = chain_[slot].request;
-    chain_[slot].segment.addr = local_ + at.offset;
+    prebuilt_request& link = chain_[slot];
+    link.segment.addr = local_ + at.offset;
     if constexpr (is_atomic(Verb)) {
-      request.wr.atomic.remote_addr = remote_ + at.offset;
+      link.request.wr.atomic.remote_addr = remote_ + at.offset;
     } else if constexpr (Verb != verb_kind::send) {
-      request.wr.rdma.remote_addr = remote_ + at.offset;
+      link.request.wr.rdma.remote_addr = remote_ + at.offset;
     }
     if constexpr (Verb == verb_kind::compare_swap) {
-      request.wr.atomic.compare_add = at.lap;
-      request.wr.atomic.swap = at.lap + 1;
+      link.request.wr.atomic.compare_add = at.lap;
+      link.request.wr.atomic.swap = at.lap + 1;
     }
   }
 

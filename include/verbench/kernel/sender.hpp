@@ -32,8 +32,8 @@ class sender {
         batch_(completion_batch(work.lanes.size() * (1 + (depth() / signal_interval())))),
         completed_(found.sent),
         goal_(work.sends ? work.count * work.lanes.size() : 0),
-        // Each of the other lanes may be just short of its next signal.
-        meter_(work, (work.lanes.size() - 1) * signal_interval(), found.sending,
+        // By the time of a poll, each lane may be just short of its next signal.
+        meter_(work, (work.lanes.size() * signal_interval()) - 1, found.sending,
                found.sending_since) {
     queues_.reserve(work.lanes.size());
     for (std::uint32_t i = 0; i < work.lanes.size(); ++i) {

@@ -150,7 +150,7 @@ struct bandwidth_figures {
 
 /// The requests that one side issued, and what became of them.
 struct traffic {
-  std::uint64_t warmup = 0;  ///< Sent first, and not part of the counts below.
+  std::uint64_t warmup = 0;  ///< Untimed messages, which are not part of the counts below.
   std::uint64_t sent = 0;
   std::optional<std::uint64_t> delivered;  ///< Empty where nothing tells: a stream of UC writes.
   /// How much of the last message was found as it was sent, on the queue pair that did worst.

@@ -72,7 +72,7 @@ class control {
 
   /// The client writes first, so two large messages cannot block each other.
   template <class Message>
-  Message swap(const Message& mine, std::string_view awaited) {
+  Message trade(const Message& mine, std::string_view awaited) {
     if (side_ == role::client) send(mine);
     auto theirs = expect<Message>(awaited);
     if (side_ == role::server) send(mine);
@@ -90,7 +90,7 @@ class control {
     }
   }
 
-  void barrier() { swap(message::barrier{}, "the next step"); }
+  void barrier() { trade(message::barrier{}, "the next step"); }
 
   /// Call once the tallies of a loop have been swapped, which is after both `sent_all`.
   void forget_counts() {

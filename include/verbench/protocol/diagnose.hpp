@@ -66,7 +66,9 @@ struct evidence {
   const result& run;
   const job& work;
   const outcome& found;
-  std::uint64_t earlier;  ///< Requests that completed in earlier loops, warm-ups included.
+  std::uint64_t earlier;         ///< Requests that completed in earlier loops, warm-ups included.
+  std::uint64_t earlier_in_row;  ///< Messages of this size in earlier loops.
+  std::uint64_t warmup;          ///< How many of this size are warm-up.
   std::chrono::seconds stall_limit;
 };
 
@@ -116,7 +118,9 @@ inline explanation explain_status(const evidence& facts) {
       return {"the peer's device rejected a request",
               "try a lower -m, or -o for reads and atomics"};
     default:
-      return {"a request did not complete", "see dmesg, and look the vendor code up for this NIC"};
+      return {fmt::format("a request did not complete, after {} that did",
+                          facts.earlier + facts.found.sent),
+              "see dmesg, and look the vendor code up for this NIC"};
   }
 }
 
@@ -127,14 +131,17 @@ inline explanation explain_stall(const evidence& facts) {
       variant.verb == verb_kind::write ? "the peer's write to land" : "a message from the peer";
   if (own_turn)
     awaited = facts.work.receives ? "a completion or a message from the peer" : "a completion";
-  const std::uint64_t done = own_turn ? facts.found.sent : facts.found.received;
+  const std::uint64_t next =
+      facts.earlier_in_row + (own_turn ? facts.found.sent : facts.found.received) + 1;
+  const std::string place = next <= facts.warmup ? fmt::format("iteration {} of the warm-up", next)
+                                                 : fmt::format("iteration {}", next - facts.warmup);
   std::string remedy = suspect_mtu(facts);
   if (facts.work.lossy) {
     remedy += fmt::format("{} resends nothing, so try -c RC, which also names the fault; ",
                           name(variant.connection));
   }
-  return {fmt::format("no progress for {} s at iteration {}, waiting for {}",
-                      facts.stall_limit.count(), done + 1, awaited),
+  return {fmt::format("no progress for {} s at {}, waiting for {}", facts.stall_limit.count(),
+                      place, awaited),
           remedy + "raise --timeout if the link is merely slow"};
 }
 

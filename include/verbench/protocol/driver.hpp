@@ -15,6 +15,7 @@
 #include <verbench/protocol/control.hpp>
 #include <verbench/protocol/diagnose.hpp>
 #include <verbench/protocol/endpoint.hpp>
+#include <verbench/protocol/rows.hpp>
 #include <verbench/protocol/touch.hpp>
 
 namespace verbench::detail {
@@ -31,12 +32,11 @@ inline std::chrono::seconds stall_limit_for(const options& given, std::uint64_t 
 /// calls in the same order.
 class driver {
  public:
-  driver(endpoint& self, control& peer, const result& run, const message::keys& theirs,
-         loop timed_loop)
+  driver(endpoint& self, control& peer, const result& run, message::keys theirs, loop timed_loop)
       : self_(self),
         peer_(peer),
         run_(run),
-        theirs_(theirs),
+        theirs_(std::move(theirs)),
         loop_(timed_loop),
         work_(job_for(self, peer.shared())) {
     work_.clock = timebase::calibrate();
@@ -58,6 +58,7 @@ class driver {
 
   void aim_at(std::uint32_t size) {
     work_.size = size;
+    done_in_row_ = 0;
     if (!deal().latency())
       work_.addresses = cycle::of(size, chosen().cycle_bytes, chosen().cache_line_bytes);
     if (!chosen().data_validation) {
@@ -84,6 +85,7 @@ class driver {
     work_.start = chosen().bidirectional ? agree_on_start() : 0;
     if (!work_.sends && !work_.receives) return;
     execute(loop_, found);
+    done_in_row_ += count * chosen().queue_pairs;
     peer_.shared().sent = found.sent;
     if (deal().device.iwarp() && deal().variant.verb == verb_kind::write) touch();
   }
@@ -91,7 +93,7 @@ class driver {
   /// Ends what `run_loop` began. A passive side sleeps here.
   message::tally swap_tallies(const message::tally& mine) {
     message::tally theirs =
-        peer_.swap(mine, fmt::format("the end of its {}-byte messages", work_.size));
+        peer_.trade(mine, fmt::format("the end of its {}-byte messages", work_.size));
     peer_.forget_counts();
     return theirs;
   }
@@ -162,7 +164,8 @@ class driver {
       std::uint64_t offset = 0;  // Wraps if the server's clock is behind.
       for (int i = 0; i < trips; ++i) {
         const std::uint64_t asked = steady_ns();
-        const std::uint64_t there = peer_.swap(message::barrier{asked}, "a clock reading").clock_ns;
+        const std::uint64_t there =
+            peer_.trade(message::barrier{asked}, "a clock reading").clock_ns;
         const std::uint64_t trip = steady_ns() - asked;
         if (trip < quickest)
           std::tie(quickest, offset) = std::pair(trip, there - (asked + (trip / 2)));
@@ -188,7 +191,8 @@ class driver {
     if (found.problem.what != fault::kind::none) {
       look_for_first_cause(work_, found.problem);
       peer_.check(std::chrono::milliseconds(may_be_an_echo(found.problem) ? 250 : 0));
-      throw diagnose({run_, work_, found, completed_, stall_limit_});
+      throw diagnose({run_, work_, found, completed_, done_in_row_,
+                      warmup_for(chosen(), work_.size) * chosen().queue_pairs, stall_limit_});
     }
     completed_ += found.sent;
   }
@@ -201,6 +205,7 @@ class driver {
   job work_;
   std::chrono::seconds stall_limit_{};
   std::uint64_t completed_ = 0;
+  std::uint64_t done_in_row_ = 0;
 };
 
 }  // namespace verbench::detail

@@ -49,7 +49,7 @@ inline message::keys keys_of(const endpoint& self) {
 }
 
 inline both_keys swap_keys(endpoint& self, control& peer, const message::keys& mine) {
-  const message::keys theirs = peer.swap(mine, "its queue pairs");
+  const message::keys theirs = peer.trade(mine, "its queue pairs");
   if (theirs.address.queues.size() != self.lanes.size()) wire::malformed();
   for (std::size_t i = 0; i < self.lanes.size(); ++i) {
     self.lanes[i].remote = {theirs.address.queues[i].memory, theirs.address.rkey};

@@ -169,9 +169,8 @@ template <>
 struct record<options> {
   static auto fields(auto& m) {
     return std::tie(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
-                    m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size,
-                    m.outstanding_reads, m.mtu, m.use_old_post_send, m.timeout_s,
-                    m.data_validation);
+                    m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size, m.mtu,
+                    m.use_old_post_send, m.timeout_s, m.data_validation);
   }
 };
 

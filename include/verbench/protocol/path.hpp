@@ -47,6 +47,7 @@ inline std::string describe(const message::offer& side) {
   std::vector<std::string> ports;
   for (const port_offer& port : side.ports) {
     std::vector<std::string> ends;
+    ends.reserve(port.ends.size());
     for (const path_end& end : port.ends) ends.push_back(describe(end));
     if (ends.empty()) ends.emplace_back("no usable address");
     ports.push_back(fmt::format("{} ({} [{}])", label(port.identity), port.identity.network(),
@@ -134,7 +135,9 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
     for (path_end& end : next.ends) end.on_route = is_control(end);
     next.on_route =
         std::ranges::any_of(ips, is_control) || std::ranges::any_of(next.ends, is_control);
-    std::ranges::stable_partition(next.ends, is_control);
+    std::ranges::sort(next.ends, {}, [](const path_end& end) {
+      return std::tuple(!end.on_route, end.gid_index, end.address);
+    });
     next.ends.resize(std::min(next.ends.size(), max_offered_ends));
   }
   return offer;
@@ -215,8 +218,9 @@ inline std::vector<path> rank_paths(const message::offer& client, const message:
          "both need the same link type, address family and RoCE version (see -d and -x), and "
          "rdma_cm needs an IP address on the RDMA interface");
   }
-  std::ranges::stable_sort(paths, std::greater{}, [](const path& p) {
-    return int{p.client.port.on_route} + int{p.server.port.on_route};
+  std::ranges::sort(paths, {}, [](const path& p) {
+    return std::tuple(int{!p.client.port.on_route} + int{!p.server.port.on_route},
+                      p.client.port_index, p.server.port_index);
   });
   return paths;
 }

@@ -66,7 +66,7 @@ class payload {
   }
 
   /// After this, what is found in memory came later. Atomics keep counting instead.
-  void forget_warmup() const {
+  void forget_arrivals() const {
     if (!is_atomic(verb_)) start_afresh();
   }
 
@@ -104,6 +104,14 @@ class payload {
   }
 
   [[nodiscard]] std::uint32_t intact_bytes(const lane& each, std::uint64_t received) const {
+    if (work_.lossy && verb_ == verb_kind::write && work_.addresses.span != 0) {
+      // Any one of the cycle's slots may have been missed.
+      std::size_t best = 0;
+      for (std::size_t offset = 0; offset < extent_; offset += work_.addresses.stride) {
+        best = std::max(best, intact_prefix({each.exposed + offset, work_.size}));
+      }
+      return static_cast<std::uint32_t>(best);
+    }
     const std::span message(each.*landing_ + each.last_arrival, work_.size);
     std::size_t intact = intact_prefix(message);
     if (work_.twin_offset != 0 && intact >= message.size() - 1) {

@@ -1,6 +1,7 @@
 #pragma once
 // A row as it is usually measured: a warm-up, then one loop.
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <thread>
@@ -27,6 +28,13 @@ inline message::inspection inspect_when_landed(driver& link, const payload& memo
   return found;
 }
 
+inline void run_untimed(driver& link, const payload& memory, std::uint64_t count) {
+  memory.forget_arrivals();
+  outcome unmeasured;
+  link.run_loop(count, unmeasured);
+  link.swap_tallies({});
+}
+
 inline row measure_row(driver& link, std::uint32_t size) {
   const settings& chosen = link.chosen();
   link.aim_at(size);
@@ -36,10 +44,8 @@ inline row measure_row(driver& link, std::uint32_t size) {
   if (link.deal().latency()) {
     link.work().warmup = warmup;
   } else {
-    outcome unmeasured;
-    link.run_loop(warmup, unmeasured);
-    link.swap_tallies({});
-    memory.forget_warmup();
+    run_untimed(link, memory, warmup);
+    memory.forget_arrivals();
   }
 
   outcome found;
@@ -47,8 +53,19 @@ inline row measure_row(driver& link, std::uint32_t size) {
   account mine{link.tally_of(found), {}};
   account theirs{link.swap_tallies(mine.counted), {}};
   mine.found = inspect_when_landed(link, memory, found.received);
-  theirs.found = link.peer().swap(mine.found, "its results");
-  return make_row(link.run(), size, warmup, mine, theirs, found.round_trips, link.work().clock);
+  std::uint64_t untimed = warmup;
+  if (const variant_id variant = link.deal().variant; variant.verb == verb_kind::write &&
+                                                      !link.deal().latency() &&
+                                                      is_reliable(variant.connection)) {
+    // Writes that had stopped landing would leave the earlier ones to be found, so one more goes
+    // to cleared memory.
+    run_untimed(link, memory, 1);
+    ++untimed;
+    mine.found.intact_bytes =
+        std::min(mine.found.intact_bytes, inspect_when_landed(link, memory, 0).intact_bytes);
+  }
+  theirs.found = link.peer().trade(mine.found, "its results");
+  return make_row(link.run(), size, untimed, mine, theirs, found.round_trips, link.work().clock);
 }
 
 }  // namespace verbench::detail

@@ -42,9 +42,10 @@ inline std::optional<std::string> probe_path(agreement deal, control& peer) {
     mine.objection = problem.cause();
   }
   const message::verdict theirs = peer.swap_verdicts(mine);
-  const bool client = deal.side == role::client;
-  return (client ? mine.objection.has_value() : !theirs.objection) ? mine.objection
-                                                                   : theirs.objection;
+  // Both sides give the client's reason, if it has one.
+  const auto& client = deal.side == role::client ? mine.objection : theirs.objection;
+  const auto& server = deal.side == role::client ? theirs.objection : mine.objection;
+  return client ? client : server;
 }
 
 /// The first of the candidates that answers. If none does, the first gets a real run to explain.

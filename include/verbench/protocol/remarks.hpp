@@ -37,7 +37,8 @@ class remarks {
 
  private:
   void review(std::uint32_t size, const traffic& flow, role sender) {
-    if (flow.delivered == 0 && flow.sent != 0) {
+    const bool no_trace = !flow.delivered && flow.intact_bytes == 0U;
+    if ((flow.delivered == 0U || no_trace) && flow.sent != 0) {
       fail(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size, name(sender),
                        flow.sent, describe_ends(run_, 0)),
            "try -c RC, which names the fault, and a lower -m if smaller messages pass");
@@ -52,7 +53,7 @@ class remarks {
           "at {} bytes, requests completed, but their data did not arrive: a message is wrong from "
           "offset {}",
           size, *flow.intact_bytes);
-      // A UC write may simply have been lost.
+      // UC writes may simply have lost their later packets.
       if (!flow.delivered) return notify(given_, what);
       fail(fmt::format("{} [{}]", what, describe_ends(run_, 0)),
            "--data_validation names the first such message; see dmesg on both hosts");

@@ -56,7 +56,7 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
     made.from_server = traffic_between(run, warmup, server, client);
   }
   if (run.variant.test == test_kind::latency) {
-    if (sends(run.variant, run.side, false))
+    if (round_trips.count() != 0)
       made.latency = summarise(round_trips, clock, is_ping_pong(run.variant));
     made.iterations = made.latency ? made.latency->samples : made.from_client.sent;
     return made;

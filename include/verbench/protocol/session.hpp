@@ -141,7 +141,7 @@ class session {
   agreement agree() {
     const message::offer mine =
         make_offer(ports_, variant_.id, given_, peer_->link().local_address());
-    const message::offer theirs = peer_->swap(mine, "its devices");
+    const message::offer theirs = peer_->trade(mine, "its devices");
     check_offer(theirs);
     const bool client = run_.side == role::client;
     std::vector<agreement> candidates;

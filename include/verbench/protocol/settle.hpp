@@ -181,10 +181,11 @@ inline std::size_t slot_bytes(const settings& chosen) {
   return round_up(std::size_t{chosen.sizes.back()} + grh_bytes, chosen.cache_line_bytes);
 }
 
-/// How many such slots each queue pair gets: 64 MiB among them all, within bounds.
+/// How many such slots each queue pair gets: 1 MiB among them all, which a common memlock
+/// limit of 8 MiB has room for, but at least 4.
 inline std::uint32_t validation_slots(const settings& chosen) {
   return static_cast<std::uint32_t>(std::clamp<std::size_t>(
-      (std::size_t{64} << 20) / slot_bytes(chosen) / chosen.queue_pairs, 4, 4096));
+      (std::size_t{1} << 20) / slot_bytes(chosen) / chosen.queue_pairs, 4, 4096));
 }
 
 inline void settle_receiving(const agreement& deal, settings& chosen) {
@@ -195,10 +196,12 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
       unthrottled ? std::min(16000U, static_cast<std::uint32_t>(deal.device.limits.max_qp_wr))
                   : 512;
   if (given.data_validation) usual = std::min(usual, validation_slots(chosen));
-  std::uint32_t depth = capped_by_count(or_default(given.rx_depth, usual), chosen);
-  // With credits, a whole list must fit.
-  if (chosen.credits && given.rx_depth.value_or(chosen.post_list) >= chosen.post_list)
-    depth = std::max(depth, chosen.post_list);
+  std::uint32_t depth = or_default(given.rx_depth, usual);
+  if (!chosen.credits) {
+    depth = capped_by_count(depth, chosen);
+  } else if (!given.rx_depth) {
+    depth = std::max(capped_by_count(depth, chosen), chosen.post_list);  // A whole list must fit.
+  }
   // Even, as in perftest. A ping-pong needs two: it replaces a receive after it has replied.
   chosen.rx_depth =
       fit_depth(deal, chosen, "-r", given.rx_depth.has_value(), depth + (depth % 2), 2, 0);

@@ -37,7 +37,7 @@ inline constexpr std::array<number_rule, 16> number_rules{{
     {&options::post_list, "-l", 1, 15000, owner::either},
     {&options::signal_interval, "-Q", 1, 1024, owner::either},
     {&options::inline_size, "-I", 0, 1024, owner::either},
-    {&options::outstanding_reads, "-o", 1, 255, owner::either},
+    {&options::outstanding_reads, "-o", 1, 255, owner::local},
     {&options::mtu, "-m", 256, 4096, owner::either},
     {&options::timeout_s, "--timeout", 1, std::uint64_t{24} * 3600, owner::either},
     {&options::device_port, "-i", 1, 255, owner::local},
@@ -140,8 +140,13 @@ inline options adopt(const options& own, const options& client) {
       merged.*rule.field = theirs;
     }
   }
-  // These three constrain each other, so a mixture of two command lines could be illegal.
-  if (own.tx_depth || own.post_list || own.signal_interval) {
+  // These three constrain each other, so a mixture of two command lines can be illegal.
+  if (const std::uint64_t list = merged.post_list.value_or(1);
+      (own.tx_depth || own.post_list || own.signal_interval) &&
+      (list > merged.tx_depth.value_or(list) ||
+       (list > 1 && list % merged.signal_interval.value_or(1) != 0))) {
+    notify(own,
+           "the client's -t, -l and -Q do not suit those given here, so only these apply here");
     merged.tx_depth = own.tx_depth;
     merged.post_list = own.post_list;
     merged.signal_interval = own.signal_interval;

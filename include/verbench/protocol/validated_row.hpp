@@ -22,8 +22,8 @@ class validated_row {
     const std::uint64_t stride = round_up(size, chosen_.cache_line_bytes);
     const std::uint64_t slots = link.layout().message_slot / stride;
     work.addresses = {stride, slots * stride};
-    // A ping-pong marks each turn in one byte, which must differ from a cleared one.
-    longest_ = std::min<std::uint64_t>(slots, link.deal().latency() ? 255 : 4096);
+    // One byte numbers the turns of a ping-pong, and messages of under 4 bytes.
+    longest_ = std::min<std::uint64_t>(slots, link.deal().latency() || size < 4 ? 255 : 4096);
     for (const std::uint32_t receives : {chosen_.rx_depth, link.peer_keys().rx_depth}) {
       if (receives > 1) longest_ = std::min<std::uint64_t>(longest_, receives - 1);
     }
@@ -42,7 +42,7 @@ class validated_row {
     if (!is_atomic(verb) && (verb == verb_kind::read ? link_.deal().sends() : is_target))
       mine.found.intact_bytes = size_;
     const account theirs{link_.swap_tallies(mine.counted),
-                         link_.peer().swap(mine.found, "its results")};
+                         link_.peer().trade(mine.found, "its results")};
     return make_row(link_.run(), size_, unmeasured_, mine, theirs, found_.round_trips,
                     link_.work().clock);
   }

@@ -77,6 +77,7 @@ class cm_events {
   }
 
   /// The next event, which must be `wanted` or the `alternative`.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): often it is enough that the event came.
   cm_event expect(rdma_cm_event_type wanted, const patience& wait,
                   std::optional<rdma_cm_event_type> alternative = {}) const {
     while (!passed(wait.until)) {

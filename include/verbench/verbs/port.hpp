@@ -41,10 +41,14 @@ double signalling_rate_gbps(const PortAttributes& link) {
   // Each code is one bit, and these are in the order of those bits.
   constexpr std::array lanes{1, 4, 8, 12, 2};
   constexpr std::array lane_gbps{2.5, 5.0, 10.0, 10.0, 14.0, 25.0, 50.0, 100.0, 200.0};
-  unsigned speed = link.active_speed;
-  if constexpr (requires { link.active_speed_ex; }) {  // Newer rdma-core only, hence the template.
-    if (link.active_speed_ex != 0) speed = link.active_speed_ex;
-  }
+  const unsigned speed = [&]() -> unsigned {
+    if constexpr (requires {
+                    link.active_speed_ex;
+                  }) {  // Newer rdma-core only, hence the template.
+      if (link.active_speed_ex != 0) return link.active_speed_ex;
+    }
+    return link.active_speed;
+  }();
   const auto width_bit = static_cast<std::size_t>(std::countr_zero(unsigned{link.active_width}));
   const auto speed_bit = static_cast<std::size_t>(std::countr_zero(speed));
   if (width_bit >= lanes.size() || speed_bit >= lane_gbps.size()) return 0;
