@@ -145,9 +145,9 @@ std::string as_json_text(const host_survey& found) {
 
 double read_rate(const use& given) {
   double rate = 0;
-  const char* const end = given.value.data() + given.value.size();
-  if (std::from_chars(given.value.data(), end, rate).ptr != end || !std::isfinite(rate) ||
-      rate <= 0) {
+  const std::string text(given.value);
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, rate).ptr != end || !std::isfinite(rate) || rate <= 0) {
     detail::refuse(fmt::format("{} '{}' is not a rate", given.flag, given.value),
                    "use a number of Gb/s, such as 100");
   }
