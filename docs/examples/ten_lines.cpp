@@ -1,13 +1,11 @@
 #include <verbench/verbench.hpp>
-namespace vb = verbench;
-using bench =
-    vb::benchmark<vb::test::latency, vb::verb::write, vb::connection::rc, vb::exchange::tcp>;
+using namespace verbench;
+using bench = benchmark<test::latency, verb::write, connection::rc, exchange::tcp>;
 
 int main(int argc, char** argv) try {
-  auto result =
-      argc > 1 ? bench::connect(argv[1], {.size = 64, .iterations = 100'000}) : bench::listen();
-  fmt::print("median {:.2f} us\n", result.rows[0].latency->median_us);
-} catch (const vb::error& problem) {
+  auto run = argc > 1 ? bench::connect(argv[1], {.size = 64}) : bench::listen();
+  fmt::print("median {:.2f} us\n", run.rows[0].latency->median_us);
+} catch (const error& problem) {
   fmt::print(stderr, "{}\n", problem.what());
   return 1;
 }

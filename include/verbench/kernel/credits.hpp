@@ -14,6 +14,21 @@
 
 namespace verbench::detail {
 
+/// Posts a signalled read or write between a word of our credit line and one of the peer's.
+inline int post_credit_word(const lane& to, std::uint32_t index, ibv_wr_opcode opcode,
+                            const std::uint32_t& word, std::size_t peer_offset) noexcept {
+  ibv_sge segment{address_of(&word), sizeof word, to.credit_lkey};
+  ibv_send_wr request{};
+  request.wr_id = request_id{index, 0}.packed();
+  request.sg_list = &segment;
+  request.num_sge = 1;
+  request.opcode = opcode;
+  request.send_flags = IBV_SEND_SIGNALED;
+  request.wr.rdma = {to.remote_credit.address + peer_offset, to.remote_credit.key};
+  ibv_send_wr* rejected = nullptr;
+  return ibv_post_send(to.qp, &request, &rejected);
+}
+
 /// InfiniBand and RoCE hold a send back until its receive is posted.
 struct no_credits {
   explicit no_credits(const job& /*work*/) noexcept {}
@@ -65,17 +80,8 @@ class credits {
     line.announced = line.replaced;
     line.announcing = true;
 
-    ibv_sge segment{address_of(&line.announced), sizeof line.announced, to.credit_lkey};
-    ibv_send_wr request{};
-    request.wr_id = request_id{index, 0}.packed();
-    request.sg_list = &segment;
-    request.num_sge = 1;
-    request.opcode = IBV_WR_RDMA_WRITE;
-    request.send_flags = IBV_SEND_SIGNALED;
-    request.wr.rdma = {to.remote_credit.address + offsetof(credit_line, granted),
-                       to.remote_credit.key};
-    ibv_send_wr* rejected = nullptr;
-    const int code = ibv_post_send(to.qp, &request, &rejected);
+    const int code = post_credit_word(to, index, IBV_WR_RDMA_WRITE, line.announced,
+                                      offsetof(credit_line, granted));
     return code == 0 || watch.fail(fault::kind::post_send, code);
   }
 

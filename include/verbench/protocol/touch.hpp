@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <verbench/kernel/credits.hpp>
 #include <verbench/kernel/job.hpp>
-#include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/watchdog.hpp>
 
 namespace verbench::detail {
@@ -18,17 +18,8 @@ inline void touch_peer(const job& work, outcome& found) {
   watchdog watch(work, found.problem);
   for (std::uint32_t index = 0; index < work.lanes.size(); ++index) {
     const lane& to = work.lanes[index];
-    ibv_sge segment{address_of(&to.credit->scratch), sizeof to.credit->scratch, to.credit_lkey};
-    ibv_send_wr request{};
-    request.wr_id = request_id{index, 0}.packed();
-    request.sg_list = &segment;
-    request.num_sge = 1;
-    request.opcode = IBV_WR_RDMA_READ;
-    request.send_flags = IBV_SEND_SIGNALED;
-    request.wr.rdma = {to.remote_credit.address + offsetof(credit_line, scratch),
-                       to.remote_credit.key};
-    ibv_send_wr* rejected = nullptr;
-    if (const int code = ibv_post_send(to.qp, &request, &rejected)) {
+    if (const int code = post_credit_word(to, index, IBV_WR_RDMA_READ, to.credit->scratch,
+                                          offsetof(credit_line, scratch))) {
       watch.fail(fault::kind::post_send, code);
       return;
     }
