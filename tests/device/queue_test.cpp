@@ -1,6 +1,7 @@
 // The rules for slots, completions, events and the ibv_wr_* API.
 
 #include <array>
+#include <cstring>
 
 #include "rig.hpp"
 
@@ -57,7 +58,9 @@ TEST_CASE("a completion holds only its valid fields, and after an error all requ
   CHECK(first.status == IBV_WC_GENERAL_ERR);
   CHECK(first.wr_id == 42);
   CHECK(first.qp_num == c.a.qp->qp_num);
-  CHECK(std::bit_cast<int>(first.opcode) != IBV_WC_RDMA_WRITE);
+  int opcode = 0;  // It is no valid value of its own type.
+  std::memcpy(&opcode, &first.opcode, sizeof opcode);
+  CHECK(opcode != IBV_WC_RDMA_WRITE);
   CHECK(c.a.await().status == IBV_WC_WR_FLUSH_ERR);
   CHECK(c.a.await().status == IBV_WC_WR_FLUSH_ERR);
 }
