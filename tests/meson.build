@@ -31,6 +31,8 @@ doctest_programs = {
     'device/data_test.cpp',
     'device/queue_test.cpp',
     'device/rig.cpp',
+    'device/trace_test.cpp',
+    'device/xrc_test.cpp',
   ], softnic],
   'library': [['library/benchmark_test.cpp'], softnic],
 }

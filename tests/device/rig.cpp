@@ -3,12 +3,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
+#include <fstream>
+#include <map>
+#include <sstream>
 #include <stdexcept>
 #include <thread>
 
 #include "softnic/setup.hpp"
 #include "support/process.hpp"
+#include "support/text.hpp"
 
 namespace rig {
 namespace {
@@ -36,6 +41,29 @@ std::string rule_broken_by(const std::function<void()>& action) {
 }
 
 void use_device(const std::string& setup) { ::setenv(softnic::setup_variable, setup.c_str(), 1); }
+
+device_file::device_file(const char* variable) : variable_(variable) {
+  ::setenv(variable_, path_.c_str(), 1);
+}
+
+device_file::~device_file() { ::unsetenv(variable_); }
+
+std::string device_file::contents() const {
+  std::ostringstream text;
+  text << std::ifstream(path_).rdbuf();
+  return text.str();
+}
+
+trace_file::trace_file() : device_file(softnic::trace_variable) {}
+
+std::vector<std::string> trace_file::operator[](const std::string& event) const {
+  const std::string start = event + " pid=" + std::to_string(::getpid()) + ' ';
+  std::vector<std::string> found;
+  for (const std::string& line : support::lines(contents())) {
+    if (line.starts_with(start)) found.push_back(line.substr(start.size()));
+  }
+  return found;
+}
 
 end::end(const shape& wanted)
     : device(open_port(wanted.setup)),
@@ -71,18 +99,20 @@ ibv_qp_attr end::attributes() const {
 }
 
 int end::mask_for(ibv_qp_state state) const {
-  const bool rc = qp->qp_type == IBV_QPT_RC;
-  const bool ud = qp->qp_type == IBV_QPT_UD;
-  if (state == IBV_QPS_INIT)
-    return IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
-           (ud ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
-  if (state == IBV_QPS_RTR) {
-    return IBV_QP_STATE | (ud ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN) |
-           (rc ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);
-  }
-  if (state != IBV_QPS_RTS) return IBV_QP_STATE;
-  return IBV_QP_STATE | IBV_QP_SQ_PSN |
-         (rc ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0);
+  constexpr int path = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+  constexpr int responder = path | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  constexpr int timed = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT;
+  constexpr int requester = timed | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+  constexpr int identity = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+  const std::map<ibv_qp_type, std::array<int, 3>> steps{
+      {IBV_QPT_RC, {identity, responder, requester}},
+      {IBV_QPT_UC, {identity, path, IBV_QP_SQ_PSN}},
+      {IBV_QPT_UD, {IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, 0, IBV_QP_SQ_PSN}},
+      {IBV_QPT_XRC_SEND, {identity, path, requester}},
+      {IBV_QPT_XRC_RECV, {identity, responder, timed}},
+  };
+  if (state < IBV_QPS_INIT || state > IBV_QPS_RTS) return IBV_QP_STATE;
+  return IBV_QP_STATE | steps.at(qp->qp_type).at(state - IBV_QPS_INIT);
 }
 
 int end::move_to(ibv_qp_state state, ibv_qp_attr values, std::optional<int> mask) const {

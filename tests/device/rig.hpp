@@ -5,15 +5,19 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <doctest/doctest.h>
 
 #include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/queue_pair.hpp>
+
+#include "support/process.hpp"
 
 namespace rig {
 
@@ -28,6 +32,38 @@ std::string rule_broken_by(const std::function<void()>& action);
 
 /// Makes devices that are opened from now on the kind that `setup` describes.
 void use_device(const std::string& setup);
+
+/// Owns an object together with the verb that destroys it.
+template <class T>
+using held = std::unique_ptr<T, int (*)(T*)>;
+
+template <class T>
+held<T> hold(T* created, int (*destroy)(T*)) {
+  if (created == nullptr) fail_to("create an object");
+  return {created, destroy};
+}
+
+/// A file that the device writes while this exists, because `variable` names it.
+class device_file {
+ public:
+  explicit device_file(const char* variable);
+  device_file(const device_file&) = delete;
+  device_file& operator=(const device_file&) = delete;
+  ~device_file();
+
+  [[nodiscard]] std::string contents() const;
+
+ private:
+  const char* variable_;
+  support::scratch_folder folder_;
+  std::string path_ = folder_ / "a name with spaces";
+};
+
+struct trace_file : device_file {
+  trace_file();
+  /// What follows the event and this process's pid, in each line of that event.
+  [[nodiscard]] std::vector<std::string> operator[](const std::string& event) const;
+};
 
 struct shape {
   std::string setup{};

@@ -67,6 +67,7 @@ void set_inline_list(ibv_qp_ex* base, std::size_t count, const ibv_data_buf* buf
 
 int finish(ibv_qp_ex* base) {
   queue_pair& qp = queue_pair::of(base);
+  ++qp.doorbells;
   check_data_was_set(qp);
   std::optional<open_batch> batch = std::exchange(qp.batch, std::nullopt);
   if (!batch) return broke("batch", "ibv_wr_complete follows ibv_wr_start");
@@ -128,6 +129,9 @@ void install_setters(ibv_qp_ex& qp) {
     request.destination = static_cast<address_handle*>(destination);
     request.remote_qpn = qpn;
     request.remote_qkey = qkey;
+  };
+  qp.wr_set_xrc_srqn = [](ibv_qp_ex* q, std::uint32_t number) {
+    current(queue_pair::of(q)).remote_srqn = number;
   };
 }
 

@@ -36,6 +36,7 @@ struct handshake {
   std::uint8_t initiator_depth = 0;
   std::uint8_t retry_count = 0;
   std::uint8_t rnr_retry_count = 0;
+  std::uint8_t tos = 0;
   std::uint8_t private_length = 0;
   std::array<std::byte, 255> private_data{};
 };

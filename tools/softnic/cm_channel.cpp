@@ -9,6 +9,7 @@
 
 #include "cm.hpp"
 #include "rules.hpp"
+#include "trace.hpp"
 
 namespace softnic::cm {
 namespace {
@@ -191,9 +192,17 @@ int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
 int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::size_t optlen) {
   cm::identifier& target = cm::identifier::of(id);
   if (level != RDMA_OPTION_ID) return cm::fail_with(EOPNOTSUPP);
+  if (optname == RDMA_OPTION_ID_TOS) {
+    if (optlen != 1)
+      return cm::fail_with(softnic::broke("cm-option", "the type of service is one byte"));
+    target.mine.tos = *static_cast<const std::uint8_t*>(optval);
+    softnic::trace("cm_option", {{"tos", target.mine.tos}});
+    return 0;
+  }
   if (optname != RDMA_OPTION_ID_ACK_TIMEOUT) return 0;  // The rest concern a real network.
   if (target.datagram() || optlen != 1)
     return cm::fail_with(softnic::broke("cm-option", "the ACK timeout is one byte, for RC only"));
   target.ack_timeout = *static_cast<const std::uint8_t*>(optval);
+  softnic::trace("cm_option", {{"ack_timeout", target.ack_timeout}});
   return 0;
 }

@@ -7,6 +7,7 @@
 
 #include "cm.hpp"
 #include "rules.hpp"
+#include "trace.hpp"
 
 namespace softnic::cm {
 namespace {
@@ -64,6 +65,11 @@ int take_parameters(identifier& id, const rdma_conn_param* given) {
   mine.private_length = id.model().iwarp() ? wanted.private_data_len : room;
   std::copy_n(static_cast<const std::byte*>(wanted.private_data), wanted.private_data_len,
               mine.private_data.begin());
+  trace(id.is_passive ? "cm_accept" : "cm_connect",
+        {{"retry_count", mine.retry_count},
+         {"rnr_retry_count", mine.rnr_retry_count},
+         {"responder_resources", mine.responder_resources},
+         {"initiator_depth", mine.initiator_depth}});
   return 0;
 }
 

@@ -84,6 +84,7 @@ ibv_ah_attr route_to_peer(const identifier& id) {
   if (id.mine.cabling.kind == network::roce) {
     route.is_global = 1;
     route.grh.hop_limit = 64;
+    route.grh.traffic_class = id.is_passive ? id.theirs.tos : id.mine.tos;
     route.grh.sgid_index = roce_v2_index(id.mine.destination.family() == AF_INET);
     std::ranges::copy(id.model().identity.gids.at(route.grh.sgid_index).address,
                       route.grh.dgid.raw);

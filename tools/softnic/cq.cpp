@@ -5,6 +5,7 @@
 
 #include "device.hpp"
 #include "rules.hpp"
+#include "trace.hpp"
 
 namespace softnic {
 namespace {
@@ -23,6 +24,16 @@ void wake_if_armed(const node& owner, shared_cq& cq, bool urgent) {
   cq.armed = arming::none;
   if (cq.channel_fd >= 0)
     owner.signal(cq.channel_fd, static_cast<const void*>(&cq.handle), sizeof(void*));
+}
+
+void drop_completions(completion_queue& cq, const auto& is_doomed) {
+  const std::scoped_lock lock(cq.consumer);
+  ring<completion>& entries = cq.shared->entries;
+  for (std::uint64_t position = entries.consumed; position != entries.produced; ++position) {
+    completion& entry = entries[position];
+    if (entry.queue != nullptr && is_doomed(entry))
+      *std::exchange(entry.queue, nullptr) -= entry.slots;
+  }
 }
 
 }  // namespace
@@ -50,19 +61,19 @@ void complete(const node& owner, shared_cq& cq, const completion& entry, bool so
 }
 
 void completion_queue::purge(std::uint32_t qp_number) {
-  const std::scoped_lock lock(consumer);
-  ring<completion>& entries = shared->entries;
-  for (std::uint64_t position = entries.consumed; position != entries.produced; ++position) {
-    completion& entry = entries[position];
-    if (entry.queue == nullptr || entry.work.qp_num != qp_number) continue;
-    *std::exchange(entry.queue, nullptr) -= entry.slots;
-  }
+  drop_completions(*this, [&](const completion& entry) { return entry.work.qp_num == qp_number; });
+}
+
+void completion_queue::purge(const shared_receive_queue& queue) {
+  drop_completions(*this,
+                   [&](const completion& entry) { return entry.queue == queue.slots_in_use; });
 }
 
 int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
   completion_queue& cq = completion_queue::of(base);
   context& opened = context::of(base->context);
   opened.engine.on_poll();
+  if (wanted > cq.totals.largest_poll) cq.totals.largest_poll = wanted;
   if (cq.shared->overrun) {
     return broke("cq-overrun", "more completions were waiting than the queue has entries",
                  -EOVERFLOW);
@@ -84,6 +95,7 @@ int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
 }
 
 int req_notify_cq(ibv_cq* base, int solicited_only) {
+  ++completion_queue::of(base).totals.arms;
   shared_cq& cq = *completion_queue::of(base).shared;
   const shared_lock lock(cq.producers);
   cq.armed = std::max(cq.armed.load(), solicited_only != 0 ? arming::solicited : arming::any);
@@ -134,6 +146,8 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
     ++std::atomic_ref(channel->refcnt);
   }
   opened.add_event_source(cq->shared->handle);
+  softnic::trace("create_cq",
+                 {{"cqe", cqe}, {"vector", comp_vector}, {"channel", channel != nullptr}});
   return cq.release();
 }
 
@@ -145,6 +159,9 @@ int ibv_destroy_cq(ibv_cq* cq) {
   if (const int code =
           opened.remove_event_source(cq, closing.unacknowledged + cq->async_events_completed))
     return code;
+  opened.trace_totals("cq_totals", {{"largest_poll", closing.totals.largest_poll.load()},
+                                    {"arms", closing.totals.arms.load()},
+                                    {"events", closing.totals.events.load()}});
   if (cq->channel != nullptr) --std::atomic_ref(cq->channel->refcnt);
   opened.self->free(closing.where, softnic::shared_bytes(cq->cqe));
   delete &closing;
@@ -158,6 +175,7 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
     const std::scoped_lock lock(opened.mutex);
     if (!opened.event_sources.contains(*cq)) continue;
     ++completion_queue::of(*cq).unacknowledged;
+    ++completion_queue::of(*cq).totals.events;
     *cq_context = (*cq)->cq_context;
     return 0;
   }

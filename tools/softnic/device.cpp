@@ -18,6 +18,8 @@
 #include "qp.hpp"
 #include "rules.hpp"
 #include "srq.hpp"
+#include "trace.hpp"
+#include "xrc.hpp"
 
 namespace softnic {
 namespace {
@@ -54,6 +56,10 @@ void install_operations(context& opened) {
   opened.sz = sizeof(verbs_context);
   opened.query_port = query_port;
   opened.create_qp_ex = create_qp;
+  opened.open_xrcd = open_xrc_domain;
+  opened.close_xrcd = close_xrc_domain;
+  opened.create_srq_ex = create_xrc_srq;
+  opened.get_srq_num = get_srq_number;
   opened.base().abi_compat = __VERBS_ABI_IS_EXTENDED;
   ibv_context_ops& ops = opened.base().ops;
   ops.post_send = post_send;
@@ -156,6 +162,8 @@ ibv_context* ibv_open_device(ibv_device* device) {
   shared.port_active = opened->model->cabling.active;
   shared.has_atomics = opened->nic().has_atomics;
   shared.places_last_byte_last = opened->nic().places_last_byte_last;
+
+  softnic::trace("open", {{"device", std::string_view(device->name)}});
 
   softnic::registry& known = softnic::registry::get();
   const std::scoped_lock lock(known.mutex);

@@ -15,6 +15,7 @@
 #include "engine.hpp"
 #include "node.hpp"
 #include "setup.hpp"
+#include "trace.hpp"
 
 namespace softnic {
 
@@ -54,6 +55,7 @@ struct context : verbs_context {
   std::map<std::uint32_t, std::shared_ptr<node>> peers;
   std::set<const void*> event_sources;  ///< The CQs, SRQs and queue pairs that still exist.
   std::uint32_t last_pd = 0;
+  std::uint32_t last_xrc_domain = 0;
   std::uint32_t last_qp = 0;
   std::uint32_t last_region = 0;
   std::mt19937_64 random;
@@ -75,6 +77,11 @@ struct context : verbs_context {
   /// were read and not acknowledged, where libibverbs would wait for ever.
   void add_event_source(const void* object);
   [[nodiscard]] int remove_event_source(const void* object, std::uint32_t unacknowledged);
+
+  /// The null profile's data path counts nothing, so it has no totals.
+  void trace_totals(std::string_view event, const trace_fields& totals) const {
+    if (!nic().moves_nothing) trace(event, totals);
+  }
 
   /// A provider's way of failing a post.
   [[nodiscard]] int post_error(int code) const { return nic().negates_post_errors ? -code : code; }

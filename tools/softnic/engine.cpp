@@ -32,7 +32,7 @@ ibv_wc_opcode completion_opcode(const send_request& request) {
 void retire_oldest(queue_pair& qp, ibv_wc_status status) {
   const send_request& request = qp.pending.front();
   ++qp.unsignalled;
-  if (status != IBV_WC_SUCCESS || qp.signals_all || (request.flags & IBV_SEND_SIGNALED) != 0) {
+  if (status != IBV_WC_SUCCESS || qp.signals(request)) {
     ibv_wc work = failed_completion(request.id, status, qp.qp_base.qp_num);
     if (status == IBV_WC_SUCCESS) {
       work.opcode = completion_opcode(request);

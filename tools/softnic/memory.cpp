@@ -14,6 +14,7 @@
 #include "port.hpp"
 #include "qp.hpp"
 #include "rules.hpp"
+#include "trace.hpp"
 
 namespace softnic {
 namespace {
@@ -117,6 +118,9 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64
   if (key == 0) return null_with(ENOMEM);
   softnic::pinned_by_process += pages.iov_len;
   ++protection_domain::of(pd).users;
+  softnic::trace(
+      "reg_mr",
+      {{"addr", reinterpret_cast<std::uintptr_t>(addr)}, {"length", length}, {"access", access}});
   void* const shown = opened.nic().moves_nothing ? nullptr : addr;  // As in ibv_alloc_null_mr.
   return new softnic::region{{pd->context, pd, shown, length, key, key, key}, pages.iov_len};
 }
@@ -146,6 +150,9 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
   if (opened.model->iwarp()) return null_with(EOPNOTSUPP);
   if (const int code = softnic::check_route(opened.model->identity, *attr)) return null_with(code);
   ++protection_domain::of(pd).users;
+  softnic::trace_fields fields{{"port", attr->port_num}};
+  softnic::add_route(fields, *attr);
+  softnic::trace("create_ah", fields);
   return new softnic::address_handle{{pd->context, pd, 0}, *attr};
 }
 

@@ -21,7 +21,9 @@ softnic_sources = files(
   'rules.cpp',
   'srq.cpp',
   'sysfs.cpp',
+  'trace.cpp',
   'wire.cpp',
+  'xrc.cpp',
 )
 
 # It stands in for rdma-core, so it takes the headers and not the libraries.

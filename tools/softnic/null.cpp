@@ -27,6 +27,16 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** /*rejected*/) {
   return 0;
 }
 
+/// No queue pair is involved, so only an XRC SRQ, which has a CQ of its own, can complete these.
+int post_srq_recv(ibv_srq* base, ibv_recv_wr* request, ibv_recv_wr** rejected) {
+  ibv_cq* const cq = srq::of(base).cq;
+  if (cq == nullptr) return softnic::post_srq_recv(base, request, rejected);
+  static constexpr ibv_qp no_queue_pair{};
+  for (; request != nullptr; request = request->next)
+    finish(cq, &no_queue_pair, request->wr_id, IBV_WC_RECV);
+  return 0;
+}
+
 int poll_cq(ibv_cq* cq, int wanted, ibv_wc* out) {
   completions& queue = completion_queue::of(cq).instant;
   const auto count = std::min(static_cast<std::uint32_t>(wanted), queue.produced - queue.consumed);
@@ -54,6 +64,7 @@ void ignore(Arguments... /*unused*/) {}
 void install(ibv_context_ops& operations) {
   operations.post_send = post_send;
   operations.post_recv = post_recv;
+  operations.post_srq_recv = post_srq_recv;
   operations.poll_cq = poll_cq;
 }
 
@@ -70,6 +81,7 @@ void install(ibv_qp_ex& qp) {
   qp.wr_set_inline_data = ignore;
   qp.wr_set_inline_data_list = ignore;
   qp.wr_set_ud_addr = ignore;
+  qp.wr_set_xrc_srqn = ignore;
   qp.wr_start = ignore;
   qp.wr_abort = ignore;
   qp.wr_complete = [](ibv_qp_ex* /*qp*/) { return 0; };

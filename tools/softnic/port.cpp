@@ -141,6 +141,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   limits.vendor_id = nic.vendor_id;
   limits.vendor_part_id = nic.part_id;
   limits.device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN;
+  if (nic.has_xrc) limits.device_cap_flags |= IBV_DEVICE_XRC;
   limits.max_qp = softnic::max_queue_pairs;
   limits.max_qp_wr = softnic::max_queue_depth;
   limits.max_sge = softnic::max_segments;

@@ -15,7 +15,8 @@ int check_opcode(const queue_pair& qp, const send_request& request) {
   const bool suits_type = request.is_send() || (request.is_write() && !qp.datagram()) ||
                           (request.fetches() && qp.reliable());
   if (!suits_type)
-    return broke("opcode", "UD has only sends, UC adds writes, and RC adds reads and atomics");
+    return broke("opcode",
+                 "UD has only sends, UC adds writes, and RC and XRC add reads and atomics");
   if ((request.is_atomic() && !nic.has_atomics) ||
       (request.has_immediate() && !nic.has_immediates)) {
     return broke("opcode", "this device lacks atomics or immediate data");
@@ -28,11 +29,30 @@ int check_opcode(const queue_pair& qp, const send_request& request) {
   return 0;
 }
 
+int check_posting(const queue_pair& qp) {
+  if (qp.qp_base.qp_type == IBV_QPT_XRC_RECV)
+    return broke("opcode", "an XRC_RECV queue pair sends nothing");
+  if (qp.batch)
+    return broke("batch",
+                 "ibv_post_send cannot be called between ibv_wr_start and ibv_wr_complete");
+  return 0;
+}
+
+void count_request(queue_pair& qp, const send_request& request) {
+  send_totals& totals = qp.totals;
+  ++totals.requests;
+  ++totals.by_opcode.at(request.opcode);
+  totals.bytes += request.length;
+  if (qp.signals(request)) ++totals.signaled;
+  if ((request.flags & IBV_SEND_INLINE) != 0) ++totals.inlined;
+}
+
 int translate(const queue_pair& qp, const ibv_send_wr& from, send_request& to) {
   to.id = from.wr_id;
   to.opcode = from.opcode;
   to.flags = from.send_flags;
   to.immediate = from.imm_data;
+  if (qp.qp_base.qp_type == IBV_QPT_XRC_SEND) to.remote_srqn = from.qp_type.xrc.remote_srqn;
   if (qp.datagram()) {
     to.destination = static_cast<address_handle*>(from.wr.ud.ah);
     to.remote_qpn = from.wr.ud.remote_qpn;
@@ -93,6 +113,7 @@ int check_request(const queue_pair& qp, const send_request& request, std::size_t
 
 void enqueue(queue_pair& qp, send_request&& request) {
   const std::scoped_lock lock(qp.mutex);
+  count_request(qp, request);
   ++qp.send_slots_in_use;
   if (qp.datagram()) qp.recent_destinations.push_back(request.destination);
   while (qp.recent_destinations.size() > qp.send_slots_in_use) qp.recent_destinations.pop_front();
@@ -101,10 +122,8 @@ void enqueue(queue_pair& qp, send_request&& request) {
 
 int post_send(ibv_qp* base, ibv_send_wr* first, ibv_send_wr** rejected) {
   queue_pair& qp = queue_pair::of(base);
-  int code = qp.batch
-                 ? broke("batch",
-                         "ibv_post_send cannot be called between ibv_wr_start and ibv_wr_complete")
-                 : 0;
+  ++qp.doorbells;
+  int code = check_posting(qp);
   ibv_send_wr* next = first;
   while (next != nullptr && code == 0) {
     send_request request;

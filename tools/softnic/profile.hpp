@@ -33,6 +33,7 @@ struct profile {
   int oversize_inline_error = ENOMEM;
   bool has_uc = false;
   bool has_ud = true;
+  bool has_xrc = false;
   bool has_atomics = true;
   bool has_srq = true;
   bool has_immediates = true;
@@ -64,19 +65,19 @@ inline constexpr std::uint32_t listed_part = 4119;
 inline constexpr std::array profiles{
   profile{.name = "default", .summary = "InfiniBand with every feature, and no memlock limit",
           .adapters = cabling::infiniband, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_extended_posting = true, .places_last_byte_last = true, .counts_memlock = false},
+          .has_uc = true, .has_xrc = true, .has_extended_posting = true, .places_last_byte_last = true, .counts_memlock = false},
   profile{.name = "null", .summary = "requests complete at once and no bytes move",
           .adapters = cabling::infiniband, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_extended_posting = true, .counts_memlock = false, .moves_nothing = true},
+          .has_uc = true, .has_xrc = true, .has_extended_posting = true, .counts_memlock = false, .moves_nothing = true},
   profile{.name = "mlx5-ib", .summary = "ConnectX-4 and later on InfiniBand",
           .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4115, .inline_bytes = 988,
-          .has_uc = true, .has_extended_posting = true, .places_last_byte_last = true},
+          .has_uc = true, .has_xrc = true, .has_extended_posting = true, .places_last_byte_last = true},
   profile{.name = "mlx5-roce", .summary = "ConnectX-4 and later on Ethernet",
           .adapters = cabling::roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
-          .has_uc = true, .has_extended_posting = true, .places_last_byte_last = true},
+          .has_uc = true, .has_xrc = true, .has_extended_posting = true, .places_last_byte_last = true},
   profile{.name = "mlx4", .summary = "ConnectX-3: unequal read depths, no ibv_wr_*",
           .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
-          .initiator_reads = 128, .has_uc = true},
+          .initiator_reads = 128, .has_uc = true, .has_xrc = true},
   profile{.name = "irdma", .summary = "E810 on iWARP: no atomics or SRQ; two devices, the first down",
           .adapters = cabling::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,
           .initiator_reads = 255, .responder_reads = 127, .max_cqe = (1 << 20) - 1, .oversize_inline_error = EINVAL,
@@ -84,10 +85,10 @@ inline constexpr std::array profiles{
   profile{.name = "bnxt", .summary = "NetXtreme on RoCE: no UC",
           .adapters = cabling::roce, .vendor_id = 0x14e4, .part_id = 0x16d7, .mtu = 1024, .inline_bytes = 96,
           .initiator_reads = 126, .responder_reads = 126, .max_cqe = (1 << 20) - 1, .has_extended_posting = true},
-  profile{.name = "qedr", .summary = "FastLinQ on RoCE: RC only, negative error numbers",
+  profile{.name = "qedr", .summary = "FastLinQ on RoCE: no UC or UD, negative error numbers",
           .adapters = cabling::roce, .vendor_id = 0x1077, .part_id = 0x8070, .mtu = 1024, .inline_bytes = 128,
           .initiator_reads = 32, .responder_reads = 32, .oversize_inline_error = EINVAL,
-          .has_ud = false, .negates_post_errors = true},
+          .has_ud = false, .has_xrc = true, .negates_post_errors = true},
   profile{.name = "cxgb4", .summary = "Chelsio on iWARP: no atomics or immediates, negative error numbers",
           .adapters = cabling::iwarp, .vendor_id = 0x1425, .part_id = 0x6401, .mtu = 1024, .inline_bytes = 280,
           .initiator_reads = 32, .responder_reads = 32, .read_segments = 1, .max_cqe = 65520,

@@ -8,6 +8,7 @@
 
 #include "null.hpp"
 #include "rules.hpp"
+#include "trace.hpp"
 
 namespace softnic {
 namespace {
@@ -16,19 +17,56 @@ std::uint64_t operations_of(const profile& nic, ibv_qp_type type) {
   std::uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
   if (type != IBV_QPT_UD)
     operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
-  if (type == IBV_QPT_RC) operations |= IBV_QP_EX_WITH_RDMA_READ;
-  if (type == IBV_QPT_RC && nic.has_atomics) {
+  if (is_reliable_requester(type)) operations |= IBV_QP_EX_WITH_RDMA_READ;
+  if (is_reliable_requester(type) && nic.has_atomics) {
     operations |= IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
   }
   return operations;
 }
 
+bool has_type(const profile& nic, ibv_qp_type type) {
+  switch (type) {
+    case IBV_QPT_RC: return true;
+    case IBV_QPT_UC: return nic.has_uc;
+    case IBV_QPT_UD: return nic.has_ud;
+    case IBV_QPT_XRC_SEND:
+    case IBV_QPT_XRC_RECV: return nic.has_xrc;
+    default: return false;
+  }
+}
+
+std::string_view type_name(ibv_qp_type type) {
+  switch (type) {
+    case IBV_QPT_UC: return "UC";
+    case IBV_QPT_UD: return "UD";
+    case IBV_QPT_XRC_SEND: return "XRC_SEND";
+    case IBV_QPT_XRC_RECV: return "XRC_RECV";
+    default: return "RC";
+  }
+}
+
+/// Each half of XRC lacks some queues, and hardware ignores what a request says about those.
+ibv_qp_init_attr_ex without_unused_parts(ibv_qp_init_attr_ex request) {
+  if (!is_xrc(request.qp_type)) return request;
+  request.recv_cq = nullptr;
+  request.srq = nullptr;
+  request.cap.max_recv_wr = request.cap.max_recv_sge = 0;
+  if (request.qp_type == IBV_QPT_XRC_RECV) {
+    request.comp_mask &= IBV_QP_INIT_ATTR_XRCD;
+    request.pd = nullptr;
+    request.send_cq = nullptr;
+    request.cap = {};
+  }
+  return request;
+}
+
 /// Programs find a device's limits by running into them, so most refusals here break no rule.
 int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
   const ibv_qp_type type = request.qp_type;
-  if (type != IBV_QPT_RC && !(type == IBV_QPT_UC && nic.has_uc) &&
-      !(type == IBV_QPT_UD && nic.has_ud)) {
-    return EOPNOTSUPP;
+  if (!has_type(nic, type)) return EOPNOTSUPP;
+  if (type == IBV_QPT_XRC_RECV) {
+    if (request.comp_mask == IBV_QP_INIT_ATTR_XRCD && request.xrcd != nullptr) return 0;
+    return broke("xrc-domain", "an XRC_RECV queue pair needs an XRC domain");
   }
   if (request.comp_mask != IBV_QP_INIT_ATTR_PD) {
     if (request.comp_mask != (IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ||
@@ -36,7 +74,9 @@ int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
       return EOPNOTSUPP;
     }
   }
-  if (request.send_cq == nullptr || request.recv_cq == nullptr) return EINVAL;
+  if (request.send_cq == nullptr || (request.recv_cq == nullptr && !is_xrc(type))) return EINVAL;
+  if (request.srq != nullptr && srq::of(request.srq).domain != nullptr)
+    return broke("xrc-srq", "an XRC SRQ is named by requests, and belongs to no queue pair");
   ibv_qp_cap& wanted = request.cap;
   if (request.srq != nullptr && (type == IBV_QPT_UC || wanted.max_recv_wr != 0)) {
     return broke("srq", "a queue pair with an SRQ is RC or UD, and asks for max_recv_wr 0");
@@ -47,6 +87,22 @@ int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
                     std::max(wanted.max_send_sge, wanted.max_recv_sge) <= max_segments &&
                     wanted.max_inline_data <= nic.inline_bytes;
   return fits ? 0 : EINVAL;
+}
+
+responder_resources resources_of(const queue_pair& qp) {
+  const ibv_qp& base = qp.qp_base;
+  if (base.qp_type == IBV_QPT_XRC_RECV) return {};
+  if (base.qp_type == IBV_QPT_XRC_SEND) return {base.pd->handle, 0, 0};
+  const receive_queue& queue = base.srq != nullptr ? srq::of(base.srq).queue : qp.receives;
+  return {base.pd->handle, queue.where(), completion_queue::of(base.recv_cq).where};
+}
+
+int check_receiving(const queue_pair& qp) {
+  if (qp.qp_base.srq != nullptr || is_xrc(qp.qp_base.qp_type))
+    return broke("srq", "a queue pair with an SRQ or XRC takes no receives of its own");
+  if (qp.shared->state == IBV_QPS_RESET)
+    return broke("post-state", "receives can be posted only from INIT on");
+  return 0;
 }
 
 /// Gives the queue pair a number, by which peers find it. False if the table is full.
@@ -62,10 +118,8 @@ bool publish(queue_pair& qp) {
     entry.must_listen_first = false;
     entry.handle = &base;
     entry.type = base.qp_type;
-    entry.pd = base.pd->handle;
-    entry.receive_queue =
-        base.srq != nullptr ? srq::of(base.srq).queue.where() : qp.receives.where();
-    entry.receive_cq = completion_queue::of(base.recv_cq).where;
+    entry.resources = resources_of(qp);
+    entry.domain = qp.domain != nullptr ? qp.domain->id : xrc_domain_id{};
     entry.attributes = {};
     entry.number = base.qp_num = (qp.home().number() << index_bits) | index;
     qp.shared = &entry;
@@ -74,41 +128,75 @@ bool publish(queue_pair& qp) {
   return false;
 }
 
-void count_users(const ibv_qp& qp, int change) {
-  protection_domain::of(qp.pd).users += change;
-  completion_queue::of(qp.send_cq).users += change;
-  completion_queue::of(qp.recv_cq).users += change;
-  if (qp.srq != nullptr) srq::of(qp.srq).users += change;
+void count_users(const queue_pair& qp, int change) {
+  const ibv_qp& base = qp.qp_base;
+  if (base.pd != nullptr) protection_domain::of(base.pd).users += change;
+  for (ibv_cq* cq : {base.send_cq, base.recv_cq}) {
+    if (cq != nullptr) completion_queue::of(cq).users += change;
+  }
+  if (base.srq != nullptr) srq::of(base.srq).users += change;
+  if (qp.domain != nullptr) qp.domain->users += change;
+}
+
+void trace_creation(const queue_pair& qp) {
+  trace("create_qp", {{"qpn", qp.qp_base.qp_num},
+                      {"type", type_name(qp.qp_base.qp_type)},
+                      {"max_send_wr", qp.capacity.max_send_wr},
+                      {"max_recv_wr", qp.capacity.max_recv_wr},
+                      {"max_inline", qp.capacity.max_inline_data},
+                      {"srq", qp.qp_base.srq != nullptr},
+                      {"extended", qp.wr_start != nullptr}});
+}
+
+void trace_qp_totals(const queue_pair& qp) {
+  const send_totals& sent = qp.totals;
+  trace_fields fields{{"qpn", qp.qp_base.qp_num},
+                      {"doorbells", qp.doorbells.load()},
+                      {"requests", sent.requests},
+                      {"signaled", sent.signaled},
+                      {"inlined", sent.inlined},
+                      {"bytes", sent.bytes},
+                      {"send", sent.by_opcode[IBV_WR_SEND]},
+                      {"send_imm", sent.by_opcode[IBV_WR_SEND_WITH_IMM]},
+                      {"write", sent.by_opcode[IBV_WR_RDMA_WRITE]},
+                      {"write_imm", sent.by_opcode[IBV_WR_RDMA_WRITE_WITH_IMM]},
+                      {"read", sent.by_opcode[IBV_WR_RDMA_READ]},
+                      {"fetch_add", sent.by_opcode[IBV_WR_ATOMIC_FETCH_AND_ADD]},
+                      {"compare_swap", sent.by_opcode[IBV_WR_ATOMIC_CMP_AND_SWP]}};
+  qp.receives.add_totals(fields);
+  qp.opened->trace_totals("qp_totals", fields);
 }
 
 }  // namespace
 
-ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* request) {
+ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given) {
   context& opened = context::of(base);
-  if (const int code = check_creation(opened.nic(), *request)) return null_with(code);
+  ibv_qp_init_attr_ex request = without_unused_parts(*given);
+  if (const int code = check_creation(opened.nic(), request)) return null_with(code);
   auto qp = std::make_unique<queue_pair>();
   qp->qp_base.context = base;
-  qp->qp_base.qp_context = request->qp_context;
-  qp->qp_base.pd = request->pd;
-  qp->qp_base.send_cq = request->send_cq;
-  qp->qp_base.recv_cq = request->recv_cq;
-  qp->qp_base.srq = request->srq;
-  qp->qp_base.qp_type = request->qp_type;
+  qp->qp_base.qp_context = request.qp_context;
+  qp->qp_base.pd = request.pd;
+  qp->qp_base.send_cq = request.send_cq;
+  qp->qp_base.recv_cq = request.recv_cq;
+  qp->qp_base.srq = request.srq;
+  qp->qp_base.qp_type = request.qp_type;
   qp->opened = &opened;
-  qp->capacity =
-      request->cap;  // Exactly what was asked for, so that no rounding hides an overflow.
-  qp->signals_all = request->sq_sig_all != 0;
-  if ((request->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
-    qp->extended_operations = request->send_ops_flags;
+  // Exactly what was asked for, so that no rounding hides an overflow.
+  qp->capacity = given->cap = request.cap;
+  qp->signals_all = request.sq_sig_all != 0;
+  if (request.qp_type == IBV_QPT_XRC_RECV) qp->domain = &xrc_domain::of(request.xrcd);
+  if ((request.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
+    qp->extended_operations = request.send_ops_flags;
     opened.nic().moves_nothing ? null::install(*qp) : install_builders(*qp);
   }
-  if (!qp->receives.create(opened, *request->pd, request->cap.max_recv_wr,
-                           request->cap.max_recv_sge) ||
-      !publish(*qp)) {
+  if (!is_xrc(request.qp_type) &&
+      !qp->receives.create(opened, *request.pd, request.cap.max_recv_wr, request.cap.max_recv_sge))
     return null_with(ENOMEM);
-  }
-  count_users(qp->qp_base, +1);
+  if (!publish(*qp)) return null_with(ENOMEM);
+  count_users(*qp, +1);
   opened.add_event_source(&qp->qp_base);
+  trace_creation(*qp);
   return &qp.release()->qp_base;
 }
 
@@ -119,10 +207,11 @@ void queue_pair::clear() {
   {
     const shared_lock lock(home().header().lock);
     shared->state = qp_base.state = IBV_QPS_RESET;
-    receives.discard();
+    if (!is_xrc(qp_base.qp_type)) receives.discard();
   }
-  completion_queue::of(qp_base.send_cq).purge(qp_base.qp_num);
-  completion_queue::of(qp_base.recv_cq).purge(qp_base.qp_num);
+  for (ibv_cq* cq : {qp_base.send_cq, qp_base.recv_cq}) {
+    if (cq != nullptr) completion_queue::of(cq).purge(qp_base.qp_num);
+  }
   send_slots_in_use = unsignalled = 0;
   recent_destinations.clear();
   resume_at = {};
@@ -130,11 +219,9 @@ void queue_pair::clear() {
 
 int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
   queue_pair& qp = queue_pair::of(base);
-  if (base->srq != nullptr || qp.shared->state == IBV_QPS_RESET) {
+  if (const int code = check_receiving(qp)) {
     *rejected = first;
-    return qp.opened->post_error(
-        base->srq != nullptr ? broke("srq", "a queue pair with an SRQ takes no receives of its own")
-                             : broke("post-state", "receives can be posted only from INIT on"));
+    return qp.opened->post_error(code);
   }
   const int code = qp.receives.post(first, rejected);
   if (qp.shared->state == IBV_QPS_ERR) enter_error_state(qp);
@@ -196,7 +283,8 @@ int ibv_destroy_qp(ibv_qp* qp) {
   if (const int code = closing.opened->remove_event_source(qp, qp->events_completed)) return code;
   closing.clear();
   closing.shared->number = 0;
-  softnic::count_users(*qp, -1);
+  softnic::count_users(closing, -1);
+  softnic::trace_qp_totals(closing);
   delete &closing;
   return 0;
 }

@@ -2,6 +2,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -13,6 +15,7 @@
 #include "device.hpp"
 #include "memory.hpp"
 #include "srq.hpp"
+#include "xrc.hpp"
 
 namespace softnic {
 
@@ -29,6 +32,7 @@ struct send_request {
   address_handle* destination = nullptr;
   std::uint32_t remote_qpn = 0;
   std::uint32_t remote_qkey = 0;
+  std::uint32_t remote_srqn = 0;
   segment_list segments{};
   std::vector<std::byte> inline_data;
   std::uint64_t length = 0;
@@ -59,13 +63,31 @@ struct open_batch {
   int problem = 0;
 };
 
+struct send_totals {
+  std::uint64_t requests = 0;
+  std::uint64_t signaled = 0;
+  std::uint64_t inlined = 0;
+  std::uint64_t bytes = 0;
+  std::array<std::uint64_t, IBV_WR_ATOMIC_FETCH_AND_ADD + 1> by_opcode{};
+};
+
+/// Whether a queue pair of this type sends requests that are acknowledged.
+constexpr bool is_reliable_requester(ibv_qp_type type) {
+  return type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND;
+}
+constexpr bool is_xrc(ibv_qp_type type) {
+  return type == IBV_QPT_XRC_SEND || type == IBV_QPT_XRC_RECV;
+}
+
 struct queue_pair : ibv_qp_ex {
   context* opened = nullptr;
   shared_qp* shared = nullptr;
   ibv_qp_cap capacity{};
   bool signals_all = false;
   std::uint64_t extended_operations = 0;
-  receive_queue receives;  ///< Unused with an SRQ.
+  receive_queue receives;        ///< Unused with an SRQ or XRC.
+  xrc_domain* domain = nullptr;  ///< An XRC_RECV queue pair has this, and no PD or CQs.
+  std::atomic<std::uint64_t> doorbells{0};
   slot_count send_slots_in_use{0};
   std::optional<open_batch> batch;
   bool in_backlog = false;  ///< Guarded by the engine.
@@ -75,21 +97,26 @@ struct queue_pair : ibv_qp_ex {
   std::deque<const ibv_ah*> recent_destinations;  ///< The newest `send_slots_in_use` are in use.
   std::uint32_t unsignalled = 0;  ///< Finished requests whose slots await a later completion.
   steady::time_point resume_at;
+  send_totals totals;
 
   static queue_pair& of(ibv_qp* base) {
     return *static_cast<queue_pair*>(reinterpret_cast<ibv_qp_ex*>(base));
   }
   static queue_pair& of(ibv_qp_ex* base) { return *static_cast<queue_pair*>(base); }
   [[nodiscard]] node& home() const { return *opened->self; }
-  [[nodiscard]] bool reliable() const { return qp_base.qp_type == IBV_QPT_RC; }
+  [[nodiscard]] bool reliable() const { return is_reliable_requester(qp_base.qp_type); }
   [[nodiscard]] bool datagram() const { return qp_base.qp_type == IBV_QPT_UD; }
+
+  [[nodiscard]] bool signals(const send_request& request) const {
+    return signals_all || (request.flags & IBV_SEND_SIGNALED) != 0;
+  }
 
   /// Back to reset, with nothing left in any queue.
   void clear();
 };
 
 // qp.cpp
-ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* request);
+ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given);
 int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected);
 /// A queue pair of this process, or null.
 queue_pair* find_queue_pair(std::uint32_t number);

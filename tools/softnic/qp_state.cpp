@@ -7,6 +7,7 @@
 #include "port.hpp"
 #include "qp.hpp"
 #include "rules.hpp"
+#include "trace.hpp"
 
 namespace softnic {
 namespace {
@@ -20,26 +21,36 @@ struct masks {
 std::optional<masks> masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
   if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) return masks{};
   const bool datagram = type == IBV_QPT_UD;
-  const bool reliable = type == IBV_QPT_RC;
+  const bool acknowledges = type == IBV_QPT_RC || type == IBV_QPT_XRC_RECV;
   const int rights = datagram ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS;
   const int identity = IBV_QP_PKEY_INDEX | IBV_QP_PORT | rights;
   const int path = datagram ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-  const int responder = reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0;
-  const int requester =
-      reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0;
+  const int responder = acknowledges ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0;
+  const int timer = type == IBV_QPT_RC || is_xrc(type) ? IBV_QP_TIMEOUT : 0;
+  const int requester = is_reliable_requester(type)
+                            ? IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC
+                            : 0;
   const int alternate = datagram ? 0 : IBV_QP_ALT_PATH;
   const int while_sending = IBV_QP_CUR_STATE | rights | alternate |
                             (datagram ? 0 : IBV_QP_PATH_MIG_STATE) |
-                            (reliable ? IBV_QP_MIN_RNR_TIMER : 0);
+                            (acknowledges ? IBV_QP_MIN_RNR_TIMER : 0);
 
   if (from == IBV_QPS_RESET && to == IBV_QPS_INIT) return masks{identity, 0};
   if (from == IBV_QPS_INIT && to == IBV_QPS_INIT) return masks{0, identity};
   if (from == IBV_QPS_INIT && to == IBV_QPS_RTR)
     return masks{path | responder, IBV_QP_PKEY_INDEX | rights | alternate};
   if (from == IBV_QPS_RTR && to == IBV_QPS_RTS)
-    return masks{IBV_QP_SQ_PSN | requester, while_sending};
+    return masks{IBV_QP_SQ_PSN | timer | requester, while_sending};
   if (from == IBV_QPS_RTS && to == IBV_QPS_RTS) return masks{0, while_sending};
   return std::nullopt;
+}
+
+/// Linux drops the other half's bits from an XRC mask, and perftest relies on that.
+int bits_ignored_for(ibv_qp_type type) {
+  if (type == IBV_QPT_XRC_SEND) return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  if (type == IBV_QPT_XRC_RECV)
+    return IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY;
+  return 0;
 }
 
 std::string names_of(int mask) {
@@ -141,11 +152,33 @@ void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, int mask) {
   copy(IBV_QP_DEST_QPN, &ibv_qp_attr::dest_qp_num);
 }
 
+void trace_step(const ibv_qp& qp, const ibv_qp_attr& given, int mask) {
+  constexpr std::array<std::string_view, 7> states{"RESET", "INIT", "RTR", "RTS",
+                                                   "SQD",   "SQE",  "ERR"};
+  trace_fields fields{{"qpn", qp.qp_num}, {"state", states.at(qp.state)}};
+  const auto add = [&](int bit, std::string_view key, auto ibv_qp_attr::* field) {
+    if ((mask & bit) != 0) fields.emplace_back(key, given.*field);
+  };
+  add(IBV_QP_PORT, "port", &ibv_qp_attr::port_num);
+  add(IBV_QP_PKEY_INDEX, "pkey_index", &ibv_qp_attr::pkey_index);
+  add(IBV_QP_QKEY, "qkey", &ibv_qp_attr::qkey);
+  if ((mask & IBV_QP_PATH_MTU) != 0) fields.emplace_back("path_mtu", bytes_of(given.path_mtu));
+  if ((mask & IBV_QP_AV) != 0) add_route(fields, given.ah_attr);
+  add(IBV_QP_TIMEOUT, "timeout", &ibv_qp_attr::timeout);
+  add(IBV_QP_RETRY_CNT, "retry_cnt", &ibv_qp_attr::retry_cnt);
+  add(IBV_QP_RNR_RETRY, "rnr_retry", &ibv_qp_attr::rnr_retry);
+  add(IBV_QP_MIN_RNR_TIMER, "min_rnr_timer", &ibv_qp_attr::min_rnr_timer);
+  add(IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", &ibv_qp_attr::max_rd_atomic);
+  add(IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", &ibv_qp_attr::max_dest_rd_atomic);
+  trace("modify_qp", fields);
+}
+
 }  // namespace
 
 void enter_error_state(const node& owner, shared_qp& qp) {
   const bool is_news = qp.state.exchange(IBV_QPS_ERR) != IBV_QPS_ERR;
-  auto& queue = owner.at<shared_receive_queue>(qp.receive_queue);
+  if (is_xrc(qp.type)) return;
+  auto& queue = owner.at<shared_receive_queue>(qp.resources.receive_queue);
   if (queue.srq_handle != nullptr) {
     if (is_news)
       raise(owner, {.element = {.qp = qp.handle}, .event_type = IBV_EVENT_QP_LAST_WQE_REACHED});
@@ -154,7 +187,7 @@ void enter_error_state(const node& owner, shared_qp& qp) {
   while (queue.entries.size() != 0) {
     const ibv_wc flushed =
         failed_completion(queue.entries.pop().id, IBV_WC_WR_FLUSH_ERR, qp.number);
-    complete(owner, owner.at<shared_cq>(qp.receive_cq), {flushed, queue.slots_in_use, 1});
+    complete(owner, owner.at<shared_cq>(qp.resources.receive_cq), {flushed, queue.slots_in_use, 1});
   }
 }
 
@@ -167,6 +200,7 @@ void enter_error_state(queue_pair& qp) {
 
 int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   softnic::queue_pair& changing = softnic::queue_pair::of(qp);
+  attr_mask &= ~softnic::bits_ignored_for(qp->qp_type);
   const ibv_qp_state to =
       (attr_mask & IBV_QP_STATE) != 0 ? attr->qp_state : changing.shared->state.load();
   if (const int code = softnic::check_mask(changing, to, attr_mask)) return code;
@@ -181,5 +215,6 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     changing.shared->state = to;
   }
   qp->state = to;
+  softnic::trace_step(*qp, *attr, attr_mask);
   return 0;
 }

@@ -31,7 +31,7 @@ std::optional<pieces> locate_remote(const arrival& in, unsigned right) {
   } else if (length == 0) {
     return pieces();  // No key is checked for no bytes.
   } else if (const std::optional<iovec> piece =
-                 locate(in.peer.header(), in.target.pd, wanted, right)) {
+                 locate(in.peer.header(), in.resources->pd, wanted, right)) {
     return pieces(*piece);
   } else {
     broke("remote-access",
@@ -66,7 +66,7 @@ bool place(const arrival& in, const pieces& remote) {
 }
 
 shared_receive_queue& receive_queue_of(const arrival& in) {
-  return in.peer.at<shared_receive_queue>(in.target.receive_queue);
+  return in.peer.at<shared_receive_queue>(in.resources->receive_queue);
 }
 
 answer lacks_receive(const arrival& in) {
@@ -97,7 +97,7 @@ void consume_receive(const arrival& in, ibv_wc_status status) {
     work.sl = work.dlid_path_bits = 0;
   }
   const bool solicited = (request.flags & IBV_SEND_SOLICITED) != 0;
-  complete(in.peer, in.peer.at<shared_cq>(in.target.receive_cq), {work, queue.slots_in_use, 1},
+  complete(in.peer, in.peer.at<shared_cq>(in.resources->receive_cq), {work, queue.slots_in_use, 1},
            solicited);
   if (queue.entries.size() < queue.limit) {
     queue.limit = 0;
@@ -213,6 +213,10 @@ bool mtus_clash(const arrival& in) {
 }  // namespace
 
 answer respond(const arrival& in) {
+  if (in.resources == nullptr) {
+    broke("xrc-srq", "every XRC request names an SRQ in the domain of the peer's queue pair");
+    return reject(in, IBV_WC_REM_INV_REQ_ERR);
+  }
   if (mtus_clash(in)) {
     broke("path-mtu", "the two ends have different path MTUs");
     return reject(in, IBV_WC_REM_INV_REQ_ERR);

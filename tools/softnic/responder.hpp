@@ -12,6 +12,7 @@ struct arrival {
   const pieces& local;
   const node& peer;
   shared_qp& target;
+  const responder_resources* resources;  ///< Null if an XRC request names no SRQ of the target's.
   bool corrupted;
   bool vanishes;
 };

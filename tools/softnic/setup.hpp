@@ -18,6 +18,8 @@ namespace softnic {
 
 /// Words of the form `name=value`, with spaces between: `profile=bnxt seed=7 loss=2`.
 inline constexpr const char* setup_variable = "VERBENCH_SOFTNIC";
+/// A path may hold spaces, so it has a variable of its own.
+inline constexpr const char* trace_variable = "VERBENCH_SOFTNIC_TRACE";
 
 /// Counts are of the requests that one open device has carried out.
 struct setup {

@@ -7,9 +7,12 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
+#include <span>
 
 #include "profile.hpp"
 
@@ -20,6 +23,7 @@ inline constexpr std::uint32_t index_bits = 14;
 inline constexpr std::uint32_t max_queue_pairs = 1U << index_bits;
 inline constexpr std::uint32_t max_nodes = 1U << (24 - index_bits);
 inline constexpr std::uint32_t max_regions = 1U << 16;
+inline constexpr std::uint32_t max_xrc_srqs = 1U << 13;
 inline constexpr std::uint32_t max_segments = 4;
 inline constexpr std::uint32_t max_queue_depth = 32768;
 inline constexpr std::uint32_t max_message_bytes = 1U << 30;
@@ -77,6 +81,31 @@ struct ring {
   }
 };
 
+/// Entries keep their index while others come and go. A free one has `number` 0.
+template <class Entry, std::uint32_t Capacity>
+struct slot_table {
+  std::uint32_t end;        ///< Every slot from here on is free.
+  std::uint32_t first_gap;  ///< No slot before this is free.
+  std::array<Entry, Capacity> slots;
+
+  /// Every entry, and the gaps between them.
+  std::span<Entry> used() { return std::span(slots).first(end); }
+
+  /// The index of a slot for the caller to fill, unless all are taken.
+  std::optional<std::uint32_t> claim() {
+    while (first_gap < end && slots.at(first_gap).number != 0) ++first_gap;
+    if (first_gap == Capacity) return std::nullopt;
+    end = std::max(end, first_gap + 1);
+    return first_gap;
+  }
+
+  void release(std::uint32_t index) {
+    slots.at(index).number = 0;
+    first_gap = std::min(first_gap, index);
+    while (end != 0 && slots.at(end - 1).number == 0) --end;
+  }
+};
+
 /// How many slots of a queue are in use. Only polling a completion frees them.
 using slot_count = std::atomic<std::uint32_t>;
 
@@ -129,15 +158,34 @@ struct port_identity {
   std::array<gid_slot, 8> gids;
 };
 
+/// What serves a request that arrives: a queue pair's own, or with XRC those of an SRQ.
+struct responder_resources {
+  std::uint32_t pd;
+  offset receive_queue;  ///< 0 in an XRC queue pair.
+  offset receive_cq;
+};
+
+/// The device and inode of an XRC domain's file. One without a file has device 0, and a count.
+struct xrc_domain_id {
+  std::uint64_t device;
+  std::uint64_t inode;
+  friend bool operator==(const xrc_domain_id&, const xrc_domain_id&) = default;
+};
+
+struct shared_xrc_srq {
+  std::uint32_t number;
+  xrc_domain_id domain;
+  responder_resources resources;
+};
+
 struct shared_qp {
   std::atomic<std::uint32_t> number;  ///< 0 in a free entry.
   std::atomic<ibv_qp_state> state;
   std::atomic<bool> must_listen_first;  ///< iWARP's accepting side, until something arrives.
   ibv_qp* handle;
   ibv_qp_type type;
-  std::uint32_t pd;
-  offset receive_queue;
-  offset receive_cq;
+  responder_resources resources;
+  xrc_domain_id domain;  ///< Of an XRC_RECV queue pair.
   ibv_qp_attr attributes;
 };
 
@@ -170,6 +218,7 @@ struct node_header {
   port_counters counters;
   std::array<shared_qp, max_queue_pairs> queue_pairs;
   std::array<shared_region, max_regions> regions;
+  slot_table<shared_xrc_srq, max_xrc_srqs> xrc_srqs;
 };
 
 }  // namespace softnic

@@ -7,6 +7,8 @@
 #include "device.hpp"
 #include "memory.hpp"
 #include "rules.hpp"
+#include "trace.hpp"
+#include "xrc.hpp"
 
 namespace softnic {
 
@@ -56,6 +58,7 @@ int receive_queue::check(const ibv_recv_wr& request) const {
 
 int receive_queue::post(ibv_recv_wr* first, ibv_recv_wr** rejected) {
   const std::scoped_lock lock(producer_);
+  ++posts_;
   for (ibv_recv_wr* request = first; request != nullptr; request = request->next) {
     if (const int code = check(*request)) {
       *rejected = request;
@@ -64,15 +67,43 @@ int receive_queue::post(ibv_recv_wr* first, ibv_recv_wr** rejected) {
     receive_request entry{request->wr_id, {static_cast<std::uint32_t>(request->num_sge), {}}};
     std::copy_n(request->sg_list, request->num_sge, entry.segments.items.begin());
     ++slots_in_use_;
+    ++receives_;
     shared().entries.push(entry);
   }
   return 0;
+}
+
+void receive_queue::add_totals(trace_fields& to) const {
+  to.insert(to.end(), {{"recv_posts", posts_}, {"receives", receives_}});
 }
 
 void receive_queue::discard() {
   ring<receive_request>& entries = shared().entries;
   slots_in_use_ -= static_cast<std::uint32_t>(entries.size());
   entries.consumed = entries.produced.load();
+}
+
+std::unique_ptr<srq> make_srq(ibv_pd* pd, void* user_context, const ibv_srq_attr& limits) {
+  context& opened = context::of(pd->context);
+  if (!opened.nic().has_srq) return null_with(EOPNOTSUPP);
+  if (limits.max_wr == 0 || limits.max_wr > max_queue_depth || limits.max_sge > max_segments)
+    return null_with(EINVAL);
+  auto created = std::make_unique<srq>();
+  if (!created->queue.create(opened, *pd, limits.max_wr, limits.max_sge)) return null_with(ENOMEM);
+  created->context = pd->context;
+  created->srq_context = user_context;
+  created->pd = pd;
+  created->limits = limits;
+  created->queue.shared().srq_handle = created.get();
+  return created;
+}
+
+ibv_srq* hand_over(std::unique_ptr<srq> created) {
+  trace("create_srq", {{"max_wr", created->limits.max_wr}, {"xrc", created->domain != nullptr}});
+  ibv_srq* const handle = created.release();
+  ++protection_domain::of(handle->pd).users;
+  context::of(handle->context).add_event_source(handle);
+  return handle;
 }
 
 int post_srq_recv(ibv_srq* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
@@ -82,27 +113,10 @@ int post_srq_recv(ibv_srq* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
 }  // namespace softnic
 
 using softnic::context;
-using softnic::null_with;
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
-  context& opened = context::of(pd->context);
-  const ibv_srq_attr& limits = srq_init_attr->attr;
-  if (!opened.nic().has_srq) return null_with(EOPNOTSUPP);
-  if (limits.max_wr == 0 || limits.max_wr > softnic::max_queue_depth ||
-      limits.max_sge > softnic::max_segments) {
-    return null_with(EINVAL);
-  }
-  auto created = std::make_unique<softnic::srq>();
-  if (!created->queue.create(opened, *pd, limits.max_wr, limits.max_sge)) return null_with(ENOMEM);
-  created->context = pd->context;
-  created->srq_context = srq_init_attr->srq_context;
-  created->pd = pd;
-  created->limits = limits;
-  ibv_srq* const handle = created.release();
-  softnic::srq::of(handle).queue.shared().srq_handle = handle;
-  ++softnic::protection_domain::of(pd).users;
-  opened.add_event_source(handle);
-  return handle;
+  auto created = softnic::make_srq(pd, srq_init_attr->srq_context, srq_init_attr->attr);
+  return created ? softnic::hand_over(std::move(created)) : nullptr;
 }
 
 int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
@@ -124,6 +138,10 @@ int ibv_destroy_srq(ibv_srq* srq) {
     return softnic::broke("destroy-order", "a shared receive queue still has queue pairs", EBUSY);
   if (const int code = context::of(srq->context).remove_event_source(srq, srq->events_completed))
     return code;
+  if (closing.domain != nullptr) softnic::leave_xrc_domain(closing);
+  softnic::trace_fields totals;
+  closing.queue.add_totals(totals);
+  context::of(srq->context).trace_totals("srq_totals", totals);
   --softnic::protection_domain::of(srq->pd).users;
   delete &closing;
   return 0;

@@ -5,13 +5,16 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 
 #include "node.hpp"
+#include "trace.hpp"
 
 namespace softnic {
 
 struct context;
+struct xrc_domain;
 
 class receive_queue {
  public:
@@ -28,6 +31,8 @@ class receive_queue {
 
   int post(ibv_recv_wr* first, ibv_recv_wr** rejected);
 
+  void add_totals(trace_fields& to) const;
+
   /// Forgets what is posted. The caller holds the node's lock.
   void discard();
 
@@ -40,15 +45,26 @@ class receive_queue {
   std::uint32_t depth_ = 0;
   std::uint32_t segments_ = 0;
   slot_count slots_in_use_{0};
-  std::mutex producer_;
+  std::mutex producer_;  ///< Guards the rest.
+  std::uint64_t posts_ = 0;
+  std::uint64_t receives_ = 0;
 };
 
 struct srq : ibv_srq {
   receive_queue queue;
   ibv_srq_attr limits{};
   std::atomic<int> users{0};
+  xrc_domain* domain = nullptr;  ///< Null unless it is for XRC, as are the next two.
+  ibv_cq* cq = nullptr;
+  std::uint32_t number = 0;
+
   static srq& of(ibv_srq* base) { return *static_cast<srq*>(base); }
 };
+
+/// An SRQ with no users yet, or null with errno.
+std::unique_ptr<srq> make_srq(ibv_pd* pd, void* user_context, const ibv_srq_attr& limits);
+/// Gives a finished SRQ to the application.
+ibv_srq* hand_over(std::unique_ptr<srq> created);
 
 int post_srq_recv(ibv_srq* base, ibv_recv_wr* first, ibv_recv_wr** rejected);
 

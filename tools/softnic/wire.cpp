@@ -21,7 +21,7 @@ std::optional<pieces> locate_local(const queue_pair& qp, const send_request& req
   }
   const unsigned access = request.fetches() ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0;
   const auto find = [&](const ibv_sge& segment, unsigned rights) {
-    return locate(qp.home().header(), qp.shared->pd, segment, rights);
+    return locate(qp.home().header(), qp.shared->resources.pd, segment, rights);
   };
   for (const ibv_sge& segment : std::span(request.segments.items).first(request.segments.count)) {
     const std::optional<iovec> piece = find(segment, access);
@@ -84,7 +84,9 @@ bool is_listening(const queue_pair& qp, const send_request& request, const node_
   const ibv_qp_attr& mine = qp.shared->attributes;
   const ibv_qp_attr& theirs = target.attributes;
   const port_identity& port = qp.opened->model->identity;
-  if (!peer.port_active || target.type != qp.qp_base.qp_type) return false;
+  const ibv_qp_type type = qp.qp_base.qp_type;
+  if (!peer.port_active || target.type != (type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type))
+    return false;
   if (target.state == IBV_QPS_INIT)
     broke("peer-not-ready", "a request was sent before the peer reached RTR");
   if (target.state != IBV_QPS_RTR && target.state != IBV_QPS_RTS) return false;
@@ -126,6 +128,9 @@ answer cross(queue_pair& qp, const send_request& request, const pieces& memory) 
                   .local = memory,
                   .peer = *peer,
                   .target = target,
+                  .resources = target.type == IBV_QPT_XRC_RECV
+                                   ? find_xrc_srq(*peer, target.domain, request.remote_srqn)
+                                   : &target.resources,
                   .corrupted = done + 1 == faults.corrupt_request,
                   .vanishes = request.is_write() && faults.drop_writes_after &&
                               done >= *faults.drop_writes_after});

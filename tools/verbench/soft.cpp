@@ -1,6 +1,9 @@
 // verbench soft: runs a command with the embedded device in place of the host's.
 
+#include <fcntl.h>
+
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -8,6 +11,7 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+#include <verbench/system.hpp>
 
 #include "common/command_line.hpp"
 #include "common/output.hpp"
@@ -32,6 +36,18 @@ std::string help(std::span<const flag> table) {
         fmt::format("  {:<28}{}\n", fmt::format("{}={}", fault.name, fault.argument), fault.effect);
   }
   return text;
+}
+
+/// Names a file for the device to write. The device could not report a bad path, so it is tried
+/// here.
+void pass_file(const use& given, const char* variable, int open_flags) {
+  const std::string path(given.value);
+  const detail::descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | open_flags, 0666));
+  if (!file) {
+    const std::string reason = detail::describe_errno(errno);
+    detail::refuse(fmt::format("{}: cannot write '{}': {}", given.flag, path, reason));
+  }
+  ::setenv(variable, std::filesystem::absolute(path).c_str(), 1);
 }
 
 }  // namespace
@@ -60,6 +76,8 @@ int soft(std::span<char*> arguments) {
       {0, "sysfs", "FILE=TEXT",
        "Show a file in the device's sysfs folder, such as device/numa_node=1",
        [&](const use& given) { add(given, fmt::format("sysfs={}", given.value)); }},
+      {0, "trace", "FILE", "Append a line to FILE for each thing that the device is asked to do",
+       [](const use& given) { pass_file(given, softnic::trace_variable, O_APPEND); }},
       {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
   };
   const std::size_t command_words = parse(arguments, table, operands::end_the_flags).size();
