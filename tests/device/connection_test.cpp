@@ -38,8 +38,8 @@ TEST_CASE("qp-value, path-mtu, read-depth and route: values that do not fit") {
     spoil(values);
     CHECK_BREAKS(rule, s.a.move_to(state, values) == EINVAL);
   };
-  check("qp-value", "", IBV_QPS_INIT, [](auto& v) { v.port_num = 2; });
-  check("qp-value", "", IBV_QPS_INIT, [](auto& v) { v.pkey_index = 1; });
+  check("qp-value", "", IBV_QPS_INIT, [](auto& v) { v.port_num = 4; });
+  check("qp-value", "", IBV_QPS_INIT, [](auto& v) { v.pkey_index = 2; });
   check("qp-value", "", IBV_QPS_RTR, [](auto& v) { v.rq_psn = 1 << 24; });
   check("qp-value", "", IBV_QPS_RTR, [](auto& v) { v.min_rnr_timer = 32; });
   check("qp-value", "", IBV_QPS_RTS, [](auto& v) { v.retry_cnt = 8; });

@@ -18,9 +18,9 @@
 namespace rig {
 namespace {
 
-port open_port(const std::string& setup) {
-  use_device(setup);
-  return active_ports("", {}).front();
+port open_port(const shape& wanted) {
+  use_device(wanted.setup);
+  return active_ports("", wanted.port_number).front();
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ std::vector<std::string> trace_file::operator[](const std::string& event) const 
 }
 
 end::end(const shape& wanted)
-    : device(open_port(wanted.setup)),
+    : device(open_port(wanted)),
       pd(own(ibv_alloc_pd(device.context.get()), "allocate a PD")),
       memory(pd.get(), memory_bytes, wanted.rights),
       channel(own(ibv_create_comp_channel(pd->context), "create a channel")),
@@ -80,7 +80,7 @@ end::end(const shape& wanted)
 
 ibv_qp_attr end::attributes() const {
   ibv_qp_attr values{};
-  values.port_num = values.ah_attr.port_num = 1;
+  values.port_num = values.ah_attr.port_num = device.number;
   values.qkey = datagram_qkey;
   values.qp_access_flags = all_rights;
   values.path_mtu = IBV_MTU_1024;
@@ -89,7 +89,7 @@ ibv_qp_attr end::attributes() const {
   if (device.ethernet()) {
     values.ah_attr.is_global = 1;
     values.ah_attr.grh.sgid_index = 5;
-    ibv_query_gid(peer->pd->context, 1, 5, &values.ah_attr.grh.dgid);
+    ibv_query_gid(peer->pd->context, peer->device.number, 5, &values.ah_attr.grh.dgid);
   }
   values.max_rd_atomic = values.max_dest_rd_atomic = 4;
   values.min_rnr_timer = 1;

@@ -72,6 +72,7 @@ struct shape {
   int cq_entries = 16;
   std::uint64_t extended_operations = 0;
   unsigned rights = all_rights;
+  std::uint8_t port_number = 1;
 };
 
 /// A request with its one segment.
@@ -117,7 +118,8 @@ struct end {
 struct strangers {
   end a;
   end b;
-  explicit strangers(const shape& wanted = {}) : a(wanted), b(wanted) {
+  explicit strangers(const shape& wanted = {}) : strangers(wanted, wanted) {}
+  strangers(const shape& for_a, const shape& for_b) : a(for_a), b(for_b) {
     a.peer = &b;
     b.peer = &a;
   }

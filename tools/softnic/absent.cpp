@@ -20,8 +20,6 @@ std::nullptr_t null_pointer() { return softnic::null_with(EOPNOTSUPP); }
 }  // namespace
 
 // NOLINTBEGIN(readability-named-parameter)
-int ibv_attach_mcast(ibv_qp*, const ibv_gid*, uint16_t) { return EOPNOTSUPP; }
-int ibv_detach_mcast(ibv_qp*, const ibv_gid*, uint16_t) { return EOPNOTSUPP; }
 int ibv_resize_cq(ibv_cq*, int) { return EOPNOTSUPP; }
 int ibv_query_ece(ibv_qp*, ibv_ece*) { return EOPNOTSUPP; }
 int ibv_set_ece(ibv_qp*, ibv_ece*) { return EOPNOTSUPP; }
@@ -31,9 +29,6 @@ ibv_pd* ibv_import_pd(ibv_context*, uint32_t) { return null_pointer(); }
 ibv_mr* ibv_import_mr(ibv_pd*, uint32_t) { return null_pointer(); }
 ibv_dm* ibv_import_dm(ibv_context*, uint32_t) { return null_pointer(); }
 
-int rdma_join_multicast(rdma_cm_id*, sockaddr*, void*) { return minus_one(); }
-int rdma_join_multicast_ex(rdma_cm_id*, rdma_cm_join_mc_attr_ex*, void*) { return minus_one(); }
-int rdma_leave_multicast(rdma_cm_id*, sockaddr*) { return minus_one(); }
 int rdma_create_ep(rdma_cm_id**, rdma_addrinfo*, ibv_pd*, ibv_qp_init_attr*) { return minus_one(); }
 int rdma_get_request(rdma_cm_id*, rdma_cm_id**) { return minus_one(); }
 int rdma_set_local_ece(rdma_cm_id*, ibv_ece*) { return minus_one(); }

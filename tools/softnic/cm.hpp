@@ -15,6 +15,7 @@
 #include <verbench/verbs/address.hpp>
 
 #include "device.hpp"
+#include "multicast.hpp"
 
 namespace softnic::cm {
 
@@ -27,8 +28,7 @@ struct handshake {
   kind what = kind::request;
   socket_address source;
   socket_address destination;
-  adapter cabling;
-  std::uint16_t lid = 0;
+  port_identity port{};
   ibv_mtu mtu = IBV_MTU_4096;
   std::uint32_t qp_number = 0;
   std::uint32_t psn = 0;
@@ -76,6 +76,8 @@ struct identifier : rdma_cm_id {
   handshake mine;
   handshake theirs;
   ibv_sa_path_rec path{};
+  /// By the address that was joined. Null for a member that only sends.
+  std::map<gid_bytes, std::unique_ptr<membership>> groups;
 
   static identifier& of(rdma_cm_id* base) { return *static_cast<identifier*>(base); }
   [[nodiscard]] cm::channel& events() const { return *static_cast<cm::channel*>(channel); }
@@ -116,8 +118,9 @@ void unwatch(const identifier& id, const descriptor& socket);
 
 // cm_address.cpp
 std::string port_name(rdma_port_space space, std::uint16_t port);
-/// Gives the id the device that owns this host's addresses. False if there is none.
-bool attach_device(identifier& id);
+/// Gives the id the device that owns this host's addresses, and the port that has `local`, or else
+/// the first. False if there is no device.
+bool attach_device(identifier& id, const socket_address& local);
 void set_addresses(identifier& id, socket_address source, socket_address destination);
 
 // cm_connect.cpp

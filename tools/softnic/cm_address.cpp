@@ -4,9 +4,11 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "cm.hpp"
+#include "port.hpp"
 #include "rules.hpp"
 
 namespace softnic::cm {
@@ -42,6 +44,14 @@ int claim_port(identifier& id, socket_address address) {
   return 0;
 }
 
+/// Where traffic to `destination` comes from, if the program leaves that open.
+socket_address default_source(const socket_address& destination) {
+  if (!is_multicast(destination.ip())) return {destination.ip(), 0};
+  return {destination.family() == AF_INET ? ipv4_address_of(1)
+                                          : std::bit_cast<gid_bytes>(in6addr_loopback),
+          0};
+}
+
 /// Owns the address that its `rdma_addrinfo` points to.
 struct lookup : rdma_addrinfo {
   socket_address found;
@@ -62,7 +72,7 @@ ibv_pd* registry::default_domain(device* of) {
   return pd;
 }
 
-bool attach_device(identifier& id) {
+bool attach_device(identifier& id, const socket_address& local) {
   std::vector<device*> active = current_devices();
   std::erase_if(active, [](const device* each) { return !each->cabling.active; });
   std::ranges::sort(active, {}, [](const device* each) {
@@ -72,8 +82,10 @@ bool attach_device(identifier& id) {
   if (id.pd == nullptr) return false;
   id.verbs = id.pd->context;
   id.port_num = 1;
-  id.mine.cabling = id.model().cabling;
-  id.mine.lid = id.model().identity.lid;
+  for (std::uint8_t port = 2; id.model().has_port(port); ++port) {
+    if (local.ip() == ipv4_address_of(port)) id.port_num = port;
+  }
+  id.mine.port = id.model().port(id.port_num);
   id.mine.mtu = active_mtu(id.model());
   id.mine.psn = std::random_device{}() & 0xffffff;
   return true;
@@ -96,7 +108,7 @@ int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   const cm::socket_address address(*addr);
   if (!cm::is_wildcard(address)) {
     if (!cm::is_local(address)) return cm::fail_with(EADDRNOTAVAIL);
-    if (!cm::attach_device(binding)) return cm::fail_with(ENODEV);
+    if (!cm::attach_device(binding, address)) return cm::fail_with(ENODEV);
   }
   return cm::claim_port(binding, address);
 }
@@ -106,14 +118,19 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
   cm::identifier& resolving = cm::identifier::of(id);
   if (resolving.state != cm::stage::idle) return cm::fail_with(EINVAL);
   const cm::socket_address destination(*dst_addr);
-  if (!cm::is_local(destination) || !cm::attach_device(resolving)) {
+  cm::socket_address source = cm::default_source(destination);
+  if (resolving.port) {
+    source = cm::socket_address(id->route.addr.src_addr);
+  } else if (src_addr != nullptr && src_addr->sa_family != AF_UNSPEC) {
+    source = cm::socket_address(*src_addr);
+    if (source.family() != destination.family()) return cm::fail_with(EINVAL);
+    if (!cm::is_local(source)) return cm::fail_with(EADDRNOTAVAIL);
+  }
+  const bool has_route = softnic::is_multicast(destination.ip()) || cm::is_local(destination);
+  if (!has_route || !cm::attach_device(resolving, source)) {
     cm::post_event(resolving, RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
     return 0;
   }
-  const bool has_source = src_addr != nullptr && src_addr->sa_family != AF_UNSPEC;
-  cm::socket_address source =
-      has_source ? cm::socket_address(*src_addr) : cm::socket_address(destination.ip(), 0);
-  if (resolving.port) source = cm::socket_address(id->route.addr.src_addr);
   cm::set_addresses(resolving, source, destination);
   resolving.state = cm::stage::resolved;
   cm::post_event(resolving, RDMA_CM_EVENT_ADDR_RESOLVED);

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cm.hpp"
+#include "port.hpp"
 #include "rules.hpp"
 #include "trace.hpp"
 
@@ -117,9 +118,7 @@ void on_caller(identifier& listener) {
 }
 
 void on_request(identifier& id) {
-  const adapter& caller = id.theirs.cabling;
-  if (!attach_device(id) || caller.kind != id.mine.cabling.kind ||
-      caller.fabric != id.mine.cabling.fabric) {
+  if (!attach_device(id, id.theirs.destination) || !share_a_fabric(id.mine.port, id.theirs.port)) {
     return registry::get().destroy_id(id);
   }
   set_addresses(id, id.theirs.destination, id.theirs.source);

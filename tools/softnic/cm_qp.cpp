@@ -18,7 +18,7 @@ ibv_qp_attr attributes_of(const identifier& id) {
   const handshake& theirs = id.theirs;
   const bool has_own_terms = mine.qp_number != 0;
   ibv_qp_attr attributes{};
-  attributes.port_num = 1;
+  attributes.port_num = id.port_num;
   attributes.qkey = RDMA_UDP_QKEY;
   attributes.qp_access_flags = every_remote_right;
   attributes.ah_attr = route_to_peer(id);
@@ -79,15 +79,14 @@ int adopt(rdma_cm_id* id, ibv_qp* qp) {
 
 ibv_ah_attr route_to_peer(const identifier& id) {
   ibv_ah_attr route{};
-  route.port_num = 1;
-  route.dlid = id.theirs.lid;
-  if (id.mine.cabling.kind == network::roce) {
+  route.port_num = id.port_num;
+  route.dlid = id.theirs.port.lid;
+  if (id.mine.port.kind == network::roce) {
     route.is_global = 1;
     route.grh.hop_limit = 64;
     route.grh.traffic_class = id.is_passive ? id.theirs.tos : id.mine.tos;
     route.grh.sgid_index = roce_v2_index(id.mine.destination.family() == AF_INET);
-    std::ranges::copy(id.model().identity.gids.at(route.grh.sgid_index).address,
-                      route.grh.dgid.raw);
+    std::ranges::copy(id.theirs.port.gids.at(route.grh.sgid_index).address, route.grh.dgid.raw);
   }
   return route;
 }

@@ -127,7 +127,9 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel,
                       int comp_vector) {
   softnic::context& opened = context::of(context);
-  if (cqe < 1 || cqe > opened.nic().max_cqe || comp_vector != 0) return softnic::null_with(EINVAL);
+  if (cqe < 1 || cqe > opened.nic().max_cqe) return softnic::null_with(EINVAL);
+  if (comp_vector < 0 || comp_vector >= context->num_comp_vectors)
+    return softnic::null_with(softnic::broke("cq-vector", "comp_vector is below num_comp_vectors"));
   auto cq = std::make_unique<completion_queue>();
   cq->where = opened.self->allocate(softnic::shared_bytes(cqe));
   if (cq->where == 0) return softnic::null_with(ENOMEM);

@@ -13,6 +13,7 @@
 #include <string>
 
 #include "cq.hpp"
+#include "limits.hpp"
 #include "null.hpp"
 #include "port.hpp"
 #include "qp.hpp"
@@ -42,7 +43,7 @@ device make_device(const setup& config, std::uint16_t index) {
   made.config = config;
   made.cabling = config.nic->adapters[index];
   made.index = index;
-  made.identity = identity_of(made.cabling, index);
+  made.ports = ports_of(made.cabling, index);
   made.node_type = made.iwarp() ? IBV_NODE_RNIC : IBV_NODE_CA;
   made.transport_type = made.iwarp() ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
   const std::string name = "soft" + std::to_string(index);
@@ -55,6 +56,7 @@ device make_device(const setup& config, std::uint16_t index) {
 void install_operations(context& opened) {
   opened.sz = sizeof(verbs_context);
   opened.query_port = query_port;
+  opened.query_device_ex = query_device;
   opened.create_qp_ex = create_qp;
   opened.open_xrcd = open_xrc_domain;
   opened.close_xrcd = close_xrc_domain;
@@ -115,8 +117,7 @@ std::uint32_t context::draw(std::uint32_t bound) {
   return std::uniform_int_distribution<std::uint32_t>(0, bound - 1)(random);
 }
 
-std::shared_ptr<node> context::node_of(std::uint32_t qp_number) {
-  const std::uint32_t number = qp_number >> index_bits;
+std::shared_ptr<node> context::find_node(std::uint32_t number) {
   if (number == self->number()) return self;
   const std::scoped_lock lock(mutex);
   std::shared_ptr<node>& peer = peers[number];
@@ -153,13 +154,15 @@ ibv_context* ibv_open_device(ibv_device* device) {
   opened->base().device = device;
   opened->base().cmd_fd = -1;
   opened->base().async_fd = opened->events.read_end.get();
-  opened->base().num_comp_vectors = 1;
+  opened->base().num_comp_vectors = 4;
   softnic::install_operations(*opened);
 
   softnic::node_header& shared = opened->self->header();
   shared.event_fd = opened->events.write_end.get();
-  shared.port = opened->model->identity;
-  shared.port_active = opened->model->cabling.active;
+  for (std::uint32_t number = 1; opened->model->has_port(number); ++number) {
+    shared.port(number).identity = opened->model->port(number);
+    shared.port(number).active = opened->model->cabling.active;
+  }
   shared.has_atomics = opened->nic().has_atomics;
   shared.places_last_byte_last = opened->nic().places_last_byte_last;
 
@@ -173,7 +176,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 
 int ibv_close_device(ibv_context* context) {
   const std::unique_ptr<softnic::context> closing(&context::of(context));
-  closing->self->header().port_active = false;
+  for (softnic::shared_port& port : closing->self->header().ports) port.active = false;
   softnic::registry& known = softnic::registry::get();
   const std::scoped_lock lock(known.mutex);
   known.contexts.erase(closing.get());

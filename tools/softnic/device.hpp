@@ -12,6 +12,7 @@
 #include <set>
 #include <vector>
 
+#include "audience.hpp"
 #include "engine.hpp"
 #include "node.hpp"
 #include "setup.hpp"
@@ -23,9 +24,15 @@ struct device : ibv_device {
   setup config;
   adapter cabling;
   std::uint16_t index = 0;
-  port_identity identity{};
+  std::vector<port_identity> ports;
 
   [[nodiscard]] const profile& nic() const { return *config.nic; }
+  [[nodiscard]] bool has_port(std::uint32_t number) const {
+    return number >= 1 && number <= ports.size();
+  }
+  [[nodiscard]] const port_identity& port(std::uint32_t number) const {
+    return ports.at(number - 1);
+  }
   [[nodiscard]] bool iwarp() const { return cabling.kind == network::iwarp; }
 };
 
@@ -49,6 +56,7 @@ struct context : verbs_context {
   const device* model = nullptr;
   std::shared_ptr<node> self;
   record_pipe events;
+  softnic::audience audience;
   std::atomic<std::uint64_t> requests_done{0};  ///< What faults count.
 
   std::mutex mutex;  ///< Guards the rest.
@@ -70,8 +78,8 @@ struct context : verbs_context {
   /// From 0 up to `bound`, exclusive.
   std::uint32_t draw(std::uint32_t bound);
 
-  /// The live node that holds this queue pair, or null.
-  std::shared_ptr<node> node_of(std::uint32_t qp_number);
+  /// The live node with this number, or null.
+  std::shared_ptr<node> find_node(std::uint32_t number);
 
   /// An object's events are dropped once it is destroyed. That fails while it has events that
   /// were read and not acknowledged, where libibverbs would wait for ever.

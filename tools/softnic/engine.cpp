@@ -48,7 +48,7 @@ void retire_oldest(queue_pair& qp, ibv_wc_status status) {
 
 void wait_for_acknowledgement(queue_pair& qp, send_request& request) {
   const ibv_qp_attr& attributes = qp.shared->attributes;
-  ++qp.home().header().counters.ack_timeouts;
+  ++qp.port().counters.ack_timeouts;
   ++request.unanswered_tries;
   qp.resume_at = attributes.timeout == 0
                      ? steady::time_point::max()

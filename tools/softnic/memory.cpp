@@ -42,11 +42,12 @@ int check_registration(const context& opened, const iovec& pages, std::size_t le
   if ((access & changes_memory) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
     return broke("local-write", "REMOTE_WRITE and REMOTE_ATOMIC need LOCAL_WRITE too");
   }
-  if ((access & IBV_ACCESS_ON_DEMAND) != 0) return EOPNOTSUPP;
+  const bool on_demand = (access & IBV_ACCESS_ON_DEMAND) != 0;
+  if (on_demand && !opened.nic().has_on_demand_paging) return EOPNOTSUPP;
   if (length == 0) return EINVAL;
-  if (::msync(pages.iov_base, pages.iov_len, MS_ASYNC) != 0) return EFAULT;
+  if (!on_demand && ::msync(pages.iov_base, pages.iov_len, MS_ASYNC) != 0) return EFAULT;
   if (length > opened.model->config.max_registration.value_or(length)) return ENOMEM;
-  return opened.nic().counts_memlock && !may_pin(pages.iov_len) ? ENOMEM : 0;
+  return !on_demand && opened.nic().counts_memlock && !may_pin(pages.iov_len) ? ENOMEM : 0;
 }
 
 iovec pages_of(void* address, std::size_t length) {
@@ -116,13 +117,14 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64
   const std::uint32_t key = softnic::publish(
       opened, {0, pd->handle, access, reinterpret_cast<std::uintptr_t>(addr), length, iova});
   if (key == 0) return null_with(ENOMEM);
-  softnic::pinned_by_process += pages.iov_len;
+  const std::size_t pinned = (access & IBV_ACCESS_ON_DEMAND) != 0 ? 0 : pages.iov_len;
+  softnic::pinned_by_process += pinned;
   ++protection_domain::of(pd).users;
   softnic::trace(
       "reg_mr",
       {{"addr", reinterpret_cast<std::uintptr_t>(addr)}, {"length", length}, {"access", access}});
   void* const shown = opened.nic().moves_nothing ? nullptr : addr;  // As in ibv_alloc_null_mr.
-  return new softnic::region{{pd->context, pd, shown, length, key, key, key}, pages.iov_len};
+  return new softnic::region{{pd->context, pd, shown, length, key, key, key}, pinned};
 }
 
 ibv_mr*(ibv_reg_mr_iova)(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,
@@ -148,7 +150,7 @@ int ibv_dereg_mr(ibv_mr* mr) {
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
   const context& opened = context::of(pd->context);
   if (opened.model->iwarp()) return null_with(EOPNOTSUPP);
-  if (const int code = softnic::check_route(opened.model->identity, *attr)) return null_with(code);
+  if (const int code = softnic::check_route(*opened.model, *attr)) return null_with(code);
   ++protection_domain::of(pd).users;
   softnic::trace_fields fields{{"port", attr->port_num}};
   softnic::add_route(fields, *attr);
@@ -176,7 +178,9 @@ int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc,
   ah_attr->is_global = 1;
   ah_attr->grh.hop_limit = 0xff;
   ah_attr->grh.dgid = grh->sgid;
-  const softnic::port_identity& own = context::of(context).model->identity;
+  const softnic::device& model = *context::of(context).model;
+  if (!model.has_port(port_num)) return -1;
+  const softnic::port_identity& own = model.port(port_num);
   for (std::uint32_t index = own.gid_count; index-- != 0;) {  // RoCE v2 comes after v1.
     ah_attr->grh.sgid_index = static_cast<std::uint8_t>(index);
     if (std::memcmp(own.gids.at(index).address.data(), grh->dgid.raw, sizeof grh->dgid) == 0)

@@ -9,7 +9,6 @@
 #include <string_view>
 
 #include <verbench/verbs/address.hpp>
-#include <verbench/version.hpp>
 
 #include "device.hpp"
 #include "rules.hpp"
@@ -18,28 +17,21 @@ namespace softnic {
 namespace {
 
 using verbench::detail::is_ipv4;
-using address = std::array<std::uint8_t, 16>;
 
 std::uint64_t guid_of(std::uint16_t device_index) { return 0x0200'0000'0000'0001U + device_index; }
 
-address destination_of(const ibv_ah_attr& route) {
-  address destination{};
-  std::memcpy(destination.data(), route.grh.dgid.raw, destination.size());
-  return destination;
-}
-
 const gid_slot* gid_at(ibv_context* base, std::uint32_t port, std::uint32_t index) {
-  const port_identity& identity = context::of(base).model->identity;
-  return port == 1 && index < identity.gid_count ? &identity.gids.at(index) : nullptr;
+  const device& model = *context::of(base).model;
+  if (!model.has_port(port) || index >= model.port(port).gid_count) return nullptr;
+  return &model.port(port).gids.at(index);
 }
 
-}  // namespace
-
-port_identity identity_of(const adapter& cabling, std::uint16_t device_index) {
-  const auto last = static_cast<std::uint8_t>(device_index + 1);
-  const address link_local{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, last};
-  const address ipv4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1};
-  const address ipv6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+port_identity identity_of(const adapter& cabling, std::uint16_t device_index, std::uint8_t port) {
+  constexpr int lids_per_port = 16;
+  const auto last = static_cast<std::uint8_t>(((port - 1) * lids_per_port) + device_index + 1);
+  const gid_bytes link_local{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, last};
+  const gid_bytes ipv4 = ipv4_address_of(port);
+  const gid_bytes ipv6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, port};
   constexpr ibv_gid_type v1 = IBV_GID_TYPE_ROCE_V1;
   constexpr ibv_gid_type v2 = IBV_GID_TYPE_ROCE_V2;
   switch (cabling.kind) {
@@ -64,6 +56,15 @@ port_identity identity_of(const adapter& cabling, std::uint16_t device_index) {
             {ipv6, v2}}}};
 }
 
+}  // namespace
+
+std::vector<port_identity> ports_of(const adapter& cabling, std::uint16_t device_index) {
+  std::vector<port_identity> ports;
+  for (std::uint8_t number = 1; number <= cabling.ports; ++number)
+    ports.push_back(identity_of(cabling, device_index, number));
+  return ports;
+}
+
 ibv_mtu active_mtu(const device& of) {
   ibv_mtu mtu = IBV_MTU_256;
   while (bytes_of(mtu) < of.nic().mtu) mtu = static_cast<ibv_mtu>(mtu + 1);
@@ -72,10 +73,10 @@ ibv_mtu active_mtu(const device& of) {
 
 int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes,
                std::size_t size) {
-  if (number != 1) return EINVAL;
   const context& opened = context::of(base);
-  const port_identity& identity = opened.model->identity;
-  const bool active = opened.self->header().port_active;
+  if (!opened.model->has_port(number)) return EINVAL;
+  const port_identity& identity = opened.model->port(number);
+  const bool active = opened.self->header().port(number).active;
   ibv_port_attr port{};
   port.state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   port.phys_state = active ? 5 : 3;  // LinkUp, Disabled
@@ -83,7 +84,7 @@ int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes
   port.active_mtu = active_mtu(*opened.model);
   port.gid_tbl_len = static_cast<int>(identity.gid_count);
   port.max_msg_sz = max_message_bytes;
-  port.pkey_tbl_len = 1;
+  port.pkey_tbl_len = partition_keys.size();
   port.lid = identity.lid;
   port.max_vl_num = 1;
   port.active_width = 2;   // 4 lanes
@@ -95,8 +96,10 @@ int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes
   return 0;
 }
 
-int check_route(const port_identity& from, const ibv_ah_attr& route) {
-  if (route.port_num != 1) return broke("route", "the address names a port that the device lacks");
+int check_route(const device& model, const ibv_ah_attr& route) {
+  if (!model.has_port(route.port_num))
+    return broke("route", "the address names a port that the device lacks");
+  const port_identity& from = model.port(route.port_num);
   if (from.kind == network::infiniband && route.dlid == 0)
     return broke("route", "InfiniBand needs a destination LID");
   if (route.is_global == 0) {
@@ -104,23 +107,23 @@ int check_route(const port_identity& from, const ibv_ah_attr& route) {
                                             : broke("route", "Ethernet needs is_global and a GID");
   }
   const std::uint8_t index = route.grh.sgid_index;
-  if (index >= from.gid_count || from.gids.at(index).address == address{}) {
+  if (index >= from.gid_count || from.gids.at(index).address == gid_bytes{}) {
     return broke("route", "sgid_index " + std::to_string(index) + " is an empty GID entry");
   }
-  if (is_ipv4(from.gids.at(index).address) != is_ipv4(destination_of(route))) {
+  if (is_ipv4(from.gids.at(index).address) != is_ipv4(bytes_of(route.grh.dgid))) {
     return broke("route", "the source and destination GIDs are of different address families");
   }
   return 0;
 }
 
 bool reaches(const port_identity& from, const ibv_ah_attr& route, const port_identity& to) {
-  if (from.kind != to.kind || from.fabric != to.fabric) return false;
+  if (!share_a_fabric(from, to)) return false;
   if (from.kind == network::iwarp) return true;
   if (from.kind == network::infiniband && route.dlid != to.lid) return false;
   if (route.is_global == 0) return true;
-  const gid_slot wanted{destination_of(route), from.gids.at(route.grh.sgid_index).type};
+  const gid_slot wanted{bytes_of(route.grh.dgid), from.gids.at(route.grh.sgid_index).type};
   const auto gids = std::span(to.gids).first(to.gid_count);
-  return wanted.address != address{} && std::ranges::find(gids, wanted) != gids.end();
+  return wanted.address != gid_bytes{} && std::ranges::find(gids, wanted) != gids.end();
 }
 
 }  // namespace softnic
@@ -129,38 +132,6 @@ using softnic::context;
 
 __be64 ibv_get_device_guid(ibv_device* device) {
   return htobe64(softnic::guid_of(static_cast<softnic::device*>(device)->index));
-}
-
-int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
-  const softnic::profile& nic = context::of(context).nic();
-  ibv_device_attr& limits = *device_attr = {};
-  verbench::version.copy(limits.fw_ver, sizeof limits.fw_ver - 1);
-  limits.node_guid = limits.sys_image_guid = ibv_get_device_guid(context->device);
-  limits.max_mr_size = ~std::uint64_t{0};
-  limits.page_size_cap = ~std::uint64_t{0xfff};
-  limits.vendor_id = nic.vendor_id;
-  limits.vendor_part_id = nic.part_id;
-  limits.device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN;
-  if (nic.has_xrc) limits.device_cap_flags |= IBV_DEVICE_XRC;
-  limits.max_qp = softnic::max_queue_pairs;
-  limits.max_qp_wr = softnic::max_queue_depth;
-  limits.max_sge = softnic::max_segments;
-  limits.max_sge_rd = nic.read_segments;
-  limits.max_cq = limits.max_pd = limits.max_ah = 1 << 16;
-  limits.max_cqe = nic.max_cqe;
-  limits.max_mr = softnic::max_regions;
-  limits.max_qp_rd_atom = nic.responder_reads;
-  limits.max_qp_init_rd_atom = nic.initiator_reads;
-  limits.max_res_rd_atom = limits.max_qp * nic.responder_reads;
-  limits.atomic_cap = nic.has_atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE;
-  if (nic.has_srq) {
-    limits.max_srq = 1 << 16;
-    limits.max_srq_wr = softnic::max_queue_depth;
-    limits.max_srq_sge = softnic::max_segments;
-  }
-  limits.max_pkeys = 1;
-  limits.phys_port_cnt = 1;
-  return 0;
 }
 
 int(ibv_query_port)(ibv_context* context, std::uint8_t port_num, _compat_ibv_port_attr* port_attr) {
@@ -179,8 +150,9 @@ int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_
                       ibv_gid_entry* entry, std::uint32_t flags, std::size_t entry_size) {
   const auto* slot = softnic::gid_at(context, port_num, gid_index);
   if (slot == nullptr || flags != 0 || entry_size < sizeof *entry) return EINVAL;
-  if (slot->address == softnic::address{}) return ENODATA;
-  const bool on_loopback = context::of(context).model->cabling.kind != softnic::network::infiniband;
+  if (slot->address == softnic::gid_bytes{}) return ENODATA;
+  const bool on_loopback =
+      context::of(context).model->port(port_num).kind != softnic::network::infiniband;
   *entry = {{}, gid_index, port_num, slot->type, on_loopback ? 1U : 0U};
   std::ranges::copy(slot->address, entry->gid.raw);
   return 0;
@@ -189,11 +161,13 @@ int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_
 ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t max_entries,
                              std::uint32_t flags, std::size_t entry_size) {
   std::size_t count = 0;
-  for (std::uint32_t index = 0; softnic::gid_at(context, 1, index) != nullptr; ++index) {
-    ibv_gid_entry entry{};
-    if (_ibv_query_gid_ex(context, 1, index, &entry, flags, entry_size) != 0) continue;
-    if (count == max_entries || entry_size != sizeof entry) return -EINVAL;
-    entries[count++] = entry;
+  for (std::uint32_t port = 1; context::of(context).model->has_port(port); ++port) {
+    for (std::uint32_t index = 0; softnic::gid_at(context, port, index) != nullptr; ++index) {
+      ibv_gid_entry entry{};
+      if (_ibv_query_gid_ex(context, port, index, &entry, flags, entry_size) != 0) continue;
+      if (count == max_entries || entry_size != sizeof entry) return -EINVAL;
+      entries[count++] = entry;
+    }
   }
   return static_cast<ssize_t>(count);
 }
@@ -207,11 +181,18 @@ extern "C" int ibv_query_gid_type(ibv_context* context, std::uint8_t port_num, u
   return 0;
 }
 
-int ibv_query_pkey(ibv_context* /*context*/, std::uint8_t port_num, int index, __be16* pkey) {
-  *pkey = 0xffff;
-  return port_num == 1 && index == 0 ? 0 : -1;
+int ibv_query_pkey(ibv_context* context, std::uint8_t port_num, int index, __be16* pkey) {
+  const auto position = static_cast<std::size_t>(index);
+  if (!context::of(context).model->has_port(port_num) || position >= softnic::partition_keys.size())
+    return -1;
+  *pkey = htobe16(softnic::partition_keys.at(position));
+  return 0;
 }
 
-int ibv_get_pkey_index(ibv_context* /*context*/, std::uint8_t port_num, __be16 pkey) {
-  return port_num == 1 && pkey == 0xffff ? 0 : -1;
+int ibv_get_pkey_index(ibv_context* context, std::uint8_t port_num, __be16 pkey) {
+  __be16 entry = 0;
+  for (int index = 0; ibv_query_pkey(context, port_num, index, &entry) == 0; ++index) {
+    if (entry == pkey) return index;
+  }
+  return -1;
 }

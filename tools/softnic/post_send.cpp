@@ -26,6 +26,8 @@ int check_opcode(const queue_pair& qp, const send_request& request) {
   }
   if (qp.datagram() && request.destination == nullptr)
     return broke("route", "a datagram needs an address handle");
+  if (qp.datagram() && request.destination->route.port_num != qp.port_number())
+    return broke("route", "the address names another port than the queue pair's");
   return 0;
 }
 

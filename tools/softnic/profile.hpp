@@ -11,11 +11,12 @@ namespace softnic {
 
 enum class network : std::uint8_t { infiniband, roce, iwarp };
 
-/// One device with one port.
+/// One device. Its ports are cabled alike.
 struct adapter {
   network kind = network::infiniband;
   std::uint8_t fabric = 1;  ///< Only ports on the same fabric reach each other.
   bool active = true;
+  std::uint8_t ports = 1;
 };
 
 struct profile {
@@ -38,6 +39,7 @@ struct profile {
   bool has_srq = true;
   bool has_immediates = true;
   bool has_extended_posting = false;
+  bool has_on_demand_paging = false;
   bool places_last_byte_last = false;
   bool grants_less_inline = false;  ///< Instead of refusing a queue pair that asks for too much.
   bool negates_post_errors = false;
@@ -48,6 +50,8 @@ struct profile {
 namespace cabling {
 inline constexpr std::array infiniband{adapter{network::infiniband}};
 inline constexpr std::array roce{adapter{network::roce}};
+inline constexpr std::array dual_infiniband{adapter{.kind = network::infiniband, .ports = 2}};
+inline constexpr std::array dual_roce{adapter{.kind = network::roce, .ports = 2}};
 inline constexpr std::array iwarp{adapter{network::iwarp}};
 inline constexpr std::array iwarp_first_down{adapter{network::iwarp, 1, false},
                                              adapter{network::iwarp}};
@@ -64,19 +68,26 @@ inline constexpr std::uint32_t listed_part = 4119;
 // clang-format off
 inline constexpr std::array profiles{
   profile{.name = "default", .summary = "InfiniBand with every feature, and no memlock limit",
-          .adapters = cabling::infiniband, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_xrc = true, .has_extended_posting = true, .places_last_byte_last = true, .counts_memlock = false},
+          .adapters = cabling::dual_infiniband, .part_id = listed_part, .inline_bytes = 1024,
+          .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+          .has_on_demand_paging = true, .places_last_byte_last = true, .counts_memlock = false},
   profile{.name = "null", .summary = "requests complete at once and no bytes move",
-          .adapters = cabling::infiniband, .part_id = listed_part, .inline_bytes = 1024,
+          .adapters = cabling::dual_infiniband, .part_id = listed_part, .inline_bytes = 1024,
           .has_uc = true, .has_xrc = true, .has_extended_posting = true, .counts_memlock = false, .moves_nothing = true},
   profile{.name = "mlx5-ib", .summary = "ConnectX-4 and later on InfiniBand",
           .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4115, .inline_bytes = 988,
-          .has_uc = true, .has_xrc = true, .has_extended_posting = true, .places_last_byte_last = true},
+          .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+          .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "mlx5-roce", .summary = "ConnectX-4 and later on Ethernet",
           .adapters = cabling::roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
-          .has_uc = true, .has_xrc = true, .has_extended_posting = true, .places_last_byte_last = true},
-  profile{.name = "mlx4", .summary = "ConnectX-3: unequal read depths, no ibv_wr_*",
-          .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
+          .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+          .has_on_demand_paging = true, .places_last_byte_last = true},
+  profile{.name = "dual-roce", .summary = "mlx5-roce with two ports",
+          .adapters = cabling::dual_roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
+          .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+          .has_on_demand_paging = true, .places_last_byte_last = true},
+  profile{.name = "mlx4", .summary = "ConnectX-3: two ports, unequal read depths, no ibv_wr_*",
+          .adapters = cabling::dual_infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
           .initiator_reads = 128, .has_uc = true, .has_xrc = true},
   profile{.name = "irdma", .summary = "E810 on iWARP: no atomics or SRQ; two devices, the first down",
           .adapters = cabling::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,

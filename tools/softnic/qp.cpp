@@ -121,6 +121,7 @@ bool publish(queue_pair& qp) {
     entry.resources = resources_of(qp);
     entry.domain = qp.domain != nullptr ? qp.domain->id : xrc_domain_id{};
     entry.attributes = {};
+    entry.attributes.port_num = 1;
     entry.number = base.qp_num = (qp.home().number() << index_bits) | index;
     qp.shared = &entry;
     return true;
@@ -280,6 +281,9 @@ ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
 
 int ibv_destroy_qp(ibv_qp* qp) {
   queue_pair& closing = queue_pair::of(qp);
+  if (closing.attachments != 0)
+    return softnic::broke("destroy-order", "a queue pair is still attached to a multicast group",
+                          EBUSY);
   if (const int code = closing.opened->remove_event_source(qp, qp->events_completed)) return code;
   closing.clear();
   closing.shared->number = 0;

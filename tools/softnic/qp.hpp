@@ -88,6 +88,7 @@ struct queue_pair : ibv_qp_ex {
   receive_queue receives;        ///< Unused with an SRQ or XRC.
   xrc_domain* domain = nullptr;  ///< An XRC_RECV queue pair has this, and no PD or CQs.
   std::atomic<std::uint64_t> doorbells{0};
+  std::atomic<int> attachments{0};  ///< To multicast groups.
   slot_count send_slots_in_use{0};
   std::optional<open_batch> batch;
   bool in_backlog = false;  ///< Guarded by the engine.
@@ -104,6 +105,8 @@ struct queue_pair : ibv_qp_ex {
   }
   static queue_pair& of(ibv_qp_ex* base) { return *static_cast<queue_pair*>(base); }
   [[nodiscard]] node& home() const { return *opened->self; }
+  [[nodiscard]] std::uint8_t port_number() const { return shared->attributes.port_num; }
+  [[nodiscard]] shared_port& port() const { return home().header().port_of(*shared); }
   [[nodiscard]] bool reliable() const { return is_reliable_requester(qp_base.qp_type); }
   [[nodiscard]] bool datagram() const { return qp_base.qp_type == IBV_QPT_UD; }
 

@@ -105,8 +105,10 @@ int check_values(const queue_pair& qp, const ibv_qp_attr& wanted, int mask) {
     return (mask & bit) != 0 && value > most;
   };
   constexpr std::uint32_t bits_24 = 0xffffff;
-  if (over(IBV_QP_PORT, wanted.port_num - 1U, 0) || over(IBV_QP_PKEY_INDEX, wanted.pkey_index, 0)) {
-    return broke("qp-value", "the device has one port and one partition key");
+  const std::uint8_t port = (mask & IBV_QP_PORT) != 0 ? wanted.port_num : qp.port_number();
+  if (!model.has_port(port) ||
+      over(IBV_QP_PKEY_INDEX, wanted.pkey_index, partition_keys.size() - 1)) {
+    return broke("qp-value", "the device has no such port or partition key");
   }
   if (over(IBV_QP_RQ_PSN, wanted.rq_psn, bits_24) || over(IBV_QP_SQ_PSN, wanted.sq_psn, bits_24) ||
       over(IBV_QP_DEST_QPN, wanted.dest_qp_num, bits_24)) {
@@ -129,7 +131,10 @@ int check_values(const queue_pair& qp, const ibv_qp_attr& wanted, int mask) {
   if (over(IBV_QP_QKEY, wanted.qkey, 0x7fffffff) && ::geteuid() != 0) {
     return broke("qkey", "a qkey with its top bit set needs privilege", EPERM);
   }
-  return (mask & IBV_QP_AV) != 0 ? check_route(model.identity, wanted.ah_attr) : 0;
+  if ((mask & IBV_QP_AV) == 0) return 0;
+  if (wanted.ah_attr.port_num != port)
+    return broke("route", "the address names another port than the queue pair's");
+  return check_route(model, wanted.ah_attr);
 }
 
 void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, int mask) {
@@ -138,6 +143,7 @@ void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, int mask) {
   };
   copy(IBV_QP_ACCESS_FLAGS, &ibv_qp_attr::qp_access_flags);
   copy(IBV_QP_PORT, &ibv_qp_attr::port_num);
+  copy(IBV_QP_PKEY_INDEX, &ibv_qp_attr::pkey_index);
   copy(IBV_QP_QKEY, &ibv_qp_attr::qkey);
   copy(IBV_QP_AV, &ibv_qp_attr::ah_attr);
   copy(IBV_QP_PATH_MTU, &ibv_qp_attr::path_mtu);

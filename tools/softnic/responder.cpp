@@ -70,7 +70,7 @@ shared_receive_queue& receive_queue_of(const arrival& in) {
 }
 
 answer lacks_receive(const arrival& in) {
-  ++in.peer.header().counters.out_of_buffer;
+  ++in.peer.header().port_of(in.target).counters.out_of_buffer;
   if (!in.from.opened->model->iwarp()) {
     return {answer::kind::not_ready, IBV_WC_SUCCESS, in.target.attributes.min_rnr_timer};
   }
@@ -93,7 +93,7 @@ void consume_receive(const arrival& in, ibv_wc_status status) {
     work.byte_len += grh_bytes;
     if (request.destination->route.is_global != 0) work.wc_flags |= IBV_WC_GRH;
     work.src_qp = in.from.qp_base.qp_num;
-    work.slid = in.from.opened->model->identity.lid;
+    work.slid = in.from.port().identity.lid;
     work.sl = work.dlid_path_bits = 0;
   }
   const bool solicited = (request.flags & IBV_SEND_SOLICITED) != 0;
@@ -119,8 +119,7 @@ bool place_route_header(const arrival& in, const pieces& buffer) {
   header.paylen = htobe16(static_cast<std::uint16_t>(in.request.length));
   header.hop_limit = route.hop_limit;
   header.dgid = route.dgid;
-  std::ranges::copy(in.from.opened->model->identity.gids.at(route.sgid_index).address,
-                    header.sgid.raw);
+  std::ranges::copy(in.from.port().identity.gids.at(route.sgid_index).address, header.sgid.raw);
   return copy_to(in.peer.owner(), buffer, pieces({&header, sizeof header}));
 }
 
@@ -227,7 +226,7 @@ answer respond(const arrival& in) {
   } else {
     got = in.request.is_send() ? take_send(in) : take_write(in);
   }
-  port_counters& counters = in.peer.header().counters;
+  port_counters& counters = in.peer.header().port_of(in.target).counters;
   if (got.what == answer::kind::done)
     (in.request.fetches() ? counters.sent_bytes : counters.received_bytes) += in.request.length;
   return got;

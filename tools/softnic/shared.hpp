@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -24,12 +25,15 @@ inline constexpr std::uint32_t max_queue_pairs = 1U << index_bits;
 inline constexpr std::uint32_t max_nodes = 1U << (24 - index_bits);
 inline constexpr std::uint32_t max_regions = 1U << 16;
 inline constexpr std::uint32_t max_xrc_srqs = 1U << 13;
+inline constexpr std::uint32_t max_attachments = 1U << 13;
+inline constexpr std::uint32_t max_ports = 3;
 inline constexpr std::uint32_t max_segments = 4;
 inline constexpr std::uint32_t max_queue_depth = 32768;
 inline constexpr std::uint32_t max_message_bytes = 1U << 30;
 inline constexpr std::uint32_t grh_bytes = 40;
 
 using offset = std::uint64_t;
+using gid_bytes = std::array<std::uint8_t, 16>;
 
 /// Survives its holder's death, and is given up on if its holder is frozen.
 class shared_mutex {
@@ -145,7 +149,7 @@ struct shared_receive_queue {
 };
 
 struct gid_slot {
-  std::array<std::uint8_t, 16> address;  ///< All zeros in a hole.
+  gid_bytes address;  ///< All zeros in a hole.
   ibv_gid_type type;
   friend bool operator==(const gid_slot&, const gid_slot&) = default;
 };
@@ -198,6 +202,13 @@ struct shared_region {
   std::uint64_t iova;  ///< What requests call `address`.
 };
 
+/// A queue pair's place in a multicast group.
+struct shared_attachment {
+  std::uint32_t number;  ///< The queue pair's.
+  gid_bytes group;
+  std::bitset<max_ports + 1> joined_on;  ///< By port number.
+};
+
 struct port_counters {
   std::atomic<std::uint64_t> sent_bytes;
   std::atomic<std::uint64_t> received_bytes;
@@ -206,19 +217,29 @@ struct port_counters {
   std::atomic<std::uint64_t> link_downed;
 };
 
+struct shared_port {
+  port_identity identity;
+  std::atomic<bool> active;
+  port_counters counters;
+};
+
 struct node_header {
   std::uint64_t layout;  ///< Tells a peer from another build of this library.
   /// Held by whoever acts as this node's responder, and by the owner to change the tables.
   shared_mutex lock;
   int event_fd;  ///< The owner's.
-  port_identity port;
-  std::atomic<bool> port_active;
+  std::array<shared_port, max_ports> ports;
   bool has_atomics;
   bool places_last_byte_last;
-  port_counters counters;
+  std::atomic<bool> is_subscriber;      ///< It has asked for traffic that names no queue pair.
+  std::atomic<bool> knows_subscribers;  ///< Cleared by each new subscriber.
   std::array<shared_qp, max_queue_pairs> queue_pairs;
   std::array<shared_region, max_regions> regions;
   slot_table<shared_xrc_srq, max_xrc_srqs> xrc_srqs;
+  slot_table<shared_attachment, max_attachments> attachments;
+
+  shared_port& port(std::uint32_t number) { return ports.at(number - 1); }
+  shared_port& port_of(const shared_qp& qp) { return port(qp.attributes.port_num); }
 };
 
 }  // namespace softnic

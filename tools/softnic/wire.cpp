@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "multicast.hpp"
 #include "port.hpp"
 #include "responder.hpp"
 #include "rules.hpp"
@@ -65,59 +66,60 @@ std::optional<ibv_wc_status> check_departure(queue_pair& qp, const send_request&
 bool lost_on_the_path(queue_pair& qp, const send_request& request) {
   context& opened = *qp.opened;
   const setup& faults = opened.model->config;
-  node_header& own = qp.home().header();
-  if (opened.requests_done == faults.port_down_after && own.port_active.exchange(false)) {
+  shared_port& own = qp.port();
+  if (opened.requests_done == faults.port_down_after && own.active.exchange(false)) {
     ++own.counters.link_downed;
-    raise(qp.home(), {.element = {.port_num = 1}, .event_type = IBV_EVENT_PORT_ERR});
+    raise(qp.home(), {.element = {.port_num = qp.port_number()}, .event_type = IBV_EVENT_PORT_ERR});
   }
   const std::uint64_t packet =
       qp.datagram()
           ? request.length
           : std::min<std::uint64_t>(request.length, bytes_of(qp.shared->attributes.path_mtu));
-  return !own.port_active || packet > faults.max_packet.value_or(packet) ||
+  return !own.active || packet > faults.max_packet.value_or(packet) ||
          (faults.loss_percent && opened.draw(100) < *faults.loss_percent);
 }
 
 /// Whether the target is there, listening, and expecting this requester.
-bool is_listening(const queue_pair& qp, const send_request& request, const node_header& peer,
+bool is_listening(const queue_pair& qp, const send_request& request, const shared_port& peer,
                   const shared_qp& target) {
   const ibv_qp_attr& mine = qp.shared->attributes;
   const ibv_qp_attr& theirs = target.attributes;
-  const port_identity& port = qp.opened->model->identity;
+  const port_identity& port = qp.port().identity;
   const ibv_qp_type type = qp.qp_base.qp_type;
-  if (!peer.port_active || target.type != (type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type))
+  if (!peer.active || target.type != (type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type))
     return false;
   if (target.state == IBV_QPS_INIT)
     broke("peer-not-ready", "a request was sent before the peer reached RTR");
   if (target.state != IBV_QPS_RTR && target.state != IBV_QPS_RTS) return false;
+  if (mine.pkey_index != theirs.pkey_index) {
+    broke("pkey", "the two ends are in different partitions");
+    return false;
+  }
   if (qp.datagram()) {
     const std::uint32_t qkey = (request.remote_qkey >> 31) != 0 ? mine.qkey : request.remote_qkey;
     if (qkey != theirs.qkey) broke("qkey", "a datagram with the wrong qkey is dropped");
-    return qkey == theirs.qkey && reaches(port, request.destination->route, peer.port);
+    return qkey == theirs.qkey && (request.remote_qpn == multicast_qpn ||
+                                   reaches(port, request.destination->route, peer.identity));
   }
-  if (theirs.dest_qp_num != qp.qp_base.qp_num || !reaches(port, mine.ah_attr, peer.port))
+  if (theirs.dest_qp_num != qp.qp_base.qp_num || !reaches(port, mine.ah_attr, peer.identity))
     return false;
   if (qp.reliable() && mine.sq_psn != theirs.rq_psn) {
     broke("psn", "sq_psn differs from the peer's rq_psn");
     return false;
   }
   if (port.kind == network::roce && port.gids.at(mine.ah_attr.grh.sgid_index).type !=
-                                        peer.port.gids.at(theirs.ah_attr.grh.sgid_index).type) {
+                                        peer.identity.gids.at(theirs.ah_attr.grh.sgid_index).type) {
     broke("route", "the two ends use different versions of RoCE");
     return false;
   }
-  return !qp.reliable() || reaches(peer.port, theirs.ah_attr, port);
+  return !qp.reliable() || reaches(peer.identity, theirs.ah_attr, port);
 }
 
-answer cross(queue_pair& qp, const send_request& request, const pieces& memory) {
-  if (lost_on_the_path(qp, request)) return silence;
-  const std::uint32_t number =
-      qp.datagram() ? request.remote_qpn : qp.shared->attributes.dest_qp_num;
-  const std::shared_ptr<node> peer = qp.opened->node_of(number);
-  if (!peer) return silence;
-  const shared_lock lock(peer->header().lock);
-  shared_qp& target = peer->header().queue_pairs.at(number % max_queue_pairs);
-  if (!lock || target.number != number || !is_listening(qp, request, peer->header(), target))
+/// The caller holds the peer's lock.
+answer deliver(const queue_pair& qp, const send_request& request, const pieces& memory,
+               const node& peer, std::uint32_t number) {
+  shared_qp& target = peer.header().queue_pairs.at(number % max_queue_pairs);
+  if (target.number != number || !is_listening(qp, request, peer.header().port_of(target), target))
     return silence;
 
   const setup& faults = qp.opened->model->config;
@@ -126,14 +128,47 @@ answer cross(queue_pair& qp, const send_request& request, const pieces& memory) 
   return respond({.from = qp,
                   .request = request,
                   .local = memory,
-                  .peer = *peer,
+                  .peer = peer,
                   .target = target,
                   .resources = target.type == IBV_QPT_XRC_RECV
-                                   ? find_xrc_srq(*peer, target.domain, request.remote_srqn)
+                                   ? find_xrc_srq(peer, target.domain, request.remote_srqn)
                                    : &target.resources,
                   .corrupted = done + 1 == faults.corrupt_request,
                   .vanishes = request.is_write() && faults.drop_writes_after &&
                               done >= *faults.drop_writes_after});
+}
+
+/// Gives a copy to each queue pair that `choose` picks in any node of the audience.
+void fan_out(const queue_pair& qp, const send_request& request, const pieces& memory,
+             const auto& choose) {
+  for (const std::shared_ptr<node>& peer : qp.opened->audience.members(*qp.opened)) {
+    const shared_lock lock(peer->header().lock);
+    if (!lock) continue;
+    for (const std::uint32_t number : choose(peer->header()))
+      deliver(qp, request, memory, *peer, number);
+  }
+}
+
+void send_to_group(const queue_pair& qp, const send_request& request, const pieces& memory) {
+  const port_identity& from = qp.port().identity;
+  const std::optional<gid_bytes> group = group_named_by(from, request.destination->route);
+  if (!group) return;
+  fan_out(qp, request, memory,
+          [&](node_header& peer) { return group_members(peer, from, *group); });
+}
+
+answer cross(queue_pair& qp, const send_request& request, const pieces& memory) {
+  if (lost_on_the_path(qp, request)) return silence;
+  if (qp.datagram() && request.remote_qpn == multicast_qpn) {
+    send_to_group(qp, request, memory);
+    return silence;
+  }
+  const std::uint32_t number =
+      qp.datagram() ? request.remote_qpn : qp.shared->attributes.dest_qp_num;
+  const std::shared_ptr<node> peer = qp.opened->find_node(number >> index_bits);
+  if (!peer) return silence;
+  const shared_lock lock(peer->header().lock);
+  return lock ? deliver(qp, request, memory, *peer, number) : silence;
 }
 
 }  // namespace
@@ -146,7 +181,7 @@ answer transmit(queue_pair& qp, const send_request& request) {
   const answer got = cross(qp, request, *memory);
   if (qp.reliable() && got.what != answer::kind::done) return got;
   ++qp.opened->requests_done;
-  port_counters& counters = qp.home().header().counters;
+  port_counters& counters = qp.port().counters;
   (request.fetches() ? counters.received_bytes : counters.sent_bytes) += request.length;
   return qp.reliable() ? got : answer{};
 }
