@@ -33,6 +33,7 @@ doctest_programs = {
     'device/paging_test.cpp',
     'device/port_test.cpp',
     'device/queue_test.cpp',
+    'device/raw_test.cpp',
     'device/rig.cpp',
     'device/trace_test.cpp',
     'device/xrc_test.cpp',

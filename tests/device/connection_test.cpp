@@ -12,8 +12,8 @@ TEST_CASE("qp-state: no step may be skipped") {
 }
 
 TEST_CASE("qp-mask: every bit of every step is needed, and a surplus one is refused") {
-  for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
-    const strangers s({.type = type});
+  for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_RAW_PACKET}) {
+    const strangers s({.setup = "profile=mlx5-roce", .type = type});
     for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
       const int mask = s.a.mask_for(state);
       for (int bit = IBV_QP_STATE << 1; bit <= mask; bit <<= 1) {

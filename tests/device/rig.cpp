@@ -108,6 +108,7 @@ int end::mask_for(ibv_qp_state state) const {
       {IBV_QPT_RC, {identity, responder, requester}},
       {IBV_QPT_UC, {identity, path, IBV_QP_SQ_PSN}},
       {IBV_QPT_UD, {IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, 0, IBV_QP_SQ_PSN}},
+      {IBV_QPT_RAW_PACKET, {IBV_QP_PORT, 0, 0}},
       {IBV_QPT_XRC_SEND, {identity, path, requester}},
       {IBV_QPT_XRC_RECV, {identity, responder, timed}},
   };

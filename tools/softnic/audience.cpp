@@ -3,34 +3,37 @@
 #include "device.hpp"
 
 namespace softnic {
-namespace {
 
-/// Tries every number, which takes some milliseconds.
-std::vector<std::shared_ptr<node>> live_nodes(context& opened) {
-  std::vector<std::shared_ptr<node>> found;
+void audience::enrol(const context& opened) {
+  const std::scoped_lock lock(mutex_);
+  // The flag comes first, so that of two nodes which enrol at once, at least one sees the other.
+  if (opened.self->header().roll.is_enrolled.exchange(true)) return;
+  known_[opened.self->number()] = opened.self;
   for (std::uint32_t number = 1; number < max_nodes; ++number) {
-    if (std::shared_ptr<node> peer = opened.find_node(number)) found.push_back(std::move(peer));
+    if (number == opened.self->number()) continue;
+    const std::shared_ptr<node> peer = node::attach(number);
+    if (!peer || !peer->header().roll.is_enrolled) continue;
+    known_[number] = peer;
+    peer->header().roll.newcomers.at(opened.self->number()) = true;
+    peer->header().roll.has_news = true;
   }
-  return found;
 }
 
-}  // namespace
-
-void audience::subscribe(context& opened) {
+std::vector<std::shared_ptr<node>> audience::members(const context& opened) {
   const std::scoped_lock lock(mutex_);
-  // The flag comes first: a node that is too young to be told will see it when it first looks.
-  if (opened.self->header().is_subscriber.exchange(true)) return;
-  for (const std::shared_ptr<node>& peer : live_nodes(opened))
-    peer->header().knows_subscribers = false;
-}
-
-std::vector<std::shared_ptr<node>> audience::members(context& opened) {
-  const std::scoped_lock lock(mutex_);
-  if (!opened.self->header().knows_subscribers.exchange(true)) subscribers_ = live_nodes(opened);
-  std::erase_if(subscribers_, [&](const std::shared_ptr<node>& peer) {
-    return !peer->header().is_subscriber || (peer != opened.self && !peer->alive());
+  if (audience_roll& roll = opened.self->header().roll; roll.has_news.exchange(false)) {
+    for (std::uint32_t number = 1; number < max_nodes; ++number) {
+      if (roll.newcomers.at(number).exchange(false)) known_[number] = node::attach(number);
+    }
+  }
+  std::erase_if(known_, [&](const auto& entry) {
+    const std::shared_ptr<node>& peer = entry.second;
+    return peer != opened.self && (!peer || !peer->alive());
   });
-  return subscribers_;
+  std::vector<std::shared_ptr<node>> live;
+  live.reserve(known_.size());
+  for (const auto& [number, peer] : known_) live.push_back(peer);
+  return live;
 }
 
 }  // namespace softnic

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -10,18 +12,19 @@ namespace softnic {
 
 struct context;
 
-/// The nodes that may want traffic which names no queue pair. There is no switch to keep a list,
-/// so each sender keeps its own, and looks again when a new subscriber has told it to.
+/// The nodes that take part in traffic which names no queue pair: multicast and raw frames. There
+/// is no switch to keep a list, so each keeps its own, and a newcomer tells the others.
 class audience {
  public:
-  /// Every send that starts after this returns considers `opened`'s node, in any process.
-  void subscribe(context& opened);
+  /// The first call looks for every node, which takes milliseconds: too long for the data path.
+  void enrol(const context& opened);
 
-  std::vector<std::shared_ptr<node>> members(context& opened);
+  /// Every live node that has enrolled, this one included.
+  std::vector<std::shared_ptr<node>> members(const context& opened);
 
  private:
-  std::mutex mutex_;  ///< Taken before the context's.
-  std::vector<std::shared_ptr<node>> subscribers_;
+  std::mutex mutex_;
+  std::map<std::uint32_t, std::shared_ptr<node>> known_;
 };
 
 }  // namespace softnic

@@ -13,6 +13,7 @@
 #include <string>
 
 #include "cq.hpp"
+#include "flow.hpp"
 #include "limits.hpp"
 #include "null.hpp"
 #include "port.hpp"
@@ -58,6 +59,9 @@ void install_operations(context& opened) {
   opened.query_port = query_port;
   opened.query_device_ex = query_device;
   opened.create_qp_ex = create_qp;
+  opened.ibv_create_flow = create_flow;
+  opened.ibv_destroy_flow = destroy_flow;
+  opened.modify_qp_rate_limit = modify_rate_limit;
   opened.open_xrcd = open_xrc_domain;
   opened.close_xrcd = close_xrc_domain;
   opened.create_srq_ex = create_xrc_srq;

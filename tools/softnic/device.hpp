@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "audience.hpp"
+#include "capture.hpp"
 #include "engine.hpp"
 #include "node.hpp"
 #include "setup.hpp"
@@ -57,6 +58,7 @@ struct context : verbs_context {
   std::shared_ptr<node> self;
   record_pipe events;
   softnic::audience audience;
+  capture_file capture;
   std::atomic<std::uint64_t> requests_done{0};  ///< What faults count.
 
   std::mutex mutex;  ///< Guards the rest.

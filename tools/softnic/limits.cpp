@@ -26,6 +26,8 @@ int query_device(ibv_context* base, const ibv_query_device_ex_input* /*input*/,
     limits.odp_caps = {IBV_ODP_SUPPORT, {rc, uc, ud}};
     limits.xrc_odp_caps = rc;
   }
+  if (nic.has_raw_packets)
+    limits.packet_pacing_caps = {slowest_pace_kbps, fastest_pace_kbps, 1U << IBV_QPT_RAW_PACKET};
   std::memset(attributes, 0, size);
   std::memcpy(attributes, &limits, std::min(size, sizeof limits));
   return 0;
@@ -45,6 +47,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   limits.vendor_part_id = nic.part_id;
   limits.device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN;
   if (nic.has_xrc) limits.device_cap_flags |= IBV_DEVICE_XRC;
+  if (nic.has_raw_packets) limits.device_cap_flags |= IBV_DEVICE_MANAGED_FLOW_STEERING;
   limits.max_qp = softnic::max_queue_pairs;
   limits.max_qp_wr = softnic::max_queue_depth;
   limits.max_sge = softnic::max_segments;

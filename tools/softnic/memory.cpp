@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "device.hpp"
+#include "multicast.hpp"
 #include "port.hpp"
 #include "qp.hpp"
 #include "rules.hpp"
@@ -148,10 +149,12 @@ int ibv_dereg_mr(ibv_mr* mr) {
 }
 
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
-  const context& opened = context::of(pd->context);
+  context& opened = context::of(pd->context);
   if (opened.model->iwarp()) return null_with(EOPNOTSUPP);
   if (const int code = softnic::check_route(*opened.model, *attr)) return null_with(code);
   ++protection_domain::of(pd).users;
+  if (attr->is_global != 0 && softnic::is_multicast(softnic::bytes_of(attr->grh.dgid)))
+    opened.audience.enrol(opened);
   softnic::trace_fields fields{{"port", attr->port_num}};
   softnic::add_route(fields, *attr);
   softnic::trace("create_ah", fields);

@@ -147,7 +147,7 @@ int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t lid) {
   const softnic::gid_bytes group = softnic::bytes_of(*gid);
   if (const int code = softnic::check_attachment(member, group, lid)) return code;
   if (const int code = softnic::attach(member, group)) return code;
-  member.opened->audience.subscribe(*member.opened);
+  member.opened->audience.enrol(*member.opened);
   std::array<char, INET6_ADDRSTRLEN> buffer{};
   const std::string_view text = ::inet_ntop(AF_INET6, group.data(), buffer.data(), buffer.size());
   softnic::trace("attach_mcast", {{"qpn", qp->qp_num}, {"gid", text}, {"lid", lid}});

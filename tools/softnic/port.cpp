@@ -62,6 +62,9 @@ std::vector<port_identity> ports_of(const adapter& cabling, std::uint16_t device
   std::vector<port_identity> ports;
   for (std::uint8_t number = 1; number <= cabling.ports; ++number)
     ports.push_back(identity_of(cabling, device_index, number));
+  if (cabling.adds_ethernet_port)
+    ports.push_back(identity_of({network::roce, cabling.fabric}, device_index,
+                                static_cast<std::uint8_t>(cabling.ports + 1)));
   return ports;
 }
 

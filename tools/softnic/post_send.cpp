@@ -12,6 +12,8 @@ namespace {
 
 int check_opcode(const queue_pair& qp, const send_request& request) {
   const profile& nic = qp.opened->nic();
+  if (qp.raw() && request.opcode != IBV_WR_SEND)
+    return broke("opcode", "a raw queue pair has only plain sends");
   const bool suits_type = request.is_send() || (request.is_write() && !qp.datagram()) ||
                           (request.fetches() && qp.reliable());
   if (!suits_type)

@@ -11,12 +11,13 @@ namespace softnic {
 
 enum class network : std::uint8_t { infiniband, roce, iwarp };
 
-/// One device. Its ports are cabled alike.
+/// One device.
 struct adapter {
   network kind = network::infiniband;
   std::uint8_t fabric = 1;  ///< Only ports on the same fabric reach each other.
   bool active = true;
   std::uint8_t ports = 1;
+  bool adds_ethernet_port = false;  ///< One more, after those of its own kind.
 };
 
 struct profile {
@@ -35,6 +36,7 @@ struct profile {
   bool has_uc = false;
   bool has_ud = true;
   bool has_xrc = false;
+  bool has_raw_packets = false;
   bool has_atomics = true;
   bool has_srq = true;
   bool has_immediates = true;
@@ -51,6 +53,8 @@ namespace cabling {
 inline constexpr std::array infiniband{adapter{network::infiniband}};
 inline constexpr std::array roce{adapter{network::roce}};
 inline constexpr std::array dual_infiniband{adapter{.kind = network::infiniband, .ports = 2}};
+inline constexpr std::array mixed{
+    adapter{.kind = network::infiniband, .ports = 2, .adds_ethernet_port = true}};
 inline constexpr std::array dual_roce{adapter{.kind = network::roce, .ports = 2}};
 inline constexpr std::array iwarp{adapter{network::iwarp}};
 inline constexpr std::array iwarp_first_down{adapter{network::iwarp, 1, false},
@@ -67,24 +71,25 @@ inline constexpr std::uint32_t listed_part = 4119;
 
 // clang-format off
 inline constexpr std::array profiles{
-  profile{.name = "default", .summary = "InfiniBand with every feature, and no memlock limit",
-          .adapters = cabling::dual_infiniband, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+  profile{.name = "default", .summary = "every feature, two InfiniBand ports and one Ethernet, no memlock limit",
+          .adapters = cabling::mixed, .part_id = listed_part, .inline_bytes = 1024,
+          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
           .has_on_demand_paging = true, .places_last_byte_last = true, .counts_memlock = false},
   profile{.name = "null", .summary = "requests complete at once and no bytes move",
-          .adapters = cabling::dual_infiniband, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_xrc = true, .has_extended_posting = true, .counts_memlock = false, .moves_nothing = true},
+          .adapters = cabling::mixed, .part_id = listed_part, .inline_bytes = 1024,
+          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
+          .counts_memlock = false, .moves_nothing = true},
   profile{.name = "mlx5-ib", .summary = "ConnectX-4 and later on InfiniBand",
           .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4115, .inline_bytes = 988,
           .has_uc = true, .has_xrc = true, .has_extended_posting = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "mlx5-roce", .summary = "ConnectX-4 and later on Ethernet",
           .adapters = cabling::roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
-          .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "dual-roce", .summary = "mlx5-roce with two ports",
           .adapters = cabling::dual_roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
-          .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "mlx4", .summary = "ConnectX-3: two ports, unequal read depths, no ibv_wr_*",
           .adapters = cabling::dual_infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
@@ -95,7 +100,8 @@ inline constexpr std::array profiles{
           .has_ud = false, .has_atomics = false, .has_srq = false},
   profile{.name = "bnxt", .summary = "NetXtreme on RoCE: no UC",
           .adapters = cabling::roce, .vendor_id = 0x14e4, .part_id = 0x16d7, .mtu = 1024, .inline_bytes = 96,
-          .initiator_reads = 126, .responder_reads = 126, .max_cqe = (1 << 20) - 1, .has_extended_posting = true},
+          .initiator_reads = 126, .responder_reads = 126, .max_cqe = (1 << 20) - 1,
+          .has_raw_packets = true, .has_extended_posting = true},
   profile{.name = "qedr", .summary = "FastLinQ on RoCE: no UC or UD, negative error numbers",
           .adapters = cabling::roce, .vendor_id = 0x1077, .part_id = 0x8070, .mtu = 1024, .inline_bytes = 128,
           .initiator_reads = 32, .responder_reads = 32, .oversize_inline_error = EINVAL,

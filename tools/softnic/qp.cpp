@@ -14,6 +14,7 @@ namespace softnic {
 namespace {
 
 std::uint64_t operations_of(const profile& nic, ibv_qp_type type) {
+  if (type == IBV_QPT_RAW_PACKET) return IBV_QP_EX_WITH_SEND;
   std::uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
   if (type != IBV_QPT_UD)
     operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
@@ -29,6 +30,7 @@ bool has_type(const profile& nic, ibv_qp_type type) {
     case IBV_QPT_RC: return true;
     case IBV_QPT_UC: return nic.has_uc;
     case IBV_QPT_UD: return nic.has_ud;
+    case IBV_QPT_RAW_PACKET: return nic.has_raw_packets;
     case IBV_QPT_XRC_SEND:
     case IBV_QPT_XRC_RECV: return nic.has_xrc;
     default: return false;
@@ -39,6 +41,7 @@ std::string_view type_name(ibv_qp_type type) {
   switch (type) {
     case IBV_QPT_UC: return "UC";
     case IBV_QPT_UD: return "UD";
+    case IBV_QPT_RAW_PACKET: return "RAW";
     case IBV_QPT_XRC_SEND: return "XRC_SEND";
     case IBV_QPT_XRC_RECV: return "XRC_RECV";
     default: return "RC";
@@ -78,7 +81,8 @@ int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
   if (request.srq != nullptr && srq::of(request.srq).domain != nullptr)
     return broke("xrc-srq", "an XRC SRQ is named by requests, and belongs to no queue pair");
   ibv_qp_cap& wanted = request.cap;
-  if (request.srq != nullptr && (type == IBV_QPT_UC || wanted.max_recv_wr != 0)) {
+  if (request.srq != nullptr &&
+      (type == IBV_QPT_UC || type == IBV_QPT_RAW_PACKET || wanted.max_recv_wr != 0)) {
     return broke("srq", "a queue pair with an SRQ is RC or UD, and asks for max_recv_wr 0");
   }
   if (nic.grants_less_inline)
@@ -174,6 +178,10 @@ ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given) {
   context& opened = context::of(base);
   ibv_qp_init_attr_ex request = without_unused_parts(*given);
   if (const int code = check_creation(opened.nic(), request)) return null_with(code);
+  if (request.qp_type == IBV_QPT_RAW_PACKET) {
+    if (opened.model->config.no_raw_privilege == 1U) return null_with(EPERM);
+    opened.audience.enrol(opened);
+  }
   auto qp = std::make_unique<queue_pair>();
   qp->qp_base.context = base;
   qp->qp_base.qp_context = request.qp_context;
@@ -282,7 +290,7 @@ ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
 int ibv_destroy_qp(ibv_qp* qp) {
   queue_pair& closing = queue_pair::of(qp);
   if (closing.attachments != 0)
-    return softnic::broke("destroy-order", "a queue pair is still attached to a multicast group",
+    return softnic::broke("destroy-order", "a queue pair still has multicast groups or flow rules",
                           EBUSY);
   if (const int code = closing.opened->remove_event_source(qp, qp->events_completed)) return code;
   closing.clear();

@@ -88,7 +88,7 @@ struct queue_pair : ibv_qp_ex {
   receive_queue receives;        ///< Unused with an SRQ or XRC.
   xrc_domain* domain = nullptr;  ///< An XRC_RECV queue pair has this, and no PD or CQs.
   std::atomic<std::uint64_t> doorbells{0};
-  std::atomic<int> attachments{0};  ///< To multicast groups.
+  std::atomic<int> attachments{0};  ///< Its multicast groups, or its flow rules.
   slot_count send_slots_in_use{0};
   std::optional<open_batch> batch;
   bool in_backlog = false;  ///< Guarded by the engine.
@@ -109,6 +109,7 @@ struct queue_pair : ibv_qp_ex {
   [[nodiscard]] shared_port& port() const { return home().header().port_of(*shared); }
   [[nodiscard]] bool reliable() const { return is_reliable_requester(qp_base.qp_type); }
   [[nodiscard]] bool datagram() const { return qp_base.qp_type == IBV_QPT_UD; }
+  [[nodiscard]] bool raw() const { return qp_base.qp_type == IBV_QPT_RAW_PACKET; }
 
   [[nodiscard]] bool signals(const send_request& request) const {
     return signals_all || (request.flags & IBV_SEND_SIGNALED) != 0;
@@ -132,6 +133,8 @@ bool is_in_use(const ibv_ah& destination);
 /// that node's lock. Sends are flushed when their owner next looks at them.
 void enter_error_state(const node& owner, shared_qp& qp);
 void enter_error_state(queue_pair& qp);
+/// Checks and traces the limit, and slows nothing.
+int modify_rate_limit(ibv_qp* base, ibv_qp_rate_limit_attr* limit);
 
 // post_send.cpp
 int post_send(ibv_qp* base, ibv_send_wr* first, ibv_send_wr** rejected);

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "limits.hpp"
 #include "port.hpp"
 #include "qp.hpp"
 #include "rules.hpp"
@@ -17,9 +18,18 @@ struct masks {
   int optional = 0;
 };
 
+std::optional<masks> raw_masks_for(ibv_qp_state from, ibv_qp_state to) {
+  if (from == IBV_QPS_RESET && to == IBV_QPS_INIT) return masks{IBV_QP_PORT, 0};
+  if (from == IBV_QPS_INIT && (to == IBV_QPS_INIT || to == IBV_QPS_RTR)) return masks{};
+  if ((from == IBV_QPS_RTR || from == IBV_QPS_RTS) && to == IBV_QPS_RTS)
+    return masks{0, IBV_QP_RATE_LIMIT};
+  return std::nullopt;
+}
+
 /// Nothing if there is no such step.
 std::optional<masks> masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
   if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) return masks{};
+  if (type == IBV_QPT_RAW_PACKET) return raw_masks_for(from, to);
   const bool datagram = type == IBV_QPT_UD;
   const bool acknowledges = type == IBV_QPT_RC || type == IBV_QPT_XRC_RECV;
   const int rights = datagram ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS;
@@ -110,6 +120,8 @@ int check_values(const queue_pair& qp, const ibv_qp_attr& wanted, int mask) {
       over(IBV_QP_PKEY_INDEX, wanted.pkey_index, partition_keys.size() - 1)) {
     return broke("qp-value", "the device has no such port or partition key");
   }
+  if (qp.raw() && (mask & IBV_QP_PORT) != 0 && model.port(port).kind == network::infiniband)
+    return broke("raw-port", "a raw queue pair needs an Ethernet port");
   if (over(IBV_QP_RQ_PSN, wanted.rq_psn, bits_24) || over(IBV_QP_SQ_PSN, wanted.sq_psn, bits_24) ||
       over(IBV_QP_DEST_QPN, wanted.dest_qp_num, bits_24)) {
     return broke("qp-value", "sequence and queue pair numbers have 24 bits");
@@ -128,6 +140,8 @@ int check_values(const queue_pair& qp, const ibv_qp_attr& wanted, int mask) {
     return broke("read-depth",
                  "max_rd_atomic or max_dest_rd_atomic is more than the device allows");
   }
+  if (over(IBV_QP_RATE_LIMIT, wanted.rate_limit, fastest_pace_kbps))
+    return broke("rate-limit", "a rate limit lies within packet_pacing_caps");
   if (over(IBV_QP_QKEY, wanted.qkey, 0x7fffffff) && ::geteuid() != 0) {
     return broke("qkey", "a qkey with its top bit set needs privilege", EPERM);
   }
@@ -202,6 +216,19 @@ void enter_error_state(queue_pair& qp) {
   enter_error_state(qp.home(), *qp.shared);
 }
 
+int modify_rate_limit(ibv_qp* base, ibv_qp_rate_limit_attr* limit) {
+  const queue_pair& qp = queue_pair::of(base);
+  if (!qp.raw()) return EOPNOTSUPP;
+  if (qp.shared->state != IBV_QPS_RTS || limit->rate_limit > fastest_pace_kbps ||
+      limit->comp_mask != 0)
+    return broke("rate-limit", "a rate limit is set in RTS, and lies within packet_pacing_caps");
+  trace("rate_limit", {{"qpn", base->qp_num},
+                       {"kbps", limit->rate_limit},
+                       {"burst", limit->max_burst_sz},
+                       {"packet_size", limit->typical_pkt_sz}});
+  return 0;
+}
+
 }  // namespace softnic
 
 int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
@@ -222,5 +249,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   }
   qp->state = to;
   softnic::trace_step(*qp, *attr, attr_mask);
-  return 0;
+  if ((attr_mask & IBV_QP_RATE_LIMIT) == 0) return 0;
+  ibv_qp_rate_limit_attr limit{attr->rate_limit, 0, 0, 0};
+  return softnic::modify_rate_limit(qp, &limit);
 }

@@ -18,8 +18,9 @@ namespace softnic {
 
 /// Words of the form `name=value`, with spaces between: `profile=bnxt seed=7 loss=2`.
 inline constexpr const char* setup_variable = "VERBENCH_SOFTNIC";
-/// A path may hold spaces, so it has a variable of its own.
+/// A path may hold spaces, so each has a variable of its own.
 inline constexpr const char* trace_variable = "VERBENCH_SOFTNIC_TRACE";
+inline constexpr const char* capture_variable = "VERBENCH_SOFTNIC_CAPTURE";
 
 /// Counts are of the requests that one open device has carried out.
 struct setup {
@@ -34,6 +35,7 @@ struct setup {
   number port_down_after;
   number max_registration;
   number max_packet;
+  number no_raw_privilege;
   std::map<std::string, std::string, std::less<>> sysfs;  ///< Files under the device's folder.
 };
 
@@ -58,6 +60,8 @@ inline constexpr std::array fault_kinds{
     fault_kind{"max-registration", "BYTES", "larger memory registrations fail",
                &setup::max_registration},
     fault_kind{"max-packet", "BYTES", "the path drops larger packets", &setup::max_packet},
+    fault_kind{"no-raw-privilege", "1", "raw queue pairs are refused, as without CAP_NET_RAW",
+               &setup::no_raw_privilege, 1},
 };
 
 /// The entry of `table` with this name.

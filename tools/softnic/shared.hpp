@@ -15,6 +15,7 @@
 #include <optional>
 #include <span>
 
+#include "frame.hpp"
 #include "profile.hpp"
 
 namespace softnic {
@@ -26,6 +27,7 @@ inline constexpr std::uint32_t max_nodes = 1U << (24 - index_bits);
 inline constexpr std::uint32_t max_regions = 1U << 16;
 inline constexpr std::uint32_t max_xrc_srqs = 1U << 13;
 inline constexpr std::uint32_t max_attachments = 1U << 13;
+inline constexpr std::uint32_t max_flows = 1U << 18;
 inline constexpr std::uint32_t max_ports = 3;
 inline constexpr std::uint32_t max_segments = 4;
 inline constexpr std::uint32_t max_queue_depth = 32768;
@@ -209,6 +211,13 @@ struct shared_attachment {
   std::bitset<max_ports + 1> joined_on;  ///< By port number.
 };
 
+/// A rule that steers frames to a raw queue pair.
+struct shared_flow {
+  std::uint32_t number;  ///< The queue pair's.
+  ibv_flow_attr_type type;
+  frame_pattern pattern;
+};
+
 struct port_counters {
   std::atomic<std::uint64_t> sent_bytes;
   std::atomic<std::uint64_t> received_bytes;
@@ -223,6 +232,12 @@ struct shared_port {
   port_counters counters;
 };
 
+struct audience_roll {
+  std::atomic<bool> is_enrolled;
+  std::atomic<bool> has_news;
+  std::array<std::atomic<bool>, max_nodes> newcomers;  ///< By node number, until the owner looks.
+};
+
 struct node_header {
   std::uint64_t layout;  ///< Tells a peer from another build of this library.
   /// Held by whoever acts as this node's responder, and by the owner to change the tables.
@@ -231,12 +246,12 @@ struct node_header {
   std::array<shared_port, max_ports> ports;
   bool has_atomics;
   bool places_last_byte_last;
-  std::atomic<bool> is_subscriber;      ///< It has asked for traffic that names no queue pair.
-  std::atomic<bool> knows_subscribers;  ///< Cleared by each new subscriber.
+  audience_roll roll;
   std::array<shared_qp, max_queue_pairs> queue_pairs;
   std::array<shared_region, max_regions> regions;
   slot_table<shared_xrc_srq, max_xrc_srqs> xrc_srqs;
   slot_table<shared_attachment, max_attachments> attachments;
+  slot_table<shared_flow, max_flows> flows;
 
   shared_port& port(std::uint32_t number) { return ports.at(number - 1); }
   shared_port& port_of(const shared_qp& qp) { return port(qp.attributes.port_num); }

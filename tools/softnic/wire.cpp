@@ -2,9 +2,13 @@
 
 #include "wire.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <span>
+#include <vector>
 
+#include "flow.hpp"
 #include "multicast.hpp"
 #include "port.hpp"
 #include "responder.hpp"
@@ -51,6 +55,10 @@ std::optional<ibv_wc_status> check_departure(queue_pair& qp, const send_request&
     broke("datagram-size", "a datagram longer than the MTU completes, and nothing is sent");
     return IBV_WC_SUCCESS;
   }
+  if (qp.raw() && (request.length < ethernet_header_bytes || request.length > max_frame_bytes)) {
+    broke("frame-size", "a frame has from 14 to 9,600 bytes");
+    return IBV_WC_LOC_LEN_ERR;
+  }
   if (request.fetches() && qp.shared->attributes.max_rd_atomic == 0) {
     broke("read-depth", "max_rd_atomic is 0, which allows no reads or atomics");
     return IBV_WC_LOC_QP_OP_ERR;
@@ -72,7 +80,7 @@ bool lost_on_the_path(queue_pair& qp, const send_request& request) {
     raise(qp.home(), {.element = {.port_num = qp.port_number()}, .event_type = IBV_EVENT_PORT_ERR});
   }
   const std::uint64_t packet =
-      qp.datagram()
+      qp.datagram() || qp.raw()
           ? request.length
           : std::min<std::uint64_t>(request.length, bytes_of(qp.shared->attributes.path_mtu));
   return !own.active || packet > faults.max_packet.value_or(packet) ||
@@ -91,6 +99,7 @@ bool is_listening(const queue_pair& qp, const send_request& request, const share
   if (target.state == IBV_QPS_INIT)
     broke("peer-not-ready", "a request was sent before the peer reached RTR");
   if (target.state != IBV_QPS_RTR && target.state != IBV_QPS_RTS) return false;
+  if (qp.raw()) return target.number != qp.qp_base.qp_num;
   if (mine.pkey_index != theirs.pkey_index) {
     broke("pkey", "the two ends are in different partitions");
     return false;
@@ -157,7 +166,21 @@ void send_to_group(const queue_pair& qp, const send_request& request, const piec
           [&](node_header& peer) { return group_members(peer, from, *group); });
 }
 
+void send_frame(queue_pair& qp, const send_request& request, const pieces& memory) {
+  std::vector<std::uint8_t> frame(request.length);
+  if (!copy_from(::getpid(), memory, pieces({frame.data(), frame.size()}))) return;
+  qp.opened->capture.record(frame);
+  if (lost_on_the_path(qp, request)) return;
+  const frame_headers headers = parse_frame(frame);
+  fan_out(qp, request, memory,
+          [&](node_header& peer) { return steer(peer, qp.port().identity, headers); });
+}
+
 answer cross(queue_pair& qp, const send_request& request, const pieces& memory) {
+  if (qp.raw()) {
+    send_frame(qp, request, memory);
+    return silence;
+  }
   if (lost_on_the_path(qp, request)) return silence;
   if (qp.datagram() && request.remote_qpn == multicast_qpn) {
     send_to_group(qp, request, memory);

@@ -78,6 +78,8 @@ int soft(std::span<char*> arguments) {
        [&](const use& given) { add(given, fmt::format("sysfs={}", given.value)); }},
       {0, "trace", "FILE", "Append a line to FILE for each thing that the device is asked to do",
        [](const use& given) { pass_file(given, softnic::trace_variable, O_APPEND); }},
+      {0, "capture", "FILE", "Write the raw Ethernet frames that COMMAND sends to FILE, as pcap",
+       [](const use& given) { pass_file(given, softnic::capture_variable, O_TRUNC); }},
       {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
   };
   const std::size_t command_words = parse(arguments, table, operands::end_the_flags).size();

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include <verbench/system.hpp>
+
+namespace softnic {
+
+/// The pcap file that the environment names, if any. Devices and processes may share one.
+class capture_file {
+ public:
+  capture_file();
+
+  void record(std::span<const std::uint8_t> frame) const;
+
+ private:
+  verbench::detail::descriptor file_;
+};
+
+}  // namespace softnic
