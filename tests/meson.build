@@ -58,6 +58,8 @@ programs_test = executable(
   'programs/ending_test.cpp',
   'programs/faults_test.cpp',
   'programs/flags_test.cpp',
+  'programs/foreign.cpp',
+  'programs/foreign_test.cpp',
   'programs/lab_test.cpp',
   'programs/matrix_test.cpp',
   'programs/pair.cpp',
@@ -74,7 +76,7 @@ programs_test = executable(
 
 # Each of these keeps two processes spinning, so they take turns. The suite `once` holds what
 # a second build, such as one with sanitizers, has no need to repeat.
-foreach name, suite : {'matrix': [], 'flags': [], 'ending': [], 'devices': [], 'faults': [], 'strangers': [], 'stock': 'once'}
+foreach name, suite : {'matrix': [], 'flags': [], 'ending': [], 'devices': [], 'faults': [], 'strangers': [], 'stock': 'once', 'foreign': 'once'}
   test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 600, is_parallel: false)
 endforeach
 test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200, is_parallel: false)

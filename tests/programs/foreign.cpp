@@ -1,0 +1,39 @@
+#include "foreign.hpp"
+
+#include <fstream>
+
+#include <fmt/format.h>
+
+namespace programs {
+
+command stock(const std::string& line) { return words("/usr/bin/" + line); }
+
+bool is_listening(const std::string& port) {
+  const std::string in_hex = fmt::format(":{:04X} ", std::stoi(port));
+  for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6", "/proc/net/unix"}) {
+    std::ifstream file(table);
+    for (std::string line; std::getline(file, line);) {
+      if (contains(line, in_hex) && contains(line, " 0A ")) return true;
+      if (line.ends_with("/tcp-" + port) && contains(line, " 00010000 ")) return true;
+    }
+  }
+  return false;
+}
+
+outputs run_stock(const std::string& line, const std::string& device,
+                  const std::string& server_flags, const std::string& client_flags) {
+  INFO(line, " on ", device);
+  const std::string port = free_port();
+  process server(soft(device) + stock(line + " -p " + port + ' ' + server_flags));
+  REQUIRE(eventually([&] { return is_listening(port); }));
+  const finished client = run(soft(device) + stock(line + " -p " + port + ' ' + client_flags));
+  const finished served = server.wait();
+  INFO(client.out, client.err, served.out, served.err);
+  CHECK(client.exit_code == 0);
+  CHECK(served.exit_code == 0);
+  CHECK_FALSE(contains(client.err + served.err, "softnic: rule"));
+  CHECK_FALSE(contains(client.out + served.out, "invalid data"));
+  return {client.out, served.out};
+}
+
+}  // namespace programs
