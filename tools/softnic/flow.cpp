@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <bitset>
 #include <cstring>
 #include <memory>
@@ -109,7 +110,9 @@ int read_specs(const ibv_flow_attr& request, frame_pattern& pattern, std::string
 }
 
 int check_flow(const queue_pair& qp, const ibv_flow_attr& request) {
-  if (!qp.raw() || request.comp_mask != 0 || request.type >= flow_type_names.size() ||
+  // C callers can pass any number as the type.
+  const auto type = std::bit_cast<std::uint32_t>(request.type);
+  if (!qp.raw() || type >= flow_type_names.size() || request.comp_mask != 0 ||
       (request.flags & ~unsigned{IBV_FLOW_ATTR_FLAGS_DONT_TRAP}) != 0) {
     return EOPNOTSUPP;
   }
@@ -170,7 +173,8 @@ std::vector<std::uint32_t> steer(node_header& peer, const port_identity& from,
     if (!claimed_on.test(port_of(number))) chosen.push_back(number);
   }
   std::ranges::sort(chosen);
-  chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
+  const auto repeats = std::ranges::unique(chosen);
+  chosen.erase(repeats.begin(), repeats.end());
   return chosen;
 }
 
