@@ -12,7 +12,12 @@
 namespace verbench {
 
 /// Why a run ended early. The values are the programs' exit codes.
-enum class failure : std::uint8_t { run_failed = 1, bad_usage = 2, unsupported = 77 };
+enum class failure : std::uint8_t {
+  run_failed = 1,
+  bad_usage = 2,
+  missed_limit = 3,
+  unsupported = 77
+};
 
 /// The one exception of the library: what failed, with the values involved, and what to try.
 class error : public std::runtime_error {

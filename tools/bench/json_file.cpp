@@ -2,9 +2,6 @@
 
 #include "bench/json_file.hpp"
 
-#include <unistd.h>
-
-#include <fstream>
 #include <optional>
 #include <string>
 
@@ -15,10 +12,11 @@
 #include <verbench/verbs/address.hpp>
 #include <verbench/version.hpp>
 
+#include "common/whole_file.hpp"
+
 namespace verbench::tools {
 namespace {
 
-namespace fs = std::filesystem;
 using json = nlohmann::ordered_json;
 
 template <class T>
@@ -53,13 +51,21 @@ json describe(const settings& chosen) {
           {"relaxed_ordering", chosen.relaxed_ordering},
           {"data_validation", chosen.data_validation},
           {"bound_to_numa_node", chosen.bound_to_numa_node},
-          {"last_byte_in_order", or_null(chosen.last_byte_in_order)}};
+          {"last_byte_in_order", or_null(chosen.last_byte_in_order)},
+ {"reversed", chosen.reversed}, {"endless", chosen.endless}, {"dual_port", chosen.dual_port}, {"multicast", chosen.multicast},
+ {"forwarding", chosen.forwarding}, {"shared_receives", chosen.shared_receives}, {"receive_list", chosen.receive_list},
+ {"events", chosen.completion_vector.has_value()}, {"paced", chosen.paced}, {"pkey_index", chosen.pkey_index},
+ {"service_level", or_null(chosen.service_level)}, {"type_of_service", or_null(chosen.type_of_service)}};
+}
+
+json describe(const std::vector<counter>& counters) {
+  json by_name = json::object();
+  for (const counter& each : counters) by_name[each.name] = each.increase;
+  return by_name;
 }
 
 json describe(const host& end, const addressing& address) {
   if (end.device.empty()) return nullptr;
-  json counters = json::object();
-  for (const counter& each : end.counters) counters[each.name] = each.increase;
   return {{"host", end.name},
           {"kernel", end.kernel},
           {"verbench", end.verbench_version},
@@ -75,7 +81,7 @@ json describe(const host& end, const addressing& address) {
           {"numa_node", or_null(end.numa_node)},
           {"far_from_device", end.far_from_device},
           {"cpu_governor", known(end.cpu_governor)},
-          {"counters", counters},
+          {"counters", describe(end.counters)},
           {"lid", address.lid},
           {"gid_index", or_null(address.gid_index)},
           {"gid", address.gid_index ? json(detail::to_text(address.gid)) : json(nullptr)}};
@@ -102,7 +108,8 @@ json describe(const traffic& flow) {
           {"intact_bytes", or_null(flow.intact_bytes)},
           {"atomic_counter", or_null(flow.atomic_counter)},
           {"at_sender", flow.at_sender ? describe(*flow.at_sender) : json(nullptr)},
-          {"at_receiver", flow.at_receiver ? describe(*flow.at_receiver) : json(nullptr)}};
+          {"at_receiver", flow.at_receiver ? describe(*flow.at_receiver) : json(nullptr)},
+ {"messages_per_s_by_port", known(flow.messages_per_s_by_port)}};
 }
 
 json describe(const latency_figures& time) {
@@ -119,7 +126,7 @@ json describe(const latency_figures& time) {
           {"p99_us", time.p99_us},
           {"p99_9_us", time.p99_9_us},
           {"round_trips_per_s", time.round_trips_per_s},
-          {"histogram", buckets}};
+          {"histogram", buckets}, {"samples_us", known(time.samples_us)}};
 }
 
 json describe(const bandwidth_figures& rate) {
@@ -136,7 +143,8 @@ json describe(const row& done) {
           {"latency", done.latency ? describe(*done.latency) : json(nullptr)},
           {"bandwidth", done.bandwidth ? describe(*done.bandwidth) : json(nullptr)},
           {"from_client", describe(done.from_client)},
-          {"from_server", done.from_server ? describe(*done.from_server) : json(nullptr)}};
+          {"from_server", done.from_server ? describe(*done.from_server) : json(nullptr)},
+ {"cpu_share", done.cpu_share}, {"counters", describe(done.counters)}};
 }
 
 json describe(const result& run, const std::exception* problem) {
@@ -147,8 +155,9 @@ json describe(const result& run, const std::exception* problem) {
               {"remedy", ours != nullptr ? ours->remedy() : ""},
               {"exit_code", ours != nullptr ? ours->kind() : failure::run_failed}};
   }
-  const bool unsupported = ours != nullptr && ours->kind() == failure::unsupported;
-  const char* const bad_status = unsupported ? "unsupported" : "failed";
+  const char* bad_status = "failed";
+  if (ours != nullptr && ours->kind() == failure::unsupported) bad_status = "unsupported";
+  if (ours != nullptr && ours->kind() == failure::missed_limit) bad_status = "missed_limit";
   json rows = json::array();
   for (const row& done : run.rows) rows.push_back(describe(done));
   return {{"schema", 1},
@@ -164,41 +173,14 @@ json describe(const result& run, const std::exception* problem) {
           {"options", run.settings.sizes.empty() ? json(nullptr) : describe(run.settings)},
           {"local", describe(run.local, run.local_address)},
           {"peer", describe(run.peer, run.peer_address)},
+          {"peer_perftest", known(run.peer.perftest_version)},
           {"rows", rows}};
-}
-
-/// A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-bool is_stream(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_other(path, absent) || path == "/dev/stdout" || path == "/dev/stderr";
 }
 
 }  // namespace
 
-void check_writable(const fs::path& path) {
-  std::error_code absent;
-  const fs::path folder = fs::weakly_canonical(fs::absolute(path, absent), absent).parent_path();
-  errno = EISDIR;
-  if (fs::is_directory(path, absent) ||
-      ::access((is_stream(path) ? path : folder / "").c_str(), W_OK) != 0) {
-    const std::string reason = detail::describe_errno(errno);
-    detail::refuse(fmt::format("--json cannot write '{}': {}", path.string(), reason),
-                   "name a file in a folder that exists and is writable");
-  }
-}
-
-void write_json(const fs::path& path, const result& run, const std::exception* problem) {
-  const bool in_place = is_stream(path);
-  const fs::path target = in_place ? path : fs::weakly_canonical(path);
-  const fs::path draft =
-      in_place ? target : fs::path(fmt::format("{}.{}.tmp", target.string(), ::getpid()));
-  std::ofstream file(draft, in_place ? std::ios::app : std::ios::trunc);
-  file << describe(run, problem).dump(2, ' ', true, json::error_handler_t::replace) << '\n';
-  file.close();
-  if (file && (in_place || ::rename(draft.c_str(), target.c_str()) == 0)) return;
-  const int code = errno;
-  if (!in_place) ::unlink(draft.c_str());
-  detail::fail_to(fmt::format("write '{}'", path.string()), code);
+void write_json(const std::filesystem::path& path, const result& run, const std::exception* problem) {
+  write_whole_file(path, describe(run, problem).dump(2, ' ', true, json::error_handler_t::replace) + '\n');
 }
 
 }  // namespace verbench::tools

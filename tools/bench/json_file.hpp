@@ -7,9 +7,6 @@
 
 namespace verbench::tools {
 
-/// Refuses a path that could not be written, before a run is spent on it.
-void check_writable(const std::filesystem::path& path);
-
 /// Writes a whole file or leaves the old one. `problem` is null after a good run.
 void write_json(const std::filesystem::path& path, const result& run,
                 const std::exception* problem);

@@ -1,27 +1,58 @@
+flags_lib = static_library(
+  'flags',
+  'flags.cpp',
+  'manual.cpp',
+  'request.cpp',
+  'values.cpp',
+  dependencies: common_dep,
+)
 bench_lib = static_library(
   'bench',
+  'classic_json.cpp',
   'json_file.cpp',
+  'presenter.cpp',
   'program.cpp',
-  'request.cpp',
+  'progress.cpp',
+  'verdict.cpp',
+  link_with: flags_lib,
   dependencies: [common_dep, json],
 )
+manual = executable('manual', 'manual_main.cpp', link_with: flags_lib, dependencies: common_dep)
 
-verb_families = {
-  'send': 'verb::send',
-  'write': 'verb::write',
-  'read': 'verb::read',
-  'atomic': 'verb::fetch_add, verb::compare_swap',
+families = {
+  'ib_send': ['tools::any_exchange', 'verb::send, verb::send_imm'],
+  'ib_write': ['tools::any_exchange', 'verb::write, verb::write_imm'],
+  'ib_read': ['tools::any_exchange', 'verb::read'],
+  'ib_atomic': ['tools::any_exchange', 'verb::fetch_add, verb::compare_swap'],
+  'raw_ethernet': ['exchange::none', 'verb::send'],
 }
 
 benchmark_programs = []
-foreach family, verbs : verb_families
+foreach family, slice : families
   foreach suffix, test : {'lat': 'latency', 'bw': 'bandwidth'}
-    name = 'ib_@0@_@1@'.format(family, suffix)
+    name = '@0@@1@_@2@'.format(get_option('program_prefix'), family, suffix)
     main = configure_file(
       input: 'main.cpp.in',
       output: name + '.cpp',
-      configuration: {'name': name, 'test': test, 'verbs': verbs},
+      configuration: {'name': name, 'test': test, 'exchange': slice[0], 'verbs': slice[1]},
     )
     benchmark_programs += executable(name, main, link_with: bench_lib, dependencies: common_dep, install: true)
+
+    if meson.can_run_host_binaries()
+      custom_target(
+        output: name + '.1',
+        command: [manual, 'man', name, family, test],
+        capture: true,
+        install: true,
+        install_dir: get_option('mandir') / 'man1',
+      )
+      custom_target(
+        output: name + '.bash',
+        command: [manual, 'bash', name, family, test],
+        capture: true,
+        install: true,
+        install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+      )
+    endif
   endforeach
 endforeach

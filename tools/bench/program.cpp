@@ -7,17 +7,18 @@
 #include <stop_token>
 #include <thread>
 
-#include <fmt/format.h>
-
 #include <verbench/exchange/switchboard.hpp>
-#include <verbench/protocol/session.hpp>
-#include <verbench/report/banner.hpp>
-#include <verbench/report/table.hpp>
+#include <verbench/protocol/alone.hpp>
+#include <verbench/protocol/roles.hpp>
+#include <verbench/protocol/stock/session.hpp>
 
 #include "bench/json_file.hpp"
+#include "bench/presenter.hpp"
 #include "bench/request.hpp"
+#include "bench/verdict.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
+#include "common/whole_file.hpp"
 
 namespace verbench::tools {
 namespace {
@@ -51,74 +52,57 @@ std::stop_token stop_on_signals() {
   return source.get_token();
 }
 
-/// The variant is the client's to choose too.
-void note_overridden_variant(const request& asked, variant_id running) {
-  const auto note = [&](const std::string& mine, const std::string& theirs) {
-    if (mine != theirs) detail::notify_overridden(asked.wanted, mine, theirs);
-  };
-  const variant_id mine = asked.variant;
-  if (asked.connection_given)
-    note(fmt::format("-c {}", name(mine.connection)),
-         fmt::format("-c {}", name(running.connection)));
-  if (asked.atomic_given)
-    note(fmt::format("-A {}", atomic_type_of(mine.verb)),
-         fmt::format("-A {}", atomic_type_of(running.verb)));
-  if (mine.rdma_cm && !running.rdma_cm) note("-R", "no -R");
+detail::stock::terms stock_terms(const request& asked, std::optional<detail::stock_version> version,
+                                 std::uint16_t port) {
+  return {version, asked.shown.look.unit == report::bandwidth_unit::gigabits, port};
 }
 
-void attach_output(std::string_view program, request& asked, bool& table_is_open) {
-  options& wanted = asked.wanted;
-  wanted.on_notice = [program](std::string_view text) { say(program, text); };
-  wanted.on_listening = [&, program](std::uint16_t port) {
-    if (wanted.control_port == 0U) say(program, fmt::format("listening on port {}", port));
-    print(report::waiting_for_client);
-  };
-  wanted.on_connected = [&](const result& run) {
-    note_overridden_variant(asked, run.variant);
-    const std::string header = report::header(run, asked.unit);
-    print(report::banner(run) + (header.empty() ? "" : report::rule() + header));
-    table_is_open = true;
-  };
-  wanted.on_row = [&](const result& run, const row& done) {
-    print(report::line(run, done, asked.unit));
-  };
+void be_client(const request& asked, const std::string& host, detail::station& here) {
+  const options& wanted = asked.wanted;
+  auto link = asked.control_by_rdma_cm ? detail::dial<exchange::rdma_cm>(host, wanted)
+                                       : detail::dial<exchange::tcp>(host, wanted);
+  const auto stock = asked.skips_versions ? std::nullopt : detail::greet(*link, wanted);
+  if (!stock && !asked.skips_versions) return detail::act_as_client(here, std::move(link));
+  detail::stock::hold_session(here, std::move(link), stock_terms(asked, stock, detail::control_port_of(wanted)));
+}
+
+void be_server(const request& asked, detail::repertoire variants, detail::station& here) {
+  detail::visitor client = detail::await_client<detail::switchboard>(
+      asked.wanted, asked.skips_versions ? detail::welcome::unannounced : detail::welcome::stock_too);
+  if (!client.hello.stock && !asked.skips_versions)
+    return detail::act_as_server(here, std::move(client), variants);
+  if (asked.control_by_rdma_cm != (client.link->name() == exchange::rdma_cm::name))
+    detail::refuse("only one side has -R or -z, and the client is stock perftest", "give both the same flags");
+  detail::stock::hold_session(here, std::move(client.link), stock_terms(asked, client.hello.stock, client.port));
 }
 
 void play_role(const request& asked, detail::repertoire variants, result& run) {
   const options& wanted = asked.wanted;
   const detail::compiled_variant variant = detail::find_variant(variants, asked.variant);
-  if (asked.loopback) {
-    detail::run_loopback(variant, wanted, run);
-  } else if (!asked.host) {
-    detail::run_server(variant, variants, wanted, run,
-                       [&] { return detail::await_client<detail::switchboard>(wanted); });
-  } else if (variant.id.rdma_cm) {
-    detail::run_client(variant, wanted, run,
-                       [&] { return detail::dial<exchange::rdma_cm>(*asked.host, wanted); });
-  } else {
-    detail::run_client(variant, wanted, run,
-                       [&] { return detail::dial<exchange::tcp>(*asked.host, wanted); });
-  }
+  if (asked.lone_role) return detail::run_alone(*asked.lone_role, variant, wanted, run);
+  if (variant.id.alone) return detail::run_raw_loopback(variant, wanted, run);
+  if (asked.loopback) return detail::run_loopback(variant, wanted, run);
+  detail::station here(asked.host ? role::client : role::server, variant, wanted, run);
+  if (asked.host) return be_client(asked, *asked.host, here);
+  be_server(asked, variants, here);
 }
 
 int run_request(std::string_view program, request& asked, detail::repertoire variants) {
-  bool table_is_open = false;
-  attach_output(program, asked, table_is_open);
-  asked.wanted.stop = stop_on_signals();
+  asked.wanted.stop = stop_on_signals();  // Before any other thread, which must block them too.
+  presenter screen(program, asked);
   result run;
   const auto conclude = [&](const std::exception* problem) {
     return exit_code_of(program, [&] {
-      if (asked.json_path) write_json(*asked.json_path, run, problem);
+      if (asked.shown.json_path) write_json(*asked.shown.json_path, run, problem);
+      screen.close();
       return 0;
     });
   };
   try {
     play_role(asked, variants, run);
-    table_is_open = false;
-    print(report::rule());
+    screen.close();
+    check_limits(run, asked.required, asked.shown.look.unit);
   } catch (const std::exception& problem) {
-    if (table_is_open) static_cast<void>(std::fputs(report::rule().c_str(), stdout));
-    static_cast<void>(std::fflush(stdout));
     conclude(&problem);
     throw;
   }
@@ -130,12 +114,13 @@ int run_request(std::string_view program, request& asked, detail::repertoire var
 int run_program(std::string_view name, detail::repertoire variants,
                 std::span<char*> arguments) noexcept {
   return exit_code_of(name, [&] {
-    request asked = read_request(name, variants.front().id, arguments);
+    request asked = read_request({name, variants.front().id}, arguments);
     if (asked.only_print) {
       print(*asked.only_print);
       return 0;
     }
-    if (asked.json_path) check_writable(*asked.json_path);
+    if (const auto& path = asked.shown.json_path) check_writable("--json", *path);
+    if (const auto& path = asked.shown.classic_json_path) check_writable("--out_json", *path);
     restart_if_embedded(asked.wanted.device, arguments.data());
     return run_request(name, asked, variants);
   });

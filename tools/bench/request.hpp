@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,21 +12,67 @@
 
 namespace verbench::tools {
 
+/// A benchmark program: its name, and its variant when no flag changes it.
+struct identity {
+  std::string_view name;
+  variant_id usual;
+};
+
+enum class figure : std::uint8_t { bandwidth, message_rate, latency };
+
+/// What is shown, and where.
+struct presentation {
+  report::style look;
+  std::optional<figure> only;  ///< --output
+  bool unsorted_samples = false;
+  bool sorted_samples = false;
+  bool each_direction = false;
+  std::optional<std::string> json_path;
+  std::optional<std::string> classic_json_path;
+};
+
+/// What the best row must reach.
+struct limits {
+  std::optional<double> bandwidth;  ///< In the unit shown.
+  std::optional<double> message_rate_mpps;
+  std::optional<double> latency_us;
+};
+
+/// Raw Ethernet's addresses as -j, -J, -k and -K give them: the client's view, on both sides.
+struct client_view {
+  std::optional<ip_address> source_ip;
+  std::optional<ip_address> destination_ip;
+  options::number source_port;
+  options::number destination_port;
+};
+
 /// What a benchmark's command line asks for.
 struct request {
   variant_id variant;
+  options wanted;
+  presentation shown;
+  limits required;
+  std::optional<std::string> host;
+  std::optional<role> lone_role;  ///< Set where there is no control connection.
+  bool loopback = false;
+  bool control_by_rdma_cm = false;
+  bool skips_versions = false;
   bool connection_given = false;
   bool atomic_given = false;
-  options wanted;
-  std::optional<std::string> host;
-  bool loopback = false;
-  report::bandwidth_unit unit = report::bandwidth_unit::mebibytes;
-  std::optional<std::string> json_path;
   std::optional<std::string> only_print;  ///< The help or the version, in place of a run.
+
+  // These take effect once the whole line has been read, since flags come in any order.
+  bool wants_help = false;
+  bool wants_immediate = false;
+  bool wants_raw_ipv6 = false;
+  std::optional<double> rate;
+  std::optional<rate_unit> rate_in;
+  std::optional<rate_limiter> rate_by;
+  client_view from_client;
 };
 
-/// `usual` is the program's variant when no flag changes it. Throws `error` on bad usage.
-request read_request(std::string_view program, variant_id usual, std::span<char*> arguments);
+/// Throws `error` on bad usage.
+request read_request(const identity& program, std::span<char*> arguments);
 
 /// The -A value for an atomic verb.
 std::string_view atomic_type_of(verb_kind verb);

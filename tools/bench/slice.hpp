@@ -9,12 +9,14 @@
 
 namespace verbench::tools {
 
-/// The legal variants of one test with the given verbs, RC first.
-template <class Test, class... Verbs>
+/// No loop depends on which exchange it is.
+struct any_exchange {};
+
+/// The legal variants of one test with the given verbs, the plainest first.
+template <class Exchange, class Test, class... Verbs>
 std::vector<detail::compiled_variant> slice() {
-  struct any_exchange {};  // No loop depends on it.
   std::vector<detail::compiled_variant> variants;
-  for_each_variant<any_exchange>([&]<class Variant>(Variant) {
+  for_each_variant<Exchange>([&]<class Variant>(Variant) {
     if constexpr (std::same_as<typename Variant::test, Test> &&
                   (std::same_as<typename Variant::verb, Verbs> || ...)) {
       variants.push_back(detail::compile<Variant::id>());

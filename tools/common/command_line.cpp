@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <optional>
 
@@ -30,10 +31,6 @@ const flag* find(std::span<const flag> table, int code) {
   const auto found =
       std::ranges::find(table, code, [&](const flag& entry) { return code_of(table, entry); });
   return found == table.end() ? nullptr : &*found;
-}
-
-std::string spelling(const flag& entry) {
-  return entry.letter != 0 ? std::string{'-', entry.letter} : "--" + entry.name;
 }
 
 /// Takes the number off the front of `text`.
@@ -86,6 +83,10 @@ std::optional<unsigned> shift_of(std::string unit) {
 
 }  // namespace
 
+std::string spelling(const flag& entry) {
+  return entry.letter != 0 ? std::string{'-', entry.letter} : "--" + entry.name;
+}
+
 std::uint64_t use::number() const {
   std::string_view rest = value;
   const std::optional<std::uint64_t> parsed = take_number(rest);
@@ -106,6 +107,34 @@ std::uint64_t use::bytes() const {
   return *count << *shift;
 }
 
+double use::real() const {
+  double parsed = 0;
+  const auto [end, problem] = std::from_chars(value.data(), value.data() + value.size(), parsed);
+  if (problem != std::errc{} || end != value.data() + value.size() || !std::isnormal(parsed) || parsed < 0)
+    refuse(fmt::format("{} '{}' is not a number above 0", flag, value), "use one such as 25 or 2.5");
+  return parsed;
+}
+
+std::string use::text() const {
+  if (value.empty()) refuse(flag + " was given an empty name", "give it one, or leave it out");
+  return std::string(value);
+}
+
+std::vector<use> use::split(char separator) const {
+  std::vector<use> parts;
+  for (std::size_t start = 0; start <= value.size(); start += parts.back().value.size() + 1)
+    parts.push_back({flag, value.substr(start, value.find(separator, start) - start)});
+  return parts;
+}
+
+std::size_t use::one_of(std::initializer_list<std::string_view> words) const {
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  const auto* const found = std::ranges::find_if(
+      words, [&](std::string_view word) { return std::ranges::equal(word, value, {}, lower, lower); });
+  if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
+  refuse(fmt::format("{} '{}' is not known", flag, value), fmt::format("use {}", fmt::join(words, ", ")));
+}
+
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,
                                operands placement) {
   // A leading '-' hands operands over in place, so `arguments` is never reordered.
@@ -114,8 +143,11 @@ std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag>
   for (const flag& entry : table) {
     const bool takes_value = !entry.argument.empty();
     if (entry.letter != 0) letters.append(1, entry.letter).append(takes_value ? ":" : "");
-    names.push_back({entry.name.c_str(), takes_value ? required_argument : no_argument, nullptr,
-                     code_of(table, entry)});
+    for (const std::string* name : {&entry.name, &entry.alias}) {
+      if (name->empty()) continue;
+      names.push_back({name->c_str(), takes_value ? required_argument : no_argument, nullptr,
+                       code_of(table, entry)});
+    }
   }
   names.emplace_back();
 
@@ -140,7 +172,7 @@ std::string describe(std::span<const flag> table) {
   for (const flag& entry : table) {
     const std::string letter = entry.letter != 0 ? spelling(entry) + ',' : "";
     const std::string name = fmt::format("--{} {}", entry.name, entry.argument);
-    text += fmt::format("  {:<3} {:<24}{}\n", letter, name, entry.help);
+    text += fmt::format("  {:<3} {:<23} {}\n", letter, name, entry.help);
   }
   return text;
 }

@@ -1,8 +1,10 @@
 #pragma once
 // getopt_long, driven by a table. Long flags may be shortened, as perftest's users expect.
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +21,14 @@ struct use {
   [[nodiscard]] std::uint64_t number() const;
   /// A number, then perhaps K, M or G in either case, alone or with B or iB: powers of 1024.
   [[nodiscard]] std::uint64_t bytes() const;
+  /// Above 0, with a fraction or an exponent if need be.
+  [[nodiscard]] double real() const;
+  /// The value, which must not be empty.
+  [[nodiscard]] std::string text() const;
+  /// The parts of the value between `separator`s.
+  [[nodiscard]] std::vector<use> split(char separator) const;
+  /// The place of the value among `words`, in any letter case.
+  [[nodiscard]] std::size_t one_of(std::initializer_list<std::string_view> words) const;
 };
 
 struct flag {
@@ -27,6 +37,7 @@ struct flag {
   std::string_view argument;  ///< Its name in the help. Empty if the flag takes none.
   std::string help;
   std::function<void(const use&)> apply;
+  std::string alias{};  ///< Another long name.
 };
 
 enum class operands : std::uint8_t { anywhere, end_the_flags };
@@ -34,6 +45,9 @@ enum class operands : std::uint8_t { anywhere, end_the_flags };
 /// Applies each flag, and returns the other words. Throws `error` on bad usage.
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,
                                operands placement = operands::anywhere);
+
+/// -x where there is a letter, else --name.
+std::string spelling(const flag& entry);
 
 std::string describe(std::span<const flag> table);
 

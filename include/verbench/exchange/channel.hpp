@@ -52,6 +52,7 @@ class channel {
   virtual std::size_t receive(std::span<std::byte> bytes, deadline until) = 0;
   [[nodiscard]] virtual std::string_view name() const = 0;
   [[nodiscard]] virtual std::optional<ip_address> local_address() const = 0;
+  [[nodiscard]] virtual std::optional<ip_address> peer_address() const = 0;
 };
 
 /// Owns an exchange that is passed as an rvalue, and borrows any other.
@@ -74,6 +75,10 @@ std::unique_ptr<channel> channel_over(Exchange&& link) {
       if constexpr (requires { link_.local_address(); }) return link_.local_address();
       return std::nullopt;
     }
+    [[nodiscard]] std::optional<ip_address> peer_address() const override {
+      if constexpr (requires { link_.peer_address(); }) return link_.peer_address();
+      return std::nullopt;
+    }
 
    private:
     Exchange link_;
@@ -89,13 +94,13 @@ std::unique_ptr<channel> channel_if(std::optional<Exchange> link) {
 /// How long a client keeps trying to reach a server that is not there yet.
 inline constexpr std::chrono::seconds connect_window{10};
 
-/// Calls `attempt(address, patience)` on each of a host's addresses until one does not throw.
+/// Calls `attempt(address, from, patience)` on each of a host's addresses until one does not throw.
 template <class Attempt>
 auto connect_with_retries(const std::string& host, std::uint16_t port, const std::stop_token& stop,
-                          const std::string& remedy, Attempt attempt) {
+                          const local_end& from, const std::string& remedy, Attempt attempt) {
   using namespace std::chrono_literals;
   const deadline give_up = after(connect_window);
-  const std::vector<socket_address> addresses = resolve_host(host, port);
+  const std::vector<socket_address> addresses = resolve_host(host, port, from);
   std::string reason;
   for (std::chrono::milliseconds pause = 1ms; !passed(give_up);
        pause = std::min(pause * 2, wait_slice)) {
@@ -103,7 +108,7 @@ auto connect_with_retries(const std::string& host, std::uint16_t port, const std
       // An address that swallows packets must leave time for the others.
       const deadline until = addresses.size() == 1 ? give_up : std::min(give_up, after(2500ms));
       try {
-        return attempt(address, patience{until, [&] { throw_if_stopped(stop); }});
+        return attempt(address, from, patience{until, [&] { throw_if_stopped(stop); }});
       } catch (const error& problem) {
         if (reason.empty() || !passed(give_up)) reason = problem.cause();
       }

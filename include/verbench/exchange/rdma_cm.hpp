@@ -30,15 +30,19 @@ class rdma_cm {
    public:
     /// Hears every RDMA interface. Where the port is taken on some, it hears the others: an iWARP
     /// device may share its ports with TCP.
-    explicit listener(std::uint16_t port) {
+    explicit listener(std::uint16_t port, const local_end& at = {}) {
       using detail::socket_address;
-      everywhere_ = add(socket_address::wildcard(AF_INET, port));
+      const bool narrowed = at.address || at.ipv6_only;
+      everywhere_ = add(at.address ? socket_address(*at.address, port)
+                                   : socket_address::wildcard(narrowed ? AF_INET6 : AF_INET, port));
       if (everywhere_) {
-        add(socket_address::wildcard(AF_INET6, port));  // Unless the host has no IPv6.
+        if (!narrowed) add(socket_address::wildcard(AF_INET6, port));  // Unless the host has no IPv6.
         return;
       }
       const std::string reason = detail::describe_errno(errno);
-      for (const auto& local : detail::rdma_addresses()) add({local.ip, port});
+      for (const auto& local : detail::rdma_addresses()) {
+        if (!at.address && !(at.ipv6_only && detail::is_ipv4(local.ip))) add({local.ip, port});
+      }
       if (ids_.empty()) {
         detail::fail(fmt::format("cannot listen on rdma_cm port {}: {}", port, reason),
                      "end the server that holds it (rdma res show cm_id), or give both sides "
@@ -61,7 +65,7 @@ class rdma_cm {
       detail::check_errno(rdma_migrate_id(id.get(), own_events.get()), "move an rdma_cm id");
       rdma_cm link(std::move(own_events), std::move(id));
       try {
-        link.stream_->accept();
+        link.stream_->accept(event->private_data);
       } catch (const error&) {
         return std::nullopt;  // It went away again.
       }
@@ -83,12 +87,12 @@ class rdma_cm {
 
   /// Keeps trying for 10 s.
   static rdma_cm connect(const std::string& host, std::uint16_t port,
-                         const std::stop_token& stop = {}) {
+                         const std::stop_token& stop = {}, const local_end& from = {}) {
     {
       const detail::cm_events available;
     }  // Retrying would not bring rdma_cm itself.
     return detail::connect_with_retries(
-        host, port, stop,
+        host, port, stop, from,
         "start the server, and name it by an address of its RDMA interface (IPoIB on InfiniBand), "
         "not by a management address",
         connect_once);
@@ -99,15 +103,17 @@ class rdma_cm {
     return stream_->receive(bytes, until);
   }
   [[nodiscard]] ip_address local_address() const { return stream_->local_address(); }
+  [[nodiscard]] ip_address peer_address() const { return stream_->peer_address(); }
 
  private:
   rdma_cm(detail::cm_events events, detail::owned<rdma_cm_id> id)
       : stream_(std::make_unique<detail::verbs_stream>(std::move(events), std::move(id))) {}
 
-  static rdma_cm connect_once(const detail::socket_address& address, const detail::patience& wait) {
+  static rdma_cm connect_once(const detail::socket_address& address, const local_end& from, const detail::patience& wait) {
     detail::cm_events events;
     detail::owned<rdma_cm_id> id = events.create_id(RDMA_PS_TCP);
-    detail::resolve_route(events, id.get(), nullptr, address, wait);
+    detail::socket_address source(from.address.value_or(ip_address{}), 0);
+    detail::resolve_route(events, id.get(), from.address ? source.get() : nullptr, address, wait);
     rdma_cm link(std::move(events), std::move(id));
     link.stream_->connect(wait);
     return link;

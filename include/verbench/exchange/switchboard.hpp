@@ -22,7 +22,7 @@ namespace verbench::detail {
 /// attempt finds it there.
 class switchboard {
  public:
-  explicit switchboard(std::uint16_t port) : tcp_(port), port_(tcp_->port()) {
+  switchboard(std::uint16_t port, const local_end& at) : at_(at), tcp_(std::in_place, port, at), port_(tcp_->port()) {
     listen_on_rdma_cm();
   }
 
@@ -51,7 +51,7 @@ class switchboard {
 
   void listen_on_rdma_cm() {
     try {
-      rdma_cm_.emplace(port_);
+      rdma_cm_.emplace(port_, at_);
     } catch (const error&) {
       rdma_cm_.reset();  // Many hosts have no rdma_cm, and TCP clients need none.
     }
@@ -65,10 +65,11 @@ class switchboard {
 
   void give_port_to_tcp() {
     rdma_cm_.reset();
-    tcp_.emplace(port_);
+    tcp_.emplace(port_, at_);
     listen_on_rdma_cm();
   }
 
+  local_end at_;
   std::optional<exchange::tcp::listener> tcp_;
   std::uint16_t port_;
   std::optional<exchange::rdma_cm::listener> rdma_cm_;

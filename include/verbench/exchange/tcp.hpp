@@ -24,18 +24,22 @@ class tcp : public detail::socket_stream {
  public:
   static constexpr std::string_view name = "tcp";
 
-  /// Hears IPv4 and IPv6 on every interface. Port 0 picks a free one.
+  /// Hears IPv4 and IPv6 on every interface, unless `at` narrows that. Port 0 picks a free one.
   class listener {
    public:
-    explicit listener(std::uint16_t port) : socket_(open_socket(AF_INET6)) {
+    explicit listener(std::uint16_t port, const local_end& at = {}) {
+      if (!at.address || !detail::is_ipv4(*at.address)) socket_ = open_socket(AF_INET6);
       const int family = socket_ ? AF_INET6 : AF_INET;
       if (family == AF_INET6) {
-        set_option(socket_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+        set_option(socket_, IPPROTO_IPV6, IPV6_V6ONLY, at.ipv6_only ? 1 : 0);
+      } else if (at.ipv6_only) {
+        detail::unsupported("this host has no IPv6", "leave --ipv6-addr out");
       } else {
         socket_ = open_socket(AF_INET);
       }
       set_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);
-      auto address = detail::socket_address::wildcard(family, port);
+      auto address = at.address ? detail::socket_address(*at.address, port)
+                                : detail::socket_address::wildcard(family, port);
       if (::bind(fd(), address.get(), address.length()) != 0 || ::listen(fd(), SOMAXCONN) != 0) {
         const std::string reason = detail::describe_errno(errno);
         detail::fail(fmt::format("cannot listen on TCP port {}: {}", port, reason),
@@ -59,16 +63,16 @@ class tcp : public detail::socket_stream {
 
   /// Keeps trying for 10 s.
   static tcp connect(const std::string& host, std::uint16_t port,
-                     const std::stop_token& stop = {}) {
+                     const std::stop_token& stop = {}, const local_end& from = {}) {
     return detail::connect_with_retries(
-        host, port, stop,
+        host, port, stop, from,
         "start the same program there with no host, and check -p and the firewall", connect_once);
   }
 
   [[nodiscard]] ip_address local_address() const { return address_of(fd()).ip(); }
 
  private:
-  explicit tcp(detail::descriptor socket) : socket_stream(without_delay(std::move(socket))) {}
+  explicit tcp(detail::descriptor socket) : socket_stream(tuned(std::move(socket))) {}
 
   static detail::descriptor open_socket(int family) {
     return detail::descriptor(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -80,8 +84,13 @@ class tcp : public detail::socket_stream {
     }
   }
 
-  static detail::descriptor without_delay(detail::descriptor socket) {
+  static detail::descriptor tuned(detail::descriptor socket) {
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    // A stock peer sends no heartbeats, so TCP must notice that its host is gone: in 15 s.
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 5);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 10);
     return socket;
   }
 
@@ -92,9 +101,13 @@ class tcp : public detail::socket_stream {
     return address;
   }
 
-  static tcp connect_once(detail::socket_address address, const detail::patience& wait) {
+  static tcp connect_once(detail::socket_address address, const local_end& from, const detail::patience& wait) {
     detail::descriptor socket = open_socket(address.family());
     if (!socket) detail::fail_to("open a socket");
+    if (from.address) {
+      detail::socket_address source(*from.address, 0);
+      if (::bind(socket.get(), source.get(), source.length()) != 0) detail::fail_to("bind a socket");
+    }
     int code = ::connect(socket.get(), address.get(), address.length()) == 0 ? 0 : errno;
     while (code == EINPROGRESS) {
       if (detail::wait_for({socket.get()}, POLLOUT, wait.next_slice())) {

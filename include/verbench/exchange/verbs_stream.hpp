@@ -9,6 +9,7 @@
 #include <deque>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <verbench/system.hpp>
@@ -24,6 +25,9 @@ namespace verbench::detail {
 /// iWARP does not retry a send that finds no receive, so the first byte of every message returns
 /// credits, and a message with data needs one. A message without data goes out for every half
 /// window consumed, which makes at most two of those in flight.
+///
+/// Both ends say in their private data that they count credits. A peer that does not, such as stock
+/// perftest, gets each `send` as one bare message, and must keep in step by itself.
 class verbs_stream {
  public:
   /// `id` has a device by now, and belongs to `events`. Receives are posted on return.
@@ -49,18 +53,28 @@ class verbs_stream {
   verbs_stream& operator=(const verbs_stream&) = delete;
   ~verbs_stream() { rdma_disconnect(id_.get()); }
 
-  void connect(const patience& wait) { cm_connect(events_, id_.get(), qp_.get(), {}, wait); }
-  void accept() { cm_accept(id_.get(), qp_.get(), {}); }
+  void connect(const patience& wait) {
+    bare_ = !cm_connect(events_, id_.get(), qp_.get(), {}, wait, marker).starts_with(marker);
+  }
+
+  void accept(std::string_view private_data) {
+    bare_ = !private_data.starts_with(marker);
+    cm_accept(id_.get(), qp_.get(), {}, bare_ ? "" : marker);
+  }
 
   [[nodiscard]] ip_address local_address() const {
     return socket_address(*rdma_get_local_addr(id_.get())).ip();
+  }
+
+  [[nodiscard]] ip_address peer_address() const {
+    return socket_address(*rdma_get_peer_addr(id_.get())).ip();
   }
 
   void send(std::span<const std::byte> bytes, deadline until) {
     while (!bytes.empty()) {
       if (!wait_until([&] { return credits_ != 0 && !sending_; }, until)) break;
       const std::size_t length = std::min(bytes.size(), slot_bytes - 1);
-      --credits_;
+      if (!bare_) --credits_;
       post_send(bytes.first(length));
       bytes = bytes.subspan(length);
     }
@@ -78,6 +92,7 @@ class verbs_stream {
   }
 
  private:
+  static constexpr std::string_view marker = "credits";
   static constexpr std::size_t slot_bytes = 1024;
   static constexpr std::uint32_t window = 16;
   static constexpr std::uint32_t receive_slots = window + 2;
@@ -101,8 +116,9 @@ class verbs_stream {
 
   void post_send(std::span<const std::byte> bytes) {
     *slot_at(send_slot) = static_cast<std::byte>(std::exchange(owed_, 0));
-    std::ranges::copy(bytes, slot_at(send_slot) + 1);
-    ibv_sge message = segment(send_slot, bytes.size() + 1);
+    const std::size_t header = bare_ ? 0 : 1;
+    std::ranges::copy(bytes, slot_at(send_slot) + header);
+    ibv_sge message = segment(send_slot, header + bytes.size());
     ibv_send_wr request{};
     request.wr_id = send_slot;
     request.sg_list = &message;
@@ -126,10 +142,12 @@ class verbs_stream {
       return;
     }
     const std::span message(slot_at(completion.wr_id), completion.byte_len);
-    if (!message.empty()) credits_ += static_cast<std::uint32_t>(message.front());
-    if (message.size() > 1) {
+    if (bare_) {
+      arrived_.insert(arrived_.end(), message.begin(), message.end());
+    } else if (!message.empty()) {
+      credits_ += static_cast<std::uint32_t>(message.front());
       arrived_.insert(arrived_.end(), message.begin() + 1, message.end());
-      ++owed_;
+      if (message.size() > 1) ++owed_;
     }
     post_receive(completion.wr_id);
   }
@@ -166,6 +184,7 @@ class verbs_stream {
   std::deque<std::byte> arrived_;
   std::uint32_t credits_ = window;
   std::uint32_t owed_ = 0;
+  bool bare_ = false;
   bool sending_ = false;
   std::string closed_;  ///< Why, once the connection has ended.
 };

@@ -10,19 +10,21 @@ namespace verbench::detail {
 struct absent {
   absent(const job& /*work*/, outcome& /*found*/) noexcept {}
   static void start() noexcept {}
-  static void finish() noexcept {}
+  static void finish(watchdog& /*watch*/) noexcept {}
   static bool finished() noexcept { return true; }
-  static bool post(watchdog& /*watch*/) noexcept { return true; }
-  static bool reap(watchdog& /*watch*/) noexcept { return true; }
+  static bool post(watchdog& /*watch*/, auto& /*extras*/) noexcept { return true; }
+  static bool reap(watchdog& /*watch*/, auto& /*extras*/) noexcept { return true; }
   static void attend() noexcept {}
 };
 
-template <class Sender, class Receiver>
-[[gnu::noinline, gnu::flatten]] void bandwidth_loop(Sender& out, Receiver& in, watchdog& watch,
+template <class Sender, class Receiver, class Extras>
+[[gnu::noinline, gnu::flatten]] void bandwidth_loop(Sender& out, Receiver& in, Extras& extras,
+                                                    watchdog& watch,
                                                     const outcome& found) noexcept {
   out.start();
   while (!out.finished() || !in.finished()) {
-    if (!out.post(watch) || !out.reap(watch) || !in.reap(watch)) return;
+    if (!out.post(watch, extras) || !out.reap(watch, extras) || !in.reap(watch, extras)) return;
+    extras.end_turn(watch);
     if (watch.due()) [[unlikely]] {
       if (!watch.check(found.sent + found.received)) return;
       out.attend();
@@ -31,16 +33,21 @@ template <class Sender, class Receiver>
   }
 }
 
-template <class Sender, class Receiver>
+template <class Sender, class Receiver, class Extras>
 void run_bandwidth(const job& work, outcome& found) {
   Sender out(work, found);
   Receiver in(work, found);
+  Extras extras(work, found);
   while (now() < work.start) {
   }
   watchdog watch(work, found.problem);
-  bandwidth_loop(out, in, watch, found);
-  out.finish();
-  in.finish();
+  while (work.follows && found.received == 0) {
+    if (!in.reap(watch, extras) || (watch.due() && !watch.check(found.received))) return;
+  }
+  bandwidth_loop(out, in, extras, watch, found);
+  out.finish(watch);
+  in.finish(watch);
+  extras.finish(watch);
 }
 
 }  // namespace verbench::detail

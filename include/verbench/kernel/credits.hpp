@@ -1,12 +1,12 @@
 #pragma once
-// Flow control for sends, as a policy of the bandwidth loop.
+// Flow control for sends.
 
 #include <infiniband/verbs.h>
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
+#include <map>
 
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/poster.hpp>
@@ -29,39 +29,36 @@ inline int post_credit_word(const lane& to, std::uint32_t index, ibv_wr_opcode o
   return ibv_post_send(to.qp, &request, &rejected);
 }
 
-/// InfiniBand and RoCE hold a send back until its receive is posted.
-struct no_credits {
-  explicit no_credits(const job& /*work*/) noexcept {}
-  static constexpr std::uint32_t available(const lane& /*to*/) noexcept {
-    return std::numeric_limits<std::uint32_t>::max();
-  }
-  static void spend(const lane& /*to*/, std::uint32_t /*messages*/) noexcept {}
-  static bool receive_replaced(std::uint32_t /*lane*/, watchdog& /*watch*/) noexcept {
-    return true;
-  }
-  static bool send_completed(request_id /*id*/, watchdog& /*watch*/) noexcept { return true; }
-};
-
 /// On iWARP a send that finds no receive ends the connection. So the receiver writes its count of
 /// replaced receives into the sender's memory, and the sender stays within a queue's depth of it.
 ///
 /// A lane has at most one such write in flight. It is the request that completes no messages.
 class credits {
  public:
-  explicit credits(const job& work) noexcept
-      : lanes_(work.lanes), window_(work.credit_window), step_(work.credit_step) {}
-
-  [[nodiscard]] std::uint32_t available(const lane& to) const noexcept {
-    const std::uint32_t granted =
-        std::atomic_ref(to.credit->granted).load(std::memory_order_acquire);
-    return window_ - (to.credit->spent - granted);
+  explicit credits(const job& work)
+      : lanes_(work.lanes),
+        window_(work.rare.credit_window),
+        step_(work.rare.credit_step),
+        last_(work.rare.last_credit) {
+    for (std::uint32_t i = 0; step_ != 0 && work.srq != nullptr && i < lanes_.size(); ++i)
+      lane_of_qp_.emplace(lanes_[i].qp->qp_num, i);
   }
 
-  static void spend(const lane& to, std::uint32_t messages) noexcept {
-    to.credit->spent += messages;
+  [[nodiscard]] std::uint32_t allowance(std::size_t index) const noexcept {
+    if (window_ == 0) return unlimited;
+    credit_line& line = *lanes_[index].credit;
+    return window_ - (line.spent - std::atomic_ref(line.granted).load(std::memory_order_acquire));
   }
 
-  bool receive_replaced(std::uint32_t index, watchdog& watch) const noexcept {
+  void spend(std::size_t index, std::uint32_t messages) const noexcept {
+    if (window_ != 0) lanes_[index].credit->spent += messages;
+  }
+
+  bool receive_replaced(const ibv_wc& completion, watchdog& watch) const noexcept {
+    if (step_ == 0) return true;
+    const auto shared = lane_of_qp_.find(completion.qp_num);
+    const std::uint32_t index =
+        shared != lane_of_qp_.end() ? shared->second : request_id::of(completion).lane;
     ++lanes_[index].credit->replaced;
     return announce_if_due(index, watch);
   }
@@ -76,7 +73,7 @@ class credits {
   bool announce_if_due(std::uint32_t index, watchdog& watch) const noexcept {
     const lane& to = lanes_[index];
     credit_line& line = *to.credit;
-    if (line.announcing || line.replaced - line.announced < step_) return true;
+    if (line.announcing || line.replaced - line.announced < step_ || line.announced >= last_) return true;
     line.announced = line.replaced;
     line.announcing = true;
 
@@ -88,6 +85,8 @@ class credits {
   std::span<lane> lanes_;
   std::uint32_t window_;
   std::uint32_t step_;
+  std::uint64_t last_;
+  std::map<std::uint32_t, std::uint32_t> lane_of_qp_;  ///< A shared receive names no lane.
 };
 
 }  // namespace verbench::detail

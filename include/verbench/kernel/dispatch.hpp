@@ -1,9 +1,11 @@
 #pragma once
 // Picks, once for each run, the instantiation of a loop that has no choices left to make.
 
+#include <type_traits>
+
 #include <verbench/kernel/bandwidth.hpp>
 #include <verbench/kernel/compiled.hpp>
-#include <verbench/kernel/credits.hpp>
+#include <verbench/kernel/extras.hpp>
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/latency.hpp>
 #include <verbench/kernel/poster.hpp>
@@ -14,17 +16,21 @@
 
 namespace verbench::detail {
 
-template <class Poster, knobs Fixed>
-void run_bandwidth_halves(const job& work, outcome& found) {
-  using lean_sender = sender<Poster, Fixed, no_credits>;
-  if constexpr (Poster::verb == verb_kind::send) {
-    if (work.uses_credits) {
-      return run_bandwidth<sender<Poster, Fixed, credits>, receiver<credits>>(work, found);
-    }
-    if (!work.sends) return run_bandwidth<absent, receiver<no_credits>>(work, found);
-    if (work.receives) return run_bandwidth<lean_sender, receiver<no_credits>>(work, found);
+/// XRC always shares its receives. Any other type does so only with the extras.
+template <bool SharedReceives>
+bool needs_extras(const job& work) {
+  return work.rare != rarities{} || (work.receives && (work.srq != nullptr) != SharedReceives);
+}
+
+template <class Poster, bool SharedReceives, knobs Fixed>
+void run_lean_bandwidth(const job& work, outcome& found) {
+  using out = sender<Poster, Fixed>;
+  if constexpr (takes_receive(Poster::verb)) {
+    using in = receiver<single_receives<SharedReceives>>;
+    if (!work.sends) return run_bandwidth<absent, in, lean<SharedReceives>>(work, found);
+    if (work.receives) return run_bandwidth<out, in, lean<SharedReceives>>(work, found);
   }
-  run_bandwidth<lean_sender, absent>(work, found);
+  run_bandwidth<out, absent, lean<false>>(work, found);
 }
 
 constexpr knobs without_lists(knobs fixed) {
@@ -32,44 +38,50 @@ constexpr knobs without_lists(knobs fixed) {
   return fixed;
 }
 
-template <test_kind Test, class Poster, knobs Fixed>
+template <test_kind Test, class Poster, bool SharedReceives, knobs Fixed>
 void run_test(const job& work, outcome& found) {
   if constexpr (Test == test_kind::latency) {
-    if (work.addresses.span != 0) return latency_loop<Poster, true>(work, found).run();
-    latency_loop<Poster, false>(work, found).run();
+    if (needs_extras<SharedReceives>(work) || work.addresses.span != 0)
+      return latency_loop<Poster, latency_extras>(work, found).run();
+    latency_loop<Poster, lean<SharedReceives>>(work, found).run();
   } else {
+    if (needs_extras<SharedReceives>(work)) {
+      using in = std::conditional_t<takes_receive(Poster::verb), receiver<listed_receives>, absent>;
+      return run_bandwidth<sender<Poster, Fixed>, in, bandwidth_extras>(work, found);
+    }
     if constexpr (Fixed.post_list == run_time) {
       if (work.post_list == 1)
-        return run_bandwidth_halves<Poster, without_lists(Fixed)>(work, found);
+        return run_lean_bandwidth<Poster, SharedReceives, without_lists(Fixed)>(work, found);
     }
-    run_bandwidth_halves<Poster, Fixed>(work, found);
+    run_lean_bandwidth<Poster, SharedReceives, Fixed>(work, found);
   }
 }
 
-template <test_kind Test, verb_kind Verb, bool Datagram, knobs Fixed, bool Inline>
+template <test_kind Test, verb_kind Verb, destination To, knobs Fixed, bool Inline>
 void run_with_api(const job& work, outcome& found) {
+  constexpr bool shared_receives = To == destination::remote_srq && takes_receive(Verb);
   if (work.lanes.front().qp_ex != nullptr) {
-    run_test<Test, extended_poster<Verb, Inline, Datagram>, Fixed>(work, found);
+    run_test<Test, extended_poster<Verb, Inline, To>, shared_receives, Fixed>(work, found);
   } else {
-    run_test<Test, classic_poster<Verb, Inline>, Fixed>(work, found);
+    run_test<Test, classic_poster<Verb, Inline>, shared_receives, Fixed>(work, found);
   }
 }
 
-template <test_kind Test, verb_kind Verb, bool Datagram, knobs Fixed>
+template <test_kind Test, verb_kind Verb, destination To, knobs Fixed>
 void run_variant(const job& work, outcome& found) {
   if constexpr (!fetches(Verb) && Fixed.inline_size != 0) {
     if (knob<Fixed.size>(work.size) <= knob<Fixed.inline_size>(work.inline_size)) {
-      return run_with_api<Test, Verb, Datagram, Fixed, true>(work, found);
+      return run_with_api<Test, Verb, To, Fixed, true>(work, found);
     }
   }
-  run_with_api<Test, Verb, Datagram, Fixed, false>(work, found);
+  run_with_api<Test, Verb, To, Fixed, false>(work, found);
 }
 
-/// RC and UC post alike, and no loop knows the exchange, so such variants share their code.
+/// RC, UC and raw packets post alike, and no loop knows the exchange, so such variants share code.
 template <variant_id Variant, knobs Fixed = knobs{}>
 constexpr compiled_variant compile() {
-  constexpr bool datagram = Variant.connection == connection_kind::ud;
-  return {Variant, Fixed, &run_variant<Variant.test, Variant.verb, datagram, Fixed>};
+  return {Variant, Fixed,
+          &run_variant<Variant.test, Variant.verb, destination_of(Variant.connection), Fixed>};
 }
 
 }  // namespace verbench::detail

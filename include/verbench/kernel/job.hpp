@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <vector>
 
 #include <verbench/measure/clock.hpp>
 #include <verbench/measure/histogram.hpp>
@@ -24,6 +25,9 @@ inline constexpr std::chrono::milliseconds straggler_wait{100};
 
 /// The count of a timed run. Small enough to be summed over every queue pair.
 inline constexpr std::uint64_t endless = std::uint64_t{1} << 48;
+
+/// An allowance that holds no sender back.
+inline constexpr std::uint32_t unlimited = std::numeric_limits<std::uint32_t>::max();
 
 /// A wr_id holds a lane and one number, since a failed completion tells little else.
 struct request_id {
@@ -95,6 +99,7 @@ struct lane {
   ibv_ah* remote_ah = nullptr;  ///< These three address a datagram.
   std::uint32_t remote_qpn = 0;
   std::uint32_t remote_qkey = 0;
+  std::uint32_t remote_srq = 0;  ///< XRC: the receive queue that every request names.
 
   credit_line* credit = nullptr;
   std::uint32_t credit_lkey = 0;
@@ -116,18 +121,39 @@ struct signals {
   std::atomic<std::uint64_t> peer_sent{unknown};  ///< The same, from the peer.
 };
 
+/// What few runs ask for. Any of it takes the loop that is compiled with `extras`.
+struct rarities {
+  ibv_comp_channel* wakeups = nullptr;  ///< Sleep on this in place of spinning.
+  std::uint32_t receive_list = 1;
+  std::uint32_t credit_window = 0;  ///< The peer's receives for one lane.
+  std::uint32_t credit_step = 0;    ///< Receives that we replace between announcements.
+  std::uint64_t last_credit = endless;  ///< No announcement follows one of this many.
+  std::uint32_t burst = 0;          ///< Messages that a lane may post in each `burst_period`.
+  ticks burst_period = 0;
+  std::uint32_t lanes_per_port = 0;  ///< If set, each port's completions are timed by themselves.
+  ticks gap = 0;       ///< Latency: the pause before each of our messages,
+  ticks peer_gap = 0;  ///< and before each of the peer's. Neither is part of a sample.
+  bool keeps_samples = false;
+
+  friend bool operator==(const rarities&, const rarities&) = default;
+};
+
 struct job {
   std::span<lane> lanes;
   ibv_cq* send_cq = nullptr;
   ibv_cq* receive_cq = nullptr;
+  ibv_srq* srq = nullptr;  ///< If set, it takes all receives, into the first lane's memory.
   signals* shared = nullptr;
   timebase clock;
 
   bool sends = false;
-  bool receives = false;   ///< Receives complete here. Each lane's queue is full on entry and exit.
+  bool receives = false;   ///< Receives complete here. Their queues are full on entry and exit.
   bool initiates = false;  ///< In a ping-pong, this side speaks first.
   bool lossy = false;
-  bool uses_credits = false;
+  bool follows = false;    ///< Bandwidth: nothing is posted until something has arrived.
+  bool patient = false;    ///< The peer may take any time to begin.
+  bool own_timer = false;  ///< The peer announces no count, so a timed run ends by our clock.
+  bool abandons = false;   ///< What is in flight at that end is not waited for.
 
   std::uint32_t size = 0;
   std::uint32_t depth = 1;
@@ -137,11 +163,11 @@ struct job {
   std::uint32_t receive_depth = 0;
   std::uint32_t receive_length = 0;    ///< Of the payload.
   std::uint32_t receive_headroom = 0;  ///< `grh_bytes` for datagrams.
-  std::uint32_t credit_window = 0;     ///< The peer's receive depth.
-  std::uint32_t credit_step = 0;       ///< Receives that we replace between announcements.
+  std::uint32_t poll_batch = 0;  ///< 0 polls for all that a queue can hold.
   std::uint32_t twin_offset = 0;       ///< Write latency: where `local` repeats its message.
   cycle addresses;                     ///< A latency loop stays at offset 0 unless this has a span.
   cycle receive_addresses;
+  rarities rare;
 
   std::uint64_t count = 0;   ///< For each lane. `endless` in a timed run.
   std::uint64_t warmup = 0;  ///< Latency: round trips before those.
@@ -149,6 +175,7 @@ struct job {
   ticks margin = 0;
   ticks start = 0;  ///< Bandwidth: nothing is posted before this instant.
   ticks stall_limit = 0;
+  ticks quiet_limit = 0;  ///< The silence after which an unreliable connection has no more to give.
 
   [[nodiscard]] bool timed() const { return count == endless; }
 };
@@ -177,16 +204,22 @@ struct fault {
   }
 };
 
+/// Completions over time, from an instant on.
+struct metered {
+  timeline windows;
+  ticks since = 0;
+};
+
 struct outcome {
   fault problem;
   std::uint64_t sent = 0;      ///< Requests that completed.
   std::uint64_t received = 0;  ///< Messages seen to arrive.
 
   histogram round_trips;
-  timeline sending;
-  timeline receiving;
-  ticks sending_since = 0;
-  ticks receiving_since = 0;
+  std::vector<ticks> samples;  ///< The same in time order, if the job keeps them.
+  metered sending;
+  metered receiving;
+  std::vector<metered> sending_by_port;
 };
 
 /// A variant's entry point.

@@ -15,11 +15,9 @@
 
 namespace verbench::detail {
 
-/// One message at a time, and the wait for what answers it: the peer's send, the last byte of the
-/// peer's write, or a read's or atomic's own completion. Both ends of a ping-pong run this.
-///
-/// With `OwnSlots`, for validation, each message has the next slot of the cycle to itself.
-template <class Poster, bool OwnSlots>
+/// One message at a time, and the wait for what answers it: a receive, the last byte of the peer's
+/// write, or a read's or atomic's own completion. Both ends of a ping-pong run this.
+template <class Poster, class Extras>
 class latency_loop {
  public:
   latency_loop(const job& work, outcome& found)
@@ -28,6 +26,7 @@ class latency_loop {
         found_(found),
         poster_(to_, 0, work, storage_),
         receives_(work),
+        extras_(work, found, fetches(verb) ? work.send_cq : work.receive_cq),
         watch_(work, found.problem),
         to_post_(work.warmup + work.count) {
     poster_.signal(0, request_id{0, 1}.packed());
@@ -37,16 +36,16 @@ class latency_loop {
     const std::uint64_t missed = work_.initiates ? 0 : 1;  // A responder starts half-way round.
     const std::uint64_t warm_turns = work_.warmup - std::min(work_.warmup, missed);
     if (missed != 0 && !await_answer()) return;
-    stamp_ = now();
+    stamp_ = extras_.pause(now());
     if (!post() || (missed != 0 && !tidy_up())) return;
 
     bool ok = turns(warm_turns, never, unmeasured_);
     if (work_.timed()) {
-      const ticks end = stamp_ + work_.duration;
+      end_ = stamp_ + work_.duration;
       ok = ok && turns(endless, stamp_ + work_.margin, unmeasured_);
       ok = ok && turns(1, never, found_.round_trips);
-      ok = ok && turns(endless, end - work_.margin, found_.round_trips);
-      ok = ok && turns(endless, work_.initiates ? end : never, unmeasured_);
+      ok = ok && turns(endless, end_ - work_.margin, found_.round_trips);
+      ok = ok && turns(endless, work_.initiates ? end_ : never, unmeasured_);
       to_post_ = posted_;
       if (ok) turns(1, never, unmeasured_);
     } else if (ok) {
@@ -65,26 +64,23 @@ class latency_loop {
     for (; count != 0 && stamp_ < until; --count) {
       if (!await_answer()) return false;
       const ticks time = now();
+      const ticks next_stamp = extras_.pause(time);
       if (posted_ != to_post_ && !post()) return false;
-      samples.record(time - stamp_);
-      stamp_ = time;
+      extras_.record(time - stamp_, samples);
+      stamp_ = next_stamp;
       watch_.note_time(time);
       if (!tidy_up()) return false;
     }
     return true;
   }
 
-  [[nodiscard]] std::uint64_t slot_of(std::uint64_t message) const noexcept {
-    return OwnSlots ? message * work_.addresses.stride : 0;
-  }
-
   bool post() noexcept {
-    const cursor at{.offset = slot_of(posted_),
-                    .lap = to_.next_request.lap + (OwnSlots ? 0 : posted_)};
+    const cursor at{.offset = extras_.slot_of(posted_),
+                    .lap = to_.next_request.lap + extras_.lap_of(posted_)};
     ++posted_;
     if constexpr (verb == verb_kind::write) {
       // The message before may not have completed, so two copies take turns.
-      std::byte* const copy = to_.local + (OwnSlots ? 0 : (posted_ & 1) * work_.twin_offset);
+      std::byte* const copy = to_.local + ((posted_ & 1) * work_.twin_offset);
       copy[at.offset + work_.size - 1] = static_cast<std::byte>(posted_);
       poster_.send_from(copy);
     }
@@ -99,6 +95,7 @@ class latency_loop {
       if (watch_.due() && !attend()) [[unlikely]]
         return false;
       if (!poll_answer()) return false;
+      if (answers() == before) extras_.rest(watch_);
     }
     return true;
   }
@@ -108,10 +105,10 @@ class latency_loop {
   }
 
   bool poll_answer() noexcept {
-    if constexpr (verb == verb_kind::send) {
+    if constexpr (takes_receive(verb)) {
       return poll(work_.receive_cq, found_.received, fault::kind::receive_completion);
     } else if constexpr (verb == verb_kind::write) {
-      const std::atomic_ref last_byte(to_.exposed[slot_of(found_.received) + work_.size - 1]);
+      const std::atomic_ref last_byte(to_.exposed[extras_.slot_of(found_.received) + work_.size - 1]);
       const auto awaited = static_cast<std::byte>(found_.received + 1);
       if (last_byte.load(std::memory_order_acquire) == awaited) ++found_.received;
       return true;
@@ -122,7 +119,7 @@ class latency_loop {
 
   /// Replaces the receive just used, and frees the slot of the message before the one in flight.
   bool tidy_up() noexcept {
-    if constexpr (verb == verb_kind::send) {
+    if constexpr (takes_receive(verb)) {
       const int code = receives_.post(to_, 0);
       if (code != 0) [[unlikely]]
         return watch_.fail(fault::kind::post_receive, code);
@@ -152,10 +149,11 @@ class latency_loop {
     return true;
   }
 
-  /// An answer never comes if our own message failed, or if a timed initiator has finished.
+  /// An answer never comes if our own message failed, or if the peer's time is up.
   [[gnu::cold, gnu::noinline]] bool attend() noexcept {
     if (!fetches(verb) && !poll_sends()) return false;
     if (!watch_.check(found_.sent + found_.received)) return false;
+    if (work_.own_timer) return now() < end_;
     return work_.initiates || !work_.timed() ||
            work_.shared->peer_sent.load(std::memory_order_relaxed) == signals::unknown;
   }
@@ -166,12 +164,14 @@ class latency_loop {
   histogram unmeasured_;
   typename Poster::storage storage_;
   Poster poster_;
-  receive_poster receives_;
+  typename Extras::receives receives_;
+  [[no_unique_address]] Extras extras_;
   watchdog watch_;
   ibv_wc completion_{};
   std::uint64_t posted_ = 0;
   std::uint64_t to_post_;
   ticks stamp_ = 0;
+  ticks end_ = never;
 };
 
 }  // namespace verbench::detail

@@ -14,7 +14,8 @@ namespace verbench::detail {
 
 /// Room for all that a queue can hold, within reason: one poll then leaves no backlog to be
 /// mistaken for speed in the next window.
-inline std::vector<ibv_wc> completion_batch(std::size_t queue_capacity) {
+inline std::vector<ibv_wc> completion_batch(const job& work, std::size_t queue_capacity) {
+  if (work.poll_batch != 0) return std::vector<ibv_wc>(work.poll_batch);
   return std::vector<ibv_wc>(std::clamp<std::size_t>(queue_capacity, 1, 4096));
 }
 
@@ -26,13 +27,12 @@ class meter {
  public:
   /// `unreported` is how many messages may be done and not yet known at a poll.
   /// Windows stretch until that is a small part of them.
-  meter(const job& work, std::uint64_t unreported, timeline& windows, ticks& since) noexcept
+  meter(const job& work, std::uint64_t unreported, metered& into) noexcept
       : window_(work.clock.to_ticks(std::chrono::milliseconds(1))),
         least_messages_(32 * unreported),
         margin_(work.margin),
         duration_(work.timed() ? work.duration : never / 2),
-        windows_(windows),
-        since_(since) {}
+        windows_(into.windows), since_(into.since) {}
 
   /// The first call starts the clock. Whatever it already counts is left out.
   void count(ticks time, std::uint64_t total) noexcept {
@@ -43,13 +43,16 @@ class meter {
 
   void finish() noexcept {
     if (stage_ == stage::measuring) keep_remainder();
-    stage_ = stage::over;
+    stage_ = stage::tail;
   }
 
-  [[nodiscard]] bool time_is_up() const noexcept { return stage_ == stage::over; }
+  /// Reads the clock, since completions may have stopped coming.
+  [[nodiscard]] bool time_is_up() const noexcept {
+    return stage_ != stage::idle && now() >= started_ + duration_;
+  }
 
  private:
-  enum class stage : std::uint8_t { idle, lead, measuring, tail, over };
+  enum class stage : std::uint8_t { idle, lead, measuring, tail };
 
   struct mark {
     ticks time = 0;
@@ -74,7 +77,6 @@ class meter {
         stage_ = stage::tail;
       }
     }
-    if (stage_ == stage::tail && time >= started_ + duration_) stage_ = stage::over;
   }
 
   void keep_window() noexcept {

@@ -20,12 +20,25 @@ inline std::uint64_t address_of(const void* memory) noexcept {
 constexpr ibv_wr_opcode opcode_of(verb_kind verb) {
   switch (verb) {
     case verb_kind::send: break;
+    case verb_kind::send_imm: return IBV_WR_SEND_WITH_IMM;
     case verb_kind::write: return IBV_WR_RDMA_WRITE;
+    case verb_kind::write_imm: return IBV_WR_RDMA_WRITE_WITH_IMM;
     case verb_kind::read: return IBV_WR_RDMA_READ;
     case verb_kind::fetch_add: return IBV_WR_ATOMIC_FETCH_AND_ADD;
     case verb_kind::compare_swap: return IBV_WR_ATOMIC_CMP_AND_SWP;
   }
   return IBV_WR_SEND;
+}
+
+/// The same in either byte order.
+inline constexpr std::uint32_t immediate_word = 0x76626276;
+
+/// What each request must name besides memory.
+enum class destination : std::uint8_t { implied, datagram, remote_srq };
+
+constexpr destination destination_of(connection_kind connection) {
+  if (connection == connection_kind::ud) return destination::datagram;
+  return connection == connection_kind::xrc ? destination::remote_srq : destination::implied;
 }
 
 /// A request and its one data segment, built once.
@@ -54,7 +67,9 @@ class classic_poster {
       link.request.num_sge = 1;
       link.request.opcode = opcode_of(Verb);
       link.request.send_flags = flags;
-      if constexpr (Verb == verb_kind::send) {
+      link.request.qp_type.xrc.remote_srqn = to.remote_srq;
+      if constexpr (has_immediate(Verb)) link.request.imm_data = immediate_word;
+      if constexpr (is_send(Verb)) {
         link.request.wr.ud = {to.remote_ah, to.remote_qpn, to.remote_qkey};
       } else if constexpr (is_atomic(Verb)) {
         link.request.wr.atomic = {remote_, 1, 0, to.remote.key};
@@ -78,7 +93,7 @@ class classic_poster {
     link.segment.addr = local_ + at.offset;
     if constexpr (is_atomic(Verb)) {
       link.request.wr.atomic.remote_addr = remote_ + at.offset;
-    } else if constexpr (Verb != verb_kind::send) {
+    } else if constexpr (!is_send(Verb)) {
       link.request.wr.rdma.remote_addr = remote_ + at.offset;
     }
     if constexpr (Verb == verb_kind::compare_swap) {
@@ -103,7 +118,7 @@ class classic_poster {
 };
 
 /// ibv_wr_*, which writes straight into the provider's queue.
-template <verb_kind Verb, bool Inline, bool Datagram>
+template <verb_kind Verb, bool Inline, destination To>
 class extended_poster {
  public:
   static constexpr verb_kind verb = Verb;
@@ -133,8 +148,12 @@ class extended_poster {
     const std::uint64_t remote = remote_.address + at.offset;
     if constexpr (Verb == verb_kind::send) {
       ibv_wr_send(qp_);
+    } else if constexpr (Verb == verb_kind::send_imm) {
+      ibv_wr_send_imm(qp_, immediate_word);
     } else if constexpr (Verb == verb_kind::write) {
       ibv_wr_rdma_write(qp_, remote_.key, remote);
+    } else if constexpr (Verb == verb_kind::write_imm) {
+      ibv_wr_rdma_write_imm(qp_, remote_.key, remote, immediate_word);
     } else if constexpr (Verb == verb_kind::read) {
       ibv_wr_rdma_read(qp_, remote_.key, remote);
     } else if constexpr (Verb == verb_kind::fetch_add) {
@@ -142,8 +161,10 @@ class extended_poster {
     } else {
       ibv_wr_atomic_cmp_swp(qp_, remote_.key, remote, at.lap, at.lap + 1);
     }
-    if constexpr (Datagram) {
+    if constexpr (To == destination::datagram) {
       ibv_wr_set_ud_addr(qp_, to_->remote_ah, to_->remote_qpn, to_->remote_qkey);
+    } else if constexpr (To == destination::remote_srq) {
+      ibv_wr_set_xrc_srqn(qp_, to_->remote_srq);
     }
     if constexpr (Inline) {
       ibv_wr_set_inline_data(qp_, local_ + at.offset, size_);
@@ -168,35 +189,6 @@ class extended_poster {
   remote_memory remote_;
   std::uint32_t lkey_;
   std::uint32_t size_;
-};
-
-/// ibv_post_recv, for any lane of a job.
-class receive_poster {
- public:
-  explicit receive_poster(const job& work) noexcept
-      : addresses_(work.receive_addresses), headroom_(work.receive_headroom) {
-    segment_.length = work.receive_length + headroom_;
-    request_.sg_list = &segment_;
-    request_.num_sge = 1;
-  }
-  receive_poster(const receive_poster&) = delete;
-  receive_poster& operator=(const receive_poster&) = delete;
-
-  [[nodiscard]] int post(lane& to, std::uint32_t index) noexcept {
-    const std::uint64_t offset = to.next_receive.offset;
-    to.next_receive.advance(addresses_);
-    request_.wr_id = request_id{index, static_cast<std::uint32_t>(offset)}.packed();
-    segment_.addr = address_of(to.exposed) + offset - headroom_;
-    segment_.lkey = to.lkey;
-    return ibv_post_recv(to.qp, &request_, &rejected_);
-  }
-
- private:
-  ibv_recv_wr request_{};
-  ibv_sge segment_{};
-  ibv_recv_wr* rejected_ = nullptr;
-  cycle addresses_;
-  std::uint32_t headroom_;
 };
 
 }  // namespace verbench::detail

@@ -3,36 +3,37 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/meter.hpp>
-#include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/watchdog.hpp>
 
 namespace verbench::detail {
 
 /// The receiving half of a bandwidth test: replaces every receive that completes.
-template <class Flow>
+template <class Receives>
 class receiver {
  public:
   receiver(const job& work, outcome& found)
       : work_(work),
-        flow_(work),
-        poster_(work),
-        batch_(completion_batch(work.lanes.size() * work.receive_depth)),
+        receives_(work),
+        batch_(completion_batch(work, work.lanes.size() * work.receive_depth)),
         received_(found.received),
         goal_(work.receives ? work.count * work.lanes.size() : 0),
-        meter_(work, work.lanes.size() - 1, found.receiving, found.receiving_since),
-        straggler_wait_(work.clock.to_ticks(straggler_wait)) {}
+        meter_(work, work.lanes.size() - 1, found.receiving) {}
 
-  void finish() noexcept { meter_.finish(); }
+  void finish(watchdog& watch) noexcept {
+    meter_.finish();
+    if (watch.failed()) return;
+    if (const int code = receives_.flush(); code != 0) watch.fail(fault::kind::post_receive, code);
+  }
+
   [[nodiscard]] bool finished() const noexcept { return received_ >= goal_; }
 
-  bool reap(watchdog& watch) noexcept {
+  bool reap(watchdog& watch, auto& extras) noexcept {
     if (finished()) return true;
     const auto wanted = static_cast<int>(std::min<std::uint64_t>(batch_.size(), goal_ - received_));
     const int polled = ibv_poll_cq(work_.receive_cq, wanted, batch_.data());
@@ -46,10 +47,10 @@ class receiver {
       const request_id id = request_id::of(completion);
       lane& from = work_.lanes[id.lane];
       from.last_arrival = id.number;
-      if (const int code = poster_.post(from, id.lane); code != 0) [[unlikely]] {
+      if (const int code = receives_.post(from, id.lane); code != 0) [[unlikely]] {
         return watch.fail(fault::kind::post_receive, code);
       }
-      if (!flow_.receive_replaced(id.lane, watch)) return false;
+      if (!extras.receive_replaced(completion, watch)) return false;
     }
     received_ += static_cast<std::uint64_t>(polled);
     meter_.count(time, received_);
@@ -57,29 +58,30 @@ class receiver {
     return true;
   }
 
-  /// Learns the count of a timed run from the peer, and stops waiting for what was lost.
+  /// Ends a timed run, by the peer's count or our clock, and stops waiting for what was lost.
   [[gnu::cold, gnu::noinline]] void attend() noexcept {
+    if (finished()) return;
     const std::uint64_t peer_sent = work_.shared->peer_sent.load(std::memory_order_relaxed);
-    if (peer_sent == signals::unknown || finished()) return;
-    goal_ = peer_sent;
-    if (!work_.lossy) return;
+    if (peer_sent != signals::unknown) goal_ = peer_sent;
+    if (work_.own_timer && meter_.time_is_up()) goal_ = received_;
+
+    const bool may_be_over = work_.own_timer ? received_ != 0 : peer_sent != signals::unknown;
+    if (!work_.lossy || !may_be_over) return;
     if (quiet_since_ == never || received_ != received_when_quiet_) {
       quiet_since_ = now();
       received_when_quiet_ = received_;
-    } else if (now() > quiet_since_ + straggler_wait_) {
+    } else if (now() > quiet_since_ + work_.quiet_limit) {
       goal_ = received_;
     }
   }
 
  private:
   const job work_;
-  [[no_unique_address]] Flow flow_;
-  receive_poster poster_;
+  Receives receives_;
   std::vector<ibv_wc> batch_;
   std::uint64_t& received_;
   std::uint64_t goal_;
   meter meter_;
-  ticks straggler_wait_;
   ticks quiet_since_ = never;
   std::uint64_t received_when_quiet_ = 0;
 };

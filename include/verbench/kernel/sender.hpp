@@ -21,20 +21,18 @@ namespace verbench::detail {
 /// A count that does not divide evenly makes the first group short, not the last. Then the last
 /// message is signalled like any other, and the loop needs no special end. For 7 messages and a
 /// signal every 3:    S . . S . . S    which complete 1, 3 and 3. Lists are cut the same way.
-template <class Poster, knobs Fixed, class Flow>
+template <class Poster, knobs Fixed>
 class sender {
  public:
   sender(const job& work, outcome& found)
       : work_(work),
-        flow_(work),
         storage_(work.lanes.size()),
         room_(work.lanes.size(), depth()),
-        batch_(completion_batch(work.lanes.size() * (1 + (depth() / signal_interval())))),
+        batch_(completion_batch(work, work.lanes.size() * (1 + (depth() / signal_interval())))),
         completed_(found.sent),
         goal_(work.sends ? work.count * work.lanes.size() : 0),
         // By the time of a poll, each lane may be just short of its next signal.
-        meter_(work, (work.lanes.size() * signal_interval()) - 1, found.sending,
-               found.sending_since) {
+        meter_(work, (work.lanes.size() * signal_interval()) - 1, found.sending) {
     queues_.reserve(work.lanes.size());
     for (std::uint32_t i = 0; i < work.lanes.size(); ++i) {
       const std::uint32_t first_group = first_of(signal_interval());
@@ -49,26 +47,26 @@ class sender {
   }
 
   void start() noexcept { meter_.count(now(), 0); }
-  void finish() noexcept { meter_.finish(); }
-  [[nodiscard]] bool finished() const noexcept { return completed_ == goal_; }
+  void finish(watchdog& /*watch*/) noexcept { meter_.finish(); }
+  [[nodiscard]] bool finished() const noexcept { return completed_ >= goal_; }
 
-  bool post(watchdog& watch) noexcept {
+  bool post(watchdog& watch, auto& extras) noexcept {
     for (std::size_t i = 0; i != queues_.size(); ++i) {
       queue& q = queues_[i];
-      const std::uint32_t allowed = std::min(room_[i], flow_.available(*q.to));
+      const std::uint32_t allowed = std::min(room_[i], extras.allowance(i));
       auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
       if (count < next_list(q)) continue;
-      const int code = Fixed.post_list == 1 ? post_singly(q, count) : post_lists(q, count);
+      const int code = post_list() == 1 ? post_singly(q, count) : post_lists(q, count);
       if (code != 0) [[unlikely]]
         return watch.fail(fault::kind::post_send, code);
       room_[i] -= count;
       q.unposted -= count;
-      flow_.spend(*q.to, count);
+      extras.spend(i, count);
     }
     return true;
   }
 
-  bool reap(watchdog& watch) noexcept {
+  bool reap(watchdog& watch, auto& extras) noexcept {
     const int polled = ibv_poll_cq(work_.send_cq, static_cast<int>(batch_.size()), batch_.data());
     if (polled <= 0) return polled == 0 || watch.fail(fault::kind::poll, polled);
     const ticks time = now();
@@ -82,7 +80,7 @@ class sender {
       const request_id id = request_id::of(completion);
       room[id.lane] += id.number;
       messages += id.number;
-      if (!flow_.send_completed(id, watch)) return false;
+      if (!extras.send_completed(id, time, watch)) return false;
     }
     completed_ += messages;
     if (messages != 0) meter_.count(time, completed_);
@@ -94,10 +92,11 @@ class sender {
   [[gnu::cold, gnu::noinline]] void attend() noexcept {
     if (meter_.time_is_up()) {
       for (queue& q : queues_) {
-        const std::uint64_t to_next_signal = q.until_signal % signal_interval();
+        const std::uint64_t to_next_signal = work_.abandons ? 0 : q.until_signal % signal_interval();
         goal_ -= q.unposted - to_next_signal;
         q.unposted = to_next_signal;
       }
+      if (work_.abandons) goal_ = completed_;
     }
     if (finished()) work_.shared->sent.store(completed_, std::memory_order_relaxed);
   }
@@ -196,7 +195,6 @@ class sender {
   }
 
   const job work_;
-  [[no_unique_address]] Flow flow_;
   std::vector<typename Poster::storage> storage_;
   std::vector<std::uint32_t> room_;  ///< Each lane's free slots. Only a completion frees any.
   std::vector<queue> queues_;

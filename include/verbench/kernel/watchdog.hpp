@@ -19,7 +19,7 @@ class watchdog {
       : shared_(*work.shared),
         problem_(problem),
         millisecond_(work.clock.to_ticks(std::chrono::milliseconds(1))),
-        stall_limit_(work.stall_limit) {}
+        stall_limit_(work.stall_limit), patient_(work.patient) {}
 
   /// Counts one poll, and says when enough have passed for a check.
   bool due() noexcept { return --countdown_ == 0; }
@@ -39,7 +39,7 @@ class watchdog {
       progress_ = progress;
       progressed_at_ = time;
       shared_.progress.store(progress, std::memory_order_relaxed);
-    } else if (time > progressed_at_ + stall_limit_) {
+    } else if (time > progressed_at_ + stall_limit_ && !(patient_ && progress == 0)) {
       return fail(fault::kind::stalled);
     } else if (core_is_shared_ || time > progressed_at_ + millisecond_) {
       core_is_shared_ = yield_to_another_thread();
@@ -80,6 +80,7 @@ class watchdog {
   fault& problem_;
   ticks millisecond_;
   ticks stall_limit_;
+  bool patient_;
   std::uint64_t progress_ = 0;
   ticks progressed_at_ = now();
   bool core_is_shared_ = false;

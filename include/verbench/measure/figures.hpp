@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include <verbench/measure/clock.hpp>
 #include <verbench/measure/histogram.hpp>
@@ -24,6 +26,7 @@ inline latency_figures summarise(const histogram& round_trips, const timebase& c
   figures.stdev_us = round_trips.standard_deviation() * us_per_tick;
   figures.p99_us = round_trips.percentile(990) * us_per_tick;
   figures.p99_9_us = round_trips.percentile(999) * us_per_tick;
+  figures.ticks_per_us = 1000 / clock.ns_per_tick();
   figures.round_trips_per_s = 1e9 / (round_trips.mean() * clock.ns_per_tick());
   round_trips.for_each_bucket([&](double value, std::uint64_t count) {
     figures.histogram.push_back({value * us_per_tick, count});
@@ -31,10 +34,30 @@ inline latency_figures summarise(const histogram& round_trips, const timebase& c
   return figures;
 }
 
+/// Adds the samples themselves, which give exact percentiles in place of the histogram's.
+inline void add_samples(latency_figures& figures, std::span<const ticks> samples) {
+  if (samples.empty()) return;
+  const double ticks_per_us = figures.ticks_per_us * (figures.halved ? 2 : 1);
+  for (const ticks sample : samples)
+    figures.samples_us.push_back(static_cast<double>(sample) / ticks_per_us);
+  std::vector<double> sorted = figures.samples_us;
+  std::ranges::sort(sorted);
+  const auto percentile = [&](std::size_t per_mille) {
+    return sorted[((sorted.size() * per_mille) - 1) / 1000];
+  };
+  figures.min_us = sorted.front();
+  figures.max_us = sorted.back();
+  figures.median_us = percentile(500);
+  figures.p99_us = percentile(990);
+  figures.p99_9_us = percentile(999);
+}
+
 /// Messages a second.
 struct rates {
   double average = 0;
   double peak = 0;
+
+  friend rates operator+(rates a, rates b) { return {a.average + b.average, a.peak + b.peak}; }
 };
 
 inline bandwidth_figures in_bytes(rates messages, std::uint32_t size) {
@@ -47,8 +70,10 @@ inline double delivered_share(const traffic& flow) {
   return 1 - (static_cast<double>(flow.lost().value_or(0)) / static_cast<double>(flow.sent));
 }
 
-/// One direction, timed by its sender.
+/// One direction, timed by its sender if that has told us.
 inline rates sender_rates(const traffic& flow) {
+  if (!flow.at_sender && flow.at_receiver)
+    return {flow.at_receiver->average_per_s(), flow.at_receiver->peak_per_s};
   const throughput sent = flow.at_sender.value_or(throughput{});
   const double average = sent.average_per_s() * delivered_share(flow);
   if (flow.lost().value_or(0) == 0 || !flow.at_receiver) return {average, sent.peak_per_s};

@@ -7,16 +7,17 @@
 #include <verbench/exchange/in_process.hpp>
 #include <verbench/kernel/dispatch.hpp>
 #include <verbench/measure/result.hpp>
+#include <verbench/protocol/alone.hpp>
 #include <verbench/protocol/options.hpp>
-#include <verbench/protocol/session.hpp>
+#include <verbench/protocol/roles.hpp>
 #include <verbench/variant/knobs.hpp>
 #include <verbench/variant/rule.hpp>
 
 namespace verbench {
 
 /// One variant of the benchmark. Each call is a whole run: it returns the result or throws `error`.
-template <test_tag Test, verb_tag Verb, connection_tag Connection, control_exchange Exchange,
-          knobs Fixed = knobs{}>
+template <test_tag Test, verb_tag Verb, connection_tag Connection, class Exchange, knobs Fixed = knobs{}>
+  requires control_exchange<Exchange> || std::same_as<Exchange, exchange::none>
 class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange>::id> {
  public:
   static constexpr variant_id id = variant<Test, Verb, Connection, Exchange>::id;
@@ -26,7 +27,8 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
     requires requires { typename Exchange::listener; }
   {
     result run;
-    detail::run_client(compiled(), given, run, [&] { return detail::dial<Exchange>(host, given); });
+    detail::station here(role::client, compiled(), given, run);
+    detail::greet_and_act_as_client(here, detail::dial<Exchange>(host, given));
     return run;
   }
 
@@ -49,7 +51,8 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
   /// Runs as the client over an exchange that is connected already.
   static result client(Exchange& link, const options& given = {}) {
     result run;
-    detail::run_client(compiled(), given, run, [&] { return detail::channel_over(link); });
+    detail::station here(role::client, compiled(), given, run);
+    detail::greet_and_act_as_client(here, detail::channel_over(link));
     return run;
   }
 
@@ -58,13 +61,23 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
     return serve(given, [&] { return detail::hear_out(detail::channel_over(link), given); });
   }
 
+  /// Runs one end of raw Ethernet, between the addresses in `given.frames`. Start the server first.
+  static result alone(role side, const options& given)
+    requires std::same_as<Exchange, exchange::none>
+  {
+    result run;
+    detail::run_alone(side, compiled(), given, run);
+    return run;
+  }
+
  private:
   static detail::compiled_variant compiled() { return detail::compile<id, Fixed>(); }
 
   static result serve(const options& given, const std::function<detail::visitor()>& await_client) {
     const detail::compiled_variant only = compiled();
     result run;
-    detail::run_server(only, {&only, 1}, given, run, await_client);
+    detail::station here(role::server, only, given, run);
+    detail::act_as_server(here, await_client(), {&only, 1});
     return run;
   }
 };

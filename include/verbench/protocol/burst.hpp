@@ -84,7 +84,7 @@ class burst {
     } else if (verb_ == verb_kind::read) {
       incoming(index).write(first_ + i, slot(each.exposed, i));
     } else {
-      clear(verb_ == verb_kind::send ? receive_slot(index, i) : slot(each.exposed, i));
+      clear(is_send(verb_) ? receive_slot(index, i) : slot(each.exposed, i));
     }
   }
 
@@ -100,7 +100,7 @@ class burst {
   }
 
   [[nodiscard]] std::uint64_t check_arrivals(std::size_t index, deadline stragglers_due) const {
-    if (verb_ == verb_kind::send) return check_receives(index);
+    if (is_send(verb_)) return check_receives(index);
     if (verb_ == verb_kind::read) return count_;
     std::uint64_t arrived = 0;
     for (std::uint64_t i = 0; i < count_; ++i) {
@@ -131,7 +131,7 @@ class burst {
   [[nodiscard]] bool check_write(std::size_t index, std::uint64_t number,
                                  std::span<const std::byte> found, deadline stragglers_due) const {
     // A ping-pong has already seen the last byte, which carried its turn.
-    if (link_.deal().latency()) found = found.first(found.size() - 1);
+    if (link_.deal().latency() && verb_ == verb_kind::write) found = found.first(found.size() - 1);
     while (const auto wrong = incoming(index).compare(number, work_.size, found)) {
       if (!work_.lossy || !is_clear(found.subspan(wrong->offset)))
         report(index, number, found, *wrong);

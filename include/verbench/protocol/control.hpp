@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -22,34 +20,20 @@
 #include <verbench/kernel/job.hpp>
 #include <verbench/protocol/frame.hpp>
 #include <verbench/protocol/messages.hpp>
+#include <verbench/protocol/vigil.hpp>
 #include <verbench/system.hpp>
 
 namespace verbench::detail {
 
-/// The conversation with the peer.
-///
-/// While the caller is elsewhere, above all inside a timed loop, a thread that wakes every 50 ms
-/// keeps it up: it sends heartbeats, and turns the peer's death, the peer's failure or a stop
-/// request into a flag. So the loops make no system calls of their own.
-class control {
+/// The conversation with another verbench. Heartbeats show that each side lives and gets on.
+class control final : public vigil {
  public:
-  /// `parser` holds whatever was read from `link` already.
+  /// Greetings have been swapped, and `parser` holds whatever was read from `link` since.
   control(std::unique_ptr<channel> link, frame_parser parser, role side, std::stop_token stop)
-      : link_(std::move(link)), parser_(std::move(parser)), side_(side), stop_(std::move(stop)) {
-    transmit(greeting_bytes());
-    monitor_ = std::jthread([this](const std::stop_token& done) { monitor(done); });
-  }
+      : vigil(std::move(stop)), link_(std::move(link)), parser_(std::move(parser)), side_(side) {}
 
   [[nodiscard]] role side() const { return side_; }
   [[nodiscard]] const channel& link() const { return *link_; }
-  signals& shared() { return shared_; }
-
-  /// How long the peer may be silent, and how long it may live without getting anywhere.
-  void set_limits(std::chrono::seconds silence, std::chrono::seconds stall) {
-    const std::scoped_lock lock(mutex_);
-    silence_limit_ = silence;
-    stall_limit_ = stall;
-  }
 
   template <class Message>
   void send(const Message& message) {
@@ -100,26 +84,6 @@ class control {
     announced_ = false;
   }
 
-  /// Throws if the run is over, after giving the news up to `grace` to arrive.
-  void check(std::chrono::milliseconds grace = {}) {
-    const std::scoped_lock lock(mutex_);
-    const deadline until = after(grace);
-    do attend(until);
-    while (!ending_ && !passed(until));
-    if (ending_) throw error(*ending_);
-    throw_if_probe_is_over();
-  }
-
-  /// Adds a check that ends the run by throwing. It is made every 50 ms, on any thread.
-  void also_watch(std::function<void()> check) {
-    const std::scoped_lock lock(mutex_);
-    extra_check_ = std::move(check);
-  }
-
-  patience patience_for_one_step() {
-    return {after(silence_limit_), [this] { check(); }};
-  }
-
   /// Says goodbye, with the failure unless that is the peer's own, and waits a moment for the
   /// peer's goodbye.
   std::optional<message::farewell> part(const message::farewell& mine, const error* problem) {
@@ -128,7 +92,7 @@ class control {
     if (problem != nullptr && !peer_ended_) {
       transmit(frame_of(message::failed{static_cast<std::uint8_t>(problem->kind()),
                                         problem->cause().substr(0, wire::max_items),
-                                        problem->remedy()}));
+                                        problem->remedy(), stop_.stop_requested()}));
     }
     const deadline until =
         after(problem != nullptr ? std::chrono::milliseconds(300) : silence_limit_);
@@ -146,14 +110,7 @@ class control {
 
   [[nodiscard]] std::string_view peer() const { return name(other(side_)); }
 
-  void monitor(const std::stop_token& done) {
-    std::mutex only_for_waiting;
-    std::unique_lock waiting(only_for_waiting);
-    std::condition_variable_any alarm;
-    while (!alarm.wait_for(waiting, done, wait_slice, [&] { return done.stop_requested(); })) {
-      if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) attend({});
-    }
-  }
+  void throw_if_news_explains_a_fault() const override { throw_if_probe_is_over(); }
 
   void throw_if_probe_is_over() const {
     if (unread_.empty() || unread_.front().kind != message::verdict::kind) return;
@@ -176,24 +133,7 @@ class control {
     return unread_.front();
   }
 
-  /// Reads what has come, waiting until `until` for the first of it, and sends what is due.
-  void attend(deadline until) {
-    if (!ending_) {
-      try {
-        listen(until);
-        throw_if_stopped(stop_);
-        if (extra_check_) extra_check_();
-        speak();
-      } catch (const error& problem) {
-        ending_ = problem;
-      } catch (const std::exception& problem) {
-        ending_ = error(failure::run_failed, problem.what());
-      }
-    }
-    if (ending_) shared_.stop = true;
-  }
-
-  void listen(deadline until) {
+  void listen(deadline until) override {
     std::array<std::byte, 4096> bytes{};
     std::size_t count = 0;
     do {
@@ -231,6 +171,7 @@ class control {
       const auto failed = wire::decode<message::failed>(next.body);
       const auto kind = static_cast<failure>(failed.exit_code);
       peer_ended_ = true;
+      peer_interrupted_ = failed.interrupted;
       throw error(
           kind == failure::bad_usage || kind == failure::unsupported ? kind : failure::run_failed,
           fmt::format("the {} stopped: {}", peer(), failed.cause), failed.remedy);
@@ -241,7 +182,7 @@ class control {
     }
   }
 
-  void speak() {
+  void speak() override {
     if (const std::uint64_t sent = shared_.sent; sent != signals::unknown && !announced_) {
       announced_ = true;
       transmit(frame_of(message::sent_all{sent}));
@@ -265,16 +206,8 @@ class control {
   std::unique_ptr<channel> link_;
   frame_parser parser_;
   role side_;
-  std::stop_token stop_;
-  signals shared_;
-
-  std::mutex mutex_;  ///< Guards the link, the parser and everything below.
-  std::chrono::seconds silence_limit_{default_timeout_s};
-  std::chrono::seconds stall_limit_{default_timeout_s};
   std::deque<frame> unread_;
-  std::function<void()> extra_check_;
   std::optional<message::farewell> farewell_;
-  std::optional<error> ending_;
   bool peer_ended_ = false;
   bool writable_ = true;
   bool announced_ = false;
@@ -282,7 +215,7 @@ class control {
   deadline peer_progressed_;
   deadline peer_heard_ = after({});
   deadline next_heartbeat_ = after(heartbeat_period);
-  std::jthread monitor_;
+  std::jthread monitor_ = start_monitor();
 };
 
 }  // namespace verbench::detail

@@ -17,12 +17,13 @@
 namespace verbench::detail {
 
 inline std::string describe_end(const host& end, const addressing& address, std::uint32_t lane) {
-  const std::string where =
-      address.gid_index
-          ? fmt::format("GID {} at index {}", to_text(address.gid), *address.gid_index)
-          : fmt::format("LID {}", address.lid);
+  if (address.queues.empty()) return "unknown";
+  const bool stock = !end.perftest_version.empty();
+  std::string where = address.gid_index ? "GID " + to_text(address.gid) : fmt::format("LID {}", address.lid);
+  if (address.gid_index && !stock) where += fmt::format(" at index {}", *address.gid_index);
   const std::size_t queue = lane < address.queues.size() ? lane : 0;
-  return fmt::format("{} {}, {}, QPN {:#x}", end.name, label(end), where,
+  return fmt::format("{}, {}, QPN {:#x}",
+                     stock ? "perftest " + end.perftest_version : end.name + ' ' + label(end), where,
                      address.queues[queue].number);
 }
 
@@ -136,7 +137,10 @@ inline explanation explain_stall(const evidence& facts) {
   const std::string place = next <= facts.warmup ? fmt::format("iteration {} of the warm-up", next)
                                                  : fmt::format("iteration {}", next - facts.warmup);
   std::string remedy = suspect_mtu(facts);
-  if (facts.work.lossy) {
+  if (facts.work.own_timer) remedy += "check that both command lines agree; ";
+  if (variant.connection == connection_kind::raw) {
+    remedy = "start the server first, and check that the two sides' addresses mirror each other; ";
+  } else if (facts.work.lossy) {
     remedy += fmt::format("{} resends nothing, so try -c RC, which also names the fault; ",
                           name(variant.connection));
   }
@@ -147,6 +151,13 @@ inline explanation explain_stall(const evidence& facts) {
 
 inline error diagnose(const evidence& facts) {
   const fault& problem = facts.found.problem;
+  // No query tells of immediates, which iWARP may lack.
+  if (problem.what == fault::kind::post_send && has_immediate(facts.run.variant.verb) &&
+      facts.run.local.iwarp && facts.found.sent == 0) {
+    return {failure::unsupported,
+            fmt::format("{} has no {}", facts.run.local.device, name(facts.run.variant.verb)),
+            "run the test without immediate data"};
+  }
   explanation why;
   if (problem.what == fault::kind::stalled) {
     why = explain_stall(facts);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,7 +18,10 @@
 #include <verbench/protocol/settle.hpp>
 #include <verbench/verbs/cm.hpp>
 #include <verbench/verbs/memory.hpp>
+#include <verbench/verbs/multicast.hpp>
 #include <verbench/verbs/queue_pair.hpp>
+#include <verbench/verbs/shared_receives.hpp>
+#include <verbench/verbs/static_rate.hpp>
 
 namespace verbench::detail {
 
@@ -27,14 +31,20 @@ struct endpoint {
   settings chosen;
   memory_layout layout;
   owned<ibv_pd> pd;
-  std::optional<registered_memory> payload;
+  registered_memory payload;
   std::optional<registered_memory> credit_lines;  ///< On iWARP, and for probes.
+  owned<ibv_comp_channel> wakeups;
   owned<ibv_cq> send_cq;
   owned<ibv_cq> receive_cq;
+  owned<ibv_xrcd> xrc_domain;
+  owned<ibv_srq> srq;
   std::vector<owned<ibv_ah>> address_handles;
   std::optional<cm_events> cm;
   std::vector<owned<rdma_cm_id>> cm_ids;
+  /// One for each lane. XRC has one for each lane and direction, those that send first.
   std::vector<owned<ibv_qp>> queue_pairs;
+  std::list<membership> groups;
+  std::vector<owned<ibv_flow>> flow_rules;
   std::vector<lane> lanes;
 
   /// Leaves the queue pairs in reset. `progress` moves meanwhile, so the peer keeps waiting.
@@ -42,27 +52,43 @@ struct endpoint {
       : deal(std::move(agreed)),
         chosen(settle(deal)),
         layout(deal, chosen),
-        pd(own(ibv_alloc_pd(deal.device.context.get()), "allocate a protection domain")) {
-    check_memory_limit(deal, chosen, layout);
-    register_memory();
+        pd(own(ibv_alloc_pd(deal.device.context.get()), "allocate a protection domain")),
+        payload(register_payload()) {
+    if (deal.device.iwarp() || deal.is_probe) {
+      credit_lines.emplace(pd.get(), sizeof(credit_line) * chosen.queue_pairs,
+                           IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
+    }
     qp_shape shape = create_queues();
     probe(shape);
-    while (lanes.size() < chosen.queue_pairs) {
-      add_lane(shape);
-      ++progress;
+    for (; lanes.size() < chosen.queue_pairs; ++progress) add_lane(shape);
+    for (std::size_t i = 0; xrc_domain && deal.is_target() && i < lanes.size(); ++i, ++progress) {
+      if (!queue_pairs.emplace_back(try_create_xrc_target(xrc_domain.get()))) fail_to_create(shape);
     }
   }
 
   endpoint(const endpoint&) = delete;
   endpoint& operator=(const endpoint&) = delete;
   ~endpoint() {
-    if (deal.variant.connection == connection_kind::ud) return;
+    if (deal.over(connection_kind::ud)) return;
     for (const owned<rdma_cm_id>& id : cm_ids) rdma_disconnect(id.get());
   }
 
-  [[nodiscard]] link_terms terms() const {
+  [[nodiscard]] bool on_second_port(std::size_t lane) const {
+    return deal.second && lane >= lanes.size() / 2;
+  }
+
+  [[nodiscard]] link_terms terms(std::size_t lane = 0) const {
+    const options& given = deal.given;
     link_terms terms{.access = deal.is_target() ? remote_access_of(deal.variant.verb) : 0,
-                     .mtu = chosen.mtu};
+                     .mtu = chosen.mtu,
+                     .ack_timeout = or_default<std::uint8_t>(given.ack_timeout, ack_timeout_67ms),
+                     .retries = or_default<std::uint8_t>(given.retry_count, most_retries),
+                     .pkey_index = chosen.pkey_index,
+                     .service_level = narrow<std::uint8_t>(given.service_level),
+                     .traffic_class = deal.traffic_class()};
+    if (!given.flow_labels.empty()) terms.flow_label = given.flow_labels[lane % given.flow_labels.size()];
+    if (given.rate_limit && deal.paced_by(rate_limiter::static_rate) && deal.sends())
+      terms.static_rate = static_rate_of(given.rate_limit->value).value_or(IBV_RATE_MAX);
     if (fetches(deal.variant.verb)) {
       // Never 0, which some devices take to withdraw the right to read.
       terms.initiator_reads =
@@ -74,20 +100,18 @@ struct endpoint {
   }
 
  private:
-  void register_memory() {
-    const std::size_t bytes = layout.lane_bytes() * chosen.queue_pairs;
-    const bool iwarp = deal.device.iwarp();
+  [[nodiscard]] registered_memory register_payload() const {
+    check_memory_limit(deal, chosen, layout);
+    const options& given = deal.given;
     unsigned access = IBV_ACCESS_LOCAL_WRITE | terms().access;
     // iWARP delivers the answer to a read as a write.
-    if (iwarp && deal.variant.verb == verb_kind::read && deal.sends())
+    if (deal.device.iwarp() && deal.variant.verb == verb_kind::read && deal.sends())
       access |= IBV_ACCESS_REMOTE_WRITE;
     if (chosen.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
-    payload.emplace(pd.get(), bytes, access);
-    if (iwarp || deal.is_probe) {
-      credit_lines.emplace(
-          pd.get(), sizeof(credit_line) * chosen.queue_pairs,
-          IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
-    }
+    if (given.on_demand_paging) access |= IBV_ACCESS_ON_DEMAND;
+    return {pd.get(), layout.lane_bytes() * chosen.queue_pairs, access,
+            page_source{given.huge_pages, given.mapped_file, given.mapped_offset.value_or(0)},
+            given.region_per_queue_pair ? chosen.queue_pairs : 1};
   }
 
   qp_shape create_queues() {
@@ -96,16 +120,26 @@ struct endpoint {
     shape.send_slots =
         std::max(chosen.tx_depth + (chosen.credits ? 1 : 0), deal.latency() ? 2U : 1U);
     shape.receive_slots = std::max(chosen.rx_depth, 1U);
+    if (chosen.completion_vector)
+      wakeups = own(ibv_create_comp_channel(pd->context), "create a completion channel");
     // Room for every slot: after an error, unsignalled requests complete too.
-    const auto create_cq = [&](std::uint32_t slots) {
-      const auto entries = static_cast<int>(slots * chosen.queue_pairs);
-      return own(ibv_create_cq(pd->context, entries, nullptr, nullptr, 0),
+    const auto create_cq = [&](std::uint32_t entries) {
+      return own(ibv_create_cq(pd->context, static_cast<int>(entries), nullptr, wakeups.get(),
+                               static_cast<int>(chosen.completion_vector.value_or(0))),
                  fmt::format("create a completion queue of {} entries", entries));
     };
-    send_cq = create_cq(shape.send_slots);
-    receive_cq = create_cq(shape.receive_slots);
+    send_cq = create_cq(shape.send_slots * chosen.queue_pairs);
+    receive_cq = create_cq(shape.receive_slots * (chosen.shared_receives ? 1 : chosen.queue_pairs));
+    if (deal.over(connection_kind::xrc)) {
+      xrc_domain = try_open_xrc_domain(pd->context);
+      if (!xrc_domain) lack_connection_type();
+      srq = create_xrc_srq(pd.get(), shape.receive_slots, xrc_domain.get(), receive_cq.get());
+    } else if (chosen.shared_receives) {
+      srq = create_srq(pd.get(), shape.receive_slots);
+    }
     shape.send_cq = send_cq.get();
     shape.receive_cq = receive_cq.get();
+    shape.srq = srq.get();
     return shape;
   }
 
@@ -113,7 +147,7 @@ struct endpoint {
   void probe(qp_shape& shape) {
     const options& given = deal.given;
     const variant_id variant = deal.variant;
-    if (!given.use_old_post_send) {
+    if (!given.use_old_post_send && !deal.reflects()) {
       shape.extended_operations = extended_operation_of(variant.verb);
       if (!try_create_qp(shape)) shape.extended_operations = 0;
     }
@@ -121,8 +155,8 @@ struct endpoint {
     if (!chosen.extended_posting && !try_create_qp(shape)) fail_to_create(shape);
     if (!deal.sends() || fetches(variant.verb)) return;
 
-    std::uint32_t usual = variant.verb == verb_kind::write ? 220 : 236;
-    if (variant.connection == connection_kind::ud) usual = 188;
+    std::uint32_t usual = is_write(variant.verb) ? 220 : 236;
+    if (deal.over(connection_kind::ud)) usual = 188;
     const std::uint32_t wanted = or_default(given.inline_size, deal.latency() ? usual : 0);
     shape.inline_size = chosen.inline_size = probe_limit(shape, &qp_shape::inline_size, 0, wanted);
     if (given.inline_size && chosen.inline_size < wanted) {
@@ -131,64 +165,45 @@ struct endpoint {
     }
   }
 
+  [[noreturn]] void lack_connection_type() const {
+    unsupported(fmt::format("{} has no {} queue pairs", deal.device.device_name(),
+                            name(deal.variant.connection)),
+                deal.over(connection_kind::raw) ? "choose another device with -d"
+                                                : "choose another type with -c");
+  }
+
   [[noreturn]] void fail_to_create(const qp_shape& shape) const {
     const int code = errno;
-    const std::string device = deal.device.device_name();
-    const std::string_view type = name(deal.variant.connection);
+    if (code == EPERM && deal.over(connection_kind::raw))
+      unsupported("this process may not create raw queue pairs", "run it with CAP_NET_RAW");
     const qp_shape smallest{shape.pd, shape.send_cq, shape.receive_cq, shape.type};
-    if ((code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest)) {
-      unsupported(fmt::format("{} has no {} queue pairs", device, type),
-                  "choose another type with -c");
-    }
+    if ((code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest)) lack_connection_type();
     fail(fmt::format(
              "cannot create {} queue pair {} of {} on {}, with {} send and {} receive slots: {}",
-             type, lanes.size() + 1, chosen.queue_pairs, device, shape.send_slots,
-             shape.receive_slots, describe_errno(code)),
+             name(deal.variant.connection), lanes.size() + 1, chosen.queue_pairs,
+             deal.device.device_name(), shape.send_slots, shape.receive_slots, describe_errno(code)),
          fmt::format("lower -q, -t or -r, or raise the memlock limit ({})",
                      describe_memlock_limit()));
   }
 
   void add_lane(const qp_shape& shape) {
-    owned<ibv_qp> qp = try_create_qp(shape);
-    if (!qp) fail_to_create(shape);
     lane next;
-    next.qp = qp.get();
-    next.qp_ex = chosen.extended_posting ? ibv_qp_to_qp_ex(qp.get()) : nullptr;
-    next.local = payload->data() + (lanes.size() * layout.lane_bytes());
+    if (!xrc_domain || deal.sends()) {
+      next.qp = queue_pairs.emplace_back(try_create_qp(shape)).get();
+      if (next.qp == nullptr) fail_to_create(shape);
+      if (chosen.extended_posting) next.qp_ex = ibv_qp_to_qp_ex(next.qp);
+    }
+    const std::size_t offset = lanes.size() * layout.lane_bytes();
+    next.local = payload.data() + offset;
     next.exposed = next.local + layout.local_bytes + layout.headroom;
-    next.lkey = payload->lkey();
+    next.lkey = payload.lkey(offset);
     if (credit_lines) {
       next.credit =
           std::construct_at(reinterpret_cast<credit_line*>(credit_lines->data()) + lanes.size());
       next.credit_lkey = credit_lines->lkey();
     }
-    queue_pairs.push_back(std::move(qp));
     lanes.push_back(next);
   }
 };
-
-/// The part of a job that stays the same for every size.
-inline job job_for(endpoint& self, signals& shared) {
-  const settings& chosen = self.chosen;
-  job work;
-  work.lanes = self.lanes;
-  work.send_cq = self.send_cq.get();
-  work.receive_cq = self.receive_cq.get();
-  work.shared = &shared;
-  work.sends = self.deal.sends();
-  work.receives = self.deal.receives();
-  work.initiates = self.deal.side == role::client;
-  work.lossy = !is_reliable(self.deal.variant.connection);
-  work.depth = chosen.tx_depth;
-  work.post_list = chosen.post_list;
-  work.signal_interval = chosen.signal_interval;
-  work.inline_size = chosen.inline_size;
-  work.receive_depth = chosen.rx_depth;
-  work.receive_length = chosen.sizes.back();
-  work.receive_headroom = self.layout.headroom != 0 ? grh_bytes : 0;
-  work.receive_addresses = self.layout.validated_receives;
-  work.twin_offset = static_cast<std::uint32_t>(self.layout.twin_offset);
-  return work;
-}
 
 }  // namespace verbench::detail

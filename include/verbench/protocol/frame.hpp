@@ -1,13 +1,10 @@
 #pragma once
-// The outermost layer of the control protocol: a greeting, then frames.
+// The frames that follow the greetings in our own dialect.
 
-#include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string_view>
 
 #include <fmt/format.h>
 
@@ -15,12 +12,6 @@
 #include <verbench/protocol/wire.hpp>
 
 namespace verbench::detail {
-
-/// perftest's version message, with our marker and protocol version in the tail that it never
-/// reads. Peers of different versions speak the lower one.
-inline constexpr std::string_view greeting{"6.06\0verbench\1\0\0", 16};
-
-inline std::span<const std::byte> greeting_bytes() { return std::as_bytes(std::span(greeting)); }
 
 inline constexpr std::size_t max_frame_bytes = std::size_t{1} << 20;
 
@@ -47,13 +38,10 @@ class frame_parser {
  public:
   void feed(std::span<const std::byte> bytes) {
     pending_.insert(pending_.end(), bytes.begin(), bytes.end());
-    if (!greeted_ && pending_.size() >= greeting.size()) take_greeting();
   }
 
-  [[nodiscard]] bool greeted() const { return greeted_; }
-
   std::optional<frame> next() {
-    if (!greeted_ || pending_.size() < 4) return std::nullopt;
+    if (pending_.size() < 4) return std::nullopt;
     const auto byte = [&](std::size_t i) { return static_cast<std::size_t>(pending_[i]); };
     const std::size_t length = (byte(1) << 16) | (byte(2) << 8) | byte(3);
     if (length > max_frame_bytes) {
@@ -68,21 +56,7 @@ class frame_parser {
   }
 
  private:
-  void take_greeting() {
-    const std::string_view theirs(reinterpret_cast<const char*>(pending_.data()), greeting.size());
-    if (theirs.substr(5, 8) != greeting.substr(5, 8)) {
-      if (theirs[1] == '.' && theirs.back() == '\0') {
-        fail(fmt::format("the peer is stock perftest {}", printable(theirs.substr(0, 4))),
-             "run verbench on both ends");
-      }
-      fail(fmt::format("the peer is not verbench: it began with '{}'", printable(theirs)));
-    }
-    pending_.erase(pending_.begin(), pending_.begin() + greeting.size());
-    greeted_ = true;
-  }
-
   wire::bytes pending_;
-  bool greeted_ = false;
 };
 
 }  // namespace verbench::detail

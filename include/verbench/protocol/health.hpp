@@ -20,12 +20,12 @@
 namespace verbench::detail {
 
 /// Throws at an event that dooms the run. The device's event descriptor must be non-blocking.
-inline void check_device_events(const port& device) {
+inline void check_device_events(const port& device, int second_port) {
   ibv_async_event event{};
   while (ibv_get_async_event(device.context.get(), &event) == 0) {
     ibv_ack_async_event(&event);
-    if (event.event_type == IBV_EVENT_PORT_ERR && event.element.port_num == device.number) {
-      fail(device.label() + " went down", "check its cable and switch port, and see dmesg");
+    if (event.event_type == IBV_EVENT_PORT_ERR && (event.element.port_num == device.number || event.element.port_num == second_port)) {
+      fail(label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) + " went down", "check its cable and switch port, and see dmesg");
     }
     if (event.event_type == IBV_EVENT_DEVICE_FATAL)
       fail(device.device_name() + " stopped working", "see dmesg");
@@ -67,7 +67,7 @@ inline std::string likely_limit(const result& run) {
 inline std::vector<std::string> explain_result(const result& run, bool failed) {
   std::vector<std::string> notices;
   const std::optional<double> share = telling_share(run);
-  const bool slow = share.value_or(1) < poor_share;
+  const bool slow = !run.settings.paced && share.value_or(1) < poor_share;
   if (!failed && !run.local.software && !run.peer.software && slow) {
     notices.push_back(fmt::format("at {} bytes this is {:.0f}% of the line rate of {:g} Gb/s; {}",
                                   run.rows.back().size, *share * 100,

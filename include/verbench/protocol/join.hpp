@@ -1,62 +1,75 @@
 #pragma once
-// Connecting two endpoints, by hand or through rdma_cm.
+// How an endpoint is reached, and connecting it by hand once the peer's addresses are known.
 
 #include <infiniband/verbs.h>
-#include <rdma/rdma_cma.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <functional>
 #include <random>
 
 #include <fmt/format.h>
 
 #include <verbench/kernel/poster.hpp>
-#include <verbench/protocol/control.hpp>
 #include <verbench/protocol/endpoint.hpp>
-#include <verbench/verbs/cm.hpp>
+#include <verbench/protocol/vigil.hpp>
+#include <verbench/verbs/multicast.hpp>
 
 namespace verbench::detail {
 
-struct both_keys {
-  message::keys local;
-  message::keys peer;
-};
-
-inline message::keys keys_of(const endpoint& self) {
-  const path_side& local = self.deal.local();
-  message::keys keys;
-  keys.address.lid = local.port.lid;
-  if (local.port.needs_gid || self.deal.peer().port.needs_gid) {
-    keys.address.gid_index = local.end.gid_index;
-    keys.address.gid = local.end.address;
-  }
-  keys.address.rkey = self.payload->rkey();
-  std::minstd_rand random(std::random_device{}());
-  for (const lane& each : self.lanes) {
-    const auto psn = static_cast<std::uint32_t>(random() & 0xffffff);
-    keys.address.queues.push_back({each.qp->qp_num, psn, address_of(each.exposed)});
-  }
-  if (self.credit_lines) {
-    keys.credit_address = address_of(self.credit_lines->data());
-    keys.credit_rkey = self.credit_lines->rkey();
-  }
-  keys.rx_depth = self.chosen.rx_depth;
-  keys.post_list = self.chosen.post_list;
-  keys.signal_interval = static_cast<std::uint16_t>(self.chosen.signal_interval);
-  return keys;
+inline port_address own_address(const path& route, role side) {
+  const path_side& local = route.of(side);
+  if (!local.port.needs_gid && !route.of(other(side)).port.needs_gid) return {local.port.lid};
+  return {local.port.lid, local.end.gid_index, local.end.address};
 }
 
-inline both_keys swap_keys(endpoint& self, control& peer, const message::keys& mine) {
-  const message::keys theirs = peer.trade(mine, "its queue pairs");
-  if (theirs.address.queues.size() != self.lanes.size()) wire::malformed();
-  for (std::size_t i = 0; i < self.lanes.size(); ++i) {
-    self.lanes[i].remote = {theirs.address.queues[i].memory, theirs.address.rkey};
-    self.lanes[i].remote_credit = {theirs.credit_address + (i * sizeof(credit_line)),
-                                   theirs.credit_rkey};
+/// perftest's group, or one of IPv4 for a port that speaks that. In a ping-pong the client
+/// listens to the next one, so that neither side hears itself.
+inline gid group_for(const agreement& deal) {
+  gid group{0xff, 0x01, 0, 0, 0, 0x02, 0xc9, 0x85};
+  if (is_ipv4(deal.local().end.address)) group = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 2, 201, 0};
+  group = deal.given.multicast_group.value_or(group);
+  if (deal.latency() && deal.side == role::client) ++group.back();
+  return group;
+}
+
+/// A multicast receiver joins its group here, and gives that as its address.
+inline addressing publish(endpoint& self, vigil& peer) {
+  const agreement& deal = self.deal;
+  const port_address first = own_address(deal.route, deal.side);
+  addressing mine{first.lid, first.gid_index, first.gid, self.payload.rkey(), {}, {}, {}};
+  if (deal.second) mine.second_port = own_address(deal.second->route, deal.side);
+  if (self.xrc_domain) mine.srq_number = number_of(self.srq.get());
+  std::minstd_rand random(std::random_device{}());
+  for (const owned<ibv_qp>& qp : self.queue_pairs) {
+    const std::size_t lane = mine.queues.size() % self.lanes.size();
+    const auto psn = static_cast<std::uint32_t>(random() & 0xffffff);
+    mine.queues.push_back({qp->qp_num, psn, address_of(self.lanes[lane].exposed)});
+    if (deal.given.region_per_queue_pair)
+      mine.queues.back().rkey = self.payload.rkey(lane * self.layout.lane_bytes());
   }
-  return {mine, theirs};
+  if (deal.given.multicast && deal.is_target()) {
+    mine.multicast = true;
+    mine.gid = group_for(deal);
+    mine.lid = self.groups.emplace_back(deal.device, mine.gid, peer.patience_for_one_step()).lid();
+    mine.queues.front().number = multicast_qpn;
+  }
+  return mine;
+}
+
+/// The peer's queue pair that faces ours at `index`. Where XRC goes both ways, senders face targets.
+inline const queue_address& counterpart(const endpoint& self, const addressing& peer,
+                                        std::size_t index) {
+  if (peer.queues.size() != self.queue_pairs.size()) wire::malformed();
+  return peer.queues[(index + self.lanes.size()) % peer.queues.size()];
+}
+
+inline void aim_lanes(endpoint& self, const addressing& peer) {
+  for (std::size_t i = 0; i < self.lanes.size(); ++i) {
+    const queue_address& target = counterpart(self, peer, i);
+    self.lanes[i].remote = {target.memory, target.rkey.value_or(peer.rkey)};
+    self.lanes[i].remote_srq = peer.srq_number.value_or(0);
+  }
 }
 
 inline void address_datagrams(endpoint& self, lane& to, ibv_ah_attr route, std::uint32_t qpn,
@@ -68,147 +81,44 @@ inline void address_datagrams(endpoint& self, lane& to, ibv_ah_attr route, std::
   to.remote_qkey = qkey;
 }
 
-inline both_keys join_by_hand(endpoint& self, control& peer) {
-  both_keys keys = swap_keys(self, peer, keys_of(self));
-  const addressing& local = keys.local.address;
-  const addressing& remote = keys.peer.address;
-  const ibv_ah_attr route = route_between(self.deal.device, local, remote);
-  for (std::size_t i = 0; i < self.lanes.size(); ++i) {
-    lane& each = self.lanes[i];
-    connect_by_hand(each.qp, self.terms(), route, local.queues[i], remote.queues[i]);
-    if (each.qp->qp_type == IBV_QPT_UD) {
-      address_datagrams(self, each, route, remote.queues[i].number, datagram_qkey);
-    }
-    ++peer.shared().progress;
+/// On return this side can send, but the peer may not be able to receive until after a barrier.
+inline void join_by_hand(endpoint& self, vigil& peer, const addressing& mine,
+                         const addressing& theirs) {
+  const agreement& deal = self.deal;
+  for (std::size_t i = 0; i < self.queue_pairs.size(); ++i, ++peer.shared().progress) {
+    const std::size_t lane = i % self.lanes.size();
+    const bool second = self.on_second_port(lane);
+    port_address remote = theirs.port(second);
+    remote.lid = or_default<std::uint16_t>(deal.given.peer_lid, remote.lid);
+    const ibv_ah_attr route = route_between(second && deal.second ? deal.second->device : deal.device,
+                                            mine.port(second), remote, self.terms(lane));
+    const queue_address& facing = counterpart(self, theirs, i);
+    connect_by_hand(self.queue_pairs[i].get(), self.terms(lane), route, mine.queues[i], facing);
+    if (deal.over(connection_kind::ud) && deal.sends())
+      address_datagrams(self, self.lanes[lane], route, facing.number, datagram_qkey);
   }
-  return keys;
+  if (mine.multicast) self.groups.front().attach(self.lanes.front().qp);
+  // A sender is a member too, or InfiniBand's switches would have no route from its port.
+  if (theirs.multicast) self.groups.emplace_back(deal.device, theirs.gid, peer.patience_for_one_step());
 }
 
-/// Lanes connect one at a time, so that both sides number them alike. Listeners take a free port,
-/// because iWARP shares its ports with TCP.
-class cm_joiner {
- public:
-  cm_joiner(endpoint& self, control& peer)
-      : self_(self),
-        peer_(peer),
-        events_(self.cm.emplace()),
-        datagram_(self.deal.variant.connection == connection_kind::ud),
-        space_(datagram_ ? RDMA_PS_UDP : RDMA_PS_TCP),
-        source_(self.deal.local().end.address, 0) {}
-
-  both_keys join() {
-    const bool client = self_.deal.side == role::client;
-    client ? dial() : answer();
-    // A datagram's address works in one direction only.
-    if (datagram_) client ? answer() : dial();
-    message::keys mine = keys_of(self_);
-    read_back(mine.address);
-    return swap_keys(self_, peer_, mine);
-  }
-
- private:
-  void answer() {
-    const owned<rdma_cm_id> listener = events_.try_listen(source_, space_);
-    if (!listener) fail_to("listen through rdma_cm on " + to_text(source_.ip()));
-    peer_.send(message::rendezvous{ntohs(rdma_get_src_port(listener.get()))});
-    for (const lane& each : self_.lanes) {
-      // The confirmation of one lane may trail the request for the next.
-      owned<rdma_cm_id> requester;
-      while (!requester)
-        requester = expect(RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_ESTABLISHED).requester;
-      rdma_cm_id* id = self_.cm_ids.emplace_back(std::move(requester)).get();
-      if (datagram_) {
-        make_datagram_ready(id, each.qp);
-        rdma_conn_param parameters = cm_parameters(each.qp, self_.terms());
-        check_errno(rdma_accept(id, &parameters), "answer an rdma_cm lookup");
-      } else {
-        cm_accept(id, each.qp, self_.terms());
-      }
-      ++peer_.shared().progress;
-    }
-    while (!datagram_ && established_ < self_.lanes.size()) expect(RDMA_CM_EVENT_ESTABLISHED);
-  }
-
-  void dial() {
-    const std::uint16_t port = peer_.expect<message::rendezvous>("its rdma_cm port").port;
-    const socket_address destination(self_.deal.peer().end.address, port);
-    for (lane& each : self_.lanes) {
-      rdma_cm_id* id = self_.cm_ids.emplace_back(events_.create_id(space_)).get();
-      resolve_route(events_, id, source_.get(), destination, peer_.patience_for_one_step());
-      if (datagram_) {
-        make_datagram_ready(id, each.qp);
-        rdma_conn_param parameters = cm_parameters(each.qp, self_.terms());
-        check_errno(rdma_connect(id, &parameters), "start an rdma_cm lookup");
-        const rdma_ud_param found = expect(RDMA_CM_EVENT_ESTABLISHED).datagram;
-        address_datagrams(self_, each, found.ah_attr, found.qp_num, found.qkey);
-        route_ = found.ah_attr;
-      } else {
-        cm_move(id, each.qp, IBV_QPS_INIT, self_.terms());
-        cm_connect(events_, id, each.qp, self_.terms(), peer_.patience_for_one_step());
-      }
-      ++peer_.shared().progress;
-    }
-  }
-
-  cm_event expect(rdma_cm_event_type wanted, std::optional<rdma_cm_event_type> alternative = {}) {
-    cm_event event = events_.expect(wanted, peer_.patience_for_one_step(), alternative);
-    if (event.type == RDMA_CM_EVENT_ESTABLISHED) ++established_;
-    return event;
-  }
-
-  void make_datagram_ready(rdma_cm_id* id, ibv_qp* qp) const {
-    if (qp->state == IBV_QPS_RESET) cm_make_ready(id, qp, self_.terms());
-  }
-
-  /// rdma_cm chose the GID, the sequence numbers and perhaps a lower MTU. Report its choices.
-  void read_back(addressing& local) {
-    for (std::size_t i = 0; i < self_.lanes.size(); ++i) {
-      ibv_qp_attr now{};
-      ibv_qp_init_attr created{};
-      check_code(ibv_query_qp(self_.lanes[i].qp, &now, IBV_QP_AV | IBV_QP_SQ_PSN | IBV_QP_PATH_MTU,
-                              &created),
-                 "query a queue pair");
-      local.queues[i].first_psn = now.sq_psn;
-      if (datagram_ || self_.deal.device.iwarp()) continue;
-      route_ = now.ah_attr;
-      self_.chosen.mtu = bytes_of(now.path_mtu);
-    }
-    local.gid_index.reset();
-    local.gid = {};
-    if (route_.is_global != 0 || self_.deal.device.ethernet()) {
-      local.gid_index = route_.grh.sgid_index;
-      local.gid = self_.deal.device.gid_at(route_.grh.sgid_index).value_or(gid_entry{}).value;
-    }
-    const options& given = self_.deal.given;
-    if (given.gid_index && given.gid_index != local.gid_index) {
-      notify(given, fmt::format("-x {} gives way to rdma_cm, which chose {}", *given.gid_index,
-                                local.gid_index ? std::to_string(*local.gid_index) : "no GID"));
-    }
-  }
-
-  endpoint& self_;
-  control& peer_;
-  const cm_events& events_;
-  bool datagram_;
-  rdma_port_space space_;
-  socket_address source_;
-  std::size_t established_ = 0;
-  ibv_ah_attr route_{};
-};
-
-/// On return this side can send, but the peer may not be able to receive until after a barrier.
-inline both_keys join(endpoint& self, control& peer) {
+/// Runs the steps that connect an endpoint, and names both ends if one of them fails.
+inline void explaining_join(const endpoint& self, vigil& peer, const std::function<void()>& steps) {
   try {
-    return self.chosen.rdma_cm_queue_pairs ? cm_joiner(self, peer).join()
-                                           : join_by_hand(self, peer);
+    steps();
   } catch (const error& problem) {
     peer.check(std::chrono::milliseconds(100));
+    if (problem.kind() != failure::run_failed) throw;
     const path_side& local = self.deal.local();
     const path_side& remote = self.deal.peer();
-    fail(fmt::format("cannot connect {} [{}] to the peer's {} [{}]: {}", label(local.port.identity),
-                     describe(local.end), label(remote.port.identity), describe(remote.end),
-                     problem.cause()),
-         "check that these addresses reach each other, or choose others with -d and -x");
+    const std::string far_end = self.deal.spoken == dialect::own
+        ? fmt::format("the peer's {} [{}]", label(remote.port.identity), describe(remote.end))
+        : "the peer";
+    fail(fmt::format("cannot connect {} [{}] to {}: {}", label(local.port.identity),
+                     describe(local.end), far_end, problem.cause()),
+         problem.remedy().empty()
+             ? "check that these addresses reach each other, or choose others with -d and -x"
+             : problem.remedy());
   }
 }
 

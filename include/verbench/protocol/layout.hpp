@@ -20,25 +20,42 @@ struct memory_layout {
   std::size_t local_bytes = 0;
   std::size_t headroom = 0;  ///< Before `exposed`, for a datagram's route header.
   std::size_t exposed_bytes = 0;
-  cycle validated_receives;
+  std::uint32_t receive_bytes = 0;  ///< 0 for the receives of immediates.
+  cycle receive_ring;               ///< Set where each receive needs a slot of its own.
+  cycle frame_ring;                 ///< Raw Ethernet: one frame for each set of headers.
 
   memory_layout(const agreement& deal, const settings& chosen) {
     const bool validates = chosen.data_validation;
     message_slot =
         round_up(validates ? validation_slots(chosen) * slot_bytes(chosen) : chosen.sizes.back(),
                  chosen.cycle_bytes);
+    if (deal.over(connection_kind::raw)) {
+      frame_ring = ring(frames_in_cycle(deal.given.frames), chosen);
+      message_slot = round_up(frame_ring.span, chosen.cycle_bytes);
+    }
     if (deal.latency() && deal.variant.verb == verb_kind::write && !validates)
       twin_offset = message_slot;
     if (deal.sends()) local_bytes = message_slot + twin_offset;
     if (deal.is_target()) exposed_bytes = message_slot;
-    if (!deal.receives()) return;
+    if (!deal.receives() || !is_send(deal.variant.verb)) return;
 
-    if (deal.variant.connection == connection_kind::ud) headroom = chosen.cycle_bytes;
+    receive_bytes = chosen.sizes.back();
+    if (deal.over(connection_kind::ud)) headroom = chosen.cycle_bytes;
     // A receive fits the largest message wherever in the cycle it starts.
     exposed_bytes += chosen.cycle_bytes;
-    if (!validates) return;
-    validated_receives = {slot_bytes(chosen), slot_bytes(chosen) * chosen.rx_depth};
-    exposed_bytes = round_up(validated_receives.span, chosen.cycle_bytes);
+    if (validates) receive_ring = ring(chosen.rx_depth, chosen);
+    if (deal.over(connection_kind::raw)) {
+      // Anyone may send us a frame, and one that is too long for its receive ends the queue pair.
+      receive_bytes = std::max(chosen.mtu + 4, usual_frame_limit + 4);
+      const std::uint64_t stride = round_up(receive_bytes, chosen.cache_line_bytes);
+      const std::uint64_t slots = deal.reflects() ? chosen.rx_depth + chosen.tx_depth : 1;
+      receive_ring = {stride, stride * slots};
+    }
+    if (receive_ring.span != 0) exposed_bytes = round_up(receive_ring.span, chosen.cycle_bytes);
+  }
+
+  static cycle ring(std::uint64_t slots, const settings& chosen) {
+    return {slot_bytes(chosen), slot_bytes(chosen) * slots};
   }
 
   [[nodiscard]] std::size_t lane_bytes() const { return local_bytes + headroom + exposed_bytes; }

@@ -34,9 +34,10 @@ struct port_offer {
   std::uint8_t responder_reads = 0;
   bool atomics = false;
   std::vector<path_end> ends;
+  bool second_only = false;  ///< Offered only as the other port of a dual-port run.
   static auto fields(auto& m) {
     return std::tie(m.identity, m.lid, m.needs_gid, m.on_route, m.mtu, m.max_message,
-                    m.initiator_reads, m.responder_reads, m.atomics, m.ends);
+                    m.initiator_reads, m.responder_reads, m.atomics, m.ends, m.second_only);
   }
 };
 
@@ -49,7 +50,8 @@ struct failed {
   std::uint8_t exit_code = 0;
   std::string cause;
   std::string remedy;
-  static auto fields(auto& m) { return std::tie(m.exit_code, m.cause, m.remedy); }
+  bool interrupted = false;
+  static auto fields(auto& m) { return std::tie(m.exit_code, m.cause, m.remedy, m.interrupted); }
 };
 
 struct heartbeat {
@@ -101,12 +103,13 @@ struct keys {
   addressing address;
   std::uint64_t credit_address = 0;
   std::uint32_t credit_rkey = 0;
-  std::uint32_t rx_depth = 0;
+  std::uint32_t rx_depth = 0;  ///< The receives that each queue pair can count on.
   std::uint32_t post_list = 1;
   std::uint16_t signal_interval = 1;
+  std::vector<std::uint8_t> pattern;  ///< What this side's messages repeat, if not the usual.
   static auto fields(auto& m) {
     return std::tie(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list,
-                    m.signal_interval);
+                    m.signal_interval, m.pattern);
   }
 };
 
@@ -129,7 +132,8 @@ struct tally {
   std::uint64_t received = 0;
   std::optional<throughput> sending;
   std::optional<throughput> receiving;
-  static auto fields(auto& m) { return std::tie(m.sent, m.received, m.sending, m.receiving); }
+  std::vector<double> port_rates{};  ///< Messages a second.
+  static auto fields(auto& m) { return std::tie(m.sent, m.received, m.sending, m.receiving, m.port_rates); }
 };
 
 /// What one side found in its own memory after a row.
@@ -166,11 +170,19 @@ struct record<variant_id> {
 };
 
 template <>
+struct record<rate_cap> {
+  static auto fields(auto& m) { return std::tie(m.value, m.unit, m.by); }
+};
+
+template <>
 struct record<options> {
   static auto fields(auto& m) {
     return std::tie(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
                     m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size, m.mtu,
-                    m.use_old_post_send, m.timeout_s, m.data_validation);
+                    m.use_old_post_send, m.timeout_s, m.data_validation, m.margin_s, m.endless, m.reversed, m.dual_port,
+   m.time_each_port, m.multicast, m.warm_whole_queue, m.rate_limit, m.burst_size, m.latency_gap_us, m.shared_receives,
+   m.receive_list, m.poll_batch, m.events, m.service_level, m.traffic_class, m.type_of_service, m.ack_timeout, m.retry_count,
+   m.flow_labels, m.multicast_group, m.pattern);
   }
 };
 
@@ -190,12 +202,17 @@ struct record<counter> {
 
 template <>
 struct record<queue_address> {
-  static auto fields(auto& m) { return std::tie(m.number, m.first_psn, m.memory); }
+  static auto fields(auto& m) { return std::tie(m.number, m.first_psn, m.memory, m.rkey); }
+};
+
+template <>
+struct record<port_address> {
+  static auto fields(auto& m) { return std::tie(m.lid, m.gid_index, m.gid); }
 };
 
 template <>
 struct record<addressing> {
-  static auto fields(auto& m) { return std::tie(m.lid, m.gid_index, m.gid, m.rkey, m.queues); }
+  static auto fields(auto& m) { return std::tie(m.lid, m.gid_index, m.gid, m.rkey, m.queues, m.srq_number, m.second_port, m.multicast); }
 };
 
 template <>

@@ -2,11 +2,12 @@
 // What the messages hold, and a look at what arrived. Both happen outside the timed loops.
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <numeric>
 #include <span>
+#include <vector>
 
 #include <verbench/kernel/job.hpp>
 #include <verbench/protocol/messages.hpp>
@@ -14,34 +15,41 @@
 
 namespace verbench::detail {
 
-/// Every message repeats this. It has no zeros, and a prime period shows misplaced packets.
-inline constexpr auto pattern = [] {
-  std::array<std::byte, std::size_t{251} * 8> bytes{};
-  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(1 + (i % 251));
-  return bytes;
-}();
-
-inline void write_pattern(std::span<std::byte> message) {
-  for (std::size_t done = 0; done < message.size(); done += pattern.size()) {
-    std::memcpy(&message[done], pattern.data(), std::min(pattern.size(), message.size() - done));
+/// What every message repeats.
+class pattern {
+ public:
+  /// The usual one has no zeros, and a prime period shows misplaced packets.
+  explicit pattern(std::span<const std::uint8_t> given) {
+    std::vector<std::uint8_t> usual(251);
+    std::iota(usual.begin(), usual.end(), std::uint8_t{1});
+    const auto period = std::as_bytes(given.empty() ? std::span<const std::uint8_t>(usual) : given);
+    while (tile_.size() < 2048) tile_.insert(tile_.end(), period.begin(), period.end());
   }
-}
 
-/// The bytes before the first one that differs from the pattern.
-inline std::size_t intact_prefix(std::span<const std::byte> message) {
-  for (std::size_t done = 0; done < message.size(); done += pattern.size()) {
-    const auto part = message.subspan(done, std::min(pattern.size(), message.size() - done));
-    if (std::memcmp(part.data(), pattern.data(), part.size()) == 0) continue;
-    return done + static_cast<std::size_t>(std::ranges::mismatch(part, pattern).in1 - part.begin());
+  void write(std::span<std::byte> message) const {
+    for (std::size_t done = 0; done < message.size(); done += tile_.size())
+      std::memcpy(&message[done], tile_.data(), std::min(tile_.size(), message.size() - done));
   }
-  return message.size();
-}
+
+  /// The bytes before the first one that differs.
+  [[nodiscard]] std::size_t intact_prefix(std::span<const std::byte> message) const {
+    for (std::size_t done = 0; done < message.size(); done += tile_.size()) {
+      const auto part = message.subspan(done, std::min(tile_.size(), message.size() - done));
+      if (std::memcmp(part.data(), tile_.data(), part.size()) == 0) continue;
+      return done + static_cast<std::size_t>(std::ranges::mismatch(part, tile_).in1 - part.begin());
+    }
+    return message.size();
+  }
+
+ private:
+  std::vector<std::byte> tile_;
+};
 
 /// One side's payload memory, for the messages of one size.
 class payload {
  public:
-  payload(const agreement& deal, const settings& chosen, const job& work)
-      : lanes_(work.lanes),
+  payload(const agreement& deal, const settings& chosen, const job& work, std::span<const std::uint8_t> peer_pattern = {})
+      : ours_(deal.given.pattern), theirs_(peer_pattern), lanes_(work.lanes),
         work_(work),
         verb_(deal.variant.verb),
         // A read's data starts at its target. Everything else travels the way of its request.
@@ -50,18 +58,22 @@ class payload {
         has_origin_(verb_ == verb_kind::read ? deal.is_target() : deal.sends()),
         has_landing_(verb_ == verb_kind::read ? deal.sends() : deal.is_target()),
         extent_(std::max<std::size_t>(work.size, work.addresses.span)),
-        landing_bytes_(verb_ == verb_kind::send ? extent_ + chosen.cycle_bytes : extent_) {}
+        landing_bytes_(is_send(verb_) ? extent_ + chosen.cycle_bytes : extent_) {}
 
-  void prepare() const {
+  void fill_sources() const {
     for (const lane& each : lanes_) {
       if (!has_origin_ || is_atomic(verb_)) break;
       cursor at;
       do {
-        write_pattern({each.*origin_ + at.offset, work_.size});
+        ours_.write({each.*origin_ + at.offset, work_.size});
         at.advance(work_.addresses);
       } while (at.offset != 0);
-      if (work_.twin_offset != 0) write_pattern({each.local + work_.twin_offset, work_.size});
+      if (work_.twin_offset != 0) ours_.write({each.local + work_.twin_offset, work_.size});
     }
+  }
+
+  void prepare() const {
+    fill_sources();
     start_afresh();
   }
 
@@ -74,7 +86,8 @@ class payload {
   [[nodiscard]] message::inspection inspect(std::uint64_t received) const {
     message::inspection found;
     if (!has_landing_) return found;
-    for (const lane& each : lanes_) {
+    const bool shared = is_send(verb_) && work_.srq != nullptr;
+    for (const lane& each : shared ? lanes_.first(1) : lanes_) {
       if (is_atomic(verb_)) {
         found.atomic_counter = found.atomic_counter.value_or(0) + sum_of_counters(each);
       } else {
@@ -104,22 +117,24 @@ class payload {
   }
 
   [[nodiscard]] std::uint32_t intact_bytes(const lane& each, std::uint64_t received) const {
-    if (work_.lossy && verb_ == verb_kind::write && work_.addresses.span != 0) {
+    if (work_.lossy && is_write(verb_) && work_.addresses.span != 0) {
       // Any one of the cycle's slots may have been missed.
       std::size_t best = 0;
       for (std::size_t offset = 0; offset < extent_; offset += work_.addresses.stride) {
-        best = std::max(best, intact_prefix({each.exposed + offset, work_.size}));
+        best = std::max(best, theirs_.intact_prefix({each.exposed + offset, work_.size}));
       }
       return static_cast<std::uint32_t>(best);
     }
     const std::span message(each.*landing_ + each.last_arrival, work_.size);
-    std::size_t intact = intact_prefix(message);
+    std::size_t intact = theirs_.intact_prefix(message);
     if (work_.twin_offset != 0 && intact >= message.size() - 1) {
       intact = message.size() - (message.back() == static_cast<std::byte>(received) ? 0 : 1);
     }
     return static_cast<std::uint32_t>(intact);
   }
 
+  pattern ours_;
+  pattern theirs_;
   std::span<lane> lanes_;
   const job& work_;
   verb_kind verb_;

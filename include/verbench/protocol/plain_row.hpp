@@ -20,8 +20,7 @@ inline message::inspection inspect_when_landed(driver& link, const payload& memo
   const job& work = link.work();
   const deadline give_up = after(straggler_wait);
   message::inspection found = memory.inspect(received);
-  while (link.deal().variant.verb == verb_kind::write &&
-         found.intact_bytes.value_or(work.size) != work.size && !passed(give_up)) {
+  while (is_write(link.deal().variant.verb) && found.intact_bytes.value_or(work.size) != work.size && !passed(give_up)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     found = memory.inspect(received);
   }
@@ -38,7 +37,7 @@ inline void run_untimed(driver& link, const payload& memory, std::uint64_t count
 inline row measure_row(driver& link, std::uint32_t size) {
   const settings& chosen = link.chosen();
   link.aim_at(size);
-  const payload memory(link.deal(), chosen, link.work());
+  const payload memory(link.deal(), chosen, link.work(), link.peer_keys().pattern);
   memory.prepare();
   const std::uint64_t warmup = warmup_for(chosen, size);
   if (link.deal().latency()) {
@@ -65,7 +64,7 @@ inline row measure_row(driver& link, std::uint32_t size) {
         std::min(mine.found.intact_bytes, inspect_when_landed(link, memory, 0).intact_bytes);
   }
   theirs.found = link.peer().trade(mine.found, "its results");
-  return make_row(link.run(), size, untimed, mine, theirs, found.round_trips, link.work().clock);
+  return make_row(link.run(), size, untimed, mine, theirs, found, link.work().clock);
 }
 
 }  // namespace verbench::detail

@@ -7,24 +7,27 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include <verbench/protocol/control.hpp>
 #include <verbench/protocol/endpoint.hpp>
-#include <verbench/protocol/join.hpp>
+#include <verbench/protocol/handshake.hpp>
+#include <verbench/protocol/runner.hpp>
 #include <verbench/protocol/touch.hpp>
 
 namespace verbench::detail {
-
-inline constexpr std::size_t max_probes = 64;
 
 /// Connects one queue pair over the deal's path, and reads a word. Empty if that worked.
 inline std::optional<std::string> probe_path(agreement deal, control& peer) {
   deal.is_probe = true;
   deal.variant = {test_kind::latency, verb_kind::read, connection_kind::rc, deal.variant.rdma_cm};
   deal.fixed = {};
-  deal.given = {.use_old_post_send = true};
+  deal.second.reset();
+  const options full = std::exchange(deal.given, {.use_old_post_send = true});
+  deal.given.service_level = full.service_level;
+  deal.given.pkey_index = full.pkey_index;
   std::optional<endpoint> self;
   message::verdict mine;
   try {
@@ -32,7 +35,6 @@ inline std::optional<std::string> probe_path(agreement deal, control& peer) {
     peer.barrier();
     if (deal.side == role::client) {
       job work = job_for(*self, peer.shared());
-      work.clock = timebase::calibrate();
       work.stall_limit = work.clock.to_ticks(std::chrono::milliseconds(300));
       outcome found;
       touch_peer(work, found);

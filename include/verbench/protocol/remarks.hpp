@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string_view>
-#include <utility>
 
 #include <fmt/format.h>
 
@@ -13,38 +12,16 @@
 
 namespace verbench::detail {
 
-class remarks {
- public:
-  remarks(const result& run, const options& given) : run_(run), given_(given) {
-    if (run.local.software) {
-      notify(given,
-             fmt::format("{} is a software device: these figures describe this CPU, not a NIC",
-                         run.local.device));
-    }
-  }
-
-  /// Throws if the row is no measurement, because its data did not arrive.
-  void review(const row& done) {
-    review(done.size, done.from_client, role::client);
-    if (done.from_server) review(done.size, *done.from_server, role::server);
-    if (done.latency && done.latency->samples < 1000 && run_.settings.duration_s == 0 &&
-        !run_.settings.data_validation && !std::exchange(said_few_samples_, true)) {
-      notify(given_, fmt::format("with {} samples, the {} just the maximum", done.latency->samples,
-                                 done.latency->samples < 100 ? "99% and 99.9% percentiles are"
-                                                             : "99.9% percentile is"));
-    }
-  }
-
- private:
-  void review(std::uint32_t size, const traffic& flow, role sender) {
+inline void review_arrivals(const result& run, const options& given, std::uint32_t size,
+                            const traffic& flow, role sender) {
     const bool no_trace = !flow.delivered && flow.intact_bytes == 0U;
     if ((flow.delivered == 0U || no_trace) && flow.sent != 0) {
       fail(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size, name(sender),
-                       flow.sent, describe_ends(run_, 0)),
+                       flow.sent, describe_ends(run, 0)),
            "try -c RC, which names the fault, and a lower -m if smaller messages pass");
     }
     if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
-      notify(given_,
+      notify(given,
              fmt::format(
                  "at {} bytes, {} of the {}'s {} messages were lost, and do not count as bandwidth",
                  size, lost, name(sender), flow.sent));
@@ -54,19 +31,36 @@ class remarks {
           "offset {}",
           size, *flow.intact_bytes);
       // UC writes may simply have lost their later packets.
-      if (!flow.delivered) return notify(given_, what);
-      fail(fmt::format("{} [{}]", what, describe_ends(run_, 0)),
+      if (!flow.delivered) return notify(given, what);
+      fail(fmt::format("{} [{}]", what, describe_ends(run, 0)),
            "--data_validation names the first such message; see dmesg on both hosts");
     }
     if (flow.atomic_counter.value_or(flow.warmup + flow.sent) != flow.warmup + flow.sent) {
-      notify(given_, fmt::format("{} atomics completed, but their target counted {}",
+      notify(given, fmt::format("{} atomics completed, but their target counted {}",
                                  flow.warmup + flow.sent, *flow.atomic_counter));
     }
   }
 
-  const result& run_;
-  const options& given_;
-  bool said_few_samples_ = false;
-};
+/// A device may accept a rate and do nothing about it.
+inline void review_rate(const result& run, const options& given, std::uint32_t size,
+                        const traffic& flow) {
+  if (!given.rate_limit || given.rate_limit->by == rate_limiter::software || !flow.at_sender) return;
+  const double limit = given.rate_limit->messages_per_s(size) * run.settings.queue_pairs;
+  const double excess = flow.at_sender->average_per_s() / limit;
+  const bool past_any_burst = flow.at_sender->messages > 4 * given.burst_size.value_or(128);
+  if (excess < 1.2 || !past_any_burst) return;
+  unsupported(fmt::format("the device took --rate_limit {} and sent {:.1f} times as much",
+                          given.rate_limit->value, excess),
+              "use --rate_limit_type SW");
+}
+
+/// Throws if the row is no measurement of what was asked for.
+inline void review(const result& run, const options& given, const row& done) {
+  review_arrivals(run, given, done.size, done.from_client, role::client);
+  review_rate(run, given, done.size, done.from_client);
+  if (!done.from_server) return;
+  review_arrivals(run, given, done.size, *done.from_server, role::server);
+  review_rate(run, given, done.size, *done.from_server);
+}
 
 }  // namespace verbench::detail

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <verbench/kernel/job.hpp>
 #include <verbench/measure/figures.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/protocol/messages.hpp>
@@ -12,9 +13,11 @@
 
 namespace verbench::detail {
 
-/// Untimed messages on each queue pair before a row: 1,000, or 16 MiB if that is less.
+/// Untimed messages on each queue pair before a row: 1,000, or 16 MiB if that is less, or just 2
+/// where each one is waited for.
 inline std::uint64_t warmup_for(const settings& chosen, std::uint32_t size) {
-  const std::uint64_t messages = std::clamp<std::uint64_t>((16U << 20) / size, 2, 1000);
+  const std::uint64_t usual = std::clamp<std::uint64_t>((16U << 20) / size, 2, chosen.paced ? 2 : 1000);
+  const std::uint64_t messages = std::max<std::uint64_t>(usual, chosen.least_warmup);
   return chosen.iterations == 0 ? messages : std::min(messages, chosen.iterations);
 }
 
@@ -22,6 +25,7 @@ inline std::uint64_t warmup_for(const settings& chosen, std::uint32_t size) {
 struct account {
   message::tally counted;
   message::inspection found;
+  bool is_inferred = false;  ///< The peer gave none: this is what its messages did here.
 };
 
 inline traffic traffic_between(const result& run, std::uint64_t warmup, const account& initiator,
@@ -30,20 +34,21 @@ inline traffic traffic_between(const result& run, std::uint64_t warmup, const ac
   traffic flow;
   flow.warmup = warmup * run.settings.queue_pairs;
   flow.sent = initiator.counted.sent;
-  if (variant.verb == verb_kind::send || is_ping_pong(variant) || run.settings.data_validation) {
+  if (!target.is_inferred && (takes_receive(variant.verb) || is_ping_pong(variant) || run.settings.data_validation)) {
     flow.delivered = target.counted.received;
-  } else if (is_reliable(variant.connection)) {
+  } else if (is_reliable(variant.connection) || is_ping_pong(variant)) {
     flow.delivered = flow.sent;
   }
   flow.intact_bytes = (variant.verb == verb_kind::read ? initiator : target).found.intact_bytes;
   flow.atomic_counter = target.found.atomic_counter;
   flow.at_sender = initiator.counted.sending;
   flow.at_receiver = target.counted.receiving;
+  flow.messages_per_s_by_port = initiator.counted.port_rates;
   return flow;
 }
 
 inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
-                    const account& mine, const account& theirs, const histogram& round_trips,
+                    const account& mine, const account& theirs, const outcome& found,
                     const timebase& clock) {
   const bool is_server = run.side == role::server;
   const account& client = is_server ? theirs : mine;
@@ -51,30 +56,37 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   const settings& chosen = run.settings;
   row made;
   made.size = size;
-  made.from_client = traffic_between(run, warmup, client, server);
-  if (sends(run.variant, role::server, chosen.bidirectional)) {
+  if (sends(run.variant, role::client, chosen))
+    made.from_client = traffic_between(run, warmup, client, server);
+  if (sends(run.variant, role::server, chosen))
     made.from_server = traffic_between(run, warmup, server, client);
-  }
+  const bool receives_only = !sends(run.variant, run.side, chosen);
+  const traffic& shown = made.from_server && is_server != receives_only ? *made.from_server : made.from_client;
   if (run.variant.test == test_kind::latency) {
-    if (round_trips.count() != 0)
-      made.latency = summarise(round_trips, clock, is_ping_pong(run.variant));
-    made.iterations = made.latency ? made.latency->samples : made.from_client.sent;
+    if (found.round_trips.count() != 0) {
+      made.latency = summarise(found.round_trips, clock, is_ping_pong(run.variant));
+      add_samples(*made.latency, found.samples);
+    }
+    made.iterations = made.latency ? made.latency->samples : shown.sent;
     return made;
   }
 
   const bool timed = chosen.duration_s != 0;
-  const traffic& own = is_server && made.from_server ? *made.from_server : made.from_client;
-  made.iterations = timed ? own.at_sender.value_or(throughput{}).messages : own.sent;
-  if (made.from_server) {
-    made.bandwidth = in_bytes(combined_rates(made.from_client, *made.from_server, timed), size);
-  } else if (is_server && own.at_receiver) {
-    made.iterations = timed ? own.at_receiver->messages : own.delivered.value_or(0);
-    made.bandwidth = in_bytes(receiver_rates(own), size);
+  made.iterations = timed ? shown.at_sender.value_or(throughput{}).messages : shown.sent;
+  if (chosen.bidirectional && made.from_server) {
+    // Only two of ours share a clock, and so a window.
+    const rates both = theirs.is_inferred
+                           ? sender_rates(made.from_client) + sender_rates(*made.from_server)
+                           : combined_rates(made.from_client, *made.from_server, timed);
+    made.bandwidth = in_bytes(both, size);
+  } else if (receives_only && shown.at_receiver) {
+    made.iterations = timed ? shown.at_receiver->messages : shown.delivered.value_or(0);
+    made.bandwidth = in_bytes(receiver_rates(shown), size);
   } else {
-    made.bandwidth = in_bytes(sender_rates(own), size);
+    made.bandwidth = in_bytes(sender_rates(shown), size);
   }
   const double line_gbps =
-      std::min(run.local.line_rate_gbps, run.peer.line_rate_gbps) * (made.from_server ? 2 : 1);
+      std::min(run.local.line_rate_gbps, run.peer.line_rate_gbps) * (chosen.bidirectional ? 2 : 1) * (chosen.dual_port ? 2 : 1);
   if (line_gbps != 0)
     made.bandwidth->share_of_line_rate = made.bandwidth->bytes_per_s * 8 / 1e9 / line_gbps;
   return made;

@@ -3,72 +3,32 @@
 // value that does not fit is refused.
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include <verbench/kernel/job.hpp>
-#include <verbench/protocol/options.hpp>
-#include <verbench/protocol/path.hpp>
-#include <verbench/variant/knobs.hpp>
+#include <verbench/protocol/agreement.hpp>
+#include <verbench/protocol/capabilities.hpp>
+#include <verbench/protocol/option_rules.hpp>
 #include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {
 
-/// Everything that one side knows before it allocates.
-struct agreement {
-  variant_id variant;
-  knobs fixed;
-  role side = role::client;
-  options given;
-  port device;
-  path route;
-  bool is_probe = false;
-
-  [[nodiscard]] const path_side& local() const { return route.of(side); }
-  [[nodiscard]] const path_side& peer() const { return route.of(other(side)); }
-  [[nodiscard]] bool latency() const { return variant.test == test_kind::latency; }
-  [[nodiscard]] bool sends() const { return detail::sends(variant, side, given.bidirectional); }
-  [[nodiscard]] bool is_target() const {
-    return detail::is_target(variant, side, given.bidirectional);
-  }
-  [[nodiscard]] bool receives() const { return variant.verb == verb_kind::send && is_target(); }
-};
-
-/// For options whose range has been validated.
-inline std::uint32_t or_default(const options::number& value, std::uint64_t fallback) {
-  return static_cast<std::uint32_t>(value.value_or(fallback));
-}
-
-/// Hardware rounds a read depth to a power of two, so both sides use one to begin with.
-inline std::uint8_t reads_between(const port_offer& initiator, const port_offer& responder) {
-  return std::bit_floor(std::min(initiator.initiator_reads, responder.responder_reads));
-}
-
-inline void check_capabilities(const agreement& deal) {
-  const variant_id variant = deal.variant;
-  for (const role side : {deal.side, other(deal.side)}) {
-    const port_offer& port = deal.route.of(side).port;
-    const std::string device = fmt::format("{} on the {}", port.identity.device, name(side));
-    if (port.identity.iwarp && !is_reliable(variant.connection)) {
-      unsupported(fmt::format("{} is iWARP, which has no {}", device, name(variant.connection)),
-                  "use -c RC");
-    }
-    if (is_atomic(variant.verb) && !port.atomics) {
-      unsupported(device + " has no atomic operations", "the send, write and read tests need none");
-    }
-  }
-  if (fetches(variant.verb) && reads_between(deal.route.client.port, deal.route.server.port) == 0) {
-    unsupported("these devices allow no outstanding reads", "the send and write tests need none");
-  }
-}
-
 inline void settle_link(const agreement& deal, settings& chosen) {
   const options& given = deal.given;
   chosen.mtu = std::min(deal.local().port.mtu, deal.peer().port.mtu);
+  if (const auto& second = deal.second)
+    chosen.mtu = std::min({chosen.mtu, second->route.client.port.mtu, second->route.server.port.mtu});
+  if (deal.over(connection_kind::raw)) chosen.mtu = or_default(given.mtu, usual_frame_limit);
+  chosen.pkey_index = or_default<std::uint16_t>(given.pkey_index, 0);
+  if (chosen.pkey_index != 0 && chosen.pkey_index >= deal.device.link.pkey_tbl_len) {
+    notify(given, fmt::format("--pkey_index {} is beyond the port's {} partitions; using 0",
+                              std::exchange(chosen.pkey_index, 0), deal.device.link.pkey_tbl_len));
+  }
   if (given.mtu.value_or(chosen.mtu) != chosen.mtu) {
     notify(given,
            fmt::format("-m {} is more than both ends allow; using {}", *given.mtu, chosen.mtu));
@@ -91,13 +51,30 @@ inline void settle_link(const agreement& deal, settings& chosen) {
   }
 }
 
+/// As in perftest, a frame's size is brought within its bounds.
+inline std::uint32_t frame_size(const agreement& deal, const settings& chosen) {
+  const options& given = deal.given;
+  const std::uint32_t least = std::max(least_frame_bytes, header_bytes(given.frames) + fcs_bytes);
+  if (least > chosen.mtu)
+    refuse(fmt::format("-m {} has no room for these headers", chosen.mtu), fmt::format("use at least {}", least));
+  const std::uint32_t size =
+      std::clamp(or_default(given.size, deal.latency() ? least : chosen.mtu), least, chosen.mtu);
+  if (given.size.value_or(size) != size) {
+    notify(given, fmt::format("-s {} becomes {}: these frames have {} to {} bytes (see -m)",
+                              *given.size, size, least, chosen.mtu));
+  }
+  return size;
+}
+
 inline void settle_sizes(const agreement& deal, settings& chosen) {
   const options& given = deal.given;
   const bool datagram = deal.variant.connection == connection_kind::ud;
   const std::uint32_t most =
       datagram ? chosen.mtu : std::min(deal.local().port.max_message, deal.peer().port.max_message);
   if (most < atomic_bytes) wire::malformed();
-  if (is_atomic(deal.variant.verb)) {
+  if (deal.over(connection_kind::raw)) {
+    chosen.sizes = {frame_size(deal, chosen)};
+  } else if (is_atomic(deal.variant.verb)) {
     chosen.sizes = {atomic_bytes};
   } else if (given.all_sizes) {
     if (given.size) notify(given, fmt::format("-a overrides -s {}", *given.size));
@@ -114,12 +91,16 @@ inline void settle_sizes(const agreement& deal, settings& chosen) {
 
 inline void settle_length(const agreement& deal, settings& chosen) {
   const options& given = deal.given;
-  if (given.duration_s) {
-    if (given.iterations) notify(given, fmt::format("-D overrides -n {}", *given.iterations));
-    chosen.duration_s = or_default(given.duration_s, 0);
-    chosen.margin_s = given.data_validation ? 0 : chosen.duration_s / 4;
+  if (given.duration_s || given.endless) {
+    if (given.iterations) {
+      notify(given, fmt::format("{} overrides -n {}", given.endless ? "--run_infinitely" : "-D",
+                                *given.iterations));
+    }
+    chosen.duration_s = or_default(given.duration_s, 5);
+    const bool measures_all = given.data_validation || given.endless;
+    chosen.margin_s = or_default(given.margin_s, measures_all ? 0 : chosen.duration_s / 4);
   } else {
-    const bool write_bandwidth = !deal.latency() && deal.variant.verb == verb_kind::write;
+    const bool write_bandwidth = !deal.latency() && is_write(deal.variant.verb);
     chosen.iterations = given.iterations.value_or(write_bandwidth ? 5000 : 1000);
   }
 }
@@ -147,9 +128,16 @@ inline std::uint32_t fit_depth(const agreement& deal, const settings& chosen, st
 }
 
 /// As in perftest, no queue is deeper than the count.
-inline std::uint32_t capped_by_count(std::uint32_t depth, const settings& chosen) {
+inline std::uint32_t capped_by_count(std::uint32_t depth, const settings& chosen, std::uint32_t sharers = 1) {
   if (chosen.iterations == 0) return depth;
-  return static_cast<std::uint32_t>(std::min<std::uint64_t>(depth, chosen.iterations));
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(depth, chosen.iterations * sharers));
+}
+
+/// A paced sender's burst: its queue's depth, or 10 ms' worth of messages if that is less.
+inline std::uint32_t burst_for(const options& given, std::uint32_t size) {
+  const double in_10_ms = given.rate_limit.value_or(rate_cap{}).messages_per_s(size) / 100;
+  const auto depth = static_cast<double>(given.tx_depth.value_or(128));
+  return or_default(given.burst_size, static_cast<std::uint64_t>(std::clamp(in_10_ms, 1.0, depth)));
 }
 
 inline void settle_sending(const agreement& deal, settings& chosen) {
@@ -163,10 +151,13 @@ inline void settle_sending(const agreement& deal, settings& chosen) {
     depth = chosen.tx_depth = fit_depth(deal, chosen, "-t", given.tx_depth.has_value(), depth,
                                         chosen.post_list, chosen.credits ? 1 : 0);
   }
+  if (given.warm_whole_queue) chosen.least_warmup = or_default(given.tx_depth, deal.latency() ? 1 : 128);
   if (deal.latency()) return;
 
   const bool large = !given.all_sizes && chosen.sizes.front() > 8192;
-  const std::uint32_t usual = large ? 1 : 100;
+  std::uint32_t usual = large || deal.reflects() ? 1 : 100;
+  if (deal.paced_by(rate_limiter::software))
+    usual = std::min(usual, burst_for(given, chosen.sizes.back()));
   const std::uint32_t wanted =
       or_default(given.signal_interval, chosen.post_list > 1 ? chosen.post_list : usual);
   chosen.signal_interval = std::min(wanted, depth);
@@ -188,6 +179,20 @@ inline std::uint32_t validation_slots(const settings& chosen) {
       (std::size_t{1} << 20) / slot_bytes(chosen) / chosen.queue_pairs, 4, 4096));
 }
 
+inline std::uint32_t fit_shared_depth(const agreement& deal, const settings& chosen,
+                                      std::uint32_t wanted) {
+  const ibv_device_attr& limits = deal.device.limits;
+  const auto most = static_cast<std::uint32_t>(std::min(limits.max_srq_wr, limits.max_cqe));
+  const std::uint32_t least = chosen.queue_pairs + chosen.receive_list - 1;
+  if (least > most || (deal.given.rx_depth && (wanted < least || wanted > most))) {
+    refuse(fmt::format("-r {} does not suit a queue that {} queue pairs share on {}", wanted,
+                       chosen.queue_pairs, deal.device.device_name()),
+           fmt::format("use {} to {}", least, most));
+  }
+  return std::clamp(wanted, least, most);
+}
+
+/// With a shared queue, the depth is that of the one queue.
 inline void settle_receiving(const agreement& deal, settings& chosen) {
   const options& given = deal.given;
   // Nothing holds an unreliable sender back, so as many receives as possible wait for it.
@@ -195,36 +200,64 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
   std::uint32_t usual =
       unthrottled ? std::min(16000U, static_cast<std::uint32_t>(deal.device.limits.max_qp_wr))
                   : 512;
+  if (deal.over(connection_kind::raw)) usual = std::min(usual, 512U);
   if (given.data_validation) usual = std::min(usual, validation_slots(chosen));
   std::uint32_t depth = or_default(given.rx_depth, usual);
-  if (!chosen.credits) {
-    depth = capped_by_count(depth, chosen);
-  } else if (!given.rx_depth) {
-    depth = std::max(capped_by_count(depth, chosen), chosen.post_list);  // A whole list must fit.
+  if (given.rx_depth && depth < chosen.receive_list) {
+    refuse(fmt::format("--recv_post_list {} does not fit in -r {}", chosen.receive_list, depth),
+           fmt::format("use -r {} or more", chosen.receive_list));
   }
+  const std::uint32_t sharers = chosen.shared_receives ? chosen.queue_pairs : 1;
+  if (!chosen.credits || !given.rx_depth) depth = capped_by_count(depth, chosen, sharers);
+  // A whole list of receives must fit, and with credits a whole list of sends too.
+  const std::uint32_t sends = chosen.credits && !given.rx_depth ? chosen.post_list * sharers : 1;
+  depth = std::max(depth, sends + chosen.receive_list - 1);
   // Even, as in perftest. A ping-pong needs two: it replaces a receive after it has replied.
-  chosen.rx_depth =
-      fit_depth(deal, chosen, "-r", given.rx_depth.has_value(), depth + (depth % 2), 2, 0);
+  depth += depth % 2;
+  chosen.rx_depth = chosen.shared_receives
+                        ? fit_shared_depth(deal, chosen, depth)
+                        : fit_depth(deal, chosen, "-r", given.rx_depth.has_value(), depth,
+                                    std::max(2U, chosen.receive_list), 0);
+}
+
+/// The receives that each queue pair can count on, whatever the others take or a list holds back.
+inline std::uint32_t assured_receives(const settings& chosen) {
+  if (chosen.rx_depth == 0) return 0;
+  return (chosen.rx_depth + 1 - chosen.receive_list) / (chosen.shared_receives ? chosen.queue_pairs : 1);
 }
 
 /// All but the inline size and the posting API, which take a probe.
 inline settings settle(const agreement& deal) {
-  check_capabilities(deal);
+  check_both_ports(deal);
+  check_own_device(deal);
+  const options& given = deal.given;
   const host& self = deal.local().port.identity;
   settings chosen;
-  chosen.queue_pairs = or_default(deal.given.queue_pairs, 1);
+  chosen.queue_pairs = or_default(given.queue_pairs, 1) * (given.dual_port ? 2 : 1);
   if (chosen.queue_pairs > static_cast<std::uint32_t>(deal.device.limits.max_qp)) {
     refuse(fmt::format("-q {} is more than {} allows", chosen.queue_pairs, self.device),
            fmt::format("use at most {}", deal.device.limits.max_qp));
   }
-  chosen.bidirectional = deal.given.bidirectional;
-  chosen.data_validation = deal.given.data_validation;
+  chosen.bidirectional = given.bidirectional;
+  chosen.reversed = given.reversed;
+  chosen.endless = given.endless;
+  chosen.dual_port = given.dual_port;
+  chosen.multicast = given.multicast;
+  chosen.forwarding = given.frames.forwards;
+  chosen.data_validation = given.data_validation;
+  chosen.paced = given.rate_limit || given.latency_gap_us.value_or(0) != 0;
+  chosen.shared_receives = given.shared_receives || deal.over(connection_kind::xrc);
+  chosen.receive_list = or_default(given.receive_list, 1);
+  if (given.events) chosen.completion_vector = or_default(given.completion_vector, 0);
+  chosen.type_of_service = narrow(given.type_of_service);
+  chosen.service_level = narrow(given.service_level);
   chosen.cycle_bytes = deal.route.page_bytes;
   chosen.cache_line_bytes = deal.route.cache_line_bytes;
-  chosen.rdma_cm_queue_pairs = connects_by_rdma_cm(deal.variant, self);
-  chosen.credits = self.iwarp && deal.variant.verb == verb_kind::send && !deal.latency();
+  chosen.rdma_cm_queue_pairs = deal.by_rdma_cm();
+  chosen.credits = self.iwarp && takes_receive(deal.variant.verb) && !deal.latency();
   // Polling a message's last byte relies on the order that this gives up.
-  chosen.relaxed_ordering = !(deal.latency() && deal.variant.verb == verb_kind::write);
+  chosen.relaxed_ordering =
+      !given.strict_ordering && !(deal.latency() && deal.variant.verb == verb_kind::write);
   settle_link(deal, chosen);
   settle_sizes(deal, chosen);
   settle_length(deal, chosen);

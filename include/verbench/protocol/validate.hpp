@@ -2,7 +2,10 @@
 // What is wrong with a set of options whatever the device. Flags, a caller's options and a
 // client's request all pass through here.
 
-#include <array>
+#include <infiniband/verbs.h>
+#include <sched.h>
+
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <string>
@@ -11,51 +14,42 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+#include <verbench/protocol/option_rules.hpp>
 #include <verbench/protocol/options.hpp>
-#include <verbench/variant/knobs.hpp>
+#include <verbench/protocol/wire.hpp>
 #include <verbench/variant/rule.hpp>
+#include <verbench/verbs/multicast.hpp>
+#include <verbench/verbs/static_rate.hpp>
 
 namespace verbench::detail {
 
-enum class owner : std::uint8_t { client, either, local };
+inline void check_range(std::string_view flag, const options::number& value, std::uint64_t least,
+                        std::uint64_t most) {
+  if (!value || (*value >= least && *value <= most)) return;
+  refuse(fmt::format("{} {} is out of range", flag, *value),
+         fmt::format("use {} to {}", least, most));
+}
 
-struct number_rule {
-  options::number options::* field;
-  std::string_view flag;
-  std::uint64_t least;
-  std::uint64_t most;
-  owner decided_by;
-};
-
-inline constexpr std::array<number_rule, 16> number_rules{{
-    {&options::size, "-s", 1, (std::uint64_t{1} << 31) - 1, owner::client},
-    {&options::iterations, "-n", 1, std::uint64_t{1} << 40, owner::client},
-    {&options::duration_s, "-D", 1, std::uint64_t{365} * 24 * 3600, owner::client},
-    {&options::queue_pairs, "-q", 1, 16384, owner::client},
-    {&options::tx_depth, "-t", 1, 15000, owner::either},
-    {&options::rx_depth, "-r", 1, 16384, owner::either},
-    {&options::post_list, "-l", 1, 15000, owner::either},
-    {&options::signal_interval, "-Q", 1, 1024, owner::either},
-    {&options::inline_size, "-I", 0, 1024, owner::either},
-    {&options::outstanding_reads, "-o", 1, 255, owner::local},
-    {&options::mtu, "-m", 256, 4096, owner::either},
-    {&options::timeout_s, "--timeout", 1, std::uint64_t{24} * 3600, owner::either},
-    {&options::device_port, "-i", 1, 255, owner::local},
-    {&options::gid_index, "-x", 0, 255, owner::local},
-    {&options::control_port, "-p", 0, 65535, owner::local},
-    {&options::max_memory, "--max_memory", 1, std::uint64_t{1} << 60, owner::local},
-}};
-
-inline void check_ranges(const options& given) {
-  if (given.mtu && (!std::has_single_bit(*given.mtu) || *given.mtu < 256 || *given.mtu > 4096)) {
+inline void check_ranges(variant_id variant, const options& given) {
+  if (given.mtu && variant.connection != connection_kind::raw &&
+      (!std::has_single_bit(*given.mtu) || *given.mtu < 256 || *given.mtu > 4096)) {
     refuse(fmt::format("-m {} is not an MTU", *given.mtu), "use 256, 512, 1024, 2048 or 4096");
   }
-  for (const number_rule& rule : number_rules) {
-    const options::number& value = given.*rule.field;
-    if (value && (*value < rule.least || *value > rule.most)) {
-      refuse(fmt::format("{} {} is out of range", rule.flag, *value),
-             fmt::format("use {} to {}", rule.least, rule.most));
-    }
+  for (const number_rule& rule : number_rules)
+    check_range(rule.flag, given.*rule.field, rule.least, rule.most);
+  for (const std::uint32_t label : given.flow_labels) check_range("--flow_label", label, 0, 0xfffff);
+  for (const std::uint32_t core : given.cores) check_range("--pin_cores", core, 0, CPU_SETSIZE - 1);
+  if (std::max(given.pattern.size(), given.flow_labels.size()) > wire::max_items) {
+    refuse(fmt::format("a payload pattern has at most {0} bytes, and --flow_label {0} labels",
+                       wire::max_items));
+  }
+  if (given.multicast_group && !is_multicast(*given.multicast_group)) {
+    refuse(fmt::format("-M {} is not a multicast group", to_text(*given.multicast_group)),
+           "start it with 255, or give an IPv4 group");
+  }
+  for (const std::string& name : given.counters) {
+    if (name.starts_with('/') || name.find("..") != std::string::npos)
+      refuse(fmt::format("-W '{}' is not a counter", printable(name)), "use counters/NAME or hw_counters/NAME");
   }
 }
 
@@ -63,17 +57,98 @@ inline void check_applicability(variant_id variant, const options& given) {
   const auto only = [&](bool misplaced, std::string_view flag, std::string_view tests) {
     if (!misplaced) return;
     refuse(fmt::format("{} applies only to {}", flag, tests),
-           fmt::format("leave it out of a {} {} test", name(variant.verb), name(variant.test)));
+           fmt::format("leave it out of a {} {} test over {}", name(variant.verb),
+                       name(variant.test), name(variant.connection)));
   };
-  const bool latency = variant.test == test_kind::latency;
-  only(latency && given.bidirectional, "-b", "bandwidth tests");
-  only(latency && given.queue_pairs.value_or(1) != 1, "-q above 1", "bandwidth tests");
-  only(latency && given.post_list.value_or(1) != 1, "-l above 1", "bandwidth tests");
-  only(latency && given.signal_interval.value_or(1) != 1, "-Q above 1", "bandwidth tests");
-  only(variant.verb != verb_kind::send && given.rx_depth.value_or(1) != 1, "-r above 1", "sends");
-  only(fetches(variant.verb) && given.inline_size.value_or(0) != 0, "-I above 0",
-       "sends and writes");
+  const auto above_one = [](const options::number& value) { return value.value_or(1) != 1; };
+  if (variant.test == test_kind::latency) {
+    only(given.bidirectional, "-b", "bandwidth tests");
+    only(above_one(given.queue_pairs), "-q above 1", "bandwidth tests");
+    only(above_one(given.post_list), "-l above 1", "bandwidth tests");
+    only(above_one(given.signal_interval), "-Q above 1", "bandwidth tests");
+    only(above_one(given.receive_list), "--recv_post_list above 1", "bandwidth tests");
+    only(above_one(given.poll_batch), "--cqe_poll or --disable_dynamic_polling", "bandwidth tests");
+    only(given.dual_port, "-O", "bandwidth tests");
+    only(given.rate_limit.has_value(), "--rate_limit", "bandwidth tests");
+    only(given.events && variant.verb == verb_kind::write, "-e",
+         "messages that end in a completion, as they do with --write_with_imm");
+  } else {
+    only(given.latency_gap_us.value_or(0) != 0, "--latency_gap", "latency tests");
+    only(given.keep_samples, "-U or -H", "latency tests");
+  }
+  if (!takes_receive(variant.verb)) {
+    only(above_one(given.rx_depth), "-r above 1", "sends and writes with immediate");
+    only(above_one(given.receive_list), "--recv_post_list above 1", "sends and writes with immediate");
+  }
+  only(fetches(variant.verb) && given.inline_size.value_or(0) != 0, "-I above 0", "sends and writes");
   only(!fetches(variant.verb) && given.outstanding_reads, "-o", "reads and atomics");
+  only(is_atomic(variant.verb) && !given.pattern.empty(), "--payload_file_path",
+       "sends, writes and reads");
+  only(!is_reliable(variant.connection) && given.ack_timeout, "-u", "RC and XRC");
+  only(!is_reliable(variant.connection) && given.retry_count, "--retry_count", "RC and XRC");
+  only(variant.connection == connection_kind::uc && given.shared_receives, "--use-srq",
+       "RC, UD and XRC");
+  only(variant.connection != connection_kind::ud && given.multicast, "-g", "UD");
+}
+
+/// An option that cannot go with another, or without it.
+inline void exclude(bool both, std::string_view one, std::string_view another) {
+  if (both) refuse(fmt::format("{} cannot go with {}", one, another), "leave one of them out");
+}
+
+inline void require(bool lacking, std::string_view flag, std::string_view needed) {
+  if (lacking) refuse(fmt::format("{} needs {}", flag, needed), "add that, or leave it out");
+}
+
+inline void check_combinations(variant_id variant, const options& given) {
+  const bool several = given.queue_pairs.value_or(1) > 1 || given.dual_port;
+  const bool timed = given.duration_s || given.endless;
+  const bool shared = given.shared_receives || variant.connection == connection_kind::xrc;
+  require(given.margin_s && !given.duration_s, "-f", "-D");
+  require(given.burst_size && !given.rate_limit, "--burst_size", "--rate_limit");
+  require(given.completion_vector && !given.events, "-X", "-e");
+  require(given.time_each_port && !given.dual_port, "--report-per-port", "-O");
+  require(given.multicast_group && !given.multicast, "-M", "-g");
+  require(given.mapped_offset && given.mapped_file.empty(), "--mmap-offset", "--mmap");
+  require(given.explain_validation && !given.data_validation, "--data_validation_debug",
+          "--data_validation on the client");
+  exclude(given.endless && given.all_sizes, "--run_infinitely", "-a");
+  exclude(given.endless && given.margin_s.value_or(0) != 0, "--run_infinitely", "-f");
+  exclude(given.data_validation && given.margin_s.value_or(0) != 0, "--data_validation", "-f");
+  exclude(given.data_validation && !given.pattern.empty(), "--data_validation", "--payload_file_path");
+  exclude(given.data_validation && shared && several && is_send(variant.verb), "--data_validation",
+          "sends from several queue pairs into a shared queue");
+  exclude(given.keep_samples && timed, "-U or -H", "-D or --run_infinitely");
+  exclude(given.multicast && (several || given.bidirectional), "-g", "-q, -O or -b");
+  exclude(given.multicast && variant.rdma_cm, "-g", "-R");
+  exclude(given.dual_port && variant.rdma_cm, "-O", "-R");
+  exclude(given.dual_port && given.peer_lid, "-O", "--dlid");
+  exclude(given.huge_pages && !given.mapped_file.empty(), "--use_hugepages", "--mmap");
+  exclude(!given.cores.empty() && given.numa_node, "--pin_cores", "--numa_node");
+  exclude(given.ignore_numa && given.numa_node, "--disable_numa", "--numa_node");
+  exclude(given.control_end.ipv6_only && given.control_end.address && is_ipv4(*given.control_end.address),
+          "--ipv6-addr", "an IPv4 --bind_source_ip");
+  if (given.dual_port) check_range("with -O, -q", given.queue_pairs, 1, 8192);
+  if (variant.connection == connection_kind::xrc)
+    check_range("with XRC, -q", given.queue_pairs, 1, given.dual_port ? 4096 : 8192);
+  if (given.keep_samples) check_range("with -U or -H, -n", given.iterations, 1, max_kept_samples);
+  if (given.duration_s)
+    check_range(fmt::format("with -D {}, -f", *given.duration_s), given.margin_s, 0, (*given.duration_s - 1) / 2);
+}
+
+inline void check_rate_limit(variant_id variant, const rate_cap& limit, const options& given) {
+  if (!(limit.value >= 1e-6 && limit.value <= 1e12))
+    refuse(fmt::format("--rate_limit {} is out of range", limit.value), "use 0.000001 to 1e12");
+  if (limit.unit > rate_unit::messages || limit.by > rate_limiter::packet_pacing) wire::malformed();
+  const bool raw = variant.connection == connection_kind::raw;
+  exclude(limit.by == rate_limiter::packet_pacing && !raw, "--rate_limit_type PP", "any type but raw Ethernet");
+  if (limit.by != rate_limiter::static_rate) return;
+  exclude(raw, "--rate_limit_type HW", "raw Ethernet, which has PP");
+  exclude(given.burst_size.has_value(), "--rate_limit_type HW", "--burst_size");
+  if (limit.unit != rate_unit::gigabits || !static_rate_of(limit.value)) {
+    refuse(fmt::format("--rate_limit {} is not a static rate, which --rate_limit_type HW needs", limit.value),
+           fmt::format("use SW, or in Gb/s one of {}", list_static_rates()));
+  }
 }
 
 inline void validate(variant_id variant, const options& given) {
@@ -82,8 +157,10 @@ inline void validate(variant_id variant, const options& given) {
                        variant.rdma_cm ? " with -R" : "", name(variant.verb),
                        objection_to(variant)));
   }
-  check_ranges(given);
+  check_ranges(variant, given);
   check_applicability(variant, given);
+  check_combinations(variant, given);
+  if (given.rate_limit) check_rate_limit(variant, *given.rate_limit, given);
   if (is_atomic(variant.verb) && given.size.value_or(atomic_bytes) != atomic_bytes) {
     refuse(fmt::format("-s {} does not suit atomics, which move 8 bytes", *given.size),
            "use -s 8, or leave it out");
@@ -97,70 +174,6 @@ inline void validate(variant_id variant, const options& given) {
     refuse(fmt::format("-l {} does not fit in -t {}", list, *given.tx_depth),
            fmt::format("use -t {} or more", list));
   }
-}
-
-/// The options with a variant's compiled-in knobs written into them.
-inline options with_knobs(options given, knobs fixed) {
-  const auto pin = [](options::number& value, std::uint32_t constant, std::string_view flag) {
-    if (constant == run_time) return;
-    if (value.value_or(constant) != constant) {
-      refuse(fmt::format("{} {} differs from the {} that is compiled in", flag, *value, constant));
-    }
-    value = constant;
-  };
-  pin(given.post_list, fixed.post_list, "-l");
-  pin(given.signal_interval, fixed.signal_interval, "-Q");
-  pin(given.tx_depth, fixed.depth, "-t");
-  pin(given.inline_size, fixed.inline_size, "-I");
-  pin(given.size, fixed.size, "-s");
-  if (fixed.size != run_time && given.all_sizes) {
-    refuse(fmt::format("-a cannot vary the size of {} that is compiled in", fixed.size));
-  }
-  return given;
-}
-
-inline void notify_overridden(const options& own, std::string_view mine, std::string_view theirs) {
-  notify(own, fmt::format("the client's choice ({}) replaces {} given here", theirs, mine));
-}
-
-/// A server's options once a client has spoken.
-inline options adopt(const options& own, const options& client) {
-  options merged = own;
-  for (const number_rule& rule : number_rules) {
-    const options::number& mine = own.*rule.field;
-    const options::number& theirs = client.*rule.field;
-    if (rule.decided_by == owner::client) {
-      if (mine && mine != theirs) {
-        notify_overridden(
-            own, fmt::format("{} {}", rule.flag, *mine),
-            theirs ? fmt::format("{} {}", rule.flag, *theirs) : fmt::format("no {}", rule.flag));
-      }
-      merged.*rule.field = theirs;
-    } else if (rule.decided_by == owner::either && !mine) {
-      merged.*rule.field = theirs;
-    }
-  }
-  // These three constrain each other, so a mixture of two command lines can be illegal.
-  if (const std::uint64_t list = merged.post_list.value_or(1);
-      (own.tx_depth || own.post_list || own.signal_interval) &&
-      (list > merged.tx_depth.value_or(list) ||
-       (list > 1 && list % merged.signal_interval.value_or(1) != 0))) {
-    notify(own,
-           "the client's -t, -l and -Q do not suit those given here, so only these apply here");
-    merged.tx_depth = own.tx_depth;
-    merged.post_list = own.post_list;
-    merged.signal_interval = own.signal_interval;
-  }
-  if (own.all_sizes && !client.all_sizes) notify_overridden(own, "-a", "no -a");
-  if (own.bidirectional && !client.bidirectional) notify_overridden(own, "-b", "no -b");
-  if (own.data_validation && !client.data_validation) {
-    notify_overridden(own, "--data_validation", "no --data_validation");
-  }
-  merged.data_validation = client.data_validation;
-  merged.all_sizes = client.all_sizes;
-  merged.bidirectional = client.bidirectional;
-  merged.use_old_post_send = own.use_old_post_send || client.use_old_post_send;
-  return merged;
 }
 
 }  // namespace verbench::detail

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <random>
 
+#include <fmt/format.h>
+
 #include <verbench/protocol/burst.hpp>
 #include <verbench/protocol/driver.hpp>
 #include <verbench/protocol/rows.hpp>
@@ -24,8 +26,8 @@ class validated_row {
     work.addresses = {stride, slots * stride};
     // One byte numbers the turns of a ping-pong, and messages of under 4 bytes.
     longest_ = std::min<std::uint64_t>(slots, link.deal().latency() || size < 4 ? 255 : 4096);
-    for (const std::uint32_t receives : {chosen_.rx_depth, link.peer_keys().rx_depth}) {
-      if (receives > 1) longest_ = std::min<std::uint64_t>(longest_, receives - 1);
+    for (const std::uint32_t receives : {assured_receives(chosen_), link.peer_keys().rx_depth}) {
+      if (receives != 0) longest_ = std::min<std::uint64_t>(longest_, std::max(receives, 2U) - 1);
     }
   }
 
@@ -43,7 +45,7 @@ class validated_row {
       mine.found.intact_bytes = size_;
     const account theirs{link_.swap_tallies(mine.counted),
                          link_.peer().trade(mine.found, "its results")};
-    return make_row(link_.run(), size_, unmeasured_, mine, theirs, found_.round_trips,
+    return make_row(link_.run(), size_, unmeasured_, mine, theirs, found_,
                     link_.work().clock);
   }
 
@@ -75,6 +77,11 @@ class validated_row {
     link_.run_loop(next.count, into);
     link_.swap_tallies({});
     const std::uint64_t arrived = memory.check();
+    if (link_.deal().given.explain_validation) {
+      notify(link_.deal().given,
+             fmt::format("at {} bytes, messages {} to {} on each queue pair are as they were sent", size_,
+                         done_ + 1, done_ + next.count));
+    }
     done_ += next.count;
     all_arrived_ += arrived;
     if (next.measured) {

@@ -1,9 +1,14 @@
 #pragma once
 // The classic table. Scripts parse it by position, so every space and tab is perftest's.
 
+#include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -13,55 +18,129 @@ namespace verbench::report {
 
 enum class bandwidth_unit : std::uint8_t { mebibytes, gigabits };
 
-inline std::string rule() { return std::string(87, '-') + '\n'; }
+struct style {
+  style(bandwidth_unit shown = bandwidth_unit::mebibytes)  // NOLINT(google-explicit-constructor)
+      : unit(shown) {}
 
-/// Empty for the target of a read or atomic latency test, which measures nothing.
-inline std::string header(const result& run, bandwidth_unit unit = bandwidth_unit::mebibytes) {
-  if (run.variant.test == test_kind::bandwidth) {
-    return fmt::format(
-        " #bytes     #iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]\n",
-        unit == bandwidth_unit::gigabits ? "Gb/sec" : "MiB/sec");
+  bandwidth_unit unit;
+  bool hides_peak = false;  ///< -N
+  bool cycles = false;      ///< -C: the clock's ticks in place of microseconds.
+  bool cpu = false;         ///< --cpu_util
+  bool ports = false;       ///< --report-per-port
+
+  [[nodiscard]] std::string_view unit_name() const {
+    return unit == bandwidth_unit::gigabits ? "Gb/sec" : "MiB/sec";
   }
-  if (run.side == role::server && fetches(run.variant.verb)) return {};
-  if (run.settings.duration_s != 0)
-    return " #bytes        #iterations       t_avg[usec]    tps average\n";
-  return " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
-         "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec] \n";
+  [[nodiscard]] double in_unit(double bytes_per_s) const {
+    return bytes_per_s / (unit == bandwidth_unit::gigabits ? 1e9 / 8 : 1 << 20);
+  }
+  [[nodiscard]] double peak_of(const bandwidth_figures& rate) const {
+    return hides_peak ? 0 : in_unit(rate.peak_bytes_per_s);
+  }
+  [[nodiscard]] double per_us(const latency_figures& time) const { return cycles ? time.ticks_per_us : 1; }
+};
+
+inline std::string rule(const style& look = {}) { return std::string(look.ports ? 163 : 87, '-') + '\n'; }
+
+}  // namespace verbench::report
+
+namespace verbench::detail {
+
+/// Of raw Ethernet with -S.
+inline bool shows_service_level(const result& run) {
+  return run.variant.connection == connection_kind::raw && run.settings.service_level;
 }
 
-inline std::string line(const result& run, const row& done,
-                        bandwidth_unit unit = bandwidth_unit::mebibytes) {
-  if (const auto& rate = done.bandwidth) {
-    const double bytes_per_unit = unit == bandwidth_unit::gigabits ? 1e9 / 8 : 1 << 20;
-    const double peak = rate->peak_bytes_per_s / bytes_per_unit;
-    const double average = rate->bytes_per_s / bytes_per_unit;
-    const double mpps = rate->messages_per_s / 1e6;
-    if (unit == bandwidth_unit::gigabits && average < 0.1) {
-      return fmt::format(
-          " {:<7}    {}           {:<7.6f}            {:<7.6f}            {:<7.6f}\n", done.size,
-          done.iterations, peak, average, mpps);
-    }
-    return fmt::format(" {:<7}    {:<10}       {:<7.2f}            {:<7.2f}\t\t   {:<7.6f}\n",
-                       done.size, done.iterations, peak, average, mpps);
+inline std::string port_columns(const row& done, const report::style& look) {
+  std::array<double, 2> per_s{};
+  for (const traffic& flow : {done.from_client, done.from_server.value_or(traffic{})}) {
+    for (std::size_t i = 0; i < std::min(per_s.size(), flow.messages_per_s_by_port.size()); ++i)
+      per_s[i] += flow.messages_per_s_by_port[i];
   }
-  if (!done.latency) return {};
-  const latency_figures& time = *done.latency;
+  return fmt::format("        {:<7.2f}            {:<7.6f}              {:<7.2f}            {:<7.6f}",
+                     look.in_unit(per_s[0] * done.size), per_s[0] / 1e6,
+                     look.in_unit(per_s[1] * done.size), per_s[1] / 1e6);
+}
+
+inline std::string bandwidth_columns(const result& run, const row& done, const bandwidth_figures& rate,
+                                     const report::style& look) {
+  const double peak = look.peak_of(rate);
+  const double average = look.in_unit(rate.bytes_per_s);
+  const double mpps = rate.messages_per_s / 1e6;
+  std::string text = fmt::format(" {:<7}    ", done.size);
+  if (shows_service_level(run)) text += fmt::format("{:<3}    ", run.settings.service_level.value_or(0));
+  if (look.unit == report::bandwidth_unit::gigabits && average < 0.1) {
+    text += fmt::format("{}           {:<7.6f}            {:<7.6f}            {:<7.6f}",
+                        done.iterations, peak, average, mpps);
+  } else {
+    text += fmt::format("{:<10}       {:<7.2f}            {:<7.2f}\t\t   {:<7.6f}", done.iterations,
+                        peak, average, mpps);
+  }
+  return look.ports ? text + port_columns(done, look) : text;
+}
+
+inline std::string latency_columns(const result& run, const row& done, const latency_figures& time,
+                                   const report::style& look) {
+  const double scale = look.per_us(time);
   if (run.settings.duration_s != 0) {
-    return fmt::format(" {:<7}       {}            {:<7.2f}        {:<7.2f}\n", done.size,
-                       done.iterations, time.mean_us, time.round_trips_per_s);
+    return fmt::format(" {:<7}       {}            {:<7.2f}        {:<7.2f}", done.size,
+                       done.iterations, time.mean_us * scale, time.round_trips_per_s);
   }
   return fmt::format(
       " {:<7} {}          {:<7.2f}        {:<7.2f}      {:<7.2f}  \t       {:<7.2f}     "
-      "\t{:<7.2f}\t\t{:<7.2f} \t\t{:<7.2f}\n",
-      done.size, done.iterations, time.min_us, time.max_us, time.median_us, time.mean_us,
-      time.stdev_us, time.p99_us, time.p99_9_us);
+      "\t{:<7.2f}\t\t{:<7.2f} \t\t{:<7.2f}",
+      done.size, done.iterations, time.min_us * scale, time.max_us * scale, time.median_us * scale,
+      time.mean_us * scale, time.stdev_us * scale, time.p99_us * scale, time.p99_9_us * scale);
+}
+
+}  // namespace verbench::detail
+
+namespace verbench::report {
+
+/// Empty for the target of a read or atomic latency test, which measures nothing.
+inline std::string header(const result& run, const style& look = {}) {
+  std::string text;
+  if (run.variant.test == test_kind::bandwidth) {
+    text = fmt::format(" #bytes     {1}#iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]",
+                       look.unit_name(), detail::shows_service_level(run) ? "#sl    " : "");
+    for (int port = 1; look.ports && port <= 2; ++port)
+      text += fmt::format("   BW Port{0}[{1}]   MsgRate Port{0}[Mpps]", port, look.unit_name());
+  } else if (fetches(run.variant.verb) && (run.side == role::server) != run.settings.reversed) {
+    return {};
+  } else if (run.settings.duration_s != 0) {
+    text = " #bytes        #iterations       t_avg[usec]    tps average";
+  } else {
+    text = " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
+           "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec] ";
+  }
+  return text + (look.cpu ? "    CPU_Util[%]\n" : "\n");
+}
+
+inline std::string line(const result& run, const row& done, const style& look = {}) {
+  std::string text;
+  if (done.bandwidth) text = detail::bandwidth_columns(run, done, *done.bandwidth, look);
+  if (done.latency) text = detail::latency_columns(run, done, *done.latency, look);
+  if (text.empty()) return text;
+  if (look.cpu) text += fmt::format("\t    {:<3.2f}", done.cpu_share * 100);
+  return text + '\n';
 }
 
 /// The header and every row, between rules.
-inline std::string table(const result& run, bandwidth_unit unit = bandwidth_unit::mebibytes) {
-  std::string text = rule() + header(run, unit);
-  for (const row& done : run.rows) text += line(run, done, unit);
-  return text + rule();
+inline std::string table(const result& run, const style& look = {}) {
+  std::string text = rule(look) + header(run, look);
+  for (const row& done : run.rows) text += line(run, done, look);
+  return text + rule(look);
+}
+
+/// Every sample, in time order or from the least up.
+inline std::string sample_list(const latency_figures& time, bool sorted, const style& look = {}) {
+  std::vector<double> samples = time.samples_us;
+  if (sorted) std::ranges::sort(samples);
+  std::string text = look.cycles ? "#, cycles\n" : "#, usec\n";
+  // Nine digits, so that the row can be worked out from the list.
+  for (std::size_t i = 0; i < samples.size(); ++i)
+    fmt::format_to(std::back_inserter(text), "{}, {:.9g}\n", i + 1, samples[i] * look.per_us(time));
+  return text;
 }
 
 }  // namespace verbench::report

@@ -6,13 +6,19 @@
 #include <verbench/variant/tags.hpp>
 
 // A macro, because static_assert takes its sentence only as a literal.
-#define VERBENCH_DETAIL_ILLEGAL(WHEN)                                       \
-  WHEN(v.connection == connection_kind::ud && v.verb != verb_kind::send,    \
-       "UD carries only sends, so use RC for this verb")                    \
-  WHEN(v.connection == connection_kind::uc && fetches(v.verb),              \
+#define VERBENCH_DETAIL_ILLEGAL(WHEN) \
+  WHEN(v.connection == connection_kind::ud && !is_send(v.verb), \
+       "UD carries only sends, so use RC for this verb") \
+  WHEN(v.connection == connection_kind::uc && fetches(v.verb), \
        "UC carries only sends and writes, so use RC for reads and atomics") \
-  WHEN(v.connection == connection_kind::uc && v.rdma_cm,                    \
-       "rdma_cm cannot connect UC queue pairs, so use RC or the tcp exchange")
+  WHEN(v.connection == connection_kind::raw && v.verb != verb_kind::send, \
+       "raw Ethernet carries only plain sends, so use RC for this verb") \
+  WHEN(v.connection == connection_kind::uc && v.rdma_cm, \
+       "rdma_cm cannot connect UC queue pairs, so use RC or the tcp exchange") \
+  WHEN(v.connection == connection_kind::xrc && v.rdma_cm, \
+       "XRC queue pairs are connected by hand, so use RC or the tcp exchange") \
+  WHEN((v.connection == connection_kind::raw) != v.alone, \
+       "raw Ethernet, and nothing else, runs with no control connection")
 
 namespace verbench {
 
@@ -27,6 +33,11 @@ constexpr std::string_view objection_to(variant_id v) {
 
 constexpr bool is_legal(variant_id v) { return objection_to(v).empty(); }
 
+namespace detail {
+template <class Exchange>
+concept asks_for_rdma_cm = Exchange::connects_queue_pairs;
+}  // namespace detail
+
 /// One cell of the matrix, as a type.
 template <test_tag Test, verb_tag Verb, connection_tag Connection, class Exchange>
 struct variant {
@@ -36,11 +47,9 @@ struct variant {
   using exchange = Exchange;
 
   static constexpr variant_id id{Test::kind, Verb::kind, Connection::kind,
-                                 requires {requires Exchange::connects_queue_pairs;
-}
-};  // namespace verbench
-}
-;
+                                 detail::asks_for_rdma_cm<Exchange>,
+                                 std::same_as<Exchange, verbench::exchange::none>};
+};
 
 namespace detail {
 

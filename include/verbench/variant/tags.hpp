@@ -9,8 +9,8 @@ namespace verbench {
 
 // These values travel in the control protocol: append, never renumber.
 enum class test_kind : std::uint8_t { latency, bandwidth };
-enum class verb_kind : std::uint8_t { send, write, read, fetch_add, compare_swap };
-enum class connection_kind : std::uint8_t { rc, uc, ud };
+enum class verb_kind : std::uint8_t { send, write, read, fetch_add, compare_swap, send_imm, write_imm };
+enum class connection_kind : std::uint8_t { rc, uc, ud, xrc, raw };
 
 namespace detail {
 template <auto Kind>
@@ -26,7 +26,9 @@ struct bandwidth : detail::tag<test_kind::bandwidth> {};
 
 namespace verb {
 struct send : detail::tag<verb_kind::send> {};
+struct send_imm : detail::tag<verb_kind::send_imm> {};
 struct write : detail::tag<verb_kind::write> {};
+struct write_imm : detail::tag<verb_kind::write_imm> {};
 struct read : detail::tag<verb_kind::read> {};
 struct fetch_add : detail::tag<verb_kind::fetch_add> {};
 struct compare_swap : detail::tag<verb_kind::compare_swap> {};
@@ -36,7 +38,14 @@ namespace connection {
 struct rc : detail::tag<connection_kind::rc> {};
 struct uc : detail::tag<connection_kind::uc> {};
 struct ud : detail::tag<connection_kind::ud> {};
+struct xrc : detail::tag<connection_kind::xrc> {};
+struct raw : detail::tag<connection_kind::raw> {};
 }  // namespace connection
+
+namespace exchange {
+/// No control connection: each end is told everything, and runs by itself.
+struct none {};
+}  // namespace exchange
 
 template <class T>
 concept test_tag = std::same_as<decltype(T::kind), const test_kind>;
@@ -51,6 +60,7 @@ struct variant_id {
   verb_kind verb{};
   connection_kind connection{};
   bool rdma_cm{};  ///< The exchange asks for queue pairs connected through rdma_cm.
+  bool alone{};    ///< The exchange is `none`.
 
   friend constexpr bool operator==(const variant_id&, const variant_id&) = default;
 };
@@ -70,6 +80,8 @@ constexpr std::string_view name(verb_kind verb) {
     case verb_kind::read: return "read";
     case verb_kind::fetch_add: return "fetch_add";
     case verb_kind::compare_swap: return "compare_swap";
+    case verb_kind::send_imm: return "send_imm";
+    case verb_kind::write_imm: return "write_imm";
   }
   return "unknown";
 }
@@ -79,9 +91,26 @@ constexpr std::string_view name(connection_kind connection) {
     case connection_kind::rc: return "RC";
     case connection_kind::uc: return "UC";
     case connection_kind::ud: return "UD";
+    case connection_kind::xrc: return "XRC";
+    case connection_kind::raw: return "RawEth";
   }
   return "unknown";
 }
+
+constexpr bool is_send(verb_kind verb) {
+  return verb == verb_kind::send || verb == verb_kind::send_imm;
+}
+
+constexpr bool is_write(verb_kind verb) {
+  return verb == verb_kind::write || verb == verb_kind::write_imm;
+}
+
+constexpr bool has_immediate(verb_kind verb) {
+  return verb == verb_kind::send_imm || verb == verb_kind::write_imm;
+}
+
+/// Whether each message uses up a receive, so that its target sees it complete.
+constexpr bool takes_receive(verb_kind verb) { return is_send(verb) || has_immediate(verb); }
 
 constexpr bool is_atomic(verb_kind verb) {
   return verb == verb_kind::fetch_add || verb == verb_kind::compare_swap;
@@ -90,7 +119,7 @@ constexpr bool is_atomic(verb_kind verb) {
 /// Reads and atomics bring data back, so their own completion ends a round trip.
 constexpr bool fetches(verb_kind verb) { return verb == verb_kind::read || is_atomic(verb); }
 
-constexpr bool is_reliable(connection_kind connection) { return connection == connection_kind::rc; }
+constexpr bool is_reliable(connection_kind connection) { return connection == connection_kind::rc || connection == connection_kind::xrc; }
 
 /// Whether the server answers every message with one of its own.
 constexpr bool is_ping_pong(variant_id variant) {

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,12 @@
 namespace verbench {
 
 using ip_address = gid;
+
+/// Narrows which of this host's addresses a control connection uses.
+struct local_end {
+  std::optional<ip_address> address{};
+  bool ipv6_only = false;
+};
 
 namespace detail {
 
@@ -40,6 +47,14 @@ inline std::string to_text(const ip_address& ip) {
   const bool v4 = is_ipv4(ip);
   return ::inet_ntop(v4 ? AF_INET : AF_INET6, &ip[v4 ? ipv4_prefix.size() : 0], text.data(),
                      text.size());
+}
+
+inline std::optional<ip_address> parse_ip(const std::string& text) {
+  ip_address ip{};
+  if (::inet_pton(AF_INET6, text.c_str(), ip.data()) == 1) return ip;
+  std::ranges::copy(ipv4_prefix, ip.begin());
+  if (::inet_pton(AF_INET, text.c_str(), &ip[ipv4_prefix.size()]) == 1) return ip;
+  return std::nullopt;
 }
 
 /// An address and a port, in the form that sockets and rdma_cm take.
@@ -92,8 +107,10 @@ class socket_address {
   };
 };
 
-inline std::vector<socket_address> resolve_host(const std::string& host, std::uint16_t port) {
+inline std::vector<socket_address> resolve_host(const std::string& host, std::uint16_t port, const local_end& from) {
   addrinfo hints{};
+  if (from.address) hints.ai_family = is_ipv4(*from.address) ? AF_INET : AF_INET6;
+  if (from.ipv6_only) hints.ai_family = AF_INET6;
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
   if (const int code = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <fmt/format.h>
@@ -28,6 +29,7 @@ struct cm_event {
   rdma_cm_id* id;
   owned<rdma_cm_id> requester;  ///< The new id of a connection request.
   rdma_ud_param datagram;
+  std::string private_data;
 };
 
 class cm_events {
@@ -57,7 +59,7 @@ class cm_events {
     for (const int option : {RDMA_OPTION_ID_REUSEADDR, RDMA_OPTION_ID_AFONLY}) {
       rdma_set_option(id.get(), RDMA_OPTION_ID, option, &yes, sizeof yes);
     }
-    if (rdma_bind_addr(id.get(), address.get()) == 0 && rdma_listen(id.get(), 64) == 0) return id;
+    if (rdma_bind_addr(id.get(), address.get()) == 0 && rdma_listen(id.get(), 1024) == 0) return id;
     const int code = errno;
     id.reset();
     errno = code;
@@ -70,7 +72,10 @@ class cm_events {
       if (errno != EAGAIN) fail_to("read an rdma_cm event");
       if (!wait_for({fd()}, POLLIN, until)) return std::nullopt;
     }
-    cm_event copy{event->event, event->status, event->id, nullptr, event->param.ud};
+    cm_event copy{event->event, event->status, event->id, nullptr, event->param.ud, {}};
+    // Both kinds of parameters begin with it.
+    if (const rdma_conn_param& sent = event->param.conn; sent.private_data_len != 0 && sent.private_data != nullptr)
+      copy.private_data.assign(static_cast<const char*>(sent.private_data), sent.private_data_len);
     if (copy.type == RDMA_CM_EVENT_CONNECT_REQUEST) copy.requester.reset(copy.id);
     rdma_ack_cm_event(event);
     return copy;
@@ -119,8 +124,13 @@ inline std::vector<rdma_address> rdma_addresses() {
 }
 
 inline void resolve_route(const cm_events& events, rdma_cm_id* id, sockaddr* source,
-                          socket_address destination, const patience& wait) {
+                          socket_address destination, const patience& wait,
+                          std::optional<std::uint8_t> type_of_service = {}) {
   constexpr int attempt_ms = 2000;
+  if (type_of_service) {
+    check_errno(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*type_of_service, 1),
+                "set the type of service");
+  }
   check_errno(rdma_resolve_addr(id, source, destination.get(), attempt_ms), "resolve the address");
   events.expect(RDMA_CM_EVENT_ADDR_RESOLVED, wait);
   check_errno(rdma_resolve_route(id, attempt_ms), "resolve the route");
@@ -136,6 +146,7 @@ inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const link_t
   attributes.path_mtu = std::min(attributes.path_mtu, mtu_of(terms.mtu));
   attributes.max_dest_rd_atomic = terms.responder_reads;
   attributes.max_rd_atomic = terms.initiator_reads;
+  apply(terms, attributes.ah_attr);
   attributes.min_rnr_timer = rnr_timer_640us;  // rdma_cm asks for 655 ms.
   attributes.timeout = terms.ack_timeout;
   check_code(ibv_modify_qp(qp, &attributes, mask), "apply rdma_cm's attributes to a queue pair");
@@ -149,32 +160,39 @@ inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms) {
   cm_move(id, qp, IBV_QPS_RTS, terms);
 }
 
-inline rdma_conn_param cm_parameters(const ibv_qp* qp, const link_terms& terms) {
+inline rdma_conn_param cm_parameters(const ibv_qp* qp, const link_terms& terms, std::string_view private_data = {}) {
   rdma_conn_param parameters{};
+  parameters.private_data = private_data.data();
+  parameters.private_data_len = static_cast<std::uint8_t>(private_data.size());
   parameters.responder_resources = terms.responder_reads;
   parameters.initiator_depth = terms.initiator_reads;
-  parameters.retry_count = most_retries;
+  parameters.retry_count = terms.retries;
   parameters.rnr_retry_count = most_retries;
   parameters.qp_num = qp->qp_num;
   return parameters;
 }
 
-/// Connects an RC queue pair, which must be past reset, over a resolved route.
-inline void cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* qp, const link_terms& terms,
-                       const patience& wait) {
-  rdma_conn_param parameters = cm_parameters(qp, terms);
+/// Connects an RC queue pair, which must be past reset, over a resolved route. Returns the peer's
+/// private data.
+inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* qp,
+                              const link_terms& terms, const patience& wait,
+                              std::string_view private_data = {}) {
+  rdma_conn_param parameters = cm_parameters(qp, terms, private_data);
   check_errno(rdma_connect(id, &parameters), "connect through rdma_cm");
   // On iWARP the kernel takes the remaining steps itself.
   const cm_event answer =
       events.expect(RDMA_CM_EVENT_CONNECT_RESPONSE, wait, RDMA_CM_EVENT_ESTABLISHED);
-  if (answer.type == RDMA_CM_EVENT_ESTABLISHED) return;
-  cm_make_ready(id, qp, terms);
-  check_errno(rdma_establish(id), "confirm an rdma_cm connection");
+  if (answer.type != RDMA_CM_EVENT_ESTABLISHED) {
+    cm_make_ready(id, qp, terms);
+    check_errno(rdma_establish(id), "confirm an rdma_cm connection");
+  }
+  return answer.private_data;
 }
 
-inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms) {
+inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms,
+                      std::string_view private_data = {}) {
   cm_make_ready(id, qp, terms);
-  rdma_conn_param parameters = cm_parameters(qp, terms);
+  rdma_conn_param parameters = cm_parameters(qp, terms, private_data);
   check_errno(rdma_accept(id, &parameters), "accept an rdma_cm connection");
 }
 

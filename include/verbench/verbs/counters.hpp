@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -65,12 +66,34 @@ class counter_snapshot {
     }
   }
 
+  /// Of these counters alone, all of which the port must have.
+  counter_snapshot(const port& device, std::span<const std::string> names)
+      : folder_(device.sysfs()), prefix_(fmt::format("ports/{}/", device.number)) {
+    for (const std::string& name : names) {
+      add(name);
+      if (values_.contains(name)) continue;
+      unsupported(fmt::format("-W: {} has no counter '{}'", device.label(), printable(name)),
+                  fmt::format("name files under {}/{}", folder_, prefix_));
+    }
+  }
+
+  /// The same counters, as they stand now.
+  [[nodiscard]] counter_snapshot renewed() const {
+    counter_snapshot later = *this;
+    for (auto& [name, value] : later.values_) value += increase_of(name).increase;
+    return later;
+  }
+
+  [[nodiscard]] counter increase_of(const std::string& name) const {
+    const std::uint64_t now = read_sysfs_number<std::uint64_t>(folder_, prefix_ + name).value_or(0);
+    return {name, now - std::min(now, values_.at(name))};
+  }
+
+  /// Of those that have moved.
   [[nodiscard]] std::vector<counter> increases() const {
     std::vector<counter> moved;
-    for (const auto& [name, before] : values_) {
-      const std::uint64_t now =
-          read_sysfs_number<std::uint64_t>(folder_, prefix_ + name).value_or(0);
-      if (now > before) moved.push_back({name, now - before});
+    for (const auto& entry : values_) {
+      if (counter each = increase_of(entry.first); each.increase != 0) moved.push_back(std::move(each));
     }
     return moved;
   }

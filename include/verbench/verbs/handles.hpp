@@ -19,6 +19,9 @@ struct release {
   void operator()(ibv_comp_channel* channel) const noexcept { ibv_destroy_comp_channel(channel); }
   void operator()(ibv_cq* cq) const noexcept { ibv_destroy_cq(cq); }
   void operator()(ibv_qp* qp) const noexcept { ibv_destroy_qp(qp); }
+  void operator()(ibv_srq* srq) const noexcept { ibv_destroy_srq(srq); }
+  void operator()(ibv_xrcd* domain) const noexcept { ibv_close_xrcd(domain); }
+  void operator()(ibv_flow* rule) const noexcept { ibv_destroy_flow(rule); }
   void operator()(ibv_ah* ah) const noexcept { ibv_destroy_ah(ah); }
   void operator()(rdma_event_channel* events) const noexcept { rdma_destroy_event_channel(events); }
   void operator()(rdma_cm_id* id) const noexcept { rdma_destroy_id(id); }

@@ -1,16 +1,22 @@
 #pragma once
 
+#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+#include <verbench/system.hpp>
 #include <verbench/verbs/handles.hpp>
 
 namespace verbench::detail {
@@ -25,47 +31,104 @@ inline std::string describe_memlock_limit() {
   return limit.rlim_cur == RLIM_INFINITY ? "unlimited" : fmt::format("{} bytes", limit.rlim_cur);
 }
 
-/// Zeroed, page-aligned memory that a device may use.
-class registered_memory {
+struct page_source {
+  bool huge = false;
+  std::string file{};  ///< Its bytes from `offset` on are overwritten.
+  std::uint64_t offset = 0;
+};
+
+/// Zeroed, page-aligned memory.
+class pages {
  public:
-  registered_memory(ibv_pd* pd, std::size_t bytes, unsigned access)
-      : pages_(map(bytes), unmap{bytes}),
-        region_(
-            ibv_reg_mr_iova2(pd, data(), bytes, reinterpret_cast<std::uintptr_t>(data()), access)) {
-    if (region_) return;
-    const std::string reason = describe_errno(errno);
-    fail(fmt::format("cannot register {} bytes with {}: {} (the memlock limit is {})", bytes,
-                     ibv_get_device_name(pd->context->device), reason, describe_memlock_limit()),
-         "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower -s or "
-         "-q");
+  pages(std::size_t bytes, const page_source& source)
+      : mapping_(source.file.empty() ? map_anonymous(bytes, source.huge) : map_file(bytes, source)) {
+    // If the application forks, copy-on-write must not move pages from under the device.
+    ::madvise(data(), mapping_.get_deleter().bytes, MADV_DONTFORK);
   }
 
-  [[nodiscard]] std::byte* data() const { return pages_.get(); }
-  /// A null region has no address: it takes requests, and the device discards their data.
-  [[nodiscard]] bool is_null() const { return region_->addr == nullptr; }
-  [[nodiscard]] std::uint32_t lkey() const { return region_->lkey; }
-  [[nodiscard]] std::uint32_t rkey() const { return region_->rkey; }
+  [[nodiscard]] std::byte* data() const { return mapping_.get(); }
 
  private:
   struct unmap {
     std::size_t bytes;
-    void operator()(std::byte* pages) const noexcept { ::munmap(pages, bytes); }
+    void operator()(std::byte* start) const noexcept { ::munmap(start, bytes); }
   };
+  using mapping = std::unique_ptr<std::byte, unmap>;
 
-  static std::byte* map(std::size_t bytes) {
-    void* pages =
-        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) {
-      const std::string reason = describe_errno(errno);
-      fail(fmt::format("cannot allocate {} bytes: {}", bytes, reason), "lower -s or -q");
-    }
-    // If the application forks, copy-on-write must not move pages from under the device.
-    ::madvise(pages, bytes, MADV_DONTFORK);
-    return static_cast<std::byte*>(pages);
+  /// Null, with errno, on failure.
+  static mapping map(std::size_t bytes, int flags, int fd = -1, std::uint64_t offset = 0) {
+    void* start =
+        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset));
+    return {start == MAP_FAILED ? nullptr : static_cast<std::byte*>(start), unmap{bytes}};
   }
 
-  std::unique_ptr<std::byte, unmap> pages_;
-  owned<ibv_mr> region_;
+  static mapping map_anonymous(std::size_t bytes, bool huge) {
+    constexpr int two_mebibyte_pages = MAP_HUGETLB | (21 << MAP_HUGE_SHIFT);
+    constexpr int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
+    if (huge) bytes = round_up(bytes, 1 << 21);
+    if (mapping made = map(bytes, huge ? anonymous | two_mebibyte_pages : anonymous)) return made;
+    const std::string reason = describe_errno(errno);
+    if (huge) {
+      unsupported(fmt::format("--use_hugepages needs {} free pages of 2 MiB: {}", bytes >> 21, reason),
+                  "reserve them with sysctl vm.nr_hugepages");
+    }
+    fail(fmt::format("cannot allocate {} bytes: {}", bytes, reason), "lower -s or -q");
+  }
+
+  static mapping map_file(std::size_t bytes, const page_source& source) {
+    const std::string what = fmt::format("--mmap '{}'", printable(source.file));
+    const descriptor file(::open(source.file.c_str(), O_RDWR | O_CLOEXEC));
+    struct stat found {};
+    if (!file || ::fstat(file.get(), &found) != 0)
+      refuse(fmt::format("{} cannot be opened: {}", what, describe_errno(errno)));
+    if (S_ISREG(found.st_mode) && static_cast<std::uint64_t>(found.st_size) < source.offset + bytes) {
+      refuse(fmt::format("{} has only {} bytes", what, found.st_size),
+             fmt::format("this run needs {}", source.offset + bytes));
+    }
+    mapping made = map(bytes, MAP_SHARED, file.get(), source.offset);
+    if (!made) {
+      refuse(fmt::format("{} cannot be mapped: {}", what, describe_errno(errno)),
+             "--mmap-offset must be a multiple of the page size");
+    }
+    std::memset(made.get(), 0, bytes);
+    return made;
+  }
+
+  mapping mapping_;
+};
+
+/// Pages that a device may use, as one region or as several of equal size.
+class registered_memory {
+ public:
+  registered_memory(ibv_pd* pd, std::size_t bytes, unsigned access, const page_source& source = {},
+                    std::size_t regions = 1)
+      : pages_(bytes, source), region_bytes_(bytes / regions) {
+    for (std::byte* start = data(); regions_.size() < regions; start += region_bytes_) {
+      regions_.emplace_back(ibv_reg_mr_iova2(pd, start, region_bytes_,
+                                             reinterpret_cast<std::uintptr_t>(start), access));
+      if (regions_.back()) continue;
+      const std::string reason = describe_errno(errno);
+      fail(fmt::format("cannot register {} bytes with {}: {} (the memlock limit is {})", bytes,
+                       ibv_get_device_name(pd->context->device), reason, describe_memlock_limit()),
+           "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower -s or "
+           "-q");
+    }
+  }
+
+  [[nodiscard]] std::byte* data() const { return pages_.data(); }
+  /// A null region has no address: it takes requests, and the device discards their data.
+  [[nodiscard]] bool is_null() const { return regions_.front()->addr == nullptr; }
+  [[nodiscard]] std::uint32_t lkey(std::size_t offset = 0) const { return at(offset).lkey; }
+  [[nodiscard]] std::uint32_t rkey(std::size_t offset = 0) const { return at(offset).rkey; }
+
+ private:
+  [[nodiscard]] const ibv_mr& at(std::size_t offset) const {
+    return *regions_[offset / region_bytes_];
+  }
+
+  pages pages_;
+  std::size_t region_bytes_;
+  std::vector<owned<ibv_mr>> regions_;
 };
 
 }  // namespace verbench::detail

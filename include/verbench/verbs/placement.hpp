@@ -3,43 +3,79 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/sysfs.hpp>
 
 namespace verbench::detail {
 
-/// Keeps the calling thread on the device's NUMA node while it lives, unless someone has chosen
-/// its CPUs already. Memory follows, because pages go where they are first touched.
+/// Keeps the calling thread on chosen CPUs while it lives. Memory follows, because pages go where
+/// they are first touched.
 class placement {
  public:
   explicit placement(const port& device) {
-    if (!device.numa_node() || ::sched_getaffinity(0, sizeof before_, &before_) != 0) return;
-    const cpu_set_t near =
-        parse_cpu_list(read_sysfs(device.sysfs(), "device/local_cpulist").value_or(""));
-    cpu_set_t usable;
-    CPU_AND(&usable, &before_, &near);
-    far_ = CPU_COUNT(&near) != 0 && CPU_COUNT(&usable) == 0;
-    const bool restricted = CPU_COUNT(&before_) < ::sysconf(_SC_NPROCESSORS_ONLN);
-    bound_ = !restricted && CPU_COUNT(&usable) != 0 &&
-             ::sched_setaffinity(0, sizeof usable, &usable) == 0;
+    if (::sched_getaffinity(0, sizeof before_, &before_) != 0) fail_to("read the CPU affinity");
+    now_ = before_;
+    CPU_ZERO(&near_);
+    if (device.numa_node())
+      near_ = parse_cpu_list(read_sysfs(device.sysfs(), "device/local_cpulist").value_or(""));
   }
 
   placement(const placement&) = delete;
   placement& operator=(const placement&) = delete;
   ~placement() {
-    if (bound_) ::sched_setaffinity(0, sizeof before_, &before_);
+    if (!CPU_EQUAL(&now_, &before_)) ::sched_setaffinity(0, sizeof before_, &before_);
   }
 
+  /// Does nothing if someone has chosen this thread's CPUs already.
+  void stay_near_device() {
+    if (CPU_COUNT(&before_) >= ::sysconf(_SC_NPROCESSORS_ONLN)) bound_ = move_to(near_);
+  }
+
+  void stay_on_node(std::uint32_t node) {
+    const auto cpus = read_sysfs("/sys/devices/system/node", fmt::format("node{}/cpulist", node));
+    bound_ = move_to(parse_cpu_list(cpus.value_or("")));
+    if (bound_) return;
+    unsupported(fmt::format("--numa_node {}: this host has no such node with a usable CPU", node),
+                "see numactl -H");
+  }
+
+  void stay_on_cores(std::span<const std::uint32_t> cores) {
+    cpu_set_t wanted;
+    CPU_ZERO(&wanted);
+    for (const std::uint32_t core : cores) CPU_SET(core, &wanted);
+    if (move_to(wanted) && CPU_EQUAL(&now_, &wanted)) return;
+    unsupported(fmt::format("--pin_cores {}: this process cannot use all of them", fmt::join(cores, ",")),
+                "see Cpus_allowed_list in /proc/self/status");
+  }
+
+  /// The thread was moved to a NUMA node.
   [[nodiscard]] bool bound() const { return bound_; }
-  /// The thread is confined to CPUs of other nodes.
-  [[nodiscard]] bool far() const { return far_; }
+
+  /// The thread is confined to CPUs of nodes other than the device's.
+  [[nodiscard]] bool far() const {
+    cpu_set_t usable;
+    CPU_AND(&usable, &now_, &near_);
+    return CPU_COUNT(&near_) != 0 && CPU_COUNT(&usable) == 0;
+  }
 
  private:
+  bool move_to(const cpu_set_t& cpus) {
+    return ::sched_setaffinity(0, sizeof cpus, &cpus) == 0 &&
+           ::sched_getaffinity(0, sizeof now_, &now_) == 0;
+  }
+
   cpu_set_t before_{};
+  cpu_set_t now_{};
+  cpu_set_t near_{};
   bool bound_ = false;
-  bool far_ = false;
 };
 
 }  // namespace verbench::detail

@@ -70,6 +70,10 @@ struct gid_entry {
   std::uint32_t interface_index = 0;
 };
 
+inline std::string label(std::string_view device, std::uint32_t port) {
+  return fmt::format("{} port {}", device, port);
+}
+
 struct port {
   std::shared_ptr<ibv_context> context;
   std::uint8_t number = 0;
@@ -77,9 +81,7 @@ struct port {
   ibv_port_attr link{};
 
   [[nodiscard]] std::string device_name() const { return ibv_get_device_name(context->device); }
-  [[nodiscard]] std::string label() const {
-    return fmt::format("{} port {}", device_name(), number);
-  }
+  [[nodiscard]] std::string label() const { return detail::label(device_name(), number); }
   [[nodiscard]] bool active() const { return link.state == IBV_PORT_ACTIVE; }
   [[nodiscard]] std::string_view state() const {
     constexpr std::array<std::string_view, 5> names{"UNKNOWN", "DOWN", "INIT", "ARMED", "ACTIVE"};

@@ -1,0 +1,163 @@
+#pragma once
+// The one policy through which rare features enter a loop. `lean` has none, and compiles to nothing.
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include <verbench/kernel/credits.hpp>
+#include <verbench/kernel/job.hpp>
+#include <verbench/kernel/meter.hpp>
+#include <verbench/kernel/pacer.hpp>
+#include <verbench/kernel/receives.hpp>
+#include <verbench/kernel/sleeper.hpp>
+#include <verbench/kernel/watchdog.hpp>
+
+namespace verbench::detail {
+
+template <bool SharedReceives>
+struct lean {
+  using receives = single_receives<SharedReceives>;
+
+  explicit lean(const auto&... /*unused*/) noexcept {}
+
+  static constexpr std::uint32_t allowance(std::size_t /*lane*/) noexcept { return unlimited; }
+  static void spend(std::size_t /*lane*/, std::uint32_t /*messages*/) noexcept {}
+  static bool send_completed(request_id /*id*/, ticks /*time*/, watchdog& /*watch*/) noexcept {
+    return true;
+  }
+  static bool receive_replaced(const ibv_wc& /*used*/, watchdog& /*watch*/) noexcept { return true; }
+  static void end_turn(watchdog& /*watch*/) noexcept {}
+  static void finish(watchdog& /*watch*/) noexcept {}
+
+  static ticks pause(ticks time) noexcept { return time; }
+  static void record(ticks sample, histogram& samples) noexcept { samples.record(sample); }
+  static std::uint64_t slot_of(std::uint64_t /*message*/) noexcept { return 0; }
+  static std::uint64_t lap_of(std::uint64_t message) noexcept { return message; }
+  static void rest(watchdog& /*watch*/) noexcept {}
+};
+
+/// Credits, a rate limit, events, lists of receives and a meter for each port.
+class bandwidth_extras {
+ public:
+  using receives = listed_receives;
+
+  bandwidth_extras(const job& work, outcome& found)
+      : credits_(work),
+        pacer_(work),
+        sleeper_(work, {work.send_cq, work.receive_cq}),
+        found_(found),
+        lanes_per_port_(work.rare.lanes_per_port) {
+    if (lanes_per_port_ == 0) return;
+    found.sending_by_port.resize(work.lanes.size() / lanes_per_port_);
+    for (metered& port : found.sending_by_port) {
+      ports_.push_back({meter(work, std::uint64_t{lanes_per_port_} * work.signal_interval, port)});
+      ports_.back().windows.count(std::max(now(), work.start), 0);
+    }
+  }
+
+  /// How many messages a lane may post now.
+  std::uint32_t allowance(std::size_t lane) noexcept {
+    return std::min(credits_.allowance(lane), pacer_.allowance(lane));
+  }
+
+  void spend(std::size_t lane, std::uint32_t messages) noexcept {
+    credits_.spend(lane, messages);
+    pacer_.spend(lane, messages);
+  }
+
+  bool send_completed(request_id id, ticks time, watchdog& watch) noexcept {
+    if (!ports_.empty()) {
+      port_count& port = ports_[id.lane < lanes_per_port_ ? 0 : 1];
+      port.windows.count(time, port.messages += id.number);
+    }
+    return credits_.send_completed(id, watch);
+  }
+
+  bool receive_replaced(const ibv_wc& used, watchdog& watch) const noexcept {
+    return credits_.receive_replaced(used, watch);
+  }
+
+  /// Sleeps if nothing completed in this turn.
+  void end_turn(watchdog& watch) noexcept {
+    const std::uint64_t progress = found_.sent + found_.received;
+    if (std::exchange(progress_, progress) == progress) sleeper_.rest(watch);
+  }
+
+  void finish(watchdog& /*watch*/) noexcept {
+    for (port_count& port : ports_) port.windows.finish();
+  }
+
+ private:
+  struct port_count {
+    meter windows;
+    std::uint64_t messages = 0;
+  };
+
+  credits credits_;
+  pacer pacer_;
+  sleeper sleeper_;
+  const outcome& found_;
+  std::uint64_t progress_ = 0;
+  std::uint32_t lanes_per_port_;
+  std::vector<port_count> ports_;
+};
+
+/// Events, a pause between messages, a list of samples, and a slot of its own for each message.
+class latency_extras {
+ public:
+  using receives = listed_receives;
+
+  latency_extras(const job& work, outcome& found, ibv_cq* awaited)
+      : sleeper_(work, {awaited}),
+        found_(found),
+        addresses_(work.addresses),
+        gap_(work.rare.gap),
+        peer_gap_(work.rare.peer_gap) {
+    if (!work.rare.keeps_samples) return;
+    // Filled once, so that the loop meets no page faults.
+    const std::size_t earlier = found.samples.size();
+    found.samples.resize(earlier + work.count);
+    found.samples.resize(earlier);
+    room_ = work.count;
+  }
+
+  /// Returns the instant at which the next sample begins.
+  [[nodiscard]] ticks pause(ticks time) const noexcept {
+    for (const ticks until = time + gap_; time < until;) time = now();
+    return time;
+  }
+
+  void record(ticks sample, histogram& samples) noexcept {
+    sample -= std::min(sample, peer_gap_);
+    samples.record(sample);
+    if (room_ == 0 || &samples != &found_.round_trips) return;
+    --room_;
+    found_.samples.push_back(sample);
+  }
+
+  [[nodiscard]] std::uint64_t slot_of(std::uint64_t message) const noexcept {
+    return addresses_.span == 0 ? 0 : message * addresses_.stride % addresses_.span;
+  }
+
+  /// How often a message's slot has been used before.
+  [[nodiscard]] std::uint64_t lap_of(std::uint64_t message) const noexcept {
+    return addresses_.span == 0 ? message : 0;
+  }
+
+  void rest(watchdog& watch) const noexcept { sleeper_.rest(watch); }
+
+ private:
+  sleeper sleeper_;
+  outcome& found_;
+  cycle addresses_;
+  ticks gap_;
+  ticks peer_gap_;
+  std::uint64_t room_ = 0;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <verbench/kernel/job.hpp>
+
+namespace verbench::detail {
+
+/// Limits a sender's rate: each lane earns a burst of messages once a period, the lanes in turn.
+///
+/// A burst is earned at the end of its period, so no run beats the limit, however short. A lane
+/// that was held up makes good 10 ms at most, or it would flood the link.
+class pacer {
+ public:
+  explicit pacer(const job& work)
+      : burst_(work.rare.burst),
+        period_(work.rare.burst_period),
+        slack_(work.clock.to_ticks(std::chrono::milliseconds(10))),
+        list_(work.post_list),
+        accounts_(burst_ != 0 ? work.lanes.size() : 0) {
+    ticks due = std::max(now(), work.start);
+    for (account& each : accounts_) each.due = due += period_ / accounts_.size();
+  }
+
+  std::uint32_t allowance(std::size_t lane) noexcept {
+    if (accounts_.empty()) return unlimited;
+    account& own = accounts_[lane];
+    if (const ticks time = now(); own.earned < list_ && time >= own.due) {
+      own.earned += burst_;
+      own.due = std::max(own.due, time - slack_) + period_;
+    }
+    return own.earned;
+  }
+
+  void spend(std::size_t lane, std::uint32_t messages) noexcept {
+    if (!accounts_.empty()) accounts_[lane].earned -= messages;
+  }
+
+ private:
+  struct account {
+    ticks due = 0;
+    std::uint32_t earned = 0;
+  };
+
+  std::uint32_t burst_;
+  ticks period_;
+  ticks slack_;
+  std::uint32_t list_;
+  std::vector<account> accounts_;
+};
+
+}  // namespace verbench::detail

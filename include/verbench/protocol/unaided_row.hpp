@@ -1,0 +1,37 @@
+#pragma once
+// A row against a peer that tells us nothing of its own counts.
+
+#include <cstdint>
+#include <functional>
+
+#include <verbench/protocol/rows.hpp>
+#include <verbench/protocol/runner.hpp>
+
+namespace verbench::detail {
+
+/// `hear_peer` may add what the peer does tell.
+inline row measure_unaided(
+    runner& link, std::uint32_t size, std::uint64_t warmup,
+    const std::function<void(const message::tally& mine, account& theirs)>& hear_peer = {}) {
+  const settings& chosen = link.chosen();
+  std::uint64_t count = chosen.iterations == 0 ? endless : chosen.iterations;
+  // The first round trip includes the wait for the peer to begin, so it is no sample.
+  const bool spares_first = is_ping_pong(link.deal().variant) && count > 1;
+  if (spares_first) {
+    link.work().warmup = warmup = 1;
+    if (count != endless) --count;
+  }
+  outcome found;
+  link.run_now(count, found);
+
+  const account mine{link.tally_of(found), {}};
+  account theirs{.counted = {}, .found = {}, .is_inferred = true};
+  const bool knows_count = chosen.iterations != 0 && mine.counted.receiving;
+  theirs.counted.sent = knows_count ? chosen.iterations * chosen.queue_pairs : mine.counted.received;
+  if (hear_peer) hear_peer(mine.counted, theirs);
+  row made = make_row(link.run(), size, warmup, mine, theirs, found, link.work().clock);
+  if (spares_first && chosen.iterations != 0) made.iterations = chosen.iterations;
+  return made;
+}
+
+}  // namespace verbench::detail

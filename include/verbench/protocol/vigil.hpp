@@ -1,0 +1,115 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <thread>
+#include <utility>
+
+#include <verbench/error.hpp>
+#include <verbench/kernel/job.hpp>
+#include <verbench/protocol/options.hpp>
+#include <verbench/system.hpp>
+
+namespace verbench::detail {
+
+/// Watches for whatever ends a run: a stop request, a device's event, and news of the peer, which
+/// each dialect gets in its own way.
+///
+/// While the caller is elsewhere, above all inside a timed loop, a thread that wakes every 50 ms
+/// turns any of these into a flag. So the loops make no system calls of their own.
+class vigil {
+ public:
+  vigil(const vigil&) = delete;
+  vigil& operator=(const vigil&) = delete;
+  virtual ~vigil() = default;
+
+  signals& shared() { return shared_; }
+
+  /// How long the peer may be silent, and how long it may live without getting anywhere.
+  void set_limits(std::chrono::seconds silence, std::chrono::seconds stall) {
+    const std::scoped_lock lock(mutex_);
+    silence_limit_ = silence;
+    stall_limit_ = stall;
+  }
+
+  /// Throws if the run is over, after giving the news up to `grace` to arrive.
+  void check(std::chrono::milliseconds grace = {}) {
+    const std::scoped_lock lock(mutex_);
+    const deadline until = after(grace);
+    do attend(until);
+    while (!ending_ && !passed(until));
+    if (ending_) throw error(*ending_);
+    throw_if_news_explains_a_fault();
+  }
+
+  /// Adds a check that ends the run by throwing. It is made every 50 ms, on any thread.
+  void also_watch(std::function<void()> check) {
+    const std::scoped_lock lock(mutex_);
+    extra_check_ = std::move(check);
+  }
+
+  patience patience_for_one_step() {
+    return {after(silence_limit_), [this] { check(); }};
+  }
+
+  /// Someone stopped either side, which is how an endless run is meant to end.
+  bool interrupted() {
+    const std::scoped_lock lock(mutex_);
+    return stop_.stop_requested() || peer_interrupted_;
+  }
+
+ protected:
+  explicit vigil(std::stop_token stop) : stop_(std::move(stop)) {}
+
+  /// Takes in what has come, waiting until `until` for the first of it. Throws to end the run.
+  virtual void listen(deadline until) = 0;
+  virtual void speak() {}
+  virtual void throw_if_news_explains_a_fault() const {}
+
+  /// The thread calls the functions above, so it must be the derived class's last member.
+  std::jthread start_monitor() {
+    return std::jthread([this](const std::stop_token& done) {
+      std::mutex only_for_waiting;
+      std::unique_lock waiting(only_for_waiting);
+      std::condition_variable_any alarm;
+      while (!alarm.wait_for(waiting, done, wait_slice, [&] { return done.stop_requested(); })) {
+        if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) attend({});
+      }
+    });
+  }
+
+  void attend(deadline until) {
+    if (!ending_) {
+      try {
+        listen(until);
+        throw_if_stopped(stop_);
+        if (extra_check_) extra_check_();
+        speak();
+      } catch (const error& problem) {
+        ending_ = problem;
+      } catch (const std::exception& problem) {
+        ending_ = error(failure::run_failed, problem.what());
+      }
+    }
+    if (ending_) shared_.stop = true;
+  }
+
+  std::stop_token stop_;
+  signals shared_;
+
+  std::mutex mutex_;  ///< Guards everything below, and the state of the derived class.
+  std::chrono::seconds silence_limit_{default_timeout_s};
+  std::chrono::seconds stall_limit_{default_timeout_s};
+  std::optional<error> ending_;
+  bool peer_interrupted_ = false;
+
+ private:
+  std::function<void()> extra_check_;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,98 @@
+#pragma once
+// Steering frames to a raw queue pair, which gets none without a rule.
+
+#include <arpa/inet.h>
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/verbs/ethernet.hpp>
+#include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/port.hpp>
+
+namespace verbench::detail {
+
+/// An ibv_flow_attr, and the specifications that follow it in memory.
+class flow_rule {
+ public:
+  /// Takes what the peer sends in one of its flows.
+  flow_rule(const frame_options& frames, std::uint64_t flow) : bytes_(sizeof(ibv_flow_attr)) {
+    switch (frames.accepted) {
+      case steering::promiscuous: head_.type = IBV_FLOW_ATTR_ALL_DEFAULT; return;
+      case steering::sniffer: head_.type = IBV_FLOW_ATTR_SNIFFER; return;
+      case steering::multicast:
+      case steering::addressed: head_.type = IBV_FLOW_ATTR_NORMAL; break;
+    }
+    match_ethernet(frames);
+    if (frames.local_ip && frames.remote_ip) match_ip(*frames.remote_ip, *frames.local_ip);
+    if (frames.local_port && frames.remote_port)
+      match_ports(frames.tcp, *frames.remote_port + flow, *frames.local_port + flow);
+  }
+
+  owned<ibv_flow> install(ibv_qp* qp, const port& device) {
+    head_.size = static_cast<std::uint16_t>(bytes_.size());
+    head_.port = device.number;
+    std::memcpy(bytes_.data(), &head_, sizeof head_);
+    owned<ibv_flow> rule(ibv_create_flow(qp, reinterpret_cast<ibv_flow_attr*>(bytes_.data())));
+    if (rule) return rule;
+    const std::string reason = describe_errno(errno);
+    unsupported(fmt::format("{} refuses a flow steering rule: {}", device.label(), reason),
+                "run with CAP_NET_RAW, and see that the driver has flow steering turned on");
+  }
+
+ private:
+  void match_ethernet(const frame_options& frames) {
+    ibv_flow_spec_eth spec{};
+    const bool group = frames.accepted == steering::multicast && frames.local_ip;
+    const mac_address own =
+        group ? multicast_mac(*frames.local_ip) : frames.local_mac.value_or(mac_address{});
+    match(spec.val.dst_mac, spec.mask.dst_mac, own.data());
+    if (frames.ethertype) match_number(spec.val.ether_type, spec.mask.ether_type, *frames.ethertype);
+    append(IBV_FLOW_SPEC_ETH, spec);
+  }
+
+  void match_ip(const ip_address& source, const ip_address& destination) {
+    const auto add = [&](ibv_flow_spec_type type, auto spec, std::size_t skipped) {
+      match(spec.val.src_ip, spec.mask.src_ip, &source[skipped]);
+      match(spec.val.dst_ip, spec.mask.dst_ip, &destination[skipped]);
+      append(type, spec);
+    };
+    if (is_ipv4(source)) return add(IBV_FLOW_SPEC_IPV4, ibv_flow_spec_ipv4{}, ipv4_prefix.size());
+    add(IBV_FLOW_SPEC_IPV6, ibv_flow_spec_ipv6{}, 0);
+  }
+
+  void match_ports(bool tcp, std::uint64_t source, std::uint64_t destination) {
+    ibv_flow_spec_tcp_udp spec{};
+    match_number(spec.val.src_port, spec.mask.src_port, source);
+    match_number(spec.val.dst_port, spec.mask.dst_port, destination);
+    append(tcp ? IBV_FLOW_SPEC_TCP : IBV_FLOW_SPEC_UDP, spec);
+  }
+
+  static void match(auto& value, auto& mask, const void* wanted) {
+    std::memcpy(&value, wanted, sizeof value);
+    std::memset(&mask, 0xff, sizeof mask);
+  }
+
+  static void match_number(std::uint16_t& value, std::uint16_t& mask, std::uint64_t wanted) {
+    value = htons(static_cast<std::uint16_t>(wanted));
+    mask = 0xffff;
+  }
+
+  void append(ibv_flow_spec_type type, auto spec) {
+    spec.type = type;
+    spec.size = sizeof spec;
+    bytes_.resize(bytes_.size() + sizeof spec);
+    std::memcpy(&bytes_[bytes_.size() - sizeof spec], &spec, sizeof spec);
+    ++head_.num_of_specs;
+  }
+
+  ibv_flow_attr head_{};
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include <verbench/measure/result.hpp>
+
+#include "bench/request.hpp"
+
+namespace verbench::tools {
+
+/// What --out_json writes: one row, with perftest's keys, one to a line.
+std::string classic_json(const result& run, const row& done, const presentation& shown);
+
+}  // namespace verbench::tools

@@ -1,0 +1,292 @@
+#include "bench/flags.hpp"
+
+#include <sched.h>
+
+#include <array>
+#include <string>
+
+#include <fmt/format.h>
+
+#include <verbench/version.hpp>
+
+#include "bench/values.hpp"
+
+namespace verbench::tools {
+namespace {
+
+constexpr bool is_bw(variant_id v) { return v.test == test_kind::bandwidth; }
+
+// clang-format off
+constexpr scope all      {"all", [](variant_id) { return true; }};
+constexpr scope ib       {"the ib_* programs", [](variant_id v) { return !v.alone; }};
+constexpr scope raw      {"the raw_ethernet_* programs", [](variant_id v) { return v.alone; }};
+constexpr scope raw_bw   {"raw_ethernet_bw", [](variant_id v) { return v.alone && is_bw(v); }};
+constexpr scope bw       {"bandwidth tests", is_bw};
+constexpr scope ib_bw    {"the ib_*_bw programs", [](variant_id v) { return !v.alone && is_bw(v); }};
+constexpr scope lat      {"latency tests", [](variant_id v) { return !is_bw(v); }};
+constexpr scope sends    {"ib_send_lat and ib_send_bw", [](variant_id v) { return !v.alone && is_send(v.verb); }};
+constexpr scope send_bw  {"ib_send_bw", [](variant_id v) { return !v.alone && is_send(v.verb) && is_bw(v); }};
+constexpr scope writes   {"ib_write_lat and ib_write_bw", [](variant_id v) { return is_write(v.verb); }};
+constexpr scope atomics  {"ib_atomic_lat and ib_atomic_bw", [](variant_id v) { return is_atomic(v.verb); }};
+constexpr scope fetching {"reads and atomics", [](variant_id v) { return fetches(v.verb); }};
+constexpr scope filled   {"sends, writes and reads", [](variant_id v) { return !is_atomic(v.verb); }};
+constexpr scope any_bw   {"bandwidth tests", is_bw, true};
+constexpr scope any_lat  {"latency tests", lat.holds, true};
+constexpr scope pushing  {"sends and writes", [](variant_id v) { return !fetches(v.verb); }, true};
+constexpr scope push_bw  {"send and write bandwidth", [](variant_id v) { return !fetches(v.verb) && is_bw(v); }, true};
+
+constexpr std::array absent{
+  absent_feature{"GPU and accelerator memory",
+    "use_cuda= use_cuda_bus_id= use_cuda_dmabuf use_cuda_pcie_mapping use_data_direct cuda_mem_type= gpu_touch= "
+    "use_musa= use_musa_bus_id= use_musa_dmabuf use_musa_pcie_mapping use_rocm= use_rocm_dmabuf use_neuron= "
+    "use_neuron_dmabuf use_hl= use_mlu= use_mlu_dmabuf use_opencl= opencl_platform_id="},
+  absent_feature{"NIC memory and null regions", "use_ib_dm_dmabuf= use-null-mr"},
+  absent_feature{"DC streams", "log_dci_streams= log_active_dci_streams="},
+  absent_feature{"encryption and signature offloads",
+    "aes_xts encrypt_on_tx sig_before aes_block_size= data_enc_keys_number= kek_path= credentials_path= "
+    "data_enc_key_app_path= sig_offload"},
+  absent_feature{"vendors' queue pair options",
+    "use_ooo no_enhanced_reorder unsolicited_write congest_type= no_lock inline_recv="},
+  absent_feature{"PCIe hints", "ph= tph_mem= cpu_id="},
+  absent_feature{"RSS or latency under load on raw Ethernet", "use_rss reply_every="},
+};
+// clang-format on
+
+using action = std::function<void(const use&)>;
+
+template <class Field, class Value>
+action set(Field& field, Value value) {
+  return [&field, value](const use& /*given*/) { field = value; };
+}
+
+/// `read` turns the flag's value into the field's.
+template <class Field, class Reader>
+action store(Field& field, Reader read) {
+  return [&field, read](const use& given) { field = std::invoke(read, given); };
+}
+
+action on(bool& field) { return set(field, true); }
+action number(options::number& field) { return store(field, &use::number); }
+action bytes(options::number& field) { return store(field, &use::bytes); }
+action real(std::optional<double>& field) { return store(field, &use::real); }
+
+/// For an option whose words are in the order of its enumeration.
+template <class Kind, class... Words>
+action choice(std::optional<Kind>& field, Words... words) {
+  return store(field, [=](const use& given) { return static_cast<Kind>(given.one_of({words...})); });
+}
+
+action list(std::vector<std::uint32_t>& field, std::uint32_t most) {
+  return store(field, [most](const use& given) { return list_from(given, most); });
+}
+
+/// For flags that exclude each other.
+template <class Field, class Value>
+action set_once(Field& field, Value value, std::string_view rivals) {
+  return [&field, value, rivals](const use& /*given*/) {
+    if (field != Field{} && field != value) detail::refuse(fmt::format("give only one of {}", rivals));
+    field = value;
+  };
+}
+
+void set_connection(request& asked, const use& given) {
+  const std::size_t place = given.one_of({"RC", "UC", "UD", "XRC", "DC", "SRD"});
+  if (place > static_cast<std::size_t>(connection_kind::xrc)) {
+    detail::unsupported(fmt::format("-c {} needs a vendor's library, which verbench does not use", given.value),
+                        "use RC, UC, UD or XRC");
+  }
+  asked.variant.connection = static_cast<connection_kind>(place);
+  asked.connection_given = true;
+}
+
+void set_atomic_type(request& asked, const use& given) {
+  const bool adds = given.one_of({atomic_type_of(verb_kind::fetch_add), atomic_type_of(verb_kind::compare_swap)}) == 0;
+  asked.variant.verb = adds ? verb_kind::fetch_add : verb_kind::compare_swap;
+  asked.atomic_given = true;
+}
+
+std::vector<std::string> names_from(const use& given) {
+  std::vector<std::string> names;
+  for (const use& part : given.split(',')) names.push_back(part.text());
+  return names;
+}
+
+flag refusing(const absent_feature& missing, std::string_view word) {
+  const bool takes_value = word.ends_with('=');
+  std::string name(word.substr(0, word.find('=')));
+  const char letter = name == "use_rss" ? 'G' : '\0';
+  const action refuse = [name, &missing](const use& /*given*/) {
+    detail::unsupported(fmt::format("--{} is not in verbench, which has no {}", name, missing.feature),
+                        "leave it out, or run perftest for this test");
+  };
+  return {letter, std::move(name), takes_value ? "VALUE" : "", "", refuse};
+}
+
+}  // namespace
+
+std::span<const absent_feature> absent_features() { return absent; }
+
+std::vector<flag_section> flag_sections(request& asked) {
+  options& to = asked.wanted;
+  presentation& shown = asked.shown;
+  frame_options& frames = to.frames;
+  client_view& view = asked.from_client;
+  constexpr std::string_view roles = "--server and --client";
+  constexpr std::string_view modes = "--promiscuous, --sniffer and --raw_mcast";
+  // clang-format off
+  return {
+    {"Where to run", {
+      {all,      {0,   "loopback",                "",                  "Run both ends in this process", on(asked.loopback)}},
+      {raw,      {'Z', "server",                  "",                  "Be the end that waits for frames; start it first", set_once(asked.lone_role, role::server, roles)}},
+      {raw,      {'P', "client",                  "",                  "Be the end that sends first", set_once(asked.lone_role, role::client, roles)}},
+      {all,      {'d', "ib-dev",                  "NAME",              "Device; soft0 is the embedded one (default: an active one that reaches the peer)", store(to.device, &use::text)}},
+      {all,      {'i', "ib-port",                 "N",                 "Port of the device (default: an active one)", number(to.device_port)}},
+      {ib,       {'x', "gid-index",               "N",                 "GID entry (default: none on InfiniBand, else one that matches the peer's)", number(to.gid_index)}},
+      {ib,       {0,   "ipv6",                    "",                  "Prefer an IPv6 GID", on(to.prefer_ipv6_gid)}},
+      {all,      {0,   "force-link",              "IB|Ethernet",       "Treat the port as this kind, whatever it reports", choice(to.force_link, "IB", "Ethernet")}},
+      {ib_bw,    {'O', "dualport",                "",                  "Use two ports of the device, with -q queue pairs on each", on(to.dual_port)}},
+    }},
+    {"The control connection", {
+      {ib,       {'p', "port",                    "N",                 "Its port; 0 has a server pick a free one (18515)", number(to.control_port)}},
+      {ib,       {'R', "rdma_cm",                 "",                  "Make it, and connect the queue pairs, through rdma_cm; RC and UD", on(asked.variant.rdma_cm)}},
+      {ib,       {'z', "comm_rdma_cm",            "",                  "Make it through rdma_cm, and connect the queue pairs by hand", on(asked.control_by_rdma_cm), "com_rdma_cm"}},
+      {ib,       {0,   "bind_source_ip",          "ADDRESS",           "Its address on this host", store(to.control_end.address, ip_from)}},
+      {ib,       {0,   "ipv6-addr",               "",                  "Make it over IPv6 only", on(to.control_end.ipv6_only)}},
+      {ib,       {0,   "dont_xchg_versions",      "",                  "Speak perftest's protocol without its first three messages; give it to both sides", on(asked.skips_versions)}},
+      {all,      {0,   "timeout",                 "SECONDS",           "Limit on time without progress, once more for each 64M in -s x -Q x -q (10)", number(to.timeout_s)}},
+    }},
+    {"What to measure", {
+      {ib,       {'c', "connection",              "RC|UC|UD|XRC",      "UC has sends and writes, and UD has sends (RC)", [&](const use& given) { set_connection(asked, given); }}},
+      {atomics,  {'A', "atomic_type",             "FETCH_AND_ADD|CMP_AND_SWAP", "The operation (FETCH_AND_ADD)", [&](const use& given) { set_atomic_type(asked, given); }}},
+      {sends,    {0,   "send_with_imm",           "",                  "Add immediate data", on(asked.wants_immediate)}},
+      {writes,   {0,   "write_with_imm",          "",                  "Add immediate data, so that each write completes a receive", on(asked.wants_immediate)}},
+      {all,      {'s', "size",                    "BYTES",             "Message size, with K, M or G for powers of 1024 (latency 2, bandwidth 64K, atomics 8; frames 64 and -m)", bytes(to.size)}},
+      {ib,       {'a', "all",                     "",                  "Every power of two from 2 bytes to 8M, or to the MTU with UD", on(to.all_sizes)}},
+      {all,      {'n', "iters",                   "N",                 "Messages for each queue pair and size (1000; ib_write_bw 5000)", number(to.iterations)}},
+      {all,      {'D', "duration",                "SECONDS",           "Run each size for a time", number(to.duration_s)}},
+      {all,      {'f', "margin",                  "SECONDS",           "Time at each end of -D that is not measured (a quarter, rounded down)", number(to.margin_s)}},
+      {all,      {0,   "run_infinitely",          "",                  "Print a row every -D seconds (5) until stopped", on(to.endless)}},
+      {any_bw,   {'q', "qp",                      "N",                 "Queue pairs (1)", number(to.queue_pairs)}},
+      {bw,       {'b', "bidirectional",           "",                  "Both ends send", on(to.bidirectional)}},
+      {ib,       {0,   "reversed",                "",                  "The server sends, or speaks first", on(to.reversed)}},
+      {sends,    {'g', "mcg",                     "",                  "Send to a multicast group, which takes UD whatever -c says", on(to.multicast)}},
+      {sends,    {'M', "MGID",                    "GROUP",             "The group: 16 bytes with colons between, or an IP address; implies -g", store(to.multicast_group, group_from)}},
+      {send_bw,  {0,   "connectionless",          "",                  "With -g: count what the group carries, with no peer", set(asked.lone_role, role::server)}},
+      {ib,       {0,   "perform_warm_up",         "",                  "Make the usual warm-up at least -t messages long", on(to.warm_whole_queue)}},
+      {any_lat,  {0,   "latency_gap",             "MICROSECONDS",      "Spin this long before each message, off the clock (0)", number(to.latency_gap_us)}},
+      {bw,       {0,   "rate_limit",              "RATE",              "Most that a side sends; with HW and PP, that a queue pair sends", real(asked.rate)}},
+      {bw,       {0,   "rate_units",              "g|M|p",             "Of --rate_limit: Gb/s, MiB/s or messages a second (g)", choice(asked.rate_in, "g", "M", "p")}},
+      {bw,       {0,   "rate_limit_type",         "SW|HW|PP",          "Who keeps to it: verbench, a static rate, or raw Ethernet's packet pacing (SW)", choice(asked.rate_by, "SW", "HW", "PP")}},
+      {bw,       {0,   "burst_size",              "N",                 "Messages in each burst of --rate_limit (-t, or 10 ms' worth if that is less)", number(to.burst_size)}},
+    }},
+    {"Queues", {
+      {all,      {'t', "tx-depth",                "N",                 "Depth of each send queue (latency 1, bandwidth 128)", number(to.tx_depth)}},
+      {pushing,  {'r', "rx-depth",                "N",                 "Receives kept posted, for sends and immediates (512; with UC and UD, -n up to 16000)", number(to.rx_depth)}},
+      {pushing,  {'I', "inline_size",             "BYTES",             "Largest inline message (latency: up to 236, bandwidth 0)", bytes(to.inline_size)}},
+      {any_bw,   {'l', "post_list",               "N",                 "Requests in each post (1)", number(to.post_list)}},
+      {push_bw,  {0,   "recv_post_list",          "N",                 "Receives in each post (1)", number(to.receive_list)}},
+      {any_bw,   {'Q', "cq-mod",                  "N",                 "Signal every Nth request (100; 1 above 8K; -l if that is given)", number(to.signal_interval)}},
+      {any_bw,   {0,   "cqe_poll",                "N",                 "Completions asked for in each poll (default: all that the queue can hold)", number(to.poll_batch)}},
+      {bw,       {0,   "disable_dynamic_polling", "",                  "Ask for 16, unless --cqe_poll gives another number", [&](const use&) { to.poll_batch = to.poll_batch.value_or(16); }}},
+      {fetching, {'o', "outs",                    "N",                 "Most requests in flight (default: what both devices allow)", number(to.outstanding_reads)}},
+      {ib,       {0,   "use-srq",                 "",                  "Share one queue of -r receives among the queue pairs", on(to.shared_receives)}},
+      {all,      {'e', "events",                  "",                  "Sleep until a completion in place of spinning", on(to.events)}},
+      {all,      {'X', "vector",                  "N",                 "Completion vector for -e (0)", number(to.completion_vector)}},
+      {all,      {0,   "use_old_post_send",       "",                  "Post with ibv_post_send even where the device has ibv_wr_*", on(to.use_old_post_send)}},
+    }},
+    {"The path", {
+      {all,      {'m', "mtu",                     "BYTES",             "256, 512, 1024, 2048 or 4096 (default: the lower active MTU); frames 64 to 9600 (1518)", bytes(to.mtu)}},
+      {all,      {'S', "sl",                      "N",                 "Service level; for frames, the priority in a VLAN tag (0)", number(to.service_level)}},
+      {all,      {0,   "tclass",                  "N",                 "Traffic class; on InfiniBand it adds a route header (0)", number(to.traffic_class)}},
+      {all,      {'T', "tos",                     "N",                 "The same byte, by its name in rdma_cm and IP", number(to.type_of_service)}},
+      {all,      {0,   "flow_label",              "LIST",              "Flow labels, dealt to the queue pairs in turn", list(to.flow_labels, 0xfffff)}},
+      {ib,       {'u', "qp-timeout",              "N",                 "RC and XRC resend after 4.096 us x 2^N (14)", number(to.ack_timeout)}},
+      {ib,       {0,   "retry_count",             "N",                 "And so many times (7)", number(to.retry_count)}},
+      {ib,       {0,   "pkey_index",              "N",                 "Partition (0)", number(to.pkey_index)}},
+      {ib,       {0,   "dlid",                    "LID",               "Send to this LID in place of the peer's own", number(to.peer_lid)}},
+    }},
+    {"Frames", {
+      {raw,      {'B', "source_mac",              "MAC",               "This side's MAC address", store(frames.local_mac, mac_from), "local_mac"}},
+      {raw,      {'E', "dest_mac",                "MAC",               "The other side's; a side that sends needs it", store(frames.remote_mac, mac_from), "remote_mac"}},
+      {all,      {'j', "source_ip",               "ADDRESS",           "Frames: the client's IP address, on both sides. Otherwise as --bind_source_ip", store(asked.variant.alone ? view.source_ip : to.control_end.address, ip_from)}},
+      {raw,      {'J', "dest_ip",                 "ADDRESS",           "The server's; the two add an IP header", store(view.destination_ip, ip_from)}},
+      {raw,      {'k', "source_port",             "N",                 "The client's port, on both sides", number(view.source_port)}},
+      {raw,      {'K', "dest_port",               "N",                 "The server's; the two add a UDP header", number(view.destination_port)}},
+      {raw,      {0,   "local_ip",                "ADDRESS",           "This side's IP address, in place of -j and -J", store(frames.local_ip, ip_from)}},
+      {raw,      {0,   "remote_ip",               "ADDRESS",           "The other side's", store(frames.remote_ip, ip_from)}},
+      {raw,      {0,   "local_port",              "N",                 "This side's port, in place of -k and -K", number(frames.local_port)}},
+      {raw,      {0,   "remote_port",             "N",                 "The other side's", number(frames.remote_port)}},
+      {raw,      {0,   "tcp",                     "",                  "TCP in place of UDP", on(frames.tcp)}},
+      {raw,      {0,   "raw_ipv6",                "",                  "Insist that the addresses are IPv6", on(asked.wants_raw_ipv6)}},
+      {raw,      {'Y', "ethertype",               "N",                 "The type that frames have and must have (default: that of IP, or the length)", number(frames.ethertype)}},
+      {raw,      {'L', "hop_limit",               "N",                 "Time to live (64)", number(frames.hop_limit)}},
+      {raw,      {0,   "vlan_en",                 "",                  "Tag frames for VLAN 1", [&](const use&) { frames.vlan_priority = frames.vlan_priority.value_or(1); }}},
+      {raw,      {0,   "vlan_pcp",                "N",                 "Tag them with this priority; 8 takes each in turn (1)", number(frames.vlan_priority)}},
+      {raw,      {0,   "flows",                   "N",                 "Use this many pairs of ports, counting up (1)", number(frames.flows)}},
+      {raw,      {0,   "flows_burst",             "N",                 "Frames of one flow before the next (1)", number(frames.flows_burst)}},
+      {raw_bw,   {'v', "mac_fwd",                 "",                  "Send each frame back, to a peer that runs with -b", on(frames.forwards)}},
+      {raw,      {0,   "promiscuous",             "",                  "Take every frame that no other rule takes", set_once(frames.accepted, steering::promiscuous, modes)}},
+      {raw,      {0,   "sniffer",                 "",                  "Take a copy of every frame", set_once(frames.accepted, steering::sniffer, modes)}},
+      {raw_bw,   {0,   "raw_mcast",               "",                  "-J is a multicast group, which gives the MAC address", set_once(frames.accepted, steering::multicast, modes)}},
+      {raw_bw,   {0,   "typical_pkt_size",        "BYTES",             "A hint for --rate_limit_type PP", number(frames.typical_packet_size)}},
+    }},
+    {"Memory and CPUs", {
+      {filled,   {0,   "payload_file_path",       "FILE",              "Fill messages with its 32-bit hexadecimal words, at most 4096", store(to.pattern, pattern_from)}},
+      {ib,       {0,   "data_validation",         "",                  "Check every byte of every message; the run is then made in bursts", on(to.data_validation)}},
+      {ib,       {0,   "data_validation_debug",   "",                  "The same, with a line on stderr for each burst", on(to.explain_validation)}},
+      {all,      {0,   "mr_per_qp",               "",                  "Register a region for each queue pair", on(to.region_per_queue_pair)}},
+      {all,      {0,   "use_hugepages",           "",                  "Use pages of 2M", on(to.huge_pages)}},
+      {all,      {0,   "odp",                     "",                  "Page on demand in place of pinning", on(to.on_demand_paging)}},
+      {all,      {0,   "mmap",                    "FILE",              "Use this file as the memory, overwriting it", store(to.mapped_file, &use::text)}},
+      {all,      {0,   "mmap-offset",             "BYTES",             "From this offset on (0)", bytes(to.mapped_offset)}},
+      {all,      {0,   "disable_pcie_relaxed",    "",                  "Register memory without relaxed ordering", on(to.strict_ordering)}},
+      {all,      {0,   "max_memory",              "BYTES",             "Most memory for buffers and queues (8G on a server, unlimited on a client)", bytes(to.max_memory)}},
+      {all,      {0,   "pin_cores",               "LIST",              "Run on these CPUs, such as 0-3,8", list(to.cores, CPU_SETSIZE - 1)}},
+      {all,      {0,   "numa_node",               "N",                 "Run on this node (default: the device's, unless the CPUs are chosen already)", number(to.numa_node)}},
+      {all,      {0,   "disable_numa",            "",                  "Run on any node", on(to.ignore_numa)}},
+      {all,      {0,   "wait_destroy",            "SECONDS",           "Keep the queues and memory this long after the run (0)", number(to.wait_before_teardown_s)}},
+    }},
+    {"Output", {
+      {any_bw,   {0,   "report_gbits",            "",                  "Show any bandwidth in Gb/sec in place of MiB/sec", set(shown.look.unit, report::bandwidth_unit::gigabits)}},
+      {any_bw,   {'N', "noPeak",                  "",                  "Show no peak bandwidth", on(shown.look.hides_peak)}},
+      {bw,       {0,   "report-both",             "",                  "With -b: show each direction too", on(shown.each_direction)}},
+      {ib_bw,    {0,   "report-per-port",         "",                  "With -O: show each port too", [&](const use&) { shown.look.ports = to.time_each_port = true; }}},
+      {lat,      {'C', "report-cycles",           "",                  "Show the clock's ticks in place of microseconds", on(shown.look.cycles)}},
+      {lat,      {'U', "report-unsorted",         "",                  "List every sample, in time order; -n is then at most 16777216", on(shown.unsorted_samples)}},
+      {lat,      {'H', "report-histogram",        "",                  "List every sample, sorted", on(shown.sorted_samples), "report-histogrm"}},
+      {all,      {0,   "cpu_util",                "",                  "Add a column for the share of a core that this side used", on(shown.look.cpu)}},
+      {all,      {'W', "report-counters",         "LIST",              "After each row, the rise in these counters of the port, such as counters/port_xmit_data", store(to.counters, names_from)}},
+      {all,      {0,   "output",                  "bandwidth|message_rate|latency", "Print that average for each size, and nothing else", choice(shown.only, "bandwidth", "message_rate", "latency")}},
+      {all,      {0,   "json",                    "FILE",              "Write the whole result there, after a failure too", store(shown.json_path, &use::text)}},
+      {all,      {0,   "out_json",                "",                  "Write the latest row, with perftest's keys, to perftest_out.json", [&](const use&) { shown.classic_json_path = shown.classic_json_path.value_or("perftest_out.json"); }}},
+      {all,      {0,   "out_json_file",           "FILE",              "The same, to this file", store(shown.classic_json_path, &use::text)}},
+      {bw,       {'w', "limit_bw",                "RATE",              "Exit 3 unless a row's average reaches this, in the unit shown", real(asked.required.bandwidth)}},
+      {bw,       {'y', "limit_msgrate",           "MPPS",              "Exit 3 unless a row's message rate reaches this", real(asked.required.message_rate_mpps)}},
+      {lat,      {0,   "limit_lat",               "MICROSECONDS",      "Exit 3 unless a row's average is at most this", real(asked.required.latency_us)}},
+      {all,      {'F', "CPU-freq",                "",                  "Show no CPU frequency warning; the clock's rate is constant, so there never is one", [](const use&) {}}},
+      {all,      {'V', "version",                 "",                  "Show the version", set(asked.only_print, fmt::format("Version: verbench {}\n", version))}},
+      {all,      {'h', "help",                    "",                  "Show the flags", on(asked.wants_help)}},
+    }},
+  };
+  // clang-format on
+}
+
+std::vector<flag> flags_to_parse(const identity& program, request& asked) {
+  std::vector<flag> table;
+  for (flag_section& section : flag_sections(asked)) {
+    for (scoped_flag& each : section.flags) {
+      flag& entry = table.emplace_back(std::move(each.entry));
+      if (each.where.holds(program.usual) || each.where.may_be_neutral) continue;
+      entry.apply = [where = each.where, &program](const use& given) {
+        detail::refuse(fmt::format("{} applies only to {}", given.flag, where.programs),
+                       fmt::format("leave it out of {}", program.name));
+      };
+    }
+  }
+  for (const absent_feature& missing : absent) {
+    for (const use& word : use{"", missing.flags}.split(' ')) table.push_back(refusing(missing, word.value));
+  }
+  return table;
+}
+
+}  // namespace verbench::tools

@@ -1,0 +1,16 @@
+#pragma once
+// The table of flags, in each form that people read.
+
+#include <string>
+
+#include "bench/request.hpp"
+
+namespace verbench::tools {
+
+std::string help_for(const identity& program);
+std::string manual_page_for(const identity& program);
+std::string bash_completion_for(const identity& program);
+/// docs/options.md
+std::string options_in_markdown();
+
+}  // namespace verbench::tools

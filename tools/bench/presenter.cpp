@@ -1,0 +1,150 @@
+#include "bench/presenter.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/measure/figures.hpp>
+#include <verbench/protocol/adopt.hpp>
+#include <verbench/report/banner.hpp>
+
+#include "bench/classic_json.hpp"
+#include "bench/verdict.hpp"
+#include "common/output.hpp"
+#include "common/whole_file.hpp"
+
+namespace verbench::tools {
+namespace {
+
+/// What the frames that reach a raw queue pair must say.
+std::string steering_lines(const frame_options& frames) {
+  if (!frames.local_mac) return {};
+  std::string text = fmt::format("MAC attached  : {:02X}\n", fmt::join(*frames.local_mac, ":"));
+  if (frames.local_ip && frames.remote_ip) {
+    text += fmt::format("spec_info - dst_ip   : {}\nspec_info - src_ip   : {}\n",
+                        detail::to_text(*frames.local_ip), detail::to_text(*frames.remote_ip));
+  }
+  if (frames.local_port && frames.remote_port) {
+    text += fmt::format("spec_info - dst_port : {}\nspec_info - src_port : {}\n", *frames.local_port,
+                        *frames.remote_port);
+  }
+  return text;
+}
+
+std::string each_direction(const result& run, const row& both, const report::style& look) {
+  std::string text;
+  for (const role sender : {run.side, detail::other(run.side)}) {
+    row one = both;
+    one.from_client = sender == role::client ? both.from_client : both.from_server.value_or(traffic{});
+    one.from_server.reset();
+    const traffic& flow = one.from_client;
+    one.iterations = flow.at_sender ? flow.at_sender->messages : flow.delivered.value_or(0);
+    one.bandwidth = detail::in_bytes(detail::sender_rates(flow), both.size);
+    text += fmt::format("{0}\n {1} results:{2}\n{0}{3}{4}", report::rule(look),
+                        sender == run.side ? "Local" : "Remote", is_atomic(run.variant.verb) ? "" : " ",
+                        report::header(run, look), report::line(run, one, look));
+  }
+  return text;
+}
+
+std::string row_text(const result& run, const row& done, const presentation& shown) {
+  const report::style& look = shown.look;
+  if (shown.only) {
+    const std::optional<double> value = figure_of(done, *shown.only, look);
+    return value ? fmt::format("{:.6f}\n", *value) : "";
+  }
+  std::string text;
+  if (done.latency && shown.unsorted_samples) text += report::sample_list(*done.latency, false, look);
+  if (done.latency && shown.sorted_samples) text += report::sample_list(*done.latency, true, look);
+  if (!text.empty()) text += report::rule(look) + report::header(run, look);
+  text += report::line(run, done, look);
+  if (shown.each_direction && run.settings.bidirectional) text += each_direction(run, done, look);
+  for (const counter& each : done.counters)
+    text += fmt::format("\t{}={}\n", detail::printable(each.name), each.increase);
+  return done.counters.empty() ? text : text + '\n';
+}
+
+}  // namespace
+
+presenter::presenter(std::string_view program, request& asked)
+    : program_(program), asked_(asked), shown_(asked.shown) {
+  options& wanted = asked.wanted;
+  wanted.on_notice = [this](std::string_view text) { notice(text); };
+  wanted.on_listening = [this](std::uint16_t port) { listening(port); };
+  wanted.on_connected = [this](const result& run) { connected(run); };
+  wanted.on_row = [this](const result& run, const row& done) { row_done(run, done); };
+}
+
+void presenter::close() {
+  progress_.end();
+  if (std::exchange(table_is_open_, false)) print(report::rule(shown_.look));
+}
+
+void presenter::notice(std::string_view text) {
+  std::string activity = progress_.end();
+  say(program_, text);
+  progress_.begin(std::move(activity));
+}
+
+void presenter::listening(std::uint16_t port) {
+  if (asked_.wanted.control_port == 0U) notice(fmt::format("listening on port {}", port));
+  if (!shown_.only) print(report::waiting_for_client);
+}
+
+void presenter::connected(const result& run) {
+  note_overridden_variant(run.variant);
+  if (!shown_.only) {
+    if (run.local.software)
+      notice(run.local.device + " is a software device: these figures describe this CPU, not a NIC");
+    const std::string header = report::header(run, shown_.look);
+    print(report::banner(run) + (run.settings.rx_depth != 0 ? steering_lines(asked_.wanted.frames) : "") +
+          (header.empty() ? "" : report::rule(shown_.look) + header));
+    table_is_open_ = true;
+  }
+  show_progress(run, 0);
+}
+
+void presenter::row_done(const result& run, const row& done) {
+  progress_.end();
+  note_few_samples(run, done);
+  print(row_text(run, done, shown_));
+  if (shown_.classic_json_path && (done.latency || done.bandwidth))
+    write_whole_file(*shown_.classic_json_path, classic_json(run, done, shown_));
+  show_progress(run, run.settings.endless ? 0 : done.size);
+}
+
+/// The variant is the client's to choose too.
+void presenter::note_overridden_variant(variant_id running) {
+  const auto note = [&](const std::string& mine, const std::string& theirs) {
+    if (mine != theirs) detail::notify_overridden(asked_.wanted, mine, theirs);
+  };
+  const variant_id mine = asked_.variant;
+  if (asked_.connection_given)
+    note(fmt::format("-c {}", name(mine.connection)), fmt::format("-c {}", name(running.connection)));
+  if (asked_.atomic_given)
+    note(fmt::format("-A {}", atomic_type_of(mine.verb)), fmt::format("-A {}", atomic_type_of(running.verb)));
+  if (has_immediate(mine.verb) && !has_immediate(running.verb)) note("immediate data", "no immediate data");
+  if (mine.rdma_cm && !running.rdma_cm) note("-R", "no -R");
+}
+
+void presenter::note_few_samples(const result& run, const row& done) {
+  const bool shows_percentiles = done.latency && run.settings.duration_s == 0 && !shown_.only;
+  if (!shows_percentiles || done.iterations >= 1000 || std::exchange(said_few_samples_, true)) return;
+  notice(fmt::format("with {} samples, the {} just the maximum", done.latency->samples,
+                     done.latency->samples < 100 ? "99% and 99.9% percentiles are" : "99.9% percentile is"));
+}
+
+void presenter::show_progress(const result& run, std::uint32_t last_size) {
+  const std::vector<std::uint32_t>& sizes = run.settings.sizes;
+  const auto next = std::ranges::upper_bound(sizes, last_size);
+  if (next == sizes.end()) return;
+  std::string activity = fmt::format("{}: measuring {} bytes", program_, *next);
+  if (sizes.size() > 1) activity += fmt::format(", size {} of {}", next - sizes.begin() + 1, sizes.size());
+  if (run.settings.duration_s != 0) activity += fmt::format(", for {} s", run.settings.duration_s);
+  progress_.begin(std::move(activity));
+}
+
+}  // namespace verbench::tools

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <verbench/measure/result.hpp>
+
+#include "bench/progress.hpp"
+#include "bench/request.hpp"
+
+namespace verbench::tools {
+
+/// Everything that a benchmark prints while it runs.
+class presenter {
+ public:
+  /// Takes over the callbacks of `asked`, and must outlive the run.
+  presenter(std::string_view program, request& asked);
+
+  /// Ends the table, if one was begun.
+  void close();
+
+ private:
+  void notice(std::string_view text);
+  void listening(std::uint16_t port);
+  void connected(const result& run);
+  void row_done(const result& run, const row& done);
+  void note_overridden_variant(variant_id running);
+  void note_few_samples(const result& run, const row& done);
+  void show_progress(const result& run, std::uint32_t last_size);
+
+  std::string_view program_;
+  const request& asked_;
+  const presentation& shown_;
+  progress_line progress_;
+  bool table_is_open_ = false;
+  bool said_few_samples_ = false;
+};
+
+}  // namespace verbench::tools

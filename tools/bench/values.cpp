@@ -1,0 +1,109 @@
+#include "bench/values.hpp"
+
+#include <charconv>
+#include <fstream>
+#include <optional>
+#include <sstream>
+#include <string>
+
+#include <fmt/format.h>
+
+#include <verbench/protocol/wire.hpp>
+
+namespace verbench::tools {
+namespace {
+
+using detail::refuse;
+
+/// Hexadecimal after 0x, and otherwise in `base`. Nothing if it does not fit.
+template <class Number>
+std::optional<Number> whole(std::string_view text, int base) {
+  if (text.starts_with("0x") || text.starts_with("0X")) {
+    text.remove_prefix(2);
+    base = 16;
+  }
+  Number value{};
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (problem != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+template <class Bytes>
+std::optional<Bytes> colon_bytes(const use& given, int base) {
+  Bytes bytes{};
+  const std::vector<use> parts = given.split(':');
+  if (parts.size() != bytes.size()) return std::nullopt;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const auto byte = whole<std::uint8_t>(parts[i].value, base);
+    if (!byte) return std::nullopt;
+    bytes[i] = *byte;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+mac_address mac_from(const use& given) {
+  if (const auto mac = colon_bytes<mac_address>(given, 16)) return *mac;
+  refuse(fmt::format("{} '{}' is not a MAC address", given.flag, given.value), "use XX:XX:XX:XX:XX:XX");
+}
+
+ip_address ip_from(const use& given) {
+  if (const auto ip = detail::parse_ip(std::string(given.value))) return *ip;
+  refuse(fmt::format("{} '{}' is not an IP address", given.flag, given.value),
+         "use one such as 192.0.2.1 or 2001:db8::1");
+}
+
+gid group_from(const use& given) {
+  if (const auto group = colon_bytes<gid>(given, 10)) return *group;
+  if (const auto ip = detail::parse_ip(std::string(given.value))) return *ip;
+  refuse(fmt::format("{} '{}' is not a group", given.flag, given.value),
+         "use 16 bytes with colons between, or an IP address");
+}
+
+std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most) {
+  std::vector<std::uint32_t> numbers;
+  for (const use& part : given.split(',')) {
+    const std::vector<use> ends = part.split('-');
+    const std::uint64_t first = ends.front().number();
+    const std::uint64_t last = ends.back().number();
+    if (ends.size() > 2 || first > last || last > most || numbers.size() > detail::wire::max_items) {
+      refuse(fmt::format("{} '{}' is not a list that fits", given.flag, given.value),
+             fmt::format("use numbers up to {}, such as 0-3,8", most));
+    }
+    for (std::uint64_t each = first; each <= last; ++each) numbers.push_back(static_cast<std::uint32_t>(each));
+  }
+  return numbers;
+}
+
+std::vector<std::uint8_t> pattern_from(const use& given) {
+  constexpr std::size_t max_file_bytes = 1 << 17;
+  constexpr std::size_t max_words = detail::wire::max_items / 4;
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  const std::string what = fmt::format("{} '{}'", given.flag, given.value);
+  std::string text(max_file_bytes + 1, '\0');
+  std::ifstream file(given.text());
+  if (!file || file.read(text.data(), static_cast<std::streamsize>(text.size())).bad())
+    refuse(fmt::format("{} cannot be read: {}", what, detail::describe_errno(errno)));
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  const bool too_long = text.size() > max_file_bytes;
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  std::ranges::replace(text, ',', ' ');
+
+  std::vector<std::uint8_t> bytes;
+  std::istringstream words(text);
+  for (std::string word; !too_long && words >> word;) {
+    const auto value = whole<std::uint32_t>(word, 16);
+    if (!value) {
+      refuse(fmt::format("{}: word {}, '{}', is not a 32-bit hexadecimal number", what,
+                         (bytes.size() / 4) + 1, word.substr(0, 20)),
+             "write words such as 0xaaaaaaaa,0x55555555, in ASCII or UTF-8");
+    }
+    for (int shift = 24; shift >= 0; shift -= 8) bytes.push_back(static_cast<std::uint8_t>(*value >> shift));
+  }
+  if (bytes.empty() || bytes.size() > 4 * max_words)
+    refuse(fmt::format("{} must hold 1 to {} words, in at most {} bytes", what, max_words, max_file_bytes));
+  return bytes;
+}
+
+}  // namespace verbench::tools

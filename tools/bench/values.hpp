@@ -1,0 +1,22 @@
+#pragma once
+// The values that only the benchmarks' flags take. Each function throws `error` at a bad one.
+
+#include <cstdint>
+#include <vector>
+
+#include <verbench/verbs/ethernet.hpp>
+
+#include "common/command_line.hpp"
+
+namespace verbench::tools {
+
+mac_address mac_from(const use& given);
+ip_address ip_from(const use& given);
+/// 16 numbers with colons between, or an IP address.
+gid group_from(const use& given);
+/// Numbers and ranges with commas between, such as 0-3,8.
+std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most);
+/// The named file's 32-bit hexadecimal words, each with its most significant byte first.
+std::vector<std::uint8_t> pattern_from(const use& given);
+
+}  // namespace verbench::tools
