@@ -21,6 +21,7 @@ doctest_programs = {
   'unit': [[
     'unit/histogram_test.cpp',
     'unit/report_test.cpp',
+    'unit/stock_test.cpp',
     'unit/throughput_test.cpp',
     'unit/variant_test.cpp',
     'unit/wire_test.cpp',
@@ -55,16 +56,22 @@ endforeach
 programs_test = executable(
   'programs_test',
   'programs/devices_test.cpp',
+  'programs/effects_test.cpp',
   'programs/ending_test.cpp',
   'programs/faults_test.cpp',
   'programs/flags_test.cpp',
   'programs/foreign.cpp',
   'programs/foreign_test.cpp',
+  'programs/interop.cpp',
   'programs/lab_test.cpp',
+  'programs/layout_test.cpp',
   'programs/matrix_test.cpp',
+  'programs/output_test.cpp',
   'programs/pair.cpp',
+  'programs/raw_test.cpp',
   'programs/stock_test.cpp',
   'programs/strangers_test.cpp',
+  'programs/trace.cpp',
   cpp_args: [
     '-DTOOLS_DIR="@0@"'.format(tools_dir),
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
@@ -76,8 +83,22 @@ programs_test = executable(
 
 # Each of these keeps two processes spinning, so they take turns. The suite `once` holds what
 # a second build, such as one with sanitizers, has no need to repeat.
-foreach name, suite : {'matrix': [], 'flags': [], 'ending': [], 'devices': [], 'faults': [], 'strangers': [], 'stock': 'once', 'foreign': 'once'}
-  test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 600, is_parallel: false)
+suites = {
+  'matrix': [],
+  'flags': [],
+  'effects': [],
+  'output': [],
+  'raw': [],
+  'ending': [],
+  'devices': [],
+  'faults': [],
+  'strangers': [],
+  'stock': [],
+  'layout': 'once',
+  'foreign': 'once',
+}
+foreach name, suite : suites
+  test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 1800, is_parallel: false)
 endforeach
 test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200, is_parallel: false)
 

@@ -10,4 +10,13 @@ using namespace verbench;
 #define VARIANT test::latency, verb::send, connection::rc, exchange::tcp
 #endif
 
-result serve() { return benchmark<VARIANT>::listen(); }  // NOLINT(misc-use-internal-linkage)
+template <class Bench>
+result serve() {
+  if constexpr (Bench::id.alone) {
+    return Bench::alone(role::server, {});
+  } else {
+    return Bench::listen();
+  }
+}
+
+template result serve<benchmark<VARIANT>>();

@@ -213,7 +213,7 @@ TEST_CASE("frame-size, opcode, flow and raw-port: what a raw queue pair refuses"
   CHECK_BREAKS("frame-size", link.from.send(octets(9601)) == IBV_WC_LOC_LEN_ERR);
   CHECK_BREAKS("frame-size", link.to.send(octets(13)) == IBV_WC_LOC_LEN_ERR);
 
-  const strangers infiniband({.type = IBV_QPT_RAW_PACKET});
+  const strangers infiniband({.setup = "profile=mlx4", .type = IBV_QPT_RAW_PACKET});
   CHECK_BREAKS("raw-port", infiniband.a.move_to(IBV_QPS_INIT, infiniband.a.attributes()) == EINVAL);
   CHECK_THROWS_WITH(raw_end("profile=qedr"), "cannot create a QP: Operation not supported");
   CHECK_THROWS_WITH(raw_end("profile=bnxt no-raw-privilege=1"),

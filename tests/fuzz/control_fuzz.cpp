@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <span>
 
+#include <verbench/protocol/adopt.hpp>
 #include <verbench/protocol/frame.hpp>
 #include <verbench/protocol/health.hpp>
 #include <verbench/protocol/layout.hpp>
+#include <verbench/protocol/offer.hpp>
 #include <verbench/protocol/rows.hpp>
+#include <verbench/protocol/stock/records.hpp>
 #include <verbench/protocol/validate.hpp>
 #include <verbench/report/banner.hpp>
 
@@ -32,6 +35,7 @@ class server {
     device_.limits.max_qp = 1 << 17;
     device_.limits.max_qp_wr = 32768;
     device_.limits.max_cqe = 1 << 22;
+    device_.limits.max_srq = device_.limits.max_srq_wr = device_.limits.max_mcast_grp = 1 << 14;
     // Only its name is read.
     context_.device = &unnamed_;
     device_.context = std::shared_ptr<ibv_context>(&context_, [](ibv_context*) {});
@@ -80,7 +84,7 @@ class server {
   }
 
   void report_row(const message::tally& theirs) {
-    static const histogram no_samples;
+    static const outcome no_samples;
     report::line(run_, make_row(run_, 8, 1, {theirs, {}}, {theirs, {}}, no_samples, timebase()));
   }
 
@@ -96,16 +100,24 @@ class server {
 }  // namespace
 
 /// The fuzzer supplies kinds and bodies with a one-byte length, which it finds far sooner than
-/// whole frames. The same bytes also go through the frame parser as they are.
+/// whole frames. The same bytes also go through the frame parser and the readers of perftest's
+/// keys.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   std::span input = std::as_bytes(std::span(data, size));
   try {
     frame_parser parser;
-    if (size % 2 == 0) parser.feed(greeting_bytes());
     parser.feed(input);
     while (parser.next()) {
     }
   } catch (const error&) {  // NOLINT(bugprone-empty-catch): refusing is right.
+  }
+  using enum stock::key_form;
+  for (const stock::key_form form : {text, text_with_gid, binary, long_binary}) {
+    try {
+      if (size >= static_cast<std::size_t>(form))
+        stock::decode(input.first(static_cast<std::size_t>(form)), form);
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch)
+    }
   }
   try {
     server side;

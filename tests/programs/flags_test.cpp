@@ -6,29 +6,6 @@
 
 using namespace programs;
 
-namespace {
-
-side loopback(const std::string& line, const command& prefix = soft()) {
-  const scratch_folder folder;
-  side done{run(prefix + ours(line) + command{"--loopback", "--json", folder / "run.json"}), {}};
-  done.report = read_json(folder / "run.json");
-  INFO(line, ": ", done.err);
-  REQUIRE(done.exit_code == 0);
-  return done;
-}
-
-void check_refused(const std::string& line, const std::string& names, const std::string& suggests) {
-  const finished done = run(soft() + ours(line));
-  INFO(line);
-  CHECK(done.exit_code == 2);
-  CHECK(done.out.empty());
-  CHECK(lines(done.err).size() == 1);
-  CHECK(done.err == has(names));
-  CHECK(done.err == has(suggests));
-}
-
-}  // namespace
-
 TEST_SUITE_BEGIN("flags");
 
 TEST_CASE("the defaults are perftest's") {
@@ -150,7 +127,8 @@ TEST_CASE("write latency records whether the last byte is sure to land last") {
 
 TEST_CASE("a bad command line exits 2 with one line that names the flag and what would work") {
   check_refused("ib_send_lat --frobnicate", "--frobnicate", "--help");
-  check_refused("ib_send_lat -Z", "-Z", "--help");
+  check_refused("ib_send_lat -2", "-2", "--help");
+  check_refused("ib_send_lat -Z", "-Z", "raw_ethernet_");
   check_refused("ib_send_lat --ib soft0", "--ib is ambiguous", "--ib-dev or --ib-port");
   check_refused("ib_send_lat -s", "-s needs a value", "-s BYTES");
   check_refused("ib_send_lat --all=1", "--all takes no value", "alone");
@@ -163,7 +141,17 @@ TEST_CASE("a bad command line exits 2 with one line that names the flag and what
   check_refused("ib_send_lat -n 99999999999999999999", "-n '9", "digits");
   check_refused("ib_send_lat -p 65536", "-p 65536", "0 to 65535");
   check_refused("ib_send_lat -m 1500", "-m 1500", "1024");
-  check_refused("ib_send_lat -c XRC", "-c 'XRC'", "RC, UC or UD");
+  check_refused("ib_send_lat -c RD", "-c 'RD'", "RC, UC, UD, XRC");
+  check_refused("ib_send_bw -M 255:1:2", "-M '255:1:2'", "16 bytes");
+  check_refused("ib_send_bw -M 192.0.2.1", "-M 192.0.2.1", "not a multicast group");
+  check_refused("ib_send_bw --pin_cores 3-1", "--pin_cores '3-1'", "0-3,8");
+  check_refused("ib_send_bw --flow_label 1,0x100000", "--flow_label", "1048575");
+  check_refused("ib_send_bw --rate_limit nan", "--rate_limit 'nan'", "2.5");
+  check_refused("ib_send_bw --rate_limit 3 --rate_limit_type HW", "--rate_limit 3", "2.5, 5, 10");
+  check_refused("ib_send_bw -W ../../fw_ver", "-W", "counters/NAME");
+  check_refused("ib_send_bw --bind_source_ip node2", "'node2'", "192.0.2.1");
+  check_refused("ib_send_bw --output=speed", "--output 'speed'", "message_rate");
+  check_refused("ib_send_bw --out_json_file /no/such/x", "--out_json", "writable");
   check_refused("ib_atomic_bw -A ADD", "-A 'ADD'", "FETCH_AND_ADD");
   check_refused("ib_send_lat one two", "'one' and 'two'", "name one");
   check_refused("ib_send_lat --json /no/such/folder/x.json", "--json", "writable");
@@ -176,7 +164,22 @@ TEST_CASE("an illegal combination exits 2 before anything is opened") {
   check_refused("ib_atomic_bw -s 16", "-s 16", "-s 8");
   check_refused("ib_send_lat -b", "-b", "bandwidth tests");
   check_refused("ib_send_lat -q 2", "-q", "bandwidth tests");
-  check_refused("ib_send_lat --report_gbits", "--report_gbits", "bandwidth tests");
+  check_refused("ib_send_bw -c XRC -R", "-c XRC with -R", "use RC");
+  check_refused("ib_send_bw -U", "-U", "latency tests");
+  check_refused("ib_send_lat -H -D 1", "-H", "-D");
+  check_refused("ib_send_lat -U -n 20000000", "-n", "16777216");
+  check_refused("ib_write_lat -e", "-e", "--write_with_imm");
+  check_refused("ib_send_bw -X 1", "-X", "needs -e");
+  check_refused("ib_send_bw -D 4 -f 2", "-f 2", "0 to 1");
+  check_refused("ib_send_bw -g -q 2", "-g", "-q");
+  check_refused("ib_send_bw -O -R", "-O", "-R");
+  check_refused("ib_send_bw -c UD -u 10", "-u", "RC and XRC");
+  check_refused("ib_send_bw --burst_size 4", "--burst_size", "--rate_limit");
+  check_refused("ib_send_bw --report-both", "--report-both", "-b");
+  check_refused("ib_send_bw --connectionless", "--connectionless", "-g");
+  check_refused("ib_send_bw --output=latency", "--output", "bandwidth or message_rate");
+  check_refused("ib_send_bw --run_infinitely -a", "--run_infinitely", "-a");
+  check_refused("ib_read_bw --write_with_imm", "--write_with_imm", "ib_write_bw");
   check_refused("ib_read_bw -I 64", "-I", "sends and writes");
   check_refused("ib_write_bw -o 4", "-o", "reads and atomics");
   check_refused("ib_write_bw -r 64", "-r", "sends");
@@ -186,6 +189,37 @@ TEST_CASE("an illegal combination exits 2 before anything is opened") {
   check_refused("ib_write_bw --loopback host", "--loopback", "one or the other");
 }
 
+TEST_CASE("a flag that says what is true anyway is allowed, and so is -a with -D") {
+  CHECK(loopback("ib_read_lat -q 1 -l 1 -Q 1 -r 1 -I 0 --report_gbits -N").rows().size() == 1);
+  const side timed = loopback("ib_atomic_lat -a -D 1");
+  CHECK(timed.option("duration_s") == 1);
+  CHECK(timed.rows().size() == 1);
+}
+
+TEST_CASE("flags for vendors' hardware are refused by name with 77") {
+  for (const std::string& flag :
+       words("--use_cuda=0 --use_cuda_bus_id=0 --use_cuda_dmabuf --use_cuda_pcie_mapping "
+             "--use_data_direct "
+             "--cuda_mem_type=1 --use_musa=0 --use_musa_bus_id=0 --use_musa_dmabuf "
+             "--use_musa_pcie_mapping "
+             "--use_rocm=0 --use_rocm_dmabuf --use_neuron=0 --use_neuron_dmabuf --use_hl=0 "
+             "--use_mlu=0 "
+             "--use_mlu_dmabuf --use_opencl=0 --opencl_platform_id=0 --gpu_touch=once "
+             "--use_ib_dm_dmabuf=x "
+             "--use-null-mr --log_dci_streams=1 --log_active_dci_streams=1 --aes_xts "
+             "--encrypt_on_tx --sig_before "
+             "--aes_block_size=512 --data_enc_keys_number=1 --kek_path=x --credentials_path=x "
+             "--data_enc_key_app_path=x --sig_offload --use_ooo --no_enhanced_reorder "
+             "--unsolicited_write "
+             "--congest_type=DIP --no_lock --ph=1 --tph_mem=vm --cpu_id=0 --use_rss "
+             "--reply_every=2")) {
+    check_refused("ib_write_bw " + flag, flag.substr(0, flag.find('=')) + " is not in verbench",
+                  "perftest", 77, {});
+  }
+  check_refused("ib_write_bw -c DC", "-c DC", "XRC", 77);
+  check_refused("ib_write_bw -c SRD", "-c SRD", "XRC", 77);
+}
+
 TEST_CASE("an explicit value that the device cannot take is refused with the maximum") {
   check_refused("ib_send_bw --loopback -c UD -s 5000", "-s 5000", "at most 4096");
   check_refused("ib_read_bw --loopback -o 17", "-o 17", "at most 16");
@@ -193,11 +227,12 @@ TEST_CASE("an explicit value that the device cannot take is refused with the max
   check_refused("ib_write_bw --loopback -q 16384 -t 1000 -s 8", "-t 1000", "at most 255");
 }
 
-TEST_CASE("help and version exit 0, and the help names every flag") {
+TEST_CASE("help and version exit 0, and the help names the program's own flags") {
   const finished help = run(ours("ib_read_bw --help"));
   CHECK(help.exit_code == 0);
+  CHECK_FALSE(contains(help.out, "--atomic_type"));
   for (const std::string& flag :
-       words("-d, -i, -p, -x, -c, -s, -a, -n, -D, -m, -q, -t, -r, -I, -l, -Q, -o, -A, -b, -R, -F, "
+       words("-d, -i, -p, -x, -c, -s, -a, -n, -D, -m, -q, -t, -l, -Q, -o, -b, -R, -F, "
              "--use_old_post_send --report_gbits --json --loopback")) {
     CHECK(help.out == has(flag));
   }

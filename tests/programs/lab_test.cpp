@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "interop.hpp"
 #include "pair.hpp"
 
 using namespace programs;
@@ -12,6 +13,11 @@ plan on_rxe(const std::string& line, const std::string& host = "192.0.2.1") {
   return {line, "", {}, {}, host};
 }
 plan on_siw(const std::string& line) { return {line, "", {}, {}, "198.51.100.1"}; }
+
+std::vector<std::string> without_xrc(std::vector<std::string> lines) {
+  std::erase_if(lines, [](const std::string& line) { return contains(line, "XRC"); });
+  return lines;
+}
 
 both_sides verify_on(const std::string& device, const plan& what) {
   both_sides done = run_and_verify(what);
@@ -25,12 +31,12 @@ both_sides verify_on(const std::string& device, const plan& what) {
 TEST_SUITE_BEGIN("lab");
 
 TEST_CASE("Soft-RoCE: the matrix over tcp, with ibv_wr") {
-  for (const std::string& line : matrix_lines(false))
+  for (const std::string& line : without_xrc(matrix_lines(false)))
     CHECK(verify_on("rxe0", on_rxe(line + " -n 70")).client.option("posting") == "ibv_wr");
 }
 
 TEST_CASE("Soft-RoCE: the matrix over tcp, with ibv_post_send") {
-  for (const std::string& line : matrix_lines(false)) {
+  for (const std::string& line : without_xrc(matrix_lines(false))) {
     CHECK(verify_on("rxe0", on_rxe(line + " -n 70 --use_old_post_send")).client.option("posting") ==
           "ibv_post_send");
   }
@@ -51,6 +57,62 @@ TEST_CASE("Soft-RoCE: IPv6, a name, a lower MTU, lists, both directions and a ti
             .client.option("mtu_bytes") == 1024);
   verify_on("rxe0", on_rxe("ib_send_lat -D 1", "localhost"));
   verify_on("rxe0", on_rxe("ib_write_lat -s 1M -n 3"));
+}
+
+TEST_CASE("Soft-RoCE: shared receives, events, a rate limit and the path's flags") {
+  for (const char* line :
+       {"ib_send_bw -s 64 -n 70 -q 3 -b --use-srq --recv_post_list 4 --mr_per_qp",
+        "ib_send_lat -n 70 -e -c UD --use-srq",
+        "ib_read_bw -s 64 -n 70 -e -z --reversed --rate_limit 1000 --rate_units p",
+        "ib_write_bw -s 64 -n 70 -R -T 32 -S 1 -u 16 --retry_count 5 --flow_label 9"}) {
+    verify_on("rxe0", on_rxe(line));
+  }
+  CHECK(verify_on("rxe0", on_rxe("ib_send_lat -n 20 --ipv6")).client.report["local"]["gid"] ==
+        "2001:db8::1");
+  const json counted =
+      verify_on("rxe0", on_rxe("ib_write_bw -s 8 -n 50 -W hw_counters/rcvd_pkts")).client.rows()[0];
+  CHECK(counted["counters"]["hw_counters/rcvd_pkts"] >= 100);
+}
+
+TEST_CASE(
+    "what these devices or this host lack exits 77, and huge pages work once they are there") {
+  for (const char* line :
+       {"ib_send_bw -c XRC", "ib_send_bw -O", "ib_send_bw --odp", "ib_send_bw --use_hugepages",
+        "raw_ethernet_bw", "ib_write_bw -d siw0 --write_with_imm"}) {
+    const finished done = run(ours(std::string(line) + " --loopback -n 5"));
+    INFO(line, done.err);
+    CHECK(done.exit_code == 77);
+  }
+  REQUIRE(run({"sh", "-c", "echo 2 >/proc/sys/vm/nr_hugepages"}).exit_code == 0);
+  process holding(ours("ib_send_bw --loopback -n 5 --use_hugepages --wait_destroy 60"));
+  holding.await_output("\n 65536");
+  CHECK(
+      words(run({"grep", "HugetlbPages", "/proc/" + std::to_string(holding.id()) + "/status"}).out)
+          .at(1) != "0");
+}
+
+TEST_CASE("Soft-RoCE: stock perftest, both ways") {
+  std::vector<std::string> lines{"ib_send_bw -c UD -n 20 -R -b", "ib_send_lat -c UC -n 20",
+                                 "ib_write_bw -s 64 -n 20 -b -q 2 -z", "ib_send_bw -s 64 -D 1"};
+  for (const std::string& program : all_programs) {
+    const std::string line = program + (contains(program, "atomic") ? "" : " -s 64");
+    lines.push_back(line + " -n 20");
+    if (!thorough()) continue;
+    for (const char* flags : {" -n 20 -R", " -n 20 -z", " -D 1"}) lines.push_back(line + flags);
+    if (contains(program, "_bw")) lines.push_back(line + " -n 20 -b -q 2");
+    if (!contains(program, "atomic")) lines.push_back(program + " -a -n 5");
+  }
+  for (std::string& line : lines) line += " -d rxe0";
+  check_interop(lines, {{}, "192.0.2.1", 2});
+}
+
+TEST_CASE("SoftiWARP: stock perftest, both ways, with -R") {
+  std::vector<std::string> lines{"ib_send_bw -s 64 -n 300 -r 30"};
+  for (const char* program :
+       {"ib_send_lat", "ib_write_lat", "ib_read_lat", "ib_write_bw", "ib_read_bw"})
+    lines.push_back(std::string(program) + " -s 64 -n 20");
+  for (std::string& line : lines) line += " -d siw0 -R";
+  check_interop(lines, {{}, "198.51.100.1", 2});
 }
 
 TEST_CASE("SoftiWARP: send, write and read, with no flags to say that it is iWARP") {

@@ -23,11 +23,24 @@ TEST_CASE("every variant runs through rdma_cm against a server with no flags") {
   }
 }
 
-TEST_CASE("every variant sweeps its sizes") {
+TEST_CASE("a sweep has 23 sizes, or stops at the MTU") {
   for (const std::string& line : matrix_lines(false)) {
+    if (contains(line, "XRC") || contains(line, "send_with_imm")) continue;
     std::size_t sizes = contains(line, "UD") ? 12 : 23;
     if (contains(line, "atomic")) sizes = 1;
     CHECK(run_and_verify({line + " -a -n 6"}).client.rows().size() == sizes);
+  }
+}
+
+TEST_CASE("the line that distributions' QA runs passes over RC and XRC") {
+  for (const std::string& program : all_programs) {
+    for (const std::string flags :
+         {" -a -c RC -d soft0 -i 1 -F -R", " -a -c XRC -d soft0 -i 1 -F"}) {
+      // At their default count, the large sizes take minutes.
+      const std::string line = program + flags + (thorough() ? "" : " -n 5");
+      const both_sides done = run_and_verify({line, line.substr(program.size()), {}});
+      CHECK(done.client.rows().size() == (contains(program, "atomic") ? 1 : 23));
+    }
   }
 }
 

@@ -1,5 +1,7 @@
 #include "pair.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <fstream>
 
 #include <verbench/exchange/tcp.hpp>
@@ -15,10 +17,13 @@ struct by_rdma_cm {
 
 std::string line_for(verbench::variant_id id) {
   using verbench::verb_kind;
-  std::string line = is_atomic(id.verb) ? "ib_atomic" : "ib_" + std::string(name(id.verb));
+  std::string family = is_atomic(id.verb) ? "atomic" : "read";
+  if (!fetches(id.verb)) family = is_send(id.verb) ? "send" : "write";
+  std::string line = "ib_" + family;
   line += id.test == verbench::test_kind::latency ? "_lat -c " : "_bw -c ";
   line += name(id.connection);
   if (id.verb == verb_kind::compare_swap) line += " -A CMP_AND_SWAP";
+  if (has_immediate(id.verb)) line += " --" + family + "_with_imm";
   return id.rdma_cm ? line + " -R" : line;
 }
 
@@ -33,7 +38,7 @@ void verify_traffic(const json& report, const json& row, const json& flow) {
     CHECK(sent == options.at("iterations").get<std::uint64_t>() *
                       options.at("queue_pairs").get<std::uint64_t>());
 
-  const bool reliable = variant.at("connection") == "RC";
+  const bool reliable = variant.at("connection") == "RC" || variant.at("connection") == "XRC";
   if (variant.at("verb") == "write" && variant.at("test") == "bandwidth" && !reliable &&
       options.at("data_validation") == false) {
     CHECK(flow.at("delivered").is_null());
@@ -71,11 +76,12 @@ void verify_side(const side& end) {
   INFO(end.err);
   REQUIRE(end.exit_code == 0);
   CHECK_FALSE(contains(end.err, "softnic: rule"));
+  CHECK_FALSE(sounds_like_trouble(end.out + end.err));
   CHECK(end.report.at("status") == "ok");
   REQUIRE(end.rows().size() == end.option("sizes_bytes").size());
   for (const json& row : end.rows()) {
     verify_figures(row);
-    verify_traffic(end.report, row, row.at("from_client"));
+    if (end.option("reversed") == false) verify_traffic(end.report, row, row.at("from_client"));
     if (!row.at("from_server").is_null()) verify_traffic(end.report, row, row.at("from_server"));
   }
 }
@@ -94,6 +100,34 @@ command soft(const std::string& flags) { return ours("verbench soft " + flags + 
 json read_json(const std::string& path) {
   std::ifstream file(path);
   return file ? json::parse(file) : json();
+}
+
+bool thorough() { return std::getenv("VERBENCH_THOROUGH") != nullptr; }
+
+bool sounds_like_trouble(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return contains(text, "error") || contains(text, "fail");
+}
+
+side loopback(const std::string& line, const command& prefix) {
+  const scratch_folder folder;
+  side done{run(prefix + ours(line) + command{"--loopback", "--json", folder / "run.json"}), {}};
+  done.report = read_json(folder / "run.json");
+  INFO(line, ": ", done.err);
+  REQUIRE(done.exit_code == 0);
+  CHECK_FALSE(contains(done.err, "softnic: rule"));
+  return done;
+}
+
+void check_refused(const std::string& line, const std::string& names, const std::string& suggests,
+                   int exit_code, const command& prefix) {
+  const finished done = run(prefix + ours(line));
+  INFO(line);
+  CHECK(done.exit_code == exit_code);
+  CHECK(done.out.empty());
+  CHECK(lines(done.err).size() == 1);
+  CHECK(done.err == has(names));
+  CHECK(done.err == has(suggests));
 }
 
 std::string free_port() { return std::to_string(verbench::exchange::tcp::listener(0).port()); }
@@ -136,7 +170,8 @@ both_sides run_and_verify(const plan& what) {
     CHECK(done.client.rows()[i].at("from_client") == done.server.rows()[i].at("from_client"));
     CHECK(done.client.rows()[i].at("from_server") == done.server.rows()[i].at("from_server"));
   }
-  CHECK(table_rows(done.client.out).size() == done.client.rows().size());
+  const side& leader = done.client.option("reversed") == true ? done.server : done.client;
+  CHECK(table_rows(leader.out).size() == leader.rows().size());
   return done;
 }
 

@@ -51,6 +51,19 @@ struct both_sides {
 
 json read_json(const std::string& path);
 
+/// Set by tests/run --all: slow matrices are run in full.
+bool thorough();
+
+/// Scripts search a run's output for these words.
+bool sounds_like_trouble(std::string text);
+
+/// Runs both ends in one process, which must succeed.
+side loopback(const std::string& line, const command& prefix = soft());
+
+/// Checks that a command line gets one line on stderr, which holds both texts, and nothing else.
+void check_refused(const std::string& line, const std::string& names, const std::string& suggests,
+                   int exit_code = 2, const command& prefix = soft());
+
 std::string free_port();
 
 /// A server that is listening on a free port, and in time its client.
@@ -60,7 +73,7 @@ class running_pair {
 
   [[nodiscard]] const std::string& port() const { return port_; }
   void start_client();
-  both_sides finish(std::chrono::milliseconds limit = 60s);
+  both_sides finish(std::chrono::milliseconds limit = 180s);
 
  private:
   plan plan_;

@@ -4,6 +4,7 @@
 
 #include <verbench/exchange/tcp.hpp>
 #include <verbench/protocol/frame.hpp>
+#include <verbench/protocol/greeting.hpp>
 #include <verbench/protocol/messages.hpp>
 
 #include "pair.hpp"

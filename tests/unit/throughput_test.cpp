@@ -18,12 +18,11 @@ constexpr ticks ms = 1'000'000;
 using marks = std::vector<std::pair<ticks, std::uint64_t>>;
 
 throughput metered(const marks& completions, const job& work = {}, std::uint64_t unreported = 0) {
-  timeline windows;
-  ticks since = 0;
-  meter counter(work, unreported, windows, since);
+  timed_windows found;
+  meter counter(work, unreported, found);
   for (const auto& [time, total] : completions) counter.count(time, total);
   counter.finish();
-  return windows.summarise(work.clock);
+  return found.windows.summarise(work.clock);
 }
 
 traffic even_flow(std::uint64_t start_ns, std::uint64_t duration_ns, std::uint64_t messages) {

@@ -24,12 +24,15 @@ std::size_t count_variants(connection_kind connection) {
 }  // namespace
 
 TEST_CASE("the matrix holds what each connection type can carry") {
-  CHECK(count_variants<by_hand>(connection_kind::rc) == 10);
-  CHECK(count_variants<by_hand>(connection_kind::uc) == 4);
-  CHECK(count_variants<by_hand>(connection_kind::ud) == 2);
-  CHECK(count_variants<by_rdma_cm>(connection_kind::rc) == 10);
-  CHECK(count_variants<by_rdma_cm>(connection_kind::uc) == 0);
-  CHECK(count_variants<by_rdma_cm>(connection_kind::ud) == 2);
+  using enum connection_kind;
+  const auto counts = []<class Exchange>(Exchange) {
+    return std::vector{count_variants<Exchange>(rc), count_variants<Exchange>(uc),
+                       count_variants<Exchange>(ud), count_variants<Exchange>(xrc),
+                       count_variants<Exchange>(raw)};
+  };
+  CHECK(counts(by_hand{}) == std::vector<std::size_t>{14, 8, 4, 14, 0});
+  CHECK(counts(by_rdma_cm{}) == std::vector<std::size_t>{14, 0, 4, 0, 0});
+  CHECK(counts(exchange::none{}) == std::vector<std::size_t>{0, 0, 0, 0, 2});
 }
 
 TEST_CASE("small messages cycle through a page by cache lines, and large ones stay put") {

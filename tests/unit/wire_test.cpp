@@ -31,12 +31,28 @@ struct future_heartbeat {
 
 }  // namespace
 
-TEST_CASE("the bytes of a request never change") {
+TEST_CASE("the fields of a request keep their places, and one that ends early is still read") {
   const message::request request{
       {test_kind::bandwidth, verb_kind::write, connection_kind::uc, false},
-      {.size = 300, .bidirectional = true, .device = "stays here"}};
-  CHECK(frame_of(request) == bytes_of({4, 0, 0, 24, 23, 4, 1, 1, 1, 0, 17, 1, 0xac, 2,
-                                       0, 0, 0, 0,  1,  0, 0, 0, 0, 0, 0,  0, 0,    0}));
+      {.size = 300,
+       .bidirectional = true,
+       .reversed = true,
+       .retry_count = 5,
+       .device = "stays here"}};
+  const wire::bytes first_fields = bytes_of({1, 0xac, 2, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0});
+  const auto joined = [&](wire::bytes head, const wire::bytes& tail) {
+    head.insert(head.end(), first_fields.begin(), first_fields.end());
+    head.insert(head.end(), tail.begin(), tail.end());
+    return head;
+  };
+  CHECK(frame_of(request) ==
+        joined(bytes_of({4, 0, 0, 47, 46, 4, 1, 1, 1, 0, 40}),
+               bytes_of({0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 5, 0, 0, 0})));
+  const auto shorter =
+      wire::decode<message::request>(joined(bytes_of({23, 4, 1, 1, 1, 0, 17}), {}));
+  CHECK(shorter.wanted.size == 300U);
+  CHECK(shorter.wanted.bidirectional);
+  CHECK_FALSE(shorter.wanted.reversed);
 }
 
 TEST_CASE("a message comes through whole") {
@@ -68,7 +84,7 @@ TEST_CASE("malformed messages are refused") {
 }
 
 TEST_CASE("frames are found however their bytes are split") {
-  wire::bytes stream(greeting_bytes().begin(), greeting_bytes().end());
+  wire::bytes stream;
   for (const wire::bytes& next :
        {frame_of(message::heartbeat{300}), frame_of(message::sent_all{2})}) {
     stream.insert(stream.end(), next.begin(), next.end());
@@ -84,7 +100,6 @@ TEST_CASE("frames are found however their bytes are split") {
 
 TEST_CASE("an oversized frame is refused from its header alone") {
   frame_parser parser;
-  parser.feed(greeting_bytes());
   parser.feed(bytes_of({4, 0x10, 0, 1}));
   CHECK_THROWS_WITH(parser.next(),
                     "the peer sent a frame of 1048577 bytes, over the limit of 1048576");

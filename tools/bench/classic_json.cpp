@@ -16,7 +16,9 @@ namespace {
 using ordered = nlohmann::ordered_json;
 
 /// As many decimals as the table has.
-double rounded(double value, int decimals = 2) { return std::stod(fmt::format("{:.{}f}", value, decimals)); }
+double rounded(double value, int decimals = 2) {
+  return std::stod(fmt::format("{:.{}f}", value, decimals));
+}
 
 ordered test_info(const result& run) {
   std::string title = detail::title_of(run);
@@ -26,7 +28,8 @@ ordered test_info(const result& run) {
     info["Test with events"] = fmt::format("Using {}_comp{}", run.local.device, *vector);
   if (run.settings.multicast) info["MultiCast_runs"] = "on UD";
   for (const detail::banner_item& item : detail::banner_items(run))
-    info[std::string(item.key)] = item.is_number ? ordered(std::stoull(item.value)) : ordered(item.value);
+    info[std::string(item.key)] =
+        item.is_number ? ordered(std::stoull(item.value)) : ordered(item.value);
   return info;
 }
 
@@ -36,7 +39,8 @@ ordered results(const result& run, const row& done, const presentation& shown) {
   ordered found;
   if (shown.only) {
     const std::array keys{"bw_avg", "msgRate_avg", timed ? "t_avg" : "avg_lat"};
-    found[keys.at(static_cast<std::size_t>(*shown.only))] = rounded(figure_of(done, *shown.only, look).value_or(0), 6);
+    found[keys.at(static_cast<std::size_t>(*shown.only))] =
+        rounded(figure_of(done, *shown.only, look).value_or(0), 6);
   } else {
     found = {{"MsgSize", done.size}, {"n_iterations", done.iterations}};
   }
@@ -48,7 +52,9 @@ ordered results(const result& run, const row& done, const presentation& shown) {
     found["MsgRate"] = rounded(rate->messages_per_s / 1e6, 6);
   }
   if (const auto& time = done.latency; time && !shown.only) {
-    const auto add = [&](const char* key, double us) { found[key] = rounded(us * look.per_us(*time)); };
+    const auto add = [&](const char* key, double us) {
+      found[key] = rounded(us * look.per_us(*time));
+    };
     if (timed) {
       add("t_avg", time->mean_us);
       found["tps_average"] = rounded(time->round_trips_per_s);

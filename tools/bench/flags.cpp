@@ -73,7 +73,8 @@ action real(std::optional<double>& field) { return store(field, &use::real); }
 /// For an option whose words are in the order of its enumeration.
 template <class Kind, class... Words>
 action choice(std::optional<Kind>& field, Words... words) {
-  return store(field, [=](const use& given) { return static_cast<Kind>(given.one_of({words...})); });
+  return store(field,
+               [=](const use& given) { return static_cast<Kind>(given.one_of({words...})); });
 }
 
 action list(std::vector<std::uint32_t>& field, std::uint32_t most) {
@@ -84,7 +85,8 @@ action list(std::vector<std::uint32_t>& field, std::uint32_t most) {
 template <class Field, class Value>
 action set_once(Field& field, Value value, std::string_view rivals) {
   return [&field, value, rivals](const use& /*given*/) {
-    if (field != Field{} && field != value) detail::refuse(fmt::format("give only one of {}", rivals));
+    if (field != Field{} && field != value)
+      detail::refuse(fmt::format("give only one of {}", rivals));
     field = value;
   };
 }
@@ -92,15 +94,17 @@ action set_once(Field& field, Value value, std::string_view rivals) {
 void set_connection(request& asked, const use& given) {
   const std::size_t place = given.one_of({"RC", "UC", "UD", "XRC", "DC", "SRD"});
   if (place > static_cast<std::size_t>(connection_kind::xrc)) {
-    detail::unsupported(fmt::format("-c {} needs a vendor's library, which verbench does not use", given.value),
-                        "use RC, UC, UD or XRC");
+    detail::unsupported(
+        fmt::format("-c {} needs a vendor's library, which verbench does not use", given.value),
+        "use RC, UC, UD or XRC");
   }
   asked.variant.connection = static_cast<connection_kind>(place);
   asked.connection_given = true;
 }
 
 void set_atomic_type(request& asked, const use& given) {
-  const bool adds = given.one_of({atomic_type_of(verb_kind::fetch_add), atomic_type_of(verb_kind::compare_swap)}) == 0;
+  const bool adds = given.one_of({atomic_type_of(verb_kind::fetch_add),
+                                  atomic_type_of(verb_kind::compare_swap)}) == 0;
   asked.variant.verb = adds ? verb_kind::fetch_add : verb_kind::compare_swap;
   asked.atomic_given = true;
 }
@@ -116,8 +120,9 @@ flag refusing(const absent_feature& missing, std::string_view word) {
   std::string name(word.substr(0, word.find('=')));
   const char letter = name == "use_rss" ? 'G' : '\0';
   const action refuse = [name, &missing](const use& /*given*/) {
-    detail::unsupported(fmt::format("--{} is not in verbench, which has no {}", name, missing.feature),
-                        "leave it out, or run perftest for this test");
+    detail::unsupported(
+        fmt::format("--{} is not in verbench, which has no {}", name, missing.feature),
+        "leave it out, or run perftest for this test");
   };
   return {letter, std::move(name), takes_value ? "VALUE" : "", "", refuse};
 }
@@ -284,7 +289,8 @@ std::vector<flag> flags_to_parse(const identity& program, request& asked) {
     }
   }
   for (const absent_feature& missing : absent) {
-    for (const use& word : use{"", missing.flags}.split(' ')) table.push_back(refusing(missing, word.value));
+    for (const use& word : use{"", missing.flags}.split(' '))
+      table.push_back(refusing(missing, word.value));
   }
   return table;
 }

@@ -52,10 +52,18 @@ json describe(const settings& chosen) {
           {"data_validation", chosen.data_validation},
           {"bound_to_numa_node", chosen.bound_to_numa_node},
           {"last_byte_in_order", or_null(chosen.last_byte_in_order)},
- {"reversed", chosen.reversed}, {"endless", chosen.endless}, {"dual_port", chosen.dual_port}, {"multicast", chosen.multicast},
- {"forwarding", chosen.forwarding}, {"shared_receives", chosen.shared_receives}, {"receive_list", chosen.receive_list},
- {"events", chosen.completion_vector.has_value()}, {"paced", chosen.paced}, {"pkey_index", chosen.pkey_index},
- {"service_level", or_null(chosen.service_level)}, {"type_of_service", or_null(chosen.type_of_service)}};
+          {"reversed", chosen.reversed},
+          {"endless", chosen.endless},
+          {"dual_port", chosen.dual_port},
+          {"multicast", chosen.multicast},
+          {"forwarding", chosen.forwarding},
+          {"shared_receives", chosen.shared_receives},
+          {"receive_list", chosen.receive_list},
+          {"events", chosen.completion_vector.has_value()},
+          {"paced", chosen.paced},
+          {"pkey_index", chosen.pkey_index},
+          {"service_level", or_null(chosen.service_level)},
+          {"type_of_service", or_null(chosen.type_of_service)}};
 }
 
 json describe(const std::vector<counter>& counters) {
@@ -109,7 +117,7 @@ json describe(const traffic& flow) {
           {"atomic_counter", or_null(flow.atomic_counter)},
           {"at_sender", flow.at_sender ? describe(*flow.at_sender) : json(nullptr)},
           {"at_receiver", flow.at_receiver ? describe(*flow.at_receiver) : json(nullptr)},
- {"messages_per_s_by_port", known(flow.messages_per_s_by_port)}};
+          {"messages_per_s_by_port", known(flow.messages_per_s_by_port)}};
 }
 
 json describe(const latency_figures& time) {
@@ -126,7 +134,8 @@ json describe(const latency_figures& time) {
           {"p99_us", time.p99_us},
           {"p99_9_us", time.p99_9_us},
           {"round_trips_per_s", time.round_trips_per_s},
-          {"histogram", buckets}, {"samples_us", known(time.samples_us)}};
+          {"histogram", buckets},
+          {"samples_us", known(time.samples_us)}};
 }
 
 json describe(const bandwidth_figures& rate) {
@@ -144,7 +153,8 @@ json describe(const row& done) {
           {"bandwidth", done.bandwidth ? describe(*done.bandwidth) : json(nullptr)},
           {"from_client", describe(done.from_client)},
           {"from_server", done.from_server ? describe(*done.from_server) : json(nullptr)},
- {"cpu_share", done.cpu_share}, {"counters", describe(done.counters)}};
+          {"cpu_share", done.cpu_share},
+          {"counters", describe(done.counters)}};
 }
 
 json describe(const result& run, const std::exception* problem) {
@@ -179,8 +189,10 @@ json describe(const result& run, const std::exception* problem) {
 
 }  // namespace
 
-void write_json(const std::filesystem::path& path, const result& run, const std::exception* problem) {
-  write_whole_file(path, describe(run, problem).dump(2, ' ', true, json::error_handler_t::replace) + '\n');
+void write_json(const std::filesystem::path& path, const result& run,
+                const std::exception* problem) {
+  write_whole_file(
+      path, describe(run, problem).dump(2, ' ', true, json::error_handler_t::replace) + '\n');
 }
 
 }  // namespace verbench::tools

@@ -17,11 +17,12 @@ namespace {
 
 using described = std::pair<std::string_view, std::string_view>;
 
-constexpr std::array<described, 5> exit_codes{{{"0", "success"},
-                                               {"1", "the run failed"},
-                                               {"2", "bad usage"},
-                                               {"3", "a limit was missed"},
-                                               {"77", "the device, the host or verbench cannot do this test"}}};
+constexpr std::array<described, 5> exit_codes{
+    {{"0", "success"},
+     {"1", "the run failed"},
+     {"2", "bad usage"},
+     {"3", "a limit was missed"},
+     {"77", "the device, the host or verbench cannot do this test"}}};
 
 std::array<described, 3> usages_of(const identity& program) {
   const described both{"--loopback", "run both ends here"};
@@ -30,7 +31,9 @@ std::array<described, 3> usages_of(const identity& program) {
              {"--client -B MAC -E MAC", "send frames to the server"},
              both}};
   }
-  return {{{"", "serve one client, which says what to run"}, {"HOST", "run against the server on HOST"}, both}};
+  return {{{"", "serve one client, which says what to run"},
+           {"HOST", "run against the server on HOST"},
+           both}};
 }
 
 /// Calls `visit(title, flags)` for each section that has flags for this program.
@@ -96,8 +99,11 @@ std::string manual_page_for(const identity& program) {
       usual.alone ? "raw Ethernet frames"
                   : fmt::format("RDMA {}s", is_atomic(usual.verb) ? "atomic" : name(usual.verb)));
   for (const auto& [words, effect] : usages_of(program))
-    text += fmt::format(".TP\n\\fB{}\\fR [FLAGS] {}\n{}\n", program.name, roff(words), roff(effect));
-  text += ".SH OPTIONS\nLong flags may be shortened, and come in any order. Defaults are in brackets.\n";
+    text +=
+        fmt::format(".TP\n\\fB{}\\fR [FLAGS] {}\n{}\n", program.name, roff(words), roff(effect));
+  text +=
+      ".SH OPTIONS\nLong flags may be shortened, and come in any order. Defaults are in "
+      "brackets.\n";
   for_each_section(program, [&](std::string_view title, const std::vector<flag>& flags) {
     text += fmt::format(".SS {}\n", title);
     for (const flag& entry : flags) {
@@ -110,7 +116,8 @@ std::string manual_page_for(const identity& program) {
   for (const absent_feature& missing : absent_features())
     text += fmt::format(".TP\n{}\n{}\n", roff(missing.feature), roff(names_of(missing)));
   text += ".SH EXIT STATUS\n";
-  for (const auto& [code, meaning] : exit_codes) text += fmt::format(".TP\n{}\n{}\n", code, meaning);
+  for (const auto& [code, meaning] : exit_codes)
+    text += fmt::format(".TP\n{}\n{}\n", code, meaning);
   return text;
 }
 
@@ -148,19 +155,23 @@ std::string options_in_markdown() {
   std::string text =
       "# Options\n\n"
       "<!-- Written by `build/tools/bench/manual markdown`, from tools/bench/flags.cpp. -->\n\n"
-      "Flags and the host come in any order. Long flags may be shortened, and take `--flag=value` or\n"
-      "`--flag value`. Numbers may be decimal, `0x` hexadecimal or leading-`0` octal. The last of a\n"
+      "Flags and the host come in any order. Long flags may be shortened, and take `--flag=value` "
+      "or\n"
+      "`--flag value`. Numbers may be decimal, `0x` hexadecimal or leading-`0` octal. The last of "
+      "a\n"
       "repeated flag counts. Defaults are in brackets.\n";
   request unused;
   for (const flag_section& section : flag_sections(unused)) {
-    text += fmt::format("\n## {}\n\n| Flag | Value | For | Meaning |\n|---|---|---|---|\n", section.title);
+    text += fmt::format("\n## {}\n\n| Flag | Value | For | Meaning |\n|---|---|---|---|\n",
+                        section.title);
     for (const auto& [where, entry] : section.flags) {
       text += fmt::format("| `{}` | {} | {} | {} |\n", fmt::join(spellings_of(entry), "` `"),
                           markdown(entry.argument), markdown(where.programs), markdown(entry.help));
     }
   }
-  text += "\n## Refused, with exit code 77\n\n| verbench has no | Flags |\n|---|---|\n"
-          "| DC or SRD | `-c DC`, `-c SRD` |\n";
+  text +=
+      "\n## Refused, with exit code 77\n\n| verbench has no | Flags |\n|---|---|\n"
+      "| DC or SRD | `-c DC`, `-c SRD` |\n";
   for (const absent_feature& missing : absent_features())
     text += fmt::format("| {} | `{}` |\n", missing.feature, names_of(missing));
   return text;

@@ -28,8 +28,8 @@ std::string steering_lines(const frame_options& frames) {
                         detail::to_text(*frames.local_ip), detail::to_text(*frames.remote_ip));
   }
   if (frames.local_port && frames.remote_port) {
-    text += fmt::format("spec_info - dst_port : {}\nspec_info - src_port : {}\n", *frames.local_port,
-                        *frames.remote_port);
+    text += fmt::format("spec_info - dst_port : {}\nspec_info - src_port : {}\n",
+                        *frames.local_port, *frames.remote_port);
   }
   return text;
 }
@@ -38,14 +38,16 @@ std::string each_direction(const result& run, const row& both, const report::sty
   std::string text;
   for (const role sender : {run.side, detail::other(run.side)}) {
     row one = both;
-    one.from_client = sender == role::client ? both.from_client : both.from_server.value_or(traffic{});
+    one.from_client =
+        sender == role::client ? both.from_client : both.from_server.value_or(traffic{});
     one.from_server.reset();
     const traffic& flow = one.from_client;
     one.iterations = flow.at_sender ? flow.at_sender->messages : flow.delivered.value_or(0);
     one.bandwidth = detail::in_bytes(detail::sender_rates(flow), both.size);
-    text += fmt::format("{0}\n {1} results:{2}\n{0}{3}{4}", report::rule(look),
-                        sender == run.side ? "Local" : "Remote", is_atomic(run.variant.verb) ? "" : " ",
-                        report::header(run, look), report::line(run, one, look));
+    text +=
+        fmt::format("{0}\n {1} results:{2}\n{0}{3}{4}", report::rule(look),
+                    sender == run.side ? "Local" : "Remote", is_atomic(run.variant.verb) ? "" : " ",
+                    report::header(run, look), report::line(run, one, look));
   }
   return text;
 }
@@ -57,7 +59,8 @@ std::string row_text(const result& run, const row& done, const presentation& sho
     return value ? fmt::format("{:.6f}\n", *value) : "";
   }
   std::string text;
-  if (done.latency && shown.unsorted_samples) text += report::sample_list(*done.latency, false, look);
+  if (done.latency && shown.unsorted_samples)
+    text += report::sample_list(*done.latency, false, look);
   if (done.latency && shown.sorted_samples) text += report::sample_list(*done.latency, true, look);
   if (!text.empty()) text += report::rule(look) + report::header(run, look);
   text += report::line(run, done, look);
@@ -98,9 +101,11 @@ void presenter::connected(const result& run) {
   note_overridden_variant(run.variant);
   if (!shown_.only) {
     if (run.local.software)
-      notice(run.local.device + " is a software device: these figures describe this CPU, not a NIC");
+      notice(run.local.device +
+             " is a software device: these figures describe this CPU, not a NIC");
     const std::string header = report::header(run, shown_.look);
-    print(report::banner(run) + (run.settings.rx_depth != 0 ? steering_lines(asked_.wanted.frames) : "") +
+    print(report::banner(run) +
+          (run.settings.rx_depth != 0 ? steering_lines(asked_.wanted.frames) : "") +
           (header.empty() ? "" : report::rule(shown_.look) + header));
     table_is_open_ = true;
   }
@@ -123,18 +128,23 @@ void presenter::note_overridden_variant(variant_id running) {
   };
   const variant_id mine = asked_.variant;
   if (asked_.connection_given)
-    note(fmt::format("-c {}", name(mine.connection)), fmt::format("-c {}", name(running.connection)));
+    note(fmt::format("-c {}", name(mine.connection)),
+         fmt::format("-c {}", name(running.connection)));
   if (asked_.atomic_given)
-    note(fmt::format("-A {}", atomic_type_of(mine.verb)), fmt::format("-A {}", atomic_type_of(running.verb)));
-  if (has_immediate(mine.verb) && !has_immediate(running.verb)) note("immediate data", "no immediate data");
+    note(fmt::format("-A {}", atomic_type_of(mine.verb)),
+         fmt::format("-A {}", atomic_type_of(running.verb)));
+  if (has_immediate(mine.verb) && !has_immediate(running.verb))
+    note("immediate data", "no immediate data");
   if (mine.rdma_cm && !running.rdma_cm) note("-R", "no -R");
 }
 
 void presenter::note_few_samples(const result& run, const row& done) {
   const bool shows_percentiles = done.latency && run.settings.duration_s == 0 && !shown_.only;
-  if (!shows_percentiles || done.iterations >= 1000 || std::exchange(said_few_samples_, true)) return;
-  notice(fmt::format("with {} samples, the {} just the maximum", done.latency->samples,
-                     done.latency->samples < 100 ? "99% and 99.9% percentiles are" : "99.9% percentile is"));
+  if (!shows_percentiles || done.iterations >= 1000 || std::exchange(said_few_samples_, true))
+    return;
+  notice(fmt::format(
+      "with {} samples, the {} just the maximum", done.latency->samples,
+      done.latency->samples < 100 ? "99% and 99.9% percentiles are" : "99.9% percentile is"));
 }
 
 void presenter::show_progress(const result& run, std::uint32_t last_size) {
@@ -142,7 +152,8 @@ void presenter::show_progress(const result& run, std::uint32_t last_size) {
   const auto next = std::ranges::upper_bound(sizes, last_size);
   if (next == sizes.end()) return;
   std::string activity = fmt::format("{}: measuring {} bytes", program_, *next);
-  if (sizes.size() > 1) activity += fmt::format(", size {} of {}", next - sizes.begin() + 1, sizes.size());
+  if (sizes.size() > 1)
+    activity += fmt::format(", size {} of {}", next - sizes.begin() + 1, sizes.size());
   if (run.settings.duration_s != 0) activity += fmt::format(", for {} s", run.settings.duration_s);
   progress_.begin(std::move(activity));
 }

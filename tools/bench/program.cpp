@@ -63,17 +63,21 @@ void be_client(const request& asked, const std::string& host, detail::station& h
                                        : detail::dial<exchange::tcp>(host, wanted);
   const auto stock = asked.skips_versions ? std::nullopt : detail::greet(*link, wanted);
   if (!stock && !asked.skips_versions) return detail::act_as_client(here, std::move(link));
-  detail::stock::hold_session(here, std::move(link), stock_terms(asked, stock, detail::control_port_of(wanted)));
+  detail::stock::hold_session(here, std::move(link),
+                              stock_terms(asked, stock, detail::control_port_of(wanted)));
 }
 
 void be_server(const request& asked, detail::repertoire variants, detail::station& here) {
   detail::visitor client = detail::await_client<detail::switchboard>(
-      asked.wanted, asked.skips_versions ? detail::welcome::unannounced : detail::welcome::stock_too);
+      asked.wanted,
+      asked.skips_versions ? detail::welcome::unannounced : detail::welcome::stock_too);
   if (!client.hello.stock && !asked.skips_versions)
     return detail::act_as_server(here, std::move(client), variants);
   if (asked.control_by_rdma_cm != (client.link->name() == exchange::rdma_cm::name))
-    detail::refuse("only one side has -R or -z, and the client is stock perftest", "give both the same flags");
-  detail::stock::hold_session(here, std::move(client.link), stock_terms(asked, client.hello.stock, client.port));
+    detail::refuse("only one side has -R or -z, and the client is stock perftest",
+                   "give both the same flags");
+  detail::stock::hold_session(here, std::move(client.link),
+                              stock_terms(asked, client.hello.stock, client.port));
 }
 
 void play_role(const request& asked, detail::repertoire variants, result& run) {

@@ -31,31 +31,39 @@ void read_host(request& asked, const std::vector<std::string>& hosts) {
 void check_role(const request& asked) {
   const options& wanted = asked.wanted;
   if (asked.loopback && asked.host)
-    refuse(fmt::format("--loopback has no use for the host '{}'", *asked.host), "give one or the other");
+    refuse(fmt::format("--loopback has no use for the host '{}'", *asked.host),
+           "give one or the other");
   if (asked.host && wanted.control_port == 0U)
     refuse("-p 0 suits only a server", "use the port that the server printed");
   if (asked.variant.alone && !asked.lone_role && !asked.loopback)
     refuse("raw Ethernet needs a role", "give --server, --client or --loopback");
-  exclude(asked.lone_role && asked.loopback, "--loopback", "--server, --client or --connectionless");
+  exclude(asked.lone_role && asked.loopback, "--loopback",
+          "--server, --client or --connectionless");
   if (asked.lone_role && asked.host)
-    refuse(fmt::format("with no control connection there is no use for the host '{}'", *asked.host), "leave it out");
+    refuse(fmt::format("with no control connection there is no use for the host '{}'", *asked.host),
+           "leave it out");
   require(asked.lone_role && !asked.variant.alone && !wanted.multicast, "--connectionless", "-g");
-  exclude(asked.lone_role && !asked.variant.alone && (wanted.all_sizes || wanted.reversed || wanted.data_validation),
+  exclude(asked.lone_role && !asked.variant.alone &&
+              (wanted.all_sizes || wanted.reversed || wanted.data_validation),
           "--connectionless", "-a, --reversed or --data_validation");
 
   if (!asked.loopback && !asked.lone_role) return;
-  const bool about_control = wanted.control_port || wanted.control_end.address || wanted.control_end.ipv6_only ||
-                             asked.skips_versions || (asked.control_by_rdma_cm && !asked.variant.rdma_cm);
+  const bool about_control = wanted.control_port || wanted.control_end.address ||
+                             wanted.control_end.ipv6_only || asked.skips_versions ||
+                             (asked.control_by_rdma_cm && !asked.variant.rdma_cm);
   if (about_control) {
-    refuse(fmt::format("-p, -z, --bind_source_ip, --ipv6-addr and --dont_xchg_versions have no effect {}, "
-                       "which opens no port", asked.loopback ? "with --loopback" : "in this run"),
+    refuse(fmt::format(
+               "-p, -z, --bind_source_ip, --ipv6-addr and --dont_xchg_versions have no effect {}, "
+               "which opens no port",
+               asked.loopback ? "with --loopback" : "in this run"),
            "leave them out");
   }
 }
 
 void complete_variant(request& asked) {
   variant_id& variant = asked.variant;
-  if (asked.wants_immediate) variant.verb = is_send(variant.verb) ? verb_kind::send_imm : verb_kind::write_imm;
+  if (asked.wants_immediate)
+    variant.verb = is_send(variant.verb) ? verb_kind::send_imm : verb_kind::write_imm;
   if (asked.wanted.multicast_group) asked.wanted.multicast = true;
   if (asked.wanted.multicast) variant.connection = connection_kind::ud;  // As in perftest.
   if (asked.wanted.explain_validation) asked.wanted.data_validation = true;
@@ -63,7 +71,8 @@ void complete_variant(request& asked) {
 }
 
 void complete_rate(request& asked) {
-  require(!asked.rate && (asked.rate_in || asked.rate_by), "--rate_units or --rate_limit_type", "--rate_limit");
+  require(!asked.rate && (asked.rate_in || asked.rate_by), "--rate_units or --rate_limit_type",
+          "--rate_limit");
   if (!asked.rate) return;
   asked.wanted.rate_limit = {*asked.rate, asked.rate_in.value_or(rate_unit::gigabits),
                              asked.rate_by.value_or(rate_limiter::software)};
@@ -84,14 +93,16 @@ void complete_frames(request& asked) {
       std::swap(frames.local_port, frames.remote_port);
     }
   }
-  require(asked.wants_raw_ipv6 && (!frames.local_ip || detail::uses_ipv4(frames)), "--raw_ipv6", "IPv6 addresses");
+  require(asked.wants_raw_ipv6 && (!frames.local_ip || detail::uses_ipv4(frames)), "--raw_ipv6",
+          "IPv6 addresses");
 }
 
 void complete_presentation(request& asked) {
   presentation& shown = asked.shown;
   const bool latency = asked.variant.test == test_kind::latency;
   if (shown.only && (*shown.only == figure::latency) != latency) {
-    refuse(fmt::format("--output names a figure that a {} test does not have", name(asked.variant.test)),
+    refuse(fmt::format("--output names a figure that a {} test does not have",
+                       name(asked.variant.test)),
            latency ? "use latency" : "use bandwidth or message_rate");
   }
   require(shown.each_direction && !asked.wanted.bidirectional, "--report-both", "-b");

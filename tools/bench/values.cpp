@@ -45,7 +45,8 @@ std::optional<Bytes> colon_bytes(const use& given, int base) {
 
 mac_address mac_from(const use& given) {
   if (const auto mac = colon_bytes<mac_address>(given, 16)) return *mac;
-  refuse(fmt::format("{} '{}' is not a MAC address", given.flag, given.value), "use XX:XX:XX:XX:XX:XX");
+  refuse(fmt::format("{} '{}' is not a MAC address", given.flag, given.value),
+         "use XX:XX:XX:XX:XX:XX");
 }
 
 ip_address ip_from(const use& given) {
@@ -67,11 +68,13 @@ std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most) {
     const std::vector<use> ends = part.split('-');
     const std::uint64_t first = ends.front().number();
     const std::uint64_t last = ends.back().number();
-    if (ends.size() > 2 || first > last || last > most || numbers.size() > detail::wire::max_items) {
+    if (ends.size() > 2 || first > last || last > most ||
+        numbers.size() > detail::wire::max_items) {
       refuse(fmt::format("{} '{}' is not a list that fits", given.flag, given.value),
              fmt::format("use numbers up to {}, such as 0-3,8", most));
     }
-    for (std::uint64_t each = first; each <= last; ++each) numbers.push_back(static_cast<std::uint32_t>(each));
+    for (std::uint64_t each = first; each <= last; ++each)
+      numbers.push_back(static_cast<std::uint32_t>(each));
   }
   return numbers;
 }
@@ -99,10 +102,12 @@ std::vector<std::uint8_t> pattern_from(const use& given) {
                          (bytes.size() / 4) + 1, word.substr(0, 20)),
              "write words such as 0xaaaaaaaa,0x55555555, in ASCII or UTF-8");
     }
-    for (int shift = 24; shift >= 0; shift -= 8) bytes.push_back(static_cast<std::uint8_t>(*value >> shift));
+    for (int shift = 24; shift >= 0; shift -= 8)
+      bytes.push_back(static_cast<std::uint8_t>(*value >> shift));
   }
   if (bytes.empty() || bytes.size() > 4 * max_words)
-    refuse(fmt::format("{} must hold 1 to {} words, in at most {} bytes", what, max_words, max_file_bytes));
+    refuse(fmt::format("{} must hold 1 to {} words, in at most {} bytes", what, max_words,
+                       max_file_bytes));
   return bytes;
 }
 

@@ -22,8 +22,8 @@ void check_limits(const result& run, const limits& required, report::bandwidth_u
       if (own && (!best || better(*own, *best))) best = own;
     }
     if (!limit || !best || !better(*limit, *best)) return;
-    throw error(failure::missed_limit,
-                fmt::format("the best average, {:g} {}, misses {} {:g}", *best, unit_name, flag, *limit));
+    throw error(failure::missed_limit, fmt::format("the best average, {:g} {}, misses {} {:g}",
+                                                   *best, unit_name, flag, *limit));
   };
   check(required.bandwidth, figure::bandwidth, "--limit_bw", look.unit_name());
   check(required.message_rate_mpps, figure::message_rate, "--limit_msgrate", "Mpps");

@@ -110,8 +110,10 @@ std::uint64_t use::bytes() const {
 double use::real() const {
   double parsed = 0;
   const auto [end, problem] = std::from_chars(value.data(), value.data() + value.size(), parsed);
-  if (problem != std::errc{} || end != value.data() + value.size() || !std::isnormal(parsed) || parsed < 0)
-    refuse(fmt::format("{} '{}' is not a number above 0", flag, value), "use one such as 25 or 2.5");
+  if (problem != std::errc{} || end != value.data() + value.size() || !std::isnormal(parsed) ||
+      parsed < 0)
+    refuse(fmt::format("{} '{}' is not a number above 0", flag, value),
+           "use one such as 25 or 2.5");
   return parsed;
 }
 
@@ -129,10 +131,12 @@ std::vector<use> use::split(char separator) const {
 
 std::size_t use::one_of(std::initializer_list<std::string_view> words) const {
   const auto lower = [](unsigned char c) { return std::tolower(c); };
-  const auto* const found = std::ranges::find_if(
-      words, [&](std::string_view word) { return std::ranges::equal(word, value, {}, lower, lower); });
+  const auto* const found = std::ranges::find_if(words, [&](std::string_view word) {
+    return std::ranges::equal(word, value, {}, lower, lower);
+  });
   if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
-  refuse(fmt::format("{} '{}' is not known", flag, value), fmt::format("use {}", fmt::join(words, ", ")));
+  refuse(fmt::format("{} '{}' is not known", flag, value),
+         fmt::format("use {}", fmt::join(words, ", ")));
 }
 
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,

@@ -1,5 +1,7 @@
 // Joining and leaving multicast groups.
 
+#include <infiniband/ib.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -9,6 +11,11 @@
 
 namespace softnic::cm {
 namespace {
+
+gid_bytes address_in(const sockaddr& given) {
+  if (given.sa_family != AF_IB) return socket_address(given).ip();
+  return std::bit_cast<gid_bytes>(reinterpret_cast<const sockaddr_ib&>(given).sib_addr);
+}
 
 /// An address is its own GID, except that IPv4 on InfiniBand maps as it does for IPoIB.
 gid_bytes group_of(const identifier& id, const gid_bytes& address) {
@@ -36,8 +43,9 @@ ibv_ah_attr route_to_group(const identifier& id, const gid_bytes& group) {
 }
 
 int join(identifier& id, const sockaddr& given, bool receives, void* user_context) {
-  if (given.sa_family != AF_INET && given.sa_family != AF_INET6) return EAFNOSUPPORT;
-  const gid_bytes address = socket_address(given).ip();
+  if (given.sa_family != AF_INET && given.sa_family != AF_INET6 && given.sa_family != AF_IB)
+    return EAFNOSUPPORT;
+  const gid_bytes address = address_in(given);
   if (id.verbs == nullptr || !id.datagram() || !is_multicast(address))
     return broke("multicast",
                  "a join takes an RDMA_PS_UDP id that has a device, and a multicast address");
@@ -80,7 +88,7 @@ int rdma_join_multicast(rdma_cm_id* id, sockaddr* addr, void* context) {
 
 int rdma_leave_multicast(rdma_cm_id* id, sockaddr* addr) {
   const auto held = cm::lock();
-  const auto left = cm::identifier::of(id).groups.extract(cm::socket_address(*addr).ip());
+  const auto left = cm::identifier::of(id).groups.extract(cm::address_in(*addr));
   if (!left) return cm::fail_with(EADDRNOTAVAIL);
   if (left.mapped() && id->qp != nullptr) {
     const auto group = std::bit_cast<ibv_gid>(left.mapped()->group);

@@ -37,6 +37,8 @@ struct profile {
   bool has_ud = true;
   bool has_xrc = false;
   bool has_raw_packets = false;
+  bool carries_frames_anywhere =
+      false;  ///< No NIC does, but then one command line suits every test.
   bool has_atomics = true;
   bool has_srq = true;
   bool has_immediates = true;
@@ -73,11 +75,11 @@ inline constexpr std::uint32_t listed_part = 4119;
 inline constexpr std::array profiles{
   profile{.name = "default", .summary = "every feature, two InfiniBand ports and one Ethernet, no memlock limit",
           .adapters = cabling::mixed, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
+          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .carries_frames_anywhere = true, .has_extended_posting = true,
           .has_on_demand_paging = true, .places_last_byte_last = true, .counts_memlock = false},
   profile{.name = "null", .summary = "requests complete at once and no bytes move",
           .adapters = cabling::mixed, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
+          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .carries_frames_anywhere = true, .has_extended_posting = true,
           .counts_memlock = false, .moves_nothing = true},
   profile{.name = "mlx5-ib", .summary = "ConnectX-4 and later on InfiniBand",
           .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4115, .inline_bytes = 988,
@@ -93,7 +95,7 @@ inline constexpr std::array profiles{
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "mlx4", .summary = "ConnectX-3: two ports, unequal read depths, no ibv_wr_*",
           .adapters = cabling::dual_infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
-          .initiator_reads = 128, .has_uc = true, .has_xrc = true},
+          .initiator_reads = 128, .has_uc = true, .has_xrc = true, .has_raw_packets = true},
   profile{.name = "irdma", .summary = "E810 on iWARP: no atomics or SRQ; two devices, the first down",
           .adapters = cabling::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,
           .initiator_reads = 255, .responder_reads = 127, .max_cqe = (1 << 20) - 1, .oversize_inline_error = EINVAL,

@@ -120,7 +120,8 @@ int check_values(const queue_pair& qp, const ibv_qp_attr& wanted, int mask) {
       over(IBV_QP_PKEY_INDEX, wanted.pkey_index, partition_keys.size() - 1)) {
     return broke("qp-value", "the device has no such port or partition key");
   }
-  if (qp.raw() && (mask & IBV_QP_PORT) != 0 && model.port(port).kind == network::infiniband)
+  if (qp.raw() && (mask & IBV_QP_PORT) != 0 && model.port(port).kind == network::infiniband &&
+      !model.nic().carries_frames_anywhere)
     return broke("raw-port", "a raw queue pair needs an Ethernet port");
   if (over(IBV_QP_RQ_PSN, wanted.rq_psn, bits_24) || over(IBV_QP_SQ_PSN, wanted.sq_psn, bits_24) ||
       over(IBV_QP_DEST_QPN, wanted.dest_qp_num, bits_24)) {

@@ -11,6 +11,7 @@
 #include <verbench/variant/rule.hpp>
 #include <verbench/verbs/cm.hpp>
 #include <verbench/verbs/queue_pair.hpp>
+#include <verbench/verbs/shared_receives.hpp>
 
 namespace verbench::tools {
 namespace {
@@ -45,6 +46,7 @@ void probe(port_survey& found) {
     shape.type = detail::qp_type_of(kind);
     return (found.identity.iwarp && !is_reliable(kind)) || !try_create_qp(shape);
   });
+  if (detail::try_open_xrc_domain(context)) connections.push_back(connection_kind::xrc);
   const ibv_device_attr& limits = found.device.limits;
   for (const verb_kind verb :
        {verb_kind::send, verb_kind::write, verb_kind::read, verb_kind::fetch_add}) {
@@ -57,6 +59,11 @@ void probe(port_survey& found) {
       if (is_legal({test_kind::latency, verb, kind})) next.connections.emplace_back(name(kind));
     }
   }
+  shape = smallest;
+  shape.type = IBV_QPT_RAW_PACKET;
+  found.tests.push_back({"raw_ethernet_{lat,bw}", {}});
+  if (found.device.ethernet() && try_create_qp(shape))
+    found.tests.back().connections.emplace_back(name(connection_kind::raw));
 }
 
 void add_warnings(port_survey& found) {

@@ -36,7 +36,8 @@ class rdma_cm {
       everywhere_ = add(at.address ? socket_address(*at.address, port)
                                    : socket_address::wildcard(narrowed ? AF_INET6 : AF_INET, port));
       if (everywhere_) {
-        if (!narrowed) add(socket_address::wildcard(AF_INET6, port));  // Unless the host has no IPv6.
+        if (!narrowed)
+          add(socket_address::wildcard(AF_INET6, port));  // Unless the host has no IPv6.
         return;
       }
       const std::string reason = detail::describe_errno(errno);
@@ -109,7 +110,8 @@ class rdma_cm {
   rdma_cm(detail::cm_events events, detail::owned<rdma_cm_id> id)
       : stream_(std::make_unique<detail::verbs_stream>(std::move(events), std::move(id))) {}
 
-  static rdma_cm connect_once(const detail::socket_address& address, const local_end& from, const detail::patience& wait) {
+  static rdma_cm connect_once(const detail::socket_address& address, const local_end& from,
+                              const detail::patience& wait) {
     detail::cm_events events;
     detail::owned<rdma_cm_id> id = events.create_id(RDMA_PS_TCP);
     detail::socket_address source(from.address.value_or(ip_address{}), 0);

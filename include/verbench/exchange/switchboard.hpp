@@ -22,7 +22,8 @@ namespace verbench::detail {
 /// attempt finds it there.
 class switchboard {
  public:
-  switchboard(std::uint16_t port, const local_end& at) : at_(at), tcp_(std::in_place, port, at), port_(tcp_->port()) {
+  switchboard(std::uint16_t port, const local_end& at)
+      : at_(at), tcp_(std::in_place, port, at), port_(tcp_->port()) {
     listen_on_rdma_cm();
   }
 

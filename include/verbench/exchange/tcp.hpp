@@ -62,8 +62,8 @@ class tcp : public detail::socket_stream {
   };
 
   /// Keeps trying for 10 s.
-  static tcp connect(const std::string& host, std::uint16_t port,
-                     const std::stop_token& stop = {}, const local_end& from = {}) {
+  static tcp connect(const std::string& host, std::uint16_t port, const std::stop_token& stop = {},
+                     const local_end& from = {}) {
     return detail::connect_with_retries(
         host, port, stop, from,
         "start the same program there with no host, and check -p and the firewall", connect_once);
@@ -101,12 +101,14 @@ class tcp : public detail::socket_stream {
     return address;
   }
 
-  static tcp connect_once(detail::socket_address address, const local_end& from, const detail::patience& wait) {
+  static tcp connect_once(detail::socket_address address, const local_end& from,
+                          const detail::patience& wait) {
     detail::descriptor socket = open_socket(address.family());
     if (!socket) detail::fail_to("open a socket");
     if (from.address) {
       detail::socket_address source(*from.address, 0);
-      if (::bind(socket.get(), source.get(), source.length()) != 0) detail::fail_to("bind a socket");
+      if (::bind(socket.get(), source.get(), source.length()) != 0)
+        detail::fail_to("bind a socket");
     }
     int code = ::connect(socket.get(), address.get(), address.length()) == 0 ? 0 : errno;
     while (code == EINPROGRESS) {

@@ -73,7 +73,8 @@ class credits {
   bool announce_if_due(std::uint32_t index, watchdog& watch) const noexcept {
     const lane& to = lanes_[index];
     credit_line& line = *to.credit;
-    if (line.announcing || line.replaced - line.announced < step_ || line.announced >= last_) return true;
+    if (line.announcing || line.replaced - line.announced < step_ || line.announced >= last_)
+      return true;
     line.announced = line.replaced;
     line.announcing = true;
 

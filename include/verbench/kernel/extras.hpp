@@ -1,5 +1,6 @@
 #pragma once
-// The one policy through which rare features enter a loop. `lean` has none, and compiles to nothing.
+// The one policy through which rare features enter a loop. `lean` has none, and compiles to
+// nothing.
 
 #include <infiniband/verbs.h>
 
@@ -30,7 +31,9 @@ struct lean {
   static bool send_completed(request_id /*id*/, ticks /*time*/, watchdog& /*watch*/) noexcept {
     return true;
   }
-  static bool receive_replaced(const ibv_wc& /*used*/, watchdog& /*watch*/) noexcept { return true; }
+  static bool receive_replaced(const ibv_wc& /*used*/, watchdog& /*watch*/) noexcept {
+    return true;
+  }
   static void end_turn(watchdog& /*watch*/) noexcept {}
   static void finish(watchdog& /*watch*/) noexcept {}
 
@@ -54,7 +57,7 @@ class bandwidth_extras {
         lanes_per_port_(work.rare.lanes_per_port) {
     if (lanes_per_port_ == 0) return;
     found.sending_by_port.resize(work.lanes.size() / lanes_per_port_);
-    for (metered& port : found.sending_by_port) {
+    for (timed_windows& port : found.sending_by_port) {
       ports_.push_back({meter(work, std::uint64_t{lanes_per_port_} * work.signal_interval, port)});
       ports_.back().windows.count(std::max(now(), work.start), 0);
     }

@@ -125,13 +125,13 @@ struct signals {
 struct rarities {
   ibv_comp_channel* wakeups = nullptr;  ///< Sleep on this in place of spinning.
   std::uint32_t receive_list = 1;
-  std::uint32_t credit_window = 0;  ///< The peer's receives for one lane.
-  std::uint32_t credit_step = 0;    ///< Receives that we replace between announcements.
+  std::uint32_t credit_window = 0;      ///< The peer's receives for one lane.
+  std::uint32_t credit_step = 0;        ///< Receives that we replace between announcements.
   std::uint64_t last_credit = endless;  ///< No announcement follows one of this many.
-  std::uint32_t burst = 0;          ///< Messages that a lane may post in each `burst_period`.
+  std::uint32_t burst = 0;              ///< Messages that a lane may post in each `burst_period`.
   ticks burst_period = 0;
   std::uint32_t lanes_per_port = 0;  ///< If set, each port's completions are timed by themselves.
-  ticks gap = 0;       ///< Latency: the pause before each of our messages,
+  ticks gap = 0;                     ///< Latency: the pause before each of our messages,
   ticks peer_gap = 0;  ///< and before each of the peer's. Neither is part of a sample.
   bool keeps_samples = false;
 
@@ -163,7 +163,7 @@ struct job {
   std::uint32_t receive_depth = 0;
   std::uint32_t receive_length = 0;    ///< Of the payload.
   std::uint32_t receive_headroom = 0;  ///< `grh_bytes` for datagrams.
-  std::uint32_t poll_batch = 0;  ///< 0 polls for all that a queue can hold.
+  std::uint32_t poll_batch = 0;        ///< 0 polls for all that a queue can hold.
   std::uint32_t twin_offset = 0;       ///< Write latency: where `local` repeats its message.
   cycle addresses;                     ///< A latency loop stays at offset 0 unless this has a span.
   cycle receive_addresses;
@@ -205,7 +205,7 @@ struct fault {
 };
 
 /// Completions over time, from an instant on.
-struct metered {
+struct timed_windows {
   timeline windows;
   ticks since = 0;
 };
@@ -217,9 +217,9 @@ struct outcome {
 
   histogram round_trips;
   std::vector<ticks> samples;  ///< The same in time order, if the job keeps them.
-  metered sending;
-  metered receiving;
-  std::vector<metered> sending_by_port;
+  timed_windows sending;
+  timed_windows receiving;
+  std::vector<timed_windows> sending_by_port;
 };
 
 /// A variant's entry point.

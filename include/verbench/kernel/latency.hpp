@@ -108,7 +108,8 @@ class latency_loop {
     if constexpr (takes_receive(verb)) {
       return poll(work_.receive_cq, found_.received, fault::kind::receive_completion);
     } else if constexpr (verb == verb_kind::write) {
-      const std::atomic_ref last_byte(to_.exposed[extras_.slot_of(found_.received) + work_.size - 1]);
+      const std::atomic_ref last_byte(
+          to_.exposed[extras_.slot_of(found_.received) + work_.size - 1]);
       const auto awaited = static_cast<std::byte>(found_.received + 1);
       if (last_byte.load(std::memory_order_acquire) == awaited) ++found_.received;
       return true;

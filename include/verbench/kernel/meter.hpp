@@ -27,12 +27,13 @@ class meter {
  public:
   /// `unreported` is how many messages may be done and not yet known at a poll.
   /// Windows stretch until that is a small part of them.
-  meter(const job& work, std::uint64_t unreported, metered& into) noexcept
+  meter(const job& work, std::uint64_t unreported, timed_windows& into) noexcept
       : window_(work.clock.to_ticks(std::chrono::milliseconds(1))),
         least_messages_(32 * unreported),
         margin_(work.margin),
         duration_(work.timed() ? work.duration : never / 2),
-        windows_(into.windows), since_(into.since) {}
+        windows_(into.windows),
+        since_(into.since) {}
 
   /// The first call starts the clock. Whatever it already counts is left out.
   void count(ticks time, std::uint64_t total) noexcept {

@@ -92,7 +92,8 @@ class sender {
   [[gnu::cold, gnu::noinline]] void attend() noexcept {
     if (meter_.time_is_up()) {
       for (queue& q : queues_) {
-        const std::uint64_t to_next_signal = work_.abandons ? 0 : q.until_signal % signal_interval();
+        const std::uint64_t to_next_signal =
+            work_.abandons ? 0 : q.until_signal % signal_interval();
         goal_ -= q.unposted - to_next_signal;
         q.unposted = to_next_signal;
       }

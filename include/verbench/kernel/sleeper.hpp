@@ -29,7 +29,8 @@ class sleeper {
     pollfd channel{.fd = wakeups_->fd, .events = POLLIN, .revents = 0};
     ibv_cq* woken = nullptr;
     void* context = nullptr;
-    if (::poll(&channel, 1, longest_ms_) == 1 && ibv_get_cq_event(wakeups_, &woken, &context) == 0) {
+    if (::poll(&channel, 1, longest_ms_) == 1 &&
+        ibv_get_cq_event(wakeups_, &woken, &context) == 0) {
       ibv_ack_cq_events(woken, 1);
       ibv_req_notify_cq(woken, 0);
     } else {

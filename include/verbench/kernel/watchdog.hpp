@@ -19,7 +19,8 @@ class watchdog {
       : shared_(*work.shared),
         problem_(problem),
         millisecond_(work.clock.to_ticks(std::chrono::milliseconds(1))),
-        stall_limit_(work.stall_limit), patient_(work.patient) {}
+        stall_limit_(work.stall_limit),
+        patient_(work.patient) {}
 
   /// Counts one poll, and says when enough have passed for a check.
   bool due() noexcept { return --countdown_ == 0; }

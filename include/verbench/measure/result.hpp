@@ -49,9 +49,9 @@ struct settings {
   bool shared_receives = false;
   std::uint32_t receive_list = 1;
   std::uint32_t least_warmup = 0;
-  std::optional<std::uint32_t> completion_vector;  ///< Set where completions are slept for.
-  std::optional<std::uint32_t> type_of_service;
-  std::optional<std::uint32_t> service_level;
+  std::optional<std::uint32_t> completion_vector{};  ///< Set where completions are slept for.
+  std::optional<std::uint32_t> type_of_service{};
+  std::optional<std::uint32_t> service_level{};
   std::uint16_t pkey_index = 0;
   bool paced = false;  ///< By a rate limit or a gap between messages.
 };
@@ -93,7 +93,7 @@ using gid = std::array<std::uint8_t, 16>;
 struct queue_address {
   std::uint32_t number = 0;
   std::uint32_t first_psn = 0;
-  std::uint64_t memory = 0;  ///< Where one-sided requests to this queue pair point.
+  std::uint64_t memory = 0;             ///< Where one-sided requests to this queue pair point.
   std::optional<std::uint32_t> rkey{};  ///< Where it is not the one for the whole side.
 };
 
@@ -111,9 +111,10 @@ struct addressing {
   std::uint32_t rkey = 0;
   /// With XRC, the queue pairs that send come before those that receive.
   std::vector<queue_address> queues;
-  std::optional<std::uint32_t> srq_number;  ///< XRC.
-  std::optional<port_address> second_port;  ///< It holds the later half of each kind of queue pair.
-  bool multicast = false;                   ///< `lid` and `gid` are those of a group.
+  std::optional<std::uint32_t> srq_number{};  ///< XRC.
+  std::optional<port_address>
+      second_port{};       ///< It holds the later half of each kind of queue pair.
+  bool multicast = false;  ///< `lid` and `gid` are those of a group.
 
   [[nodiscard]] port_address port(bool second) const {
     return second && second_port ? *second_port : port_address{lid, gid_index, gid};
@@ -137,8 +138,8 @@ struct latency_figures {
   double p99_9_us = 0;
   double round_trips_per_s = 0;
   std::vector<histogram_bucket> histogram;
-  std::vector<double> samples_us;  ///< In time order. Empty unless they were asked for.
-  double ticks_per_us = 0;         ///< Of the clock that timed them.
+  std::vector<double> samples_us{};  ///< In time order. Empty unless they were asked for.
+  double ticks_per_us = 0;           ///< Of the clock that timed them.
 };
 
 struct interval {
@@ -188,9 +189,9 @@ struct traffic {
   std::optional<std::uint32_t> intact_bytes;
   /// The sum of the words that atomics counted in. It includes the warm-up.
   std::optional<std::uint64_t> atomic_counter;
-  std::optional<throughput> at_sender;    ///< Bandwidth tests.
-  std::optional<throughput> at_receiver;  ///< Bandwidth tests in which receives complete.
-  std::vector<double> messages_per_s_by_port;  ///< At the sender, if that was asked for.
+  std::optional<throughput> at_sender;           ///< Bandwidth tests.
+  std::optional<throughput> at_receiver;         ///< Bandwidth tests in which receives complete.
+  std::vector<double> messages_per_s_by_port{};  ///< At the sender, if that was asked for.
 
   [[nodiscard]] std::optional<std::uint64_t> lost() const {
     if (!delivered) return std::nullopt;
@@ -203,10 +204,10 @@ struct row {
   std::uint64_t iterations = 0;                ///< The table's `#iterations`.
   std::optional<latency_figures> latency;      ///< Empty too on the target of reads and atomics.
   std::optional<bandwidth_figures> bandwidth;  ///< Both directions together.
-  traffic from_client;                 ///< Nothing, where only the server sends.
-  std::optional<traffic> from_server;  ///< Ping-pongs, and bidirectional and reversed runs.
-  double cpu_share = 0;                ///< Of one core, used by the thread that ran this side.
-  std::vector<counter> counters;       ///< Those that were asked for.
+  traffic from_client;                         ///< Nothing, where only the server sends.
+  std::optional<traffic> from_server;          ///< Ping-pongs, and bidirectional and reversed runs.
+  double cpu_share = 0;             ///< Of one core, used by the thread that ran this side.
+  std::vector<counter> counters{};  ///< Those that were asked for.
 };
 
 struct result {

@@ -38,7 +38,13 @@ struct agreement {
   [[nodiscard]] bool is_target() const { return detail::sends(variant, other(side), given); }
   [[nodiscard]] bool receives() const { return takes_receive(variant.verb) && is_target(); }
   [[nodiscard]] bool reflects() const { return given.frames.forwards; }
-  [[nodiscard]] bool by_rdma_cm() const { return connects_by_rdma_cm(variant, local().port.identity); }
+  [[nodiscard]] bool by_rdma_cm() const {
+    return connects_by_rdma_cm(variant, local().port.identity);
+  }
+
+  /// As in perftest, an XRC latency test has queue pairs for both directions, used or not.
+  [[nodiscard]] bool has_xrc_senders() const { return sends() || latency(); }
+  [[nodiscard]] bool has_xrc_targets() const { return is_target() || latency(); }
 
   [[nodiscard]] bool paced_by(rate_limiter limiter) const {
     return given.rate_limit && given.rate_limit->by == limiter;

@@ -32,8 +32,14 @@ inline agreement deal_for_raw_ethernet(const station& here) {
   const auto ethernet = std::ranges::find_if(here.ports, &port::ethernet);
   const port& device = ethernet != here.ports.end() ? *ethernet : here.ports.front();
   const path_side end{0, offer_port(device, here.given), {}};
-  return {here.variant.id, here.variant.fixed, here.run.side, here.given, device,
-          {end, end, page_bytes(), cache_line_bytes()}, {}, dialect::none};
+  return {here.variant.id,
+          here.variant.fixed,
+          here.run.side,
+          here.given,
+          device,
+          {end, end, page_bytes(), cache_line_bytes()},
+          {},
+          dialect::none};
 }
 
 /// Every message counts, as the other end expects, so there is no warm-up.
@@ -50,7 +56,8 @@ inline row measure_alone(runner& link, std::uint32_t size) {
   return measure_unaided(link, size, 0);
 }
 
-inline void run_alone(role side, const compiled_variant& variant, const options& given, result& run) {
+inline void run_alone(role side, const compiled_variant& variant, const options& given,
+                      result& run) {
   const bool raw = variant.id.connection == connection_kind::raw;
   station here(side, variant, raw ? for_raw_ethernet(variant.id, side, given) : given, run);
   solitude peer(given.stop);
@@ -96,13 +103,15 @@ inline void run_raw_loopback(const compiled_variant& variant, options given, res
   });
   std::future<void> served = serve.get_future();
   const std::jthread server(std::move(serve));
-  for (const auto ready = listening.get_future(); ready.wait_for(wait_slice) != std::future_status::ready;) {
+  for (const auto ready = listening.get_future();
+       ready.wait_for(wait_slice) != std::future_status::ready;) {
     if (served.wait_for(std::chrono::seconds(0)) == std::future_status::ready) served.get();
   }
   run_alone(role::client, variant, given, run);
   if (given.endless) return;
   if (served.wait_for(std::chrono::seconds(3)) != std::future_status::ready)
-    fail("no frame came back to this port", "not every NIC loops raw frames back, so use two hosts");
+    fail("no frame came back to this port",
+         "not every NIC loops raw frames back, so use two hosts");
   served.get();
 }
 

@@ -16,7 +16,8 @@
 namespace verbench {
 
 /// One variant of the benchmark. Each call is a whole run: it returns the result or throws `error`.
-template <test_tag Test, verb_tag Verb, connection_tag Connection, class Exchange, knobs Fixed = knobs{}>
+template <test_tag Test, verb_tag Verb, connection_tag Connection, class Exchange,
+          knobs Fixed = knobs{}>
   requires control_exchange<Exchange> || std::same_as<Exchange, exchange::none>
 class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange>::id> {
  public:

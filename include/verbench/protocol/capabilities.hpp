@@ -63,17 +63,20 @@ inline void check_own_device(const agreement& deal) {
   };
   lacks(given.shared_receives && limits.max_srq == 0, "shared receive queues", "--use-srq");
   lacks(given.multicast && limits.max_mcast_grp == 0, "multicast", "-g");
-  lacks(given.on_demand_paging && !pages_on_demand(deal), "on-demand paging for this test", "--odp");
+  lacks(given.on_demand_paging && !pages_on_demand(deal), "on-demand paging for this test",
+        "--odp");
   lacks(given.peer_lid && deal.device.ethernet(), "LIDs, being Ethernet", "--dlid");
   if (deal.device.iwarp()) {
     lacks(given.service_level.value_or(0) != 0, "service levels, being iWARP", "-S");
     lacks(!given.flow_labels.empty(), "flow labels, being iWARP", "--flow_label");
-    lacks(given.ack_timeout || given.retry_count, "retries of its own, being iWARP", "-u and --retry_count");
+    lacks(given.ack_timeout || given.retry_count, "retries of its own, being iWARP",
+          "-u and --retry_count");
     lacks(given.dual_port, "way to connect two ports by hand, being iWARP", "-O");
   }
   const auto vectors = static_cast<std::uint64_t>(deal.device.context->num_comp_vectors);
   if (given.completion_vector && *given.completion_vector >= vectors) {
-    refuse(fmt::format("-X {} is more than {} has", *given.completion_vector, deal.device.device_name()),
+    refuse(fmt::format("-X {} is more than {} has", *given.completion_vector,
+                       deal.device.device_name()),
            fmt::format("use at most {}", vectors - 1));
   }
   if (deal.by_rdma_cm() && (given.pkey_index.value_or(0) != 0 || given.peer_lid)) {

@@ -56,13 +56,11 @@ class cm_joiner {
     listener_.reset();
   }
 
-  /// Tries again until `retry_until`, for a peer that may not be listening yet.
-  void dial(const socket_address& destination, deadline retry_until = {}) {
-    for (std::size_t i = 0; i < self_.lanes.size();) {
+  /// Connects lane `i`. Tries again until `retry_until`, for a peer that may not be listening yet.
+  void dial(std::size_t i, const socket_address& destination, deadline retry_until = {}) {
+    for (++peer_.shared().progress;;) {
       try {
-        dial_lane(i, destination);
-        ++i;
-        ++peer_.shared().progress;
+        return dial_lane(i, destination);
       } catch (const error&) {
         if (passed(retry_until)) throw;
         peer_.check(wait_slice);

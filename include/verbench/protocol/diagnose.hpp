@@ -19,12 +19,13 @@ namespace verbench::detail {
 inline std::string describe_end(const host& end, const addressing& address, std::uint32_t lane) {
   if (address.queues.empty()) return "unknown";
   const bool stock = !end.perftest_version.empty();
-  std::string where = address.gid_index ? "GID " + to_text(address.gid) : fmt::format("LID {}", address.lid);
+  std::string where =
+      address.gid_index ? "GID " + to_text(address.gid) : fmt::format("LID {}", address.lid);
   if (address.gid_index && !stock) where += fmt::format(" at index {}", *address.gid_index);
   const std::size_t queue = lane < address.queues.size() ? lane : 0;
   return fmt::format("{}, {}, QPN {:#x}",
-                     stock ? "perftest " + end.perftest_version : end.name + ' ' + label(end), where,
-                     address.queues[queue].number);
+                     stock ? "perftest " + end.perftest_version : end.name + ' ' + label(end),
+                     where, address.queues[queue].number);
 }
 
 inline std::string describe_ends(const result& run, std::uint32_t lane) {

@@ -55,13 +55,15 @@ struct endpoint {
         pd(own(ibv_alloc_pd(deal.device.context.get()), "allocate a protection domain")),
         payload(register_payload()) {
     if (deal.device.iwarp() || deal.is_probe) {
-      credit_lines.emplace(pd.get(), sizeof(credit_line) * chosen.queue_pairs,
-                           IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
+      credit_lines.emplace(
+          pd.get(), sizeof(credit_line) * chosen.queue_pairs,
+          IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
     }
     qp_shape shape = create_queues();
     probe(shape);
     for (; lanes.size() < chosen.queue_pairs; ++progress) add_lane(shape);
-    for (std::size_t i = 0; xrc_domain && deal.is_target() && i < lanes.size(); ++i, ++progress) {
+    for (std::size_t i = 0; xrc_domain && deal.has_xrc_targets() && i < lanes.size();
+         ++i, ++progress) {
       if (!queue_pairs.emplace_back(try_create_xrc_target(xrc_domain.get()))) fail_to_create(shape);
     }
   }
@@ -86,7 +88,8 @@ struct endpoint {
                      .pkey_index = chosen.pkey_index,
                      .service_level = narrow<std::uint8_t>(given.service_level),
                      .traffic_class = deal.traffic_class()};
-    if (!given.flow_labels.empty()) terms.flow_label = given.flow_labels[lane % given.flow_labels.size()];
+    if (!given.flow_labels.empty())
+      terms.flow_label = given.flow_labels[lane % given.flow_labels.size()];
     if (given.rate_limit && deal.paced_by(rate_limiter::static_rate) && deal.sends())
       terms.static_rate = static_rate_of(given.rate_limit->value).value_or(IBV_RATE_MAX);
     if (fetches(deal.variant.verb)) {
@@ -178,17 +181,18 @@ struct endpoint {
       unsupported("this process may not create raw queue pairs", "run it with CAP_NET_RAW");
     const qp_shape smallest{shape.pd, shape.send_cq, shape.receive_cq, shape.type};
     if ((code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest)) lack_connection_type();
-    fail(fmt::format(
-             "cannot create {} queue pair {} of {} on {}, with {} send and {} receive slots: {}",
-             name(deal.variant.connection), lanes.size() + 1, chosen.queue_pairs,
-             deal.device.device_name(), shape.send_slots, shape.receive_slots, describe_errno(code)),
-         fmt::format("lower -q, -t or -r, or raise the memlock limit ({})",
-                     describe_memlock_limit()));
+    fail(
+        fmt::format(
+            "cannot create {} queue pair {} of {} on {}, with {} send and {} receive slots: {}",
+            name(deal.variant.connection), lanes.size() + 1, chosen.queue_pairs,
+            deal.device.device_name(), shape.send_slots, shape.receive_slots, describe_errno(code)),
+        fmt::format("lower -q, -t or -r, or raise the memlock limit ({})",
+                    describe_memlock_limit()));
   }
 
   void add_lane(const qp_shape& shape) {
     lane next;
-    if (!xrc_domain || deal.sends()) {
+    if (!xrc_domain || deal.has_xrc_senders()) {
       next.qp = queue_pairs.emplace_back(try_create_qp(shape)).get();
       if (next.qp == nullptr) fail_to_create(shape);
       if (chosen.extended_posting) next.qp_ex = ibv_qp_to_qp_ex(next.qp);

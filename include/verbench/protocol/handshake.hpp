@@ -36,7 +36,8 @@ inline message::keys join_by_rdma_cm(endpoint& self, control& peer) {
   const auto connect_from = [&](role dialler) {
     if (self.deal.side == dialler) {
       const std::uint16_t port = peer.expect<message::rendezvous>("its rdma_cm port").port;
-      joiner.dial({self.deal.peer().end.address, port});
+      for (std::size_t i = 0; i < self.lanes.size(); ++i)
+        joiner.dial(i, {self.deal.peer().end.address, port});
     } else {
       peer.send(message::rendezvous{joiner.listen(0)});
       joiner.answer();

@@ -24,8 +24,11 @@ inline void check_device_events(const port& device, int second_port) {
   ibv_async_event event{};
   while (ibv_get_async_event(device.context.get(), &event) == 0) {
     ibv_ack_async_event(&event);
-    if (event.event_type == IBV_EVENT_PORT_ERR && (event.element.port_num == device.number || event.element.port_num == second_port)) {
-      fail(label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) + " went down", "check its cable and switch port, and see dmesg");
+    if (event.event_type == IBV_EVENT_PORT_ERR &&
+        (event.element.port_num == device.number || event.element.port_num == second_port)) {
+      fail(label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) +
+               " went down",
+           "check its cable and switch port, and see dmesg");
     }
     if (event.event_type == IBV_EVENT_DEVICE_FATAL)
       fail(device.device_name() + " stopped working", "see dmesg");

@@ -27,7 +27,8 @@ inline port_address own_address(const path& route, role side) {
 /// listens to the next one, so that neither side hears itself.
 inline gid group_for(const agreement& deal) {
   gid group{0xff, 0x01, 0, 0, 0, 0x02, 0xc9, 0x85};
-  if (is_ipv4(deal.local().end.address)) group = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 2, 201, 0};
+  if (is_ipv4(deal.local().end.address))
+    group = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 2, 201, 0};
   group = deal.given.multicast_group.value_or(group);
   if (deal.latency() && deal.side == role::client) ++group.back();
   return group;
@@ -57,7 +58,8 @@ inline addressing publish(endpoint& self, vigil& peer) {
   return mine;
 }
 
-/// The peer's queue pair that faces ours at `index`. Where XRC goes both ways, senders face targets.
+/// The peer's queue pair that faces ours at `index`. Where XRC goes both ways, senders face
+/// targets.
 inline const queue_address& counterpart(const endpoint& self, const addressing& peer,
                                         std::size_t index) {
   if (peer.queues.size() != self.queue_pairs.size()) wire::malformed();
@@ -90,8 +92,9 @@ inline void join_by_hand(endpoint& self, vigil& peer, const addressing& mine,
     const bool second = self.on_second_port(lane);
     port_address remote = theirs.port(second);
     remote.lid = or_default<std::uint16_t>(deal.given.peer_lid, remote.lid);
-    const ibv_ah_attr route = route_between(second && deal.second ? deal.second->device : deal.device,
-                                            mine.port(second), remote, self.terms(lane));
+    const ibv_ah_attr route =
+        route_between(second && deal.second ? deal.second->device : deal.device, mine.port(second),
+                      remote, self.terms(lane));
     const queue_address& facing = counterpart(self, theirs, i);
     connect_by_hand(self.queue_pairs[i].get(), self.terms(lane), route, mine.queues[i], facing);
     if (deal.over(connection_kind::ud) && deal.sends())
@@ -99,7 +102,8 @@ inline void join_by_hand(endpoint& self, vigil& peer, const addressing& mine,
   }
   if (mine.multicast) self.groups.front().attach(self.lanes.front().qp);
   // A sender is a member too, or InfiniBand's switches would have no route from its port.
-  if (theirs.multicast) self.groups.emplace_back(deal.device, theirs.gid, peer.patience_for_one_step());
+  if (theirs.multicast)
+    self.groups.emplace_back(deal.device, theirs.gid, peer.patience_for_one_step());
 }
 
 /// Runs the steps that connect an endpoint, and names both ends if one of them fails.
@@ -111,9 +115,10 @@ inline void explaining_join(const endpoint& self, vigil& peer, const std::functi
     if (problem.kind() != failure::run_failed) throw;
     const path_side& local = self.deal.local();
     const path_side& remote = self.deal.peer();
-    const std::string far_end = self.deal.spoken == dialect::own
-        ? fmt::format("the peer's {} [{}]", label(remote.port.identity), describe(remote.end))
-        : "the peer";
+    const std::string far_end =
+        self.deal.spoken == dialect::own
+            ? fmt::format("the peer's {} [{}]", label(remote.port.identity), describe(remote.end))
+            : "the peer";
     fail(fmt::format("cannot connect {} [{}] to {}: {}", label(local.port.identity),
                      describe(local.end), far_end, problem.cause()),
          problem.remedy().empty()

@@ -133,7 +133,9 @@ struct tally {
   std::optional<throughput> sending;
   std::optional<throughput> receiving;
   std::vector<double> port_rates{};  ///< Messages a second.
-  static auto fields(auto& m) { return std::tie(m.sent, m.received, m.sending, m.receiving, m.port_rates); }
+  static auto fields(auto& m) {
+    return std::tie(m.sent, m.received, m.sending, m.receiving, m.port_rates);
+  }
 };
 
 /// What one side found in its own memory after a row.
@@ -179,10 +181,11 @@ struct record<options> {
   static auto fields(auto& m) {
     return std::tie(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
                     m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size, m.mtu,
-                    m.use_old_post_send, m.timeout_s, m.data_validation, m.margin_s, m.endless, m.reversed, m.dual_port,
-   m.time_each_port, m.multicast, m.warm_whole_queue, m.rate_limit, m.burst_size, m.latency_gap_us, m.shared_receives,
-   m.receive_list, m.poll_batch, m.events, m.service_level, m.traffic_class, m.type_of_service, m.ack_timeout, m.retry_count,
-   m.flow_labels, m.multicast_group, m.pattern);
+                    m.use_old_post_send, m.timeout_s, m.data_validation, m.margin_s, m.endless,
+                    m.reversed, m.dual_port, m.time_each_port, m.multicast, m.warm_whole_queue,
+                    m.rate_limit, m.burst_size, m.latency_gap_us, m.shared_receives, m.receive_list,
+                    m.poll_batch, m.events, m.service_level, m.traffic_class, m.type_of_service,
+                    m.ack_timeout, m.retry_count, m.flow_labels, m.multicast_group, m.pattern);
   }
 };
 
@@ -212,7 +215,10 @@ struct record<port_address> {
 
 template <>
 struct record<addressing> {
-  static auto fields(auto& m) { return std::tie(m.lid, m.gid_index, m.gid, m.rkey, m.queues, m.srq_number, m.second_port, m.multicast); }
+  static auto fields(auto& m) {
+    return std::tie(m.lid, m.gid_index, m.gid, m.rkey, m.queues, m.srq_number, m.second_port,
+                    m.multicast);
+  }
 };
 
 template <>

@@ -92,7 +92,8 @@ inline port_offer offer_port(const port& from, const options& given) {
   offer.identity = from.identity();
   offer.lid = from.link.lid;
   offer.second_only = given.device_port.value_or(from.number) != from.number;
-  offer.needs_gid = from.ethernet() || given.gid_index || given.multicast || marks_packets(given) || (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  offer.needs_gid = from.ethernet() || given.gid_index || given.multicast || marks_packets(given) ||
+                    (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
   offer.mtu = std::min(bytes_of(from.link.active_mtu),
                        static_cast<std::uint32_t>(given.mtu.value_or(4096)));
   offer.max_message = from.link.max_msg_sz;

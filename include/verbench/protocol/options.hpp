@@ -20,8 +20,8 @@ enum class rate_limiter : std::uint8_t { software, static_rate, packet_pacing };
 
 /// A cap on what each sender sends in a second.
 struct rate_cap {
-  double value = 0;                         ///< --rate_limit
-  rate_unit unit = rate_unit::gigabits;     ///< --rate_units
+  double value = 0;                          ///< --rate_limit
+  rate_unit unit = rate_unit::gigabits;      ///< --rate_units
   rate_limiter by = rate_limiter::software;  ///< --rate_limit_type
 
   [[nodiscard]] double messages_per_s(std::uint32_t size) const {
@@ -82,31 +82,31 @@ struct options {
   std::vector<std::uint8_t> pattern{};       ///< The contents of --payload_file_path
 
   // Local to one side.
-  std::string device{};                   ///< -d
-  number device_port{};                   ///< -i
-  number gid_index{};                     ///< -x
-  number control_port{};                  ///< -p
-  number max_memory{};                    ///< --max_memory, in bytes
-  local_end control_end{};                ///< --bind_source_ip and --ipv6-addr
-  bool prefer_ipv6_gid = false;           ///< --ipv6
+  std::string device{};                    ///< -d
+  number device_port{};                    ///< -i
+  number gid_index{};                      ///< -x
+  number control_port{};                   ///< -p
+  number max_memory{};                     ///< --max_memory, in bytes
+  local_end control_end{};                 ///< --bind_source_ip and --ipv6-addr
+  bool prefer_ipv6_gid = false;            ///< --ipv6
   std::optional<link_layer> force_link{};  ///< --force-link
-  number pkey_index{};                    ///< --pkey_index
-  number peer_lid{};                      ///< --dlid
-  number completion_vector{};             ///< -X
-  bool region_per_queue_pair = false;     ///< --mr_per_qp
-  bool huge_pages = false;                ///< --use_hugepages
-  bool on_demand_paging = false;          ///< --odp
-  bool strict_ordering = false;           ///< --disable_pcie_relaxed
-  std::string mapped_file{};              ///< --mmap
-  number mapped_offset{};                 ///< --mmap-offset
-  std::vector<std::uint32_t> cores{};     ///< --pin_cores
-  number numa_node{};                     ///< --numa_node
-  bool ignore_numa = false;               ///< --disable_numa
-  bool keep_samples = false;              ///< -U and -H
-  std::vector<std::string> counters{};    ///< -W
-  bool explain_validation = false;        ///< --data_validation_debug
-  number wait_before_teardown_s{};        ///< --wait_destroy
-  frame_options frames{};                 ///< Raw Ethernet
+  number pkey_index{};                     ///< --pkey_index
+  number peer_lid{};                       ///< --dlid
+  number completion_vector{};              ///< -X
+  bool region_per_queue_pair = false;      ///< --mr_per_qp
+  bool huge_pages = false;                 ///< --use_hugepages
+  bool on_demand_paging = false;           ///< --odp
+  bool strict_ordering = false;            ///< --disable_pcie_relaxed
+  std::string mapped_file{};               ///< --mmap
+  number mapped_offset{};                  ///< --mmap-offset
+  std::vector<std::uint32_t> cores{};      ///< --pin_cores
+  number numa_node{};                      ///< --numa_node
+  bool ignore_numa = false;                ///< --disable_numa
+  bool keep_samples = false;               ///< -U and -H
+  std::vector<std::string> counters{};     ///< -W
+  bool explain_validation = false;         ///< --data_validation_debug
+  number wait_before_teardown_s{};         ///< --wait_destroy
+  frame_options frames{};                  ///< Raw Ethernet
   std::stop_token stop{};
 
   // Called on the caller's thread, and never inside a timed loop.

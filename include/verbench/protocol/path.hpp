@@ -26,9 +26,7 @@ inline bool connects_by_rdma_cm(variant_id variant, const host& end) {
   return variant.rdma_cm || end.iwarp;
 }
 
-inline std::string label(const host& end) {
-  return label(end.device, end.device_port);
-}
+inline std::string label(const host& end) { return label(end.device, end.device_port); }
 
 inline std::string describe(const path_end& end) {
   if (end.gid_type == IBV_GID_TYPE_IB) return to_text(end.address);
@@ -66,7 +64,9 @@ struct path {
     return side == role::client ? client : server;
   }
   path_side& of(role side) { return side == role::client ? client : server; }
-  [[nodiscard]] bool may_lead() const { return !client.port.second_only && !server.port.second_only; }
+  [[nodiscard]] bool may_lead() const {
+    return !client.port.second_only && !server.port.second_only;
+  }
 };
 
 /// Higher is better: addresses known to reach each other, then routable ones, then near ones.

@@ -48,8 +48,11 @@ class pattern {
 /// One side's payload memory, for the messages of one size.
 class payload {
  public:
-  payload(const agreement& deal, const settings& chosen, const job& work, std::span<const std::uint8_t> peer_pattern = {})
-      : ours_(deal.given.pattern), theirs_(peer_pattern), lanes_(work.lanes),
+  payload(const agreement& deal, const settings& chosen, const job& work,
+          std::span<const std::uint8_t> peer_pattern = {})
+      : ours_(deal.given.pattern),
+        theirs_(peer_pattern),
+        lanes_(work.lanes),
         work_(work),
         verb_(deal.variant.verb),
         // A read's data starts at its target. Everything else travels the way of its request.

@@ -20,7 +20,8 @@ inline message::inspection inspect_when_landed(driver& link, const payload& memo
   const job& work = link.work();
   const deadline give_up = after(straggler_wait);
   message::inspection found = memory.inspect(received);
-  while (is_write(link.deal().variant.verb) && found.intact_bytes.value_or(work.size) != work.size && !passed(give_up)) {
+  while (is_write(link.deal().variant.verb) &&
+         found.intact_bytes.value_or(work.size) != work.size && !passed(give_up)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     found = memory.inspect(received);
   }

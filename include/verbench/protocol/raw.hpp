@@ -29,21 +29,27 @@ inline void check_headers(const frame_options& frames) {
   check_range("--typical_pkt_size", frames.typical_packet_size, 0, 0xffff);
   for (const auto& port : {frames.local_port, frames.remote_port})
     check_range("the UDP or TCP port", port, 0, 0x10000 - frames.flows.value_or(1));
-  require(frames.local_ip.has_value() != frames.remote_ip.has_value(), "an IP address", "the other one (-j and -J)");
-  require(frames.local_port.has_value() != frames.remote_port.has_value(), "a port", "the other one (-k and -K)");
+  require(frames.local_ip.has_value() != frames.remote_ip.has_value(), "an IP address",
+          "the other one (-j and -J)");
+  require(frames.local_port.has_value() != frames.remote_port.has_value(), "a port",
+          "the other one (-k and -K)");
   require(frames.local_port && !frames.local_ip, "-k and -K", "-j and -J");
   require(frames.hop_limit && !frames.local_ip, "-L", "-j and -J");
   require(frames.tcp && !frames.local_port, "--tcp", "-k and -K");
   require(frames.flows.value_or(1) > 1 && !frames.local_port, "--flows", "-k and -K");
-  require(frames.flows_burst.value_or(1) > 1 && frames.flows.value_or(1) == 1, "--flows_burst", "--flows");
-  exclude(frames.remote_ip && is_ipv4(*frames.remote_ip) != uses_ipv4(frames), "an IPv4 address", "an IPv6 one");
+  require(frames.flows_burst.value_or(1) > 1 && frames.flows.value_or(1) == 1, "--flows_burst",
+          "--flows");
+  exclude(frames.remote_ip && is_ipv4(*frames.remote_ip) != uses_ipv4(frames), "an IPv4 address",
+          "an IPv6 one");
 }
 
 /// Refuses what raw Ethernet has no way to do, and fills in what follows from the rest.
 inline options for_raw_ethernet(variant_id variant, role side, options given) {
   frame_options& frames = given.frames;
   check_headers(frames);
-  const auto lacks = [](bool asked, std::string_view flag) { exclude(asked, flag, "raw Ethernet"); };
+  const auto lacks = [](bool asked, std::string_view flag) {
+    exclude(asked, flag, "raw Ethernet");
+  };
   lacks(given.all_sizes, "-a");
   lacks(given.reversed, "--reversed");
   lacks(given.dual_port, "-O");
@@ -55,7 +61,8 @@ inline options for_raw_ethernet(variant_id variant, role side, options given) {
   lacks(given.control_port || given.control_end.address || given.control_end.ipv6_only,
         "-p, --bind_source_ip or --ipv6-addr");
   exclude(frames.forwards && variant.test == test_kind::latency, "--mac_fwd", "a latency test");
-  exclude(frames.forwards && (given.post_list || given.signal_interval || given.inline_size || given.rate_limit),
+  exclude(frames.forwards &&
+              (given.post_list || given.signal_interval || given.inline_size || given.rate_limit),
           "--mac_fwd", "-l, -Q, -I or --rate_limit");
   given.bidirectional = given.bidirectional || frames.forwards;
 
@@ -72,8 +79,10 @@ inline options for_raw_ethernet(variant_id variant, role side, options given) {
     check_range("with raw Ethernet, -S", given.service_level, 0, 7);
     frames.vlan_priority = given.service_level;
   }
-  require((given.type_of_service || given.traffic_class) && !frames.local_ip, "-T or --tclass", "-j and -J");
-  require(!given.flow_labels.empty() && (!frames.local_ip || uses_ipv4(frames)), "--flow_label", "IPv6 addresses");
+  require((given.type_of_service || given.traffic_class) && !frames.local_ip, "-T or --tclass",
+          "-j and -J");
+  require(!given.flow_labels.empty() && (!frames.local_ip || uses_ipv4(frames)), "--flow_label",
+          "IPv6 addresses");
   require(frames.typical_packet_size &&
               given.rate_limit.value_or(rate_cap{}).by != rate_limiter::packet_pacing,
           "--typical_pkt_size", "--rate_limit_type PP");
@@ -88,7 +97,8 @@ inline void pace_packets(const endpoint& self, const rate_cap& limit, ibv_qp* qp
   const double kbps = std::ceil(limit.messages_per_s(size) * size * 8 / 1000);
   ibv_qp_rate_limit_attr pacing{};
   pacing.rate_limit = static_cast<std::uint32_t>(std::min<double>(kbps, unlimited));
-  pacing.max_burst_sz = static_cast<std::uint32_t>(std::min<std::uint64_t>(given.burst_size.value_or(0) * size, unlimited));
+  pacing.max_burst_sz = static_cast<std::uint32_t>(
+      std::min<std::uint64_t>(given.burst_size.value_or(0) * size, unlimited));
   pacing.typical_pkt_sz = or_default<std::uint16_t>(given.frames.typical_packet_size, 0);
   if (const int code = ibv_modify_qp_rate_limit(qp, &pacing); code != 0) {
     unsupported(fmt::format("{} cannot pace packets at that rate: {}", self.deal.device.label(),
@@ -117,7 +127,12 @@ inline void open_raw_lanes(endpoint& self) {
     ibv_qp* const qp = self.lanes[i].qp;
     ibv_ah_attr route{};
     route.port_num = deal.device.number;
-    connect_by_hand(qp, self.terms(i), route, {}, {});
+    try {
+      connect_by_hand(qp, self.terms(i), route, {}, {});
+    } catch (const error&) {
+      if (deal.device.ethernet()) throw;
+      unsupported(deal.device.label() + " is not Ethernet", "choose another with -d and -i");
+    }
     if (!deal.sends()) continue;
     if (deal.given.rate_limit && deal.paced_by(rate_limiter::packet_pacing))
       pace_packets(self, *deal.given.rate_limit, qp);
@@ -128,7 +143,8 @@ inline void open_raw_lanes(endpoint& self) {
 /// Call once receives are posted. The flows are dealt to the lanes in turn.
 inline void steer_frames(endpoint& self) {
   const frame_options& frames = self.deal.given.frames;
-  const bool takes_all = frames.accepted == steering::promiscuous || frames.accepted == steering::sniffer;
+  const bool takes_all =
+      frames.accepted == steering::promiscuous || frames.accepted == steering::sniffer;
   for (std::uint64_t flow = 0; flow < (takes_all ? 1 : frames.flows.value_or(1)); ++flow) {
     self.flow_rules.push_back(
         flow_rule(frames, flow).install(self.lanes[flow % self.lanes.size()].qp, self.deal.device));

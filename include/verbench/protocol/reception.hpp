@@ -39,7 +39,8 @@ class visitor {
     if (!hello.read(*link, until)) return false;
     if (hello.stock && whom != welcome::stock_too) refuse_stock_peer(*hello.stock);
     if (hello.stock) return true;
-    if (!std::exchange(answered_, true)) link->send(greeting_bytes(), after(std::chrono::seconds(1)));
+    if (!std::exchange(answered_, true))
+      link->send(greeting_bytes(), after(std::chrono::seconds(1)));
 
     std::array<std::byte, 4096> bytes{};
     parser.feed(std::span(bytes).first(link->receive(bytes, until)));

@@ -14,37 +14,38 @@ namespace verbench::detail {
 
 inline void review_arrivals(const result& run, const options& given, std::uint32_t size,
                             const traffic& flow, role sender) {
-    const bool no_trace = !flow.delivered && flow.intact_bytes == 0U;
-    if ((flow.delivered == 0U || no_trace) && flow.sent != 0) {
-      fail(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size, name(sender),
-                       flow.sent, describe_ends(run, 0)),
-           "try -c RC, which names the fault, and a lower -m if smaller messages pass");
-    }
-    if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
-      notify(given,
-             fmt::format(
-                 "at {} bytes, {} of the {}'s {} messages were lost, and do not count as bandwidth",
-                 size, lost, name(sender), flow.sent));
-    } else if (flow.intact_bytes.value_or(size) != size) {
-      const std::string what = fmt::format(
-          "at {} bytes, requests completed, but their data did not arrive: a message is wrong from "
-          "offset {}",
-          size, *flow.intact_bytes);
-      // UC writes may simply have lost their later packets.
-      if (!flow.delivered) return notify(given, what);
-      fail(fmt::format("{} [{}]", what, describe_ends(run, 0)),
-           "--data_validation names the first such message; see dmesg on both hosts");
-    }
-    if (flow.atomic_counter.value_or(flow.warmup + flow.sent) != flow.warmup + flow.sent) {
-      notify(given, fmt::format("{} atomics completed, but their target counted {}",
-                                 flow.warmup + flow.sent, *flow.atomic_counter));
-    }
+  const bool no_trace = !flow.delivered && flow.intact_bytes == 0U;
+  if ((flow.delivered == 0U || no_trace) && flow.sent != 0) {
+    fail(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size, name(sender),
+                     flow.sent, describe_ends(run, 0)),
+         "try -c RC, which names the fault, and a lower -m if smaller messages pass");
   }
+  if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
+    notify(given,
+           fmt::format(
+               "at {} bytes, {} of the {}'s {} messages were lost, and do not count as bandwidth",
+               size, lost, name(sender), flow.sent));
+  } else if (flow.intact_bytes.value_or(size) != size) {
+    const std::string what = fmt::format(
+        "at {} bytes, requests completed, but their data did not arrive: a message is wrong from "
+        "offset {}",
+        size, *flow.intact_bytes);
+    // UC writes may simply have lost their later packets.
+    if (!flow.delivered) return notify(given, what);
+    fail(fmt::format("{} [{}]", what, describe_ends(run, 0)),
+         "--data_validation names the first such message; see dmesg on both hosts");
+  }
+  if (flow.atomic_counter.value_or(flow.warmup + flow.sent) != flow.warmup + flow.sent) {
+    notify(given, fmt::format("{} atomics completed, but their target counted {}",
+                              flow.warmup + flow.sent, *flow.atomic_counter));
+  }
+}
 
 /// A device may accept a rate and do nothing about it.
 inline void review_rate(const result& run, const options& given, std::uint32_t size,
                         const traffic& flow) {
-  if (!given.rate_limit || given.rate_limit->by == rate_limiter::software || !flow.at_sender) return;
+  if (!given.rate_limit || given.rate_limit->by == rate_limiter::software || !flow.at_sender)
+    return;
   const double limit = given.rate_limit->messages_per_s(size) * run.settings.queue_pairs;
   const double excess = flow.at_sender->average_per_s() / limit;
   const bool past_any_burst = flow.at_sender->messages > 4 * given.burst_size.value_or(128);

@@ -70,14 +70,15 @@ inline void run_loopback(const compiled_variant& variant, const options& given, 
   std::jthread server;
   station near(role::client, variant, given, run);
   auto far = std::make_unique<station>(role::server, variant, quiet, far_run);
-  server = std::jthread([&, far = std::move(far), link = channel_over(std::move(far_end))]() mutable {
-    try {
-      const std::unique_ptr<station> here = std::move(far);
-      act_as_server(*here, hear_out(std::move(link), quiet), {&variant, 1});
-    } catch (const std::exception&) {
-      return;  // The client has been told, and reports it.
-    }
-  });
+  server =
+      std::jthread([&, far = std::move(far), link = channel_over(std::move(far_end))]() mutable {
+        try {
+          const std::unique_ptr<station> here = std::move(far);
+          act_as_server(*here, hear_out(std::move(link), quiet), {&variant, 1});
+        } catch (const std::exception&) {
+          return;  // The client has been told, and reports it.
+        }
+      });
   greet_and_act_as_client(near, channel_over(std::move(near_end)));
 }
 

@@ -16,7 +16,8 @@ namespace verbench::detail {
 /// Untimed messages on each queue pair before a row: 1,000, or 16 MiB if that is less, or just 2
 /// where each one is waited for.
 inline std::uint64_t warmup_for(const settings& chosen, std::uint32_t size) {
-  const std::uint64_t usual = std::clamp<std::uint64_t>((16U << 20) / size, 2, chosen.paced ? 2 : 1000);
+  const std::uint64_t usual =
+      std::clamp<std::uint64_t>((16U << 20) / size, 2, chosen.paced ? 2 : 1000);
   const std::uint64_t messages = std::max<std::uint64_t>(usual, chosen.least_warmup);
   return chosen.iterations == 0 ? messages : std::min(messages, chosen.iterations);
 }
@@ -34,7 +35,8 @@ inline traffic traffic_between(const result& run, std::uint64_t warmup, const ac
   traffic flow;
   flow.warmup = warmup * run.settings.queue_pairs;
   flow.sent = initiator.counted.sent;
-  if (!target.is_inferred && (takes_receive(variant.verb) || is_ping_pong(variant) || run.settings.data_validation)) {
+  if (!target.is_inferred &&
+      (takes_receive(variant.verb) || is_ping_pong(variant) || run.settings.data_validation)) {
     flow.delivered = target.counted.received;
   } else if (is_reliable(variant.connection) || is_ping_pong(variant)) {
     flow.delivered = flow.sent;
@@ -61,7 +63,8 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   if (sends(run.variant, role::server, chosen))
     made.from_server = traffic_between(run, warmup, server, client);
   const bool receives_only = !sends(run.variant, run.side, chosen);
-  const traffic& shown = made.from_server && is_server != receives_only ? *made.from_server : made.from_client;
+  const traffic& shown =
+      made.from_server && is_server != receives_only ? *made.from_server : made.from_client;
   if (run.variant.test == test_kind::latency) {
     if (found.round_trips.count() != 0) {
       made.latency = summarise(found.round_trips, clock, is_ping_pong(run.variant));
@@ -85,8 +88,8 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   } else {
     made.bandwidth = in_bytes(sender_rates(shown), size);
   }
-  const double line_gbps =
-      std::min(run.local.line_rate_gbps, run.peer.line_rate_gbps) * (chosen.bidirectional ? 2 : 1) * (chosen.dual_port ? 2 : 1);
+  const double line_gbps = std::min(run.local.line_rate_gbps, run.peer.line_rate_gbps) *
+                           (chosen.bidirectional ? 2 : 1) * (chosen.dual_port ? 2 : 1);
   if (line_gbps != 0)
     made.bandwidth->share_of_line_rate = made.bandwidth->bytes_per_s * 8 / 1e9 / line_gbps;
   return made;

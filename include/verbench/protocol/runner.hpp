@@ -56,7 +56,8 @@ inline job job_for(endpoint& self, signals& shared) {
   if (deal.given.time_each_port && work.sends) work.rare.lanes_per_port = chosen.queue_pairs / 2;
 
   // Between two of ours, only the leader pauses. perftest pauses on both sides.
-  const ticks gap = work.clock.to_ticks(std::chrono::microseconds(deal.given.latency_gap_us.value_or(0)));
+  const ticks gap =
+      work.clock.to_ticks(std::chrono::microseconds(deal.given.latency_gap_us.value_or(0)));
   if (work.initiates || work.own_timer) work.rare.gap = gap;
   if (!work.initiates || (work.own_timer && is_ping_pong(deal.variant))) work.rare.peer_gap = gap;
   return work;
@@ -96,14 +97,17 @@ class runner {
       for (lane& each : self_.lanes) each.next_receive = {};
     }
     const std::chrono::seconds pause = pace(size);
-    stall_limit_ = pause + stall_limit_for(deal().given, unsignalled_ * chosen().queue_pairs * size);
+    stall_limit_ =
+        pause + stall_limit_for(deal().given, unsignalled_ * chosen().queue_pairs * size);
     work_.stall_limit = work_.clock.to_ticks(stall_limit_);
     // Silence is all that tells of the end where the peer does not.
-    work_.quiet_limit = work_.clock.to_ticks(work_.own_timer ? pause + std::chrono::seconds(1) : straggler_wait);
+    work_.quiet_limit =
+        work_.clock.to_ticks(work_.own_timer ? pause + std::chrono::seconds(1) : straggler_wait);
     vigil_.set_limits(stall_limit_for(deal().given, 0), stall_limit_);
   }
 
-  /// Moves `count` messages on each lane. Samples and windows are added to those that `found` holds.
+  /// Moves `count` messages on each lane. Samples and windows are added to those that `found`
+  /// holds.
   void run_now(std::uint64_t count, outcome& found) {
     work_.count = count;
     work_.duration =
@@ -121,7 +125,7 @@ class runner {
     const auto measured = [&](std::uint64_t count) {
       return count - std::min(count, work_.warmup);
     };
-    const auto summary = [&](const metered& part) {
+    const auto summary = [&](const timed_windows& part) {
       throughput side = part.windows.summarise(work_.clock);
       if (work_.start != 0 && part.since > work_.start)
         side.start_ns = work_.clock.to_ns(part.since - work_.start);
@@ -131,7 +135,7 @@ class runner {
     if (deal().latency()) return counted;
     if (work_.sends) counted.sending = summary(deal().reflects() ? found.receiving : found.sending);
     if (work_.receives) counted.receiving = summary(found.receiving);
-    for (const metered& port : found.sending_by_port)
+    for (const timed_windows& port : found.sending_by_port)
       counted.port_rates.push_back(summary(port).average_per_s());
     return counted;
   }
@@ -153,7 +157,8 @@ class runner {
   /// Returns the longest wait for a completion that the rate limit can cause.
   std::chrono::seconds pace(std::uint32_t size) {
     const options& given = deal().given;
-    if (!given.rate_limit) return std::chrono::seconds(given.latency_gap_us.value_or(0) != 0 ? 2 : 0);
+    if (!given.rate_limit)
+      return std::chrono::seconds(given.latency_gap_us.value_or(0) != 0 ? 2 : 0);
     const double lane_rate = given.rate_limit->messages_per_s(size) / chosen().queue_pairs;
     const std::uint32_t burst = burst_for(given, size);
     const auto time_for = [&](double messages) {

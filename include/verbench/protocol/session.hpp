@@ -46,7 +46,8 @@ inline void converse(station& here, control& peer) {
   here.describe_run(self, keys.local.address, keys.peer.address);
   driver link(self, peer, here.run, keys.peer, here.variant.run);
   here.measure_rows([&](std::uint32_t size) {
-    return here.given.data_validation ? validated_row(link, size).measure() : measure_row(link, size);
+    return here.given.data_validation ? validated_row(link, size).measure()
+                                      : measure_row(link, size);
   });
 }
 

@@ -22,7 +22,8 @@ inline void settle_link(const agreement& deal, settings& chosen) {
   const options& given = deal.given;
   chosen.mtu = std::min(deal.local().port.mtu, deal.peer().port.mtu);
   if (const auto& second = deal.second)
-    chosen.mtu = std::min({chosen.mtu, second->route.client.port.mtu, second->route.server.port.mtu});
+    chosen.mtu =
+        std::min({chosen.mtu, second->route.client.port.mtu, second->route.server.port.mtu});
   if (deal.over(connection_kind::raw)) chosen.mtu = or_default(given.mtu, usual_frame_limit);
   chosen.pkey_index = or_default<std::uint16_t>(given.pkey_index, 0);
   if (chosen.pkey_index != 0 && chosen.pkey_index >= deal.device.link.pkey_tbl_len) {
@@ -56,7 +57,8 @@ inline std::uint32_t frame_size(const agreement& deal, const settings& chosen) {
   const options& given = deal.given;
   const std::uint32_t least = std::max(least_frame_bytes, header_bytes(given.frames) + fcs_bytes);
   if (least > chosen.mtu)
-    refuse(fmt::format("-m {} has no room for these headers", chosen.mtu), fmt::format("use at least {}", least));
+    refuse(fmt::format("-m {} has no room for these headers", chosen.mtu),
+           fmt::format("use at least {}", least));
   const std::uint32_t size =
       std::clamp(or_default(given.size, deal.latency() ? least : chosen.mtu), least, chosen.mtu);
   if (given.size.value_or(size) != size) {
@@ -128,7 +130,8 @@ inline std::uint32_t fit_depth(const agreement& deal, const settings& chosen, st
 }
 
 /// As in perftest, no queue is deeper than the count.
-inline std::uint32_t capped_by_count(std::uint32_t depth, const settings& chosen, std::uint32_t sharers = 1) {
+inline std::uint32_t capped_by_count(std::uint32_t depth, const settings& chosen,
+                                     std::uint32_t sharers = 1) {
   if (chosen.iterations == 0) return depth;
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(depth, chosen.iterations * sharers));
 }
@@ -151,7 +154,8 @@ inline void settle_sending(const agreement& deal, settings& chosen) {
     depth = chosen.tx_depth = fit_depth(deal, chosen, "-t", given.tx_depth.has_value(), depth,
                                         chosen.post_list, chosen.credits ? 1 : 0);
   }
-  if (given.warm_whole_queue) chosen.least_warmup = or_default(given.tx_depth, deal.latency() ? 1 : 128);
+  if (given.warm_whole_queue)
+    chosen.least_warmup = or_default(given.tx_depth, deal.latency() ? 1 : 128);
   if (deal.latency()) return;
 
   const bool large = !given.all_sizes && chosen.sizes.front() > 8192;
@@ -223,7 +227,8 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
 /// The receives that each queue pair can count on, whatever the others take or a list holds back.
 inline std::uint32_t assured_receives(const settings& chosen) {
   if (chosen.rx_depth == 0) return 0;
-  return (chosen.rx_depth + 1 - chosen.receive_list) / (chosen.shared_receives ? chosen.queue_pairs : 1);
+  return (chosen.rx_depth + 1 - chosen.receive_list) /
+         (chosen.shared_receives ? chosen.queue_pairs : 1);
 }
 
 /// All but the inline size and the posting API, which take a probe.

@@ -69,7 +69,8 @@ class station {
   }
 
   /// For a peer that makes no offer. It is taken to have what this side has.
-  [[nodiscard]] agreement assume_a_twin(dialect spoken, const std::optional<ip_address>& via) const {
+  [[nodiscard]] agreement assume_a_twin(dialect spoken,
+                                        const std::optional<ip_address>& via) const {
     options plain = given;  // perftest adds no route header to carry these.
     plain.traffic_class = plain.type_of_service = {};
     plain.flow_labels.clear();
@@ -132,7 +133,8 @@ class station {
         std::optional<row> done = measure(size);
         if (!done) continue;
         done->cpu_share = std::min(1.0, (thread_time() - began.first) / (after({}) - began.second));
-        for (const std::string& name : given.counters) done->counters.push_back(before.increase_of(name));
+        for (const std::string& name : given.counters)
+          done->counters.push_back(before.increase_of(name));
         add_row(std::move(*done));
       }
     } while (given.endless);
@@ -160,7 +162,8 @@ class station {
     }
     conclude(nullptr);
     const deadline teardown = after(std::chrono::seconds(given.wait_before_teardown_s.value_or(0)));
-    while (!passed(teardown) && !given.stop.stop_requested()) std::this_thread::sleep_for(wait_slice);
+    while (!passed(teardown) && !given.stop.stop_requested())
+      std::this_thread::sleep_for(wait_slice);
   }
 
   compiled_variant variant;

@@ -27,7 +27,8 @@ inline row measure_unaided(
   const account mine{link.tally_of(found), {}};
   account theirs{.counted = {}, .found = {}, .is_inferred = true};
   const bool knows_count = chosen.iterations != 0 && mine.counted.receiving;
-  theirs.counted.sent = knows_count ? chosen.iterations * chosen.queue_pairs : mine.counted.received;
+  theirs.counted.sent =
+      knows_count ? chosen.iterations * chosen.queue_pairs : mine.counted.received;
   if (hear_peer) hear_peer(mine.counted, theirs);
   row made = make_row(link.run(), size, warmup, mine, theirs, found, link.work().clock);
   if (spares_first && chosen.iterations != 0) made.iterations = chosen.iterations;

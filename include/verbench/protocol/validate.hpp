@@ -37,7 +37,8 @@ inline void check_ranges(variant_id variant, const options& given) {
   }
   for (const number_rule& rule : number_rules)
     check_range(rule.flag, given.*rule.field, rule.least, rule.most);
-  for (const std::uint32_t label : given.flow_labels) check_range("--flow_label", label, 0, 0xfffff);
+  for (const std::uint32_t label : given.flow_labels)
+    check_range("--flow_label", label, 0, 0xfffff);
   for (const std::uint32_t core : given.cores) check_range("--pin_cores", core, 0, CPU_SETSIZE - 1);
   if (std::max(given.pattern.size(), given.flow_labels.size()) > wire::max_items) {
     refuse(fmt::format("a payload pattern has at most {0} bytes, and --flow_label {0} labels",
@@ -49,7 +50,8 @@ inline void check_ranges(variant_id variant, const options& given) {
   }
   for (const std::string& name : given.counters) {
     if (name.starts_with('/') || name.find("..") != std::string::npos)
-      refuse(fmt::format("-W '{}' is not a counter", printable(name)), "use counters/NAME or hw_counters/NAME");
+      refuse(fmt::format("-W '{}' is not a counter", printable(name)),
+             "use counters/NAME or hw_counters/NAME");
   }
 }
 
@@ -78,9 +80,11 @@ inline void check_applicability(variant_id variant, const options& given) {
   }
   if (!takes_receive(variant.verb)) {
     only(above_one(given.rx_depth), "-r above 1", "sends and writes with immediate");
-    only(above_one(given.receive_list), "--recv_post_list above 1", "sends and writes with immediate");
+    only(above_one(given.receive_list), "--recv_post_list above 1",
+         "sends and writes with immediate");
   }
-  only(fetches(variant.verb) && given.inline_size.value_or(0) != 0, "-I above 0", "sends and writes");
+  only(fetches(variant.verb) && given.inline_size.value_or(0) != 0, "-I above 0",
+       "sends and writes");
   only(!fetches(variant.verb) && given.outstanding_reads, "-o", "reads and atomics");
   only(is_atomic(variant.verb) && !given.pattern.empty(), "--payload_file_path",
        "sends, writes and reads");
@@ -115,7 +119,8 @@ inline void check_combinations(variant_id variant, const options& given) {
   exclude(given.endless && given.all_sizes, "--run_infinitely", "-a");
   exclude(given.endless && given.margin_s.value_or(0) != 0, "--run_infinitely", "-f");
   exclude(given.data_validation && given.margin_s.value_or(0) != 0, "--data_validation", "-f");
-  exclude(given.data_validation && !given.pattern.empty(), "--data_validation", "--payload_file_path");
+  exclude(given.data_validation && !given.pattern.empty(), "--data_validation",
+          "--payload_file_path");
   exclude(given.data_validation && shared && several && is_send(variant.verb), "--data_validation",
           "sends from several queue pairs into a shared queue");
   exclude(given.keep_samples && timed, "-U or -H", "-D or --run_infinitely");
@@ -126,14 +131,16 @@ inline void check_combinations(variant_id variant, const options& given) {
   exclude(given.huge_pages && !given.mapped_file.empty(), "--use_hugepages", "--mmap");
   exclude(!given.cores.empty() && given.numa_node, "--pin_cores", "--numa_node");
   exclude(given.ignore_numa && given.numa_node, "--disable_numa", "--numa_node");
-  exclude(given.control_end.ipv6_only && given.control_end.address && is_ipv4(*given.control_end.address),
+  exclude(given.control_end.ipv6_only && given.control_end.address &&
+              is_ipv4(*given.control_end.address),
           "--ipv6-addr", "an IPv4 --bind_source_ip");
   if (given.dual_port) check_range("with -O, -q", given.queue_pairs, 1, 8192);
   if (variant.connection == connection_kind::xrc)
     check_range("with XRC, -q", given.queue_pairs, 1, given.dual_port ? 4096 : 8192);
   if (given.keep_samples) check_range("with -U or -H, -n", given.iterations, 1, max_kept_samples);
   if (given.duration_s)
-    check_range(fmt::format("with -D {}, -f", *given.duration_s), given.margin_s, 0, (*given.duration_s - 1) / 2);
+    check_range(fmt::format("with -D {}, -f", *given.duration_s), given.margin_s, 0,
+                (*given.duration_s - 1) / 2);
 }
 
 inline void check_rate_limit(variant_id variant, const rate_cap& limit, const options& given) {
@@ -141,12 +148,14 @@ inline void check_rate_limit(variant_id variant, const rate_cap& limit, const op
     refuse(fmt::format("--rate_limit {} is out of range", limit.value), "use 0.000001 to 1e12");
   if (limit.unit > rate_unit::messages || limit.by > rate_limiter::packet_pacing) wire::malformed();
   const bool raw = variant.connection == connection_kind::raw;
-  exclude(limit.by == rate_limiter::packet_pacing && !raw, "--rate_limit_type PP", "any type but raw Ethernet");
+  exclude(limit.by == rate_limiter::packet_pacing && !raw, "--rate_limit_type PP",
+          "any type but raw Ethernet");
   if (limit.by != rate_limiter::static_rate) return;
   exclude(raw, "--rate_limit_type HW", "raw Ethernet, which has PP");
   exclude(given.burst_size.has_value(), "--rate_limit_type HW", "--burst_size");
   if (limit.unit != rate_unit::gigabits || !static_rate_of(limit.value)) {
-    refuse(fmt::format("--rate_limit {} is not a static rate, which --rate_limit_type HW needs", limit.value),
+    refuse(fmt::format("--rate_limit {} is not a static rate, which --rate_limit_type HW needs",
+                       limit.value),
            fmt::format("use SW, or in Gb/s one of {}", list_static_rates()));
   }
 }

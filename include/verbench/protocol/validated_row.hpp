@@ -45,8 +45,7 @@ class validated_row {
       mine.found.intact_bytes = size_;
     const account theirs{link_.swap_tallies(mine.counted),
                          link_.peer().trade(mine.found, "its results")};
-    return make_row(link_.run(), size_, unmeasured_, mine, theirs, found_,
-                    link_.work().clock);
+    return make_row(link_.run(), size_, unmeasured_, mine, theirs, found_, link_.work().clock);
   }
 
  private:
@@ -79,8 +78,8 @@ class validated_row {
     const std::uint64_t arrived = memory.check();
     if (link_.deal().given.explain_validation) {
       notify(link_.deal().given,
-             fmt::format("at {} bytes, messages {} to {} on each queue pair are as they were sent", size_,
-                         done_ + 1, done_ + next.count));
+             fmt::format("at {} bytes, messages {} to {} on each queue pair are as they were sent",
+                         size_, done_ + 1, done_ + next.count));
     }
     done_ += next.count;
     all_arrived_ += arrived;

@@ -54,13 +54,14 @@ inline std::vector<banner_item> banner_items(const result& run) {
   const bool leads = (run.side == role::client) != chosen.reversed;
   const bool raw = run.variant.connection == connection_kind::raw;
   std::vector<banner_item> items;
-  const auto add = [&]<class Value>(std::string_view label, std::string_view key, const Value& value,
-                                    std::string_view tail = "\n") {
+  const auto add = [&]<class Value>(std::string_view label, std::string_view key,
+                                    const Value& value, std::string_view tail = "\n") {
     items.push_back({label, key, fmt::format("{}", value), std::integral<Value>, tail});
   };
   add(" Dual-port       ", "Dual_port", on_off(chosen.dual_port), "\t\t");
   add("Device         ", "Device", run.local.device);
-  add(" Number of qps   ", "Number_of_qps", raw ? chosen.queue_pairs : run.local_address.queues.size(), "\t\t");
+  add(" Number of qps   ", "Number_of_qps",
+      raw ? chosen.queue_pairs : run.local_address.queues.size(), "\t\t");
   add("Transport type ", "Transport_type", run.local.iwarp ? "IW" : "IB");
   add(" Connection type ", "Connection_type", name(run.variant.connection), "\t\t");
   add("Using SRQ      ", "Using_SRQ", on_off(chosen.shared_receives));
@@ -70,8 +71,10 @@ inline std::vector<banner_item> banner_items(const result& run) {
   if (leads || both) add(" TX depth        ", "TX_depth", chosen.tx_depth);
   if (chosen.post_list > 1) add(" Post List       ", "Post_List", chosen.post_list);
   if (chosen.receive_list > 1) add(" Recv Post List  ", "Recv_Post_List", chosen.receive_list);
-  if (chosen.rx_depth != 0 && (!leads || both)) add(" RX depth        ", "RX_depth", chosen.rx_depth);
-  if (run.variant.test == test_kind::bandwidth) add(" CQ Moderation   ", "CQ_Moderation", chosen.signal_interval);
+  if (chosen.rx_depth != 0 && (!leads || both))
+    add(" RX depth        ", "RX_depth", chosen.rx_depth);
+  if (run.variant.test == test_kind::bandwidth)
+    add(" CQ Moderation   ", "CQ_Moderation", chosen.signal_interval);
   add(" Mtu             ", "Mtu", chosen.mtu, "[B]\n");
   add(" Link type       ", "Link_type", run.local.ethernet ? "Ethernet" : "IB");
   if (const auto index = run.local_address.gid_index) add(" GID index       ", "GID_index", *index);
@@ -85,7 +88,8 @@ inline std::vector<banner_item> banner_items(const result& run) {
   add(" rdma_cm QPs\t ", "rdma_cm_QPs", on_off(chosen.rdma_cm_queue_pairs));
   const bool shows_tos = chosen.type_of_service && chosen.rdma_cm_queue_pairs;
   add(" Data ex. method ", "Data_ex_method",
-      run.exchange == "tcp" || run.exchange == "none" ? "Ethernet" : run.exchange, shows_tos ? " " : "\n");
+      run.exchange == "tcp" || run.exchange == "none" ? "Ethernet" : run.exchange,
+      shows_tos ? " " : "\n");
   if (shows_tos) add("\tTOS    ", "TOS", chosen.type_of_service.value_or(0));
   return items;
 }
@@ -115,7 +119,8 @@ inline std::string address_lines(const result& run, std::string_view whose, cons
     const port_address port = end.port(i % lanes >= lanes / 2);
     text += fmt::format(" {} address: LID {} QPN {} PSN {}", whose, c_hex(port.lid, 4),
                         c_hex(queue.number, 6), c_hex(queue.first_psn, 6));
-    if (in_full && verb == verb_kind::read) text += " OUT " + c_hex(run.settings.outstanding_reads, 4);
+    if (in_full && verb == verb_kind::read)
+      text += " OUT " + c_hex(run.settings.outstanding_reads, 4);
     if (in_full && (verb == verb_kind::read || verb == verb_kind::write)) {
       text += fmt::format(" RKey {} VAddr {}", c_hex(queue.rkey.value_or(end.rkey), 8),
                           c_hex(queue.memory, 16));
@@ -142,8 +147,10 @@ inline std::string banner(const result& run) {
   std::string text = rule() + detail::settings_lines(run) + rule();
   // perftest's server is waiting at this point. Scripts count its lines.
   if (run.variant.rdma_cm && run.side == role::server) {
-    text += " Waiting for client rdma_cm QP to connect\n"
-            " Please run the same command with the IB/RoCE interface IP\n" + rule();
+    text +=
+        " Waiting for client rdma_cm QP to connect\n"
+        " Please run the same command with the IB/RoCE interface IP\n" +
+        rule();
   }
   return text + detail::address_lines(run, "local", run.local_address) +
          detail::address_lines(run, "remote", run.peer_address);

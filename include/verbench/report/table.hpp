@@ -37,10 +37,14 @@ struct style {
   [[nodiscard]] double peak_of(const bandwidth_figures& rate) const {
     return hides_peak ? 0 : in_unit(rate.peak_bytes_per_s);
   }
-  [[nodiscard]] double per_us(const latency_figures& time) const { return cycles ? time.ticks_per_us : 1; }
+  [[nodiscard]] double per_us(const latency_figures& time) const {
+    return cycles ? time.ticks_per_us : 1;
+  }
 };
 
-inline std::string rule(const style& look = {}) { return std::string(look.ports ? 163 : 87, '-') + '\n'; }
+inline std::string rule(const style& look = {}) {
+  return std::string(look.ports ? 163 : 87, '-') + '\n';
+}
 
 }  // namespace verbench::report
 
@@ -57,18 +61,20 @@ inline std::string port_columns(const row& done, const report::style& look) {
     for (std::size_t i = 0; i < std::min(per_s.size(), flow.messages_per_s_by_port.size()); ++i)
       per_s[i] += flow.messages_per_s_by_port[i];
   }
-  return fmt::format("        {:<7.2f}            {:<7.6f}              {:<7.2f}            {:<7.6f}",
-                     look.in_unit(per_s[0] * done.size), per_s[0] / 1e6,
-                     look.in_unit(per_s[1] * done.size), per_s[1] / 1e6);
+  return fmt::format(
+      "        {:<7.2f}            {:<7.6f}              {:<7.2f}            {:<7.6f}",
+      look.in_unit(per_s[0] * done.size), per_s[0] / 1e6, look.in_unit(per_s[1] * done.size),
+      per_s[1] / 1e6);
 }
 
-inline std::string bandwidth_columns(const result& run, const row& done, const bandwidth_figures& rate,
-                                     const report::style& look) {
+inline std::string bandwidth_columns(const result& run, const row& done,
+                                     const bandwidth_figures& rate, const report::style& look) {
   const double peak = look.peak_of(rate);
   const double average = look.in_unit(rate.bytes_per_s);
   const double mpps = rate.messages_per_s / 1e6;
   std::string text = fmt::format(" {:<7}    ", done.size);
-  if (shows_service_level(run)) text += fmt::format("{:<3}    ", run.settings.service_level.value_or(0));
+  if (shows_service_level(run))
+    text += fmt::format("{:<3}    ", run.settings.service_level.value_or(0));
   if (look.unit == report::bandwidth_unit::gigabits && average < 0.1) {
     text += fmt::format("{}           {:<7.6f}            {:<7.6f}            {:<7.6f}",
                         done.iterations, peak, average, mpps);
@@ -101,8 +107,9 @@ namespace verbench::report {
 inline std::string header(const result& run, const style& look = {}) {
   std::string text;
   if (run.variant.test == test_kind::bandwidth) {
-    text = fmt::format(" #bytes     {1}#iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]",
-                       look.unit_name(), detail::shows_service_level(run) ? "#sl    " : "");
+    text =
+        fmt::format(" #bytes     {1}#iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]",
+                    look.unit_name(), detail::shows_service_level(run) ? "#sl    " : "");
     for (int port = 1; look.ports && port <= 2; ++port)
       text += fmt::format("   BW Port{0}[{1}]   MsgRate Port{0}[Mpps]", port, look.unit_name());
   } else if (fetches(run.variant.verb) && (run.side == role::server) != run.settings.reversed) {
@@ -110,8 +117,9 @@ inline std::string header(const result& run, const style& look = {}) {
   } else if (run.settings.duration_s != 0) {
     text = " #bytes        #iterations       t_avg[usec]    tps average";
   } else {
-    text = " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
-           "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec] ";
+    text =
+        " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
+        "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec] ";
   }
   return text + (look.cpu ? "    CPU_Util[%]\n" : "\n");
 }

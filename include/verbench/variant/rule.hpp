@@ -6,18 +6,18 @@
 #include <verbench/variant/tags.hpp>
 
 // A macro, because static_assert takes its sentence only as a literal.
-#define VERBENCH_DETAIL_ILLEGAL(WHEN) \
-  WHEN(v.connection == connection_kind::ud && !is_send(v.verb), \
-       "UD carries only sends, so use RC for this verb") \
-  WHEN(v.connection == connection_kind::uc && fetches(v.verb), \
-       "UC carries only sends and writes, so use RC for reads and atomics") \
-  WHEN(v.connection == connection_kind::raw && v.verb != verb_kind::send, \
-       "raw Ethernet carries only plain sends, so use RC for this verb") \
-  WHEN(v.connection == connection_kind::uc && v.rdma_cm, \
+#define VERBENCH_DETAIL_ILLEGAL(WHEN)                                          \
+  WHEN(v.connection == connection_kind::ud && !is_send(v.verb),                \
+       "UD carries only sends, so use RC for this verb")                       \
+  WHEN(v.connection == connection_kind::uc && fetches(v.verb),                 \
+       "UC carries only sends and writes, so use RC for reads and atomics")    \
+  WHEN(v.connection == connection_kind::raw && v.verb != verb_kind::send,      \
+       "raw Ethernet carries only plain sends, so use RC for this verb")       \
+  WHEN(v.connection == connection_kind::uc && v.rdma_cm,                       \
        "rdma_cm cannot connect UC queue pairs, so use RC or the tcp exchange") \
-  WHEN(v.connection == connection_kind::xrc && v.rdma_cm, \
+  WHEN(v.connection == connection_kind::xrc && v.rdma_cm,                      \
        "XRC queue pairs are connected by hand, so use RC or the tcp exchange") \
-  WHEN((v.connection == connection_kind::raw) != v.alone, \
+  WHEN((v.connection == connection_kind::raw) != v.alone,                      \
        "raw Ethernet, and nothing else, runs with no control connection")
 
 namespace verbench {

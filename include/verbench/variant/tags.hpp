@@ -9,7 +9,15 @@ namespace verbench {
 
 // These values travel in the control protocol: append, never renumber.
 enum class test_kind : std::uint8_t { latency, bandwidth };
-enum class verb_kind : std::uint8_t { send, write, read, fetch_add, compare_swap, send_imm, write_imm };
+enum class verb_kind : std::uint8_t {
+  send,
+  write,
+  read,
+  fetch_add,
+  compare_swap,
+  send_imm,
+  write_imm
+};
 enum class connection_kind : std::uint8_t { rc, uc, ud, xrc, raw };
 
 namespace detail {
@@ -119,7 +127,9 @@ constexpr bool is_atomic(verb_kind verb) {
 /// Reads and atomics bring data back, so their own completion ends a round trip.
 constexpr bool fetches(verb_kind verb) { return verb == verb_kind::read || is_atomic(verb); }
 
-constexpr bool is_reliable(connection_kind connection) { return connection == connection_kind::rc || connection == connection_kind::xrc; }
+constexpr bool is_reliable(connection_kind connection) {
+  return connection == connection_kind::rc || connection == connection_kind::xrc;
+}
 
 /// Whether the server answers every message with one of its own.
 constexpr bool is_ping_pong(variant_id variant) {

@@ -107,7 +107,8 @@ class socket_address {
   };
 };
 
-inline std::vector<socket_address> resolve_host(const std::string& host, std::uint16_t port, const local_end& from) {
+inline std::vector<socket_address> resolve_host(const std::string& host, std::uint16_t port,
+                                                const local_end& from = {}) {
   addrinfo hints{};
   if (from.address) hints.ai_family = is_ipv4(*from.address) ? AF_INET : AF_INET6;
   if (from.ipv6_only) hints.ai_family = AF_INET6;

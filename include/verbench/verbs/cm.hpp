@@ -74,7 +74,8 @@ class cm_events {
     }
     cm_event copy{event->event, event->status, event->id, nullptr, event->param.ud, {}};
     // Both kinds of parameters begin with it.
-    if (const rdma_conn_param& sent = event->param.conn; sent.private_data_len != 0 && sent.private_data != nullptr)
+    if (const rdma_conn_param& sent = event->param.conn;
+        sent.private_data_len != 0 && sent.private_data != nullptr)
       copy.private_data.assign(static_cast<const char*>(sent.private_data), sent.private_data_len);
     if (copy.type == RDMA_CM_EVENT_CONNECT_REQUEST) copy.requester.reset(copy.id);
     rdma_ack_cm_event(event);
@@ -160,7 +161,8 @@ inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms) {
   cm_move(id, qp, IBV_QPS_RTS, terms);
 }
 
-inline rdma_conn_param cm_parameters(const ibv_qp* qp, const link_terms& terms, std::string_view private_data = {}) {
+inline rdma_conn_param cm_parameters(const ibv_qp* qp, const link_terms& terms,
+                                     std::string_view private_data = {}) {
   rdma_conn_param parameters{};
   parameters.private_data = private_data.data();
   parameters.private_data_len = static_cast<std::uint8_t>(private_data.size());

@@ -93,7 +93,8 @@ class counter_snapshot {
   [[nodiscard]] std::vector<counter> increases() const {
     std::vector<counter> moved;
     for (const auto& entry : values_) {
-      if (counter each = increase_of(entry.first); each.increase != 0) moved.push_back(std::move(each));
+      if (counter each = increase_of(entry.first); each.increase != 0)
+        moved.push_back(std::move(each));
     }
     return moved;
   }

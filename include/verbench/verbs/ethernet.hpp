@@ -151,7 +151,8 @@ class frame_builder {
 
   void put_transport() {
     const std::span<std::byte> segment = rest_;
-    const std::uint64_t flow = number_ / frames_.flows_burst.value_or(1) % frames_.flows.value_or(1);
+    const std::uint64_t flow =
+        number_ / frames_.flows_burst.value_or(1) % frames_.flows.value_or(1);
     put(2, frames_.local_port.value_or(0) + flow);
     put(2, frames_.remote_port.value_or(0) + flow);
     if (frames_.tcp) {
@@ -163,7 +164,8 @@ class frame_builder {
     }
     const std::span<std::byte> checksum = put(2, 0);
     if (frames_.tcp) put(2, 0);  // The urgent pointer.
-    const std::uint16_t sum = internet_checksum(segment, address_sum_ + protocol() + segment.size());
+    const std::uint16_t sum =
+        internet_checksum(segment, address_sum_ + protocol() + segment.size());
     store(checksum, sum == 0 && !frames_.tcp ? 0xffff : sum);  // To UDP, 0 means none.
   }
 
@@ -173,7 +175,8 @@ class frame_builder {
   }
 
   static void store(std::span<std::byte> field, std::uint64_t value) {
-    for (std::size_t i = field.size(); i-- != 0; value >>= 8) field[i] = static_cast<std::byte>(value);
+    for (std::size_t i = field.size(); i-- != 0; value >>= 8)
+      field[i] = static_cast<std::byte>(value);
   }
 
   /// Appends a big-endian field.

@@ -52,7 +52,8 @@ class flow_rule {
     const mac_address own =
         group ? multicast_mac(*frames.local_ip) : frames.local_mac.value_or(mac_address{});
     match(spec.val.dst_mac, spec.mask.dst_mac, own.data());
-    if (frames.ethertype) match_number(spec.val.ether_type, spec.mask.ether_type, *frames.ethertype);
+    if (frames.ethertype)
+      match_number(spec.val.ether_type, spec.mask.ether_type, *frames.ethertype);
     append(IBV_FLOW_SPEC_ETH, spec);
   }
 

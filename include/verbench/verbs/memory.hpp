@@ -41,7 +41,8 @@ struct page_source {
 class pages {
  public:
   pages(std::size_t bytes, const page_source& source)
-      : mapping_(source.file.empty() ? map_anonymous(bytes, source.huge) : map_file(bytes, source)) {
+      : mapping_(source.file.empty() ? map_anonymous(bytes, source.huge)
+                                     : map_file(bytes, source)) {
     // If the application forks, copy-on-write must not move pages from under the device.
     ::madvise(data(), mapping_.get_deleter().bytes, MADV_DONTFORK);
   }
@@ -69,8 +70,9 @@ class pages {
     if (mapping made = map(bytes, huge ? anonymous | two_mebibyte_pages : anonymous)) return made;
     const std::string reason = describe_errno(errno);
     if (huge) {
-      unsupported(fmt::format("--use_hugepages needs {} free pages of 2 MiB: {}", bytes >> 21, reason),
-                  "reserve them with sysctl vm.nr_hugepages");
+      unsupported(
+          fmt::format("--use_hugepages needs {} free pages of 2 MiB: {}", bytes >> 21, reason),
+          "reserve them with sysctl vm.nr_hugepages");
     }
     fail(fmt::format("cannot allocate {} bytes: {}", bytes, reason), "lower -s or -q");
   }
@@ -78,10 +80,11 @@ class pages {
   static mapping map_file(std::size_t bytes, const page_source& source) {
     const std::string what = fmt::format("--mmap '{}'", printable(source.file));
     const descriptor file(::open(source.file.c_str(), O_RDWR | O_CLOEXEC));
-    struct stat found {};
+    struct stat found{};
     if (!file || ::fstat(file.get(), &found) != 0)
       refuse(fmt::format("{} cannot be opened: {}", what, describe_errno(errno)));
-    if (S_ISREG(found.st_mode) && static_cast<std::uint64_t>(found.st_size) < source.offset + bytes) {
+    if (S_ISREG(found.st_mode) &&
+        static_cast<std::uint64_t>(found.st_size) < source.offset + bytes) {
       refuse(fmt::format("{} has only {} bytes", what, found.st_size),
              fmt::format("this run needs {}", source.offset + bytes));
     }

@@ -52,8 +52,9 @@ class placement {
     CPU_ZERO(&wanted);
     for (const std::uint32_t core : cores) CPU_SET(core, &wanted);
     if (move_to(wanted) && CPU_EQUAL(&now_, &wanted)) return;
-    unsupported(fmt::format("--pin_cores {}: this process cannot use all of them", fmt::join(cores, ",")),
-                "see Cpus_allowed_list in /proc/self/status");
+    unsupported(
+        fmt::format("--pin_cores {}: this process cannot use all of them", fmt::join(cores, ",")),
+        "see Cpus_allowed_list in /proc/self/status");
   }
 
   /// The thread was moved to a NUMA node.

@@ -24,11 +24,13 @@ inline owned<ibv_xrcd> try_open_xrc_domain(ibv_context* context) {
 inline owned<ibv_srq> create_srq(ibv_pd* pd, std::uint32_t slots) {
   ibv_srq_init_attr request{};
   request.attr = {.max_wr = slots, .max_sge = 1, .srq_limit = 0};
-  return own(ibv_create_srq(pd, &request), fmt::format("create a shared queue of {} receives", slots));
+  return own(ibv_create_srq(pd, &request),
+             fmt::format("create a shared queue of {} receives", slots));
 }
 
 /// Its receives complete on `cq`, and requests that name it reach the memory of `pd`.
-inline owned<ibv_srq> create_xrc_srq(ibv_pd* pd, std::uint32_t slots, ibv_xrcd* domain, ibv_cq* cq) {
+inline owned<ibv_srq> create_xrc_srq(ibv_pd* pd, std::uint32_t slots, ibv_xrcd* domain,
+                                     ibv_cq* cq) {
   ibv_srq_init_attr_ex request{};
   request.attr = {.max_wr = slots, .max_sge = 1, .srq_limit = 0};
   request.comp_mask =

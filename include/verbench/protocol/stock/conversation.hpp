@@ -64,7 +64,8 @@ class conversation final : public vigil {
   }
 
   /// Every step is a swap, in which the client writes first.
-  wire::bytes trade(std::span<const std::byte> mine, std::string_view awaited, bool patient = false) {
+  wire::bytes trade(std::span<const std::byte> mine, std::string_view awaited,
+                    bool patient = false) {
     if (side_ == role::client) write(mine);
     wire::bytes theirs = read(mine.size(), awaited, patient);
     if (side_ == role::server) write(mine);

@@ -54,8 +54,14 @@ class handshake {
     const std::size_t lane = index % self_.lanes.size();
     const port_address port = mine.port(self_.on_second_port(lane));
     const queue_address& queue = mine.queues[index];
-    key made{port.lid, fetches(deal_.variant.verb) ? own_reads_ : 1U, queue.number, queue.first_psn,
-             queue.rkey.value_or(mine.rkey), queue.memory, port.gid, mine.srq_number.value_or(0),
+    key made{port.lid,
+             fetches(deal_.variant.verb) ? own_reads_ : 1U,
+             queue.number,
+             queue.first_psn,
+             queue.rkey.value_or(mine.rkey),
+             queue.memory,
+             port.gid,
+             mine.srq_number.value_or(0),
              port.gid_index};
     if (self_.chosen.credits && self_.credit_lines) {
       made.rkey = self_.credit_lines->rkey();
@@ -68,7 +74,8 @@ class handshake {
     constexpr std::string_view awaited = "a queue pair's address";
     const wire::bytes encoded = encode(own, form_);
     if (deal_.side == role::client) peer_.write(encoded);
-    wire::bytes answer = peer_.read(std::min<std::size_t>(encoded.size(), is_text(form_) ? 59 : 64), awaited, patient);
+    wire::bytes answer = peer_.read(std::min<std::size_t>(encoded.size(), is_text(form_) ? 59 : 64),
+                                    awaited, patient);
     if (is_text(form_) && (answer.back() == std::byte{0}) != (form_ == key_form::text)) {
       refuse(fmt::format("the perftest peer uses {} GID, and this side uses {}",
                          mine.gid_index ? "no" : "a", mine.gid_index ? "one" : "none"),
@@ -92,7 +99,8 @@ class handshake {
     if (mine.srq_number) theirs.srq_number = first.srq;
     if (deal_.second) theirs.second_port = {keys.back().lid, mine.gid_index, keys.back().gid};
     theirs.multicast = deal_.given.multicast && deal_.sends();
-    for (const key& each : keys) theirs.queues.push_back({each.qpn, each.psn, each.address, each.rkey});
+    for (const key& each : keys)
+      theirs.queues.push_back({each.qpn, each.psn, each.address, each.rkey});
     if (mine.gid_index && !self_.chosen.rdma_cm_queue_pairs && !deal_.given.multicast &&
         is_ipv4(mine.gid) != is_ipv4(theirs.gid)) {
       refuse(fmt::format("the perftest peer's GID {} and this side's {} are of different families",
@@ -119,14 +127,18 @@ class handshake {
       joiner.answer([&](lane& each) {
         if (!introduces) return;
         listed_receives receives(work);
-        check_code(receives.post(each, static_cast<std::uint32_t>(&each - self_.lanes.data())), "post a receive");
+        check_code(receives.post(each, static_cast<std::uint32_t>(&each - self_.lanes.data())),
+                   "post a receive");
         check_code(receives.flush(), "post a receive");
       });
       for (std::size_t i = 0; introduces && i < self_.lanes.size(); ++i) take_introduction();
     } else {
-      // Its server listens again only after that barrier.
-      joiner.dial({peer_.link().peer_address().value_or(ip_address{}), port}, after(std::chrono::seconds(5)));
-      for (std::size_t i = 0; introduces && i < self_.lanes.size(); ++i) introduce(self_.lanes[i]);
+      const socket_address server(peer_.link().peer_address().value_or(ip_address{}), port);
+      for (std::size_t i = 0; i < self_.lanes.size(); ++i) {
+        // Its server listens again only after that barrier.
+        joiner.dial(i, server, after(std::chrono::seconds(5)));
+        if (introduces) introduce(self_.lanes[i]);
+      }
     }
     trade({});
     joiner.read_back(mine);
@@ -148,7 +160,8 @@ class handshake {
 
   void take_introduction() {
     ibv_wc arrived = await_completion(self_.receive_cq.get());
-    const auto to = std::ranges::find(self_.lanes, arrived.qp_num, [](const lane& each) { return each.qp->qp_num; });
+    const auto to = std::ranges::find(self_.lanes, arrived.qp_num,
+                                      [](const lane& each) { return each.qp->qp_num; });
     if (to == self_.lanes.end()) out_of_step("its datagram address");
     std::byte* const header = self_.lanes[request_id::of(arrived).lane].exposed - grh_bytes;
     ibv_ah_attr route{};

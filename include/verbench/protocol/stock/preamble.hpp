@@ -27,7 +27,8 @@ inline void agree_on_cycle(conversation& peer, path& route) {
   const auto agree = [&](std::uint32_t& value, std::uint32_t most) {
     wire::bytes mine;
     put_big_endian(mine, 4, value);
-    value = std::max(value, big_endian<std::uint32_t>(peer.trade(mine, "its page and cache line sizes")));
+    value = std::max(value,
+                     big_endian<std::uint32_t>(peer.trade(mine, "its page and cache line sizes")));
     if (!std::has_single_bit(value) || value > most) out_of_step("a page or cache line size");
   };
   agree(route.page_bytes, 1 << 20);
@@ -38,7 +39,8 @@ inline void agree_on_mtu(conversation& peer, agreement& deal) {
   port_offer& theirs = deal.route.of(other(deal.side)).port;
   const std::array mine{static_cast<std::byte>('0' + mtu_of(deal.local().port.mtu)), std::byte{0}};
   const int code = static_cast<int>(peer.trade(mine, "its MTU").front()) - '0';
-  if (code >= IBV_MTU_256 && code <= IBV_MTU_4096) theirs.mtu = bytes_of(static_cast<ibv_mtu>(code));
+  if (code >= IBV_MTU_256 && code <= IBV_MTU_4096)
+    theirs.mtu = bytes_of(static_cast<ibv_mtu>(code));
 }
 
 inline negotiation describe_test(const endpoint& self, const terms& told, bool over_rdma_cm) {

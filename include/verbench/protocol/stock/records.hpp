@@ -62,9 +62,16 @@ struct key {
 };
 
 /// Over TCP a key is text, and over rdma_cm it is binary. The values are the sizes in bytes.
-enum class key_form : std::uint8_t { text = 59, text_with_gid = 108, binary = 56, long_binary = 64 };
+enum class key_form : std::uint8_t {
+  text = 59,
+  text_with_gid = 108,
+  binary = 56,
+  long_binary = 64
+};
 
-inline bool is_text(key_form form) { return form == key_form::text || form == key_form::text_with_gid; }
+inline bool is_text(key_form form) {
+  return form == key_form::text || form == key_form::text_with_gid;
+}
 
 inline wire::bytes encode(const key& k, key_form form) {
   wire::bytes out;
@@ -109,8 +116,8 @@ inline key decode(std::span<const std::byte> bytes, key_form form) {
   }
   const auto word = [&](std::size_t offset) { return big_endian<std::uint32_t>(bytes, offset); };
   const std::size_t tail = bytes.size() - 24;
-  key k{static_cast<std::uint16_t>(word(0)), word(4), word(8), word(12), word(16),
-        big_endian<std::uint64_t>(bytes, 24), {}, word(tail + 16), {}};
+  key k{static_cast<std::uint16_t>(word(0)),  word(4), word(8),         word(12), word(16),
+        big_endian<std::uint64_t>(bytes, 24), {},      word(tail + 16), {}};
   std::memcpy(k.gid.data(), &bytes[tail], k.gid.size());
   if (word(tail + 20) != ~0U) k.gid_index = word(tail + 20);
   return k;
@@ -142,8 +149,8 @@ struct negotiation {
 
   void compare(std::span<const std::byte> theirs) const {
     for (const field& each : fields) {
-      const std::uint64_t value = each.width == 8 ? big_endian<std::uint64_t>(theirs)
-                                                  : big_endian<std::uint32_t>(theirs);
+      const std::uint64_t value =
+          each.width == 8 ? big_endian<std::uint64_t>(theirs) : big_endian<std::uint32_t>(theirs);
       theirs = theirs.subspan(each.width);
       if (value == each.value || each.flags.empty()) continue;
       refuse(fmt::format("the perftest peer differs in {}: it has {}, and this side has {}",

@@ -115,14 +115,18 @@ class script {
     if (!deal_.is_target()) return;  // A passive server sends rubbish.
 
     if (their_size != size) {
-      refuse(fmt::format("the perftest peer ran {}-byte messages, and this side expected {}", their_size, size),
+      refuse(fmt::format("the perftest peer ran {}-byte messages, and this side expected {}",
+                         their_size, size),
              "give both sides the same -s");
     }
     // Its bandwidths are in its own unit, so only their ratio is used. It may measure no peak.
     const double duration_ns = per_s > 0 ? static_cast<double>(messages) * 1e9 / per_s : 0;
     theirs.counted.sent = messages;
-    theirs.counted.sending = {0, static_cast<std::uint64_t>(std::min(duration_ns, 1e18)), messages,
-                              average > 0 ? per_s * std::max(peak / average, 1.0) : 0, {}};
+    theirs.counted.sending = {0,
+                              static_cast<std::uint64_t>(std::min(duration_ns, 1e18)),
+                              messages,
+                              average > 0 ? per_s * std::max(peak / average, 1.0) : 0,
+                              {}};
   }
 
   /// The peer's receive depth is ours, or would be, since the command lines agree.
@@ -133,11 +137,13 @@ class script {
     if (!work.receives) return;
     work.rare.credit_step = std::max(depth / 3, 1U);
     // A credit that it has no more need of could land after it has begun the next size.
-    if (chosen_.iterations != 0) work.rare.last_credit = chosen_.iterations + chosen_.post_list + 1 - depth;
+    if (chosen_.iterations != 0)
+      work.rare.last_credit = chosen_.iterations + chosen_.post_list + 1 - depth;
   }
 
   void restart_credits() {
-    for (const lane& each : link_.work().lanes) *each.credit = {.announcing = each.credit->announcing};
+    for (const lane& each : link_.work().lanes)
+      *each.credit = {.announcing = each.credit->announcing};
   }
 
   runner& link_;
@@ -154,7 +160,8 @@ class script {
 inline void refuse_what_stock_lacks(const station& here) {
   const options& given = here.given;
   const auto lacks = [](bool asked, std::string_view what) {
-    if (asked) refuse(fmt::format("{} needs verbench on both sides", what), "the peer is stock perftest");
+    if (asked)
+      refuse(fmt::format("{} needs verbench on both sides", what), "the peer is stock perftest");
   };
   lacks(given.data_validation, "--data_validation");
   lacks(given.all_sizes && given.duration_s, "-a with -D");
@@ -171,15 +178,18 @@ inline void hold_session(station& here, std::unique_ptr<channel> link, const ter
   const bool over_rdma_cm = here.run.exchange == "rdma_cm";
   here.to_the_end(peer, [&] {
     if (told.version.value_or(oldest_version) < oldest_version)
-      fail(fmt::format("the peer is perftest {}", here.run.peer.perftest_version), "use 5.70 or later");
+      fail(fmt::format("the peer is perftest {}", here.run.peer.perftest_version),
+           "use 5.70 or later");
     if (told.version && here.run.side == role::server) peer.write(greeting_bytes());
     refuse_what_stock_lacks(here);
     here.allow_for_set_up(peer);
-    // By hand, perftest takes its first port and its best GID, wherever the control connection runs.
+    // By hand, perftest takes its first port and its best GID, wherever the control connection
+    // runs.
     agreement deal = here.assume_a_twin(
         dialect::stock, here.variant.id.rdma_cm ? peer.link().local_address() : std::nullopt);
     if (deal.by_rdma_cm() && !here.variant.id.rdma_cm)
-      refuse(deal.device.device_name() + " is iWARP, on which perftest needs -R", "give it to both sides");
+      refuse(deal.device.device_name() + " is iWARP, on which perftest needs -R",
+             "give it to both sides");
     if (told.version) agree_on_cycle(peer, deal.route);
     agree_on_mtu(peer, deal);
     endpoint& self = here.set_up(deal, peer);
