@@ -93,7 +93,7 @@ suites = {
   'devices': [],
   'faults': [],
   'strangers': [],
-  'stock': [],
+  'stock': 'once',
   'layout': 'once',
   'foreign': 'once',
 }

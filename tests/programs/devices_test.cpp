@@ -24,10 +24,10 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
   std::vector<std::string> lines = matrix_lines(random() % 3 == 0);
   std::erase_if(lines, [&](const std::string& line) {
     return (contains(line, "UC") && !nic.has_uc) || (contains(line, "UD") && !nic.has_ud) ||
-           (contains(line, "atomic") && !nic.has_atomics);
+           (contains(line, "atomic") && !nic.has_atomics) || (contains(line, "XRC") && !nic.has_xrc) || (contains(line, "imm") && !nic.has_immediates);
   });
   std::string line = lines[random() % lines.size()];
-  const bool is_send = contains(line, "send");
+  const bool receives = contains(line, "send") || contains(line, "imm");
   const bool fetches = contains(line, "read") || contains(line, "atomic");
   const bool reliable = contains(line, "RC");
   const int list = contains(line, "_bw") ? pick({1, 1, 2, 6}) : 1;
@@ -39,9 +39,16 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
           maybe(fmt::format("-m {}", pick({256, 1024})));
   line += maybe(fetches ? fmt::format("-o {}", pick({1, 3, 16}))
                         : fmt::format("-I {}", std::min<std::uint32_t>(nic.inline_bytes, 64)));
-  if (is_send && reliable) line += maybe(fmt::format("-r {}", list + pick({0, 1, 30})));
+  line += maybe("--reversed") + maybe("--mr_per_qp");
+  if (nic.has_srq && !contains(line, "UC")) line += maybe("--use-srq");
+  if (receives || !contains(line, "write_lat")) line += maybe("-e");
+  const bool shares = contains(line, "srq") || contains(line, "XRC");
+  if (receives && reliable && !shares) line += maybe(fmt::format("-r {}", list + pick({0, 1, 30})));
   if (!contains(line, "_bw")) return line;
-  line += fmt::format(" -l {} -q {}", list, pick({1, 1, 2, 5})) + maybe("-b") +
+  if (receives && reliable && !contains(line, "-r ")) line += maybe("--recv_post_list 5");
+  line += maybe(fmt::format("--cqe_poll {}", pick({1, 3})));
+  const bool one_ring = shares && contains(line, "validation");
+  line += fmt::format(" -l {} -q {}", list, one_ring ? 1 : pick({1, 1, 2, 5})) + maybe("-b") +
           maybe(fmt::format("-t {}", list + pick({0, 1, 40})));
   return line + maybe(fmt::format("-Q {}", list == 1 ? pick({1, 2, 7, 1024}) : pick({1, 2, list})));
 }

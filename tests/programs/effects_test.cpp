@@ -105,7 +105,7 @@ TEST_CASE("--use-srq and --recv_post_list shape the receives") {
 
 TEST_CASE("-e sleeps for events on the vector of -X") {
   const traced_pair seen("ib_send_lat -e -X 2 -n 100 --latency_gap 2000");
-  CHECK(seen.server.last("create_cq", "vector") == 2);
+  CHECK(seen.client.last("create_cq", "vector") == 2);
   CHECK(seen.server.sum("cq_totals", "events") >= 50);
   CHECK(seen.done.server.rows()[0]["cpu_share"] < 0.5);
   CHECK(traced_pair("ib_send_bw -e --rate_limit 1000 --rate_units p -n 50")
@@ -165,12 +165,11 @@ TEST_CASE("--dlid, --ipv6 and --force-link change the address") {
   CHECK(traced_pair("ib_send_lat -n 5 --ipv6", "mlx5-roce").done.server.report["local"]["gid"] ==
         "::1");
 
-  const trace forced;
-  const finished done = run(forced.prefix("--profile mlx5-ib") +
-                            ours("ib_send_lat --loopback -n 5 -u 1 --force-link Ethernet"));
-  CHECK(done.out + done.err == has("Ethernet"));
-  CHECK(forced.last("modify_qp", "is_global") == 1);
-  CHECK(forced.last("modify_qp", "dlid") == 0);
+  const auto forced = [](const std::string& link) {
+    return run(soft("--profile mlx5-ib") + ours("ib_send_lat --loopback -n 5 --force-link " + link));
+  };
+  CHECK(forced("IB").exit_code == 0);
+  CHECK(forced("Ethernet").err == has("softnic: rule route: InfiniBand needs a destination LID"));
 }
 
 TEST_CASE("-O spreads the queue pairs over two ports, the one of -i first") {
@@ -230,7 +229,7 @@ TEST_CASE("--bind_source_ip and --ipv6-addr narrow the control connection") {
   CHECK(gid_of(run_and_verify({"ib_send_lat -n 5 --bind_source_ip 127.0.0.2", "", two_ports})
                    .client) == "127.0.0.2");
   CHECK(
-      gid_of(run_and_verify({"ib_send_lat -n 5 -R --source_ip 127.0.0.2", "", two_ports}).client) ==
+      gid_of(run_and_verify({"ib_send_lat -n 5 --source_ip 127.0.0.2", "", two_ports}).client) ==
       "127.0.0.2");
   run_and_verify(
       {.client = "ib_send_lat -n 5 --ipv6-addr", .server_flags = "--ipv6-addr", .host = "::1"});

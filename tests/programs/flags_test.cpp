@@ -87,7 +87,7 @@ TEST_CASE("the client's test replaces the server's, with a notice that names bot
 TEST_CASE("long flags may be shortened, and the host may stand anywhere") {
   const running_pair pair({"ib_write_bw"});
   const finished client =
-      run(soft() + ours("ib_write_bw --si=32 localhost --it 7 --port " + pair.port()));
+      run(soft() + ours("ib_write_bw --siz=32 localhost --it 7 --port " + pair.port()));
   REQUIRE(table_rows(client.out).size() == 1);
   CHECK(table_rows(client.out)[0][0] == "32");
   CHECK(table_rows(client.out)[0][1] == "7");

@@ -12,7 +12,7 @@ struct venue {
   command prefix = soft();
   std::string host = "127.0.0.1";
   /// Stock perftest mostly waits on the clock, so several pairs can run at once.
-  unsigned at_once = 4;
+  unsigned at_once = 8;
 };
 
 /// Runs each line with ours as the client and as the server, and checks both sides' rows.

@@ -14,8 +14,12 @@ plan on_rxe(const std::string& line, const std::string& host = "192.0.2.1") {
 }
 plan on_siw(const std::string& line) { return {line, "", {}, {}, "198.51.100.1"}; }
 
-std::vector<std::string> without_xrc(std::vector<std::string> lines) {
-  std::erase_if(lines, [](const std::string& line) { return contains(line, "XRC"); });
+/// Soft-RoCE has no XRC. Emulation is slow, so only `with_immediates` takes those lines too.
+std::vector<std::string> rxe_lines(bool rdma_cm, bool with_immediates = thorough()) {
+  std::vector<std::string> lines = matrix_lines(rdma_cm);
+  std::erase_if(lines, [&](const std::string& line) {
+    return contains(line, "XRC") || (contains(line, "imm") && !with_immediates);
+  });
   return lines;
 }
 
@@ -31,19 +35,19 @@ both_sides verify_on(const std::string& device, const plan& what) {
 TEST_SUITE_BEGIN("lab");
 
 TEST_CASE("Soft-RoCE: the matrix over tcp, with ibv_wr") {
-  for (const std::string& line : without_xrc(matrix_lines(false)))
+  for (const std::string& line : rxe_lines(false, true))
     CHECK(verify_on("rxe0", on_rxe(line + " -n 70")).client.option("posting") == "ibv_wr");
 }
 
 TEST_CASE("Soft-RoCE: the matrix over tcp, with ibv_post_send") {
-  for (const std::string& line : without_xrc(matrix_lines(false))) {
+  for (const std::string& line : rxe_lines(false)) {
     CHECK(verify_on("rxe0", on_rxe(line + " -n 70 --use_old_post_send")).client.option("posting") ==
           "ibv_post_send");
   }
 }
 
 TEST_CASE("Soft-RoCE: the matrix through rdma_cm") {
-  for (const std::string& line : matrix_lines(true)) {
+  for (const std::string& line : rxe_lines(true)) {
     CHECK(verify_on("rxe0", on_rxe(line + " -n 70")).server.report["variant"]["exchange"] ==
           "rdma_cm");
   }
@@ -59,9 +63,9 @@ TEST_CASE("Soft-RoCE: IPv6, a name, a lower MTU, lists, both directions and a ti
   verify_on("rxe0", on_rxe("ib_write_lat -s 1M -n 3"));
 }
 
-TEST_CASE("Soft-RoCE: shared receives, events, a rate limit and the path's flags") {
+TEST_CASE("Soft-RoCE: multicast, shared receives, events, a rate limit and the path's flags") {
   for (const char* line :
-       {"ib_send_bw -s 64 -n 70 -q 3 -b --use-srq --recv_post_list 4 --mr_per_qp",
+       {"ib_send_lat -g -n 20", "ib_send_bw -s 64 -n 70 -q 3 -b --use-srq --recv_post_list 4 --mr_per_qp",
         "ib_send_lat -n 70 -e -c UD --use-srq",
         "ib_read_bw -s 64 -n 70 -e -z --reversed --rate_limit 1000 --rate_units p",
         "ib_write_bw -s 64 -n 70 -R -T 32 -S 1 -u 16 --retry_count 5 --flow_label 9"}) {
@@ -80,7 +84,7 @@ TEST_CASE(
        {"ib_send_bw -c XRC", "ib_send_bw -O", "ib_send_bw --odp", "ib_send_bw --use_hugepages",
         "raw_ethernet_bw", "ib_write_bw -d siw0 --write_with_imm"}) {
     const finished done = run(ours(std::string(line) + " --loopback -n 5"));
-    INFO(line, done.err);
+    INFO(std::string(line), done.err);
     CHECK(done.exit_code == 77);
   }
   REQUIRE(run({"sh", "-c", "echo 2 >/proc/sys/vm/nr_hugepages"}).exit_code == 0);

@@ -61,7 +61,7 @@ TEST_CASE("each form of the banner and the addresses") {
                  "ib_atomic_lat -A CMP_AND_SWAP -n 20", "ib_write_lat -c XRC -n 20",
                  "ib_read_bw -c XRC -n 20", "ib_read_lat -z -n 20",
                  "ib_send_bw -n 20 -e -R -T 8 -l 2 --recv_post_list 2 --use-srq"});
-  check_layouts({"ib_read_bw -O -n 20", "ib_send_bw -g -x 1 -n 20"}, "--profile dual-roce");
+  check_layouts({"ib_read_bw -O -n 20", "ib_send_bw -g -x 1 -n 20 -s 512"}, "--profile dual-roce");
 }
 
 TEST_CASE("each form of the table") {

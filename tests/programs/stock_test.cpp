@@ -95,7 +95,7 @@ TEST_CASE("-a") {
   // Stock perftest refuses -a for atomics.
   std::vector<std::string> lines = lines_with("-a -n 5", "send write read");
   lines.insert(lines.end(), {"ib_send_bw -a -n 5 -b -c UD", "ib_read_bw -a -n 5 -b"});
-  check_interop(lines, {.at_once = 8});
+  check_interop(lines);
 }
 
 TEST_CASE("other flags that both sides must share") {

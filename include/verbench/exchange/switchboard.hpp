@@ -27,6 +27,20 @@ class switchboard {
     listen_on_rdma_cm();
   }
 
+  /// For a server that expects rdma_cm. Stock perftest's client makes no second attempt, so the
+  /// port is rdma_cm's for good, and TCP's too only if they can share it.
+  void favour_rdma_cm() {
+    rdma_cm_.reset();
+    tcp_.reset();
+    rdma_cm_.emplace(port_, at_);
+    lent_until_ = deadline::max();
+    try {
+      tcp_.emplace(port_, at_);
+    } catch (const error&) {
+      tcp_.reset();
+    }
+  }
+
   [[nodiscard]] std::uint16_t port() const { return port_; }
 
   std::unique_ptr<channel> accept(deadline until) {

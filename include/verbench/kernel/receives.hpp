@@ -20,11 +20,10 @@ class prebuilt_receive {
   prebuilt_receive(const prebuilt_receive&) = delete;
   prebuilt_receive& operator=(const prebuilt_receive&) = delete;
 
-  /// The receive of a write's immediate has no length, and so no segment.
   void build(const job& work, ibv_recv_wr* next) noexcept {
     headroom_ = work.receive_headroom;
     segment_.length = work.receive_length + headroom_;
-    request_ = {.wr_id = 0, .next = next, .sg_list = &segment_, .num_sge = segment_.length != 0};
+    request_ = {.wr_id = 0, .next = next, .sg_list = &segment_, .num_sge = 1};
   }
 
   void aim(lane& at, std::uint32_t index, cycle addresses) noexcept {

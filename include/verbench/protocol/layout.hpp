@@ -20,7 +20,7 @@ struct memory_layout {
   std::size_t local_bytes = 0;
   std::size_t headroom = 0;  ///< Before `exposed`, for a datagram's route header.
   std::size_t exposed_bytes = 0;
-  std::uint32_t receive_bytes = 0;  ///< 0 for the receives of immediates.
+  std::uint32_t receive_bytes = 0;
   cycle receive_ring;               ///< Set where each receive needs a slot of its own.
   cycle frame_ring;                 ///< Raw Ethernet: one frame for each set of headers.
 
@@ -37,9 +37,9 @@ struct memory_layout {
       twin_offset = message_slot;
     if (deal.sends()) local_bytes = message_slot + twin_offset;
     if (deal.is_target()) exposed_bytes = message_slot;
+    if (deal.receives()) receive_bytes = chosen.sizes.back();
     if (!deal.receives() || !is_send(deal.variant.verb)) return;
 
-    receive_bytes = chosen.sizes.back();
     if (deal.over(connection_kind::ud)) headroom = chosen.cycle_bytes;
     // A receive fits the largest message wherever in the cycle it starts.
     exposed_bytes += chosen.cycle_bytes;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <fmt/format.h>
@@ -50,9 +51,16 @@ inline std::optional<std::string> probe_path(agreement deal, control& peer) {
   return client ? client : server;
 }
 
+/// Control has crossed this path, or one process has both ends. TCP on Ethernet proves no RoCE.
+inline bool is_proven(const agreement& deal, std::string_view exchange) {
+  const bool carries_control = deal.local().port.on_route && deal.peer().port.on_route;
+  return exchange == "in_process" ||
+         (carries_control && (exchange == "rdma_cm" || !deal.local().port.identity.ethernet));
+}
+
 /// The first of the candidates that answers. If none does, the first gets a real run to explain.
 inline const agreement& choose_path(std::span<const agreement> candidates, control& peer) {
-  if (candidates.size() == 1) return candidates.front();
+  if (candidates.size() == 1 || is_proven(candidates.front(), peer.link().name())) return candidates.front();
   for (const agreement& deal : candidates) {
     const std::optional<std::string> objection = probe_path(deal, peer);
     if (!objection) return deal;

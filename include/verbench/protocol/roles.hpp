@@ -36,17 +36,19 @@ std::unique_ptr<channel> dial(const std::string& host, const options& given) {
   }
 }
 
+template <class Listener>
+Listener listener_for(const options& given) {
+  if constexpr (std::constructible_from<Listener, std::uint16_t, local_end>) {
+    return Listener(control_port_of(given), given.control_end);
+  } else {
+    refuse_control_end(given.control_end);
+    return Listener(control_port_of(given));
+  }
+}
+
 /// Listens until a client has made its request, and no longer.
 template <class Listener>
-visitor await_client(const options& given, welcome whom = welcome::verbench) {
-  Listener listener = [&] {
-    if constexpr (std::constructible_from<Listener, std::uint16_t, local_end>) {
-      return Listener(control_port_of(given), given.control_end);
-    } else {
-      refuse_control_end(given.control_end);
-      return Listener(control_port_of(given));
-    }
-  }();
+visitor await_client(Listener listener, const options& given, welcome whom = welcome::verbench) {
   if (given.on_listening) given.on_listening(listener.port());
   const auto accept = [&](deadline until) {
     if constexpr (requires { channel_if(listener.accept(until)); }) {

@@ -92,7 +92,7 @@ class runner {
     done_in_row_ = 0;
     if (!deal().latency())
       work_.addresses = cycle::of(size, chosen().cycle_bytes, chosen().cache_line_bytes);
-    if (layout().receive_ring.span == 0 && work_.receive_length != 0) {
+    if (layout().receive_ring.span == 0 && is_send(deal().variant.verb)) {
       work_.receive_addresses = work_.addresses;
       for (lane& each : self_.lanes) each.next_receive = {};
     }

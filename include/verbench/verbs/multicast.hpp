@@ -27,8 +27,8 @@ inline bool is_multicast(const gid& address) {
 /// A port's place in a multicast group.
 ///
 /// InfiniBand's switches carry a group only to ports that have joined it, and rdma_cm joins from an
-/// IP address of the port. On Ethernet a join merely informs switches that snoop, so a port with no
-/// address of the group's family goes without.
+/// IP address of the port. On Ethernet a join merely informs switches that snoop, and Linux
+/// can make one only from and to IPv4 addresses, so any other group goes without.
 class membership {
  public:
   membership(const port& device, const gid& group, const patience& wait) {
@@ -36,7 +36,7 @@ class membership {
     const std::vector<rdma_address> addresses = rdma_addresses();
     const auto source = std::ranges::find_if(addresses, [&](const rdma_address& each) {
       return each.device == device.device_name() && each.port == device.number &&
-             (!device.ethernet() || is_ipv4(each.ip) == is_ipv4(group));
+             (!device.ethernet() || (is_ipv4(each.ip) && is_ipv4(group)));
     });
     if (source != addresses.end()) {
       join(source->ip, device.ethernet(), group, wait);

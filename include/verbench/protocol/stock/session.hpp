@@ -177,10 +177,10 @@ inline void hold_session(station& here, std::unique_ptr<channel> link, const ter
   here.run.peer.perftest_version = told.version ? to_text(*told.version) : "unknown";
   const bool over_rdma_cm = here.run.exchange == "rdma_cm";
   here.to_the_end(peer, [&] {
+    if (told.version && here.run.side == role::server) peer.write(greeting_bytes());
     if (told.version.value_or(oldest_version) < oldest_version)
       fail(fmt::format("the peer is perftest {}", here.run.peer.perftest_version),
            "use 5.70 or later");
-    if (told.version && here.run.side == role::server) peer.write(greeting_bytes());
     refuse_what_stock_lacks(here);
     here.allow_for_set_up(peer);
     // By hand, perftest takes its first port and its best GID, wherever the control connection
