@@ -76,6 +76,24 @@ TEST_CASE("every variant of the matrix runs in one process") {
   });
 }
 
+TEST_CASE("raw Ethernet runs with no exchange") {
+  using bench = vb::benchmark<vb::test::latency, vb::verb::send, vb::connection::raw,
+                              vb::exchange::none, vb::knobs{.inline_size = 0}>;
+  const vb::mac_address near{2, 0, 0, 0, 1, 1};
+  const vb::mac_address far{2, 0, 0, 0, 1, 2};
+  std::promise<void> ready;
+  auto served = std::async(std::launch::async, [&] {
+    return bench::alone(vb::role::server,
+                        {.iterations = 20,
+                         .frames = {far, near},
+                         .on_connected = [&](const vb::result&) { ready.set_value(); }});
+  });
+  REQUIRE(ready.get_future().wait_for(std::chrono::seconds(10)) == std::future_status::ready);
+  CHECK(bench::alone(vb::role::client, {.iterations = 20, .frames = {near, far}}).rows.at(0).size ==
+        64);
+  CHECK(served.get().rows.at(0).latency.value().samples == 19);
+}
+
 TEST_CASE("listen and connect meet over tcp and over rdma_cm") {
   check_listen_and_connect<vb::exchange::tcp>();
   check_listen_and_connect<vb::exchange::rdma_cm>();

@@ -24,14 +24,17 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
   std::vector<std::string> lines = matrix_lines(random() % 3 == 0);
   std::erase_if(lines, [&](const std::string& line) {
     return (contains(line, "UC") && !nic.has_uc) || (contains(line, "UD") && !nic.has_ud) ||
-           (contains(line, "atomic") && !nic.has_atomics) || (contains(line, "XRC") && !nic.has_xrc) || (contains(line, "imm") && !nic.has_immediates);
+           (contains(line, "atomic") && !nic.has_atomics) ||
+           (contains(line, "XRC") && !nic.has_xrc) ||
+           (contains(line, "imm") && !nic.has_immediates);
   });
   std::string line = lines[random() % lines.size()];
   const bool receives = contains(line, "send") || contains(line, "imm");
   const bool fetches = contains(line, "read") || contains(line, "atomic");
   const bool reliable = contains(line, "RC");
   const int list = contains(line, "_bw") ? pick({1, 1, 2, 6}) : 1;
-  line += fmt::format(" -n {}", list + pick({0, 1, 16, 99, 257}));
+  const int count = list + pick({0, 1, 16, 99, 257});
+  line += fmt::format(" -n {}", count);
   if (!contains(line, "atomic"))
     line += fmt::format(" -s {}", contains(line, "UD") ? pick({1, 65, 256})
                                                        : pick({1, 3, 64, 101, 2048, 2049, 70001}));
@@ -41,7 +44,8 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
                         : fmt::format("-I {}", std::min<std::uint32_t>(nic.inline_bytes, 64)));
   line += maybe("--reversed") + maybe("--mr_per_qp");
   if (nic.has_srq && !contains(line, "UC")) line += maybe("--use-srq");
-  if (receives || !contains(line, "write_lat")) line += maybe("-e");
+  // An awkward device takes a millisecond over each request whose poster sleeps.
+  if (count < 50 && (receives || !contains(line, "write_lat"))) line += maybe("-e");
   const bool shares = contains(line, "srq") || contains(line, "XRC");
   if (receives && reliable && !shares) line += maybe(fmt::format("-r {}", list + pick({0, 1, 30})));
   if (!contains(line, "_bw")) return line;

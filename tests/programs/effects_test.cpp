@@ -166,7 +166,8 @@ TEST_CASE("--dlid, --ipv6 and --force-link change the address") {
         "::1");
 
   const auto forced = [](const std::string& link) {
-    return run(soft("--profile mlx5-ib") + ours("ib_send_lat --loopback -n 5 --force-link " + link));
+    return run(soft("--profile mlx5-ib") +
+               ours("ib_send_lat --loopback -n 5 --force-link " + link));
   };
   CHECK(forced("IB").exit_code == 0);
   CHECK(forced("Ethernet").err == has("softnic: rule route: InfiniBand needs a destination LID"));
@@ -228,9 +229,8 @@ TEST_CASE("--bind_source_ip and --ipv6-addr narrow the control connection") {
   const command two_ports = soft("--profile dual-roce");
   CHECK(gid_of(run_and_verify({"ib_send_lat -n 5 --bind_source_ip 127.0.0.2", "", two_ports})
                    .client) == "127.0.0.2");
-  CHECK(
-      gid_of(run_and_verify({"ib_send_lat -n 5 --source_ip 127.0.0.2", "", two_ports}).client) ==
-      "127.0.0.2");
+  CHECK(gid_of(run_and_verify({"ib_send_lat -n 5 --source_ip 127.0.0.2", "", two_ports}).client) ==
+        "127.0.0.2");
   run_and_verify(
       {.client = "ib_send_lat -n 5 --ipv6-addr", .server_flags = "--ipv6-addr", .host = "::1"});
   CHECK(run(soft() + ours("ib_send_lat --ipv6-addr 127.0.0.1")).err == has("cannot resolve"));

@@ -33,8 +33,8 @@ void hold(meeting& both, const venue& where) {
 }
 
 void judge(const meeting& both) {
-  INFO(both.line, std::string(both.ours_serves ? ", ours serving\n" : ", stock serving\n"), both.own.err,
-       both.peer.out, both.peer.err);
+  INFO(both.line, std::string(both.ours_serves ? ", ours serving\n" : ", stock serving\n"),
+       both.own.err, both.peer.out, both.peer.err);
   CHECK(both.peer.exit_code == 0);
   CHECK(both.own.exit_code == 0);
   if (both.own.exit_code != 0) return;

@@ -186,7 +186,8 @@ std::vector<std::string> matrix_lines(bool rdma_cm) {
 std::vector<std::vector<std::string>> table_rows(const std::string& out) {
   std::vector<std::vector<std::string>> rows;
   for (const std::string& line : lines(out)) {
-    if (line.size() > 1 && line[0] == ' ' && line[1] >= '0' && line[1] <= '9') rows.push_back(words(line));
+    if (line.size() > 1 && line[0] == ' ' && line[1] >= '0' && line[1] <= '9')
+      rows.push_back(words(line));
   }
   return rows;
 }

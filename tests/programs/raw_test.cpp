@@ -33,7 +33,9 @@ outputs run_ours(const std::string& program, const std::string& flags, const tra
                  server_saw, client_device);
 }
 
-std::string count_in(const std::string& out) { return table_rows(out).at(0).at(contains(out, "#sl") ? 2 : 1); }
+std::string count_in(const std::string& out) {
+  return table_rows(out).at(0).at(contains(out, "#sl") ? 2 : 1);
+}
 
 /// Sends frames to a server that must count them all, and adds them to a capture.
 void capture(const std::string& file, const std::string& flags, int frames) {

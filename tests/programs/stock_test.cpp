@@ -92,9 +92,11 @@ TEST_CASE("-D") {
 }
 
 TEST_CASE("-a") {
-  // Stock perftest refuses -a for atomics.
-  std::vector<std::string> lines = lines_with("-a -n 5", "send write read");
-  lines.insert(lines.end(), {"ib_send_bw -a -n 5 -b -c UD", "ib_read_bw -a -n 5 -b"});
+  // Stock perftest refuses -a for atomics, and spins for 5 to 10 s in any other sweep.
+  std::vector<std::string> lines = lines_with("-a -n 5", thorough() ? "send write read" : "write");
+  lines.insert(lines.end(),
+               {"ib_send_bw -a -n 5 -b -c UD -m 256", "ib_send_lat -a -n 5 -c UD -m 256"});
+  if (thorough()) lines.emplace_back("ib_read_bw -a -n 5 -b");
   check_interop(lines);
 }
 
@@ -171,7 +173,7 @@ TEST_CASE("stock's --run_infinitely ends by a kill, and ours ends with it") {
 }
 
 TEST_CASE("--dont_xchg_versions speaks perftest's protocol between two of ours, immediates too") {
-  for (const std::string flags : {"", "--write_with_imm", "--write_with_imm -a"}) {
+  for (const std::string flags : {"-c XRC", "--write_with_imm -a -R"}) {
     for (const std::string program : {"ib_write_bw ", "ib_write_lat "}) {
       const std::string both = "-n 5 --dont_xchg_versions " + flags;
       const both_sides done = run_pair({program + both, both});

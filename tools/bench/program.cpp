@@ -70,7 +70,8 @@ void be_client(const request& asked, const std::string& host, detail::station& h
 void be_server(const request& asked, detail::repertoire variants, detail::station& here) {
   auto listener = detail::listener_for<detail::switchboard>(asked.wanted);
   if (asked.control_by_rdma_cm) listener.favour_rdma_cm();
-  detail::visitor client = detail::await_client(std::move(listener), asked.wanted,
+  detail::visitor client = detail::await_client(
+      std::move(listener), asked.wanted,
       asked.skips_versions ? detail::welcome::unannounced : detail::welcome::stock_too);
   if (!client.hello.stock && !asked.skips_versions)
     return detail::act_as_server(here, std::move(client), variants);

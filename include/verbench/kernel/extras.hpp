@@ -40,7 +40,7 @@ struct lean {
   static ticks pause(ticks time) noexcept { return time; }
   static void record(ticks sample, histogram& samples) noexcept { samples.record(sample); }
   static std::uint64_t slot_of(std::uint64_t /*message*/) noexcept { return 0; }
-  static std::uint64_t lap_of(std::uint64_t message) noexcept { return message; }
+  static cursor place_for(std::uint64_t message) noexcept { return {.offset = 0, .lap = message}; }
   static void rest(watchdog& /*watch*/) noexcept {}
 };
 
@@ -143,13 +143,16 @@ class latency_extras {
     found_.samples.push_back(sample);
   }
 
+  /// Where the peer's write lands. Only validation gives those slots, and never goes round them.
   [[nodiscard]] std::uint64_t slot_of(std::uint64_t message) const noexcept {
-    return addresses_.span == 0 ? 0 : message * addresses_.stride % addresses_.span;
+    return message * addresses_.stride;
   }
 
-  /// How often a message's slot has been used before.
-  [[nodiscard]] std::uint64_t lap_of(std::uint64_t message) const noexcept {
-    return addresses_.span == 0 ? message : 0;
+  /// Call once for each message of ours.
+  cursor place_for(std::uint64_t /*message*/) noexcept {
+    const cursor at = next_;
+    next_.advance<true>(addresses_);
+    return at;
   }
 
   void rest(watchdog& watch) const noexcept { sleeper_.rest(watch); }
@@ -158,6 +161,7 @@ class latency_extras {
   sleeper sleeper_;
   outcome& found_;
   cycle addresses_;
+  cursor next_;
   ticks gap_;
   ticks peer_gap_;
   std::uint64_t room_ = 0;

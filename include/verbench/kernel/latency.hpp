@@ -75,9 +75,8 @@ class latency_loop {
   }
 
   bool post() noexcept {
-    const cursor at{.offset = extras_.slot_of(posted_),
-                    .lap = to_.next_request.lap + extras_.lap_of(posted_)};
-    ++posted_;
+    cursor at = extras_.place_for(posted_++);
+    at.lap += to_.next_request.lap;
     if constexpr (verb == verb_kind::write) {
       // The message before may not have completed, so two copies take turns.
       std::byte* const copy = to_.local + ((posted_ & 1) * work_.twin_offset);

@@ -37,7 +37,9 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
   static result listen(const options& given = {})
     requires requires { typename Exchange::listener; }
   {
-    return serve(given, [&] { return detail::await_client(detail::listener_for<typename Exchange::listener>(given), given); });
+    return serve(given, [&] {
+      return detail::await_client(detail::listener_for<typename Exchange::listener>(given), given);
+    });
   }
 
   /// Runs both ends in this process, and returns the client's result.

@@ -21,8 +21,8 @@ struct memory_layout {
   std::size_t headroom = 0;  ///< Before `exposed`, for a datagram's route header.
   std::size_t exposed_bytes = 0;
   std::uint32_t receive_bytes = 0;
-  cycle receive_ring;               ///< Set where each receive needs a slot of its own.
-  cycle frame_ring;                 ///< Raw Ethernet: one frame for each set of headers.
+  cycle receive_ring;  ///< Set where each receive needs a slot of its own.
+  cycle frame_ring;    ///< Raw Ethernet: one frame for each set of headers.
 
   memory_layout(const agreement& deal, const settings& chosen) {
     const bool validates = chosen.data_validation;

@@ -60,7 +60,8 @@ inline bool is_proven(const agreement& deal, std::string_view exchange) {
 
 /// The first of the candidates that answers. If none does, the first gets a real run to explain.
 inline const agreement& choose_path(std::span<const agreement> candidates, control& peer) {
-  if (candidates.size() == 1 || is_proven(candidates.front(), peer.link().name())) return candidates.front();
+  if (candidates.size() == 1 || is_proven(candidates.front(), peer.link().name()))
+    return candidates.front();
   for (const agreement& deal : candidates) {
     const std::optional<std::string> objection = probe_path(deal, peer);
     if (!objection) return deal;
