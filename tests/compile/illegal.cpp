@@ -11,7 +11,7 @@ using namespace verbench;
 #endif
 
 template <class Bench>
-result serve() {
+result serve() {  // NOLINT(misc-use-internal-linkage)
   if constexpr (Bench::id.alone) {
     return Bench::alone(role::server, {});
   } else {

@@ -15,12 +15,7 @@ command profile(std::string_view name, const std::string& more = "") {
   return soft(fmt::format("--profile {} {}", name, more));
 }
 
-/// A random command line that is legal on this NIC.
-std::string random_line(std::mt19937& random, const softnic::profile& nic) {
-  const auto pick = [&](std::initializer_list<int> values) {
-    return values.begin()[random() % values.size()];
-  };
-  const auto maybe = [&](const std::string& flag) { return random() % 3 == 0 ? ' ' + flag : ""; };
+std::string random_variant(std::mt19937& random, const softnic::profile& nic) {
   std::vector<std::string> lines = matrix_lines(random() % 3 == 0);
   std::erase_if(lines, [&](const std::string& line) {
     return (contains(line, "UC") && !nic.has_uc) || (contains(line, "UD") && !nic.has_ud) ||
@@ -28,7 +23,16 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
            (contains(line, "XRC") && !nic.has_xrc) ||
            (contains(line, "imm") && !nic.has_immediates);
   });
-  std::string line = lines[random() % lines.size()];
+  return lines[random() % lines.size()];
+}
+
+/// A random command line that is legal on this NIC.
+std::string random_line(std::mt19937& random, const softnic::profile& nic) {
+  const auto pick = [&](std::initializer_list<int> values) {
+    return values.begin()[random() % values.size()];
+  };
+  const auto maybe = [&](const std::string& flag) { return random() % 3 == 0 ? ' ' + flag : ""; };
+  std::string line = random_variant(random, nic);
   const bool receives = contains(line, "send") || contains(line, "imm");
   const bool fetches = contains(line, "read") || contains(line, "atomic");
   const bool reliable = contains(line, "RC");

@@ -6,7 +6,6 @@
 #include <chrono>
 #include <csignal>
 #include <fstream>
-#include <iterator>
 
 #include "trace.hpp"
 
@@ -24,11 +23,6 @@ void check_lacks(const std::string& line, const std::string& profile, const std:
 }
 
 double seconds_of(const json& flow) { return flow["at_sender"]["duration_ns"].get<double>() / 1e9; }
-
-std::string contents_of(const std::string& path) {
-  std::ifstream file(path);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 std::string cpus_of(const process& child) {
   for (const std::string& line :
@@ -272,8 +266,8 @@ TEST_CASE("--mmap is the memory, and --payload_file_path what lands in it") {
 
 TEST_CASE("--pin_cores, --numa_node and --disable_numa choose the CPUs") {
   const auto cpus_with = [](const std::string& flags) {
-    process running(soft("--sysfs device/numa_node=0 --sysfs device/local_cpulist=0") +
-                    ours("ib_read_lat --loopback -D 20 " + flags));
+    const process running(soft("--sysfs device/numa_node=0 --sysfs device/local_cpulist=0") +
+                          ours("ib_read_lat --loopback -D 20 " + flags));
     running.await_output("#bytes");
     return cpus_of(running);
   };
@@ -294,9 +288,13 @@ TEST_CASE("--rate_limit is never beaten, in any unit") {
     CHECK(row["bandwidth"]["messages_per_s"] <= 1001);
     CHECK(row["bandwidth"]["messages_per_s"] > 100);
   }
-  // One message has to wait for a whole burst to be earned.
-  CHECK(seconds_of(loopback("ib_read_bw -n 1 --rate_limit 1000 --rate_units p --burst_size 100")
-                       .rows()[0]["from_client"]) >= 0.099);
+  const auto flow = [](const std::string& flags) {
+    return loopback("ib_read_bw -s 8 --rate_limit 1000 --rate_units p " + flags)
+        .rows()[0]["from_client"];
+  };
+  CHECK(flow("-D 1 --burst_size 400")["sent"] == 800);
+  // A count that is less than a burst takes no more than its own time.
+  CHECK(seconds_of(flow("-n 50 --burst_size 5000")) < 2);
 }
 
 TEST_CASE("a static rate is asked of the device, and is checked") {

@@ -140,7 +140,7 @@ TEST_CASE("a bad command line exits 2 with one line that names the flag and what
   check_refused("ib_send_lat -n -5", "-n '-5'", "digits");
   check_refused("ib_send_lat -n 99999999999999999999", "-n '9", "digits");
   check_refused("ib_send_lat -p 65536", "-p 65536", "0 to 65535");
-  check_refused("ib_send_lat -m 1500", "-m 1500", "1024");
+  check_refused("ib_send_lat -m 100", "-m 100", "256 to");
   check_refused("ib_send_lat -c RD", "-c 'RD'", "RC, UC, UD, XRC");
   check_refused("ib_send_bw -M 255:1:2", "-M '255:1:2'", "16 bytes");
   check_refused("ib_send_bw -M 192.0.2.1", "-M 192.0.2.1", "not a multicast group");
@@ -191,6 +191,8 @@ TEST_CASE("an illegal combination exits 2 before anything is opened") {
 
 TEST_CASE("a flag that says what is true anyway is allowed, and so is -a with -D") {
   CHECK(loopback("ib_read_lat -q 1 -l 1 -Q 1 -r 1 -I 0 --report_gbits -N").rows().size() == 1);
+  CHECK(loopback("ib_send_bw -n 5 -c UD -u 14 --retry_count 7 -w 0").rows().size() == 1);
+  CHECK(loopback("raw_ethernet_bw -n 5 -c RawEth").rows().size() == 1);
   const side timed = loopback("ib_atomic_lat -a -D 1");
   CHECK(timed.option("duration_s") == 1);
   CHECK(timed.rows().size() == 1);
@@ -220,9 +222,16 @@ TEST_CASE("flags for vendors' hardware are refused by name with 77") {
   check_refused("ib_write_bw -c SRD", "-c SRD", "XRC", 77);
 }
 
+TEST_CASE("-m and -o are lowered with a notice, as perftest lowers them") {
+  const side done = loopback("ib_read_bw -n 5 -m 1500 -o 32");
+  CHECK(done.option("mtu_bytes") == 1024);
+  CHECK(done.option("outstanding_reads") == 16);
+  CHECK(done.err == has("-m 1500 becomes 1024"));
+  CHECK(done.err == has("-o 32 becomes 16"));
+}
+
 TEST_CASE("an explicit value that the device cannot take is refused with the maximum") {
   check_refused("ib_send_bw --loopback -c UD -s 5000", "-s 5000", "at most 4096");
-  check_refused("ib_read_bw --loopback -o 17", "-o 17", "at most 16");
   check_refused("ib_send_lat --loopback -x 3", "-x 3", "use 0");
   check_refused("ib_write_bw --loopback -q 16384 -t 1000 -s 8", "-t 1000", "at most 255");
 }

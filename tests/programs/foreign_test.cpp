@@ -9,12 +9,6 @@ using namespace programs;
 
 namespace {
 
-std::string contents_of(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
 /// Raw Ethernet has no handshake, so only the trace tells when the server is ready. Returns that
 /// trace, and leaves the client's frames in `capture`.
 std::string run_stock_raw(const std::string& line, const std::string& device,

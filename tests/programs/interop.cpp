@@ -46,6 +46,8 @@ void judge(const meeting& both) {
   const auto peer_rows = table_rows(both.peer.out);
   const bool own_leads = both.ours_serves == (both.own.option("reversed") == true);
   CHECK((own_leads ? own_rows : peer_rows).size() == both.own.option("sizes_bytes").size());
+  for (const json& row : both.own.rows())
+    CHECK((row["bandwidth"].is_null() || row["bandwidth"]["bytes_per_s"] > 0));
   if (own_rows.empty() || peer_rows.empty()) return;  // The target of a read's latency has none.
   CHECK(own_rows.back().at(0) == peer_rows.back().at(0));
   if (both.own.option("duration_s") == 0) CHECK(own_rows.back().at(1) == peer_rows.back().at(1));

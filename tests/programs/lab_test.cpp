@@ -89,7 +89,7 @@ TEST_CASE(
     CHECK(done.exit_code == 77);
   }
   REQUIRE(run({"sh", "-c", "echo 2 >/proc/sys/vm/nr_hugepages"}).exit_code == 0);
-  process holding(ours("ib_send_bw --loopback -n 5 --use_hugepages --wait_destroy 60"));
+  const process holding(ours("ib_send_bw --loopback -n 5 --use_hugepages --wait_destroy 60"));
   holding.await_output("\n 65536");
   CHECK(
       words(run({"grep", "HugetlbPages", "/proc/" + std::to_string(holding.id()) + "/status"}).out)

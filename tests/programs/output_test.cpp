@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
-#include <fstream>
-#include <iterator>
 #include <numeric>
 
 #include "pair.hpp"
@@ -100,8 +98,7 @@ TEST_CASE("--out_json is JSON with perftest's keys, one to a line, and the table
   const scratch_folder folder;
   const auto written = [&](const std::string& line, const std::string& keys) {
     const side done = loopback(line + " --out_json", command{"env", "-C", folder / ""} + soft());
-    std::ifstream file(folder / "perftest_out.json");
-    const std::string text{std::istreambuf_iterator<char>(file), {}};
+    const std::string text = contents_of(folder / "perftest_out.json");
     for (const std::string& each : lines(text)) CHECK(each.find("\": ") == each.rfind("\": "));
     auto parsed = nlohmann::ordered_json::parse(text);
     CHECK(keys_of(parsed["results"]) == words(keys));
@@ -123,7 +120,9 @@ TEST_CASE("--out_json is JSON with perftest's keys, one to a line, and the table
   written("ib_read_bw -n 5 --output=bandwidth", "bw_avg");
   written("ib_read_bw -n 5 --output=message_rate", "msgRate_avg");
   written("ib_read_lat -n 5 --output=latency", "avg_lat");
+  REQUIRE(run({"install", "-m", "600", "/dev/null", folder / "named.json"}).exit_code == 0);
   loopback("ib_read_lat -n 5 --out_json_file " + folder / "named.json");
+  CHECK(run({"stat", "-c", "%a", folder / "named.json"}).out == "600\n");
   CHECK(read_json(folder / "named.json")["results"]["n_iterations"] == 5);
 }
 
@@ -140,6 +139,8 @@ TEST_CASE("each limit works alone, and a miss exits 3 after the table") {
     CHECK(table_rows(done.client.out).size() == 1);
     CHECK(done.server.exit_code == 0);
   }
+  CHECK(run_pair({"ib_read_lat -n 5", "--limit_lat 1"}).server.err ==
+        has("--limit_lat is not checked here"));
   // 3.9 MiB/s is 0.03 Gb/s.
   const std::string paced =
       "ib_write_bw --loopback -s 4096 -n 20 --rate_limit 1000 --rate_units p -w 0.1";

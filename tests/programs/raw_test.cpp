@@ -11,6 +11,13 @@ const std::string server_macs = " --server -B 02:00:00:00:00:0b -E 02:00:00:00:0
 const std::string client_macs = " --client -B 02:00:00:00:00:0a -E 02:00:00:00:00:0b ";
 const std::string over_udp = "-j 192.0.2.1 -J 192.0.2.2 -k 41000 -K 42000 ";
 
+std::string as_server(const std::string& program, const std::string& flags) {
+  return program + server_macs + flags;
+}
+std::string as_client(const std::string& program, const std::string& flags) {
+  return program + client_macs + flags;
+}
+
 command ethernet(const std::string& flags = "") { return soft("--profile mlx5-roce " + flags); }
 
 /// Frames that come before the server's rule are lost, so the client waits for that.
@@ -29,8 +36,8 @@ outputs run_raw(const command& server_line, const command& client_line,
 
 outputs run_ours(const std::string& program, const std::string& flags, const trace& server_saw = {},
                  const std::string& client_device = "") {
-  return run_raw(ours(program + server_macs + flags), ours(program + client_macs + flags),
-                 server_saw, client_device);
+  return run_raw(ours(as_server(program, flags)), ours(as_client(program, flags)), server_saw,
+                 client_device);
 }
 
 std::string count_in(const std::string& out) {
@@ -116,9 +123,9 @@ TEST_CASE("tshark reads every header as it was asked for, with good checksums") 
 TEST_CASE("QA's lines pass with -d soft0 alone") {
   for (const std::string program : {"raw_ethernet_bw", "raw_ethernet_lat"}) {
     const std::string flags = "-d soft0 -i 1 -F " + over_udp;
-    process server(ours(program + server_macs + flags));
+    process server(ours(as_server(program, flags)));
     server.await_output("#bytes");
-    const finished client = run(ours(program + client_macs + flags));
+    const finished client = run(ours(as_client(program, flags)));
     const finished served = server.wait();
     CHECK(client.exit_code == 0);
     CHECK(served.exit_code == 0);
@@ -194,12 +201,12 @@ TEST_CASE("stock perftest takes our frames, and we take its") {
   for (const std::string program : {"raw_ethernet_bw", "raw_ethernet_lat"}) {
     const std::string flags = "-F -n 100 " + over_udp;
     const command unbuffered{"stdbuf", "-oL"};
-    const outputs to_stock = run_raw(unbuffered + stock(program + server_macs + flags),
-                                     ours(program + client_macs + flags));
+    const outputs to_stock =
+        run_raw(unbuffered + stock(as_server(program, flags)), ours(as_client(program, flags)));
     CHECK(count_in(to_stock.server) == "100");
-    CHECK(
-        count_in(run_raw(ours(program + server_macs + flags), stock(program + client_macs + flags))
-                     .server) == "100");
+    CHECK(count_in(
+              run_raw(ours(as_server(program, flags)), stock(as_client(program, flags))).server) ==
+          "100");
   }
 }
 
@@ -217,7 +224,7 @@ TEST_CASE("what is missing or impossible is named") {
                                      {"node2", "no use for the host"},
                                      {"-j ::1 --remote_ip ::2", "--remote_ip"},
                                      {"--vlan_pcp 9", "0 to 8"}}) {
-    check_refused("raw_ethernet_bw" + client_macs + flags, named, "");
+    check_refused(as_client("raw_ethernet_bw", flags), named, "");
   }
   check_refused("raw_ethernet_bw" + client_macs, "no RawEth", "-d", 77, soft("--profile qedr"));
   check_refused("raw_ethernet_bw" + client_macs, "may not create", "CAP_NET_RAW", 77,

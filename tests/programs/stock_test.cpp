@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include <fmt/format.h>
+
 #include <verbench/exchange/tcp.hpp>
 
 #include "foreign.hpp"
@@ -16,7 +18,8 @@ std::vector<std::string> lines_with(const std::string& flags, const std::string&
   std::vector<std::string> found;
   for (const std::string& program : all_programs) {
     const auto named = [&](const std::string& part) { return contains(program, part); };
-    if (std::ranges::any_of(words(parts), named)) found.push_back(program + ' ' + flags);
+    if (std::ranges::any_of(words(parts), named))
+      found.push_back(fmt::format("{} {}", program, flags));
   }
   return found;
 }
@@ -101,11 +104,11 @@ TEST_CASE("-a") {
 }
 
 TEST_CASE("other flags that both sides must share") {
-  check_interop({"ib_send_bw -n 50 --reversed", "ib_read_bw -n 50 --reversed --report_gbits",
-                 "ib_read_bw -O -D 1 --report-per-port",
-                 "ib_send_bw -n 50 -e --use-srq -q 2 --mr_per_qp",
-                 "ib_read_bw -n 50 --mr_per_qp -q 2 -x 0 -m 1024 -o 2",
-                 "ib_send_lat -n 50 --latency_gap 100"});
+  check_interop(
+      {"ib_send_bw -n 50 --reversed", "ib_read_bw -n 50 --reversed --report_gbits",
+       "ib_read_bw -O -D 1 --report-per-port", "ib_send_bw -n 50 -e --use-srq -q 2 --mr_per_qp",
+       "ib_read_bw -n 50 --mr_per_qp -q 2 -x 0 -m 1024 -o 2", "ib_send_lat -n 50 --latency_gap 100",
+       "ib_read_bw -n 50 -R -m 1024", "ib_send_bw -n 5 -s 8"});
 }
 
 TEST_CASE("RoCE with its GIDs and groups, and iWARP with its credits") {
@@ -118,6 +121,15 @@ TEST_CASE("RoCE with its GIDs and groups, and iWARP with its credits") {
                 {soft("--profile cxgb4")});
 }
 
+TEST_CASE("with -R, reads go no deeper than a stock server takes") {
+  const std::string port = free_port();
+  process server(soft("--profile mlx5-roce") + stock("ib_read_bw -F -R -o 2 -p " + port));
+  const finished client = run(soft("--profile bnxt") + ours("ib_read_bw -R 127.0.0.1 -p " + port));
+  CHECK(client.exit_code == 0);
+  CHECK(client.out == has("Outstand reads  : 2"));
+  CHECK(server.wait().exit_code == 0);
+}
+
 TEST_CASE("the death of a stock peer is noticed, whether we send, answer or sleep") {
   for (const std::string line :
        {"ib_write_bw -D 30", "ib_write_lat -D 30", "ib_send_bw -D 30 -R"}) {
@@ -125,7 +137,7 @@ TEST_CASE("the death of a stock peer is noticed, whether we send, answer or slee
       INFO(line, ours_serves);
       const std::string port = free_port();
       const auto launch = [&](bool own, const std::string& host) {
-        return soft() + (own ? ours : stock)(line + " -F -p " + port + host);
+        return soft() + (own ? ours : stock)(fmt::format("{} -F -p {}{}", line, port, host));
       };
       process server(launch(ours_serves, ""));
       REQUIRE(eventually([&] {
@@ -158,25 +170,39 @@ TEST_CASE("a failed request and lines that disagree are explained") {
   CHECK(against_stock("ib_read_lat", "ib_read_lat --data_validation") ==
         has("needs verbench on both sides"));
 
+  CHECK(against_stock("ib_send_lat", "ib_send_lat --latency_gap 1000") == has("give it to both"));
+  CHECK(against_stock("ib_read_bw -s 8", "ib_read_bw -s 1M") == has("above all in -s"));
+
   running_pair pair({"ib_read_lat"});
   run(soft() + stock("ib_read_lat -F -x 0 127.0.0.1 -p " + pair.port()));
   CHECK(pair.server.wait().err == has("give -x to both sides"));
 }
 
 TEST_CASE("stock's --run_infinitely ends by a kill, and ours ends with it") {
-  running_pair pair({"ib_send_bw", "--run_infinitely -D 1"});
-  const process client(soft() +
-                       stock("ib_send_bw -F --run_infinitely -D 1 127.0.0.1 -p " + pair.port()));
-  REQUIRE(eventually([&] { return table_rows(pair.server.out()).size() >= 2; }));
-  client.signal(SIGKILL);
-  CHECK(pair.server.wait().exit_code == 0);
+  for (const std::string line :
+       {"ib_send_bw --run_infinitely -D 1", "ib_read_bw --run_infinitely -D 1 -b"}) {
+    const std::string program = words(line).front();
+    running_pair pair({program, line.substr(program.size())});
+    const process client(soft() + stock(line + " -F 127.0.0.1 -p " + pair.port()));
+    REQUIRE(eventually([&] { return !table_rows(pair.server.out()).empty(); }));
+    client.signal(SIGKILL);
+    const finished ended = pair.server.wait();
+    CHECK(ended.exit_code == 0);
+    CHECK(ended.err == has("the perftest client went away"));
+  }
+  running_pair early({"ib_send_bw", "--run_infinitely"});
+  run(soft("--fault error-after=9") +
+      stock("ib_send_bw -F --run_infinitely 127.0.0.1 -p " + early.port()));
+  CHECK(early.server.wait().exit_code == 1);
 }
 
 TEST_CASE("--dont_xchg_versions speaks perftest's protocol between two of ours, immediates too") {
   for (const std::string flags : {"-c XRC", "--write_with_imm -a -R"}) {
     for (const std::string program : {"ib_write_bw ", "ib_write_lat "}) {
+      const bool iwarp = program == "ib_write_bw " && contains(flags, "-R");
       const std::string both = "-n 5 --dont_xchg_versions " + flags;
-      const both_sides done = run_pair({program + both, both});
+      const both_sides done =
+          run_pair({program + both, both, soft(iwarp ? "--profile irdma" : "")});
       CHECK(done.client.exit_code == 0);
       CHECK(done.server.report["peer_perftest"] == "unknown");
       CHECK(table_rows(done.server.out).back().at(1) == "5");

@@ -30,6 +30,7 @@ constexpr scope writes   {"ib_write_lat and ib_write_bw", [](variant_id v) { ret
 constexpr scope atomics  {"ib_atomic_lat and ib_atomic_bw", [](variant_id v) { return is_atomic(v.verb); }};
 constexpr scope fetching {"reads and atomics", [](variant_id v) { return fetches(v.verb); }};
 constexpr scope filled   {"sends, writes and reads", [](variant_id v) { return !is_atomic(v.verb); }};
+constexpr scope any_ib   {ib.programs, ib.holds, true};
 constexpr scope any_bw   {"bandwidth tests", is_bw, true};
 constexpr scope any_lat  {"latency tests", lat.holds, true};
 constexpr scope pushing  {"sends and writes", [](variant_id v) { return !fetches(v.verb); }, true};
@@ -55,7 +56,7 @@ constexpr std::array absent{
 using action = std::function<void(const use&)>;
 
 template <class Field, class Value>
-action set(Field& field, Value value) {
+action set(Field& field, const Value& value) {
   return [&field, value](const use& /*given*/) { field = value; };
 }
 
@@ -92,6 +93,7 @@ action set_once(Field& field, Value value, std::string_view rivals) {
 }
 
 void set_connection(request& asked, const use& given) {
+  if (asked.variant.alone) return static_cast<void>(given.one_of({name(connection_kind::raw)}));
   const std::size_t place = given.one_of({"RC", "UC", "UD", "XRC", "DC", "SRD"});
   if (place > static_cast<std::size_t>(connection_kind::xrc)) {
     detail::unsupported(
@@ -161,7 +163,7 @@ std::vector<flag_section> flag_sections(request& asked) {
       {all,      {0,   "timeout",                 "SECONDS",           "Limit on time without progress, once more for each 64M in -s x -Q x -q (10)", number(to.timeout_s)}},
     }},
     {"What to measure", {
-      {ib,       {'c', "connection",              "RC|UC|UD|XRC",      "UC has sends and writes, and UD has sends (RC)", [&](const use& given) { set_connection(asked, given); }}},
+      {any_ib,   {'c', "connection",              "RC|UC|UD|XRC",      "UC has sends and writes, and UD has sends (RC)", [&](const use& given) { set_connection(asked, given); }}},
       {atomics,  {'A', "atomic_type",             "FETCH_AND_ADD|CMP_AND_SWAP", "The operation (FETCH_AND_ADD)", [&](const use& given) { set_atomic_type(asked, given); }}},
       {sends,    {0,   "send_with_imm",           "",                  "Add immediate data", on(asked.wants_immediate)}},
       {writes,   {0,   "write_with_imm",          "",                  "Add immediate data, so that each write completes a receive", on(asked.wants_immediate)}},

@@ -107,7 +107,7 @@ int run_request(std::string_view program, request& asked, detail::repertoire var
   try {
     play_role(asked, variants, run);
     screen.close();
-    check_limits(run, asked.required, asked.shown.look.unit);
+    check_limits(run, asked.required, asked.shown.look.unit, asked.wanted.on_notice);
   } catch (const std::exception& problem) {
     conclude(&problem);
     throw;

@@ -11,7 +11,8 @@ std::optional<double> figure_of(const row& done, figure wanted, const report::st
                                      : done.bandwidth->messages_per_s / 1e6;
 }
 
-void check_limits(const result& run, const limits& required, report::bandwidth_unit unit) {
+void check_limits(const result& run, const limits& required, report::bandwidth_unit unit,
+                  const std::function<void(std::string_view)>& on_notice) {
   const report::style look(unit);
   const auto check = [&](const std::optional<double>& limit, figure kind, std::string_view flag,
                          std::string_view unit_name) {
@@ -21,6 +22,8 @@ void check_limits(const result& run, const limits& required, report::bandwidth_u
       const std::optional<double> own = figure_of(done, kind, look);
       if (own && (!best || better(*own, *best))) best = own;
     }
+    if (limit && !best)
+      on_notice(fmt::format("{} is not checked here, since this side measures nothing", flag));
     if (!limit || !best || !better(*limit, *best)) return;
     throw error(failure::missed_limit, fmt::format("the best average, {:g} {}, misses {} {:g}",
                                                    *best, unit_name, flag, *limit));

@@ -1,7 +1,9 @@
 #pragma once
 // A row as one number, and a run against its limits.
 
+#include <functional>
 #include <optional>
+#include <string_view>
 
 #include <verbench/measure/result.hpp>
 
@@ -13,6 +15,7 @@ namespace verbench::tools {
 std::optional<double> figure_of(const row& done, figure wanted, const report::style& look);
 
 /// Throws if the best row misses a limit. As in perftest, the small sizes of -a need not meet it.
-void check_limits(const result& run, const limits& required, report::bandwidth_unit unit);
+void check_limits(const result& run, const limits& required, report::bandwidth_unit unit,
+                  const std::function<void(std::string_view)>& on_notice);
 
 }  // namespace verbench::tools

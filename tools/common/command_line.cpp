@@ -110,9 +110,9 @@ std::uint64_t use::bytes() const {
 double use::real() const {
   double parsed = 0;
   const auto [end, problem] = std::from_chars(value.data(), value.data() + value.size(), parsed);
-  if (problem != std::errc{} || end != value.data() + value.size() || !std::isnormal(parsed) ||
+  if (problem != std::errc{} || end != value.data() + value.size() || !std::isfinite(parsed) ||
       parsed < 0)
-    refuse(fmt::format("{} '{}' is not a number above 0", flag, value),
+    refuse(fmt::format("{} '{}' is not a number from 0 up", flag, value),
            "use one such as 25 or 2.5");
   return parsed;
 }

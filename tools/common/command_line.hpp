@@ -21,7 +21,7 @@ struct use {
   [[nodiscard]] std::uint64_t number() const;
   /// A number, then perhaps K, M or G in either case, alone or with B or iB: powers of 1024.
   [[nodiscard]] std::uint64_t bytes() const;
-  /// Above 0, with a fraction or an exponent if need be.
+  /// From 0 up, with a fraction or an exponent if need be.
   [[nodiscard]] double real() const;
   /// The value, which must not be empty.
   [[nodiscard]] std::string text() const;

@@ -40,6 +40,9 @@ void write_whole_file(const fs::path& path, std::string_view text) {
   const fs::path draft =
       in_place ? target : fs::path(fmt::format("{}.{}.tmp", target.string(), ::getpid()));
   std::ofstream file(draft, in_place ? std::ios::app : std::ios::trunc);
+  std::error_code absent;
+  if (const fs::file_status old = fs::status(target, absent); !in_place && fs::exists(old))
+    fs::permissions(draft, old.permissions(), absent);
   file << text;
   file.close();
   if (file && (in_place || ::rename(draft.c_str(), target.c_str()) == 0)) return;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <verbench/kernel/job.hpp>
@@ -22,15 +23,21 @@ class pacer {
         slack_(work.clock.to_ticks(std::chrono::milliseconds(10))),
         list_(work.post_list),
         accounts_(burst_ != 0 ? work.lanes.size() : 0) {
+    if (accounts_.empty()) return;
+    // As with signals, a count that does not divide evenly makes the first burst short.
+    const auto first =
+        static_cast<std::uint32_t>(work.timed() ? burst_ : ((work.count - 1) % burst_) + 1);
+    const ticks turn =
+        static_cast<ticks>(static_cast<double>(period_) * first / burst_) / accounts_.size();
     ticks due = std::max(now(), work.start);
-    for (account& each : accounts_) each.due = due += period_ / accounts_.size();
+    for (account& each : accounts_) each = {.due = due += turn, .next = first};
   }
 
   std::uint32_t allowance(std::size_t lane) noexcept {
     if (accounts_.empty()) return unlimited;
     account& own = accounts_[lane];
     if (const ticks time = now(); own.earned < list_ && time >= own.due) {
-      own.earned += burst_;
+      own.earned += std::exchange(own.next, burst_);
       own.due = std::max(own.due, time - slack_) + period_;
     }
     return own.earned;
@@ -43,6 +50,7 @@ class pacer {
  private:
   struct account {
     ticks due = 0;
+    std::uint32_t next = 0;
     std::uint32_t earned = 0;
   };
 

@@ -38,9 +38,7 @@ inline void notify_overridden(const options& own, std::string_view mine, std::st
   notify(own, fmt::format("the client's choice ({}) replaces {} given here", theirs, mine));
 }
 
-/// A server's options once a client has spoken.
-inline options adopt(const options& own, const options& client) {
-  options merged = own;
+inline void adopt_numbers(const options& own, const options& client, options& merged) {
   for (const number_rule& rule : number_rules) {
     const options::number& mine = own.*rule.field;
     const options::number& theirs = client.*rule.field;
@@ -55,6 +53,12 @@ inline options adopt(const options& own, const options& client) {
       merged.*rule.field = theirs;
     }
   }
+}
+
+/// A server's options once a client has spoken.
+inline options adopt(const options& own, const options& client) {
+  options merged = own;
+  adopt_numbers(own, client, merged);
   // These three constrain each other, so a mixture of two command lines can be illegal.
   if (const std::uint64_t list = merged.post_list.value_or(1);
       (own.tx_depth || own.post_list || own.signal_interval) &&

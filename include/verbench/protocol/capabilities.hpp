@@ -11,12 +11,19 @@
 #include <fmt/format.h>
 
 #include <verbench/protocol/agreement.hpp>
+#include <verbench/verbs/queue_pair.hpp>
 
 namespace verbench::detail {
 
 /// Hardware rounds a read depth to a power of two, so both sides use one to begin with.
 inline std::uint8_t reads_between(const port_offer& initiator, const port_offer& responder) {
   return std::bit_floor(std::min(initiator.initiator_reads, responder.responder_reads));
+}
+
+/// Scripts spell the defaults out for every connection type.
+inline bool tunes_retries(const options& given) {
+  return given.ack_timeout.value_or(ack_timeout_67ms) != ack_timeout_67ms ||
+         given.retry_count.value_or(most_retries) != most_retries;
 }
 
 inline void check_both_ports(const agreement& deal) {
@@ -69,8 +76,7 @@ inline void check_own_device(const agreement& deal) {
   if (deal.device.iwarp()) {
     lacks(given.service_level.value_or(0) != 0, "service levels, being iWARP", "-S");
     lacks(!given.flow_labels.empty(), "flow labels, being iWARP", "--flow_label");
-    lacks(given.ack_timeout || given.retry_count, "retries of its own, being iWARP",
-          "-u and --retry_count");
+    lacks(tunes_retries(given), "retries of its own, being iWARP", "-u and --retry_count");
     lacks(given.dual_port, "way to connect two ports by hand, being iWARP", "-O");
   }
   const auto vectors = static_cast<std::uint64_t>(deal.device.context->num_comp_vectors);

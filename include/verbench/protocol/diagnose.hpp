@@ -115,7 +115,8 @@ inline explanation explain_status(const evidence& facts) {
     case IBV_WC_REM_ACCESS_ERR:
     case IBV_WC_REM_OP_ERR:
       return {"the peer's device could not use its registered memory",
-              "see dmesg there for IOMMU faults"};
+              facts.work.own_timer ? "check that both command lines agree, above all in -s and -a"
+                                   : "see dmesg there for IOMMU faults"};
     case IBV_WC_REM_INV_REQ_ERR:
       return {"the peer's device rejected a request",
               "try a lower -m, or -o for reads and atomics"};

@@ -88,6 +88,8 @@ struct endpoint {
                      .pkey_index = chosen.pkey_index,
                      .service_level = narrow<std::uint8_t>(given.service_level),
                      .traffic_class = deal.traffic_class()};
+    // perftest keeps the MTU that rdma_cm chose, whatever -m says.
+    if (deal.spoken == dialect::stock && deal.by_rdma_cm()) terms.mtu = bytes_of(IBV_MTU_4096);
     if (!given.flow_labels.empty())
       terms.flow_label = given.flow_labels[lane % given.flow_labels.size()];
     if (given.rate_limit && deal.paced_by(rate_limiter::static_rate) && deal.sends())

@@ -95,7 +95,7 @@ inline port_offer offer_port(const port& from, const options& given) {
   offer.needs_gid = from.ethernet() || given.gid_index || given.multicast || marks_packets(given) ||
                     (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
   offer.mtu = std::min(bytes_of(from.link.active_mtu),
-                       static_cast<std::uint32_t>(given.mtu.value_or(4096)));
+                       std::bit_floor(std::max(or_default(given.mtu, 4096), 256U)));
   offer.max_message = from.link.max_msg_sz;
   offer.initiator_reads = reads(from.limits.max_qp_init_rd_atom);
   offer.responder_reads = reads(from.limits.max_qp_rd_atom);

@@ -43,10 +43,9 @@ inline void check_headers(const frame_options& frames) {
           "an IPv6 one");
 }
 
-/// Refuses what raw Ethernet has no way to do, and fills in what follows from the rest.
-inline options for_raw_ethernet(variant_id variant, role side, options given) {
-  frame_options& frames = given.frames;
-  check_headers(frames);
+/// Refuses what raw Ethernet has no way to do.
+inline void check_raw_options(variant_id variant, const options& given) {
+  const frame_options& frames = given.frames;
   const auto lacks = [](bool asked, std::string_view flag) {
     exclude(asked, flag, "raw Ethernet");
   };
@@ -64,6 +63,13 @@ inline options for_raw_ethernet(variant_id variant, role side, options given) {
   exclude(frames.forwards &&
               (given.post_list || given.signal_interval || given.inline_size || given.rate_limit),
           "--mac_fwd", "-l, -Q, -I or --rate_limit");
+}
+
+/// The options, checked, and with what follows from them filled in.
+inline options for_raw_ethernet(variant_id variant, role side, options given) {
+  frame_options& frames = given.frames;
+  check_headers(frames);
+  check_raw_options(variant, given);
   given.bidirectional = given.bidirectional || frames.forwards;
 
   const bool sending = sends(variant, side, given) && !frames.forwards;

@@ -57,6 +57,10 @@ inline void review_rate(const result& run, const options& given, std::uint32_t s
 
 /// Throws if the row is no measurement of what was asked for.
 inline void review(const result& run, const options& given, const row& done) {
+  if (done.latency && done.latency->median_us == 0 && given.latency_gap_us) {
+    fail("the peer answered sooner than --latency_gap allows",
+         "perftest pauses on both sides, so give it to both");
+  }
   review_arrivals(run, given, done.size, done.from_client, role::client);
   review_rate(run, given, done.size, done.from_client);
   if (!done.from_server) return;

@@ -85,6 +85,7 @@ class runner {
   [[nodiscard]] const memory_layout& layout() const { return self_.layout; }
   [[nodiscard]] const result& run() const { return run_; }
   [[nodiscard]] bool discards_data() const { return self_.payload.is_null(); }
+  [[nodiscard]] std::chrono::seconds stall_limit() const { return stall_limit_; }
   job& work() { return work_; }
 
   void aim_at(std::uint32_t size) {

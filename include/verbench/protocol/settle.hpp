@@ -31,8 +31,8 @@ inline void settle_link(const agreement& deal, settings& chosen) {
                               std::exchange(chosen.pkey_index, 0), deal.device.link.pkey_tbl_len));
   }
   if (given.mtu.value_or(chosen.mtu) != chosen.mtu) {
-    notify(given,
-           fmt::format("-m {} is more than both ends allow; using {}", *given.mtu, chosen.mtu));
+    notify(given, fmt::format("-m {} becomes {}, the largest MTU within it that both ends allow",
+                              *given.mtu, chosen.mtu));
   }
   if (!fetches(deal.variant.verb)) return;
   const port_offer& mine = deal.local().port;
@@ -40,12 +40,6 @@ inline void settle_link(const agreement& deal, settings& chosen) {
   chosen.outstanding_reads =
       deal.sends() ? reads_between(mine, theirs) : reads_between(theirs, mine);
   if (!given.outstanding_reads) return;
-  const std::uint32_t most = deal.sends() ? mine.initiator_reads : mine.responder_reads;
-  if (*given.outstanding_reads > most) {
-    refuse(
-        fmt::format("-o {} is more than {} allows", *given.outstanding_reads, mine.identity.device),
-        fmt::format("use at most {}", most));
-  }
   if (*given.outstanding_reads != chosen.outstanding_reads) {
     notify(given, fmt::format("-o {} becomes {}, the largest power of two that both ends allow",
                               *given.outstanding_reads, chosen.outstanding_reads));
@@ -259,7 +253,10 @@ inline settings settle(const agreement& deal) {
   chosen.cycle_bytes = deal.route.page_bytes;
   chosen.cache_line_bytes = deal.route.cache_line_bytes;
   chosen.rdma_cm_queue_pairs = deal.by_rdma_cm();
-  chosen.credits = self.iwarp && takes_receive(deal.variant.verb) && !deal.latency();
+  // perftest has credits for sends alone.
+  const verb_kind verb = deal.variant.verb;
+  chosen.credits = self.iwarp && !deal.latency() &&
+                   (deal.spoken == dialect::own ? takes_receive(verb) : is_send(verb));
   // Polling a message's last byte relies on the order that this gives up.
   chosen.relaxed_ordering =
       !given.strict_ordering && !(deal.latency() && deal.variant.verb == verb_kind::write);

@@ -146,7 +146,7 @@ class station {
     const auto conclude = [&](const error* problem) {
       if (counters_) run.local.counters = counters_->increases();
       if (part) part(problem);
-      const bool failed = problem != nullptr && !(given.endless && peer.interrupted());
+      const bool failed = problem != nullptr && !ends_an_endless_run(peer, *problem);
       for (const std::string& notice : explain_result(run, failed)) notify(given, notice);
       return failed;
     };
@@ -176,8 +176,19 @@ class station {
 
   static std::chrono::duration<double> thread_time() {
     timespec used{};
-    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    check_errno(::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used), "read this thread's CPU time");
     return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+  }
+
+  /// A stock peer's end may be a kill or a failure, so it counts only once the run was going well.
+  bool ends_an_endless_run(vigil& peer, const error& problem) const {
+    if (!given.endless || !peer.interrupted()) return false;
+    if (given.stop.stop_requested()) return true;
+    const bool only_sleeps =
+        !run.settings.sizes.empty() && run.settings.tx_depth + run.settings.rx_depth == 0;
+    if (run.rows.empty() && !only_sleeps) return false;
+    notify(given, problem.cause());
+    return true;
   }
 
   void add_row(row done) {

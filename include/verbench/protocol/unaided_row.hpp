@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <functional>
 
+#include <fmt/format.h>
+
 #include <verbench/protocol/rows.hpp>
 #include <verbench/protocol/runner.hpp>
 
@@ -22,9 +24,20 @@ inline row measure_unaided(
     if (count != endless) --count;
   }
   outcome found;
+  const std::uint64_t began_ns = steady_ns();
   link.run_now(count, found);
 
-  const account mine{link.tally_of(found), {}};
+  account mine{link.tally_of(found), {}};
+  if (auto& arrivals = mine.counted.receiving;
+      arrivals && arrivals->messages == 0 && found.received != 0) {
+    arrivals = {0, steady_ns() - began_ns, found.received, 0, {}};
+    arrivals->peak_per_s = arrivals->average_per_s();
+    notify(link.deal().given,
+           fmt::format(
+               "at {} bytes, one poll took every message, so the time includes the wait for the "
+               "first; raise -n, or go by the sender's figure",
+               size));
+  }
   account theirs{.counted = {}, .found = {}, .is_inferred = true};
   const bool knows_count = chosen.iterations != 0 && mine.counted.receiving;
   theirs.counted.sent =

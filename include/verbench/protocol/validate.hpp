@@ -6,7 +6,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,6 +13,7 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+#include <verbench/protocol/capabilities.hpp>
 #include <verbench/protocol/option_rules.hpp>
 #include <verbench/protocol/options.hpp>
 #include <verbench/protocol/wire.hpp>
@@ -31,10 +31,7 @@ inline void check_range(std::string_view flag, const options::number& value, std
 }
 
 inline void check_ranges(variant_id variant, const options& given) {
-  if (given.mtu && variant.connection != connection_kind::raw &&
-      (!std::has_single_bit(*given.mtu) || *given.mtu < 256 || *given.mtu > 4096)) {
-    refuse(fmt::format("-m {} is not an MTU", *given.mtu), "use 256, 512, 1024, 2048 or 4096");
-  }
+  if (variant.connection != connection_kind::raw) check_range("-m", given.mtu, 256, 9600);
   for (const number_rule& rule : number_rules)
     check_range(rule.flag, given.*rule.field, rule.least, rule.most);
   for (const std::uint32_t label : given.flow_labels)
@@ -88,8 +85,8 @@ inline void check_applicability(variant_id variant, const options& given) {
   only(!fetches(variant.verb) && given.outstanding_reads, "-o", "reads and atomics");
   only(is_atomic(variant.verb) && !given.pattern.empty(), "--payload_file_path",
        "sends, writes and reads");
-  only(!is_reliable(variant.connection) && given.ack_timeout, "-u", "RC and XRC");
-  only(!is_reliable(variant.connection) && given.retry_count, "--retry_count", "RC and XRC");
+  only(!is_reliable(variant.connection) && tunes_retries(given), "-u or --retry_count",
+       "RC and XRC");
   only(variant.connection == connection_kind::uc && given.shared_receives, "--use-srq",
        "RC, UD and XRC");
   only(variant.connection != connection_kind::ud && given.multicast, "-g", "UD");
@@ -104,10 +101,7 @@ inline void require(bool lacking, std::string_view flag, std::string_view needed
   if (lacking) refuse(fmt::format("{} needs {}", flag, needed), "add that, or leave it out");
 }
 
-inline void check_combinations(variant_id variant, const options& given) {
-  const bool several = given.queue_pairs.value_or(1) > 1 || given.dual_port;
-  const bool timed = given.duration_s || given.endless;
-  const bool shared = given.shared_receives || variant.connection == connection_kind::xrc;
+inline void check_dependents(variant_id variant, const options& given) {
   require(given.margin_s && !given.duration_s, "-f", "-D");
   require(given.burst_size && !given.rate_limit, "--burst_size", "--rate_limit");
   require(given.completion_vector && !given.events, "-X", "-e");
@@ -116,6 +110,19 @@ inline void check_combinations(variant_id variant, const options& given) {
   require(given.mapped_offset && given.mapped_file.empty(), "--mmap-offset", "--mmap");
   require(given.explain_validation && !given.data_validation, "--data_validation_debug",
           "--data_validation on the client");
+  if (given.dual_port) check_range("with -O, -q", given.queue_pairs, 1, 8192);
+  if (variant.connection == connection_kind::xrc)
+    check_range("with XRC, -q", given.queue_pairs, 1, given.dual_port ? 4096 : 8192);
+  if (given.keep_samples) check_range("with -U or -H, -n", given.iterations, 1, max_kept_samples);
+  if (given.duration_s)
+    check_range(fmt::format("with -D {}, -f", *given.duration_s), given.margin_s, 0,
+                (*given.duration_s - 1) / 2);
+}
+
+inline void check_exclusions(variant_id variant, const options& given) {
+  const bool several = given.queue_pairs.value_or(1) > 1 || given.dual_port;
+  const bool timed = given.duration_s || given.endless;
+  const bool shared = given.shared_receives || variant.connection == connection_kind::xrc;
   exclude(given.endless && given.all_sizes, "--run_infinitely", "-a");
   exclude(given.endless && given.margin_s.value_or(0) != 0, "--run_infinitely", "-f");
   exclude(given.data_validation && given.margin_s.value_or(0) != 0, "--data_validation", "-f");
@@ -134,13 +141,6 @@ inline void check_combinations(variant_id variant, const options& given) {
   exclude(given.control_end.ipv6_only && given.control_end.address &&
               is_ipv4(*given.control_end.address),
           "--ipv6-addr", "an IPv4 --bind_source_ip");
-  if (given.dual_port) check_range("with -O, -q", given.queue_pairs, 1, 8192);
-  if (variant.connection == connection_kind::xrc)
-    check_range("with XRC, -q", given.queue_pairs, 1, given.dual_port ? 4096 : 8192);
-  if (given.keep_samples) check_range("with -U or -H, -n", given.iterations, 1, max_kept_samples);
-  if (given.duration_s)
-    check_range(fmt::format("with -D {}, -f", *given.duration_s), given.margin_s, 0,
-                (*given.duration_s - 1) / 2);
 }
 
 inline void check_rate_limit(variant_id variant, const rate_cap& limit, const options& given) {
@@ -168,7 +168,8 @@ inline void validate(variant_id variant, const options& given) {
   }
   check_ranges(variant, given);
   check_applicability(variant, given);
-  check_combinations(variant, given);
+  check_dependents(variant, given);
+  check_exclusions(variant, given);
   if (given.rate_limit) check_rate_limit(variant, *given.rate_limit, given);
   if (is_atomic(variant.verb) && given.size.value_or(atomic_bytes) != atomic_bytes) {
     refuse(fmt::format("-s {} does not suit atomics, which move 8 bytes", *given.size),

@@ -146,7 +146,9 @@ inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const link_t
   check_errno(rdma_init_qp_attr(id, &attributes, &mask), "get queue pair attributes from rdma_cm");
   attributes.path_mtu = std::min(attributes.path_mtu, mtu_of(terms.mtu));
   attributes.max_dest_rd_atomic = terms.responder_reads;
-  attributes.max_rd_atomic = terms.initiator_reads;
+  // What rdma_cm agreed holds the peer's limit, which a stock peer has not told us yet.
+  attributes.max_rd_atomic =
+      std::clamp<std::uint8_t>(attributes.max_rd_atomic, 1, terms.initiator_reads);
   apply(terms, attributes.ah_attr);
   attributes.min_rnr_timer = rnr_timer_640us;  // rdma_cm asks for 655 ms.
   attributes.timeout = terms.ack_timeout;

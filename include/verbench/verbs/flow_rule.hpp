@@ -58,13 +58,18 @@ class flow_rule {
   }
 
   void match_ip(const ip_address& source, const ip_address& destination) {
-    const auto add = [&](ibv_flow_spec_type type, auto spec, std::size_t skipped) {
-      match(spec.val.src_ip, spec.mask.src_ip, &source[skipped]);
-      match(spec.val.dst_ip, spec.mask.dst_ip, &destination[skipped]);
-      append(type, spec);
-    };
-    if (is_ipv4(source)) return add(IBV_FLOW_SPEC_IPV4, ibv_flow_spec_ipv4{}, ipv4_prefix.size());
-    add(IBV_FLOW_SPEC_IPV6, ibv_flow_spec_ipv6{}, 0);
+    if (is_ipv4(source)) {
+      match_addresses(IBV_FLOW_SPEC_IPV4, ibv_flow_spec_ipv4{}, &source[12], &destination[12]);
+    } else {
+      match_addresses(IBV_FLOW_SPEC_IPV6, ibv_flow_spec_ipv6{}, source.data(), destination.data());
+    }
+  }
+
+  void match_addresses(ibv_flow_spec_type type, auto spec, const void* source,
+                       const void* destination) {
+    match(spec.val.src_ip, spec.mask.src_ip, source);
+    match(spec.val.dst_ip, spec.mask.dst_ip, destination);
+    append(type, spec);
   }
 
   void match_ports(bool tcp, std::uint64_t source, std::uint64_t destination) {

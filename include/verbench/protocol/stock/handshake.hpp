@@ -141,7 +141,13 @@ class handshake {
       }
     }
     trade({});
+    const std::uint32_t agreed_mtu = self_.chosen.mtu;
     joiner.read_back(mine);
+    if (deal_.given.mtu && self_.chosen.mtu > agreed_mtu) {
+      notify(deal_.given,
+             fmt::format("-m {} gives way to rdma_cm's {}, as it does in the perftest peer",
+                         *deal_.given.mtu, self_.chosen.mtu));
+    }
   }
 
   void introduce(const lane& to) {

@@ -36,6 +36,9 @@ class script {
     // iWARP's connecting side must transmit first.
     work.follows = chosen_.credits && chosen_.bidirectional && deal_.side == role::server;
     if (chosen_.credits) use_credits(work);
+    if (chosen_.endless && chosen_.bidirectional && !counted_)
+      notify(deal_.given,
+             "with --run_infinitely the peer tells nothing, so rows show this direction alone");
   }
 
   std::optional<row> measure(std::uint32_t size) {
@@ -47,9 +50,10 @@ class script {
     if (passive && (!last || deal_.latency())) return std::nullopt;
 
     link_.aim_at(size);
+    peer_.set_limits(stall_limit_for(deal_.given, 0), link_.stall_limit() + time_to_find_peak());
     payload(deal_, chosen_, link_.work()).fill_sources();
     const bool continues = chosen_.endless && std::exchange(begun_, true);
-    if ((counted_ || chosen_.bidirectional) && !continues) keys_.barrier();
+    if ((counted_ || (chosen_.bidirectional && !chosen_.endless)) && !continues) keys_.barrier();
     if (chosen_.credits && !continues) restart_credits();
     const std::uint64_t warmup = passive || continues ? 0 : warm_up(size);
     return measure_unaided(link_, size, warmup, [&](const message::tally& mine, account& theirs) {
@@ -66,6 +70,14 @@ class script {
   }
 
  private:
+  /// After a short counted row the peer compares every post with every completion, at about 2 ns a
+  /// pair. This allows five times that.
+  [[nodiscard]] std::chrono::seconds time_to_find_peak() const {
+    if (deal_.latency() || chosen_.iterations > 20000) return {};
+    const std::uint64_t messages = chosen_.iterations * chosen_.queue_pairs;
+    return std::chrono::seconds(messages * messages / 200'000'000);
+  }
+
   /// Only what the peer cannot see. With -b it would also take the place of the overlap.
   std::uint64_t warm_up(std::uint32_t size) {
     if (counted_ || is_ping_pong(deal_.variant)) return 0;
