@@ -82,7 +82,8 @@ programs_test = executable(
 )
 
 # Each of these keeps two processes spinning, so they take turns. The suite `once` holds what
-# a second build, such as one with sanitizers, has no need to repeat.
+# a second build, such as one with sanitizers, has no need to repeat, and `slow` what only
+# tests/run --all repeats under them.
 suites = {
   'matrix': [],
   'flags': [],
@@ -90,8 +91,8 @@ suites = {
   'output': [],
   'raw': [],
   'ending': [],
-  'devices': [],
-  'faults': [],
+  'devices': 'slow',
+  'faults': 'slow',
   'strangers': [],
   'stock': 'once',
   'layout': 'once',

@@ -89,7 +89,7 @@ TEST_CASE("the matrix passes on a device that is as awkward as hardware may be")
 
 TEST_CASE("random legal mixes of options and profiles end, and their counts agree") {
   std::mt19937 random(2024);
-  for (int round = 0; round < 250; ++round) {
+  for (int round = 0; round < (thorough() ? 250 : 120); ++round) {
     const softnic::profile& nic = softnic::profiles.at(random() % softnic::profiles.size());
     if (nic.moves_nothing) continue;
     const std::string seed = random() % 2 == 0 ? fmt::format("--seed {}", round) : "";

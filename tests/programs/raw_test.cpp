@@ -197,7 +197,8 @@ TEST_CASE("a timed run ends on both sides, and packet pacing is asked of the dev
   CHECK(seen.last("rate_limit", "packet_size") == 900);
 }
 
-TEST_CASE("stock perftest takes our frames, and we take its") {
+// In the suite that the sanitizers leave out, since they would judge perftest too.
+TEST_CASE("stock perftest takes our frames, and we take its" * doctest::test_suite("stock")) {
   for (const std::string program : {"raw_ethernet_bw", "raw_ethernet_lat"}) {
     const std::string flags = "-F -n 100 " + over_udp;
     const command unbuffered{"stdbuf", "-oL"};

@@ -81,8 +81,10 @@ std::string names_of(const absent_feature& missing) {
 
 std::string help_for(const identity& program) {
   std::string text = "Usage:\n";
-  for (const auto& [words, effect] : usages_of(program))
-    text += fmt::format("  {} [FLAGS] {:<24}{}\n", program.name, words, effect);
+  for (const auto& [words, effect] : usages_of(program)) {
+    text += fmt::format("  {} [FLAGS] {:<{}}{}\n", program.name, words,
+                        program.usual.alone ? 24 : 12, effect);
+  }
   for_each_section(program, [&](std::string_view title, const std::vector<flag>& flags) {
     text += fmt::format("\n{}:\n{}", title, describe(flags));
   });
@@ -103,7 +105,7 @@ std::string manual_page_for(const identity& program) {
         fmt::format(".TP\n\\fB{}\\fR [FLAGS] {}\n{}\n", program.name, roff(words), roff(effect));
   text +=
       ".SH OPTIONS\nLong flags may be shortened, and come in any order. Defaults are in "
-      "brackets.\n";
+      "parentheses.\n";
   for_each_section(program, [&](std::string_view title, const std::vector<flag>& flags) {
     text += fmt::format(".SS {}\n", title);
     for (const flag& entry : flags) {
@@ -159,7 +161,7 @@ std::string options_in_markdown() {
       "or\n"
       "`--flag value`. Numbers may be decimal, `0x` hexadecimal or leading-`0` octal. The last of "
       "a\n"
-      "repeated flag counts. Defaults are in brackets.\n";
+      "repeated flag counts. Defaults are in parentheses.\n";
   request unused;
   for (const flag_section& section : flag_sections(unused)) {
     text += fmt::format("\n## {}\n\n| Flag | Value | For | Meaning |\n|---|---|---|---|\n",

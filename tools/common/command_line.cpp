@@ -176,7 +176,7 @@ std::string describe(std::span<const flag> table) {
   for (const flag& entry : table) {
     const std::string letter = entry.letter != 0 ? spelling(entry) + ',' : "";
     const std::string name = fmt::format("--{} {}", entry.name, entry.argument);
-    text += fmt::format("  {:<3} {:<23} {}\n", letter, name, entry.help);
+    text += fmt::format("  {:<3} {:<26}  {}\n", letter, name, entry.help);
   }
   return text;
 }

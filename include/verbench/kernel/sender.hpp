@@ -56,7 +56,7 @@ class sender {
       const std::uint32_t allowed = std::min(room_[i], extras.allowance(i));
       auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
       if (count < next_list(q)) continue;
-      const int code = post_list() == 1 ? post_singly(q, count) : post_lists(q, count);
+      const int code = Fixed.post_list == 1 ? post_singly(q, count) : post_lists(q, count);
       if (code != 0) [[unlikely]]
         return watch.fail(fault::kind::post_send, code);
       room_[i] -= count;
