@@ -131,7 +131,7 @@ TEST_CASE("a frozen peer ends the run after the timeout") {
     pair.start_client();
     pair.client.value().await_output("#bytes");
     pair.server.signal(SIGSTOP);
-    const finished client = pair.client.value().wait(8s);
+    const finished client = pair.client.value().wait(20s);  // It may have frozen holding a lock.
     INFO(line, client.err);
     CHECK(client.exit_code == 1);
     CHECK(client.err == has(" for 1 s"));

@@ -8,6 +8,10 @@ namespace programs {
 
 command stock(const std::string& line) { return words("/usr/bin/" + line); }
 
+bool lost_its_clock(const finished& stock_run) {
+  return contains(stock_run.out + stock_run.err, "Correlation coefficient");
+}
+
 bool is_listening(const std::string& port) {
   const std::string in_hex = fmt::format(":{:04X} ", std::stoi(port));
   for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6", "/proc/net/unix"}) {
@@ -23,11 +27,16 @@ bool is_listening(const std::string& port) {
 outputs run_stock(const std::string& line, const std::string& device,
                   const std::string& server_flags, const std::string& client_flags) {
   INFO(line, " on ", device);
-  const std::string port = free_port();
-  process server(soft(device) + stock(line + " -p " + port + ' ' + server_flags));
-  REQUIRE(eventually([&] { return is_listening(port); }));
-  const finished client = run(soft(device) + stock(line + " -p " + port + ' ' + client_flags));
-  const finished served = server.wait();
+  finished client;
+  finished served;
+  for (int attempt = 0; attempt < max_stock_attempts; ++attempt) {
+    const std::string port = free_port();
+    process server(soft(device) + stock(fmt::format("{} -p {} {}", line, port, server_flags)));
+    REQUIRE(eventually([&] { return is_listening(port); }));
+    client = run(soft(device) + stock(fmt::format("{} -p {} {}", line, port, client_flags)));
+    served = server.wait();
+    if (!lost_its_clock(client) && !lost_its_clock(served)) break;
+  }
   INFO(client.out, client.err, served.out, served.err);
   CHECK(client.exit_code == 0);
   CHECK(served.exit_code == 0);

@@ -13,6 +13,11 @@ command stock(const std::string& line);
 /// These clients do not retry, and their servers accept only one connection.
 bool is_listening(const std::string& port);
 
+/// On a busy machine perftest can fail to fit its clock, and then prints zeros or exits. Such a run
+/// says nothing of us, and is made again, up to this many times in all.
+inline constexpr int max_stock_attempts = 5;
+bool lost_its_clock(const finished& stock_run);
+
 struct outputs {
   std::string client;
   std::string server;

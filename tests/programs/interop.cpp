@@ -12,14 +12,13 @@ namespace {
 struct meeting {
   std::string line;
   bool ours_serves = false;
-  std::string port;
   side own{};
   finished peer{};
 };
 
 void hold(meeting& both, const venue& where) {
   const scratch_folder folder;
-  const std::string line = both.line + " -F -p " + both.port;
+  const std::string line = both.line + " -F -p " + free_port();
   const command own = where.prefix + ours(line) + command{"--json", folder / "own.json"};
   const command peer = where.prefix + stock(line);
   process server(both.ours_serves ? own : peer);
@@ -62,7 +61,7 @@ void judge(const meeting& both) {
 void check_interop(const std::vector<std::string>& lines, const venue& where) {
   std::vector<meeting> meetings;
   for (const std::string& line : lines) {
-    for (const bool ours_serves : {false, true}) meetings.push_back({line, ours_serves, {}});
+    for (const bool ours_serves : {false, true}) meetings.push_back({line, ours_serves});
   }
   std::atomic<std::size_t> next = 0;
   {
@@ -70,8 +69,10 @@ void check_interop(const std::vector<std::string>& lines, const venue& where) {
     while (workers.size() < where.at_once) {
       workers.emplace_back([&] {
         for (std::size_t i = next++; i < meetings.size(); i = next++) {
-          meetings[i].port = free_port();
-          hold(meetings[i], where);
+          for (int attempt = 0; attempt < max_stock_attempts; ++attempt) {
+            hold(meetings[i], where);
+            if (!lost_its_clock(meetings[i].peer)) break;
+          }
         }
       });
     }

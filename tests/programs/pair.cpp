@@ -1,6 +1,9 @@
 #include "pair.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <atomic>
 #include <cctype>
 #include <fstream>
 
@@ -130,7 +133,21 @@ void check_refused(const std::string& line, const std::string& names, const std:
   CHECK(done.err == has(suggests));
 }
 
-std::string free_port() { return std::to_string(verbench::exchange::tcp::listener(0).port()); }
+std::string free_port() {
+  // Below the ports that the kernel deals to outgoing connections, which could take this one first.
+  constexpr int first = 20000;
+  constexpr int count = 10000;
+  static std::atomic<int> next = ::getpid() % 100 * 100;
+  for (int tries = 0; tries < count; ++tries) {
+    try {
+      const auto port = static_cast<std::uint16_t>(first + (next++ % count));
+      return std::to_string(verbench::exchange::tcp::listener(port).port());
+    } catch (const verbench::error&) {
+      continue;
+    }
+  }
+  throw std::runtime_error("no port is free");
+}
 
 running_pair::running_pair(plan what)
     : plan_(std::move(what)),

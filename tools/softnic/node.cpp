@@ -69,6 +69,7 @@ pid_t trusted_peer(const descriptor& socket) {
 }
 
 void shared_mutex::initialise() {
+  given_up_ = false;
   pthread_mutexattr_t kind;
   pthread_mutexattr_init(&kind);
   pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
@@ -79,13 +80,16 @@ void shared_mutex::initialise() {
 
 bool shared_mutex::acquire() {
   int code = pthread_mutex_trylock(&mutex_);
-  if (code == EBUSY) {
+  if (code == EBUSY && !given_up_) {
     timespec until{};
     static_cast<void>(::clock_gettime(CLOCK_REALTIME, &until));
     until.tv_sec += 2;
     code = pthread_mutex_timedlock(&mutex_, &until);
+    if (code == ETIMEDOUT) given_up_ = true;
   }
-  return code == 0 || (code == EOWNERDEAD && pthread_mutex_consistent(&mutex_) == 0);
+  const bool held = code == 0 || (code == EOWNERDEAD && pthread_mutex_consistent(&mutex_) == 0);
+  if (held && given_up_) given_up_ = false;
+  return held;
 }
 
 node::node(std::uint32_t number, pid_t owner, descriptor socket, descriptor memory)

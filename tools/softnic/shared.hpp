@@ -46,6 +46,7 @@ class shared_mutex {
 
  private:
   pthread_mutex_t mutex_;
+  std::atomic<bool> given_up_;  ///< On its present holder, so that nobody waits for it again.
 };
 
 class shared_lock {
