@@ -40,7 +40,11 @@ outputs run_stock(const std::string& line, const std::string& device,
   INFO(client.out, client.err, served.out, served.err);
   CHECK(client.exit_code == 0);
   CHECK(served.exit_code == 0);
-  CHECK_FALSE(contains(client.err + served.err, "softnic: rule"));
+  for (const std::string& said : lines(client.err + served.err)) {
+    // This one does not wait for its peer to be ready, and relies on being retried.
+    if (line == "ibv_xsrq_pingpong" && contains(said, "rule peer-not-ready")) continue;
+    CHECK_FALSE(contains(said, "softnic: rule"));
+  }
   CHECK_FALSE(contains(client.out + served.out, "invalid data"));
   return {client.out, served.out};
 }
