@@ -39,7 +39,8 @@ class credits {
       : lanes_(work.lanes),
         window_(work.rare.credit_window),
         step_(work.rare.credit_step),
-        last_(work.rare.last_credit) {
+        last_(work.rare.last_credit),
+        follows_(work.follows) {
     for (std::uint32_t i = 0; step_ != 0 && work.srq != nullptr && i < lanes_.size(); ++i)
       lane_of_qp_.emplace(lanes_[i].qp->qp_num, i);
   }
@@ -47,6 +48,7 @@ class credits {
   [[nodiscard]] std::uint32_t allowance(std::size_t index) const noexcept {
     if (window_ == 0) return unlimited;
     credit_line& line = *lanes_[index].credit;
+    if (follows_ && line.replaced == 0) return 0;  // Each connection has a first speaker.
     return window_ - (line.spent - std::atomic_ref(line.granted).load(std::memory_order_acquire));
   }
 
@@ -87,6 +89,7 @@ class credits {
   std::uint32_t window_;
   std::uint32_t step_;
   std::uint64_t last_;
+  bool follows_;
   std::map<std::uint32_t, std::uint32_t> lane_of_qp_;  ///< A shared receive names no lane.
 };
 
