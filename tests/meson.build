@@ -53,6 +53,9 @@ foreach name, parts : doctest_programs
   test(name, program, protocol: 'tap', timeout: 300, is_parallel: false)
 endforeach
 
+subdir('asm')
+subdir('tune')
+
 programs_test = executable(
   'programs_test',
   'programs/devices_test.cpp',
@@ -72,6 +75,8 @@ programs_test = executable(
   'programs/stock_test.cpp',
   'programs/strangers_test.cpp',
   'programs/trace.cpp',
+  asm_tests,
+  tune_tests,
   cpp_args: [
     '-DTOOLS_DIR="@0@"'.format(tools_dir),
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
@@ -94,6 +99,8 @@ suites = {
   'devices': 'slow',
   'faults': 'slow',
   'strangers': [],
+  'asm': 'once',
+  'tune': 'slow',
   'stock': 'once',
   'layout': 'once',
   'foreign': 'once',
@@ -105,6 +112,8 @@ test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: '
 
 ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)
 test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120, is_parallel: false)
+
+subdir('outside')
 
 # Scripts and clang-tidy take their compiler flags from these two.
 static_library('fuzz', 'fuzz/control_fuzz.cpp', dependencies: verbench_dep, build_by_default: false)

@@ -6,6 +6,8 @@ softnic_install_dir = get_option('libdir') / 'verbench'
 subdir('softnic')
 subdir('common')
 subdir('bench')
+subdir('asm')
+subdir('tune')
 subdir('verbench')
 
 programs = benchmark_programs + [verbench_program, softnic]

@@ -13,12 +13,14 @@ bench_lib = static_library(
   'presenter.cpp',
   'program.cpp',
   'progress.cpp',
+  'roles.cpp',
   'verdict.cpp',
   link_with: flags_lib,
   dependencies: [common_dep, json],
 )
 manual = executable('manual', 'manual_main.cpp', link_with: flags_lib, dependencies: common_dep)
 
+tests = {'lat': 'latency', 'bw': 'bandwidth'}
 families = {
   'ib_send': ['tools::any_exchange', 'verb::send, verb::send_imm'],
   'ib_write': ['tools::any_exchange', 'verb::write, verb::write_imm'],
@@ -27,16 +29,29 @@ families = {
   'raw_ethernet': ['exchange::none', 'verb::send'],
 }
 
+# Each slice of the matrix is compiled once, and a program links only those that it names.
+slices = []
+foreach family, slice : families
+  foreach suffix, test : tests
+    slices += configure_file(
+      input: 'slice.cpp.in',
+      output: 'slice_@0@_@1@.cpp'.format(family, suffix),
+      configuration: {'slice': family + '_' + suffix, 'test': test, 'exchange': slice[0], 'verbs': slice[1]},
+    )
+  endforeach
+endforeach
+slices_lib = static_library('slices', slices, dependencies: common_dep, override_options: ['unity=off'])
+
 benchmark_programs = []
 foreach family, slice : families
-  foreach suffix, test : {'lat': 'latency', 'bw': 'bandwidth'}
+  foreach suffix, test : tests
     name = '@0@@1@_@2@'.format(get_option('program_prefix'), family, suffix)
     main = configure_file(
       input: 'main.cpp.in',
       output: name + '.cpp',
-      configuration: {'name': name, 'test': test, 'exchange': slice[0], 'verbs': slice[1]},
+      configuration: {'name': name, 'slice': family + '_' + suffix},
     )
-    benchmark_programs += executable(name, main, link_with: bench_lib, dependencies: common_dep, install: true)
+    benchmark_programs += executable(name, main, link_with: [bench_lib, slices_lib], dependencies: common_dep, install: true)
 
     if meson.can_run_host_binaries()
       custom_target(

@@ -9,6 +9,7 @@ common_lib = static_library(
   'command_line.cpp',
   'output.cpp',
   'preload.cpp',
+  'signals.cpp',
   'whole_file.cpp',
   cpp_args: '-DSOFTNIC_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / softnic_install_dir),
   include_directories: tools_include,

@@ -5,7 +5,9 @@
 
 namespace verbench::tools {
 
+int assembly(std::span<char*> arguments);
 int info(std::span<char*> arguments);
 int soft(std::span<char*> arguments);
+int tune(std::span<char*> arguments);
 
 }  // namespace verbench::tools

@@ -1,0 +1,1 @@
+asm_tests = files()

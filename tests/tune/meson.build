@@ -1,0 +1,1 @@
+tune_tests = files()

@@ -1,0 +1,42 @@
+#include "common/signals.hpp"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include <verbench/error.hpp>
+
+namespace verbench::tools {
+
+std::stop_token stop_on_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  // Under nohup it stays ignored.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+    sigaddset(&signals, SIGHUP);
+    static_cast<void>(std::signal(SIGHUP, SIG_DFL));
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  const std::stop_source source;
+  std::thread([signals, source]() mutable {
+    int number = 0;
+    sigwait(&signals, &number);
+    source.request_stop();
+    // `timeout` signals its child and then its whole group, and that counts as once.
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    const timespec at_once{};
+    while (sigtimedwait(&signals, nullptr, &at_once) > 0) {
+    }
+    sigwait(&signals, &number);
+    std::_Exit(static_cast<int>(failure::run_failed));
+  }).detach();
+  return source.get_token();
+}
+
+}  // namespace verbench::tools

@@ -1,0 +1,1 @@
+tune_lib = static_library('tune', 'tune.cpp', dependencies: common_dep)
