@@ -116,7 +116,7 @@ TEST_CASE("RoCE with its GIDs and groups, and iWARP with its credits") {
   check_interop({"ib_write_lat -n 50", "ib_read_bw -n 50 -R"}, roce);
   check_interop({"ib_send_bw -n 50 -g -x 1", "ib_send_lat -n 50 -g -x 1"},
                 {.prefix = roce.prefix, .at_once = 1});
-  check_interop({"ib_send_bw -R -s 64 -r 30", "ib_send_bw -R -s 64 -b -q 2", "ib_send_lat -R -n 50",
+  check_interop({"ib_send_bw -R -s 64 -r 30", "ib_send_bw -R -s 64 -b -q 8", "ib_send_lat -R -n 50",
                  "ib_read_bw -R -n 50"},
                 {soft("--profile cxgb4")});
 }

@@ -29,6 +29,14 @@ inline int post_credit_word(const lane& to, std::uint32_t index, ibv_wr_opcode o
   return ibv_post_send(to.qp, &request, &rejected);
 }
 
+inline int announce_credit(const lane& to, std::uint32_t index) noexcept {
+  credit_line& line = *to.credit;
+  line.announced = line.replaced;
+  line.announcing = true;
+  return post_credit_word(to, index, IBV_WR_RDMA_WRITE, line.announced,
+                          offsetof(credit_line, granted));
+}
+
 /// On iWARP a send that finds no receive ends the connection. So the receiver writes its count of
 /// replaced receives into the sender's memory, and the sender stays within a queue's depth of it.
 ///
@@ -74,14 +82,10 @@ class credits {
  private:
   bool announce_if_due(std::uint32_t index, watchdog& watch) const noexcept {
     const lane& to = lanes_[index];
-    credit_line& line = *to.credit;
+    const credit_line& line = *to.credit;
     if (line.announcing || line.replaced - line.announced < step_ || line.announced >= last_)
       return true;
-    line.announced = line.replaced;
-    line.announcing = true;
-
-    const int code = post_credit_word(to, index, IBV_WR_RDMA_WRITE, line.announced,
-                                      offsetof(credit_line, granted));
+    const int code = announce_credit(to, index);
     return code == 0 || watch.fail(fault::kind::post_send, code);
   }
 

@@ -36,6 +36,7 @@ class script {
     // iWARP's connecting side must transmit first.
     work.follows = chosen_.credits && chosen_.bidirectional && deal_.side == role::server;
     if (chosen_.credits) use_credits(work);
+    if (chosen_.credits && chosen_.bidirectional && deal_.side == role::client) speak_first(work);
     if (chosen_.endless && chosen_.bidirectional && !counted_)
       notify(deal_.given,
              "with --run_infinitely the peer tells nothing, so rows show this direction alone");
@@ -151,6 +152,12 @@ class script {
     // A credit that it has no more need of could land after it has begun the next size.
     if (chosen_.iterations != 0)
       work.rare.last_credit = chosen_.iterations + chosen_.post_list + 1 - depth;
+  }
+
+  /// Its server sends on every queue pair once it has heard on one, so each gets a credit of 0 now.
+  static void speak_first(const job& work) {
+    for (std::uint32_t index = 0; index < work.lanes.size(); ++index)
+      check_code(announce_credit(work.lanes[index], index), "write a credit");
   }
 
   void restart_credits() {
