@@ -7,11 +7,14 @@
 #include <verbench/exchange/in_process.hpp>
 #include <verbench/kernel/dispatch.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/protocol/alone.hpp>
+#include <verbench/protocol/entry.hpp>
 #include <verbench/protocol/options.hpp>
-#include <verbench/protocol/roles.hpp>
-#include <verbench/variant/knobs.hpp>
+#include <verbench/variant/knob_rules.hpp>
 #include <verbench/variant/rule.hpp>
+
+#ifndef VERBENCH_SEPARATE_PROTOCOL
+#include <verbench/protocol/entry_points.hpp>
+#endif
 
 namespace verbench {
 
@@ -19,7 +22,8 @@ namespace verbench {
 template <test_tag Test, verb_tag Verb, connection_tag Connection, class Exchange,
           knobs Fixed = knobs{}>
   requires control_exchange<Exchange> || std::same_as<Exchange, exchange::none>
-class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange>::id> {
+class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange>::id>,
+                  detail::must_suit<variant<Test, Verb, Connection, Exchange>::id, Fixed> {
  public:
   static constexpr variant_id id = variant<Test, Verb, Connection, Exchange>::id;
 
@@ -27,18 +31,16 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
   static result connect(const std::string& host, const options& given = {})
     requires requires { typename Exchange::listener; }
   {
-    result run;
-    detail::station here(role::client, compiled(), given, run);
-    detail::greet_and_act_as_client(here, detail::dial<Exchange>(host, given));
-    return run;
+    return detail::entry::client(compiled(), given,
+                                 [&] { return detail::dial<Exchange>(host, given); });
   }
 
   /// Waits for one client, and runs what it asks for.
   static result listen(const options& given = {})
     requires requires { typename Exchange::listener; }
   {
-    return serve(given, [&] {
-      return detail::await_client(detail::listener_for<typename Exchange::listener>(given), given);
+    return detail::entry::listen(compiled(), given, [&] {
+      return detail::doorway_of(detail::listener_for<typename Exchange::listener>(given));
     });
   }
 
@@ -46,43 +48,28 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
   static result loopback(const options& given = {})
     requires std::same_as<Exchange, exchange::in_process>
   {
-    result run;
-    detail::run_loopback(compiled(), given, run);
-    return run;
+    return detail::entry::loopback(compiled(), given);
   }
 
   /// Runs as the client over an exchange that is connected already.
   static result client(Exchange& link, const options& given = {}) {
-    result run;
-    detail::station here(role::client, compiled(), given, run);
-    detail::greet_and_act_as_client(here, detail::channel_over(link));
-    return run;
+    return detail::entry::client(compiled(), given, [&] { return detail::channel_over(link); });
   }
 
   /// Runs as the server over an exchange that is connected already.
   static result server(Exchange& link, const options& given = {}) {
-    return serve(given, [&] { return detail::hear_out(detail::channel_over(link), given); });
+    return detail::entry::server(compiled(), given, detail::channel_over(link));
   }
 
   /// Runs one end of raw Ethernet, between the addresses in `given.frames`. Start the server first.
   static result alone(role side, const options& given)
     requires std::same_as<Exchange, exchange::none>
   {
-    result run;
-    detail::run_alone(side, compiled(), given, run);
-    return run;
+    return detail::entry::alone(compiled(), given, side);
   }
 
  private:
   static detail::compiled_variant compiled() { return detail::compile<id, Fixed>(); }
-
-  static result serve(const options& given, const std::function<detail::visitor()>& await_client) {
-    const detail::compiled_variant only = compiled();
-    result run;
-    detail::station here(role::server, only, given, run);
-    detail::act_as_server(here, await_client(), {&only, 1});
-    return run;
-  }
 };
 
 }  // namespace verbench

@@ -4,7 +4,6 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
-#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -13,6 +12,7 @@
 #include <fmt/format.h>
 
 #include <verbench/exchange/channel.hpp>
+#include <verbench/protocol/approach.hpp>
 #include <verbench/protocol/frame.hpp>
 #include <verbench/protocol/greeting.hpp>
 #include <verbench/protocol/messages.hpp>
@@ -61,9 +61,6 @@ class visitor {
  private:
   bool answered_ = false;
 };
-
-/// Yields a new connection, or null at the deadline.
-using acceptor = std::function<std::unique_ptr<channel>(deadline)>;
 
 /// Waits for the first connection that makes a request. Strangers are heard side by side, so a
 /// silent one holds nobody up, and are dropped with a notice.

@@ -10,6 +10,7 @@
 
 #include <verbench/exchange/channel.hpp>
 #include <verbench/exchange/in_process.hpp>
+#include <verbench/protocol/approach.hpp>
 #include <verbench/protocol/greeting.hpp>
 #include <verbench/protocol/reception.hpp>
 #include <verbench/protocol/session.hpp>
@@ -21,45 +22,17 @@ inline void greet_and_act_as_client(station& here, std::unique_ptr<channel> link
   act_as_client(here, std::move(link));
 }
 
-inline void refuse_control_end(const local_end& wanted) {
-  if (wanted.address || wanted.ipv6_only) refuse("this exchange cannot choose its own address");
-}
-
-template <class Exchange>
-std::unique_ptr<channel> dial(const std::string& host, const options& given) {
-  const std::uint16_t port = control_port_of(given);
-  if constexpr (requires { Exchange::connect(host, port, given.stop, given.control_end); }) {
-    return channel_over(Exchange::connect(host, port, given.stop, given.control_end));
-  } else {
-    refuse_control_end(given.control_end);
-    return channel_over(Exchange::connect(host, port, given.stop));
-  }
-}
-
-template <class Listener>
-Listener listener_for(const options& given) {
-  if constexpr (std::constructible_from<Listener, std::uint16_t, local_end>) {
-    return Listener(control_port_of(given), given.control_end);
-  } else {
-    refuse_control_end(given.control_end);
-    return Listener(control_port_of(given));
-  }
-}
-
 /// Listens until a client has made its request, and no longer.
-template <class Listener>
-visitor await_client(Listener listener, const options& given, welcome whom = welcome::verbench) {
-  if (given.on_listening) given.on_listening(listener.port());
-  const auto accept = [&](deadline until) {
-    if constexpr (requires { channel_if(listener.accept(until)); }) {
-      return channel_if(listener.accept(until));
-    } else {
-      return listener.accept(until);
-    }
-  };
-  visitor client = admit(accept, given, whom);
-  client.port = listener.port();
+inline visitor await_client(doorway door, const options& given, welcome whom) {
+  if (given.on_listening) given.on_listening(door.port);
+  visitor client = admit(std::exchange(door.accept, {}), given, whom);
+  client.port = door.port;
   return client;
+}
+
+template <class Listener>
+visitor await_client(Listener listener, const options& given, welcome whom) {
+  return await_client(doorway_of(std::move(listener)), given, whom);
 }
 
 /// Both ends in this process: the client on this thread, and a silent server on another.
