@@ -29,6 +29,7 @@ doctest_programs = {
   'device': [[
     'device/cm_test.cpp',
     'device/connection_test.cpp',
+    'device/cost_test.cpp',
     'device/data_test.cpp',
     'device/multicast_test.cpp',
     'device/paging_test.cpp',
@@ -36,6 +37,7 @@ doctest_programs = {
     'device/queue_test.cpp',
     'device/raw_test.cpp',
     'device/rig.cpp',
+    'device/thread_test.cpp',
     'device/trace_test.cpp',
     'device/xrc_test.cpp',
   ], softnic],

@@ -82,6 +82,6 @@ TEST_CASE("cq-vector: a queue takes one of four completion vectors") {
   ibv_context* const context = owner.pd->context;
   CHECK(context->num_comp_vectors == 4);
   CHECK(owned<ibv_cq>(ibv_create_cq(context, 1, nullptr, nullptr, 3)) != nullptr);
-  CHECK(trace["create_cq"].back() == "cqe=1 vector=3 channel=0");
+  CHECK(trace["create_cq"].back() == "cqe=1 vector=3 channel=0 single_threaded=0 td=0");
   CHECK_BREAKS("cq-vector", ibv_create_cq(context, 1, nullptr, nullptr, 4) == nullptr);
 }

@@ -25,9 +25,9 @@ TEST_CASE("the trace shows objects as they are made, and each step's attributes 
   CHECK(trace["open"].at(0) == "device=soft0");
   CHECK(trace["reg_mr"].at(0) == has(fmt::format("addr={} length=", c.a.segment(0).addr)));
   CHECK(trace["reg_mr"].at(0) == has(" access=15"));
-  CHECK(trace["create_cq"].at(0) == "cqe=16 vector=0 channel=1");
+  CHECK(trace["create_cq"].at(0) == "cqe=16 vector=0 channel=1 single_threaded=0 td=0");
   CHECK(trace["create_qp"].at(0) ==
-        qpn + "type=RC max_send_wr=4 max_recv_wr=4 max_inline=64 srq=0 extended=0");
+        qpn + "type=RC max_send_wr=4 max_recv_wr=4 max_inline=64 srq=0 extended=0 td=0");
   const std::vector<std::string> steps = trace["modify_qp"];
   CHECK(steps.at(0) == qpn + "state=INIT port=1 pkey_index=0");
   CHECK(steps.at(1) ==

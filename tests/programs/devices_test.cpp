@@ -61,12 +61,19 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
   return line + maybe(fmt::format("-Q {}", list == 1 ? pick({1, 2, 7, 1024}) : pick({1, 2, list})));
 }
 
+/// The profile that spins has no limits of its own, and would only take time.
+std::vector<softnic::profile> quick_profiles() {
+  std::vector<softnic::profile> quick(softnic::profiles.begin(), softnic::profiles.end());
+  std::erase_if(quick, [](const softnic::profile& nic) { return nic.doorbell_cost.count() != 0; });
+  return quick;
+}
+
 }  // namespace
 
 TEST_SUITE_BEGIN("devices");
 
 TEST_CASE("all eight programs pass with no flags on every profile") {
-  for (const softnic::profile& nic : softnic::profiles) {
+  for (const softnic::profile& nic : quick_profiles()) {
     if (nic.moves_nothing) continue;
     for (const std::string& program : all_programs) {
       if (nic.has_atomics || !contains(program, "atomic")) {
@@ -89,8 +96,9 @@ TEST_CASE("the matrix passes on a device that is as awkward as hardware may be")
 
 TEST_CASE("random legal mixes of options and profiles end, and their counts agree") {
   std::mt19937 random(2024);
+  const std::vector<softnic::profile> profiles = quick_profiles();
   for (int round = 0; round < (thorough() ? 250 : 120); ++round) {
-    const softnic::profile& nic = softnic::profiles.at(random() % softnic::profiles.size());
+    const softnic::profile& nic = profiles.at(random() % profiles.size());
     if (nic.moves_nothing) continue;
     const std::string seed = random() % 2 == 0 ? fmt::format("--seed {}", round) : "";
     run_and_verify({random_line(random, nic), "", profile(nic.name, seed)});

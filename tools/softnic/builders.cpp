@@ -65,11 +65,22 @@ void set_inline_list(ibv_qp_ex* base, std::size_t count, const ibv_data_buf* buf
   set_segments(base, segments.size(), segments.data(), IBV_SEND_INLINE);
 }
 
+void start(ibv_qp_ex* base) {
+  open_batch batch;
+  batch.problem = enter_thread_domain(base->qp_base.pd, batch.turn);
+  queue_pair::of(base).batch = std::move(batch);
+}
+
+/// The batch keeps other threads out until the queue pair no longer shows it.
+std::optional<open_batch> take_batch(ibv_qp_ex* base) {
+  return std::exchange(queue_pair::of(base).batch, std::nullopt);
+}
+
 int finish(ibv_qp_ex* base) {
   queue_pair& qp = queue_pair::of(base);
   ++qp.doorbells;
   check_data_was_set(qp);
-  std::optional<open_batch> batch = std::exchange(qp.batch, std::nullopt);
+  std::optional<open_batch> batch = take_batch(base);
   if (!batch) return broke("batch", "ibv_wr_complete follows ibv_wr_start");
   for (std::size_t i = 0; i < batch->requests.size() && batch->problem == 0; ++i) {
     batch->problem = check_request(qp, batch->requests[i], i);
@@ -138,8 +149,8 @@ void install_setters(ibv_qp_ex& qp) {
 }  // namespace
 
 void install_builders(queue_pair& qp) {
-  qp.wr_start = [](ibv_qp_ex* q) { queue_pair::of(q).batch = open_batch{}; };
-  qp.wr_abort = [](ibv_qp_ex* q) { queue_pair::of(q).batch.reset(); };
+  qp.wr_start = start;
+  qp.wr_abort = [](ibv_qp_ex* q) { take_batch(q); };
   qp.wr_complete = finish;
   install_operations(qp);
   install_setters(qp);

@@ -3,8 +3,11 @@
 #include <cstring>
 #include <memory>
 
+#include "cost.hpp"
 #include "device.hpp"
+#include "memory.hpp"
 #include "rules.hpp"
+#include "thread_domain.hpp"
 #include "trace.hpp"
 
 namespace softnic {
@@ -38,6 +41,40 @@ void drop_completions(completion_queue& cq, const auto& is_doomed) {
 
 }  // namespace
 
+completion_queue* create_cq(ibv_context* base, const cq_request& request) {
+  context& opened = context::of(base);
+  if (request.entries < 1 || request.entries > opened.nic().max_cqe) return null_with(EINVAL);
+  if (request.vector < 0 || request.vector >= base->num_comp_vectors)
+    return null_with(broke("cq-vector", "comp_vector is below num_comp_vectors"));
+  auto cq = std::make_unique<completion_queue>();
+  cq->where = opened.self->allocate(shared_bytes(request.entries));
+  if (cq->where == 0) return null_with(ENOMEM);
+  cq->plain.context = base;
+  cq->plain.channel = request.channel;
+  cq->plain.cq_context = request.user_context;
+  cq->plain.cqe = request.entries;
+  cq->single_threaded = request.single_threaded;
+  cq->parent = request.parent;
+  if (cq->parent != nullptr) ++protection_domain::of(cq->parent).users;
+  if (opened.nic().moves_nothing) cq->instant.reserve(request.entries);
+  cq->shared = &opened.self->at<shared_cq>(cq->where);
+  cq->shared->producers.initialise();
+  cq->shared->handle = &cq->plain;
+  cq->shared->entries.capacity = static_cast<std::uint32_t>(request.entries);
+  cq->shared->channel_fd = -1;
+  if (auto* channel = static_cast<completion_channel*>(request.channel)) {
+    cq->shared->channel_fd = channel->pipe.write_end.get();
+    ++std::atomic_ref(channel->refcnt);
+  }
+  opened.add_event_source(cq->shared->handle);
+  trace("create_cq", {{"cqe", request.entries},
+                      {"vector", request.vector},
+                      {"channel", request.channel != nullptr},
+                      {"single_threaded", request.single_threaded},
+                      {"td", thread_domain_number(request.parent)}});
+  return cq.release();
+}
+
 ibv_wc failed_completion(std::uint64_t id, ibv_wc_status status, std::uint32_t qp_number) {
   ibv_wc work;
   std::memset(&work, 0x5a, sizeof work);
@@ -60,6 +97,13 @@ void complete(const node& owner, shared_cq& cq, const completion& entry, bool so
   wake_if_armed(owner, cq, solicited || entry.work.status != IBV_WC_SUCCESS);
 }
 
+int completion_queue::enter(exclusive_use::turn& turn) {
+  if (!single_threaded) return 0;
+  turn = use.enter();
+  if (turn) return 0;
+  return broke("one-thread", "two threads are polling a single-threaded CQ at once", EBUSY);
+}
+
 void completion_queue::purge(std::uint32_t qp_number) {
   drop_completions(*this, [&](const completion& entry) { return entry.work.qp_num == qp_number; });
 }
@@ -72,6 +116,8 @@ void completion_queue::purge(const shared_receive_queue& queue) {
 int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
   completion_queue& cq = completion_queue::of(base);
   context& opened = context::of(base->context);
+  exclusive_use::turn turn;
+  if (const int code = cq.enter(turn)) return -code;
   opened.engine.on_poll();
   if (wanted > cq.totals.largest_poll) cq.totals.largest_poll = wanted;
   if (cq.shared->overrun) {
@@ -90,6 +136,7 @@ int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
     if (next.queue == nullptr) continue;
     *next.queue -= next.slots;
     out[polled++] = next.work;
+    if ((next.work.opcode & IBV_WC_RECV) == 0) spend(opened.nic().completion_cost);
   }
   return polled;
 }
@@ -126,31 +173,8 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 
 ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel,
                       int comp_vector) {
-  softnic::context& opened = context::of(context);
-  if (cqe < 1 || cqe > opened.nic().max_cqe) return softnic::null_with(EINVAL);
-  if (comp_vector < 0 || comp_vector >= context->num_comp_vectors)
-    return softnic::null_with(softnic::broke("cq-vector", "comp_vector is below num_comp_vectors"));
-  auto cq = std::make_unique<completion_queue>();
-  cq->where = opened.self->allocate(softnic::shared_bytes(cqe));
-  if (cq->where == 0) return softnic::null_with(ENOMEM);
-  cq->context = context;
-  cq->channel = channel;
-  cq->cq_context = cq_context;
-  cq->cqe = cqe;
-  if (opened.nic().moves_nothing) cq->instant.reserve(cqe);
-  cq->shared = &opened.self->at<softnic::shared_cq>(cq->where);
-  cq->shared->producers.initialise();
-  cq->shared->handle = cq.get();
-  cq->shared->entries.capacity = static_cast<std::uint32_t>(cqe);
-  cq->shared->channel_fd = -1;
-  if (channel != nullptr) {
-    cq->shared->channel_fd = static_cast<completion_channel*>(channel)->pipe.write_end.get();
-    ++std::atomic_ref(channel->refcnt);
-  }
-  opened.add_event_source(cq->shared->handle);
-  softnic::trace("create_cq",
-                 {{"cqe", cqe}, {"vector", comp_vector}, {"channel", channel != nullptr}});
-  return cq.release();
+  completion_queue* cq = softnic::create_cq(context, {cqe, cq_context, channel, comp_vector});
+  return cq != nullptr ? &cq->plain : nullptr;
 }
 
 int ibv_destroy_cq(ibv_cq* cq) {
@@ -165,6 +189,7 @@ int ibv_destroy_cq(ibv_cq* cq) {
                                     {"arms", closing.totals.arms.load()},
                                     {"events", closing.totals.events.load()}});
   if (cq->channel != nullptr) --std::atomic_ref(cq->channel->refcnt);
+  if (closing.parent != nullptr) --softnic::protection_domain::of(closing.parent).users;
   opened.self->free(closing.where, softnic::shared_bytes(cq->cqe));
   delete &closing;
   return 0;

@@ -20,6 +20,7 @@
 #include "qp.hpp"
 #include "rules.hpp"
 #include "srq.hpp"
+#include "thread_domain.hpp"
 #include "trace.hpp"
 #include "xrc.hpp"
 
@@ -66,6 +67,12 @@ void install_operations(context& opened) {
   opened.close_xrcd = close_xrc_domain;
   opened.create_srq_ex = create_xrc_srq;
   opened.get_srq_num = get_srq_number;
+  if (opened.nic().has_extended_cqs) opened.create_cq_ex = create_extended_cq;
+  if (opened.nic().has_thread_domains) {
+    opened.alloc_td = alloc_thread_domain;
+    opened.dealloc_td = dealloc_thread_domain;
+    opened.alloc_parent_domain = alloc_parent_domain;
+  }
   opened.base().abi_compat = __VERBS_ABI_IS_EXTENDED;
   ibv_context_ops& ops = opened.base().ops;
   ops.post_send = post_send;

@@ -60,13 +60,18 @@ struct context : verbs_context {
   softnic::audience audience;
   capture_file capture;
   std::atomic<std::uint64_t> requests_done{0};  ///< What faults count.
+  std::atomic<std::uint32_t> last_thread_domain{0};
+
+  /// Held to number or unnumber a queue pair, or to visit those of other threads. It comes before
+  /// a queue pair's lock, where the node's comes after.
+  std::mutex roster;
+  std::uint32_t last_qp = 0;
 
   std::mutex mutex;  ///< Guards the rest.
   std::map<std::uint32_t, std::shared_ptr<node>> peers;
   std::set<const void*> event_sources;  ///< The CQs, SRQs and queue pairs that still exist.
   std::uint32_t last_pd = 0;
   std::uint32_t last_xrc_domain = 0;
-  std::uint32_t last_qp = 0;
   std::uint32_t last_region = 0;
   std::mt19937_64 random;
 

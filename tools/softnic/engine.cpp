@@ -7,6 +7,7 @@
 #include <chrono>
 #include <csignal>
 
+#include "cost.hpp"
 #include "qp.hpp"
 #include "rules.hpp"
 #include "wire.hpp"
@@ -71,6 +72,7 @@ void attempt(queue_pair& qp, send_request& request) {
     request.status = IBV_WC_RETRY_EXC_ERR;
     return;
   }
+  if ((request.flags & IBV_SEND_INLINE) == 0) spend(qp.opened->nic().buffer_cost);
   const answer got = transmit(qp, request);
   if (got.what == answer::kind::silence) return wait_for_acknowledgement(qp, request);
   if (got.what == answer::kind::not_ready) return wait_for_receiver(qp, request, got.rnr_timer);
@@ -119,6 +121,7 @@ bool engine::advance(queue_pair& qp) {
 }
 
 void engine::on_post(queue_pair& qp) {
+  spend(qp.opened->nic().doorbell_cost);
   // An awkward device never reads a buffer during the call that posts it.
   if (!qp.opened->awkward() && !advance(qp)) return;
   const std::scoped_lock lock(mutex_);

@@ -15,6 +15,7 @@
 #include "port.hpp"
 #include "qp.hpp"
 #include "rules.hpp"
+#include "thread_domain.hpp"
 #include "trace.hpp"
 
 namespace softnic {
@@ -102,10 +103,13 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) {
 }
 
 int ibv_dealloc_pd(ibv_pd* pd) {
-  if (protection_domain::of(pd).users != 0) {
+  const protection_domain& closing = protection_domain::of(pd);
+  if (closing.users != 0) {
     return softnic::broke("destroy-order", "a protection domain is still in use", EBUSY);
   }
-  delete &protection_domain::of(pd);
+  if (closing.extends != nullptr) --closing.extends->users;
+  if (closing.threads != nullptr) --closing.threads->users;
+  delete &closing;
   return 0;
 }
 

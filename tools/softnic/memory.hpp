@@ -12,8 +12,13 @@
 
 namespace softnic {
 
+struct thread_domain;
+
 struct protection_domain : ibv_pd {
   std::atomic<int> users{0};
+  protection_domain* extends = nullptr;  ///< Set in a parent domain.
+  thread_domain* threads = nullptr;      ///< A parent domain may have one.
+
   static protection_domain& of(ibv_pd* base) { return *static_cast<protection_domain*>(base); }
 };
 

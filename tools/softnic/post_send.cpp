@@ -126,6 +126,11 @@ void enqueue(queue_pair& qp, send_request&& request) {
 
 int post_send(ibv_qp* base, ibv_send_wr* first, ibv_send_wr** rejected) {
   queue_pair& qp = queue_pair::of(base);
+  exclusive_use::turn turn;
+  if (const int code = enter_thread_domain(base->pd, turn)) {
+    *rejected = first;
+    return qp.opened->post_error(code);
+  }
   ++qp.doorbells;
   int code = check_posting(qp);
   ibv_send_wr* next = first;

@@ -1,8 +1,10 @@
 #pragma once
-// The NICs that the embedded device can stand in for. A profile imitates limits, never speed.
+// The NICs that the embedded device can stand in for. A profile imitates limits, never a NIC's
+// speed.
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -43,12 +45,17 @@ struct profile {
   bool has_srq = true;
   bool has_immediates = true;
   bool has_extended_posting = false;
+  bool has_extended_cqs = false;
+  bool has_thread_domains = false;
   bool has_on_demand_paging = false;
   bool places_last_byte_last = false;
   bool grants_less_inline = false;  ///< Instead of refusing a queue pair that asks for too much.
   bool negates_post_errors = false;
   bool counts_memlock = true;
   bool moves_nothing = false;
+  std::chrono::microseconds doorbell_cost{};
+  std::chrono::microseconds completion_cost{};  ///< Of a send queue's, when it is polled.
+  std::chrono::microseconds buffer_cost{};      ///< Of each request that is not inline.
 };
 
 namespace cabling {
@@ -76,30 +83,39 @@ inline constexpr std::array profiles{
   profile{.name = "default", .summary = "every feature, two InfiniBand ports and one Ethernet, no memlock limit",
           .adapters = cabling::mixed, .part_id = listed_part, .inline_bytes = 1024,
           .has_uc = true, .has_xrc = true, .has_raw_packets = true, .carries_frames_anywhere = true, .has_extended_posting = true,
+          .has_extended_cqs = true, .has_thread_domains = true,
           .has_on_demand_paging = true, .places_last_byte_last = true, .counts_memlock = false},
   profile{.name = "null", .summary = "requests complete at once and no bytes move",
           .adapters = cabling::mixed, .part_id = listed_part, .inline_bytes = 1024,
           .has_uc = true, .has_xrc = true, .has_raw_packets = true, .carries_frames_anywhere = true, .has_extended_posting = true,
+          .has_extended_cqs = true, .has_thread_domains = true,
           .counts_memlock = false, .moves_nothing = true},
+  profile{.name = "costly", .summary = "100 us a doorbell, 50 us a send completion, 50 us a message that is not inline",
+          .adapters = cabling::infiniband, .inline_bytes = 256, .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+          .places_last_byte_last = true, .counts_memlock = false, .doorbell_cost = std::chrono::microseconds(100),
+          .completion_cost = std::chrono::microseconds(50), .buffer_cost = std::chrono::microseconds(50)},
   profile{.name = "mlx5-ib", .summary = "ConnectX-4 and later on InfiniBand",
           .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4115, .inline_bytes = 988,
           .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+          .has_extended_cqs = true, .has_thread_domains = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "mlx5-roce", .summary = "ConnectX-4 and later on Ethernet",
           .adapters = cabling::roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
           .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
+          .has_extended_cqs = true, .has_thread_domains = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "dual-roce", .summary = "mlx5-roce with two ports",
           .adapters = cabling::dual_roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
           .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
+          .has_extended_cqs = true, .has_thread_domains = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "mlx4", .summary = "ConnectX-3: two ports, unequal read depths, no ibv_wr_*",
           .adapters = cabling::dual_infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
-          .initiator_reads = 128, .has_uc = true, .has_xrc = true, .has_raw_packets = true},
+          .initiator_reads = 128, .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_cqs = true},
   profile{.name = "irdma", .summary = "E810 on iWARP: no atomics or SRQ; two devices, the first down",
           .adapters = cabling::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,
           .initiator_reads = 255, .responder_reads = 127, .max_cqe = (1 << 20) - 1, .oversize_inline_error = EINVAL,
-          .has_ud = false, .has_atomics = false, .has_srq = false},
+          .has_ud = false, .has_atomics = false, .has_srq = false, .has_extended_cqs = true},
   profile{.name = "bnxt", .summary = "NetXtreme on RoCE: no UC",
           .adapters = cabling::roce, .vendor_id = 0x14e4, .part_id = 0x16d7, .mtu = 1024, .inline_bytes = 96,
           .initiator_reads = 126, .responder_reads = 126, .max_cqe = (1 << 20) - 1,
@@ -116,9 +132,11 @@ inline constexpr std::array profiles{
           .adapters = cabling::infiniband, .vendor_id = 0x1175, .part_id = 0x7322, .mtu = 2048,
           .initiator_reads = 255, .max_cqe = 0x2ffff, .has_uc = true, .grants_less_inline = true},
   profile{.name = "rails-ab", .summary = "an Ethernet bond, then InfiniBand fabrics A and B",
-          .adapters = cabling::rails_ab, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true},
+          .adapters = cabling::rails_ab, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
+          .has_extended_cqs = true, .has_thread_domains = true},
   profile{.name = "rails-ba", .summary = "InfiniBand fabric B, an Ethernet bond, then fabric A",
-          .adapters = cabling::rails_ba, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true},
+          .adapters = cabling::rails_ba, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
+          .has_extended_cqs = true, .has_thread_domains = true},
 };
 // clang-format on
 

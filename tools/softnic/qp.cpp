@@ -101,18 +101,19 @@ responder_resources resources_of(const queue_pair& qp) {
   return {base.pd->handle, queue.where(), completion_queue::of(base.recv_cq).where};
 }
 
-int check_receiving(const queue_pair& qp) {
+int check_receiving(const queue_pair& qp, exclusive_use::turn& turn) {
   if (qp.qp_base.srq != nullptr || is_xrc(qp.qp_base.qp_type))
     return broke("srq", "a queue pair with an SRQ or XRC takes no receives of its own");
   if (qp.shared->state == IBV_QPS_RESET)
     return broke("post-state", "receives can be posted only from INIT on");
-  return 0;
+  return enter_thread_domain(qp.qp_base.pd, turn);
 }
 
 /// Gives the queue pair a number, by which peers find it. False if the table is full.
 bool publish(queue_pair& qp) {
   ibv_qp& base = qp.qp_base;
   node_header& table = qp.home().header();
+  const std::scoped_lock numbering(qp.opened->roster);
   const shared_lock lock(table.lock);
   for (std::uint32_t tried = 0; lock && tried < max_queue_pairs; ++tried) {
     const std::uint32_t index = ++qp.opened->last_qp % max_queue_pairs;
@@ -150,7 +151,8 @@ void trace_creation(const queue_pair& qp) {
                       {"max_recv_wr", qp.capacity.max_recv_wr},
                       {"max_inline", qp.capacity.max_inline_data},
                       {"srq", qp.qp_base.srq != nullptr},
-                      {"extended", qp.wr_start != nullptr}});
+                      {"extended", qp.wr_start != nullptr},
+                      {"td", thread_domain_number(qp.qp_base.pd)}});
 }
 
 void trace_qp_totals(const queue_pair& qp) {
@@ -228,7 +230,8 @@ void queue_pair::clear() {
 
 int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
   queue_pair& qp = queue_pair::of(base);
-  if (const int code = check_receiving(qp)) {
+  exclusive_use::turn turn;
+  if (const int code = check_receiving(qp, turn)) {
     *rejected = first;
     return qp.opened->post_error(code);
   }
@@ -238,7 +241,8 @@ int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
 }
 
 bool is_in_use(const ibv_ah& destination) {
-  const context& opened = context::of(destination.context);
+  context& opened = context::of(destination.context);
+  const std::scoped_lock visiting(opened.roster);
   const node_header& table = opened.self->header();
   for (const shared_qp& entry :
        std::span(table.queue_pairs).first(std::min(opened.last_qp + 1, max_queue_pairs))) {
@@ -294,7 +298,10 @@ int ibv_destroy_qp(ibv_qp* qp) {
                           EBUSY);
   if (const int code = closing.opened->remove_event_source(qp, qp->events_completed)) return code;
   closing.clear();
-  closing.shared->number = 0;
+  {
+    const std::scoped_lock unnumbering(closing.opened->roster);
+    closing.shared->number = 0;
+  }
   softnic::count_users(closing, -1);
   softnic::trace_qp_totals(closing);
   delete &closing;

@@ -15,6 +15,7 @@
 #include "device.hpp"
 #include "memory.hpp"
 #include "srq.hpp"
+#include "thread_domain.hpp"
 #include "xrc.hpp"
 
 namespace softnic {
@@ -61,6 +62,7 @@ struct open_batch {
   std::vector<send_request> requests;
   bool awaits_data = false;
   int problem = 0;
+  exclusive_use::turn turn;  ///< In the thread domain, if there is one.
 };
 
 struct send_totals {

@@ -7,6 +7,7 @@
 #include "device.hpp"
 #include "memory.hpp"
 #include "rules.hpp"
+#include "thread_domain.hpp"
 #include "trace.hpp"
 #include "xrc.hpp"
 
@@ -107,6 +108,11 @@ ibv_srq* hand_over(std::unique_ptr<srq> created) {
 }
 
 int post_srq_recv(ibv_srq* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
+  exclusive_use::turn turn;
+  if (const int code = enter_thread_domain(base->pd, turn)) {
+    *rejected = first;
+    return code;
+  }
   return srq::of(base).queue.post(first, rejected);
 }
 
