@@ -26,9 +26,14 @@ verbench_dep = declare_dependency(
 )
 meson.override_dependency('verbench', verbench_dep)
 
-install_subdir('include/verbench', install_dir: get_option('includedir'))
-
-subdir('tools')
+# A project that only includes the headers builds and installs nothing of ours.
+with_programs = get_option('tests') or get_option('programs').disable_auto_if(meson.is_subproject()).allowed()
+if with_programs or get_option('variants').length() > 0
+  subdir('tools')
+endif
+if with_programs or not meson.is_subproject()
+  subdir('tools/dist')
+endif
 if get_option('tests')
   subdir('tests')
 endif

@@ -6,9 +6,11 @@ softnic_install_dir = get_option('libdir') / 'verbench'
 subdir('softnic')
 subdir('common')
 subdir('bench')
-subdir('asm')
-subdir('tune')
-subdir('verbench')
-
-programs = benchmark_programs + [verbench_program, softnic]
+programs = benchmark_programs + variant_programs + [softnic]
+if with_programs
+  subdir('asm')
+  subdir('tune')
+  subdir('verbench')
+  programs += verbench_program
+endif
 alias_target('programs', programs)

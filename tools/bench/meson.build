@@ -18,9 +18,46 @@ bench_lib = static_library(
   link_with: flags_lib,
   dependencies: [common_dep, json],
 )
-manual = executable('manual', 'manual_main.cpp', link_with: flags_lib, dependencies: common_dep)
 
 tests = {'lat': 'latency', 'bw': 'bandwidth'}
+
+# The programs that hold one variant each. The tests need one, and only it is not installed.
+variant_names = get_option('variants')
+if get_option('tests') and get_option('b_sanitize') == 'none' and 'send_imm_lat_ud' not in variant_names
+  variant_names += 'send_imm_lat_ud'
+endif
+variant_programs = []
+foreach variant : variant_names
+  words = variant.split('_')
+  name = 'vb_' + variant
+  main = configure_file(
+    input: 'variant.cpp.in',
+    output: name + '.cpp',
+    configuration: {
+      'name': name,
+      'verb': words.length() == 3 ? words[0] : words[0] + '_' + words[1],
+      'test': tests[words[-2]],
+      'connection': words[-1],
+      'exchange': words[-1] == 'raw' ? 'exchange::none' : 'any_exchange',
+    },
+  )
+  variant_programs += executable(
+    name,
+    main,
+    link_with: bench_lib,
+    link_args: ['-Wl,--gc-sections'] + (get_option('debug') ? [] : ['-s']),
+    dependencies: common_dep,
+    override_options: ['unity=off'],
+    install: variant in get_option('variants'),
+  )
+endforeach
+
+benchmark_programs = []
+if not with_programs
+  subdir_done()
+endif
+
+manual = executable('manual', 'manual_main.cpp', link_with: flags_lib, dependencies: common_dep)
 families = {
   'ib_send': ['tools::any_exchange', 'verb::send, verb::send_imm'],
   'ib_write': ['tools::any_exchange', 'verb::write, verb::write_imm'],
@@ -42,7 +79,6 @@ foreach family, slice : families
 endforeach
 slices_lib = static_library('slices', slices, dependencies: common_dep, override_options: ['unity=off'])
 
-benchmark_programs = []
 foreach family, slice : families
   foreach suffix, test : tests
     name = '@0@@1@_@2@'.format(get_option('program_prefix'), family, suffix)

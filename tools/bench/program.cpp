@@ -1,6 +1,9 @@
 #include "bench/program.hpp"
 
 #include <exception>
+#include <string>
+
+#include <fmt/format.h>
 
 #include "bench/json_file.hpp"
 #include "bench/presenter.hpp"
@@ -14,6 +17,23 @@
 
 namespace verbench::tools {
 namespace {
+
+/// A program built with -Dvariants takes every flag of its family, some of which it cannot obey.
+bool holds_one_of_many(detail::repertoire variants) {
+  return variants.size() == 1 && !variants.front().id.alone;
+}
+
+std::string in_words(variant_id variant) {
+  return fmt::format("{} {} over {}", name(variant.verb), name(variant.test),
+                     name(variant.connection));
+}
+
+void refuse_another_variant(variant_id held, variant_id wanted) {
+  if (wanted.verb == held.verb && wanted.connection == held.connection) return;
+  detail::refuse(fmt::format("this program holds only {}, and the flags ask for {}", in_words(held),
+                             in_words(wanted)),
+                 "use the ib_* program, or the one that was built for that variant");
+}
 
 int run_request(std::string_view program, request& asked, detail::repertoire variants) {
   asked.wanted.stop = stop_on_signals();
@@ -42,11 +62,15 @@ int run_request(std::string_view program, request& asked, detail::repertoire var
 int run_program(std::string_view name, detail::repertoire variants,
                 std::span<char*> arguments) noexcept {
   return exit_code_of(name, [&] {
-    request asked = read_request({name, variants.front().id}, arguments);
+    const variant_id usual = variants.front().id;
+    request asked = read_request({name, usual}, arguments);
     if (asked.only_print) {
+      if (asked.wants_help && holds_one_of_many(variants))
+        print(fmt::format("Runs only {}, and refuses flags for another.\n\n", in_words(usual)));
       print(*asked.only_print);
       return 0;
     }
+    if (holds_one_of_many(variants)) refuse_another_variant(usual, asked.variant);
     if (const auto& path = asked.shown.json_path) check_writable("--json", *path);
     if (const auto& path = asked.shown.classic_json_path) check_writable("--out_json", *path);
     restart_if_embedded(asked.wanted.device, arguments.data());

@@ -25,9 +25,11 @@ inline compiled_variant find_variant(repertoire known, variant_id wanted) {
     each.id.rdma_cm = wanted.rdma_cm;
     if (each.id == wanted) return each;
   }
-  refuse(fmt::format("the client asks for {} {} over {}, and the server runs {} {}",
-                     name(wanted.verb), name(wanted.test), name(wanted.connection),
-                     name(known.front().id.verb), name(known.front().id.test)),
+  const variant_id own = known.front().id;
+  refuse(fmt::format("the client asks for {} {} over {}, and the server runs {} {}{}",
+                     name(wanted.verb), name(wanted.test), name(wanted.connection), name(own.verb),
+                     name(own.test),
+                     known.size() == 1 ? fmt::format(" over {}", name(own.connection)) : ""),
          "run the same program on both sides");
 }
 

@@ -1,0 +1,15 @@
+// A whole benchmark. It opens no port, so several can run side by side.
+
+#include <verbench/verbench.hpp>
+
+using namespace verbench;
+using bench = benchmark<test::latency, verb::write, connection::rc, exchange::in_process>;
+
+int main() try {
+  const result run = bench::loopback({.size = 64, .iterations = 10});
+  fmt::print("ran on {}\n", run.local.device);
+  return run.rows.at(0).latency->median_us > 0 ? 0 : 1;
+} catch (const error& problem) {
+  fmt::print(stderr, "{}\n", problem.what());
+  return 1;
+}

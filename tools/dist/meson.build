@@ -1,0 +1,34 @@
+# What another project needs to use the headers. Every path is relative, so the tree can be moved.
+
+install_subdir('../../include/verbench', install_dir: get_option('includedir'))
+
+single_header = custom_target(
+  output: 'verbench.hpp',
+  depfile: 'verbench.hpp.d',
+  command: [files('amalgamate'), '@OUTPUT@', '@DEPFILE@'],
+  install: true,
+  install_dir: get_option('datadir') / 'verbench',
+)
+
+# Meson keeps a folder absolute only if it is outside the prefix.
+data_to_prefix = get_option('prefix')
+if not get_option('datadir').startswith('/')
+  data_to_prefix = ''
+  foreach part : get_option('datadir').split('/')
+    data_to_prefix = data_to_prefix / '..'
+  endforeach
+endif
+data_to_include = data_to_prefix / get_option('includedir')
+
+foreach file, place : {
+  'verbench.pc': ['pkgconfig', '${pcfiledir}/..'],
+  'verbench-config.cmake': ['cmake/verbench', '${CMAKE_CURRENT_LIST_DIR}/../..'],
+  'verbench-config-version.cmake': ['cmake/verbench', ''],
+}
+  configure_file(
+    input: file + '.in',
+    output: file,
+    configuration: {'version': meson.project_version(), 'includedir': place[1] / data_to_include},
+    install_dir: get_option('datadir') / place[0],
+  )
+endforeach
