@@ -6,6 +6,7 @@
 #include <verbench/exchange/rdma_cm.hpp>
 #include <verbench/exchange/tcp.hpp>
 #include <verbench/protocol/benchmark.hpp>
+#include <verbench/protocol/kernel.hpp>
 #include <verbench/report/banner.hpp>
 #include <verbench/report/table.hpp>
 #include <verbench/variant/matrix.hpp>

@@ -61,6 +61,11 @@ json describe(const settings& chosen) {
           {"receive_list", chosen.receive_list},
           {"events", chosen.completion_vector.has_value()},
           {"paced", chosen.paced},
+          {"offered_load", chosen.offered_load},
+          {"threads", chosen.threads},
+          {"thread_cores", known(chosen.thread_cores)},
+          {"thread_domains", chosen.thread_domains},
+          {"single_threaded_cqs", chosen.single_threaded_cqs},
           {"pkey_index", chosen.pkey_index},
           {"service_level", or_null(chosen.service_level)},
           {"type_of_service", or_null(chosen.type_of_service)}};
@@ -154,6 +159,9 @@ json describe(const row& done) {
           {"from_client", describe(done.from_client)},
           {"from_server", done.from_server ? describe(*done.from_server) : json(nullptr)},
           {"cpu_share", done.cpu_share},
+          {"cpu_ns_per_message",
+           {{"client", or_null(done.cpu_per_message.client_ns)},
+            {"server", or_null(done.cpu_per_message.server_ns)}}},
           {"counters", describe(done.counters)}};
 }
 

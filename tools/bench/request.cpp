@@ -42,6 +42,7 @@ void check_role(const request& asked) {
   if (asked.lone_role && asked.host)
     refuse(fmt::format("with no control connection there is no use for the host '{}'", *asked.host),
            "leave it out");
+  exclude(asked.lone_role && wanted.threads, "--threads", "--server, --client or --connectionless");
   require(asked.lone_role && !asked.variant.alone && !wanted.multicast, "--connectionless", "-g");
   exclude(asked.lone_role && !asked.variant.alone &&
               (wanted.all_sizes || wanted.reversed || wanted.data_validation),

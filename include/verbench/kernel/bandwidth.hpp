@@ -2,6 +2,7 @@
 // The bandwidth loop.
 
 #include <verbench/kernel/job.hpp>
+#include <verbench/kernel/shift.hpp>
 #include <verbench/kernel/watchdog.hpp>
 
 namespace verbench::detail {
@@ -38,8 +39,7 @@ void run_bandwidth(const job& work, outcome& found) {
   Sender out(work, found);
   Receiver in(work, found);
   Extras extras(work, found);
-  while (now() < work.start) {
-  }
+  const shift on_duty(work, found);
   watchdog watch(work, found.problem);
   while (work.follows && found.received == 0) {
     if (!in.reap(watch, extras) || (watch.due() && !watch.check(found.received))) return;

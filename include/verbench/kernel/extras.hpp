@@ -15,6 +15,7 @@
 #include <verbench/kernel/meter.hpp>
 #include <verbench/kernel/pacer.hpp>
 #include <verbench/kernel/receives.hpp>
+#include <verbench/kernel/schedule.hpp>
 #include <verbench/kernel/sleeper.hpp>
 #include <verbench/kernel/watchdog.hpp>
 
@@ -37,7 +38,11 @@ struct lean {
   static void end_turn(watchdog& /*watch*/) noexcept {}
   static void finish(watchdog& /*watch*/) noexcept {}
 
-  static ticks pause(ticks time) noexcept { return time; }
+  static ticks pause(ticks time, const watchdog& /*watch*/) noexcept { return time; }
+  static ticks sample(ticks round_trip) noexcept { return round_trip; }
+  static std::uint64_t& count_for(const ibv_wc& /*done*/, std::uint64_t& expected) noexcept {
+    return expected;
+  }
   static void record(ticks sample, histogram& samples) noexcept { samples.record(sample); }
   static std::uint64_t slot_of(std::uint64_t /*message*/) noexcept { return 0; }
   static cursor place_for(std::uint64_t message) noexcept { return {.offset = 0, .lap = message}; }
@@ -110,16 +115,18 @@ class bandwidth_extras {
   std::vector<port_count> ports_;
 };
 
-/// Events, a pause between messages, a list of samples, and a slot of its own for each message.
+/// Events, a schedule, a list of samples, a slot of its own for each message, and one completion
+/// queue for both directions.
 class latency_extras {
  public:
   using receives = listed_receives;
 
-  latency_extras(const job& work, outcome& found, ibv_cq* awaited)
+  latency_extras(const job& work, outcome& found, bool ping_pong, ibv_cq* awaited)
       : sleeper_(work, {awaited}),
+        schedule_(work),
         found_(found),
         addresses_(work.addresses),
-        gap_(work.rare.gap),
+        legs_(ping_pong ? 2 : 1),
         peer_gap_(work.rare.peer_gap) {
     if (!work.rare.keeps_samples) return;
     // Filled once, so that the loop meets no page faults.
@@ -130,15 +137,22 @@ class latency_extras {
   }
 
   /// Returns the instant at which the next sample begins.
-  [[nodiscard]] ticks pause(ticks time) const noexcept {
-    for (const ticks until = time + gap_; time < until;) time = now();
-    return time;
+  ticks pause(ticks time, const watchdog& watch) noexcept {
+    const ticks stamp = schedule_.await_turn(time, watch);
+    turn_ = stamp - std::exchange(stamp_, stamp);
+    return stamp;
+  }
+
+  /// A ping-pong's samples are halved later, and a message's wait to leave must survive that.
+  [[nodiscard]] ticks sample(ticks round_trip) const noexcept {
+    return round_trip - std::min(round_trip, peer_gap_) + (schedule_.lateness() * legs_);
   }
 
   void record(ticks sample, histogram& samples) noexcept {
-    sample -= std::min(sample, peer_gap_);
     samples.record(sample);
-    if (room_ == 0 || &samples != &found_.round_trips) return;
+    if (&samples != &found_.round_trips) return;
+    found_.sampled_time += turn_;
+    if (room_ == 0) return;
     --room_;
     found_.samples.push_back(sample);
   }
@@ -155,15 +169,22 @@ class latency_extras {
     return at;
   }
 
+  std::uint64_t& count_for(const ibv_wc& done, std::uint64_t& /*expected*/) const noexcept {
+    return (done.opcode & IBV_WC_RECV) != 0 ? found_.received : found_.sent;
+  }
+
   void rest(watchdog& watch) const noexcept { sleeper_.rest(watch); }
 
  private:
   sleeper sleeper_;
+  schedule schedule_;
   outcome& found_;
   cycle addresses_;
   cursor next_;
-  ticks gap_;
+  std::uint64_t legs_;
   ticks peer_gap_;
+  ticks stamp_ = 0;
+  ticks turn_ = 0;  ///< From the post before the latest to the latest.
   std::uint64_t room_ = 0;
 };
 

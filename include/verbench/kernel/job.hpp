@@ -29,6 +29,9 @@ inline constexpr std::uint64_t endless = std::uint64_t{1} << 48;
 /// An allowance that holds no sender back.
 inline constexpr std::uint32_t unlimited = std::numeric_limits<std::uint32_t>::max();
 
+/// What two threads write lies this far apart. CPUs fetch 64-byte lines in pairs.
+inline constexpr std::size_t line_bytes = 128;
+
 /// A wr_id holds a lane and one number, since a failed completion tells little else.
 struct request_id {
   std::uint32_t lane;
@@ -73,7 +76,7 @@ struct cursor {
 
 /// One lane's flow control. It lives in registered memory, at the same offsets on both sides.
 /// The counts wrap.
-struct alignas(64) credit_line {
+struct alignas(line_bytes) credit_line {
   std::uint32_t granted = 0;    ///< Written by the peer: how many of our sends it has replaced.
   std::uint32_t announced = 0;  ///< The source of our write to the peer's `granted`.
   std::uint32_t replaced = 0;
@@ -88,7 +91,7 @@ struct remote_memory {
 };
 
 /// A connected queue pair, its memory and its peer.
-struct lane {
+struct alignas(line_bytes) lane {
   ibv_qp* qp = nullptr;
   ibv_qp_ex* qp_ex = nullptr;    ///< Null where only ibv_post_send is to be used.
   std::byte* local = nullptr;    ///< What our requests name.
@@ -109,6 +112,7 @@ struct lane {
   cursor next_request;
   cursor next_receive;
   std::uint32_t last_arrival = 0;  ///< The offset of the newest message in `exposed`.
+  std::byte last_turn{};           ///< Write latency: what that message ends in.
 };
 
 /// How a loop and the thread that talks to the peer reach each other.
@@ -119,17 +123,21 @@ struct signals {
   std::atomic<std::uint64_t> progress{0};
   std::atomic<std::uint64_t> sent{unknown};       ///< Set by the loop once it has sent its last.
   std::atomic<std::uint64_t> peer_sent{unknown};  ///< The same, from the peer.
+  // The parts of those two, where a crew runs the loop. Each is written before its sum.
+  std::vector<std::uint64_t> sent_by_thread;
+  std::vector<std::uint64_t> peer_sent_by_thread;
 };
 
 /// What few runs ask for. Any of it takes the loop that is compiled with `extras`.
 struct rarities {
   ibv_comp_channel* wakeups = nullptr;  ///< Sleep on this in place of spinning.
   std::uint32_t receive_list = 1;
-  std::uint32_t credit_window = 0;      ///< The peer's receives for one lane.
-  std::uint32_t credit_step = 0;        ///< Receives that we replace between announcements.
-  std::uint64_t last_credit = endless;  ///< No announcement follows one of this many.
-  std::uint32_t burst = 0;              ///< Messages that a lane may post in each `burst_period`.
-  ticks burst_period = 0;
+  std::uint64_t receives_to_post = endless;  ///< A caller's queue must be left empty.
+  std::uint32_t credit_window = 0;           ///< The peer's receives for one lane.
+  std::uint32_t credit_step = 0;             ///< Receives that we replace between announcements.
+  std::uint64_t last_credit = endless;       ///< No announcement follows one of this many.
+  std::uint32_t burst = 0;           ///< Messages that a lane may post in each `burst_period`.
+  ticks burst_period = 0;            ///< Latency: from when one message is due to when the next is.
   std::uint32_t lanes_per_port = 0;  ///< If set, each port's completions are timed by themselves.
   ticks gap = 0;                     ///< Latency: the pause before each of our messages,
   ticks peer_gap = 0;  ///< and before each of the peer's. Neither is part of a sample.
@@ -173,7 +181,7 @@ struct job {
   std::uint64_t warmup = 0;  ///< Latency: round trips before those.
   ticks duration = 0;
   ticks margin = 0;
-  ticks start = 0;  ///< Bandwidth: nothing is posted before this instant.
+  ticks start = 0;  ///< Nothing is posted before this instant.
   ticks stall_limit = 0;
   ticks quiet_limit = 0;  ///< The silence after which an unreliable connection has no more to give.
 
@@ -204,12 +212,6 @@ struct fault {
   }
 };
 
-/// Completions over time, from an instant on.
-struct timed_windows {
-  timeline windows;
-  ticks since = 0;
-};
-
 struct outcome {
   fault problem;
   std::uint64_t sent = 0;      ///< Requests that completed.
@@ -220,6 +222,9 @@ struct outcome {
   timed_windows sending;
   timed_windows receiving;
   std::vector<timed_windows> sending_by_port;
+  ticks sampled_time = 0;  ///< At a fixed rate: what the samples took, pauses included.
+  std::uint64_t cpu_ns = 0;
+  std::uint64_t handled = 0;  ///< The messages, sent and received, that took `cpu_ns`.
 };
 
 /// A variant's entry point.

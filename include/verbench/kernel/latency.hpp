@@ -9,6 +9,7 @@
 
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/poster.hpp>
+#include <verbench/kernel/shift.hpp>
 #include <verbench/kernel/watchdog.hpp>
 #include <verbench/measure/histogram.hpp>
 #include <verbench/variant/tags.hpp>
@@ -26,17 +27,18 @@ class latency_loop {
         found_(found),
         poster_(to_, 0, work, storage_),
         receives_(work),
-        extras_(work, found, fetches(verb) ? work.send_cq : work.receive_cq),
+        extras_(work, found, !fetches(verb), fetches(verb) ? work.send_cq : work.receive_cq),
         watch_(work, found.problem),
         to_post_(work.warmup + work.count) {
     poster_.signal(0, request_id{0, 1}.packed());
   }
 
   void run() {
+    const shift on_duty(work_, found_);
     const std::uint64_t missed = work_.initiates ? 0 : 1;  // A responder starts half-way round.
     const std::uint64_t warm_turns = work_.warmup - std::min(work_.warmup, missed);
     if (missed != 0 && !await_answer()) return;
-    stamp_ = extras_.pause(now());
+    stamp_ = extras_.pause(now(), watch_);
     if (!post() || (missed != 0 && !tidy_up())) return;
 
     bool ok = turns(warm_turns, never, unmeasured_);
@@ -51,6 +53,7 @@ class latency_loop {
     } else if (ok) {
       turns(to_post_ - missed - warm_turns, never, found_.round_trips);
     }
+    to_.last_turn = static_cast<std::byte>(found_.received);
     if (!watch_.failed()) await_sends(0);
   }
 
@@ -64,10 +67,12 @@ class latency_loop {
     for (; count != 0 && stamp_ < until; --count) {
       if (!await_answer()) return false;
       const ticks time = now();
-      const ticks next_stamp = extras_.pause(time);
-      if (posted_ != to_post_ && !post()) return false;
-      extras_.record(time - stamp_, samples);
-      stamp_ = next_stamp;
+      const ticks sample = extras_.sample(time - stamp_);
+      if (posted_ != to_post_) {
+        stamp_ = extras_.pause(time, watch_);
+        if (!post()) return false;
+      }
+      extras_.record(sample, samples);
       watch_.note_time(time);
       if (!tidy_up()) return false;
     }
@@ -90,7 +95,7 @@ class latency_loop {
   }
 
   bool await_answer() noexcept {
-    for (const std::uint64_t before = answers(); answers() == before;) {
+    for (const std::uint64_t before = answered_++; answers() == before;) {
       if (watch_.due() && !attend()) [[unlikely]]
         return false;
       if (!poll_answer()) return false;
@@ -145,7 +150,7 @@ class latency_loop {
     if (polled <= 0) return polled == 0 || watch_.fail(fault::kind::poll, polled);
     if (completion_.status != IBV_WC_SUCCESS) [[unlikely]]
       return watch_.fail(on_error, completion_);
-    ++completed;
+    ++extras_.count_for(completion_, completed);
     return true;
   }
 
@@ -169,6 +174,7 @@ class latency_loop {
   watchdog watch_;
   ibv_wc completion_{};
   std::uint64_t posted_ = 0;
+  std::uint64_t answered_ = 0;
   std::uint64_t to_post_;
   ticks stamp_ = 0;
   ticks end_ = never;

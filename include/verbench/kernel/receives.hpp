@@ -74,12 +74,15 @@ class listed_receives {
         held_(work.lanes.size()),
         lanes_(work.lanes),
         addresses_(work.receive_addresses),
-        srq_(work.srq) {
+        srq_(work.srq),
+        left_(work.rare.receives_to_post) {
     for (std::size_t i = 0; i < chain_.size(); ++i)
       chain_[i].build(work, i + 1 < chain_.size() ? chain_[i + 1].request() : nullptr);
   }
 
   [[nodiscard]] int post(lane& /*to*/, std::uint32_t index) noexcept {
+    if (left_ == 0) return 0;
+    --left_;
     return ++held_[index] == chain_.size() ? post_held(index) : 0;
   }
 
@@ -105,6 +108,19 @@ class listed_receives {
   std::span<lane> lanes_;
   cycle addresses_;
   ibv_srq* srq_;
+  std::uint64_t left_;
 };
+
+/// Posts `count` receives to each lane's queue, or to the one that they share.
+[[nodiscard]] inline int fill_receive_queues(const job& work, std::uint32_t count) {
+  listed_receives receives(work);
+  const std::size_t queues = work.srq != nullptr ? 1 : work.lanes.size();
+  for (std::uint32_t index = 0; index < queues; ++index, ++work.shared->progress) {
+    for (std::uint32_t posted = 0; posted < count; ++posted) {
+      if (const int code = receives.post(work.lanes[index], index); code != 0) return code;
+    }
+  }
+  return receives.flush();
+}
 
 }  // namespace verbench::detail

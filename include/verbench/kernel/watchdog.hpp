@@ -35,7 +35,7 @@ class watchdog {
     const ticks time = now();
     countdown_ = polls_between_checks;
     next_check_ = time + millisecond_;
-    if (shared_.stop.load(std::memory_order_relaxed)) return fail(fault::kind::stopped);
+    if (told_to_stop()) return fail(fault::kind::stopped);
     if (progress != progress_) {
       progress_ = progress;
       progressed_at_ = time;
@@ -58,6 +58,9 @@ class watchdog {
     return false;
   }
 
+  [[nodiscard]] bool told_to_stop() const noexcept {
+    return shared_.stop.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] bool failed() const noexcept { return problem_.what != fault::kind::none; }
 
  private:

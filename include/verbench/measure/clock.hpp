@@ -1,6 +1,8 @@
 #pragma once
 // A counter that ticks at a constant rate whatever the core's frequency, and its length in time.
 
+#include <time.h>  // NOLINT(modernize-deprecated-headers): POSIX's clocks
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -15,6 +17,13 @@ inline constexpr ticks never = std::numeric_limits<ticks>::max();
 inline std::uint64_t steady_ns() noexcept {
   const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
   return static_cast<std::uint64_t>(now.count());
+}
+
+/// The CPU time that the calling thread has used. It takes a system call.
+inline std::uint64_t thread_cpu_ns() noexcept {
+  timespec used{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<std::uint64_t>((used.tv_sec * 1'000'000'000LL) + used.tv_nsec);
 }
 
 inline ticks now() noexcept {

@@ -26,6 +26,16 @@ class histogram {
     max_ = std::max(max_, sample);
   }
 
+  void add(const histogram& other) noexcept {
+    for (std::size_t bucket = bucket_of(other.min_); bucket <= bucket_of(other.max_); ++bucket)
+      buckets_[bucket] += other.buckets_[bucket];
+    count_ += other.count_;
+    sum_ += other.sum_;
+    sum_of_squares_ += other.sum_of_squares_;
+    min_ = std::min(min_, other.min_);
+    max_ = std::max(max_, other.max_);
+  }
+
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] std::uint64_t sum() const { return sum_; }
 

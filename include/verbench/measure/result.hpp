@@ -53,7 +53,15 @@ struct settings {
   std::optional<std::uint32_t> type_of_service{};
   std::optional<std::uint32_t> service_level{};
   std::uint16_t pkey_index = 0;
-  bool paced = false;  ///< By a rate limit or a gap between messages.
+  bool paced = false;         ///< By a rate limit or a gap between messages.
+  bool offered_load = false;  ///< Latency under a rate limit, which only the leader measures.
+  std::uint32_t threads = 1;  ///< They share `queue_pairs` evenly.
+  std::vector<std::uint32_t>
+      thread_cores{};  ///< Empty where the caller's own thread ran the loops.
+  bool thread_domains = false;
+  bool single_threaded_cqs = false;
+
+  [[nodiscard]] std::uint32_t queue_pairs_per_thread() const { return queue_pairs / threads; }
 };
 
 /// A port counter that moved during the run, by its path in sysfs.
@@ -95,6 +103,7 @@ struct queue_address {
   std::uint32_t first_psn = 0;
   std::uint64_t memory = 0;             ///< Where one-sided requests to this queue pair point.
   std::optional<std::uint32_t> rkey{};  ///< Where it is not the one for the whole side.
+  std::optional<std::uint32_t> srq_number{};  ///< Likewise.
 };
 
 struct port_address {
@@ -199,6 +208,13 @@ struct traffic {
   }
 };
 
+/// The CPU time of a side's timed loops, over the messages that they sent and received. It is 0
+/// for the passive target of one-sided verbs, and unknown for a peer that is not verbench.
+struct cpu_cost {
+  std::optional<double> client_ns;
+  std::optional<double> server_ns;
+};
+
 struct row {
   std::uint32_t size = 0;
   std::uint64_t iterations = 0;                ///< The table's `#iterations`.
@@ -206,8 +222,9 @@ struct row {
   std::optional<bandwidth_figures> bandwidth;  ///< Both directions together.
   traffic from_client;                         ///< Nothing, where only the server sends.
   std::optional<traffic> from_server;          ///< Ping-pongs, and bidirectional and reversed runs.
-  double cpu_share = 0;             ///< Of one core, used by the thread that ran this side.
+  double cpu_share = 0;             ///< Of one core, used by the threads that ran this side.
   std::vector<counter> counters{};  ///< Those that were asked for.
+  cpu_cost cpu_per_message{};
 };
 
 struct result {

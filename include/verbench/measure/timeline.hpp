@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include <verbench/measure/clock.hpp>
@@ -13,6 +14,21 @@ namespace verbench::detail {
 class timeline {
  public:
   static constexpr std::size_t max_intervals = 1024;
+
+  struct stretch {
+    ticks length = 0;
+    std::uint64_t messages = 0;
+
+    stretch& operator+=(const stretch& other) noexcept {
+      length += other.length;
+      messages += other.messages;
+      return *this;
+    }
+    [[nodiscard]] bool faster_than(const stretch& other) const noexcept {
+      return static_cast<double>(messages) * static_cast<double>(other.length) >
+             static_cast<double>(other.messages) * static_cast<double>(length);
+    }
+  };
 
   timeline() { intervals_.reserve(max_intervals); }
 
@@ -31,6 +47,8 @@ class timeline {
     intervals_.back() += {length, messages};
   }
 
+  [[nodiscard]] std::span<const stretch> intervals() const { return intervals_; }
+
   [[nodiscard]] throughput summarise(const timebase& clock) const {
     throughput summary;
     stretch so_far;
@@ -48,21 +66,6 @@ class timeline {
   }
 
  private:
-  struct stretch {
-    ticks length = 0;
-    std::uint64_t messages = 0;
-
-    stretch& operator+=(const stretch& other) noexcept {
-      length += other.length;
-      messages += other.messages;
-      return *this;
-    }
-    [[nodiscard]] bool faster_than(const stretch& other) const noexcept {
-      return static_cast<double>(messages) * static_cast<double>(other.length) >
-             static_cast<double>(other.messages) * static_cast<double>(length);
-    }
-  };
-
   void begin_interval() noexcept {
     if (intervals_.size() == max_intervals) merge_pairs();
     intervals_.emplace_back();
@@ -83,5 +86,58 @@ class timeline {
   std::uint64_t windows_per_interval_ = 1;
   std::uint64_t windows_in_last_ = 1;
 };
+
+/// Completions over time, from an instant on.
+struct timed_windows {
+  timeline windows;
+  ticks since = 0;
+
+  /// Takes each interval's rate as even.
+  [[nodiscard]] double messages_before(ticks time) const {
+    double messages = 0;
+    ticks begin = since;
+    for (const auto [length, count] : windows.intervals()) {
+      if (time < begin + length) {
+        const auto share = static_cast<double>(time - std::min(time, begin)) /
+                           static_cast<double>(std::max<ticks>(length, 1));
+        return messages + (static_cast<double>(count) * share);
+      }
+      messages += static_cast<double>(count);
+      begin += length;
+    }
+    return messages;
+  }
+};
+
+/// Adds the sum of timelines that ran at the same time, from the first start to the last end.
+inline void add_side_by_side(std::span<const timed_windows* const> parts, timed_windows& into) {
+  ticks begin = never;
+  ticks end = 0;
+  std::size_t windows = 0;
+  for (const timed_windows* part : parts) {
+    if (part->windows.intervals().empty()) continue;
+    ticks own_end = part->since;
+    for (const timeline::stretch& each : part->windows.intervals()) own_end += each.length;
+    begin = std::min(begin, part->since);
+    end = std::max(end, own_end);
+    windows = std::max(windows, part->windows.intervals().size());
+  }
+  if (windows == 0) return;
+
+  into.since = begin;
+  timeline::stretch so_far;
+  for (std::size_t i = 1; i <= windows; ++i) {
+    const ticks length = i == windows ? end - begin : (end - begin) / windows * i;
+    double messages = 0;
+    for (const timed_windows* part : parts) messages += part->messages_before(begin + length);
+    const timeline::stretch next{length, static_cast<std::uint64_t>(messages)};
+    if (windows == 1) {
+      into.windows.add_remainder(next.length, next.messages);
+    } else {
+      into.windows.add_window(next.length - so_far.length, next.messages - so_far.messages);
+    }
+    so_far = next;
+  }
+}
 
 }  // namespace verbench::detail

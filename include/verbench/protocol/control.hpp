@@ -164,7 +164,10 @@ class control final : public vigil {
       const std::uint64_t progress = wire::decode<message::heartbeat>(next.body).progress;
       if (std::exchange(peer_progress_, progress) != progress) peer_progressed_ = after({});
     } else if (next.kind == message::sent_all::kind) {
-      shared_.peer_sent = wire::decode<message::sent_all>(next.body).count;
+      if (shared_.peer_sent != signals::unknown) return;  // A crew may be reading the parts.
+      auto sent = wire::decode<message::sent_all>(next.body);
+      shared_.peer_sent_by_thread = std::move(sent.by_thread);
+      shared_.peer_sent = sent.count;
     } else if (next.kind == message::farewell::kind) {
       farewell_ = wire::decode<message::farewell>(next.body);
     } else if (next.kind == message::failed::kind) {
@@ -185,7 +188,7 @@ class control final : public vigil {
   void speak() override {
     if (const std::uint64_t sent = shared_.sent; sent != signals::unknown && !announced_) {
       announced_ = true;
-      transmit(frame_of(message::sent_all{sent}));
+      transmit(frame_of(message::sent_all{sent, shared_.sent_by_thread}));
     }
     if (passed(next_heartbeat_)) {
       next_heartbeat_ = after(heartbeat_period);

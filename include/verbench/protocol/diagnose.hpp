@@ -29,6 +29,8 @@ inline std::string describe_end(const host& end, const addressing& address, std:
 }
 
 inline std::string describe_ends(const result& run, std::uint32_t lane) {
+  if (run.local_address.queues.empty() && run.exchange.empty())
+    return run.local.device;  // A caller's own queue pair.
   return fmt::format("{}: {}; {}: {}", name(run.side),
                      describe_end(run.local, run.local_address, lane), name(other(run.side)),
                      describe_end(run.peer, run.peer_address, lane));

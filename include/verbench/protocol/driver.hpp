@@ -94,7 +94,8 @@ class driver : public runner {
         if (trip < quickest)
           std::tie(quickest, offset) = std::pair(trip, there - (asked + (trip / 2)));
       }
-      start_ns = steady_ns() + quickest + 1'000'000;
+      const std::chrono::nanoseconds lead = time_to_muster(chosen().threads);
+      start_ns = steady_ns() + quickest + static_cast<std::uint64_t>(lead.count());
       peer_.send(message::start{start_ns + offset});
     }
     // A side that is late starts at once, and its lateness stays in its timeline.

@@ -13,6 +13,7 @@
 
 #include <fmt/format.h>
 
+#include <verbench/kernel/crew.hpp>
 #include <verbench/kernel/job.hpp>
 #include <verbench/protocol/layout.hpp>
 #include <verbench/protocol/settle.hpp>
@@ -22,6 +23,7 @@
 #include <verbench/verbs/queue_pair.hpp>
 #include <verbench/verbs/shared_receives.hpp>
 #include <verbench/verbs/static_rate.hpp>
+#include <verbench/verbs/thread_queues.hpp>
 
 namespace verbench::detail {
 
@@ -33,11 +35,9 @@ struct endpoint {
   owned<ibv_pd> pd;
   registered_memory payload;
   std::optional<registered_memory> credit_lines;  ///< On iWARP, and for probes.
-  owned<ibv_comp_channel> wakeups;
-  owned<ibv_cq> send_cq;
-  owned<ibv_cq> receive_cq;
   owned<ibv_xrcd> xrc_domain;
-  owned<ibv_srq> srq;
+  std::vector<thread_queues>
+      queues;  ///< For each thread, which has its share of the lanes in turn.
   std::vector<owned<ibv_ah>> address_handles;
   std::optional<cm_events> cm;
   std::vector<owned<rdma_cm_id>> cm_ids;
@@ -46,6 +46,7 @@ struct endpoint {
   std::list<membership> groups;
   std::vector<owned<ibv_flow>> flow_rules;
   std::vector<lane> lanes;
+  std::uint64_t crew_cpu_ns = 0;  ///< Used so far by threads other than the caller's.
 
   /// Leaves the queue pairs in reset. `progress` moves meanwhile, so the peer keeps waiting.
   endpoint(agreement agreed, std::atomic<std::uint64_t>& progress)
@@ -61,7 +62,8 @@ struct endpoint {
     }
     qp_shape shape = create_queues();
     probe(shape);
-    for (; lanes.size() < chosen.queue_pairs; ++progress) add_lane(shape);
+    for (; lanes.size() < chosen.queue_pairs; ++progress)
+      add_lane(on_queues_of(lanes.size(), shape));
     for (std::size_t i = 0; xrc_domain && deal.has_xrc_targets() && i < lanes.size();
          ++i, ++progress) {
       if (!queue_pairs.emplace_back(try_create_xrc_target(xrc_domain.get()))) fail_to_create(shape);
@@ -73,6 +75,22 @@ struct endpoint {
   ~endpoint() {
     if (deal.over(connection_kind::ud)) return;
     for (const owned<rdma_cm_id>& id : cm_ids) rdma_disconnect(id.get());
+  }
+
+  [[nodiscard]] const thread_queues& queues_of(std::size_t lane) const {
+    return queues[lane / chosen.queue_pairs_per_thread()];
+  }
+
+  [[nodiscard]] std::vector<berth> berths() {
+    std::vector<berth> places;
+    const std::size_t share = chosen.queue_pairs_per_thread();
+    for (const thread_queues& own : queues) {
+      const std::size_t thread = places.size();
+      places.push_back({std::span(lanes).subspan(thread * share, share), own.send_cq.get(),
+                        own.receive_cq.get(), own.srq.get(), own.wakeups.get(),
+                        chosen.thread_cores.empty() ? 0 : chosen.thread_cores[thread]});
+    }
+    return places;
   }
 
   [[nodiscard]] bool on_second_port(std::size_t lane) const {
@@ -115,36 +133,49 @@ struct endpoint {
     if (chosen.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
     if (given.on_demand_paging) access |= IBV_ACCESS_ON_DEMAND;
     return {pd.get(), layout.lane_bytes() * chosen.queue_pairs, access,
-            page_source{given.huge_pages, given.mapped_file, given.mapped_offset.value_or(0)},
+            page_source{given.huge_pages, given.mapped_file, given.mapped_offset.value_or(0),
+                        given.allocator},
             given.region_per_queue_pair ? chosen.queue_pairs : 1};
   }
 
   qp_shape create_queues() {
-    qp_shape shape{.pd = pd.get(), .type = qp_type_of(deal.variant.connection)};
+    qp_shape shape{.type = qp_type_of(deal.variant.connection)};
     // A reply may complete before the send that caused it, so a ping-pong needs two slots.
     shape.send_slots =
         std::max(chosen.tx_depth + (chosen.credits ? 1 : 0), deal.latency() ? 2U : 1U);
     shape.receive_slots = std::max(chosen.rx_depth, 1U);
-    if (chosen.completion_vector)
-      wakeups = own(ibv_create_comp_channel(pd->context), "create a completion channel");
-    // Room for every slot: after an error, unsignalled requests complete too.
-    const auto create_cq = [&](std::uint32_t entries) {
-      return own(ibv_create_cq(pd->context, static_cast<int>(entries), nullptr, wakeups.get(),
-                               static_cast<int>(chosen.completion_vector.value_or(0))),
-                 fmt::format("create a completion queue of {} entries", entries));
-    };
-    send_cq = create_cq(shape.send_slots * chosen.queue_pairs);
-    receive_cq = create_cq(shape.receive_slots * (chosen.shared_receives ? 1 : chosen.queue_pairs));
     if (deal.over(connection_kind::xrc)) {
       xrc_domain = try_open_xrc_domain(pd->context);
       if (!xrc_domain) lack_connection_type();
-      srq = create_xrc_srq(pd.get(), shape.receive_slots, xrc_domain.get(), receive_cq.get());
-    } else if (chosen.shared_receives) {
-      srq = create_srq(pd.get(), shape.receive_slots);
     }
-    shape.send_cq = send_cq.get();
-    shape.receive_cq = receive_cq.get();
-    shape.srq = srq.get();
+    // Room for every slot: after an error, unsignalled requests complete too.
+    const std::uint32_t sharers = chosen.queue_pairs_per_thread();
+    const thread_queues::wishes wanted{
+        .send_entries = shape.send_slots * sharers,
+        .receive_entries = shape.receive_slots * (chosen.shared_receives ? 1 : sharers),
+        .completion_vector = chosen.completion_vector,
+        .lock_free = !deal.given.keep_locks};
+    while (queues.size() < chosen.threads) {
+      thread_queues& own = queues.emplace_back(pd.get(), wanted);
+      if (xrc_domain) {
+        own.srq =
+            create_xrc_srq(own.pd(), shape.receive_slots, xrc_domain.get(), own.receive_cq.get());
+      } else if (chosen.shared_receives) {
+        own.srq = create_srq(own.pd(), shape.receive_slots);
+      }
+    }
+    // A device that runs short of either does so at the last thread.
+    chosen.thread_domains = queues.back().has_thread_domain();
+    chosen.single_threaded_cqs = queues.back().has_single_threaded_cqs();
+    return on_queues_of(0, shape);
+  }
+
+  [[nodiscard]] qp_shape on_queues_of(std::size_t lane, qp_shape shape) const {
+    const thread_queues& own = queues_of(lane);
+    shape.pd = own.pd();
+    shape.send_cq = own.send_cq.get();
+    shape.receive_cq = own.receive_cq.get();
+    shape.srq = own.srq.get();
     return shape;
   }
 

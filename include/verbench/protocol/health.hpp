@@ -63,7 +63,7 @@ inline std::string likely_limit(const result& run) {
     }
   }
   if (run.settings.mtu < 1024) return fmt::format("the MTU is only {}", run.settings.mtu);
-  return "one core or queue pair may be the limit, so try a larger -q, -t, -l or -s";
+  return "one core or queue pair may be the limit, so try --threads, or a larger -q, -t, -l or -s";
 }
 
 /// Notices for a run that failed or did poorly. A good one gets none.

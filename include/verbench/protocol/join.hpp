@@ -40,7 +40,7 @@ inline addressing publish(endpoint& self, vigil& peer) {
   const port_address first = own_address(deal.route, deal.side);
   addressing mine{first.lid, first.gid_index, first.gid, self.payload.rkey(), {}, {}, {}};
   if (deal.second) mine.second_port = own_address(deal.second->route, deal.side);
-  if (self.xrc_domain) mine.srq_number = number_of(self.srq.get());
+  if (self.xrc_domain) mine.srq_number = number_of(self.queues_of(0).srq.get());
   std::minstd_rand random(std::random_device{}());
   for (const owned<ibv_qp>& qp : self.queue_pairs) {
     const std::size_t lane = mine.queues.size() % self.lanes.size();
@@ -48,6 +48,8 @@ inline addressing publish(endpoint& self, vigil& peer) {
     mine.queues.push_back({qp->qp_num, psn, address_of(self.lanes[lane].exposed)});
     if (deal.given.region_per_queue_pair)
       mine.queues.back().rkey = self.payload.rkey(lane * self.layout.lane_bytes());
+    if (self.xrc_domain && self.chosen.threads > 1)
+      mine.queues.back().srq_number = number_of(self.queues_of(lane).srq.get());
   }
   if (deal.given.multicast && deal.is_target()) {
     mine.multicast = true;
@@ -70,7 +72,7 @@ inline void aim_lanes(endpoint& self, const addressing& peer) {
   for (std::size_t i = 0; i < self.lanes.size(); ++i) {
     const queue_address& target = counterpart(self, peer, i);
     self.lanes[i].remote = {target.memory, target.rkey.value_or(peer.rkey)};
-    self.lanes[i].remote_srq = peer.srq_number.value_or(0);
+    self.lanes[i].remote_srq = target.srq_number.value_or(peer.srq_number.value_or(0));
   }
 }
 

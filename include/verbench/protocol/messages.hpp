@@ -63,7 +63,8 @@ struct heartbeat {
 struct sent_all {
   static constexpr std::uint8_t kind = 3;
   std::uint64_t count = 0;
-  static auto fields(auto& m) { return std::tie(m.count); }
+  std::vector<std::uint64_t> by_thread{};
+  static auto fields(auto& m) { return std::tie(m.count, m.by_thread); }
 };
 
 /// Each side's last message, after a failure too.
@@ -133,8 +134,9 @@ struct tally {
   std::optional<throughput> sending;
   std::optional<throughput> receiving;
   std::vector<double> port_rates{};  ///< Messages a second.
+  std::optional<double> cpu_ns_per_message{};
   static auto fields(auto& m) {
-    return std::tie(m.sent, m.received, m.sending, m.receiving, m.port_rates);
+    return std::tie(m.sent, m.received, m.sending, m.receiving, m.port_rates, m.cpu_ns_per_message);
   }
 };
 
@@ -185,7 +187,8 @@ struct record<options> {
                     m.reversed, m.dual_port, m.time_each_port, m.multicast, m.warm_whole_queue,
                     m.rate_limit, m.burst_size, m.latency_gap_us, m.shared_receives, m.receive_list,
                     m.poll_batch, m.events, m.service_level, m.traffic_class, m.type_of_service,
-                    m.ack_timeout, m.retry_count, m.flow_labels, m.multicast_group, m.pattern);
+                    m.ack_timeout, m.retry_count, m.flow_labels, m.multicast_group, m.pattern,
+                    m.threads, m.keep_locks);
   }
 };
 
@@ -205,7 +208,9 @@ struct record<counter> {
 
 template <>
 struct record<queue_address> {
-  static auto fields(auto& m) { return std::tie(m.number, m.first_psn, m.memory, m.rkey); }
+  static auto fields(auto& m) {
+    return std::tie(m.number, m.first_psn, m.memory, m.rkey, m.srq_number);
+  }
 };
 
 template <>

@@ -2,7 +2,6 @@
 // What a side tells its peer of the ports and addresses that it could use.
 
 #include <infiniband/verbs.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -21,6 +20,7 @@
 #include <verbench/protocol/path.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {
@@ -106,12 +106,6 @@ inline port_offer offer_port(const port& from, const options& given) {
   }
   offer.atomics = from.limits.atomic_cap != IBV_ATOMIC_NONE;
   return offer;
-}
-
-inline std::uint32_t page_bytes() { return static_cast<std::uint32_t>(::sysconf(_SC_PAGESIZE)); }
-
-inline std::uint32_t cache_line_bytes() {
-  return static_cast<std::uint32_t>(std::max(::sysconf(_SC_LEVEL1_DCACHE_LINESIZE), 64L));
 }
 
 inline message::offer make_offer(std::span<const port> ports, variant_id variant,

@@ -1,7 +1,9 @@
 #pragma once
 // Each option's flag, its range, and which side decides it.
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <string_view>
 
@@ -27,12 +29,20 @@ struct switch_rule {
 
 inline constexpr std::uint64_t day_s = std::uint64_t{24} * 3600;
 
+/// The timeout, once more for every 64 MiB that may have to cross before anything completes.
+inline std::chrono::seconds stall_limit_for(const options& given, std::uint64_t bytes_awaited) {
+  const std::uint64_t seconds =
+      given.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
+  return std::chrono::seconds(std::min(seconds, 365 * day_s));
+}
+
 inline constexpr auto number_rules = std::to_array<number_rule>({
     {&options::size, "-s", 1, (std::uint64_t{1} << 31) - 1, owner::client},
     {&options::iterations, "-n", 1, std::uint64_t{1} << 40, owner::client},
     {&options::duration_s, "-D", 1, 365 * day_s, owner::client},
     {&options::margin_s, "-f", 0, 365 * day_s, owner::client},
     {&options::queue_pairs, "-q", 1, 16384, owner::client},
+    {&options::threads, "--threads", 1, 256, owner::client},
     {&options::burst_size, "--burst_size", 1, 1 << 20, owner::client},
     {&options::latency_gap_us, "--latency_gap", 0, 1'000'000, owner::client},
     {&options::tx_depth, "-t", 1, 15000, owner::either},
@@ -74,6 +84,7 @@ inline constexpr auto switch_rules = std::to_array<switch_rule>({
     {&options::warm_whole_queue, "--perform_warm_up", owner::client},
     {&options::use_old_post_send, "--use_old_post_send", owner::either},
     {&options::shared_receives, "--use-srq", owner::either},
+    {&options::keep_locks, "--keep_locks", owner::either},
     {&options::events, "-e", owner::either},
 });
 

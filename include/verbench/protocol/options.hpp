@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory_resource>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -57,6 +58,7 @@ struct options {
   std::optional<rate_cap> rate_limit{};  ///< --rate_limit
   number burst_size{};                   ///< --burst_size
   number latency_gap_us{};               ///< --latency_gap
+  number threads{};                      ///< --threads
 
   // How to do it. A server takes the client's values where it has none of its own.
   number tx_depth{};                         ///< -t
@@ -80,33 +82,35 @@ struct options {
   std::vector<std::uint32_t> flow_labels{};  ///< --flow_label
   std::optional<gid> multicast_group{};      ///< -M
   std::vector<std::uint8_t> pattern{};       ///< The contents of --payload_file_path
+  bool keep_locks = false;                   ///< --keep_locks
 
   // Local to one side.
-  std::string device{};                    ///< -d
-  number device_port{};                    ///< -i
-  number gid_index{};                      ///< -x
-  number control_port{};                   ///< -p
-  number max_memory{};                     ///< --max_memory, in bytes
-  local_end control_end{};                 ///< --bind_source_ip and --ipv6-addr
-  bool prefer_ipv6_gid = false;            ///< --ipv6
-  std::optional<link_layer> force_link{};  ///< --force-link
-  number pkey_index{};                     ///< --pkey_index
-  number peer_lid{};                       ///< --dlid
-  number completion_vector{};              ///< -X
-  bool region_per_queue_pair = false;      ///< --mr_per_qp
-  bool huge_pages = false;                 ///< --use_hugepages
-  bool on_demand_paging = false;           ///< --odp
-  bool strict_ordering = false;            ///< --disable_pcie_relaxed
-  std::string mapped_file{};               ///< --mmap
-  number mapped_offset{};                  ///< --mmap-offset
-  std::vector<std::uint32_t> cores{};      ///< --pin_cores
-  number numa_node{};                      ///< --numa_node
-  bool ignore_numa = false;                ///< --disable_numa
-  bool keep_samples = false;               ///< -U and -H
-  std::vector<std::string> counters{};     ///< -W
-  bool explain_validation = false;         ///< --data_validation_debug
-  number wait_before_teardown_s{};         ///< --wait_destroy
-  frame_options frames{};                  ///< Raw Ethernet
+  std::string device{};                            ///< -d
+  number device_port{};                            ///< -i
+  number gid_index{};                              ///< -x
+  number control_port{};                           ///< -p
+  number max_memory{};                             ///< --max_memory, in bytes
+  local_end control_end{};                         ///< --bind_source_ip and --ipv6-addr
+  bool prefer_ipv6_gid = false;                    ///< --ipv6
+  std::optional<link_layer> force_link{};          ///< --force-link
+  number pkey_index{};                             ///< --pkey_index
+  number peer_lid{};                               ///< --dlid
+  number completion_vector{};                      ///< -X
+  bool region_per_queue_pair = false;              ///< --mr_per_qp
+  bool huge_pages = false;                         ///< --use_hugepages
+  bool on_demand_paging = false;                   ///< --odp
+  bool strict_ordering = false;                    ///< --disable_pcie_relaxed
+  std::string mapped_file{};                       ///< --mmap
+  number mapped_offset{};                          ///< --mmap-offset
+  std::vector<std::uint32_t> cores{};              ///< --pin_cores
+  number numa_node{};                              ///< --numa_node
+  bool ignore_numa = false;                        ///< --disable_numa
+  bool keep_samples = false;                       ///< -U and -H
+  std::vector<std::string> counters{};             ///< -W
+  bool explain_validation = false;                 ///< --data_validation_debug
+  number wait_before_teardown_s{};                 ///< --wait_destroy
+  frame_options frames{};                          ///< Raw Ethernet
+  std::pmr::memory_resource* allocator = nullptr;  ///< Of the messages' memory.
   std::stop_token stop{};
 
   // Called on the caller's thread, and never inside a timed loop.

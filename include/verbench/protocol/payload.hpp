@@ -61,7 +61,9 @@ class payload {
         has_origin_(verb_ == verb_kind::read ? deal.is_target() : deal.sends()),
         has_landing_(verb_ == verb_kind::read ? deal.sends() : deal.is_target()),
         extent_(std::max<std::size_t>(work.size, work.addresses.span)),
-        landing_bytes_(is_send(verb_) ? extent_ + chosen.cycle_bytes : extent_) {}
+        landing_bytes_(is_send(verb_) ? extent_ + chosen.cycle_bytes : extent_),
+        lanes_per_landing_(is_send(verb_) && work.srq != nullptr ? chosen.queue_pairs_per_thread()
+                                                                 : 1) {}
 
   void fill_sources() const {
     for (const lane& each : lanes_) {
@@ -85,17 +87,15 @@ class payload {
     if (!is_atomic(verb_)) start_afresh();
   }
 
-  /// `received` is how many messages a write ping-pong has seen: the last one ends in that count.
-  [[nodiscard]] message::inspection inspect(std::uint64_t received) const {
+  [[nodiscard]] message::inspection inspect() const {
     message::inspection found;
     if (!has_landing_) return found;
-    const bool shared = is_send(verb_) && work_.srq != nullptr;
-    for (const lane& each : shared ? lanes_.first(1) : lanes_) {
+    for (std::size_t index = 0; index < lanes_.size(); index += lanes_per_landing_) {
+      const lane& each = lanes_[index];
       if (is_atomic(verb_)) {
         found.atomic_counter = found.atomic_counter.value_or(0) + sum_of_counters(each);
       } else {
-        found.intact_bytes =
-            std::min(found.intact_bytes.value_or(work_.size), intact_bytes(each, received));
+        found.intact_bytes = std::min(found.intact_bytes.value_or(work_.size), intact_bytes(each));
       }
     }
     return found;
@@ -119,7 +119,7 @@ class payload {
     return sum;
   }
 
-  [[nodiscard]] std::uint32_t intact_bytes(const lane& each, std::uint64_t received) const {
+  [[nodiscard]] std::uint32_t intact_bytes(const lane& each) const {
     if (work_.lossy && is_write(verb_) && work_.addresses.span != 0) {
       // Any one of the cycle's slots may have been missed.
       std::size_t best = 0;
@@ -131,7 +131,7 @@ class payload {
     const std::span message(each.*landing_ + each.last_arrival, work_.size);
     std::size_t intact = theirs_.intact_prefix(message);
     if (work_.twin_offset != 0 && intact >= message.size() - 1) {
-      intact = message.size() - (message.back() == static_cast<std::byte>(received) ? 0 : 1);
+      intact = message.size() - (message.back() == each.last_turn ? 0 : 1);
     }
     return static_cast<std::uint32_t>(intact);
   }
@@ -147,6 +147,8 @@ class payload {
   bool has_landing_;
   std::size_t extent_;
   std::size_t landing_bytes_;
+  std::size_t
+      lanes_per_landing_;  ///< Shared receives go to the first of the lanes that share them.
 };
 
 }  // namespace verbench::detail

@@ -14,16 +14,15 @@
 namespace verbench::detail {
 
 /// Nothing tells the target of a write, so the control message may have overtaken the last one.
-inline message::inspection inspect_when_landed(driver& link, const payload& memory,
-                                               std::uint64_t received) {
+inline message::inspection inspect_when_landed(driver& link, const payload& memory) {
   if (link.discards_data()) return {};
   const job& work = link.work();
   const deadline give_up = after(straggler_wait);
-  message::inspection found = memory.inspect(received);
+  message::inspection found = memory.inspect();
   while (is_write(link.deal().variant.verb) &&
          found.intact_bytes.value_or(work.size) != work.size && !passed(give_up)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    found = memory.inspect(received);
+    found = memory.inspect();
   }
   return found;
 }
@@ -52,7 +51,7 @@ inline row measure_row(driver& link, std::uint32_t size) {
   link.run_loop(chosen.iterations == 0 ? endless : chosen.iterations, found);
   account mine{link.tally_of(found), {}};
   account theirs{link.swap_tallies(mine.counted), {}};
-  mine.found = inspect_when_landed(link, memory, found.received);
+  mine.found = inspect_when_landed(link, memory);
   std::uint64_t untimed = warmup;
   if (const variant_id variant = link.deal().variant; variant.verb == verb_kind::write &&
                                                       !link.deal().latency() &&
@@ -62,7 +61,7 @@ inline row measure_row(driver& link, std::uint32_t size) {
     run_untimed(link, memory, 1);
     ++untimed;
     mine.found.intact_bytes =
-        std::min(mine.found.intact_bytes, inspect_when_landed(link, memory, 0).intact_bytes);
+        std::min(mine.found.intact_bytes, inspect_when_landed(link, memory).intact_bytes);
   }
   theirs.found = link.peer().trade(mine.found, "its results");
   return make_row(link.run(), size, untimed, mine, theirs, found, link.work().clock);

@@ -55,12 +55,24 @@ inline void review_rate(const result& run, const options& given, std::uint32_t s
               "use --rate_limit_type SW");
 }
 
+inline void review_load(const options& given, std::uint32_t size, const latency_figures& time) {
+  const double offered = given.rate_limit.value_or(rate_cap{}).messages_per_s(size);
+  if (time.round_trips_per_s >= 0.9 * offered) return;
+  notify(
+      given,
+      fmt::format(
+          "at {} bytes, {:.0f} messages a second were offered and {:.0f} carried, so the figures "
+          "are mostly the wait to be sent, and grow with the run's length",
+          size, offered, time.round_trips_per_s));
+}
+
 /// Throws if the row is no measurement of what was asked for.
 inline void review(const result& run, const options& given, const row& done) {
   if (done.latency && done.latency->median_us == 0 && given.latency_gap_us) {
     fail("the peer answered sooner than --latency_gap allows",
          "perftest pauses on both sides, so give it to both");
   }
+  if (done.latency) review_load(given, done.size, *done.latency);
   review_arrivals(run, given, done.size, done.from_client, role::client);
   review_rate(run, given, done.size, done.from_client);
   if (!done.from_server) return;

@@ -22,6 +22,40 @@ inline std::uint64_t warmup_for(const settings& chosen, std::uint32_t size) {
   return chosen.iterations == 0 ? messages : std::min(messages, chosen.iterations);
 }
 
+/// Without the warm-up that a latency loop includes.
+inline message::tally tally_of(const job& work, const outcome& found, bool latency,
+                               std::uint32_t threads) {
+  const auto measured = [&](std::uint64_t count) {
+    return count - std::min(count, work.warmup * threads);
+  };
+  const auto summary = [&](const timed_windows& part) {
+    throughput side = part.windows.summarise(work.clock);
+    if (work.start != 0 && part.since > work.start)
+      side.start_ns = work.clock.to_ns(part.since - work.start);
+    return side;
+  };
+  message::tally counted{measured(found.sent), measured(found.received), {}, {}, {}};
+  counted.cpu_ns_per_message = static_cast<double>(found.cpu_ns) /
+                               static_cast<double>(std::max<std::uint64_t>(found.handled, 1));
+  if (latency) return counted;
+  if (work.sends) counted.sending = summary(found.sending);
+  if (work.receives) counted.receiving = summary(found.receiving);
+  for (const timed_windows& port : found.sending_by_port)
+    counted.port_rates.push_back(summary(port).average_per_s());
+  return counted;
+}
+
+inline latency_figures latency_of(const result& run, const outcome& found, const timebase& clock) {
+  latency_figures figures = summarise(found.round_trips, clock, is_ping_pong(run.variant));
+  add_samples(figures, found.samples);
+  if (run.settings.offered_load && found.sampled_time != 0) {
+    figures.round_trips_per_s = static_cast<double>(figures.samples) * 1e9 /
+                                (static_cast<double>(found.sampled_time) * clock.ns_per_tick());
+  }
+  figures.round_trips_per_s *= run.settings.threads;
+  return figures;
+}
+
 /// One side's account of a row. Its counts leave the warm-up out.
 struct account {
   message::tally counted;
@@ -58,6 +92,7 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   const settings& chosen = run.settings;
   row made;
   made.size = size;
+  made.cpu_per_message = {client.counted.cpu_ns_per_message, server.counted.cpu_ns_per_message};
   if (sends(run.variant, role::client, chosen))
     made.from_client = traffic_between(run, warmup, client, server);
   if (sends(run.variant, role::server, chosen))
@@ -66,10 +101,9 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   const traffic& shown =
       made.from_server && is_server != receives_only ? *made.from_server : made.from_client;
   if (run.variant.test == test_kind::latency) {
-    if (found.round_trips.count() != 0) {
-      made.latency = summarise(found.round_trips, clock, is_ping_pong(run.variant));
-      add_samples(*made.latency, found.samples);
-    }
+    // Under an offered load, the other side's turns are mostly the leader's pauses.
+    if (found.round_trips.count() != 0 && (!chosen.offered_load || run.side == leader(chosen)))
+      made.latency = latency_of(run, found, clock);
     made.iterations = made.latency ? made.latency->samples : shown.sent;
     return made;
   }

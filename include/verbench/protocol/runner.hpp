@@ -6,7 +6,9 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
+#include <verbench/kernel/crew.hpp>
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/receives.hpp>
 #include <verbench/protocol/diagnose.hpp>
@@ -16,22 +18,13 @@
 
 namespace verbench::detail {
 
-/// The timeout, once more for every 64 MiB that may have to cross before anything completes.
-inline std::chrono::seconds stall_limit_for(const options& given, std::uint64_t bytes_awaited) {
-  const std::uint64_t seconds =
-      given.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
-  return std::chrono::seconds(std::min(seconds, 365 * day_s));
-}
-
-/// The part of a job that stays the same for every size.
+/// The part of a job that stays the same for every size. It has all lanes, and the first thread's
+/// queues.
 inline job job_for(endpoint& self, signals& shared) {
   const agreement& deal = self.deal;
   const settings& chosen = self.chosen;
-  job work;
+  job work = job_at(self.berths().front(), {});
   work.lanes = self.lanes;
-  work.send_cq = self.send_cq.get();
-  work.receive_cq = self.receive_cq.get();
-  work.srq = self.srq.get();
   work.shared = &shared;
   work.clock = timebase::calibrate();
   work.sends = deal.sends();
@@ -50,7 +43,6 @@ inline job job_for(endpoint& self, signals& shared) {
   work.receive_headroom = self.layout.headroom != 0 ? grh_bytes : 0;
   work.receive_addresses = self.layout.receive_ring;
   work.twin_offset = static_cast<std::uint32_t>(self.layout.twin_offset);
-  work.rare.wakeups = self.wakeups.get();
   work.rare.receive_list = work.receives ? chosen.receive_list : 1;
   work.rare.keeps_samples = deal.given.keep_samples;
   if (deal.given.time_each_port && work.sends) work.rare.lanes_per_port = chosen.queue_pairs / 2;
@@ -75,9 +67,11 @@ class runner {
         run_(run),
         loop_(timed_loop),
         work_(job_for(self, peer.shared())),
+        berths_(self.berths()),
         unsignalled_(std::max(self.chosen.signal_interval, peer_signal_interval)) {
     aim_at(chosen().sizes.front());
-    fill_receive_queues();
+    for (const berth& place : berths_)
+      check_code(fill_receive_queues(job_at(place, work_), chosen().rx_depth), "post a receive");
   }
 
   [[nodiscard]] const agreement& deal() const { return self_.deal; }
@@ -118,34 +112,21 @@ class runner {
     found.sent = found.received = 0;
     if (!work_.sends && !work_.receives) return;
     execute(loop_, found);
+    found.handled += found.sent + found.received;
     done_in_row_ += count * chosen().queue_pairs;
   }
 
-  /// Without the warm-up that a latency loop includes.
   [[nodiscard]] message::tally tally_of(const outcome& found) const {
-    const auto measured = [&](std::uint64_t count) {
-      return count - std::min(count, work_.warmup);
-    };
-    const auto summary = [&](const timed_windows& part) {
-      throughput side = part.windows.summarise(work_.clock);
-      if (work_.start != 0 && part.since > work_.start)
-        side.start_ns = work_.clock.to_ns(part.since - work_.start);
-      return side;
-    };
-    message::tally counted{measured(found.sent), measured(found.received), {}, {}, {}};
-    if (deal().latency()) return counted;
-    if (work_.sends) counted.sending = summary(deal().reflects() ? found.receiving : found.sending);
-    if (work_.receives) counted.receiving = summary(found.receiving);
-    for (const timed_windows& port : found.sending_by_port)
-      counted.port_rates.push_back(summary(port).average_per_s());
+    message::tally counted = detail::tally_of(work_, found, deal().latency(), chosen().threads);
+    if (deal().reflects()) counted.sending = counted.receiving;
     return counted;
   }
 
  protected:
   void execute(loop function, outcome& found) {
-    function(work_, found);
+    run_on_threads(function, found);
     if (found.problem.what != fault::kind::none) {
-      look_for_first_cause(work_, found.problem);
+      trace_back(found.problem);
       vigil_.check(std::chrono::milliseconds(may_be_an_echo(found.problem) ? 250 : 0));
       const std::uint64_t warmup = work_.own_timer ? 0 : warmup_for(chosen(), work_.size);
       throw diagnose({run_, work_, found, completed_, done_in_row_, warmup * chosen().queue_pairs,
@@ -161,11 +142,12 @@ class runner {
     if (!given.rate_limit)
       return std::chrono::seconds(given.latency_gap_us.value_or(0) != 0 ? 2 : 0);
     const double lane_rate = given.rate_limit->messages_per_s(size) / chosen().queue_pairs;
-    const std::uint32_t burst = burst_for(given, size);
+    const std::uint32_t burst = deal().latency() ? 1 : burst_for(given, size);
     const auto time_for = [&](double messages) {
       return std::chrono::duration<double>(std::min<double>(messages / lane_rate, 365 * day_s));
     };
-    if (work_.sends && deal().paced_by(rate_limiter::software)) {
+    const bool keeps_the_beat = deal().latency() ? work_.initiates : work_.sends;
+    if (keeps_the_beat && deal().paced_by(rate_limiter::software)) {
       work_.rare.burst = burst;
       work_.rare.burst_period =
           work_.clock.to_ticks(std::chrono::ceil<std::chrono::nanoseconds>(time_for(burst))) + 1;
@@ -174,14 +156,20 @@ class runner {
         time_for(static_cast<double>(burst + unsignalled_ + given.post_list.value_or(1))));
   }
 
-  void fill_receive_queues() {
-    listed_receives receives(work_);
-    const std::uint32_t queues = work_.srq != nullptr ? 1 : chosen().queue_pairs;
-    for (std::uint32_t index = 0; index < queues; ++index, ++vigil_.shared().progress) {
-      for (std::uint32_t posted = 0; posted < chosen().rx_depth; ++posted)
-        check_code(receives.post(self_.lanes[index], index), "post a receive");
-    }
-    check_code(receives.flush(), "post a receive");
+  void run_on_threads(loop function, outcome& found) {
+    if (chosen().thread_cores.empty()) return function(work_, found);
+    const std::uint64_t cpu_before_ns = found.cpu_ns;
+    crew(work_, berths_).run(function, found);
+    self_.crew_cpu_ns += found.cpu_ns - cpu_before_ns;
+  }
+
+  /// Looks in the queues of the thread that failed, which number its lanes from 0.
+  void trace_back(fault& problem) const {
+    const std::uint32_t share = chosen().queue_pairs_per_thread();
+    const std::uint32_t thread = std::min(problem.lane / share, chosen().threads - 1);
+    problem.lane -= thread * share;
+    look_for_first_cause(job_at(berths_[thread], work_), problem);
+    problem.lane += thread * share;
   }
 
   endpoint& self_;
@@ -189,6 +177,7 @@ class runner {
   const result& run_;
   loop loop_;
   job work_;
+  std::vector<berth> berths_;
   std::uint64_t unsignalled_;
   std::chrono::seconds stall_limit_{};
   std::uint64_t completed_ = 0;

@@ -107,17 +107,18 @@ inline std::uint32_t fit_depth(const agreement& deal, const settings& chosen, st
                                std::uint32_t reserved) {
   const ibv_device_attr& limits = deal.device.limits;
   const auto cq_entries = static_cast<std::uint32_t>(limits.max_cqe);
+  const std::uint32_t sharers = chosen.queue_pairs_per_thread();
   const std::uint32_t slots =
-      std::min(static_cast<std::uint32_t>(limits.max_qp_wr), cq_entries / chosen.queue_pairs);
+      std::min(static_cast<std::uint32_t>(limits.max_qp_wr), cq_entries / sharers);
   if (slots < least + reserved) {
     refuse(fmt::format("-q {} with a depth of {} overfills the {} completion entries of {}",
-                       chosen.queue_pairs, least + reserved, cq_entries, deal.device.device_name()),
+                       sharers, least + reserved, cq_entries, deal.device.device_name()),
            fmt::format("use at most -q {}", cq_entries / (least + reserved)));
   }
   const std::uint32_t most = slots - reserved;
   if (wanted <= most) return wanted;
   const std::string what = fmt::format("{} {} is more than {} allows with -q {}", flag, wanted,
-                                       deal.device.device_name(), chosen.queue_pairs);
+                                       deal.device.device_name(), sharers);
   if (is_explicit) refuse(what, fmt::format("use at most {}", most));
   notify(deal.given, fmt::format("the default {}; using {}", what, most));
   return most;
@@ -181,10 +182,10 @@ inline std::uint32_t fit_shared_depth(const agreement& deal, const settings& cho
                                       std::uint32_t wanted) {
   const ibv_device_attr& limits = deal.device.limits;
   const auto most = static_cast<std::uint32_t>(std::min(limits.max_srq_wr, limits.max_cqe));
-  const std::uint32_t least = chosen.queue_pairs + chosen.receive_list - 1;
+  const std::uint32_t least = chosen.queue_pairs_per_thread() + chosen.receive_list - 1;
   if (least > most || (deal.given.rx_depth && (wanted < least || wanted > most))) {
     refuse(fmt::format("-r {} does not suit a queue that {} queue pairs share on {}", wanted,
-                       chosen.queue_pairs, deal.device.device_name()),
+                       chosen.queue_pairs_per_thread(), deal.device.device_name()),
            fmt::format("use {} to {}", least, most));
   }
   return std::clamp(wanted, least, most);
@@ -205,7 +206,7 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
     refuse(fmt::format("--recv_post_list {} does not fit in -r {}", chosen.receive_list, depth),
            fmt::format("use -r {} or more", chosen.receive_list));
   }
-  const std::uint32_t sharers = chosen.shared_receives ? chosen.queue_pairs : 1;
+  const std::uint32_t sharers = chosen.shared_receives ? chosen.queue_pairs_per_thread() : 1;
   if (!chosen.credits || !given.rx_depth) depth = capped_by_count(depth, chosen, sharers);
   // A whole list of receives must fit, and with credits a whole list of sends too.
   const std::uint32_t sends = chosen.credits && !given.rx_depth ? chosen.post_list * sharers : 1;
@@ -222,7 +223,7 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
 inline std::uint32_t assured_receives(const settings& chosen) {
   if (chosen.rx_depth == 0) return 0;
   return (chosen.rx_depth + 1 - chosen.receive_list) /
-         (chosen.shared_receives ? chosen.queue_pairs : 1);
+         (chosen.shared_receives ? chosen.queue_pairs_per_thread() : 1);
 }
 
 /// All but the inline size and the posting API, which take a probe.
@@ -232,10 +233,14 @@ inline settings settle(const agreement& deal) {
   const options& given = deal.given;
   const host& self = deal.local().port.identity;
   settings chosen;
-  chosen.queue_pairs = or_default(given.queue_pairs, 1) * (given.dual_port ? 2 : 1);
+  chosen.threads = or_default(given.threads, 1);
+  chosen.queue_pairs =
+      or_default(given.queue_pairs, 1) * (given.dual_port ? 2 : 1) * chosen.threads;
   if (chosen.queue_pairs > static_cast<std::uint32_t>(deal.device.limits.max_qp)) {
-    refuse(fmt::format("-q {} is more than {} allows", chosen.queue_pairs, self.device),
-           fmt::format("use at most {}", deal.device.limits.max_qp));
+    refuse(
+        fmt::format("-q {} is more than {} allows", chosen.queue_pairs_per_thread(), self.device),
+        fmt::format("use at most {}",
+                    static_cast<std::uint32_t>(deal.device.limits.max_qp) / chosen.threads));
   }
   chosen.bidirectional = given.bidirectional;
   chosen.reversed = given.reversed;
@@ -245,6 +250,7 @@ inline settings settle(const agreement& deal) {
   chosen.forwarding = given.frames.forwards;
   chosen.data_validation = given.data_validation;
   chosen.paced = given.rate_limit || given.latency_gap_us.value_or(0) != 0;
+  chosen.offered_load = given.rate_limit && deal.latency();
   chosen.shared_receives = given.shared_receives || deal.over(connection_kind::xrc);
   chosen.receive_list = or_default(given.receive_list, 1);
   if (given.events) chosen.completion_vector = or_default(given.completion_vector, 0);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <infiniband/verbs.h>
-#include <time.h>  // NOLINT(modernize-deprecated-headers): POSIX's clocks
 
 #include <algorithm>
 #include <chrono>
@@ -86,7 +85,8 @@ class station {
 
   /// Until the loops begin: pinning memory shows no progress, and takes time in proportion.
   void allow_for_set_up(vigil& peer) const {
-    const std::uint64_t bytes = given.size.value_or(1U << 23) * given.queue_pairs.value_or(1);
+    const std::uint64_t bytes =
+        given.size.value_or(1U << 23) * given.queue_pairs.value_or(1) * given.threads.value_or(1);
     peer.set_limits(stall_limit_for(given, 0), stall_limit_for(given, bytes / 16));
   }
 
@@ -110,6 +110,7 @@ class station {
     });
     self_.emplace(deal, peer.shared().progress);
     self_->chosen.bound_to_numa_node = thread.bound();
+    if (given.threads) self_->chosen.thread_cores = choose_cores(thread.cores(), deal);
     return *self_;
   }
 
@@ -129,10 +130,13 @@ class station {
     do {
       for (const std::uint32_t size : run.settings.sizes) {
         const counter_snapshot before = asked_counters_.value().renewed();
-        const auto began = std::pair(thread_time(), std::chrono::steady_clock::now());
+        const std::uint64_t began_ns = steady_ns();
+        const std::uint64_t cpu_before_ns = cpu_ns();
         std::optional<row> done = measure(size);
         if (!done) continue;
-        done->cpu_share = std::min(1.0, (thread_time() - began.first) / (after({}) - began.second));
+        done->cpu_share =
+            std::min<double>(run.settings.threads, static_cast<double>(cpu_ns() - cpu_before_ns) /
+                                                       static_cast<double>(steady_ns() - began_ns));
         for (const std::string& name : given.counters)
           done->counters.push_back(before.increase_of(name));
         add_row(std::move(*done));
@@ -174,10 +178,25 @@ class station {
  private:
   static constexpr std::size_t max_candidates = 64;
 
-  static std::chrono::duration<double> thread_time() {
-    timespec used{};
-    check_errno(::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used), "read this thread's CPU time");
-    return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+  [[nodiscard]] std::uint64_t cpu_ns() const { return thread_cpu_ns() + self_.value().crew_cpu_ns; }
+
+  /// Two sides on one host start from opposite ends, and so meet on a core last.
+  [[nodiscard]] std::vector<std::uint32_t> choose_cores(std::vector<std::uint32_t> usable,
+                                                        const agreement& deal) const {
+    const std::uint32_t threads = or_default(given.threads, 1);
+    if (run.side == role::server) std::ranges::reverse(usable);
+    const bool both_spin =
+        takes_receive(variant.id.verb) || is_ping_pong(variant.id) || given.bidirectional;
+    const bool both_here = both_spin && run.exchange == "in_process";
+    const bool spins = deal.sends() || deal.receives() || run.exchange == "in_process";
+    if (spins && threads * (both_here ? 2 : 1) > usable.size()) {
+      notify(given, fmt::format("--threads {}{} is more than the {} cores that this process may "
+                                "use, so threads will take turns and the figures will suffer",
+                                threads, both_here ? " on each side" : "", usable.size()));
+    }
+    std::vector<std::uint32_t> cores(threads);
+    for (std::size_t i = 0; i < cores.size(); ++i) cores[i] = usable[i % usable.size()];
+    return cores;
   }
 
   /// A stock peer's end may be a kill or a failure, so it counts only once the run was going well.

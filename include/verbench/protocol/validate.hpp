@@ -68,7 +68,9 @@ inline void check_applicability(variant_id variant, const options& given) {
     only(above_one(given.receive_list), "--recv_post_list above 1", "bandwidth tests");
     only(above_one(given.poll_batch), "--cqe_poll or --disable_dynamic_polling", "bandwidth tests");
     only(given.dual_port, "-O", "bandwidth tests");
-    only(given.rate_limit.has_value(), "--rate_limit", "bandwidth tests");
+    only(above_one(given.burst_size), "--burst_size above 1", "bandwidth tests");
+    only(given.rate_limit && given.rate_limit->by != rate_limiter::software,
+         "--rate_limit_type HW or PP", "bandwidth tests");
     only(given.events && variant.verb == verb_kind::write, "-e",
          "messages that end in a completion, as they do with --write_with_imm");
   } else {
@@ -90,6 +92,7 @@ inline void check_applicability(variant_id variant, const options& given) {
   only(variant.connection == connection_kind::uc && given.shared_receives, "--use-srq",
        "RC, UD and XRC");
   only(variant.connection != connection_kind::ud && given.multicast, "-g", "UD");
+  only(variant.alone && given.threads, "--threads", "connected tests");
 }
 
 /// An option that cannot go with another, or without it.
@@ -113,6 +116,12 @@ inline void check_dependents(variant_id variant, const options& given) {
   if (given.dual_port) check_range("with -O, -q", given.queue_pairs, 1, 8192);
   if (variant.connection == connection_kind::xrc)
     check_range("with XRC, -q", given.queue_pairs, 1, given.dual_port ? 4096 : 8192);
+  if (given.threads) {
+    const std::uint64_t most =
+        (variant.connection == connection_kind::xrc ? 8192U : 16384U) / (given.dual_port ? 2U : 1U);
+    check_range(fmt::format("with --threads {}, -q", *given.threads), given.queue_pairs, 1,
+                most / *given.threads);
+  }
   if (given.keep_samples) check_range("with -U or -H, -n", given.iterations, 1, max_kept_samples);
   if (given.duration_s)
     check_range(fmt::format("with -D {}, -f", *given.duration_s), given.margin_s, 0,
@@ -132,6 +141,15 @@ inline void check_exclusions(variant_id variant, const options& given) {
           "sends from several queue pairs into a shared queue");
   exclude(given.keep_samples && timed, "-U or -H", "-D or --run_infinitely");
   exclude(given.multicast && (several || given.bidirectional), "-g", "-q, -O or -b");
+  const bool threaded = given.threads.value_or(1) > 1;
+  exclude(threaded && (given.multicast || given.keep_samples), "--threads above 1", "-g, -U or -H");
+  exclude(given.threads && given.time_each_port, "--threads", "--report-per-port");
+  if (variant.test == test_kind::latency && given.rate_limit) {
+    exclude(given.latency_gap_us.value_or(0) != 0, "--rate_limit", "--latency_gap");
+    exclude(given.data_validation, "--rate_limit in a latency test", "--data_validation");
+  }
+  exclude(given.allocator != nullptr && (given.huge_pages || !given.mapped_file.empty()),
+          "an allocator", "--use_hugepages or --mmap");
   exclude(given.multicast && variant.rdma_cm, "-g", "-R");
   exclude(given.dual_port && variant.rdma_cm, "-O", "-R");
   exclude(given.dual_port && given.peer_lid, "-O", "--dlid");

@@ -125,7 +125,7 @@ inline std::string address_lines(const result& run, std::string_view whose, cons
       text += fmt::format(" RKey {} VAddr {}", c_hex(queue.rkey.value_or(end.rkey), 8),
                           c_hex(queue.memory, 16));
     }
-    if (end.srq_number) text += " SRQn " + c_hex(*end.srq_number, 8);
+    if (end.srq_number) text += " SRQn " + c_hex(queue.srq_number.value_or(*end.srq_number), 8);
     text += '\n';
     if (port.gid_index)
       text += fmt::format(" {}: {:02}\n", end.multicast ? "MGID" : "GID", fmt::join(port.gid, ":"));

@@ -103,7 +103,7 @@ inline std::string latency_columns(const result& run, const row& done, const lat
 
 namespace verbench::report {
 
-/// Empty for the target of a read or atomic latency test, which measures nothing.
+/// Empty for the side of a latency test that measures nothing.
 inline std::string header(const result& run, const style& look = {}) {
   std::string text;
   if (run.variant.test == test_kind::bandwidth) {
@@ -112,7 +112,8 @@ inline std::string header(const result& run, const style& look = {}) {
                     look.unit_name(), detail::shows_service_level(run) ? "#sl    " : "");
     for (int port = 1; look.ports && port <= 2; ++port)
       text += fmt::format("   BW Port{0}[{1}]   MsgRate Port{0}[Mpps]", port, look.unit_name());
-  } else if (fetches(run.variant.verb) && (run.side == role::server) != run.settings.reversed) {
+  } else if ((fetches(run.variant.verb) || run.settings.offered_load) &&
+             (run.side == role::server) != run.settings.reversed) {
     return {};
   } else if (run.settings.duration_s != 0) {
     text = " #bytes        #iterations       t_avg[usec]    tps average";

@@ -15,6 +15,7 @@ struct release {
   void operator()(ibv_device** list) const noexcept { ibv_free_device_list(list); }
   void operator()(ibv_context* context) const noexcept { ibv_close_device(context); }
   void operator()(ibv_pd* pd) const noexcept { ibv_dealloc_pd(pd); }
+  void operator()(ibv_td* domain) const noexcept { ibv_dealloc_td(domain); }
   void operator()(ibv_mr* mr) const noexcept { ibv_dereg_mr(mr); }
   void operator()(ibv_comp_channel* channel) const noexcept { ibv_destroy_comp_channel(channel); }
   void operator()(ibv_cq* cq) const noexcept { ibv_destroy_cq(cq); }

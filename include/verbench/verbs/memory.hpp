@@ -5,11 +5,14 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <memory_resource>
 #include <string>
 #include <vector>
 
@@ -25,6 +28,12 @@ constexpr std::size_t round_up(std::size_t value, std::size_t unit) {
   return (value + unit - 1) / unit * unit;
 }
 
+inline std::uint32_t page_bytes() { return static_cast<std::uint32_t>(::sysconf(_SC_PAGESIZE)); }
+
+inline std::uint32_t cache_line_bytes() {
+  return static_cast<std::uint32_t>(std::max(::sysconf(_SC_LEVEL1_DCACHE_LINESIZE), 64L));
+}
+
 inline std::string describe_memlock_limit() {
   rlimit limit{};
   ::getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -35,14 +44,18 @@ struct page_source {
   bool huge = false;
   std::string file{};  ///< Its bytes from `offset` on are overwritten.
   std::uint64_t offset = 0;
+  std::pmr::memory_resource* allocator = nullptr;
 };
 
 /// Zeroed, page-aligned memory.
 class pages {
  public:
-  pages(std::size_t bytes, const page_source& source)
-      : mapping_(source.file.empty() ? map_anonymous(bytes, source.huge)
-                                     : map_file(bytes, source)) {
+  pages(std::size_t bytes, const page_source& source) {
+    if (source.allocator != nullptr) {
+      mapping_ = borrow(bytes, *source.allocator);
+      return;
+    }
+    mapping_ = source.file.empty() ? map_anonymous(bytes, source.huge) : map_file(bytes, source);
     // If the application forks, copy-on-write must not move pages from under the device.
     ::madvise(data(), mapping_.get_deleter().bytes, MADV_DONTFORK);
   }
@@ -52,7 +65,11 @@ class pages {
  private:
   struct unmap {
     std::size_t bytes;
-    void operator()(std::byte* start) const noexcept { ::munmap(start, bytes); }
+    std::pmr::memory_resource* allocator;
+    void operator()(std::byte* start) const noexcept {
+      if (allocator != nullptr) return allocator->deallocate(start, bytes, page_bytes());
+      ::munmap(start, bytes);
+    }
   };
   using mapping = std::unique_ptr<std::byte, unmap>;
 
@@ -60,7 +77,16 @@ class pages {
   static mapping map(std::size_t bytes, int flags, int fd = -1, std::uint64_t offset = 0) {
     void* start =
         ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset));
-    return {start == MAP_FAILED ? nullptr : static_cast<std::byte*>(start), unmap{bytes}};
+    return {start == MAP_FAILED ? nullptr : static_cast<std::byte*>(start), unmap{bytes, nullptr}};
+  }
+
+  static mapping borrow(std::size_t bytes, std::pmr::memory_resource& allocator) try {
+    mapping made(static_cast<std::byte*>(allocator.allocate(bytes, page_bytes())),
+                 unmap{bytes, &allocator});
+    std::memset(made.get(), 0, bytes);
+    return made;
+  } catch (const std::bad_alloc&) {
+    fail(fmt::format("the allocator has no {} bytes", bytes), "lower -s or -q");
   }
 
   static mapping map_anonymous(std::size_t bytes, bool huge) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -55,6 +56,15 @@ class placement {
     unsupported(
         fmt::format("--pin_cores {}: this process cannot use all of them", fmt::join(cores, ",")),
         "see Cpus_allowed_list in /proc/self/status");
+  }
+
+  /// Those that the thread may use. Never empty.
+  [[nodiscard]] std::vector<std::uint32_t> cores() const {
+    std::vector<std::uint32_t> usable;
+    for (std::uint32_t core = 0; core < CPU_SETSIZE; ++core) {
+      if (CPU_ISSET(core, &now_)) usable.push_back(core);
+    }
+    return usable;
   }
 
   /// The thread was moved to a NUMA node.

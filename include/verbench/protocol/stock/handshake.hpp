@@ -161,11 +161,11 @@ class handshake {
     request.wr.ud = {to.remote_ah, to.remote_qpn, to.remote_qkey};
     ibv_send_wr* rejected = nullptr;
     check_code(ibv_post_send(to.qp, &request, &rejected), "send our address");
-    await_completion(self_.send_cq.get());
+    await_completion(self_.queues_of(0).send_cq.get());
   }
 
   void take_introduction() {
-    ibv_wc arrived = await_completion(self_.receive_cq.get());
+    ibv_wc arrived = await_completion(self_.queues_of(0).receive_cq.get());
     const auto to = std::ranges::find(self_.lanes, arrived.qp_num,
                                       [](const lane& each) { return each.qp->qp_num; });
     if (to == self_.lanes.end()) out_of_step("its datagram address");

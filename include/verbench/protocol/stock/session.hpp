@@ -37,6 +37,9 @@ class script {
     work.follows = chosen_.credits && chosen_.bidirectional && deal_.side == role::server;
     if (chosen_.credits) use_credits(work);
     if (chosen_.credits && chosen_.bidirectional && deal_.side == role::client) speak_first(work);
+    if (deal_.given.warm_whole_queue && (counted_ || is_ping_pong(deal_.variant)))
+      notify(deal_.given,
+             "--perform_warm_up has no effect here: the perftest peer would count those messages");
     if (chosen_.endless && chosen_.bidirectional && !counted_)
       notify(deal_.given,
              "with --run_infinitely the peer tells nothing, so rows show this direction alone");
@@ -183,6 +186,8 @@ inline void refuse_what_stock_lacks(const station& here) {
       refuse(fmt::format("{} needs verbench on both sides", what), "the peer is stock perftest");
   };
   lacks(given.data_validation, "--data_validation");
+  lacks(given.threads.has_value(), "--threads");
+  lacks(given.rate_limit && is_ping_pong(here.variant.id), "--rate_limit in a ping-pong");
   lacks(given.all_sizes && given.duration_s, "-a with -D");
   lacks(given.reversed && here.variant.id.rdma_cm, "--reversed with -R");
   lacks(here.variant.id.test == test_kind::latency && (given.endless || given.reversed),

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <optional>
+
+#include <fmt/format.h>
+
+#include <verbench/verbs/handles.hpp>
+
+namespace verbench::detail {
+
+/// The queues that one thread's queue pairs share. Where the device can be promised that no two
+/// threads use them at once, it is, so that its provider may skip its locks.
+class thread_queues {
+ public:
+  struct wishes {
+    std::uint32_t send_entries = 0;
+    std::uint32_t receive_entries = 0;
+    std::optional<std::uint32_t> completion_vector{};  ///< Set where completions are slept for.
+    bool lock_free = false;
+  };
+
+  thread_queues(ibv_pd* shared_pd, const wishes& wanted) : shared_pd_(shared_pd) {
+    if (wanted.lock_free) try_thread_domain();
+    if (wanted.completion_vector)
+      wakeups = own(ibv_create_comp_channel(shared_pd->context), "create a completion channel");
+    send_cq = create_cq(wanted.send_entries, wanted);
+    receive_cq = create_cq(wanted.receive_entries, wanted);
+  }
+
+  /// For this thread's queue pairs. Memory of the shared domain works with them.
+  [[nodiscard]] ibv_pd* pd() const { return parent_domain_ ? parent_domain_.get() : shared_pd_; }
+  [[nodiscard]] bool has_thread_domain() const { return parent_domain_ != nullptr; }
+  [[nodiscard]] bool has_single_threaded_cqs() const { return single_threaded_cqs_ == 2; }
+
+ private:
+  void try_thread_domain() {
+    ibv_td_init_attr plain{};
+    thread_domain_.reset(ibv_alloc_td(shared_pd_->context, &plain));
+    if (!thread_domain_) return;
+    ibv_parent_domain_init_attr both{};
+    both.pd = shared_pd_;
+    both.td = thread_domain_.get();
+    parent_domain_.reset(ibv_alloc_parent_domain(shared_pd_->context, &both));
+  }
+
+  owned<ibv_cq> create_cq(std::uint32_t entries, const wishes& wanted) {
+    ibv_cq_init_attr_ex request{};
+    request.cqe = entries;
+    request.channel = wakeups.get();
+    request.comp_vector = wanted.completion_vector.value_or(0);
+    request.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS;
+    request.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
+    request.parent_domain = parent_domain_.get();
+    if (parent_domain_) request.comp_mask |= IBV_CQ_INIT_ATTR_MASK_PD;
+    if (wanted.lock_free) {
+      if (ibv_cq_ex* const extended = ibv_create_cq_ex(shared_pd_->context, &request)) {
+        ++single_threaded_cqs_;
+        return owned<ibv_cq>(ibv_cq_ex_to_cq(extended));
+      }
+    }
+    return own(ibv_create_cq(shared_pd_->context, static_cast<int>(entries), nullptr, wakeups.get(),
+                             static_cast<int>(request.comp_vector)),
+               fmt::format("create a completion queue of {} entries", entries));
+  }
+
+  // In the order in which they must be created.
+  ibv_pd* shared_pd_;
+  owned<ibv_td> thread_domain_;
+  owned<ibv_pd> parent_domain_;
+  int single_threaded_cqs_ = 0;
+
+ public:
+  owned<ibv_comp_channel> wakeups;
+  owned<ibv_cq> send_cq;
+  owned<ibv_cq> receive_cq;
+  owned<ibv_srq> srq;
+};
+
+}  // namespace verbench::detail
