@@ -1,1 +1,27 @@
-asm_lib = static_library('asm', 'asm.cpp', dependencies: common_dep)
+# A program in the build folder reads this to find the checkout. An installed one finds the headers
+# from where it is, so that its tree can be moved.
+configure_file(
+  input: 'headers.path.in',
+  output: 'headers.path',
+  configuration: {'headers': meson.project_source_root() / 'include'},
+)
+
+asm_lib = static_library(
+  'asm',
+  'asm.cpp',
+  'assembly.cpp',
+  'build.cpp',
+  'child.cpp',
+  'headers.cpp',
+  'hot_loop.cpp',
+  'instantiation.cpp',
+  'listing.cpp',
+  'request.cpp',
+  'sources.cpp',
+  'summary.cpp',
+  'variants.cpp',
+  cpp_args: '-DHEADERS_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / get_option('includedir')),
+  dependencies: common_dep,
+  # The standard headers take longer to compile than these small files do.
+  override_options: ['unity=on', 'unity_size=100'],
+)

@@ -1,0 +1,83 @@
+#include "asm/build.hpp"
+
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/error.hpp>
+
+#include "asm/assembly.hpp"
+#include "asm/headers.hpp"
+
+namespace verbench::tools::inspect {
+namespace {
+
+/// Flags can change the target, so only the output can say what it is.
+constexpr std::string_view target_marker = R"(
+#if defined(__x86_64__)
+extern "C" void target_is_x86_64() {}
+#elif defined(__aarch64__)
+extern "C" void target_is_aarch64() {}
+#endif
+)";
+
+std::string_view architecture_of(const translation_unit& unit, const std::string& compiler) {
+  if (unit.functions.contains("target_is_x86_64")) return "x86-64";
+  if (unit.functions.contains("target_is_aarch64")) return "AArch64";
+  detail::unsupported(fmt::format("'{}' wrote no assembly for x86-64 or AArch64", compiler),
+                      "use GCC or Clang for one of those without -flto, or take --source");
+}
+
+/// Our headers come last, so that a -I among the flags can put an edited copy in their place.
+std::vector<std::string> command_of(const toolchain& tools) {
+  std::vector<std::string> command{tools.compiler};
+  command.insert(command.end(), tools.flags.begin(), tools.flags.end());
+  command.insert(command.end(), {"-I", find_headers(), "-g1", "-S", "-o", "-", "-x", "c++", "-"});
+  return command;
+}
+
+}  // namespace
+
+build::build(toolchain tools, std::span<const instantiation> loops, std::chrono::seconds limit)
+    : tools_(std::move(tools)),
+      loop_count_(loops.size()),
+      limit_(limit),
+      until_(detail::after(limit)),
+      compiler_(command_of(tools_), source_for(loops).append(target_marker)) {}
+
+built build::finish(const std::stop_token& stop) {
+  const translation_unit unit = read_assembly(await_assembly(stop));
+  built result;
+  result.made_by = fmt::format("{} {}: {}, for {}", tools_.compiler, fmt::join(tools_.flags, " "),
+                               unit.compiler, architecture_of(unit, tools_.compiler));
+  for (std::size_t i = 0; i < loop_count_; ++i) {
+    std::optional<hot_loop> found = find_hot_loop(unit, entry_symbol(i));
+    if (!found) {
+      detail::fail(fmt::format("found no hot loop in what '{}' wrote", tools_.compiler),
+                   "try fewer --flags, or take --source and read all of it");
+    }
+    result.loops.push_back(std::move(*found));
+  }
+  return result;
+}
+
+std::string build::await_assembly(const std::stop_token& stop) {
+  const std::optional<int> status = compiler_.wait(until_, stop);
+  static_cast<void>(std::fputs(compiler_.err().c_str(), stderr));
+  if (!status) {
+    detail::fail(fmt::format("'{}' did not finish in {} s", tools_.compiler, limit_.count()),
+                 "raise --timeout");
+  }
+  if (WIFSIGNALED(*status))
+    detail::fail(fmt::format("'{}' was ended by signal {}", tools_.compiler, WTERMSIG(*status)));
+  if (*status != 0)
+    detail::fail(
+        fmt::format("'{}' failed with exit code {}", tools_.compiler, WEXITSTATUS(*status)));
+  return compiler_.out();
+}
+
+}  // namespace verbench::tools::inspect

@@ -1,0 +1,118 @@
+#include "asm/summary.hpp"
+
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "asm/text.hpp"
+#include "asm/variants.hpp"
+
+namespace verbench::tools::inspect {
+namespace {
+
+/// The inline functions of rdma-core reach the provider through a pointer.
+bool calls_provider(const instruction& step) {
+  return step.goes == flow::call && step.target.empty() && contains(step.from.file, "infiniband/");
+}
+
+struct counts {
+  std::size_t instructions = 0;
+  std::size_t innermost = 0;  ///< The instructions in cycles that hold no other.
+  std::size_t branches = 0;
+  std::size_t provider_calls = 0;
+  std::size_t other_calls = 0;
+  std::size_t divisions = 0;
+
+  void add(const function& whole, const cycle& around) {
+    for (const std::size_t at : around.members) {
+      const instruction& step = whole.code[at];
+      ++instructions;
+      if (step.goes == flow::branch || step.goes == flow::jump) ++branches;
+      if (step.goes == flow::call) ++(calls_provider(step) ? provider_calls : other_calls);
+      if (contains(step.mnemonic, "div")) ++divisions;
+    }
+  }
+};
+
+counts totals_of(const hot_loop& loop) {
+  counts total;
+  for (const cycle& each : loop.cycles) {
+    if (each.depth == 0) total.add(loop.whole, each);
+    if (each.innermost) total.innermost += each.members.size();
+  }
+  return total;
+}
+
+std::string callee_of(const instruction& call, sources& files) {
+  if (!call.target.empty()) return short_name(call.target);
+  if (!calls_provider(call)) return "(a pointer)";
+  // As in `return qp->context->ops.post_send(qp, wr, bad_wr);`.
+  std::string_view line = files.line_at(call.from);
+  return contains(line, "(") ? std::string(after_last(take_until(line, "("), ".> \t")) : "provider";
+}
+
+/// The calls of one cycle, less those of the cycles within it.
+std::vector<std::string> own_calls(const hot_loop& loop, const cycle& around, sources& files) {
+  std::vector<std::string> callees;
+  for (const std::size_t at : around.members) {
+    const bool deeper = std::ranges::any_of(loop.cycles, [&](const cycle& other) {
+      return other.depth > around.depth && std::ranges::binary_search(other.members, at);
+    });
+    const instruction& step = loop.whole.code[at];
+    if (step.goes == flow::call && !deeper) callees.push_back(callee_of(step, files));
+  }
+  return callees;
+}
+
+std::string counted(std::size_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+std::string choices_of(const instantiation& loop) {
+  const auto yes_or_no = [](bool is) { return is ? "yes" : "no"; };
+  const bool posts = loop.does != half::receive;
+  const bool bandwidth = loop.variant.test == test_kind::bandwidth;
+  return fmt::format("{:<21} {:<8} {:<14} {:<7} {:<5}", name_of(loop.variant),
+                     bandwidth ? name_of(loop.does) : "-", posts ? posting_api_of(loop) : "-",
+                     posts ? yes_or_no(loop.inlines) : "-",
+                     posts && bandwidth ? yes_or_no(loop.fixed.post_list != 1) : "-");
+}
+
+}  // namespace
+
+std::string summary_of(const hot_loop& loop, sources& files) {
+  std::string text = "Loop          Instructions  Branches  Shortest lap  Calls\n";
+  for (std::size_t i = 0; i < loop.cycles.size(); ++i) {
+    const cycle& each = loop.cycles[i];
+    counts within;
+    within.add(loop.whole, each);
+    text +=
+        fmt::format("{:<13} {:>12} {:>9} {:>13}", std::string(2 * each.depth, ' ') + letter_of(i),
+                    within.instructions, within.branches, each.shortest_lap);
+    const std::vector<std::string> callees = own_calls(loop, each, files);
+    text += fmt::format("{}{}\n", callees.empty() ? "" : "  ", fmt::join(callees, ", "));
+  }
+  const counts total = totals_of(loop);
+  return text + fmt::format("\n{} ({} innermost), {}, {}, {}, {}\n",
+                            counted(total.instructions, "instruction", "instructions"),
+                            total.innermost, counted(total.branches, "branch", "branches"),
+                            counted(total.provider_calls, "provider call", "provider calls"),
+                            counted(total.other_calls, "other call", "other calls"),
+                            counted(total.divisions, "division", "divisions"));
+}
+
+std::string table_of(std::span<const instantiation> asked, std::span<const hot_loop> loops) {
+  std::string text =
+      "Variant               Half     Posting        Inline  Lists  Instructions  Innermost  "
+      "Branches  Provider calls  Other calls  Divisions\n";
+  for (std::size_t i = 0; i < loops.size(); ++i) {
+    const counts total = totals_of(loops[i]);
+    text += fmt::format("{} {:>13} {:>10} {:>9} {:>15} {:>12} {:>10}\n", choices_of(asked[i]),
+                        total.instructions, total.innermost, total.branches, total.provider_calls,
+                        total.other_calls, total.divisions);
+  }
+  return text;
+}
+
+}  // namespace verbench::tools::inspect

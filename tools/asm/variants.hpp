@@ -1,0 +1,22 @@
+#pragma once
+// Variants by name: VERB_TEST_CONNECTION, such as write_bw_rc.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <verbench/variant/tags.hpp>
+
+namespace verbench::tools::inspect {
+
+std::vector<variant_id> legal_variants();
+
+std::string name_of(variant_id variant);
+
+/// Takes a benchmark's name too, such as ib_write_bw. Throws `error` unless the variant is legal.
+variant_id variant_named(std::string_view word);
+
+/// The legal names, as a shell would expand them: "write_{lat,bw}_{rc,uc,xrc}".
+std::vector<std::string> name_patterns();
+
+}  // namespace verbench::tools::inspect
