@@ -16,6 +16,16 @@ support_dep = declare_dependency(
 # Tests are not timed, and compile in a third of the time like this.
 quick_to_compile = ['optimization=0']
 
+# A build with sanitizers runs nothing of the suite `once`, and so does not build it.
+sanitized = get_option('b_sanitize') != 'none'
+
+separate_protocol = '-DVERBENCH_SEPARATE_PROTOCOL'
+protocol_dep = declare_dependency(
+  compile_args: separate_protocol,
+  dependencies: verbench_dep,
+  link_with: static_library('protocol', 'library/protocol.cpp', cpp_args: separate_protocol, dependencies: verbench_dep, override_options: quick_to_compile),
+)
+
 # Linked ahead of rdma-core, the embedded device takes its place.
 doctest_programs = {
   'unit': [[
@@ -41,7 +51,12 @@ doctest_programs = {
     'device/trace_test.cpp',
     'device/xrc_test.cpp',
   ], softnic],
-  'library': [['library/benchmark_test.cpp'], softnic],
+  'library': [[
+    'device/rig.cpp',
+    'library/benchmark_test.cpp',
+    'library/concurrent_test.cpp',
+    'library/kernel_test.cpp',
+  ], softnic],
 }
 foreach name, parts : doctest_programs
   program = executable(
@@ -49,11 +64,25 @@ foreach name, parts : doctest_programs
     parts[0],
     link_with: parts[1],
     include_directories: tools_include,
-    dependencies: support_dep,
+    dependencies: [support_dep, protocol_dep],
     override_options: quick_to_compile,
   )
   test(name, program, protocol: 'tap', timeout: 300, is_parallel: false)
 endforeach
+
+races = executable(
+  'races',
+  'library/concurrent_test.cpp',
+  'library/protocol.cpp',
+  cpp_args: [separate_protocol, '-fsanitize=thread'],
+  link_args: '-fsanitize=thread',
+  link_with: softnic,
+  dependencies: support_dep,
+  override_options: quick_to_compile,
+  build_by_default: not sanitized and not meson.is_cross_build(),
+)
+# Older ThreadSanitizers cannot place their shadow under newer kernels' address randomisation.
+test('races', find_program('setarch'), args: ['-R', races], suite: 'once', protocol: 'tap', timeout: 300, is_parallel: false)
 
 subdir('asm')
 subdir('tune')
@@ -70,12 +99,14 @@ programs_test = executable(
   'programs/interop.cpp',
   'programs/lab_test.cpp',
   'programs/layout_test.cpp',
+  'programs/load_test.cpp',
   'programs/matrix_test.cpp',
   'programs/output_test.cpp',
   'programs/pair.cpp',
   'programs/raw_test.cpp',
   'programs/stock_test.cpp',
   'programs/strangers_test.cpp',
+  'programs/threads_test.cpp',
   'programs/trace.cpp',
   asm_tests,
   tune_tests,
@@ -97,6 +128,7 @@ suites = {
   'effects': [],
   'output': [],
   'raw': [],
+  'threads': [],
   'ending': [],
   'devices': 'slow',
   'faults': 'slow',
@@ -112,14 +144,20 @@ foreach name, suite : suites
 endforeach
 test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200, is_parallel: false)
 
-ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)
+ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile, build_by_default: not sanitized)
 test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120, is_parallel: false)
+
+examples = []
+foreach name : ['health_check', 'own_exchange', 'own_queue_pair', 'sweep']
+  examples += executable(name, '../docs/examples' / name + '.cpp', dependencies: protocol_dep, override_options: quick_to_compile, build_by_default: not sanitized)
+endforeach
+test('examples', files('compile/examples'), args: meson.project_build_root(), suite: 'once', depends: programs + examples, protocol: 'tap', timeout: 300, is_parallel: false)
 
 subdir('outside')
 
 # Scripts and clang-tidy take their compiler flags from these two.
 static_library('fuzz', 'fuzz/control_fuzz.cpp', dependencies: verbench_dep, build_by_default: false)
-static_library('illegal_twin', 'compile/illegal.cpp', dependencies: verbench_dep, build_by_default: false)
+static_library('illegal_twin', 'compile/illegal.cpp', dependencies: protocol_dep, build_by_default: false)
 foreach name : ['headers', 'illegal']
   test(name, files('compile/check'), args: [name, meson.project_build_root()], suite: 'once', protocol: 'tap', timeout: 600)
 endforeach

@@ -1,6 +1,7 @@
 // The header as an application uses it, on the embedded device.
 
 #include <future>
+#include <memory_resource>
 #include <thread>
 
 #include <doctest/doctest.h>
@@ -33,6 +34,28 @@ class counting_exchange {
 
  private:
   vb::exchange::in_process inner_;
+};
+
+/// Counts what is lent and returned. Both ends of a loopback run call it.
+class counting_allocator : public std::pmr::memory_resource {
+ public:
+  std::atomic<std::size_t> lent = 0;
+  std::atomic<std::size_t> returned = 0;
+  std::atomic<int> held_messages = 0;  ///< Blocks that came back holding the usual pattern.
+
+ private:
+  void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+    lent += bytes;
+    return std::pmr::new_delete_resource()->allocate(bytes, alignment);
+  }
+  void do_deallocate(void* start, std::size_t bytes, std::size_t alignment) override {
+    returned += bytes;
+    if (std::string_view(static_cast<char*>(start), 4) == "\1\2\3\4") ++held_messages;
+    std::pmr::new_delete_resource()->deallocate(start, bytes, alignment);
+  }
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
 };
 
 template <class Exchange>
@@ -139,6 +162,16 @@ TEST_CASE("rows are handed over as they come, and a stop token ends the run") {
   });
   CHECK(problem.cause() == "interrupted");
   CHECK(sizes == std::vector<std::uint32_t>{2, 4, 8});
+}
+
+TEST_CASE("messages live in the memory of a caller's allocator") {
+  counting_allocator counted;
+  write_latency::loopback({.size = 5000, .iterations = 10, .allocator = &counted});
+  CHECK(counted.held_messages == 2);
+  CHECK(counted.lent.load() == counted.returned.load());
+  const vb::error problem =
+      error_of([] { write_latency::loopback({.allocator = std::pmr::null_memory_resource()}); });
+  CHECK(problem.cause() == has("the allocator has no"));
 }
 
 TEST_CASE("an error has a cause and a remedy") {

@@ -67,7 +67,7 @@ TEST_CASE("Soft-RoCE: multicast, shared receives, events, a rate limit and the p
   for (const char* line :
        {"ib_send_lat -g -n 20",
         "ib_send_bw -s 64 -n 70 -q 3 -b --use-srq --recv_post_list 4 --mr_per_qp",
-        "ib_send_lat -n 70 -e -c UD --use-srq",
+        "ib_send_lat -n 70 -e -c UD --use-srq", "ib_send_bw -s 64 -n 70 --threads 2 --use-srq",
         "ib_read_bw -s 64 -n 70 -e -z --reversed --rate_limit 1000 --rate_units p",
         "ib_write_bw -s 64 -n 70 -R -T 32 -S 1 -u 16 --retry_count 5 --flow_label 9"}) {
     verify_on("rxe0", on_rxe(line));

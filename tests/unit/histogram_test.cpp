@@ -7,6 +7,7 @@
 
 #include <verbench/measure/figures.hpp>
 #include <verbench/measure/histogram.hpp>
+#include <verbench/measure/sampler.hpp>
 
 using doctest::Approx;
 using verbench::detail::histogram;
@@ -119,4 +120,25 @@ TEST_CASE("the calibrated clock agrees with the system's") {
   const std::uint64_t outer = steady_ns() - outer_start;
   CHECK(measured >= static_cast<double>(inner) * 0.999);
   CHECK(measured <= static_cast<double>(outer) * 1.001);
+}
+
+TEST_CASE("samples give the same statistics through samplers and merged histograms") {
+  histogram direct;
+  std::array<histogram, 3> parts;
+  std::array fronts{sampler(parts[0]), sampler(parts[1])};
+  for (std::uint64_t i = 0; i < 5000; ++i) {
+    const std::uint64_t sample = (i % 100) * (i % 7) * 128;  // Repeats, on both sides of 32768.
+    direct.record(sample);
+    fronts.at(i % 2).record(sample);
+  }
+  for (sampler& front : fronts) front.flush();
+  histogram merged;
+  for (const histogram& part : parts) merged.add(part);
+  CHECK(merged.count() == 5000);
+  CHECK(merged.sum() == direct.sum());
+  CHECK(merged.min() == direct.min());
+  CHECK(merged.max() == direct.max());
+  CHECK(merged.standard_deviation() == direct.standard_deviation());
+  for (const unsigned per_mille : {500U, 900U, 990U})
+    CHECK(merged.percentile(per_mille) == direct.percentile(per_mille));
 }

@@ -116,3 +116,19 @@ TEST_CASE("two directions add up only where they overlap") {
       combined_rates(even_flow(0, 10 * ms, 1000), even_flow(ms, 10 * ms, 3000), true);
   CHECK(timed.average == Approx(400'000));
 }
+
+TEST_CASE("threads' timelines add up from the first start to the last end") {
+  timed_windows early{.windows = {}, .since = 10 * ms};
+  timed_windows late{.windows = {}, .since = 12 * ms};
+  const timed_windows idle;
+  for (int i = 0; i < 4; ++i) early.windows.add_window(ms, 100);
+  for (int i = 0; i < 2; ++i) late.windows.add_window(3 * ms, 30);
+  timed_windows sum;
+  add_side_by_side(std::vector<const timed_windows*>{&late, &idle, &early}, sum);
+  const throughput found = sum.windows.summarise({});
+  CHECK(sum.since == 10 * ms);
+  CHECK(found.duration_ns == 8 * ms);
+  CHECK(found.messages == 460);
+  CHECK(found.peak_per_s == Approx(110'000));
+  CHECK(found.worst_per_s() == Approx(10'000));
+}

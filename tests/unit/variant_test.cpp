@@ -3,7 +3,10 @@
 #include <doctest/doctest.h>
 
 #include <verbench/kernel/job.hpp>
+#include <verbench/variant/knob_rules.hpp>
 #include <verbench/variant/matrix.hpp>
+
+#include "support/text.hpp"
 
 using namespace verbench;
 
@@ -33,6 +36,28 @@ TEST_CASE("the matrix holds what each connection type can carry") {
   CHECK(counts(by_hand{}) == std::vector<std::size_t>{14, 8, 4, 14, 0});
   CHECK(counts(by_rdma_cm{}) == std::vector<std::size_t>{14, 0, 4, 0, 0});
   CHECK(counts(exchange::none{}) == std::vector<std::size_t>{0, 0, 0, 0, 2});
+}
+
+TEST_CASE("knobs that clash are objected to, and those left to run time never are") {
+  using support::has;
+  const auto objection = [](knobs fixed, verb_kind verb = verb_kind::write,
+                            test_kind test = test_kind::bandwidth) {
+    return std::string(objection_to({test, verb, connection_kind::rc}, fixed));
+  };
+  CHECK(objection({}).empty());
+  CHECK(objection({.post_list = 1, .signal_interval = 64}).empty());
+  CHECK(
+      objection({.post_list = 16, .signal_interval = 4, .depth = 16, .inline_size = 8, .size = 64})
+          .empty());
+  CHECK(objection({.post_list = 16, .signal_interval = 0}) == has("from 1 to 1024"));
+  CHECK(objection({.depth = 0}) == has("from 1 to 15000"));
+  CHECK(objection({.post_list = 17, .depth = 16}) == has("post_list is at most depth"));
+  CHECK(objection({.signal_interval = 17, .depth = 16}) == has("never drains"));
+  CHECK(objection({.post_list = 16, .signal_interval = 5}) == has("a multiple"));
+  CHECK(objection({.inline_size = 8}, verb_kind::read) == has("no data to inline"));
+  CHECK(objection({.size = 4}, verb_kind::fetch_add) == has("8 bytes"));
+  CHECK(objection({.post_list = 2}, verb_kind::send, test_kind::latency) ==
+        has("one message at a time"));
 }
 
 TEST_CASE("small messages cycle through a page by cache lines, and large ones stay put") {

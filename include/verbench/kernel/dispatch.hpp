@@ -61,20 +61,24 @@ template <test_kind Test, verb_kind Verb, destination To, knobs Fixed, bool Inli
 void run_with_api(const job& work, outcome& found) {
   constexpr bool shared_receives = To == destination::remote_srq && takes_receive(Verb);
   if (work.lanes.front().qp_ex != nullptr) {
-    run_test<Test, extended_poster<Verb, Inline, To>, shared_receives, Fixed>(work, found);
+    run_test<Test, extended_poster<Verb, Inline, To, Fixed.size>, shared_receives, Fixed>(work,
+                                                                                          found);
   } else {
-    run_test<Test, classic_poster<Verb, Inline>, shared_receives, Fixed>(work, found);
+    run_test<Test, classic_poster<Verb, Inline, Fixed.size>, shared_receives, Fixed>(work, found);
   }
 }
 
 template <test_kind Test, verb_kind Verb, destination To, knobs Fixed>
 void run_variant(const job& work, outcome& found) {
-  if constexpr (!fetches(Verb) && Fixed.inline_size != 0) {
-    if (knob<Fixed.size>(work.size) <= knob<Fixed.inline_size>(work.inline_size)) {
-      return run_with_api<Test, Verb, To, Fixed, true>(work, found);
-    }
+  if constexpr (fetches(Verb) || Fixed.inline_size == 0) {
+    run_with_api<Test, Verb, To, Fixed, false>(work, found);
+  } else if constexpr (Fixed.size != run_time && Fixed.inline_size != run_time) {
+    run_with_api<Test, Verb, To, Fixed, Fixed.size <= Fixed.inline_size>(work, found);
+  } else if (work.size <= work.inline_size) {
+    run_with_api<Test, Verb, To, Fixed, true>(work, found);
+  } else {
+    run_with_api<Test, Verb, To, Fixed, false>(work, found);
   }
-  run_with_api<Test, Verb, To, Fixed, false>(work, found);
 }
 
 /// RC, UC and raw packets post alike, and no loop knows the exchange, so such variants share code.

@@ -18,12 +18,14 @@
 #include <verbench/kernel/schedule.hpp>
 #include <verbench/kernel/sleeper.hpp>
 #include <verbench/kernel/watchdog.hpp>
+#include <verbench/measure/sampler.hpp>
 
 namespace verbench::detail {
 
 template <bool SharedReceives>
 struct lean {
-  using receives = single_receives<SharedReceives>;
+  using latency_receives = same_receive<SharedReceives>;
+  static constexpr bool may_share_cq = false;
 
   explicit lean(const auto&... /*unused*/) noexcept {}
 
@@ -40,10 +42,8 @@ struct lean {
 
   static ticks pause(ticks time, const watchdog& /*watch*/) noexcept { return time; }
   static ticks sample(ticks round_trip) noexcept { return round_trip; }
-  static std::uint64_t& count_for(const ibv_wc& /*done*/, std::uint64_t& expected) noexcept {
-    return expected;
-  }
-  static void record(ticks sample, histogram& samples) noexcept { samples.record(sample); }
+
+  static void record(ticks sample, sampler& samples) noexcept { samples.record(sample); }
   static std::uint64_t slot_of(std::uint64_t /*message*/) noexcept { return 0; }
   static cursor place_for(std::uint64_t message) noexcept { return {.offset = 0, .lap = message}; }
   static void rest(watchdog& /*watch*/) noexcept {}
@@ -52,8 +52,6 @@ struct lean {
 /// Credits, a rate limit, events, lists of receives and a meter for each port.
 class bandwidth_extras {
  public:
-  using receives = listed_receives;
-
   bandwidth_extras(const job& work, outcome& found)
       : credits_(work),
         pacer_(work),
@@ -119,7 +117,8 @@ class bandwidth_extras {
 /// queue for both directions.
 class latency_extras {
  public:
-  using receives = listed_receives;
+  using latency_receives = listed_receives;
+  static constexpr bool may_share_cq = true;
 
   latency_extras(const job& work, outcome& found, bool ping_pong, ibv_cq* awaited)
       : sleeper_(work, {awaited}),
@@ -148,9 +147,9 @@ class latency_extras {
     return round_trip - std::min(round_trip, peer_gap_) + (schedule_.lateness() * legs_);
   }
 
-  void record(ticks sample, histogram& samples) noexcept {
+  void record(ticks sample, sampler& samples) noexcept {
     samples.record(sample);
-    if (&samples != &found_.round_trips) return;
+    if (!samples.keeps_samples()) return;
     found_.sampled_time += turn_;
     if (room_ == 0) return;
     --room_;
@@ -167,10 +166,6 @@ class latency_extras {
     const cursor at = next_;
     next_.advance<true>(addresses_);
     return at;
-  }
-
-  std::uint64_t& count_for(const ibv_wc& done, std::uint64_t& /*expected*/) const noexcept {
-    return (done.opcode & IBV_WC_RECV) != 0 ? found_.received : found_.sent;
   }
 
   void rest(watchdog& watch) const noexcept { sleeper_.rest(watch); }

@@ -5,13 +5,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
 
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/shift.hpp>
 #include <verbench/kernel/watchdog.hpp>
-#include <verbench/measure/histogram.hpp>
+#include <verbench/measure/sampler.hpp>
 #include <verbench/variant/tags.hpp>
 
 namespace verbench::detail {
@@ -25,16 +27,32 @@ class latency_loop {
       : work_(work),
         to_(work.lanes.front()),
         found_(found),
+        measured_(found.round_trips),
         poster_(to_, 0, work, storage_),
         receives_(work),
         extras_(work, found, !fetches(verb), fetches(verb) ? work.send_cq : work.receive_cq),
         watch_(work, found.problem),
-        to_post_(work.warmup + work.count) {
+        local_(to_.local),
+        millisecond_(work.clock.to_ticks(std::chrono::milliseconds(1))) {
     poster_.signal(0, request_id{0, 1}.packed());
   }
 
   void run() {
     const shift on_duty(work_, found_);
+    take_all_turns();
+    if (!watch_.failed()) await_sends(0);
+    measured_.flush();
+    found_.sent = sent_;
+    found_.received = received_;
+    to_.last_turn = static_cast<std::byte>(received_);
+  }
+
+ private:
+  static constexpr verb_kind verb = Poster::verb;
+
+  enum class news : std::uint8_t { none, some, fault };
+
+  void take_all_turns() noexcept {
     const std::uint64_t missed = work_.initiates ? 0 : 1;  // A responder starts half-way round.
     const std::uint64_t warm_turns = work_.warmup - std::min(work_.warmup, missed);
     if (missed != 0 && !await_answer()) return;
@@ -45,80 +63,89 @@ class latency_loop {
     if (work_.timed()) {
       end_ = stamp_ + work_.duration;
       ok = ok && turns(endless, stamp_ + work_.margin, unmeasured_);
-      ok = ok && turns(1, never, found_.round_trips);
-      ok = ok && turns(endless, end_ - work_.margin, found_.round_trips);
+      ok = ok && turns(1, never, measured_);
+      ok = ok && turns(endless, end_ - work_.margin, measured_);
       ok = ok && turns(endless, work_.initiates ? end_ : never, unmeasured_);
-      to_post_ = posted_;
-      if (ok) turns(1, never, unmeasured_);
-    } else if (ok) {
-      turns(to_post_ - missed - warm_turns, never, found_.round_trips);
+      if (ok) last_turn(unmeasured_);
+    } else {
+      ok = ok && turns(work_.warmup + work_.count - 1 - warm_turns, never, measured_);
+      if (ok && work_.initiates) last_turn(measured_);
     }
-    to_.last_turn = static_cast<std::byte>(found_.received);
-    if (!watch_.failed()) await_sends(0);
   }
-
- private:
-  static constexpr verb_kind verb = Poster::verb;
 
   /// A sample runs from one post to the next. The bookkeeping follows the post, so that it
   /// overlaps the message's flight instead of adding to it.
   [[gnu::noinline, gnu::flatten]] bool turns(std::uint64_t count, ticks until,
-                                             histogram& samples) noexcept {
-    for (; count != 0 && stamp_ < until; --count) {
+                                             sampler& samples) noexcept {
+    if (stamp_ >= until) return true;
+    for (ticks next_look = std::min(until, stamp_ + millisecond_); count != 0; --count) {
       if (!await_answer()) return false;
       const ticks time = now();
       const ticks sample = extras_.sample(time - stamp_);
-      if (posted_ != to_post_) {
-        stamp_ = extras_.pause(time, watch_);
-        if (!post()) return false;
-      }
+      stamp_ = extras_.pause(time, watch_);
+      if (!post()) return false;
       extras_.record(sample, samples);
-      watch_.note_time(time);
       if (!tidy_up()) return false;
+      if (stamp_ >= next_look) [[unlikely]] {
+        if (!attend()) return false;
+        if (stamp_ >= until) break;
+        next_look = std::min(until, stamp_ + millisecond_);
+      }
     }
     return true;
+  }
+
+  /// Awaits the last answer, and gives none.
+  void last_turn(sampler& samples) noexcept {
+    if (!await_answer()) return;
+    extras_.record(extras_.sample(now() - stamp_), samples);
+    tidy_up();
   }
 
   bool post() noexcept {
-    cursor at = extras_.place_for(posted_++);
-    at.lap += to_.next_request.lap;
+    const cursor at = extras_.place_for(posted_++);
+    std::byte* source = local_;
     if constexpr (verb == verb_kind::write) {
       // The message before may not have completed, so two copies take turns.
-      std::byte* const copy = to_.local + ((posted_ & 1) * work_.twin_offset);
-      copy[at.offset + work_.size - 1] = static_cast<std::byte>(posted_);
-      poster_.send_from(copy);
+      source += (posted_ & 1) * work_.twin_offset;
+      source[at.offset + poster_.size() - 1] = static_cast<std::byte>(posted_);
+      poster_.send_from(source, to_);
     }
     poster_.open();
-    poster_.add(0, at);
+    poster_.add(0, {address_of(source) + at.offset, to_.next_request.lap + at.lap});
     const int code = poster_.ring(0);
-    return code == 0 || watch_.fail(fault::kind::post_send, code);
-  }
-
-  bool await_answer() noexcept {
-    for (const std::uint64_t before = answered_++; answers() == before;) {
-      if (watch_.due() && !attend()) [[unlikely]]
-        return false;
-      if (!poll_answer()) return false;
-      if (answers() == before) extras_.rest(watch_);
-    }
+    if (code != 0) [[unlikely]]
+      return watch_.fail(fault::kind::post_send, code);
     return true;
   }
 
-  [[nodiscard]] std::uint64_t answers() const noexcept {
-    return fetches(verb) ? found_.sent : found_.received;
+  bool await_answer() noexcept {
+    news heard = poll_answer();
+    for (; heard == news::none; heard = poll_answer()) {
+      extras_.rest(watch_);
+      if (watch_.due() && !attend()) [[unlikely]]
+        return false;
+    }
+    return heard == news::some;
   }
 
-  bool poll_answer() noexcept {
-    if constexpr (takes_receive(verb)) {
-      return poll(work_.receive_cq, found_.received, fault::kind::receive_completion);
+  news poll_answer() noexcept {
+    if constexpr (takes_receive(verb) && !Extras::may_share_cq) {
+      return poll(work_.receive_cq, true);
+    } else if constexpr (takes_receive(verb)) {
+      // A poll for either kind of completion may bring the other.
+      if (received_ == answered_ && poll(work_.receive_cq, true) == news::fault) return news::fault;
+      if (received_ == answered_) return news::none;
+      ++answered_;
+      return news::some;
     } else if constexpr (verb == verb_kind::write) {
-      const std::atomic_ref last_byte(
-          to_.exposed[extras_.slot_of(found_.received) + work_.size - 1]);
-      const auto awaited = static_cast<std::byte>(found_.received + 1);
-      if (last_byte.load(std::memory_order_acquire) == awaited) ++found_.received;
-      return true;
+      const std::atomic_ref last_byte(to_.exposed[extras_.slot_of(received_) + poster_.size() - 1]);
+      const auto awaited = static_cast<std::byte>(received_ + 1);
+      if (last_byte.load(std::memory_order_acquire) != awaited) return news::none;
+      ++received_;
+      return news::some;
     } else {
-      return poll_sends();
+      return poll(work_.send_cq, false);
     }
   }
 
@@ -133,31 +160,40 @@ class latency_loop {
   }
 
   bool await_sends(std::uint64_t left_in_flight) noexcept {
-    while (posted_ - found_.sent > left_in_flight) {
-      if (!poll_sends()) return false;
-      if (watch_.due() && !watch_.check(found_.sent + found_.received)) [[unlikely]]
+    while (posted_ - sent_ > left_in_flight) {
+      const news heard = poll(work_.send_cq, false);
+      if (heard == news::fault) return false;
+      if (heard == news::none && watch_.due() && !watch_.check(sent_ + received_)) [[unlikely]]
         return false;
     }
     return true;
   }
 
-  bool poll_sends() noexcept {
-    return poll(work_.send_cq, found_.sent, fault::kind::send_completion);
+  news poll(ibv_cq* cq, bool for_receive) noexcept {
+    const int polled = ibv_poll_cq(cq, 1, &completion_);
+    if (polled == 0) return news::none;
+    if (polled < 0 || completion_.status != IBV_WC_SUCCESS) [[unlikely]] {
+      note_fault(polled, for_receive);
+      return news::fault;
+    }
+    if constexpr (Extras::may_share_cq) for_receive = (completion_.opcode & IBV_WC_RECV) != 0;
+    ++(for_receive ? received_ : sent_);
+    return news::some;
   }
 
-  bool poll(ibv_cq* cq, std::uint64_t& completed, fault::kind on_error) noexcept {
-    const int polled = ibv_poll_cq(cq, 1, &completion_);
-    if (polled <= 0) return polled == 0 || watch_.fail(fault::kind::poll, polled);
-    if (completion_.status != IBV_WC_SUCCESS) [[unlikely]]
-      return watch_.fail(on_error, completion_);
-    ++extras_.count_for(completion_, completed);
-    return true;
+  void note_fault(int polled, bool for_receive) noexcept {
+    if (polled < 0) {
+      watch_.fail(fault::kind::poll, polled);
+    } else {
+      watch_.fail(for_receive ? fault::kind::receive_completion : fault::kind::send_completion,
+                  completion_);
+    }
   }
 
   /// An answer never comes if our own message failed, or if the peer's time is up.
   [[gnu::cold, gnu::noinline]] bool attend() noexcept {
-    if (!fetches(verb) && !poll_sends()) return false;
-    if (!watch_.check(found_.sent + found_.received)) return false;
+    if (!fetches(verb) && poll(work_.send_cq, false) == news::fault) return false;
+    if (!watch_.check(sent_ + received_)) return false;
     if (work_.own_timer) return now() < end_;
     return work_.initiates || !work_.timed() ||
            work_.shared->peer_sent.load(std::memory_order_relaxed) == signals::unknown;
@@ -166,16 +202,20 @@ class latency_loop {
   const job work_;
   lane& to_;
   outcome& found_;
-  histogram unmeasured_;
+  sampler measured_;
+  sampler unmeasured_;
   typename Poster::storage storage_;
   Poster poster_;
-  typename Extras::receives receives_;
+  typename Extras::latency_receives receives_;
   [[no_unique_address]] Extras extras_;
   watchdog watch_;
+  std::byte* local_;
+  ticks millisecond_;
   ibv_wc completion_{};
   std::uint64_t posted_ = 0;
+  std::uint64_t sent_ = 0;
+  std::uint64_t received_ = 0;
   std::uint64_t answered_ = 0;
-  std::uint64_t to_post_;
   ticks stamp_ = 0;
   ticks end_ = never;
 };

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <verbench/kernel/job.hpp>
+#include <verbench/variant/knobs.hpp>
 #include <verbench/variant/tags.hpp>
 
 namespace verbench::detail {
@@ -41,6 +42,46 @@ constexpr destination destination_of(connection_kind connection) {
   return connection == connection_kind::xrc ? destination::remote_srq : destination::implied;
 }
 
+/// Where one message is in our memory. Its place in the peer's is a fixed distance from that.
+struct place {
+  std::uint64_t address;
+  std::uint64_t lap;
+};
+
+/// A cursor that holds an address in place of an offset, and so leaves the loop one more register.
+class walk {
+ public:
+  walk(const lane& along, cycle around) noexcept
+      : first_(address_of(along.local)),
+        end_(first_ + around.span),
+        stride_(around.stride),
+        at_{first_ + along.next_request.offset, along.next_request.lap} {}
+
+  [[nodiscard]] place here() const noexcept { return at_; }
+  [[nodiscard]] cursor as_cursor() const noexcept { return {at_.address - first_, at_.lap}; }
+
+  template <bool CountLaps>
+  void advance() noexcept {
+    at_.address += stride_;
+    if (at_.address >= end_) [[unlikely]] {
+      asm volatile("");  // As in `cursor`.
+      at_.address = first_;
+      if constexpr (CountLaps) ++at_.lap;
+    }
+  }
+
+ private:
+  std::uint64_t first_;
+  std::uint64_t end_;
+  std::uint64_t stride_;
+  place at_;
+};
+
+/// It wraps if the peer's address is the lower.
+inline std::uint64_t distance_to_peer(const std::byte* memory, const lane& to) noexcept {
+  return to.remote.address - address_of(memory);
+}
+
 /// A request and its one data segment, built once.
 struct prebuilt_request {
   ibv_send_wr request;
@@ -49,18 +90,18 @@ struct prebuilt_request {
 };
 
 /// ibv_post_send. A list that is short starts in the middle of the chain.
-template <verb_kind Verb, bool Inline>
+template <verb_kind Verb, bool Inline, std::uint32_t Size = run_time>
 class classic_poster {
  public:
   static constexpr verb_kind verb = Verb;
   using storage = std::vector<prebuilt_request>;
 
   classic_poster(const lane& to, std::uint32_t index, const job& work, storage& chain)
-      : qp_(to.qp), local_(address_of(to.local)), remote_(to.remote.address) {
+      : qp_(to.qp), to_peer_(distance_to_peer(to.local, to)) {
     chain.resize(work.post_list);
     chain_ = chain.data();
     for (prebuilt_request& link : chain) {
-      link.segment = {local_, work.size, to.lkey};
+      link.segment = {0, work.size, to.lkey};
       link.request.wr_id = request_id{index, 0}.packed();
       link.request.next = &link == &chain.back() ? nullptr : &(&link + 1)->request;
       link.request.sg_list = &link.segment;
@@ -72,9 +113,9 @@ class classic_poster {
       if constexpr (is_send(Verb)) {
         link.request.wr.ud = {to.remote_ah, to.remote_qpn, to.remote_qkey};
       } else if constexpr (is_atomic(Verb)) {
-        link.request.wr.atomic = {remote_, 1, 0, to.remote.key};
+        link.request.wr.atomic = {0, 1, 0, to.remote.key};
       } else {
-        link.request.wr.rdma = {remote_, to.remote.key};
+        link.request.wr.rdma = {0, to.remote.key};
       }
     }
   }
@@ -88,13 +129,13 @@ class classic_poster {
 
   void unsignal(std::uint32_t slot) const noexcept { chain_[slot].request.send_flags = flags; }
 
-  void add(std::uint32_t slot, cursor at) const noexcept {
+  void add(std::uint32_t slot, place at) const noexcept {
     prebuilt_request& link = chain_[slot];
-    link.segment.addr = local_ + at.offset;
+    link.segment.addr = at.address;
     if constexpr (is_atomic(Verb)) {
-      link.request.wr.atomic.remote_addr = remote_ + at.offset;
+      link.request.wr.atomic.remote_addr = at.address + to_peer_;
     } else if constexpr (!is_send(Verb)) {
-      link.request.wr.rdma.remote_addr = remote_ + at.offset;
+      link.request.wr.rdma.remote_addr = at.address + to_peer_;
     }
     if constexpr (Verb == verb_kind::compare_swap) {
       link.request.wr.atomic.compare_add = at.lap;
@@ -106,19 +147,21 @@ class classic_poster {
     return ibv_post_send(qp_, &chain_[first_slot].request, &chain_->rejected);
   }
 
-  void send_from(const std::byte* memory) noexcept { local_ = address_of(memory); }
+  void send_from(const std::byte* memory, const lane& to) noexcept {
+    to_peer_ = distance_to_peer(memory, to);
+  }
+  [[nodiscard]] std::uint32_t size() const noexcept { return knob<Size>(chain_->segment.length); }
 
  private:
   static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
 
   ibv_qp* qp_;
   prebuilt_request* chain_ = nullptr;
-  std::uint64_t local_;
-  std::uint64_t remote_;
+  std::uint64_t to_peer_;
 };
 
 /// ibv_wr_*, which writes straight into the provider's queue.
-template <verb_kind Verb, bool Inline, destination To>
+template <verb_kind Verb, bool Inline, destination To, std::uint32_t Size = run_time>
 class extended_poster {
  public:
   static constexpr verb_kind verb = Verb;
@@ -127,8 +170,8 @@ class extended_poster {
   extended_poster(const lane& to, std::uint32_t index, const job& work, storage& /*unused*/)
       : qp_(to.qp_ex),
         to_(&to),
-        local_(to.local),
-        remote_(to.remote),
+        to_peer_(distance_to_peer(to.local, to)),
+        rkey_(to.remote.key),
         lkey_(to.lkey),
         size_(work.size) {
     qp_->wr_id = request_id{index, 0}.packed();
@@ -144,22 +187,22 @@ class extended_poster {
 
   void unsignal(std::uint32_t /*slot*/) const noexcept { qp_->wr_flags = flags; }
 
-  void add(std::uint32_t /*slot*/, cursor at) const noexcept {
-    const std::uint64_t remote = remote_.address + at.offset;
+  void add(std::uint32_t /*slot*/, place at) const noexcept {
+    const std::uint64_t remote = at.address + to_peer_;
     if constexpr (Verb == verb_kind::send) {
       ibv_wr_send(qp_);
     } else if constexpr (Verb == verb_kind::send_imm) {
       ibv_wr_send_imm(qp_, immediate_word);
     } else if constexpr (Verb == verb_kind::write) {
-      ibv_wr_rdma_write(qp_, remote_.key, remote);
+      ibv_wr_rdma_write(qp_, rkey_, remote);
     } else if constexpr (Verb == verb_kind::write_imm) {
-      ibv_wr_rdma_write_imm(qp_, remote_.key, remote, immediate_word);
+      ibv_wr_rdma_write_imm(qp_, rkey_, remote, immediate_word);
     } else if constexpr (Verb == verb_kind::read) {
-      ibv_wr_rdma_read(qp_, remote_.key, remote);
+      ibv_wr_rdma_read(qp_, rkey_, remote);
     } else if constexpr (Verb == verb_kind::fetch_add) {
-      ibv_wr_atomic_fetch_add(qp_, remote_.key, remote, 1);
+      ibv_wr_atomic_fetch_add(qp_, rkey_, remote, 1);
     } else {
-      ibv_wr_atomic_cmp_swp(qp_, remote_.key, remote, at.lap, at.lap + 1);
+      ibv_wr_atomic_cmp_swp(qp_, rkey_, remote, at.lap, at.lap + 1);
     }
     if constexpr (To == destination::datagram) {
       ibv_wr_set_ud_addr(qp_, to_->remote_ah, to_->remote_qpn, to_->remote_qkey);
@@ -167,9 +210,10 @@ class extended_poster {
       ibv_wr_set_xrc_srqn(qp_, to_->remote_srq);
     }
     if constexpr (Inline) {
-      ibv_wr_set_inline_data(qp_, local_ + at.offset, size_);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it was a pointer
+      ibv_wr_set_inline_data(qp_, reinterpret_cast<void*>(at.address), size());
     } else {
-      ibv_wr_set_sge(qp_, lkey_, address_of(local_ + at.offset), size_);
+      ibv_wr_set_sge(qp_, lkey_, at.address, size());
     }
   }
 
@@ -177,7 +221,10 @@ class extended_poster {
     return ibv_wr_complete(qp_);
   }
 
-  void send_from(std::byte* memory) noexcept { local_ = memory; }
+  void send_from(const std::byte* memory, const lane& to) noexcept {
+    to_peer_ = distance_to_peer(memory, to);
+  }
+  [[nodiscard]] std::uint32_t size() const noexcept { return knob<Size>(size_); }
 
  private:
   // Most providers go by the data setter alone, but Soft-RoCE needs the flag too.
@@ -185,8 +232,8 @@ class extended_poster {
 
   ibv_qp_ex* qp_;
   const lane* to_;
-  std::byte* local_;
-  remote_memory remote_;
+  std::uint64_t to_peer_;
+  std::uint32_t rkey_;
   std::uint32_t lkey_;
   std::uint32_t size_;
 };

@@ -66,6 +66,26 @@ class single_receives {
   ibv_srq* srq_;
 };
 
+/// The same one again and again, which is all that a ping-pong needs.
+template <bool Shared>
+class same_receive {
+ public:
+  explicit same_receive(const job& work) noexcept : srq_(work.srq) {
+    receive_.build(work, nullptr);
+    if (work.receives) receive_.aim(work.lanes.front(), 0, {});
+  }
+
+  [[nodiscard]] int post(const lane& to, std::uint32_t /*index*/) noexcept {
+    return Shared ? ibv_post_srq_recv(srq_, receive_.request(), &rejected_)
+                  : ibv_post_recv(to.qp, receive_.request(), &rejected_);
+  }
+
+ private:
+  prebuilt_receive receive_;
+  ibv_recv_wr* rejected_ = nullptr;
+  ibv_srq* srq_;
+};
+
 /// In lists, to either kind of queue. Receives are held back until they fill one.
 class listed_receives {
  public:

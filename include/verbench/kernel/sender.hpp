@@ -10,6 +10,7 @@
 
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/meter.hpp>
+#include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/watchdog.hpp>
 #include <verbench/variant/knobs.hpp>
 #include <verbench/variant/tags.hpp>
@@ -51,7 +52,7 @@ class sender {
   [[nodiscard]] bool finished() const noexcept { return completed_ >= goal_; }
 
   bool post(watchdog& watch, auto& extras) noexcept {
-    for (std::size_t i = 0; i != queues_.size(); ++i) {
+    for (std::size_t i = 0; i != work_.lanes.size(); ++i) {
       queue& q = queues_[i];
       const std::uint32_t allowed = std::min(room_[i], extras.allowance(i));
       auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
@@ -120,13 +121,12 @@ class sender {
 
   int post_singly(queue& q, std::uint32_t count) noexcept {
     const Poster poster = q.poster;
-    const cycle addresses = work_.addresses;
-    cursor at = q.to->next_request;
+    walk at(*q.to, work_.addresses);
     const auto post_run = [&](std::uint32_t messages) {
       for (; messages != 0; --messages) {
         poster.open();
-        poster.add(0, at);
-        at.advance<counts_laps>(addresses);
+        poster.add(0, at.here());
+        at.advance<counts_laps>();
         if (const int code = poster.ring(0); code != 0) [[unlikely]]
           return code;
       }
@@ -148,15 +148,14 @@ class sender {
       q.until_signal = group - count;
     }
     const int code = post_run(count);
-    q.to->next_request = at;
+    q.to->next_request = at.as_cursor();
     return code;
   }
 
   /// Posts whole lists only, and lowers `count` to what they held.
   int post_lists(queue& q, std::uint32_t& count) noexcept {
     const Poster poster = q.poster;
-    const cycle addresses = work_.addresses;
-    cursor at = q.to->next_request;
+    walk at(*q.to, work_.addresses);
     std::uint32_t until_signal = q.until_signal;
     std::uint32_t left = count;
     for (; left >= q.next_list; left -= std::exchange(q.next_list, post_list())) {
@@ -169,15 +168,15 @@ class sender {
           poster.signal(slot, std::exchange(q.next_id, q.usual_id));
           until_signal = signal_interval();
         }
-        poster.add(slot, at);
-        at.advance<counts_laps>(addresses);
+        poster.add(slot, at.here());
+        at.advance<counts_laps>();
       }
       if (const int code = poster.ring(first_slot); code != 0) [[unlikely]]
         return code;
     }
     count -= left;
     q.until_signal = until_signal;
-    q.to->next_request = at;
+    q.to->next_request = at.as_cursor();
     return 0;
   }
 

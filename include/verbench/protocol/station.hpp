@@ -190,9 +190,10 @@ class station {
     const bool both_here = both_spin && run.exchange == "in_process";
     const bool spins = deal.sends() || deal.receives() || run.exchange == "in_process";
     if (spins && threads * (both_here ? 2 : 1) > usable.size()) {
-      notify(given, fmt::format("--threads {}{} is more than the {} cores that this process may "
+      notify(given, fmt::format("--threads {}{} is more than the {} core{} that this process may "
                                 "use, so threads will take turns and the figures will suffer",
-                                threads, both_here ? " on each side" : "", usable.size()));
+                                threads, both_here ? " on each side" : "", usable.size(),
+                                usable.size() == 1 ? "" : "s"));
     }
     std::vector<std::uint32_t> cores(threads);
     for (std::size_t i = 0; i < cores.size(); ++i) cores[i] = usable[i % usable.size()];

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <verbench/measure/histogram.hpp>
+
+namespace verbench::detail {
+
+/// A histogram's front. A short sample, as a NIC's are, costs one increment here, and its
+/// statistics are worked out after the run.
+class sampler {
+ public:
+  /// Forgets every sample.
+  sampler() = default;
+  explicit sampler(histogram& into) : limit_(short_ticks), counts_(limit_), into_(&into) {}
+
+  void record(std::uint64_t sample) noexcept {
+    if (sample < limit_) [[likely]] {
+      ++counts_[sample];
+    } else if (keeps_samples()) {
+      into_->record(sample);
+    }
+  }
+
+  /// Call once.
+  void flush() noexcept {
+    for (std::uint64_t sample = 0; sample < limit_; ++sample) {
+      if (counts_[sample] != 0) into_->record(sample, counts_[sample]);
+    }
+  }
+
+  [[nodiscard]] bool keeps_samples() const noexcept { return into_ != nullptr; }
+
+ private:
+  static constexpr std::uint64_t short_ticks = 1 << 15;  ///< 11 us at 3 GHz.
+
+  std::uint64_t limit_ = 0;
+  std::vector<std::uint64_t> counts_;
+  histogram* into_ = nullptr;
+};
+
+}  // namespace verbench::detail
