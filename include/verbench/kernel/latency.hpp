@@ -159,7 +159,7 @@ class latency_loop {
     return fetches(verb) || await_sends(1);
   }
 
-  bool await_sends(std::uint64_t left_in_flight) noexcept {
+  [[gnu::always_inline]] bool await_sends(std::uint64_t left_in_flight) noexcept {
     while (posted_ - sent_ > left_in_flight) {
       const news heard = poll(work_.send_cq, false);
       if (heard == news::fault) return false;
@@ -181,7 +181,7 @@ class latency_loop {
     return news::some;
   }
 
-  void note_fault(int polled, bool for_receive) noexcept {
+  [[gnu::always_inline]] void note_fault(int polled, bool for_receive) noexcept {
     if (polled < 0) {
       watch_.fail(fault::kind::poll, polled);
     } else {

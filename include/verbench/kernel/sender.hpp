@@ -117,12 +117,12 @@ class sender {
   static constexpr bool counts_laps = Poster::verb == verb_kind::compare_swap;
 
   // These two work on copies, which the calls into the provider cannot clobber and which
-  // therefore stay in registers.
+  // therefore stay in registers. Clang's flatten goes only one level deep, hence always_inline.
 
-  int post_singly(queue& q, std::uint32_t count) noexcept {
+  [[gnu::always_inline]] int post_singly(queue& q, std::uint32_t count) noexcept {
     const Poster poster = q.poster;
     walk at(*q.to, work_.addresses);
-    const auto post_run = [&](std::uint32_t messages) {
+    const auto post_run = [&](std::uint32_t messages) __attribute__((always_inline)) {
       for (; messages != 0; --messages) {
         poster.open();
         poster.add(0, at.here());
@@ -153,7 +153,7 @@ class sender {
   }
 
   /// Posts whole lists only, and lowers `count` to what they held.
-  int post_lists(queue& q, std::uint32_t& count) noexcept {
+  [[gnu::always_inline]] int post_lists(queue& q, std::uint32_t& count) noexcept {
     const Poster poster = q.poster;
     walk at(*q.to, work_.addresses);
     std::uint32_t until_signal = q.until_signal;

@@ -17,7 +17,7 @@ __extension__ using uint128 = unsigned __int128;
 /// below 1024, then 512 per doubling, so a bucket's middle is within 1/1024 of all that it holds.
 class histogram {
  public:
-  void record(std::uint64_t sample, std::uint64_t times = 1) noexcept {
+  [[gnu::always_inline]] void record(std::uint64_t sample, std::uint64_t times = 1) noexcept {
     buckets_[bucket_of(sample)] += times;
     count_ += times;
     sum_ += sample * times;
