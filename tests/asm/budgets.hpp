@@ -15,21 +15,21 @@ struct budget {
 };
 
 inline constexpr auto table = std::to_array<budget>({
-    {"bandwidth, both, ibv_post_send", 400, 106},
-    {"bandwidth, both, ibv_post_send, lists", 331, 90},
-    {"bandwidth, both, ibv_wr_*", 424, 128},
-    {"bandwidth, both, ibv_wr_*, lists", 363, 103},
-    {"bandwidth, receive", 100, 46},
-    {"bandwidth, send, ibv_post_send", 310, 71},
-    {"bandwidth, send, ibv_post_send, lists", 212, 48},
-    {"bandwidth, send, ibv_wr_*", 333, 93},
-    {"bandwidth, send, ibv_wr_*, lists", 247, 62},
-    {"latency, fetch, ibv_post_send", 98, 21},
-    {"latency, fetch, ibv_wr_*", 112, 21},
-    {"latency, receive, ibv_post_send", 148, 44},
-    {"latency, receive, ibv_wr_*", 164, 44},
-    {"latency, write, ibv_post_send", 124, 41},
-    {"latency, write, ibv_wr_*", 140, 41},
+    {"bandwidth, both, ibv_post_send", 394, 103},
+    {"bandwidth, both, ibv_post_send, lists", 325, 92},
+    {"bandwidth, both, ibv_wr_*", 430, 127},
+    {"bandwidth, both, ibv_wr_*, lists", 362, 101},
+    {"bandwidth, receive", 98, 44},
+    {"bandwidth, send, ibv_post_send", 311, 66},
+    {"bandwidth, send, ibv_post_send, lists", 210, 47},
+    {"bandwidth, send, ibv_wr_*", 316, 90},
+    {"bandwidth, send, ibv_wr_*, lists", 246, 60},
+    {"latency, fetch, ibv_post_send", 96, 11},
+    {"latency, fetch, ibv_wr_*", 115, 11},
+    {"latency, receive, ibv_post_send", 128, 35},
+    {"latency, receive, ibv_wr_*", 146, 35},
+    {"latency, write, ibv_post_send", 125, 24},
+    {"latency, write, ibv_wr_*", 140, 24},
 });
 
 }  // namespace budgets

@@ -85,7 +85,7 @@ TEST_CASE("a moved tree shows the hot loop beside its own source lines, and noth
   fs::create_directories(tree / "bin");
   fs::copy(ours("verbench").front(), tree / "bin");
   const command line = command{tree / "bin/verbench", "asm", "--cxx", this_build::compiler} +
-                       words("ib_write_bw -Q 64 --use_old_post_send");
+                       words("ib_write_bw -Q 64 -s 8 --use_old_post_send");
   CHECK(run(line).err == has("headers are missing"));
 
   fs::copy(this_build::headers, tree / "include", fs::copy_options::recursive);
@@ -139,11 +139,13 @@ TEST_CASE("each flag picks its loop") {
       {"write_bw_rc -l any", "out = sender<poster, knobs{}>;"},
       {"write_bw_rc -l 8 -Q 4 -t 64 -I 32 -s 1K",
        "{.post_list = 8, .signal_interval = 4, .depth = 64, .inline_size = 32, .size = 1024}>;"},
-      {"write_bw_rc -I 32 -s 32 --use_old_post_send", "classic_poster<verb_kind::write, true>;"},
-      {"write_bw_rc -I 32 -s 33 --use_old_post_send", "classic_poster<verb_kind::write, false>;"},
+      {"write_bw_rc -I 32 -s 32 --use_old_post_send",
+       "classic_poster<verb_kind::write, true, 32>;"},
+      {"write_bw_rc -I 32 -s 33 --use_old_post_send",
+       "classic_poster<verb_kind::write, false, 33>;"},
       {"send_lat_ud", "<verb_kind::send, true, destination::datagram>;"},
       {"send_lat_xrc -I 0", "<verb_kind::send, false, destination::remote_srq>;"},
-      {"send_lat_rc -s 4K", "<verb_kind::send, false, destination::implied>;"},
+      {"send_lat_rc -s 4K", "<verb_kind::send, false, destination::implied, 4096>;"},
       {"send_bw_rc", "using in = absent;"},
       {"send_bw_xrc --half receive", "lean<true>;\nusing out = absent;\nusing in = receiver<"},
       {"write_imm_bw_rc --half both", "1}>;\nusing in = receiver<"},

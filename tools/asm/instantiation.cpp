@@ -23,14 +23,16 @@ std::string initializer_of(const knobs& fixed) {
   return fmt::format("knobs{{{}}}", fmt::join(members, ", "));
 }
 
+std::string_view destination_for(const instantiation& loop) {
+  if (loop.variant.connection == connection_kind::ud) return "datagram";
+  return loop.variant.connection == connection_kind::xrc ? "remote_srq" : "implied";
+}
+
 std::string poster_of(const instantiation& loop) {
-  const std::string_view verb = name(loop.variant.verb);
-  if (loop.old_post_send)
-    return fmt::format("classic_poster<verb_kind::{}, {}>", verb, loop.inlines);
-  std::string_view to = "implied";
-  if (loop.variant.connection == connection_kind::ud) to = "datagram";
-  if (loop.variant.connection == connection_kind::xrc) to = "remote_srq";
-  return fmt::format("extended_poster<verb_kind::{}, {}, destination::{}>", verb, loop.inlines, to);
+  std::string arguments = fmt::format("verb_kind::{}, {}", name(loop.variant.verb), loop.inlines);
+  if (!loop.old_post_send) arguments += fmt::format(", destination::{}", destination_for(loop));
+  if (loop.fixed.size != run_time) arguments += fmt::format(", {}", loop.fixed.size);
+  return fmt::format("{}_poster<{}>", loop.old_post_send ? "classic" : "extended", arguments);
 }
 
 /// The statements that run the loop. They are the same for two variants that share it.
