@@ -13,8 +13,8 @@ add_project_arguments(
   language: 'cpp',
 )
 
-ibverbs = dependency('libibverbs')
-rdmacm = dependency('librdmacm')
+ibverbs = dependency('libibverbs', include_type: 'system')
+rdmacm = dependency('librdmacm', include_type: 'system')
 threads = dependency('threads')
 hana = dependency('boost', include_type: 'system')
 fmt = dependency('fmt', version: '>=8', include_type: 'system')
