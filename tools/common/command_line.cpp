@@ -136,7 +136,7 @@ std::size_t use::one_of(std::initializer_list<std::string_view> words) const {
   });
   if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
   refuse(fmt::format("{} '{}' is not known", flag, value),
-         fmt::format("use {}", fmt::join(words, ", ")));
+         fmt::format("use {}", fmt::join(words.begin(), words.end(), ", ")));
 }
 
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,
