@@ -31,6 +31,7 @@ struct lean {
 
   static constexpr std::uint32_t allowance(std::size_t /*lane*/) noexcept { return unlimited; }
   static void spend(std::size_t /*lane*/, std::uint32_t /*messages*/) noexcept {}
+  static bool polls_sends() noexcept { return true; }
   static bool send_completed(request_id /*id*/, ticks /*time*/, watchdog& /*watch*/) noexcept {
     return true;
   }
@@ -57,7 +58,8 @@ class bandwidth_extras {
         pacer_(work),
         sleeper_(work, {work.send_cq, work.receive_cq}),
         found_(found),
-        lanes_per_port_(work.rare.lanes_per_port) {
+        lanes_per_port_(work.rare.lanes_per_port),
+        polls_sends_(work.sends || work.send_cq != work.receive_cq) {
     if (lanes_per_port_ == 0) return;
     found.sending_by_port.resize(work.lanes.size() / lanes_per_port_);
     for (timed_windows& port : found.sending_by_port) {
@@ -75,6 +77,9 @@ class bandwidth_extras {
     credits_.spend(lane, messages);
     pacer_.spend(lane, messages);
   }
+
+  /// On a side that only receives, into a caller's one queue, the sender would take its receives.
+  [[nodiscard]] bool polls_sends() const noexcept { return polls_sends_; }
 
   bool send_completed(request_id id, ticks time, watchdog& watch) noexcept {
     if (!ports_.empty()) {
@@ -110,6 +115,7 @@ class bandwidth_extras {
   const outcome& found_;
   std::uint64_t progress_ = 0;
   std::uint32_t lanes_per_port_;
+  bool polls_sends_;
   std::vector<port_count> ports_;
 };
 

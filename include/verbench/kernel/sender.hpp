@@ -68,6 +68,7 @@ class sender {
   }
 
   bool reap(watchdog& watch, auto& extras) noexcept {
+    if (!extras.polls_sends()) return true;
     const int polled = ibv_poll_cq(work_.send_cq, static_cast<int>(batch_.size()), batch_.data());
     if (polled <= 0) return polled == 0 || watch.fail(fault::kind::poll, polled);
     const ticks time = now();
