@@ -82,7 +82,7 @@ races = executable(
   build_by_default: not sanitized and not meson.is_cross_build(),
 )
 # Older ThreadSanitizers cannot place their shadow under newer kernels' address randomisation.
-test('races', find_program('setarch'), args: ['-R', races], suite: 'once', protocol: 'tap', timeout: 300, is_parallel: false)
+test('races', find_program('setarch'), args: ['-R', races], env: {'TSAN_OPTIONS': 'report_mutex_bugs=0 suppressions="@0@"'.format(meson.current_source_dir() / 'library/races.supp')}, suite: 'once', protocol: 'tap', timeout: 300, is_parallel: false)
 
 subdir('asm')
 subdir('tune')

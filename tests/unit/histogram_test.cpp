@@ -125,6 +125,7 @@ TEST_CASE("the calibrated clock agrees with the system's") {
 TEST_CASE("samples give the same statistics through samplers and merged histograms") {
   histogram direct;
   std::array<histogram, 3> parts;
+  using verbench::detail::sampler;
   std::array fronts{sampler(parts[0]), sampler(parts[1])};
   for (std::uint64_t i = 0; i < 5000; ++i) {
     const std::uint64_t sample = (i % 100) * (i % 7) * 128;  // Repeats, on both sides of 32768.

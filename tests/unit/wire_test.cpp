@@ -26,7 +26,7 @@ Read carried(const Written& message) {
 struct future_heartbeat {
   std::uint64_t progress = 0;
   std::string mood = "calm";
-  static auto fields(auto& m) { return std::tie(m.progress, m.mood); }
+  static void fields(auto& m, auto visit) { visit(m.progress, m.mood); }
 };
 
 }  // namespace

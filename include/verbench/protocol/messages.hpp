@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include <verbench/measure/result.hpp>
@@ -20,7 +19,7 @@ struct path_end {
   std::uint32_t gid_index = 0;
   std::uint32_t gid_type = 0;
   bool on_route = false;  ///< The control connection has this address.
-  static auto fields(auto& m) { return std::tie(m.address, m.gid_index, m.gid_type, m.on_route); }
+  static void fields(auto& m, auto visit) { visit(m.address, m.gid_index, m.gid_type, m.on_route); }
 };
 
 struct port_offer {
@@ -35,9 +34,9 @@ struct port_offer {
   bool atomics = false;
   std::vector<path_end> ends;
   bool second_only = false;  ///< Offered only as the other port of a dual-port run.
-  static auto fields(auto& m) {
-    return std::tie(m.identity, m.lid, m.needs_gid, m.on_route, m.mtu, m.max_message,
-                    m.initiator_reads, m.responder_reads, m.atomics, m.ends, m.second_only);
+  static void fields(auto& m, auto visit) {
+    visit(m.identity, m.lid, m.needs_gid, m.on_route, m.mtu, m.max_message, m.initiator_reads,
+          m.responder_reads, m.atomics, m.ends, m.second_only);
   }
 };
 
@@ -51,20 +50,20 @@ struct failed {
   std::string cause;
   std::string remedy;
   bool interrupted = false;
-  static auto fields(auto& m) { return std::tie(m.exit_code, m.cause, m.remedy, m.interrupted); }
+  static void fields(auto& m, auto visit) { visit(m.exit_code, m.cause, m.remedy, m.interrupted); }
 };
 
 struct heartbeat {
   static constexpr std::uint8_t kind = 2;
   std::uint64_t progress = 0;
-  static auto fields(auto& m) { return std::tie(m.progress); }
+  static void fields(auto& m, auto visit) { visit(m.progress); }
 };
 
 struct sent_all {
   static constexpr std::uint8_t kind = 3;
   std::uint64_t count = 0;
   std::vector<std::uint64_t> by_thread{};
-  static auto fields(auto& m) { return std::tie(m.count, m.by_thread); }
+  static void fields(auto& m, auto visit) { visit(m.count, m.by_thread); }
 };
 
 /// Each side's last message, after a failure too.
@@ -72,7 +71,7 @@ struct farewell {
   static constexpr std::uint8_t kind = 12;
   std::vector<counter> counters;
   bool far_from_device = false;
-  static auto fields(auto& m) { return std::tie(m.counters, m.far_from_device); }
+  static void fields(auto& m, auto visit) { visit(m.counters, m.far_from_device); }
 };
 
 // The rest come in the order of docs/architecture.md.
@@ -81,7 +80,7 @@ struct request {
   static constexpr std::uint8_t kind = 4;
   variant_id variant;
   options wanted;
-  static auto fields(auto& m) { return std::tie(m.variant, m.wanted); }
+  static void fields(auto& m, auto visit) { visit(m.variant, m.wanted); }
 };
 
 struct offer {
@@ -89,14 +88,14 @@ struct offer {
   std::vector<port_offer> ports;
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
-  static auto fields(auto& m) { return std::tie(m.ports, m.page_bytes, m.cache_line_bytes); }
+  static void fields(auto& m, auto visit) { visit(m.ports, m.page_bytes, m.cache_line_bytes); }
 };
 
 /// The port of an rdma_cm listener for the measured queue pairs.
 struct rendezvous {
   static constexpr std::uint8_t kind = 6;
   std::uint16_t port = 0;
-  static auto fields(auto& m) { return std::tie(m.port); }
+  static void fields(auto& m, auto visit) { visit(m.port); }
 };
 
 struct keys {
@@ -108,9 +107,9 @@ struct keys {
   std::uint32_t post_list = 1;
   std::uint16_t signal_interval = 1;
   std::vector<std::uint8_t> pattern;  ///< What this side's messages repeat, if not the usual.
-  static auto fields(auto& m) {
-    return std::tie(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list,
-                    m.signal_interval, m.pattern);
+  static void fields(auto& m, auto visit) {
+    visit(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list, m.signal_interval,
+          m.pattern);
   }
 };
 
@@ -118,13 +117,13 @@ struct keys {
 struct barrier {
   static constexpr std::uint8_t kind = 8;
   std::uint64_t clock_ns = 0;
-  static auto fields(auto& m) { return std::tie(m.clock_ns); }
+  static void fields(auto& m, auto visit) { visit(m.clock_ns); }
 };
 
 struct start {
   static constexpr std::uint8_t kind = 9;
   std::uint64_t server_clock_ns = 0;
-  static auto fields(auto& m) { return std::tie(m.server_clock_ns); }
+  static void fields(auto& m, auto visit) { visit(m.server_clock_ns); }
 };
 
 struct tally {
@@ -135,8 +134,8 @@ struct tally {
   std::optional<throughput> receiving;
   std::vector<double> port_rates{};  ///< Messages a second.
   std::optional<double> cpu_ns_per_message{};
-  static auto fields(auto& m) {
-    return std::tie(m.sent, m.received, m.sending, m.receiving, m.port_rates, m.cpu_ns_per_message);
+  static void fields(auto& m, auto visit) {
+    visit(m.sent, m.received, m.sending, m.receiving, m.port_rates, m.cpu_ns_per_message);
   }
 };
 
@@ -145,14 +144,14 @@ struct inspection {
   static constexpr std::uint8_t kind = 11;
   std::optional<std::uint32_t> intact_bytes;
   std::optional<std::uint64_t> atomic_counter;
-  static auto fields(auto& m) { return std::tie(m.intact_bytes, m.atomic_counter); }
+  static void fields(auto& m, auto visit) { visit(m.intact_bytes, m.atomic_counter); }
 };
 
 /// Ends a probe, whatever step that had reached.
 struct verdict {
   static constexpr std::uint8_t kind = 13;
   std::optional<std::string> objection;
-  static auto fields(auto& m) { return std::tie(m.objection); }
+  static void fields(auto& m, auto visit) { visit(m.objection); }
 };
 
 /// The next messages of a validated row, on each queue pair. None ends the row.
@@ -161,7 +160,7 @@ struct burst {
   std::uint64_t count = 0;
   bool measured = false;
   std::uint64_t seed = 0;
-  static auto fields(auto& m) { return std::tie(m.count, m.measured, m.seed); }
+  static void fields(auto& m, auto visit) { visit(m.count, m.measured, m.seed); }
 };
 
 }  // namespace message
@@ -170,71 +169,69 @@ namespace wire {
 
 template <>
 struct record<variant_id> {
-  static auto fields(auto& m) { return std::tie(m.test, m.verb, m.connection, m.rdma_cm); }
+  static void fields(auto& m, auto visit) { visit(m.test, m.verb, m.connection, m.rdma_cm); }
 };
 
 template <>
 struct record<rate_cap> {
-  static auto fields(auto& m) { return std::tie(m.value, m.unit, m.by); }
+  static void fields(auto& m, auto visit) { visit(m.value, m.unit, m.by); }
 };
 
 template <>
 struct record<options> {
-  static auto fields(auto& m) {
-    return std::tie(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
-                    m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size, m.mtu,
-                    m.use_old_post_send, m.timeout_s, m.data_validation, m.margin_s, m.endless,
-                    m.reversed, m.dual_port, m.time_each_port, m.multicast, m.warm_whole_queue,
-                    m.rate_limit, m.burst_size, m.latency_gap_us, m.shared_receives, m.receive_list,
-                    m.poll_batch, m.events, m.service_level, m.traffic_class, m.type_of_service,
-                    m.ack_timeout, m.retry_count, m.flow_labels, m.multicast_group, m.pattern,
-                    m.threads, m.keep_locks);
+  static void fields(auto& m, auto visit) {
+    visit(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
+          m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size, m.mtu,
+          m.use_old_post_send, m.timeout_s, m.data_validation, m.margin_s, m.endless, m.reversed,
+          m.dual_port, m.time_each_port, m.multicast, m.warm_whole_queue, m.rate_limit,
+          m.burst_size, m.latency_gap_us, m.shared_receives, m.receive_list, m.poll_batch, m.events,
+          m.service_level, m.traffic_class, m.type_of_service, m.ack_timeout, m.retry_count,
+          m.flow_labels, m.multicast_group, m.pattern, m.threads, m.keep_locks);
   }
 };
 
 template <>
 struct record<host> {
-  static auto fields(auto& m) {
-    return std::tie(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id,
-                    m.part_id, m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps,
-                    m.pcie_gbps, m.numa_node, m.cpu_governor);
+  static void fields(auto& m, auto visit) {
+    visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
+          m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps,
+          m.numa_node, m.cpu_governor);
   }
 };
 
 template <>
 struct record<counter> {
-  static auto fields(auto& m) { return std::tie(m.name, m.increase); }
+  static void fields(auto& m, auto visit) { visit(m.name, m.increase); }
 };
 
 template <>
 struct record<queue_address> {
-  static auto fields(auto& m) {
-    return std::tie(m.number, m.first_psn, m.memory, m.rkey, m.srq_number);
+  static void fields(auto& m, auto visit) {
+    visit(m.number, m.first_psn, m.memory, m.rkey, m.srq_number);
   }
 };
 
 template <>
 struct record<port_address> {
-  static auto fields(auto& m) { return std::tie(m.lid, m.gid_index, m.gid); }
+  static void fields(auto& m, auto visit) { visit(m.lid, m.gid_index, m.gid); }
 };
 
 template <>
 struct record<addressing> {
-  static auto fields(auto& m) {
-    return std::tie(m.lid, m.gid_index, m.gid, m.rkey, m.queues, m.srq_number, m.second_port,
-                    m.multicast);
+  static void fields(auto& m, auto visit) {
+    visit(m.lid, m.gid_index, m.gid, m.rkey, m.queues, m.srq_number, m.second_port, m.multicast);
   }
 };
 
 template <>
 struct record<interval> {
-  static auto fields(auto& m) { return std::tie(m.duration_ns, m.messages); }
+  static void fields(auto& m, auto visit) { visit(m.duration_ns, m.messages); }
 };
 
 template <>
 struct record<throughput> {
-  static auto fields(auto& m) {
-    return std::tie(m.start_ns, m.duration_ns, m.messages, m.peak_per_s, m.intervals);
+  static void fields(auto& m, auto visit) {
+    visit(m.start_ns, m.duration_ns, m.messages, m.peak_per_s, m.intervals);
   }
 };
 

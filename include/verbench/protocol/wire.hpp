@@ -14,7 +14,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -30,7 +29,7 @@ inline constexpr std::size_t max_items = 16384;
 /// Specialised for records of other layers. Those of the protocol have a `fields` of their own.
 template <class T>
 struct record {
-  static auto fields(auto& value) { return T::fields(value); }
+  static void fields(auto& value, auto visit) { T::fields(value, visit); }
 };
 
 template <class T>
@@ -61,7 +60,7 @@ void put(bytes& out, const T& value) {
     for (const auto& item : value) put(out, item);
   } else {
     bytes body;
-    std::apply([&](const auto&... field) { (put(body, field), ...); }, record<T>::fields(value));
+    record<T>::fields(value, [&](const auto&... field) { (put(body, field), ...); });
     put_number(out, body.size());
     out.insert(out.end(), body.begin(), body.end());
   }
@@ -93,8 +92,7 @@ class reader {
       if constexpr (std::is_same_v<T, std::string>) value = printable(value);
     } else {
       reader body(take(number()));
-      std::apply([&](auto&... field) { (body.get_if_present(field), ...); },
-                 record<T>::fields(value));
+      record<T>::fields(value, [&](auto&... field) { (body.get_if_present(field), ...); });
     }
   }
 
