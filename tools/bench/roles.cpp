@@ -13,10 +13,26 @@ detail::stock::terms stock_terms(const request& asked, std::optional<detail::sto
   return {version, asked.shown.look.unit == report::bandwidth_unit::gigabits, port};
 }
 
-void be_client(const request& asked, const std::string& host, detail::station& here) {
+std::unique_ptr<detail::channel> dial_host(const request& asked) {
+  return asked.control_by_rdma_cm ? detail::dial<exchange::rdma_cm>(*asked.host, asked.wanted)
+                                  : detail::dial<exchange::tcp>(*asked.host, asked.wanted);
+}
+
+detail::visitor await_visitor(const request& asked, detail::welcome whom) {
+  auto listener = detail::listener_for<detail::switchboard>(asked.wanted);
+  if (asked.control_by_rdma_cm) listener.favour_rdma_cm();
+  return detail::await_client(std::move(listener), asked.wanted, whom);
+}
+
+/// Fails before any peer is involved if this host cannot take part.
+detail::station station_for(const request& asked, detail::repertoire variants, result& run) {
+  return {asked.host ? role::client : role::server, detail::find_variant(variants, asked.variant),
+          asked.wanted, run};
+}
+
+void be_client(const request& asked, detail::station& here) {
   const options& wanted = asked.wanted;
-  auto link = asked.control_by_rdma_cm ? detail::dial<exchange::rdma_cm>(host, wanted)
-                                       : detail::dial<exchange::tcp>(host, wanted);
+  auto link = dial_host(asked);
   const auto stock = asked.skips_versions ? std::nullopt : detail::greet(*link, wanted);
   if (!stock && !asked.skips_versions) return detail::act_as_client(here, std::move(link));
   detail::stock::hold_session(here, std::move(link),
@@ -24,11 +40,8 @@ void be_client(const request& asked, const std::string& host, detail::station& h
 }
 
 void be_server(const request& asked, detail::repertoire variants, detail::station& here) {
-  auto listener = detail::listener_for<detail::switchboard>(asked.wanted);
-  if (asked.control_by_rdma_cm) listener.favour_rdma_cm();
-  detail::visitor client = detail::await_client(
-      std::move(listener), asked.wanted,
-      asked.skips_versions ? detail::welcome::unannounced : detail::welcome::stock_too);
+  detail::visitor client = await_visitor(
+      asked, asked.skips_versions ? detail::welcome::unannounced : detail::welcome::stock_too);
   if (!client.hello.stock && !asked.skips_versions)
     return detail::act_as_server(here, std::move(client), variants);
   if (asked.control_by_rdma_cm != (client.link->name() == exchange::rdma_cm::name))
@@ -46,9 +59,31 @@ void play_role(const request& asked, detail::repertoire variants, result& run) {
   if (asked.lone_role) return detail::run_alone(*asked.lone_role, variant, wanted, run);
   if (variant.id.alone) return detail::run_raw_loopback(variant, wanted, run);
   if (asked.loopback) return detail::run_loopback(variant, wanted, run);
-  detail::station here(asked.host ? role::client : role::server, variant, wanted, run);
-  if (asked.host) return be_client(asked, *asked.host, here);
+  detail::station here = station_for(asked, variants, run);
+  if (asked.host) return be_client(asked, here);
   be_server(asked, variants, here);
+}
+
+open_line meet_peer(const request& asked, detail::repertoire variants) {
+  result unused;
+  const detail::station able_to_run = station_for(asked, variants, unused);
+  if (!asked.host) {
+    detail::visitor client = await_visitor(asked, detail::welcome::verbench);
+    return {std::move(client.link), std::move(client.parser)};
+  }
+  auto link = dial_host(asked);
+  if (detail::greet(*link, asked.wanted))
+    detail::refuse("the server is stock perftest", "run the same program on both sides");
+  link->send(detail::frame_of(detail::message::request{asked.variant, asked.wanted}),
+             detail::after(detail::stall_limit_for(asked.wanted, 0)));
+  return {std::move(link)};
+}
+
+void play_role_over(std::unique_ptr<detail::channel> link, const request& asked,
+                    detail::repertoire variants, result& run) {
+  detail::station here = station_for(asked, variants, run);
+  if (asked.host) return detail::greet_and_act_as_client(here, std::move(link));
+  detail::act_as_server(here, detail::hear_out(std::move(link), asked.wanted), variants);
 }
 
 }  // namespace verbench::tools

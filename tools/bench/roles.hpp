@@ -1,8 +1,12 @@
 #pragma once
 // The one copy of the protocol that all programs share.
 
+#include <memory>
+
+#include <verbench/exchange/channel.hpp>
 #include <verbench/kernel/compiled.hpp>
 #include <verbench/measure/result.hpp>
+#include <verbench/protocol/frame.hpp>
 
 #include "bench/request.hpp"
 
@@ -10,5 +14,18 @@ namespace verbench::tools {
 
 /// One whole run, as the client, the server or both. `run` keeps its rows after a failure.
 void play_role(const request& asked, detail::repertoire variants, result& run);
+
+/// A control connection to another verbench, just past the client's request.
+struct open_line {
+  std::unique_ptr<detail::channel> link;
+  detail::frame_parser unread{};
+};
+
+/// Calls the host, or waits for a client, and runs nothing yet.
+open_line meet_peer(const request& asked, detail::repertoire variants);
+
+/// One whole run, as the client or the server, over a link that leads to the peer already.
+void play_role_over(std::unique_ptr<detail::channel> link, const request& asked,
+                    detail::repertoire variants, result& run);
 
 }  // namespace verbench::tools

@@ -7,6 +7,7 @@ endforeach
 common_lib = static_library(
   'common',
   'command_line.cpp',
+  'confidence.cpp',
   'output.cpp',
   'preload.cpp',
   'signals.cpp',

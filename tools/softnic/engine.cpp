@@ -140,6 +140,8 @@ void engine::on_post(queue_pair& qp) {
 }
 
 void engine::forget(queue_pair& qp) {
+  // Makes the thread pause, or it would keep the lock until the whole backlog is done.
+  was_polled_ = true;
   const std::scoped_lock lock(mutex_);
   if (std::exchange(qp.in_backlog, false)) backlog_.remove(&qp);
 }

@@ -1,1 +1,13 @@
-tune_lib = static_library('tune', 'tune.cpp', dependencies: common_dep)
+# What needs no device, so that its tests link nothing else.
+search_lib = static_library('search', 'confirm.cpp', 'search.cpp', 'space.cpp', dependencies: common_dep)
+tune_lib = static_library(
+  'tune',
+  'far_side.cpp',
+  'order.cpp',
+  'report.cpp',
+  'series.cpp',
+  'trials.cpp',
+  'tune.cpp',
+  link_with: [search_lib, bench_lib, slices_lib],
+  dependencies: common_dep,
+)

@@ -1,0 +1,137 @@
+#include "tune/report.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace verbench::tools::tuning {
+namespace {
+
+std::string labelled(std::string_view label, std::string_view text) {
+  return fmt::format("{:<10}{}\n", fmt::format("{}:", label), text);
+}
+
+std::string knob_columns(const setting& of) {
+  return fmt::format("{:>5}{:>6}{:>6}{:>6}{:>4}  {:<15}", of.inline_size, of.post_list,
+                     of.signal_interval, of.depth, of.queue_pairs,
+                     of.extended_posting != 0 ? "ibv_wr_*" : "ibv_post_send");
+}
+
+std::vector<std::string> knob_flags(const options& of) {
+  std::vector<std::string> words;
+  const auto add = [&](std::string_view flag, const options::number& value) {
+    if (value) words.push_back(fmt::format("{} {}", flag, *value));
+  };
+  add("-I", of.inline_size);
+  add("-l", of.post_list);
+  add("-Q", of.signal_interval);
+  add("-t", of.tx_depth);
+  add("-q", of.queue_pairs);
+  if (of.use_old_post_send) words.emplace_back("--use_old_post_send");
+  return words;
+}
+
+/// The options that are not knobs, as an initialiser.
+std::string other_options(const options& of) {
+  std::vector<std::string> fields{fmt::format(".iterations = {}", of.iterations.value())};
+  if (of.queue_pairs) fields.push_back(fmt::format(".queue_pairs = {}", *of.queue_pairs));
+  if (of.use_old_post_send) fields.emplace_back(".use_old_post_send = true");
+  return fmt::format("verbench::options{{{}}}", fmt::join(fields, ", "));
+}
+
+/// Four significant digits, and never an exponent.
+std::string in_four_digits(double value) {
+  const int decimals = std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 9);
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string gain_text(const comparison& found) {
+  return fmt::format("{:.3f}x (95% confidence: {:.3f}x to {:.3f}x, from {} rounds)",
+                     found.gain.estimate, found.gain.low, found.gain.high, found.rounds);
+}
+
+}  // namespace
+
+std::string report::figure(double score) const {
+  if (order_.aim == goal::latency) return in_four_digits(1 / score) + " us";
+  if (order_.aim == goal::rate) return in_four_digits(score / 1e6) + " Mpps";
+  return in_four_digits(score * first_.settings.sizes.front() / (1 << 20)) + " MiB/s";
+}
+
+std::string report::heading() const {
+  constexpr std::array aims{"highest message rate", "highest bandwidth", "lowest median latency"};
+  const std::string far_end = order_.asked.host
+                                  ? fmt::format("to {} on {}", first_.peer.device, first_.peer.name)
+                                  : "with both ends in this process";
+  return labelled("Goal", fmt::format("{} of {}, {} bytes over {}, within {:g} s",
+                                      aims.at(static_cast<std::size_t>(order_.aim.value())),
+                                      order_.test, first_.settings.sizes.front(),
+                                      name(first_.variant.connection), order_.budget.count())) +
+         labelled("Device", fmt::format("{}, {}", first_.local.device, far_end)) +
+         "\n   -I    -l    -Q    -t  -q  API            First measurement\n";
+}
+
+std::string report::tried(const setting& candidate, double score) const {
+  return knob_columns(candidate) + figure(score) + '\n';
+}
+
+std::string report::skipped(const setting& candidate, std::string_view reason) {
+  return fmt::format("{}skipped: {}\n", knob_columns(candidate), reason);
+}
+
+std::string report::verdict(const std::optional<comparison>& found,
+                            const options& of_candidate) const {
+  if (!found)
+    return '\n' +
+           labelled("Gain", "none: nothing beat the defaults by more than the noise, so keep them");
+  const std::string figures =
+      '\n' + labelled("Defaults", figure(found->defaults)) +
+      labelled("Winner", fmt::format("{} with {}", figure(found->candidate),
+                                     fmt::join(knob_flags(of_candidate), " ")));
+  if (found->shows_gain()) return figures + labelled("Gain", gain_text(*found));
+  return figures + labelled("Gain", fmt::format("none that holds up: {}, so keep the defaults",
+                                                gain_text(*found)));
+}
+
+std::string report::command(const options& of_chosen) const {
+  std::vector<std::string> words = order_.words;
+  words.push_back(
+      fmt::format("-s {} -n {}", first_.settings.sizes.front(), of_chosen.iterations.value()));
+  for (const std::string& each : knob_flags(of_chosen)) words.push_back(each);
+  words.push_back(order_.asked.host.value_or("--loopback"));
+  return fmt::format("{} {}", order_.test, fmt::join(words, " "));
+}
+
+std::string report::type(const setting& chosen, const options& of_chosen) const {
+  const variant_id variant = first_.variant;
+  std::vector<std::string> fields;
+  if (variant.test == test_kind::bandwidth) {
+    fields.push_back(fmt::format(".post_list = {}, .signal_interval = {}", chosen.post_list,
+                                 chosen.signal_interval));
+  }
+  fields.push_back(fmt::format(".depth = {}", chosen.depth));
+  // Each end of a ping-pong lowers the default to suit its own device, so it is no constant.
+  if (of_chosen.inline_size || !is_ping_pong(variant))
+    fields.push_back(fmt::format(".inline_size = {}", chosen.inline_size));
+  fields.push_back(fmt::format(".size = {}", first_.settings.sizes.front()));
+  std::string connection(name(variant.connection));
+  std::ranges::transform(connection, connection.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return fmt::format(
+      "verbench::benchmark<verbench::test::{}, verbench::verb::{}, verbench::connection::{}, "
+      "verbench::exchange::{}, verbench::knobs{{{}}}>",
+      name(variant.test), name(variant.verb), connection, variant.rdma_cm ? "rdma_cm" : "tcp",
+      fmt::join(fields, ", "));
+}
+
+std::string report::recipe(const setting& chosen, const options& of_chosen) const {
+  return labelled("Command", command(of_chosen)) + labelled("Type", type(chosen, of_chosen)) +
+         labelled("Options", other_options(of_chosen));
+}
+
+}  // namespace verbench::tools::tuning

@@ -1,0 +1,119 @@
+#include "tune/space.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include <verbench/variant/knob_rules.hpp>
+
+namespace verbench::tools::tuning {
+namespace {
+
+struct numeric_knob {
+  knob which;
+  options::number options::* option;
+  std::uint32_t most;  ///< That the search tries.
+};
+
+constexpr std::array numeric_knobs{
+    numeric_knob{&setting::post_list, &options::post_list, 256},
+    numeric_knob{&setting::inline_size, &options::inline_size, 1024},
+    numeric_knob{&setting::signal_interval, &options::signal_interval, 1024},
+    numeric_knob{&setting::depth, &options::tx_depth, 4096},
+    numeric_knob{&setting::queue_pairs, &options::queue_pairs, 16},
+};
+
+}  // namespace
+
+space::space(variant_id variant, std::uint32_t size, const setting& defaults, options given)
+    : variant_(variant), size_(size), defaults_(defaults), given_(std::move(given)) {
+  for (const numeric_knob& each : numeric_knobs) {
+    const bool matters = each.which == &setting::inline_size
+                             ? !fetches(variant.verb) && size <= each.most
+                             : variant.test == test_kind::bandwidth;
+    if (matters && !(given_.*each.option)) free_.push_back(each.which);
+  }
+  if (defaults.extended_posting != 0) free_.push_back(&setting::extended_posting);
+}
+
+bool space::is_free(knob which) const { return std::ranges::find(free_, which) != free_.end(); }
+
+std::uint32_t space::usual(const setting& within, knob which) const {
+  if (!is_free(which)) return defaults_.*which;
+  if (which == &setting::depth) return std::max(defaults_.depth, within.post_list);
+  if (which != &setting::signal_interval) return defaults_.*which;
+  return within.post_list > 1 ? within.post_list
+                              : std::min(defaults_.signal_interval, within.depth);
+}
+
+std::optional<setting> space::turned(setting from, knob which, std::uint32_t value) const {
+  const bool interval_follows = which != &setting::signal_interval &&
+                                (which == &setting::post_list ||
+                                 from.signal_interval == usual(from, &setting::signal_interval));
+  if (which == &setting::post_list && value > 1 && !is_free(&setting::signal_interval))
+    value = (value + from.signal_interval - 1) / from.signal_interval * from.signal_interval;
+  from.*which = value;
+  // With room for only one batch, the queue would run dry before each post.
+  const bool sets_batch = which == &setting::post_list || which == &setting::signal_interval;
+  if (sets_batch && is_free(&setting::depth) && value != usual(from, which))
+    from.depth = std::max(from.depth, 2 * value);
+  if (interval_follows) from.signal_interval = usual(from, &setting::signal_interval);
+  const knobs fixed{.post_list = from.post_list,
+                    .signal_interval = from.signal_interval,
+                    .depth = from.depth,
+                    .inline_size = from.inline_size};
+  return objection_to(variant_, fixed).empty() ? std::optional(from) : std::nullopt;
+}
+
+std::vector<std::vector<std::uint32_t>> space::steps(std::uint32_t from, knob which,
+                                                     std::uint32_t factor) const {
+  if (which == &setting::extended_posting) return {{0}, {1}};
+  // A message is inline or it is not, but room for more than that can make each request larger.
+  if (which == &setting::inline_size) return {{0}, {size_}, {defaults_.inline_size}};
+  const std::uint32_t most = std::ranges::find(numeric_knobs, which, &numeric_knob::which)->most;
+  std::vector<std::uint32_t> up;
+  for (std::uint32_t value = std::bit_floor(from) * factor; value <= most; value *= factor)
+    up.push_back(value);
+  std::vector<std::uint32_t> down;
+  for (std::uint32_t value = std::bit_ceil(from) / factor; value != 0; value /= factor)
+    down.push_back(value);
+  return {up, down};
+}
+
+std::vector<std::vector<setting>> space::paths(const setting& from, knob which,
+                                               std::uint32_t factor) const {
+  std::vector<std::vector<setting>> found;
+  std::vector<setting> seen{from};
+  for (const std::vector<std::uint32_t>& values : steps(from.*which, which, factor)) {
+    std::vector<setting>& path = found.emplace_back();
+    for (const std::uint32_t value : values) {
+      const std::optional<setting> next = turned(from, which, value);
+      if (!next || std::ranges::find(seen, *next) != seen.end()) continue;
+      seen.push_back(*next);
+      path.push_back(*next);
+    }
+  }
+  return found;
+}
+
+double space::complexity(const setting& of) const {
+  double total = 0;
+  for (const knob which : free_) {
+    if (of.*which == usual(of, which)) continue;
+    total += 1 + (std::abs(std::log2((of.*which + 1.0) / (usual(of, which) + 1.0))) / 100);
+  }
+  return total;
+}
+
+options space::options_for(const setting& wanted) const {
+  options made = given_;
+  for (const numeric_knob& each : numeric_knobs) {
+    if (wanted.*each.which != usual(wanted, each.which)) made.*each.option = wanted.*each.which;
+  }
+  if (wanted.extended_posting != defaults_.extended_posting) made.use_old_post_send = true;
+  return made;
+}
+
+}  // namespace verbench::tools::tuning

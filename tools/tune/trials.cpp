@@ -1,0 +1,164 @@
+#include "tune/trials.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "bench/roles.hpp"
+
+namespace verbench::tools::tuning {
+namespace {
+
+// Shares of the budget.
+constexpr double usual_trial = 1.0 / 250;
+constexpr double longest_trial = 1.0 / 20;
+
+/// A run takes up to two of its 50 ms slices to notice that it is cut off, then tears down.
+constexpr std::chrono::milliseconds time_to_stop{200};
+
+constexpr std::uint64_t usual_depth = 128;
+constexpr std::uint64_t least_samples = 16;
+
+/// Asks a run to stop when the user does, or at a deadline.
+class cut_off {
+ public:
+  cut_off(const std::stop_token& user, deadline when)
+      : relay_(user, [this] { source_.request_stop(); }),
+        timer_([this, when](const std::stop_token& done) {
+          std::mutex only_for_waiting;
+          std::unique_lock waiting(only_for_waiting);
+          if (!std::condition_variable_any().wait_until(waiting, done, when,
+                                                        [&] { return done.stop_requested(); }))
+            source_.request_stop();
+        }) {}
+
+  [[nodiscard]] std::stop_token token() const { return source_.get_token(); }
+
+ private:
+  std::stop_source source_;
+  std::stop_callback<std::function<void()>> relay_;
+  std::jthread timer_;
+};
+
+setting setting_of(const settings& chosen) {
+  return {.post_list = chosen.post_list,
+          .signal_interval = chosen.signal_interval,
+          .inline_size = chosen.inline_size,
+          .depth = chosen.tx_depth,
+          .queue_pairs = chosen.queue_pairs,
+          .extended_posting = chosen.extended_posting ? 1U : 0U};
+}
+
+struct reading {
+  double score;
+  double per_s;  ///< Of what -n counts, on all queue pairs together.
+};
+
+reading reading_of(const result& run) {
+  const row& only = run.rows.at(0);
+  if (only.latency && only.latency->median_us > 0)
+    return {1 / only.latency->median_us, only.latency->round_trips_per_s};
+  if (only.bandwidth && only.bandwidth->messages_per_s > 0)
+    return {only.bandwidth->messages_per_s, only.bandwidth->messages_per_s};
+  throw unusable(error(failure::run_failed, "a run was too short to time"));
+}
+
+}  // namespace
+
+trials::trials(const order& given, series* far_side)
+    : order_(given),
+      far_side_(far_side),
+      first_(run_defaults()),
+      space_(first_.variant, first_.settings.sizes.front(), setting_of(first_.settings),
+             given.asked.wanted) {}
+
+result trials::run_defaults() {
+  options wanted = order_.asked.wanted;
+  // A smaller count would cap the depth.
+  wanted.iterations = std::max({order_.aim == goal::latency ? least_samples : usual_depth,
+                                wanted.tx_depth.value_or(1), wanted.post_list.value_or(1)});
+  result done = run(wanted, 1);
+  const std::uint32_t interval = done.settings.signal_interval;
+  if (wanted.signal_interval.value_or(interval) != interval) {
+    detail::refuse(fmt::format("-Q {} is more than the depth of {}", *wanted.signal_interval,
+                               done.settings.tx_depth),
+                   fmt::format("use -t {} or more", *wanted.signal_interval));
+  }
+  return done;
+}
+
+result trials::run(const options& wanted, double until) {
+  const std::stop_token& user = order_.asked.wanted.stop;
+  const deadline limit = began_ + std::chrono::duration_cast<deadline::duration>(
+                                      (order_.budget - time_to_stop) * until);
+  detail::throw_if_stopped(user);
+  if (detail::passed(limit)) throw out_of_time();
+
+  const cut_off alarm(user, limit);
+  request asked = order_.asked;
+  asked.wanted = wanted;
+  asked.wanted.stop = alarm.token();
+  result done;
+  std::optional<error> problem;
+  try {
+    if (far_side_ != nullptr) {
+      play_role_over(far_side_->begin_run(), asked, order_.variants, done);
+    } else {
+      play_role(asked, order_.variants, done);
+    }
+  } catch (const error& caught) {
+    problem = caught;
+  }
+  const bool was_cut_off = alarm.token().stop_requested();
+  detail::throw_if_stopped(user);
+  if (far_side_ != nullptr) far_side_->end_run(problem && !was_cut_off ? &*problem : nullptr);
+  if (!problem) return done;
+  if (was_cut_off) throw out_of_time();
+  throw unusable(*problem);
+}
+
+std::uint64_t trials::first_count_for(const setting& fresh) const {
+  const std::uint64_t least = std::max<std::uint64_t>(fresh.depth, least_samples);
+  const auto defaults = counts_.find(space_.defaults());
+  if (defaults == counts_.end()) return least;
+  const seconds at_best(static_cast<double>(least * fresh.queue_pairs) / best_per_s_);
+  // Half of a short run is its warm-up.
+  if (2 * at_best > std::max(order_.budget * longest_trial, 2 * defaults_take_))
+    throw unusable(
+        error(failure::run_failed, "filling its queues would take too much of --budget"));
+  return std::max(least, defaults->second * space_.defaults().queue_pairs / fresh.queue_pairs);
+}
+
+double trials::measure(const setting& of, double until) {
+  const bool is_fresh = !counts_.contains(of);
+  std::uint64_t count = is_fresh ? first_count_for(of) : counts_.at(of);
+  for (;;) {
+    options wanted = space_.options_for(of);
+    wanted.iterations = count;
+    const reading found = reading_of(run(wanted, until));
+    const seconds took(static_cast<double>(count * of.queue_pairs) / found.per_s);
+    best_per_s_ = std::max(best_per_s_, found.per_s);
+    if (of == space_.defaults()) defaults_take_ = took;
+
+    // A very short run says little about a long one, so the count grows in steps.
+    const double shortfall = std::min(order_.budget * usual_trial / took, 64.0);
+    if (shortfall >= 2) count *= std::bit_floor(static_cast<std::uint64_t>(shortfall));
+    counts_[of] = count;
+    // Only a first measurement is made again. To pick among later ones would bias them.
+    if (!is_fresh || shortfall < 4) return found.score;
+  }
+}
+
+options trials::options_of(const setting& measured) const {
+  options used = space_.options_for(measured);
+  used.iterations = counts_.at(measured);
+  return used;
+}
+
+}  // namespace verbench::tools::tuning
