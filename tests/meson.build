@@ -13,8 +13,8 @@ support_dep = declare_dependency(
   dependencies: [verbench_dep, doctest],
 )
 
-# Tests are not timed, and compile in a third of the time like this.
-quick_to_compile = ['optimization=0']
+# Tests are not timed, and most of their compile time goes into the same few headers.
+quick_to_compile = ['optimization=0', 'unity=on', 'unity_size=100']
 
 # A build with sanitizers runs nothing of the suite `once`, and so does not build it.
 sanitized = get_option('b_sanitize') != 'none'
