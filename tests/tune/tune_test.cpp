@@ -151,7 +151,20 @@ TEST_CASE("tune keeps given knobs, skips what the device refuses, and says when 
   check_command_runs(done.out, "costly");
 }
 
-TEST_CASE("a far side with no flags serves latency over rdma_cm, and may refuse a candidate") {
+TEST_CASE("a far side with no flags serves latency over rdma_cm") {
+  far_side far("default");
+  const finished done = run(tune_on(
+      "default",
+      "--goal latency --test ib_read_lat -R --use_old_post_send --budget 10" + far.address()));
+  INFO(done.out, done.err);
+  CHECK(done.exit_code == 0);
+  CHECK(under("Type", done.out) ==
+        has("verb::read, verbench::connection::rc, verbench::exchange::rdma_cm"));
+  CHECK(far.server.wait(10s).exit_code == 0);
+}
+
+// A ping-pong can slow down a hundredfold on a busy host, so this wants an idle one.
+TEST_CASE("a candidate that the far side refuses is skipped" * doctest::skip(!thorough())) {
   far_side far("bnxt");
   const finished done = run(tune_on(
       "mlx5-roce", "--goal latency -R -s 512 --use_old_post_send --budget 5" + far.address()));
