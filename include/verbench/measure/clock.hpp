@@ -22,7 +22,7 @@ inline std::uint64_t steady_ns() noexcept {
 /// The CPU time that the calling thread has used. It takes a system call.
 inline std::uint64_t thread_cpu_ns() noexcept {
   timespec used{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  if (::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) != 0) return 0;
   return static_cast<std::uint64_t>((used.tv_sec * 1'000'000'000LL) + used.tv_nsec);
 }
 

@@ -45,7 +45,11 @@ inline message::tally tally_of(const job& work, const outcome& found, bool laten
   return counted;
 }
 
-inline latency_figures latency_of(const result& run, const outcome& found, const timebase& clock) {
+inline std::optional<latency_figures> latency_of(const result& run, const outcome& found,
+                                                 const timebase& clock) {
+  // Under an offered load, the other side's turns are mostly the leader's pauses.
+  const bool only_follows = run.settings.offered_load && run.side != leader(run.settings);
+  if (found.round_trips.count() == 0 || only_follows) return std::nullopt;
   latency_figures figures = summarise(found.round_trips, clock, is_ping_pong(run.variant));
   add_samples(figures, found.samples);
   if (run.settings.offered_load && found.sampled_time != 0) {
@@ -101,9 +105,7 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   const traffic& shown =
       made.from_server && is_server != receives_only ? *made.from_server : made.from_client;
   if (run.variant.test == test_kind::latency) {
-    // Under an offered load, the other side's turns are mostly the leader's pauses.
-    if (found.round_trips.count() != 0 && (!chosen.offered_load || run.side == leader(chosen)))
-      made.latency = latency_of(run, found, clock);
+    made.latency = latency_of(run, found, clock);
     made.iterations = made.latency ? made.latency->samples : shown.sent;
     return made;
   }

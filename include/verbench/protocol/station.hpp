@@ -189,7 +189,7 @@ class station {
         takes_receive(variant.id.verb) || is_ping_pong(variant.id) || given.bidirectional;
     const bool both_here = both_spin && run.exchange == "in_process";
     const bool spins = deal.sends() || deal.receives() || run.exchange == "in_process";
-    if (spins && threads * (both_here ? 2 : 1) > usable.size()) {
+    if (spins && std::size_t{threads} * (both_here ? 2 : 1) > usable.size()) {
       notify(given, fmt::format("--threads {}{} is more than the {} core{} that this process may "
                                 "use, so threads will take turns and the figures will suffer",
                                 threads, both_here ? " on each side" : "", usable.size(),
