@@ -31,7 +31,7 @@ struct end {
   std::shared_ptr<ibv_qp> qp;
 
   explicit end(ibv_pd* pd)
-      : region(own(ibv_reg_mr(pd, memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE),
+      : region(own(ibv_reg_mr(pd, memory.data(), memory.size(), unsigned{IBV_ACCESS_LOCAL_WRITE}),
                    ibv_dereg_mr)),
         cq(own(ibv_create_cq(pd->context, 32, nullptr, nullptr, 0), ibv_destroy_cq)) {
     ibv_qp_init_attr shape{};

@@ -81,6 +81,7 @@ TEST_CASE("a stream runs on a caller's queue pair, within its depth") {
   const auto [sender, receiver] = run_both<sends>(333);
   CHECK(sender.bandwidth.value().messages_per_s > 0);
   CHECK(receiver.from_client.delivered == 333);
+  CHECK_FALSE(run_both<sends>(1).second.bandwidth);  // One poll times nothing.
   CHECK(sender.cpu_per_message.client_ns.value() > 0);
 }
 
@@ -92,6 +93,10 @@ TEST_CASE("the target of one-sided verbs needs no kernel") {
   const vb::row done = adds(vb::role::client, own, {.iterations = 40}).run();
   CHECK(done.from_client.warmup == 40);
   CHECK(pair.b.bytes()[0] == std::byte{80});
+  own.remote_address += 4;
+  CHECK(complaint<adds>(own, {}) == support::has("multiples of 8"));
+  const rig::connected unable({}, [](ibv_qp_attr& values) { values.max_rd_atomic = 0; });
+  CHECK(complaint<adds>(lend(unable.a), {}) == support::has("max_rd_atomic"));
 }
 
 TEST_CASE("a queue pair that does not suit is refused, and a fault is explained") {
@@ -106,11 +111,12 @@ TEST_CASE("a queue pair that does not suit is refused, and a fault is explained"
   CHECK(complaint<write_stream>(own, {.tx_depth = 5}) == has("use at most 4"));
   CHECK(complaint<write_stream>(own, {.inline_size = 1000}) == has("-I 1000"));
   CHECK(complaint<write_stream>(own, {.iterations = 0}) == has("-n 0"));
-  std::stop_source stop;
+  std::stop_source
+      stop;  // NOLINT(misc-const-correctness): newer libraries have no const request_stop
   stop.request_stop();
   CHECK(complaint<write_stream>(own, {.size = 8, .stop = stop.get_token()}) == "interrupted");
   ++own.rkey;
-  CHECK(complaint<write_stream>(own, {.size = 8}) == has("could not use its registered memory"));
+  CHECK(complaint<write_stream>(own, {.size = 8}) == has("check remote_address, rkey"));
   CHECK(complaint<write_stream>(own, {.size = 8}) == has("not ready to send"));
 }
 

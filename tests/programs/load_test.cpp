@@ -38,13 +38,21 @@ TEST_CASE("a stall counts once for every message that fell due in it") {
 
 TEST_CASE("a latency test keeps to its rate, and only the leader shows figures") {
   for (const std::string program : {"ib_write_lat", "ib_read_lat --threads 2"}) {
+    const auto began = std::chrono::steady_clock::now();
     const both_sides done = run_and_verify({program + " -n 30 --rate_limit 200 --rate_units p"});
     const json& time = done.client.rows()[0]["latency"];
-    CHECK(time["round_trips_per_s"] <= 200 * 1.05);
+    CHECK(std::chrono::steady_clock::now() - began >= 29 * 5ms);
+    CHECK(time["round_trips_per_s"] <= 201);
+    CHECK(done.server.err == has("only the client has latency figures"));
     CHECK(done.client.option("offered_load") == true);
     CHECK(done.server.rows()[0]["latency"].is_null());
     CHECK_FALSE(contains(done.server.out, "#bytes"));
   }
+}
+
+TEST_CASE("a timed run ends on time, however far off the next message is") {
+  const json row = loopback("ib_read_lat -D 1 --rate_limit 0.001 --rate_units p").rows()[0];
+  CHECK(row["latency"]["round_trips_per_s"] <= 0.00101);
 }
 
 TEST_CASE("a load that the link cannot carry is called that") {

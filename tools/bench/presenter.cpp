@@ -103,6 +103,9 @@ void presenter::connected(const result& run) {
     if (run.local.software)
       notice(run.local.device +
              " is a software device: these figures describe this CPU, not a NIC");
+    if (run.settings.offered_load && run.side != detail::leader(run.settings))
+      notice(fmt::format("with --rate_limit, only the {} has latency figures",
+                         name(detail::other(run.side))));
     const std::string header = report::header(run, shown_.look);
     print(report::banner(run) +
           (run.settings.rx_depth != 0 ? steering_lines(asked_.wanted.frames) : "") +

@@ -58,9 +58,8 @@ class crew {
     if (whole_.start == 0 && whole_.initiates)
       whole_.start = now() + whole_.clock.to_ticks(time_to_muster(hands_.size()));
     for (std::size_t i = 0; i < hands_.size(); ++i) {
-      hands_[i].thread = std::jthread([this, function, i](const std::stop_token& abandoned) {
-        work(function, berths_[i], hands_[i], abandoned);
-      });
+      hands_[i].thread = std::jthread(
+          [this, function, i](const std::stop_token& abandoned) { work(function, i, abandoned); });
     }
     {
       std::unique_lock lock(mutex_);
@@ -83,7 +82,9 @@ class crew {
     std::jthread thread;
   };
 
-  void work(loop function, const berth& place, hand& self, const std::stop_token& abandoned) {
+  void work(loop function, std::size_t index, const std::stop_token& abandoned) {
+    const berth& place = berths_[index];
+    hand& self = hands_[index];
     try {
       const std::stop_callback on_abandon(abandoned, [&] { self.news.stop = true; });
       cpu_set_t core;
@@ -92,6 +93,7 @@ class crew {
       if (::sched_setaffinity(0, sizeof core, &core) != 0) fail_to("pin a thread");
       job own = job_at(place, whole_);
       own.shared = &self.news;
+      own.rare.phase = own.rare.burst_period / hands_.size() * index;
       function(own, self.found);
     } catch (...) {
       self.thrown = std::current_exception();

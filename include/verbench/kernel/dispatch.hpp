@@ -70,10 +70,10 @@ void run_with_api(const job& work, outcome& found) {
 
 template <test_kind Test, verb_kind Verb, destination To, knobs Fixed>
 void run_variant(const job& work, outcome& found) {
-  if constexpr (fetches(Verb) || Fixed.inline_size == 0) {
-    run_with_api<Test, Verb, To, Fixed, false>(work, found);
-  } else if constexpr (Fixed.size != run_time && Fixed.inline_size != run_time) {
-    run_with_api<Test, Verb, To, Fixed, Fixed.size <= Fixed.inline_size>(work, found);
+  constexpr bool never_inline = fetches(Verb) || Fixed.inline_size == 0;
+  if constexpr (never_inline || (Fixed.size != run_time && Fixed.inline_size != run_time)) {
+    constexpr bool fits = !never_inline && Fixed.size <= Fixed.inline_size;
+    run_with_api<Test, Verb, To, Fixed, fits>(work, found);
   } else if (work.size <= work.inline_size) {
     run_with_api<Test, Verb, To, Fixed, true>(work, found);
   } else {

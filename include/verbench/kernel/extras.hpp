@@ -156,7 +156,10 @@ class latency_extras {
   void record(ticks sample, sampler& samples) noexcept {
     samples.record(sample);
     if (!samples.keeps_samples()) return;
-    found_.sampled_time += turn_;
+    // A run's last turn is cut short, which must not pass for more than the offered rate.
+    taken_ += turn_;
+    scheduled_ += schedule_.period();
+    found_.sampled_time = std::max(taken_, scheduled_);
     if (room_ == 0) return;
     --room_;
     found_.samples.push_back(sample);
@@ -186,6 +189,8 @@ class latency_extras {
   ticks peer_gap_;
   ticks stamp_ = 0;
   ticks turn_ = 0;  ///< From the post before the latest to the latest.
+  ticks taken_ = 0;
+  ticks scheduled_ = 0;
   std::uint64_t room_ = 0;
 };
 

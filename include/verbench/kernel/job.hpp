@@ -138,6 +138,7 @@ struct rarities {
   std::uint64_t last_credit = endless;       ///< No announcement follows one of this many.
   std::uint32_t burst = 0;           ///< Messages that a lane may post in each `burst_period`.
   ticks burst_period = 0;            ///< Latency: from when one message is due to when the next is.
+  ticks phase = 0;                   ///< Latency: delays that beat, so that threads take turns.
   std::uint32_t lanes_per_port = 0;  ///< If set, each port's completions are timed by themselves.
   ticks gap = 0;                     ///< Latency: the pause before each of our messages,
   ticks peer_gap = 0;  ///< and before each of the peer's. Neither is part of a sample.

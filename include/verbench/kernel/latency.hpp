@@ -38,9 +38,11 @@ class latency_loop {
   }
 
   void run() {
-    const shift on_duty(work_, found_);
-    take_all_turns();
-    if (!watch_.failed()) await_sends(0);
+    {
+      const shift on_duty(work_, found_);
+      take_all_turns();
+      if (!watch_.failed()) await_sends(0);
+    }
     measured_.flush();
     found_.sent = sent_;
     found_.received = received_;

@@ -9,15 +9,24 @@
 
 namespace verbench::detail {
 
+/// Returns the time at `due`, or when told to give up. Until the last moment it lets other threads
+/// have the core, since one of them may be due sooner.
+ticks spin_until(ticks due, ticks time, ticks last_moment, auto give_up) noexcept {
+  for (; time < due && !give_up(); time = now()) {
+    if (due - time > last_moment) ::sched_yield();
+  }
+  return time;
+}
+
+inline ticks last_moment_of(const job& work) noexcept {
+  return work.clock.to_ticks(std::chrono::microseconds(50));
+}
+
 /// Waits for the common start, and counts the thread's CPU time from then until it is destroyed.
 class shift {
  public:
   shift(const job& work, outcome& found) noexcept : total_ns_(found.cpu_ns) {
-    // A thread that has yet to start may need this core.
-    const ticks last_moment = work.clock.to_ticks(std::chrono::microseconds(50));
-    for (ticks time = now(); time < work.start; time = now()) {
-      if (work.start - time > last_moment) ::sched_yield();
-    }
+    spin_until(work.start, now(), last_moment_of(work), [] { return false; });
     began_ns_ = thread_cpu_ns();
   }
   shift(const shift&) = delete;

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <span>
 #include <stop_token>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -115,7 +116,10 @@ class borrowed_run {
     const account mine{tally_of(work_, found, latency(), 1), {}};
     account theirs{.counted = {}, .found = {}, .is_inferred = true};
     theirs.counted.sent = work_.receives ? run_.settings.iterations : mine.counted.received;
-    return make_row(run_, work_.size, warmup_, mine, theirs, found, work_.clock);
+    row made = make_row(run_, work_.size, warmup_, mine, theirs, found, work_.clock);
+    // A passive side times nothing, and nor does a receiver whose first poll took every message.
+    if (made.bandwidth && made.bandwidth->messages_per_s == 0) made.bandwidth.reset();
+    return made;
   }
 
  private:
@@ -127,8 +131,10 @@ class borrowed_run {
       refuse(fmt::format("this kernel needs a queue pair of type {}", name(variant.connection)));
     ibv_qp_attr now{};
     ibv_qp_init_attr shape{};
-    check_code(ibv_query_qp(own.qp, &now, IBV_QP_STATE | IBV_QP_CAP | IBV_QP_PATH_MTU, &shape),
-               "query the queue pair");
+    check_code(
+        ibv_query_qp(own.qp, &now,
+                     IBV_QP_STATE | IBV_QP_CAP | IBV_QP_PATH_MTU | IBV_QP_MAX_QP_RD_ATOMIC, &shape),
+        "query the queue pair");
     if (now.qp_state != IBV_QPS_RTS)
       refuse("the queue pair is not ready to send (RTS)", "connect it first");
     if (own.extended_posting && ibv_qp_to_qp_ex(own.qp) == nullptr)
@@ -137,6 +143,14 @@ class borrowed_run {
     run_.local.device = ibv_get_device_name(device);
     run_.local.iwarp = device->transport_type == IBV_TRANSPORT_IWARP;
     run_.settings.mtu = bytes_of(now.path_mtu);
+    const bool fetching = fetches(variant.verb) && run_.side == role::client;
+    // iWARP's drivers need not report it.
+    if (fetching && now.max_rd_atomic == 0 && !run_.local.iwarp)
+      refuse("the queue pair allows no reads or atomics",
+             "connect it with a max_rd_atomic above 0");
+    if (fetching && is_atomic(variant.verb) &&
+        (own.remote_address | address_of(own.memory.data())) % atomic_bytes != 0)
+      refuse("atomics need memory and remote_address to be multiples of 8");
     if (run_.local.iwarp && !latency() && takes_receive(variant.verb))
       unsupported("on iWARP a stream of sends needs flow control, which a kernel alone lacks",
                   "use benchmark<>");
@@ -159,7 +173,7 @@ class borrowed_run {
         is_atomic(variant.verb) ? atomic_bytes : or_default(given_.size, latency() ? 2 : 65536);
     if (variant.connection == connection_kind::ud && !given_.size)
       work_.size = std::min(work_.size, 256U);
-    work_.quiet_limit = work_.clock.to_ticks(std::chrono::seconds(1));
+    work_.quiet_limit = work_.clock.to_ticks(std::chrono::milliseconds(500));  // Under any timeout.
     run_.settings.iterations = given_.iterations.value_or(1000);
     // A stream's receiver could not tell a lost warm-up message from a measured one.
     if (!(work_.own_timer && takes_receive(variant.verb)))
@@ -238,6 +252,27 @@ class borrowed_run {
           cycle::of(work_.size, borrowed_layout::cycle_bytes, borrowed_layout::stride_bytes);
   }
 
+  /// The usual remedies speak of flags, and of a connection that verbench made.
+  static std::string remedy_for(const fault& problem) {
+    if (problem.what == fault::kind::stalled)
+      return "check that the peer runs its kernel, with the same size and count";
+    const bool completed = problem.what == fault::kind::send_completion ||
+                           problem.what == fault::kind::receive_completion;
+    switch (completed ? problem.code : IBV_WC_GENERAL_ERR) {
+      case IBV_WC_LOC_PROT_ERR:
+      case IBV_WC_LOC_ACCESS_ERR:
+        return "check that lkey covers all of memory, with local write access";
+      case IBV_WC_REM_ACCESS_ERR:
+      case IBV_WC_REM_INV_REQ_ERR:
+      case IBV_WC_REM_OP_ERR:
+        return "check remote_address, rkey, the size on both sides, and the access flags of the "
+               "peer's memory and queue pair";
+      case IBV_WC_RNR_RETRY_EXC_ERR:
+        return "construct both kernels before either runs, and connect with an rnr_retry of 7";
+      default: return "check that the queue pair is connected to a live peer, and was idle";
+    }
+  }
+
   void run_loop(std::uint64_t count, outcome& found) {
     if (!work_.sends && !work_.receives) return;
     work_.count = count;
@@ -250,7 +285,9 @@ class borrowed_run {
     if (found.problem.what != fault::kind::none) {
       throw_if_stopped(given_.stop);
       look_for_first_cause(work_, found.problem);
-      throw diagnose({run_, work_, found, work_.sends ? done_ : 0, done_, warmup_, stall_limit_});
+      const error why =
+          diagnose({run_, work_, found, work_.sends ? done_ : 0, done_, warmup_, stall_limit_});
+      throw error(why.kind(), why.cause(), remedy_for(found.problem));
     }
     done_ += count;
   }

@@ -50,8 +50,8 @@ inline void run_loopback(const compiled_variant& variant, const options& given, 
         try {
           const std::unique_ptr<station> here = std::move(far);
           act_as_server(*here, hear_out(std::move(link), quiet), {&variant, 1});
-        } catch (const std::exception&) {
-          return;  // The client has been told, and reports it.
+        } catch (...) {
+          return;  // The client has been told, or finds the link closed.
         }
       });
   greet_and_act_as_client(near, channel_over(std::move(near_end)));
