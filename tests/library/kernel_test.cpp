@@ -111,8 +111,8 @@ TEST_CASE("a queue pair that does not suit is refused, and a fault is explained"
   CHECK(complaint<write_stream>(own, {.tx_depth = 5}) == has("use at most 4"));
   CHECK(complaint<write_stream>(own, {.inline_size = 1000}) == has("-I 1000"));
   CHECK(complaint<write_stream>(own, {.iterations = 0}) == has("-n 0"));
-  std::stop_source
-      stop;  // NOLINT(misc-const-correctness): newer libraries have no const request_stop
+  // NOLINTNEXTLINE(misc-const-correctness): the standard's request_stop is not const
+  std::stop_source stop;
   stop.request_stop();
   CHECK(complaint<write_stream>(own, {.size = 8, .stop = stop.get_token()}) == "interrupted");
   ++own.rkey;

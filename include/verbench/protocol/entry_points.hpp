@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <verbench/protocol/alone.hpp>
+#include <verbench/protocol/borrowed.hpp>
 #include <verbench/protocol/entry.hpp>
 #include <verbench/protocol/roles.hpp>
 

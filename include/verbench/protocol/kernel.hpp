@@ -1,11 +1,16 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 #include <verbench/kernel/dispatch.hpp>
-#include <verbench/protocol/borrowed.hpp>
+#include <verbench/protocol/own_queue_pair.hpp>
 #include <verbench/variant/knob_rules.hpp>
 #include <verbench/variant/rule.hpp>
+
+#ifndef VERBENCH_SEPARATE_PROTOCOL
+#include <verbench/protocol/borrowed.hpp>
+#endif
 
 namespace verbench {
 
@@ -31,13 +36,13 @@ class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connecti
 
   /// Checks the queue pair, and posts this side's receives. The client is the side that begins.
   kernel(role side, const own_queue_pair& own, const workload& asked = {})
-      : run_(detail::compile<id, Fixed>(), side, own, asked) {}
+      : run_(detail::entry::borrow(detail::compile<id, Fixed>(), side, own, asked)) {}
 
   /// Call once. It leaves the queues empty, unless it throws or messages were lost.
-  row run() { return run_.run(); }
+  row run() { return run_(); }
 
  private:
-  detail::borrowed_run run_;
+  std::function<row()> run_;
 };
 
 }  // namespace verbench
