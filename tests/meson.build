@@ -16,7 +16,7 @@ support_dep = declare_dependency(
 # Tests are not timed, and most of their compile time goes into the same few headers.
 quick_to_compile = ['optimization=0', 'unity=on', 'unity_size=100']
 
-# A build with sanitizers runs nothing of the suite `once`, and so does not build it.
+# A build with sanitizers runs nothing of the suite `once`, and leaves out the programs that only it needs.
 sanitized = get_option('b_sanitize') != 'none'
 
 separate_protocol = '-DVERBENCH_SEPARATE_PROTOCOL'
@@ -70,19 +70,20 @@ foreach name, parts : doctest_programs
   test(name, program, protocol: 'tap', timeout: 300, is_parallel: false)
 endforeach
 
-races = executable(
-  'races',
-  'library/concurrent_test.cpp',
-  'library/protocol.cpp',
-  cpp_args: [separate_protocol, '-fsanitize=thread'],
-  link_args: '-fsanitize=thread',
-  link_with: softnic,
-  dependencies: support_dep,
-  override_options: quick_to_compile,
-  build_by_default: not sanitized and not meson.is_cross_build(),
-)
-# Older ThreadSanitizers cannot place their shadow under newer kernels' address randomisation.
-test('races', find_program('setarch'), args: ['-R', races], env: {'TSAN_OPTIONS': 'report_mutex_bugs=0 suppressions="@0@"'.format(meson.current_source_dir() / 'library/races.supp')}, suite: 'once', protocol: 'tap', timeout: 300, is_parallel: false)
+if not sanitized
+  races = executable(
+    'races',
+    'library/concurrent_test.cpp',
+    'library/protocol.cpp',
+    cpp_args: [separate_protocol, '-fsanitize=thread'],
+    link_args: '-fsanitize=thread',
+    link_with: softnic,
+    dependencies: support_dep,
+    override_options: quick_to_compile,
+  )
+  # Older ThreadSanitizers cannot place their shadow under newer kernels' address randomisation.
+  test('races', find_program('setarch'), args: ['-R', races], env: {'TSAN_OPTIONS': 'report_mutex_bugs=0 suppressions="@0@"'.format(meson.current_source_dir() / 'library/races.supp')}, suite: 'once', protocol: 'tap', timeout: 300, is_parallel: false)
+endif
 
 subdir('asm')
 subdir('tune')
@@ -144,14 +145,16 @@ foreach name, suite : suites
 endforeach
 test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200, is_parallel: false)
 
-ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile, build_by_default: not sanitized)
-test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120, is_parallel: false)
+if not sanitized
+  ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)
+  test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120, is_parallel: false)
 
-examples = []
-foreach name : ['health_check', 'own_exchange', 'own_queue_pair', 'sweep']
-  examples += executable(name, '../docs/examples' / name + '.cpp', dependencies: protocol_dep, override_options: quick_to_compile, build_by_default: not sanitized)
-endforeach
-test('examples', files('compile/examples'), args: meson.project_build_root(), suite: 'once', depends: programs + examples, protocol: 'tap', timeout: 300, is_parallel: false)
+  examples = []
+  foreach name : ['health_check', 'own_exchange', 'own_queue_pair', 'sweep']
+    examples += executable(name, '../docs/examples' / name + '.cpp', dependencies: protocol_dep, override_options: quick_to_compile)
+  endforeach
+  test('examples', files('compile/examples'), args: meson.project_build_root(), suite: 'once', depends: programs + examples, protocol: 'tap', timeout: 300, is_parallel: false)
+endif
 
 subdir('outside')
 

@@ -266,7 +266,7 @@ TEST_CASE("verbench info --expect-rate exits 3 on a slower port") {
 
 TEST_CASE("an unknown profile or fault lists the known ones") {
   CHECK(run(profile("mlx9") + command{"true"}).err ==
-        has("no profile 'mlx9'; use one of: default, null, mlx5-ib"));
+        has("no profile 'mlx9'; use one of: default, null, costly, mlx5-ib"));
   CHECK(run(soft("--fault gremlins=1") + command{"true"}).err ==
         has("use one of: error-after, loss"));
   CHECK(run(soft("--fault loss=101") + command{"true"}).exit_code == 2);

@@ -170,7 +170,9 @@ TEST_CASE("a failed request and lines that disagree are explained") {
   CHECK(against_stock("ib_read_lat", "ib_read_lat --data_validation") ==
         has("needs verbench on both sides"));
 
-  CHECK(against_stock("ib_send_lat", "ib_send_lat --latency_gap 1000") == has("give it to both"));
+  // The gap is longer than any turn, even of two ends that share a core.
+  CHECK(against_stock("ib_send_lat -n 7", "ib_send_lat -n 7 --latency_gap 200000") ==
+        has("give it to both"));
   CHECK(against_stock("ib_read_bw -s 8", "ib_read_bw -s 1M") == has("above all in -s"));
 
   running_pair pair({"ib_read_lat"});
