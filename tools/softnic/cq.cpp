@@ -136,7 +136,9 @@ int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
     if (next.queue == nullptr) continue;
     *next.queue -= next.slots;
     out[polled++] = next.work;
-    if ((next.work.opcode & IBV_WC_RECV) == 0) spend(opened.nic().completion_cost);
+    // A failed completion's opcode is rubbish.
+    if (next.work.status == IBV_WC_SUCCESS && (next.work.opcode & IBV_WC_RECV) == 0)
+      spend(opened.nic().completion_cost);
   }
   return polled;
 }

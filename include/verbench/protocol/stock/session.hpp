@@ -12,6 +12,7 @@
 
 #include <fmt/format.h>
 
+#include <verbench/kernel/credits.hpp>
 #include <verbench/protocol/payload.hpp>
 #include <verbench/protocol/station.hpp>
 #include <verbench/protocol/stock/handshake.hpp>
