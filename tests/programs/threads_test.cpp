@@ -98,7 +98,7 @@ TEST_CASE("more threads than cores gets a warning") {
       contains(loopback("ib_write_bw -n 5 --threads 1 --pin_cores " + core).err, "--threads"));
 }
 
-TEST_CASE("one thread's fault ends all of them, and is the one that is named") {
+TEST_CASE("a fault in a thread ends both sides, and is named") {
   const both_sides done = run_pair(
       {"ib_write_bw --threads 2 -s 8 -D 60", "", soft("--fault error-after=3000"), soft()});
   for (const side& end : {done.client, done.server}) {

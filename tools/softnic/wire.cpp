@@ -17,6 +17,11 @@
 namespace softnic {
 namespace {
 
+/// Two threads may step over the exact count together.
+bool has_done(const context& opened, std::optional<std::uint64_t> requests) {
+  return requests && opened.requests_done >= *requests;
+}
+
 answer failure(ibv_wc_status status) { return {answer::kind::done, status}; }
 
 std::optional<pieces> locate_local(const queue_pair& qp, const send_request& request) {
@@ -67,7 +72,7 @@ std::optional<ibv_wc_status> check_departure(queue_pair& qp, const send_request&
     broke("iwarp-first", "on iWARP the connecting side sends first");
     return IBV_WC_LOC_QP_OP_ERR;
   }
-  if (qp.opened->requests_done == model.config.error_after) return IBV_WC_GENERAL_ERR;
+  if (has_done(*qp.opened, model.config.error_after)) return IBV_WC_GENERAL_ERR;
   return std::nullopt;
 }
 
@@ -75,7 +80,7 @@ bool lost_on_the_path(queue_pair& qp, const send_request& request) {
   context& opened = *qp.opened;
   const setup& faults = opened.model->config;
   shared_port& own = qp.port();
-  if (opened.requests_done == faults.port_down_after && own.active.exchange(false)) {
+  if (has_done(opened, faults.port_down_after) && own.active.exchange(false)) {
     ++own.counters.link_downed;
     raise(qp.home(), {.element = {.port_num = qp.port_number()}, .event_type = IBV_EVENT_PORT_ERR});
   }
