@@ -87,6 +87,8 @@ endif
 
 subdir('asm')
 subdir('tune')
+subdir('compare')
+subdir('report')
 
 programs_test = executable(
   'programs_test',

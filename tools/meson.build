@@ -10,6 +10,9 @@ programs = benchmark_programs + variant_programs + [softnic]
 if with_programs
   subdir('asm')
   subdir('tune')
+  subdir('results')
+  subdir('compare')
+  subdir('report')
   subdir('verbench')
   programs += verbench_program
 endif

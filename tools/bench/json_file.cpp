@@ -1,4 +1,4 @@
-// The result as JSON. docs/json.md describes every key; add keys, and never change one.
+// The result as JSON. docs/results.md describes every key; add keys, and never change one.
 
 #include "bench/json_file.hpp"
 

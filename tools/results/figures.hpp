@@ -1,0 +1,77 @@
+#pragma once
+// The figures that can be limited, compared and drawn.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include <verbench/variant/tags.hpp>
+
+namespace verbench::tools::results {
+
+enum class figure : std::uint8_t {
+  min_us,
+  median_us,
+  mean_us,
+  p99_us,
+  p99_9_us,
+  max_us,
+  stdev_us,
+  round_trips_per_s,
+  gbps,
+  peak_gbps,
+  bytes_per_s,
+  messages_per_s,
+  peak_messages_per_s,
+  worst_messages_per_s,
+  share_of_line_rate,
+  lost,
+  cpu_share,
+  client_cpu_ns_per_message,
+  server_cpu_ns_per_message,
+};
+
+enum class found_in : std::uint8_t { latency, bandwidth, both };
+
+struct figure_entry {
+  figure which;
+  std::string_view key;  ///< In suite files, flags and CSV.
+  found_in tests;
+  bool more_is_better;
+
+  [[nodiscard]] constexpr bool belongs_to(test_kind test) const {
+    return tests == found_in::both || (tests == found_in::latency) == (test == test_kind::latency);
+  }
+};
+
+/// In the order of `figure`.
+inline constexpr auto all_figures = std::to_array<figure_entry>({
+    {figure::min_us, "min_us", found_in::latency, false},
+    {figure::median_us, "median_us", found_in::latency, false},
+    {figure::mean_us, "mean_us", found_in::latency, false},
+    {figure::p99_us, "p99_us", found_in::latency, false},
+    {figure::p99_9_us, "p99_9_us", found_in::latency, false},
+    {figure::max_us, "max_us", found_in::latency, false},
+    {figure::stdev_us, "stdev_us", found_in::latency, false},
+    {figure::round_trips_per_s, "round_trips_per_s", found_in::latency, true},
+    {figure::gbps, "gbps", found_in::bandwidth, true},
+    {figure::peak_gbps, "peak_gbps", found_in::bandwidth, true},
+    {figure::bytes_per_s, "bytes_per_s", found_in::bandwidth, true},
+    {figure::messages_per_s, "messages_per_s", found_in::bandwidth, true},
+    {figure::peak_messages_per_s, "peak_messages_per_s", found_in::bandwidth, true},
+    {figure::worst_messages_per_s, "worst_messages_per_s", found_in::bandwidth, true},
+    {figure::share_of_line_rate, "share_of_line_rate", found_in::bandwidth, true},
+    {figure::lost, "lost", found_in::both, false},
+    {figure::cpu_share, "cpu_share", found_in::both, false},
+    {figure::client_cpu_ns_per_message, "client_cpu_ns_per_message", found_in::both, false},
+    {figure::server_cpu_ns_per_message, "server_cpu_ns_per_message", found_in::both, false},
+});
+
+inline constexpr std::size_t figure_count = all_figures.size();
+
+constexpr const figure_entry& entry_of(figure which) {
+  return all_figures.at(static_cast<std::size_t>(which));
+}
+
+}  // namespace verbench::tools::results

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "results/saved.hpp"
+
+namespace verbench::tools::results {
+
+/// Reads a benchmark's or a suite's JSON, or perftest's saved output. Throws `error`, as bad usage
+/// and with the file's name, at anything else.
+saved_result read_file(const std::filesystem::path& path);
+
+/// The same for text that is at hand already.
+saved_result read_text(std::string_view text, const std::string& source);
+
+}  // namespace verbench::tools::results

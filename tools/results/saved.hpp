@@ -1,0 +1,68 @@
+#pragma once
+// A result file of any kind, once it has been read: what `compare` and `report` work from.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <verbench/measure/result.hpp>
+
+#include "results/figures.hpp"
+
+namespace verbench::tools::results {
+
+/// Values as text, by their keys in the JSON, in its order. What is unknown is left out.
+using facts = std::vector<std::pair<std::string, std::string>>;
+
+/// One size in one round.
+struct measurement {
+  std::uint64_t size_bytes = 0;
+  std::uint64_t iterations = 0;
+  std::array<std::optional<double>, figure_count> figures{};
+  std::vector<histogram_bucket> histogram{};
+  std::vector<interval> intervals{};  ///< Of the stream in one direction, end to end.
+
+  [[nodiscard]] const std::optional<double>& operator[](figure which) const {
+    return figures.at(static_cast<std::size_t>(which));
+  }
+  std::optional<double>& operator[](figure which) {
+    return figures.at(static_cast<std::size_t>(which));
+  }
+};
+
+enum class verdict : std::uint8_t { pass, fail, skip };
+
+/// A row of a suite, a run of a benchmark, or one table of perftest's.
+struct saved_test {
+  std::string name;        ///< Unique in its file, such as "ib_read_bw RC".
+  std::string program;     ///< Such as "ib_read_bw". Empty for a suite's other commands.
+  std::string connection;  ///< Such as "RC".
+  verdict outcome = verdict::pass;
+  int status = 0;           ///< The exit code, or 124 after a timeout.
+  std::string reason;       ///< Why it failed or was skipped.
+  std::string known_issue;  ///< The description of the one that matches, whatever the outcome.
+  facts options;
+  double line_rate_gbps = 0;  ///< Of the slower port, for all directions in use. 0 if unknown.
+  std::vector<measurement> measurements;  ///< A size occurs once for each round.
+};
+
+enum class origin : std::uint8_t { benchmark, suite, perftest };
+
+/// Its text is as the file had it, and must be made safe for wherever it is shown.
+struct saved_result {
+  std::string source;  ///< The file's name, as it was given.
+  origin kind = origin::benchmark;
+  std::string suite;     ///< Its name, if it is one.
+  std::string started;   ///< In UTC, as in 2026-01-31T12:00:00Z. Empty if unknown.
+  bool finished = true;  ///< False for a suite that was stopped or killed.
+  facts local;
+  facts peer;
+  std::vector<saved_test> tests;
+};
+
+}  // namespace verbench::tools::results
