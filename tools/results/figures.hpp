@@ -74,4 +74,6 @@ constexpr const figure_entry& entry_of(figure which) {
   return all_figures.at(static_cast<std::size_t>(which));
 }
 
+constexpr double gbps_of(double bytes_per_s) { return bytes_per_s * 8 / 1e9; }
+
 }  // namespace verbench::tools::results

@@ -19,6 +19,14 @@ namespace verbench::tools::results {
 /// Values as text, by their keys in the JSON, in its order. What is unknown is left out.
 using facts = std::vector<std::pair<std::string, std::string>>;
 
+/// Empty if it is unknown.
+inline std::string_view value_of(const facts& known, std::string_view key) {
+  for (const auto& [name, value] : known) {
+    if (name == key) return value;
+  }
+  return {};
+}
+
 /// One size in one round.
 struct measurement {
   std::uint64_t size_bytes = 0;
@@ -49,6 +57,7 @@ struct saved_test {
   facts options;
   double line_rate_gbps = 0;  ///< Of the slower port, for all directions in use. 0 if unknown.
   std::vector<measurement> measurements;  ///< A size occurs once for each round.
+  std::string variant{};  ///< The name that it would have outside a suite. Empty if unknown.
 };
 
 enum class origin : std::uint8_t { benchmark, suite, perftest };
@@ -59,7 +68,7 @@ struct saved_result {
   origin kind = origin::benchmark;
   std::string suite;     ///< Its name, if it is one.
   std::string started;   ///< In UTC, as in 2026-01-31T12:00:00Z. Empty if unknown.
-  bool finished = true;  ///< False for a suite that was stopped or killed.
+  bool finished = true;  ///< False for a stopped or killed suite, and a table with no end.
   facts local;
   facts peer;
   std::vector<saved_test> tests;

@@ -1,0 +1,225 @@
+// The documents of docs/results.md. Keys that are not known here are passed over.
+
+#include "results/json_result.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iterator>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/error.hpp>
+
+#include "results/json_node.hpp"
+#include "results/names.hpp"
+
+namespace verbench::tools::results {
+namespace {
+
+constexpr std::uint64_t newest_schema = 1;
+
+template <class Meaning>
+Meaning meaning_of(const json_node& word,
+                   std::initializer_list<std::pair<std::string_view, Meaning>> vocabulary) {
+  const std::string found = word.text();
+  std::vector<std::string_view> known;
+  for (const auto& [spelling, meaning] : vocabulary) {
+    if (found == spelling) return meaning;
+    known.push_back(spelling);
+  }
+  word.refuse_as_not(fmt::format("one of {}", fmt::join(known, ", ")));
+}
+
+/// One of the values of an axis, up to its `last`.
+template <class Axis>
+Axis named_by(const json_node& word, Axis last) {
+  const std::string found = word.text();
+  for (int i = 0; i <= static_cast<int>(last); ++i) {
+    if (found == name(static_cast<Axis>(i))) return static_cast<Axis>(i);
+  }
+  word.refuse_as_not("one that this release knows");
+}
+
+int exit_status(const json_node& code) {
+  if (code.whole_number() > 255) code.refuse_as_not("an exit status");
+  return static_cast<int>(code.whole_number());
+}
+
+void check_schema(const json_node& document) {
+  if (!document["schema"])
+    detail::refuse("it is JSON, but not a result", "use a benchmark's or a suite's --json");
+  const std::uint64_t schema = document["schema"].whole_number();
+  if (schema > newest_schema) {
+    detail::refuse(
+        fmt::format("its schema is {}, and this release reads up to {}", schema, newest_schema),
+        "use a newer verbench");
+  }
+  if (schema == 0) document["schema"].refuse_as_not("a schema");
+}
+
+void read_latency(const json_node& latency, measurement& into) {
+  for (const figure_entry& entry : all_figures) {
+    if (entry.tests == found_in::latency) into[entry.which] = latency[entry.key].number_if_any();
+  }
+  if (!latency["histogram"]) return;
+  latency["histogram"].each([&](const json_node& bucket) {
+    into.histogram.push_back({bucket["us"].number(), bucket["count"].whole_number()});
+  });
+}
+
+void read_bandwidth(const json_node& bandwidth, measurement& into) {
+  for (const figure which : {figure::bytes_per_s, figure::messages_per_s,
+                             figure::peak_messages_per_s, figure::share_of_line_rate})
+    into[which] = bandwidth[entry_of(which).key].number_if_any();
+  if (const auto average = into[figure::bytes_per_s]) into[figure::gbps] = gbps_of(*average);
+  if (const auto peak = bandwidth["peak_bytes_per_s"].number_if_any())
+    into[figure::peak_gbps] = gbps_of(*peak);
+}
+
+/// Losses add up over the directions, and the worst rate is that of the worse direction.
+void read_direction(const json_node& flow, measurement& into) {
+  if (const auto lost = flow["lost"].number_if_any())
+    into[figure::lost] = into[figure::lost].value_or(0) + *lost;
+  const json_node seen = flow[flow["at_sender"] ? "at_sender" : "at_receiver"];
+  if (const auto worst = seen["worst_messages_per_s"].number_if_any()) {
+    std::optional<double>& so_far = into[figure::worst_messages_per_s];
+    so_far = std::min(so_far.value_or(*worst), *worst);
+  }
+  if (!seen["intervals"] || !into.intervals.empty()) return;
+  seen["intervals"].each([&](const json_node& part) {
+    into.intervals.push_back({part["duration_ns"].whole_number(), part["messages"].whole_number()});
+  });
+}
+
+measurement read_measurement(const json_node& row) {
+  measurement found{row["size_bytes"].whole_number(), row["iterations"].whole_number()};
+  read_latency(row["latency"], found);
+  read_bandwidth(row["bandwidth"], found);
+  read_direction(row["from_client"], found);
+  read_direction(row["from_server"], found);
+  found[figure::cpu_share] = row["cpu_share"].number_if_any();
+  const json_node cost = row["cpu_ns_per_message"];
+  found[figure::client_cpu_ns_per_message] = cost["client"].number_if_any();
+  found[figure::server_cpu_ns_per_message] = cost["server"].number_if_any();
+  return found;
+}
+
+double line_rate_of(const json_node& document, const facts& options) {
+  const double local = document["local"]["line_rate_gbps"].number_if_any().value_or(0);
+  double rate = std::min(local, document["peer"]["line_rate_gbps"].number_if_any().value_or(local));
+  for (const char* doubling : {"bidirectional", "dual_port"}) {
+    if (value_of(options, doubling) == "true") rate *= 2;
+  }
+  return rate;
+}
+
+saved_test read_run(const json_node& document) {
+  saved_test test;
+  const json_node variant = document["variant"];
+  test.connection = variant["connection"].text();
+  test.options = document["options"].members_as_text();
+  name_test(test, named_by(variant["test"], test_kind::bandwidth),
+            named_by(variant["verb"], verb_kind::write_imm));
+  test.outcome = meaning_of<verdict>(document["status"], {{"ok", verdict::pass},
+                                                          {"failed", verdict::fail},
+                                                          {"missed_limit", verdict::fail},
+                                                          {"unsupported", verdict::skip}});
+  if (const json_node problem = document["error"]) {
+    test.status = exit_status(problem["exit_code"]);
+    test.reason = problem["cause"].text();
+  }
+  test.line_rate_gbps = line_rate_of(document, test.options);
+  document["rows"].each(
+      [&](const json_node& row) { test.measurements.push_back(read_measurement(row)); });
+  return test;
+}
+
+/// Fills in the ends that are still unknown.
+void read_ends(const json_node& document, saved_result& into) {
+  if (into.local.empty()) into.local = document["local"].members_as_text();
+  if (into.peer.empty()) into.peer = document["peer"].members_as_text();
+  if (into.peer.empty() && document["peer_perftest"])
+    into.peer.emplace_back("perftest", document["peer_perftest"].text());
+}
+
+/// For a row that left no run behind, as one does that is skipped or timed out.
+std::string benchmark_in(const json_node& command) {
+  std::vector<std::string> words;
+  if (command) command.each([&](const json_node& word) { words.push_back(word.text()); });
+  if (words.empty()) return {};
+  const std::string& program = words.front();
+  const bool ours = (program.starts_with("ib_") || program.starts_with("raw_ethernet_")) &&
+                    (program.ends_with("_lat") || program.ends_with("_bw"));
+  return ours ? program : std::string();
+}
+
+saved_test read_suite_row(const json_node& row, saved_result& suite) {
+  saved_test test;
+  test.program = benchmark_in(row["command"]);
+  row["runs"].each([&](const json_node& document) {
+    check_schema(document);
+    read_ends(document, suite);
+    saved_test round = read_run(document);
+    if (test.measurements.empty()) {
+      test = std::move(round);
+    } else {
+      std::ranges::move(round.measurements, std::back_inserter(test.measurements));
+    }
+  });
+  test.name = row["name"].text();
+  test.outcome = meaning_of<verdict>(
+      row["result"], {{"PASS", verdict::pass}, {"FAIL", verdict::fail}, {"SKIP", verdict::skip}});
+  test.status = exit_status(row["status"]);
+  test.reason = row["reason"].text_if_any();
+  test.known_issue = row["known_issue"].text_if_any();
+  return test;
+}
+
+void read_suite(const json_node& document, saved_result& into) {
+  into.suite = document["suite"].text();
+  into.finished = meaning_of<bool>(document["status"], {{"ok", true},
+                                                        {"failed", true},
+                                                        {"missed_limit", true},
+                                                        {"running", false},
+                                                        {"interrupted", false}});
+  document["rows"].each(
+      [&](const json_node& row) { into.tests.push_back(read_suite_row(row, into)); });
+  make_names_unique(into.tests);
+}
+
+origin origin_of(const json_node& document) {
+  if (document["kind"]) {
+    return meaning_of<origin>(document["kind"],
+                              {{"benchmark", origin::benchmark}, {"suite", origin::suite}});
+  }
+  if (document["ports"]) {
+    detail::refuse("it is from verbench info, and holds no results",
+                   "use a benchmark's or a suite's --json");
+  }
+  return origin::benchmark;
+}
+
+}  // namespace
+
+saved_result read_json_result(std::string_view text) {
+  saved_result found;
+  json_node::parse(text, [&](const json_node& document) {
+    check_schema(document);
+    found.kind = origin_of(document);
+    found.started = document["started"].text_if_any();
+    read_ends(document, found);
+    if (found.kind == origin::suite) {
+      read_suite(document, found);
+    } else {
+      found.tests.push_back(read_run(document));
+    }
+  });
+  return found;
+}
+
+}  // namespace verbench::tools::results

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "results/saved.hpp"
+
+namespace verbench::tools::results {
+
+/// A benchmark's or a suite's --json. What it throws does not name the file.
+saved_result read_json_result(std::string_view text);
+
+}  // namespace verbench::tools::results

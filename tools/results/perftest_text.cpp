@@ -1,0 +1,149 @@
+// Finds the runs in a saved terminal session, and gathers those of one test as its rounds.
+
+#include "results/perftest_text.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "results/names.hpp"
+#include "results/perftest_run.hpp"
+
+namespace verbench::tools::results {
+namespace {
+
+/// No line of perftest's has as many.
+constexpr std::size_t most_words = 64;
+
+void split_into(std::vector<std::string_view>& found, std::string_view line) {
+  constexpr std::string_view spacing = " \t\r";
+  found.clear();
+  std::size_t start = line.find_first_not_of(spacing);
+  while (start != std::string_view::npos && found.size() < most_words) {
+    const std::size_t end = line.find_first_of(spacing, start);
+    found.push_back(line.substr(start, end - start));
+    start = line.find_first_not_of(spacing, end);
+  }
+}
+
+struct printed_run {
+  perftest_run run;
+  bool awaited_client;
+
+  [[nodiscard]] bool by_server() const { return awaited_client || !run.posts_requests(); }
+};
+
+std::vector<printed_run> runs_in(std::string_view text) {
+  std::vector<printed_run> runs;
+  std::vector<std::string_view> line;
+  bool awaits_client = false;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view whole = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(whole.size() + 1, text.size()));
+    split_into(line, whole);
+    if (whole.find("* Waiting for client to connect") != std::string_view::npos) {
+      awaits_client = true;
+    } else if (std::optional<perftest_run> begun = perftest_run::titled(line)) {
+      runs.push_back({std::move(*begun), std::exchange(awaits_client, false)});
+    } else if (!runs.empty()) {
+      try {
+        runs.back().run.read(line);
+      } catch (const error& problem) {
+        detail::refuse(fmt::format("line {}: {}", number, problem.cause()), problem.remedy());
+      }
+    }
+  }
+  return runs;
+}
+
+/// A server repeats its client's figures, and must not pass for another round of them.
+void drop_echoes(std::vector<printed_run>& runs) {
+  std::set<std::string> from_clients;
+  for (const printed_run& each : runs) {
+    if (!each.by_server()) from_clients.insert(each.run.test().name);
+  }
+  std::erase_if(runs, [&](const printed_run& each) {
+    const saved_test test = each.run.test();
+    return (each.run.is_passive() && test.measurements.empty()) ||
+           (each.by_server() && from_clients.contains(test.name));
+  });
+}
+
+/// Runs are rounds of one test if their settings are the same. perftest fits some settings to the
+/// size and the iterations, so those tell runs apart only at one size.
+class test_sorter {
+ public:
+  explicit test_sorter(std::vector<saved_test>& tests) : tests_(&tests) {}
+
+  void add(saved_test run, const facts& local) {
+    facts fixed = local;
+    fixed.emplace_back("name", run.name);
+    facts fitted;
+    for (const auto& setting : run.options) {
+      const bool is_fitted =
+          setting.first.ends_with("_depth") || setting.first == "signal_interval";
+      (is_fitted ? fitted : fixed).push_back(setting);
+    }
+    const std::uint64_t size = run.measurements.empty() ? 0 : run.measurements.front().size_bytes;
+    std::map<facts, std::size_t>& seen = fittings_[{fixed, size}];
+    const std::size_t fitting = seen.try_emplace(fitted, seen.size()).first->second;
+    const auto [place, is_new] = places_.try_emplace({fixed, fitting}, tests_->size());
+    if (is_new) {
+      tests_->push_back(std::move(run));
+    } else {
+      std::ranges::move(run.measurements,
+                        std::back_inserter(tests_->at(place->second).measurements));
+    }
+  }
+
+ private:
+  std::vector<saved_test>* tests_;
+  std::map<std::pair<facts, std::uint64_t>, std::map<facts, std::size_t>> fittings_;
+  std::map<std::pair<facts, std::size_t>, std::size_t> places_;
+};
+
+}  // namespace
+
+saved_result read_perftest_text(std::string_view text) {
+  std::vector<printed_run> runs = runs_in(text);
+  if (runs.empty()) {
+    detail::refuse("it is neither a result in JSON nor perftest's output",
+                   "use --json, or save the whole output from the title down");
+  }
+  drop_echoes(runs);
+
+  saved_result found;
+  found.kind = origin::perftest;
+  test_sorter sorter(found.tests);
+  for (const printed_run& each : runs) sorter.add(each.run.test(), each.run.local());
+  const auto has_no_rows = [](const saved_test& test) { return test.measurements.empty(); };
+  if (std::ranges::all_of(found.tests, has_no_rows)) {
+    detail::refuse("it has perftest's banner but no rows, so it is truncated or the run failed",
+                   "save the client's whole output");
+  }
+  for (saved_test& test : found.tests) {
+    if (!has_no_rows(test)) continue;
+    test.outcome = verdict::fail;
+    test.status = static_cast<int>(failure::run_failed);
+    test.reason = "it printed no rows";
+  }
+  make_names_unique(found.tests);
+  found.local = runs.front().run.local();
+  found.finished =
+      !has_no_rows(runs.back().run.test()) &&
+      std::ranges::none_of(runs, [](const printed_run& each) { return each.run.in_table(); });
+  return found;
+}
+
+}  // namespace verbench::tools::results
