@@ -10,6 +10,7 @@ programs = benchmark_programs + variant_programs + [softnic]
 if with_programs
   subdir('asm')
   subdir('tune')
+  subdir('serve')
   subdir('results')
   subdir('compare')
   subdir('report')

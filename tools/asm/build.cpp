@@ -40,6 +40,16 @@ std::vector<std::string> command_of(const toolchain& tools) {
   return command;
 }
 
+child start_compiler(const toolchain& tools, std::string_view source) {
+  std::vector<std::string> command = command_of(tools);
+  try {
+    return child({.command = std::move(command), .input = source});
+  } catch (const error& problem) {
+    throw error(problem.kind(), problem.cause(),
+                "install that compiler, or name another with --cxx");
+  }
+}
+
 }  // namespace
 
 build::build(toolchain tools, std::span<const instantiation> loops, std::chrono::seconds limit)
@@ -47,7 +57,7 @@ build::build(toolchain tools, std::span<const instantiation> loops, std::chrono:
       loop_count_(loops.size()),
       limit_(limit),
       until_(detail::after(limit)),
-      compiler_(command_of(tools_), source_for(loops).append(target_marker)) {}
+      compiler_(start_compiler(tools_, source_for(loops).append(target_marker))) {}
 
 built build::finish(const std::stop_token& stop) {
   const translation_unit unit = read_assembly(await_assembly(stop));
@@ -67,6 +77,7 @@ built build::finish(const std::stop_token& stop) {
 
 std::string build::await_assembly(const std::stop_token& stop) {
   const std::optional<int> status = compiler_.wait(until_, stop);
+  detail::throw_if_stopped(stop);
   static_cast<void>(std::fputs(compiler_.err().c_str(), stderr));
   if (!status) {
     detail::fail(fmt::format("'{}' did not finish in {} s", tools_.compiler, limit_.count()),

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "asm/child.hpp"
 #include "asm/hot_loop.hpp"
 #include "asm/instantiation.hpp"
+#include "common/child.hpp"
 
 namespace verbench::tools::inspect {
 

@@ -11,7 +11,6 @@ asm_lib = static_library(
   'asm.cpp',
   'assembly.cpp',
   'build.cpp',
-  'child.cpp',
   'headers.cpp',
   'hot_loop.cpp',
   'instantiation.cpp',

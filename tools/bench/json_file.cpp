@@ -2,9 +2,11 @@
 
 #include "bench/json_file.hpp"
 
+#include <ctime>
 #include <optional>
 #include <string>
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -33,6 +35,8 @@ json known(const T& value) {
 json describe(const settings& chosen) {
   return {{"sizes_bytes", chosen.sizes},
           {"iterations", chosen.iterations},
+          {"taper_bytes", known(chosen.taper_bytes)},
+          {"rounds", chosen.rounds},
           {"duration_s", chosen.duration_s},
           {"margin_s", chosen.margin_s},
           {"queue_pairs", chosen.queue_pairs},
@@ -81,6 +85,8 @@ json describe(const host& end, const addressing& address) {
   if (end.device.empty()) return nullptr;
   return {{"host", end.name},
           {"kernel", end.kernel},
+          {"rdma_core", known(end.rdma_core)},
+          {"driver", known(end.driver)},
           {"verbench", end.verbench_version},
           {"device", end.device},
           {"port", end.device_port},
@@ -153,6 +159,7 @@ json describe(const bandwidth_figures& rate) {
 
 json describe(const row& done) {
   return {{"size_bytes", done.size},
+          {"round", done.round},
           {"iterations", done.iterations},
           {"latency", done.latency ? describe(*done.latency) : json(nullptr)},
           {"bandwidth", done.bandwidth ? describe(*done.bandwidth) : json(nullptr)},
@@ -166,22 +173,14 @@ json describe(const row& done) {
 }
 
 json describe(const result& run, const std::exception* problem) {
-  const auto* ours = dynamic_cast<const error*>(problem);
-  json failed = nullptr;
-  if (problem != nullptr) {
-    failed = {{"cause", ours != nullptr ? ours->cause() : problem->what()},
-              {"remedy", ours != nullptr ? ours->remedy() : ""},
-              {"exit_code", ours != nullptr ? ours->kind() : failure::run_failed}};
-  }
-  const char* bad_status = "failed";
-  if (ours != nullptr && ours->kind() == failure::unsupported) bad_status = "unsupported";
-  if (ours != nullptr && ours->kind() == failure::missed_limit) bad_status = "missed_limit";
   json rows = json::array();
   for (const row& done : run.rows) rows.push_back(describe(done));
   return {{"schema", 1},
+          {"kind", "benchmark"},
           {"verbench", version},
-          {"status", problem == nullptr ? "ok" : bad_status},
-          {"error", failed},
+          {"started", start_of_process()},
+          {"status", status_after(problem)},
+          {"error", error_as_json(problem)},
           {"role", name(run.side)},
           {"variant",
            {{"test", name(run.variant.test)},
@@ -195,7 +194,36 @@ json describe(const result& run, const std::exception* problem) {
           {"rows", rows}};
 }
 
+const std::time_t process_began = std::time(nullptr);
+
 }  // namespace
+
+std::string start_of_process() {
+  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(process_began));
+}
+
+std::string_view status_after(const std::exception* problem) {
+  if (problem == nullptr) return "ok";
+  const auto* ours = dynamic_cast<const error*>(problem);
+  if (ours != nullptr && ours->kind() == failure::unsupported) return "unsupported";
+  return ours != nullptr && ours->kind() == failure::missed_limit ? "missed_limit" : "failed";
+}
+
+json error_as_json(const std::exception* problem) {
+  if (problem == nullptr) return nullptr;
+  const auto* ours = dynamic_cast<const error*>(problem);
+  return {{"cause", ours != nullptr ? ours->cause() : problem->what()},
+          {"remedy", ours != nullptr ? ours->remedy() : ""},
+          {"exit_code", ours != nullptr ? ours->kind() : failure::run_failed}};
+}
+
+json host_as_json(const host& end) {
+  json described = describe(end, {});
+  if (described.is_null()) return described;
+  for (const char* of_a_run : {"far_from_device", "counters", "lid", "gid_index", "gid"})
+    described.erase(of_a_run);
+  return described;
+}
 
 void write_json(const std::filesystem::path& path, const result& run,
                 const std::exception* problem) {

@@ -121,7 +121,9 @@ void presenter::row_done(const result& run, const row& done) {
   print(row_text(run, done, shown_));
   if (shown_.classic_json_path && (done.latency || done.bandwidth))
     write_whole_file(*shown_.classic_json_path, classic_json(run, done, shown_));
-  show_progress(run, run.settings.endless ? 0 : done.size);
+  const bool starts_over = done.size == run.settings.sizes.back() &&
+                           (run.settings.endless || done.round < run.settings.rounds);
+  show_progress(run, starts_over ? 0 : done.size);
 }
 
 /// The variant is the client's to choose too.

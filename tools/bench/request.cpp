@@ -35,8 +35,13 @@ void check_role(const request& asked) {
            "give one or the other");
   if (asked.host && wanted.control_port == 0U)
     refuse("-p 0 suits only a server", "use the port that the server printed");
-  if (asked.variant.alone && !asked.lone_role && !asked.loopback)
-    refuse("raw Ethernet needs a role", "give --server, --client or --loopback");
+  if (asked.variant.alone && !asked.lone_role && !asked.loopback && !asked.host)
+    refuse("raw Ethernet needs a role",
+           "give --server, --client or --loopback, or a host that runs verbench serve");
+  require(asked.control_by_tcp && !asked.variant.rdma_cm, "--control_by_tcp", "-R");
+  exclude(asked.control_by_tcp && (asked.skips_versions || !asked.host), "--control_by_tcp",
+          "--dont_xchg_versions, or a run with no host");
+  exclude(asked.skips_versions && !wanted.token.empty(), "--token-file", "--dont_xchg_versions");
   exclude(asked.lone_role && asked.loopback, "--loopback",
           "--server, --client or --connectionless");
   if (asked.lone_role && asked.host)
@@ -49,6 +54,7 @@ void check_role(const request& asked) {
           "--connectionless", "-a, --reversed or --data_validation");
 
   if (!asked.loopback && !asked.lone_role) return;
+  require(!wanted.token.empty(), "--token-file", "a control connection to another process");
   const bool about_control = wanted.control_port || wanted.control_end.address ||
                              wanted.control_end.ipv6_only || asked.skips_versions ||
                              (asked.control_by_rdma_cm && !asked.variant.rdma_cm);
@@ -68,7 +74,8 @@ void complete_variant(request& asked) {
   if (asked.wanted.multicast_group) asked.wanted.multicast = true;
   if (asked.wanted.multicast) variant.connection = connection_kind::ud;  // As in perftest.
   if (asked.wanted.explain_validation) asked.wanted.data_validation = true;
-  asked.control_by_rdma_cm = asked.control_by_rdma_cm || variant.rdma_cm;
+  exclude(asked.control_by_tcp && asked.control_by_rdma_cm, "--control_by_tcp", "-z");
+  if (variant.rdma_cm) asked.control_by_rdma_cm = !asked.control_by_tcp;
 }
 
 void complete_rate(request& asked) {
@@ -96,6 +103,12 @@ void complete_frames(request& asked) {
   }
   require(asked.wants_raw_ipv6 && (!frames.local_ip || detail::uses_ipv4(frames)), "--raw_ipv6",
           "IPv6 addresses");
+  frame_options beyond_own_address = frames;
+  beyond_own_address.local_mac.reset();
+  if (asked.host && !asked.lone_role && !asked.loopback && beyond_own_address != frame_options{}) {
+    refuse("with a host, frames are plain Ethernet, and of their flags only -B applies",
+           "use --server there and --client here for the others");
+  }
 }
 
 void complete_presentation(request& asked) {
@@ -130,6 +143,13 @@ request read_request(const identity& program, std::span<char*> arguments) {
   check_role(asked);
   detail::validate(asked.variant, asked.wanted);
   return asked;
+}
+
+request read_request(const identity& program, std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size());
+  for (std::string& word : words) arguments.push_back(word.data());
+  return read_request(program, arguments);
 }
 
 }  // namespace verbench::tools

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <verbench/protocol/options.hpp>
 #include <verbench/report/table.hpp>
@@ -56,6 +57,7 @@ struct request {
   std::optional<role> lone_role;  ///< Set where there is no control connection.
   bool loopback = false;
   bool control_by_rdma_cm = false;
+  bool control_by_tcp = false;
   bool skips_versions = false;
   bool connection_given = false;
   bool atomic_given = false;
@@ -73,6 +75,9 @@ struct request {
 
 /// Throws `error` on bad usage.
 request read_request(const identity& program, std::span<char*> arguments);
+
+/// The same for words that did not come from `main`. The first is the program's name.
+request read_request(const identity& program, std::vector<std::string> words);
 
 /// The -A value for an atomic verb.
 std::string_view atomic_type_of(verb_kind verb);

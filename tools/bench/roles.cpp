@@ -2,6 +2,7 @@
 
 #include <verbench/exchange/switchboard.hpp>
 #include <verbench/protocol/alone.hpp>
+#include <verbench/protocol/raw_session.hpp>
 #include <verbench/protocol/roles.hpp>
 #include <verbench/protocol/stock/session.hpp>
 
@@ -30,11 +31,31 @@ detail::station station_for(const request& asked, detail::repertoire variants, r
           asked.wanted, run};
 }
 
+detail::script script_for(variant_id variant) {
+  return variant.connection == connection_kind::raw ? detail::converse_in_frames : detail::converse;
+}
+
+/// Dials and greets, for an errand that stock perftest does not know.
+std::unique_ptr<detail::channel> call_on(const request& asked, detail::message::errand purpose,
+                                         const std::string& remedy) {
+  auto link = dial_host(asked);
+  if (detail::greet(*link, asked.wanted)) detail::refuse("the server is stock perftest", remedy);
+  link->send(detail::frame_of(detail::message::request{asked.variant, asked.wanted, purpose}),
+             detail::after(detail::stall_limit_for(asked.wanted, 0)));
+  return link;
+}
+
 void be_client(const request& asked, detail::station& here) {
   const options& wanted = asked.wanted;
   auto link = dial_host(asked);
   const auto stock = asked.skips_versions ? std::nullopt : detail::greet(*link, wanted);
-  if (!stock && !asked.skips_versions) return detail::act_as_client(here, std::move(link));
+  if (stock && (asked.variant.alone || asked.control_by_tcp)) {
+    detail::refuse("the server is stock perftest", asked.variant.alone
+                                                       ? "start verbench serve there"
+                                                       : "leave --control_by_tcp out");
+  }
+  if (!stock && !asked.skips_versions)
+    return detail::act_as_client(here, std::move(link), script_for(asked.variant));
   detail::stock::hold_session(here, std::move(link),
                               stock_terms(asked, stock, detail::control_port_of(wanted)));
 }
@@ -57,7 +78,7 @@ void play_role(const request& asked, detail::repertoire variants, result& run) {
   const options& wanted = asked.wanted;
   const detail::compiled_variant variant = detail::find_variant(variants, asked.variant);
   if (asked.lone_role) return detail::run_alone(*asked.lone_role, variant, wanted, run);
-  if (variant.id.alone) return detail::run_raw_loopback(variant, wanted, run);
+  if (variant.id.alone && asked.loopback) return detail::run_raw_loopback(variant, wanted, run);
   if (asked.loopback) return detail::run_loopback(variant, wanted, run);
   detail::station here = station_for(asked, variants, run);
   if (asked.host) return be_client(asked, here);
@@ -71,12 +92,36 @@ open_line meet_peer(const request& asked, detail::repertoire variants) {
     detail::visitor client = await_visitor(asked, detail::welcome::verbench);
     return {std::move(client.link), std::move(client.parser)};
   }
-  auto link = dial_host(asked);
-  if (detail::greet(*link, asked.wanted))
-    detail::refuse("the server is stock perftest", "run the same program on both sides");
-  link->send(detail::frame_of(detail::message::request{asked.variant, asked.wanted}),
-             detail::after(detail::stall_limit_for(asked.wanted, 0)));
-  return {std::move(link)};
+  return {call_on(asked, detail::message::errand::series_of_runs,
+                  "run the same program on both sides")};
+}
+
+host ask_who_serves(const request& asked) {
+  const std::string remedy = "start verbench serve there";
+  detail::control server(call_on(asked, detail::message::errand::introduction, remedy), {},
+                         role::client, asked.wanted.stop);
+  return server.expect<detail::message::introduction>("the introduction of verbench serve")
+      .identity;
+}
+
+void serve_one_run(detail::visitor client, const options& own, detail::repertoire variants,
+                   result& run) {
+  variant_id& wanted = client.request.variant;
+  wanted.alone = wanted.connection == connection_kind::raw;
+  const detail::script steps = script_for(wanted);
+  std::optional<detail::station> here;
+  try {
+    here.emplace(role::server, variants.front(), own, run);
+  } catch (const error& problem) {
+    tell_and_part(std::move(client), problem);
+    throw;
+  }
+  detail::act_as_server(*here, std::move(client), variants, steps);
+}
+
+void tell_and_part(detail::visitor client, const error& problem) {
+  detail::control(std::move(client.link), std::move(client.parser), role::server, {})
+      .part({}, &problem);
 }
 
 void play_role_over(std::unique_ptr<detail::channel> link, const request& asked,

@@ -7,6 +7,7 @@
 #include <verbench/kernel/compiled.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/protocol/frame.hpp>
+#include <verbench/protocol/reception.hpp>
 
 #include "bench/request.hpp"
 
@@ -23,6 +24,16 @@ struct open_line {
 
 /// Calls the host, or waits for a client, and runs nothing yet.
 open_line meet_peer(const request& asked, detail::repertoire variants);
+
+/// The machine and device of the `verbench serve` on the host. It answers while it is busy too.
+host ask_who_serves(const request& asked);
+
+/// A lasting server's side of one run, of raw Ethernet too. The client hears of any failure.
+void serve_one_run(detail::visitor client, const options& own, detail::repertoire variants,
+                   result& run);
+
+/// Ends a client's run before it has begun.
+void tell_and_part(detail::visitor client, const error& problem);
 
 /// One whole run, as the client or the server, over a link that leads to the peer already.
 void play_role_over(std::unique_ptr<detail::channel> link, const request& asked,

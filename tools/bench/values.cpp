@@ -1,14 +1,16 @@
 #include "bench/values.hpp"
 
 #include <charconv>
-#include <fstream>
 #include <optional>
 #include <sstream>
 #include <string>
 
 #include <fmt/format.h>
 
+#include <verbench/protocol/options.hpp>
 #include <verbench/protocol/wire.hpp>
+
+#include "common/whole_file.hpp"
 
 namespace verbench::tools {
 namespace {
@@ -82,15 +84,9 @@ std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most) {
 std::vector<std::uint8_t> pattern_from(const use& given) {
   constexpr std::size_t max_file_bytes = 1 << 17;
   constexpr std::size_t max_words = detail::wire::max_items / 4;
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   const std::string what = fmt::format("{} '{}'", given.flag, given.value);
-  std::string text(max_file_bytes + 1, '\0');
-  std::ifstream file(given.text());
-  if (!file || file.read(text.data(), static_cast<std::streamsize>(text.size())).bad())
-    refuse(fmt::format("{} cannot be read: {}", what, detail::describe_errno(errno)));
-  text.resize(static_cast<std::size_t>(file.gcount()));
+  std::string text = read_start_of(given.text(), what, max_file_bytes + 1);
   const bool too_long = text.size() > max_file_bytes;
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   std::ranges::replace(text, ',', ' ');
 
   std::vector<std::uint8_t> bytes;
@@ -109,6 +105,21 @@ std::vector<std::uint8_t> pattern_from(const use& given) {
     refuse(fmt::format("{} must hold 1 to {} words, in at most {} bytes", what, max_words,
                        max_file_bytes));
   return bytes;
+}
+
+std::string token_from(const use& given) {
+  constexpr std::string_view blank = " \t\r\n";
+  const std::string what = fmt::format("{} '{}'", given.flag, given.value);
+  std::string token = read_start_of(given.text(), what, 2 * detail::max_token_bytes);
+  token.erase(token.find_last_not_of(blank) + 1);
+  token.erase(0, token.find_first_not_of(blank));
+  if (token.empty() || token.size() > detail::max_token_bytes ||
+      detail::printable(token) != token) {
+    refuse(fmt::format("{} must hold one line of 1 to {} ASCII characters", what,
+                       detail::max_token_bytes),
+           "make one with: head -c 24 /dev/urandom | base64");
+  }
+  return token;
 }
 
 }  // namespace verbench::tools

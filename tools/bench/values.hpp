@@ -2,6 +2,7 @@
 // The values that only the benchmarks' flags take. Each function throws `error` at a bad one.
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include <verbench/verbs/ethernet.hpp>
@@ -18,5 +19,7 @@ gid group_from(const use& given);
 std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most);
 /// The named file's 32-bit hexadecimal words, each with its most significant byte first.
 std::vector<std::uint8_t> pattern_from(const use& given);
+/// The named file's one line, without the white space around it.
+std::string token_from(const use& given);
 
 }  // namespace verbench::tools

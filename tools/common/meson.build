@@ -6,6 +6,7 @@ endforeach
 
 common_lib = static_library(
   'common',
+  'child.cpp',
   'command_line.cpp',
   'confidence.cpp',
   'output.cpp',

@@ -2,25 +2,45 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <fstream>
 #include <string>
 
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+#include <verbench/system.hpp>
 
 namespace verbench::tools {
-namespace {
 
 namespace fs = std::filesystem;
 
-/// A device or a pipe, such as /dev/stdout, must be written to and not replaced.
 bool is_stream(const fs::path& path) {
   std::error_code absent;
-  return fs::is_other(path, absent) || path == "/dev/stdout" || path == "/dev/stderr";
+  return fs::is_other(path, absent) || path == "/dev/stdout" || path == "/dev/stderr" ||
+         path.parent_path() == "/dev/fd";
 }
 
-}  // namespace
+std::string read_start_of(const fs::path& path, std::string_view what, std::size_t most) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  const auto refuse = [&](int code) {
+    detail::refuse(fmt::format("{} cannot be read: {}", what, detail::describe_errno(code)));
+  };
+  // A pipe that nobody writes to would block the opening for ever.
+  const detail::descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file) refuse(errno);
+  std::string text;
+  std::array<char, 65536> piece{};
+  while (text.size() < most + byte_order_mark.size()) {
+    if (!detail::wait_for({file.get()}, POLLIN, detail::after(std::chrono::seconds(10))))
+      refuse(ETIMEDOUT);
+    const ssize_t got = ::read(file.get(), piece.data(), piece.size());
+    if (got < 0) refuse(errno);
+    if (got == 0) break;
+    text.append(piece.data(), static_cast<std::size_t>(got));
+  }
+  return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0, most);
+}
 
 void check_writable(std::string_view flag, const fs::path& path) {
   std::error_code absent;

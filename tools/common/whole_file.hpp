@@ -1,9 +1,18 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 namespace verbench::tools {
+
+/// Up to `most` bytes of a file or a pipe, after any byte-order mark. A refusal calls it `what`.
+std::string read_start_of(const std::filesystem::path& path, std::string_view what,
+                          std::size_t most);
+
+/// A device or a pipe, such as /dev/stdout, which is written to and not replaced.
+bool is_stream(const std::filesystem::path& path);
 
 /// Refuses a path that could not be written, before a run is spent on it.
 void check_writable(std::string_view flag, const std::filesystem::path& path);

@@ -10,20 +10,27 @@
 #include "tune/series.hpp"
 
 namespace verbench::tools::tuning {
-namespace {
 
-/// The client hears why a run fails, and decides whether that matters.
-void serve_run(series& runs, const order& given) {
+std::size_t serve_series(series& runs, const run_server& serve_run,
+                         const std::function<void()>& may_go_on) {
+  std::size_t served = 0;
   try {
-    result run;
-    play_role_over(runs.begin_run(), given.asked, given.variants, run);
+    for (; runs.await_run(); ++served) {
+      may_go_on();
+      std::optional<error> problem;
+      try {
+        serve_run(runs.begin_run());
+      } catch (const error& of_the_run) {
+        problem = of_the_run;
+      }
+      runs.end_run(problem ? &*problem : nullptr);
+    }
   } catch (const error& problem) {
-    return runs.end_run(&problem);
+    runs.close(&problem);
+    throw;
   }
-  runs.end_run(nullptr);
+  return served;
 }
-
-}  // namespace
 
 void be_far_side(order given) {
   options& wanted = given.asked.wanted;
@@ -34,13 +41,13 @@ void be_far_side(order given) {
   series runs(meet_peer(given.asked, given.variants), role::server, wanted);
   wanted.on_notice = {};  // They would come again with every run.
   print("Serving the client's runs\n");
-  std::size_t served = 0;
-  try {
-    for (; runs.await_run(); ++served) serve_run(runs, given);
-  } catch (const error& problem) {
-    runs.close(&problem);
-    throw;
-  }
+  const std::size_t served = serve_series(
+      runs,
+      [&](std::unique_ptr<detail::channel> link) {
+        result run;
+        play_role_over(std::move(link), given.asked, given.variants, run);
+      },
+      [] {});
   print(fmt::format("The client is done after {} runs, and has the result\n", served));
 }
 

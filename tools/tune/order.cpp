@@ -9,8 +9,8 @@
 
 #include <verbench/error.hpp>
 
+#include "bench/catalogue.hpp"
 #include "bench/flags.hpp"
-#include "bench/slices.hpp"
 #include "common/command_line.hpp"
 
 namespace verbench::tools::tuning {
@@ -22,25 +22,9 @@ constexpr double least_budget_s = 1;
 constexpr double most_budget_s = 3600;
 constexpr std::uint64_t size_for_rate = 8;
 
-struct tunable_test {
-  std::string_view name;
-  std::vector<detail::compiled_variant> (*variants)();
-};
-
-constexpr std::array tunable_tests{
-    tunable_test{"ib_send_bw", slices::ib_send_bw},
-    tunable_test{"ib_write_bw", slices::ib_write_bw},
-    tunable_test{"ib_read_bw", slices::ib_read_bw},
-    tunable_test{"ib_atomic_bw", slices::ib_atomic_bw},
-    tunable_test{"ib_send_lat", slices::ib_send_lat},
-    tunable_test{"ib_write_lat", slices::ib_write_lat},
-    tunable_test{"ib_read_lat", slices::ib_read_lat},
-    tunable_test{"ib_atomic_lat", slices::ib_atomic_lat},
-};
-
-const tunable_test& test_named(std::string_view wanted) {
+const benchmark_program& test_named(std::string_view wanted) {
   std::vector<std::string_view> names;
-  for (const tunable_test& each : tunable_tests) {
+  for (const benchmark_program& each : connected_programs) {
     if (each.name == wanted) return each;
     names.push_back(each.name);
   }
@@ -62,6 +46,7 @@ constexpr auto borrowed_flags = std::to_array<borrowed_flag>({
     {"gid-index", borrowed_flag::either_side},
     {"port", borrowed_flag::either_side, "Control port; 0 has the far side pick one (18515)"},
     {"rdma_cm", borrowed_flag::either_side, "Connect through rdma_cm; RC and UD"},
+    {"token-file", borrowed_flag::either_side},
     {"timeout", borrowed_flag::either_side},
     {"connection", borrowed_flag::client},
     {"size", borrowed_flag::knob, "Message size (rate 8, bandwidth 64K, latency 2; atomics 8)"},
@@ -90,10 +75,7 @@ class order_reader {
     forwarded_.emplace_back("--");
     forwarded_.insert(forwarded_.end(), hosts.begin(), hosts.end());
     read_as_benchmark(test_ != nullptr ? *test_ : usual_test());
-    for (const tunable_test& each : tunable_tests) {
-      for (const detail::compiled_variant& variant : each.variants())
-        made_.variants.push_back(variant);
-    }
+    made_.variants = variants_of(connected_programs);
     return made_;
   }
 
@@ -141,23 +123,20 @@ class order_reader {
     return entry;
   }
 
-  [[nodiscard]] const tunable_test& usual_test() const {
+  [[nodiscard]] const benchmark_program& usual_test() const {
     if (made_.aim == goal::latency) return test_named("ib_send_lat");
     const bool only_sends = preview_.variant.connection == connection_kind::ud;
     return test_named(only_sends ? "ib_send_bw" : "ib_write_bw");
   }
 
-  void read_as_benchmark(const tunable_test& test) {
+  void read_as_benchmark(const benchmark_program& test) {
     const variant_id usual = test.variants().front().id;
     if ((usual.test == test_kind::latency) != (made_.aim == goal::latency)) {
       refuse(fmt::format("--test {} does not measure this --goal", test.name),
              made_.aim == goal::latency ? "use one that ends in _lat" : "use one that ends in _bw");
     }
-    std::vector<char*> line;
-    line.reserve(forwarded_.size());
-    for (std::string& word : forwarded_) line.push_back(word.data());
     made_.test = test.name;
-    made_.asked = read_request({test.name, usual}, line);
+    made_.asked = read_request({test.name, usual}, forwarded_);
     options::number& size = made_.asked.wanted.size;
     if (made_.aim == goal::rate && !size) size = size_for_rate;
   }
@@ -183,7 +162,7 @@ class order_reader {
   request preview_;  ///< What the flags say before the test is known.
   std::vector<flag> benchmark_flags_ = all_benchmark_flags();
   std::vector<std::string> forwarded_{std::string(program_name)};
-  const tunable_test* test_ = nullptr;
+  const benchmark_program* test_ = nullptr;
   std::string client_flag_;  ///< One that the far side has no use for.
   bool wants_help_ = false;
 };

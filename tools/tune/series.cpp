@@ -128,9 +128,7 @@ void series::close(const error* problem) {
   if (problem == nullptr) {
     send(series_ends{}, after(brief_wait));
   } else {
-    send(detail::message::failed{static_cast<std::uint8_t>(problem->kind()),
-                                 problem->cause().substr(0, wire::max_items), problem->remedy()},
-         after(brief_wait));
+    send(detail::message::failed::of(*problem), after(brief_wait));
   }
 }
 
@@ -174,6 +172,8 @@ bool series::read_more(deadline until) {
 void series::take(const detail::frame& next) {
   if (next.kind == series_opens::kind) {
     peer_joined_ = true;
+  } else if (next.kind == detail::message::failed::kind) {
+    throw wire::decode<detail::message::failed>(next.body).told_by(peer_);
   } else if (!peer_joined_) {
     detail::refuse(fmt::format("the {} is a benchmark, and not verbench tune", peer_),
                    "run verbench tune on both sides");
@@ -184,9 +184,6 @@ void series::take(const detail::frame& next) {
     peer_left_run_ = true;
   } else if (next.kind == series_ends::kind) {
     peer_done_ = true;
-  } else if (next.kind == detail::message::failed::kind) {
-    const auto failed = wire::decode<detail::message::failed>(next.body);
-    detail::fail(fmt::format("the {} stopped: {}", peer_, failed.cause), failed.remedy);
   } else {
     wire::malformed();
   }

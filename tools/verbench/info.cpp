@@ -170,8 +170,7 @@ bool meets_rate(const host_survey& found, double expected) {
             "{} runs at {:g} Gb/s, below the expected {:g}; check its cable and switch port",
             port.device.label(), sold_as, expected));
   }
-  if (!any_active)
-    say("verbench", fmt::format("no port is active, so none runs at {:g} Gb/s", expected));
+  if (!any_active) say("verbench", "no port is active");
   return any_active && all_fast;
 }
 
@@ -179,12 +178,15 @@ bool meets_rate(const host_survey& found, double expected) {
 
 int info(std::span<char*> arguments) {
   std::string device;
+  std::optional<std::uint64_t> port;
   bool wants_json = false;
   bool wants_help = false;
   std::optional<double> expected_rate;
   const std::vector<flag> table{
       {'d', "ib-dev", "NAME", "Only this device; soft0 is the embedded one",
        [&](const use& given) { device = given.value; }},
+      {'i', "ib-port", "N", "Only this port of each device",
+       [&](const use& given) { port = given.number(); }},
       {0, "json", "", "Print JSON", [&](const use& /*given*/) { wants_json = true; }},
       {0, "expect-rate", "GBPS", "Exit 3 if an active port is slower, or if none is active",
        [&](const use& given) { expected_rate = read_rate(given); }},
@@ -200,7 +202,13 @@ int info(std::span<char*> arguments) {
   }
   // The program's own name stands just before the subcommand's.
   restart_if_embedded(device, arguments.data() - 1);
-  const host_survey found = survey(device);
+  host_survey found = survey(device);
+  std::erase_if(found.ports, [&](const port_survey& each) {
+    return port.value_or(each.device.number) != each.device.number;
+  });
+  if (found.ports.empty())
+    detail::refuse(fmt::format("no port matches -i {}", port.value_or(0)),
+                   "leave it out to see them all");
   print(wants_json ? as_json_text(found) : as_text(found));
   return expected_rate && !meets_rate(found, *expected_rate) ? missed_a_limit : 0;
 }

@@ -25,6 +25,7 @@ constexpr std::array subcommands{
     subcommand{"info", "Describe each RDMA port, what it can run, and what is wrong with it",
                tools::info},
     subcommand{"soft", "Run any verbs program on the embedded device", tools::soft},
+    subcommand{"serve", "Stay up, and serve any test to one client at a time", tools::serve},
     subcommand{"tune", "Search for the settings that serve a goal best", tools::tune},
     subcommand{"asm", "Compile one variant, and show its hot loop", tools::assembly},
 };

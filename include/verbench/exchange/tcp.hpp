@@ -71,6 +71,14 @@ class tcp : public detail::socket_stream {
 
   [[nodiscard]] ip_address local_address() const { return address_of(fd()).ip(); }
 
+  /// Nothing once the connection is broken.
+  [[nodiscard]] std::optional<ip_address> peer_address() const {
+    detail::socket_address address;
+    socklen_t length = sizeof address;
+    if (::getpeername(fd(), address.get(), &length) != 0) return std::nullopt;
+    return address.ip();
+  }
+
  private:
   explicit tcp(detail::descriptor socket) : socket_stream(tuned(std::move(socket))) {}
 

@@ -60,6 +60,14 @@ struct settings {
       thread_cores{};  ///< Empty where the caller's own thread ran the loops.
   bool thread_domains = false;
   bool single_threaded_cqs = false;
+  std::uint32_t rounds = 1;       ///< Each measures every size.
+  std::uint64_t taper_bytes = 0;  ///< The most of one size that a queue pair sends. 0 for no limit.
+
+  /// `iterations`, or fewer where the taper calls for that, down to 10.
+  [[nodiscard]] std::uint64_t iterations_at(std::uint32_t size) const {
+    if (taper_bytes == 0) return iterations;
+    return std::min(iterations, std::max<std::uint64_t>(taper_bytes / size, 10));
+  }
 
   [[nodiscard]] std::uint32_t queue_pairs_per_thread() const { return queue_pairs / threads; }
 };
@@ -89,6 +97,8 @@ struct host {
   bool far_from_device = false;  ///< The run was confined to CPUs of other NUMA nodes.
   std::vector<counter> counters{};
   std::string perftest_version{};  ///< Set for a stock peer, of which nothing else is known.
+  std::string driver{};            ///< The kernel's, for this device. Empty where unknown,
+  std::string rdma_core{};         ///< as is the release of the libibverbs that is loaded.
 
   [[nodiscard]] std::string_view network() const {
     if (iwarp) return "iWARP";
@@ -225,6 +235,7 @@ struct row {
   double cpu_share = 0;             ///< Of one core, used by the threads that ran this side.
   std::vector<counter> counters{};  ///< Those that were asked for.
   cpu_cost cpu_per_message{};
+  std::uint32_t round = 1;
 };
 
 struct result {

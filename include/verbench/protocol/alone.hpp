@@ -42,15 +42,18 @@ inline agreement deal_for_raw_ethernet(const station& here) {
           dialect::none};
 }
 
+/// The NIC adds a frame's check sequence, and each flow has its frame ready.
+inline void aim_frames(runner& link, std::uint32_t size) {
+  link.aim_at(size);
+  link.work().size = size - fcs_bytes;
+  const cycle frames = link.layout().frame_ring;
+  link.work().addresses = frames.span > frames.stride ? frames : cycle{};
+}
+
 /// Every message counts, as the other end expects, so there is no warm-up.
 inline row measure_alone(runner& link, std::uint32_t size) {
-  link.aim_at(size);
+  link.deal().over(connection_kind::raw) ? aim_frames(link, size) : link.aim_at(size);
   job& work = link.work();
-  if (link.deal().over(connection_kind::raw)) {
-    work.size = size - fcs_bytes;
-    const cycle frames = link.layout().frame_ring;
-    work.addresses = frames.span > frames.stride ? frames : cycle{};
-  }
   work.patient = link.deal().side == role::server || link.deal().reflects();
   work.follows = work.patient && work.receives && !link.deal().latency();
   return measure_unaided(link, size, 0);
@@ -58,6 +61,7 @@ inline row measure_alone(runner& link, std::uint32_t size) {
 
 inline void run_alone(role side, const compiled_variant& variant, const options& given,
                       result& run) {
+  require(given.rounds || given.taper_bytes, "--repeat or --taper", "a control connection");
   const bool raw = variant.id.connection == connection_kind::raw;
   station here(side, variant, raw ? for_raw_ethernet(variant.id, side, given) : given, run);
   solitude peer(given.stop);

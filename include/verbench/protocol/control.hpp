@@ -90,9 +90,9 @@ class control final : public vigil {
     const std::scoped_lock lock(mutex_);
     transmit(frame_of(mine));
     if (problem != nullptr && !peer_ended_) {
-      transmit(frame_of(message::failed{static_cast<std::uint8_t>(problem->kind()),
-                                        problem->cause().substr(0, wire::max_items),
-                                        problem->remedy(), stop_.stop_requested()}));
+      message::failed last_words = message::failed::of(*problem);
+      last_words.interrupted = stop_.stop_requested();
+      transmit(frame_of(last_words));
     }
     const deadline until =
         after(problem != nullptr ? std::chrono::milliseconds(300) : silence_limit_);
@@ -172,12 +172,9 @@ class control final : public vigil {
       farewell_ = wire::decode<message::farewell>(next.body);
     } else if (next.kind == message::failed::kind) {
       const auto failed = wire::decode<message::failed>(next.body);
-      const auto kind = static_cast<failure>(failed.exit_code);
       peer_ended_ = true;
       peer_interrupted_ = failed.interrupted;
-      throw error(
-          kind == failure::bad_usage || kind == failure::unsupported ? kind : failure::run_failed,
-          fmt::format("the {} stopped: {}", peer(), failed.cause), failed.remedy);
+      throw failed.told_by(peer());
     } else if (unread_.size() < max_unread) {
       unread_.push_back(std::move(next));
     } else {

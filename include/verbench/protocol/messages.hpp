@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <verbench/measure/result.hpp>
@@ -50,7 +51,23 @@ struct failed {
   std::string cause;
   std::string remedy;
   bool interrupted = false;
-  static void fields(auto& m, auto visit) { visit(m.exit_code, m.cause, m.remedy, m.interrupted); }
+  bool turned_away = false;  ///< The server goes on, and `cause` is the whole sentence.
+  static void fields(auto& m, auto visit) {
+    visit(m.exit_code, m.cause, m.remedy, m.interrupted, m.turned_away);
+  }
+
+  static failed of(const error& problem) {
+    return {static_cast<std::uint8_t>(problem.kind()), problem.cause().substr(0, wire::max_items),
+            problem.remedy()};
+  }
+
+  /// As the side that hears it from `sender` reports it.
+  [[nodiscard]] error told_by(std::string_view sender) const {
+    const auto said = static_cast<failure>(exit_code);
+    const bool passes_on = said == failure::bad_usage || said == failure::unsupported;
+    return {passes_on ? said : failure::run_failed,
+            turned_away ? cause : "the " + std::string(sender) + " stopped: " + cause, remedy};
+  }
 };
 
 struct heartbeat {
@@ -76,11 +93,15 @@ struct farewell {
 
 // The rest come in the order of docs/architecture.md.
 
+/// What a client comes for. A benchmark's own server has only the first.
+enum class errand : std::uint8_t { one_run, series_of_runs, introduction };
+
 struct request {
   static constexpr std::uint8_t kind = 4;
   variant_id variant;
   options wanted;
-  static void fields(auto& m, auto visit) { visit(m.variant, m.wanted); }
+  errand purpose = errand::one_run;
+  static void fields(auto& m, auto visit) { visit(m.variant, m.wanted, m.purpose); }
 };
 
 struct offer {
@@ -88,7 +109,10 @@ struct offer {
   std::vector<port_offer> ports;
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
-  static void fields(auto& m, auto visit) { visit(m.ports, m.page_bytes, m.cache_line_bytes); }
+  bool knows_rounds = false;  ///< And the taper. A release without them would skip those options.
+  static void fields(auto& m, auto visit) {
+    visit(m.ports, m.page_bytes, m.cache_line_bytes, m.knows_rounds);
+  }
 };
 
 /// The port of an rdma_cm listener for the measured queue pairs.
@@ -163,6 +187,14 @@ struct burst {
   static void fields(auto& m, auto visit) { visit(m.count, m.measured, m.seed); }
 };
 
+/// A lasting server's answer to a client that asks who it is. With raw Ethernet, both sides say so.
+struct introduction {
+  static constexpr std::uint8_t kind = 15;
+  host identity;
+  mac_address mac{};
+  static void fields(auto& m, auto visit) { visit(m.identity, m.mac); }
+};
+
 }  // namespace message
 
 namespace wire {
@@ -186,7 +218,8 @@ struct record<options> {
           m.dual_port, m.time_each_port, m.multicast, m.warm_whole_queue, m.rate_limit,
           m.burst_size, m.latency_gap_us, m.shared_receives, m.receive_list, m.poll_batch, m.events,
           m.service_level, m.traffic_class, m.type_of_service, m.ack_timeout, m.retry_count,
-          m.flow_labels, m.multicast_group, m.pattern, m.threads, m.keep_locks);
+          m.flow_labels, m.multicast_group, m.pattern, m.threads, m.keep_locks, m.rounds,
+          m.taper_bytes, m.token);
   }
 };
 
@@ -195,7 +228,7 @@ struct record<host> {
   static void fields(auto& m, auto visit) {
     visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
           m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps,
-          m.numa_node, m.cpu_governor);
+          m.numa_node, m.cpu_governor, m.driver, m.rdma_core);
   }
 };
 

@@ -116,7 +116,7 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
   const std::vector<rdma_address> addresses = ask ? rdma_addresses() : std::vector<rdma_address>{};
   const auto is_control = [&](const path_end& end) { return end.address == control_address; };
 
-  message::offer offer{{}, page_bytes(), cache_line_bytes()};
+  message::offer offer{{}, page_bytes(), cache_line_bytes(), true};
   for (const port& from : ports.first(std::min(ports.size(), max_offered_ports))) {
     port_offer& next = offer.ports.emplace_back(offer_port(from, given));
     const std::vector<path_end> ips = ip_ends(from, given, addresses);

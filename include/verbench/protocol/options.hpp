@@ -59,6 +59,8 @@ struct options {
   number burst_size{};                   ///< --burst_size
   number latency_gap_us{};               ///< --latency_gap
   number threads{};                      ///< --threads
+  number rounds{};                       ///< --repeat
+  number taper_bytes{};                  ///< --taper
 
   // How to do it. A server takes the client's values where it has none of its own.
   number tx_depth{};                         ///< -t
@@ -90,6 +92,8 @@ struct options {
   number gid_index{};                              ///< -x
   number control_port{};                           ///< -p
   number max_memory{};                             ///< --max_memory, in bytes
+  number time_limit_s{};                           ///< The run fails once it has lasted so long.
+  std::string token{};                             ///< The contents of --token-file
   local_end control_end{};                         ///< --bind_source_ip and --ipv6-addr
   bool prefer_ipv6_gid = false;                    ///< --ipv6
   std::optional<link_layer> force_link{};          ///< --force-link
@@ -125,6 +129,7 @@ namespace detail {
 inline constexpr std::uint16_t default_control_port = 18515;
 inline constexpr std::uint64_t default_timeout_s = 10;
 inline constexpr std::uint64_t default_server_memory = std::uint64_t{8} << 30;
+inline constexpr std::size_t max_token_bytes = 256;
 inline constexpr std::uint32_t atomic_bytes = 8;
 inline constexpr std::uint64_t max_kept_samples = std::uint64_t{1} << 24;
 

@@ -48,7 +48,7 @@ inline row measure_row(driver& link, std::uint32_t size) {
   }
 
   outcome found;
-  link.run_loop(chosen.iterations == 0 ? endless : chosen.iterations, found);
+  link.run_loop(chosen.iterations == 0 ? endless : chosen.iterations_at(size), found);
   account mine{link.tally_of(found), {}};
   account theirs{link.swap_tallies(mine.counted), {}};
   mine.found = inspect_when_landed(link, memory);

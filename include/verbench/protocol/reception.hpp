@@ -7,6 +7,8 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include <fmt/format.h>
@@ -62,33 +64,108 @@ class visitor {
   bool answered_ = false;
 };
 
-/// Waits for the first connection that makes a request. Strangers are heard side by side, so a
-/// silent one holds nobody up, and are dropped with a notice.
-inline visitor admit(const acceptor& accept, const options& given, welcome whom) {
-  using namespace std::chrono_literals;
-  constexpr std::size_t max_waiting = 64;
-  constexpr auto time_to_speak = 5s;
-  std::list<visitor> waiting;
-  for (;;) {
-    throw_if_stopped(given.stop);
-    if (auto link = accept(after(waiting.empty() ? wait_slice : 1ms))) {
-      if (waiting.size() == max_waiting) waiting.pop_front();
-      waiting.emplace_back(std::move(link));
+/// Takes as long whichever characters differ, so that timing gives no part of `own` away.
+inline bool same_token(std::string_view own, std::string_view offered) {
+  std::size_t difference = own.size() ^ offered.size();
+  for (std::size_t i = 0; i < offered.size() && !own.empty(); ++i)
+    difference |= static_cast<unsigned char>(own[i % own.size()] ^ offered[i]);
+  return difference == 0;
+}
+
+/// Hears new connections side by side, so that a silent one holds nobody up. Strangers, and clients
+/// without the token, are dropped with a notice.
+class reception {
+ public:
+  /// `accept` and `given` must outlive it.
+  reception(const acceptor& accept, const options& given, welcome whom)
+      : accept_(accept), given_(given), whom_(given.token.empty() ? whom : welcome::verbench) {}
+
+  /// Waits for the next connection that makes a request.
+  visitor admit() {
+    for (;;) {
+      throw_if_stopped(given_.stop);
+      std::erase_if(leaving_, has_left);
+      const bool idle = waiting_.empty() && leaving_.empty();
+      if (auto link = accept_(after(idle ? wait_slice : std::chrono::milliseconds(1))))
+        join(waiting_, visitor(std::move(link)));
+      std::optional<visitor> guest = first_to_ask();
+      if (!guest) continue;
+      const std::string& offered = guest->request.wanted.token;
+      if (given_.token.empty() || same_token(given_.token, offered)) return std::move(*guest);
+      const error objection(
+          failure::bad_usage,
+          offered.empty() ? "the server needs a token" : "the server has another token",
+          "give --token-file a copy of its file");
+      notify(given_, fmt::format("turned away a client with {} token",
+                                 offered.empty() ? "no" : "the wrong"));
+      turn_away(std::move(*guest), objection);
     }
-    for (auto guest = waiting.begin(); guest != waiting.end();) {
+  }
+
+  /// The client reports `objection` word for word.
+  void turn_away(visitor guest, const error& objection) {
+    message::failed answer = message::failed::of(objection);
+    answer.turned_away = true;
+    dismiss(std::move(guest), answer);
+  }
+
+  template <class Message>
+  void dismiss(visitor guest, const Message& answer) {
+    try {
+      guest.link->send(frame_of(answer), after(wait_slice));
+    } catch (const error&) {
+      return;
+    }
+    // To close first could lose the answer.
+    guest.arrived_at = after({});
+    join(leaving_, std::move(guest));
+  }
+
+ private:
+  static constexpr std::size_t max_waiting = 64;
+  static constexpr std::chrono::seconds time_to_speak{5};
+
+  static void join(std::list<visitor>& queue, visitor guest) {
+    if (queue.size() == max_waiting) queue.pop_front();
+    queue.push_back(std::move(guest));
+  }
+
+  static bool has_left(const visitor& guest) {
+    std::array<std::byte, 4096> ignored{};
+    try {
+      guest.link->receive(ignored, {});
+      return passed(guest.arrived_at + time_to_speak);
+    } catch (const error&) {
+      return true;
+    }
+  }
+
+  std::optional<visitor> first_to_ask() {
+    for (auto guest = waiting_.begin(); guest != waiting_.end();) {
       try {
-        if (guest->has_asked({}, whom)) return std::move(*guest);
+        if (guest->has_asked({}, whom_)) {
+          std::optional<visitor> found = std::move(*guest);
+          waiting_.erase(guest);
+          return found;
+        }
         if (passed(guest->arrived_at + time_to_speak)) fail("it made no request");
         ++guest;
       } catch (const error& problem) {
-        notify(given, fmt::format("dropped a connection, still waiting: {}", problem.what()));
-        guest = waiting.erase(guest);
+        notify(given_, fmt::format("dropped a connection, still waiting: {}", problem.what()));
+        guest = waiting_.erase(guest);
       }
     }
+    return std::nullopt;
   }
-}
 
-/// The same for a connection that is known to lead to the client.
+  const acceptor& accept_;
+  const options& given_;
+  welcome whom_;
+  std::list<visitor> waiting_;
+  std::list<visitor> leaving_;
+};
+
+/// Waits for the request on a connection that is known to lead to the client.
 inline visitor hear_out(std::unique_ptr<channel> link, const options& given) {
   const std::chrono::seconds limit(given.timeout_s.value_or(default_timeout_s));
   visitor guest(std::move(link));

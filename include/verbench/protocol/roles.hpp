@@ -25,7 +25,8 @@ inline void greet_and_act_as_client(station& here, std::unique_ptr<channel> link
 /// Listens until a client has made its request, and no longer.
 inline visitor await_client(doorway door, const options& given, welcome whom) {
   if (given.on_listening) given.on_listening(door.port);
-  visitor client = admit(std::exchange(door.accept, {}), given, whom);
+  const acceptor accept = std::exchange(door.accept, {});
+  visitor client = reception(accept, given, whom).admit();
   client.port = door.port;
   return client;
 }

@@ -19,7 +19,7 @@ inline std::uint64_t warmup_for(const settings& chosen, std::uint32_t size) {
   const std::uint64_t usual =
       std::clamp<std::uint64_t>((16U << 20) / size, 2, chosen.paced ? 2 : 1000);
   const std::uint64_t messages = std::max<std::uint64_t>(usual, chosen.least_warmup);
-  return chosen.iterations == 0 ? messages : std::min(messages, chosen.iterations);
+  return chosen.iterations == 0 ? messages : std::min(messages, chosen.iterations_at(size));
 }
 
 /// Without the warm-up that a latency loop includes.

@@ -40,6 +40,8 @@ inline void converse(station& here, control& peer) {
       make_offer(here.ports, here.variant.id, here.given, peer.link().local_address());
   const message::offer theirs = peer.trade(mine, "its devices");
   check_offer(theirs);
+  if ((here.given.rounds || here.given.taper_bytes) && !theirs.knows_rounds)
+    refuse("the server's verbench is too old for --repeat and --taper", "update it");
   const std::vector<agreement> candidates = here.candidates(
       here.run.side == role::client ? rank_paths(mine, theirs) : rank_paths(theirs, mine));
 
@@ -54,12 +56,8 @@ inline void converse(station& here, control& peer) {
 }
 
 /// The peer hears why a run ends before our queue pairs vanish, or it would blame them.
-inline void hold_session(station& here, control& peer, const std::function<void()>& opening) {
+inline void hold_session(station& here, control& peer, const std::function<void()>& steps) {
   result& run = here.run;
-  const auto steps = [&] {
-    opening();
-    converse(here, peer);
-  };
   here.to_the_end(peer, steps, [&](const error* problem) {
     if (auto theirs = peer.part({run.local.counters, run.local.far_from_device}, problem)) {
       run.peer.counters = std::move(theirs->counters);
@@ -68,17 +66,29 @@ inline void hold_session(station& here, control& peer, const std::function<void(
   });
 }
 
+/// What both sides do once the request has been made.
+using script = void (*)(station&, control&);
+
 /// Greetings have been swapped on `link`.
-inline void act_as_client(station& here, std::unique_ptr<channel> link) {
+inline void act_as_client(station& here, std::unique_ptr<channel> link, script steps = converse) {
   control peer(std::move(link), frame_parser{}, role::client, here.given.stop);
-  hold_session(here, peer, [&] { peer.send(message::request{here.variant.id, here.given}); });
+  hold_session(here, peer, [&] {
+    peer.send(message::request{here.variant.id, here.given});
+    steps(here, peer);
+  });
 }
 
-inline void act_as_server(station& here, visitor client, repertoire known) {
+inline void act_as_server(station& here, visitor client, repertoire known,
+                          script steps = converse) {
   control peer(std::move(client.link), std::move(client.parser), role::server, here.given.stop);
   hold_session(here, peer, [&] {
+    if (client.request.purpose != message::errand::one_run) {
+      refuse("the client needs many runs, and the server is a benchmark that makes one",
+             "start verbench serve there");
+    }
     const compiled_variant wanted = find_variant(known, client.request.variant);
     here.take_up(wanted, adopt(here.given, client.request.wanted));
+    steps(here, peer);
   });
 }
 

@@ -98,7 +98,9 @@ inline void settle_length(const agreement& deal, settings& chosen) {
   } else {
     const bool write_bandwidth = !deal.latency() && is_write(deal.variant.verb);
     chosen.iterations = given.iterations.value_or(write_bandwidth ? 5000 : 1000);
+    chosen.taper_bytes = given.taper_bytes.value_or(0);
   }
+  chosen.rounds = or_default(given.rounds, 1);
 }
 
 /// One queue's depth, within the device's limit for it and for the CQ that all such queues feed.

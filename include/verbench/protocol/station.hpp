@@ -124,24 +124,14 @@ class station {
     }
   }
 
-  /// Calls `measure` for each size, or for ever. It may have no row to give.
-  void measure_rows(const std::function<std::optional<row>(std::uint32_t size)>& measure) {
+  using measurer = std::function<std::optional<row>(std::uint32_t size)>;
+
+  /// Calls `measure` for each size in each round, or for ever. It may have no row to give.
+  void measure_rows(const measurer& measure) {
     if (given.on_connected) given.on_connected(run);
-    do {
-      for (const std::uint32_t size : run.settings.sizes) {
-        const counter_snapshot before = asked_counters_.value().renewed();
-        const std::uint64_t began_ns = steady_ns();
-        const std::uint64_t cpu_before_ns = cpu_ns();
-        std::optional<row> done = measure(size);
-        if (!done) continue;
-        done->cpu_share =
-            std::min<double>(run.settings.threads, static_cast<double>(cpu_ns() - cpu_before_ns) /
-                                                       static_cast<double>(steady_ns() - began_ns));
-        for (const std::string& name : given.counters)
-          done->counters.push_back(before.increase_of(name));
-        add_row(std::move(*done));
-      }
-    } while (given.endless);
+    for (std::uint32_t round = 1; round <= run.settings.rounds || given.endless; ++round) {
+      for (const std::uint32_t size : run.settings.sizes) measure_one(measure, size, round);
+    }
   }
 
   /// Runs a dialect's steps. `part` is called last, with the failure if there was one.
@@ -154,6 +144,7 @@ class station {
       for (const std::string& notice : explain_result(run, failed)) notify(given, notice);
       return failed;
     };
+    if (given.time_limit_s) peer.end_after(std::chrono::seconds(*given.time_limit_s));
     try {
       steps();
     } catch (const error& problem) {
@@ -211,10 +202,22 @@ class station {
     return true;
   }
 
-  void add_row(row done) {
-    review(run, given, done);
-    if (run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
-    run.rows.push_back(std::move(done));
+  void measure_one(const measurer& measure, std::uint32_t size, std::uint32_t round) {
+    const counter_snapshot before = asked_counters_.value().renewed();
+    const std::uint64_t began_ns = steady_ns();
+    const std::uint64_t cpu_before_ns = cpu_ns();
+    std::optional<row> done = measure(size);
+    if (!done) return;
+    done->round = round;
+    done->cpu_share =
+        std::min<double>(run.settings.threads, static_cast<double>(cpu_ns() - cpu_before_ns) /
+                                                   static_cast<double>(steady_ns() - began_ns));
+    for (const std::string& name : given.counters)
+      done->counters.push_back(before.increase_of(name));
+
+    review(run, given, *done);
+    if (given.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
+    run.rows.push_back(std::move(*done));
     if (given.on_row) given.on_row(run, run.rows.back());
   }
 

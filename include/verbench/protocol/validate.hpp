@@ -45,6 +45,8 @@ inline void check_ranges(variant_id variant, const options& given) {
     refuse(fmt::format("-M {} is not a multicast group", to_text(*given.multicast_group)),
            "start it with 255, or give an IPv4 group");
   }
+  if (given.token.size() > max_token_bytes || printable(given.token) != given.token)
+    refuse(fmt::format("a token is one line of at most {} ASCII characters", max_token_bytes));
   for (const std::string& name : given.counters) {
     if (name.starts_with('/') || name.find("..") != std::string::npos)
       refuse(fmt::format("-W '{}' is not a counter", printable(name)),
@@ -93,6 +95,7 @@ inline void check_applicability(variant_id variant, const options& given) {
        "RC, UD and XRC");
   only(variant.connection != connection_kind::ud && given.multicast, "-g", "UD");
   only(variant.alone && given.threads, "--threads", "connected tests");
+  only(variant.alone && given.taper_bytes, "--taper", "connected tests");
 }
 
 /// An option that cannot go with another, or without it.
@@ -133,6 +136,8 @@ inline void check_exclusions(variant_id variant, const options& given) {
   const bool timed = given.duration_s || given.endless;
   const bool shared = given.shared_receives || variant.connection == connection_kind::xrc;
   exclude(given.endless && given.all_sizes, "--run_infinitely", "-a");
+  exclude(given.endless && given.rounds, "--run_infinitely", "--repeat");
+  exclude(timed && given.taper_bytes, "--taper", "-D or --run_infinitely");
   exclude(given.endless && given.margin_s.value_or(0) != 0, "--run_infinitely", "-f");
   exclude(given.data_validation && given.margin_s.value_or(0) != 0, "--data_validation", "-f");
   exclude(given.data_validation && !given.pattern.empty(), "--data_validation",

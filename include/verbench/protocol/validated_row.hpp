@@ -64,7 +64,7 @@ class validated_row {
   [[nodiscard]] message::burst plan_burst() const {
     if (done_ < warmup_) return {std::min(longest_, warmup_ - done_), false, seed_};
     if (chosen_.iterations != 0)
-      return {std::min(longest_, warmup_ + chosen_.iterations - done_), true, seed_};
+      return {std::min(longest_, warmup_ + chosen_.iterations_at(size_) - done_), true, seed_};
     const bool time_is_up =
         done_ > warmup_ && passed(started_ + std::chrono::seconds(chosen_.duration_s));
     return {time_is_up ? 0 : longest_, true, seed_};

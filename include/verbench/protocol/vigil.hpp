@@ -10,6 +10,8 @@
 #include <thread>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include <verbench/error.hpp>
 #include <verbench/kernel/job.hpp>
 #include <verbench/protocol/options.hpp>
@@ -35,6 +37,13 @@ class vigil {
     const std::scoped_lock lock(mutex_);
     silence_limit_ = silence;
     stall_limit_ = stall;
+  }
+
+  /// Makes the run fail if it lasts longer, however well it goes.
+  void end_after(std::chrono::seconds limit) {
+    const std::scoped_lock lock(mutex_);
+    time_limit_ = limit;
+    last_moment_ = after(limit);
   }
 
   /// Throws if the run is over, after giving the news up to `grace` to arrive.
@@ -88,6 +97,8 @@ class vigil {
       try {
         listen(until);
         throw_if_stopped(stop_);
+        if (passed(last_moment_))
+          fail(fmt::format("the run has reached its time limit of {} s", time_limit_.count()));
         if (extra_check_) extra_check_();
         speak();
       } catch (const error& problem) {
@@ -110,6 +121,8 @@ class vigil {
 
  private:
   std::function<void()> extra_check_;
+  std::chrono::seconds time_limit_{};
+  deadline last_moment_ = deadline::max();
 };
 
 }  // namespace verbench::detail

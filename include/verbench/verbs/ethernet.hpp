@@ -40,6 +40,8 @@ struct frame_options {
   number typical_packet_size{};             ///< --typical_pkt_size
   steering accepted = steering::addressed;
   bool forwards = false;  ///< --mac_fwd
+
+  friend bool operator==(const frame_options&, const frame_options&) = default;
 };
 
 namespace detail {

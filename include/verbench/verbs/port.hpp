@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -22,6 +23,7 @@
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/software.hpp>
 #include <verbench/verbs/sysfs.hpp>
 #include <verbench/version.hpp>
 
@@ -118,24 +120,25 @@ struct port {
   [[nodiscard]] host identity() const {
     utsname system{};
     ::uname(&system);
-    return {
-        .name = system.nodename,
-        .kernel = system.release,
-        .verbench_version = std::string(version),
-        .device = device_name(),
-        .firmware = limits.fw_ver,
-        .vendor_id = limits.vendor_id,
-        .part_id = limits.vendor_part_id,
-        .device_port = number,
-        .iwarp = iwarp(),
-        .ethernet = ethernet(),
-        // Hardware sits on a bus, and sysfs links to its place there.
-        .software = !read_sysfs(sysfs(), "device/uevent"),
-        .line_rate_gbps = line_rate_gbps(link),
-        .pcie_gbps = read_pcie_link(sysfs(), "current").value_or(pcie_link{}).gbps(),
-        .numa_node = numa_node(),
-        .cpu_governor =
-            read_sysfs("/sys/devices/system/cpu", "cpu0/cpufreq/scaling_governor").value_or("")};
+    return {.name = system.nodename,
+            .kernel = system.release,
+            .verbench_version = std::string(version),
+            .device = device_name(),
+            .firmware = limits.fw_ver,
+            .vendor_id = limits.vendor_id,
+            .part_id = limits.vendor_part_id,
+            .device_port = number,
+            .iwarp = iwarp(),
+            .ethernet = ethernet(),
+            // Hardware sits on a bus, and sysfs links to its place there.
+            .software = !read_sysfs(sysfs(), "device/uevent"),
+            .line_rate_gbps = line_rate_gbps(link),
+            .pcie_gbps = read_pcie_link(sysfs(), "current").value_or(pcie_link{}).gbps(),
+            .numa_node = numa_node(),
+            .cpu_governor =
+                read_sysfs("/sys/devices/system/cpu", "cpu0/cpufreq/scaling_governor").value_or(""),
+            .driver = driver_of(sysfs()),
+            .rdma_core = rdma_core_release()};
   }
 };
 
@@ -186,6 +189,17 @@ inline std::vector<port> open_ports(const std::string& device_name) {
   if (!trouble.empty()) fail(trouble, "check the permissions of /dev/infiniband/uverbs*");
   fail(fmt::format("no RDMA device is named '{}'", printable(device_name)),
        fmt::format("-d takes one of: {}", fmt::join(names, ", ")));
+}
+
+/// The port that stands for this host before any run: an active one, if there is one.
+inline port likeliest_port(const std::string& device_name, std::optional<std::uint32_t> number) {
+  std::vector<port> ports = open_ports(device_name);
+  std::erase_if(ports,
+                [&](const port& each) { return number.value_or(each.number) != each.number; });
+  if (ports.empty())
+    refuse(fmt::format("no port matches -i {}", number.value_or(0)), "see verbench info");
+  const auto active = std::ranges::find_if(ports, &port::active);
+  return active != ports.end() ? *active : ports.front();
 }
 
 /// The ports that a run may use, in the system's order. Never empty.

@@ -188,6 +188,8 @@ inline void refuse_what_stock_lacks(const station& here) {
   };
   lacks(given.data_validation, "--data_validation");
   lacks(given.threads.has_value(), "--threads");
+  lacks(given.rounds || given.taper_bytes, "--repeat or --taper");
+  lacks(!given.token.empty(), "--token-file");
   lacks(given.rate_limit && is_ping_pong(here.variant.id), "--rate_limit in a ping-pong");
   lacks(given.all_sizes && given.duration_s, "-a with -D");
   lacks(given.reversed && here.variant.id.rdma_cm, "--reversed with -R");

@@ -1,0 +1,56 @@
+#pragma once
+// Every benchmark program, for the subcommands that run any of them. It links all the loops.
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <verbench/kernel/compiled.hpp>
+
+#include "bench/request.hpp"
+#include "bench/slices.hpp"
+
+namespace verbench::tools {
+
+struct benchmark_program {
+  std::string_view name;
+  std::vector<detail::compiled_variant> (*variants)();
+
+  [[nodiscard]] identity usual() const { return {name, variants().front().id}; }
+};
+
+inline constexpr std::array catalogue{
+    benchmark_program{"ib_send_bw", slices::ib_send_bw},
+    benchmark_program{"ib_write_bw", slices::ib_write_bw},
+    benchmark_program{"ib_read_bw", slices::ib_read_bw},
+    benchmark_program{"ib_atomic_bw", slices::ib_atomic_bw},
+    benchmark_program{"ib_send_lat", slices::ib_send_lat},
+    benchmark_program{"ib_write_lat", slices::ib_write_lat},
+    benchmark_program{"ib_read_lat", slices::ib_read_lat},
+    benchmark_program{"ib_atomic_lat", slices::ib_atomic_lat},
+    benchmark_program{"raw_ethernet_bw", slices::raw_ethernet_bw},
+    benchmark_program{"raw_ethernet_lat", slices::raw_ethernet_lat},
+};
+
+/// Those that are not raw Ethernet.
+inline constexpr std::span connected_programs = std::span(catalogue).first<8>();
+
+/// Null if there is none.
+inline const benchmark_program* program_named(std::string_view name) {
+  for (const benchmark_program& each : catalogue) {
+    if (each.name == name) return &each;
+  }
+  return nullptr;
+}
+
+inline std::vector<detail::compiled_variant> variants_of(
+    std::span<const benchmark_program> programs) {
+  std::vector<detail::compiled_variant> all;
+  for (const benchmark_program& each : programs) {
+    for (const detail::compiled_variant& variant : each.variants()) all.push_back(variant);
+  }
+  return all;
+}
+
+}  // namespace verbench::tools

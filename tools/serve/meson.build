@@ -1,0 +1,15 @@
+serve_lib = static_library(
+  'serve',
+  'seat.cpp',
+  'serve.cpp',
+  'terms.cpp',
+  link_with: [tune_lib, bench_lib, slices_lib],
+  dependencies: common_dep,
+)
+
+configure_file(
+  input: 'verbench-serve.service.in',
+  output: 'verbench-serve.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system',
+)

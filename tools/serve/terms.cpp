@@ -1,0 +1,100 @@
+#include "serve/terms.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/protocol/validate.hpp>
+
+#include "bench/values.hpp"
+#include "common/command_line.hpp"
+
+namespace verbench::tools::serving {
+namespace {
+
+using detail::refuse;
+
+constexpr std::uint64_t usual_time_limit_s = 600;
+
+bool is_loopback(const ip_address& ip) {
+  return detail::is_ipv4(ip) ? ip[12] == 127 : ip == detail::parse_ip("::1");
+}
+
+void check_audience(const options& own, bool open) {
+  detail::exclude(open && !own.token.empty(), "--open", "--token-file");
+  const std::optional<ip_address>& address = own.control_end.address;
+  if (open || !own.token.empty() || (address && is_loopback(*address))) return;
+  refuse("anyone who can reach this host could use its NIC and memory",
+         "give --token-file FILE, or --bind 127.0.0.1, or allow that with --open");
+}
+
+}  // namespace
+
+void terms::vet(const options& wanted) const {
+  // As reals, since nothing has checked the ranges yet.
+  const auto times = [](const options::number& count) {
+    return static_cast<double>(count.value_or(1));
+  };
+  const double queue_pairs =
+      times(wanted.queue_pairs) * times(wanted.threads) * (wanted.dual_port ? 2 : 1);
+  if (queue_pairs > static_cast<double>(max_queue_pairs)) {
+    refuse(fmt::format("the run needs {:.0f} queue pairs, and it allows {}", queue_pairs,
+                       max_queue_pairs),
+           "lower -q or --threads, or raise its --max-qps");
+  }
+  const double seconds = wanted.duration_s ? times(wanted.duration_s) * times(wanted.rounds) : 0;
+  if (seconds >= times(own.time_limit_s)) {
+    refuse(fmt::format("the run needs over {:.0f} s, and it allows {:.0f}", seconds,
+                       times(own.time_limit_s)),
+           "lower -D, or raise its --max-duration");
+  }
+}
+
+terms read_terms(std::span<char*> arguments) {
+  terms made;
+  options& own = made.own;
+  own.time_limit_s = usual_time_limit_s;
+  bool open = false;
+  bool wants_help = false;
+  const std::vector<flag> table{
+      {'d', "ib-dev", "NAME", "Device; soft0 is the embedded one (default: any that is active)",
+       [&](const use& given) { own.device = given.text(); }},
+      {'i', "ib-port", "N", "Port of the device (default: any that is active)",
+       [&](const use& given) { own.device_port = given.number(); }},
+      {'x', "gid-index", "N", "GID entry (default: one that matches the client's)",
+       [&](const use& given) { own.gid_index = given.number(); }},
+      {'p', "port", "N", "Port to listen on; 0 picks a free one (18515)",
+       [&](const use& given) { own.control_port = given.number(); }},
+      {0, "bind", "ADDRESS", "Listen on this address alone",
+       [&](const use& given) { own.control_end.address = ip_from(given); }, "bind_source_ip"},
+      {0, "token-file", "FILE", "Serve only clients that have this file's line",
+       [&](const use& given) { own.token = token_from(given); }},
+      {0, "open", "", "Serve anyone", [&](const use& /*given*/) { open = true; }},
+      {0, "max-memory", "BYTES", "Most memory for a run's buffers and queues (8G)",
+       [&](const use& given) { own.max_memory = given.bytes(); }, "max_memory"},
+      {0, "max-qps", "N", "Most queue pairs in a run (1024)",
+       [&](const use& given) { made.max_queue_pairs = given.number(); }},
+      {0, "max-duration", "SECONDS", "Longest that one client may keep the server (600)",
+       [&](const use& given) { own.time_limit_s = given.number(); }},
+      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+  };
+  if (const auto others = parse(arguments, table); !others.empty())
+    refuse(fmt::format("serve has no use for '{}'", others.front()), "give an address with --bind");
+  if (wants_help) {
+    made.help =
+        "Usage: verbench serve [FLAGS]\n\n"
+        "Serves the benchmarks, verbench suite and verbench tune, one run at a time, until it is\n"
+        "stopped. Unless --bind keeps it to loopback, it needs --token-file or --open.\n\n"
+        "Flags:\n" +
+        describe(table);
+    return made;
+  }
+  detail::check_range("--max-qps", made.max_queue_pairs, 1, 16384);
+  detail::check_range("--max-duration", own.time_limit_s, 1, 365 * detail::day_s);
+  detail::check_ranges({}, own);
+  check_audience(own, open);
+  return made;
+}
+
+}  // namespace verbench::tools::serving
