@@ -1,11 +1,17 @@
 compare_test = executable(
   'compare_test',
+  'baseline_test.cpp',
+  'command_test.cpp',
   'json_test.cpp',
+  'judge_test.cpp',
   'perftest_text_test.cpp',
   'unreadable_test.cpp',
-  cpp_args: '-DSAVED_DIR="@0@"'.format(meson.current_source_dir() / 'saved'),
-  link_with: results_lib,
+  cpp_args: [
+    '-DSAVED_DIR="@0@"'.format(meson.current_source_dir() / 'saved'),
+    '-DTOOLS_DIR="@0@"'.format(tools_dir),
+  ],
+  link_with: [compare_lib, results_lib],
   dependencies: [support_dep, common_dep],
   override_options: quick_to_compile,
 )
-test('compare', compare_test, protocol: 'tap', timeout: 300)
+test('compare', compare_test, depends: programs, protocol: 'tap', timeout: 300)

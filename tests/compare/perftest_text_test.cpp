@@ -40,6 +40,7 @@ TEST_CASE("each run of a session becomes a test, with its banner") {
   CHECK(found.kind == origin::perftest);
   CHECK(found.local == facts{{"device", "soft0"}, {"network", "InfiniBand"}});
   std::vector<std::string> names;
+  names.reserve(found.tests.size());
   for (const saved_test& test : found.tests) names.push_back(test.name);
   CHECK(names == std::vector<std::string>{"ib_write_bw RC", "ib_send_lat RC", "ib_read_lat RC",
                                           "ib_write_bw RC bidirectional",

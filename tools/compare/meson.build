@@ -1,1 +1,15 @@
-
+compare_lib = static_library(
+  'compare',
+  'account.cpp',
+  'baseline.cpp',
+  'compare.cpp',
+  'comparison.cpp',
+  'criteria.cpp',
+  'differences.cpp',
+  'judge.cpp',
+  'noise.cpp',
+  'partners.cpp',
+  'table.cpp',
+  link_with: results_lib,
+  dependencies: common_dep,
+)

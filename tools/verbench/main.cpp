@@ -26,6 +26,7 @@ constexpr std::array subcommands{
                tools::info},
     subcommand{"soft", "Run any verbs program on the embedded device", tools::soft},
     subcommand{"serve", "Stay up, and serve any test to one client at a time", tools::serve},
+    subcommand{"compare", "Compare two results, and tell a regression from noise", tools::compare},
     subcommand{"tune", "Search for the settings that serve a goal best", tools::tune},
     subcommand{"asm", "Compile one variant, and show its hot loop", tools::assembly},
 };

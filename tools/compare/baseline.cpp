@@ -1,0 +1,79 @@
+#include "compare/baseline.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "compare/account.hpp"
+#include "compare/comparison.hpp"
+
+namespace verbench::tools::comparing {
+namespace {
+
+/// A row of a suite that runs another program has nothing but its outcome.
+bool compares_anything(const compared_test& test) {
+  const bool by_outcome_alone = test.older->measurements.empty() &&
+                                test.older->outcome == results::verdict::pass &&
+                                test.newer->outcome != results::verdict::skip;
+  return !test.rows.empty() || test.newly_fails() || by_outcome_alone;
+}
+
+std::string why_nothing_compares(const comparison& found) {
+  if (found.older->tests.empty() || found.newer->tests.empty()) return "one of them has no tests";
+  if (found.tests.empty()) {
+    return fmt::format("no test is in both; one begins with {}, and the other with {}",
+                       found.older->tests.front().name, found.newer->tests.front().name);
+  }
+  const compared_test& first = found.tests.front();
+  for (const results::saved_test* side : {first.newer, first.older}) {
+    if (side->outcome != results::verdict::pass)
+      return fmt::format("{} did not pass: {}", side->name, side->reason);
+  }
+  return "no test has the same figure at the same size in both";
+}
+
+bool is_judged(const comparison& found, results::figure which) {
+  return std::ranges::any_of(found.tests, [&](const compared_test& test) {
+    return std::ranges::count(test.rows, which, &compared_row::which) != 0;
+  });
+}
+
+void check_comparable(const comparison& found) {
+  const std::string files = fmt::format("'{}' and '{}'", found.older->source, found.newer->source);
+  // A failure may be why a figure is missing, and is the thing to report.
+  if (std::ranges::any_of(found.tests, &compared_test::newly_fails)) return;
+  for (const results::figure which : found.chosen.figures) {
+    if (is_judged(found, which)) continue;
+    detail::refuse(
+        fmt::format("--figure {} is in no row that {} share", results::entry_of(which).key, files),
+        "name another, or leave it out");
+  }
+  if (std::ranges::none_of(found.tests, compares_anything))
+    detail::refuse(
+        fmt::format("{} have nothing to compare: {}", files, why_nothing_compares(found)));
+}
+
+/// perftest's last rule is often lost in a paste, so there it takes a missing row too.
+bool is_cut_short(const comparison& found) {
+  if (found.newer->finished) return false;
+  if (found.newer->kind != results::origin::perftest || !found.only_older.empty()) return true;
+  return std::ranges::any_of(
+      found.tests, [](const compared_test& test) { return !test.sizes_only_older.empty(); });
+}
+
+}  // namespace
+
+findings compare_results(const results::saved_result& older, const results::saved_result& newer,
+                         const criteria& chosen) {
+  const comparison found = make_comparison(older, newer, chosen);
+  check_comparable(found);
+  findings made{account_of(found), {}, is_cut_short(found)};
+  for (const compared_test& test : found.tests) {
+    if (test.regressed()) made.regressed.push_back(test.newer->name);
+  }
+  return made;
+}
+
+}  // namespace verbench::tools::comparing

@@ -1,0 +1,51 @@
+// verbench compare: two files in, an account and an exit code out.
+
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "common/command_line.hpp"
+#include "common/output.hpp"
+#include "compare/baseline.hpp"
+#include "results/read.hpp"
+#include "verbench/subcommands.hpp"
+
+namespace verbench::tools {
+
+int compare(std::span<char*> arguments) {
+  comparing::criteria chosen;
+  bool wants_help = false;
+  std::vector<flag> table = comparing::criteria_flags(chosen);
+  table.push_back({'h', "help", "", "Show this", [&](const use&) { wants_help = true; }});
+  const std::vector<std::string> files = parse(arguments, table);
+  if (wants_help) {
+    print(
+        "Usage: verbench compare OLD NEW [FLAGS]\n\n"
+        "Compares two results row by row. Each is a benchmark's or a suite's --json, or "
+        "perftest's\n"
+        "saved output. Exits with 3 if NEW has regressed, and with 2 if that cannot be told.\n\n"
+        "Flags:\n" +
+        describe(table));
+    return 0;
+  }
+  if (files.size() != 2) {
+    detail::refuse(fmt::format("compare takes two files, not {}", files.size()),
+                   "use verbench compare OLD NEW");
+  }
+
+  const results::saved_result older = results::read_file(files[0]);
+  const results::saved_result newer = results::read_file(files[1]);
+  const comparing::findings found = comparing::compare_results(older, newer, chosen);
+  print(found.text);
+  if (!found.regressed.empty()) return static_cast<int>(failure::missed_limit);
+  if (found.cut_short) {
+    detail::refuse(fmt::format("'{}' is unfinished, so it cannot pass", newer.source),
+                   "run it again to its end");
+  }
+  return 0;
+}
+
+}  // namespace verbench::tools

@@ -1,0 +1,119 @@
+#include "compare/comparison.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <span>
+#include <utility>
+
+#include "compare/partners.hpp"
+
+namespace verbench::tools::comparing {
+namespace {
+
+using results::figure;
+using results::measurement;
+
+/// The rounds of one size.
+struct both_sides {
+  std::vector<const measurement*> older;
+  std::vector<const measurement*> newer;
+};
+
+std::vector<double> values_of(figure which, std::span<const measurement* const> measured) {
+  std::vector<double> values;
+  for (const measurement* round : measured) {
+    if (const auto& value = (*round)[which]) values.push_back(*value);
+  }
+  return values;
+}
+
+/// Those of `wanted` that both sides have.
+std::vector<rounds> shared_figures(const both_sides& sides, std::span<const figure> wanted) {
+  std::vector<rounds> shared;
+  for (const figure which : wanted) {
+    rounds row{which, values_of(which, sides.older), values_of(which, sides.newer)};
+    if (!row.older.empty() && !row.newer.empty()) shared.push_back(std::move(row));
+  }
+  return shared;
+}
+
+std::vector<rounds> figures_to_judge(const both_sides& sides, const criteria& chosen) {
+  const test_kind kind =
+      (*sides.newer.front())[figure::gbps] ? test_kind::bandwidth : test_kind::latency;
+  const auto applies = [&](figure which) { return results::entry_of(which).belongs_to(kind); };
+  if (std::ranges::any_of(chosen.figures, applies)) return shared_figures(sides, chosen.figures);
+  // A timed run of perftest has a mean but no median.
+  constexpr std::array headlines{figure::gbps, figure::median_us, figure::mean_us};
+  std::vector<rounds> shared = shared_figures(sides, headlines);
+  if (shared.size() > 1) shared.resize(1);
+  return shared;
+}
+
+/// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
+void line_up(compared_test& test, const criteria& chosen, std::vector<rounds>& evidence) {
+  std::map<std::uint64_t, both_sides> by_size;
+  for (const measurement& each : test.older->measurements)
+    by_size[each.size_bytes].older.push_back(&each);
+  for (const measurement& each : test.newer->measurements)
+    by_size[each.size_bytes].newer.push_back(&each);
+  for (const auto& [size, sides] : by_size) {
+    if (sides.older.empty() || sides.newer.empty()) {
+      (sides.newer.empty() ? test.sizes_only_older : test.sizes_only_newer).push_back(size);
+      continue;
+    }
+    std::vector<rounds> shared = figures_to_judge(sides, chosen);
+    if (shared.empty()) test.sizes_without_figure.push_back(size);
+    for (rounds& row : shared) {
+      test.rows.push_back({size, row.which, row.older.size() == 1 || row.newer.size() == 1});
+      evidence.push_back(std::move(row));
+    }
+  }
+}
+
+}  // namespace
+
+bool compared_test::newly_fails() const {
+  return older->outcome == results::verdict::pass && newer->outcome == results::verdict::fail;
+}
+
+bool compared_test::excused() const {
+  return newer->outcome == results::verdict::fail && !newer->known_issue.empty();
+}
+
+bool compared_test::regressed() const {
+  const auto is_worse = [](const compared_row& row) {
+    return row.found.verdict == movement::worse;
+  };
+  return !excused() && (newly_fails() || std::ranges::any_of(rows, is_worse));
+}
+
+comparison make_comparison(const results::saved_result& older, const results::saved_result& newer,
+                           const criteria& chosen) {
+  comparison made{&older, &newer, chosen};
+  const partners matched = find_partners(older.tests, newer.tests);
+  std::set<const results::saved_test*> continued;
+  std::vector<rounds> evidence;
+  for (const results::saved_test& test : newer.tests) {
+    if (const auto partner = matched.find(&test); partner != matched.end()) {
+      continued.insert(partner->second);
+      made.tests.push_back({partner->second, &test});
+      line_up(made.tests.back(), chosen, evidence);
+    } else {
+      made.only_newer.push_back(&test);
+    }
+  }
+  for (const results::saved_test& test : older.tests) {
+    if (!continued.contains(&test)) made.only_older.push_back(&test);
+  }
+
+  const std::vector<change> changes = judge(evidence, chosen.tolerance_percent);
+  auto next = changes.begin();
+  for (compared_test& test : made.tests) {
+    for (compared_row& row : test.rows) row.found = *next++;
+  }
+  return made;
+}
+
+}  // namespace verbench::tools::comparing

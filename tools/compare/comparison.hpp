@@ -1,0 +1,46 @@
+#pragma once
+// Two results side by side. It points into them.
+
+#include <cstdint>
+#include <vector>
+
+#include "compare/criteria.hpp"
+#include "compare/judge.hpp"
+#include "results/saved.hpp"
+
+namespace verbench::tools::comparing {
+
+struct compared_row {
+  std::uint64_t size_bytes = 0;
+  results::figure which{};
+  bool single_round = false;  ///< On either side.
+  change found{};
+};
+
+struct compared_test {
+  const results::saved_test* older = nullptr;
+  const results::saved_test* newer = nullptr;
+  std::vector<compared_row> rows{};
+  std::vector<std::uint64_t> sizes_only_older{};
+  std::vector<std::uint64_t> sizes_only_newer{};
+  std::vector<std::uint64_t> sizes_without_figure{};
+
+  [[nodiscard]] bool newly_fails() const;
+  /// It fails with a known issue, which covers its figures too.
+  [[nodiscard]] bool excused() const;
+  [[nodiscard]] bool regressed() const;
+};
+
+struct comparison {
+  const results::saved_result* older = nullptr;
+  const results::saved_result* newer = nullptr;
+  criteria chosen;
+  std::vector<compared_test> tests{};  ///< In the order of the newer result.
+  std::vector<const results::saved_test*> only_older{};
+  std::vector<const results::saved_test*> only_newer{};
+};
+
+comparison make_comparison(const results::saved_result& older, const results::saved_result& newer,
+                           const criteria& chosen);
+
+}  // namespace verbench::tools::comparing

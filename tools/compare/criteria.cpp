@@ -1,0 +1,42 @@
+#include "compare/criteria.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/error.hpp>
+
+#include "compare/judge.hpp"
+
+namespace verbench::tools::comparing {
+namespace {
+
+results::figure figure_named(const use& given) {
+  std::vector<std::string_view> keys;
+  for (const results::figure_entry& entry : results::all_figures) {
+    if (entry.key == given.value) return entry.which;
+    keys.push_back(entry.key);
+  }
+  detail::refuse(fmt::format("{} '{}' is not known", given.flag, given.value),
+                 fmt::format("use {}", fmt::join(keys, ", ")));
+}
+
+}  // namespace
+
+std::vector<flag> criteria_flags(criteria& chosen) {
+  return {
+      {0, "tolerance", "PERCENT",
+       fmt::format("Largest change that never counts ({:g}; with a single round, {:g})",
+                   usual_floor_percent, usual_tolerance_percent),
+       [&chosen](const use& given) { chosen.tolerance_percent = given.real(); }},
+      {0, "figure", "NAME", "Judge this, such as p99_us; may be repeated (median_us and gbps)",
+       [&chosen](const use& given) {
+         const results::figure which = figure_named(given);
+         if (std::ranges::count(chosen.figures, which) == 0) chosen.figures.push_back(which);
+       }},
+  };
+}
+
+}  // namespace verbench::tools::comparing
