@@ -14,6 +14,7 @@ if with_programs
   subdir('results')
   subdir('compare')
   subdir('report')
+  subdir('suite')
   subdir('verbench')
   programs += verbench_program
 endif

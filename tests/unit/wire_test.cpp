@@ -45,9 +45,9 @@ TEST_CASE("the fields of a request keep their places, and one that ends early is
     head.insert(head.end(), tail.begin(), tail.end());
     return head;
   };
-  CHECK(frame_of(request) == joined(bytes_of({4, 0, 0, 49, 48, 4, 1, 1, 1, 0, 42}),
-                                    bytes_of({0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
-                                              0, 0, 0, 0, 0, 1, 5, 0, 0, 0, 0, 0})));
+  CHECK(frame_of(request) == joined(bytes_of({4, 0, 0, 53, 52, 4, 1, 1, 1, 0, 45}),
+                                    bytes_of({0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                              0, 0, 0, 1, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0})));
   const auto shorter =
       wire::decode<message::request>(joined(bytes_of({23, 4, 1, 1, 1, 0, 17}), {}));
   CHECK(shorter.wanted.size == 300U);

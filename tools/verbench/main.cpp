@@ -8,6 +8,8 @@
 #include <verbench/error.hpp>
 #include <verbench/version.hpp>
 
+#include "bench/catalogue.hpp"
+#include "bench/program.hpp"
 #include "common/output.hpp"
 #include "subcommands.hpp"
 
@@ -26,6 +28,7 @@ constexpr std::array subcommands{
                tools::info},
     subcommand{"soft", "Run any verbs program on the embedded device", tools::soft},
     subcommand{"serve", "Stay up, and serve any test to one client at a time", tools::serve},
+    subcommand{"suite", "Run many tests on a link, and give one verdict", tools::suite},
     subcommand{"compare", "Compare two results, and tell a regression from noise", tools::compare},
     subcommand{"tune", "Search for the settings that serve a goal best", tools::tune},
     subcommand{"asm", "Compile one variant, and show its hot loop", tools::assembly},
@@ -58,6 +61,9 @@ int dispatch(std::span<char*> arguments) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return tools::exit_code_of("verbench",
-                             [&] { return dispatch({argv, static_cast<std::size_t>(argc)}); });
+  const std::span arguments(argv, static_cast<std::size_t>(argc));
+  // This is how a suite runs its rows, whatever is on PATH.
+  if (const tools::benchmark_program* self = argc > 0 ? tools::program_named(*argv) : nullptr)
+    return tools::run_program(self->name, self->variants(), arguments);
+  return tools::exit_code_of("verbench", [&] { return dispatch(arguments); });
 }

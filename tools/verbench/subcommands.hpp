@@ -10,6 +10,7 @@ int compare(std::span<char*> arguments);
 int info(std::span<char*> arguments);
 int serve(std::span<char*> arguments);
 int soft(std::span<char*> arguments);
+int suite(std::span<char*> arguments);
 int tune(std::span<char*> arguments);
 
 }  // namespace verbench::tools

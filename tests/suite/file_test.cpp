@@ -1,0 +1,147 @@
+// Suite files: what their matrices expand to, and each way to get one wrong.
+
+#include <filesystem>
+
+#include "suite/lasting.hpp"
+
+using namespace programs;
+
+namespace {
+
+std::string listed(const std::string& text, const std::string& flags = "") {
+  const finished done = run(suite_on_disk(text).line("--list " + flags));
+  CHECK(done.err.empty());
+  return done.out;
+}
+
+/// A row that would leave a trace comes first, where it is not `alone`, so lines count from 3.
+void check_mistake(const std::string& text, int line, const std::string& says, bool alone = false) {
+  const scratch_folder traces;
+  const suite_on_disk file(
+      alone ? text : "[[test]]\ncommand = ['touch', '" + (traces / "ran") + "']\n" + text);
+  const finished done = run(soft() + file.line());
+  INFO(text.substr(0, 200));
+  CHECK(done.exit_code == 2);
+  CHECK(done.out.empty());
+  CHECK(lines(done.err).size() == 1);
+  CHECK(done.err == has(line != 0 ? "mine.toml:" + std::to_string(line) + ": " : "mine.toml: "));
+  CHECK(done.err == has(says));
+  CHECK_FALSE(std::filesystem::exists(traces / "ran"));
+}
+
+}  // namespace
+
+TEST_SUITE_BEGIN("suites");
+
+TEST_CASE("lists make a matrix, in the file's order, and rows are named for what differs") {
+  CHECK(listed(R"(
+    [[test]]
+    program = ["ib_send_bw", "ib_write_bw"]
+    options = { size = [8, "4K"], connection = "UC", bidirectional = false }
+    [[test]]
+    program = "ib_read_lat"
+    options = { rdma_cm = [true, false] }
+    [[test]]
+    name = "{tool} on {device}"
+    command = ["{tool}", "{host}", "${HOME}", "{ print }", "{{host}}", 5]
+    matrix = { tool = ["a", "b"] })",
+               "node2 -p 7 -d mlx5_1") ==
+        "ib_send_bw UC size=8\n    ib_send_bw --ib-dev=mlx5_1 --size=8 --connection=UC --port=7 "
+        "node2\n"
+        "ib_send_bw UC size=4K\n    ib_send_bw --ib-dev=mlx5_1 --size=4K --connection=UC --port=7 "
+        "node2\n"
+        "ib_write_bw UC size=8\n    ib_write_bw --ib-dev=mlx5_1 --size=8 --connection=UC --port=7 "
+        "node2\n"
+        "ib_write_bw UC size=4K\n    ib_write_bw --ib-dev=mlx5_1 --size=4K --connection=UC "
+        "--port=7 node2\n"
+        "ib_read_lat RC rdma_cm\n    ib_read_lat --ib-dev=mlx5_1 --rdma_cm --port=7 "
+        "--control_by_tcp node2\n"
+        "ib_read_lat RC\n    ib_read_lat --ib-dev=mlx5_1 --port=7 node2\n"
+        "a on mlx5_1\n    a node2 ${HOME} { print } {host} 5\n"
+        "b on mlx5_1\n    b node2 ${HOME} { print } {host} 5\n");
+}
+
+TEST_CASE("a built-in suite is such a file, however it is saved") {
+  const std::string text = run(ours("verbench suite perftest --print")).out;
+  const std::string rows = run(ours("verbench suite perftest --list")).out;
+  CHECK(lines(rows).size() == 36);
+  std::string windows;
+  for (const std::string& line : lines(text)) windows += line + " \t\r\n";
+  for (const std::string& saved :
+       {text, windows, "\xef\xbb\xbf" + windows, text.substr(0, text.size() - 1)})
+    CHECK(listed(saved) == rows);
+
+  const std::string script = "[[test]]\ncommand = ['sh', '-c', '''\na\nb''']\n";
+  CHECK(listed("[[test]]\r\ncommand = ['sh', '-c', '''\r\na\r\nb''']\r\n") == listed(script));
+  check_mistake(std::string("\xff\xfe[\0[\0t\0", 8), 1, "saved as UTF-8", true);
+  check_mistake("# caf\xe9\n", 3, "saved as UTF-8");
+  check_mistake("[[test]]\nprogram = \xe2\x80\x9cinfo\xe2\x80\x9d", 4, "TOML");
+  check_mistake("[[test]]\rprogram = 'info'\r", 1, "TOML", true);
+}
+
+TEST_CASE("a mistake names the file, the line and the nearest valid word, and nothing runs") {
+  const std::string test = "[[test]]\nprogram = 'ib_write_bw'\n";
+  check_mistake("timout = 5", 3, "unknown key 'timout'; the nearest is 'timeout'");
+  check_mistake("[[tests]]", 3, "the nearest is 'test'");
+  check_mistake("[[test]]\nprogram = 'ib_wirte_bw'", 4, "the nearest is 'ib_write_bw'");
+  check_mistake(test + "[test.options]\nsize = 8\niterations = 5", 7, "the nearest is 'iters'");
+  check_mistake(test + "options = { tx_depth = 5 }", 5, "the nearest is 'tx-depth'");
+  check_mistake(test + "limits = { gbs = { min = 1 } }", 5, "the nearest is 'gbps'");
+  check_mistake(test + "limits = { gbps = { minimum = 1 } }", 5, "the nearest is 'min'");
+  check_mistake(test + "skip_if = { network = 'roce' }", 5, "the nearest is 'RoCE'");
+  check_mistake("[[test]]\ncommand = ['ping', '{hots}']", 4, "the nearest is {host}");
+  check_mistake("[[known_issue]]\ntest = '*'\nreason = 'x'\nkernal = '6'", 6,
+                "the nearest is 'kernel'");
+}
+
+TEST_CASE("a value that cannot work is refused at its line") {
+  const std::string test = "[[test]]\nprogram = 'ib_read_bw'\n";
+  check_mistake(test + "[test.options]\nsize = 8\nconnection = [\n'RC',\n'UD']", 9,
+                "-c UD cannot run a read");
+  check_mistake(test + "[test.options]\nsize = 'big'\nqp = 2", 6, "'big' is not a size");
+  check_mistake(test + "options = { json = 'x' }", 5, "not for a suite file to set");
+  check_mistake(test + "options = { all = 1 }", 5, "'all' must be true or false");
+  check_mistake(test + "options = { size = [] }", 5, "an empty list");
+  check_mistake(test + "timeout = 0", 5, "from 1 to");
+  check_mistake(test + "limits = { p99_us = { max = 1 } }", 5, "no figure of a bandwidth test");
+  check_mistake(test + "limits = { gbps = 90 }", 5, "{ min = 1 }");
+  check_mistake(test + "limits = { gbps = { min = nan } }", 5, "a number from 0 up");
+  check_mistake(test + "limits = { share_of_line_rate = { min = 90 } }", 5, "0.9 for 90%");
+  check_mistake(test + test, 5, "two rows are named 'ib_read_bw RC'");
+  check_mistake(test + "command = ['true']", 3, "either 'program' or 'command'");
+  check_mistake("[[test]]\ncommand = 'ping -c 1'", 4, "no shell reads it");
+  check_mistake("[[known_issue]]\ntest = '*'", 3, "needs a 'test' and a 'reason'");
+  check_mistake("# Nothing.\n", 1, "has no tests", true);
+}
+
+TEST_CASE("size, nesting and the matrix have limits") {
+  check_mistake(std::string(1 << 20, '\n'), 0, "at most 1048576 bytes");
+  check_mistake("a = " + std::string(50, '[') + std::string(50, ']'), 3, "nested value depth of 8");
+  std::string dotted;
+  for (int i = 0; i < 100'000; ++i) dotted += "a.";
+  check_mistake(dotted + "a = 1", 3, "a line has at most 1000 bytes");
+  std::string matrix = "[[test]]\ncommand = ['true']\n[test.matrix]\n";
+  for (char name = 'a'; name <= 'z'; ++name)
+    matrix += name + std::string(" = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]\n");
+  check_mistake(matrix, 3, "limit of 1000 rows");
+  CHECK(lines(listed(matrix.substr(0, matrix.find("d = [0")))).size() == 2000);
+  check_refused("verbench suite /dev/zero --loopback", "/dev/zero", "at most 1048576 bytes");
+}
+
+TEST_CASE("the command line of a suite is checked") {
+  check_refused("verbench suite quik --loopback", "'quik' cannot be read",
+                "quick, sanity, perftest");
+  check_refused("verbench suite quick", "needs a far end", "--loopback");
+  check_refused("verbench suite quick node2 --loopback", "--loopback", "a host");
+  check_refused("verbench suite quick --loopback -p 5", "-p", "a host");
+  check_refused("verbench suite quick --loopback --repeat 0", "--repeat 0", "1 to 100");
+  check_refused("verbench suite quick --loopback --tolerance 5", "comparing", "--baseline");
+  check_refused("verbench suite quick --loopback --baseline absent.json", "absent.json",
+                "No such file");
+  check_refused("verbench suite quick --loopback --baseline a --json ./a", "--json would overwrite",
+                "--baseline");
+  check_refused("verbench suite quick --loopback --junit /absent/a", "--junit cannot write",
+                "folder");
+}
+
+TEST_SUITE_END();

@@ -1,0 +1,113 @@
+// A suite's verdicts as JUnit XML, in the dialect that Jenkins and GitLab read.
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include <fmt/format.h>
+
+#include "bench/json_file.hpp"
+#include "suite/ledger.hpp"
+
+namespace verbench::tools::suites {
+namespace {
+
+/// `text` is UTF-8 with no control characters but line ends and tabs.
+std::string escaped(std::string_view text) {
+  std::string safe;
+  for (const char c : text) {
+    switch (c) {
+      case '&': safe += "&amp;"; break;
+      case '<': safe += "&lt;"; break;
+      case '>': safe += "&gt;"; break;
+      case '"': safe += "&quot;"; break;
+      default: safe += c;
+    }
+  }
+  return safe;
+}
+
+/// Another program may print any bytes at all.
+std::string as_ascii(std::string text) {
+  std::erase(text, '\r');
+  std::ranges::replace_if(
+      text, [](char c) { return (c < ' ' || c > '~') && c != '\n' && c != '\t'; }, '?');
+  return text;
+}
+
+std::string properties_of(std::string_view side, const host& end) {
+  std::string xml;
+  for (const auto& [key, value] : facts_of(end)) {
+    xml += fmt::format("      <property name=\"{}.{}\" value=\"{}\"/>\n", side, key,
+                       escaped(as_ascii(value)));
+  }
+  return xml;
+}
+
+struct cases {
+  std::string xml;
+  int count = 0;
+  int failures = 0;
+  int errors = 0;
+  int skips = 0;
+  double seconds = 0;
+
+  void add(std::string_view suite, std::string_view name, double duration_s,
+           const std::string& body) {
+    ++count;
+    seconds += duration_s;
+    xml += fmt::format(
+        "    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">\n{}    </testcase>\n",
+        escaped(suite), escaped(name), duration_s, body);
+  }
+
+  /// Counts it too.
+  static std::string mark(int& counter, std::string_view element, std::string_view message) {
+    ++counter;
+    return fmt::format("      <{} message=\"{}\"/>\n", element, escaped(message));
+  }
+};
+
+void add_row(cases& all, std::string_view suite, const entry& row) {
+  std::string body;
+  const std::string why = fmt::format("status {}: {}", row.status, row.reason);
+  if (row.fails_the_suite()) {
+    body = cases::mark(all.failures, "failure", why);
+  } else if (row.failed()) {
+    body = cases::mark(all.skips, "skipped",
+                       fmt::format("known issue: {} ({})", row.known_issue, why));
+  } else if (row.status == skipped) {
+    body = cases::mark(all.skips, "skipped", row.reason);
+  }
+  std::string output = escaped(as_ascii(row.output));
+  if (row.status == 0 && !row.known_issue.empty())
+    output += escaped("This known issue passes now: " + row.known_issue + '\n');
+  if (!output.empty()) body += fmt::format("      <system-out>{}</system-out>\n", output);
+  all.add(suite, row.name, row.duration.count(), body);
+}
+
+}  // namespace
+
+std::string as_junit(const ledger& so_far) {
+  cases all;
+  for (const entry& row : so_far.rows) add_row(all, so_far.suite, row);
+  // A reader of this file alone must not take an unfinished suite, or a regression, for a pass.
+  if (so_far.progress != ledger::state::over) {
+    all.add(so_far.suite, "the whole suite", 0,
+            cases::mark(all.errors, "error", "it did not finish"));
+  } else if (so_far.problem && all.failures == 0) {
+    all.add(so_far.suite, "the whole suite", 0,
+            cases::mark(all.failures, "failure", as_ascii(so_far.problem->what())));
+  }
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
+      "time=\"{:.3f}\" timestamp=\"{}\" hostname=\"{}\">\n"
+      "    <properties>\n{}{}    </properties>\n{}  </testsuite>\n</testsuites>\n",
+      escaped(so_far.suite), all.count, all.failures, all.errors, all.skips, all.seconds,
+      start_of_process(), escaped(as_ascii(so_far.local.name)),
+      properties_of("local", so_far.local), properties_of("peer", so_far.peer.value_or(host{})),
+      all.xml);
+}
+
+}  // namespace verbench::tools::suites

@@ -1,0 +1,83 @@
+#include "suite/limits.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "common/command_line.hpp"
+#include "suite/toml_reader.hpp"
+
+namespace verbench::tools::suites {
+namespace {
+
+limit limit_from(results::figure which, const field& bounds) {
+  if (!bounds.value->is_table())
+    bounds.refuse("must be a table", "write { min = 1 } or { max = 1 }");
+  const toml::table& table = bounds.table();
+  check_keys(table, {"min", "max", "size"});
+  limit made{which, {}, {}, {}};
+  if (const field least(table, "min"); least) made.least = least.real();
+  if (const field most(table, "max"); most) made.most = most.real();
+  if (const field size(table, "size"); size) {
+    try {
+      made.size_bytes = use{"'size'", size.word()}.bytes();
+    } catch (const error&) {
+      size.refuse("must be a number of bytes", R"(write 4096 or "4K")");
+    }
+  }
+  if (!made.least && !made.most) bounds.refuse("has neither 'min' nor 'max'");
+  if (made.least && made.most && *made.least > *made.most)
+    bounds.refuse("has its 'min' above its 'max'");
+  if (which == results::figure::share_of_line_rate && made.least.value_or(0) > 1)
+    bounds.refuse("is a fraction", "write 0.9 for 90%");
+  return made;
+}
+
+std::optional<std::string> miss_of(const limit& rule, const results::measurement& found) {
+  const std::string_view key = results::entry_of(rule.which).key;
+  const std::optional<double>& value = found[rule.which];
+  if (!value) return fmt::format("{} is unknown, so its limit cannot be checked", key);
+  const bool too_low = *value < rule.least.value_or(*value);
+  if (!too_low && *value <= rule.most.value_or(*value)) return std::nullopt;
+  return fmt::format("{} is {:.6g} at {} bytes, {} {:g}", key, *value, found.size_bytes,
+                     too_low ? "below its min of" : "above its max of",
+                     (too_low ? rule.least : rule.most).value_or(0));
+}
+
+}  // namespace
+
+std::vector<limit> limits_from(const field& given, test_kind test) {
+  std::vector<std::string> keys;
+  for (const results::figure_entry& each : results::all_figures) keys.emplace_back(each.key);
+  std::vector<limit> found;
+  for (const field& member : given.members()) {
+    check_word(member.value->source(), "figure", member.key, keys);
+    const auto& figure =
+        *std::ranges::find(results::all_figures, member.key, &results::figure_entry::key);
+    if (!figure.belongs_to(test))
+      member.refuse(fmt::format("is no figure of a {} test", name(test)));
+    for (const field& bounds : member.items()) found.push_back(limit_from(figure.which, bounds));
+  }
+  return found;
+}
+
+std::optional<std::string> first_miss(std::span<const limit> limits,
+                                      std::span<const results::measurement> measured) {
+  for (const limit& rule : limits) {
+    bool applied = false;
+    for (const results::measurement& found : measured) {
+      if (rule.size_bytes.value_or(found.size_bytes) != found.size_bytes) continue;
+      applied = true;
+      if (std::optional<std::string> miss = miss_of(rule, found)) return miss;
+    }
+    if (!applied) {
+      return fmt::format("{} has a limit at {} bytes, which were not measured",
+                         results::entry_of(rule.which).key, rule.size_bytes.value_or(0));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace verbench::tools::suites

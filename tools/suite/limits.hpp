@@ -1,0 +1,22 @@
+#pragma once
+// Bounds on a benchmark's figures: as a file gives them, and as a run meets them.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "results/saved.hpp"
+#include "suite/plan.hpp"
+
+namespace verbench::tools::suites {
+
+struct field;
+
+std::vector<limit> limits_from(const field& given, test_kind test);
+
+/// In words. A limit that cannot be checked is missed.
+std::optional<std::string> first_miss(std::span<const limit> limits,
+                                      std::span<const results::measurement> measured);
+
+}  // namespace verbench::tools::suites

@@ -1,0 +1,260 @@
+#include "suite/matrix.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "bench/catalogue.hpp"
+#include "bench/flags.hpp"
+#include "suite/limits.hpp"
+#include "suite/words.hpp"
+
+namespace verbench::tools::suites {
+namespace {
+
+constexpr std::string_view port_check = "info";
+
+/// These say where and how often a row runs, which is not the file's business.
+constexpr auto flags_of_the_suite = std::to_array<std::string_view>(
+    {"loopback", "server", "client", "connectionless", "port", "token-file", "control_by_tcp",
+     "json", "repeat", "run_infinitely", "help", "version"});
+
+/// One value of each key, and whether that was picked from several.
+struct choice {
+  field picked;
+  bool varies;
+
+  [[nodiscard]] bool is_switch() const { return picked.value->is_boolean(); }
+  [[nodiscard]] std::string word() const {
+    return is_switch() ? fmt::format("{}", picked.truth()) : picked.word();
+  }
+};
+using combination = std::vector<choice>;
+
+/// The last axis varies fastest.
+std::vector<combination> combine(const toml::table& entry, std::span<const field> axes,
+                                 std::size_t room) {
+  std::vector<combination> found(1);
+  const auto make_room_for = [&](std::size_t rows) {
+    if (rows <= room) return;
+    refuse_at(entry.source(),
+              fmt::format("this takes the suite past its limit of {} rows", max_rows),
+              "shorten the lists, or split the suite");
+  };
+  make_room_for(1);
+  if (axes.size() > 100) refuse_at(entry.source(), "a test has at most 100 options or variables");
+  for (const field& axis : axes) {
+    const std::vector<field> values = axis.items();
+    make_room_for(found.size() * values.size());
+    std::vector<combination> longer;
+    for (const combination& start : found) {
+      for (const field& value : values)
+        longer.emplace_back(start).push_back({value, values.size() > 1});
+    }
+    found = std::move(longer);
+  }
+  return found;
+}
+
+placeholders placeholders_of(const combination& chosen, placeholders others) {
+  for (const choice& each : chosen) others[each.picked.key] = each.word();
+  return others;
+}
+
+std::string filled_in(const field& text, const placeholders& values) {
+  return fill_in(text.word(), [&](const std::string& name) {
+    if (const auto found = values.find(name); found != values.end()) return found->second;
+    std::vector<std::string> known;
+    for (const auto& [key, value] : values) known.push_back(key);
+    text.refuse(fmt::format("has the unknown placeholder {{{}}}", name),
+                fmt::format("the nearest is {{{}}}, and {{{{{}}}}} gives the braces themselves",
+                            nearest(name, known), name));
+  });
+}
+
+/// What tells this row from the others of its entry.
+std::string distinction(std::span<const choice> chosen) {
+  std::string text;
+  for (const choice& each : chosen) {
+    const std::string& key = each.picked.key;
+    if (!each.varies || key == "connection") continue;
+    if (!each.is_switch()) text += fmt::format(" {}={}", key, each.word());
+    if (each.is_switch() && each.picked.truth()) text += ' ' + key;
+  }
+  return text;
+}
+
+/// The long flags of a program that a file may give, and whether each takes a value.
+std::vector<std::pair<std::string, bool>> options_of(const benchmark_program* program) {
+  if (program == nullptr) return {{"expect-rate", true}};
+  request unused;
+  const identity usual = program->usual();
+  std::vector<std::pair<std::string, bool>> found;
+  for (const flag& each : flags_to_parse(usual, unused))
+    found.emplace_back(each.name, !each.argument.empty());
+  return found;
+}
+
+std::vector<std::string> arguments_from(const benchmark_program* program,
+                                        std::span<const choice> options) {
+  const auto known = options_of(program);
+  std::vector<std::string> names;
+  for (const auto& [name, takes_value] : known) names.push_back(name);
+  std::vector<std::string> arguments;
+  for (const choice& each : options) {
+    const field& option = each.picked;
+    check_word(option.value->source(), "option", option.key, names);
+    if (std::ranges::find(flags_of_the_suite, option.key) != flags_of_the_suite.end())
+      option.refuse("is not for a suite file to set", "see verbench suite --help");
+    if (std::ranges::find(known, std::pair(option.key, true)) != known.end()) {
+      arguments.push_back(fmt::format("--{}={}", option.key, option.word()));
+    } else if (option.truth()) {
+      arguments.push_back("--" + option.key);
+    }
+  }
+  return arguments;
+}
+
+request read_as_client(const benchmark_program& program, std::span<const choice> options) {
+  std::vector<std::string> words = arguments_from(&program, options);
+  words.insert(words.begin(), {std::string(program.name), "host"});
+  return read_request(program.usual(), std::move(words));
+}
+
+/// A refusal points to the last option without which all is well, or else to the entry.
+request check_options(const toml::table& entry, const benchmark_program& program,
+                      std::span<const choice> options) {
+  try {
+    return read_as_client(program, options);
+  } catch (const error& problem) {
+    const toml::source_region* place = &entry.source();
+    for (std::size_t left_out = 0; left_out < options.size(); ++left_out) {
+      combination others(options.begin(), options.end());
+      others.erase(others.begin() + static_cast<std::ptrdiff_t>(left_out));
+      try {
+        read_as_client(program, others);
+        place = &options[left_out].picked.value->source();
+      } catch (const error&) {
+        continue;
+      }
+    }
+    refuse_at(*place, fmt::format("{}: {}", program.name, problem.cause()), problem.remedy());
+  }
+}
+
+planned_row program_row(const toml::table& entry, const combination& chosen) {
+  const field& named = chosen.front().picked;
+  std::vector<std::string> programs{std::string(port_check)};
+  for (const benchmark_program& each : catalogue) programs.emplace_back(each.name);
+  check_word(named.value->source(), "program", named.text(), programs);
+  const benchmark_program* const program = program_named(named.text());
+  const auto options = std::span(chosen).subspan(1);
+
+  planned_row row;
+  row.words = arguments_from(program, options);
+  row.words.insert(row.words.begin(), named.text());
+  const field limits(entry, "limits");
+  if (program == nullptr) {
+    if (limits) limits.refuse("is for benchmarks", "info has the option expect-rate");
+    for (const choice& rate : options) {
+      if (rate.picked.real() == 0) rate.picked.refuse("must be above 0");
+    }
+    // Any port that is active has some rate.
+    if (options.empty()) row.words.emplace_back("--expect-rate=0.001");
+    row.kind = row_kind::port_check;
+    row.name = "port state and rate" + distinction(options);
+    return row;
+  }
+  const variant_id variant = check_options(entry, *program, options).variant;
+  row.kind = variant.alone ? row_kind::raw_benchmark : row_kind::benchmark;
+  row.by_rdma_cm = variant.rdma_cm;
+  row.limits = limits_from(limits, variant.test);
+  row.name = fmt::format("{}{}{}", program->name,
+                         variant.alone ? "" : fmt::format(" {}", name(variant.connection)),
+                         distinction(options));
+  return row;
+}
+
+std::vector<std::string> command_from(const field& given, const placeholders& values) {
+  if (!given.value->is_array())
+    given.refuse("must be a list of words, since no shell reads it",
+                 R"(write it as ["ping", "{host}"])");
+  std::vector<std::string> words;
+  for (const field& word : given.items()) words.push_back(filled_in(word, values));
+  return words;
+}
+
+skip_conditions conditions_from(const field& given, const placeholders& values) {
+  if (!given) return {};
+  const toml::table& table = given.table();
+  check_keys(table, {"no_program", "no_path", "network", "loopback", "command_fails"});
+  skip_conditions found;
+  found.missing_programs = field(table, "no_program").words();
+  found.missing_paths = field(table, "no_path").words();
+  for (const field& network : field(table, "network").items()) {
+    check_word(network.value->source(), "network", network.text(), {"InfiniBand", "RoCE", "iWARP"});
+    found.networks.push_back(network.text());
+  }
+  if (const field loopback(table, "loopback"); loopback) found.in_loopback = loopback.truth();
+  if (const field command(table, "command_fails"); command)
+    found.failing_command = command_from(command, values);
+  return found;
+}
+
+/// The program, if the entry has one, and then its options or its matrix.
+std::vector<field> axes_of(const toml::table& entry) {
+  check_keys(entry,
+             {"name", "program", "options", "limits", "command", "matrix", "timeout", "skip_if"});
+  const field program(entry, "program");
+  if (static_cast<bool>(program) == entry.contains("command"))
+    refuse_at(entry.source(), "a test needs either 'program' or 'command'");
+  if (!program) {
+    for (const field& misplaced : {field(entry, "options"), field(entry, "limits")}) {
+      if (misplaced)
+        misplaced.refuse("goes with 'program'", "a command has 'matrix', and its exit code");
+    }
+    return field(entry, "matrix").members();
+  }
+  if (const field matrix(entry, "matrix"); matrix)
+    matrix.refuse("goes with 'command'", "give a program lists in 'options'");
+  std::vector<field> axes = field(entry, "options").members();
+  axes.insert(axes.begin(), program);
+  return axes;
+}
+
+}  // namespace
+
+std::chrono::seconds timeout_from(const field& given, std::chrono::seconds otherwise) {
+  constexpr std::int64_t week_s = std::int64_t{7} * 24 * 3600;
+  return given ? std::chrono::seconds(given.whole(1, week_s)) : otherwise;
+}
+
+std::vector<planned_row> expand(const toml::table& entry, const placeholders& of_the_run,
+                                std::chrono::seconds usual_timeout, std::size_t room) {
+  const std::vector<field> axes = axes_of(entry);
+  std::vector<planned_row> rows;
+  for (const combination& chosen : combine(entry, axes, room)) {
+    const placeholders values = placeholders_of(chosen, of_the_run);
+    planned_row& row = rows.emplace_back();
+    if (const field command(entry, "command"); command) {
+      row.words = command_from(command, values);
+      row.name = row.words.front() + distinction(chosen);
+    } else {
+      row = program_row(entry, chosen);
+    }
+    if (const field name(entry, "name"); name) row.name = filled_in(name, values);
+    row.name = one_line(row.name);
+    if (row.name.empty()) refuse_at(entry.source(), "a test's name is empty");
+    row.timeout = timeout_from({entry, "timeout"}, usual_timeout);
+    row.skip_if = conditions_from({entry, "skip_if"}, values);
+  }
+  return rows;
+}
+
+}  // namespace verbench::tools::suites

@@ -1,0 +1,68 @@
+#pragma once
+// A suite file, checked and with its matrices expanded.
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "results/figures.hpp"
+
+namespace verbench::tools::suites {
+
+inline constexpr std::size_t max_rows = 1000;
+
+/// What {host} and the like stand for.
+using placeholders = std::map<std::string, std::string>;
+
+struct limit {
+  results::figure which;
+  std::optional<double> least;
+  std::optional<double> most;
+  std::optional<std::uint64_t> size_bytes;  ///< Empty if it holds for every size.
+};
+
+/// A row is skipped if any one of these holds.
+struct skip_conditions {
+  std::vector<std::string> missing_programs;
+  std::vector<std::string> missing_paths;
+  std::vector<std::string> networks;
+  bool in_loopback = false;
+  std::vector<std::string> failing_command;
+};
+
+enum class row_kind : std::uint8_t { benchmark, raw_benchmark, port_check, command };
+
+struct planned_row {
+  std::string name;
+  row_kind kind = row_kind::command;
+  std::vector<std::string> words;  ///< The program and its arguments, but for where it runs.
+  bool by_rdma_cm = false;
+  std::chrono::seconds timeout{};
+  std::vector<limit> limits;
+  skip_conditions skip_if;
+
+  [[nodiscard]] bool is_benchmark() const {
+    return kind == row_kind::benchmark || kind == row_kind::raw_benchmark;
+  }
+};
+
+struct known_issue {
+  std::string test;  ///< A pattern, as the shell has for files.
+  /// Patterns for the facts of one end, by their keys in the JSON.
+  std::vector<std::pair<std::string, std::string>> where;
+  std::string reason;
+};
+
+/// Names and reasons have no control characters.
+struct plan {
+  std::string name;
+  std::string description;
+  std::vector<planned_row> rows;
+  std::vector<known_issue> known_issues;
+};
+
+}  // namespace verbench::tools::suites

@@ -1,0 +1,200 @@
+// verbench suite: runs the rows of a suite file, and gives one verdict.
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/port.hpp>
+
+#include "bench/progress.hpp"
+#include "bench/roles.hpp"
+#include "common/output.hpp"
+#include "common/preload.hpp"
+#include "common/signals.hpp"
+#include "common/whole_file.hpp"
+#include "results/read.hpp"
+#include "suite/ledger.hpp"
+#include "suite/order.hpp"
+#include "suite/suite_file.hpp"
+#include "suite/table.hpp"
+#include "suite/trial.hpp"
+#include "verbench/subcommands.hpp"
+
+namespace verbench::tools {
+namespace suites {
+namespace {
+
+/// In loopback the far end is this port, which rdma_cm knows by an address of its own.
+placeholders placeholders_for(const order& given, const host& local) {
+  std::string far_end = given.link.host.value_or("127.0.0.1");
+  for (const detail::rdma_address& own :
+       given.link.host ? std::vector<detail::rdma_address>{} : detail::rdma_addresses()) {
+    if (own.device != local.device || own.port != local.device_port ||
+        detail::is_link_local(own.ip))
+      continue;
+    far_end = detail::to_text(own.ip);
+    break;
+  }
+  return {{"host", far_end}, {"device", local.device}};
+}
+
+/// Throws unless the rows, as they stand, are a pass.
+void judge(const ledger& done) {
+  std::vector<int> failures;
+  for (const entry& row : done.rows) {
+    if (row.fails_the_suite()) failures.push_back(row.status);
+  }
+  if (std::ranges::all_of(done.rows, [](const entry& row) { return row.status == skipped; }))
+    detail::fail("every row was skipped, so nothing was tested");
+  if (failures.empty()) return;
+  const bool all_ran = std::ranges::all_of(
+      failures, [](int status) { return status == static_cast<int>(failure::missed_limit); });
+  throw error(all_ran ? failure::missed_limit : failure::run_failed,
+              fmt::format("{} of {} rows {}", failures.size(), done.rows.size(),
+                          all_ran ? "missed a limit" : "failed"));
+}
+
+class campaign {
+ public:
+  campaign(const order& given, suite_file file, const plan& outline)
+      : given_(given), file_(std::move(file)) {
+    if (given.baseline_path) baseline_ = results::read_file(*given.baseline_path);
+    ledger_.suite = outline.name;
+    ledger_.planned_rows = outline.rows.size();
+    ledger_.rounds = given.rounds;
+  }
+
+  void run() {
+    try {
+      const plan rows = meet_both_ends();
+      save();
+      print(heading(ledger_));
+      for (std::uint32_t round = 1; round <= given_.rounds; ++round) run_round_of(rows, round);
+      print(summary(ledger_));
+      conclude();
+    } catch (const error& problem) {
+      progress_.end();
+      const bool stopped = given_.link.wanted.stop.stop_requested();
+      ledger_.progress = stopped ? ledger::state::interrupted : ledger::state::over;
+      ledger_.problem = problem;
+      save();
+      throw;
+    }
+    save();
+  }
+
+ private:
+  /// A server that is not there fails the suite once, and not each row after its own long wait.
+  plan meet_both_ends() {
+    const options& wanted = given_.link.wanted;
+    ledger_.local =
+        detail::likeliest_port(wanted.device, detail::narrow(wanted.device_port)).identity();
+    plan rows = read_plan(file_, placeholders_for(given_, ledger_.local));
+    if (given_.link.host && std::ranges::any_of(rows.rows, &planned_row::is_benchmark))
+      ledger_.peer = ask_who_serves(given_.link);
+    return rows;
+  }
+
+  /// Rounds are interleaved, so that a slow spell of the host does not fall on one row alone.
+  void run_round_of(const plan& rows, std::uint32_t round) {
+    for (std::size_t i = 0; i < rows.rows.size(); ++i) {
+      const planned_row& row = rows.rows[i];
+      entry record;
+      if (round > 1) record = ledger_.rows[i];
+      record.name = row.name;
+      record.command = given_.command_for(row);
+      if (record.status == 0) {
+        progress_.begin(
+            fmt::format("{}: {}, row {} of {}", program_name, row.name, i + 1, rows.rows.size()));
+        run_round(row, given_, ledger_, rows.known_issues, record);
+        progress_.end();
+        (round > 1 ? ledger_.rows[i] : ledger_.rows.emplace_back()) = record;
+        save();
+      }
+      if (round == given_.rounds) print(line_of(record));
+    }
+    if (round != given_.rounds)
+      say(program_name, fmt::format("round {} of {} is done", round, given_.rounds));
+  }
+
+  void conclude() {
+    ledger_.progress = ledger::state::over;
+    std::vector<std::string> regressed;
+    if (baseline_) {
+      try {
+        comparing::findings found = comparing::compare_results(
+            *baseline_, results::read_text(as_json(ledger_), "this run"), given_.criteria);
+        print('\n' + found.text);
+        regressed = std::move(found.regressed);
+      } catch (const error&) {
+        judge(ledger_);  // Failures explain why there was nothing to compare.
+        throw;
+      }
+    }
+    judge(ledger_);
+    if (regressed.empty()) return;
+    throw error(failure::missed_limit,
+                fmt::format("worse than the baseline: {}", fmt::join(regressed, ", ")));
+  }
+
+  void save() const {
+    if (given_.json_path) write_draft(*given_.json_path, as_json);
+    if (given_.junit_path) write_draft(*given_.junit_path, as_junit);
+  }
+
+  /// A pipe cannot take back what it was given, so it gets only the last word.
+  void write_draft(const std::string& path, std::string (*format)(const ledger&)) const {
+    if (ledger_.progress != ledger::state::running || !is_stream(path))
+      write_whole_file(path, format(ledger_));
+  }
+
+  const order& given_;
+  suite_file file_;
+  std::optional<results::saved_result> baseline_;
+  ledger ledger_;
+  progress_line progress_;
+};
+
+std::string listing(const order& given, const plan& outline) {
+  std::string text;
+  for (const planned_row& row : outline.rows) {
+    text +=
+        fmt::format("{}\n    {}\n", row.name,
+                    detail::printable(fmt::format("{}", fmt::join(given.command_for(row), " "))));
+  }
+  return text;
+}
+
+}  // namespace
+}  // namespace suites
+
+int suite(std::span<char*> arguments) {
+  using action = suites::order::action;
+  suites::order given = suites::read_order(arguments);
+  if (given.wanted == action::help) {
+    print(given.help);
+    return 0;
+  }
+  const std::string& device = given.link.wanted.device;
+  // Before any file is read, since a pipe can be read only once.
+  if (given.wanted == action::run) restart_if_embedded(device, arguments.data() - 1);
+  suites::suite_file file = suites::find_suite(given.suite);
+  // Mistakes are found before a device is opened.
+  const suites::plan outline =
+      suites::read_plan(file, {{"host", given.link.host.value_or("{host}")},
+                               {"device", device.empty() ? "{device}" : device}});
+  if (given.wanted != action::run) {
+    print(given.wanted == action::list ? suites::listing(given, outline) : file.text);
+    return 0;
+  }
+  given.link.wanted.stop = stop_on_signals();
+  suites::campaign(given, std::move(file), outline).run();
+  return 0;
+}
+
+}  // namespace verbench::tools

@@ -1,0 +1,55 @@
+#include "suite/table.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace verbench::tools::suites {
+namespace {
+
+std::string end_in_words(const host& end) {
+  const auto known = [](const std::string& text) { return text.empty() ? "unknown" : text; };
+  const std::string rate =
+      end.line_rate_gbps != 0 ? fmt::format(", {:.4g} Gb/s", end.line_rate_gbps) : "";
+  return detail::printable(fmt::format(
+             "{}: kernel {}, rdma-core {}, driver {}, firmware {}, device {} port {} ({}{}{})",
+             end.name, end.kernel, known(end.rdma_core),
+             end.software && end.driver.empty() ? "none" : known(end.driver), known(end.firmware),
+             end.device, end.device_port, end.network(), rate, end.software ? ", software" : "")) +
+         '\n';
+}
+
+}  // namespace
+
+std::string heading(const ledger& so_far) {
+  return end_in_words(so_far.local) + (so_far.peer ? end_in_words(*so_far.peer) : "") +
+         "    Result | Status | Test\n"
+         "  ---------+--------+------------------------------------\n";
+}
+
+std::string line_of(const entry& row) {
+  const std::string note =
+      row.failed() && !row.known_issue.empty() ? "known issue: " + row.known_issue : row.reason;
+  return fmt::format("  {:>8} | {:>6} | {}{}\n", row.verdict(), row.status, row.name,
+                     note.empty() ? "" : fmt::format("    [ {} ]", note));
+}
+
+std::string summary(const ledger& so_far) {
+  std::string text = "Checking for failures and known issues:\n";
+  for (const entry& row : so_far.rows) {
+    if (row.fails_the_suite()) {
+      text += fmt::format("  failed: {}: {}\n", row.name, row.reason);
+    } else if (row.failed()) {
+      text += fmt::format("  known issue: {}: {} ({})\n", row.name, row.known_issue, row.reason);
+    } else if (row.status == 0 && !row.known_issue.empty()) {
+      text += fmt::format("  known issue passes now: {}: {}\n", row.name, row.known_issue);
+    }
+  }
+  if (std::ranges::all_of(so_far.rows, [](const entry& row) { return row.status == skipped; }))
+    return text + "  no test ran\n";
+  if (std::ranges::any_of(so_far.rows, &entry::fails_the_suite)) return text;
+  const bool some_known = std::ranges::any_of(so_far.rows, &entry::failed);
+  return text + (some_known ? "  no new test failures\n" : "  no test failures\n");
+}
+
+}  // namespace verbench::tools::suites

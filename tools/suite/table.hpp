@@ -1,0 +1,15 @@
+#pragma once
+// What a suite prints, in the layout of the tables that QA reports hold.
+
+#include <string>
+
+#include "suite/ledger.hpp"
+
+namespace verbench::tools::suites {
+
+/// The two ends, and the head of the table.
+std::string heading(const ledger& so_far);
+std::string line_of(const entry& row);
+std::string summary(const ledger& so_far);
+
+}  // namespace verbench::tools::suites

@@ -1,0 +1,52 @@
+#pragma once
+// TOML's values as the types that a suite file needs. Every refusal names the file and the line.
+
+#include <toml++/toml.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace verbench::tools::suites {
+
+inline constexpr std::size_t max_file_bytes = std::size_t{1} << 20;
+
+toml::table parse_toml(std::string_view text, const std::string& file_name);
+
+[[noreturn]] void refuse_at(const toml::source_region& place, const std::string& cause,
+                            const std::string& remedy = {});
+
+/// Refuses a word that is not among `known`, naming the nearest that is.
+void check_word(const toml::source_region& place, std::string_view kind_of_word,
+                std::string_view word, const std::vector<std::string>& known);
+void check_keys(const toml::table& table, const std::vector<std::string>& known);
+
+/// A key and its value, which may be absent. Each reading refuses a value of another type.
+struct field {
+  field(const toml::table& parent, std::string_view name) : key(name), value(parent.get(name)) {}
+  field(std::string_view name, const toml::node& item) : key(name), value(&item) {}
+
+  explicit operator bool() const { return value != nullptr; }
+
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] bool truth() const;
+  [[nodiscard]] double real() const;
+  [[nodiscard]] std::int64_t whole(std::int64_t least, std::int64_t most) const;
+  /// Text or a number, as it would stand on a command line.
+  [[nodiscard]] std::string word() const;
+  [[nodiscard]] const toml::table& table() const;
+
+  /// The items of a list, which must have some; or this one value; or nothing if it is absent.
+  [[nodiscard]] std::vector<field> items() const;
+  [[nodiscard]] std::vector<std::string> words() const;
+  /// The fields of a table, in the file's order.
+  [[nodiscard]] std::vector<field> members() const;
+
+  [[noreturn]] void refuse(const std::string& cause, const std::string& remedy = {}) const;
+
+  std::string key;
+  const toml::node* value;
+};
+
+}  // namespace verbench::tools::suites

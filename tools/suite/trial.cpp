@@ -1,0 +1,185 @@
+#include "suite/trial.hpp"
+
+#include <fnmatch.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <thread>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "common/child.hpp"
+#include "common/command_line.hpp"
+#include "results/read.hpp"
+#include "serve/busy.hpp"
+#include "suite/limits.hpp"
+
+namespace verbench::tools::suites {
+namespace {
+
+constexpr std::size_t kept_output_bytes = 8192;
+constexpr std::size_t longest_reason = 400;
+constexpr int not_found = 127;
+
+struct ending {
+  int status = 0;
+  std::string reason;
+  std::string output;
+  std::string json;
+};
+
+std::string last_line_of(std::string text) {
+  text.erase(text.find_last_not_of(" \t\r\n") + 1);
+  return detail::printable(text.substr(text.rfind('\n') + 1, longest_reason));
+}
+
+/// Statuses are those of a shell that runs the program under `timeout`.
+ending run_to_the_end(child::orders what, std::chrono::seconds timeout,
+                      const std::stop_token& stop) {
+  what.kept_bytes = kept_output_bytes;
+  std::optional<child> running;
+  try {
+    running.emplace(std::move(what));
+  } catch (const error& problem) {
+    return {not_found, detail::printable(problem.what()), {}, {}};
+  }
+  const std::optional<int> status = running->wait(detail::after(timeout), stop);
+  if (!status) running->end();
+  detail::throw_if_stopped(stop);
+
+  const std::string out = running->out();
+  const std::string err = running->err();
+  ending found{0, {}, out + err, running->side_output()};
+  if (!status) {
+    found.status = timed_out;
+    found.reason = fmt::format("it did not end in {} s", timeout.count());
+  } else if (WIFSIGNALED(*status)) {
+    found.status = 128 + WTERMSIG(*status);
+    found.reason = fmt::format("it died of signal {}", WTERMSIG(*status));
+  } else if (*status != 0) {
+    found.status = WEXITSTATUS(*status);
+    found.reason = last_line_of(err.empty() ? out : err);
+    if (found.reason.empty()) found.reason = "it printed nothing";
+  }
+  return found;
+}
+
+bool is_on_path(const std::string& program) {
+  const auto runs = [](const std::filesystem::path& file) {
+    return ::access(file.c_str(), X_OK) == 0;
+  };
+  if (program.find('/') != std::string::npos) return runs(program);
+  const char* const folders = std::getenv("PATH");
+  return std::ranges::any_of(
+      use{"", folders != nullptr ? folders : "/bin:/usr/bin"}.split(':'),
+      [&](const use& folder) { return runs(std::filesystem::path(folder.value) / program); });
+}
+
+std::optional<std::string> reason_to_skip(const planned_row& row, const order& given,
+                                          const host& local) {
+  const skip_conditions& rule = row.skip_if;
+  if (rule.in_loopback && given.link.loopback) return "it needs two hosts";
+  if (std::ranges::find(rule.networks, local.network()) != rule.networks.end())
+    return fmt::format("it is not for {}", local.network());
+  for (const std::string& program : rule.missing_programs) {
+    if (!is_on_path(program)) return program + " is not installed";
+  }
+  for (const std::string& path : rule.missing_paths) {
+    if (::access(path.c_str(), F_OK) != 0) return "there is no " + path;
+  }
+  return std::nullopt;
+}
+
+/// A condition that hangs fails the row, since it has not said that the row does not apply.
+std::optional<ending> ending_by_condition(const planned_row& row, const order& given,
+                                          const host& local) {
+  if (const auto reason = reason_to_skip(row, given, local))
+    return ending{skipped, detail::printable(*reason), {}, {}};
+  const std::vector<std::string>& probe = row.skip_if.failing_command;
+  if (probe.empty()) return std::nullopt;
+  ending found = run_to_the_end({probe}, row.timeout, given.link.wanted.stop);
+  if (found.status == 0) return std::nullopt;
+  const bool hung = found.status == timed_out;
+  found.reason = detail::printable(
+      fmt::format("'{}' {}", fmt::join(probe, " "), hung ? "did not end" : "fails"));
+  found.status = hung ? timed_out : skipped;
+  found.json.clear();
+  return found;
+}
+
+/// verbench is any of its benchmarks when it is started under that name. A busy server is asked
+/// again for as long as the row may take, and that wait is not taken from the run's own time.
+ending run_our_own(const planned_row& row, std::vector<std::string> command,
+                   const std::stop_token& stop) {
+  const std::string prefix = command.front() + ": ";
+  if (row.is_benchmark()) command.push_back(fmt::format("--json={}", child::side_file));
+  for (const deadline give_up = detail::after(row.timeout);;) {
+    ending found = run_to_the_end({command, "/proc/self/exe"}, row.timeout, stop);
+    if (found.reason.starts_with(prefix)) found.reason.erase(0, prefix.size());
+    if (!found.reason.starts_with(serving::busy_server)) return found;
+    if (detail::passed(give_up)) return {timed_out, found.reason, found.output, {}};
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
+}
+
+bool matches(const std::string& pattern, const std::string& text) {
+  return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
+
+bool applies_to(const known_issue& issue, const results::facts& end) {
+  return std::ranges::all_of(issue.where, [&](const auto& condition) {
+    return std::ranges::any_of(end, [&](const auto& fact) {
+      return fact.first == condition.first && matches(condition.second, fact.second);
+    });
+  });
+}
+
+}  // namespace
+
+void run_round(const planned_row& row, const order& given, const ledger& so_far,
+               std::span<const known_issue> known_issues, entry& record) {
+  const deadline began = detail::after({});
+  const std::stop_token& stop = given.link.wanted.stop;
+  ending found;
+  if (std::optional<ending> early = ending_by_condition(row, given, so_far.local)) {
+    found = std::move(*early);
+  } else if (row.kind == row_kind::command) {
+    found = run_to_the_end({record.command}, row.timeout, stop);
+  } else {
+    found = run_our_own(row, record.command, stop);
+  }
+
+  results::facts local = facts_of(so_far.local);
+  results::facts peer = facts_of(so_far.peer.value_or(so_far.local));
+  if (std::string run = row.is_benchmark() ? compacted(found.json) : ""; !run.empty()) {
+    const results::saved_result saved = results::read_text(run, row.name);
+    record.runs.push_back(std::move(run));
+    // On a host with several devices, the run knows better which it used.
+    if (!saved.local.empty()) local = saved.local;
+    if (!saved.peer.empty()) peer = saved.peer;
+    const auto miss =
+        found.status == 0 ? first_miss(row.limits, saved.tests.at(0).measurements) : std::nullopt;
+    if (miss)
+      std::tie(found.status, found.reason) =
+          std::pair(static_cast<int>(failure::missed_limit), *miss);
+  }
+  // A skip needs no remedy.
+  if (found.status == skipped && row.is_benchmark())
+    found.reason.erase(std::min(found.reason.find("; "), found.reason.size()));
+
+  record.status = found.status;
+  record.reason = std::move(found.reason);
+  record.output = std::move(found.output);
+  record.duration += detail::after({}) - began;
+  const auto known = std::ranges::find_if(known_issues, [&](const known_issue& issue) {
+    return matches(issue.test, row.name) && (applies_to(issue, local) || applies_to(issue, peer));
+  });
+  record.known_issue = known != known_issues.end() ? known->reason : "";
+}
+
+}  // namespace verbench::tools::suites

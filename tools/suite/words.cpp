@@ -1,0 +1,89 @@
+#include "suite/words.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cstddef>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace verbench::tools::suites {
+namespace {
+
+/// The length of the {word} with which `text` starts, or 0.
+std::size_t placeholder_length(std::string_view text) {
+  if (!text.starts_with('{') || text.size() < 3 || text[1] < 'a' || text[1] > 'z') return 0;
+  const std::size_t end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-", 1);
+  return end != std::string_view::npos && text[end] == '}' ? end + 1 : 0;
+}
+
+/// Levenshtein's distance, in any letter case.
+std::size_t edits_between(std::string_view from, std::string_view to) {
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  std::vector<std::size_t> costs(to.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = costs[0]++;
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      const bool same =
+          lower(static_cast<unsigned char>(letter)) == lower(static_cast<unsigned char>(to[i]));
+      const std::size_t cheapest =
+          std::min({diagonal + (same ? 0 : 1), costs[i] + 1, costs[i + 1] + 1});
+      diagonal = std::exchange(costs[i + 1], cheapest);
+    }
+  }
+  return costs.back();
+}
+
+}  // namespace
+
+std::string fill_in(std::string_view text,
+                    const std::function<std::string(const std::string&)>& value_of) {
+  std::string filled;
+  while (!text.empty()) {
+    const std::size_t inner = placeholder_length(text.substr(1));
+    std::size_t taken = 1;
+    if (text.starts_with("${")) {
+      filled += text.substr(0, taken = 2);
+    } else if (text.starts_with('{') && inner != 0 && text.substr(1 + inner).starts_with('}')) {
+      filled += text.substr(1, inner);
+      taken = inner + 2;
+    } else if (const std::size_t length = placeholder_length(text); length != 0) {
+      filled += value_of(std::string(text.substr(1, length - 2)));
+      taken = length;
+    } else {
+      filled += text.front();
+    }
+    text.remove_prefix(taken);
+  }
+  return filled;
+}
+
+std::string nearest(std::string_view typed, std::span<const std::string> known) {
+  // A word of which the typed one is the start, or the reverse, is likelier than a short one.
+  return *std::ranges::min_element(known, {}, [&](const std::string& word) {
+    const bool related = std::min(word.size(), typed.size()) > 2 &&
+                         (word.starts_with(typed) || typed.starts_with(word));
+    const std::size_t edits = edits_between(typed, word);
+    return std::pair(related ? std::min<std::size_t>(edits, 2) : edits, !related);
+  });
+}
+
+std::string one_line(std::string_view text) {
+  std::string line;
+  while (!text.empty()) {
+    const auto byte = [&](std::size_t i) {
+      return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
+    };
+    std::size_t unsafe_bytes = 0;
+    if (byte(0) < 0x20 || byte(0) == 0x7f) unsafe_bytes = 1;
+    if (byte(0) == 0xc2 && byte(1) < 0xa0) unsafe_bytes = 2;  // U+0080 to U+009F
+    if (byte(0) == 0xef && byte(1) == 0xbf && byte(2) >= 0xbe) unsafe_bytes = 3;  // U+FFFE, U+FFFF
+    line += unsafe_bytes != 0 ? ' ' : text.front();
+    text.remove_prefix(std::clamp<std::size_t>(unsafe_bytes, 1, text.size()));
+  }
+  line.erase(line.find_last_not_of(' ') + 1);
+  return line;
+}
+
+}  // namespace verbench::tools::suites
