@@ -145,6 +145,7 @@ TEST_CASE("a change must pass both the noise and the floor") {
   CHECK(judge_one(steady).verdict == movement::same);
   CHECK(judge_one(steady, 1).verdict == movement::worse);
   CHECK(judge_one({figure::median_us, {1, 2, 3}, {2, 3, 4}}).verdict == movement::unclear);
+  CHECK(judge_one({figure::median_us, {1, 2, 3}, {3, 2, 1}}).verdict == movement::unclear);
 }
 
 TEST_CASE("a single round on either side, or a 0, is judged by the tolerance") {

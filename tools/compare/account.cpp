@@ -17,9 +17,9 @@
 namespace verbench::tools::comparing {
 namespace {
 
-using lines = std::vector<std::string>;
+using remarks = std::vector<std::string>;
 
-std::string section(std::string_view title, const lines& items) {
+std::string section(std::string_view title, const remarks& items) {
   if (items.empty()) return {};
   std::string text = fmt::format("\n{}:\n", title);
   for (const std::string& item : items) text += "  " + detail::printable(item) + '\n';
@@ -63,8 +63,8 @@ std::string outcome_of(const results::saved_test& test) {
   return text;
 }
 
-lines outcomes(const comparison& found) {
-  lines said;
+remarks outcomes(const comparison& found) {
+  remarks said;
   for (const compared_test& test : found.tests) {
     const bool unchanged = test.older->outcome == test.newer->outcome;
     if (unchanged && test.newer->outcome != results::verdict::fail) continue;
@@ -75,8 +75,8 @@ lines outcomes(const comparison& found) {
   return said;
 }
 
-lines renamings(const comparison& found) {
-  lines said;
+remarks renamings(const comparison& found) {
+  remarks said;
   for (const compared_test& test : found.tests) {
     if (test.older->name != test.newer->name)
       said.push_back(fmt::format("{} -> {}", test.older->name, test.newer->name));
@@ -85,9 +85,9 @@ lines renamings(const comparison& found) {
 }
 
 /// Whole tests, and then the `sizes` of those that both sides have.
-lines uncompared(const std::vector<const results::saved_test*>& tests, const comparison& found,
-                 std::vector<std::uint64_t> compared_test::* sizes) {
-  lines said;
+remarks uncompared(const std::vector<const results::saved_test*>& tests, const comparison& found,
+                   std::vector<std::uint64_t> compared_test::* sizes) {
+  remarks said;
   for (const results::saved_test* test : tests)
     said.push_back(fmt::format("{}: {}", test->name, outcome_of(*test)));
   for (const compared_test& test : found.tests) {
@@ -97,20 +97,24 @@ lines uncompared(const std::vector<const results::saved_test*>& tests, const com
   return said;
 }
 
-lines method(const comparison& found) {
+remarks method(const comparison& found) {
   const auto with_interval =
       rows_where(found, [](const compared_row& row) { return row.found.interval.has_value(); });
   const auto single = rows_where(found, &compared_row::single_round);
   const auto with_zero = rows_where(
       found, [](const compared_row& row) { return !row.found.interval && !row.single_round; });
   const double tolerance = found.chosen.tolerance_percent.value_or(usual_tolerance_percent);
-  lines said;
+  remarks said;
   if (with_interval != 0) {
     said.push_back(
         fmt::format("{} by interval: a change must stand out from the noise, and pass {:g}%",
                     counted(with_interval, "row"),
                     found.chosen.tolerance_percent.value_or(usual_floor_percent)));
   }
+  const bool one_process = found.older->kind == results::origin::benchmark ||
+                           found.newer->kind == results::origin::benchmark;
+  if (with_interval != 0 && one_process)
+    said.emplace_back("a benchmark's rounds share a process, so its reruns may differ by more");
   if (single != 0) {
     said.push_back(fmt::format(
         "{} by a tolerance of {:g}%: a single round does not show the noise; use --repeat 5",
@@ -123,8 +127,8 @@ lines method(const comparison& found) {
   return said;
 }
 
-lines regressions(const comparison& found) {
-  lines said;
+remarks regressions(const comparison& found) {
+  remarks said;
   for (const compared_test& test : found.tests) {
     if (!test.regressed()) continue;
     const std::size_t worse = rows_where(test.rows, judged_as(movement::worse));
@@ -150,7 +154,7 @@ std::string conclusion(const comparison& found) {
 }  // namespace
 
 std::string account_of(const comparison& found) {
-  const lines environment = environment_differences(found);
+  const remarks environment = environment_differences(found);
   const std::string table = table_of(found);
   std::string text = introduce("OLD", *found.older) + introduce("NEW", *found.newer);
   text += environment.empty() ? "\nThe environments are the same, as far as both files tell.\n"

@@ -76,9 +76,15 @@ double drift_among(std::vector<double> ratios, double floor) {
   return std::clamp(*middle, 1 - floor, 1 + floor);
 }
 
+bool could_hide_a_change(const change& found, double least_change) {
+  const double large = std::max(least_change, usual_tolerance_percent / 100);
+  return found.interval && (found.interval->low < 1 - large || found.interval->high > 1 + large);
+}
+
 movement verdict_on(const change& found, results::figure which, double least_change, double drift) {
   // A change of just the tolerance stays within it, however it was rounded.
-  if (std::abs(found.ratio - 1) <= least_change + 1e-9) return movement::same;
+  if (std::abs(found.ratio - 1) <= least_change + 1e-9)
+    return could_hide_a_change(found, least_change) ? movement::unclear : movement::same;
   const bool rose = found.ratio > 1;
   if (found.interval && (rose ? found.interval->low <= std::max(1.0, drift)
                               : found.interval->high >= std::min(1.0, drift)))

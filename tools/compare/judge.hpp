@@ -23,7 +23,7 @@ struct rounds {
 
 enum class movement : std::uint8_t {
   same,
-  unclear,  ///< Large enough to count, but noise could explain it.
+  unclear,  ///< Noise could explain the change, or could hide a large one.
   better,
   worse,
 };
