@@ -69,11 +69,6 @@ stand_in_compiler compiler_that_writes(const std::string& target, const std::str
 
 const std::string hanging_script = "sleep 100 &\necho $! >helper\nwait";
 
-bool has_ended(const std::string& id) {
-  const std::string status = contents_of("/proc/" + words(id).at(0) + "/stat");
-  return status.empty() || contains(status, ") Z ");
-}
-
 }  // namespace
 
 TEST_SUITE_BEGIN("asm");

@@ -15,12 +15,6 @@ std::string xpath(const std::string& file, const std::string& query) {
   return done.out.substr(0, done.out.find_last_not_of('\n') + 1);
 }
 
-/// A zombie counts as gone: whoever adopted it need not reap it.
-bool has_ended(const std::string& id) {
-  const std::vector<std::string> status = words(contents_of("/proc/" + id + "/stat"));
-  return status.empty() || status.at(2) == "Z";
-}
-
 }  // namespace
 
 TEST_SUITE_BEGIN("suites");
@@ -49,7 +43,7 @@ TEST_CASE("quick and sanity pass, in loopback and against a server") {
 TEST_CASE("perftest's suite sweeps with fewer large messages, and skips what the device lacks") {
   std::string text = run(ours("verbench suite perftest --print")).out;
   // Less of each size makes it quick.
-  for (std::size_t at = 0; !thorough() && (at = text.find("\"128M\"")) != std::string::npos;)
+  for (std::size_t at = 0; !thorough() && (at = text.find("\"256M\"")) != std::string::npos;)
     text.replace(at, 6, "\"1M\", iters = 20");
   const command device = soft("--profile bnxt");
   const lasting_server server("--bind 127.0.0.1", device);
@@ -66,7 +60,7 @@ TEST_CASE("perftest's suite sweeps with fewer large messages, and skips what the
   CHECK(sweep["options"]["rdma_cm_queue_pairs"] == true);
   REQUIRE(sweep["rows"].size() == 23);
   CHECK(sweep["rows"][0]["iterations"] == (thorough() ? 1000 : 20));
-  CHECK(sweep["rows"][22]["iterations"] == (thorough() ? 16 : 10));
+  CHECK(sweep["rows"][22]["iterations"] == (thorough() ? 32 : 10));
 }
 
 TEST_CASE("a suite in which nothing ran fails") {
@@ -185,7 +179,7 @@ TEST_CASE("other programs pass, fail, die, time out and are skipped") {
   CHECK(done.out == has("SKIP |     77 | a    [ no-such-program is not installed ]"));
   CHECK(done.out == has("  failed: no-such-program: cannot run 'no-such-program'"));
   CHECK(done.err == "verbench: 5 of 13 rows failed\n");
-  CHECK(eventually([&] { return has_ended(words(contents_of(folder / "id")).at(0)); }));
+  CHECK(eventually([&] { return has_ended(contents_of(folder / "id")); }));
 }
 
 TEST_CASE("a known issue stays visible, fails nothing, and is flagged once it passes") {
@@ -242,7 +236,7 @@ TEST_CASE("a suite that is stopped or killed leaves its finished rows, and no pr
     CHECK(left["rows"][0]["runs"][0]["rows"][0]["iterations"] == 1000);
     CHECK(xpath(folder / "j.xml", "concat(//@tests, //@errors)") == "21");
     CHECK(run(ours("verbench report --csv " + (folder / "r.json"))).out == has("ib_send_lat RC"));
-    CHECK(eventually([&] { return has_ended(words(contents_of(folder / "id")).at(0)); }));
+    CHECK(eventually([&] { return has_ended(contents_of(folder / "id")); }));
   }
 }
 

@@ -12,6 +12,8 @@
 #include <stdexcept>
 #include <thread>
 
+#include "text.hpp"
+
 namespace support {
 namespace {
 
@@ -39,6 +41,11 @@ std::chrono::microseconds length_of(const timeval& time) {
 command operator+(command first, const command& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+bool has_ended(const std::string& id) {
+  const std::vector<std::string> status = words(contents_of("/proc/" + words(id).at(0) + "/stat"));
+  return status.empty() || status.at(2) == "Z";
 }
 
 bool eventually(const std::function<bool()>& holds, std::chrono::milliseconds limit) {

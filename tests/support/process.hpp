@@ -50,6 +50,9 @@ class process {
 
 inline finished run(const command& words) { return process(words).wait(); }
 
+/// A zombie counts as ended: whoever adopted it need not reap it.
+bool has_ended(const std::string& id);
+
 /// Polls until the condition holds, for at most `limit`.
 bool eventually(const std::function<bool()>& holds, std::chrono::milliseconds limit = 30s);
 

@@ -131,9 +131,14 @@ std::uint32_t context::draw(std::uint32_t bound) {
 std::shared_ptr<node> context::find_node(std::uint32_t number) {
   if (number == self->number()) return self;
   const std::scoped_lock lock(mutex);
-  std::shared_ptr<node>& peer = peers[number];
-  if (!peer || !peer->alive()) peer = node::attach(number);
-  return peer;
+  if (const auto known = peers.find(number); known != peers.end() && known->second->alive())
+    return known->second;
+  // A device that stays open, as rdma_cm's do, meets any number of peers over its life.
+  std::erase_if(peers, [](const auto& peer) { return !peer.second->alive(); });
+  self->forget_departed_callers();
+  std::shared_ptr<node> found = node::attach(number);
+  if (found) peers[number] = found;
+  return found;
 }
 
 }  // namespace softnic

@@ -52,6 +52,11 @@ descriptor open_memory_of(pid_t owner, std::uint32_t number) {
   return descriptor();
 }
 
+bool is_hung_up(const descriptor& socket) {
+  pollfd hang_up{socket.get(), 0, 0};
+  return ::poll(&hang_up, 1, 0) > 0;
+}
+
 std::size_t block_size(std::size_t bytes) {
   return std::bit_ceil(std::max<std::size_t>(bytes, 512));
 }
@@ -125,7 +130,7 @@ std::shared_ptr<node> node::create() {
     if (created->base_ == nullptr) return null_with(ENOMEM);
     created->header().layout = this_layout;
     created->header().lock.initialise();
-    // Nobody accepts. A connection that waits in the backlog is hung up on when this closes.
+    // A connection is hung up on when the node ends, whether or not it has been accepted.
     if (::listen(created->socket_.get(), SOMAXCONN) != 0) return nullptr;
     return created;
   }
@@ -145,10 +150,16 @@ std::shared_ptr<node> node::attach(std::uint32_t number) {
 bool node::alive() {
   const steady::time_point now = steady::now();
   if (now < trusted_until_.load()) return true;
-  pollfd hang_up{socket_.get(), 0, 0};
-  if (::poll(&hang_up, 1, 0) > 0) return false;
+  if (is_hung_up(socket_)) return false;
   trusted_until_ = now + std::chrono::milliseconds(10);
   return true;
+}
+
+void node::forget_departed_callers() {
+  std::erase_if(callers_, is_hung_up);
+  while (descriptor caller{::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+    if (!is_hung_up(caller)) callers_.push_back(std::move(caller));
+  }
 }
 
 void node::signal(int owners_fd, const void* record, std::size_t size) const {

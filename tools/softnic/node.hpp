@@ -60,6 +60,9 @@ class node {
   /// Writes a record to one of the owner's pipes. It is dropped if that is full.
   void signal(int owners_fd, const void* record, std::size_t size) const;
 
+  /// For the owner, on one thread at a time. Each node that attaches takes a place in the backlog.
+  void forget_departed_callers();
+
   /// For the owner. Zeroed memory, or 0 if there is none left.
   offset allocate(std::size_t bytes);
   void free(offset where, std::size_t bytes);
@@ -69,6 +72,7 @@ class node {
   pid_t owner_;
   descriptor socket_;
   descriptor memory_;
+  std::vector<descriptor> callers_;
   std::byte* base_ = nullptr;
   std::atomic<steady::time_point> trusted_until_{};
 

@@ -60,12 +60,10 @@ std::string fill_in(std::string_view text,
 }
 
 std::string nearest(std::string_view typed, std::span<const std::string> known) {
-  // A word of which the typed one is the start, or the reverse, is likelier than a short one.
+  // A word that starts alike is likelier than one that only has the same length.
   return *std::ranges::min_element(known, {}, [&](const std::string& word) {
-    const bool related = std::min(word.size(), typed.size()) > 2 &&
-                         (word.starts_with(typed) || typed.starts_with(word));
-    const std::size_t edits = edits_between(typed, word);
-    return std::pair(related ? std::min<std::size_t>(edits, 2) : edits, !related);
+    const std::ptrdiff_t same_start = std::ranges::mismatch(typed, word).in1 - typed.begin();
+    return static_cast<std::ptrdiff_t>(edits_between(typed, word)) - same_start;
   });
 }
 
