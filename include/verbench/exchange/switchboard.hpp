@@ -46,7 +46,11 @@ class switchboard {
   std::unique_ptr<channel> accept(deadline until) {
     if (!tcp_ && passed(lent_until_)) give_port_to_tcp();
     wait_for({tcp_ ? tcp_->fd() : -1, rdma_cm_ ? rdma_cm_->fd() : -1}, POLLIN, until);
-    if (auto link = rdma_cm_ ? channel_if(rdma_cm_->accept({})) : nullptr) return link;
+    if (auto link = rdma_cm_ ? channel_if(rdma_cm_->accept({})) : nullptr) {
+      // A TCP client would find iWARP's listener, so the loan ends as soon as it can.
+      if (lent_until_ != deadline::max()) lent_until_ = {};
+      return link;
+    }
     std::optional<exchange::tcp> link = tcp_ ? tcp_->accept({}) : std::nullopt;
     if (link && !(rdma_cm_ && rdma_cm_->hears_every_interface()) && speaks_iwarp(*link)) {
       link.reset();
@@ -80,7 +84,11 @@ class switchboard {
 
   void give_port_to_tcp() {
     rdma_cm_.reset();
-    tcp_.emplace(port_, at_);
+    try {
+      tcp_.emplace(port_, at_);
+    } catch (const error&) {
+      lent_until_ = after(std::chrono::seconds(1));  // A connection may still hold the port.
+    }
     listen_on_rdma_cm();
   }
 
