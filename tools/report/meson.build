@@ -1,1 +1,20 @@
-
+report_lib = static_library(
+  'report',
+  'chart.cpp',
+  'csv.cpp',
+  'curves.cpp',
+  'digest.cpp',
+  'environment.cpp',
+  'escape.cpp',
+  'figure_table.cpp',
+  'html.cpp',
+  'markdown.cpp',
+  'numbers.cpp',
+  'outcomes.cpp',
+  'plots.cpp',
+  'report.cpp',
+  'scale.cpp',
+  'table.cpp',
+  link_with: results_lib,
+  dependencies: common_dep,
+)

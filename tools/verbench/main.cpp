@@ -30,6 +30,7 @@ constexpr std::array subcommands{
     subcommand{"serve", "Stay up, and serve any test to one client at a time", tools::serve},
     subcommand{"suite", "Run many tests on a link, and give one verdict", tools::suite},
     subcommand{"compare", "Compare two results, and tell a regression from noise", tools::compare},
+    subcommand{"report", "Show results as a web page, CSV or Markdown", tools::make_report},
     subcommand{"tune", "Search for the settings that serve a goal best", tools::tune},
     subcommand{"asm", "Compile one variant, and show its hot loop", tools::assembly},
 };

@@ -4,7 +4,7 @@ verbench_program = executable(
   'main.cpp',
   'survey.cpp',
   'soft.cpp',
-  link_with: [asm_lib, compare_lib, serve_lib, suite_lib, tune_lib],
+  link_with: [asm_lib, compare_lib, report_lib, serve_lib, suite_lib, tune_lib],
   dependencies: [common_dep, json],
   install: true,
 )

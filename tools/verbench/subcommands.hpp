@@ -8,6 +8,7 @@ namespace verbench::tools {
 int assembly(std::span<char*> arguments);
 int compare(std::span<char*> arguments);
 int info(std::span<char*> arguments);
+int make_report(std::span<char*> arguments);
 int serve(std::span<char*> arguments);
 int soft(std::span<char*> arguments);
 int suite(std::span<char*> arguments);

@@ -1,0 +1,223 @@
+#include "report/chart.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "report/escape.hpp"
+#include "report/numbers.hpp"
+
+namespace verbench::tools::reporting {
+namespace {
+
+constexpr double chart_width = 520;
+constexpr double plot_bottom = 240;
+constexpr double room_below_axis = 44;
+
+constexpr std::array pen_colours{"#0b66b3", "#d9600b", "#0b8a62", "#b0458f",
+                                 "#6b4fc2", "#a87b00", "#1497b8", "#4a5562"};
+constexpr std::array pen_dashes{"none", "7 3", "2 3", "9 3 2 3"};
+/// Filled for the first pens, and hollow when they come round again.
+constexpr std::array pen_markers{
+    "M-3 0a3 3 0 0 0 6 0a3 3 0 0 0-6 0",                          // Circle
+    "M-2.7-2.7h5.4v5.4h-5.4z",                                    // Square
+    "M0-3.9l3.6 6.4h-7.2z",                                       // Triangle, up
+    "M0-3.9l3.9 3.9-3.9 3.9-3.9-3.9z",                            // Diamond
+    "M0 3.9l3.6-6.4h-7.2z",                                       // Triangle, down
+    "M-1.2-4h2.4v2.8h2.8v2.4h-2.8v2.8h-2.4v-2.8h-2.8v-2.4h2.8z",  // Cross
+    "M3.9 0l-6.4 3.6v-7.2z",                                      // Triangle, right
+    "M-3.2-3.4h6.4l-6.4 6.8h6.4z",                                // Hourglass
+};
+static_assert(2 * pen_markers.size() == pen_count);
+
+const char* colour_of(std::size_t pen) { return pen_colours.at(pen % pen_colours.size()); }
+const char* dashes_of(std::size_t pen) { return pen_dashes.at(pen % pen_dashes.size()); }
+
+/// The rectangle that the values are drawn in.
+struct plot_area {
+  double left;
+  double right;
+  double top;
+  double bottom;
+
+  [[nodiscard]] double x(const axis& across, double value) const {
+    return left + (across.along.place(value) * (right - left));
+  }
+  [[nodiscard]] double y(const axis& upward, double value) const {
+    return bottom - (upward.along.place(value) * (bottom - top));
+  }
+};
+
+std::string svg_line(std::string_view kind, double x1, double y1, double x2, double y2) {
+  return fmt::format(R"(<line class="{}" x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}"/>)", kind,
+                     x1, y1, x2, y2);
+}
+
+std::string svg_text(std::string_view kind, double x, double y, std::string_view text) {
+  return fmt::format(R"(<text class="{}" x="{:.1f}" y="{:.1f}">{}</text>)", kind, x, y,
+                     html_text(text));
+}
+
+std::string svg_marker(std::size_t pen, double x, double y, std::string_view tip) {
+  return fmt::format(
+      R"svg(<path class="{}" transform="translate({:.1f} {:.1f})" d="{}">{}</path>)svg",
+      pen < pen_markers.size() ? "filled" : "hollow", x, y,
+      pen_markers.at(pen % pen_markers.size()),
+      tip.empty() ? "" : fmt::format("<title>{}</title>", html_text(tip)));
+}
+
+std::string svg_curve(std::size_t pen, std::string_view corners) {
+  return fmt::format(R"(<polyline stroke-dasharray="{}" points="{}"/>)", dashes_of(pen), corners);
+}
+
+std::string in_colour(std::size_t pen, std::string_view shapes) {
+  return fmt::format("<g color=\"{}\">{}</g>\n", colour_of(pen), shapes);
+}
+
+std::string draw_x_axis(const plot_area& area, const axis& across) {
+  std::string svg;
+  for (const tick& each : across.along.ticks()) {
+    const double x = area.x(across, each.value);
+    svg += svg_line("grid", x, area.top, x, area.bottom);
+    svg += svg_text("x", x, area.bottom + 17, each.label);
+  }
+  svg += svg_line("base", area.left, area.bottom, area.right, area.bottom);
+  return svg + svg_text("x-title", (area.left + area.right) / 2, area.bottom + 37, across.title);
+}
+
+std::string draw_y_axis(const plot_area& area, const axis& upward) {
+  std::string svg;
+  for (const tick& each : upward.along.ticks()) {
+    const double y = area.y(upward, each.value);
+    svg += svg_line("grid", area.left, y, area.right, y);
+    svg += svg_text("y", area.left - 7, y, each.label);
+  }
+  return svg + svg_text("y-title", area.left - 7, area.top - 16, upward.title);
+}
+
+std::string draw_series(const plot_area& area, const line_chart& chart, const series& line) {
+  const auto corners = [&](double spread::* edge) {
+    std::vector<std::string> found;
+    found.reserve(line.points.size());
+    for (const point& each : line.points) {
+      found.push_back(
+          fmt::format("{:.1f},{:.1f}", area.x(chart.x, each.x), area.y(chart.y, each.y.*edge)));
+    }
+    return found;
+  };
+
+  std::string svg;
+  if (line.points.size() == 1 && has_range(line)) {
+    const point& only = line.points.front();
+    const double x = area.x(chart.x, only.x);
+    svg += svg_line("whisker", x, area.y(chart.y, only.y.low), x, area.y(chart.y, only.y.high));
+  } else if (has_range(line)) {
+    const std::vector<std::string> lower = corners(&spread::low);
+    svg += fmt::format(R"(<polygon points="{} {}"/>)", fmt::join(corners(&spread::high), " "),
+                       fmt::join(lower.rbegin(), lower.rend(), " "));
+  }
+  svg += svg_curve(line.pen, fmt::format("{}", fmt::join(corners(&spread::middle), " ")));
+  for (const point& each : line.points) {
+    if (each.tip.empty()) continue;
+    svg += svg_marker(line.pen, area.x(chart.x, each.x), area.y(chart.y, each.y.middle),
+                      fmt::format("{}, {}", legible(line.name, 80), each.tip));
+  }
+  return in_colour(line.pen, svg);
+}
+
+/// The bar and its label above it, together in the middle of a band.
+std::string draw_bar(const plot_area& band, const axis& across, const bar& one) {
+  constexpr double label_height = 16;
+  const double thickness = std::min(34.0, (band.bottom - band.top - label_height) * 0.6);
+  const double middle = (band.top + label_height + band.bottom) / 2;
+  const double top = middle - (thickness / 2);
+  const spread& length = one.length;
+  std::string svg =
+      fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"/>)", band.left, top,
+                  band.x(across, length.middle) - band.left, thickness);
+  if (length.low < length.high) {
+    svg += svg_line("whisker on-bar", band.x(across, length.low), middle,
+                    band.x(across, length.high), middle);
+  }
+  const std::string label =
+      fmt::format("{}: {} {}", legible(one.name, 60), rounded(length.middle), across.title);
+  return in_colour(one.pen, svg) + svg_text("bar-name", band.left + 4, top - 5, label);
+}
+
+std::string legend_item(std::string_view swatch, std::string_view name) {
+  return fmt::format(R"(<li><svg viewBox="0 0 34 10" aria-hidden="true">{}</svg>{}</li>)", swatch,
+                     html_text(name));
+}
+
+std::string legend_of(const axis& measure, const std::vector<reference>& levels) {
+  std::string items;
+  for (const reference& level : levels) {
+    items += measure.along.reaches(level.value)
+                 ? legend_item(svg_line("reference", 0, 5, 34, 5), level.name)
+                 : fmt::format("<li>{}, off the scale</li>", html_text(level.name));
+  }
+  return items;
+}
+
+std::string as_figure(const caption& heading, const plot_area& area, std::string_view svg,
+                      std::string_view legend) {
+  return fmt::format(
+      "<figure><figcaption><b>{0}</b> <span>{1}</span></figcaption>\n"
+      "<svg viewBox=\"0 0 {2:g} {3:g}\" role=\"img\" aria-label=\"{0}\">\n{4}</svg>\n"
+      "<ul class=\"legend\">{5}</ul></figure>\n",
+      html_text(heading.title), html_text(fmt::format("{}", fmt::join(heading.remarks, " · "))),
+      chart_width, area.bottom + room_below_axis, svg, legend);
+}
+
+}  // namespace
+
+bool has_range(const series& line) {
+  return std::ranges::any_of(line.points,
+                             [](const point& each) { return each.y.low < each.y.high; });
+}
+
+std::string as_html(const line_chart& chart) {
+  constexpr plot_area area{.left = 58, .right = chart_width - 28, .top = 30, .bottom = plot_bottom};
+  std::string svg = draw_y_axis(area, chart.y) + draw_x_axis(area, chart.x);
+  for (const reference& level : chart.references) {
+    const double y = area.y(chart.y, level.value);
+    if (chart.y.along.reaches(level.value))
+      svg += svg_line("reference", area.left, y, area.right, y);
+  }
+  // The first line matters most, so it is drawn over the others.
+  for (std::size_t at = chart.lines.size(); at-- > 0;)
+    svg += draw_series(area, chart, chart.lines[at]);
+  std::string legend;
+  for (const series& line : chart.lines) {
+    const std::string swatch = svg_curve(line.pen, "0,5 34,5") + svg_marker(line.pen, 17, 5, "");
+    legend += legend_item(in_colour(line.pen, swatch), line.name);
+  }
+  return as_figure(chart.heading, area, svg, legend + legend_of(chart.y, chart.references));
+}
+
+std::string as_html(const bar_chart& chart) {
+  constexpr double least_pitch = 38;
+  const auto count = static_cast<double>(chart.bars.size());
+  const plot_area area{.left = 14,
+                       .right = chart_width - 28,
+                       .top = 8,
+                       .bottom = std::max(plot_bottom, 8 + (least_pitch * count))};
+  std::string svg = draw_x_axis(area, chart.x);
+  for (const reference& level : chart.references) {
+    const double x = area.x(chart.x, level.value);
+    if (chart.x.along.reaches(level.value))
+      svg += svg_line("reference", x, area.top, x, area.bottom);
+  }
+  plot_area band = area;
+  for (const bar& each : chart.bars) {
+    band.bottom = band.top + ((area.bottom - area.top) / count);
+    svg += draw_bar(band, chart.x, each);
+    band.top = band.bottom;
+  }
+  return as_figure(chart.heading, area, svg, legend_of(chart.x, chart.references));
+}
+
+}  // namespace verbench::tools::reporting

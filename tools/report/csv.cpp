@@ -1,0 +1,70 @@
+// One flat table, with a line for each round of each size, and nothing rounded or summed up.
+
+#include <cmath>
+#include <optional>
+#include <string_view>
+
+#include <fmt/format.h>
+
+#include "report/escape.hpp"
+#include "report/formats.hpp"
+#include "report/outcomes.hpp"
+
+namespace verbench::tools::reporting {
+namespace {
+
+constexpr std::string_view test_keys =
+    "file,finished,host,device,peer_host,peer_device,software,"
+    "test,result,status,reason,known_issue,line_rate_gbps";
+constexpr std::string_view round_keys = "size_bytes,round,iterations";
+
+std::string number_field(std::optional<double> value) {
+  return value && std::isfinite(*value) ? fmt::format("{}", *value) : "";
+}
+
+std::string test_fields(const entry& one) {
+  const results::saved_result& saved = *one.file->saved;
+  const results::saved_test& test = *one.test;
+  const auto fact = [](const results::facts& end, std::string_view key) {
+    return csv_field(results::value_of(end, key));
+  };
+  return fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}", csv_field(saved.source),
+                     saved.finished, fact(saved.local, "host"), fact(saved.local, "device"),
+                     fact(saved.peer, "host"), fact(saved.peer, "device"),
+                     one.file->software ? "true" : fact(saved.local, "software"),
+                     csv_field(test.name), word_for(test.outcome), test.status,
+                     csv_field(test.reason), csv_field(test.known_issue),
+                     test.line_rate_gbps > 0 ? number_field(test.line_rate_gbps) : "");
+}
+
+std::string lines_of(const entry& one) {
+  const std::string start = test_fields(one);
+  if (one.samples.empty())
+    return fmt::format("{},,,{}\n", start, std::string(results::figure_count, ','));
+  std::string text;
+  for (const sample& size : one.samples) {
+    std::size_t number = 0;
+    for (const results::measurement* each : size.rounds) {
+      text += fmt::format("{},{},{},{}", start, size.size_bytes, ++number, each->iterations);
+      for (const std::optional<double>& value : each->figures)
+        text.append(1, ',').append(number_field(value));
+      text += '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string csv_report(const digest& all) {
+  std::string text = fmt::format("{},{}", test_keys, round_keys);
+  for (const results::figure_entry& each : results::all_figures)
+    text.append(1, ',').append(each.key);
+  text += '\n';
+  for (const subject& test : all.subjects()) {
+    for (const entry& one : test.entries) text += lines_of(one);
+  }
+  return text;
+}
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,26 @@
+#pragma once
+// From measurements to the points of a chart. Each gives none if the figures are missing.
+
+#include <string_view>
+#include <vector>
+
+#include "report/chart.hpp"
+#include "report/digest.hpp"
+
+namespace verbench::tools::reporting {
+
+/// A figure against bytes. `factor` takes it to `unit`.
+std::vector<point> size_curve(const entry& one, figure which, double factor, std::string_view unit);
+
+/// Microseconds against `scale::of_tail`, from all rounds' histograms together. Without one, the
+/// percentiles that the table had.
+std::vector<point> tail_curve(const sample& one);
+
+/// Whether it ran for long enough to have been timed in parts.
+bool has_timeline(const sample& one);
+
+/// Gb/s against seconds, with the rounds end to end. Where intervals are too many to draw,
+/// neighbours are averaged and their range is kept, so that a dropout still shows.
+std::vector<point> time_curve(const sample& one);
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,19 @@
+#pragma once
+// The hosts and the settings that the figures came from.
+
+#include <string>
+#include <vector>
+
+#include "report/digest.hpp"
+#include "report/table.hpp"
+
+namespace verbench::tools::reporting {
+
+/// A column for each end. A value is marked if it differs from the first file's at the same end,
+/// or, with one file, from the other end's.
+table environment_table(const digest& all);
+
+/// A sentence for the main settings that a test's files share, and one for all that they do not.
+std::vector<std::string> settings_of(const subject& test);
+
+}  // namespace verbench::tools::reporting

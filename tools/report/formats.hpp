@@ -1,0 +1,18 @@
+#pragma once
+// The three forms of a report. docs/reports.md describes them.
+
+#include <cstddef>
+#include <string>
+
+#include "report/digest.hpp"
+
+namespace verbench::tools::reporting {
+
+/// More would make a page that a browser labours over, and that nobody reads.
+inline constexpr std::size_t most_charted_tests = 200;
+
+std::string html_report(const digest& all);
+std::string markdown_report(const digest& all);
+std::string csv_report(const digest& all);
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,163 @@
+// The page: a verdict, then each section that has anything to show.
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/version.hpp>
+
+#include "report/environment.hpp"
+#include "report/escape.hpp"
+#include "report/figure_table.hpp"
+#include "report/formats.hpp"
+#include "report/numbers.hpp"
+#include "report/outcomes.hpp"
+#include "report/plots.hpp"
+#include "report/style.hpp"
+
+namespace verbench::tools::reporting {
+namespace {
+
+constexpr std::string_view page_frame = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8"/>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"/>
+<meta name="viewport" content="width=device-width, initial-scale=1"/>
+<title>{verdict}: RDMA benchmark report</title>
+<style>{style}</style>
+</head>
+<body>
+<header><h1>RDMA benchmark report</h1><nav>{links}</nav></header>
+{summary}{sections}<footer>Made by verbench {version}.</footer>
+</body>
+</html>
+)";
+
+std::string paragraph(std::string_view text) {
+  return text.empty() ? "" : fmt::format("<p>{}</p>\n", html_text(text));
+}
+
+std::string chart_grid(const std::string& charts) {
+  return charts.empty() ? "" : fmt::format("<div class=\"charts\">\n{}</div>\n", charts);
+}
+
+/// If there are too many for all, those that failed come first.
+std::vector<bool> choose_charted(const digest& all) {
+  std::vector<bool> chosen(all.subjects().size());
+  std::size_t room = most_charted_tests;
+  for (const bool failures : {true, false}) {
+    for (const subject& test : all.subjects()) {
+      if (room == 0) return chosen;
+      if (test.has_new_failure() != failures || !test.has_figures()) continue;
+      chosen[test.index] = true;
+      --room;
+    }
+  }
+  return chosen;
+}
+
+std::string settings_paragraphs(const subject& test) {
+  std::string html;
+  for (const std::string& sentence : settings_of(test)) html += paragraph(sentence);
+  return html;
+}
+
+std::string summary_of(const digest& all, const judgement& found) {
+  std::string html = fmt::format("<div class=\"verdict {}\"><b>{}</b> <span>{}</span>\n{}</div>\n",
+                                 class_of(found.word.shade), found.word.text, found.tally,
+                                 paragraph(found.culprits));
+  for (const std::string& sentence : caveats(all))
+    html += fmt::format("<p class=\"caveat\">{}</p>\n", html_text(sentence));
+  return html + as_html(files_table(all));
+}
+
+std::string overview_section(const digest& all) { return chart_grid(overview_charts(all)); }
+
+std::string results_section(const digest& all) { return as_html(outcomes_table(all)); }
+
+std::string charts_section(const digest& all) {
+  const std::vector<bool> charted = choose_charted(all);
+  std::string html;
+  std::size_t left_out = 0;
+  for (const subject& test : all.subjects()) {
+    if (charted[test.index]) {
+      html += fmt::format(
+          "<article id=\"{0}\"><h3>{1} <a "
+          "href=\"#{0}-figures\">Figures</a></h3>\n{2}{3}</article>\n",
+          anchor_of(test), html_text(test.name), settings_paragraphs(test),
+          chart_grid(charts_of(all, test)));
+    } else if (test.has_figures()) {
+      ++left_out;
+    }
+  }
+  if (left_out == 0) return html;
+  return paragraph(
+             fmt::format("Only {} tests have charts, failures first. The tables have {} more.",
+                         most_charted_tests, brief(static_cast<double>(left_out)))) +
+         html;
+}
+
+std::string environment_section(const digest& all) {
+  const table facts = environment_table(all);
+  const auto is_marked = [](const std::vector<cell>& cells) {
+    return std::ranges::count(cells, tone::differs, &cell::shade) > 0;
+  };
+  if (std::ranges::none_of(facts.rows, is_marked)) return as_html(facts);
+  return paragraph(all.overlays() ? "≠ marks what differs from the first file at the same end."
+                                  : "≠ marks what differs between the two ends.") +
+         as_html(facts);
+}
+
+std::string figures_section(const digest& all) {
+  const std::vector<bool> charted = choose_charted(all);
+  std::string html = paragraph(note_on_rounds(all));
+  for (const subject& test : all.subjects()) {
+    if (!test.has_figures()) continue;
+    // Without charts, this is where the test's link leads and where its settings are told.
+    const bool has_charts = charted[test.index];
+    html +=
+        fmt::format("<article id=\"{}{}\"><h3>{}</h3>\n{}{}</article>\n", anchor_of(test),
+                    has_charts ? "-figures" : "", html_text(test.name),
+                    has_charts ? "" : settings_paragraphs(test), as_html(figure_table(all, test)));
+  }
+  return html;
+}
+
+struct section {
+  std::string_view anchor;
+  std::string_view title;
+  std::string (*body)(const digest&);
+};
+
+constexpr std::array sections{
+    section{"overview", "Overview", overview_section},
+    section{"results", "Results", results_section},
+    section{"charts", "Charts", charts_section},
+    section{"environment", "Environment", environment_section},
+    section{"figures", "Figures", figures_section},
+};
+
+}  // namespace
+
+std::string html_report(const digest& all) {
+  std::string links;
+  std::string bodies;
+  for (const section& each : sections) {
+    const std::string body = each.body(all);
+    if (body.empty()) continue;
+    links += fmt::format(R"(<a href="#{}">{}</a>)", each.anchor, each.title);
+    bodies += fmt::format("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", each.anchor, each.title,
+                          body);
+  }
+  const judgement found = judge(all);
+  return fmt::format(page_frame, fmt::arg("verdict", found.word.text),
+                     fmt::arg("style", style_sheet), fmt::arg("links", links),
+                     fmt::arg("summary", summary_of(all, found)), fmt::arg("sections", bodies),
+                     fmt::arg("version", verbench::version));
+}
+
+}  // namespace verbench::tools::reporting

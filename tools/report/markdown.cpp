@@ -1,0 +1,47 @@
+// The page's verdict and tables, for a ticket or a wiki.
+
+#include <string_view>
+
+#include <fmt/format.h>
+
+#include "report/environment.hpp"
+#include "report/escape.hpp"
+#include "report/figure_table.hpp"
+#include "report/formats.hpp"
+#include "report/outcomes.hpp"
+
+namespace verbench::tools::reporting {
+namespace {
+
+std::string markdown_paragraph(std::string_view text) {
+  return text.empty() ? "" : fmt::format("\n{}\n", markdown_text(text));
+}
+
+std::string titled_table(std::string_view title, const table& shown) {
+  return shown.rows.empty() ? "" : fmt::format("\n## {}\n\n{}", title, as_markdown(shown));
+}
+
+}  // namespace
+
+std::string markdown_report(const digest& all) {
+  const judgement found = judge(all);
+  std::string text =
+      fmt::format("# RDMA benchmark report\n\n**{}** {}\n", found.word.text, found.tally);
+  text += markdown_paragraph(found.culprits);
+  for (const std::string& sentence : caveats(all)) text += markdown_paragraph(sentence);
+  text += titled_table("Files", files_table(all));
+  text += titled_table("Results", outcomes_table(all));
+  text += titled_table("Environment", environment_table(all));
+
+  std::string figures = markdown_paragraph(note_on_rounds(all));
+  for (const subject& test : all.subjects()) {
+    if (!test.has_figures()) continue;
+    figures += fmt::format("\n### {}\n", markdown_text(test.name));
+    for (const std::string& sentence : settings_of(test)) figures += markdown_paragraph(sentence);
+    figures += fmt::format("\n{}", as_markdown(figure_table(all, test)));
+  }
+  if (!figures.empty()) text += "\n## Figures\n" + figures;
+  return text;
+}
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,325 @@
+#include "report/plots.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <set>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "report/chart.hpp"
+#include "report/curves.hpp"
+#include "report/numbers.hpp"
+
+namespace verbench::tools::reporting {
+namespace {
+
+constexpr std::size_t most_overview_lines = 12;
+constexpr std::size_t most_overview_bars = 24;
+constexpr std::size_t most_line_rates = 4;
+
+/// What a family of charts measures.
+struct quantity {
+  std::string_view title;
+  std::string_view unit;
+  figure first;
+  figure second;      ///< Drawn beside the first, where there is room.
+  double factor = 1;  ///< From the figures to `unit`.
+
+  [[nodiscard]] bool is_latency() const { return first == figure::median_us; }
+  [[nodiscard]] bool has_line_rate() const { return first == figure::gbps; }
+  [[nodiscard]] figure main_of(const entry& one) const {
+    return is_latency() ? one.typical_latency() : first;
+  }
+};
+
+constexpr quantity latency{"Latency", "µs", figure::median_us, figure::p99_us};
+constexpr quantity bandwidth{"Bandwidth", "Gb/s", figure::gbps, figure::peak_gbps};
+constexpr quantity message_rate{"Message rate", "Mpps", figure::messages_per_s,
+                                figure::peak_messages_per_s, 1e-6};
+
+std::string name_in_legend(figure which) {
+  switch (which) {
+    case figure::median_us: return "median";
+    case figure::mean_us: return "mean";
+    case figure::p99_us: return "99%";
+    case figure::peak_gbps:
+    case figure::peak_messages_per_s: return "peak";
+    default: return "average";
+  }
+}
+
+/// One figure of an entry, and how a chart shows it.
+struct trace {
+  const entry* from;
+  figure which;
+  std::string name;
+  std::size_t pen;
+};
+using traces = std::vector<trace>;
+
+bool is_sweep(const trace& one) { return one.from->samples.size() > 1; }
+
+bool has_rounds(const trace& one) { return one.from->is_repeated(); }
+
+bool is_bidirectional(const trace& one) {
+  return results::value_of(one.from->test->options, "bidirectional") == "true";
+}
+
+/// A chart may be cut out of the page, so each one owns up to a software device.
+caption caption_for(std::string title, const traces& shown, std::vector<std::string> remarks) {
+  std::erase(remarks, "");
+  if (std::ranges::any_of(shown, [](const trace& one) { return one.from->file->software; }))
+    remarks.emplace_back("software device");
+  return {std::move(title), std::move(remarks)};
+}
+
+std::string if_repeated(const traces& shown, std::string_view remark) {
+  return std::string(std::ranges::any_of(shown, has_rounds) ? remark : "");
+}
+
+enum class directions : bool { all, one };
+
+std::vector<reference> line_rates_of(const traces& shown, directions counted) {
+  std::set<double> rates;
+  for (const trace& one : shown) {
+    const double rate = one.from->test->line_rate_gbps;
+    if (rate > 0)
+      rates.insert(counted == directions::one && is_bidirectional(one) ? rate / 2 : rate);
+  }
+  std::vector<reference> levels;
+  for (const double rate : rates) {
+    if (levels.size() < most_line_rates)
+      levels.push_back({rate, fmt::format("line rate, {} Gb/s", brief(rate))});
+  }
+  return levels;
+}
+
+struct extent {
+  double low = std::numeric_limits<double>::infinity();
+  double high = 0;
+
+  void include(const spread& value) {
+    low = std::min(low, value.low);
+    high = std::max(high, value.high);
+  }
+};
+
+struct bounds {
+  extent x;
+  extent y;
+
+  explicit bounds(std::span<const series> lines) {
+    for (const series& line : lines) {
+      for (const point& each : line.points) {
+        x.include({each.x});
+        y.include(each.y);
+      }
+    }
+  }
+};
+
+/// It reaches a line rate unless that would flatten the figures.
+axis axis_from_zero(const quantity& measured, extent values, std::span<const reference> levels) {
+  double high = values.high;
+  for (const reference& level : levels) {
+    if (values.high >= level.value / 20) high = std::max(high, level.value);
+  }
+  return {std::string(measured.unit), scale::linear(high)};
+}
+
+axis upward_axis(const quantity& measured, extent values, std::span<const reference> levels) {
+  if (measured.is_latency() && values.low > 0 && values.high > 10 * values.low)
+    return {std::string(measured.unit), scale::logarithmic(values.low, values.high)};
+  return axis_from_zero(measured, values, levels);
+}
+
+void drop_empty(std::vector<series>& lines) {
+  std::erase_if(lines, [](const series& line) { return line.points.empty(); });
+}
+
+std::string against_size(const quantity& measured, const traces& shown, std::string remark) {
+  std::vector<series> lines;
+  for (const trace& one : shown)
+    lines.push_back(
+        {one.name, one.pen, size_curve(*one.from, one.which, measured.factor, measured.unit)});
+  drop_empty(lines);
+  if (lines.empty()) return {};
+  const bounds reach(lines);
+  const auto levels =
+      measured.has_line_rate() ? line_rates_of(shown, directions::all) : std::vector<reference>{};
+  return as_html(line_chart{
+      caption_for(fmt::format("{} against size", measured.title), shown,
+                  {std::move(remark), if_repeated(shown, "shaded: range of the rounds")}),
+      {"Message size", scale::of_sizes(reach.x.low, reach.x.high)},
+      upward_axis(measured, reach.y, levels),
+      lines,
+      levels});
+}
+
+/// For tests of one size each.
+std::string as_bars(const quantity& measured, const traces& shown, std::string remark) {
+  std::vector<bar> bars;
+  extent reach;
+  for (const trace& one : shown) {
+    const sample& only = one.from->samples.front();
+    if (const auto value = only[one.which]) {
+      bars.push_back({fmt::format("{} at {}", one.name, size_name(only.size_bytes)), one.pen,
+                      value->times(measured.factor)});
+      reach.include(bars.back().length);
+    }
+  }
+  if (bars.empty()) return {};
+  const auto levels =
+      measured.has_line_rate() ? line_rates_of(shown, directions::all) : std::vector<reference>{};
+  return as_html(bar_chart{
+      caption_for(std::string(measured.title), shown,
+                  {std::move(remark), if_repeated(shown, "whiskers: range of the rounds")}),
+      axis_from_zero(measured, reach, levels), bars, levels});
+}
+
+bool is_smaller(const sample& a, const sample& b) { return a.size_bytes < b.size_bytes; }
+
+bool has_better_timeline(const sample& a, const sample& b) {
+  return has_timeline(a) != has_timeline(b) ? has_timeline(a) : is_smaller(b, a);
+}
+
+/// One size for each trace: the first, in the given order, that they all have, or else its own.
+const sample& sample_to_show(const trace& one, const traces& shown,
+                             bool (*comes_first)(const sample&, const sample&)) {
+  const auto is_shared = [&](const sample& candidate) {
+    return std::ranges::all_of(shown, [&](const trace& other) {
+      return std::ranges::binary_search(other.from->samples, candidate.size_bytes, {},
+                                        &sample::size_bytes);
+    });
+  };
+  return *std::ranges::min_element(one.from->samples, [&](const sample& a, const sample& b) {
+    return is_shared(a) != is_shared(b) ? is_shared(a) : comes_first(a, b);
+  });
+}
+
+std::string name_at(const digest& all, const trace& one, const sample& size) {
+  const std::string bytes = size_name(size.size_bytes);
+  return all.overlays() ? fmt::format("{} at {}", one.from->file->label, bytes) : bytes;
+}
+
+std::string on_tail_axis(const digest& all, const traces& shown) {
+  std::vector<series> lines;
+  bool from_table = false;
+  const auto add = [&](const trace& one, const sample& size, std::size_t pen) {
+    lines.push_back({name_at(all, one, size), pen, tail_curve(size)});
+    from_table = from_table || size.rounds.front()->histogram.empty();
+  };
+  for (const trace& one : shown) add(one, sample_to_show(one, shown, is_smaller), one.pen);
+  // With no other file to tell apart, there is room for a middling size and the largest.
+  if (const std::vector<sample>& sizes = shown.front().from->samples; !all.overlays()) {
+    if (sizes.size() > 2) add(shown.front(), sizes[sizes.size() / 2], lines.size());
+    if (sizes.size() > 1) add(shown.front(), sizes.back(), lines.size());
+  }
+  drop_empty(lines);
+  if (lines.empty()) return {};
+  const bounds reach(lines);
+  return as_html(
+      line_chart{caption_for("Latency distribution", shown,
+                             {from_table ? "three percentiles where there is no histogram" : "",
+                              if_repeated(shown, "all rounds together")}),
+                 {"Percentile", scale::of_tail(reach.x.high)},
+                 upward_axis(latency, reach.y, {}),
+                 lines});
+}
+
+std::string over_time(const digest& all, const traces& shown) {
+  std::vector<series> lines;
+  for (const trace& one : shown) {
+    const sample& size = sample_to_show(one, shown, has_better_timeline);
+    lines.push_back({name_at(all, one, size), one.pen, time_curve(size)});
+  }
+  drop_empty(lines);
+  if (lines.empty()) return {};
+  const bounds reach(lines);
+  const auto levels = line_rates_of(shown, directions::one);
+  return as_html(line_chart{
+      caption_for("Bandwidth over time", shown,
+                  {std::ranges::any_of(shown, is_bidirectional) ? "one direction" : "",
+                   if_repeated(shown, "rounds end to end"),
+                   std::ranges::any_of(lines, has_range) ? "shaded: range of the intervals" : ""}),
+      {"Seconds", scale::linear_until(reach.x.high)},
+      upward_axis(bandwidth, reach.y, levels),
+      lines,
+      levels});
+}
+
+/// Each file's main figure.
+traces traces_of(const digest& all, const subject& test, const quantity& measured) {
+  traces found;
+  for (const entry& one : test.entries) {
+    const figure which = measured.main_of(one);
+    if (!one.has(which)) continue;
+    const std::string prefix = all.overlays() ? one.file->label + ", " : "";
+    found.push_back({&one, which, prefix + name_in_legend(which), one.file->index});
+  }
+  return found;
+}
+
+/// A short run's peak is its average, and would only lie hidden beneath it.
+bool adds_to(const trace& first, figure second) {
+  return std::ranges::any_of(first.from->test->measurements, [&](const results::measurement& each) {
+    return each[second] && each[second] != each[first.which];
+  });
+}
+
+std::string main_chart(const digest& all, const quantity& measured, traces shown) {
+  if (shown.empty()) return {};
+  if (!all.overlays() && adds_to(shown.front(), measured.second))
+    shown.push_back({shown.front().from, measured.second, name_in_legend(measured.second), 1});
+  return std::ranges::any_of(shown, is_sweep) ? against_size(measured, shown, "")
+                                              : as_bars(measured, shown, "");
+}
+
+std::string overview_of(const digest& all, const quantity& measured) {
+  traces shown;
+  std::size_t tests = 0;
+  for (const subject& test : all.subjects()) {
+    const traces own = traces_of(all, test, measured);
+    if (!own.empty()) ++tests;
+    for (const trace& one : own) {
+      std::string name = test.name;
+      if (all.overlays()) name += fmt::format(" ({})", one.from->file->letter);
+      if (one.which == figure::mean_us) name += ", mean";
+      shown.push_back({one.from, one.which, std::move(name), shown.size()});
+    }
+  }
+  const bool sweeps = std::ranges::any_of(shown, is_sweep);
+  if (tests < 2 || shown.size() > (sweeps ? most_overview_lines : most_overview_bars)) return {};
+  const std::string remark = name_in_legend(measured.first);
+  if (sweeps) return against_size(measured, shown, remark);
+  // Bars have their names beside them, which leaves colour to mean the file.
+  for (trace& one : shown) one.pen = one.from->file->index;
+  return as_bars(measured, shown, remark);
+}
+
+}  // namespace
+
+std::string overview_charts(const digest& all) {
+  return overview_of(all, latency) + overview_of(all, bandwidth);
+}
+
+std::string charts_of(const digest& all, const subject& test) {
+  std::string html;
+  if (const traces shown = traces_of(all, test, latency); !shown.empty())
+    html += main_chart(all, latency, shown) + on_tail_axis(all, shown);
+  if (const traces shown = traces_of(all, test, bandwidth); !shown.empty()) {
+    html += main_chart(all, bandwidth, shown);
+    // Short runs have no timeline. The message rate then shows what Gb/s hides at small sizes.
+    const std::string timeline = over_time(all, shown);
+    html += timeline.empty() ? main_chart(all, message_rate, traces_of(all, test, message_rate))
+                             : timeline;
+  }
+  return html;
+}
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,16 @@
+#pragma once
+// Which charts a report has, and what is on each. Both give HTML, and none if nothing can be drawn.
+
+#include <string>
+
+#include "report/digest.hpp"
+
+namespace verbench::tools::reporting {
+
+/// Different tests side by side, if they are few enough to tell apart.
+std::string overview_charts(const digest& all);
+
+/// One test, with its files overlaid.
+std::string charts_of(const digest& all, const subject& test);
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,107 @@
+// verbench report: read the files, and write them in one of three forms.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "common/command_line.hpp"
+#include "common/output.hpp"
+#include "common/whole_file.hpp"
+#include "report/chart.hpp"
+#include "report/formats.hpp"
+#include "results/read.hpp"
+#include "verbench/subcommands.hpp"
+
+namespace verbench::tools {
+namespace reporting {
+namespace {
+
+constexpr std::size_t most_files = pen_count;
+
+constexpr std::string_view usage =
+    "Usage: verbench report FILE... -o report.html\n"
+    "       verbench report FILE... --csv|--markdown [-o FILE]\n\n"
+    "A FILE is a benchmark's or a suite's --json, or perftest's saved output. Up to {} are\n"
+    "shown together, and tests of the same name are overlaid.\n\nFlags:\n{}";
+
+struct request {
+  std::vector<std::string> inputs;
+  std::optional<std::filesystem::path> output;
+  bool csv = false;
+  bool markdown = false;
+};
+
+void check_output(const request& asked) {
+  const std::filesystem::path& path = *asked.output;
+  for (const std::string& source : asked.inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(source, path, absent)) {
+      detail::refuse(fmt::format("-o '{}' is the input '{}'", path.string(), source),
+                     "name another file");
+    }
+  }
+  // As in `-o *.json`, where the first result would be lost.
+  if (path.extension() == ".json") {
+    detail::refuse(fmt::format("-o '{}' is named like a result", path.string()),
+                   "a report is HTML, CSV or Markdown");
+  }
+  if (!asked.csv && !asked.markdown && (path.extension() == ".csv" || path.extension() == ".md"))
+    detail::refuse(fmt::format("-o '{}' would get HTML", path.string()), "add --csv or --markdown");
+  check_writable("-o", path);
+}
+
+void check_request(const request& asked) {
+  if (asked.inputs.empty())
+    detail::refuse("report needs a file", "name a benchmark's or a suite's --json");
+  if (asked.inputs.size() > most_files) {
+    detail::refuse(
+        fmt::format("{} files are more than the limit of {}", asked.inputs.size(), most_files),
+        "make several reports, or run the tests as one suite");
+  }
+  if (asked.csv && asked.markdown) detail::refuse("--csv and --markdown conflict", "choose one");
+  if (asked.output) return check_output(asked);
+  if (!asked.csv && !asked.markdown)
+    detail::refuse("the page needs -o FILE", "or ask for the tables with --csv or --markdown");
+}
+
+std::string render(const request& asked) {
+  std::vector<results::saved_result> saved;
+  saved.reserve(asked.inputs.size());
+  for (const std::string& source : asked.inputs) saved.push_back(results::read_file(source));
+  const digest all(saved);
+  if (asked.csv) return csv_report(all);
+  return asked.markdown ? markdown_report(all) : html_report(all);
+}
+
+}  // namespace
+}  // namespace reporting
+
+int make_report(std::span<char*> arguments) {
+  reporting::request asked;
+  bool wants_help = false;
+  const std::vector<flag> table{
+      {'o', "output", "FILE", "Write here; without it, tables go to standard output",
+       [&](const use& given) { asked.output = given.text(); }},
+      {0, "csv", "", "Every figure of every round, as CSV",
+       [&](const use& /*given*/) { asked.csv = true; }},
+      {0, "markdown", "", "The verdict and the tables, as Markdown",
+       [&](const use& /*given*/) { asked.markdown = true; }},
+      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+  };
+  asked.inputs = parse(arguments, table);
+  if (wants_help) {
+    print(fmt::format(reporting::usage, reporting::most_files, describe(table)));
+    return 0;
+  }
+  reporting::check_request(asked);
+  const std::string text = reporting::render(asked);
+  asked.output ? write_whole_file(*asked.output, text) : print(text);
+  return 0;
+}
+
+}  // namespace verbench::tools

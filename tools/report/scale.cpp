@@ -1,0 +1,108 @@
+#include "report/scale.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include <fmt/format.h>
+
+#include "report/numbers.hpp"
+
+namespace verbench::tools::reporting {
+namespace {
+
+constexpr int most_steps = 6;
+
+/// Wider than any measurement, and narrow enough that no arithmetic overflows.
+double within_reason(double value) { return std::clamp(value, 1e-9, 1e18); }
+
+int floor_of(double value) { return static_cast<int>(std::floor(value)); }
+int ceiling_of(double value) { return static_cast<int>(std::ceil(value)); }
+
+/// The nearest of 1, 2 and 5 times a power of ten, upwards.
+double round_up(double value) {
+  const double decade = std::pow(10.0, floor_of(std::log10(value)));
+  for (const double multiple : {1, 2, 5}) {
+    if (multiple * decade >= value) return multiple * decade;
+  }
+  return 10 * decade;
+}
+
+double round_down(double value) { return 1 / round_up(1 / value); }
+
+/// How many of `steps` go to a tick, so that labels have room.
+int stride_for(int steps) { return std::max(1, (steps + most_steps - 1) / most_steps); }
+
+}  // namespace
+
+scale scale::linear(double high) {
+  high = high > 0 ? within_reason(high) : 1;
+  const double step = round_up(high / most_steps);
+  const int steps = ceiling_of(high / step);
+  std::vector<tick> ticks;
+  for (int i = 0; i <= steps; ++i) ticks.push_back({i * step, brief(i * step)});
+  return {spacing::even, 0, steps * step, std::move(ticks)};
+}
+
+scale scale::linear_until(double high) {
+  scale cut = linear(high);
+  cut.high_ = within_reason(high);
+  std::erase_if(cut.ticks_, [&](const tick& each) { return !cut.reaches(each.value); });
+  return cut;
+}
+
+scale scale::logarithmic(double low, double high) {
+  low = round_down(within_reason(low));
+  high = round_up(std::max(within_reason(high), low * 10));
+  const int first = floor_of(std::log10(low));
+  const int last = ceiling_of(std::log10(high));
+  const bool has_room = high / low <= 1000;
+  // Where only the powers of ten have ticks, the axis starts on one.
+  if (!has_room) low = std::pow(10.0, first);
+  std::vector<tick> ticks;
+  for (int power = first; power <= last; power += stride_for(last - first - 2)) {
+    for (const double multiple : {1, 2, 5}) {
+      const double value = multiple * std::pow(10.0, power);
+      const bool on_axis = value > low * 0.99 && value < high * 1.01;
+      if (on_axis && (has_room || multiple == 1)) ticks.push_back({value, brief(value)});
+    }
+  }
+  return {spacing::by_ratio, low, high, std::move(ticks)};
+}
+
+scale scale::of_sizes(double low_bytes, double high_bytes) {
+  const int first = floor_of(std::log2(std::max(1.0, within_reason(low_bytes))));
+  const int last = std::max(first + 1, ceiling_of(std::log2(within_reason(high_bytes))));
+  const int stride = stride_for(last - first);
+  std::vector<tick> ticks;
+  for (int power = first; power <= last; ++power) {
+    if (power % stride == 0)
+      ticks.push_back({std::exp2(power), size_name(std::uint64_t{1} << power)});
+  }
+  return {spacing::by_ratio, std::exp2(first), std::exp2(last), std::move(ticks)};
+}
+
+scale scale::of_tail(double one_in) {
+  const double high = std::max(100.0, within_reason(one_in));
+  const int nines = floor_of(std::log10(high));
+  const int stride = stride_for(nines + 1);
+  std::vector<tick> ticks{{2, percentile_name(2)}};
+  for (int power = stride; power <= nines; power += stride)
+    ticks.push_back({std::pow(10.0, power), percentile_name(std::pow(10.0, power))});
+  return {spacing::by_ratio, 2, high, std::move(ticks)};
+}
+
+double scale::place(double value) const {
+  value = std::clamp(value, low_, high_);
+  if (spaced_ == spacing::even) return (value - low_) / (high_ - low_);
+  return std::log(value / low_) / std::log(high_ / low_);
+}
+
+std::string percentile_name(double one_in) {
+  const auto nines = static_cast<std::size_t>(std::lround(std::log10(one_in)));
+  if (nines > 2) return fmt::format("99.{}%", std::string(nines - 2, '9'));
+  return fmt::format("{:.0f}%", 100 - (100 / one_in));
+}
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,82 @@
+#include "report/table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+#include <fmt/format.h>
+
+#include "report/escape.hpp"
+
+namespace verbench::tools::reporting {
+namespace {
+
+/// Numbers are by far the most cells, so they are the ones that go without.
+std::string_view attribute_for(content held) {
+  if (held == content::number) return "";
+  return held == content::word ? R"( class="word")" : R"( class="prose")";
+}
+
+std::string cell_as_html(const cell& shown) {
+  std::string text = html_text(shown.text);
+  if (shown.shade != tone::plain)
+    text = fmt::format(R"(<span class="{}">{}</span>)", class_of(shown.shade), text);
+  if (shown.anchor.empty()) return text;
+  return fmt::format(R"(<a href="#{}">{}</a>)", shown.anchor, text);
+}
+
+std::string cell_as_markdown(const cell& shown) {
+  const std::string text = markdown_text(shown.text);
+  const bool stands_out = shown.shade == tone::bad || shown.shade == tone::differs;
+  return stands_out ? fmt::format("**{}**", text) : text;
+}
+
+}  // namespace
+
+std::string_view class_of(tone shade) {
+  constexpr std::array names{"plain", "good", "bad", "doubtful", "quiet", "differs"};
+  return names.at(static_cast<std::size_t>(shade));
+}
+
+void table::drop_empty_columns() {
+  for (std::size_t at = columns.size(); at-- > 0;) {
+    const auto has_text = [&](const std::vector<cell>& cells) { return !cells[at].text.empty(); };
+    if (std::ranges::any_of(rows, has_text)) continue;
+    const auto offset = static_cast<std::ptrdiff_t>(at);
+    columns.erase(columns.begin() + offset);
+    for (std::vector<cell>& cells : rows) cells.erase(cells.begin() + offset);
+  }
+}
+
+std::string as_html(const table& shown) {
+  if (shown.rows.empty()) return {};
+  std::string html = R"(<div class="table"><table><thead><tr>)";
+  for (const column& each : shown.columns)
+    html += fmt::format("<th{}>{}</th>", attribute_for(each.holds), html_text(each.title));
+  html += "</tr></thead><tbody>\n";
+  for (const std::vector<cell>& cells : shown.rows) {
+    html += "<tr>";
+    for (std::size_t at = 0; at < cells.size(); ++at) {
+      html += fmt::format("<td{}>{}</td>", attribute_for(shown.columns[at].holds),
+                          cell_as_html(cells[at]));
+    }
+    html += "</tr>\n";
+  }
+  return html + "</tbody></table></div>\n";
+}
+
+std::string as_markdown(const table& shown) {
+  if (shown.rows.empty()) return {};
+  std::string text;
+  for (const column& each : shown.columns) text += fmt::format("| {} ", markdown_text(each.title));
+  text += "|\n";
+  for (const column& each : shown.columns) text += each.holds == content::number ? "|--:" : "|---";
+  text += "|\n";
+  for (const std::vector<cell>& cells : shown.rows) {
+    for (const cell& each : cells) text += fmt::format("| {} ", cell_as_markdown(each));
+    text += "|\n";
+  }
+  return text;
+}
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,40 @@
+#pragma once
+// A table of plain text, and its forms in HTML and Markdown.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace verbench::tools::reporting {
+
+enum class tone : std::uint8_t { plain, good, bad, doubtful, quiet, differs };
+
+/// Its class in the style sheet.
+std::string_view class_of(tone shade);
+
+struct cell {
+  std::string text;
+  tone shade = tone::plain;
+  std::string anchor{};  ///< Where on the page it leads, if anywhere.
+};
+
+enum class content : std::uint8_t { word, prose, number };
+
+struct column {
+  std::string title;
+  content holds = content::word;
+};
+
+struct table {
+  std::vector<column> columns;
+  std::vector<std::vector<cell>> rows{};
+
+  void drop_empty_columns();
+};
+
+// A table with no rows gives no text.
+std::string as_html(const table& shown);
+std::string as_markdown(const table& shown);
+
+}  // namespace verbench::tools::reporting
