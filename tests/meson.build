@@ -89,6 +89,7 @@ subdir('asm')
 subdir('tune')
 subdir('compare')
 subdir('report')
+subdir('mpi')
 
 programs_test = executable(
   'programs_test',

@@ -17,5 +17,6 @@ if with_programs
   subdir('suite')
   subdir('verbench')
   programs += verbench_program
+  subdir('mpi')
 endif
 alias_target('programs', programs)

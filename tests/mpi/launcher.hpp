@@ -1,0 +1,36 @@
+#pragma once
+// verbench-mpi under each MPI that it was built with.
+
+#include <string>
+#include <vector>
+
+#include "support/process.hpp"
+#include "support/text.hpp"
+
+namespace mpi_tests {
+
+using namespace support;  // NOLINT(google-build-using-namespace)
+
+struct launcher {
+  std::string name;  ///< Of the MPI, in pkg-config.
+  std::string program;
+
+  /// With what it needs to run as root, and with more ranks than cores.
+  [[nodiscard]] command mpirun() const;
+
+  /// `prefix` stands before the program on each rank.
+  [[nodiscard]] command line(int ranks, const std::string& arguments,
+                             const command& prefix = {}) const;
+
+  /// The part of a line for some of its ranks. Parts are joined by a colon.
+  [[nodiscard]] command part(int ranks, const std::string& arguments,
+                             const command& prefix = {}) const;
+};
+
+/// Never empty, since these tests are built only where there is an MPI.
+const std::vector<launcher>& launchers();
+
+/// Our own lines among those of the launcher.
+std::vector<std::string> our_messages(const std::string& err);
+
+}  // namespace mpi_tests

@@ -1,0 +1,34 @@
+#pragma once
+// What verbench-mpi can be asked to do. A command line is read before MPI starts.
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace verbench::tools::mpi {
+
+inline constexpr std::string_view program_name = "verbench-mpi";
+
+class world;
+
+struct command {
+  std::string text{};                 ///< Help or a list, which one rank prints without MPI.
+  std::function<int(world&)> work{};  ///< Or else what every rank does. It gives the exit code.
+};
+
+/// Known before MPI starts, under Open MPI, MPICH and Slurm.
+std::optional<int> rank_from_launcher();
+
+// Each takes its own name and arguments, and throws `error` on bad usage.
+
+command read_fabric(std::span<char*> arguments);
+command read_why(std::span<char*> arguments);
+command read_mpi_test(std::span<char*> arguments);
+
+/// As they are typed, such as "osu_latency" and "IMB-MPI1 PingPong".
+std::vector<std::string> mpi_test_names();
+
+}  // namespace verbench::tools::mpi

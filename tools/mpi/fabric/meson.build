@@ -1,0 +1,2 @@
+fabric_lib = []
+fabric_sources = []

@@ -1,0 +1,2 @@
+level_lib = []
+level_sources = []

@@ -1,0 +1,88 @@
+#include <charconv>
+#include <cstdlib>
+#include <exception>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/error.hpp>
+#include <verbench/version.hpp>
+
+#include "common/output.hpp"
+#include "mpi/command.hpp"
+#include "mpi/world.hpp"
+
+namespace verbench::tools::mpi {
+namespace {
+
+constexpr std::string_view help =
+    "Usage: mpirun -np N verbench-mpi COMMAND [FLAGS]\n\n"
+    "Commands:\n"
+    "  fabric             Run a verbs benchmark between the ranks, and name the bad host or link\n"
+    "  why                Tell a fault of the fabric from one of MPI, between two ranks\n"
+    "  osu_latency ...    An MPI test with the name, method and columns of OSU's\n"
+    "  IMB-MPI1 ...       The same for Intel's, with the names of its tests as arguments\n\n"
+    "Each has its own --help. --list prints the name of every MPI test.\n";
+
+command read_command(std::span<char*> arguments) {
+  if (arguments.size() < 2) detail::refuse("no command given", "--help lists them");
+  const std::string_view word = arguments[1];
+  if (word == "--help" || word == "-h") return {std::string(help)};
+  if (word == "--version" || word == "-V") return {fmt::format("verbench {}\n", version)};
+  if (word == "--list") return {fmt::format("{}\n", fmt::join(mpi_test_names(), "\n"))};
+  if (word == "fabric") return read_fabric(arguments.subspan(1));
+  if (word == "why") return read_why(arguments.subspan(1));
+  return read_mpi_test(arguments.subspan(1));
+}
+
+int run(std::span<char*> arguments) {
+  command asked;
+  std::optional<error> mistake;
+  try {
+    asked = read_command(arguments);
+  } catch (const error& problem) {
+    mistake = problem;
+  }
+  if (!mistake && !asked.work) {
+    if (rank_from_launcher().value_or(0) == 0) print(asked.text);
+    return 0;
+  }
+  // Even a mistake starts MPI, or the launcher might end the rank that is to explain it.
+  world ranks;
+  try {
+    ranks.agree(mistake);
+    return asked.work(ranks);
+  } catch (const said_already& ending) {
+    return ending.exit_code;
+  } catch (const std::exception& problem) {
+    // The others know nothing of this, and would wait.
+    say(program_name, fmt::format("rank {}: {}", ranks.rank(), problem.what()));
+    const auto* const ours = dynamic_cast<const error*>(&problem);
+    world::abort(static_cast<int>(ours != nullptr ? ours->kind() : failure::run_failed));
+  }
+}
+
+}  // namespace
+
+std::optional<int> rank_from_launcher() {
+  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+    const char* const value = std::getenv(variable);
+    const std::string_view text = value != nullptr ? value : "";
+    int rank = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), rank).ec == std::errc{})
+      return rank;
+  }
+  return std::nullopt;
+}
+
+}  // namespace verbench::tools::mpi
+
+int main(int argc, char** argv) {
+  namespace tools = verbench::tools;
+  return tools::exit_code_of(tools::mpi::program_name, [&] {
+    return tools::mpi::run({argv, static_cast<std::size_t>(argc)});
+  });
+}

@@ -1,0 +1,91 @@
+#include "mpi/world.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <condition_variable>
+#include <cstdlib>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <verbench/system.hpp>
+
+#include "common/output.hpp"
+#include "mpi/command.hpp"
+
+namespace verbench::tools::mpi {
+namespace {
+
+/// Thousands of ranks take minutes to find each other.
+constexpr std::chrono::seconds patience_for_start{600};
+
+}  // namespace
+
+world::world()
+    : rank_(rank_from_launcher().value_or(0)),
+      limit_(patience_for_start),
+      watchdog_([this](const std::stop_token& stop) { keep_watch(stop); }) {
+  const deadline began = detail::after({});
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  time_to_start_ = detail::after({}) - began;
+  MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  {
+    const std::scoped_lock lock(mutex_);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+  }
+  watch("the start");
+}
+
+world::~world() {
+  watch("MPI_Finalize");
+  MPI_Finalize();
+}
+
+void world::watch(std::string activity, std::chrono::seconds limit) {
+  const std::scoped_lock lock(mutex_);
+  activity_ = std::move(activity);
+  limit_ = limit;
+  progress();
+}
+
+void world::agree(const std::optional<error>& problem) {
+  // MPI_MINLOC carries the exit code along with the lowest rank.
+  std::array<int, 2> first{problem ? rank_ : size_,
+                           problem ? static_cast<int>(problem->kind()) : 0};
+  MPI_Allreduce(MPI_IN_PLACE, first.data(), 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);
+  const auto [speaker, exit_code] = first;
+  if (speaker == size_) return;
+  if (problem && speaker == rank_)
+    say(program_name, (rank_ == 0 ? "" : fmt::format("rank {}: ", rank_)) + problem->what());
+  throw said_already{exit_code};
+}
+
+void world::abort(int exit_code) {
+  ::alarm(10);  // MPI_Abort can hang too.
+  MPI_Abort(MPI_COMM_WORLD, exit_code);
+  std::_Exit(exit_code);
+}
+
+void world::keep_watch(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  std::condition_variable_any alarm;
+  std::uint64_t seen = progress_;
+  deadline moved_at = detail::after({});
+  while (!alarm.wait_for(lock, stop, std::chrono::milliseconds(250),
+                         [&] { return stop.stop_requested(); })) {
+    if (const std::uint64_t now = progress_; std::exchange(seen, now) != now)
+      moved_at = detail::after({});
+    if (limit_.count() == 0 || !detail::passed(moved_at + limit_)) continue;
+    say(program_name,
+        fmt::format(
+            "rank {} made no progress for {} s in {}; another rank or the network may be stuck",
+            rank_, limit_.count(), activity_));
+    // Another thread is inside MPI, so this one may not call it. The launcher ends the others, or
+    // their own watchdogs do.
+    std::_Exit(static_cast<int>(failure::run_failed));
+  }
+}
+
+}  // namespace verbench::tools::mpi

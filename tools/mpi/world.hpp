@@ -1,0 +1,64 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include <verbench/error.hpp>
+
+namespace verbench::tools::mpi {
+
+/// Thrown on every rank at once, after one of them has said why.
+struct said_already {
+  int exit_code;
+};
+
+/// MPI from start to end, with a watchdog, since no call of MPI's has a deadline of its own.
+class world {
+ public:
+  static constexpr std::chrono::seconds usual_patience{60};
+
+  world();
+  world(const world&) = delete;
+  world& operator=(const world&) = delete;
+  ~world();
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] std::chrono::nanoseconds time_to_start() const { return time_to_start_; }
+
+  /// The job is aborted if `progress` stands still for `limit`. A limit of 0 is none.
+  void watch(std::string activity, std::chrono::seconds limit = usual_patience);
+
+  /// For one thread. It costs a store, so timed loops may call it.
+  void progress() noexcept {
+    progress_.store(progress_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+
+  /// Every rank calls it. If any has a problem, the lowest such rank says it, and all throw
+  /// `said_already`.
+  void agree(const std::optional<error>& problem);
+
+  /// Ends every rank, without waiting for any.
+  [[noreturn]] static void abort(int exit_code);
+
+ private:
+  void keep_watch(const std::stop_token& stop);
+
+  int rank_ = 0;
+  int size_ = 1;
+  std::chrono::nanoseconds time_to_start_{};
+  alignas(128) std::atomic<std::uint64_t> progress_ = 0;
+  alignas(128) std::mutex mutex_;  ///< Guards the next two.
+  std::string activity_ = "MPI_Init";
+  std::chrono::seconds limit_;
+  std::jthread watchdog_;
+};
+
+}  // namespace verbench::tools::mpi
