@@ -4,12 +4,16 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <string>
 
 #include <doctest/doctest.h>
 
+#include <verbench/system.hpp>
+
+#include "common/whole_file.hpp"
 #include "compare/samples.hpp"
 #include "support/process.hpp"
 
@@ -72,4 +76,15 @@ TEST_CASE("a pipe is read, as a shell's <(...) gives one") {
     REQUIRE(::write(to.get(), text.data(), text.size()) == static_cast<ssize_t>(text.size()));
   }
   CHECK(read_file("/dev/fd/" + std::to_string(from.get())).tests.at(0).name == "ib_write_bw RC");
+}
+
+TEST_CASE("a pipe that stays open and silent is given up") {
+  std::array<int, 2> ends{};
+  REQUIRE(::pipe(ends.data()) == 0);
+  const verbench::detail::descriptor from(ends[0]);
+  const verbench::detail::descriptor to(ends[1]);
+  CHECK(refusal_of([&] {
+          verbench::tools::read_start_of("/dev/fd/" + std::to_string(from.get()), "it", 10,
+                                         std::chrono::milliseconds(20));
+        }) == "it cannot be read: nothing came for 0.02 s");
 }

@@ -21,25 +21,32 @@ bool is_stream(const fs::path& path) {
          path.parent_path() == "/dev/fd";
 }
 
-std::string read_start_of(const fs::path& path, std::string_view what, std::size_t most) {
+std::string read_start_of(const fs::path& path, std::string_view what, std::size_t most,
+                          std::chrono::milliseconds patience) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  const auto refuse = [&](int code) {
-    detail::refuse(fmt::format("{} cannot be read: {}", what, detail::describe_errno(code)));
+  const auto refuse = [&](std::string_view cause) {
+    detail::refuse(fmt::format("{} cannot be read: {}", what, cause));
   };
-  // A pipe that nobody writes to would block the opening for ever.
-  const detail::descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file) refuse(errno);
+  // A pipe that nobody writes to would block the opening for ever. This way it reads as empty.
+  const detail::descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (!file) refuse(detail::describe_errno(errno));
   std::string text;
   std::array<char, 65536> piece{};
   while (text.size() < most + byte_order_mark.size()) {
-    if (!detail::wait_for({file.get()}, POLLIN, detail::after(std::chrono::seconds(10))))
-      refuse(ETIMEDOUT);
     const ssize_t got = ::read(file.get(), piece.data(), piece.size());
-    if (got < 0) refuse(errno);
     if (got == 0) break;
-    text.append(piece.data(), static_cast<std::size_t>(got));
+    if (got > 0) {
+      text.append(piece.data(), static_cast<std::size_t>(got));
+    } else if (errno != EAGAIN && errno != EINTR) {
+      refuse(detail::describe_errno(errno));
+    } else if (!detail::wait_for({file.get()}, POLLIN, detail::after(patience))) {
+      refuse(
+          fmt::format("nothing came for {:g} s", std::chrono::duration<double>(patience).count()));
+    }
   }
-  return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0, most);
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  if (text.size() > most) text.resize(most);
+  return text;
 }
 
 void check_writable(std::string_view flag, const fs::path& path) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <string>
@@ -8,8 +9,10 @@
 namespace verbench::tools {
 
 /// Up to `most` bytes of a file or a pipe, after any byte-order mark. A refusal calls it `what`.
+/// A pipe may be silent for `patience` at a time.
 std::string read_start_of(const std::filesystem::path& path, std::string_view what,
-                          std::size_t most);
+                          std::size_t most,
+                          std::chrono::milliseconds patience = std::chrono::seconds(10));
 
 /// A device or a pipe, such as /dev/stdout, which is written to and not replaced.
 bool is_stream(const std::filesystem::path& path);

@@ -2,19 +2,15 @@
 
 #include "results/read.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <array>
-#include <cerrno>
 #include <cstddef>
+#include <cstdint>
+#include <system_error>
 
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
-#include <verbench/system.hpp>
 
+#include "common/whole_file.hpp"
 #include "results/json_result.hpp"
 #include "results/perftest_text.hpp"
 
@@ -22,9 +18,10 @@ namespace verbench::tools::results {
 namespace {
 
 constexpr std::size_t most_mebibytes = 256;
+constexpr std::size_t most_bytes = most_mebibytes << 20U;
 
-void check_size(std::size_t bytes) {
-  if (bytes > most_mebibytes << 20U)
+void check_size(std::uintmax_t bytes) {
+  if (bytes > most_bytes)
     detail::refuse(fmt::format("it is larger than the limit of {} MiB", most_mebibytes));
 }
 
@@ -33,33 +30,14 @@ void check_is_text(std::string_view text) {
     detail::refuse("it has NUL bytes, so it is binary or UTF-16", "save it as UTF-8 text");
 }
 
-[[noreturn]] void refuse_for_errno() { detail::refuse(detail::describe_errno(errno)); }
-
-std::string contents_of(const std::filesystem::path& path) {
-  // Opened without blocking, a FIFO that nobody writes to reads as empty.
-  const detail::descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  struct stat about{};
-  if (!file || ::fstat(file.get(), &about) != 0 || ::fcntl(file.get(), F_SETFL, 0) != 0)
-    refuse_for_errno();
-  if (S_ISDIR(about.st_mode)) detail::refuse("it is a folder", "name a file in it");
-  if (!S_ISREG(about.st_mode) && !S_ISFIFO(about.st_mode))
-    detail::refuse("it is a device", "name a file or a pipe");
-  check_size(static_cast<std::size_t>(about.st_size));
-
-  std::string text;
-  text.reserve(static_cast<std::size_t>(about.st_size));
-  std::array<char, 65536> buffer{};
-  for (;;) {
-    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
-    if (count == 0) return text;
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) refuse_for_errno();
-    // A pipe may never end, so each piece is checked as it comes.
-    const std::string_view piece(buffer.data(), static_cast<std::size_t>(count));
-    check_is_text(piece);
-    check_size(text.size() + piece.size());
-    text += piece;
-  }
+void check_is_file_or_pipe(const std::filesystem::path& path) {
+  std::error_code problem;
+  const std::filesystem::file_status found = std::filesystem::status(path, problem);
+  if (problem) detail::refuse(problem.message());
+  if (is_directory(found)) detail::refuse("it is a folder", "name a file in it");
+  if (is_fifo(found)) return;
+  if (!is_regular_file(found)) detail::refuse("it is a device", "name a file or a pipe");
+  if (const auto bytes = std::filesystem::file_size(path, problem); !problem) check_size(bytes);
 }
 
 saved_result read_any_format(std::string_view text) {
@@ -78,12 +56,10 @@ saved_result read_any_format(std::string_view text) {
   return read_json_result(text);
 }
 
-template <class Read>
-saved_result in_the_name_of(const std::string& source, Read read) {
+template <class Step>
+auto in_the_name_of(const std::string& source, Step step) {
   try {
-    saved_result found = read();
-    found.source = source;
-    return found;
+    return step();
   } catch (const error& problem) {
     detail::refuse(fmt::format("cannot read '{}': {}", source, problem.cause()), problem.remedy());
   }
@@ -92,11 +68,15 @@ saved_result in_the_name_of(const std::string& source, Read read) {
 }  // namespace
 
 saved_result read_file(const std::filesystem::path& path) {
-  return in_the_name_of(path.string(), [&] { return read_any_format(contents_of(path)); });
+  const std::string source = path.string();
+  in_the_name_of(source, [&] { check_is_file_or_pipe(path); });
+  return read_text(read_start_of(path, fmt::format("'{}'", source), most_bytes + 1), source);
 }
 
 saved_result read_text(std::string_view text, const std::string& source) {
-  return in_the_name_of(source, [&] { return read_any_format(text); });
+  saved_result found = in_the_name_of(source, [&] { return read_any_format(text); });
+  found.source = source;
+  return found;
 }
 
 }  // namespace verbench::tools::results
