@@ -84,7 +84,6 @@ TEST_CASE("a suite's rows become tests, and their runs rounds") {
   CHECK(found.suite == "nightly");
   CHECK(found.started == "2026-01-31T12:00:00Z");
   CHECK(found.finished);
-  CHECK(found.local == facts{{"host", "node1"}});
   REQUIRE(found.tests.size() == 3);
   CHECK(found.tests[0].name == "ping-pong");
   CHECK(found.tests[0].variant == "ib_send_lat RC");
@@ -97,6 +96,24 @@ TEST_CASE("a suite's rows become tests, and their runs rounds") {
   CHECK(found.tests[2].known_issue == "bug 7");
   CHECK(!parsed(suite_document("running")).finished);
   CHECK(!parsed(suite_document("interrupted")).finished);
+}
+
+TEST_CASE("a suite's ends are completed by its runs on the same device") {
+  const saved_result found = parsed(suite_document("ok"));
+  CHECK(value_of(found.local, "host") == "node1");
+  CHECK(value_of(found.local, "device") == "soft0");
+  CHECK(found.local.size() == found.peer.size());
+  CHECK(parsed(replaced(suite_document("ok"), R"("host":"node1")", R"("device":"mlx5_0")")).local ==
+        facts{{"device", "mlx5_0"}});
+}
+
+TEST_CASE("a suite keeps its own error, unless it was only stopped") {
+  const auto problem_when = [](const std::string& status) {
+    return parsed(R"({"error":{"cause":"why"},)" + suite_document(status).substr(1)).problem;
+  };
+  CHECK(problem_when("missed_limit") == "why");
+  CHECK(problem_when("failed") == "why");
+  CHECK(problem_when("interrupted").empty());
 }
 
 TEST_CASE("a value of the wrong type is refused by its path") {

@@ -52,6 +52,16 @@ TEST_CASE("the verdict is the suite's own") {
   CHECK(page({mixed_suite(), killed}).html() == has("Unfinished (B)"));
 }
 
+TEST_CASE("a suite whose rows all passed fails by its own error") {
+  saved_result regressed = suite({passed("a")});
+  regressed.problem = "worse than the baseline: a";
+  CHECK(page({regressed}).text("//div[contains(@class, 'verdict')]") ==
+        "FAIL 1 test: 1 passed\nThe run failed: worse than the baseline: a.\n");
+  const files both{suite({passed("a")}), regressed};
+  CHECK(markdown_report(digest(both)) ==
+        has("**FAIL** 2 tests: 2 passed\n\nB failed: worse than the baseline: a.\n"));
+}
+
 TEST_CASE("the results have each failure, skip and known issue with its reason") {
   const page report({mixed_suite()});
   CHECK(

@@ -41,6 +41,12 @@ std::string paragraph(std::string_view text) {
   return text.empty() ? "" : fmt::format("<p>{}</p>\n", html_text(text));
 }
 
+std::string paragraphs(const std::vector<std::string>& sentences) {
+  std::string html;
+  for (const std::string& sentence : sentences) html += paragraph(sentence);
+  return html;
+}
+
 std::string chart_grid(const std::string& charts) {
   return charts.empty() ? "" : fmt::format("<div class=\"charts\">\n{}</div>\n", charts);
 }
@@ -60,16 +66,10 @@ std::vector<bool> choose_charted(const digest& all) {
   return chosen;
 }
 
-std::string settings_paragraphs(const subject& test) {
-  std::string html;
-  for (const std::string& sentence : settings_of(test)) html += paragraph(sentence);
-  return html;
-}
-
 std::string summary_of(const digest& all, const judgement& found) {
   std::string html = fmt::format("<div class=\"verdict {}\"><b>{}</b> <span>{}</span>\n{}</div>\n",
                                  class_of(found.word.shade), found.word.text, found.tally,
-                                 paragraph(found.culprits));
+                                 paragraphs(found.reasons));
   for (const std::string& sentence : caveats(all))
     html += fmt::format("<p class=\"caveat\">{}</p>\n", html_text(sentence));
   return html + as_html(files_table(all));
@@ -88,7 +88,7 @@ std::string charts_section(const digest& all) {
       html += fmt::format(
           "<article id=\"{0}\"><h3>{1} <a "
           "href=\"#{0}-figures\">Figures</a></h3>\n{2}{3}</article>\n",
-          anchor_of(test), html_text(test.name), settings_paragraphs(test),
+          anchor_of(test), html_text(test.name), paragraphs(settings_of(test)),
           chart_grid(charts_of(all, test)));
     } else if (test.has_figures()) {
       ++left_out;
@@ -119,10 +119,10 @@ std::string figures_section(const digest& all) {
     if (!test.has_figures()) continue;
     // Without charts, this is where the test's link leads and where its settings are told.
     const bool has_charts = charted[test.index];
-    html +=
-        fmt::format("<article id=\"{}{}\"><h3>{}</h3>\n{}{}</article>\n", anchor_of(test),
-                    has_charts ? "-figures" : "", html_text(test.name),
-                    has_charts ? "" : settings_paragraphs(test), as_html(figure_table(all, test)));
+    html += fmt::format("<article id=\"{}{}\"><h3>{}</h3>\n{}{}</article>\n", anchor_of(test),
+                        has_charts ? "-figures" : "", html_text(test.name),
+                        has_charts ? "" : paragraphs(settings_of(test)),
+                        as_html(figure_table(all, test)));
   }
   return html;
 }

@@ -27,7 +27,7 @@ std::string markdown_report(const digest& all) {
   const judgement found = judge(all);
   std::string text =
       fmt::format("# RDMA benchmark report\n\n**{}** {}\n", found.word.text, found.tally);
-  text += markdown_paragraph(found.culprits);
+  for (const std::string& sentence : found.reasons) text += markdown_paragraph(sentence);
   for (const std::string& sentence : caveats(all)) text += markdown_paragraph(sentence);
   text += titled_table("Files", files_table(all));
   text += titled_table("Results", outcomes_table(all));

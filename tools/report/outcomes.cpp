@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -60,13 +61,16 @@ bool is_idle_suite(const input& file) {
 
 bool is_unfinished(const input& file) { return !file.saved->finished; }
 
+bool has_problem(const input& file) { return !file.saved->problem.empty(); }
+
 bool has_outlived_its_issue(const saved_test& test) {
   return test.outcome == verdict::pass && !test.known_issue.empty();
 }
 
 judgement judge_files(std::span<const input> files) {
   const head_count heads(files);
-  if (heads.failed > 0 || std::ranges::any_of(files, is_idle_suite))
+  if (heads.failed > 0 || std::ranges::any_of(files, has_problem) ||
+      std::ranges::any_of(files, is_idle_suite))
     return {{"FAIL", tone::bad}, heads.in_words()};
   if (std::ranges::any_of(files, is_unfinished))
     return {{"INCOMPLETE", tone::doubtful}, heads.in_words()};
@@ -74,7 +78,7 @@ judgement judge_files(std::span<const input> files) {
   return {{"PASS", tone::good}, heads.in_words()};
 }
 
-std::string culprits_in(const digest& all) {
+std::string failed_tests_in(const digest& all) {
   constexpr std::size_t most_named = 5;
   std::vector<std::string> names;
   for (const subject& test : all.subjects()) {
@@ -85,6 +89,18 @@ std::string culprits_in(const digest& all) {
   names.resize(names.size() - unnamed);
   if (unnamed > 0) names.push_back("and " + count_of(unnamed, "other"));
   return fmt::format("Failed: {}.", fmt::join(names, ", "));
+}
+
+std::vector<std::string> reasons_in(const digest& all) {
+  std::vector<std::string> sentences;
+  if (std::string tests = failed_tests_in(all); !tests.empty())
+    sentences.push_back(std::move(tests));
+  for (const input& file : all.files()) {
+    if (!has_problem(file)) continue;
+    sentences.push_back(fmt::format("{} failed: {}.", all.overlays() ? file.letter : "The run",
+                                    file.saved->problem));
+  }
+  return sentences;
 }
 
 std::string kind_of(const saved_result& saved) {
@@ -149,7 +165,7 @@ std::string headline_of(const entry& one) {
 
 judgement judge(const digest& all) {
   judgement found = judge_files(all.files());
-  found.culprits = culprits_in(all);
+  found.reasons = reasons_in(all);
   return found;
 }
 

@@ -11,9 +11,9 @@
 namespace verbench::tools::reporting {
 
 struct judgement {
-  cell word;               ///< PASS, FAIL, INCOMPLETE, or SKIP if no benchmark could run.
-  std::string tally;       ///< Such as "18 tests: 16 passed, 2 skipped".
-  std::string culprits{};  ///< A sentence that names the first few failures, if there are any.
+  cell word;          ///< PASS, FAIL, INCOMPLETE, or SKIP if no benchmark could run.
+  std::string tally;  ///< Such as "18 tests: 16 passed, 2 skipped".
+  std::vector<std::string> reasons{};  ///< For a failure, a sentence each.
 };
 
 /// As a suite judges itself: a known issue is no failure, and having run nothing is one.

@@ -139,10 +139,20 @@ saved_test read_run(const json_node& document) {
   return test;
 }
 
-/// Fills in the ends that are still unknown.
+/// A suite knows less about an end than its runs do, which also have the address.
+void complete(facts& end, const json_node& described) {
+  const facts more = described.members_as_text();
+  const std::string_view device = value_of(end, "device");
+  if (!device.empty() && device != value_of(more, "device")) return;
+  for (const auto& [key, value] : more) {
+    if (value_of(end, key).empty()) end.emplace_back(key, value);
+  }
+}
+
+/// Fills in what is still unknown of the ends.
 void read_ends(const json_node& document, saved_result& into) {
-  if (into.local.empty()) into.local = document["local"].members_as_text();
-  if (into.peer.empty()) into.peer = document["peer"].members_as_text();
+  complete(into.local, document["local"]);
+  complete(into.peer, document["peer"]);
   if (into.peer.empty() && document["peer_perftest"])
     into.peer.emplace_back("perftest", document["peer_perftest"].text());
 }
@@ -187,6 +197,8 @@ void read_suite(const json_node& document, saved_result& into) {
                                                         {"missed_limit", true},
                                                         {"running", false},
                                                         {"interrupted", false}});
+  // Being stopped is recorded as an error too, but says nothing against the link.
+  if (into.finished && document["error"]) into.problem = document["error"]["cause"].text();
   document["rows"].each(
       [&](const json_node& row) { into.tests.push_back(read_suite_row(row, into)); });
   make_names_unique(into.tests);

@@ -72,6 +72,7 @@ struct saved_result {
   facts local;
   facts peer;
   std::vector<saved_test> tests;
+  std::string problem{};  ///< Why it failed as a whole, which none of its tests need show.
 };
 
 }  // namespace verbench::tools::results
