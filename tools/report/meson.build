@@ -17,4 +17,5 @@ report_lib = static_library(
   'table.cpp',
   link_with: results_lib,
   dependencies: common_dep,
+  override_options: ['unity=on', 'unity_size=100'],
 )

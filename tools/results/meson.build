@@ -7,4 +7,5 @@ results_lib = static_library(
   'perftest_text.cpp',
   'read.cpp',
   dependencies: [common_dep, json],
+  override_options: ['unity=on', 'unity_size=100'],
 )
