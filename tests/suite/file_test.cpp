@@ -107,6 +107,13 @@ TEST_CASE("a value that cannot work is refused at its line") {
   check_mistake(test + "limits = { gbps = 90 }", 5, "{ min = 1 }");
   check_mistake(test + "limits = { gbps = { min = nan } }", 5, "a number from 0 up");
   check_mistake(test + "limits = { share_of_line_rate = { min = 90 } }", 5, "0.9 for 90%");
+  check_mistake(test + "limits = { share_of_line_rate = { max = 90 } }", 5, "0.9 for 90%");
+  check_mistake(test + "options = { size = 8 }\nlimits = { gbps = { min = 1, size = 16 } }", 6,
+                "does not measure");
+  check_mistake(test + "options = { s = 4 }", 5, "write 'size'");
+  check_mistake(test + "options = { ib-dev = '{device}' }", 5, "only names, commands");
+  check_mistake("[[known_issue]]\ntest = '*'\nreason = 'x'\nnetwork = 'infiniband'", 6,
+                "'InfiniBand'");
   check_mistake(test + test, 5, "two rows are named 'ib_read_bw RC'");
   check_mistake(test + "command = ['true']", 3, "either 'program' or 'command'");
   check_mistake("[[test]]\ncommand = 'ping -c 1'", 4, "no shell reads it");

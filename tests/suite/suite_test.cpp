@@ -64,7 +64,7 @@ TEST_CASE("perftest's suite sweeps with fewer large messages, and skips what the
 }
 
 TEST_CASE("a suite in which nothing ran fails") {
-  const suite_on_disk file("[[test]]\nprogram = 'ib_atomic_bw'");
+  const suite_on_disk file("[[test]]\nprogram = ['info', 'ib_atomic_bw']");
   const side done =
       file.run("--loopback --junit " + (file.folder / "j.xml"), soft("--profile cxgb4"));
   CHECK(done.exit_code == 1);
@@ -182,6 +182,43 @@ TEST_CASE("other programs pass, fail, die, time out and are skipped") {
   CHECK(eventually([&] { return has_ended(contents_of(folder / "id")); }));
 }
 
+TEST_CASE("a condition has placeholders, and one that cannot start skips nothing") {
+  const side done = suite_on_disk(R"(
+    [[test]]
+    command = ["sh", "-c", "exit 3"]
+    matrix = { folder = ["/", "/no/such/path"] }
+    skip_if = { no_path = "{folder}" }
+    [[test]]
+    command = ["true"]
+    skip_if = { command_fails = ["tset-or-so"] })")
+                        .run();
+  CHECK(done.rows()[0]["status"] == 3);
+  CHECK(done.rows()[1]["status"] == 77);
+  CHECK(done.rows()[2]["status"] == 127);
+  CHECK(suite_on_disk("[[test]]\ncommand = ['sh', '-c', 'exit 3']").run().exit_code == 1);
+}
+
+TEST_CASE("the result names the ports that the runs used, and a server's end is the suite's") {
+  lasting_server server;
+  const std::string row = "[[test]]\nprogram = 'ib_send_lat'\n";
+  const side done = suite_on_disk(row).run("-i 3 127.0.0.1 -p " + server.port());
+  CHECK(done.report["peer"]["port"] == 3);
+  CHECK(done.report["peer"]["network"] == "RoCE");
+  CHECK(done.out == has("The runs used these ports:"));
+
+  // A benchmark's server in its place refuses at once, where a missing one is waited for.
+  const suite_on_disk file(row + "options = { duration = 100 }\n[[test]]\ncommand = ['true']");
+  process suite(server.client("verbench suite " + file.path));
+  suite.await_output("Result");
+  server.running.signal(SIGKILL);
+  server.running.wait();
+  const process another(soft() + ours("ib_read_bw -p " + server.port()));
+  const finished ended = suite.wait();
+  CHECK(ended.exit_code != 0);
+  CHECK(ended.err == has("verbench serve"));
+  CHECK_FALSE(contains(ended.out, "| true"));
+}
+
 TEST_CASE("a known issue stays visible, fails nothing, and is flagged once it passes") {
   const std::string rows = R"(
     [[test]]
@@ -202,7 +239,11 @@ TEST_CASE("a known issue stays visible, fails nothing, and is flagged once it pa
   CHECK(known.out == has("  no new test failures\n"));
   CHECK(known.rows()[0]["known_issue"] == "ticket 12");
   CHECK(xpath(file.folder / "j.xml", "concat(//@failures, //@skipped, //@tests)") == "012");
-  CHECK(suite_on_disk(rows + "rdma_core = '1.*'").run("--loopback", faulty).exit_code == 1);
+  for (const char* narrower : {"rdma_core = '1.*'", "status = 3", "message = 'gbps is *'"})
+    CHECK(suite_on_disk(rows + narrower).run("--loopback", faulty).exit_code == 1);
+  CHECK(suite_on_disk(rows + "status = 1\nmessage = '*did not arrive*'")
+            .run("--loopback", faulty)
+            .exit_code == 0);
 }
 
 TEST_CASE("names and output stay text, in JUnit's XML and on the terminal") {
@@ -265,7 +306,7 @@ TEST_CASE("a benchmark's own server is no lasting one, and both sides say so") {
       suite_on_disk("[[test]]\nprogram = 'ib_send_lat'").run("127.0.0.1 -p " + pair.port());
   CHECK(done.exit_code == 2);
   CHECK(done.err == has("start verbench serve there"));
-  CHECK(done.report["status"] == "failed");
+  CHECK(done.report.is_null());
   CHECK(pair.server.wait().err == has("start verbench serve"));
 }
 

@@ -50,7 +50,37 @@ std::string_view status_of(const ledger& so_far) {
   return status_after(so_far.problem ? &*so_far.problem : nullptr);
 }
 
+bool take_port_from(const json& used, host& end) {
+  if (!used.is_object() || (used.at("device") == end.device && used.at("port") == end.device_port))
+    return false;
+  const auto or_else = [&]<class T>(const char* key, const T& unknown) {
+    return used.at(key).is_null() ? unknown : used.at(key).get<T>();
+  };
+  end.device = used.at("device");
+  end.device_port = used.at("port");
+  end.firmware = used.at("firmware");
+  end.vendor_id = used.at("vendor_id");
+  end.part_id = used.at("part_id");
+  end.software = used.at("software");
+  end.iwarp = used.at("network") == "iWARP";
+  end.ethernet = used.at("network") != "InfiniBand";
+  end.driver = or_else("driver", std::string());
+  end.line_rate_gbps = or_else("line_rate_gbps", 0.0);
+  end.pcie_gbps = or_else("pcie_gbps", 0.0);
+  end.numa_node.reset();
+  if (const json& node = used.at("numa_node"); !node.is_null())
+    end.numa_node = node.get<std::uint32_t>();
+  return true;
+}
+
 }  // namespace
+
+bool take_ends_from(const std::string& run, ledger& so_far) {
+  const json parsed = json::parse(run);
+  const bool local_differs = take_port_from(parsed.at("local"), so_far.local);
+  const bool peer_differs = so_far.peer && take_port_from(parsed.at("peer"), *so_far.peer);
+  return local_differs || peer_differs;
+}
 
 std::string as_json(const ledger& so_far) {
   const json head{{"schema", 1},

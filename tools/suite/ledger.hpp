@@ -1,6 +1,7 @@
 #pragma once
 // What has come of a suite so far. The table, the JSON and the JUnit file are made from this.
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -12,25 +13,32 @@
 #include <verbench/measure/result.hpp>
 
 #include "results/saved.hpp"
+#include "suite/plan.hpp"
 
 namespace verbench::tools::suites {
 
 inline constexpr int timed_out = 124;
+inline constexpr int not_found = 127;
 inline constexpr int skipped = static_cast<int>(failure::unsupported);
 
 /// A row, over its rounds so far. The first round that does not pass is its last.
 struct entry {
   std::string name;
+  row_kind kind = row_kind::command;
   std::vector<std::string> command;
   int status = 0;
-  std::string reason;       ///< One safe line, as is the next.
-  std::string known_issue;  ///< Whatever the status.
-  std::string output;       ///< The end of what the last round printed, as it came.
+  std::string reason{};       ///< One safe line, as is the next.
+  std::string known_issue{};  ///< Whatever the status.
+  std::string output{};       ///< The end of what the last round printed, as it came.
   std::chrono::duration<double> duration{};
-  std::vector<std::string> runs;  ///< A benchmark's JSON for each round, on one line.
+  std::vector<std::string> runs{};  ///< A benchmark's JSON for each round, on one line.
 
   [[nodiscard]] bool failed() const { return status != 0 && status != skipped; }
   [[nodiscard]] bool fails_the_suite() const { return failed() && known_issue.empty(); }
+  /// Another program may mean anything by the same code.
+  [[nodiscard]] bool missed_a_limit() const {
+    return status == static_cast<int>(failure::missed_limit) && kind != row_kind::command;
+  }
   [[nodiscard]] std::string_view verdict() const {
     if (failed()) return "FAIL";
     return status == 0 ? "PASS" : "SKIP";
@@ -48,7 +56,21 @@ struct ledger {
   std::vector<entry> rows;
   state progress = state::running;
   std::optional<error> problem;  ///< Why the suite exits as it does, if not with 0.
+
+  /// A look at the port is a test only in a suite that has nothing else.
+  [[nodiscard]] bool tested_nothing() const {
+    const bool only_looks = std::ranges::all_of(
+        rows, [](const entry& row) { return row.kind == row_kind::port_check; });
+    return std::ranges::all_of(rows, [&](const entry& row) {
+      return row.status == skipped || row.status == not_found ||
+             (row.kind == row_kind::port_check && !only_looks);
+    });
+  }
 };
+
+/// Among several ports, only a run can tell which two reach each other. Returns whether those that
+/// `run` used are others than the ledger had.
+bool take_ends_from(const std::string& run, ledger& so_far);
 
 /// Its layout is in docs/results.md.
 std::string as_json(const ledger& so_far);

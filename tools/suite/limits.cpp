@@ -30,7 +30,7 @@ limit limit_from(results::figure which, const field& bounds) {
   if (!made.least && !made.most) bounds.refuse("has neither 'min' nor 'max'");
   if (made.least && made.most && *made.least > *made.most)
     bounds.refuse("has its 'min' above its 'max'");
-  if (which == results::figure::share_of_line_rate && made.least.value_or(0) > 1)
+  if (which == results::figure::share_of_line_rate && std::max(made.least, made.most) > 1)
     bounds.refuse("is a fraction", "write 0.9 for 90%");
   return made;
 }
@@ -48,7 +48,8 @@ std::optional<std::string> miss_of(const limit& rule, const results::measurement
 
 }  // namespace
 
-std::vector<limit> limits_from(const field& given, test_kind test) {
+std::vector<limit> limits_from(const field& given, test_kind test,
+                               std::optional<std::uint64_t> only_size) {
   std::vector<std::string> keys;
   for (const results::figure_entry& each : results::all_figures) keys.emplace_back(each.key);
   std::vector<limit> found;
@@ -58,7 +59,13 @@ std::vector<limit> limits_from(const field& given, test_kind test) {
         *std::ranges::find(results::all_figures, member.key, &results::figure_entry::key);
     if (!figure.belongs_to(test))
       member.refuse(fmt::format("is no figure of a {} test", name(test)));
-    for (const field& bounds : member.items()) found.push_back(limit_from(figure.which, bounds));
+    for (const field& bounds : member.items()) {
+      const limit& added = found.emplace_back(limit_from(figure.which, bounds));
+      if (only_size && added.size_bytes.value_or(*only_size) != only_size)
+        bounds.refuse(
+            fmt::format("is for a size that the row of {} bytes does not measure", *only_size),
+            "give each size a [[test]] of its own");
+    }
   }
   return found;
 }

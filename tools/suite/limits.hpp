@@ -13,7 +13,9 @@ namespace verbench::tools::suites {
 
 struct field;
 
-std::vector<limit> limits_from(const field& given, test_kind test);
+/// `only_size` is the row's, where it is known to have but one.
+std::vector<limit> limits_from(const field& given, test_kind test,
+                               std::optional<std::uint64_t> only_size);
 
 /// In words. A limit that cannot be checked is missed.
 std::optional<std::string> first_miss(std::span<const limit> limits,

@@ -78,6 +78,12 @@ std::string filled_in(const field& text, const placeholders& values) {
   });
 }
 
+std::vector<std::string> words_from(const field& given, const placeholders& values) {
+  std::vector<std::string> words;
+  for (const field& word : given.items()) words.push_back(filled_in(word, values));
+  return words;
+}
+
 /// What tells this row from the others of its entry.
 std::string distinction(std::span<const choice> chosen) {
   std::string text;
@@ -90,33 +96,41 @@ std::string distinction(std::span<const choice> chosen) {
   return text;
 }
 
-/// The long flags of a program that a file may give, and whether each takes a value.
-std::vector<std::pair<std::string, bool>> options_of(const benchmark_program* program) {
-  if (program == nullptr) return {{"expect-rate", true}};
+/// The flags of a benchmark or, for none, of the port check. They are only to be looked at.
+std::vector<flag> flags_of(const benchmark_program* program) {
+  if (program == nullptr) return {{0, "expect-rate", "GBPS", "", {}}};
   request unused;
-  const identity usual = program->usual();
-  std::vector<std::pair<std::string, bool>> found;
-  for (const flag& each : flags_to_parse(usual, unused))
-    found.emplace_back(each.name, !each.argument.empty());
-  return found;
+  return flags_to_parse(program->usual(), unused);
+}
+
+const flag& flag_for(const field& option, const std::vector<flag>& known) {
+  std::vector<std::string> names;
+  for (const flag& each : known) {
+    if (option.key == std::string{each.letter})
+      option.refuse("is a short flag", fmt::format("write '{}'", each.name));
+    names.push_back(each.name);
+  }
+  check_word(option.value->source(), "option", option.key, names);
+  if (std::ranges::find(flags_of_the_suite, option.key) != flags_of_the_suite.end())
+    option.refuse("is not for a suite file to set", "see verbench suite --help");
+  return *std::ranges::find(known, option.key, &flag::name);
 }
 
 std::vector<std::string> arguments_from(const benchmark_program* program,
                                         std::span<const choice> options) {
-  const auto known = options_of(program);
-  std::vector<std::string> names;
-  for (const auto& [name, takes_value] : known) names.push_back(name);
+  const std::vector<flag> known = flags_of(program);
   std::vector<std::string> arguments;
   for (const choice& each : options) {
     const field& option = each.picked;
-    check_word(option.value->source(), "option", option.key, names);
-    if (std::ranges::find(flags_of_the_suite, option.key) != flags_of_the_suite.end())
-      option.refuse("is not for a suite file to set", "see verbench suite --help");
-    if (std::ranges::find(known, std::pair(option.key, true)) != known.end()) {
-      arguments.push_back(fmt::format("--{}={}", option.key, option.word()));
-    } else if (option.truth()) {
-      arguments.push_back("--" + option.key);
+    if (flag_for(option, known).argument.empty()) {
+      if (option.truth()) arguments.push_back("--" + option.key);
+      continue;
     }
+    arguments.push_back(fmt::format(
+        "--{}={}", option.key, fill_in(option.word(), [&](const std::string& name) -> std::string {
+          option.refuse(fmt::format(
+              "has {{{}}}, but only names, commands and skip_if have placeholders", name));
+        })));
   }
   return arguments;
 }
@@ -171,10 +185,13 @@ planned_row program_row(const toml::table& entry, const combination& chosen) {
     row.name = "port state and rate" + distinction(options);
     return row;
   }
-  const variant_id variant = check_options(entry, *program, options).variant;
+  const request asked = check_options(entry, *program, options);
+  const variant_id variant = asked.variant;
   row.kind = variant.alone ? row_kind::raw_benchmark : row_kind::benchmark;
   row.by_rdma_cm = variant.rdma_cm;
-  row.limits = limits_from(limits, variant.test);
+  row.limits =
+      limits_from(limits, variant.test,
+                  asked.wanted.all_sizes || variant.alone ? std::nullopt : asked.wanted.size);
   row.name = fmt::format("{}{}{}", program->name,
                          variant.alone ? "" : fmt::format(" {}", name(variant.connection)),
                          distinction(options));
@@ -185,9 +202,7 @@ std::vector<std::string> command_from(const field& given, const placeholders& va
   if (!given.value->is_array())
     given.refuse("must be a list of words, since no shell reads it",
                  R"(write it as ["ping", "{host}"])");
-  std::vector<std::string> words;
-  for (const field& word : given.items()) words.push_back(filled_in(word, values));
-  return words;
+  return words_from(given, values);
 }
 
 skip_conditions conditions_from(const field& given, const placeholders& values) {
@@ -195,12 +210,10 @@ skip_conditions conditions_from(const field& given, const placeholders& values) 
   const toml::table& table = given.table();
   check_keys(table, {"no_program", "no_path", "network", "loopback", "command_fails"});
   skip_conditions found;
-  found.missing_programs = field(table, "no_program").words();
-  found.missing_paths = field(table, "no_path").words();
-  for (const field& network : field(table, "network").items()) {
-    check_word(network.value->source(), "network", network.text(), {"InfiniBand", "RoCE", "iWARP"});
-    found.networks.push_back(network.text());
-  }
+  found.missing_programs = words_from({table, "no_program"}, values);
+  found.missing_paths = words_from({table, "no_path"}, values);
+  for (const field& network : field(table, "network").items())
+    found.networks.push_back(network_from(network));
   if (const field loopback(table, "loopback"); loopback) found.in_loopback = loopback.truth();
   if (const field command(table, "command_fails"); command)
     found.failing_command = command_from(command, values);
@@ -229,6 +242,11 @@ std::vector<field> axes_of(const toml::table& entry) {
 }
 
 }  // namespace
+
+std::string network_from(const field& given) {
+  check_word(given.value->source(), "network", given.text(), {"InfiniBand", "RoCE", "iWARP"});
+  return given.text();
+}
 
 std::chrono::seconds timeout_from(const field& given, std::chrono::seconds otherwise) {
   constexpr std::int64_t week_s = std::int64_t{7} * 24 * 3600;

@@ -14,6 +14,7 @@ namespace verbench::tools::suites {
 std::vector<planned_row> expand(const toml::table& entry, const placeholders& of_the_run,
                                 std::chrono::seconds usual_timeout, std::size_t room);
 
+std::string network_from(const field& given);
 std::chrono::seconds timeout_from(const field& given, std::chrono::seconds otherwise);
 
 }  // namespace verbench::tools::suites

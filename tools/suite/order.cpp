@@ -35,6 +35,8 @@ std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) 
        [&](const use& given) { to.control_port = given.number(); }},
       {0, "token-file", "FILE", "A copy of the server's",
        [&](const use& given) {
+         if (is_stream(given.text()))
+           refuse("--token-file cannot be a pipe, since each row reads it", "name a file");
          to.token = token_from(given);
          made.token_file = given.text();
        }},

@@ -54,6 +54,8 @@ struct known_issue {
   std::string test;  ///< A pattern, as the shell has for files.
   /// Patterns for the facts of one end, by their keys in the JSON.
   std::vector<std::pair<std::string, std::string>> where;
+  std::optional<int> status;  ///< These two narrow it to one way of failing.
+  std::string message = "*";
   std::string reason;
 };
 

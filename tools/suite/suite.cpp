@@ -45,18 +45,25 @@ placeholders placeholders_for(const order& given, const host& local) {
 
 /// Throws unless the rows, as they stand, are a pass.
 void judge(const ledger& done) {
-  std::vector<int> failures;
-  for (const entry& row : done.rows) {
-    if (row.fails_the_suite()) failures.push_back(row.status);
-  }
-  if (std::ranges::all_of(done.rows, [](const entry& row) { return row.status == skipped; }))
-    detail::fail("every row was skipped, so nothing was tested");
-  if (failures.empty()) return;
+  const auto failures = std::ranges::count_if(done.rows, &entry::fails_the_suite);
+  if (failures == 0 && done.tested_nothing())
+    detail::fail("no test ran, so nothing has been shown to work");
+  if (failures == 0) return;
   const bool all_ran = std::ranges::all_of(
-      failures, [](int status) { return status == static_cast<int>(failure::missed_limit); });
+      done.rows, [](const entry& row) { return !row.fails_the_suite() || row.missed_a_limit(); });
   throw error(all_ran ? failure::missed_limit : failure::run_failed,
-              fmt::format("{} of {} rows {}", failures.size(), done.rows.size(),
+              fmt::format("{} of {} rows {}", failures, done.rows.size(),
                           all_ran ? "missed a limit" : "failed"));
+}
+
+host find_server(const request& link) {
+  try {
+    return ask_who_serves(link);
+  } catch (const error& problem) {
+    if (problem.kind() != failure::run_failed || link.wanted.stop.stop_requested()) throw;
+    detail::fail(problem.cause(),
+                 "see that verbench serve runs there, and check -p and the firewall");
+  }
 }
 
 class campaign {
@@ -75,10 +82,13 @@ class campaign {
       save();
       print(heading(ledger_));
       for (std::uint32_t round = 1; round <= given_.rounds; ++round) run_round_of(rows, round);
+      if (ports_differ_) print("The runs used these ports:\n" + both_ends(ledger_));
       print(summary(ledger_));
       conclude();
     } catch (const error& problem) {
       progress_.end();
+      // A mistake that kept it from starting is no result, and must not replace one.
+      if (problem.kind() == failure::bad_usage && ledger_.rows.empty()) throw;
       const bool stopped = given_.link.wanted.stop.stop_requested();
       ledger_.progress = stopped ? ledger::state::interrupted : ledger::state::over;
       ledger_.problem = problem;
@@ -96,7 +106,7 @@ class campaign {
         detail::likeliest_port(wanted.device, detail::narrow(wanted.device_port)).identity();
     plan rows = read_plan(file_, placeholders_for(given_, ledger_.local));
     if (given_.link.host && std::ranges::any_of(rows.rows, &planned_row::is_benchmark))
-      ledger_.peer = ask_who_serves(given_.link);
+      ledger_.peer = find_server(given_.link);
     return rows;
   }
 
@@ -104,19 +114,23 @@ class campaign {
   void run_round_of(const plan& rows, std::uint32_t round) {
     for (std::size_t i = 0; i < rows.rows.size(); ++i) {
       const planned_row& row = rows.rows[i];
-      entry record;
-      if (round > 1) record = ledger_.rows[i];
-      record.name = row.name;
-      record.command = given_.command_for(row);
-      if (record.status == 0) {
+      entry record =
+          round > 1 ? ledger_.rows[i] : entry{row.name, row.kind, given_.command_for(row)};
+      const bool is_due = record.status == 0;
+      if (is_due) {
         progress_.begin(
             fmt::format("{}: {}, row {} of {}", program_name, row.name, i + 1, rows.rows.size()));
         run_round(row, given_, ledger_, rows.known_issues, record);
         progress_.end();
         (round > 1 ? ledger_.rows[i] : ledger_.rows.emplace_back()) = record;
+        if (row.kind == row_kind::benchmark && record.status == 0 &&
+            !std::exchange(knows_ports_, true))
+          ports_differ_ = take_ends_from(record.runs.at(0), ledger_);
         save();
       }
       if (round == given_.rounds) print(line_of(record));
+      // If the server is gone, every other row would wait for it in vain.
+      if (is_due && record.failed() && row.is_benchmark() && ledger_.peer) find_server(given_.link);
     }
     if (round != given_.rounds)
       say(program_name, fmt::format("round {} of {} is done", round, given_.rounds));
@@ -157,6 +171,8 @@ class campaign {
   suite_file file_;
   std::optional<results::saved_result> baseline_;
   ledger ledger_;
+  bool knows_ports_ = false;
+  bool ports_differ_ = false;  ///< From those in the heading.
   progress_line progress_;
 };
 

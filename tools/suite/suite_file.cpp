@@ -20,16 +20,21 @@ namespace {
 constexpr std::chrono::seconds default_timeout{180};
 
 known_issue known_issue_from(const field& entry) {
-  check_keys(entry.table(),
-             {"test", "reason", "device", "driver", "network", "kernel", "rdma_core", "firmware"});
+  check_keys(entry.table(), {"test", "reason", "status", "message", "device", "driver", "network",
+                             "kernel", "rdma_core", "firmware"});
   known_issue made;
   for (const field& member : entry.members()) {
     if (member.key == "test") {
       made.test = member.text();
     } else if (member.key == "reason") {
       made.reason = one_line(member.text());
+    } else if (member.key == "status") {
+      made.status = static_cast<int>(member.whole(1, 255));
+    } else if (member.key == "message") {
+      made.message = member.text();
     } else {
-      made.where.emplace_back(member.key, member.text());
+      made.where.emplace_back(member.key,
+                              member.key == "network" ? network_from(member) : member.text());
     }
   }
   if (made.test.empty() || made.reason.empty()) entry.refuse("needs a 'test' and a 'reason'");

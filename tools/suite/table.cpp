@@ -21,8 +21,12 @@ std::string end_in_words(const host& end) {
 
 }  // namespace
 
+std::string both_ends(const ledger& so_far) {
+  return end_in_words(so_far.local) + (so_far.peer ? end_in_words(*so_far.peer) : "");
+}
+
 std::string heading(const ledger& so_far) {
-  return end_in_words(so_far.local) + (so_far.peer ? end_in_words(*so_far.peer) : "") +
+  return both_ends(so_far) +
          "    Result | Status | Test\n"
          "  ---------+--------+------------------------------------\n";
 }
@@ -45,8 +49,7 @@ std::string summary(const ledger& so_far) {
       text += fmt::format("  known issue passes now: {}: {}\n", row.name, row.known_issue);
     }
   }
-  if (std::ranges::all_of(so_far.rows, [](const entry& row) { return row.status == skipped; }))
-    return text + "  no test ran\n";
+  if (so_far.tested_nothing()) return text + "  no test ran\n";
   if (std::ranges::any_of(so_far.rows, &entry::fails_the_suite)) return text;
   const bool some_known = std::ranges::any_of(so_far.rows, &entry::failed);
   return text + (some_known ? "  no new test failures\n" : "  no test failures\n");

@@ -7,6 +7,7 @@
 
 namespace verbench::tools::suites {
 
+std::string both_ends(const ledger& so_far);
 /// The two ends, and the head of the table.
 std::string heading(const ledger& so_far);
 std::string line_of(const entry& row);

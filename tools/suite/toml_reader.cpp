@@ -40,7 +40,7 @@ toml::table parse_toml(std::string_view text, const std::string& file_name) {
     return toml::parse(text, std::string_view(file_name));
   } catch (const toml::parse_error& problem) {
     refuse_at(problem.source(), std::string(problem.description()),
-              "a suite is TOML, saved as UTF-8");
+              "a suite is TOML, saved as UTF-8 (not UTF-16 or Latin-1) with LF or CRLF");
   }
 }
 
@@ -104,12 +104,6 @@ std::vector<field> field::items() const {
   std::vector<field> found;
   for (const toml::node& item : *value->as_array()) found.emplace_back(key, item);
   if (found.empty()) refuse("is an empty list", "fill it, or leave it out");
-  return found;
-}
-
-std::vector<std::string> field::words() const {
-  std::vector<std::string> found;
-  for (const field& item : items()) found.push_back(item.word());
   return found;
 }
 

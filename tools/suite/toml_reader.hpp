@@ -39,7 +39,6 @@ struct field {
 
   /// The items of a list, which must have some; or this one value; or nothing if it is absent.
   [[nodiscard]] std::vector<field> items() const;
-  [[nodiscard]] std::vector<std::string> words() const;
   /// The fields of a table, in the file's order.
   [[nodiscard]] std::vector<field> members() const;
 

@@ -24,7 +24,6 @@ namespace {
 
 constexpr std::size_t kept_output_bytes = 8192;
 constexpr std::size_t longest_reason = 400;
-constexpr int not_found = 127;
 
 struct ending {
   int status = 0;
@@ -95,7 +94,7 @@ std::optional<std::string> reason_to_skip(const planned_row& row, const order& g
   return std::nullopt;
 }
 
-/// A condition that hangs fails the row, since it has not said that the row does not apply.
+/// A condition that hangs or cannot start fails the row, since it has not said to skip it.
 std::optional<ending> ending_by_condition(const planned_row& row, const order& given,
                                           const host& local) {
   if (const auto reason = reason_to_skip(row, given, local))
@@ -104,6 +103,7 @@ std::optional<ending> ending_by_condition(const planned_row& row, const order& g
   if (probe.empty()) return std::nullopt;
   ending found = run_to_the_end({probe}, row.timeout, given.link.wanted.stop);
   if (found.status == 0) return std::nullopt;
+  if (found.status == not_found) return found;
   const bool hung = found.status == timed_out;
   found.reason = detail::printable(
       fmt::format("'{}' {}", fmt::join(probe, " "), hung ? "did not end" : "fails"));
@@ -177,7 +177,11 @@ void run_round(const planned_row& row, const order& given, const ledger& so_far,
   record.output = std::move(found.output);
   record.duration += detail::after({}) - began;
   const auto known = std::ranges::find_if(known_issues, [&](const known_issue& issue) {
-    return matches(issue.test, row.name) && (applies_to(issue, local) || applies_to(issue, peer));
+    const bool ends_so =
+        !record.failed() || (issue.status.value_or(record.status) == record.status &&
+                             matches(issue.message, record.reason));
+    return ends_so && matches(issue.test, row.name) &&
+           (applies_to(issue, local) || applies_to(issue, peer));
   });
   record.known_issue = known != known_issues.end() ? known->reason : "";
 }
