@@ -217,6 +217,8 @@ json error_as_json(const std::exception* problem) {
           {"exit_code", ours != nullptr ? ours->kind() : failure::run_failed}};
 }
 
+std::string options_as_json(const settings& chosen) { return describe(chosen).dump(); }
+
 json host_as_json(const host& end) {
   json described = describe(end, {});
   if (described.is_null()) return described;

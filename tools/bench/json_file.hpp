@@ -21,6 +21,7 @@ void write_json(const std::filesystem::path& path, const result& run,
 std::string start_of_process();
 std::string_view status_after(const std::exception* problem);
 nlohmann::ordered_json error_as_json(const std::exception* problem);
+std::string options_as_json(const settings& chosen);
 nlohmann::ordered_json host_as_json(const host& end);
 
 }  // namespace verbench::tools

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/launcher.hpp"
+
 namespace verbench::tools::mpi {
 
 inline constexpr std::string_view program_name = "verbench-mpi";
@@ -17,10 +19,9 @@ class world;
 struct command {
   std::string text{};                 ///< Help or a list, which one rank prints without MPI.
   std::function<int(world&)> work{};  ///< Or else what every rank does. It gives the exit code.
+  /// Comes before MPI starts. With an exit code, it ends the program there.
+  std::function<std::optional<int>()> prelude{};
 };
-
-/// Known before MPI starts, under Open MPI, MPICH and Slurm.
-std::optional<int> rank_from_launcher();
 
 // Each takes its own name and arguments, and throws `error` on bad usage.
 

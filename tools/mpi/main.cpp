@@ -1,5 +1,3 @@
-#include <charconv>
-#include <cstdlib>
 #include <exception>
 #include <optional>
 #include <span>
@@ -50,6 +48,8 @@ int run(std::span<char*> arguments) {
     if (rank_from_launcher().value_or(0) == 0) print(asked.text);
     return 0;
   }
+  if (const std::optional<int> early = asked.prelude ? asked.prelude() : std::nullopt)
+    return *early;
   // Even a mistake starts MPI, or the launcher might end the rank that is to explain it.
   world ranks;
   try {
@@ -66,17 +66,6 @@ int run(std::span<char*> arguments) {
 }
 
 }  // namespace
-
-std::optional<int> rank_from_launcher() {
-  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
-    const char* const value = std::getenv(variable);
-    const std::string_view text = value != nullptr ? value : "";
-    int rank = 0;
-    if (std::from_chars(text.data(), text.data() + text.size(), rank).ec == std::errc{})
-      return rank;
-  }
-  return std::nullopt;
-}
 
 }  // namespace verbench::tools::mpi
 

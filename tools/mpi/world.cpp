@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include <fmt/format.h>
@@ -21,6 +23,15 @@ namespace {
 constexpr std::chrono::seconds patience_for_start{600};
 
 }  // namespace
+
+std::string library_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  std::string line(text.data(), std::strcspn(text.data(), ",\n"));
+  std::ranges::replace(line, '\t', ' ');
+  return line;
+}
 
 world::world()
     : rank_(rank_from_launcher().value_or(0)),

@@ -19,6 +19,9 @@ struct said_already {
   int exit_code;
 };
 
+/// The first line of what the MPI library calls itself.
+std::string library_version();
+
 /// MPI from start to end, with a watchdog, since no call of MPI's has a deadline of its own.
 class world {
  public:

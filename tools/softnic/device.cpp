@@ -12,6 +12,7 @@
 #include <set>
 #include <string>
 
+#include "../common/launcher.hpp"
 #include "cq.hpp"
 #include "flow.hpp"
 #include "limits.hpp"
@@ -179,6 +180,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
     shared.port(number).identity = opened->model->port(number);
     shared.port(number).active = opened->model->cabling.active;
   }
+  shared.mpi_rank = static_cast<std::uint64_t>(verbench::tools::rank_from_launcher().value_or(0));
   shared.has_atomics = opened->nic().has_atomics;
   shared.places_last_byte_last = opened->nic().places_last_byte_last;
 

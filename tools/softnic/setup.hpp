@@ -36,6 +36,11 @@ struct setup {
   number max_registration;
   number max_packet;
   number no_raw_privilege;
+  number delay_us;
+  number delay_from;
+  number delay_to;
+  number delay_at;
+  number other_traffic;
   std::map<std::string, std::string, std::less<>> sysfs;  ///< Files under the device's folder.
 };
 
@@ -62,6 +67,14 @@ inline constexpr std::array fault_kinds{
     fault_kind{"max-packet", "BYTES", "the path drops larger packets", &setup::max_packet},
     fault_kind{"no-raw-privilege", "1", "raw queue pairs are refused, as without CAP_NET_RAW",
                &setup::no_raw_privilege, 1},
+    fault_kind{"delay", "MICROSECONDS", "each request takes that much longer", &setup::delay_us,
+               1'000'000},
+    fault_kind{"delay-from", "RANK", "only requests from that MPI rank do", &setup::delay_from},
+    fault_kind{"delay-to", "RANK", "only requests to it do", &setup::delay_to},
+    fault_kind{"delay-at", "RANK", "only requests from it or to it do", &setup::delay_at},
+    fault_kind{"other-traffic", "BYTES",
+               "a port seems to send that much more before each reading of its counter",
+               &setup::other_traffic, std::uint64_t{1} << 40},
 };
 
 /// The entry of `table` with this name.
@@ -113,6 +126,8 @@ inline setup parse_setup(std::string_view text) {
     if (!word.empty()) apply(parsed, word);
     text.remove_prefix(std::min(word.size() + 1, text.size()));
   }
+  if (!parsed.delay_us && (parsed.delay_from || parsed.delay_to || parsed.delay_at))
+    throw std::invalid_argument("delay-from, delay-to and delay-at need delay");
   return parsed;
 }
 

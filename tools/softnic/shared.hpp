@@ -245,6 +245,7 @@ struct node_header {
   shared_mutex lock;
   int event_fd;  ///< The owner's.
   std::array<shared_port, max_ports> ports;
+  std::uint64_t mpi_rank;  ///< The owner's, by which faults name a peer. 0 outside MPI.
   bool has_atomics;
   bool places_last_byte_last;
   audience_roll roll;

@@ -33,6 +33,9 @@ std::uint64_t read_counter(const softnic::device& model, std::uint32_t port,
   softnic::for_each_context([&](const softnic::context& opened) {
     if (opened.model == &model) total += opened.self->header().port(port).counters.*counter.value;
   });
+  static std::atomic<std::uint64_t> readings = 0;
+  if (counter.value == &counters::sent_bytes)
+    total += ++readings * model.config.other_traffic.value_or(0);
   return total / counter.unit;
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "cost.hpp"
 #include "flow.hpp"
 #include "multicast.hpp"
 #include "port.hpp"
@@ -90,6 +91,13 @@ bool lost_on_the_path(queue_pair& qp, const send_request& request) {
           : std::min<std::uint64_t>(request.length, bytes_of(qp.shared->attributes.path_mtu));
   return !own.active || packet > faults.max_packet.value_or(packet) ||
          (faults.loss_percent && opened.draw(100) < *faults.loss_percent);
+}
+
+std::chrono::microseconds delay_between(const setup& faults, std::uint64_t from, std::uint64_t to) {
+  const bool applies = faults.delay_from.value_or(from) == from &&
+                       faults.delay_to.value_or(to) == to &&
+                       (faults.delay_at.value_or(from) == from || faults.delay_at == to);
+  return std::chrono::microseconds(applies ? faults.delay_us.value_or(0) : 0);
 }
 
 /// Whether the target is there, listening, and expecting this requester.
@@ -195,6 +203,8 @@ answer cross(queue_pair& qp, const send_request& request, const pieces& memory) 
       qp.datagram() ? request.remote_qpn : qp.shared->attributes.dest_qp_num;
   const std::shared_ptr<node> peer = qp.opened->find_node(number >> index_bits);
   if (!peer) return silence;
+  spend(delay_between(qp.opened->model->config, qp.home().header().mpi_rank,
+                      peer->header().mpi_rank));
   const shared_lock lock(peer->header().lock);
   return lock ? deliver(qp, request, memory, *peer, number) : silence;
 }

@@ -89,6 +89,11 @@ int soft(std::span<char*> arguments) {
   }
   if (command_words == 0)
     detail::refuse("soft needs a command to run", "use: verbench soft -- COMMAND");
+  try {
+    softnic::parse_setup(setup);
+  } catch (const std::invalid_argument& problem) {
+    detail::refuse(std::string("--fault: ") + problem.what());
+  }
   ::setenv(softnic::setup_variable, setup.c_str(), 1);
   const std::span<char*> command = arguments.last(command_words);
   exec_on_embedded_device(command.front(), command.data());

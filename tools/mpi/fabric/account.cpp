@@ -1,0 +1,188 @@
+#include "mpi/fabric/account.hpp"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace verbench::tools::mpi::fabric {
+namespace {
+
+constexpr std::size_t most_lines_in_a_list = 20;
+
+std::string counted(std::size_t count, std::string_view thing) {
+  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
+}
+
+std::string_view unit_of(const order& given) {
+  return given.scale.is_latency ? "usec" : given.asked.shown.look.unit_name();
+}
+
+double as_shown(const order& given, double figure) {
+  return given.scale.is_latency ? figure : given.asked.shown.look.in_unit(figure * 1e9 / 8);
+}
+
+std::string who_is(std::span<const member> members, rank one) {
+  const host& self = members[one].identity;
+  if (self.device.empty())
+    return fmt::format("rank {}{}", one, self.name.empty() ? "" : " (" + self.name + ')');
+  return fmt::format("rank {} ({}, {} port {})", one, self.name, self.device, self.device_port);
+}
+
+/// Only the first few are put into words.
+template <class Item>
+std::string list_of(std::string_view title, const std::vector<Item>& items, const auto& in_words) {
+  if (items.empty()) return {};
+  std::string text = fmt::format("{}:\n", title);
+  for (const Item& item : std::span(items).first(std::min(items.size(), most_lines_in_a_list)))
+    text += "  " + detail::printable(in_words(item)) + '\n';
+  if (items.size() <= most_lines_in_a_list) return text;
+  return text +
+         fmt::format("  and {} more, which --json keeps\n", items.size() - most_lines_in_a_list);
+}
+
+std::string spread_line(const account& of, bool within_host) {
+  std::vector<double> figures;
+  for (const record& one : of.found.records) {
+    const std::optional<double> figure = figure_of(one.first);
+    if (figure && !one.is_probe && one.within_host == within_host) figures.push_back(*figure);
+  }
+  if (figures.empty()) return {};
+  std::ranges::sort(figures, [&](double a, double b) { return of.given.scale.better(b, a); });
+  std::string text =
+      fmt::format(" {:<14}{:>8}", within_host ? "within a host" : "between hosts", figures.size());
+  for (const std::size_t percent : {0U, 5U, 50U, 95U, 100U})
+    text += fmt::format("{:>12.2f}",
+                        as_shown(of.given, figures[(((figures.size() - 1) * percent) + 50) / 100]));
+  return text + '\n';
+}
+
+/// Only streams that ran for the same time add up.
+std::string total_line(const account& of) {
+  const order& given = of.given;
+  if (given.rounds.shape == pattern::all_pairs || given.scale.is_latency ||
+      !given.asked.wanted.duration_s)
+    return {};
+  double total = 0;
+  for (const record& one : of.found.records)
+    total += one.is_probe ? 0 : figure_of(one.first).value_or(0);
+  return fmt::format("All at once: {:.2f} {}\n", as_shown(given, total / given.rounds.rounds()),
+                     unit_of(given));
+}
+
+std::vector<const record*> records_where(const findings& found, bool failed) {
+  std::vector<const record*> chosen;
+  for (const record& one : found.records) {
+    if (!one.first.problem.empty() && one.first.values.empty() == failed) chosen.push_back(&one);
+  }
+  return chosen;
+}
+
+std::vector<rank> absent_ranks(std::span<const member> members) {
+  std::vector<rank> absent;
+  for (rank each = 0; each < members.size(); ++each) {
+    if (!members[each].problem.empty()) absent.push_back(each);
+  }
+  return absent;
+}
+
+std::string evidence_against(const account& of, const outlier& one) {
+  if (of.found.fails(one)) return of.found.records[one.records.front()].first.problem;
+  reading figures;
+  for (const std::size_t place : one.records) {
+    const record& run = of.found.records[place];
+    if (const std::optional<double> figure = run.again ? run.again : figure_of(run.first))
+      figures.values.push_back(*figure);
+  }
+  const std::optional<double> reference =
+      of.found.reference_for(of.found.records[one.records.front()]);
+  return fmt::format("{:.2f} {}, where a good pair has {:.2f}",
+                     as_shown(of.given, figure_of(figures).value_or(0)), unit_of(of.given),
+                     as_shown(of.given, reference.value_or(0)));
+}
+
+}  // namespace
+
+std::string account::sentence_for(const outlier& one) const {
+  const std::string_view does = found.fails(one) ? "fails" : "is slow";
+  const std::string evidence = evidence_against(*this, one);
+  const std::string first = who_is(members, one.ranks.front());
+  if (one.blamed == outlier::kind::link)
+    return fmt::format("bad link: between {} and {}, it {}: {}", first,
+                       who_is(members, one.ranks.back()), does, evidence);
+  if (one.blamed == outlier::kind::direction)
+    return fmt::format("bad direction: from {} to {}, it {}: {}", first,
+                       who_is(members, one.ranks.back()), does, evidence);
+  const std::string who =
+      one.ranks.size() == 1 ? first
+                            : fmt::format("{} (ranks {})", members[one.ranks.front()].identity.name,
+                                          fmt::join(one.ranks, ", "));
+  std::string_view role;
+  if (one.as_sender != one.as_receiver) role = one.as_sender ? " as the client" : " as the server";
+  return fmt::format("bad host: {} {} with everyone{}: {}", who, does, role, evidence);
+}
+
+std::string account::text() const {
+  std::set<std::string> hosts;
+  for (const member& each : members) hosts.insert(each.identity.name);
+  std::string text =
+      fmt::format("{}{}, {}: {} on {}, {}\n", given.test,
+                  runs.size_bytes != 0 ? fmt::format(" at {} bytes", runs.size_bytes) : "",
+                  name(given.rounds.shape), counted(members.size(), "rank"),
+                  counted(hosts.size(), "host"), counted(given.rounds.rounds(), "round"));
+  const std::string spread = spread_line(*this, false) + spread_line(*this, true);
+  if (!spread.empty()) {
+    text += fmt::format(" {:<14}{:>8}{:>12}{:>12}{:>12}{:>12}{:>12}\n",
+                        fmt::format("[{}]", unit_of(given)), "runs", "worst", "5%", "median", "95%",
+                        "best") +
+            spread + total_line(*this);
+  }
+  const auto of_a_run = [](const record* one) {
+    return fmt::format("rank {} to rank {}{}: {}", one->pair.from, one->pair.to,
+                       one->first.values.empty() && one->again ? ", the first time only" : "",
+                       one->first.problem);
+  };
+  text += list_of("Ranks that are left out", absent_ranks(members),
+                  [&](rank one) { return who_is(members, one) + ": " + members[one].problem; });
+  // Where nothing ran, the verdict says why, and once is enough.
+  if (spread.empty()) return text;
+  text += list_of("Runs that did not finish", records_where(found, true), of_a_run);
+  text += list_of("Runs that missed a limit", records_where(found, false), of_a_run);
+  text +=
+      list_of("Outliers", found.outliers, [&](const outlier& one) { return sentence_for(one); });
+  if (!found.outliers.empty()) return text;
+  const auto cleared =
+      std::ranges::count_if(found.records, [](const record& one) { return one.again.has_value(); });
+  return text +
+         fmt::format("No outliers{}\n",
+                     cleared == 0
+                         ? ""
+                         : fmt::format(", after running {} again",
+                                       counted(static_cast<std::size_t>(cleared), "suspect")));
+}
+
+std::optional<error> account::verdict() const {
+  const std::vector<const record*> failed = records_where(found, true);
+  const std::vector<rank> absent = absent_ranks(members);
+  if (!failed.empty() && failed.size() == found.records.size()) {
+    const reading& first = failed.front()->first;
+    return error(static_cast<failure>(first.exit_code), "no run finished: " + first.problem);
+  }
+  if (!absent.empty()) {
+    return error(
+        failure::run_failed,
+        fmt::format("{} could not take part, such as {}: {}", counted(absent.size(), "rank"),
+                    who_is(members, absent.front()), members[absent.front()].problem));
+  }
+  if (!failed.empty())
+    return error(failure::run_failed, counted(failed.size(), "run") + " did not finish");
+  if (!found.outliers.empty())
+    return error(failure::missed_limit, "found " + counted(found.outliers.size(), "outlier"));
+  if (const std::size_t missed = records_where(found, false).size(); missed != 0)
+    return error(failure::missed_limit, counted(missed, "run") + " missed a limit");
+  return std::nullopt;
+}
+
+}  // namespace verbench::tools::mpi::fabric

@@ -1,0 +1,39 @@
+#pragma once
+// A survey in words, as JSON, and as an exit code.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <verbench/error.hpp>
+
+#include "mpi/fabric/findings.hpp"
+#include "mpi/fabric/order.hpp"
+
+namespace verbench::tools::mpi::fabric {
+
+/// What the first client to connect has said of its run.
+struct run_description {
+  std::uint32_t size_bytes = 0;
+  std::string options_json;
+
+  static void fields(auto& m, auto visit) { visit(m.size_bytes, m.options_json); }
+};
+
+struct account {
+  const order& given;
+  std::span<const member> members;
+  const findings& found;
+  run_description runs;
+  std::string mpi_version;
+
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string sentence_for(const outlier& one) const;
+  /// Nothing for a clean cluster.
+  [[nodiscard]] std::optional<error> verdict() const;
+  /// Its layout is in docs/results.md.
+  [[nodiscard]] std::string json() const;
+};
+
+}  // namespace verbench::tools::mpi::fabric

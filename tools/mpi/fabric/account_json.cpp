@@ -1,0 +1,96 @@
+// A survey as JSON. docs/results.md describes every key; add keys, and never change one.
+
+#include <array>
+#include <iterator>
+#include <string>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <verbench/version.hpp>
+
+#include "bench/json_file.hpp"
+#include "mpi/fabric/account.hpp"
+
+namespace verbench::tools::mpi::fabric {
+namespace {
+
+using document = nlohmann::ordered_json;
+
+std::string dumped(const document& value) {
+  return value.dump(-1, ' ', true, document::error_handler_t::replace);
+}
+
+document ranks_of(std::span<const member> members) {
+  document ranks = document::array();
+  for (const member& each : members) {
+    document one{{"rank", ranks.size()},
+                 {"problem", each.problem.empty() ? document() : document(each.problem)},
+                 {"host", each.identity.name}};
+    if (!each.identity.device.empty()) one.update(host_as_json(each.identity));
+    ranks.push_back(std::move(one));
+  }
+  return ranks;
+}
+
+document outliers_of(const account& of) {
+  constexpr std::array kinds{"host", "link", "direction"};
+  document outliers = document::array();
+  for (const outlier& one : of.found.outliers) {
+    outliers.push_back({{"kind", kinds.at(static_cast<std::size_t>(one.blamed))},
+                        {"ranks", one.ranks},
+                        {"failed", of.found.fails(one)},
+                        {"text", of.sentence_for(one)}});
+  }
+  return outliers;
+}
+
+/// A million of these would take far longer, and more memory, as a tree.
+void append_row(std::string& text, const record& one) {
+  const auto end = std::back_inserter(text);
+  fmt::format_to(end, R"({{"from":{},"to":{},"values":[{:.6g}])", one.pair.from, one.pair.to,
+                 fmt::join(one.first.values, ","));
+  if (!one.first.problem.empty()) fmt::format_to(end, R"(,"error":{})", dumped(one.first.problem));
+  if (one.again) fmt::format_to(end, R"(,"again":{:.6g})", *one.again);
+  text += one.is_probe ? R"(,"probe":true})" : "}";
+}
+
+}  // namespace
+
+std::string account::json() const {
+  const std::optional<error> problem = verdict();
+  const std::optional<std::size_t> good =
+      found.good_pair[0] ? found.good_pair[0] : found.good_pair[1];
+  const document head{
+      {"schema", 1},
+      {"kind", "fabric"},
+      {"verbench", version},
+      {"started", start_of_process()},
+      {"status", status_after(problem ? &*problem : nullptr)},
+      {"error", error_as_json(problem ? &*problem : nullptr)},
+      {"test", given.test},
+      {"pattern", name(given.rounds.shape)},
+      {"rounds", given.rounds.rounds()},
+      {"size_bytes", runs.size_bytes != 0 ? document(runs.size_bytes) : document()},
+      {"figure", given.scale.is_latency ? "median_us" : "gbps"},
+      {"symmetric", given.scale.symmetric},
+      {"reference",
+       good ? document(figure_of(found.records[*good].first).value_or(0)) : document()},
+      {"tolerance_percent", given.scale.tolerance * 100},
+      {"options", runs.options_json.empty() ? document() : document::parse(runs.options_json)},
+      {"mpi", mpi_version},
+      {"ranks", ranks_of(members)},
+      {"outliers", outliers_of(*this)}};
+  std::string text = "{\n";
+  for (const auto& [key, value] : head.items())
+    text += fmt::format("  \"{}\": {},\n", key, dumped(value));
+  text += "  \"rows\": [";
+  for (const record& one : found.records) {
+    text += &one == found.records.data() ? "\n" : ",\n";
+    append_row(text, one);
+  }
+  return text + "]\n}\n";
+}
+
+}  // namespace verbench::tools::mpi::fabric

@@ -1,0 +1,55 @@
+#pragma once
+// The ranks of a job, and what is measured between them.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <verbench/measure/result.hpp>
+
+namespace verbench::tools::mpi::fabric {
+
+using rank = std::uint32_t;
+
+struct member {
+  host identity;                     ///< Only the name, if it has no device.
+  std::vector<std::uint32_t> cores;  ///< Those that it may use.
+  std::string problem;               ///< Why it takes no part, or no more.
+
+  static void fields(auto& m, auto visit) { visit(m.identity, m.cores, m.problem); }
+};
+
+/// One run, in which `from` is the client.
+struct flow {
+  rank from = 0;
+  rank to = 0;
+
+  [[nodiscard]] flow reversed() const { return {to, from}; }
+  friend auto operator<=>(const flow&, const flow&) = default;
+  static void fields(auto& m, auto visit) { visit(m.from, m.to); }
+};
+
+struct reading {
+  std::vector<double> values;  ///< Gb/s or microseconds, for each --repeat. None after a failure.
+  std::string problem;         ///< Why it failed, or which limit it missed.
+  std::uint8_t exit_code = 0;
+
+  static void fields(auto& m, auto visit) { visit(m.values, m.problem, m.exit_code); }
+};
+
+/// How figures are to be read.
+struct yardstick {
+  bool is_latency = false;
+  bool symmetric = false;  ///< One run stands for both directions.
+  double tolerance = 0.25;
+
+  [[nodiscard]] bool better(double a, double b) const { return is_latency ? a < b : a > b; }
+
+  /// By more than the tolerance.
+  [[nodiscard]] bool falls_short(double value, double of_a_good_pair) const {
+    return better(of_a_good_pair * (is_latency ? 1 + tolerance : 1 - tolerance), value);
+  }
+};
+
+}  // namespace verbench::tools::mpi::fabric

@@ -1,0 +1,92 @@
+#pragma once
+// Rank 0 tells every rank what to run, step by step. No collective is used, since one rank that is
+// stuck would hold up all the others.
+
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <verbench/exchange/mpi_mailbox.hpp>
+#include <verbench/protocol/messages.hpp>
+
+#include "mpi/fabric/account.hpp"
+#include "mpi/fabric/order.hpp"
+
+namespace verbench::tools::mpi::fabric {
+
+inline constexpr int orders_tag = 0;
+inline constexpr int replies_tag = 1;
+
+struct instruction {
+  enum class kind : std::uint8_t { connect, go, finish };
+
+  kind what = kind::connect;
+  std::uint32_t step = 0;
+  std::vector<flow> flows{};  ///< Those of which this rank is an end. `go` starts them.
+  std::uint8_t exit_code = 0;
+
+  static void fields(auto& m, auto visit) { visit(m.what, m.step, m.flows, m.exit_code); }
+};
+
+struct reply {
+  enum class kind : std::uint8_t { present, ready, done };
+
+  kind what = kind::present;
+  std::uint32_t step = 0;
+  std::optional<member> self{};
+  std::vector<reading> readings{};  ///< For each of the instruction's flows.
+  std::optional<run_description> runs{};
+  std::vector<std::string> notices{};
+
+  static void fields(auto& m, auto visit) {
+    visit(m.what, m.step, m.self, m.readings, m.runs, m.notices);
+  }
+};
+
+inline void post(detail::mpi_mailbox& mail, rank to, const auto& message) {
+  detail::wire::bytes bytes;
+  detail::wire::put(bytes, message);
+  mail.post(static_cast<int>(to), bytes);
+}
+
+/// The longest that rank 0 can spend on one step.
+inline std::chrono::seconds step_limit(const order& given) {
+  return given.run_limit + 2 * given.timeout();
+}
+
+/// Every rank's part, rank 0's too. Returns the exit code that it is told. `turn` guards MPI.
+int follow_instructions(const order& given, rank self, std::size_t place_on_host, std::mutex& turn);
+
+class coordinator {
+ public:
+  /// Waits for each rank to say who it is.
+  coordinator(const order& given, rank ranks, std::mutex& turn);
+
+  /// Connects the flows, starts them together, and waits for them.
+  std::vector<reading> measure(std::span<const flow> flows);
+
+  /// False if a rank is stuck, so that MPI cannot be ended in good order.
+  bool dismiss(int exit_code);
+
+  std::vector<member> members;
+  run_description runs;
+
+ private:
+  struct step;
+
+  void await_replies(step& now);
+  void take_reply(step& now, rank from, reply said);
+  void give_up_on(rank silent);
+
+  const order& given_;
+  detail::mpi_mailbox orders_;
+  detail::mpi_mailbox replies_;
+  std::uint32_t steps_ = 0;
+  bool anyone_is_stuck_ = false;
+  std::set<std::string> notices_;
+};
+
+}  // namespace verbench::tools::mpi::fabric

@@ -1,0 +1,178 @@
+#include "mpi/fabric/order.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/protocol/validate.hpp>
+
+#include "bench/catalogue.hpp"
+#include "bench/flags.hpp"
+
+namespace verbench::tools::mpi::fabric {
+namespace {
+
+using detail::refuse;
+
+constexpr std::uint64_t usual_run_limit_s = 300;
+
+/// The benchmarks' flags that have no meaning where MPI makes the pairs, and each gives one figure.
+constexpr auto unsuited_flags = std::to_array<std::string_view>({"loopback",
+                                                                 "server",
+                                                                 "client",
+                                                                 "connectionless",
+                                                                 "port",
+                                                                 "comm_rdma_cm",
+                                                                 "control_by_tcp",
+                                                                 "token-file",
+                                                                 "bind_source_ip",
+                                                                 "source_ip",
+                                                                 "ipv6-addr",
+                                                                 "dont_xchg_versions",
+                                                                 "dualport",
+                                                                 "dlid",
+                                                                 "all",
+                                                                 "run_infinitely",
+                                                                 "reversed",
+                                                                 "mcg",
+                                                                 "MGID",
+                                                                 "mmap",
+                                                                 "mmap-offset",
+                                                                 "wait_destroy",
+                                                                 "data_validation_debug",
+                                                                 "noPeak",
+                                                                 "report-both",
+                                                                 "report-per-port",
+                                                                 "report-cycles",
+                                                                 "report-unsorted",
+                                                                 "report-histogram",
+                                                                 "cpu_util",
+                                                                 "report-counters",
+                                                                 "output",
+                                                                 "out_json",
+                                                                 "out_json_file",
+                                                                 "version"});
+
+class order_reader {
+ public:
+  order read(std::span<char*> arguments) {
+    const std::vector<flag> own = own_flags();
+    std::vector<flag> table = own;
+    request unused;
+    const identity any_test = test_->usual();
+    for (flag& each : flags_to_parse(any_test, unused)) {
+      if (std::ranges::find(own, each.name, &flag::name) == own.end())
+        table.push_back(passed_on(std::move(each)));
+    }
+    if (const auto others = parse(arguments, table); !others.empty())
+      refuse(fmt::format("fabric has no use for '{}'", others.front()),
+             "the launcher names the hosts");
+    if (wants_help_) {
+      made_.help = help(own);
+    } else {
+      complete();
+    }
+    return made_;
+  }
+
+ private:
+  std::vector<flag> own_flags() {
+    return {
+        {0, "test", "PROGRAM", "The benchmark (ib_write_bw)",
+         [this](const use& given) { set_test(given); }},
+        {0, "pattern", "PATTERN", "pairs, all-pairs, ring, incast or all-to-all (all-pairs)",
+         [this](const use& given) {
+           made_.rounds.shape = static_cast<pattern>(
+               given.one_of({"pairs", "all-pairs", "ring", "incast", "all-to-all"}));
+         }},
+        {0, "rounds", "K", "Sample all-pairs with so many of its rounds (default: all)",
+         [this](const use& given) { rounds_ = given.number(); }},
+        {0, "tolerance", "PERCENT", "How much worse than a good pair another may be (25)",
+         [this](const use& given) { set_tolerance(given); }},
+        {0, "run-limit", "SECONDS", "Longest that one pair's run may take (300 more than its -D)",
+         [this](const use& given) { run_limit_s_ = given.number(); }},
+        {'d', "ib-dev", "LIST", "Devices for a host's ranks to spread over (default: its fastest)",
+         [this](const use& given) {
+           made_.devices.clear();
+           for (const use& part : given.split(',')) made_.devices.push_back(part.text());
+         }},
+        {'h', "help", "", "Show this", [this](const use& /*given*/) { wants_help_ = true; }},
+    };
+  }
+
+  /// The flag is kept for the benchmark's own parser, which must know the test first.
+  flag passed_on(flag entry) {
+    entry.apply = [this, name = entry.name,
+                   takes_value = !entry.argument.empty()](const use& given) {
+      if (std::ranges::find(unsuited_flags, name) != unsuited_flags.end())
+        refuse(given.flag + " does not apply to fabric",
+               "leave it out, or run the benchmark between two hosts");
+      words_.push_back(given.flag);
+      if (takes_value) words_.emplace_back(given.value);
+    };
+    return entry;
+  }
+
+  void set_test(const use& given) {
+    test_ = program_named(given.value);
+    if (test_ != nullptr && !test_->usual().usual.alone) return;
+    refuse(fmt::format("--test '{}' is not known", given.value),
+           "use one of ib_{send,write,read,atomic}_{bw,lat}");
+  }
+
+  void set_tolerance(const use& given) {
+    made_.scale.tolerance = given.real() / 100;
+    if (made_.scale.tolerance <= 0 || made_.scale.tolerance >= 1)
+      refuse(fmt::format("--tolerance {} is out of range", given.value),
+             "use more than 0 and less than 100");
+  }
+
+  void complete() {
+    made_.asked = read_request(test_->usual(), words_);
+    made_.variants = test_->variants();
+    const variant_id variant = made_.asked.variant;
+    options& wanted = made_.asked.wanted;
+    made_.test = fmt::format("{} {}", test_->name, name(variant.connection));
+    made_.scale.is_latency = variant.test == test_kind::latency;
+    made_.scale.symmetric = made_.rounds.symmetric = is_ping_pong(variant) || wanted.bidirectional;
+
+    const bool takes_turns = made_.rounds.shape == pattern::all_pairs;
+    detail::require(rounds_ && !takes_turns, "--rounds", "--pattern all-pairs");
+    detail::check_range("--rounds", rounds_, 1, 65536);
+    made_.rounds.sampled_rounds = detail::narrow(rounds_);
+    // Streams that share a link are comparable only if they also end together.
+    if (!takes_turns && !made_.scale.is_latency && !wanted.iterations && !wanted.taper_bytes)
+      wanted.duration_s = wanted.duration_s.value_or(1);
+
+    const std::uint64_t planned_s =
+        std::min(wanted.duration_s.value_or(0) * wanted.rounds.value_or(1), 300 * detail::day_s);
+    detail::check_range("--run-limit", run_limit_s_, planned_s + 1, 365 * detail::day_s);
+    wanted.time_limit_s = run_limit_s_.value_or(planned_s + usual_run_limit_s);
+    made_.run_limit = std::chrono::seconds(*wanted.time_limit_s);
+  }
+
+  static std::string help(std::span<const flag> own) {
+    return "Usage: mpirun -np N verbench-mpi fabric [FLAGS]\n\n"
+           "Runs a verbs benchmark between the ranks, prints the spread, runs the suspects again, "
+           "and\n"
+           "names the bad hosts and links. Exits 3 at an outlier or a missed limit.\n\nFlags:\n" +
+           describe(own) +
+           "\nIt takes the benchmark's own flags too, such as -s, -n, -q, --json and --limit_bw.\n";
+  }
+
+  order made_;
+  const benchmark_program* test_ = program_named("ib_write_bw");
+  std::vector<std::string> words_{"fabric", "another rank"};
+  options::number rounds_;
+  options::number run_limit_s_;
+  bool wants_help_ = false;
+};
+
+}  // namespace
+
+order read_order(std::span<char*> arguments) { return order_reader().read(arguments); }
+
+}  // namespace verbench::tools::mpi::fabric

@@ -1,0 +1,36 @@
+#pragma once
+// What the command line of verbench-mpi fabric asks for.
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <verbench/kernel/compiled.hpp>
+
+#include "bench/request.hpp"
+#include "mpi/fabric/schedule.hpp"
+
+namespace verbench::tools::mpi::fabric {
+
+struct order {
+  std::string test;  ///< Such as "ib_write_bw RC".
+  request asked;     ///< As that program's client would read the same flags, but with no device.
+  std::vector<detail::compiled_variant> variants;
+  std::vector<std::string> devices;  ///< Those that ranks may spread over. Empty for any.
+  timetable rounds;                  ///< But for the number of ranks.
+  yardstick scale;
+  std::chrono::seconds run_limit{};
+  std::optional<std::string> help;
+
+  /// How long anything may go without progress.
+  [[nodiscard]] std::chrono::seconds timeout() const {
+    return std::chrono::seconds(asked.wanted.timeout_s.value_or(detail::default_timeout_s));
+  }
+};
+
+/// Throws `error` on bad usage.
+order read_order(std::span<char*> arguments);
+
+}  // namespace verbench::tools::mpi::fabric

@@ -1,0 +1,53 @@
+#include "mpi/fabric/seat.hpp"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include <verbench/protocol/offer.hpp>
+#include <verbench/verbs/placement.hpp>
+
+namespace verbench::tools::mpi::fabric {
+namespace {
+
+/// Without -d, only those like the first of the fastest: a management NIC, or one on another kind
+/// of network, would reach none of the others.
+std::vector<detail::port> ports_to_spread_over(const order& given) {
+  options wanted = given.asked.wanted;
+  std::vector<detail::port> ports;
+  for (const std::string& device : given.devices) {
+    wanted.device = device;
+    for (const detail::port& each : detail::ports_for(wanted)) ports.push_back(each);
+  }
+  if (given.devices.empty()) ports = detail::ports_for(wanted);
+  if (given.devices.size() > 1) return ports;
+  const auto rate = [](const detail::port& each) { return detail::line_rate_gbps(each.link); };
+  const detail::port best = *std::ranges::max_element(ports, {}, rate);
+  std::erase_if(ports, [&](const detail::port& each) {
+    return rate(each) != rate(best) || each.ethernet() != best.ethernet() ||
+           each.iwarp() != best.iwarp();
+  });
+  return ports;
+}
+
+}  // namespace
+
+member take_seat(const order& given, std::size_t place) {
+  member self;
+  try {
+    const std::vector<detail::port> ports = ports_to_spread_over(given);
+    const detail::port& own = ports[place % ports.size()];
+    self.identity = own.identity();
+    self.cores = detail::placement(own).cores();
+  } catch (const error& problem) {
+    utsname system{};
+    ::uname(&system);
+    self.identity.name = system.nodename;
+    self.problem = problem.what();
+  }
+  return self;
+}
+
+}  // namespace verbench::tools::mpi::fabric

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+#include "mpi/fabric/cluster.hpp"
+#include "mpi/fabric/order.hpp"
+
+namespace verbench::tools::mpi::fabric {
+
+/// This rank, with the port that falls to it as the `place`th on its host. If there is none, the
+/// member says why.
+member take_seat(const order& given, std::size_t place);
+
+}  // namespace verbench::tools::mpi::fabric

@@ -1,0 +1,26 @@
+#pragma once
+// Runs a pattern, and then looks into whatever stands out. It knows neither MPI nor a device.
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "mpi/fabric/findings.hpp"
+#include "mpi/fabric/schedule.hpp"
+
+namespace verbench::tools::mpi::fabric {
+
+struct survey_plan {
+  timetable rounds;
+  yardstick scale;
+  std::uint32_t cores_per_end = 1;
+  /// Runs these flows at once, and gives a reading for each.
+  std::function<std::vector<reading>(std::span<const flow>)> measure;
+  std::function<void(std::uint32_t rounds_done)> on_round{};
+};
+
+/// Ranks with a problem are left out from the moment that they have it.
+findings survey(const survey_plan& plan, std::span<const member> members);
+
+}  // namespace verbench::tools::mpi::fabric

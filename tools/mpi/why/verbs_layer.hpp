@@ -1,0 +1,51 @@
+#pragma once
+// The command line of verbench-mpi why, and the part of its work that needs no MPI.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <verbench/exchange/channel.hpp>
+#include <verbench/protocol/options.hpp>
+
+#include "mpi/why/diagnosis.hpp"
+
+namespace verbench::tools::mpi::why {
+
+inline constexpr std::uint32_t ping_bytes = 8;
+inline constexpr std::uint32_t window = 64;
+inline constexpr std::uint32_t stream_messages = 4 * window;
+
+struct inquiry {
+  options wanted;  ///< The device, and -s and -n.
+  std::optional<std::string> peer;
+  double allowed_ratio = 2;
+  std::optional<std::string> help;
+
+  [[nodiscard]] std::uint32_t stream_bytes() const {
+    return detail::or_default(wanted.size, 1 << 20);
+  }
+  [[nodiscard]] std::uint32_t turns() const { return detail::or_default(wanted.iterations, 1000); }
+};
+
+/// Throws `error` on bad usage.
+inquiry read_inquiry(std::span<char*> arguments);
+
+struct verbs_outcome {
+  layer figures;  ///< On the client.
+  bool one_host = false;
+  std::optional<std::string> fault;
+};
+
+/// Gives a control connection for one run, or throws, which is no fault of verbs.
+using link_source = std::function<std::unique_ptr<detail::channel>()>;
+
+verbs_outcome measure_verbs(const inquiry& asked, role side, const link_source& next_link);
+
+/// Over TCP, to the rank on `asked.peer`.
+link_source tcp_links(const inquiry& asked, role side);
+
+}  // namespace verbench::tools::mpi::why

@@ -1,0 +1,153 @@
+// verbench-mpi why: the same traffic by verbs and by MPI, and the layer that is at fault.
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/exchange/mpi.hpp>
+#include <verbench/measure/clock.hpp>
+#include <verbench/verbs/counters.hpp>
+
+#include "common/output.hpp"
+#include "common/preload.hpp"
+#include "mpi/command.hpp"
+#include "mpi/why/verbs_layer.hpp"
+#include "mpi/world.hpp"
+
+namespace verbench::tools::mpi {
+namespace why {
+namespace {
+
+/// The median of half round trips, as ib_send_lat has it.
+double mpi_latency_us(const inquiry& asked, world& ranks) {
+  constexpr std::uint32_t warmup = 100;
+  const int peer = 1 - ranks.rank();
+  std::array<std::byte, ping_bytes> message{};
+  std::vector<std::uint64_t> trips_ns(warmup + asked.turns());
+  for (std::uint64_t& trip_ns : trips_ns) {
+    const std::uint64_t began_ns = detail::steady_ns();
+    if (peer == 1) MPI_Send(message.data(), ping_bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    MPI_Recv(message.data(), ping_bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (peer == 0) MPI_Send(message.data(), ping_bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    trip_ns = detail::steady_ns() - began_ns;
+    ranks.progress();
+  }
+  const auto median = trips_ns.begin() + warmup + (asked.turns() / 2);
+  std::nth_element(trips_ns.begin() + warmup, median, trips_ns.end());
+  return static_cast<double>(*median) / 2e3;
+}
+
+/// Rank 0 sends a window, and rank 1 says when it has it all. Like verbs, it reuses one buffer.
+void stream_one_window(std::vector<std::byte>& buffer, world& ranks) {
+  const int bytes = static_cast<int>(buffer.size());
+  std::array<MPI_Request, window> requests{};
+  for (MPI_Request& request : requests) {
+    if (ranks.rank() == 0)
+      MPI_Isend(buffer.data(), bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+    if (ranks.rank() == 1)
+      MPI_Irecv(buffer.data(), bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+  }
+  for (MPI_Request& request : requests) {
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    ranks.progress();
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+layer measure_mpi(const inquiry& asked, world& ranks) {
+  const std::chrono::seconds timeout(asked.wanted.timeout_s.value_or(detail::default_timeout_s));
+  ranks.watch("MPI's own traffic, though verbs works", timeout);
+  layer found;
+  found.latency_us = mpi_latency_us(asked, ranks);
+  std::vector<std::byte> buffer(asked.stream_bytes());
+  stream_one_window(buffer, ranks);
+
+  const std::vector<detail::port> ports = detail::open_ports({});
+  const std::vector<detail::counter_snapshot> before(ports.begin(), ports.end());
+  MPI_Barrier(MPI_COMM_WORLD);
+  const std::uint64_t began_ns = detail::steady_ns();
+  for (std::uint32_t sent = 0; sent < stream_messages; sent += window)
+    stream_one_window(buffer, ranks);
+  found.gbps = 8.0 * stream_messages * asked.stream_bytes() /
+               static_cast<double>(detail::steady_ns() - began_ns);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Linux keeps a reading for 10 ms.
+  for (std::size_t i = 0; i < ports.size(); ++i)
+    found.ports.push_back({ports[i].label(), before[i].increases()});
+  return found;
+}
+
+std::optional<error> objection_to(int ranks) {
+  if (ranks == 2) return std::nullopt;
+  return error(failure::bad_usage, fmt::format("why needs 2 ranks, and has {}", ranks),
+               "start it with mpirun -np 2");
+}
+
+role side_of(int rank) { return rank == 0 ? role::client : role::server; }
+
+void show(const verbs_outcome& verbs) {
+  print(verbs.fault ? broken_verbs(*verbs.fault).text
+                    : heading() + verbs_line(verbs.figures, stream_messages));
+}
+
+/// A broken fabric can abort MPI_Init, so with --peer this much is said first.
+std::optional<int> measure_before_mpi(const inquiry& asked, std::optional<verbs_outcome>& verbs) {
+  const std::optional<int> rank = rank_from_launcher();
+  if (!rank || objection_to(ranks_from_launcher().value_or(2))) return std::nullopt;
+  verbs = measure_verbs(asked, side_of(*rank), tcp_links(asked, side_of(*rank)));
+  if (*rank == 0) show(*verbs);
+  if (!verbs->fault) return std::nullopt;
+  // The first rank to fail has the launcher end the other, which must have spoken by then.
+  if (*rank != 0) std::this_thread::sleep_for(std::chrono::seconds(2));
+  return broken_verbs({}).exit_code;
+}
+
+/// Rank 0's, on both.
+int shared(int exit_code) {
+  MPI_Bcast(&exit_code, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  return exit_code;
+}
+
+int inquire(const inquiry& asked, std::optional<verbs_outcome> verbs, world& ranks) {
+  ranks.agree(objection_to(ranks.size()));
+  if (asked.peer && !verbs)
+    ranks.agree(error(failure::unsupported, "this launcher does not tell a process its rank",
+                      "leave --peer out"));
+  if (!verbs) {
+    ranks.watch("verbs", {});  // A run has deadlines of its own.
+    int tag = exchange::mpi::usual_tag;
+    verbs = measure_verbs(asked, side_of(ranks.rank()), [&] {
+      return detail::channel_over(exchange::mpi(MPI_COMM_WORLD, 1 - ranks.rank(), tag++));
+    });
+    if (ranks.rank() == 0) show(*verbs);
+    ranks.watch("the end of the verbs runs");
+    if (const int exit_code = shared(verbs->fault ? broken_verbs({}).exit_code : 0))
+      return exit_code;
+  }
+  const layer mpi = measure_mpi(asked, ranks);
+  if (ranks.rank() != 0) return shared(0);
+  const diagnosis found =
+      diagnose({verbs->figures, mpi, stream_messages, verbs->one_host, asked.allowed_ratio});
+  print(found.text);
+  return shared(found.exit_code);
+}
+
+}  // namespace
+}  // namespace why
+
+command read_why(std::span<char*> arguments) {
+  const why::inquiry asked = why::read_inquiry(arguments);
+  if (asked.help) return {*asked.help};
+  restart_if_embedded(asked.wanted.device, arguments.data() - 1);
+  const auto verbs = std::make_shared<std::optional<why::verbs_outcome>>();
+  command made{.work = [=](world& ranks) { return why::inquire(asked, *verbs, ranks); }};
+  if (asked.peer) made.prelude = [=] { return why::measure_before_mpi(asked, *verbs); };
+  return made;
+}
+
+}  // namespace verbench::tools::mpi
