@@ -1,1 +1,29 @@
+# Beside each verbench-mpi, the example that its MPI built.
+two_ranks = []
+foreach name, mpi : mpis
+  two_ranks += executable(
+    'two_ranks.' + name,
+    '../../../docs/examples/two_ranks.cpp',
+    cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
+    dependencies: [protocol_dep, mpi],
+    override_options: quick_to_compile,
+    build_by_default: not sanitized,
+  )
+endforeach
 
+fabric_test = executable(
+  'fabric_test',
+  'fabric_test.cpp',
+  'lab_test.cpp',
+  'survey_test.cpp',
+  'why_test.cpp',
+  cpp_args: '-DTWO_RANKS="@0@"'.format(meson.current_build_dir() / 'two_ranks.'),
+  link_with: fabric_lib,
+  dependencies: [launcher_dep, common_dep, json],
+  override_options: quick_to_compile,
+)
+test('survey', fabric_test, args: '--test-suite=survey', protocol: 'tap', timeout: 600)
+foreach name : ['fabric', 'why']
+  test(name, fabric_test, args: '--test-suite=' + name, suite: 'once', depends: programs + mpi_targets + two_ranks, protocol: 'tap', timeout: 1800, is_parallel: false)
+endforeach
+test('mpi-lab', files('../../lab/vm'), args: [fabric_test, '--test-suite=lab'], suite: 'once', depends: programs + mpi_targets, protocol: 'tap', timeout: 1200, is_parallel: false)

@@ -148,7 +148,10 @@ std::string account::text() const {
                   [&](rank one) { return who_is(members, one) + ": " + members[one].problem; });
   // Where nothing ran, the verdict says why, and once is enough.
   if (spread.empty()) return text;
-  text += list_of("Runs that did not finish", records_where(found, true), of_a_run);
+  std::vector<const record*> failed = records_where(found, true);
+  std::erase_if(failed,
+                [](const record* one) { return one->is_bad && !one->again; });  // Outliers say it.
+  text += list_of("Runs that did not finish", failed, of_a_run);
   text += list_of("Runs that missed a limit", records_where(found, false), of_a_run);
   text +=
       list_of("Outliers", found.outliers, [&](const outlier& one) { return sentence_for(one); });

@@ -23,6 +23,13 @@ std::vector<detail::port> ports_to_spread_over(const order& given) {
   }
   if (given.devices.empty()) ports = detail::ports_for(wanted);
   if (given.devices.size() > 1) return ports;
+  if (given.asked.variant.rdma_cm) {
+    const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
+    const auto has_no_ip = [&](const detail::port& each) {
+      return detail::ip_ends(each, wanted, addresses).empty();
+    };
+    if (!std::ranges::all_of(ports, has_no_ip)) std::erase_if(ports, has_no_ip);
+  }
   const auto rate = [](const detail::port& each) { return detail::line_rate_gbps(each.link); };
   const detail::port best = *std::ranges::max_element(ports, {}, rate);
   std::erase_if(ports, [&](const detail::port& each) {

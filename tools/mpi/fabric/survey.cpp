@@ -33,14 +33,10 @@ class surveyor {
     for (record& probe : std::span(records_).subspan(first_probe)) probe.is_probe = true;
     run_suspects_again(first_probe);
 
-    std::size_t confirmed = 0;
-    for (outlier& suspect :
-         assign_blame(records_, dealer_, plan_.rounds.ranks, plan_.scale.symmetric)) {
-      const bool needs_proof = confirmed < most_confirmations && !found_.fails(suspect);
-      if (needs_proof && !loses_every_bout(suspect)) continue;
-      confirmed += needs_proof ? 1 : 0;
-      found_.outliers.push_back(std::move(suspect));
-    }
+    // A run that is cleared can turn a bad host into a bad link, and that into a bad direction.
+    do {
+      found_.outliers = assign_blame(records_, dealer_, plan_.rounds.ranks, plan_.scale.symmetric);
+    } while (clears_any(found_.outliers));
     return std::move(found_);
   }
 
@@ -141,11 +137,27 @@ class surveyor {
     return added;
   }
 
-  /// The suspect and a good pair run by turns, each alone. One run of the suspect's that comes near
-  /// any of the other's clears it, so a slow spell of the whole cluster blames nobody.
+  bool clears_any(const std::vector<outlier>& suspects) {
+    bool cleared = false;
+    for (const outlier& suspect : suspects) {
+      const std::pair identity(suspect.blamed, suspect.ranks);
+      if (confirmed_.size() == most_confirmations) break;
+      if (found_.fails(suspect) || confirmed_.contains(identity)) continue;
+      if (loses_every_bout(suspect)) {
+        confirmed_.insert(identity);
+      } else {
+        cleared = true;
+      }
+    }
+    return cleared;
+  }
+
+  /// The suspect and a good pair run by turns, each alone. The suspect's best run is cleared if it
+  /// comes near any of the other's, so a slow spell of the whole cluster blames nobody.
   bool loses_every_bout(const outlier& suspect) {
     const yardstick& scale = plan_.scale;
-    std::optional<double> best_of_suspect;
+    record* best_run = nullptr;
+    double best_of_suspect = 0;
     std::optional<double> worst_of_good;
     // Runs within a host count only where the suspect has no others.
     std::vector<std::size_t> places = suspect.records;
@@ -154,16 +166,23 @@ class surveyor {
       std::erase_if(places, [&](std::size_t place) { return records_[place].within_host; });
     const std::optional<std::size_t> good = found_.good_pair_for(records_[places.front()]);
     for (std::size_t bout = 0; good && bout < bouts; ++bout) {
-      record& tried = records_[places[bout * places.size() / bouts]];
+      record& tried =
+          records_[places[bout * std::max<std::size_t>(places.size() / bouts, 1) % places.size()]];
       const std::optional<double> own = figure_of(plan_.measure({&tried.pair, 1}).front());
       const std::optional<double> theirs =
           figure_of(plan_.measure({&records_[*good].pair, 1}).front());
       note_later_run(tried, own);
-      if (own && (!best_of_suspect || scale.better(*own, *best_of_suspect))) best_of_suspect = own;
+      if (own && (best_run == nullptr || scale.better(*own, best_of_suspect))) {
+        best_run = &tried;
+        best_of_suspect = *own;
+      }
       if (theirs && (!worst_of_good || scale.better(*worst_of_good, *theirs)))
         worst_of_good = theirs;
-      if (best_of_suspect && worst_of_good && !scale.falls_short(*best_of_suspect, *worst_of_good))
-        return false;
+      if (best_run == nullptr || !worst_of_good ||
+          scale.falls_short(best_of_suspect, *worst_of_good))
+        continue;
+      best_run->is_bad = false;
+      return false;
     }
     return true;
   }
@@ -172,6 +191,7 @@ class surveyor {
   std::span<const member> members_;
   turn_dealer dealer_;
   findings found_;
+  std::set<std::pair<outlier::kind, std::vector<rank>>> confirmed_;
   std::vector<record>& records_ = found_.records;
 };
 

@@ -1,0 +1,40 @@
+// Runs inside tests/lab/vm, on the kernel's Soft-RoCE.
+
+#include "mpi/fabric/job.hpp"
+
+using namespace mpi_tests;
+
+namespace {
+
+/// Debian's UCX makes no connection over Soft-RoCE.
+const command mpi_over_tcp = words(
+    "env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo UCX_TLS=tcp "
+    "UCX_NET_DEVICES=lo");
+
+}  // namespace
+
+TEST_SUITE_BEGIN("lab");
+
+TEST_CASE("Soft-RoCE: fabric with four ranks") {
+  for (const launcher& mpi : launchers()) {
+    if (!in_full() && &mpi != launchers().data()) continue;
+    const surveyed done = run_fabric(mpi, 4, "-d rxe0 -s 4K -n 50 --tolerance 75", mpi_over_tcp);
+    INFO(mpi.name, done.out, done.err);
+    CHECK(done.exit_code == 0);
+    CHECK(done.result.at("rows").size() == 12);
+    CHECK(done.result.at("ranks").at(3).at("device") == "rxe0");
+  }
+}
+
+TEST_CASE("Soft-RoCE: MPI over TCP leaves the device's counter still") {
+  for (const launcher& mpi : launchers()) {
+    if (!in_full() && &mpi != launchers().data()) continue;
+    const finished done = run_job(mpi.line(2, "why -d rxe0 -s 16K -n 50", mpi_over_tcp));
+    INFO(mpi.name, done.out, done.err);
+    CHECK(done.exit_code == 3);
+    CHECK(lines(done.out).at(2) == has("_pkts +0"));
+    CHECK(done.out == has("Verdict: MPI's traffic did not cross the RDMA device"));
+  }
+}
+
+TEST_SUITE_END();

@@ -1,0 +1,234 @@
+// The schedule and the search for outliers, on made-up clusters.
+
+#include "mpi/fabric/survey.hpp"
+
+#include <chrono>
+#include <cmath>
+#include <random>
+#include <set>
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "mpi/fabric/account.hpp"
+#include "mpi/fabric/job.hpp"
+
+namespace fabric = verbench::tools::mpi::fabric;
+using fabric::flow;
+using fabric::pattern;
+using fabric::rank;
+
+namespace {
+
+std::vector<fabric::member> cluster_of(rank ranks, rank on_a_host = 1, rank ports = 1,
+                                       std::uint32_t cores = 64) {
+  std::vector<fabric::member> members(ranks);
+  for (rank each = 0; each < ranks; ++each) {
+    members[each].identity.name = fmt::format("node{}", each / on_a_host);
+    members[each].identity.device = fmt::format("nic{}", each % on_a_host % ports);
+    members[each].identity.device_port = 1;
+    for (std::uint32_t core = 0; core < cores; ++core) members[each].cores.push_back(core);
+  }
+  return members;
+}
+
+/// A good pair has 100 Gb/s. `share_of` gives what is left of that; 0 makes the run fail.
+struct made_up {
+  made_up(std::vector<fabric::member> ranks, pattern shape,
+          const std::function<double(flow)>& share_of, bool latency = false)
+      : members(std::move(ranks)) {
+    given.test = "made up";
+    given.rounds = {shape, static_cast<rank>(members.size()), latency};
+    given.scale = {latency, latency};
+    given.asked.shown.look.unit = verbench::report::bandwidth_unit::gigabits;
+    const auto measure = [&](std::span<const flow> flows) {
+      std::vector<fabric::reading> readings;
+      for (const flow pair : flows) {
+        const double share = share_of(pair);
+        readings.push_back(share == 0
+                               ? fabric::reading{{}, "status 12", 1}
+                               : fabric::reading{{latency ? 1 / share : 100 * share}, "", 0});
+      }
+      return readings;
+    };
+    found = survey({given.rounds, given.scale, 1, measure}, members);
+  }
+
+  [[nodiscard]] fabric::account told() const { return {given, members, found, {}, "no MPI"}; }
+  [[nodiscard]] std::string blame() const {
+    std::string text;
+    for (const fabric::outlier& one : found.outliers) text += told().sentence_for(one) + '\n';
+    return text;
+  }
+
+  std::vector<fabric::member> members;
+  fabric::order given;
+  fabric::findings found;
+};
+
+auto slow_if(const std::function<bool(flow)>& is_bad, double share = 0.5) {
+  return [=](flow pair) { return is_bad(pair) ? share : 1; };
+}
+
+bool touches_two(flow pair) { return pair.from == 2 || pair.to == 2; }
+
+}  // namespace
+
+TEST_SUITE_BEGIN("survey");
+
+TEST_CASE("all-pairs has N-1 rounds of disjoint pairs, or N, and each pair once") {
+  for (rank ranks = 2; ranks <= 33; ++ranks) {
+    const fabric::timetable plan{pattern::all_pairs, ranks, true};
+    CHECK(plan.rounds() == (ranks % 2 == 0 ? ranks - 1 : ranks));
+    std::multiset<flow> met;
+    for (std::uint32_t round = 0; round < plan.rounds(); ++round) {
+      std::set<rank> busy;
+      for (const flow pair : plan.round(round)) {
+        busy.insert({pair.from, pair.to});
+        met.insert(std::min(pair, pair.reversed()));
+      }
+      CHECK(busy.size() == ranks / 2 * 2);
+    }
+    CHECK(met.size() == ranks * (ranks - 1) / 2);
+    CHECK(std::set(met.begin(), met.end()).size() == met.size());
+  }
+}
+
+TEST_CASE("the other patterns, samples, and the limits on ranks") {
+  using flows = std::vector<flow>;
+  CHECK(fabric::timetable{pattern::pairs, 4}.round(1) == flows{{2, 0}, {3, 1}});
+  CHECK(fabric::timetable{pattern::ring, 3}.round(0) == flows{{0, 1}, {1, 2}, {2, 0}});
+  CHECK(fabric::timetable{pattern::incast, 3}.round(0) == flows{{1, 0}, {2, 0}});
+  CHECK(fabric::timetable{pattern::all_to_all, 3}.round(0).size() == 6);
+  CHECK(fabric::timetable{pattern::all_to_all, 3, true}.round(0) == flows{{0, 1}, {0, 2}, {1, 2}});
+  const fabric::timetable sample{pattern::all_pairs, 4096, false, 5};
+  CHECK(sample.rounds() == 5);
+  CHECK(sample.round(4).size() == 4096);
+  CHECK(sample.round(4) != sample.round(3));
+  CHECK_NOTHROW(sample.check());
+  CHECK_THROWS_WITH((fabric::timetable{pattern::all_pairs, 4096}.check()),
+                    doctest::Contains("--rounds 1025"));
+  CHECK_THROWS_WITH((fabric::timetable{pattern::all_to_all, 66}.check()),
+                    doctest::Contains("at most 65"));
+}
+
+TEST_CASE("pairs take turns at a port, and where cores are short") {
+  const auto turns = [](const std::vector<fabric::member>& members) {
+    const std::vector<flow> across{{0, 4}, {1, 5}, {2, 6}, {3, 7}};
+    return fabric::turn_dealer(members, 1).deal(across).size();
+  };
+  CHECK(turns(cluster_of(8)) == 1);
+  CHECK(turns(cluster_of(8, 4, 4)) == 1);
+  CHECK(turns(cluster_of(8, 4, 2)) == 2);
+  CHECK(turns(cluster_of(8, 4, 4, 1)) == 4);
+  CHECK(turns(cluster_of(8, 8, 8, 4)) == 2);
+}
+
+TEST_CASE("a bad host is told from a bad link and a bad direction, with any pattern") {
+  for (const pattern shape :
+       {pattern::all_pairs, pattern::pairs, pattern::ring, pattern::incast, pattern::all_to_all}) {
+    INFO(name(shape));
+    CHECK(made_up(cluster_of(8), shape, slow_if(touches_two)).blame() ==
+          "bad host: rank 2 (node2, nic0 port 1) is slow with everyone: 50.00 Gb/sec, where a good "
+          "pair has 100.00\n");
+    CHECK(made_up(cluster_of(8), shape, slow_if(touches_two), true).blame() ==
+          "bad host: rank 2 (node2, nic0 port 1) is slow with everyone: 2.00 usec, where a good "
+          "pair has 1.00\n");
+  }
+  const auto blame = [](pattern shape, const std::function<bool(flow)>& is_bad,
+                        double share = 0.5) {
+    return made_up(cluster_of(8), shape, slow_if(is_bad, share)).blame();
+  };
+  CHECK(blame(pattern::all_pairs, [](flow pair) { return pair.from == 2; }) ==
+        support::has("everyone as the client"));
+  CHECK(blame(pattern::all_pairs, touches_two, 0) ==
+        support::has("port 1) fails with everyone: status 12"));
+  for (const pattern shape : {pattern::all_pairs, pattern::pairs}) {
+    CHECK(blame(shape, [](flow pair) {
+            return pair == flow{5, 1};
+          }).starts_with("bad direction: from rank 5 (node5, nic0 port 1) to rank 1 "));
+    const std::string link = blame(shape, [](flow pair) { return pair.from * pair.to == 5; });
+    CHECK(link.starts_with("bad link: between rank 1 "));
+    CHECK(support::lines(link).size() == 1);
+  }
+  CHECK(blame(pattern::all_pairs, touches_two, 0.8).empty());
+  for (const rank few : {3U, 4U})
+    CHECK(made_up(cluster_of(few), pattern::all_pairs, slow_if(touches_two))
+              .blame()
+              .starts_with("bad host: rank 2 "));
+}
+
+TEST_CASE("runs within a host are judged apart, and a host's ranks are named together") {
+  const made_up cable(cluster_of(16, 4), pattern::all_pairs, [](flow pair) {
+    if (pair.from / 4 == pair.to / 4) return 3.0;
+    return pair.from / 4 == 1 || pair.to / 4 == 1 ? 0.25 : 1;
+  });
+  CHECK(cable.blame() ==
+        "bad host: node1 (ranks 4, 5, 6, 7) is slow with everyone: 25.00 Gb/sec, where a good pair "
+        "has 100.00\n");
+  CHECK(cable.told().verdict().value().kind() == verbench::failure::missed_limit);
+}
+
+TEST_CASE("noise of any size blames nobody, and hides no bad link") {
+  std::mt19937 random(7);
+  int alarms = 0;
+  int found = 0;
+  constexpr int clusters = 40;
+  for (int trial = 0; trial < clusters; ++trial) {
+    // A third of all runs get a third of the rate, as where ranks outnumber cores.
+    const auto noise = [&] {
+      return (random() % 3 == 0 ? 0.33 : 1) * (0.9 + (static_cast<double>(random() % 200) / 1000));
+    };
+    alarms += made_up(cluster_of(16), pattern::all_pairs, [&](flow /*pair*/) { return noise(); })
+                      .blame()
+                      .empty()
+                  ? 0
+                  : 1;
+    const made_up faulty(cluster_of(16), pattern::all_pairs,
+                         [&](flow pair) { return noise() * (pair == flow{3, 9} ? 0.1 : 1); });
+    found +=
+        support::contains(faulty.blame(), "from rank 3 (node3, nic0 port 1) to rank 9") ? 1 : 0;
+  }
+  CHECK(alarms == 0);
+  CHECK(found == clusters);
+}
+
+TEST_CASE("a run that fails once is no outlier, but fails the survey") {
+  bool has_failed = false;
+  const made_up flaky(cluster_of(4), pattern::all_pairs,
+                      [&](flow /*pair*/) { return std::exchange(has_failed, true) ? 1 : 0; });
+  CHECK(flaky.blame().empty());
+  CHECK(flaky.told().text() == support::has("rank 0 to rank 3, the first time only: status 12"));
+  CHECK(flaky.told().verdict().value().kind() == verbench::failure::run_failed);
+}
+
+TEST_CASE("a large cluster, through to its page") {
+  const rank ranks = mpi_tests::in_full() ? 1024 : 128;
+  const auto began = std::chrono::steady_clock::now();
+  const auto seconds = [&] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  };
+  std::mt19937 random(7);
+  const made_up large(cluster_of(ranks, 8, 8), pattern::all_pairs, [&](flow pair) {
+    const bool is_bad = pair.from == 77 || pair.to == 77 || pair == flow{100, 9};
+    return (is_bad ? 0.5 : 1) * (0.98 + (static_cast<double>(random() % 40) / 1000));
+  });
+  const double searched = seconds();
+  CHECK(large.found.records.size() == std::size_t{ranks} * (ranks - 1));
+  REQUIRE(large.found.outliers.size() == 2);
+  CHECK(large.found.outliers[0].ranks == std::vector<rank>{77});
+  CHECK(large.found.outliers[1].ranks == std::vector<rank>{100, 9});
+
+  const support::scratch_folder folder;
+  std::ofstream(folder / "f.json") << large.told().json();
+  const double written = seconds();
+  const support::finished page =
+      mpi_tests::run_job(mpi_tests::our_tool("report " + (folder / "f.json")));
+  CHECK(page.err.empty());
+  CHECK(page.out == support::has("bad host: rank 77 (node9, nic5 port 1)"));
+  MESSAGE(ranks, " ranks: searched after ", searched, " s, written after ", written,
+          " s, drawn after ", seconds(), " s");
+}
+
+TEST_SUITE_END();
