@@ -182,6 +182,17 @@ TEST_CASE("other programs pass, fail, die, time out and are skipped") {
   CHECK(eventually([&] { return has_ended(contents_of(folder / "id")); }));
 }
 
+TEST_CASE("a command's {json} becomes part of the result, if it is one") {
+  const side done = suite_on_disk("[[test]]\ncommand = ['" + ours("ib_read_lat").front() +
+                                  R"(', '--loopback', '--json={json}']
+    [[test]]
+    command = ["sh", "-c", "echo '{ \"schema\": 9 }' > {json}"])")
+                        .run();
+  CHECK(done.rows()[0]["runs"].at(0)["rows"].at(0)["iterations"] == 1000);
+  CHECK(done.rows()[1]["status"] == 1);
+  CHECK(done.rows()[1]["runs"].empty());
+}
+
 TEST_CASE("a condition has placeholders, and one that cannot start skips nothing") {
   const side done = suite_on_disk(R"(
     [[test]]

@@ -82,6 +82,12 @@ child::child(orders given)
       out_(memory_file()),
       err_(memory_file()),
       side_(memory_file()) {
+  const std::string side_path = fmt::format("/proc/{}/fd/{}", ::getpid(), side_.get());
+  for (std::string& word : given.command) {
+    const std::size_t place = word.find(given.side_file_mark);
+    if (!given.side_file_mark.empty() && place != std::string::npos)
+      word.replace(place, given.side_file_mark.size(), side_path);
+  }
   std::vector<char*> arguments(given.command.size() + 1);
   std::ranges::transform(given.command, arguments.begin(),
                          [](std::string& word) { return word.data(); });

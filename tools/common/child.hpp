@@ -24,6 +24,9 @@ class child {
     std::vector<std::string> command;  ///< No shell sees it.
     std::string executable{};          ///< By default the command's first word, found on PATH.
     std::string_view input{};
+    /// A word that gives way to another name of the side file, which works where a launcher closes
+    /// its descriptors.
+    std::string_view side_file_mark{};
     std::size_t kept_bytes = std::size_t{1} << 30;  ///< Of the end of stdout, and of stderr.
   };
 

@@ -18,7 +18,8 @@ namespace fs = std::filesystem;
 bool is_stream(const fs::path& path) {
   std::error_code absent;
   return fs::is_other(path, absent) || path == "/dev/stdout" || path == "/dev/stderr" ||
-         path.parent_path() == "/dev/fd";
+         path.parent_path() == "/dev/fd" ||
+         (path.string().starts_with("/proc/") && path.parent_path().filename() == "fd");
 }
 
 std::string read_start_of(const fs::path& path, std::string_view what, std::size_t most,

@@ -70,7 +70,8 @@ std::string help_with(std::span<const flag> table) {
       "       verbench suite NAME|FILE --loopback    With both ends on this host\n\n"
       "Built in:\n";
   for (const built_in_suite& each : built_in_suites()) {
-    const plan rows = read_plan(find_suite(std::string(each.name)), {{"host", ""}, {"device", ""}});
+    const plan rows =
+        read_plan(find_suite(std::string(each.name)), placeholders_before_the_run({}));
     text += fmt::format("  {:<10}{}\n", each.name, rows.description);
   }
   return text + "\nFlags:\n" + describe(table);
@@ -144,6 +145,14 @@ std::vector<std::string> order::command_for(const planned_row& row) const {
     words.emplace_back("--loopback");
   }
   return words;
+}
+
+placeholders placeholders_before_the_run(const order& given) {
+  const std::string& device = given.link.wanted.device;
+  return {{"host", given.link.host.value_or("{host}")},
+          {"hosts", "{hosts}"},
+          {"device", device.empty() ? "{device}" : device},
+          {"json", std::string(json_mark)}};
 }
 
 order read_order(std::span<char*> arguments) {

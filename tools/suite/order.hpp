@@ -34,6 +34,9 @@ struct order {
   [[nodiscard]] std::vector<std::string> command_for(const planned_row& row) const;
 };
 
+/// Those that only the device can tell stand for themselves.
+placeholders placeholders_before_the_run(const order& given);
+
 /// Throws `error` on bad usage.
 order read_order(std::span<char*> arguments);
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,9 @@
 namespace verbench::tools::suites {
 
 inline constexpr std::size_t max_rows = 1000;
+
+/// What {json} stays until its row runs.
+inline constexpr std::string_view json_mark = "{json}";
 
 /// What {host} and the like stand for.
 using placeholders = std::map<std::string, std::string>;

@@ -1,6 +1,8 @@
 // verbench suite: runs the rows of a suite file, and gives one verdict.
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <utility>
@@ -40,7 +42,18 @@ placeholders placeholders_for(const order& given, const host& local) {
     far_end = detail::to_text(own.ip);
     break;
   }
-  return {{"host", far_end}, {"device", local.device}};
+  placeholders known = placeholders_before_the_run(given);
+  known["host"] = far_end;
+  known["hosts"] = given.link.host ? local.name + ',' + far_end : "localhost,localhost";
+  known["device"] = local.device;
+  return known;
+}
+
+/// So that a command finds verbench-mpi beside this program, though that is not on PATH.
+void add_own_folder_to_path() {
+  const char* const path = std::getenv("PATH");
+  const std::string own = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  ::setenv("PATH", fmt::format("{}:{}", path != nullptr ? path : "/bin:/usr/bin", own).c_str(), 1);
 }
 
 /// Throws unless the rows, as they stand, are a pass.
@@ -201,13 +214,12 @@ int suite(std::span<char*> arguments) {
   if (given.wanted == action::run) restart_if_embedded(device, arguments.data() - 1);
   suites::suite_file file = suites::find_suite(given.suite);
   // Mistakes are found before a device is opened.
-  const suites::plan outline =
-      suites::read_plan(file, {{"host", given.link.host.value_or("{host}")},
-                               {"device", device.empty() ? "{device}" : device}});
+  const suites::plan outline = suites::read_plan(file, suites::placeholders_before_the_run(given));
   if (given.wanted != action::run) {
     print(given.wanted == action::list ? suites::listing(given, outline) : file.text);
     return 0;
   }
+  suites::add_own_folder_to_path();
   given.link.wanted.stop = stop_on_signals();
   suites::campaign(given, std::move(file), outline).run();
   return 0;

@@ -75,7 +75,7 @@ bool is_on_path(const std::string& program) {
   if (program.find('/') != std::string::npos) return runs(program);
   const char* const folders = std::getenv("PATH");
   return std::ranges::any_of(
-      use{"", folders != nullptr ? folders : "/bin:/usr/bin"}.split(':'),
+      use{"", folders != nullptr ? folders : ""}.split(':'),
       [&](const use& folder) { return runs(std::filesystem::path(folder.value) / program); });
 }
 
@@ -127,6 +127,29 @@ ending run_our_own(const planned_row& row, std::vector<std::string> command,
   }
 }
 
+/// What it leaves in {json} is kept only if the suite's result can still be read with it.
+ending run_command(const entry& record, std::chrono::seconds timeout, const std::stop_token& stop) {
+  ending found =
+      run_to_the_end({.command = record.command, .side_file_mark = json_mark}, timeout, stop);
+  const auto has_mark = [](const std::string& word) {
+    return word.find(json_mark) != std::string::npos;
+  };
+  if (std::ranges::none_of(record.command, has_mark)) found.json.clear();
+  if (found.json.empty()) return found;
+  try {
+    results::read_text(found.json, std::string(json_mark));
+    ledger trial;
+    trial.rows.push_back({.name = record.name, .command = record.command, .runs = {found.json}});
+    results::read_text(as_json(trial), std::string(json_mark));
+  } catch (const error& problem) {
+    found.json.clear();
+    if (found.status != 0) return found;
+    found.status = static_cast<int>(failure::run_failed);
+    found.reason = detail::printable(problem.cause());
+  }
+  return found;
+}
+
 bool matches(const std::string& pattern, const std::string& text) {
   return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
@@ -149,21 +172,22 @@ void run_round(const planned_row& row, const order& given, const ledger& so_far,
   if (std::optional<ending> early = ending_by_condition(row, given, so_far.local)) {
     found = std::move(*early);
   } else if (row.kind == row_kind::command) {
-    found = run_to_the_end({record.command}, row.timeout, stop);
+    found = run_command(record, row.timeout, stop);
   } else {
     found = run_our_own(row, record.command, stop);
   }
 
   results::facts local = facts_of(so_far.local);
   results::facts peer = facts_of(so_far.peer.value_or(so_far.local));
-  if (std::string run = row.is_benchmark() ? compacted(found.json) : ""; !run.empty()) {
+  if (std::string run = compacted(found.json); !run.empty()) {
     const results::saved_result saved = results::read_text(run, row.name);
     record.runs.push_back(std::move(run));
     // On a host with several devices, the run knows better which it used.
-    if (!saved.local.empty()) local = saved.local;
-    if (!saved.peer.empty()) peer = saved.peer;
-    const auto miss =
-        found.status == 0 ? first_miss(row.limits, saved.tests.at(0).measurements) : std::nullopt;
+    if (row.is_benchmark() && !saved.local.empty()) local = saved.local;
+    if (row.is_benchmark() && !saved.peer.empty()) peer = saved.peer;
+    const auto miss = found.status == 0 && !row.limits.empty()
+                          ? first_miss(row.limits, saved.tests.at(0).measurements)
+                          : std::nullopt;
     if (miss)
       std::tie(found.status, found.reason) =
           std::pair(static_cast<int>(failure::missed_limit), *miss);
