@@ -89,7 +89,7 @@ TEST_CASE("a mistake names the file, the line and the nearest valid word, and no
   check_mistake(test + "limits = { gbs = { min = 1 } }", 5, "the nearest is 'gbps'");
   check_mistake(test + "limits = { gbps = { minimum = 1 } }", 5, "the nearest is 'min'");
   check_mistake(test + "skip_if = { network = 'roce' }", 5, "the nearest is 'RoCE'");
-  check_mistake("[[test]]\ncommand = ['ping', '{hots}']", 4, "the nearest is {host}");
+  check_mistake("[[test]]\ncommand = ['ping', '{devcie}']", 4, "the nearest is {device}");
   check_mistake("[[known_issue]]\ntest = '*'\nreason = 'x'\nkernal = '6'", 6,
                 "the nearest is 'kernel'");
 }
