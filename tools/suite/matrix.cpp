@@ -12,6 +12,7 @@
 
 #include "bench/catalogue.hpp"
 #include "bench/flags.hpp"
+#include "common/nearest.hpp"
 #include "suite/limits.hpp"
 #include "suite/words.hpp"
 

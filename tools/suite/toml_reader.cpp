@@ -10,6 +10,7 @@
 
 #include <verbench/error.hpp>
 
+#include "common/nearest.hpp"
 #include "suite/words.hpp"
 
 namespace verbench::tools::suites {

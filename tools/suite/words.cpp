@@ -1,11 +1,7 @@
 #include "suite/words.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cstddef>
-#include <numeric>
-#include <utility>
-#include <vector>
 
 namespace verbench::tools::suites {
 namespace {
@@ -15,24 +11,6 @@ std::size_t placeholder_length(std::string_view text) {
   if (!text.starts_with('{') || text.size() < 3 || text[1] < 'a' || text[1] > 'z') return 0;
   const std::size_t end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-", 1);
   return end != std::string_view::npos && text[end] == '}' ? end + 1 : 0;
-}
-
-/// Levenshtein's distance, in any letter case.
-std::size_t edits_between(std::string_view from, std::string_view to) {
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
-  std::vector<std::size_t> costs(to.size() + 1);
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = costs[0]++;
-    for (std::size_t i = 0; i < to.size(); ++i) {
-      const bool same =
-          lower(static_cast<unsigned char>(letter)) == lower(static_cast<unsigned char>(to[i]));
-      const std::size_t cheapest =
-          std::min({diagonal + (same ? 0 : 1), costs[i] + 1, costs[i + 1] + 1});
-      diagonal = std::exchange(costs[i + 1], cheapest);
-    }
-  }
-  return costs.back();
 }
 
 }  // namespace
@@ -57,14 +35,6 @@ std::string fill_in(std::string_view text,
     text.remove_prefix(taken);
   }
   return filled;
-}
-
-std::string nearest(std::string_view typed, std::span<const std::string> known) {
-  // A word that starts alike is likelier than one that only has the same length.
-  return *std::ranges::min_element(known, {}, [&](const std::string& word) {
-    const std::ptrdiff_t same_start = std::ranges::mismatch(typed, word).in1 - typed.begin();
-    return static_cast<std::ptrdiff_t>(edits_between(typed, word)) - same_start;
-  });
 }
 
 std::string one_line(std::string_view text) {

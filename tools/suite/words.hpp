@@ -1,8 +1,7 @@
 #pragma once
-// The small languages of a suite file: placeholders, and near misses.
+// The text of a suite file: its placeholders, and what is safe to show.
 
 #include <functional>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -12,9 +11,6 @@ namespace verbench::tools::suites {
 /// shell's ${word} nor braces around anything but a word are touched.
 std::string fill_in(std::string_view text,
                     const std::function<std::string(const std::string&)>& value_of);
-
-/// The one of `known` that the fewest edits make of `typed`.
-std::string nearest(std::string_view typed, std::span<const std::string> known);
 
 /// UTF-8 that is safe on one line of a terminal, and in XML.
 std::string one_line(std::string_view text);
