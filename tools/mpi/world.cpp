@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <condition_variable>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -21,6 +22,10 @@ namespace {
 
 /// Thousands of ranks take minutes to find each other.
 constexpr std::chrono::seconds patience_for_start{600};
+
+std::atomic<bool> told_to_end = false;
+
+extern "C" void note_signal(int /*number*/) { told_to_end = true; }
 
 }  // namespace
 
@@ -58,7 +63,15 @@ void world::watch(std::string activity, std::chrono::seconds limit) {
   const std::scoped_lock lock(mutex_);
   activity_ = std::move(activity);
   limit_ = limit;
+  reminded_at_ = detail::after({});
   progress();
+}
+
+void world::leave_will(std::function<void(const error&)> will) {
+  const std::scoped_lock lock(mutex_);
+  will_ = std::move(will);
+  for (const int number : {SIGINT, SIGTERM})
+    static_cast<void>(std::signal(number, will_ ? note_signal : SIG_DFL));
 }
 
 void world::agree(const std::optional<error>& problem) {
@@ -88,15 +101,26 @@ void world::keep_watch(const std::stop_token& stop) {
                          [&] { return stop.stop_requested(); })) {
     if (const std::uint64_t now = progress_; std::exchange(seen, now) != now)
       moved_at = detail::after({});
-    if (limit_.count() == 0 || !detail::passed(moved_at + limit_)) continue;
-    say(program_name,
-        fmt::format(
-            "rank {} made no progress for {} s in {}; another rank or the network may be stuck",
-            rank_, limit_.count(), activity_));
-    // Another thread is inside MPI, so this one may not call it. The launcher ends the others, or
-    // their own watchdogs do.
-    std::_Exit(static_cast<int>(failure::run_failed));
+    if (told_to_end) give_up({failure::run_failed, "interrupted"});
+    if (limit_.count() == 0) continue;
+    if (detail::passed(reminded_at_ + (std::chrono::milliseconds(limit_) / 4))) {
+      reminded_at_ = detail::after({});
+      reminder_ = true;
+    }
+    if (!detail::passed(moved_at + limit_)) continue;
+    give_up(
+        {failure::run_failed,
+         fmt::format("rank {} made no progress for {} s in {}", rank_, limit_.count(), activity_),
+         "another rank or the network may be stuck"});
   }
+}
+
+void world::give_up(const error& problem) {
+  if (rank_ == 0 || !told_to_end) say(program_name, problem.what());
+  if (will_) will_(problem);
+  // Another thread is inside MPI, so this one may not call it. The launcher ends the others, or
+  // their own watchdogs do.
+  std::_Exit(static_cast<int>(problem.kind()));
 }
 
 }  // namespace verbench::tools::mpi

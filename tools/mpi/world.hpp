@@ -5,6 +5,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -44,6 +45,15 @@ class world {
     progress_.store(progress_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
+  /// True four times in each `limit`: time to tell the ranks that wait that this one gets on.
+  [[nodiscard]] bool take_reminder() noexcept {
+    return reminder_.load(std::memory_order_relaxed) && reminder_.exchange(false);
+  }
+
+  /// What the watchdog's thread does before it ends this rank. For as long as there is a will,
+  /// SIGINT and SIGTERM end the rank in that way too.
+  void leave_will(std::function<void(const error&)> will);
+
   /// Every rank calls it. If any has a problem, the lowest such rank says it, and all throw
   /// `said_already`.
   void agree(const std::optional<error>& problem);
@@ -53,14 +63,18 @@ class world {
 
  private:
   void keep_watch(const std::stop_token& stop);
+  [[noreturn]] void give_up(const error& problem);
 
   int rank_ = 0;
   int size_ = 1;
   std::chrono::nanoseconds time_to_start_{};
   alignas(128) std::atomic<std::uint64_t> progress_ = 0;
-  alignas(128) std::mutex mutex_;  ///< Guards the next two.
+  std::atomic<bool> reminder_ = false;
+  alignas(128) std::mutex mutex_;  ///< Guards the next four.
   std::string activity_ = "MPI_Init";
   std::chrono::seconds limit_;
+  std::chrono::steady_clock::time_point reminded_at_;
+  std::function<void(const error&)> will_;
   std::jthread watchdog_;
 };
 
