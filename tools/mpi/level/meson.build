@@ -1,2 +1,26 @@
-level_lib = []
-level_sources = []
+level_lib = static_library(
+  'level',
+  'catalogue.cpp',
+  'figures.cpp',
+  'flags.cpp',
+  'imb_flags.cpp',
+  'ledger.cpp',
+  'neighbours.cpp',
+  'osu_flags.cpp',
+  'plan.cpp',
+  'record.cpp',
+  'text.cpp',
+  link_with: bench_lib,
+  dependencies: [common_dep, json],
+  override_options: ['unity=on', 'unity_size=100'],
+)
+level_sources = files(
+  'collective.cpp',
+  'company.cpp',
+  'file_io.cpp',
+  'one_sided.cpp',
+  'point_to_point.cpp',
+  'run.cpp',
+  'surroundings.cpp',
+  'trial.cpp',
+)

@@ -1,0 +1,135 @@
+#pragma once
+// Every MPI test, as a row that says which pattern times which call, and how that is shown.
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace verbench::tools::mpi::level {
+
+enum class suite : std::uint8_t { osu, imb_mpi1, imb_nbc, imb_rma, imb_ext, imb_io };
+
+enum class pattern : std::uint8_t {
+  ping_pong,
+  stream,
+  exchange,
+  collective,
+  one_sided,
+  window_setup,
+  file_transfer,
+  file_setup,
+  start_up,
+};
+
+enum class call : std::uint8_t {
+  none,
+  send,
+  sendrecv,
+  allgather,
+  allgatherv,
+  alltoall,
+  alltoallv,
+  alltoallw,
+  barrier,
+  bcast,
+  gather,
+  gatherv,
+  scatter,
+  scatterv,
+  allreduce,
+  reduce,
+  reduce_local,
+  reduce_scatter,
+  reduce_scatter_block,
+  put,
+  get,
+  accumulate,
+  get_accumulate,
+  fetch_and_op,
+  compare_and_swap,
+  write,
+  read,
+};
+
+/// Who talks to whom.
+enum class peers : std::uint8_t {
+  alone,
+  two,    ///< Rank 0 leads, and rank 1 answers or is the target.
+  pairs,  ///< The same between each rank of the first half and one of the second.
+  ring,
+  neighbours,
+  first_to_all,
+  all_to_first,
+  all,
+};
+
+/// The columns of a table, which each suite names in its own way.
+enum class layout : std::uint8_t {
+  latency,
+  bandwidth,
+  message_rate,
+  overlap,
+  spread,  ///< The least, most and mean time over the ranks.
+  spread_and_bandwidth,
+  passive_target,
+  greeting,
+  start_time,
+};
+
+enum class form : std::uint8_t { blocking, nonblocking, persistent };
+enum class window_kind : std::uint8_t { create, allocate, dynamic };
+enum class sync_call : std::uint8_t { pscw, fence, lock, lock_all, flush, flush_local };
+enum class file_pointer : std::uint8_t { individual, explicit_offset, shared, private_file };
+
+/// What most tests leave as it is.
+struct traits {
+  level::form form = form::blocking;
+  window_kind window = window_kind::allocate;
+  sync_call sync = sync_call::flush;
+  file_pointer pointer = file_pointer::individual;
+  int counted_messages = 1;  ///< How many times the bandwidth counts each message.
+  bool both_ways = false;
+  bool both_modes = false;  ///< Aggregate and not.
+  bool any_source = false;
+  bool forks = false;
+  bool collective_io = false;
+  bool only_if_named = false;
+};
+
+struct test {
+  level::suite suite;
+  std::string name;
+  level::pattern pattern;
+  level::call call;
+  level::peers peers;
+  level::layout layout;
+  traits has{};
+  std::string title{};  ///< OSU's tests have one.
+
+  /// As it is typed.
+  [[nodiscard]] std::string full_name() const;
+
+  [[nodiscard]] bool is_osu() const { return suite == suite::osu; }
+  /// Whether an iteration is a window of messages.
+  [[nodiscard]] bool has_window() const;
+  [[nodiscard]] bool has_root() const;
+  [[nodiscard]] bool adds() const;
+  [[nodiscard]] bool moves_data() const;
+  [[nodiscard]] bool moves_one_element() const;
+  /// Whether it runs over a range of sizes.
+  [[nodiscard]] bool has_sizes() const;
+  /// Whether the size is that of a block for each peer.
+  [[nodiscard]] bool has_block_per_peer() const;
+  [[nodiscard]] bool can_be_in_place() const;
+  [[nodiscard]] bool shows_bandwidth() const;
+};
+
+std::span<const test> catalogue();
+
+/// "IMB-MPI1" and so on. Each of OSU's tests is a program of its own.
+std::string_view name_of(suite family);
+std::string_view name_of(window_kind kind);
+std::string_view name_of(sync_call sync);
+
+}  // namespace verbench::tools::mpi::level
