@@ -51,6 +51,7 @@ std::optional<std::string> miss_of(const limit& rule, const results::measurement
 std::vector<limit> limits_from(const field& given, test_kind test,
                                std::optional<std::uint64_t> only_size) {
   std::vector<std::string> keys;
+  keys.reserve(results::figure_count);
   for (const results::figure_entry& each : results::all_figures) keys.emplace_back(each.key);
   std::vector<limit> found;
   for (const field& member : given.members()) {

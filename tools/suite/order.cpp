@@ -49,7 +49,7 @@ std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) 
       {0, "baseline", "FILE", "Compare with that result, and exit 3 on a regression",
        [&](const use& given) { made.baseline_path = given.text(); }},
   };
-  for (flag& each : comparing::criteria_flags(made.criteria)) {
+  for (const flag& each : comparing::criteria_flags(made.criteria)) {
     table.push_back(each);
     table.back().apply = [&judges, apply = each.apply](const use& given) {
       judges = true;

@@ -131,20 +131,23 @@ inline void check_dependents(variant_id variant, const options& given) {
                 (*given.duration_s - 1) / 2);
 }
 
-inline void check_exclusions(variant_id variant, const options& given) {
-  const bool several = given.queue_pairs.value_or(1) > 1 || given.dual_port;
+inline void check_length(const options& given) {
   const bool timed = given.duration_s || given.endless;
-  const bool shared = given.shared_receives || variant.connection == connection_kind::xrc;
   exclude(given.endless && given.all_sizes, "--run_infinitely", "-a");
   exclude(given.endless && given.rounds, "--run_infinitely", "--repeat");
-  exclude(timed && given.taper_bytes, "--taper", "-D or --run_infinitely");
   exclude(given.endless && given.margin_s.value_or(0) != 0, "--run_infinitely", "-f");
   exclude(given.data_validation && given.margin_s.value_or(0) != 0, "--data_validation", "-f");
+  exclude(given.taper_bytes && timed, "--taper", "-D or --run_infinitely");
+  exclude(given.keep_samples && timed, "-U or -H", "-D or --run_infinitely");
+}
+
+inline void check_exclusions(variant_id variant, const options& given) {
+  const bool several = given.queue_pairs.value_or(1) > 1 || given.dual_port;
+  const bool shared = given.shared_receives || variant.connection == connection_kind::xrc;
   exclude(given.data_validation && !given.pattern.empty(), "--data_validation",
           "--payload_file_path");
   exclude(given.data_validation && shared && several && is_send(variant.verb), "--data_validation",
           "sends from several queue pairs into a shared queue");
-  exclude(given.keep_samples && timed, "-U or -H", "-D or --run_infinitely");
   exclude(given.multicast && (several || given.bidirectional), "-g", "-q, -O or -b");
   const bool threaded = given.threads.value_or(1) > 1;
   exclude(threaded && (given.multicast || given.keep_samples), "--threads above 1", "-g, -U or -H");
@@ -192,6 +195,7 @@ inline void validate(variant_id variant, const options& given) {
   check_ranges(variant, given);
   check_applicability(variant, given);
   check_dependents(variant, given);
+  check_length(given);
   check_exclusions(variant, given);
   if (given.rate_limit) check_rate_limit(variant, *given.rate_limit, given);
   if (is_atomic(variant.verb) && given.size.value_or(atomic_bytes) != atomic_bytes) {

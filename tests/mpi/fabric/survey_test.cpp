@@ -153,8 +153,8 @@ TEST_CASE("a bad host is told from a bad link and a bad direction, with any patt
     CHECK(support::lines(link).size() == 1);
   }
   CHECK(blame(pattern::all_pairs, touches_two, 0.8).empty());
-  for (const rank few : {3U, 4U})
-    CHECK(made_up(cluster_of(few), pattern::all_pairs, slow_if(touches_two))
+  for (const rank ranks : {3U, 4U})
+    CHECK(made_up(cluster_of(ranks), pattern::all_pairs, slow_if(touches_two))
               .blame()
               .starts_with("bad host: rank 2 "));
 }

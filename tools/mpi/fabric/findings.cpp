@@ -74,6 +74,13 @@ std::vector<outlier> bad_hosts(const std::vector<standing>& standings, const tur
   return found;
 }
 
+void add_to_link(outlier& link, flow pair, std::size_t place, bool symmetric) {
+  if (link.records.empty()) link.ranks = {pair.from, pair.to};
+  link.records.push_back(place);
+  link.blamed =
+      symmetric || link.records.size() > 1 ? outlier::kind::link : outlier::kind::direction;
+}
+
 }  // namespace
 
 std::optional<double> figure_of(const reading& taken) {
@@ -111,11 +118,7 @@ std::vector<outlier> assign_blame(const std::vector<record>& records, const turn
     if (sender != nullptr) sender->records.push_back(place);
     if (receiver != nullptr && receiver != sender) receiver->records.push_back(place);
     if (sender != nullptr || receiver != nullptr) continue;
-    outlier& link = links[std::min(pair, pair.reversed())];
-    link.records.push_back(place);
-    link.blamed =
-        symmetric || link.records.size() > 1 ? outlier::kind::link : outlier::kind::direction;
-    if (link.ranks.empty()) link.ranks = {pair.from, pair.to};
+    add_to_link(links[std::min(pair, pair.reversed())], pair, place, symmetric);
   }
   for (auto& [pair, link] : links) found.push_back(std::move(link));
   return found;
