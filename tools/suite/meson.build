@@ -4,7 +4,7 @@ toml_args = ['-UTOML_SHARED_LIB', '-UTOML_HEADER_ONLY', '-DTOML_HEADER_ONLY=0', 
 
 fs = import('fs')
 built_in = []
-foreach name : ['quick', 'sanity', 'perftest']
+foreach name : ['quick', 'sanity', 'perftest', 'mpi']
   built_in += '{"' + name + '", R"toml(' + fs.read('builtin' / name + '.toml') + ')toml"}'
 endforeach
 
