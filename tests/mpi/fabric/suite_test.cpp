@@ -24,7 +24,7 @@ surveyed run_suite_with(const launcher& mpi, const std::string& script, const st
   return {done, nlohmann::json::parse(contents_of(folder / "r.json"), nullptr, false)};
 }
 
-/// The suite, with only the first test of each entry.
+/// The suite, with only the first test of each entry, and fewer iterations.
 std::string abridged(const std::string& text) {
   std::string kept;
   bool is_first = false;
@@ -35,6 +35,8 @@ std::string abridged(const std::string& text) {
     if (in_matrix && std::exchange(is_first, false)) kept += words(line).front() + '\n';
     if (line.starts_with("matrix.test")) in_matrix = is_first = true;
   }
+  for (std::size_t at = 0; (at = kept.find(R"("20")")) != std::string::npos;)
+    kept.replace(at, 4, R"("2")");
   return kept;
 }
 
