@@ -100,6 +100,11 @@ void json_node::each(const visitor& visit) const {
   for (const json& item : *value_) visit({&item, fmt::format("{}[{}]", path_, index++)});
 }
 
+std::size_t json_node::size() const {
+  if (!*this || !value_->is_array()) refuse_as_not("an array");
+  return value_->size();
+}
+
 double json_node::number() const {
   if (!*this || !value_->is_number() || value_->get<double>() < 0)
     refuse_as_not("a number from 0 up");
@@ -109,6 +114,11 @@ double json_node::number() const {
 std::uint64_t json_node::whole_number() const {
   if (!*this || !value_->is_number_unsigned()) refuse_as_not("a whole number from 0 up");
   return value_->get<std::uint64_t>();
+}
+
+bool json_node::truth() const {
+  if (!*this || !value_->is_boolean()) refuse_as_not("true or false");
+  return value_->get<bool>();
 }
 
 std::string json_node::text() const {

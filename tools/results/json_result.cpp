@@ -5,16 +5,15 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <iterator>
 #include <string>
 #include <utility>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <verbench/error.hpp>
 
+#include "results/json_fabric.hpp"
 #include "results/json_node.hpp"
 #include "results/names.hpp"
 
@@ -22,18 +21,6 @@ namespace verbench::tools::results {
 namespace {
 
 constexpr std::uint64_t newest_schema = 1;
-
-template <class Meaning>
-Meaning meaning_of(const json_node& word,
-                   std::initializer_list<std::pair<std::string_view, Meaning>> vocabulary) {
-  const std::string found = word.text();
-  std::vector<std::string_view> known;
-  for (const auto& [spelling, meaning] : vocabulary) {
-    if (found == spelling) return meaning;
-    known.push_back(spelling);
-  }
-  word.refuse_as_not(fmt::format("one of {}", fmt::join(known, ", ")));
-}
 
 /// One of the values of an axis, up to its `last`.
 template <class Axis>
@@ -206,8 +193,9 @@ void read_suite(const json_node& document, saved_result& into) {
 
 origin origin_of(const json_node& document) {
   if (document["kind"]) {
-    return meaning_of<origin>(document["kind"],
-                              {{"benchmark", origin::benchmark}, {"suite", origin::suite}});
+    return meaning_of<origin>(
+        document["kind"],
+        {{"benchmark", origin::benchmark}, {"suite", origin::suite}, {"fabric", origin::fabric}});
   }
   if (document["ports"]) {
     detail::refuse("it is from verbench info, and holds no results",
@@ -227,6 +215,8 @@ saved_result read_json_result(std::string_view text) {
     read_ends(document, found);
     if (found.kind == origin::suite) {
       read_suite(document, found);
+    } else if (found.kind == origin::fabric) {
+      read_fabric(document, found);
     } else {
       found.tests.push_back(read_run(document));
     }

@@ -8,7 +8,7 @@
 
 namespace verbench::tools::results {
 
-/// Reads a benchmark's or a suite's JSON, or perftest's saved output. Throws `error`, as bad usage
+/// Reads a result's JSON, or perftest's saved output. Throws `error`, as bad usage
 /// and with the file's name, at anything else.
 saved_result read_file(const std::filesystem::path& path);
 

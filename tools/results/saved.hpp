@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -60,7 +61,9 @@ struct saved_test {
   std::string variant{};  ///< The name that it would have outside a suite. Empty if unknown.
 };
 
-enum class origin : std::uint8_t { benchmark, suite, perftest };
+enum class origin : std::uint8_t { benchmark, suite, perftest, fabric };
+
+struct saved_fabric;
 
 /// Its text is as the file had it, and must be made safe for wherever it is shown.
 struct saved_result {
@@ -73,6 +76,7 @@ struct saved_result {
   facts peer;
   std::vector<saved_test> tests;
   std::string problem{};  ///< Why it failed as a whole, which none of its tests need show.
+  std::shared_ptr<const saved_fabric> fabric{};  ///< If it is one. It then has no ends or tests.
 };
 
 }  // namespace verbench::tools::results
