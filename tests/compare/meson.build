@@ -2,6 +2,7 @@ compare_test = executable(
   'compare_test',
   'baseline_test.cpp',
   'command_test.cpp',
+  'fabric_test.cpp',
   'json_test.cpp',
   'judge_test.cpp',
   'perftest_text_test.cpp',

@@ -12,23 +12,12 @@
 #include <verbench/error.hpp>
 
 #include "compare/differences.hpp"
+#include "compare/phrases.hpp"
 #include "compare/table.hpp"
+#include "results/saved_fabric.hpp"
 
 namespace verbench::tools::comparing {
 namespace {
-
-using remarks = std::vector<std::string>;
-
-std::string section(std::string_view title, const remarks& items) {
-  if (items.empty()) return {};
-  std::string text = fmt::format("\n{}:\n", title);
-  for (const std::string& item : items) text += "  " + detail::printable(item) + '\n';
-  return text;
-}
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 template <class Condition>
 std::size_t rows_where(const std::vector<compared_row>& rows, Condition holds) {
@@ -44,16 +33,6 @@ std::size_t rows_where(const comparison& found, Condition holds) {
 
 auto judged_as(movement verdict) {
   return [verdict](const compared_row& row) { return row.found.verdict == verdict; };
-}
-
-std::string introduce(std::string_view side, const results::saved_result& result) {
-  std::string about = "a benchmark";
-  if (result.kind == results::origin::suite) about = "suite " + result.suite;
-  if (result.kind == results::origin::perftest) about = "perftest's text";
-  if (!result.started.empty()) about += ", started " + result.started;
-  if (results::value_of(result.local, "software") == "true") about += ", on a software device";
-  if (!result.finished) about += ", UNFINISHED";
-  return detail::printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
 }
 
 std::string outcome_of(const results::saved_test& test) {
@@ -153,12 +132,25 @@ std::string conclusion(const comparison& found) {
 
 }  // namespace
 
+std::string introduce(std::string_view side, const results::saved_result& result) {
+  std::string about = "a benchmark";
+  if (result.kind == results::origin::suite) about = "suite " + result.suite;
+  if (result.kind == results::origin::perftest) about = "perftest's text";
+  if (result.fabric)
+    about = fmt::format("fabric, {} on {}", result.fabric->test,
+                        counted(result.fabric->ranks.size(), "rank"));
+  if (!result.started.empty()) about += ", started " + result.started;
+  if (result.fabric ? result.fabric->has_software_device()
+                    : results::value_of(result.local, "software") == "true")
+    about += ", on a software device";
+  if (!result.finished) about += ", UNFINISHED";
+  return detail::printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
+}
+
 std::string account_of(const comparison& found) {
-  const remarks environment = environment_differences(found);
   const std::string table = table_of(found);
   std::string text = introduce("OLD", *found.older) + introduce("NEW", *found.newer);
-  text += environment.empty() ? "\nThe environments are the same, as far as both files tell.\n"
-                              : section("The environments differ", environment);
+  text += environment_section(environment_differences(found));
   text += section("The options differ", option_differences(found));
   text += section("Matched by what they run", renamings(found));
   if (!table.empty()) text += '\n' + table;

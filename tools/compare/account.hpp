@@ -1,10 +1,14 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "compare/comparison.hpp"
 
 namespace verbench::tools::comparing {
+
+/// A line that says what one of the files is.
+std::string introduce(std::string_view side, const results::saved_result& result);
 
 /// All that was found, and how it was judged. It is safe for a terminal.
 std::string account_of(const comparison& found);

@@ -8,6 +8,7 @@
 
 #include "compare/account.hpp"
 #include "compare/comparison.hpp"
+#include "compare/fabrics.hpp"
 
 namespace verbench::tools::comparing {
 namespace {
@@ -67,6 +68,7 @@ bool is_cut_short(const comparison& found) {
 
 findings compare_results(const results::saved_result& older, const results::saved_result& newer,
                          const criteria& chosen) {
+  if (older.fabric || newer.fabric) return compare_fabrics(older, newer, chosen);
   const comparison found = make_comparison(older, newer, chosen);
   check_comparable(found);
   findings made{account_of(found), {}, is_cut_short(found)};

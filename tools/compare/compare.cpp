@@ -24,9 +24,9 @@ int compare(std::span<char*> arguments) {
   if (wants_help) {
     print(
         "Usage: verbench compare OLD NEW [FLAGS]\n\n"
-        "Compares two results row by row. Each is a benchmark's or a suite's --json, or "
-        "perftest's\n"
-        "saved output. Exits with 3 if NEW has regressed, and with 2 if that cannot be told.\n\n"
+        "Compares two results row by row. Each is the --json of a benchmark, a suite or\n"
+        "verbench-mpi, or perftest's saved output. Exits with 3 if NEW has regressed, and with 2\n"
+        "if that cannot be told.\n\n"
         "Flags:\n" +
         describe(table));
     return 0;

@@ -18,6 +18,13 @@ std::vector<std::string> differences_between(const results::facts& older,
   // perftest's banner has few of the JSON's facts, and its silence is no difference.
   const bool same_format = (found.older->kind == results::origin::perftest) ==
                            (found.newer->kind == results::origin::perftest);
+  return fact_differences(older, newer, same_format);
+}
+
+}  // namespace
+
+std::vector<std::string> fact_differences(const results::facts& older, const results::facts& newer,
+                                          bool absence_counts) {
   constexpr std::string_view absent = "(none)";
   std::map<std::string_view, std::array<std::string_view, 2>> by_key;
   for (const auto& [key, value] : older) by_key[key] = {value, absent};
@@ -29,13 +36,11 @@ std::vector<std::string> differences_between(const results::facts& older,
   std::vector<std::string> lines;
   for (const auto& [key, values] : by_key) {
     const auto [before, after] = values;
-    if (before != after && (same_format || (before != absent && after != absent)))
+    if (before != after && (absence_counts || (before != absent && after != absent)))
       lines.push_back(fmt::format("{}: {} -> {}", key, before, after));
   }
   return lines;
 }
-
-}  // namespace
 
 std::vector<std::string> environment_differences(const comparison& found) {
   std::vector<std::string> lines;

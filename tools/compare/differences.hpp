@@ -8,6 +8,9 @@
 
 namespace verbench::tools::comparing {
 
+std::vector<std::string> fact_differences(const results::facts& older, const results::facts& newer,
+                                          bool absence_counts = true);
+
 std::vector<std::string> environment_differences(const comparison& found);
 
 /// A difference that several tests share is given once.

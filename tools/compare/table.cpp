@@ -1,7 +1,6 @@
 #include "compare/table.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <string_view>
 
@@ -9,20 +8,12 @@
 
 #include <verbench/error.hpp>
 
+#include "compare/phrases.hpp"
+
 namespace verbench::tools::comparing {
 namespace {
 
 constexpr std::size_t longest_name = 80;
-
-std::string figure_text(double value) {
-  if (value >= 999.5 && value < 1e13) return fmt::format("{:.0f}", value);
-  return value == 0 ? "0" : fmt::format("{:#.4g}", value);
-}
-
-std::string percent_text(double ratio) {
-  if (std::isinf(ratio)) return "from 0";
-  return ratio >= 100 ? fmt::format("{:.3g}x", ratio) : fmt::format("{:+.1f}%", (ratio - 1) * 100);
-}
 
 std::string interval_text(const change& found) {
   if (!found.interval) return "-";
