@@ -5,6 +5,7 @@
 
 #include <doctest/doctest.h>
 
+#include "compare/made_up_fabric.hpp"
 #include "support/process.hpp"
 #include "support/text.hpp"
 
@@ -66,6 +67,23 @@ TEST_CASE_FIXTURE(with_a_result, "tables go to standard output, or to -o") {
   CHECK(printed.out == has("| PASS | 0 | ib_write_bw RC | 91.3 Gb/s at 64 KiB |"));
   CHECK(run_report({"--markdown", table, "-o", folder / "a.md"}).out.empty());
   CHECK(support::contents_of(folder / "a.md") == printed.out);
+}
+
+TEST_CASE_FIXTURE(with_a_result, "a fabric result has all three forms, but only by itself") {
+  const std::string fabric = folder / "fabric.json";
+  std::ofstream(fabric) << made_up::fabric_document;
+  CHECK(run_report({fabric, "-o", output}).exit_code == 0);
+  CHECK(support::contents_of(output) == has("Heat map"));
+  CHECK(run_report({fabric, "--markdown"}).out.starts_with("# RDMA fabric report"));
+  CHECK(run_report({fabric, "--csv"}).out ==
+        "from,from_host,from_device,from_port,to,to_host,to_device,to_port,symmetric,probe,repeat,"
+        "gbps,again,error\n"
+        "0,a,mlx5_0,1,1,b,mlx5_1,2,false,false,1,91.25,,\n"
+        "0,a,mlx5_0,1,1,b,mlx5_1,2,false,false,2,90,,\n"
+        "1,b,mlx5_1,2,0,a,mlx5_0,1,false,false,,,40,timed out\n"
+        "0,a,mlx5_0,1,2,c,,,false,true,1,7,,\n");
+  check_refused({table, fabric, "--csv"},
+                "fabric.json' is a fabric result, which cannot be overlaid");
 }
 
 TEST_CASE_FIXTURE(with_a_result, "bad usage is refused by name") {

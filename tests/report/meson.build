@@ -3,6 +3,7 @@ report_test = executable(
   'chart_test.cpp',
   'command_test.cpp',
   'escape_test.cpp',
+  'fabric_test.cpp',
   'page.cpp',
   'table_test.cpp',
   cpp_args: '-DTOOLS_DIR="@0@"'.format(tools_dir),

@@ -13,6 +13,11 @@
 namespace reading {
 namespace {
 
+std::string html_of(const made_up::files& saved) {
+  using namespace verbench::tools::reporting;
+  return saved.front().fabric ? fabric_html_report(saved.front()) : html_report(digest(saved));
+}
+
 double value_of_label(std::string label) {
   std::erase(label, ',');
   const double number = std::stod(label);
@@ -32,8 +37,7 @@ std::vector<double> numbers_in(const texts& attributes) {
 
 }  // namespace
 
-page::page(const made_up::files& saved)
-    : html_(html_report(verbench::tools::reporting::digest(saved))) {
+page::page(const made_up::files& saved) : html_(html_of(saved)) {
   std::ofstream(folder_ / "page.html") << html_;
   const support::finished check = support::run({"xmllint", "--noout", folder_ / "page.html"});
   if (check.exit_code != 0) throw std::runtime_error("xmllint: " + check.err);

@@ -39,18 +39,6 @@ constexpr auto fact_titles = std::to_array<std::pair<std::string_view, std::stri
 constexpr auto main_settings = std::to_array<std::string_view>(
     {"queue_pairs", "threads", "tx_depth", "post_list", "inline_bytes", "mtu_bytes", "posting"});
 
-std::string title_of(std::string_view key) {
-  for (const auto& [known, title] : fact_titles) {
-    if (key == known) return std::string(title);
-  }
-  return std::string(key);
-}
-
-std::string in_plain_words(std::string_view value) {
-  if (value == "true") return "yes";
-  return value == "false" ? "no" : std::string(value);
-}
-
 /// Two ends are meant to differ in these.
 bool is_address(std::string_view key) { return key == "host" || key == "lid" || key == "gid"; }
 
@@ -99,6 +87,18 @@ std::string value_by_file(const fact_row& fact, const subject& test) {
 
 }  // namespace
 
+std::string title_of(std::string_view key) {
+  for (const auto& [known, title] : fact_titles) {
+    if (key == known) return std::string(title);
+  }
+  return std::string(key);
+}
+
+std::string in_plain_words(std::string_view value) {
+  if (value == "true") return "yes";
+  return value == "false" ? "no" : std::string(value);
+}
+
 table environment_table(const digest& all) {
   table made{{{""}}};
   std::vector<const results::facts*> ends;
@@ -121,24 +121,33 @@ table environment_table(const digest& all) {
   return made;
 }
 
+std::string settings_of(const results::facts& options) {
+  std::vector<std::string> shown;
+  for (const auto& [key, value] : options) {
+    if (std::ranges::count(main_settings, key) > 0)
+      shown.push_back(fmt::format("{} {}", key, value));
+  }
+  return shown.empty() ? "" : fmt::format("Settings: {}.", fmt::join(shown, ", "));
+}
+
 std::vector<std::string> settings_of(const subject& test) {
   std::vector<const results::facts*> options;
   options.reserve(test.entries.size());
   for (const entry& each : test.entries) options.push_back(&each.test->options);
 
-  std::vector<std::string> shared;
+  results::facts shared;
   std::vector<std::string> differing;
   for (const fact_row& fact : side_by_side(options)) {
     // The tables and charts show the sizes better than a list does.
     if (fact.key == "sizes_bytes") continue;
     if (varies(fact)) {
       differing.push_back(value_by_file(fact, test));
-    } else if (std::ranges::count(main_settings, fact.key) > 0 && !fact.values.front().empty()) {
-      shared.push_back(fmt::format("{} {}", fact.key, fact.values.front()));
+    } else if (!fact.values.front().empty()) {
+      shared.emplace_back(fact.key, fact.values.front());
     }
   }
   std::vector<std::string> sentences;
-  if (!shared.empty()) sentences.push_back(fmt::format("Settings: {}.", fmt::join(shared, ", ")));
+  if (std::string main = settings_of(shared); !main.empty()) sentences.push_back(std::move(main));
   if (!differing.empty())
     sentences.push_back(fmt::format("The files differ: {}.", fmt::join(differing, "; ")));
   return sentences;

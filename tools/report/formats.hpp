@@ -15,4 +15,9 @@ std::string html_report(const digest& all);
 std::string markdown_report(const digest& all);
 std::string csv_report(const digest& all);
 
+// The same, for a result that is a fabric's.
+std::string fabric_html_report(const results::saved_result& saved);
+std::string fabric_markdown_report(const results::saved_result& saved);
+std::string fabric_csv_report(const results::saved_result& saved);
+
 }  // namespace verbench::tools::reporting

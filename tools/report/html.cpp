@@ -1,51 +1,21 @@
 // The page: a verdict, then each section that has anything to show.
 
 #include <algorithm>
-#include <array>
-#include <string_view>
 #include <vector>
 
 #include <fmt/format.h>
-
-#include <verbench/version.hpp>
 
 #include "report/environment.hpp"
 #include "report/escape.hpp"
 #include "report/figure_table.hpp"
 #include "report/formats.hpp"
+#include "report/frame.hpp"
 #include "report/numbers.hpp"
 #include "report/outcomes.hpp"
 #include "report/plots.hpp"
-#include "report/style.hpp"
 
 namespace verbench::tools::reporting {
 namespace {
-
-constexpr std::string_view page_frame = R"(<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8"/>
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"/>
-<meta name="viewport" content="width=device-width, initial-scale=1"/>
-<title>{verdict}: RDMA benchmark report</title>
-<style>{style}</style>
-</head>
-<body>
-<header><h1>RDMA benchmark report</h1><nav>{links}</nav></header>
-{summary}{sections}<footer>Made by verbench {version}.</footer>
-</body>
-</html>
-)";
-
-std::string paragraph(std::string_view text) {
-  return text.empty() ? "" : fmt::format("<p>{}</p>\n", html_text(text));
-}
-
-std::string paragraphs(const std::vector<std::string>& sentences) {
-  std::string html;
-  for (const std::string& sentence : sentences) html += paragraph(sentence);
-  return html;
-}
 
 std::string chart_grid(const std::string& charts) {
   return charts.empty() ? "" : fmt::format("<div class=\"charts\">\n{}</div>\n", charts);
@@ -64,15 +34,6 @@ std::vector<bool> choose_charted(const digest& all) {
     }
   }
   return chosen;
-}
-
-std::string summary_of(const digest& all, const judgement& found) {
-  std::string html = fmt::format("<div class=\"verdict {}\"><b>{}</b> <span>{}</span>\n{}</div>\n",
-                                 class_of(found.word.shade), found.word.text, found.tally,
-                                 paragraphs(found.reasons));
-  for (const std::string& sentence : caveats(all))
-    html += fmt::format("<p class=\"caveat\">{}</p>\n", html_text(sentence));
-  return html + as_html(files_table(all));
 }
 
 std::string overview_section(const digest& all) { return chart_grid(overview_charts(all)); }
@@ -127,37 +88,15 @@ std::string figures_section(const digest& all) {
   return html;
 }
 
-struct section {
-  std::string_view anchor;
-  std::string_view title;
-  std::string (*body)(const digest&);
-};
-
-constexpr std::array sections{
-    section{"overview", "Overview", overview_section},
-    section{"results", "Results", results_section},
-    section{"charts", "Charts", charts_section},
-    section{"environment", "Environment", environment_section},
-    section{"figures", "Figures", figures_section},
-};
-
 }  // namespace
 
 std::string html_report(const digest& all) {
-  std::string links;
-  std::string bodies;
-  for (const section& each : sections) {
-    const std::string body = each.body(all);
-    if (body.empty()) continue;
-    links += fmt::format(R"(<a href="#{}">{}</a>)", each.anchor, each.title);
-    bodies += fmt::format("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", each.anchor, each.title,
-                          body);
-  }
-  const judgement found = judge(all);
-  return fmt::format(page_frame, fmt::arg("verdict", found.word.text),
-                     fmt::arg("style", style_sheet), fmt::arg("links", links),
-                     fmt::arg("summary", summary_of(all, found)), fmt::arg("sections", bodies),
-                     fmt::arg("version", verbench::version));
+  return html_page({benchmark_title, judge(all), caveats(all)}, as_html(files_table(all)),
+                   {{"overview", "Overview", overview_section(all)},
+                    {"results", "Results", results_section(all)},
+                    {"charts", "Charts", charts_section(all)},
+                    {"environment", "Environment", environment_section(all)},
+                    {"figures", "Figures", figures_section(all)}});
 }
 
 }  // namespace verbench::tools::reporting

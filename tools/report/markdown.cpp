@@ -1,34 +1,18 @@
 // The page's verdict and tables, for a ticket or a wiki.
 
-#include <string_view>
-
 #include <fmt/format.h>
 
 #include "report/environment.hpp"
 #include "report/escape.hpp"
 #include "report/figure_table.hpp"
 #include "report/formats.hpp"
+#include "report/frame.hpp"
 #include "report/outcomes.hpp"
 
 namespace verbench::tools::reporting {
-namespace {
-
-std::string markdown_paragraph(std::string_view text) {
-  return text.empty() ? "" : fmt::format("\n{}\n", markdown_text(text));
-}
-
-std::string titled_table(std::string_view title, const table& shown) {
-  return shown.rows.empty() ? "" : fmt::format("\n## {}\n\n{}", title, as_markdown(shown));
-}
-
-}  // namespace
 
 std::string markdown_report(const digest& all) {
-  const judgement found = judge(all);
-  std::string text =
-      fmt::format("# RDMA benchmark report\n\n**{}** {}\n", found.word.text, found.tally);
-  for (const std::string& sentence : found.reasons) text += markdown_paragraph(sentence);
-  for (const std::string& sentence : caveats(all)) text += markdown_paragraph(sentence);
+  std::string text = markdown_opening({benchmark_title, judge(all), caveats(all)});
   text += titled_table("Files", files_table(all));
   text += titled_table("Results", outcomes_table(all));
   text += titled_table("Environment", environment_table(all));

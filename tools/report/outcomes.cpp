@@ -120,14 +120,6 @@ std::string link_of(const saved_result& saved) {
   return peer.empty() ? local : fmt::format("{} ↔ {}", local, peer);
 }
 
-std::string time_in_words(std::string stamp) {
-  constexpr std::string_view model = "2026-01-31T12:00:00Z";
-  if (stamp.size() != model.size() || !stamp.ends_with('Z')) return stamp;
-  stamp[model.find('T')] = ' ';
-  stamp.pop_back();
-  return stamp + " UTC";
-}
-
 cell outcome_of(const saved_test& test) {
   const std::string word(word_for(test.outcome));
   if (test.outcome == verdict::skip) return {word, tone::quiet};
@@ -196,6 +188,14 @@ std::vector<std::string> caveats(const digest& all) {
 std::string_view word_for(verdict outcome) {
   if (outcome == verdict::pass) return "PASS";
   return outcome == verdict::fail ? "FAIL" : "SKIP";
+}
+
+std::string time_in_words(std::string stamp) {
+  constexpr std::string_view model = "2026-01-31T12:00:00Z";
+  if (stamp.size() != model.size() || !stamp.ends_with('Z')) return stamp;
+  stamp[model.find('T')] = ' ';
+  stamp.pop_back();
+  return stamp + " UTC";
 }
 
 std::string anchor_of(const subject& test) { return fmt::format("test-{}", test.index + 1); }

@@ -24,6 +24,8 @@ std::vector<std::string> caveats(const digest& all);
 
 std::string_view word_for(results::verdict outcome);
 
+std::string time_in_words(std::string stamp);
+
 /// Where a test with figures is found on the page.
 std::string anchor_of(const subject& test);
 

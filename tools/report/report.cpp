@@ -28,7 +28,8 @@ constexpr std::string_view usage =
     "Usage: verbench report FILE... -o report.html\n"
     "       verbench report FILE... --csv|--markdown [-o FILE]\n\n"
     "A FILE is a benchmark's or a suite's --json, or perftest's saved output. Up to {} are\n"
-    "shown together, and tests of the same name are overlaid.\n\nFlags:\n{}";
+    "shown together, and tests of the same name are overlaid. The --json of verbench-mpi fabric\n"
+    "is shown alone, as a heat map.\n\nFlags:\n{}";
 
 struct request {
   std::vector<std::string> inputs;
@@ -69,10 +70,22 @@ void check_request(const request& asked) {
     detail::refuse("the page needs -o FILE", "or ask for the tables with --csv or --markdown");
 }
 
+std::string render_fabric(const request& asked, const results::saved_result& saved) {
+  if (asked.inputs.size() > 1) {
+    detail::refuse(fmt::format("'{}' is a fabric result, which cannot be overlaid", saved.source),
+                   "make a report of it alone, or use verbench compare");
+  }
+  if (asked.csv) return fabric_csv_report(saved);
+  return asked.markdown ? fabric_markdown_report(saved) : fabric_html_report(saved);
+}
+
 std::string render(const request& asked) {
   std::vector<results::saved_result> saved;
   saved.reserve(asked.inputs.size());
-  for (const std::string& source : asked.inputs) saved.push_back(results::read_file(source));
+  for (const std::string& source : asked.inputs) {
+    saved.push_back(results::read_file(source));
+    if (saved.back().fabric) return render_fabric(asked, saved.back());
+  }
   const digest all(saved);
   if (asked.csv) return csv_report(all);
   return asked.markdown ? markdown_report(all) : html_report(all);

@@ -75,6 +75,30 @@ rect { fill: currentColor; opacity: .8; }
 .filled { fill: currentColor; stroke: transparent; stroke-width: 8; }
 .hollow { fill: #fff; stroke: currentColor; stroke-width: 1.4; }
 
+.heat > svg { margin: 10px auto 0; }
+.heat .legend { gap: 3px 18px; margin-top: 8px; }
+.heat i { display: inline-block; width: 15px; height: 15px; margin-right: 6px; vertical-align: top;
+  box-shadow: inset 0 0 0 1px #0002; font: bold 14px/15px Arial, sans-serif; text-align: center; }
+.heat rect { opacity: 1; shape-rendering: crispEdges; }
+.none { fill: #fff; }
+.unmeasured { color: var(--soft); }
+.calm { fill: #dcebf1; background: #dcebf1; }
+.warm { fill: #f7d774; background: #f7d774; }
+.hot { fill: #f08a3c; background: #f08a3c; }
+.burning { fill: #b3201b; background: #b3201b; }
+.failed { background: var(--ink); color: #fff; }
+.seam { stroke: #fff; stroke-width: 1.5; pointer-events: none; }
+.edge { fill: none; stroke: var(--rule); }
+.heat .mark { fill: none; stroke: #5b21b6; stroke-width: 2.5; shape-rendering: auto;
+  box-shadow: inset 0 0 0 2px #5b21b6; border-radius: 3px; }
+.row, .column, .in-cell { dominant-baseline: central; }
+.row { text-anchor: end; }
+.marked { fill: #5b21b6; font-weight: 700; }
+.in-cell { fill: var(--ink); text-anchor: middle; pointer-events: none; }
+.on-dark { fill: #fff; }
+#ranks .table + .table { margin-top: 16px; }
+#ranks .table + .table th:first-child { width: 13em; }
+
 @media screen {
   /* What is out of sight is not laid out, so that thousands of tests open quickly. */
   article { content-visibility: auto; contain-intrinsic-size: auto 420px; }

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "report/escape.hpp"
+#include "report/numbers.hpp"
 
 namespace verbench::tools::reporting {
 namespace {
@@ -46,6 +47,15 @@ void table::drop_empty_columns() {
     columns.erase(columns.begin() + offset);
     for (std::vector<cell>& cells : rows) cells.erase(cells.begin() + offset);
   }
+}
+
+void table::cut_after(std::size_t most) {
+  if (rows.size() <= most) return;
+  const std::size_t others = rows.size() - most;
+  rows.resize(most);
+  const auto prose = std::ranges::find(columns, content::prose, &column::holds) - columns.begin();
+  rows.emplace_back(columns.size()).at(static_cast<std::size_t>(prose)).text =
+      "and " + count_of(others, "other");
 }
 
 std::string as_html(const table& shown) {

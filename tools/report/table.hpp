@@ -1,6 +1,7 @@
 #pragma once
 // A table of plain text, and its forms in HTML and Markdown.
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -31,6 +32,8 @@ struct table {
   std::vector<std::vector<cell>> rows{};
 
   void drop_empty_columns();
+  /// Replaces the rows past `most` by one that counts them, in the first column of prose.
+  void cut_after(std::size_t most);
 };
 
 // A table with no rows gives no text.

@@ -1,0 +1,47 @@
+#pragma once
+// A square of shaded cells, as an HTML figure with inline SVG. It knows nothing of benchmarks.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "report/chart.hpp"
+
+namespace verbench::tools::reporting {
+
+/// With more along a side, one cell would be too small to notice.
+inline constexpr std::size_t most_heat_cells = 128;
+/// With more along a side, a cell has no room for text.
+inline constexpr std::size_t most_lettered_cells = 20;
+
+/// From the least alarming to the most. The middle ones darken in turn, and the others have a sign.
+enum class heat : std::uint8_t { none, unmeasured, calm, warm, hot, burning, failed };
+
+struct heat_cell {
+  heat level = heat::unmeasured;
+  bool marked = false;
+  std::string text{};
+  std::string tip{};
+};
+
+/// Of a row, and of the column of the same number.
+struct heat_label {
+  std::string text;
+  bool marked = false;
+};
+
+struct heat_map {
+  caption heading;
+  std::string down;
+  std::string across;
+  std::vector<heat_label> labels{};
+  std::vector<heat_cell> cells{};  ///< Row by row.
+  std::vector<std::pair<heat, std::string>> legend{};
+  std::string meaning_of_marks{};
+};
+
+std::string as_html(const heat_map& map);
+
+}  // namespace verbench::tools::reporting
