@@ -36,6 +36,17 @@ TEST_CASE("compare exits with 3 on a regression, by the figure and tolerance giv
   CHECK(compare_with_session(slower, {"--figure", "p99_us"}).exit_code == 0);
 }
 
+TEST_CASE("a good run of perftest does not hide one that died") {
+  const std::string same = text_of("perftest-client.txt");
+  const std::string died_in_a_sweep = same.substr(0, same.find(" 2048 "));
+  const std::string died_at_once = same.substr(0, same.find('\n', same.find("#bytes")) + 1);
+  for (const std::string& died : {died_in_a_sweep, died_at_once}) {
+    CHECK(compare_with_session(same + died).exit_code == 3);
+    CHECK(compare_with_session(died + '\n' + same).exit_code == 3);
+  }
+  CHECK(compare_with_session("{prompt} $ date\n" + same + same).exit_code == 0);
+}
+
 TEST_CASE("compare exits with 2 when it cannot tell") {
   const std::string same = text_of("perftest-client.txt");
   const auto refusal = [](const support::finished& found) {

@@ -311,6 +311,32 @@ TEST_CASE("rounds are kept, and a regression from the baseline exits 3") {
   CHECK(file.run("--loopback --baseline " + (file.folder / "slow.json")).exit_code == 0);
 }
 
+TEST_CASE("compare passes nothing that it could not compare, and report overwrites no result") {
+  const scratch_folder folder;
+  const std::string rows = "[[test]]\nprogram = 'info'\n[[test]]\nprogram = 'ib_read_lat'\n";
+  const json good = suite_on_disk(rows).run().report;
+  const auto compare = [&](const json& older, const json& newer) {
+    write_file(folder / "old", older.dump());
+    write_file(folder / "new", newer.dump());
+    return run(ours("verbench compare --tolerance 1000 " + (folder / "old") + ' ' +
+                    (folder / "new")))
+        .exit_code;
+  };
+  const auto with = [](json result, const std::string& place, const json& value) {
+    result[json::json_pointer(place)] = value;
+    return result;
+  };
+  CHECK(compare(good, good) == 0);
+  CHECK(compare(good, suite_on_disk(rows + "options = { size = 64 }").run().report) == 2);
+  CHECK(compare(good, with(good, "/planned_rows", 3)) == 2);
+  CHECK(compare(with(good, "/rows/0/result", "SKIP"), with(good, "/rows/0/result", "FAIL")) == 3);
+  const json& benchmark = good["rows"][1]["runs"][0];
+  const json stopped = with(benchmark, "/error", {{"cause", "interrupted"}, {"exit_code", 1}});
+  CHECK(compare(benchmark, with(stopped, "/status", "failed")) == 2);
+  check_refused("verbench report " + (folder / "old") + " -o " + (folder / "new"), "holds a result",
+                "another file");
+}
+
 TEST_CASE("a benchmark's own server is no lasting one, and both sides say so") {
   running_pair pair({"ib_send_lat"});
   const side done =

@@ -13,12 +13,17 @@
 namespace verbench::tools::comparing {
 namespace {
 
-/// A row of a suite that runs another program has nothing but its outcome.
-bool compares_anything(const compared_test& test) {
-  const bool by_outcome_alone = test.older->measurements.empty() &&
-                                test.older->outcome == results::verdict::pass &&
-                                test.newer->outcome != results::verdict::skip;
-  return !test.rows.empty() || test.newly_fails() || by_outcome_alone;
+/// Outcomes alone will do only where the older result has nothing else, as with a suite of
+/// commands.
+bool compares_anything(const comparison& found) {
+  const bool has_figures = std::ranges::any_of(
+      found.older->tests,
+      [](const results::saved_test& test) { return !test.measurements.empty(); });
+  return std::ranges::any_of(found.tests, [&](const compared_test& test) {
+    if (has_figures) return !test.rows.empty();
+    return test.older->outcome == results::verdict::pass &&
+           test.newer->outcome != results::verdict::skip;
+  });
 }
 
 std::string why_nothing_compares(const comparison& found) {
@@ -51,7 +56,7 @@ void check_comparable(const comparison& found) {
         fmt::format("--figure {} is in no row that {} share", results::entry_of(which).key, files),
         "name another, or leave it out");
   }
-  if (std::ranges::none_of(found.tests, compares_anything))
+  if (!compares_anything(found))
     detail::refuse(
         fmt::format("{} have nothing to compare: {}", files, why_nothing_compares(found)));
 }

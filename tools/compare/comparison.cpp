@@ -75,7 +75,7 @@ void line_up(compared_test& test, const criteria& chosen, std::vector<rounds>& e
 }  // namespace
 
 bool compared_test::newly_fails() const {
-  return older->outcome == results::verdict::pass && newer->outcome == results::verdict::fail;
+  return older->outcome != results::verdict::fail && newer->outcome == results::verdict::fail;
 }
 
 bool compared_test::excused() const {

@@ -38,6 +38,16 @@ struct request {
   bool markdown = false;
 };
 
+bool holds_a_result(const std::filesystem::path& path) {
+  if (is_stream(path)) return false;
+  try {
+    results::read_file(path);
+    return true;
+  } catch (const error&) {
+    return false;
+  }
+}
+
 void check_output(const request& asked) {
   const std::filesystem::path& path = *asked.output;
   for (const std::string& source : asked.inputs) {
@@ -51,6 +61,9 @@ void check_output(const request& asked) {
     detail::refuse(fmt::format("-o '{}' is named like a result", path.string()),
                    "a report is HTML, CSV or Markdown");
   }
+  if (holds_a_result(path))
+    detail::refuse(fmt::format("-o '{}' holds a result, which would be lost", path.string()),
+                   "name another file");
   if (!asked.csv && !asked.markdown && (path.extension() == ".csv" || path.extension() == ".md"))
     detail::refuse(fmt::format("-o '{}' would get HTML", path.string()), "add --csv or --markdown");
   check_writable("-o", path);

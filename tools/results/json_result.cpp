@@ -189,6 +189,17 @@ void read_suite(const json_node& document, saved_result& into) {
   document["rows"].each(
       [&](const json_node& row) { into.tests.push_back(read_suite_row(row, into)); });
   make_names_unique(into.tests);
+  // An error, such as the server's end, can also leave rows untried.
+  if (document["planned_rows"] && into.tests.size() < document["planned_rows"].whole_number())
+    into.finished = false;
+}
+
+/// A run that someone stopped says nothing against the link.
+void read_benchmark(const json_node& document, saved_result& into) {
+  saved_test& test = into.tests.emplace_back(read_run(document));
+  if (test.outcome != verdict::fail || !test.reason.ends_with("interrupted")) return;
+  test.outcome = verdict::skip;
+  into.finished = false;
 }
 
 origin origin_of(const json_node& document) {
@@ -218,7 +229,7 @@ saved_result read_json_result(std::string_view text) {
     } else if (found.kind == origin::fabric) {
       read_fabric(document, found);
     } else {
-      found.tests.push_back(read_run(document));
+      read_benchmark(document, found);
     }
   });
   return found;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -86,7 +87,8 @@ class test_sorter {
  public:
   explicit test_sorter(std::vector<saved_test>& tests) : tests_(&tests) {}
 
-  void add(saved_test run, const facts& local) {
+  /// Returns the place of the test that the run went to.
+  std::size_t add(saved_test run, const facts& local) {
     facts fixed = local;
     fixed.emplace_back("name", run.name);
     facts fitted;
@@ -105,6 +107,7 @@ class test_sorter {
       std::ranges::move(run.measurements,
                         std::back_inserter(tests_->at(place->second).measurements));
     }
+    return place->second;
   }
 
  private:
@@ -112,6 +115,31 @@ class test_sorter {
   std::map<std::pair<facts, std::uint64_t>, std::map<facts, std::size_t>> fittings_;
   std::map<std::pair<facts, std::size_t>, std::size_t> places_;
 };
+
+/// A good round must not hide one that died, before its first row or in the middle of its table.
+void gather_tests(const std::vector<printed_run>& runs, std::vector<saved_test>& tests) {
+  struct row_counts {
+    std::size_t most = 0;
+    std::size_t fewest_unfinished = std::numeric_limits<std::size_t>::max();
+  };
+  std::map<std::size_t, row_counts> by_test;
+  test_sorter sorter(tests);
+  for (const printed_run& each : runs) {
+    saved_test round = each.run.test();
+    const std::size_t rows = round.measurements.size();
+    row_counts& counts = by_test[sorter.add(std::move(round), each.run.local())];
+    counts.most = std::max(counts.most, rows);
+    if (rows == 0 || each.run.in_table())
+      counts.fewest_unfinished = std::min(counts.fewest_unfinished, rows);
+  }
+  for (const auto& [place, counts] : by_test) {
+    if (counts.most != 0 && counts.fewest_unfinished >= counts.most) continue;
+    saved_test& test = tests.at(place);
+    test.outcome = verdict::fail;
+    test.status = static_cast<int>(failure::run_failed);
+    test.reason = counts.most == 0 ? "it printed no rows" : "one of its runs broke off";
+  }
+}
 
 }  // namespace
 
@@ -125,18 +153,11 @@ saved_result read_perftest_text(std::string_view text) {
 
   saved_result found;
   found.kind = origin::perftest;
-  test_sorter sorter(found.tests);
-  for (const printed_run& each : runs) sorter.add(each.run.test(), each.run.local());
+  gather_tests(runs, found.tests);
   const auto has_no_rows = [](const saved_test& test) { return test.measurements.empty(); };
   if (std::ranges::all_of(found.tests, has_no_rows)) {
     detail::refuse("it has perftest's banner but no rows, so it is truncated or the run failed",
                    "save the client's whole output");
-  }
-  for (saved_test& test : found.tests) {
-    if (!has_no_rows(test)) continue;
-    test.outcome = verdict::fail;
-    test.status = static_cast<int>(failure::run_failed);
-    test.reason = "it printed no rows";
   }
   make_names_unique(found.tests);
   found.local = runs.front().run.local();

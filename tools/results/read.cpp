@@ -47,7 +47,11 @@ saved_result read_any_format(std::string_view text) {
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   const std::size_t start = text.find_first_not_of(" \t\r\n");
   if (start == std::string_view::npos) detail::refuse("it is empty");
-  if (text[start] != '{') return read_perftest_text(text);
+  // A shell's prompt may begin with a brace too.
+  const std::size_t next = text.find_first_not_of(" \t\r\n", start + 1);
+  const bool has_keys = next == std::string_view::npos || text[next] == '"' || text[next] == '}' ||
+                        text.substr(next).starts_with("test_info");
+  if (text[start] != '{' || !has_keys) return read_perftest_text(text);
   // Looked for in the text, since older releases of perftest do not write valid JSON.
   if (text.substr(start, 32).find("test_info") != std::string_view::npos) {
     detail::refuse("it is from --out_json, which keeps one row and no unit",

@@ -36,12 +36,15 @@ document ranks_of(std::span<const member> members) {
 
 document outliers_of(const account& of) {
   constexpr std::array kinds{"host", "link", "direction"};
+  order in_gigabits = of.given;  // As the figures beside the sentences are.
+  in_gigabits.asked.shown.look.unit = report::bandwidth_unit::gigabits;
+  const account told{in_gigabits, of.members, of.found, {}, {}};
   document outliers = document::array();
   for (const outlier& one : of.found.outliers) {
     outliers.push_back({{"kind", kinds.at(static_cast<std::size_t>(one.blamed))},
                         {"ranks", one.ranks},
                         {"failed", of.found.fails(one)},
-                        {"text", of.sentence_for(one)}});
+                        {"text", told.sentence_for(one)}});
   }
   return outliers;
 }
