@@ -14,7 +14,9 @@
 #include <verbench/error.hpp>
 
 #include "results/json_fabric.hpp"
+#include "results/json_mpi.hpp"
 #include "results/json_node.hpp"
+#include "results/json_row.hpp"
 #include "results/names.hpp"
 
 namespace verbench::tools::results {
@@ -47,53 +49,6 @@ void check_schema(const json_node& document) {
         "use a newer verbench");
   }
   if (schema == 0) document["schema"].refuse_as_not("a schema");
-}
-
-void read_latency(const json_node& latency, measurement& into) {
-  for (const figure_entry& entry : all_figures) {
-    if (entry.tests == found_in::latency) into[entry.which] = latency[entry.key].number_if_any();
-  }
-  if (!latency["histogram"]) return;
-  latency["histogram"].each([&](const json_node& bucket) {
-    into.histogram.push_back({bucket["us"].number(), bucket["count"].whole_number()});
-  });
-}
-
-void read_bandwidth(const json_node& bandwidth, measurement& into) {
-  for (const figure which : {figure::bytes_per_s, figure::messages_per_s,
-                             figure::peak_messages_per_s, figure::share_of_line_rate})
-    into[which] = bandwidth[entry_of(which).key].number_if_any();
-  if (const auto average = into[figure::bytes_per_s]) into[figure::gbps] = gbps_of(*average);
-  if (const auto peak = bandwidth["peak_bytes_per_s"].number_if_any())
-    into[figure::peak_gbps] = gbps_of(*peak);
-}
-
-/// Losses add up over the directions, and the worst rate is that of the worse direction.
-void read_direction(const json_node& flow, measurement& into) {
-  if (const auto lost = flow["lost"].number_if_any())
-    into[figure::lost] = into[figure::lost].value_or(0) + *lost;
-  const json_node seen = flow[flow["at_sender"] ? "at_sender" : "at_receiver"];
-  if (const auto worst = seen["worst_messages_per_s"].number_if_any()) {
-    std::optional<double>& so_far = into[figure::worst_messages_per_s];
-    so_far = std::min(so_far.value_or(*worst), *worst);
-  }
-  if (!seen["intervals"] || !into.intervals.empty()) return;
-  seen["intervals"].each([&](const json_node& part) {
-    into.intervals.push_back({part["duration_ns"].whole_number(), part["messages"].whole_number()});
-  });
-}
-
-measurement read_measurement(const json_node& row) {
-  measurement found{row["size_bytes"].whole_number(), row["iterations"].whole_number()};
-  read_latency(row["latency"], found);
-  read_bandwidth(row["bandwidth"], found);
-  read_direction(row["from_client"], found);
-  read_direction(row["from_server"], found);
-  found[figure::cpu_share] = row["cpu_share"].number_if_any();
-  const json_node cost = row["cpu_ns_per_message"];
-  found[figure::client_cpu_ns_per_message] = cost["client"].number_if_any();
-  found[figure::server_cpu_ns_per_message] = cost["server"].number_if_any();
-  return found;
 }
 
 double line_rate_of(const json_node& document, const facts& options) {
@@ -155,26 +110,36 @@ std::string benchmark_in(const json_node& command) {
   return ours ? program : std::string();
 }
 
-saved_test read_suite_row(const json_node& row, saved_result& suite) {
-  saved_test test;
-  test.program = benchmark_in(row["command"]);
+std::vector<saved_test> tests_in(const json_node& run) {
+  return is_of_mpi_tests(run) ? read_mpi_tests(run) : std::vector{read_run(run)};
+}
+
+/// The row gives its name to its first table. Only MPI tests have more.
+void read_suite_row(const json_node& row, saved_result& suite) {
+  std::vector<saved_test> tables(1);
+  tables.front().program = benchmark_in(row["command"]);
   row["runs"].each([&](const json_node& document) {
     check_schema(document);
     read_ends(document, suite);
-    saved_test round = read_run(document);
-    if (test.measurements.empty()) {
-      test = std::move(round);
-    } else {
-      std::ranges::move(round.measurements, std::back_inserter(test.measurements));
+    std::vector<saved_test> round = tests_in(document);
+    tables.resize(std::max(tables.size(), round.size()));
+    for (std::size_t i = 0; i < round.size(); ++i) {
+      if (tables[i].measurements.empty()) {
+        tables[i] = std::move(round[i]);
+      } else {
+        std::ranges::move(round[i].measurements, std::back_inserter(tables[i].measurements));
+      }
     }
   });
-  test.name = row["name"].text();
-  test.outcome = meaning_of<verdict>(
-      row["result"], {{"PASS", verdict::pass}, {"FAIL", verdict::fail}, {"SKIP", verdict::skip}});
-  test.status = exit_status(row["status"]);
-  test.reason = row["reason"].text_if_any();
-  test.known_issue = row["known_issue"].text_if_any();
-  return test;
+  tables.front().name = row["name"].text();
+  for (saved_test& test : tables) {
+    test.outcome = meaning_of<verdict>(
+        row["result"], {{"PASS", verdict::pass}, {"FAIL", verdict::fail}, {"SKIP", verdict::skip}});
+    test.status = exit_status(row["status"]);
+    test.reason = row["reason"].text_if_any();
+    test.known_issue = row["known_issue"].text_if_any();
+    suite.tests.push_back(std::move(test));
+  }
 }
 
 void read_suite(const json_node& document, saved_result& into) {
@@ -186,11 +151,14 @@ void read_suite(const json_node& document, saved_result& into) {
                                                         {"interrupted", false}});
   // Being stopped is recorded as an error too, but says nothing against the link.
   if (into.finished && document["error"]) into.problem = document["error"]["cause"].text();
-  document["rows"].each(
-      [&](const json_node& row) { into.tests.push_back(read_suite_row(row, into)); });
+  std::uint64_t rows = 0;
+  document["rows"].each([&](const json_node& row) {
+    read_suite_row(row, into);
+    ++rows;
+  });
   make_names_unique(into.tests);
   // An error, such as the server's end, can also leave rows untried.
-  if (document["planned_rows"] && into.tests.size() < document["planned_rows"].whole_number())
+  if (document["planned_rows"] && rows < document["planned_rows"].whole_number())
     into.finished = false;
 }
 
@@ -203,6 +171,7 @@ void read_benchmark(const json_node& document, saved_result& into) {
 }
 
 origin origin_of(const json_node& document) {
+  if (is_of_mpi_tests(document)) return origin::benchmark;
   if (document["kind"]) {
     return meaning_of<origin>(
         document["kind"],
@@ -228,6 +197,9 @@ saved_result read_json_result(std::string_view text) {
       read_suite(document, found);
     } else if (found.kind == origin::fabric) {
       read_fabric(document, found);
+    } else if (is_of_mpi_tests(document)) {
+      found.tests = read_mpi_tests(document);
+      found.finished = document["status"].text() != "running";
     } else {
       read_benchmark(document, found);
     }

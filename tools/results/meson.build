@@ -1,8 +1,10 @@
 results_lib = static_library(
   'results',
   'json_fabric.cpp',
+  'json_mpi.cpp',
   'json_node.cpp',
   'json_result.cpp',
+  'json_row.cpp',
   'names.cpp',
   'perftest_run.cpp',
   'perftest_text.cpp',

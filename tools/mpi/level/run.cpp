@@ -88,11 +88,11 @@ class conductor {
   /// False on every rank if data was damaged. Rank 0 then has the `problem`.
   bool run(const table& planned) {
     watch(planned.what->full_name());
+    if (results_ != nullptr) results_->begin(planned);
     const team us(planned, asked_, ranks_.rank());
     const auto [of_sender, of_receiver] = asked_.children;
     const int children = us.rank == 0 ? of_sender : of_receiver;
     const sleeping_children forked(planned.what->has.forks ? children : 0);
-    if (results_ != nullptr) results_->begin(planned);
     return std::ranges::all_of(planned.steps, [&](const step& next) {
       return run({asked_, planned, us, pulse_, clock_, folder_, next});
     });
