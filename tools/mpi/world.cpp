@@ -101,7 +101,10 @@ void world::keep_watch(const std::stop_token& stop) {
                          [&] { return stop.stop_requested(); })) {
     if (const std::uint64_t now = progress_; std::exchange(seen, now) != now)
       moved_at = detail::after({});
-    if (told_to_end) give_up({failure::run_failed, "interrupted"});
+    if (told_to_end) {
+      give_up({failure::run_failed, "ended by a signal",
+               "a launcher sends one when another rank fails"});
+    }
     if (limit_.count() == 0) continue;
     if (detail::passed(reminded_at_ + (std::chrono::milliseconds(limit_) / 4))) {
       reminded_at_ = detail::after({});

@@ -151,7 +151,7 @@ TEST_SUITE("launched") {
       CHECK(results::read_file(saved / "result.json").tests.at(0).reason == "it did not finish");
       ::kill(std::stoi(ranks_under(job).at(0)), SIGTERM);
       CHECK(job.wait().exit_code > 0);
-      CHECK(results::read_file(saved / "result.json").tests.at(0).reason == "interrupted");
+      CHECK(results::read_file(saved / "result.json").tests.at(0).reason == "ended by a signal");
       CHECK(folder.is_as_it_was());
     }
   }
