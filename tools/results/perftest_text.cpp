@@ -120,7 +120,7 @@ class test_sorter {
 void gather_tests(const std::vector<printed_run>& runs, std::vector<saved_test>& tests) {
   struct row_counts {
     std::size_t most = 0;
-    std::size_t fewest_unfinished = std::numeric_limits<std::size_t>::max();
+    std::size_t fewest = std::numeric_limits<std::size_t>::max();
   };
   std::map<std::size_t, row_counts> by_test;
   test_sorter sorter(tests);
@@ -129,11 +129,11 @@ void gather_tests(const std::vector<printed_run>& runs, std::vector<saved_test>&
     const std::size_t rows = round.measurements.size();
     row_counts& counts = by_test[sorter.add(std::move(round), each.run.local())];
     counts.most = std::max(counts.most, rows);
-    if (rows == 0 || each.run.in_table())
-      counts.fewest_unfinished = std::min(counts.fewest_unfinished, rows);
+    // The next run's first rule looks like this one's last, so only a lone row is taken as meant.
+    if (rows != 1 || each.run.in_table()) counts.fewest = std::min(counts.fewest, rows);
   }
   for (const auto& [place, counts] : by_test) {
-    if (counts.most != 0 && counts.fewest_unfinished >= counts.most) continue;
+    if (counts.most != 0 && counts.fewest >= counts.most) continue;
     saved_test& test = tests.at(place);
     test.outcome = verdict::fail;
     test.status = static_cast<int>(failure::run_failed);

@@ -113,7 +113,7 @@ TEST_CASE("compare reads the result, and report draws it") {
   std::ofstream(folder / "new.json") << run_fabric(mpi, 3, few, on_soft(slow)).result;
   CHECK(run(our_tool("compare " + (folder / "old.json") + ' ' + (folder / "new.json"))).exit_code ==
         3);
-  const finished page = run(our_tool("report " + (folder / "old.json")));
+  const finished page = run(our_tool("report -o /dev/stdout " + (folder / "old.json")));
   CHECK(page.exit_code == 0);
   CHECK(page.out == has("<svg"));
 }

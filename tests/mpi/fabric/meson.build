@@ -23,7 +23,7 @@ fabric_test = executable(
   dependencies: [launcher_dep, common_dep, json],
   override_options: quick_to_compile,
 )
-test('survey', fabric_test, args: '--test-suite=survey', protocol: 'tap', timeout: 600)
+test('survey', fabric_test, args: '--test-suite=survey', depends: programs, protocol: 'tap', timeout: 600)
 foreach name : ['fabric', 'why']
   test(name, fabric_test, args: '--test-suite=' + name, suite: 'once', depends: programs + mpi_targets + two_ranks, protocol: 'tap', timeout: 1800, is_parallel: false)
 endforeach

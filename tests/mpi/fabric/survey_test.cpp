@@ -224,7 +224,7 @@ TEST_CASE("a large cluster, through to its page") {
   std::ofstream(folder / "f.json") << large.told().json();
   const double written = seconds();
   const support::finished page =
-      mpi_tests::run_job(mpi_tests::our_tool("report " + (folder / "f.json")));
+      mpi_tests::run_job(mpi_tests::our_tool("report -o /dev/stdout " + (folder / "f.json")));
   CHECK(page.err.empty());
   CHECK(page.out == support::has("bad host: rank 77 (node9, nic5 port 1)"));
   MESSAGE(ranks, " ranks: searched after ", searched, " s, written after ", written,
