@@ -2,6 +2,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <thread>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -36,6 +37,20 @@ command read_command(std::span<char*> arguments) {
   return read_mpi_test(arguments.subspan(1));
 }
 
+/// Under another MPI's launcher, each process takes itself for a whole job, and might pass as one.
+void check_launcher(const world& ranks) {
+  const int started = ranks_from_launcher().value_or(1);
+  if (ranks.size() != 1 || started == 1) return;
+  if (rank_from_launcher().value_or(0) == 0) {
+    say(program_name,
+        fmt::format("the launcher started {} ranks, but {} sees one; use that MPI's own launcher",
+                    started, library_version()));
+  } else {
+    std::this_thread::sleep_for(std::chrono::seconds(2));  // Or the first would be ended unheard.
+  }
+  throw said_already{static_cast<int>(failure::bad_usage)};
+}
+
 int run(std::span<char*> arguments) {
   command asked;
   std::optional<error> mistake;
@@ -53,6 +68,7 @@ int run(std::span<char*> arguments) {
   // Even a mistake starts MPI, or the launcher might end the rank that is to explain it.
   world ranks;
   try {
+    check_launcher(ranks);
     ranks.agree(mistake);
     return asked.work(ranks);
   } catch (const said_already& ending) {

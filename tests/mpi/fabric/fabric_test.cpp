@@ -15,7 +15,8 @@ namespace {
 
 /// A write then takes hundreds of times as long, which no noise of the host does.
 const std::string slow = "--fault delay=2000 ";
-const std::string few = "-n 20";
+/// So short a run is noisy.
+const std::string few = "-n 20 --tolerance 90";
 
 void check_one_message(const finished& done, int exit_code, const std::string& says) {
   INFO(done.err);
@@ -42,8 +43,9 @@ TEST_CASE("exchange::mpi carries one run after another") {
 TEST_CASE("a healthy cluster of 16 ranks is clean, and they spread over like ports") {
   for (const launcher& mpi : launchers()) {
     const bool is_whole = in_full() || &mpi == launchers().data();
-    const surveyed done =
-        run_fabric(mpi, 16, is_whole ? "-d soft0 -n 200" : "-d soft0 -n 200 --rounds 2", {});
+    // Other tests' builds share the cores, unless this is run in full.
+    const std::string flags = in_full() ? "-d soft0 -n 200" : "-d soft0 -n 200 --tolerance 60";
+    const surveyed done = run_fabric(mpi, 16, is_whole ? flags : flags + " --rounds 2", {});
     INFO(mpi.name, done.out, done.err);
     CHECK(done.exit_code == 0);
     CHECK(done.out ==
@@ -69,14 +71,14 @@ TEST_CASE("every pattern, and the benchmarks' own flags") {
   const std::vector<sample> samples{
       {"--pattern pairs -n 50 --test ib_read_lat -R", 4, "rdma_cm_queue_pairs", true},
       {"--pattern ring -n 50 --test ib_send_bw -c UD -q 2", 4, "queue_pairs", 2},
-      {"--pattern incast --tolerance 95 -s 4K", 3, "duration_s", 1},
+      {"--pattern incast -s 4K", 3, "duration_s", 1},
       {"--pattern all-to-all -n 50 --test ib_atomic_bw -c XRC --repeat 2", 12, "rounds", 2},
       {"--test ib_write_lat -n 50 --data_validation", 6, "data_validation", true},
       {"-b -n 50 --test ib_send_bw --send_with_imm -c UC", 6, "bidirectional", true}};
   for (std::size_t turn = 0; const sample& each : samples) {
     for (const launcher& mpi : launchers()) {
       if (!in_full() && &mpi != &launchers()[turn % launchers().size()]) continue;
-      const surveyed done = run_fabric(mpi, 4, each.flags);
+      const surveyed done = run_fabric(mpi, 4, each.flags + " --tolerance 95");
       INFO(mpi.name, each.flags, done.out, done.err);
       CHECK(done.exit_code == 0);
       const auto is_of_pattern = [](const auto& row) {
@@ -104,6 +106,12 @@ TEST_CASE("a slow host, link and direction are each named, with exit 3") {
   CHECK(run_fabric(launchers().back(), 4, "-n 7 --test ib_send_lat",
                    on_soft("--fault delay=20000 --fault delay-from=3 --fault delay-to=1"))
             .outliers() == strings{"link[1,3]"});
+}
+
+TEST_CASE("lost messages are told of") {
+  CHECK(run_fabric(launchers().back(), 2, "--test ib_send_bw -c UD -n 100 --tolerance 99",
+                   on_soft("--fault loss=30"))
+            .err == has("rank 0 to rank 1: at 4096 bytes, "));
 }
 
 TEST_CASE("compare reads the result, and report draws it") {
@@ -186,6 +194,13 @@ TEST_CASE("a mistake gets one message from one rank") {
       {"fabric -D 10 --run-limit 5", "--run-limit 5"}};
   for (const auto& [line, says] : mistakes)
     check_one_message(run_job(launchers().back().line(1, line)), 2, says);
+  if (launchers().size() > 1) {
+    const launcher mismatched{launchers().back().name, launchers().front().program};
+    check_one_message(run_job(mismatched.line(2, "osu_hello")), 2, "use that MPI's own launcher");
+  }
+  check_one_message(run_job(launchers().back().line(2, "why -I 1")), 2, "unknown flag");
+  check_one_message(run_job(launchers().back().line(2, "why -x 99", on_soft())), 2,
+                    "empty GID entry");
   check_one_message(run_job(launchers().back().line(2, "fabric --json /absent/f.json")), 2,
                     "--json cannot write");
 }

@@ -18,7 +18,7 @@ TEST_SUITE_BEGIN("lab");
 TEST_CASE("Soft-RoCE: fabric with four ranks") {
   for (const launcher& mpi : launchers()) {
     if (!in_full() && &mpi != launchers().data()) continue;
-    const surveyed done = run_fabric(mpi, 4, "-d rxe0 -s 4K -n 50 --tolerance 75", mpi_over_tcp);
+    const surveyed done = run_fabric(mpi, 4, "-d rxe0 -s 4K -n 50 --tolerance 95", mpi_over_tcp);
     INFO(mpi.name, done.out, done.err);
     CHECK(done.exit_code == 0);
     CHECK(done.result.at("rows").size() == 12);

@@ -159,6 +159,19 @@ TEST_CASE("a bad host is told from a bad link and a bad direction, with any patt
               .starts_with("bad host: rank 2 "));
 }
 
+TEST_CASE("a cluster in which nearly every run is bad is not clean") {
+  const auto touches_root = [](flow pair) { return pair.to == 0; };
+  CHECK(made_up(cluster_of(8), pattern::incast, slow_if(touches_root))
+            .blame()
+            .starts_with("bad host: rank 0 "));
+  const std::string two_of_four =
+      made_up(cluster_of(4), pattern::all_pairs,
+              slow_if([](flow pair) { return pair.from + pair.to > 1; }, 0.1))
+          .blame();
+  CHECK(support::lines(two_of_four).size() == 2);
+  CHECK(two_of_four.starts_with("bad host: rank 2 "));
+}
+
 TEST_CASE("runs within a host are judged apart, and a host's ranks are named together") {
   const made_up cable(cluster_of(16, 4), pattern::all_pairs, [](flow pair) {
     if (pair.from / 4 == pair.to / 4) return 3.0;

@@ -95,7 +95,7 @@ TEST_CASE("the field report, another NIC, and a device with no counters") {
 
   const why::layer uncounted{1.2, 100, {{"a port 1", {}}}};
   CHECK(diagnose(why::evidence{uncounted, uncounted, 256}).text ==
-        has("No counter shows whether MPI used the device.\nVerdict: all is well"));
+        has("as fast as verbs, but no counter shows whether it used the device"));
 }
 
 TEST_SUITE_END();

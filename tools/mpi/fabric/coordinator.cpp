@@ -89,7 +89,6 @@ void coordinator::await_replies(step& now) {
 }
 
 void coordinator::take_reply(step& now, rank from, reply said) {
-  constexpr std::size_t most_notices = 10;
   const auto found = now.at_work.find(from);
   if (said.step != steps_ || found == now.at_work.end()) return;  // From one that was given up on.
   found->second.is_ready = true;

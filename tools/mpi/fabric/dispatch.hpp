@@ -19,6 +19,7 @@ namespace verbench::tools::mpi::fabric {
 
 inline constexpr int orders_tag = 0;
 inline constexpr int replies_tag = 1;
+inline constexpr std::size_t most_notices = 10;
 
 struct instruction {
   enum class kind : std::uint8_t { connect, go, finish };

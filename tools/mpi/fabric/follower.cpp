@@ -27,15 +27,17 @@ int tag_of(std::uint32_t step, flow pair) {
 /// This rank's end of one flow, on a thread of its own.
 class end_of_flow {
  public:
-  end_of_flow(const order& given, const member& self, bool is_client, exchange::mpi link,
+  end_of_flow(const order& given, const member& self, flow pair, bool is_client, exchange::mpi link,
               std::shared_future<void> go)
       : asked_(given.asked), variants_(given.variants) {
     options& wanted = asked_.wanted;
     wanted.device = self.identity.device;
     wanted.device_port = self.identity.device_port;
-    // Those that come later are about one pair, and would come from each.
-    wanted.on_notice = [this, is_client](std::string_view text) {
-      if (is_client && !is_ready_) notices.emplace_back(text);
+    // Those that come while it connects are the same for every pair.
+    wanted.on_notice = [this, is_client, pair](std::string_view text) {
+      const std::string about =
+          is_ready_ ? fmt::format("rank {} to rank {}: ", pair.from, pair.to) : "";
+      if (is_client) notices.push_back(about + std::string(text));
     };
     wanted.on_connected = [this, go = std::move(go)](const result& /*run*/) {
       is_ready_ = true;
@@ -134,7 +136,7 @@ class follower {
     for (const flow pair : told.flows) {
       const bool is_client = pair.from == self_;
       const int peer = static_cast<int>(is_client ? pair.to : pair.from);
-      ends.emplace_back(given_, seat_, is_client,
+      ends.emplace_back(given_, seat_, pair, is_client,
                         exchange::mpi(MPI_COMM_WORLD, peer, tag_of(told.step, pair), &turn_), go);
     }
     const auto all_ready = [&] { return std::ranges::all_of(ends, &end_of_flow::is_ready); };
@@ -147,11 +149,13 @@ class follower {
     reply done{reply::kind::done, told.step};
     for (end_of_flow& each : ends) {
       done.readings.push_back(each.await());
+      for (const std::string& notice : each.notices) {
+        if (done.notices.size() < most_notices) done.notices.push_back(notice);
+      }
       if (each.run.side != role::client || each.run.settings.sizes.empty() ||
           std::exchange(has_described_, true))
         continue;
       done.runs = {each.run.settings.sizes.front(), options_as_json(each.run.settings)};
-      done.notices = each.notices;
     }
     send(done);
   }

@@ -9,7 +9,8 @@ namespace {
 
 /// With fewer partners than this, a bad rank cannot be told from a bad link.
 constexpr std::size_t enough_partners = 3;
-/// Noise of any shape makes a healthy pair lose so many times in a row less than once in 3,000.
+/// Noise that is independent from run to run makes a healthy pair lose them all less than once in
+/// 3,000.
 constexpr std::size_t bouts = 7;
 /// A cluster with so many confirmed outliers has no need of more proof.
 constexpr std::size_t most_confirmations = 20;
@@ -26,6 +27,9 @@ class surveyor {
     }
     found_.good_pair = {better_quartile(false), better_quartile(true)};
     if (!found_.good_pair[0] && !found_.good_pair[1]) return std::move(found_);
+    for (std::optional<std::size_t>& good : found_.good_pair) {
+      if (good) good = challenged(*good);
+    }
     run_suspects_again(0);
 
     const std::size_t first_probe = records_.size();
@@ -81,6 +85,42 @@ class surveyor {
       return plan_.scale.better(a.first, b.first);
     });
     return quartile->second;
+  }
+
+  [[nodiscard]] std::optional<double> run_alone(flow pair) const {
+    return figure_of(plan_.measure({&pair, 1}).front());
+  }
+
+  /// The quartile is itself bad where nearly all runs are: with two bad hosts of four, or in an
+  /// incast to a bad host. Returns the record that is to stand for a good pair.
+  std::size_t challenged(std::size_t quartile) {
+    const bool within_host = records_[quartile].within_host;
+    const bool is_incast = plan_.rounds.shape == pattern::incast;
+    // Distance alone can double a latency, so the best run must be better by more than that.
+    yardstick margin = plan_.scale;
+    if (!is_incast) margin.tolerance = margin.is_latency ? 2 : 2.0 / 3;
+
+    const rank last = plan_.rounds.ranks - 1;
+    if (const flow aside{1, last};
+        is_incast && last > 1 && can_run(aside) && dealer_.same_host(aside) == within_host) {
+      add_records({aside}, true);
+      records_.back().is_probe = true;
+    }
+    std::size_t best = quartile;
+    double best_figure = figure_of(records_[quartile].first).value_or(0);
+    const double usual = best_figure;
+    for (std::size_t place = 0; place < records_.size(); ++place) {
+      const std::optional<double> figure = figure_of(records_[place].first);
+      if (!figure || records_[place].within_host != within_host ||
+          !margin.better(*figure, best_figure))
+        continue;
+      best = place;
+      best_figure = *figure;
+    }
+    if (!margin.falls_short(usual, best_figure)) return quartile;
+    const std::optional<double> challenger = run_alone(records_[best].pair);
+    const std::optional<double> holder = run_alone(records_[quartile].pair);
+    return challenger && holder && margin.falls_short(*holder, *challenger) ? best : quartile;
   }
 
   [[nodiscard]] bool is_poor(const record& one, const std::optional<double>& figure) const {
@@ -168,9 +208,8 @@ class surveyor {
     for (std::size_t bout = 0; good && bout < bouts; ++bout) {
       record& tried =
           records_[places[bout * std::max<std::size_t>(places.size() / bouts, 1) % places.size()]];
-      const std::optional<double> own = figure_of(plan_.measure({&tried.pair, 1}).front());
-      const std::optional<double> theirs =
-          figure_of(plan_.measure({&records_[*good].pair, 1}).front());
+      const std::optional<double> own = run_alone(tried.pair);
+      const std::optional<double> theirs = run_alone(records_[*good].pair);
       note_later_run(tried, own);
       if (own && (best_run == nullptr || scale.better(*own, best_of_suspect))) {
         best_run = &tried;

@@ -50,8 +50,10 @@ std::string verbs_line(const layer& verbs, std::uint64_t messages) {
 }
 
 diagnosis broken_verbs(const std::string& why) {
-  return {fmt::format("Verdict: verbs is broken: {}\n", detail::printable(why)),
-          static_cast<int>(failure::run_failed)};
+  return {
+      fmt::format("Rank 0 is the client, and rank 1 the server.\nVerdict: verbs is broken: {}\n",
+                  detail::printable(why)),
+      static_cast<int>(failure::run_failed)};
 }
 
 diagnosis diagnose(const evidence& seen) {
@@ -69,7 +71,6 @@ diagnosis diagnose(const evidence& seen) {
   std::string text = line_of("MPI", seen.mpi, traffic_in_words(*busiest, witness));
   if (seen.one_host)
     text += "Both ranks are on one host, where MPI may rightly use shared memory.\n";
-  if (!witness) text += "No counter shows whether MPI used the device.\n";
   // Both streams are of one length. Headers and acknowledgements differ, but not tenfold.
   if (witness && total < witness->increase / 10) {
     return {text +
@@ -81,7 +82,10 @@ diagnosis diagnose(const evidence& seen) {
   const double in_latency = seen.mpi.latency_us / seen.verbs.latency_us;
   const double in_bandwidth = seen.verbs.gbps / seen.mpi.gbps;
   if (std::max(in_latency, in_bandwidth) <= seen.allowed_ratio)
-    return {text + "Verdict: all is well\n", 0};
+    return {text + (witness ? "Verdict: all is well\n"
+                            : "Verdict: MPI is as fast as verbs, but no counter shows whether it "
+                              "used the device\n"),
+            0};
   return {text + fmt::format("Verdict: MPI is {:.1f} times slower than verbs, in {}; see whether "
                              "it uses the device "
                              "through IP, and where its ranks are bound\n",

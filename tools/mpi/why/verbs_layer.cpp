@@ -101,6 +101,7 @@ verbs_outcome measure_verbs(const inquiry& asked, role side, const link_source& 
           {detail::label(run.local.device, run.local.device_port), run.local.counters}};
       found.one_host = run.local.name == run.peer.name;
     } catch (const error& problem) {
+      if (problem.kind() == failure::bad_usage) throw;
       found.fault = problem.what();
       break;
     }
@@ -110,10 +111,16 @@ verbs_outcome measure_verbs(const inquiry& asked, role side, const link_source& 
 
 link_source tcp_links(const inquiry& asked, role side) {
   const std::uint16_t port = detail::control_port_of(asked.wanted);
-  if (side == role::client)
+  if (side == role::client) {
     return [host = asked.peer.value_or(""), port] {
-      return detail::channel_over(exchange::tcp::connect(host, port));
+      try {
+        return detail::channel_over(exchange::tcp::connect(host, port));
+      } catch (const error& problem) {
+        throw error(problem.kind(), problem.cause(),
+                    "--peer is the host of rank 1; check that, -p and the firewall");
+      }
     };
+  }
   return [door = std::make_shared<exchange::tcp::listener>(port), port] {
     constexpr std::chrono::seconds limit{30};
     auto link = detail::channel_if(door->accept(detail::after(limit)));

@@ -28,6 +28,9 @@ struct inquiry {
   [[nodiscard]] std::uint32_t stream_bytes() const {
     return detail::or_default(wanted.size, 1 << 20);
   }
+  [[nodiscard]] std::chrono::seconds timeout() const {
+    return std::chrono::seconds(wanted.timeout_s.value_or(detail::default_timeout_s));
+  }
   [[nodiscard]] std::uint32_t turns() const { return detail::or_default(wanted.iterations, 1000); }
 };
 

@@ -61,8 +61,7 @@ void stream_one_window(std::vector<std::byte>& buffer, world& ranks) {
 }
 
 layer measure_mpi(const inquiry& asked, world& ranks) {
-  const std::chrono::seconds timeout(asked.wanted.timeout_s.value_or(detail::default_timeout_s));
-  ranks.watch("MPI's own traffic, though verbs works", timeout);
+  ranks.watch("MPI's own traffic, though verbs works", asked.timeout());
   layer found;
   found.latency_us = mpi_latency_us(asked, ranks);
   std::vector<std::byte> buffer(asked.stream_bytes());
@@ -107,9 +106,9 @@ std::optional<int> measure_before_mpi(const inquiry& asked, std::optional<verbs_
   return broken_verbs({}).exit_code;
 }
 
-/// Rank 0's, on both.
+/// The higher of the two ranks' codes. It waits for both, so a stuck one is noticed here.
 int shared(int exit_code) {
-  MPI_Bcast(&exit_code, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, &exit_code, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
   return exit_code;
 }
 
@@ -121,11 +120,17 @@ int inquire(const inquiry& asked, std::optional<verbs_outcome> verbs, world& ran
   if (!verbs) {
     ranks.watch("verbs", {});  // A run has deadlines of its own.
     int tag = exchange::mpi::usual_tag;
-    verbs = measure_verbs(asked, side_of(ranks.rank()), [&] {
-      return detail::channel_over(exchange::mpi(MPI_COMM_WORLD, 1 - ranks.rank(), tag++));
-    });
-    if (ranks.rank() == 0) show(*verbs);
-    ranks.watch("the end of the verbs runs");
+    std::optional<error> mistake;
+    try {
+      verbs = measure_verbs(asked, side_of(ranks.rank()), [&] {
+        return detail::channel_over(exchange::mpi(MPI_COMM_WORLD, 1 - ranks.rank(), tag++));
+      });
+      if (ranks.rank() == 0) show(*verbs);
+    } catch (const error& problem) {
+      mistake = problem;
+    }
+    ranks.watch("the end of the verbs runs", asked.timeout() + std::chrono::seconds(3));
+    ranks.agree(mistake);
     if (const int exit_code = shared(verbs->fault ? broken_verbs({}).exit_code : 0))
       return exit_code;
   }
