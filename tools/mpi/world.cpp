@@ -64,6 +64,7 @@ void world::watch(std::string activity, std::chrono::seconds limit) {
   activity_ = std::move(activity);
   limit_ = limit;
   reminded_at_ = detail::after({});
+  reminder_ = false;
   progress();
 }
 

@@ -96,13 +96,14 @@ int MPI_Send(const void* data, int count, MPI_Datatype type, int to, int tag, MP
 
 int MPI_Recv(void* data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
              MPI_Status* status) {
-  observe(from == MPI_ANY_SOURCE ? "Recv_from_any" : "Recv", {data, count, type, from});
+  // The empty messages that reassure waiting ranks are no part of a test.
+  if (data != nullptr)
+    observe(from == MPI_ANY_SOURCE ? "Recv_from_any" : "Recv", {data, count, type, from});
   return PMPI_Recv(data, count, type, from, tag, comm, status);
 }
 
 int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
               MPI_Request* request) {
-  // The empty messages that reassure waiting ranks are no part of a test.
   if (data != nullptr) observe("Isend", {data, count, type, to});
   return PMPI_Isend(data, count, type, to, tag, comm, request);
 }

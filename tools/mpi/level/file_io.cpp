@@ -40,7 +40,7 @@ class mpi_file {
     std::array<char, MPI_MAX_ERROR_STRING> reason{};
     int length = 0;
     MPI_Error_string(code, reason.data(), &length);
-    std::replace(reason.begin(), reason.end(), '\n', ' ');
+    std::ranges::replace(reason, '\n', ' ');
     detail::fail(fmt::format("cannot {} '{}': {}", action, path_, reason.data()));
   }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <utility>
 
 #include "mpi/level/trial.hpp"
@@ -148,8 +149,9 @@ void run_batch(Work& work, std::uint64_t count, pulse& alive) {
 /// Batches of operations. One may take less time than reading the clock, so that spans the whole
 /// loop unless percentiles are wanted. With 2 `legs` the ranks take turns. `meanwhile` is what a
 /// passive target does during the timed part.
-template <operations Work, class Pastime = void (*)()>
-timing in_batches(Work& work, const trial& given, int legs = 1, Pastime meanwhile = [] {}) {
+template <operations Work>
+timing in_batches(Work& work, const trial& given, int legs = 1,
+                  const std::function<void()>& meanwhile = {}) {
   const bool sampled = !given.asked.per_mille.empty();
   detail::histogram laps;
   const auto repeat = [&](std::uint64_t iterations, bool records) {
@@ -170,7 +172,7 @@ timing in_batches(Work& work, const trial& given, int legs = 1, Pastime meanwhil
   given.pulse.attend(given.comm());
   work.rewind();
   MPI_Barrier(given.us.all_groups.get());
-  meanwhile();
+  if (meanwhile) meanwhile();
   const detail::ticks total = repeat(given.run.iterations, sampled);
   given.pulse.attend(given.comm());
   return timing_of(given, std::move(laps), total, legs);
