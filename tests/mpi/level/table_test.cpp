@@ -134,6 +134,18 @@ TEST_SUITE("tables") {
     }));
   }
 
+  TEST_CASE("validation notices two pages of a large message that changed places") {
+    level::ledger data(level::element::byte, 2);
+    std::vector<std::byte> arrived(level::mebibyte);
+    data.expect(arrived, level::content::message(0));
+    data.write(arrived, level::content::message(0));
+    std::ranges::swap_ranges(std::span(arrived).subspan(65536, 4096),
+                             std::span(arrived).last(4096));
+    data.check();
+    REQUIRE(data.first_mismatch());
+    CHECK(data.first_mismatch()->offset == 65536);
+  }
+
   TEST_CASE("the terms of any number of ranks add up within a char") {
     for (const int ranks : {2, 15, 16, 1024}) {
       const level::ledger data(level::element::character, ranks);

@@ -10,6 +10,10 @@ namespace {
 constexpr std::size_t most_terms = 15;
 constexpr std::uint64_t largest_term = 8;
 
+/// Data repeat after this many words or elements, which makes large messages quick to fill. It is
+/// a prime, so that no page or fragment can pass for another.
+constexpr std::size_t period = 1021;
+
 /// The finaliser of SplitMix64.
 constexpr std::uint64_t mixed(std::uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xbf58'476d'1ce4'e5b9;
@@ -33,6 +37,12 @@ void store(element type, int value, std::byte* place) {
   }
 }
 
+/// Fills `place` with copies of its first `bytes`.
+void repeat_start(std::span<std::byte> place, std::size_t bytes) {
+  for (std::size_t at = bytes; at < place.size(); at += bytes)
+    std::memcpy(&place[at], place.data(), std::min(bytes, place.size() - at));
+}
+
 }  // namespace
 
 std::uint64_t ledger::word_of(int rank, std::size_t part, std::size_t index) const {
@@ -54,22 +64,29 @@ int ledger::number_at(const content& data, std::size_t index) const {
   return total;
 }
 
+std::size_t ledger::write_one_period(std::span<std::byte> place, const content& data) const {
+  const bool is_message = data.is == content::kind::message;
+  const std::size_t width = is_message ? sizeof(std::uint64_t) : size_of(type_);
+  const std::size_t bytes = std::min(place.size(), period * width);
+  for (std::size_t at = 0; at < bytes; at += width) {
+    if (is_message) {
+      const std::uint64_t word = word_of(data.rank, data.part, at);
+      std::memcpy(&place[at], &word, std::min(width, bytes - at));
+    } else {
+      store(type_, number_at(data, (data.first + (at / width)) % period), &place[at]);
+    }
+  }
+  return bytes;
+}
+
 void ledger::write(std::span<std::byte> place, const content& data) const {
-  if (data.is != content::kind::message) {
-    const std::size_t width = size_of(type_);
-    for (std::size_t i = 0; i < place.size() / width; ++i)
-      store(type_, number_at(data, data.first + i), &place[i * width]);
-    return;
-  }
-  for (std::size_t at = 0; at < place.size(); at += sizeof(std::uint64_t)) {
-    const std::uint64_t word = word_of(data.rank, data.part, at);
-    std::memcpy(&place[at], &word, std::min(sizeof word, place.size() - at));
-  }
+  repeat_start(place, write_one_period(place, data));
 }
 
 void ledger::expect(std::span<std::byte> place, const content& data) {
-  write(place, data);
-  for (std::byte& each : place) each = ~each;
+  const std::size_t bytes = write_one_period(place, data);
+  for (std::byte& each : place.first(bytes)) each = ~each;
+  repeat_start(place, bytes);
   expected_.push_back({place, data});
 }
 
@@ -78,8 +95,8 @@ void ledger::check() {
     if (first_mismatch_) break;
     scratch_.resize(place.size());
     write(scratch_, data);
+    if (place.empty() || std::memcmp(place.data(), scratch_.data(), place.size()) == 0) continue;
     const auto [found, wanted] = std::ranges::mismatch(place, scratch_);
-    if (found == place.end()) continue;
     first_mismatch_ = {iteration_, static_cast<std::size_t>(found - place.begin()), *found, *wanted,
                        data.is == content::kind::sum ? std::nullopt : std::optional(data.rank)};
   }

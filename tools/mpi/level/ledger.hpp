@@ -58,6 +58,8 @@ class ledger {
     content data;
   };
 
+  /// Returns the bytes written.
+  [[nodiscard]] std::size_t write_one_period(std::span<std::byte> place, const content& data) const;
   [[nodiscard]] std::uint64_t word_of(int rank, std::size_t part, std::size_t index) const;
   [[nodiscard]] int number_at(const content& data, std::size_t index) const;
 
