@@ -42,7 +42,7 @@ TEST_CASE("a good run of perftest does not hide one that died") {
   const std::string died_at_once = same.substr(0, same.find('\n', same.find("#bytes")) + 1);
   for (const std::string& died : {died_in_a_sweep, died_at_once}) {
     CHECK(compare_with_session(same + died).exit_code == 3);
-    CHECK(compare_with_session(died + '\n' + same).exit_code == 3);
+    CHECK(compare_with_session(died + same).exit_code == 3);
   }
   CHECK(compare_with_session("{prompt} $ date\n" + same + same).exit_code == 0);
 }

@@ -85,7 +85,7 @@ TEST_CASE("raw Ethernet against a server counts what arrived, in frames of its o
 
 TEST_CASE("others are told that it is busy, and a suite waits its turn") {
   const lasting_server server;
-  process first(server.client("ib_write_bw -D 100 --rate_limit 0.01"));
+  const process first(server.client("ib_write_bw -D 100 --rate_limit 0.01"));
   first.await_output("#bytes");
   for (const char* line : {"ib_send_lat", "ib_send_lat -R", "verbench tune --goal rate"}) {
     const finished second = run(server.client(line));
@@ -103,7 +103,7 @@ TEST_CASE("a killed client, garbage, a stock client and a failed run leave it se
   const lasting_server server;
   for (const char* line :
        {"ib_send_bw -D 100", "ib_write_lat -D 100 -R", "raw_ethernet_lat -D 100"}) {
-    process doomed(server.client(line));
+    const process doomed(server.client(line));
     doomed.await_output("#bytes");
     const std::size_t logged = lines(server.running.err()).size();
     doomed.signal(SIGKILL);
