@@ -18,6 +18,28 @@ class rma_window {
  public:
   rma_window(const trial& given, std::size_t bytes)
       : starts_(static_cast<std::size_t>(given.ranks())) {
+    // In Open MPI 4.1, windows that two groups make at once clash over a file's name.
+    for (int group = 0; group < given.planned.groups; ++group) {
+      if (group == given.us.group) make(given, bytes);
+      MPI_Barrier(given.us.all_groups.get());
+    }
+  }
+  rma_window(const rma_window&) = delete;
+  rma_window& operator=(const rma_window&) = delete;
+  ~rma_window() {
+    if (is_failing_alone()) return;
+    if (attached_) MPI_Win_detach(handle_, memory_);
+    MPI_Win_free(&handle_);
+  }
+
+  [[nodiscard]] MPI_Win get() const { return handle_; }
+  [[nodiscard]] std::byte* memory() const { return memory_; }
+  [[nodiscard]] MPI_Aint start_at(int rank) const {
+    return starts_[static_cast<std::size_t>(rank)];
+  }
+
+ private:
+  void make(const trial& given, std::size_t bytes) {
     // Some libraries misplace the windows of one host unless each is a multiple of a cache line.
     const std::size_t extent = (bytes + 63) / 64 * 64;
     const auto size = static_cast<MPI_Aint>(extent);
@@ -39,21 +61,7 @@ class rma_window {
     MPI_Get_address(memory_, &address);
     MPI_Allgather(&address, 1, MPI_AINT, starts_.data(), 1, MPI_AINT, given.comm());
   }
-  rma_window(const rma_window&) = delete;
-  rma_window& operator=(const rma_window&) = delete;
-  ~rma_window() {
-    if (is_failing_alone()) return;
-    if (attached_) MPI_Win_detach(handle_, memory_);
-    MPI_Win_free(&handle_);
-  }
 
-  [[nodiscard]] MPI_Win get() const { return handle_; }
-  [[nodiscard]] std::byte* memory() const { return memory_; }
-  [[nodiscard]] MPI_Aint start_at(int rank) const {
-    return starts_[static_cast<std::size_t>(rank)];
-  }
-
- private:
   std::optional<buffers> own_;
   std::byte* memory_ = nullptr;
   std::vector<MPI_Aint> starts_;
