@@ -35,6 +35,34 @@ both_sides verify_on(const std::string& device, const plan& what) {
 
 TEST_SUITE_BEGIN("lab");
 
+TEST_CASE(
+    "verbench serve takes suites and rdma_cm clients on both devices, and keeps no verbs object") {
+  const lasting_server roce("--open", {}, "192.0.2.1");
+  const lasting_server iwarp("--open", {}, "198.51.100.1");
+  const auto objects = [] { return run({"/usr/bin/rdma", "resource", "show"}).out; };
+  const auto serve_some = [&] {
+    for (const lasting_server* server : {&roce, &iwarp}) {
+      for (const char* line : {"ib_send_lat -R -n 20", "ib_read_bw -n 20"})
+        CHECK(run(server->client(line)).exit_code == 0);
+    }
+  };
+  serve_some();
+  REQUIRE(eventually([&] { return lines(iwarp.running.err()).size() == 2; }));
+  const std::string before = objects();
+  CHECK(before == has("qp"));
+
+  const suite_on_disk example(contents_of(EXAMPLES_DIR "/after_an_update.toml"));
+  const side done = example.run("-d rxe0 192.0.2.1 -p " + roce.port(), {});
+  INFO(done.out, done.err);
+  CHECK(done.report["local"]["rdma_core"].is_string());
+  CHECK(done.rows().size() == 10);
+  for (const json& row : done.rows()) CHECK(row["result"] == "PASS");
+  if (thorough())
+    CHECK(process(iwarp.client("verbench suite sanity -d siw0")).wait(300s).exit_code == 0);
+  serve_some();
+  CHECK(eventually([&] { return objects() == before; }));
+}
+
 TEST_CASE("Soft-RoCE: the matrix over tcp, with ibv_wr") {
   for (const std::string& line : rxe_lines(false, true))
     CHECK(verify_on("rxe0", on_rxe(line + " -n 70")).client.option("posting") == "ibv_wr");
@@ -238,34 +266,6 @@ TEST_CASE("with no device a benchmark says what to try, and never falls back by 
     CHECK(done.err == has("no RDMA device"));
     CHECK(done.err == has("-d soft0"));
   }
-}
-
-TEST_CASE(
-    "verbench serve takes suites and rdma_cm clients on both devices, and keeps no verbs object") {
-  const lasting_server roce("--open", {}, "192.0.2.1");
-  const lasting_server iwarp("--open", {}, "198.51.100.1");
-  const auto objects = [] { return run({"/usr/bin/rdma", "resource", "show"}).out; };
-  const auto serve_some = [&] {
-    for (const lasting_server* server : {&roce, &iwarp}) {
-      for (const char* line : {"ib_send_lat -R -n 20", "ib_read_bw -n 20"})
-        CHECK(run(server->client(line)).exit_code == 0);
-    }
-  };
-  serve_some();
-  REQUIRE(eventually([&] { return lines(iwarp.running.err()).size() == 2; }));
-  const std::string before = objects();
-  CHECK(before == has("qp"));
-
-  const suite_on_disk example(contents_of(EXAMPLES_DIR "/after_an_update.toml"));
-  const side done = example.run("-d rxe0 192.0.2.1 -p " + roce.port(), {});
-  INFO(done.out, done.err);
-  CHECK(done.report["local"]["rdma_core"].is_string());
-  CHECK(done.rows().size() == 10);
-  for (const json& row : done.rows()) CHECK(row["result"] == "PASS");
-  if (thorough())
-    CHECK(process(iwarp.client("verbench suite sanity -d siw0")).wait(300s).exit_code == 0);
-  serve_some();
-  CHECK(eventually([&] { return objects() == before; }));
 }
 
 TEST_SUITE_END();
