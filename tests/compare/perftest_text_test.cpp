@@ -83,6 +83,7 @@ TEST_CASE("each layout's columns become figures") {
 TEST_CASE("how the text was saved makes no difference") {
   check_reads_as_session("\xEF\xBB\xBF" + replaced(session(), "\n", "\r\n"));
   check_reads_as_session(replaced(session(), "\t", "    "));
+  check_reads_as_session(replaced(session(), "  ", "\u00A0 "));
   check_reads_as_session(replaced(session(), "\n ", "\n"));
   check_reads_as_session(replaced(session(), "MB/sec", "MiB/sec"));
   check_reads_as_session(replaced(session(), "\n",

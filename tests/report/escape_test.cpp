@@ -1,6 +1,6 @@
 // Names stay text.
 
-#include "report/escape.hpp"
+#include "common/escape.hpp"
 
 #include <doctest/doctest.h>
 
@@ -58,7 +58,7 @@ TEST_CASE("no control character or broken UTF-8 reaches any form") {
 }
 
 TEST_CASE("text is kept if it is legible, and cut between characters") {
-  using reporting::legible;
+  using verbench::tools::legible;
   CHECK(legible("é网\U0001F600") == "é网\U0001F600");
   CHECK(legible("a\tb\nc") == "a b c");
   CHECK(legible("网卡网卡", 2) == "网卡…");
@@ -73,7 +73,7 @@ TEST_CASE("text is kept if it is legible, and cut between characters") {
 }
 
 TEST_CASE("a name is no formula and no second field in CSV") {
-  using reporting::csv_field;
+  using verbench::tools::csv_field;
   for (const std::string formula : {"=1+1", "+1", "-1", "@SUM(A1)", " =1"})
     CHECK(csv_field(formula) == '\'' + formula);
   CHECK(csv_field("\t=1") == "' =1");
@@ -85,7 +85,7 @@ TEST_CASE("a name is no formula and no second field in CSV") {
 }
 
 TEST_CASE("a name is no markup and no second cell in Markdown") {
-  using reporting::markdown_text;
+  using verbench::tools::markdown_text;
   CHECK(markdown_text("ib_read_bw größe") == "ib_read_bw größe");
   CHECK(markdown_text(R"(a|b\|_c_ *d* `e` [f](g) &lt;)") ==
         R"(a\|b\\\|\_c\_ \*d\* \`e\` \[f\](g) \&lt;)");

@@ -261,10 +261,11 @@ TEST_CASE("names and output stay text, in JUnit's XML and on the terminal") {
   const suite_on_disk file(R"(
     [[test]]
     name = "<b a=\"1\"> & µs ]]> \u001b[2J\u009b"
-    command = ["sh", "-c", "printf '</system-out>\\033[2J\\377\\0' >&2; exit 1"])");
+    command = ["sh", "-c", "printf 'µs\\r\\n</system-out>\\033[2J\\377\\0' >&2; exit 1"])");
   const std::string xml = file.folder / "j.xml";
   const side done = file.run("--loopback --junit " + xml);
-  CHECK(xpath(xml, "string(//testcase/@name)") == "<b a=\"1\"> & µs ]]>  [2J");
+  CHECK(xpath(xml, "string(//testcase/@name)") == "<b a=\"1\"> & µs ]]> \uFFFD[2J\uFFFD");
+  CHECK(xpath(xml, "string(//system-out)") == "µs\n</system-out>\uFFFD[2J\uFFFD\uFFFD");
   CHECK(xpath(xml, "string(//failure/@message)") == "status 1: </system-out>?[2J??");
   CHECK(xpath(xml, "string(//property[@name='local.device']/@value)") == "soft0");
   CHECK_FALSE(contains(done.out, "\x1b"));

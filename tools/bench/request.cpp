@@ -18,16 +18,6 @@ using detail::exclude;
 using detail::refuse;
 using detail::require;
 
-void read_host(request& asked, const std::vector<std::string>& hosts) {
-  if (hosts.size() > 1)
-    refuse(fmt::format("'{}' and '{}' both look like hosts", hosts[0], hosts[1]), "name one");
-  if (hosts.empty()) return;
-  const std::string& host = hosts.front();
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  asked.host = bracketed ? host.substr(1, host.size() - 2) : host;
-  if (asked.host->empty()) refuse("the host is empty", "name one, or give none to be the server");
-}
-
 void check_role(const request& asked) {
   const options& wanted = asked.wanted;
   if (asked.loopback && asked.host)
@@ -129,13 +119,23 @@ std::string_view atomic_type_of(verb_kind verb) {
   return verb == verb_kind::compare_swap ? "CMP_AND_SWAP" : "FETCH_AND_ADD";
 }
 
+std::optional<std::string> host_among(std::span<const std::string> words) {
+  if (words.size() > 1)
+    refuse(fmt::format("'{}' and '{}' both look like hosts", words[0], words[1]), "name one");
+  if (words.empty()) return std::nullopt;
+  std::string host = words.front();
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  if (host.empty()) refuse("the host is empty", "name one, or leave it out");
+  return host;
+}
+
 request read_request(const identity& program, std::span<char*> arguments) {
   request asked;
   asked.variant = program.usual;
   const std::vector<std::string> hosts = parse(arguments, flags_to_parse(program, asked));
   if (asked.wants_help) asked.only_print = help_for(program);
   if (asked.only_print) return asked;
-  read_host(asked, hosts);
+  asked.host = host_among(hosts);
   complete_variant(asked);
   complete_rate(asked);
   complete_frames(asked);

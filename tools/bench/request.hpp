@@ -73,6 +73,9 @@ struct request {
   client_view from_client;
 };
 
+/// The one host that a command line may name, without the brackets of an IPv6 address.
+std::optional<std::string> host_among(std::span<const std::string> words);
+
 /// Throws `error` on bad usage.
 request read_request(const identity& program, std::span<char*> arguments);
 

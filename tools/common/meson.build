@@ -9,6 +9,7 @@ common_lib = static_library(
   'child.cpp',
   'command_line.cpp',
   'confidence.cpp',
+  'escape.cpp',
   'nearest.cpp',
   'output.cpp',
   'preload.cpp',

@@ -15,6 +15,16 @@ namespace verbench::tools {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// A driver under test may crash the host. XFS would then keep the new name without its data.
+bool put_in_place(const fs::path& draft, const fs::path& target) {
+  const detail::descriptor file(::open(draft.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && ::fdatasync(file.get()) == 0 && ::rename(draft.c_str(), target.c_str()) == 0;
+}
+
+}  // namespace
+
 bool is_stream(const fs::path& path) {
   std::error_code absent;
   return fs::is_other(path, absent) || path == "/dev/stdout" || path == "/dev/stderr" ||
@@ -73,7 +83,7 @@ void write_whole_file(const fs::path& path, std::string_view text) {
     fs::permissions(draft, old.permissions(), absent);
   file << text;
   file.close();
-  if (file && (in_place || ::rename(draft.c_str(), target.c_str()) == 0)) return;
+  if (file && (in_place || put_in_place(draft, target))) return;
   const int code = errno;
   if (!in_place) ::unlink(draft.c_str());
   detail::fail_to(fmt::format("write '{}'", path.string()), code);

@@ -34,4 +34,17 @@ foreach name, mpi : mpis
     override_options: ['unity=on', 'unity_size=100'] + (is_first ? [] : ['optimization=0']),
     install: is_first,
   )}
+  if is_first
+    installed_mpi_program = mpi_programs[name]
+  endif
 endforeach
+
+if not meson.is_cross_build()
+  custom_target(
+    output: 'verbench-mpi.1',
+    command: [manual_page, installed_mpi_program, 'test RDMA links and MPI across a cluster'],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+  )
+endif

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "report/escape.hpp"
+#include "common/escape.hpp"
 #include "report/formats.hpp"
 #include "report/outcomes.hpp"
 

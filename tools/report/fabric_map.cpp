@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "report/escape.hpp"
+#include "common/escape.hpp"
 #include "report/fabric_words.hpp"
 #include "report/numbers.hpp"
 

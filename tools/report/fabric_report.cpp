@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "common/escape.hpp"
 #include "report/environment.hpp"
-#include "report/escape.hpp"
 #include "report/fabric_map.hpp"
 #include "report/fabric_tables.hpp"
 #include "report/formats.hpp"

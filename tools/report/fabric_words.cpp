@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "report/escape.hpp"
+#include "common/escape.hpp"
 #include "report/numbers.hpp"
 
 namespace verbench::tools::reporting {

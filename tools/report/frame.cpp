@@ -4,7 +4,7 @@
 
 #include <verbench/version.hpp>
 
-#include "report/escape.hpp"
+#include "common/escape.hpp"
 #include "report/style.hpp"
 
 namespace verbench::tools::reporting {

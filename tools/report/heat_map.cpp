@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "report/escape.hpp"
+#include "common/escape.hpp"
 
 namespace verbench::tools::reporting {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "common/escape.hpp"
 #include "report/environment.hpp"
-#include "report/escape.hpp"
 #include "report/figure_table.hpp"
 #include "report/formats.hpp"
 #include "report/frame.hpp"

@@ -5,7 +5,6 @@ report_lib = static_library(
   'curves.cpp',
   'digest.cpp',
   'environment.cpp',
-  'escape.cpp',
   'fabric_map.cpp',
   'fabric_report.cpp',
   'fabric_tables.cpp',

@@ -22,10 +22,8 @@ void take_ending(const json_node& document, saved_test& test) {
   }
   if (status != "failed" && status != "unsupported")
     document["status"].refuse_as_not("that of a run with a table missing or unfinished");
-  const json_node code = document["error"]["exit_code"];
-  if (code.whole_number() > 255) code.refuse_as_not("an exit status");
   test.outcome = status == "failed" ? verdict::fail : verdict::skip;
-  test.status = static_cast<int>(code.whole_number());
+  test.status = document["error"]["exit_code"].exit_status();
   test.reason = document["error"]["cause"].text();
 }
 

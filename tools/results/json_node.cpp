@@ -116,6 +116,11 @@ std::uint64_t json_node::whole_number() const {
   return value_->get<std::uint64_t>();
 }
 
+int json_node::exit_status() const {
+  if (whole_number() > 255) refuse_as_not("an exit status");
+  return static_cast<int>(whole_number());
+}
+
 bool json_node::truth() const {
   if (!*this || !value_->is_boolean()) refuse_as_not("true or false");
   return value_->get<bool>();

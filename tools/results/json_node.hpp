@@ -35,6 +35,7 @@ class json_node {
   /// From 0 up, as every figure is.
   [[nodiscard]] double number() const;
   [[nodiscard]] std::uint64_t whole_number() const;
+  [[nodiscard]] int exit_status() const;
   [[nodiscard]] bool truth() const;
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::optional<double> number_if_any() const;

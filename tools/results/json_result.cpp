@@ -34,11 +34,6 @@ Axis named_by(const json_node& word, Axis last) {
   word.refuse_as_not("one that this release knows");
 }
 
-int exit_status(const json_node& code) {
-  if (code.whole_number() > 255) code.refuse_as_not("an exit status");
-  return static_cast<int>(code.whole_number());
-}
-
 void check_schema(const json_node& document) {
   if (!document["schema"])
     detail::refuse("it is JSON, but not a result", "use a benchmark's or a suite's --json");
@@ -72,7 +67,7 @@ saved_test read_run(const json_node& document) {
                                                           {"missed_limit", verdict::fail},
                                                           {"unsupported", verdict::skip}});
   if (const json_node problem = document["error"]) {
-    test.status = exit_status(problem["exit_code"]);
+    test.status = problem["exit_code"].exit_status();
     test.reason = problem["cause"].text();
   }
   test.line_rate_gbps = line_rate_of(document, test.options);
@@ -135,7 +130,7 @@ void read_suite_row(const json_node& row, saved_result& suite) {
   for (saved_test& test : tables) {
     test.outcome = meaning_of<verdict>(
         row["result"], {{"PASS", verdict::pass}, {"FAIL", verdict::fail}, {"SKIP", verdict::skip}});
-    test.status = exit_status(row["status"]);
+    test.status = row["status"].exit_status();
     test.reason = row["reason"].text_if_any();
     test.known_issue = row["known_issue"].text_if_any();
     suite.tests.push_back(std::move(test));

@@ -27,6 +27,15 @@ namespace {
 /// No line of perftest's has as many.
 constexpr std::size_t most_words = 64;
 
+/// Mail and ticket systems keep a table's columns with no-break spaces.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view no_break_space = "\u00A0";
+  std::string plain(text);
+  for (std::size_t at = 0; (at = plain.find(no_break_space, at)) != std::string::npos;)
+    plain.replace(at, no_break_space.size(), no_break_space.size(), ' ');
+  return plain;
+}
+
 void split_into(std::vector<std::string_view>& found, std::string_view line) {
   constexpr std::string_view spacing = " \t\r";
   found.clear();
@@ -144,7 +153,7 @@ void gather_tests(const std::vector<printed_run>& runs, std::vector<saved_test>&
 }  // namespace
 
 saved_result read_perftest_text(std::string_view text) {
-  std::vector<printed_run> runs = runs_in(text);
+  std::vector<printed_run> runs = runs_in(with_plain_spaces(text));
   if (runs.empty()) {
     detail::refuse("it is neither a result in JSON nor perftest's output",
                    "use --json, or save the whole output from the title down");

@@ -5,6 +5,7 @@ serve_lib = static_library(
   'terms.cpp',
   link_with: [tune_lib, bench_lib, slices_lib],
   dependencies: common_dep,
+  override_options: ['unity=on', 'unity_size=100'],
 )
 
 configure_file(

@@ -7,6 +7,7 @@
 
 #include <verbench/protocol/validate.hpp>
 
+#include "bench/port_flags.hpp"
 #include "bench/values.hpp"
 #include "common/command_line.hpp"
 
@@ -57,13 +58,7 @@ terms read_terms(std::span<char*> arguments) {
   own.time_limit_s = usual_time_limit_s;
   bool open = false;
   bool wants_help = false;
-  const std::vector<flag> table{
-      {'d', "ib-dev", "NAME", "Device; soft0 is the embedded one (default: any that is active)",
-       [&](const use& given) { own.device = given.text(); }},
-      {'i', "ib-port", "N", "Port of the device (default: any that is active)",
-       [&](const use& given) { own.device_port = given.number(); }},
-      {'x', "gid-index", "N", "GID entry (default: one that matches the client's)",
-       [&](const use& given) { own.gid_index = given.number(); }},
+  const std::vector<flag> serving_flags{
       {'p', "port", "N", "Port to listen on; 0 picks a free one (18515)",
        [&](const use& given) { own.control_port = given.number(); }},
       {0, "bind", "ADDRESS", "Listen on this address alone",
@@ -79,6 +74,7 @@ terms read_terms(std::span<char*> arguments) {
        [&](const use& given) { own.time_limit_s = given.number(); }},
       {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
   };
+  const std::vector<flag> table = with_port_flags(own, serving_flags);
   if (const auto others = parse(arguments, table); !others.empty())
     refuse(fmt::format("serve has no use for '{}'", others.front()), "give an address with --bind");
   if (wants_help) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <span>
+#include <utility>
 
 #include "rules.hpp"
 
@@ -15,7 +16,7 @@ bool copied(ssize_t result, const pieces& local) {
           "this system forbids process_vm_writev; see kernel.yama.ptrace_scope and the seccomp "
           "profile");
   }
-  return result == static_cast<ssize_t>(local.length());
+  return std::cmp_equal(result, local.length());
 }
 
 }  // namespace

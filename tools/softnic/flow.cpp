@@ -93,7 +93,7 @@ constexpr std::array<std::string_view, 4> flow_type_names{"normal", "all_default
 /// Reads the specs, which follow the request in memory. Gives 0 or an error number.
 int read_specs(const ibv_flow_attr& request, frame_pattern& pattern, std::string& names) {
   const auto* next = reinterpret_cast<const std::byte*>(&request + 1);
-  for (int i = 0; i < request.num_of_specs; ++i) {
+  for (unsigned i = 0; i < request.num_of_specs; ++i) {
     decltype(ibv_flow_spec::hdr) header{};
     std::memcpy(&header, next, sizeof header);
     const auto* const kind = std::ranges::find(spec_kinds, header.type, &spec_kind::type);

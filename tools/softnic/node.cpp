@@ -102,7 +102,7 @@ node::node(std::uint32_t number, pid_t owner, descriptor socket, descriptor memo
       owner_(owner),
       socket_(std::move(socket)),
       memory_(std::move(memory)),
-      heap_top_((sizeof(node_header) / page_bytes + 1) * page_bytes) {
+      heap_top_(((sizeof(node_header) / page_bytes) + 1) * page_bytes) {
   void* base = ::mmap(nullptr, node_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory_.get(), 0);
   if (base == MAP_FAILED) return;
   ::madvise(base, node_bytes, MADV_DONTDUMP);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "device.hpp"
 #include "memory.hpp"
@@ -14,7 +15,7 @@
 namespace softnic {
 
 int check_segments(const ibv_sge* first, int count, std::uint32_t most) {
-  if (count < 0 || static_cast<std::uint32_t>(count) > most) {
+  if (count < 0 || std::cmp_greater(count, most)) {
     return broke("segments", "a request has more segments than its queue or opcode allows");
   }
   const std::span segments(first, static_cast<std::size_t>(count));

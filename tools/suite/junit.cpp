@@ -1,45 +1,32 @@
 // A suite's verdicts as JUnit XML, in the dialect that Jenkins and GitLab read.
 
-#include <algorithm>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "bench/json_file.hpp"
+#include "common/command_line.hpp"
+#include "common/escape.hpp"
 #include "suite/ledger.hpp"
 
 namespace verbench::tools::suites {
 namespace {
 
-/// `text` is UTF-8 with no control characters but line ends and tabs.
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char c : text) {
-    switch (c) {
-      case '&': safe += "&amp;"; break;
-      case '<': safe += "&lt;"; break;
-      case '>': safe += "&gt;"; break;
-      case '"': safe += "&quot;"; break;
-      default: safe += c;
-    }
-  }
-  return safe;
-}
-
-/// Another program may print any bytes at all.
-std::string as_ascii(std::string text) {
-  std::erase(text, '\r');
-  std::ranges::replace_if(
-      text, [](char c) { return (c < ' ' || c > '~') && c != '\n' && c != '\t'; }, '?');
-  return text;
+std::string lines_as_xml(std::string output) {
+  std::erase(output, '\r');
+  std::vector<std::string> lines;
+  for (const use& line : use{"", output}.split('\n')) lines.push_back(html_text(line.value));
+  return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
 std::string properties_of(std::string_view side, const host& end) {
   std::string xml;
   for (const auto& [key, value] : facts_of(end)) {
-    xml += fmt::format("      <property name=\"{}.{}\" value=\"{}\"/>\n", side, key,
-                       escaped(as_ascii(value)));
+    xml +=
+        fmt::format("      <property name=\"{}.{}\" value=\"{}\"/>\n", side, key, html_text(value));
   }
   return xml;
 }
@@ -58,13 +45,13 @@ struct cases {
     seconds += duration_s;
     xml += fmt::format(
         "    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">\n{}    </testcase>\n",
-        escaped(suite), escaped(name), duration_s, body);
+        html_text(suite), html_text(name), duration_s, body);
   }
 
   /// Counts it too.
   static std::string mark(int& counter, std::string_view element, std::string_view message) {
     ++counter;
-    return fmt::format("      <{} message=\"{}\"/>\n", element, escaped(message));
+    return fmt::format("      <{} message=\"{}\"/>\n", element, html_text(message));
   }
 };
 
@@ -79,10 +66,11 @@ void add_row(cases& all, std::string_view suite, const entry& row) {
   } else if (row.status == skipped) {
     body = cases::mark(all.skips, "skipped", row.reason);
   }
-  std::string output = escaped(as_ascii(row.output));
+  std::string output = row.output;
   if (row.status == 0 && !row.known_issue.empty())
-    output += escaped("This known issue passes now: " + row.known_issue + '\n');
-  if (!output.empty()) body += fmt::format("      <system-out>{}</system-out>\n", output);
+    output += "This known issue passes now: " + row.known_issue + '\n';
+  if (!output.empty())
+    body += fmt::format("      <system-out>{}</system-out>\n", lines_as_xml(output));
   all.add(suite, row.name, row.duration.count(), body);
 }
 
@@ -97,17 +85,16 @@ std::string as_junit(const ledger& so_far) {
             cases::mark(all.errors, "error", "it did not finish"));
   } else if (so_far.problem && all.failures == 0) {
     all.add(so_far.suite, "the whole suite", 0,
-            cases::mark(all.failures, "failure", as_ascii(so_far.problem->what())));
+            cases::mark(all.failures, "failure", so_far.problem->what()));
   }
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
       "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
       "time=\"{:.3f}\" timestamp=\"{}\" hostname=\"{}\">\n"
       "    <properties>\n{}{}    </properties>\n{}  </testsuite>\n</testsuites>\n",
-      escaped(so_far.suite), all.count, all.failures, all.errors, all.skips, all.seconds,
-      start_of_process(), escaped(as_ascii(so_far.local.name)),
-      properties_of("local", so_far.local), properties_of("peer", so_far.peer.value_or(host{})),
-      all.xml);
+      html_text(so_far.suite), all.count, all.failures, all.errors, all.skips, all.seconds,
+      start_of_process(), html_text(so_far.local.name), properties_of("local", so_far.local),
+      properties_of("peer", so_far.peer.value_or(host{})), all.xml);
 }
 
 }  // namespace verbench::tools::suites

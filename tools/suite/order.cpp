@@ -7,6 +7,7 @@
 
 #include <verbench/protocol/validate.hpp>
 
+#include "bench/port_flags.hpp"
 #include "bench/values.hpp"
 #include "common/command_line.hpp"
 #include "common/whole_file.hpp"
@@ -25,12 +26,6 @@ std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) 
   std::vector<flag> table{
       {0, "loopback", "", "Run both ends on this host",
        [&](const use& /*given*/) { made.link.loopback = true; }},
-      {'d', "ib-dev", "NAME", "Device; soft0 is the embedded one (default: an active one)",
-       [&](const use& given) { to.device = given.text(); }},
-      {'i', "ib-port", "N", "Port of the device (default: an active one)",
-       [&](const use& given) { to.device_port = given.number(); }},
-      {'x', "gid-index", "N", "GID entry (default: one that matches the server's)",
-       [&](const use& given) { to.gid_index = given.number(); }},
       {'p', "port", "N", "The port of verbench serve on HOST (18515)",
        [&](const use& given) { to.control_port = given.number(); }},
       {0, "token-file", "FILE", "A copy of the server's",
@@ -61,7 +56,7 @@ std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) 
                              {0, "print", "", "Show the suite's file, as a start for your own",
                               instead(order::action::print)},
                              {'h', "help", "", "Show this", instead(order::action::help)}});
-  return table;
+  return with_port_flags(to, table);
 }
 
 std::string help_with(std::span<const flag> table) {
@@ -79,14 +74,11 @@ std::string help_with(std::span<const flag> table) {
 
 void read_operands(order& made, const std::vector<std::string>& words) {
   if (words.empty()) refuse("no suite given", "--help lists those that are built in");
-  if (words.size() > 2)
-    refuse(fmt::format("'{}' and '{}' both look like hosts", words[1], words[2]), "name one");
   made.suite = words.front();
-  if (words.size() == 1) return;
-  const std::string& host = words.back();
-  if (host.empty() || host.starts_with('-')) refuse(fmt::format("'{}' is not a host", host));
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  made.link.host = bracketed ? host.substr(1, host.size() - 2) : host;
+  made.link.host = host_among(std::span(words).subspan(1));
+  // A row's command would take it for a flag.
+  if (made.link.host.value_or("").starts_with('-'))
+    refuse(fmt::format("'{}' is not a host", *made.link.host));
 }
 
 void check_place(const order& made) {

@@ -84,6 +84,10 @@ class campaign {
   campaign(const order& given, suite_file file, const plan& outline)
       : given_(given), file_(std::move(file)) {
     if (given.baseline_path) baseline_ = results::read_file(*given.baseline_path);
+    if (baseline_ && baseline_->fabric) {
+      detail::refuse(fmt::format("--baseline '{}' is a fabric result", baseline_->source),
+                     "name a suite's or a benchmark's");
+    }
     ledger_.suite = outline.name;
     ledger_.planned_rows = outline.rows.size();
     ledger_.rounds = given.rounds;

@@ -1,7 +1,8 @@
 #include "suite/words.hpp"
 
-#include <algorithm>
 #include <cstddef>
+
+#include "common/escape.hpp"
 
 namespace verbench::tools::suites {
 namespace {
@@ -38,18 +39,7 @@ std::string fill_in(std::string_view text,
 }
 
 std::string one_line(std::string_view text) {
-  std::string line;
-  while (!text.empty()) {
-    const auto byte = [&](std::size_t i) {
-      return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
-    };
-    std::size_t unsafe_bytes = 0;
-    if (byte(0) < 0x20 || byte(0) == 0x7f) unsafe_bytes = 1;
-    if (byte(0) == 0xc2 && byte(1) < 0xa0) unsafe_bytes = 2;  // U+0080 to U+009F
-    if (byte(0) == 0xef && byte(1) == 0xbf && byte(2) >= 0xbe) unsafe_bytes = 3;  // U+FFFE, U+FFFF
-    line += unsafe_bytes != 0 ? ' ' : text.front();
-    text.remove_prefix(std::clamp<std::size_t>(unsafe_bytes, 1, text.size()));
-  }
+  std::string line = legible(text);
   line.erase(line.find_last_not_of(' ') + 1);
   return line;
 }

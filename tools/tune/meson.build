@@ -10,4 +10,5 @@ tune_lib = static_library(
   'tune.cpp',
   link_with: [search_lib, bench_lib, slices_lib],
   dependencies: common_dep,
+  override_options: ['unity=on', 'unity_size=100'],
 )

@@ -6,5 +6,17 @@ verbench_program = executable(
   'soft.cpp',
   link_with: [asm_lib, compare_lib, report_lib, serve_lib, suite_lib, tune_lib],
   dependencies: [common_dep, json],
+  override_options: ['unity=on', 'unity_size=100'],
   install: true,
 )
+
+manual_page = files('manual-page')
+if not meson.is_cross_build()
+  custom_target(
+    output: 'verbench.1',
+    command: [manual_page, verbench_program, 'inspect, qualify and tune RDMA links'],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+  )
+endif

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
@@ -25,7 +26,8 @@ inline void check_device_events(const port& device, int second_port) {
   while (ibv_get_async_event(device.context.get(), &event) == 0) {
     ibv_ack_async_event(&event);
     if (event.event_type == IBV_EVENT_PORT_ERR &&
-        (event.element.port_num == device.number || event.element.port_num == second_port)) {
+        (std::cmp_equal(event.element.port_num, device.number) ||
+         std::cmp_equal(event.element.port_num, second_port))) {
       fail(label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) +
                " went down",
            "check its cable and switch port, and see dmesg");

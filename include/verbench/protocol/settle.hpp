@@ -238,7 +238,7 @@ inline settings settle(const agreement& deal) {
   chosen.threads = or_default(given.threads, 1);
   chosen.queue_pairs =
       or_default(given.queue_pairs, 1) * (given.dual_port ? 2 : 1) * chosen.threads;
-  if (chosen.queue_pairs > static_cast<std::uint32_t>(deal.device.limits.max_qp)) {
+  if (std::cmp_greater(chosen.queue_pairs, deal.device.limits.max_qp)) {
     refuse(
         fmt::format("-q {} is more than {} allows", chosen.queue_pairs_per_thread(), self.device),
         fmt::format("use at most {}",

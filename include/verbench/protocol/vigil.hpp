@@ -75,12 +75,7 @@ class vigil {
  protected:
   explicit vigil(std::stop_token stop) : stop_(std::move(stop)) {}
 
-  /// Takes in what has come, waiting until `until` for the first of it. Throws to end the run.
-  virtual void listen(deadline until) = 0;
-  virtual void speak() {}
-  virtual void throw_if_news_explains_a_fault() const {}
-
-  /// The thread calls the functions above, so it must be the derived class's last member.
+  /// The thread calls the virtual functions, so it must be the derived class's last member.
   std::jthread start_monitor() {
     return std::jthread([this](const std::stop_token& done) {
       std::mutex only_for_waiting;
@@ -120,6 +115,11 @@ class vigil {
   bool peer_interrupted_ = false;
 
  private:
+  /// Takes in what has come, waiting until `until` for the first of it. Throws to end the run.
+  virtual void listen(deadline until) = 0;
+  virtual void speak() {}
+  virtual void throw_if_news_explains_a_fault() const {}
+
   std::function<void()> extra_check_;
   std::chrono::seconds time_limit_{};
   deadline last_moment_ = deadline::max();

@@ -121,6 +121,11 @@ TEST_CASE("compare reads the result, and report draws it") {
   std::ofstream(folder / "new.json") << run_fabric(mpi, 3, few, on_soft(slow)).result;
   CHECK(run(our_tool("compare " + (folder / "old.json") + ' ' + (folder / "new.json"))).exit_code ==
         3);
+  const finished suite =
+      run(our_tool("suite quick --loopback -d soft0 --baseline " + (folder / "old.json")));
+  CHECK(suite.exit_code == 2);
+  CHECK(suite.out.empty());
+  CHECK(suite.err == has("is a fabric result"));
   const finished page = run(our_tool("report -o /dev/stdout " + (folder / "old.json")));
   CHECK(page.exit_code == 0);
   CHECK(page.out == has("<svg"));

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -50,7 +51,7 @@ class mpi_file {
     check(code, action);
     int moved = 0;
     if (bytes != 0) MPI_Get_count(&done, MPI_BYTE, &moved);
-    if (static_cast<std::size_t>(moved) == bytes) return;
+    if (std::cmp_equal(moved, bytes)) return;
     detail::fail(
         fmt::format("cannot {} '{}': {} of {} bytes were moved", action, path_, moved, bytes),
         "the disk may be full");

@@ -9,6 +9,7 @@
 #include <verbench/protocol/validate.hpp>
 
 #include "bench/catalogue.hpp"
+#include "bench/port_flags.hpp"
 #include "bench/roles.hpp"
 #include "common/command_line.hpp"
 
@@ -37,18 +38,11 @@ inquiry read_inquiry(std::span<char*> arguments) {
   inquiry made;
   options& to = made.wanted;
   bool wants_help = false;
-  const std::vector<flag> table{
+  const std::vector<flag> own_flags{
       {0, "peer", "HOST", "Rank 1's host: measure verbs over TCP, before MPI starts",
        [&](const use& given) { made.peer = given.text(); }},
       {'p', "port", "N", "The port for that (18515)",
        [&](const use& given) { to.control_port = given.number(); }},
-      {'d', "ib-dev", "NAME",
-       "Device for verbs; soft0 is the embedded one (default: one that reaches the peer)",
-       [&](const use& given) { to.device = given.text(); }},
-      {'i', "ib-port", "N", "Port of the device",
-       [&](const use& given) { to.device_port = given.number(); }},
-      {'x', "gid-index", "N", "GID entry",
-       [&](const use& given) { to.gid_index = given.number(); }},
       {'n', "iters", "N", "Turns of each ping-pong (1000)",
        [&](const use& given) { to.iterations = given.number(); }},
       {'s', "size", "BYTES", "Size of each stream's 256 messages (1M)",
@@ -59,6 +53,7 @@ inquiry read_inquiry(std::span<char*> arguments) {
        [&](const use& given) { to.timeout_s = given.number(); }},
       {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
   };
+  const std::vector<flag> table = with_port_flags(to, own_flags);
   if (const auto others = parse(arguments, table); !others.empty())
     detail::refuse(fmt::format("why has no use for '{}'", others.front()),
                    "name rank 1's host with --peer");

@@ -1,11 +1,11 @@
 #pragma once
-// Text from a result file, made to stay text wherever it is shown.
+// Text from a file or another program, made to stay text wherever it is shown.
 
 #include <cstddef>
 #include <string>
 #include <string_view>
 
-namespace verbench::tools::reporting {
+namespace verbench::tools {
 
 /// A name is repeated on every row, so a huge one must not be.
 inline constexpr std::size_t most_characters = 1000;
@@ -15,8 +15,8 @@ inline constexpr std::size_t most_characters = 1000;
 std::string legible(std::string_view text, std::size_t most = most_characters);
 
 // Each of these is `legible` too.
-std::string html_text(std::string_view text);
+std::string html_text(std::string_view text);  ///< It suits XML as well.
 std::string markdown_text(std::string_view text);
 std::string csv_field(std::string_view text);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools

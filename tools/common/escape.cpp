@@ -1,11 +1,11 @@
-#include "report/escape.hpp"
+#include "common/escape.hpp"
 
 #include <array>
 #include <bit>
 #include <cctype>
 #include <optional>
 
-namespace verbench::tools::reporting {
+namespace verbench::tools {
 namespace {
 
 struct character {
@@ -112,4 +112,4 @@ std::string csv_field(std::string_view text) {
   return quoted + '"';
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools
