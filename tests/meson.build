@@ -138,7 +138,7 @@ suites = {
   'output': [],
   'raw': [],
   'threads': [],
-  'ending': [],
+  'ending': 'slow',
   'devices': 'slow',
   'faults': 'slow',
   'strangers': [],
@@ -153,17 +153,18 @@ suites = {
 foreach name, suite : suites
   test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 1800, is_parallel: false)
 endforeach
-test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200, is_parallel: false)
+# It takes one core, and the tests that compile share the other.
+test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200)
 
 if not sanitized
   ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)
-  test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120, is_parallel: false)
+  test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120)
 
   examples = []
   foreach name : ['health_check', 'own_exchange', 'own_queue_pair', 'sweep']
     examples += executable(name, '../docs/examples' / name + '.cpp', dependencies: protocol_dep, override_options: quick_to_compile)
   endforeach
-  test('examples', files('compile/examples'), args: meson.project_build_root(), suite: 'once', depends: programs + examples, protocol: 'tap', timeout: 300, is_parallel: false)
+  test('examples', files('compile/examples'), args: meson.project_build_root(), suite: 'once', depends: programs + examples, protocol: 'tap', timeout: 300)
 endif
 
 subdir('outside')

@@ -1,5 +1,5 @@
 if mpi_programs.keys().length() == 0
-  test('mpi', find_program('echo'), args: '1..1\nok 1 verbench-mpi # SKIP there is no MPI here', protocol: 'tap')
+  test('mpi', find_program('echo'), args: '1..1\nok 1 verbench-mpi # SKIP this build has no MPI', protocol: 'tap')
   subdir_done()
 endif
 

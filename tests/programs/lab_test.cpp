@@ -1,6 +1,10 @@
 // Runs inside tests/lab/vm, on the kernel's Soft-RoCE and SoftiWARP.
 
 #include <csignal>
+#include <fstream>
+#include <list>
+
+#include <verbench/exchange/tcp.hpp>
 
 #include "interop.hpp"
 #include "pair.hpp"
@@ -164,6 +168,29 @@ TEST_CASE("SoftiWARP: credits keep a shallow receive queue from running dry") {
         true);
   verify_on("siw0", on_siw("ib_send_bw -s 64 -n 500 -r 8 -l 8 -b -q 2"));
   verify_on("siw0", on_siw("ib_write_bw -s 64 -n 500 -b"));
+}
+
+TEST_CASE("SoftiWARP: rdma_cm's choice of a port that TCP holds is made again") {
+  const std::string range = "/proc/sys/net/ipv4/ip_local_port_range";
+  const std::string usual = contents_of(range);
+  std::list<verbench::exchange::tcp::listener> holders;
+  for (std::uint16_t port = 20000; port < 20400; ++port) {
+    if (port % 4 != 0) holders.emplace_back(port);
+  }
+  std::ofstream(range) << "20000 20399";
+  for (int i = 0; i < 3; ++i) {
+    const finished done = run(ours("ib_write_bw -d siw0 --loopback -s 8 -n 5 -q 4"));
+    INFO(done.err);
+    CHECK(done.exit_code == 0);
+  }
+  std::ofstream(range) << usual;
+}
+
+TEST_CASE("SoftiWARP: running out of queue pairs is not taken for having none") {
+  // The provider of rdma-core 44 fails near the 72nd.
+  const finished done = run(ours("ib_write_bw -d siw0 --loopback -s 8 -n 5 -q 100"));
+  INFO(done.err);
+  CHECK((done.exit_code == 0 || contains(done.err, "cannot create RC queue pair ")));
 }
 
 TEST_CASE("SoftiWARP: atomics exit 77") {

@@ -5,6 +5,7 @@ flags_lib = static_library(
   'request.cpp',
   'values.cpp',
   dependencies: common_dep,
+  override_options: ['unity=on', 'unity_size=100'],
 )
 bench_lib = static_library(
   'bench',

@@ -47,6 +47,7 @@ softnic = shared_library(
   ],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-Bsymbolic'],
   link_depends: 'exports.map',
+  override_options: ['unity=on', 'unity_size=100'],
   install: true,
   install_dir: softnic_install_dir,
 )

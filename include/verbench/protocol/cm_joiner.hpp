@@ -58,16 +58,19 @@ class cm_joiner {
 
   /// Connects lane `i`. Tries again until `retry_until`, for a peer that may not be listening yet.
   void dial(std::size_t i, const socket_address& destination, deadline retry_until = {}) {
-    for (++peer_.shared().progress;;) {
+    ++peer_.shared().progress;
+    for (int clashes = 0;;) {
       try {
         return dial_lane(i, destination);
+      } catch (const port_clash&) {
+        if (++clashes == port_clash::most_tries) throw;
       } catch (const error&) {
         if (passed(retry_until)) throw;
         peer_.check(wait_slice);
-        // A refusal can leave a queue pair in the error state.
-        ibv_qp_attr reset{};
-        check_code(ibv_modify_qp(self_.lanes[i].qp, &reset, IBV_QP_STATE), "reset a queue pair");
       }
+      // A refusal can leave a queue pair in the error state.
+      ibv_qp_attr reset{};
+      check_code(ibv_modify_qp(self_.lanes[i].qp, &reset, IBV_QP_STATE), "reset a queue pair");
     }
   }
 

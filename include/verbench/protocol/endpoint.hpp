@@ -213,7 +213,8 @@ struct endpoint {
     if (code == EPERM && deal.over(connection_kind::raw))
       unsupported("this process may not create raw queue pairs", "run it with CAP_NET_RAW");
     const qp_shape smallest{shape.pd, shape.send_cq, shape.receive_cq, shape.type};
-    if ((code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest)) lack_connection_type();
+    if (lanes.empty() && (code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest))
+      lack_connection_type();
     fail(
         fmt::format(
             "cannot create {} queue pair {} of {} on {}, with {} send and {} receive slots: {}",

@@ -32,6 +32,13 @@ struct cm_event {
   std::string private_data;
 };
 
+/// rdma_cm picks a port that is free in its own space, but an iWARP device may share its ports with
+/// TCP. The clash shows only on listening or connecting, and another try gets another port.
+struct port_clash : error {
+  static constexpr int most_tries = 64;
+  using error::error;
+};
+
 class cm_events {
  public:
   cm_events() : channel_(rdma_create_event_channel()) {
@@ -54,16 +61,19 @@ class cm_events {
 
   /// Null, with errno, if the address cannot be had.
   [[nodiscard]] owned<rdma_cm_id> try_listen(socket_address address, rdma_port_space space) const {
-    owned<rdma_cm_id> id = create_id(space);
-    int yes = 1;
-    for (const int option : {RDMA_OPTION_ID_REUSEADDR, RDMA_OPTION_ID_AFONLY}) {
-      rdma_set_option(id.get(), RDMA_OPTION_ID, option, &yes, sizeof yes);
+    for (int tries = 1;; ++tries) {
+      owned<rdma_cm_id> id = create_id(space);
+      int yes = 1;
+      for (const int option : {RDMA_OPTION_ID_REUSEADDR, RDMA_OPTION_ID_AFONLY}) {
+        rdma_set_option(id.get(), RDMA_OPTION_ID, option, &yes, sizeof yes);
+      }
+      if (rdma_bind_addr(id.get(), address.get()) == 0 && rdma_listen(id.get(), 1024) == 0)
+        return id;
+      const int code = errno;
+      id.reset();
+      errno = code;
+      if (code != EADDRINUSE || address.port() != 0 || tries == port_clash::most_tries) return id;
     }
-    if (rdma_bind_addr(id.get(), address.get()) == 0 && rdma_listen(id.get(), 1024) == 0) return id;
-    const int code = errno;
-    id.reset();
-    errno = code;
-    return id;
   }
 
   [[nodiscard]] std::optional<cm_event> next(deadline until) const {
@@ -182,7 +192,11 @@ inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* q
                               const link_terms& terms, const patience& wait,
                               std::string_view private_data = {}) {
   rdma_conn_param parameters = cm_parameters(qp, terms, private_data);
-  check_errno(rdma_connect(id, &parameters), "connect through rdma_cm");
+  const int status = rdma_connect(id, &parameters);
+  if (status != 0 && (errno == EADDRINUSE || errno == EADDRNOTAVAIL))
+    throw port_clash(failure::run_failed,
+                     "cannot connect through rdma_cm: its local port is taken");
+  check_errno(status, "connect through rdma_cm");
   // On iWARP the kernel takes the remaining steps itself.
   const cm_event answer =
       events.expect(RDMA_CM_EVENT_CONNECT_RESPONSE, wait, RDMA_CM_EVENT_ESTABLISHED);

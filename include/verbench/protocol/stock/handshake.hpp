@@ -135,8 +135,9 @@ class handshake {
     } else {
       const socket_address server(peer_.link().peer_address().value_or(ip_address{}), port);
       for (std::size_t i = 0; i < self_.lanes.size(); ++i) {
-        // Its server listens again only after that barrier.
-        joiner.dial(i, server, after(std::chrono::seconds(5)));
+        // Its server listens again only after that barrier. On iWARP a request that meets the old
+        // listener as it closes can go unanswered, so the retries outlast one such wait.
+        joiner.dial(i, server, peer_.patience_for_one_step().until + std::chrono::seconds(5));
         if (introduces) introduce(self_.lanes[i]);
       }
     }
