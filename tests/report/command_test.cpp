@@ -92,6 +92,8 @@ TEST_CASE_FIXTURE(with_a_result, "bad usage is refused by name") {
   check_refused({table, "--csv", "--markdown"}, "--csv and --markdown conflict");
   check_refused({table, "--pdf"}, "--pdf");
   check_refused({table, "-o", folder / "a.csv"}, "would get HTML");
+  check_refused({table, "--csv", "-o", folder / "a.html"}, "would not get HTML");
+  CHECK(run_report({table, "-o", "-"}).out == has("<svg"));
   check_refused({"-o", folder / "first.json", table}, "named like a result");
   check_refused({table, "-o", folder / "absent/a.html"}, "-o cannot write");
   CHECK(run_report({"--help"}).out == has("--markdown"));

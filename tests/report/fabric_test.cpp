@@ -37,7 +37,7 @@ texts shapes_at(const page& report, int from, int to) {
 
 }  // namespace
 
-TEST_CASE("the heat map has senders down and receivers across, and a shade for each state") {
+TEST_CASE("the heat map has clients down and servers across, and a shade for each state") {
   saved_fabric fabric = healthy_fabric(4);
   pair_in(fabric, 0, 1).values = {80};
   pair_in(fabric, 0, 2).values = {70};

@@ -57,8 +57,8 @@ TEST_CASE("lists make a matrix, in the file's order, and rows are named for what
         "ib_read_lat RC rdma_cm\n    ib_read_lat --ib-dev=mlx5_1 --rdma_cm --port=7 "
         "--control_by_tcp node2\n"
         "ib_read_lat RC\n    ib_read_lat --ib-dev=mlx5_1 --port=7 node2\n"
-        "a on mlx5_1\n    a node2 ${HOME} { print } {host} 5\n"
-        "b on mlx5_1\n    b node2 ${HOME} { print } {host} 5\n");
+        "a on mlx5_1\n    a node2 '${HOME}' '{ print }' '{host}' 5\n"
+        "b on mlx5_1\n    b node2 '${HOME}' '{ print }' '{host}' 5\n");
 }
 
 TEST_CASE("a built-in suite is such a file, however it is saved") {
@@ -70,6 +70,11 @@ TEST_CASE("a built-in suite is such a file, however it is saved") {
   for (const std::string& saved :
        {text, windows, "\xef\xbb\xbf" + windows, text.substr(0, text.size() - 1)})
     CHECK(listed(saved) == rows);
+
+  const std::string pasted =
+      lines(listed(R"(test = [{ command = ["printf", "%s|", "a b", "", "it's\n$HOME \\ µ"] }])"))
+          .at(1);
+  CHECK(run({"bash", "-c", pasted}).out == "a b||it's\n$HOME \\ µ|");
 
   const std::string script = "[[test]]\ncommand = ['sh', '-c', '''\na\nb''']\n";
   CHECK(listed("[[test]]\r\ncommand = ['sh', '-c', '''\r\na\r\nb''']\r\n") == listed(script));

@@ -158,6 +158,8 @@ TEST_CASE("a token keeps others out, of a benchmark's own server too") {
              "\xef\xbb\xbf"
              "a secret\r\n");
   write_file(folder / "longer", "a secreta secret");
+  check_refused("ib_send_lat --token-file " + (folder / "copy") + " --json " + (folder / "./copy"),
+                "--json would overwrite", "another file");
   const lasting_server server("--bind 127.0.0.1 --token-file " + (folder / "server"));
   for (const std::string line :
        {"ib_send_lat", "ib_send_lat -R", "raw_ethernet_bw", "verbench suite quick"}) {

@@ -257,6 +257,14 @@ TEST_CASE("a known issue stays visible, fails nothing, and is flagged once it pa
             .exit_code == 0);
 }
 
+TEST_CASE("a row's reason is its program's own line, and not its launcher's") {
+  const side done = suite_on_disk(R"(
+    [[test]]
+    command = ["sh", "-c", "echo 'tool: a notice\ntool: no route\ntool: ended by a signal\n-----' >&2; exit 5", "/opt/tool"])")
+                        .run();
+  CHECK(done.rows()[0]["reason"] == "tool: no route");
+}
+
 TEST_CASE("names and output stay text, in JUnit's XML and on the terminal") {
   const suite_on_disk file(R"(
     [[test]]

@@ -9,6 +9,9 @@
 
 namespace verbench::tools {
 
+/// What verbench-mpi says when it is killed. A suite knows that the true cause is another line.
+inline constexpr std::string_view ended_by_launcher = "ended by a signal";
+
 /// From the first of these variables that holds a number.
 inline std::optional<int> number_in_environment(std::initializer_list<const char*> variables) {
   for (const char* variable : variables) {

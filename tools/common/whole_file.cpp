@@ -4,6 +4,7 @@
 
 #include <array>
 #include <fstream>
+#include <map>
 #include <string>
 
 #include <fmt/format.h>
@@ -16,6 +17,12 @@ namespace verbench::tools {
 namespace fs = std::filesystem;
 
 namespace {
+
+/// The files that this process has read, and what each was called.
+std::map<fs::path, std::string>& inputs() {
+  static std::map<fs::path, std::string> so_far;
+  return so_far;
+}
 
 /// A driver under test may crash the host. XFS would then keep the new name without its data.
 bool put_in_place(const fs::path& draft, const fs::path& target) {
@@ -41,6 +48,7 @@ std::string read_start_of(const fs::path& path, std::string_view what, std::size
   // A pipe that nobody writes to would block the opening for ever. This way it reads as empty.
   const detail::descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   if (!file) refuse(detail::describe_errno(errno));
+  if (!is_stream(path)) inputs().emplace(path, what);
   std::string text;
   std::array<char, 65536> piece{};
   while (text.size() < most + byte_order_mark.size()) {
@@ -62,6 +70,10 @@ std::string read_start_of(const fs::path& path, std::string_view what, std::size
 
 void check_writable(std::string_view flag, const fs::path& path) {
   std::error_code absent;
+  for (const auto& [input, what] : inputs()) {
+    if (fs::equivalent(input, path, absent))
+      detail::refuse(fmt::format("{} would overwrite {}", flag, what), "name another file");
+  }
   const fs::path folder = fs::weakly_canonical(fs::absolute(path, absent), absent).parent_path();
   errno = EISDIR;
   if (fs::is_directory(path, absent) ||

@@ -17,7 +17,8 @@ std::string read_start_of(const std::filesystem::path& path, std::string_view wh
 /// A device or a pipe, such as /dev/stdout, which is written to and not replaced.
 bool is_stream(const std::filesystem::path& path);
 
-/// Refuses a path that could not be written, before a run is spent on it.
+/// Refuses a path that could not be written, or that `read_start_of` has read, before a run is
+/// spent on it.
 void check_writable(std::string_view flag, const std::filesystem::path& path);
 
 /// Writes a whole file or leaves the old one.

@@ -95,9 +95,10 @@ remarks method(const comparison& found) {
   if (with_interval != 0 && one_process)
     said.emplace_back("a benchmark's rounds share a process, so its reruns may differ by more");
   if (single != 0) {
-    said.push_back(fmt::format(
-        "{} by a tolerance of {:g}%: a single round does not show the noise; use --repeat 5",
-        counted(single, "row"), tolerance));
+    said.push_back(
+        fmt::format("{} by a tolerance of {:g}%: a single round does not show the noise; use "
+                    "--repeat 5, on a benchmark or a suite",
+                    counted(single, "row"), tolerance));
   }
   if (with_zero != 0) {
     said.push_back(fmt::format("{} by a tolerance of {:g}%: a figure of 0 gives no interval",

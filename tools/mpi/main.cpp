@@ -42,9 +42,9 @@ void check_launcher(const world& ranks) {
   const int started = ranks_from_launcher().value_or(1);
   if (ranks.size() != 1 || started == 1) return;
   if (rank_from_launcher().value_or(0) == 0) {
-    say(program_name,
-        fmt::format("the launcher started {} ranks, but {} sees one; use that MPI's own launcher",
-                    started, library_version()));
+    say(program_name, fmt::format("the launcher started {} ranks, but {} sees one; use that MPI's "
+                                  "own launcher, or give srun an --mpi that suits it",
+                                  started, library_version()));
   } else {
     std::this_thread::sleep_for(std::chrono::seconds(2));  // Or the first would be ended unheard.
   }

@@ -24,8 +24,22 @@ namespace {
 constexpr std::chrono::seconds patience_for_start{600};
 
 std::atomic<bool> told_to_end = false;
+world* only_world = nullptr;  // MPI gives its error handlers no context.
 
 extern "C" void note_signal(int /*number*/) { told_to_end = true; }
+
+error explain_mpi_error(int code, int rank, std::string_view activity) {
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(code, text.data(), &length);
+  std::ranges::replace(text, '\n', ' ');
+  int kind = 0;
+  MPI_Error_class(code, &kind);
+  return {failure::run_failed,
+          fmt::format("MPI failed on rank {} in {}: {}", rank, activity, text.data()),
+          kind == MPI_ERR_WIN ? "Open MPI 4 over TCP makes windows only with --mca osc pt2pt"
+                              : "verbench-mpi why tells a fault of the fabric from one of MPI"};
+}
 
 }  // namespace
 
@@ -36,6 +50,24 @@ std::string library_version() {
   std::string line(text.data(), std::strcspn(text.data(), ",\n"));
   std::ranges::replace(line, '\t', ' ');
   return line;
+}
+
+template <class Handle>
+// NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions,readability-non-const-parameter):
+// MPI's signature
+void world::on_error(Handle* /*where*/, int* code, ...) {
+  world& self = *only_world;
+  // If all fail, rank 0 is the one to say so, and it has the results to save.
+  if (self.rank_ != 0) std::this_thread::sleep_for(std::chrono::seconds(2));
+  const std::scoped_lock lock(self.mutex_);
+  self.give_up(explain_mpi_error(*code, self.rank_, self.activity_));
+}
+
+void world::explain_errors_of(MPI_Win window) {
+  MPI_Errhandler handler{};
+  MPI_Win_create_errhandler(on_error<MPI_Win>, &handler);
+  MPI_Win_set_errhandler(window, handler);
+  MPI_Errhandler_free(&handler);
 }
 
 world::world()
@@ -51,6 +83,11 @@ world::world()
     const std::scoped_lock lock(mutex_);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   }
+  only_world = this;
+  MPI_Errhandler handler{};
+  MPI_Comm_create_errhandler(on_error<MPI_Comm>, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);  // Those made from it inherit this.
+  MPI_Errhandler_free(&handler);
   watch("the start");
 }
 
@@ -103,7 +140,7 @@ void world::keep_watch(const std::stop_token& stop) {
     if (const std::uint64_t now = progress_; std::exchange(seen, now) != now)
       moved_at = detail::after({});
     if (told_to_end) {
-      give_up({failure::run_failed, "ended by a signal",
+      give_up({failure::run_failed, std::string(ended_by_launcher),
                "a launcher sends one when another rank fails"});
     }
     if (limit_.count() == 0) continue;
@@ -122,7 +159,7 @@ void world::keep_watch(const std::stop_token& stop) {
 void world::give_up(const error& problem) {
   if (rank_ == 0 || !told_to_end) say(program_name, problem.what());
   if (will_) will_(problem);
-  // Another thread is inside MPI, so this one may not call it. The launcher ends the others, or
+  // A call of MPI is under way, so this may make no other. The launcher ends the others, or
   // their own watchdogs do.
   std::_Exit(static_cast<int>(problem.kind()));
 }

@@ -58,10 +58,16 @@ class world {
   /// `said_already`.
   void agree(const std::optional<error>& problem);
 
+  /// Has an error in it end the rank with a message of ours, as one in any communicator does.
+  static void explain_errors_of(MPI_Win window);
+
   /// Ends every rank, without waiting for any.
   [[noreturn]] static void abort(int exit_code);
 
  private:
+  template <class Handle>
+  static void on_error(Handle* where, int* code, ...);
+
   void keep_watch(const std::stop_token& stop);
   [[noreturn]] void give_up(const error& problem);
 

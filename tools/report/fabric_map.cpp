@@ -100,7 +100,7 @@ caption caption_of(const saved_fabric& fabric, const heat_scale& rating, const b
 
 heat_map map_of(const saved_fabric& fabric, const heat_scale& rating) {
   const blocks grid(fabric.ranks.size());
-  heat_map map{caption_of(fabric, rating, grid), "Sender: host · rank", "Receiver: host · rank"};
+  heat_map map{caption_of(fabric, rating, grid), "Client: host · rank", "Server: host · rank"};
   map.legend = rating.legend();
   for (std::size_t row = 0; row < grid.count; ++row)
     map.labels.push_back(label_for(fabric, static_cast<rank_number>(row * grid.ranks_each)));

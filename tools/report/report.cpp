@@ -61,12 +61,15 @@ void check_output(const request& asked) {
     detail::refuse(fmt::format("-o '{}' is named like a result", path.string()),
                    "a report is HTML, CSV or Markdown");
   }
+  check_writable("-o", path);
   if (holds_a_result(path))
     detail::refuse(fmt::format("-o '{}' holds a result, which would be lost", path.string()),
                    "name another file");
   if (!asked.csv && !asked.markdown && (path.extension() == ".csv" || path.extension() == ".md"))
     detail::refuse(fmt::format("-o '{}' would get HTML", path.string()), "add --csv or --markdown");
-  check_writable("-o", path);
+  if ((asked.csv || asked.markdown) && path.extension() == ".html")
+    detail::refuse(fmt::format("-o '{}' would not get HTML", path.string()),
+                   "leave out --csv and --markdown");
 }
 
 void check_request(const request& asked) {
@@ -112,7 +115,7 @@ int make_report(std::span<char*> arguments) {
   bool wants_help = false;
   const std::vector<flag> table{
       {'o', "output", "FILE", "Write here; without it, tables go to standard output",
-       [&](const use& given) { asked.output = given.text(); }},
+       [&](const use& given) { asked.output = given.value == "-" ? "/dev/stdout" : given.text(); }},
       {0, "csv", "", "Every figure of every round, as CSV",
        [&](const use& /*given*/) { asked.csv = true; }},
       {0, "markdown", "", "The verdict and the tables, as Markdown",

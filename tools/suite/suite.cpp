@@ -25,6 +25,7 @@
 #include "suite/suite_file.hpp"
 #include "suite/table.hpp"
 #include "suite/trial.hpp"
+#include "suite/words.hpp"
 #include "verbench/subcommands.hpp"
 
 namespace verbench::tools {
@@ -196,9 +197,9 @@ class campaign {
 std::string listing(const order& given, const plan& outline) {
   std::string text;
   for (const planned_row& row : outline.rows) {
-    text +=
-        fmt::format("{}\n    {}\n", row.name,
-                    detail::printable(fmt::format("{}", fmt::join(given.command_for(row), " "))));
+    std::vector<std::string> words = given.command_for(row);
+    std::ranges::transform(words, words.begin(), shell_word);
+    text += fmt::format("{}\n    {}\n", row.name, fmt::join(words, " "));
   }
   return text;
 }

@@ -41,7 +41,8 @@ toml::table parse_toml(std::string_view text, const std::string& file_name) {
     return toml::parse(text, std::string_view(file_name));
   } catch (const toml::parse_error& problem) {
     refuse_at(problem.source(), std::string(problem.description()),
-              "a suite is TOML, saved as UTF-8 (not UTF-16 or Latin-1) with LF or CRLF");
+              "a suite is TOML, saved as UTF-8 (not UTF-16 or Latin-1) with LF or CRLF, and its "
+              "quotes are straight");
   }
 }
 

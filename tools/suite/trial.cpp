@@ -15,6 +15,7 @@
 
 #include "common/child.hpp"
 #include "common/command_line.hpp"
+#include "common/launcher.hpp"
 #include "results/read.hpp"
 #include "serve/busy.hpp"
 #include "suite/limits.hpp"
@@ -32,9 +33,23 @@ struct ending {
   std::string json;
 };
 
-std::string last_line_of(std::string text) {
-  text.erase(text.find_last_not_of(" \t\r\n") + 1);
-  return detail::printable(text.substr(text.rfind('\n') + 1, longest_reason));
+/// The last line that is not blank. A launcher adds its own after its program's, so one that begins
+/// with a word of the command, as in "ping: unknown host", comes first.
+std::string reason_in(std::string_view output, std::span<const std::string> command) {
+  std::string_view last;
+  std::string_view last_signed;
+  for (const use& part : use{"", output}.split('\n')) {
+    const std::string_view line = part.value.substr(0, part.value.find_last_not_of(" \t\r") + 1);
+    const auto signs_it = [&](const std::filesystem::path& word) {
+      return line.starts_with(word.filename().string() + ": ");
+    };
+    if (!line.empty()) last = line;
+    if (std::ranges::any_of(command, signs_it) &&
+        line.find(ended_by_launcher) == std::string_view::npos)
+      last_signed = line;
+  }
+  if (last.empty()) return "it printed nothing";
+  return detail::printable((last_signed.empty() ? last : last_signed).substr(0, longest_reason));
 }
 
 /// Statuses are those of a shell that runs the program under `timeout`.
@@ -43,7 +58,7 @@ ending run_to_the_end(child::orders what, std::chrono::seconds timeout,
   what.kept_bytes = kept_output_bytes;
   std::optional<child> running;
   try {
-    running.emplace(std::move(what));
+    running.emplace(what);
   } catch (const error& problem) {
     return {not_found, detail::printable(problem.what()), {}, {}};
   }
@@ -62,8 +77,7 @@ ending run_to_the_end(child::orders what, std::chrono::seconds timeout,
     found.reason = fmt::format("it died of signal {}", WTERMSIG(*status));
   } else if (*status != 0) {
     found.status = WEXITSTATUS(*status);
-    found.reason = last_line_of(err.empty() ? out : err);
-    if (found.reason.empty()) found.reason = "it printed nothing";
+    found.reason = reason_in(err.empty() ? out : err, what.command);
   }
   return found;
 }

@@ -1,6 +1,10 @@
 #include "suite/words.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <cstddef>
+
+#include <fmt/format.h>
 
 #include "common/escape.hpp"
 
@@ -36,6 +40,25 @@ std::string fill_in(std::string_view text,
     text.remove_prefix(taken);
   }
   return filled;
+}
+
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string inside;
+  for (const char c : word) {
+    if (c == '\n') {
+      inside += "\\n";
+    } else if (c < ' ' || c > '~' || c == '\'' || c == '\\') {
+      inside += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    } else {
+      inside += c;
+    }
+  }
+  return fmt::format("{}'{}'", inside == word ? "" : "$", inside);
 }
 
 std::string one_line(std::string_view text) {

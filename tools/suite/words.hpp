@@ -12,6 +12,9 @@ namespace verbench::tools::suites {
 std::string fill_in(std::string_view text,
                     const std::function<std::string(const std::string&)>& value_of);
 
+/// Printable ASCII that bash reads back as `word`.
+std::string shell_word(std::string_view word);
+
 /// UTF-8 that is safe on one line of a terminal, and in XML.
 std::string one_line(std::string_view text);
 

@@ -101,6 +101,28 @@ TEST_SUITE("launched") {
     }
   }
 
+  TEST_CASE("an error of MPI's is put into words, and into the result") {
+    for (const launcher& mpi : launchers()) {
+      for (const int rank : {0, 1}) {
+        const finished ran =
+            run_patiently(spied(mpi, 2, "osu_latency -m 8:8",
+                                fmt::format("SPY_FAULT=fail SPY_CALL=Send SPY_RANK={}", rank)));
+        INFO(mpi.name);
+        CHECK(ran.exit_code > 0);
+        CHECK(ran.err ==
+              has(fmt::format("MPI failed on rank {} in osu_latency at 8 bytes: ", rank)));
+        CHECK(ran.err == has("nvalid rank"));
+      }
+      if (mpi.name != "ompi-c") continue;
+      const scratch_folder saved;
+      check_one_message(
+          run_patiently(spied(mpi, 2, "osu_put_latency --json " + saved / "result.json",
+                              "OMPI_MCA_osc=^sm,rdma,pt2pt,ucx")),
+          1, "--mca osc pt2pt");
+      CHECK(results::read_file(saved / "result.json").tests.at(0).reason == has("MPI_ERR_WIN"));
+    }
+  }
+
   TEST_CASE("a stall ends the job, saves the rows so far and removes the files") {
     for (const launcher& mpi : some_launchers()) {
       const users_folder folder;

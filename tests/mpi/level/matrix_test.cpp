@@ -125,6 +125,9 @@ TEST_SUITE("launched") {
   TEST_CASE("groups that run at once are valid") {
     const std::string flags =
         "-multi 1 -map 2x2 -msglog 6:6 -iter 2 -iter_policy off -off_cache 0.01";
+    for (const launcher& mpi : launchers())
+      check_validated(mpi, 4, "IMB-EXT", {"Window"},
+                      "-multi 0 -msglog 6:6 -iter 20 -iter_policy off");
     for (const launcher& mpi : some_launchers()) {
       check_validated(mpi, 4, "IMB-MPI1", {"PingPong", "Exchange", "Alltoall"}, flags);
       check_validated(mpi, 4, "IMB-RMA", {"Bidir_put", "Exchange_get"}, flags);

@@ -91,7 +91,8 @@ unsigned ucp_worker_progress(void* worker) {
 
 int MPI_Send(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
   observe("Send", {data, count, type, to});
-  return PMPI_Send(data, count, type, to, tag, comm);
+  constexpr int no_such_rank = 9999;
+  return PMPI_Send(data, count, type, has_fault("fail", "Send") ? no_such_rank : to, tag, comm);
 }
 
 int MPI_Recv(void* data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,

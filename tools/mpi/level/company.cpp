@@ -71,6 +71,17 @@ team::team(const table& planned, const request& asked, int world_rank)
     : rank(place_of(world_rank, asked) % planned.ranks),
       group(place_of(world_rank, asked) / planned.ranks),
       own(split_world(group < planned.groups, group, rank)),
-      all_groups(split_world(group < planned.groups, 0, world_rank)) {}
+      all_groups(split_world(group < planned.groups, 0, world_rank)) {
+#ifdef OPEN_MPI
+  // Open MPI 4 names a window's file by its lowest free communicator, so groups that make windows
+  // at once on one host clash, unless each holds a different number of those.
+  constexpr int most_groups_on_a_host = 512;
+  for (int i = 0; works() && i < group % most_groups_on_a_host; ++i) {
+    MPI_Comm spacer = MPI_COMM_NULL;
+    MPI_Comm_dup(MPI_COMM_SELF, &spacer);
+    spacers.emplace_back(spacer);
+  }
+#endif
+}
 
 }  // namespace verbench::tools::mpi::level

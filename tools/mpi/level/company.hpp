@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <cstdint>
+#include <list>
 
 #include "mpi/level/plan.hpp"
 #include "mpi/world.hpp"
@@ -76,6 +77,7 @@ struct team {
   int group;
   communicator own;         ///< Of its group.
   communicator all_groups;  ///< Of every rank that works.
+  std::list<communicator> spacers;
 };
 
 }  // namespace verbench::tools::mpi::level

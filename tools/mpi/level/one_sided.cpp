@@ -18,11 +18,9 @@ class rma_window {
  public:
   rma_window(const trial& given, std::size_t bytes)
       : starts_(static_cast<std::size_t>(given.ranks())) {
-    // In Open MPI 4.1, windows that two groups make at once clash over a file's name.
-    for (int group = 0; group < given.planned.groups; ++group) {
-      if (group == given.us.group) make(given, bytes);
-      MPI_Barrier(given.us.all_groups.get());
-    }
+    make(given, bytes);
+    world::explain_errors_of(handle_);
+    MPI_Barrier(given.us.all_groups.get());
   }
   rma_window(const rma_window&) = delete;
   rma_window& operator=(const rma_window&) = delete;

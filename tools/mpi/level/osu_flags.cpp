@@ -23,7 +23,7 @@ bool is_message_rate(const test& each) { return each.layout == layout::message_r
 [[noreturn]] void lack_accelerators(std::string_view asked_with) {
   detail::unsupported(
       fmt::format("{} asks for an accelerator's memory, which verbench lacks", asked_with),
-      "leave it out to use the host's");
+      "leave it out to use the host's; MPI itself chooses the NIC");
 }
 
 [[noreturn]] void refuse_form(const use& given, std::string_view forms) {
@@ -38,6 +38,9 @@ void read_size_range(const use& given, request& asked) {
   if (ends.size() == 2 && !ends.front().value.empty())
     asked.smallest_bytes = message_size(ends.front());
   if (!ends.back().value.empty()) asked.largest_bytes = message_size(ends.back());
+  if (ends.size() == 2 && !ends.front().value.empty() && !ends.back().value.empty() &&
+      asked.smallest_bytes > asked.largest_bytes)
+    detail::refuse(fmt::format("-m {} has its MIN above its MAX", given.value), "swap them");
   if (asked.smallest_bytes == 0) {
     asked.zero_size = true;
     asked.smallest_bytes = 1;
