@@ -52,9 +52,9 @@ std::string library_version() {
   return line;
 }
 
+// MPI dictates the signature.
 template <class Handle>
-// NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions,readability-non-const-parameter):
-// MPI's signature
+// NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions,readability-non-const-parameter)
 void world::on_error(Handle* /*where*/, int* code, ...) {
   world& self = *only_world;
   // If all fail, rank 0 is the one to say so, and it has the results to save.
