@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "compare/judge.hpp"
+#include "results/median.hpp"
 
 namespace verbench::tools::comparing {
 namespace {

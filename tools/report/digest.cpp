@@ -4,11 +4,13 @@
 #include <cmath>
 #include <filesystem>
 #include <map>
-#include <numeric>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 
 #include <fmt/format.h>
+
+#include "results/median.hpp"
 
 namespace verbench::tools::reporting {
 namespace {
@@ -56,9 +58,8 @@ std::optional<spread> sample::operator[](figure which) const {
       values.push_back(*value);
   }
   if (values.empty()) return std::nullopt;
-  std::ranges::sort(values);
-  const double median = std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
-  return spread{median, values.front(), values.back()};
+  const auto [low, high] = std::ranges::minmax(values);
+  return spread{*results::median_of(std::move(values)), low, high};
 }
 
 bool entry::has(figure which) const {

@@ -8,6 +8,7 @@
 
 #include "common/escape.hpp"
 #include "report/numbers.hpp"
+#include "results/median.hpp"
 
 namespace verbench::tools::reporting {
 

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include <fmt/format.h>
+
+#include "results/median.hpp"
 
 namespace verbench::tools::results {
 
@@ -34,12 +35,6 @@ std::optional<double> saved_fabric::figure_of(const saved_pair& pair) const {
 bool saved_fabric::has_software_device() const {
   return std::ranges::any_of(
       ranks, [](const saved_rank& rank) { return value_of(rank.about, "software") == "true"; });
-}
-
-std::optional<double> median_of(std::vector<double> values) {
-  if (values.empty()) return std::nullopt;
-  std::ranges::sort(values);
-  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
 pair_spread::pair_spread(const saved_fabric& fabric) {

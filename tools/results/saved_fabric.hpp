@@ -81,9 +81,6 @@ struct saved_fabric {
   [[nodiscard]] bool has_software_device() const;
 };
 
-/// Empty if there are no values.
-std::optional<double> median_of(std::vector<double> values);
-
 /// How the figures of a pattern's pairs lie.
 class pair_spread {
  public:

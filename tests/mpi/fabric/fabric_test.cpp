@@ -139,6 +139,8 @@ TEST_CASE("a missed limit exits 3, and a test that the device lacks 77") {
   const surveyed lacking = run_fabric(mpi, 3, "--test ib_atomic_lat", on_soft("--profile cxgb4"));
   CHECK(lacking.exit_code == 77);
   CHECK(lacking.result["status"] == "unsupported");
+  CHECK(lacking.result["rows"] == nlohmann::json::array());
+  CHECK(lacking.outliers().empty());
   CHECK(run_fabric(mpi, 2, few, on_soft("--profile cxgb4"))
             .result["options"]["rdma_cm_queue_pairs"] == true);
 }

@@ -89,6 +89,8 @@ std::string account::json() const {
   for (const auto& [key, value] : head.items())
     text += fmt::format("  \"{}\": {},\n", key, dumped(value));
   text += "  \"rows\": [";
+  // Pairs whose devices lack the test did not fail it.
+  if (problem && problem->kind() == failure::unsupported) return text + "]\n}\n";
   for (const record& one : found.records) {
     text += &one == found.records.data() ? "\n" : ",\n";
     append_row(text, one);
