@@ -154,7 +154,7 @@ foreach name, suite : suites
   test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 1800, is_parallel: false)
 endforeach
 # It takes one core, and the tests that compile share the other.
-test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1200)
+test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1800)
 
 if not sanitized
   ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)

@@ -138,7 +138,8 @@ TEST_CASE("Soft-RoCE: stock perftest, both ways") {
     if (!thorough()) continue;
     for (const char* flags : {" -n 20 -R", " -n 20 -z", " -D 1"}) lines.push_back(line + flags);
     if (contains(program, "_bw")) lines.push_back(line + " -n 20 -b -q 2");
-    if (!contains(program, "atomic")) lines.push_back(program + " -a -n 5");
+    // The guest answers a large read more slowly than the usual 67 ms, and each retry adds to that.
+    if (!contains(program, "atomic")) lines.push_back(program + " -a -n 5 -u 20");
   }
   for (std::string& line : lines) line += " -d rxe0";
   check_interop(lines, {{}, "192.0.2.1", 2});
