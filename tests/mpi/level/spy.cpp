@@ -87,6 +87,19 @@ unsigned ucp_worker_progress(void* worker) {
   if (events == 0) ::sched_yield();
   return events;
 }
+
+/// MPICH 4.0's own can return before every get has arrived. A flush of each rank does not.
+int MPI_Win_flush_all(MPI_Win window) {
+  MPI_Group group = MPI_GROUP_NULL;
+  int ranks = 0;
+  PMPI_Win_get_group(window, &group);
+  PMPI_Group_size(group, &ranks);
+  PMPI_Group_free(&group);
+  for (int rank = 0; rank < ranks; ++rank) {
+    if (const int code = PMPI_Win_flush(rank, window); code != MPI_SUCCESS) return code;
+  }
+  return MPI_SUCCESS;
+}
 #endif
 
 int MPI_Send(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
