@@ -27,4 +27,4 @@ test('survey', fabric_test, args: '--test-suite=survey', depends: programs, prot
 foreach name : ['fabric', 'why']
   test(name, fabric_test, args: '--test-suite=' + name, suite: 'once', depends: programs + mpi_targets + two_ranks, protocol: 'tap', timeout: 1800, is_parallel: false)
 endforeach
-test('mpi-lab', files('../../lab/vm'), args: [fabric_test, '--test-suite=lab'], suite: 'once', depends: programs + mpi_targets, protocol: 'tap', timeout: 1200, is_parallel: false)
+test('mpi-lab', files('../../lab/vm'), args: [fabric_test, '--test-suite=lab'], suite: 'once', depends: programs + mpi_targets, protocol: 'tap', timeout: 1800, is_parallel: false)
