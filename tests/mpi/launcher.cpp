@@ -22,6 +22,12 @@ const std::vector<launcher>& launchers() {
   return built;
 }
 
+command sound_algorithms() {
+  return {"MPIR_CVAR_IALLGATHER_INTRA_ALGORITHM=sched_ring",
+          "MPIR_CVAR_IGATHER_INTRA_ALGORITHM=tsp_tree",
+          "MPIR_CVAR_ISCATTER_INTRA_ALGORITHM=tsp_tree"};
+}
+
 std::vector<std::string> our_messages(const std::string& err) {
   std::vector<std::string> found = lines(err);
   std::erase_if(found, [](const std::string& line) { return !line.starts_with("verbench-mpi: "); });

@@ -30,6 +30,9 @@ struct launcher {
 /// Never empty, since these tests are built only where there is an MPI.
 const std::vector<launcher>& launchers();
 
+/// Settings for `env`. MPICH 4.0's usual algorithms lose data in three persistent collectives.
+command sound_algorithms();
+
 /// Our own lines among those of the launcher.
 std::vector<std::string> our_messages(const std::string& err);
 

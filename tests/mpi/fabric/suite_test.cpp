@@ -17,14 +17,9 @@ surveyed run_suite_with(const launcher& mpi, const std::string& script, const st
   fs::permissions(folder / "mpirun", fs::perms::owner_all);
   fs::create_symlink(mpi.program, folder / "verbench-mpi");
   std::ofstream(folder / "mpi.toml") << text;
-  // MPICH 4.0's usual algorithms lose data in three persistent collectives; see docs/mpi.md.
-  const command in_folder{"env",
-                          "-C",
-                          folder / "",
-                          "PATH=" + (folder / "") + ":/usr/bin:/bin",
-                          "MPIR_CVAR_IALLGATHER_INTRA_ALGORITHM=sched_ring",
-                          "MPIR_CVAR_IGATHER_INTRA_ALGORITHM=tsp_tree",
-                          "MPIR_CVAR_ISCATTER_INTRA_ALGORITHM=tsp_tree"};
+  const command in_folder =
+      command{"env", "-C", folder / "", "PATH=" + (folder / "") + ":/usr/bin:/bin"} +
+      sound_algorithms();
   const finished done =
       process(in_folder + our_tool("suite mpi.toml --loopback -d soft0 --json r.json")).wait(1500s);
   CHECK(run(our_tool("report --csv " + (folder / "r.json"))).exit_code == 0);

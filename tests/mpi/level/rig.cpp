@@ -23,13 +23,9 @@ level::request request_of(const std::string& line) {
 
 command spied(const launcher& mpi, int ranks, const std::string& arguments,
               const std::string& settings) {
-  // The usual algorithms of MPICH 4.0 lose data in these three persistent collectives.
-  const command sound_algorithms{"MPIR_CVAR_IALLGATHER_INTRA_ALGORITHM=sched_ring",
-                                 "MPIR_CVAR_IGATHER_INTRA_ALGORITHM=tsp_tree",
-                                 "MPIR_CVAR_ISCATTER_INTRA_ALGORITHM=tsp_tree"};
   const command preloading{"env", "LD_PRELOAD=" SPY + mpi.name + ".so",
                            "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"};
-  return mpi.line(ranks, arguments, preloading + sound_algorithms + words(settings));
+  return mpi.line(ranks, arguments, preloading + sound_algorithms() + words(settings));
 }
 
 finished run_patiently(const command& line) { return process(line).wait(15min); }
