@@ -22,11 +22,15 @@ vb::exchange::tcp say_to(const running_pair& pair, std::string_view text) {
   return link;
 }
 
-std::string request_for(const vb::options& wanted) {
-  const auto frame = vb::detail::frame_of(
-      vb::detail::message::request{{vb::test_kind::bandwidth, vb::verb_kind::write}, wanted});
-  return std::string(greeting) +
-         std::string(reinterpret_cast<const char*>(frame.data()), frame.size());
+std::string framed(const auto& message) {
+  const auto frame = vb::detail::frame_of(message);
+  return {reinterpret_cast<const char*>(frame.data()), frame.size()};
+}
+
+std::string request_for(const vb::options& wanted, const std::string& earlier_frames = "") {
+  return std::string(greeting) + earlier_frames +
+         framed(vb::detail::message::request{{vb::test_kind::bandwidth, vb::verb_kind::write},
+                                             wanted});
 }
 
 }  // namespace
@@ -78,6 +82,13 @@ TEST_CASE("a request is checked as strictly as a command line") {
   const finished server = pair.server.wait(5s);
   CHECK(server.exit_code == 2);
   CHECK(server.err == has("-q 0 is out of range"));
+}
+
+TEST_CASE("a request is heard after the heartbeats of a client that was held up") {
+  running_pair pair({"ib_write_bw"});
+  const std::string heartbeat = framed(vb::detail::message::heartbeat{});
+  const auto link = say_to(pair, request_for({.queue_pairs = 0}, heartbeat + heartbeat));
+  CHECK(pair.server.wait(5s).err == has("-q 0 is out of range"));
 }
 
 TEST_CASE("a client that dies during set-up is reported") {

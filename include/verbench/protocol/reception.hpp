@@ -46,7 +46,9 @@ class visitor {
 
     std::array<std::byte, 4096> bytes{};
     parser.feed(std::span(bytes).first(link->receive(bytes, until)));
-    const std::optional<frame> first = parser.next();
+    std::optional<frame> first = parser.next();
+    // A client that is held up after the greetings has a heartbeat due before its request.
+    while (first && first->kind == message::heartbeat::kind) first = parser.next();
     if (!first) return false;
     if (first->kind != message::request::kind) wire::malformed();
     request = wire::decode<message::request>(first->body);
