@@ -168,6 +168,7 @@ if not sanitized
 endif
 
 subdir('outside')
+subdir('release')
 
 # Scripts and clang-tidy take their compiler flags from these two.
 static_library('fuzz', 'fuzz/control_fuzz.cpp', dependencies: verbench_dep, build_by_default: false)
