@@ -1,26 +1,78 @@
 #include "common/output.hpp"
 
-#include <cstdio>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <climits>
 #include <exception>
 #include <string>
 
 #include <verbench/error.hpp>
+#include <verbench/system.hpp>
 
 namespace verbench::tools {
+namespace {
 
-void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    detail::fail_to("write to standard output");
+std::atomic<int> table_descriptor = STDOUT_FILENO;
+std::atomic<bool> waits_for_readers = true;
+
+/// Returns 0 or an error number. A pipe with room takes PIPE_BUF bytes without blocking, so the
+/// wait for a reader is all in poll, where it can be given up.
+int write_all(int fd, std::string_view text) {
+  while (!text.empty()) {
+    const bool last_chance = !waits_for_readers;
+    if (!detail::wait_for({fd}, POLLOUT, detail::after(std::chrono::milliseconds(200)))) {
+      if (last_chance) return ECANCELED;
+      continue;
+    }
+    const std::string_view piece = text.substr(0, PIPE_BUF);
+    const ssize_t written = ::write(fd, piece.data(), piece.size());
+    if (written >= 0) {
+      text.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno != EINTR && errno != EAGAIN) {
+      return errno;
+    }
   }
+  return 0;
 }
 
+void write_or_fail(int fd, std::string_view text) {
+  const int code = write_all(fd, text);
+  if (code == ECANCELED) detail::fail("interrupted while nothing read the output");
+  if (code != 0)
+    detail::fail_to(fd == STDOUT_FILENO ? "write to standard output" : "write to stderr", code);
+}
+
+/// The next socket or file to be opened would otherwise get a closed one's number, and its output.
+void open_closed_descriptors(std::string_view program) {
+  const bool has_stdout = ::fcntl(STDOUT_FILENO, F_GETFD) >= 0;
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) < 0)
+      detail::fail_to("open /dev/null");
+  }
+  if (!has_stdout) say(program, "standard output is closed, so what would go there is discarded");
+}
+
+}  // namespace
+
+void print(std::string_view text) { write_or_fail(table_descriptor, text); }
+
+void reserve_stdout() { table_descriptor = STDERR_FILENO; }
+
+void print_to_stdout(std::string_view text) { write_or_fail(STDOUT_FILENO, text); }
+
+void stop_waiting_for_readers() { waits_for_readers = false; }
+
 void say(std::string_view program, std::string_view text) {
-  const std::string line = std::string(program) + ": " + detail::printable(text) + '\n';
-  static_cast<void>(std::fputs(line.c_str(), stderr));
+  write_all(STDERR_FILENO, std::string(program) + ": " + detail::printable(text) + '\n');
 }
 
 int exit_code_of(std::string_view program, const std::function<int()>& body) noexcept {
   try {
+    open_closed_descriptors(program);
     return body();
   } catch (const error& problem) {
     say(program, problem.what());

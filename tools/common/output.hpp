@@ -9,6 +9,13 @@ namespace verbench::tools {
 /// To stdout, at once, so that a pipe sees each row as it comes.
 void print(std::string_view text);
 
+/// Keeps stdout for `print_to_stdout`, as `--json -` asks. `print` then goes to stderr.
+void reserve_stdout();
+void print_to_stdout(std::string_view text);
+
+/// Output waits for a slow reader, such as a pager, until this is called. Then it fails instead.
+void stop_waiting_for_readers();
+
 /// One line to stderr, behind the program's name.
 void say(std::string_view program, std::string_view text);
 

@@ -9,6 +9,8 @@
 
 #include <verbench/error.hpp>
 
+#include "common/output.hpp"
+
 namespace verbench::tools {
 
 std::stop_token stop_on_signals() {
@@ -28,6 +30,7 @@ std::stop_token stop_on_signals() {
     int number = 0;
     sigwait(&signals, &number);
     source.request_stop();
+    stop_waiting_for_readers();
     // `timeout` signals its child and then its whole group, and that counts as once.
     std::this_thread::sleep_for(std::chrono::seconds(1));
     const timespec at_once{};

@@ -12,6 +12,8 @@
 #include <verbench/error.hpp>
 #include <verbench/system.hpp>
 
+#include "common/output.hpp"
+
 namespace verbench::tools {
 
 namespace fs = std::filesystem;
@@ -34,8 +36,8 @@ bool put_in_place(const fs::path& draft, const fs::path& target) {
 
 bool is_stream(const fs::path& path) {
   std::error_code absent;
-  return fs::is_other(path, absent) || path == "/dev/stdout" || path == "/dev/stderr" ||
-         path.parent_path() == "/dev/fd" ||
+  return path == "-" || fs::is_other(path, absent) || path == "/dev/stdout" ||
+         path == "/dev/stderr" || path.parent_path() == "/dev/fd" ||
          (path.string().starts_with("/proc/") && path.parent_path().filename() == "fd");
 }
 
@@ -69,6 +71,7 @@ std::string read_start_of(const fs::path& path, std::string_view what, std::size
 }
 
 void check_writable(std::string_view flag, const fs::path& path) {
+  if (path == "-") return reserve_stdout();
   std::error_code absent;
   for (const auto& [input, what] : inputs()) {
     if (fs::equivalent(input, path, absent))
@@ -85,6 +88,7 @@ void check_writable(std::string_view flag, const fs::path& path) {
 }
 
 void write_whole_file(const fs::path& path, std::string_view text) {
+  if (path == "-" || path == "/dev/stdout") return print_to_stdout(text);
   const bool in_place = is_stream(path);
   const fs::path target = in_place ? path : fs::weakly_canonical(path);
   const fs::path draft =

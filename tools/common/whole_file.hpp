@@ -14,11 +14,11 @@ std::string read_start_of(const std::filesystem::path& path, std::string_view wh
                           std::size_t most,
                           std::chrono::milliseconds patience = std::chrono::seconds(10));
 
-/// A device or a pipe, such as /dev/stdout, which is written to and not replaced.
+/// A device or a pipe, such as /dev/stdout or `-`, which is written to and not replaced.
 bool is_stream(const std::filesystem::path& path);
 
 /// Refuses a path that could not be written, or that `read_start_of` has read, before a run is
-/// spent on it.
+/// spent on it. The path `-` is stdout, which is then kept free of all else.
 void check_writable(std::string_view flag, const std::filesystem::path& path);
 
 /// Writes a whole file or leaves the old one.
