@@ -19,6 +19,8 @@ namespace {
 
 using name_list = std::vector<std::string>;
 
+const criteria lenient{.allow_missing = true};
+
 saved_test latency_test(const std::string& name, double median_us) {
   saved_test test;
   test.name = name;
@@ -72,7 +74,7 @@ TEST_CASE("a new failure is a regression, unless it is a known issue") {
        ended_as(verdict::fail, "old"), ended_as(verdict::pass, "skipped"), latency_test("slow", 1)},
       {ended_as(verdict::fail, "new"), ended_as(verdict::fail, "known", "bug 7"),
        ended_as(verdict::fail, "old"), ended_as(verdict::skip, "skipped"), slow_and_known});
-  CHECK(found.regressed == name_list{"new"});
+  CHECK(found.regressed == name_list{"new", "skipped"});
   CHECK(found.text == has("known: PASS -> FAIL (no route), a known issue: bug 7"));
   CHECK(found.text == has("old: FAIL (no route) -> FAIL (no route)"));
   CHECK(found.text == has("skipped: PASS -> SKIP"));
@@ -80,7 +82,7 @@ TEST_CASE("a new failure is a regression, unless it is a known issue") {
 
 TEST_CASE("perftest's text is a suite's baseline, where the match is unambiguous") {
   const saved_result text = parsed(text_of("perftest-client.txt"));
-  const findings found = compare_results(text, suite_of({latency_test("reads", 2)}), {});
+  const findings found = compare_results(text, suite_of({latency_test("reads", 2)}), lenient);
   CHECK(found.regressed == name_list{"reads"});
   CHECK(found.text == has("ib_read_lat RC -> reads"));
   CHECK(found.text == has("mean_us       2.330       4.000"));
@@ -123,7 +125,7 @@ TEST_CASE("results with no size in common, or with only skips, cannot be compare
   CHECK(refusal_of([&] { compare_suites({latency_test("a", 1)}, {larger}); }) ==
         has("same figure at the same size"));
   CHECK(refusal_of([] {
-          compare_suites({latency_test("a", 1)}, {ended_as(verdict::skip, "a")});
+          compare_suites({latency_test("a", 1)}, {ended_as(verdict::skip, "a")}, lenient);
         }) == has("a did not pass: no route"));
   CHECK(refusal_of([] { compare_suites({latency_test("a", 1)}, {}); }) == has("has no tests"));
 }
@@ -135,4 +137,66 @@ TEST_CASE("an unfinished suite is cut short even if it has every row") {
   CHECK(compare_results(whole, killed, {}).cut_short);
   CHECK(compare_results(whole, killed, {}).text == has("NEW is unfinished"));
   CHECK(!compare_results(killed, whole, {}).cut_short);
+}
+
+TEST_CASE(
+    "a test or a size that is skipped now, or absent, is a regression unless that is allowed") {
+  saved_test sweep = latency_test("sweep", 1);
+  sweep.measurements.push_back(sweep.measurements.front());
+  sweep.measurements.back().size_bytes = 64;
+  const std::vector older{latency_test("xrc", 1), sweep, latency_test("gone", 1),
+                          ended_as(verdict::fail, "failed"), ended_as(verdict::skip, "never ran")};
+  const std::vector newer{ended_as(verdict::skip, "xrc"), latency_test("sweep", 1)};
+  const findings found = compare_suites(older, newer);
+  CHECK(found.regressed == name_list{"xrc", "sweep", "gone", "failed"});
+  CHECK(found.text == has("Regressed:\n  xrc: is skipped now\n  sweep: lacks 64 bytes now\n"
+                          "  gone: is absent now\n"));
+  CHECK(found.text == has("--allow-missing"));
+  CHECK(found.text == has("4 regressions in 5 tests"));
+
+  const findings allowed = compare_suites(older, newer, lenient);
+  CHECK(allowed.regressed.empty());
+  CHECK(allowed.text == has("xrc: PASS -> SKIP"));
+  CHECK(allowed.text == has("Only in OLD:\n  gone: PASS"));
+  CHECK(compare_suites({older[0]}, {newer[0]}).regressed == name_list{"xrc"});
+
+  // What has not had its turn is not lost.
+  saved_result killed = suite_of(newer);
+  killed.finished = false;
+  CHECK(compare_results(suite_of(older), killed, {}).regressed == name_list{"xrc"});
+}
+
+TEST_CASE("a round in which no message fell is a regression, and two such rows are not the same") {
+  saved_test twice = latency_test("a", 1);
+  twice.measurements.push_back(twice.measurements.front());
+  saved_test stalled = twice;
+  stalled.measurements.back() = measurement{2, 0};
+  const findings found = compare_suites({twice}, {stalled}, lenient);
+  CHECK(found.regressed == name_list{"a"});
+  CHECK(found.text == has("a: no figure now at 2 bytes"));
+
+  saved_test idle = ended_as(verdict::pass, "a");
+  idle.measurements.emplace_back(measurement{2, 0})[figure::gbps] = 0;
+  CHECK(compare_suites({twice}, {idle}).regressed == name_list{"a"});
+  CHECK(refusal_of([&] { compare_suites({idle}, {idle}); }) == has("nothing to compare"));
+}
+
+TEST_CASE("outcomes alone pass a suite of commands, but never a benchmark") {
+  const saved_test command = ended_as(verdict::pass, "a");
+  CHECK(compare_suites({command}, {command}).regressed.empty());
+  saved_test no_rows = command;
+  no_rows.program = "ib_write_bw";
+  CHECK(refusal_of([&] { compare_suites({no_rows}, {no_rows}); }) == has("nothing to compare"));
+  CHECK(refusal_of([] {
+          compare_suites({latency_test("a", 1)}, {ended_as(verdict::fail, "a", "bug 7")});
+        }) == has("nothing to compare"));
+}
+
+TEST_CASE("a benchmark that is still running, or was killed, is cut short") {
+  const std::string whole = text_of("send_lat-0.1.0.json");
+  const findings found =
+      compare_results(parsed(whole), parsed(replaced(whole, R"("ok")", R"("running")")), {});
+  CHECK(found.cut_short);
+  CHECK(found.regressed.empty());
+  CHECK(found.text == has("PASS -> SKIP (it did not finish)"));
 }

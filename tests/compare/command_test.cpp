@@ -36,6 +36,15 @@ TEST_CASE("compare exits with 3 on a regression, by the figure and tolerance giv
   CHECK(compare_with_session(slower, {"--figure", "p99_us"}).exit_code == 0);
 }
 
+TEST_CASE("compare exits with 3 when a test has vanished, unless that is allowed") {
+  const std::string same = text_of("perftest-client.txt");
+  const std::string renamed = replaced(same, "Send Latency Test", "RDMA_Write Latency Test");
+  const support::finished found = compare_with_session(renamed);
+  CHECK(found.exit_code == 3);
+  CHECK(found.out == has("ib_send_lat RC: is absent now"));
+  CHECK(compare_with_session(renamed, {"--allow-missing"}).exit_code == 0);
+}
+
 TEST_CASE("a good run of perftest does not hide one that died") {
   const std::string same = text_of("perftest-client.txt");
   const std::string died_in_a_sweep = same.substr(0, same.find(" 2048 "));

@@ -77,6 +77,22 @@ TEST_CASE("a run that ended early keeps its cause") {
         verdict::fail);
 }
 
+TEST_CASE("a benchmark that is running is no pass, and its rows are read, those of zero too") {
+  const saved_result found = parsed(R"({"schema":1,"kind":"benchmark","status":"running",
+    "error":null,"variant":{"test":"bandwidth","verb":"write","connection":"RC"},"options":null,
+    "rows":[{"size_bytes":8,"iterations":9,"latency":null,"bandwidth":{"bytes_per_s":72}},
+            {"size_bytes":8,"iterations":0,"latency":null,"bandwidth":{"bytes_per_s":0}},
+            {"size_bytes":8,"iterations":0,"latency":null,"bandwidth":null}]})");
+  CHECK(!found.finished);
+  const saved_test& test = found.tests.at(0);
+  CHECK(test.outcome == verdict::skip);
+  REQUIRE(test.measurements.size() == 3);
+  CHECK(test.measurements[0].has_figure());
+  CHECK(test.measurements[1][figure::gbps] == 0);
+  CHECK(!test.measurements[1].has_figure());
+  CHECK(!test.measurements[2].has_figure());
+}
+
 TEST_CASE("a suite's rows become tests, and their runs rounds") {
   const saved_result found =
       parsed("\xEF\xBB\xBF" + replaced(suite_document("failed"), "\n", "\r\n"));

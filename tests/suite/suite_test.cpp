@@ -123,6 +123,31 @@ TEST_CASE("limits hold for every size, or for the one that they name") {
   CHECK(done.out == has("lost is unknown, so its limit cannot be checked"));
 }
 
+TEST_CASE("a row in which no message fell is no pass, and meets no limit") {
+  const std::string row = R"(
+    [[test]]
+    program = "ib_write_bw"
+    options = { duration = 1, rate_limit = 0.9, rate_units = "p" }
+  )";
+  const side done = suite_on_disk(row + row + "name = 'b'\nlimits = { gbps = { max = 1 } }").run();
+  CHECK(done.exit_code == 1);
+  for (const json& each : done.rows()) CHECK(each["result"] == "FAIL");
+}
+
+TEST_CASE("a row must pass in each round, and leave a finished result") {
+  const scratch_folder folder;
+  json running = suite_on_disk("[[test]]\nprogram = 'ib_read_lat'").run().rows()[0]["runs"][0];
+  running["status"] = "running";
+  write_file(folder / "running.json", running.dump());
+  const side done = suite_on_disk("[[test]]\ncommand = ['sh', '-c', 'mkdir " + (folder / "once") +
+                                  " || exit 77']\n[[test]]\ncommand = ['sh', '-c', 'cat " +
+                                  (folder / "running.json") + " > {json}']\nname = 'killed'")
+                        .run("--loopback --repeat 2");
+  CHECK(done.exit_code == 1);
+  CHECK(done.out == has("FAIL |      1 | sh    [ it ran, but round 2 could not: "));
+  CHECK(done.out == has("FAIL |      1 | killed    [ its result is unfinished ]"));
+}
+
 TEST_CASE("other programs pass, fail, die, time out and are skipped") {
   const scratch_folder folder;
   const side done = suite_on_disk(R"(
@@ -301,6 +326,37 @@ TEST_CASE("a suite that is stopped or killed leaves its finished rows, and no pr
   }
 }
 
+TEST_CASE("a suite's files say that it is running while it waits for its server") {
+  const lasting_server server;
+  server.running.signal(SIGSTOP);
+  const suite_on_disk file("[[test]]\nprogram = 'ib_send_lat'");
+  const std::string result = file.folder / "r.json";
+  const std::string xml = file.folder / "j.xml";
+  write_file(result, R"({"status": "ok"})");
+  process suite(
+      server.client("verbench suite " + file.path + " --json " + result + " --junit " + xml));
+  REQUIRE(eventually([&] { return std::filesystem::exists(xml); }));
+  suite.signal(SIGKILL);
+  suite.wait();
+  server.running.signal(SIGCONT);
+  CHECK(read_json(result)["status"] == "running");
+  CHECK(xpath(xml, "concat(//@tests, //@errors)") == "11");
+  const finished page = run(ours("verbench report " + result + " -o " + (file.folder / "r.html")));
+  CHECK(page.exit_code == 0);
+  CHECK(contents_of(file.folder / "r.html") == has("INCOMPLETE"));
+}
+
+TEST_CASE("a baseline's test that the device has lost fails the suite, unless that is allowed") {
+  const suite_on_disk file(
+      "[[test]]\nprogram = 'ib_read_lat'\noptions = { iters = 20, connection = ['RC', 'XRC'] }");
+  write_file(file.folder / "old.json", file.run().report.dump());
+  const std::string flags = "--loopback --tolerance 1e6 --baseline " + (file.folder / "old.json");
+  const side lost = file.run(flags, soft("--profile bnxt"));
+  CHECK(lost.exit_code == 3);
+  CHECK(lost.err == has("worse than the baseline: ib_read_lat XRC"));
+  CHECK(file.run(flags + " --allow-missing", soft("--profile bnxt")).exit_code == 0);
+}
+
 TEST_CASE("rounds are kept, and a regression from the baseline exits 3") {
   const suite_on_disk file("[[test]]\nprogram = 'ib_read_lat'\noptions = { iters = 200 }");
   const side fast = file.run("--loopback --repeat 3");
@@ -354,6 +410,11 @@ TEST_CASE("a benchmark's own server is no lasting one, and both sides say so") {
   CHECK(done.err == has("start verbench serve there"));
   CHECK(done.report.is_null());
   CHECK(pair.server.wait().err == has("start verbench serve"));
+
+  const suite_on_disk file("[[test]]\nprogram = 'ib_send_lat'");
+  write_file(file.folder / "result.json", "[1]");
+  running_pair again({"ib_send_lat"});
+  CHECK(file.run("127.0.0.1 -p " + again.port()).report == json::array({1}));
 }
 
 TEST_CASE("--repeat and --taper on a benchmark") {

@@ -145,7 +145,7 @@ TEST_CASE("tune keeps given knobs, skips what the device refuses, and says when 
   CHECK(command(tried[0].begin(), tried[0].begin() + 6) == words("0 8 1 16 2 ibv_post_send"));
   CHECK(std::stod(tried[0].at(6)) <= 1 / (50 + 50 + (100.0 / 8)));
   CHECK(done.out == has("skipped: -I 512 is more than soft0 allows"));
-  CHECK(under("Gain", done.out).starts_with("none"));
+  CHECK(under("Gain", done.out) == has("none: the flags and the devices leave no other setting"));
   CHECK(under("Command", done.out) == has(fixed + " --loopback"));
   CHECK(under("Options", done.out) == has(".queue_pairs = 2, .use_old_post_send = true}"));
   check_command_runs(done.out, "costly");
@@ -256,6 +256,16 @@ TEST_CASE("every test can be tuned, and its command and type work" * doctest::sk
     check_command_runs(done.out, "default");
     check_type_compiles(done.out);
   }
+}
+
+TEST_CASE("tune fails if every setting but the defaults does") {
+  // One queue pair's buffer can be registered, and two cannot.
+  const finished done = run(
+      soft("--fault max-registration=100000") +
+      ours("verbench tune --goal bandwidth -l 1 -Q 1 -t 16 -I 0 --use_old_post_send --budget 10"));
+  CHECK(done.exit_code == 1);
+  CHECK(done.err == has("only the defaults ran, so nothing was compared: cannot register"));
+  CHECK(under("Gain", done.out).empty());
 }
 
 TEST_SUITE_END();

@@ -109,26 +109,23 @@ remarks method(const comparison& found) {
 
 remarks regressions(const comparison& found) {
   remarks said;
-  for (const compared_test& test : found.tests) {
-    if (!test.regressed()) continue;
-    const std::size_t worse = rows_where(test.rows, judged_as(movement::worse));
-    said.push_back(test.newly_fails() ? test.newer->name + ": fails now"
-                                      : fmt::format("{}: worse in {} of {}", test.newer->name,
-                                                    worse, counted(test.rows.size(), "row")));
-  }
+  for (const regression& each : found.regressions)
+    said.push_back(fmt::format("{}: {}", each.test, each.what));
+  if (std::ranges::any_of(found.regressions, &regression::is_absence))
+    said.emplace_back("(give --allow-missing if tests or sizes were dropped on purpose)");
   return said;
 }
 
 std::string conclusion(const comparison& found) {
-  const auto regressed =
-      static_cast<std::size_t>(std::ranges::count_if(found.tests, &compared_test::regressed));
-  return fmt::format(
-      "\n{} in {}{}. Rows: {} worse, {} improved, {} unclear, {} the same.\n",
-      regressed == 0 ? "No regression" : counted(regressed, "regression"),
-      counted(found.tests.size(), "test"), found.newer->finished ? "" : ", but NEW is unfinished",
-      rows_where(found, judged_as(movement::worse)), rows_where(found, judged_as(movement::better)),
-      rows_where(found, judged_as(movement::unclear)),
-      rows_where(found, judged_as(movement::same)));
+  const std::size_t regressed = found.regressions.size();
+  return fmt::format("\n{} in {}{}. Rows: {} worse, {} improved, {} unclear, {} the same.\n",
+                     regressed == 0 ? "No regression" : counted(regressed, "regression"),
+                     counted(found.tests.size() + found.only_older.size(), "test"),
+                     found.newer->finished ? "" : ", but NEW is unfinished",
+                     rows_where(found, judged_as(movement::worse)),
+                     rows_where(found, judged_as(movement::better)),
+                     rows_where(found, judged_as(movement::unclear)),
+                     rows_where(found, judged_as(movement::same)));
 }
 
 }  // namespace

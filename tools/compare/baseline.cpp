@@ -20,9 +20,10 @@ bool compares_anything(const comparison& found) {
       found.older->tests,
       [](const results::saved_test& test) { return !test.measurements.empty(); });
   return std::ranges::any_of(found.tests, [&](const compared_test& test) {
-    if (has_figures) return !test.rows.empty();
-    return test.older->outcome == results::verdict::pass &&
-           test.newer->outcome != results::verdict::skip;
+    if (!test.rows.empty()) return true;
+    const bool is_command = test.older->program.empty() && test.newer->program.empty();
+    return !has_figures && is_command && test.older->outcome == results::verdict::pass &&
+           test.newer->outcome == results::verdict::pass;
   });
 }
 
@@ -46,10 +47,17 @@ bool is_judged(const comparison& found, results::figure which) {
   });
 }
 
+bool has_stopped_working(const compared_test& test, const comparison& found) {
+  return (test.newly_fails() || test.newly_skipped() || !test.sizes_gone_silent.empty()) &&
+         std::ranges::count(found.regressions, test.newer->name, &regression::test) != 0;
+}
+
 void check_comparable(const comparison& found) {
   const std::string files = fmt::format("'{}' and '{}'", found.older->source, found.newer->source);
-  // A failure may be why a figure is missing, and is the thing to report.
-  if (std::ranges::any_of(found.tests, &compared_test::newly_fails)) return;
+  // A test that no longer runs may be why a figure is missing, and is the thing to report.
+  if (std::ranges::any_of(
+          found.tests, [&](const compared_test& test) { return has_stopped_working(test, found); }))
+    return;
   for (const results::figure which : found.chosen.figures) {
     if (is_judged(found, which)) continue;
     detail::refuse(
@@ -77,9 +85,7 @@ findings compare_results(const results::saved_result& older, const results::save
   const comparison found = make_comparison(older, newer, chosen);
   check_comparable(found);
   findings made{account_of(found), {}, is_cut_short(found)};
-  for (const compared_test& test : found.tests) {
-    if (test.regressed()) made.regressed.push_back(test.newer->name);
-  }
+  for (const regression& each : found.regressions) made.regressed.push_back(each.test);
   return made;
 }
 

@@ -11,7 +11,7 @@ namespace verbench::tools::comparing {
 
 struct findings {
   std::string text;                    ///< For a terminal.
-  std::vector<std::string> regressed;  ///< The names of the newer result's tests that got worse.
+  std::vector<std::string> regressed;  ///< The names of the tests that got worse, or were lost.
   bool cut_short = false;              ///< The newer result stops too early to be passed.
 };
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "compare/partners.hpp"
+#include "compare/regressions.hpp"
 
 namespace verbench::tools::comparing {
 namespace {
@@ -51,6 +52,16 @@ std::vector<rounds> figures_to_judge(const both_sides& sides, const criteria& ch
   return shared;
 }
 
+bool all_have_figures(std::span<const measurement* const> measured) {
+  return std::ranges::all_of(measured,
+                             [](const measurement* round) { return round->has_figure(); });
+}
+
+bool none_has_a_figure(std::span<const measurement* const> measured) {
+  return std::ranges::none_of(measured,
+                              [](const measurement* round) { return round->has_figure(); });
+}
+
 /// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
 void line_up(compared_test& test, const criteria& chosen, std::vector<rounds>& evidence) {
   std::map<std::uint64_t, both_sides> by_size;
@@ -63,7 +74,12 @@ void line_up(compared_test& test, const criteria& chosen, std::vector<rounds>& e
       (sides.newer.empty() ? test.sizes_only_older : test.sizes_only_newer).push_back(size);
       continue;
     }
-    std::vector<rounds> shared = figures_to_judge(sides, chosen);
+    if (all_have_figures(sides.older) && !all_have_figures(sides.newer))
+      test.sizes_gone_silent.push_back(size);
+    // Two rows in which no message fell are not the same: they show nothing.
+    std::vector<rounds> shared;
+    if (!none_has_a_figure(sides.older) && !none_has_a_figure(sides.newer))
+      shared = figures_to_judge(sides, chosen);
     if (shared.empty()) test.sizes_without_figure.push_back(size);
     for (rounds& row : shared) {
       test.rows.push_back({size, row.which, row.older.size() == 1 || row.newer.size() == 1});
@@ -78,15 +94,12 @@ bool compared_test::newly_fails() const {
   return older->outcome != results::verdict::fail && newer->outcome == results::verdict::fail;
 }
 
-bool compared_test::excused() const {
-  return newer->outcome == results::verdict::fail && !newer->known_issue.empty();
+bool compared_test::newly_skipped() const {
+  return older->outcome == results::verdict::pass && newer->outcome == results::verdict::skip;
 }
 
-bool compared_test::regressed() const {
-  const auto is_worse = [](const compared_row& row) {
-    return row.found.verdict == movement::worse;
-  };
-  return !excused() && (newly_fails() || std::ranges::any_of(rows, is_worse));
+bool compared_test::excused() const {
+  return newer->outcome == results::verdict::fail && !newer->known_issue.empty();
 }
 
 comparison make_comparison(const results::saved_result& older, const results::saved_result& newer,
@@ -113,6 +126,7 @@ comparison make_comparison(const results::saved_result& older, const results::sa
   for (compared_test& test : made.tests) {
     for (compared_row& row : test.rows) row.found = *next++;
   }
+  made.regressions = regressions_in(made);
   return made;
 }
 

@@ -2,6 +2,7 @@
 // Two results side by side. It points into them.
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "compare/criteria.hpp"
@@ -24,11 +25,19 @@ struct compared_test {
   std::vector<std::uint64_t> sizes_only_older{};
   std::vector<std::uint64_t> sizes_only_newer{};
   std::vector<std::uint64_t> sizes_without_figure{};
+  /// Every older round had a figure, and a newer one has none.
+  std::vector<std::uint64_t> sizes_gone_silent{};
 
   [[nodiscard]] bool newly_fails() const;
+  [[nodiscard]] bool newly_skipped() const;
   /// It fails with a known issue, which covers its figures too.
   [[nodiscard]] bool excused() const;
-  [[nodiscard]] bool regressed() const;
+};
+
+struct regression {
+  std::string test;
+  std::string what;         ///< Such as "fails now".
+  bool is_absence = false;  ///< The kind that --allow-missing allows.
 };
 
 struct comparison {
@@ -38,6 +47,7 @@ struct comparison {
   std::vector<compared_test> tests{};  ///< In the order of the newer result.
   std::vector<const results::saved_test*> only_older{};
   std::vector<const results::saved_test*> only_newer{};
+  std::vector<regression> regressions{};  ///< At most one for each test.
 };
 
 comparison make_comparison(const results::saved_result& older, const results::saved_result& newer,

@@ -36,6 +36,8 @@ std::vector<flag> criteria_flags(criteria& chosen) {
          const results::figure which = figure_named(given);
          if (std::ranges::count(chosen.figures, which) == 0) chosen.figures.push_back(which);
        }},
+      {0, "allow-missing", "", "A test or size that is now skipped or absent is no regression",
+       [&chosen](const use& /*given*/) { chosen.allow_missing = true; }},
   };
 }
 

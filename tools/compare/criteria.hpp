@@ -9,8 +9,9 @@
 namespace verbench::tools::comparing {
 
 struct criteria {
-  std::optional<double> tolerance_percent;
+  std::optional<double> tolerance_percent{};
   std::vector<results::figure> figures{};  ///< A test that can have none is judged by its headline.
+  bool allow_missing = false;              ///< What only the older result ran is no regression.
 };
 
 /// Each flag writes to `chosen`.

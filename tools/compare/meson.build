@@ -14,6 +14,7 @@ compare_lib = static_library(
   'noise.cpp',
   'partners.cpp',
   'phrases.cpp',
+  'regressions.cpp',
   'table.cpp',
   link_with: results_lib,
   dependencies: common_dep,

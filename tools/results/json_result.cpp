@@ -55,6 +55,8 @@ double line_rate_of(const json_node& document, const facts& options) {
   return rate;
 }
 
+bool is_running(const json_node& document) { return document["status"].text() == "running"; }
+
 saved_test read_run(const json_node& document) {
   saved_test test;
   const json_node variant = document["variant"];
@@ -65,7 +67,9 @@ saved_test read_run(const json_node& document) {
   test.outcome = meaning_of<verdict>(document["status"], {{"ok", verdict::pass},
                                                           {"failed", verdict::fail},
                                                           {"missed_limit", verdict::fail},
-                                                          {"unsupported", verdict::skip}});
+                                                          {"unsupported", verdict::skip},
+                                                          {"running", verdict::skip}});
+  if (is_running(document)) test.reason = "it did not finish";
   if (const json_node problem = document["error"]) {
     test.status = problem["exit_code"].exit_status();
     test.reason = problem["cause"].text();
@@ -157,10 +161,11 @@ void read_suite(const json_node& document, saved_result& into) {
     into.finished = false;
 }
 
-/// A run that someone stopped says nothing against the link.
+/// A run that someone stopped or killed says nothing against the link.
 void read_benchmark(const json_node& document, saved_result& into) {
   saved_test& test = into.tests.emplace_back(read_run(document));
-  if (test.outcome != verdict::fail || !test.reason.ends_with("interrupted")) return;
+  const bool stopped = test.outcome == verdict::fail && test.reason.ends_with("interrupted");
+  if (!stopped && !is_running(document)) return;
   test.outcome = verdict::skip;
   into.finished = false;
 }
@@ -194,7 +199,7 @@ saved_result read_json_result(std::string_view text) {
       read_fabric(document, found);
     } else if (is_of_mpi_tests(document)) {
       found.tests = read_mpi_tests(document);
-      found.finished = document["status"].text() != "running";
+      found.finished = !is_running(document);
     } else {
       read_benchmark(document, found);
     }

@@ -42,6 +42,13 @@ struct measurement {
   std::optional<double>& operator[](figure which) {
     return figures.at(static_cast<std::size_t>(which));
   }
+
+  /// False if no message fell in the row, or if only the other side measured it.
+  [[nodiscard]] bool has_figure() const {
+    const measurement& row = *this;
+    return row[figure::median_us] || row[figure::mean_us] || row[figure::gbps].value_or(0) > 0 ||
+           row[figure::messages_per_s].value_or(0) > 0;
+  }
 };
 
 enum class verdict : std::uint8_t { pass, fail, skip };

@@ -32,6 +32,7 @@ struct entry {
   std::string output{};       ///< The end of what the last round printed, as it came.
   std::chrono::duration<double> duration{};
   std::vector<std::string> runs{};  ///< A benchmark's JSON for each round, on one line.
+  std::uint32_t rounds = 0;         ///< That have ended.
 
   [[nodiscard]] bool failed() const { return status != 0 && status != skipped; }
   [[nodiscard]] bool fails_the_suite() const { return failed() && known_issue.empty(); }

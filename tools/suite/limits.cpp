@@ -39,6 +39,10 @@ std::optional<std::string> miss_of(const limit& rule, const results::measurement
   const std::string_view key = results::entry_of(rule.which).key;
   const std::optional<double>& value = found[rule.which];
   if (!value) return fmt::format("{} is unknown, so its limit cannot be checked", key);
+  if (!found.has_figure() && *value >= rule.least.value_or(*value)) {
+    return fmt::format("nothing was measured at {} bytes, so the limit on {} cannot be checked",
+                       found.size_bytes, key);
+  }
   const bool too_low = *value < rule.least.value_or(*value);
   if (!too_low && *value <= rule.most.value_or(*value)) return std::nullopt;
   return fmt::format("{} is {:.6g} at {} bytes, {} {:g}", key, *value, found.size_bytes,
@@ -80,10 +84,11 @@ std::optional<std::string> first_miss(std::span<const limit> limits,
       applied = true;
       if (std::optional<std::string> miss = miss_of(rule, found)) return miss;
     }
-    if (!applied) {
-      return fmt::format("{} has a limit at {} bytes, which were not measured",
-                         results::entry_of(rule.which).key, rule.size_bytes.value_or(0));
-    }
+    if (applied) continue;
+    const std::string_view key = results::entry_of(rule.which).key;
+    if (!rule.size_bytes) return fmt::format("{} has a limit, but nothing was measured", key);
+    return fmt::format("{} has a limit at {} bytes, which were not measured", key,
+                       *rule.size_bytes);
   }
   return std::nullopt;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
@@ -80,6 +82,29 @@ host find_server(const request& link) {
   }
 }
 
+/// What a result's path held before the suite began.
+class earlier_file {
+ public:
+  explicit earlier_file(const std::optional<std::string>& path) {
+    if (!path || is_stream(*path)) return;
+    path_ = std::filesystem::weakly_canonical(*path);
+    if (std::ifstream file{path_})
+      text_.emplace(std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
+  }
+
+  void put_back() const {
+    if (text_) {
+      write_whole_file(path_, *text_);
+    } else if (std::error_code absent; !path_.empty()) {
+      std::filesystem::remove(path_, absent);
+    }
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::optional<std::string> text_;
+};
+
 class campaign {
  public:
   campaign(const order& given, suite_file file, const plan& outline)
@@ -95,7 +120,10 @@ class campaign {
   }
 
   void run() {
+    const earlier_file earlier_json(given_.json_path);
+    const earlier_file earlier_junit(given_.junit_path);
     try {
+      save();  // Whatever ends the suite from here on, no earlier verdict stands for this run.
       const plan rows = meet_both_ends();
       save();
       print(heading(ledger_));
@@ -106,7 +134,11 @@ class campaign {
     } catch (const error& problem) {
       progress_.end();
       // A mistake that kept it from starting is no result, and must not replace one.
-      if (problem.kind() == failure::bad_usage && ledger_.rows.empty()) throw;
+      if (problem.kind() == failure::bad_usage && ledger_.rows.empty()) {
+        earlier_json.put_back();
+        earlier_junit.put_back();
+        throw;
+      }
       const bool stopped = given_.link.wanted.stop.stop_requested();
       ledger_.progress = stopped ? ledger::state::interrupted : ledger::state::over;
       ledger_.problem = problem;

@@ -164,6 +164,33 @@ ending run_command(const entry& record, std::chrono::seconds timeout, const std:
   return found;
 }
 
+/// A program that exits 0 has passed only if its result bears that out.
+void check_result(const planned_row& row, const std::optional<results::saved_result>& saved,
+                  ending& found) {
+  const auto fail_as = [&](failure kind, std::string reason) {
+    found.status = static_cast<int>(kind);
+    found.reason = std::move(reason);
+  };
+  if (saved && !saved->finished) {
+    fail_as(failure::run_failed, "its result is unfinished");
+    return;
+  }
+  if (!row.is_benchmark()) return;
+  if (!saved) {
+    fail_as(failure::run_failed, "it left no result");
+    return;
+  }
+  const std::vector<results::measurement>& measured = saved->tests.at(0).measurements;
+  const auto silent = std::ranges::find_if_not(measured, &results::measurement::has_figure);
+  if (std::optional<std::string> miss = first_miss(row.limits, measured)) {
+    fail_as(failure::missed_limit, std::move(*miss));
+  } else if (measured.empty()) {
+    fail_as(failure::run_failed, "it measured nothing");
+  } else if (silent != measured.end()) {
+    fail_as(failure::run_failed, fmt::format("it has no figure at {} bytes", silent->size_bytes));
+  }
+}
+
 bool matches(const std::string& pattern, const std::string& text) {
   return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
@@ -193,23 +220,25 @@ void run_round(const planned_row& row, const order& given, const ledger& so_far,
 
   results::facts local = facts_of(so_far.local);
   results::facts peer = facts_of(so_far.peer.value_or(so_far.local));
+  std::optional<results::saved_result> saved;
   if (std::string run = compacted(found.json); !run.empty()) {
-    const results::saved_result saved = results::read_text(run, row.name);
+    saved = results::read_text(run, row.name);
     record.runs.push_back(std::move(run));
     // On a host with several devices, the run knows better which it used.
-    if (row.is_benchmark() && !saved.local.empty()) local = saved.local;
-    if (row.is_benchmark() && !saved.peer.empty()) peer = saved.peer;
-    const auto miss = found.status == 0 && !row.limits.empty()
-                          ? first_miss(row.limits, saved.tests.at(0).measurements)
-                          : std::nullopt;
-    if (miss)
-      std::tie(found.status, found.reason) =
-          std::pair(static_cast<int>(failure::missed_limit), *miss);
+    if (row.is_benchmark() && !saved->local.empty()) local = saved->local;
+    if (row.is_benchmark() && !saved->peer.empty()) peer = saved->peer;
+  }
+  if (found.status == 0) check_result(row, saved, found);
+  if (found.status == skipped && record.rounds != 0) {
+    found.status = static_cast<int>(failure::run_failed);
+    found.reason =
+        fmt::format("it ran, but round {} could not: {}", record.rounds + 1, found.reason);
   }
   // A skip needs no remedy.
   if (found.status == skipped && row.is_benchmark())
     found.reason.erase(std::min(found.reason.find("; "), found.reason.size()));
 
+  ++record.rounds;
   record.status = found.status;
   record.reason = std::move(found.reason);
   record.output = std::move(found.output);

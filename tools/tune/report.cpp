@@ -98,6 +98,11 @@ std::string report::verdict(const std::optional<comparison>& found,
                                                 gain_text(*found)));
 }
 
+std::string report::nothing_compared() {
+  return '\n' +
+         labelled("Gain", "none: the flags and the devices leave no other setting to compare");
+}
+
 std::string report::command(const options& of_chosen) const {
   std::vector<std::string> words = order_.words;
   words.push_back(

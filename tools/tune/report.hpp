@@ -27,6 +27,9 @@ class report {
   [[nodiscard]] std::string verdict(const std::optional<comparison>& found,
                                     const options& of_candidate) const;
 
+  /// In place of the verdict.
+  [[nodiscard]] static std::string nothing_compared();
+
   /// How to get a setting, from the benchmark and from the header.
   [[nodiscard]] std::string recipe(const setting& chosen, const options& of_chosen) const;
 

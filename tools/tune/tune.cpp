@@ -24,9 +24,11 @@ namespace verbench::tools {
 namespace tuning {
 namespace {
 
-/// Searches, and shows each candidate as it is first tried.
-setting search_aloud(trials& runs, const report& text) {
+/// Searches, and shows each candidate as it is first tried. Empty if there was no other setting to
+/// compare the defaults with.
+std::optional<setting> search_aloud(trials& runs, const report& text) {
   std::set<setting> shown;
+  std::optional<error> last_failure;
   const search_result found =
       search(runs.candidates(), [&](const setting& candidate, double until) {
         try {
@@ -36,6 +38,7 @@ setting search_aloud(trials& runs, const report& text) {
         } catch (const unusable& problem) {
           if (candidate != runs.candidates().defaults())
             print(report::skipped(candidate, problem.cause()));
+          if (problem.kind() == failure::run_failed) last_failure = problem;
           throw;
         }
       });
@@ -44,7 +47,12 @@ setting search_aloud(trials& runs, const report& text) {
     if (found.winner == runs.candidates().defaults()) throw out_of_time();
     say(program_name, "the search ran out of time before it had tried every knob; raise --budget");
   }
-  return found.winner;
+  if (shown.size() > 1) return found.winner;
+  if (last_failure) {
+    detail::fail("only the defaults ran, so nothing was compared: " + last_failure->cause(),
+                 last_failure->remedy());
+  }
+  return std::nullopt;
 }
 
 void tune_against(const order& given, series* far_side) {
@@ -58,14 +66,15 @@ void tune_against(const order& given, series* far_side) {
   print(text.heading());
 
   const setting& defaults = runs.candidates().defaults();
-  const setting winner = search_aloud(runs, text);
+  const std::optional<setting> best = search_aloud(runs, text);
+  const setting winner = best.value_or(defaults);
   std::optional<comparison> found;
   if (winner != defaults) {
     found = confirm(defaults, winner,
                     [&](const setting& each, double until) { return runs.measure(each, until); });
   }
   const setting& chosen = found && found->shows_gain() ? winner : defaults;
-  print(text.verdict(found, runs.options_of(winner)) +
+  print((best ? text.verdict(found, runs.options_of(winner)) : report::nothing_compared()) +
         text.recipe(chosen, runs.options_of(chosen)));
 }
 
