@@ -2,6 +2,7 @@ compare_test = executable(
   'compare_test',
   'baseline_test.cpp',
   'command_test.cpp',
+  'evidence_test.cpp',
   'fabric_test.cpp',
   'json_test.cpp',
   'judge_test.cpp',
@@ -16,3 +17,4 @@ compare_test = executable(
   override_options: quick_to_compile,
 )
 test('compare', compare_test, depends: programs, protocol: 'tap', timeout: 300)
+benchmark('alarms', files('alarms'), args: tools_dir, depends: programs, timeout: 1800, verbose: true)

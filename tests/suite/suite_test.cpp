@@ -357,6 +357,33 @@ TEST_CASE("a baseline's test that the device has lost fails the suite, unless th
   CHECK(file.run(flags + " --allow-missing", soft("--profile bnxt")).exit_code == 0);
 }
 
+TEST_CASE("an unclear comparison with the baseline is a skip in JUnit, or fails if that is asked") {
+  const suite_on_disk file("[[test]]\nprogram = 'ib_read_lat'\noptions = { iters = 20 }");
+  // Two rounds a millionfold apart leave any rerun within their noise.
+  json noisy = file.run("--loopback --repeat 2").report;
+  noisy["rows"][0]["runs"][0]["rows"][0]["latency"]["median_us"] = 1e-2;
+  noisy["rows"][0]["runs"][1]["rows"][0]["latency"]["median_us"] = 1e4;
+  write_file(file.folder / "old.json", noisy.dump());
+  const std::string xml = file.folder / "j.xml";
+  const std::string flags =
+      "--loopback --repeat 2 --junit " + xml + " --baseline " + (file.folder / "old.json");
+  CHECK(file.run(flags).exit_code == 0);
+  CHECK(xpath(xml, "string(//skipped/@message)") == "the comparison is unclear");
+  CHECK(file.run(flags + " --fail-unclear").exit_code == 2);
+  CHECK(xpath(xml, "string(//failure/@message)") == has("unclear in 1 row"));
+}
+
+TEST_CASE("--json - and --junit - leave one document on stdout, and the table on stderr") {
+  const suite_on_disk file("[[test]]\nprogram = 'ib_read_lat'\noptions = { iters = 20 }");
+  const finished done = run(soft() + file.line("--loopback --json -"));
+  CHECK(done.exit_code == 0);
+  CHECK(json::parse(done.out)["status"] == "ok");
+  CHECK(done.err == has("PASS |      0 | ib_read_lat RC"));
+  write_file(file.folder / "j.xml", run(soft() + file.line("--loopback --junit -")).out);
+  CHECK(xpath(file.folder / "j.xml", "concat(//@tests, //@errors)") == "10");
+  CHECK(run(soft() + file.line("--loopback --json - --junit -")).exit_code == 2);
+}
+
 TEST_CASE("rounds are kept, and a regression from the baseline exits 3") {
   const suite_on_disk file("[[test]]\nprogram = 'ib_read_lat'\noptions = { iters = 200 }");
   const side fast = file.run("--loopback --repeat 3");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -76,34 +78,69 @@ remarks uncompared(const std::vector<const results::saved_test*>& tests, const c
   return said;
 }
 
+std::string way_of_judging(const compared_row& row) {
+  const double tolerance = row.found.tolerance_percent;
+  if (row.found.interval) {
+    return fmt::format("by interval: a change must stand out from the noise, and pass {:g}%{}",
+                       tolerance,
+                       row.one_connection ? "; widened, since the rounds share a connection" : "");
+  }
+  return fmt::format("by a tolerance of {:g}%: {}", tolerance,
+                     row.single_round
+                         ? "a single round does not show the noise; use verbench suite --repeat 5"
+                         : "a figure of 0 gives no interval");
+}
+
 remarks method(const comparison& found) {
-  const auto with_interval =
-      rows_where(found, [](const compared_row& row) { return row.found.interval.has_value(); });
-  const auto single = rows_where(found, &compared_row::single_round);
-  const auto with_zero = rows_where(
-      found, [](const compared_row& row) { return !row.found.interval && !row.single_round; });
-  const double tolerance = found.chosen.tolerance_percent.value_or(usual_tolerance_percent);
+  // By the way in which they were judged: how many rows.
+  std::map<std::string, std::size_t> ways;
+  for (const compared_test& test : found.tests) {
+    for (const compared_row& row : test.rows) ++ways[way_of_judging(row)];
+  }
   remarks said;
-  if (with_interval != 0) {
-    said.push_back(
-        fmt::format("{} by interval: a change must stand out from the noise, and pass {:g}%",
-                    counted(with_interval, "row"),
-                    found.chosen.tolerance_percent.value_or(usual_floor_percent)));
+  for (const auto& [way, rows] : ways) said.push_back(counted(rows, "row") + ' ' + way);
+  const std::size_t unrecorded = rows_where(found, [](const compared_row& row) {
+    return !row.older_disturbance || !row.newer_disturbance;
+  });
+  if (unrecorded != 0) {
+    said.push_back(counted(unrecorded, "row") +
+                   " as if the hosts were quiet: a file does not record its disturbance");
   }
-  const bool one_process = found.older->kind == results::origin::benchmark ||
-                           found.newer->kind == results::origin::benchmark;
-  if (with_interval != 0 && one_process)
-    said.emplace_back("a benchmark's rounds share a process, so its reruns may differ by more");
-  if (single != 0) {
-    said.push_back(
-        fmt::format("{} by a tolerance of {:g}%: a single round does not show the noise; use "
-                    "--repeat 5, on a benchmark or a suite",
-                    counted(single, "row"), tolerance));
+  return said;
+}
+
+/// Of the time of the rows that are unclear for that reason, as "up to 3% in OLD and 48% in NEW".
+std::string time_lost(const comparison& found) {
+  std::optional<double> older;
+  std::optional<double> newer;
+  for (const compared_test& test : found.tests) {
+    for (const compared_row& row : test.rows) {
+      if (row.found.cause != doubt::disturbance) continue;
+      older = std::max(older, row.older_disturbance);
+      newer = std::max(newer, row.newer_disturbance);
+    }
   }
-  if (with_zero != 0) {
-    said.push_back(fmt::format("{} by a tolerance of {:g}%: a figure of 0 gives no interval",
-                               counted(with_zero, "row"), tolerance));
-  }
+  std::vector<std::string> sides;
+  if (older) sides.push_back(fmt::format("{:.0f}% in OLD", *older * 100));
+  if (newer) sides.push_back(fmt::format("{:.0f}% in NEW", *newer * 100));
+  return fmt::format("up to {}", fmt::join(sides, " and "));
+}
+
+remarks doubts(const comparison& found) {
+  remarks said;
+  const auto mention = [&](doubt cause, const std::string& why) {
+    const std::size_t rows =
+        rows_where(found, [&](const compared_row& row) { return row.found.cause == cause; });
+    if (rows != 0) said.push_back(fmt::format("{}: {}", counted(rows, "row"), why));
+  };
+  mention(doubt::disturbance,
+          fmt::format("a busy host kept the run from its CPU, for {}; run again on a quiet "
+                      "host, or on cores that nothing else uses",
+                      time_lost(found)));
+  mention(doubt::one_connection,
+          "rounds on one connection cannot tell this from the noise between runs; use verbench "
+          "suite --repeat 5, which connects anew for each round");
+  mention(doubt::noise, "the rounds differ too much to tell; use more rounds, or longer ones");
   return said;
 }
 
@@ -117,18 +154,22 @@ remarks regressions(const comparison& found) {
 }
 
 std::string conclusion(const comparison& found) {
-  const std::size_t regressed = found.regressions.size();
+  std::string answer = counted(found.regressions.size(), "regression");
+  if (found.regressions.empty())
+    answer = unclear_rows(found) == 0 ? "No regression" : "Unclear: no regression is shown";
   return fmt::format("\n{} in {}{}. Rows: {} worse, {} improved, {} unclear, {} the same.\n",
-                     regressed == 0 ? "No regression" : counted(regressed, "regression"),
-                     counted(found.tests.size() + found.only_older.size(), "test"),
+                     answer, counted(found.tests.size() + found.only_older.size(), "test"),
                      found.newer->finished ? "" : ", but NEW is unfinished",
                      rows_where(found, judged_as(movement::worse)),
-                     rows_where(found, judged_as(movement::better)),
-                     rows_where(found, judged_as(movement::unclear)),
+                     rows_where(found, judged_as(movement::better)), unclear_rows(found),
                      rows_where(found, judged_as(movement::same)));
 }
 
 }  // namespace
+
+std::size_t unclear_rows(const comparison& found) {
+  return rows_where(found, judged_as(movement::unclear));
+}
 
 std::string introduce(std::string_view side, const results::saved_result& result) {
   std::string about = "a benchmark";
@@ -160,6 +201,7 @@ std::string account_of(const comparison& found) {
   text +=
       section("No figure to compare", uncompared({}, found, &compared_test::sizes_without_figure));
   text += section("Outcomes", outcomes(found));
+  text += section("Unclear", doubts(found));
   text += section("Regressed", regressions(found));
   return text + conclusion(found);
 }

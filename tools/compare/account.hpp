@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 #include "compare/comparison.hpp"
 
 namespace verbench::tools::comparing {
+
+std::size_t unclear_rows(const comparison& found);
 
 /// A line that says what one of the files is.
 std::string introduce(std::string_view side, const results::saved_result& result);

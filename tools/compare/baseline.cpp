@@ -9,6 +9,7 @@
 #include "compare/account.hpp"
 #include "compare/comparison.hpp"
 #include "compare/fabrics.hpp"
+#include "compare/phrases.hpp"
 
 namespace verbench::tools::comparing {
 namespace {
@@ -84,9 +85,15 @@ findings compare_results(const results::saved_result& older, const results::save
   if (older.fabric || newer.fabric) return compare_fabrics(older, newer, chosen);
   const comparison found = make_comparison(older, newer, chosen);
   check_comparable(found);
-  findings made{account_of(found), {}, is_cut_short(found)};
+  findings made{account_of(found), {}, is_cut_short(found), unclear_rows(found)};
   for (const regression& each : found.regressions) made.regressed.push_back(each.test);
   return made;
+}
+
+void check_clear(const findings& found, const criteria& chosen) {
+  if (found.unclear == 0 || !chosen.fail_unclear) return;
+  detail::refuse(fmt::format("the comparison is unclear in {}", counted(found.unclear, "row")),
+                 "run again on a quiet host, with verbench suite --repeat 5 or more");
 }
 
 }  // namespace verbench::tools::comparing

@@ -25,8 +25,9 @@ int compare(std::span<char*> arguments) {
     print(
         "Usage: verbench compare OLD NEW [FLAGS]\n\n"
         "Compares two results row by row. Each is the --json of a benchmark, a suite or\n"
-        "verbench-mpi, or perftest's saved output. Exits with 3 if NEW has regressed, and with 2\n"
-        "if that cannot be told.\n\n"
+        "verbench-mpi, or perftest's saved output. Exits with 3 if NEW is worse or has lost a\n"
+        "test, and with 2 if NEW is unfinished or nothing compares. A change that noise or a busy\n"
+        "host could explain is called unclear, and exits with 0.\n\n"
         "Flags:\n" +
         describe(table));
     return 0;
@@ -45,6 +46,7 @@ int compare(std::span<char*> arguments) {
     detail::refuse(fmt::format("'{}' is unfinished, so it cannot pass", newer.source),
                    "run it again to its end");
   }
+  comparing::check_clear(found, chosen);
   return 0;
 }
 

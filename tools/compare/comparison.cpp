@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <utility>
 
 #include "compare/partners.hpp"
 #include "compare/regressions.hpp"
+#include "results/median.hpp"
 
 namespace verbench::tools::comparing {
 namespace {
@@ -22,20 +24,58 @@ struct both_sides {
   std::vector<const measurement*> newer;
 };
 
-std::vector<double> values_of(figure which, std::span<const measurement* const> measured) {
+/// The median disturbance of all rows of each file.
+struct usual_disturbance {
+  std::optional<double> older;
+  std::optional<double> newer;
+};
+
+struct independent_values {
   std::vector<double> values;
+  bool one_connection = false;  ///< They are its rounds, and so not independent after all.
+};
+
+/// A value for each connection if there are several, and otherwise for each round.
+independent_values values_of(figure which, std::span<const measurement* const> measured) {
+  std::vector<std::vector<double>> connections;
   for (const measurement* round : measured) {
-    if (const auto& value = (*round)[which]) values.push_back(*value);
+    if (connections.empty() || !round->shares_connection) connections.emplace_back();
+    if (const auto& value = (*round)[which]) connections.back().push_back(*value);
   }
-  return values;
+  std::erase(connections, std::vector<double>{});
+  if (connections.size() == 1) return {connections.front(), connections.front().size() > 1};
+  independent_values found;
+  for (const std::vector<double>& each : connections)
+    found.values.push_back(each.size() == 1 ? each.front() : average_of(each));
+  return found;
+}
+
+/// The median, since a few disturbed rounds among quiet ones show in the scatter.
+std::optional<double> disturbance_of(std::span<const measurement* const> measured) {
+  std::vector<double> shares;
+  for (const measurement* round : measured) {
+    if (round->disturbance) shares.push_back(*round->disturbance);
+  }
+  return results::median_of(std::move(shares));
+}
+
+std::optional<double> disturbance_of(const results::saved_result& whole) {
+  std::vector<const measurement*> all;
+  for (const results::saved_test& test : whole.tests) {
+    for (const measurement& each : test.measurements) all.push_back(&each);
+  }
+  return disturbance_of(all);
 }
 
 /// Those of `wanted` that both sides have.
 std::vector<rounds> shared_figures(const both_sides& sides, std::span<const figure> wanted) {
   std::vector<rounds> shared;
   for (const figure which : wanted) {
-    rounds row{which, values_of(which, sides.older), values_of(which, sides.newer)};
-    if (!row.older.empty() && !row.newer.empty()) shared.push_back(std::move(row));
+    independent_values older = values_of(which, sides.older);
+    independent_values newer = values_of(which, sides.newer);
+    if (older.values.empty() || newer.values.empty()) continue;
+    shared.push_back({which, std::move(older.values), std::move(newer.values),
+                      older.one_connection || newer.one_connection});
   }
   return shared;
 }
@@ -63,7 +103,8 @@ bool none_has_a_figure(std::span<const measurement* const> measured) {
 }
 
 /// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
-void line_up(compared_test& test, const criteria& chosen, std::vector<rounds>& evidence) {
+void line_up(compared_test& test, const criteria& chosen, const usual_disturbance& usual,
+             std::vector<rounds>& evidence) {
   std::map<std::uint64_t, both_sides> by_size;
   for (const measurement& each : test.older->measurements)
     by_size[each.size_bytes].older.push_back(&each);
@@ -82,7 +123,15 @@ void line_up(compared_test& test, const criteria& chosen, std::vector<rounds>& e
       shared = figures_to_judge(sides, chosen);
     if (shared.empty()) test.sizes_without_figure.push_back(size);
     for (rounds& row : shared) {
-      test.rows.push_back({size, row.which, row.older.size() == 1 || row.newer.size() == 1});
+      // A row that kept its core on a busy host still shared its caches and its memory.
+      row.older_disturbance = std::max(disturbance_of(sides.older), usual.older);
+      row.newer_disturbance = std::max(disturbance_of(sides.newer), usual.newer);
+      test.rows.push_back({.size_bytes = size,
+                           .which = row.which,
+                           .single_round = row.older.size() == 1 || row.newer.size() == 1,
+                           .one_connection = row.one_connection,
+                           .older_disturbance = row.older_disturbance,
+                           .newer_disturbance = row.newer_disturbance});
       evidence.push_back(std::move(row));
     }
   }
@@ -107,12 +156,13 @@ comparison make_comparison(const results::saved_result& older, const results::sa
   comparison made{&older, &newer, chosen};
   const partners matched = find_partners(older.tests, newer.tests);
   std::set<const results::saved_test*> continued;
+  const usual_disturbance usual{disturbance_of(older), disturbance_of(newer)};
   std::vector<rounds> evidence;
   for (const results::saved_test& test : newer.tests) {
     if (const auto partner = matched.find(&test); partner != matched.end()) {
       continued.insert(partner->second);
       made.tests.push_back({partner->second, &test});
-      line_up(made.tests.back(), chosen, evidence);
+      line_up(made.tests.back(), chosen, usual, evidence);
     } else {
       made.only_newer.push_back(&test);
     }

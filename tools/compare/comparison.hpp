@@ -2,6 +2,7 @@
 // Two results side by side. It points into them.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,10 @@ namespace verbench::tools::comparing {
 struct compared_row {
   std::uint64_t size_bytes = 0;
   results::figure which{};
-  bool single_round = false;  ///< On either side.
+  bool single_round = false;  ///< On either side, as is the next.
+  bool one_connection = false;
+  std::optional<double> older_disturbance{};
+  std::optional<double> newer_disturbance{};
   change found{};
 };
 

@@ -28,8 +28,8 @@ results::figure figure_named(const use& given) {
 std::vector<flag> criteria_flags(criteria& chosen) {
   return {
       {0, "tolerance", "PERCENT",
-       fmt::format("Largest change that never counts ({:g}; with a single round, {:g})",
-                   usual_floor_percent, usual_tolerance_percent),
+       fmt::format("Largest change that never counts ({:g}; one round, {:g} or {:g})",
+                   usual_floor_percent, connection_noise_percent, usual_tolerance_percent),
        [&chosen](const use& given) { chosen.tolerance_percent = given.real(); }},
       {0, "figure", "NAME", "Judge this, such as p99_us; may be repeated (median_us and gbps)",
        [&chosen](const use& given) {
@@ -38,6 +38,8 @@ std::vector<flag> criteria_flags(criteria& chosen) {
        }},
       {0, "allow-missing", "", "A test or size that is now skipped or absent is no regression",
        [&chosen](const use& /*given*/) { chosen.allow_missing = true; }},
+      {0, "fail-unclear", "", "Exit 2, and not 0, if a row is unclear and none has regressed",
+       [&chosen](const use& /*given*/) { chosen.fail_unclear = true; }},
   };
 }
 

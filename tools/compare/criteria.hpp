@@ -12,6 +12,7 @@ struct criteria {
   std::optional<double> tolerance_percent{};
   std::vector<results::figure> figures{};  ///< A test that can have none is judged by its headline.
   bool allow_missing = false;              ///< What only the older result ran is no regression.
+  bool fail_unclear = false;
 };
 
 /// Each flag writes to `chosen`.

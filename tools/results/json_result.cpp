@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -109,8 +110,16 @@ std::string benchmark_in(const json_node& command) {
   return ours ? program : std::string();
 }
 
+/// All rows of one document come from one connection, or one MPI job.
 std::vector<saved_test> tests_in(const json_node& run) {
-  return is_of_mpi_tests(run) ? read_mpi_tests(run) : std::vector{read_run(run)};
+  std::vector<saved_test> tests =
+      is_of_mpi_tests(run) ? read_mpi_tests(run) : std::vector{read_run(run)};
+  for (saved_test& test : tests) {
+    std::set<std::uint64_t> sizes;
+    for (measurement& row : test.measurements)
+      row.shares_connection = !sizes.insert(row.size_bytes).second;
+  }
+  return tests;
 }
 
 /// The row gives its name to its first table. Only MPI tests have more.
@@ -163,7 +172,8 @@ void read_suite(const json_node& document, saved_result& into) {
 
 /// A run that someone stopped or killed says nothing against the link.
 void read_benchmark(const json_node& document, saved_result& into) {
-  saved_test& test = into.tests.emplace_back(read_run(document));
+  into.tests = tests_in(document);
+  saved_test& test = into.tests.front();
   const bool stopped = test.outcome == verdict::fail && test.reason.ends_with("interrupted");
   if (!stopped && !is_running(document)) return;
   test.outcome = verdict::skip;
@@ -198,7 +208,7 @@ saved_result read_json_result(std::string_view text) {
     } else if (found.kind == origin::fabric) {
       read_fabric(document, found);
     } else if (is_of_mpi_tests(document)) {
-      found.tests = read_mpi_tests(document);
+      found.tests = tests_in(document);
       found.finished = !is_running(document);
     } else {
       read_benchmark(document, found);

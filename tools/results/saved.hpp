@@ -35,6 +35,10 @@ struct measurement {
   std::array<std::optional<double>, figure_count> figures{};
   std::vector<histogram_bucket> histogram{};
   std::vector<interval> intervals{};  ///< Of the stream in one direction, end to end.
+  /// The share of its time, from 0 to 1, for which the host kept the worse side from a CPU.
+  std::optional<double> disturbance{};
+  /// It ran on the same connection as the round of its size before it.
+  bool shares_connection = false;
 
   [[nodiscard]] const std::optional<double>& operator[](figure which) const {
     return figures.at(static_cast<std::size_t>(which));

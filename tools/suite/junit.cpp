@@ -86,6 +86,9 @@ std::string as_junit(const ledger& so_far) {
   } else if (so_far.problem && all.failures == 0) {
     all.add(so_far.suite, "the whole suite", 0,
             cases::mark(all.failures, "failure", so_far.problem->what()));
+  } else if (so_far.unclear_rows != 0) {
+    all.add(so_far.suite, "the baseline", 0,
+            cases::mark(all.skips, "skipped", "the comparison is unclear"));
   }
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"

@@ -57,6 +57,7 @@ struct ledger {
   std::vector<entry> rows;
   state progress = state::running;
   std::optional<error> problem;  ///< Why the suite exits as it does, if not with 0.
+  std::size_t unclear_rows = 0;  ///< Of the comparison with the baseline.
 
   /// A look at the port is a test only in a suite that has nothing else.
   [[nodiscard]] bool tested_nothing() const {

@@ -188,22 +188,24 @@ class campaign {
 
   void conclude() {
     ledger_.progress = ledger::state::over;
-    std::vector<std::string> regressed;
+    comparing::findings found;
     if (baseline_) {
       try {
-        comparing::findings found = comparing::compare_results(
+        found = comparing::compare_results(
             *baseline_, results::read_text(as_json(ledger_), "this run"), given_.criteria);
         print('\n' + found.text);
-        regressed = std::move(found.regressed);
       } catch (const error&) {
         judge(ledger_);  // Failures explain why there was nothing to compare.
         throw;
       }
     }
     judge(ledger_);
-    if (regressed.empty()) return;
-    throw error(failure::missed_limit,
-                fmt::format("worse than the baseline: {}", fmt::join(regressed, ", ")));
+    if (!found.regressed.empty()) {
+      throw error(failure::missed_limit,
+                  fmt::format("worse than the baseline: {}", fmt::join(found.regressed, ", ")));
+    }
+    ledger_.unclear_rows = found.unclear;
+    comparing::check_clear(found, given_.criteria);
   }
 
   void save() const {
