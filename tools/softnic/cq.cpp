@@ -131,13 +131,14 @@ int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
 
   const std::scoped_lock lock(cq.consumer);
   int polled = 0;
-  while (polled < wanted && entries.size() != 0) {
-    const completion next = entries.pop();
-    if (next.queue == nullptr) continue;
-    *next.queue -= next.slots;
-    out[polled++] = next.work;
+  while (polled < wanted) {
+    const std::optional<completion> next = entries.pop();
+    if (!next) break;
+    if (next->queue == nullptr) continue;
+    *next->queue -= next->slots;
+    out[polled++] = next->work;
     // A failed completion's opcode is rubbish.
-    if (next.work.status == IBV_WC_SUCCESS && (next.work.opcode & IBV_WC_RECV) == 0)
+    if (next->work.status == IBV_WC_SUCCESS && (next->work.opcode & IBV_WC_RECV) == 0)
       spend(opened.nic().completion_cost);
   }
   return polled;
@@ -192,6 +193,7 @@ int ibv_destroy_cq(ibv_cq* cq) {
                                     {"events", closing.totals.events.load()}});
   if (cq->channel != nullptr) --std::atomic_ref(cq->channel->refcnt);
   if (closing.parent != nullptr) --softnic::protection_domain::of(closing.parent).users;
+  closing.shared->channel_fd = -1;  // For a peer that thaws later.
   opened.self->free(closing.where, softnic::shared_bytes(cq->cqe));
   delete &closing;
   return 0;

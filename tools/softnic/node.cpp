@@ -94,6 +94,7 @@ bool shared_mutex::acquire() {
   }
   const bool held = code == 0 || (code == EOWNERDEAD && pthread_mutex_consistent(&mutex_) == 0);
   if (held && given_up_) given_up_ = false;
+  if (!held) ++failures_;
   return held;
 }
 
@@ -172,23 +173,26 @@ void node::signal(int owners_fd, const void* record, std::size_t size) const {
 offset node::allocate(std::size_t bytes) {
   const std::size_t size = block_size(bytes);
   const std::scoped_lock lock(heap_mutex_);
+  offset start = 0;
   if (std::vector<offset>& spare = free_blocks_[size]; !spare.empty()) {
-    const offset reused = spare.back();
+    start = spare.back();
     spare.pop_back();
-    return reused;
+  } else {
+    const std::size_t alignment = std::min(size, page_bytes);
+    start = (heap_top_ + alignment - 1) / alignment * alignment;
+    if (start + size > node_bytes) return 0;
+    heap_top_ = start + size;
   }
-  const std::size_t alignment = std::min(size, page_bytes);
-  const offset start = (heap_top_ + alignment - 1) / alignment * alignment;
-  if (start + size > node_bytes) return 0;
-  heap_top_ = start + size;
+  lock_failures_at_allocation_[start] = header().lock.failures();
   return start;
 }
 
 void node::free(offset where, std::size_t bytes) {
   const std::size_t size = block_size(bytes);
+  const std::scoped_lock lock(heap_mutex_);
+  if (lock_failures_at_allocation_.at(where) != header().lock.failures()) return;
   if (size < page_bytes || ::madvise(base_ + where, size, MADV_REMOVE) != 0)
     std::memset(base_ + where, 0, size);
-  const std::scoped_lock lock(heap_mutex_);
   free_blocks_[size].push_back(where);
 }
 

@@ -65,6 +65,8 @@ class node {
 
   /// For the owner. Zeroed memory, or 0 if there is none left.
   offset allocate(std::size_t bytes);
+  /// A block that was in use while a frozen peer held the lock is left as it is, for good: that
+  /// peer may thaw in the middle of it.
   void free(offset where, std::size_t bytes);
 
  private:
@@ -79,6 +81,7 @@ class node {
   std::mutex heap_mutex_;
   offset heap_top_;
   std::map<std::size_t, std::vector<offset>> free_blocks_;
+  std::map<offset, std::uint32_t> lock_failures_at_allocation_;
 };
 
 }  // namespace softnic

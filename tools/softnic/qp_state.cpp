@@ -205,9 +205,8 @@ void enter_error_state(const node& owner, shared_qp& qp) {
       raise(owner, {.element = {.qp = qp.handle}, .event_type = IBV_EVENT_QP_LAST_WQE_REACHED});
     return;
   }
-  while (queue.entries.size() != 0) {
-    const ibv_wc flushed =
-        failed_completion(queue.entries.pop().id, IBV_WC_WR_FLUSH_ERR, qp.number);
+  while (const std::optional<receive_request> oldest = queue.entries.pop()) {
+    const ibv_wc flushed = failed_completion(oldest->id, IBV_WC_WR_FLUSH_ERR, qp.number);
     complete(owner, owner.at<shared_cq>(qp.resources.receive_cq), {flushed, queue.slots_in_use, 1});
   }
 }

@@ -78,11 +78,14 @@ answer lacks_receive(const arrival& in) {
   return reject(in, IBV_WC_REM_OP_ERR);
 }
 
-/// Takes the oldest receive off its queue, and completes it.
-void consume_receive(const arrival& in, ibv_wc_status status) {
+/// Takes the oldest receive off its queue, and completes it. False if the owner has flushed the
+/// queue meanwhile, which it does only if this process was frozen.
+bool consume_receive(const arrival& in, ibv_wc_status status) {
   shared_receive_queue& queue = receive_queue_of(in);
   const send_request& request = in.request;
-  ibv_wc work = failed_completion(queue.entries.pop().id, status, in.target.number);
+  const std::optional<receive_request> oldest = queue.entries.pop();
+  if (!oldest) return false;
+  ibv_wc work = failed_completion(oldest->id, status, in.target.number);
   if (status == IBV_WC_SUCCESS) {
     work.opcode = request.is_write() ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
     work.byte_len = static_cast<std::uint32_t>(request.length);
@@ -104,6 +107,7 @@ void consume_receive(const arrival& in, ibv_wc_status status) {
     raise(in.peer,
           {.element = {.srq = queue.srq_handle}, .event_type = IBV_EVENT_SRQ_LIMIT_REACHED});
   }
+  return true;
 }
 
 answer fail_receive(const arrival& in, ibv_wc_status there, ibv_wc_status here) {
@@ -147,8 +151,7 @@ answer take_send(const arrival& in) {
       !place_route_header(in, buffer))
     return silence;
   if (!place(in, buffer.slice(headroom, in.request.length))) return silence;
-  consume_receive(in, IBV_WC_SUCCESS);
-  return {};
+  return consume_receive(in, IBV_WC_SUCCESS) ? answer{} : silence;
 }
 
 answer take_write(const arrival& in) {
@@ -157,7 +160,7 @@ answer take_write(const arrival& in) {
   if (in.request.has_immediate() && receive_queue_of(in).entries.size() == 0)
     return lacks_receive(in);
   if (!in.vanishes && !place(in, *remote)) return silence;
-  if (in.request.has_immediate()) consume_receive(in, IBV_WC_SUCCESS);
+  if (in.request.has_immediate() && !consume_receive(in, IBV_WC_SUCCESS)) return silence;
   return {};
 }
 

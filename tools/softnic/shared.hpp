@@ -43,10 +43,13 @@ class shared_mutex {
   void initialise();
   [[nodiscard]] bool acquire();
   void release() { pthread_mutex_unlock(&mutex_); }
+  /// How often `acquire` has failed. The holder may thaw at any time, and go on where it was.
+  [[nodiscard]] std::uint32_t failures() const { return failures_; }
 
  private:
   pthread_mutex_t mutex_;
   std::atomic<bool> given_up_;  ///< On its present holder, so that nobody waits for it again.
+  std::atomic<std::uint32_t> failures_;
 };
 
 class shared_lock {
@@ -64,7 +67,7 @@ class shared_lock {
   bool held_;
 };
 
-/// One producer and one consumer at a time. Its entries follow the struct that it ends.
+/// One producer at a time. Its entries follow the struct that it ends.
 template <class Entry>
 struct ring {
   alignas(64) std::atomic<std::uint64_t> produced;
@@ -81,10 +84,13 @@ struct ring {
     ++produced;
   }
 
-  Entry pop() {
-    const Entry entry = (*this)[consumed];
-    ++consumed;
-    return entry;
+  /// Consumers may race, since an owner flushes its queues without a lock that a frozen peer holds.
+  std::optional<Entry> pop() {
+    for (std::uint64_t position = consumed; position != produced;) {
+      const Entry entry = (*this)[position];
+      if (consumed.compare_exchange_weak(position, position + 1)) return entry;
+    }
+    return std::nullopt;
   }
 };
 

@@ -30,7 +30,9 @@ receive_queue::~receive_queue() {
 }
 
 std::size_t receive_queue::shared_bytes() const {
-  return sizeof(shared_receive_queue) + (depth_ * sizeof(receive_request));
+  constexpr std::size_t room_for_count = 64;  // Keeps it off the entries' cache lines.
+  return sizeof(shared_receive_queue) + (depth_ * sizeof(receive_request)) + room_for_count +
+         sizeof(slot_count);
 }
 
 shared_receive_queue& receive_queue::shared() const {
@@ -44,14 +46,15 @@ bool receive_queue::create(context& opened, const ibv_pd& pd, std::uint32_t dept
   segments_ = segments;
   where_ = opened.self->allocate(shared_bytes());
   if (where_ == 0) return false;
-  shared().slots_in_use = &slots_in_use_;
+  slots_in_use_ = &opened.self->at<slot_count>(where_ + shared_bytes() - sizeof(slot_count));
+  shared().slots_in_use = slots_in_use_;
   shared().pd = pd.handle;
   shared().entries.capacity = depth;
   return true;
 }
 
 int receive_queue::check(const ibv_recv_wr& request) const {
-  if (slots_in_use_ >= depth_) {
+  if (*slots_in_use_ >= depth_) {
     return broke("receive-slots",
                  "the receive queue is full; a slot is free once its completion is polled", ENOMEM);
   }
@@ -68,7 +71,7 @@ int receive_queue::post(ibv_recv_wr* first, ibv_recv_wr** rejected) {
     }
     receive_request entry{request->wr_id, {static_cast<std::uint32_t>(request->num_sge), {}}};
     std::copy_n(request->sg_list, request->num_sge, entry.segments.items.begin());
-    ++slots_in_use_;
+    ++*slots_in_use_;
     ++receives_;
     shared().entries.push(entry);
   }
@@ -79,10 +82,8 @@ void receive_queue::add_totals(trace_fields& to) const {
   to.insert(to.end(), {{"recv_posts", posts_}, {"receives", receives_}});
 }
 
-void receive_queue::discard() {
-  ring<receive_request>& entries = shared().entries;
-  slots_in_use_ -= static_cast<std::uint32_t>(entries.size());
-  entries.consumed = entries.produced.load();
+void receive_queue::discard() const {
+  while (shared().entries.pop()) --*slots_in_use_;
 }
 
 std::unique_ptr<srq> make_srq(ibv_pd* pd, void* user_context, const ibv_srq_attr& limits) {

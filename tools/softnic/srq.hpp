@@ -33,8 +33,8 @@ class receive_queue {
 
   void add_totals(trace_fields& to) const;
 
-  /// Forgets what is posted. The caller holds the node's lock.
-  void discard();
+  /// Forgets what is posted.
+  void discard() const;
 
  private:
   [[nodiscard]] int check(const ibv_recv_wr& request) const;
@@ -44,7 +44,8 @@ class receive_queue {
   offset where_ = 0;
   std::uint32_t depth_ = 0;
   std::uint32_t segments_ = 0;
-  slot_count slots_in_use_{0};
+  /// At the end of the shared block, where it outlasts a completion that a thawed peer adds late.
+  slot_count* slots_in_use_ = nullptr;
   std::mutex producer_;  ///< Guards the rest.
   std::uint64_t posts_ = 0;
   std::uint64_t receives_ = 0;
