@@ -169,7 +169,7 @@ TEST_CASE("a slow pair counts by how well it was measured") {
   CHECK(when({0, 1, {50}, 85}) == has("1 worse than the rest"));
   CHECK(when({0, 1, {50}, 99}) == has("No regression"));
   CHECK(when({0, 1, {}}) == has("1 newly failing"));
-  CHECK(when({0, 1, {1}, {}, "", true}) == has("No regression. The whole: +0.0%. Of 29 pairs"));
+  CHECK(when({0, 1, {1}, {}, "", true}) == has("The whole: +0.0%. Of 29 pairs"));
   CHECK(when({0, 1, {300}}) == has("No regression"));
 }
 
@@ -200,6 +200,43 @@ TEST_CASE("a rank that loses its device, or a run that fails, is a regression") 
   }
   SUBCASE("the run") { newer.status = ending::failed; }
   CHECK(regresses(older, newer));
+}
+
+TEST_CASE("a pair that has vanished is a regression, unless that is allowed") {
+  const saved_fabric older = healthy_fabric(4);
+  saved_fabric newer = older;
+  SUBCASE("alone") { newer.pairs.pop_back(); }
+  SUBCASE("with its rank") { newer = healthy_fabric(3); }
+  CHECK(regresses(older, newer));
+  CHECK(between_fabrics(older, newer).text == has(":\n  node3 mlx5_0:1 (rank 3)"));
+  CHECK(between_fabrics(older, newer).text == has("missing, which --allow-missing would allow."));
+  CHECK(between_fabrics(older, newer, {.allow_missing = true}).regressed.empty());
+  CHECK(between_fabrics(newer, newer).regressed.empty());
+  CHECK(between_fabrics(healthy_fabric(3), older).regressed.empty());
+}
+
+TEST_CASE("a test that the devices no longer have is a regression, and never a pass") {
+  const saved_fabric older = healthy_fabric(3);
+  saved_fabric newer = older;
+  newer.status = ending::unsupported;
+  newer.pairs.clear();
+  CHECK(regresses(older, newer));
+  CHECK(refusal_of([&] { between_fabrics(older, newer, {.allow_missing = true}); }) ==
+        has("no pair ran in both"));
+}
+
+TEST_CASE("an unfinished fabric opens, with both ends' reasons and a rank that never answered") {
+  const std::string whole(fabric_document);
+  for (const std::string status : {"running", "interrupted"}) {
+    const saved_result part =
+        parsed(replaced(whole, R"("status":"failed)", R"("status":")" + status));
+    CHECK(!part.finished);
+    CHECK(compare_results(parsed(whole), part, {}).cut_short);
+  }
+  CHECK(parsed(replaced(whole, R"("again")", R"("server_error":"port down","again")"))
+            .fabric->pairs.at(1)
+            .error == "timed out. The server: port down");
+  CHECK(parsed(replaced(whole, R"("host":"c")", R"("host":"")")).fabric->ranks.size() == 3);
 }
 
 TEST_CASE("the account of a fabric is short, and names the hosts that matter") {

@@ -70,16 +70,21 @@ remarks changed_options(const saved_fabric& older, const saved_fabric& newer) {
   return said;
 }
 
+/// Whether the newer result has each of the older one's ranks.
+std::vector<bool> continued_ranks(const saved_fabric& older, const fabric_match& matched) {
+  std::vector<bool> continued(older.ranks.size());
+  for (const std::optional<rank_number>& before : matched.older_rank) {
+    if (before) continued[*before] = true;
+  }
+  return continued;
+}
+
 std::string unmatched_ranks(const saved_fabric& older, const saved_fabric& newer,
                             const fabric_match& matched) {
-  std::vector<bool> continued(older.ranks.size());
+  const std::vector<bool> continued = continued_ranks(older, matched);
   remarks only_newer;
   for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
-    if (const auto before = matched.older_rank[rank]) {
-      continued[*before] = true;
-    } else {
-      only_newer.push_back(rank_text(newer, rank));
-    }
+    if (!matched.older_rank[rank]) only_newer.push_back(rank_text(newer, rank));
   }
   remarks only_older;
   for (rank_number rank = 0; rank < older.ranks.size(); ++rank) {
@@ -137,6 +142,24 @@ remarks lost_ranks(const saved_fabric& newer, const fabric_verdict& found) {
   return first_of(std::move(said), most_listed);
 }
 
+std::string pair_text(const saved_fabric& fabric, rank_number from, rank_number to) {
+  return fmt::format("{} {} {}", rank_text(fabric, from), fabric.symmetric ? "<->" : "->",
+                     rank_text(fabric, to));
+}
+
+/// Those that a rank which is only in OLD does not explain.
+remarks missing_pairs(const saved_fabric& older, const fabric_match& matched) {
+  const std::vector<bool> continued = continued_ranks(older, matched);
+  remarks said;
+  std::size_t count = 0;
+  for (const results::saved_pair* pair : matched.only_older) {
+    if (!continued[pair->from] || !continued[pair->to]) continue;
+    if (++count <= most_listed) said.push_back(pair_text(older, pair->from, pair->to));
+  }
+  if (count > said.size()) said.push_back("and " + counted(count - said.size(), "other"));
+  return said;
+}
+
 std::string worst_pairs(const saved_fabric& newer, std::span<const regressed_pair> pairs) {
   if (pairs.empty()) return {};
   const auto line = [](const auto&... cells) {
@@ -146,8 +169,7 @@ std::string worst_pairs(const saved_fabric& newer, std::span<const regressed_pai
   for (const regressed_pair& pair : pairs.first(std::min(pairs.size(), most_listed))) {
     said.push_back(line(figure_text(pair.older), pair.newer ? figure_text(*pair.newer) : "FAILS",
                         pair.newer ? percent_text(*pair.newer / pair.older) : "-",
-                        fmt::format("{} {} {}", rank_text(newer, pair.from),
-                                    newer.symmetric ? "<->" : "->", rank_text(newer, pair.to))));
+                        pair_text(newer, pair.from, pair.to)));
   }
   return section(pairs.size() > most_listed
                      ? fmt::format("Regressed, the worst {} of {} pairs", most_listed, pairs.size())
@@ -181,8 +203,15 @@ remarks common_hosts(const saved_fabric& newer, std::span<const regressed_pair> 
   return said;
 }
 
-std::string fabric_conclusion(const fabric_match& matched, const fabric_verdict& found) {
+std::string fabric_conclusion(const saved_fabric& newer, const fabric_match& matched,
+                              const fabric_verdict& found) {
   std::string text = found.regressed() ? "\nRegressed." : "\nNo regression.";
+  if (newer.status == results::ending::unfinished && !found.regressed())
+    text = "\nNo verdict: NEW is unfinished.";
+  if (!matched.only_older.empty()) {
+    text += fmt::format(" {} missing{}.", counted(matched.only_older.size(), "pair"),
+                        found.pairs_vanished ? ", which --allow-missing would allow" : "");
+  }
   if (found.newly_fails) text += " The run fails now.";
   if (!found.lost_ranks.empty())
     text += fmt::format(" {} lost.", counted(found.lost_ranks.size(), "rank"));
@@ -212,9 +241,10 @@ std::string account_of(const results::saved_result& older, const results::saved_
   text += section("Judged", fabric_method(found));
   text += section("Outcomes", failures_of(older, newer));
   text += section("Ranks that no longer take part", lost_ranks(now, found));
+  text += section("Pairs that NEW lacks", missing_pairs(before, matched));
   text += worst_pairs(now, found.pairs);
   text += section("Hosts that they have in common", common_hosts(now, found.pairs));
-  return text + fabric_conclusion(matched, found);
+  return text + fabric_conclusion(now, matched, found);
 }
 
 }  // namespace verbench::tools::comparing

@@ -170,11 +170,13 @@ void judge_pairs(std::span<const changed_pair> changes, const crowd& all, const 
 }  // namespace
 
 fabric_verdict judge_fabric(const saved_fabric& older, const saved_fabric& newer,
-                            const fabric_match& matched, std::optional<double> tolerance_percent) {
-  fabric_verdict found{tolerances_for(newer, tolerance_percent)};
-  found.newly_fails =
-      newer.status == results::ending::failed &&
-      (older.status == results::ending::ok || older.status == results::ending::missed_limit);
+                            const fabric_match& matched, const criteria& chosen) {
+  fabric_verdict found{tolerances_for(newer, chosen.tolerance_percent)};
+  found.pairs_vanished = !matched.only_older.empty() && !chosen.allow_missing &&
+                         newer.status != results::ending::unfinished;
+  found.newly_fails = newer.status == results::ending::failed &&
+                      older.status != results::ending::failed &&
+                      older.status != results::ending::unsupported;
   for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
     const std::optional<rank_number> before = matched.older_rank[rank];
     if (before && older.ranks[*before].problem.empty() && !newer.ranks[rank].problem.empty())

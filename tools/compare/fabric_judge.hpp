@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "compare/criteria.hpp"
 #include "compare/fabric_match.hpp"
 #include "results/saved_fabric.hpp"
 
@@ -31,14 +32,16 @@ struct fabric_verdict {
   bool newly_fails = false;                        ///< The newer run failed, and the older did not.
   std::vector<results::rank_number> lost_ranks{};  ///< They took part before, and now cannot.
   std::vector<regressed_pair> pairs{};             ///< Worst first.
-  std::size_t unclear = 0;  ///< Pairs that would count, had they been measured again.
+  std::size_t unclear = 0;      ///< Pairs that would count, had they been measured again.
+  bool pairs_vanished = false;  ///< The newer run ended without some, and no flag allows that.
 
   [[nodiscard]] bool regressed() const {
-    return whole_regressed || newly_fails || !lost_ranks.empty() || !pairs.empty();
+    return whole_regressed || newly_fails || pairs_vanished || !lost_ranks.empty() ||
+           !pairs.empty();
   }
 };
 
 fabric_verdict judge_fabric(const results::saved_fabric& older, const results::saved_fabric& newer,
-                            const fabric_match& matched, std::optional<double> tolerance_percent);
+                            const fabric_match& matched, const criteria& chosen);
 
 }  // namespace verbench::tools::comparing

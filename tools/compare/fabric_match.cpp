@@ -54,13 +54,19 @@ fabric_match match_fabrics(const saved_fabric& older, const saved_fabric& newer)
   std::ranges::sort(index, {}, &keyed_pair::first);
 
   fabric_match found{match_ranks(older, newer), {}};
+  std::vector<bool> is_matched(index.size());
   for (const saved_pair& pair : newer.pairs) {
     const std::optional<rank_number> from = found.older_rank[pair.from];
     const std::optional<rank_number> to = found.older_rank[pair.to];
     if (pair.probe || !from || !to) continue;
     const std::uint64_t key = older.key_of(*from, *to);
     const auto same = std::ranges::lower_bound(index, key, {}, &keyed_pair::first);
-    if (same != index.end() && same->first == key) found.pairs.push_back({same->second, &pair});
+    if (same == index.end() || same->first != key) continue;
+    found.pairs.push_back({same->second, &pair});
+    is_matched[static_cast<std::size_t>(same - index.begin())] = true;
+  }
+  for (std::size_t place = 0; place < index.size(); ++place) {
+    if (!is_matched[place]) found.only_older.push_back(index[place].second);
   }
   return found;
 }

@@ -17,7 +17,8 @@ struct matched_pair {
 struct fabric_match {
   /// For each rank of the newer result, its number in the older.
   std::vector<std::optional<results::rank_number>> older_rank;
-  std::vector<matched_pair> pairs;  ///< No probe is among them.
+  std::vector<matched_pair> pairs;                       ///< No probe is among them.
+  std::vector<const results::saved_pair*> only_older{};  ///< Nor here.
 };
 
 /// Ranks match by host, device and port, and in order among those that share all three.

@@ -1,5 +1,6 @@
 #include "compare/fabrics.hpp"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -60,10 +61,15 @@ findings compare_fabrics(const saved_result& older, const saved_result& newer,
   check_figures(chosen, now);
 
   const fabric_match matched = match_fabrics(before, now);
-  const fabric_verdict found = judge_fabric(before, now, matched, chosen.tolerance_percent);
-  if (!found.median_ratio && !found.regressed())
+  const fabric_verdict found = judge_fabric(before, now, matched, chosen);
+  const bool cut_short = now.status == results::ending::unfinished;
+  // Results of two different clusters have not lost each other's pairs.
+  const bool shares_a_rank =
+      std::ranges::any_of(matched.older_rank, [](const auto& rank) { return rank.has_value(); });
+  const bool has_verdict = found.newly_fails || (shares_a_rank && found.regressed());
+  if (!found.median_ratio && !has_verdict && !cut_short)
     refuse_as("no pair ran in both, going by host, device and port");
-  findings made{account_of(older, newer, matched, found), {}};
+  findings made{account_of(older, newer, matched, found), {}, cut_short};
   if (found.regressed()) made.regressed.push_back(now.test);
   return made;
 }

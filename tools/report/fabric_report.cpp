@@ -26,8 +26,13 @@ constexpr std::size_t most_pairs_on_page = 20;
 constexpr std::size_t most_pairs_in_markdown = 1000;
 
 std::vector<std::string> fabric_caveats(const saved_fabric& fabric) {
-  if (!fabric.has_software_device()) return {};
-  return {"Software device: these figures describe a CPU, not a NIC."};
+  std::vector<std::string> caveats;
+  if (fabric.status == results::ending::unfinished)
+    caveats.emplace_back(
+        "Unfinished: only the pairs that had run are here, and no outlier was named.");
+  if (fabric.has_software_device())
+    caveats.emplace_back("Software device: these figures describe a CPU, not a NIC.");
+  return caveats;
 }
 
 std::string note_on_pairs(const pair_spread& figures, std::size_t most) {

@@ -24,8 +24,10 @@ using results::saved_pair;
 constexpr std::size_t most_in_verdict = 5;
 constexpr std::size_t most_table_rows = 200;
 
-cell verdict_word(const saved_fabric& fabric) {
+cell verdict_word(const saved_fabric& fabric, const pair_spread& figures) {
   if (fabric.status == results::ending::unsupported) return {"SKIP", tone::quiet};
+  if (fabric.status == results::ending::unfinished && figures.failed() == 0)
+    return {"INCOMPLETE", tone::doubtful};
   const bool clean = fabric.status == results::ending::ok && fabric.outliers.empty();
   return clean ? cell{"PASS", tone::good} : cell{"FAIL", tone::bad};
 }
@@ -38,7 +40,7 @@ std::string tally_of(const saved_fabric& fabric, const pair_spread& figures) {
                   count_of(hosts.size(), "host"), count_of(figures.pairs(), "pair"));
   if (figures.failed() > 0)
     tally += fmt::format(", {} failed", brief(static_cast<double>(figures.failed())));
-  if (figures.pairs() == 0) return tally;
+  if (figures.pairs() == 0 || fabric.status == results::ending::unfinished) return tally;
   return fmt::format(
       "{}, {}", tally,
       fabric.outliers.empty() ? "no outlier" : count_of(fabric.outliers.size(), "outlier"));
@@ -48,7 +50,7 @@ std::string tally_of(const saved_fabric& fabric, const pair_spread& figures) {
 
 judgement judge(const results::saved_result& saved, const pair_spread& figures) {
   const saved_fabric& fabric = *saved.fabric;
-  judgement found{verdict_word(fabric), tally_of(fabric, figures)};
+  judgement found{verdict_word(fabric, figures), tally_of(fabric, figures)};
   for (std::size_t at = 0; at < std::min(fabric.outliers.size(), most_in_verdict); ++at)
     found.reasons.push_back(fabric.outliers[at].text);
   const bool only_counts_outliers =

@@ -22,7 +22,8 @@ void check_count(const json_node& list, std::size_t most, std::string_view what)
 saved_rank read_rank(const json_node& rank, std::size_t place) {
   if (rank["rank"].whole_number() != place)
     rank["rank"].refuse_as_not(fmt::format("{}, its place in the list", place));
-  if (rank["host"].text().empty()) rank["host"].refuse_as_not("a name");
+  // A rank that never answered has no name.
+  if (rank["host"].text().empty() && !rank["problem"]) rank["host"].refuse_as_not("a name");
   saved_rank found{rank.members_as_text(), rank["problem"].text_if_any()};
   std::erase_if(found.about,
                 [](const auto& fact) { return fact.first == "rank" || fact.first == "problem"; });
@@ -56,6 +57,7 @@ saved_pair read_pair(const json_node& row, const saved_fabric& fabric) {
   row["values"].each([&](const json_node& value) { found.values.push_back(value.number()); });
   found.again = row["again"].number_if_any();
   found.error = row["error"].text_if_any();
+  if (const json_node reason = row["server_error"]) found.error += ". The server: " + reason.text();
   if (const json_node probe = row["probe"]) found.probe = probe.truth();
   return found;
 }
@@ -78,7 +80,9 @@ void read_what_was_run(const json_node& document, saved_fabric& into) {
   into.status = meaning_of<ending>(document["status"], {{"ok", ending::ok},
                                                         {"failed", ending::failed},
                                                         {"missed_limit", ending::missed_limit},
-                                                        {"unsupported", ending::unsupported}});
+                                                        {"unsupported", ending::unsupported},
+                                                        {"running", ending::unfinished},
+                                                        {"interrupted", ending::unfinished}});
   into.test = document["test"].text();
   into.pattern = document["pattern"].text();
   into.mpi = document["mpi"].text_if_any();
@@ -107,6 +111,7 @@ void read_fabric(const json_node& document, saved_result& into) {
       [&](const json_node& row) { fabric.pairs.push_back(read_pair(row, fabric)); });
   check_each_pair_occurs_once(fabric);
   if (document["error"]) into.problem = document["error"]["cause"].text();
+  into.finished = fabric.status != ending::unfinished;
   into.fabric = std::make_shared<const saved_fabric>(std::move(fabric));
 }
 

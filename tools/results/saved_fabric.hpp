@@ -43,11 +43,11 @@ struct saved_pair {
   rank_number to = 0;
   std::vector<double> values{};   ///< One for each repeat. Empty if the run failed.
   std::optional<double> again{};  ///< When it was run again as a suspect.
-  std::string error{};
-  bool probe = false;  ///< No part of the pattern, and so of no spread or comparison.
+  std::string error{};            ///< Both ends' reasons.
+  bool probe = false;             ///< No part of the pattern, and so of no spread or comparison.
 };
 
-enum class ending : std::uint8_t { ok, failed, missed_limit, unsupported };
+enum class ending : std::uint8_t { ok, failed, missed_limit, unsupported, unfinished };
 
 struct saved_fabric {
   ending status = ending::ok;
