@@ -21,6 +21,10 @@ struct command {
   std::function<int(world&)> work{};  ///< Or else what every rank does. It gives the exit code.
   /// Comes before MPI starts. With an exit code, it ends the program there.
   std::function<std::optional<int>()> prelude{};
+  /// Replaces an older result file with one that says `running`. Rank 0 does so before MPI starts,
+  /// which can take minutes or fail. What it throws is left for `work` to find and to say.
+  std::function<void(int ranks)> mark_running{};
+  bool calls_mpi_from_threads = false;  ///< That turns MPI's locks on, so it may time no MPI.
 };
 
 // Each takes its own name and arguments, and throws `error` on bad usage.

@@ -51,6 +51,15 @@ void check_launcher(const world& ranks) {
   throw said_already{static_cast<int>(failure::bad_usage)};
 }
 
+void mark_running(const command& asked) {
+  if (!asked.mark_running || rank_from_launcher().value_or(0) != 0) return;
+  try {
+    asked.mark_running(ranks_from_launcher().value_or(1));
+  } catch (const error&) {
+    return;  // The other ranks can be told only once MPI has started.
+  }
+}
+
 int run(std::span<char*> arguments) {
   command asked;
   std::optional<error> mistake;
@@ -63,10 +72,11 @@ int run(std::span<char*> arguments) {
     if (rank_from_launcher().value_or(0) == 0) print(asked.text);
     return 0;
   }
+  mark_running(asked);
   if (const std::optional<int> early = asked.prelude ? asked.prelude() : std::nullopt)
     return *early;
   // Even a mistake starts MPI, or the launcher might end the rank that is to explain it.
-  world ranks;
+  world ranks(asked.calls_mpi_from_threads);
   try {
     check_launcher(ranks);
     ranks.agree(mistake);

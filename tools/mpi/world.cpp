@@ -23,6 +23,9 @@ namespace {
 /// Thousands of ranks take minutes to find each other.
 constexpr std::chrono::seconds patience_for_start{600};
 
+/// The file system that a will writes to may be the very thing that is stuck.
+constexpr unsigned patience_for_will_s = 20;
+
 std::atomic<bool> told_to_end = false;
 world* only_world = nullptr;  // MPI gives its error handlers no context.
 
@@ -52,6 +55,20 @@ std::string library_version() {
   return line;
 }
 
+std::string thread_level() {
+  int started = 0;
+  MPI_Initialized(&started);
+  if (started == 0) return {};
+  int level = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&level);
+  switch (level) {
+    case MPI_THREAD_SINGLE: return "MPI_THREAD_SINGLE";
+    case MPI_THREAD_FUNNELED: return "MPI_THREAD_FUNNELED";
+    case MPI_THREAD_SERIALIZED: return "MPI_THREAD_SERIALIZED";
+    default: return "MPI_THREAD_MULTIPLE";
+  }
+}
+
 // MPI dictates the signature.
 template <class Handle>
 // NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions,readability-non-const-parameter)
@@ -70,13 +87,17 @@ void world::explain_errors_of(MPI_Win window) {
   MPI_Errhandler_free(&handler);
 }
 
-world::world()
+world::world(bool called_from_threads)
     : rank_(rank_from_launcher().value_or(0)),
       limit_(patience_for_start),
       watchdog_([this](const std::stop_token& stop) { keep_watch(stop); }) {
   const deadline began = detail::after({});
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  if (called_from_threads) {
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  } else {
+    MPI_Init(nullptr, nullptr);
+  }
   time_to_start_ = detail::after({}) - began;
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
   {
@@ -105,9 +126,9 @@ void world::watch(std::string activity, std::chrono::seconds limit) {
   progress();
 }
 
-void world::leave_will(std::function<void(const error&)> will) {
+void world::leave_will(std::function<void(const error&)> last_act) {
   const std::scoped_lock lock(mutex_);
-  will_ = std::move(will);
+  will_ = std::move(last_act);
   for (const int number : {SIGINT, SIGTERM})
     static_cast<void>(std::signal(number, will_ ? note_signal : SIG_DFL));
 }
@@ -157,8 +178,12 @@ void world::keep_watch(const std::stop_token& stop) {
 }
 
 void world::give_up(const error& problem) {
+  ::alarm(patience_for_will_s);
+  stop_waiting_for_readers();
   if (rank_ == 0 || !told_to_end) say(program_name, problem.what());
   if (will_) will_(problem);
+  // A launcher kills all ranks once one has ended, and rank 0 has the results to save.
+  if (rank_ != 0 && told_to_end) std::this_thread::sleep_for(std::chrono::seconds(2));
   // A call of MPI is under way, so this may make no other. The launcher ends the others, or
   // their own watchdogs do.
   std::_Exit(static_cast<int>(problem.kind()));

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include <verbench/error.hpp>
 
@@ -23,12 +24,17 @@ struct said_already {
 /// The first line of what the MPI library calls itself.
 std::string library_version();
 
-/// MPI from start to end, with a watchdog, since no call of MPI's has a deadline of its own.
+/// Such as "MPI_THREAD_SINGLE". Empty before MPI has started.
+std::string thread_level();
+
+/// MPI from start to end, with a watchdog, since no call of MPI's has a deadline of its own. The
+/// watchdog's thread makes no call of MPI's, and so needs no thread level.
 class world {
  public:
   static constexpr std::chrono::seconds usual_patience{60};
 
-  world();
+  /// Any level above MPI_THREAD_SINGLE costs Open MPI 0.1 us a message, in locks.
+  explicit world(bool called_from_threads);
   world(const world&) = delete;
   world& operator=(const world&) = delete;
   ~world();
@@ -50,9 +56,9 @@ class world {
     return reminder_.load(std::memory_order_relaxed) && reminder_.exchange(false);
   }
 
-  /// What the watchdog's thread does before it ends this rank. For as long as there is a will,
-  /// SIGINT and SIGTERM end the rank in that way too.
-  void leave_will(std::function<void(const error&)> will);
+  /// What the watchdog's thread does before it ends this rank. It may not call MPI. For as long as
+  /// there is a will, SIGINT and SIGTERM end the rank in that way too.
+  void leave_will(std::function<void(const error&)> last_act);
 
   /// Every rank calls it. If any has a problem, the lowest such rank says it, and all throw
   /// `said_already`.
@@ -82,6 +88,20 @@ class world {
   std::chrono::steady_clock::time_point reminded_at_;
   std::function<void(const error&)> will_;
   std::jthread watchdog_;
+};
+
+/// Leaves a will for as long as it exists.
+class will {
+ public:
+  will(world& ranks, std::function<void(const error&)> last_act) : ranks_(ranks) {
+    ranks.leave_will(std::move(last_act));
+  }
+  will(const will&) = delete;
+  will& operator=(const will&) = delete;
+  ~will() { ranks_.leave_will({}); }
+
+ private:
+  world& ranks_;
 };
 
 }  // namespace verbench::tools::mpi

@@ -31,7 +31,9 @@ class mpi {
   /// Nothing else may use `tag` between these two ranks meanwhile. If other threads call MPI during
   /// the run, either start it with MPI_THREAD_MULTIPLE, or give the mutex that they hold to do so.
   mpi(MPI_Comm ranks, int peer, int tag = usual_tag, std::mutex* turn = nullptr)
-      : mail_(std::make_unique<detail::mpi_mailbox>(ranks, tag, turn)), peer_(peer) {}
+      : mail_(std::make_unique<detail::mpi_mailbox>(ranks, tag, turn)), peer_(peer) {
+    mail_->require_threads();
+  }
   mpi(mpi&&) noexcept = default;
   mpi& operator=(mpi&&) = delete;
 

@@ -41,15 +41,7 @@ class mpi_mailbox {
   };
 
   /// `turn`, if given, is held for each call of MPI.
-  mpi_mailbox(MPI_Comm ranks, int tag, std::mutex* turn) : ranks_(ranks), tag_(tag), turn_(turn) {
-    const auto lock = take_turn();
-    int level = MPI_THREAD_SINGLE;
-    check_mpi(MPI_Query_thread(&level), "MPI_Query_thread");
-    if (level < MPI_THREAD_SERIALIZED) {
-      unsupported("a second thread sends heartbeats, and this MPI was started for one",
-                  "call MPI_Init_thread with MPI_THREAD_SERIALIZED");
-    }
-  }
+  mpi_mailbox(MPI_Comm ranks, int tag, std::mutex* turn) : ranks_(ranks), tag_(tag), turn_(turn) {}
   mpi_mailbox(const mpi_mailbox&) = delete;
   mpi_mailbox& operator=(const mpi_mailbox&) = delete;
 
@@ -60,6 +52,17 @@ class mpi_mailbox {
       MPI_Request_free(&unfinished->request);
       // The peer is stuck, and MPI may yet use these bytes at any time.
       [[maybe_unused]] const transfer* const given_up = unfinished.release();
+    }
+  }
+
+  /// For a user whose threads take turns in it.
+  void require_threads() {
+    const auto lock = take_turn();
+    int level = MPI_THREAD_SINGLE;
+    check_mpi(MPI_Query_thread(&level), "MPI_Query_thread");
+    if (level < MPI_THREAD_SERIALIZED) {
+      unsupported("a second thread sends heartbeats, and this MPI was started for one",
+                  "call MPI_Init_thread with MPI_THREAD_SERIALIZED");
     }
   }
 

@@ -159,6 +159,10 @@ TEST_CASE("a rank whose runs fail, or that has no device, is named, and the rest
     CHECK(done.out == has("): no active port: soft0 port 1 is DOWN"));
     const auto result = nlohmann::json::parse(contents_of(folder / "f.json"));
     CHECK(result["ranks"][4]["problem"].is_string());
+    for (const auto& row : result["rows"]) {
+      CHECK(row.contains("error") == (row["from"] == 3));
+      CHECK(row.contains("server_error") == (row["from"] == 3));
+    }
     CHECK(std::ranges::count_if(result["rows"],
                                 [](const auto& row) { return !row["values"].empty(); }) == 9);
   }
@@ -182,6 +186,33 @@ TEST_CASE("a rank that freezes is given up on, and the rest go on") {
     CHECK(done.out == has("soft0 port 2): it stopped answering"));
     const strings spread = words(done.out.substr(done.out.find("within a host")));
     CHECK(std::stoi(spread.at(3)) >= 6);
+  }
+}
+
+TEST_CASE("a survey that is stopped or killed keeps its finished runs, and is no pass") {
+  const scratch_folder folder;
+  const std::string file = folder / "f.json";
+  const auto saved = [&] { return nlohmann::json::parse(contents_of(file)); };
+  const launcher& mpi = launchers().back();
+  std::ofstream(folder / "old.json") << run_fabric(mpi, 3, "-s 4K " + few).result;
+  for (const int signal : {SIGINT, SIGKILL}) {
+    std::filesystem::copy(folder / "old.json", file,
+                          std::filesystem::copy_options::overwrite_existing);
+    const std::string flags = "fabric -s 4K -D 1 --json " + file;
+    const command noting_id{"sh", "-c", R"(echo $$ > "$0"; exec "$@")", folder / "id"};
+    process job(mpi.line(1, flags, noting_id + on_soft()) + command{":"} +
+                mpi.part(2, flags, on_soft()));
+    REQUIRE(eventually([&] { return saved()["status"] == "running" && !saved()["rows"].empty(); },
+                       60s));
+    ::kill(std::stoi(contents_of(folder / "id")), signal);
+    CHECK(job.wait().exit_code > 0);
+    CHECK(saved()["status"] == (signal == SIGINT ? "interrupted" : "running"));
+    CHECK(saved()["rows"].at(0)["values"].at(0) > 0);
+    const finished compared =
+        run(our_tool("compare --tolerance 99.9 " + (folder / "old.json") + ' ' + file));
+    CHECK(compared.exit_code == 2);
+    CHECK(compared.out == has("No verdict: NEW is unfinished."));
+    CHECK(run(our_tool("report -o /dev/stdout " + file)).out == has("INCOMPLETE"));
   }
 }
 

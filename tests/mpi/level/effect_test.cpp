@@ -48,6 +48,20 @@ constexpr std::string_view one_imb_size =
 }  // namespace
 
 TEST_SUITE("launched") {
+  TEST_CASE("whatever times MPI runs at MPI_THREAD_SINGLE, where MPI takes no locks") {
+    for (const launcher& mpi : launchers()) {
+      for (const char* line : {"osu_latency -m 8:8 -i 1 -x 0",
+                               "IMB-MPI1 PingPong -msglog 0 -iter 1", "why -d soft0 -n 5 -s 4K"}) {
+        const scratch_folder logs;
+        const finished ran = run_patiently(spied(mpi, 2, line, "SPY_LOG=" + logs / "calls"));
+        INFO(mpi.name, ": ", std::string(line), "\n", ran.out, ran.err);
+        CHECK(ran.out == has(line[0] == 'w' ? "\n MPI " : "#"));
+        CHECK(contents_of(logs / "calls.level.0") == "single");
+        CHECK(contents_of(logs / "calls.level.1") == "single");
+      }
+    }
+  }
+
   TEST_CASE("-m, -i, -x and -T choose the messages of a ping-pong") {
     for (const launcher& mpi : some_launchers()) {
       const observed ran(mpi, 2, "osu_latency -m 1:16 -i 7 -x 3 -T mpi_int -z");

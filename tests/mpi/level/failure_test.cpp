@@ -28,7 +28,8 @@ class users_folder {
  public:
   users_folder() { std::ofstream(folder_ / "data.0.0") << "precious"; }
 
-  [[nodiscard]] std::string flag() const { return " -folder " + folder_ / ""; }
+  [[nodiscard]] std::string path() const { return folder_ / ""; }
+  [[nodiscard]] std::string flag() const { return " -folder " + path(); }
   [[nodiscard]] bool is_as_it_was() const {
     return names_in(folder_ / "").size() == 1 && contents_of(folder_ / "data.0.0") == "precious";
   }
@@ -152,6 +153,18 @@ TEST_SUITE("launched") {
     CHECK(ran.exit_code == 0);
   }
 
+  TEST_CASE("an IO test runs in the current folder, and leaves it as it was") {
+    for (const launcher& mpi : some_launchers()) {
+      const users_folder folder;
+      const finished ran = run_patiently(command{"env", "-C", folder.path(), mpi.program} +
+                                         words("IMB-IO S_Read_indv -msglog 2"));
+      INFO(mpi.name, ran.err);
+      CHECK(ran.exit_code == 0);
+      CHECK(ran.out == has("# Benchmarking S_Read_Indv"));
+      CHECK(folder.is_as_it_was());
+    }
+  }
+
   TEST_CASE("an IO error or SIGTERM fails the run, and the files are removed") {
     for (const launcher& mpi : some_launchers()) {
       const users_folder folder;
@@ -217,6 +230,47 @@ TEST_SUITE("results") {
     // No logarithmic axis may trip over the size of 0 bytes.
     for (const char* broken : {"\"nan", "-nan", " nan", "\"inf\"", "-inf", " inf "})
       CHECK_FALSE(contains(page, broken));
+  }
+
+  TEST_CASE("a rank 0 that dies leaves what had finished, and that is no pass") {
+    const scratch_folder folder;
+    const std::string verbench = TOOLS_DIR "/verbench/verbench";
+    const std::string line = "osu_latency osu_allreduce -m 4:8 -i 2 -x 0 --json ";
+    REQUIRE(run_patiently(spied(launchers().back(), 2, line + folder / "old.json")).exit_code == 0);
+    run_patiently(spied(launchers().back(), 2, line + folder / "new.json",
+                        "SPY_FAULT=exit SPY_CALL=Allreduce SPY_RANK=0"));
+    const results::saved_result saved = results::read_file(folder / "new.json");
+    CHECK_FALSE(saved.finished);
+    REQUIRE(saved.tests.size() == 2);
+    CHECK(saved.tests[0].measurements.size() == 2);
+    CHECK(saved.tests[1].reason == "it did not finish");
+    CHECK(run({verbench, "compare", folder / "old.json", folder / "new.json"}).exit_code == 3);
+  }
+
+  TEST_CASE("an older result is replaced even if MPI never starts") {
+    for (const std::string name : {"osu_latency", "fabric"}) {
+      const scratch_folder folder;
+      std::ofstream(folder / "run.json") << "the last run's";
+      run_patiently(spied(launchers().back(), 1, name + " --json " + folder / "run.json",
+                          "SPY_FAULT=exit SPY_CALL=Init"));
+      CHECK_FALSE(results::read_file(folder / "run.json").finished);
+      const finished page = run(words(
+          TOOLS_DIR "/verbench/verbench report --markdown -o /dev/stdout " + folder / "run.json"));
+      CHECK(page.out == has(name == "fabric" ? "INCOMPLETE" : "FAIL"));
+    }
+  }
+
+  TEST_CASE("--json - puts the result on stdout, and nothing else") {
+    const scratch_folder folder;
+    for (const char* line :
+         {"osu_latency -m 8:8 -i 2 --json -", "IMB-MPI1 PingPong -msglog 0 -iter 2 -json -",
+          "fabric -d soft0 -n 5 --tolerance 99 --json -"}) {
+      const finished ran = run_patiently(spied(launchers().back(), 2, line));
+      INFO(std::string(line), ran.out, ran.err);
+      std::ofstream(folder / "out") << ran.out;
+      CHECK(ran.out.starts_with('{'));
+      CHECK(results::read_file(folder / "out").finished);
+    }
   }
 
   TEST_CASE("a ping-pong's samples are all in its histogram, and a refusal is saved too") {

@@ -30,25 +30,13 @@ test('mpi-tests', level_test, args: '--test-suite=launched', suite: 'once', depe
 test('mpi-results', level_test, args: '--test-suite=results', suite: 'once', depends: mpi_targets + spies + [verbench_program], protocol: 'tap', timeout: 600, is_parallel: false)
 
 foreach name, mpi : mpis
-  speed = executable(
-    'speed.' + name,
-    'speed.cpp',
-    '../../../tools/mpi/level/company.cpp',
-    '../../../tools/mpi/level/point_to_point.cpp',
-    '../../../tools/mpi/level/trial.cpp',
-    '../../../tools/mpi/world.cpp',
-    cpp_args: without_cxx_bindings,
-    link_with: level_lib,
-    dependencies: [common_dep, mpi],
-    override_options: ['optimization=2', 'unity=on', 'unity_size=100'],
-    build_by_default: false,
-  )
+  plain = executable('plain.' + name, 'plain.cpp', cpp_args: without_cxx_bindings, dependencies: mpi, build_by_default: false)
   mpirun = find_program(name == 'mpich' ? 'mpirun.mpich' : 'mpirun.openmpi', required: false)
   if mpirun.found()
     benchmark(
       'mpi-loops.' + name,
-      mpirun,
-      args: (name == 'mpich' ? ['-bind-to', 'core'] : ['--allow-run-as-root']) + ['-np', '2', speed],
+      files('speed'),
+      args: [mpi_programs[name], plain, mpirun.full_path()] + (name == 'mpich' ? ['-bind-to', 'core'] : ['--allow-run-as-root']),
       timeout: 900,
       verbose: true,
     )

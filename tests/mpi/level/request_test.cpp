@@ -53,8 +53,7 @@ TEST_SUITE("tables") {
     const std::vector<std::string> names = verbench::tools::mpi::mpi_test_names();
     CHECK(std::set(names.begin(), names.end()).size() == 169);
     for (const std::string& name : names) {
-      const level::request asked =
-          request_of(name + (name.starts_with("IMB-IO") ? " -folder /tmp" : ""));
+      const level::request asked = request_of(name);
       REQUIRE(asked.tests.size() == 1);
       CHECK(asked.tests.front()->full_name() == name);
     }
@@ -111,6 +110,10 @@ TEST_SUITE("tables") {
     CHECK(chosen.ends_with(" Uniband:2 Biband:2"));
   }
 
+  TEST_CASE("long flags take - and _ alike") {
+    CHECK(steps_of("IMB-MPI1 PingPong -msglog 0 -zero-size off --warm-up=off") == "1/1000/0");
+  }
+
   TEST_CASE("help shows just the flags that apply") {
     CHECK(request_of("osu_bw --help").help == has("--window-size"));
     CHECK_FALSE(contains(request_of("osu_latency -h").help, "--window-size"));
@@ -160,7 +163,7 @@ TEST_SUITE("tables") {
         {"IMB-MPI1 -folder /tmp", "2: -folder does not apply"},
         {"IMB-MPI1 -iter_policy auto", "77: verbench lacks -iter_policy auto"},
         {"IMB-MPI1 -off_cache -1", "77: verbench lacks a default for -off_cache"},
-        {"IMB-IO", "2: IMB-IO needs a folder"},
+        {"IMB-MPI1 -msglogg 3", "2: unknown flag -msglogg; the nearest is -msglog,"},
         {"IMB-IO -folder /proc/none", "2: -folder cannot write in '/proc/none'"},
         {"IMB-IO P_IWrite_Indv", "77: verbench lacks P_IWrite_Indv"},
     };

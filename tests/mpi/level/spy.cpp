@@ -1,7 +1,7 @@
 // Preloaded into verbench-mpi, it stands between the tests and MPI.
 //
 //   SPY_LOG=PREFIX   Each rank lists the calls below in PREFIX.RANK
-//   SPY_FAULT=KIND   damage, stall, delay or fail...
+//   SPY_FAULT=KIND   damage, stall, delay, fail or exit...
 //   SPY_CALL=NAME    ...in this call, such as Send...
 //   SPY_RANK=RANK    ...on this rank, or on all if it is unset
 
@@ -63,6 +63,7 @@ void observe(std::string_view call, const message& sent = {}) {
   }
   if (has_fault("damage", call)) damage(sent);
   if (has_fault("delay", call)) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  if (has_fault("exit", call)) std::_Exit(9);
   while (has_fault("stall", call)) ::pause();
 }
 
@@ -101,6 +102,27 @@ int MPI_Win_flush_all(MPI_Win window) {
   return MPI_SUCCESS;
 }
 #endif
+
+/// Each rank writes MPI's thread level to PREFIX.level.RANK.
+int MPI_Finalize() {
+  if (const std::string_view prefix = setting("SPY_LOG"); !prefix.empty()) {
+    int level = 0;
+    PMPI_Query_thread(&level);
+    std::ofstream(std::string(prefix) + ".level." + own_rank())
+        << (level == MPI_THREAD_SINGLE ? "single" : "more");
+  }
+  return PMPI_Finalize();
+}
+
+int MPI_Init(int* count, char*** arguments) {
+  if (has_fault("exit", "Init")) std::_Exit(9);
+  return PMPI_Init(count, arguments);
+}
+
+int MPI_Init_thread(int* count, char*** arguments, int wanted, int* provided) {
+  if (has_fault("exit", "Init")) std::_Exit(9);
+  return PMPI_Init_thread(count, arguments, wanted, provided);
+}
 
 int MPI_Send(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
   observe("Send", {data, count, type, to});

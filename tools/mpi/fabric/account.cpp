@@ -89,7 +89,7 @@ std::vector<rank> absent_ranks(std::span<const member> members) {
 }
 
 std::string evidence_against(const account& of, const outlier& one) {
-  if (of.found.fails(one)) return of.found.records[one.records.front()].first.problem;
+  if (of.found.fails(one)) return of.found.records[one.records.front()].first.reasons();
   reading figures;
   for (const std::size_t place : one.records) {
     const record& run = of.found.records[place];
@@ -142,7 +142,7 @@ std::string account::text() const {
   const auto of_a_run = [](const record* one) {
     return fmt::format("rank {} to rank {}{}: {}", one->pair.from, one->pair.to,
                        one->first.values.empty() && one->again ? ", the first time only" : "",
-                       one->first.problem);
+                       one->first.reasons());
   };
   text += list_of("Ranks that are left out", absent_ranks(members),
                   [&](rank one) { return who_is(members, one) + ": " + members[one].problem; });
@@ -171,7 +171,7 @@ std::optional<error> account::verdict() const {
   const std::vector<rank> absent = absent_ranks(members);
   if (!failed.empty() && failed.size() == found.records.size()) {
     const reading& first = failed.front()->first;
-    return error(static_cast<failure>(first.exit_code), "no run finished: " + first.problem);
+    return error(static_cast<failure>(first.exit_code), "no run finished: " + first.reasons());
   }
   if (!absent.empty()) {
     return error(

@@ -2,9 +2,11 @@
 // A survey in words, as JSON, and as an exit code.
 
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include <verbench/error.hpp>
 
@@ -34,6 +36,8 @@ struct account {
   [[nodiscard]] std::optional<error> verdict() const;
   /// Its layout is in docs/results.md.
   [[nodiscard]] std::string json() const;
+  /// The same for a survey that has no verdict of its own. `problem` may be null.
+  [[nodiscard]] std::string json(std::string_view status, const std::exception* problem) const;
 };
 
 }  // namespace verbench::tools::mpi::fabric

@@ -55,6 +55,8 @@ void append_row(std::string& text, const record& one) {
   fmt::format_to(end, R"({{"from":{},"to":{},"values":[{:.6g}])", one.pair.from, one.pair.to,
                  fmt::join(one.first.values, ","));
   if (!one.first.problem.empty()) fmt::format_to(end, R"(,"error":{})", dumped(one.first.problem));
+  if (!one.first.server_problem.empty())
+    fmt::format_to(end, R"(,"server_error":{})", dumped(one.first.server_problem));
   if (one.again) fmt::format_to(end, R"(,"again":{:.6g})", *one.again);
   text += one.is_probe ? R"(,"probe":true})" : "}";
 }
@@ -63,6 +65,11 @@ void append_row(std::string& text, const record& one) {
 
 std::string account::json() const {
   const std::optional<error> problem = verdict();
+  const error* const ending = problem ? &*problem : nullptr;
+  return json(status_after(ending), ending);
+}
+
+std::string account::json(std::string_view status, const std::exception* problem) const {
   const std::optional<std::size_t> good =
       found.good_pair[0] ? found.good_pair[0] : found.good_pair[1];
   const document head{
@@ -70,8 +77,8 @@ std::string account::json() const {
       {"kind", "fabric"},
       {"verbench", version},
       {"started", start_of_process()},
-      {"status", status_after(problem ? &*problem : nullptr)},
-      {"error", error_as_json(problem ? &*problem : nullptr)},
+      {"status", status},
+      {"error", error_as_json(problem)},
       {"test", given.test},
       {"pattern", name(given.rounds.shape)},
       {"rounds", given.rounds.rounds()},
@@ -90,7 +97,7 @@ std::string account::json() const {
     text += fmt::format("  \"{}\": {},\n", key, dumped(value));
   text += "  \"rows\": [";
   // Pairs whose devices lack the test did not fail it.
-  if (problem && problem->kind() == failure::unsupported) return text + "]\n}\n";
+  if (status == "unsupported") return text + "]\n}\n";
   for (const record& one : found.records) {
     text += &one == found.records.data() ? "\n" : ",\n";
     append_row(text, one);

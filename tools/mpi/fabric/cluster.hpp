@@ -34,6 +34,14 @@ struct reading {
   std::vector<double> values;  ///< Gb/s or microseconds, for each --repeat. None after a failure.
   std::string problem;         ///< Why it failed, or which limit it missed.
   std::uint8_t exit_code = 0;
+  std::string server_problem{};  ///< `problem` is the client's.
+
+  /// Both ends' reasons. One that the other only passes on is given once.
+  [[nodiscard]] std::string reasons() const {
+    if (problem.find(server_problem) != std::string::npos) return problem;
+    if (server_problem.find(problem) != std::string::npos) return problem;
+    return problem + ". The server: " + server_problem;
+  }
 
   static void fields(auto& m, auto visit) { visit(m.values, m.problem, m.exit_code); }
 };

@@ -12,6 +12,17 @@
 
 namespace verbench::tools::mpi::fabric {
 
+namespace {
+
+/// A run fails if either end does, and the two may know different things of why.
+void add_servers_part(reading& run, const reading& server) {
+  if (server.problem.empty()) return;
+  if (!run.values.empty()) run = {{}, "the server failed", server.exit_code};
+  run.server_problem = server.problem;
+}
+
+}  // namespace
+
 struct coordinator::step {
   struct part {
     std::vector<std::size_t> places;  ///< In `flows`.
@@ -21,7 +32,8 @@ struct coordinator::step {
   };
 
   std::span<const flow> flows;
-  std::vector<reading> readings;
+  std::vector<reading> readings;  ///< The clients'.
+  std::vector<reading> servers_readings;
   std::map<rank, part> at_work;
 };
 
@@ -44,7 +56,7 @@ coordinator::coordinator(const order& given, rank ranks, std::mutex& turn)
 std::vector<reading> coordinator::measure(std::span<const flow> flows) {
   const reading unheard{
       {}, "a rank stopped answering", static_cast<std::uint8_t>(failure::run_failed)};
-  step now{flows, std::vector(flows.size(), unheard), {}};
+  step now{flows, std::vector(flows.size(), unheard), std::vector<reading>(flows.size()), {}};
   std::vector<instruction> instructions(members.size(), {instruction::kind::connect, ++steps_});
   for (std::size_t place = 0; place < flows.size(); ++place) {
     const auto [from, to] = flows[place];
@@ -60,6 +72,8 @@ std::vector<reading> coordinator::measure(std::span<const flow> flows) {
   // Those with nothing to do hear of the step too, and so know that this rank lives.
   for (rank each = 0; each < members.size(); ++each) post(orders_, each, instructions[each]);
   await_replies(now);
+  for (std::size_t place = 0; place < flows.size(); ++place)
+    add_servers_part(now.readings[place], now.servers_readings[place]);
   return std::move(now.readings);
 }
 
@@ -100,8 +114,8 @@ void coordinator::take_reply(step& now, rank from, reply said) {
   }
   for (std::size_t i = 0; const std::size_t place : found->second.places) {
     const flow pair = now.flows[place];
-    if (pair.from == from) now.readings[place] = std::move(said.readings.at(i));
-    ++i;
+    reading& own = said.readings.at(i++);
+    (pair.from == from ? now.readings : now.servers_readings)[place] = std::move(own);
     // A rank whose partners have all finished has nothing left to do but answer.
     const auto partner = now.at_work.find(pair.from == from ? pair.to : pair.from);
     if (partner != now.at_work.end() && --partner->second.partners_at_work == 0)

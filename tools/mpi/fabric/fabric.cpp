@@ -10,9 +10,9 @@
 
 #include "common/output.hpp"
 #include "common/preload.hpp"
-#include "common/whole_file.hpp"
 #include "mpi/command.hpp"
 #include "mpi/fabric/dispatch.hpp"
+#include "mpi/fabric/result_file.hpp"
 #include "mpi/fabric/survey.hpp"
 #include "mpi/world.hpp"
 
@@ -29,18 +29,30 @@ std::size_t place_on_host() {
   return static_cast<std::size_t>(place);
 }
 
-std::optional<error> objection_to(const order& given, int self) {
+/// Every rank calls it. Only rank 0 gets a `file`.
+void prepare(const order& given, world& ranks, std::optional<result_file>& file) {
+  std::optional<error> objection;
   try {
+    if (ranks.rank() == 0) file.emplace(given, library_version());
     given.rounds.check();
-    if (const auto& path = given.asked.shown.json_path; path && self == 0)
-      check_writable("--json", *path);
-    return std::nullopt;
   } catch (const error& problem) {
-    return problem;
+    objection = problem;
+    if (file) file->refuse(problem);
   }
+  ranks.agree(objection);
 }
 
-int lead(const order& given, coordinator& dispatch, const std::string& mpi_version) {
+/// A failure to write is said, but must not take the place of `problem`.
+void save_unfinished(result_file& file, const std::exception& problem) noexcept {
+  exit_code_of(program_name, [&] {
+    file.interrupt(problem);
+    return 0;
+  });
+}
+
+void lead(const order& given, coordinator& dispatch, const std::string& mpi_version,
+          result_file& file) {
+  file.add({}, dispatch.members, dispatch.runs);
   const auto is_software = [](const member& each) { return each.identity.software; };
   if (std::ranges::any_of(dispatch.members, is_software))
     say(program_name, "a software device takes part: its figures describe a CPU, not a NIC");
@@ -52,19 +64,25 @@ int lead(const order& given, coordinator& dispatch, const std::string& mpi_versi
          if (!detail::passed(next_word)) return;
          next_word = detail::after(std::chrono::seconds(10));
          say(program_name, fmt::format("round {} of {} is done", done, given.rounds.rounds()));
+       },
+       [&](std::span<const record> finished) {
+         file.add(finished, dispatch.members, dispatch.runs);
        }},
       dispatch.members);
 
   const account result{given, dispatch.members, found, dispatch.runs, mpi_version};
-  if (const auto& path = given.asked.shown.json_path) write_whole_file(*path, result.json());
+  file.finish(result);
   print(result.text());
   if (const std::optional<error> problem = result.verdict()) throw error(*problem);
-  return 0;
 }
 
 int take_part(order given, world& ranks) {
   given.rounds.ranks = static_cast<rank>(ranks.size());
-  ranks.agree(objection_to(given, ranks.rank()));
+  std::optional<result_file> file;
+  prepare(given, ranks, file);
+  const will saving(ranks, [&](const error& problem) {
+    if (file) save_unfinished(*file, problem);
+  });
   const std::size_t place = place_on_host();
   const std::string mpi_version = library_version();
   // From here on each wait has its own deadline, and one stuck rank must not end the others.
@@ -79,7 +97,13 @@ int take_part(order given, world& ranks) {
   std::future<int> own_part = std::async(std::launch::async, follow);
   std::optional<coordinator> dispatch;
   const int exit_code = exit_code_of(program_name, [&] {
-    return lead(given, dispatch.emplace(given, given.rounds.ranks, turn), mpi_version);
+    try {
+      lead(given, dispatch.emplace(given, given.rounds.ranks, turn), mpi_version, *file);
+      return 0;
+    } catch (const std::exception& problem) {
+      save_unfinished(*file, problem);
+      throw;
+    }
   });
   if (dispatch && dispatch->dismiss(exit_code)) return own_part.get();
   const std::scoped_lock for_good(turn);
@@ -93,7 +117,13 @@ command read_fabric(std::span<char*> arguments) {
   fabric::order given = fabric::read_order(arguments);
   if (given.help) return {*given.help};
   if (!given.devices.empty()) restart_if_embedded(given.devices.front(), arguments.data() - 1);
-  return {.work = [given](world& ranks) { return fabric::take_part(given, ranks); }};
+  return {.work = [given](world& ranks) { return fabric::take_part(given, ranks); },
+          .mark_running =
+              [given](int ranks) mutable {
+                given.rounds.ranks = static_cast<fabric::rank>(ranks);
+                const fabric::result_file empty(given, library_version());
+              },
+          .calls_mpi_from_threads = true};
 }
 
 }  // namespace verbench::tools::mpi

@@ -60,7 +60,7 @@ class end_of_flow {
   std::vector<std::string> notices;
 
  private:
-  /// The client hears of any failure of the server's, so only its reading counts.
+  /// A server's reading has only its problem, if any.
   reading run_as(bool is_client, std::unique_ptr<detail::channel> link) {
     reading taken;
     try {

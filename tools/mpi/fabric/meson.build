@@ -4,6 +4,7 @@ fabric_lib = static_library(
   'account_json.cpp',
   'findings.cpp',
   'order.cpp',
+  'result_file.cpp',
   'schedule.cpp',
   'seat.cpp',
   'survey.cpp',
@@ -13,4 +14,4 @@ fabric_lib = static_library(
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
 )
-fabric_sources = files('coordinator.cpp', 'fabric.cpp', 'follower.cpp', '../why/why.cpp')
+fabric_sources = files('coordinator.cpp', 'fabric.cpp', 'follower.cpp', '../why/relay.cpp', '../why/why.cpp')

@@ -15,6 +15,12 @@ constexpr std::size_t bouts = 7;
 /// A cluster with so many confirmed outliers has no need of more proof.
 constexpr std::size_t most_confirmations = 20;
 
+std::vector<flow> flows_at(std::span<const std::size_t> places, std::span<const flow> flows) {
+  std::vector<flow> chosen(places.size());
+  std::ranges::transform(places, chosen.begin(), [&](std::size_t place) { return flows[place]; });
+  return chosen;
+}
+
 class surveyor {
  public:
   surveyor(const survey_plan& plan, std::span<const member> members)
@@ -22,7 +28,7 @@ class surveyor {
 
   findings run() && {
     for (std::uint32_t round = 0; round < plan_.rounds.rounds(); ++round) {
-      add_records(plan_.rounds.round(round), plan_.rounds.shape == pattern::all_pairs);
+      add_records(plan_.rounds.round(round), false);
       if (plan_.on_round) plan_.on_round(round + 1);
     }
     found_.good_pair = {better_quartile(false), better_quartile(true)};
@@ -34,7 +40,6 @@ class surveyor {
 
     const std::size_t first_probe = records_.size();
     add_records(probes(), true);
-    for (record& probe : std::span(records_).subspan(first_probe)) probe.is_probe = true;
     run_suspects_again(first_probe);
 
     // A run that is cleared can turn a bad host into a bad link, and that into a bad direction.
@@ -52,23 +57,28 @@ class surveyor {
   [[nodiscard]] std::vector<reading> measure_in_turns(std::span<const flow> flows) const {
     std::vector<reading> readings(flows.size());
     for (const std::vector<std::size_t>& turn : dealer_.deal(flows)) {
-      std::vector<flow> together(turn.size());
-      std::ranges::transform(turn, together.begin(),
-                             [&](std::size_t place) { return flows[place]; });
-      std::vector<reading> taken = plan_.measure(together);
+      std::vector<reading> taken = plan_.measure(flows_at(turn, flows));
       for (std::size_t i = 0; i < turn.size(); ++i) readings[turn[i]] = std::move(taken[i]);
     }
     return readings;
   }
 
-  void add_records(std::vector<flow> flows, bool in_turns) {
+  void add_records(std::vector<flow> flows, bool are_probes) {
     std::erase_if(flows, [&](flow pair) { return !can_run(pair); });
     if (flows.empty()) return;
-    std::vector<reading> readings = in_turns ? measure_in_turns(flows) : plan_.measure(flows);
+    if (!are_probes && plan_.rounds.shape != pattern::all_pairs) return add_at_once(flows, false);
+    for (const std::vector<std::size_t>& turn : dealer_.deal(flows))
+      add_at_once(flows_at(turn, flows), are_probes);
+  }
+
+  void add_at_once(std::span<const flow> flows, bool are_probes) {
+    std::vector<reading> readings = plan_.measure(flows);
     for (std::size_t i = 0; i < flows.size(); ++i)
       records_.push_back({.pair = flows[i],
                           .within_host = dealer_.same_host(flows[i]),
+                          .is_probe = are_probes,
                           .first = std::move(readings[i])});
+    if (plan_.on_records) plan_.on_records(std::span(records_).last(flows.size()));
   }
 
   /// Not the median: among four ranks, one bad host is in half of the pairs.
@@ -104,7 +114,6 @@ class surveyor {
     if (const flow aside{1, last};
         is_incast && last > 1 && can_run(aside) && dealer_.same_host(aside) == within_host) {
       add_records({aside}, true);
-      records_.back().is_probe = true;
     }
     std::size_t best = quartile;
     double best_figure = figure_of(records_[quartile].first).value_or(0);

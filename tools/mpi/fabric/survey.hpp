@@ -18,6 +18,8 @@ struct survey_plan {
   /// Runs these flows at once, and gives a reading for each.
   std::function<std::vector<reading>(std::span<const flow>)> measure;
   std::function<void(std::uint32_t rounds_done)> on_round{};
+  /// Gets each first run as soon as it has ended.
+  std::function<void(std::span<const record>)> on_records{};
 };
 
 /// Ranks with a problem are left out from the moment that they have it.

@@ -19,7 +19,7 @@ namespace verbench::tools::mpi::level {
 flag_table::flag_table(request& asked) {
   add(any_test, {'c', "validation", "", "Run each size again, untimed, and check every byte",
                  [&](const use&) { asked.validate = true; }});
-  add(any_test, {0, "json", "FILE", "Write the whole result",
+  add(any_test, {0, "json", "FILE", "Write the whole result there; - is stdout",
                  [&](const use& given) { asked.json = given.text(); }});
   add(any_test,
       {0, "timeout", "SECONDS", "Fail if no iteration ends in this time (60; 0 is never)",

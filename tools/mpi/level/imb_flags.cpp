@@ -11,6 +11,7 @@
 
 #include <verbench/error.hpp>
 
+#include "common/nearest.hpp"
 #include "mpi/level/flags.hpp"
 
 namespace verbench::tools::mpi::level {
@@ -148,7 +149,7 @@ void add_method_flags(flag_table& flags, request& asked) {
             {0, "window_size", "N", "Messages in flight (256)",
              [&](const use& given) { asked.window = number_between(given, 1, 65536); }});
   flags.add([](const test& each) { return each.suite == suite::imb_io; },
-            {0, "folder", "FOLDER", "Where to make the files. It is required",
+            {0, "folder", "FOLDER", "Where to make a folder for the files (the current one)",
              [&](const use& given) { read_folder(given, asked); }});
 }
 
@@ -170,11 +171,15 @@ void add_rank_flags(flag_table& flags, request& asked) {
 }
 
 const flag& flag_spelled(std::span<const flag> table, std::string_view word) {
-  const std::string_view name = word.substr(word.starts_with("--") ? 2 : 1);
+  std::string name(word.substr(word.starts_with("--") ? 2 : 1));
+  std::ranges::replace(name, '-', '_');
+  std::vector<std::string> known;
   for (const flag& entry : table) {
     if (name == entry.name || (name.size() == 1 && name.front() == entry.letter)) return entry;
+    known.push_back(entry.name);
   }
-  detail::refuse(fmt::format("unknown flag {}", word), "-help lists the flags");
+  detail::refuse(fmt::format("unknown flag {}", word),
+                 fmt::format("the nearest is -{}, and -help lists them", nearest(name, known)));
 }
 
 /// Applies each flag, and returns the other words.
@@ -235,8 +240,6 @@ void check_conflicts(const flag_table& flags, const request& asked) {
   }
   if (flags.was_given("time") && asked.repetitions.fixed)
     detail::refuse("-time and -iter_policy off conflict", "use one of them");
-  if (asked.tests.front()->suite == suite::imb_io && asked.folder.empty())
-    detail::refuse("IMB-IO needs a folder for its files", "give it one with -folder FOLDER");
 }
 
 }  // namespace
@@ -247,6 +250,7 @@ request read_imb_request(suite family, std::span<char*> arguments) {
   asked.memory_bytes = 1024 * mebibyte;
   asked.types = {element::byte};
   asked.type_of_sums = element::real;
+  if (family == suite::imb_io) asked.folder = ".";
 
   std::vector<const test*> included;
   std::vector<const test*> excluded;

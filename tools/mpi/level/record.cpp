@@ -104,7 +104,7 @@ json row_as_json(const row& done, const test& what) {
           {"intact", done.intact ? json(*done.intact) : json()}};
 }
 
-json table_as_json(const measured_table& measured, const request& asked, bool whole) {
+json table_as_json(const measured_table& measured, const request& asked, std::string_view status) {
   const test& what = *measured.planned.what;
   json rows = json::array();
   for (const row& done : measured.rows) {
@@ -113,18 +113,27 @@ json table_as_json(const measured_table& measured, const request& asked, bool wh
   const std::string variant = variant_of(measured.planned, asked);
   return {{"test", what.full_name()},
           {"variant", only_if(!variant.empty(), variant)},
-          {"status", whole ? "ok" : "failed"},
+          {"status", status},
           {"options", options_of(measured.planned, asked)},
           {"rows", rows}};
 }
 
 }  // namespace
 
-record::record(const request& asked, int world_size, std::string mpi_library)
-    : asked_(asked), world_size_(world_size), mpi_library_(std::move(mpi_library)) {
+record::record(const request& asked, int world_size, std::string mpi_library,
+               std::string thread_level)
+    : asked_(asked),
+      world_size_(world_size),
+      mpi_library_(std::move(mpi_library)),
+      thread_level_(std::move(thread_level)) {
   if (asked.json.empty()) return;
   check_writable("--json", asked.json);
-  if (!is_stream(asked.json)) write_whole_file(asked.json, as_json(nullptr));
+  checkpoint();
+}
+
+void record::checkpoint() {
+  if (closed_ || asked_.json.empty() || is_stream(asked_.json)) return;
+  checkpoints_.save_if_affordable([&] { write_whole_file(asked_.json, as_json(nullptr)); });
 }
 
 void record::begin(const table& planned) {
@@ -133,12 +142,14 @@ void record::begin(const table& planned) {
   print(heading_text(planned, asked_, world_size_));
   const std::scoped_lock lock(mutex_);
   tables_.push_back({planned});
+  checkpoint();
 }
 
 void record::add(row done) {
   print(row_text(done, tables_.back().planned, asked_));
   const std::scoped_lock lock(mutex_);
   if (!asked_.json.empty()) tables_.back().rows.push_back(std::move(done));
+  checkpoint();
 }
 
 void record::close(const std::exception* problem) {
@@ -149,9 +160,11 @@ void record::close(const std::exception* problem) {
 }
 
 std::string record::as_json(const std::exception* problem) const {
+  const std::string_view ending = problem == nullptr ? "ok" : "failed";
+  const std::string_view of_last_table = closed_ ? ending : "running";
   json tables = json::array();
   for (const measured_table& each : tables_)
-    tables.push_back(table_as_json(each, asked_, problem == nullptr || &each != &tables_.back()));
+    tables.push_back(table_as_json(each, asked_, &each == &tables_.back() ? of_last_table : "ok"));
   json names = json::array();
   for (const test* each : asked_.tests) names.push_back(each->full_name());
   utsname system{};
@@ -168,7 +181,8 @@ std::string record::as_json(const std::exception* problem) const {
                        {{"host", system.nodename},
                         {"kernel", system.release},
                         {"verbench", version},
-                        {"mpi", mpi_library_}}},
+                        {"mpi", mpi_library_},
+                        {"mpi_thread_level", only_if(!thread_level_.empty(), thread_level_)}}},
                       {"tables", tables}};
   return document.dump(2, ' ', true, json::error_handler_t::replace) + '\n';
 }

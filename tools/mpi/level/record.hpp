@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "mpi/checkpoints.hpp"
 #include "mpi/level/figures.hpp"
 
 namespace verbench::tools::mpi::level {
@@ -13,7 +14,7 @@ namespace verbench::tools::mpi::level {
 class record {
  public:
   /// Replaces any older file at once, so that a run that is killed leaves no stale success.
-  record(const request& asked, int world_size, std::string mpi_library);
+  record(const request& asked, int world_size, std::string mpi_library, std::string thread_level);
 
   void begin(const table& planned);
   void add(row done);
@@ -23,12 +24,15 @@ class record {
   void close(const std::exception* problem);
 
  private:
+  void checkpoint();
   [[nodiscard]] std::string as_json(const std::exception* problem) const;
 
   const request& asked_;
   int world_size_;
   std::string mpi_library_;
+  std::string thread_level_;
   std::mutex mutex_;  ///< Guards the rest.
+  checkpoints checkpoints_;
   std::vector<measured_table> tables_;
   bool closed_ = false;
 };

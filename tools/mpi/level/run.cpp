@@ -192,31 +192,14 @@ class conductor {
   std::optional<error> problem_;
 };
 
-/// Removes the files and saves the results however the run ends, but for SIGKILL.
-class wind_down {
- public:
-  wind_down(world& ranks, const scratch_space& files, record* results)
-      : ranks_(ranks), files_(files), results_(results) {
-    ranks.leave_will([this](const error& problem) { wind_up(problem); });
-  }
-  wind_down(const wind_down&) = delete;
-  wind_down& operator=(const wind_down&) = delete;
-  ~wind_down() { ranks_.leave_will({}); }
-
-  void wind_up(const std::exception& problem) const noexcept {
-    files_.remove();
-    if (results_ == nullptr) return;
-    exit_code_of(program_name, [&] {
-      results_->close(&problem);
-      return 0;
-    });
-  }
-
- private:
-  world& ranks_;
-  const scratch_space& files_;
-  record* results_;
-};
+/// Saves the results and removes the files of a run that is cut short.
+void wind_up(const std::exception& problem, const scratch_space& files, record* results) noexcept {
+  exit_code_of(program_name, [&] {
+    if (results != nullptr) results->close(&problem);
+    return 0;
+  });
+  files.remove();
+}
 
 int run_request(world& ranks, const request& asked) {
   std::unique_ptr<record> results;
@@ -224,7 +207,7 @@ int run_request(world& ranks, const request& asked) {
   std::optional<error> problem;
   try {
     if (ranks.rank() == 0)
-      results = std::make_unique<record>(asked, ranks.size(), library_version());
+      results = std::make_unique<record>(asked, ranks.size(), library_version(), thread_level());
     tables = plan(asked, ranks.size());
     for (const test* each : asked.tests) check_mpi_offers(*each);
   } catch (const error& refusal) {
@@ -233,8 +216,8 @@ int run_request(world& ranks, const request& asked) {
   }
   ranks.agree(problem);
 
-  const scratch_space files(ranks, asked.folder);
-  const wind_down ending(ranks, files, results.get());
+  const scratch_space files(ranks, asked);
+  const will ending(ranks, [&](const error& cause) { wind_up(cause, files, results.get()); });
   try {
     conductor all(ranks, asked, results.get(), files.path());
     for (const table& planned : tables) {
@@ -243,7 +226,7 @@ int run_request(world& ranks, const request& asked) {
     problem = all.problem();
     if (results) results->close(problem ? &*problem : nullptr);
   } catch (const std::exception& own) {
-    ending.wind_up(own);
+    wind_up(own, files, results.get());
     throw;
   }
   ranks.agree(problem);
@@ -256,11 +239,12 @@ int run_request(world& ranks, const request& asked) {
 namespace verbench::tools::mpi {
 
 command read_mpi_test(std::span<char*> arguments) {
-  level::request asked = level::read_request(arguments);
+  const level::request asked = level::read_request(arguments);
   if (!asked.help.empty()) return {asked.help};
-  return {.work = [asked = std::move(asked)](world& ranks) {
-    return level::run_request(ranks, asked);
-  }};
+  return {
+      .work = [asked](world& ranks) { return level::run_request(ranks, asked); },
+      .mark_running =
+          [asked](int ranks) { const level::record empty(asked, ranks, library_version(), {}); }};
 }
 
 }  // namespace verbench::tools::mpi

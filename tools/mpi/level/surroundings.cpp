@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <optional>
@@ -13,24 +14,29 @@
 
 namespace verbench::tools::mpi::level {
 
-scratch_space::scratch_space(world& ranks, const std::filesystem::path& parent) {
+scratch_space::scratch_space(world& ranks, const request& asked) {
+  const std::filesystem::path& parent = asked.folder;
   if (parent.empty()) return;
   std::string made = std::filesystem::absolute(parent / "verbench-io-XXXXXX");
   std::optional<error> problem;
   if (ranks.rank() == 0 && ::mkdtemp(made.data()) == nullptr) {
     const std::string reason = detail::describe_errno(errno);
     problem.emplace(failure::bad_usage,
-                    fmt::format("-folder cannot write in '{}': {}", parent.string(), reason));
+                    fmt::format("IMB-IO cannot write in '{}': {}", parent.string(), reason),
+                    "name a writable folder with -folder");
   }
   ranks.agree(problem);
 
   constexpr int unique_letters = 6;
   MPI_Bcast(&made[made.size() - unique_letters], unique_letters, MPI_CHAR, 0, MPI_COMM_WORLD);
   path_ = made;
-  if (::access(made.c_str(), W_OK) != 0) {
+  const auto is_solo = [](const test* each) { return each->peers == peers::alone; };
+  const bool only_rank_0_works =
+      asked.groups == groups::one && std::ranges::all_of(asked.tests, is_solo);
+  if (!only_rank_0_works && ::access(made.c_str(), W_OK) != 0) {
     problem.emplace(failure::bad_usage,
-                    fmt::format("-folder '{}' is not the folder that rank 0 sees", parent.string()),
-                    "name one that all ranks share");
+                    fmt::format("'{}' is not the folder that rank 0 sees", parent.string()),
+                    "name one that all ranks share with -folder");
   }
   try {
     ranks.agree(problem);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "mpi/level/request.hpp"
 #include "mpi/world.hpp"
 
 namespace verbench::tools::mpi::level {
@@ -13,8 +14,8 @@ namespace verbench::tools::mpi::level {
 /// A new folder inside the user's, so that no file of theirs is ever touched.
 class scratch_space {
  public:
-  /// Every rank makes one. With an empty `parent` there is none.
-  scratch_space(world& ranks, const std::filesystem::path& parent);
+  /// Every rank makes one. Only IO tests have a folder.
+  scratch_space(world& ranks, const request& asked);
   scratch_space(const scratch_space&) = delete;
   scratch_space& operator=(const scratch_space&) = delete;
   ~scratch_space() { remove(); }

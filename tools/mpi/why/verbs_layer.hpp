@@ -18,6 +18,7 @@ namespace verbench::tools::mpi::why {
 inline constexpr std::uint32_t ping_bytes = 8;
 inline constexpr std::uint32_t window = 64;
 inline constexpr std::uint32_t stream_messages = 4 * window;
+inline constexpr int verbs_runs = 2;  ///< A ping-pong and a stream.
 
 struct inquiry {
   options wanted;  ///< The device, and -s and -n.

@@ -10,13 +10,13 @@
 
 #include <fmt/format.h>
 
-#include <verbench/exchange/mpi.hpp>
 #include <verbench/measure/clock.hpp>
 #include <verbench/verbs/counters.hpp>
 
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "mpi/command.hpp"
+#include "mpi/why/relay.hpp"
 #include "mpi/why/verbs_layer.hpp"
 #include "mpi/world.hpp"
 
@@ -119,12 +119,9 @@ int inquire(const inquiry& asked, std::optional<verbs_outcome> verbs, world& ran
                       "leave --peer out"));
   if (!verbs) {
     ranks.watch("verbs", {});  // A run has deadlines of its own.
-    int tag = exchange::mpi::usual_tag;
     std::optional<error> mistake;
     try {
-      verbs = measure_verbs(asked, side_of(ranks.rank()), [&] {
-        return detail::channel_over(exchange::mpi(MPI_COMM_WORLD, 1 - ranks.rank(), tag++));
-      });
+      verbs = measure_verbs_through_mpi(asked, side_of(ranks.rank()));
       if (ranks.rank() == 0) show(*verbs);
     } catch (const error& problem) {
       mistake = problem;

@@ -1,0 +1,112 @@
+#include "mpi/why/relay.hpp"
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <future>
+#include <list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <thread>
+#include <utility>
+
+#include <verbench/exchange/in_process.hpp>
+#include <verbench/exchange/mpi_mailbox.hpp>
+
+namespace verbench::tools::mpi::why {
+namespace {
+
+/// Joins one run's socket to the other rank's. An empty message stands for a socket's closing.
+class relay {
+ public:
+  relay(exchange::in_process socket, int peer, int tag)
+      : socket_(std::move(socket)), mail_(MPI_COMM_WORLD, tag, nullptr), peer_(peer) {}
+
+  [[nodiscard]] bool is_closed() const { return !socket_ && peer_closed_; }
+
+  /// Passes on what is waiting, in both directions.
+  void forward() {
+    while (const auto letter = mail_.take(peer_, {})) {
+      peer_closed_ = letter->bytes.empty();
+      if (!socket_) continue;
+      if (peer_closed_ || !write(letter->bytes)) close();
+    }
+    if (socket_ && !read()) close();
+  }
+
+  void flush(deadline until) { mail_.flush(until); }
+
+ private:
+  // These two are false once the run has closed its end. It reports its own failures.
+
+  bool write(std::span<const std::byte> bytes) {
+    try {
+      socket_->send(bytes, detail::after(std::chrono::seconds(2)));
+      return true;
+    } catch (const error&) {
+      read();  // It may have left its reason.
+      return false;
+    }
+  }
+
+  bool read() {
+    std::array<std::byte, 4096> bytes{};
+    for (;;) {
+      std::size_t count = 0;
+      try {
+        count = socket_->receive(bytes, {});
+      } catch (const error&) {
+        return false;
+      }
+      if (count == 0) return true;
+      mail_.post(peer_, std::span(bytes).first(count));
+    }
+  }
+
+  void close() {
+    socket_.reset();
+    mail_.post(peer_, {});
+  }
+
+  std::optional<exchange::in_process> socket_;
+  detail::mpi_mailbox mail_;
+  int peer_;
+  bool peer_closed_ = false;
+};
+
+}  // namespace
+
+verbs_outcome measure_verbs_through_mpi(const inquiry& asked, role side) {
+  // Seldom enough to leave the core to a timed loop that shares it.
+  constexpr std::chrono::milliseconds pause{2};
+  std::list<relay> relays;
+  std::list<exchange::in_process> run_ends;
+  for (int run = 0; run < verbs_runs; ++run) {
+    auto [ours, theirs] = exchange::in_process::pair();
+    relays.emplace_back(std::move(ours), side == role::client ? 1 : 0, 1 + run);
+    run_ends.push_back(std::move(theirs));
+  }
+  std::future<verbs_outcome> outcome = std::async(std::launch::async, [&] {
+    std::list<exchange::in_process> unused = std::move(run_ends);  // Closed however this ends.
+    return measure_verbs(asked, side, [&] {
+      auto link = detail::channel_over(std::move(unused.front()));
+      unused.pop_front();
+      return link;
+    });
+  });
+  const auto forward_all = [&] { std::ranges::for_each(relays, &relay::forward); };
+  while (outcome.wait_for(pause) != std::future_status::ready) forward_all();
+
+  const deadline until = detail::after(std::chrono::seconds(2));
+  while (!std::ranges::all_of(relays, &relay::is_closed) && !detail::passed(until)) {
+    forward_all();
+    std::this_thread::sleep_for(pause);
+  }
+  for (relay& each : relays) each.flush(until);
+  return outcome.get();
+}
+
+}  // namespace verbench::tools::mpi::why
