@@ -171,6 +171,11 @@ TEST_CASE("a slow pair counts by how well it was measured") {
   CHECK(when({0, 1, {}}) == has("1 newly failing"));
   CHECK(when({0, 1, {1}, {}, "", true}) == has("The whole: +0.0%. Of 29 pairs"));
   CHECK(when({0, 1, {300}}) == has("No regression"));
+
+  saved_fabric dipped = older;
+  pair_in(dipped, 0, 1).values = {85};
+  CHECK(refusal_of([&] { check_clear(between_fabrics(older, dipped), {.fail_unclear = true}); }) ==
+        has("unclear"));
 }
 
 TEST_CASE("a second run with no contention excuses a pair, and is no figure to live up to") {

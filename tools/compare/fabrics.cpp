@@ -69,7 +69,7 @@ findings compare_fabrics(const saved_result& older, const saved_result& newer,
   const bool has_verdict = found.newly_fails || (shares_a_rank && found.regressed());
   if (!found.median_ratio && !has_verdict && !cut_short)
     refuse_as("no pair ran in both, going by host, device and port");
-  findings made{account_of(older, newer, matched, found), {}, cut_short};
+  findings made{account_of(older, newer, matched, found), {}, cut_short, found.unclear};
   if (found.regressed()) made.regressed.push_back(now.test);
   return made;
 }
