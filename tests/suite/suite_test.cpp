@@ -440,7 +440,7 @@ TEST_CASE("a benchmark's own server is no lasting one, and both sides say so") {
 
   const suite_on_disk file("[[test]]\nprogram = 'ib_send_lat'");
   write_file(file.folder / "result.json", "[1]");
-  running_pair again({"ib_send_lat"});
+  const running_pair again({"ib_send_lat"});
   CHECK(file.run("127.0.0.1 -p " + again.port()).report == json::array({1}));
 }
 
