@@ -1,8 +1,12 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <cerrno>
 #include <cstdint>
 #include <cstdlib>
+#include <new>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -58,8 +62,86 @@ inline std::string describe_errno(int code) {
   return std::generic_category().message(std::abs(code));
 }
 
-[[noreturn]] inline void fail_to(std::string_view action, int code = errno) {
-  fail("cannot " + std::string(action) + ": " + describe_errno(code));
+/// This process has run out of something. Neither the peer nor the link is to blame.
+struct shortage : error {
+  shortage(const std::string& cause, const std::string& remedy)
+      : error(failure::run_failed, cause, remedy) {}
+};
+
+inline bool is_shortage(int code) {
+  code = std::abs(code);
+  return code == EMFILE || code == ENFILE || code == ENOMEM || code == EFBIG;
+}
+
+/// Such as " (the file size limit is 512 bytes)". Empty if there is no limit.
+inline std::string describe_limit(decltype(RLIMIT_AS) resource, const std::string& name,
+                                  const std::string& unit = " bytes") {
+  rlimit limit{};
+  if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
+  return " (the " + name + " limit is " + std::to_string(limit.rlim_cur) + unit + ')';
+}
+
+/// Adds the limit and its remedy to `cause`. `for_memory` is the remedy where no limit is set.
+inline shortage shortage_of(int code, const std::string& cause,
+                            const std::string& for_memory = {}) {
+  code = std::abs(code);
+  if (code == EMFILE) {
+    return {cause + describe_limit(RLIMIT_NOFILE, "descriptor", ""),
+            "raise the limit with ulimit -n or LimitNOFILE="};
+  }
+  if (code == ENFILE) return {cause, "raise the host's limit with sysctl fs.file-max"};
+  if (code == EFBIG) {
+    const std::string limit = describe_limit(RLIMIT_FSIZE, "file size");
+    return {cause + limit, limit.empty() ? "use another file system"
+                                         : "raise the limit with ulimit -f or LimitFSIZE="};
+  }
+  const std::string otherwise = for_memory.empty() ? "ask for less memory" : for_memory;
+  if (const std::string limit = describe_limit(RLIMIT_AS, "address space"); !limit.empty())
+    return {cause + limit, "raise that with ulimit -v or LimitAS=, or " + otherwise};
+  if (const std::string limit = describe_limit(RLIMIT_DATA, "data size"); !limit.empty())
+    return {cause + limit, "raise that with ulimit -d or LimitDATA=, or " + otherwise};
+  return {cause, otherwise};
+}
+
+/// A thread counts as a process, and its stack as memory. The kernel does not say which ran out.
+inline shortage shortage_of_tasks(const std::string& kind) {
+  const std::string memory =
+      describe_limit(RLIMIT_AS, "address space") + describe_limit(RLIMIT_DATA, "data size");
+  return {
+      "cannot start another " + kind + ": out of processes or memory" +
+          describe_limit(RLIMIT_NPROC, "process", "") + memory,
+      std::string("raise the limit on processes (ulimit -u, TasksMax=, a container's pids.max)") +
+          (memory.empty() ? "" : " or on memory (ulimit -v, -d), or lower ulimit -s")};
+}
+
+/// Puts the standard library's ways of running out into our words.
+inline std::optional<shortage> shortage_behind(const std::exception& problem) {
+  if (dynamic_cast<const std::bad_alloc*>(&problem) != nullptr)
+    return shortage_of(ENOMEM, "out of memory");
+  const auto* const of_system = dynamic_cast<const std::system_error*>(&problem);
+  if (of_system == nullptr) return std::nullopt;
+  const int code = of_system->code().value();
+  if (code == EAGAIN) return shortage_of_tasks("thread");
+  return is_shortage(code) ? std::optional(shortage_of(code, problem.what())) : std::nullopt;
+}
+
+inline error as_error(const std::exception& problem) {
+  if (const auto* const own = dynamic_cast<const error*>(&problem)) return *own;
+  if (const std::optional<shortage> lack = shortage_behind(problem)) return *lack;
+  return {failure::run_failed, problem.what()};
+}
+
+/// `remedy` gives way to that of a shortage.
+[[noreturn]] inline void fail_to(std::string_view action, int code = errno,
+                                 const std::string& remedy = {}) {
+  const std::string cause = "cannot " + std::string(action) + ": " + describe_errno(code);
+  if (is_shortage(code)) throw shortage_of(code, cause, remedy);
+  fail(cause, remedy);
+}
+
+/// For a call whose other failures are expected.
+inline void fail_if_short_to(std::string_view action, int code = errno) {
+  if (is_shortage(code)) fail_to(action, code);
 }
 
 /// Text that came from outside, made safe to show on one line of a terminal.

@@ -1,5 +1,5 @@
 #pragma once
-// File descriptors, and waiting on them.
+// File descriptors, waiting on them, and threads.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,6 +10,8 @@
 #include <functional>
 #include <initializer_list>
 #include <stop_token>
+#include <system_error>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -44,6 +46,13 @@ struct patience {
     return std::min(until, after(wait_slice));
   }
 };
+
+template <class Work>
+std::jthread start_thread(Work work) try {
+  return std::jthread(std::move(work));
+} catch (const std::system_error&) {
+  throw shortage_of_tasks("thread");
+}
 
 class descriptor {
  public:

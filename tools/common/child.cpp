@@ -26,15 +26,16 @@ constexpr int descriptors_given = 4;
 /// Above the descriptors that the child is given, so that none takes another's place.
 detail::descriptor out_of_the_way(int fd) {
   const detail::descriptor original(fd);
-  detail::descriptor moved(::fcntl(fd, F_DUPFD_CLOEXEC, descriptors_given));
+  detail::descriptor moved(original ? ::fcntl(fd, F_DUPFD_CLOEXEC, descriptors_given) : -1);
   if (!moved) detail::fail_to("make a file for another program");
   return moved;
 }
 
 detail::descriptor memory_file(std::string_view text = {}) {
   detail::descriptor file = out_of_the_way(::memfd_create("verbench", MFD_CLOEXEC));
-  if (::pwrite(file.get(), text.data(), text.size(), 0) != std::ssize(text))
-    detail::fail_to("write a file in memory");
+  const ssize_t written = ::pwrite(file.get(), text.data(), text.size(), 0);
+  if (written != std::ssize(text))
+    detail::fail_to("write a file in memory", written < 0 ? errno : EFBIG);
   return file;
 }
 
@@ -101,6 +102,7 @@ child::child(orders given)
   {
     const detail::descriptor telling = out_of_the_way(ends[1]);
     id_ = ::fork();
+    if (id_ < 0 && errno == EAGAIN) throw detail::shortage_of_tasks("process");
     if (id_ < 0) detail::fail_to("start another process");
     if (id_ == 0) {
       become(executable.c_str(), arguments.data(), {in.get(), out_.get(), err_.get(), side_.get()},
@@ -112,6 +114,7 @@ child::child(orders given)
       ::read(hearing.get(), &code, sizeof code) <= 0)
     return;
   ::waitpid(id_, nullptr, 0);
+  detail::fail_if_short_to(fmt::format("run '{}'", executable), code);
   detail::refuse(fmt::format("cannot run '{}': {}", executable, detail::describe_errno(code)));
 }
 

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <climits>
+#include <csignal>
 #include <exception>
 #include <string>
 
@@ -71,6 +72,8 @@ void say(std::string_view program, std::string_view text) {
 }
 
 int exit_code_of(std::string_view program, const std::function<int()>& body) noexcept {
+  // The write then fails, and says why. Unlike SIG_IGN, a handler is not passed on to a program.
+  static_cast<void>(std::signal(SIGXFSZ, [](int /*signal*/) {}));
   try {
     open_closed_descriptors(program);
     return body();
@@ -78,7 +81,7 @@ int exit_code_of(std::string_view program, const std::function<int()>& body) noe
     say(program, problem.what());
     return static_cast<int>(problem.kind());
   } catch (const std::exception& problem) {
-    say(program, problem.what());
+    say(program, detail::as_error(problem).what());
     return static_cast<int>(failure::run_failed);
   }
 }

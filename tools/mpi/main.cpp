@@ -85,7 +85,8 @@ int run(std::span<char*> arguments) {
     return ending.exit_code;
   } catch (const std::exception& problem) {
     // The others know nothing of this, and would wait.
-    say(program_name, fmt::format("rank {}: {}", ranks.rank(), problem.what()));
+    say(program_name,
+        fmt::format("rank {}: {}", ranks.rank(), verbench::detail::as_error(problem).what()));
     const auto* const ours = dynamic_cast<const error*>(&problem);
     world::abort(static_cast<int>(ours != nullptr ? ours->kind() : failure::run_failed));
   }

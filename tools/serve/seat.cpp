@@ -54,7 +54,7 @@ void seat::give_to(detail::visitor client) {
       attend(std::move(guest));
       say(program_name, fmt::format("{}: done in {:.1f} s", activity_, seconds_since(taken_at_)));
     } catch (const std::exception& problem) {
-      say(program_name, fmt::format("{}: {}", activity_, problem.what()));
+      say(program_name, fmt::format("{}: {}", activity_, detail::as_error(problem).what()));
     }
   });
 }

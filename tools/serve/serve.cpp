@@ -68,7 +68,7 @@ int serve(std::span<char*> arguments) {
     } catch (const std::exception& problem) {
       if (own.stop.stop_requested()) break;
       // Such as a lack of descriptors or threads, which passes.
-      say(program_name, problem.what());
+      say(program_name, detail::as_error(problem).what());
       std::this_thread::sleep_for(std::chrono::milliseconds(500));
     }
   }

@@ -125,7 +125,8 @@ void set_addresses(identifier& id, socket_address source, socket_address destina
 
 // cm_connect.cpp
 /// Reacts to whatever made one of the id's sockets readable.
-void on_readable(identifier& id);
+/// False, with errno, if this process lacks the descriptors or the memory to take a caller.
+bool on_readable(identifier& id);
 
 // cm_qp.cpp
 ibv_ah_attr route_to_peer(const identifier& id);

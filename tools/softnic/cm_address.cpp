@@ -18,11 +18,11 @@ bool is_wildcard(const socket_address& address) {
   return address.ip() == socket_address::wildcard(address.family(), 0).ip();
 }
 
-/// Only a local address can be bound. Nothing is sent.
+/// Only a local address can be bound. Nothing is sent. Leaves errno if false.
 bool is_local(const socket_address& address) {
   socket_address any_port(address.ip(), 0);
   const descriptor probe(::socket(any_port.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  return ::bind(probe.get(), any_port.get(), any_port.length()) == 0;
+  return probe && ::bind(probe.get(), any_port.get(), any_port.length()) == 0;
 }
 
 void store(sockaddr_storage& to, socket_address from) {
@@ -52,6 +52,11 @@ socket_address default_source(const socket_address& destination) {
           0};
 }
 
+/// Fails with `code`, unless errno shows that the cause was a lack of descriptors or memory.
+int fail_with_shortage_or(int code) {
+  return fail_with(verbench::detail::is_shortage(errno) ? errno : code);
+}
+
 /// Owns the address that its `rdma_addrinfo` points to.
 struct lookup : rdma_addrinfo {
   socket_address found;
@@ -78,6 +83,7 @@ bool attach_device(identifier& id, const socket_address& local) {
   std::ranges::sort(active, {}, [](const device* each) {
     return std::pair(each->cabling.kind == network::infiniband, each->index);
   });
+  errno = ENODEV;
   id.pd = active.empty() ? nullptr : registry::get().default_domain(active.front());
   if (id.pd == nullptr) return false;
   id.verbs = id.pd->context;
@@ -107,8 +113,8 @@ int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   if (binding.port) return cm::fail_with(EINVAL);
   const cm::socket_address address(*addr);
   if (!cm::is_wildcard(address)) {
-    if (!cm::is_local(address)) return cm::fail_with(EADDRNOTAVAIL);
-    if (!cm::attach_device(binding, address)) return cm::fail_with(ENODEV);
+    if (!cm::is_local(address)) return cm::fail_with_shortage_or(EADDRNOTAVAIL);
+    if (!cm::attach_device(binding, address)) return -1;
   }
   return cm::claim_port(binding, address);
 }
@@ -124,10 +130,11 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
   } else if (src_addr != nullptr && src_addr->sa_family != AF_UNSPEC) {
     source = cm::socket_address(*src_addr);
     if (source.family() != destination.family()) return cm::fail_with(EINVAL);
-    if (!cm::is_local(source)) return cm::fail_with(EADDRNOTAVAIL);
+    if (!cm::is_local(source)) return cm::fail_with_shortage_or(EADDRNOTAVAIL);
   }
   const bool has_route = softnic::is_multicast(destination.ip()) || cm::is_local(destination);
   if (!has_route || !cm::attach_device(resolving, source)) {
+    if (verbench::detail::is_shortage(errno)) return -1;
     cm::post_event(resolving, RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
     return 0;
   }

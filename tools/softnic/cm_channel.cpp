@@ -36,14 +36,15 @@ std::vector<std::unique_ptr<event>> withdraw_events(const identifier& id) {
   return withdrawn;
 }
 
+/// Null, with errno: EAGAIN if there is none.
 std::unique_ptr<event> next_event(channel& events) {
   epoll_event ready{};
   while (events.events.empty() && ::epoll_wait(events.fd, &ready, 1, 0) == 1) {
     const auto found = registry::get().ids.find(ready.data.u64);
     if (found == registry::get().ids.end()) break;
-    on_readable(*found->second);
+    if (!on_readable(*found->second)) return nullptr;
   }
-  if (events.events.empty()) return nullptr;
+  if (events.events.empty()) return null_with(EAGAIN);
   std::unique_ptr<event> oldest = std::move(events.events.front());
   events.events.pop_front();
   update_readiness(events);
@@ -135,6 +136,7 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
       *event = next.release();
       return 0;
     }
+    if (errno != EAGAIN) return -1;
     if ((::fcntl(events->fd, F_GETFL) & O_NONBLOCK) != 0) return cm::fail_with(EAGAIN);
     held.unlock();
     pollfd readable{events->fd, POLLIN, 0};

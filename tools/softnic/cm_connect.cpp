@@ -106,21 +106,25 @@ void post_refusal(identifier& id, int reason) {
   }
 }
 
-void on_caller(identifier& listener) {
+bool on_caller(identifier& listener) {
   descriptor link(::accept4(listener.port.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (trusted_peer(link) == 0) return;
+  if (!link) return !verbench::detail::is_shortage(errno);
+  if (trusted_peer(link) == 0) return true;
   identifier& id = registry::get().create_id(listener.channel, listener.context, listener.ps);
   id.link = std::move(link);
   id.listener_serial = listener.serial;
   id.is_passive = true;
   id.state = stage::arriving;
   watch(id, id.link);
+  return true;
 }
 
 void on_request(identifier& id) {
-  if (!attach_device(id, id.theirs.destination) || !share_a_fabric(id.mine.port, id.theirs.port)) {
+  if (!attach_device(id, id.theirs.destination)) {
+    explain_unreached_peer();
     return registry::get().destroy_id(id);
   }
+  if (!share_a_fabric(id.mine.port, id.theirs.port)) return registry::get().destroy_id(id);
   set_addresses(id, id.theirs.destination, id.theirs.source);
   id.state = stage::requested;
   post_peers_terms(id, RDMA_CM_EVENT_CONNECT_REQUEST).listen_id =
@@ -153,10 +157,7 @@ void on_hang_up(identifier& id) {
   if (was_connected) post_event(id, RDMA_CM_EVENT_DISCONNECTED);
 }
 
-}  // namespace
-
-void on_readable(identifier& id) {
-  if (id.state == stage::listening) return on_caller(id);
+void on_message(identifier& id) {
   handshake heard;
   const ssize_t length = ::recv(id.link.get(), &heard, sizeof heard, 0);
   if (length < 0 && errno == EAGAIN) return;
@@ -169,6 +170,14 @@ void on_readable(identifier& id) {
   if (heard.what == handshake::kind::request) return on_request(id);
   if (heard.what == handshake::kind::reply) return on_reply(id);
   post_refusal(id, consumer_reject);
+}
+
+}  // namespace
+
+bool on_readable(identifier& id) {
+  if (id.state == stage::listening) return on_caller(id);
+  on_message(id);
+  return true;
 }
 
 }  // namespace softnic::cm
@@ -191,6 +200,7 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
   if (caller.state != cm::stage::routed) return cm::fail_with(EINVAL);
   if (const int code = cm::take_parameters(caller, conn_param)) return cm::fail_with(code);
   caller.link = softnic::dial_name(cm::port_name(id->ps, caller.mine.destination.port()));
+  if (!caller.link && verbench::detail::is_shortage(errno)) return -1;
   if (softnic::trusted_peer(caller.link) == 0) {
     cm::post_refusal(caller, cm::no_such_service);
     return 0;

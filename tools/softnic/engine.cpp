@@ -133,7 +133,12 @@ void engine::on_post(queue_pair& qp) {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    thread_ = std::jthread([this](const std::stop_token& stop) { stand_in(stop); });
+    try {
+      thread_ =
+          verbench::detail::start_thread([this](const std::stop_token& stop) { stand_in(stop); });
+    } catch (const verbench::error& lack) {
+      ran_out(lack);  // Polls still work the backlog off.
+    }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
   if (std::exchange(is_parked_, false)) wakeup_.notify_one();

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -119,6 +120,10 @@ std::shared_ptr<node> node::create() {
   // The kernel still requires the same user.
   ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
 
+  // The limit holds for a file in memory too, and going over it raises SIGXFSZ.
+  if (rlimit size{}; ::getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur < node_bytes)
+    return null_with(EFBIG);
+
   // Starting from the pid keeps a dead node's number from being reused at once.
   const auto first = static_cast<std::uint32_t>(::getpid());
   for (std::uint32_t tried = 0; tried < max_nodes - 1; ++tried) {
@@ -139,11 +144,19 @@ std::shared_ptr<node> node::create() {
 }
 
 std::shared_ptr<node> node::attach(std::uint32_t number) {
+  errno = 0;
+  std::shared_ptr<node> found = try_attach(number);
+  if (!found) explain_unreached_peer();
+  return found;
+}
+
+std::shared_ptr<node> node::try_attach(std::uint32_t number) {
   descriptor socket = dial_name(name_of(number));
-  const pid_t owner = trusted_peer(socket);
+  const pid_t owner = socket ? trusted_peer(socket) : 0;
   if (owner == 0) return nullptr;
-  auto found =
-      std::make_shared<node>(number, owner, std::move(socket), open_memory_of(owner, number));
+  descriptor memory = open_memory_of(owner, number);
+  if (!memory) return nullptr;
+  auto found = std::make_shared<node>(number, owner, std::move(socket), std::move(memory));
   found->memory_ = descriptor();
   return found->base_ != nullptr && found->header().layout == this_layout ? found : nullptr;
 }

@@ -37,7 +37,7 @@ class node {
  public:
   /// Null, with errno, on failure.
   static std::shared_ptr<node> create();
-  /// Null if this user has no such node.
+  /// Null if this user has no such node or, as errno and stderr then say, if something ran out.
   static std::shared_ptr<node> attach(std::uint32_t number);
 
   node(std::uint32_t number, pid_t owner, descriptor socket, descriptor memory);
@@ -70,6 +70,8 @@ class node {
   void free(offset where, std::size_t bytes);
 
  private:
+  static std::shared_ptr<node> try_attach(std::uint32_t number);
+
   std::uint32_t number_;
   pid_t owner_;
   descriptor socket_;

@@ -238,6 +238,11 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
       (attr_mask & IBV_QP_STATE) != 0 ? attr->qp_state : changing.shared->state.load();
   if (const int code = softnic::check_mask(changing, to, attr_mask)) return code;
   if (const int code = softnic::check_values(changing, *attr, attr_mask)) return code;
+  // Later, a lack of descriptors or memory could show only as a peer that is silent.
+  if ((attr_mask & IBV_QP_DEST_QPN) != 0 &&
+      !changing.opened->find_node(attr->dest_qp_num >> softnic::index_bits) &&
+      verbench::detail::is_shortage(errno))
+    return errno;
   if (to == IBV_QPS_RESET) {
     changing.clear();
   } else if (to == IBV_QPS_ERR) {

@@ -109,6 +109,8 @@ auto connect_with_retries(const std::string& host, std::uint16_t port, const std
       const deadline until = addresses.size() == 1 ? give_up : std::min(give_up, after(2500ms));
       try {
         return attempt(address, from, patience{until, [&] { throw_if_stopped(stop); }});
+      } catch (const shortage&) {
+        throw;
       } catch (const error& problem) {
         if (reason.empty() || !passed(give_up)) reason = problem.cause();
       }

@@ -67,6 +67,8 @@ class rdma_cm {
       rdma_cm link(std::move(own_events), std::move(id));
       try {
         link.stream_->accept(event->private_data);
+      } catch (const detail::shortage&) {
+        throw;
       } catch (const error&) {
         return std::nullopt;  // It went away again.
       }

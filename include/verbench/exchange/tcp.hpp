@@ -53,8 +53,9 @@ class tcp : public detail::socket_stream {
     [[nodiscard]] std::optional<tcp> accept(deadline until) const {
       if (!detail::wait_for({fd()}, POLLIN, until)) return std::nullopt;
       detail::descriptor accepted(::accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC));
-      if (!accepted) return std::nullopt;  // It went away again.
-      return tcp(std::move(accepted));
+      if (accepted) return tcp(std::move(accepted));
+      detail::fail_if_short_to("accept a client");
+      return std::nullopt;  // It went away again.
     }
 
    private:
@@ -83,7 +84,9 @@ class tcp : public detail::socket_stream {
   explicit tcp(detail::descriptor socket) : socket_stream(tuned(std::move(socket))) {}
 
   static detail::descriptor open_socket(int family) {
-    return detail::descriptor(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    detail::descriptor opened(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (!opened) detail::fail_if_short_to("open a socket");
+    return opened;
   }
 
   static void set_option(const detail::descriptor& socket, int level, int option, int value) {

@@ -106,7 +106,7 @@ inline void run_raw_loopback(const compiled_variant& variant, options given, res
     run_alone(role::server, variant, quiet, far_run);
   });
   std::future<void> served = serve.get_future();
-  const std::jthread server(std::move(serve));
+  const std::jthread server = start_thread(std::move(serve));
   for (const auto ready = listening.get_future();
        ready.wait_for(wait_slice) != std::future_status::ready;) {
     if (served.wait_for(std::chrono::seconds(0)) == std::future_status::ready) served.get();

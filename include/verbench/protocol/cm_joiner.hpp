@@ -64,6 +64,8 @@ class cm_joiner {
         return dial_lane(i, destination);
       } catch (const port_clash&) {
         if (++clashes == port_clash::most_tries) throw;
+      } catch (const shortage&) {
+        throw;
       } catch (const error&) {
         if (passed(retry_until)) throw;
         peer_.check(wait_slice);
@@ -94,7 +96,7 @@ class cm_joiner {
       local.gid = self_.deal.device.gid_at(route_.grh.sgid_index).value_or(gid_entry{}).value;
     }
     const options& given = self_.deal.given;
-    if (given.gid_index && given.gid_index != local.gid_index) {
+    if (given.gid_index) {
       notify(given, fmt::format("-x {} gives way to rdma_cm, which chose {}", *given.gid_index,
                                 local.gid_index ? std::to_string(*local.gid_index) : "no GID"));
     }

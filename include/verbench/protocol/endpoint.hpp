@@ -19,6 +19,7 @@
 #include <verbench/protocol/settle.hpp>
 #include <verbench/verbs/cm.hpp>
 #include <verbench/verbs/memory.hpp>
+#include <verbench/verbs/memory_room.hpp>
 #include <verbench/verbs/multicast.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 #include <verbench/verbs/shared_receives.hpp>
@@ -126,13 +127,17 @@ struct endpoint {
   [[nodiscard]] registered_memory register_payload() const {
     check_memory_limit(deal, chosen, layout);
     const options& given = deal.given;
+    const std::size_t bytes = layout.lane_bytes() * chosen.queue_pairs;
+    const bool pins_usual_pages = !given.on_demand_paging && !given.huge_pages &&
+                                  given.mapped_file.empty() && given.allocator == nullptr;
+    if (pins_usual_pages && !deal.is_probe) check_room_for(bytes);
     unsigned access = IBV_ACCESS_LOCAL_WRITE | terms().access;
     // iWARP delivers the answer to a read as a write.
     if (deal.device.iwarp() && deal.variant.verb == verb_kind::read && deal.sends())
       access |= IBV_ACCESS_REMOTE_WRITE;
     if (chosen.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
     if (given.on_demand_paging) access |= IBV_ACCESS_ON_DEMAND;
-    return {pd.get(), layout.lane_bytes() * chosen.queue_pairs, access,
+    return {pd.get(), bytes, access,
             page_source{given.huge_pages, given.mapped_file, given.mapped_offset.value_or(0),
                         given.allocator},
             given.region_per_queue_pair ? chosen.queue_pairs : 1};
@@ -146,7 +151,10 @@ struct endpoint {
     shape.receive_slots = std::max(chosen.rx_depth, 1U);
     if (deal.over(connection_kind::xrc)) {
       xrc_domain = try_open_xrc_domain(pd->context);
-      if (!xrc_domain) lack_connection_type();
+      if (!xrc_domain) {
+        fail_if_short_to("open an XRC domain");
+        lack_connection_type();
+      }
     }
     // Room for every slot: after an error, unsignalled requests complete too.
     const std::uint32_t sharers = chosen.queue_pairs_per_thread();
@@ -215,13 +223,12 @@ struct endpoint {
     const qp_shape smallest{shape.pd, shape.send_cq, shape.receive_cq, shape.type};
     if (lanes.empty() && (code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest))
       lack_connection_type();
-    fail(
-        fmt::format(
-            "cannot create {} queue pair {} of {} on {}, with {} send and {} receive slots: {}",
-            name(deal.variant.connection), lanes.size() + 1, chosen.queue_pairs,
-            deal.device.device_name(), shape.send_slots, shape.receive_slots, describe_errno(code)),
-        fmt::format("lower -q, -t or -r, or raise the memlock limit ({})",
-                    describe_memlock_limit()));
+    fail_to(fmt::format("create {} queue pair {} of {} on {}, with {} send and {} receive slots",
+                        name(deal.variant.connection), lanes.size() + 1, chosen.queue_pairs,
+                        deal.device.device_name(), shape.send_slots, shape.receive_slots),
+            code,
+            fmt::format("lower -q, -t or -r, or raise the memlock limit ({})",
+                        describe_memlock_limit()));
   }
 
   void add_lane(const qp_shape& shape) {

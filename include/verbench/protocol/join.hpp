@@ -112,6 +112,8 @@ inline void join_by_hand(endpoint& self, vigil& peer, const addressing& mine,
 inline void explaining_join(const endpoint& self, vigil& peer, const std::function<void()>& steps) {
   try {
     steps();
+  } catch (const shortage&) {
+    throw;
   } catch (const error& problem) {
     peer.check(std::chrono::milliseconds(100));
     if (problem.kind() != failure::run_failed) throw;

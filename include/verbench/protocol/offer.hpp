@@ -39,19 +39,22 @@ inline std::vector<path_end> gid_ends(const port& from, const options& given) {
   return ends;
 }
 
-/// A port's IP addresses. A RoCE GID is such an address, so -x narrows these too.
-inline std::vector<path_end> ip_ends(const port& from, const options& given,
-                                     std::span<const rdma_address> addresses) {
-  std::optional<gid_entry> only;
-  if (given.gid_index && from.ethernet() && !from.iwarp()) {
-    only = from.gid_at(static_cast<std::uint32_t>(*given.gid_index));
-  }
+inline std::vector<path_end> ip_ends(const port& from, std::span<const rdma_address> addresses) {
   std::vector<path_end> ends;
   for (const rdma_address& address : addresses) {
-    if (address.device != from.device_name() || address.port != from.number) continue;
-    if (!only || only->value == address.ip) ends.push_back({address.ip});
+    if (address.device == from.device_name() && address.port == from.number)
+      ends.push_back({address.ip});
   }
   return ends;
+}
+
+/// rdma_cm decides the GID. A RoCE GID is an IP address, though, so where control has not taken
+/// one of this port's, -x may say which to prefer.
+inline void prefer_address_of_gid(const port& from, const options& given,
+                                  std::vector<path_end>& ends) {
+  if (!given.gid_index || std::ranges::any_of(ends, &path_end::on_route)) return;
+  const auto entry = from.gid_at(static_cast<std::uint32_t>(*given.gid_index));
+  for (path_end& end : ends) end.on_route = entry && entry->value == end.address;
 }
 
 inline void check_gid_index(std::span<const port> ports, std::uint64_t index) {
@@ -66,7 +69,7 @@ inline void check_gid_index(std::span<const port> ports, std::uint64_t index) {
 }
 
 /// The ports that the options leave open. With -O, -i names only the first of two.
-inline std::vector<port> ports_for(const options& given) {
+inline std::vector<port> ports_for(variant_id variant, const options& given) {
   std::vector<port> ports = active_ports(given.device, narrow(given.device_port));
   if (given.dual_port) ports = active_ports(given.device, std::nullopt);
   for (port& each : ports) {
@@ -74,7 +77,7 @@ inline std::vector<port> ports_for(const options& given) {
     each.link.link_layer = *given.force_link == link_layer::ethernet ? IBV_LINK_LAYER_ETHERNET
                                                                      : IBV_LINK_LAYER_INFINIBAND;
   }
-  if (given.gid_index) check_gid_index(ports, *given.gid_index);
+  if (given.gid_index && !variant.rdma_cm) check_gid_index(ports, *given.gid_index);
   return ports;
 }
 
@@ -82,6 +85,12 @@ inline std::vector<port> ports_for(const options& given) {
 inline bool marks_packets(const options& given) {
   return given.traffic_class.value_or(0) != 0 || given.type_of_service.value_or(0) != 0 ||
          !given.flow_labels.empty();
+}
+
+/// Whether or not there is anything to mark.
+inline bool needs_route_header(const port& from, const options& given) {
+  return from.ethernet() || given.gid_index || given.multicast ||
+         (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
 }
 
 inline port_offer offer_port(const port& from, const options& given) {
@@ -92,8 +101,7 @@ inline port_offer offer_port(const port& from, const options& given) {
   offer.identity = from.identity();
   offer.lid = from.link.lid;
   offer.second_only = given.device_port.value_or(from.number) != from.number;
-  offer.needs_gid = from.ethernet() || given.gid_index || given.multicast || marks_packets(given) ||
-                    (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  offer.needs_gid = needs_route_header(from, given) || marks_packets(given);
   offer.mtu = std::min(bytes_of(from.link.active_mtu),
                        std::bit_floor(std::max(or_default(given.mtu, 4096), 256U)));
   offer.max_message = from.link.max_msg_sz;
@@ -119,14 +127,17 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
   message::offer offer{{}, page_bytes(), cache_line_bytes(), true};
   for (const port& from : ports.first(std::min(ports.size(), max_offered_ports))) {
     port_offer& next = offer.ports.emplace_back(offer_port(from, given));
-    const std::vector<path_end> ips = ip_ends(from, given, addresses);
+    const std::vector<path_end> ips = ip_ends(from, addresses);
     next.ends = connects_by_rdma_cm(variant, next.identity) ? ips : gid_ends(from, given);
     const auto speaks_ipv4 = [](const path_end& end) { return is_ipv4(end.address); };
-    if (given.prefer_ipv6_gid && !std::ranges::all_of(next.ends, speaks_ipv4))
+    // A group is reached from an address of its own family.
+    const bool ipv6_group = given.multicast_group && !is_ipv4(*given.multicast_group);
+    if ((given.prefer_ipv6_gid || ipv6_group) && !std::ranges::all_of(next.ends, speaks_ipv4))
       std::erase_if(next.ends, speaks_ipv4);
     for (path_end& end : next.ends) end.on_route = is_control(end);
     next.on_route =
         std::ranges::any_of(ips, is_control) || std::ranges::any_of(next.ends, is_control);
+    if (variant.rdma_cm) prefer_address_of_gid(from, given, next.ends);
     std::ranges::sort(next.ends, {}, [](const path_end& end) {
       return std::tuple(!end.on_route, end.gid_index, end.address);
     });

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include <fmt/format.h>
@@ -88,8 +89,13 @@ class reception {
       throw_if_stopped(given_.stop);
       std::erase_if(leaving_, has_left);
       const bool idle = waiting_.empty() && leaving_.empty();
-      if (auto link = accept_(after(idle ? wait_slice : std::chrono::milliseconds(1))))
-        join(waiting_, visitor(std::move(link)));
+      try {
+        if (auto link = accept_(after(idle ? wait_slice : std::chrono::milliseconds(1))))
+          join(waiting_, visitor(std::move(link)));
+      } catch (const shortage&) {
+        if (idle) throw;
+        std::this_thread::sleep_for(wait_slice);  // Those who wait will free their descriptors.
+      }
       std::optional<visitor> guest = first_to_ask();
       if (!guest) continue;
       const std::string& offered = guest->request.wanted.token;

@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -41,21 +42,29 @@ inline void run_loopback(const compiled_variant& variant, const options& given, 
   options quiet = silent_twin(given);
   quiet.stop = {};  // It hears of that from the client.
   result far_run;
+  std::optional<shortage> far_lack;  // It may strike before the server can tell of it.
 
-  auto [near_end, far_end] = exchange::in_process::pair();
-  std::jthread server;
-  station near(role::client, variant, given, run);
-  auto far = std::make_unique<station>(role::server, variant, quiet, far_run);
-  server =
-      std::jthread([&, far = std::move(far), link = channel_over(std::move(far_end))]() mutable {
-        try {
-          const std::unique_ptr<station> here = std::move(far);
-          act_as_server(*here, hear_out(std::move(link), quiet), {&variant, 1});
-        } catch (...) {
-          return;  // The client has been told, or finds the link closed.
-        }
-      });
-  greet_and_act_as_client(near, channel_over(std::move(near_end)));
+  try {
+    auto [near_end, far_end] = exchange::in_process::pair();
+    std::jthread server;
+    station near(role::client, variant, given, run);
+    auto far = std::make_unique<station>(role::server, variant, quiet, far_run);
+    server =
+        start_thread([&, far = std::move(far), link = channel_over(std::move(far_end))]() mutable {
+          try {
+            const std::unique_ptr<station> here = std::move(far);
+            act_as_server(*here, hear_out(std::move(link), quiet), {&variant, 1});
+          } catch (const shortage& lack) {
+            far_lack = lack;
+          } catch (...) {
+            return;  // The client has been told, or finds the link closed.
+          }
+        });
+    greet_and_act_as_client(near, channel_over(std::move(near_end)));
+  } catch (const error&) {
+    if (far_lack) throw shortage(*far_lack);
+    throw;
+  }
 }
 
 }  // namespace verbench::detail

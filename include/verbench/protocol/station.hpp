@@ -46,7 +46,7 @@ class station {
     const bool had_both_ports = given.dual_port;
     given = with_knobs(in_force, wanted.fixed);
     validate(wanted.id, given);
-    if (ports.empty() || given.dual_port != had_both_ports) ports = ports_for(given);
+    if (ports.empty() || given.dual_port != had_both_ports) ports = ports_for(wanted.id, given);
   }
 
   /// Every way to run that the two offers allow, the best first.
@@ -151,8 +151,9 @@ class station {
       if (conclude(&problem)) throw;
       return;
     } catch (const std::exception& unexpected) {
-      const error problem(failure::run_failed, unexpected.what());
+      const error problem = as_error(unexpected);
       conclude(&problem);
+      if (const std::optional<shortage> lack = shortage_behind(unexpected)) throw shortage(*lack);
       throw;
     }
     conclude(nullptr);

@@ -77,7 +77,7 @@ class vigil {
 
   /// The thread calls the virtual functions, so it must be the derived class's last member.
   std::jthread start_monitor() {
-    return std::jthread([this](const std::stop_token& done) {
+    return start_thread([this](const std::stop_token& done) {
       std::mutex only_for_waiting;
       std::unique_lock waiting(only_for_waiting);
       std::condition_variable_any alarm;
@@ -99,7 +99,7 @@ class vigil {
       } catch (const error& problem) {
         ending_ = problem;
       } catch (const std::exception& problem) {
-        ending_ = error(failure::run_failed, problem.what());
+        ending_ = as_error(problem);
       }
     }
     if (ending_) shared_.stop = true;

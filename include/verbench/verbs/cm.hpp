@@ -43,6 +43,7 @@ class cm_events {
  public:
   cm_events() : channel_(rdma_create_event_channel()) {
     if (!channel_) {
+      fail_if_short_to("open rdma_cm");
       const std::string reason = describe_errno(errno);
       fail("rdma_cm is not available: " + reason,
            "load rdma_ucm and make /dev/infiniband/rdma_cm accessible");
@@ -71,6 +72,7 @@ class cm_events {
         return id;
       const int code = errno;
       id.reset();
+      fail_if_short_to("listen through rdma_cm", code);
       errno = code;
       if (code != EADDRINUSE || address.port() != 0 || tries == port_clash::most_tries) return id;
     }
@@ -122,12 +124,18 @@ struct rdma_address {
 inline std::vector<rdma_address> rdma_addresses() {
   std::vector<rdma_address> found;
   const owned<rdma_event_channel> events(rdma_create_event_channel());
-  if (!events) return found;
+  constexpr std::string_view action = "ask rdma_cm for this host's addresses";
+  if (!events) {
+    fail_if_short_to(action);
+    return found;
+  }
   for (const ip_address& ip : local_addresses()) {
     rdma_cm_id* id = nullptr;
     if (rdma_create_id(events.get(), &id, nullptr, RDMA_PS_TCP) != 0) break;
     const owned<rdma_cm_id> owner(id);
-    if (rdma_bind_addr(id, socket_address(ip, 0).get()) == 0 && id->verbs != nullptr) {
+    if (rdma_bind_addr(id, socket_address(ip, 0).get()) != 0) {
+      fail_if_short_to(action);
+    } else if (id->verbs != nullptr) {
       found.push_back({ip, ibv_get_device_name(id->verbs->device), id->port_num});
     }
   }

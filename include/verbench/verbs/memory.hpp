@@ -94,21 +94,36 @@ class pages {
     constexpr int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
     if (huge) bytes = round_up(bytes, 1 << 21);
     if (mapping made = map(bytes, huge ? anonymous | two_mebibyte_pages : anonymous)) return made;
-    const std::string reason = describe_errno(errno);
+    const int code = errno;
     if (huge) {
-      unsupported(
-          fmt::format("--use_hugepages needs {} free pages of 2 MiB: {}", bytes >> 21, reason),
-          "reserve them with sysctl vm.nr_hugepages");
+      unsupported(fmt::format("--use_hugepages needs {} free pages of 2 MiB: {}", bytes >> 21,
+                              describe_errno(code)),
+                  "reserve them with sysctl vm.nr_hugepages");
     }
-    fail(fmt::format("cannot allocate {} bytes: {}", bytes, reason), "lower -s or -q");
+    fail_to(fmt::format("allocate {} bytes", bytes), code, "lower -s or -q");
+  }
+
+  /// A store into a hole of a file raises SIGBUS if its file system is full.
+  static bool fill_holes(const descriptor& file, std::uint64_t offset, const mapping& made) {
+    constexpr int populate_for_writing = 23;  // MADV_POPULATE_WRITE, from Linux 5.14 on.
+    const std::size_t bytes = made.get_deleter().bytes;
+    if (::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+                    static_cast<off_t>(bytes)) == 0)
+      return true;
+    if (errno == ENOSPC || errno == EDQUOT) return false;
+    // Some file systems reserve nothing. A device's memory fails both calls, and has no holes.
+    return ::madvise(made.get(), bytes, populate_for_writing) == 0 || errno != EFAULT;
   }
 
   static mapping map_file(std::size_t bytes, const page_source& source) {
     const std::string what = fmt::format("--mmap '{}'", printable(source.file));
     const descriptor file(::open(source.file.c_str(), O_RDWR | O_CLOEXEC));
     struct stat found{};
-    if (!file || ::fstat(file.get(), &found) != 0)
-      refuse(fmt::format("{} cannot be opened: {}", what, describe_errno(errno)));
+    if (!file || ::fstat(file.get(), &found) != 0) {
+      const int code = errno;
+      fail_if_short_to("open " + what, code);
+      refuse(fmt::format("{} cannot be opened: {}", what, describe_errno(code)));
+    }
     if (S_ISREG(found.st_mode) &&
         static_cast<std::uint64_t>(found.st_size) < source.offset + bytes) {
       refuse(fmt::format("{} has only {} bytes", what, found.st_size),
@@ -116,8 +131,16 @@ class pages {
     }
     mapping made = map(bytes, MAP_SHARED, file.get(), source.offset);
     if (!made) {
-      refuse(fmt::format("{} cannot be mapped: {}", what, describe_errno(errno)),
+      const int code = errno;
+      fail_if_short_to(fmt::format("map {} bytes of {}", bytes, what), code);
+      refuse(fmt::format("{} cannot be mapped: {}", what, describe_errno(code)),
              "--mmap-offset must be a multiple of the page size");
+    }
+    if (S_ISREG(found.st_mode) && !fill_holes(file, source.offset, made)) {
+      throw shortage(fmt::format("{} has holes, and its file system has no space left for the {} "
+                                 "bytes that this run needs",
+                                 what, bytes),
+                     "free some space or quota there, use another file, or lower -s or -q");
     }
     std::memset(made.get(), 0, bytes);
     return made;

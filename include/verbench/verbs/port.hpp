@@ -10,11 +10,11 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
@@ -25,6 +25,7 @@
 #include <verbench/verbs/handles.hpp>
 #include <verbench/verbs/software.hpp>
 #include <verbench/verbs/sysfs.hpp>
+#include <verbench/verbs/unusable_device.hpp>
 #include <verbench/version.hpp>
 
 namespace verbench::detail {
@@ -142,22 +143,32 @@ struct port {
   }
 };
 
-[[noreturn]] inline void fail_without_devices() {
-  std::error_code absent;
-  const std::filesystem::directory_iterator known_to_kernel("/sys/class/infiniband", absent);
-  if (known_to_kernel == std::filesystem::directory_iterator()) {
+[[noreturn]] inline void fail_without_devices(const std::string& wanted) {
+  const std::vector<std::string> known = devices_of_kernel();
+  if (known.empty()) {
     fail("no RDMA device: the kernel lists none in /sys/class/infiniband",
          "load the NIC's RDMA driver and ib_uverbs, or try the embedded device with -d soft0");
   }
-  fail(fmt::format("no usable RDMA device: the kernel has {}, but libibverbs does not list it",
-                   known_to_kernel->path().filename().string()),
-       "install its provider (ibverbs-providers), load ib_uverbs and make /dev/infiniband "
-       "accessible, or try the embedded device with -d soft0");
+  const error why = why_not_listed(kernel_has(wanted) ? wanted : known.front());
+  fail("no usable RDMA device: " + why.cause(),
+       why.remedy() + ", or try the embedded device with -d soft0");
+}
+
+/// Files may allow what a container's control group forbids.
+[[noreturn]] inline void fail_to_open(const std::string& device, int code) {
+  if (!is_shortage(code) && kernel_has(device)) {
+    if (const std::optional<error> trouble = trouble_with_node(device)) throw error(*trouble);
+  }
+  fail_to("open " + device, code,
+          code == EPERM ? "allow /dev/infiniband/uverbs* among the container's or service's devices"
+                        : "");
 }
 
 inline void append_ports(ibv_device* device, std::vector<port>& ports) {
   const std::string name = ibv_get_device_name(device);
-  port next{.context = own(ibv_open_device(device), "open " + name)};
+  owned<ibv_context> opened(ibv_open_device(device));
+  if (!opened) fail_to_open(name, errno);
+  port next{.context = std::move(opened)};
   check_code(ibv_query_device(next.context.get(), &next.limits), "query " + name);
   while (next.number < next.limits.phys_port_cnt) {
     ++next.number;
@@ -171,22 +182,30 @@ inline void append_ports(ibv_device* device, std::vector<port>& ports) {
 inline std::vector<port> open_ports(const std::string& device_name) {
   int count = 0;
   const owned<ibv_device*> list(ibv_get_device_list(&count));
-  if (!list || count == 0) fail_without_devices();
+  if (!list) fail_if_short_to("list the RDMA devices");
+  if (!list || count == 0) fail_without_devices(device_name);
 
   std::vector<port> ports;
   std::vector<std::string> names;
-  std::string trouble;
+  std::optional<error> trouble;
   for (ibv_device* device : std::span(list.get(), static_cast<std::size_t>(count))) {
     names.emplace_back(ibv_get_device_name(device));
     if (!device_name.empty() && names.back() != device_name) continue;
     try {
       append_ports(device, ports);
+    } catch (const shortage&) {
+      throw;  // Or the run would go on with the wrong device.
     } catch (const error& problem) {
-      trouble = problem.what();
+      trouble = problem;
     }
   }
   if (!ports.empty()) return ports;
-  if (!trouble.empty()) fail(trouble, "check the permissions of /dev/infiniband/uverbs*");
+  if (trouble) throw error(*trouble);
+  if (kernel_has(device_name)) {
+    const error why = why_not_listed(device_name);
+    fail(why.cause(),
+         fmt::format("{}, or give -d one of: {}", why.remedy(), fmt::join(names, ", ")));
+  }
   fail(fmt::format("no RDMA device is named '{}'", printable(device_name)),
        fmt::format("-d takes one of: {}", fmt::join(names, ", ")));
 }

@@ -19,14 +19,15 @@ std::vector<detail::port> ports_to_spread_over(const order& given) {
   std::vector<detail::port> ports;
   for (const std::string& device : given.devices) {
     wanted.device = device;
-    for (const detail::port& each : detail::ports_for(wanted)) ports.push_back(each);
+    for (const detail::port& each : detail::ports_for(given.asked.variant, wanted))
+      ports.push_back(each);
   }
-  if (given.devices.empty()) ports = detail::ports_for(wanted);
+  if (given.devices.empty()) ports = detail::ports_for(given.asked.variant, wanted);
   if (given.devices.size() > 1) return ports;
   if (given.asked.variant.rdma_cm) {
     const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
     const auto has_no_ip = [&](const detail::port& each) {
-      return detail::ip_ends(each, wanted, addresses).empty();
+      return detail::ip_ends(each, addresses).empty();
     };
     if (!std::ranges::all_of(ports, has_no_ip)) std::erase_if(ports, has_no_ip);
   }

@@ -193,8 +193,8 @@ inline void refuse_what_stock_lacks(const station& here) {
   lacks(given.rate_limit && is_ping_pong(here.variant.id), "--rate_limit in a ping-pong");
   lacks(given.all_sizes && given.duration_s, "-a with -D");
   lacks(given.reversed && here.variant.id.rdma_cm, "--reversed with -R");
-  lacks(here.variant.id.test == test_kind::latency && (given.endless || given.reversed),
-        "a latency test with --run_infinitely or --reversed");
+  lacks(here.variant.id.test == test_kind::latency && given.endless,
+        "a latency test with --run_infinitely");
 }
 
 /// The peer's greeting has been read from `link`, and a client has sent its own.
