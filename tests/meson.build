@@ -96,6 +96,7 @@ subdir('mpi')
 programs_test = executable(
   'programs_test',
   'programs/devices_test.cpp',
+  'programs/difference_test.cpp',
   'programs/effects_test.cpp',
   'programs/ending_test.cpp',
   'programs/faults_test.cpp',
@@ -107,9 +108,11 @@ programs_test = executable(
   'programs/layout_test.cpp',
   'programs/load_test.cpp',
   'programs/matrix_test.cpp',
+  'programs/no_effect_test.cpp',
   'programs/output_test.cpp',
   'programs/pair.cpp',
   'programs/raw_test.cpp',
+  'programs/shortage_test.cpp',
   'programs/stock_test.cpp',
   'programs/strangers_test.cpp',
   'programs/threads_test.cpp',
@@ -136,6 +139,8 @@ programs_test = executable(
 suites = {
   'matrix': [],
   'flags': [],
+  'no_effect': 'slow',
+  'shortage': 'slow',
   'effects': [],
   'output': [],
   'raw': [],
@@ -149,6 +154,7 @@ suites = {
   'asm': 'once',
   'tune': 'slow',
   'stock': 'once',
+  'difference': 'once',
   'layout': 'once',
   'foreign': 'once',
 }

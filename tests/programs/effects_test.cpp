@@ -143,7 +143,7 @@ TEST_CASE("the path's flags reach both sides' queue pairs") {
   CHECK(by_cm.server.last("modify_qp", "timeout") == 9);
   CHECK(by_cm.server.last("modify_qp", "sl") == 1);
   CHECK(loopback("ib_send_lat -n 5 --pkey_index 9").err == has("--pkey_index 9 is beyond"));
-  check_lacks("ib_send_lat -S 1", "cxgb4", "no service levels");
+  check_lacks("ib_send_lat -S 1 --strict", "cxgb4", "no service levels");
 }
 
 TEST_CASE("--dlid, --ipv6 and --force-link change the address") {
@@ -152,7 +152,7 @@ TEST_CASE("--dlid, --ipv6 and --force-link change the address") {
         has("never acknowledged"));
   CHECK(std::ranges::count(wrong.all("modify_qp", "dlid"), "9") == 1);
   CHECK(traced_pair("ib_write_bw -n 5 --dlid 1").client.last("modify_qp", "dlid") == 1);
-  check_lacks("ib_write_bw --dlid 1", "mlx5-roce", "no LIDs");
+  check_lacks("ib_write_bw --dlid 1 --strict", "mlx5-roce", "no LIDs");
 
   CHECK(traced_pair("ib_send_lat -n 5", "mlx5-roce").done.server.report["local"]["gid"] ==
         "127.0.0.1");

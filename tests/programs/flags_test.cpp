@@ -128,7 +128,7 @@ TEST_CASE("write latency records whether the last byte is sure to land last") {
 TEST_CASE("a bad command line exits 2 with one line that names the flag and what would work") {
   check_refused("ib_send_lat --frobnicate", "--frobnicate", "--help");
   check_refused("ib_send_lat -2", "-2", "--help");
-  check_refused("ib_send_lat -Z", "-Z", "raw_ethernet_");
+  check_refused("ib_send_lat -Z --strict", "-Z", "raw_ethernet_");
   check_refused("ib_send_lat --ib soft0", "--ib is ambiguous", "--ib-dev or --ib-port");
   check_refused("ib_send_lat -s", "-s needs a value", "-s BYTES");
   check_refused("ib_send_lat --all=1", "--all takes no value", "alone");
@@ -140,7 +140,7 @@ TEST_CASE("a bad command line exits 2 with one line that names the flag and what
   check_refused("ib_send_lat -n -5", "-n '-5'", "digits");
   check_refused("ib_send_lat -n 99999999999999999999", "-n '9", "digits");
   check_refused("ib_send_lat -p 65536", "-p 65536", "0 to 65535");
-  check_refused("ib_send_lat -m 100", "-m 100", "256 to");
+  check_refused("ib_send_lat -m 100 --strict", "-m 100", "256 to");
   check_refused("ib_send_lat -c RD", "-c 'RD'", "RC, UC, UD, XRC");
   check_refused("ib_send_bw -M 255:1:2", "-M '255:1:2'", "16 bytes");
   check_refused("ib_send_bw -M 192.0.2.1", "-M 192.0.2.1", "not a multicast group");
@@ -162,36 +162,37 @@ TEST_CASE("an illegal combination exits 2 before anything is opened") {
   check_refused("ib_read_lat -c UC", "-c UC", "use RC");
   check_refused("ib_send_bw -c UC -R", "-c UC with -R", "use RC");
   check_refused("ib_atomic_bw -s 16", "-s 16", "-s 8");
-  check_refused("ib_send_lat -b", "-b", "bandwidth tests");
-  check_refused("ib_send_lat -q 2", "-q", "bandwidth tests");
+  check_refused("ib_send_lat -b --strict", "-b", "bandwidth tests");
+  check_refused("ib_send_lat -q 2 --strict", "-q", "bandwidth tests");
   check_refused("ib_send_bw -c XRC -R", "-c XRC with -R", "use RC");
-  check_refused("ib_send_bw -U", "-U", "latency tests");
-  check_refused("ib_send_lat -H -D 1", "-H", "-D");
+  check_refused("ib_send_bw -U --strict", "-U", "latency tests");
+  check_refused("ib_send_lat -H -D 1 --strict", "-H", "-D");
   check_refused("ib_send_lat -U -n 20000000", "-n", "16777216");
-  check_refused("ib_write_lat -e", "-e", "--write_with_imm");
-  check_refused("ib_send_bw -X 1", "-X", "needs -e");
+  check_refused("ib_write_lat -e --strict", "-e", "--write_with_imm");
+  check_refused("ib_send_bw -X 1 --strict", "-X", "needs -e");
   check_refused("ib_send_bw -D 4 -f 2", "-f 2", "0 to 1");
   check_refused("ib_send_bw -g -q 2", "-g", "-q");
   check_refused("ib_send_bw -O -R", "-O", "-R");
-  check_refused("ib_send_bw -c UD -u 10", "-u", "RC and XRC");
-  check_refused("ib_send_bw --burst_size 4", "--burst_size", "--rate_limit");
-  check_refused("ib_send_bw --report-both", "--report-both", "-b");
+  check_refused("ib_send_bw -c UD -u 10 --strict", "-u", "RC and XRC");
+  check_refused("ib_send_bw --burst_size 4 --strict", "--burst_size", "--rate_limit");
+  check_refused("ib_send_bw --report-both --strict", "--report-both", "-b");
   check_refused("ib_send_bw --connectionless", "--connectionless", "-g");
   check_refused("ib_send_bw --output=latency", "--output", "bandwidth or message_rate");
-  check_refused("ib_send_bw --run_infinitely -a", "--run_infinitely", "-a");
-  check_refused("ib_read_bw --write_with_imm", "--write_with_imm", "ib_write_bw");
-  check_refused("ib_read_bw -I 64", "-I", "sends and writes");
-  check_refused("ib_write_bw -o 4", "-o", "reads and atomics");
-  check_refused("ib_write_bw -r 64", "-r", "sends");
-  check_refused("ib_write_bw -A CMP_AND_SWAP", "-A", "ib_atomic_bw");
+  check_refused("ib_send_bw --run_infinitely -a --strict", "--run_infinitely", "-a");
+  check_refused("ib_read_bw --write_with_imm --strict", "--write_with_imm", "ib_write_bw");
+  check_refused("ib_read_bw -I 64 --strict", "-I", "sends and writes");
+  check_refused("ib_write_bw -o 4 --strict", "-o", "reads and atomics");
+  check_refused("ib_write_bw -r 64 --strict", "-r", "sends");
+  check_refused("ib_write_bw -A CMP_AND_SWAP --strict", "-A", "ib_atomic_bw");
   check_refused("ib_write_bw -l 6 -Q 4", "-l 6", "-Q 4");
   check_refused("ib_write_bw -l 64 -t 32", "-l 64", "-t 64");
   check_refused("ib_write_bw --loopback host", "--loopback", "one or the other");
 }
 
 TEST_CASE("a flag that says what is true anyway is allowed, and so is -a with -D") {
-  CHECK(loopback("ib_read_lat -q 1 -l 1 -Q 1 -r 1 -I 0 --report_gbits -N").rows().size() == 1);
-  CHECK(loopback("ib_send_bw -n 5 -c UD -u 14 --retry_count 7 -w 0").rows().size() == 1);
+  CHECK(loopback("ib_read_lat -q 1 -l 1 -Q 1 -r 1 -I 0 --report_gbits -N --strict").rows().size() ==
+        1);
+  CHECK(loopback("ib_send_bw -n 5 -c UD -u 14 --retry_count 7 -w 0 --strict").rows().size() == 1);
   CHECK(loopback("raw_ethernet_bw -n 5 -c RawEth").rows().size() == 1);
   const side timed = loopback("ib_atomic_lat -a -D 1");
   CHECK(timed.option("duration_s") == 1);
@@ -210,11 +211,10 @@ TEST_CASE("flags for vendors' hardware are refused by name with 77") {
              "--use_ib_dm_dmabuf=x "
              "--use-null-mr --log_dci_streams=1 --log_active_dci_streams=1 --aes_xts "
              "--encrypt_on_tx --sig_before "
-             "--aes_block_size=512 --data_enc_keys_number=1 --kek_path=x --credentials_path=x "
-             "--data_enc_key_app_path=x --sig_offload --use_ooo --no_enhanced_reorder "
+             "--kek_path=x --credentials_path=x "
+             "--data_enc_key_app_path=x --sig_offload --use_ooo "
              "--unsolicited_write "
-             "--congest_type=DIP --no_lock --ph=1 --tph_mem=vm --cpu_id=0 --use_rss "
-             "--reply_every=2")) {
+             "--congest_type=DIP --no_lock --ph=1 --tph_mem=vm --cpu_id=0 --use_rss")) {
     check_refused("ib_write_bw " + flag, flag.substr(0, flag.find('=')) + " is not in verbench",
                   "perftest", 77, {});
   }

@@ -69,7 +69,9 @@ TEST_CASE("Ctrl-C ends the wait for a message that is not yet due") {
 }
 
 TEST_CASE("what a paced latency test cannot do is refused") {
-  check_refused("ib_send_lat --rate_limit 10 --rate_limit_type HW", "HW or PP", "bandwidth");
-  check_refused("ib_send_lat --rate_limit 1 --burst_size 4", "--burst_size", "bandwidth");
-  check_refused("ib_send_lat --rate_limit 1 --latency_gap 4", "--rate_limit", "--latency_gap");
+  check_refused("ib_send_lat --rate_limit 10 --rate_limit_type HW --strict", "HW or PP",
+                "bandwidth");
+  check_refused("ib_send_lat --rate_limit 1 --burst_size 4 --strict", "--burst_size", "bandwidth");
+  check_refused("ib_send_lat --rate_limit 1 --latency_gap 4 --strict", "--rate_limit",
+                "--latency_gap");
 }

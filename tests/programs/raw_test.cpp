@@ -219,9 +219,9 @@ TEST_CASE("what is missing or impossible is named") {
   check_refused("raw_ethernet_bw --client -B 02:00:00", "-B '02:00:00'", "XX:XX");
   for (const auto& [flags, named] : {std::pair{"-k 1 -K 2", "-j and -J"},
                                      {"-j ::1 -J 192.0.2.1", "IPv6"},
-                                     {"--tcp", "-k and -K"},
+                                     {"--tcp --strict", "-k and -K"},
                                      {"-a", "ib_*"},
-                                     {"-R", "ib_*"},
+                                     {"-R --strict", "ib_*"},
                                      {"node2", "no use for the host"},
                                      {"-j ::1 --remote_ip ::2", "--remote_ip"},
                                      {"--vlan_pcp 9", "0 to 8"}}) {

@@ -145,7 +145,7 @@ TEST_CASE("the command line of a suite is checked") {
                 "quick, sanity, perftest");
   check_refused("verbench suite quick", "needs a far end", "--loopback");
   check_refused("verbench suite quick node2 --loopback", "--loopback", "a host");
-  check_refused("verbench suite quick --loopback -p 5", "-p", "a host");
+  check_refused("verbench suite quick --list -p 5", "-p", "a host");
   check_refused("verbench suite quick --loopback --repeat 0", "--repeat 0", "1 to 100");
   check_refused("verbench suite quick --loopback --tolerance 5", "comparing", "--baseline");
   check_refused("verbench suite quick --loopback --baseline absent.json", "absent.json",

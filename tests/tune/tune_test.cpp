@@ -238,7 +238,6 @@ TEST_CASE("tune refuses bad usage by name") {
   check_refused(tune + "--goal latency -l 4", "-l above 1", "bandwidth tests");
   check_refused(tune + "--goal rate --test ib_read_bw -c UD", "-c UD", "use RC");
   check_refused(tune + "--goal rate --loopback 127.0.0.1", "--loopback", "one or the other");
-  check_refused(tune + "--goal rate -p 5", "-p", "leave them out");
   check_refused(tune + "--goal rate -n 5", "unknown flag -n", "--help");
   check_refused(tune + "--goal rate -Q 200", "-Q 200", "-t 200");
   check_refused(tune + "--goal rate -I 512", "-I 512", "at most 256", 2, soft("--profile costly"));

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <array>
+#include <stdexcept>
 #include <string>
 
 #include <fmt/format.h>
@@ -30,11 +31,13 @@ constexpr scope writes   {"ib_write_lat and ib_write_bw", [](variant_id v) { ret
 constexpr scope atomics  {"ib_atomic_lat and ib_atomic_bw", [](variant_id v) { return is_atomic(v.verb); }};
 constexpr scope fetching {"reads and atomics", [](variant_id v) { return fetches(v.verb); }};
 constexpr scope filled   {"sends, writes and reads", [](variant_id v) { return !is_atomic(v.verb); }};
-constexpr scope any_ib   {ib.programs, ib.holds, true};
-constexpr scope any_bw   {"bandwidth tests", is_bw, true};
-constexpr scope any_lat  {"latency tests", lat.holds, true};
-constexpr scope pushing  {"sends and writes", [](variant_id v) { return !fetches(v.verb); }, true};
-constexpr scope push_bw  {"send and write bandwidth", [](variant_id v) { return !fetches(v.verb) && is_bw(v); }, true};
+constexpr scope only_ib  {ib.programs, ib.holds, elsewhere::refused};
+constexpr scope only_lat {lat.programs, lat.holds, elsewhere::refused};
+constexpr scope any_ib   {ib.programs, ib.holds, elsewhere::by_value};
+constexpr scope any_bw   {"bandwidth tests", is_bw, elsewhere::by_value};
+constexpr scope any_lat  {"latency tests", lat.holds, elsewhere::by_value};
+constexpr scope pushing  {"sends and writes", [](variant_id v) { return !fetches(v.verb); }, elsewhere::by_value};
+constexpr scope push_bw  {"send and write bandwidth", [](variant_id v) { return !fetches(v.verb) && is_bw(v); }, elsewhere::by_value};
 
 constexpr std::array absent{
   absent_feature{"GPU and accelerator memory",
@@ -42,14 +45,14 @@ constexpr std::array absent{
     "use_musa= use_musa_bus_id= use_musa_dmabuf use_musa_pcie_mapping use_rocm= use_rocm_dmabuf use_neuron= "
     "use_neuron_dmabuf use_hl= use_mlu= use_mlu_dmabuf use_opencl= opencl_platform_id="},
   absent_feature{"NIC memory and null regions", "use_ib_dm_dmabuf= use-null-mr"},
-  absent_feature{"DC streams", "log_dci_streams= log_active_dci_streams="},
+  absent_feature{"DC streams", "log_dci_streams=0 log_active_dci_streams=0"},
   absent_feature{"encryption and signature offloads",
-    "aes_xts encrypt_on_tx sig_before aes_block_size= data_enc_keys_number= kek_path= credentials_path= "
-    "data_enc_key_app_path= sig_offload"},
+    "aes_xts encrypt_on_tx sig_before kek_path= credentials_path= data_enc_key_app_path= sig_offload",
+    "aes_block_size= data_enc_keys_number="},
   absent_feature{"vendors' queue pair options",
-    "use_ooo no_enhanced_reorder unsolicited_write congest_type= no_lock inline_recv="},
+    "use_ooo unsolicited_write congest_type= no_lock inline_recv=0", "no_enhanced_reorder no_ddp"},
   absent_feature{"PCIe hints", "ph= tph_mem= cpu_id="},
-  absent_feature{"RSS or latency under load on raw Ethernet", "use_rss reply_every="},
+  absent_feature{"RSS or latency under load on raw Ethernet", "use_rss", "reply_every="},
 };
 // clang-format on
 
@@ -70,6 +73,22 @@ action on(bool& field) { return set(field, true); }
 action number(options::number& field) { return store(field, &use::number); }
 action bytes(options::number& field) { return store(field, &use::bytes); }
 action real(std::optional<double>& field) { return store(field, &use::real); }
+
+/// perftest reads a number and ignores what follows it, so scripts have such values as 100M.
+action leading_real(request& asked, std::optional<double>& field) {
+  return [&asked, &field](const use& given) {
+    try {
+      field = given.real();
+    } catch (const error& refusal) {
+      const std::size_t length = given.value.find_first_not_of("0123456789.");
+      if (length == 0 || length == std::string_view::npos) throw;
+      field = use{given.flag, given.value.substr(0, length)}.real();
+      asked.concessions.push_back(
+          {refusal, fmt::format("{} '{}' is read as {}, as in perftest: '{}' has no effect",
+                                given.flag, given.value, *field, given.value.substr(length))});
+    }
+  };
+}
 
 /// For an option whose words are in the order of its enumeration.
 template <class Kind, class... Words>
@@ -117,16 +136,36 @@ std::vector<std::string> names_from(const use& given) {
   return names;
 }
 
-flag refusing(const absent_feature& missing, std::string_view word) {
-  const bool takes_value = word.ends_with('=');
-  std::string name(word.substr(0, word.find('=')));
-  const char letter = name == "use_rss" ? 'G' : '\0';
-  const action refuse = [name, &missing](const use& /*given*/) {
-    detail::unsupported(
-        fmt::format("--{} is not in verbench, which has no {}", name, missing.feature),
-        "leave it out, or run perftest for this test");
+std::string notice_for(const flag& entry, std::string_view circumstance) {
+  return fmt::format("{}--{}{} has no effect {}", entry.letter != 0 ? spelling(entry) + " (" : "",
+                     entry.name, entry.letter != 0 ? ")" : "", circumstance);
+}
+
+/// `word` is one of the feature's flags, or with `idle` one of its idle flags.
+flag absent_flag(request& asked, const absent_feature& missing, std::string_view word, bool idle) {
+  const std::string name(word.substr(0, word.find('=')));
+  flag entry{name == "use_rss" ? 'G' : '\0', name, name == word ? "" : "VALUE", "", {}};
+  const std::string lack = fmt::format("in verbench, which has no {}", missing.feature);
+  const concession lacking{{failure::unsupported, fmt::format("--{} is not {}", name, lack),
+                            "leave it out, or run perftest for this test"},
+                           notice_for(entry, lack)};
+  entry.apply = [&asked, lacking, idle, idle_at_0 = word.ends_with("=0")](const use& given) {
+    if (!idle && !(idle_at_0 && given.number() == 0)) throw error(lacking.refusal);
+    asked.concessions.push_back(lacking);
   };
-  return {letter, std::move(name), takes_value ? "VALUE" : "", "", refuse};
+  return entry;
+}
+
+action misplaced(request& asked, const identity& program, const scoped_flag& each) {
+  const std::string_view programs = each.where.programs;
+  const concession unsuited{
+      {failure::bad_usage, fmt::format("{} applies only to {}", spelling(each.entry), programs),
+       fmt::format("leave it out of {}", program.name)},
+      notice_for(each.entry, fmt::format("here: it applies only to {}", programs))};
+  return [&asked, unsuited, outside = each.where.outside](const use& /*given*/) {
+    if (outside == elsewhere::refused) throw error(unsuited.refusal);
+    asked.concessions.push_back(unsuited);
+  };
 }
 
 }  // namespace
@@ -157,7 +196,7 @@ std::vector<flag_section> flag_sections(request& asked) {
       {all,      {'p', "port",                    "N",                 "Its port; 0 has a server pick a free one (18515)", number(to.control_port)}},
       {ib,       {'R', "rdma_cm",                 "",                  "Make it, and connect the queue pairs, through rdma_cm; RC and UD", on(asked.variant.rdma_cm)}},
       {ib,       {'z', "comm_rdma_cm",            "",                  "Make it through rdma_cm, and connect the queue pairs by hand", on(asked.control_by_rdma_cm), "com_rdma_cm"}},
-      {ib,       {0,   "control_by_tcp",          "",                  "With -R: make it over TCP all the same, so that the host may be any address", on(asked.control_by_tcp)}},
+      {only_ib,  {0,   "control_by_tcp",          "",                  "With -R: make it over TCP all the same, so that the host may be any address", on(asked.control_by_tcp)}},
       {all,      {0,   "token-file",              "FILE",              "The secret that a server demands, and a client shows; see verbench serve", store(to.token, token_from)}},
       {ib,       {0,   "bind_source_ip",          "ADDRESS",           "Its address on this host", store(to.control_end.address, ip_from)}},
       {ib,       {0,   "ipv6-addr",               "",                  "Make it over IPv6 only", on(to.control_end.ipv6_only)}},
@@ -170,23 +209,23 @@ std::vector<flag_section> flag_sections(request& asked) {
       {sends,    {0,   "send_with_imm",           "",                  "Add immediate data", on(asked.wants_immediate)}},
       {writes,   {0,   "write_with_imm",          "",                  "Add immediate data, so that each write completes a receive", on(asked.wants_immediate)}},
       {all,      {'s', "size",                    "BYTES",             "Message size, with K, M or G for powers of 1024 (latency 2, bandwidth 64K, atomics 8; frames 64 and -m)", bytes(to.size)}},
-      {ib,       {'a', "all",                     "",                  "Every power of two from 2 bytes to 8M, or to the MTU with UD", on(to.all_sizes)}},
+      {only_ib,  {'a', "all",                     "",                  "Every power of two from 2 bytes to 8M, or to the MTU with UD", on(to.all_sizes)}},
       {all,      {'n', "iters",                   "N",                 "Messages for each queue pair and size (1000; ib_write_bw 5000)", number(to.iterations)}},
-      {ib,       {0,   "taper",                   "BYTES",             "Lower -n where it would send more than this of a size, but not below 10", bytes(to.taper_bytes)}},
+      {only_ib,  {0,   "taper",                   "BYTES",             "Lower -n where it would send more than this of a size, but not below 10", bytes(to.taper_bytes)}},
       {all,      {0,   "repeat",                  "N",                 "Measure every size N times over, for verbench compare (1)", number(to.rounds)}},
       {all,      {'D', "duration",                "SECONDS",           "Run each size for a time", number(to.duration_s)}},
       {all,      {'f', "margin",                  "SECONDS",           "Time at each end of -D that is not measured (a quarter, rounded down)", number(to.margin_s)}},
       {all,      {0,   "run_infinitely",          "",                  "Print a row every -D seconds (5) until stopped", on(to.endless)}},
       {any_bw,   {'q', "qp",                      "N",                 "Queue pairs (1)", number(to.queue_pairs)}},
-      {ib,       {0,   "threads",                 "N",                 "Run on N pinned threads, each with -q queue pairs and its own queues and memory", number(to.threads)}},
+      {only_ib,  {0,   "threads",                 "N",                 "Run on N pinned threads, each with -q queue pairs and its own queues and memory", number(to.threads)}},
       {bw,       {'b', "bidirectional",           "",                  "Both ends send", on(to.bidirectional)}},
-      {ib,       {0,   "reversed",                "",                  "The server sends, or speaks first", on(to.reversed)}},
+      {only_ib,  {0,   "reversed",                "",                  "The server sends, or speaks first", on(to.reversed)}},
       {sends,    {'g', "mcg",                     "",                  "Send to a multicast group, which takes UD whatever -c says", on(to.multicast)}},
       {sends,    {'M', "MGID",                    "GROUP",             "The group: 16 bytes with colons between, or an IP address; implies -g", store(to.multicast_group, group_from)}},
       {send_bw,  {0,   "connectionless",          "",                  "With -g: count what the group carries, with no peer", set(asked.lone_role, role::server)}},
       {ib,       {0,   "perform_warm_up",         "",                  "Make the usual warm-up at least -t messages long", on(to.warm_whole_queue)}},
       {any_lat,  {0,   "latency_gap",             "MICROSECONDS",      "Spin this long before each message, off the clock (0)", number(to.latency_gap_us)}},
-      {all,      {0,   "rate_limit",              "RATE",              "Most that a side sends (with HW and PP, a queue pair); latency is timed from when each message was due", real(asked.rate)}},
+      {all,      {0,   "rate_limit",              "RATE",              "Most that a side sends (with HW and PP, a queue pair); latency is timed from when each message was due", leading_real(asked, asked.rate)}},
       {all,      {0,   "rate_units",              "g|M|p",             "Of --rate_limit: Gb/s, MiB/s or messages a second (g)", choice(asked.rate_in, "g", "M", "p")}},
       {any_bw,   {0,   "rate_limit_type",         "SW|HW|PP",          "Who keeps to it: verbench, a static rate, or raw Ethernet's packet pacing (SW)", choice(asked.rate_by, "SW", "HW", "PP")}},
       {any_bw,   {0,   "burst_size",              "N",                 "Messages in each burst of --rate_limit (-t, or 10 ms' worth if that is less)", number(to.burst_size)}},
@@ -245,8 +284,8 @@ std::vector<flag_section> flag_sections(request& asked) {
     }},
     {"Memory and CPUs", {
       {filled,   {0,   "payload_file_path",       "FILE",              "Fill messages with its 32-bit hexadecimal words, at most 4096", store(to.pattern, pattern_from)}},
-      {ib,       {0,   "data_validation",         "",                  "Check every byte of every message; the run is then made in bursts", on(to.data_validation)}},
-      {ib,       {0,   "data_validation_debug",   "",                  "The same, with a line on stderr for each burst", on(to.explain_validation)}},
+      {only_ib,  {0,   "data_validation",         "",                  "Check every byte of every message; the run is then made in bursts", on(to.data_validation)}},
+      {only_ib,  {0,   "data_validation_debug",   "",                  "The same, with a line on stderr for each burst", on(to.explain_validation)}},
       {all,      {0,   "mr_per_qp",               "",                  "Register a region for each queue pair", on(to.region_per_queue_pair)}},
       {all,      {0,   "use_hugepages",           "",                  "Use pages of 2M", on(to.huge_pages)}},
       {all,      {0,   "odp",                     "",                  "Page on demand in place of pinning", on(to.on_demand_paging)}},
@@ -273,10 +312,11 @@ std::vector<flag_section> flag_sections(request& asked) {
       {all,      {0,   "json",                    "FILE",              "Write the whole result there, after a failure too", store(shown.json_path, &use::text)}},
       {all,      {0,   "out_json",                "",                  "Write the latest row, with perftest's keys, to perftest_out.json", [&](const use&) { shown.classic_json_path = shown.classic_json_path.value_or("perftest_out.json"); }}},
       {all,      {0,   "out_json_file",           "FILE",              "The same, to this file", store(shown.classic_json_path, &use::text)}},
-      {bw,       {'w', "limit_bw",                "RATE",              "Exit 3 unless a row's average reaches this, in the unit shown", real(asked.required.bandwidth)}},
-      {bw,       {'y', "limit_msgrate",           "MPPS",              "Exit 3 unless a row's message rate reaches this", real(asked.required.message_rate_mpps)}},
-      {lat,      {0,   "limit_lat",               "MICROSECONDS",      "Exit 3 unless a row's average is at most this", real(asked.required.latency_us)}},
+      {bw,       {'w', "limit_bw",                "RATE",              "Exit 3 unless a row's average reaches this, in the unit shown", leading_real(asked, asked.required.bandwidth)}},
+      {bw,       {'y', "limit_msgrate",           "MPPS",              "Exit 3 unless a row's message rate reaches this", leading_real(asked, asked.required.message_rate_mpps)}},
+      {only_lat, {0,   "limit_lat",               "MICROSECONDS",      "Exit 3 unless a row's average is at most this", real(asked.required.latency_us)}},
       {all,      {'F', "CPU-freq",                "",                  "Show no CPU frequency warning; the clock's rate is constant, so there never is one", [](const use&) {}}},
+      {all,      {0,   "strict",                  "",                  "Refuse a flag that has no effect in this test, in place of a notice", on(asked.strict)}},
       {all,      {'V', "version",                 "",                  "Show the version", set(asked.only_print, fmt::format("Version: verbench {}\n", version))}},
       {all,      {'h', "help",                    "",                  "Show the flags", on(asked.wants_help)}},
     }},
@@ -288,19 +328,29 @@ std::vector<flag> flags_to_parse(const identity& program, request& asked) {
   std::vector<flag> table;
   for (flag_section& section : flag_sections(asked)) {
     for (scoped_flag& each : section.flags) {
-      flag& entry = table.emplace_back(std::move(each.entry));
-      if (each.where.holds(program.usual) || each.where.may_be_neutral) continue;
-      entry.apply = [where = each.where, &program](const use& given) {
-        detail::refuse(fmt::format("{} applies only to {}", given.flag, where.programs),
-                       fmt::format("leave it out of {}", program.name));
-      };
+      if (!each.where.holds(program.usual) && each.where.outside != elsewhere::by_value)
+        each.entry.apply = misplaced(asked, program, each);
+      table.push_back(std::move(each.entry));
     }
   }
   for (const absent_feature& missing : absent) {
     for (const use& word : use{"", missing.flags}.split(' '))
-      table.push_back(refusing(missing, word.value));
+      table.push_back(absent_flag(asked, missing, word.value, false));
+    if (missing.idle_flags.empty()) continue;
+    for (const use& word : use{"", missing.idle_flags}.split(' '))
+      table.push_back(absent_flag(asked, missing, word.value, true));
   }
   return table;
+}
+
+std::string no_effect_notice(std::string_view name, std::string_view circumstance) {
+  request unused;
+  for (const flag_section& section : flag_sections(unused)) {
+    for (const scoped_flag& each : section.flags) {
+      if (each.entry.name == name) return notice_for(each.entry, circumstance);
+    }
+  }
+  throw std::logic_error(fmt::format("there is no flag --{}", name));
 }
 
 }  // namespace verbench::tools

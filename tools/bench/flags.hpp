@@ -2,7 +2,9 @@
 // The benchmarks' one table of flags. Parsing, --help, the manual pages, bash completion and
 // docs/options.md all come from it.
 
+#include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,12 +13,18 @@
 
 namespace verbench::tools {
 
+/// What a program does with a flag that is not for it, and that its help does not list.
+enum class elsewhere : std::uint8_t {
+  no_effect,  ///< Gives a notice, or with --strict refuses.
+  by_value,   ///< The same, unless it says what is true anyway, as -q 1 does in a latency test.
+  refused     ///< It is not perftest's, or a run without it would seem to test what it has not.
+};
+
 /// The programs that a flag is for.
 struct scope {
   std::string_view programs;
   bool (*holds)(variant_id usual);
-  /// Elsewhere it is not listed, but may say what is true anyway, as -q 1 does in a latency test.
-  bool may_be_neutral = false;
+  elsewhere outside = elsewhere::no_effect;
 };
 
 struct scoped_flag {
@@ -32,7 +40,10 @@ struct flag_section {
 /// Flags of perftest that need a vendor's hardware or library.
 struct absent_feature {
   std::string_view feature;
-  std::string_view flags;  ///< With spaces between. One that takes a value ends in '='.
+  /// With spaces between. One that takes a value ends in '=', or in "=0" if 0 asks for nothing.
+  std::string_view flags;
+  /// Those that ask for nothing: they turn the feature off, or only adjust it.
+  std::string_view idle_flags{};
 };
 
 /// Each flag writes to `asked`.
@@ -40,7 +51,10 @@ std::vector<flag_section> flag_sections(request& asked);
 
 std::span<const absent_feature> absent_features();
 
-/// Every flag of every program. Those that this one cannot obey refuse, by name.
+/// Every flag of every program. Those that this one cannot obey refuse, or add a concession.
 std::vector<flag> flags_to_parse(const identity& program, request& asked);
+
+/// Says that the flag of this long name is ignored. `circumstance` is such as "without -b".
+std::string no_effect_notice(std::string_view name, std::string_view circumstance);
 
 }  // namespace verbench::tools

@@ -24,6 +24,9 @@ constexpr std::array<described, 5> exit_codes{
      {"3", "a limit was missed"},
      {"77", "the device, the host or verbench cannot do this test"}}};
 
+constexpr std::string_view no_effect_rule =
+    "A flag of perftest's that has no effect in this test gets a notice, and the test runs.";
+
 std::array<described, 3> usages_of(const identity& program) {
   const described both{"--loopback", "run both ends here"};
   if (program.usual.alone) {
@@ -77,6 +80,18 @@ std::string names_of(const absent_feature& missing) {
   return fmt::format("{}", fmt::join(names, " "));
 }
 
+/// The forms of the absent features' flags that ask for nothing.
+std::string idle_forms() {
+  std::vector<std::string> forms;
+  for (const absent_feature& missing : absent_features()) {
+    for (const use& word : use{"", missing.flags}.split(' ')) {
+      if (word.value.ends_with("=0")) forms.push_back(fmt::format("--{}", word.value));
+    }
+    if (!missing.idle_flags.empty()) forms.push_back(names_of({"", missing.idle_flags}));
+  }
+  return fmt::format("{}", fmt::join(forms, " "));
+}
+
 }  // namespace
 
 std::string help_for(const identity& program) {
@@ -88,7 +103,7 @@ std::string help_for(const identity& program) {
   for_each_section(program, [&](std::string_view title, const std::vector<flag>& flags) {
     text += fmt::format("\n{}:\n{}", title, describe(flags));
   });
-  text += "\nExit codes:\n";
+  text += fmt::format("\n{}\n\nExit codes:\n", no_effect_rule);
   for (const auto& [code, meaning] : exit_codes) text += fmt::format("  {:<4}{}\n", code, meaning);
   return text;
 }
@@ -103,9 +118,11 @@ std::string manual_page_for(const identity& program) {
   for (const auto& [words, effect] : usages_of(program))
     text +=
         fmt::format(".TP\n\\fB{}\\fR [FLAGS] {}\n{}\n", program.name, roff(words), roff(effect));
-  text +=
-      ".SH OPTIONS\nLong flags may be shortened, and come in any order. Defaults are in "
-      "parentheses.\n";
+  text += fmt::format(
+      ".SH OPTIONS\nFlags come in any order. Long ones may be shortened, and take \\- and _ "
+      "alike.\n"
+      "{}\nDefaults are in parentheses.\n",
+      no_effect_rule);
   for_each_section(program, [&](std::string_view title, const std::vector<flag>& flags) {
     text += fmt::format(".SS {}\n", title);
     for (const flag& entry : flags) {
@@ -117,7 +134,8 @@ std::string manual_page_for(const identity& program) {
   text += ".SS Refused, with exit code 77\n.ad l\n.nh\n";
   for (const absent_feature& missing : absent_features())
     text += fmt::format(".TP\n{}\n{}\n", roff(missing.feature), roff(names_of(missing)));
-  text += ".SH EXIT STATUS\n";
+  text += fmt::format(".PP\nThese ask for nothing, and get only a notice:\n{}\n.SH EXIT STATUS\n",
+                      roff(idle_forms()));
   for (const auto& [code, meaning] : exit_codes)
     text += fmt::format(".TP\n{}\n{}\n", code, meaning);
   return text;
@@ -157,11 +175,12 @@ std::string options_in_markdown() {
   std::string text =
       "# Options\n\n"
       "<!-- Written by `build/tools/bench/manual markdown`, from tools/bench/flags.cpp. -->\n\n"
-      "Flags and the host come in any order. Long flags may be shortened, and take `--flag=value` "
-      "or\n"
-      "`--flag value`. Numbers may be decimal, `0x` hexadecimal or leading-`0` octal. The last of "
-      "a\n"
-      "repeated flag counts. Defaults are in parentheses.\n";
+      "Flags and the host come in any order. Long flags may be shortened, take `-` and `_` alike,\n"
+      "and take `--flag=value` or `--flag value`. Numbers may be decimal, `0x` hexadecimal or\n"
+      "leading-`0` octal. The last of a repeated flag counts. Defaults are in parentheses.\n\n"
+      "A flag of perftest's that has no effect in the test gets one notice on stderr, and the\n"
+      "test runs. `--strict` refuses it instead, and suite files are always strict.\n"
+      "[Coming from perftest](perftest.md#flags-with-no-effect) has the cases.\n";
   request unused;
   for (const flag_section& section : flag_sections(unused)) {
     text += fmt::format("\n## {}\n\n| Flag | Value | For | Meaning |\n|---|---|---|---|\n",
@@ -176,7 +195,8 @@ std::string options_in_markdown() {
       "| DC or SRD | `-c DC`, `-c SRD` |\n";
   for (const absent_feature& missing : absent_features())
     text += fmt::format("| {} | `{}` |\n", missing.feature, names_of(missing));
-  return text;
+  return text +
+         fmt::format("\nThese ask for nothing, and get only a notice: `{}`.\n", idle_forms());
 }
 
 }  // namespace verbench::tools

@@ -2,6 +2,7 @@ flags_lib = static_library(
   'flags',
   'flags.cpp',
   'manual.cpp',
+  'no_effect.cpp',
   'request.cpp',
   'values.cpp',
   dependencies: common_dep,

@@ -59,9 +59,10 @@ std::string row_text(const result& run, const row& done, const presentation& sho
     return value ? fmt::format("{:.6f}\n", *value) : "";
   }
   std::string text;
-  if (done.latency && shown.unsorted_samples)
+  const bool has_samples = done.latency && !done.latency->samples_us.empty();
+  if (has_samples && shown.unsorted_samples)
     text += report::sample_list(*done.latency, false, look);
-  if (done.latency && shown.sorted_samples) text += report::sample_list(*done.latency, true, look);
+  if (has_samples && shown.sorted_samples) text += report::sample_list(*done.latency, true, look);
   if (!text.empty()) text += report::rule(look) + report::header(run, look);
   text += report::line(run, done, look);
   if (shown.each_direction && run.settings.bidirectional) text += each_direction(run, done, look);

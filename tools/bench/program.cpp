@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "bench/json_file.hpp"
+#include "bench/no_effect.hpp"
 #include "bench/presenter.hpp"
 #include "bench/request.hpp"
 #include "bench/roles.hpp"
@@ -47,6 +48,8 @@ int run_request(std::string_view program, request& asked, detail::repertoire var
     });
   };
   try {
+    for (const std::string& notice : asked.notices) say(program, notice);
+    drop_for_ports(asked);
     play_role(asked, variants, run);
     screen.close();
     check_limits(run, asked.required, asked.shown.look.unit, asked.wanted.on_notice);

@@ -2,6 +2,7 @@
 
 #include "bench/request.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include <fmt/format.h>
@@ -10,6 +11,7 @@
 
 #include "bench/flags.hpp"
 #include "bench/manual.hpp"
+#include "bench/no_effect.hpp"
 
 namespace verbench::tools {
 namespace {
@@ -17,6 +19,14 @@ namespace {
 using detail::exclude;
 using detail::refuse;
 using detail::require;
+
+void settle_concessions(request& asked) {
+  for (const concession& each : asked.concessions) {
+    if (asked.strict) throw error(each.refusal);
+    if (std::ranges::find(asked.notices, each.notice) == asked.notices.end())
+      asked.notices.push_back(each.notice);
+  }
+}
 
 void check_role(const request& asked) {
   const options& wanted = asked.wanted;
@@ -45,15 +55,15 @@ void check_role(const request& asked) {
 
   if (!asked.loopback && !asked.lone_role) return;
   require(!wanted.token.empty(), "--token-file", "a control connection to another process");
-  const bool about_control = wanted.control_port || wanted.control_end.address ||
-                             wanted.control_end.ipv6_only || asked.skips_versions ||
+  const bool about_control = wanted.control_end.address || wanted.control_end.ipv6_only ||
+                             asked.skips_versions ||
                              (asked.control_by_rdma_cm && !asked.variant.rdma_cm);
   if (about_control) {
-    refuse(fmt::format(
-               "-p, -z, --bind_source_ip, --ipv6-addr and --dont_xchg_versions have no effect {}, "
-               "which opens no port",
-               asked.loopback ? "with --loopback" : "in this run"),
-           "leave them out");
+    refuse(
+        fmt::format("-z, --bind_source_ip, --ipv6-addr and --dont_xchg_versions have no effect {}, "
+                    "which opens no port",
+                    asked.loopback ? "with --loopback" : "in this run"),
+        "leave them out");
   }
 }
 
@@ -136,8 +146,11 @@ request read_request(const identity& program, std::span<char*> arguments) {
   if (asked.wants_help) asked.only_print = help_for(program);
   if (asked.only_print) return asked;
   asked.host = host_among(hosts);
+  settle_concessions(asked);
+  drop_before_implications(asked);
   complete_variant(asked);
   complete_rate(asked);
+  drop_for_test(asked);
   complete_frames(asked);
   complete_presentation(asked);
   check_role(asked);

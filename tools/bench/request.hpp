@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <verbench/error.hpp>
 #include <verbench/protocol/options.hpp>
 #include <verbench/report/table.hpp>
 #include <verbench/variant/tags.hpp>
@@ -47,6 +48,12 @@ struct client_view {
   options::number destination_port;
 };
 
+/// Something on a command line that perftest lets pass.
+struct concession {
+  error refusal;  ///< With --strict.
+  std::string notice;
+};
+
 /// What a benchmark's command line asks for.
 struct request {
   variant_id variant;
@@ -61,6 +68,8 @@ struct request {
   bool skips_versions = false;
   bool connection_given = false;
   bool atomic_given = false;
+  bool strict = false;
+  std::vector<std::string> notices;       ///< For whoever runs the request to show, once.
   std::optional<std::string> only_print;  ///< The help or the version, in place of a run.
 
   // These take effect once the whole line has been read, since flags come in any order.
@@ -71,6 +80,7 @@ struct request {
   std::optional<rate_unit> rate_in;
   std::optional<rate_limiter> rate_by;
   client_view from_client;
+  std::vector<concession> concessions;
 };
 
 /// The one host that a command line may name, without the brackets of an IPv6 address.

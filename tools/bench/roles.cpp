@@ -6,6 +6,8 @@
 #include <verbench/protocol/roles.hpp>
 #include <verbench/protocol/stock/session.hpp>
 
+#include "bench/no_effect.hpp"
+
 namespace verbench::tools {
 namespace {
 
@@ -56,6 +58,7 @@ void be_client(const request& asked, detail::station& here) {
   }
   if (!stock && !asked.skips_versions)
     return detail::act_as_client(here, std::move(link), script_for(asked.variant));
+  drop_for_stock_peer(asked, here.given, here.ports.front());
   detail::stock::hold_session(here, std::move(link),
                               stock_terms(asked, stock, detail::control_port_of(wanted)));
 }
@@ -63,11 +66,14 @@ void be_client(const request& asked, detail::station& here) {
 void be_server(const request& asked, detail::repertoire variants, detail::station& here) {
   detail::visitor client = await_visitor(
       asked, asked.skips_versions ? detail::welcome::unannounced : detail::welcome::stock_too);
-  if (!client.hello.stock && !asked.skips_versions)
+  if (!client.hello.stock && !asked.skips_versions) {
+    drop_for_client(asked, here.given, client.request.variant, client.request.wanted);
     return detail::act_as_server(here, std::move(client), variants);
+  }
   if (asked.control_by_rdma_cm != (client.link->name() == exchange::rdma_cm::name))
     detail::refuse("only one side has -R or -z, and the client is stock perftest",
                    "give both the same flags");
+  drop_for_stock_peer(asked, here.given, here.ports.front());
   detail::stock::hold_session(here, std::move(client.link),
                               stock_terms(asked, client.hello.stock, client.port));
 }

@@ -8,11 +8,14 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <verbench/error.hpp>
+
+#include "common/nearest.hpp"
 
 namespace verbench::tools {
 namespace {
@@ -57,28 +60,64 @@ std::optional<unsigned> shift_of(std::string unit) {
   return 10 * (prefix + 1);
 }
 
-[[noreturn]] void refuse_unknown(std::span<const flag> table, std::string_view word) {
-  const std::string_view typed = word.substr(0, word.find('='));
+std::string with_dashes(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+/// The flag that `typed` names or begins, if - and _ count alike.
+const flag& respelled(std::span<const flag> table, std::string_view typed) {
+  const std::string wanted = with_dashes(std::string(typed));
+  std::vector<std::string> known;
   std::vector<std::string> meanings;
+  const flag* meant = nullptr;
   for (const flag& entry : table) {
-    if (("--" + entry.name).starts_with(typed)) meanings.push_back("--" + entry.name);
+    const std::string name = with_dashes("--" + entry.name);
+    const std::string alias = entry.alias.empty() ? name : with_dashes("--" + entry.alias);
+    if (wanted == name || wanted == alias) return entry;
+    known.push_back("--" + entry.name);
+    if (!name.starts_with(wanted) && !alias.starts_with(wanted)) continue;
+    meanings.push_back(known.back());
+    meant = &entry;
   }
   if (meanings.size() > 1)
     refuse(fmt::format("{} is ambiguous", typed),
            fmt::format("use {}", fmt::join(meanings, " or ")));
-  refuse(fmt::format("unknown flag {}", typed), "--help lists the flags");
+  if (meant != nullptr) return *meant;
+  refuse(fmt::format("unknown flag {}", typed),
+         fmt::format("the nearest is {}, and --help lists the flags", nearest(typed, known)));
 }
 
-[[noreturn]] void refuse_misuse(std::span<const flag> table, int code, std::string_view word) {
-  const flag* known = find(table, optopt);
-  if (known == nullptr)
-    refuse_unknown(table,
-                   optopt != 0 ? std::string{'-', static_cast<char>(optopt)} : std::string(word));
-  if (code == ':')
-    refuse(spelling(*known) + " needs a value",
-           fmt::format("use {} {}", spelling(*known), known->argument));
-  refuse(fmt::format("--{} takes no value", known->name),
-         fmt::format("use --{} alone", known->name));
+[[noreturn]] void refuse_letter(std::span<const flag> table, unsigned char letter) {
+  const flag* twin =
+      find(table, std::islower(letter) != 0 ? std::toupper(letter) : std::tolower(letter));
+  refuse(fmt::format("unknown flag -{}", static_cast<char>(letter)),
+         twin != nullptr ? fmt::format("the nearest is {} (--{}), and --help lists the flags",
+                                       spelling(*twin), twin->name)
+                         : "--help lists the flags");
+}
+
+[[noreturn]] void refuse_misuse(const flag& entry) {
+  if (!entry.argument.empty())
+    refuse(spelling(entry) + " needs a value",
+           fmt::format("use {} {}", spelling(entry), entry.argument));
+  refuse(fmt::format("--{} takes no value", entry.name), fmt::format("use --{} alone", entry.name));
+}
+
+/// For the long flag that getopt_long has just failed to match. It has the first try, so that a
+/// prefix which is unique as typed stays so.
+void apply_respelled(std::span<const flag> table, std::span<char*> arguments) {
+  const std::string_view word = arguments[static_cast<std::size_t>(optind) - 1];
+  const std::size_t equals = word.find('=');
+  const flag& entry = respelled(table, word.substr(0, equals));
+  std::optional<std::string_view> value;
+  if (equals != std::string_view::npos) {
+    value = word.substr(equals + 1);
+  } else if (!entry.argument.empty() && std::cmp_less(optind, arguments.size())) {
+    value = arguments[static_cast<std::size_t>(optind++)];
+  }
+  if (value.has_value() == entry.argument.empty()) refuse_misuse(entry);
+  entry.apply({spelling(entry), value.value_or("")});
 }
 
 }  // namespace
@@ -163,8 +202,12 @@ std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag>
       others.emplace_back(optarg);
     } else if (const flag* entry = find(table, code)) {
       entry->apply({spelling(*entry), optarg != nullptr ? optarg : ""});
+    } else if (optopt == 0) {
+      apply_respelled(table, arguments);
+    } else if (const flag* misused = find(table, optopt)) {
+      refuse_misuse(*misused);
     } else {
-      refuse_misuse(table, code, arguments[static_cast<std::size_t>(optind) - 1]);
+      refuse_letter(table, static_cast<unsigned char>(optopt));
     }
   }
   others.insert(others.end(), arguments.begin() + optind, arguments.end());

@@ -1,5 +1,6 @@
 #pragma once
-// getopt_long, driven by a table. Long flags may be shortened, as perftest's users expect.
+// getopt_long, driven by a table. Long flags may be shortened, as perftest's users expect, and
+// take - and _ alike.
 
 #include <cstddef>
 #include <cstdint>

@@ -24,7 +24,7 @@ constexpr std::string_view port_check = "info";
 /// These say where and how often a row runs, which is not the file's business.
 constexpr auto flags_of_the_suite = std::to_array<std::string_view>(
     {"loopback", "server", "client", "connectionless", "port", "token-file", "control_by_tcp",
-     "json", "repeat", "run_infinitely", "help", "version"});
+     "json", "repeat", "run_infinitely", "strict", "help", "version"});
 
 /// One value of each key, and whether that was picked from several.
 struct choice {
@@ -138,7 +138,7 @@ std::vector<std::string> arguments_from(const benchmark_program* program,
 
 request read_as_client(const benchmark_program& program, std::span<const choice> options) {
   std::vector<std::string> words = arguments_from(&program, options);
-  words.insert(words.begin(), {std::string(program.name), "host"});
+  words.insert(words.begin(), {std::string(program.name), "--strict", "host"});
   return read_request(program.usual(), std::move(words));
 }
 

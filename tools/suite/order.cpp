@@ -85,9 +85,9 @@ void check_place(const order& made) {
   const request& link = made.link;
   detail::check_ranges({}, link.wanted);
   detail::exclude(link.loopback && link.host, "--loopback", "a host");
-  detail::require(!link.host && (link.wanted.control_port || !made.token_file.empty()),
-                  "-p or --token-file", "a host");
-  if (link.wanted.control_port == 0U)
+  detail::require(!link.host && !link.loopback && link.wanted.control_port, "-p", "a host");
+  detail::require(!link.host && !made.token_file.empty(), "--token-file", "a host");
+  if (link.host && link.wanted.control_port == 0U)
     refuse("-p 0 suits only a server", "use the port that the server printed");
   if (made.wanted == order::action::run && !link.loopback && !link.host)
     refuse("a suite needs a far end", "name a host that runs verbench serve, or give --loopback");

@@ -251,6 +251,8 @@ int suite(std::span<char*> arguments) {
   const std::string& device = given.link.wanted.device;
   // Before any file is read, since a pipe can be read only once.
   if (given.wanted == action::run) restart_if_embedded(device, arguments.data() - 1);
+  if (given.link.loopback && given.link.wanted.control_port)
+    say(suites::program_name, "-p (--port) has no effect with --loopback, which opens no port");
   suites::suite_file file = suites::find_suite(given.suite);
   // Mistakes are found before a device is opened.
   const suites::plan outline = suites::read_plan(file, suites::placeholders_before_the_run(given));

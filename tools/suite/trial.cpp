@@ -131,7 +131,8 @@ std::optional<ending> ending_by_condition(const planned_row& row, const order& g
 ending run_our_own(const planned_row& row, std::vector<std::string> command,
                    const std::stop_token& stop) {
   const std::string prefix = command.front() + ": ";
-  if (row.is_benchmark()) command.push_back(fmt::format("--json={}", child::side_file));
+  if (row.is_benchmark())
+    command.insert(command.end(), {"--strict", fmt::format("--json={}", child::side_file)});
   for (const deadline give_up = detail::after(row.timeout);;) {
     ending found = run_to_the_end({command, "/proc/self/exe"}, row.timeout, stop);
     if (found.reason.starts_with(prefix)) found.reason.erase(0, prefix.size());

@@ -161,7 +161,7 @@ class order_reader {
   order made_;
   request preview_;  ///< What the flags say before the test is known.
   std::vector<flag> benchmark_flags_ = all_benchmark_flags();
-  std::vector<std::string> forwarded_{std::string(program_name)};
+  std::vector<std::string> forwarded_{std::string(program_name), "--strict"};
   const benchmark_program* test_ = nullptr;
   std::string client_flag_;  ///< One that the far side has no use for.
   bool wants_help_ = false;

@@ -112,6 +112,7 @@ int tune(std::span<char*> arguments) {
   }
   // A subcommand's arguments start at its name, which follows the program's.
   restart_if_embedded(given.asked.wanted.device, arguments.data() - 1);
+  for (const std::string& notice : given.asked.notices) say(tuning::program_name, notice);
   given.asked.wanted.stop = stop_on_signals();
   given.aim ? tuning::be_client(given) : tuning::be_far_side(given);
   return 0;

@@ -2,6 +2,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -10,6 +11,7 @@
 
 #include "bench/catalogue.hpp"
 #include "bench/program.hpp"
+#include "common/nearest.hpp"
 #include "common/output.hpp"
 #include "subcommands.hpp"
 
@@ -54,7 +56,11 @@ int dispatch(std::span<char*> arguments) {
   } else if (word == "--version" || word == "-V") {
     tools::print(fmt::format("verbench {}\n", verbench::version));
   } else {
-    verbench::detail::refuse(fmt::format("unknown command '{}'", word), "--help lists them");
+    std::vector<std::string> known{"--help", "--version"};
+    for (const subcommand& each : subcommands) known.emplace_back(each.name);
+    verbench::detail::refuse(
+        fmt::format("unknown command '{}'", word),
+        fmt::format("the nearest is {}, and --help lists them", tools::nearest(word, known)));
   }
   return 0;
 }

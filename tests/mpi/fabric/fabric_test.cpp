@@ -226,7 +226,7 @@ TEST_CASE("a mistake gets one message from one rank") {
   const std::vector<std::pair<std::string, std::string>> mistakes{
       {"fabric", "at least 2 ranks"},
       {"fabric -a", "-a does not apply to fabric"},
-      {"fabric --test ib_read_lat -b", "applies only to bandwidth tests"},
+      {"fabric --test ib_read_lat -b --strict", "applies only to bandwidth tests"},
       {"fabric --bogus", "unknown flag"},
       {"fabric --pattern ring --rounds 2", "--rounds needs"},
       {"fabric -D 10 --run-limit 5", "--run-limit 5"}};

@@ -53,6 +53,7 @@ void save_unfinished(result_file& file, const std::exception& problem) noexcept 
 void lead(const order& given, coordinator& dispatch, const std::string& mpi_version,
           result_file& file) {
   file.add({}, dispatch.members, dispatch.runs);
+  for (const std::string& notice : given.asked.notices) say(program_name, notice);
   const auto is_software = [](const member& each) { return each.identity.software; };
   if (std::ranges::any_of(dispatch.members, is_software))
     say(program_name, "a software device takes part: its figures describe a CPU, not a NIC");
