@@ -6,7 +6,10 @@ compare_test = executable(
   'fabric_test.cpp',
   'json_test.cpp',
   'judge_test.cpp',
+  'mpi_text_test.cpp',
+  'perftest_logs_test.cpp',
   'perftest_text_test.cpp',
+  'row_rule_test.cpp',
   'unreadable_test.cpp',
   cpp_args: [
     '-DSAVED_DIR="@0@"'.format(meson.current_source_dir() / 'saved'),

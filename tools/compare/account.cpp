@@ -174,7 +174,7 @@ std::size_t unclear_rows(const comparison& found) {
 std::string introduce(std::string_view side, const results::saved_result& result) {
   std::string about = "a benchmark";
   if (result.kind == results::origin::suite) about = "suite " + result.suite;
-  if (result.kind == results::origin::perftest) about = "perftest's text";
+  if (result.kind == results::origin::perftest) about = result.printed_by + "'s text";
   if (result.fabric)
     about = fmt::format("fabric, {} on {}", result.fabric->test,
                         counted(result.fabric->ranks.size(), "rank"));

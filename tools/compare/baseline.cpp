@@ -70,12 +70,13 @@ void check_comparable(const comparison& found) {
         fmt::format("{} have nothing to compare: {}", files, why_nothing_compares(found)));
 }
 
-/// perftest's last rule is often lost in a paste, so there it takes a missing row too.
+/// perftest's last rule is often lost in a paste, so there it takes a missing row or a failure too.
 bool is_cut_short(const comparison& found) {
   if (found.newer->finished) return false;
   if (found.newer->kind != results::origin::perftest || !found.only_older.empty()) return true;
-  return std::ranges::any_of(
-      found.tests, [](const compared_test& test) { return !test.sizes_only_older.empty(); });
+  return std::ranges::any_of(found.tests, [](const compared_test& test) {
+    return !test.sizes_only_older.empty() || test.newer->outcome == results::verdict::fail;
+  });
 }
 
 }  // namespace

@@ -25,9 +25,9 @@ int compare(std::span<char*> arguments) {
     print(
         "Usage: verbench compare OLD NEW [FLAGS]\n\n"
         "Compares two results row by row. Each is the --json of a benchmark, a suite or\n"
-        "verbench-mpi, or perftest's saved output. Exits with 3 if NEW is worse or has lost a\n"
-        "test, and with 2 if NEW is unfinished or nothing compares. A change that noise or a busy\n"
-        "host could explain is called unclear, and exits with 0.\n\n"
+        "verbench-mpi, or saved output of perftest, OSU or IMB. Exits with 3 if NEW is worse or\n"
+        "has lost a test, and with 2 if NEW is unfinished or nothing compares. A change that\n"
+        "noise or a busy host could explain is called unclear, and exits with 0.\n\n"
         "Flags:\n" +
         describe(table));
     return 0;
@@ -39,6 +39,8 @@ int compare(std::span<char*> arguments) {
 
   const results::saved_result older = results::read_file(files[0]);
   const results::saved_result newer = results::read_file(files[1]);
+  results::say_notes(older);
+  results::say_notes(newer);
   const comparing::findings found = comparing::compare_results(older, newer, chosen);
   print(found.text);
   if (!found.regressed.empty()) return static_cast<int>(failure::missed_limit);

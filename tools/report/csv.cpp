@@ -28,13 +28,16 @@ std::string test_fields(const entry& one) {
   const auto fact = [](const results::facts& end, std::string_view key) {
     return csv_field(results::value_of(end, key));
   };
-  return fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}", csv_field(saved.source),
-                     saved.finished, fact(saved.local, "host"), fact(saved.local, "device"),
-                     fact(saved.peer, "host"), fact(saved.peer, "device"),
-                     one.file->software ? "true" : fact(saved.local, "software"),
-                     csv_field(test.name), word_for(test.outcome), test.status,
-                     csv_field(test.reason), csv_field(test.known_issue),
-                     test.line_rate_gbps > 0 ? number_field(test.line_rate_gbps) : "");
+  // Each test of saved output has its own host and device.
+  const bool is_text = saved.kind == results::origin::perftest;
+  const results::facts& local = is_text ? test.local : saved.local;
+  const bool software = is_text ? is_software(local) : one.file->software;
+  return fmt::format(
+      "{},{},{},{},{},{},{},{},{},{},{},{},{}", csv_field(saved.source), saved.finished,
+      fact(local, "host"), fact(local, "device"), fact(saved.peer, "host"),
+      fact(saved.peer, "device"), software ? "true" : fact(local, "software"), csv_field(test.name),
+      word_for(test.outcome), test.status, csv_field(test.reason), csv_field(test.known_issue),
+      test.line_rate_gbps > 0 ? number_field(test.line_rate_gbps) : "");
 }
 
 std::string lines_of(const entry& one) {
@@ -45,7 +48,8 @@ std::string lines_of(const entry& one) {
   for (const sample& size : one.samples) {
     std::size_t number = 0;
     for (const results::measurement* each : size.rounds) {
-      text += fmt::format("{},{},{},{}", start, size.size_bytes, ++number, each->iterations);
+      text += fmt::format("{},{},{},", start, size.size_bytes, ++number);
+      if (const auto iterations = iterations_of(*each)) text += fmt::to_string(*iterations);
       for (const std::optional<double>& value : each->figures)
         text.append(1, ',').append(number_field(value));
       text += '\n';

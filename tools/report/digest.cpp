@@ -19,20 +19,16 @@ std::string file_name_of(const results::saved_result& saved) {
   return std::filesystem::path(saved.source).filename();
 }
 
-/// perftest's output does not say, but the embedded device is known by its name.
-bool is_software(const results::facts& end) {
-  const std::string_view said = results::value_of(end, "software");
-  return said.empty() ? results::value_of(end, "device").starts_with("soft") : said == "true";
-}
-
 input input_at(std::span<const results::saved_result> all, std::size_t index) {
   const results::saved_result& saved = all[index];
   const std::string letter(1, static_cast<char>('A' + index));
   const std::string name = file_name_of(saved);
   const bool ambiguous = std::ranges::count(all, name, file_name_of) > 1;
+  const auto ran_on_software = [](const auto& test) { return is_software(test.local); };
 
   return {&saved, index, letter, fmt::format("{}: {}", letter, ambiguous ? saved.source : name),
-          is_software(saved.local) || is_software(saved.peer)};
+          is_software(saved.local) || is_software(saved.peer) ||
+              std::ranges::any_of(saved.tests, ran_on_software)};
 }
 
 std::vector<sample> samples_of(const results::saved_test& test) {
@@ -46,6 +42,18 @@ std::vector<sample> samples_of(const results::saved_test& test) {
 }
 
 }  // namespace
+
+/// perftest's output does not say, but the embedded device is known by its name.
+bool is_software(const results::facts& end) {
+  const std::string_view said = results::value_of(end, "software");
+  return said.empty() ? results::value_of(end, "device").starts_with("soft") : said == "true";
+}
+
+std::optional<std::uint64_t> iterations_of(const results::measurement& row) {
+  const bool measured = row[figure::mean_us] > 0.0 || row[figure::gbps] > 0.0;
+  if (row.iterations == 0 && measured) return std::nullopt;
+  return row.iterations;
+}
 
 bool is_new_failure(const results::saved_test& test) {
   return test.outcome == results::verdict::fail && test.known_issue.empty();

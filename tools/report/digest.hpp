@@ -15,6 +15,10 @@ namespace verbench::tools::reporting {
 
 using results::figure;
 
+bool is_software(const results::facts& end);
+/// Empty where figures come without a count, as in most of OSU's tables.
+std::optional<std::uint64_t> iterations_of(const results::measurement& row);
+
 /// One that no known issue explains.
 bool is_new_failure(const results::saved_test& test);
 

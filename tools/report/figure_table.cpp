@@ -66,9 +66,10 @@ table figure_table(const digest& all, const subject& test) {
   for (const entry& each : test.entries) {
     const figure typical = each.typical_latency();
     for (const sample& one : each.samples) {
+      const auto iterations = iterations_of(*one.rounds.front());
       std::vector<cell> cells{{size_name(one.size_bytes)},
                               {all.overlays() ? each.file->letter : ""},
-                              {brief(static_cast<double>(one.rounds.front()->iterations))}};
+                              {iterations ? brief(static_cast<double>(*iterations)) : ""}};
       for (const figure_column& wanted : figure_columns) cells.push_back(figure_cell(one, wanted));
       cells.push_back(losses_in(one));
       cells.push_back({range_of(one, typical)});

@@ -105,7 +105,7 @@ std::vector<std::string> reasons_in(const digest& all) {
 
 std::string kind_of(const saved_result& saved) {
   if (saved.kind == origin::suite) return "Suite " + saved.suite;
-  return saved.kind == origin::benchmark ? "Benchmark" : "perftest's output";
+  return saved.kind == origin::benchmark ? "Benchmark" : saved.printed_by + "'s output";
 }
 
 std::string end_in_brief(const results::facts& end) {
@@ -182,6 +182,10 @@ std::vector<std::string> caveats(const digest& all) {
       "A test with a known issue passes{}: the issue may have been fixed.");
   warn_of([](const input& file) { return file.software; },
           "Software device{}: these figures describe a CPU, not a NIC.");
+  for (const input& file : all.files()) {
+    for (const std::string& note : file.saved->notes)
+      found.push_back(fmt::format("In {}, {}.", all.overlays() ? file.letter : "the file", note));
+  }
   return found;
 }
 

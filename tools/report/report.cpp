@@ -27,9 +27,9 @@ constexpr std::size_t most_files = pen_count;
 constexpr std::string_view usage =
     "Usage: verbench report FILE... -o report.html\n"
     "       verbench report FILE... --csv|--markdown [-o FILE]\n\n"
-    "A FILE is a benchmark's or a suite's --json, or perftest's saved output. Up to {} are\n"
-    "shown together, and tests of the same name are overlaid. The --json of verbench-mpi fabric\n"
-    "is shown alone, as a heat map.\n\nFlags:\n{}";
+    "A FILE is a benchmark's or a suite's --json, or saved output of perftest, OSU or IMB. Up to\n"
+    "{} are shown together, and tests of the same name are overlaid. The --json of verbench-mpi\n"
+    "fabric is shown alone, as a heat map.\n\nFlags:\n{}";
 
 struct request {
   std::vector<std::string> inputs;
@@ -100,6 +100,7 @@ std::string render(const request& asked) {
   saved.reserve(asked.inputs.size());
   for (const std::string& source : asked.inputs) {
     saved.push_back(results::read_file(source));
+    results::say_notes(saved.back());
     if (saved.back().fabric) return render_fabric(asked, saved.back());
   }
   const digest all(saved);

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
-#include <set>
 #include <string>
 #include <utility>
 
@@ -114,11 +113,7 @@ std::string benchmark_in(const json_node& command) {
 std::vector<saved_test> tests_in(const json_node& run) {
   std::vector<saved_test> tests =
       is_of_mpi_tests(run) ? read_mpi_tests(run) : std::vector{read_run(run)};
-  for (saved_test& test : tests) {
-    std::set<std::uint64_t> sizes;
-    for (measurement& row : test.measurements)
-      row.shares_connection = !sizes.insert(row.size_bytes).second;
-  }
+  for (saved_test& test : tests) mark_as_of_one_connection(test.measurements);
   return tests;
 }
 

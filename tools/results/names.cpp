@@ -32,6 +32,8 @@ void name_test(saved_test& test, test_kind kind, verb_kind verb) {
   test.name = test.variant;
 }
 
+std::string untitled_name(test_kind kind) { return fmt::format("untitled {} table", name(kind)); }
+
 void make_names_unique(std::vector<saved_test>& tests) {
   std::map<std::string, std::size_t> uses;
   for (saved_test& test : tests) {

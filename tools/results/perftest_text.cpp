@@ -1,179 +1,251 @@
-// Finds the runs in a saved terminal session, and gathers those of one test as its rounds.
-
 #include "results/perftest_text.hpp"
 
 #include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <iterator>
-#include <limits>
+#include <functional>
 #include <map>
-#include <optional>
 #include <set>
+#include <span>
 #include <string>
+#include <string_view>
+#include <tuple>
 #include <utility>
-#include <vector>
 
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
 
-#include "results/names.hpp"
-#include "results/perftest_run.hpp"
-
 namespace verbench::tools::results {
 namespace {
 
-/// No line of perftest's has as many.
-constexpr std::size_t most_words = 64;
+constexpr std::string_view of_a_server = "a server's, whose client's figures are used";
 
-/// Mail and ticket systems keep a table's columns with no-break spaces.
-std::string with_plain_spaces(std::string_view text) {
-  constexpr std::string_view no_break_space = "\u00A0";
-  std::string plain(text);
-  for (std::size_t at = 0; (at = plain.find(no_break_space, at)) != std::string::npos;)
-    plain.replace(at, no_break_space.size(), no_break_space.size(), ' ');
-  return plain;
+/// Other programs' lines may begin with a number too, but go on with words.
+bool begins_as_row(words line) {
+  return number_in<std::uint64_t>(line.front()) && (line.size() == 1 || is_numeric(line[1]));
 }
 
-void split_into(std::vector<std::string_view>& found, std::string_view line) {
-  constexpr std::string_view spacing = " \t\r";
-  found.clear();
-  std::size_t start = line.find_first_not_of(spacing);
-  while (start != std::string_view::npos && found.size() < most_words) {
-    const std::size_t end = line.find_first_of(spacing, start);
-    found.push_back(line.substr(start, end - start));
-    start = line.find_first_not_of(spacing, end);
-  }
+bool ends_with_numbers(words line, std::size_t count) {
+  return line.size() > count && leading_numbers(line.last(count)) == count;
 }
 
-struct printed_run {
-  perftest_run run;
-  bool awaited_client;
-
-  [[nodiscard]] bool by_server() const { return awaited_client || !run.posts_requests(); }
-};
-
-std::vector<printed_run> runs_in(std::string_view text) {
-  std::vector<printed_run> runs;
-  std::vector<std::string_view> line;
-  bool awaits_client = false;
-  for (std::size_t number = 1; !text.empty(); ++number) {
-    const std::string_view whole = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(whole.size() + 1, text.size()));
-    split_into(line, whole);
-    if (whole.find("* Waiting for client to connect") != std::string_view::npos) {
-      awaits_client = true;
-    } else if (std::optional<perftest_run> begun = perftest_run::titled(line)) {
-      runs.push_back({std::move(*begun), std::exchange(awaits_client, false)});
-    } else if (!runs.empty()) {
-      try {
-        runs.back().run.read(line);
-      } catch (const error& problem) {
-        detail::refuse(fmt::format("line {}: {}", number, problem.cause()), problem.remedy());
-      }
-    }
-  }
-  return runs;
+/// How many rows there are before a size fails to rise.
+std::size_t length_of_sweep(const std::vector<measurement>& rows) {
+  const auto last =
+      std::ranges::adjacent_find(rows, std::greater_equal(), &measurement::size_bytes);
+  return last == rows.end() ? rows.size() : static_cast<std::size_t>(last - rows.begin()) + 1;
 }
 
-/// A server repeats its client's figures, and must not pass for another round of them.
-void drop_echoes(std::vector<printed_run>& runs) {
-  std::set<std::string> from_clients;
-  for (const printed_run& each : runs) {
-    if (!each.by_server()) from_clients.insert(each.run.test().name);
-  }
-  std::erase_if(runs, [&](const printed_run& each) {
-    const saved_test test = each.run.test();
-    return (each.run.is_passive() && test.measurements.empty()) ||
-           (each.by_server() && from_clients.contains(test.name));
-  });
-}
-
-/// Runs are rounds of one test if their settings are the same. perftest fits some settings to the
-/// size and the iterations, so those tell runs apart only at one size.
-class test_sorter {
- public:
-  explicit test_sorter(std::vector<saved_test>& tests) : tests_(&tests) {}
-
-  /// Returns the place of the test that the run went to.
-  std::size_t add(saved_test run, const facts& local) {
-    facts fixed = local;
-    fixed.emplace_back("name", run.name);
-    facts fitted;
-    for (const auto& setting : run.options) {
-      const bool is_fitted =
-          setting.first.ends_with("_depth") || setting.first == "signal_interval";
-      (is_fitted ? fitted : fixed).push_back(setting);
-    }
-    const std::uint64_t size = run.measurements.empty() ? 0 : run.measurements.front().size_bytes;
-    std::map<facts, std::size_t>& seen = fittings_[{fixed, size}];
-    const std::size_t fitting = seen.try_emplace(fitted, seen.size()).first->second;
-    const auto [place, is_new] = places_.try_emplace({fixed, fitting}, tests_->size());
-    if (is_new) {
-      tests_->push_back(std::move(run));
+/// Removes the second of each two equal rows. Returns whether two others are of one size.
+bool remove_repeated_rows(std::vector<measurement>& rows, row_ledger& ledger) {
+  using figures = std::tuple<std::uint64_t, std::optional<double>, std::optional<double>>;
+  std::map<std::uint64_t, std::set<figures>> unrepeated_by_size;
+  std::vector<measurement> kept;
+  for (measurement& row : rows) {
+    std::set<figures>& unrepeated = unrepeated_by_size[row.size_bytes];
+    const figures key{row.iterations, row[figure::messages_per_s], row[figure::mean_us]};
+    if (unrepeated.erase(key) != 0) {
+      ledger.leave_out(row.line, "the other end's copy of a row");
     } else {
-      std::ranges::move(run.measurements,
-                        std::back_inserter(tests_->at(place->second).measurements));
+      unrepeated.insert(key);
+      kept.push_back(std::move(row));
     }
-    return place->second;
   }
+  rows = std::move(kept);
+  return std::ranges::any_of(unrepeated_by_size,
+                             [](const auto& size) { return size.second.size() > 1; });
+}
 
- private:
-  std::vector<saved_test>* tests_;
-  std::map<std::pair<facts, std::uint64_t>, std::map<facts, std::size_t>> fittings_;
-  std::map<std::pair<facts, std::size_t>, std::size_t> places_;
-};
-
-/// A good round must not hide one that died, before its first row or in the middle of its table.
-void gather_tests(const std::vector<printed_run>& runs, std::vector<saved_test>& tests) {
-  struct row_counts {
-    std::size_t most = 0;
-    std::size_t fewest = std::numeric_limits<std::size_t>::max();
-  };
-  std::map<std::size_t, row_counts> by_test;
-  test_sorter sorter(tests);
-  for (const printed_run& each : runs) {
-    saved_test round = each.run.test();
-    const std::size_t rows = round.measurements.size();
-    row_counts& counts = by_test[sorter.add(std::move(round), each.run.local())];
-    counts.most = std::max(counts.most, rows);
-    // The next run's first rule looks like this one's last, so only a lone row is taken as meant.
-    if (rows != 1 || each.run.in_table()) counts.fewest = std::min(counts.fewest, rows);
-  }
-  for (const auto& [place, counts] : by_test) {
-    if (counts.most != 0 && counts.fewest >= counts.most) continue;
-    saved_test& test = tests.at(place);
-    test.outcome = verdict::fail;
-    test.status = static_cast<int>(failure::run_failed);
-    test.reason = counts.most == 0 ? "it printed no rows" : "one of its runs broke off";
-  }
+/// Higher for the end whose figures are the better evidence. With -b both post requests.
+int standing_of(const perftest_run& run) {
+  if (!run.posts_requests()) return 0;
+  return run.awaited_client ? 1 : 2;
 }
 
 }  // namespace
 
-saved_result read_perftest_text(std::string_view text) {
-  std::vector<printed_run> runs = runs_in(with_plain_spaces(text));
-  if (runs.empty()) {
-    detail::refuse("it is neither a result in JSON nor perftest's output",
-                   "use --json, or save the whole output from the title down");
+void perftest_stream::read(const text_line& line) {
+  const std::string_view first = line.words.front();
+  ++now_.lines_since_closing;
+  if (line.contains("* Waiting for client to connect")) {
+    next_.awaited_client = true;
+  } else if (perftest_run::is_title(line.words)) {
+    read_title(line);
+  } else if (perftest_table::is_heading(line.words)) {
+    read_heading(line);
+  } else if (first.starts_with("-----")) {
+    read_rule();
+  } else if (first == "#," && now_.table) {
+    if (has_word(line.words, "cycles")) refuse_cycles();
+    now_.stage = stage::samples;
+  } else if (line.text == "Local results:" || line.text == "Remote results:") {
+    now_.next_row_is_one_way = now_.table.has_value();
+  } else if (now_.table && begins_as_row(line.words)) {
+    read_row(line);
+  } else {
+    read_other(line);
   }
-  drop_echoes(runs);
+}
 
-  saved_result found;
-  found.kind = origin::perftest;
-  gather_tests(runs, found.tests);
-  const auto has_no_rows = [](const saved_test& test) { return test.measurements.empty(); };
-  if (std::ranges::all_of(found.tests, has_no_rows)) {
-    detail::refuse("it has perftest's banner but no rows, so it is truncated or the run failed",
-                   "save the client's whole output");
+void perftest_stream::read_title(const text_line& line) {
+  perftest_run begun = std::exchange(next_, {});
+  begun.read_title(line);
+
+  std::optional<overlap> earlier;
+  if (now_.stage != stage::outside) {
+    perftest_run& last = runs_.back();
+    // The rule just above a title is the title's own. A paste may have lost the one before it,
+    // so a lone row is taken as a whole table.
+    const bool closed = now_.stage == stage::closed && now_.lines_since_closing > 1;
+    if (!closed && last.printed.test.measurements.size() > 1) last.printed.ended = false;
+    const bool is_other_end = last.awaited_client && !begun.awaited_client && !last.has_rows() &&
+                              last.has_title_of(begun) && !now_.earlier;
+    if (!closed && last.printed.failure == failure_sign::none &&
+        (is_other_end || !last.is_passive()))
+      earlier = {last.printed.line, now_.headings != 0, last.has_rows(), is_other_end};
   }
-  make_names_unique(found.tests);
-  found.local = runs.front().run.local();
-  found.finished =
-      !has_no_rows(runs.back().run.test()) &&
-      std::ranges::none_of(runs, [](const printed_run& each) { return each.run.in_table(); });
-  return found;
+  end_run();
+  runs_.push_back(std::move(begun));
+  now_ = {.stage = stage::banner, .earlier = earlier};
+}
+
+bool perftest_stream::heading_continues_run() const {
+  if (now_.stage == stage::banner || now_.stage == stage::samples || now_.next_row_is_one_way)
+    return true;
+  return now_.earlier && now_.earlier->is_other_end && !now_.earlier->had_heading &&
+         now_.headings == 1;
+}
+
+void perftest_stream::read_heading(const text_line& line) {
+  perftest_table table(line.words);
+  if (!heading_continues_run() || table.kind() != runs_.back().kind()) {
+    if (now_.earlier && !now_.earlier->had_heading && !now_.earlier->is_other_end)
+      refuse_as_interleaved(now_.earlier->line, runs_.back().printed.line);
+    end_run();
+    runs_.push_back(std::exchange(next_, {}));
+    runs_.back().begin_untitled(line, table.kind());
+  }
+  if (now_.stage != stage::samples && !now_.next_row_is_one_way) ++now_.headings;
+  runs_.back().printed.note_progress();
+  now_.stage = stage::table;
+  now_.table = std::move(table);
+}
+
+void perftest_stream::read_rule() {
+  if (now_.stage != stage::table || !runs_.back().has_rows()) return;
+  now_.stage = stage::closed;
+  now_.lines_since_closing = 0;
+  runs_.back().printed.ended = true;
+}
+
+void perftest_stream::read_row(const text_line& line) {
+  printed_run& run = runs_.back().printed;
+  if (now_.stage == stage::closed) {
+    if (!now_.earlier || leading_numbers(line.words) != now_.table->width()) return;
+    if (!now_.earlier->is_other_end) refuse_as_interleaved(now_.earlier->line, run.line);
+  }
+  // Such as the exit code, after the words of a failure.
+  if (run.failure != failure_sign::none && line.words.size() == 1) return;
+
+  measurement row = now_.table->read_row(line, *ledger_);
+  if (std::exchange(now_.next_row_is_one_way, false)) {
+    ledger_->leave_out(line.number, "one direction of --report-both, whose sum is used");
+  } else {
+    run.test.measurements.push_back(std::move(row));
+  }
+  run.note_progress();
+  run.ended = false;
+  now_.stage = stage::table;
+}
+
+void perftest_stream::read_other(const text_line& line) {
+  if (now_.stage == stage::table && ends_with_numbers(line.words, now_.table->width())) {
+    detail::refuse("the row has other text before it, so it may be another run's",
+                   "remove that text, or put the same before the heading");
+  }
+  if (perftest_run::is_command(line.words)) next_.read_command(line.words);
+  perftest_run& owner = now_.stage == stage::banner ? runs_.back() : next_;
+  owner.read_memory(line);
+  // Within a table, these are the other end's.
+  if (now_.stage != stage::table || runs_.back().has_rows()) owner.read_banner(line);
+}
+
+bool perftest_stream::take_failure(const failure_report& report) {
+  if (now_.stage == stage::outside) return false;
+  // Our programs close the table before they say why they failed.
+  const bool is_over = now_.stage == stage::closed &&
+                       (report.sign != failure_sign::certain || now_.lines_since_closing > 1);
+  printed_run& run = runs_.back().printed;
+  if (is_over) return run.failure != failure_sign::none;
+  run.note_failure(report);
+  return true;
+}
+
+void perftest_stream::end_run() {
+  if (now_.earlier) now_.earlier->is_other_end ? join_both_ends() : check_rows_are_its_own();
+  now_ = {};
+}
+
+/// All rows have gone to the later of the two runs, which becomes the client's.
+void perftest_stream::join_both_ends() {
+  perftest_run& later = runs_.back();
+  const perftest_run& first = runs_[runs_.size() - 2];
+  const bool both_printed = now_.headings + (now_.earlier->had_heading ? 1 : 0) > 1;
+  const bool two_clients =
+      first.posts_requests() && later.posts_requests() && !later.is_bidirectional();
+  if (both_printed) {
+    // Only --run_infinitely, which has no last rule, gives many rows beside a silent server.
+    const bool rows_differ = remove_repeated_rows(later.printed.test.measurements, *ledger_);
+    if (two_clients || (rows_differ && (later.printed.ended || later.server_has_own_figures())))
+      refuse_as_interleaved(first.printed.line, later.printed.line);
+  }
+  if (two_clients) return;
+  if (!later.posts_requests()) later.read_banner_of(first);
+  runs_.erase(runs_.end() - 2);
+}
+
+void perftest_stream::check_rows_are_its_own() {
+  const printed_run& run = runs_.back().printed;
+  const std::vector<measurement>& rows = run.test.measurements;
+  const std::size_t sweep = length_of_sweep(rows);
+  if (sweep == rows.size()) return;
+  // --repeat and --run_infinitely print the same sizes over again.
+  const bool repeats =
+      rows.size() >= 2 * sweep &&
+      std::ranges::equal(std::span(rows).subspan(sweep), std::span(rows).first(rows.size() - sweep),
+                         {}, &measurement::size_bytes, &measurement::size_bytes);
+  if (!repeats || !now_.earlier->had_rows) refuse_as_interleaved(now_.earlier->line, run.line);
+  ledger_->remark(
+      run.line, "the run before this one has no end, so if both ran at once, their rows are mixed");
+}
+
+std::vector<printed_run> without_echoes(std::vector<perftest_run> runs, row_ledger& ledger) {
+  std::map<std::string, int> best_standing;
+  std::set<std::string> queues_reached;
+  for (perftest_run& run : runs) {
+    run.name();
+    int& best = best_standing[run.printed.test.name];
+    best = std::max(best, standing_of(run));
+    if (run.posts_requests()) queues_reached.insert(run.remote_queue);
+  }
+
+  std::vector<printed_run> kept;
+  for (perftest_run& run : runs) {
+    const saved_test& test = run.printed.test;
+    // Among several hosts, a server may be all that there is of its link.
+    const bool lacks_client = !run.printed.prefix.empty() && !run.local_queue.empty() &&
+                              !queues_reached.contains(run.local_queue) &&
+                              !queues_reached.contains("");
+    const bool is_echo =
+        run.has_title() && standing_of(run) < best_standing[test.name] && !lacks_client;
+    if (!is_echo && !(run.is_passive() && !run.has_rows())) {
+      kept.push_back(std::move(run.printed));
+      continue;
+    }
+    for (const measurement& row : test.measurements) ledger.leave_out(row.line, of_a_server);
+    if (run.printed.failure != failure_sign::none)
+      ledger.remark(run.printed.line, fmt::format("this server failed: {}", test.reason));
+  }
+  return kept;
 }
 
 }  // namespace verbench::tools::results

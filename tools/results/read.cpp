@@ -10,9 +10,10 @@
 
 #include <verbench/error.hpp>
 
+#include "common/output.hpp"
 #include "common/whole_file.hpp"
 #include "results/json_result.hpp"
-#include "results/perftest_text.hpp"
+#include "results/saved_text.hpp"
 
 namespace verbench::tools::results {
 namespace {
@@ -51,7 +52,7 @@ saved_result read_any_format(std::string_view text) {
   const std::size_t next = text.find_first_not_of(" \t\r\n", start + 1);
   const bool has_keys = next == std::string_view::npos || text[next] == '"' || text[next] == '}' ||
                         text.substr(next).starts_with("test_info");
-  if (text[start] != '{' || !has_keys) return read_perftest_text(text);
+  if (text[start] != '{' || !has_keys) return read_saved_text(text);
   // Looked for in the text, since older releases of perftest do not write valid JSON.
   if (text.substr(start, 32).find("test_info") != std::string_view::npos) {
     detail::refuse("it is from --out_json, which keeps one row and no unit",
@@ -81,6 +82,11 @@ saved_result read_text(std::string_view text, const std::string& source) {
   saved_result found = in_the_name_of(source, [&] { return read_any_format(text); });
   found.source = source;
   return found;
+}
+
+void say_notes(const saved_result& result) {
+  for (const std::string& note : result.notes)
+    say("verbench", fmt::format("'{}', {}", result.source, note));
 }
 
 }  // namespace verbench::tools::results

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -39,6 +40,7 @@ struct measurement {
   std::optional<double> disturbance{};
   /// It ran on the same connection as the round of its size before it.
   bool shares_connection = false;
+  std::size_t line = 0;  ///< In saved output, from 1.
 
   [[nodiscard]] const std::optional<double>& operator[](figure which) const {
     return figures.at(static_cast<std::size_t>(which));
@@ -55,6 +57,11 @@ struct measurement {
   }
 };
 
+inline void mark_as_of_one_connection(std::vector<measurement>& rows) {
+  std::set<std::uint64_t> sizes;
+  for (measurement& row : rows) row.shares_connection = !sizes.insert(row.size_bytes).second;
+}
+
 enum class verdict : std::uint8_t { pass, fail, skip };
 
 /// A row of a suite, a run of a benchmark, or one table of perftest's.
@@ -70,8 +77,10 @@ struct saved_test {
   double line_rate_gbps = 0;  ///< Of the slower port, for all directions in use. 0 if unknown.
   std::vector<measurement> measurements;  ///< A size occurs once for each round.
   std::string variant{};  ///< The name that it would have outside a suite. Empty if unknown.
+  facts local{};  ///< Only in saved output, whose tests may be of several hosts and devices.
 };
 
+/// `perftest` stands for all saved output, OSU's and IMB's too.
 enum class origin : std::uint8_t { benchmark, suite, perftest, fabric };
 
 struct saved_fabric;
@@ -88,6 +97,9 @@ struct saved_result {
   std::vector<saved_test> tests;
   std::string problem{};  ///< Why it failed as a whole, which none of its tests need show.
   std::shared_ptr<const saved_fabric> fabric{};  ///< If it is one. It then has no ends or tests.
+  std::string printed_by{};  ///< Of saved output, such as "perftest" or "IMB and OSU".
+  /// The rows that were left out, and what else a user should know of how the text was read.
+  std::vector<std::string> notes{};
 };
 
 }  // namespace verbench::tools::results

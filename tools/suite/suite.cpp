@@ -110,6 +110,7 @@ class campaign {
   campaign(const order& given, suite_file file, const plan& outline)
       : given_(given), file_(std::move(file)) {
     if (given.baseline_path) baseline_ = results::read_file(*given.baseline_path);
+    if (baseline_) results::say_notes(*baseline_);
     if (baseline_ && baseline_->fabric) {
       detail::refuse(fmt::format("--baseline '{}' is a fabric result", baseline_->source),
                      "name a suite's or a benchmark's");

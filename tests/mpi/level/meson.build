@@ -19,6 +19,7 @@ level_test = executable(
   'matrix_test.cpp',
   'request_test.cpp',
   'rig.cpp',
+  'saved_text_test.cpp',
   'table_test.cpp',
   cpp_args: '-DSPY="@0@"'.format(meson.current_build_dir() / 'spy.'),
   link_with: [level_lib, results_lib],

@@ -1,0 +1,68 @@
+#pragma once
+// One line of saved output, as words and numbers.
+
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace verbench::tools::results {
+
+/// A line without its spacing, which editors, mail and terminals do not preserve.
+using words = std::span<const std::string_view>;
+
+/// What a program printed, without the prefix that a launcher or a logger put before it.
+struct text_line {
+  std::size_t number;     ///< In the file, from 1.
+  std::string_view text;  ///< With one space between words. Never empty.
+  results::words words;
+
+  [[nodiscard]] bool contains(std::string_view part) const {
+    return text.find(part) != std::string_view::npos;
+  }
+};
+
+/// Without colour codes and control characters, and with one space between words.
+std::string plain_text(std::string_view line);
+
+bool has_word(words line, std::string_view word);
+
+template <class Number>
+std::optional<Number> number_in(std::string_view word) {
+  Number value{};
+  const auto [end, problem] = std::from_chars(word.data(), word.data() + word.size(), value);
+  if (problem != std::errc{} || end != word.data() + word.size()) return std::nullopt;
+  return value;
+}
+
+/// Also true of a damaged number, such as "-nan", "12." or "12,5".
+bool is_numeric(std::string_view word);
+/// How many words at the start of `line` are numeric.
+std::size_t leading_numbers(words line);
+
+/// Each throws `error` unless `word` is whole. Every figure has two decimals or more.
+std::uint64_t count_in(std::string_view word);
+double figure_in(std::string_view word);
+
+/// Whether a reader would take it for figures of a benchmark, whatever stands before them.
+bool looks_like_row(words line);
+
+enum class failure_sign : std::uint8_t {
+  none,
+  possible,  ///< Programs also go on after such words.
+  certain,
+};
+
+struct failure_report {
+  failure_sign sign = failure_sign::none;
+  std::string_view text;
+};
+
+/// What perftest, verbench, an MPI launcher or a shell says of a run that died.
+failure_report failure_in(const text_line& line);
+
+}  // namespace verbench::tools::results
