@@ -203,6 +203,7 @@ TEST_CASE("long flags take - and _ alike, whole or shortened") {
 TEST_CASE("a prefix that is unique only as it is spelled keeps its meaning") {
   CHECK(loopback("ib_write_bw -n 5 --report_").out == has("Gb/sec"));
   check_refused("ib_write_bw --use-n", "--use-null-mr is not", "perftest", 77);
+  check_refused("verbench compare --f", "--figure needs a value", "NAME");
 }
 
 TEST_CASE("an unknown flag or command gets the nearest") {

@@ -97,6 +97,17 @@ TEST_CASE("wherever address space or threads run out, that is what is said" *
   CHECK_FALSE(succeeds_or_names("-d 100000", "ib_read_lat -U --iters=16000000 -s 40M", "-d"));
 }
 
+TEST_CASE("memory that runs out inside a JSON document gives a message, not an abort" *
+          doctest::skip(sanitized)) {
+  const scratch_folder folder;
+  const std::string file = folder / "wide.json";
+  std::ofstream(file) << json{{"schema", 1}, {"rows", std::vector<int>(1000000)}};
+  const finished done =
+      run(after("ulimit -d 22000") + ours("verbench compare") + command{file, file});
+  CHECK(done.exit_code == 1);
+  CHECK(done.err == has("out of memory (the data size limit is 22528000 bytes)"));
+}
+
 TEST_CASE("the limit on a file's size is named, for the embedded device and for output") {
   CHECK_FALSE(succeeds_or_names("-f 100", "ib_send_bw", "-f"));
   const scratch_folder folder;

@@ -13,6 +13,7 @@ common_lib = static_library(
   'nearest.cpp',
   'output.cpp',
   'preload.cpp',
+  'shortage.cpp',
   'signals.cpp',
   'whole_file.cpp',
   cpp_args: '-DSOFTNIC_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / softnic_install_dir),

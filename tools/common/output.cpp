@@ -7,12 +7,13 @@
 #include <atomic>
 #include <chrono>
 #include <climits>
-#include <csignal>
 #include <exception>
 #include <string>
 
 #include <verbench/error.hpp>
 #include <verbench/system.hpp>
+
+#include "common/shortage.hpp"
 
 namespace verbench::tools {
 namespace {
@@ -72,9 +73,8 @@ void say(std::string_view program, std::string_view text) {
 }
 
 int exit_code_of(std::string_view program, const std::function<int()>& body) noexcept {
-  // The write then fails, and says why. Unlike SIG_IGN, a handler is not passed on to a program.
-  static_cast<void>(std::signal(SIGXFSZ, [](int /*signal*/) {}));
   try {
+    expect_shortages(program);
     open_closed_descriptors(program);
     return body();
   } catch (const error& problem) {

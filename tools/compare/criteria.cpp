@@ -35,7 +35,8 @@ std::vector<flag> criteria_flags(criteria& chosen) {
        [&chosen](const use& given) {
          const results::figure which = figure_named(given);
          if (std::ranges::count(chosen.figures, which) == 0) chosen.figures.push_back(which);
-       }},
+       },
+       "f"},  // Scripts may have this prefix, from before --fail-unclear.
       {0, "allow-missing", "", "A test or size that is now skipped or absent is no regression",
        [&chosen](const use& /*given*/) { chosen.allow_missing = true; }},
       {0, "fail-unclear", "", "Exit 2, and not 0, if a row is unclear and none has regressed",
