@@ -268,10 +268,11 @@ TEST_CASE("older and wider column sets are read by their headings") {
 }
 
 TEST_CASE("a timed row without messages has a bandwidth of 0, and no latency") {
-  CHECK(read_as(banner{}.text() + heading() + row(65536, 80) + "65536 0 0.00 0.00 0.000000\n") ==
-        "ib_write_bw RC: 80 0");
+  CHECK(read_as(banner{}.text() + heading() + row(65536, 80) +
+                "ib_write_bw: at 65536 bytes, no message fell in the measured window\n" +
+                "65536 0 0.00 0.00 0.000000\n") == "ib_write_bw RC: 80 0");
   CHECK(read_as(latency_run(" #bytes #iterations t_avg[usec] tps average\n",
-                            "2 5 2.33 428694.80\n2 0 0.00 0.00")) == "ib_read_lat RC: 2.33 none");
+                            "2 5 2.33 428694.80\n2 0 nan 0.00")) == "ib_read_lat RC: 2.33 none");
 }
 
 TEST_CASE("the rounds in one table share a connection, and those of two runs do not") {
@@ -295,6 +296,9 @@ TEST_CASE("a run that died has failed, and keeps its rows") {
   }
   CHECK(read_as(begun + "Killed\n") == "ib_write_bw RC: FAIL 1 2");
   CHECK(read_as(begun + "Couldn't read a counter\n" + row(8, 4) + rule) == "ib_write_bw RC: 1 2 4");
+  CHECK(read_as(begun + rule + "ib_write_bw: measured 2.00 s\n" +
+                "ib_write_bw: the best average, 2 Gb/sec, misses --limit_bw 5\n") ==
+        "ib_write_bw RC: FAIL 1 2");
   CHECK(!parsed(begun + whole_run(80, "mlx5_1")).finished);
   CHECK(!parsed(begun + rule + "ib_write_bw: interrupted\n").finished);
   CHECK(read_as(banner{}.text() + addresses(1, 2) + table(80) + banner{}.text()) ==
@@ -308,6 +312,8 @@ TEST_CASE("our own programs' failures are told from their notices") {
     INFO(text);
     return parsed(text + whole_run(80) + text).tests.at(0).outcome;
   };
+  CHECK(read_as(whole_run(8) + "ib_write_bw: at 65536 bytes this is 8% of the line rate\n") ==
+        "ib_write_bw RC: 8");
   CHECK(outcome_of("", "-n 20") == results::verdict::pass);
   CHECK(outcome_of("", "-n 20 --limit_bw 99999999") == results::verdict::fail);
   CHECK(outcome_of(TOOLS_DIR "/verbench/verbench soft --fault max-packet=64 --", "-a -n 20 -u 1") ==

@@ -65,7 +65,8 @@ int standing_of(const perftest_run& run) {
 
 void perftest_stream::read(const text_line& line) {
   const std::string_view first = line.words.front();
-  ++now_.lines_since_closing;
+  // On a terminal, our programs sum up a run between its table and any missed limit.
+  if (!line.contains(": measured ")) ++now_.lines_since_closing;
   if (line.contains("* Waiting for client to connect")) {
     next_.awaited_client = true;
   } else if (perftest_run::is_title(line.words)) {

@@ -86,8 +86,9 @@ constexpr auto our_failures = std::to_array<std::string_view>({
     " has been silent",
     " misses --limit_",
     " found wrong data",
-    " did not arrive",
-    ": at ",
+    " has no figure",
+    "(IBV_EVENT_",
+    " was not checked",
     ": ended by",
     ": interrupted",
     "MPI_ERR_",
@@ -182,7 +183,9 @@ failure_report failure_in(const text_line& line) {
     const auto is_in_message = [&](std::string_view part) {
       return message.find(part) != std::string_view::npos;
     };
-    if (std::ranges::any_of(our_failures, is_in_message))
+    // Notices begin with "at 64 bytes" too, but only a failure goes on to the link, in brackets.
+    const bool size_failed = is_in_message(": at ") && is_in_message(" [");
+    if (size_failed || std::ranges::any_of(our_failures, is_in_message))
       return {failure_sign::certain, message.substr(2)};
     const bool never_began = message.starts_with(": cannot ") || message.starts_with(": no ");
     return never_began ? failure_report{failure_sign::possible, line.text} : failure_report{};
