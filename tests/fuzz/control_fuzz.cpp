@@ -63,6 +63,13 @@ class server {
       case message::inspection::kind: wire::decode<message::inspection>(next.body); break;
       case message::verdict::kind: wire::decode<message::verdict>(next.body); break;
       case message::burst::kind: wire::decode<message::burst>(next.body); break;
+      case message::warmup_step::kind: wire::decode<message::warmup_step>(next.body); break;
+      case message::reading::kind: {
+        auto heard = wire::decode<message::reading>(next.body);
+        heard.take_in(message::tally(heard.counted));
+        report_row(heard.counted);
+        break;
+      }
       default: break;
     }
     report::banner(run_);

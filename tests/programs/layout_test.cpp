@@ -18,6 +18,7 @@ std::string layout_of(std::string text, bool timed) {
   mask("(\n[0-9]+, [0-9.e+]+)+", "\n#, #");  // Stock's lists leave samples out.
   mask("[0-9]+\\.[0-9]{2,6} *", "#");
   mask("MB/sec", "MiB/sec");
+  mask("\\[cycles\\]", "[usec]");  // Stock's heading for ticks.
   if (timed) mask("(\n [0-9]+ +)[0-9]+ +", "$1#");
   // Stock's notices, which go to stderr here.
   mask("^-+\nPost List requested[^\n]*\n", "");

@@ -139,8 +139,6 @@ TEST_CASE("each limit works alone, and a miss exits 3 after the table") {
     CHECK(table_rows(done.client.out).size() == 1);
     CHECK(done.server.exit_code == 0);
   }
-  CHECK(run_pair({"ib_read_lat -n 5", "--limit_lat 1"}).server.err ==
-        has("--limit_lat is not checked here"));
   // 3.9 MiB/s is 0.03 Gb/s.
   const std::string paced =
       "ib_write_bw --loopback -s 4096 -n 20 --rate_limit 1000 --rate_units p -w 0.1";
@@ -195,7 +193,7 @@ TEST_CASE("a long run shows progress on a terminal, and nowhere else") {
   process piped(words(line));
   const finished terminal = run({"script", "-qec", line + " >/dev/null", "/dev/null"});
   CHECK(terminal.out == has("\r\033[Kib_read_lat: measuring 2 bytes, for 3 s: 2 s"));
-  CHECK(terminal.out.ends_with("\r\033[K"));
+  CHECK(terminal.out == has(" s\r\033[Kib_read_lat: measured "));
   CHECK_FALSE(contains(piped.wait().err, "measuring"));
 }
 

@@ -103,4 +103,31 @@ TEST_CASE("a client that dies during set-up is reported") {
   CHECK(server.err == has("the client went away"));
 }
 
+TEST_CASE("a server refuses a request that needs a feature of a later release, by name") {
+  running_pair pair({"ib_write_bw"});
+  vb::detail::message::request later{{vb::test_kind::bandwidth, vb::verb_kind::write}, {}};
+  later.needs = {"capped_warmup", "time_travel"};
+  const auto link = say_to(pair, std::string(greeting) + framed(later));
+  const finished served = pair.server.wait();
+  CHECK(served.exit_code == 77);
+  CHECK(served.err == has("lacks the feature 'time_travel'"));
+}
+
+TEST_CASE("a client exits 77 where the server's offer, like the first release's, has no features") {
+  vb::exchange::tcp::listener door(0);
+  process client(soft() +
+                 ours("ib_read_lat --reversed 127.0.0.1 -p " + std::to_string(door.port())));
+  auto link = door.accept(vb::detail::after(30s));
+  REQUIRE(link);
+  vb::detail::port_offer only{};
+  only.mtu = only.max_message = 1024;
+  only.ends.emplace_back();
+  const std::string answer =
+      std::string(greeting) + framed(vb::detail::message::offer{{only}, 4096, 64, true});
+  if (link) link->send(std::as_bytes(std::span(answer)), vb::detail::after(5s));
+  const finished done = client.wait();
+  CHECK(done.exit_code == 77);
+  CHECK(done.err == has("lacks the feature 'shared_latency'"));
+}
+
 TEST_SUITE_END();

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <verbench/protocol/health.hpp>
 #include <verbench/report/table.hpp>
 
 using namespace verbench;
@@ -32,4 +33,18 @@ TEST_CASE("a latency row has nine columns in perftest's order, or four when time
         "\t\t2.06    \t\t3.07   \n");
   run.settings.duration_s = 2;
   CHECK(report::line(run, done) == " 2             1000            1.04           480769.23\n");
+}
+
+TEST_CASE("each asynchronous error of a queue is named, and harmless events are not") {
+  const auto said = [](ibv_event_type type) {
+    const auto found = verbench::detail::queue_error_of(type, "mlx5_0");
+    return found ? found->cause() : "";
+  };
+  CHECK(said(IBV_EVENT_CQ_ERR).starts_with("mlx5_0 reports a CQ overrun"));
+  CHECK(said(IBV_EVENT_QP_FATAL).starts_with("mlx5_0 reports a fatal error on a QP"));
+  CHECK(said(IBV_EVENT_QP_REQ_ERR).starts_with("mlx5_0 reports an invalid request"));
+  CHECK(said(IBV_EVENT_QP_ACCESS_ERR).starts_with("mlx5_0 reports an access error"));
+  CHECK(said(IBV_EVENT_SRQ_ERR).starts_with("mlx5_0 reports a fatal error on an SRQ"));
+  CHECK(said(IBV_EVENT_COMM_EST).empty());
+  CHECK(said(IBV_EVENT_QP_LAST_WQE_REACHED).empty());
 }

@@ -82,6 +82,47 @@ TEST_CASE("only the time between the margins is measured") {
   CHECK(found.peak_per_s == Approx(7000));
 }
 
+TEST_CASE("a timed run divides by its whole window, whenever its completions come") {
+  job timed;
+  timed.count = endless;
+  timed.duration = 40 * ms;
+  timed.margin = 10 * ms;
+  // 1,000 a millisecond, but for a stall from 5 to 20 ms, across the end of the first margin.
+  marks stalled{{0, 0}, {5 * ms, 5000}};
+  for (ticks t = 20; t <= 40; ++t) stalled.emplace_back(t * ms, 5000 + ((t - 20) * 1000));
+  CHECK(metered(stalled, timed).duration_ns == 20 * ms);
+  CHECK(metered(stalled, timed).messages == 10'000);
+  // One completion for all of a slow link's messages.
+  CHECK(metered({{0, 0}, {100 * ms, 100}}, timed).messages == 20);
+
+  timed.in_bursts = true;
+  const throughput burst = metered({{0, 0}, {25 * ms, 64}, {26 * ms, 128}}, timed);
+  CHECK(burst.duration_ns == 20 * ms);
+  CHECK(burst.messages == 128);
+  const throughput none = metered({{0, 0}, {5 * ms, 64}, {35 * ms, 128}}, timed);
+  CHECK(none.duration_ns == 20 * ms);
+  CHECK(none.messages == 0);
+}
+
+TEST_CASE("readings of a running meter hold every message and every instant once") {
+  job load;
+  load.count = endless;
+  load.duration = never / 4;
+  timed_windows running;
+  meter counter(load, 0, running);
+  const auto read_at = [&](ticks time) {
+    timed_windows taken;
+    counter.hand_over(time, taken);
+    const throughput found = taken.windows.summarise(load.clock);
+    return std::pair(found.duration_ns / ms, found.messages);
+  };
+  for (ticks t = 0; t <= 95; t += 5) counter.count(t * ms, t * 10);
+  CHECK(read_at(100 * ms) == std::pair<ticks, std::uint64_t>(95, 950));
+  CHECK(read_at(200 * ms) == std::pair<ticks, std::uint64_t>(105, 0));
+  counter.count(250 * ms, 1000);
+  CHECK(read_at(300 * ms) == std::pair<ticks, std::uint64_t>(100, 50));
+}
+
 TEST_CASE("a long run keeps at most 1,024 intervals, every message, and its peak") {
   timeline windows;
   for (std::uint64_t i = 0; i < 100'000; ++i) windows.add_window(ms, i == 777 ? 50 : 10);

@@ -31,6 +31,19 @@ struct future_heartbeat {
 
 }  // namespace
 
+TEST_CASE("an option that the first release would skip has a feature") {
+  // Before this count rises, give the option a name in features.hpp, and have requests need it.
+  const options any;
+  wire::record<options>::fields(any, [](const auto&... field) { CHECK(sizeof...(field) == 42); });
+
+  const variant_id reads{test_kind::latency, verb_kind::read};
+  CHECK(carried<message::request>(message::request{reads, {}}).needs.empty());
+  const auto needs = carried<message::request>(message::request{reads, {.reversed = true}}).needs;
+  CHECK(needs == std::vector<std::string>{"shared_latency"});
+  CHECK_NOTHROW(check_features(needs, own_features()));
+  CHECK_THROWS_WITH(check_features(needs, {}), doctest::Contains("'shared_latency'"));
+}
+
 TEST_CASE("the fields of a request keep their places, and one that ends early is still read") {
   const message::request request{
       {test_kind::bandwidth, verb_kind::write, connection_kind::uc, false},
@@ -45,9 +58,9 @@ TEST_CASE("the fields of a request keep their places, and one that ends early is
     head.insert(head.end(), tail.begin(), tail.end());
     return head;
   };
-  CHECK(frame_of(request) == joined(bytes_of({4, 0, 0, 53, 52, 4, 1, 1, 1, 0, 45}),
+  CHECK(frame_of(request) == joined(bytes_of({4, 0, 0, 54, 53, 4, 1, 1, 1, 0, 45}),
                                     bytes_of({0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
-                                              0, 0, 0, 1, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0})));
+                                              0, 0, 0, 1, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0})));
   const auto shorter =
       wire::decode<message::request>(joined(bytes_of({23, 4, 1, 1, 1, 0, 17}), {}));
   CHECK(shorter.wanted.size == 300U);

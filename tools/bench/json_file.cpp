@@ -5,6 +5,7 @@
 #include <ctime>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
@@ -157,6 +158,14 @@ json describe(const bandwidth_figures& rate) {
           {"share_of_line_rate", or_null(rate.share_of_line_rate)}};
 }
 
+json describe(const std::optional<disturbance>& seen) {
+  if (!seen) return nullptr;
+  return {{"elapsed_ns", seen->elapsed_ns},
+          {"involuntary_switches", seen->involuntary_switches},
+          {"run_queue_wait_ns", or_null(seen->run_queue_wait_ns)},
+          {"steal_ns", or_null(seen->steal_ns)}};
+}
+
 json describe(const row& done) {
   return {{"size_bytes", done.size},
           {"round", done.round},
@@ -169,6 +178,9 @@ json describe(const row& done) {
           {"cpu_ns_per_message",
            {{"client", or_null(done.cpu_per_message.client_ns)},
             {"server", or_null(done.cpu_per_message.server_ns)}}},
+          {"disturbance",
+           {{"client", describe(done.client_disturbance)},
+            {"server", describe(done.server_disturbance)}}},
           {"counters", describe(done.counters)}};
 }
 
@@ -192,6 +204,10 @@ json describe(const result& run, const std::exception* problem) {
           {"peer", describe(run.peer, run.peer_address)},
           {"peer_perftest", known(run.peer.perftest_version)},
           {"rows", rows}};
+}
+
+void save(const std::filesystem::path& path, const json& whole) {
+  write_whole_file(path, whole.dump(2, ' ', true, json::error_handler_t::replace) + '\n');
 }
 
 const std::time_t process_began = std::time(nullptr);
@@ -227,10 +243,23 @@ json host_as_json(const host& end) {
   return described;
 }
 
-void write_json(const std::filesystem::path& path, const result& run,
-                const std::exception* problem) {
-  write_whole_file(
-      path, describe(run, problem).dump(2, ' ', true, json::error_handler_t::replace) + '\n');
+json_file::json_file(std::optional<std::filesystem::path> path, const result& planned)
+    : path_(std::move(path)) {
+  keep_rows(planned);
+  next_save_ = {};
+}
+
+void json_file::keep_rows(const result& so_far) {
+  if (!path_ || is_stream(*path_) || !detail::passed(next_save_)) return;
+  const deadline began = detail::after({});
+  json running = describe(so_far, nullptr);
+  running["status"] = "running";
+  save(*path_, running);
+  next_save_ = detail::after(4 * (detail::after({}) - began));
+}
+
+void json_file::finish(const result& run, const std::exception* problem) const {
+  if (path_) save(*path_, describe(run, problem));
 }
 
 }  // namespace verbench::tools

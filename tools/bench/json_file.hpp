@@ -2,18 +2,32 @@
 
 #include <exception>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include <nlohmann/json_fwd.hpp>
 
 #include <verbench/measure/result.hpp>
+#include <verbench/system.hpp>
 
 namespace verbench::tools {
 
-/// Writes a whole file or leaves the old one. `problem` is null after a good run.
-void write_json(const std::filesystem::path& path, const result& run,
-                const std::exception* problem);
+/// The file of --json, if there is one. It says "running" from the start, and is always whole.
+class json_file {
+ public:
+  json_file(std::optional<std::filesystem::path> path, const result& planned);
+
+  /// Saves the rows so far, unless saving would then take over a fifth of the run's time.
+  void keep_rows(const result& so_far);
+
+  /// `problem` is null after a good run.
+  void finish(const result& run, const std::exception* problem) const;
+
+ private:
+  std::optional<std::filesystem::path> path_;
+  deadline next_save_;
+};
 
 // The parts that other kinds of result share.
 

@@ -16,6 +16,7 @@ bench_lib = static_library(
   'program.cpp',
   'progress.cpp',
   'roles.cpp',
+  'summary.cpp',
   'verdict.cpp',
   link_with: flags_lib,
   dependencies: [common_dep, json],

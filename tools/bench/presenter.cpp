@@ -1,5 +1,7 @@
 #include "bench/presenter.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -9,9 +11,11 @@
 
 #include <verbench/measure/figures.hpp>
 #include <verbench/protocol/adopt.hpp>
+#include <verbench/protocol/rows.hpp>
 #include <verbench/report/banner.hpp>
 
 #include "bench/classic_json.hpp"
+#include "bench/summary.hpp"
 #include "bench/verdict.hpp"
 #include "common/output.hpp"
 #include "common/whole_file.hpp"
@@ -56,7 +60,8 @@ std::string row_text(const result& run, const row& done, const presentation& sho
   const report::style& look = shown.look;
   if (shown.only) {
     const std::optional<double> value = figure_of(done, *shown.only, look);
-    return value ? fmt::format("{:.6f}\n", *value) : "";
+    if (value) return fmt::format("{:.6f}\n", *value);
+    return report::line(run, done, look).empty() ? "" : "nan\n";
   }
   std::string text;
   const bool has_samples = done.latency && !done.latency->samples_us.empty();
@@ -87,6 +92,11 @@ void presenter::close() {
   if (std::exchange(table_is_open_, false)) print(report::rule(shown_.look));
 }
 
+void presenter::sum_up(const result& run) {
+  if (::isatty(STDERR_FILENO) != 0 && measured_s_ > 0)
+    notice(summary_of(run, asked_.wanted, measured_s_));
+}
+
 void presenter::notice(std::string_view text) {
   std::string activity = progress_.end();
   say(program_, text);
@@ -100,13 +110,15 @@ void presenter::listening(std::uint16_t port) {
 
 void presenter::connected(const result& run) {
   note_overridden_variant(run.variant);
+  if (asked_.wanted.keep_samples && detail::only_leader_measures(run) &&
+      run.side != detail::leader(run.settings))
+    notice("-U and -H list no samples here, since only the other side takes them");
   if (!shown_.only) {
     if (run.local.software)
       notice(run.local.device +
              " is a software device: these figures describe this CPU, not a NIC");
-    if (run.settings.offered_load && run.side != detail::leader(run.settings))
-      notice(fmt::format("with --rate_limit, only the {} has latency figures",
-                         name(detail::other(run.side))));
+    if (run.settings.offered_load && run.side == role::server && !run.settings.reversed)
+      notice("with --rate_limit, only the client has latency figures");
     const std::string header = report::header(run, shown_.look);
     print(report::banner(run) +
           (run.settings.rx_depth != 0 ? steering_lines(asked_.wanted.frames) : "") +
@@ -118,6 +130,7 @@ void presenter::connected(const result& run) {
 
 void presenter::row_done(const result& run, const row& done) {
   progress_.end();
+  measured_s_ += measured_seconds(run, done);
   note_few_samples(run, done);
   print(row_text(run, done, shown_));
   if (shown_.classic_json_path && (done.latency || done.bandwidth))

@@ -19,6 +19,9 @@ class presenter {
   /// Ends the table, if one was begun.
   void close();
 
+  /// On a terminal, says what the table cannot.
+  void sum_up(const result& run);
+
  private:
   void notice(std::string_view text);
   void listening(std::uint16_t port);
@@ -32,6 +35,7 @@ class presenter {
   const request& asked_;
   const presentation& shown_;
   progress_line progress_;
+  double measured_s_ = 0;
   bool table_is_open_ = false;
   bool said_few_samples_ = false;
 };

@@ -1,6 +1,7 @@
 #include "bench/program.hpp"
 
 #include <exception>
+#include <filesystem>
 #include <string>
 
 #include <fmt/format.h>
@@ -36,13 +37,20 @@ void refuse_another_variant(variant_id held, variant_id wanted) {
                  "use the ib_* program, or the one that was built for that variant");
 }
 
-int run_request(std::string_view program, request& asked, detail::repertoire variants) {
+int run_request(std::string_view program, request& asked, detail::repertoire variants,
+                json_file& file) {
   asked.wanted.stop = stop_on_signals();
   presenter screen(program, asked);
+  verdict judge(asked.required, asked.shown.look.unit);
+  asked.wanted.on_row = [&, show = asked.wanted.on_row](const result& so_far, const row& done) {
+    judge.add(so_far, done);
+    file.keep_rows(so_far);
+    show(so_far, done);
+  };
   result run;
   const auto conclude = [&](const std::exception* problem) {
     return exit_code_of(program, [&] {
-      if (asked.shown.json_path) write_json(*asked.shown.json_path, run, problem);
+      file.finish(run, problem);
       screen.close();
       return 0;
     });
@@ -52,12 +60,29 @@ int run_request(std::string_view program, request& asked, detail::repertoire var
     drop_for_ports(asked);
     play_role(asked, variants, run);
     screen.close();
-    check_limits(run, asked.required, asked.shown.look.unit, asked.wanted.on_notice);
+    screen.sum_up(run);
+    judge.check(run);
   } catch (const std::exception& problem) {
     conclude(&problem);
     throw;
   }
   return conclude(nullptr);
+}
+
+/// An earlier run's files must not pass for this one's, however it ends.
+json_file begin_files(const request& asked) {
+  if (const auto& path = asked.shown.json_path) check_writable("--json", *path);
+  if (const auto& path = asked.shown.classic_json_path) {
+    check_writable("--out_json", *path);
+    std::error_code absent;
+    if (!is_stream(*path) && std::filesystem::exists(*path, absent))
+      write_whole_file(*path, "{}\n");
+  }
+  result planned;
+  planned.variant = asked.variant;
+  planned.side =
+      asked.lone_role.value_or(asked.host || asked.loopback ? role::client : role::server);
+  return {asked.shown.json_path, planned};
 }
 
 }  // namespace
@@ -74,10 +99,9 @@ int run_program(std::string_view name, detail::repertoire variants,
       return 0;
     }
     if (holds_one_of_many(variants)) refuse_another_variant(usual, asked.variant);
-    if (const auto& path = asked.shown.json_path) check_writable("--json", *path);
-    if (const auto& path = asked.shown.classic_json_path) check_writable("--out_json", *path);
+    json_file file = begin_files(asked);
     restart_if_embedded(asked.wanted.device, arguments.data());
-    return run_request(name, asked, variants);
+    return run_request(name, asked, variants, file);
   });
 }
 

@@ -33,7 +33,7 @@ struct presentation {
   std::optional<std::string> classic_json_path;
 };
 
-/// What the best row must reach.
+/// What each round must reach.
 struct limits {
   std::optional<double> bandwidth;  ///< In the unit shown.
   std::optional<double> message_rate_mpps;

@@ -1,5 +1,8 @@
 #include "bench/verdict.hpp"
 
+#include <string>
+#include <utility>
+
 #include <fmt/format.h>
 
 namespace verbench::tools {
@@ -11,26 +14,76 @@ std::optional<double> figure_of(const row& done, figure wanted, const report::st
                                      : done.bandwidth->messages_per_s / 1e6;
 }
 
-void check_limits(const result& run, const limits& required, report::bandwidth_unit unit,
-                  const std::function<void(std::string_view)>& on_notice) {
-  const report::style look(unit);
-  const auto check = [&](const std::optional<double>& limit, figure kind, std::string_view flag,
-                         std::string_view unit_name) {
-    const auto better = [&](double a, double b) { return kind == figure::latency ? a < b : a > b; };
-    std::optional<double> best;
-    for (const row& done : run.rows) {
-      const std::optional<double> own = figure_of(done, kind, look);
-      if (own && (!best || better(*own, *best))) best = own;
-    }
-    if (limit && !best)
-      on_notice(fmt::format("{} is not checked here, since this side measures nothing", flag));
-    if (!limit || !best || !better(*limit, *best)) return;
-    throw error(failure::missed_limit, fmt::format("the best average, {:g} {}, misses {} {:g}",
-                                                   *best, unit_name, flag, *limit));
+bool verdict::limit::is_better(std::optional<double> a, std::optional<double> b) const {
+  if (!a || !b) return a.has_value();
+  return kind == figure::latency ? *a < *b : *a > *b;
+}
+
+verdict::verdict(const limits& required, report::bandwidth_unit unit) : look_(unit) {
+  if (const auto value = required.bandwidth)
+    limits_.push_back({figure::bandwidth, "--limit_bw", look_.unit_name(), *value});
+  if (const auto value = required.message_rate_mpps)
+    limits_.push_back({figure::message_rate, "--limit_msgrate", "Mpps", *value});
+  if (const auto value = required.latency_us)
+    limits_.push_back({figure::latency, "--limit_lat", "usec", *value});
+}
+
+void verdict::add(const result& run, const row& done) {
+  const bool has_table = !report::header(run).empty();
+  const auto figure_in_row = [&](figure kind) {
+    return done.peer_latency ? done.peer_latency->mean_us : figure_of(done, kind, look_);
   };
-  check(required.bandwidth, figure::bandwidth, "--limit_bw", look.unit_name());
-  check(required.message_rate_mpps, figure::message_rate, "--limit_msgrate", "Mpps");
-  check(required.latency_us, figure::latency, "--limit_lat", "usec");
+  if (!has_table && !done.peer_latency && rounds_ == 0) return;  // The client does not tell.
+  has_figure_ = has_figure_ || figure_in_row(figure::message_rate).value_or(0) > 0;
+
+  const bool ends_round = done.size == run.settings.sizes.back();
+  if (ends_round) ++rounds_;
+  for (limit& each : limits_) {
+    const std::optional<double> own = figure_in_row(each.kind);
+    if (each.is_better(own, each.best_of_round)) each.best_of_round = own;
+    if (!ends_round) continue;
+    const std::optional<double> best = std::exchange(each.best_of_round, std::nullopt);
+    if (!each.is_better(each.value, best)) continue;
+    if (each.misses++ == 0 || each.is_better(each.worst, best)) {
+      each.worst = best;
+      each.worst_round = done.round;
+    }
+  }
+}
+
+void verdict::check(const result& run) const {
+  // Stock perftest tells a passive side nothing of an endless load or of a latency.
+  const bool is_told_nothing = !run.peer.perftest_version.empty() && !run.settings.sizes.empty() &&
+                               run.settings.tx_depth + run.settings.rx_depth == 0;
+  if (run.rows.empty() && !is_told_nothing)
+    detail::fail("the run has no figure, since it was stopped before its first row");
+  for (const limit& each : limits_) {
+    if (rounds_ == 0) {
+      detail::unsupported(
+          fmt::format("{} was not checked, since this side got no figure from its peer", each.flag),
+          fmt::format("give {} to the side that prints the table", each.flag));
+    }
+    if (each.misses == 0) continue;
+    const std::string found =
+        each.worst ? fmt::format("{:g} {}", *each.worst, each.unit) : "with no round trip";
+    const std::string_view average = run.settings.sizes.size() > 1 ? "best average" : "average";
+    std::string cause =
+        fmt::format("the {}, {}, misses {} {:g}", average, found, each.flag, each.value);
+    if (rounds_ > 1) {
+      cause += fmt::format(" in {0} {1}, the worst of {2} that miss it in {3} {0}s",
+                           run.settings.endless ? "interval" : "round", each.worst_round,
+                           each.misses, rounds_);
+    }
+    throw error(failure::missed_limit, cause);
+  }
+  if (rounds_ != 0 && !has_figure_)
+    detail::fail("the run has no figure, since no message fell in any measured window");
+}
+
+void check_limits(const result& run, const limits& required, report::bandwidth_unit unit) {
+  verdict judge(required, unit);
+  for (const row& done : run.rows) judge.add(run, done);
+  judge.check(run);
 }
 
 }  // namespace verbench::tools

@@ -5,13 +5,12 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <chrono>
+#include <cerrno>
 #include <climits>
 #include <exception>
 #include <string>
 
 #include <verbench/error.hpp>
-#include <verbench/system.hpp>
 
 #include "common/shortage.hpp"
 
@@ -26,7 +25,8 @@ std::atomic<bool> waits_for_readers = true;
 int write_all(int fd, std::string_view text) {
   while (!text.empty()) {
     const bool last_chance = !waits_for_readers;
-    if (!detail::wait_for({fd}, POLLOUT, detail::after(std::chrono::milliseconds(200)))) {
+    pollfd reader{.fd = fd, .events = POLLOUT, .revents = 0};
+    if (::poll(&reader, 1, 200) == 0) {
       if (last_chance) return ECANCELED;
       continue;
     }

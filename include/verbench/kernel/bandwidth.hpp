@@ -39,8 +39,10 @@ void run_bandwidth(const job& work, outcome& found) {
   Sender out(work, found);
   Receiver in(work, found);
   Extras extras(work, found);
+  if (work.observed != nullptr) work.observed->attach(found, found.sent, found.received);
   const shift on_duty(work, found);
   watchdog watch(work, found.problem);
+  in.start();
   while (work.follows && found.received == 0) {
     if (!in.reap(watch, extras) || (watch.due() && !watch.check(found.received))) return;
   }

@@ -18,6 +18,8 @@
 
 #include <verbench/error.hpp>
 #include <verbench/kernel/job.hpp>
+#include <verbench/kernel/readout.hpp>
+#include <verbench/measure/disturbance.hpp>
 #include <verbench/measure/timeline.hpp>
 
 namespace verbench::detail {
@@ -44,6 +46,26 @@ inline job job_at(const berth& place, job work) {
 /// Long enough for this many threads to start and to reach their cores.
 constexpr std::chrono::microseconds time_to_muster(std::size_t threads) {
   return std::chrono::microseconds(800 + (200 * threads));
+}
+
+/// Adds the counts, samples and windows of threads that ran at the same time.
+inline void add_threads(std::span<const outcome* const> parts, outcome& found) {
+  std::vector<const timed_windows*> sending;
+  std::vector<const timed_windows*> receiving;
+  for (const outcome* part : parts) {
+    found.sent += part->sent;
+    found.received += part->received;
+    found.handled += part->handled;
+    found.cpu_ns += part->cpu_ns;
+    add(found.disturbed, part->disturbed);
+    found.sampled_time += part->sampled_time;
+    found.round_trips.add(part->round_trips);
+    found.samples.insert(found.samples.end(), part->samples.begin(), part->samples.end());
+    sending.push_back(&part->sending);
+    receiving.push_back(&part->receiving);
+  }
+  add_side_by_side(sending, found.sending);
+  add_side_by_side(receiving, found.receiving);
 }
 
 /// Runs a loop once at each berth. The caller's thread sleeps, and wakes to pass on the signals.
@@ -93,6 +115,7 @@ class crew {
       if (::sched_setaffinity(0, sizeof core, &core) != 0) fail_to("pin a thread");
       job own = job_at(place, whole_);
       own.shared = &self.news;
+      if (own.observed != nullptr) own.observed += index;
       own.rare.phase = own.rare.burst_period / hands_.size() * index;
       function(own, self.found);
     } catch (...) {
@@ -132,27 +155,17 @@ class crew {
   }
 
   void gather(outcome& found) const {
-    std::vector<const timed_windows*> sending;
-    std::vector<const timed_windows*> receiving;
+    std::vector<const outcome*> parts;
     for (std::size_t i = 0; i < hands_.size(); ++i) {
       if (hands_[i].thrown) std::rethrow_exception(hands_[i].thrown);
-      const outcome& part = hands_[i].found;
-      found.sent += part.sent;
-      found.received += part.received;
-      found.cpu_ns += part.cpu_ns;
-      found.sampled_time += part.sampled_time;
-      found.round_trips.add(part.round_trips);
-      found.samples.insert(found.samples.end(), part.samples.begin(), part.samples.end());
-      sending.push_back(&part.sending);
-      receiving.push_back(&part.receiving);
+      const outcome& part = *parts.emplace_back(&hands_[i].found);
       // One thread's fault stops the others, so theirs say nothing.
       if (part.problem.what > fault::kind::stopped || found.problem.what == fault::kind::none) {
         found.problem = part.problem;
         found.problem.lane += static_cast<std::uint32_t>(i * berths_[i].lanes.size());
       }
     }
-    add_side_by_side(sending, found.sending);
-    add_side_by_side(receiving, found.receiving);
+    add_threads(parts, found);
   }
 
   job whole_;

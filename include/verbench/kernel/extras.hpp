@@ -66,6 +66,8 @@ class bandwidth_extras {
       ports_.push_back({meter(work, std::uint64_t{lanes_per_port_} * work.signal_interval, port)});
       ports_.back().windows.count(std::max(now(), work.start), 0);
     }
+    if (work.observed == nullptr) return;
+    for (port_count& port : ports_) work.observed->attach_port(port.windows);
   }
 
   /// How many messages a lane may post now.

@@ -13,6 +13,7 @@
 
 #include <verbench/measure/clock.hpp>
 #include <verbench/measure/histogram.hpp>
+#include <verbench/measure/result.hpp>
 #include <verbench/measure/timeline.hpp>
 
 namespace verbench::detail {
@@ -147,12 +148,15 @@ struct rarities {
   friend bool operator==(const rarities&, const rarities&) = default;
 };
 
+class readout;
+
 struct job {
   std::span<lane> lanes;
   ibv_cq* send_cq = nullptr;
   ibv_cq* receive_cq = nullptr;
   ibv_srq* srq = nullptr;  ///< If set, it takes all receives, into the first lane's memory.
   signals* shared = nullptr;
+  readout* observed = nullptr;  ///< One for each thread of a load that has no end.
   timebase clock;
 
   bool sends = false;
@@ -163,6 +167,7 @@ struct job {
   bool patient = false;    ///< The peer may take any time to begin.
   bool own_timer = false;  ///< The peer announces no count, so a timed run ends by our clock.
   bool abandons = false;   ///< What is in flight at that end is not waited for.
+  bool in_bursts = false;  ///< A rate limit leaves the link idle between completions.
 
   std::uint32_t size = 0;
   std::uint32_t depth = 1;
@@ -226,6 +231,7 @@ struct outcome {
   ticks sampled_time = 0;  ///< At a fixed rate: what the samples took, pauses included.
   std::uint64_t cpu_ns = 0;
   std::uint64_t handled = 0;  ///< The messages, sent and received, that took `cpu_ns`.
+  disturbance disturbed;
 };
 
 /// A variant's entry point.

@@ -35,6 +35,7 @@ class latency_loop {
         local_(to_.local),
         millisecond_(work.clock.to_ticks(std::chrono::milliseconds(1))) {
     poster_.signal(0, request_id{0, 1}.packed());
+    if (work.observed != nullptr) work.observed->attach(found, sent_, received_, &measured_);
   }
 
   void run() {
@@ -46,6 +47,7 @@ class latency_loop {
     measured_.flush();
     found_.sent = sent_;
     found_.received = received_;
+    if constexpr (verb == verb_kind::compare_swap) to_.next_request.lap += posted_;
     to_.last_turn = static_cast<std::byte>(received_);
   }
 
@@ -64,8 +66,7 @@ class latency_loop {
     bool ok = turns(warm_turns, never, unmeasured_);
     if (work_.timed()) {
       end_ = stamp_ + work_.duration;
-      ok = ok && turns(endless, stamp_ + work_.margin, unmeasured_);
-      ok = ok && turns(1, never, measured_);
+      ok = ok && pass_first_margin();
       ok = ok && turns(endless, end_ - work_.margin, measured_);
       ok = ok && turns(endless, work_.initiates ? end_ : never, unmeasured_);
       if (ok) last_turn(unmeasured_);
@@ -73,6 +74,15 @@ class latency_loop {
       ok = ok && turns(work_.warmup + work_.count - 1 - warm_turns, never, measured_);
       if (ok && work_.initiates) last_turn(measured_);
     }
+  }
+
+  /// The round trip that is under way as the margin ends is the first sample, so no stall is
+  /// missed.
+  bool pass_first_margin() noexcept {
+    if (work_.margin == 0) return turns(1, never, measured_);
+    if (!turns(endless, stamp_ + work_.margin, unmeasured_)) return false;
+    extras_.record(unmeasured_.latest(), measured_);
+    return true;
   }
 
   /// A sample runs from one post to the next. The bookkeeping follows the post, so that it

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <verbench/kernel/job.hpp>
@@ -22,7 +23,8 @@ inline std::vector<ibv_wc> completion_batch(const job& work, std::size_t queue_c
 /// Cuts a stream of completions into windows, and keeps those between a timed run's margins.
 ///
 /// A window ends on the first completion at least 1 ms after it began, so that completions which
-/// come in lumps are not split between windows by chance.
+/// come in lumps are not split between windows by chance. The margins alone are set by the clock,
+/// so a timed run counts its idle time too.
 class meter {
  public:
   /// `unreported` is how many messages may be done and not yet known at a poll.
@@ -32,19 +34,36 @@ class meter {
         least_messages_(32 * unreported),
         margin_(work.margin),
         duration_(work.timed() ? work.duration : never / 2),
+        timed_(work.timed()),
+        in_bursts_(work.in_bursts),
         windows_(into.windows),
         since_(into.since) {}
 
   /// The first call starts the clock. Whatever it already counts is left out.
   void count(ticks time, std::uint64_t total) noexcept {
-    latest_ = {time, total};
     if (time >= next_look_) [[unlikely]]
-      look();
+      look({time, total});
+    latest_ = {time, total};
   }
 
   void finish() noexcept {
-    if (stage_ == stage::measuring) keep_remainder();
+    const mark end{timed_ ? std::max(now(), latest_.time) : latest_.time, latest_.total};
+    if (stage_ != stage::idle) pass_margins(end);
+    if (stage_ == stage::measuring) keep_remainder(end);
     stage_ = stage::tail;
+  }
+
+  /// Swaps the windows up to `time` for the empty ones of `into`, and goes on from there.
+  void hand_over(ticks time, timed_windows& into) noexcept {
+    if (stage_ != stage::measuring || time < latest_.time) return;
+    // Ending on a completion keeps whole bursts together. A longer silence belongs to the row.
+    const bool on_completion = latest_.time > since_ && time - latest_.time < 20 * window_;
+    const mark end{on_completion ? latest_.time : time, latest_.total};
+    keep_remainder(end);
+    std::swap(windows_, into.windows);
+    into.since = std::exchange(since_, end.time);
+    opened_ = end;
+    opened_by_clock_ = !on_completion;
   }
 
   /// Reads the clock, since completions may have stopped coming.
@@ -60,33 +79,59 @@ class meter {
     std::uint64_t total = 0;
   };
 
-  [[gnu::cold, gnu::noinline]] void look() noexcept {
-    const ticks time = latest_.time;
-    next_look_ = time + window_;
+  [[nodiscard]] ticks opening() const noexcept { return started_ + margin_; }
+  [[nodiscard]] ticks closing() const noexcept { return started_ + duration_ - margin_; }
+
+  [[gnu::cold, gnu::noinline]] void look(mark next) noexcept {
     if (stage_ == stage::idle) {
-      started_ = time;
+      latest_ = next;
+      started_ = next.time;
       stage_ = stage::lead;
     }
-    if (stage_ == stage::lead && time >= started_ + margin_) {
-      since_ = time;
-      opened_ = latest_;
+    pass_margins(next);
+    if (stage_ == stage::measuring && next.time >= opened_.time + window_ &&
+        next.total - opened_.total >= least_messages_) {
+      keep_window(next);
+    }
+    next_look_ = next.time + window_;
+    if (stage_ == stage::lead) next_look_ = std::min(next_look_, opening());
+    if (stage_ == stage::measuring) next_look_ = std::min(next_look_, closing());
+  }
+
+  void pass_margins(mark next) noexcept {
+    if (stage_ == stage::lead && next.time >= opening()) {
+      since_ = opening();
+      opened_ = count_at(opening(), next);
+      opened_by_clock_ = margin_ != 0;
       stage_ = stage::measuring;
-    } else if (stage_ == stage::measuring) {
-      if (latest_.total - opened_.total >= least_messages_) keep_window();
-      if (time >= started_ + duration_ - margin_) {
-        keep_remainder();
-        stage_ = stage::tail;
-      }
+    }
+    if (stage_ == stage::measuring && next.time >= closing()) {
+      keep_remainder(count_at(closing(), next));
+      stage_ = stage::tail;
     }
   }
 
-  void keep_window() noexcept {
-    windows_.add_window(latest_.time - opened_.time, latest_.total - opened_.total);
-    opened_ = latest_;
+  /// For an instant between the latest poll and the next. One completion may stand for many
+  /// messages, and on a busy link those went evenly. A burst's went just before it.
+  [[nodiscard]] mark count_at(ticks time, mark next) const noexcept {
+    if (in_bursts_ || next.time == latest_.time) return {time, latest_.total};
+    const uint128 share =
+        uint128{next.total - latest_.total} * (time - latest_.time) / (next.time - latest_.time);
+    return {time, latest_.total + static_cast<std::uint64_t>(share)};
   }
 
-  void keep_remainder() noexcept {
-    windows_.add_remainder(latest_.time - opened_.time, latest_.total - opened_.total);
+  /// A window that did not begin on a completion may hold a burst without the wait for it.
+  void keep_window(mark end) noexcept {
+    if (std::exchange(opened_by_clock_, false)) {
+      keep_remainder(end);
+    } else {
+      windows_.add_window(end.time - opened_.time, end.total - opened_.total);
+    }
+    opened_ = end;
+  }
+
+  void keep_remainder(mark end) noexcept {
+    windows_.add_remainder(end.time - opened_.time, end.total - opened_.total);
   }
 
   mark latest_;
@@ -94,10 +139,13 @@ class meter {
   mark opened_;
   ticks started_ = 0;
   stage stage_ = stage::idle;
+  bool opened_by_clock_ = false;
   ticks window_;
   std::uint64_t least_messages_;
   ticks margin_;
   ticks duration_;
+  bool timed_;
+  bool in_bursts_;
   timeline& windows_;
   ticks& since_;
 };

@@ -23,7 +23,14 @@ class receiver {
         batch_(completion_batch(work, work.lanes.size() * work.receive_depth)),
         received_(found.received),
         goal_(work.receives ? work.count * work.lanes.size() : 0),
-        meter_(work, work.lanes.size() - 1, found.receiving) {}
+        meter_(work, work.lanes.size() - 1, found.receiving) {
+    if (work.observed != nullptr) work.observed->attach_receiving(meter_);
+  }
+
+  /// Where the wait for the first message is part of the figure, and the peer starts as we do.
+  void start() noexcept {
+    if (!work_.own_timer && (work_.timed() || work_.in_bursts)) meter_.count(now(), 0);
+  }
 
   void finish(watchdog& watch) noexcept {
     meter_.finish();
@@ -60,7 +67,7 @@ class receiver {
 
   /// Ends a timed run, by the peer's count or our clock, and stops waiting for what was lost.
   [[gnu::cold, gnu::noinline]] void attend() noexcept {
-    if (finished()) return;
+    if (finished() || work_.observed != nullptr) return;
     const std::uint64_t peer_sent = work_.shared->peer_sent.load(std::memory_order_relaxed);
     if (peer_sent != signals::unknown) goal_ = peer_sent;
     if (work_.own_timer && meter_.time_is_up()) goal_ = received_;

@@ -35,8 +35,10 @@ class schedule {
     } else {
       due_ += period_ + std::exchange(phase_, 0);
     }
-    time =
-        spin_until(std::min(due_, end_), time, last_moment_, [&] { return watch.told_to_stop(); });
+    time = spin_until(std::min(due_, end_), time, last_moment_, [&] {
+      watch.answer_observer();
+      return watch.told_to_stop();
+    });
     if (period_ != 0) lateness_ = time - std::min(time, due_);
     return time;
   }

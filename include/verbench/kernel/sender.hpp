@@ -45,6 +45,7 @@ class sender {
                          .next_id = request_id{i, first_group}.packed(),
                          .usual_id = request_id{i, signal_interval()}.packed()});
     }
+    if (work.observed != nullptr) work.observed->attach_sending(meter_);
   }
 
   void start() noexcept { meter_.count(now(), 0); }

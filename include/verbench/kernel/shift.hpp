@@ -3,9 +3,9 @@
 #include <sched.h>
 
 #include <chrono>
-#include <cstdint>
 
 #include <verbench/kernel/job.hpp>
+#include <verbench/measure/disturbance.hpp>
 
 namespace verbench::detail {
 
@@ -22,20 +22,21 @@ inline ticks last_moment_of(const job& work) noexcept {
   return work.clock.to_ticks(std::chrono::microseconds(50));
 }
 
-/// Waits for the common start, and counts the thread's CPU time from then until it is destroyed.
+/// Waits for the common start, and counts the thread's CPU time and what disturbs it from then
+/// until it is destroyed.
 class shift {
  public:
-  shift(const job& work, outcome& found) noexcept : total_ns_(found.cpu_ns) {
+  shift(const job& work, outcome& found) noexcept : found_(found) {
     spin_until(work.start, now(), last_moment_of(work), [] { return false; });
-    began_ns_ = thread_cpu_ns();
+    usage_.restart();
   }
   shift(const shift&) = delete;
   shift& operator=(const shift&) = delete;
-  ~shift() { total_ns_ += thread_cpu_ns() - began_ns_; }
+  ~shift() { usage_.add_to(found_.cpu_ns, found_.disturbed); }
 
  private:
-  std::uint64_t& total_ns_;
-  std::uint64_t began_ns_;
+  outcome& found_;
+  thread_usage usage_;
 };
 
 }  // namespace verbench::detail

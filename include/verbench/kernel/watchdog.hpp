@@ -2,21 +2,24 @@
 
 #include <infiniband/verbs.h>
 #include <sched.h>
-#include <sys/resource.h>
 
 #include <chrono>
 #include <cstdint>
 
 #include <verbench/kernel/job.hpp>
+#include <verbench/kernel/readout.hpp>
+#include <verbench/measure/disturbance.hpp>
 
 namespace verbench::detail {
 
-/// The cold path of every loop: deadlines, stop requests and the record of what went wrong.
-/// Functions that return bool say whether to carry on, here and throughout the kernel.
+/// The cold path of every loop: deadlines, stop requests, an observer's questions, and the record
+/// of what went wrong. Functions that return bool say whether to carry on, here and throughout the
+/// kernel.
 class watchdog {
  public:
   watchdog(const job& work, fault& problem) noexcept
       : shared_(*work.shared),
+        observed_(work.observed),
         problem_(problem),
         millisecond_(work.clock.to_ticks(std::chrono::milliseconds(1))),
         stall_limit_(work.stall_limit),
@@ -36,6 +39,7 @@ class watchdog {
     countdown_ = polls_between_checks;
     next_check_ = time + millisecond_;
     if (told_to_stop()) return fail(fault::kind::stopped);
+    answer_observer();
     if (progress != progress_) {
       progress_ = progress;
       progressed_at_ = time;
@@ -58,6 +62,10 @@ class watchdog {
     return false;
   }
 
+  void answer_observer() const noexcept {
+    if (observed_ != nullptr) observed_->answer_if_asked();
+  }
+
   [[nodiscard]] bool told_to_stop() const noexcept {
     return shared_.stop.load(std::memory_order_relaxed);
   }
@@ -68,19 +76,15 @@ class watchdog {
 
   /// If someone else ran, it may be the peer, who cannot answer while we spin.
   static bool yield_to_another_thread() noexcept {
-    const auto switches = [] {
-      rusage usage{};
-      ::getrusage(RUSAGE_THREAD, &usage);
-      return usage.ru_nivcsw;
-    };
-    const long before = switches();
+    const std::uint64_t before = involuntary_switches();
     ::sched_yield();
-    return switches() != before;
+    return involuntary_switches() != before;
   }
 
   std::uint32_t countdown_ = polls_between_checks;
   ticks next_check_ = 0;
   signals& shared_;
+  readout* observed_;
   fault& problem_;
   ticks millisecond_;
   ticks stall_limit_;

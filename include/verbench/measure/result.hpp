@@ -225,10 +225,18 @@ struct cpu_cost {
   std::optional<double> server_ns;
 };
 
+/// What kept a side's timed loops from running. The first three are sums over its threads.
+struct disturbance {
+  std::uint64_t elapsed_ns = 0;  ///< 0 on a passive side, which has no loop.
+  std::uint64_t involuntary_switches = 0;
+  std::optional<std::uint64_t> run_queue_wait_ns{};  ///< Ready to run, while another thread ran.
+  std::optional<std::uint64_t> steal_ns{};  ///< Taken by a hypervisor, from any of the host's CPUs.
+};
+
 struct row {
   std::uint32_t size = 0;
   std::uint64_t iterations = 0;                ///< The table's `#iterations`.
-  std::optional<latency_figures> latency;      ///< Empty too on the target of reads and atomics.
+  std::optional<latency_figures> latency;      ///< Empty too on the server of reads and atomics.
   std::optional<bandwidth_figures> bandwidth;  ///< Both directions together.
   traffic from_client;                         ///< Nothing, where only the server sends.
   std::optional<traffic> from_server;          ///< Ping-pongs, and bidirectional and reversed runs.
@@ -236,6 +244,11 @@ struct row {
   std::vector<counter> counters{};  ///< Those that were asked for.
   cpu_cost cpu_per_message{};
   std::uint32_t round = 1;
+  std::optional<disturbance> client_disturbance{};  ///< Empty for a peer that does not tell,
+  std::optional<disturbance> server_disturbance{};  ///< as is this.
+  /// On a server that measures no latency, the client's. Such a client has the server's as
+  /// `latency`.
+  std::optional<latency_figures> peer_latency{};
 };
 
 struct result {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <verbench/measure/histogram.hpp>
@@ -11,7 +12,7 @@ namespace verbench::detail {
 /// statistics are worked out after the run.
 class sampler {
  public:
-  /// Forgets every sample.
+  /// Forgets every sample but the latest.
   sampler() = default;
   explicit sampler(histogram& into) : limit_(short_ticks), counts_(limit_), into_(&into) {}
 
@@ -20,15 +21,26 @@ class sampler {
       ++counts_[sample];
     } else if (keeps_samples()) {
       into_->record(sample);
+    } else {
+      latest_ = sample;
     }
   }
 
-  /// Call once.
+  /// Completes the histogram.
   void flush() noexcept {
     for (std::uint64_t sample = 0; sample < limit_; ++sample) {
-      if (counts_[sample] != 0) into_->record(sample, counts_[sample]);
+      if (counts_[sample] != 0) into_->record(sample, std::exchange(counts_[sample], 0));
     }
   }
+
+  /// Both must keep samples.
+  void swap_samples(sampler& other) noexcept {
+    counts_.swap(other.counts_);
+    std::swap(*into_, *other.into_);
+  }
+
+  /// Of a sampler that forgets.
+  [[nodiscard]] std::uint64_t latest() const noexcept { return latest_; }
 
   [[nodiscard]] bool keeps_samples() const noexcept { return into_ != nullptr; }
 
@@ -38,6 +50,7 @@ class sampler {
   std::uint64_t limit_ = 0;
   std::vector<std::uint64_t> counts_;
   histogram* into_ = nullptr;
+  std::uint64_t latest_ = 0;
 };
 
 }  // namespace verbench::detail

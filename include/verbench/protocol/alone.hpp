@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <future>
+#include <optional>
 #include <thread>
 #include <utility>
 
 #include <verbench/kernel/reflector.hpp>
+#include <verbench/protocol/continuous_rows.hpp>
 #include <verbench/protocol/join.hpp>
 #include <verbench/protocol/raw.hpp>
 #include <verbench/protocol/runner.hpp>
@@ -51,12 +53,17 @@ inline void aim_frames(runner& link, std::uint32_t size) {
 }
 
 /// Every message counts, as the other end expects, so there is no warm-up.
-inline row measure_alone(runner& link, std::uint32_t size) {
-  link.deal().over(connection_kind::raw) ? aim_frames(link, size) : link.aim_at(size);
+inline void measure_alone(station& here, runner& link, vigil& watch) {
   job& work = link.work();
   work.patient = link.deal().side == role::server || link.deal().reflects();
   work.follows = work.patient && work.receives && !link.deal().latency();
-  return measure_unaided(link, size, 0);
+  std::optional<continuous_rows> rows;
+  here.measure_rows(watch, [&](std::uint32_t size) {
+    if (!rows) link.deal().over(connection_kind::raw) ? aim_frames(link, size) : link.aim_at(size);
+    if (!link.chosen().endless) return measure_unaided(link, size, 0);
+    if (!rows) rows.emplace(link, watch, nullptr, nullptr);
+    return rows->next(size);
+  });
 }
 
 inline void run_alone(role side, const compiled_variant& variant, const options& given,
@@ -81,7 +88,8 @@ inline void run_alone(role side, const compiled_variant& variant, const options&
     here.describe_run(self, mine, {});
     runner link(self, peer, run, self.deal.reflects() ? reflect_frames : variant.run, 1);
     if (raw && self.deal.receives()) steer_frames(self);
-    here.measure_rows([&](std::uint32_t size) { return measure_alone(link, size); });
+    measure_alone(here, link, peer);
+    peer.check();  // A short run may end before the device's events have been read.
   });
 }
 

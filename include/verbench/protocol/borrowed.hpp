@@ -23,6 +23,7 @@
 #include <verbench/protocol/own_queue_pair.hpp>
 #include <verbench/protocol/rows.hpp>
 #include <verbench/protocol/validate.hpp>
+#include <verbench/protocol/warmup.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 
 namespace verbench::detail {

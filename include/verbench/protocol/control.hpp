@@ -13,6 +13,7 @@
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -34,6 +35,12 @@ class control final : public vigil {
 
   [[nodiscard]] role side() const { return side_; }
   [[nodiscard]] const channel& link() const { return *link_; }
+
+  /// Call once, before any other thread asks.
+  void learn_features(std::vector<std::string> theirs) { peer_features_ = std::move(theirs); }
+  [[nodiscard]] bool peer_has(std::string_view feature) const {
+    return std::ranges::find(peer_features_, feature) != peer_features_.end();
+  }
 
   template <class Message>
   void send(const Message& message) {
@@ -72,6 +79,21 @@ class control final : public vigil {
       unread_.pop_front();
       if (next.kind == message::verdict::kind) return wire::decode<message::verdict>(next.body);
     }
+  }
+
+  /// All of the peer's readings since the last call, as one, if they reach `number` by `until`.
+  std::optional<message::reading> take_reading(std::uint64_t number, deadline until) {
+    const std::scoped_lock lock(mutex_);
+    const auto has_come = [&] { return reading_ && reading_->number >= number; };
+    if (!has_come()) attend(until);
+    if (has_come()) return std::exchange(reading_, std::nullopt);
+    if (ending_) throw error(*ending_);
+    return std::nullopt;
+  }
+
+  bool heard_within(std::chrono::milliseconds time) {
+    const std::scoped_lock lock(mutex_);
+    return !passed(peer_heard_ + time);
   }
 
   void barrier() { trade(message::barrier{}, "the next step"); }
@@ -168,6 +190,10 @@ class control final : public vigil {
       auto sent = wire::decode<message::sent_all>(next.body);
       shared_.peer_sent_by_thread = std::move(sent.by_thread);
       shared_.peer_sent = sent.count;
+    } else if (next.kind == message::reading::kind) {
+      auto latest = wire::decode<message::reading>(next.body);
+      if (reading_) latest.take_in(reading_->counted);
+      reading_ = std::move(latest);
     } else if (next.kind == message::farewell::kind) {
       farewell_ = wire::decode<message::farewell>(next.body);
     } else if (next.kind == message::failed::kind) {
@@ -189,7 +215,8 @@ class control final : public vigil {
     }
     if (passed(next_heartbeat_)) {
       next_heartbeat_ = after(heartbeat_period);
-      transmit(frame_of(message::heartbeat{shared_.progress}));
+      if (reporting_) ++beats_while_reporting_;
+      transmit(frame_of(message::heartbeat{shared_.progress + beats_while_reporting_}));
     }
   }
 
@@ -207,10 +234,13 @@ class control final : public vigil {
   frame_parser parser_;
   role side_;
   std::deque<frame> unread_;
+  std::vector<std::string> peer_features_;
+  std::optional<message::reading> reading_;
   std::optional<message::farewell> farewell_;
   bool peer_ended_ = false;
   bool writable_ = true;
   bool announced_ = false;
+  std::uint64_t beats_while_reporting_ = 0;
   std::uint64_t peer_progress_ = 0;
   deadline peer_progressed_;
   deadline peer_heard_ = after({});

@@ -49,12 +49,16 @@ inline bool may_be_an_echo(const fault& problem) {
          problem.code == IBV_WC_REM_ACCESS_ERR || problem.code == IBV_WC_REM_ABORT_ERR;
 }
 
+inline bool names_its_cause(const fault& problem) {
+  const bool is_completion = problem.what == fault::kind::send_completion ||
+                             problem.what == fault::kind::receive_completion;
+  return is_completion && problem.code != IBV_WC_WR_FLUSH_ERR;
+}
+
 /// A flushed receive or a refused post follows from an earlier failure, which may still be
 /// waiting in one of the two queues.
 inline void look_for_first_cause(const job& work, fault& problem) {
-  const bool is_completion = problem.what == fault::kind::send_completion ||
-                             problem.what == fault::kind::receive_completion;
-  if (is_completion && problem.code != IBV_WC_WR_FLUSH_ERR) return;
+  if (names_its_cause(problem)) return;
   for (const auto& [cq, kind] : {std::pair(work.send_cq, fault::kind::send_completion),
                                  std::pair(work.receive_cq, fault::kind::receive_completion)}) {
     for (ibv_wc next{}; ibv_poll_cq(cq, 1, &next) == 1;) {

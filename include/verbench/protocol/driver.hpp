@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <limits>
 #include <tuple>
 
@@ -15,6 +16,7 @@
 #include <verbench/protocol/control.hpp>
 #include <verbench/protocol/runner.hpp>
 #include <verbench/protocol/touch.hpp>
+#include <verbench/protocol/warmup.hpp>
 
 namespace verbench::detail {
 
@@ -34,12 +36,15 @@ class driver : public runner {
   [[nodiscard]] const message::keys& peer_keys() const { return theirs_; }
   [[nodiscard]] control& peer() const { return peer_; }
 
-  /// Starts both sides together.
-  void run_loop(std::uint64_t count, outcome& found) {
+  void start_together() {
     peer_.barrier();
     work().start = chosen().bidirectional ? agree_on_start() : 0;
+  }
+
+  void run_loop(std::uint64_t count, outcome& found) {
+    start_together();
     run_now(count, found);
-    if (!work().sends && !work().receives) return;
+    if (!has_loop()) return;
     peer_.shared().sent = found.sent;
     if (deal().device.iwarp() && deal().variant.verb == verb_kind::write) touch();
   }
@@ -52,7 +57,58 @@ class driver : public runner {
     return theirs;
   }
 
+  /// Returns how many messages this side saw arrive. A message or two need not wait for a rate
+  /// limit.
+  std::uint64_t run_untimed(std::uint64_t count) {
+    const std::uint32_t burst = work().rare.burst;
+    if (count <= 2) work().rare.burst = 0;
+    work().warmup = 0;
+    outcome unmeasured;
+    run_loop(count, unmeasured);
+    swap_tallies({});
+    work().rare.burst = burst;
+    return unmeasured.received;
+  }
+
+  /// Returns its length on each queue pair. A latency loop that has an end takes the last step
+  /// itself, so that its first sample is warm. `clear` is called before each step, and at the end.
+  std::uint64_t warm_up(std::uint32_t size, const std::function<void()>& clear) {
+    const bool ends_in_loop = deal().latency() && !runs_continuously();
+    const std::uint64_t most = warmup_for(chosen(), size);
+    warmup_steps steps(chosen(), size);
+    std::uint64_t done = 0;
+    for (message::warmup_step step; !step.last; done += step.count) {
+      step = peer_.peer_has(feature::capped_warmup) ? agree_on(steps, most - done)
+                                                    : message::warmup_step{most, true};
+      if (step.last && ends_in_loop) {
+        step.count = work().warmup = std::max<std::uint64_t>(step.count, 1);
+      } else if (step.count != 0) {
+        clear();
+        run_untimed(step.count);
+      }
+    }
+    clear();
+    note_warmup(done);
+    return done;
+  }
+
+  [[nodiscard]] bool runs_continuously() const {
+    return chosen().endless && !chosen().data_validation &&
+           peer_.peer_has(feature::continuous_load);
+  }
+
  private:
+  message::warmup_step agree_on(warmup_steps& steps, std::uint64_t most) {
+    if (deal().side == role::client) {
+      const message::warmup_step step = steps.next();
+      peer_.send(step);
+      return step;
+    }
+    const auto step = peer_.expect<message::warmup_step>("the next step of the warm-up");
+    if (step.count > most || (step.count == 0 && !step.last)) wire::malformed();
+    return step;
+  }
+
   /// A sender may be a list short of its window, so the step leaves room for one.
   void agree_on_credits() {
     const auto check_list = [](std::uint32_t list, std::uint32_t receives) {

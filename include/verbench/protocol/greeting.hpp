@@ -19,7 +19,8 @@
 namespace verbench::detail {
 
 /// perftest's version message, with our marker and protocol version in the tail that it never
-/// reads. Peers of different versions speak the lower one.
+/// reads. The first release does not read the version either, so it stays 1, and what a peer can do
+/// is told by its features.
 inline constexpr std::string_view greeting{"6.06\0verbench\1\0\0", 16};
 
 inline std::span<const std::byte> greeting_bytes() { return std::as_bytes(std::span(greeting)); }

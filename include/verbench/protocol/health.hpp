@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -20,8 +21,35 @@
 
 namespace verbench::detail {
 
-/// Throws at an event that dooms the run. The device's event descriptor must be non-blocking.
-inline void check_device_events(const port& device, int second_port) {
+/// What an asynchronous event says of a queue, unless it is harmless.
+inline std::optional<error> queue_error_of(ibv_event_type type, const std::string& device) {
+  const auto because = [&](std::string_view what, std::string_view event, const char* remedy) {
+    return error(failure::run_failed, fmt::format("{} reports {} ({})", device, what, event),
+                 remedy);
+  };
+  switch (type) {
+    case IBV_EVENT_CQ_ERR:
+      return because("a CQ overrun or a fault in a CQ", "IBV_EVENT_CQ_ERR",
+                     "lower -t, -r or -q, and see dmesg");
+    case IBV_EVENT_QP_FATAL:
+      return because("a fatal error on a QP", "IBV_EVENT_QP_FATAL", "see dmesg on both hosts");
+    case IBV_EVENT_QP_REQ_ERR:
+      return because("an invalid request from the peer", "IBV_EVENT_QP_REQ_ERR",
+                     "check that both sides agree on -m, and on -o for reads and atomics");
+    case IBV_EVENT_QP_ACCESS_ERR:
+      return because("an access error, as the peer named memory that it may not use",
+                     "IBV_EVENT_QP_ACCESS_ERR",
+                     "check that both sides agree on -s and -a, and see dmesg for IOMMU faults");
+    case IBV_EVENT_SRQ_ERR:
+      return because("a fatal error on an SRQ", "IBV_EVENT_SRQ_ERR", "see dmesg");
+    default: return std::nullopt;
+  }
+}
+
+/// Throws if a port or the device has failed, and returns the first error of a queue. The device's
+/// event descriptor must be non-blocking.
+inline std::optional<error> check_device_events(const port& device, int second_port) {
+  std::optional<error> first;
   ibv_async_event event{};
   while (ibv_get_async_event(device.context.get(), &event) == 0) {
     ibv_ack_async_event(&event);
@@ -34,7 +62,9 @@ inline void check_device_events(const port& device, int second_port) {
     }
     if (event.event_type == IBV_EVENT_DEVICE_FATAL)
       fail(device.device_name() + " stopped working", "see dmesg");
+    if (!first) first = queue_error_of(event.event_type, device.device_name());
   }
+  return first;
 }
 
 inline constexpr double poor_share = 0.7;

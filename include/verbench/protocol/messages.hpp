@@ -1,6 +1,7 @@
 #pragma once
 // Everything that travels. Append fields and kinds; never reorder or reuse them.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include <verbench/measure/result.hpp>
+#include <verbench/protocol/features.hpp>
 #include <verbench/protocol/options.hpp>
 #include <verbench/protocol/wire.hpp>
 #include <verbench/verbs/address.hpp>
@@ -43,7 +45,7 @@ struct port_offer {
 
 namespace message {
 
-// These four may come at any time.
+// These four may come at any time, and so may `reading`.
 
 struct failed {
   static constexpr std::uint8_t kind = 1;
@@ -101,7 +103,8 @@ struct request {
   variant_id variant;
   options wanted;
   errand purpose = errand::one_run;
-  static void fields(auto& m, auto visit) { visit(m.variant, m.wanted, m.purpose); }
+  std::vector<std::string> needs = needed_features(variant, wanted);
+  static void fields(auto& m, auto visit) { visit(m.variant, m.wanted, m.purpose, m.needs); }
 };
 
 struct offer {
@@ -110,8 +113,9 @@ struct offer {
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
   bool knows_rounds = false;  ///< And the taper. A release without them would skip those options.
+  std::vector<std::string> features{};
   static void fields(auto& m, auto visit) {
-    visit(m.ports, m.page_bytes, m.cache_line_bytes, m.knows_rounds);
+    visit(m.ports, m.page_bytes, m.cache_line_bytes, m.knows_rounds, m.features);
   }
 };
 
@@ -158,8 +162,11 @@ struct tally {
   std::optional<throughput> receiving;
   std::vector<double> port_rates{};  ///< Messages a second.
   std::optional<double> cpu_ns_per_message{};
+  std::optional<disturbance> disturbed{};
+  std::optional<latency_figures> latency{};  ///< Where the other side measures none.
   static void fields(auto& m, auto visit) {
-    visit(m.sent, m.received, m.sending, m.receiving, m.port_rates, m.cpu_ns_per_message);
+    visit(m.sent, m.received, m.sending, m.receiving, m.port_rates, m.cpu_ns_per_message,
+          m.disturbed, m.latency);
   }
 };
 
@@ -192,7 +199,43 @@ struct introduction {
   static constexpr std::uint8_t kind = 15;
   host identity;
   mac_address mac{};
-  static void fields(auto& m, auto visit) { visit(m.identity, m.mac); }
+  std::vector<std::string> features{};
+  static void fields(auto& m, auto visit) { visit(m.identity, m.mac, m.features); }
+};
+
+/// The next untimed messages on each queue pair. Needs `feature::capped_warmup`.
+struct warmup_step {
+  static constexpr std::uint8_t kind = 16;
+  std::uint64_t count = 0;
+  bool last = false;
+  static void fields(auto& m, auto visit) { visit(m.count, m.last); }
+};
+
+/// One side's count of an interval. Needs `feature::continuous_load`.
+struct reading {
+  static constexpr std::uint8_t kind = 17;
+  std::uint64_t number = 0;  ///< The leader counts its own, and the other side repeats the latest.
+  tally counted;
+  static void fields(auto& m, auto visit) { visit(m.number, m.counted); }
+
+  /// Makes this cover an earlier interval too. Of two latencies, the worse is kept.
+  void take_in(const tally& earlier) {
+    counted.sent += earlier.sent;
+    counted.received += earlier.received;
+    for (const auto side : {&tally::sending, &tally::receiving}) {
+      std::optional<throughput>& whole = counted.*side;
+      const std::optional<throughput>& part = earlier.*side;
+      if (!whole || !part) continue;
+      whole->start_ns = part->start_ns;
+      whole->duration_ns += part->duration_ns;
+      whole->messages += part->messages;
+      whole->peak_per_s = std::max(whole->peak_per_s, part->peak_per_s);
+      whole->intervals = {{whole->duration_ns, whole->messages}};
+    }
+    if (earlier.latency &&
+        (!counted.latency || earlier.latency->mean_us > counted.latency->mean_us))
+      counted.latency = earlier.latency;
+  }
 };
 
 }  // namespace message
@@ -209,6 +252,7 @@ struct record<rate_cap> {
   static void fields(auto& m, auto visit) { visit(m.value, m.unit, m.by); }
 };
 
+/// An older server skips what follows its last field, so a new one needs a name in features.hpp.
 template <>
 struct record<options> {
   static void fields(auto& m, auto visit) {
@@ -265,6 +309,26 @@ template <>
 struct record<throughput> {
   static void fields(auto& m, auto visit) {
     visit(m.start_ns, m.duration_ns, m.messages, m.peak_per_s, m.intervals);
+  }
+};
+
+template <>
+struct record<disturbance> {
+  static void fields(auto& m, auto visit) {
+    visit(m.elapsed_ns, m.involuntary_switches, m.run_queue_wait_ns, m.steal_ns);
+  }
+};
+
+template <>
+struct record<histogram_bucket> {
+  static void fields(auto& m, auto visit) { visit(m.us, m.count); }
+};
+
+template <>
+struct record<latency_figures> {
+  static void fields(auto& m, auto visit) {
+    visit(m.samples, m.halved, m.min_us, m.max_us, m.median_us, m.mean_us, m.stdev_us, m.p99_us,
+          m.p99_9_us, m.round_trips_per_s, m.histogram, m.ticks_per_us);
   }
 };
 

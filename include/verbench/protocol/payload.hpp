@@ -101,12 +101,38 @@ class payload {
     return found;
   }
 
+  /// Whether the next two may be called beside a loop: messages land here, in places that are known
+  /// beforehand, and the loop does not wait on this memory.
+  [[nodiscard]] bool can_clear_while_running() const {
+    return has_landing_ && (is_write(verb_) || verb_ == verb_kind::read) && work_.twin_offset == 0;
+  }
+
+  void clear_arrivals() const {
+    if (!has_landing_) return;
+    for (const lane& each : lanes_) std::memset(each.*landing_, 0, landing_bytes_);
+  }
+
+  /// Of the best message on any queue pair.
+  [[nodiscard]] std::uint32_t best_intact_bytes() const {
+    std::uint32_t best = 0;
+    for (const lane& each : lanes_) best = std::max(best, best_in_cycle(each));
+    return best;
+  }
+
  private:
   void start_afresh() const {
-    for (lane& each : lanes_) {
-      each.next_request = {};
-      if (has_landing_) std::memset(each.*landing_, 0, landing_bytes_);
-    }
+    for (lane& each : lanes_) each.next_request = {};
+    clear_arrivals();
+  }
+
+  [[nodiscard]] std::uint32_t best_in_cycle(const lane& each) const {
+    std::size_t best = 0;
+    cursor at;
+    do {
+      best = std::max(best, theirs_.intact_prefix({each.*landing_ + at.offset, work_.size}));
+      at.advance(work_.addresses);
+    } while (at.offset != 0);
+    return static_cast<std::uint32_t>(best);
   }
 
   [[nodiscard]] std::uint64_t sum_of_counters(const lane& each) const {
@@ -120,14 +146,8 @@ class payload {
   }
 
   [[nodiscard]] std::uint32_t intact_bytes(const lane& each) const {
-    if (work_.lossy && is_write(verb_) && work_.addresses.span != 0) {
-      // Any one of the cycle's slots may have been missed.
-      std::size_t best = 0;
-      for (std::size_t offset = 0; offset < extent_; offset += work_.addresses.stride) {
-        best = std::max(best, theirs_.intact_prefix({each.exposed + offset, work_.size}));
-      }
-      return static_cast<std::uint32_t>(best);
-    }
+    // Any one of the cycle's slots may have been missed.
+    if (work_.lossy && is_write(verb_) && work_.addresses.span != 0) return best_in_cycle(each);
     const std::span message(each.*landing_ + each.last_arrival, work_.size);
     std::size_t intact = theirs_.intact_prefix(message);
     if (work_.twin_offset != 0 && intact >= message.size() - 1) {

@@ -27,11 +27,20 @@ inline message::inspection inspect_when_landed(driver& link, const payload& memo
   return found;
 }
 
-inline void run_untimed(driver& link, const payload& memory, std::uint64_t count) {
-  memory.forget_arrivals();
-  outcome unmeasured;
-  link.run_loop(count, unmeasured);
-  link.swap_tallies({});
+/// Writes that had stopped landing would leave the earlier ones to be found, so one more goes to
+/// cleared memory. A plain ping-pong would have stalled, and a lost UC write proves nothing.
+inline bool ends_with_a_write(const driver& link) {
+  const variant_id variant = link.deal().variant;
+  if (variant.verb == verb_kind::write_imm) return link.peer().peer_has(feature::last_immediate);
+  return variant.verb == verb_kind::write && !link.deal().latency() &&
+         is_reliable(variant.connection);
+}
+
+/// Under a rate limit, a timed row may end before some queue pair has had its turn.
+inline bool reached_every_queue_pair(const driver& link, std::uint32_t size, std::uint64_t sent) {
+  if (!link.work().in_bursts || link.chosen().duration_s == 0) return true;
+  const std::uint64_t turn = burst_for(link.deal().given, size) + link.chosen().post_list;
+  return sent >= turn * link.chosen().queue_pairs;
 }
 
 inline row measure_row(driver& link, std::uint32_t size) {
@@ -39,31 +48,28 @@ inline row measure_row(driver& link, std::uint32_t size) {
   link.aim_at(size);
   const payload memory(link.deal(), chosen, link.work(), link.peer_keys().pattern);
   memory.prepare();
-  const std::uint64_t warmup = warmup_for(chosen, size);
-  if (link.deal().latency()) {
-    link.work().warmup = warmup;
-  } else {
-    run_untimed(link, memory, warmup);
-    memory.forget_arrivals();
-  }
+  std::uint64_t untimed = link.warm_up(size, [&] { memory.forget_arrivals(); });
 
   outcome found;
   link.run_loop(chosen.iterations == 0 ? endless : chosen.iterations_at(size), found);
   account mine{link.tally_of(found), {}};
   account theirs{link.swap_tallies(mine.counted), {}};
   mine.found = inspect_when_landed(link, memory);
-  std::uint64_t untimed = warmup;
-  if (const variant_id variant = link.deal().variant; variant.verb == verb_kind::write &&
-                                                      !link.deal().latency() &&
-                                                      is_reliable(variant.connection)) {
-    // Writes that had stopped landing would leave the earlier ones to be found, so one more goes
-    // to cleared memory.
-    run_untimed(link, memory, 1);
+  const bool reads = link.deal().variant.verb == verb_kind::read;
+  if (!reached_every_queue_pair(link, size, (reads ? mine : theirs).counted.sent))
+    mine.found.intact_bytes.reset();
+  if (ends_with_a_write(link)) {
+    memory.forget_arrivals();
+    const bool arrived = link.run_untimed(1) == chosen.queue_pairs || !link.work().lossy;
     ++untimed;
-    mine.found.intact_bytes =
-        std::min(mine.found.intact_bytes, inspect_when_landed(link, memory).intact_bytes);
+    if (const auto last = inspect_when_landed(link, memory).intact_bytes; last && arrived)
+      mine.found.intact_bytes = std::min(mine.found.intact_bytes.value_or(*last), *last);
   }
   theirs.found = link.peer().trade(mine.found, "its results");
+  if (!reached_every_queue_pair(link, size, (reads ? theirs : mine).counted.sent) &&
+      !ends_with_a_write(link)) {
+    theirs.found.intact_bytes.reset();  // The first release looks regardless.
+  }
   return make_row(link.run(), size, untimed, mine, theirs, found, link.work().clock);
 }
 

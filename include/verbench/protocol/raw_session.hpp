@@ -9,6 +9,7 @@
 #include <verbench/protocol/control.hpp>
 #include <verbench/protocol/driver.hpp>
 #include <verbench/protocol/rows.hpp>
+#include <verbench/protocol/session.hpp>
 
 namespace verbench::detail {
 
@@ -38,14 +39,7 @@ inline mac_address mac_of(const port& device) {
 inline row measure_frames(driver& link, std::uint32_t size) {
   aim_frames(link, size);
   const settings& chosen = link.chosen();
-  const std::uint64_t warmup = warmup_for(chosen, size);
-  if (link.deal().latency()) {
-    link.work().warmup = warmup;
-  } else {
-    outcome unmeasured;
-    link.run_loop(warmup, unmeasured);
-    link.swap_tallies({});
-  }
+  const std::uint64_t warmup = link.warm_up(size, [] {});
   outcome found;
   link.run_loop(chosen.iterations == 0 ? endless : chosen.iterations, found);
   const account mine{link.tally_of(found), {}};
@@ -59,8 +53,10 @@ inline void converse_in_frames(station& here, control& peer) {
   here.allow_for_set_up(peer);
   agreement deal = deal_for_raw_ethernet(here);
   const message::introduction mine{deal.local().port.identity,
-                                   here.given.frames.local_mac.value_or(mac_of(deal.device))};
+                                   here.given.frames.local_mac.value_or(mac_of(deal.device)),
+                                   own_features()};
   const message::introduction theirs = peer.trade(mine, "its MAC address");
+  learn_features(here, peer, theirs.features);
 
   options& given = deal.given;
   given.frames = {
@@ -77,7 +73,11 @@ inline void converse_in_frames(station& here, control& peer) {
   here.describe_run(self, {}, {});
   driver link(self, peer, here.run, {}, here.variant.run);
   if (self.deal.receives()) steer_frames(self);
-  here.measure_rows([&](std::uint32_t size) { return measure_frames(link, size); });
+  if (link.runs_continuously()) {
+    aim_frames(link, self.chosen.sizes.front());
+    return measure_continuously(here, link, nullptr);
+  }
+  here.measure_rows(peer, [&](std::uint32_t size) { return measure_frames(link, size); });
 }
 
 }  // namespace verbench::detail

@@ -2,6 +2,7 @@
 // What a reader of the table should know and cannot see in it.
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include <fmt/format.h>
@@ -9,6 +10,7 @@
 #include <verbench/measure/result.hpp>
 #include <verbench/protocol/diagnose.hpp>
 #include <verbench/protocol/options.hpp>
+#include <verbench/protocol/settle.hpp>
 
 namespace verbench::detail {
 
@@ -66,12 +68,22 @@ inline void review_load(const options& given, std::uint32_t size, const latency_
           size, offered, time.round_trips_per_s));
 }
 
+inline std::string explain_empty_window(const options& given, std::uint32_t size) {
+  const std::string what = fmt::format("at {} bytes, no message fell in the measured window", size);
+  if (!given.rate_limit) return what + "; raise -D or -n, or lower -Q";
+  const double period_s = burst_for(given, size) / given.rate_limit->messages_per_s(size);
+  return fmt::format("{}, as --rate_limit allows a burst only every {:.3g} s; raise -D", what,
+                     period_s);
+}
+
 /// Throws if the row is no measurement of what was asked for.
 inline void review(const result& run, const options& given, const row& done) {
   if (done.latency && done.latency->median_us == 0 && given.latency_gap_us) {
     fail("the peer answered sooner than --latency_gap allows",
          "perftest pauses on both sides, so give it to both");
   }
+  if (const auto& rate = done.bandwidth; rate && rate->messages_per_s == 0 && !run.settings.endless)
+    notify(given, explain_empty_window(given, done.size));
   if (done.latency) review_load(given, done.size, *done.latency);
   review_arrivals(run, given, done.size, done.from_client, role::client);
   review_rate(run, given, done.size, done.from_client);

@@ -13,15 +13,6 @@
 
 namespace verbench::detail {
 
-/// Untimed messages on each queue pair before a row: 1,000, or 16 MiB if that is less, or just 2
-/// where each one is waited for.
-inline std::uint64_t warmup_for(const settings& chosen, std::uint32_t size) {
-  const std::uint64_t usual =
-      std::clamp<std::uint64_t>((16U << 20) / size, 2, chosen.paced ? 2 : 1000);
-  const std::uint64_t messages = std::max<std::uint64_t>(usual, chosen.least_warmup);
-  return chosen.iterations == 0 ? messages : std::min(messages, chosen.iterations_at(size));
-}
-
 /// Without the warm-up that a latency loop includes.
 inline message::tally tally_of(const job& work, const outcome& found, bool latency,
                                std::uint32_t threads) {
@@ -37,6 +28,7 @@ inline message::tally tally_of(const job& work, const outcome& found, bool laten
   message::tally counted{measured(found.sent), measured(found.received), {}, {}, {}};
   counted.cpu_ns_per_message = static_cast<double>(found.cpu_ns) /
                                static_cast<double>(std::max<std::uint64_t>(found.handled, 1));
+  counted.disturbed = found.disturbed;
   if (latency) return counted;
   if (work.sends) counted.sending = summary(found.sending);
   if (work.receives) counted.receiving = summary(found.receiving);
@@ -45,14 +37,20 @@ inline message::tally tally_of(const job& work, const outcome& found, bool laten
   return counted;
 }
 
+/// A target of reads and atomics sees nothing. Under an offered load, the other side's turns are
+/// mostly the leader's pauses.
+inline bool only_leader_measures(const result& run) {
+  return run.variant.test == test_kind::latency &&
+         (fetches(run.variant.verb) || run.settings.offered_load);
+}
+
 inline std::optional<latency_figures> latency_of(const result& run, const outcome& found,
                                                  const timebase& clock) {
-  // Under an offered load, the other side's turns are mostly the leader's pauses.
-  const bool only_follows = run.settings.offered_load && run.side != leader(run.settings);
+  const bool only_follows = only_leader_measures(run) && run.side != leader(run.settings);
   if (found.round_trips.count() == 0 || only_follows) return std::nullopt;
   latency_figures figures = summarise(found.round_trips, clock, is_ping_pong(run.variant));
   add_samples(figures, found.samples);
-  if (run.settings.offered_load && found.sampled_time != 0) {
+  if (run.settings.paced && found.sampled_time != 0) {
     figures.round_trips_per_s = static_cast<double>(figures.samples) * 1e9 /
                                 (static_cast<double>(found.sampled_time) * clock.ns_per_tick());
   }
@@ -87,6 +85,14 @@ inline traffic traffic_between(const result& run, std::uint64_t warmup, const ac
   return flow;
 }
 
+inline bandwidth_figures bandwidth_of(const result& run, rates messages, std::uint32_t size) {
+  bandwidth_figures figures = in_bytes(messages, size);
+  const double line_gbps = std::min(run.local.line_rate_gbps, run.peer.line_rate_gbps) *
+                           (run.settings.bidirectional ? 2 : 1) * (run.settings.dual_port ? 2 : 1);
+  if (line_gbps != 0) figures.share_of_line_rate = figures.bytes_per_s * 8 / 1e9 / line_gbps;
+  return figures;
+}
+
 inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
                     const account& mine, const account& theirs, const outcome& found,
                     const timebase& clock) {
@@ -97,6 +103,8 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   row made;
   made.size = size;
   made.cpu_per_message = {client.counted.cpu_ns_per_message, server.counted.cpu_ns_per_message};
+  made.client_disturbance = client.counted.disturbed;
+  made.server_disturbance = server.counted.disturbed;
   if (sends(run.variant, role::client, chosen))
     made.from_client = traffic_between(run, warmup, client, server);
   if (sends(run.variant, role::server, chosen))
@@ -106,7 +114,10 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
       made.from_server && is_server != receives_only ? *made.from_server : made.from_client;
   if (run.variant.test == test_kind::latency) {
     made.latency = latency_of(run, found, clock);
-    made.iterations = made.latency ? made.latency->samples : shown.sent;
+    const bool follows = only_leader_measures(run) && run.side != leader(chosen);
+    if (follows) (is_server ? made.peer_latency : made.latency) = theirs.counted.latency;
+    made.iterations = follows ? shown.sent : 0;
+    if (made.latency) made.iterations = made.latency->samples;
     return made;
   }
 
@@ -114,20 +125,16 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   made.iterations = timed ? shown.at_sender.value_or(throughput{}).messages : shown.sent;
   if (chosen.bidirectional && made.from_server) {
     // Only two of ours share a clock, and so a window.
-    const rates both = theirs.is_inferred
+    const rates both = theirs.is_inferred || chosen.endless
                            ? sender_rates(made.from_client) + sender_rates(*made.from_server)
                            : combined_rates(made.from_client, *made.from_server, timed);
-    made.bandwidth = in_bytes(both, size);
+    made.bandwidth = bandwidth_of(run, both, size);
   } else if (receives_only && shown.at_receiver) {
     made.iterations = timed ? shown.at_receiver->messages : shown.delivered.value_or(0);
-    made.bandwidth = in_bytes(receiver_rates(shown), size);
+    made.bandwidth = bandwidth_of(run, receiver_rates(shown), size);
   } else {
-    made.bandwidth = in_bytes(sender_rates(shown), size);
+    made.bandwidth = bandwidth_of(run, sender_rates(shown), size);
   }
-  const double line_gbps = std::min(run.local.line_rate_gbps, run.peer.line_rate_gbps) *
-                           (chosen.bidirectional ? 2 : 1) * (chosen.dual_port ? 2 : 1);
-  if (line_gbps != 0)
-    made.bandwidth->share_of_line_rate = made.bandwidth->bytes_per_s * 8 / 1e9 / line_gbps;
   return made;
 }
 

@@ -6,15 +6,20 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include <verbench/kernel/crew.hpp>
 #include <verbench/kernel/job.hpp>
 #include <verbench/kernel/receives.hpp>
+#include <verbench/measure/disturbance.hpp>
 #include <verbench/protocol/diagnose.hpp>
 #include <verbench/protocol/endpoint.hpp>
 #include <verbench/protocol/rows.hpp>
 #include <verbench/protocol/vigil.hpp>
+#include <verbench/protocol/warmup.hpp>
 
 namespace verbench::detail {
 
@@ -32,7 +37,8 @@ inline job job_for(endpoint& self, signals& shared) {
   work.initiates = deal.side == leader(chosen);
   work.lossy = !is_reliable(deal.variant.connection);
   work.own_timer = deal.spoken != dialect::own;
-  work.abandons = work.own_timer && !chosen.endless;
+  work.abandons = work.own_timer;
+  work.in_bursts = deal.paced_by(rate_limiter::software) && !deal.latency();
   work.depth = chosen.tx_depth;
   work.post_list = chosen.post_list;
   work.signal_interval = chosen.signal_interval;
@@ -81,10 +87,17 @@ class runner {
   [[nodiscard]] bool discards_data() const { return self_.payload.is_null(); }
   [[nodiscard]] std::chrono::seconds stall_limit() const { return stall_limit_; }
   job& work() { return work_; }
+  [[nodiscard]] const job& work() const { return work_; }
+  [[nodiscard]] bool has_loop() const { return work_.sends || work_.receives; }
+
+  /// So that a failure is placed rightly after a warm-up that was cut short.
+  void note_warmup(std::uint64_t count) { warmup_ = count; }
 
   void aim_at(std::uint32_t size) {
     work_.size = size;
     done_in_row_ = 0;
+    warmup_ = work_.own_timer ? 0 : warmup_for(chosen(), size);
+    steal_before_ns_ = steal_ns();
     if (!deal().latency())
       work_.addresses = cycle::of(size, chosen().cycle_bytes, chosen().cache_line_bytes);
     if (layout().receive_ring.span == 0 && is_send(deal().variant.verb)) {
@@ -107,31 +120,60 @@ class runner {
     work_.count = count;
     work_.duration =
         work_.clock.to_ticks(std::chrono::seconds(work_.timed() ? chosen().duration_s : 0));
-    work_.margin =
-        work_.clock.to_ticks(std::chrono::seconds(work_.timed() ? chosen().margin_s : 0));
+    work_.margin = work_.timed() ? margin() : 0;
     found.sent = found.received = 0;
-    if (!work_.sends && !work_.receives) return;
+    if (!has_loop()) return;
     execute(loop_, found);
     found.handled += found.sent + found.received;
     done_in_row_ += count * chosen().queue_pairs;
   }
 
-  [[nodiscard]] message::tally tally_of(const outcome& found) const {
+  /// Call once for each row.
+  message::tally tally_of(const outcome& found) {
     message::tally counted = detail::tally_of(work_, found, deal().latency(), chosen().threads);
     if (deal().reflects()) counted.sending = counted.receiving;
+    const std::optional<std::uint64_t> before = std::exchange(steal_before_ns_, steal_ns());
+    if (counted.disturbed && before && steal_before_ns_ >= before)
+      counted.disturbed->steal_ns = steal_before_ns_.value_or(0) - *before;
+    if (only_leader_measures(run_)) counted.latency = latency_of(run_, found, work_.clock);
     return counted;
+  }
+
+  // An observer takes the steps of `run_now` itself.
+
+  void run_without_end(readout* for_each_thread) {
+    work_.observed = for_each_thread;
+    work_.count = endless;
+    work_.duration = never / 4;
+    work_.margin = 0;
+    if (work_.patient) work_.stall_limit = never / 4;
+  }
+
+  void run_loop_unchecked(outcome& found) { run_on_threads(loop_, found); }
+
+  void count_cpu_of_threads(std::uint64_t cpu_ns) { self_.crew_cpu_ns += cpu_ns; }
+
+  void throw_if_failed(outcome& found) {
+    if (found.problem.what == fault::kind::none) return;
+    trace_back(found.problem);
+    std::string event;
+    try {
+      vigil_.check(std::chrono::milliseconds(may_be_an_echo(found.problem) ? 250 : 0));
+    } catch (const error& news) {
+      if (!names_its_cause(found.problem) || !vigil_.ended_by_queue_event()) throw;
+      event = ", and " + news.cause();
+    }
+    const error why = diagnose({run_, work_, found, completed_, done_in_row_,
+                                warmup_ * chosen().queue_pairs, stall_limit_});
+    throw error(why.kind(), why.cause() + event, why.remedy());
   }
 
  protected:
   void execute(loop function, outcome& found) {
+    const std::uint64_t cpu_before_ns = found.cpu_ns;
     run_on_threads(function, found);
-    if (found.problem.what != fault::kind::none) {
-      trace_back(found.problem);
-      vigil_.check(std::chrono::milliseconds(may_be_an_echo(found.problem) ? 250 : 0));
-      const std::uint64_t warmup = work_.own_timer ? 0 : warmup_for(chosen(), work_.size);
-      throw diagnose({run_, work_, found, completed_, done_in_row_, warmup * chosen().queue_pairs,
-                      stall_limit_});
-    }
+    if (!chosen().thread_cores.empty()) count_cpu_of_threads(found.cpu_ns - cpu_before_ns);
+    throw_if_failed(found);
     completed_ += found.sent;
   }
 
@@ -147,20 +189,28 @@ class runner {
       return std::chrono::duration<double>(std::min<double>(messages / lane_rate, 365 * day_s));
     };
     const bool keeps_the_beat = deal().latency() ? work_.initiates : work_.sends;
+    burst_period_ =
+        work_.clock.to_ticks(std::chrono::ceil<std::chrono::nanoseconds>(time_for(burst))) + 1;
     if (keeps_the_beat && deal().paced_by(rate_limiter::software)) {
       work_.rare.burst = burst;
-      work_.rare.burst_period =
-          work_.clock.to_ticks(std::chrono::ceil<std::chrono::nanoseconds>(time_for(burst))) + 1;
+      work_.rare.burst_period = burst_period_;
     }
     return std::chrono::ceil<std::chrono::seconds>(
         time_for(static_cast<double>(burst + unsignalled_ + given.post_list.value_or(1))));
   }
 
+  /// Under a rate limit the margins shrink until whole periods lie between them. Any such stretch
+  /// holds its share of the bursts, whereas part of a period would hold all of one or none.
+  [[nodiscard]] ticks margin() const {
+    const ticks asked = work_.clock.to_ticks(std::chrono::seconds(chosen().margin_s));
+    if (!work_.in_bursts) return asked;
+    const ticks window = round_up(work_.duration - (2 * asked), burst_period_);
+    return (work_.duration - std::min(window, work_.duration)) / 2;
+  }
+
   void run_on_threads(loop function, outcome& found) {
     if (chosen().thread_cores.empty()) return function(work_, found);
-    const std::uint64_t cpu_before_ns = found.cpu_ns;
     crew(work_, berths_).run(function, found);
-    self_.crew_cpu_ns += found.cpu_ns - cpu_before_ns;
   }
 
   /// Looks in the queues of the thread that failed, which number its lanes from 0.
@@ -180,6 +230,9 @@ class runner {
   std::vector<berth> berths_;
   std::uint64_t unsignalled_;
   std::chrono::seconds stall_limit_{};
+  ticks burst_period_ = 0;
+  std::optional<std::uint64_t> steal_before_ns_;
+  std::uint64_t warmup_ = 0;
   std::uint64_t completed_ = 0;
   std::uint64_t done_in_row_ = 0;
 };

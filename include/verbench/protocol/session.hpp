@@ -4,13 +4,17 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
 #include <verbench/exchange/channel.hpp>
 #include <verbench/kernel/compiled.hpp>
+#include <verbench/protocol/continuous_rows.hpp>
 #include <verbench/protocol/control.hpp>
+#include <verbench/protocol/features.hpp>
 #include <verbench/protocol/handshake.hpp>
 #include <verbench/protocol/plain_row.hpp>
 #include <verbench/protocol/probe.hpp>
@@ -33,13 +37,43 @@ inline compiled_variant find_variant(repertoire known, variant_id wanted) {
          "run the same program on both sides");
 }
 
+/// Call once the two sides have told each other.
+inline void learn_features(const station& here, control& peer, std::vector<std::string> theirs) {
+  if (here.run.side == role::client)
+    check_features(needed_features(here.variant.id, here.given), theirs);
+  peer.learn_features(std::move(theirs));
+  if (here.given.endless && !here.given.data_validation &&
+      !peer.peer_has(feature::continuous_load)) {
+    notify(here.given, fmt::format("the {}'s verbench lacks the feature '{}', so the load pauses "
+                                   "between rows, and no row shows a stall in that pause",
+                                   name(other(here.run.side)), feature::continuous_load));
+  }
+}
+
+/// `memory` may be null.
+inline void measure_continuously(station& here, driver& link, const payload* memory) {
+  std::optional<continuous_rows> rows;
+  here.measure_rows(link.peer(), [&](std::uint32_t size) {
+    if (!rows) {
+      link.warm_up(size, [&] {
+        if (memory != nullptr) memory->forget_arrivals();
+      });
+      link.start_together();
+      rows.emplace(link, link.peer(), &link.peer(), link.discards_data() ? nullptr : memory);
+    }
+    return rows->next(size);
+  });
+}
+
 inline void converse(station& here, control& peer) {
   here.run.exchange = peer.link().name();
   here.allow_for_set_up(peer);
-  const message::offer mine =
+  message::offer mine =
       make_offer(here.ports, here.variant.id, here.given, peer.link().local_address());
+  mine.features = own_features();
   const message::offer theirs = peer.trade(mine, "its devices");
   check_offer(theirs);
+  learn_features(here, peer, theirs.features);
   if ((here.given.rounds || here.given.taper_bytes) && !theirs.knows_rounds)
     refuse("the server's verbench is too old for --repeat and --taper", "update it");
   const std::vector<agreement> candidates = here.candidates(
@@ -49,7 +83,13 @@ inline void converse(station& here, control& peer) {
   const both_keys keys = join(self, peer);
   here.describe_run(self, keys.local.address, keys.peer.address);
   driver link(self, peer, here.run, keys.peer, here.variant.run);
-  here.measure_rows([&](std::uint32_t size) {
+  if (link.runs_continuously()) {
+    link.aim_at(self.chosen.sizes.front());
+    const payload memory(self.deal, self.chosen, link.work(), keys.peer.pattern);
+    memory.prepare();
+    return measure_continuously(here, link, &memory);
+  }
+  here.measure_rows(peer, [&](std::uint32_t size) {
     return here.given.data_validation ? validated_row(link, size).measure()
                                       : measure_row(link, size);
   });
@@ -82,6 +122,7 @@ inline void act_as_server(station& here, visitor client, repertoire known,
                           script steps = converse) {
   control peer(std::move(client.link), std::move(client.parser), role::server, here.given.stop);
   hold_session(here, peer, [&] {
+    check_features(client.request.needs, own_features());
     if (client.request.purpose != message::errand::one_run) {
       refuse("the client needs many runs, and the server is a benchmark that makes one",
              "start verbench serve there");

@@ -201,7 +201,9 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
   std::uint32_t usual =
       unthrottled ? std::min(16000U, static_cast<std::uint32_t>(deal.device.limits.max_qp_wr))
                   : 512;
-  if (deal.over(connection_kind::raw)) usual = std::min(usual, 512U);
+  // All frames of a flow come to one queue pair, whichever sent them.
+  const std::uint32_t senders = deal.over(connection_kind::raw) ? chosen.queue_pairs : 1;
+  if (deal.over(connection_kind::raw)) usual = std::min(usual, 512 * std::min(senders, 8U));
   if (given.data_validation) usual = std::min(usual, validation_slots(chosen));
   std::uint32_t depth = or_default(given.rx_depth, usual);
   if (given.rx_depth && depth < chosen.receive_list) {
@@ -209,7 +211,7 @@ inline void settle_receiving(const agreement& deal, settings& chosen) {
            fmt::format("use -r {} or more", chosen.receive_list));
   }
   const std::uint32_t sharers = chosen.shared_receives ? chosen.queue_pairs_per_thread() : 1;
-  if (!chosen.credits || !given.rx_depth) depth = capped_by_count(depth, chosen, sharers);
+  if (!chosen.credits || !given.rx_depth) depth = capped_by_count(depth, chosen, sharers * senders);
   // A whole list of receives must fit, and with credits a whole list of sends too.
   const std::uint32_t sends = chosen.credits && !given.rx_depth ? chosen.post_list * sharers : 1;
   depth = std::max(depth, sends + chosen.receive_list - 1);

@@ -106,7 +106,7 @@ class station {
     asked_counters_.emplace(deal.device, given.counters);
     make_nonblocking(deal.device.context->async_fd);
     peer.also_watch([device = deal.device, second = deal.second ? deal.second->device.number : 0] {
-      check_device_events(device, second);
+      return check_device_events(device, second);
     });
     self_.emplace(deal, peer.shared().progress);
     self_->chosen.bound_to_numa_node = thread.bound();
@@ -127,10 +127,10 @@ class station {
   using measurer = std::function<std::optional<row>(std::uint32_t size)>;
 
   /// Calls `measure` for each size in each round, or for ever. It may have no row to give.
-  void measure_rows(const measurer& measure) {
-    if (given.on_connected) given.on_connected(run);
+  void measure_rows(vigil& peer, const measurer& measure) {
+    if (given.on_connected) peer.while_reporting([&] { given.on_connected(run); });
     for (std::uint32_t round = 1; round <= run.settings.rounds || given.endless; ++round) {
-      for (const std::uint32_t size : run.settings.sizes) measure_one(measure, size, round);
+      for (const std::uint32_t size : run.settings.sizes) measure_one(peer, measure, size, round);
     }
   }
 
@@ -141,6 +141,7 @@ class station {
       if (counters_) run.local.counters = counters_->increases();
       if (part) part(problem);
       const bool failed = problem != nullptr && !ends_an_endless_run(peer, *problem);
+      if (const auto event = failed ? peer.last_look() : std::nullopt) notify(given, event->what());
       for (const std::string& notice : explain_result(run, failed)) notify(given, notice);
       return failed;
     };
@@ -203,7 +204,7 @@ class station {
     return true;
   }
 
-  void measure_one(const measurer& measure, std::uint32_t size, std::uint32_t round) {
+  void measure_one(vigil& peer, const measurer& measure, std::uint32_t size, std::uint32_t round) {
     const counter_snapshot before = asked_counters_.value().renewed();
     const std::uint64_t began_ns = steady_ns();
     const std::uint64_t cpu_before_ns = cpu_ns();
@@ -216,10 +217,12 @@ class station {
     for (const std::string& name : given.counters)
       done->counters.push_back(before.increase_of(name));
 
-    review(run, given, *done);
-    if (given.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
-    run.rows.push_back(std::move(*done));
-    if (given.on_row) given.on_row(run, run.rows.back());
+    peer.while_reporting([&] {
+      review(run, given, *done);
+      if (given.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
+      run.rows.push_back(std::move(*done));
+      if (given.on_row) given.on_row(run, run.rows.back());
+    });
   }
 
   std::optional<placement> placement_;

@@ -17,8 +17,10 @@ inline row measure_unaided(
     const std::function<void(const message::tally& mine, account& theirs)>& hear_peer = {}) {
   const settings& chosen = link.chosen();
   std::uint64_t count = chosen.iterations == 0 ? endless : chosen.iterations;
-  // The first round trip includes the wait for the peer to begin, so it is no sample.
-  const bool spares_first = is_ping_pong(link.deal().variant) && count > 1;
+  // The first round trip includes the wait for the peer to begin, so it is no sample. With no
+  // control connection, though, the side that answers has to be ready first.
+  const bool peer_is_ready = link.deal().spoken == dialect::none && link.work().initiates;
+  const bool spares_first = is_ping_pong(link.deal().variant) && count > 1 && !peer_is_ready;
   if (spares_first) {
     link.work().warmup = warmup = 1;
     if (count != endless) --count;
@@ -29,7 +31,7 @@ inline row measure_unaided(
 
   account mine{link.tally_of(found), {}};
   if (auto& arrivals = mine.counted.receiving;
-      arrivals && arrivals->messages == 0 && found.received != 0) {
+      arrivals && arrivals->messages == 0 && found.received != 0 && count != endless) {
     arrivals = {0, steady_ns() - began_ns, found.received, 0, {}};
     arrivals->peak_per_s = arrivals->average_per_s();
     notify(link.deal().given,

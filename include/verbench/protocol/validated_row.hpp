@@ -10,6 +10,7 @@
 #include <verbench/protocol/burst.hpp>
 #include <verbench/protocol/driver.hpp>
 #include <verbench/protocol/rows.hpp>
+#include <verbench/protocol/warmup.hpp>
 
 namespace verbench::detail {
 
@@ -61,12 +62,14 @@ class validated_row {
   }
 
   /// A timed row has no use for margins, since both sides stop between bursts.
-  [[nodiscard]] message::burst plan_burst() const {
+  message::burst plan_burst() {
+    if (done_ != 0 && passed(began_ + longest_warmup)) warmup_ = std::min(warmup_, done_);
     if (done_ < warmup_) return {std::min(longest_, warmup_ - done_), false, seed_};
+    if (done_ == warmup_) began_ = after({});
     if (chosen_.iterations != 0)
       return {std::min(longest_, warmup_ + chosen_.iterations_at(size_) - done_), true, seed_};
     const bool time_is_up =
-        done_ > warmup_ && passed(started_ + std::chrono::seconds(chosen_.duration_s));
+        done_ > warmup_ && passed(began_ + std::chrono::seconds(chosen_.duration_s));
     return {time_is_up ? 0 : longest_, true, seed_};
   }
 
@@ -97,7 +100,7 @@ class validated_row {
   std::uint64_t warmup_;
   std::uint64_t longest_;
   std::uint64_t seed_ = std::random_device{}();
-  deadline started_ = after({});
+  deadline began_ = after({});  ///< The warm-up, and then the row.
   outcome warming_;
   outcome found_;
   // On each lane:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -56,10 +57,33 @@ class vigil {
     throw_if_news_explains_a_fault();
   }
 
-  /// Adds a check that ends the run by throwing. It is made every 50 ms, on any thread.
-  void also_watch(std::function<void()> check) {
+  /// Adds a check that is made every 50 ms, on any thread. It ends the run by throwing, or by
+  /// returning a queue's error, which a failed completion may explain better.
+  void also_watch(std::function<std::optional<error>()> check) {
     const std::scoped_lock lock(mutex_);
     extra_check_ = std::move(check);
+  }
+
+  /// Once the run has failed for another reason, what that check has still to say.
+  std::optional<error> last_look() {
+    const std::scoped_lock lock(mutex_);
+    try {
+      return extra_check_ && !ended_by_queue_event_ ? extra_check_() : std::nullopt;
+    } catch (const error& problem) {
+      return problem;
+    }
+  }
+
+  [[nodiscard]] bool ended_by_queue_event() {
+    const std::scoped_lock lock(mutex_);
+    return ended_by_queue_event_;
+  }
+
+  /// Runs the caller's code, which may block on its output. The peer is told that this is no stall.
+  void while_reporting(const std::function<void()>& report) {
+    reporting_ = true;
+    report();
+    reporting_ = false;
   }
 
   patience patience_for_one_step() {
@@ -94,7 +118,8 @@ class vigil {
         throw_if_stopped(stop_);
         if (passed(last_moment_))
           fail(fmt::format("the run has reached its time limit of {} s", time_limit_.count()));
-        if (extra_check_) extra_check_();
+        if (extra_check_) ending_ = extra_check_();
+        ended_by_queue_event_ = ending_.has_value();
         speak();
       } catch (const error& problem) {
         ending_ = problem;
@@ -107,6 +132,7 @@ class vigil {
 
   std::stop_token stop_;
   signals shared_;
+  std::atomic<bool> reporting_ = false;
 
   std::mutex mutex_;  ///< Guards everything below, and the state of the derived class.
   std::chrono::seconds silence_limit_{default_timeout_s};
@@ -120,7 +146,8 @@ class vigil {
   virtual void speak() {}
   virtual void throw_if_news_explains_a_fault() const {}
 
-  std::function<void()> extra_check_;
+  std::function<std::optional<error>()> extra_check_;
+  bool ended_by_queue_event_ = false;
   std::chrono::seconds time_limit_{};
   deadline last_moment_ = deadline::max();
 };

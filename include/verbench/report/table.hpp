@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,7 @@ struct style {
   [[nodiscard]] std::string_view unit_name() const {
     return unit == bandwidth_unit::gigabits ? "Gb/sec" : "MiB/sec";
   }
+  [[nodiscard]] std::string_view time_unit() const { return cycles ? "cycles" : "usec"; }
   [[nodiscard]] double in_unit(double bytes_per_s) const {
     return bytes_per_s / (unit == bandwidth_unit::gigabits ? 1e9 / 8 : 1 << 20);
   }
@@ -103,7 +105,7 @@ inline std::string latency_columns(const result& run, const row& done, const lat
 
 namespace verbench::report {
 
-/// Empty for the side of a latency test that measures nothing.
+/// Empty for the server of a latency test in which only the client measures.
 inline std::string header(const result& run, const style& look = {}) {
   std::string text;
   if (run.variant.test == test_kind::bandwidth) {
@@ -112,15 +114,17 @@ inline std::string header(const result& run, const style& look = {}) {
                     look.unit_name(), detail::shows_service_level(run) ? "#sl    " : "");
     for (int port = 1; look.ports && port <= 2; ++port)
       text += fmt::format("   BW Port{0}[{1}]   MsgRate Port{0}[Mpps]", port, look.unit_name());
-  } else if ((fetches(run.variant.verb) || run.settings.offered_load) &&
-             (run.side == role::server) != run.settings.reversed) {
+  } else if ((fetches(run.variant.verb) || run.settings.offered_load) && run.side == role::server &&
+             !run.settings.reversed) {
     return {};
   } else if (run.settings.duration_s != 0) {
-    text = " #bytes        #iterations       t_avg[usec]    tps average";
-  } else {
     text =
-        " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
-        "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec] ";
+        fmt::format(" #bytes        #iterations       t_avg[{}]    tps average", look.time_unit());
+  } else {
+    text = fmt::format(
+        " #bytes #iterations    t_min[{0}]    t_max[{0}]  t_typical[{0}]    t_avg[{0}]    "
+        "t_stdev[{0}]   99% percentile[{0}]   99.9% percentile[{0}] ",
+        look.time_unit());
   }
   return text + (look.cpu ? "    CPU_Util[%]\n" : "\n");
 }
@@ -129,6 +133,11 @@ inline std::string line(const result& run, const row& done, const style& look = 
   std::string text;
   if (done.bandwidth) text = detail::bandwidth_columns(run, done, *done.bandwidth, look);
   if (done.latency) text = detail::latency_columns(run, done, *done.latency, look);
+  if (text.empty() && run.settings.endless && !header(run, look).empty()) {
+    // No round trip ended in this interval. A latency of 0 would read as a good one.
+    text = detail::latency_columns(
+        run, done, {.mean_us = std::numeric_limits<double>::quiet_NaN(), .histogram = {}}, look);
+  }
   if (text.empty()) return text;
   if (look.cpu) text += fmt::format("\t    {:<3.2f}", done.cpu_share * 100);
   return text + '\n';
@@ -145,7 +154,7 @@ inline std::string table(const result& run, const style& look = {}) {
 inline std::string sample_list(const latency_figures& time, bool sorted, const style& look = {}) {
   std::vector<double> samples = time.samples_us;
   if (sorted) std::ranges::sort(samples);
-  std::string text = look.cycles ? "#, cycles\n" : "#, usec\n";
+  std::string text = fmt::format("#, {}\n", look.time_unit());
   // Nine digits, so that the row can be worked out from the list.
   for (std::size_t i = 0; i < samples.size(); ++i)
     fmt::format_to(std::back_inserter(text), "{}, {:.9g}\n", i + 1, samples[i] * look.per_us(time));

@@ -74,7 +74,7 @@ class end_of_flow {
         taken.values.push_back(
             done.latency ? done.latency->median_us
                          : done.bandwidth.value_or(bandwidth_figures{}).bytes_per_s * 8 / 1e9);
-      check_limits(run, asked_.required, asked_.shown.look.unit, asked_.wanted.on_notice);
+      check_limits(run, asked_.required, asked_.shown.look.unit);
     } catch (const std::exception& problem) {
       const auto* const ours = dynamic_cast<const error*>(&problem);
       taken.exit_code =

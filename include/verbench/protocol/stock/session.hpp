@@ -13,10 +13,12 @@
 #include <fmt/format.h>
 
 #include <verbench/kernel/credits.hpp>
+#include <verbench/protocol/continuous_rows.hpp>
 #include <verbench/protocol/payload.hpp>
 #include <verbench/protocol/station.hpp>
 #include <verbench/protocol/stock/handshake.hpp>
 #include <verbench/protocol/unaided_row.hpp>
+#include <verbench/protocol/warmup.hpp>
 
 namespace verbench::detail::stock {
 
@@ -47,6 +49,7 @@ class script {
   }
 
   std::optional<row> measure(std::uint32_t size) {
+    if (endless_rows_) return endless_rows_->next(size);
     const bool last = size == chosen_.sizes.back();
     const bool passive = !deal_.sends() && !deal_.receives();
     if (passive && chosen_.endless) {
@@ -57,12 +60,12 @@ class script {
     link_.aim_at(size);
     peer_.set_limits(stall_limit_for(deal_.given, 0), link_.stall_limit() + time_to_find_peak());
     payload(deal_, chosen_, link_.work()).fill_sources();
-    const bool continues = chosen_.endless && std::exchange(begun_, true);
-    if ((counted_ || (chosen_.bidirectional && !chosen_.endless)) && !continues) keys_.barrier();
-    if (chosen_.credits && !continues) restart_credits();
-    const std::uint64_t warmup = passive || continues ? 0 : warm_up(size);
+    if (counted_ || (chosen_.bidirectional && !chosen_.endless)) keys_.barrier();
+    if (chosen_.credits) restart_credits();
+    const std::uint64_t warmup = passive ? 0 : warm_up(size);
+    if (chosen_.endless) return endless_rows_.emplace(link_, peer_, nullptr, nullptr).next(size);
     return measure_unaided(link_, size, warmup, [&](const message::tally& mine, account& theirs) {
-      if (!deal_.latency() && !chosen_.endless) finish_row(last, mine, theirs);
+      if (!deal_.latency()) finish_row(last, mine, theirs);
     });
   }
 
@@ -87,11 +90,19 @@ class script {
   std::uint64_t warm_up(std::uint32_t size) {
     if (counted_ || is_ping_pong(deal_.variant)) return 0;
     if (chosen_.bidirectional && !deal_.given.warm_whole_queue) return 0;
-    const std::uint64_t count = warmup_for(chosen_, size);
-    if (deal_.latency()) return link_.work().warmup = count;
-    outcome unmeasured;
-    link_.run_now(count, unmeasured);
-    return count;
+    warmup_steps steps(chosen_, size);
+    std::uint64_t done = 0;
+    link_.work().warmup = 0;
+    for (message::warmup_step step; !step.last; done += step.count) {
+      step = steps.next();
+      if (step.last && deal_.latency()) {
+        link_.work().warmup = step.count;
+      } else if (step.count != 0) {
+        outcome unmeasured;
+        link_.run_now(step.count, unmeasured);
+      }
+    }
+    return done;
   }
 
   void finish_row(bool last, const message::tally& mine, account& theirs) {
@@ -177,7 +188,7 @@ class script {
   double bytes_per_unit_;
   bool counted_;
   bool sweeps_;
-  bool begun_ = false;
+  std::optional<continuous_rows> endless_rows_;
 };
 
 inline void refuse_what_stock_lacks(const station& here) {
@@ -228,7 +239,7 @@ inline void hold_session(station& here, std::unique_ptr<channel> link, const ter
     runner loops(self, peer, here.run, here.variant.run, self.chosen.signal_interval);
     keys.confirm();
     script steps(loops, keys, peer, told);
-    here.measure_rows([&](std::uint32_t size) { return steps.measure(size); });
+    here.measure_rows(peer, [&](std::uint32_t size) { return steps.measure(size); });
     steps.close();
   });
 }

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <verbench/kernel/job.hpp>
+#include <verbench/kernel/meter.hpp>
+#include <verbench/measure/disturbance.hpp>
+#include <verbench/measure/sampler.hpp>
+
+namespace verbench::detail {
+
+/// Gives another thread, the observer, what a running loop has found since it was last asked.
+///
+/// The observer asks, and the loop answers on its cold path, by swapping its histogram and
+/// timelines for empty ones. So the hot path needs no atomic, and each sample is in exactly one
+/// reading. Between `ask` and the answer all of this belongs to the loop, and otherwise to the
+/// observer.
+class alignas(line_bytes) readout {
+ public:
+  // The loop's thread calls these before it begins.
+
+  void attach(outcome& found, const std::uint64_t& sent, const std::uint64_t& received,
+              sampler* round_trips = nullptr) {
+    found_ = &found;
+    sent_ = &sent;
+    received_ = &received;
+    round_trips_ = round_trips;
+    usage_.emplace();
+  }
+  void attach_sending(meter& source) { meters_.emplace_back(&source, &reading_.sending); }
+  void attach_receiving(meter& source) { meters_.emplace_back(&source, &reading_.receiving); }
+  void attach_port(meter& source) {
+    reading_.sending_by_port.reserve(2);  // The list holds pointers to these.
+    meters_.emplace_back(&source, &reading_.sending_by_port.emplace_back());
+  }
+
+  void answer_if_asked() noexcept {
+    if (state_.load(std::memory_order_acquire) != state::asked || !usage_) return;
+    const ticks time = now();
+    for (const auto& [source, into] : meters_) source->hand_over(time, *into);
+    if (round_trips_ != nullptr) round_trips_->swap_samples(spare_);
+    reading_.sent = *sent_ - std::exchange(sent_before_, *sent_);
+    reading_.received = *received_ - std::exchange(received_before_, *received_);
+    reading_.handled = reading_.sent + reading_.received;
+    reading_.sampled_time =
+        found_->sampled_time - std::exchange(sampled_before_, found_->sampled_time);
+    usage_->add_to(reading_.cpu_ns, reading_.disturbed);
+    state_.store(state::answered, std::memory_order_release);
+  }
+
+  // The observer calls these.
+
+  /// A question stands until its answer is taken, however long the loop is held up.
+  void ask() noexcept {
+    state idle = state::idle;
+    state_.compare_exchange_strong(idle, state::asked);
+  }
+
+  [[nodiscard]] bool has_answer() const noexcept { return state_ == state::answered; }
+
+  /// Empty if the loop has not answered.
+  outcome take() {
+    if (!has_answer()) return {};
+    spare_.flush();
+    outcome taken = reading_;
+    reading_.round_trips = {};
+    reading_.cpu_ns = 0;
+    reading_.disturbed = {};
+    for (const auto& [source, into] : meters_) *into = {};
+    state_ = state::idle;
+    return taken;
+  }
+
+ private:
+  enum class state : std::uint8_t { idle, asked, answered };
+
+  std::atomic<state> state_ = state::idle;
+  outcome reading_;
+  sampler spare_{reading_.round_trips};
+  std::vector<std::pair<meter*, timed_windows*>> meters_;
+  outcome* found_ = nullptr;
+  sampler* round_trips_ = nullptr;
+  const std::uint64_t* sent_ = nullptr;
+  const std::uint64_t* received_ = nullptr;
+  std::uint64_t sent_before_ = 0;
+  std::uint64_t received_before_ = 0;
+  ticks sampled_before_ = 0;
+  std::optional<thread_usage> usage_;
+};
+
+}  // namespace verbench::detail
