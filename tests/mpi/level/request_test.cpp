@@ -112,6 +112,8 @@ TEST_SUITE("tables") {
 
   TEST_CASE("long flags take - and _ alike") {
     CHECK(steps_of("IMB-MPI1 PingPong -msglog 0 -zero-size off --warm-up=off") == "1/1000/0");
+    CHECK(tables_of("osu_bw --window_size 3").at(0).window == 3);
+    CHECK(refusal_of("osu_bw --windwo-size 3") == has("the nearest is --window-size"));
   }
 
   TEST_CASE("help shows just the flags that apply") {
