@@ -124,6 +124,19 @@ TEST_CASE("what a busy host could explain is unclear, and no more than that") {
   CHECK(text == has("\nUnclear: no regression is shown in 1 test."));
 }
 
+TEST_CASE("a single brief round shows only a large change") {
+  const auto lasting = [](const char* ns) {
+    return samples::replaced(waiting(0), "1000000000", ns);
+  };
+  const std::string brief = lasting("99000000");
+  CHECK(answer(run_of({10}, brief), run_of({14}, brief)) == "unclear");
+  CHECK(compared(run_of({10}), run_of({14}, brief)).text == has("single round of under 0.1 s"));
+  CHECK(answer(run_of({10}, brief), run_of({16}, brief)) == "regressed");
+  CHECK(answer(run_of({10}, brief), run_of({10.1}, brief)) == "clear");
+  CHECK(answer(run_of({10}), run_of({11}, lasting("101000000"))) == "regressed");
+  CHECK(answer(run_of(steady(10), brief), run_of(steady(11), brief)) == "regressed");
+}
+
 TEST_CASE("a disturbed baseline excuses no regression, and vouches for no pass") {
   const std::string disturbed = run_of({10}, waiting(0.2));
   CHECK(answer(disturbed, run_of({12})) == "regressed");

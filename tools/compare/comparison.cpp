@@ -102,6 +102,11 @@ bool none_has_a_figure(std::span<const measurement* const> measured) {
                               [](const measurement* round) { return round->has_figure(); });
 }
 
+bool is_brief(std::span<const measurement* const> measured) {
+  return measured.size() == 1 &&
+         measured.front()->elapsed_s.value_or(brief_round_s) < brief_round_s;
+}
+
 /// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
 void line_up(compared_test& test, const criteria& chosen, const usual_disturbance& usual,
              std::vector<rounds>& evidence) {
@@ -126,6 +131,7 @@ void line_up(compared_test& test, const criteria& chosen, const usual_disturbanc
       // A row that kept its core on a busy host still shared its caches and its memory.
       row.older_disturbance = std::max(disturbance_of(sides.older), usual.older);
       row.newer_disturbance = std::max(disturbance_of(sides.newer), usual.newer);
+      row.brief = is_brief(sides.older) || is_brief(sides.newer);
       test.rows.push_back({.size_bytes = size,
                            .which = row.which,
                            .single_round = row.older.size() == 1 || row.newer.size() == 1,

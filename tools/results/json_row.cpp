@@ -40,18 +40,16 @@ void read_direction(const json_node& flow, measurement& into) {
   });
 }
 
-/// Empty for a side that is unknown or passive.
-std::optional<double> share_of_time_lost(const json_node& side) {
+double time_lost_ns(const json_node& side) {
   // /proc/stat counts in ticks, and a single tick may have been due from before the row.
   constexpr double steal_tick_ns = 10e6;
   // Stands in where the kernel does not count the wait. A time slice is about this long or longer.
   constexpr double switch_ns = 1e6;
-  if (!side || side["elapsed_ns"].number() == 0) return std::nullopt;
   const double waited = side["run_queue_wait_ns"]
                             ? side["run_queue_wait_ns"].number()
                             : side["involuntary_switches"].number() * switch_ns;
   const double stolen = std::max(side["steal_ns"].number_if_any().value_or(0) - steal_tick_ns, 0.0);
-  return std::min((waited + stolen) / side["elapsed_ns"].number(), 1.0);
+  return waited + stolen;
 }
 
 }  // namespace
@@ -66,8 +64,13 @@ measurement read_measurement(const json_node& row) {
   const json_node cost = row["cpu_ns_per_message"];
   found[figure::client_cpu_ns_per_message] = cost["client"].number_if_any();
   found[figure::server_cpu_ns_per_message] = cost["server"].number_if_any();
-  found.disturbance = std::max(share_of_time_lost(row["disturbance"]["client"]),
-                               share_of_time_lost(row["disturbance"]["server"]));
+  for (const json_node& side : {row["disturbance"]["client"], row["disturbance"]["server"]}) {
+    const double elapsed_ns = side ? side["elapsed_ns"].number() : 0;
+    if (elapsed_ns == 0) continue;  // It is unknown, or passive.
+    const double share = std::min(time_lost_ns(side) / elapsed_ns, 1.0);
+    found.disturbance = std::max(found.disturbance.value_or(0), share);
+    found.elapsed_s = std::max(found.elapsed_s.value_or(0), elapsed_ns / 1e9);
+  }
   return found;
 }
 
