@@ -124,17 +124,18 @@ TEST_CASE("what a busy host could explain is unclear, and no more than that") {
   CHECK(text == has("\nUnclear: no regression is shown in 1 test."));
 }
 
-TEST_CASE("a single brief round shows only a large change") {
+TEST_CASE("one brief run shows only a large change") {
   const auto lasting = [](const char* ns) {
     return samples::replaced(waiting(0), "1000000000", ns);
   };
-  const std::string brief = lasting("99000000");
+  const std::string brief = lasting("49000000");
   CHECK(answer(run_of({10}, brief), run_of({14}, brief)) == "unclear");
-  CHECK(compared(run_of({10}), run_of({14}, brief)).text == has("single round of under 0.1 s"));
+  CHECK(compared(run_of({10}), run_of({14}, brief)).text == has("one run of under 0.25 s"));
   CHECK(answer(run_of({10}, brief), run_of({16}, brief)) == "regressed");
   CHECK(answer(run_of({10}, brief), run_of({10.1}, brief)) == "clear");
-  CHECK(answer(run_of({10}), run_of({11}, lasting("101000000"))) == "regressed");
-  CHECK(answer(run_of(steady(10), brief), run_of(steady(11), brief)) == "regressed");
+  CHECK(answer(run_of({10}), run_of({11}, lasting("251000000"))) == "regressed");
+  CHECK(answer(run_of(steady(10), brief), run_of(steady(11), brief)) == "unclear");
+  CHECK(answer(run_of(steady(10)), run_of(steady(11), lasting("51000000"))) == "regressed");
 }
 
 TEST_CASE("a disturbed baseline excuses no regression, and vouches for no pass") {

@@ -141,9 +141,9 @@ remarks doubts(const comparison& found) {
           "rounds on one connection cannot tell this from the noise between runs; use verbench "
           "suite --repeat 5, which connects anew for each round");
   mention(doubt::brevity,
-          fmt::format("a single round of under {:g} s can fall within a slow spell of the host; "
+          fmt::format("one run of under {:g} s can fall within a slow spell of the host; "
                       "raise -n, or use verbench suite --repeat 5",
-                      brief_round_s));
+                      brief_run_s));
   mention(doubt::noise, "the rounds differ too much to tell; use more rounds, or longer ones");
   return said;
 }

@@ -103,8 +103,13 @@ bool none_has_a_figure(std::span<const measurement* const> measured) {
 }
 
 bool is_brief(std::span<const measurement* const> measured) {
-  return measured.size() == 1 &&
-         measured.front()->elapsed_s.value_or(brief_round_s) < brief_round_s;
+  double total_s = 0;
+  for (const measurement* round : measured) {
+    const bool reconnected = round != measured.front() && !round->shares_connection;
+    if (reconnected || !round->elapsed_s) return false;
+    total_s += *round->elapsed_s;
+  }
+  return total_s < brief_run_s;
 }
 
 /// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
