@@ -82,6 +82,8 @@ constexpr auto our_failures = std::to_array<std::string_view>({
     " failed with ",
     " went away",
     " stopped working",
+    " went down",
+    " its time limit",
     " made no progress",
     " has been silent",
     " misses --limit_",

@@ -8,6 +8,8 @@
 #include <functional>
 #include <utility>
 
+#include <verbench/measure/sampler.hpp>
+
 #include "mpi/level/trial.hpp"
 
 namespace verbench::tools::mpi::level {
@@ -51,11 +53,25 @@ inline void compute_until(detail::ticks end) {
   }
 }
 
+/// The iterations of `back_to_back`, on a rank whose time is not shown. In shared memory its clock
+/// readings would add to its partner's figure.
+template <exercise Work>
+void keep_up(Work& work, const trial& given) {
+  pulse& alive = given.pulse;
+  MPI_Barrier(given.us.all_groups.get());
+  for (std::uint64_t left = given.run.warmup + given.run.iterations + 1; left > 0; --left) {
+    work.start();
+    work.finish();
+    alive.beat();
+  }
+}
+
 /// Iterations with nothing between them. The clock is read between the halves, while a message is
-/// under way, so that reading it and recording the lap delay nothing.
+/// under way, so that reading it and recording the lap delay little.
 template <exercise Work>
 timing back_to_back(Work& work, const trial& given, int legs = 1) {
   detail::histogram laps;
+  detail::sampler quick_laps(laps);
   pulse& alive = given.pulse;
   MPI_Barrier(given.us.all_groups.get());
   for (std::uint64_t left = given.run.warmup; left > 0; --left) {
@@ -69,10 +85,11 @@ timing back_to_back(Work& work, const trial& given, int legs = 1) {
     work.finish();
     work.start();
     const detail::ticks time = detail::now();
-    laps.record(time - std::exchange(last, time));
+    quick_laps.record(time - std::exchange(last, time));
     alive.beat();
   }
   work.finish();
+  quick_laps.flush();
   const detail::ticks total = laps.sum();
   return timing_of(given, std::move(laps), total, legs);
 }

@@ -240,8 +240,14 @@ outcome time_pairs(const trial& given, int legs) {
   Work work(given);
   if (given.checks != nullptr) return validated(work, given);
   const bool in_step = given.what().is_osu() && given.what().layout == layout::message_rate;
-  timing timed = in_step ? one_by_one(work, given) : back_to_back(work, given, legs);
-  return pairing(given).leads ? outcome(std::move(timed)) : std::nullopt;
+  if (pairing(given).leads)
+    return in_step ? one_by_one(work, given) : back_to_back(work, given, legs);
+  if (in_step) {
+    one_by_one(work, given);
+  } else {
+    keep_up(work, given);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
