@@ -119,23 +119,21 @@ TEST_CASE("what a busy host could explain is unclear, and no more than that") {
   CHECK(answer(run_of({10}), run_of({110}, waiting(1))) == "regressed");
 
   const std::string text = compared(run_of({10}), run_of({19}, busy)).text;
-  CHECK(text == has("Unclear:\n  1 row: a busy host kept the run from its CPU, for up to 0% in OLD "
+  CHECK(text == has("Unclear:\n  1 row: a busy host disturbed the run, by up to 0% in OLD "
                     "and 20% in NEW; run again on a quiet host"));
   CHECK(text == has("\nUnclear: no regression is shown in 1 test."));
 }
 
-TEST_CASE("one brief run shows only a large change") {
-  const auto lasting = [](const char* ns) {
-    return samples::replaced(waiting(0), "1000000000", ns);
+TEST_CASE("load on the host's other CPUs disturbs a run that kept its own") {
+  const auto beside = [](const char* load, double us) {
+    return samples::replaced(run_of({us}), R"("rows")",
+                             fmt::format(R"("other_load":{},"rows")", load));
   };
-  const std::string brief = lasting("49000000");
-  CHECK(answer(run_of({10}, brief), run_of({14}, brief)) == "unclear");
-  CHECK(compared(run_of({10}), run_of({14}, brief)).text == has("one run of under 0.25 s"));
-  CHECK(answer(run_of({10}, brief), run_of({16}, brief)) == "regressed");
-  CHECK(answer(run_of({10}, brief), run_of({10.1}, brief)) == "clear");
-  CHECK(answer(run_of({10}), run_of({11}, lasting("251000000"))) == "regressed");
-  CHECK(answer(run_of(steady(10), brief), run_of(steady(11), brief)) == "unclear");
-  CHECK(answer(run_of(steady(10)), run_of(steady(11), lasting("51000000"))) == "regressed");
+  CHECK(answer(beside("0", 10), beside("0", 11)) == "regressed");
+  // One busy CPU of two, and then of 64.
+  CHECK(answer(beside("0", 10), beside("0.5", 19)) == "unclear");
+  CHECK(answer(beside("0", 10), beside("0.5", 30)) == "regressed");
+  CHECK(answer(beside("0", 10), beside("0.016", 11)) == "regressed");
 }
 
 TEST_CASE("a disturbed baseline excuses no regression, and vouches for no pass") {

@@ -315,6 +315,13 @@ TEST_CASE("our own programs' failures are told from their notices") {
   CHECK(read_as(whole_run(8) + "ib_write_bw: at 65536 bytes this is 8% of the line rate\n") ==
         "ib_write_bw RC: 8");
   CHECK(outcome_of("", "-n 20") == results::verdict::pass);
+  CHECK(outcome_of("", "-D 1 -e --rate_limit 0.9 --rate_units p 2>/dev/null") ==
+        results::verdict::fail);
+  CHECK(outcome_of(TOOLS_DIR "/verbench/verbench soft --fault port-down-after=600 --",
+                   "-a -n 50") == results::verdict::fail);
+  std::string missed = banner{}.text() + addresses(1, 2) + table(80);
+  missed.replace(missed.rfind("\n---"), 1, "Error: BW result is below bw limit\n");
+  CHECK(read_as(missed) == "ib_write_bw RC: FAIL 80");
   CHECK(outcome_of("", "-n 20 --limit_bw 99999999") == results::verdict::fail);
   CHECK(outcome_of(TOOLS_DIR "/verbench/verbench soft --fault max-packet=64 --", "-a -n 20 -u 1") ==
         results::verdict::fail);

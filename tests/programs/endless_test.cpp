@@ -116,6 +116,14 @@ TEST_CASE("writes that stop landing end the run, and lost datagrams are counted"
   CHECK(done.client.err == has("their data did not arrive"));
 }
 
+TEST_CASE("an interval that a gap leaves with no round trip misses no limit") {
+  running_pair pair({"ib_read_lat --latency_gap 700000 --limit_lat 1e6" + each_second});
+  pair.start_client();
+  const side done = stop_after(pair, 2).client;
+  CHECK(done.rows().at(0)["latency"].is_null());
+  CHECK(done.exit_code == 0);
+}
+
 TEST_CASE("every kind of loop can be read while it runs") {
   const std::vector<std::string> lines{"ib_send_bw -b --threads 2 --rate_limit 0.1",
                                        "ib_write_bw -O --report-per-port --rate_limit 0.1",

@@ -136,6 +136,11 @@ TEST_CASE("each row says how disturbed each side was") {
   CHECK(loopback("ib_write_bw -n 20").rows()[0]["disturbance"]["server"]["elapsed_ns"] == 0);
 }
 
+TEST_CASE("a result says that another program kept a CPU busy") {
+  const process hog({"sh", "-c", "while :; do :; done"});
+  CHECK(loopback("ib_write_bw -n 20").report["other_load"] > 0);
+}
+
 TEST_CASE("on a terminal, one last line says what the table cannot") {
   const auto on_terminal = [](const std::string& program, const std::string& flags) {
     const std::string line = ours(program).front() + " -d soft0 --loopback >/dev/null " + flags;

@@ -93,6 +93,18 @@ TEST_CASE("a result file says running from the start, and a kill leaves its fini
   CHECK_FALSE(read_json(folder / "run.json")["rows"].empty());
 }
 
+TEST_CASE("a flag that exits 77 leaves no earlier result in the file") {
+  const scratch_folder folder;
+  const std::string line = "ib_write_bw --loopback -n 5 ";
+  for (const std::string& json_flag :
+       {"--json " + folder / "run.json", "--json=" + folder / "run.json"}) {
+    REQUIRE(run(soft() + ours(line + json_flag)).exit_code == 0);
+    CHECK(run(soft() + ours(std::string(line).append("--use_rss ").append(json_flag))).exit_code ==
+          77);
+    CHECK(read_json(folder / "run.json")["status"] == "unsupported");
+  }
+}
+
 TEST_CASE("--json - puts only the JSON on stdout") {
   const finished done = run(soft() + ours("ib_write_bw --loopback -n 5 --json -"));
   CHECK(json::parse(done.out)["status"] == "ok");

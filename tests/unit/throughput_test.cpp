@@ -6,6 +6,7 @@
 #include <doctest/doctest.h>
 
 #include <verbench/kernel/meter.hpp>
+#include <verbench/measure/disturbance.hpp>
 #include <verbench/measure/figures.hpp>
 
 using doctest::Approx;
@@ -133,6 +134,12 @@ TEST_CASE("a long run keeps at most 1,024 intervals, every message, and its peak
   CHECK(found.duration_ns == 100'000 * ms);
   CHECK(found.peak_per_s == Approx(50'000));
   CHECK(found.intervals.front().duration_ns == 128 * ms);
+}
+
+TEST_CASE("steal time is the worst CPU's, and not the sum of all") {
+  CHECK(most_stolen_ns({100, 0, 50}, {110, 30, 60}) == 30);
+  CHECK_FALSE(most_stolen_ns({}, {}));
+  CHECK(steal_ns_by_cpu().size() == ::sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 TEST_CASE("lost messages are not bandwidth") {

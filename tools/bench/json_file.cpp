@@ -2,6 +2,7 @@
 
 #include "bench/json_file.hpp"
 
+#include <algorithm>
 #include <ctime>
 #include <optional>
 #include <string>
@@ -15,6 +16,7 @@
 #include <verbench/verbs/address.hpp>
 #include <verbench/version.hpp>
 
+#include "bench/host_load.hpp"
 #include "common/whole_file.hpp"
 
 namespace verbench::tools {
@@ -184,7 +186,7 @@ json describe(const row& done) {
           {"counters", describe(done.counters)}};
 }
 
-json describe(const result& run, const std::exception* problem) {
+json describe(const result& run, const std::exception* problem, std::optional<double> load) {
   json rows = json::array();
   for (const row& done : run.rows) rows.push_back(describe(done));
   return {{"schema", 1},
@@ -203,6 +205,7 @@ json describe(const result& run, const std::exception* problem) {
           {"local", describe(run.local, run.local_address)},
           {"peer", describe(run.peer, run.peer_address)},
           {"peer_perftest", known(run.peer.perftest_version)},
+          {"other_load", or_null(load)},
           {"rows", rows}};
 }
 
@@ -244,7 +247,7 @@ json host_as_json(const host& end) {
 }
 
 json_file::json_file(std::optional<std::filesystem::path> path, const result& planned)
-    : path_(std::move(path)) {
+    : path_(std::move(path)), load_at_start_(path_ ? other_load() : std::nullopt) {
   keep_rows(planned);
   next_save_ = {};
 }
@@ -252,14 +255,14 @@ json_file::json_file(std::optional<std::filesystem::path> path, const result& pl
 void json_file::keep_rows(const result& so_far) {
   if (!path_ || is_stream(*path_) || !detail::passed(next_save_)) return;
   const deadline began = detail::after({});
-  json running = describe(so_far, nullptr);
+  json running = describe(so_far, nullptr, load_at_start_);
   running["status"] = "running";
   save(*path_, running);
   next_save_ = detail::after(4 * (detail::after({}) - began));
 }
 
 void json_file::finish(const result& run, const std::exception* problem) const {
-  if (path_) save(*path_, describe(run, problem));
+  if (path_) save(*path_, describe(run, problem, std::min(load_at_start_, other_load())));
 }
 
 }  // namespace verbench::tools

@@ -27,6 +27,7 @@ class json_file {
  private:
   std::optional<std::filesystem::path> path_;
   deadline next_save_;
+  std::optional<double> load_at_start_;
 };
 
 // The parts that other kinds of result share.

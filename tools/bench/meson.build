@@ -11,6 +11,7 @@ flags_lib = static_library(
 bench_lib = static_library(
   'bench',
   'classic_json.cpp',
+  'host_load.cpp',
   'json_file.cpp',
   'presenter.cpp',
   'program.cpp',

@@ -3,6 +3,7 @@
 #include <exception>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -85,13 +86,32 @@ json_file begin_files(const request& asked) {
   return {asked.shown.json_path, planned};
 }
 
+/// Exit 77 is a result, so its file is written though the rest of the line is then not read.
+request read_or_record_lack(const identity& program, std::span<char*> arguments) {
+  const std::vector<std::string> words(arguments.begin(), arguments.end());
+  try {
+    return read_request(program, arguments);
+  } catch (const error& problem) {
+    if (problem.kind() != failure::unsupported) throw;
+    for (std::size_t i = 1; i < words.size(); ++i) {
+      const bool is_joined = words[i].starts_with("--json=");
+      if (!is_joined && words[i - 1] != "--json") continue;
+      result planned;
+      planned.variant = program.usual;
+      json_file(is_joined ? words[i].substr(words[i].find('=') + 1) : words[i], planned)
+          .finish(planned, &problem);
+    }
+    throw;
+  }
+}
+
 }  // namespace
 
 int run_program(std::string_view name, detail::repertoire variants,
                 std::span<char*> arguments) noexcept {
   return exit_code_of(name, [&] {
     const variant_id usual = variants.front().id;
-    request asked = read_request({name, usual}, arguments);
+    request asked = read_or_record_lack({name, usual}, arguments);
     if (asked.only_print) {
       if (asked.wants_help && holds_one_of_many(variants))
         print(fmt::format("Runs only {}, and refuses flags for another.\n\n", in_words(usual)));

@@ -43,7 +43,8 @@ void verdict::add(const result& run, const row& done) {
     if (each.is_better(own, each.best_of_round)) each.best_of_round = own;
     if (!ends_round) continue;
     const std::optional<double> best = std::exchange(each.best_of_round, std::nullopt);
-    if (!each.is_better(each.value, best)) continue;
+    // A gap or a low rate leaves intervals with no round trip. A stall shows in the next sample.
+    if (!each.is_better(each.value, best) || (!best && run.settings.paced)) continue;
     if (each.misses++ == 0 || each.is_better(each.worst, best)) {
       each.worst = best;
       each.worst_round = done.round;
@@ -66,9 +67,8 @@ void verdict::check(const result& run) const {
     if (each.misses == 0) continue;
     const std::string found =
         each.worst ? fmt::format("{:g} {}", *each.worst, each.unit) : "with no round trip";
-    const std::string_view average = run.settings.sizes.size() > 1 ? "best average" : "average";
     std::string cause =
-        fmt::format("the {}, {}, misses {} {:g}", average, found, each.flag, each.value);
+        fmt::format("the best average, {}, misses {} {:g}", found, each.flag, each.value);
     if (rounds_ > 1) {
       cause += fmt::format(" in {0} {1}, the worst of {2} that miss it in {3} {0}s",
                            run.settings.endless ? "interval" : "round", each.worst_round,

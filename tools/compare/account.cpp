@@ -109,8 +109,9 @@ remarks method(const comparison& found) {
   return said;
 }
 
-/// Of the time of the rows that are unclear for that reason, as "up to 3% in OLD and 48% in NEW".
-std::string time_lost(const comparison& found) {
+/// The disturbance of the rows that are unclear for that reason, as "up to 3% in OLD and 48% in
+/// NEW".
+std::string disturbances(const comparison& found) {
   std::optional<double> older;
   std::optional<double> newer;
   for (const compared_test& test : found.tests) {
@@ -134,16 +135,12 @@ remarks doubts(const comparison& found) {
     if (rows != 0) said.push_back(fmt::format("{}: {}", counted(rows, "row"), why));
   };
   mention(doubt::disturbance,
-          fmt::format("a busy host kept the run from its CPU, for {}; run again on a quiet "
+          fmt::format("a busy host disturbed the run, by {}; run again on a quiet "
                       "host, or on cores that nothing else uses",
-                      time_lost(found)));
+                      disturbances(found)));
   mention(doubt::one_connection,
           "rounds on one connection cannot tell this from the noise between runs; use verbench "
           "suite --repeat 5, which connects anew for each round");
-  mention(doubt::brevity,
-          fmt::format("one run of under {:g} s can fall within a slow spell of the host; "
-                      "raise -n, or use verbench suite --repeat 5",
-                      brief_run_s));
   mention(doubt::noise, "the rounds differ too much to tell; use more rounds, or longer ones");
   return said;
 }

@@ -102,16 +102,6 @@ bool none_has_a_figure(std::span<const measurement* const> measured) {
                               [](const measurement* round) { return round->has_figure(); });
 }
 
-bool is_brief(std::span<const measurement* const> measured) {
-  double total_s = 0;
-  for (const measurement* round : measured) {
-    const bool reconnected = round != measured.front() && !round->shares_connection;
-    if (reconnected || !round->elapsed_s) return false;
-    total_s += *round->elapsed_s;
-  }
-  return total_s < brief_run_s;
-}
-
 /// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
 void line_up(compared_test& test, const criteria& chosen, const usual_disturbance& usual,
              std::vector<rounds>& evidence) {
@@ -136,7 +126,6 @@ void line_up(compared_test& test, const criteria& chosen, const usual_disturbanc
       // A row that kept its core on a busy host still shared its caches and its memory.
       row.older_disturbance = std::max(disturbance_of(sides.older), usual.older);
       row.newer_disturbance = std::max(disturbance_of(sides.newer), usual.newer);
-      row.brief = is_brief(sides.older) || is_brief(sides.newer);
       test.rows.push_back({.size_bytes = size,
                            .which = row.which,
                            .single_round = row.older.size() == 1 || row.newer.size() == 1,

@@ -17,8 +17,6 @@ constexpr double overall_risk = 0.05;
 constexpr std::size_t least_rows_for_drift = 5;
 /// No greater factor is put down to a busy host.
 constexpr double most_harm_from_a_host = 10;
-/// Nor to a slow spell that was not counted.
-constexpr double most_harm_from_a_spell = 1.5;
 
 struct summary {
   double mean = 0;
@@ -121,19 +119,11 @@ bool disturbance_explains(const change& found, const rounds& row) {
   return std::max(older_harm, newer_harm) > 1 + large_change(found);
 }
 
-bool brevity_explains(const change& found, const rounds& row) {
-  return row.brief && found.verdict != movement::same &&
-         std::max(found.ratio, 1 / found.ratio) <= most_harm_from_a_spell;
-}
-
 void decide(change& found, const rounds& row, double drift) {
   found.verdict = verdict_on(found, row.which, drift);
   if (disturbance_explains(found, row)) {
     found.verdict = movement::unclear;
     found.cause = doubt::disturbance;
-  } else if (brevity_explains(found, row)) {
-    found.verdict = movement::unclear;
-    found.cause = doubt::brevity;
   } else if (found.verdict == movement::unclear) {
     found.cause = row.one_connection ? doubt::one_connection : doubt::noise;
   }

@@ -16,9 +16,6 @@ inline constexpr double usual_tolerance_percent = 10;
 /// By which two connections are taken to differ on an undisturbed host, where the files cannot
 /// show it. A lower tolerance replaces it.
 inline constexpr double connection_noise_percent = 7;
-/// A shorter run can fall wholly within a slow spell that the kernel does not count, as when
-/// another guest or hyperthread shares its core.
-inline constexpr double brief_run_s = 0.25;
 
 /// One figure of one test at one size, in each round. Neither side is empty.
 struct rounds {
@@ -29,7 +26,6 @@ struct rounds {
   /// The share of its time that each side lost to its host. Empty if its file does not say.
   std::optional<double> older_disturbance{};
   std::optional<double> newer_disturbance{};
-  bool brief = false;  ///< Either side ran on one connection, for under `brief_run_s`.
 };
 
 enum class movement : std::uint8_t {
@@ -40,7 +36,7 @@ enum class movement : std::uint8_t {
 };
 
 /// Why a row is unclear.
-enum class doubt : std::uint8_t { none, noise, one_connection, disturbance, brevity };
+enum class doubt : std::uint8_t { none, noise, one_connection, disturbance };
 
 struct bounds {
   double low = 0;

@@ -75,8 +75,10 @@ saved_test read_run(const json_node& document) {
     test.reason = problem["cause"].text();
   }
   test.line_rate_gbps = line_rate_of(document, test.options);
-  document["rows"].each(
-      [&](const json_node& row) { test.measurements.push_back(read_measurement(row)); });
+  const double other_load = document["other_load"].number_if_any().value_or(0);
+  document["rows"].each([&](const json_node& row) {
+    test.measurements.push_back(read_measurement(row, other_load));
+  });
   return test;
 }
 

@@ -54,7 +54,7 @@ double time_lost_ns(const json_node& side) {
 
 }  // namespace
 
-measurement read_measurement(const json_node& row) {
+measurement read_measurement(const json_node& row, double other_load) {
   measurement found{row["size_bytes"].whole_number(), row["iterations"].whole_number()};
   read_latency(row["latency"], found);
   read_bandwidth(row["bandwidth"], found);
@@ -68,8 +68,9 @@ measurement read_measurement(const json_node& row) {
     const double elapsed_ns = side ? side["elapsed_ns"].number() : 0;
     if (elapsed_ns == 0) continue;  // It is unknown, or passive.
     const double share = std::min(time_lost_ns(side) / elapsed_ns, 1.0);
-    found.disturbance = std::max(found.disturbance.value_or(0), share);
-    found.elapsed_s = std::max(found.elapsed_s.value_or(0), elapsed_ns / 1e9);
+    // A loop that keeps its CPU still shares caches, memory and perhaps a core with the others.
+    const double shared = std::min(other_load, 1.0) / 2;
+    found.disturbance = std::max({found.disturbance.value_or(0), share, shared});
   }
   return found;
 }

@@ -79,10 +79,14 @@ std::string failure_among(const std::vector<printed_run>& rounds) {
 
 /// The first of `rounds`, with the rows of all.
 printed_run as_one(std::vector<printed_run> rounds) {
-  const std::string reason = failure_among(rounds);
+  std::string reason = failure_among(rounds);
   saved_test& test = rounds.front().test;
   for (printed_run& later : std::span(rounds).subspan(1))
     std::ranges::move(later.test.measurements, std::back_inserter(test.measurements));
+  if (reason.empty() && !test.measurements.empty() &&
+      std::ranges::none_of(test.measurements, &measurement::has_figure)) {
+    reason = "all of its rows are zero";
+  }
   test.reason = reason;
   if (!reason.empty()) {
     test.outcome = verdict::fail;

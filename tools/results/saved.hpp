@@ -38,7 +38,6 @@ struct measurement {
   std::vector<interval> intervals{};  ///< Of the stream in one direction, end to end.
   /// The share of its time, from 0 to 1, for which the host kept the worse side from a CPU.
   std::optional<double> disturbance{};
-  std::optional<double> elapsed_s{};  ///< Over which that was counted.
   /// It ran on the same connection as the round of its size before it.
   bool shares_connection = false;
   std::size_t line = 0;  ///< In saved output, from 1.

@@ -83,6 +83,7 @@ constexpr auto our_failures = std::to_array<std::string_view>({
     " went away",
     " stopped working",
     " went down",
+    ": out of ",
     " its time limit",
     " made no progress",
     " has been silent",
@@ -125,6 +126,8 @@ std::string plain_text(std::string_view line) {
     if (length == 0) {
       length = is_in_markdown_table && line.front() == '|' ? 1 : blank_length(line);
       if (length == 0) {
+        // perftest says that a limit was missed before it has ended the row.
+        if (line.starts_with("Error: ") && !plain.empty() && !plain.ends_with(' ')) plain += ' ';
         plain += line.front();
       } else if (!plain.empty() && !plain.ends_with(' ')) {
         plain += ' ';
@@ -185,6 +188,7 @@ failure_report failure_in(const text_line& line) {
     const auto is_in_message = [&](std::string_view part) {
       return message.find(part) != std::string_view::npos;
     };
+    if (is_in_message("still waiting")) return {};  // A server has dropped a stranger.
     // Notices begin with "at 64 bytes" too, but only a failure goes on to the link, in brackets.
     const bool size_failed = is_in_message(": at ") && is_in_message(" [");
     if (size_failed || std::ranges::any_of(our_failures, is_in_message))

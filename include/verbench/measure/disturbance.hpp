@@ -5,13 +5,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstddef>
 #include <cstdint>
 #include <fstream>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <verbench/measure/clock.hpp>
 #include <verbench/measure/result.hpp>
@@ -25,15 +28,28 @@ inline std::uint64_t involuntary_switches() noexcept {
   return static_cast<std::uint64_t>(usage.ru_nivcsw);
 }
 
-/// Since boot, and over all of this host's CPUs.
-inline std::optional<std::uint64_t> steal_ns() {
+/// The time that a hypervisor has taken from each of this host's CPUs. Empty where unknown.
+inline std::vector<std::uint64_t> steal_ns_by_cpu() {
+  const auto tick_ns = 1'000'000'000 / static_cast<std::uint64_t>(::sysconf(_SC_CLK_TCK));
+  std::vector<std::uint64_t> stolen;
   std::ifstream file("/proc/stat");
-  std::string label;
-  file >> label;
-  std::uint64_t clock_ticks = 0;
-  for (int column = 1; column <= 8; ++column) file >> clock_ticks;
-  if (!file) return std::nullopt;
-  return clock_ticks * (1'000'000'000 / static_cast<std::uint64_t>(::sysconf(_SC_CLK_TCK)));
+  for (std::string label, rest; file >> label && label.starts_with("cpu");
+       std::getline(file, rest)) {
+    std::uint64_t clock_ticks = 0;
+    for (int column = 1; column <= 8; ++column) file >> clock_ticks;
+    if (file && label != "cpu") stolen.push_back(clock_ticks * tick_ns);
+  }
+  return stolen;
+}
+
+/// From any one CPU, since a loop runs on one.
+inline std::optional<std::uint64_t> most_stolen_ns(const std::vector<std::uint64_t>& before,
+                                                   const std::vector<std::uint64_t>& now) {
+  if (now.empty() || now.size() != before.size()) return std::nullopt;
+  std::uint64_t most = 0;
+  for (std::size_t cpu = 0; cpu < now.size(); ++cpu)
+    most = std::max(most, now[cpu] - std::min(now[cpu], before[cpu]));
+  return most;
 }
 
 /// Steal time is the host's, and so is not summed.

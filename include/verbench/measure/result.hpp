@@ -230,7 +230,7 @@ struct disturbance {
   std::uint64_t elapsed_ns = 0;  ///< 0 on a passive side, which has no loop.
   std::uint64_t involuntary_switches = 0;
   std::optional<std::uint64_t> run_queue_wait_ns{};  ///< Ready to run, while another thread ran.
-  std::optional<std::uint64_t> steal_ns{};  ///< Taken by a hypervisor, from any of the host's CPUs.
+  std::optional<std::uint64_t> steal_ns{};  ///< The most that a hypervisor took from one CPU.
 };
 
 struct row {

@@ -39,6 +39,7 @@ class driver : public runner {
   void start_together() {
     peer_.barrier();
     work().start = chosen().bidirectional ? agree_on_start() : 0;
+    started_ns_ = steady_ns();
   }
 
   void run_loop(std::uint64_t count, outcome& found) {
@@ -54,6 +55,7 @@ class driver : public runner {
     message::tally theirs =
         peer_.trade(mine, fmt::format("the end of its {}-byte messages", work().size));
     peer_.forget_counts();
+    if (work().timed() && !peer_.peer_has(feature::whole_window)) add_idle_time(theirs);
     return theirs;
   }
 
@@ -98,6 +100,22 @@ class driver : public runner {
   }
 
  private:
+  /// The first release times only from a completion to a completion. Where that leaves out much of
+  /// the window, all that it sent counts, over all the time that this side waited.
+  void add_idle_time(message::tally& theirs) const {
+    const double window_ns = 1e9 * (chosen().duration_s - (2.0 * chosen().margin_s));
+    if (!theirs.sending || static_cast<double>(theirs.sending->duration_ns) > 0.9 * window_ns)
+      return;
+    const std::uint64_t whole_ns = steady_ns() - started_ns_;
+    throughput whole{0, whole_ns, theirs.sent, 0, {{whole_ns, theirs.sent}}};
+    whole.peak_per_s = std::max(theirs.sending->peak_per_s, whole.average_per_s());
+    theirs.sending = whole;
+    notify(deal().given,
+           fmt::format("the {}'s verbench lacks the feature '{}' and left idle time out, so its "
+                       "messages count over the whole run here; its own table is too high",
+                       name(other(deal().side)), feature::whole_window));
+  }
+
   message::warmup_step agree_on(warmup_steps& steps, std::uint64_t most) {
     if (deal().side == role::client) {
       const message::warmup_step step = steps.next();
@@ -170,6 +188,7 @@ class driver : public runner {
 
   control& peer_;
   message::keys theirs_;
+  std::uint64_t started_ns_ = 0;
 };
 
 }  // namespace verbench::detail

@@ -22,6 +22,7 @@ namespace feature {
 inline constexpr std::string_view capped_warmup = "capped_warmup";
 inline constexpr std::string_view continuous_load = "continuous_load";
 inline constexpr std::string_view last_immediate = "last_immediate";
+inline constexpr std::string_view whole_window = "whole_window";
 
 // A request may need these.
 inline constexpr std::string_view shared_latency = "shared_latency";
@@ -30,7 +31,8 @@ inline constexpr std::string_view shared_latency = "shared_latency";
 
 inline std::vector<std::string> own_features() {
   constexpr std::array names{feature::capped_warmup, feature::continuous_load,
-                             feature::last_immediate, feature::shared_latency};
+                             feature::last_immediate, feature::whole_window,
+                             feature::shared_latency};
   return {names.begin(), names.end()};
 }
 

@@ -67,7 +67,7 @@ inline row measure_row(driver& link, std::uint32_t size) {
   }
   theirs.found = link.peer().trade(mine.found, "its results");
   if (!reached_every_queue_pair(link, size, (reads ? theirs : mine).counted.sent) &&
-      !ends_with_a_write(link)) {
+      !link.peer().peer_has(feature::whole_window)) {
     theirs.found.intact_bytes.reset();  // The first release looks regardless.
   }
   return make_row(link.run(), size, untimed, mine, theirs, found, link.work().clock);

@@ -97,7 +97,7 @@ class runner {
     work_.size = size;
     done_in_row_ = 0;
     warmup_ = work_.own_timer ? 0 : warmup_for(chosen(), size);
-    steal_before_ns_ = steal_ns();
+    stolen_ns_ = steal_ns_by_cpu();
     if (!deal().latency())
       work_.addresses = cycle::of(size, chosen().cycle_bytes, chosen().cache_line_bytes);
     if (layout().receive_ring.span == 0 && is_send(deal().variant.verb)) {
@@ -132,9 +132,8 @@ class runner {
   message::tally tally_of(const outcome& found) {
     message::tally counted = detail::tally_of(work_, found, deal().latency(), chosen().threads);
     if (deal().reflects()) counted.sending = counted.receiving;
-    const std::optional<std::uint64_t> before = std::exchange(steal_before_ns_, steal_ns());
-    if (counted.disturbed && before && steal_before_ns_ >= before)
-      counted.disturbed->steal_ns = steal_before_ns_.value_or(0) - *before;
+    const std::vector<std::uint64_t> before = std::exchange(stolen_ns_, steal_ns_by_cpu());
+    if (counted.disturbed) counted.disturbed->steal_ns = most_stolen_ns(before, stolen_ns_);
     if (only_leader_measures(run_)) counted.latency = latency_of(run_, found, work_.clock);
     return counted;
   }
@@ -231,7 +230,7 @@ class runner {
   std::uint64_t unsignalled_;
   std::chrono::seconds stall_limit_{};
   ticks burst_period_ = 0;
-  std::optional<std::uint64_t> steal_before_ns_;
+  std::vector<std::uint64_t> stolen_ns_;
   std::uint64_t warmup_ = 0;
   std::uint64_t completed_ = 0;
   std::uint64_t done_in_row_ = 0;
