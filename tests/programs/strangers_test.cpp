@@ -114,7 +114,7 @@ TEST_CASE("a server refuses a request that needs a feature of a later release, b
 }
 
 TEST_CASE("a client exits 77 where the server's offer, like the first release's, has no features") {
-  vb::exchange::tcp::listener door(0);
+  const vb::exchange::tcp::listener door(0);
   process client(soft() +
                  ours("ib_read_lat --reversed 127.0.0.1 -p " + std::to_string(door.port())));
   auto link = door.accept(vb::detail::after(30s));

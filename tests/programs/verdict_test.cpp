@@ -78,7 +78,7 @@ TEST_CASE("a result file says running from the start, and a kill leaves its fini
   const std::string files =
       " --json " + folder / "run.json" + " --out_json_file " + folder / "classic.json";
   REQUIRE(run(soft() + ours("ib_write_bw --loopback -n 5" + files)).exit_code == 0);
-  process server(soft() + ours("ib_write_bw -p 0" + files));
+  const process server(soft() + ours("ib_write_bw -p 0" + files));
   server.await_output("Waiting");
   CHECK(read_json(folder / "run.json")["status"] == "running");
   CHECK(read_json(folder / "run.json")["rows"].empty());

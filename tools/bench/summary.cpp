@@ -49,7 +49,7 @@ std::string summary_of(const result& run, const options& given, double seconds) 
     parts.push_back(fmt::format("median {:.2f}, 99% {:.2f}, 99.9% {:.2f} and max {:.2f} usec",
                                 time->median_us, time->p99_us, time->p99_9_us, time->max_us));
   }
-  const std::string measured = fmt::format("measured {:.{}f} s", seconds, seconds < 0.1 ? 6 : 2);
+  std::string measured = fmt::format("measured {:.{}f} s", seconds, seconds < 0.1 ? 6 : 2);
   if (parts.empty()) return measured;
   return fmt::format("{}; {}{}", measured, run.rows.size() > 1 ? "in the last row, " : "",
                      fmt::join(parts, "; "));

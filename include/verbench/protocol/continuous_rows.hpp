@@ -57,8 +57,9 @@ class continuous_rows {
     if (leads_) {
       sleep_until(due_);
       ++number_;
-    } else if ((heard = await_peer(due_, true))) {
-      number_ = heard->number;
+    } else {
+      heard = await_peer(due_, true);
+      if (heard) number_ = heard->number;
     }
     // After a stop of this process, one long row covers the rows that were missed.
     do due_ += period_;

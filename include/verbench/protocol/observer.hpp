@@ -54,6 +54,7 @@ class observer {
     std::vector<outcome> parts;
     std::vector<const outcome*> each_part;
     parts.reserve(readouts_.size());
+    each_part.reserve(readouts_.size());
     for (readout& each : readouts_) each_part.push_back(&parts.emplace_back(each.take()));
     outcome whole;
     if (parts.size() == 1) {

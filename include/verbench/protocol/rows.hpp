@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include <verbench/kernel/job.hpp>
 #include <verbench/measure/figures.hpp>
@@ -93,6 +94,17 @@ inline bandwidth_figures bandwidth_of(const result& run, rates messages, std::ui
   return figures;
 }
 
+/// A side that measures nothing gets the leader's figures, which only a client shows as its own.
+inline void add_latency(const result& run, std::optional<latency_figures> own,
+                        const message::tally& theirs, const traffic& shown, row& made) {
+  made.latency = std::move(own);
+  if (only_leader_measures(run) && run.side != leader(run.settings)) {
+    (run.side == role::server ? made.peer_latency : made.latency) = theirs.latency;
+    made.iterations = shown.sent;
+  }
+  if (made.latency) made.iterations = made.latency->samples;
+}
+
 inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
                     const account& mine, const account& theirs, const outcome& found,
                     const timebase& clock) {
@@ -113,11 +125,7 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   const traffic& shown =
       made.from_server && is_server != receives_only ? *made.from_server : made.from_client;
   if (run.variant.test == test_kind::latency) {
-    made.latency = latency_of(run, found, clock);
-    const bool follows = only_leader_measures(run) && run.side != leader(chosen);
-    if (follows) (is_server ? made.peer_latency : made.latency) = theirs.counted.latency;
-    made.iterations = follows ? shown.sent : 0;
-    if (made.latency) made.iterations = made.latency->samples;
+    add_latency(run, latency_of(run, found, clock), theirs.counted, shown, made);
     return made;
   }
 
