@@ -48,6 +48,10 @@ TEST_CASE("a client that measures nothing shows the server's figure, and is judg
   CHECK(table_rows(plain.server.out).empty());
 }
 
+TEST_CASE("a server that only answers one validated message at a time passes") {
+  run_and_verify({"ib_send_lat -n 1 --data_validation"});
+}
+
 TEST_CASE("a limit that could not be checked is no pass") {
   running_pair pair({"ib_read_lat", "-n 20 --limit_lat 1e9"});
   run(soft() + stock("ib_read_lat -n 20 -F 127.0.0.1 -p " + pair.port()));

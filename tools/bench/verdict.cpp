@@ -34,7 +34,9 @@ void verdict::add(const result& run, const row& done) {
     return done.peer_latency ? done.peer_latency->mean_us : figure_of(done, kind, look_);
   };
   if (!has_table && !done.peer_latency && rounds_ == 0) return;  // The client does not tell.
-  has_figure_ = has_figure_ || figure_in_row(figure::message_rate).value_or(0) > 0;
+  // The side that answers a validated ping-pong has no sample from a burst of one message.
+  const bool peer_has_figure = run.settings.data_validation && done.from_client.sent != 0;
+  if (peer_has_figure || figure_in_row(figure::message_rate).value_or(0) > 0) has_figure_ = true;
 
   const bool ends_round = done.size == run.settings.sizes.back();
   if (ends_round) ++rounds_;
