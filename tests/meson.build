@@ -122,6 +122,7 @@ programs_test = executable(
   'programs/verdict_test.cpp',
   'suite/file_test.cpp',
   'suite/lasting.cpp',
+  'suite/result_test.cpp',
   'suite/serve_test.cpp',
   'suite/suite_test.cpp',
   asm_tests,

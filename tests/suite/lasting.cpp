@@ -31,4 +31,10 @@ side suite_on_disk::run(const std::string& flags, const command& prefix) const {
 
 void write_file(const std::string& path, const std::string& text) { std::ofstream(path) << text; }
 
+std::string xpath(const std::string& file, const std::string& query) {
+  const finished done = run({"xmllint", "--xpath", query, file});
+  CHECK(done.err.empty());
+  return done.out.substr(0, done.out.find_last_not_of('\n') + 1);
+}
+
 }  // namespace programs

@@ -40,4 +40,7 @@ struct suite_on_disk {
 
 void write_file(const std::string& path, const std::string& text);
 
+/// What an XPath query finds in an XML file.
+std::string xpath(const std::string& file, const std::string& query);
+
 }  // namespace programs
