@@ -94,7 +94,7 @@ findings compare_results(const results::saved_result& older, const results::save
 void check_clear(const findings& found, const criteria& chosen) {
   if (found.unclear == 0 || !chosen.fail_unclear) return;
   detail::refuse(fmt::format("the comparison is unclear in {}", counted(found.unclear, "row")),
-                 "run again on a quiet host, with verbench suite --repeat 5 or more");
+                 "run again on a quiet host, with more rounds or longer ones");
 }
 
 }  // namespace verbench::tools::comparing
