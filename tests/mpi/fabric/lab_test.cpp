@@ -11,6 +11,9 @@ const command mpi_over_tcp = words(
     "env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo UCX_TLS=tcp "
     "UCX_NET_DEVICES=lo");
 
+/// Over TCP, four ranks of any program can hang in MPICH 4.0.2's MPI_Finalize.
+const command mpich_over_shared_memory = words("UCX_TLS=self,sm");
+
 }  // namespace
 
 TEST_SUITE_BEGIN("lab");
@@ -18,7 +21,8 @@ TEST_SUITE_BEGIN("lab");
 TEST_CASE("Soft-RoCE: fabric with four ranks") {
   for (const launcher& mpi : launchers()) {
     if (!in_full() && &mpi != launchers().data()) continue;
-    const surveyed done = run_fabric(mpi, 4, "-d rxe0 -s 4K -n 50 --tolerance 95", mpi_over_tcp);
+    const surveyed done = run_fabric(mpi, 4, "-d rxe0 -s 4K -n 50 --tolerance 95",
+                                     mpi_over_tcp + mpich_over_shared_memory);
     INFO(mpi.name, done.out, done.err);
     CHECK(done.exit_code == 0);
     CHECK(done.result.at("rows").size() == 12);
