@@ -13,7 +13,9 @@ namespace {
 /// What this program prints when it skips the first case below.
 std::string tap_with(const std::string& filter) {
   const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-  return support::run({"env", "SKIP_TAP_SAMPLE=1", self, filter}).out;
+  // In a cross-build, Meson names the emulator that this program needs.
+  const std::string script = R"(SKIP_TAP_SAMPLE=1 exec $MESON_EXE_WRAPPER "$@")";
+  return support::run({"bash", "-c", script, "bash", self, filter}).out;
 }
 
 }  // namespace
