@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include <verbench/protocol/kernel.hpp>
+#include <verbench/kernel.hpp>
 
 namespace vb = verbench;
 using ping_pong = vb::kernel<vb::test::latency, vb::verb::send, vb::connection::rc>;

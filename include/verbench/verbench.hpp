@@ -5,8 +5,8 @@
 #include <verbench/exchange/in_process.hpp>
 #include <verbench/exchange/rdma_cm.hpp>
 #include <verbench/exchange/tcp.hpp>
-#include <verbench/protocol/benchmark.hpp>
-#include <verbench/protocol/kernel.hpp>
+#include <verbench/benchmark.hpp>
+#include <verbench/kernel.hpp>
 #include <verbench/report/banner.hpp>
 #include <verbench/report/table.hpp>
 #include <verbench/variant/matrix.hpp>

@@ -11,7 +11,7 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 #include "common/whole_file.hpp"
 #include "compare/samples.hpp"

@@ -2,7 +2,7 @@
 
 #include <verbench/exchange/rdma_cm.hpp>
 #include <verbench/exchange/tcp.hpp>
-#include <verbench/protocol/benchmark.hpp>
+#include <verbench/benchmark.hpp>
 
 using namespace verbench;
 

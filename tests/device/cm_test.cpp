@@ -3,7 +3,7 @@
 #include <array>
 #include <future>
 
-#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 
 #include "rig.hpp"
 

@@ -1,6 +1,6 @@
 // The rules for states, attributes and addresses, each broken on purpose.
 
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 #include "rig.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 
 #include "rig.hpp"
 

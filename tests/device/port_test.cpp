@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 
 #include "rig.hpp"
 

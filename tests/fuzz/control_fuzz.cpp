@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <span>
 
-#include <verbench/protocol/adopt.hpp>
-#include <verbench/protocol/frame.hpp>
-#include <verbench/protocol/health.hpp>
-#include <verbench/protocol/layout.hpp>
-#include <verbench/protocol/offer.hpp>
-#include <verbench/protocol/rows.hpp>
-#include <verbench/protocol/stock/records.hpp>
-#include <verbench/protocol/validate.hpp>
+#include <verbench/config/merge_options.hpp>
+#include <verbench/control/framing.hpp>
+#include <verbench/run/explain_slow.hpp>
+#include <verbench/setup/buffer_layout.hpp>
+#include <verbench/setup/port_offer.hpp>
+#include <verbench/run/make_row.hpp>
+#include <verbench/session/perftest/messages.hpp>
+#include <verbench/config/check_options.hpp>
 #include <verbench/report/banner.hpp>
 
 namespace {

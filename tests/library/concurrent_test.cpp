@@ -5,7 +5,7 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/protocol/benchmark.hpp>
+#include <verbench/benchmark.hpp>
 
 namespace vb = verbench;
 

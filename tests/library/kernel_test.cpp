@@ -3,7 +3,7 @@
 #include <future>
 #include <stop_token>
 
-#include <verbench/protocol/kernel.hpp>
+#include <verbench/kernel.hpp>
 
 #include "device/rig.hpp"
 #include "support/text.hpp"

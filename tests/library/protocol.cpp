@@ -1,3 +1,3 @@
 // The one source file that a program with VERBENCH_SEPARATE_PROTOCOL needs.
 
-#include <verbench/protocol/entry_points.hpp>
+#include <verbench/implementation.hpp>

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include <verbench/exchange/tcp.hpp>
-#include <verbench/verbs/memory_room.hpp>
+#include <verbench/os/available_memory.hpp>
 
 #include "pair.hpp"
 

@@ -3,9 +3,9 @@
 #include <list>
 
 #include <verbench/exchange/tcp.hpp>
-#include <verbench/protocol/frame.hpp>
-#include <verbench/protocol/greeting.hpp>
-#include <verbench/protocol/messages.hpp>
+#include <verbench/control/framing.hpp>
+#include <verbench/control/hello.hpp>
+#include <verbench/control/messages.hpp>
 
 #include "pair.hpp"
 

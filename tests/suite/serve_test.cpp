@@ -5,7 +5,7 @@
 #include <list>
 
 #include <verbench/exchange/tcp.hpp>
-#include <verbench/protocol/greeting.hpp>
+#include <verbench/control/hello.hpp>
 
 #include "suite/lasting.hpp"
 

@@ -73,7 +73,7 @@ command compiler_of_build() {
 void check_type_compiles(const std::string& out) {
   const scratch_folder folder;
   std::ofstream(folder / "tuned.cpp")
-      << "#include <verbench/exchange/tcp.hpp>\n#include <verbench/protocol/benchmark.hpp>\n"
+      << "#include <verbench/exchange/tcp.hpp>\n#include <verbench/benchmark.hpp>\n"
       << "using tuned = " << under("Type", out)
       << ";\nstatic_assert(sizeof(tuned) != 0);\nconst auto given = " << under("Options", out)
       << ";\n";

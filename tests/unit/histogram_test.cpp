@@ -5,7 +5,7 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/measure/figures.hpp>
+#include <verbench/measure/statistics.hpp>
 #include <verbench/measure/histogram.hpp>
 #include <verbench/measure/sampler.hpp>
 

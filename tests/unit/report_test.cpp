@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include <verbench/protocol/health.hpp>
+#include <verbench/run/explain_slow.hpp>
 #include <verbench/report/table.hpp>
 
 using namespace verbench;

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/protocol/stock/records.hpp>
+#include <verbench/session/perftest/messages.hpp>
 
 namespace stock = verbench::detail::stock;
 

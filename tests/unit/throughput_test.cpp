@@ -5,9 +5,9 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/kernel/meter.hpp>
+#include <verbench/kernel/rate_meter.hpp>
 #include <verbench/measure/disturbance.hpp>
-#include <verbench/measure/figures.hpp>
+#include <verbench/measure/statistics.hpp>
 
 using doctest::Approx;
 using namespace verbench;

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/kernel/job.hpp>
+#include <verbench/kernel/loop_args.hpp>
 #include <verbench/variant/knob_rules.hpp>
 #include <verbench/variant/matrix.hpp>
 

@@ -2,8 +2,8 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/protocol/frame.hpp>
-#include <verbench/protocol/messages.hpp>
+#include <verbench/control/framing.hpp>
+#include <verbench/control/messages.hpp>
 
 using namespace verbench;
 using namespace verbench::detail;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include <verbench/kernel/compiled.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
 
 #include "bench/request.hpp"
 #include "bench/slices.hpp"

@@ -9,7 +9,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <verbench/measure/result.hpp>
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 namespace verbench::tools {
 

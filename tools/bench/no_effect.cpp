@@ -9,8 +9,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/protocol/capabilities.hpp>
-#include <verbench/protocol/offer.hpp>
+#include <verbench/setup/capabilities.hpp>
+#include <verbench/setup/port_offer.hpp>
 
 #include "bench/flags.hpp"
 

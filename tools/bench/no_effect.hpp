@@ -3,7 +3,7 @@
 // So such flags are taken out here, each with a notice, before the library or a peer sees them.
 // With --strict they stay, and the library refuses them.
 
-#include <verbench/protocol/options.hpp>
+#include <verbench/config/options.hpp>
 #include <verbench/verbs/port.hpp>
 
 #include "bench/request.hpp"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <verbench/protocol/options.hpp>
+#include <verbench/config/options.hpp>
 
 #include "common/command_line.hpp"
 

@@ -9,9 +9,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/measure/figures.hpp>
-#include <verbench/protocol/adopt.hpp>
-#include <verbench/protocol/rows.hpp>
+#include <verbench/measure/statistics.hpp>
+#include <verbench/config/merge_options.hpp>
+#include <verbench/run/make_row.hpp>
 #include <verbench/report/banner.hpp>
 
 #include "bench/classic_json.hpp"

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include <verbench/kernel/compiled.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
 
 namespace verbench::tools {
 

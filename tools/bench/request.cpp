@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/protocol/validate.hpp>
+#include <verbench/config/check_options.hpp>
 
 #include "bench/flags.hpp"
 #include "bench/manual.hpp"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <verbench/error.hpp>
-#include <verbench/protocol/options.hpp>
+#include <verbench/config/options.hpp>
 #include <verbench/report/table.hpp>
 #include <verbench/variant/tags.hpp>
 

@@ -4,10 +4,10 @@
 #include <memory>
 
 #include <verbench/exchange/channel.hpp>
-#include <verbench/kernel/compiled.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/protocol/frame.hpp>
-#include <verbench/protocol/reception.hpp>
+#include <verbench/control/framing.hpp>
+#include <verbench/control/accept.hpp>
 
 #include "bench/request.hpp"
 

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <vector>
 
-#include <verbench/kernel/compiled.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/kernel/dispatch.hpp>
 #include <verbench/variant/matrix.hpp>
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include <verbench/kernel/compiled.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
 
 namespace verbench::tools::slices {
 

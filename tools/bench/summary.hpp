@@ -3,7 +3,7 @@
 #include <string>
 
 #include <verbench/measure/result.hpp>
-#include <verbench/protocol/options.hpp>
+#include <verbench/config/options.hpp>
 
 namespace verbench::tools {
 

@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/protocol/options.hpp>
-#include <verbench/protocol/wire.hpp>
+#include <verbench/config/options.hpp>
+#include <verbench/control/codec.hpp>
 
 #include "common/whole_file.hpp"
 

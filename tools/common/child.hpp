@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 namespace verbench::tools {
 

@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 #include "common/output.hpp"
 

@@ -12,7 +12,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 #include "common/output.hpp"
 #include "mpi/command.hpp"

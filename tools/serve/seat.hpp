@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <verbench/kernel/compiled.hpp>
-#include <verbench/protocol/reception.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
+#include <verbench/control/accept.hpp>
 
 #include "serve/terms.hpp"
 

@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/exchange/switchboard.hpp>
-#include <verbench/protocol/reception.hpp>
+#include <verbench/exchange/dual_listener.hpp>
+#include <verbench/control/accept.hpp>
 #include <verbench/verbs/port.hpp>
 
 #include "common/output.hpp"

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/protocol/validate.hpp>
+#include <verbench/config/check_options.hpp>
 
 #include "bench/port_flags.hpp"
 #include "bench/values.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <verbench/protocol/options.hpp>
+#include <verbench/config/options.hpp>
 
 namespace verbench::tools::serving {
 

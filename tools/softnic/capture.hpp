@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 namespace softnic {
 

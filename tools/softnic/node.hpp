@@ -17,7 +17,7 @@
 #include <string>
 #include <vector>
 
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 #include "shared.hpp"
 

@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 #include "setup.hpp"
 

@@ -12,7 +12,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/port.hpp>
 
 #include "bench/progress.hpp"

@@ -9,7 +9,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/protocol/messages.hpp>
+#include <verbench/control/messages.hpp>
 
 namespace verbench::tools::tuning {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include <verbench/protocol/options.hpp>
+#include <verbench/config/options.hpp>
 #include <verbench/variant/tags.hpp>
 
 namespace verbench::tools::tuning {

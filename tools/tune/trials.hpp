@@ -6,7 +6,7 @@
 #include <map>
 
 #include <verbench/measure/result.hpp>
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 #include "tune/meter.hpp"
 #include "tune/order.hpp"

@@ -9,9 +9,9 @@
 #include <fmt/format.h>
 
 #include <verbench/variant/rule.hpp>
-#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/queue_pair.hpp>
-#include <verbench/verbs/shared_receives.hpp>
+#include <verbench/verbs/srq.hpp>
 
 namespace verbench::tools {
 namespace {

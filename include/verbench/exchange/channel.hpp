@@ -16,7 +16,7 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 #include <verbench/verbs/address.hpp>
 
 namespace verbench {

@@ -20,7 +20,7 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 namespace verbench::detail {
 

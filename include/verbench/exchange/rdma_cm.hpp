@@ -16,7 +16,7 @@
 
 #include <verbench/exchange/channel.hpp>
 #include <verbench/exchange/verbs_stream.hpp>
-#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 
 namespace verbench::exchange {
 

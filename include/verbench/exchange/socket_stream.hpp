@@ -7,7 +7,7 @@
 #include <utility>
 
 #include <verbench/error.hpp>
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 namespace verbench::detail {
 

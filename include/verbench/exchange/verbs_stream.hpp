@@ -12,8 +12,8 @@
 #include <string_view>
 #include <utility>
 
-#include <verbench/system.hpp>
-#include <verbench/verbs/cm.hpp>
+#include <verbench/os/wait.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/handles.hpp>
 #include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/queue_pair.hpp>

@@ -1,8 +1,8 @@
 #pragma once
 // The bandwidth loop.
 
-#include <verbench/kernel/job.hpp>
-#include <verbench/kernel/shift.hpp>
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/timed_section.hpp>
 #include <verbench/kernel/watchdog.hpp>
 
 namespace verbench::detail {

@@ -4,9 +4,9 @@
 #include <type_traits>
 
 #include <verbench/kernel/bandwidth.hpp>
-#include <verbench/kernel/compiled.hpp>
-#include <verbench/kernel/extras.hpp>
-#include <verbench/kernel/job.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
+#include <verbench/kernel/features/policy.hpp>
+#include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/latency.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/receiver.hpp>

@@ -9,9 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <verbench/kernel/job.hpp>
+#include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/poster.hpp>
-#include <verbench/kernel/shift.hpp>
+#include <verbench/kernel/timed_section.hpp>
 #include <verbench/kernel/watchdog.hpp>
 #include <verbench/measure/sampler.hpp>
 #include <verbench/variant/tags.hpp>

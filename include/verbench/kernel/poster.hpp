@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <verbench/kernel/job.hpp>
+#include <verbench/kernel/loop_args.hpp>
 #include <verbench/variant/knobs.hpp>
 #include <verbench/variant/tags.hpp>
 

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include <verbench/kernel/job.hpp>
-#include <verbench/kernel/meter.hpp>
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/rate_meter.hpp>
 #include <verbench/kernel/watchdog.hpp>
 
 namespace verbench::detail {

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include <verbench/kernel/job.hpp>
-#include <verbench/kernel/meter.hpp>
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/rate_meter.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/watchdog.hpp>
 #include <verbench/variant/knobs.hpp>

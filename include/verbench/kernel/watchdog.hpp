@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include <verbench/kernel/job.hpp>
+#include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/readout.hpp>
 #include <verbench/measure/disturbance.hpp>
 

@@ -18,7 +18,7 @@
 
 #include <verbench/measure/clock.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 
 namespace verbench::detail {
 

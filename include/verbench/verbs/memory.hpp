@@ -19,7 +19,7 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
-#include <verbench/system.hpp>
+#include <verbench/os/wait.hpp>
 #include <verbench/verbs/handles.hpp>
 
 namespace verbench::detail {

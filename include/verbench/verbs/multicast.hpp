@@ -13,7 +13,7 @@
 #include <fmt/format.h>
 
 #include <verbench/verbs/address.hpp>
-#include <verbench/verbs/cm.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include <verbench/exchange/mpi_mailbox.hpp>
-#include <verbench/protocol/messages.hpp>
+#include <verbench/control/messages.hpp>
 
 #include "mpi/fabric/account.hpp"
 #include "mpi/fabric/order.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <verbench/kernel/compiled.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
 
 #include "bench/request.hpp"
 #include "mpi/fabric/schedule.hpp"

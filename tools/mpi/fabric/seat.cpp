@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include <verbench/protocol/offer.hpp>
-#include <verbench/verbs/placement.hpp>
+#include <verbench/setup/port_offer.hpp>
+#include <verbench/verbs/cpu_affinity.hpp>
 
 namespace verbench::tools::mpi::fabric {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <iterator>
 
-#include <verbench/measure/figures.hpp>
+#include <verbench/measure/statistics.hpp>
 
 namespace verbench::tools::mpi::level {
 namespace {

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include <verbench/exchange/tcp.hpp>
-#include <verbench/protocol/validate.hpp>
+#include <verbench/config/check_options.hpp>
 
 #include "bench/catalogue.hpp"
 #include "bench/port_flags.hpp"

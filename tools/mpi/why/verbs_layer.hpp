@@ -9,7 +9,7 @@
 #include <string>
 
 #include <verbench/exchange/channel.hpp>
-#include <verbench/protocol/options.hpp>
+#include <verbench/config/options.hpp>
 
 #include "mpi/why/diagnosis.hpp"
 

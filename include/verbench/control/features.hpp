@@ -1,0 +1,59 @@
+#pragma once
+// What a release can do beyond ec1dd20, the first. A peer skips options that it does not know, so
+// whatever changes the test or the order of its steps has a name here. Never reuse a name.
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+#include <verbench/config/options.hpp>
+
+namespace verbench::detail {
+
+namespace feature {
+
+// Each is used if both sides have it.
+inline constexpr std::string_view capped_warmup = "capped_warmup";
+inline constexpr std::string_view continuous_load = "continuous_load";
+inline constexpr std::string_view last_immediate = "last_immediate";
+inline constexpr std::string_view whole_window = "whole_window";
+
+// A request may need these.
+inline constexpr std::string_view shared_latency = "shared_latency";
+
+}  // namespace feature
+
+inline std::vector<std::string> own_features() {
+  constexpr std::array names{feature::capped_warmup, feature::continuous_load,
+                             feature::last_immediate, feature::whole_window,
+                             feature::shared_latency};
+  return {names.begin(), names.end()};
+}
+
+/// What a server must have, or it would not run this test.
+inline std::vector<std::string> needed_features(variant_id variant, const options& given) {
+  std::vector<std::string> needs;
+  const bool one_side_measures =
+      variant.test == test_kind::latency && (fetches(variant.verb) || given.rate_limit);
+  if (one_side_measures && given.reversed) needs.emplace_back(feature::shared_latency);
+  return needs;
+}
+
+/// Both sides check, since a server may be too old to know that it should.
+inline void check_features(std::span<const std::string> needs,
+                           std::span<const std::string> of_server) {
+  for (const std::string& name : needs) {
+    if (std::ranges::find(of_server, name) != of_server.end()) continue;
+    unsupported(
+        fmt::format("the server's verbench lacks the feature '{}', which this test needs", name),
+        "update verbench on the server");
+  }
+}
+
+}  // namespace verbench::detail

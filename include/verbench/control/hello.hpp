@@ -1,0 +1,85 @@
+#pragma once
+// The first 16 bytes each way, which settle the dialect. The client speaks first.
+
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <fmt/format.h>
+
+#include <verbench/exchange/channel.hpp>
+#include <verbench/config/options.hpp>
+
+namespace verbench::detail {
+
+/// perftest's version message, with our marker and protocol version in the tail that it never
+/// reads. The first release does not read the version either, so it stays 1, and what a peer can do
+/// is told by its features.
+inline constexpr std::string_view greeting{"6.06\0verbench\1\0\0", 16};
+
+inline std::span<const std::byte> greeting_bytes() { return std::as_bytes(std::span(greeting)); }
+
+/// What stock perftest announces, in hundredths: 606 for 6.06.
+using stock_version = unsigned;
+
+inline std::string to_text(stock_version announced) {
+  return fmt::format("{}.{:02}", announced / 100, announced % 100);
+}
+
+/// Reads the peer's greeting, and not a byte more.
+class greeting_reader {
+ public:
+  /// Whether all of it is here by `until`. Throws at one from neither verbench nor perftest.
+  bool read(channel& link, deadline until) {
+    if (count_ == text_.size()) return true;
+    count_ += link.receive(std::as_writable_bytes(std::span(text_)).subspan(count_), until);
+    if (count_ < text_.size()) return false;
+    const std::string_view theirs(text_.data(), text_.size());
+    if (theirs.substr(5, 8) == greeting.substr(5, 8)) return true;
+
+    double number = 0;
+    const char* const end = std::from_chars(&theirs.front(), &theirs.back(), number).ptr;
+    if (theirs[1] != '.' || *end != '\0' || theirs.back() != '\0' || number < 1 || number >= 10)
+      fail(fmt::format("the peer is not verbench: it began with '{}'", printable(theirs)));
+    stock = static_cast<stock_version>(std::lround(number * 100));
+    return true;
+  }
+
+  std::optional<stock_version> stock;  ///< Empty for verbench.
+
+ private:
+  std::array<char, greeting.size()> text_{};
+  std::size_t count_ = 0;
+};
+
+[[noreturn]] inline void refuse_stock_peer(stock_version announced) {
+  fail("the peer is stock perftest " + to_text(announced),
+       "verbench's programs talk to it, and the library does not");
+}
+
+/// The client's half. Returns the version of a stock server.
+inline std::optional<stock_version> greet(channel& link, const options& given) {
+  const std::chrono::seconds limit(given.timeout_s.value_or(default_timeout_s));
+  const deadline until = after(limit);
+  greeting_reader theirs;
+  try {
+    link.send(greeting_bytes(), until);
+    while (!theirs.read(link, after(wait_slice))) {
+      throw_if_stopped(given.stop);
+      if (passed(until)) fail(fmt::format("it has been silent for {} s", limit.count()));
+    }
+  } catch (const error& problem) {
+    throw_if_stopped(given.stop);
+    fail("the server did not answer our greeting: " + problem.cause(),
+         "see its output, and check that -p is the port of verbench or perftest");
+  }
+  return theirs.stock;
+}
+
+}  // namespace verbench::detail

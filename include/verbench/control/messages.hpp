@@ -1,0 +1,336 @@
+#pragma once
+// Everything that travels. Append fields and kinds; never reorder or reuse them.
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <verbench/measure/result.hpp>
+#include <verbench/control/features.hpp>
+#include <verbench/config/options.hpp>
+#include <verbench/control/codec.hpp>
+#include <verbench/verbs/address.hpp>
+
+namespace verbench::detail {
+
+/// A GID that a port could use. Where rdma_cm connects, an IP address that it owns.
+struct path_end {
+  gid address{};
+  std::uint32_t gid_index = 0;
+  std::uint32_t gid_type = 0;
+  bool on_route = false;  ///< The control connection has this address.
+  static void fields(auto& m, auto visit) { visit(m.address, m.gid_index, m.gid_type, m.on_route); }
+};
+
+struct port_offer {
+  host identity;
+  std::uint16_t lid = 0;
+  bool needs_gid = false;
+  bool on_route = false;
+  std::uint32_t mtu = 0;
+  std::uint32_t max_message = 0;
+  std::uint8_t initiator_reads = 0;
+  std::uint8_t responder_reads = 0;
+  bool atomics = false;
+  std::vector<path_end> ends;
+  bool second_only = false;  ///< Offered only as the other port of a dual-port run.
+  static void fields(auto& m, auto visit) {
+    visit(m.identity, m.lid, m.needs_gid, m.on_route, m.mtu, m.max_message, m.initiator_reads,
+          m.responder_reads, m.atomics, m.ends, m.second_only);
+  }
+};
+
+namespace message {
+
+// These four may come at any time, and so may `reading`.
+
+struct failed {
+  static constexpr std::uint8_t kind = 1;
+  std::uint8_t exit_code = 0;
+  std::string cause;
+  std::string remedy;
+  bool interrupted = false;
+  bool turned_away = false;  ///< The server goes on, and `cause` is the whole sentence.
+  static void fields(auto& m, auto visit) {
+    visit(m.exit_code, m.cause, m.remedy, m.interrupted, m.turned_away);
+  }
+
+  static failed of(const error& problem) {
+    return {static_cast<std::uint8_t>(problem.kind()), problem.cause().substr(0, wire::max_items),
+            problem.remedy()};
+  }
+
+  /// As the side that hears it from `sender` reports it.
+  [[nodiscard]] error told_by(std::string_view sender) const {
+    const auto said = static_cast<failure>(exit_code);
+    const bool passes_on = said == failure::bad_usage || said == failure::unsupported;
+    return {passes_on ? said : failure::run_failed,
+            turned_away ? cause : "the " + std::string(sender) + " stopped: " + cause, remedy};
+  }
+};
+
+struct heartbeat {
+  static constexpr std::uint8_t kind = 2;
+  std::uint64_t progress = 0;
+  static void fields(auto& m, auto visit) { visit(m.progress); }
+};
+
+struct sent_all {
+  static constexpr std::uint8_t kind = 3;
+  std::uint64_t count = 0;
+  std::vector<std::uint64_t> by_thread{};
+  static void fields(auto& m, auto visit) { visit(m.count, m.by_thread); }
+};
+
+/// Each side's last message, after a failure too.
+struct farewell {
+  static constexpr std::uint8_t kind = 12;
+  std::vector<counter> counters;
+  bool far_from_device = false;
+  static void fields(auto& m, auto visit) { visit(m.counters, m.far_from_device); }
+};
+
+// The rest come in the order of docs/architecture.md.
+
+/// What a client comes for. A benchmark's own server has only the first.
+enum class errand : std::uint8_t { one_run, series_of_runs, introduction };
+
+struct request {
+  static constexpr std::uint8_t kind = 4;
+  variant_id variant;
+  options wanted;
+  errand purpose = errand::one_run;
+  std::vector<std::string> needs = needed_features(variant, wanted);
+  static void fields(auto& m, auto visit) { visit(m.variant, m.wanted, m.purpose, m.needs); }
+};
+
+struct offer {
+  static constexpr std::uint8_t kind = 5;
+  std::vector<port_offer> ports;
+  std::uint32_t page_bytes = 0;
+  std::uint32_t cache_line_bytes = 0;
+  bool knows_rounds = false;  ///< And the taper. A release without them would skip those options.
+  std::vector<std::string> features{};
+  static void fields(auto& m, auto visit) {
+    visit(m.ports, m.page_bytes, m.cache_line_bytes, m.knows_rounds, m.features);
+  }
+};
+
+/// The port of an rdma_cm listener for the measured queue pairs.
+struct rendezvous {
+  static constexpr std::uint8_t kind = 6;
+  std::uint16_t port = 0;
+  static void fields(auto& m, auto visit) { visit(m.port); }
+};
+
+struct keys {
+  static constexpr std::uint8_t kind = 7;
+  addressing address;
+  std::uint64_t credit_address = 0;
+  std::uint32_t credit_rkey = 0;
+  std::uint32_t rx_depth = 0;  ///< The receives that each queue pair can count on.
+  std::uint32_t post_list = 1;
+  std::uint16_t signal_interval = 1;
+  std::vector<std::uint8_t> pattern;  ///< What this side's messages repeat, if not the usual.
+  static void fields(auto& m, auto visit) {
+    visit(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list, m.signal_interval,
+          m.pattern);
+  }
+};
+
+/// Both directions of a barrier carry the sender's steady clock.
+struct barrier {
+  static constexpr std::uint8_t kind = 8;
+  std::uint64_t clock_ns = 0;
+  static void fields(auto& m, auto visit) { visit(m.clock_ns); }
+};
+
+struct start {
+  static constexpr std::uint8_t kind = 9;
+  std::uint64_t server_clock_ns = 0;
+  static void fields(auto& m, auto visit) { visit(m.server_clock_ns); }
+};
+
+struct tally {
+  static constexpr std::uint8_t kind = 10;
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+  std::optional<throughput> sending;
+  std::optional<throughput> receiving;
+  std::vector<double> port_rates{};  ///< Messages a second.
+  std::optional<double> cpu_ns_per_message{};
+  std::optional<disturbance> disturbed{};
+  std::optional<latency_figures> latency{};  ///< Where the other side measures none.
+  static void fields(auto& m, auto visit) {
+    visit(m.sent, m.received, m.sending, m.receiving, m.port_rates, m.cpu_ns_per_message,
+          m.disturbed, m.latency);
+  }
+};
+
+/// What one side found in its own memory after a row.
+struct inspection {
+  static constexpr std::uint8_t kind = 11;
+  std::optional<std::uint32_t> intact_bytes;
+  std::optional<std::uint64_t> atomic_counter;
+  static void fields(auto& m, auto visit) { visit(m.intact_bytes, m.atomic_counter); }
+};
+
+/// Ends a probe, whatever step that had reached.
+struct verdict {
+  static constexpr std::uint8_t kind = 13;
+  std::optional<std::string> objection;
+  static void fields(auto& m, auto visit) { visit(m.objection); }
+};
+
+/// The next messages of a validated row, on each queue pair. None ends the row.
+struct burst {
+  static constexpr std::uint8_t kind = 14;
+  std::uint64_t count = 0;
+  bool measured = false;
+  std::uint64_t seed = 0;
+  static void fields(auto& m, auto visit) { visit(m.count, m.measured, m.seed); }
+};
+
+/// A lasting server's answer to a client that asks who it is. With raw Ethernet, both sides say so.
+struct introduction {
+  static constexpr std::uint8_t kind = 15;
+  host identity;
+  mac_address mac{};
+  std::vector<std::string> features{};
+  static void fields(auto& m, auto visit) { visit(m.identity, m.mac, m.features); }
+};
+
+/// The next untimed messages on each queue pair. Needs `feature::capped_warmup`.
+struct warmup_step {
+  static constexpr std::uint8_t kind = 16;
+  std::uint64_t count = 0;
+  bool last = false;
+  static void fields(auto& m, auto visit) { visit(m.count, m.last); }
+};
+
+/// One side's count of an interval. Needs `feature::continuous_load`.
+struct reading {
+  static constexpr std::uint8_t kind = 17;
+  std::uint64_t number = 0;  ///< The leader counts its own, and the other side repeats the latest.
+  tally counted;
+  static void fields(auto& m, auto visit) { visit(m.number, m.counted); }
+
+  /// Makes this cover an earlier interval too. Of two latencies, the worse is kept.
+  void take_in(const tally& earlier) {
+    counted.sent += earlier.sent;
+    counted.received += earlier.received;
+    for (const auto side : {&tally::sending, &tally::receiving}) {
+      std::optional<throughput>& whole = counted.*side;
+      const std::optional<throughput>& part = earlier.*side;
+      if (!whole || !part) continue;
+      whole->start_ns = part->start_ns;
+      whole->duration_ns += part->duration_ns;
+      whole->messages += part->messages;
+      whole->peak_per_s = std::max(whole->peak_per_s, part->peak_per_s);
+      whole->intervals = {{whole->duration_ns, whole->messages}};
+    }
+    if (earlier.latency &&
+        (!counted.latency || earlier.latency->mean_us > counted.latency->mean_us))
+      counted.latency = earlier.latency;
+  }
+};
+
+}  // namespace message
+
+namespace wire {
+
+template <>
+struct record<variant_id> {
+  static void fields(auto& m, auto visit) { visit(m.test, m.verb, m.connection, m.rdma_cm); }
+};
+
+template <>
+struct record<rate_cap> {
+  static void fields(auto& m, auto visit) { visit(m.value, m.unit, m.by); }
+};
+
+/// An older server skips what follows its last field, so a new one needs a name in features.hpp.
+template <>
+struct record<options> {
+  static void fields(auto& m, auto visit) {
+    visit(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
+          m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size, m.mtu,
+          m.use_old_post_send, m.timeout_s, m.data_validation, m.margin_s, m.endless, m.reversed,
+          m.dual_port, m.time_each_port, m.multicast, m.warm_whole_queue, m.rate_limit,
+          m.burst_size, m.latency_gap_us, m.shared_receives, m.receive_list, m.poll_batch, m.events,
+          m.service_level, m.traffic_class, m.type_of_service, m.ack_timeout, m.retry_count,
+          m.flow_labels, m.multicast_group, m.pattern, m.threads, m.keep_locks, m.rounds,
+          m.taper_bytes, m.token);
+  }
+};
+
+template <>
+struct record<host> {
+  static void fields(auto& m, auto visit) {
+    visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
+          m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps,
+          m.numa_node, m.cpu_governor, m.driver, m.rdma_core);
+  }
+};
+
+template <>
+struct record<counter> {
+  static void fields(auto& m, auto visit) { visit(m.name, m.increase); }
+};
+
+template <>
+struct record<queue_address> {
+  static void fields(auto& m, auto visit) {
+    visit(m.number, m.first_psn, m.memory, m.rkey, m.srq_number);
+  }
+};
+
+template <>
+struct record<port_address> {
+  static void fields(auto& m, auto visit) { visit(m.lid, m.gid_index, m.gid); }
+};
+
+template <>
+struct record<addressing> {
+  static void fields(auto& m, auto visit) {
+    visit(m.lid, m.gid_index, m.gid, m.rkey, m.queues, m.srq_number, m.second_port, m.multicast);
+  }
+};
+
+template <>
+struct record<interval> {
+  static void fields(auto& m, auto visit) { visit(m.duration_ns, m.messages); }
+};
+
+template <>
+struct record<throughput> {
+  static void fields(auto& m, auto visit) {
+    visit(m.start_ns, m.duration_ns, m.messages, m.peak_per_s, m.intervals);
+  }
+};
+
+template <>
+struct record<disturbance> {
+  static void fields(auto& m, auto visit) {
+    visit(m.elapsed_ns, m.involuntary_switches, m.run_queue_wait_ns, m.steal_ns);
+  }
+};
+
+template <>
+struct record<histogram_bucket> {
+  static void fields(auto& m, auto visit) { visit(m.us, m.count); }
+};
+
+template <>
+struct record<latency_figures> {
+  static void fields(auto& m, auto visit) {
+    visit(m.samples, m.halved, m.min_us, m.max_us, m.median_us, m.mean_us, m.stdev_us, m.p99_us,
+          m.p99_9_us, m.round_trips_per_s, m.histogram, m.ticks_per_us);
+  }
+};
+
+}  // namespace wire
+}  // namespace verbench::detail

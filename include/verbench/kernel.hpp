@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include <verbench/kernel/dispatch.hpp>
+#include <verbench/session/user_qp.hpp>
+#include <verbench/variant/knob_rules.hpp>
+#include <verbench/variant/rule.hpp>
+
+#ifndef VERBENCH_SEPARATE_PROTOCOL
+#include <verbench/session/user_qp_run.hpp>
+#endif
+
+namespace verbench {
+
+/// One variant's loop on a caller's own queue pair, with no control connection and no thread.
+///
+/// The caller keeps the two sides in step: both construct, then both run, and only then does either
+/// use the queue pair again. The target of reads, atomics and a stream of writes needs no kernel.
+template <test_tag Test, verb_tag Verb, connection_tag Connection, knobs Fixed = knobs{}>
+class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connection::kind, false,
+                                                Connection::kind == connection_kind::raw}>,
+               detail::must_suit<variant_id{Test::kind, Verb::kind, Connection::kind}, Fixed> {
+  static_assert(Connection::kind != connection_kind::xrc &&
+                    Connection::kind != connection_kind::raw,
+                "a caller's own queue pair is RC, UC or UD, so use benchmark<> for this type");
+
+ public:
+  static constexpr variant_id id{Test::kind, Verb::kind, Connection::kind};
+
+  /// On each side.
+  static constexpr std::size_t memory_needed(std::size_t message_bytes) {
+    return detail::borrowed_layout(id, message_bytes).bytes();
+  }
+
+  /// Checks the queue pair, and posts this side's receives. The client is the side that begins.
+  kernel(role side, const own_queue_pair& own, const workload& asked = {})
+      : run_(detail::entry::borrow(detail::compile<id, Fixed>(), side, own, asked)) {}
+
+  /// Call once. It leaves the queues empty, unless it throws or messages were lost.
+  row run() { return run_(); }
+
+ private:
+  std::function<row()> run_;
+};
+
+}  // namespace verbench

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/timed_section.hpp>
+#include <verbench/kernel/watchdog.hpp>
+
+namespace verbench::detail {
+
+/// When each message of a latency test leaves: after a gap, or at a fixed rate.
+///
+/// At a fixed rate the times are set in advance. A stall therefore makes every message late that
+/// fell due meanwhile, and is counted once for each of them.
+class schedule {
+ public:
+  explicit schedule(const job& work) noexcept
+      : gap_(work.rare.gap),
+        period_(work.rare.burst_period),
+        phase_(work.rare.phase),
+        duration_(work.timed() ? work.duration : never / 2),
+        last_moment_(period_ != 0 ? last_moment_of(work) : never),
+        unscheduled_(work.warmup + 1) {}
+
+  /// Spins until the next message is due, and returns the time then.
+  ticks await_turn(ticks time, const watchdog& watch) noexcept {
+    if (period_ == 0) {
+      due_ = time + gap_;
+    } else if (unscheduled_ != 0) {
+      --unscheduled_;
+      due_ = time;
+      end_ = time + duration_;
+    } else {
+      due_ += period_ + std::exchange(phase_, 0);
+    }
+    time = spin_until(std::min(due_, end_), time, last_moment_, [&] {
+      watch.answer_observer();
+      return watch.told_to_stop();
+    });
+    if (period_ != 0) lateness_ = time - std::min(time, due_);
+    return time;
+  }
+
+  [[nodiscard]] ticks period() const noexcept { return period_; }
+
+  /// Of the latest message.
+  [[nodiscard]] ticks lateness() const noexcept { return lateness_; }
+
+ private:
+  ticks gap_;
+  ticks period_;
+  ticks phase_;
+  ticks duration_;
+  ticks last_moment_;
+  std::uint64_t unscheduled_;  ///< The warm-up, and then the message that sets the beat.
+  ticks due_ = 0;
+  ticks end_ = never;  ///< Nothing is waited for beyond the end of a timed run.
+  ticks lateness_ = 0;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,193 @@
+#pragma once
+// From a loop's fault to a sentence.
+
+#include <infiniband/verbs.h>
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <fmt/format.h>
+
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/measure/result.hpp>
+#include <verbench/setup/path_selection.hpp>
+
+namespace verbench::detail {
+
+inline std::string describe_end(const host& end, const addressing& address, std::uint32_t lane) {
+  if (address.queues.empty()) return "unknown";
+  const bool stock = !end.perftest_version.empty();
+  std::string where =
+      address.gid_index ? "GID " + to_text(address.gid) : fmt::format("LID {}", address.lid);
+  if (address.gid_index && !stock) where += fmt::format(" at index {}", *address.gid_index);
+  const std::size_t queue = lane < address.queues.size() ? lane : 0;
+  return fmt::format("{}, {}, QPN {:#x}",
+                     stock ? "perftest " + end.perftest_version : end.name + ' ' + label(end),
+                     where, address.queues[queue].number);
+}
+
+inline std::string describe_ends(const result& run, std::uint32_t lane) {
+  if (run.local_address.queues.empty() && run.exchange.empty())
+    return run.local.device;  // A caller's own queue pair.
+  return fmt::format("{}: {}; {}: {}", name(run.side),
+                     describe_end(run.local, run.local_address, lane), name(other(run.side)),
+                     describe_end(run.peer, run.peer_address, lane));
+}
+
+/// Whether the peer's death or failure would look like this, in which case that is the cause.
+inline bool may_be_an_echo(const fault& problem) {
+  if (problem.what == fault::kind::post_send || problem.what == fault::kind::post_receive)
+    return true;
+  if (problem.what != fault::kind::send_completion &&
+      problem.what != fault::kind::receive_completion) {
+    return false;
+  }
+  return problem.code == IBV_WC_WR_FLUSH_ERR || problem.code == IBV_WC_RETRY_EXC_ERR ||
+         problem.code == IBV_WC_REM_OP_ERR || problem.code == IBV_WC_REM_INV_REQ_ERR ||
+         problem.code == IBV_WC_REM_ACCESS_ERR || problem.code == IBV_WC_REM_ABORT_ERR;
+}
+
+inline bool names_its_cause(const fault& problem) {
+  const bool is_completion = problem.what == fault::kind::send_completion ||
+                             problem.what == fault::kind::receive_completion;
+  return is_completion && problem.code != IBV_WC_WR_FLUSH_ERR;
+}
+
+/// A flushed receive or a refused post follows from an earlier failure, which may still be
+/// waiting in one of the two queues.
+inline void look_for_first_cause(const job& work, fault& problem) {
+  if (names_its_cause(problem)) return;
+  for (const auto& [cq, kind] : {std::pair(work.send_cq, fault::kind::send_completion),
+                                 std::pair(work.receive_cq, fault::kind::receive_completion)}) {
+    for (ibv_wc next{}; ibv_poll_cq(cq, 1, &next) == 1;) {
+      if (next.status == IBV_WC_SUCCESS || next.status == IBV_WC_WR_FLUSH_ERR) continue;
+      problem = fault::of(kind, next);
+      return;
+    }
+  }
+}
+
+/// What a failed loop is explained from.
+struct evidence {
+  const result& run;
+  const job& work;
+  const outcome& found;
+  std::uint64_t earlier;         ///< Requests that completed in earlier loops, warm-ups included.
+  std::uint64_t earlier_in_row;  ///< Messages of this size in earlier loops.
+  std::uint64_t warmup;          ///< How many of this size are warm-up.
+  std::chrono::seconds stall_limit;
+};
+
+struct explanation {
+  std::string cause;
+  std::string remedy;
+};
+
+/// Larger messages fail where smaller ones passed if some hop drops full-size packets.
+inline std::string suspect_mtu(const evidence& facts) {
+  if (facts.found.sent + facts.found.received > 1 || facts.work.size <= 256) return {};
+  return fmt::format(
+      "if only smaller messages pass, a switch or host on the path drops packets of "
+      "the MTU of {}, so try a lower -m; ",
+      facts.run.settings.mtu);
+}
+
+inline explanation explain_retries(const evidence& facts) {
+  const std::uint64_t completed = facts.earlier + facts.found.sent;
+  if (completed != 0) {
+    return {fmt::format("the peer stopped acknowledging after {} requests", completed),
+            suspect_mtu(facts) + "look for a link that went down, or for heavy loss"};
+  }
+  return {"the peer never acknowledged a request",
+          suspect_mtu(facts) +
+              "ping does not test this path: check that both ports are on one fabric and partition "
+              "(with no -d, every pair is tried), "
+              "that the GIDs (-x) reach each other, and on RoCE that UDP port 4791 is open"};
+}
+
+inline explanation explain_status(const evidence& facts) {
+  switch (facts.found.problem.code) {
+    case IBV_WC_RETRY_EXC_ERR: return explain_retries(facts);
+    case IBV_WC_RNR_RETRY_EXC_ERR:
+      return {"the peer had no receive posted", "raise -r on the peer"};
+    case IBV_WC_WR_FLUSH_ERR:
+      return {"the queue pair went into the error state",
+              "see the peer's output, and dmesg on both hosts"};
+    case IBV_WC_LOC_PROT_ERR:
+    case IBV_WC_LOC_ACCESS_ERR:
+      return {"this device could not use its registered memory", "see dmesg for IOMMU faults"};
+    case IBV_WC_REM_ACCESS_ERR:
+    case IBV_WC_REM_OP_ERR:
+      return {"the peer's device could not use its registered memory",
+              facts.work.own_timer ? "check that both command lines agree, above all in -s and -a"
+                                   : "see dmesg there for IOMMU faults"};
+    case IBV_WC_REM_INV_REQ_ERR:
+      return {"the peer's device rejected a request",
+              "try a lower -m, or -o for reads and atomics"};
+    default:
+      return {fmt::format("a request did not complete, after {} that did",
+                          facts.earlier + facts.found.sent),
+              "see dmesg, and look the vendor code up for this NIC"};
+  }
+}
+
+inline explanation explain_stall(const evidence& facts) {
+  const variant_id variant = facts.run.variant;
+  const bool own_turn = is_ping_pong(variant) ? false : facts.work.sends;
+  std::string_view awaited =
+      variant.verb == verb_kind::write ? "the peer's write to land" : "a message from the peer";
+  if (own_turn)
+    awaited = facts.work.receives ? "a completion or a message from the peer" : "a completion";
+  const std::uint64_t next =
+      facts.earlier_in_row + (own_turn ? facts.found.sent : facts.found.received) + 1;
+  const std::string place = next <= facts.warmup ? fmt::format("iteration {} of the warm-up", next)
+                                                 : fmt::format("iteration {}", next - facts.warmup);
+  std::string remedy = suspect_mtu(facts);
+  if (facts.work.own_timer) remedy += "check that both command lines agree; ";
+  if (variant.connection == connection_kind::raw) {
+    remedy = "start the server first, and check that the two sides' addresses mirror each other; ";
+  } else if (facts.work.lossy) {
+    remedy += fmt::format("{} resends nothing, so try -c RC, which also names the fault; ",
+                          name(variant.connection));
+  }
+  return {fmt::format("no progress for {} s at {}, waiting for {}", facts.stall_limit.count(),
+                      place, awaited),
+          remedy + "raise --timeout if the link is merely slow"};
+}
+
+inline error diagnose(const evidence& facts) {
+  const fault& problem = facts.found.problem;
+  // No query tells of immediates, which iWARP may lack.
+  if (problem.what == fault::kind::post_send && has_immediate(facts.run.variant.verb) &&
+      facts.run.local.iwarp && facts.found.sent == 0) {
+    return {failure::unsupported,
+            fmt::format("{} has no {}", facts.run.local.device, name(facts.run.variant.verb)),
+            "run the test without immediate data"};
+  }
+  explanation why;
+  if (problem.what == fault::kind::stalled) {
+    why = explain_stall(facts);
+  } else if (problem.what == fault::kind::send_completion ||
+             problem.what == fault::kind::receive_completion) {
+    why = explain_status(facts);
+    why.cause += fmt::format(
+        " ({} status {}, {}, vendor code {:#x})",
+        problem.what == fault::kind::send_completion ? "completion" : "receive", problem.code,
+        ibv_wc_status_str(static_cast<ibv_wc_status>(problem.code)), problem.vendor_code);
+  } else if (problem.what == fault::kind::poll) {
+    why = {"the completion queue can no longer be polled", "see dmesg"};
+  } else {
+    why = {fmt::format("the device refused a {}: {}",
+                       problem.what == fault::kind::post_send ? "request" : "receive",
+                       describe_errno(problem.code)),
+           "see dmesg, and try --use_old_post_send or a lower -t, -l or -I"};
+  }
+  return {failure::run_failed,
+          fmt::format("at {} bytes, {} [{}]", facts.work.size, why.cause,
+                      describe_ends(facts.run, problem.lane)),
+          why.remedy};
+}
+
+}  // namespace verbench::detail

@@ -1,0 +1,194 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <cstdlib>
+#include <functional>
+#include <limits>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/control/connection.hpp>
+#include <verbench/run/loop_runner.hpp>
+#include <verbench/kernel/flush_read.hpp>
+#include <verbench/run/warmup.hpp>
+
+namespace verbench::detail {
+
+/// Runs loops in step with another verbench, which makes the same calls in the same order.
+class driver : public runner {
+ public:
+  driver(endpoint& self, control& peer, const result& run, message::keys theirs, loop timed_loop)
+      : runner(self, peer, run, timed_loop, theirs.signal_interval),
+        peer_(peer),
+        theirs_(std::move(theirs)) {
+    if (chosen().credits) agree_on_credits();
+    peer_.barrier();
+    // iWARP's connecting side must transmit first.
+    if (deal().device.iwarp() && deal().side == role::client) touch();
+  }
+
+  [[nodiscard]] const message::keys& peer_keys() const { return theirs_; }
+  [[nodiscard]] control& peer() const { return peer_; }
+
+  void start_together() {
+    peer_.barrier();
+    work().start = chosen().bidirectional ? agree_on_start() : 0;
+    started_ns_ = steady_ns();
+  }
+
+  void run_loop(std::uint64_t count, outcome& found) {
+    start_together();
+    run_now(count, found);
+    if (!has_loop()) return;
+    peer_.shared().sent = found.sent;
+    if (deal().device.iwarp() && deal().variant.verb == verb_kind::write) touch();
+  }
+
+  /// Ends what `run_loop` began. A passive side sleeps here.
+  message::tally swap_tallies(const message::tally& mine) {
+    message::tally theirs =
+        peer_.trade(mine, fmt::format("the end of its {}-byte messages", work().size));
+    peer_.forget_counts();
+    if (work().timed() && !peer_.peer_has(feature::whole_window)) add_idle_time(theirs);
+    return theirs;
+  }
+
+  /// Returns how many messages this side saw arrive. A message or two need not wait for a rate
+  /// limit.
+  std::uint64_t run_untimed(std::uint64_t count) {
+    const std::uint32_t burst = work().rare.burst;
+    if (count <= 2) work().rare.burst = 0;
+    work().warmup = 0;
+    outcome unmeasured;
+    run_loop(count, unmeasured);
+    swap_tallies({});
+    work().rare.burst = burst;
+    return unmeasured.received;
+  }
+
+  /// Returns its length on each queue pair. A latency loop that has an end takes the last step
+  /// itself, so that its first sample is warm. `clear` is called before each step, and at the end.
+  std::uint64_t warm_up(std::uint32_t size, const std::function<void()>& clear) {
+    const bool ends_in_loop = deal().latency() && !runs_continuously();
+    const std::uint64_t most = warmup_for(chosen(), size);
+    warmup_steps steps(chosen(), size);
+    std::uint64_t done = 0;
+    for (message::warmup_step step; !step.last; done += step.count) {
+      step = peer_.peer_has(feature::capped_warmup) ? agree_on(steps, most - done)
+                                                    : message::warmup_step{most, true};
+      if (step.last && ends_in_loop) {
+        step.count = work().warmup = std::max<std::uint64_t>(step.count, 1);
+      } else if (step.count != 0) {
+        clear();
+        run_untimed(step.count);
+      }
+    }
+    clear();
+    note_warmup(done);
+    return done;
+  }
+
+  [[nodiscard]] bool runs_continuously() const {
+    return chosen().endless && !chosen().data_validation &&
+           peer_.peer_has(feature::continuous_load);
+  }
+
+ private:
+  /// The first release times only from a completion to a completion. Where that leaves out much of
+  /// the window, all that it sent counts, over all the time that this side waited.
+  void add_idle_time(message::tally& theirs) const {
+    const double window_ns = 1e9 * (chosen().duration_s - (2.0 * chosen().margin_s));
+    if (!theirs.sending || static_cast<double>(theirs.sending->duration_ns) > 0.9 * window_ns)
+      return;
+    const std::uint64_t whole_ns = steady_ns() - started_ns_;
+    throughput whole{0, whole_ns, theirs.sent, 0, {{whole_ns, theirs.sent}}};
+    whole.peak_per_s = std::max(theirs.sending->peak_per_s, whole.average_per_s());
+    theirs.sending = whole;
+    notify(deal().given,
+           fmt::format("the {}'s verbench lacks the feature '{}' and left idle time out, so its "
+                       "messages count over the whole run here; its own table is too high",
+                       name(other(deal().side)), feature::whole_window));
+  }
+
+  message::warmup_step agree_on(warmup_steps& steps, std::uint64_t most) {
+    if (deal().side == role::client) {
+      const message::warmup_step step = steps.next();
+      peer_.send(step);
+      return step;
+    }
+    const auto step = peer_.expect<message::warmup_step>("the next step of the warm-up");
+    if (step.count > most || (step.count == 0 && !step.last)) wire::malformed();
+    return step;
+  }
+
+  /// A sender may be a list short of its window, so the step leaves room for one.
+  void agree_on_credits() {
+    const auto check_list = [](std::uint32_t list, std::uint32_t receives) {
+      if (list <= receives) return;
+      refuse(
+          fmt::format("-l {} is more than the receiver's {} receives, which limit sends on iWARP",
+                      list, receives),
+          "lower -l, or raise -r");
+    };
+    if (work().sends) {
+      check_list(chosen().post_list, theirs_.rx_depth);
+      work().rare.credit_window = theirs_.rx_depth;
+    }
+    if (work().receives) {
+      const std::uint32_t window = assured_receives(chosen());
+      check_list(theirs_.post_list, window);
+      work().rare.credit_step = std::max(1U, std::min(window / 3, window - theirs_.post_list + 1));
+    }
+  }
+
+  /// Two directions share a window only if they share a clock. The quickest of a few round trips
+  /// gives the offset between the hosts' clocks, to within half of that trip.
+  ticks agree_on_start() {
+    constexpr int trips = 4;
+    std::uint64_t start_ns = 0;
+    if (deal().side == role::server) {
+      for (int i = 0; i < trips; ++i) {
+        peer_.expect<message::barrier>("a clock reading");
+        peer_.send(message::barrier{steady_ns()});
+      }
+      start_ns = peer_.expect<message::start>("the start").server_clock_ns;
+    } else {
+      std::uint64_t quickest = std::numeric_limits<std::uint64_t>::max();
+      std::uint64_t offset = 0;  // Wraps if the server's clock is behind.
+      for (int i = 0; i < trips; ++i) {
+        const std::uint64_t asked = steady_ns();
+        const std::uint64_t there =
+            peer_.trade(message::barrier{asked}, "a clock reading").clock_ns;
+        const std::uint64_t trip = steady_ns() - asked;
+        if (trip < quickest)
+          std::tie(quickest, offset) = std::pair(trip, there - (asked + (trip / 2)));
+      }
+      const std::chrono::nanoseconds lead = time_to_muster(chosen().threads);
+      start_ns = steady_ns() + quickest + static_cast<std::uint64_t>(lead.count());
+      peer_.send(message::start{start_ns + offset});
+    }
+    // A side that is late starts at once, and its lateness stays in its timeline.
+    constexpr std::int64_t second_ns = 1'000'000'000;
+    const auto ahead_ns =
+        std::clamp(static_cast<std::int64_t>(start_ns - steady_ns()), -second_ns, second_ns);
+    const ticks distance = work().clock.to_ticks(std::chrono::nanoseconds(std::abs(ahead_ns)));
+    return ahead_ns < 0 ? now() - distance : now() + distance;
+  }
+
+  void touch() {
+    outcome found;
+    execute(touch_peer, found);
+  }
+
+  control& peer_;
+  message::keys theirs_;
+  std::uint64_t started_ns_ = 0;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <verbench/exchange/channel.hpp>
+#include <verbench/session/perftest/messages.hpp>
+#include <verbench/control/peer_monitor.hpp>
+
+namespace verbench::detail::stock {
+
+/// The conversation with stock perftest, which has no heartbeats and gives no reasons. All that it
+/// tells unasked is that its connection has closed.
+class conversation final : public vigil {
+ public:
+  conversation(std::unique_ptr<channel> link, role side, std::stop_token stop)
+      : vigil(std::move(stop)), link_(std::move(link)), side_(side) {}
+
+  [[nodiscard]] const channel& link() const { return *link_; }
+
+  /// The peer takes a short read for a failure, so a message goes in one piece.
+  void write(std::span<const std::byte> message) {
+    const std::scoped_lock lock(mutex_);
+    try {
+      link_->send(message, after(silence_limit_));
+    } catch (const error& problem) {
+      throw gone(problem.cause());
+    }
+  }
+
+  /// With `patient`, for a peer that is running its test, there is no deadline.
+  wire::bytes read(std::size_t count, std::string_view awaited, bool patient = false) {
+    const std::scoped_lock lock(mutex_);
+    const deadline until = after(stall_limit_);
+    while (unread_.size() < count) {
+      if (ending_) throw error(*ending_);
+      throw_if_news_explains_a_fault();
+      if (!patient && passed(until)) {
+        fail(fmt::format("the perftest {} did not send {} in {} s", name(other(side_)), awaited,
+                         stall_limit_.count()),
+             "check that both command lines agree; over UC and UD it also waits for lost messages");
+      }
+      attend(after(wait_slice));
+    }
+    const auto end = unread_.begin() + static_cast<std::ptrdiff_t>(count);
+    wire::bytes message(unread_.begin(), end);
+    unread_.erase(unread_.begin(), end);
+    return message;
+  }
+
+  std::size_t unread() {
+    const std::scoped_lock lock(mutex_);
+    return unread_.size();
+  }
+
+  /// Every step is a swap, in which the client writes first.
+  wire::bytes trade(std::span<const std::byte> mine, std::string_view awaited,
+                    bool patient = false) {
+    if (side_ == role::client) write(mine);
+    wire::bytes theirs = read(mine.size(), awaited, patient);
+    if (side_ == role::server) write(mine);
+    return theirs;
+  }
+
+  /// The peer may yet write, or wait for an acknowledgement, and fails if we have gone by then.
+  void await_close(std::chrono::milliseconds limit) {
+    const std::scoped_lock lock(mutex_);
+    for (const deadline until = after(limit); !closed_ && !ending_ && !passed(until);)
+      attend(std::min(until, after(wait_slice)));
+  }
+
+ private:
+  /// A peer that has finished closes at once, while our last completions may be on their way.
+  static constexpr std::chrono::milliseconds time_to_drain{500};
+  static constexpr std::size_t max_unread = 4096;
+
+  [[nodiscard]] error gone(const std::string& reason) const {
+    return {failure::run_failed,
+            fmt::format("the perftest {} went away: {}", name(other(side_)), reason),
+            "see its output, and check that both command lines agree"};
+  }
+
+  void listen(deadline until) override {
+    if (closed_) {
+      if (passed(closed_at_ + time_to_drain)) throw error(*closed_);
+      return std::this_thread::sleep_until(until);
+    }
+    std::array<std::byte, 512> bytes{};
+    try {
+      const std::span fresh = std::span(bytes).first(link_->receive(bytes, until));
+      unread_.insert(unread_.end(), fresh.begin(), fresh.end());
+    } catch (const error& problem) {
+      closed_ = gone(problem.cause());
+      closed_at_ = after({});
+      peer_interrupted_ = true;  // Only a kill ends its --run_infinitely.
+    }
+    if (unread_.size() > max_unread) out_of_step("its next message");
+  }
+
+  void throw_if_news_explains_a_fault() const override {
+    if (closed_) throw error(*closed_);
+  }
+
+  std::unique_ptr<channel> link_;
+  role side_;
+  wire::bytes unread_;
+  std::optional<error> closed_;
+  deadline closed_at_;
+  std::jthread monitor_ = start_monitor();
+};
+
+}  // namespace verbench::detail::stock

@@ -1,0 +1,85 @@
+#pragma once
+// What is settled with stock perftest before any queue pair exists.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include <verbench/setup/run_plan.hpp>
+#include <verbench/setup/endpoint.hpp>
+#include <verbench/session/perftest/connection.hpp>
+#include <verbench/session/perftest/messages.hpp>
+
+namespace verbench::detail::stock {
+
+/// What the command line must tell, since the peer does not.
+struct terms {
+  std::optional<stock_version> version;  ///< Empty with --dont_xchg_versions.
+  bool gigabits = false;                 ///< The unit of the results that are swapped.
+  std::uint16_t control_port = 0;        ///< With -R, the measured queue pairs connect there too.
+};
+
+/// The larger page and cache line win.
+inline void agree_on_cycle(conversation& peer, path& route) {
+  const auto agree = [&](std::uint32_t& value, std::uint32_t most) {
+    wire::bytes mine;
+    put_big_endian(mine, 4, value);
+    value = std::max(value,
+                     big_endian<std::uint32_t>(peer.trade(mine, "its page and cache line sizes")));
+    if (!std::has_single_bit(value) || value > most) out_of_step("a page or cache line size");
+  };
+  agree(route.page_bytes, 1 << 20);
+  agree(route.cache_line_bytes, 1024);
+}
+
+inline void agree_on_mtu(conversation& peer, agreement& deal) {
+  port_offer& theirs = deal.route.of(other(deal.side)).port;
+  const std::array mine{static_cast<std::byte>('0' + mtu_of(deal.local().port.mtu)), std::byte{0}};
+  const int code = static_cast<int>(peer.trade(mine, "its MTU").front()) - '0';
+  if (code >= IBV_MTU_256 && code <= IBV_MTU_4096)
+    theirs.mtu = bytes_of(static_cast<ibv_mtu>(code));
+}
+
+inline negotiation describe_test(const endpoint& self, const terms& told, bool over_rdma_cm) {
+  const variant_id variant = self.deal.variant;
+  const settings& chosen = self.chosen;
+  // By our own enumerations' values.
+  constexpr std::array<std::uint64_t, 5> transports{0, 1, 2, 4, 3};
+  constexpr std::array<std::uint64_t, 7> verbs{0, 2, 4, 5, 5, 1, 3};
+  const auto bit = [](bool set) { return set ? std::uint64_t{1} : 0; };
+  return {{{"-a or --run_infinitely", 4, chosen.endless ? 2 : bit(chosen.sizes.size() > 1)},
+           {"-c", 4, transports.at(static_cast<std::size_t>(variant.connection))},
+           {"its verb", 4, verbs.at(static_cast<std::size_t>(variant.verb))},
+           {"latency or bandwidth", 4, bit(!self.deal.latency())},
+           {"-A", 4, bit(variant.verb == verb_kind::fetch_add)},
+           {"-D", 4, bit(chosen.duration_s != 0)},
+           {"--report_gbits", 4, bit(!told.gigabits)},
+           {"", 4, 0},
+           {"-s", 8, chosen.sizes.back()},
+           {"-n", 8, chosen.iterations},
+           {"--aes_xts", 4, 0},
+           {"-q", 4, self.queue_pairs.size()},
+           {"-D", 4, chosen.duration_s != 0 ? chosen.duration_s : 5},
+           {"-R or -z", 4, bit(over_rdma_cm)},
+           {"", 4, 0},
+           {"--no_enhanced_reorder", 4, 0},
+           {"--sig_offload", 4, 0},
+           {"", 4, 0}}};
+}
+
+/// A server answers with the length that it received. A client can only take the usual one.
+inline void negotiate(conversation& peer, const endpoint& self, const negotiation& test) {
+  const ibv_device_attr& limits = self.deal.device.limits;
+  const bool client = self.deal.side == role::client;
+  if (client) peer.write(test.encode(limits, negotiation::longer_bytes));
+  const wire::bytes theirs = peer.read(negotiation::shorter_bytes, "its test's parameters");
+  const std::size_t tail = negotiation::longer_bytes - negotiation::shorter_bytes;
+  const std::size_t extra = peer.read(std::min(peer.unread(), tail), "").size();
+  if (!client) peer.write(test.encode(limits, theirs.size() + extra));
+  test.compare(theirs);
+}
+
+}  // namespace verbench::detail::stock

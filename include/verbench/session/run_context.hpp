@@ -1,0 +1,234 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/kernel/compiled_variant.hpp>
+#include <verbench/config/merge_options.hpp>
+#include <verbench/setup/endpoint.hpp>
+#include <verbench/run/explain_slow.hpp>
+#include <verbench/setup/port_offer.hpp>
+#include <verbench/run/check_row.hpp>
+#include <verbench/run/loop_runner.hpp>
+#include <verbench/config/check_options.hpp>
+#include <verbench/control/peer_monitor.hpp>
+#include <verbench/verbs/counters.hpp>
+#include <verbench/verbs/cpu_affinity.hpp>
+
+namespace verbench::detail {
+
+/// One side of one run, and the steps that every dialect takes. It fills in `run` as it goes, so
+/// that a failure keeps the finished rows.
+class station {
+ public:
+  static constexpr std::size_t max_endless_rows = 1000;
+
+  /// Fails before any peer is involved if this host cannot take part.
+  station(role side, const compiled_variant& assumed, const options& own, result& into)
+      : variant(assumed), run(into) {
+    run.side = side;
+    take_up(assumed, own);
+  }
+
+  /// Replaces the test, as a server does once its client has spoken.
+  void take_up(const compiled_variant& wanted, const options& in_force) {
+    variant = wanted;
+    run.variant = wanted.id;
+    const bool had_both_ports = given.dual_port;
+    given = with_knobs(in_force, wanted.fixed);
+    validate(wanted.id, given);
+    if (ports.empty() || given.dual_port != had_both_ports) ports = ports_for(wanted.id, given);
+  }
+
+  /// Every way to run that the two offers allow, the best first.
+  [[nodiscard]] std::vector<agreement> candidates(const std::vector<path>& paths) const {
+    std::vector<agreement> found;
+    const auto device_of = [&](const path& route) { return ports[route.of(run.side).port_index]; };
+    for (const path& route : paths) {
+      const path* const second = given.dual_port ? second_path(paths, route) : nullptr;
+      if (!route.may_lead() || (given.dual_port && second == nullptr)) continue;
+      if (found.size() == max_candidates) break;
+      found.push_back({variant.id, variant.fixed, run.side, given, device_of(route), route});
+      if (second != nullptr) found.back().second = {device_of(*second), *second};
+    }
+    if (found.empty()) {
+      unsupported("-O needs a device with two active ports at each end",
+                  "see verbench info on both hosts");
+    }
+    return found;
+  }
+
+  /// For a peer that makes no offer. It is taken to have what this side has.
+  [[nodiscard]] agreement assume_a_twin(dialect spoken,
+                                        const std::optional<ip_address>& via) const {
+    options plain = given;  // perftest adds no route header to carry these.
+    plain.traffic_class = plain.type_of_service = {};
+    plain.flow_labels.clear();
+    const message::offer mine = make_offer(ports, variant.id, plain, via);
+    std::vector<path> paths = rank_paths(mine, mine);
+    std::erase_if(paths, [](const path& p) { return p.client.port_index != p.server.port_index; });
+    agreement deal = candidates(paths).front();
+    deal.spoken = spoken;
+    require(marks_packets(given) && !deal.local().port.needs_gid && !deal.by_rdma_cm(),
+            "with this peer, --tclass, -T or --flow_label", "-x on both sides");
+    return deal;
+  }
+
+  /// Until the loops begin: pinning memory shows no progress, and takes time in proportion.
+  void allow_for_set_up(vigil& peer) const {
+    const std::uint64_t bytes =
+        given.size.value_or(1U << 23) * given.queue_pairs.value_or(1) * given.threads.value_or(1);
+    peer.set_limits(stall_limit_for(given, 0), stall_limit_for(given, bytes / 16));
+  }
+
+  endpoint& set_up(const agreement& deal, vigil& peer) {
+    run.local = deal.local().port.identity;
+    if (deal.spoken == dialect::own) run.peer = deal.peer().port.identity;
+    placement& thread = placement_.emplace(deal.device);
+    if (!given.cores.empty()) {
+      thread.stay_on_cores(given.cores);
+    } else if (given.numa_node) {
+      thread.stay_on_node(or_default(given.numa_node, 0));
+    } else if (!given.ignore_numa) {
+      thread.stay_near_device();
+    }
+    run.local.far_from_device = thread.far();
+    counters_.emplace(deal.device);
+    asked_counters_.emplace(deal.device, given.counters);
+    make_nonblocking(deal.device.context->async_fd);
+    peer.also_watch([device = deal.device, second = deal.second ? deal.second->device.number : 0] {
+      return check_device_events(device, second);
+    });
+    self_.emplace(deal, peer.shared().progress);
+    self_->chosen.bound_to_numa_node = thread.bound();
+    if (given.threads) self_->chosen.thread_cores = choose_cores(thread.cores(), deal);
+    return *self_;
+  }
+
+  void describe_run(const endpoint& self, const addressing& local, const addressing& peer) {
+    run.settings = self.chosen;
+    run.local_address = local;
+    run.peer_address = peer;
+    if (self.deal.latency() && variant.id.verb == verb_kind::write) {
+      run.settings.last_byte_in_order =
+          ibv_query_qp_data_in_order(self.queue_pairs.back().get(), IBV_WR_RDMA_WRITE, 0) == 1;
+    }
+  }
+
+  using measurer = std::function<std::optional<row>(std::uint32_t size)>;
+
+  /// Calls `measure` for each size in each round, or for ever. It may have no row to give.
+  void measure_rows(vigil& peer, const measurer& measure) {
+    if (given.on_connected) peer.while_reporting([&] { given.on_connected(run); });
+    for (std::uint32_t round = 1; round <= run.settings.rounds || given.endless; ++round) {
+      for (const std::uint32_t size : run.settings.sizes) measure_one(peer, measure, size, round);
+    }
+  }
+
+  /// Runs a dialect's steps. `part` is called last, with the failure if there was one.
+  void to_the_end(vigil& peer, const std::function<void()>& steps,
+                  const std::function<void(const error*)>& part = {}) {
+    const auto conclude = [&](const error* problem) {
+      if (counters_) run.local.counters = counters_->increases();
+      if (part) part(problem);
+      const bool failed = problem != nullptr && !ends_an_endless_run(peer, *problem);
+      if (const auto event = failed ? peer.last_look() : std::nullopt) notify(given, event->what());
+      for (const std::string& notice : explain_result(run, failed)) notify(given, notice);
+      return failed;
+    };
+    if (given.time_limit_s) peer.end_after(std::chrono::seconds(*given.time_limit_s));
+    try {
+      steps();
+    } catch (const error& problem) {
+      if (conclude(&problem)) throw;
+      return;
+    } catch (const std::exception& unexpected) {
+      const error problem = as_error(unexpected);
+      conclude(&problem);
+      if (const std::optional<shortage> lack = shortage_behind(unexpected)) throw shortage(*lack);
+      throw;
+    }
+    conclude(nullptr);
+    const deadline teardown = after(std::chrono::seconds(given.wait_before_teardown_s.value_or(0)));
+    while (!passed(teardown) && !given.stop.stop_requested())
+      std::this_thread::sleep_for(wait_slice);
+  }
+
+  compiled_variant variant;
+  options given;
+  result& run;
+  std::vector<port> ports;
+
+ private:
+  static constexpr std::size_t max_candidates = 64;
+
+  [[nodiscard]] std::uint64_t cpu_ns() const { return thread_cpu_ns() + self_.value().crew_cpu_ns; }
+
+  /// Two sides on one host start from opposite ends, and so meet on a core last.
+  [[nodiscard]] std::vector<std::uint32_t> choose_cores(std::vector<std::uint32_t> usable,
+                                                        const agreement& deal) const {
+    const std::uint32_t threads = or_default(given.threads, 1);
+    if (run.side == role::server) std::ranges::reverse(usable);
+    const bool both_spin =
+        takes_receive(variant.id.verb) || is_ping_pong(variant.id) || given.bidirectional;
+    const bool both_here = both_spin && run.exchange == "in_process";
+    const bool spins = deal.sends() || deal.receives() || run.exchange == "in_process";
+    if (spins && std::size_t{threads} * (both_here ? 2 : 1) > usable.size()) {
+      notify(given, fmt::format("--threads {}{} is more than the {} core{} that this process may "
+                                "use, so threads will take turns and the figures will suffer",
+                                threads, both_here ? " on each side" : "", usable.size(),
+                                usable.size() == 1 ? "" : "s"));
+    }
+    std::vector<std::uint32_t> cores(threads);
+    for (std::size_t i = 0; i < cores.size(); ++i) cores[i] = usable[i % usable.size()];
+    return cores;
+  }
+
+  /// A stock peer's end may be a kill or a failure, so it counts only once the run was going well.
+  bool ends_an_endless_run(vigil& peer, const error& problem) const {
+    if (!given.endless || !peer.interrupted()) return false;
+    if (given.stop.stop_requested()) return true;
+    const bool only_sleeps =
+        !run.settings.sizes.empty() && run.settings.tx_depth + run.settings.rx_depth == 0;
+    if (run.rows.empty() && !only_sleeps) return false;
+    notify(given, problem.cause());
+    return true;
+  }
+
+  void measure_one(vigil& peer, const measurer& measure, std::uint32_t size, std::uint32_t round) {
+    const counter_snapshot before = asked_counters_.value().renewed();
+    const std::uint64_t began_ns = steady_ns();
+    const std::uint64_t cpu_before_ns = cpu_ns();
+    std::optional<row> done = measure(size);
+    if (!done) return;
+    done->round = round;
+    done->cpu_share =
+        std::min<double>(run.settings.threads, static_cast<double>(cpu_ns() - cpu_before_ns) /
+                                                   static_cast<double>(steady_ns() - began_ns));
+    for (const std::string& name : given.counters)
+      done->counters.push_back(before.increase_of(name));
+
+    peer.while_reporting([&] {
+      review(run, given, *done);
+      if (given.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
+      run.rows.push_back(std::move(*done));
+      if (given.on_row) given.on_row(run, run.rows.back());
+    });
+  }
+
+  std::optional<placement> placement_;
+  std::optional<counter_snapshot> counters_;
+  std::optional<counter_snapshot> asked_counters_;
+  std::optional<endpoint> self_;
+};
+
+}  // namespace verbench::detail

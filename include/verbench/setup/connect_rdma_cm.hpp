@@ -1,0 +1,149 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include <fmt/format.h>
+
+#include <verbench/setup/endpoint.hpp>
+#include <verbench/setup/connect_manual.hpp>
+#include <verbench/control/peer_monitor.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
+
+namespace verbench::detail {
+
+/// Connects an endpoint through rdma_cm, one lane at a time, so that both sides number them alike.
+class cm_joiner {
+ public:
+  cm_joiner(endpoint& self, vigil& peer)
+      : self_(self),
+        peer_(peer),
+        events_(self.cm.emplace()),
+        datagram_(self.deal.over(connection_kind::ud)),
+        space_(datagram_ ? RDMA_PS_UDP : RDMA_PS_TCP),
+        source_(self.deal.local().end.address, 0) {}
+
+  /// Port 0 takes a free one. Returns the port.
+  std::uint16_t listen(std::uint16_t port) {
+    listener_ = events_.try_listen({source_.ip(), port}, space_);
+    if (!listener_) fail_to("listen through rdma_cm on " + to_text(source_.ip()));
+    return ntohs(rdma_get_src_port(listener_.get()));
+  }
+
+  /// `before_accepting` sees each datagram lane once it can take receives.
+  void answer(const std::function<void(lane&)>& before_accepting = {}) {
+    for (std::size_t i = 0; i < self_.lanes.size(); ++i, ++peer_.shared().progress) {
+      // The confirmation of one lane may trail the request for the next.
+      owned<rdma_cm_id> requester;
+      while (!requester)
+        requester = expect(RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_ESTABLISHED).requester;
+      rdma_cm_id* id = self_.cm_ids.emplace_back(std::move(requester)).get();
+      if (datagram_) {
+        rdma_conn_param parameters = make_datagram_ready(id, i);
+        if (before_accepting) before_accepting(self_.lanes[i]);
+        check_errno(rdma_accept(id, &parameters), "answer an rdma_cm lookup");
+      } else {
+        cm_accept(id, self_.lanes[i].qp, self_.terms(i));
+      }
+    }
+    while (!datagram_ && established_ < self_.lanes.size()) expect(RDMA_CM_EVENT_ESTABLISHED);
+    listener_.reset();
+  }
+
+  /// Connects lane `i`. Tries again until `retry_until`, for a peer that may not be listening yet.
+  void dial(std::size_t i, const socket_address& destination, deadline retry_until = {}) {
+    ++peer_.shared().progress;
+    for (int clashes = 0;;) {
+      try {
+        return dial_lane(i, destination);
+      } catch (const port_clash&) {
+        if (++clashes == port_clash::most_tries) throw;
+      } catch (const shortage&) {
+        throw;
+      } catch (const error&) {
+        if (passed(retry_until)) throw;
+        peer_.check(wait_slice);
+      }
+      // A refusal can leave a queue pair in the error state.
+      ibv_qp_attr reset{};
+      check_code(ibv_modify_qp(self_.lanes[i].qp, &reset, IBV_QP_STATE), "reset a queue pair");
+    }
+  }
+
+  /// rdma_cm chose the GID, the sequence numbers and perhaps a lower MTU. Report its choices.
+  void read_back(addressing& local) {
+    for (std::size_t i = 0; i < self_.lanes.size(); ++i) {
+      ibv_qp_attr now{};
+      ibv_qp_init_attr created{};
+      check_code(ibv_query_qp(self_.lanes[i].qp, &now, IBV_QP_AV | IBV_QP_SQ_PSN | IBV_QP_PATH_MTU,
+                              &created),
+                 "query a queue pair");
+      local.queues[i].first_psn = now.sq_psn;
+      if (datagram_ || self_.deal.device.iwarp()) continue;
+      route_ = now.ah_attr;
+      self_.chosen.mtu = bytes_of(now.path_mtu);
+    }
+    local.gid_index.reset();
+    local.gid = {};
+    if (route_.is_global != 0 || self_.deal.device.ethernet()) {
+      local.gid_index = route_.grh.sgid_index;
+      local.gid = self_.deal.device.gid_at(route_.grh.sgid_index).value_or(gid_entry{}).value;
+    }
+    const options& given = self_.deal.given;
+    if (given.gid_index) {
+      notify(given, fmt::format("-x {} gives way to rdma_cm, which chose {}", *given.gid_index,
+                                local.gid_index ? std::to_string(*local.gid_index) : "no GID"));
+    }
+  }
+
+ private:
+  void dial_lane(std::size_t index, const socket_address& destination) {
+    lane& each = self_.lanes[index];
+    const link_terms terms = self_.terms(index);
+    owned<rdma_cm_id> id = events_.create_id(space_);
+    resolve_route(events_, id.get(), source_.get(), destination, peer_.patience_for_one_step(),
+                  terms.traffic_class);
+    if (datagram_) {
+      rdma_conn_param parameters = make_datagram_ready(id.get(), index);
+      check_errno(rdma_connect(id.get(), &parameters), "start an rdma_cm lookup");
+      const rdma_ud_param found = expect(RDMA_CM_EVENT_ESTABLISHED).datagram;
+      route_ = found.ah_attr;
+      apply(terms, route_);
+      address_datagrams(self_, each, route_, found.qp_num, found.qkey);
+    } else {
+      cm_move(id.get(), each.qp, IBV_QPS_INIT, terms);
+      cm_connect(events_, id.get(), each.qp, terms, peer_.patience_for_one_step());
+    }
+    self_.cm_ids.push_back(std::move(id));
+  }
+
+  cm_event expect(rdma_cm_event_type wanted, std::optional<rdma_cm_event_type> alternative = {}) {
+    cm_event event = events_.expect(wanted, peer_.patience_for_one_step(), alternative);
+    if (event.type == RDMA_CM_EVENT_ESTABLISHED) ++established_;
+    return event;
+  }
+
+  rdma_conn_param make_datagram_ready(rdma_cm_id* id, std::size_t index) const {
+    ibv_qp* const qp = self_.lanes[index].qp;
+    if (qp->state == IBV_QPS_RESET) cm_make_ready(id, qp, self_.terms(index));
+    return cm_parameters(qp, self_.terms(index));
+  }
+
+  endpoint& self_;
+  vigil& peer_;
+  const cm_events& events_;
+  bool datagram_;
+  rdma_port_space space_;
+  socket_address source_;
+  owned<rdma_cm_id> listener_;
+  std::size_t established_ = 0;
+  ibv_ah_attr route_{};
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,132 @@
+#pragma once
+// Which port, and which address on it, each side uses. Both sides offer what they have and then
+// make the same choice from the same two offers.
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/control/messages.hpp>
+#include <verbench/config/options.hpp>
+#include <verbench/verbs/address.hpp>
+#include <verbench/verbs/port.hpp>
+
+namespace verbench::detail {
+
+inline bool connects_by_rdma_cm(variant_id variant, const host& end) {
+  return variant.rdma_cm || end.iwarp;
+}
+
+inline std::string label(const host& end) { return label(end.device, end.device_port); }
+
+inline std::string describe(const path_end& end) {
+  if (end.gid_type == IBV_GID_TYPE_IB) return to_text(end.address);
+  return fmt::format("-x {}: {}, RoCE v{}", end.gid_index, to_text(end.address),
+                     end.gid_type == IBV_GID_TYPE_ROCE_V2 ? 2 : 1);
+}
+
+inline std::string describe(const message::offer& side) {
+  std::vector<std::string> ports;
+  for (const port_offer& port : side.ports) {
+    std::vector<std::string> ends;
+    ends.reserve(port.ends.size());
+    for (const path_end& end : port.ends) ends.push_back(describe(end));
+    if (ends.empty()) ends.emplace_back("no usable address");
+    ports.push_back(fmt::format("{} ({} [{}])", label(port.identity), port.identity.network(),
+                                fmt::join(ends, "] [")));
+  }
+  return fmt::format("{}", fmt::join(ports, ", "));
+}
+
+/// One side of a path.
+struct path_side {
+  std::size_t port_index = 0;
+  port_offer port;
+  path_end end;
+};
+
+struct path {
+  path_side client;
+  path_side server;
+  std::uint32_t page_bytes = 0;
+  std::uint32_t cache_line_bytes = 0;
+
+  [[nodiscard]] const path_side& of(role side) const {
+    return side == role::client ? client : server;
+  }
+  path_side& of(role side) { return side == role::client ? client : server; }
+  [[nodiscard]] bool may_lead() const {
+    return !client.port.second_only && !server.port.second_only;
+  }
+};
+
+/// Higher is better: addresses known to reach each other, then routable ones, then near ones.
+inline auto merit(const path_end& a, const path_end& b) {
+  const bool routable = !is_link_local(a.address) && !is_link_local(b.address);
+  const auto shared_prefix = std::ranges::mismatch(a.address, b.address).in1 - a.address.begin();
+  return std::tuple(int{a.on_route} + int{b.on_route}, routable, is_ipv4(a.address),
+                    a.gid_type == IBV_GID_TYPE_ROCE_V2, shared_prefix);
+}
+
+/// The best pair of addresses with one family and one RoCE version, if these ports have any.
+inline std::optional<std::pair<path_end, path_end>> pair_ends(const port_offer& client,
+                                                              const port_offer& server) {
+  std::optional<std::pair<path_end, path_end>> best;
+  if (client.identity.network() != server.identity.network()) return best;
+  for (const path_end& a : client.ends) {
+    for (const path_end& b : server.ends) {
+      if (is_ipv4(a.address) != is_ipv4(b.address) || a.gid_type != b.gid_type) continue;
+      if (!best || merit(a, b) > merit(best->first, best->second)) best = {a, b};
+    }
+  }
+  return best;
+}
+
+/// Every pair of ports that could talk, those that own the route first. Never empty.
+inline std::vector<path> rank_paths(const message::offer& client, const message::offer& server) {
+  std::vector<path> paths;
+  for (std::size_t c = 0; c < client.ports.size(); ++c) {
+    for (std::size_t s = 0; s < server.ports.size(); ++s) {
+      if (const auto ends = pair_ends(client.ports[c], server.ports[s])) {
+        paths.push_back({{c, client.ports[c], ends->first},
+                         {s, server.ports[s], ends->second},
+                         std::max(client.page_bytes, server.page_bytes),
+                         std::max(client.cache_line_bytes, server.cache_line_bytes)});
+      }
+    }
+  }
+  if (paths.empty()) {
+    fail(fmt::format(
+             "the two ends have no network in common: the client has {}, and the server has {}",
+             describe(client), describe(server)),
+         "both need the same link type, address family and RoCE version (see -d and -x), and "
+         "rdma_cm needs an IP address on the RDMA interface");
+  }
+  std::ranges::sort(paths, {}, [](const path& p) {
+    return std::tuple(int{!p.client.port.on_route} + int{!p.server.port.on_route},
+                      p.client.port_index, p.server.port_index);
+  });
+  return paths;
+}
+
+/// The best path between the other ports of the same two devices. Null if there is none.
+inline const path* second_path(std::span<const path> paths, const path& first) {
+  const auto is_sibling = [](const path_side& a, const path_side& b) {
+    return a.port.identity.device == b.port.identity.device && a.port_index != b.port_index;
+  };
+  const auto found = std::ranges::find_if(paths, [&](const path& other) {
+    return is_sibling(first.client, other.client) && is_sibling(first.server, other.server);
+  });
+  return found == paths.end() ? nullptr : &*found;
+}
+
+}  // namespace verbench::detail

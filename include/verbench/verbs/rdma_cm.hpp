@@ -1,0 +1,225 @@
+#pragma once
+// Connecting queue pairs through rdma_cm. They stay ours, on our own context: rdma_cm supplies
+// the attributes of each step, and we apply them.
+
+#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/os/wait.hpp>
+#include <verbench/verbs/address.hpp>
+#include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/queue_pair.hpp>
+
+namespace verbench::detail {
+
+/// A copy of an event, which has been acknowledged already.
+struct cm_event {
+  rdma_cm_event_type type;
+  int status;
+  rdma_cm_id* id;
+  owned<rdma_cm_id> requester;  ///< The new id of a connection request.
+  rdma_ud_param datagram;
+  std::string private_data;
+};
+
+/// rdma_cm picks a port that is free in its own space, but an iWARP device may share its ports with
+/// TCP. The clash shows only on listening or connecting, and another try gets another port.
+struct port_clash : error {
+  static constexpr int most_tries = 64;
+  using error::error;
+};
+
+class cm_events {
+ public:
+  cm_events() : channel_(rdma_create_event_channel()) {
+    if (!channel_) {
+      fail_if_short_to("open rdma_cm");
+      const std::string reason = describe_errno(errno);
+      fail("rdma_cm is not available: " + reason,
+           "load rdma_ucm and make /dev/infiniband/rdma_cm accessible");
+    }
+    make_nonblocking(fd());
+  }
+
+  [[nodiscard]] int fd() const { return channel_->fd; }
+  [[nodiscard]] rdma_event_channel* get() const { return channel_.get(); }
+
+  [[nodiscard]] owned<rdma_cm_id> create_id(rdma_port_space space) const {
+    rdma_cm_id* id = nullptr;
+    check_errno(rdma_create_id(get(), &id, nullptr, space), "create an rdma_cm id");
+    return owned<rdma_cm_id>(id);
+  }
+
+  /// Null, with errno, if the address cannot be had.
+  [[nodiscard]] owned<rdma_cm_id> try_listen(socket_address address, rdma_port_space space) const {
+    for (int tries = 1;; ++tries) {
+      owned<rdma_cm_id> id = create_id(space);
+      int yes = 1;
+      for (const int option : {RDMA_OPTION_ID_REUSEADDR, RDMA_OPTION_ID_AFONLY}) {
+        rdma_set_option(id.get(), RDMA_OPTION_ID, option, &yes, sizeof yes);
+      }
+      if (rdma_bind_addr(id.get(), address.get()) == 0 && rdma_listen(id.get(), 1024) == 0)
+        return id;
+      const int code = errno;
+      id.reset();
+      fail_if_short_to("listen through rdma_cm", code);
+      errno = code;
+      if (code != EADDRINUSE || address.port() != 0 || tries == port_clash::most_tries) return id;
+    }
+  }
+
+  [[nodiscard]] std::optional<cm_event> next(deadline until) const {
+    rdma_cm_event* event = nullptr;
+    while (rdma_get_cm_event(get(), &event) != 0) {
+      if (errno != EAGAIN) fail_to("read an rdma_cm event");
+      if (!wait_for({fd()}, POLLIN, until)) return std::nullopt;
+    }
+    cm_event copy{event->event, event->status, event->id, nullptr, event->param.ud, {}};
+    // Both kinds of parameters begin with it.
+    if (const rdma_conn_param& sent = event->param.conn;
+        sent.private_data_len != 0 && sent.private_data != nullptr)
+      copy.private_data.assign(static_cast<const char*>(sent.private_data), sent.private_data_len);
+    if (copy.type == RDMA_CM_EVENT_CONNECT_REQUEST) copy.requester.reset(copy.id);
+    rdma_ack_cm_event(event);
+    return copy;
+  }
+
+  /// The next event, which must be `wanted` or the `alternative`.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): often it is enough that the event came.
+  cm_event expect(rdma_cm_event_type wanted, const patience& wait,
+                  std::optional<rdma_cm_event_type> alternative = {}) const {
+    while (!passed(wait.until)) {
+      std::optional<cm_event> event = next(wait.next_slice());
+      if (!event) continue;
+      if (event->type == wanted || event->type == alternative) return std::move(*event);
+      fail(fmt::format("rdma_cm answered {} ({})", rdma_event_str(event->type),
+                       event->status < 0 ? describe_errno(event->status)
+                                         : fmt::format("status {}", event->status)));
+    }
+    fail(fmt::format("rdma_cm timed out before {}", rdma_event_str(wanted)));
+  }
+
+ private:
+  owned<rdma_event_channel> channel_;
+};
+
+/// A local IP address, and the device port that rdma_cm takes it to mean.
+struct rdma_address {
+  ip_address ip;
+  std::string device;
+  std::uint8_t port;
+};
+
+/// Empty on a host without rdma_cm.
+inline std::vector<rdma_address> rdma_addresses() {
+  std::vector<rdma_address> found;
+  const owned<rdma_event_channel> events(rdma_create_event_channel());
+  constexpr std::string_view action = "ask rdma_cm for this host's addresses";
+  if (!events) {
+    fail_if_short_to(action);
+    return found;
+  }
+  for (const ip_address& ip : local_addresses()) {
+    rdma_cm_id* id = nullptr;
+    if (rdma_create_id(events.get(), &id, nullptr, RDMA_PS_TCP) != 0) break;
+    const owned<rdma_cm_id> owner(id);
+    if (rdma_bind_addr(id, socket_address(ip, 0).get()) != 0) {
+      fail_if_short_to(action);
+    } else if (id->verbs != nullptr) {
+      found.push_back({ip, ibv_get_device_name(id->verbs->device), id->port_num});
+    }
+  }
+  return found;
+}
+
+inline void resolve_route(const cm_events& events, rdma_cm_id* id, sockaddr* source,
+                          socket_address destination, const patience& wait,
+                          std::optional<std::uint8_t> type_of_service = {}) {
+  constexpr int attempt_ms = 2000;
+  if (type_of_service) {
+    check_errno(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*type_of_service, 1),
+                "set the type of service");
+  }
+  check_errno(rdma_resolve_addr(id, source, destination.get(), attempt_ms), "resolve the address");
+  events.expect(RDMA_CM_EVENT_ADDR_RESOLVED, wait);
+  check_errno(rdma_resolve_route(id, attempt_ms), "resolve the route");
+  events.expect(RDMA_CM_EVENT_ROUTE_RESOLVED, wait);
+}
+
+/// One step from reset towards ready-to-send. Only attributes in rdma_cm's mask take effect.
+inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const link_terms& terms) {
+  ibv_qp_attr attributes{};
+  attributes.qp_state = state;
+  int mask = 0;
+  check_errno(rdma_init_qp_attr(id, &attributes, &mask), "get queue pair attributes from rdma_cm");
+  attributes.path_mtu = std::min(attributes.path_mtu, mtu_of(terms.mtu));
+  attributes.max_dest_rd_atomic = terms.responder_reads;
+  // What rdma_cm agreed holds the peer's limit, which a stock peer has not told us yet.
+  attributes.max_rd_atomic =
+      std::clamp<std::uint8_t>(attributes.max_rd_atomic, 1, terms.initiator_reads);
+  apply(terms, attributes.ah_attr);
+  attributes.min_rnr_timer = rnr_timer_640us;  // rdma_cm asks for 655 ms.
+  attributes.timeout = terms.ack_timeout;
+  check_code(ibv_modify_qp(qp, &attributes, mask), "apply rdma_cm's attributes to a queue pair");
+}
+
+inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms) {
+  cm_move(id, qp, IBV_QPS_INIT, terms);
+  // Beyond its qkey, rdma_cm has nothing to say about a datagram queue pair.
+  if (qp->qp_type == IBV_QPT_UD) return make_ready(qp, {}, 0, IBV_QP_SQ_PSN);
+  cm_move(id, qp, IBV_QPS_RTR, terms);
+  cm_move(id, qp, IBV_QPS_RTS, terms);
+}
+
+inline rdma_conn_param cm_parameters(const ibv_qp* qp, const link_terms& terms,
+                                     std::string_view private_data = {}) {
+  rdma_conn_param parameters{};
+  parameters.private_data = private_data.data();
+  parameters.private_data_len = static_cast<std::uint8_t>(private_data.size());
+  parameters.responder_resources = terms.responder_reads;
+  parameters.initiator_depth = terms.initiator_reads;
+  parameters.retry_count = terms.retries;
+  parameters.rnr_retry_count = most_retries;
+  parameters.qp_num = qp->qp_num;
+  return parameters;
+}
+
+/// Connects an RC queue pair, which must be past reset, over a resolved route. Returns the peer's
+/// private data.
+inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* qp,
+                              const link_terms& terms, const patience& wait,
+                              std::string_view private_data = {}) {
+  rdma_conn_param parameters = cm_parameters(qp, terms, private_data);
+  const int status = rdma_connect(id, &parameters);
+  if (status != 0 && (errno == EADDRINUSE || errno == EADDRNOTAVAIL))
+    throw port_clash(failure::run_failed,
+                     "cannot connect through rdma_cm: its local port is taken");
+  check_errno(status, "connect through rdma_cm");
+  // On iWARP the kernel takes the remaining steps itself.
+  const cm_event answer =
+      events.expect(RDMA_CM_EVENT_CONNECT_RESPONSE, wait, RDMA_CM_EVENT_ESTABLISHED);
+  if (answer.type != RDMA_CM_EVENT_ESTABLISHED) {
+    cm_make_ready(id, qp, terms);
+    check_errno(rdma_establish(id), "confirm an rdma_cm connection");
+  }
+  return answer.private_data;
+}
+
+inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms,
+                      std::string_view private_data = {}) {
+  cm_make_ready(id, qp, terms);
+  rdma_conn_param parameters = cm_parameters(qp, terms, private_data);
+  check_errno(rdma_accept(id, &parameters), "accept an rdma_cm connection");
+}
+
+}  // namespace verbench::detail
