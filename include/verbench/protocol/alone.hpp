@@ -1,0 +1,1 @@
+#include <verbench/session/standalone.hpp>  // This path was released, so it forwards.

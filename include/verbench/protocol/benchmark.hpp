@@ -1,0 +1,1 @@
+#include <verbench/benchmark.hpp>  // This path was released, so it forwards.

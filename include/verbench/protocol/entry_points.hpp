@@ -1,0 +1,1 @@
+#include <verbench/implementation.hpp>  // This path was released, so it forwards.

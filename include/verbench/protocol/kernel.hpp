@@ -1,0 +1,1 @@
+#include <verbench/kernel.hpp>  // This path was released, so it forwards.

@@ -1,0 +1,1 @@
+#include <verbench/config/options.hpp>  // This path was released, so it forwards.

@@ -1,0 +1,1 @@
+#include <verbench/session/user_qp.hpp>  // This path was released, so it forwards.

@@ -1,0 +1,1 @@
+#include <verbench/session/native.hpp>  // This path was released, so it forwards.

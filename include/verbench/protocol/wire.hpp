@@ -1,0 +1,1 @@
+#include <verbench/control/codec.hpp>  // This path was released, so it forwards.

@@ -1,0 +1,1 @@
+#include <verbench/os/wait.hpp>  // This path was released, so it forwards.
