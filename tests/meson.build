@@ -65,8 +65,7 @@ foreach name, parts : doctest_programs
     name + '_test',
     parts[0],
     link_with: parts[1],
-    include_directories: tools_include,
-    dependencies: [support_dep, protocol_dep],
+    dependencies: [support_dep, protocol_dep, tools_includes],
     override_options: quick_to_compile,
   )
   test(name, program, protocol: 'tap', timeout: 300, is_parallel: false)
@@ -132,8 +131,7 @@ programs_test = executable(
     '-DEXAMPLES_DIR="@0@"'.format(meson.project_source_root() / 'docs/examples'),
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
   ],
-  include_directories: tools_include,
-  dependencies: [support_dep, json],
+  dependencies: [support_dep, json, tools_includes],
   override_options: quick_to_compile,
 )
 

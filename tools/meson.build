@@ -1,5 +1,8 @@
 json = dependency('nlohmann_json', include_type: 'system')
-tools_include = include_directories('.')
+# Only "quoted" includes search these, so <verbench/...> always means the library.
+tools_includes = declare_dependency(
+  compile_args: ['-iquote' + meson.current_source_dir(), '-iquote' + meson.current_source_dir() / 'verbench'],
+)
 
 softnic_install_dir = get_option('libdir') / 'verbench'
 
@@ -8,13 +11,7 @@ subdir('common')
 subdir('bench')
 programs = benchmark_programs + variant_programs + [softnic]
 if with_programs
-  subdir('asm')
-  subdir('tune')
-  subdir('serve')
   subdir('results')
-  subdir('compare')
-  subdir('report')
-  subdir('suite')
   subdir('verbench')
   programs += verbench_program
   subdir('mpi')

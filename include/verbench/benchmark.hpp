@@ -3,12 +3,12 @@
 #include <concepts>
 #include <string>
 
+#include <verbench/config/options.hpp>
 #include <verbench/exchange/channel.hpp>
 #include <verbench/exchange/in_process.hpp>
 #include <verbench/kernel/dispatch.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/session/entry.hpp>
-#include <verbench/config/options.hpp>
 #include <verbench/variant/knob_rules.hpp>
 #include <verbench/variant/rule.hpp>
 

@@ -5,10 +5,10 @@
 #include <memory>
 #include <utility>
 
-#include <verbench/session/standalone.hpp>
-#include <verbench/session/user_qp_run.hpp>
 #include <verbench/session/entry.hpp>
 #include <verbench/session/loopback.hpp>
+#include <verbench/session/standalone.hpp>
+#include <verbench/session/user_qp_run.hpp>
 
 // NOLINTBEGIN(misc-definitions-in-headers): see entry.hpp
 namespace verbench::detail::entry {

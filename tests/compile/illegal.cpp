@@ -1,8 +1,8 @@
 // Compiled with each side of a pair from `check`: one must fail, and its twin must compile.
 
+#include <verbench/benchmark.hpp>
 #include <verbench/exchange/rdma_cm.hpp>
 #include <verbench/exchange/tcp.hpp>
-#include <verbench/benchmark.hpp>
 
 using namespace verbench;
 

@@ -4,15 +4,15 @@
 #include <cstdint>
 #include <span>
 
+#include <verbench/config/check_options.hpp>
 #include <verbench/config/merge_options.hpp>
 #include <verbench/control/framing.hpp>
+#include <verbench/report/banner.hpp>
 #include <verbench/run/explain_slow.hpp>
-#include <verbench/setup/buffer_layout.hpp>
-#include <verbench/setup/port_offer.hpp>
 #include <verbench/run/make_row.hpp>
 #include <verbench/session/perftest/messages.hpp>
-#include <verbench/config/check_options.hpp>
-#include <verbench/report/banner.hpp>
+#include <verbench/setup/buffer_layout.hpp>
+#include <verbench/setup/port_offer.hpp>
 
 namespace {
 

@@ -17,4 +17,4 @@ launcher_dep = declare_dependency(
 )
 
 subdir('fabric')
-subdir('level')
+subdir('benchmarks')

@@ -2,10 +2,10 @@
 
 #include <list>
 
-#include <verbench/exchange/tcp.hpp>
 #include <verbench/control/framing.hpp>
 #include <verbench/control/hello.hpp>
 #include <verbench/control/messages.hpp>
+#include <verbench/exchange/tcp.hpp>
 
 #include "pair.hpp"
 

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <list>
 
-#include <verbench/exchange/tcp.hpp>
 #include <verbench/control/hello.hpp>
+#include <verbench/exchange/tcp.hpp>
 
 #include "suite/lasting.hpp"
 

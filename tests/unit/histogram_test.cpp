@@ -5,9 +5,9 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/measure/statistics.hpp>
 #include <verbench/measure/histogram.hpp>
 #include <verbench/measure/sampler.hpp>
+#include <verbench/measure/statistics.hpp>
 
 using doctest::Approx;
 using verbench::detail::histogram;

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include <verbench/run/explain_slow.hpp>
 #include <verbench/report/table.hpp>
+#include <verbench/run/explain_slow.hpp>
 
 using namespace verbench;
 

@@ -9,10 +9,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/measure/statistics.hpp>
 #include <verbench/config/merge_options.hpp>
-#include <verbench/run/make_row.hpp>
+#include <verbench/measure/statistics.hpp>
 #include <verbench/report/banner.hpp>
+#include <verbench/run/make_row.hpp>
 
 #include "bench/classic_json.hpp"
 #include "bench/summary.hpp"

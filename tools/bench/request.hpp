@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include <verbench/error.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/error.hpp>
 #include <verbench/report/table.hpp>
 #include <verbench/variant/tags.hpp>
 

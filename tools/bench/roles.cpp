@@ -1,10 +1,10 @@
 #include "bench/roles.hpp"
 
 #include <verbench/exchange/dual_listener.hpp>
-#include <verbench/session/standalone.hpp>
-#include <verbench/session/raw/with_control.hpp>
 #include <verbench/session/loopback.hpp>
 #include <verbench/session/perftest/session.hpp>
+#include <verbench/session/raw/with_control.hpp>
+#include <verbench/session/standalone.hpp>
 
 #include "bench/no_effect.hpp"
 

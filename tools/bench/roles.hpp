@@ -3,11 +3,11 @@
 
 #include <memory>
 
+#include <verbench/control/accept.hpp>
+#include <verbench/control/framing.hpp>
 #include <verbench/exchange/channel.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/control/framing.hpp>
-#include <verbench/control/accept.hpp>
 
 #include "bench/request.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include <verbench/measure/result.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/measure/result.hpp>
 
 namespace verbench::tools {
 

@@ -17,11 +17,9 @@ common_lib = static_library(
   'signals.cpp',
   'whole_file.cpp',
   cpp_args: '-DSOFTNIC_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / softnic_install_dir),
-  include_directories: tools_include,
-  dependencies: verbench_dep,
+  dependencies: [verbench_dep, tools_includes],
 )
 common_dep = declare_dependency(
   link_with: common_lib,
-  include_directories: tools_include,
-  dependencies: verbench_dep,
+  dependencies: [verbench_dep, tools_includes],
 )

@@ -17,7 +17,7 @@ endif
 
 # Each gives a library of what needs no MPI, and the sources that must be compiled for each.
 subdir('fabric')
-subdir('level')
+subdir('benchmarks')
 
 foreach name, mpi : mpis
   is_first = mpi_programs.keys().length() == 0
@@ -26,9 +26,9 @@ foreach name, mpi : mpis
     'main.cpp',
     'world.cpp',
     fabric_sources,
-    level_sources,
+    mpi_benchmark_sources,
     cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
-    link_with: [fabric_lib, level_lib],
+    link_with: [fabric_lib, mpi_benchmarks_lib],
     dependencies: [common_dep, mpi],
     # Most of the compile time goes into the same few headers, and only the first is ever timed.
     override_options: ['unity=on', 'unity_size=100'] + (is_first ? [] : ['optimization=0']),

@@ -1,9 +1,13 @@
+foreach subcommand : ['asm', 'tune', 'serve', 'compare', 'report', 'suite']
+  subdir(subcommand)
+endforeach
+
 verbench_program = executable(
   'verbench',
-  'info.cpp',
+  'info/info.cpp',
+  'info/survey.cpp',
   'main.cpp',
-  'survey.cpp',
-  'soft.cpp',
+  'soft/soft.cpp',
   link_with: [asm_lib, compare_lib, report_lib, serve_lib, suite_lib, tune_lib],
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],

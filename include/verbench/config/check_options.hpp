@@ -12,11 +12,11 @@
 
 #include <fmt/format.h>
 
-#include <verbench/error.hpp>
-#include <verbench/setup/capabilities.hpp>
 #include <verbench/config/option_table.hpp>
 #include <verbench/config/options.hpp>
 #include <verbench/control/codec.hpp>
+#include <verbench/error.hpp>
+#include <verbench/setup/capabilities.hpp>
 #include <verbench/variant/rule.hpp>
 #include <verbench/verbs/multicast.hpp>
 #include <verbench/verbs/static_rate.hpp>

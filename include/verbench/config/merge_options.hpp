@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
-#include <verbench/error.hpp>
 #include <verbench/config/option_table.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/error.hpp>
 #include <verbench/variant/knobs.hpp>
 
 namespace verbench::detail {

@@ -14,12 +14,12 @@
 
 #include <fmt/format.h>
 
-#include <verbench/exchange/channel.hpp>
+#include <verbench/config/options.hpp>
 #include <verbench/control/connect.hpp>
 #include <verbench/control/framing.hpp>
 #include <verbench/control/hello.hpp>
 #include <verbench/control/messages.hpp>
-#include <verbench/config/options.hpp>
+#include <verbench/exchange/channel.hpp>
 
 namespace verbench::detail {
 

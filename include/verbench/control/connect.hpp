@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
-#include <verbench/exchange/channel.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/exchange/channel.hpp>
 
 namespace verbench::detail {
 

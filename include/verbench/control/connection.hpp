@@ -17,11 +17,11 @@
 
 #include <fmt/format.h>
 
-#include <verbench/exchange/channel.hpp>
-#include <verbench/kernel/loop_args.hpp>
 #include <verbench/control/framing.hpp>
 #include <verbench/control/messages.hpp>
 #include <verbench/control/peer_monitor.hpp>
+#include <verbench/exchange/channel.hpp>
+#include <verbench/kernel/loop_args.hpp>
 #include <verbench/os/wait.hpp>
 
 namespace verbench::detail {

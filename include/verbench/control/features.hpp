@@ -11,8 +11,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/error.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/error.hpp>
 
 namespace verbench::detail {
 

@@ -8,8 +8,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/error.hpp>
 #include <verbench/control/codec.hpp>
+#include <verbench/error.hpp>
 
 namespace verbench::detail {
 

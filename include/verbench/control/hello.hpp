@@ -13,8 +13,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/exchange/channel.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/exchange/channel.hpp>
 
 namespace verbench::detail {
 

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include <verbench/measure/result.hpp>
-#include <verbench/control/features.hpp>
 #include <verbench/config/options.hpp>
 #include <verbench/control/codec.hpp>
+#include <verbench/control/features.hpp>
+#include <verbench/measure/result.hpp>
 #include <verbench/verbs/address.hpp>
 
 namespace verbench::detail {

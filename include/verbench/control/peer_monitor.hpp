@@ -13,9 +13,9 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/options.hpp>
 #include <verbench/error.hpp>
 #include <verbench/kernel/loop_args.hpp>
-#include <verbench/config/options.hpp>
 #include <verbench/os/wait.hpp>
 
 namespace verbench::detail {

@@ -13,10 +13,10 @@
 #include <utility>
 
 #include <verbench/os/wait.hpp>
-#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/handles.hpp>
 #include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/queue_pair.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 
 namespace verbench::detail {
 

@@ -6,8 +6,8 @@
 #include <verbench/kernel/bandwidth.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/kernel/features/policy.hpp>
-#include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/latency.hpp>
+#include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/receiver.hpp>
 #include <verbench/kernel/sender.hpp>

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include <verbench/kernel/loop_args.hpp>
-#include <verbench/kernel/rate_meter.hpp>
 #include <verbench/kernel/poster.hpp>
+#include <verbench/kernel/rate_meter.hpp>
 #include <verbench/kernel/watchdog.hpp>
 #include <verbench/variant/knobs.hpp>
 #include <verbench/variant/tags.hpp>

@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/options.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/run/explain_error.hpp>
-#include <verbench/config/options.hpp>
 #include <verbench/setup/resolve_settings.hpp>
 
 namespace verbench::detail {

@@ -13,8 +13,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/measure/result.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/measure/result.hpp>
 #include <verbench/os/wait.hpp>
 #include <verbench/verbs/counters.hpp>
 #include <verbench/verbs/port.hpp>

@@ -11,15 +11,15 @@
 #include <utility>
 #include <vector>
 
-#include <verbench/kernel/worker_threads.hpp>
+#include <verbench/control/peer_monitor.hpp>
 #include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/recv_poster.hpp>
+#include <verbench/kernel/worker_threads.hpp>
 #include <verbench/measure/disturbance.hpp>
 #include <verbench/run/explain_error.hpp>
-#include <verbench/setup/endpoint.hpp>
 #include <verbench/run/make_row.hpp>
-#include <verbench/control/peer_monitor.hpp>
 #include <verbench/run/warmup.hpp>
+#include <verbench/setup/endpoint.hpp>
 
 namespace verbench::detail {
 

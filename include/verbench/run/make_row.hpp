@@ -6,11 +6,11 @@
 #include <optional>
 #include <utility>
 
-#include <verbench/kernel/loop_args.hpp>
-#include <verbench/measure/statistics.hpp>
-#include <verbench/measure/result.hpp>
-#include <verbench/control/messages.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/control/messages.hpp>
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/measure/result.hpp>
+#include <verbench/measure/statistics.hpp>
 
 namespace verbench::detail {
 

@@ -7,9 +7,9 @@
 #include <thread>
 
 #include <verbench/kernel/loop_args.hpp>
-#include <verbench/run/synced_runner.hpp>
-#include <verbench/run/payload.hpp>
 #include <verbench/run/make_row.hpp>
+#include <verbench/run/payload.hpp>
+#include <verbench/run/synced_runner.hpp>
 
 namespace verbench::detail {
 

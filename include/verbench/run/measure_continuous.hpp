@@ -9,10 +9,10 @@
 #include <utility>
 
 #include <verbench/control/connection.hpp>
+#include <verbench/run/loop_runner.hpp>
+#include <verbench/run/make_row.hpp>
 #include <verbench/run/observer.hpp>
 #include <verbench/run/payload.hpp>
-#include <verbench/run/make_row.hpp>
-#include <verbench/run/loop_runner.hpp>
 
 namespace verbench::detail {
 

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/run/make_row.hpp>
 #include <verbench/run/loop_runner.hpp>
+#include <verbench/run/make_row.hpp>
 
 namespace verbench::detail {
 

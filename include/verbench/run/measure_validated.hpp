@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
-#include <verbench/run/validation_batch.hpp>
-#include <verbench/run/synced_runner.hpp>
 #include <verbench/run/make_row.hpp>
+#include <verbench/run/synced_runner.hpp>
+#include <verbench/run/validation_batch.hpp>
 #include <verbench/run/warmup.hpp>
 
 namespace verbench::detail {

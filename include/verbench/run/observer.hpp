@@ -7,10 +7,10 @@
 #include <thread>
 #include <vector>
 
-#include <verbench/kernel/worker_threads.hpp>
 #include <verbench/kernel/readout.hpp>
-#include <verbench/run/loop_runner.hpp>
+#include <verbench/kernel/worker_threads.hpp>
 #include <verbench/os/wait.hpp>
+#include <verbench/run/loop_runner.hpp>
 
 namespace verbench::detail {
 

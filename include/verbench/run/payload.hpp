@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include <verbench/kernel/loop_args.hpp>
 #include <verbench/control/messages.hpp>
+#include <verbench/kernel/loop_args.hpp>
 #include <verbench/setup/resolve_settings.hpp>
 
 namespace verbench::detail {

@@ -12,10 +12,10 @@
 
 #include <fmt/format.h>
 
-#include <verbench/kernel/loop_args.hpp>
 #include <verbench/control/connection.hpp>
-#include <verbench/run/loop_runner.hpp>
 #include <verbench/kernel/flush_read.hpp>
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/run/loop_runner.hpp>
 #include <verbench/run/warmup.hpp>
 
 namespace verbench::detail {

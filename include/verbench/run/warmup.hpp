@@ -5,8 +5,8 @@
 #include <chrono>
 #include <cstdint>
 
-#include <verbench/measure/result.hpp>
 #include <verbench/control/messages.hpp>
+#include <verbench/measure/result.hpp>
 #include <verbench/os/wait.hpp>
 
 namespace verbench::detail {

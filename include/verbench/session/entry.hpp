@@ -5,10 +5,10 @@
 #include <functional>
 #include <memory>
 
+#include <verbench/config/options.hpp>
+#include <verbench/control/connect.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/control/connect.hpp>
-#include <verbench/config/options.hpp>
 
 #ifdef VERBENCH_SEPARATE_PROTOCOL
 #define VERBENCH_DETAIL_ENTRY

@@ -9,11 +9,11 @@
 #include <thread>
 #include <utility>
 
-#include <verbench/exchange/channel.hpp>
-#include <verbench/exchange/in_process.hpp>
+#include <verbench/control/accept.hpp>
 #include <verbench/control/connect.hpp>
 #include <verbench/control/hello.hpp>
-#include <verbench/control/accept.hpp>
+#include <verbench/exchange/channel.hpp>
+#include <verbench/exchange/in_process.hpp>
 #include <verbench/session/native.hpp>
 
 namespace verbench::detail {

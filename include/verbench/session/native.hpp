@@ -10,17 +10,17 @@
 
 #include <fmt/format.h>
 
-#include <verbench/exchange/channel.hpp>
-#include <verbench/kernel/compiled_variant.hpp>
-#include <verbench/run/measure_continuous.hpp>
+#include <verbench/control/accept.hpp>
 #include <verbench/control/connection.hpp>
 #include <verbench/control/features.hpp>
-#include <verbench/setup/qp_exchange.hpp>
+#include <verbench/exchange/channel.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/run/measure.hpp>
-#include <verbench/session/path_probe.hpp>
-#include <verbench/control/accept.hpp>
-#include <verbench/session/run_context.hpp>
+#include <verbench/run/measure_continuous.hpp>
 #include <verbench/run/measure_validated.hpp>
+#include <verbench/session/path_probe.hpp>
+#include <verbench/session/run_context.hpp>
+#include <verbench/setup/qp_exchange.hpp>
 
 namespace verbench::detail {
 

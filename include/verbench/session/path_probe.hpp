@@ -13,10 +13,10 @@
 #include <fmt/format.h>
 
 #include <verbench/control/connection.hpp>
+#include <verbench/kernel/flush_read.hpp>
+#include <verbench/run/loop_runner.hpp>
 #include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/qp_exchange.hpp>
-#include <verbench/run/loop_runner.hpp>
-#include <verbench/kernel/flush_read.hpp>
 
 namespace verbench::detail {
 

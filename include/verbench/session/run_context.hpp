@@ -12,15 +12,15 @@
 
 #include <fmt/format.h>
 
-#include <verbench/kernel/compiled_variant.hpp>
-#include <verbench/config/merge_options.hpp>
-#include <verbench/setup/endpoint.hpp>
-#include <verbench/run/explain_slow.hpp>
-#include <verbench/setup/port_offer.hpp>
-#include <verbench/run/check_row.hpp>
-#include <verbench/run/loop_runner.hpp>
 #include <verbench/config/check_options.hpp>
+#include <verbench/config/merge_options.hpp>
 #include <verbench/control/peer_monitor.hpp>
+#include <verbench/kernel/compiled_variant.hpp>
+#include <verbench/run/check_row.hpp>
+#include <verbench/run/explain_slow.hpp>
+#include <verbench/run/loop_runner.hpp>
+#include <verbench/setup/endpoint.hpp>
+#include <verbench/setup/port_offer.hpp>
 #include <verbench/verbs/counters.hpp>
 #include <verbench/verbs/cpu_affinity.hpp>
 

@@ -9,12 +9,12 @@
 #include <utility>
 
 #include <verbench/kernel/mac_forward.hpp>
-#include <verbench/run/measure_continuous.hpp>
-#include <verbench/setup/connect_manual.hpp>
-#include <verbench/session/raw/setup.hpp>
 #include <verbench/run/loop_runner.hpp>
-#include <verbench/session/run_context.hpp>
+#include <verbench/run/measure_continuous.hpp>
 #include <verbench/run/measure_local.hpp>
+#include <verbench/session/raw/setup.hpp>
+#include <verbench/session/run_context.hpp>
+#include <verbench/setup/connect_manual.hpp>
 
 namespace verbench::detail {
 

@@ -9,8 +9,8 @@
 #include <span>
 #include <stop_token>
 
-#include <verbench/session/entry.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/session/entry.hpp>
 #include <verbench/verbs/memory.hpp>
 
 namespace verbench {

@@ -16,14 +16,14 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/check_options.hpp>
+#include <verbench/config/merge_options.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/kernel/recv_poster.hpp>
-#include <verbench/config/merge_options.hpp>
 #include <verbench/run/explain_error.hpp>
-#include <verbench/session/user_qp.hpp>
 #include <verbench/run/make_row.hpp>
-#include <verbench/config/check_options.hpp>
 #include <verbench/run/warmup.hpp>
+#include <verbench/session/user_qp.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 
 namespace verbench::detail {

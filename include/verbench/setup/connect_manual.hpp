@@ -10,9 +10,9 @@
 
 #include <fmt/format.h>
 
+#include <verbench/control/peer_monitor.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/setup/endpoint.hpp>
-#include <verbench/control/peer_monitor.hpp>
 #include <verbench/verbs/multicast.hpp>
 
 namespace verbench::detail {

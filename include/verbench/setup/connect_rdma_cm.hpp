@@ -11,9 +11,9 @@
 
 #include <fmt/format.h>
 
-#include <verbench/setup/endpoint.hpp>
-#include <verbench/setup/connect_manual.hpp>
 #include <verbench/control/peer_monitor.hpp>
+#include <verbench/setup/connect_manual.hpp>
+#include <verbench/setup/endpoint.hpp>
 #include <verbench/verbs/rdma_cm.hpp>
 
 namespace verbench::detail {

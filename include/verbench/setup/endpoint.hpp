@@ -13,15 +13,15 @@
 
 #include <fmt/format.h>
 
-#include <verbench/kernel/worker_threads.hpp>
 #include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/worker_threads.hpp>
+#include <verbench/os/available_memory.hpp>
 #include <verbench/setup/buffer_layout.hpp>
 #include <verbench/setup/resolve_settings.hpp>
-#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/memory.hpp>
-#include <verbench/os/available_memory.hpp>
 #include <verbench/verbs/multicast.hpp>
 #include <verbench/verbs/queue_pair.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/srq.hpp>
 #include <verbench/verbs/static_rate.hpp>
 #include <verbench/verbs/thread_resources.hpp>

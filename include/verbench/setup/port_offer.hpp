@@ -15,13 +15,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/control/messages.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/control/messages.hpp>
 #include <verbench/setup/path_selection.hpp>
 #include <verbench/verbs/address.hpp>
-#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/port.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 
 namespace verbench::detail {
 

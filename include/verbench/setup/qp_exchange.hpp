@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <verbench/setup/connect_rdma_cm.hpp>
 #include <verbench/control/connection.hpp>
-#include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/connect_manual.hpp>
+#include <verbench/setup/connect_rdma_cm.hpp>
+#include <verbench/setup/endpoint.hpp>
 
 namespace verbench::detail {
 

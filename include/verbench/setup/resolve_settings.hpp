@@ -9,10 +9,10 @@
 
 #include <fmt/format.h>
 
-#include <verbench/kernel/loop_args.hpp>
-#include <verbench/setup/run_plan.hpp>
-#include <verbench/setup/capabilities.hpp>
 #include <verbench/config/option_table.hpp>
+#include <verbench/kernel/loop_args.hpp>
+#include <verbench/setup/capabilities.hpp>
+#include <verbench/setup/run_plan.hpp>
 #include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/port.hpp>
 

@@ -13,8 +13,8 @@
 #include <fmt/format.h>
 
 #include <verbench/verbs/address.hpp>
-#include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/port.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
 
 namespace verbench::detail {
 

@@ -22,8 +22,8 @@
 
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/verbs/handles.hpp>
 #include <verbench/verbs/driver_version.hpp>
+#include <verbench/verbs/handles.hpp>
 #include <verbench/verbs/sysfs.hpp>
 #include <verbench/verbs/unusable_device.hpp>
 #include <verbench/version.hpp>

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include <verbench/exchange/mpi_mailbox.hpp>
 #include <verbench/control/messages.hpp>
+#include <verbench/exchange/mpi_mailbox.hpp>
 
 #include "mpi/fabric/account.hpp"
 #include "mpi/fabric/order.hpp"

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/exchange/tcp.hpp>
 #include <verbench/config/check_options.hpp>
+#include <verbench/exchange/tcp.hpp>
 
 #include "bench/catalogue.hpp"
 #include "bench/port_flags.hpp"

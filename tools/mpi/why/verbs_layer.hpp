@@ -8,8 +8,8 @@
 #include <span>
 #include <string>
 
-#include <verbench/exchange/channel.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/exchange/channel.hpp>
 
 #include "mpi/why/diagnosis.hpp"
 

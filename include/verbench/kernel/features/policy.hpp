@@ -10,13 +10,13 @@
 #include <utility>
 #include <vector>
 
+#include <verbench/kernel/features/cq_events.hpp>
 #include <verbench/kernel/features/credits.hpp>
+#include <verbench/kernel/features/send_schedule.hpp>
+#include <verbench/kernel/features/token_bucket.hpp>
 #include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/rate_meter.hpp>
-#include <verbench/kernel/features/token_bucket.hpp>
 #include <verbench/kernel/recv_poster.hpp>
-#include <verbench/kernel/features/send_schedule.hpp>
-#include <verbench/kernel/features/cq_events.hpp>
 #include <verbench/kernel/watchdog.hpp>
 #include <verbench/measure/sampler.hpp>
 

@@ -13,9 +13,9 @@
 
 #include <fmt/format.h>
 
+#include <verbench/control/peer_monitor.hpp>
 #include <verbench/exchange/channel.hpp>
 #include <verbench/session/perftest/messages.hpp>
-#include <verbench/control/peer_monitor.hpp>
 
 namespace verbench::detail::stock {
 

@@ -18,10 +18,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <verbench/control/codec.hpp>
+#include <verbench/control/hello.hpp>
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/control/hello.hpp>
-#include <verbench/control/codec.hpp>
 
 namespace verbench::detail::stock {
 

@@ -8,10 +8,10 @@
 #include <cstdint>
 #include <optional>
 
-#include <verbench/setup/run_plan.hpp>
-#include <verbench/setup/endpoint.hpp>
 #include <verbench/session/perftest/connection.hpp>
 #include <verbench/session/perftest/messages.hpp>
+#include <verbench/setup/endpoint.hpp>
+#include <verbench/setup/run_plan.hpp>
 
 namespace verbench::detail::stock {
 

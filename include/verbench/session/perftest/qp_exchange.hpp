@@ -12,11 +12,11 @@
 #include <fmt/format.h>
 
 #include <verbench/kernel/recv_poster.hpp>
-#include <verbench/setup/connect_rdma_cm.hpp>
-#include <verbench/setup/connect_manual.hpp>
 #include <verbench/run/loop_runner.hpp>
 #include <verbench/session/perftest/connection.hpp>
 #include <verbench/session/perftest/negotiate.hpp>
+#include <verbench/setup/connect_manual.hpp>
+#include <verbench/setup/connect_rdma_cm.hpp>
 
 namespace verbench::detail::stock {
 

@@ -14,11 +14,11 @@
 
 #include <verbench/kernel/features/credits.hpp>
 #include <verbench/run/measure_continuous.hpp>
-#include <verbench/run/payload.hpp>
-#include <verbench/session/run_context.hpp>
-#include <verbench/session/perftest/qp_exchange.hpp>
 #include <verbench/run/measure_local.hpp>
+#include <verbench/run/payload.hpp>
 #include <verbench/run/warmup.hpp>
+#include <verbench/session/perftest/qp_exchange.hpp>
+#include <verbench/session/run_context.hpp>
 
 namespace verbench::detail::stock {
 

@@ -9,9 +9,9 @@
 
 #include <fmt/format.h>
 
-#include <verbench/setup/endpoint.hpp>
-#include <verbench/run/payload.hpp>
 #include <verbench/config/check_options.hpp>
+#include <verbench/run/payload.hpp>
+#include <verbench/setup/endpoint.hpp>
 #include <verbench/verbs/ethernet.hpp>
 #include <verbench/verbs/flow_rule.hpp>
 

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <random>
 
-#include <verbench/session/standalone.hpp>
 #include <verbench/control/connection.hpp>
-#include <verbench/run/synced_runner.hpp>
 #include <verbench/run/make_row.hpp>
+#include <verbench/run/synced_runner.hpp>
 #include <verbench/session/native.hpp>
+#include <verbench/session/standalone.hpp>
 
 namespace verbench::detail {
 

@@ -1,0 +1,61 @@
+#pragma once
+// Runs of the MPI tests, with the spy preloaded.
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mpi/benchmarks/request.hpp"
+#include "mpi/launcher.hpp"
+
+namespace mpi_tests {
+
+namespace level = verbench::tools::mpi::level;
+
+bool is_thorough();
+
+/// All of them if the tests are thorough, and otherwise the one that starts soonest.
+std::span<const launcher> some_launchers();
+
+/// As verbench-mpi reads it.
+level::request request_of(const std::string& line);
+
+/// `settings` are the spy's, such as "SPY_CALL=Send SPY_FAULT=damage".
+command spied(const launcher& mpi, int ranks, const std::string& arguments,
+              const std::string& settings = "");
+
+/// With time enough for a busy machine.
+finished run_patiently(const command& line);
+
+struct logged_call {
+  std::string name;
+  int count = 0;
+  std::string type;
+  long peer = 0;
+  std::string address;
+};
+
+/// A run that must succeed, and the calls that it made.
+class observed {
+ public:
+  observed(const launcher& mpi, int ranks, const std::string& arguments);
+
+  /// All of them if `name` is empty.
+  [[nodiscard]] std::vector<logged_call> calls(int rank, const std::string& name = "") const;
+  [[nodiscard]] std::size_t count(int rank, const std::string& name) const {
+    return calls(rank, name).size();
+  }
+
+  std::string out;
+
+ private:
+  scratch_folder logs_;
+};
+
+/// The ids of its ranks, and of their children.
+std::vector<std::string> ranks_under(const process& mpirun);
+
+std::vector<std::string> names_in(const std::string& folder);
+
+}  // namespace mpi_tests

@@ -1,0 +1,64 @@
+#pragma once
+// From what each rank timed to the figures of a row.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <verbench/measure/result.hpp>
+
+#include "mpi/benchmarks/plan.hpp"
+
+namespace verbench::tools::mpi::level {
+
+/// One rank's mean times for an iteration. A ping-pong's is half of the round trip.
+struct reading {
+  double us = 0;
+  double pure_us = 0;  ///< With no computing to overlap.
+  // The parts of an iteration that computes.
+  double start_us = 0;
+  double compute_us = 0;
+  double test_us = 0;
+  double wait_us = 0;
+};
+
+/// What a rank whose time counts tells rank 0.
+struct testimony {
+  int group = 0;
+  reading times;
+  std::vector<histogram_bucket> histogram;  ///< Empty if only the whole loop was timed.
+};
+
+struct over_ranks {
+  double least = 0;
+  double mean = 0;
+  double most = 0;
+};
+
+struct row {
+  std::uint64_t bytes = 0;
+  std::uint64_t iterations = 0;
+  std::optional<int> group;  ///< If each has a row of its own.
+  reading times;             ///< OSU's is the mean over the ranks, and Intel's the slowest rank's.
+  over_ranks us;
+  over_ranks pure_us;
+  double overlap_percent = 0;
+  double messages_per_s = 0;
+  double bytes_per_s = 0;
+  latency_figures samples;            ///< Of all ranks' iterations.
+  std::vector<double> percentiles{};  ///< Those of -z, in microseconds or in bytes a second.
+  std::optional<bool> intact;         ///< If it was validated.
+};
+
+/// A table and the rows that it has so far.
+struct measured_table {
+  table planned;
+  std::vector<row> rows{};
+};
+
+/// One row, or one for each group. There is at least one witness from each.
+std::vector<row> rows_from(std::span<const testimony> witnesses, const table& planned,
+                           const step& done, const request& asked);
+
+}  // namespace verbench::tools::mpi::level

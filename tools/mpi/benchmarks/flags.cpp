@@ -1,0 +1,134 @@
+#include "mpi/benchmarks/flags.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <sstream>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "common/nearest.hpp"
+#include "common/whole_file.hpp"
+#include "mpi/command.hpp"
+
+namespace verbench::tools::mpi::level {
+
+flag_table::flag_table(request& asked) {
+  add(any_test, {'c', "validation", "", "Run each size again, untimed, and check every byte",
+                 [&](const use&) { asked.validate = true; }});
+  add(any_test, {0, "json", "FILE", "Write the whole result there; - is stdout",
+                 [&](const use& given) { asked.json = given.text(); }});
+  add(any_test,
+      {0, "timeout", "SECONDS", "Fail if no iteration ends in this time (60; 0 is never)",
+       [&](const use& given) { asked.timeout = std::chrono::seconds(number_between(given, 0)); }});
+  add(any_test, {'h', "help", "", "Show this", [](const use&) {}});
+}
+
+void flag_table::add(scope suits, flag entry) {
+  entry.apply = [this, place = flags_.size(), apply = std::move(entry.apply)](const use& given) {
+    given_as_[place] = given.flag;
+    apply(given);
+  };
+  flags_.push_back(std::move(entry));
+  scopes_.push_back(std::move(suits));
+  given_as_.emplace_back();
+}
+
+std::vector<flag> flag_table::suiting(std::span<const test* const> tests) const {
+  std::vector<flag> found;
+  for (std::size_t i = 0; i < flags_.size(); ++i) {
+    if (std::ranges::any_of(tests, [&](const test* each) { return scopes_[i](*each); }))
+      found.push_back(flags_[i]);
+  }
+  return found;
+}
+
+bool flag_table::was_given(std::string_view name) const {
+  const auto place = std::ranges::find(flags_, name, &flag::name) - flags_.begin();
+  return !given_as_.at(static_cast<std::size_t>(place)).empty();
+}
+
+void flag_table::check_against(std::span<const test* const> tests) const {
+  const std::vector<flag> suitable = suiting(tests);
+  for (std::size_t i = 0; i < flags_.size(); ++i) {
+    if (given_as_[i].empty() || std::ranges::count(suitable, flags_[i].name, &flag::name) != 0)
+      continue;
+    detail::refuse(fmt::format("{} does not apply to {}", given_as_[i],
+                               tests.size() == 1 ? tests[0]->full_name() : "any of these tests"),
+                   "leave it out");
+  }
+}
+
+int number_between(const use& given, int least, int most) {
+  const std::uint64_t number = given.number();
+  if (std::cmp_less(number, least) || std::cmp_greater(number, most)) {
+    detail::refuse(fmt::format("{} {} is out of range", given.flag, number),
+                   fmt::format("use {} to {}", least, most));
+  }
+  return static_cast<int>(number);
+}
+
+std::uint64_t message_size(const use& given) {
+  if (given.bytes() > largest_count) {
+    detail::refuse(fmt::format("{} {} is more than MPI can count", given.flag, given.value),
+                   fmt::format("use at most {} bytes", largest_count));
+  }
+  return given.bytes();
+}
+
+std::vector<std::string> lines_of_file(const use& given) {
+  constexpr std::size_t most = 16 * mebibyte;
+  constexpr std::string_view blank = " \t\r";
+  const std::string what = fmt::format("{} '{}'", given.flag, given.value);
+  const std::string whole = read_start_of(given.text(), what, most + 1);
+  if (whole.size() > most) detail::refuse(what + " is larger than 16 MiB");
+  std::istringstream text(whole);
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(text, line);) {
+    line.erase(line.find_last_not_of(blank) + 1).erase(0, line.find_first_not_of(blank));
+    if (!line.empty() && !line.starts_with('#')) lines.push_back(line);
+  }
+  if (lines.empty()) detail::refuse(what + " lists nothing");
+  return lines;
+}
+
+const test& test_named(suite family, std::string_view name) {
+  std::vector<std::string> known;
+  for (const test& each : catalogue()) {
+    if (each.suite != family) continue;
+    if (::strcasecmp(each.name.c_str(), std::string(name).c_str()) == 0) return each;
+    known.push_back(each.name);
+  }
+  detail::refuse(fmt::format("{} has no test '{}'", name_of(family), name),
+                 fmt::format("the nearest is {}, and --list shows all", nearest(name, known)));
+}
+
+request read_request(std::span<char*> arguments) {
+  const std::string word = arguments.front();
+  if (word.starts_with("osu_")) return read_osu_request(arguments);
+  std::vector<std::string> known{"fabric", "why"};
+  for (const test& each : catalogue()) {
+    if (!each.is_osu() && ::strcasecmp(word.c_str(), std::string(name_of(each.suite)).c_str()) == 0)
+      return read_imb_request(each.suite, arguments);
+    known.push_back(each.full_name());
+    if (!each.is_osu()) known.emplace_back(name_of(each.suite));
+  }
+  // A test's own name, without what goes before it, is nearer than any slip of the fingers.
+  const auto bare = std::ranges::find_if(catalogue(), [&](const test& each) {
+    return each.name == word || each.name == "osu_" + word;
+  });
+  detail::refuse(fmt::format("unknown command '{}'", word),
+                 fmt::format("the nearest is {}, and --help lists them",
+                             bare != catalogue().end() ? bare->full_name() : nearest(word, known)));
+}
+
+}  // namespace verbench::tools::mpi::level
+
+std::vector<std::string> verbench::tools::mpi::mpi_test_names() {
+  std::vector<std::string> names;
+  for (const level::test& each : level::catalogue()) names.push_back(each.full_name());
+  return names;
+}

@@ -1,0 +1,289 @@
+// The command line of Intel's tests, whose long flags have one dash.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "common/nearest.hpp"
+#include "mpi/benchmarks/flags.hpp"
+
+namespace verbench::tools::mpi::level {
+namespace {
+
+/// The argument of a flag that takes every word up to the next flag.
+constexpr std::string_view many_names = "NAME...";
+
+bool is_on(const use& given) {
+  return given.one_of({"off", "on", "0", "1", "no", "yes", "false", "true", "disable", "enable"}) %
+             2 ==
+         1;
+}
+
+std::vector<use> parts_of(const use& given, char separator, std::size_t least, std::size_t most) {
+  std::vector<use> parts = given.split(separator);
+  if (parts.size() < least || parts.size() > most) {
+    detail::refuse(fmt::format("{} '{}' is not understood", given.flag, given.value),
+                   "-help shows its form");
+  }
+  return parts;
+}
+
+/// A positive amount, counted in `unit`s.
+double amount(const use& given, double unit) {
+  constexpr double most = 1e6;
+  if (given.real() <= 0 || given.real() > most) {
+    detail::refuse(fmt::format("{} {} is out of range", given.flag, given.value),
+                   "use more than 0, and up to a million");
+  }
+  return given.real() * unit;
+}
+
+void read_exponents(const use& given, request& asked) {
+  const std::vector<use> ends = parts_of(given, ':', 1, 2);
+  const int least = ends.size() == 2 ? number_between(ends.front(), 0, 30) : 0;
+  asked.smallest_bytes = std::uint64_t{1} << least;
+  asked.largest_bytes = std::uint64_t{1} << number_between(ends.back(), least, 30);
+}
+
+void read_repetitions(const use& given, repetition_rule& rule) {
+  const std::vector<use> parts = parts_of(given, ',', 1, 3);
+  const auto part = [&](std::size_t i) {
+    return static_cast<std::uint64_t>(number_between(parts[i], 1));
+  };
+  rule.most = part(0);
+  if (parts.size() > 1) rule.volume_bytes = part(1) * mebibyte;
+  rule.most_if_not_aggregate =
+      parts.size() > 2 ? part(2) : std::min(rule.most, rule.most_if_not_aggregate);
+}
+
+void read_policy(const use& given, repetition_rule& rule) {
+  const std::size_t choice = given.one_of({"dynamic", "off", "multiple_np", "auto"});
+  if (choice > 1) {
+    detail::unsupported(fmt::format("verbench lacks {} {}", given.flag, given.value),
+                        "use dynamic or off");
+  }
+  rule.fixed = choice == 1;
+}
+
+void read_cache(const use& given, request& asked) {
+  const std::vector<use> parts = parts_of(given, ',', 1, 2);
+  if (parts.front().value == "-1") {
+    // Ranks must agree on it, so each cannot ask its own host.
+    detail::unsupported(fmt::format("verbench lacks a default for {} -1", given.flag),
+                        "give the size of the last cache in MiB");
+  }
+  asked.cache_bytes = static_cast<std::uint64_t>(std::ceil(amount(parts.front(), mebibyte)));
+  if (parts.size() == 1) return;
+  asked.cache_line_bytes = static_cast<std::uint64_t>(number_between(parts.back(), 8, 4096));
+  if (asked.cache_line_bytes % sizeof(double) != 0)
+    detail::refuse(given.flag + " needs a line that is a multiple of 8 bytes");
+}
+
+void read_folder(const use& given, request& asked) {
+  asked.folder = given.text();
+  if (::access((asked.folder / "").c_str(), W_OK | X_OK) != 0) {
+    const std::string reason = detail::describe_errno(errno);
+    detail::refuse(fmt::format("{} cannot write in '{}': {}", given.flag, given.value, reason),
+                   "name a folder that exists and is writable");
+  }
+}
+
+void add_size_flags(flag_table& flags, request& asked) {
+  flags.add(&test::has_sizes, {0, "msglog", "[MIN:]MAX", "The sizes, as exponents of 2 (0:22)",
+                               [&](const use& given) { read_exponents(given, asked); }});
+  flags.add(&test::has_sizes,
+            {0, "msglen", "FILE", "The sizes, one to a line", [&](const use& given) {
+               asked.listed_sizes.clear();
+               for (const std::string& line : lines_of_file(given))
+                 asked.listed_sizes.push_back(message_size({given.flag, line}));
+             }});
+  flags.add(&test::has_sizes, {0, "zero_size", "on|off", "Start with 0 bytes (on)",
+                               [&](const use& given) { asked.zero_size = is_on(given); }});
+  flags.add(
+      &test::has_sizes,
+      {0, "mem", "GB", "Leave out sizes that need more for each rank (1)", [&](const use& given) {
+         asked.memory_bytes = static_cast<std::uint64_t>(amount(given, 1024 * mebibyte));
+       }});
+  flags.add(
+      [](const test& each) { return each.has_sizes() && each.pattern != pattern::window_setup; },
+      {0, "off_cache", "MB[,LINE]", "Rotate buffers through twice a cache of this size",
+       [&](const use& given) { read_cache(given, asked); }});
+  flags.add(
+      [](const test& each) { return each.has_sizes() && !each.adds(); },
+      {0, "data_type", "TYPE", "byte, char, int, float or double (byte)", [&](const use& given) {
+         asked.types = {
+             static_cast<element>(given.one_of({"byte", "char", "int", "float", "double"}))};
+       }});
+  flags.add(&test::adds, {0, "red_data_type", "TYPE", "The same for sums, but for byte (float)",
+                          [&](const use& given) {
+                            asked.type_of_sums = static_cast<element>(
+                                1 + given.one_of({"char", "int", "float", "double"}));
+                          }});
+}
+
+void add_method_flags(flag_table& flags, request& asked) {
+  flags.add(any_test, {0, "iter", "N[,MIB[,N]]",
+                       "Most repetitions, most volume, and most if not aggregate (1000,40,100)",
+                       [&](const use& given) { read_repetitions(given, asked.repetitions); }});
+  flags.add(any_test, {0, "iter_policy", "dynamic|off", "Off: no volume or time cuts the count",
+                       [&](const use& given) { read_policy(given, asked.repetitions); }});
+  flags.add(any_test,
+            {0, "time", "SECONDS", "Cut the repetitions to fit each size in this (10)",
+             [&](const use& given) { asked.repetitions.seconds_per_size = amount(given, 1); }});
+  flags.add([](const test& each) { return each.suite != suite::imb_io; },
+            {0, "warm_up", "on|off", "Untimed repetitions first (on)",
+             [&](const use& given) { asked.warm_up = is_on(given); }});
+  flags.add(&test::has_root, {0, "root_shift", "on|off", "Move the root each time (off)",
+                              [&](const use& given) { asked.rotate_root = is_on(given); }});
+  flags.add([](const test& each) { return each.pattern == pattern::collective; },
+            {0, "sync", "on|off", "A barrier between collectives (on)",
+             [&](const use& given) { asked.barrier_between = is_on(given); }});
+  flags.add(&test::has_window,
+            {0, "window_size", "N", "Messages in flight (256)",
+             [&](const use& given) { asked.window = number_between(given, 1, 65536); }});
+  flags.add([](const test& each) { return each.suite == suite::imb_io; },
+            {0, "folder", "FOLDER", "Where to make a folder for the files (the current one)",
+             [&](const use& given) { read_folder(given, asked); }});
+}
+
+void add_rank_flags(flag_table& flags, request& asked) {
+  flags.add([](const test& each) { return each.peers != peers::two && each.peers != peers::alone; },
+            {0, "npmin", "N", "The first number of ranks, which then doubles (2; IO 1)",
+             [&](const use& given) { asked.fewest_ranks = number_between(given, 1); }});
+  flags.add(any_test, {0, "multi", "0|1", "Run groups at once, and show the worst (0) or each (1)",
+                       [&](const use& given) {
+                         asked.groups =
+                             given.one_of({"0", "1"}) == 0 ? groups::show_worst : groups::show_each;
+                       }});
+  flags.add(any_test,
+            {0, "map", "PxQ", "Take ranks along the rows of a grid that they fill by columns",
+             [&](const use& given) {
+               const std::vector<use> sides = parts_of(given, 'x', 2, 2);
+               asked.map = {number_between(sides[0], 1), number_between(sides[1], 1)};
+             }});
+}
+
+const flag& flag_spelled(std::span<const flag> table, std::string_view word) {
+  std::string name(word.substr(word.starts_with("--") ? 2 : 1));
+  std::ranges::replace(name, '-', '_');
+  std::vector<std::string> known;
+  for (const flag& entry : table) {
+    if (name == entry.name || (name.size() == 1 && name.front() == entry.letter)) return entry;
+    known.push_back(entry.name);
+  }
+  detail::refuse(fmt::format("unknown flag {}", word),
+                 fmt::format("the nearest is -{}, and -help lists them", nearest(name, known)));
+}
+
+/// Applies each flag, and returns the other words.
+std::vector<std::string_view> parse_single_dash(std::span<char*> words,
+                                                std::span<const flag> table) {
+  std::vector<std::string_view> others;
+  for (auto next = words.begin(); next != words.end();) {
+    const std::string_view word = *next++;
+    if (!word.starts_with('-')) {
+      others.push_back(word);
+      continue;
+    }
+    const std::size_t equals = word.find('=');
+    const std::string spelled(word.substr(0, equals));
+    const flag& entry = flag_spelled(table, spelled);
+    if (equals != std::string_view::npos) {
+      if (entry.argument.empty()) detail::refuse(spelled + " takes no value", "use it alone");
+      entry.apply({spelled, word.substr(equals + 1)});
+      continue;
+    }
+    if (!entry.argument.empty() && next == words.end())
+      detail::refuse(spelled + " needs a value", fmt::format("use {} {}", spelled, entry.argument));
+    entry.apply({spelled, entry.argument.empty() ? "" : *next++});
+    while (entry.argument == many_names && next != words.end() && **next != '-')
+      entry.apply({spelled, *next++});
+  }
+  return others;
+}
+
+void add_tests_named(suite family, std::string_view names, std::vector<const test*>& tests) {
+  for (const use& name : use{"", names}.split(',')) {
+    if (family == suite::imb_io &&
+        (name.value.find("_IWrite") == 1 || name.value.find("_IRead") == 1))
+      detail::unsupported(fmt::format("verbench lacks {}, and all non-blocking IO", name.value));
+    tests.push_back(&test_named(family, name.value));
+  }
+}
+
+std::string imb_help(suite family, const flag_table& flags) {
+  std::vector<const test*> tests;
+  for (const test& each : catalogue()) {
+    if (each.suite == family) tests.push_back(&each);
+  }
+  std::string text =
+      fmt::format("Usage: mpirun -np N verbench-mpi {} [TEST...] [FLAGS]\n\n", name_of(family));
+  for (const flag& entry : flags.suiting(tests)) {
+    const std::string usage =
+        entry.letter != 0 ? spelling(entry) : fmt::format("-{} {}", entry.name, entry.argument);
+    text += fmt::format("  {:<26}{}\n", usage, entry.help);
+  }
+  return text + "\nverbench-mpi --list names the tests.\n";
+}
+
+void check_conflicts(const flag_table& flags, const request& asked) {
+  for (const std::string_view other : {"msglog", "zero_size"}) {
+    if (flags.was_given("msglen") && flags.was_given(other))
+      detail::refuse(fmt::format("-msglen and -{} conflict", other), "use one of them");
+  }
+  if (flags.was_given("time") && asked.repetitions.fixed)
+    detail::refuse("-time and -iter_policy off conflict", "use one of them");
+}
+
+}  // namespace
+
+request read_imb_request(suite family, std::span<char*> arguments) {
+  request asked;
+  asked.zero_size = true;
+  asked.memory_bytes = 1024 * mebibyte;
+  asked.types = {element::byte};
+  asked.type_of_sums = element::real;
+  if (family == suite::imb_io) asked.folder = ".";
+
+  std::vector<const test*> included;
+  std::vector<const test*> excluded;
+  flag_table flags(asked);
+  flags.add(any_test, {0, "include", many_names, "Run these tests too",
+                       [&](const use& given) { add_tests_named(family, given.value, included); }});
+  flags.add(any_test, {0, "exclude", many_names, "Leave these out",
+                       [&](const use& given) { add_tests_named(family, given.value, excluded); }});
+  add_size_flags(flags, asked);
+  add_method_flags(flags, asked);
+  add_rank_flags(flags, asked);
+
+  std::vector<const test*> named;
+  for (const std::string_view word : parse_single_dash(arguments.subspan(1), flags.all()))
+    add_tests_named(family, word, named);
+  if (flags.was_given("help")) {
+    asked.help = imb_help(family, flags);
+    return asked;
+  }
+
+  const bool usual_tests = named.empty();
+  for (const test& each : catalogue()) {
+    if (usual_tests && each.suite == family && !each.has.only_if_named) named.push_back(&each);
+  }
+  named.insert(named.end(), included.begin(), included.end());
+  for (const test* each : named) {
+    if (std::ranges::count(excluded, each) + std::ranges::count(asked.tests, each) == 0)
+      asked.tests.push_back(each);
+  }
+  if (asked.tests.empty()) detail::refuse("-exclude leaves no test to run");
+  flags.check_against(asked.tests);
+  check_conflicts(flags, asked);
+  return asked;
+}
+
+}  // namespace verbench::tools::mpi::level

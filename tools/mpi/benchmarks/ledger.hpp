@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "mpi/benchmarks/element.hpp"
+
+namespace verbench::tools::mpi::level {
+
+/// Data that any rank can work out for itself.
+struct content {
+  enum class kind : std::uint8_t { message, terms, sum };
+
+  /// Bytes from `rank`. Each `part` of an iteration has others.
+  static content message(int rank, std::size_t part = 0) { return {kind::message, rank, part}; }
+  /// What `rank` adds to a sum. No sum of them overflows or is rounded, in any type.
+  static content terms(int rank, std::size_t part = 0) { return {kind::terms, rank, part}; }
+  /// The terms of ranks 0 to `ranks` - 1 added up, from element `first` on.
+  static content sum(int ranks, std::size_t part = 0, std::size_t first = 0) {
+    return {kind::sum, ranks, part, first};
+  }
+
+  kind is;
+  int rank;
+  std::size_t part;
+  std::size_t first = 0;
+};
+
+struct mismatch {
+  std::uint64_t iteration;
+  std::size_t offset;  ///< In bytes, from the start of a message or a block.
+  std::byte found;
+  std::byte expected;
+  std::optional<int> sender;  ///< A sum has none.
+};
+
+/// Makes the data of each validated iteration, and notes what should arrive where.
+class ledger {
+ public:
+  ledger(element type, int ranks) : type_(type), ranks_(ranks) {}
+
+  void write(std::span<std::byte> place, const content& data) const;
+
+  /// Spoils every byte of `place`, so whatever must be there beforehand is written after this.
+  void expect(std::span<std::byte> place, const content& data);
+
+  /// Looks at all that was expected, and moves on to the next iteration's data.
+  void check();
+
+  [[nodiscard]] const std::optional<mismatch>& first_mismatch() const { return first_mismatch_; }
+
+ private:
+  struct expectation {
+    std::span<const std::byte> place;
+    content data;
+  };
+
+  /// Returns the bytes written.
+  [[nodiscard]] std::size_t write_one_period(std::span<std::byte> place, const content& data) const;
+  [[nodiscard]] std::uint64_t word_of(int rank, std::size_t part, std::size_t index) const;
+  [[nodiscard]] int number_at(const content& data, std::size_t index) const;
+
+  element type_;
+  int ranks_;
+  std::uint64_t iteration_ = 0;
+  std::vector<expectation> expected_;
+  std::vector<std::byte> scratch_;
+  std::optional<mismatch> first_mismatch_;
+};
+
+}  // namespace verbench::tools::mpi::level

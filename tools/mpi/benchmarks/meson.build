@@ -1,0 +1,26 @@
+mpi_benchmarks_lib = static_library(
+  'mpi_benchmarks',
+  'catalogue.cpp',
+  'figures.cpp',
+  'flags.cpp',
+  'imb_flags.cpp',
+  'ledger.cpp',
+  'neighbours.cpp',
+  'osu_flags.cpp',
+  'plan.cpp',
+  'record.cpp',
+  'text.cpp',
+  link_with: bench_lib,
+  dependencies: [common_dep, json],
+  override_options: ['unity=on', 'unity_size=100'],
+)
+mpi_benchmark_sources = files(
+  'collective.cpp',
+  'company.cpp',
+  'file_io.cpp',
+  'one_sided.cpp',
+  'point_to_point.cpp',
+  'run.cpp',
+  'surroundings.cpp',
+  'trial.cpp',
+)

@@ -1,0 +1,225 @@
+// The command line of OSU's tests.
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "mpi/benchmarks/flags.hpp"
+
+namespace verbench::tools::mpi::level {
+namespace {
+
+bool is_timed(const test& each) { return each.pattern != pattern::start_up; }
+bool is_collective(const test& each) { return each.pattern == pattern::collective; }
+bool is_one_sided(const test& each) { return each.pattern == pattern::one_sided; }
+bool is_message_rate(const test& each) { return each.layout == layout::message_rate; }
+
+[[noreturn]] void lack_accelerators(std::string_view asked_with) {
+  detail::unsupported(
+      fmt::format("{} asks for an accelerator's memory, which verbench lacks", asked_with),
+      "leave it out to use the host's; MPI itself chooses the NIC");
+}
+
+[[noreturn]] void refuse_form(const use& given, std::string_view forms) {
+  detail::refuse(fmt::format("{} '{}' is not understood", given.flag, given.value),
+                 fmt::format("use {}", forms));
+}
+
+void read_size_range(const use& given, request& asked) {
+  const std::vector<use> ends = given.split(':');
+  if (ends.size() > 2 || given.value.empty() || given.value == ":")
+    refuse_form(given, "MAX, MIN:MAX or MIN:");
+  if (ends.size() == 2 && !ends.front().value.empty())
+    asked.smallest_bytes = message_size(ends.front());
+  if (!ends.back().value.empty()) asked.largest_bytes = message_size(ends.back());
+  if (ends.size() == 2 && !ends.front().value.empty() && !ends.back().value.empty() &&
+      asked.smallest_bytes > asked.largest_bytes)
+    detail::refuse(fmt::format("-m {} has its MIN above its MAX", given.value), "swap them");
+  if (asked.smallest_bytes == 0) {
+    asked.zero_size = true;
+    asked.smallest_bytes = 1;
+  }
+}
+
+void read_percentiles(const use& given, request& asked) {
+  asked.per_mille.clear();
+  for (const use& each : given.split(',')) {
+    const double tenths = each.real() * 10;
+    if (tenths < 1 || tenths > 1000 || std::abs(tenths - std::round(tenths)) > 1e-6)
+      refuse_form(given, "percentiles from 0.1 to 100 in steps of 0.1, as in -z50,99.9");
+    asked.per_mille.push_back(static_cast<unsigned>(std::lround(tenths)));
+  }
+}
+
+void read_types(const use& given, request& asked) {
+  asked.types = {element::character, element::integer, element::real};
+  const std::size_t choice = given.one_of({"mpi_char", "mpi_int", "mpi_float", "all"});
+  if (choice < asked.types.size()) asked.types = {asked.types[choice]};
+}
+
+void read_root(const use& given, request& asked) {
+  const std::vector<use> parts = given.split(':');
+  asked.rotate_root = parts.front().one_of({"fixed", "rotate"}) == 1;
+  if (parts.size() != (asked.rotate_root ? 1U : 2U)) refuse_form(given, "fixed:RANK or rotate");
+  asked.root = asked.rotate_root ? 0 : number_between(parts.back(), 0);
+}
+
+std::pair<int, int> edge_in(std::string line, const std::string& flag) {
+  std::ranges::replace(line, ',', ' ');
+  std::istringstream words(line);
+  std::pair<int, int> edge;
+  if (!(words >> edge.first >> edge.second) || !words.eof() || edge.first < 0 || edge.second < 0)
+    refuse_form({flag, line}, "a source rank and a destination rank on each line of the file");
+  return edge;
+}
+
+void read_neighbourhood(const use& given, request& asked) {
+  const std::vector<use> parts = given.split(':');
+  const bool is_graph = parts.front().one_of({"cart", "graph"}) == 1;
+  if (is_graph ? parts.size() < 2 : parts.size() != 3)
+    refuse_form(given, "cart:DIMENSIONS:RADIUS or graph:FILE");
+  if (!is_graph) {
+    asked.neighbourhood = {number_between(parts[1], 1, 32), number_between(parts[2], 1)};
+    return;
+  }
+  asked.neighbourhood = {};
+  const use file{given.flag, given.value.substr(given.value.find(':') + 1)};
+  for (const std::string& line : lines_of_file(file))
+    asked.neighbourhood.edges.push_back(edge_in(line, given.flag));
+}
+
+/// OSU gives -t one meaning for non-blocking collectives and another for osu_latency_mp.
+void read_calls_or_children(const use& given, request& asked) {
+  const std::vector<use> parts = given.split(':');
+  const bool forks =
+      std::ranges::any_of(asked.tests, [](const test* each) { return each->has.forks; });
+  if (parts.size() > (forks ? 2U : 1U)) refuse_form(given, forks ? "N or N:N" : "a number");
+  asked.test_calls = number_between(parts.front(), 0);
+  if (forks)
+    asked.children = {number_between(parts.front(), 0, 128), number_between(parts.back(), 0, 128)};
+}
+
+void add_general_flags(flag_table& flags, request& asked) {
+  flags.add(&test::has_sizes, {'m', "message-size", "[MIN:]MAX", "The sizes in bytes, which double",
+                               [&](const use& given) { read_size_range(given, asked); }});
+  flags.add(is_timed, {'i', "iterations", "N", "Timed iterations of each size",
+                       [&](const use& given) { asked.iterations = number_between(given, 1); }});
+  flags.add(is_timed, {'x', "warmup", "N", "Untimed iterations before them",
+                       [&](const use& given) { asked.warmup = number_between(given, 0); }});
+  flags.add(is_timed, {'z', "tail-lat", "[=LIST]", "Add percentiles, as in -z50,99.9 (50,90,99)",
+                       [&](const use& given) { read_percentiles(given, asked); }});
+  flags.add(&test::moves_data, {'T', "type", "TYPE", "mpi_char, mpi_int, mpi_float or all",
+                                [&](const use& given) { read_types(given, asked); }});
+  flags.add(&test::moves_data, {'d', "accelerator", "TYPE", "Not supported", [](const use& given) {
+                                  lack_accelerators(fmt::format("-d {}", given.value));
+                                }});
+}
+
+void add_transfer_flags(flag_table& flags, request& asked) {
+  flags.add(&test::has_window,
+            {'W', "window-size", "N", "Messages in flight (64)",
+             [&](const use& given) { asked.window = number_between(given, 1, 65536); }});
+  flags.add([](const test& each) { return each.pattern == pattern::stream; },
+            {'b', "buffer-num", "single|multiple", "One buffer, or one for each message",
+             [&](const use& given) {
+               asked.buffer_per_message = given.one_of({"single", "multiple"}) == 1;
+             }});
+  flags.add(is_message_rate, {'p', "num-pairs", "N", "Pairs of ranks (half of the ranks)",
+                              [&](const use& given) { asked.pairs = number_between(given, 1); }});
+  flags.add(is_message_rate, {'V', "vary-window", "", "A table for each window from 1 to 128",
+                              [&](const use&) { asked.sweep_window = true; }});
+  flags.add(is_message_rate,
+            {'R', "print-rate", "0|1", "Show messages a second (1)",
+             [&](const use& given) { asked.show_rate = given.one_of({"0", "1"}) == 1; }});
+  flags.add(is_one_sided,
+            {'w', "win-options", "KIND", "create, allocate or dynamic", [&](const use& given) {
+               asked.window_creation =
+                   static_cast<window_kind>(given.one_of({"create", "allocate", "dynamic"}));
+             }});
+  flags.add(is_one_sided,
+            {'s', "sync-option", "CALL", "pscw, fence, lock, lock_all, flush or flush_local",
+             [&](const use& given) {
+               asked.sync = static_cast<sync_call>(
+                   given.one_of({"pscw", "fence", "lock", "lock_all", "flush", "flush_local"}));
+             }});
+}
+
+void add_collective_flags(flag_table& flags, request& asked) {
+  flags.add(is_collective, {'f', "full", "", "Show all statistics",
+                            [&](const use&) { asked.full_statistics = true; }});
+  flags.add([](const test& each) { return is_collective(each) && each.has_sizes(); },
+            {'M', "mem-limit", "BYTES", "Leave out sizes that need a larger buffer (512M)",
+             [&](const use& given) { asked.memory_bytes = given.bytes(); }});
+  flags.add(&test::has_root, {'k', "root-rank", "fixed:R|rotate", "The root (fixed:0)",
+                              [&](const use& given) { read_root(given, asked); }});
+  flags.add(&test::can_be_in_place,
+            {'l', "in-place", "", "Use MPI_IN_PLACE", [&](const use&) { asked.in_place = true; }});
+  flags.add([](const test& each) { return each.layout == layout::overlap || each.has.forks; },
+            {'t', "num-test-calls", "N",
+             "MPI_Test calls while computing (0); for osu_latency_mp, children as N[:N] (2)",
+             [&](const use& given) { read_calls_or_children(given, asked); }});
+  flags.add([](const test& each) { return each.peers == peers::neighbours; },
+            {'N', "neighborhood", "SHAPE", "cart:DIMENSIONS:RADIUS or graph:FILE (cart:1:1)",
+             [&](const use& given) { read_neighbourhood(given, asked); }});
+}
+
+void check_combination(const test& each, const request& asked) {
+  if (each.has.both_ways && is_one_sided(each) && asked.sync && asked.sync != sync_call::pscw &&
+      asked.sync != sync_call::fence)
+    detail::refuse(each.name + " cannot have a passive target", "use -s pscw or -s fence");
+  if (each.has_root() && each.has.form == form::persistent && asked.rotate_root)
+    detail::refuse(
+        fmt::format("-k rotate does not apply to {}, whose request has one root", each.name),
+        "use -k fixed:RANK");
+  if (each.call == call::compare_and_swap && asked.types == std::vector{element::real})
+    detail::refuse("-T mpi_float does not apply to " + each.name, "use mpi_char or mpi_int");
+  if (asked.sweep_window && asked.window) detail::refuse("-V and -W conflict", "use one of them");
+}
+
+}  // namespace
+
+request read_osu_request(std::span<char*> arguments) {
+  request asked;
+  flag_table flags(asked);
+  add_general_flags(flags, asked);
+  add_transfer_flags(flags, asked);
+  add_collective_flags(flags, asked);
+
+  // The names come first, since -t depends on them.
+  while (asked.tests.size() < arguments.size()) {
+    const std::string_view word = arguments[asked.tests.size()];
+    if (!word.starts_with("osu_")) break;
+    asked.tests.push_back(&test_named(suite::osu, word));
+  }
+  // Alone among our flags, -z has a value that may be left out.
+  std::string usual_percentiles = "-z50,90,99";
+  std::vector<char*> words;
+  for (char* const word : arguments.subspan(asked.tests.size() - 1)) {
+    const std::string_view text = word;
+    const bool bare =
+        text == "-z" || (text.starts_with("--ta") && text.find('=') == std::string_view::npos);
+    words.push_back(bare ? usual_percentiles.data() : word);
+  }
+  for (const std::string& word : parse(words, flags.all())) {
+    if (word == "D" || word == "M" || word == "MD" || word == "MH") lack_accelerators(word);
+    if (word != "H")
+      detail::refuse(fmt::format("unexpected '{}'", word), "name the tests before the flags");
+  }
+
+  if (flags.was_given("help")) {
+    asked.help = fmt::format("Usage: mpirun -np N verbench-mpi {} [osu_...] [FLAGS]\n\n{}",
+                             asked.tests.front()->name, describe(flags.suiting(asked.tests)));
+    return asked;
+  }
+  flags.check_against(asked.tests);
+  for (const test* each : asked.tests) check_combination(*each, asked);
+  return asked;
+}
+
+}  // namespace verbench::tools::mpi::level

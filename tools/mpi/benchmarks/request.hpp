@@ -1,0 +1,91 @@
+#pragma once
+// What a command line asks for.
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "mpi/benchmarks/catalogue.hpp"
+#include "mpi/benchmarks/element.hpp"
+
+namespace verbench::tools::mpi::level {
+
+inline constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
+/// MPI counts in an int.
+inline constexpr std::uint64_t largest_count = std::numeric_limits<int>::max();
+
+/// A periodic grid, unless `edges` are given.
+struct neighbourhood {
+  int dimensions = 1;
+  int radius = 1;
+  std::vector<std::pair<int, int>> edges{};  ///< From a source to a destination.
+};
+
+/// How Intel's tests choose their repetitions.
+struct repetition_rule {
+  std::uint64_t most = 1000;
+  std::uint64_t volume_bytes = 40 * mebibyte;
+  std::uint64_t most_if_not_aggregate = 100;
+  double seconds_per_size = 10;
+  bool fixed = false;  ///< Neither volume nor time cuts the count.
+};
+
+enum class groups : std::uint8_t { one, show_worst, show_each };
+
+struct request {
+  std::string help;  ///< If this is not empty, nothing else is wanted.
+  std::vector<const test*> tests;
+
+  bool validate = false;
+  std::filesystem::path json;
+  std::chrono::seconds timeout{60};
+
+  std::uint64_t smallest_bytes = 1;
+  std::optional<std::uint64_t> largest_bytes;
+  std::vector<std::uint64_t> listed_sizes;  ///< In place of that range.
+  bool zero_size = false;
+  std::uint64_t memory_bytes = 512 * mebibyte;
+  std::vector<element> types{element::character};
+  std::optional<element> type_of_sums;
+  std::optional<int> window;
+  int root = 0;
+  bool rotate_root = false;
+  bool barrier_between = true;
+
+  // Only OSU's tests have these.
+  std::optional<std::uint64_t> iterations;
+  std::optional<std::uint64_t> warmup;
+  bool full_statistics = false;
+  std::vector<unsigned> per_mille;  ///< The percentiles to show.
+  bool buffer_per_message = false;
+  std::optional<int> pairs;
+  bool sweep_window = false;
+  bool show_rate = true;
+  std::optional<window_kind> window_creation;
+  std::optional<sync_call> sync;
+  bool in_place = false;
+  int test_calls = 0;
+  std::pair<int, int> children{2, 2};  ///< Of the sender and of the receiver.
+  level::neighbourhood neighbourhood;
+
+  // Only Intel's have these.
+  repetition_rule repetitions;
+  bool warm_up = true;
+  std::optional<int> fewest_ranks;
+  level::groups groups = groups::one;
+  std::optional<std::pair<int, int>> map;  ///< Rows and columns.
+  std::uint64_t cache_bytes = 0;
+  std::uint64_t cache_line_bytes = 64;
+  std::filesystem::path folder;
+};
+
+/// `arguments` start with the test's name or the suite's. Throws `error` on bad usage.
+request read_request(std::span<char*> arguments);
+
+}  // namespace verbench::tools::mpi::level

@@ -1,0 +1,80 @@
+#include "mpi/benchmarks/surroundings.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <optional>
+#include <string>
+
+#include <fmt/format.h>
+
+namespace verbench::tools::mpi::level {
+
+scratch_space::scratch_space(world& ranks, const request& asked) {
+  const std::filesystem::path& parent = asked.folder;
+  if (parent.empty()) return;
+  std::string made = std::filesystem::absolute(parent / "verbench-io-XXXXXX");
+  std::optional<error> problem;
+  if (ranks.rank() == 0 && ::mkdtemp(made.data()) == nullptr) {
+    const std::string reason = detail::describe_errno(errno);
+    problem.emplace(failure::bad_usage,
+                    fmt::format("IMB-IO cannot write in '{}': {}", parent.string(), reason),
+                    "name a writable folder with -folder");
+  }
+  ranks.agree(problem);
+
+  constexpr int unique_letters = 6;
+  MPI_Bcast(&made[made.size() - unique_letters], unique_letters, MPI_CHAR, 0, MPI_COMM_WORLD);
+  path_ = made;
+  const auto is_solo = [](const test* each) { return each->peers == peers::alone; };
+  const bool only_rank_0_works =
+      asked.groups == groups::one && std::ranges::all_of(asked.tests, is_solo);
+  if (!only_rank_0_works && ::access(made.c_str(), W_OK) != 0) {
+    problem.emplace(failure::bad_usage,
+                    fmt::format("'{}' is not the folder that rank 0 sees", parent.string()),
+                    "name one that all ranks share with -folder");
+  }
+  try {
+    ranks.agree(problem);
+  } catch (const said_already&) {
+    remove();
+    throw;
+  }
+}
+
+void scratch_space::remove() const noexcept {
+  // Other ranks may be removing files too, or still making them, which fails an attempt.
+  constexpr int attempts = 20;
+  std::error_code problem;
+  for (int i = 0; i < attempts && !path_.empty(); ++i) {
+    std::filesystem::remove_all(path_, problem);
+    if (!problem) return;
+  }
+}
+
+sleeping_children::sleeping_children(int count) {
+  const pid_t parent = ::getpid();
+  for (int i = 0; i < count; ++i) {
+    const pid_t child = ::fork();
+    if (child < 0) detail::fail_to("fork");
+    if (child == 0) {
+      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+      while (::getppid() == parent) ::pause();
+      std::_Exit(0);
+    }
+    ids_.push_back(child);
+  }
+}
+
+sleeping_children::~sleeping_children() {
+  for (const pid_t child : ids_) {
+    ::kill(child, SIGKILL);
+    ::waitpid(child, nullptr, 0);
+  }
+}
+
+}  // namespace verbench::tools::mpi::level

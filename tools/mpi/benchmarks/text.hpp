@@ -1,0 +1,22 @@
+#pragma once
+// The tables, in the layouts that readers of OSU's and Intel's output expect.
+
+#include <string>
+#include <string_view>
+
+#include "mpi/benchmarks/figures.hpp"
+
+namespace verbench::tools::mpi::level {
+
+/// What comes before the first table.
+std::string opening_text(const request& asked, std::string_view mpi_library);
+
+/// The lines above a table's rows.
+std::string heading_text(const table& planned, const request& asked, int world_size);
+
+std::string row_text(const row& done, const table& planned, const request& asked);
+
+/// What follows the last table of a run that went well.
+std::string closing_text(const request& asked);
+
+}  // namespace verbench::tools::mpi::level

@@ -1,0 +1,109 @@
+// verbench asm: compiles one loop of the kernel, and shows what is hot in it.
+
+#include <algorithm>
+#include <csignal>
+#include <list>
+#include <thread>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/version.hpp>
+
+#include "asm/build.hpp"
+#include "asm/headers.hpp"
+#include "asm/listing.hpp"
+#include "asm/request.hpp"
+#include "asm/summary.hpp"
+#include "common/output.hpp"
+#include "common/signals.hpp"
+#include "common/whole_file.hpp"
+#include "subcommands.hpp"
+
+namespace verbench::tools::inspect {
+namespace {
+
+/// Ctrl-C must unwind, to end the compilers. A pager that quits early should still end us quietly.
+std::stop_token stop_for_compilers() {
+  std::stop_token stop = stop_on_signals();
+  static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+  return stop;
+}
+
+std::string show_one(const request& asked) {
+  const std::stop_token stop = stop_for_compilers();
+  const built made = build(asked.toolchains.front(), asked.loops, asked.limit).finish(stop);
+  sources files;
+  return fmt::format("{}\n{}\n\n{}\n{}", title_of(asked.loops.front()), made.made_by,
+                     listing_of(made.loops.front(), files), summary_of(made.loops.front(), files));
+}
+
+std::string show_two(const request& asked) {
+  const std::stop_token stop = stop_for_compilers();
+  build first(asked.toolchains.front(), std::span(asked.loops).first(1), asked.limit);
+  build second(asked.toolchains.back(), std::span(asked.loops).last(1), asked.limit);
+  const built left = first.finish(stop);
+  const built right = second.finish(stop);
+
+  const std::string left_title =
+      fmt::format("< {}\n< {}\n", title_of(asked.loops.front()), left.made_by);
+  const std::string right_title =
+      fmt::format("> {}\n> {}\n", title_of(asked.loops.back()), right.made_by);
+  sources files;
+  return fmt::format("{0}{1}\n{2}\n{0}{3}\n{1}{4}", left_title, right_title,
+                     side_by_side(left.loops.front(), right.loops.front(), files),
+                     summary_of(left.loops.front(), files), summary_of(right.loops.front(), files));
+}
+
+std::string show_table(const request& asked) {
+  // A compiler takes about as long to read the headers as to compile this many loops.
+  constexpr std::size_t least_share = 16;
+  const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
+  const std::size_t share = std::max(least_share, (asked.loops.size() + cores - 1) / cores);
+
+  const std::stop_token stop = stop_for_compilers();
+  std::list<build> builds;
+  for (std::span rest(asked.loops); !rest.empty();) {
+    const std::size_t count = std::min(share, rest.size());
+    builds.emplace_back(asked.toolchains.front(), rest.first(count), asked.limit);
+    rest = rest.subspan(count);
+  }
+  built all;
+  for (build& each : builds) {
+    built part = each.finish(stop);
+    all.made_by = part.made_by;
+    std::ranges::move(part.loops, std::back_inserter(all.loops));
+  }
+  return fmt::format("{}\n\n{}", all.made_by, table_of(asked.loops, all.loops));
+}
+
+void write_source(const request& asked) {
+  check_writable("--source", asked.source_file);
+  const toolchain& tools = asked.toolchains.front();
+  const bool latency = asked.loops.front().variant.test == test_kind::latency;
+  const std::string preface = fmt::format(
+      "// {}\n"
+      "// From verbench {}, under the MIT licence. It needs rdma-core's headers, and no library.\n"
+      "// Compile it with: {} {} -S\n"
+      "// The hot loop is in {}(), and the function at the end of this file picks it.\n\n",
+      title_of(asked.loops.front()), version, tools.compiler, fmt::join(tools.flags, " "),
+      latency ? "latency_loop::turns" : "bandwidth_loop");
+  write_whole_file(asked.source_file, preface + with_headers_pasted(source_for(asked.loops)));
+}
+
+}  // namespace
+}  // namespace verbench::tools::inspect
+
+int verbench::tools::assembly(std::span<char*> arguments) {
+  using inspect::request;
+  const request asked = inspect::read_request(arguments);
+  switch (asked.wants) {
+    case request::kind::help: print(asked.help); break;
+    case request::kind::source: inspect::write_source(asked); break;
+    case request::kind::table: print(inspect::show_table(asked)); break;
+    case request::kind::listing:
+      print(asked.loops.size() == 1 ? inspect::show_one(asked) : inspect::show_two(asked));
+      break;
+  }
+  return 0;
+}

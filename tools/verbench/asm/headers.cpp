@@ -1,0 +1,56 @@
+#include "asm/headers.hpp"
+
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include <verbench/error.hpp>
+
+#include "asm/text.hpp"
+
+namespace verbench::tools::inspect {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string read_header(const fs::path& path) {
+  std::ifstream file(path);
+  std::string text;
+  if (!std::getline(file, text, '\0')) detail::fail_to("read " + path.string());
+  return text;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the headers nest.
+std::string pasted(std::string_view source, const fs::path& folder, std::set<std::string>& seen) {
+  std::string text;
+  while (!source.empty()) {
+    std::string_view line = take_until(source, "\n");
+    if (line.starts_with("#include <verbench/")) {
+      take_until(line, "<");
+      const std::string header(take_until(line, ">"));
+      if (seen.insert(header).second) text += pasted(read_header(folder / header), folder, seen);
+    } else if (line != "#pragma once" && !(line.empty() && text.ends_with("\n\n"))) {
+      text.append(line) += '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string find_headers() {
+  const fs::path here = fs::read_symlink("/proc/self/exe").parent_path();
+  std::string folder;
+  if (std::ifstream note(here / "asm" / "headers.path"); !std::getline(note, folder))
+    folder = (here / HEADERS_INSTALL_DIR).lexically_normal();
+  if (!fs::exists(fs::path(folder) / "verbench" / "kernel"))
+    detail::fail("verbench's headers are missing from " + folder, "install verbench again");
+  return folder;
+}
+
+std::string with_headers_pasted(std::string_view source) {
+  std::set<std::string> seen;
+  return pasted(source, find_headers(), seen);
+}
+
+}  // namespace verbench::tools::inspect

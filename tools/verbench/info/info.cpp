@@ -1,0 +1,216 @@
+// verbench info: each port, what it can run, and what is wrong with it.
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include "common/command_line.hpp"
+#include "common/output.hpp"
+#include "common/preload.hpp"
+#include "info/survey.hpp"
+#include "subcommands.hpp"
+
+namespace verbench::tools {
+namespace {
+
+using json = nlohmann::ordered_json;
+
+constexpr int missed_a_limit = 3;
+
+std::string as_text(const std::vector<warning>& warnings, std::string_view indent) {
+  std::string text;
+  for (const warning& each : warnings)
+    text += fmt::format("{}Warning: {}; {}\n", indent, each.problem, each.remedy);
+  return text;
+}
+
+std::string as_text(const port_survey& found) {
+  const host& self = found.identity;
+  const ibv_device_attr& limits = found.device.limits;
+  std::string text = fmt::format("{}: {}, {}{}\n", found.device.label(), found.device.state(),
+                                 self.network(), self.software ? ", software" : "");
+  const auto add = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("  {:<11}{}\n", label, value);
+  };
+  add("Rate", self.line_rate_gbps != 0
+                  ? fmt::format("{:g} Gb/s", detail::signalling_rate_gbps(found.device.link))
+                  : "unknown");
+  add("MTU", std::to_string(detail::bytes_of(found.device.link.active_mtu)));
+  if (!self.ethernet) add("LID", std::to_string(found.device.link.lid));
+  add("Part", fmt::format("vendor {:#x}, part {}, firmware {}", self.vendor_id, self.part_id,
+                          self.firmware));
+  for (const usable_gid& each : found.gids) {
+    add(fmt::format("GID {}", each.index),
+        fmt::format("{}, {}{}{}", each.address, each.type, each.interface.empty() ? "" : ", ",
+                    each.interface));
+  }
+  if (!found.ip_addresses.empty())
+    add("rdma_cm", fmt::format("{}", fmt::join(found.ip_addresses, ", ")));
+  add("NUMA node", self.numa_node ? std::to_string(*self.numa_node) : "none");
+  add("PCIe", found.pcie ? fmt::format("{:g} GT/s x{}, {:.0f} Gb/s", found.pcie->transfers_g,
+                                       found.pcie->lanes, found.pcie->gbps())
+                         : "none");
+  add("Limits",
+      fmt::format(
+          "{} inline bytes, {} reads out and {} in, {} queue pairs of depth {}, {} completions",
+          found.inline_bytes, limits.max_qp_init_rd_atom, limits.max_qp_rd_atom, limits.max_qp,
+          limits.max_qp_wr, limits.max_cqe));
+  add("Posting", found.extended_posting ? "ibv_wr_* and ibv_post_send" : "ibv_post_send");
+  for (const runnable_test& test : found.tests) {
+    add(test.connections.empty() ? "Lacks" : "Supports",
+        fmt::format("{}{}{}", test.program, test.connections.empty() ? "" : " over ",
+                    fmt::join(test.connections, ", ")));
+  }
+  return text + as_text(found.warnings, "  ");
+}
+
+std::string as_text(const host_survey& found) {
+  std::string text;
+  for (const port_survey& port : found.ports) text += as_text(port) + '\n';
+  text += fmt::format("Memlock limit: {}\n", found.memlock_bytes
+                                                 ? fmt::format("{} bytes", *found.memlock_bytes)
+                                                 : "unlimited");
+  return text + as_text(found.warnings, "");
+}
+
+json as_json(const std::vector<warning>& warnings) {
+  json list = json::array();
+  for (const warning& each : warnings)
+    list.push_back({{"problem", each.problem}, {"remedy", each.remedy}});
+  return list;
+}
+
+json as_json(const port_survey& found) {
+  const host& self = found.identity;
+  const ibv_device_attr& limits = found.device.limits;
+  json gids = json::array();
+  for (const usable_gid& each : found.gids) {
+    gids.push_back({{"index", each.index},
+                    {"gid", each.address},
+                    {"type", each.type},
+                    {"interface", each.interface}});
+  }
+  json tests = json::object();
+  for (const runnable_test& test : found.tests) tests[test.program] = test.connections;
+  json pcie = nullptr;
+  if (found.pcie)
+    pcie = {{"gt_per_s", found.pcie->transfers_g},
+            {"lanes", found.pcie->lanes},
+            {"gbps", found.pcie->gbps()}};
+  return {{"device", self.device},
+          {"port", self.device_port},
+          {"state", found.device.state()},
+          {"network", self.network()},
+          {"software", self.software},
+          {"rate_gbps", detail::signalling_rate_gbps(found.device.link)},
+          {"line_rate_gbps", self.line_rate_gbps},
+          {"mtu_bytes", detail::bytes_of(found.device.link.active_mtu)},
+          {"lid", found.device.link.lid},
+          {"vendor_id", self.vendor_id},
+          {"part_id", self.part_id},
+          {"firmware", self.firmware},
+          {"gids", gids},
+          {"rdma_cm_addresses", found.ip_addresses},
+          {"numa_node", self.numa_node ? json(*self.numa_node) : json(nullptr)},
+          {"pcie", pcie},
+          {"limits",
+           {{"inline_bytes", found.inline_bytes},
+            {"initiator_reads", limits.max_qp_init_rd_atom},
+            {"responder_reads", limits.max_qp_rd_atom},
+            {"queue_pairs", limits.max_qp},
+            {"queue_depth", limits.max_qp_wr},
+            {"completions", limits.max_cqe},
+            {"extended_posting", found.extended_posting}}},
+          {"tests", tests},
+          {"warnings", as_json(found.warnings)}};
+}
+
+std::string as_json_text(const host_survey& found) {
+  json ports = json::array();
+  for (const port_survey& port : found.ports) ports.push_back(as_json(port));
+  const json whole{
+      {"schema", 1},
+      {"memlock_bytes", found.memlock_bytes ? json(*found.memlock_bytes) : json(nullptr)},
+      {"warnings", as_json(found.warnings)},
+      {"ports", ports}};
+  return whole.dump(2, ' ', true, json::error_handler_t::replace) + '\n';
+}
+
+double read_rate(const use& given) {
+  double rate = 0;
+  const std::string text(given.value);
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, rate).ptr != end || !std::isfinite(rate) || rate <= 0) {
+    detail::refuse(fmt::format("{} '{}' is not a rate", given.flag, given.value),
+                   "use a number of Gb/s, such as 100");
+  }
+  return rate;
+}
+
+/// Whether every port that is up runs at `expected` or more, and there is one.
+bool meets_rate(const host_survey& found, double expected) {
+  bool any_active = false;
+  bool all_fast = true;
+  for (const port_survey& port : found.ports) {
+    if (!port.device.active()) continue;
+    any_active = true;
+    // Ports are sold by their rate before coding: QDR's 40 carries 32, and FDR's 56 carries 54.5.
+    const double sold_as = detail::signalling_rate_gbps(port.device.link);
+    if (sold_as >= expected) continue;
+    all_fast = false;
+    say("verbench",
+        fmt::format(
+            "{} runs at {:g} Gb/s, below the expected {:g}; check its cable and switch port",
+            port.device.label(), sold_as, expected));
+  }
+  if (!any_active) say("verbench", "no port is active");
+  return any_active && all_fast;
+}
+
+}  // namespace
+
+int info(std::span<char*> arguments) {
+  std::string device;
+  std::optional<std::uint64_t> port;
+  bool wants_json = false;
+  bool wants_help = false;
+  std::optional<double> expected_rate;
+  const std::vector<flag> table{
+      {'d', "ib-dev", "NAME", "Only this device; soft0 is the embedded one",
+       [&](const use& given) { device = given.value; }},
+      {'i', "ib-port", "N", "Only this port of each device",
+       [&](const use& given) { port = given.number(); }},
+      {0, "json", "", "Print JSON", [&](const use& /*given*/) { wants_json = true; }},
+      {0, "expect-rate", "GBPS", "Exit 3 if an active port is slower, or if none is active",
+       [&](const use& given) { expected_rate = read_rate(given); }},
+      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+  };
+  if (const auto others = parse(arguments, table); !others.empty()) {
+    detail::refuse(fmt::format("info has no use for '{}'", others.front()),
+                   "name a device with -d");
+  }
+  if (wants_help) {
+    print("Usage: verbench info [FLAGS]\n\nFlags:\n" + describe(table));
+    return 0;
+  }
+  // The program's own name stands just before the subcommand's.
+  restart_if_embedded(device, arguments.data() - 1);
+  host_survey found = survey(device);
+  std::erase_if(found.ports, [&](const port_survey& each) {
+    return port.value_or(each.device.number) != each.device.number;
+  });
+  if (found.ports.empty())
+    detail::refuse(fmt::format("no port matches -i {}", port.value_or(0)),
+                   "leave it out to see them all");
+  print(wants_json ? as_json_text(found) : as_text(found));
+  return expected_rate && !meets_rate(found, *expected_rate) ? missed_a_limit : 0;
+}
+
+}  // namespace verbench::tools

@@ -1,0 +1,137 @@
+// verbench report: read the files, and write them in one of three forms.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "common/command_line.hpp"
+#include "common/output.hpp"
+#include "common/whole_file.hpp"
+#include "report/chart.hpp"
+#include "report/formats.hpp"
+#include "results/read.hpp"
+#include "subcommands.hpp"
+
+namespace verbench::tools {
+namespace reporting {
+namespace {
+
+constexpr std::size_t most_files = pen_count;
+
+constexpr std::string_view usage =
+    "Usage: verbench report FILE... -o report.html\n"
+    "       verbench report FILE... --csv|--markdown [-o FILE]\n\n"
+    "A FILE is a benchmark's or a suite's --json, or saved output of perftest, OSU or IMB. Up to\n"
+    "{} are shown together, and tests of the same name are overlaid. The --json of verbench-mpi\n"
+    "fabric is shown alone, as a heat map.\n\nFlags:\n{}";
+
+struct request {
+  std::vector<std::string> inputs;
+  std::optional<std::filesystem::path> output;
+  bool csv = false;
+  bool markdown = false;
+};
+
+bool holds_a_result(const std::filesystem::path& path) {
+  if (is_stream(path)) return false;
+  try {
+    results::read_file(path);
+    return true;
+  } catch (const error&) {
+    return false;
+  }
+}
+
+void check_output(const request& asked) {
+  const std::filesystem::path& path = *asked.output;
+  for (const std::string& source : asked.inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(source, path, absent)) {
+      detail::refuse(fmt::format("-o '{}' is the input '{}'", path.string(), source),
+                     "name another file");
+    }
+  }
+  // As in `-o *.json`, where the first result would be lost.
+  if (path.extension() == ".json") {
+    detail::refuse(fmt::format("-o '{}' is named like a result", path.string()),
+                   "a report is HTML, CSV or Markdown");
+  }
+  check_writable("-o", path);
+  if (holds_a_result(path))
+    detail::refuse(fmt::format("-o '{}' holds a result, which would be lost", path.string()),
+                   "name another file");
+  if (!asked.csv && !asked.markdown && (path.extension() == ".csv" || path.extension() == ".md"))
+    detail::refuse(fmt::format("-o '{}' would get HTML", path.string()), "add --csv or --markdown");
+  if ((asked.csv || asked.markdown) && path.extension() == ".html")
+    detail::refuse(fmt::format("-o '{}' would not get HTML", path.string()),
+                   "leave out --csv and --markdown");
+}
+
+void check_request(const request& asked) {
+  if (asked.inputs.empty())
+    detail::refuse("report needs a file", "name a benchmark's or a suite's --json");
+  if (asked.inputs.size() > most_files) {
+    detail::refuse(
+        fmt::format("{} files are more than the limit of {}", asked.inputs.size(), most_files),
+        "make several reports, or run the tests as one suite");
+  }
+  if (asked.csv && asked.markdown) detail::refuse("--csv and --markdown conflict", "choose one");
+  if (asked.output) return check_output(asked);
+  if (!asked.csv && !asked.markdown)
+    detail::refuse("the page needs -o FILE", "or ask for the tables with --csv or --markdown");
+}
+
+std::string render_fabric(const request& asked, const results::saved_result& saved) {
+  if (asked.inputs.size() > 1) {
+    detail::refuse(fmt::format("'{}' is a fabric result, which cannot be overlaid", saved.source),
+                   "make a report of it alone, or use verbench compare");
+  }
+  if (asked.csv) return fabric_csv_report(saved);
+  return asked.markdown ? fabric_markdown_report(saved) : fabric_html_report(saved);
+}
+
+std::string render(const request& asked) {
+  std::vector<results::saved_result> saved;
+  saved.reserve(asked.inputs.size());
+  for (const std::string& source : asked.inputs) {
+    saved.push_back(results::read_file(source));
+    results::say_notes(saved.back());
+    if (saved.back().fabric) return render_fabric(asked, saved.back());
+  }
+  const digest all(saved);
+  if (asked.csv) return csv_report(all);
+  return asked.markdown ? markdown_report(all) : html_report(all);
+}
+
+}  // namespace
+}  // namespace reporting
+
+int make_report(std::span<char*> arguments) {
+  reporting::request asked;
+  bool wants_help = false;
+  const std::vector<flag> table{
+      {'o', "output", "FILE", "Write here; without it, tables go to standard output",
+       [&](const use& given) { asked.output = given.value == "-" ? "/dev/stdout" : given.text(); }},
+      {0, "csv", "", "Every figure of every round, as CSV",
+       [&](const use& /*given*/) { asked.csv = true; }},
+      {0, "markdown", "", "The verdict and the tables, as Markdown",
+       [&](const use& /*given*/) { asked.markdown = true; }},
+      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+  };
+  asked.inputs = parse(arguments, table);
+  if (wants_help) {
+    print(fmt::format(reporting::usage, reporting::most_files, describe(table)));
+    return 0;
+  }
+  reporting::check_request(asked);
+  const std::string text = reporting::render(asked);
+  asked.output ? write_whole_file(*asked.output, text) : print(text);
+  return 0;
+}
+
+}  // namespace verbench::tools

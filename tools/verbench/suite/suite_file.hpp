@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "suite/plan.hpp"
+
+namespace verbench::tools::suites {
+
+struct built_in_suite {
+  std::string_view name;
+  std::string_view text;
+};
+
+/// The files of tools/verbench/suite/builtin, as Meson found them.
+std::span<const built_in_suite> built_in_suites();
+
+struct suite_file {
+  std::string name;  ///< As it was given.
+  std::string text;
+};
+
+/// A built-in suite, or else the file of that name.
+suite_file find_suite(const std::string& name);
+
+/// Throws `error` at any mistake, with the file's name and the line.
+plan read_plan(const suite_file& file, const placeholders& of_the_run);
+
+}  // namespace verbench::tools::suites
