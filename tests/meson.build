@@ -31,7 +31,7 @@ doctest_programs = {
   'unit': [[
     'unit/histogram_test.cpp',
     'unit/report_test.cpp',
-    'unit/stock_test.cpp',
+    'unit/perftest_wire_test.cpp',
     'unit/tap_test.cpp',
     'unit/throughput_test.cpp',
     'unit/variant_test.cpp',

@@ -28,44 +28,44 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
   static constexpr variant_id id = variant<Test, Verb, Connection, Exchange>::id;
 
   /// Runs as the client of the server on `host`, which may start up to 10 s later.
-  static result connect(const std::string& host, const options& given = {})
+  static result connect(const std::string& host, const options& opts = {})
     requires requires { typename Exchange::listener; }
   {
-    return detail::entry::client(compiled(), given,
-                                 [&] { return detail::dial<Exchange>(host, given); });
+    return detail::entry::client(compiled(), opts,
+                                 [&] { return detail::connect_to<Exchange>(host, opts); });
   }
 
   /// Waits for one client, and runs what it asks for.
-  static result listen(const options& given = {})
+  static result listen(const options& opts = {})
     requires requires { typename Exchange::listener; }
   {
-    return detail::entry::listen(compiled(), given, [&] {
-      return detail::doorway_of(detail::listener_for<typename Exchange::listener>(given));
+    return detail::entry::listen(compiled(), opts, [&] {
+      return detail::any_listener_of(detail::listener_for<typename Exchange::listener>(opts));
     });
   }
 
   /// Runs both ends in this process, and returns the client's result.
-  static result loopback(const options& given = {})
+  static result loopback(const options& opts = {})
     requires std::same_as<Exchange, exchange::in_process>
   {
-    return detail::entry::loopback(compiled(), given);
+    return detail::entry::loopback(compiled(), opts);
   }
 
   /// Runs as the client over an exchange that is connected already.
-  static result client(Exchange& link, const options& given = {}) {
-    return detail::entry::client(compiled(), given, [&] { return detail::channel_over(link); });
+  static result client(Exchange& link, const options& opts = {}) {
+    return detail::entry::client(compiled(), opts, [&] { return detail::channel_over(link); });
   }
 
   /// Runs as the server over an exchange that is connected already.
-  static result server(Exchange& link, const options& given = {}) {
-    return detail::entry::server(compiled(), given, detail::channel_over(link));
+  static result server(Exchange& link, const options& opts = {}) {
+    return detail::entry::server(compiled(), opts, detail::channel_over(link));
   }
 
   /// Runs one end of raw Ethernet, between the addresses in `given.frames`. Start the server first.
-  static result alone(role side, const options& given)
+  static result alone(role side, const options& opts)
     requires std::same_as<Exchange, exchange::none>
   {
-    return detail::entry::alone(compiled(), given, side);
+    return detail::entry::alone(compiled(), opts, side);
   }
 
  private:

@@ -43,19 +43,30 @@ class error : public std::runtime_error {
   std::size_t cause_length_;
 };
 
-namespace detail {
-
-[[noreturn]] inline void fail(const std::string& cause, const std::string& remedy = {}) {
+// Each throws an `error` of its kind. An exchange of your own reports its failures with these.
+[[noreturn]] inline void throw_failure(const std::string& cause, const std::string& remedy = {}) {
   throw error(failure::run_failed, cause, remedy);
 }
 
-[[noreturn]] inline void refuse(const std::string& cause, const std::string& remedy = {}) {
+[[noreturn]] inline void throw_usage(const std::string& cause, const std::string& remedy = {}) {
   throw error(failure::bad_usage, cause, remedy);
 }
 
-[[noreturn]] inline void unsupported(const std::string& cause, const std::string& remedy = {}) {
+[[noreturn]] inline void throw_unsupported(const std::string& cause,
+                                           const std::string& remedy = {}) {
   throw error(failure::unsupported, cause, remedy);
 }
+
+/// Text that came from outside, made safe to show on one line of a terminal.
+inline std::string to_printable(std::string_view text) {
+  std::string safe(text);
+  for (char& c : safe) {
+    if (c < ' ' || c > '~') c = '?';
+  }
+  return safe;
+}
+
+namespace detail {
 
 /// Some providers return error numbers negated.
 inline std::string describe_errno(int code) {
@@ -136,21 +147,12 @@ inline error as_error(const std::exception& problem) {
                                  const std::string& remedy = {}) {
   const std::string cause = "cannot " + std::string(action) + ": " + describe_errno(code);
   if (is_shortage(code)) throw shortage_of(code, cause, remedy);
-  fail(cause, remedy);
+  throw_failure(cause, remedy);
 }
 
 /// For a call whose other failures are expected.
 inline void fail_if_short_to(std::string_view action, int code = errno) {
   if (is_shortage(code)) fail_to(action, code);
-}
-
-/// Text that came from outside, made safe to show on one line of a terminal.
-inline std::string printable(std::string_view text) {
-  std::string safe(text);
-  for (char& c : safe) {
-    if (c < ' ' || c > '~') c = '?';
-  }
-  return safe;
 }
 
 }  // namespace detail

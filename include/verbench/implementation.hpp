@@ -13,40 +13,40 @@
 // NOLINTBEGIN(misc-definitions-in-headers): see entry.hpp
 namespace verbench::detail::entry {
 
-VERBENCH_DETAIL_ENTRY result client(const compiled_variant& variant, const options& given,
+VERBENCH_DETAIL_ENTRY result client(const compiled_variant& variant, const options& opts,
                                     const std::function<std::unique_ptr<channel>()>& connect) {
   result run;
-  station here(role::client, variant, given, run);
-  greet_and_act_as_client(here, connect());
+  run_context context(role::client, variant, opts, run);
+  run_as_client_after_hello(context, connect());
   return run;
 }
 
-VERBENCH_DETAIL_ENTRY result listen(const compiled_variant& variant, const options& given,
-                                    const std::function<doorway()>& open) {
+VERBENCH_DETAIL_ENTRY result listen(const compiled_variant& variant, const options& opts,
+                                    const std::function<any_listener()>& open) {
   result run;
-  station here(role::server, variant, given, run);
-  act_as_server(here, await_client(open(), given, welcome::verbench), {&variant, 1});
+  run_context context(role::server, variant, opts, run);
+  act_as_server(context, await_client(open(), opts, accepted_peers::verbench), {&variant, 1});
   return run;
 }
 
-VERBENCH_DETAIL_ENTRY result server(const compiled_variant& variant, const options& given,
+VERBENCH_DETAIL_ENTRY result server(const compiled_variant& variant, const options& opts,
                                     std::unique_ptr<channel> link) {
   result run;
-  station here(role::server, variant, given, run);
-  act_as_server(here, hear_out(std::move(link), given), {&variant, 1});
+  run_context context(role::server, variant, opts, run);
+  act_as_server(context, read_request(std::move(link), opts), {&variant, 1});
   return run;
 }
 
-VERBENCH_DETAIL_ENTRY result loopback(const compiled_variant& variant, const options& given) {
+VERBENCH_DETAIL_ENTRY result loopback(const compiled_variant& variant, const options& opts) {
   result run;
-  run_loopback(variant, given, run);
+  run_loopback(variant, opts, run);
   return run;
 }
 
-VERBENCH_DETAIL_ENTRY result alone(const compiled_variant& variant, const options& given,
+VERBENCH_DETAIL_ENTRY result alone(const compiled_variant& variant, const options& opts,
                                    role side) {
   result run;
-  run_alone(side, variant, given, run);
+  run_standalone(side, variant, opts, run);
   return run;
 }
 

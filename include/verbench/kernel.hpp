@@ -31,7 +31,7 @@ class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connecti
 
   /// On each side.
   static constexpr std::size_t memory_needed(std::size_t message_bytes) {
-    return detail::borrowed_layout(id, message_bytes).bytes();
+    return detail::user_qp_layout(id, message_bytes).bytes();
   }
 
   /// Checks the queue pair, and posts this side's receives. The client is the side that begins.

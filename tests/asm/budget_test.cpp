@@ -78,8 +78,8 @@ void print_budgets_for(const std::vector<counted_loop>& loops) {
 std::size_t lean_loops_in_the_programs() {
   std::set<std::string> symbols;
   for (const std::string& word : words(run({"nm", "--defined-only", this_build::slices}).out)) {
-    if (contains(word, "4lean") &&
-        (contains(word, "14bandwidth_loop") || contains(word, "5turnsE")))
+    if (contains(word, "11no_features") &&
+        (contains(word, "14bandwidth_loop") || contains(word, "7iterateE")))
       symbols.insert(word.substr(0, word.find('.')));  // Less a suffix such as .isra.0.
   }
   return symbols.size();

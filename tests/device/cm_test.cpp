@@ -11,7 +11,7 @@ using namespace rig;
 
 namespace {
 
-patience a_while() {
+wait_limit a_while() {
   return {after(std::chrono::seconds(5)), [] {}};
 }
 
@@ -30,7 +30,7 @@ struct dialled : strangers {
     cm_move(caller.get(), a.qp.get(), IBV_QPS_INIT, terms());
   }
 
-  static link_terms terms() { return {.access = all_rights}; }
+  static qp_attributes terms() { return {.access = all_rights}; }
 
   void connect() {
     auto connecting = std::async(std::launch::async, [&] {

@@ -112,7 +112,7 @@ TEST_CASE("an RNR timer of 0 is the longest wait") {
   REQUIRE(c.a.post(c.a.make(IBV_WR_SEND)) == 0);
   REQUIRE(c.b.post_receive() == 0);
   CHECK(c.a.await().status == IBV_WC_SUCCESS);
-  CHECK(passed(earliest));
+  CHECK(expired(earliest));
 }
 
 TEST_CASE("qkey and datagram-size: such datagrams complete, and go nowhere") {

@@ -47,26 +47,28 @@ class server {
         request_ = wire::decode<message::request>(next.body);
         return plan();
       case message::offer::kind: theirs_ = wire::decode<message::offer>(next.body); return plan();
-      case message::tally::kind: return report_row(wire::decode<message::tally>(next.body));
-      case message::keys::kind:
-        run_.peer_address = wire::decode<message::keys>(next.body).address;
+      case message::counts::kind: return report_row(wire::decode<message::counts>(next.body));
+      case message::qp_info::kind:
+        run_.peer_address = wire::decode<message::qp_info>(next.body).address;
         break;
-      case message::farewell::kind:
-        run_.peer.counters = wire::decode<message::farewell>(next.body).counters;
+      case message::bye::kind:
+        run_.peer.counters = wire::decode<message::bye>(next.body).counters;
         break;
       case message::failed::kind: wire::decode<message::failed>(next.body); break;
       case message::heartbeat::kind: wire::decode<message::heartbeat>(next.body); break;
       case message::sent_all::kind: wire::decode<message::sent_all>(next.body); break;
-      case message::rendezvous::kind: wire::decode<message::rendezvous>(next.body); break;
+      case message::cm_port::kind: wire::decode<message::cm_port>(next.body); break;
       case message::barrier::kind: wire::decode<message::barrier>(next.body); break;
       case message::start::kind: wire::decode<message::start>(next.body); break;
-      case message::inspection::kind: wire::decode<message::inspection>(next.body); break;
-      case message::verdict::kind: wire::decode<message::verdict>(next.body); break;
-      case message::burst::kind: wire::decode<message::burst>(next.body); break;
+      case message::payload_check::kind: wire::decode<message::payload_check>(next.body); break;
+      case message::probe_result::kind: wire::decode<message::probe_result>(next.body); break;
+      case message::validation_batch::kind:
+        wire::decode<message::validation_batch>(next.body);
+        break;
       case message::warmup_step::kind: wire::decode<message::warmup_step>(next.body); break;
       case message::reading::kind: {
         auto heard = wire::decode<message::reading>(next.body);
-        heard.take_in(message::tally(heard.counted));
+        heard.take_in(message::counts(heard.counted));
         report_row(heard.counted);
         break;
       }
@@ -78,20 +80,20 @@ class server {
 
  private:
   void plan() {
-    const options merged = adopt({}, request_.wanted);
-    validate(request_.variant, merged);
+    const options merged = merge_client_options({}, request_.wanted);
+    check_options(request_.variant, merged);
     check_offer(theirs_);
-    const agreement deal{request_.variant, {},      role::server,
-                         merged,           device_, rank_paths(theirs_, offer_).front()};
-    run_.variant = deal.variant;
-    run_.settings = settle(deal);
-    const memory_layout layout(deal, run_.settings);
-    check_memory_limit(deal, run_.settings, layout);
-    if (layout.lane_bytes() > default_server_memory / run_.settings.queue_pairs) __builtin_trap();
+    const run_plan plan{request_.variant, {},      role::server,
+                        merged,           device_, rank_paths(theirs_, offer_).front()};
+    run_.variant = plan.variant;
+    run_.settings = resolve_settings(plan);
+    const buffer_layout layout(plan, run_.settings);
+    check_memory_limit(plan, run_.settings, layout);
+    if (layout.bytes_per_qp() > default_server_memory / run_.settings.queue_pairs) __builtin_trap();
   }
 
-  void report_row(const message::tally& theirs) {
-    static const outcome no_samples;
+  void report_row(const message::counts& theirs) {
+    static const loop_result no_samples;
     report::line(run_, make_row(run_, 8, 1, {theirs, {}}, {theirs, {}}, no_samples, timebase()));
   }
 
@@ -118,11 +120,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
   } catch (const error&) {  // NOLINT(bugprone-empty-catch): refusing is right.
   }
-  using enum stock::key_form;
-  for (const stock::key_form form : {text, text_with_gid, binary, long_binary}) {
+  using enum perftest::key_form;
+  for (const perftest::key_form form : {text, text_with_gid, binary, long_binary}) {
     try {
       if (size >= static_cast<std::size_t>(form))
-        stock::decode(input.first(static_cast<std::size_t>(form)), form);
+        perftest::decode(input.first(static_cast<std::size_t>(form)), form);
     } catch (const error&) {  // NOLINT(bugprone-empty-catch)
     }
   }

@@ -34,7 +34,7 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
   const auto maybe = [&](const std::string& flag) { return random() % 3 == 0 ? ' ' + flag : ""; };
   std::string line = random_variant(random, nic);
   const bool receives = contains(line, "send") || contains(line, "imm");
-  const bool fetches = contains(line, "read") || contains(line, "atomic");
+  const bool is_read_or_atomic = contains(line, "read") || contains(line, "atomic");
   const bool reliable = contains(line, "RC");
   const int list = contains(line, "_bw") ? pick({1, 1, 2, 6}) : 1;
   const int count = list + pick({0, 1, 16, 99, 257});
@@ -44,8 +44,9 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
                                                        : pick({1, 3, 64, 101, 2048, 2049, 70001}));
   line += maybe("--use_old_post_send") + maybe("--data_validation") +
           maybe(fmt::format("-m {}", pick({256, 1024})));
-  line += maybe(fetches ? fmt::format("-o {}", pick({1, 3, 16}))
-                        : fmt::format("-I {}", std::min<std::uint32_t>(nic.inline_bytes, 64)));
+  line += maybe(is_read_or_atomic
+                    ? fmt::format("-o {}", pick({1, 3, 16}))
+                    : fmt::format("-I {}", std::min<std::uint32_t>(nic.inline_bytes, 64)));
   line += maybe("--reversed") + maybe("--mr_per_qp");
   if (nic.has_srq && !contains(line, "UC")) line += maybe("--use-srq");
   // An awkward device takes a millisecond over each request whose poster sleeps.

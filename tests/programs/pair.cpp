@@ -21,7 +21,7 @@ struct by_rdma_cm {
 std::string line_for(verbench::variant_id id) {
   using verbench::verb_kind;
   std::string family = is_atomic(id.verb) ? "atomic" : "read";
-  if (!fetches(id.verb)) family = is_send(id.verb) ? "send" : "write";
+  if (!is_read_or_atomic(id.verb)) family = is_send(id.verb) ? "send" : "write";
   std::string line = "ib_" + family;
   line += id.test == verbench::test_kind::latency ? "_lat -c " : "_bw -c ";
   line += name(id.connection);

@@ -11,7 +11,7 @@
 
 using namespace programs;
 namespace vb = verbench;
-using vb::detail::greeting;
+using vb::detail::hello_message;
 
 namespace {
 
@@ -28,7 +28,7 @@ std::string framed(const auto& message) {
 }
 
 std::string request_for(const vb::options& wanted, const std::string& earlier_frames = "") {
-  return std::string(greeting) + earlier_frames +
+  return std::string(hello_message) + earlier_frames +
          framed(vb::detail::message::request{{vb::test_kind::bandwidth, vb::verb_kind::write},
                                              wanted});
 }
@@ -43,8 +43,8 @@ TEST_CASE("garbage, HTTP, silence and oversized frames are dropped, and a real c
   for (const std::string& text :
        {std::string("\x1b[2J\x1b]0;title\x07 and more garbage"),
         std::string("GET / HTTP/1.1\r\nHost: x\r\n\r\n"),
-        std::string(greeting) + "\x04\xff\xff\xff",
-        std::string(greeting) + std::string("\x04\0\0\x02\x7f\x7f", 6),
+        std::string(hello_message) + "\x04\xff\xff\xff",
+        std::string(hello_message) + std::string("\x04\0\0\x02\x7f\x7f", 6),
         std::string("MPA ID Req Frame"), std::string("6.0"), std::string()}) {
     strangers.push_back(say_to(pair, text));
   }
@@ -107,7 +107,7 @@ TEST_CASE("a server refuses a request that needs a feature of a later release, b
   running_pair pair({"ib_write_bw"});
   vb::detail::message::request later{{vb::test_kind::bandwidth, vb::verb_kind::write}, {}};
   later.needs = {"capped_warmup", "time_travel"};
-  const auto link = say_to(pair, std::string(greeting) + framed(later));
+  const auto link = say_to(pair, std::string(hello_message) + framed(later));
   const finished served = pair.server.wait();
   CHECK(served.exit_code == 77);
   CHECK(served.err == has("lacks the feature 'time_travel'"));
@@ -123,7 +123,7 @@ TEST_CASE("a client exits 77 where the server's offer, like the first release's,
   only.mtu = only.max_message = 1024;
   only.ends.emplace_back();
   const std::string answer =
-      std::string(greeting) + framed(vb::detail::message::offer{{only}, 4096, 64, true});
+      std::string(hello_message) + framed(vb::detail::message::offer{{only}, 4096, 64, true});
   if (link) link->send(std::as_bytes(std::span(answer)), vb::detail::after(5s));
   const finished done = client.wait();
   CHECK(done.exit_code == 77);

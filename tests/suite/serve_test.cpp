@@ -111,7 +111,7 @@ TEST_CASE("a killed client, garbage, a stock client and a failed run leave it se
     CHECK(lines(server.running.err()).back() == has("the client went away"));
   }
   std::list<verbench::exchange::tcp> strangers;
-  const std::string hello(verbench::detail::greeting);
+  const std::string hello(verbench::detail::hello_message);
   for (const std::string& text : {std::string("GET / HTTP/1.1\r\n\r\n"), hello + "\x04\xff\xff\xff",
                                   hello + std::string("\x04\0\0\x07\x06\x04\x7f\x7f\x7f\0\0", 11),
                                   std::string("6.06\0\0\0\0\0\0\0\0\0\0\0\0", 16), std::string()}) {

@@ -52,7 +52,7 @@ bool eventually(const std::function<bool()>& holds, std::chrono::milliseconds li
   const auto until = verbench::detail::after(limit);
   for (std::chrono::microseconds pause = 500us; !holds();
        pause = std::min<std::chrono::microseconds>(pause * 2, 20ms)) {
-    if (verbench::detail::passed(until)) return false;
+    if (verbench::detail::expired(until)) return false;
     std::this_thread::sleep_for(pause);
   }
   return true;

@@ -18,12 +18,13 @@ namespace {
 constexpr ticks ms = 1'000'000;
 using marks = std::vector<std::pair<ticks, std::uint64_t>>;
 
-throughput metered(const marks& completions, const job& work = {}, std::uint64_t unreported = 0) {
+throughput metered(const marks& completions, const loop_args& args = {},
+                   std::uint64_t unreported = 0) {
   timed_windows found;
-  meter counter(work, unreported, found);
+  rate_meter counter(args, unreported, found);
   for (const auto& [time, total] : completions) counter.count(time, total);
   counter.finish();
-  return found.windows.summarise(work.clock);
+  return found.windows.summarise(args.clock);
 }
 
 traffic even_flow(std::uint64_t start_ns, std::uint64_t duration_ns, std::uint64_t messages) {
@@ -69,7 +70,7 @@ TEST_CASE("a receiver's first batch is left out") {
 }
 
 TEST_CASE("only the time between the margins is measured") {
-  job timed;
+  loop_args timed;
   timed.count = endless;
   timed.duration = 40 * ms;
   timed.margin = 10 * ms;
@@ -84,7 +85,7 @@ TEST_CASE("only the time between the margins is measured") {
 }
 
 TEST_CASE("a timed run divides by its whole window, whenever its completions come") {
-  job timed;
+  loop_args timed;
   timed.count = endless;
   timed.duration = 40 * ms;
   timed.margin = 10 * ms;
@@ -106,11 +107,11 @@ TEST_CASE("a timed run divides by its whole window, whenever its completions com
 }
 
 TEST_CASE("readings of a running meter hold every message and every instant once") {
-  job load;
+  loop_args load;
   load.count = endless;
   load.duration = never / 4;
   timed_windows running;
-  meter counter(load, 0, running);
+  rate_meter counter(load, 0, running);
   const auto read_at = [&](ticks time) {
     timed_windows taken;
     counter.hand_over(time, taken);

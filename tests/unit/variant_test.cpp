@@ -12,7 +12,7 @@ using namespace verbench;
 
 namespace {
 
-struct by_hand {};
+struct manually {};
 struct by_rdma_cm {
   static constexpr bool connects_queue_pairs = true;
 };
@@ -33,7 +33,7 @@ TEST_CASE("the matrix holds what each connection type can carry") {
                        count_variants<Exchange>(ud), count_variants<Exchange>(xrc),
                        count_variants<Exchange>(raw)};
   };
-  CHECK(counts(by_hand{}) == std::vector<std::size_t>{14, 8, 4, 14, 0});
+  CHECK(counts(manually{}) == std::vector<std::size_t>{14, 8, 4, 14, 0});
   CHECK(counts(by_rdma_cm{}) == std::vector<std::size_t>{14, 0, 4, 0, 0});
   CHECK(counts(exchange::none{}) == std::vector<std::size_t>{0, 0, 0, 0, 2});
 }
@@ -42,7 +42,7 @@ TEST_CASE("knobs that clash are objected to, and those left to run time never ar
   using support::has;
   const auto objection = [](knobs fixed, verb_kind verb = verb_kind::write,
                             test_kind test = test_kind::bandwidth) {
-    return std::string(objection_to({test, verb, connection_kind::rc}, fixed));
+    return std::string(why_illegal({test, verb, connection_kind::rc}, fixed));
   };
   CHECK(objection({}).empty());
   CHECK(objection({.post_list = 1, .signal_interval = 64}).empty());
@@ -63,10 +63,10 @@ TEST_CASE("knobs that clash are objected to, and those left to run time never ar
 TEST_CASE("small messages cycle through a page by cache lines, and large ones stay put") {
   const auto offsets = [](std::uint32_t size) {
     std::vector<std::uint64_t> visited;
-    detail::cursor at;
+    detail::ring_offset at;
     do {
       visited.push_back(at.offset);
-      at.advance(detail::cycle::of(size, 4096, 64));
+      at.advance(detail::address_ring::of(size, 4096, 64));
     } while (at.offset != 0);
     return visited;
   };

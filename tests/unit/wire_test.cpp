@@ -69,9 +69,9 @@ TEST_CASE("the fields of a request keep their places, and one that ends early is
 }
 
 TEST_CASE("a message comes through whole") {
-  const message::tally sent{1ULL << 63, 7, throughput{1, 2, 3, 4.5, {{6, 7}, {8, 9}}},
-                            std::nullopt};
-  const auto got = carried<message::tally>(sent);
+  const message::counts sent{1ULL << 63, 7, throughput{1, 2, 3, 4.5, {{6, 7}, {8, 9}}},
+                             std::nullopt};
+  const auto got = carried<message::counts>(sent);
   CHECK(got.sent == 1ULL << 63);
   CHECK(got.sending.value().peak_per_s == 4.5);
   CHECK(got.sending.value().intervals.at(1).messages == 9);
@@ -90,9 +90,9 @@ TEST_CASE("a peer's text cannot drive the terminal") {
 TEST_CASE("malformed messages are refused") {
   CHECK_THROWS_AS(wire::decode<message::heartbeat>(bytes_of({5, 1})), error);
   CHECK_THROWS_AS(wire::decode<message::heartbeat>(bytes_of({1, 0x80})), error);
-  CHECK_THROWS_AS(wire::decode<message::rendezvous>(bytes_of({3, 0x80, 0x80, 4})), error);
+  CHECK_THROWS_AS(wire::decode<message::cm_port>(bytes_of({3, 0x80, 0x80, 4})), error);
   CHECK_THROWS_AS(wire::decode<message::offer>(bytes_of({4, 0xff, 0xff, 0xff, 0x7f})), error);
-  CHECK_THROWS_AS(carried<message::tally>(message::tally{0, 0, throughput{0, 0, 0, -1, {}}, {}}),
+  CHECK_THROWS_AS(carried<message::counts>(message::counts{0, 0, throughput{0, 0, 0, -1, {}}, {}}),
                   error);
 }
 

@@ -29,15 +29,15 @@ constexpr scope sends    {"ib_send_lat and ib_send_bw", [](variant_id v) { retur
 constexpr scope send_bw  {"ib_send_bw", [](variant_id v) { return !v.alone && is_send(v.verb) && is_bw(v); }};
 constexpr scope writes   {"ib_write_lat and ib_write_bw", [](variant_id v) { return is_write(v.verb); }};
 constexpr scope atomics  {"ib_atomic_lat and ib_atomic_bw", [](variant_id v) { return is_atomic(v.verb); }};
-constexpr scope fetching {"reads and atomics", [](variant_id v) { return fetches(v.verb); }};
+constexpr scope fetching {"reads and atomics", [](variant_id v) { return is_read_or_atomic(v.verb); }};
 constexpr scope filled   {"sends, writes and reads", [](variant_id v) { return !is_atomic(v.verb); }};
 constexpr scope only_ib  {ib.programs, ib.holds, elsewhere::refused};
 constexpr scope only_lat {lat.programs, lat.holds, elsewhere::refused};
 constexpr scope any_ib   {ib.programs, ib.holds, elsewhere::by_value};
 constexpr scope any_bw   {"bandwidth tests", is_bw, elsewhere::by_value};
 constexpr scope any_lat  {"latency tests", lat.holds, elsewhere::by_value};
-constexpr scope pushing  {"sends and writes", [](variant_id v) { return !fetches(v.verb); }, elsewhere::by_value};
-constexpr scope push_bw  {"send and write bandwidth", [](variant_id v) { return !fetches(v.verb) && is_bw(v); }, elsewhere::by_value};
+constexpr scope pushing  {"sends and writes", [](variant_id v) { return !is_read_or_atomic(v.verb); }, elsewhere::by_value};
+constexpr scope push_bw  {"send and write bandwidth", [](variant_id v) { return !is_read_or_atomic(v.verb) && is_bw(v); }, elsewhere::by_value};
 
 constexpr std::array absent{
   absent_feature{"GPU and accelerator memory",
@@ -105,8 +105,7 @@ action list(std::vector<std::uint32_t>& field, std::uint32_t most) {
 template <class Field, class Value>
 action set_once(Field& field, Value value, std::string_view rivals) {
   return [&field, value, rivals](const use& /*given*/) {
-    if (field != Field{} && field != value)
-      detail::refuse(fmt::format("give only one of {}", rivals));
+    if (field != Field{} && field != value) throw_usage(fmt::format("give only one of {}", rivals));
     field = value;
   };
 }
@@ -115,7 +114,7 @@ void set_connection(request& asked, const use& given) {
   if (asked.variant.alone) return static_cast<void>(given.one_of({name(connection_kind::raw)}));
   const std::size_t place = given.one_of({"RC", "UC", "UD", "XRC", "DC", "SRD"});
   if (place > static_cast<std::size_t>(connection_kind::xrc)) {
-    detail::unsupported(
+    throw_unsupported(
         fmt::format("-c {} needs a vendor's library, which verbench does not use", given.value),
         "use RC, UC, UD or XRC");
   }

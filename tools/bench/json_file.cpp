@@ -253,12 +253,12 @@ json_file::json_file(std::optional<std::filesystem::path> path, const result& pl
 }
 
 void json_file::keep_rows(const result& so_far) {
-  if (!path_ || is_stream(*path_) || !detail::passed(next_save_)) return;
-  const deadline began = detail::after({});
+  if (!path_ || is_stream(*path_) || !detail::expired(next_save_)) return;
+  const deadline began = detail::steady_now();
   json running = describe(so_far, nullptr, load_at_start_);
   running["status"] = "running";
   save(*path_, running);
-  next_save_ = detail::after(4 * (detail::after({}) - began));
+  next_save_ = detail::after(4 * (detail::steady_now() - began));
 }
 
 void json_file::finish(const result& run, const std::exception* problem) const {

@@ -19,7 +19,7 @@ int main(int argc, char** argv) {
       return 0;
     }
     if (words.size() != 4)
-      detail::refuse("use: manual markdown, or manual man|bash PROGRAM FAMILY TEST");
+      throw_usage("use: manual markdown, or manual man|bash PROGRAM FAMILY TEST");
 
     constexpr std::array verbs{verb_kind::send, verb_kind::write, verb_kind::read,
                                verb_kind::fetch_add, verb_kind::send};

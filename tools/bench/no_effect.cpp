@@ -73,11 +73,12 @@ void drop_for_variant(const dropper& drop, variant_id variant, options& own) {
   } else {
     drop.unless(0, own.latency_gap_us, "latency_gap", "in a bandwidth test");
   }
-  if (!takes_receive(variant.verb)) {
+  if (!consumes_recv(variant.verb)) {
     drop.unless(1, own.rx_depth, "rx-depth", "in a test that posts no receives");
     drop.unless(1, own.receive_list, "recv_post_list", "in a test that posts no receives");
   }
-  if (fetches(variant.verb)) drop.unless(0, own.inline_size, "inline_size", "on reads and atomics");
+  if (is_read_or_atomic(variant.verb))
+    drop.unless(0, own.inline_size, "inline_size", "on reads and atomics");
   if (is_atomic(variant.verb)) drop(own.all_sizes, "all", "on atomics, which move 8 bytes");
   if (!is_reliable(variant.connection)) {
     constexpr std::string_view here = "over UC and UD, which never resend";

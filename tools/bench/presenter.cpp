@@ -72,7 +72,7 @@ std::string row_text(const result& run, const row& done, const presentation& sho
   text += report::line(run, done, look);
   if (shown.each_direction && run.settings.bidirectional) text += each_direction(run, done, look);
   for (const counter& each : done.counters)
-    text += fmt::format("\t{}={}\n", detail::printable(each.name), each.increase);
+    text += fmt::format("\t{}={}\n", to_printable(each.name), each.increase);
   return done.counters.empty() ? text : text + '\n';
 }
 

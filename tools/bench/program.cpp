@@ -22,7 +22,7 @@ namespace verbench::tools {
 namespace {
 
 /// A program built with -Dvariants takes every flag of its family, some of which it cannot obey.
-bool holds_one_of_many(detail::repertoire variants) {
+bool holds_one_of_many(detail::variant_list variants) {
   return variants.size() == 1 && !variants.front().id.alone;
 }
 
@@ -33,12 +33,12 @@ std::string in_words(variant_id variant) {
 
 void refuse_another_variant(variant_id held, variant_id wanted) {
   if (wanted.verb == held.verb && wanted.connection == held.connection) return;
-  detail::refuse(fmt::format("this program holds only {}, and the flags ask for {}", in_words(held),
-                             in_words(wanted)),
-                 "use the ib_* program, or the one that was built for that variant");
+  throw_usage(fmt::format("this program holds only {}, and the flags ask for {}", in_words(held),
+                          in_words(wanted)),
+              "use the ib_* program, or the one that was built for that variant");
 }
 
-int run_request(std::string_view program, request& asked, detail::repertoire variants,
+int run_request(std::string_view program, request& asked, detail::variant_list variants,
                 json_file& file) {
   asked.wanted.stop = stop_on_signals();
   presenter screen(program, asked);
@@ -107,7 +107,7 @@ request read_or_record_lack(const identity& program, std::span<char*> arguments)
 
 }  // namespace
 
-int run_program(std::string_view name, detail::repertoire variants,
+int run_program(std::string_view name, detail::variant_list variants,
                 std::span<char*> arguments) noexcept {
   return exit_code_of(name, [&] {
     const variant_id usual = variants.front().id;

@@ -16,9 +16,8 @@
 namespace verbench::tools {
 namespace {
 
-using detail::exclude;
-using detail::refuse;
-using detail::require;
+using detail::reject_if_both;
+using detail::reject_if_missing;
 
 void settle_concessions(request& asked) {
   for (const concession& each : asked.concessions) {
@@ -31,35 +30,40 @@ void settle_concessions(request& asked) {
 void check_role(const request& asked) {
   const options& wanted = asked.wanted;
   if (asked.loopback && asked.host)
-    refuse(fmt::format("--loopback has no use for the host '{}'", *asked.host),
-           "give one or the other");
+    throw_usage(fmt::format("--loopback has no use for the host '{}'", *asked.host),
+                "give one or the other");
   if (asked.host && wanted.control_port == 0U)
-    refuse("-p 0 suits only a server", "use the port that the server printed");
+    throw_usage("-p 0 suits only a server", "use the port that the server printed");
   if (asked.variant.alone && !asked.lone_role && !asked.loopback && !asked.host)
-    refuse("raw Ethernet needs a role",
-           "give --server, --client or --loopback, or a host that runs verbench serve");
-  require(asked.control_by_tcp && !asked.variant.rdma_cm, "--control_by_tcp", "-R");
-  exclude(asked.control_by_tcp && (asked.skips_versions || !asked.host), "--control_by_tcp",
-          "--dont_xchg_versions, or a run with no host");
-  exclude(asked.skips_versions && !wanted.token.empty(), "--token-file", "--dont_xchg_versions");
-  exclude(asked.lone_role && asked.loopback, "--loopback",
-          "--server, --client or --connectionless");
+    throw_usage("raw Ethernet needs a role",
+                "give --server, --client or --loopback, or a host that runs verbench serve");
+  reject_if_missing(asked.control_by_tcp && !asked.variant.rdma_cm, "--control_by_tcp", "-R");
+  reject_if_both(asked.control_by_tcp && (asked.skips_versions || !asked.host), "--control_by_tcp",
+                 "--dont_xchg_versions, or a run with no host");
+  reject_if_both(asked.skips_versions && !wanted.token.empty(), "--token-file",
+                 "--dont_xchg_versions");
+  reject_if_both(asked.lone_role && asked.loopback, "--loopback",
+                 "--server, --client or --connectionless");
   if (asked.lone_role && asked.host)
-    refuse(fmt::format("with no control connection there is no use for the host '{}'", *asked.host),
-           "leave it out");
-  exclude(asked.lone_role && wanted.threads, "--threads", "--server, --client or --connectionless");
-  require(asked.lone_role && !asked.variant.alone && !wanted.multicast, "--connectionless", "-g");
-  exclude(asked.lone_role && !asked.variant.alone &&
-              (wanted.all_sizes || wanted.reversed || wanted.data_validation),
-          "--connectionless", "-a, --reversed or --data_validation");
+    throw_usage(
+        fmt::format("with no control connection there is no use for the host '{}'", *asked.host),
+        "leave it out");
+  reject_if_both(asked.lone_role && wanted.threads, "--threads",
+                 "--server, --client or --connectionless");
+  reject_if_missing(asked.lone_role && !asked.variant.alone && !wanted.multicast,
+                    "--connectionless", "-g");
+  reject_if_both(asked.lone_role && !asked.variant.alone &&
+                     (wanted.all_sizes || wanted.reversed || wanted.data_validation),
+                 "--connectionless", "-a, --reversed or --data_validation");
 
   if (!asked.loopback && !asked.lone_role) return;
-  require(!wanted.token.empty(), "--token-file", "a control connection to another process");
+  reject_if_missing(!wanted.token.empty(), "--token-file",
+                    "a control connection to another process");
   const bool about_control = wanted.control_end.address || wanted.control_end.ipv6_only ||
                              asked.skips_versions ||
                              (asked.control_by_rdma_cm && !asked.variant.rdma_cm);
   if (about_control) {
-    refuse(
+    throw_usage(
         fmt::format("-z, --bind_source_ip, --ipv6-addr and --dont_xchg_versions have no effect {}, "
                     "which opens no port",
                     asked.loopback ? "with --loopback" : "in this run"),
@@ -74,13 +78,13 @@ void complete_variant(request& asked) {
   if (asked.wanted.multicast_group) asked.wanted.multicast = true;
   if (asked.wanted.multicast) variant.connection = connection_kind::ud;  // As in perftest.
   if (asked.wanted.explain_validation) asked.wanted.data_validation = true;
-  exclude(asked.control_by_tcp && asked.control_by_rdma_cm, "--control_by_tcp", "-z");
+  reject_if_both(asked.control_by_tcp && asked.control_by_rdma_cm, "--control_by_tcp", "-z");
   if (variant.rdma_cm) asked.control_by_rdma_cm = !asked.control_by_tcp;
 }
 
 void complete_rate(request& asked) {
-  require(!asked.rate && (asked.rate_in || asked.rate_by), "--rate_units or --rate_limit_type",
-          "--rate_limit");
+  reject_if_missing(!asked.rate && (asked.rate_in || asked.rate_by),
+                    "--rate_units or --rate_limit_type", "--rate_limit");
   if (!asked.rate) return;
   asked.wanted.rate_limit = {*asked.rate, asked.rate_in.value_or(rate_unit::gigabits),
                              asked.rate_by.value_or(rate_limiter::software)};
@@ -90,8 +94,8 @@ void complete_frames(request& asked) {
   frame_options& frames = asked.wanted.frames;
   const client_view& view = asked.from_client;
   if (view.source_ip || view.destination_ip || view.source_port || view.destination_port) {
-    exclude(frames.local_ip || frames.remote_ip || frames.local_port || frames.remote_port,
-            "-j, -J, -k or -K", "--local_ip, --remote_ip, --local_port or --remote_port");
+    reject_if_both(frames.local_ip || frames.remote_ip || frames.local_port || frames.remote_port,
+                   "-j, -J, -k or -K", "--local_ip, --remote_ip, --local_port or --remote_port");
     frames.local_ip = view.source_ip;
     frames.remote_ip = view.destination_ip;
     frames.local_port = view.source_port;
@@ -101,13 +105,13 @@ void complete_frames(request& asked) {
       std::swap(frames.local_port, frames.remote_port);
     }
   }
-  require(asked.wants_raw_ipv6 && (!frames.local_ip || detail::uses_ipv4(frames)), "--raw_ipv6",
-          "IPv6 addresses");
+  reject_if_missing(asked.wants_raw_ipv6 && (!frames.local_ip || detail::uses_ipv4(frames)),
+                    "--raw_ipv6", "IPv6 addresses");
   frame_options beyond_own_address = frames;
   beyond_own_address.local_mac.reset();
   if (asked.host && !asked.lone_role && !asked.loopback && beyond_own_address != frame_options{}) {
-    refuse("with a host, frames are plain Ethernet, and of their flags only -B applies",
-           "use --server there and --client here for the others");
+    throw_usage("with a host, frames are plain Ethernet, and of their flags only -B applies",
+                "use --server there and --client here for the others");
   }
 }
 
@@ -115,11 +119,11 @@ void complete_presentation(request& asked) {
   presentation& shown = asked.shown;
   const bool latency = asked.variant.test == test_kind::latency;
   if (shown.only && (*shown.only == figure::latency) != latency) {
-    refuse(fmt::format("--output names a figure that a {} test does not have",
-                       name(asked.variant.test)),
-           latency ? "use latency" : "use bandwidth or message_rate");
+    throw_usage(fmt::format("--output names a figure that a {} test does not have",
+                            name(asked.variant.test)),
+                latency ? "use latency" : "use bandwidth or message_rate");
   }
-  require(shown.each_direction && !asked.wanted.bidirectional, "--report-both", "-b");
+  reject_if_missing(shown.each_direction && !asked.wanted.bidirectional, "--report-both", "-b");
   asked.wanted.keep_samples = shown.unsorted_samples || shown.sorted_samples;
 }
 
@@ -131,11 +135,11 @@ std::string_view atomic_type_of(verb_kind verb) {
 
 std::optional<std::string> host_among(std::span<const std::string> words) {
   if (words.size() > 1)
-    refuse(fmt::format("'{}' and '{}' both look like hosts", words[0], words[1]), "name one");
+    throw_usage(fmt::format("'{}' and '{}' both look like hosts", words[0], words[1]), "name one");
   if (words.empty()) return std::nullopt;
   std::string host = words.front();
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  if (host.empty()) refuse("the host is empty", "name one, or leave it out");
+  if (host.empty()) throw_usage("the host is empty", "name one, or leave it out");
   return host;
 }
 
@@ -154,7 +158,7 @@ request read_request(const identity& program, std::span<char*> arguments) {
   complete_frames(asked);
   complete_presentation(asked);
   check_role(asked);
-  detail::validate(asked.variant, asked.wanted);
+  detail::check_options(asked.variant, asked.wanted);
   return asked;
 }
 

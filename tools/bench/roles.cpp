@@ -11,111 +11,113 @@
 namespace verbench::tools {
 namespace {
 
-detail::stock::terms stock_terms(const request& asked, std::optional<detail::stock_version> version,
-                                 std::uint16_t port) {
+detail::perftest::peer_config stock_terms(const request& asked,
+                                          std::optional<detail::perftest_version> version,
+                                          std::uint16_t port) {
   return {version, asked.shown.look.unit == report::bandwidth_unit::gigabits, port};
 }
 
 std::unique_ptr<detail::channel> dial_host(const request& asked) {
-  return asked.control_by_rdma_cm ? detail::dial<exchange::rdma_cm>(*asked.host, asked.wanted)
-                                  : detail::dial<exchange::tcp>(*asked.host, asked.wanted);
+  return asked.control_by_rdma_cm ? detail::connect_to<exchange::rdma_cm>(*asked.host, asked.wanted)
+                                  : detail::connect_to<exchange::tcp>(*asked.host, asked.wanted);
 }
 
-detail::visitor await_visitor(const request& asked, detail::welcome whom) {
-  auto listener = detail::listener_for<detail::switchboard>(asked.wanted);
+detail::pending_client await_visitor(const request& asked, detail::accepted_peers whom) {
+  auto listener = detail::listener_for<detail::dual_listener>(asked.wanted);
   if (asked.control_by_rdma_cm) listener.favour_rdma_cm();
   return detail::await_client(std::move(listener), asked.wanted, whom);
 }
 
 /// Fails before any peer is involved if this host cannot take part.
-detail::station station_for(const request& asked, detail::repertoire variants, result& run) {
+detail::run_context station_for(const request& asked, detail::variant_list variants, result& run) {
   return {asked.host ? role::client : role::server, detail::find_variant(variants, asked.variant),
           asked.wanted, run};
 }
 
-detail::script script_for(variant_id variant) {
-  return variant.connection == connection_kind::raw ? detail::converse_in_frames : detail::converse;
+detail::session_fn script_for(variant_id variant) {
+  return variant.connection == connection_kind::raw ? detail::run_raw : detail::run_native;
 }
 
 /// Dials and greets, for an errand that stock perftest does not know.
-std::unique_ptr<detail::channel> call_on(const request& asked, detail::message::errand purpose,
+std::unique_ptr<detail::channel> call_on(const request& asked,
+                                         detail::message::request_kind purpose,
                                          const std::string& remedy) {
   auto link = dial_host(asked);
-  if (detail::greet(*link, asked.wanted)) detail::refuse("the server is stock perftest", remedy);
+  if (detail::swap_hellos(*link, asked.wanted)) throw_usage("the server is stock perftest", remedy);
   link->send(detail::frame_of(detail::message::request{asked.variant, asked.wanted, purpose}),
              detail::after(detail::stall_limit_for(asked.wanted, 0)));
   return link;
 }
 
-void be_client(const request& asked, detail::station& here) {
+void be_client(const request& asked, detail::run_context& here) {
   const options& wanted = asked.wanted;
   auto link = dial_host(asked);
-  const auto stock = asked.skips_versions ? std::nullopt : detail::greet(*link, wanted);
+  const auto stock = asked.skips_versions ? std::nullopt : detail::swap_hellos(*link, wanted);
   if (stock && (asked.variant.alone || asked.control_by_tcp)) {
-    detail::refuse("the server is stock perftest", asked.variant.alone
-                                                       ? "start verbench serve there"
-                                                       : "leave --control_by_tcp out");
+    throw_usage("the server is stock perftest",
+                asked.variant.alone ? "start verbench serve there" : "leave --control_by_tcp out");
   }
   if (!stock && !asked.skips_versions)
     return detail::act_as_client(here, std::move(link), script_for(asked.variant));
-  drop_for_stock_peer(asked, here.given, here.ports.front());
-  detail::stock::hold_session(here, std::move(link),
-                              stock_terms(asked, stock, detail::control_port_of(wanted)));
+  drop_for_stock_peer(asked, here.opts, here.ports.front());
+  detail::perftest::run_session(here, std::move(link),
+                                stock_terms(asked, stock, detail::control_port_of(wanted)));
 }
 
-void be_server(const request& asked, detail::repertoire variants, detail::station& here) {
-  detail::visitor client = await_visitor(
-      asked, asked.skips_versions ? detail::welcome::unannounced : detail::welcome::stock_too);
+void be_server(const request& asked, detail::variant_list variants, detail::run_context& here) {
+  detail::pending_client client =
+      await_visitor(asked, asked.skips_versions ? detail::accepted_peers::unannounced
+                                                : detail::accepted_peers::perftest_too);
   if (!client.hello.stock && !asked.skips_versions) {
-    drop_for_client(asked, here.given, client.request.variant, client.request.wanted);
+    drop_for_client(asked, here.opts, client.request.variant, client.request.wanted);
     return detail::act_as_server(here, std::move(client), variants);
   }
   if (asked.control_by_rdma_cm != (client.link->name() == exchange::rdma_cm::name))
-    detail::refuse("only one side has -R or -z, and the client is stock perftest",
-                   "give both the same flags");
-  drop_for_stock_peer(asked, here.given, here.ports.front());
-  detail::stock::hold_session(here, std::move(client.link),
-                              stock_terms(asked, client.hello.stock, client.port));
+    throw_usage("only one side has -R or -z, and the client is stock perftest",
+                "give both the same flags");
+  drop_for_stock_peer(asked, here.opts, here.ports.front());
+  detail::perftest::run_session(here, std::move(client.link),
+                                stock_terms(asked, client.hello.stock, client.port));
 }
 
 }  // namespace
 
-void play_role(const request& asked, detail::repertoire variants, result& run) {
+void play_role(const request& asked, detail::variant_list variants, result& run) {
   const options& wanted = asked.wanted;
   const detail::compiled_variant variant = detail::find_variant(variants, asked.variant);
-  if (asked.lone_role) return detail::run_alone(*asked.lone_role, variant, wanted, run);
+  if (asked.lone_role) return detail::run_standalone(*asked.lone_role, variant, wanted, run);
   if (variant.id.alone && asked.loopback) return detail::run_raw_loopback(variant, wanted, run);
   if (asked.loopback) return detail::run_loopback(variant, wanted, run);
-  detail::station here = station_for(asked, variants, run);
+  detail::run_context here = station_for(asked, variants, run);
   if (asked.host) return be_client(asked, here);
   be_server(asked, variants, here);
 }
 
-open_line meet_peer(const request& asked, detail::repertoire variants) {
+open_line meet_peer(const request& asked, detail::variant_list variants) {
   result unused;
-  const detail::station able_to_run = station_for(asked, variants, unused);
+  const detail::run_context able_to_run = station_for(asked, variants, unused);
   if (!asked.host) {
-    detail::visitor client = await_visitor(asked, detail::welcome::verbench);
+    detail::pending_client client = await_visitor(asked, detail::accepted_peers::verbench);
     return {std::move(client.link), std::move(client.parser)};
   }
-  return {call_on(asked, detail::message::errand::series_of_runs,
+  return {call_on(asked, detail::message::request_kind::series_of_runs,
                   "run the same program on both sides")};
 }
 
 host ask_who_serves(const request& asked) {
   const std::string remedy = "start verbench serve there";
-  detail::control server(call_on(asked, detail::message::errand::introduction, remedy), {},
-                         role::client, asked.wanted.stop);
-  return server.expect<detail::message::introduction>("the introduction of verbench serve")
-      .identity;
+  detail::control_connection server(
+      call_on(asked, detail::message::request_kind::server_info, remedy), {}, role::client,
+      asked.wanted.stop);
+  return server.expect<detail::message::server_info>("the introduction of verbench serve").identity;
 }
 
-void serve_one_run(detail::visitor client, const options& own, detail::repertoire variants,
+void serve_one_run(detail::pending_client client, const options& own, detail::variant_list variants,
                    result& run) {
   variant_id& wanted = client.request.variant;
   wanted.alone = wanted.connection == connection_kind::raw;
-  const detail::script steps = script_for(wanted);
-  std::optional<detail::station> here;
+  const detail::session_fn steps = script_for(wanted);
+  std::optional<detail::run_context> here;
   try {
     here.emplace(role::server, variants.front(), own, run);
   } catch (const error& problem) {
@@ -125,16 +127,16 @@ void serve_one_run(detail::visitor client, const options& own, detail::repertoir
   detail::act_as_server(*here, std::move(client), variants, steps);
 }
 
-void tell_and_part(detail::visitor client, const error& problem) {
-  detail::control(std::move(client.link), std::move(client.parser), role::server, {})
-      .part({}, &problem);
+void tell_and_part(detail::pending_client client, const error& problem) {
+  detail::control_connection(std::move(client.link), std::move(client.parser), role::server, {})
+      .close({}, &problem);
 }
 
 void play_role_over(std::unique_ptr<detail::channel> link, const request& asked,
-                    detail::repertoire variants, result& run) {
-  detail::station here = station_for(asked, variants, run);
-  if (asked.host) return detail::greet_and_act_as_client(here, std::move(link));
-  detail::act_as_server(here, detail::hear_out(std::move(link), asked.wanted), variants);
+                    detail::variant_list variants, result& run) {
+  detail::run_context here = station_for(asked, variants, run);
+  if (asked.host) return detail::run_as_client_after_hello(here, std::move(link));
+  detail::act_as_server(here, detail::read_request(std::move(link), asked.wanted), variants);
 }
 
 }  // namespace verbench::tools

@@ -15,8 +15,6 @@
 namespace verbench::tools {
 namespace {
 
-using detail::refuse;
-
 /// Hexadecimal after 0x, and otherwise in `base`. Nothing if it does not fit.
 template <class Number>
 std::optional<Number> whole(std::string_view text, int base) {
@@ -47,21 +45,21 @@ std::optional<Bytes> colon_bytes(const use& given, int base) {
 
 mac_address mac_from(const use& given) {
   if (const auto mac = colon_bytes<mac_address>(given, 16)) return *mac;
-  refuse(fmt::format("{} '{}' is not a MAC address", given.flag, given.value),
-         "use XX:XX:XX:XX:XX:XX");
+  throw_usage(fmt::format("{} '{}' is not a MAC address", given.flag, given.value),
+              "use XX:XX:XX:XX:XX:XX");
 }
 
 ip_address ip_from(const use& given) {
   if (const auto ip = detail::parse_ip(std::string(given.value))) return *ip;
-  refuse(fmt::format("{} '{}' is not an IP address", given.flag, given.value),
-         "use one such as 192.0.2.1 or 2001:db8::1");
+  throw_usage(fmt::format("{} '{}' is not an IP address", given.flag, given.value),
+              "use one such as 192.0.2.1 or 2001:db8::1");
 }
 
 gid group_from(const use& given) {
   if (const auto group = colon_bytes<gid>(given, 10)) return *group;
   if (const auto ip = detail::parse_ip(std::string(given.value))) return *ip;
-  refuse(fmt::format("{} '{}' is not a group", given.flag, given.value),
-         "use 16 bytes with colons between, or an IP address");
+  throw_usage(fmt::format("{} '{}' is not a group", given.flag, given.value),
+              "use 16 bytes with colons between, or an IP address");
 }
 
 std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most) {
@@ -72,8 +70,8 @@ std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most) {
     const std::uint64_t last = ends.back().number();
     if (ends.size() > 2 || first > last || last > most ||
         numbers.size() > detail::wire::max_items) {
-      refuse(fmt::format("{} '{}' is not a list that fits", given.flag, given.value),
-             fmt::format("use numbers up to {}, such as 0-3,8", most));
+      throw_usage(fmt::format("{} '{}' is not a list that fits", given.flag, given.value),
+                  fmt::format("use numbers up to {}, such as 0-3,8", most));
     }
     for (std::uint64_t each = first; each <= last; ++each)
       numbers.push_back(static_cast<std::uint32_t>(each));
@@ -94,16 +92,16 @@ std::vector<std::uint8_t> pattern_from(const use& given) {
   for (std::string word; !too_long && words >> word;) {
     const auto value = whole<std::uint32_t>(word, 16);
     if (!value) {
-      refuse(fmt::format("{}: word {}, '{}', is not a 32-bit hexadecimal number", what,
-                         (bytes.size() / 4) + 1, word.substr(0, 20)),
-             "write words such as 0xaaaaaaaa,0x55555555, in ASCII or UTF-8");
+      throw_usage(fmt::format("{}: word {}, '{}', is not a 32-bit hexadecimal number", what,
+                              (bytes.size() / 4) + 1, word.substr(0, 20)),
+                  "write words such as 0xaaaaaaaa,0x55555555, in ASCII or UTF-8");
     }
     for (int shift = 24; shift >= 0; shift -= 8)
       bytes.push_back(static_cast<std::uint8_t>(*value >> shift));
   }
   if (bytes.empty() || bytes.size() > 4 * max_words)
-    refuse(fmt::format("{} must hold 1 to {} words, in at most {} bytes", what, max_words,
-                       max_file_bytes));
+    throw_usage(fmt::format("{} must hold 1 to {} words, in at most {} bytes", what, max_words,
+                            max_file_bytes));
   return bytes;
 }
 
@@ -113,11 +111,10 @@ std::string token_from(const use& given) {
   std::string token = read_start_of(given.text(), what, 2 * detail::max_token_bytes);
   token.erase(token.find_last_not_of(blank) + 1);
   token.erase(0, token.find_first_not_of(blank));
-  if (token.empty() || token.size() > detail::max_token_bytes ||
-      detail::printable(token) != token) {
-    refuse(fmt::format("{} must hold one line of 1 to {} ASCII characters", what,
-                       detail::max_token_bytes),
-           "make one with: head -c 24 /dev/urandom | base64");
+  if (token.empty() || token.size() > detail::max_token_bytes || to_printable(token) != token) {
+    throw_usage(fmt::format("{} must hold one line of 1 to {} ASCII characters", what,
+                            detail::max_token_bytes),
+                "make one with: head -c 24 /dev/urandom | base64");
   }
   return token;
 }

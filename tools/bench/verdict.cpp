@@ -59,10 +59,10 @@ void verdict::check(const result& run) const {
   const bool is_told_nothing = !run.peer.perftest_version.empty() && !run.settings.sizes.empty() &&
                                run.settings.tx_depth + run.settings.rx_depth == 0;
   if (run.rows.empty() && !is_told_nothing)
-    detail::fail("the run has no figure, since it was stopped before its first row");
+    throw_failure("the run has no figure, since it was stopped before its first row");
   for (const limit& each : limits_) {
     if (rounds_ == 0) {
-      detail::unsupported(
+      throw_unsupported(
           fmt::format("{} was not checked, since this side got no figure from its peer", each.flag),
           fmt::format("give {} to the side that prints the table", each.flag));
     }
@@ -79,7 +79,7 @@ void verdict::check(const result& run) const {
     throw error(failure::missed_limit, cause);
   }
   if (rounds_ != 0 && !has_figure_)
-    detail::fail("the run has no figure, since no message fell in any measured window");
+    throw_failure("the run has no figure, since no message fell in any measured window");
 }
 
 void check_limits(const result& run, const limits& required, report::bandwidth_unit unit) {

@@ -115,7 +115,7 @@ child::child(orders given)
     return;
   ::waitpid(id_, nullptr, 0);
   detail::fail_if_short_to(fmt::format("run '{}'", executable), code);
-  detail::refuse(fmt::format("cannot run '{}': {}", executable, detail::describe_errno(code)));
+  throw_usage(fmt::format("cannot run '{}': {}", executable, detail::describe_errno(code)));
 }
 
 child::~child() {
@@ -123,7 +123,7 @@ child::~child() {
   ::kill(-id_, SIGKILL);
   // A process that is stuck in a driver may never end.
   const deadline give_up = detail::after(time_to_end);
-  while (::waitpid(id_, nullptr, WNOHANG) == 0 && !detail::passed(give_up))
+  while (::waitpid(id_, nullptr, WNOHANG) == 0 && !detail::expired(give_up))
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
@@ -135,7 +135,7 @@ std::optional<int> child::wait(deadline until, const std::stop_token& stop) {
       detail::fail_to("wait for another program");
     if (ended.si_pid != 0)
       return ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0) : ended.si_status;
-    if (stop.stop_requested() || detail::passed(until)) return std::nullopt;
+    if (stop.stop_requested() || detail::expired(until)) return std::nullopt;
     free_all_but_the_tail(out_, kept_bytes_);
     free_all_but_the_tail(err_, kept_bytes_);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));

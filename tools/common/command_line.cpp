@@ -20,8 +20,6 @@
 namespace verbench::tools {
 namespace {
 
-using detail::refuse;
-
 /// getopt_long's codes for flags without a letter start here.
 constexpr int first_long_code = 256;
 
@@ -81,27 +79,28 @@ const flag& respelled(std::span<const flag> table, std::string_view typed) {
     meant = &entry;
   }
   if (meanings.size() > 1)
-    refuse(fmt::format("{} is ambiguous", typed),
-           fmt::format("use {}", fmt::join(meanings, " or ")));
+    throw_usage(fmt::format("{} is ambiguous", typed),
+                fmt::format("use {}", fmt::join(meanings, " or ")));
   if (meant != nullptr) return *meant;
-  refuse(fmt::format("unknown flag {}", typed),
-         fmt::format("the nearest is {}, and --help lists the flags", nearest(typed, known)));
+  throw_usage(fmt::format("unknown flag {}", typed),
+              fmt::format("the nearest is {}, and --help lists the flags", nearest(typed, known)));
 }
 
 [[noreturn]] void refuse_letter(std::span<const flag> table, unsigned char letter) {
   const flag* twin =
       find(table, std::islower(letter) != 0 ? std::toupper(letter) : std::tolower(letter));
-  refuse(fmt::format("unknown flag -{}", static_cast<char>(letter)),
-         twin != nullptr ? fmt::format("the nearest is {} (--{}), and --help lists the flags",
-                                       spelling(*twin), twin->name)
-                         : "--help lists the flags");
+  throw_usage(fmt::format("unknown flag -{}", static_cast<char>(letter)),
+              twin != nullptr ? fmt::format("the nearest is {} (--{}), and --help lists the flags",
+                                            spelling(*twin), twin->name)
+                              : "--help lists the flags");
 }
 
 [[noreturn]] void refuse_misuse(const flag& entry) {
   if (!entry.argument.empty())
-    refuse(spelling(entry) + " needs a value",
-           fmt::format("use {} {}", spelling(entry), entry.argument));
-  refuse(fmt::format("--{} takes no value", entry.name), fmt::format("use --{} alone", entry.name));
+    throw_usage(spelling(entry) + " needs a value",
+                fmt::format("use {} {}", spelling(entry), entry.argument));
+  throw_usage(fmt::format("--{} takes no value", entry.name),
+              fmt::format("use --{} alone", entry.name));
 }
 
 /// For the long flag that getopt_long has just failed to match. It has the first try, so that a
@@ -130,8 +129,8 @@ std::uint64_t use::number() const {
   std::string_view rest = value;
   const std::optional<std::uint64_t> parsed = take_number(rest);
   if (!parsed || !rest.empty())
-    refuse(fmt::format("{} '{}' is not a whole number that fits", flag, value),
-           "use digits only, such as 100 or 0x64");
+    throw_usage(fmt::format("{} '{}' is not a whole number that fits", flag, value),
+                "use digits only, such as 100 or 0x64");
   return *parsed;
 }
 
@@ -140,8 +139,8 @@ std::uint64_t use::bytes() const {
   const std::optional<std::uint64_t> count = take_number(rest);
   const std::optional<unsigned> shift = shift_of(std::string(rest));
   if (!count || !shift || *count > (std::numeric_limits<std::uint64_t>::max() >> *shift)) {
-    refuse(fmt::format("{} '{}' is not a size", flag, value),
-           "use a whole number of bytes, or of K, M or G, such as 4096, 4K or 4KiB");
+    throw_usage(fmt::format("{} '{}' is not a size", flag, value),
+                "use a whole number of bytes, or of K, M or G, such as 4096, 4K or 4KiB");
   }
   return *count << *shift;
 }
@@ -151,13 +150,13 @@ double use::real() const {
   const auto [end, problem] = std::from_chars(value.data(), value.data() + value.size(), parsed);
   if (problem != std::errc{} || end != value.data() + value.size() || !std::isfinite(parsed) ||
       parsed < 0)
-    refuse(fmt::format("{} '{}' is not a number from 0 up", flag, value),
-           "use one such as 25 or 2.5");
+    throw_usage(fmt::format("{} '{}' is not a number from 0 up", flag, value),
+                "use one such as 25 or 2.5");
   return parsed;
 }
 
 std::string use::text() const {
-  if (value.empty()) refuse(flag + " was given an empty name", "give it one, or leave it out");
+  if (value.empty()) throw_usage(flag + " was given an empty name", "give it one, or leave it out");
   return std::string(value);
 }
 
@@ -174,8 +173,8 @@ std::size_t use::one_of(std::initializer_list<std::string_view> words) const {
     return std::ranges::equal(word, value, {}, lower, lower);
   });
   if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
-  refuse(fmt::format("{} '{}' is not known", flag, value),
-         fmt::format("use {}", fmt::join(words.begin(), words.end(), ", ")));
+  throw_usage(fmt::format("{} '{}' is not known", flag, value),
+              fmt::format("use {}", fmt::join(words.begin(), words.end(), ", ")));
 }
 
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,

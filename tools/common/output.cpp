@@ -43,7 +43,7 @@ int write_all(int fd, std::string_view text) {
 
 void write_or_fail(int fd, std::string_view text) {
   const int code = write_all(fd, text);
-  if (code == ECANCELED) detail::fail("interrupted while nothing read the output");
+  if (code == ECANCELED) throw_failure("interrupted while nothing read the output");
   if (code != 0)
     detail::fail_to(fd == STDOUT_FILENO ? "write to standard output" : "write to stderr", code);
 }
@@ -69,7 +69,7 @@ void print_to_stdout(std::string_view text) { write_or_fail(STDOUT_FILENO, text)
 void stop_waiting_for_readers() { waits_for_readers = false; }
 
 void say(std::string_view program, std::string_view text) {
-  write_all(STDERR_FILENO, std::string(program) + ": " + detail::printable(text) + '\n');
+  write_all(STDERR_FILENO, std::string(program) + ": " + to_printable(text) + '\n');
 }
 
 int exit_code_of(std::string_view program, const std::function<int()>& body) noexcept {

@@ -27,7 +27,7 @@ std::string find_library() {
   const std::filesystem::path built = here.parent_path() / "softnic" / library_name;
   std::string found = std::filesystem::exists(built) ? built : installed;
   if (!std::filesystem::exists(found)) {
-    detail::fail("the embedded device is missing from " + found, "install verbench again");
+    throw_failure("the embedded device is missing from " + found, "install verbench again");
   }
   if (found.find_first_of(" :") == std::string::npos) return found;
   // LD_PRELOAD splits at those characters, but the search path does so only at a colon.
@@ -60,7 +60,7 @@ void exec_on_embedded_device(const char* program, char* const* arguments) {
   }
   ::execvp(program, arguments);
   const std::string reason = detail::describe_errno(errno);
-  detail::refuse(fmt::format("cannot run '{}': {}", program, reason));
+  throw_usage(fmt::format("cannot run '{}': {}", program, reason));
 }
 
 }  // namespace verbench::tools

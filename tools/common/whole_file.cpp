@@ -45,7 +45,7 @@ std::string read_start_of(const fs::path& path, std::string_view what, std::size
                           std::chrono::milliseconds patience) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   const auto refuse = [&](std::string_view cause) {
-    detail::refuse(fmt::format("{} cannot be read: {}", what, cause));
+    throw_usage(fmt::format("{} cannot be read: {}", what, cause));
   };
   // A pipe that nobody writes to would block the opening for ever. This way it reads as empty.
   const detail::descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
@@ -75,15 +75,15 @@ void check_writable(std::string_view flag, const fs::path& path) {
   std::error_code absent;
   for (const auto& [input, what] : inputs()) {
     if (fs::equivalent(input, path, absent))
-      detail::refuse(fmt::format("{} would overwrite {}", flag, what), "name another file");
+      throw_usage(fmt::format("{} would overwrite {}", flag, what), "name another file");
   }
   const fs::path folder = fs::weakly_canonical(fs::absolute(path, absent), absent).parent_path();
   errno = EISDIR;
   if (fs::is_directory(path, absent) ||
       ::access((is_stream(path) ? path : folder / "").c_str(), W_OK) != 0) {
     const std::string reason = detail::describe_errno(errno);
-    detail::refuse(fmt::format("{} cannot write '{}': {}", flag, path.string(), reason),
-                   "name a file in a folder that exists and is writable");
+    throw_usage(fmt::format("{} cannot write '{}': {}", flag, path.string(), reason),
+                "name a file in a folder that exists and is writable");
   }
 }
 

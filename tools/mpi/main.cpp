@@ -27,7 +27,7 @@ constexpr std::string_view help =
     "Each has its own --help. --list prints the name of every MPI test.\n";
 
 command read_command(std::span<char*> arguments) {
-  if (arguments.size() < 2) detail::refuse("no command given", "--help lists them");
+  if (arguments.size() < 2) throw_usage("no command given", "--help lists them");
   const std::string_view word = arguments[1];
   if (word == "--help" || word == "-h") return {std::string(help)};
   if (word == "--version" || word == "-V") return {fmt::format("verbench {}\n", version)};

@@ -91,14 +91,14 @@ world::world(bool called_from_threads)
     : rank_(rank_from_launcher().value_or(0)),
       limit_(patience_for_start),
       watchdog_([this](const std::stop_token& stop) { keep_watch(stop); }) {
-  const deadline began = detail::after({});
+  const deadline began = detail::steady_now();
   if (called_from_threads) {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
   } else {
     MPI_Init(nullptr, nullptr);
   }
-  time_to_start_ = detail::after({}) - began;
+  time_to_start_ = detail::steady_now() - began;
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
   {
     const std::scoped_lock lock(mutex_);
@@ -121,7 +121,7 @@ void world::watch(std::string activity, std::chrono::seconds limit) {
   const std::scoped_lock lock(mutex_);
   activity_ = std::move(activity);
   limit_ = limit;
-  reminded_at_ = detail::after({});
+  reminded_at_ = detail::steady_now();
   reminder_ = false;
   progress();
 }
@@ -155,21 +155,21 @@ void world::keep_watch(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   std::condition_variable_any alarm;
   std::uint64_t seen = progress_;
-  deadline moved_at = detail::after({});
+  deadline moved_at = detail::steady_now();
   while (!alarm.wait_for(lock, stop, std::chrono::milliseconds(250),
                          [&] { return stop.stop_requested(); })) {
     if (const std::uint64_t now = progress_; std::exchange(seen, now) != now)
-      moved_at = detail::after({});
+      moved_at = detail::steady_now();
     if (told_to_end) {
       give_up({failure::run_failed, std::string(ended_by_launcher),
                "a launcher sends one when another rank fails"});
     }
     if (limit_.count() == 0) continue;
-    if (detail::passed(reminded_at_ + (std::chrono::milliseconds(limit_) / 4))) {
-      reminded_at_ = detail::after({});
+    if (detail::expired(reminded_at_ + (std::chrono::milliseconds(limit_) / 4))) {
+      reminded_at_ = detail::steady_now();
       reminder_ = true;
     }
-    if (!detail::passed(moved_at + limit_)) continue;
+    if (!detail::expired(moved_at + limit_)) continue;
     give_up(
         {failure::run_failed,
          fmt::format("rank {} made no progress for {} s in {}", rank_, limit_.count(), activity_),

@@ -16,7 +16,7 @@ namespace {
 
 void check_count(const json_node& list, std::size_t most, std::string_view what) {
   if (list.size() > most)
-    detail::refuse(fmt::format("it has {} {}, and the limit is {}", list.size(), what, most));
+    throw_usage(fmt::format("it has {} {}, and the limit is {}", list.size(), what, most));
 }
 
 saved_rank read_rank(const json_node& rank, std::size_t place) {
@@ -72,8 +72,8 @@ void check_each_pair_occurs_once(const saved_fabric& fabric) {
   const auto twin = std::ranges::adjacent_find(rows, {}, &keyed_row::first);
   if (twin == rows.end()) return;
   const saved_pair& pair = fabric.pairs[twin->second];
-  detail::refuse(fmt::format("rows[{}] and rows[{}] are both of ranks {} and {}", twin->second,
-                             std::next(twin)->second, pair.from, pair.to));
+  throw_usage(fmt::format("rows[{}] and rows[{}] are both of ranks {} and {}", twin->second,
+                          std::next(twin)->second, pair.from, pair.to));
 }
 
 void read_what_was_run(const json_node& document, saved_fabric& into) {

@@ -34,13 +34,13 @@ void check_shape(std::string_view text) {
     } else if (c == '{' || c == '[') {
       keys_at_depth.push_back(0);
       if (keys_at_depth.size() > most_depth)
-        detail::refuse(fmt::format("it nests deeper than the limit of {} levels", most_depth));
+        throw_usage(fmt::format("it nests deeper than the limit of {} levels", most_depth));
     } else if (keys_at_depth.empty()) {
       continue;
     } else if (c == '}' || c == ']') {
       keys_at_depth.pop_back();
     } else if (c == ':' && ++keys_at_depth.back() > most_keys) {
-      detail::refuse(fmt::format("an object has more than the limit of {} keys", most_keys));
+      throw_usage(fmt::format("an object has more than the limit of {} keys", most_keys));
     }
   }
 }
@@ -59,8 +59,8 @@ json parse_document(std::string_view text) {
   } catch (const json::exception& problem) {
     const auto* syntax = dynamic_cast<const json::parse_error*>(&problem);
     if (syntax != nullptr && syntax->byte > text.size())
-      detail::refuse("it is truncated: its JSON stops short of the end");
-    detail::refuse(fmt::format("it is not valid JSON: {}", complaint_in(problem)));
+      throw_usage("it is truncated: its JSON stops short of the end");
+    throw_usage(fmt::format("it is not valid JSON: {}", complaint_in(problem)));
   }
 }
 
@@ -150,10 +150,10 @@ facts json_node::members_as_text() const {
 }
 
 void json_node::refuse_as_not(std::string_view expected) const {
-  if (value_ == nullptr) detail::refuse(path_ + " is missing");
+  if (value_ == nullptr) throw_usage(path_ + " is missing");
   const std::string found =
       value_->is_structured() ? fmt::format("an {}", value_->type_name()) : value_->dump();
-  detail::refuse(fmt::format("{} is {}, not {}", path_, found.substr(0, 40), expected));
+  throw_usage(fmt::format("{} is {}, not {}", path_, found.substr(0, 40), expected));
 }
 
 }  // namespace verbench::tools::results

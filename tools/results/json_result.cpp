@@ -36,10 +36,10 @@ Axis named_by(const json_node& word, Axis last) {
 
 void check_schema(const json_node& document) {
   if (!document["schema"])
-    detail::refuse("it is JSON, but not a result", "use a benchmark's or a suite's --json");
+    throw_usage("it is JSON, but not a result", "use a benchmark's or a suite's --json");
   const std::uint64_t schema = document["schema"].whole_number();
   if (schema > newest_schema) {
-    detail::refuse(
+    throw_usage(
         fmt::format("its schema is {}, and this release reads up to {}", schema, newest_schema),
         "use a newer verbench");
   }
@@ -185,8 +185,8 @@ origin origin_of(const json_node& document) {
         {{"benchmark", origin::benchmark}, {"suite", origin::suite}, {"fabric", origin::fabric}});
   }
   if (document["ports"]) {
-    detail::refuse("it is from verbench info, and holds no results",
-                   "use a benchmark's or a suite's --json");
+    throw_usage("it is from verbench info, and holds no results",
+                "use a benchmark's or a suite's --json");
   }
   return origin::benchmark;
 }

@@ -88,7 +88,7 @@ mpi_table::mpi_table(const text_line& heading) : is_imbs_(heading.words.front() 
     title.clear();
   }
   if (!title.empty() || !(has(column::time) || has(column::megabytes)))
-    detail::refuse("the header is truncated, or has no time in us and no bandwidth in MB/s");
+    throw_usage("the header is truncated, or has no time in us and no bandwidth in MB/s");
 }
 
 bool mpi_table::has(column wanted) const { return std::ranges::count(columns_, wanted) != 0; }
@@ -104,10 +104,10 @@ bool mpi_table::is_whole_row(words line) const {
 
 void mpi_table::read_row(const text_line& line, printed_run& run, row_ledger& ledger) {
   const std::size_t cells = count_of_cells(line.words);
-  if (cells < columns_.size()) detail::refuse("the row is truncated");
+  if (cells < columns_.size()) throw_usage("the row is truncated");
   if (cells > columns_.size()) {
-    detail::refuse(fmt::format("the row has {} numbers, and its heading has {} columns", cells,
-                               columns_.size()));
+    throw_usage(fmt::format("the row has {} numbers, and its heading has {} columns", cells,
+                            columns_.size()));
   }
 
   measurement& row = run.test.measurements.emplace_back();

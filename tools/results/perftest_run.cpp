@@ -235,12 +235,13 @@ void perftest_run::name() {
 }
 
 bool perftest_run::server_has_own_figures() const {
-  if (!verb_ || fetches(*verb_)) return false;
+  if (!verb_ || is_read_or_atomic(*verb_)) return false;
   return kind_ == test_kind::latency || *verb_ != verb_kind::write;
 }
 
 bool perftest_run::is_passive() const {
-  return has_title() && kind_ == test_kind::latency && fetches(*verb_) && !posts_requests();
+  return has_title() && kind_ == test_kind::latency && is_read_or_atomic(*verb_) &&
+         !posts_requests();
 }
 
 }  // namespace verbench::tools::results

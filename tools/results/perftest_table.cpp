@@ -71,8 +71,8 @@ bool is_in_gigabits(const measurement& row, bool by_heading, row_ledger& ledger)
   const double expected = *row[figure::messages_per_s] * static_cast<double>(row.size_bytes);
   constexpr double hopeless = 20;
   if (printed > hopeless * expected || expected > hopeless * printed) {
-    detail::refuse("the average is not size times message rate, in MB/sec or in Gb/sec",
-                   "give --report_gbits to both ends or to neither");
+    throw_usage("the average is not size times message rate, in MB/sec or in Gb/sec",
+                "give --report_gbits to both ends or to neither");
   }
   ledger.remark(row.line, "the average is used, but is not size times message rate");
   return by_heading;
@@ -81,7 +81,7 @@ bool is_in_gigabits(const measurement& row, bool by_heading, row_ledger& ledger)
 }  // namespace
 
 void refuse_cycles(std::string_view cause) {
-  detail::refuse(fmt::format("{}, and the clock's rate is unknown", cause), "run it without -C");
+  throw_usage(fmt::format("{}, and the clock's rate is unknown", cause), "run it without -C");
 }
 
 bool perftest_table::is_heading(words line) {
@@ -110,14 +110,14 @@ perftest_table::perftest_table(words heading) : counts_(has_word(heading, "#sl")
       has_unit = unit == "[usec]";
   }
   if (!has_unit)
-    detail::refuse("the header is truncated, or its unit is not MB/sec, MiB/sec, Gb/sec or usec");
+    throw_usage("the header is truncated, or its unit is not MB/sec, MiB/sec, Gb/sec or usec");
 }
 
 measurement perftest_table::read_row(const text_line& line, row_ledger& ledger) const {
   const std::size_t numbers = leading_numbers(line.words);
-  if (numbers < counts_ + columns_.size()) detail::refuse("the row is truncated");
+  if (numbers < counts_ + columns_.size()) throw_usage("the row is truncated");
   if (numbers > width()) {
-    detail::refuse(
+    throw_usage(
         fmt::format("the row has {} numbers, and its heading has {} columns", numbers, width()));
   }
 

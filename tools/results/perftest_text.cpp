@@ -160,8 +160,8 @@ void perftest_stream::read_row(const text_line& line) {
 
 void perftest_stream::read_other(const text_line& line) {
   if (now_.stage == stage::table && ends_with_numbers(line.words, now_.table->width())) {
-    detail::refuse("the row has other text before it, so it may be another run's",
-                   "remove that text, or put the same before the heading");
+    throw_usage("the row has other text before it, so it may be another run's",
+                "remove that text, or put the same before the heading");
   }
   if (perftest_run::is_command(line.words)) next_.read_command(line.words);
   perftest_run& owner = now_.stage == stage::banner ? runs_.back() : next_;

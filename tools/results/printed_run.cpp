@@ -172,7 +172,7 @@ void set_fact(facts& known, std::string_view key, std::string_view value) {
 }
 
 void refuse_as_interleaved(std::size_t one_start, std::size_t other_start) {
-  detail::refuse(
+  throw_usage(
       fmt::format("the runs that begin at lines {} and {} are interleaved, so a row could be of "
                   "either",
                   one_start, other_start),

@@ -23,21 +23,21 @@ constexpr std::size_t most_bytes = most_mebibytes << 20U;
 
 void check_size(std::uintmax_t bytes) {
   if (bytes > most_bytes)
-    detail::refuse(fmt::format("it is larger than the limit of {} MiB", most_mebibytes));
+    throw_usage(fmt::format("it is larger than the limit of {} MiB", most_mebibytes));
 }
 
 void check_is_text(std::string_view text) {
   if (text.find('\0') != std::string_view::npos)
-    detail::refuse("it has NUL bytes, so it is binary or UTF-16", "save it as UTF-8 text");
+    throw_usage("it has NUL bytes, so it is binary or UTF-16", "save it as UTF-8 text");
 }
 
 void check_is_file_or_pipe(const std::filesystem::path& path) {
   std::error_code problem;
   const std::filesystem::file_status found = std::filesystem::status(path, problem);
-  if (problem) detail::refuse(problem.message());
-  if (is_directory(found)) detail::refuse("it is a folder", "name a file in it");
+  if (problem) throw_usage(problem.message());
+  if (is_directory(found)) throw_usage("it is a folder", "name a file in it");
   if (is_fifo(found)) return;
-  if (!is_regular_file(found)) detail::refuse("it is a device", "name a file or a pipe");
+  if (!is_regular_file(found)) throw_usage("it is a device", "name a file or a pipe");
   if (const auto bytes = std::filesystem::file_size(path, problem); !problem) check_size(bytes);
 }
 
@@ -47,7 +47,7 @@ saved_result read_any_format(std::string_view text) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   const std::size_t start = text.find_first_not_of(" \t\r\n");
-  if (start == std::string_view::npos) detail::refuse("it is empty");
+  if (start == std::string_view::npos) throw_usage("it is empty");
   // A shell's prompt may begin with a brace too.
   const std::size_t next = text.find_first_not_of(" \t\r\n", start + 1);
   const bool has_keys = next == std::string_view::npos || text[next] == '"' || text[next] == '}' ||
@@ -55,8 +55,8 @@ saved_result read_any_format(std::string_view text) {
   if (text[start] != '{' || !has_keys) return read_saved_text(text);
   // Looked for in the text, since older releases of perftest do not write valid JSON.
   if (text.substr(start, 32).find("test_info") != std::string_view::npos) {
-    detail::refuse("it is from --out_json, which keeps one row and no unit",
-                   "use --json, or save the printed table");
+    throw_usage("it is from --out_json, which keeps one row and no unit",
+                "use --json, or save the printed table");
   }
   return read_json_result(text);
 }
@@ -66,7 +66,7 @@ auto in_the_name_of(const std::string& source, Step step) {
   try {
     return step();
   } catch (const error& problem) {
-    detail::refuse(fmt::format("cannot read '{}': {}", source, problem.cause()), problem.remedy());
+    throw_usage(fmt::format("cannot read '{}': {}", source, problem.cause()), problem.remedy());
   }
 }
 

@@ -44,7 +44,7 @@ void add_notes(std::vector<std::size_t> lines, std::string_view text, std::vecto
 
 void row_ledger::saw_row(std::size_t line, std::string_view text) {
   if (rows_.size() == most_rows)
-    detail::refuse(fmt::format("there are more rows than the limit of {}", most_rows));
+    throw_usage(fmt::format("there are more rows than the limit of {}", most_rows));
   rows_.emplace_hint(rows_.end(), line, text);
 }
 

@@ -79,7 +79,7 @@ class text_reader {
       try {
         read_line(number, as_saved, plain);
       } catch (const error& problem) {
-        detail::refuse(fmt::format("line {}: {}", number, problem.cause()), problem.remedy());
+        throw_usage(fmt::format("line {}: {}", number, problem.cause()), problem.remedy());
       }
     });
   }
@@ -119,7 +119,7 @@ class text_reader {
   host_stream& stream_of(std::string_view prefix) {
     if (const auto known = streams_.find(prefix); known != streams_.end()) return known->second;
     if (streams_.size() > most_prefixes)
-      detail::refuse(fmt::format("there are more prefixes than the limit of {}", most_prefixes));
+      throw_usage(fmt::format("there are more prefixes than the limit of {}", most_prefixes));
     return streams_.emplace(prefix, host_stream{perftest_stream(ledger_), mpi_stream(ledger_)})
         .first->second;
   }
@@ -163,7 +163,7 @@ class text_reader {
     if (failed != runs.end()) cause += fmt::format(" ('{}')", failed->test.reason);
     if (const std::size_t line = ledger_.first_row(); line != 0)
       cause += fmt::format(", and the figures from line {} on have no heading", line);
-    detail::refuse(cause, "use --json, or save the client's whole output");
+    throw_usage(cause, "use --json, or save the client's whole output");
   }
 
   line_prefixes prefixes_;

@@ -159,7 +159,7 @@ std::size_t leading_numbers(words line) {
 
 std::uint64_t count_in(std::string_view word) {
   const auto value = number_in<std::uint64_t>(word);
-  if (!value) detail::refuse(fmt::format("the row is damaged at '{}'", word.substr(0, 40)));
+  if (!value) throw_usage(fmt::format("the row is damaged at '{}'", word.substr(0, 40)));
   return *value;
 }
 
@@ -167,7 +167,7 @@ double figure_in(std::string_view word) {
   const std::optional<double> value = number_in<double>(word);
   const std::size_t point = word.find('.');
   if (!value || *value < 0 || point == std::string_view::npos || word.size() - point <= 2)
-    detail::refuse(fmt::format("the row is truncated or damaged at '{}'", word.substr(0, 40)));
+    throw_usage(fmt::format("the row is truncated or damaged at '{}'", word.substr(0, 40)));
   return *value;
 }
 

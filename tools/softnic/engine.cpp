@@ -38,7 +38,7 @@ void retire_oldest(queue_pair& qp, ibv_wc_status status) {
     if (status == IBV_WC_SUCCESS) {
       work.opcode = completion_opcode(request);
       work.wc_flags = 0;
-      if (request.fetches()) work.byte_len = static_cast<std::uint32_t>(request.length);
+      if (request.is_read_or_atomic()) work.byte_len = static_cast<std::uint32_t>(request.length);
     }
     complete(qp.home(), *completion_queue::of(qp.qp_base.send_cq).shared,
              {work, &qp.send_slots_in_use, std::exchange(qp.unsignalled, 0)});

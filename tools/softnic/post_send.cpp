@@ -15,7 +15,7 @@ int check_opcode(const queue_pair& qp, const send_request& request) {
   if (qp.raw() && request.opcode != IBV_WR_SEND)
     return broke("opcode", "a raw queue pair has only plain sends");
   const bool suits_type = request.is_send() || (request.is_write() && !qp.datagram()) ||
-                          (request.fetches() && qp.reliable());
+                          (request.is_read_or_atomic() && qp.reliable());
   if (!suits_type)
     return broke("opcode",
                  "UD has only sends, UC adds writes, and RC and XRC add reads and atomics");
@@ -88,7 +88,7 @@ int set_data(const queue_pair& qp, send_request& request, const ibv_sge* segment
     std::ranges::copy(list, request.segments.items.begin());
     return 0;
   }
-  if (request.fetches()) return broke("inline", "reads and atomics cannot be inline");
+  if (request.is_read_or_atomic()) return broke("inline", "reads and atomics cannot be inline");
   if (request.length > qp.capacity.max_inline_data) {
     return broke("inline",
                  "the message is longer than the " + std::to_string(qp.capacity.max_inline_data) +

@@ -45,7 +45,7 @@ struct send_request {
   [[nodiscard]] bool is_atomic() const {
     return opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
   }
-  [[nodiscard]] bool fetches() const { return opcode == IBV_WR_RDMA_READ || is_atomic(); }
+  [[nodiscard]] bool is_read_or_atomic() const { return opcode == IBV_WR_RDMA_READ || is_atomic(); }
   [[nodiscard]] bool is_write() const {
     return opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
   }

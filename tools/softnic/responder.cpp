@@ -224,14 +224,15 @@ answer respond(const arrival& in) {
     return reject(in, IBV_WC_REM_INV_REQ_ERR);
   }
   answer got;
-  if (in.request.fetches()) {
+  if (in.request.is_read_or_atomic()) {
     got = take_fetch(in);
   } else {
     got = in.request.is_send() ? take_send(in) : take_write(in);
   }
   port_counters& counters = in.peer.header().port_of(in.target).counters;
   if (got.what == answer::kind::done)
-    (in.request.fetches() ? counters.sent_bytes : counters.received_bytes) += in.request.length;
+    (in.request.is_read_or_atomic() ? counters.sent_bytes : counters.received_bytes) +=
+        in.request.length;
   return got;
 }
 

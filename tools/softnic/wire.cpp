@@ -30,7 +30,7 @@ std::optional<pieces> locate_local(const queue_pair& qp, const send_request& req
   if (!request.inline_data.empty()) {
     memory.add({const_cast<std::byte*>(request.inline_data.data()), request.inline_data.size()});
   }
-  const unsigned access = request.fetches() ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0;
+  const unsigned access = request.is_read_or_atomic() ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0;
   const auto find = [&](const ibv_sge& segment, unsigned rights) {
     return locate(qp.home().header(), qp.shared->resources.pd, segment, rights);
   };
@@ -41,7 +41,8 @@ std::optional<pieces> locate_local(const queue_pair& qp, const send_request& req
             "a segment lies outside its region, or its lkey or LOCAL_WRITE right is wrong");
       return std::nullopt;
     }
-    if (qp.opened->model->iwarp() && request.fetches() && !find(segment, IBV_ACCESS_REMOTE_WRITE)) {
+    if (qp.opened->model->iwarp() && request.is_read_or_atomic() &&
+        !find(segment, IBV_ACCESS_REMOTE_WRITE)) {
       broke("iwarp-read", "on iWARP a read's local buffer needs REMOTE_WRITE");
       return std::nullopt;
     }
@@ -65,7 +66,7 @@ std::optional<ibv_wc_status> check_departure(queue_pair& qp, const send_request&
     broke("frame-size", "a frame has from 14 to 9,600 bytes");
     return IBV_WC_LOC_LEN_ERR;
   }
-  if (request.fetches() && qp.shared->attributes.max_rd_atomic == 0) {
+  if (request.is_read_or_atomic() && qp.shared->attributes.max_rd_atomic == 0) {
     broke("read-depth", "max_rd_atomic is 0, which allows no reads or atomics");
     return IBV_WC_LOC_QP_OP_ERR;
   }
@@ -220,7 +221,7 @@ answer transmit(queue_pair& qp, const send_request& request) {
   if (qp.reliable() && got.what != answer::kind::done) return got;
   ++qp.opened->requests_done;
   port_counters& counters = qp.port().counters;
-  (request.fetches() ? counters.received_bytes : counters.sent_bytes) += request.length;
+  (request.is_read_or_atomic() ? counters.received_bytes : counters.sent_bytes) += request.length;
   return qp.reliable() ? got : answer{};
 }
 

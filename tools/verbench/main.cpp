@@ -46,7 +46,7 @@ std::string help() {
 }
 
 int dispatch(std::span<char*> arguments) {
-  if (arguments.size() < 2) verbench::detail::refuse("no command given", "--help lists them");
+  if (arguments.size() < 2) verbench::throw_usage("no command given", "--help lists them");
   const std::string_view word = arguments[1];
   for (const subcommand& each : subcommands) {
     if (word == each.name) return each.run(arguments.subspan(1));
@@ -58,7 +58,7 @@ int dispatch(std::span<char*> arguments) {
   } else {
     std::vector<std::string> known{"--help", "--version"};
     for (const subcommand& each : subcommands) known.emplace_back(each.name);
-    verbench::detail::refuse(
+    verbench::throw_usage(
         fmt::format("unknown command '{}'", word),
         fmt::format("the nearest is {}, and --help lists them", tools::nearest(word, known)));
   }

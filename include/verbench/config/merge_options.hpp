@@ -15,30 +15,31 @@
 namespace verbench::detail {
 
 /// The options with a variant's compiled-in knobs written into them.
-inline options with_knobs(options given, knobs fixed) {
+inline options with_knobs(options opts, knobs fixed) {
   const auto pin = [](options::number& value, std::uint32_t constant, std::string_view flag) {
     if (constant == run_time) return;
     if (value.value_or(constant) != constant) {
-      refuse(fmt::format("{} {} differs from the {} that is compiled in", flag, *value, constant));
+      throw_usage(
+          fmt::format("{} {} differs from the {} that is compiled in", flag, *value, constant));
     }
     value = constant;
   };
-  pin(given.post_list, fixed.post_list, "-l");
-  pin(given.signal_interval, fixed.signal_interval, "-Q");
-  pin(given.tx_depth, fixed.depth, "-t");
-  pin(given.inline_size, fixed.inline_size, "-I");
-  pin(given.size, fixed.size, "-s");
-  if (fixed.size != run_time && given.all_sizes) {
-    refuse(fmt::format("-a cannot vary the size of {} that is compiled in", fixed.size));
+  pin(opts.post_list, fixed.post_list, "-l");
+  pin(opts.signal_interval, fixed.signal_interval, "-Q");
+  pin(opts.tx_depth, fixed.depth, "-t");
+  pin(opts.inline_size, fixed.inline_size, "-I");
+  pin(opts.size, fixed.size, "-s");
+  if (fixed.size != run_time && opts.all_sizes) {
+    throw_usage(fmt::format("-a cannot vary the size of {} that is compiled in", fixed.size));
   }
-  return given;
+  return opts;
 }
 
 inline void notify_overridden(const options& own, std::string_view mine, std::string_view theirs) {
   notify(own, fmt::format("the client's choice ({}) replaces {} given here", theirs, mine));
 }
 
-inline void adopt_numbers(const options& own, const options& client, options& merged) {
+inline void merge_numbers(const options& own, const options& client, options& merged) {
   for (const number_rule& rule : number_rules) {
     const options::number& mine = own.*rule.field;
     const options::number& theirs = client.*rule.field;
@@ -56,9 +57,9 @@ inline void adopt_numbers(const options& own, const options& client, options& me
 }
 
 /// A server's options once a client has spoken.
-inline options adopt(const options& own, const options& client) {
+inline options merge_client_options(const options& own, const options& client) {
   options merged = own;
-  adopt_numbers(own, client, merged);
+  merge_numbers(own, client, merged);
   // These three constrain each other, so a mixture of two command lines can be illegal.
   if (const std::uint64_t list = merged.post_list.value_or(1);
       (own.tx_depth || own.post_list || own.signal_interval) &&
@@ -90,17 +91,17 @@ inline options adopt(const options& own, const options& client) {
 
 /// The options of the server in a loopback run: the same hardware, and no voice. Only one side can
 /// have the mapped file.
-inline options silent_twin(options given) {
-  given.on_listening = {};
-  given.on_connected = {};
-  given.on_row = {};
-  given.on_notice = {};
-  given.mapped_file.clear();
-  given.mapped_offset.reset();
-  given.wait_before_teardown_s.reset();
-  given.keep_samples = false;
-  given.max_memory = given.max_memory.value_or(std::uint64_t{1} << 60);
-  return given;
+inline options loopback_server_options(options opts) {
+  opts.on_listening = {};
+  opts.on_connected = {};
+  opts.on_row = {};
+  opts.on_notice = {};
+  opts.mapped_file.clear();
+  opts.mapped_offset.reset();
+  opts.wait_before_teardown_s.reset();
+  opts.keep_samples = false;
+  opts.max_memory = opts.max_memory.value_or(std::uint64_t{1} << 60);
+  return opts;
 }
 
 }  // namespace verbench::detail

@@ -30,9 +30,9 @@ struct switch_rule {
 inline constexpr std::uint64_t day_s = std::uint64_t{24} * 3600;
 
 /// The timeout, once more for every 64 MiB that may have to cross before anything completes.
-inline std::chrono::seconds stall_limit_for(const options& given, std::uint64_t bytes_awaited) {
+inline std::chrono::seconds stall_limit_for(const options& opts, std::uint64_t bytes_awaited) {
   const std::uint64_t seconds =
-      given.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
+      opts.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
   return std::chrono::seconds(std::min(seconds, 365 * day_s));
 }
 

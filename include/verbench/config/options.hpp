@@ -133,8 +133,8 @@ inline constexpr std::size_t max_token_bytes = 256;
 inline constexpr std::uint32_t atomic_bytes = 8;
 inline constexpr std::uint64_t max_kept_samples = std::uint64_t{1} << 24;
 
-inline std::uint16_t control_port_of(const options& given) {
-  return static_cast<std::uint16_t>(given.control_port.value_or(default_control_port));
+inline std::uint16_t control_port_of(const options& opts) {
+  return static_cast<std::uint16_t>(opts.control_port.value_or(default_control_port));
 }
 
 /// For options whose range has been validated.
@@ -148,8 +148,8 @@ std::optional<Narrow> narrow(const options::number& value) {
   return value ? std::optional(static_cast<Narrow>(*value)) : std::nullopt;
 }
 
-inline void notify(const options& given, std::string_view text) {
-  if (given.on_notice) given.on_notice(text);
+inline void notify(const options& opts, std::string_view text) {
+  if (opts.on_notice) opts.on_notice(text);
 }
 
 constexpr role other(role side) { return side == role::client ? role::server : role::client; }

@@ -24,26 +24,25 @@
 namespace verbench::detail {
 
 /// Who may be a server's client.
-enum class welcome : std::uint8_t {
+enum class accepted_peers : std::uint8_t {
   verbench,
-  stock_too,
+  perftest_too,
   unannounced,  ///< The first to connect, who will send no greeting.
 };
 
 /// A connection whose client has yet to be heard out.
-class visitor {
+class pending_client {
  public:
-  explicit visitor(std::unique_ptr<channel> arrived) : link(std::move(arrived)) {}
+  explicit pending_client(std::unique_ptr<channel> arrived) : link(std::move(arrived)) {}
 
   /// Whether it has made a request by `until`, or shown itself to be a stock client, which makes
   /// none. Throws at anything else.
-  bool has_asked(deadline until, welcome whom) {
-    if (whom == welcome::unannounced) return true;
+  bool has_asked(deadline until, accepted_peers accepted) {
+    if (accepted == accepted_peers::unannounced) return true;
     if (!hello.read(*link, until)) return false;
-    if (hello.stock && whom != welcome::stock_too) refuse_stock_peer(*hello.stock);
+    if (hello.stock && accepted != accepted_peers::perftest_too) throw_perftest_peer(*hello.stock);
     if (hello.stock) return true;
-    if (!std::exchange(answered_, true))
-      link->send(greeting_bytes(), after(std::chrono::seconds(1)));
+    if (!std::exchange(answered_, true)) link->send(hello_bytes(), after(std::chrono::seconds(1)));
 
     std::array<std::byte, 4096> bytes{};
     parser.feed(std::span(bytes).first(link->receive(bytes, until)));
@@ -58,10 +57,10 @@ class visitor {
 
   std::unique_ptr<channel> link;
   std::uint16_t port = 0;  ///< On which it was heard.
-  greeting_reader hello;
+  hello_reader hello;
   frame_parser parser;
   message::request request;
-  deadline arrived_at = after({});
+  deadline arrived_at = steady_now();
 
  private:
   bool answered_ = false;
@@ -77,113 +76,115 @@ inline bool same_token(std::string_view own, std::string_view offered) {
 
 /// Hears new connections side by side, so that a silent one holds nobody up. Strangers, and clients
 /// without the token, are dropped with a notice.
-class reception {
+class client_acceptor {
  public:
   /// `accept` and `given` must outlive it.
-  reception(const acceptor& accept, const options& given, welcome whom)
-      : accept_(accept), given_(given), whom_(given.token.empty() ? whom : welcome::verbench) {}
+  client_acceptor(const acceptor& accept, const options& opts, accepted_peers accepted)
+      : accept_(accept),
+        opts_(opts),
+        accepted_(opts.token.empty() ? accepted : accepted_peers::verbench) {}
 
   /// Waits for the next connection that makes a request.
-  visitor admit() {
+  pending_client accept() {
     for (;;) {
-      throw_if_stopped(given_.stop);
+      throw_if_stopped(opts_.stop);
       std::erase_if(leaving_, has_left);
       const bool idle = waiting_.empty() && leaving_.empty();
       try {
         if (auto link = accept_(after(idle ? wait_slice : std::chrono::milliseconds(1))))
-          join(waiting_, visitor(std::move(link)));
+          join(waiting_, pending_client(std::move(link)));
       } catch (const shortage&) {
         if (idle) throw;
         std::this_thread::sleep_for(wait_slice);  // Those who wait will free their descriptors.
       }
-      std::optional<visitor> guest = first_to_ask();
-      if (!guest) continue;
-      const std::string& offered = guest->request.wanted.token;
-      if (given_.token.empty() || same_token(given_.token, offered)) return std::move(*guest);
+      std::optional<pending_client> client = first_to_ask();
+      if (!client) continue;
+      const std::string& offered = client->request.wanted.token;
+      if (opts_.token.empty() || same_token(opts_.token, offered)) return std::move(*client);
       const error objection(
           failure::bad_usage,
           offered.empty() ? "the server needs a token" : "the server has another token",
           "give --token-file a copy of its file");
-      notify(given_, fmt::format("turned away a client with {} token",
-                                 offered.empty() ? "no" : "the wrong"));
-      turn_away(std::move(*guest), objection);
+      notify(opts_, fmt::format("turned away a client with {} token",
+                                offered.empty() ? "no" : "the wrong"));
+      turn_away(std::move(*client), objection);
     }
   }
 
   /// The client reports `objection` word for word.
-  void turn_away(visitor guest, const error& objection) {
+  void turn_away(pending_client client, const error& objection) {
     message::failed answer = message::failed::of(objection);
     answer.turned_away = true;
-    dismiss(std::move(guest), answer);
+    dismiss(std::move(client), answer);
   }
 
   template <class Message>
-  void dismiss(visitor guest, const Message& answer) {
+  void dismiss(pending_client client, const Message& answer) {
     try {
-      guest.link->send(frame_of(answer), after(wait_slice));
+      client.link->send(frame_of(answer), after(wait_slice));
     } catch (const error&) {
       return;
     }
     // To close first could lose the answer.
-    guest.arrived_at = after({});
-    join(leaving_, std::move(guest));
+    client.arrived_at = steady_now();
+    join(leaving_, std::move(client));
   }
 
  private:
   static constexpr std::size_t max_waiting = 64;
   static constexpr std::chrono::seconds time_to_speak{5};
 
-  static void join(std::list<visitor>& queue, visitor guest) {
+  static void join(std::list<pending_client>& queue, pending_client client) {
     if (queue.size() == max_waiting) queue.pop_front();
-    queue.push_back(std::move(guest));
+    queue.push_back(std::move(client));
   }
 
-  static bool has_left(const visitor& guest) {
+  static bool has_left(const pending_client& client) {
     std::array<std::byte, 4096> ignored{};
     try {
-      guest.link->receive(ignored, {});
-      return passed(guest.arrived_at + time_to_speak);
+      client.link->receive(ignored, {});
+      return expired(client.arrived_at + time_to_speak);
     } catch (const error&) {
       return true;
     }
   }
 
-  std::optional<visitor> first_to_ask() {
-    for (auto guest = waiting_.begin(); guest != waiting_.end();) {
+  std::optional<pending_client> first_to_ask() {
+    for (auto client = waiting_.begin(); client != waiting_.end();) {
       try {
-        if (guest->has_asked({}, whom_)) {
-          std::optional<visitor> found = std::move(*guest);
-          waiting_.erase(guest);
+        if (client->has_asked({}, accepted_)) {
+          std::optional<pending_client> found = std::move(*client);
+          waiting_.erase(client);
           return found;
         }
-        if (passed(guest->arrived_at + time_to_speak)) fail("it made no request");
-        ++guest;
+        if (expired(client->arrived_at + time_to_speak)) throw_failure("it made no request");
+        ++client;
       } catch (const error& problem) {
-        notify(given_, fmt::format("dropped a connection, still waiting: {}", problem.what()));
-        guest = waiting_.erase(guest);
+        notify(opts_, fmt::format("dropped a connection, still waiting: {}", problem.what()));
+        client = waiting_.erase(client);
       }
     }
     return std::nullopt;
   }
 
   const acceptor& accept_;
-  const options& given_;
-  welcome whom_;
-  std::list<visitor> waiting_;
-  std::list<visitor> leaving_;
+  const options& opts_;
+  accepted_peers accepted_;
+  std::list<pending_client> waiting_;
+  std::list<pending_client> leaving_;
 };
 
 /// Waits for the request on a connection that is known to lead to the client.
-inline visitor hear_out(std::unique_ptr<channel> link, const options& given) {
-  const std::chrono::seconds limit(given.timeout_s.value_or(default_timeout_s));
-  visitor guest(std::move(link));
-  while (!guest.has_asked(after(wait_slice), welcome::verbench)) {
-    throw_if_stopped(given.stop);
-    if (passed(guest.arrived_at + limit)) {
-      fail(fmt::format("the client made no request in {} s", limit.count()));
+inline pending_client read_request(std::unique_ptr<channel> link, const options& opts) {
+  const std::chrono::seconds limit(opts.timeout_s.value_or(default_timeout_s));
+  pending_client client(std::move(link));
+  while (!client.has_asked(after(wait_slice), accepted_peers::verbench)) {
+    throw_if_stopped(opts.stop);
+    if (expired(client.arrived_at + limit)) {
+      throw_failure(fmt::format("the client made no request in {} s", limit.count()));
     }
   }
-  return guest;
+  return client;
 }
 
 }  // namespace verbench::detail

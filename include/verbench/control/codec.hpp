@@ -66,7 +66,7 @@ void put(bytes& out, const T& value) {
   }
 }
 
-[[noreturn]] inline void malformed() { fail("the peer sent a malformed control message"); }
+[[noreturn]] inline void malformed() { throw_failure("the peer sent a malformed control message"); }
 
 class reader {
  public:
@@ -89,7 +89,7 @@ class reader {
     } else if constexpr (is_sequence<T>) {
       if constexpr (is_resizable<T>) value.resize(number(std::min(max_items, rest_.size())));
       for (auto& item : value) get(item);
-      if constexpr (std::is_same_v<T, std::string>) value = printable(value);
+      if constexpr (std::is_same_v<T, std::string>) value = to_printable(value);
     } else {
       reader body(take(number()));
       record<T>::fields(value, [&](auto&... field) { (body.get_if_present(field), ...); });

@@ -14,27 +14,28 @@
 namespace verbench::detail {
 
 inline void refuse_control_end(const local_end& wanted) {
-  if (wanted.address || wanted.ipv6_only) refuse("this exchange cannot choose its own address");
+  if (wanted.address || wanted.ipv6_only)
+    throw_usage("this exchange cannot choose its own address");
 }
 
 template <class Exchange>
-std::unique_ptr<channel> dial(const std::string& host, const options& given) {
-  const std::uint16_t port = control_port_of(given);
-  if constexpr (requires { Exchange::connect(host, port, given.stop, given.control_end); }) {
-    return channel_over(Exchange::connect(host, port, given.stop, given.control_end));
+std::unique_ptr<channel> connect_to(const std::string& host, const options& opts) {
+  const std::uint16_t port = control_port_of(opts);
+  if constexpr (requires { Exchange::connect(host, port, opts.stop, opts.control_end); }) {
+    return channel_over(Exchange::connect(host, port, opts.stop, opts.control_end));
   } else {
-    refuse_control_end(given.control_end);
-    return channel_over(Exchange::connect(host, port, given.stop));
+    refuse_control_end(opts.control_end);
+    return channel_over(Exchange::connect(host, port, opts.stop));
   }
 }
 
 template <class Listener>
-Listener listener_for(const options& given) {
+Listener listener_for(const options& opts) {
   if constexpr (std::constructible_from<Listener, std::uint16_t, local_end>) {
-    return Listener(control_port_of(given), given.control_end);
+    return Listener(control_port_of(opts), opts.control_end);
   } else {
-    refuse_control_end(given.control_end);
-    return Listener(control_port_of(given));
+    refuse_control_end(opts.control_end);
+    return Listener(control_port_of(opts));
   }
 }
 
@@ -42,19 +43,19 @@ Listener listener_for(const options& given) {
 using acceptor = std::function<std::unique_ptr<channel>(deadline)>;
 
 /// A listener of any type. It listens for as long as `accept` lives.
-struct doorway {
+struct any_listener {
   std::uint16_t port;
   acceptor accept;
 };
 
 template <class Listener>
-doorway doorway_of(Listener listener) {
+any_listener any_listener_of(Listener listener) {
   const std::uint16_t port = listener.port();
-  return {port, [door = std::make_shared<Listener>(std::move(listener))](deadline until) {
-            if constexpr (requires { channel_if(door->accept(until)); }) {
-              return channel_if(door->accept(until));
+  return {port, [listener = std::make_shared<Listener>(std::move(listener))](deadline until) {
+            if constexpr (requires { channel_if(listener->accept(until)); }) {
+              return channel_if(listener->accept(until));
             } else {
-              return door->accept(until);
+              return listener->accept(until);
             }
           }};
 }

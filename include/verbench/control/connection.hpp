@@ -27,11 +27,15 @@
 namespace verbench::detail {
 
 /// The conversation with another verbench. Heartbeats show that each side lives and gets on.
-class control final : public vigil {
+class control_connection final : public peer_monitor {
  public:
   /// Greetings have been swapped, and `parser` holds whatever was read from `link` since.
-  control(std::unique_ptr<channel> link, frame_parser parser, role side, std::stop_token stop)
-      : vigil(std::move(stop)), link_(std::move(link)), parser_(std::move(parser)), side_(side) {}
+  control_connection(std::unique_ptr<channel> link, frame_parser parser, role side,
+                     std::stop_token stop)
+      : peer_monitor(std::move(stop)),
+        link_(std::move(link)),
+        parser_(std::move(parser)),
+        side_(side) {}
 
   [[nodiscard]] role side() const { return side_; }
   [[nodiscard]] const channel& link() const { return *link_; }
@@ -55,7 +59,7 @@ class control final : public vigil {
     const frame next = await(awaited);
     if (next.kind != Message::kind) {
       throw_if_probe_is_over();
-      fail(fmt::format("the {} sent something other than {}", peer(), awaited));
+      throw_failure(fmt::format("the {} sent something other than {}", peer(), awaited));
     }
     unread_.pop_front();
     return wire::decode<Message>(next.body);
@@ -63,7 +67,7 @@ class control final : public vigil {
 
   /// The client writes first, so two large messages cannot block each other.
   template <class Message>
-  Message trade(const Message& mine, std::string_view awaited) {
+  Message swap_with_peer(const Message& mine, std::string_view awaited) {
     if (side_ == role::client) send(mine);
     auto theirs = expect<Message>(awaited);
     if (side_ == role::server) send(mine);
@@ -71,13 +75,14 @@ class control final : public vigil {
   }
 
   /// Whatever the peer sent for a probe that is now over is dropped.
-  message::verdict swap_verdicts(const message::verdict& mine) {
+  message::probe_result swap_probe_results(const message::probe_result& mine) {
     send(mine);
     for (;;) {
       const std::scoped_lock lock(mutex_);
       const frame next = await("the outcome of a probe");
       unread_.pop_front();
-      if (next.kind == message::verdict::kind) return wire::decode<message::verdict>(next.body);
+      if (next.kind == message::probe_result::kind)
+        return wire::decode<message::probe_result>(next.body);
     }
   }
 
@@ -93,22 +98,22 @@ class control final : public vigil {
 
   bool heard_within(std::chrono::milliseconds time) {
     const std::scoped_lock lock(mutex_);
-    return !passed(peer_heard_ + time);
+    return !expired(peer_heard_ + time);
   }
 
-  void barrier() { trade(message::barrier{}, "the next step"); }
+  void barrier() { swap_with_peer(message::barrier{}, "the next step"); }
 
   /// Call once the tallies of a loop have been swapped, which is after both `sent_all`.
   void forget_counts() {
     const std::scoped_lock lock(mutex_);
-    shared_.sent = signals::unknown;
-    shared_.peer_sent = signals::unknown;
+    shared_.sent = loop_flags::unknown;
+    shared_.peer_sent = loop_flags::unknown;
     announced_ = false;
   }
 
   /// Says goodbye, with the failure unless that is the peer's own, and waits a moment for the
   /// peer's goodbye.
-  std::optional<message::farewell> part(const message::farewell& mine, const error* problem) {
+  std::optional<message::bye> close(const message::bye& mine, const error* problem) {
     const std::scoped_lock lock(mutex_);
     transmit(frame_of(mine));
     if (problem != nullptr && !peer_ended_) {
@@ -119,11 +124,11 @@ class control final : public vigil {
     const deadline until =
         after(problem != nullptr ? std::chrono::milliseconds(300) : silence_limit_);
     try {
-      while (!farewell_ && !peer_ended_ && !passed(until)) listen(until);
+      while (!bye_ && !peer_ended_ && !expired(until)) listen(until);
     } catch (const error&) {
-      return farewell_;  // The run's own outcome stands.
+      return bye_;  // The run's own outcome stands.
     }
-    return farewell_;
+    return bye_;
   }
 
  private:
@@ -135,21 +140,21 @@ class control final : public vigil {
   void throw_if_news_explains_a_fault() const override { throw_if_probe_is_over(); }
 
   void throw_if_probe_is_over() const {
-    if (unread_.empty() || unread_.front().kind != message::verdict::kind) return;
-    if (const auto objection = wire::decode<message::verdict>(unread_.front().body).objection)
-      fail(*objection);
+    if (unread_.empty() || unread_.front().kind != message::probe_result::kind) return;
+    if (const auto objection = wire::decode<message::probe_result>(unread_.front().body).objection)
+      throw_failure(*objection);
   }
 
   /// The oldest unread frame, which stays unread.
   frame await(std::string_view awaited) {
-    const deadline began = after({});
+    const deadline began = steady_now();
     for (attend({}); unread_.empty(); attend(after(wait_slice))) {
       if (ending_) throw error(*ending_);
       // A peer that is stuck in a loop knows better why, so it gets a second to say so.
-      if (passed(std::max(began, peer_progressed_) + stall_limit_ + std::chrono::seconds(1))) {
-        fail(fmt::format("the {} made no progress for {} s while this side waited for {}", peer(),
-                         stall_limit_.count(), awaited),
-             "see its output, or raise --timeout");
+      if (expired(std::max(began, peer_progressed_) + stall_limit_ + std::chrono::seconds(1))) {
+        throw_failure(fmt::format("the {} made no progress for {} s while this side waited for {}",
+                                  peer(), stall_limit_.count(), awaited),
+                      "see its output, or raise --timeout");
       }
     }
     return unread_.front();
@@ -160,14 +165,14 @@ class control final : public vigil {
     std::size_t count = 0;
     do {
       count = receive(bytes, std::exchange(until, {}));
-      if (count != 0) peer_heard_ = after({});
+      if (count != 0) peer_heard_ = steady_now();
       parser_.feed(std::span(bytes).first(count));
       while (std::optional<frame> next = parser_.next()) take(std::move(*next));
     } while (count == bytes.size());
-    if (passed(peer_heard_ + silence_limit_)) {
+    if (expired(peer_heard_ + silence_limit_)) {
       peer_ended_ = true;
-      fail(fmt::format("the {} has been silent for {} s", peer(), silence_limit_.count()),
-           "its host may be down, frozen or cut off");
+      throw_failure(fmt::format("the {} has been silent for {} s", peer(), silence_limit_.count()),
+                    "its host may be down, frozen or cut off");
     }
   }
 
@@ -176,17 +181,17 @@ class control final : public vigil {
       return link_->receive(bytes, until);
     } catch (const error& problem) {
       peer_ended_ = true;
-      fail(fmt::format("the {} went away: {}", peer(), problem.cause()),
-           "see whether it crashed or was killed");
+      throw_failure(fmt::format("the {} went away: {}", peer(), problem.cause()),
+                    "see whether it crashed or was killed");
     }
   }
 
   void take(frame next) {
     if (next.kind == message::heartbeat::kind) {
       const std::uint64_t progress = wire::decode<message::heartbeat>(next.body).progress;
-      if (std::exchange(peer_progress_, progress) != progress) peer_progressed_ = after({});
+      if (std::exchange(peer_progress_, progress) != progress) peer_progressed_ = steady_now();
     } else if (next.kind == message::sent_all::kind) {
-      if (shared_.peer_sent != signals::unknown) return;  // A crew may be reading the parts.
+      if (shared_.peer_sent != loop_flags::unknown) return;  // A crew may be reading the parts.
       auto sent = wire::decode<message::sent_all>(next.body);
       shared_.peer_sent_by_thread = std::move(sent.by_thread);
       shared_.peer_sent = sent.count;
@@ -194,8 +199,8 @@ class control final : public vigil {
       auto latest = wire::decode<message::reading>(next.body);
       if (reading_) latest.take_in(reading_->counted);
       reading_ = std::move(latest);
-    } else if (next.kind == message::farewell::kind) {
-      farewell_ = wire::decode<message::farewell>(next.body);
+    } else if (next.kind == message::bye::kind) {
+      bye_ = wire::decode<message::bye>(next.body);
     } else if (next.kind == message::failed::kind) {
       const auto failed = wire::decode<message::failed>(next.body);
       peer_ended_ = true;
@@ -209,11 +214,11 @@ class control final : public vigil {
   }
 
   void speak() override {
-    if (const std::uint64_t sent = shared_.sent; sent != signals::unknown && !announced_) {
+    if (const std::uint64_t sent = shared_.sent; sent != loop_flags::unknown && !announced_) {
       announced_ = true;
       transmit(frame_of(message::sent_all{sent, shared_.sent_by_thread}));
     }
-    if (passed(next_heartbeat_)) {
+    if (expired(next_heartbeat_)) {
       next_heartbeat_ = after(heartbeat_period);
       if (reporting_) ++beats_while_reporting_;
       transmit(frame_of(message::heartbeat{shared_.progress + beats_while_reporting_}));
@@ -236,14 +241,14 @@ class control final : public vigil {
   std::deque<frame> unread_;
   std::vector<std::string> peer_features_;
   std::optional<message::reading> reading_;
-  std::optional<message::farewell> farewell_;
+  std::optional<message::bye> bye_;
   bool peer_ended_ = false;
   bool writable_ = true;
   bool announced_ = false;
   std::uint64_t beats_while_reporting_ = 0;
   std::uint64_t peer_progress_ = 0;
   deadline peer_progressed_;
-  deadline peer_heard_ = after({});
+  deadline peer_heard_ = steady_now();
   deadline next_heartbeat_ = after(heartbeat_period);
   std::jthread monitor_ = start_monitor();
 };

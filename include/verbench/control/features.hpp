@@ -37,11 +37,11 @@ inline std::vector<std::string> own_features() {
 }
 
 /// What a server must have, or it would not run this test.
-inline std::vector<std::string> needed_features(variant_id variant, const options& given) {
+inline std::vector<std::string> needed_features(variant_id variant, const options& opts) {
   std::vector<std::string> needs;
   const bool one_side_measures =
-      variant.test == test_kind::latency && (fetches(variant.verb) || given.rate_limit);
-  if (one_side_measures && given.reversed) needs.emplace_back(feature::shared_latency);
+      variant.test == test_kind::latency && (is_read_or_atomic(variant.verb) || opts.rate_limit);
+  if (one_side_measures && opts.reversed) needs.emplace_back(feature::shared_latency);
   return needs;
 }
 
@@ -50,7 +50,7 @@ inline void check_features(std::span<const std::string> needs,
                            std::span<const std::string> of_server) {
   for (const std::string& name : needs) {
     if (std::ranges::find(of_server, name) != of_server.end()) continue;
-    unsupported(
+    throw_unsupported(
         fmt::format("the server's verbench lacks the feature '{}', which this test needs", name),
         "update verbench on the server");
   }

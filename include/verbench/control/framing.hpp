@@ -45,8 +45,8 @@ class frame_parser {
     const auto byte = [&](std::size_t i) { return static_cast<std::size_t>(pending_[i]); };
     const std::size_t length = (byte(1) << 16) | (byte(2) << 8) | byte(3);
     if (length > max_frame_bytes) {
-      fail(fmt::format("the peer sent a frame of {} bytes, over the limit of {}", length,
-                       max_frame_bytes));
+      throw_failure(fmt::format("the peer sent a frame of {} bytes, over the limit of {}", length,
+                                max_frame_bytes));
     }
     if (pending_.size() < 4 + length) return std::nullopt;
     const auto end = pending_.begin() + static_cast<std::ptrdiff_t>(4 + length);

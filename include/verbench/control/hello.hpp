@@ -21,19 +21,19 @@ namespace verbench::detail {
 /// perftest's version message, with our marker and protocol version in the tail that it never
 /// reads. The first release does not read the version either, so it stays 1, and what a peer can do
 /// is told by its features.
-inline constexpr std::string_view greeting{"6.06\0verbench\1\0\0", 16};
+inline constexpr std::string_view hello_message{"6.06\0verbench\1\0\0", 16};
 
-inline std::span<const std::byte> greeting_bytes() { return std::as_bytes(std::span(greeting)); }
+inline std::span<const std::byte> hello_bytes() { return std::as_bytes(std::span(hello_message)); }
 
 /// What stock perftest announces, in hundredths: 606 for 6.06.
-using stock_version = unsigned;
+using perftest_version = unsigned;
 
-inline std::string to_text(stock_version announced) {
+inline std::string to_text(perftest_version announced) {
   return fmt::format("{}.{:02}", announced / 100, announced % 100);
 }
 
 /// Reads the peer's greeting, and not a byte more.
-class greeting_reader {
+class hello_reader {
  public:
   /// Whether all of it is here by `until`. Throws at one from neither verbench nor perftest.
   bool read(channel& link, deadline until) {
@@ -41,43 +41,44 @@ class greeting_reader {
     count_ += link.receive(std::as_writable_bytes(std::span(text_)).subspan(count_), until);
     if (count_ < text_.size()) return false;
     const std::string_view theirs(text_.data(), text_.size());
-    if (theirs.substr(5, 8) == greeting.substr(5, 8)) return true;
+    if (theirs.substr(5, 8) == hello_message.substr(5, 8)) return true;
 
     double number = 0;
     const char* const end = std::from_chars(&theirs.front(), &theirs.back(), number).ptr;
     if (theirs[1] != '.' || *end != '\0' || theirs.back() != '\0' || number < 1 || number >= 10)
-      fail(fmt::format("the peer is not verbench: it began with '{}'", printable(theirs)));
-    stock = static_cast<stock_version>(std::lround(number * 100));
+      throw_failure(
+          fmt::format("the peer is not verbench: it began with '{}'", to_printable(theirs)));
+    stock = static_cast<perftest_version>(std::lround(number * 100));
     return true;
   }
 
-  std::optional<stock_version> stock;  ///< Empty for verbench.
+  std::optional<perftest_version> stock;  ///< Empty for verbench.
 
  private:
-  std::array<char, greeting.size()> text_{};
+  std::array<char, hello_message.size()> text_{};
   std::size_t count_ = 0;
 };
 
-[[noreturn]] inline void refuse_stock_peer(stock_version announced) {
-  fail("the peer is stock perftest " + to_text(announced),
-       "verbench's programs talk to it, and the library does not");
+[[noreturn]] inline void throw_perftest_peer(perftest_version announced) {
+  throw_failure("the peer is stock perftest " + to_text(announced),
+                "verbench's programs talk to it, and the library does not");
 }
 
 /// The client's half. Returns the version of a stock server.
-inline std::optional<stock_version> greet(channel& link, const options& given) {
-  const std::chrono::seconds limit(given.timeout_s.value_or(default_timeout_s));
+inline std::optional<perftest_version> swap_hellos(channel& link, const options& opts) {
+  const std::chrono::seconds limit(opts.timeout_s.value_or(default_timeout_s));
   const deadline until = after(limit);
-  greeting_reader theirs;
+  hello_reader theirs;
   try {
-    link.send(greeting_bytes(), until);
+    link.send(hello_bytes(), until);
     while (!theirs.read(link, after(wait_slice))) {
-      throw_if_stopped(given.stop);
-      if (passed(until)) fail(fmt::format("it has been silent for {} s", limit.count()));
+      throw_if_stopped(opts.stop);
+      if (expired(until)) throw_failure(fmt::format("it has been silent for {} s", limit.count()));
     }
   } catch (const error& problem) {
-    throw_if_stopped(given.stop);
-    fail("the server did not answer our greeting: " + problem.cause(),
-         "see its output, and check that -p is the port of verbench or perftest");
+    throw_if_stopped(opts.stop);
+    throw_failure("the server did not answer our greeting: " + problem.cause(),
+                  "see its output, and check that -p is the port of verbench or perftest");
   }
   return theirs.stock;
 }

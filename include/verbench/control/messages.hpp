@@ -86,7 +86,7 @@ struct sent_all {
 };
 
 /// Each side's last message, after a failure too.
-struct farewell {
+struct bye {
   static constexpr std::uint8_t kind = 12;
   std::vector<counter> counters;
   bool far_from_device = false;
@@ -96,13 +96,13 @@ struct farewell {
 // The rest come in the order of docs/architecture.md.
 
 /// What a client comes for. A benchmark's own server has only the first.
-enum class errand : std::uint8_t { one_run, series_of_runs, introduction };
+enum class request_kind : std::uint8_t { one_run, series_of_runs, server_info };
 
 struct request {
   static constexpr std::uint8_t kind = 4;
   variant_id variant;
   options wanted;
-  errand purpose = errand::one_run;
+  request_kind purpose = request_kind::one_run;
   std::vector<std::string> needs = needed_features(variant, wanted);
   static void fields(auto& m, auto visit) { visit(m.variant, m.wanted, m.purpose, m.needs); }
 };
@@ -120,13 +120,13 @@ struct offer {
 };
 
 /// The port of an rdma_cm listener for the measured queue pairs.
-struct rendezvous {
+struct cm_port {
   static constexpr std::uint8_t kind = 6;
   std::uint16_t port = 0;
   static void fields(auto& m, auto visit) { visit(m.port); }
 };
 
-struct keys {
+struct qp_info {
   static constexpr std::uint8_t kind = 7;
   addressing address;
   std::uint64_t credit_address = 0;
@@ -154,7 +154,7 @@ struct start {
   static void fields(auto& m, auto visit) { visit(m.server_clock_ns); }
 };
 
-struct tally {
+struct counts {
   static constexpr std::uint8_t kind = 10;
   std::uint64_t sent = 0;
   std::uint64_t received = 0;
@@ -171,7 +171,7 @@ struct tally {
 };
 
 /// What one side found in its own memory after a row.
-struct inspection {
+struct payload_check {
   static constexpr std::uint8_t kind = 11;
   std::optional<std::uint32_t> intact_bytes;
   std::optional<std::uint64_t> atomic_counter;
@@ -179,14 +179,14 @@ struct inspection {
 };
 
 /// Ends a probe, whatever step that had reached.
-struct verdict {
+struct probe_result {
   static constexpr std::uint8_t kind = 13;
   std::optional<std::string> objection;
   static void fields(auto& m, auto visit) { visit(m.objection); }
 };
 
 /// The next messages of a validated row, on each queue pair. None ends the row.
-struct burst {
+struct validation_batch {
   static constexpr std::uint8_t kind = 14;
   std::uint64_t count = 0;
   bool measured = false;
@@ -195,7 +195,7 @@ struct burst {
 };
 
 /// A lasting server's answer to a client that asks who it is. With raw Ethernet, both sides say so.
-struct introduction {
+struct server_info {
   static constexpr std::uint8_t kind = 15;
   host identity;
   mac_address mac{};
@@ -215,14 +215,14 @@ struct warmup_step {
 struct reading {
   static constexpr std::uint8_t kind = 17;
   std::uint64_t number = 0;  ///< The leader counts its own, and the other side repeats the latest.
-  tally counted;
+  counts counted;
   static void fields(auto& m, auto visit) { visit(m.number, m.counted); }
 
   /// Makes this cover an earlier interval too. Of two latencies, the worse is kept.
-  void take_in(const tally& earlier) {
+  void take_in(const counts& earlier) {
     counted.sent += earlier.sent;
     counted.received += earlier.received;
-    for (const auto side : {&tally::sending, &tally::receiving}) {
+    for (const auto side : {&counts::sending, &counts::receiving}) {
       std::optional<throughput>& whole = counted.*side;
       const std::optional<throughput>& part = earlier.*side;
       if (!whole || !part) continue;

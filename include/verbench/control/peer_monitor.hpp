@@ -25,13 +25,13 @@ namespace verbench::detail {
 ///
 /// While the caller is elsewhere, above all inside a timed loop, a thread that wakes every 50 ms
 /// turns any of these into a flag. So the loops make no system calls of their own.
-class vigil {
+class peer_monitor {
  public:
-  vigil(const vigil&) = delete;
-  vigil& operator=(const vigil&) = delete;
-  virtual ~vigil() = default;
+  peer_monitor(const peer_monitor&) = delete;
+  peer_monitor& operator=(const peer_monitor&) = delete;
+  virtual ~peer_monitor() = default;
 
-  signals& shared() { return shared_; }
+  loop_flags& shared() { return shared_; }
 
   /// How long the peer may be silent, and how long it may live without getting anywhere.
   void set_limits(std::chrono::seconds silence, std::chrono::seconds stall) {
@@ -52,7 +52,7 @@ class vigil {
     const std::scoped_lock lock(mutex_);
     const deadline until = after(grace);
     do attend(until);
-    while (!ending_ && !passed(until));
+    while (!ending_ && !expired(until));
     if (ending_) throw error(*ending_);
     throw_if_news_explains_a_fault();
   }
@@ -86,7 +86,7 @@ class vigil {
     reporting_ = false;
   }
 
-  patience patience_for_one_step() {
+  wait_limit limit_for_one_step() {
     return {after(silence_limit_), [this] { check(); }};
   }
 
@@ -97,7 +97,7 @@ class vigil {
   }
 
  protected:
-  explicit vigil(std::stop_token stop) : stop_(std::move(stop)) {}
+  explicit peer_monitor(std::stop_token stop) : stop_(std::move(stop)) {}
 
   /// The thread calls the virtual functions, so it must be the derived class's last member.
   std::jthread start_monitor() {
@@ -116,8 +116,9 @@ class vigil {
       try {
         listen(until);
         throw_if_stopped(stop_);
-        if (passed(last_moment_))
-          fail(fmt::format("the run has reached its time limit of {} s", time_limit_.count()));
+        if (expired(last_moment_))
+          throw_failure(
+              fmt::format("the run has reached its time limit of {} s", time_limit_.count()));
         if (extra_check_) ending_ = extra_check_();
         ended_by_queue_event_ = ending_.has_value();
         speak();
@@ -131,7 +132,7 @@ class vigil {
   }
 
   std::stop_token stop_;
-  signals shared_;
+  loop_flags shared_;
   std::atomic<bool> reporting_ = false;
 
   std::mutex mutex_;  ///< Guards everything below, and the state of the derived class.

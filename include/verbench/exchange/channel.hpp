@@ -102,25 +102,25 @@ auto connect_with_retries(const std::string& host, std::uint16_t port, const std
   const deadline give_up = after(connect_window);
   const std::vector<socket_address> addresses = resolve_host(host, port, from);
   std::string reason;
-  for (std::chrono::milliseconds pause = 1ms; !passed(give_up);
+  for (std::chrono::milliseconds pause = 1ms; !expired(give_up);
        pause = std::min(pause * 2, wait_slice)) {
     for (const socket_address& address : addresses) {
       // An address that swallows packets must leave time for the others.
       const deadline until = addresses.size() == 1 ? give_up : std::min(give_up, after(2500ms));
       try {
-        return attempt(address, from, patience{until, [&] { throw_if_stopped(stop); }});
+        return attempt(address, from, wait_limit{until, [&] { throw_if_stopped(stop); }});
       } catch (const shortage&) {
         throw;
       } catch (const error& problem) {
-        if (reason.empty() || !passed(give_up)) reason = problem.cause();
+        if (reason.empty() || !expired(give_up)) reason = problem.cause();
       }
       throw_if_stopped(stop);
     }
     std::this_thread::sleep_for(pause);
   }
-  fail(fmt::format("no server answered at {} port {} in {} s: {}", printable(host), port,
-                   connect_window.count(), reason),
-       remedy);
+  throw_failure(fmt::format("no server answered at {} port {} in {} s: {}", to_printable(host),
+                            port, connect_window.count(), reason),
+                remedy);
 }
 
 }  // namespace detail

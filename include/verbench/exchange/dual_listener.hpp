@@ -20,9 +20,9 @@ namespace verbench::detail {
 /// An iWARP device that shares TCP's ports cannot listen beside us, and its clients arrive at our
 /// TCP socket instead. When one does, the port goes to rdma_cm for a moment and the client's next
 /// attempt finds it there.
-class switchboard {
+class dual_listener {
  public:
-  switchboard(std::uint16_t port, const local_end& at)
+  dual_listener(std::uint16_t port, const local_end& at)
       : at_(at), tcp_(std::in_place, port, at), port_(tcp_->port()) {
     listen_on_rdma_cm();
   }
@@ -44,7 +44,7 @@ class switchboard {
   [[nodiscard]] std::uint16_t port() const { return port_; }
 
   std::unique_ptr<channel> accept(deadline until) {
-    if (!tcp_ && passed(lent_until_)) give_port_to_tcp();
+    if (!tcp_ && expired(lent_until_)) give_port_to_tcp();
     wait_for({tcp_ ? tcp_->fd() : -1, rdma_cm_ ? rdma_cm_->fd() : -1}, POLLIN, until);
     if (auto link = rdma_cm_ ? channel_if(rdma_cm_->accept({})) : nullptr) {
       // A TCP client would find iWARP's listener, so the loan ends as soon as it can.

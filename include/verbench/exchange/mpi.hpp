@@ -44,7 +44,7 @@ class mpi {
     const deadline until = detail::after(std::chrono::seconds(2));
     try {
       mail_->post(peer_, {});
-      while (!peer_closed_ && !detail::passed(until)) hear(until);
+      while (!peer_closed_ && !detail::expired(until)) hear(until);
       mail_->flush(until);
     } catch (const std::exception&) {
       return;  // The run's own outcome stands.
@@ -57,7 +57,7 @@ class mpi {
 
   std::size_t receive(std::span<std::byte> bytes, deadline until) {
     if (unread_.empty() && !peer_closed_) hear(until);
-    if (peer_closed_) detail::fail(fmt::format("rank {} left the run", peer_));
+    if (peer_closed_) throw_failure(fmt::format("rank {} left the run", peer_));
     const auto count = static_cast<std::ptrdiff_t>(std::min(bytes.size(), unread_.size()));
     std::copy_n(unread_.begin(), count, bytes.begin());
     unread_.erase(unread_.begin(), unread_.begin() + count);

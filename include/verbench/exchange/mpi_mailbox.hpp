@@ -29,7 +29,7 @@ inline void check_mpi(int code, std::string_view call) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
   MPI_Error_string(code, text.data(), &length);
-  fail(fmt::format("{} failed: {}", call, printable(text.data())));
+  throw_failure(fmt::format("{} failed: {}", call, to_printable(text.data())));
 }
 
 /// Messages of one tag, with deadlines. No call blocks in MPI, where it would spin and never end.
@@ -61,8 +61,8 @@ class mpi_mailbox {
     int level = MPI_THREAD_SINGLE;
     check_mpi(MPI_Query_thread(&level), "MPI_Query_thread");
     if (level < MPI_THREAD_SERIALIZED) {
-      unsupported("a second thread sends heartbeats, and this MPI was started for one",
-                  "call MPI_Init_thread with MPI_THREAD_SERIALIZED");
+      throw_unsupported("a second thread sends heartbeats, and this MPI was started for one",
+                        "call MPI_Init_thread with MPI_THREAD_SERIALIZED");
     }
   }
 
@@ -113,7 +113,7 @@ class mpi_mailbox {
         std::erase_if(leaving_, [](const auto& each) { return each->is_done(); });
         if (holds()) return true;
       }
-      if (passed(until)) return false;
+      if (expired(until)) return false;
       std::this_thread::sleep_for(pause);
     }
   }

@@ -45,9 +45,9 @@ class rdma_cm {
         if (!at.address && !(at.ipv6_only && detail::is_ipv4(local.ip))) add({local.ip, port});
       }
       if (ids_.empty()) {
-        detail::fail(fmt::format("cannot listen on rdma_cm port {}: {}", port, reason),
-                     "end the server that holds it (rdma res show cm_id), or give both sides "
-                     "another -p");
+        throw_failure(fmt::format("cannot listen on rdma_cm port {}: {}", port, reason),
+                      "end the server that holds it (rdma res show cm_id), or give both sides "
+                      "another -p");
       }
     }
 
@@ -113,7 +113,7 @@ class rdma_cm {
       : stream_(std::make_unique<detail::verbs_stream>(std::move(events), std::move(id))) {}
 
   static rdma_cm connect_once(const detail::socket_address& address, const local_end& from,
-                              const detail::patience& wait) {
+                              const detail::wait_limit& wait) {
     detail::cm_events events;
     detail::owned<rdma_cm_id> id = events.create_id(RDMA_PS_TCP);
     detail::socket_address source(from.address.value_or(ip_address{}), 0);

@@ -22,9 +22,9 @@ class socket_stream {
       if (sent >= 0) {
         bytes = bytes.subspan(static_cast<std::size_t>(sent));
       } else if (errno != EAGAIN) {
-        fail(describe_errno(errno));
+        throw_failure(describe_errno(errno));
       } else if (!wait_for({fd()}, POLLOUT, until)) {
-        fail("it stopped reading the control connection");
+        throw_failure("it stopped reading the control connection");
       }
     }
   }
@@ -33,8 +33,8 @@ class socket_stream {
     for (;;) {
       const ssize_t got = ::recv(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT);
       if (got > 0) return static_cast<std::size_t>(got);
-      if (got == 0) fail("the control connection was closed");
-      if (errno != EAGAIN) fail(describe_errno(errno));
+      if (got == 0) throw_failure("the control connection was closed");
+      if (errno != EAGAIN) throw_failure(describe_errno(errno));
       if (!wait_for({fd()}, POLLIN, until)) return 0;
     }
   }

@@ -33,7 +33,7 @@ class tcp : public detail::socket_stream {
       if (family == AF_INET6) {
         set_option(socket_, IPPROTO_IPV6, IPV6_V6ONLY, at.ipv6_only ? 1 : 0);
       } else if (at.ipv6_only) {
-        detail::unsupported("this host has no IPv6", "leave --ipv6-addr out");
+        throw_unsupported("this host has no IPv6", "leave --ipv6-addr out");
       } else {
         socket_ = open_socket(AF_INET);
       }
@@ -42,8 +42,8 @@ class tcp : public detail::socket_stream {
                                 : detail::socket_address::wildcard(family, port);
       if (::bind(fd(), address.get(), address.length()) != 0 || ::listen(fd(), SOMAXCONN) != 0) {
         const std::string reason = detail::describe_errno(errno);
-        detail::fail(fmt::format("cannot listen on TCP port {}: {}", port, reason),
-                     "end the server that holds it (ss -ltnp), or give both sides another -p");
+        throw_failure(fmt::format("cannot listen on TCP port {}: {}", port, reason),
+                      "end the server that holds it (ss -ltnp), or give both sides another -p");
       }
     }
 
@@ -113,7 +113,7 @@ class tcp : public detail::socket_stream {
   }
 
   static tcp connect_once(detail::socket_address address, const local_end& from,
-                          const detail::patience& wait) {
+                          const detail::wait_limit& wait) {
     detail::descriptor socket = open_socket(address.family());
     if (!socket) detail::fail_to("open a socket");
     if (from.address) {
@@ -126,7 +126,7 @@ class tcp : public detail::socket_stream {
       if (detail::wait_for({socket.get()}, POLLOUT, wait.next_slice())) {
         socklen_t length = sizeof code;
         ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &code, &length);
-      } else if (detail::passed(wait.until)) {
+      } else if (detail::expired(wait.until)) {
         code = ETIMEDOUT;
       }
     }
@@ -135,7 +135,7 @@ class tcp : public detail::socket_stream {
       const detail::socket_address self = address_of(socket.get());
       if (self.port() == address.port() && self.ip() == address.ip()) code = ECONNREFUSED;
     }
-    if (code != 0) detail::fail(detail::describe_errno(code));
+    if (code != 0) throw_failure(detail::describe_errno(code));
     return tcp(std::move(socket));
   }
 };

@@ -36,15 +36,15 @@ class verbs_stream {
         id_(std::move(id)),
         pd_(own(ibv_alloc_pd(id_->verbs), "allocate a protection domain")),
         slots_(pd_.get(), (receive_slots + 1) * slot_bytes, IBV_ACCESS_LOCAL_WRITE),
-        wakeups_(own(ibv_create_comp_channel(id_->verbs), "create a completion channel")),
-        cq_(own(ibv_create_cq(id_->verbs, receive_slots + 1, nullptr, wakeups_.get(), 0),
+        comp_channel_(own(ibv_create_comp_channel(id_->verbs), "create a completion channel")),
+        cq_(own(ibv_create_cq(id_->verbs, receive_slots + 1, nullptr, comp_channel_.get(), 0),
                 "create a completion queue")),
         qp_(try_create_qp({.pd = pd_.get(),
                            .send_cq = cq_.get(),
                            .receive_cq = cq_.get(),
                            .receive_slots = receive_slots})) {
     if (!qp_) fail_to("create the control queue pair");
-    make_nonblocking(wakeups_->fd);
+    make_nonblocking(comp_channel_->fd);
     cm_move(id_.get(), qp_.get(), IBV_QPS_INIT, {});
     for (std::uint64_t slot = 0; slot < receive_slots; ++slot) post_receive(slot);
   }
@@ -53,7 +53,7 @@ class verbs_stream {
   verbs_stream& operator=(const verbs_stream&) = delete;
   ~verbs_stream() { rdma_disconnect(id_.get()); }
 
-  void connect(const patience& wait) {
+  void connect(const wait_limit& wait) {
     bare_ = !cm_connect(events_, id_.get(), qp_.get(), {}, wait, marker).starts_with(marker);
   }
 
@@ -80,11 +80,12 @@ class verbs_stream {
     }
     // Waiting for the last completion means that closing loses nothing.
     if (bytes.empty() && wait_until([&] { return !sending_; }, until)) return;
-    fail(closed_.empty() ? "it stopped reading the control connection" : closed_);
+    throw_failure(closed_.empty() ? "it stopped reading the control connection" : closed_);
   }
 
   std::size_t receive(std::span<std::byte> bytes, deadline until) {
-    if (!wait_until([&] { return !arrived_.empty(); }, until) && !closed_.empty()) fail(closed_);
+    if (!wait_until([&] { return !arrived_.empty(); }, until) && !closed_.empty())
+      throw_failure(closed_);
     const auto length = static_cast<std::ptrdiff_t>(std::min(bytes.size(), arrived_.size()));
     std::copy_n(arrived_.begin(), length, bytes.begin());
     arrived_.erase(arrived_.begin(), arrived_.begin() + length);
@@ -160,7 +161,8 @@ class verbs_stream {
     }
     ibv_cq* woken = nullptr;
     void* context = nullptr;
-    while (ibv_get_cq_event(wakeups_.get(), &woken, &context) == 0) ibv_ack_cq_events(woken, 1);
+    while (ibv_get_cq_event(comp_channel_.get(), &woken, &context) == 0)
+      ibv_ack_cq_events(woken, 1);
     ibv_req_notify_cq(cq_.get(), 0);
     for (ibv_wc completion{}; ibv_poll_cq(cq_.get(), 1, &completion) == 1;) take(completion);
     if (owed_ >= window / 2 && !sending_ && closed_.empty()) post_send({});
@@ -169,7 +171,8 @@ class verbs_stream {
   template <class Condition>
   bool wait_until(Condition holds, deadline until) {
     for (catch_up(); !holds(); catch_up()) {
-      if (!closed_.empty() || !wait_for({wakeups_->fd, events_.fd()}, POLLIN, until)) return false;
+      if (!closed_.empty() || !wait_for({comp_channel_->fd, events_.fd()}, POLLIN, until))
+        return false;
     }
     return true;
   }
@@ -178,7 +181,7 @@ class verbs_stream {
   owned<rdma_cm_id> id_;
   owned<ibv_pd> pd_;
   registered_memory slots_;
-  owned<ibv_comp_channel> wakeups_;
+  owned<ibv_comp_channel> comp_channel_;
   owned<ibv_cq> cq_;
   owned<ibv_qp> qp_;
   std::deque<std::byte> arrived_;

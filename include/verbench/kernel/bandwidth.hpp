@@ -8,48 +8,49 @@
 namespace verbench::detail {
 
 /// Stands in for the half that a side does not have, and compiles to nothing.
-struct absent {
-  absent(const job& /*work*/, outcome& /*found*/) noexcept {}
+struct no_half {
+  no_half(const loop_args& /*args*/, loop_result& /*found*/) noexcept {}
   static void start() noexcept {}
   static void finish(watchdog& /*watch*/) noexcept {}
   static bool finished() noexcept { return true; }
-  static bool post(watchdog& /*watch*/, auto& /*extras*/) noexcept { return true; }
-  static bool reap(watchdog& /*watch*/, auto& /*extras*/) noexcept { return true; }
-  static void attend() noexcept {}
+  static bool post(watchdog& /*watch*/, auto& /*features*/) noexcept { return true; }
+  static bool poll(watchdog& /*watch*/, auto& /*features*/) noexcept { return true; }
+  static void slow_path() noexcept {}
 };
 
-template <class Sender, class Receiver, class Extras>
-[[gnu::noinline, gnu::flatten]] void bandwidth_loop(Sender& out, Receiver& in, Extras& extras,
+template <class Sender, class Receiver, class Features>
+[[gnu::noinline, gnu::flatten]] void bandwidth_loop(Sender& out, Receiver& in, Features& features,
                                                     watchdog& watch,
-                                                    const outcome& found) noexcept {
+                                                    const loop_result& found) noexcept {
   out.start();
   while (!out.finished() || !in.finished()) {
-    if (!out.post(watch, extras) || !out.reap(watch, extras) || !in.reap(watch, extras)) return;
-    extras.end_turn(watch);
+    if (!out.post(watch, features) || !out.poll(watch, features) || !in.poll(watch, features))
+      return;
+    features.end_turn(watch);
     if (watch.due()) [[unlikely]] {
       if (!watch.check(found.sent + found.received)) return;
-      out.attend();
-      in.attend();
+      out.slow_path();
+      in.slow_path();
     }
   }
 }
 
-template <class Sender, class Receiver, class Extras>
-void run_bandwidth(const job& work, outcome& found) {
-  Sender out(work, found);
-  Receiver in(work, found);
-  Extras extras(work, found);
-  if (work.observed != nullptr) work.observed->attach(found, found.sent, found.received);
-  const shift on_duty(work, found);
-  watchdog watch(work, found.problem);
+template <class Sender, class Receiver, class Features>
+void run_bandwidth(const loop_args& args, loop_result& found) {
+  Sender out(args, found);
+  Receiver in(args, found);
+  Features features(args, found);
+  if (args.observed != nullptr) args.observed->attach(found, found.sent, found.received);
+  const timed_section timed(args, found);
+  watchdog watch(args, found.problem);
   in.start();
-  while (work.follows && found.received == 0) {
-    if (!in.reap(watch, extras) || (watch.due() && !watch.check(found.received))) return;
+  while (args.waits_for_first_recv && found.received == 0) {
+    if (!in.poll(watch, features) || (watch.due() && !watch.check(found.received))) return;
   }
-  bandwidth_loop(out, in, extras, watch, found);
+  bandwidth_loop(out, in, features, watch, found);
   out.finish(watch);
   in.finish(watch);
-  extras.finish(watch);
+  features.finish(watch);
 }
 
 }  // namespace verbench::detail

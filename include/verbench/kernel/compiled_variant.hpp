@@ -16,6 +16,6 @@ struct compiled_variant {
 };
 
 /// The variants that a server can run. They differ in connection type and in kind of atomic.
-using repertoire = std::span<const compiled_variant>;
+using variant_list = std::span<const compiled_variant>;
 
 }  // namespace verbench::detail

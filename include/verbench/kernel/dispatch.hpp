@@ -18,19 +18,20 @@ namespace verbench::detail {
 
 /// XRC always shares its receives. Any other type does so only with the extras.
 template <bool SharedReceives>
-bool needs_extras(const job& work) {
-  return work.rare != rarities{} || (work.receives && (work.srq != nullptr) != SharedReceives);
+bool needs_features(const loop_args& args) {
+  return args.features != optional_features{} ||
+         (args.receives && (args.srq != nullptr) != SharedReceives);
 }
 
 template <class Poster, bool SharedReceives, knobs Fixed>
-void run_lean_bandwidth(const job& work, outcome& found) {
+void run_plain_bandwidth(const loop_args& args, loop_result& found) {
   using out = sender<Poster, Fixed>;
-  if constexpr (takes_receive(Poster::verb)) {
+  if constexpr (consumes_recv(Poster::verb)) {
     using in = receiver<single_receives<SharedReceives>>;
-    if (!work.sends) return run_bandwidth<absent, in, lean<SharedReceives>>(work, found);
-    if (work.receives) return run_bandwidth<out, in, lean<SharedReceives>>(work, found);
+    if (!args.sends) return run_bandwidth<no_half, in, no_features<SharedReceives>>(args, found);
+    if (args.receives) return run_bandwidth<out, in, no_features<SharedReceives>>(args, found);
   }
-  run_bandwidth<out, absent, lean<false>>(work, found);
+  run_bandwidth<out, no_half, no_features<false>>(args, found);
 }
 
 constexpr knobs without_lists(knobs fixed) {
@@ -39,45 +40,45 @@ constexpr knobs without_lists(knobs fixed) {
 }
 
 template <test_kind Test, class Poster, bool SharedReceives, knobs Fixed>
-void run_test(const job& work, outcome& found) {
+void run_test(const loop_args& args, loop_result& found) {
   if constexpr (Test == test_kind::latency) {
-    if (needs_extras<SharedReceives>(work) || work.addresses.span != 0)
-      return latency_loop<Poster, latency_extras>(work, found).run();
-    latency_loop<Poster, lean<SharedReceives>>(work, found).run();
+    if (needs_features<SharedReceives>(args) || args.addresses.span != 0)
+      return latency_loop<Poster, latency_features>(args, found).run();
+    latency_loop<Poster, no_features<SharedReceives>>(args, found).run();
   } else {
-    if (needs_extras<SharedReceives>(work)) {
-      using in = std::conditional_t<takes_receive(Poster::verb), receiver<listed_receives>, absent>;
-      return run_bandwidth<sender<Poster, Fixed>, in, bandwidth_extras>(work, found);
+    if (needs_features<SharedReceives>(args)) {
+      using in =
+          std::conditional_t<consumes_recv(Poster::verb), receiver<listed_receives>, no_half>;
+      return run_bandwidth<sender<Poster, Fixed>, in, bandwidth_features>(args, found);
     }
     if constexpr (Fixed.post_list == run_time) {
-      if (work.post_list == 1)
-        return run_lean_bandwidth<Poster, SharedReceives, without_lists(Fixed)>(work, found);
+      if (args.post_list == 1)
+        return run_plain_bandwidth<Poster, SharedReceives, without_lists(Fixed)>(args, found);
     }
-    run_lean_bandwidth<Poster, SharedReceives, Fixed>(work, found);
+    run_plain_bandwidth<Poster, SharedReceives, Fixed>(args, found);
   }
 }
 
-template <test_kind Test, verb_kind Verb, destination To, knobs Fixed, bool Inline>
-void run_with_api(const job& work, outcome& found) {
-  constexpr bool shared_receives = To == destination::remote_srq && takes_receive(Verb);
-  if (work.lanes.front().qp_ex != nullptr) {
-    run_test<Test, extended_poster<Verb, Inline, To, Fixed.size>, shared_receives, Fixed>(work,
-                                                                                          found);
+template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed, bool Inline>
+void run_with_api(const loop_args& args, loop_result& found) {
+  constexpr bool shared_receives = To == addressed_by::remote_srq && consumes_recv(Verb);
+  if (args.qps.front().qp_ex != nullptr) {
+    run_test<Test, wr_poster<Verb, Inline, To, Fixed.size>, shared_receives, Fixed>(args, found);
   } else {
-    run_test<Test, classic_poster<Verb, Inline, Fixed.size>, shared_receives, Fixed>(work, found);
+    run_test<Test, post_send_poster<Verb, Inline, Fixed.size>, shared_receives, Fixed>(args, found);
   }
 }
 
-template <test_kind Test, verb_kind Verb, destination To, knobs Fixed>
-void run_variant(const job& work, outcome& found) {
-  constexpr bool never_inline = fetches(Verb) || Fixed.inline_size == 0;
+template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed>
+void run_variant(const loop_args& args, loop_result& found) {
+  constexpr bool never_inline = is_read_or_atomic(Verb) || Fixed.inline_size == 0;
   if constexpr (never_inline || (Fixed.size != run_time && Fixed.inline_size != run_time)) {
     constexpr bool fits = !never_inline && Fixed.size <= Fixed.inline_size;
-    run_with_api<Test, Verb, To, Fixed, fits>(work, found);
-  } else if (work.size <= work.inline_size) {
-    run_with_api<Test, Verb, To, Fixed, true>(work, found);
+    run_with_api<Test, Verb, To, Fixed, fits>(args, found);
+  } else if (args.size <= args.inline_size) {
+    run_with_api<Test, Verb, To, Fixed, true>(args, found);
   } else {
-    run_with_api<Test, Verb, To, Fixed, false>(work, found);
+    run_with_api<Test, Verb, To, Fixed, false>(args, found);
   }
 }
 
@@ -85,7 +86,7 @@ void run_variant(const job& work, outcome& found) {
 template <variant_id Variant, knobs Fixed = knobs{}>
 constexpr compiled_variant compile() {
   return {Variant, Fixed,
-          &run_variant<Variant.test, Variant.verb, destination_of(Variant.connection), Fixed>};
+          &run_variant<Variant.test, Variant.verb, addressing_of(Variant.connection), Fixed>};
 }
 
 }  // namespace verbench::detail

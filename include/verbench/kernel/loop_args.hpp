@@ -34,25 +34,26 @@ inline constexpr std::uint32_t unlimited = std::numeric_limits<std::uint32_t>::m
 inline constexpr std::size_t line_bytes = 128;
 
 /// A wr_id holds a lane and one number, since a failed completion tells little else.
-struct request_id {
-  std::uint32_t lane;
+struct wr_id_fields {
+  std::uint32_t qp_index;
   std::uint32_t number;  ///< A send: the messages that it completes. A receive: its offset.
 
-  static constexpr request_id of(const ibv_wc& completion) noexcept {
+  static constexpr wr_id_fields of(const ibv_wc& completion) noexcept {
     return {static_cast<std::uint32_t>(completion.wr_id),
             static_cast<std::uint32_t>(completion.wr_id >> 32)};
   }
   [[nodiscard]] constexpr std::uint64_t packed() const noexcept {
-    return (std::uint64_t{number} << 32) | lane;
+    return (std::uint64_t{number} << 32) | qp_index;
   }
 };
 
 /// Successive small messages use successive cache lines, so that the NIC does not stall on one.
-struct cycle {
+struct address_ring {
   std::uint64_t stride = 0;
   std::uint64_t span = 0;  ///< Offsets stay below this. 0 keeps every message at offset 0.
 
-  static constexpr cycle of(std::uint32_t size, std::uint32_t memory, std::uint32_t cache_line) {
+  static constexpr address_ring of(std::uint32_t size, std::uint32_t memory,
+                                   std::uint32_t cache_line) {
     if (size > memory / 2) return {};
     const std::uint64_t stride = (std::uint64_t{size} + cache_line - 1) / cache_line * cache_line;
     return {stride, memory / stride * stride};
@@ -60,24 +61,24 @@ struct cycle {
 };
 
 /// A place in a cycle.
-struct cursor {
+struct ring_offset {
   std::uint64_t offset = 0;
-  std::uint64_t lap = 0;  ///< Kept for compare-and-swap: the value that this word holds by now.
+  std::uint64_t wraps = 0;  ///< Kept for compare-and-swap: the value that this word holds by now.
 
-  template <bool CountLaps = false>
-  void advance(cycle around) noexcept {
+  template <bool CountWraps = false>
+  void advance(address_ring around) noexcept {
     offset += around.stride;
     if (offset >= around.span) [[unlikely]] {
       asm volatile("");  // Keeps this a branch, which takes half the instructions of a select.
       offset = 0;
-      if constexpr (CountLaps) ++lap;
+      if constexpr (CountWraps) ++wraps;
     }
   }
 };
 
 /// One lane's flow control. It lives in registered memory, at the same offsets on both sides.
 /// The counts wrap.
-struct alignas(line_bytes) credit_line {
+struct alignas(line_bytes) credit_block {
   std::uint32_t granted = 0;    ///< Written by the peer: how many of our sends it has replaced.
   std::uint32_t announced = 0;  ///< The source of our write to the peer's `granted`.
   std::uint32_t replaced = 0;
@@ -92,11 +93,11 @@ struct remote_memory {
 };
 
 /// A connected queue pair, its memory and its peer.
-struct alignas(line_bytes) lane {
+struct alignas(line_bytes) qp_context {
   ibv_qp* qp = nullptr;
-  ibv_qp_ex* qp_ex = nullptr;    ///< Null where only ibv_post_send is to be used.
-  std::byte* local = nullptr;    ///< What our requests name.
-  std::byte* exposed = nullptr;  ///< What our receives and the peer's requests name.
+  ibv_qp_ex* qp_ex = nullptr;          ///< Null where only ibv_post_send is to be used.
+  std::byte* send_buffer = nullptr;    ///< What our requests name.
+  std::byte* target_buffer = nullptr;  ///< What our receives and the peer's requests name.
   std::uint32_t lkey = 0;
   remote_memory remote;
 
@@ -105,19 +106,19 @@ struct alignas(line_bytes) lane {
   std::uint32_t remote_qkey = 0;
   std::uint32_t remote_srq = 0;  ///< XRC: the receive queue that every request names.
 
-  credit_line* credit = nullptr;
+  credit_block* credit = nullptr;
   std::uint32_t credit_lkey = 0;
   remote_memory remote_credit;
 
   // Carried from one run to the next.
-  cursor next_request;
-  cursor next_receive;
+  ring_offset next_request;
+  ring_offset next_receive;
   std::uint32_t last_arrival = 0;  ///< The offset of the newest message in `exposed`.
   std::byte last_turn{};           ///< Write latency: what that message ends in.
 };
 
 /// How a loop and the thread that talks to the peer reach each other.
-struct signals {
+struct loop_flags {
   static constexpr std::uint64_t unknown = std::numeric_limits<std::uint64_t>::max();
 
   std::atomic<bool> stop{false};
@@ -130,32 +131,32 @@ struct signals {
 };
 
 /// What few runs ask for. Any of it takes the loop that is compiled with `extras`.
-struct rarities {
-  ibv_comp_channel* wakeups = nullptr;  ///< Sleep on this in place of spinning.
+struct optional_features {
+  ibv_comp_channel* comp_channel = nullptr;  ///< Sleep on this in place of spinning.
   std::uint32_t receive_list = 1;
   std::uint64_t receives_to_post = endless;  ///< A caller's queue must be left empty.
   std::uint32_t credit_window = 0;           ///< The peer's receives for one lane.
   std::uint32_t credit_step = 0;             ///< Receives that we replace between announcements.
   std::uint64_t last_credit = endless;       ///< No announcement follows one of this many.
-  std::uint32_t burst = 0;           ///< Messages that a lane may post in each `burst_period`.
-  ticks burst_period = 0;            ///< Latency: from when one message is due to when the next is.
-  ticks phase = 0;                   ///< Latency: delays that beat, so that threads take turns.
-  std::uint32_t lanes_per_port = 0;  ///< If set, each port's completions are timed by themselves.
-  ticks gap = 0;                     ///< Latency: the pause before each of our messages,
-  ticks peer_gap = 0;  ///< and before each of the peer's. Neither is part of a sample.
+  std::uint32_t burst = 0;         ///< Messages that a lane may post in each `burst_period`.
+  ticks burst_period = 0;          ///< Latency: from when one message is due to when the next is.
+  ticks phase = 0;                 ///< Latency: delays that beat, so that threads take turns.
+  std::uint32_t qps_per_port = 0;  ///< If set, each port's completions are timed by themselves.
+  ticks gap = 0;                   ///< Latency: the pause before each of our messages,
+  ticks peer_gap = 0;              ///< and before each of the peer's. Neither is part of a sample.
   bool keeps_samples = false;
 
-  friend bool operator==(const rarities&, const rarities&) = default;
+  friend bool operator==(const optional_features&, const optional_features&) = default;
 };
 
 class readout;
 
-struct job {
-  std::span<lane> lanes;
+struct loop_args {
+  std::span<qp_context> qps;
   ibv_cq* send_cq = nullptr;
   ibv_cq* receive_cq = nullptr;
   ibv_srq* srq = nullptr;  ///< If set, it takes all receives, into the first lane's memory.
-  signals* shared = nullptr;
+  loop_flags* shared = nullptr;
   readout* observed = nullptr;  ///< One for each thread of a load that has no end.
   timebase clock;
 
@@ -163,11 +164,12 @@ struct job {
   bool receives = false;   ///< Receives complete here. Their queues are full on entry and exit.
   bool initiates = false;  ///< In a ping-pong, this side speaks first.
   bool lossy = false;
-  bool follows = false;    ///< Bandwidth: nothing is posted until something has arrived.
-  bool patient = false;    ///< The peer may take any time to begin.
-  bool own_timer = false;  ///< The peer announces no count, so a timed run ends by our clock.
-  bool abandons = false;   ///< What is in flight at that end is not waited for.
-  bool in_bursts = false;  ///< A rate limit leaves the link idle between completions.
+  bool waits_for_first_recv = false;  ///< Bandwidth: nothing is posted until something has arrived.
+  bool no_start_timeout = false;      ///< The peer may take any time to begin.
+  bool ends_by_local_clock =
+      false;                 ///< The peer announces no count, so a timed run ends by our clock.
+  bool skips_drain = false;  ///< What is in flight at that end is not waited for.
+  bool in_bursts = false;    ///< A rate limit leaves the link idle between completions.
 
   std::uint32_t size = 0;
   std::uint32_t depth = 1;
@@ -175,13 +177,13 @@ struct job {
   std::uint32_t signal_interval = 1;  ///< At most `depth`. Divides a `post_list` above 1.
   std::uint32_t inline_size = 0;
   std::uint32_t receive_depth = 0;
-  std::uint32_t receive_length = 0;    ///< Of the payload.
-  std::uint32_t receive_headroom = 0;  ///< `grh_bytes` for datagrams.
-  std::uint32_t poll_batch = 0;        ///< 0 polls for all that a queue can hold.
-  std::uint32_t twin_offset = 0;       ///< Write latency: where `local` repeats its message.
-  cycle addresses;                     ///< A latency loop stays at offset 0 unless this has a span.
-  cycle receive_addresses;
-  rarities rare;
+  std::uint32_t receive_length = 0;        ///< Of the payload.
+  std::uint32_t receive_headroom = 0;      ///< `grh_bytes` for datagrams.
+  std::uint32_t poll_batch = 0;            ///< 0 polls for all that a queue can hold.
+  std::uint32_t second_buffer_offset = 0;  ///< Write latency: where `local` repeats its message.
+  address_ring addresses;  ///< A latency loop stays at offset 0 unless this has a span.
+  address_ring receive_addresses;
+  optional_features features;
 
   std::uint64_t count = 0;   ///< For each lane. `endless` in a timed run.
   std::uint64_t warmup = 0;  ///< Latency: round trips before those.
@@ -195,7 +197,7 @@ struct job {
 };
 
 /// Why a loop ended early.
-struct fault {
+struct loop_error {
   enum class kind : std::uint8_t {
     none,
     stopped,
@@ -210,16 +212,16 @@ struct fault {
   kind what = kind::none;
   int code = 0;  ///< An error number, or a completion's status.
   std::uint32_t vendor_code = 0;
-  std::uint32_t lane = 0;
+  std::uint32_t qp_index = 0;
 
-  static fault of(kind what, const ibv_wc& completion) noexcept {
+  static loop_error of(kind what, const ibv_wc& completion) noexcept {
     return {what, static_cast<int>(completion.status), completion.vendor_err,
-            request_id::of(completion).lane};
+            wr_id_fields::of(completion).qp_index};
   }
 };
 
-struct outcome {
-  fault problem;
+struct loop_result {
+  loop_error problem;
   std::uint64_t sent = 0;      ///< Requests that completed.
   std::uint64_t received = 0;  ///< Messages seen to arrive.
 
@@ -235,6 +237,6 @@ struct outcome {
 };
 
 /// A variant's entry point.
-using loop = void (*)(const job&, outcome&);
+using loop = void (*)(const loop_args&, loop_result&);
 
 }  // namespace verbench::detail

@@ -35,38 +35,38 @@ constexpr ibv_wr_opcode opcode_of(verb_kind verb) {
 inline constexpr std::uint32_t immediate_word = 0x76626276;
 
 /// What each request must name besides memory.
-enum class destination : std::uint8_t { implied, datagram, remote_srq };
+enum class addressed_by : std::uint8_t { qp, address_handle, remote_srq };
 
-constexpr destination destination_of(connection_kind connection) {
-  if (connection == connection_kind::ud) return destination::datagram;
-  return connection == connection_kind::xrc ? destination::remote_srq : destination::implied;
+constexpr addressed_by addressing_of(connection_kind connection) {
+  if (connection == connection_kind::ud) return addressed_by::address_handle;
+  return connection == connection_kind::xrc ? addressed_by::remote_srq : addressed_by::qp;
 }
 
 /// Where one message is in our memory. Its place in the peer's is a fixed distance from that.
-struct place {
+struct message_address {
   std::uint64_t address;
-  std::uint64_t lap;
+  std::uint64_t wraps;
 };
 
 /// A cursor that holds an address in place of an offset, and so leaves the loop one more register.
-class walk {
+class ring_address {
  public:
-  walk(const lane& along, cycle around) noexcept
-      : first_(address_of(along.local)),
+  ring_address(const qp_context& along, address_ring around) noexcept
+      : first_(address_of(along.send_buffer)),
         end_(first_ + around.span),
         stride_(around.stride),
-        at_{first_ + along.next_request.offset, along.next_request.lap} {}
+        at_{first_ + along.next_request.offset, along.next_request.wraps} {}
 
-  [[nodiscard]] place here() const noexcept { return at_; }
-  [[nodiscard]] cursor as_cursor() const noexcept { return {at_.address - first_, at_.lap}; }
+  [[nodiscard]] message_address context() const noexcept { return at_; }
+  [[nodiscard]] ring_offset as_offset() const noexcept { return {at_.address - first_, at_.wraps}; }
 
-  template <bool CountLaps>
+  template <bool CountWraps>
   void advance() noexcept {
     at_.address += stride_;
     if (at_.address >= end_) [[unlikely]] {
       asm volatile("");  // As in `cursor`.
       at_.address = first_;
-      if constexpr (CountLaps) ++at_.lap;
+      if constexpr (CountWraps) ++at_.wraps;
     }
   }
 
@@ -74,11 +74,11 @@ class walk {
   std::uint64_t first_;
   std::uint64_t end_;
   std::uint64_t stride_;
-  place at_;
+  message_address at_;
 };
 
 /// It wraps if the peer's address is the lower.
-inline std::uint64_t distance_to_peer(const std::byte* memory, const lane& to) noexcept {
+inline std::uint64_t distance_to_peer(const std::byte* memory, const qp_context& to) noexcept {
   return to.remote.address - address_of(memory);
 }
 
@@ -91,18 +91,18 @@ struct prebuilt_request {
 
 /// ibv_post_send. A list that is short starts in the middle of the chain.
 template <verb_kind Verb, bool Inline, std::uint32_t Size = run_time>
-class classic_poster {
+class post_send_poster {
  public:
   static constexpr verb_kind verb = Verb;
   using storage = std::vector<prebuilt_request>;
 
-  classic_poster(const lane& to, std::uint32_t index, const job& work, storage& chain)
-      : qp_(to.qp), to_peer_(distance_to_peer(to.local, to)) {
-    chain.resize(work.post_list);
+  post_send_poster(const qp_context& to, std::uint32_t index, const loop_args& args, storage& chain)
+      : qp_(to.qp), to_peer_(distance_to_peer(to.send_buffer, to)) {
+    chain.resize(args.post_list);
     chain_ = chain.data();
     for (prebuilt_request& link : chain) {
-      link.segment = {0, work.size, to.lkey};
-      link.request.wr_id = request_id{index, 0}.packed();
+      link.segment = {0, args.size, to.lkey};
+      link.request.wr_id = wr_id_fields{index, 0}.packed();
       link.request.next = &link == &chain.back() ? nullptr : &(&link + 1)->request;
       link.request.sg_list = &link.segment;
       link.request.num_sge = 1;
@@ -120,7 +120,7 @@ class classic_poster {
     }
   }
 
-  void open() const noexcept {}
+  void start() const noexcept {}
 
   void signal(std::uint32_t slot, std::uint64_t id) const noexcept {
     chain_[slot].request.wr_id = id;
@@ -129,7 +129,7 @@ class classic_poster {
 
   void unsignal(std::uint32_t slot) const noexcept { chain_[slot].request.send_flags = flags; }
 
-  void add(std::uint32_t slot, place at) const noexcept {
+  void add(std::uint32_t slot, message_address at) const noexcept {
     prebuilt_request& link = chain_[slot];
     link.segment.addr = at.address;
     if constexpr (is_atomic(Verb)) {
@@ -138,16 +138,16 @@ class classic_poster {
       link.request.wr.rdma.remote_addr = at.address + to_peer_;
     }
     if constexpr (Verb == verb_kind::compare_swap) {
-      link.request.wr.atomic.compare_add = at.lap;
-      link.request.wr.atomic.swap = at.lap + 1;
+      link.request.wr.atomic.compare_add = at.wraps;
+      link.request.wr.atomic.swap = at.wraps + 1;
     }
   }
 
-  [[nodiscard]] int ring(std::uint32_t first_slot) const noexcept {
+  [[nodiscard]] int submit(std::uint32_t first_slot) const noexcept {
     return ibv_post_send(qp_, &chain_[first_slot].request, &chain_->rejected);
   }
 
-  void send_from(const std::byte* memory, const lane& to) noexcept {
+  void send_from(const std::byte* memory, const qp_context& to) noexcept {
     to_peer_ = distance_to_peer(memory, to);
   }
   [[nodiscard]] std::uint32_t size() const noexcept { return knob<Size>(chain_->segment.length); }
@@ -161,24 +161,24 @@ class classic_poster {
 };
 
 /// ibv_wr_*, which writes straight into the provider's queue.
-template <verb_kind Verb, bool Inline, destination To, std::uint32_t Size = run_time>
-class extended_poster {
+template <verb_kind Verb, bool Inline, addressed_by To, std::uint32_t Size = run_time>
+class wr_poster {
  public:
   static constexpr verb_kind verb = Verb;
   struct storage {};
 
-  extended_poster(const lane& to, std::uint32_t index, const job& work, storage& /*unused*/)
+  wr_poster(const qp_context& to, std::uint32_t index, const loop_args& args, storage& /*unused*/)
       : qp_(to.qp_ex),
         to_(&to),
-        to_peer_(distance_to_peer(to.local, to)),
+        to_peer_(distance_to_peer(to.send_buffer, to)),
         rkey_(to.remote.key),
         lkey_(to.lkey),
-        size_(work.size) {
-    qp_->wr_id = request_id{index, 0}.packed();
+        size_(args.size) {
+    qp_->wr_id = wr_id_fields{index, 0}.packed();
     unsignal(0);
   }
 
-  void open() const noexcept { ibv_wr_start(qp_); }
+  void start() const noexcept { ibv_wr_start(qp_); }
 
   void signal(std::uint32_t /*slot*/, std::uint64_t id) const noexcept {
     qp_->wr_id = id;
@@ -187,7 +187,7 @@ class extended_poster {
 
   void unsignal(std::uint32_t /*slot*/) const noexcept { qp_->wr_flags = flags; }
 
-  void add(std::uint32_t /*slot*/, place at) const noexcept {
+  void add(std::uint32_t /*slot*/, message_address at) const noexcept {
     const std::uint64_t remote = at.address + to_peer_;
     if constexpr (Verb == verb_kind::send) {
       ibv_wr_send(qp_);
@@ -202,11 +202,11 @@ class extended_poster {
     } else if constexpr (Verb == verb_kind::fetch_add) {
       ibv_wr_atomic_fetch_add(qp_, rkey_, remote, 1);
     } else {
-      ibv_wr_atomic_cmp_swp(qp_, rkey_, remote, at.lap, at.lap + 1);
+      ibv_wr_atomic_cmp_swp(qp_, rkey_, remote, at.wraps, at.wraps + 1);
     }
-    if constexpr (To == destination::datagram) {
+    if constexpr (To == addressed_by::address_handle) {
       ibv_wr_set_ud_addr(qp_, to_->remote_ah, to_->remote_qpn, to_->remote_qkey);
-    } else if constexpr (To == destination::remote_srq) {
+    } else if constexpr (To == addressed_by::remote_srq) {
       ibv_wr_set_xrc_srqn(qp_, to_->remote_srq);
     }
     if constexpr (Inline) {
@@ -217,11 +217,11 @@ class extended_poster {
     }
   }
 
-  [[nodiscard]] int ring(std::uint32_t /*first_slot*/) const noexcept {
+  [[nodiscard]] int submit(std::uint32_t /*first_slot*/) const noexcept {
     return ibv_wr_complete(qp_);
   }
 
-  void send_from(const std::byte* memory, const lane& to) noexcept {
+  void send_from(const std::byte* memory, const qp_context& to) noexcept {
     to_peer_ = distance_to_peer(memory, to);
   }
   [[nodiscard]] std::uint32_t size() const noexcept { return knob<Size>(size_); }
@@ -231,7 +231,7 @@ class extended_poster {
   static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
 
   ibv_qp_ex* qp_;
-  const lane* to_;
+  const qp_context* to_;
   std::uint64_t to_peer_;
   std::uint32_t rkey_;
   std::uint32_t lkey_;

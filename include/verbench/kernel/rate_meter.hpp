@@ -15,8 +15,8 @@ namespace verbench::detail {
 
 /// Room for all that a queue can hold, within reason: one poll then leaves no backlog to be
 /// mistaken for speed in the next window.
-inline std::vector<ibv_wc> completion_batch(const job& work, std::size_t queue_capacity) {
-  if (work.poll_batch != 0) return std::vector<ibv_wc>(work.poll_batch);
+inline std::vector<ibv_wc> completion_batch(const loop_args& args, std::size_t queue_capacity) {
+  if (args.poll_batch != 0) return std::vector<ibv_wc>(args.poll_batch);
   return std::vector<ibv_wc>(std::clamp<std::size_t>(queue_capacity, 1, 4096));
 }
 
@@ -25,17 +25,17 @@ inline std::vector<ibv_wc> completion_batch(const job& work, std::size_t queue_c
 /// A window ends on the first completion at least 1 ms after it began, so that completions which
 /// come in lumps are not split between windows by chance. The margins alone are set by the clock,
 /// so a timed run counts its idle time too.
-class meter {
+class rate_meter {
  public:
   /// `unreported` is how many messages may be done and not yet known at a poll.
   /// Windows stretch until that is a small part of them.
-  meter(const job& work, std::uint64_t unreported, timed_windows& into) noexcept
-      : window_(work.clock.to_ticks(std::chrono::milliseconds(1))),
+  rate_meter(const loop_args& args, std::uint64_t unreported, timed_windows& into) noexcept
+      : window_(args.clock.to_ticks(std::chrono::milliseconds(1))),
         least_messages_(32 * unreported),
-        margin_(work.margin),
-        duration_(work.timed() ? work.duration : never / 2),
-        timed_(work.timed()),
-        in_bursts_(work.in_bursts),
+        margin_(args.margin),
+        duration_(args.timed() ? args.duration : never / 2),
+        timed_(args.timed()),
+        in_bursts_(args.in_bursts),
         windows_(into.windows),
         since_(into.since) {}
 

@@ -23,7 +23,7 @@ class alignas(line_bytes) readout {
  public:
   // The loop's thread calls these before it begins.
 
-  void attach(outcome& found, const std::uint64_t& sent, const std::uint64_t& received,
+  void attach(loop_result& found, const std::uint64_t& sent, const std::uint64_t& received,
               sampler* round_trips = nullptr) {
     found_ = &found;
     sent_ = &sent;
@@ -31,9 +31,9 @@ class alignas(line_bytes) readout {
     round_trips_ = round_trips;
     usage_.emplace();
   }
-  void attach_sending(meter& source) { meters_.emplace_back(&source, &reading_.sending); }
-  void attach_receiving(meter& source) { meters_.emplace_back(&source, &reading_.receiving); }
-  void attach_port(meter& source) {
+  void attach_sending(rate_meter& source) { meters_.emplace_back(&source, &reading_.sending); }
+  void attach_receiving(rate_meter& source) { meters_.emplace_back(&source, &reading_.receiving); }
+  void attach_port(rate_meter& source) {
     reading_.sending_by_port.reserve(2);  // The list holds pointers to these.
     meters_.emplace_back(&source, &reading_.sending_by_port.emplace_back());
   }
@@ -63,10 +63,10 @@ class alignas(line_bytes) readout {
   [[nodiscard]] bool has_answer() const noexcept { return state_ == state::answered; }
 
   /// Empty if the loop has not answered.
-  outcome take() {
+  loop_result take() {
     if (!has_answer()) return {};
     spare_.flush();
-    outcome taken = reading_;
+    loop_result taken = reading_;
     reading_.round_trips = {};
     reading_.cpu_ns = 0;
     reading_.disturbed = {};
@@ -79,10 +79,10 @@ class alignas(line_bytes) readout {
   enum class state : std::uint8_t { idle, asked, answered };
 
   std::atomic<state> state_ = state::idle;
-  outcome reading_;
+  loop_result reading_;
   sampler spare_{reading_.round_trips};
-  std::vector<std::pair<meter*, timed_windows*>> meters_;
-  outcome* found_ = nullptr;
+  std::vector<std::pair<rate_meter*, timed_windows*>> meters_;
+  loop_result* found_ = nullptr;
   sampler* round_trips_ = nullptr;
   const std::uint64_t* sent_ = nullptr;
   const std::uint64_t* received_ = nullptr;

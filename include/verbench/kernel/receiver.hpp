@@ -17,47 +17,48 @@ namespace verbench::detail {
 template <class Receives>
 class receiver {
  public:
-  receiver(const job& work, outcome& found)
-      : work_(work),
-        receives_(work),
-        batch_(completion_batch(work, work.lanes.size() * work.receive_depth)),
+  receiver(const loop_args& args, loop_result& found)
+      : args_(args),
+        receives_(args),
+        batch_(completion_batch(args, args.qps.size() * args.receive_depth)),
         received_(found.received),
-        goal_(work.receives ? work.count * work.lanes.size() : 0),
-        meter_(work, work.lanes.size() - 1, found.receiving) {
-    if (work.observed != nullptr) work.observed->attach_receiving(meter_);
+        goal_(args.receives ? args.count * args.qps.size() : 0),
+        meter_(args, args.qps.size() - 1, found.receiving) {
+    if (args.observed != nullptr) args.observed->attach_receiving(meter_);
   }
 
   /// Where the wait for the first message is part of the figure, and the peer starts as we do.
   void start() noexcept {
-    if (!work_.own_timer && (work_.timed() || work_.in_bursts)) meter_.count(now(), 0);
+    if (!args_.ends_by_local_clock && (args_.timed() || args_.in_bursts)) meter_.count(now(), 0);
   }
 
   void finish(watchdog& watch) noexcept {
     meter_.finish();
     if (watch.failed()) return;
-    if (const int code = receives_.flush(); code != 0) watch.fail(fault::kind::post_receive, code);
+    if (const int code = receives_.flush(); code != 0)
+      watch.fail(loop_error::kind::post_receive, code);
   }
 
   [[nodiscard]] bool finished() const noexcept { return received_ >= goal_; }
 
-  bool reap(watchdog& watch, auto& extras) noexcept {
+  bool poll(watchdog& watch, auto& features) noexcept {
     if (finished()) return true;
     const auto wanted = static_cast<int>(std::min<std::uint64_t>(batch_.size(), goal_ - received_));
-    const int polled = ibv_poll_cq(work_.receive_cq, wanted, batch_.data());
-    if (polled <= 0) return polled == 0 || watch.fail(fault::kind::poll, polled);
+    const int polled = ibv_poll_cq(args_.receive_cq, wanted, batch_.data());
+    if (polled <= 0) return polled == 0 || watch.fail(loop_error::kind::poll, polled);
     const ticks time = now();
     for (const ibv_wc& completion : std::span(batch_.data(), static_cast<std::size_t>(polled))) {
       if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
         received_ += static_cast<std::uint64_t>(&completion - batch_.data());
-        return watch.fail(fault::kind::receive_completion, completion);
+        return watch.fail(loop_error::kind::receive_completion, completion);
       }
-      const request_id id = request_id::of(completion);
-      lane& from = work_.lanes[id.lane];
+      const wr_id_fields id = wr_id_fields::of(completion);
+      qp_context& from = args_.qps[id.qp_index];
       from.last_arrival = id.number;
-      if (const int code = receives_.post(from, id.lane); code != 0) [[unlikely]] {
-        return watch.fail(fault::kind::post_receive, code);
+      if (const int code = receives_.post(from, id.qp_index); code != 0) [[unlikely]] {
+        return watch.fail(loop_error::kind::post_receive, code);
       }
-      if (!extras.receive_replaced(completion, watch)) return false;
+      if (!features.receive_replaced(completion, watch)) return false;
     }
     received_ += static_cast<std::uint64_t>(polled);
     meter_.count(time, received_);
@@ -66,29 +67,30 @@ class receiver {
   }
 
   /// Ends a timed run, by the peer's count or our clock, and stops waiting for what was lost.
-  [[gnu::cold, gnu::noinline]] void attend() noexcept {
-    if (finished() || work_.observed != nullptr) return;
-    const std::uint64_t peer_sent = work_.shared->peer_sent.load(std::memory_order_relaxed);
-    if (peer_sent != signals::unknown) goal_ = peer_sent;
-    if (work_.own_timer && meter_.time_is_up()) goal_ = received_;
+  [[gnu::cold, gnu::noinline]] void slow_path() noexcept {
+    if (finished() || args_.observed != nullptr) return;
+    const std::uint64_t peer_sent = args_.shared->peer_sent.load(std::memory_order_relaxed);
+    if (peer_sent != loop_flags::unknown) goal_ = peer_sent;
+    if (args_.ends_by_local_clock && meter_.time_is_up()) goal_ = received_;
 
-    const bool may_be_over = work_.own_timer ? received_ != 0 : peer_sent != signals::unknown;
-    if (!work_.lossy || !may_be_over) return;
+    const bool may_be_over =
+        args_.ends_by_local_clock ? received_ != 0 : peer_sent != loop_flags::unknown;
+    if (!args_.lossy || !may_be_over) return;
     if (quiet_since_ == never || received_ != received_when_quiet_) {
       quiet_since_ = now();
       received_when_quiet_ = received_;
-    } else if (now() > quiet_since_ + work_.quiet_limit) {
+    } else if (now() > quiet_since_ + args_.quiet_limit) {
       goal_ = received_;
     }
   }
 
  private:
-  const job work_;
+  const loop_args args_;
   Receives receives_;
   std::vector<ibv_wc> batch_;
   std::uint64_t& received_;
   std::uint64_t goal_;
-  meter meter_;
+  rate_meter meter_;
   ticks quiet_since_ = never;
   std::uint64_t received_when_quiet_ = 0;
 };

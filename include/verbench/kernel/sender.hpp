@@ -25,65 +25,65 @@ namespace verbench::detail {
 template <class Poster, knobs Fixed>
 class sender {
  public:
-  sender(const job& work, outcome& found)
-      : work_(work),
-        storage_(work.lanes.size()),
-        room_(work.lanes.size(), depth()),
-        batch_(completion_batch(work, work.lanes.size() * (1 + (depth() / signal_interval())))),
+  sender(const loop_args& args, loop_result& found)
+      : args_(args),
+        storage_(args.qps.size()),
+        room_(args.qps.size(), depth()),
+        batch_(completion_batch(args, args.qps.size() * (1 + (depth() / signal_interval())))),
         completed_(found.sent),
-        goal_(work.sends ? work.count * work.lanes.size() : 0),
+        goal_(args.sends ? args.count * args.qps.size() : 0),
         // By the time of a poll, each lane may be just short of its next signal.
-        meter_(work, (work.lanes.size() * signal_interval()) - 1, found.sending) {
-    queues_.reserve(work.lanes.size());
-    for (std::uint32_t i = 0; i < work.lanes.size(); ++i) {
+        meter_(args, (args.qps.size() * signal_interval()) - 1, found.sending) {
+    queues_.reserve(args.qps.size());
+    for (std::uint32_t i = 0; i < args.qps.size(); ++i) {
       const std::uint32_t first_group = first_of(signal_interval());
-      queues_.push_back({.poster = Poster(work.lanes[i], i, work, storage_[i]),
-                         .to = &work.lanes[i],
-                         .unposted = work.sends ? work.count : 0,
+      queues_.push_back({.poster = Poster(args.qps[i], i, args, storage_[i]),
+                         .to = &args.qps[i],
+                         .unposted = args.sends ? args.count : 0,
                          .next_list = first_of(post_list()),
                          .until_signal = first_group,
-                         .next_id = request_id{i, first_group}.packed(),
-                         .usual_id = request_id{i, signal_interval()}.packed()});
+                         .next_id = wr_id_fields{i, first_group}.packed(),
+                         .usual_id = wr_id_fields{i, signal_interval()}.packed()});
     }
-    if (work.observed != nullptr) work.observed->attach_sending(meter_);
+    if (args.observed != nullptr) args.observed->attach_sending(meter_);
   }
 
   void start() noexcept { meter_.count(now(), 0); }
   void finish(watchdog& /*watch*/) noexcept { meter_.finish(); }
   [[nodiscard]] bool finished() const noexcept { return completed_ >= goal_; }
 
-  bool post(watchdog& watch, auto& extras) noexcept {
-    for (std::size_t i = 0; i != work_.lanes.size(); ++i) {
+  bool post(watchdog& watch, auto& features) noexcept {
+    for (std::size_t i = 0; i != args_.qps.size(); ++i) {
       queue& q = queues_[i];
-      const std::uint32_t allowed = std::min(room_[i], extras.allowance(i));
+      const std::uint32_t allowed = std::min(room_[i], features.allowance(i));
       auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
       if (count < next_list(q)) continue;
       const int code = Fixed.post_list == 1 ? post_singly(q, count) : post_lists(q, count);
       if (code != 0) [[unlikely]]
-        return watch.fail(fault::kind::post_send, code);
+        return watch.fail(loop_error::kind::post_send, code);
       room_[i] -= count;
       q.unposted -= count;
-      extras.spend(i, count);
+      features.spend(i, count);
     }
     return true;
   }
 
-  bool reap(watchdog& watch, auto& extras) noexcept {
-    if (!extras.polls_sends()) return true;
-    const int polled = ibv_poll_cq(work_.send_cq, static_cast<int>(batch_.size()), batch_.data());
-    if (polled <= 0) return polled == 0 || watch.fail(fault::kind::poll, polled);
+  bool poll(watchdog& watch, auto& features) noexcept {
+    if (!features.polls_sends()) return true;
+    const int polled = ibv_poll_cq(args_.send_cq, static_cast<int>(batch_.size()), batch_.data());
+    if (polled <= 0) return polled == 0 || watch.fail(loop_error::kind::poll, polled);
     const ticks time = now();
     std::uint32_t* const room = room_.data();
     std::uint64_t messages = 0;
     for (const ibv_wc& completion : std::span(batch_.data(), static_cast<std::size_t>(polled))) {
       if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
         completed_ += messages;
-        return watch.fail(fault::kind::send_completion, completion);
+        return watch.fail(loop_error::kind::send_completion, completion);
       }
-      const request_id id = request_id::of(completion);
-      room[id.lane] += id.number;
+      const wr_id_fields id = wr_id_fields::of(completion);
+      room[id.qp_index] += id.number;
       messages += id.number;
-      if (!extras.send_completed(id, time, watch)) return false;
+      if (!features.send_completed(id, time, watch)) return false;
     }
     completed_ += messages;
     if (messages != 0) meter_.count(time, completed_);
@@ -92,23 +92,23 @@ class sender {
   }
 
   /// Ends a timed run, and tells a peer that is waiting to hear how many messages to expect.
-  [[gnu::cold, gnu::noinline]] void attend() noexcept {
+  [[gnu::cold, gnu::noinline]] void slow_path() noexcept {
     if (meter_.time_is_up()) {
       for (queue& q : queues_) {
         const std::uint64_t to_next_signal =
-            work_.abandons ? 0 : q.until_signal % signal_interval();
+            args_.skips_drain ? 0 : q.until_signal % signal_interval();
         goal_ -= q.unposted - to_next_signal;
         q.unposted = to_next_signal;
       }
-      if (work_.abandons) goal_ = completed_;
+      if (args_.skips_drain) goal_ = completed_;
     }
-    if (finished()) work_.shared->sent.store(completed_, std::memory_order_relaxed);
+    if (finished()) args_.shared->sent.store(completed_, std::memory_order_relaxed);
   }
 
  private:
   struct queue {
     Poster poster;
-    lane* to;
+    qp_context* to;
     std::uint64_t unposted;
     std::uint32_t next_list;
     std::uint32_t until_signal;
@@ -116,20 +116,20 @@ class sender {
     std::uint64_t usual_id;
   };
 
-  static constexpr bool counts_laps = Poster::verb == verb_kind::compare_swap;
+  static constexpr bool counts_wraps = Poster::verb == verb_kind::compare_swap;
 
   // These two work on copies, which the calls into the provider cannot clobber and which
   // therefore stay in registers. Clang's flatten goes only one level deep, hence always_inline.
 
   [[gnu::always_inline]] int post_singly(queue& q, std::uint32_t count) noexcept {
     const Poster poster = q.poster;
-    walk at(*q.to, work_.addresses);
+    ring_address at(*q.to, args_.addresses);
     const auto post_run = [&](std::uint32_t messages) __attribute__((always_inline)) {
       for (; messages != 0; --messages) {
-        poster.open();
-        poster.add(0, at.here());
-        at.advance<counts_laps>();
-        if (const int code = poster.ring(0); code != 0) [[unlikely]]
+        poster.start();
+        poster.add(0, at.context());
+        at.advance<counts_wraps>();
+        if (const int code = poster.submit(0); code != 0) [[unlikely]]
           return code;
       }
       return 0;
@@ -150,19 +150,19 @@ class sender {
       q.until_signal = group - count;
     }
     const int code = post_run(count);
-    q.to->next_request = at.as_cursor();
+    q.to->next_request = at.as_offset();
     return code;
   }
 
   /// Posts whole lists only, and lowers `count` to what they held.
   [[gnu::always_inline]] int post_lists(queue& q, std::uint32_t& count) noexcept {
     const Poster poster = q.poster;
-    walk at(*q.to, work_.addresses);
+    ring_address at(*q.to, args_.addresses);
     std::uint32_t until_signal = q.until_signal;
     std::uint32_t left = count;
     for (; left >= q.next_list; left -= std::exchange(q.next_list, post_list())) {
       const std::uint32_t first_slot = post_list() - q.next_list;
-      poster.open();
+      poster.start();
       for (std::uint32_t slot = first_slot; slot != post_list(); ++slot) {
         if (--until_signal != 0) {
           poster.unsignal(slot);
@@ -170,40 +170,40 @@ class sender {
           poster.signal(slot, std::exchange(q.next_id, q.usual_id));
           until_signal = signal_interval();
         }
-        poster.add(slot, at.here());
-        at.advance<counts_laps>();
+        poster.add(slot, at.context());
+        at.advance<counts_wraps>();
       }
-      if (const int code = poster.ring(first_slot); code != 0) [[unlikely]]
+      if (const int code = poster.submit(first_slot); code != 0) [[unlikely]]
         return code;
     }
     count -= left;
     q.until_signal = until_signal;
-    q.to->next_request = at.as_cursor();
+    q.to->next_request = at.as_offset();
     return 0;
   }
 
-  [[nodiscard]] std::uint32_t depth() const noexcept { return knob<Fixed.depth>(work_.depth); }
+  [[nodiscard]] std::uint32_t depth() const noexcept { return knob<Fixed.depth>(args_.depth); }
   [[nodiscard]] std::uint32_t post_list() const noexcept {
-    return knob<Fixed.post_list>(work_.post_list);
+    return knob<Fixed.post_list>(args_.post_list);
   }
   [[nodiscard]] std::uint32_t signal_interval() const noexcept {
-    return knob<Fixed.signal_interval>(work_.signal_interval);
+    return knob<Fixed.signal_interval>(args_.signal_interval);
   }
   static std::uint32_t next_list(const queue& q) noexcept {
     return Fixed.post_list == 1 ? 1 : q.next_list;
   }
   [[nodiscard]] std::uint32_t first_of(std::uint32_t group) const noexcept {
-    return work_.timed() ? group : static_cast<std::uint32_t>(((work_.count - 1) % group) + 1);
+    return args_.timed() ? group : static_cast<std::uint32_t>(((args_.count - 1) % group) + 1);
   }
 
-  const job work_;
+  const loop_args args_;
   std::vector<typename Poster::storage> storage_;
   std::vector<std::uint32_t> room_;  ///< Each lane's free slots. Only a completion frees any.
   std::vector<queue> queues_;
   std::vector<ibv_wc> batch_;
   std::uint64_t& completed_;
   std::uint64_t goal_;
-  meter meter_;
+  rate_meter meter_;
 };
 
 }  // namespace verbench::detail

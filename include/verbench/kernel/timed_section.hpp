@@ -18,24 +18,24 @@ ticks spin_until(ticks due, ticks time, ticks last_moment, auto give_up) noexcep
   return time;
 }
 
-inline ticks last_moment_of(const job& work) noexcept {
-  return work.clock.to_ticks(std::chrono::microseconds(50));
+inline ticks last_moment_of(const loop_args& args) noexcept {
+  return args.clock.to_ticks(std::chrono::microseconds(50));
 }
 
 /// Waits for the common start, and counts the thread's CPU time and what disturbs it from then
 /// until it is destroyed.
-class shift {
+class timed_section {
  public:
-  shift(const job& work, outcome& found) noexcept : found_(found) {
-    spin_until(work.start, now(), last_moment_of(work), [] { return false; });
+  timed_section(const loop_args& args, loop_result& found) noexcept : found_(found) {
+    spin_until(args.start, now(), last_moment_of(args), [] { return false; });
     usage_.restart();
   }
-  shift(const shift&) = delete;
-  shift& operator=(const shift&) = delete;
-  ~shift() { usage_.add_to(found_.cpu_ns, found_.disturbed); }
+  timed_section(const timed_section&) = delete;
+  timed_section& operator=(const timed_section&) = delete;
+  ~timed_section() { usage_.add_to(found_.cpu_ns, found_.disturbed); }
 
  private:
-  outcome& found_;
+  loop_result& found_;
   thread_usage usage_;
 };
 

@@ -17,13 +17,13 @@ namespace verbench::detail {
 /// kernel.
 class watchdog {
  public:
-  watchdog(const job& work, fault& problem) noexcept
-      : shared_(*work.shared),
-        observed_(work.observed),
+  watchdog(const loop_args& args, loop_error& problem) noexcept
+      : shared_(*args.shared),
+        observed_(args.observed),
         problem_(problem),
-        millisecond_(work.clock.to_ticks(std::chrono::milliseconds(1))),
-        stall_limit_(work.stall_limit),
-        patient_(work.patient) {}
+        millisecond_(args.clock.to_ticks(std::chrono::milliseconds(1))),
+        stall_limit_(args.stall_limit),
+        no_start_timeout_(args.no_start_timeout) {}
 
   /// Counts one poll, and says when enough have passed for a check.
   bool due() noexcept { return --countdown_ == 0; }
@@ -38,27 +38,27 @@ class watchdog {
     const ticks time = now();
     countdown_ = polls_between_checks;
     next_check_ = time + millisecond_;
-    if (told_to_stop()) return fail(fault::kind::stopped);
+    if (told_to_stop()) return fail(loop_error::kind::stopped);
     answer_observer();
     if (progress != progress_) {
       progress_ = progress;
       progressed_at_ = time;
       shared_.progress.store(progress, std::memory_order_relaxed);
-    } else if (time > progressed_at_ + stall_limit_ && !(patient_ && progress == 0)) {
-      return fail(fault::kind::stalled);
+    } else if (time > progressed_at_ + stall_limit_ && !(no_start_timeout_ && progress == 0)) {
+      return fail(loop_error::kind::stalled);
     } else if (core_is_shared_ || time > progressed_at_ + millisecond_) {
       core_is_shared_ = yield_to_another_thread();
     }
     return true;
   }
 
-  [[gnu::cold, gnu::noinline]] bool fail(fault::kind what, int code = 0) noexcept {
+  [[gnu::cold, gnu::noinline]] bool fail(loop_error::kind what, int code = 0) noexcept {
     problem_ = {.what = what, .code = code};
     return false;
   }
 
-  [[gnu::cold, gnu::noinline]] bool fail(fault::kind what, const ibv_wc& completion) noexcept {
-    problem_ = fault::of(what, completion);
+  [[gnu::cold, gnu::noinline]] bool fail(loop_error::kind what, const ibv_wc& completion) noexcept {
+    problem_ = loop_error::of(what, completion);
     return false;
   }
 
@@ -69,7 +69,7 @@ class watchdog {
   [[nodiscard]] bool told_to_stop() const noexcept {
     return shared_.stop.load(std::memory_order_relaxed);
   }
-  [[nodiscard]] bool failed() const noexcept { return problem_.what != fault::kind::none; }
+  [[nodiscard]] bool failed() const noexcept { return problem_.what != loop_error::kind::none; }
 
  private:
   static constexpr std::uint32_t polls_between_checks = 256;
@@ -83,12 +83,12 @@ class watchdog {
 
   std::uint32_t countdown_ = polls_between_checks;
   ticks next_check_ = 0;
-  signals& shared_;
+  loop_flags& shared_;
   readout* observed_;
-  fault& problem_;
+  loop_error& problem_;
   ticks millisecond_;
   ticks stall_limit_;
-  bool patient_;
+  bool no_start_timeout_;
   std::uint64_t progress_ = 0;
   ticks progressed_at_ = now();
   bool core_is_shared_ = false;

@@ -25,34 +25,34 @@
 namespace verbench::detail {
 
 /// The part of a job that is one thread's alone.
-struct berth {
-  std::span<lane> lanes;
+struct thread_share {
+  std::span<qp_context> qps;
   ibv_cq* send_cq = nullptr;
   ibv_cq* receive_cq = nullptr;
   ibv_srq* srq = nullptr;
-  ibv_comp_channel* wakeups = nullptr;
+  ibv_comp_channel* comp_channel = nullptr;
   std::uint32_t core = 0;
 };
 
-inline job job_at(const berth& place, job work) {
-  work.lanes = place.lanes;
-  work.send_cq = place.send_cq;
-  work.receive_cq = place.receive_cq;
-  work.srq = place.srq;
-  work.rare.wakeups = place.wakeups;
-  return work;
+inline loop_args for_thread(const thread_share& place, loop_args args) {
+  args.qps = place.qps;
+  args.send_cq = place.send_cq;
+  args.receive_cq = place.receive_cq;
+  args.srq = place.srq;
+  args.features.comp_channel = place.comp_channel;
+  return args;
 }
 
 /// Long enough for this many threads to start and to reach their cores.
-constexpr std::chrono::microseconds time_to_muster(std::size_t threads) {
+constexpr std::chrono::microseconds thread_start_delay(std::size_t threads) {
   return std::chrono::microseconds(800 + (200 * threads));
 }
 
 /// Adds the counts, samples and windows of threads that ran at the same time.
-inline void add_threads(std::span<const outcome* const> parts, outcome& found) {
+inline void add_threads(std::span<const loop_result* const> parts, loop_result& found) {
   std::vector<const timed_windows*> sending;
   std::vector<const timed_windows*> receiving;
-  for (const outcome* part : parts) {
+  for (const loop_result* part : parts) {
     found.sent += part->sent;
     found.received += part->received;
     found.handled += part->handled;
@@ -69,77 +69,78 @@ inline void add_threads(std::span<const outcome* const> parts, outcome& found) {
 }
 
 /// Runs a loop once at each berth. The caller's thread sleeps, and wakes to pass on the signals.
-class crew {
+class worker_pool {
  public:
-  crew(const job& whole, std::span<const berth> berths)
-      : whole_(whole), berths_(berths), hands_(berths.size()) {}
+  worker_pool(const loop_args& whole, std::span<const thread_share> thread_shares)
+      : whole_(whole), shares_(thread_shares), workers_(thread_shares.size()) {}
 
   /// Adds what the threads found to `found`. A fault's lane is counted from the job's first.
-  void run(loop function, outcome& found) {
+  void run(loop function, loop_result& found) {
     // Only the side that begins waits, since the other must be at work by then.
     if (whole_.start == 0 && whole_.initiates)
-      whole_.start = now() + whole_.clock.to_ticks(time_to_muster(hands_.size()));
-    for (std::size_t i = 0; i < hands_.size(); ++i) {
-      hands_[i].thread = std::jthread(
-          [this, function, i](const std::stop_token& abandoned) { work(function, i, abandoned); });
+      whole_.start = now() + whole_.clock.to_ticks(thread_start_delay(workers_.size()));
+    for (std::size_t i = 0; i < workers_.size(); ++i) {
+      workers_[i].thread = std::jthread([this, function, i](const std::stop_token& abandoned) {
+        run_worker(function, i, abandoned);
+      });
     }
     {
       std::unique_lock lock(mutex_);
-      const auto all_done = [&] { return done_ == hands_.size(); };
+      const auto all_done = [&] { return done_ == workers_.size(); };
       while (!one_done_.wait_for(lock, std::chrono::milliseconds(10), all_done)) relay();
     }
-    for (hand& each : hands_) each.thread.join();
-    if (whole_.shared->sent == signals::unknown) {
-      for (hand& each : hands_) each.news.sent = each.found.sent;
+    for (worker& each : workers_) each.thread.join();
+    if (whole_.shared->sent == loop_flags::unknown) {
+      for (worker& each : workers_) each.flags.sent = each.found.sent;
       count_sent();  // The caller announces the sum.
     }
     gather(found);
   }
 
  private:
-  struct alignas(line_bytes) hand {
-    signals news;
-    outcome found;
+  struct alignas(line_bytes) worker {
+    loop_flags flags;
+    loop_result found;
     std::exception_ptr thrown;
     std::jthread thread;
   };
 
-  void work(loop function, std::size_t index, const std::stop_token& abandoned) {
-    const berth& place = berths_[index];
-    hand& self = hands_[index];
+  void run_worker(loop function, std::size_t index, const std::stop_token& abandoned) {
+    const thread_share& place = shares_[index];
+    worker& self = workers_[index];
     try {
-      const std::stop_callback on_abandon(abandoned, [&] { self.news.stop = true; });
+      const std::stop_callback on_abandon(abandoned, [&] { self.flags.stop = true; });
       cpu_set_t core;
       CPU_ZERO(&core);
       CPU_SET(place.core, &core);
       if (::sched_setaffinity(0, sizeof core, &core) != 0) fail_to("pin a thread");
-      job own = job_at(place, whole_);
-      own.shared = &self.news;
+      loop_args own = for_thread(place, whole_);
+      own.shared = &self.flags;
       if (own.observed != nullptr) own.observed += index;
-      own.rare.phase = own.rare.burst_period / hands_.size() * index;
+      own.features.phase = own.features.burst_period / workers_.size() * index;
       function(own, self.found);
     } catch (...) {
       self.thrown = std::current_exception();
     }
     const std::scoped_lock lock(mutex_);
     ++done_;
-    failed_ = failed_ || self.thrown || self.found.problem.what != fault::kind::none;
+    failed_ = failed_ || self.thrown || self.found.problem.what != loop_error::kind::none;
     one_done_.notify_one();
   }
 
   void relay() {
-    signals& outside = *whole_.shared;
-    const bool peer_has_ended = outside.peer_sent != signals::unknown;
+    loop_flags& outside = *whole_.shared;
+    const bool peer_has_ended = outside.peer_sent != loop_flags::unknown;
     std::uint64_t progress = 0;
-    for (std::size_t i = 0; i < hands_.size(); ++i) {
-      signals& inside = hands_[i].news;
+    for (std::size_t i = 0; i < workers_.size(); ++i) {
+      loop_flags& inside = workers_[i].flags;
       progress += inside.progress;
       if (failed_ || outside.stop) inside.stop = true;
       if (peer_has_ended && i < outside.peer_sent_by_thread.size())
         inside.peer_sent = outside.peer_sent_by_thread[i];
     }
     outside.progress = progress;
-    if (outside.sent == signals::unknown) outside.sent = count_sent();
+    if (outside.sent == loop_flags::unknown) outside.sent = count_sent();
   }
 
   /// Unknown until every thread has sent its last. Leaves the parts in the job's signals.
@@ -147,34 +148,35 @@ class crew {
     std::vector<std::uint64_t>& parts = whole_.shared->sent_by_thread;
     parts.clear();
     std::uint64_t total = 0;
-    for (const hand& each : hands_) {
-      if (parts.emplace_back(each.news.sent) == signals::unknown) return signals::unknown;
+    for (const worker& each : workers_) {
+      if (parts.emplace_back(each.flags.sent) == loop_flags::unknown) return loop_flags::unknown;
       total += parts.back();
     }
     return total;
   }
 
-  void gather(outcome& found) const {
-    std::vector<const outcome*> parts;
-    for (std::size_t i = 0; i < hands_.size(); ++i) {
-      if (hands_[i].thrown) std::rethrow_exception(hands_[i].thrown);
-      const outcome& part = *parts.emplace_back(&hands_[i].found);
+  void gather(loop_result& found) const {
+    std::vector<const loop_result*> parts;
+    for (std::size_t i = 0; i < workers_.size(); ++i) {
+      if (workers_[i].thrown) std::rethrow_exception(workers_[i].thrown);
+      const loop_result& part = *parts.emplace_back(&workers_[i].found);
       // One thread's fault stops the others, so theirs say nothing.
-      if (part.problem.what > fault::kind::stopped || found.problem.what == fault::kind::none) {
+      if (part.problem.what > loop_error::kind::stopped ||
+          found.problem.what == loop_error::kind::none) {
         found.problem = part.problem;
-        found.problem.lane += static_cast<std::uint32_t>(i * berths_[i].lanes.size());
+        found.problem.qp_index += static_cast<std::uint32_t>(i * shares_[i].qps.size());
       }
     }
     add_threads(parts, found);
   }
 
-  job whole_;
-  std::span<const berth> berths_;
+  loop_args whole_;
+  std::span<const thread_share> shares_;
   std::mutex mutex_;  ///< Guards the next two values.
   std::size_t done_ = 0;
   bool failed_ = false;
   std::condition_variable one_done_;
-  std::vector<hand> hands_;  ///< Last, so that its threads end before the rest does.
+  std::vector<worker> workers_;  ///< Last, so that its threads end before the rest does.
 };
 
 }  // namespace verbench::detail

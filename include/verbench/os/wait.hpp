@@ -26,18 +26,17 @@ namespace detail {
 /// No wait sleeps longer than this before it looks for a reason to give up.
 inline constexpr std::chrono::milliseconds wait_slice{50};
 
-inline deadline after(std::chrono::nanoseconds delay) {
-  return std::chrono::steady_clock::now() + delay;
-}
+inline deadline steady_now() { return std::chrono::steady_clock::now(); }
+inline deadline after(std::chrono::nanoseconds delay) { return steady_now() + delay; }
 
-inline bool passed(deadline when) { return std::chrono::steady_clock::now() >= when; }
+inline bool expired(deadline when) { return steady_now() >= when; }
 
 inline void throw_if_stopped(const std::stop_token& stop) {
-  if (stop.stop_requested()) fail("interrupted");
+  if (stop.stop_requested()) throw_failure("interrupted");
 }
 
 /// How long a wait in several steps may last, and a check that throws to end it sooner.
-struct patience {
+struct wait_limit {
   deadline until;
   std::function<void()> check;
 

@@ -80,7 +80,7 @@ inline std::vector<banner_item> banner_items(const result& run) {
   if (const auto index = run.local_address.gid_index) add(" GID index       ", "GID_index", *index);
   if (const auto index = run.local_address.second_port.value_or(port_address{}).gid_index)
     add(" GID index2      ", "GID_index2", *index);
-  if (fetches(run.variant.verb)) {
+  if (is_read_or_atomic(run.variant.verb)) {
     add(" Outstand reads  ", "Outstand_reads", chosen.outstanding_reads);
   } else {
     add(" Max inline data ", "Max_inline_data", chosen.inline_size, "[B]\n");
@@ -112,11 +112,11 @@ inline std::string c_hex(std::uint64_t value, int width) {
 inline std::string address_lines(const result& run, std::string_view whose, const addressing& end) {
   const verb_kind verb = run.variant.verb;
   const bool in_full = !run.settings.rdma_cm_queue_pairs && run.exchange != "rdma_cm";
-  const std::size_t lanes = run.settings.queue_pairs;
+  const std::size_t qps = run.settings.queue_pairs;
   std::string text;
   for (std::size_t i = 0; i < end.queues.size(); ++i) {
     const queue_address& queue = end.queues[i];
-    const port_address port = end.port(i % lanes >= lanes / 2);
+    const port_address port = end.port(i % qps >= qps / 2);
     text += fmt::format(" {} address: LID {} QPN {} PSN {}", whose, c_hex(port.lid, 4),
                         c_hex(queue.number, 6), c_hex(queue.first_psn, 6));
     if (in_full && verb == verb_kind::read)

@@ -114,8 +114,8 @@ inline std::string header(const result& run, const style& look = {}) {
                     look.unit_name(), detail::shows_service_level(run) ? "#sl    " : "");
     for (int port = 1; look.ports && port <= 2; ++port)
       text += fmt::format("   BW Port{0}[{1}]   MsgRate Port{0}[Mpps]", port, look.unit_name());
-  } else if ((fetches(run.variant.verb) || run.settings.offered_load) && run.side == role::server &&
-             !run.settings.reversed) {
+  } else if ((is_read_or_atomic(run.variant.verb) || run.settings.offered_load) &&
+             run.side == role::server && !run.settings.reversed) {
     return {};
   } else if (run.settings.duration_s != 0) {
     text =

@@ -14,16 +14,16 @@
 
 namespace verbench::detail {
 
-inline void review_arrivals(const result& run, const options& given, std::uint32_t size,
-                            const traffic& flow, role sender) {
+inline void check_arrivals(const result& run, const options& opts, std::uint32_t size,
+                           const traffic& flow, role sender) {
   const bool no_trace = !flow.delivered && flow.intact_bytes == 0U;
   if ((flow.delivered == 0U || no_trace) && flow.sent != 0) {
-    fail(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size, name(sender),
-                     flow.sent, describe_ends(run, 0)),
-         "try -c RC, which names the fault, and a lower -m if smaller messages pass");
+    throw_failure(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size,
+                              name(sender), flow.sent, describe_ends(run, 0)),
+                  "try -c RC, which names the fault, and a lower -m if smaller messages pass");
   }
   if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
-    notify(given,
+    notify(opts,
            fmt::format(
                "at {} bytes, {} of the {}'s {} messages were lost, and do not count as bandwidth",
                size, lost, name(sender), flow.sent));
@@ -33,63 +33,63 @@ inline void review_arrivals(const result& run, const options& given, std::uint32
         "offset {}",
         size, *flow.intact_bytes);
     // UC writes may simply have lost their later packets.
-    if (!flow.delivered) return notify(given, what);
-    fail(fmt::format("{} [{}]", what, describe_ends(run, 0)),
-         "--data_validation names the first such message; see dmesg on both hosts");
+    if (!flow.delivered) return notify(opts, what);
+    throw_failure(fmt::format("{} [{}]", what, describe_ends(run, 0)),
+                  "--data_validation names the first such message; see dmesg on both hosts");
   }
   if (flow.atomic_counter.value_or(flow.warmup + flow.sent) != flow.warmup + flow.sent) {
-    notify(given, fmt::format("{} atomics completed, but their target counted {}",
-                              flow.warmup + flow.sent, *flow.atomic_counter));
+    notify(opts, fmt::format("{} atomics completed, but their target counted {}",
+                             flow.warmup + flow.sent, *flow.atomic_counter));
   }
 }
 
 /// A device may accept a rate and do nothing about it.
-inline void review_rate(const result& run, const options& given, std::uint32_t size,
-                        const traffic& flow) {
-  if (!given.rate_limit || given.rate_limit->by == rate_limiter::software || !flow.at_sender)
-    return;
-  const double limit = given.rate_limit->messages_per_s(size) * run.settings.queue_pairs;
+inline void check_rate(const result& run, const options& opts, std::uint32_t size,
+                       const traffic& flow) {
+  if (!opts.rate_limit || opts.rate_limit->by == rate_limiter::software || !flow.at_sender) return;
+  const double limit = opts.rate_limit->messages_per_s(size) * run.settings.queue_pairs;
   const double excess = flow.at_sender->average_per_s() / limit;
-  const bool past_any_burst = flow.at_sender->messages > 4 * given.burst_size.value_or(128);
+  const bool past_any_burst = flow.at_sender->messages > 4 * opts.burst_size.value_or(128);
   if (excess < 1.2 || !past_any_burst) return;
-  unsupported(fmt::format("the device took --rate_limit {} and sent {:.1f} times as much",
-                          given.rate_limit->value, excess),
-              "use --rate_limit_type SW");
+  throw_unsupported(fmt::format("the device took --rate_limit {} and sent {:.1f} times as much",
+                                opts.rate_limit->value, excess),
+                    "use --rate_limit_type SW");
 }
 
-inline void review_load(const options& given, std::uint32_t size, const latency_figures& time) {
-  const double offered = given.rate_limit.value_or(rate_cap{}).messages_per_s(size);
+inline void check_offered_load(const options& opts, std::uint32_t size,
+                               const latency_figures& time) {
+  const double offered = opts.rate_limit.value_or(rate_cap{}).messages_per_s(size);
   if (time.round_trips_per_s >= 0.9 * offered) return;
   notify(
-      given,
+      opts,
       fmt::format(
           "at {} bytes, {:.0f} messages a second were offered and {:.0f} carried, so the figures "
           "are mostly the wait to be sent, and grow with the run's length",
           size, offered, time.round_trips_per_s));
 }
 
-inline std::string explain_empty_window(const options& given, std::uint32_t size) {
+inline std::string explain_empty_window(const options& opts, std::uint32_t size) {
   const std::string what = fmt::format("at {} bytes, no message fell in the measured window", size);
-  if (!given.rate_limit) return what + "; raise -D or -n, or lower -Q";
-  const double period_s = burst_for(given, size) / given.rate_limit->messages_per_s(size);
+  if (!opts.rate_limit) return what + "; raise -D or -n, or lower -Q";
+  const double period_s = burst_for(opts, size) / opts.rate_limit->messages_per_s(size);
   return fmt::format("{}, as --rate_limit allows a burst only every {:.3g} s; raise -D", what,
                      period_s);
 }
 
 /// Throws if the row is no measurement of what was asked for.
-inline void review(const result& run, const options& given, const row& done) {
-  if (done.latency && done.latency->median_us == 0 && given.latency_gap_us) {
-    fail("the peer answered sooner than --latency_gap allows",
-         "perftest pauses on both sides, so give it to both");
+inline void check_row(const result& run, const options& opts, const row& done) {
+  if (done.latency && done.latency->median_us == 0 && opts.latency_gap_us) {
+    throw_failure("the peer answered sooner than --latency_gap allows",
+                  "perftest pauses on both sides, so give it to both");
   }
   if (const auto& rate = done.bandwidth; rate && rate->messages_per_s == 0 && !run.settings.endless)
-    notify(given, explain_empty_window(given, done.size));
-  if (done.latency) review_load(given, done.size, *done.latency);
-  review_arrivals(run, given, done.size, done.from_client, role::client);
-  review_rate(run, given, done.size, done.from_client);
+    notify(opts, explain_empty_window(opts, done.size));
+  if (done.latency) check_offered_load(opts, done.size, *done.latency);
+  check_arrivals(run, opts, done.size, done.from_client, role::client);
+  check_rate(run, opts, done.size, done.from_client);
   if (!done.from_server) return;
-  review_arrivals(run, given, done.size, *done.from_server, role::server);
-  review_rate(run, given, done.size, *done.from_server);
+  check_arrivals(run, opts, done.size, *done.from_server, role::server);
+  check_rate(run, opts, done.size, *done.from_server);
 }
 
 }  // namespace verbench::detail

@@ -16,32 +16,33 @@
 
 namespace verbench::detail {
 
-inline std::string describe_end(const host& end, const addressing& address, std::uint32_t lane) {
+inline std::string describe_end(const host& end, const addressing& address,
+                                std::uint32_t qp_index) {
   if (address.queues.empty()) return "unknown";
   const bool stock = !end.perftest_version.empty();
   std::string where =
       address.gid_index ? "GID " + to_text(address.gid) : fmt::format("LID {}", address.lid);
   if (address.gid_index && !stock) where += fmt::format(" at index {}", *address.gid_index);
-  const std::size_t queue = lane < address.queues.size() ? lane : 0;
+  const std::size_t queue = qp_index < address.queues.size() ? qp_index : 0;
   return fmt::format("{}, {}, QPN {:#x}",
                      stock ? "perftest " + end.perftest_version : end.name + ' ' + label(end),
                      where, address.queues[queue].number);
 }
 
-inline std::string describe_ends(const result& run, std::uint32_t lane) {
+inline std::string describe_ends(const result& run, std::uint32_t qp_index) {
   if (run.local_address.queues.empty() && run.exchange.empty())
     return run.local.device;  // A caller's own queue pair.
   return fmt::format("{}: {}; {}: {}", name(run.side),
-                     describe_end(run.local, run.local_address, lane), name(other(run.side)),
-                     describe_end(run.peer, run.peer_address, lane));
+                     describe_end(run.local, run.local_address, qp_index), name(other(run.side)),
+                     describe_end(run.peer, run.peer_address, qp_index));
 }
 
 /// Whether the peer's death or failure would look like this, in which case that is the cause.
-inline bool may_be_an_echo(const fault& problem) {
-  if (problem.what == fault::kind::post_send || problem.what == fault::kind::post_receive)
+inline bool may_be_caused_by_peer(const loop_error& problem) {
+  if (problem.what == loop_error::kind::post_send || problem.what == loop_error::kind::post_receive)
     return true;
-  if (problem.what != fault::kind::send_completion &&
-      problem.what != fault::kind::receive_completion) {
+  if (problem.what != loop_error::kind::send_completion &&
+      problem.what != loop_error::kind::receive_completion) {
     return false;
   }
   return problem.code == IBV_WC_WR_FLUSH_ERR || problem.code == IBV_WC_RETRY_EXC_ERR ||
@@ -49,31 +50,32 @@ inline bool may_be_an_echo(const fault& problem) {
          problem.code == IBV_WC_REM_ACCESS_ERR || problem.code == IBV_WC_REM_ABORT_ERR;
 }
 
-inline bool names_its_cause(const fault& problem) {
-  const bool is_completion = problem.what == fault::kind::send_completion ||
-                             problem.what == fault::kind::receive_completion;
+inline bool names_its_cause(const loop_error& problem) {
+  const bool is_completion = problem.what == loop_error::kind::send_completion ||
+                             problem.what == loop_error::kind::receive_completion;
   return is_completion && problem.code != IBV_WC_WR_FLUSH_ERR;
 }
 
 /// A flushed receive or a refused post follows from an earlier failure, which may still be
 /// waiting in one of the two queues.
-inline void look_for_first_cause(const job& work, fault& problem) {
+inline void look_for_first_cause(const loop_args& args, loop_error& problem) {
   if (names_its_cause(problem)) return;
-  for (const auto& [cq, kind] : {std::pair(work.send_cq, fault::kind::send_completion),
-                                 std::pair(work.receive_cq, fault::kind::receive_completion)}) {
+  for (const auto& [cq, kind] :
+       {std::pair(args.send_cq, loop_error::kind::send_completion),
+        std::pair(args.receive_cq, loop_error::kind::receive_completion)}) {
     for (ibv_wc next{}; ibv_poll_cq(cq, 1, &next) == 1;) {
       if (next.status == IBV_WC_SUCCESS || next.status == IBV_WC_WR_FLUSH_ERR) continue;
-      problem = fault::of(kind, next);
+      problem = loop_error::of(kind, next);
       return;
     }
   }
 }
 
 /// What a failed loop is explained from.
-struct evidence {
+struct failure_context {
   const result& run;
-  const job& work;
-  const outcome& found;
+  const loop_args& args;
+  const loop_result& found;
   std::uint64_t earlier;         ///< Requests that completed in earlier loops, warm-ups included.
   std::uint64_t earlier_in_row;  ///< Messages of this size in earlier loops.
   std::uint64_t warmup;          ///< How many of this size are warm-up.
@@ -86,15 +88,15 @@ struct explanation {
 };
 
 /// Larger messages fail where smaller ones passed if some hop drops full-size packets.
-inline std::string suspect_mtu(const evidence& facts) {
-  if (facts.found.sent + facts.found.received > 1 || facts.work.size <= 256) return {};
+inline std::string suspect_mtu(const failure_context& facts) {
+  if (facts.found.sent + facts.found.received > 1 || facts.args.size <= 256) return {};
   return fmt::format(
       "if only smaller messages pass, a switch or host on the path drops packets of "
       "the MTU of {}, so try a lower -m; ",
       facts.run.settings.mtu);
 }
 
-inline explanation explain_retries(const evidence& facts) {
+inline explanation explain_retries(const failure_context& facts) {
   const std::uint64_t completed = facts.earlier + facts.found.sent;
   if (completed != 0) {
     return {fmt::format("the peer stopped acknowledging after {} requests", completed),
@@ -107,7 +109,7 @@ inline explanation explain_retries(const evidence& facts) {
               "that the GIDs (-x) reach each other, and on RoCE that UDP port 4791 is open"};
 }
 
-inline explanation explain_status(const evidence& facts) {
+inline explanation explain_status(const failure_context& facts) {
   switch (facts.found.problem.code) {
     case IBV_WC_RETRY_EXC_ERR: return explain_retries(facts);
     case IBV_WC_RNR_RETRY_EXC_ERR:
@@ -121,8 +123,9 @@ inline explanation explain_status(const evidence& facts) {
     case IBV_WC_REM_ACCESS_ERR:
     case IBV_WC_REM_OP_ERR:
       return {"the peer's device could not use its registered memory",
-              facts.work.own_timer ? "check that both command lines agree, above all in -s and -a"
-                                   : "see dmesg there for IOMMU faults"};
+              facts.args.ends_by_local_clock
+                  ? "check that both command lines agree, above all in -s and -a"
+                  : "see dmesg there for IOMMU faults"};
     case IBV_WC_REM_INV_REQ_ERR:
       return {"the peer's device rejected a request",
               "try a lower -m, or -o for reads and atomics"};
@@ -133,22 +136,22 @@ inline explanation explain_status(const evidence& facts) {
   }
 }
 
-inline explanation explain_stall(const evidence& facts) {
+inline explanation explain_stall(const failure_context& facts) {
   const variant_id variant = facts.run.variant;
-  const bool own_turn = is_ping_pong(variant) ? false : facts.work.sends;
+  const bool own_turn = is_ping_pong(variant) ? false : facts.args.sends;
   std::string_view awaited =
       variant.verb == verb_kind::write ? "the peer's write to land" : "a message from the peer";
   if (own_turn)
-    awaited = facts.work.receives ? "a completion or a message from the peer" : "a completion";
+    awaited = facts.args.receives ? "a completion or a message from the peer" : "a completion";
   const std::uint64_t next =
       facts.earlier_in_row + (own_turn ? facts.found.sent : facts.found.received) + 1;
   const std::string place = next <= facts.warmup ? fmt::format("iteration {} of the warm-up", next)
                                                  : fmt::format("iteration {}", next - facts.warmup);
   std::string remedy = suspect_mtu(facts);
-  if (facts.work.own_timer) remedy += "check that both command lines agree; ";
+  if (facts.args.ends_by_local_clock) remedy += "check that both command lines agree; ";
   if (variant.connection == connection_kind::raw) {
     remedy = "start the server first, and check that the two sides' addresses mirror each other; ";
-  } else if (facts.work.lossy) {
+  } else if (facts.args.lossy) {
     remedy += fmt::format("{} resends nothing, so try -c RC, which also names the fault; ",
                           name(variant.connection));
   }
@@ -157,36 +160,36 @@ inline explanation explain_stall(const evidence& facts) {
           remedy + "raise --timeout if the link is merely slow"};
 }
 
-inline error diagnose(const evidence& facts) {
-  const fault& problem = facts.found.problem;
+inline error diagnose(const failure_context& facts) {
+  const loop_error& problem = facts.found.problem;
   // No query tells of immediates, which iWARP may lack.
-  if (problem.what == fault::kind::post_send && has_immediate(facts.run.variant.verb) &&
+  if (problem.what == loop_error::kind::post_send && has_immediate(facts.run.variant.verb) &&
       facts.run.local.iwarp && facts.found.sent == 0) {
     return {failure::unsupported,
             fmt::format("{} has no {}", facts.run.local.device, name(facts.run.variant.verb)),
             "run the test without immediate data"};
   }
   explanation why;
-  if (problem.what == fault::kind::stalled) {
+  if (problem.what == loop_error::kind::stalled) {
     why = explain_stall(facts);
-  } else if (problem.what == fault::kind::send_completion ||
-             problem.what == fault::kind::receive_completion) {
+  } else if (problem.what == loop_error::kind::send_completion ||
+             problem.what == loop_error::kind::receive_completion) {
     why = explain_status(facts);
     why.cause += fmt::format(
         " ({} status {}, {}, vendor code {:#x})",
-        problem.what == fault::kind::send_completion ? "completion" : "receive", problem.code,
+        problem.what == loop_error::kind::send_completion ? "completion" : "receive", problem.code,
         ibv_wc_status_str(static_cast<ibv_wc_status>(problem.code)), problem.vendor_code);
-  } else if (problem.what == fault::kind::poll) {
+  } else if (problem.what == loop_error::kind::poll) {
     why = {"the completion queue can no longer be polled", "see dmesg"};
   } else {
     why = {fmt::format("the device refused a {}: {}",
-                       problem.what == fault::kind::post_send ? "request" : "receive",
+                       problem.what == loop_error::kind::post_send ? "request" : "receive",
                        describe_errno(problem.code)),
            "see dmesg, and try --use_old_post_send or a lower -t, -l or -I"};
   }
   return {failure::run_failed,
-          fmt::format("at {} bytes, {} [{}]", facts.work.size, why.cause,
-                      describe_ends(facts.run, problem.lane)),
+          fmt::format("at {} bytes, {} [{}]", facts.args.size, why.cause,
+                      describe_ends(facts.run, problem.qp_index)),
           why.remedy};
 }
 

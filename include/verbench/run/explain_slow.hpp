@@ -56,12 +56,13 @@ inline std::optional<error> check_device_events(const port& device, int second_p
     if (event.event_type == IBV_EVENT_PORT_ERR &&
         (std::cmp_equal(event.element.port_num, device.number) ||
          std::cmp_equal(event.element.port_num, second_port))) {
-      fail(label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) +
-               " went down",
-           "check its cable and switch port, and see dmesg");
+      throw_failure(
+          label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) +
+              " went down",
+          "check its cable and switch port, and see dmesg");
     }
     if (event.event_type == IBV_EVENT_DEVICE_FATAL)
-      fail(device.device_name() + " stopped working", "see dmesg");
+      throw_failure(device.device_name() + " stopped working", "see dmesg");
     if (!first) first = queue_error_of(event.event_type, device.device_name());
   }
   return first;
@@ -70,7 +71,7 @@ inline std::optional<error> check_device_events(const port& device, int second_p
 inline constexpr double poor_share = 0.7;
 
 /// Smaller messages are limited by their rate, and say nothing about the link.
-inline std::optional<double> telling_share(const result& run) {
+inline std::optional<double> line_rate_share(const result& run) {
   if (run.rows.empty() || !run.rows.back().bandwidth || run.rows.back().size < 4096)
     return std::nullopt;
   return run.rows.back().bandwidth->share_of_line_rate;
@@ -101,7 +102,7 @@ inline std::string likely_limit(const result& run) {
 /// Notices for a run that failed or did poorly. A good one gets none.
 inline std::vector<std::string> explain_result(const result& run, bool failed) {
   std::vector<std::string> notices;
-  const std::optional<double> share = telling_share(run);
+  const std::optional<double> share = line_rate_share(run);
   const bool slow = !run.settings.paced && share.value_or(1) < poor_share;
   if (!failed && !run.local.software && !run.peer.software && slow) {
     notices.push_back(fmt::format("at {} bytes this is {:.0f}% of the line rate of {:g} Gb/s; {}",

@@ -15,24 +15,24 @@
 namespace verbench::detail {
 
 /// Without the warm-up that a latency loop includes.
-inline message::tally tally_of(const job& work, const outcome& found, bool latency,
-                               std::uint32_t threads) {
+inline message::counts counts_of(const loop_args& args, const loop_result& found, bool latency,
+                                 std::uint32_t threads) {
   const auto measured = [&](std::uint64_t count) {
-    return count - std::min(count, work.warmup * threads);
+    return count - std::min(count, args.warmup * threads);
   };
   const auto summary = [&](const timed_windows& part) {
-    throughput side = part.windows.summarise(work.clock);
-    if (work.start != 0 && part.since > work.start)
-      side.start_ns = work.clock.to_ns(part.since - work.start);
+    throughput side = part.windows.summarise(args.clock);
+    if (args.start != 0 && part.since > args.start)
+      side.start_ns = args.clock.to_ns(part.since - args.start);
     return side;
   };
-  message::tally counted{measured(found.sent), measured(found.received), {}, {}, {}};
+  message::counts counted{measured(found.sent), measured(found.received), {}, {}, {}};
   counted.cpu_ns_per_message = static_cast<double>(found.cpu_ns) /
                                static_cast<double>(std::max<std::uint64_t>(found.handled, 1));
   counted.disturbed = found.disturbed;
   if (latency) return counted;
-  if (work.sends) counted.sending = summary(found.sending);
-  if (work.receives) counted.receiving = summary(found.receiving);
+  if (args.sends) counted.sending = summary(found.sending);
+  if (args.receives) counted.receiving = summary(found.receiving);
   for (const timed_windows& port : found.sending_by_port)
     counted.port_rates.push_back(summary(port).average_per_s());
   return counted;
@@ -42,10 +42,10 @@ inline message::tally tally_of(const job& work, const outcome& found, bool laten
 /// mostly the leader's pauses.
 inline bool only_leader_measures(const result& run) {
   return run.variant.test == test_kind::latency &&
-         (fetches(run.variant.verb) || run.settings.offered_load);
+         (is_read_or_atomic(run.variant.verb) || run.settings.offered_load);
 }
 
-inline std::optional<latency_figures> latency_of(const result& run, const outcome& found,
+inline std::optional<latency_figures> latency_of(const result& run, const loop_result& found,
                                                  const timebase& clock) {
   const bool only_follows = only_leader_measures(run) && run.side != leader(run.settings);
   if (found.round_trips.count() == 0 || only_follows) return std::nullopt;
@@ -60,20 +60,20 @@ inline std::optional<latency_figures> latency_of(const result& run, const outcom
 }
 
 /// One side's account of a row. Its counts leave the warm-up out.
-struct account {
-  message::tally counted;
-  message::inspection found;
+struct side_counts {
+  message::counts counted;
+  message::payload_check found;
   bool is_inferred = false;  ///< The peer gave none: this is what its messages did here.
 };
 
-inline traffic traffic_between(const result& run, std::uint64_t warmup, const account& initiator,
-                               const account& target) {
+inline traffic traffic_between(const result& run, std::uint64_t warmup,
+                               const side_counts& initiator, const side_counts& target) {
   const variant_id variant = run.variant;
   traffic flow;
   flow.warmup = warmup * run.settings.queue_pairs;
   flow.sent = initiator.counted.sent;
   if (!target.is_inferred &&
-      (takes_receive(variant.verb) || is_ping_pong(variant) || run.settings.data_validation)) {
+      (consumes_recv(variant.verb) || is_ping_pong(variant) || run.settings.data_validation)) {
     flow.delivered = target.counted.received;
   } else if (is_reliable(variant.connection) || is_ping_pong(variant)) {
     flow.delivered = flow.sent;
@@ -96,7 +96,7 @@ inline bandwidth_figures bandwidth_of(const result& run, rates messages, std::ui
 
 /// A side that measures nothing gets the leader's figures, which only a client shows as its own.
 inline void add_latency(const result& run, std::optional<latency_figures> own,
-                        const message::tally& theirs, const traffic& shown, row& made) {
+                        const message::counts& theirs, const traffic& shown, row& made) {
   made.latency = std::move(own);
   if (only_leader_measures(run) && run.side != leader(run.settings)) {
     (run.side == role::server ? made.peer_latency : made.latency) = theirs.latency;
@@ -106,11 +106,11 @@ inline void add_latency(const result& run, std::optional<latency_figures> own,
 }
 
 inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
-                    const account& mine, const account& theirs, const outcome& found,
+                    const side_counts& mine, const side_counts& theirs, const loop_result& found,
                     const timebase& clock) {
   const bool is_server = run.side == role::server;
-  const account& client = is_server ? theirs : mine;
-  const account& server = is_server ? mine : theirs;
+  const side_counts& client = is_server ? theirs : mine;
+  const side_counts& server = is_server ? mine : theirs;
   const settings& chosen = run.settings;
   row made;
   made.size = size;

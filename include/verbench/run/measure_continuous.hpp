@@ -38,17 +38,19 @@ class loss_count {
 class continuous_rows {
  public:
   /// Starts the load. `peer` is null where the other end tells nothing. `memory` may be null.
-  continuous_rows(runner& link, vigil& watch, control* peer, const payload* memory)
+  continuous_rows(loop_runner& link, peer_monitor& watch, control_connection* peer,
+                  const payload* memory)
       : link_(link),
-        chosen_(link.chosen()),
+        settings_(link.chosen()),
         watch_(watch),
         peer_(peer),
         memory_(memory),
-        leads_(peer == nullptr || link.deal().side == leader(chosen_)),
-        period_(std::chrono::seconds(chosen_.duration_s)),
+        leads_(peer == nullptr || link.plan().side == leader(settings_)),
+        period_(std::chrono::seconds(settings_.duration_s)),
         load_(link) {
     // A listener with no control connection has no rows until its traffic begins.
-    while (link.work().patient && watch.shared().progress == 0) sleep_until(after(wait_slice));
+    while (link.args().no_start_timeout && watch.shared().progress == 0)
+      sleep_until(after(wait_slice));
     due_ = after(period_);
   }
 
@@ -66,11 +68,11 @@ class continuous_rows {
     while (due_ < after(period_ / 2));
     if (heard) due_ = after(period_);
 
-    const outcome found = load_.read();
-    const message::tally mine = link_.tally_of(found);
+    const loop_result found = load_.read();
+    const message::counts mine = link_.counts_of(found);
     if (peer_ != nullptr) {
       peer_->send(message::reading{number_, mine});
-      if (leads_) heard = await_peer(after({}), needs_peer());
+      if (leads_) heard = await_peer(steady_now(), needs_peer());
     }
     return peer_ != nullptr ? shared_row(size, found, mine, heard) : lone_row(size, found, mine);
   }
@@ -80,10 +82,10 @@ class continuous_rows {
   static constexpr std::chrono::milliseconds grace{600};
 
   void sleep_until(deadline until) {
-    while (!passed(until)) {
+    while (!expired(until)) {
       load_.check();
       watch_.check(
-          std::min(wait_slice, std::chrono::ceil<std::chrono::milliseconds>(until - after({}))));
+          std::min(wait_slice, std::chrono::ceil<std::chrono::milliseconds>(until - steady_now())));
     }
   }
 
@@ -93,40 +95,40 @@ class continuous_rows {
       load_.check();
       if (auto heard = peer_->take_reading(number_ + (leads_ ? 0 : 1), after(wait_slice)))
         return heard;
-      if (passed(due + grace) && !(insists && peer_->heard_within(grace))) return std::nullopt;
+      if (expired(due + grace) && !(insists && peer_->heard_within(grace))) return std::nullopt;
     }
   }
 
   [[nodiscard]] bool counts_at_receiver() const {
-    return link_.work().lossy && takes_receive(link_.deal().variant.verb) &&
-           !link_.deal().latency();
+    return link_.args().lossy && consumes_recv(link_.plan().variant.verb) &&
+           !link_.plan().latency();
   }
-  [[nodiscard]] bool needs_peer() const { return chosen_.bidirectional || counts_at_receiver(); }
+  [[nodiscard]] bool needs_peer() const { return settings_.bidirectional || counts_at_receiver(); }
 
-  [[nodiscard]] row lone_row(std::uint32_t size, const outcome& found,
-                             const message::tally& mine) const {
-    account theirs{.counted = {}, .found = {}, .is_inferred = true};
+  [[nodiscard]] row lone_row(std::uint32_t size, const loop_result& found,
+                             const message::counts& mine) const {
+    side_counts theirs{.counted = {}, .found = {}, .is_inferred = true};
     theirs.counted.sent = mine.received;
-    return make_row(link_.run(), size, 0, {mine, {}}, theirs, found, link_.work().clock);
+    return make_row(link_.run(), size, 0, {mine, {}}, theirs, found, link_.args().clock);
   }
 
-  row shared_row(std::uint32_t size, const outcome& found, const message::tally& mine,
+  row shared_row(std::uint32_t size, const loop_result& found, const message::counts& mine,
                  const std::optional<message::reading>& heard) {
-    const account theirs{heard ? heard->counted : message::tally{}, {}};
-    const bool reads = link_.deal().variant.verb == verb_kind::read;
-    const account own{mine, {look_for_data(reads ? mine.sent : theirs.counted.sent), {}}};
-    row made = make_row(link_.run(), size, 0, own, theirs, found, link_.work().clock);
+    const side_counts theirs{heard ? heard->counted : message::counts{}, {}};
+    const bool reads = link_.plan().variant.verb == verb_kind::read;
+    const side_counts own{mine, {look_for_data(reads ? mine.sent : theirs.counted.sent), {}}};
+    row made = make_row(link_.run(), size, 0, own, theirs, found, link_.args().clock);
 
     rates total;
     for (const role sender : {role::client, role::server}) {
-      if (!sends(link_.deal().variant, sender, chosen_)) continue;
+      if (!sends(link_.plan().variant, sender, settings_)) continue;
       traffic& flow = sender == role::client ? made.from_client : made.from_server.value();
       count_delivered(flow, sender, heard.has_value());
-      const bool by_receiver = counts_at_receiver() || (!link_.deal().sends() && flow.at_receiver);
+      const bool by_receiver = counts_at_receiver() || (!link_.plan().sends() && flow.at_receiver);
       const throughput counted =
           (by_receiver ? flow.at_receiver : flow.at_sender).value_or(throughput{});
       total = total + rates{counted.average_per_s(), counted.peak_per_s};
-      if (by_receiver && !chosen_.bidirectional) made.iterations = counted.messages;
+      if (by_receiver && !settings_.bidirectional) made.iterations = counted.messages;
     }
     if (made.bandwidth) made.bandwidth = bandwidth_of(link_.run(), total, size);
     return made;
@@ -138,7 +140,7 @@ class continuous_rows {
     const std::uint64_t received = std::exchange(*flow.delivered, flow.sent);
     if (!counts_at_receiver()) return;
     // The leader counts first, so the other side's sends may be ahead by up to an interval.
-    const bool is_leader = sender == leader(chosen_);
+    const bool is_leader = sender == leader(settings_);
     const std::uint64_t in_flight = queued() + (is_leader ? 0 : flow.sent);
     *flow.delivered -= (is_leader ? leaders_ : followers_).add(flow.sent, received, in_flight);
     if (!has_both_counts) flow.delivered.reset();
@@ -152,7 +154,7 @@ class continuous_rows {
     if (completed_since_clearing_ <= 2 * queued()) return std::nullopt;
     const deadline give_up = after(straggler_wait);
     std::uint32_t intact = memory_->best_intact_bytes();
-    while (intact != link_.work().size && !passed(give_up)) {
+    while (intact != link_.args().size && !expired(give_up)) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       intact = memory_->best_intact_bytes();
     }
@@ -163,14 +165,14 @@ class continuous_rows {
 
   /// The most that either side's send queues hold.
   [[nodiscard]] std::uint64_t queued() const {
-    const std::uint64_t usual = link_.deal().latency() ? 1 : 128;
-    return link_.deal().given.tx_depth.value_or(usual) * chosen_.queue_pairs;
+    const std::uint64_t usual = link_.plan().latency() ? 1 : 128;
+    return link_.plan().opts.tx_depth.value_or(usual) * settings_.queue_pairs;
   }
 
-  runner& link_;
-  const settings& chosen_;
-  vigil& watch_;
-  control* peer_;
+  loop_runner& link_;
+  const settings& settings_;
+  peer_monitor& watch_;
+  control_connection* peer_;
   const payload* memory_;
   bool leads_;
   std::chrono::nanoseconds period_;

@@ -18,7 +18,7 @@ namespace verbench::detail {
 class observer {
  public:
   /// On a passive side there is no loop, and every reading is empty.
-  explicit observer(runner& link)
+  explicit observer(loop_runner& link)
       : link_(link), readouts_(link.has_loop() ? link.chosen().threads : 0) {
     if (readouts_.empty()) return;
     link.run_without_end(readouts_.data());
@@ -33,30 +33,30 @@ class observer {
   }
   observer(const observer&) = delete;
   observer& operator=(const observer&) = delete;
-  ~observer() { link_.work().shared->stop = true; }
+  ~observer() { link_.args().shared->stop = true; }
 
   /// Throws if the loop has ended, which only a fault or a stop request makes it do.
   void check() {
     if (!ended_) return;
     if (thrown_) std::rethrow_exception(thrown_);
     link_.throw_if_failed(found_);
-    fail("the peer ended a load that should have gone on");
+    throw_failure("the peer ended a load that should have gone on");
   }
 
   /// All since the last reading. What a thread is too held up to give now comes with a later one.
-  outcome read() {
+  loop_result read() {
     for (readout& each : readouts_) each.ask();
     const deadline give_up = after(std::chrono::milliseconds(300));
-    while (!std::ranges::all_of(readouts_, &readout::has_answer) && !passed(give_up) && !ended_)
+    while (!std::ranges::all_of(readouts_, &readout::has_answer) && !expired(give_up) && !ended_)
       std::this_thread::sleep_for(std::chrono::microseconds(200));
     check();
 
-    std::vector<outcome> parts;
-    std::vector<const outcome*> each_part;
+    std::vector<loop_result> parts;
+    std::vector<const loop_result*> each_part;
     parts.reserve(readouts_.size());
     each_part.reserve(readouts_.size());
     for (readout& each : readouts_) each_part.push_back(&parts.emplace_back(each.take()));
-    outcome whole;
+    loop_result whole;
     if (parts.size() == 1) {
       whole = std::move(parts.front());
     } else {
@@ -67,9 +67,9 @@ class observer {
   }
 
  private:
-  runner& link_;
+  loop_runner& link_;
   std::vector<readout> readouts_;
-  outcome found_;
+  loop_result found_;
   std::exception_ptr thrown_;
   std::atomic<bool> ended_ = false;
   std::jthread loop_;  ///< Last, so that it ends before the rest does.

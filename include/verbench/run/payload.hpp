@@ -19,10 +19,10 @@ namespace verbench::detail {
 class pattern {
  public:
   /// The usual one has no zeros, and a prime period shows misplaced packets.
-  explicit pattern(std::span<const std::uint8_t> given) {
+  explicit pattern(std::span<const std::uint8_t> opts) {
     std::vector<std::uint8_t> usual(251);
     std::iota(usual.begin(), usual.end(), std::uint8_t{1});
-    const auto period = std::as_bytes(given.empty() ? std::span<const std::uint8_t>(usual) : given);
+    const auto period = std::as_bytes(opts.empty() ? std::span<const std::uint8_t>(usual) : opts);
     while (tile_.size() < 2048) tile_.insert(tile_.end(), period.begin(), period.end());
   }
 
@@ -48,32 +48,33 @@ class pattern {
 /// One side's payload memory, for the messages of one size.
 class payload {
  public:
-  payload(const agreement& deal, const settings& chosen, const job& work,
+  payload(const run_plan& plan, const settings& chosen, const loop_args& args,
           std::span<const std::uint8_t> peer_pattern = {})
-      : ours_(deal.given.pattern),
+      : ours_(plan.opts.pattern),
         theirs_(peer_pattern),
-        lanes_(work.lanes),
-        work_(work),
-        verb_(deal.variant.verb),
+        qps_(args.qps),
+        args_(args),
+        verb_(plan.variant.verb),
         // A read's data starts at its target. Everything else travels the way of its request.
-        origin_(verb_ == verb_kind::read ? &lane::exposed : &lane::local),
-        landing_(verb_ == verb_kind::read ? &lane::local : &lane::exposed),
-        has_origin_(verb_ == verb_kind::read ? deal.is_target() : deal.sends()),
-        has_landing_(verb_ == verb_kind::read ? deal.sends() : deal.is_target()),
-        extent_(std::max<std::size_t>(work.size, work.addresses.span)),
+        origin_(verb_ == verb_kind::read ? &qp_context::target_buffer : &qp_context::send_buffer),
+        landing_(verb_ == verb_kind::read ? &qp_context::send_buffer : &qp_context::target_buffer),
+        has_origin_(verb_ == verb_kind::read ? plan.is_target() : plan.sends()),
+        has_landing_(verb_ == verb_kind::read ? plan.sends() : plan.is_target()),
+        extent_(std::max<std::size_t>(args.size, args.addresses.span)),
         landing_bytes_(is_send(verb_) ? extent_ + chosen.cycle_bytes : extent_),
-        lanes_per_landing_(is_send(verb_) && work.srq != nullptr ? chosen.queue_pairs_per_thread()
-                                                                 : 1) {}
+        qps_per_buffer_(is_send(verb_) && args.srq != nullptr ? chosen.queue_pairs_per_thread()
+                                                              : 1) {}
 
   void fill_sources() const {
-    for (const lane& each : lanes_) {
+    for (const qp_context& each : qps_) {
       if (!has_origin_ || is_atomic(verb_)) break;
-      cursor at;
+      ring_offset at;
       do {
-        ours_.write({each.*origin_ + at.offset, work_.size});
-        at.advance(work_.addresses);
+        ours_.write({each.*origin_ + at.offset, args_.size});
+        at.advance(args_.addresses);
       } while (at.offset != 0);
-      if (work_.twin_offset != 0) ours_.write({each.local + work_.twin_offset, work_.size});
+      if (args_.second_buffer_offset != 0)
+        ours_.write({each.send_buffer + args_.second_buffer_offset, args_.size});
     }
   }
 
@@ -87,15 +88,15 @@ class payload {
     if (!is_atomic(verb_)) start_afresh();
   }
 
-  [[nodiscard]] message::inspection inspect() const {
-    message::inspection found;
+  [[nodiscard]] message::payload_check inspect() const {
+    message::payload_check found;
     if (!has_landing_) return found;
-    for (std::size_t index = 0; index < lanes_.size(); index += lanes_per_landing_) {
-      const lane& each = lanes_[index];
+    for (std::size_t index = 0; index < qps_.size(); index += qps_per_buffer_) {
+      const qp_context& each = qps_[index];
       if (is_atomic(verb_)) {
         found.atomic_counter = found.atomic_counter.value_or(0) + sum_of_counters(each);
       } else {
-        found.intact_bytes = std::min(found.intact_bytes.value_or(work_.size), intact_bytes(each));
+        found.intact_bytes = std::min(found.intact_bytes.value_or(args_.size), intact_bytes(each));
       }
     }
     return found;
@@ -104,53 +105,54 @@ class payload {
   /// Whether the next two may be called beside a loop: messages land here, in places that are known
   /// beforehand, and the loop does not wait on this memory.
   [[nodiscard]] bool can_clear_while_running() const {
-    return has_landing_ && (is_write(verb_) || verb_ == verb_kind::read) && work_.twin_offset == 0;
+    return has_landing_ && (is_write(verb_) || verb_ == verb_kind::read) &&
+           args_.second_buffer_offset == 0;
   }
 
   void clear_arrivals() const {
     if (!has_landing_) return;
-    for (const lane& each : lanes_) std::memset(each.*landing_, 0, landing_bytes_);
+    for (const qp_context& each : qps_) std::memset(each.*landing_, 0, landing_bytes_);
   }
 
   /// Of the best message on any queue pair.
   [[nodiscard]] std::uint32_t best_intact_bytes() const {
     std::uint32_t best = 0;
-    for (const lane& each : lanes_) best = std::max(best, best_in_cycle(each));
+    for (const qp_context& each : qps_) best = std::max(best, best_in_cycle(each));
     return best;
   }
 
  private:
   void start_afresh() const {
-    for (lane& each : lanes_) each.next_request = {};
+    for (qp_context& each : qps_) each.next_request = {};
     clear_arrivals();
   }
 
-  [[nodiscard]] std::uint32_t best_in_cycle(const lane& each) const {
+  [[nodiscard]] std::uint32_t best_in_cycle(const qp_context& each) const {
     std::size_t best = 0;
-    cursor at;
+    ring_offset at;
     do {
-      best = std::max(best, theirs_.intact_prefix({each.*landing_ + at.offset, work_.size}));
-      at.advance(work_.addresses);
+      best = std::max(best, theirs_.intact_prefix({each.*landing_ + at.offset, args_.size}));
+      at.advance(args_.addresses);
     } while (at.offset != 0);
     return static_cast<std::uint32_t>(best);
   }
 
-  [[nodiscard]] std::uint64_t sum_of_counters(const lane& each) const {
+  [[nodiscard]] std::uint64_t sum_of_counters(const qp_context& each) const {
     std::uint64_t sum = 0;
     for (std::size_t offset = 0; offset < extent_; offset += atomic_bytes) {
       std::uint64_t word = 0;
-      std::memcpy(&word, each.exposed + offset, sizeof word);
+      std::memcpy(&word, each.target_buffer + offset, sizeof word);
       sum += word;
     }
     return sum;
   }
 
-  [[nodiscard]] std::uint32_t intact_bytes(const lane& each) const {
+  [[nodiscard]] std::uint32_t intact_bytes(const qp_context& each) const {
     // Any one of the cycle's slots may have been missed.
-    if (work_.lossy && is_write(verb_) && work_.addresses.span != 0) return best_in_cycle(each);
-    const std::span message(each.*landing_ + each.last_arrival, work_.size);
+    if (args_.lossy && is_write(verb_) && args_.addresses.span != 0) return best_in_cycle(each);
+    const std::span message(each.*landing_ + each.last_arrival, args_.size);
     std::size_t intact = theirs_.intact_prefix(message);
-    if (work_.twin_offset != 0 && intact >= message.size() - 1) {
+    if (args_.second_buffer_offset != 0 && intact >= message.size() - 1) {
       intact = message.size() - (message.back() == each.last_turn ? 0 : 1);
     }
     return static_cast<std::uint32_t>(intact);
@@ -158,17 +160,16 @@ class payload {
 
   pattern ours_;
   pattern theirs_;
-  std::span<lane> lanes_;
-  const job& work_;
+  std::span<qp_context> qps_;
+  const loop_args& args_;
   verb_kind verb_;
-  std::byte* lane::* origin_;
-  std::byte* lane::* landing_;
+  std::byte* qp_context::* origin_;
+  std::byte* qp_context::* landing_;
   bool has_origin_;
   bool has_landing_;
   std::size_t extent_;
   std::size_t landing_bytes_;
-  std::size_t
-      lanes_per_landing_;  ///< Shared receives go to the first of the lanes that share them.
+  std::size_t qps_per_buffer_;  ///< Shared receives go to the first of the lanes that share them.
 };
 
 }  // namespace verbench::detail

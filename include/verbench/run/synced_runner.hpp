@@ -21,61 +21,62 @@
 namespace verbench::detail {
 
 /// Runs loops in step with another verbench, which makes the same calls in the same order.
-class driver : public runner {
+class synced_runner : public loop_runner {
  public:
-  driver(endpoint& self, control& peer, const result& run, message::keys theirs, loop timed_loop)
-      : runner(self, peer, run, timed_loop, theirs.signal_interval),
+  synced_runner(endpoint& self, control_connection& peer, const result& run,
+                message::qp_info theirs, loop timed_loop)
+      : loop_runner(self, peer, run, timed_loop, theirs.signal_interval),
         peer_(peer),
         theirs_(std::move(theirs)) {
     if (chosen().credits) agree_on_credits();
     peer_.barrier();
     // iWARP's connecting side must transmit first.
-    if (deal().device.iwarp() && deal().side == role::client) touch();
+    if (plan().device.iwarp() && plan().side == role::client) flush_writes();
   }
 
-  [[nodiscard]] const message::keys& peer_keys() const { return theirs_; }
-  [[nodiscard]] control& peer() const { return peer_; }
+  [[nodiscard]] const message::qp_info& peer_qp_info() const { return theirs_; }
+  [[nodiscard]] control_connection& peer() const { return peer_; }
 
   void start_together() {
     peer_.barrier();
-    work().start = chosen().bidirectional ? agree_on_start() : 0;
+    args().start = chosen().bidirectional ? agree_on_start() : 0;
     started_ns_ = steady_ns();
   }
 
-  void run_loop(std::uint64_t count, outcome& found) {
+  void run_loop(std::uint64_t count, loop_result& found) {
     start_together();
     run_now(count, found);
     if (!has_loop()) return;
     peer_.shared().sent = found.sent;
-    if (deal().device.iwarp() && deal().variant.verb == verb_kind::write) touch();
+    if (plan().device.iwarp() && plan().variant.verb == verb_kind::write) flush_writes();
   }
 
   /// Ends what `run_loop` began. A passive side sleeps here.
-  message::tally swap_tallies(const message::tally& mine) {
-    message::tally theirs =
-        peer_.trade(mine, fmt::format("the end of its {}-byte messages", work().size));
+  message::counts swap_counts(const message::counts& mine) {
+    message::counts theirs =
+        peer_.swap_with_peer(mine, fmt::format("the end of its {}-byte messages", args().size));
     peer_.forget_counts();
-    if (work().timed() && !peer_.peer_has(feature::whole_window)) add_idle_time(theirs);
+    if (args().timed() && !peer_.peer_has(feature::whole_window)) add_idle_time(theirs);
     return theirs;
   }
 
   /// Returns how many messages this side saw arrive. A message or two need not wait for a rate
   /// limit.
   std::uint64_t run_untimed(std::uint64_t count) {
-    const std::uint32_t burst = work().rare.burst;
-    if (count <= 2) work().rare.burst = 0;
-    work().warmup = 0;
-    outcome unmeasured;
+    const std::uint32_t burst = args().features.burst;
+    if (count <= 2) args().features.burst = 0;
+    args().warmup = 0;
+    loop_result unmeasured;
     run_loop(count, unmeasured);
-    swap_tallies({});
-    work().rare.burst = burst;
+    swap_counts({});
+    args().features.burst = burst;
     return unmeasured.received;
   }
 
   /// Returns its length on each queue pair. A latency loop that has an end takes the last step
   /// itself, so that its first sample is warm. `clear` is called before each step, and at the end.
   std::uint64_t warm_up(std::uint32_t size, const std::function<void()>& clear) {
-    const bool ends_in_loop = deal().latency() && !runs_continuously();
+    const bool ends_in_loop = plan().latency() && !runs_continuously();
     const std::uint64_t most = warmup_for(chosen(), size);
     warmup_steps steps(chosen(), size);
     std::uint64_t done = 0;
@@ -83,7 +84,7 @@ class driver : public runner {
       step = peer_.peer_has(feature::capped_warmup) ? agree_on(steps, most - done)
                                                     : message::warmup_step{most, true};
       if (step.last && ends_in_loop) {
-        step.count = work().warmup = std::max<std::uint64_t>(step.count, 1);
+        step.count = args().warmup = std::max<std::uint64_t>(step.count, 1);
       } else if (step.count != 0) {
         clear();
         run_untimed(step.count);
@@ -102,7 +103,7 @@ class driver : public runner {
  private:
   /// The first release times only from a completion to a completion. Where that leaves out much of
   /// the window, all that it sent counts, over all the time that this side waited.
-  void add_idle_time(message::tally& theirs) const {
+  void add_idle_time(message::counts& theirs) const {
     const double window_ns = 1e9 * (chosen().duration_s - (2.0 * chosen().margin_s));
     if (!theirs.sending || static_cast<double>(theirs.sending->duration_ns) > 0.9 * window_ns)
       return;
@@ -110,14 +111,14 @@ class driver : public runner {
     throughput whole{0, whole_ns, theirs.sent, 0, {{whole_ns, theirs.sent}}};
     whole.peak_per_s = std::max(theirs.sending->peak_per_s, whole.average_per_s());
     theirs.sending = whole;
-    notify(deal().given,
+    notify(plan().opts,
            fmt::format("the {}'s verbench lacks the feature '{}' and left idle time out, so its "
                        "messages count over the whole run here; its own table is too high",
-                       name(other(deal().side)), feature::whole_window));
+                       name(other(plan().side)), feature::whole_window));
   }
 
   message::warmup_step agree_on(warmup_steps& steps, std::uint64_t most) {
-    if (deal().side == role::client) {
+    if (plan().side == role::client) {
       const message::warmup_step step = steps.next();
       peer_.send(step);
       return step;
@@ -131,19 +132,20 @@ class driver : public runner {
   void agree_on_credits() {
     const auto check_list = [](std::uint32_t list, std::uint32_t receives) {
       if (list <= receives) return;
-      refuse(
+      throw_usage(
           fmt::format("-l {} is more than the receiver's {} receives, which limit sends on iWARP",
                       list, receives),
           "lower -l, or raise -r");
     };
-    if (work().sends) {
+    if (args().sends) {
       check_list(chosen().post_list, theirs_.rx_depth);
-      work().rare.credit_window = theirs_.rx_depth;
+      args().features.credit_window = theirs_.rx_depth;
     }
-    if (work().receives) {
+    if (args().receives) {
       const std::uint32_t window = assured_receives(chosen());
       check_list(theirs_.post_list, window);
-      work().rare.credit_step = std::max(1U, std::min(window / 3, window - theirs_.post_list + 1));
+      args().features.credit_step =
+          std::max(1U, std::min(window / 3, window - theirs_.post_list + 1));
     }
   }
 
@@ -152,7 +154,7 @@ class driver : public runner {
   ticks agree_on_start() {
     constexpr int trips = 4;
     std::uint64_t start_ns = 0;
-    if (deal().side == role::server) {
+    if (plan().side == role::server) {
       for (int i = 0; i < trips; ++i) {
         peer_.expect<message::barrier>("a clock reading");
         peer_.send(message::barrier{steady_ns()});
@@ -164,12 +166,12 @@ class driver : public runner {
       for (int i = 0; i < trips; ++i) {
         const std::uint64_t asked = steady_ns();
         const std::uint64_t there =
-            peer_.trade(message::barrier{asked}, "a clock reading").clock_ns;
+            peer_.swap_with_peer(message::barrier{asked}, "a clock reading").clock_ns;
         const std::uint64_t trip = steady_ns() - asked;
         if (trip < quickest)
           std::tie(quickest, offset) = std::pair(trip, there - (asked + (trip / 2)));
       }
-      const std::chrono::nanoseconds lead = time_to_muster(chosen().threads);
+      const std::chrono::nanoseconds lead = thread_start_delay(chosen().threads);
       start_ns = steady_ns() + quickest + static_cast<std::uint64_t>(lead.count());
       peer_.send(message::start{start_ns + offset});
     }
@@ -177,17 +179,17 @@ class driver : public runner {
     constexpr std::int64_t second_ns = 1'000'000'000;
     const auto ahead_ns =
         std::clamp(static_cast<std::int64_t>(start_ns - steady_ns()), -second_ns, second_ns);
-    const ticks distance = work().clock.to_ticks(std::chrono::nanoseconds(std::abs(ahead_ns)));
+    const ticks distance = args().clock.to_ticks(std::chrono::nanoseconds(std::abs(ahead_ns)));
     return ahead_ns < 0 ? now() - distance : now() + distance;
   }
 
-  void touch() {
-    outcome found;
-    execute(touch_peer, found);
+  void flush_writes() {
+    loop_result found;
+    execute(flush_with_read, found);
   }
 
-  control& peer_;
-  message::keys theirs_;
+  control_connection& peer_;
+  message::qp_info theirs_;
   std::uint64_t started_ns_ = 0;
 };
 

@@ -18,21 +18,22 @@
 namespace verbench::detail {
 
 /// One side's memory for a burst of validated messages, each of which has a slot of its own.
-class burst {
+class validation_buffers {
  public:
   /// Fills in what is to be sent, and clears where things will land. `first` is the number of the
   /// first message on each lane, counted from 1.
-  burst(driver& link, std::uint64_t seed, std::uint64_t first, std::uint64_t count)
+  validation_buffers(synced_runner& link, std::uint64_t seed, std::uint64_t first,
+                     std::uint64_t count)
       : link_(link),
-        work_(link.work()),
-        verb_(link.deal().variant.verb),
+        args_(link.args()),
+        verb_(link.plan().variant.verb),
         seed_(seed),
         first_(first),
         count_(count) {
-    for (std::size_t index = 0; index < work_.lanes.size(); ++index) {
-      lane& each = work_.lanes[index];
+    for (std::size_t index = 0; index < args_.qps.size(); ++index) {
+      qp_context& each = args_.qps[index];
       receive_starts_.push_back(each.next_receive.offset);
-      each.next_request = {.offset = 0, .lap = outgoing(index).word(first)};
+      each.next_request = {.offset = 0, .wraps = outgoing(index).word(first)};
       for (std::uint64_t i = 0; i < count; ++i) prepare(index, i);
       ++link.peer().shared().progress;
     }
@@ -42,58 +43,59 @@ class burst {
   std::uint64_t check() {
     std::uint64_t arrived = 0;
     const deadline stragglers_due = after(straggler_wait);
-    for (std::size_t index = 0; index < work_.lanes.size(); ++index) {
-      if (fetches(verb_) && work_.sends) check_fetched(index);
-      if (link_.deal().is_target()) arrived += check_arrivals(index, stragglers_due);
+    for (std::size_t index = 0; index < args_.qps.size(); ++index) {
+      if (is_read_or_atomic(verb_) && args_.sends) check_fetched(index);
+      if (link_.plan().is_target()) arrived += check_arrivals(index, stragglers_due);
       ++link_.peer().shared().progress;
     }
     return arrived;
   }
 
  private:
-  [[nodiscard]] seeded_pattern stream_of(role initiator, std::size_t index) const {
-    return {seed_, (2 * index) + static_cast<std::size_t>(initiator), work_.lossy};
+  [[nodiscard]] validation_pattern stream_of(role initiator, std::size_t index) const {
+    return {seed_, (2 * index) + static_cast<std::size_t>(initiator), args_.lossy};
   }
-  [[nodiscard]] seeded_pattern outgoing(std::size_t index) const {
-    return stream_of(link_.deal().side, index);
+  [[nodiscard]] validation_pattern outgoing(std::size_t index) const {
+    return stream_of(link_.plan().side, index);
   }
-  [[nodiscard]] seeded_pattern incoming(std::size_t index) const {
-    return stream_of(other(link_.deal().side), index);
+  [[nodiscard]] validation_pattern incoming(std::size_t index) const {
+    return stream_of(other(link_.plan().side), index);
   }
 
   [[nodiscard]] std::span<std::byte> slot(std::byte* base, std::uint64_t i) const {
-    return {base + (i * work_.addresses.stride), work_.size};
+    return {base + (i * args_.addresses.stride), args_.size};
   }
 
   [[nodiscard]] std::span<std::byte> receive_slot(std::size_t index, std::uint64_t i) const {
-    const cycle& ring = work_.receive_addresses;
-    return {work_.lanes[index].exposed + ((receive_starts_[index] + (i * ring.stride)) % ring.span),
-            work_.size};
+    const address_ring& ring = args_.receive_addresses;
+    return {
+        args_.qps[index].target_buffer + ((receive_starts_[index] + (i * ring.stride)) % ring.span),
+        args_.size};
   }
 
   void prepare(std::size_t index, std::uint64_t i) const {
-    const lane& each = work_.lanes[index];
+    const qp_context& each = args_.qps[index];
     const auto clear = [](std::span<std::byte> memory) { std::ranges::fill(memory, std::byte{0}); };
-    if (work_.sends)
-      fetches(verb_) ? clear(slot(each.local, i))
-                     : outgoing(index).write(first_ + i, slot(each.local, i));
-    if (!link_.deal().is_target()) return;
+    if (args_.sends)
+      is_read_or_atomic(verb_) ? clear(slot(each.send_buffer, i))
+                               : outgoing(index).write(first_ + i, slot(each.send_buffer, i));
+    if (!link_.plan().is_target()) return;
     if (is_atomic(verb_)) {
       const std::uint64_t start = incoming(index).word(first_);
-      std::memcpy(slot(each.exposed, i).data(), &start, sizeof start);
+      std::memcpy(slot(each.target_buffer, i).data(), &start, sizeof start);
     } else if (verb_ == verb_kind::read) {
-      incoming(index).write(first_ + i, slot(each.exposed, i));
+      incoming(index).write(first_ + i, slot(each.target_buffer, i));
     } else {
-      clear(is_send(verb_) ? receive_slot(index, i) : slot(each.exposed, i));
+      clear(is_send(verb_) ? receive_slot(index, i) : slot(each.target_buffer, i));
     }
   }
 
   void check_fetched(std::size_t index) const {
     for (std::uint64_t i = 0; i < count_; ++i) {
-      const std::span found = slot(work_.lanes[index].local, i);
+      const std::span found = slot(args_.qps[index].send_buffer, i);
       if (is_atomic(verb_)) {
         check_word(index, first_ + i, found, outgoing(index).word(first_));
-      } else if (const auto wrong = outgoing(index).compare(first_ + i, work_.size, found)) {
+      } else if (const auto wrong = outgoing(index).compare(first_ + i, args_.size, found)) {
         report(index, first_ + i, found, *wrong);
       }
     }
@@ -104,7 +106,7 @@ class burst {
     if (verb_ == verb_kind::read) return count_;
     std::uint64_t arrived = 0;
     for (std::uint64_t i = 0; i < count_; ++i) {
-      const std::span found = slot(work_.lanes[index].exposed, i);
+      const std::span found = slot(args_.qps[index].target_buffer, i);
       if (is_atomic(verb_)) check_word(index, first_ + i, found, incoming(index).word(first_) + 1);
       if (is_atomic(verb_) || check_write(index, first_ + i, found, stragglers_due)) ++arrived;
     }
@@ -113,15 +115,15 @@ class burst {
 
   /// A burst is shorter than the ring of receives, so how far that has turned is what arrived.
   [[nodiscard]] std::uint64_t check_receives(std::size_t index) const {
-    const cycle& ring = work_.receive_addresses;
+    const address_ring& ring = args_.receive_addresses;
     const std::uint64_t arrived =
-        (work_.lanes[index].next_receive.offset + ring.span - receive_starts_[index]) % ring.span /
+        (args_.qps[index].next_receive.offset + ring.span - receive_starts_[index]) % ring.span /
         ring.stride;
     for (std::uint64_t i = 0; i < arrived; ++i) {
       const std::span found = receive_slot(index, i);
       const std::uint64_t number =
-          work_.lossy ? seeded_pattern::number_in(found, first_) : first_ + i;
-      if (const auto wrong = incoming(index).compare(number, work_.size, found))
+          args_.lossy ? validation_pattern::number_in(found, first_) : first_ + i;
+      if (const auto wrong = incoming(index).compare(number, args_.size, found))
         report(index, number, found, *wrong);
     }
     return arrived;
@@ -131,11 +133,11 @@ class burst {
   [[nodiscard]] bool check_write(std::size_t index, std::uint64_t number,
                                  std::span<const std::byte> found, deadline stragglers_due) const {
     // A ping-pong has already seen the last byte, which carried its turn.
-    if (link_.deal().latency() && verb_ == verb_kind::write) found = found.first(found.size() - 1);
-    while (const auto wrong = incoming(index).compare(number, work_.size, found)) {
-      if (!work_.lossy || !is_clear(found.subspan(wrong->offset)))
+    if (link_.plan().latency() && verb_ == verb_kind::write) found = found.first(found.size() - 1);
+    while (const auto wrong = incoming(index).compare(number, args_.size, found)) {
+      if (!args_.lossy || !is_clear(found.subspan(wrong->offset)))
         report(index, number, found, *wrong);
-      if (passed(stragglers_due)) return false;
+      if (expired(stragglers_due)) return false;
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     return true;
@@ -154,20 +156,22 @@ class burst {
   }
 
   [[noreturn]] void report(std::size_t index, std::uint64_t number,
-                           std::span<const std::byte> found, seeded_pattern::mismatch wrong) const {
+                           std::span<const std::byte> found,
+                           validation_pattern::mismatch wrong) const {
     const bool vanished = found.size() > 1 && is_clear(found);
-    fail(fmt::format("at {} bytes, message {} on queue pair {} {} offset {} holds {:#04x} in place "
-                     "of {:#04x} [{}]",
-                     work_.size, number, index + 1,
-                     vanished ? "completed but never landed:" : "is corrupt:", wrong.offset,
-                     static_cast<unsigned>(found[wrong.offset]),
-                     static_cast<unsigned>(wrong.expected),
-                     describe_ends(link_.run(), static_cast<std::uint32_t>(index))),
-         "suspect the NIC's firmware, PCIe, the IOMMU or memory, and see dmesg on both hosts");
+    throw_failure(
+        fmt::format("at {} bytes, message {} on queue pair {} {} offset {} holds {:#04x} in place "
+                    "of {:#04x} [{}]",
+                    args_.size, number, index + 1,
+                    vanished ? "completed but never landed:" : "is corrupt:", wrong.offset,
+                    static_cast<unsigned>(found[wrong.offset]),
+                    static_cast<unsigned>(wrong.expected),
+                    describe_ends(link_.run(), static_cast<std::uint32_t>(index))),
+        "suspect the NIC's firmware, PCIe, the IOMMU or memory, and see dmesg on both hosts");
   }
 
-  driver& link_;
-  const job& work_;
+  synced_runner& link_;
+  const loop_args& args_;
   verb_kind verb_;
   std::uint64_t seed_;
   std::uint64_t first_;

@@ -12,9 +12,9 @@ namespace verbench::detail {
 ///
 /// A message starts with its number, in half of its bytes but at most 8, and goes on with words
 /// made from that number. So on a connection that loses messages, each says which one it is.
-class seeded_pattern {
+class validation_pattern {
  public:
-  seeded_pattern(std::uint64_t seed, std::uint64_t stream, bool lossy)
+  validation_pattern(std::uint64_t seed, std::uint64_t stream, bool lossy)
       : key_(mix(seed + mix(stream))), lossy_(lossy) {}
 
   void write(std::uint64_t number, std::span<std::byte> message) const {

@@ -33,7 +33,7 @@ class warmup_steps {
 
   /// Call it as each step ends, until one is the last. Out of time, that one is of no messages.
   message::warmup_step next() {
-    const std::chrono::duration<double> spent = after({}) - began_;
+    const std::chrono::duration<double> spent = steady_now() - began_;
     if (done_ != 0 && spent >= longest_warmup) return {0, true};
     std::uint64_t count = std::max<std::uint64_t>(((left_ - 1) % group_) + 1, group_ == 1 ? 2 : 1);
     if (done_ != 0) {
@@ -51,7 +51,7 @@ class warmup_steps {
   std::uint64_t left_;
   std::uint64_t group_;
   std::uint64_t done_ = 0;
-  deadline began_ = after({});
+  deadline began_ = steady_now();
 };
 
 }  // namespace verbench::detail

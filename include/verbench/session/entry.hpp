@@ -19,15 +19,14 @@
 namespace verbench::detail::entry {
 
 // The functions are called only once this host is known to be able to take part.
-VERBENCH_DETAIL_ENTRY result client(const compiled_variant& variant, const options& given,
+VERBENCH_DETAIL_ENTRY result client(const compiled_variant& variant, const options& opts,
                                     const std::function<std::unique_ptr<channel>()>& connect);
-VERBENCH_DETAIL_ENTRY result listen(const compiled_variant& variant, const options& given,
-                                    const std::function<doorway()>& open);
+VERBENCH_DETAIL_ENTRY result listen(const compiled_variant& variant, const options& opts,
+                                    const std::function<any_listener()>& open);
 
-VERBENCH_DETAIL_ENTRY result server(const compiled_variant& variant, const options& given,
+VERBENCH_DETAIL_ENTRY result server(const compiled_variant& variant, const options& opts,
                                     std::unique_ptr<channel> link);
-VERBENCH_DETAIL_ENTRY result loopback(const compiled_variant& variant, const options& given);
-VERBENCH_DETAIL_ENTRY result alone(const compiled_variant& variant, const options& given,
-                                   role side);
+VERBENCH_DETAIL_ENTRY result loopback(const compiled_variant& variant, const options& opts);
+VERBENCH_DETAIL_ENTRY result alone(const compiled_variant& variant, const options& opts, role side);
 
 }  // namespace verbench::detail::entry

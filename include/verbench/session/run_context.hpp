@@ -28,89 +28,89 @@ namespace verbench::detail {
 
 /// One side of one run, and the steps that every dialect takes. It fills in `run` as it goes, so
 /// that a failure keeps the finished rows.
-class station {
+class run_context {
  public:
   static constexpr std::size_t max_endless_rows = 1000;
 
   /// Fails before any peer is involved if this host cannot take part.
-  station(role side, const compiled_variant& assumed, const options& own, result& into)
+  run_context(role side, const compiled_variant& assumed, const options& own, result& into)
       : variant(assumed), run(into) {
     run.side = side;
-    take_up(assumed, own);
+    set_test(assumed, own);
   }
 
   /// Replaces the test, as a server does once its client has spoken.
-  void take_up(const compiled_variant& wanted, const options& in_force) {
+  void set_test(const compiled_variant& wanted, const options& in_force) {
     variant = wanted;
     run.variant = wanted.id;
-    const bool had_both_ports = given.dual_port;
-    given = with_knobs(in_force, wanted.fixed);
-    validate(wanted.id, given);
-    if (ports.empty() || given.dual_port != had_both_ports) ports = ports_for(wanted.id, given);
+    const bool had_both_ports = opts.dual_port;
+    opts = with_knobs(in_force, wanted.fixed);
+    check_options(wanted.id, opts);
+    if (ports.empty() || opts.dual_port != had_both_ports) ports = ports_for(wanted.id, opts);
   }
 
   /// Every way to run that the two offers allow, the best first.
-  [[nodiscard]] std::vector<agreement> candidates(const std::vector<path>& paths) const {
-    std::vector<agreement> found;
+  [[nodiscard]] std::vector<run_plan> candidates(const std::vector<path>& paths) const {
+    std::vector<run_plan> found;
     const auto device_of = [&](const path& route) { return ports[route.of(run.side).port_index]; };
     for (const path& route : paths) {
-      const path* const second = given.dual_port ? second_path(paths, route) : nullptr;
-      if (!route.may_lead() || (given.dual_port && second == nullptr)) continue;
+      const path* const second = opts.dual_port ? second_path(paths, route) : nullptr;
+      if (!route.may_lead() || (opts.dual_port && second == nullptr)) continue;
       if (found.size() == max_candidates) break;
-      found.push_back({variant.id, variant.fixed, run.side, given, device_of(route), route});
+      found.push_back({variant.id, variant.fixed, run.side, opts, device_of(route), route});
       if (second != nullptr) found.back().second = {device_of(*second), *second};
     }
     if (found.empty()) {
-      unsupported("-O needs a device with two active ports at each end",
-                  "see verbench info on both hosts");
+      throw_unsupported("-O needs a device with two active ports at each end",
+                        "see verbench info on both hosts");
     }
     return found;
   }
 
   /// For a peer that makes no offer. It is taken to have what this side has.
-  [[nodiscard]] agreement assume_a_twin(dialect spoken,
-                                        const std::optional<ip_address>& via) const {
-    options plain = given;  // perftest adds no route header to carry these.
+  [[nodiscard]] run_plan plan_for_identical_peer(wire_protocol protocol,
+                                                 const std::optional<ip_address>& via) const {
+    options plain = opts;  // perftest adds no route header to carry these.
     plain.traffic_class = plain.type_of_service = {};
     plain.flow_labels.clear();
     const message::offer mine = make_offer(ports, variant.id, plain, via);
     std::vector<path> paths = rank_paths(mine, mine);
     std::erase_if(paths, [](const path& p) { return p.client.port_index != p.server.port_index; });
-    agreement deal = candidates(paths).front();
-    deal.spoken = spoken;
-    require(marks_packets(given) && !deal.local().port.needs_gid && !deal.by_rdma_cm(),
-            "with this peer, --tclass, -T or --flow_label", "-x on both sides");
-    return deal;
+    run_plan plan = candidates(paths).front();
+    plan.protocol = protocol;
+    reject_if_missing(marks_packets(opts) && !plan.local().port.needs_gid && !plan.by_rdma_cm(),
+                      "with this peer, --tclass, -T or --flow_label", "-x on both sides");
+    return plan;
   }
 
   /// Until the loops begin: pinning memory shows no progress, and takes time in proportion.
-  void allow_for_set_up(vigil& peer) const {
+  void allow_for_set_up(peer_monitor& peer) const {
     const std::uint64_t bytes =
-        given.size.value_or(1U << 23) * given.queue_pairs.value_or(1) * given.threads.value_or(1);
-    peer.set_limits(stall_limit_for(given, 0), stall_limit_for(given, bytes / 16));
+        opts.size.value_or(1U << 23) * opts.queue_pairs.value_or(1) * opts.threads.value_or(1);
+    peer.set_limits(stall_limit_for(opts, 0), stall_limit_for(opts, bytes / 16));
   }
 
-  endpoint& set_up(const agreement& deal, vigil& peer) {
-    run.local = deal.local().port.identity;
-    if (deal.spoken == dialect::own) run.peer = deal.peer().port.identity;
-    placement& thread = placement_.emplace(deal.device);
-    if (!given.cores.empty()) {
-      thread.stay_on_cores(given.cores);
-    } else if (given.numa_node) {
-      thread.stay_on_node(or_default(given.numa_node, 0));
-    } else if (!given.ignore_numa) {
+  endpoint& set_up(const run_plan& plan, peer_monitor& peer) {
+    run.local = plan.local().port.identity;
+    if (plan.protocol == wire_protocol::native) run.peer = plan.peer().port.identity;
+    cpu_affinity& thread = affinity_.emplace(plan.device);
+    if (!opts.cores.empty()) {
+      thread.stay_on_cores(opts.cores);
+    } else if (opts.numa_node) {
+      thread.stay_on_node(or_default(opts.numa_node, 0));
+    } else if (!opts.ignore_numa) {
       thread.stay_near_device();
     }
     run.local.far_from_device = thread.far();
-    counters_.emplace(deal.device);
-    asked_counters_.emplace(deal.device, given.counters);
-    make_nonblocking(deal.device.context->async_fd);
-    peer.also_watch([device = deal.device, second = deal.second ? deal.second->device.number : 0] {
+    counters_.emplace(plan.device);
+    asked_counters_.emplace(plan.device, opts.counters);
+    make_nonblocking(plan.device.context->async_fd);
+    peer.also_watch([device = plan.device, second = plan.second ? plan.second->device.number : 0] {
       return check_device_events(device, second);
     });
-    self_.emplace(deal, peer.shared().progress);
+    self_.emplace(plan, peer.shared().progress);
     self_->chosen.bound_to_numa_node = thread.bound();
-    if (given.threads) self_->chosen.thread_cores = choose_cores(thread.cores(), deal);
+    if (opts.threads) self_->chosen.thread_cores = choose_cores(thread.cores(), plan);
     return *self_;
   }
 
@@ -118,7 +118,7 @@ class station {
     run.settings = self.chosen;
     run.local_address = local;
     run.peer_address = peer;
-    if (self.deal.latency() && variant.id.verb == verb_kind::write) {
+    if (self.plan.latency() && variant.id.verb == verb_kind::write) {
       run.settings.last_byte_in_order =
           ibv_query_qp_data_in_order(self.queue_pairs.back().get(), IBV_WR_RDMA_WRITE, 0) == 1;
     }
@@ -127,25 +127,25 @@ class station {
   using measurer = std::function<std::optional<row>(std::uint32_t size)>;
 
   /// Calls `measure` for each size in each round, or for ever. It may have no row to give.
-  void measure_rows(vigil& peer, const measurer& measure) {
-    if (given.on_connected) peer.while_reporting([&] { given.on_connected(run); });
-    for (std::uint32_t round = 1; round <= run.settings.rounds || given.endless; ++round) {
+  void measure_rows(peer_monitor& peer, const measurer& measure) {
+    if (opts.on_connected) peer.while_reporting([&] { opts.on_connected(run); });
+    for (std::uint32_t round = 1; round <= run.settings.rounds || opts.endless; ++round) {
       for (const std::uint32_t size : run.settings.sizes) measure_one(peer, measure, size, round);
     }
   }
 
   /// Runs a dialect's steps. `part` is called last, with the failure if there was one.
-  void to_the_end(vigil& peer, const std::function<void()>& steps,
-                  const std::function<void(const error*)>& part = {}) {
+  void run_and_finish(peer_monitor& peer, const std::function<void()>& steps,
+                      const std::function<void(const error*)>& part = {}) {
     const auto conclude = [&](const error* problem) {
       if (counters_) run.local.counters = counters_->increases();
       if (part) part(problem);
       const bool failed = problem != nullptr && !ends_an_endless_run(peer, *problem);
-      if (const auto event = failed ? peer.last_look() : std::nullopt) notify(given, event->what());
-      for (const std::string& notice : explain_result(run, failed)) notify(given, notice);
+      if (const auto event = failed ? peer.last_look() : std::nullopt) notify(opts, event->what());
+      for (const std::string& notice : explain_result(run, failed)) notify(opts, notice);
       return failed;
     };
-    if (given.time_limit_s) peer.end_after(std::chrono::seconds(*given.time_limit_s));
+    if (opts.time_limit_s) peer.end_after(std::chrono::seconds(*opts.time_limit_s));
     try {
       steps();
     } catch (const error& problem) {
@@ -158,35 +158,37 @@ class station {
       throw;
     }
     conclude(nullptr);
-    const deadline teardown = after(std::chrono::seconds(given.wait_before_teardown_s.value_or(0)));
-    while (!passed(teardown) && !given.stop.stop_requested())
+    const deadline teardown = after(std::chrono::seconds(opts.wait_before_teardown_s.value_or(0)));
+    while (!expired(teardown) && !opts.stop.stop_requested())
       std::this_thread::sleep_for(wait_slice);
   }
 
   compiled_variant variant;
-  options given;
+  options opts;
   result& run;
   std::vector<port> ports;
 
  private:
   static constexpr std::size_t max_candidates = 64;
 
-  [[nodiscard]] std::uint64_t cpu_ns() const { return thread_cpu_ns() + self_.value().crew_cpu_ns; }
+  [[nodiscard]] std::uint64_t cpu_ns() const {
+    return thread_cpu_ns() + self_.value().worker_cpu_ns;
+  }
 
   /// Two sides on one host start from opposite ends, and so meet on a core last.
   [[nodiscard]] std::vector<std::uint32_t> choose_cores(std::vector<std::uint32_t> usable,
-                                                        const agreement& deal) const {
-    const std::uint32_t threads = or_default(given.threads, 1);
+                                                        const run_plan& plan) const {
+    const std::uint32_t threads = or_default(opts.threads, 1);
     if (run.side == role::server) std::ranges::reverse(usable);
     const bool both_spin =
-        takes_receive(variant.id.verb) || is_ping_pong(variant.id) || given.bidirectional;
+        consumes_recv(variant.id.verb) || is_ping_pong(variant.id) || opts.bidirectional;
     const bool both_here = both_spin && run.exchange == "in_process";
-    const bool spins = deal.sends() || deal.receives() || run.exchange == "in_process";
+    const bool spins = plan.sends() || plan.receives() || run.exchange == "in_process";
     if (spins && std::size_t{threads} * (both_here ? 2 : 1) > usable.size()) {
-      notify(given, fmt::format("--threads {}{} is more than the {} core{} that this process may "
-                                "use, so threads will take turns and the figures will suffer",
-                                threads, both_here ? " on each side" : "", usable.size(),
-                                usable.size() == 1 ? "" : "s"));
+      notify(opts, fmt::format("--threads {}{} is more than the {} core{} that this process may "
+                               "use, so threads will take turns and the figures will suffer",
+                               threads, both_here ? " on each side" : "", usable.size(),
+                               usable.size() == 1 ? "" : "s"));
     }
     std::vector<std::uint32_t> cores(threads);
     for (std::size_t i = 0; i < cores.size(); ++i) cores[i] = usable[i % usable.size()];
@@ -194,17 +196,18 @@ class station {
   }
 
   /// A stock peer's end may be a kill or a failure, so it counts only once the run was going well.
-  bool ends_an_endless_run(vigil& peer, const error& problem) const {
-    if (!given.endless || !peer.interrupted()) return false;
-    if (given.stop.stop_requested()) return true;
+  bool ends_an_endless_run(peer_monitor& peer, const error& problem) const {
+    if (!opts.endless || !peer.interrupted()) return false;
+    if (opts.stop.stop_requested()) return true;
     const bool only_sleeps =
         !run.settings.sizes.empty() && run.settings.tx_depth + run.settings.rx_depth == 0;
     if (run.rows.empty() && !only_sleeps) return false;
-    notify(given, problem.cause());
+    notify(opts, problem.cause());
     return true;
   }
 
-  void measure_one(vigil& peer, const measurer& measure, std::uint32_t size, std::uint32_t round) {
+  void measure_one(peer_monitor& peer, const measurer& measure, std::uint32_t size,
+                   std::uint32_t round) {
     const counter_snapshot before = asked_counters_.value().renewed();
     const std::uint64_t began_ns = steady_ns();
     const std::uint64_t cpu_before_ns = cpu_ns();
@@ -214,18 +217,18 @@ class station {
     done->cpu_share =
         std::min<double>(run.settings.threads, static_cast<double>(cpu_ns() - cpu_before_ns) /
                                                    static_cast<double>(steady_ns() - began_ns));
-    for (const std::string& name : given.counters)
+    for (const std::string& name : opts.counters)
       done->counters.push_back(before.increase_of(name));
 
     peer.while_reporting([&] {
-      review(run, given, *done);
-      if (given.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
+      check_row(run, opts, *done);
+      if (opts.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
       run.rows.push_back(std::move(*done));
-      if (given.on_row) given.on_row(run, run.rows.back());
+      if (opts.on_row) opts.on_row(run, run.rows.back());
     });
   }
 
-  std::optional<placement> placement_;
+  std::optional<cpu_affinity> affinity_;
   std::optional<counter_snapshot> counters_;
   std::optional<counter_snapshot> asked_counters_;
   std::optional<endpoint> self_;

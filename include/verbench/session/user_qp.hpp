@@ -44,22 +44,22 @@ struct workload {
 namespace detail {
 
 /// Where a caller's memory is used: what the peer names comes first, and then what we send.
-struct borrowed_layout {
+struct user_qp_layout {
   static constexpr std::uint32_t cycle_bytes = 4096;
   static constexpr std::uint32_t stride_bytes = 64;
 
-  constexpr borrowed_layout(variant_id variant, std::size_t size)
+  constexpr user_qp_layout(variant_id variant, std::size_t size)
       : slot(round_up(size, cycle_bytes)),
-        exposed(variant.connection == connection_kind::ud ? stride_bytes : 0),
+        target_buffer(variant.connection == connection_kind::ud ? stride_bytes : 0),
         local(slot + cycle_bytes),
-        twin(is_ping_pong(variant) && variant.verb == verb_kind::write ? slot : 0) {}
+        second_buffer(is_ping_pong(variant) && variant.verb == verb_kind::write ? slot : 0) {}
 
-  [[nodiscard]] constexpr std::size_t bytes() const { return local + twin + slot; }
+  [[nodiscard]] constexpr std::size_t bytes() const { return local + second_buffer + slot; }
 
   std::size_t slot;
-  std::size_t exposed;  ///< Leaves room for a datagram's route header.
+  std::size_t target_buffer;  ///< Leaves room for a datagram's route header.
   std::size_t local;
-  std::size_t twin;
+  std::size_t second_buffer;
 };
 
 namespace entry {

@@ -25,36 +25,36 @@ inline port_address own_address(const path& route, role side) {
 
 /// perftest's group, or one of IPv4 for a port that speaks that. In a ping-pong the client
 /// listens to the next one, so that neither side hears itself.
-inline gid group_for(const agreement& deal) {
+inline gid group_for(const run_plan& plan) {
   gid group{0xff, 0x01, 0, 0, 0, 0x02, 0xc9, 0x85};
-  if (is_ipv4(deal.local().end.address))
+  if (is_ipv4(plan.local().end.address))
     group = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 2, 201, 0};
-  group = deal.given.multicast_group.value_or(group);
-  if (deal.latency() && deal.side == role::client) ++group.back();
+  group = plan.opts.multicast_group.value_or(group);
+  if (plan.latency() && plan.side == role::client) ++group.back();
   return group;
 }
 
 /// A multicast receiver joins its group here, and gives that as its address.
-inline addressing publish(endpoint& self, vigil& peer) {
-  const agreement& deal = self.deal;
-  const port_address first = own_address(deal.route, deal.side);
+inline addressing publish(endpoint& self, peer_monitor& peer) {
+  const run_plan& plan = self.plan;
+  const port_address first = own_address(plan.route, plan.side);
   addressing mine{first.lid, first.gid_index, first.gid, self.payload.rkey(), {}, {}, {}};
-  if (deal.second) mine.second_port = own_address(deal.second->route, deal.side);
+  if (plan.second) mine.second_port = own_address(plan.second->route, plan.side);
   if (self.xrc_domain) mine.srq_number = number_of(self.queues_of(0).srq.get());
   std::minstd_rand random(std::random_device{}());
   for (const owned<ibv_qp>& qp : self.queue_pairs) {
-    const std::size_t lane = mine.queues.size() % self.lanes.size();
+    const std::size_t qp_index = mine.queues.size() % self.qps.size();
     const auto psn = static_cast<std::uint32_t>(random() & 0xffffff);
-    mine.queues.push_back({qp->qp_num, psn, address_of(self.lanes[lane].exposed)});
-    if (deal.given.region_per_queue_pair)
-      mine.queues.back().rkey = self.payload.rkey(lane * self.layout.lane_bytes());
+    mine.queues.push_back({qp->qp_num, psn, address_of(self.qps[qp_index].target_buffer)});
+    if (plan.opts.region_per_queue_pair)
+      mine.queues.back().rkey = self.payload.rkey(qp_index * self.layout.bytes_per_qp());
     if (self.xrc_domain && self.chosen.threads > 1)
-      mine.queues.back().srq_number = number_of(self.queues_of(lane).srq.get());
+      mine.queues.back().srq_number = number_of(self.queues_of(qp_index).srq.get());
   }
-  if (deal.given.multicast && deal.is_target()) {
+  if (plan.opts.multicast && plan.is_target()) {
     mine.multicast = true;
-    mine.gid = group_for(deal);
-    mine.lid = self.groups.emplace_back(deal.device, mine.gid, peer.patience_for_one_step()).lid();
+    mine.gid = group_for(plan);
+    mine.lid = self.groups.emplace_back(plan.device, mine.gid, peer.limit_for_one_step()).lid();
     mine.queues.front().number = multicast_qpn;
   }
   return mine;
@@ -65,18 +65,18 @@ inline addressing publish(endpoint& self, vigil& peer) {
 inline const queue_address& counterpart(const endpoint& self, const addressing& peer,
                                         std::size_t index) {
   if (peer.queues.size() != self.queue_pairs.size()) wire::malformed();
-  return peer.queues[(index + self.lanes.size()) % peer.queues.size()];
+  return peer.queues[(index + self.qps.size()) % peer.queues.size()];
 }
 
-inline void aim_lanes(endpoint& self, const addressing& peer) {
-  for (std::size_t i = 0; i < self.lanes.size(); ++i) {
+inline void set_remote_addresses(endpoint& self, const addressing& peer) {
+  for (std::size_t i = 0; i < self.qps.size(); ++i) {
     const queue_address& target = counterpart(self, peer, i);
-    self.lanes[i].remote = {target.memory, target.rkey.value_or(peer.rkey)};
-    self.lanes[i].remote_srq = target.srq_number.value_or(peer.srq_number.value_or(0));
+    self.qps[i].remote = {target.memory, target.rkey.value_or(peer.rkey)};
+    self.qps[i].remote_srq = target.srq_number.value_or(peer.srq_number.value_or(0));
   }
 }
 
-inline void address_datagrams(endpoint& self, lane& to, ibv_ah_attr route, std::uint32_t qpn,
+inline void address_datagrams(endpoint& self, qp_context& to, ibv_ah_attr route, std::uint32_t qpn,
                               std::uint32_t qkey) {
   self.address_handles.push_back(
       own(ibv_create_ah(self.pd.get(), &route), "create an address handle"));
@@ -86,30 +86,31 @@ inline void address_datagrams(endpoint& self, lane& to, ibv_ah_attr route, std::
 }
 
 /// On return this side can send, but the peer may not be able to receive until after a barrier.
-inline void join_by_hand(endpoint& self, vigil& peer, const addressing& mine,
-                         const addressing& theirs) {
-  const agreement& deal = self.deal;
+inline void connect_manually(endpoint& self, peer_monitor& peer, const addressing& mine,
+                             const addressing& theirs) {
+  const run_plan& plan = self.plan;
   for (std::size_t i = 0; i < self.queue_pairs.size(); ++i, ++peer.shared().progress) {
-    const std::size_t lane = i % self.lanes.size();
-    const bool second = self.on_second_port(lane);
+    const std::size_t qp_index = i % self.qps.size();
+    const bool second = self.on_second_port(qp_index);
     port_address remote = theirs.port(second);
-    remote.lid = or_default<std::uint16_t>(deal.given.peer_lid, remote.lid);
+    remote.lid = or_default<std::uint16_t>(plan.opts.peer_lid, remote.lid);
     const ibv_ah_attr route =
-        route_between(second && deal.second ? deal.second->device : deal.device, mine.port(second),
-                      remote, self.terms(lane));
+        route_between(second && plan.second ? plan.second->device : plan.device, mine.port(second),
+                      remote, self.terms(qp_index));
     const queue_address& facing = counterpart(self, theirs, i);
-    connect_by_hand(self.queue_pairs[i].get(), self.terms(lane), route, mine.queues[i], facing);
-    if (deal.over(connection_kind::ud) && deal.sends())
-      address_datagrams(self, self.lanes[lane], route, facing.number, datagram_qkey);
+    connect_qp(self.queue_pairs[i].get(), self.terms(qp_index), route, mine.queues[i], facing);
+    if (plan.over(connection_kind::ud) && plan.sends())
+      address_datagrams(self, self.qps[qp_index], route, facing.number, datagram_qkey);
   }
-  if (mine.multicast) self.groups.front().attach(self.lanes.front().qp);
+  if (mine.multicast) self.groups.front().attach(self.qps.front().qp);
   // A sender is a member too, or InfiniBand's switches would have no route from its port.
   if (theirs.multicast)
-    self.groups.emplace_back(deal.device, theirs.gid, peer.patience_for_one_step());
+    self.groups.emplace_back(plan.device, theirs.gid, peer.limit_for_one_step());
 }
 
 /// Runs the steps that connect an endpoint, and names both ends if one of them fails.
-inline void explaining_join(const endpoint& self, vigil& peer, const std::function<void()>& steps) {
+inline void explain_connect_errors(const endpoint& self, peer_monitor& peer,
+                                   const std::function<void()>& steps) {
   try {
     steps();
   } catch (const shortage&) {
@@ -117,17 +118,18 @@ inline void explaining_join(const endpoint& self, vigil& peer, const std::functi
   } catch (const error& problem) {
     peer.check(std::chrono::milliseconds(100));
     if (problem.kind() != failure::run_failed) throw;
-    const path_side& local = self.deal.local();
-    const path_side& remote = self.deal.peer();
+    const path_side& local = self.plan.local();
+    const path_side& remote = self.plan.peer();
     const std::string far_end =
-        self.deal.spoken == dialect::own
+        self.plan.protocol == wire_protocol::native
             ? fmt::format("the peer's {} [{}]", label(remote.port.identity), describe(remote.end))
             : "the peer";
-    fail(fmt::format("cannot connect {} [{}] to {}: {}", label(local.port.identity),
-                     describe(local.end), far_end, problem.cause()),
-         problem.remedy().empty()
-             ? "check that these addresses reach each other, or choose others with -d and -x"
-             : problem.remedy());
+    throw_failure(
+        fmt::format("cannot connect {} [{}] to {}: {}", label(local.port.identity),
+                    describe(local.end), far_end, problem.cause()),
+        problem.remedy().empty()
+            ? "check that these addresses reach each other, or choose others with -d and -x"
+            : problem.remedy());
   }
 }
 

@@ -19,15 +19,15 @@
 namespace verbench::detail {
 
 /// Connects an endpoint through rdma_cm, one lane at a time, so that both sides number them alike.
-class cm_joiner {
+class cm_connector {
  public:
-  cm_joiner(endpoint& self, vigil& peer)
+  cm_connector(endpoint& self, peer_monitor& peer)
       : self_(self),
         peer_(peer),
         events_(self.cm.emplace()),
-        datagram_(self.deal.over(connection_kind::ud)),
+        datagram_(self.plan.over(connection_kind::ud)),
         space_(datagram_ ? RDMA_PS_UDP : RDMA_PS_TCP),
-        source_(self.deal.local().end.address, 0) {}
+        source_(self.plan.local().end.address, 0) {}
 
   /// Port 0 takes a free one. Returns the port.
   std::uint16_t listen(std::uint16_t port) {
@@ -37,8 +37,8 @@ class cm_joiner {
   }
 
   /// `before_accepting` sees each datagram lane once it can take receives.
-  void answer(const std::function<void(lane&)>& before_accepting = {}) {
-    for (std::size_t i = 0; i < self_.lanes.size(); ++i, ++peer_.shared().progress) {
+  void answer(const std::function<void(qp_context&)>& before_accepting = {}) {
+    for (std::size_t i = 0; i < self_.qps.size(); ++i, ++peer_.shared().progress) {
       // The confirmation of one lane may trail the request for the next.
       owned<rdma_cm_id> requester;
       while (!requester)
@@ -46,68 +46,68 @@ class cm_joiner {
       rdma_cm_id* id = self_.cm_ids.emplace_back(std::move(requester)).get();
       if (datagram_) {
         rdma_conn_param parameters = make_datagram_ready(id, i);
-        if (before_accepting) before_accepting(self_.lanes[i]);
+        if (before_accepting) before_accepting(self_.qps[i]);
         check_errno(rdma_accept(id, &parameters), "answer an rdma_cm lookup");
       } else {
-        cm_accept(id, self_.lanes[i].qp, self_.terms(i));
+        cm_accept(id, self_.qps[i].qp, self_.terms(i));
       }
     }
-    while (!datagram_ && established_ < self_.lanes.size()) expect(RDMA_CM_EVENT_ESTABLISHED);
+    while (!datagram_ && established_ < self_.qps.size()) expect(RDMA_CM_EVENT_ESTABLISHED);
     listener_.reset();
   }
 
   /// Connects lane `i`. Tries again until `retry_until`, for a peer that may not be listening yet.
-  void dial(std::size_t i, const socket_address& destination, deadline retry_until = {}) {
+  void connect(std::size_t i, const socket_address& destination, deadline retry_until = {}) {
     ++peer_.shared().progress;
     for (int clashes = 0;;) {
       try {
-        return dial_lane(i, destination);
+        return connect_once(i, destination);
       } catch (const port_clash&) {
         if (++clashes == port_clash::most_tries) throw;
       } catch (const shortage&) {
         throw;
       } catch (const error&) {
-        if (passed(retry_until)) throw;
+        if (expired(retry_until)) throw;
         peer_.check(wait_slice);
       }
       // A refusal can leave a queue pair in the error state.
       ibv_qp_attr reset{};
-      check_code(ibv_modify_qp(self_.lanes[i].qp, &reset, IBV_QP_STATE), "reset a queue pair");
+      check_code(ibv_modify_qp(self_.qps[i].qp, &reset, IBV_QP_STATE), "reset a queue pair");
     }
   }
 
   /// rdma_cm chose the GID, the sequence numbers and perhaps a lower MTU. Report its choices.
   void read_back(addressing& local) {
-    for (std::size_t i = 0; i < self_.lanes.size(); ++i) {
+    for (std::size_t i = 0; i < self_.qps.size(); ++i) {
       ibv_qp_attr now{};
       ibv_qp_init_attr created{};
-      check_code(ibv_query_qp(self_.lanes[i].qp, &now, IBV_QP_AV | IBV_QP_SQ_PSN | IBV_QP_PATH_MTU,
+      check_code(ibv_query_qp(self_.qps[i].qp, &now, IBV_QP_AV | IBV_QP_SQ_PSN | IBV_QP_PATH_MTU,
                               &created),
                  "query a queue pair");
       local.queues[i].first_psn = now.sq_psn;
-      if (datagram_ || self_.deal.device.iwarp()) continue;
+      if (datagram_ || self_.plan.device.iwarp()) continue;
       route_ = now.ah_attr;
       self_.chosen.mtu = bytes_of(now.path_mtu);
     }
     local.gid_index.reset();
     local.gid = {};
-    if (route_.is_global != 0 || self_.deal.device.ethernet()) {
+    if (route_.is_global != 0 || self_.plan.device.ethernet()) {
       local.gid_index = route_.grh.sgid_index;
-      local.gid = self_.deal.device.gid_at(route_.grh.sgid_index).value_or(gid_entry{}).value;
+      local.gid = self_.plan.device.gid_at(route_.grh.sgid_index).value_or(gid_entry{}).value;
     }
-    const options& given = self_.deal.given;
-    if (given.gid_index) {
-      notify(given, fmt::format("-x {} gives way to rdma_cm, which chose {}", *given.gid_index,
-                                local.gid_index ? std::to_string(*local.gid_index) : "no GID"));
+    const options& opts = self_.plan.opts;
+    if (opts.gid_index) {
+      notify(opts, fmt::format("-x {} gives way to rdma_cm, which chose {}", *opts.gid_index,
+                               local.gid_index ? std::to_string(*local.gid_index) : "no GID"));
     }
   }
 
  private:
-  void dial_lane(std::size_t index, const socket_address& destination) {
-    lane& each = self_.lanes[index];
-    const link_terms terms = self_.terms(index);
+  void connect_once(std::size_t index, const socket_address& destination) {
+    qp_context& each = self_.qps[index];
+    const qp_attributes terms = self_.terms(index);
     owned<rdma_cm_id> id = events_.create_id(space_);
-    resolve_route(events_, id.get(), source_.get(), destination, peer_.patience_for_one_step(),
+    resolve_route(events_, id.get(), source_.get(), destination, peer_.limit_for_one_step(),
                   terms.traffic_class);
     if (datagram_) {
       rdma_conn_param parameters = make_datagram_ready(id.get(), index);
@@ -118,25 +118,25 @@ class cm_joiner {
       address_datagrams(self_, each, route_, found.qp_num, found.qkey);
     } else {
       cm_move(id.get(), each.qp, IBV_QPS_INIT, terms);
-      cm_connect(events_, id.get(), each.qp, terms, peer_.patience_for_one_step());
+      cm_connect(events_, id.get(), each.qp, terms, peer_.limit_for_one_step());
     }
     self_.cm_ids.push_back(std::move(id));
   }
 
   cm_event expect(rdma_cm_event_type wanted, std::optional<rdma_cm_event_type> alternative = {}) {
-    cm_event event = events_.expect(wanted, peer_.patience_for_one_step(), alternative);
+    cm_event event = events_.expect(wanted, peer_.limit_for_one_step(), alternative);
     if (event.type == RDMA_CM_EVENT_ESTABLISHED) ++established_;
     return event;
   }
 
   rdma_conn_param make_datagram_ready(rdma_cm_id* id, std::size_t index) const {
-    ibv_qp* const qp = self_.lanes[index].qp;
+    ibv_qp* const qp = self_.qps[index].qp;
     if (qp->state == IBV_QPS_RESET) cm_make_ready(id, qp, self_.terms(index));
     return cm_parameters(qp, self_.terms(index));
   }
 
   endpoint& self_;
-  vigil& peer_;
+  peer_monitor& peer_;
   const cm_events& events_;
   bool datagram_;
   rdma_port_space space_;

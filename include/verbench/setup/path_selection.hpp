@@ -105,11 +105,12 @@ inline std::vector<path> rank_paths(const message::offer& client, const message:
     }
   }
   if (paths.empty()) {
-    fail(fmt::format(
-             "the two ends have no network in common: the client has {}, and the server has {}",
-             describe(client), describe(server)),
-         "both need the same link type, address family and RoCE version (see -d and -x), and "
-         "rdma_cm needs an IP address on the RDMA interface");
+    throw_failure(
+        fmt::format(
+            "the two ends have no network in common: the client has {}, and the server has {}",
+            describe(client), describe(server)),
+        "both need the same link type, address family and RoCE version (see -d and -x), and "
+        "rdma_cm needs an IP address on the RDMA interface");
   }
   std::ranges::sort(paths, {}, [](const path& p) {
     return std::tuple(int{!p.client.port.on_route} + int{!p.server.port.on_route},

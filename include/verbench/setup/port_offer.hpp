@@ -29,11 +29,11 @@ inline constexpr std::size_t max_offered_ports = 64;
 inline constexpr std::size_t max_offered_ends = 64;
 
 /// The entries of a port's GID table that the options leave open.
-inline std::vector<path_end> gid_ends(const port& from, const options& given) {
+inline std::vector<path_end> gid_ends(const port& from, const options& opts) {
   std::vector<path_end> ends;
   for (const gid_entry& entry : from.gids()) {
     const bool allowed =
-        given.gid_index ? entry.index == *given.gid_index : from.ethernet() || entry.index == 0;
+        opts.gid_index ? entry.index == *opts.gid_index : from.ethernet() || entry.index == 0;
     if (allowed && entry.index <= 255) ends.push_back({entry.value, entry.index, entry.type});
   }
   return ends;
@@ -50,10 +50,10 @@ inline std::vector<path_end> ip_ends(const port& from, std::span<const rdma_addr
 
 /// rdma_cm decides the GID. A RoCE GID is an IP address, though, so where control has not taken
 /// one of this port's, -x may say which to prefer.
-inline void prefer_address_of_gid(const port& from, const options& given,
+inline void prefer_address_of_gid(const port& from, const options& opts,
                                   std::vector<path_end>& ends) {
-  if (!given.gid_index || std::ranges::any_of(ends, &path_end::on_route)) return;
-  const auto entry = from.gid_at(static_cast<std::uint32_t>(*given.gid_index));
+  if (!opts.gid_index || std::ranges::any_of(ends, &path_end::on_route)) return;
+  const auto entry = from.gid_at(static_cast<std::uint32_t>(*opts.gid_index));
   for (path_end& end : ends) end.on_route = entry && entry->value == end.address;
 }
 
@@ -64,51 +64,51 @@ inline void check_gid_index(std::span<const port> ports, std::uint64_t index) {
   for (const gid_entry& entry : ports.front().gids()) {
     choices.push_back(fmt::format("{} ({})", entry.index, to_text(entry.value)));
   }
-  refuse(fmt::format("-x {} is an empty GID entry on {}", index, ports.front().label()),
-         fmt::format("leave -x out, or use {}", fmt::join(choices, " or ")));
+  throw_usage(fmt::format("-x {} is an empty GID entry on {}", index, ports.front().label()),
+              fmt::format("leave -x out, or use {}", fmt::join(choices, " or ")));
 }
 
 /// The ports that the options leave open. With -O, -i names only the first of two.
-inline std::vector<port> ports_for(variant_id variant, const options& given) {
-  std::vector<port> ports = active_ports(given.device, narrow(given.device_port));
-  if (given.dual_port) ports = active_ports(given.device, std::nullopt);
+inline std::vector<port> ports_for(variant_id variant, const options& opts) {
+  std::vector<port> ports = active_ports(opts.device, narrow(opts.device_port));
+  if (opts.dual_port) ports = active_ports(opts.device, std::nullopt);
   for (port& each : ports) {
-    if (!given.force_link) break;
-    each.link.link_layer = *given.force_link == link_layer::ethernet ? IBV_LINK_LAYER_ETHERNET
-                                                                     : IBV_LINK_LAYER_INFINIBAND;
+    if (!opts.force_link) break;
+    each.link.link_layer = *opts.force_link == link_layer::ethernet ? IBV_LINK_LAYER_ETHERNET
+                                                                    : IBV_LINK_LAYER_INFINIBAND;
   }
-  if (given.gid_index && !variant.rdma_cm) check_gid_index(ports, *given.gid_index);
+  if (opts.gid_index && !variant.rdma_cm) check_gid_index(ports, *opts.gid_index);
   return ports;
 }
 
 /// A traffic class and a flow label travel in the route header, which InfiniBand may leave out.
-inline bool marks_packets(const options& given) {
-  return given.traffic_class.value_or(0) != 0 || given.type_of_service.value_or(0) != 0 ||
-         !given.flow_labels.empty();
+inline bool marks_packets(const options& opts) {
+  return opts.traffic_class.value_or(0) != 0 || opts.type_of_service.value_or(0) != 0 ||
+         !opts.flow_labels.empty();
 }
 
 /// Whether or not there is anything to mark.
-inline bool needs_route_header(const port& from, const options& given) {
-  return from.ethernet() || given.gid_index || given.multicast ||
+inline bool needs_route_header(const port& from, const options& opts) {
+  return from.ethernet() || opts.gid_index || opts.multicast ||
          (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
 }
 
-inline port_offer offer_port(const port& from, const options& given) {
+inline port_offer offer_port(const port& from, const options& opts) {
   const auto reads = [&](int limit) {
     return static_cast<std::uint8_t>(std::clamp(limit, 0, 255));
   };
   port_offer offer;
   offer.identity = from.identity();
   offer.lid = from.link.lid;
-  offer.second_only = given.device_port.value_or(from.number) != from.number;
-  offer.needs_gid = needs_route_header(from, given) || marks_packets(given);
+  offer.second_only = opts.device_port.value_or(from.number) != from.number;
+  offer.needs_gid = needs_route_header(from, opts) || marks_packets(opts);
   offer.mtu = std::min(bytes_of(from.link.active_mtu),
-                       std::bit_floor(std::max(or_default(given.mtu, 4096), 256U)));
+                       std::bit_floor(std::max(or_default(opts.mtu, 4096), 256U)));
   offer.max_message = from.link.max_msg_sz;
   offer.initiator_reads = reads(from.limits.max_qp_init_rd_atom);
   offer.responder_reads = reads(from.limits.max_qp_rd_atom);
-  if (given.outstanding_reads) {
-    const auto asked = static_cast<std::uint8_t>(*given.outstanding_reads);
+  if (opts.outstanding_reads) {
+    const auto asked = static_cast<std::uint8_t>(*opts.outstanding_reads);
     offer.initiator_reads = std::min(offer.initiator_reads, asked);
     offer.responder_reads = std::min(offer.responder_reads, asked);
   }
@@ -117,7 +117,7 @@ inline port_offer offer_port(const port& from, const options& given) {
 }
 
 inline message::offer make_offer(std::span<const port> ports, variant_id variant,
-                                 const options& given,
+                                 const options& opts,
                                  const std::optional<ip_address>& control_address) {
   // Asking rdma_cm costs time, so it is asked only if the answer can matter.
   const bool ask = ports.size() > 1 || connects_by_rdma_cm(variant, ports.front().identity());
@@ -126,18 +126,18 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
 
   message::offer offer{{}, page_bytes(), cache_line_bytes(), true};
   for (const port& from : ports.first(std::min(ports.size(), max_offered_ports))) {
-    port_offer& next = offer.ports.emplace_back(offer_port(from, given));
+    port_offer& next = offer.ports.emplace_back(offer_port(from, opts));
     const std::vector<path_end> ips = ip_ends(from, addresses);
-    next.ends = connects_by_rdma_cm(variant, next.identity) ? ips : gid_ends(from, given);
+    next.ends = connects_by_rdma_cm(variant, next.identity) ? ips : gid_ends(from, opts);
     const auto speaks_ipv4 = [](const path_end& end) { return is_ipv4(end.address); };
     // A group is reached from an address of its own family.
-    const bool ipv6_group = given.multicast_group && !is_ipv4(*given.multicast_group);
-    if ((given.prefer_ipv6_gid || ipv6_group) && !std::ranges::all_of(next.ends, speaks_ipv4))
+    const bool ipv6_group = opts.multicast_group && !is_ipv4(*opts.multicast_group);
+    if ((opts.prefer_ipv6_gid || ipv6_group) && !std::ranges::all_of(next.ends, speaks_ipv4))
       std::erase_if(next.ends, speaks_ipv4);
     for (path_end& end : next.ends) end.on_route = is_control(end);
     next.on_route =
         std::ranges::any_of(ips, is_control) || std::ranges::any_of(next.ends, is_control);
-    if (variant.rdma_cm) prefer_address_of_gid(from, given, next.ends);
+    if (variant.rdma_cm) prefer_address_of_gid(from, opts, next.ends);
     std::ranges::sort(next.ends, {}, [](const path_end& end) {
       return std::tuple(!end.on_route, end.gid_index, end.address);
     });

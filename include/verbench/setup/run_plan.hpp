@@ -11,11 +11,11 @@
 namespace verbench::detail {
 
 /// What is spoken on the control connection, if there is one.
-enum class dialect : std::uint8_t { own, stock, none };
+enum class wire_protocol : std::uint8_t { native, perftest, none };
 
 /// Everything that one side knows before it allocates.
-struct agreement {
-  struct second_leg {
+struct run_plan {
+  struct second_port {
     port device;
     path route;
   };
@@ -23,21 +23,21 @@ struct agreement {
   variant_id variant;
   knobs fixed;
   role side = role::client;
-  options given;
+  options opts;
   port device;
   path route;
-  std::optional<second_leg> second{};  ///< The other port of a dual-port run.
-  dialect spoken = dialect::own;
+  std::optional<second_port> second{};  ///< The other port of a dual-port run.
+  wire_protocol protocol = wire_protocol::native;
   bool is_probe = false;
 
   [[nodiscard]] const path_side& local() const { return route.of(side); }
   [[nodiscard]] const path_side& peer() const { return route.of(other(side)); }
   [[nodiscard]] bool latency() const { return variant.test == test_kind::latency; }
   [[nodiscard]] bool over(connection_kind type) const { return variant.connection == type; }
-  [[nodiscard]] bool sends() const { return detail::sends(variant, side, given); }
-  [[nodiscard]] bool is_target() const { return detail::sends(variant, other(side), given); }
-  [[nodiscard]] bool receives() const { return takes_receive(variant.verb) && is_target(); }
-  [[nodiscard]] bool reflects() const { return given.frames.forwards; }
+  [[nodiscard]] bool sends() const { return detail::sends(variant, side, opts); }
+  [[nodiscard]] bool is_target() const { return detail::sends(variant, other(side), opts); }
+  [[nodiscard]] bool receives() const { return consumes_recv(variant.verb) && is_target(); }
+  [[nodiscard]] bool forwards() const { return opts.frames.forwards; }
   [[nodiscard]] bool by_rdma_cm() const {
     return connects_by_rdma_cm(variant, local().port.identity);
   }
@@ -47,14 +47,14 @@ struct agreement {
   [[nodiscard]] bool has_xrc_targets() const { return is_target() || latency(); }
 
   [[nodiscard]] bool paced_by(rate_limiter limiter) const {
-    return given.rate_limit && given.rate_limit->by == limiter;
+    return opts.rate_limit && opts.rate_limit->by == limiter;
   }
 
   /// -T and --tclass set the same byte. Each way of connecting prefers its own flag.
   [[nodiscard]] std::optional<std::uint8_t> traffic_class() const {
     const bool prefers_tos = by_rdma_cm() || over(connection_kind::raw);
-    const bool takes_tos = given.type_of_service && (prefers_tos || !given.traffic_class);
-    return narrow<std::uint8_t>(takes_tos ? given.type_of_service : given.traffic_class);
+    const bool takes_tos = opts.type_of_service && (prefers_tos || !opts.traffic_class);
+    return narrow<std::uint8_t>(takes_tos ? opts.type_of_service : opts.traffic_class);
   }
 };
 

@@ -30,7 +30,7 @@ constexpr bool fixed_outside(std::uint32_t value, std::uint32_t least, std::uint
            (fixed_above(k.post_list, 1) || fixed_above(k.signal_interval, 1)),                     \
        "a latency test posts and signals one message at a time, so post_list and signal_interval " \
        "are 1")                                                                                    \
-  WHEN(fetches(v.verb) && fixed_above(k.inline_size, 0),                                           \
+  WHEN(is_read_or_atomic(v.verb) && fixed_above(k.inline_size, 0),                                 \
        "reads and atomics carry no data to inline, so inline_size is 0")                           \
   WHEN(is_atomic(v.verb) && fixed_outside(k.size, 8, 8), "atomics move 8 bytes, so size is 8")     \
   WHEN(v.connection == connection_kind::ud && fixed_above(k.size, 4096),                           \
@@ -48,7 +48,7 @@ constexpr bool fixed_outside(std::uint32_t value, std::uint32_t least, std::uint
 namespace verbench {
 
 /// Why `v` cannot be compiled with these knobs, in one sentence. Empty if it can.
-constexpr std::string_view objection_to(variant_id v, knobs k) {
+constexpr std::string_view why_illegal(variant_id v, knobs k) {
   using detail::fixed_above;
   using detail::fixed_outside;
 #define VERBENCH_DETAIL_RETURN(condition, sentence) \
@@ -58,13 +58,16 @@ constexpr std::string_view objection_to(variant_id v, knobs k) {
   return {};
 }
 
+/// The first release's name for `why_illegal`.
+constexpr std::string_view objection_to(variant_id v, knobs k) { return why_illegal(v, k); }
+
 namespace detail {
 
 /// Deriving from this fails to compile, with the objection, unless the knobs suit the variant.
 template <variant_id Variant, knobs Fixed>
 struct must_suit {
 #define VERBENCH_DETAIL_ASSERT(condition, sentence) \
-  static_assert(objection_to(Variant, Fixed) != (sentence), sentence);
+  static_assert(why_illegal(Variant, Fixed) != (sentence), sentence);
   VERBENCH_DETAIL_CLASH(VERBENCH_DETAIL_ASSERT)
 #undef VERBENCH_DETAIL_ASSERT
 };

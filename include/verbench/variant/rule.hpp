@@ -9,7 +9,7 @@
 #define VERBENCH_DETAIL_ILLEGAL(WHEN)                                          \
   WHEN(v.connection == connection_kind::ud && !is_send(v.verb),                \
        "UD carries only sends, so use RC for this verb")                       \
-  WHEN(v.connection == connection_kind::uc && fetches(v.verb),                 \
+  WHEN(v.connection == connection_kind::uc && is_read_or_atomic(v.verb),       \
        "UC carries only sends and writes, so use RC for reads and atomics")    \
   WHEN(v.connection == connection_kind::raw && v.verb != verb_kind::send,      \
        "raw Ethernet carries only plain sends, so use RC for this verb")       \
@@ -23,7 +23,7 @@
 namespace verbench {
 
 /// Why `v` cannot exist, in one sentence. Empty for a legal variant.
-constexpr std::string_view objection_to(variant_id v) {
+constexpr std::string_view why_illegal(variant_id v) {
 #define VERBENCH_DETAIL_RETURN(condition, sentence) \
   if (condition) return sentence;
   VERBENCH_DETAIL_ILLEGAL(VERBENCH_DETAIL_RETURN)
@@ -31,7 +31,10 @@ constexpr std::string_view objection_to(variant_id v) {
   return {};
 }
 
-constexpr bool is_legal(variant_id v) { return objection_to(v).empty(); }
+constexpr bool is_legal(variant_id v) { return why_illegal(v).empty(); }
+
+/// The first release's name for `why_illegal`.
+constexpr std::string_view objection_to(variant_id v) { return why_illegal(v); }
 
 namespace detail {
 template <class Exchange>
@@ -57,7 +60,7 @@ namespace detail {
 template <variant_id Variant>
 struct must_be_legal {
 #define VERBENCH_DETAIL_ASSERT(condition, sentence) \
-  static_assert(objection_to(Variant) != (sentence), sentence);
+  static_assert(why_illegal(Variant) != (sentence), sentence);
   VERBENCH_DETAIL_ILLEGAL(VERBENCH_DETAIL_ASSERT)
 #undef VERBENCH_DETAIL_ASSERT
 };

@@ -118,14 +118,16 @@ constexpr bool has_immediate(verb_kind verb) {
 }
 
 /// Whether each message uses up a receive, so that its target sees it complete.
-constexpr bool takes_receive(verb_kind verb) { return is_send(verb) || has_immediate(verb); }
+constexpr bool consumes_recv(verb_kind verb) { return is_send(verb) || has_immediate(verb); }
 
 constexpr bool is_atomic(verb_kind verb) {
   return verb == verb_kind::fetch_add || verb == verb_kind::compare_swap;
 }
 
 /// Reads and atomics bring data back, so their own completion ends a round trip.
-constexpr bool fetches(verb_kind verb) { return verb == verb_kind::read || is_atomic(verb); }
+constexpr bool is_read_or_atomic(verb_kind verb) {
+  return verb == verb_kind::read || is_atomic(verb);
+}
 
 constexpr bool is_reliable(connection_kind connection) {
   return connection == connection_kind::rc || connection == connection_kind::xrc;
@@ -133,7 +135,11 @@ constexpr bool is_reliable(connection_kind connection) {
 
 /// Whether the server answers every message with one of its own.
 constexpr bool is_ping_pong(variant_id variant) {
-  return variant.test == test_kind::latency && !fetches(variant.verb);
+  return variant.test == test_kind::latency && !is_read_or_atomic(variant.verb);
 }
+
+// The first release's names for two of these.
+constexpr bool takes_receive(verb_kind verb) { return consumes_recv(verb); }
+constexpr bool fetches(verb_kind verb) { return is_read_or_atomic(verb); }
 
 }  // namespace verbench

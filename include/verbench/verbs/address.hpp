@@ -115,8 +115,8 @@ inline std::vector<socket_address> resolve_host(const std::string& host, std::ui
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
   if (const int code = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-    fail("cannot resolve '" + printable(host) + "': " + ::gai_strerror(code),
-         "check the name, or give the server's IP address");
+    throw_failure("cannot resolve '" + to_printable(host) + "': " + ::gai_strerror(code),
+                  "check the name, or give the server's IP address");
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
   std::vector<socket_address> addresses;

@@ -72,8 +72,9 @@ class counter_snapshot {
     for (const std::string& name : names) {
       add(name);
       if (values_.contains(name)) continue;
-      unsupported(fmt::format("-W: {} has no counter '{}'", device.label(), printable(name)),
-                  fmt::format("name files under {}/{}", folder_, prefix_));
+      throw_unsupported(
+          fmt::format("-W: {} has no counter '{}'", device.label(), to_printable(name)),
+          fmt::format("name files under {}/{}", folder_, prefix_));
     }
   }
 

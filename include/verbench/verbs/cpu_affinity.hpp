@@ -19,9 +19,9 @@ namespace verbench::detail {
 
 /// Keeps the calling thread on chosen CPUs while it lives. Memory follows, because pages go where
 /// they are first touched.
-class placement {
+class cpu_affinity {
  public:
-  explicit placement(const port& device) {
+  explicit cpu_affinity(const port& device) {
     if (::sched_getaffinity(0, sizeof before_, &before_) != 0) fail_to("read the CPU affinity");
     now_ = before_;
     CPU_ZERO(&near_);
@@ -29,9 +29,9 @@ class placement {
       near_ = parse_cpu_list(read_sysfs(device.sysfs(), "device/local_cpulist").value_or(""));
   }
 
-  placement(const placement&) = delete;
-  placement& operator=(const placement&) = delete;
-  ~placement() {
+  cpu_affinity(const cpu_affinity&) = delete;
+  cpu_affinity& operator=(const cpu_affinity&) = delete;
+  ~cpu_affinity() {
     if (!CPU_EQUAL(&now_, &before_)) ::sched_setaffinity(0, sizeof before_, &before_);
   }
 
@@ -44,8 +44,9 @@ class placement {
     const auto cpus = read_sysfs("/sys/devices/system/node", fmt::format("node{}/cpulist", node));
     bound_ = move_to(parse_cpu_list(cpus.value_or("")));
     if (bound_) return;
-    unsupported(fmt::format("--numa_node {}: this host has no such node with a usable CPU", node),
-                "see numactl -H");
+    throw_unsupported(
+        fmt::format("--numa_node {}: this host has no such node with a usable CPU", node),
+        "see numactl -H");
   }
 
   void stay_on_cores(std::span<const std::uint32_t> cores) {
@@ -53,7 +54,7 @@ class placement {
     CPU_ZERO(&wanted);
     for (const std::uint32_t core : cores) CPU_SET(core, &wanted);
     if (move_to(wanted) && CPU_EQUAL(&now_, &wanted)) return;
-    unsupported(
+    throw_unsupported(
         fmt::format("--pin_cores {}: this process cannot use all of them", fmt::join(cores, ",")),
         "see Cpus_allowed_list in /proc/self/status");
   }

@@ -41,8 +41,8 @@ class flow_rule {
     owned<ibv_flow> rule(ibv_create_flow(qp, reinterpret_cast<ibv_flow_attr*>(bytes_.data())));
     if (rule) return rule;
     const std::string reason = describe_errno(errno);
-    unsupported(fmt::format("{} refuses a flow steering rule: {}", device.label(), reason),
-                "run with CAP_NET_RAW, and see that the driver has flow steering turned on");
+    throw_unsupported(fmt::format("{} refuses a flow steering rule: {}", device.label(), reason),
+                      "run with CAP_NET_RAW, and see that the driver has flow steering turned on");
   }
 
  private:

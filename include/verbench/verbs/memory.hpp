@@ -86,7 +86,7 @@ class pages {
     std::memset(made.get(), 0, bytes);
     return made;
   } catch (const std::bad_alloc&) {
-    fail(fmt::format("the allocator has no {} bytes", bytes), "lower -s or -q");
+    throw_failure(fmt::format("the allocator has no {} bytes", bytes), "lower -s or -q");
   }
 
   static mapping map_anonymous(std::size_t bytes, bool huge) {
@@ -96,9 +96,9 @@ class pages {
     if (mapping made = map(bytes, huge ? anonymous | two_mebibyte_pages : anonymous)) return made;
     const int code = errno;
     if (huge) {
-      unsupported(fmt::format("--use_hugepages needs {} free pages of 2 MiB: {}", bytes >> 21,
-                              describe_errno(code)),
-                  "reserve them with sysctl vm.nr_hugepages");
+      throw_unsupported(fmt::format("--use_hugepages needs {} free pages of 2 MiB: {}", bytes >> 21,
+                                    describe_errno(code)),
+                        "reserve them with sysctl vm.nr_hugepages");
     }
     fail_to(fmt::format("allocate {} bytes", bytes), code, "lower -s or -q");
   }
@@ -116,25 +116,25 @@ class pages {
   }
 
   static mapping map_file(std::size_t bytes, const page_source& source) {
-    const std::string what = fmt::format("--mmap '{}'", printable(source.file));
+    const std::string what = fmt::format("--mmap '{}'", to_printable(source.file));
     const descriptor file(::open(source.file.c_str(), O_RDWR | O_CLOEXEC));
     struct stat found{};
     if (!file || ::fstat(file.get(), &found) != 0) {
       const int code = errno;
       fail_if_short_to("open " + what, code);
-      refuse(fmt::format("{} cannot be opened: {}", what, describe_errno(code)));
+      throw_usage(fmt::format("{} cannot be opened: {}", what, describe_errno(code)));
     }
     if (S_ISREG(found.st_mode) &&
         static_cast<std::uint64_t>(found.st_size) < source.offset + bytes) {
-      refuse(fmt::format("{} has only {} bytes", what, found.st_size),
-             fmt::format("this run needs {}", source.offset + bytes));
+      throw_usage(fmt::format("{} has only {} bytes", what, found.st_size),
+                  fmt::format("this run needs {}", source.offset + bytes));
     }
     mapping made = map(bytes, MAP_SHARED, file.get(), source.offset);
     if (!made) {
       const int code = errno;
       fail_if_short_to(fmt::format("map {} bytes of {}", bytes, what), code);
-      refuse(fmt::format("{} cannot be mapped: {}", what, describe_errno(code)),
-             "--mmap-offset must be a multiple of the page size");
+      throw_usage(fmt::format("{} cannot be mapped: {}", what, describe_errno(code)),
+                  "--mmap-offset must be a multiple of the page size");
     }
     if (S_ISREG(found.st_mode) && !fill_holes(file, source.offset, made)) {
       throw shortage(fmt::format("{} has holes, and its file system has no space left for the {} "
@@ -160,10 +160,11 @@ class registered_memory {
                                              reinterpret_cast<std::uintptr_t>(start), access));
       if (regions_.back()) continue;
       const std::string reason = describe_errno(errno);
-      fail(fmt::format("cannot register {} bytes with {}: {} (the memlock limit is {})", bytes,
-                       ibv_get_device_name(pd->context->device), reason, describe_memlock_limit()),
-           "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower -s or "
-           "-q");
+      throw_failure(
+          fmt::format("cannot register {} bytes with {}: {} (the memlock limit is {})", bytes,
+                      ibv_get_device_name(pd->context->device), reason, describe_memlock_limit()),
+          "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower -s or "
+          "-q");
     }
   }
 

@@ -29,9 +29,9 @@ inline bool is_multicast(const gid& address) {
 /// InfiniBand's switches carry a group only to ports that have joined it, and rdma_cm joins from an
 /// IP address of the port. On Ethernet a join merely informs switches that snoop, and Linux
 /// can make one only from and to IPv4 addresses, so any other group goes without.
-class membership {
+class multicast_membership {
  public:
-  membership(const port& device, const gid& group, const patience& wait) {
+  multicast_membership(const port& device, const gid& group, const wait_limit& wait) {
     std::memcpy(group_.raw, group.data(), group.size());
     const std::vector<rdma_address> addresses = rdma_addresses();
     const auto source = std::ranges::find_if(addresses, [&](const rdma_address& each) {
@@ -41,14 +41,14 @@ class membership {
     if (source != addresses.end()) {
       join(source->ip, device.ethernet(), group, wait);
     } else if (!device.ethernet()) {
-      unsupported(device.label() + " has no IP address, which rdma_cm needs to join a group",
-                  "give its IPoIB interface one");
+      throw_unsupported(device.label() + " has no IP address, which rdma_cm needs to join a group",
+                        "give its IPoIB interface one");
     }
   }
 
-  membership(const membership&) = delete;
-  membership& operator=(const membership&) = delete;
-  ~membership() {
+  multicast_membership(const multicast_membership&) = delete;
+  multicast_membership& operator=(const multicast_membership&) = delete;
+  ~multicast_membership() {
     if (attached_ != nullptr) ibv_detach_mcast(attached_, &group_, lid_);
   }
 
@@ -61,7 +61,7 @@ class membership {
   }
 
  private:
-  void join(const ip_address& source, bool ethernet, const gid& group, const patience& wait) {
+  void join(const ip_address& source, bool ethernet, const gid& group, const wait_limit& wait) {
     id_ = events_.emplace().create_id(RDMA_PS_UDP);
     check_errno(rdma_bind_addr(id_.get(), socket_address(source, 0).get()), "bind an rdma_cm id");
     socket_address as_ip(group, 0);

@@ -146,12 +146,13 @@ struct port {
 [[noreturn]] inline void fail_without_devices(const std::string& wanted) {
   const std::vector<std::string> known = devices_of_kernel();
   if (known.empty()) {
-    fail("no RDMA device: the kernel lists none in /sys/class/infiniband",
-         "load the NIC's RDMA driver and ib_uverbs, or try the embedded device with -d soft0");
+    throw_failure(
+        "no RDMA device: the kernel lists none in /sys/class/infiniband",
+        "load the NIC's RDMA driver and ib_uverbs, or try the embedded device with -d soft0");
   }
   const error why = why_not_listed(kernel_has(wanted) ? wanted : known.front());
-  fail("no usable RDMA device: " + why.cause(),
-       why.remedy() + ", or try the embedded device with -d soft0");
+  throw_failure("no usable RDMA device: " + why.cause(),
+                why.remedy() + ", or try the embedded device with -d soft0");
 }
 
 /// Files may allow what a container's control group forbids.
@@ -203,11 +204,11 @@ inline std::vector<port> open_ports(const std::string& device_name) {
   if (trouble) throw error(*trouble);
   if (kernel_has(device_name)) {
     const error why = why_not_listed(device_name);
-    fail(why.cause(),
-         fmt::format("{}, or give -d one of: {}", why.remedy(), fmt::join(names, ", ")));
+    throw_failure(why.cause(),
+                  fmt::format("{}, or give -d one of: {}", why.remedy(), fmt::join(names, ", ")));
   }
-  fail(fmt::format("no RDMA device is named '{}'", printable(device_name)),
-       fmt::format("-d takes one of: {}", fmt::join(names, ", ")));
+  throw_failure(fmt::format("no RDMA device is named '{}'", to_printable(device_name)),
+                fmt::format("-d takes one of: {}", fmt::join(names, ", ")));
 }
 
 /// The port that stands for this host before any run: an active one, if there is one.
@@ -216,7 +217,7 @@ inline port likeliest_port(const std::string& device_name, std::optional<std::ui
   std::erase_if(ports,
                 [&](const port& each) { return number.value_or(each.number) != each.number; });
   if (ports.empty())
-    refuse(fmt::format("no port matches -i {}", number.value_or(0)), "see verbench info");
+    throw_usage(fmt::format("no port matches -i {}", number.value_or(0)), "see verbench info");
   const auto active = std::ranges::find_if(ports, &port::active);
   return active != ports.end() ? *active : ports.front();
 }
@@ -234,10 +235,11 @@ inline std::vector<port> active_ports(const std::string& device_name,
     }
   }
   if (!active.empty()) return active;
-  fail(fmt::format("no active port{}: {}", number ? fmt::format(" matches -i {}", *number) : "",
-                   fmt::join(others, ", ")),
-       "choose another with -d and -i, or bring one up: DOWN points to the cable or the "
-       "interface, and INIT to a missing subnet manager");
+  throw_failure(
+      fmt::format("no active port{}: {}", number ? fmt::format(" matches -i {}", *number) : "",
+                  fmt::join(others, ", ")),
+      "choose another with -d and -i, or bring one up: DOWN points to the cable or the "
+      "interface, and INIT to a missing subnet manager");
 }
 
 }  // namespace verbench::detail

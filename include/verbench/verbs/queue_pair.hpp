@@ -53,7 +53,7 @@ constexpr unsigned remote_access_of(verb_kind verb) {
   return is_atomic(verb) ? unsigned{IBV_ACCESS_REMOTE_ATOMIC} : 0;
 }
 
-struct qp_shape {
+struct qp_init {
   ibv_pd* pd = nullptr;
   ibv_cq* send_cq = nullptr;
   ibv_cq* receive_cq = nullptr;
@@ -67,28 +67,28 @@ struct qp_shape {
 
 /// Null, with errno, unless the device grants all of `shape`. Some grant less inline space than
 /// was asked for and call that success.
-inline owned<ibv_qp> try_create_qp(const qp_shape& shape) {
+inline owned<ibv_qp> try_create_qp(const qp_init& init) {
   ibv_qp_init_attr_ex request{};
-  request.pd = shape.pd;
-  request.send_cq = shape.send_cq;
-  request.recv_cq = shape.receive_cq;
-  request.qp_type = shape.type;
-  request.cap = {shape.send_slots, shape.receive_slots, 1, 1, shape.inline_size};
+  request.pd = init.pd;
+  request.send_cq = init.send_cq;
+  request.recv_cq = init.receive_cq;
+  request.qp_type = init.type;
+  request.cap = {init.send_slots, init.receive_slots, 1, 1, init.inline_size};
   request.comp_mask = IBV_QP_INIT_ATTR_PD;
-  if (shape.type == IBV_QPT_XRC_SEND) {
+  if (init.type == IBV_QPT_XRC_SEND) {
     request.recv_cq = nullptr;
   } else {
-    request.srq = shape.srq;
+    request.srq = init.srq;
   }
   if (request.recv_cq == nullptr || request.srq != nullptr)
     request.cap.max_recv_wr = request.cap.max_recv_sge = 0;
-  if (shape.extended_operations != 0) {
+  if (init.extended_operations != 0) {
     request.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-    request.send_ops_flags = shape.extended_operations;
+    request.send_ops_flags = init.extended_operations;
   }
-  owned<ibv_qp> qp(ibv_create_qp_ex(shape.pd->context, &request));
-  if (qp && (request.cap.max_inline_data < shape.inline_size ||
-             (shape.extended_operations != 0 && ibv_qp_to_qp_ex(qp.get()) == nullptr))) {
+  owned<ibv_qp> qp(ibv_create_qp_ex(init.pd->context, &request));
+  if (qp && (request.cap.max_inline_data < init.inline_size ||
+             (init.extended_operations != 0 && ibv_qp_to_qp_ex(qp.get()) == nullptr))) {
     qp.reset();
     errno = EINVAL;
   }
@@ -106,18 +106,18 @@ inline owned<ibv_qp> try_create_xrc_target(ibv_xrcd* domain) {
 
 /// The largest value up to `wanted` that the device grants for one `field`, given that it grants
 /// `known_good`. No query tells the inline limit, and it depends on the rest of the shape.
-inline std::uint32_t probe_limit(qp_shape shape, std::uint32_t qp_shape::* field,
+inline std::uint32_t probe_limit(qp_init init, std::uint32_t qp_init::* field,
                                  std::uint32_t known_good, std::uint32_t wanted) {
   std::uint32_t too_much = wanted + 1;
-  for (shape.*field = wanted; known_good + 1 < too_much;
-       shape.*field = known_good + ((too_much - known_good) / 2)) {
-    (try_create_qp(shape) ? known_good : too_much) = shape.*field;
+  for (init.*field = wanted; known_good + 1 < too_much;
+       init.*field = known_good + ((too_much - known_good) / 2)) {
+    (try_create_qp(init) ? known_good : too_much) = init.*field;
   }
   return known_good;
 }
 
 /// What both ways of connecting must be told.
-struct link_terms {
+struct qp_attributes {
   unsigned access = 0;  ///< The rights that the peer gets.
   std::uint32_t mtu = 4096;
   std::uint8_t initiator_reads = 1;
@@ -132,7 +132,7 @@ struct link_terms {
   std::optional<std::uint32_t> flow_label{};
 };
 
-inline void apply(const link_terms& terms, ibv_ah_attr& route) {
+inline void apply(const qp_attributes& terms, ibv_ah_attr& route) {
   route.sl = terms.service_level.value_or(route.sl);
   route.grh.traffic_class = terms.traffic_class.value_or(route.grh.traffic_class);
   route.grh.flow_label = terms.flow_label.value_or(route.grh.flow_label);
@@ -140,7 +140,7 @@ inline void apply(const link_terms& terms, ibv_ah_attr& route) {
 }
 
 inline ibv_ah_attr route_between(const port& from, const port_address& local,
-                                 const port_address& peer, const link_terms& terms) {
+                                 const port_address& peer, const qp_attributes& terms) {
   ibv_ah_attr route{};
   route.port_num = from.number;
   route.dlid = from.ethernet() ? 0 : peer.lid;
@@ -166,8 +166,8 @@ inline void make_ready(ibv_qp* qp, ibv_qp_attr attributes, int to_receive, int t
 
 /// Takes a queue pair from reset to ready-to-send. Each mask holds what its type requires and no
 /// more, because hardware rejects a surplus bit too.
-inline void connect_by_hand(ibv_qp* qp, const link_terms& terms, const ibv_ah_attr& route,
-                            const queue_address& local, const queue_address& peer) {
+inline void connect_qp(ibv_qp* qp, const qp_attributes& terms, const ibv_ah_attr& route,
+                       const queue_address& local, const queue_address& peer) {
   ibv_qp_attr attributes{};
   attributes.port_num = route.port_num;
   attributes.pkey_index = terms.pkey_index;

@@ -45,8 +45,8 @@ class cm_events {
     if (!channel_) {
       fail_if_short_to("open rdma_cm");
       const std::string reason = describe_errno(errno);
-      fail("rdma_cm is not available: " + reason,
-           "load rdma_ucm and make /dev/infiniband/rdma_cm accessible");
+      throw_failure("rdma_cm is not available: " + reason,
+                    "load rdma_ucm and make /dev/infiniband/rdma_cm accessible");
     }
     make_nonblocking(fd());
   }
@@ -96,17 +96,17 @@ class cm_events {
 
   /// The next event, which must be `wanted` or the `alternative`.
   // NOLINTNEXTLINE(modernize-use-nodiscard): often it is enough that the event came.
-  cm_event expect(rdma_cm_event_type wanted, const patience& wait,
+  cm_event expect(rdma_cm_event_type wanted, const wait_limit& wait,
                   std::optional<rdma_cm_event_type> alternative = {}) const {
-    while (!passed(wait.until)) {
+    while (!expired(wait.until)) {
       std::optional<cm_event> event = next(wait.next_slice());
       if (!event) continue;
       if (event->type == wanted || event->type == alternative) return std::move(*event);
-      fail(fmt::format("rdma_cm answered {} ({})", rdma_event_str(event->type),
-                       event->status < 0 ? describe_errno(event->status)
-                                         : fmt::format("status {}", event->status)));
+      throw_failure(fmt::format("rdma_cm answered {} ({})", rdma_event_str(event->type),
+                                event->status < 0 ? describe_errno(event->status)
+                                                  : fmt::format("status {}", event->status)));
     }
-    fail(fmt::format("rdma_cm timed out before {}", rdma_event_str(wanted)));
+    throw_failure(fmt::format("rdma_cm timed out before {}", rdma_event_str(wanted)));
   }
 
  private:
@@ -143,7 +143,7 @@ inline std::vector<rdma_address> rdma_addresses() {
 }
 
 inline void resolve_route(const cm_events& events, rdma_cm_id* id, sockaddr* source,
-                          socket_address destination, const patience& wait,
+                          socket_address destination, const wait_limit& wait,
                           std::optional<std::uint8_t> type_of_service = {}) {
   constexpr int attempt_ms = 2000;
   if (type_of_service) {
@@ -157,7 +157,7 @@ inline void resolve_route(const cm_events& events, rdma_cm_id* id, sockaddr* sou
 }
 
 /// One step from reset towards ready-to-send. Only attributes in rdma_cm's mask take effect.
-inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const link_terms& terms) {
+inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const qp_attributes& terms) {
   ibv_qp_attr attributes{};
   attributes.qp_state = state;
   int mask = 0;
@@ -173,7 +173,7 @@ inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const link_t
   check_code(ibv_modify_qp(qp, &attributes, mask), "apply rdma_cm's attributes to a queue pair");
 }
 
-inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms) {
+inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const qp_attributes& terms) {
   cm_move(id, qp, IBV_QPS_INIT, terms);
   // Beyond its qkey, rdma_cm has nothing to say about a datagram queue pair.
   if (qp->qp_type == IBV_QPT_UD) return make_ready(qp, {}, 0, IBV_QP_SQ_PSN);
@@ -181,7 +181,7 @@ inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms) {
   cm_move(id, qp, IBV_QPS_RTS, terms);
 }
 
-inline rdma_conn_param cm_parameters(const ibv_qp* qp, const link_terms& terms,
+inline rdma_conn_param cm_parameters(const ibv_qp* qp, const qp_attributes& terms,
                                      std::string_view private_data = {}) {
   rdma_conn_param parameters{};
   parameters.private_data = private_data.data();
@@ -197,7 +197,7 @@ inline rdma_conn_param cm_parameters(const ibv_qp* qp, const link_terms& terms,
 /// Connects an RC queue pair, which must be past reset, over a resolved route. Returns the peer's
 /// private data.
 inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* qp,
-                              const link_terms& terms, const patience& wait,
+                              const qp_attributes& terms, const wait_limit& wait,
                               std::string_view private_data = {}) {
   rdma_conn_param parameters = cm_parameters(qp, terms, private_data);
   const int status = rdma_connect(id, &parameters);
@@ -215,7 +215,7 @@ inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* q
   return answer.private_data;
 }
 
-inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const link_terms& terms,
+inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const qp_attributes& terms,
                       std::string_view private_data = {}) {
   cm_make_ready(id, qp, terms);
   rdma_conn_param parameters = cm_parameters(qp, terms, private_data);

@@ -13,19 +13,20 @@ namespace verbench::detail {
 
 /// The queues that one thread's queue pairs share. Where the device can be promised that no two
 /// threads use them at once, it is, so that its provider may skip its locks.
-class thread_queues {
+class thread_resources {
  public:
-  struct wishes {
+  struct config {
     std::uint32_t send_entries = 0;
     std::uint32_t receive_entries = 0;
     std::optional<std::uint32_t> completion_vector{};  ///< Set where completions are slept for.
     bool lock_free = false;
   };
 
-  thread_queues(ibv_pd* shared_pd, const wishes& wanted) : shared_pd_(shared_pd) {
+  thread_resources(ibv_pd* shared_pd, const config& wanted) : shared_pd_(shared_pd) {
     if (wanted.lock_free) try_thread_domain();
     if (wanted.completion_vector)
-      wakeups = own(ibv_create_comp_channel(shared_pd->context), "create a completion channel");
+      comp_channel =
+          own(ibv_create_comp_channel(shared_pd->context), "create a completion channel");
     send_cq = create_cq(wanted.send_entries, wanted);
     receive_cq = create_cq(wanted.receive_entries, wanted);
   }
@@ -46,10 +47,10 @@ class thread_queues {
     parent_domain_.reset(ibv_alloc_parent_domain(shared_pd_->context, &both));
   }
 
-  owned<ibv_cq> create_cq(std::uint32_t entries, const wishes& wanted) {
+  owned<ibv_cq> create_cq(std::uint32_t entries, const config& wanted) {
     ibv_cq_init_attr_ex request{};
     request.cqe = entries;
-    request.channel = wakeups.get();
+    request.channel = comp_channel.get();
     request.comp_vector = wanted.completion_vector.value_or(0);
     request.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS;
     request.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
@@ -61,8 +62,8 @@ class thread_queues {
         return owned<ibv_cq>(ibv_cq_ex_to_cq(extended));
       }
     }
-    return own(ibv_create_cq(shared_pd_->context, static_cast<int>(entries), nullptr, wakeups.get(),
-                             static_cast<int>(request.comp_vector)),
+    return own(ibv_create_cq(shared_pd_->context, static_cast<int>(entries), nullptr,
+                             comp_channel.get(), static_cast<int>(request.comp_vector)),
                fmt::format("create a completion queue of {} entries", entries));
   }
 
@@ -73,7 +74,7 @@ class thread_queues {
   int single_threaded_cqs_ = 0;
 
  public:
-  owned<ibv_comp_channel> wakeups;
+  owned<ibv_comp_channel> comp_channel;
   owned<ibv_cq> send_cq;
   owned<ibv_cq> receive_cq;
   owned<ibv_srq> srq;

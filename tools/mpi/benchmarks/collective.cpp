@@ -329,9 +329,9 @@ void check_mpi_offers(const test& what) {
   constexpr bool lacks_persistent = std::is_null_pointer_v<decltype(VERBENCH_PERSISTENT(Barrier))>;
   if (lacks_persistent && what.pattern == pattern::collective &&
       what.has.form == form::persistent) {
-    detail::unsupported(fmt::format("{} needs persistent collectives, which {} lacks", what.name,
-                                    library_version()),
-                        "build verbench with a library that has MPI 4");
+    throw_unsupported(fmt::format("{} needs persistent collectives, which {} lacks", what.name,
+                                  library_version()),
+                      "build verbench with a library that has MPI 4");
   }
 }
 

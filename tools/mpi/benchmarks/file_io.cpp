@@ -42,7 +42,7 @@ class mpi_file {
     int length = 0;
     MPI_Error_string(code, reason.data(), &length);
     std::ranges::replace(reason, '\n', ' ');
-    detail::fail(fmt::format("cannot {} '{}': {}", action, path_, reason.data()));
+    throw_failure(fmt::format("cannot {} '{}': {}", action, path_, reason.data()));
   }
 
   /// A full disk may show only as a short count.
@@ -52,7 +52,7 @@ class mpi_file {
     int moved = 0;
     if (bytes != 0) MPI_Get_count(&done, MPI_BYTE, &moved);
     if (std::cmp_equal(moved, bytes)) return;
-    detail::fail(
+    throw_failure(
         fmt::format("cannot {} '{}': {} of {} bytes were moved", action, path_, moved, bytes),
         "the disk may be full");
   }

@@ -56,25 +56,25 @@ void flag_table::check_against(std::span<const test* const> tests) const {
   for (std::size_t i = 0; i < flags_.size(); ++i) {
     if (given_as_[i].empty() || std::ranges::count(suitable, flags_[i].name, &flag::name) != 0)
       continue;
-    detail::refuse(fmt::format("{} does not apply to {}", given_as_[i],
-                               tests.size() == 1 ? tests[0]->full_name() : "any of these tests"),
-                   "leave it out");
+    throw_usage(fmt::format("{} does not apply to {}", given_as_[i],
+                            tests.size() == 1 ? tests[0]->full_name() : "any of these tests"),
+                "leave it out");
   }
 }
 
 int number_between(const use& given, int least, int most) {
   const std::uint64_t number = given.number();
   if (std::cmp_less(number, least) || std::cmp_greater(number, most)) {
-    detail::refuse(fmt::format("{} {} is out of range", given.flag, number),
-                   fmt::format("use {} to {}", least, most));
+    throw_usage(fmt::format("{} {} is out of range", given.flag, number),
+                fmt::format("use {} to {}", least, most));
   }
   return static_cast<int>(number);
 }
 
 std::uint64_t message_size(const use& given) {
   if (given.bytes() > largest_count) {
-    detail::refuse(fmt::format("{} {} is more than MPI can count", given.flag, given.value),
-                   fmt::format("use at most {} bytes", largest_count));
+    throw_usage(fmt::format("{} {} is more than MPI can count", given.flag, given.value),
+                fmt::format("use at most {} bytes", largest_count));
   }
   return given.bytes();
 }
@@ -84,14 +84,14 @@ std::vector<std::string> lines_of_file(const use& given) {
   constexpr std::string_view blank = " \t\r";
   const std::string what = fmt::format("{} '{}'", given.flag, given.value);
   const std::string whole = read_start_of(given.text(), what, most + 1);
-  if (whole.size() > most) detail::refuse(what + " is larger than 16 MiB");
+  if (whole.size() > most) throw_usage(what + " is larger than 16 MiB");
   std::istringstream text(whole);
   std::vector<std::string> lines;
   for (std::string line; std::getline(text, line);) {
     line.erase(line.find_last_not_of(blank) + 1).erase(0, line.find_first_not_of(blank));
     if (!line.empty() && !line.starts_with('#')) lines.push_back(line);
   }
-  if (lines.empty()) detail::refuse(what + " lists nothing");
+  if (lines.empty()) throw_usage(what + " lists nothing");
   return lines;
 }
 
@@ -102,8 +102,8 @@ const test& test_named(suite family, std::string_view name) {
     if (::strcasecmp(each.name.c_str(), std::string(name).c_str()) == 0) return each;
     known.push_back(each.name);
   }
-  detail::refuse(fmt::format("{} has no test '{}'", name_of(family), name),
-                 fmt::format("the nearest is {}, and --list shows all", nearest(name, known)));
+  throw_usage(fmt::format("{} has no test '{}'", name_of(family), name),
+              fmt::format("the nearest is {}, and --list shows all", nearest(name, known)));
 }
 
 request read_request(std::span<char*> arguments) {
@@ -120,9 +120,9 @@ request read_request(std::span<char*> arguments) {
   const auto bare = std::ranges::find_if(catalogue(), [&](const test& each) {
     return each.name == word || each.name == "osu_" + word;
   });
-  detail::refuse(fmt::format("unknown command '{}'", word),
-                 fmt::format("the nearest is {}, and --help lists them",
-                             bare != catalogue().end() ? bare->full_name() : nearest(word, known)));
+  throw_usage(fmt::format("unknown command '{}'", word),
+              fmt::format("the nearest is {}, and --help lists them",
+                          bare != catalogue().end() ? bare->full_name() : nearest(word, known)));
 }
 
 }  // namespace verbench::tools::mpi::level

@@ -29,8 +29,8 @@ bool is_on(const use& given) {
 std::vector<use> parts_of(const use& given, char separator, std::size_t least, std::size_t most) {
   std::vector<use> parts = given.split(separator);
   if (parts.size() < least || parts.size() > most) {
-    detail::refuse(fmt::format("{} '{}' is not understood", given.flag, given.value),
-                   "-help shows its form");
+    throw_usage(fmt::format("{} '{}' is not understood", given.flag, given.value),
+                "-help shows its form");
   }
   return parts;
 }
@@ -39,8 +39,8 @@ std::vector<use> parts_of(const use& given, char separator, std::size_t least, s
 double amount(const use& given, double unit) {
   constexpr double most = 1e6;
   if (given.real() <= 0 || given.real() > most) {
-    detail::refuse(fmt::format("{} {} is out of range", given.flag, given.value),
-                   "use more than 0, and up to a million");
+    throw_usage(fmt::format("{} {} is out of range", given.flag, given.value),
+                "use more than 0, and up to a million");
   }
   return given.real() * unit;
 }
@@ -66,8 +66,8 @@ void read_repetitions(const use& given, repetition_rule& rule) {
 void read_policy(const use& given, repetition_rule& rule) {
   const std::size_t choice = given.one_of({"dynamic", "off", "multiple_np", "auto"});
   if (choice > 1) {
-    detail::unsupported(fmt::format("verbench lacks {} {}", given.flag, given.value),
-                        "use dynamic or off");
+    throw_unsupported(fmt::format("verbench lacks {} {}", given.flag, given.value),
+                      "use dynamic or off");
   }
   rule.fixed = choice == 1;
 }
@@ -76,22 +76,22 @@ void read_cache(const use& given, request& asked) {
   const std::vector<use> parts = parts_of(given, ',', 1, 2);
   if (parts.front().value == "-1") {
     // Ranks must agree on it, so each cannot ask its own host.
-    detail::unsupported(fmt::format("verbench lacks a default for {} -1", given.flag),
-                        "give the size of the last cache in MiB");
+    throw_unsupported(fmt::format("verbench lacks a default for {} -1", given.flag),
+                      "give the size of the last cache in MiB");
   }
   asked.cache_bytes = static_cast<std::uint64_t>(std::ceil(amount(parts.front(), mebibyte)));
   if (parts.size() == 1) return;
   asked.cache_line_bytes = static_cast<std::uint64_t>(number_between(parts.back(), 8, 4096));
   if (asked.cache_line_bytes % sizeof(double) != 0)
-    detail::refuse(given.flag + " needs a line that is a multiple of 8 bytes");
+    throw_usage(given.flag + " needs a line that is a multiple of 8 bytes");
 }
 
 void read_folder(const use& given, request& asked) {
   asked.folder = given.text();
   if (::access((asked.folder / "").c_str(), W_OK | X_OK) != 0) {
     const std::string reason = detail::describe_errno(errno);
-    detail::refuse(fmt::format("{} cannot write in '{}': {}", given.flag, given.value, reason),
-                   "name a folder that exists and is writable");
+    throw_usage(fmt::format("{} cannot write in '{}': {}", given.flag, given.value, reason),
+                "name a folder that exists and is writable");
   }
 }
 
@@ -178,8 +178,8 @@ const flag& flag_spelled(std::span<const flag> table, std::string_view word) {
     if (name == entry.name || (name.size() == 1 && name.front() == entry.letter)) return entry;
     known.push_back(entry.name);
   }
-  detail::refuse(fmt::format("unknown flag {}", word),
-                 fmt::format("the nearest is -{}, and -help lists them", nearest(name, known)));
+  throw_usage(fmt::format("unknown flag {}", word),
+              fmt::format("the nearest is -{}, and -help lists them", nearest(name, known)));
 }
 
 /// Applies each flag, and returns the other words.
@@ -196,12 +196,12 @@ std::vector<std::string_view> parse_single_dash(std::span<char*> words,
     const std::string spelled(word.substr(0, equals));
     const flag& entry = flag_spelled(table, spelled);
     if (equals != std::string_view::npos) {
-      if (entry.argument.empty()) detail::refuse(spelled + " takes no value", "use it alone");
+      if (entry.argument.empty()) throw_usage(spelled + " takes no value", "use it alone");
       entry.apply({spelled, word.substr(equals + 1)});
       continue;
     }
     if (!entry.argument.empty() && next == words.end())
-      detail::refuse(spelled + " needs a value", fmt::format("use {} {}", spelled, entry.argument));
+      throw_usage(spelled + " needs a value", fmt::format("use {} {}", spelled, entry.argument));
     entry.apply({spelled, entry.argument.empty() ? "" : *next++});
     while (entry.argument == many_names && next != words.end() && **next != '-')
       entry.apply({spelled, *next++});
@@ -213,7 +213,7 @@ void add_tests_named(suite family, std::string_view names, std::vector<const tes
   for (const use& name : use{"", names}.split(',')) {
     if (family == suite::imb_io &&
         (name.value.find("_IWrite") == 1 || name.value.find("_IRead") == 1))
-      detail::unsupported(fmt::format("verbench lacks {}, and all non-blocking IO", name.value));
+      throw_unsupported(fmt::format("verbench lacks {}, and all non-blocking IO", name.value));
     tests.push_back(&test_named(family, name.value));
   }
 }
@@ -236,10 +236,10 @@ std::string imb_help(suite family, const flag_table& flags) {
 void check_conflicts(const flag_table& flags, const request& asked) {
   for (const std::string_view other : {"msglog", "zero_size"}) {
     if (flags.was_given("msglen") && flags.was_given(other))
-      detail::refuse(fmt::format("-msglen and -{} conflict", other), "use one of them");
+      throw_usage(fmt::format("-msglen and -{} conflict", other), "use one of them");
   }
   if (flags.was_given("time") && asked.repetitions.fixed)
-    detail::refuse("-time and -iter_policy off conflict", "use one of them");
+    throw_usage("-time and -iter_policy off conflict", "use one of them");
 }
 
 }  // namespace
@@ -280,7 +280,7 @@ request read_imb_request(suite family, std::span<char*> arguments) {
     if (std::ranges::count(excluded, each) + std::ranges::count(asked.tests, each) == 0)
       asked.tests.push_back(each);
   }
-  if (asked.tests.empty()) detail::refuse("-exclude leaves no test to run");
+  if (asked.tests.empty()) throw_usage("-exclude leaves no test to run");
   flags.check_against(asked.tests);
   check_conflicts(flags, asked);
   return asked;

@@ -21,14 +21,14 @@ bool is_one_sided(const test& each) { return each.pattern == pattern::one_sided;
 bool is_message_rate(const test& each) { return each.layout == layout::message_rate; }
 
 [[noreturn]] void lack_accelerators(std::string_view asked_with) {
-  detail::unsupported(
+  throw_unsupported(
       fmt::format("{} asks for an accelerator's memory, which verbench lacks", asked_with),
       "leave it out to use the host's; MPI itself chooses the NIC");
 }
 
 [[noreturn]] void refuse_form(const use& given, std::string_view forms) {
-  detail::refuse(fmt::format("{} '{}' is not understood", given.flag, given.value),
-                 fmt::format("use {}", forms));
+  throw_usage(fmt::format("{} '{}' is not understood", given.flag, given.value),
+              fmt::format("use {}", forms));
 }
 
 void read_size_range(const use& given, request& asked) {
@@ -40,7 +40,7 @@ void read_size_range(const use& given, request& asked) {
   if (!ends.back().value.empty()) asked.largest_bytes = message_size(ends.back());
   if (ends.size() == 2 && !ends.front().value.empty() && !ends.back().value.empty() &&
       asked.smallest_bytes > asked.largest_bytes)
-    detail::refuse(fmt::format("-m {} has its MIN above its MAX", given.value), "swap them");
+    throw_usage(fmt::format("-m {} has its MIN above its MAX", given.value), "swap them");
   if (asked.smallest_bytes == 0) {
     asked.zero_size = true;
     asked.smallest_bytes = 1;
@@ -172,14 +172,14 @@ void add_collective_flags(flag_table& flags, request& asked) {
 void check_combination(const test& each, const request& asked) {
   if (each.has.both_ways && is_one_sided(each) && asked.sync && asked.sync != sync_call::pscw &&
       asked.sync != sync_call::fence)
-    detail::refuse(each.name + " cannot have a passive target", "use -s pscw or -s fence");
+    throw_usage(each.name + " cannot have a passive target", "use -s pscw or -s fence");
   if (each.has_root() && each.has.form == form::persistent && asked.rotate_root)
-    detail::refuse(
+    throw_usage(
         fmt::format("-k rotate does not apply to {}, whose request has one root", each.name),
         "use -k fixed:RANK");
   if (each.call == call::compare_and_swap && asked.types == std::vector{element::real})
-    detail::refuse("-T mpi_float does not apply to " + each.name, "use mpi_char or mpi_int");
-  if (asked.sweep_window && asked.window) detail::refuse("-V and -W conflict", "use one of them");
+    throw_usage("-T mpi_float does not apply to " + each.name, "use mpi_char or mpi_int");
+  if (asked.sweep_window && asked.window) throw_usage("-V and -W conflict", "use one of them");
 }
 
 }  // namespace
@@ -209,7 +209,7 @@ request read_osu_request(std::span<char*> arguments) {
   for (const std::string& word : parse(words, flags.all())) {
     if (word == "D" || word == "M" || word == "MD" || word == "MH") lack_accelerators(word);
     if (word != "H")
-      detail::refuse(fmt::format("unexpected '{}'", word), "name the tests before the flags");
+      throw_usage(fmt::format("unexpected '{}'", word), "name the tests before the flags");
   }
 
   if (flags.was_given("help")) {

@@ -19,8 +19,8 @@ int fewest_ranks_for(const test& what) {
 void check_ranks(const test& what, const request& asked, int ranks) {
   const auto need = [&](bool met, std::string_view who, const std::string& number) {
     if (met) return;
-    detail::refuse(fmt::format("{} needs {} ranks, and has {}", who, number, ranks),
-                   "change mpirun's -np");
+    throw_usage(fmt::format("{} needs {} ranks, and has {}", who, number, ranks),
+                "change mpirun's -np");
   };
   const auto need_at_least = [&](std::string_view who, std::int64_t number) {
     need(ranks >= number, who, fmt::format("at least {}", number));
@@ -140,10 +140,10 @@ table with_steps(table planned, const request& asked) {
     }
   }
   if (!planned.steps.empty()) return planned;
-  if (!planned.notice.empty()) detail::refuse(planned.notice, "no size is left");
-  detail::refuse(fmt::format("the sizes given to {} include none that holds an {}",
-                             what.full_name(), name_of(planned.type)),
-                 "raise the largest");
+  if (!planned.notice.empty()) throw_usage(planned.notice, "no size is left");
+  throw_usage(fmt::format("the sizes given to {} include none that holds an {}", what.full_name(),
+                          name_of(planned.type)),
+              "raise the largest");
 }
 
 void add_tables(table planned, const request& asked, std::vector<table>& tables) {

@@ -37,7 +37,7 @@ std::string list_of(std::string_view title, const std::vector<Item>& items, cons
   if (items.empty()) return {};
   std::string text = fmt::format("{}:\n", title);
   for (const Item& item : std::span(items).first(std::min(items.size(), most_lines_in_a_list)))
-    text += "  " + detail::printable(in_words(item)) + '\n';
+    text += "  " + to_printable(in_words(item)) + '\n';
   if (items.size() <= most_lines_in_a_list) return text;
   return text +
          fmt::format("  and {} more, which --json keeps\n", items.size() - most_lines_in_a_list);

@@ -83,7 +83,7 @@ void coordinator::await_replies(step& now) {
   bool started = false;
   while (!now.at_work.empty()) {
     const auto is_ready = [](const auto& entry) { return entry.second.is_ready; };
-    if (!started && (std::ranges::all_of(now.at_work, is_ready) || detail::passed(start_anyway))) {
+    if (!started && (std::ranges::all_of(now.at_work, is_ready) || detail::expired(start_anyway))) {
       started = true;
       for (const auto& [end, part] : now.at_work)
         post(orders_, end, instruction{instruction::kind::go, steps_});
@@ -95,7 +95,7 @@ void coordinator::await_replies(step& now) {
       continue;
     }
     std::erase_if(now.at_work, [&](const auto& entry) {
-      const bool is_overdue = detail::passed(entry.second.due);
+      const bool is_overdue = detail::expired(entry.second.due);
       if (is_overdue) give_up_on(entry.first);
       return is_overdue;
     });

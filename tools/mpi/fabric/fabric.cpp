@@ -62,7 +62,7 @@ void lead(const order& given, coordinator& dispatch, const std::string& mpi_vers
       {given.rounds, given.scale, detail::or_default(given.asked.wanted.threads, 1),
        [&](std::span<const flow> flows) { return dispatch.measure(flows); },
        [&](std::uint32_t done) {
-         if (!detail::passed(next_word)) return;
+         if (!detail::expired(next_word)) return;
          next_word = detail::after(std::chrono::seconds(10));
          say(program_name, fmt::format("round {} of {} is done", done, given.rounds.rounds()));
        },

@@ -65,8 +65,8 @@ class end_of_flow {
     reading taken;
     try {
       if (!is_client) {
-        serve_one_run(detail::hear_out(std::move(link), asked_.wanted), asked_.wanted, variants_,
-                      run);
+        serve_one_run(detail::read_request(std::move(link), asked_.wanted), asked_.wanted,
+                      variants_, run);
         return taken;
       }
       play_role_over(std::move(link), asked_, variants_, run);
@@ -85,7 +85,7 @@ class end_of_flow {
   }
 
   request asked_;
-  detail::repertoire variants_;
+  detail::variant_list variants_;
   std::atomic<bool> is_ready_ = false;
   std::future<reading> outcome_;
 };
@@ -123,8 +123,8 @@ class follower {
     for (const deadline give_up = detail::after(limit); !is_over();) {
       if (const auto letter = orders_.take(0, detail::after(slice)))
         return detail::wire::decode<instruction>(letter->bytes);
-      if (detail::passed(give_up))
-        detail::fail(fmt::format("rank 0 has been silent for {} s", limit.count()));
+      if (detail::expired(give_up))
+        throw_failure(fmt::format("rank 0 has been silent for {} s", limit.count()));
     }
     return std::nullopt;
   }

@@ -15,8 +15,6 @@
 namespace verbench::tools::mpi::fabric {
 namespace {
 
-using detail::refuse;
-
 constexpr std::uint64_t usual_run_limit_s = 300;
 
 /// The benchmarks' flags that have no meaning where MPI makes the pairs, and each gives one figure.
@@ -68,8 +66,8 @@ class order_reader {
         table.push_back(passed_on(std::move(each)));
     }
     if (const auto others = parse(arguments, table); !others.empty())
-      refuse(fmt::format("fabric has no use for '{}'", others.front()),
-             "the launcher names the hosts");
+      throw_usage(fmt::format("fabric has no use for '{}'", others.front()),
+                  "the launcher names the hosts");
     if (wants_help_) {
       made_.help = help(own);
     } else {
@@ -108,8 +106,8 @@ class order_reader {
     entry.apply = [this, name = entry.name,
                    takes_value = !entry.argument.empty()](const use& given) {
       if (std::ranges::find(unsuited_flags, name) != unsuited_flags.end())
-        refuse(given.flag + " does not apply to fabric",
-               "leave it out, or run the benchmark between two hosts");
+        throw_usage(given.flag + " does not apply to fabric",
+                    "leave it out, or run the benchmark between two hosts");
       words_.push_back(given.flag);
       if (takes_value) words_.emplace_back(given.value);
     };
@@ -119,15 +117,15 @@ class order_reader {
   void set_test(const use& given) {
     test_ = program_named(given.value);
     if (test_ != nullptr && !test_->usual().usual.alone) return;
-    refuse(fmt::format("--test '{}' is not known", given.value),
-           "use one of ib_{send,write,read,atomic}_{bw,lat}");
+    throw_usage(fmt::format("--test '{}' is not known", given.value),
+                "use one of ib_{send,write,read,atomic}_{bw,lat}");
   }
 
   void set_tolerance(const use& given) {
     made_.scale.tolerance = given.real() / 100;
     if (made_.scale.tolerance <= 0 || made_.scale.tolerance >= 1)
-      refuse(fmt::format("--tolerance {} is out of range", given.value),
-             "use more than 0 and less than 100");
+      throw_usage(fmt::format("--tolerance {} is out of range", given.value),
+                  "use more than 0 and less than 100");
   }
 
   void complete() {
@@ -140,7 +138,7 @@ class order_reader {
     made_.scale.symmetric = made_.rounds.symmetric = is_ping_pong(variant) || wanted.bidirectional;
 
     const bool takes_turns = made_.rounds.shape == pattern::all_pairs;
-    detail::require(rounds_ && !takes_turns, "--rounds", "--pattern all-pairs");
+    detail::reject_if_missing(rounds_ && !takes_turns, "--rounds", "--pattern all-pairs");
     detail::check_range("--rounds", rounds_, 1, 65536);
     made_.rounds.sampled_rounds = detail::narrow(rounds_);
     // Streams that share a link are comparable only if they also end together.

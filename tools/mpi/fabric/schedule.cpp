@@ -39,8 +39,7 @@ std::vector<flow> disjoint_pairs(rank ranks, std::uint32_t axis) {
 void timetable::check() const {
   const auto need = [&](bool holds, const std::string& what, const std::string& remedy) {
     if (holds) return;
-    detail::refuse(fmt::format("--pattern {} needs {}, and has {}", name(shape), what, ranks),
-                   remedy);
+    throw_usage(fmt::format("--pattern {} needs {}, and has {}", name(shape), what, ranks), remedy);
   };
   const std::string other_number = "start it with another -np";
   need(ranks >= 2, "at least 2 ranks", "start it with mpirun or srun");
@@ -51,9 +50,9 @@ void timetable::check() const {
     need(ranks <= most, fmt::format("at most {} ranks", most), other_number);
   }
   if (std::uint64_t{rounds()} * ranks > max_flows) {
-    detail::refuse(fmt::format("{} rounds of {} ranks are over the limit of {} runs", rounds(),
-                               ranks, max_flows),
-                   fmt::format("sample them with --rounds {} or fewer", max_flows / ranks));
+    throw_usage(fmt::format("{} rounds of {} ranks are over the limit of {} runs", rounds(), ranks,
+                            max_flows),
+                fmt::format("sample them with --rounds {} or fewer", max_flows / ranks));
   }
 }
 

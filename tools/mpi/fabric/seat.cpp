@@ -48,7 +48,7 @@ member take_seat(const order& given, std::size_t place) {
     const std::vector<detail::port> ports = ports_to_spread_over(given);
     const detail::port& own = ports[place % ports.size()];
     self.identity = own.identity();
-    self.cores = detail::placement(own).cores();
+    self.cores = detail::cpu_affinity(own).cores();
   } catch (const error& problem) {
     utsname system{};
     ::uname(&system);

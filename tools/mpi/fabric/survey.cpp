@@ -97,7 +97,7 @@ class surveyor {
     return quartile->second;
   }
 
-  [[nodiscard]] std::optional<double> run_alone(flow pair) const {
+  [[nodiscard]] std::optional<double> run_standalone(flow pair) const {
     return figure_of(plan_.measure({&pair, 1}).front());
   }
 
@@ -127,8 +127,8 @@ class surveyor {
       best_figure = *figure;
     }
     if (!margin.falls_short(usual, best_figure)) return quartile;
-    const std::optional<double> challenger = run_alone(records_[best].pair);
-    const std::optional<double> holder = run_alone(records_[quartile].pair);
+    const std::optional<double> challenger = run_standalone(records_[best].pair);
+    const std::optional<double> holder = run_standalone(records_[quartile].pair);
     return challenger && holder && margin.falls_short(*holder, *challenger) ? best : quartile;
   }
 
@@ -217,8 +217,8 @@ class surveyor {
     for (std::size_t bout = 0; good && bout < bouts; ++bout) {
       record& tried =
           records_[places[bout * std::max<std::size_t>(places.size() / bouts, 1) % places.size()]];
-      const std::optional<double> own = run_alone(tried.pair);
-      const std::optional<double> theirs = run_alone(records_[*good].pair);
+      const std::optional<double> own = run_standalone(tried.pair);
+      const std::optional<double> theirs = run_standalone(records_[*good].pair);
       note_later_run(tried, own);
       if (own && (best_run == nullptr || scale.better(*own, best_of_suspect))) {
         best_run = &tried;

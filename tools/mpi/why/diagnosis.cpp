@@ -29,7 +29,7 @@ std::uint64_t increase_of(const port_traffic& traffic, const std::string& name) 
 
 std::string line_of(std::string_view title, const layer& figures, const std::string& traffic) {
   return fmt::format(" {:<6}{:>15.2f}{:>20.2f}   {}\n", title, figures.latency_us, figures.gbps,
-                     detail::printable(traffic));
+                     to_printable(traffic));
 }
 
 std::string traffic_in_words(const port_traffic& traffic, const std::optional<counter>& witness) {
@@ -52,7 +52,7 @@ std::string verbs_line(const layer& verbs, std::uint64_t messages) {
 diagnosis broken_verbs(const std::string& why) {
   return {
       fmt::format("Rank 0 is the client, and rank 1 the server.\nVerdict: verbs is broken: {}\n",
-                  detail::printable(why)),
+                  to_printable(why)),
       static_cast<int>(failure::run_failed)};
 }
 

@@ -101,7 +101,7 @@ verbs_outcome measure_verbs_through_mpi(const inquiry& asked, role side) {
   while (outcome.wait_for(pause) != std::future_status::ready) forward_all();
 
   const deadline until = detail::after(std::chrono::seconds(2));
-  while (!std::ranges::all_of(relays, &relay::is_closed) && !detail::passed(until)) {
+  while (!std::ranges::all_of(relays, &relay::is_closed) && !detail::expired(until)) {
     forward_all();
     std::this_thread::sleep_for(pause);
   }

@@ -21,7 +21,7 @@ result run_one(std::string_view test, options wanted, role side,
   const std::vector<detail::compiled_variant> variants = program_named(test)->variants();
   result run;
   if (side == role::server) {
-    serve_one_run(detail::hear_out(std::move(link), wanted), wanted, variants, run);
+    serve_one_run(detail::read_request(std::move(link), wanted), wanted, variants, run);
     return run;
   }
   request asked;
@@ -55,8 +55,8 @@ inquiry read_inquiry(std::span<char*> arguments) {
   };
   const std::vector<flag> table = with_port_flags(to, own_flags);
   if (const auto others = parse(arguments, table); !others.empty())
-    detail::refuse(fmt::format("why has no use for '{}'", others.front()),
-                   "name rank 1's host with --peer");
+    throw_usage(fmt::format("why has no use for '{}'", others.front()),
+                "name rank 1's host with --peer");
   if (wants_help) {
     made.help =
         "Usage: mpirun -np 2 verbench-mpi why [FLAGS]\n\n"
@@ -69,8 +69,8 @@ inquiry read_inquiry(std::span<char*> arguments) {
   detail::check_range("-s", to.size, 4096, 64 << 20);
   if (to.control_port) detail::check_range("-p", to.control_port, 1, 65535);
   detail::check_ranges({}, to);
-  detail::require(to.control_port && !made.peer, "-p", "--peer");
-  if (made.allowed_ratio < 1) detail::refuse("--ratio is below 1", "use one such as 1.5");
+  detail::reject_if_missing(to.control_port && !made.peer, "-p", "--peer");
+  if (made.allowed_ratio < 1) throw_usage("--ratio is below 1", "use one such as 1.5");
   return made;
 }
 
@@ -120,8 +120,8 @@ link_source tcp_links(const inquiry& asked, role side) {
     constexpr std::chrono::seconds limit{30};
     auto link = detail::channel_if(door->accept(detail::after(limit)));
     if (link) return link;
-    detail::fail(fmt::format("rank 0 did not come to port {} in {} s", port, limit.count()),
-                 "check --peer and the firewall");
+    throw_failure(fmt::format("rank 0 did not come to port {} in {} s", port, limit.count()),
+                  "check --peer and the firewall");
   };
 }
 

@@ -81,7 +81,7 @@ layer measure_mpi(const inquiry& asked, world& ranks) {
   return found;
 }
 
-std::optional<error> objection_to(int ranks) {
+std::optional<error> why_illegal(int ranks) {
   if (ranks == 2) return std::nullopt;
   return error(failure::bad_usage, fmt::format("why needs 2 ranks, and has {}", ranks),
                "start it with mpirun -np 2");
@@ -97,7 +97,7 @@ void show(const verbs_outcome& verbs) {
 /// A broken fabric can abort MPI_Init, so with --peer this much is said first.
 std::optional<int> measure_before_mpi(const inquiry& asked, std::optional<verbs_outcome>& verbs) {
   const std::optional<int> rank = rank_from_launcher();
-  if (!rank || objection_to(ranks_from_launcher().value_or(2))) return std::nullopt;
+  if (!rank || why_illegal(ranks_from_launcher().value_or(2))) return std::nullopt;
   verbs = measure_verbs(asked, side_of(*rank), tcp_links(asked, side_of(*rank)));
   if (*rank == 0) show(*verbs);
   if (!verbs->fault) return std::nullopt;
@@ -113,7 +113,7 @@ int shared(int exit_code) {
 }
 
 int inquire(const inquiry& asked, std::optional<verbs_outcome> verbs, world& ranks) {
-  ranks.agree(objection_to(ranks.size()));
+  ranks.agree(why_illegal(ranks.size()));
   if (asked.peer && !verbs)
     ranks.agree(error(failure::unsupported, "this launcher does not tell a process its rank",
                       "leave --peer out"));

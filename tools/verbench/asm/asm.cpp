@@ -87,7 +87,7 @@ void write_source(const request& asked) {
       "// Compile it with: {} {} -S\n"
       "// The hot loop is in {}(), and the function at the end of this file picks it.\n\n",
       title_of(asked.loops.front()), version, tools.compiler, fmt::join(tools.flags, " "),
-      latency ? "latency_loop::turns" : "bandwidth_loop");
+      latency ? "latency_loop::iterate" : "bandwidth_loop");
   write_whole_file(asked.source_file, preface + with_headers_pasted(source_for(asked.loops)));
 }
 

@@ -28,8 +28,8 @@ extern "C" void target_is_aarch64() {}
 std::string_view architecture_of(const translation_unit& unit, const std::string& compiler) {
   if (unit.functions.contains("target_is_x86_64")) return "x86-64";
   if (unit.functions.contains("target_is_aarch64")) return "AArch64";
-  detail::unsupported(fmt::format("'{}' wrote no assembly for x86-64 or AArch64", compiler),
-                      "use GCC or Clang for one of those without -flto, or take --source");
+  throw_unsupported(fmt::format("'{}' wrote no assembly for x86-64 or AArch64", compiler),
+                    "use GCC or Clang for one of those without -flto, or take --source");
 }
 
 /// Our headers come last, so that a -I among the flags can put an edited copy in their place.
@@ -67,8 +67,8 @@ built build::finish(const std::stop_token& stop) {
   for (std::size_t i = 0; i < loop_count_; ++i) {
     std::optional<hot_loop> found = find_hot_loop(unit, entry_symbol(i));
     if (!found) {
-      detail::fail(fmt::format("found no hot loop in what '{}' wrote", tools_.compiler),
-                   "try fewer --flags, or take --source and read all of it");
+      throw_failure(fmt::format("found no hot loop in what '{}' wrote", tools_.compiler),
+                    "try fewer --flags, or take --source and read all of it");
     }
     result.loops.push_back(std::move(*found));
   }
@@ -80,13 +80,13 @@ std::string build::await_assembly(const std::stop_token& stop) {
   detail::throw_if_stopped(stop);
   static_cast<void>(std::fputs(compiler_.err().c_str(), stderr));
   if (!status) {
-    detail::fail(fmt::format("'{}' did not finish in {} s", tools_.compiler, limit_.count()),
-                 "raise --timeout");
+    throw_failure(fmt::format("'{}' did not finish in {} s", tools_.compiler, limit_.count()),
+                  "raise --timeout");
   }
   if (WIFSIGNALED(*status))
-    detail::fail(fmt::format("'{}' was ended by signal {}", tools_.compiler, WTERMSIG(*status)));
+    throw_failure(fmt::format("'{}' was ended by signal {}", tools_.compiler, WTERMSIG(*status)));
   if (*status != 0)
-    detail::fail(
+    throw_failure(
         fmt::format("'{}' failed with exit code {}", tools_.compiler, WEXITSTATUS(*status)));
   return compiler_.out();
 }

@@ -44,7 +44,7 @@ std::string find_headers() {
   if (std::ifstream note(here / "asm" / "headers.path"); !std::getline(note, folder))
     folder = (here / HEADERS_INSTALL_DIR).lexically_normal();
   if (!fs::exists(fs::path(folder) / "verbench" / "kernel"))
-    detail::fail("verbench's headers are missing from " + folder, "install verbench again");
+    throw_failure("verbench's headers are missing from " + folder, "install verbench again");
   return folder;
 }
 

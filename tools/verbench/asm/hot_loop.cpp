@@ -13,7 +13,7 @@ namespace {
 
 // These are parts of mangled names, since a demangler may be older than the compiler.
 
-constexpr auto timed_functions = std::to_array<std::string_view>({"14bandwidth_loop", "5turnsE"});
+constexpr auto timed_functions = std::to_array<std::string_view>({"14bandwidth_loop", "7iterateE"});
 
 /// The kernel's [[gnu::cold]] members, and what hardening flags call in order never to return.
 constexpr auto cold_functions = std::to_array<std::string_view>({

@@ -24,37 +24,37 @@ std::string initializer_of(const knobs& fixed) {
 }
 
 std::string_view destination_for(const instantiation& loop) {
-  if (loop.variant.connection == connection_kind::ud) return "datagram";
-  return loop.variant.connection == connection_kind::xrc ? "remote_srq" : "implied";
+  if (loop.variant.connection == connection_kind::ud) return "address_handle";
+  return loop.variant.connection == connection_kind::xrc ? "remote_srq" : "qp";
 }
 
 std::string poster_of(const instantiation& loop) {
   std::string arguments = fmt::format("verb_kind::{}, {}", name(loop.variant.verb), loop.inlines);
-  if (!loop.old_post_send) arguments += fmt::format(", destination::{}", destination_for(loop));
+  if (!loop.old_post_send) arguments += fmt::format(", addressed_by::{}", destination_for(loop));
   if (loop.fixed.size != run_time) arguments += fmt::format(", {}", loop.fixed.size);
-  return fmt::format("{}_poster<{}>", loop.old_post_send ? "classic" : "extended", arguments);
+  return fmt::format("{}_poster<{}>", loop.old_post_send ? "post_send" : "wr", arguments);
 }
 
 /// The statements that run the loop. They are the same for two variants that share it.
 std::string body_of(const instantiation& loop) {
   const bool sends = loop.does != half::receive;
-  const bool receives = loop.does != half::send && takes_receive(loop.variant.verb);
+  const bool receives = loop.does != half::send && consumes_recv(loop.variant.verb);
   const bool shared = receives && loop.variant.connection == connection_kind::xrc;
-  const std::string extras = loop.extras ? fmt::format("{}_extras", name(loop.variant.test))
-                                         : fmt::format("lean<{}>", shared);
+  const std::string extras = loop.extras ? fmt::format("{}_features", name(loop.variant.test))
+                                         : fmt::format("no_features<{}>", shared);
 
   std::string body;
   if (sends) body += fmt::format("  using poster = {};\n", poster_of(loop));
-  body += fmt::format("  using extras = {};\n", extras);
+  body += fmt::format("  using features = {};\n", extras);
   if (loop.variant.test == test_kind::latency)
-    return body + "  latency_loop<poster, extras>(work, found).run();\n";
+    return body + "  latency_loop<poster, features>(args, found).run();\n";
 
   const std::string out = fmt::format("sender<poster, {}>", initializer_of(loop.fixed));
-  body += fmt::format("  using out = {};\n", sends ? out : "absent");
+  body += fmt::format("  using out = {};\n", sends ? out : "no_half");
   const std::string in = loop.extras ? "receiver<listed_receives>"
                                      : fmt::format("receiver<single_receives<{}>>", shared);
-  body += fmt::format("  using in = {};\n", receives ? in : "absent");
-  return body + "  run_bandwidth<out, in, extras>(work, found);\n";
+  body += fmt::format("  using in = {};\n", receives ? in : "no_half");
+  return body + "  run_bandwidth<out, in, features>(args, found);\n";
 }
 
 /// The loops of one variant that post in one way.
@@ -62,7 +62,7 @@ std::vector<instantiation> shapes_of(instantiation loop) {
   if (loop.variant.test == test_kind::latency) return {loop};
   std::vector<instantiation> loops;
   for (const half does : {half::send, half::both, half::receive}) {
-    if (does != half::send && !takes_receive(loop.variant.verb)) continue;
+    if (does != half::send && !consumes_recv(loop.variant.verb)) continue;
     for (const std::uint32_t post_list : {std::uint32_t{1}, run_time}) {
       loop.does = does;
       loop.fixed.post_list = post_list;
@@ -109,7 +109,7 @@ std::vector<instantiation> lean_loops(std::span<const variant_id> variants) {
   for (const variant_id variant : variants) {
     for (const bool old_post_send : {false, true}) {
       add_new({.variant = variant, .old_post_send = old_post_send});
-      if (!fetches(variant.verb))
+      if (!is_read_or_atomic(variant.verb))
         add_new({.variant = variant, .old_post_send = old_post_send, .inlines = true});
     }
   }
@@ -130,9 +130,9 @@ std::string source_for(std::span<const instantiation> loops) {
     source += fmt::format("#include <verbench/kernel/{}.hpp>\n", header);
   source += "\nnamespace verbench::detail {\n\n";
   for (std::size_t i = 0; i < loops.size(); ++i) {
-    source +=
-        fmt::format("// {}\nextern \"C\" void {}(const job& work, outcome& found) {{\n{}}}\n\n",
-                    title_of(loops[i]), entry_symbol(i), body_of(loops[i]));
+    source += fmt::format(
+        "// {}\nextern \"C\" void {}(const loop_args& args, loop_result& found) {{\n{}}}\n\n",
+        title_of(loops[i]), entry_symbol(i), body_of(loops[i]));
   }
   return source + "}  // namespace verbench::detail\n";
 }

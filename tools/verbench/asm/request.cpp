@@ -17,8 +17,6 @@
 namespace verbench::tools::inspect {
 namespace {
 
-using detail::refuse;
-
 /// The most that a latency test sends inline unless -I says otherwise.
 constexpr std::uint32_t usual_inline_size = 236;
 
@@ -40,7 +38,8 @@ std::uint32_t as_knob(std::uint64_t value) {
 }
 
 void add_compiler_flags(toolchain& tools, std::string_view flags) {
-  if (std::ranges::count(flags, '"') % 2 != 0) refuse("--flags has a quote that is not closed");
+  if (std::ranges::count(flags, '"') % 2 != 0)
+    throw_usage("--flags has a quote that is not closed");
   std::istringstream words{std::string(flags)};
   for (std::string word; words >> std::quoted(word);) tools.flags.push_back(word);
 }
@@ -48,7 +47,7 @@ void add_compiler_flags(toolchain& tools, std::string_view flags) {
 std::chrono::seconds limit_from(const use& given) {
   const std::uint64_t seconds = given.number();
   if (seconds < 1 || seconds > 86400)
-    refuse(fmt::format("{} {} is out of range", given.flag, seconds), "use 1 to 86400");
+    throw_usage(fmt::format("{} {} is out of range", given.flag, seconds), "use 1 to 86400");
   return std::chrono::seconds(seconds);
 }
 
@@ -70,7 +69,7 @@ std::vector<flag> flag_table(request& asked, std::vector<wishes>& builds) {
   const auto want = [&](request::kind output) {
     if (asked.wants == request::kind::listing) asked.wants = output;
     if (asked.wants != output && asked.wants != request::kind::help)
-      refuse("--table and --source do not go together", "use one of them");
+      throw_usage("--table and --source do not go together", "use one of them");
   };
   // clang-format off
   return {
@@ -106,16 +105,18 @@ std::string help_for(std::span<const flag> table) {
 half half_for(variant_id variant, const wishes& wanted) {
   const bool latency = variant.test == test_kind::latency;
   if (!wanted.does)
-    return latency || (wanted.extras && takes_receive(variant.verb)) ? half::both : half::send;
-  if (latency) refuse("--half is for bandwidth", "both ends of a latency test run the same loop");
-  if (wanted.extras) refuse("--half does not go with --extras, which is one loop for every side");
-  if (*wanted.does != half::send && !takes_receive(variant.verb)) {
-    refuse(fmt::format("--half {}: the target of {} runs no loop", name_of(*wanted.does),
-                       name_of(variant)),
-           "use send, send_imm or write_imm");
+    return latency || (wanted.extras && consumes_recv(variant.verb)) ? half::both : half::send;
+  if (latency)
+    throw_usage("--half is for bandwidth", "both ends of a latency test run the same loop");
+  if (wanted.extras)
+    throw_usage("--half does not go with --extras, which is one loop for every side");
+  if (*wanted.does != half::send && !consumes_recv(variant.verb)) {
+    throw_usage(fmt::format("--half {}: the target of {} runs no loop", name_of(*wanted.does),
+                            name_of(variant)),
+                "use send, send_imm or write_imm");
   }
   if (*wanted.does == half::receive && !wanted.posting_flag.empty())
-    refuse(wanted.posting_flag + " does not change the receive half", "leave it out");
+    throw_usage(wanted.posting_flag + " does not change the receive half", "leave it out");
   return *wanted.does;
 }
 
@@ -123,14 +124,15 @@ half half_for(variant_id variant, const wishes& wanted) {
 bool sends_inline(variant_id variant, const knobs& fixed) {
   const std::uint32_t usual = variant.test == test_kind::latency ? usual_inline_size : 0;
   const std::uint32_t most = fixed.inline_size == run_time ? usual : fixed.inline_size;
-  return !fetches(variant.verb) && (fixed.size == run_time ? 1 : fixed.size) <= most;
+  return !is_read_or_atomic(variant.verb) && (fixed.size == run_time ? 1 : fixed.size) <= most;
 }
 
 instantiation loop_for(variant_id variant, const wishes& wanted) {
-  if (const std::string_view why = objection_to(variant, wanted.fixed); !why.empty())
-    refuse(fmt::format("{} cannot have these knobs: {}", name_of(variant), why));
+  if (const std::string_view why = why_illegal(variant, wanted.fixed); !why.empty())
+    throw_usage(fmt::format("{} cannot have these knobs: {}", name_of(variant), why));
   const bool latency = variant.test == test_kind::latency;
-  if (latency && wanted.any_list) refuse("-l any is for bandwidth", "a latency test has no lists");
+  if (latency && wanted.any_list)
+    throw_usage("-l any is for bandwidth", "a latency test has no lists");
 
   instantiation loop{.variant = variant,
                      .fixed = wanted.fixed,
@@ -146,20 +148,22 @@ instantiation loop_for(variant_id variant, const wishes& wanted) {
 
 void plan_table(request& asked, std::span<const variant_id> variants,
                 std::span<const wishes> builds) {
-  if (builds.size() > 1) refuse("--vs does not go with --table", "run it twice, and use diff");
+  if (builds.size() > 1) throw_usage("--vs does not go with --table", "run it twice, and use diff");
   if (const std::string& given = builds.front().loop_flag; !given.empty())
-    refuse(given + " picks one loop, and --table counts them all", "leave one of them out");
+    throw_usage(given + " picks one loop, and --table counts them all", "leave one of them out");
   asked.loops = variants.empty() ? lean_loops(legal_variants()) : lean_loops(variants);
   asked.toolchains = {builds.front().tools};
 }
 
 void plan_builds(request& asked, std::span<const variant_id> variants,
                  std::span<const wishes> builds) {
-  if (variants.empty()) refuse("asm needs a variant, such as write_bw_rc", "--help lists them");
+  if (variants.empty())
+    throw_usage("asm needs a variant, such as write_bw_rc", "--help lists them");
   const std::size_t count = std::max(variants.size(), builds.size());
-  if (count > 2) refuse("only two builds go side by side", "name two variants, or use --vs once");
+  if (count > 2)
+    throw_usage("only two builds go side by side", "name two variants, or use --vs once");
   if (count > 1 && asked.wants == request::kind::source)
-    refuse("--source writes one loop", "name one variant, without --vs");
+    throw_usage("--source writes one loop", "name one variant, without --vs");
   asked.loops = {loop_for(variants.front(), builds.front())};
   asked.toolchains = {builds.front().tools};
   if (count == 1) return;

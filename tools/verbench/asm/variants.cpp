@@ -71,11 +71,11 @@ variant_id variant_named(std::string_view word) {
   for (const variant_id variant : all_cells()) {
     if (name_of(variant) != word && name_of(variant) != default_variant_of(word)) continue;
     if (!is_legal(variant))
-      detail::refuse(fmt::format("there is no {}: {}", word, objection_to(variant)));
+      throw_usage(fmt::format("there is no {}: {}", word, why_illegal(variant)));
     return variant;
   }
-  detail::refuse(fmt::format("unknown variant '{}'", word),
-                 fmt::format("use {}", fmt::join(name_patterns(), " ")));
+  throw_usage(fmt::format("unknown variant '{}'", word),
+              fmt::format("use {}", fmt::join(name_patterns(), " ")));
 }
 
 std::vector<std::string> name_patterns() {

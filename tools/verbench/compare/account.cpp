@@ -184,7 +184,7 @@ std::string introduce(std::string_view side, const results::saved_result& result
                     : results::value_of(result.local, "software") == "true")
     about += ", on a software device";
   if (!result.finished) about += ", UNFINISHED";
-  return detail::printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
+  return to_printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
 }
 
 std::string account_of(const comparison& found) {

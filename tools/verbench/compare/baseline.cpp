@@ -61,13 +61,12 @@ void check_comparable(const comparison& found) {
     return;
   for (const results::figure which : found.chosen.figures) {
     if (is_judged(found, which)) continue;
-    detail::refuse(
+    throw_usage(
         fmt::format("--figure {} is in no row that {} share", results::entry_of(which).key, files),
         "name another, or leave it out");
   }
   if (!compares_anything(found))
-    detail::refuse(
-        fmt::format("{} have nothing to compare: {}", files, why_nothing_compares(found)));
+    throw_usage(fmt::format("{} have nothing to compare: {}", files, why_nothing_compares(found)));
 }
 
 /// perftest's last rule is often lost in a paste, so there it takes a missing row or a failure too.
@@ -93,8 +92,8 @@ findings compare_results(const results::saved_result& older, const results::save
 
 void check_clear(const findings& found, const criteria& chosen) {
   if (found.unclear == 0 || !chosen.fail_unclear) return;
-  detail::refuse(fmt::format("the comparison is unclear in {}", counted(found.unclear, "row")),
-                 "run again on a quiet host, with more rounds or longer ones");
+  throw_usage(fmt::format("the comparison is unclear in {}", counted(found.unclear, "row")),
+              "run again on a quiet host, with more rounds or longer ones");
 }
 
 }  // namespace verbench::tools::comparing

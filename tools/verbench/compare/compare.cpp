@@ -33,8 +33,8 @@ int compare(std::span<char*> arguments) {
     return 0;
   }
   if (files.size() != 2) {
-    detail::refuse(fmt::format("compare takes two files, not {}", files.size()),
-                   "use verbench compare OLD NEW");
+    throw_usage(fmt::format("compare takes two files, not {}", files.size()),
+                "use verbench compare OLD NEW");
   }
 
   const results::saved_result older = results::read_file(files[0]);
@@ -45,8 +45,8 @@ int compare(std::span<char*> arguments) {
   print(found.text);
   if (!found.regressed.empty()) return static_cast<int>(failure::missed_limit);
   if (found.cut_short) {
-    detail::refuse(fmt::format("'{}' is unfinished, so it cannot pass", newer.source),
-                   "run it again to its end");
+    throw_usage(fmt::format("'{}' is unfinished, so it cannot pass", newer.source),
+                "run it again to its end");
   }
   comparing::check_clear(found, chosen);
   return 0;

@@ -19,8 +19,8 @@ results::figure figure_named(const use& given) {
     if (entry.key == given.value) return entry.which;
     keys.push_back(entry.key);
   }
-  detail::refuse(fmt::format("{} '{}' is not known", given.flag, given.value),
-                 fmt::format("use {}", fmt::join(keys, ", ")));
+  throw_usage(fmt::format("{} '{}' is not known", given.flag, given.value),
+              fmt::format("use {}", fmt::join(keys, ", ")));
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ using results::saved_result;
 
 void check_both_are_fabrics(const saved_result& older, const saved_result& newer) {
   if (older.fabric && newer.fabric) return;
-  detail::refuse(
+  throw_usage(
       fmt::format("'{}' is a fabric result, and '{}' is not", (older.fabric ? older : newer).source,
                   (older.fabric ? newer : older).source),
       "compare it with another from verbench-mpi fabric");
@@ -40,9 +40,9 @@ std::string mismatch_between(const saved_fabric& older, const saved_fabric& newe
 void check_figures(const criteria& chosen, const saved_fabric& fabric) {
   for (const results::figure which : chosen.figures) {
     if (which == fabric.which) continue;
-    detail::refuse(fmt::format("--figure {} is not in these fabric results, which have only {}",
-                               results::entry_of(which).key, results::entry_of(fabric.which).key),
-                   "leave it out");
+    throw_usage(fmt::format("--figure {} is not in these fabric results, which have only {}",
+                            results::entry_of(which).key, results::entry_of(fabric.which).key),
+                "leave it out");
   }
 }
 
@@ -51,7 +51,7 @@ void check_figures(const criteria& chosen, const saved_fabric& fabric) {
 findings compare_fabrics(const saved_result& older, const saved_result& newer,
                          const criteria& chosen) {
   const auto refuse_as = [&](std::string_view why) {
-    detail::refuse(
+    throw_usage(
         fmt::format("'{}' and '{}' have nothing to compare: {}", older.source, newer.source, why));
   };
   check_both_are_fabrics(older, newer);

@@ -11,7 +11,7 @@ namespace verbench::tools::comparing {
 std::string section(std::string_view title, const remarks& items) {
   if (items.empty()) return {};
   std::string text = fmt::format("\n{}:\n", title);
-  for (const std::string& item : items) text += "  " + detail::printable(item) + '\n';
+  for (const std::string& item : items) text += "  " + to_printable(item) + '\n';
   return text;
 }
 

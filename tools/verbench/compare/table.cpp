@@ -49,7 +49,7 @@ std::string table_of(const comparison& found) {
 
   std::string body;
   for (const compared_test& test : found.tests) {
-    const std::string name = detail::printable(test.newer->name.substr(0, longest_name));
+    const std::string name = to_printable(test.newer->name.substr(0, longest_name));
     for (const compared_row& row : test.rows) {
       body += line(name, std::to_string(row.size_bytes), results::entry_of(row.which).key,
                    figure_text(row.found.older), figure_text(row.found.newer),

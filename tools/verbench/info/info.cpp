@@ -148,8 +148,8 @@ double read_rate(const use& given) {
   const std::string text(given.value);
   const char* const end = text.data() + text.size();
   if (std::from_chars(text.data(), end, rate).ptr != end || !std::isfinite(rate) || rate <= 0) {
-    detail::refuse(fmt::format("{} '{}' is not a rate", given.flag, given.value),
-                   "use a number of Gb/s, such as 100");
+    throw_usage(fmt::format("{} '{}' is not a rate", given.flag, given.value),
+                "use a number of Gb/s, such as 100");
   }
   return rate;
 }
@@ -193,8 +193,7 @@ int info(std::span<char*> arguments) {
       {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
   };
   if (const auto others = parse(arguments, table); !others.empty()) {
-    detail::refuse(fmt::format("info has no use for '{}'", others.front()),
-                   "name a device with -d");
+    throw_usage(fmt::format("info has no use for '{}'", others.front()), "name a device with -d");
   }
   if (wants_help) {
     print("Usage: verbench info [FLAGS]\n\nFlags:\n" + describe(table));
@@ -207,8 +206,8 @@ int info(std::span<char*> arguments) {
     return port.value_or(each.device.number) != each.device.number;
   });
   if (found.ports.empty())
-    detail::refuse(fmt::format("no port matches -i {}", port.value_or(0)),
-                   "leave it out to see them all");
+    throw_usage(fmt::format("no port matches -i {}", port.value_or(0)),
+                "leave it out to see them all");
   print(wants_json ? as_json_text(found) : as_text(found));
   return expected_rate && !meets_rate(found, *expected_rate) ? missed_a_limit : 0;
 }

@@ -33,9 +33,9 @@ void probe(port_survey& found) {
   ibv_context* const context = found.device.context.get();
   const auto pd = own(ibv_alloc_pd(context), "allocate a protection domain");
   const auto cq = own(ibv_create_cq(context, 2, nullptr, nullptr, 0), "create a completion queue");
-  const detail::qp_shape smallest{pd.get(), cq.get(), cq.get()};
-  found.inline_bytes = probe_limit(smallest, &detail::qp_shape::inline_size, 0, 4096);
-  detail::qp_shape shape = smallest;
+  const detail::qp_init smallest{pd.get(), cq.get(), cq.get()};
+  found.inline_bytes = probe_limit(smallest, &detail::qp_init::inline_size, 0, 4096);
+  detail::qp_init shape = smallest;
   shape.extended_operations = IBV_QP_EX_WITH_SEND;
   found.extended_posting = try_create_qp(shape) != nullptr;
 
@@ -53,7 +53,7 @@ void probe(port_survey& found) {
     runnable_test& next = found.tests.emplace_back();
     next.program = fmt::format("ib_{}_{{lat,bw}}", is_atomic(verb) ? "atomic" : name(verb));
     if ((is_atomic(verb) && limits.atomic_cap == IBV_ATOMIC_NONE) ||
-        (fetches(verb) && limits.max_qp_init_rd_atom == 0))
+        (is_read_or_atomic(verb) && limits.max_qp_init_rd_atom == 0))
       continue;
     for (const connection_kind kind : connections) {
       if (is_legal({test_kind::latency, verb, kind})) next.connections.emplace_back(name(kind));

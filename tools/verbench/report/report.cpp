@@ -52,44 +52,44 @@ void check_output(const request& asked) {
   const std::filesystem::path& path = *asked.output;
   for (const std::string& source : asked.inputs) {
     if (std::error_code absent; std::filesystem::equivalent(source, path, absent)) {
-      detail::refuse(fmt::format("-o '{}' is the input '{}'", path.string(), source),
-                     "name another file");
+      throw_usage(fmt::format("-o '{}' is the input '{}'", path.string(), source),
+                  "name another file");
     }
   }
   // As in `-o *.json`, where the first result would be lost.
   if (path.extension() == ".json") {
-    detail::refuse(fmt::format("-o '{}' is named like a result", path.string()),
-                   "a report is HTML, CSV or Markdown");
+    throw_usage(fmt::format("-o '{}' is named like a result", path.string()),
+                "a report is HTML, CSV or Markdown");
   }
   check_writable("-o", path);
   if (holds_a_result(path))
-    detail::refuse(fmt::format("-o '{}' holds a result, which would be lost", path.string()),
-                   "name another file");
+    throw_usage(fmt::format("-o '{}' holds a result, which would be lost", path.string()),
+                "name another file");
   if (!asked.csv && !asked.markdown && (path.extension() == ".csv" || path.extension() == ".md"))
-    detail::refuse(fmt::format("-o '{}' would get HTML", path.string()), "add --csv or --markdown");
+    throw_usage(fmt::format("-o '{}' would get HTML", path.string()), "add --csv or --markdown");
   if ((asked.csv || asked.markdown) && path.extension() == ".html")
-    detail::refuse(fmt::format("-o '{}' would not get HTML", path.string()),
-                   "leave out --csv and --markdown");
+    throw_usage(fmt::format("-o '{}' would not get HTML", path.string()),
+                "leave out --csv and --markdown");
 }
 
 void check_request(const request& asked) {
   if (asked.inputs.empty())
-    detail::refuse("report needs a file", "name a benchmark's or a suite's --json");
+    throw_usage("report needs a file", "name a benchmark's or a suite's --json");
   if (asked.inputs.size() > most_files) {
-    detail::refuse(
+    throw_usage(
         fmt::format("{} files are more than the limit of {}", asked.inputs.size(), most_files),
         "make several reports, or run the tests as one suite");
   }
-  if (asked.csv && asked.markdown) detail::refuse("--csv and --markdown conflict", "choose one");
+  if (asked.csv && asked.markdown) throw_usage("--csv and --markdown conflict", "choose one");
   if (asked.output) return check_output(asked);
   if (!asked.csv && !asked.markdown)
-    detail::refuse("the page needs -o FILE", "or ask for the tables with --csv or --markdown");
+    throw_usage("the page needs -o FILE", "or ask for the tables with --csv or --markdown");
 }
 
 std::string render_fabric(const request& asked, const results::saved_result& saved) {
   if (asked.inputs.size() > 1) {
-    detail::refuse(fmt::format("'{}' is a fabric result, which cannot be overlaid", saved.source),
-                   "make a report of it alone, or use verbench compare");
+    throw_usage(fmt::format("'{}' is a fabric result, which cannot be overlaid", saved.source),
+                "make a report of it alone, or use verbench compare");
   }
   if (asked.csv) return fabric_csv_report(saved);
   return asked.markdown ? fabric_markdown_report(saved) : fabric_html_report(saved);

@@ -15,17 +15,17 @@
 namespace verbench::tools::serving {
 namespace {
 
-using detail::message::errand;
+using detail::message::request_kind;
 
 double seconds_since(deadline then) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - then).count();
 }
 
-std::string activity_of(const detail::visitor& client) {
+std::string activity_of(const detail::pending_client& client) {
   const variant_id variant = client.request.variant;
   const std::optional<ip_address> address = client.link->peer_address();
   const std::string who = address ? detail::to_text(*address) : "a client";
-  if (client.request.purpose == errand::series_of_runs) return "verbench tune for " + who;
+  if (client.request.purpose == request_kind::series_of_runs) return "verbench tune for " + who;
   return fmt::format("{} {} over {} for {}", name(variant.verb), name(variant.test),
                      name(variant.connection), who);
 }
@@ -45,7 +45,7 @@ std::optional<error> seat::objection() const {
                "try again later");
 }
 
-void seat::give_to(detail::visitor client) {
+void seat::give_to(detail::pending_client client) {
   activity_ = activity_of(client);
   last_row_done_ = false;
   taken_at_ = std::chrono::steady_clock::now();
@@ -59,28 +59,28 @@ void seat::give_to(detail::visitor client) {
   });
 }
 
-void seat::attend(detail::visitor client) {
+void seat::attend(detail::pending_client client) {
   const options& own = allowed_.own;
   const std::chrono::seconds limit(own.time_limit_s.value_or(0));
   const deadline last_moment = taken_at_ + limit;
-  if (client.request.purpose != errand::series_of_runs)
+  if (client.request.purpose != request_kind::series_of_runs)
     return serve_run(std::move(client), last_moment);
 
   tuning::series runs({std::move(client.link), std::move(client.parser)}, role::server, own);
   tuning::serve_series(
       runs,
       [&](std::unique_ptr<detail::channel> link) {
-        serve_run(detail::hear_out(std::move(link), own), last_moment);
+        serve_run(detail::read_request(std::move(link), own), last_moment);
         last_row_done_ = false;
       },
       [&] {
-        if (!detail::passed(last_moment)) return;
-        detail::fail(fmt::format("the search has reached its time limit of {} s", limit.count()),
-                     "lower --budget, or raise the server's --max-duration");
+        if (!detail::expired(last_moment)) return;
+        throw_failure(fmt::format("the search has reached its time limit of {} s", limit.count()),
+                      "lower --budget, or raise the server's --max-duration");
       });
 }
 
-void seat::serve_run(detail::visitor client, deadline last_moment) {
+void seat::serve_run(detail::pending_client client, deadline last_moment) {
   options& wanted = client.request.wanted;
   try {
     allowed_.vet(wanted);
@@ -94,7 +94,7 @@ void seat::serve_run(detail::visitor client, deadline last_moment) {
     const settings& chosen = so_far.settings;
     last_row_done_ = !chosen.endless && so_far.rows.size() == chosen.sizes.size() * chosen.rounds;
   };
-  const auto left = std::chrono::ceil<std::chrono::seconds>(last_moment - detail::after({}));
+  const auto left = std::chrono::ceil<std::chrono::seconds>(last_moment - detail::steady_now());
   own.time_limit_s = std::max<std::int64_t>(left.count(), 1);
   // A write to a client that has stopped reading waits for this long.
   if (wanted.timeout_s) wanted.timeout_s = std::min(wanted.timeout_s, own.time_limit_s);

@@ -24,11 +24,11 @@ class seat {
   [[nodiscard]] std::optional<error> objection() const;
 
   /// Only when there is no objection.
-  void give_to(detail::visitor client);
+  void give_to(detail::pending_client client);
 
  private:
-  void attend(detail::visitor client);
-  void serve_run(detail::visitor client, deadline last_moment);
+  void attend(detail::pending_client client);
+  void serve_run(detail::pending_client client, deadline last_moment);
 
   const terms& allowed_;
   std::vector<detail::compiled_variant> variants_;

@@ -22,16 +22,16 @@ namespace verbench::tools {
 namespace serving {
 namespace {
 
-void receive_one_client(detail::reception& front, seat& only_seat, const options& own) {
-  using detail::message::errand;
-  detail::visitor client = front.admit();
+void receive_one_client(detail::client_acceptor& front, seat& only_seat, const options& own) {
+  using detail::message::request_kind;
+  detail::pending_client client = front.accept();
   try {
-    if (client.request.purpose > errand::introduction)
-      detail::unsupported("the server's verbench is too old for this client", "update it");
-    if (client.request.purpose == errand::introduction) {
+    if (client.request.purpose > request_kind::server_info)
+      throw_unsupported("the server's verbench is too old for this client", "update it");
+    if (client.request.purpose == request_kind::server_info) {
       const host self =
           detail::likeliest_port(own.device, detail::narrow(own.device_port)).identity();
-      return front.dismiss(std::move(client), detail::message::introduction{self});
+      return front.dismiss(std::move(client), detail::message::server_info{self});
     }
     if (const std::optional<error> busy = only_seat.objection()) throw error(*busy);
   } catch (const error& objection) {
@@ -58,9 +58,10 @@ int serve(std::span<char*> arguments) {
   // A port that is down may come up, but a mistaken name should not wait for the first client.
   detail::likeliest_port(own.device, detail::narrow(own.device_port));
 
-  const detail::doorway door = detail::doorway_of(detail::listener_for<detail::switchboard>(own));
+  const detail::any_listener door =
+      detail::any_listener_of(detail::listener_for<detail::dual_listener>(own));
   print(fmt::format("{}: listening on port {}\n", program_name, door.port));
-  detail::reception front(door.accept, own, detail::welcome::verbench);
+  detail::client_acceptor front(door.accept, own, detail::accepted_peers::verbench);
   serving::seat only_seat(allowed);
   while (!own.stop.stop_requested()) {
     try {

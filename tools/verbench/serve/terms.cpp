@@ -14,8 +14,6 @@
 namespace verbench::tools::serving {
 namespace {
 
-using detail::refuse;
-
 constexpr std::uint64_t usual_time_limit_s = 600;
 
 bool is_loopback(const ip_address& ip) {
@@ -23,11 +21,11 @@ bool is_loopback(const ip_address& ip) {
 }
 
 void check_audience(const options& own, bool open) {
-  detail::exclude(open && !own.token.empty(), "--open", "--token-file");
+  detail::reject_if_both(open && !own.token.empty(), "--open", "--token-file");
   const std::optional<ip_address>& address = own.control_end.address;
   if (open || !own.token.empty() || (address && is_loopback(*address))) return;
-  refuse("anyone who can reach this host could use its NIC and memory",
-         "give --token-file FILE, or --bind 127.0.0.1, or allow that with --open");
+  throw_usage("anyone who can reach this host could use its NIC and memory",
+              "give --token-file FILE, or --bind 127.0.0.1, or allow that with --open");
 }
 
 }  // namespace
@@ -40,15 +38,15 @@ void terms::vet(const options& wanted) const {
   const double queue_pairs =
       times(wanted.queue_pairs) * times(wanted.threads) * (wanted.dual_port ? 2 : 1);
   if (queue_pairs > static_cast<double>(max_queue_pairs)) {
-    refuse(fmt::format("the run needs {:.0f} queue pairs, and it allows {}", queue_pairs,
-                       max_queue_pairs),
-           "lower -q or --threads, or raise its --max-qps");
+    throw_usage(fmt::format("the run needs {:.0f} queue pairs, and it allows {}", queue_pairs,
+                            max_queue_pairs),
+                "lower -q or --threads, or raise its --max-qps");
   }
   const double seconds = wanted.duration_s ? times(wanted.duration_s) * times(wanted.rounds) : 0;
   if (seconds >= times(own.time_limit_s)) {
-    refuse(fmt::format("the run needs over {:.0f} s, and it allows {:.0f}", seconds,
-                       times(own.time_limit_s)),
-           "lower -D, or raise its --max-duration");
+    throw_usage(fmt::format("the run needs over {:.0f} s, and it allows {:.0f}", seconds,
+                            times(own.time_limit_s)),
+                "lower -D, or raise its --max-duration");
   }
 }
 
@@ -76,7 +74,8 @@ terms read_terms(std::span<char*> arguments) {
   };
   const std::vector<flag> table = with_port_flags(own, serving_flags);
   if (const auto others = parse(arguments, table); !others.empty())
-    refuse(fmt::format("serve has no use for '{}'", others.front()), "give an address with --bind");
+    throw_usage(fmt::format("serve has no use for '{}'", others.front()),
+                "give an address with --bind");
   if (wants_help) {
     made.help =
         "Usage: verbench serve [FLAGS]\n\n"

@@ -45,7 +45,7 @@ void pass_file(const use& given, const char* variable, int open_flags) {
   const detail::descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | open_flags, 0666));
   if (!file) {
     const std::string reason = detail::describe_errno(errno);
-    detail::refuse(fmt::format("{}: cannot write '{}': {}", given.flag, path, reason));
+    throw_usage(fmt::format("{}: cannot write '{}': {}", given.flag, path, reason));
   }
   ::setenv(variable, std::filesystem::absolute(path).c_str(), 1);
 }
@@ -61,7 +61,7 @@ int soft(std::span<char*> arguments) {
         softnic::named(softnic::fault_kinds, word.substr(0, word.find('=')), "fault");
       softnic::apply(checked, word);
     } catch (const std::invalid_argument& problem) {
-      detail::refuse(given.flag + ": " + problem.what());
+      throw_usage(given.flag + ": " + problem.what());
     }
     setup += word + ' ';
   };
@@ -88,11 +88,11 @@ int soft(std::span<char*> arguments) {
     return 0;
   }
   if (command_words == 0)
-    detail::refuse("soft needs a command to run", "use: verbench soft -- COMMAND");
+    throw_usage("soft needs a command to run", "use: verbench soft -- COMMAND");
   try {
     softnic::parse_setup(setup);
   } catch (const std::invalid_argument& problem) {
-    detail::refuse(std::string("--fault: ") + problem.what());
+    throw_usage(std::string("--fault: ") + problem.what());
   }
   ::setenv(softnic::setup_variable, setup.c_str(), 1);
   const std::span<char*> command = arguments.last(command_words);

@@ -16,8 +16,6 @@
 namespace verbench::tools::suites {
 namespace {
 
-using detail::refuse;
-
 std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) {
   options& to = made.link.wanted;
   const auto instead = [&](order::action other) {
@@ -31,7 +29,7 @@ std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) 
       {0, "token-file", "FILE", "A copy of the server's",
        [&](const use& given) {
          if (is_stream(given.text()))
-           refuse("--token-file cannot be a pipe, since each row reads it", "name a file");
+           throw_usage("--token-file cannot be a pipe, since each row reads it", "name a file");
          to.token = token_from(given);
          made.token_file = given.text();
        }},
@@ -73,24 +71,26 @@ std::string help_with(std::span<const flag> table) {
 }
 
 void read_operands(order& made, const std::vector<std::string>& words) {
-  if (words.empty()) refuse("no suite given", "--help lists those that are built in");
+  if (words.empty()) throw_usage("no suite given", "--help lists those that are built in");
   made.suite = words.front();
   made.link.host = host_among(std::span(words).subspan(1));
   // A row's command would take it for a flag.
   if (made.link.host.value_or("").starts_with('-'))
-    refuse(fmt::format("'{}' is not a host", *made.link.host));
+    throw_usage(fmt::format("'{}' is not a host", *made.link.host));
 }
 
 void check_place(const order& made) {
   const request& link = made.link;
   detail::check_ranges({}, link.wanted);
-  detail::exclude(link.loopback && link.host, "--loopback", "a host");
-  detail::require(!link.host && !link.loopback && link.wanted.control_port, "-p", "a host");
-  detail::require(!link.host && !made.token_file.empty(), "--token-file", "a host");
+  detail::reject_if_both(link.loopback && link.host, "--loopback", "a host");
+  detail::reject_if_missing(!link.host && !link.loopback && link.wanted.control_port, "-p",
+                            "a host");
+  detail::reject_if_missing(!link.host && !made.token_file.empty(), "--token-file", "a host");
   if (link.host && link.wanted.control_port == 0U)
-    refuse("-p 0 suits only a server", "use the port that the server printed");
+    throw_usage("-p 0 suits only a server", "use the port that the server printed");
   if (made.wanted == order::action::run && !link.loopback && !link.host)
-    refuse("a suite needs a far end", "name a host that runs verbench serve, or give --loopback");
+    throw_usage("a suite needs a far end",
+                "name a host that runs verbench serve, or give --loopback");
 }
 
 /// Results are rewritten after each row, so none may take the place of another file that is named.
@@ -102,8 +102,8 @@ void check_files(const order& made) {
     const auto [earlier, is_new] = uses.emplace(
         std::filesystem::weakly_canonical(std::filesystem::absolute(path), absent), flag);
     if (written && !is_new)
-      refuse(fmt::format("{} would overwrite the file of {}", flag, earlier->second),
-             "name another");
+      throw_usage(fmt::format("{} would overwrite the file of {}", flag, earlier->second),
+                  "name another");
   };
   if (std::error_code absent; std::filesystem::exists(made.suite, absent))
     claim("the suite", made.suite, false);
@@ -160,10 +160,10 @@ order read_order(std::span<char*> arguments) {
   read_operands(made, operands);
   detail::check_range("--repeat", rounds, 1, 100);
   made.rounds = detail::or_default(rounds, 1);
-  detail::require(judges && !made.baseline_path, "a flag for comparing", "--baseline");
-  detail::exclude(made.wanted != order::action::run &&
-                      (rounds || made.json_path || made.junit_path || made.baseline_path),
-                  "--list or --print", "--repeat, --json, --junit or --baseline");
+  detail::reject_if_missing(judges && !made.baseline_path, "a flag for comparing", "--baseline");
+  detail::reject_if_both(made.wanted != order::action::run &&
+                             (rounds || made.json_path || made.junit_path || made.baseline_path),
+                         "--list or --print", "--repeat, --json, --junit or --baseline");
   check_place(made);
   check_files(made);
   return made;

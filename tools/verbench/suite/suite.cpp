@@ -63,7 +63,7 @@ void add_own_folder_to_path() {
 void judge(const ledger& done) {
   const auto failures = std::ranges::count_if(done.rows, &entry::fails_the_suite);
   if (failures == 0 && done.tested_nothing())
-    detail::fail("no test ran, so nothing has been shown to work");
+    throw_failure("no test ran, so nothing has been shown to work");
   if (failures == 0) return;
   const bool all_ran = std::ranges::all_of(
       done.rows, [](const entry& row) { return !row.fails_the_suite() || row.missed_a_limit(); });
@@ -77,8 +77,8 @@ host find_server(const request& link) {
     return ask_who_serves(link);
   } catch (const error& problem) {
     if (problem.kind() != failure::run_failed || link.wanted.stop.stop_requested()) throw;
-    detail::fail(problem.cause(),
-                 "see that verbench serve runs there, and check -p and the firewall");
+    throw_failure(problem.cause(),
+                  "see that verbench serve runs there, and check -p and the firewall");
   }
 }
 
@@ -112,8 +112,8 @@ class campaign {
     if (given.baseline_path) baseline_ = results::read_file(*given.baseline_path);
     if (baseline_) results::say_notes(*baseline_);
     if (baseline_ && baseline_->fabric) {
-      detail::refuse(fmt::format("--baseline '{}' is a fabric result", baseline_->source),
-                     "name a suite's or a benchmark's");
+      throw_usage(fmt::format("--baseline '{}' is a fabric result", baseline_->source),
+                  "name a suite's or a benchmark's");
     }
     ledger_.suite = outline.name;
     ledger_.planned_rows = outline.rows.size();

@@ -52,8 +52,7 @@ suite_file find_suite(const std::string& name) {
   try {
     return {name, read_start_of(name, fmt::format("the suite '{}'", name), max_file_bytes + 1)};
   } catch (const error& problem) {
-    detail::refuse(problem.cause(),
-                   fmt::format("name a file, or one of {}", fmt::join(names, ", ")));
+    throw_usage(problem.cause(), fmt::format("name a file, or one of {}", fmt::join(names, ", ")));
   }
 }
 
@@ -61,7 +60,7 @@ plan read_plan(const suite_file& file, const placeholders& of_the_run) {
   const toml::table top = parse_toml(file.text, file.name);
   check_keys(top, {"description", "timeout", "test", "known_issue"});
   plan made;
-  made.name = detail::printable(std::filesystem::path(file.name).stem().string());
+  made.name = to_printable(std::filesystem::path(file.name).stem().string());
   if (const field description(top, "description"); description)
     made.description = one_line(description.text());
   const std::chrono::seconds usual_timeout = timeout_from({top, "timeout"}, default_timeout);
@@ -77,7 +76,7 @@ plan read_plan(const suite_file& file, const placeholders& of_the_run) {
       made.rows.push_back(std::move(row));
     }
   }
-  if (made.rows.empty()) detail::refuse(file.name + ":1: the suite has no tests", "add a [[test]]");
+  if (made.rows.empty()) throw_usage(file.name + ":1: the suite has no tests", "add a [[test]]");
   for (const field& entry : field(top, "known_issue").items())
     made.known_issues.push_back(known_issue_from(entry));
   return made;

@@ -11,7 +11,7 @@ std::string end_in_words(const host& end) {
   const auto known = [](const std::string& text) { return text.empty() ? "unknown" : text; };
   const std::string rate =
       end.line_rate_gbps != 0 ? fmt::format(", {:.4g} Gb/s", end.line_rate_gbps) : "";
-  return detail::printable(fmt::format(
+  return to_printable(fmt::format(
              "{}: kernel {}, rdma-core {}, driver {}, firmware {}, device {} port {} ({}{}{})",
              end.name, end.kernel, known(end.rdma_core),
              end.software && end.driver.empty() ? "none" : known(end.driver), known(end.firmware),

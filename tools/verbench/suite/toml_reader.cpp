@@ -21,11 +21,11 @@ constexpr std::size_t max_line_bytes = 1000;
 
 void check_size(std::string_view text, const std::string& file_name) {
   if (text.size() > max_file_bytes)
-    detail::refuse(fmt::format("{}: a suite file has at most {} bytes", file_name, max_file_bytes));
+    throw_usage(fmt::format("{}: a suite file has at most {} bytes", file_name, max_file_bytes));
   for (std::size_t line = 1; !text.empty(); ++line) {
     const std::size_t length = std::min(text.find('\n'), text.size());
     if (length > max_line_bytes) {
-      detail::refuse(
+      throw_usage(
           fmt::format("{}:{}: a line has at most {} bytes", file_name, line, max_line_bytes),
           "break it, and end lines with LF or CRLF");
     }
@@ -48,8 +48,8 @@ toml::table parse_toml(std::string_view text, const std::string& file_name) {
 
 void refuse_at(const toml::source_region& place, const std::string& cause,
                const std::string& remedy) {
-  detail::refuse(fmt::format("{}:{}: {}", place.path ? *place.path : "", place.begin.line, cause),
-                 remedy);
+  throw_usage(fmt::format("{}:{}: {}", place.path ? *place.path : "", place.begin.line, cause),
+              remedy);
 }
 
 void check_word(const toml::source_region& place, std::string_view kind_of_word,

@@ -49,7 +49,7 @@ std::string reason_in(std::string_view output, std::span<const std::string> comm
       last_signed = line;
   }
   if (last.empty()) return "it printed nothing";
-  return detail::printable((last_signed.empty() ? last : last_signed).substr(0, longest_reason));
+  return to_printable((last_signed.empty() ? last : last_signed).substr(0, longest_reason));
 }
 
 /// Statuses are those of a shell that runs the program under `timeout`.
@@ -60,7 +60,7 @@ ending run_to_the_end(child::orders what, std::chrono::seconds timeout,
   try {
     running.emplace(what);
   } catch (const error& problem) {
-    return {not_found, detail::printable(problem.what()), {}, {}};
+    return {not_found, to_printable(problem.what()), {}, {}};
   }
   const std::optional<int> status = running->wait(detail::after(timeout), stop);
   if (!status) running->end();
@@ -112,15 +112,15 @@ std::optional<std::string> reason_to_skip(const planned_row& row, const order& g
 std::optional<ending> ending_by_condition(const planned_row& row, const order& given,
                                           const host& local) {
   if (const auto reason = reason_to_skip(row, given, local))
-    return ending{skipped, detail::printable(*reason), {}, {}};
+    return ending{skipped, to_printable(*reason), {}, {}};
   const std::vector<std::string>& probe = row.skip_if.failing_command;
   if (probe.empty()) return std::nullopt;
   ending found = run_to_the_end({probe}, row.timeout, given.link.wanted.stop);
   if (found.status == 0) return std::nullopt;
   if (found.status == not_found) return found;
   const bool hung = found.status == timed_out;
-  found.reason = detail::printable(
-      fmt::format("'{}' {}", fmt::join(probe, " "), hung ? "did not end" : "fails"));
+  found.reason =
+      to_printable(fmt::format("'{}' {}", fmt::join(probe, " "), hung ? "did not end" : "fails"));
   found.status = hung ? timed_out : skipped;
   found.json.clear();
   return found;
@@ -137,7 +137,7 @@ ending run_our_own(const planned_row& row, std::vector<std::string> command,
     ending found = run_to_the_end({command, "/proc/self/exe"}, row.timeout, stop);
     if (found.reason.starts_with(prefix)) found.reason.erase(0, prefix.size());
     if (!found.reason.starts_with(serving::busy_server)) return found;
-    if (detail::passed(give_up)) return {timed_out, found.reason, found.output, {}};
+    if (detail::expired(give_up)) return {timed_out, found.reason, found.output, {}};
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
   }
 }
@@ -160,7 +160,7 @@ ending run_command(const entry& record, std::chrono::seconds timeout, const std:
     found.json.clear();
     if (found.status != 0) return found;
     found.status = static_cast<int>(failure::run_failed);
-    found.reason = detail::printable(problem.cause());
+    found.reason = to_printable(problem.cause());
   }
   return found;
 }
@@ -208,7 +208,7 @@ bool applies_to(const known_issue& issue, const results::facts& end) {
 
 void run_round(const planned_row& row, const order& given, const ledger& so_far,
                std::span<const known_issue> known_issues, entry& record) {
-  const deadline began = detail::after({});
+  const deadline began = detail::steady_now();
   const std::stop_token& stop = given.link.wanted.stop;
   ending found;
   if (std::optional<ending> early = ending_by_condition(row, given, so_far.local)) {
@@ -243,7 +243,7 @@ void run_round(const planned_row& row, const order& given, const ledger& so_far,
   record.status = found.status;
   record.reason = std::move(found.reason);
   record.output = std::move(found.output);
-  record.duration += detail::after({}) - began;
+  record.duration += detail::steady_now() - began;
   const auto known = std::ranges::find_if(known_issues, [&](const known_issue& issue) {
     const bool ends_so =
         !record.failed() || (issue.status.value_or(record.status) == record.status &&

@@ -16,8 +16,6 @@
 namespace verbench::tools::tuning {
 namespace {
 
-using detail::refuse;
-
 constexpr double least_budget_s = 1;
 constexpr double most_budget_s = 3600;
 constexpr std::uint64_t size_for_rate = 8;
@@ -28,8 +26,8 @@ const benchmark_program& test_named(std::string_view wanted) {
     if (each.name == wanted) return each;
     names.push_back(each.name);
   }
-  refuse(fmt::format("--test '{}' is not known", wanted),
-         fmt::format("use {}", fmt::join(names, ", ")));
+  throw_usage(fmt::format("--test '{}' is not known", wanted),
+              fmt::format("use {}", fmt::join(names, ", ")));
 }
 
 /// The benchmarks' flags that tune takes too.
@@ -68,8 +66,8 @@ class order_reader {
       return made_;
     }
     if (!made_.aim && (!hosts.empty() || !client_flag_.empty())) {
-      refuse(fmt::format("{} needs --goal", hosts.empty() ? client_flag_ : "a host"),
-             "add --goal rate, bandwidth or latency, or leave it out to be the far side");
+      throw_usage(fmt::format("{} needs --goal", hosts.empty() ? client_flag_ : "a host"),
+                  "add --goal rate, bandwidth or latency, or leave it out to be the far side");
     }
     if (made_.aim && hosts.empty()) forwarded_.emplace_back("--loopback");
     forwarded_.emplace_back("--");
@@ -103,8 +101,8 @@ class order_reader {
     client_flag_ = given.flag;
     made_.budget = std::chrono::duration<double>(given.real());
     if (made_.budget.count() >= least_budget_s && made_.budget.count() <= most_budget_s) return;
-    refuse(fmt::format("--budget {} is out of range", given.value),
-           fmt::format("use {} to {} seconds", least_budget_s, most_budget_s));
+    throw_usage(fmt::format("--budget {} is out of range", given.value),
+                fmt::format("use {} to {} seconds", least_budget_s, most_budget_s));
   }
 
   /// The flag is kept as it was typed, for the benchmark's parser, which must know the test first.
@@ -132,8 +130,9 @@ class order_reader {
   void read_as_benchmark(const benchmark_program& test) {
     const variant_id usual = test.variants().front().id;
     if ((usual.test == test_kind::latency) != (made_.aim == goal::latency)) {
-      refuse(fmt::format("--test {} does not measure this --goal", test.name),
-             made_.aim == goal::latency ? "use one that ends in _lat" : "use one that ends in _bw");
+      throw_usage(
+          fmt::format("--test {} does not measure this --goal", test.name),
+          made_.aim == goal::latency ? "use one that ends in _lat" : "use one that ends in _bw");
     }
     made_.test = test.name;
     made_.asked = read_request({test.name, usual}, forwarded_);

@@ -63,7 +63,7 @@ class series::leg final : public detail::channel {
   std::size_t receive(std::span<std::byte> bytes, deadline until) override {
     std::deque<std::byte>& arrived = whole_.arrived_;
     while (arrived.empty()) {
-      if (whole_.peer_left_run_ || whole_.peer_done_) detail::fail("it left this run");
+      if (whole_.peer_left_run_ || whole_.peer_done_) throw_failure("it left this run");
       if (!whole_.listen(until)) return 0;
     }
     const auto count = static_cast<std::ptrdiff_t>(std::min(bytes.size(), arrived.size()));
@@ -164,8 +164,8 @@ bool series::read_more(deadline until) {
     line_.unread.feed(std::span(bytes).first(count));
     return count != 0;
   } catch (const error& problem) {
-    detail::fail(fmt::format("the {} went away: {}", peer_, problem.cause()),
-                 "see whether it crashed or was killed");
+    throw_failure(fmt::format("the {} went away: {}", peer_, problem.cause()),
+                  "see whether it crashed or was killed");
   }
 }
 
@@ -175,8 +175,8 @@ void series::take(const detail::frame& next) {
   } else if (next.kind == detail::message::failed::kind) {
     throw wire::decode<detail::message::failed>(next.body).told_by(peer_);
   } else if (!peer_joined_) {
-    detail::refuse(fmt::format("the {} is a benchmark, and not verbench tune", peer_),
-                   "run verbench tune on both sides");
+    throw_usage(fmt::format("the {} is a benchmark, and not verbench tune", peer_),
+                "run verbench tune on both sides");
   } else if (next.kind == run_bytes::kind) {
     const std::vector<std::byte> bytes = wire::decode<run_bytes>(next.body).bytes;
     arrived_.insert(arrived_.end(), bytes.begin(), bytes.end());
@@ -193,9 +193,9 @@ void series::await(std::chrono::seconds limit, const std::function<bool()>& hold
   const deadline until = after(limit);
   detail::throw_if_stopped(stop_);
   while (!holds()) {
-    if (detail::passed(until)) {
-      detail::fail(fmt::format("the {} has been silent for {} s", peer_, limit.count()),
-                   "its host may be down, frozen or cut off");
+    if (detail::expired(until)) {
+      throw_failure(fmt::format("the {} has been silent for {} s", peer_, limit.count()),
+                    "its host may be down, frozen or cut off");
     }
     listen(after(detail::wait_slice));
     detail::throw_if_stopped(stop_);

@@ -31,7 +31,7 @@ space::space(variant_id variant, std::uint32_t size, const setting& defaults, op
     : variant_(variant), size_(size), defaults_(defaults), given_(std::move(given)) {
   for (const numeric_knob& each : numeric_knobs) {
     const bool matters = each.which == &setting::inline_size
-                             ? !fetches(variant.verb) && size <= each.most
+                             ? !is_read_or_atomic(variant.verb) && size <= each.most
                              : variant.test == test_kind::bandwidth;
     if (matters && !(given_.*each.option)) free_.push_back(each.which);
   }
@@ -64,7 +64,7 @@ std::optional<setting> space::turned(setting from, knob which, std::uint32_t val
                     .signal_interval = from.signal_interval,
                     .depth = from.depth,
                     .inline_size = from.inline_size};
-  return objection_to(variant_, fixed).empty() ? std::optional(from) : std::nullopt;
+  return why_illegal(variant_, fixed).empty() ? std::optional(from) : std::nullopt;
 }
 
 std::vector<std::vector<std::uint32_t>> space::steps(std::uint32_t from, knob which,

@@ -86,9 +86,9 @@ result trials::run_defaults() {
   result done = run(wanted, 1);
   const std::uint32_t interval = done.settings.signal_interval;
   if (wanted.signal_interval.value_or(interval) != interval) {
-    detail::refuse(fmt::format("-Q {} is more than the depth of {}", *wanted.signal_interval,
-                               done.settings.tx_depth),
-                   fmt::format("use -t {} or more", *wanted.signal_interval));
+    throw_usage(fmt::format("-Q {} is more than the depth of {}", *wanted.signal_interval,
+                            done.settings.tx_depth),
+                fmt::format("use -t {} or more", *wanted.signal_interval));
   }
   return done;
 }
@@ -98,7 +98,7 @@ result trials::run(const options& wanted, double until) {
   const deadline limit = began_ + std::chrono::duration_cast<deadline::duration>(
                                       (order_.budget - time_to_stop) * until);
   detail::throw_if_stopped(user);
-  if (detail::passed(limit)) throw out_of_time();
+  if (detail::expired(limit)) throw out_of_time();
 
   const cut_off alarm(user, limit);
   request asked = order_.asked;

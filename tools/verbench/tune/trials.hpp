@@ -38,7 +38,7 @@ class trials {
 
   const order& order_;
   series* far_side_;
-  deadline began_ = detail::after({});
+  deadline began_ = detail::steady_now();
   result first_;
   space space_;
   std::map<setting, std::uint64_t> counts_;  ///< For each queue pair.

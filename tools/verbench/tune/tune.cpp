@@ -49,8 +49,8 @@ std::optional<setting> search_aloud(trials& runs, const report& text) {
   }
   if (shown.size() > 1) return found.winner;
   if (last_failure) {
-    detail::fail("only the defaults ran, so nothing was compared: " + last_failure->cause(),
-                 last_failure->remedy());
+    throw_failure("only the defaults ran, so nothing was compared: " + last_failure->cause(),
+                  last_failure->remedy());
   }
   return std::nullopt;
 }

@@ -14,23 +14,23 @@ namespace verbench::detail {
 ///
 /// Each queue is always armed or has an event waiting, and the loop polls after every arming. So
 /// no completion is slept through, and an event for one that was polled already costs one turn.
-class sleeper {
+class cq_waiter {
  public:
-  sleeper(const job& work, std::initializer_list<ibv_cq*> queues) noexcept
-      : wakeups_(work.rare.wakeups),
+  cq_waiter(const loop_args& args, std::initializer_list<ibv_cq*> queues) noexcept
+      : comp_channel_(args.features.comp_channel),
         // Nothing announces a credit or the time for a burst.
-        longest_ms_(work.rare.credit_window != 0 || work.rare.burst != 0 ? 1 : 20) {
-    if (wakeups_ == nullptr) return;
+        longest_ms_(args.features.credit_window != 0 || args.features.burst != 0 ? 1 : 20) {
+    if (comp_channel_ == nullptr) return;
     for (ibv_cq* queue : queues) ibv_req_notify_cq(queue, 0);
   }
 
-  void rest(watchdog& watch) const noexcept {
-    if (wakeups_ == nullptr) return;
-    pollfd channel{.fd = wakeups_->fd, .events = POLLIN, .revents = 0};
+  void wait_for_event(watchdog& watch) const noexcept {
+    if (comp_channel_ == nullptr) return;
+    pollfd channel{.fd = comp_channel_->fd, .events = POLLIN, .revents = 0};
     ibv_cq* woken = nullptr;
     void* context = nullptr;
     if (::poll(&channel, 1, longest_ms_) == 1 &&
-        ibv_get_cq_event(wakeups_, &woken, &context) == 0) {
+        ibv_get_cq_event(comp_channel_, &woken, &context) == 0) {
       ibv_ack_cq_events(woken, 1);
       ibv_req_notify_cq(woken, 0);
     } else {
@@ -39,7 +39,7 @@ class sleeper {
   }
 
  private:
-  ibv_comp_channel* wakeups_;
+  ibv_comp_channel* comp_channel_;
   int longest_ms_;
 };
 

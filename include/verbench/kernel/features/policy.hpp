@@ -23,16 +23,18 @@
 namespace verbench::detail {
 
 template <bool SharedReceives>
-struct lean {
+struct no_features {
   using latency_receives = same_receive<SharedReceives>;
   static constexpr bool may_share_cq = false;
 
-  explicit lean(const auto&... /*unused*/) noexcept {}
+  explicit no_features(const auto&... /*unused*/) noexcept {}
 
-  static constexpr std::uint32_t allowance(std::size_t /*lane*/) noexcept { return unlimited; }
-  static void spend(std::size_t /*lane*/, std::uint32_t /*messages*/) noexcept {}
+  static constexpr std::uint32_t allowance(std::size_t /*qp_context*/) noexcept {
+    return unlimited;
+  }
+  static void spend(std::size_t /*qp_context*/, std::uint32_t /*messages*/) noexcept {}
   static bool polls_sends() noexcept { return true; }
-  static bool send_completed(request_id /*id*/, ticks /*time*/, watchdog& /*watch*/) noexcept {
+  static bool send_completed(wr_id_fields /*id*/, ticks /*time*/, watchdog& /*watch*/) noexcept {
     return true;
   }
   static bool receive_replaced(const ibv_wc& /*used*/, watchdog& /*watch*/) noexcept {
@@ -46,46 +48,49 @@ struct lean {
 
   static void record(ticks sample, sampler& samples) noexcept { samples.record(sample); }
   static std::uint64_t slot_of(std::uint64_t /*message*/) noexcept { return 0; }
-  static cursor place_for(std::uint64_t message) noexcept { return {.offset = 0, .lap = message}; }
-  static void rest(watchdog& /*watch*/) noexcept {}
+  static ring_offset place_for(std::uint64_t message) noexcept {
+    return {.offset = 0, .wraps = message};
+  }
+  static void wait_for_event(watchdog& /*watch*/) noexcept {}
 };
 
 /// Credits, a rate limit, events, lists of receives and a meter for each port.
-class bandwidth_extras {
+class bandwidth_features {
  public:
-  bandwidth_extras(const job& work, outcome& found)
-      : credits_(work),
-        pacer_(work),
-        sleeper_(work, {work.send_cq, work.receive_cq}),
+  bandwidth_features(const loop_args& args, loop_result& found)
+      : credits_(args),
+        token_bucket_(args),
+        cq_waiter_(args, {args.send_cq, args.receive_cq}),
         found_(found),
-        lanes_per_port_(work.rare.lanes_per_port),
-        polls_sends_(work.sends || work.send_cq != work.receive_cq) {
-    if (lanes_per_port_ == 0) return;
-    found.sending_by_port.resize(work.lanes.size() / lanes_per_port_);
+        qps_per_port_(args.features.qps_per_port),
+        polls_sends_(args.sends || args.send_cq != args.receive_cq) {
+    if (qps_per_port_ == 0) return;
+    found.sending_by_port.resize(args.qps.size() / qps_per_port_);
     for (timed_windows& port : found.sending_by_port) {
-      ports_.push_back({meter(work, std::uint64_t{lanes_per_port_} * work.signal_interval, port)});
-      ports_.back().windows.count(std::max(now(), work.start), 0);
+      ports_.push_back(
+          {rate_meter(args, std::uint64_t{qps_per_port_} * args.signal_interval, port)});
+      ports_.back().windows.count(std::max(now(), args.start), 0);
     }
-    if (work.observed == nullptr) return;
-    for (port_count& port : ports_) work.observed->attach_port(port.windows);
+    if (args.observed == nullptr) return;
+    for (port_count& port : ports_) args.observed->attach_port(port.windows);
   }
 
   /// How many messages a lane may post now.
-  std::uint32_t allowance(std::size_t lane) noexcept {
-    return std::min(credits_.allowance(lane), pacer_.allowance(lane));
+  std::uint32_t allowance(std::size_t qp_index) noexcept {
+    return std::min(credits_.allowance(qp_index), token_bucket_.allowance(qp_index));
   }
 
-  void spend(std::size_t lane, std::uint32_t messages) noexcept {
-    credits_.spend(lane, messages);
-    pacer_.spend(lane, messages);
+  void spend(std::size_t qp_index, std::uint32_t messages) noexcept {
+    credits_.spend(qp_index, messages);
+    token_bucket_.spend(qp_index, messages);
   }
 
   /// On a side that only receives, into a caller's one queue, the sender would take its receives.
   [[nodiscard]] bool polls_sends() const noexcept { return polls_sends_; }
 
-  bool send_completed(request_id id, ticks time, watchdog& watch) noexcept {
+  bool send_completed(wr_id_fields id, ticks time, watchdog& watch) noexcept {
     if (!ports_.empty()) {
-      port_count& port = ports_[id.lane < lanes_per_port_ ? 0 : 1];
+      port_count& port = ports_[id.qp_index < qps_per_port_ ? 0 : 1];
       port.windows.count(time, port.messages += id.number);
     }
     return credits_.send_completed(id, watch);
@@ -98,7 +103,7 @@ class bandwidth_extras {
   /// Sleeps if nothing completed in this turn.
   void end_turn(watchdog& watch) noexcept {
     const std::uint64_t progress = found_.sent + found_.received;
-    if (std::exchange(progress_, progress) == progress) sleeper_.rest(watch);
+    if (std::exchange(progress_, progress) == progress) cq_waiter_.wait_for_event(watch);
   }
 
   void finish(watchdog& /*watch*/) noexcept {
@@ -107,40 +112,40 @@ class bandwidth_extras {
 
  private:
   struct port_count {
-    meter windows;
+    rate_meter windows;
     std::uint64_t messages = 0;
   };
 
   credits credits_;
-  pacer pacer_;
-  sleeper sleeper_;
-  const outcome& found_;
+  token_bucket token_bucket_;
+  cq_waiter cq_waiter_;
+  const loop_result& found_;
   std::uint64_t progress_ = 0;
-  std::uint32_t lanes_per_port_;
+  std::uint32_t qps_per_port_;
   bool polls_sends_;
   std::vector<port_count> ports_;
 };
 
 /// Events, a schedule, a list of samples, a slot of its own for each message, and one completion
 /// queue for both directions.
-class latency_extras {
+class latency_features {
  public:
   using latency_receives = listed_receives;
   static constexpr bool may_share_cq = true;
 
-  latency_extras(const job& work, outcome& found, bool ping_pong, ibv_cq* awaited)
-      : sleeper_(work, {awaited}),
-        schedule_(work),
+  latency_features(const loop_args& args, loop_result& found, bool ping_pong, ibv_cq* awaited)
+      : cq_waiter_(args, {awaited}),
+        schedule_(args),
         found_(found),
-        addresses_(work.addresses),
+        addresses_(args.addresses),
         legs_(ping_pong ? 2 : 1),
-        peer_gap_(work.rare.peer_gap) {
-    if (!work.rare.keeps_samples) return;
+        peer_gap_(args.features.peer_gap) {
+    if (!args.features.keeps_samples) return;
     // Filled once, so that the loop meets no page faults.
     const std::size_t earlier = found.samples.size();
-    found.samples.resize(earlier + work.count);
+    found.samples.resize(earlier + args.count);
     found.samples.resize(earlier);
-    room_ = work.count;
+    room_ = args.count;
   }
 
   /// Returns the instant at which the next sample begins.
@@ -173,20 +178,20 @@ class latency_extras {
   }
 
   /// Call once for each message of ours.
-  cursor place_for(std::uint64_t /*message*/) noexcept {
-    const cursor at = next_;
+  ring_offset place_for(std::uint64_t /*message*/) noexcept {
+    const ring_offset at = next_;
     next_.advance<true>(addresses_);
     return at;
   }
 
-  void rest(watchdog& watch) const noexcept { sleeper_.rest(watch); }
+  void wait_for_event(watchdog& watch) const noexcept { cq_waiter_.wait_for_event(watch); }
 
  private:
-  sleeper sleeper_;
-  schedule schedule_;
-  outcome& found_;
-  cycle addresses_;
-  cursor next_;
+  cq_waiter cq_waiter_;
+  send_schedule schedule_;
+  loop_result& found_;
+  address_ring addresses_;
+  ring_offset next_;
   std::uint64_t legs_;
   ticks peer_gap_;
   ticks stamp_ = 0;

@@ -14,15 +14,15 @@ namespace verbench::detail {
 ///
 /// At a fixed rate the times are set in advance. A stall therefore makes every message late that
 /// fell due meanwhile, and is counted once for each of them.
-class schedule {
+class send_schedule {
  public:
-  explicit schedule(const job& work) noexcept
-      : gap_(work.rare.gap),
-        period_(work.rare.burst_period),
-        phase_(work.rare.phase),
-        duration_(work.timed() ? work.duration : never / 2),
-        last_moment_(period_ != 0 ? last_moment_of(work) : never),
-        unscheduled_(work.warmup + 1) {}
+  explicit send_schedule(const loop_args& args) noexcept
+      : gap_(args.features.gap),
+        period_(args.features.burst_period),
+        phase_(args.features.phase),
+        duration_(args.timed() ? args.duration : never / 2),
+        last_moment_(period_ != 0 ? last_moment_of(args) : never),
+        unscheduled_(args.warmup + 1) {}
 
   /// Spins until the next message is due, and returns the time then.
   ticks await_turn(ticks time, const watchdog& watch) noexcept {

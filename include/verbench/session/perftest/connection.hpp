@@ -17,14 +17,14 @@
 #include <verbench/exchange/channel.hpp>
 #include <verbench/session/perftest/messages.hpp>
 
-namespace verbench::detail::stock {
+namespace verbench::detail::perftest {
 
 /// The conversation with stock perftest, which has no heartbeats and gives no reasons. All that it
 /// tells unasked is that its connection has closed.
-class conversation final : public vigil {
+class connection final : public peer_monitor {
  public:
-  conversation(std::unique_ptr<channel> link, role side, std::stop_token stop)
-      : vigil(std::move(stop)), link_(std::move(link)), side_(side) {}
+  connection(std::unique_ptr<channel> link, role side, std::stop_token stop)
+      : peer_monitor(std::move(stop)), link_(std::move(link)), side_(side) {}
 
   [[nodiscard]] const channel& link() const { return *link_; }
 
@@ -39,16 +39,17 @@ class conversation final : public vigil {
   }
 
   /// With `patient`, for a peer that is running its test, there is no deadline.
-  wire::bytes read(std::size_t count, std::string_view awaited, bool patient = false) {
+  wire::bytes read(std::size_t count, std::string_view awaited, bool no_start_timeout = false) {
     const std::scoped_lock lock(mutex_);
     const deadline until = after(stall_limit_);
     while (unread_.size() < count) {
       if (ending_) throw error(*ending_);
       throw_if_news_explains_a_fault();
-      if (!patient && passed(until)) {
-        fail(fmt::format("the perftest {} did not send {} in {} s", name(other(side_)), awaited,
-                         stall_limit_.count()),
-             "check that both command lines agree; over UC and UD it also waits for lost messages");
+      if (!no_start_timeout && expired(until)) {
+        throw_failure(
+            fmt::format("the perftest {} did not send {} in {} s", name(other(side_)), awaited,
+                        stall_limit_.count()),
+            "check that both command lines agree; over UC and UD it also waits for lost messages");
       }
       attend(after(wait_slice));
     }
@@ -64,10 +65,10 @@ class conversation final : public vigil {
   }
 
   /// Every step is a swap, in which the client writes first.
-  wire::bytes trade(std::span<const std::byte> mine, std::string_view awaited,
-                    bool patient = false) {
+  wire::bytes swap_with_peer(std::span<const std::byte> mine, std::string_view awaited,
+                             bool no_start_timeout = false) {
     if (side_ == role::client) write(mine);
-    wire::bytes theirs = read(mine.size(), awaited, patient);
+    wire::bytes theirs = read(mine.size(), awaited, no_start_timeout);
     if (side_ == role::server) write(mine);
     return theirs;
   }
@@ -75,7 +76,7 @@ class conversation final : public vigil {
   /// The peer may yet write, or wait for an acknowledgement, and fails if we have gone by then.
   void await_close(std::chrono::milliseconds limit) {
     const std::scoped_lock lock(mutex_);
-    for (const deadline until = after(limit); !closed_ && !ending_ && !passed(until);)
+    for (const deadline until = after(limit); !closed_ && !ending_ && !expired(until);)
       attend(std::min(until, after(wait_slice)));
   }
 
@@ -92,7 +93,7 @@ class conversation final : public vigil {
 
   void listen(deadline until) override {
     if (closed_) {
-      if (passed(closed_at_ + time_to_drain)) throw error(*closed_);
+      if (expired(closed_at_ + time_to_drain)) throw error(*closed_);
       return std::this_thread::sleep_until(until);
     }
     std::array<std::byte, 512> bytes{};
@@ -101,7 +102,7 @@ class conversation final : public vigil {
       unread_.insert(unread_.end(), fresh.begin(), fresh.end());
     } catch (const error& problem) {
       closed_ = gone(problem.cause());
-      closed_at_ = after({});
+      closed_at_ = steady_now();
       peer_interrupted_ = true;  // Only a kill ends its --run_infinitely.
     }
     if (unread_.size() > max_unread) out_of_step("its next message");
@@ -119,4 +120,4 @@ class conversation final : public vigil {
   std::jthread monitor_ = start_monitor();
 };
 
-}  // namespace verbench::detail::stock
+}  // namespace verbench::detail::perftest

@@ -23,15 +23,15 @@
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
 
-namespace verbench::detail::stock {
+namespace verbench::detail::perftest {
 
-inline constexpr stock_version oldest_version = 570;
-inline constexpr stock_version version_that_negotiates = 628;  ///< Whatever its peer announces.
-inline constexpr stock_version version_with_long_keys = 629;
+inline constexpr perftest_version oldest_version = 570;
+inline constexpr perftest_version version_that_negotiates = 628;  ///< Whatever its peer announces.
+inline constexpr perftest_version version_with_long_keys = 629;
 
 [[noreturn]] inline void out_of_step(std::string_view expected) {
-  fail(fmt::format("the perftest peer sent something other than {}", expected),
-       "with a stock peer, both sides must run the same test with the same flags");
+  throw_failure(fmt::format("the perftest peer sent something other than {}", expected),
+                "with a stock peer, both sides must run the same test with the same flags");
 }
 
 inline void put_big_endian(wire::bytes& out, std::size_t width, std::uint64_t value) {
@@ -47,7 +47,7 @@ Number big_endian(std::span<const std::byte> bytes, std::size_t offset = 0) {
 }
 
 /// How one queue pair is reached. A barrier is the first queue pair's key, sent again.
-struct key {
+struct dest {
   std::uint16_t lid = 0;
   std::uint32_t reads = 0;
   std::uint32_t qpn = 0;
@@ -58,43 +58,43 @@ struct key {
   std::uint32_t srq = 0;
   std::optional<std::uint32_t> gid_index;  ///< Only the binary forms carry it.
 
-  friend bool operator==(const key&, const key&) = default;
+  friend bool operator==(const dest&, const dest&) = default;
 };
 
 /// Over TCP a key is text, and over rdma_cm it is binary. The values are the sizes in bytes.
-enum class key_form : std::uint8_t {
+enum class dest_form : std::uint8_t {
   text = 59,
   text_with_gid = 108,
   binary = 56,
   long_binary = 64
 };
 
-inline bool is_text(key_form form) {
-  return form == key_form::text || form == key_form::text_with_gid;
+inline bool is_text(dest_form form) {
+  return form == dest_form::text || form == dest_form::text_with_gid;
 }
 
-inline wire::bytes encode(const key& k, key_form form) {
+inline wire::bytes encode(const dest& k, dest_form form) {
   wire::bytes out;
   if (is_text(form)) {
     std::string text = fmt::format("{:04x}:{:04x}:{:06x}:{:06x}:{:08x}:{:016x}:", k.lid, k.reads,
                                    k.qpn, k.psn, k.rkey, k.address);
-    text += form == key_form::text ? fmt::format("{:08x}", k.srq)
-                                   : fmt::format("{:02x}:{:08x}:", fmt::join(k.gid, ":"), k.srq);
+    text += form == dest_form::text ? fmt::format("{:08x}", k.srq)
+                                    : fmt::format("{:02x}:{:08x}:", fmt::join(k.gid, ":"), k.srq);
     for (const char each : text + '\0') out.push_back(static_cast<std::byte>(each));
     return out;
   }
   for (const std::uint32_t word : {std::uint32_t{k.lid}, k.reads, k.qpn, k.psn, k.rkey, 0U})
     put_big_endian(out, 4, word);
   put_big_endian(out, 8, k.address);
-  if (form == key_form::long_binary) put_big_endian(out, 8, 0);
+  if (form == dest_form::long_binary) put_big_endian(out, 8, 0);
   for (const std::uint8_t each : k.gid) put_big_endian(out, 1, each);
   put_big_endian(out, 4, k.srq);
   put_big_endian(out, 4, k.gid_index.value_or(~0U));
   return out;
 }
 
-inline key decode_text(std::string_view text, bool with_gid) {
-  key k;
+inline dest decode_text(std::string_view text, bool with_gid) {
+  dest k;
   const auto take = [&](auto& field) {
     const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), field, 16);
     const auto length = static_cast<std::size_t>(end - text.data());
@@ -109,15 +109,15 @@ inline key decode_text(std::string_view text, bool with_gid) {
 }
 
 /// `bytes` has the size of its form.
-inline key decode(std::span<const std::byte> bytes, key_form form) {
+inline dest decode(std::span<const std::byte> bytes, dest_form form) {
   if (is_text(form)) {
     return decode_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
-                       form == key_form::text_with_gid);
+                       form == dest_form::text_with_gid);
   }
   const auto word = [&](std::size_t offset) { return big_endian<std::uint32_t>(bytes, offset); };
   const std::size_t tail = bytes.size() - 24;
-  key k{static_cast<std::uint16_t>(word(0)),  word(4), word(8),         word(12), word(16),
-        big_endian<std::uint64_t>(bytes, 24), {},      word(tail + 16), {}};
+  dest k{static_cast<std::uint16_t>(word(0)),  word(4), word(8),         word(12), word(16),
+         big_endian<std::uint64_t>(bytes, 24), {},      word(tail + 16), {}};
   std::memcpy(k.gid.data(), &bytes[tail], k.gid.size());
   if (word(tail + 20) != ~0U) k.gid_index = word(tail + 20);
   return k;
@@ -153,11 +153,11 @@ struct negotiation {
           each.width == 8 ? big_endian<std::uint64_t>(theirs) : big_endian<std::uint32_t>(theirs);
       theirs = theirs.subspan(each.width);
       if (value == each.value || each.flags.empty()) continue;
-      refuse(fmt::format("the perftest peer differs in {}: it has {}, and this side has {}",
-                         each.flags, value, each.value),
-             "give both sides the same flags");
+      throw_usage(fmt::format("the perftest peer differs in {}: it has {}, and this side has {}",
+                              each.flags, value, each.value),
+                  "give both sides the same flags");
     }
   }
 };
 
-}  // namespace verbench::detail::stock
+}  // namespace verbench::detail::perftest

@@ -13,38 +13,39 @@
 #include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/run_plan.hpp>
 
-namespace verbench::detail::stock {
+namespace verbench::detail::perftest {
 
 /// What the command line must tell, since the peer does not.
-struct terms {
-  std::optional<stock_version> version;  ///< Empty with --dont_xchg_versions.
-  bool gigabits = false;                 ///< The unit of the results that are swapped.
-  std::uint16_t control_port = 0;        ///< With -R, the measured queue pairs connect there too.
+struct peer_config {
+  std::optional<perftest_version> version;  ///< Empty with --dont_xchg_versions.
+  bool gigabits = false;                    ///< The unit of the results that are swapped.
+  std::uint16_t control_port = 0;  ///< With -R, the measured queue pairs connect there too.
 };
 
 /// The larger page and cache line win.
-inline void agree_on_cycle(conversation& peer, path& route) {
+inline void agree_on_cycle(connection& peer, path& route) {
   const auto agree = [&](std::uint32_t& value, std::uint32_t most) {
     wire::bytes mine;
     put_big_endian(mine, 4, value);
-    value = std::max(value,
-                     big_endian<std::uint32_t>(peer.trade(mine, "its page and cache line sizes")));
+    value = std::max(value, big_endian<std::uint32_t>(
+                                peer.swap_with_peer(mine, "its page and cache line sizes")));
     if (!std::has_single_bit(value) || value > most) out_of_step("a page or cache line size");
   };
   agree(route.page_bytes, 1 << 20);
   agree(route.cache_line_bytes, 1024);
 }
 
-inline void agree_on_mtu(conversation& peer, agreement& deal) {
-  port_offer& theirs = deal.route.of(other(deal.side)).port;
-  const std::array mine{static_cast<std::byte>('0' + mtu_of(deal.local().port.mtu)), std::byte{0}};
-  const int code = static_cast<int>(peer.trade(mine, "its MTU").front()) - '0';
+inline void agree_on_mtu(connection& peer, run_plan& plan) {
+  port_offer& theirs = plan.route.of(other(plan.side)).port;
+  const std::array mine{static_cast<std::byte>('0' + mtu_of(plan.local().port.mtu)), std::byte{0}};
+  const int code = static_cast<int>(peer.swap_with_peer(mine, "its MTU").front()) - '0';
   if (code >= IBV_MTU_256 && code <= IBV_MTU_4096)
     theirs.mtu = bytes_of(static_cast<ibv_mtu>(code));
 }
 
-inline negotiation describe_test(const endpoint& self, const terms& told, bool over_rdma_cm) {
-  const variant_id variant = self.deal.variant;
+inline negotiation describe_test(const endpoint& self, const peer_config& config,
+                                 bool over_rdma_cm) {
+  const variant_id variant = self.plan.variant;
   const settings& chosen = self.chosen;
   // By our own enumerations' values.
   constexpr std::array<std::uint64_t, 5> transports{0, 1, 2, 4, 3};
@@ -53,10 +54,10 @@ inline negotiation describe_test(const endpoint& self, const terms& told, bool o
   return {{{"-a or --run_infinitely", 4, chosen.endless ? 2 : bit(chosen.sizes.size() > 1)},
            {"-c", 4, transports.at(static_cast<std::size_t>(variant.connection))},
            {"its verb", 4, verbs.at(static_cast<std::size_t>(variant.verb))},
-           {"latency or bandwidth", 4, bit(!self.deal.latency())},
+           {"latency or bandwidth", 4, bit(!self.plan.latency())},
            {"-A", 4, bit(variant.verb == verb_kind::fetch_add)},
            {"-D", 4, bit(chosen.duration_s != 0)},
-           {"--report_gbits", 4, bit(!told.gigabits)},
+           {"--report_gbits", 4, bit(!config.gigabits)},
            {"", 4, 0},
            {"-s", 8, chosen.sizes.back()},
            {"-n", 8, chosen.iterations},
@@ -71,9 +72,9 @@ inline negotiation describe_test(const endpoint& self, const terms& told, bool o
 }
 
 /// A server answers with the length that it received. A client can only take the usual one.
-inline void negotiate(conversation& peer, const endpoint& self, const negotiation& test) {
-  const ibv_device_attr& limits = self.deal.device.limits;
-  const bool client = self.deal.side == role::client;
+inline void negotiate(connection& peer, const endpoint& self, const negotiation& test) {
+  const ibv_device_attr& limits = self.plan.device.limits;
+  const bool client = self.plan.side == role::client;
   if (client) peer.write(test.encode(limits, negotiation::longer_bytes));
   const wire::bytes theirs = peer.read(negotiation::shorter_bytes, "its test's parameters");
   const std::size_t tail = negotiation::longer_bytes - negotiation::shorter_bytes;
@@ -82,4 +83,4 @@ inline void negotiate(conversation& peer, const endpoint& self, const negotiatio
   test.compare(theirs);
 }
 
-}  // namespace verbench::detail::stock
+}  // namespace verbench::detail::perftest

@@ -18,141 +18,142 @@
 #include <verbench/setup/connect_manual.hpp>
 #include <verbench/setup/connect_rdma_cm.hpp>
 
-namespace verbench::detail::stock {
+namespace verbench::detail::perftest {
 
 /// Connects an endpoint to stock perftest, and holds the keys, which every barrier repeats.
-class handshake {
+class qp_exchange {
  public:
-  handshake(endpoint& self, conversation& peer, const terms& told, bool over_rdma_cm)
-      : self_(self), deal_(self.deal), peer_(peer), mine(publish(self, peer)) {
+  qp_exchange(endpoint& self, connection& peer, const peer_config& config, bool over_rdma_cm)
+      : self_(self), plan_(self.plan), peer_(peer), mine(publish(self, peer)) {
     if (over_rdma_cm) {
-      form_ = told.version >= version_with_long_keys ? key_form::long_binary : key_form::binary;
+      form_ = config.version >= version_with_long_keys ? dest_form::long_binary : dest_form::binary;
     } else {
-      form_ = mine.gid_index ? key_form::text_with_gid : key_form::text;
+      form_ = mine.gid_index ? dest_form::text_with_gid : dest_form::text;
     }
     if (self.chosen.rdma_cm_queue_pairs)
-      explaining_join(self, peer, [&] { connect_by_rdma_cm(told.control_port); });
+      explain_connect_errors(self, peer, [&] { connect_by_rdma_cm(config.control_port); });
 
     // Each test has its own order of swaps, of which only the first of every key matters.
-    if (deal_.latency() && !is_send(deal_.variant.verb)) barrier();
+    if (plan_.latency() && !is_send(plan_.variant.verb)) barrier();
     take_keys(trade_keys());
     if (!self.chosen.rdma_cm_queue_pairs)
-      explaining_join(self, peer, [&] { join_by_hand(self, peer, mine, theirs); });
+      explain_connect_errors(self, peer, [&] { connect_manually(self, peer, mine, theirs); });
   }
 
   /// Call once receives are posted.
   void confirm() {
-    if (is_send(deal_.variant.verb)) barrier();
+    if (is_send(plan_.variant.verb)) barrier();
     trade_keys();
-    if (!is_send(deal_.variant.verb)) barrier();
+    if (!is_send(plan_.variant.verb)) barrier();
   }
 
-  void barrier(bool patient = false) { trade(key_at(0), patient); }
+  void barrier(bool no_start_timeout = false) { swap_with_peer(dest_at(0), no_start_timeout); }
 
  private:
-  [[nodiscard]] key key_at(std::size_t index) const {
-    const std::size_t lane = index % self_.lanes.size();
-    const port_address port = mine.port(self_.on_second_port(lane));
+  [[nodiscard]] dest dest_at(std::size_t index) const {
+    const std::size_t qp_index = index % self_.qps.size();
+    const port_address port = mine.port(self_.on_second_port(qp_index));
     const queue_address& queue = mine.queues[index];
-    key made{port.lid,
-             fetches(deal_.variant.verb) ? own_reads_ : 1U,
-             queue.number,
-             queue.first_psn,
-             queue.rkey.value_or(mine.rkey),
-             queue.memory,
-             port.gid,
-             mine.srq_number.value_or(0),
-             port.gid_index};
-    if (self_.chosen.credits && self_.credit_lines) {
-      made.rkey = self_.credit_lines->rkey();
-      made.address = address_of(&self_.lanes[lane].credit->granted);
+    dest made{port.lid,
+              is_read_or_atomic(plan_.variant.verb) ? own_reads_ : 1U,
+              queue.number,
+              queue.first_psn,
+              queue.rkey.value_or(mine.rkey),
+              queue.memory,
+              port.gid,
+              mine.srq_number.value_or(0),
+              port.gid_index};
+    if (self_.chosen.credits && self_.credit_blocks) {
+      made.rkey = self_.credit_blocks->rkey();
+      made.address = address_of(&self_.qps[qp_index].credit->granted);
     }
     return made;
   }
 
-  key trade(const key& own, bool patient = false) {
+  dest swap_with_peer(const dest& own, bool no_start_timeout = false) {
     constexpr std::string_view awaited = "a queue pair's address";
     const wire::bytes encoded = encode(own, form_);
-    if (deal_.side == role::client) peer_.write(encoded);
+    if (plan_.side == role::client) peer_.write(encoded);
     wire::bytes answer = peer_.read(std::min<std::size_t>(encoded.size(), is_text(form_) ? 59 : 64),
-                                    awaited, patient);
-    if (is_text(form_) && (answer.back() == std::byte{0}) != (form_ == key_form::text)) {
-      refuse(fmt::format("the perftest peer uses {} GID, and this side uses {}",
-                         mine.gid_index ? "no" : "a", mine.gid_index ? "one" : "none"),
-             "give -x to both sides or to neither, on ports of one link type");
+                                    awaited, no_start_timeout);
+    if (is_text(form_) && (answer.back() == std::byte{0}) != (form_ == dest_form::text)) {
+      throw_usage(fmt::format("the perftest peer uses {} GID, and this side uses {}",
+                              mine.gid_index ? "no" : "a", mine.gid_index ? "one" : "none"),
+                  "give -x to both sides or to neither, on ports of one link type");
     }
     const wire::bytes rest = peer_.read(encoded.size() - answer.size(), awaited);
     answer.insert(answer.end(), rest.begin(), rest.end());
-    if (deal_.side == role::server) peer_.write(encoded);
+    if (plan_.side == role::server) peer_.write(encoded);
     return decode(answer, form_);
   }
 
-  std::vector<key> trade_keys() {
-    std::vector<key> keys;
-    while (keys.size() < mine.queues.size()) keys.push_back(trade(key_at(keys.size())));
+  std::vector<dest> trade_keys() {
+    std::vector<dest> keys;
+    while (keys.size() < mine.queues.size()) keys.push_back(swap_with_peer(dest_at(keys.size())));
     return keys;
   }
 
-  void take_keys(const std::vector<key>& keys) {
-    const key& first = keys.front();
+  void take_keys(const std::vector<dest>& keys) {
+    const dest& first = keys.front();
     theirs = {first.lid, mine.gid_index, first.gid, first.rkey, {}, {}, {}};
     if (mine.srq_number) theirs.srq_number = first.srq;
-    if (deal_.second) theirs.second_port = {keys.back().lid, mine.gid_index, keys.back().gid};
-    theirs.multicast = deal_.given.multicast && deal_.sends();
-    for (const key& each : keys)
+    if (plan_.second) theirs.second_port = {keys.back().lid, mine.gid_index, keys.back().gid};
+    theirs.multicast = plan_.opts.multicast && plan_.sends();
+    for (const dest& each : keys)
       theirs.queues.push_back({each.qpn, each.psn, each.address, each.rkey});
-    if (mine.gid_index && !self_.chosen.rdma_cm_queue_pairs && !deal_.given.multicast &&
+    if (mine.gid_index && !self_.chosen.rdma_cm_queue_pairs && !plan_.opts.multicast &&
         is_ipv4(mine.gid) != is_ipv4(theirs.gid)) {
-      refuse(fmt::format("the perftest peer's GID {} and this side's {} are of different families",
-                         to_text(theirs.gid), to_text(mine.gid)),
-             "choose both with -x");
+      throw_usage(
+          fmt::format("the perftest peer's GID {} and this side's {} are of different families",
+                      to_text(theirs.gid), to_text(mine.gid)),
+          "choose both with -x");
     }
-    aim_lanes(self_, theirs);
-    for (lane& each : self_.lanes) each.remote_credit = each.remote;
-    if (!fetches(deal_.variant.verb)) return;
-    self_.deal.route.of(other(deal_.side)).port.responder_reads =
+    set_remote_addresses(self_, theirs);
+    for (qp_context& each : self_.qps) each.remote_credit = each.remote;
+    if (!is_read_or_atomic(plan_.variant.verb)) return;
+    self_.plan.route.of(other(plan_.side)).port.responder_reads =
         static_cast<std::uint8_t>(std::clamp(first.reads, 1U, 255U));
-    if (deal_.sends()) self_.chosen.outstanding_reads = self_.terms().initiator_reads;
+    if (plan_.sends()) self_.chosen.outstanding_reads = self_.terms().initiator_reads;
   }
 
   void connect_by_rdma_cm(std::uint16_t port) {
     // Only the client learns a datagram address from rdma_cm. It then sends the server its own.
-    const bool introduces = deal_.over(connection_kind::ud) && deal_.sends() && deal_.is_target();
-    job work = job_for(self_, peer_.shared());
-    work.receive_length = sizeof(std::uint32_t);
-    cm_joiner joiner(self_, peer_);
-    if (deal_.side == role::server) joiner.listen(port);
-    trade({});
-    if (deal_.side == role::server) {
-      joiner.answer([&](lane& each) {
+    const bool introduces = plan_.over(connection_kind::ud) && plan_.sends() && plan_.is_target();
+    loop_args args = loop_args_for(self_, peer_.shared());
+    args.receive_length = sizeof(std::uint32_t);
+    cm_connector connector(self_, peer_);
+    if (plan_.side == role::server) connector.listen(port);
+    swap_with_peer({});
+    if (plan_.side == role::server) {
+      connector.answer([&](qp_context& each) {
         if (!introduces) return;
-        listed_receives receives(work);
-        check_code(receives.post(each, static_cast<std::uint32_t>(&each - self_.lanes.data())),
+        listed_receives receives(args);
+        check_code(receives.post(each, static_cast<std::uint32_t>(&each - self_.qps.data())),
                    "post a receive");
         check_code(receives.flush(), "post a receive");
       });
-      for (std::size_t i = 0; introduces && i < self_.lanes.size(); ++i) take_introduction();
+      for (std::size_t i = 0; introduces && i < self_.qps.size(); ++i) take_introduction();
     } else {
       const socket_address server(peer_.link().peer_address().value_or(ip_address{}), port);
-      for (std::size_t i = 0; i < self_.lanes.size(); ++i) {
+      for (std::size_t i = 0; i < self_.qps.size(); ++i) {
         // Its server listens again only after that barrier. On iWARP a request that meets the old
         // listener as it closes can go unanswered, so the retries outlast one such wait.
-        joiner.dial(i, server, peer_.patience_for_one_step().until + std::chrono::seconds(5));
-        if (introduces) introduce(self_.lanes[i]);
+        connector.connect(i, server, peer_.limit_for_one_step().until + std::chrono::seconds(5));
+        if (introduces) introduce(self_.qps[i]);
       }
     }
-    trade({});
+    swap_with_peer({});
     const std::uint32_t agreed_mtu = self_.chosen.mtu;
-    joiner.read_back(mine);
-    if (deal_.given.mtu && self_.chosen.mtu > agreed_mtu) {
-      notify(deal_.given,
+    connector.read_back(mine);
+    if (plan_.opts.mtu && self_.chosen.mtu > agreed_mtu) {
+      notify(plan_.opts,
              fmt::format("-m {} gives way to rdma_cm's {}, as it does in the perftest peer",
-                         *deal_.given.mtu, self_.chosen.mtu));
+                         *plan_.opts.mtu, self_.chosen.mtu));
     }
   }
 
-  void introduce(const lane& to) {
-    ibv_sge segment{address_of(to.local), sizeof(std::uint32_t), to.lkey};
+  void introduce(const qp_context& to) {
+    ibv_sge segment{address_of(to.send_buffer), sizeof(std::uint32_t), to.lkey};
     ibv_send_wr request{};
     request.sg_list = &segment;
     request.num_sge = 1;
@@ -167,12 +168,13 @@ class handshake {
 
   void take_introduction() {
     ibv_wc arrived = await_completion(self_.queues_of(0).receive_cq.get());
-    const auto to = std::ranges::find(self_.lanes, arrived.qp_num,
-                                      [](const lane& each) { return each.qp->qp_num; });
-    if (to == self_.lanes.end()) out_of_step("its datagram address");
-    std::byte* const header = self_.lanes[request_id::of(arrived).lane].exposed - grh_bytes;
+    const auto to = std::ranges::find(self_.qps, arrived.qp_num,
+                                      [](const qp_context& each) { return each.qp->qp_num; });
+    if (to == self_.qps.end()) out_of_step("its datagram address");
+    std::byte* const header =
+        self_.qps[wr_id_fields::of(arrived).qp_index].target_buffer - grh_bytes;
     ibv_ah_attr route{};
-    check_errno(ibv_init_ah_from_wc(self_.pd->context, deal_.device.number, &arrived,
+    check_errno(ibv_init_ah_from_wc(self_.pd->context, plan_.device.number, &arrived,
                                     reinterpret_cast<ibv_grh*>(header), &route),
                 "work out the client's address");
     apply(self_.terms(), route);
@@ -180,20 +182,20 @@ class handshake {
   }
 
   ibv_wc await_completion(ibv_cq* cq) {
-    const deadline until = peer_.patience_for_one_step().until;
+    const deadline until = peer_.limit_for_one_step().until;
     ibv_wc completion{};
     while (ibv_poll_cq(cq, 1, &completion) != 1) {
       peer_.check(std::chrono::milliseconds(1));
-      if (passed(until)) fail("the client's datagram address did not get through");
+      if (expired(until)) throw_failure("the client's datagram address did not get through");
     }
-    if (completion.status != IBV_WC_SUCCESS) fail(ibv_wc_status_str(completion.status));
+    if (completion.status != IBV_WC_SUCCESS) throw_failure(ibv_wc_status_str(completion.status));
     return completion;
   }
 
   endpoint& self_;
-  const agreement& deal_;
-  conversation& peer_;
-  key_form form_{};
+  const run_plan& plan_;
+  connection& peer_;
+  dest_form form_{};
   /// The peer reads this deep whatever its own limit, so it is no more than a twin could do.
   std::uint32_t own_reads_ = self_.terms().responder_reads;
 
@@ -202,4 +204,4 @@ class handshake {
   addressing theirs;
 };
 
-}  // namespace verbench::detail::stock
+}  // namespace verbench::detail::perftest

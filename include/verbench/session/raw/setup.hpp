@@ -29,131 +29,134 @@ inline void check_headers(const frame_options& frames) {
   check_range("--typical_pkt_size", frames.typical_packet_size, 0, 0xffff);
   for (const auto& port : {frames.local_port, frames.remote_port})
     check_range("the UDP or TCP port", port, 0, 0x10000 - frames.flows.value_or(1));
-  require(frames.local_ip.has_value() != frames.remote_ip.has_value(), "an IP address",
-          "the other one (-j and -J)");
-  require(frames.local_port.has_value() != frames.remote_port.has_value(), "a port",
-          "the other one (-k and -K)");
-  require(frames.local_port && !frames.local_ip, "-k and -K", "-j and -J");
-  require(frames.hop_limit && !frames.local_ip, "-L", "-j and -J");
-  require(frames.tcp && !frames.local_port, "--tcp", "-k and -K");
-  require(frames.flows.value_or(1) > 1 && !frames.local_port, "--flows", "-k and -K");
-  require(frames.flows_burst.value_or(1) > 1 && frames.flows.value_or(1) == 1, "--flows_burst",
-          "--flows");
-  exclude(frames.remote_ip && is_ipv4(*frames.remote_ip) != uses_ipv4(frames), "an IPv4 address",
-          "an IPv6 one");
+  reject_if_missing(frames.local_ip.has_value() != frames.remote_ip.has_value(), "an IP address",
+                    "the other one (-j and -J)");
+  reject_if_missing(frames.local_port.has_value() != frames.remote_port.has_value(), "a port",
+                    "the other one (-k and -K)");
+  reject_if_missing(frames.local_port && !frames.local_ip, "-k and -K", "-j and -J");
+  reject_if_missing(frames.hop_limit && !frames.local_ip, "-L", "-j and -J");
+  reject_if_missing(frames.tcp && !frames.local_port, "--tcp", "-k and -K");
+  reject_if_missing(frames.flows.value_or(1) > 1 && !frames.local_port, "--flows", "-k and -K");
+  reject_if_missing(frames.flows_burst.value_or(1) > 1 && frames.flows.value_or(1) == 1,
+                    "--flows_burst", "--flows");
+  reject_if_both(frames.remote_ip && is_ipv4(*frames.remote_ip) != uses_ipv4(frames),
+                 "an IPv4 address", "an IPv6 one");
 }
 
 /// Refuses what raw Ethernet has no way to do.
-inline void check_raw_options(variant_id variant, const options& given) {
-  const frame_options& frames = given.frames;
+inline void check_raw_options(variant_id variant, const options& opts) {
+  const frame_options& frames = opts.frames;
   const auto lacks = [](bool asked, std::string_view flag) {
-    exclude(asked, flag, "raw Ethernet");
+    reject_if_both(asked, flag, "raw Ethernet");
   };
-  lacks(given.all_sizes, "-a");
-  lacks(given.reversed, "--reversed");
-  lacks(given.dual_port, "-O");
-  lacks(given.data_validation, "--data_validation");
-  lacks(given.shared_receives, "--use-srq");
-  lacks(given.warm_whole_queue, "--perform_warm_up");
-  lacks(given.gid_index || given.prefer_ipv6_gid, "-x or --ipv6");
-  lacks(given.pkey_index || given.peer_lid, "--pkey_index or --dlid");
-  lacks(given.control_port || given.control_end.address || given.control_end.ipv6_only,
+  lacks(opts.all_sizes, "-a");
+  lacks(opts.reversed, "--reversed");
+  lacks(opts.dual_port, "-O");
+  lacks(opts.data_validation, "--data_validation");
+  lacks(opts.shared_receives, "--use-srq");
+  lacks(opts.warm_whole_queue, "--perform_warm_up");
+  lacks(opts.gid_index || opts.prefer_ipv6_gid, "-x or --ipv6");
+  lacks(opts.pkey_index || opts.peer_lid, "--pkey_index or --dlid");
+  lacks(opts.control_port || opts.control_end.address || opts.control_end.ipv6_only,
         "-p, --bind_source_ip or --ipv6-addr");
-  exclude(frames.forwards && variant.test == test_kind::latency, "--mac_fwd", "a latency test");
-  exclude(frames.forwards &&
-              (given.post_list || given.signal_interval || given.inline_size || given.rate_limit),
-          "--mac_fwd", "-l, -Q, -I or --rate_limit");
+  reject_if_both(frames.forwards && variant.test == test_kind::latency, "--mac_fwd",
+                 "a latency test");
+  reject_if_both(frames.forwards && (opts.post_list || opts.signal_interval || opts.inline_size ||
+                                     opts.rate_limit),
+                 "--mac_fwd", "-l, -Q, -I or --rate_limit");
 }
 
 /// The options, checked, and with what follows from them filled in.
-inline options for_raw_ethernet(variant_id variant, role side, options given) {
-  frame_options& frames = given.frames;
+inline options for_raw_ethernet(variant_id variant, role side, options opts) {
+  frame_options& frames = opts.frames;
   check_headers(frames);
-  check_raw_options(variant, given);
-  given.bidirectional = given.bidirectional || frames.forwards;
+  check_raw_options(variant, opts);
+  opts.bidirectional = opts.bidirectional || frames.forwards;
 
-  const bool sending = sends(variant, side, given) && !frames.forwards;
-  const bool receiving = sends(variant, other(side), given);
+  const bool sending = sends(variant, side, opts) && !frames.forwards;
+  const bool receiving = sends(variant, other(side), opts);
   if (frames.accepted == steering::multicast) {
-    exclude(sending && receiving, "--raw_mcast", "traffic in both directions");
+    reject_if_both(sending && receiving, "--raw_mcast", "traffic in both directions");
     const auto& group = sending ? frames.remote_ip : frames.local_ip;
-    require(!group || !is_multicast(*group), "--raw_mcast", "a multicast address as -J");
+    reject_if_missing(!group || !is_multicast(*group), "--raw_mcast", "a multicast address as -J");
     if (sending && group && !frames.remote_mac) frames.remote_mac = multicast_mac(*group);
   }
   // Only a VLAN tag can carry a priority.
-  if (given.service_level.value_or(0) != 0 && !frames.vlan_priority) {
-    check_range("with raw Ethernet, -S", given.service_level, 0, 7);
-    frames.vlan_priority = given.service_level;
+  if (opts.service_level.value_or(0) != 0 && !frames.vlan_priority) {
+    check_range("with raw Ethernet, -S", opts.service_level, 0, 7);
+    frames.vlan_priority = opts.service_level;
   }
-  require((given.type_of_service || given.traffic_class) && !frames.local_ip, "-T or --tclass",
-          "-j and -J");
-  require(!given.flow_labels.empty() && (!frames.local_ip || uses_ipv4(frames)), "--flow_label",
-          "IPv6 addresses");
-  require(frames.typical_packet_size &&
-              given.rate_limit.value_or(rate_cap{}).by != rate_limiter::packet_pacing,
-          "--typical_pkt_size", "--rate_limit_type PP");
-  if (!frames.local_mac) refuse("this side's MAC address is missing", "give it with -B");
-  if (sending && !frames.remote_mac) refuse("the peer's MAC address is missing", "give it with -E");
-  return given;
+  reject_if_missing((opts.type_of_service || opts.traffic_class) && !frames.local_ip,
+                    "-T or --tclass", "-j and -J");
+  reject_if_missing(!opts.flow_labels.empty() && (!frames.local_ip || uses_ipv4(frames)),
+                    "--flow_label", "IPv6 addresses");
+  reject_if_missing(frames.typical_packet_size &&
+                        opts.rate_limit.value_or(rate_cap{}).by != rate_limiter::packet_pacing,
+                    "--typical_pkt_size", "--rate_limit_type PP");
+  if (!frames.local_mac) throw_usage("this side's MAC address is missing", "give it with -B");
+  if (sending && !frames.remote_mac)
+    throw_usage("the peer's MAC address is missing", "give it with -E");
+  return opts;
 }
 
 inline void pace_packets(const endpoint& self, const rate_cap& limit, ibv_qp* qp) {
-  const options& given = self.deal.given;
+  const options& opts = self.plan.opts;
   const std::uint32_t size = self.chosen.sizes.front();
   const double kbps = std::ceil(limit.messages_per_s(size) * size * 8 / 1000);
   ibv_qp_rate_limit_attr pacing{};
   pacing.rate_limit = static_cast<std::uint32_t>(std::min<double>(kbps, unlimited));
   pacing.max_burst_sz = static_cast<std::uint32_t>(
-      std::min<std::uint64_t>(given.burst_size.value_or(0) * size, unlimited));
-  pacing.typical_pkt_sz = or_default<std::uint16_t>(given.frames.typical_packet_size, 0);
+      std::min<std::uint64_t>(opts.burst_size.value_or(0) * size, unlimited));
+  pacing.typical_pkt_sz = or_default<std::uint16_t>(opts.frames.typical_packet_size, 0);
   if (const int code = ibv_modify_qp_rate_limit(qp, &pacing); code != 0) {
-    unsupported(fmt::format("{} cannot pace packets at that rate: {}", self.deal.device.label(),
-                            describe_errno(code)),
-                "use --rate_limit_type SW");
+    throw_unsupported(fmt::format("{} cannot pace packets at that rate: {}",
+                                  self.plan.device.label(), describe_errno(code)),
+                      "use --rate_limit_type SW");
   }
 }
 
-inline void write_frames(const endpoint& self, std::size_t lane) {
-  const options& given = self.deal.given;
-  const link_terms terms = self.terms(lane);
-  const cycle ring = self.layout.frame_ring;
-  const pattern filling(given.pattern);
+inline void write_frames(const endpoint& self, std::size_t qp_index) {
+  const options& opts = self.plan.opts;
+  const qp_attributes terms = self.terms(qp_index);
+  const address_ring ring = self.layout.frame_ring;
+  const pattern filling(opts.pattern);
   for (std::uint64_t offset = 0; offset < ring.span; offset += ring.stride) {
-    const std::span frame(self.lanes[lane].local + offset, self.chosen.sizes.front() - fcs_bytes);
-    filling.write(frame.subspan(header_bytes(given.frames)));
-    frame_builder(given.frames, {terms.traffic_class.value_or(0), terms.flow_label.value_or(0)},
+    const std::span frame(self.qps[qp_index].send_buffer + offset,
+                          self.chosen.sizes.front() - fcs_bytes);
+    filling.write(frame.subspan(header_bytes(opts.frames)));
+    frame_builder(opts.frames, {terms.traffic_class.value_or(0), terms.flow_label.value_or(0)},
                   offset / ring.stride, frame)
         .build();
   }
 }
 
-inline void open_raw_lanes(endpoint& self) {
-  const agreement& deal = self.deal;
-  for (std::size_t i = 0; i < self.lanes.size(); ++i) {
-    ibv_qp* const qp = self.lanes[i].qp;
+inline void open_raw_qps(endpoint& self) {
+  const run_plan& plan = self.plan;
+  for (std::size_t i = 0; i < self.qps.size(); ++i) {
+    ibv_qp* const qp = self.qps[i].qp;
     ibv_ah_attr route{};
-    route.port_num = deal.device.number;
+    route.port_num = plan.device.number;
     try {
-      connect_by_hand(qp, self.terms(i), route, {}, {});
+      connect_qp(qp, self.terms(i), route, {}, {});
     } catch (const error&) {
-      if (deal.device.ethernet()) throw;
-      unsupported(deal.device.label() + " is not Ethernet", "choose another with -d and -i");
+      if (plan.device.ethernet()) throw;
+      throw_unsupported(plan.device.label() + " is not Ethernet", "choose another with -d and -i");
     }
-    if (!deal.sends()) continue;
-    if (deal.given.rate_limit && deal.paced_by(rate_limiter::packet_pacing))
-      pace_packets(self, *deal.given.rate_limit, qp);
+    if (!plan.sends()) continue;
+    if (plan.opts.rate_limit && plan.paced_by(rate_limiter::packet_pacing))
+      pace_packets(self, *plan.opts.rate_limit, qp);
     write_frames(self, i);
   }
 }
 
 /// Call once receives are posted. The flows are dealt to the lanes in turn.
 inline void steer_frames(endpoint& self) {
-  const frame_options& frames = self.deal.given.frames;
+  const frame_options& frames = self.plan.opts.frames;
   const bool takes_all =
       frames.accepted == steering::promiscuous || frames.accepted == steering::sniffer;
   for (std::uint64_t flow = 0; flow < (takes_all ? 1 : frames.flows.value_or(1)); ++flow) {
     self.flow_rules.push_back(
-        flow_rule(frames, flow).install(self.lanes[flow % self.lanes.size()].qp, self.deal.device));
+        flow_rule(frames, flow).install(self.qps[flow % self.qps.size()].qp, self.plan.device));
   }
 }
 

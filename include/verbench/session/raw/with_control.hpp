@@ -36,48 +36,48 @@ inline mac_address mac_of(const port& device) {
   return made_up;
 }
 
-inline row measure_frames(driver& link, std::uint32_t size) {
-  aim_frames(link, size);
+inline row measure_frames(synced_runner& link, std::uint32_t size) {
+  set_frame_size(link, size);
   const settings& chosen = link.chosen();
   const std::uint64_t warmup = link.warm_up(size, [] {});
-  outcome found;
+  loop_result found;
   link.run_loop(chosen.iterations == 0 ? endless : chosen.iterations, found);
-  const account mine{link.tally_of(found), {}};
-  const account theirs{link.swap_tallies(mine.counted), {}};
-  return make_row(link.run(), size, warmup, mine, theirs, found, link.work().clock);
+  const side_counts mine{link.counts_of(found), {}};
+  const side_counts theirs{link.swap_counts(mine.counted), {}};
+  return make_row(link.run(), size, warmup, mine, theirs, found, link.args().clock);
 }
 
 /// Each side chooses its own address, so a client cannot have the server take others' frames.
-inline void converse_in_frames(station& here, control& peer) {
-  here.run.exchange = peer.link().name();
-  here.allow_for_set_up(peer);
-  agreement deal = deal_for_raw_ethernet(here);
-  const message::introduction mine{deal.local().port.identity,
-                                   here.given.frames.local_mac.value_or(mac_of(deal.device)),
-                                   own_features()};
-  const message::introduction theirs = peer.trade(mine, "its MAC address");
-  learn_features(here, peer, theirs.features);
+inline void run_raw(run_context& context, control_connection& peer) {
+  context.run.exchange = peer.link().name();
+  context.allow_for_set_up(peer);
+  run_plan plan = plan_raw_ethernet(context);
+  const message::server_info mine{plan.local().port.identity,
+                                  context.opts.frames.local_mac.value_or(mac_of(plan.device)),
+                                  own_features()};
+  const message::server_info theirs = peer.swap_with_peer(mine, "its MAC address");
+  learn_features(context, peer, theirs.features);
 
-  options& given = deal.given;
-  given.frames = {
+  options& opts = plan.opts;
+  opts.frames = {
       .local_mac = mine.mac, .remote_mac = theirs.mac, .ethertype = experimental_ethertype};
   // These have served the control connection, or are a lasting server's for other tests.
-  given.control_port = given.gid_index = {};
-  given.control_end = {};
-  given = for_raw_ethernet(deal.variant, deal.side, given);
-  deal.spoken = dialect::own;
+  opts.control_port = opts.gid_index = {};
+  opts.control_end = {};
+  opts = for_raw_ethernet(plan.variant, plan.side, opts);
+  plan.protocol = wire_protocol::native;
 
-  endpoint& self = here.set_up(deal, peer);
-  here.run.peer = theirs.identity;
-  open_raw_lanes(self);
-  here.describe_run(self, {}, {});
-  driver link(self, peer, here.run, {}, here.variant.run);
-  if (self.deal.receives()) steer_frames(self);
+  endpoint& self = context.set_up(plan, peer);
+  context.run.peer = theirs.identity;
+  open_raw_qps(self);
+  context.describe_run(self, {}, {});
+  synced_runner link(self, peer, context.run, {}, context.variant.run);
+  if (self.plan.receives()) steer_frames(self);
   if (link.runs_continuously()) {
-    aim_frames(link, self.chosen.sizes.front());
-    return measure_continuously(here, link, nullptr);
+    set_frame_size(link, self.chosen.sizes.front());
+    return measure_continuously(context, link, nullptr);
   }
-  here.measure_rows(peer, [&](std::uint32_t size) { return measure_frames(link, size); });
+  context.measure_rows(peer, [&](std::uint32_t size) { return measure_frames(link, size); });
 }
 
 }  // namespace verbench::detail
