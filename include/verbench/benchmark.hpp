@@ -68,8 +68,8 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
     return detail::entry::alone(compiled(), opts, side);
   }
 
- private:
-  static detail::compiled_variant compiled() { return detail::compile<id, Fixed>(); }
+  /// This variant as a value, for a program that chooses among variants at run time.
+  static constexpr compiled_variant compiled() { return detail::compile<id, Fixed>(); }
 };
 
 }  // namespace verbench

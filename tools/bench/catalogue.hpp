@@ -15,7 +15,7 @@ namespace verbench::tools {
 
 struct benchmark_program {
   std::string_view name;
-  std::vector<detail::compiled_variant> (*variants)();
+  std::vector<compiled_variant> (*variants)();
 
   [[nodiscard]] identity usual() const { return {name, variants().front().id}; }
 };
@@ -44,11 +44,10 @@ inline const benchmark_program* program_named(std::string_view name) {
   return nullptr;
 }
 
-inline std::vector<detail::compiled_variant> variants_of(
-    std::span<const benchmark_program> programs) {
-  std::vector<detail::compiled_variant> all;
+inline std::vector<compiled_variant> variants_of(std::span<const benchmark_program> programs) {
+  std::vector<compiled_variant> all;
   for (const benchmark_program& each : programs) {
-    for (const detail::compiled_variant& variant : each.variants()) all.push_back(variant);
+    for (const compiled_variant& variant : each.variants()) all.push_back(variant);
   }
   return all;
 }

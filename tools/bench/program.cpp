@@ -22,7 +22,7 @@ namespace verbench::tools {
 namespace {
 
 /// A program built with -Dvariants takes every flag of its family, some of which it cannot obey.
-bool holds_one_of_many(detail::variant_list variants) {
+bool holds_one_of_many(variant_list variants) {
   return variants.size() == 1 && !variants.front().id.alone;
 }
 
@@ -38,8 +38,7 @@ void refuse_another_variant(variant_id held, variant_id wanted) {
               "use the ib_* program, or the one that was built for that variant");
 }
 
-int run_request(std::string_view program, request& asked, detail::variant_list variants,
-                json_file& file) {
+int run_request(std::string_view program, request& asked, variant_list variants, json_file& file) {
   asked.wanted.stop = stop_on_signals();
   presenter screen(program, asked);
   verdict judge(asked.required, asked.shown.look.unit);
@@ -107,8 +106,7 @@ request read_or_record_lack(const identity& program, std::span<char*> arguments)
 
 }  // namespace
 
-int run_program(std::string_view name, detail::variant_list variants,
-                std::span<char*> arguments) noexcept {
+int run_program(std::string_view name, variant_list variants, std::span<char*> arguments) noexcept {
   return exit_code_of(name, [&] {
     const variant_id usual = variants.front().id;
     request asked = read_or_record_lack({name, usual}, arguments);

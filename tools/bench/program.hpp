@@ -8,7 +8,6 @@
 namespace verbench::tools {
 
 /// The whole of a benchmark program. The first of `variants` is the one that no flag asks for.
-int run_program(std::string_view name, detail::variant_list variants,
-                std::span<char*> arguments) noexcept;
+int run_program(std::string_view name, variant_list variants, std::span<char*> arguments) noexcept;
 
 }  // namespace verbench::tools

@@ -29,7 +29,7 @@ detail::pending_client await_visitor(const request& asked, detail::accepted_peer
 }
 
 /// Fails before any peer is involved if this host cannot take part.
-detail::run_context station_for(const request& asked, detail::variant_list variants, result& run) {
+detail::run_context station_for(const request& asked, variant_list variants, result& run) {
   return {asked.host ? role::client : role::server, detail::find_variant(variants, asked.variant),
           asked.wanted, run};
 }
@@ -64,7 +64,7 @@ void be_client(const request& asked, detail::run_context& here) {
                                 stock_terms(asked, stock, detail::control_port_of(wanted)));
 }
 
-void be_server(const request& asked, detail::variant_list variants, detail::run_context& here) {
+void be_server(const request& asked, variant_list variants, detail::run_context& here) {
   detail::pending_client client =
       await_visitor(asked, asked.skips_versions ? detail::accepted_peers::unannounced
                                                 : detail::accepted_peers::perftest_too);
@@ -82,9 +82,9 @@ void be_server(const request& asked, detail::variant_list variants, detail::run_
 
 }  // namespace
 
-void play_role(const request& asked, detail::variant_list variants, result& run) {
+void play_role(const request& asked, variant_list variants, result& run) {
   const options& wanted = asked.wanted;
-  const detail::compiled_variant variant = detail::find_variant(variants, asked.variant);
+  const compiled_variant variant = detail::find_variant(variants, asked.variant);
   if (asked.lone_role) return detail::run_standalone(*asked.lone_role, variant, wanted, run);
   if (variant.id.alone && asked.loopback) return detail::run_raw_loopback(variant, wanted, run);
   if (asked.loopback) return detail::run_loopback(variant, wanted, run);
@@ -93,7 +93,7 @@ void play_role(const request& asked, detail::variant_list variants, result& run)
   be_server(asked, variants, here);
 }
 
-open_line meet_peer(const request& asked, detail::variant_list variants) {
+open_line meet_peer(const request& asked, variant_list variants) {
   result unused;
   const detail::run_context able_to_run = station_for(asked, variants, unused);
   if (!asked.host) {
@@ -112,7 +112,7 @@ host ask_who_serves(const request& asked) {
   return server.expect<detail::message::server_info>("the introduction of verbench serve").identity;
 }
 
-void serve_one_run(detail::pending_client client, const options& own, detail::variant_list variants,
+void serve_one_run(detail::pending_client client, const options& own, variant_list variants,
                    result& run) {
   variant_id& wanted = client.request.variant;
   wanted.alone = wanted.connection == connection_kind::raw;
@@ -133,7 +133,7 @@ void tell_and_part(detail::pending_client client, const error& problem) {
 }
 
 void play_role_over(std::unique_ptr<detail::channel> link, const request& asked,
-                    detail::variant_list variants, result& run) {
+                    variant_list variants, result& run) {
   detail::run_context here = station_for(asked, variants, run);
   if (asked.host) return detail::run_as_client_after_hello(here, std::move(link));
   detail::act_as_server(here, detail::read_request(std::move(link), asked.wanted), variants);

@@ -14,8 +14,8 @@ struct any_exchange {};
 
 /// The legal variants of one test with the given verbs, the plainest first.
 template <class Exchange, class Test, class... Verbs>
-std::vector<detail::compiled_variant> slice() {
-  std::vector<detail::compiled_variant> variants;
+std::vector<compiled_variant> slice() {
+  std::vector<compiled_variant> variants;
   for_each_variant<Exchange>([&]<class Variant>(Variant) {
     if constexpr (std::same_as<typename Variant::test, Test> &&
                   (std::same_as<typename Variant::verb, Verbs> || ...)) {

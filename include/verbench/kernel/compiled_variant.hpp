@@ -6,16 +6,16 @@
 #include <verbench/variant/knobs.hpp>
 #include <verbench/variant/tags.hpp>
 
-namespace verbench::detail {
+namespace verbench {
 
-/// All that the protocol needs to know of a variant, which is why it needs no templates.
+/// One variant's compiled loops, from `benchmark<>::compiled()`, for a choice at run time.
 struct compiled_variant {
   variant_id id;
   knobs fixed;
-  loop run = nullptr;
+  detail::loop run = nullptr;  ///< Internal.
 };
 
-/// The variants that a server can run. They differ in connection type and in kind of atomic.
+/// The variants that a server offers to its client.
 using variant_list = std::span<const compiled_variant>;
 
-}  // namespace verbench::detail
+}  // namespace verbench

@@ -86,7 +86,7 @@ void run_variant(const loop_args& args, loop_result& found) {
 template <variant_id Variant, knobs Fixed = knobs{}>
 constexpr compiled_variant compile() {
   return {Variant, Fixed,
-          &run_variant<Variant.test, Variant.verb, addressing_of(Variant.connection), Fixed>};
+          &run_variant<Variant.test, Variant.verb, Variant.transport().addressing, Fixed>};
 }
 
 }  // namespace verbench::detail

@@ -34,14 +34,6 @@ constexpr ibv_wr_opcode opcode_of(verb_kind verb) {
 /// The same in either byte order.
 inline constexpr std::uint32_t immediate_word = 0x76626276;
 
-/// What each request must name besides memory.
-enum class addressed_by : std::uint8_t { qp, address_handle, remote_srq };
-
-constexpr addressed_by addressing_of(connection_kind connection) {
-  if (connection == connection_kind::ud) return addressed_by::address_handle;
-  return connection == connection_kind::xrc ? addressed_by::remote_srq : addressed_by::qp;
-}
-
 /// Where one message is in our memory. Its place in the peer's is a fixed distance from that.
 struct message_address {
   std::uint64_t address;

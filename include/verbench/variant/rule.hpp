@@ -5,25 +5,30 @@
 
 #include <verbench/variant/tags.hpp>
 
-// A macro, because static_assert takes its sentence only as a literal.
-#define VERBENCH_DETAIL_ILLEGAL(WHEN)                                          \
-  WHEN(v.connection == connection_kind::ud && !is_send(v.verb),                \
-       "UD carries only sends, so use RC for this verb")                       \
-  WHEN(v.connection == connection_kind::uc && is_read_or_atomic(v.verb),       \
-       "UC carries only sends and writes, so use RC for reads and atomics")    \
-  WHEN(v.connection == connection_kind::raw && v.verb != verb_kind::send,      \
-       "raw Ethernet carries only plain sends, so use RC for this verb")       \
-  WHEN(v.connection == connection_kind::uc && v.rdma_cm,                       \
-       "rdma_cm cannot connect UC queue pairs, so use RC or the tcp exchange") \
-  WHEN(v.connection == connection_kind::xrc && v.rdma_cm,                      \
-       "XRC queue pairs are connected by hand, so use RC or the tcp exchange") \
-  WHEN((v.connection == connection_kind::raw) != v.alone,                      \
-       "raw Ethernet, and nothing else, runs with no control connection")
+// The transport's traits decide. This is a macro because static_assert takes its sentence only as a
+// literal. The first line that matches wins, so a line that names a type precedes the general one.
+#define VERBENCH_DETAIL_ILLEGAL(WHEN)                                                             \
+  WHEN(lacks_verb&& v.connection == connection_kind::ud,                                          \
+       "UD carries only sends, so use RC for this verb")                                          \
+  WHEN(lacks_verb&& v.connection == connection_kind::uc,                                          \
+       "UC carries only sends and writes, so use RC for reads and atomics")                       \
+  WHEN(lacks_verb&& v.is_raw(), "raw Ethernet carries only plain sends, so use RC for this verb") \
+  WHEN(lacks_verb, "this connection type does not carry this verb, so use RC")                    \
+  WHEN(lacks_rdma_cm&& v.connection == connection_kind::uc,                                       \
+       "rdma_cm cannot connect UC queue pairs, so use RC or the tcp exchange")                    \
+  WHEN(lacks_rdma_cm&& v.connection == connection_kind::xrc,                                      \
+       "XRC queue pairs are connected by hand, so use RC or the tcp exchange")                    \
+  WHEN(v.is_raw() != v.alone,                                                                     \
+       "raw Ethernet needs exchange::none, and no other connection type can use it")              \
+  WHEN(lacks_rdma_cm && !v.alone,                                                                 \
+       "rdma_cm cannot connect this type of QP, so use RC or the tcp exchange")
 
 namespace verbench {
 
 /// Why `v` cannot exist, in one sentence. Empty for a legal variant.
 constexpr std::string_view why_illegal(variant_id v) {
+  const bool lacks_verb = !v.transport().carries(v.verb);
+  const bool lacks_rdma_cm = v.rdma_cm && !v.transport().by_rdma_cm;
 #define VERBENCH_DETAIL_RETURN(condition, sentence) \
   if (condition) return sentence;
   VERBENCH_DETAIL_ILLEGAL(VERBENCH_DETAIL_RETURN)
@@ -41,7 +46,7 @@ template <class Exchange>
 concept asks_for_rdma_cm = Exchange::connects_queue_pairs;
 }  // namespace detail
 
-/// One cell of the matrix, as a type.
+/// One combination of test, verb, connection type and exchange, as a type.
 template <test_tag Test, verb_tag Verb, connection_tag Connection, class Exchange>
 struct variant {
   using test = Test;
@@ -56,7 +61,7 @@ struct variant {
 
 namespace detail {
 
-/// Deriving from this fails to compile, with the objection, unless the variant is legal.
+/// Deriving from this fails to compile, with the reason, unless the variant is legal.
 template <variant_id Variant>
 struct must_be_legal {
 #define VERBENCH_DETAIL_ASSERT(condition, sentence) \

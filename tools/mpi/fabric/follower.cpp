@@ -85,7 +85,7 @@ class end_of_flow {
   }
 
   request asked_;
-  detail::variant_list variants_;
+  variant_list variants_;
   std::atomic<bool> is_ready_ = false;
   std::future<reading> outcome_;
 };

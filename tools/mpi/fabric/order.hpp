@@ -17,7 +17,7 @@ namespace verbench::tools::mpi::fabric {
 struct order {
   std::string test;  ///< Such as "ib_write_bw RC".
   request asked;     ///< As that program's client would read the same flags, but with no device.
-  std::vector<detail::compiled_variant> variants;
+  std::vector<compiled_variant> variants;
   std::vector<std::string> devices;  ///< Those that ranks may spread over. Empty for any.
   timetable rounds;                  ///< But for the number of ranks.
   yardstick scale;

@@ -18,7 +18,7 @@ namespace {
 
 result run_one(std::string_view test, options wanted, role side,
                std::unique_ptr<detail::channel> link) {
-  const std::vector<detail::compiled_variant> variants = program_named(test)->variants();
+  const std::vector<compiled_variant> variants = program_named(test)->variants();
   result run;
   if (side == role::server) {
     serve_one_run(detail::read_request(std::move(link), wanted), wanted, variants, run);

@@ -31,7 +31,7 @@ class seat {
   void serve_run(detail::pending_client client, deadline last_moment);
 
   const terms& allowed_;
-  std::vector<detail::compiled_variant> variants_;
+  std::vector<compiled_variant> variants_;
   std::string activity_;
   deadline taken_at_;
   std::atomic<bool> last_row_done_ = false;

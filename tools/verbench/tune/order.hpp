@@ -23,9 +23,9 @@ struct order {
   std::optional<goal> aim;  ///< Empty on the far side.
   std::string_view test;    ///< The benchmark program.
   std::chrono::duration<double> budget{30};
-  request asked;                                   ///< As that program would read the same flags.
-  std::vector<std::string> words;                  ///< Those flags, but for the knobs and the size.
-  std::vector<detail::compiled_variant> variants;  ///< Of every test.
+  request asked;                           ///< As that program would read the same flags.
+  std::vector<std::string> words;          ///< Those flags, but for the knobs and the size.
+  std::vector<compiled_variant> variants;  ///< Of every test.
 };
 
 /// Throws `error` on bad usage.
