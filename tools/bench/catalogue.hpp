@@ -8,7 +8,7 @@
 
 #include <verbench/kernel/compiled_variant.hpp>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 #include "bench/slices.hpp"
 
 namespace verbench::tools {

@@ -4,7 +4,7 @@
 
 #include <verbench/measure/result.hpp>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 
 namespace verbench::tools {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 #include "common/command_line.hpp"
 
 namespace verbench::tools {

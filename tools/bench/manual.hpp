@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 
 namespace verbench::tools {
 

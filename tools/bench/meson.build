@@ -1,9 +1,9 @@
 flags_lib = static_library(
   'flags',
+  'arguments.cpp',
   'flags.cpp',
   'manual.cpp',
   'no_effect.cpp',
-  'request.cpp',
   'values.cpp',
   dependencies: common_dep,
   override_options: ['unity=on', 'unity_size=100'],

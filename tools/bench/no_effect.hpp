@@ -6,7 +6,7 @@
 #include <verbench/config/options.hpp>
 #include <verbench/verbs/port.hpp>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 
 namespace verbench::tools {
 

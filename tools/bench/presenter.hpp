@@ -5,8 +5,8 @@
 
 #include <verbench/measure/result.hpp>
 
+#include "bench/arguments.hpp"
 #include "bench/progress.hpp"
-#include "bench/request.hpp"
 
 namespace verbench::tools {
 

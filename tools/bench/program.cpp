@@ -7,10 +7,10 @@
 
 #include <fmt/format.h>
 
+#include "bench/arguments.hpp"
 #include "bench/json_file.hpp"
 #include "bench/no_effect.hpp"
 #include "bench/presenter.hpp"
-#include "bench/request.hpp"
 #include "bench/roles.hpp"
 #include "bench/verdict.hpp"
 #include "common/output.hpp"

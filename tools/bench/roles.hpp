@@ -9,7 +9,7 @@
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/measure/result.hpp>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 
 namespace verbench::tools {
 

@@ -9,7 +9,7 @@
 
 #include <verbench/kernel/compiled_variant.hpp>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 #include "mpi/fabric/schedule.hpp"
 
 namespace verbench::tools::mpi::fabric {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 #include "compare/baseline.hpp"
 #include "suite/plan.hpp"
 

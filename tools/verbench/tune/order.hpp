@@ -11,7 +11,7 @@
 
 #include <verbench/kernel/compiled_variant.hpp>
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 
 namespace verbench::tools::tuning {
 

@@ -1,6 +1,6 @@
 // From a command line to a request, once every flag on it is known.
 
-#include "bench/request.hpp"
+#include "bench/arguments.hpp"
 
 #include <algorithm>
 #include <vector>
