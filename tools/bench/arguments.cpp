@@ -16,25 +16,22 @@
 namespace verbench::tools {
 namespace {
 
-using detail::reject_if_both;
-using detail::reject_if_missing;
-
-void settle_concessions(request& asked) {
-  for (const concession& each : asked.concessions) {
+void report_ignored_flags(benchmark_arguments& asked) {
+  for (const ignored_flag& each : asked.ignored_flags) {
     if (asked.strict) throw error(each.refusal);
     if (std::ranges::find(asked.notices, each.notice) == asked.notices.end())
       asked.notices.push_back(each.notice);
   }
 }
 
-void check_role(const request& asked) {
-  const options& wanted = asked.wanted;
+void check_role(const benchmark_arguments& asked) {
+  const options& wanted = asked.opts;
   if (asked.loopback && asked.host)
     throw_usage(fmt::format("--loopback has no use for the host '{}'", *asked.host),
                 "give one or the other");
   if (asked.host && wanted.control_port == 0U)
     throw_usage("-p 0 suits only a server", "use the port that the server printed");
-  if (asked.variant.alone && !asked.lone_role && !asked.loopback && !asked.host)
+  if (asked.variant.alone && !asked.standalone_role && !asked.loopback && !asked.host)
     throw_usage("raw Ethernet needs a role",
                 "give --server, --client or --loopback, or a host that runs verbench serve");
   reject_if_missing(asked.control_by_tcp && !asked.variant.rdma_cm, "--control_by_tcp", "-R");
@@ -42,21 +39,21 @@ void check_role(const request& asked) {
                  "--dont_xchg_versions, or a run with no host");
   reject_if_both(asked.skips_versions && !wanted.token.empty(), "--token-file",
                  "--dont_xchg_versions");
-  reject_if_both(asked.lone_role && asked.loopback, "--loopback",
+  reject_if_both(asked.standalone_role && asked.loopback, "--loopback",
                  "--server, --client or --connectionless");
-  if (asked.lone_role && asked.host)
+  if (asked.standalone_role && asked.host)
     throw_usage(
         fmt::format("with no control connection there is no use for the host '{}'", *asked.host),
         "leave it out");
-  reject_if_both(asked.lone_role && wanted.threads, "--threads",
+  reject_if_both(asked.standalone_role && wanted.threads, "--threads",
                  "--server, --client or --connectionless");
-  reject_if_missing(asked.lone_role && !asked.variant.alone && !wanted.multicast,
+  reject_if_missing(asked.standalone_role && !asked.variant.alone && !wanted.multicast,
                     "--connectionless", "-g");
-  reject_if_both(asked.lone_role && !asked.variant.alone &&
+  reject_if_both(asked.standalone_role && !asked.variant.alone &&
                      (wanted.all_sizes || wanted.reversed || wanted.data_validation),
                  "--connectionless", "-a, --reversed or --data_validation");
 
-  if (!asked.loopback && !asked.lone_role) return;
+  if (!asked.loopback && !asked.standalone_role) return;
   reject_if_missing(!wanted.token.empty(), "--token-file",
                     "a control connection to another process");
   const bool about_control = wanted.control_end.address || wanted.control_end.ipv6_only ||
@@ -71,28 +68,28 @@ void check_role(const request& asked) {
   }
 }
 
-void complete_variant(request& asked) {
+void complete_variant(benchmark_arguments& asked) {
   variant_id& variant = asked.variant;
   if (asked.wants_immediate)
     variant.verb = is_send(variant.verb) ? verb_kind::send_imm : verb_kind::write_imm;
-  if (asked.wanted.multicast_group) asked.wanted.multicast = true;
-  if (asked.wanted.multicast) variant.connection = connection_kind::ud;  // As in perftest.
-  if (asked.wanted.explain_validation) asked.wanted.data_validation = true;
+  if (asked.opts.multicast_group) asked.opts.multicast = true;
+  if (asked.opts.multicast) variant.connection = connection_kind::ud;  // As in perftest.
+  if (asked.opts.explain_validation) asked.opts.data_validation = true;
   reject_if_both(asked.control_by_tcp && asked.control_by_rdma_cm, "--control_by_tcp", "-z");
   if (variant.rdma_cm) asked.control_by_rdma_cm = !asked.control_by_tcp;
 }
 
-void complete_rate(request& asked) {
+void complete_rate(benchmark_arguments& asked) {
   reject_if_missing(!asked.rate && (asked.rate_in || asked.rate_by),
                     "--rate_units or --rate_limit_type", "--rate_limit");
   if (!asked.rate) return;
-  asked.wanted.rate_limit = {*asked.rate, asked.rate_in.value_or(rate_unit::gigabits),
-                             asked.rate_by.value_or(rate_limiter::software)};
+  asked.opts.rate_limit = {*asked.rate, asked.rate_in.value_or(rate_unit::gigabits),
+                           asked.rate_by.value_or(rate_limiter::software)};
 }
 
-void complete_frames(request& asked) {
-  frame_options& frames = asked.wanted.frames;
-  const client_view& view = asked.from_client;
+void complete_frames(benchmark_arguments& asked) {
+  frame_options& frames = asked.opts.frames;
+  const client_addresses& view = asked.from_client;
   if (view.source_ip || view.destination_ip || view.source_port || view.destination_port) {
     reject_if_both(frames.local_ip || frames.remote_ip || frames.local_port || frames.remote_port,
                    "-j, -J, -k or -K", "--local_ip, --remote_ip, --local_port or --remote_port");
@@ -100,7 +97,7 @@ void complete_frames(request& asked) {
     frames.remote_ip = view.destination_ip;
     frames.local_port = view.source_port;
     frames.remote_port = view.destination_port;
-    if (asked.lone_role == role::server) {
+    if (asked.standalone_role == role::server) {
       std::swap(frames.local_ip, frames.remote_ip);
       std::swap(frames.local_port, frames.remote_port);
     }
@@ -109,22 +106,23 @@ void complete_frames(request& asked) {
                     "--raw_ipv6", "IPv6 addresses");
   frame_options beyond_own_address = frames;
   beyond_own_address.local_mac.reset();
-  if (asked.host && !asked.lone_role && !asked.loopback && beyond_own_address != frame_options{}) {
+  if (asked.host && !asked.standalone_role && !asked.loopback &&
+      beyond_own_address != frame_options{}) {
     throw_usage("with a host, frames are plain Ethernet, and of their flags only -B applies",
                 "use --server there and --client here for the others");
   }
 }
 
-void complete_presentation(request& asked) {
-  presentation& shown = asked.shown;
+void complete_presentation(benchmark_arguments& asked) {
+  output_options& shown = asked.output;
   const bool latency = asked.variant.test == test_kind::latency;
-  if (shown.only && (*shown.only == figure::latency) != latency) {
+  if (shown.only && (*shown.only == output_metric::latency) != latency) {
     throw_usage(fmt::format("--output names a figure that a {} test does not have",
                             name(asked.variant.test)),
                 latency ? "use latency" : "use bandwidth or message_rate");
   }
-  reject_if_missing(shown.each_direction && !asked.wanted.bidirectional, "--report-both", "-b");
-  asked.wanted.keep_samples = shown.unsorted_samples || shown.sorted_samples;
+  reject_if_missing(shown.each_direction && !asked.opts.bidirectional, "--report-both", "-b");
+  asked.opts.keep_samples = shown.unsorted_samples || shown.sorted_samples;
 }
 
 }  // namespace
@@ -133,7 +131,7 @@ std::string_view atomic_type_of(verb_kind verb) {
   return verb == verb_kind::compare_swap ? "CMP_AND_SWAP" : "FETCH_AND_ADD";
 }
 
-std::optional<std::string> host_among(std::span<const std::string> words) {
+std::optional<std::string> single_host(std::span<const std::string> words) {
   if (words.size() > 1)
     throw_usage(fmt::format("'{}' and '{}' both look like hosts", words[0], words[1]), "name one");
   if (words.empty()) return std::nullopt;
@@ -143,14 +141,15 @@ std::optional<std::string> host_among(std::span<const std::string> words) {
   return host;
 }
 
-request read_request(const identity& program, std::span<char*> arguments) {
-  request asked;
-  asked.variant = program.usual;
+benchmark_arguments parse_benchmark_arguments(const program_info& program,
+                                              std::span<char*> arguments) {
+  benchmark_arguments asked;
+  asked.variant = program.default_variant;
   const std::vector<std::string> hosts = parse(arguments, flags_to_parse(program, asked));
-  if (asked.wants_help) asked.only_print = help_for(program);
-  if (asked.only_print) return asked;
-  asked.host = host_among(hosts);
-  settle_concessions(asked);
+  if (asked.wants_help) asked.help_or_version = help_for(program);
+  if (asked.help_or_version) return asked;
+  asked.host = single_host(hosts);
+  report_ignored_flags(asked);
   drop_before_implications(asked);
   complete_variant(asked);
   complete_rate(asked);
@@ -158,15 +157,16 @@ request read_request(const identity& program, std::span<char*> arguments) {
   complete_frames(asked);
   complete_presentation(asked);
   check_role(asked);
-  detail::check_options(asked.variant, asked.wanted);
+  check_options(asked.variant, asked.opts);
   return asked;
 }
 
-request read_request(const identity& program, std::vector<std::string> words) {
+benchmark_arguments parse_benchmark_arguments(const program_info& program,
+                                              std::vector<std::string> words) {
   std::vector<char*> arguments;
   arguments.reserve(words.size());
   for (std::string& word : words) arguments.push_back(word.data());
-  return read_request(program, arguments);
+  return parse_benchmark_arguments(program, arguments);
 }
 
 }  // namespace verbench::tools

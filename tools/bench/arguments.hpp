@@ -15,17 +15,17 @@
 namespace verbench::tools {
 
 /// A benchmark program: its name, and its variant when no flag changes it.
-struct identity {
+struct program_info {
   std::string_view name;
-  variant_id usual;
+  variant_id default_variant;
 };
 
-enum class figure : std::uint8_t { bandwidth, message_rate, latency };
+enum class output_metric : std::uint8_t { bandwidth, message_rate, latency };
 
 /// What is shown, and where.
-struct presentation {
+struct output_options {
   report::style look;
-  std::optional<figure> only;  ///< --output
+  std::optional<output_metric> only;  ///< --output
   bool unsorted_samples = false;
   bool sorted_samples = false;
   bool each_direction = false;
@@ -34,14 +34,14 @@ struct presentation {
 };
 
 /// What each round must reach.
-struct limits {
+struct pass_limits {
   std::optional<double> bandwidth;  ///< In the unit shown.
   std::optional<double> message_rate_mpps;
   std::optional<double> latency_us;
 };
 
 /// Raw Ethernet's addresses as -j, -J, -k and -K give them: the client's view, on both sides.
-struct client_view {
+struct client_addresses {
   std::optional<ip_address> source_ip;
   std::optional<ip_address> destination_ip;
   options::number source_port;
@@ -49,19 +49,19 @@ struct client_view {
 };
 
 /// Something on a command line that perftest lets pass.
-struct concession {
+struct ignored_flag {
   error refusal;  ///< With --strict.
   std::string notice;
 };
 
 /// What a benchmark's command line asks for.
-struct request {
+struct benchmark_arguments {
   variant_id variant;
-  options wanted;
-  presentation shown;
-  limits required;
+  options opts;
+  output_options output;
+  pass_limits limits;
   std::optional<std::string> host;
-  std::optional<role> lone_role;  ///< Set where there is no control connection.
+  std::optional<role> standalone_role;  ///< Set where there is no control connection.
   bool loopback = false;
   bool control_by_rdma_cm = false;
   bool control_by_tcp = false;
@@ -69,8 +69,8 @@ struct request {
   bool connection_given = false;
   bool atomic_given = false;
   bool strict = false;
-  std::vector<std::string> notices;       ///< For whoever runs the request to show, once.
-  std::optional<std::string> only_print;  ///< The help or the version, in place of a run.
+  std::vector<std::string> notices;            ///< For whoever runs the request to show, once.
+  std::optional<std::string> help_or_version;  ///< The help or the version, in place of a run.
 
   // These take effect once the whole line has been read, since flags come in any order.
   bool wants_help = false;
@@ -79,18 +79,20 @@ struct request {
   std::optional<double> rate;
   std::optional<rate_unit> rate_in;
   std::optional<rate_limiter> rate_by;
-  client_view from_client;
-  std::vector<concession> concessions;
+  client_addresses from_client;
+  std::vector<ignored_flag> ignored_flags;
 };
 
 /// The one host that a command line may name, without the brackets of an IPv6 address.
-std::optional<std::string> host_among(std::span<const std::string> words);
+std::optional<std::string> single_host(std::span<const std::string> words);
 
 /// Throws `error` on bad usage.
-request read_request(const identity& program, std::span<char*> arguments);
+benchmark_arguments parse_benchmark_arguments(const program_info& program,
+                                              std::span<char*> arguments);
 
 /// The same for words that did not come from `main`. The first is the program's name.
-request read_request(const identity& program, std::vector<std::string> words);
+benchmark_arguments parse_benchmark_arguments(const program_info& program,
+                                              std::vector<std::string> words);
 
 /// The -A value for an atomic verb.
 std::string_view atomic_type_of(verb_kind verb);

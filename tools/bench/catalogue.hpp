@@ -17,7 +17,7 @@ struct benchmark_program {
   std::string_view name;
   std::vector<compiled_variant> (*variants)();
 
-  [[nodiscard]] identity usual() const { return {name, variants().front().id}; }
+  [[nodiscard]] program_info info() const { return {name, variants().front().id}; }
 };
 
 inline constexpr std::array catalogue{

@@ -33,7 +33,7 @@ ordered test_info(const result& run) {
   return info;
 }
 
-ordered results(const result& run, const row& done, const presentation& shown) {
+ordered results(const result& run, const row& done, const output_options& shown) {
   const report::style& look = shown.look;
   const bool timed = run.settings.duration_s != 0;
   ordered found;
@@ -74,7 +74,7 @@ ordered results(const result& run, const row& done, const presentation& shown) {
 
 }  // namespace
 
-std::string classic_json(const result& run, const row& done, const presentation& shown) {
+std::string classic_json(const result& run, const row& done, const output_options& shown) {
   const ordered whole{{"test_info", test_info(run)}, {"results", results(run, done, shown)}};
   return whole.dump(0, ' ', true, ordered::error_handler_t::replace) + '\n';
 }

@@ -56,34 +56,34 @@ constexpr std::array absent{
 };
 // clang-format on
 
-using action = std::function<void(const use&)>;
+using action = std::function<void(const flag_value&)>;
 
 template <class Field, class Value>
 action set(Field& field, const Value& value) {
-  return [&field, value](const use& /*given*/) { field = value; };
+  return [&field, value](const flag_value& /*given*/) { field = value; };
 }
 
 /// `read` turns the flag's value into the field's.
 template <class Field, class Reader>
 action store(Field& field, Reader read) {
-  return [&field, read](const use& given) { field = std::invoke(read, given); };
+  return [&field, read](const flag_value& given) { field = std::invoke(read, given); };
 }
 
 action on(bool& field) { return set(field, true); }
-action number(options::number& field) { return store(field, &use::number); }
-action bytes(options::number& field) { return store(field, &use::bytes); }
-action real(std::optional<double>& field) { return store(field, &use::real); }
+action number(options::number& field) { return store(field, &flag_value::number); }
+action bytes(options::number& field) { return store(field, &flag_value::bytes); }
+action real(std::optional<double>& field) { return store(field, &flag_value::real); }
 
 /// perftest reads a number and ignores what follows it, so scripts have such values as 100M.
-action leading_real(request& asked, std::optional<double>& field) {
-  return [&asked, &field](const use& given) {
+action leading_real(benchmark_arguments& asked, std::optional<double>& field) {
+  return [&asked, &field](const flag_value& given) {
     try {
       field = given.real();
     } catch (const error& refusal) {
       const std::size_t length = given.value.find_first_not_of("0123456789.");
       if (length == 0 || length == std::string_view::npos) throw;
-      field = use{given.flag, given.value.substr(0, length)}.real();
-      asked.concessions.push_back(
+      field = flag_value{given.flag, given.value.substr(0, length)}.real();
+      asked.ignored_flags.push_back(
           {refusal, fmt::format("{} '{}' is read as {}, as in perftest: '{}' has no effect",
                                 given.flag, given.value, *field, given.value.substr(length))});
     }
@@ -93,24 +93,24 @@ action leading_real(request& asked, std::optional<double>& field) {
 /// For an option whose words are in the order of its enumeration.
 template <class Kind, class... Words>
 action choice(std::optional<Kind>& field, Words... words) {
-  return store(field,
-               [=](const use& given) { return static_cast<Kind>(given.one_of({words...})); });
+  return store(
+      field, [=](const flag_value& given) { return static_cast<Kind>(given.one_of({words...})); });
 }
 
 action list(std::vector<std::uint32_t>& field, std::uint32_t most) {
-  return store(field, [most](const use& given) { return list_from(given, most); });
+  return store(field, [most](const flag_value& given) { return list_from(given, most); });
 }
 
 /// For flags that exclude each other.
 template <class Field, class Value>
 action set_once(Field& field, Value value, std::string_view rivals) {
-  return [&field, value, rivals](const use& /*given*/) {
+  return [&field, value, rivals](const flag_value& /*given*/) {
     if (field != Field{} && field != value) throw_usage(fmt::format("give only one of {}", rivals));
     field = value;
   };
 }
 
-void set_connection(request& asked, const use& given) {
+void set_connection(benchmark_arguments& asked, const flag_value& given) {
   if (asked.variant.alone) return static_cast<void>(given.one_of({name(connection_kind::raw)}));
   const std::size_t place = given.one_of({"RC", "UC", "UD", "XRC", "DC", "SRD"});
   if (place > static_cast<std::size_t>(connection_kind::xrc)) {
@@ -122,16 +122,16 @@ void set_connection(request& asked, const use& given) {
   asked.connection_given = true;
 }
 
-void set_atomic_type(request& asked, const use& given) {
+void set_atomic_type(benchmark_arguments& asked, const flag_value& given) {
   const bool adds = given.one_of({atomic_type_of(verb_kind::fetch_add),
                                   atomic_type_of(verb_kind::compare_swap)}) == 0;
   asked.variant.verb = adds ? verb_kind::fetch_add : verb_kind::compare_swap;
   asked.atomic_given = true;
 }
 
-std::vector<std::string> names_from(const use& given) {
+std::vector<std::string> names_from(const flag_value& given) {
   std::vector<std::string> names;
-  for (const use& part : given.split(',')) names.push_back(part.text());
+  for (const flag_value& part : given.split(',')) names.push_back(part.text());
   return names;
 }
 
@@ -141,29 +141,30 @@ std::string notice_for(const flag& entry, std::string_view circumstance) {
 }
 
 /// `word` is one of the feature's flags, or with `idle` one of its idle flags.
-flag absent_flag(request& asked, const absent_feature& missing, std::string_view word, bool idle) {
+flag absent_flag(benchmark_arguments& asked, const absent_feature& missing, std::string_view word,
+                 bool idle) {
   const std::string name(word.substr(0, word.find('=')));
   flag entry{name == "use_rss" ? 'G' : '\0', name, name == word ? "" : "VALUE", "", {}};
   const std::string lack = fmt::format("in verbench, which has no {}", missing.feature);
-  const concession lacking{{failure::unsupported, fmt::format("--{} is not {}", name, lack),
-                            "leave it out, or run perftest for this test"},
-                           notice_for(entry, lack)};
-  entry.apply = [&asked, lacking, idle, idle_at_0 = word.ends_with("=0")](const use& given) {
+  const ignored_flag lacking{{failure::unsupported, fmt::format("--{} is not {}", name, lack),
+                              "leave it out, or run perftest for this test"},
+                             notice_for(entry, lack)};
+  entry.apply = [&asked, lacking, idle, idle_at_0 = word.ends_with("=0")](const flag_value& given) {
     if (!idle && !(idle_at_0 && given.number() == 0)) throw error(lacking.refusal);
-    asked.concessions.push_back(lacking);
+    asked.ignored_flags.push_back(lacking);
   };
   return entry;
 }
 
-action misplaced(request& asked, const identity& program, const scoped_flag& each) {
+action misplaced(benchmark_arguments& asked, const program_info& program, const scoped_flag& each) {
   const std::string_view programs = each.where.programs;
-  const concession unsuited{
+  const ignored_flag unsuited{
       {failure::bad_usage, fmt::format("{} applies only to {}", spelling(each.entry), programs),
        fmt::format("leave it out of {}", program.name)},
       notice_for(each.entry, fmt::format("here: it applies only to {}", programs))};
-  return [&asked, unsuited, outside = each.where.outside](const use& /*given*/) {
+  return [&asked, unsuited, outside = each.where.outside](const flag_value& /*given*/) {
     if (outside == elsewhere::refused) throw error(unsuited.refusal);
-    asked.concessions.push_back(unsuited);
+    asked.ignored_flags.push_back(unsuited);
   };
 }
 
@@ -171,20 +172,20 @@ action misplaced(request& asked, const identity& program, const scoped_flag& eac
 
 std::span<const absent_feature> absent_features() { return absent; }
 
-std::vector<flag_section> flag_sections(request& asked) {
-  options& to = asked.wanted;
-  presentation& shown = asked.shown;
+std::vector<flag_section> flag_sections(benchmark_arguments& asked) {
+  options& to = asked.opts;
+  output_options& shown = asked.output;
   frame_options& frames = to.frames;
-  client_view& view = asked.from_client;
+  client_addresses& view = asked.from_client;
   constexpr std::string_view roles = "--server and --client";
   constexpr std::string_view modes = "--promiscuous, --sniffer and --raw_mcast";
   // clang-format off
   return {
     {"Where to run", {
       {all,      {0,   "loopback",                "",                  "Run both ends in this process", on(asked.loopback)}},
-      {raw,      {'Z', "server",                  "",                  "Be the end that waits for frames; start it first", set_once(asked.lone_role, role::server, roles)}},
-      {raw,      {'P', "client",                  "",                  "Be the end that sends first", set_once(asked.lone_role, role::client, roles)}},
-      {all,      {'d', "ib-dev",                  "NAME",              "Device; soft0 is the embedded one (default: an active one that reaches the peer)", store(to.device, &use::text)}},
+      {raw,      {'Z', "server",                  "",                  "Be the end that waits for frames; start it first", set_once(asked.standalone_role, role::server, roles)}},
+      {raw,      {'P', "client",                  "",                  "Be the end that sends first", set_once(asked.standalone_role, role::client, roles)}},
+      {all,      {'d', "ib-dev",                  "NAME",              "Device; soft0 is the embedded one (default: an active one that reaches the peer)", store(to.device, &flag_value::text)}},
       {all,      {'i', "ib-port",                 "N",                 "Port of the device (default: an active one)", number(to.device_port)}},
       {ib,       {'x', "gid-index",               "N",                 "GID entry (default: none on InfiniBand, else one that matches the peer's)", number(to.gid_index)}},
       {ib,       {0,   "ipv6",                    "",                  "Prefer an IPv6 GID", on(to.prefer_ipv6_gid)}},
@@ -203,8 +204,8 @@ std::vector<flag_section> flag_sections(request& asked) {
       {all,      {0,   "timeout",                 "SECONDS",           "Limit on time without progress, once more for each 64M in -s x -Q x -q (10)", number(to.timeout_s)}},
     }},
     {"What to measure", {
-      {any_ib,   {'c', "connection",              "RC|UC|UD|XRC",      "UC has sends and writes, and UD has sends (RC)", [&](const use& given) { set_connection(asked, given); }}},
-      {atomics,  {'A', "atomic_type",             "FETCH_AND_ADD|CMP_AND_SWAP", "The operation (FETCH_AND_ADD)", [&](const use& given) { set_atomic_type(asked, given); }}},
+      {any_ib,   {'c', "connection",              "RC|UC|UD|XRC",      "UC has sends and writes, and UD has sends (RC)", [&](const flag_value& given) { set_connection(asked, given); }}},
+      {atomics,  {'A', "atomic_type",             "FETCH_AND_ADD|CMP_AND_SWAP", "The operation (FETCH_AND_ADD)", [&](const flag_value& given) { set_atomic_type(asked, given); }}},
       {sends,    {0,   "send_with_imm",           "",                  "Add immediate data", on(asked.wants_immediate)}},
       {writes,   {0,   "write_with_imm",          "",                  "Add immediate data, so that each write completes a receive", on(asked.wants_immediate)}},
       {all,      {'s', "size",                    "BYTES",             "Message size, with K, M or G for powers of 1024 (latency 2, bandwidth 64K, atomics 8; frames 64 and -m)", bytes(to.size)}},
@@ -221,7 +222,7 @@ std::vector<flag_section> flag_sections(request& asked) {
       {only_ib,  {0,   "reversed",                "",                  "The server sends, or speaks first", on(to.reversed)}},
       {sends,    {'g', "mcg",                     "",                  "Send to a multicast group, which takes UD whatever -c says", on(to.multicast)}},
       {sends,    {'M', "MGID",                    "GROUP",             "The group: 16 bytes with colons between, or an IP address; implies -g", store(to.multicast_group, group_from)}},
-      {send_bw,  {0,   "connectionless",          "",                  "With -g: count what the group carries, with no peer", set(asked.lone_role, role::server)}},
+      {send_bw,  {0,   "connectionless",          "",                  "With -g: count what the group carries, with no peer", set(asked.standalone_role, role::server)}},
       {ib,       {0,   "perform_warm_up",         "",                  "Make the usual warm-up at least -t messages long", on(to.warm_whole_queue)}},
       {any_lat,  {0,   "latency_gap",             "MICROSECONDS",      "Spin this long before each message, off the clock (0)", number(to.latency_gap_us)}},
       {all,      {0,   "rate_limit",              "RATE",              "Most that a side sends (with HW and PP, a queue pair); latency is timed from when each message was due", leading_real(asked, asked.rate)}},
@@ -237,7 +238,7 @@ std::vector<flag_section> flag_sections(request& asked) {
       {push_bw,  {0,   "recv_post_list",          "N",                 "Receives in each post (1)", number(to.receive_list)}},
       {any_bw,   {'Q', "cq-mod",                  "N",                 "Signal every Nth request (100; 1 above 8K; -l if that is given)", number(to.signal_interval)}},
       {any_bw,   {0,   "cqe_poll",                "N",                 "Completions asked for in each poll (default: all that the queue can hold)", number(to.poll_batch)}},
-      {bw,       {0,   "disable_dynamic_polling", "",                  "Ask for 16, unless --cqe_poll gives another number", [&](const use&) { to.poll_batch = to.poll_batch.value_or(16); }}},
+      {bw,       {0,   "disable_dynamic_polling", "",                  "Ask for 16, unless --cqe_poll gives another number", [&](const flag_value&) { to.poll_batch = to.poll_batch.value_or(16); }}},
       {fetching, {'o', "outs",                    "N",                 "Most requests in flight (default: what both devices allow)", number(to.outstanding_reads)}},
       {ib,       {0,   "use-srq",                 "",                  "Share one queue of -r receives among the queue pairs", on(to.shared_receives)}},
       {all,      {'e', "events",                  "",                  "Sleep until a completion in place of spinning", on(to.events)}},
@@ -271,7 +272,7 @@ std::vector<flag_section> flag_sections(request& asked) {
       {raw,      {0,   "raw_ipv6",                "",                  "Insist that the addresses are IPv6", on(asked.wants_raw_ipv6)}},
       {raw,      {'Y', "ethertype",               "N",                 "The type that frames have and must have (default: that of IP, or the length)", number(frames.ethertype)}},
       {raw,      {'L', "hop_limit",               "N",                 "Time to live (64)", number(frames.hop_limit)}},
-      {raw,      {0,   "vlan_en",                 "",                  "Tag frames for VLAN 1", [&](const use&) { frames.vlan_priority = frames.vlan_priority.value_or(1); }}},
+      {raw,      {0,   "vlan_en",                 "",                  "Tag frames for VLAN 1", [&](const flag_value&) { frames.vlan_priority = frames.vlan_priority.value_or(1); }}},
       {raw,      {0,   "vlan_pcp",                "N",                 "Tag them with this priority; 8 takes each in turn (1)", number(frames.vlan_priority)}},
       {raw,      {0,   "flows",                   "N",                 "Use this many pairs of ports, counting up (1)", number(frames.flows)}},
       {raw,      {0,   "flows_burst",             "N",                 "Frames of one flow before the next (1)", number(frames.flows_burst)}},
@@ -288,7 +289,7 @@ std::vector<flag_section> flag_sections(request& asked) {
       {all,      {0,   "mr_per_qp",               "",                  "Register a region for each queue pair", on(to.region_per_queue_pair)}},
       {all,      {0,   "use_hugepages",           "",                  "Use pages of 2M", on(to.huge_pages)}},
       {all,      {0,   "odp",                     "",                  "Page on demand in place of pinning", on(to.on_demand_paging)}},
-      {all,      {0,   "mmap",                    "FILE",              "Use this file as the memory, overwriting it", store(to.mapped_file, &use::text)}},
+      {all,      {0,   "mmap",                    "FILE",              "Use this file as the memory, overwriting it", store(to.mapped_file, &flag_value::text)}},
       {all,      {0,   "mmap-offset",             "BYTES",             "From this offset on (0)", bytes(to.mapped_offset)}},
       {all,      {0,   "disable_pcie_relaxed",    "",                  "Register memory without relaxed ordering", on(to.strict_ordering)}},
       {all,      {0,   "max_memory",              "BYTES",             "Most memory for buffers and queues (8G on a server, unlimited on a client)", bytes(to.max_memory)}},
@@ -301,49 +302,49 @@ std::vector<flag_section> flag_sections(request& asked) {
       {any_bw,   {0,   "report_gbits",            "",                  "Show any bandwidth in Gb/sec in place of MiB/sec", set(shown.look.unit, report::bandwidth_unit::gigabits)}},
       {any_bw,   {'N', "noPeak",                  "",                  "Show no peak bandwidth", on(shown.look.hides_peak)}},
       {bw,       {0,   "report-both",             "",                  "With -b: show each direction too", on(shown.each_direction)}},
-      {ib_bw,    {0,   "report-per-port",         "",                  "With -O: show each port too", [&](const use&) { shown.look.ports = to.time_each_port = true; }}},
+      {ib_bw,    {0,   "report-per-port",         "",                  "With -O: show each port too", [&](const flag_value&) { shown.look.ports = to.time_each_port = true; }}},
       {lat,      {'C', "report-cycles",           "",                  "Show the clock's ticks in place of microseconds", on(shown.look.cycles)}},
       {lat,      {'U', "report-unsorted",         "",                  "List every sample, in time order; -n is then at most 16777216", on(shown.unsorted_samples)}},
       {lat,      {'H', "report-histogram",        "",                  "List every sample, sorted", on(shown.sorted_samples), "report-histogrm"}},
       {all,      {0,   "cpu_util",                "",                  "Add a column for the share of a core that this side used", on(shown.look.cpu)}},
       {all,      {'W', "report-counters",         "LIST",              "After each row, the rise in these counters of the port, such as counters/port_xmit_data", store(to.counters, names_from)}},
       {all,      {0,   "output",                  "bandwidth|message_rate|latency", "Print that average for each size, and nothing else", choice(shown.only, "bandwidth", "message_rate", "latency")}},
-      {all,      {0,   "json",                    "FILE",              "Write the whole result there, after a failure too", store(shown.json_path, &use::text)}},
-      {all,      {0,   "out_json",                "",                  "Write the latest row, with perftest's keys, to perftest_out.json", [&](const use&) { shown.classic_json_path = shown.classic_json_path.value_or("perftest_out.json"); }}},
-      {all,      {0,   "out_json_file",           "FILE",              "The same, to this file", store(shown.classic_json_path, &use::text)}},
-      {bw,       {'w', "limit_bw",                "RATE",              "Exit 3 unless each round's best average reaches this, in the unit shown", leading_real(asked, asked.required.bandwidth)}},
-      {bw,       {'y', "limit_msgrate",           "MPPS",              "Exit 3 unless each round's best message rate reaches this", leading_real(asked, asked.required.message_rate_mpps)}},
-      {only_lat, {0,   "limit_lat",               "MICROSECONDS",      "Exit 3 unless each round's best average is at most this", real(asked.required.latency_us)}},
-      {all,      {'F', "CPU-freq",                "",                  "Show no CPU frequency warning; the clock's rate is constant, so there never is one", [](const use&) {}}},
+      {all,      {0,   "json",                    "FILE",              "Write the whole result there, after a failure too", store(shown.json_path, &flag_value::text)}},
+      {all,      {0,   "out_json",                "",                  "Write the latest row, with perftest's keys, to perftest_out.json", [&](const flag_value&) { shown.classic_json_path = shown.classic_json_path.value_or("perftest_out.json"); }}},
+      {all,      {0,   "out_json_file",           "FILE",              "The same, to this file", store(shown.classic_json_path, &flag_value::text)}},
+      {bw,       {'w', "limit_bw",                "RATE",              "Exit 3 unless each round's best average reaches this, in the unit shown", leading_real(asked, asked.limits.bandwidth)}},
+      {bw,       {'y', "limit_msgrate",           "MPPS",              "Exit 3 unless each round's best message rate reaches this", leading_real(asked, asked.limits.message_rate_mpps)}},
+      {only_lat, {0,   "limit_lat",               "MICROSECONDS",      "Exit 3 unless each round's best average is at most this", real(asked.limits.latency_us)}},
+      {all,      {'F', "CPU-freq",                "",                  "Show no CPU frequency warning; the clock's rate is constant, so there never is one", [](const flag_value&) {}}},
       {all,      {0,   "strict",                  "",                  "Refuse a flag that has no effect in this test, in place of a notice", on(asked.strict)}},
-      {all,      {'V', "version",                 "",                  "Show the version", set(asked.only_print, fmt::format("Version: verbench {}\n", version))}},
+      {all,      {'V', "version",                 "",                  "Show the version", set(asked.help_or_version, fmt::format("Version: verbench {}\n", version))}},
       {all,      {'h', "help",                    "",                  "Show the flags", on(asked.wants_help)}},
     }},
   };
   // clang-format on
 }
 
-std::vector<flag> flags_to_parse(const identity& program, request& asked) {
+std::vector<flag> flags_to_parse(const program_info& program, benchmark_arguments& asked) {
   std::vector<flag> table;
   for (flag_section& section : flag_sections(asked)) {
     for (scoped_flag& each : section.flags) {
-      if (!each.where.holds(program.usual) && each.where.outside != elsewhere::by_value)
+      if (!each.where.holds(program.default_variant) && each.where.outside != elsewhere::by_value)
         each.entry.apply = misplaced(asked, program, each);
       table.push_back(std::move(each.entry));
     }
   }
   for (const absent_feature& missing : absent) {
-    for (const use& word : use{"", missing.flags}.split(' '))
+    for (const flag_value& word : flag_value{"", missing.flags}.split(' '))
       table.push_back(absent_flag(asked, missing, word.value, false));
     if (missing.idle_flags.empty()) continue;
-    for (const use& word : use{"", missing.idle_flags}.split(' '))
+    for (const flag_value& word : flag_value{"", missing.idle_flags}.split(' '))
       table.push_back(absent_flag(asked, missing, word.value, true));
   }
   return table;
 }
 
 std::string no_effect_notice(std::string_view name, std::string_view circumstance) {
-  request unused;
+  benchmark_arguments unused;
   for (const flag_section& section : flag_sections(unused)) {
     for (const scoped_flag& each : section.flags) {
       if (each.entry.name == name) return notice_for(each.entry, circumstance);

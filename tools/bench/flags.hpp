@@ -47,12 +47,12 @@ struct absent_feature {
 };
 
 /// Each flag writes to `asked`.
-std::vector<flag_section> flag_sections(request& asked);
+std::vector<flag_section> flag_sections(benchmark_arguments& asked);
 
 std::span<const absent_feature> absent_features();
 
 /// Every flag of every program. Those that this one cannot obey refuse, or add a concession.
-std::vector<flag> flags_to_parse(const identity& program, request& asked);
+std::vector<flag> flags_to_parse(const program_info& program, benchmark_arguments& asked);
 
 /// Says that the flag of this long name is ignored. `circumstance` is such as "without -b".
 std::string no_effect_notice(std::string_view name, std::string_view circumstance);

@@ -27,9 +27,9 @@ constexpr std::array<described, 5> exit_codes{
 constexpr std::string_view no_effect_rule =
     "A flag of perftest's that has no effect in this test gets a notice, and the test runs.";
 
-std::array<described, 3> usages_of(const identity& program) {
+std::array<described, 3> usages_of(const program_info& program) {
   const described both{"--loopback", "run both ends here"};
-  if (program.usual.alone) {
+  if (program.default_variant.alone) {
     return {{{"--server -B MAC", "wait for frames; give both sides the same flags"},
              {"--client -B MAC -E MAC", "send frames to the server"},
              both}};
@@ -40,12 +40,12 @@ std::array<described, 3> usages_of(const identity& program) {
 }
 
 /// Calls `visit(title, flags)` for each section that has flags for this program.
-void for_each_section(const identity& program, const auto& visit) {
-  request unused;
+void for_each_section(const program_info& program, const auto& visit) {
+  benchmark_arguments unused;
   for (const flag_section& section : flag_sections(unused)) {
     std::vector<flag> own;
     for (const scoped_flag& each : section.flags) {
-      if (each.where.holds(program.usual)) own.push_back(each.entry);
+      if (each.where.holds(program.default_variant)) own.push_back(each.entry);
     }
     if (!own.empty()) visit(section.title, own);
   }
@@ -75,7 +75,7 @@ std::string markdown(std::string_view text) { return escaping(text, "|*", "\\");
 
 std::string names_of(const absent_feature& missing) {
   std::vector<std::string> names;
-  for (const use& word : use{"", missing.flags}.split(' '))
+  for (const flag_value& word : flag_value{"", missing.flags}.split(' '))
     names.push_back(fmt::format("--{}", word.value.substr(0, word.value.find('='))));
   return fmt::format("{}", fmt::join(names, " "));
 }
@@ -84,7 +84,7 @@ std::string names_of(const absent_feature& missing) {
 std::string idle_forms() {
   std::vector<std::string> forms;
   for (const absent_feature& missing : absent_features()) {
-    for (const use& word : use{"", missing.flags}.split(' ')) {
+    for (const flag_value& word : flag_value{"", missing.flags}.split(' ')) {
       if (word.value.ends_with("=0")) forms.push_back(fmt::format("--{}", word.value));
     }
     if (!missing.idle_flags.empty()) forms.push_back(names_of({"", missing.idle_flags}));
@@ -94,11 +94,11 @@ std::string idle_forms() {
 
 }  // namespace
 
-std::string help_for(const identity& program) {
+std::string help_for(const program_info& program) {
   std::string text = "Usage:\n";
   for (const auto& [words, effect] : usages_of(program)) {
     text += fmt::format("  {} [FLAGS] {:<{}}{}\n", program.name, words,
-                        program.usual.alone ? 24 : 12, effect);
+                        program.default_variant.alone ? 24 : 12, effect);
   }
   for_each_section(program, [&](std::string_view title, const std::vector<flag>& flags) {
     text += fmt::format("\n{}:\n{}", title, describe(flags));
@@ -108,8 +108,8 @@ std::string help_for(const identity& program) {
   return text;
 }
 
-std::string manual_page_for(const identity& program) {
-  const variant_id usual = program.usual;
+std::string manual_page_for(const program_info& program) {
+  const variant_id usual = program.default_variant;
   std::string text = fmt::format(
       ".TH {0} 1 \"\" \"verbench {1}\"\n.SH NAME\n{0} \\- measure the {2} of {3}\n.SH SYNOPSIS\n",
       program.name, version, name(usual.test),
@@ -141,7 +141,7 @@ std::string manual_page_for(const identity& program) {
   return text;
 }
 
-std::string bash_completion_for(const identity& program) {
+std::string bash_completion_for(const program_info& program) {
   std::vector<std::string> names;
   std::string values;
   for_each_section(program, [&](std::string_view /*title*/, const std::vector<flag>& flags) {
@@ -181,7 +181,7 @@ std::string options_in_markdown() {
       "A flag of perftest's that has no effect in the test gets one notice on stderr, and the\n"
       "test runs. `--strict` refuses it instead, and suite files are always strict.\n"
       "[Coming from perftest](perftest.md#flags-with-no-effect) has the cases.\n";
-  request unused;
+  benchmark_arguments unused;
   for (const flag_section& section : flag_sections(unused)) {
     text += fmt::format("\n## {}\n\n| Flag | Value | For | Meaning |\n|---|---|---|---|\n",
                         section.title);

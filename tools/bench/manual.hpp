@@ -7,9 +7,9 @@
 
 namespace verbench::tools {
 
-std::string help_for(const identity& program);
-std::string manual_page_for(const identity& program);
-std::string bash_completion_for(const identity& program);
+std::string help_for(const program_info& program);
+std::string manual_page_for(const program_info& program);
+std::string bash_completion_for(const program_info& program);
 /// docs/options.md
 std::string options_in_markdown();
 

@@ -23,13 +23,13 @@ int main(int argc, char** argv) {
 
     constexpr std::array verbs{verb_kind::send, verb_kind::write, verb_kind::read,
                                verb_kind::fetch_add, verb_kind::send};
-    const std::size_t family = tools::use{"FAMILY", words[2]}.one_of(
+    const std::size_t family = tools::flag_value{"FAMILY", words[2]}.one_of(
         {"ib_send", "ib_write", "ib_read", "ib_atomic", "raw_ethernet"});
-    const std::size_t test = tools::use{"TEST", words[3]}.one_of({"latency", "bandwidth"});
-    const tools::identity program{
+    const std::size_t test = tools::flag_value{"TEST", words[3]}.one_of({"latency", "bandwidth"});
+    const tools::program_info program{
         words[1],
         {.test = static_cast<test_kind>(test), .verb = verbs.at(family), .alone = family == 4}};
-    const bool man = tools::use{"the form", words[0]}.one_of({"man", "bash"}) == 0;
+    const bool man = tools::flag_value{"the form", words[0]}.one_of({"man", "bash"}) == 0;
     tools::print(man ? tools::manual_page_for(program) : tools::bash_completion_for(program));
     return 0;
   });

@@ -112,13 +112,13 @@ void drop_for_other_flags(const dropper& drop, options& own, const options& test
   if (!own.mapped_file.empty()) drop(own.huge_pages, "use_hugepages", "with --mmap");
 }
 
-void drop_sample_lists(const dropper& drop, presentation& shown, const options& test) {
+void drop_sample_lists(const dropper& drop, output_options& shown, const options& test) {
   if (!test.duration_s && !test.endless) return;
   drop(shown.unsorted_samples, "report-unsorted", "in a timed run, which keeps no samples");
   drop(shown.sorted_samples, "report-histogram", "in a timed run, which keeps no samples");
 }
 
-void drop_for_rate(const dropper& drop, request& asked) {
+void drop_for_rate(const dropper& drop, benchmark_arguments& asked) {
   if (!asked.rate) {
     drop(asked.rate_in, "rate_units", "without --rate_limit");
     drop(asked.rate_by, "rate_limit_type", "without --rate_limit");
@@ -126,7 +126,7 @@ void drop_for_rate(const dropper& drop, request& asked) {
   if (!asked.rate || asked.variant.test != test_kind::latency) return;
   // Keeping the rate would turn the test into one of latency under load.
   const bool by_device = asked.rate_by.value_or(rate_limiter::software) != rate_limiter::software;
-  if (!by_device && asked.wanted.latency_gap_us.value_or(0) == 0) return;
+  if (!by_device && asked.opts.latency_gap_us.value_or(0) == 0) return;
   drop(asked.rate, "rate_limit",
        by_device ? "in a latency test with --rate_limit_type HW or PP" : "with --latency_gap");
   asked.rate_in.reset();
@@ -134,18 +134,18 @@ void drop_for_rate(const dropper& drop, request& asked) {
 }
 
 /// -M implies -g only where multicast can run. perftest ignores it without -g.
-void drop_lone_group(const dropper& drop, request& asked) {
-  options& own = asked.wanted;
+void drop_lone_group(const dropper& drop, benchmark_arguments& asked) {
+  options& own = asked.opts;
   const bool rules_out_multicast = own.queue_pairs > 1U || own.dual_port || own.bidirectional ||
                                    asked.variant.rdma_cm || own.size > 4096U;
   if (!own.multicast && rules_out_multicast) drop(own.multicast_group, "MGID", "without -g");
 }
 
-void drop_for_role(const dropper& drop, request& asked) {
-  if (!asked.loopback && !asked.lone_role) return;
+void drop_for_role(const dropper& drop, benchmark_arguments& asked) {
+  if (!asked.loopback && !asked.standalone_role) return;
   const std::string_view here =
       asked.loopback ? "with --loopback, which opens no port" : "in this run, which opens no port";
-  options& own = asked.wanted;
+  options& own = asked.opts;
   drop(own.control_port, "port", here);
   if (asked.strict) return;
   drop(own.control_end.address, "bind_source_ip", here);
@@ -154,10 +154,10 @@ void drop_for_role(const dropper& drop, request& asked) {
   if (!asked.variant.rdma_cm) drop(asked.control_by_rdma_cm, "comm_rdma_cm", here);
 }
 
-void drop_for_frames(const dropper& drop, request& asked) {
-  options& own = asked.wanted;
+void drop_for_frames(const dropper& drop, benchmark_arguments& asked) {
+  options& own = asked.opts;
   frame_options& frames = own.frames;
-  const client_view& view = asked.from_client;
+  const client_addresses& view = asked.from_client;
   const auto& address = view.source_ip ? view.source_ip : frames.local_ip;
   if (!address) {
     constexpr std::string_view here = "on frames without an IP header (-j and -J)";
@@ -193,28 +193,28 @@ void drop_port_without_address(const dropper& drop, options& own) {
 
 }  // namespace
 
-void drop_before_implications(request& asked) {
+void drop_before_implications(benchmark_arguments& asked) {
   const dropper drop([&](std::string_view text) { asked.notices.emplace_back(text); });
   drop_for_role(drop, asked);
   if (asked.strict) return;
   drop_lone_group(drop, asked);
   drop_for_rate(drop, asked);
   if (asked.variant.alone) drop_for_frames(drop, asked);
-  drop_sample_lists(drop, asked.shown, asked.wanted);
-  if (!asked.wanted.bidirectional) drop(asked.shown.each_direction, "report-both", "without -b");
+  drop_sample_lists(drop, asked.output, asked.opts);
+  if (!asked.opts.bidirectional) drop(asked.output.each_direction, "report-both", "without -b");
 }
 
-void drop_for_test(request& asked) {
+void drop_for_test(benchmark_arguments& asked) {
   if (asked.strict) return;
   const dropper drop([&](std::string_view text) { asked.notices.emplace_back(text); });
-  drop_empty_values(drop, asked.variant, asked.wanted);
-  drop_for_variant(drop, asked.variant, asked.wanted);
-  drop_for_other_flags(drop, asked.wanted, asked.wanted);
-  asked.shown.look.ports = asked.wanted.time_each_port;
+  drop_empty_values(drop, asked.variant, asked.opts);
+  drop_for_variant(drop, asked.variant, asked.opts);
+  drop_for_other_flags(drop, asked.opts, asked.opts);
+  asked.output.look.ports = asked.opts.time_each_port;
 }
 
-void drop_for_ports(request& asked) {
-  options& own = asked.wanted;
+void drop_for_ports(benchmark_arguments& asked) {
+  options& own = asked.opts;
   if (asked.strict || asked.variant.alone) return;
   const dropper drop(own.on_notice);
   if (asked.variant.rdma_cm && own.device_port) drop_port_without_address(drop, own);
@@ -232,18 +232,19 @@ void drop_for_ports(request& asked) {
   drop.unless(detail::most_retries, own.retry_count, "retry_count", "on iWARP");
 }
 
-void drop_for_client(const request& asked, options& own, variant_id variant,
+void drop_for_client(const benchmark_arguments& asked, options& own, variant_id variant,
                      const options& client) {
   if (asked.strict || variant.test != asked.variant.test) return;
   const dropper drop(own.on_notice);
   drop_for_variant(drop, variant, own);
   drop_for_other_flags(drop, own, client);
-  presentation shown = asked.shown;
+  output_options shown = asked.output;
   drop_sample_lists(drop, shown, client);
   own.keep_samples = shown.unsorted_samples || shown.sorted_samples;
 }
 
-void drop_for_stock_peer(const request& asked, options& own, const detail::port& device) {
+void drop_for_stock_peer(const benchmark_arguments& asked, options& own,
+                         const detail::port& device) {
   if (asked.strict) return;
   const dropper drop(own.on_notice);
   if (is_ping_pong(asked.variant))

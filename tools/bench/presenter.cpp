@@ -56,7 +56,7 @@ std::string each_direction(const result& run, const row& both, const report::sty
   return text;
 }
 
-std::string row_text(const result& run, const row& done, const presentation& shown) {
+std::string row_text(const result& run, const row& done, const output_options& shown) {
   const report::style& look = shown.look;
   if (shown.only) {
     const std::optional<double> value = figure_of(done, *shown.only, look);
@@ -78,9 +78,9 @@ std::string row_text(const result& run, const row& done, const presentation& sho
 
 }  // namespace
 
-presenter::presenter(std::string_view program, request& asked)
-    : program_(program), asked_(asked), shown_(asked.shown) {
-  options& wanted = asked.wanted;
+presenter::presenter(std::string_view program, benchmark_arguments& asked)
+    : program_(program), asked_(asked), shown_(asked.output) {
+  options& wanted = asked.opts;
   wanted.on_notice = [this](std::string_view text) { notice(text); };
   wanted.on_listening = [this](std::uint16_t port) { listening(port); };
   wanted.on_connected = [this](const result& run) { connected(run); };
@@ -94,7 +94,7 @@ void presenter::close() {
 
 void presenter::sum_up(const result& run) {
   if (::isatty(STDERR_FILENO) != 0 && measured_s_ > 0)
-    notice(summary_of(run, asked_.wanted, measured_s_));
+    notice(summary_of(run, asked_.opts, measured_s_));
 }
 
 void presenter::notice(std::string_view text) {
@@ -104,13 +104,13 @@ void presenter::notice(std::string_view text) {
 }
 
 void presenter::listening(std::uint16_t port) {
-  if (asked_.wanted.control_port == 0U) notice(fmt::format("listening on port {}", port));
+  if (asked_.opts.control_port == 0U) notice(fmt::format("listening on port {}", port));
   if (!shown_.only) print(report::waiting_for_client);
 }
 
 void presenter::connected(const result& run) {
   note_overridden_variant(run.variant);
-  if (asked_.wanted.keep_samples && detail::only_leader_measures(run) &&
+  if (asked_.opts.keep_samples && detail::only_leader_measures(run) &&
       run.side != detail::leader(run.settings))
     notice("-U and -H list no samples here, since only the other side takes them");
   if (!shown_.only) {
@@ -121,7 +121,7 @@ void presenter::connected(const result& run) {
       notice("with --rate_limit, only the client has latency figures");
     const std::string header = report::header(run, shown_.look);
     print(report::banner(run) +
-          (run.settings.rx_depth != 0 ? steering_lines(asked_.wanted.frames) : "") +
+          (run.settings.rx_depth != 0 ? steering_lines(asked_.opts.frames) : "") +
           (header.empty() ? "" : report::rule(shown_.look) + header));
     table_is_open_ = true;
   }
@@ -143,7 +143,7 @@ void presenter::row_done(const result& run, const row& done) {
 /// The variant is the client's to choose too.
 void presenter::note_overridden_variant(variant_id running) {
   const auto note = [&](const std::string& mine, const std::string& theirs) {
-    if (mine != theirs) detail::notify_overridden(asked_.wanted, mine, theirs);
+    if (mine != theirs) detail::notify_overridden(asked_.opts, mine, theirs);
   };
   const variant_id mine = asked_.variant;
   if (asked_.connection_given)

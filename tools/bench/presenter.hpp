@@ -14,7 +14,7 @@ namespace verbench::tools {
 class presenter {
  public:
   /// Takes over the callbacks of `asked`, and must outlive the run.
-  presenter(std::string_view program, request& asked);
+  presenter(std::string_view program, benchmark_arguments& asked);
 
   /// Ends the table, if one was begun.
   void close();
@@ -32,8 +32,8 @@ class presenter {
   void show_progress(const result& run, std::uint32_t last_size);
 
   std::string_view program_;
-  const request& asked_;
-  const presentation& shown_;
+  const benchmark_arguments& asked_;
+  const output_options& shown_;
   progress_line progress_;
   double measured_s_ = 0;
   bool table_is_open_ = false;

@@ -38,11 +38,12 @@ void refuse_another_variant(variant_id held, variant_id wanted) {
               "use the ib_* program, or the one that was built for that variant");
 }
 
-int run_request(std::string_view program, request& asked, variant_list variants, json_file& file) {
-  asked.wanted.stop = stop_on_signals();
+int run_request(std::string_view program, benchmark_arguments& asked, variant_list variants,
+                json_file& file) {
+  asked.opts.stop = stop_on_signals();
   presenter screen(program, asked);
-  verdict judge(asked.required, asked.shown.look.unit);
-  asked.wanted.on_row = [&, show = asked.wanted.on_row](const result& so_far, const row& done) {
+  verdict judge(asked.limits, asked.output.look.unit);
+  asked.opts.on_row = [&, show = asked.opts.on_row](const result& so_far, const row& done) {
     judge.add(so_far, done);
     file.keep_rows(so_far);
     show(so_far, done);
@@ -70,9 +71,9 @@ int run_request(std::string_view program, request& asked, variant_list variants,
 }
 
 /// An earlier run's files must not pass for this one's, however it ends.
-json_file begin_files(const request& asked) {
-  if (const auto& path = asked.shown.json_path) check_writable("--json", *path);
-  if (const auto& path = asked.shown.classic_json_path) {
+json_file begin_files(const benchmark_arguments& asked) {
+  if (const auto& path = asked.output.json_path) check_writable("--json", *path);
+  if (const auto& path = asked.output.classic_json_path) {
     check_writable("--out_json", *path);
     std::error_code absent;
     if (!is_stream(*path) && std::filesystem::exists(*path, absent))
@@ -81,22 +82,22 @@ json_file begin_files(const request& asked) {
   result planned;
   planned.variant = asked.variant;
   planned.side =
-      asked.lone_role.value_or(asked.host || asked.loopback ? role::client : role::server);
-  return {asked.shown.json_path, planned};
+      asked.standalone_role.value_or(asked.host || asked.loopback ? role::client : role::server);
+  return {asked.output.json_path, planned};
 }
 
 /// Exit 77 is a result, so its file is written though the rest of the line is then not read.
-request read_or_record_lack(const identity& program, std::span<char*> arguments) {
+benchmark_arguments read_or_record_lack(const program_info& program, std::span<char*> arguments) {
   const std::vector<std::string> words(arguments.begin(), arguments.end());
   try {
-    return read_request(program, arguments);
+    return parse_benchmark_arguments(program, arguments);
   } catch (const error& problem) {
     if (problem.kind() != failure::unsupported) throw;
     for (std::size_t i = 1; i < words.size(); ++i) {
       const bool is_joined = words[i].starts_with("--json=");
       if (!is_joined && words[i - 1] != "--json") continue;
       result planned;
-      planned.variant = program.usual;
+      planned.variant = program.default_variant;
       json_file(is_joined ? words[i].substr(words[i].find('=') + 1) : words[i], planned)
           .finish(planned, &problem);
     }
@@ -109,16 +110,16 @@ request read_or_record_lack(const identity& program, std::span<char*> arguments)
 int run_program(std::string_view name, variant_list variants, std::span<char*> arguments) noexcept {
   return exit_code_of(name, [&] {
     const variant_id usual = variants.front().id;
-    request asked = read_or_record_lack({name, usual}, arguments);
-    if (asked.only_print) {
+    benchmark_arguments asked = read_or_record_lack({name, usual}, arguments);
+    if (asked.help_or_version) {
       if (asked.wants_help && holds_one_of_many(variants))
         print(fmt::format("Runs only {}, and refuses flags for another.\n\n", in_words(usual)));
-      print(*asked.only_print);
+      print(*asked.help_or_version);
       return 0;
     }
     if (holds_one_of_many(variants)) refuse_another_variant(usual, asked.variant);
     json_file file = begin_files(asked);
-    restart_if_embedded(asked.wanted.device, arguments.data());
+    restart_if_embedded(asked.opts.device, arguments.data());
     return run_request(name, asked, variants, file);
   });
 }

@@ -11,27 +11,29 @@
 namespace verbench::tools {
 namespace {
 
-detail::perftest::peer_config stock_terms(const request& asked,
+detail::perftest::peer_config stock_terms(const benchmark_arguments& asked,
                                           std::optional<detail::perftest_version> version,
                                           std::uint16_t port) {
-  return {version, asked.shown.look.unit == report::bandwidth_unit::gigabits, port};
+  return {version, asked.output.look.unit == report::bandwidth_unit::gigabits, port};
 }
 
-std::unique_ptr<detail::channel> dial_host(const request& asked) {
-  return asked.control_by_rdma_cm ? detail::connect_to<exchange::rdma_cm>(*asked.host, asked.wanted)
-                                  : detail::connect_to<exchange::tcp>(*asked.host, asked.wanted);
+std::unique_ptr<detail::channel> dial_host(const benchmark_arguments& asked) {
+  return asked.control_by_rdma_cm ? detail::connect_to<exchange::rdma_cm>(*asked.host, asked.opts)
+                                  : detail::connect_to<exchange::tcp>(*asked.host, asked.opts);
 }
 
-detail::pending_client await_visitor(const request& asked, detail::accepted_peers whom) {
-  auto listener = detail::listener_for<detail::dual_listener>(asked.wanted);
+detail::pending_client await_visitor(const benchmark_arguments& asked,
+                                     detail::accepted_peers whom) {
+  auto listener = detail::listener_for<detail::dual_listener>(asked.opts);
   if (asked.control_by_rdma_cm) listener.favour_rdma_cm();
-  return detail::await_client(std::move(listener), asked.wanted, whom);
+  return detail::await_client(std::move(listener), asked.opts, whom);
 }
 
 /// Fails before any peer is involved if this host cannot take part.
-detail::run_context station_for(const request& asked, variant_list variants, result& run) {
+detail::run_context station_for(const benchmark_arguments& asked, variant_list variants,
+                                result& run) {
   return {asked.host ? role::client : role::server, detail::find_variant(variants, asked.variant),
-          asked.wanted, run};
+          asked.opts, run};
 }
 
 detail::session_fn script_for(variant_id variant) {
@@ -39,18 +41,18 @@ detail::session_fn script_for(variant_id variant) {
 }
 
 /// Dials and greets, for an errand that stock perftest does not know.
-std::unique_ptr<detail::channel> call_on(const request& asked,
+std::unique_ptr<detail::channel> call_on(const benchmark_arguments& asked,
                                          detail::message::request_kind purpose,
                                          const std::string& remedy) {
   auto link = dial_host(asked);
-  if (detail::swap_hellos(*link, asked.wanted)) throw_usage("the server is stock perftest", remedy);
-  link->send(detail::frame_of(detail::message::request{asked.variant, asked.wanted, purpose}),
-             detail::after(detail::stall_limit_for(asked.wanted, 0)));
+  if (detail::swap_hellos(*link, asked.opts)) throw_usage("the server is stock perftest", remedy);
+  link->send(detail::frame_of(detail::message::request{asked.variant, asked.opts, purpose}),
+             detail::after(detail::stall_limit_for(asked.opts, 0)));
   return link;
 }
 
-void be_client(const request& asked, detail::run_context& here) {
-  const options& wanted = asked.wanted;
+void be_client(const benchmark_arguments& asked, detail::run_context& here) {
+  const options& wanted = asked.opts;
   auto link = dial_host(asked);
   const auto stock = asked.skips_versions ? std::nullopt : detail::swap_hellos(*link, wanted);
   if (stock && (asked.variant.alone || asked.control_by_tcp)) {
@@ -64,7 +66,7 @@ void be_client(const request& asked, detail::run_context& here) {
                                 stock_terms(asked, stock, detail::control_port_of(wanted)));
 }
 
-void be_server(const request& asked, variant_list variants, detail::run_context& here) {
+void be_server(const benchmark_arguments& asked, variant_list variants, detail::run_context& here) {
   detail::pending_client client =
       await_visitor(asked, asked.skips_versions ? detail::accepted_peers::unannounced
                                                 : detail::accepted_peers::perftest_too);
@@ -82,10 +84,11 @@ void be_server(const request& asked, variant_list variants, detail::run_context&
 
 }  // namespace
 
-void play_role(const request& asked, variant_list variants, result& run) {
-  const options& wanted = asked.wanted;
+void play_role(const benchmark_arguments& asked, variant_list variants, result& run) {
+  const options& wanted = asked.opts;
   const compiled_variant variant = detail::find_variant(variants, asked.variant);
-  if (asked.lone_role) return detail::run_standalone(*asked.lone_role, variant, wanted, run);
+  if (asked.standalone_role)
+    return detail::run_standalone(*asked.standalone_role, variant, wanted, run);
   if (variant.id.alone && asked.loopback) return detail::run_raw_loopback(variant, wanted, run);
   if (asked.loopback) return detail::run_loopback(variant, wanted, run);
   detail::run_context here = station_for(asked, variants, run);
@@ -93,7 +96,7 @@ void play_role(const request& asked, variant_list variants, result& run) {
   be_server(asked, variants, here);
 }
 
-open_line meet_peer(const request& asked, variant_list variants) {
+open_line meet_peer(const benchmark_arguments& asked, variant_list variants) {
   result unused;
   const detail::run_context able_to_run = station_for(asked, variants, unused);
   if (!asked.host) {
@@ -104,11 +107,11 @@ open_line meet_peer(const request& asked, variant_list variants) {
                   "run the same program on both sides")};
 }
 
-host ask_who_serves(const request& asked) {
+host ask_who_serves(const benchmark_arguments& asked) {
   const std::string remedy = "start verbench serve there";
   detail::control_connection server(
       call_on(asked, detail::message::request_kind::server_info, remedy), {}, role::client,
-      asked.wanted.stop);
+      asked.opts.stop);
   return server.expect<detail::message::server_info>("the introduction of verbench serve").identity;
 }
 
@@ -132,11 +135,11 @@ void tell_and_part(detail::pending_client client, const error& problem) {
       .close({}, &problem);
 }
 
-void play_role_over(std::unique_ptr<detail::channel> link, const request& asked,
+void play_role_over(std::unique_ptr<detail::channel> link, const benchmark_arguments& asked,
                     variant_list variants, result& run) {
   detail::run_context here = station_for(asked, variants, run);
   if (asked.host) return detail::run_as_client_after_hello(here, std::move(link));
-  detail::act_as_server(here, detail::read_request(std::move(link), asked.wanted), variants);
+  detail::act_as_server(here, detail::read_request(std::move(link), asked.opts), variants);
 }
 
 }  // namespace verbench::tools

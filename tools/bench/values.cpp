@@ -29,9 +29,9 @@ std::optional<Number> whole(std::string_view text, int base) {
 }
 
 template <class Bytes>
-std::optional<Bytes> colon_bytes(const use& given, int base) {
+std::optional<Bytes> colon_bytes(const flag_value& given, int base) {
   Bytes bytes{};
-  const std::vector<use> parts = given.split(':');
+  const std::vector<flag_value> parts = given.split(':');
   if (parts.size() != bytes.size()) return std::nullopt;
   for (std::size_t i = 0; i < bytes.size(); ++i) {
     const auto byte = whole<std::uint8_t>(parts[i].value, base);
@@ -43,29 +43,29 @@ std::optional<Bytes> colon_bytes(const use& given, int base) {
 
 }  // namespace
 
-mac_address mac_from(const use& given) {
+mac_address mac_from(const flag_value& given) {
   if (const auto mac = colon_bytes<mac_address>(given, 16)) return *mac;
   throw_usage(fmt::format("{} '{}' is not a MAC address", given.flag, given.value),
               "use XX:XX:XX:XX:XX:XX");
 }
 
-ip_address ip_from(const use& given) {
+ip_address ip_from(const flag_value& given) {
   if (const auto ip = detail::parse_ip(std::string(given.value))) return *ip;
   throw_usage(fmt::format("{} '{}' is not an IP address", given.flag, given.value),
               "use one such as 192.0.2.1 or 2001:db8::1");
 }
 
-gid group_from(const use& given) {
+gid group_from(const flag_value& given) {
   if (const auto group = colon_bytes<gid>(given, 10)) return *group;
   if (const auto ip = detail::parse_ip(std::string(given.value))) return *ip;
   throw_usage(fmt::format("{} '{}' is not a group", given.flag, given.value),
               "use 16 bytes with colons between, or an IP address");
 }
 
-std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most) {
+std::vector<std::uint32_t> list_from(const flag_value& given, std::uint32_t most) {
   std::vector<std::uint32_t> numbers;
-  for (const use& part : given.split(',')) {
-    const std::vector<use> ends = part.split('-');
+  for (const flag_value& part : given.split(',')) {
+    const std::vector<flag_value> ends = part.split('-');
     const std::uint64_t first = ends.front().number();
     const std::uint64_t last = ends.back().number();
     if (ends.size() > 2 || first > last || last > most ||
@@ -79,7 +79,7 @@ std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most) {
   return numbers;
 }
 
-std::vector<std::uint8_t> pattern_from(const use& given) {
+std::vector<std::uint8_t> pattern_from(const flag_value& given) {
   constexpr std::size_t max_file_bytes = 1 << 17;
   constexpr std::size_t max_words = detail::wire::max_items / 4;
   const std::string what = fmt::format("{} '{}'", given.flag, given.value);
@@ -105,7 +105,7 @@ std::vector<std::uint8_t> pattern_from(const use& given) {
   return bytes;
 }
 
-std::string token_from(const use& given) {
+std::string token_from(const flag_value& given) {
   constexpr std::string_view blank = " \t\r\n";
   const std::string what = fmt::format("{} '{}'", given.flag, given.value);
   std::string token = read_start_of(given.text(), what, 2 * detail::max_token_bytes);

@@ -11,15 +11,15 @@
 
 namespace verbench::tools {
 
-mac_address mac_from(const use& given);
-ip_address ip_from(const use& given);
+mac_address mac_from(const flag_value& given);
+ip_address ip_from(const flag_value& given);
 /// 16 numbers with colons between, or an IP address.
-gid group_from(const use& given);
+gid group_from(const flag_value& given);
 /// Numbers and ranges with commas between, such as 0-3,8.
-std::vector<std::uint32_t> list_from(const use& given, std::uint32_t most);
+std::vector<std::uint32_t> list_from(const flag_value& given, std::uint32_t most);
 /// The named file's 32-bit hexadecimal words, each with its most significant byte first.
-std::vector<std::uint8_t> pattern_from(const use& given);
+std::vector<std::uint8_t> pattern_from(const flag_value& given);
 /// The named file's one line, without the white space around it.
-std::string token_from(const use& given);
+std::string token_from(const flag_value& given);
 
 }  // namespace verbench::tools

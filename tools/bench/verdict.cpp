@@ -7,36 +7,37 @@
 
 namespace verbench::tools {
 
-std::optional<double> figure_of(const row& done, figure wanted, const report::style& look) {
+std::optional<double> figure_of(const row& done, output_metric wanted, const report::style& look) {
   if (done.latency) return done.latency->mean_us * look.per_us(*done.latency);
   if (!done.bandwidth) return std::nullopt;
-  return wanted == figure::bandwidth ? look.in_unit(done.bandwidth->bytes_per_s)
-                                     : done.bandwidth->messages_per_s / 1e6;
+  return wanted == output_metric::bandwidth ? look.in_unit(done.bandwidth->bytes_per_s)
+                                            : done.bandwidth->messages_per_s / 1e6;
 }
 
 bool verdict::limit::is_better(std::optional<double> a, std::optional<double> b) const {
   if (!a || !b) return a.has_value();
-  return kind == figure::latency ? *a < *b : *a > *b;
+  return kind == output_metric::latency ? *a < *b : *a > *b;
 }
 
-verdict::verdict(const limits& required, report::bandwidth_unit unit) : look_(unit) {
+verdict::verdict(const pass_limits& required, report::bandwidth_unit unit) : look_(unit) {
   if (const auto value = required.bandwidth)
-    limits_.push_back({figure::bandwidth, "--limit_bw", look_.unit_name(), *value});
+    limits_.push_back({output_metric::bandwidth, "--limit_bw", look_.unit_name(), *value});
   if (const auto value = required.message_rate_mpps)
-    limits_.push_back({figure::message_rate, "--limit_msgrate", "Mpps", *value});
+    limits_.push_back({output_metric::message_rate, "--limit_msgrate", "Mpps", *value});
   if (const auto value = required.latency_us)
-    limits_.push_back({figure::latency, "--limit_lat", "usec", *value});
+    limits_.push_back({output_metric::latency, "--limit_lat", "usec", *value});
 }
 
 void verdict::add(const result& run, const row& done) {
   const bool has_table = !report::header(run).empty();
-  const auto figure_in_row = [&](figure kind) {
+  const auto figure_in_row = [&](output_metric kind) {
     return done.peer_latency ? done.peer_latency->mean_us : figure_of(done, kind, look_);
   };
   if (!has_table && !done.peer_latency && rounds_ == 0) return;  // The client does not tell.
   // The side that answers a validated ping-pong has no sample from a burst of one message.
   const bool peer_has_figure = run.settings.data_validation && done.from_client.sent != 0;
-  if (peer_has_figure || figure_in_row(figure::message_rate).value_or(0) > 0) has_figure_ = true;
+  if (peer_has_figure || figure_in_row(output_metric::message_rate).value_or(0) > 0)
+    has_figure_ = true;
 
   const bool ends_round = done.size == run.settings.sizes.back();
   if (ends_round) ++rounds_;
@@ -82,7 +83,7 @@ void verdict::check(const result& run) const {
     throw_failure("the run has no figure, since no message fell in any measured window");
 }
 
-void check_limits(const result& run, const limits& required, report::bandwidth_unit unit) {
+void check_limits(const result& run, const pass_limits& required, report::bandwidth_unit unit) {
   verdict judge(required, unit);
   for (const row& done : run.rows) judge.add(run, done);
   judge.check(run);

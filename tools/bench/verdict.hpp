@@ -13,7 +13,7 @@
 namespace verbench::tools {
 
 /// In the unit that the table shows. Nothing on a side that has no such figure.
-std::optional<double> figure_of(const row& done, figure wanted, const report::style& look);
+std::optional<double> figure_of(const row& done, output_metric wanted, const report::style& look);
 
 /// Judges rows as they come, since an endless run keeps only its latest.
 ///
@@ -21,7 +21,7 @@ std::optional<double> figure_of(const row& done, figure wanted, const report::st
 /// perftest.
 class verdict {
  public:
-  verdict(const limits& required, report::bandwidth_unit unit);
+  verdict(const pass_limits& required, report::bandwidth_unit unit);
 
   void add(const result& run, const row& done);
 
@@ -30,7 +30,7 @@ class verdict {
 
  private:
   struct limit {
-    figure kind;
+    output_metric kind;
     std::string_view flag;
     std::string_view unit;
     double value;
@@ -49,6 +49,6 @@ class verdict {
 };
 
 /// The verdict on a whole result.
-void check_limits(const result& run, const limits& required, report::bandwidth_unit unit);
+void check_limits(const result& run, const pass_limits& required, report::bandwidth_unit unit);
 
 }  // namespace verbench::tools

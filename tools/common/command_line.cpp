@@ -125,7 +125,7 @@ std::string spelling(const flag& entry) {
   return entry.letter != 0 ? std::string{'-', entry.letter} : "--" + entry.name;
 }
 
-std::uint64_t use::number() const {
+std::uint64_t flag_value::number() const {
   std::string_view rest = value;
   const std::optional<std::uint64_t> parsed = take_number(rest);
   if (!parsed || !rest.empty())
@@ -134,7 +134,7 @@ std::uint64_t use::number() const {
   return *parsed;
 }
 
-std::uint64_t use::bytes() const {
+std::uint64_t flag_value::bytes() const {
   std::string_view rest = value;
   const std::optional<std::uint64_t> count = take_number(rest);
   const std::optional<unsigned> shift = shift_of(std::string(rest));
@@ -145,7 +145,7 @@ std::uint64_t use::bytes() const {
   return *count << *shift;
 }
 
-double use::real() const {
+double flag_value::real() const {
   double parsed = 0;
   const auto [end, problem] = std::from_chars(value.data(), value.data() + value.size(), parsed);
   if (problem != std::errc{} || end != value.data() + value.size() || !std::isfinite(parsed) ||
@@ -155,19 +155,19 @@ double use::real() const {
   return parsed;
 }
 
-std::string use::text() const {
+std::string flag_value::text() const {
   if (value.empty()) throw_usage(flag + " was given an empty name", "give it one, or leave it out");
   return std::string(value);
 }
 
-std::vector<use> use::split(char separator) const {
-  std::vector<use> parts;
+std::vector<flag_value> flag_value::split(char separator) const {
+  std::vector<flag_value> parts;
   for (std::size_t start = 0; start <= value.size(); start += parts.back().value.size() + 1)
     parts.push_back({flag, value.substr(start, value.find(separator, start) - start)});
   return parts;
 }
 
-std::size_t use::one_of(std::initializer_list<std::string_view> words) const {
+std::size_t flag_value::one_of(std::initializer_list<std::string_view> words) const {
   const auto lower = [](unsigned char c) { return std::tolower(c); };
   const auto* const found = std::ranges::find_if(words, [&](std::string_view word) {
     return std::ranges::equal(word, value, {}, lower, lower);
@@ -221,6 +221,23 @@ std::string describe(std::span<const flag> table) {
     text += fmt::format("  {:<3} {:<26}  {}\n", letter, name, entry.help);
   }
   return text;
+}
+
+void reject_if_both(bool both_given, std::string_view one_flag, std::string_view other_flag) {
+  if (!both_given) return;
+  throw_usage(fmt::format("{} cannot go with {}", one_flag, other_flag), "leave one of them out");
+}
+
+void reject_if_missing(bool missing, std::string_view given_flag, std::string_view needed_flag) {
+  if (!missing) return;
+  throw_usage(fmt::format("{} needs {}", given_flag, needed_flag), "add that, or leave it out");
+}
+
+void check_range(std::string_view flag_name, std::optional<std::uint64_t> value,
+                 std::uint64_t least, std::uint64_t most) {
+  if (!value || (*value >= least && *value <= most)) return;
+  throw_usage(fmt::format("{} {} is out of range", flag_name, *value),
+              fmt::format("use {} to {}", least, most));
 }
 
 }  // namespace verbench::tools

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,7 +15,7 @@
 namespace verbench::tools {
 
 /// A flag as it was found on the line.
-struct use {
+struct flag_value {
   std::string flag;
   std::string_view value;
 
@@ -27,7 +28,7 @@ struct use {
   /// The value, which must not be empty.
   [[nodiscard]] std::string text() const;
   /// The parts of the value between `separator`s.
-  [[nodiscard]] std::vector<use> split(char separator) const;
+  [[nodiscard]] std::vector<flag_value> split(char separator) const;
   /// The place of the value among `words`, in any letter case.
   [[nodiscard]] std::size_t one_of(std::initializer_list<std::string_view> words) const;
 };
@@ -37,7 +38,7 @@ struct flag {
   std::string name;
   std::string_view argument;  ///< Its name in the help. Empty if the flag takes none.
   std::string help;
-  std::function<void(const use&)> apply;
+  std::function<void(const flag_value&)> apply;
   std::string alias{};  ///< Another long name.
 };
 
@@ -51,5 +52,13 @@ std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag>
 std::string spelling(const flag& entry);
 
 std::string describe(std::span<const flag> table);
+
+// Each of these throws `error` for bad usage if its condition holds.
+void reject_if_both(bool both_given, std::string_view one_flag, std::string_view other_flag);
+void reject_if_missing(bool missing, std::string_view given_flag, std::string_view needed_flag);
+
+/// Throws `error` for bad usage if the flag was given a value outside `least` to `most`.
+void check_range(std::string_view flag_name, std::optional<std::uint64_t> value,
+                 std::uint64_t least, std::uint64_t most);
 
 }  // namespace verbench::tools

@@ -216,3 +216,8 @@ inline void check_options(variant_id variant, const options& opts) {
 }
 
 }  // namespace verbench::detail
+
+namespace verbench {
+using detail::check_options;
+using detail::check_ranges;
+}  // namespace verbench

@@ -41,7 +41,7 @@ struct made_up {
     given.test = "made up";
     given.rounds = {shape, static_cast<rank>(members.size()), latency};
     given.scale = {latency, latency};
-    given.asked.shown.look.unit = verbench::report::bandwidth_unit::gigabits;
+    given.asked.output.look.unit = verbench::report::bandwidth_unit::gigabits;
     const auto measure = [&](std::span<const flow> flows) {
       std::vector<fabric::reading> readings;
       for (const flow pair : flows) {

@@ -18,17 +18,19 @@ namespace verbench::tools::mpi::level {
 
 flag_table::flag_table(request& asked) {
   add(any_test, {'c', "validation", "", "Run each size again, untimed, and check every byte",
-                 [&](const use&) { asked.validate = true; }});
+                 [&](const flag_value&) { asked.validate = true; }});
   add(any_test, {0, "json", "FILE", "Write the whole result there; - is stdout",
-                 [&](const use& given) { asked.json = given.text(); }});
-  add(any_test,
-      {0, "timeout", "SECONDS", "Fail if no iteration ends in this time (60; 0 is never)",
-       [&](const use& given) { asked.timeout = std::chrono::seconds(number_between(given, 0)); }});
-  add(any_test, {'h', "help", "", "Show this", [](const use&) {}});
+                 [&](const flag_value& given) { asked.json = given.text(); }});
+  add(any_test, {0, "timeout", "SECONDS", "Fail if no iteration ends in this time (60; 0 is never)",
+                 [&](const flag_value& given) {
+                   asked.timeout = std::chrono::seconds(number_between(given, 0));
+                 }});
+  add(any_test, {'h', "help", "", "Show this", [](const flag_value&) {}});
 }
 
 void flag_table::add(scope suits, flag entry) {
-  entry.apply = [this, place = flags_.size(), apply = std::move(entry.apply)](const use& given) {
+  entry.apply = [this, place = flags_.size(),
+                 apply = std::move(entry.apply)](const flag_value& given) {
     given_as_[place] = given.flag;
     apply(given);
   };
@@ -62,7 +64,7 @@ void flag_table::check_against(std::span<const test* const> tests) const {
   }
 }
 
-int number_between(const use& given, int least, int most) {
+int number_between(const flag_value& given, int least, int most) {
   const std::uint64_t number = given.number();
   if (std::cmp_less(number, least) || std::cmp_greater(number, most)) {
     throw_usage(fmt::format("{} {} is out of range", given.flag, number),
@@ -71,7 +73,7 @@ int number_between(const use& given, int least, int most) {
   return static_cast<int>(number);
 }
 
-std::uint64_t message_size(const use& given) {
+std::uint64_t message_size(const flag_value& given) {
   if (given.bytes() > largest_count) {
     throw_usage(fmt::format("{} {} is more than MPI can count", given.flag, given.value),
                 fmt::format("use at most {} bytes", largest_count));
@@ -79,7 +81,7 @@ std::uint64_t message_size(const use& given) {
   return given.bytes();
 }
 
-std::vector<std::string> lines_of_file(const use& given) {
+std::vector<std::string> lines_of_file(const flag_value& given) {
   constexpr std::size_t most = 16 * mebibyte;
   constexpr std::string_view blank = " \t\r";
   const std::string what = fmt::format("{} '{}'", given.flag, given.value);

@@ -42,13 +42,13 @@ class flag_table {
 inline bool any_test(const test& /*unused*/) { return true; }
 
 /// A whole number from `least` to `most`.
-int number_between(const use& given, int least, int most = largest_count);
+int number_between(const flag_value& given, int least, int most = largest_count);
 
 /// A size that MPI can count.
-std::uint64_t message_size(const use& given);
+std::uint64_t message_size(const flag_value& given);
 
 /// The lines of a small file, but for empty ones and those that start with '#'.
-std::vector<std::string> lines_of_file(const use& given);
+std::vector<std::string> lines_of_file(const flag_value& given);
 
 /// In any letter case. Refuses a name that the suite lacks.
 const test& test_named(suite family, std::string_view name);

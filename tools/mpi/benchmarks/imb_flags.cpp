@@ -20,14 +20,15 @@ namespace {
 /// The argument of a flag that takes every word up to the next flag.
 constexpr std::string_view many_names = "NAME...";
 
-bool is_on(const use& given) {
+bool is_on(const flag_value& given) {
   return given.one_of({"off", "on", "0", "1", "no", "yes", "false", "true", "disable", "enable"}) %
              2 ==
          1;
 }
 
-std::vector<use> parts_of(const use& given, char separator, std::size_t least, std::size_t most) {
-  std::vector<use> parts = given.split(separator);
+std::vector<flag_value> parts_of(const flag_value& given, char separator, std::size_t least,
+                                 std::size_t most) {
+  std::vector<flag_value> parts = given.split(separator);
   if (parts.size() < least || parts.size() > most) {
     throw_usage(fmt::format("{} '{}' is not understood", given.flag, given.value),
                 "-help shows its form");
@@ -36,7 +37,7 @@ std::vector<use> parts_of(const use& given, char separator, std::size_t least, s
 }
 
 /// A positive amount, counted in `unit`s.
-double amount(const use& given, double unit) {
+double amount(const flag_value& given, double unit) {
   constexpr double most = 1e6;
   if (given.real() <= 0 || given.real() > most) {
     throw_usage(fmt::format("{} {} is out of range", given.flag, given.value),
@@ -45,15 +46,15 @@ double amount(const use& given, double unit) {
   return given.real() * unit;
 }
 
-void read_exponents(const use& given, request& asked) {
-  const std::vector<use> ends = parts_of(given, ':', 1, 2);
+void read_exponents(const flag_value& given, request& asked) {
+  const std::vector<flag_value> ends = parts_of(given, ':', 1, 2);
   const int least = ends.size() == 2 ? number_between(ends.front(), 0, 30) : 0;
   asked.smallest_bytes = std::uint64_t{1} << least;
   asked.largest_bytes = std::uint64_t{1} << number_between(ends.back(), least, 30);
 }
 
-void read_repetitions(const use& given, repetition_rule& rule) {
-  const std::vector<use> parts = parts_of(given, ',', 1, 3);
+void read_repetitions(const flag_value& given, repetition_rule& rule) {
+  const std::vector<flag_value> parts = parts_of(given, ',', 1, 3);
   const auto part = [&](std::size_t i) {
     return static_cast<std::uint64_t>(number_between(parts[i], 1));
   };
@@ -63,7 +64,7 @@ void read_repetitions(const use& given, repetition_rule& rule) {
       parts.size() > 2 ? part(2) : std::min(rule.most, rule.most_if_not_aggregate);
 }
 
-void read_policy(const use& given, repetition_rule& rule) {
+void read_policy(const flag_value& given, repetition_rule& rule) {
   const std::size_t choice = given.one_of({"dynamic", "off", "multiple_np", "auto"});
   if (choice > 1) {
     throw_unsupported(fmt::format("verbench lacks {} {}", given.flag, given.value),
@@ -72,8 +73,8 @@ void read_policy(const use& given, repetition_rule& rule) {
   rule.fixed = choice == 1;
 }
 
-void read_cache(const use& given, request& asked) {
-  const std::vector<use> parts = parts_of(given, ',', 1, 2);
+void read_cache(const flag_value& given, request& asked) {
+  const std::vector<flag_value> parts = parts_of(given, ',', 1, 2);
   if (parts.front().value == "-1") {
     // Ranks must agree on it, so each cannot ask its own host.
     throw_unsupported(fmt::format("verbench lacks a default for {} -1", given.flag),
@@ -86,7 +87,7 @@ void read_cache(const use& given, request& asked) {
     throw_usage(given.flag + " needs a line that is a multiple of 8 bytes");
 }
 
-void read_folder(const use& given, request& asked) {
+void read_folder(const flag_value& given, request& asked) {
   asked.folder = given.text();
   if (::access((asked.folder / "").c_str(), W_OK | X_OK) != 0) {
     const std::string reason = detail::describe_errno(errno);
@@ -97,75 +98,77 @@ void read_folder(const use& given, request& asked) {
 
 void add_size_flags(flag_table& flags, request& asked) {
   flags.add(&test::has_sizes, {0, "msglog", "[MIN:]MAX", "The sizes, as exponents of 2 (0:22)",
-                               [&](const use& given) { read_exponents(given, asked); }});
+                               [&](const flag_value& given) { read_exponents(given, asked); }});
   flags.add(&test::has_sizes,
-            {0, "msglen", "FILE", "The sizes, one to a line", [&](const use& given) {
+            {0, "msglen", "FILE", "The sizes, one to a line", [&](const flag_value& given) {
                asked.listed_sizes.clear();
                for (const std::string& line : lines_of_file(given))
                  asked.listed_sizes.push_back(message_size({given.flag, line}));
              }});
   flags.add(&test::has_sizes, {0, "zero_size", "on|off", "Start with 0 bytes (on)",
-                               [&](const use& given) { asked.zero_size = is_on(given); }});
-  flags.add(
-      &test::has_sizes,
-      {0, "mem", "GB", "Leave out sizes that need more for each rank (1)", [&](const use& given) {
-         asked.memory_bytes = static_cast<std::uint64_t>(amount(given, 1024 * mebibyte));
-       }});
+                               [&](const flag_value& given) { asked.zero_size = is_on(given); }});
+  flags.add(&test::has_sizes, {0, "mem", "GB", "Leave out sizes that need more for each rank (1)",
+                               [&](const flag_value& given) {
+                                 asked.memory_bytes =
+                                     static_cast<std::uint64_t>(amount(given, 1024 * mebibyte));
+                               }});
   flags.add(
       [](const test& each) { return each.has_sizes() && each.pattern != pattern::window_setup; },
       {0, "off_cache", "MB[,LINE]", "Rotate buffers through twice a cache of this size",
-       [&](const use& given) { read_cache(given, asked); }});
-  flags.add(
-      [](const test& each) { return each.has_sizes() && !each.adds(); },
-      {0, "data_type", "TYPE", "byte, char, int, float or double (byte)", [&](const use& given) {
-         asked.types = {
-             static_cast<element>(given.one_of({"byte", "char", "int", "float", "double"}))};
-       }});
+       [&](const flag_value& given) { read_cache(given, asked); }});
+  flags.add([](const test& each) { return each.has_sizes() && !each.adds(); },
+            {0, "data_type", "TYPE", "byte, char, int, float or double (byte)",
+             [&](const flag_value& given) {
+               asked.types = {
+                   static_cast<element>(given.one_of({"byte", "char", "int", "float", "double"}))};
+             }});
   flags.add(&test::adds, {0, "red_data_type", "TYPE", "The same for sums, but for byte (float)",
-                          [&](const use& given) {
+                          [&](const flag_value& given) {
                             asked.type_of_sums = static_cast<element>(
                                 1 + given.one_of({"char", "int", "float", "double"}));
                           }});
 }
 
 void add_method_flags(flag_table& flags, request& asked) {
-  flags.add(any_test, {0, "iter", "N[,MIB[,N]]",
-                       "Most repetitions, most volume, and most if not aggregate (1000,40,100)",
-                       [&](const use& given) { read_repetitions(given, asked.repetitions); }});
-  flags.add(any_test, {0, "iter_policy", "dynamic|off", "Off: no volume or time cuts the count",
-                       [&](const use& given) { read_policy(given, asked.repetitions); }});
   flags.add(any_test,
-            {0, "time", "SECONDS", "Cut the repetitions to fit each size in this (10)",
-             [&](const use& given) { asked.repetitions.seconds_per_size = amount(given, 1); }});
+            {0, "iter", "N[,MIB[,N]]",
+             "Most repetitions, most volume, and most if not aggregate (1000,40,100)",
+             [&](const flag_value& given) { read_repetitions(given, asked.repetitions); }});
+  flags.add(any_test, {0, "iter_policy", "dynamic|off", "Off: no volume or time cuts the count",
+                       [&](const flag_value& given) { read_policy(given, asked.repetitions); }});
+  flags.add(any_test, {0, "time", "SECONDS", "Cut the repetitions to fit each size in this (10)",
+                       [&](const flag_value& given) {
+                         asked.repetitions.seconds_per_size = amount(given, 1);
+                       }});
   flags.add([](const test& each) { return each.suite != suite::imb_io; },
             {0, "warm_up", "on|off", "Untimed repetitions first (on)",
-             [&](const use& given) { asked.warm_up = is_on(given); }});
+             [&](const flag_value& given) { asked.warm_up = is_on(given); }});
   flags.add(&test::has_root, {0, "root_shift", "on|off", "Move the root each time (off)",
-                              [&](const use& given) { asked.rotate_root = is_on(given); }});
+                              [&](const flag_value& given) { asked.rotate_root = is_on(given); }});
   flags.add([](const test& each) { return each.pattern == pattern::collective; },
             {0, "sync", "on|off", "A barrier between collectives (on)",
-             [&](const use& given) { asked.barrier_between = is_on(given); }});
+             [&](const flag_value& given) { asked.barrier_between = is_on(given); }});
   flags.add(&test::has_window,
             {0, "window_size", "N", "Messages in flight (256)",
-             [&](const use& given) { asked.window = number_between(given, 1, 65536); }});
+             [&](const flag_value& given) { asked.window = number_between(given, 1, 65536); }});
   flags.add([](const test& each) { return each.suite == suite::imb_io; },
             {0, "folder", "FOLDER", "Where to make a folder for the files (the current one)",
-             [&](const use& given) { read_folder(given, asked); }});
+             [&](const flag_value& given) { read_folder(given, asked); }});
 }
 
 void add_rank_flags(flag_table& flags, request& asked) {
   flags.add([](const test& each) { return each.peers != peers::two && each.peers != peers::alone; },
             {0, "npmin", "N", "The first number of ranks, which then doubles (2; IO 1)",
-             [&](const use& given) { asked.fewest_ranks = number_between(given, 1); }});
+             [&](const flag_value& given) { asked.fewest_ranks = number_between(given, 1); }});
   flags.add(any_test, {0, "multi", "0|1", "Run groups at once, and show the worst (0) or each (1)",
-                       [&](const use& given) {
+                       [&](const flag_value& given) {
                          asked.groups =
                              given.one_of({"0", "1"}) == 0 ? groups::show_worst : groups::show_each;
                        }});
   flags.add(any_test,
             {0, "map", "PxQ", "Take ranks along the rows of a grid that they fill by columns",
-             [&](const use& given) {
-               const std::vector<use> sides = parts_of(given, 'x', 2, 2);
+             [&](const flag_value& given) {
+               const std::vector<flag_value> sides = parts_of(given, 'x', 2, 2);
                asked.map = {number_between(sides[0], 1), number_between(sides[1], 1)};
              }});
 }
@@ -210,7 +213,7 @@ std::vector<std::string_view> parse_single_dash(std::span<char*> words,
 }
 
 void add_tests_named(suite family, std::string_view names, std::vector<const test*>& tests) {
-  for (const use& name : use{"", names}.split(',')) {
+  for (const flag_value& name : flag_value{"", names}.split(',')) {
     if (family == suite::imb_io &&
         (name.value.find("_IWrite") == 1 || name.value.find("_IRead") == 1))
       throw_unsupported(fmt::format("verbench lacks {}, and all non-blocking IO", name.value));
@@ -255,10 +258,12 @@ request read_imb_request(suite family, std::span<char*> arguments) {
   std::vector<const test*> included;
   std::vector<const test*> excluded;
   flag_table flags(asked);
-  flags.add(any_test, {0, "include", many_names, "Run these tests too",
-                       [&](const use& given) { add_tests_named(family, given.value, included); }});
-  flags.add(any_test, {0, "exclude", many_names, "Leave these out",
-                       [&](const use& given) { add_tests_named(family, given.value, excluded); }});
+  flags.add(any_test,
+            {0, "include", many_names, "Run these tests too",
+             [&](const flag_value& given) { add_tests_named(family, given.value, included); }});
+  flags.add(any_test, {0, "exclude", many_names, "Leave these out", [&](const flag_value& given) {
+                         add_tests_named(family, given.value, excluded);
+                       }});
   add_size_flags(flags, asked);
   add_method_flags(flags, asked);
   add_rank_flags(flags, asked);

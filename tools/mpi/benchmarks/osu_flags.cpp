@@ -26,13 +26,13 @@ bool is_message_rate(const test& each) { return each.layout == layout::message_r
       "leave it out to use the host's; MPI itself chooses the NIC");
 }
 
-[[noreturn]] void refuse_form(const use& given, std::string_view forms) {
+[[noreturn]] void refuse_form(const flag_value& given, std::string_view forms) {
   throw_usage(fmt::format("{} '{}' is not understood", given.flag, given.value),
               fmt::format("use {}", forms));
 }
 
-void read_size_range(const use& given, request& asked) {
-  const std::vector<use> ends = given.split(':');
+void read_size_range(const flag_value& given, request& asked) {
+  const std::vector<flag_value> ends = given.split(':');
   if (ends.size() > 2 || given.value.empty() || given.value == ":")
     refuse_form(given, "MAX, MIN:MAX or MIN:");
   if (ends.size() == 2 && !ends.front().value.empty())
@@ -47,9 +47,9 @@ void read_size_range(const use& given, request& asked) {
   }
 }
 
-void read_percentiles(const use& given, request& asked) {
+void read_percentiles(const flag_value& given, request& asked) {
   asked.per_mille.clear();
-  for (const use& each : given.split(',')) {
+  for (const flag_value& each : given.split(',')) {
     const double tenths = each.real() * 10;
     if (tenths < 1 || tenths > 1000 || std::abs(tenths - std::round(tenths)) > 1e-6)
       refuse_form(given, "percentiles from 0.1 to 100 in steps of 0.1, as in -z50,99.9");
@@ -57,14 +57,14 @@ void read_percentiles(const use& given, request& asked) {
   }
 }
 
-void read_types(const use& given, request& asked) {
+void read_types(const flag_value& given, request& asked) {
   asked.types = {element::character, element::integer, element::real};
   const std::size_t choice = given.one_of({"mpi_char", "mpi_int", "mpi_float", "all"});
   if (choice < asked.types.size()) asked.types = {asked.types[choice]};
 }
 
-void read_root(const use& given, request& asked) {
-  const std::vector<use> parts = given.split(':');
+void read_root(const flag_value& given, request& asked) {
+  const std::vector<flag_value> parts = given.split(':');
   asked.rotate_root = parts.front().one_of({"fixed", "rotate"}) == 1;
   if (parts.size() != (asked.rotate_root ? 1U : 2U)) refuse_form(given, "fixed:RANK or rotate");
   asked.root = asked.rotate_root ? 0 : number_between(parts.back(), 0);
@@ -79,8 +79,8 @@ std::pair<int, int> edge_in(std::string line, const std::string& flag) {
   return edge;
 }
 
-void read_neighbourhood(const use& given, request& asked) {
-  const std::vector<use> parts = given.split(':');
+void read_neighbourhood(const flag_value& given, request& asked) {
+  const std::vector<flag_value> parts = given.split(':');
   const bool is_graph = parts.front().one_of({"cart", "graph"}) == 1;
   if (is_graph ? parts.size() < 2 : parts.size() != 3)
     refuse_form(given, "cart:DIMENSIONS:RADIUS or graph:FILE");
@@ -95,8 +95,8 @@ void read_neighbourhood(const use& given, request& asked) {
 }
 
 /// OSU gives -t one meaning for non-blocking collectives and another for osu_latency_mp.
-void read_calls_or_children(const use& given, request& asked) {
-  const std::vector<use> parts = given.split(':');
+void read_calls_or_children(const flag_value& given, request& asked) {
+  const std::vector<flag_value> parts = given.split(':');
   const bool forks =
       std::ranges::any_of(asked.tests, [](const test* each) { return each->has.forks; });
   if (parts.size() > (forks ? 2U : 1U)) refuse_form(given, forks ? "N or N:N" : "a number");
@@ -107,44 +107,48 @@ void read_calls_or_children(const use& given, request& asked) {
 
 void add_general_flags(flag_table& flags, request& asked) {
   flags.add(&test::has_sizes, {'m', "message-size", "[MIN:]MAX", "The sizes in bytes, which double",
-                               [&](const use& given) { read_size_range(given, asked); }});
-  flags.add(is_timed, {'i', "iterations", "N", "Timed iterations of each size",
-                       [&](const use& given) { asked.iterations = number_between(given, 1); }});
+                               [&](const flag_value& given) { read_size_range(given, asked); }});
+  flags.add(is_timed,
+            {'i', "iterations", "N", "Timed iterations of each size",
+             [&](const flag_value& given) { asked.iterations = number_between(given, 1); }});
   flags.add(is_timed, {'x', "warmup", "N", "Untimed iterations before them",
-                       [&](const use& given) { asked.warmup = number_between(given, 0); }});
+                       [&](const flag_value& given) { asked.warmup = number_between(given, 0); }});
   flags.add(is_timed, {'z', "tail-lat", "[=LIST]", "Add percentiles, as in -z50,99.9 (50,90,99)",
-                       [&](const use& given) { read_percentiles(given, asked); }});
+                       [&](const flag_value& given) { read_percentiles(given, asked); }});
   flags.add(&test::moves_data, {'T', "type", "TYPE", "mpi_char, mpi_int, mpi_float or all",
-                                [&](const use& given) { read_types(given, asked); }});
-  flags.add(&test::moves_data, {'d', "accelerator", "TYPE", "Not supported", [](const use& given) {
-                                  lack_accelerators(fmt::format("-d {}", given.value));
-                                }});
+                                [&](const flag_value& given) { read_types(given, asked); }});
+  flags.add(&test::moves_data,
+            {'d', "accelerator", "TYPE", "Not supported", [](const flag_value& given) {
+               lack_accelerators(fmt::format("-d {}", given.value));
+             }});
 }
 
 void add_transfer_flags(flag_table& flags, request& asked) {
   flags.add(&test::has_window,
             {'W', "window-size", "N", "Messages in flight (64)",
-             [&](const use& given) { asked.window = number_between(given, 1, 65536); }});
+             [&](const flag_value& given) { asked.window = number_between(given, 1, 65536); }});
   flags.add([](const test& each) { return each.pattern == pattern::stream; },
             {'b', "buffer-num", "single|multiple", "One buffer, or one for each message",
-             [&](const use& given) {
+             [&](const flag_value& given) {
                asked.buffer_per_message = given.one_of({"single", "multiple"}) == 1;
              }});
-  flags.add(is_message_rate, {'p', "num-pairs", "N", "Pairs of ranks (half of the ranks)",
-                              [&](const use& given) { asked.pairs = number_between(given, 1); }});
+  flags.add(is_message_rate,
+            {'p', "num-pairs", "N", "Pairs of ranks (half of the ranks)",
+             [&](const flag_value& given) { asked.pairs = number_between(given, 1); }});
   flags.add(is_message_rate, {'V', "vary-window", "", "A table for each window from 1 to 128",
-                              [&](const use&) { asked.sweep_window = true; }});
+                              [&](const flag_value&) { asked.sweep_window = true; }});
   flags.add(is_message_rate,
             {'R', "print-rate", "0|1", "Show messages a second (1)",
-             [&](const use& given) { asked.show_rate = given.one_of({"0", "1"}) == 1; }});
-  flags.add(is_one_sided,
-            {'w', "win-options", "KIND", "create, allocate or dynamic", [&](const use& given) {
-               asked.window_creation =
-                   static_cast<window_kind>(given.one_of({"create", "allocate", "dynamic"}));
-             }});
+             [&](const flag_value& given) { asked.show_rate = given.one_of({"0", "1"}) == 1; }});
+  flags.add(
+      is_one_sided,
+      {'w', "win-options", "KIND", "create, allocate or dynamic", [&](const flag_value& given) {
+         asked.window_creation =
+             static_cast<window_kind>(given.one_of({"create", "allocate", "dynamic"}));
+       }});
   flags.add(is_one_sided,
             {'s', "sync-option", "CALL", "pscw, fence, lock, lock_all, flush or flush_local",
-             [&](const use& given) {
+             [&](const flag_value& given) {
                asked.sync = static_cast<sync_call>(
                    given.one_of({"pscw", "fence", "lock", "lock_all", "flush", "flush_local"}));
              }});
@@ -152,21 +156,21 @@ void add_transfer_flags(flag_table& flags, request& asked) {
 
 void add_collective_flags(flag_table& flags, request& asked) {
   flags.add(is_collective, {'f', "full", "", "Show all statistics",
-                            [&](const use&) { asked.full_statistics = true; }});
+                            [&](const flag_value&) { asked.full_statistics = true; }});
   flags.add([](const test& each) { return is_collective(each) && each.has_sizes(); },
             {'M', "mem-limit", "BYTES", "Leave out sizes that need a larger buffer (512M)",
-             [&](const use& given) { asked.memory_bytes = given.bytes(); }});
+             [&](const flag_value& given) { asked.memory_bytes = given.bytes(); }});
   flags.add(&test::has_root, {'k', "root-rank", "fixed:R|rotate", "The root (fixed:0)",
-                              [&](const use& given) { read_root(given, asked); }});
-  flags.add(&test::can_be_in_place,
-            {'l', "in-place", "", "Use MPI_IN_PLACE", [&](const use&) { asked.in_place = true; }});
+                              [&](const flag_value& given) { read_root(given, asked); }});
+  flags.add(&test::can_be_in_place, {'l', "in-place", "", "Use MPI_IN_PLACE",
+                                     [&](const flag_value&) { asked.in_place = true; }});
   flags.add([](const test& each) { return each.layout == layout::overlap || each.has.forks; },
             {'t', "num-test-calls", "N",
              "MPI_Test calls while computing (0); for osu_latency_mp, children as N[:N] (2)",
-             [&](const use& given) { read_calls_or_children(given, asked); }});
+             [&](const flag_value& given) { read_calls_or_children(given, asked); }});
   flags.add([](const test& each) { return each.peers == peers::neighbours; },
             {'N', "neighborhood", "SHAPE", "cart:DIMENSIONS:RADIUS or graph:FILE (cart:1:1)",
-             [&](const use& given) { read_neighbourhood(given, asked); }});
+             [&](const flag_value& given) { read_neighbourhood(given, asked); }});
 }
 
 void check_combination(const test& each, const request& asked) {

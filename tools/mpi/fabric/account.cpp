@@ -17,11 +17,11 @@ std::string counted(std::size_t count, std::string_view thing) {
 }
 
 std::string_view unit_of(const order& given) {
-  return given.scale.is_latency ? "usec" : given.asked.shown.look.unit_name();
+  return given.scale.is_latency ? "usec" : given.asked.output.look.unit_name();
 }
 
 double as_shown(const order& given, double figure) {
-  return given.scale.is_latency ? figure : given.asked.shown.look.in_unit(figure * 1e9 / 8);
+  return given.scale.is_latency ? figure : given.asked.output.look.in_unit(figure * 1e9 / 8);
 }
 
 std::string who_is(std::span<const member> members, rank one) {
@@ -63,7 +63,7 @@ std::string spread_line(const account& of, bool within_host) {
 std::string total_line(const account& of) {
   const order& given = of.given;
   if (given.rounds.shape == pattern::all_pairs || given.scale.is_latency ||
-      !given.asked.wanted.duration_s)
+      !given.asked.opts.duration_s)
     return {};
   double total = 0;
   for (const record& one : of.found.records)

@@ -37,7 +37,7 @@ document ranks_of(std::span<const member> members) {
 document outliers_of(const account& of) {
   constexpr std::array kinds{"host", "link", "direction"};
   order in_gigabits = of.given;  // As the figures beside the sentences are.
-  in_gigabits.asked.shown.look.unit = report::bandwidth_unit::gigabits;
+  in_gigabits.asked.output.look.unit = report::bandwidth_unit::gigabits;
   const account told{in_gigabits, of.members, of.found, {}, {}};
   document outliers = document::array();
   for (const outlier& one : of.found.outliers) {

@@ -59,7 +59,7 @@ void lead(const order& given, coordinator& dispatch, const std::string& mpi_vers
     say(program_name, "a software device takes part: its figures describe a CPU, not a NIC");
   deadline next_word = detail::after(std::chrono::seconds(10));
   const findings found = survey(
-      {given.rounds, given.scale, detail::or_default(given.asked.wanted.threads, 1),
+      {given.rounds, given.scale, detail::or_default(given.asked.opts.threads, 1),
        [&](std::span<const flow> flows) { return dispatch.measure(flows); },
        [&](std::uint32_t done) {
          if (!detail::expired(next_word)) return;

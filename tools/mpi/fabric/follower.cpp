@@ -30,7 +30,7 @@ class end_of_flow {
   end_of_flow(const order& given, const member& self, flow pair, bool is_client, exchange::mpi link,
               std::shared_future<void> go)
       : asked_(given.asked), variants_(given.variants) {
-    options& wanted = asked_.wanted;
+    options& wanted = asked_.opts;
     wanted.device = self.identity.device;
     wanted.device_port = self.identity.device_port;
     // Those that come while it connects are the same for every pair.
@@ -65,8 +65,8 @@ class end_of_flow {
     reading taken;
     try {
       if (!is_client) {
-        serve_one_run(detail::read_request(std::move(link), asked_.wanted), asked_.wanted,
-                      variants_, run);
+        serve_one_run(detail::read_request(std::move(link), asked_.opts), asked_.opts, variants_,
+                      run);
         return taken;
       }
       play_role_over(std::move(link), asked_, variants_, run);
@@ -74,7 +74,7 @@ class end_of_flow {
         taken.values.push_back(
             done.latency ? done.latency->median_us
                          : done.bandwidth.value_or(bandwidth_figures{}).bytes_per_s * 8 / 1e9);
-      check_limits(run, asked_.required, asked_.shown.look.unit);
+      check_limits(run, asked_.limits, asked_.output.look.unit);
     } catch (const std::exception& problem) {
       const auto* const ours = dynamic_cast<const error*>(&problem);
       taken.exit_code =
@@ -84,7 +84,7 @@ class end_of_flow {
     return taken;
   }
 
-  request asked_;
+  benchmark_arguments asked_;
   variant_list variants_;
   std::atomic<bool> is_ready_ = false;
   std::future<reading> outcome_;

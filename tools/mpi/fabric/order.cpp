@@ -59,8 +59,8 @@ class order_reader {
   order read(std::span<char*> arguments) {
     const std::vector<flag> own = own_flags();
     std::vector<flag> table = own;
-    request unused;
-    const identity any_test = test_->usual();
+    benchmark_arguments unused;
+    const program_info any_test = test_->info();
     for (flag& each : flags_to_parse(any_test, unused)) {
       if (std::ranges::find(own, each.name, &flag::name) == own.end())
         table.push_back(passed_on(std::move(each)));
@@ -80,31 +80,31 @@ class order_reader {
   std::vector<flag> own_flags() {
     return {
         {0, "test", "PROGRAM", "The benchmark (ib_write_bw)",
-         [this](const use& given) { set_test(given); }},
+         [this](const flag_value& given) { set_test(given); }},
         {0, "pattern", "PATTERN", "pairs, all-pairs, ring, incast or all-to-all (all-pairs)",
-         [this](const use& given) {
+         [this](const flag_value& given) {
            made_.rounds.shape = static_cast<pattern>(
                given.one_of({"pairs", "all-pairs", "ring", "incast", "all-to-all"}));
          }},
         {0, "rounds", "K", "Sample all-pairs with so many of its rounds (default: all)",
-         [this](const use& given) { rounds_ = given.number(); }},
+         [this](const flag_value& given) { rounds_ = given.number(); }},
         {0, "tolerance", "PERCENT", "How much worse than a good pair another may be (25)",
-         [this](const use& given) { set_tolerance(given); }},
+         [this](const flag_value& given) { set_tolerance(given); }},
         {0, "run-limit", "SECONDS", "Longest that one pair's run may take (300 more than its -D)",
-         [this](const use& given) { run_limit_s_ = given.number(); }},
+         [this](const flag_value& given) { run_limit_s_ = given.number(); }},
         {'d', "ib-dev", "LIST", "Devices for a host's ranks to spread over (default: its fastest)",
-         [this](const use& given) {
+         [this](const flag_value& given) {
            made_.devices.clear();
-           for (const use& part : given.split(',')) made_.devices.push_back(part.text());
+           for (const flag_value& part : given.split(',')) made_.devices.push_back(part.text());
          }},
-        {'h', "help", "", "Show this", [this](const use& /*given*/) { wants_help_ = true; }},
+        {'h', "help", "", "Show this", [this](const flag_value& /*given*/) { wants_help_ = true; }},
     };
   }
 
   /// The flag is kept for the benchmark's own parser, which must know the test first.
   flag passed_on(flag entry) {
     entry.apply = [this, name = entry.name,
-                   takes_value = !entry.argument.empty()](const use& given) {
+                   takes_value = !entry.argument.empty()](const flag_value& given) {
       if (std::ranges::find(unsuited_flags, name) != unsuited_flags.end())
         throw_usage(given.flag + " does not apply to fabric",
                     "leave it out, or run the benchmark between two hosts");
@@ -114,14 +114,14 @@ class order_reader {
     return entry;
   }
 
-  void set_test(const use& given) {
+  void set_test(const flag_value& given) {
     test_ = program_named(given.value);
-    if (test_ != nullptr && !test_->usual().usual.alone) return;
+    if (test_ != nullptr && !test_->info().default_variant.alone) return;
     throw_usage(fmt::format("--test '{}' is not known", given.value),
                 "use one of ib_{send,write,read,atomic}_{bw,lat}");
   }
 
-  void set_tolerance(const use& given) {
+  void set_tolerance(const flag_value& given) {
     made_.scale.tolerance = given.real() / 100;
     if (made_.scale.tolerance <= 0 || made_.scale.tolerance >= 1)
       throw_usage(fmt::format("--tolerance {} is out of range", given.value),
@@ -129,17 +129,17 @@ class order_reader {
   }
 
   void complete() {
-    made_.asked = read_request(test_->usual(), words_);
+    made_.asked = parse_benchmark_arguments(test_->info(), words_);
     made_.variants = test_->variants();
     const variant_id variant = made_.asked.variant;
-    options& wanted = made_.asked.wanted;
+    options& wanted = made_.asked.opts;
     made_.test = fmt::format("{} {}", test_->name, name(variant.connection));
     made_.scale.is_latency = variant.test == test_kind::latency;
     made_.scale.symmetric = made_.rounds.symmetric = is_ping_pong(variant) || wanted.bidirectional;
 
     const bool takes_turns = made_.rounds.shape == pattern::all_pairs;
-    detail::reject_if_missing(rounds_ && !takes_turns, "--rounds", "--pattern all-pairs");
-    detail::check_range("--rounds", rounds_, 1, 65536);
+    reject_if_missing(rounds_ && !takes_turns, "--rounds", "--pattern all-pairs");
+    check_range("--rounds", rounds_, 1, 65536);
     made_.rounds.sampled_rounds = detail::narrow(rounds_);
     // Streams that share a link are comparable only if they also end together.
     if (!takes_turns && !made_.scale.is_latency && !wanted.iterations && !wanted.taper_bytes)
@@ -147,7 +147,7 @@ class order_reader {
 
     const std::uint64_t planned_s =
         std::min(wanted.duration_s.value_or(0) * wanted.rounds.value_or(1), 300 * detail::day_s);
-    detail::check_range("--run-limit", run_limit_s_, planned_s + 1, 365 * detail::day_s);
+    check_range("--run-limit", run_limit_s_, planned_s + 1, 365 * detail::day_s);
     wanted.time_limit_s = run_limit_s_.value_or(planned_s + usual_run_limit_s);
     made_.run_limit = std::chrono::seconds(*wanted.time_limit_s);
   }

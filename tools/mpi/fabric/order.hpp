@@ -16,7 +16,8 @@ namespace verbench::tools::mpi::fabric {
 
 struct order {
   std::string test;  ///< Such as "ib_write_bw RC".
-  request asked;     ///< As that program's client would read the same flags, but with no device.
+  benchmark_arguments
+      asked;  ///< As that program's client would read the same flags, but with no device.
   std::vector<compiled_variant> variants;
   std::vector<std::string> devices;  ///< Those that ranks may spread over. Empty for any.
   timetable rounds;                  ///< But for the number of ranks.
@@ -26,7 +27,7 @@ struct order {
 
   /// How long anything may go without progress.
   [[nodiscard]] std::chrono::seconds timeout() const {
-    return std::chrono::seconds(asked.wanted.timeout_s.value_or(detail::default_timeout_s));
+    return std::chrono::seconds(asked.opts.timeout_s.value_or(detail::default_timeout_s));
   }
 };
 

@@ -10,9 +10,9 @@ namespace verbench::tools::mpi::fabric {
 result_file::result_file(const order& given, std::string mpi_version)
     : given_(given),
       mpi_version_(std::move(mpi_version)),
-      is_open_(given.asked.shown.json_path.has_value()) {
+      is_open_(given.asked.output.json_path.has_value()) {
   if (!is_open_) return;
-  check_writable("--json", *given.asked.shown.json_path);
+  check_writable("--json", *given.asked.output.json_path);
   checkpoint();
 }
 
@@ -28,7 +28,8 @@ void result_file::add(std::span<const record> finished, std::span<const member> 
 
 void result_file::finish(const account& whole) {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(is_open_, false)) write_whole_file(*given_.asked.shown.json_path, whole.json());
+  if (std::exchange(is_open_, false))
+    write_whole_file(*given_.asked.output.json_path, whole.json());
 }
 
 void result_file::refuse(const error& problem) {
@@ -43,11 +44,11 @@ void result_file::interrupt(const std::exception& problem) {
 
 void result_file::write_so_far(std::string_view status, const std::exception* problem) const {
   const account part{given_, members_, so_far_, runs_, mpi_version_};
-  write_whole_file(*given_.asked.shown.json_path, part.json(status, problem));
+  write_whole_file(*given_.asked.output.json_path, part.json(status, problem));
 }
 
 void result_file::checkpoint() {
-  if (is_stream(*given_.asked.shown.json_path)) return;
+  if (is_stream(*given_.asked.output.json_path)) return;
   checkpoints_.save_if_affordable([&] { write_so_far("running", nullptr); });
 }
 

@@ -15,7 +15,7 @@ namespace {
 /// Without -d, only those like the first of the fastest: a management NIC, or one on another kind
 /// of network, would reach none of the others.
 std::vector<detail::port> ports_to_spread_over(const order& given) {
-  options wanted = given.asked.wanted;
+  options wanted = given.asked.opts;
   std::vector<detail::port> ports;
   for (const std::string& device : given.devices) {
     wanted.device = device;

@@ -24,9 +24,9 @@ result run_one(std::string_view test, options wanted, role side,
     serve_one_run(detail::read_request(std::move(link), wanted), wanted, variants, run);
     return run;
   }
-  request asked;
+  benchmark_arguments asked;
   asked.variant = variants.front().id;
-  asked.wanted = std::move(wanted);
+  asked.opts = std::move(wanted);
   asked.host = "rank 1";
   play_role_over(std::move(link), asked, variants, run);
   return run;
@@ -40,18 +40,18 @@ inquiry read_inquiry(std::span<char*> arguments) {
   bool wants_help = false;
   const std::vector<flag> own_flags{
       {0, "peer", "HOST", "Rank 1's host: measure verbs over TCP, before MPI starts",
-       [&](const use& given) { made.peer = given.text(); }},
+       [&](const flag_value& given) { made.peer = given.text(); }},
       {'p', "port", "N", "The port for that (18515)",
-       [&](const use& given) { to.control_port = given.number(); }},
+       [&](const flag_value& given) { to.control_port = given.number(); }},
       {'n', "iters", "N", "Turns of each ping-pong (1000)",
-       [&](const use& given) { to.iterations = given.number(); }},
+       [&](const flag_value& given) { to.iterations = given.number(); }},
       {'s', "size", "BYTES", "Size of each stream's 256 messages (1M)",
-       [&](const use& given) { to.size = given.bytes(); }},
+       [&](const flag_value& given) { to.size = given.bytes(); }},
       {0, "ratio", "N", "How many times slower than verbs MPI may be (2)",
-       [&](const use& given) { made.allowed_ratio = given.real(); }},
+       [&](const flag_value& given) { made.allowed_ratio = given.real(); }},
       {0, "timeout", "SECONDS", "Limit on time without progress (10)",
-       [&](const use& given) { to.timeout_s = given.number(); }},
-      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+       [&](const flag_value& given) { to.timeout_s = given.number(); }},
+      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   const std::vector<flag> table = with_port_flags(to, own_flags);
   if (const auto others = parse(arguments, table); !others.empty())
@@ -65,11 +65,11 @@ inquiry read_inquiry(std::span<char*> arguments) {
         describe(table);
     return made;
   }
-  detail::check_range("-n", to.iterations, 1, 10'000'000);
-  detail::check_range("-s", to.size, 4096, 64 << 20);
-  if (to.control_port) detail::check_range("-p", to.control_port, 1, 65535);
-  detail::check_ranges({}, to);
-  detail::reject_if_missing(to.control_port && !made.peer, "-p", "--peer");
+  check_range("-n", to.iterations, 1, 10'000'000);
+  check_range("-s", to.size, 4096, 64 << 20);
+  if (to.control_port) check_range("-p", to.control_port, 1, 65535);
+  check_ranges({}, to);
+  reject_if_missing(to.control_port && !made.peer, "-p", "--peer");
   if (made.allowed_ratio < 1) throw_usage("--ratio is below 1", "use one such as 1.5");
   return made;
 }

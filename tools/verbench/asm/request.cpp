@@ -44,7 +44,7 @@ void add_compiler_flags(toolchain& tools, std::string_view flags) {
   for (std::string word; words >> std::quoted(word);) tools.flags.push_back(word);
 }
 
-std::chrono::seconds limit_from(const use& given) {
+std::chrono::seconds limit_from(const flag_value& given) {
   const std::uint64_t seconds = given.number();
   if (seconds < 1 || seconds > 86400)
     throw_usage(fmt::format("{} {} is out of range", given.flag, seconds), "use 1 to 86400");
@@ -53,15 +53,15 @@ std::chrono::seconds limit_from(const use& given) {
 
 /// Each flag speaks of the last of `builds`.
 std::vector<flag> flag_table(request& asked, std::vector<wishes>& builds) {
-  const auto picking = [&](const use& given) -> wishes& {
+  const auto picking = [&](const flag_value& given) -> wishes& {
     builds.back().loop_flag = given.flag;
     return builds.back();
   };
-  const auto posting = [&, picking](const use& given) -> wishes& {
+  const auto posting = [&, picking](const flag_value& given) -> wishes& {
     builds.back().posting_flag = given.flag;
     return picking(given);
   };
-  const auto set_list = [=](const use& given) {
+  const auto set_list = [=](const flag_value& given) {
     wishes& to = posting(given);
     to.any_list = given.value == "any";
     to.fixed.post_list = to.any_list ? run_time : as_knob(given.number());
@@ -74,20 +74,20 @@ std::vector<flag> flag_table(request& asked, std::vector<wishes>& builds) {
   // clang-format off
   return {
       {'l', "post_list",         "N|any",             "Requests in each post; with any, a list of run-time length (1)", set_list},
-      {'Q', "cq-mod",            "N",                 "Signal every Nth request", [=](const use& given) { posting(given).fixed.signal_interval = as_knob(given.number()); }},
-      {'t', "tx-depth",          "N",                 "Depth of each send queue", [=](const use& given) { posting(given).fixed.depth = as_knob(given.number()); }},
-      {'I', "inline_size",       "BYTES",             "Largest inline message (latency 236, bandwidth 0)", [=](const use& given) { posting(given).fixed.inline_size = as_knob(given.bytes()); }},
-      {'s', "size",              "BYTES",             "Message size", [=](const use& given) { posting(given).fixed.size = as_knob(given.bytes()); }},
-      {0,   "use_old_post_send", "",                  "Post with ibv_post_send, not ibv_wr_*", [=](const use& given) { posting(given).old_post_send = true; }},
-      {0,   "half",              "send|receive|both", "The side of a bandwidth test; both is that of -b (send)", [=](const use& given) { picking(given).does = static_cast<half>(given.one_of({"send", "receive", "both"})); }},
-      {0,   "extras",            "",                  "The loop that has the rare features, such as events", [=](const use& given) { picking(given).extras = true; }},
-      {0,   "cxx",               "COMPILER",          "GCC or Clang, for x86-64 or AArch64 (c++)", [&](const use& given) { builds.back().tools.compiler = given.text(); }},
-      {0,   "flags",             "FLAGS",             "For the compiler, after -std=c++20 -O2; may be repeated", [&](const use& given) { add_compiler_flags(builds.back().tools, given.value); }},
-      {0,   "vs",                "",                  "Set a second build beside it, changed by the flags that follow", [&](const use& /*given*/) { builds.push_back(builds.back()); }},
-      {0,   "table",             "",                  "Count every lean loop of each VARIANT, or of all", [=](const use& /*given*/) { want(request::kind::table); }},
-      {0,   "source",            "FILE",              "Compile nothing, but write one file for Compiler Explorer", [&, want](const use& given) { want(request::kind::source); asked.source_file = given.text(); }},
-      {0,   "timeout",           "SECONDS",           "How long the compiler may take (300)", [&](const use& given) { asked.limit = limit_from(given); }},
-      {'h', "help",              "",                  "Show this", [&](const use& /*given*/) { asked.wants = request::kind::help; }},
+      {'Q', "cq-mod",            "N",                 "Signal every Nth request", [=](const flag_value& given) { posting(given).fixed.signal_interval = as_knob(given.number()); }},
+      {'t', "tx-depth",          "N",                 "Depth of each send queue", [=](const flag_value& given) { posting(given).fixed.depth = as_knob(given.number()); }},
+      {'I', "inline_size",       "BYTES",             "Largest inline message (latency 236, bandwidth 0)", [=](const flag_value& given) { posting(given).fixed.inline_size = as_knob(given.bytes()); }},
+      {'s', "size",              "BYTES",             "Message size", [=](const flag_value& given) { posting(given).fixed.size = as_knob(given.bytes()); }},
+      {0,   "use_old_post_send", "",                  "Post with ibv_post_send, not ibv_wr_*", [=](const flag_value& given) { posting(given).old_post_send = true; }},
+      {0,   "half",              "send|receive|both", "The side of a bandwidth test; both is that of -b (send)", [=](const flag_value& given) { picking(given).does = static_cast<half>(given.one_of({"send", "receive", "both"})); }},
+      {0,   "extras",            "",                  "The loop that has the rare features, such as events", [=](const flag_value& given) { picking(given).extras = true; }},
+      {0,   "cxx",               "COMPILER",          "GCC or Clang, for x86-64 or AArch64 (c++)", [&](const flag_value& given) { builds.back().tools.compiler = given.text(); }},
+      {0,   "flags",             "FLAGS",             "For the compiler, after -std=c++20 -O2; may be repeated", [&](const flag_value& given) { add_compiler_flags(builds.back().tools, given.value); }},
+      {0,   "vs",                "",                  "Set a second build beside it, changed by the flags that follow", [&](const flag_value& /*given*/) { builds.push_back(builds.back()); }},
+      {0,   "table",             "",                  "Count every lean loop of each VARIANT, or of all", [=](const flag_value& /*given*/) { want(request::kind::table); }},
+      {0,   "source",            "FILE",              "Compile nothing, but write one file for Compiler Explorer", [&, want](const flag_value& given) { want(request::kind::source); asked.source_file = given.text(); }},
+      {0,   "timeout",           "SECONDS",           "How long the compiler may take (300)", [&](const flag_value& given) { asked.limit = limit_from(given); }},
+      {'h', "help",              "",                  "Show this", [&](const flag_value& /*given*/) { asked.wants = request::kind::help; }},
   };
   // clang-format on
 }

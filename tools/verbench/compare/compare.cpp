@@ -19,7 +19,7 @@ int compare(std::span<char*> arguments) {
   comparing::criteria chosen;
   bool wants_help = false;
   std::vector<flag> table = comparing::criteria_flags(chosen);
-  table.push_back({'h', "help", "", "Show this", [&](const use&) { wants_help = true; }});
+  table.push_back({'h', "help", "", "Show this", [&](const flag_value&) { wants_help = true; }});
   const std::vector<std::string> files = parse(arguments, table);
   if (wants_help) {
     print(

@@ -13,7 +13,7 @@
 namespace verbench::tools::comparing {
 namespace {
 
-results::figure figure_named(const use& given) {
+results::figure figure_named(const flag_value& given) {
   std::vector<std::string_view> keys;
   for (const results::figure_entry& entry : results::all_figures) {
     if (entry.key == given.value) return entry.which;
@@ -30,17 +30,17 @@ std::vector<flag> criteria_flags(criteria& chosen) {
       {0, "tolerance", "PERCENT",
        fmt::format("Largest change that never counts ({:g}; one round, {:g} or {:g})",
                    usual_floor_percent, connection_noise_percent, usual_tolerance_percent),
-       [&chosen](const use& given) { chosen.tolerance_percent = given.real(); }},
+       [&chosen](const flag_value& given) { chosen.tolerance_percent = given.real(); }},
       {0, "figure", "NAME", "Judge this, such as p99_us; may be repeated (median_us and gbps)",
-       [&chosen](const use& given) {
+       [&chosen](const flag_value& given) {
          const results::figure which = figure_named(given);
          if (std::ranges::count(chosen.figures, which) == 0) chosen.figures.push_back(which);
        },
        "f"},  // Scripts may have this prefix, from before --fail-unclear.
       {0, "allow-missing", "", "A test or size that is now skipped or absent is no regression",
-       [&chosen](const use& /*given*/) { chosen.allow_missing = true; }},
+       [&chosen](const flag_value& /*given*/) { chosen.allow_missing = true; }},
       {0, "fail-unclear", "", "Exit 2, and not 0, if a row is unclear and none has regressed",
-       [&chosen](const use& /*given*/) { chosen.fail_unclear = true; }},
+       [&chosen](const flag_value& /*given*/) { chosen.fail_unclear = true; }},
   };
 }
 

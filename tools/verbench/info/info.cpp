@@ -143,7 +143,7 @@ std::string as_json_text(const host_survey& found) {
   return whole.dump(2, ' ', true, json::error_handler_t::replace) + '\n';
 }
 
-double read_rate(const use& given) {
+double read_rate(const flag_value& given) {
   double rate = 0;
   const std::string text(given.value);
   const char* const end = text.data() + text.size();
@@ -184,13 +184,13 @@ int info(std::span<char*> arguments) {
   std::optional<double> expected_rate;
   const std::vector<flag> table{
       {'d', "ib-dev", "NAME", "Only this device; soft0 is the embedded one",
-       [&](const use& given) { device = given.value; }},
+       [&](const flag_value& given) { device = given.value; }},
       {'i', "ib-port", "N", "Only this port of each device",
-       [&](const use& given) { port = given.number(); }},
-      {0, "json", "", "Print JSON", [&](const use& /*given*/) { wants_json = true; }},
+       [&](const flag_value& given) { port = given.number(); }},
+      {0, "json", "", "Print JSON", [&](const flag_value& /*given*/) { wants_json = true; }},
       {0, "expect-rate", "GBPS", "Exit 3 if an active port is slower, or if none is active",
-       [&](const use& given) { expected_rate = read_rate(given); }},
-      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+       [&](const flag_value& given) { expected_rate = read_rate(given); }},
+      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   if (const auto others = parse(arguments, table); !others.empty()) {
     throw_usage(fmt::format("info has no use for '{}'", others.front()), "name a device with -d");

@@ -116,12 +116,14 @@ int make_report(std::span<char*> arguments) {
   bool wants_help = false;
   const std::vector<flag> table{
       {'o', "output", "FILE", "Write here; without it, tables go to standard output",
-       [&](const use& given) { asked.output = given.value == "-" ? "/dev/stdout" : given.text(); }},
+       [&](const flag_value& given) {
+         asked.output = given.value == "-" ? "/dev/stdout" : given.text();
+       }},
       {0, "csv", "", "Every figure of every round, as CSV",
-       [&](const use& /*given*/) { asked.csv = true; }},
+       [&](const flag_value& /*given*/) { asked.csv = true; }},
       {0, "markdown", "", "The verdict and the tables, as Markdown",
-       [&](const use& /*given*/) { asked.markdown = true; }},
-      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+       [&](const flag_value& /*given*/) { asked.markdown = true; }},
+      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   asked.inputs = parse(arguments, table);
   if (wants_help) {

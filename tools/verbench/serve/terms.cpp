@@ -21,7 +21,7 @@ bool is_loopback(const ip_address& ip) {
 }
 
 void check_audience(const options& own, bool open) {
-  detail::reject_if_both(open && !own.token.empty(), "--open", "--token-file");
+  reject_if_both(open && !own.token.empty(), "--open", "--token-file");
   const std::optional<ip_address>& address = own.control_end.address;
   if (open || !own.token.empty() || (address && is_loopback(*address))) return;
   throw_usage("anyone who can reach this host could use its NIC and memory",
@@ -58,19 +58,20 @@ terms read_terms(std::span<char*> arguments) {
   bool wants_help = false;
   const std::vector<flag> serving_flags{
       {'p', "port", "N", "Port to listen on; 0 picks a free one (18515)",
-       [&](const use& given) { own.control_port = given.number(); }},
+       [&](const flag_value& given) { own.control_port = given.number(); }},
       {0, "bind", "ADDRESS", "Listen on this address alone",
-       [&](const use& given) { own.control_end.address = ip_from(given); }, "bind_source_ip"},
+       [&](const flag_value& given) { own.control_end.address = ip_from(given); },
+       "bind_source_ip"},
       {0, "token-file", "FILE", "Serve only clients that have this file's line",
-       [&](const use& given) { own.token = token_from(given); }},
-      {0, "open", "", "Serve anyone", [&](const use& /*given*/) { open = true; }},
+       [&](const flag_value& given) { own.token = token_from(given); }},
+      {0, "open", "", "Serve anyone", [&](const flag_value& /*given*/) { open = true; }},
       {0, "max-memory", "BYTES", "Most memory for a run's buffers and queues (8G)",
-       [&](const use& given) { own.max_memory = given.bytes(); }, "max_memory"},
+       [&](const flag_value& given) { own.max_memory = given.bytes(); }, "max_memory"},
       {0, "max-qps", "N", "Most queue pairs in a run (1024)",
-       [&](const use& given) { made.max_queue_pairs = given.number(); }},
+       [&](const flag_value& given) { made.max_queue_pairs = given.number(); }},
       {0, "max-duration", "SECONDS", "Longest that one client may keep the server (600)",
-       [&](const use& given) { own.time_limit_s = given.number(); }},
-      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+       [&](const flag_value& given) { own.time_limit_s = given.number(); }},
+      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   const std::vector<flag> table = with_port_flags(own, serving_flags);
   if (const auto others = parse(arguments, table); !others.empty())
@@ -85,9 +86,9 @@ terms read_terms(std::span<char*> arguments) {
         describe(table);
     return made;
   }
-  detail::check_range("--max-qps", made.max_queue_pairs, 1, 16384);
-  detail::check_range("--max-duration", own.time_limit_s, 1, 365 * detail::day_s);
-  detail::check_ranges({}, own);
+  check_range("--max-qps", made.max_queue_pairs, 1, 16384);
+  check_range("--max-duration", own.time_limit_s, 1, 365 * detail::day_s);
+  check_ranges({}, own);
   check_audience(own, open);
   return made;
 }

@@ -40,7 +40,7 @@ std::string help(std::span<const flag> table) {
 
 /// Names a file for the device to write. The device could not report a bad path, so it is tried
 /// here.
-void pass_file(const use& given, const char* variable, int open_flags) {
+void pass_file(const flag_value& given, const char* variable, int open_flags) {
   const std::string path(given.value);
   const detail::descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | open_flags, 0666));
   if (!file) {
@@ -54,7 +54,7 @@ void pass_file(const use& given, const char* variable, int open_flags) {
 
 int soft(std::span<char*> arguments) {
   std::string setup;
-  const auto add = [&](const use& given, const std::string& word) {
+  const auto add = [&](const flag_value& given, const std::string& word) {
     try {
       softnic::setup checked;
       if (given.flag == "--fault")
@@ -68,19 +68,19 @@ int soft(std::span<char*> arguments) {
   bool wants_help = false;
   const std::vector<flag> table{
       {0, "profile", "NAME", "The NIC to imitate",
-       [&](const use& given) { add(given, fmt::format("profile={}", given.value)); }},
+       [&](const flag_value& given) { add(given, fmt::format("profile={}", given.value)); }},
       {0, "seed", "N", "Behave as awkwardly as hardware may",
-       [&](const use& given) { add(given, fmt::format("seed={}", given.value)); }},
+       [&](const flag_value& given) { add(given, fmt::format("seed={}", given.value)); }},
       {0, "fault", "NAME=N", "Go wrong on purpose; may be repeated",
-       [&](const use& given) { add(given, std::string(given.value)); }},
+       [&](const flag_value& given) { add(given, std::string(given.value)); }},
       {0, "sysfs", "FILE=TEXT",
        "Show a file in the device's sysfs folder, such as device/numa_node=1",
-       [&](const use& given) { add(given, fmt::format("sysfs={}", given.value)); }},
+       [&](const flag_value& given) { add(given, fmt::format("sysfs={}", given.value)); }},
       {0, "trace", "FILE", "Append a line to FILE for each thing that the device is asked to do",
-       [](const use& given) { pass_file(given, softnic::trace_variable, O_APPEND); }},
+       [](const flag_value& given) { pass_file(given, softnic::trace_variable, O_APPEND); }},
       {0, "capture", "FILE", "Write the raw Ethernet frames that COMMAND sends to FILE, as pcap",
-       [](const use& given) { pass_file(given, softnic::capture_variable, O_TRUNC); }},
-      {'h', "help", "", "Show this", [&](const use& /*given*/) { wants_help = true; }},
+       [](const flag_value& given) { pass_file(given, softnic::capture_variable, O_TRUNC); }},
+      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   const std::size_t command_words = parse(arguments, table, operands::end_the_flags).size();
   if (wants_help) {

@@ -18,7 +18,8 @@ namespace {
 std::string lines_as_xml(std::string output) {
   std::erase(output, '\r');
   std::vector<std::string> lines;
-  for (const use& line : use{"", output}.split('\n')) lines.push_back(html_text(line.value));
+  for (const flag_value& line : flag_value{"", output}.split('\n'))
+    lines.push_back(html_text(line.value));
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 

@@ -22,7 +22,7 @@ limit limit_from(results::figure which, const field& bounds) {
   if (const field most(table, "max"); most) made.most = most.real();
   if (const field size(table, "size"); size) {
     try {
-      made.size_bytes = use{"'size'", size.word()}.bytes();
+      made.size_bytes = flag_value{"'size'", size.word()}.bytes();
     } catch (const error&) {
       size.refuse("must be a number of bytes", R"(write 4096 or "4K")");
     }

@@ -100,8 +100,8 @@ std::string distinction(std::span<const choice> chosen) {
 /// The flags of a benchmark or, for none, of the port check. They are only to be looked at.
 std::vector<flag> flags_of(const benchmark_program* program) {
   if (program == nullptr) return {{0, "expect-rate", "GBPS", "", {}}};
-  request unused;
-  return flags_to_parse(program->usual(), unused);
+  benchmark_arguments unused;
+  return flags_to_parse(program->info(), unused);
 }
 
 const flag& flag_for(const field& option, const std::vector<flag>& known) {
@@ -136,15 +136,16 @@ std::vector<std::string> arguments_from(const benchmark_program* program,
   return arguments;
 }
 
-request read_as_client(const benchmark_program& program, std::span<const choice> options) {
+benchmark_arguments read_as_client(const benchmark_program& program,
+                                   std::span<const choice> options) {
   std::vector<std::string> words = arguments_from(&program, options);
   words.insert(words.begin(), {std::string(program.name), "--strict", "host"});
-  return read_request(program.usual(), std::move(words));
+  return parse_benchmark_arguments(program.info(), std::move(words));
 }
 
 /// A refusal points to the last option without which all is well, or else to the entry.
-request check_options(const toml::table& entry, const benchmark_program& program,
-                      std::span<const choice> options) {
+benchmark_arguments check_options(const toml::table& entry, const benchmark_program& program,
+                                  std::span<const choice> options) {
   try {
     return read_as_client(program, options);
   } catch (const error& problem) {
@@ -186,13 +187,12 @@ planned_row program_row(const toml::table& entry, const combination& chosen) {
     row.name = "port state and rate" + distinction(options);
     return row;
   }
-  const request asked = check_options(entry, *program, options);
+  const benchmark_arguments asked = check_options(entry, *program, options);
   const variant_id variant = asked.variant;
   row.kind = variant.alone ? row_kind::raw_benchmark : row_kind::benchmark;
   row.by_rdma_cm = variant.rdma_cm;
-  row.limits =
-      limits_from(limits, variant.test,
-                  asked.wanted.all_sizes || variant.alone ? std::nullopt : asked.wanted.size);
+  row.limits = limits_from(limits, variant.test,
+                           asked.opts.all_sizes || variant.alone ? std::nullopt : asked.opts.size);
   row.name = fmt::format("{}{}{}", program->name,
                          variant.alone ? "" : fmt::format(" {}", name(variant.connection)),
                          distinction(options));

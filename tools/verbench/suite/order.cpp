@@ -17,34 +17,34 @@ namespace verbench::tools::suites {
 namespace {
 
 std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) {
-  options& to = made.link.wanted;
+  options& to = made.link.opts;
   const auto instead = [&](order::action other) {
-    return [&made, other](const use& /*given*/) { made.wanted = other; };
+    return [&made, other](const flag_value& /*given*/) { made.wanted = other; };
   };
   std::vector<flag> table{
       {0, "loopback", "", "Run both ends on this host",
-       [&](const use& /*given*/) { made.link.loopback = true; }},
+       [&](const flag_value& /*given*/) { made.link.loopback = true; }},
       {'p', "port", "N", "The port of verbench serve on HOST (18515)",
-       [&](const use& given) { to.control_port = given.number(); }},
+       [&](const flag_value& given) { to.control_port = given.number(); }},
       {0, "token-file", "FILE", "A copy of the server's",
-       [&](const use& given) {
+       [&](const flag_value& given) {
          if (is_stream(given.text()))
            throw_usage("--token-file cannot be a pipe, since each row reads it", "name a file");
          to.token = token_from(given);
          made.token_file = given.text();
        }},
       {0, "repeat", "N", "Run the whole suite N times, for verbench compare (1)",
-       [&](const use& given) { rounds = given.number(); }},
+       [&](const flag_value& given) { rounds = given.number(); }},
       {0, "json", "FILE", "Write every result there, after each row; - is stdout",
-       [&](const use& given) { made.json_path = given.text(); }},
+       [&](const flag_value& given) { made.json_path = given.text(); }},
       {0, "junit", "FILE", "Write JUnit XML there, after each row; - is stdout",
-       [&](const use& given) { made.junit_path = given.text(); }},
+       [&](const flag_value& given) { made.junit_path = given.text(); }},
       {0, "baseline", "FILE", "Compare with that result, and exit 3 on a regression",
-       [&](const use& given) { made.baseline_path = given.text(); }},
+       [&](const flag_value& given) { made.baseline_path = given.text(); }},
   };
   for (const flag& each : comparing::criteria_flags(made.criteria)) {
     table.push_back(each);
-    table.back().apply = [&judges, apply = each.apply](const use& given) {
+    table.back().apply = [&judges, apply = each.apply](const flag_value& given) {
       judges = true;
       apply(given);
     };
@@ -73,20 +73,19 @@ std::string help_with(std::span<const flag> table) {
 void read_operands(order& made, const std::vector<std::string>& words) {
   if (words.empty()) throw_usage("no suite given", "--help lists those that are built in");
   made.suite = words.front();
-  made.link.host = host_among(std::span(words).subspan(1));
+  made.link.host = single_host(std::span(words).subspan(1));
   // A row's command would take it for a flag.
   if (made.link.host.value_or("").starts_with('-'))
     throw_usage(fmt::format("'{}' is not a host", *made.link.host));
 }
 
 void check_place(const order& made) {
-  const request& link = made.link;
-  detail::check_ranges({}, link.wanted);
-  detail::reject_if_both(link.loopback && link.host, "--loopback", "a host");
-  detail::reject_if_missing(!link.host && !link.loopback && link.wanted.control_port, "-p",
-                            "a host");
-  detail::reject_if_missing(!link.host && !made.token_file.empty(), "--token-file", "a host");
-  if (link.host && link.wanted.control_port == 0U)
+  const benchmark_arguments& link = made.link;
+  check_ranges({}, link.opts);
+  reject_if_both(link.loopback && link.host, "--loopback", "a host");
+  reject_if_missing(!link.host && !link.loopback && link.opts.control_port, "-p", "a host");
+  reject_if_missing(!link.host && !made.token_file.empty(), "--token-file", "a host");
+  if (link.host && link.opts.control_port == 0U)
     throw_usage("-p 0 suits only a server", "use the port that the server printed");
   if (made.wanted == order::action::run && !link.loopback && !link.host)
     throw_usage("a suite needs a far end",
@@ -122,14 +121,14 @@ std::vector<std::string> order::command_for(const planned_row& row) const {
     if (value) words.push_back(fmt::format("--{}={}", flag, *value));
   };
   // The file's own options come later, and so prevail.
-  if (!link.wanted.device.empty()) words.push_back("--ib-dev=" + link.wanted.device);
-  add("ib-port", link.wanted.device_port);
-  if (row.kind == row_kind::benchmark) add("gid-index", link.wanted.gid_index);
+  if (!link.opts.device.empty()) words.push_back("--ib-dev=" + link.opts.device);
+  add("ib-port", link.opts.device_port);
+  if (row.kind == row_kind::benchmark) add("gid-index", link.opts.gid_index);
   words.insert(words.end(), row.words.begin() + 1, row.words.end());
   if (row.kind == row_kind::port_check) {
     words.insert(words.begin(), "verbench");
   } else if (link.host) {
-    add("port", link.wanted.control_port);
+    add("port", link.opts.control_port);
     if (!token_file.empty()) words.push_back("--token-file=" + token_file);
     if (row.by_rdma_cm) words.emplace_back("--control_by_tcp");
     words.push_back(*link.host);
@@ -140,7 +139,7 @@ std::vector<std::string> order::command_for(const planned_row& row) const {
 }
 
 placeholders placeholders_before_the_run(const order& given) {
-  const std::string& device = given.link.wanted.device;
+  const std::string& device = given.link.opts.device;
   return {{"host", given.link.host.value_or("{host}")},
           {"hosts", "{hosts}"},
           {"device", device.empty() ? "{device}" : device},
@@ -158,12 +157,12 @@ order read_order(std::span<char*> arguments) {
     return made;
   }
   read_operands(made, operands);
-  detail::check_range("--repeat", rounds, 1, 100);
+  check_range("--repeat", rounds, 1, 100);
   made.rounds = detail::or_default(rounds, 1);
-  detail::reject_if_missing(judges && !made.baseline_path, "a flag for comparing", "--baseline");
-  detail::reject_if_both(made.wanted != order::action::run &&
-                             (rounds || made.json_path || made.junit_path || made.baseline_path),
-                         "--list or --print", "--repeat, --json, --junit or --baseline");
+  reject_if_missing(judges && !made.baseline_path, "a flag for comparing", "--baseline");
+  reject_if_both(made.wanted != order::action::run &&
+                     (rounds || made.json_path || made.junit_path || made.baseline_path),
+                 "--list or --print", "--repeat, --json, --junit or --baseline");
   check_place(made);
   check_files(made);
   return made;

@@ -22,7 +22,8 @@ struct order {
   action wanted = action::run;
   std::string help;
   std::string suite;
-  request link;  ///< The host or --loopback, and the device, as a benchmark would have them.
+  benchmark_arguments
+      link;  ///< The host or --loopback, and the device, as a benchmark would have them.
   std::string token_file;
   std::uint32_t rounds = 1;
   std::optional<std::string> json_path;

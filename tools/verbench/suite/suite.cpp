@@ -72,11 +72,11 @@ void judge(const ledger& done) {
                           all_ran ? "missed a limit" : "failed"));
 }
 
-host find_server(const request& link) {
+host find_server(const benchmark_arguments& link) {
   try {
     return ask_who_serves(link);
   } catch (const error& problem) {
-    if (problem.kind() != failure::run_failed || link.wanted.stop.stop_requested()) throw;
+    if (problem.kind() != failure::run_failed || link.opts.stop.stop_requested()) throw;
     throw_failure(problem.cause(),
                   "see that verbench serve runs there, and check -p and the firewall");
   }
@@ -140,7 +140,7 @@ class campaign {
         earlier_junit.put_back();
         throw;
       }
-      const bool stopped = given_.link.wanted.stop.stop_requested();
+      const bool stopped = given_.link.opts.stop.stop_requested();
       ledger_.progress = stopped ? ledger::state::interrupted : ledger::state::over;
       ledger_.problem = problem;
       save();
@@ -152,7 +152,7 @@ class campaign {
  private:
   /// A server that is not there fails the suite once, and not each row after its own long wait.
   plan meet_both_ends() {
-    const options& wanted = given_.link.wanted;
+    const options& wanted = given_.link.opts;
     ledger_.local =
         detail::likeliest_port(wanted.device, detail::narrow(wanted.device_port)).identity();
     plan rows = read_plan(file_, placeholders_for(given_, ledger_.local));
@@ -249,10 +249,10 @@ int suite(std::span<char*> arguments) {
     print(given.help);
     return 0;
   }
-  const std::string& device = given.link.wanted.device;
+  const std::string& device = given.link.opts.device;
   // Before any file is read, since a pipe can be read only once.
   if (given.wanted == action::run) restart_if_embedded(device, arguments.data() - 1);
-  if (given.link.loopback && given.link.wanted.control_port)
+  if (given.link.loopback && given.link.opts.control_port)
     say(suites::program_name, "-p (--port) has no effect with --loopback, which opens no port");
   suites::suite_file file = suites::find_suite(given.suite);
   // Mistakes are found before a device is opened.
@@ -262,7 +262,7 @@ int suite(std::span<char*> arguments) {
     return 0;
   }
   suites::add_own_folder_to_path();
-  given.link.wanted.stop = stop_on_signals();
+  given.link.opts.stop = stop_on_signals();
   suites::campaign(given, std::move(file), outline).run();
   return 0;
 }

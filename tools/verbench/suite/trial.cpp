@@ -38,7 +38,7 @@ struct ending {
 std::string reason_in(std::string_view output, std::span<const std::string> command) {
   std::string_view last;
   std::string_view last_signed;
-  for (const use& part : use{"", output}.split('\n')) {
+  for (const flag_value& part : flag_value{"", output}.split('\n')) {
     const std::string_view line = part.value.substr(0, part.value.find_last_not_of(" \t\r") + 1);
     const auto signs_it = [&](const std::filesystem::path& word) {
       return line.starts_with(word.filename().string() + ": ");
@@ -88,9 +88,10 @@ bool is_on_path(const std::string& program) {
   };
   if (program.find('/') != std::string::npos) return runs(program);
   const char* const folders = std::getenv("PATH");
-  return std::ranges::any_of(
-      use{"", folders != nullptr ? folders : ""}.split(':'),
-      [&](const use& folder) { return runs(std::filesystem::path(folder.value) / program); });
+  return std::ranges::any_of(flag_value{"", folders != nullptr ? folders : ""}.split(':'),
+                             [&](const flag_value& folder) {
+                               return runs(std::filesystem::path(folder.value) / program);
+                             });
 }
 
 std::optional<std::string> reason_to_skip(const planned_row& row, const order& given,
@@ -115,7 +116,7 @@ std::optional<ending> ending_by_condition(const planned_row& row, const order& g
     return ending{skipped, to_printable(*reason), {}, {}};
   const std::vector<std::string>& probe = row.skip_if.failing_command;
   if (probe.empty()) return std::nullopt;
-  ending found = run_to_the_end({probe}, row.timeout, given.link.wanted.stop);
+  ending found = run_to_the_end({probe}, row.timeout, given.link.opts.stop);
   if (found.status == 0) return std::nullopt;
   if (found.status == not_found) return found;
   const bool hung = found.status == timed_out;
@@ -209,7 +210,7 @@ bool applies_to(const known_issue& issue, const results::facts& end) {
 void run_round(const planned_row& row, const order& given, const ledger& so_far,
                std::span<const known_issue> known_issues, entry& record) {
   const deadline began = detail::steady_now();
-  const std::stop_token& stop = given.link.wanted.stop;
+  const std::stop_token& stop = given.link.opts.stop;
   ending found;
   if (std::optional<ending> early = ending_by_condition(row, given, so_far.local)) {
     found = std::move(*early);

@@ -33,7 +33,7 @@ std::size_t serve_series(series& runs, const run_server& serve_run,
 }
 
 void be_far_side(order given) {
-  options& wanted = given.asked.wanted;
+  options& wanted = given.asked.opts;
   wanted.on_notice = [](std::string_view text) { say(program_name, text); };
   wanted.on_listening = [](std::uint16_t port) {
     print(fmt::format("Waiting for verbench tune HOST --goal GOAL on port {}\n", port));

@@ -62,7 +62,7 @@ class order_reader {
     const std::vector<flag> table = flags();
     const std::vector<std::string> hosts = parse(arguments, table);
     if (wants_help_) {
-      made_.asked.only_print = help(table);
+      made_.asked.help_or_version = help(table);
       return made_;
     }
     if (!made_.aim && (!hosts.empty() || !client_flag_.empty())) {
@@ -81,23 +81,24 @@ class order_reader {
   std::vector<flag> flags() {
     std::vector<flag> table{
         {0, "goal", "GOAL", "rate (of messages), bandwidth or latency",
-         [this](const use& given) {
+         [this](const flag_value& given) {
            made_.aim = static_cast<goal>(given.one_of({"rate", "bandwidth", "latency"}));
          }},
         {0, "test", "PROGRAM", "The benchmark (ib_write_bw; UD ib_send_bw; latency ib_send_lat)",
-         [this](const use& given) {
+         [this](const flag_value& given) {
            client_flag_ = given.flag;
            test_ = &test_named(given.value);
          }},
         {0, "budget", "SECONDS", "Most time to take, from 1 to 3600 (30)",
-         [this](const use& given) { set_budget(given); }},
+         [this](const flag_value& given) { set_budget(given); }},
     };
     for (const borrowed_flag& each : borrowed_flags) table.push_back(borrow(each));
-    table.push_back({'h', "help", "", "Show this", [this](const use&) { wants_help_ = true; }});
+    table.push_back(
+        {'h', "help", "", "Show this", [this](const flag_value&) { wants_help_ = true; }});
     return table;
   }
 
-  void set_budget(const use& given) {
+  void set_budget(const flag_value& given) {
     client_flag_ = given.flag;
     made_.budget = std::chrono::duration<double>(given.real());
     if (made_.budget.count() >= least_budget_s && made_.budget.count() <= most_budget_s) return;
@@ -109,7 +110,7 @@ class order_reader {
   flag borrow(const borrowed_flag& wanted) {
     flag entry = *std::ranges::find(benchmark_flags_, wanted.name, &flag::name);
     if (!wanted.help.empty()) entry.help = wanted.help;
-    entry.apply = [this, &wanted, original = entry](const use& given) {
+    entry.apply = [this, &wanted, original = entry](const flag_value& given) {
       original.apply(given);
       if (wanted.kind != borrowed_flag::either_side) client_flag_ = given.flag;
       std::vector<std::string> typed{given.flag};
@@ -135,8 +136,8 @@ class order_reader {
           made_.aim == goal::latency ? "use one that ends in _lat" : "use one that ends in _bw");
     }
     made_.test = test.name;
-    made_.asked = read_request({test.name, usual}, forwarded_);
-    options::number& size = made_.asked.wanted.size;
+    made_.asked = parse_benchmark_arguments({test.name, usual}, forwarded_);
+    options::number& size = made_.asked.opts.size;
     if (made_.aim == goal::rate && !size) size = size_for_rate;
   }
 
@@ -158,7 +159,7 @@ class order_reader {
   }
 
   order made_;
-  request preview_;  ///< What the flags say before the test is known.
+  benchmark_arguments preview_;  ///< What the flags say before the test is known.
   std::vector<flag> benchmark_flags_ = all_benchmark_flags();
   std::vector<std::string> forwarded_{std::string(program_name), "--strict"};
   const benchmark_program* test_ = nullptr;

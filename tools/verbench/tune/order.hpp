@@ -23,7 +23,7 @@ struct order {
   std::optional<goal> aim;  ///< Empty on the far side.
   std::string_view test;    ///< The benchmark program.
   std::chrono::duration<double> budget{30};
-  request asked;                           ///< As that program would read the same flags.
+  benchmark_arguments asked;               ///< As that program would read the same flags.
   std::vector<std::string> words;          ///< Those flags, but for the knobs and the size.
   std::vector<compiled_variant> variants;  ///< Of every test.
 };

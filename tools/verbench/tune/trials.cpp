@@ -76,10 +76,10 @@ trials::trials(const order& given, series* far_side)
       far_side_(far_side),
       first_(run_defaults()),
       space_(first_.variant, first_.settings.sizes.front(), setting_of(first_.settings),
-             given.asked.wanted) {}
+             given.asked.opts) {}
 
 result trials::run_defaults() {
-  options wanted = order_.asked.wanted;
+  options wanted = order_.asked.opts;
   // A smaller count would cap the depth.
   wanted.iterations = std::max({order_.aim == goal::latency ? least_samples : usual_depth,
                                 wanted.tx_depth.value_or(1), wanted.post_list.value_or(1)});
@@ -94,16 +94,16 @@ result trials::run_defaults() {
 }
 
 result trials::run(const options& wanted, double until) {
-  const std::stop_token& user = order_.asked.wanted.stop;
+  const std::stop_token& user = order_.asked.opts.stop;
   const deadline limit = began_ + std::chrono::duration_cast<deadline::duration>(
                                       (order_.budget - time_to_stop) * until);
   detail::throw_if_stopped(user);
   if (detail::expired(limit)) throw out_of_time();
 
   const cut_off alarm(user, limit);
-  request asked = order_.asked;
-  asked.wanted = wanted;
-  asked.wanted.stop = alarm.token();
+  benchmark_arguments asked = order_.asked;
+  asked.opts = wanted;
+  asked.opts.stop = alarm.token();
   result done;
   std::optional<error> problem;
   try {

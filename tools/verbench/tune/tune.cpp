@@ -81,7 +81,7 @@ void tune_against(const order& given, series* far_side) {
 void be_client(const order& given) {
   std::optional<series> far_side;
   if (given.asked.host)
-    far_side.emplace(meet_peer(given.asked, given.variants), role::client, given.asked.wanted);
+    far_side.emplace(meet_peer(given.asked, given.variants), role::client, given.asked.opts);
   const auto part = [&](const error* problem) {
     if (far_side) far_side->close(problem);
   };
@@ -106,14 +106,14 @@ void be_client(const order& given) {
 
 int tune(std::span<char*> arguments) {
   tuning::order given = tuning::read_order(arguments);
-  if (given.asked.only_print) {
-    print(*given.asked.only_print);
+  if (given.asked.help_or_version) {
+    print(*given.asked.help_or_version);
     return 0;
   }
   // A subcommand's arguments start at its name, which follows the program's.
-  restart_if_embedded(given.asked.wanted.device, arguments.data() - 1);
+  restart_if_embedded(given.asked.opts.device, arguments.data() - 1);
   for (const std::string& notice : given.asked.notices) say(tuning::program_name, notice);
-  given.asked.wanted.stop = stop_on_signals();
+  given.asked.opts.stop = stop_on_signals();
   given.aim ? tuning::be_client(given) : tuning::be_far_side(given);
   return 0;
 }
