@@ -17,7 +17,7 @@ level_test = executable(
   'effect_test.cpp',
   'failure_test.cpp',
   'matrix_test.cpp',
-  'request_test.cpp',
+  'arguments_test.cpp',
   'rig.cpp',
   'saved_text_test.cpp',
   'table_test.cpp',

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "mpi/benchmarks/request.hpp"
+#include "mpi/benchmarks/arguments.hpp"
 #include "mpi/launcher.hpp"
 
 namespace mpi_tests {

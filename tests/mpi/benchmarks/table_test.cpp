@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "mpi/benchmarks/ledger.hpp"
+#include "mpi/benchmarks/data_validator.hpp"
 #include "mpi/benchmarks/neighbours.hpp"
 #include "mpi/benchmarks/rig.hpp"
 #include "mpi/benchmarks/text.hpp"

@@ -16,7 +16,7 @@ fabric_test = executable(
   'fabric_test.cpp',
   'lab_test.cpp',
   'suite_test.cpp',
-  'survey_test.cpp',
+  'scan_test.cpp',
   'why_test.cpp',
   cpp_args: '-DTWO_RANKS="@0@"'.format(meson.current_build_dir() / 'two_ranks.'),
   link_with: fabric_lib,

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "common/command_line.hpp"
-#include "mpi/benchmarks/request.hpp"
+#include "mpi/benchmarks/arguments.hpp"
 
 namespace verbench::tools::mpi::level {
 

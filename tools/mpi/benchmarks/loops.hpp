@@ -10,7 +10,7 @@
 
 #include <verbench/measure/sampler.hpp>
 
-#include "mpi/benchmarks/trial.hpp"
+#include "mpi/benchmarks/size_context.hpp"
 
 namespace verbench::tools::mpi::level {
 

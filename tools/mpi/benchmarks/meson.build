@@ -1,14 +1,14 @@
 mpi_benchmarks_lib = static_library(
   'mpi_benchmarks',
   'catalogue.cpp',
-  'figures.cpp',
+  'statistics.cpp',
   'flags.cpp',
   'imb_flags.cpp',
-  'ledger.cpp',
+  'data_validator.cpp',
   'neighbours.cpp',
   'osu_flags.cpp',
   'plan.cpp',
-  'record.cpp',
+  'result_writer.cpp',
   'text.cpp',
   link_with: bench_lib,
   dependencies: [common_dep, json],
@@ -16,11 +16,11 @@ mpi_benchmarks_lib = static_library(
 )
 mpi_benchmark_sources = files(
   'collective.cpp',
-  'company.cpp',
+  'rank_groups.cpp',
   'file_io.cpp',
   'one_sided.cpp',
   'point_to_point.cpp',
   'run.cpp',
-  'surroundings.cpp',
-  'trial.cpp',
+  'fixtures.cpp',
+  'size_context.cpp',
 )

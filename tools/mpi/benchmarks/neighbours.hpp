@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "mpi/benchmarks/request.hpp"
+#include "mpi/benchmarks/arguments.hpp"
 
 namespace verbench::tools::mpi::level {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "mpi/benchmarks/request.hpp"
+#include "mpi/benchmarks/arguments.hpp"
 
 namespace verbench::tools::mpi::level {
 

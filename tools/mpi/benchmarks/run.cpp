@@ -12,9 +12,9 @@
 #include <fmt/format.h>
 
 #include "common/output.hpp"
-#include "mpi/benchmarks/record.hpp"
-#include "mpi/benchmarks/surroundings.hpp"
-#include "mpi/benchmarks/trial.hpp"
+#include "mpi/benchmarks/fixtures.hpp"
+#include "mpi/benchmarks/result_writer.hpp"
+#include "mpi/benchmarks/size_context.hpp"
 #include "mpi/command.hpp"
 
 namespace verbench::tools::mpi::level {

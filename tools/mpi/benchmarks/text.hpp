@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "mpi/benchmarks/figures.hpp"
+#include "mpi/benchmarks/statistics.hpp"
 
 namespace verbench::tools::mpi::level {
 

@@ -8,7 +8,7 @@
 
 #include "common/output.hpp"
 #include "mpi/command.hpp"
-#include "mpi/fabric/dispatch.hpp"
+#include "mpi/fabric/coordination.hpp"
 
 namespace verbench::tools::mpi::fabric {
 

@@ -11,9 +11,9 @@
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "mpi/command.hpp"
-#include "mpi/fabric/dispatch.hpp"
+#include "mpi/fabric/coordination.hpp"
+#include "mpi/fabric/fabric_scan.hpp"
 #include "mpi/fabric/result_file.hpp"
-#include "mpi/fabric/survey.hpp"
 #include "mpi/world.hpp"
 
 namespace verbench::tools::mpi {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "mpi/checkpoints.hpp"
-#include "mpi/fabric/account.hpp"
+#include "mpi/fabric/output.hpp"
 
 namespace verbench::tools::mpi::fabric {
 

@@ -12,8 +12,8 @@
 #include <verbench/control/messages.hpp>
 #include <verbench/exchange/mpi_mailbox.hpp>
 
-#include "mpi/fabric/account.hpp"
-#include "mpi/fabric/order.hpp"
+#include "mpi/fabric/arguments.hpp"
+#include "mpi/fabric/output.hpp"
 
 namespace verbench::tools::mpi::fabric {
 

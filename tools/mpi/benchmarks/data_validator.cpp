@@ -1,4 +1,4 @@
-#include "mpi/benchmarks/ledger.hpp"
+#include "mpi/benchmarks/data_validator.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 // docs/results.md describes every key; add keys, and never change one.
 
-#include "mpi/benchmarks/record.hpp"
+#include "mpi/benchmarks/result_writer.hpp"
 
 #include <sys/utsname.h>
 

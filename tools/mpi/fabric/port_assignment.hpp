@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
+#include "mpi/fabric/arguments.hpp"
 #include "mpi/fabric/cluster.hpp"
-#include "mpi/fabric/order.hpp"
 
 namespace verbench::tools::mpi::fabric {
 

@@ -11,9 +11,9 @@
 #include <verbench/measure/histogram.hpp>
 
 #include "mpi/benchmarks/buffers.hpp"
-#include "mpi/benchmarks/company.hpp"
-#include "mpi/benchmarks/figures.hpp"
-#include "mpi/benchmarks/ledger.hpp"
+#include "mpi/benchmarks/data_validator.hpp"
+#include "mpi/benchmarks/rank_groups.hpp"
+#include "mpi/benchmarks/statistics.hpp"
 
 namespace verbench::tools::mpi::level {
 

@@ -1,7 +1,5 @@
 // The schedule and the search for outliers, on made-up clusters.
 
-#include "mpi/fabric/survey.hpp"
-
 #include <chrono>
 #include <cmath>
 #include <random>
@@ -11,8 +9,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "mpi/fabric/account.hpp"
+#include "mpi/fabric/fabric_scan.hpp"
 #include "mpi/fabric/job.hpp"
+#include "mpi/fabric/output.hpp"
 
 namespace fabric = verbench::tools::mpi::fabric;
 using fabric::flow;

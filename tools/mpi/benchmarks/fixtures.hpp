@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "mpi/benchmarks/request.hpp"
+#include "mpi/benchmarks/arguments.hpp"
 #include "mpi/world.hpp"
 
 namespace verbench::tools::mpi::level {

@@ -1,4 +1,4 @@
-#include "mpi/fabric/survey.hpp"
+#include "mpi/fabric/fabric_scan.hpp"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "mpi/fabric/seat.hpp"
+#include "mpi/fabric/port_assignment.hpp"
 
 #include <sys/utsname.h>
 

@@ -1,4 +1,4 @@
-#include "mpi/benchmarks/trial.hpp"
+#include "mpi/benchmarks/size_context.hpp"
 
 #include <algorithm>
 

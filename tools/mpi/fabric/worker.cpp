@@ -12,8 +12,8 @@
 #include "bench/json_file.hpp"
 #include "bench/roles.hpp"
 #include "bench/verdict.hpp"
-#include "mpi/fabric/dispatch.hpp"
-#include "mpi/fabric/seat.hpp"
+#include "mpi/fabric/coordination.hpp"
+#include "mpi/fabric/port_assignment.hpp"
 
 namespace verbench::tools::mpi::fabric {
 namespace {

@@ -1,4 +1,4 @@
-#include "mpi/fabric/order.hpp"
+#include "mpi/fabric/arguments.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "mpi/benchmarks/figures.hpp"
+#include "mpi/benchmarks/statistics.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "mpi/benchmarks/surroundings.hpp"
+#include "mpi/benchmarks/fixtures.hpp"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "mpi/benchmarks/figures.hpp"
+#include "mpi/benchmarks/statistics.hpp"
 #include "mpi/checkpoints.hpp"
 
 namespace verbench::tools::mpi::level {

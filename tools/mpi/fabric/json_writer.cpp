@@ -11,7 +11,7 @@
 #include <verbench/version.hpp>
 
 #include "bench/json_file.hpp"
-#include "mpi/fabric/account.hpp"
+#include "mpi/fabric/output.hpp"
 
 namespace verbench::tools::mpi::fabric {
 namespace {

@@ -10,8 +10,8 @@
 
 #include <verbench/error.hpp>
 
+#include "mpi/fabric/arguments.hpp"
 #include "mpi/fabric/findings.hpp"
-#include "mpi/fabric/order.hpp"
 
 namespace verbench::tools::mpi::fabric {
 

@@ -1,4 +1,4 @@
-#include "mpi/benchmarks/company.hpp"
+#include "mpi/benchmarks/rank_groups.hpp"
 
 #include <chrono>
 #include <exception>

@@ -1,4 +1,4 @@
-#include "mpi/fabric/account.hpp"
+#include "mpi/fabric/output.hpp"
 
 #include <algorithm>
 #include <set>
