@@ -6,6 +6,7 @@ compare_test = executable(
   'fabric_test.cpp',
   'json_test.cpp',
   'judge_test.cpp',
+  'library_json_test.cpp',
   'mpi_text_test.cpp',
   'perftest_logs_test.cpp',
   'perftest_text_test.cpp',
@@ -16,7 +17,7 @@ compare_test = executable(
     '-DTOOLS_DIR="@0@"'.format(tools_dir),
   ],
   link_with: [compare_lib, results_lib],
-  dependencies: [support_dep, common_dep],
+  dependencies: [support_dep, common_dep, json],
   override_options: quick_to_compile,
 )
 test('compare', compare_test, depends: programs, protocol: 'tap', timeout: 300)

@@ -21,13 +21,13 @@ double rounded(double value, int decimals = 2) {
 }
 
 ordered test_info(const result& run) {
-  std::string title = detail::title_of(run);
+  std::string title = report::title(run);
   std::ranges::replace(title, ' ', '_');
   ordered info{{"test", title}};
   if (const auto vector = run.settings.completion_vector)
     info["Test with events"] = fmt::format("Using {}_comp{}", run.local.device, *vector);
   if (run.settings.multicast) info["MultiCast_runs"] = "on UD";
-  for (const detail::banner_item& item : detail::banner_items(run))
+  for (const report::banner_item& item : report::banner_items(run))
     info[std::string(item.key)] =
         item.is_number ? ordered(std::stoull(item.value)) : ordered(item.value);
   return info;

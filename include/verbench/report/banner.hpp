@@ -1,5 +1,5 @@
 #pragma once
-// What precedes the table, in perftest's layout.
+// The settings and addresses that precede the table, in perftest's layout.
 
 #include <concepts>
 #include <cstddef>
@@ -31,9 +31,14 @@ constexpr std::string_view title_of(verb_kind verb) {
   return "Send";
 }
 
-inline std::string title_of(const result& run) {
+}  // namespace verbench::detail
+
+namespace verbench::report {
+
+/// Such as "RDMA_Write BW Test".
+inline std::string title(const result& run) {
   const settings& chosen = run.settings;
-  return fmt::format("{} {}{}{} {}{}Test", title_of(run.variant.verb),
+  return fmt::format("{} {}{}{} {}{}Test", detail::title_of(run.variant.verb),
                      chosen.bidirectional ? "Bidirectional " : "",
                      chosen.post_list > 1 ? "Post List " : "",
                      run.variant.test == test_kind::bandwidth ? "BW" : "Latency",
@@ -50,6 +55,7 @@ struct banner_item {
 };
 
 inline std::vector<banner_item> banner_items(const result& run) {
+  using detail::on_off;
   const settings& chosen = run.settings;
   const bool leads = (run.side == role::client) != chosen.reversed;
   const bool raw = run.variant.connection == connection_kind::raw;
@@ -94,12 +100,16 @@ inline std::vector<banner_item> banner_items(const result& run) {
   return items;
 }
 
+}  // namespace verbench::report
+
+namespace verbench::detail {
+
 inline std::string settings_lines(const result& run) {
-  std::string text = fmt::format("{:20}{}\n", "", title_of(run));
+  std::string text = fmt::format("{:20}{}\n", "", report::title(run));
   if (const auto vector = run.settings.completion_vector)
     text += fmt::format(" Test with events. Using {}_comp{}\n", run.local.device, *vector);
   if (run.settings.multicast) text += " MultiCast runs on UD!\n";
-  for (const banner_item& item : banner_items(run))
+  for (const report::banner_item& item : report::banner_items(run))
     text += fmt::format("{}: {}{}", item.label, item.value, item.tail);
   return text;
 }

@@ -1,0 +1,290 @@
+#pragma once
+// A result as the JSON that --json writes, and that `verbench compare` and `report` read.
+// This is the only header that needs nlohmann-json, so verbench.hpp leaves it out.
+// docs/results.md describes every key. Add keys, and never change one.
+//
+//   std::ofstream("run.json") << report::dump(report::as_json(run));
+
+#include <chrono>
+#include <exception>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/chrono.h>
+#include <nlohmann/json.hpp>
+
+#include <verbench/error.hpp>
+#include <verbench/measure/result.hpp>
+#include <verbench/verbs/address.hpp>
+#include <verbench/version.hpp>
+
+// Objects are filled key by key, which compiles far faster than nested initializer lists.
+namespace verbench::detail {
+
+using json = nlohmann::ordered_json;
+
+template <class T>
+json or_null(const std::optional<T>& value) {
+  return value ? json(*value) : json();
+}
+
+/// Null in place of 0, an empty string or an empty list.
+template <class T>
+json null_if_unset(const T& value) {
+  return value == T{} ? json() : json(value);
+}
+
+inline json to_object(const std::vector<counter>& counters) {
+  json out = json::object();
+  for (const counter& each : counters) out[each.name] = each.increase;
+  return out;
+}
+
+inline json to_object(const throughput& side) {
+  json out;
+  out["start_ns"] = side.start_ns;
+  out["duration_ns"] = side.duration_ns;
+  out["messages"] = side.messages;
+  out["messages_per_s"] = side.average_per_s();
+  out["peak_messages_per_s"] = side.peak_per_s;
+  out["worst_messages_per_s"] = side.worst_per_s();
+  json& intervals = out["intervals"] = json::array();
+  for (const interval& part : side.intervals)
+    intervals.push_back({{"duration_ns", part.duration_ns}, {"messages", part.messages}});
+  return out;
+}
+
+inline json to_object(const traffic& flow) {
+  json out;
+  out["warmup"] = flow.warmup;
+  out["sent"] = flow.sent;
+  out["delivered"] = or_null(flow.delivered);
+  out["lost"] = or_null(flow.lost());
+  out["intact_bytes"] = or_null(flow.intact_bytes);
+  out["atomic_counter"] = or_null(flow.atomic_counter);
+  out["at_sender"] = flow.at_sender ? to_object(*flow.at_sender) : json();
+  out["at_receiver"] = flow.at_receiver ? to_object(*flow.at_receiver) : json();
+  out["messages_per_s_by_port"] = null_if_unset(flow.messages_per_s_by_port);
+  return out;
+}
+
+inline json to_object(const latency_figures& time) {
+  json out;
+  out["quantity"] = time.halved ? "half_round_trip" : "round_trip";
+  out["samples"] = time.samples;
+  out["min_us"] = time.min_us;
+  out["max_us"] = time.max_us;
+  out["median_us"] = time.median_us;
+  out["mean_us"] = time.mean_us;
+  out["stdev_us"] = time.stdev_us;
+  out["p99_us"] = time.p99_us;
+  out["p99_9_us"] = time.p99_9_us;
+  out["round_trips_per_s"] = time.round_trips_per_s;
+  json& buckets = out["histogram"] = json::array();
+  for (const histogram_bucket& bucket : time.histogram)
+    buckets.push_back({{"us", bucket.us}, {"count", bucket.count}});
+  out["samples_us"] = null_if_unset(time.samples_us);
+  return out;
+}
+
+inline json to_object(const bandwidth_figures& rate) {
+  json out;
+  out["bytes_per_s"] = rate.bytes_per_s;
+  out["peak_bytes_per_s"] = rate.peak_bytes_per_s;
+  out["messages_per_s"] = rate.messages_per_s;
+  out["peak_messages_per_s"] = rate.peak_messages_per_s;
+  out["share_of_line_rate"] = or_null(rate.share_of_line_rate);
+  return out;
+}
+
+inline json to_object(const disturbance& seen) {
+  json out;
+  out["elapsed_ns"] = seen.elapsed_ns;
+  out["involuntary_switches"] = seen.involuntary_switches;
+  out["run_queue_wait_ns"] = or_null(seen.run_queue_wait_ns);
+  out["steal_ns"] = or_null(seen.steal_ns);
+  return out;
+}
+
+template <class T>
+json to_object(const std::optional<T>& part) {
+  return part ? to_object(*part) : json();
+}
+
+inline json to_object(const row& done) {
+  json out;
+  out["size_bytes"] = done.size;
+  out["round"] = done.round;
+  out["iterations"] = done.iterations;
+  out["latency"] = to_object(done.latency);
+  out["bandwidth"] = to_object(done.bandwidth);
+  out["from_client"] = to_object(done.from_client);
+  out["from_server"] = to_object(done.from_server);
+  out["cpu_share"] = done.cpu_share;
+  out["cpu_ns_per_message"]["client"] = or_null(done.cpu_per_message.client_ns);
+  out["cpu_ns_per_message"]["server"] = or_null(done.cpu_per_message.server_ns);
+  out["disturbance"]["client"] = to_object(done.client_disturbance);
+  out["disturbance"]["server"] = to_object(done.server_disturbance);
+  out["counters"] = to_object(done.counters);
+  return out;
+}
+
+inline error error_of(const std::exception& problem) {
+  const auto* const ours = dynamic_cast<const error*>(&problem);
+  return ours != nullptr ? *ours : error(failure::run_failed, problem.what());
+}
+
+}  // namespace verbench::detail
+
+namespace verbench::report {
+
+using json = nlohmann::ordered_json;
+
+/// When a run began and how it ended, which a `result` does not hold.
+struct outcome {
+  std::chrono::system_clock::time_point started = std::chrono::system_clock::now();
+  const std::exception* problem = nullptr;  ///< What the run threw. Null after a good run.
+  /// "running" or "interrupted" for a run that did not end. If empty, `problem` sets the status.
+  std::string_view status{};
+};
+
+/// "ok" if `problem` is null, else "failed", "unsupported" or "missed_limit".
+inline std::string_view status_of(const std::exception* problem) {
+  if (problem == nullptr) return "ok";
+  const failure kind = detail::error_of(*problem).kind();
+  if (kind == failure::unsupported) return "unsupported";
+  return kind == failure::missed_limit ? "missed_limit" : "failed";
+}
+
+/// The keys that every kind of result file starts with. A `name` goes under the key `kind`.
+inline json envelope(const std::string& kind, const outcome& end, std::string_view name = {}) {
+  json out;
+  out["schema"] = 1;
+  out["kind"] = kind;
+  out["verbench"] = version;
+  if (!name.empty()) out[kind] = name;
+  out["started"] = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}",
+                               fmt::gmtime(std::chrono::system_clock::to_time_t(end.started)));
+  out["status"] = end.status.empty() ? status_of(end.problem) : end.status;
+  json& described = out["error"];
+  if (end.problem != nullptr) {
+    const error problem = detail::error_of(*end.problem);
+    described["cause"] = problem.cause();
+    described["remedy"] = problem.remedy();
+    described["exit_code"] = static_cast<int>(problem.kind());
+  }
+  return out;
+}
+
+/// The "options" object.
+inline json as_json(const settings& chosen) {
+  json out;
+  out["sizes_bytes"] = chosen.sizes;
+  out["iterations"] = chosen.iterations;
+  out["taper_bytes"] = detail::null_if_unset(chosen.taper_bytes);
+  out["rounds"] = chosen.rounds;
+  out["duration_s"] = chosen.duration_s;
+  out["margin_s"] = chosen.margin_s;
+  out["queue_pairs"] = chosen.queue_pairs;
+  out["bidirectional"] = chosen.bidirectional;
+  out["tx_depth"] = chosen.tx_depth;
+  out["rx_depth"] = chosen.rx_depth;
+  out["post_list"] = chosen.post_list;
+  out["signal_interval"] = chosen.signal_interval;
+  out["inline_bytes"] = chosen.inline_size;
+  out["outstanding_reads"] = chosen.outstanding_reads;
+  out["mtu_bytes"] = chosen.mtu;
+  out["cycle_bytes"] = chosen.cycle_bytes;
+  out["posting"] = chosen.extended_posting ? "ibv_wr" : "ibv_post_send";
+  out["rdma_cm_queue_pairs"] = chosen.rdma_cm_queue_pairs;
+  out["credits"] = chosen.credits;
+  out["relaxed_ordering"] = chosen.relaxed_ordering;
+  out["data_validation"] = chosen.data_validation;
+  out["bound_to_numa_node"] = chosen.bound_to_numa_node;
+  out["last_byte_in_order"] = detail::or_null(chosen.last_byte_in_order);
+  out["reversed"] = chosen.reversed;
+  out["endless"] = chosen.endless;
+  out["dual_port"] = chosen.dual_port;
+  out["multicast"] = chosen.multicast;
+  out["forwarding"] = chosen.forwarding;
+  out["shared_receives"] = chosen.shared_receives;
+  out["receive_list"] = chosen.receive_list;
+  out["events"] = chosen.completion_vector.has_value();
+  out["paced"] = chosen.paced;
+  out["offered_load"] = chosen.offered_load;
+  out["threads"] = chosen.threads;
+  out["thread_cores"] = detail::null_if_unset(chosen.thread_cores);
+  out["thread_domains"] = chosen.thread_domains;
+  out["single_threaded_cqs"] = chosen.single_threaded_cqs;
+  out["pkey_index"] = chosen.pkey_index;
+  out["service_level"] = detail::or_null(chosen.service_level);
+  out["type_of_service"] = detail::or_null(chosen.type_of_service);
+  return out;
+}
+
+/// A host and its port, without what belongs to one run. Null if no device was opened.
+inline json as_json(const host& end) {
+  json out;
+  if (end.device.empty()) return out;
+  out["host"] = end.name;
+  out["kernel"] = end.kernel;
+  out["rdma_core"] = detail::null_if_unset(end.rdma_core);
+  out["driver"] = detail::null_if_unset(end.driver);
+  out["verbench"] = end.verbench_version;
+  out["device"] = end.device;
+  out["port"] = end.device_port;
+  out["firmware"] = end.firmware;
+  out["vendor_id"] = end.vendor_id;
+  out["part_id"] = end.part_id;
+  out["network"] = end.network();
+  out["software"] = end.software;
+  out["line_rate_gbps"] = detail::null_if_unset(end.line_rate_gbps);
+  out["pcie_gbps"] = detail::null_if_unset(end.pcie_gbps);
+  out["numa_node"] = detail::or_null(end.numa_node);
+  out["cpu_governor"] = detail::null_if_unset(end.cpu_governor);
+  return out;
+}
+
+/// The "local" or "peer" object of a run.
+inline json as_json(const host& end, const addressing& address) {
+  json out = as_json(end);
+  if (out.is_null()) return out;
+  out.erase("cpu_governor");  // In a run's file it follows "far_from_device".
+  out["far_from_device"] = end.far_from_device;
+  out["cpu_governor"] = detail::null_if_unset(end.cpu_governor);
+  out["counters"] = detail::to_object(end.counters);
+  out["lid"] = address.lid;
+  out["gid_index"] = detail::or_null(address.gid_index);
+  out["gid"] = address.gid_index ? json(detail::to_text(address.gid)) : json();
+  return out;
+}
+
+/// A whole result file. For a run that threw, pass the exception in `end`, with the rows so far or
+/// with a result that holds only `variant`. `other_load` is the share of the host's CPUs, from 0
+/// to 1, that other processes wanted during the run.
+inline json as_json(const result& run, const outcome& end = {},
+                    std::optional<double> other_load = {}) {
+  json out = envelope("benchmark", end);
+  out["role"] = name(run.side);
+  out["variant"]["test"] = name(run.variant.test);
+  out["variant"]["verb"] = name(run.variant.verb);
+  out["variant"]["connection"] = name(run.variant.connection);
+  out["variant"]["exchange"] = detail::null_if_unset(run.exchange);
+  out["options"] = run.settings.sizes.empty() ? json() : as_json(run.settings);
+  out["local"] = as_json(run.local, run.local_address);
+  out["peer"] = as_json(run.peer, run.peer_address);
+  out["peer_perftest"] = detail::null_if_unset(run.peer.perftest_version);
+  out["other_load"] = detail::or_null(other_load);
+  json& rows = out["rows"] = json::array();
+  for (const row& done : run.rows) rows.push_back(detail::to_object(done));
+  return out;
+}
+
+/// The text of a file: indented ASCII. Unlike json::dump, it does not throw on invalid UTF-8.
+inline std::string dump(const json& document) {
+  return document.dump(2, ' ', true, json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace verbench::report
