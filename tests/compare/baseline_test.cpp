@@ -1,6 +1,6 @@
 // Which tests are compared, and what is said of them.
 
-#include "compare/baseline.hpp"
+#include "results/comparison/baseline.hpp"
 
 #include <string>
 #include <utility>

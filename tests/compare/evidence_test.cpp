@@ -10,8 +10,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "compare/baseline.hpp"
 #include "compare/samples.hpp"
+#include "results/comparison/baseline.hpp"
 #include "support/process.hpp"
 
 namespace evidence {

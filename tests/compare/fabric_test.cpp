@@ -10,10 +10,10 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "compare/baseline.hpp"
-#include "compare/fabric_judge.hpp"
+#include "compare/fabric/judge.hpp"
 #include "compare/made_up_fabric.hpp"
 #include "compare/samples.hpp"
+#include "results/comparison/baseline.hpp"
 
 using namespace verbench::tools::comparing;
 using namespace verbench::tools::results;

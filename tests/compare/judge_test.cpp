@@ -1,8 +1,6 @@
 // The statistics, against tables and against made-up noise. With COMPARE_TRIALS set, each rate
 // comes from that many comparisons and is printed, as for docs/comparing.md.
 
-#include "compare/judge.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -15,6 +13,8 @@
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+
+#include "results/stats/change.hpp"
 
 using namespace verbench::tools::comparing;
 using verbench::tools::results::figure;

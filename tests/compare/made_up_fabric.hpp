@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "results/saved_fabric.hpp"
+#include "results/model/fabric.hpp"
 
 namespace made_up {
 

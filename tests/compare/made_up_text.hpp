@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "results/saved.hpp"
+#include "results/model/result.hpp"
 #include "support/text.hpp"
 
 namespace made_up_text {

@@ -6,9 +6,9 @@
 
 #include <doctest/doctest.h>
 
-#include "compare/baseline.hpp"
 #include "compare/made_up_text.hpp"
 #include "compare/samples.hpp"
+#include "results/comparison/baseline.hpp"
 #include "support/process.hpp"
 
 namespace made_up_text {

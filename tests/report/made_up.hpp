@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "results/saved.hpp"
+#include "results/model/result.hpp"
 
 namespace made_up {
 

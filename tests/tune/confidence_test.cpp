@@ -1,6 +1,6 @@
 // Confidence intervals, against tables and against made-up noise.
 
-#include "common/confidence.hpp"
+#include "results/stats/confidence.hpp"
 
 #include <cmath>
 #include <random>

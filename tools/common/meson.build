@@ -8,7 +8,6 @@ common_lib = static_library(
   'common',
   'child.cpp',
   'command_line.cpp',
-  'confidence.cpp',
   'escape.cpp',
   'nearest.cpp',
   'output.cpp',

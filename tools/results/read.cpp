@@ -12,8 +12,8 @@
 
 #include "common/output.hpp"
 #include "common/whole_file.hpp"
-#include "results/json_result.hpp"
-#include "results/saved_text.hpp"
+#include "results/json/envelope.hpp"
+#include "results/text/log_reader.hpp"
 
 namespace verbench::tools::results {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "results/saved.hpp"
+#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 

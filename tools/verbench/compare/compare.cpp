@@ -9,7 +9,7 @@
 
 #include "common/command_line.hpp"
 #include "common/output.hpp"
-#include "compare/baseline.hpp"
+#include "results/comparison/baseline.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
 

@@ -8,7 +8,7 @@
 
 #include "common/escape.hpp"
 #include "report/formats.hpp"
-#include "report/outcomes.hpp"
+#include "report/verdicts.hpp"
 
 namespace verbench::tools::reporting {
 namespace {

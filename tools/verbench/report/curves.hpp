@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "report/chart.hpp"
-#include "report/digest.hpp"
+#include "report/grouped_results.hpp"
 
 namespace verbench::tools::reporting {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/digest.hpp"
+#include "report/grouped_results.hpp"
 #include "report/table.hpp"
 
 namespace verbench::tools::reporting {

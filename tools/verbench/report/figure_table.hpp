@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "report/digest.hpp"
+#include "report/grouped_results.hpp"
 #include "report/table.hpp"
 
 namespace verbench::tools::reporting {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string>
 
-#include "report/digest.hpp"
+#include "report/grouped_results.hpp"
 
 namespace verbench::tools::reporting {
 

@@ -6,8 +6,8 @@
 #include "report/environment.hpp"
 #include "report/figure_table.hpp"
 #include "report/formats.hpp"
-#include "report/frame.hpp"
-#include "report/outcomes.hpp"
+#include "report/page.hpp"
+#include "report/verdicts.hpp"
 
 namespace verbench::tools::reporting {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "report/digest.hpp"
+#include "report/grouped_results.hpp"
 
 namespace verbench::tools::reporting {
 

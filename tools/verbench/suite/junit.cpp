@@ -10,7 +10,7 @@
 #include "bench/json_file.hpp"
 #include "common/command_line.hpp"
 #include "common/escape.hpp"
-#include "suite/ledger.hpp"
+#include "results/model/suite.hpp"
 
 namespace verbench::tools::suites {
 namespace {

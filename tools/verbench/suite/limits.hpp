@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "results/saved.hpp"
+#include "results/model/result.hpp"
 #include "suite/plan.hpp"
 
 namespace verbench::tools::suites {

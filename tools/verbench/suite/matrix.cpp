@@ -14,7 +14,7 @@
 #include "bench/flags.hpp"
 #include "common/nearest.hpp"
 #include "suite/limits.hpp"
-#include "suite/words.hpp"
+#include "suite/text.hpp"
 
 namespace verbench::tools::suites {
 namespace {

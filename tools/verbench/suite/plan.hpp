@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "results/figures.hpp"
+#include "results/model/figures.hpp"
 
 namespace verbench::tools::suites {
 

@@ -1,5 +1,7 @@
 // verbench suite: runs the rows of a suite file, and gives one verdict.
 
+#include "results/model/suite.hpp"
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -23,12 +25,11 @@
 #include "common/whole_file.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
-#include "suite/ledger.hpp"
-#include "suite/order.hpp"
+#include "suite/arguments.hpp"
+#include "suite/run_row.hpp"
 #include "suite/suite_file.hpp"
 #include "suite/table.hpp"
-#include "suite/trial.hpp"
-#include "suite/words.hpp"
+#include "suite/text.hpp"
 
 namespace verbench::tools {
 namespace suites {

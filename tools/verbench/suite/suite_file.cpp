@@ -11,8 +11,8 @@
 
 #include "common/whole_file.hpp"
 #include "suite/matrix.hpp"
+#include "suite/text.hpp"
 #include "suite/toml_reader.hpp"
-#include "suite/words.hpp"
 
 namespace verbench::tools::suites {
 namespace {

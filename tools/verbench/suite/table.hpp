@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "suite/ledger.hpp"
+#include "results/model/suite.hpp"
 
 namespace verbench::tools::suites {
 

@@ -11,7 +11,7 @@
 #include <verbench/error.hpp>
 
 #include "common/nearest.hpp"
-#include "suite/words.hpp"
+#include "suite/text.hpp"
 
 namespace verbench::tools::suites {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "common/confidence.hpp"
+#include "results/stats/confidence.hpp"
 #include "tune/meter.hpp"
 
 namespace verbench::tools::tuning {

@@ -1,5 +1,5 @@
 # What needs no device, so that its tests link nothing else.
-search_lib = static_library('search', 'confirm.cpp', 'search.cpp', 'space.cpp', dependencies: common_dep)
+search_lib = static_library('search', 'confirm.cpp', 'search.cpp', 'space.cpp', link_with: results_lib, dependencies: common_dep)
 tune_lib = static_library(
   'tune',
   'far_side.cpp',

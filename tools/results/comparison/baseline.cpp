@@ -1,0 +1,99 @@
+#include "results/comparison/baseline.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+#include "compare/fabric/compare.hpp"
+#include "results/comparison/comparison.hpp"
+#include "results/comparison/format.hpp"
+#include "results/comparison/summary.hpp"
+
+namespace verbench::tools::comparing {
+namespace {
+
+/// Outcomes alone will do only where the older result has nothing else, as with a suite of
+/// commands.
+bool compares_anything(const comparison& found) {
+  const bool has_figures = std::ranges::any_of(
+      found.older->tests,
+      [](const results::saved_test& test) { return !test.measurements.empty(); });
+  return std::ranges::any_of(found.tests, [&](const compared_test& test) {
+    if (!test.rows.empty()) return true;
+    const bool is_command = test.older->program.empty() && test.newer->program.empty();
+    return !has_figures && is_command && test.older->outcome == results::verdict::pass &&
+           test.newer->outcome == results::verdict::pass;
+  });
+}
+
+std::string why_nothing_compares(const comparison& found) {
+  if (found.older->tests.empty() || found.newer->tests.empty()) return "one of them has no tests";
+  if (found.tests.empty()) {
+    return fmt::format("no test is in both; one begins with {}, and the other with {}",
+                       found.older->tests.front().name, found.newer->tests.front().name);
+  }
+  const compared_test& first = found.tests.front();
+  for (const results::saved_test* side : {first.newer, first.older}) {
+    if (side->outcome != results::verdict::pass)
+      return fmt::format("{} did not pass: {}", side->name, side->reason);
+  }
+  return "no test has the same figure at the same size in both";
+}
+
+bool is_judged(const comparison& found, results::figure which) {
+  return std::ranges::any_of(found.tests, [&](const compared_test& test) {
+    return std::ranges::count(test.rows, which, &compared_row::which) != 0;
+  });
+}
+
+bool has_stopped_working(const compared_test& test, const comparison& found) {
+  return (test.newly_fails() || test.newly_skipped() || !test.sizes_gone_silent.empty()) &&
+         std::ranges::count(found.regressions, test.newer->name, &regression::test) != 0;
+}
+
+void check_comparable(const comparison& found) {
+  const std::string files = fmt::format("'{}' and '{}'", found.older->source, found.newer->source);
+  // A test that no longer runs may be why a figure is missing, and is the thing to report.
+  if (std::ranges::any_of(
+          found.tests, [&](const compared_test& test) { return has_stopped_working(test, found); }))
+    return;
+  for (const results::figure which : found.chosen.figures) {
+    if (is_judged(found, which)) continue;
+    throw_usage(
+        fmt::format("--figure {} is in no row that {} share", results::entry_of(which).key, files),
+        "name another, or leave it out");
+  }
+  if (!compares_anything(found))
+    throw_usage(fmt::format("{} have nothing to compare: {}", files, why_nothing_compares(found)));
+}
+
+/// perftest's last rule is often lost in a paste, so there it takes a missing row or a failure too.
+bool is_cut_short(const comparison& found) {
+  if (found.newer->finished) return false;
+  if (found.newer->kind != results::origin::perftest || !found.only_older.empty()) return true;
+  return std::ranges::any_of(found.tests, [](const compared_test& test) {
+    return !test.sizes_only_older.empty() || test.newer->outcome == results::verdict::fail;
+  });
+}
+
+}  // namespace
+
+findings compare_results(const results::saved_result& older, const results::saved_result& newer,
+                         const criteria& chosen) {
+  if (older.fabric || newer.fabric) return compare_fabrics(older, newer, chosen);
+  const comparison found = make_comparison(older, newer, chosen);
+  check_comparable(found);
+  findings made{account_of(found), {}, is_cut_short(found), unclear_rows(found)};
+  for (const regression& each : found.regressions) made.regressed.push_back(each.test);
+  return made;
+}
+
+void check_clear(const findings& found, const criteria& chosen) {
+  if (found.unclear == 0 || !chosen.fail_unclear) return;
+  throw_usage(fmt::format("the comparison is unclear in {}", counted(found.unclear, "row")),
+              "run again on a quiet host, with more rounds or longer ones");
+}
+
+}  // namespace verbench::tools::comparing

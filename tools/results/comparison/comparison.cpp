@@ -1,0 +1,183 @@
+#include "results/comparison/comparison.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+
+#include "results/comparison/partners.hpp"
+#include "results/comparison/regressions.hpp"
+#include "results/stats/median.hpp"
+
+namespace verbench::tools::comparing {
+namespace {
+
+using results::figure;
+using results::measurement;
+
+/// The rounds of one size.
+struct both_sides {
+  std::vector<const measurement*> older;
+  std::vector<const measurement*> newer;
+};
+
+/// The median disturbance of all rows of each file.
+struct usual_disturbance {
+  std::optional<double> older;
+  std::optional<double> newer;
+};
+
+struct independent_values {
+  std::vector<double> values;
+  bool one_connection = false;  ///< They are its rounds, and so not independent after all.
+};
+
+/// A value for each connection if there are several, and otherwise for each round.
+independent_values values_of(figure which, std::span<const measurement* const> measured) {
+  std::vector<std::vector<double>> connections;
+  for (const measurement* round : measured) {
+    if (connections.empty() || !round->shares_connection) connections.emplace_back();
+    if (const auto& value = (*round)[which]) connections.back().push_back(*value);
+  }
+  std::erase(connections, std::vector<double>{});
+  if (connections.size() == 1) return {connections.front(), connections.front().size() > 1};
+  independent_values found;
+  for (const std::vector<double>& each : connections)
+    found.values.push_back(each.size() == 1 ? each.front() : average_of(each));
+  return found;
+}
+
+/// The median, since a few disturbed rounds among quiet ones show in the scatter.
+std::optional<double> disturbance_of(std::span<const measurement* const> measured) {
+  std::vector<double> shares;
+  for (const measurement* round : measured) {
+    if (round->disturbance) shares.push_back(*round->disturbance);
+  }
+  return results::median_of(std::move(shares));
+}
+
+std::optional<double> disturbance_of(const results::saved_result& whole) {
+  std::vector<const measurement*> all;
+  for (const results::saved_test& test : whole.tests) {
+    for (const measurement& each : test.measurements) all.push_back(&each);
+  }
+  return disturbance_of(all);
+}
+
+/// Those of `wanted` that both sides have.
+std::vector<rounds> shared_figures(const both_sides& sides, std::span<const figure> wanted) {
+  std::vector<rounds> shared;
+  for (const figure which : wanted) {
+    independent_values older = values_of(which, sides.older);
+    independent_values newer = values_of(which, sides.newer);
+    if (older.values.empty() || newer.values.empty()) continue;
+    shared.push_back({which, std::move(older.values), std::move(newer.values),
+                      older.one_connection || newer.one_connection});
+  }
+  return shared;
+}
+
+std::vector<rounds> figures_to_judge(const both_sides& sides, const criteria& chosen) {
+  const test_kind kind =
+      (*sides.newer.front())[figure::gbps] ? test_kind::bandwidth : test_kind::latency;
+  const auto applies = [&](figure which) { return results::entry_of(which).belongs_to(kind); };
+  if (std::ranges::any_of(chosen.figures, applies)) return shared_figures(sides, chosen.figures);
+  // A timed run of perftest has a mean but no median.
+  constexpr std::array headlines{figure::gbps, figure::median_us, figure::mean_us};
+  std::vector<rounds> shared = shared_figures(sides, headlines);
+  if (shared.size() > 1) shared.resize(1);
+  return shared;
+}
+
+bool all_have_figures(std::span<const measurement* const> measured) {
+  return std::ranges::all_of(measured,
+                             [](const measurement* round) { return round->has_figure(); });
+}
+
+bool none_has_a_figure(std::span<const measurement* const> measured) {
+  return std::ranges::none_of(measured,
+                              [](const measurement* round) { return round->has_figure(); });
+}
+
+/// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
+void line_up(compared_test& test, const criteria& chosen, const usual_disturbance& usual,
+             std::vector<rounds>& evidence) {
+  std::map<std::uint64_t, both_sides> by_size;
+  for (const measurement& each : test.older->measurements)
+    by_size[each.size_bytes].older.push_back(&each);
+  for (const measurement& each : test.newer->measurements)
+    by_size[each.size_bytes].newer.push_back(&each);
+  for (const auto& [size, sides] : by_size) {
+    if (sides.older.empty() || sides.newer.empty()) {
+      (sides.newer.empty() ? test.sizes_only_older : test.sizes_only_newer).push_back(size);
+      continue;
+    }
+    if (all_have_figures(sides.older) && !all_have_figures(sides.newer))
+      test.sizes_gone_silent.push_back(size);
+    // Two rows in which no message fell are not the same: they show nothing.
+    std::vector<rounds> shared;
+    if (!none_has_a_figure(sides.older) && !none_has_a_figure(sides.newer))
+      shared = figures_to_judge(sides, chosen);
+    if (shared.empty()) test.sizes_without_figure.push_back(size);
+    for (rounds& row : shared) {
+      // A row that kept its core on a busy host still shared its caches and its memory.
+      row.older_disturbance = std::max(disturbance_of(sides.older), usual.older);
+      row.newer_disturbance = std::max(disturbance_of(sides.newer), usual.newer);
+      test.rows.push_back({.size_bytes = size,
+                           .which = row.which,
+                           .single_round = row.older.size() == 1 || row.newer.size() == 1,
+                           .one_connection = row.one_connection,
+                           .older_disturbance = row.older_disturbance,
+                           .newer_disturbance = row.newer_disturbance});
+      evidence.push_back(std::move(row));
+    }
+  }
+}
+
+}  // namespace
+
+bool compared_test::newly_fails() const {
+  return older->outcome != results::verdict::fail && newer->outcome == results::verdict::fail;
+}
+
+bool compared_test::newly_skipped() const {
+  return older->outcome == results::verdict::pass && newer->outcome == results::verdict::skip;
+}
+
+bool compared_test::excused() const {
+  return newer->outcome == results::verdict::fail && !newer->known_issue.empty();
+}
+
+comparison make_comparison(const results::saved_result& older, const results::saved_result& newer,
+                           const criteria& chosen) {
+  comparison made{&older, &newer, chosen};
+  const partners matched = find_partners(older.tests, newer.tests);
+  std::set<const results::saved_test*> continued;
+  const usual_disturbance usual{disturbance_of(older), disturbance_of(newer)};
+  std::vector<rounds> evidence;
+  for (const results::saved_test& test : newer.tests) {
+    if (const auto partner = matched.find(&test); partner != matched.end()) {
+      continued.insert(partner->second);
+      made.tests.push_back({partner->second, &test});
+      line_up(made.tests.back(), chosen, usual, evidence);
+    } else {
+      made.only_newer.push_back(&test);
+    }
+  }
+  for (const results::saved_test& test : older.tests) {
+    if (!continued.contains(&test)) made.only_older.push_back(&test);
+  }
+
+  const std::vector<change> changes = judge(evidence, chosen.tolerance_percent);
+  auto next = changes.begin();
+  for (compared_test& test : made.tests) {
+    for (compared_row& row : test.rows) row.found = *next++;
+  }
+  made.regressions = regressions_in(made);
+  return made;
+}
+
+}  // namespace verbench::tools::comparing

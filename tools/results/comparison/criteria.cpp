@@ -1,0 +1,47 @@
+#include "results/comparison/criteria.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/error.hpp>
+
+#include "results/stats/change.hpp"
+
+namespace verbench::tools::comparing {
+namespace {
+
+results::figure figure_named(const flag_value& given) {
+  std::vector<std::string_view> keys;
+  for (const results::figure_entry& entry : results::all_figures) {
+    if (entry.key == given.value) return entry.which;
+    keys.push_back(entry.key);
+  }
+  throw_usage(fmt::format("{} '{}' is not known", given.flag, given.value),
+              fmt::format("use {}", fmt::join(keys, ", ")));
+}
+
+}  // namespace
+
+std::vector<flag> criteria_flags(criteria& chosen) {
+  return {
+      {0, "tolerance", "PERCENT",
+       fmt::format("Largest change that never counts ({:g}; one round, {:g} or {:g})",
+                   usual_floor_percent, connection_noise_percent, usual_tolerance_percent),
+       [&chosen](const flag_value& given) { chosen.tolerance_percent = given.real(); }},
+      {0, "figure", "NAME", "Judge this, such as p99_us; may be repeated (median_us and gbps)",
+       [&chosen](const flag_value& given) {
+         const results::figure which = figure_named(given);
+         if (std::ranges::count(chosen.figures, which) == 0) chosen.figures.push_back(which);
+       },
+       "f"},  // Scripts may have this prefix, from before --fail-unclear.
+      {0, "allow-missing", "", "A test or size that is now skipped or absent is no regression",
+       [&chosen](const flag_value& /*given*/) { chosen.allow_missing = true; }},
+      {0, "fail-unclear", "", "Exit 2, and not 0, if a row is unclear and none has regressed",
+       [&chosen](const flag_value& /*given*/) { chosen.fail_unclear = true; }},
+  };
+}
+
+}  // namespace verbench::tools::comparing

@@ -1,0 +1,19 @@
+#pragma once
+// What was not the same in the two runs, and so may explain a change. One line for each.
+
+#include <string>
+#include <vector>
+
+#include "results/comparison/comparison.hpp"
+
+namespace verbench::tools::comparing {
+
+std::vector<std::string> fact_differences(const results::facts& older, const results::facts& newer,
+                                          bool absence_counts = true);
+
+std::vector<std::string> environment_differences(const comparison& found);
+
+/// A difference that several tests share is given once.
+std::vector<std::string> option_differences(const comparison& found);
+
+}  // namespace verbench::tools::comparing

@@ -1,0 +1,210 @@
+#include "results/comparison/summary.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/error.hpp>
+
+#include "results/comparison/differences.hpp"
+#include "results/comparison/format.hpp"
+#include "results/comparison/table.hpp"
+#include "results/model/fabric.hpp"
+
+namespace verbench::tools::comparing {
+namespace {
+
+template <class Condition>
+std::size_t rows_where(const std::vector<compared_row>& rows, Condition holds) {
+  return static_cast<std::size_t>(std::ranges::count_if(rows, holds));
+}
+
+template <class Condition>
+std::size_t rows_where(const comparison& found, Condition holds) {
+  std::size_t count = 0;
+  for (const compared_test& test : found.tests) count += rows_where(test.rows, holds);
+  return count;
+}
+
+auto judged_as(movement verdict) {
+  return [verdict](const compared_row& row) { return row.found.verdict == verdict; };
+}
+
+std::string outcome_of(const results::saved_test& test) {
+  if (test.outcome == results::verdict::pass) return "PASS";
+  std::string text = test.outcome == results::verdict::fail ? "FAIL" : "SKIP";
+  if (!test.reason.empty()) text += fmt::format(" ({})", test.reason);
+  return text;
+}
+
+remarks outcomes(const comparison& found) {
+  remarks said;
+  for (const compared_test& test : found.tests) {
+    const bool unchanged = test.older->outcome == test.newer->outcome;
+    if (unchanged && test.newer->outcome != results::verdict::fail) continue;
+    said.push_back(fmt::format("{}: {} -> {}", test.newer->name, outcome_of(*test.older),
+                               outcome_of(*test.newer)));
+    if (test.excused()) said.back() += ", a known issue: " + test.newer->known_issue;
+  }
+  return said;
+}
+
+remarks renamings(const comparison& found) {
+  remarks said;
+  for (const compared_test& test : found.tests) {
+    if (test.older->name != test.newer->name)
+      said.push_back(fmt::format("{} -> {}", test.older->name, test.newer->name));
+  }
+  return said;
+}
+
+/// Whole tests, and then the `sizes` of those that both sides have.
+remarks uncompared(const std::vector<const results::saved_test*>& tests, const comparison& found,
+                   std::vector<std::uint64_t> compared_test::* sizes) {
+  remarks said;
+  for (const results::saved_test* test : tests)
+    said.push_back(fmt::format("{}: {}", test->name, outcome_of(*test)));
+  for (const compared_test& test : found.tests) {
+    if (!(test.*sizes).empty())
+      said.push_back(fmt::format("{} at {} bytes", test.newer->name, fmt::join(test.*sizes, ", ")));
+  }
+  return said;
+}
+
+std::string way_of_judging(const compared_row& row) {
+  const double tolerance = row.found.tolerance_percent;
+  if (row.found.interval) {
+    return fmt::format("by interval: a change must stand out from the noise, and pass {:g}%{}",
+                       tolerance,
+                       row.one_connection ? "; widened, since the rounds share a connection" : "");
+  }
+  return fmt::format("by a tolerance of {:g}%: {}", tolerance,
+                     row.single_round
+                         ? "a single round does not show the noise; use verbench suite --repeat 5"
+                         : "a figure of 0 gives no interval");
+}
+
+remarks method(const comparison& found) {
+  // By the way in which they were judged: how many rows.
+  std::map<std::string, std::size_t> ways;
+  for (const compared_test& test : found.tests) {
+    for (const compared_row& row : test.rows) ++ways[way_of_judging(row)];
+  }
+  remarks said;
+  for (const auto& [way, rows] : ways) said.push_back(counted(rows, "row") + ' ' + way);
+  const std::size_t unrecorded = rows_where(found, [](const compared_row& row) {
+    return !row.older_disturbance || !row.newer_disturbance;
+  });
+  if (unrecorded != 0) {
+    said.push_back(counted(unrecorded, "row") +
+                   " as if the hosts were quiet: a file does not record its disturbance");
+  }
+  return said;
+}
+
+/// The disturbance of the rows that are unclear for that reason, as "up to 3% in OLD and 48% in
+/// NEW".
+std::string disturbances(const comparison& found) {
+  std::optional<double> older;
+  std::optional<double> newer;
+  for (const compared_test& test : found.tests) {
+    for (const compared_row& row : test.rows) {
+      if (row.found.cause != doubt::disturbance) continue;
+      older = std::max(older, row.older_disturbance);
+      newer = std::max(newer, row.newer_disturbance);
+    }
+  }
+  std::vector<std::string> sides;
+  if (older) sides.push_back(fmt::format("{:.0f}% in OLD", *older * 100));
+  if (newer) sides.push_back(fmt::format("{:.0f}% in NEW", *newer * 100));
+  return fmt::format("up to {}", fmt::join(sides, " and "));
+}
+
+remarks doubts(const comparison& found) {
+  remarks said;
+  const auto mention = [&](doubt cause, const std::string& why) {
+    const std::size_t rows =
+        rows_where(found, [&](const compared_row& row) { return row.found.cause == cause; });
+    if (rows != 0) said.push_back(fmt::format("{}: {}", counted(rows, "row"), why));
+  };
+  mention(doubt::disturbance,
+          fmt::format("a busy host disturbed the run, by {}; run again on a quiet "
+                      "host, or on cores that nothing else uses",
+                      disturbances(found)));
+  mention(doubt::one_connection,
+          "rounds on one connection cannot tell this from the noise between runs; use verbench "
+          "suite --repeat 5, which connects anew for each round");
+  mention(doubt::noise, "the rounds differ too much to tell; use more rounds, or longer ones");
+  return said;
+}
+
+remarks regressions(const comparison& found) {
+  remarks said;
+  for (const regression& each : found.regressions)
+    said.push_back(fmt::format("{}: {}", each.test, each.what));
+  if (std::ranges::any_of(found.regressions, &regression::is_absence))
+    said.emplace_back("(give --allow-missing if tests or sizes were dropped on purpose)");
+  return said;
+}
+
+std::string conclusion(const comparison& found) {
+  std::string answer = counted(found.regressions.size(), "regression");
+  if (found.regressions.empty())
+    answer = unclear_rows(found) == 0 ? "No regression" : "Unclear: no regression is shown";
+  return fmt::format("\n{} in {}{}. Rows: {} worse, {} improved, {} unclear, {} the same.\n",
+                     answer, counted(found.tests.size() + found.only_older.size(), "test"),
+                     found.newer->finished ? "" : ", but NEW is unfinished",
+                     rows_where(found, judged_as(movement::worse)),
+                     rows_where(found, judged_as(movement::better)), unclear_rows(found),
+                     rows_where(found, judged_as(movement::same)));
+}
+
+}  // namespace
+
+std::size_t unclear_rows(const comparison& found) {
+  return rows_where(found, judged_as(movement::unclear));
+}
+
+std::string introduce(std::string_view side, const results::saved_result& result) {
+  std::string about = "a benchmark";
+  if (result.kind == results::origin::suite) about = "suite " + result.suite;
+  if (result.kind == results::origin::perftest) about = result.printed_by + "'s text";
+  if (result.fabric)
+    about = fmt::format("fabric, {} on {}", result.fabric->test,
+                        counted(result.fabric->ranks.size(), "rank"));
+  if (!result.started.empty()) about += ", started " + result.started;
+  if (result.fabric ? result.fabric->has_software_device()
+                    : results::value_of(result.local, "software") == "true")
+    about += ", on a software device";
+  if (!result.finished) about += ", UNFINISHED";
+  return to_printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
+}
+
+std::string account_of(const comparison& found) {
+  const std::string table = table_of(found);
+  std::string text = introduce("OLD", *found.older) + introduce("NEW", *found.newer);
+  text += environment_section(environment_differences(found));
+  text += section("The options differ", option_differences(found));
+  text += section("Matched by what they run", renamings(found));
+  if (!table.empty()) text += '\n' + table;
+  text += section("Judged", method(found));
+  text +=
+      section("Only in OLD", uncompared(found.only_older, found, &compared_test::sizes_only_older));
+  text +=
+      section("Only in NEW", uncompared(found.only_newer, found, &compared_test::sizes_only_newer));
+  text +=
+      section("No figure to compare", uncompared({}, found, &compared_test::sizes_without_figure));
+  text += section("Outcomes", outcomes(found));
+  text += section("Unclear", doubts(found));
+  text += section("Regressed", regressions(found));
+  return text + conclusion(found);
+}
+
+}  // namespace verbench::tools::comparing

@@ -1,0 +1,78 @@
+#include "results/json/benchmark.hpp"
+
+#include <algorithm>
+#include <optional>
+
+namespace verbench::tools::results {
+namespace {
+
+void read_latency(const json_node& latency, measurement& into) {
+  for (const figure_entry& entry : all_figures) {
+    if (entry.tests == found_in::latency) into[entry.which] = latency[entry.key].number_if_any();
+  }
+  if (!latency["histogram"]) return;
+  latency["histogram"].each([&](const json_node& bucket) {
+    into.histogram.push_back({bucket["us"].number(), bucket["count"].whole_number()});
+  });
+}
+
+void read_bandwidth(const json_node& bandwidth, measurement& into) {
+  for (const figure which : {figure::bytes_per_s, figure::messages_per_s,
+                             figure::peak_messages_per_s, figure::share_of_line_rate})
+    into[which] = bandwidth[entry_of(which).key].number_if_any();
+  if (const auto average = into[figure::bytes_per_s]) into[figure::gbps] = gbps_of(*average);
+  if (const auto peak = bandwidth["peak_bytes_per_s"].number_if_any())
+    into[figure::peak_gbps] = gbps_of(*peak);
+}
+
+/// Losses add up over the directions, and the worst rate is that of the worse direction.
+void read_direction(const json_node& flow, measurement& into) {
+  if (const auto lost = flow["lost"].number_if_any())
+    into[figure::lost] = into[figure::lost].value_or(0) + *lost;
+  const json_node seen = flow[flow["at_sender"] ? "at_sender" : "at_receiver"];
+  if (const auto worst = seen["worst_messages_per_s"].number_if_any()) {
+    std::optional<double>& so_far = into[figure::worst_messages_per_s];
+    so_far = std::min(so_far.value_or(*worst), *worst);
+  }
+  if (!seen["intervals"] || !into.intervals.empty()) return;
+  seen["intervals"].each([&](const json_node& part) {
+    into.intervals.push_back({part["duration_ns"].whole_number(), part["messages"].whole_number()});
+  });
+}
+
+double time_lost_ns(const json_node& side) {
+  // /proc/stat counts in ticks, and a single tick may have been due from before the row.
+  constexpr double steal_tick_ns = 10e6;
+  // Stands in where the kernel does not count the wait. A time slice is about this long or longer.
+  constexpr double switch_ns = 1e6;
+  const double waited = side["run_queue_wait_ns"]
+                            ? side["run_queue_wait_ns"].number()
+                            : side["involuntary_switches"].number() * switch_ns;
+  const double stolen = std::max(side["steal_ns"].number_if_any().value_or(0) - steal_tick_ns, 0.0);
+  return waited + stolen;
+}
+
+}  // namespace
+
+measurement read_measurement(const json_node& row, double other_load) {
+  measurement found{row["size_bytes"].whole_number(), row["iterations"].whole_number()};
+  read_latency(row["latency"], found);
+  read_bandwidth(row["bandwidth"], found);
+  read_direction(row["from_client"], found);
+  read_direction(row["from_server"], found);
+  found[figure::cpu_share] = row["cpu_share"].number_if_any();
+  const json_node cost = row["cpu_ns_per_message"];
+  found[figure::client_cpu_ns_per_message] = cost["client"].number_if_any();
+  found[figure::server_cpu_ns_per_message] = cost["server"].number_if_any();
+  for (const json_node& side : {row["disturbance"]["client"], row["disturbance"]["server"]}) {
+    const double elapsed_ns = side ? side["elapsed_ns"].number() : 0;
+    if (elapsed_ns == 0) continue;  // It is unknown, or passive.
+    const double share = std::min(time_lost_ns(side) / elapsed_ns, 1.0);
+    // A loop that keeps its CPU still shares caches, memory and perhaps a core with the others.
+    const double shared = std::min(other_load, 1.0) / 2;
+    found.disturbance = std::max({found.disturbance.value_or(0), share, shared});
+  }
+  return found;
+}
+
+}  // namespace verbench::tools::results

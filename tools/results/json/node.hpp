@@ -1,0 +1,68 @@
+#pragma once
+// JSON that came from outside. Whatever is missing or of the wrong type is refused by its path.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "results/model/result.hpp"
+
+namespace verbench::tools::results {
+
+class json_node {
+ public:
+  using visitor = std::function<void(const json_node&)>;
+
+  /// Parses `text`. The nodes last as long as the call to `visit`.
+  static void parse(std::string_view text, const visitor& visit);
+
+  /// False if it is missing or null.
+  explicit operator bool() const;
+  /// The members of what is missing are missing too.
+  json_node operator[](std::string_view key) const;
+  /// Visits the items of an array.
+  void each(const visitor& visit) const;
+  /// Of an array.
+  [[nodiscard]] std::size_t size() const;
+
+  /// From 0 up, as every figure is.
+  [[nodiscard]] double number() const;
+  [[nodiscard]] std::uint64_t whole_number() const;
+  [[nodiscard]] int exit_status() const;
+  [[nodiscard]] bool truth() const;
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::optional<double> number_if_any() const;
+  [[nodiscard]] std::string text_if_any() const;
+  /// An object's members, but for those that are null or objects themselves.
+  [[nodiscard]] facts members_as_text() const;
+
+  [[noreturn]] void refuse_as_not(std::string_view expected) const;
+
+ private:
+  json_node(const nlohmann::ordered_json* value, std::string path)
+      : value_(value), path_(std::move(path)) {}
+
+  const nlohmann::ordered_json* value_;  ///< Null if it is missing.
+  std::string path_;
+};
+
+template <class Meaning>
+Meaning meaning_of(const json_node& word,
+                   std::initializer_list<std::pair<std::string_view, Meaning>> vocabulary) {
+  const std::string found = word.text();
+  std::string known;
+  for (const auto& [spelling, meaning] : vocabulary) {
+    if (found == spelling) return meaning;
+    known.append(known.empty() ? "" : ", ").append(spelling);
+  }
+  word.refuse_as_not("one of " + known);
+}
+
+}  // namespace verbench::tools::results

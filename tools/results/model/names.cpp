@@ -1,0 +1,45 @@
+#include "results/model/names.hpp"
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include <fmt/format.h>
+
+namespace verbench::tools::results {
+namespace {
+
+std::string_view family_of(verb_kind verb) {
+  if (is_send(verb)) return "ib_send";
+  if (is_write(verb)) return "ib_write";
+  return is_atomic(verb) ? "ib_atomic" : "ib_read";
+}
+
+}  // namespace
+
+void name_test(saved_test& test, test_kind kind, verb_kind verb) {
+  const bool raw = test.connection == name(connection_kind::raw);
+  test.program = fmt::format("{}_{}", raw ? "raw_ethernet" : family_of(verb),
+                             kind == test_kind::latency ? "lat" : "bw");
+  test.variant = test.program;
+  if (!test.connection.empty()) test.variant += ' ' + test.connection;
+  if (has_immediate(verb)) test.variant += " immediate";
+  if (verb == verb_kind::compare_swap) test.variant += " CMP_AND_SWAP";
+  for (const std::string mode : {"bidirectional", "multicast"}) {
+    if (value_of(test.options, mode) == "true") test.variant += ' ' + mode;
+  }
+  test.name = test.variant;
+}
+
+std::string untitled_name(test_kind kind) { return fmt::format("untitled {} table", name(kind)); }
+
+void make_names_unique(std::vector<saved_test>& tests) {
+  std::map<std::string, std::size_t> uses;
+  for (saved_test& test : tests) {
+    // A numbered name may be taken too.
+    while (++uses[test.name] > 1) test.name = fmt::format("{} #{}", test.name, uses[test.name]);
+  }
+}
+
+}  // namespace verbench::tools::results

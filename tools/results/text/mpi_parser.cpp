@@ -1,0 +1,200 @@
+#include "results/text/mpi_parser.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "results/model/names.hpp"
+#include "results/text/mpi_names.hpp"
+
+namespace verbench::tools::results {
+namespace {
+
+bool is_osu_title(const text_line& line) {
+  return line.text.starts_with("# OSU ") && has_word(line.words, "Test");
+}
+
+bool is_imb_title(const text_line& line) {
+  return line.text.starts_with("# Benchmarking ") && line.words.size() == 3;
+}
+
+/// What a comment says, under the keys of the JSON's `options`.
+facts settings_in(const text_line& line) {
+  const words said = line.words;
+  const auto begins = [&](std::string_view start, std::size_t fewest_words) {
+    return line.text.starts_with(start) && said.size() >= fewest_words;
+  };
+  const std::string last(said.back());
+  if (begins("# Datatype:", 3)) return {{"datatype", last.substr(0, last.find('.'))}};
+  if (begins("# Window creation:", 4)) return {{"window_creation", last}};
+  if (begins("# Synchronization:", 3)) return {{"synchronization", last}};
+  if (begins("# [ pairs:", 9))
+    return {{"pairs", std::string(said[3])}, {"window", std::string(said[8])}};
+  if (begins("# #processes =", 4)) return {{"ranks", std::string(said[3])}};
+  if (begins("# ( ", 6) && said[3] == "groups")
+    return {{"groups", std::string(said[2])}, {"ranks", std::string(said[5])}};
+  if (begins("# MODE:", 3)) return {{"aggregate", said[2] == "AGGREGATE" ? "true" : "false"}};
+  // As in "# Send Buffer on DEVICE (D) and Receive Buffer on HOST (H)".
+  if (begins("# Send Buffer on", 12) || begins("# Rank 0 Memory on", 14)) {
+    const std::size_t first = said[1] == "Send" ? 4 : 5;
+    return {{"buffers", fmt::format("{} to {}", said[first], said[said.size() - 2])}};
+  }
+  return {};
+}
+
+bool has_a_size_twice(const saved_test& test) {
+  std::set<std::uint64_t> sizes;
+  for (const measurement& row : test.measurements) sizes.insert(row.size_bytes);
+  return sizes.size() < test.measurements.size();
+}
+
+}  // namespace
+
+bool mpi_stream::begins_run(const text_line& line) {
+  return is_osu_title(line) || is_imb_title(line) || mpi_table::is_heading(line);
+}
+
+void mpi_stream::read(const text_line& line) {
+  if (line.text == "# List of Benchmarks to run:") {
+    end_run();
+    awaits_finalize_ = true;
+  } else if (line.text == "# All processes entering MPI_Finalize") {
+    awaits_finalize_ = false;
+    end_run();
+  } else if (is_osu_title(line)) {
+    begin_run(line);
+    const words title(line.words.begin() + 2, std::ranges::find(line.words, "Test"));
+    read_osu_title(title, now_->printed.test);
+  } else if (is_imb_title(line)) {
+    begin_run(line);
+    now_->imb_benchmark = line.words.back();
+  } else if (mpi_table::is_heading(line)) {
+    read_heading(line);
+  } else if (!now_) {
+    return;
+  } else if (line.words.front().ends_with('$')) {
+    end_run();  // The shell's prompt.
+  } else if (line.text.starts_with('#')) {
+    read_comment(line);
+  } else if (now_->table && now_->table->begins_as_row(line.words)) {
+    read_row(line);
+  } else if (line.text.starts_with("nprocs: ")) {
+    read_start_time(line);
+  } else if (line.text.starts_with("This is a test with ")) {
+    now_->printed.ended = true;
+  } else {
+    if (line.contains("time-out") || line.contains("out-of-mem"))
+      ledger_->leave_out(line.number, "a size that IMB did not measure");
+    now_->after_other_text = true;
+  }
+}
+
+void mpi_stream::begin_run(const text_line& line) {
+  const bool awaited_finalize = std::exchange(awaits_finalize_, false);
+  end_run();
+  // Only the last table before IMB's closing words can be cut short without a trace.
+  awaits_finalize_ = awaited_finalize && !is_osu_title(line);
+  now_ = current_run();
+  now_->printed.line = line.number;
+}
+
+void mpi_stream::read_heading(const text_line& line) {
+  if (!now_ || !now_->printed.test.measurements.empty()) begin_run(line);
+  now_->table.emplace(line);
+  now_->after_other_text = false;
+}
+
+void mpi_stream::read_comment(const text_line& line) {
+  const facts settings = settings_in(line);
+  if (settings.empty()) return;
+  // A further datatype or mode has the title of the one before it, and perhaps its heading.
+  if (!now_->printed.test.measurements.empty()) {
+    current_run further{{}, now_->imb_benchmark, now_->table};
+    further.printed.test.program = now_->printed.test.program;
+    further.printed.test.options = now_->printed.test.options;
+    further.printed.line = line.number;
+    begin_run(line);
+    now_ = std::move(further);
+  }
+  for (const auto& [key, value] : settings) set_fact(now_->printed.test.options, key, value);
+}
+
+void mpi_stream::read_row(const text_line& line) {
+  // Nothing closes a table. After other text, numbers are its rows only if they carry it on.
+  if (now_->after_other_text) {
+    const std::vector<measurement>& rows = now_->printed.test.measurements;
+    const bool carries_on = rows.empty() || now_->table->has(mpi_table::column::group) ||
+                            number_in<std::uint64_t>(line.words.front()) > rows.back().size_bytes;
+    if (!carries_on || !now_->table->is_whole_row(line.words)) return;
+  }
+  now_->printed.note_progress();
+  now_->table->read_row(line, now_->printed, *ledger_);
+  now_->after_other_text = false;
+}
+
+/// As in "nprocs: 2, min: 240 ms, max: 250 ms, avg: 245 ms".
+void mpi_stream::read_start_time(const text_line& line) {
+  if (line.words.size() != 11 || line.words[8] != "avg:") return;
+  measurement& row = now_->printed.test.measurements.emplace_back();
+  row.line = line.number;
+  row[figure::mean_us] = static_cast<double>(count_in(line.words[9])) * 1000;
+}
+
+bool mpi_stream::take_failure(const failure_report& report) {
+  // With no rule to close a table, words that are only perhaps a failure may be another program's.
+  if (!now_ || report.sign != failure_sign::certain) return false;
+  now_->printed.note_failure(report);
+  return true;
+}
+
+void mpi_stream::end_run() {
+  if (!now_) return;
+  printed_run& run = now_->printed;
+  saved_test& test = run.test;
+  const bool has_groups = now_->table && now_->table->has(mpi_table::column::group);
+  if (!runs_.empty() && !has_groups && has_a_size_twice(test))
+    refuse_as_interleaved(runs_.back().line, run.line);
+
+  const test_kind kind = now_->table ? now_->table->kind() : test_kind::latency;
+  if (!now_->imb_benchmark.empty())
+    name_imb_test(now_->imb_benchmark, kind == test_kind::bandwidth, test);
+  if (test.program.empty()) test.variant = untitled_name(kind);
+  test.name = test.variant;
+  if (!test.measurements.empty())
+    run.ended = !awaits_finalize_ && run.failure == failure_sign::none;
+  runs_.push_back(std::move(run));
+  now_.reset();
+}
+
+void name_osu_tests(std::vector<printed_run>& runs) {
+  std::map<std::pair<std::string, std::string_view>, std::set<std::string>> values;
+  for (const printed_run& run : runs) {
+    for (const std::string_view key : {"datatype", "window"}) {
+      if (const std::string_view value = value_of(run.test.options, key); !value.empty())
+        values[{run.test.program, key}].emplace(value);
+    }
+  }
+  for (printed_run& run : runs) {
+    saved_test& test = run.test;
+    if (!test.program.starts_with("osu_")) continue;
+    std::vector<std::string> parts;
+    const auto add = [&](std::string_view key, std::string_view label) {
+      if (const std::string_view value = value_of(test.options, key); !value.empty())
+        parts.push_back(fmt::format("{}{}", label, value));
+    };
+    if (values[{test.program, "datatype"}].size() > 1) add("datatype", "");
+    if (values[{test.program, "window"}].size() > 1) add("window", "window ");
+    add("buffers", "");
+    test.name = test.variant =
+        fmt::format("{}{}{}", test.program, parts.empty() ? "" : " ", fmt::join(parts, ", "));
+  }
+}
+
+}  // namespace verbench::tools::results

@@ -1,0 +1,54 @@
+#pragma once
+// Finds OSU's and IMB's tables, verbench-mpi's included, in the lines of one host.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "results/text/line.hpp"
+#include "results/text/logged_run.hpp"
+#include "results/text/mpi_table.hpp"
+#include "results/text/row_tracker.hpp"
+
+namespace verbench::tools::results {
+
+class mpi_stream {
+ public:
+  explicit mpi_stream(row_ledger& ledger) : ledger_(&ledger) {}
+
+  static bool begins_run(const text_line& line);
+
+  /// Throws `error` at a damaged row, and where it cannot tell whose a row is.
+  void read(const text_line& line);
+  /// Whether there is a run that it can be about.
+  bool take_failure(const failure_report& report);
+  /// No more of the current run will come. Throws as `read` does.
+  void end_run();
+
+  /// After `end_run`.
+  std::vector<printed_run>& runs() { return runs_; }
+
+ private:
+  struct current_run {
+    printed_run printed{};
+    std::string imb_benchmark{};
+    std::optional<mpi_table> table{};
+    bool after_other_text = false;  ///< Since the heading or the last row.
+  };
+
+  void begin_run(const text_line& line);
+  void read_heading(const text_line& line);
+  void read_comment(const text_line& line);
+  void read_row(const text_line& line);
+  void read_start_time(const text_line& line);
+
+  row_ledger* ledger_;
+  std::vector<printed_run> runs_;
+  std::optional<current_run> now_;
+  bool awaits_finalize_ = false;  ///< IMB has listed its tests, and will say when it is done.
+};
+
+/// Names OSU's tests, with their datatype and window where the runs of one differ in those.
+void name_osu_tests(std::vector<printed_run>& runs);
+
+}  // namespace verbench::tools::results

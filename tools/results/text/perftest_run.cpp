@@ -1,0 +1,247 @@
+#include "results/text/perftest_run.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "results/model/names.hpp"
+
+namespace verbench::tools::results {
+namespace {
+
+constexpr auto verb_titles = std::to_array<std::pair<std::string_view, verb_kind>>({
+    {"Send", verb_kind::send},
+    {"Send_imm", verb_kind::send_imm},
+    {"RDMA_Write", verb_kind::write},
+    {"RDMA_Write_imm", verb_kind::write_imm},
+    {"RDMA_Read", verb_kind::read},
+    {"Atomic", verb_kind::fetch_add},
+});
+
+/// The banner's labels, and the keys of the JSON's `options` that mean the same.
+constexpr auto option_labels = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"Dual-port", "dual_port"},
+    {"Number of qps", "queue_pairs"},
+    {"Using SRQ", "shared_receives"},
+    {"PCIe relax order", "relaxed_ordering"},
+    {"TX depth", "tx_depth"},
+    {"RX depth", "rx_depth"},
+    {"Post List", "post_list"},
+    {"Recv Post List", "receive_list"},
+    {"CQ Moderation", "signal_interval"},
+    {"Mtu", "mtu_bytes"},
+    {"Max inline data", "inline_bytes"},
+    {"Outstand reads", "outstanding_reads"},
+    {"rdma_cm QPs", "rdma_cm_queue_pairs"},
+    {"TOS", "type_of_service"},
+});
+
+constexpr auto verb_programs = std::to_array<std::pair<std::string_view, verb_kind>>({
+    {"ib_send_", verb_kind::send},
+    {"ib_write_", verb_kind::write},
+    {"ib_read_", verb_kind::read},
+    {"ib_atomic_", verb_kind::fetch_add},
+});
+
+/// How lines begin that only a run in a GPU's memory prints as it starts.
+constexpr auto memory_lines = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"initializing CUDA", "CUDA"},
+    {"cuMemAlloc", "CUDA"},
+    {"Picking device No.", "CUDA"},
+    {"Using ROCm Device", "ROCm"},
+    {"Use ROCm memory : ON", "ROCm"},
+});
+
+std::optional<verb_kind> verb_of_title(std::string_view word) {
+  for (const auto& [title, verb] : verb_titles) {
+    if (word == title) return verb;
+  }
+  return std::nullopt;
+}
+
+std::optional<verb_kind> verb_of_program(std::string_view path) {
+  const std::string_view program = path.substr(path.rfind('/') + 1);
+  for (const auto& [family, verb] : verb_programs) {
+    if (!program.starts_with(family)) continue;
+    const std::string_view kind = program.substr(family.size());
+    if (kind == "bw" || kind == "lat") return verb;
+  }
+  return std::nullopt;
+}
+
+bool is_program(std::string_view word) { return verb_of_program(word).has_value(); }
+
+bool ends_command(std::string_view word) {
+  return word.find_first_of("|&;<>") != std::string_view::npos;
+}
+
+std::string_view as_in_json(std::string_view value) {
+  if (value == "ON") return "true";
+  if (value == "OFF" || value == "Unsupported") return "false";
+  return value.substr(0, value.find_first_of("[B"));
+}
+
+/// A GID is printed as 16 bytes in decimal, and most hold an IPv4 address.
+std::string gid_in_brief(std::string_view gid) {
+  constexpr std::string_view before_ipv4 = "00:00:00:00:00:00:00:00:00:00:255:255:";
+  if (!gid.starts_with(before_ipv4)) return fmt::format("GID {}", gid);
+  std::string address(gid.substr(before_ipv4.size() - 1));
+  for (std::size_t at = 0; (at = address.find(':', at)) != std::string::npos;)
+    address.replace(at, address.compare(at, 2, ":0") == 0 ? 2 : 1, ".");
+  return address.substr(1);
+}
+
+}  // namespace
+
+bool perftest_run::is_title(words line) {
+  return line.back() == "Test" && verb_of_title(line.front()) &&
+         (has_word(line, "Latency") || has_word(line, "BW"));
+}
+
+bool perftest_run::is_command(words line) { return std::ranges::any_of(line, is_program); }
+
+void perftest_run::read_title(const text_line& line) {
+  title_ = line.text;
+  printed.line = line.number;
+  kind_ = has_word(line.words, "Latency") ? test_kind::latency : test_kind::bandwidth;
+  verb_ = has_word(line.words, "CMP_AND_SWAP") ? verb_kind::compare_swap
+                                               : verb_of_title(line.words.front());
+  const std::string memory(option("memory"));
+  const auto said = [&](std::string_view word) {
+    return has_word(line.words, word) ? "true" : "false";
+  };
+  printed.test = {};
+  // The banner mentions the last three only where they are in use.
+  printed.test.options = {{"bidirectional", said("Bidirectional")},
+                          {"multicast", said("Multicast")},
+                          {"forwarding", said("forwarding")},
+                          {"events", "false"},
+                          {"post_list", "1"},
+                          {"receive_list", "1"}};
+  if (!memory.empty()) set_fact(printed.test.options, "memory", memory);
+}
+
+void perftest_run::read_command(words line) {
+  printed.test = {};
+  verb_.reset();
+  // Of several programs on a line, any could have printed what follows.
+  if (std::ranges::count_if(line, is_program) != 1) return;
+  const auto program = std::ranges::find_if(line, is_program);
+  const words command(program, std::find_if(program, line.end(), ends_command));
+  if (command.empty()) return;
+  verb_ = verb_of_program(command.front());
+  kind_ = command.front().ends_with("_lat") ? test_kind::latency : test_kind::bandwidth;
+  printed.test.connection = "RC";
+  set_fact(printed.test.options, "command", fmt::to_string(fmt::join(command, " ")));
+  for (std::size_t at = 1; at < command.size(); ++at) {
+    const std::string_view word = command[at];
+    const std::size_t length = word.starts_with("--") ? word.find('=') : 2;
+    if (length >= word.size()) {
+      read_flag(word, at + 1 < command.size() ? command[at + 1] : "");
+    } else {
+      read_flag(word.substr(0, length), word.substr(length + (word[length] == '=' ? 1 : 0)));
+    }
+  }
+}
+
+/// Only the flags that are part of a test's name.
+void perftest_run::read_flag(std::string_view flag, std::string_view value) {
+  saved_test& test = printed.test;
+  if (flag == "-c" || flag == "--connection") test.connection = value;
+  if (flag == "-d" || flag == "--ib-dev") set_fact(test.local, "device", value);
+  if (flag == "-b" || flag == "--bidirectional") set_fact(test.options, "bidirectional", "true");
+  if (flag == "-g" || flag == "--mcg") set_fact(test.options, "multicast", "true");
+  if (flag == "--write_with_imm" && verb_ == verb_kind::write) verb_ = verb_kind::write_imm;
+  if (value == "CMP_AND_SWAP" && verb_ == verb_kind::fetch_add) verb_ = verb_kind::compare_swap;
+  if (flag.starts_with("--use_cuda")) set_fact(test.options, "memory", "CUDA");
+  if (flag.starts_with("--use_rocm")) set_fact(test.options, "memory", "ROCm");
+}
+
+void perftest_run::read_memory(const text_line& line) {
+  for (const auto& [start, memory] : memory_lines) {
+    if (line.text.starts_with(start)) set_fact(printed.test.options, "memory", memory);
+  }
+  if (line.text.starts_with("allocated GPU buffer") && option("memory").empty())
+    set_fact(printed.test.options, "memory", "CUDA");
+  if (line.text.starts_with("Picking device No.")) set_fact(printed.link, "gpu", line.words.back());
+}
+
+/// A line holds one or two of "label : value", where only the label may have several words.
+void perftest_run::read_banner(const text_line& line) {
+  read_address(line);
+  if (line.text.starts_with("Test with events.")) set_fact(printed.test.options, "events", "true");
+  std::size_t start = 0;
+  for (std::size_t at = 0; at + 1 < line.words.size(); ++at) {
+    if (at < start || !line.words[at].ends_with(':')) continue;
+    std::string label = fmt::to_string(fmt::join(line.words.subspan(start, at + 1 - start), " "));
+    label.erase(label.find_last_not_of(" :") + 1);
+    read_setting(label, line.words[at + 1]);
+    start = at + 2;
+  }
+}
+
+/// As in "local address: LID 0x01 QPN 0x0011 PSN 0x5c1a2b", which a line with the GID may follow.
+void perftest_run::read_address(const text_line& line) {
+  const std::string_view end = std::exchange(end_before_gid_, {});
+  if (!end.empty() && line.words.size() == 2 && line.words.front() == "GID:")
+    set_fact(printed.link, end, gid_in_brief(line.words.back()));
+
+  const bool is_local = line.text.starts_with("local address: LID ");
+  if (line.words.size() < 8 || !(is_local || line.text.starts_with("remote address: LID "))) return;
+  std::string& queue = is_local ? local_queue : remote_queue;
+  if (!queue.empty()) return;
+  queue = fmt::format("{} {}", line.words[5], line.words[7]);
+  const std::string_view key = is_local ? "from" : "to";
+  set_fact(printed.link, key, fmt::format("LID {}", line.words[3]));
+  // RoCE has no LIDs.
+  if (line.words[3] == "0000") end_before_gid_ = key;
+}
+
+void perftest_run::read_setting(std::string_view label, std::string_view value) {
+  saved_test& test = printed.test;
+  for (const auto& [known, key] : option_labels) {
+    if (label == known) set_fact(test.options, key, as_in_json(value));
+  }
+  if (label == "Connection type") test.connection = value;
+  if (label == "ibv_wr* API")
+    set_fact(test.options, "posting", value == "ON" ? "ibv_wr" : "ibv_post_send");
+  if (label == "Device") set_fact(test.local, "device", value);
+  if (label == "GID index") set_fact(test.local, "gid_index", value);
+  if (label == "Transport type" && value == "IW") set_fact(test.local, "network", "iWARP");
+  if (label == "Link type" && value_of(test.local, "network").empty())
+    set_fact(test.local, "network", value == "Ethernet" ? "RoCE" : "InfiniBand");
+}
+
+void perftest_run::read_banner_of(const perftest_run& other) {
+  saved_test& test = printed.test;
+  for (const auto& [key, value] : other.printed.test.options) set_fact(test.options, key, value);
+  for (const auto& [key, value] : other.printed.test.local) set_fact(test.local, key, value);
+}
+
+void perftest_run::begin_untitled(const text_line& heading, test_kind kind) {
+  // The command was not this table's.
+  if (verb_ && kind != kind_) *this = {};
+  kind_ = kind;
+  printed.line = heading.number;
+}
+
+void perftest_run::name() {
+  if (verb_) return name_test(printed.test, kind_, *verb_);
+  printed.test.name = printed.test.variant = untitled_name(kind_);
+}
+
+bool perftest_run::server_has_own_figures() const {
+  if (!verb_ || is_read_or_atomic(*verb_)) return false;
+  return kind_ == test_kind::latency || *verb_ != verb_kind::write;
+}
+
+bool perftest_run::is_passive() const {
+  return has_title() && kind_ == test_kind::latency && is_read_or_atomic(*verb_) &&
+         !posts_requests();
+}
+
+}  // namespace verbench::tools::results

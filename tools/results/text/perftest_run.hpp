@@ -1,0 +1,68 @@
+#pragma once
+// What one run of perftest says of itself: its command, its title, its memory and its banner.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <verbench/variant/tags.hpp>
+
+#include "results/text/line.hpp"
+#include "results/text/logged_run.hpp"
+
+namespace verbench::tools::results {
+
+/// Any part may be missing from the text.
+class perftest_run {
+ public:
+  static bool is_title(words line);
+  static bool is_command(words line);
+
+  /// Forgets any command and settings, which the banner is about to give.
+  void read_title(const text_line& line);
+  void read_command(words line);
+  /// These pass over whatever is not theirs.
+  void read_memory(const text_line& line);
+  void read_banner(const text_line& line);
+  /// Takes the settings of the run that printed its banner among this one's lines.
+  void read_banner_of(const perftest_run& other);
+
+  /// For a run without a title, whose table is of `kind`.
+  void begin_untitled(const text_line& heading, test_kind kind);
+  /// Names the test, once nothing more will be read.
+  void name();
+
+  [[nodiscard]] bool has_title() const { return !title_.empty(); }
+  [[nodiscard]] bool has_title_of(const perftest_run& other) const {
+    return title_ == other.title_;
+  }
+  [[nodiscard]] test_kind kind() const { return kind_; }
+  [[nodiscard]] bool has_rows() const { return !printed.test.measurements.empty(); }
+  [[nodiscard]] bool posts_requests() const { return !option("tx_depth").empty(); }
+  [[nodiscard]] bool is_bidirectional() const { return option("bidirectional") == "true"; }
+  /// Otherwise it repeats its client's, or prints none.
+  [[nodiscard]] bool server_has_own_figures() const;
+  /// The server of a read or an atomic latency test prints no table.
+  [[nodiscard]] bool is_passive() const;
+
+  printed_run printed;
+  bool awaited_client = false;
+  /// The first queue pair of each end, by its number and first PSN.
+  std::string local_queue;
+  std::string remote_queue;
+
+ private:
+  [[nodiscard]] std::string_view option(std::string_view key) const {
+    return value_of(printed.test.options, key);
+  }
+  void read_flag(std::string_view flag, std::string_view value);
+  void read_address(const text_line& line);
+  void read_setting(std::string_view label, std::string_view value);
+
+  std::string title_;
+  test_kind kind_ = test_kind::latency;
+  std::optional<verb_kind> verb_;
+  std::string_view end_before_gid_;  ///< The key in `printed.link` that a GID line belongs to.
+};
+
+}  // namespace verbench::tools::results

@@ -1,0 +1,166 @@
+#include "results/text/perftest_table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <verbench/error.hpp>
+
+namespace verbench::tools::results {
+namespace {
+
+/// By the word of a column's title that comes before its unit, or else its first.
+constexpr auto perftest_columns = std::to_array<std::pair<std::string_view, figure>>({
+    {"peak", figure::peak_gbps},
+    {"average", figure::gbps},
+    {"MsgRate", figure::messages_per_s},
+    {"t_min", figure::min_us},
+    {"t_max", figure::max_us},
+    {"t_typical", figure::median_us},
+    {"t_avg", figure::mean_us},
+    {"t_stdev", figure::stdev_us},
+    {"99%", figure::p99_us},
+    {"99.9%", figure::p99_9_us},
+    {"tps", figure::round_trips_per_s},
+});
+
+/// Releases that say MB/sec mean 2^20 bytes too.
+constexpr double bytes_in_unit(bool gigabits) { return gigabits ? 1e9 / 8 : 1U << 20U; }
+/// Half of the last digit that is printed: of a bandwidth in its unit, and of messages a second.
+constexpr double bandwidth_rounding = 0.005;
+constexpr double rate_rounding = 0.5;
+
+bool is_multiple(double value, double step) { return std::fmod(value, step) == 0; }
+
+/// With -C, perftest prints ticks under headings that say usec.
+bool is_in_ticks(const measurement& row) {
+  // One exchange follows another, so a second holds no more than 10^6 us of them.
+  if (row[figure::round_trips_per_s] && row[figure::mean_us])
+    return *row[figure::round_trips_per_s] * *row[figure::mean_us] > 2.5e8;
+  // A sample is whole ticks or half of that, and a median may lie between two. Of rows in
+  // microseconds, one in 60,000 is so too.
+  const double least = row[figure::min_us].value_or(0);
+  const double most = row[figure::max_us].value_or(0);
+  return least >= 25 && least < most && is_multiple(least, 0.5) && is_multiple(most, 0.5) &&
+         is_multiple(row[figure::median_us].value_or(0), 0.25);
+}
+
+bool agrees_with_rate(const measurement& row, bool gigabits) {
+  const auto size = static_cast<double>(row.size_bytes);
+  const double expected = *row[figure::messages_per_s] * size;
+  const double unit = bytes_in_unit(gigabits);
+  return std::abs((*row[figure::gbps] * unit) - expected) <=
+         (bandwidth_rounding * unit) + (rate_rounding * size) + (0.01 * expected);
+}
+
+/// A server prints its client's figures under its own heading, so the heading may be wrong.
+/// `row` has the average as it was printed.
+bool is_in_gigabits(const measurement& row, bool by_heading, row_ledger& ledger) {
+  if (!row[figure::messages_per_s] || agrees_with_rate(row, by_heading)) return by_heading;
+  if (agrees_with_rate(row, !by_heading)) {
+    ledger.remark(row.line, fmt::format("read as {}, which size times message rate gives, though "
+                                        "the heading says otherwise",
+                                        by_heading ? "MiB/sec" : "Gb/sec"));
+    return !by_heading;
+  }
+  const double printed = *row[figure::gbps] * bytes_in_unit(by_heading);
+  const double expected = *row[figure::messages_per_s] * static_cast<double>(row.size_bytes);
+  constexpr double hopeless = 20;
+  if (printed > hopeless * expected || expected > hopeless * printed) {
+    throw_usage("the average is not size times message rate, in MB/sec or in Gb/sec",
+                "give --report_gbits to both ends or to neither");
+  }
+  ledger.remark(row.line, "the average is used, but is not size times message rate");
+  return by_heading;
+}
+
+}  // namespace
+
+void refuse_cycles(std::string_view cause) {
+  throw_usage(fmt::format("{}, and the clock's rate is unknown", cause), "run it without -C");
+}
+
+bool perftest_table::is_heading(words line) {
+  return line.size() > 1 && line[0] == "#bytes" && (line[1] == "#iterations" || line[1] == "#sl");
+}
+
+perftest_table::perftest_table(words heading) : counts_(has_word(heading, "#sl") ? 3 : 2) {
+  bool has_unit = false;
+  for (const std::string_view word : heading) {
+    const std::string_view title = word.substr(0, word.find('['));
+    const std::string_view unit = word.substr(title.size());
+    if (unit == "[cycles]") refuse_cycles();
+    if (title.starts_with("Port") || title == "CPU_Util") ++other_columns_;
+    const auto* const known =
+        std::ranges::find(perftest_columns, title, &std::pair<std::string_view, figure>::first);
+    // "tps average" and "MsgRate Port1[Mpps]" only have a word of another column.
+    const bool is_part = unit.empty() && (title == "average" || title == "MsgRate");
+    if (known == perftest_columns.end() || is_part) continue;
+    columns_.push_back(known->second);
+    if (known->second == figure::gbps) {
+      kind_ = test_kind::bandwidth;
+      in_gigabits_ = unit == "[Gb/sec]";
+      has_unit = in_gigabits_ || unit == "[MB/sec]" || unit == "[MiB/sec]";
+    }
+    if (known->second == figure::median_us || known->second == figure::mean_us)
+      has_unit = unit == "[usec]";
+  }
+  if (!has_unit)
+    throw_usage("the header is truncated, or its unit is not MB/sec, MiB/sec, Gb/sec or usec");
+}
+
+measurement perftest_table::read_row(const text_line& line, row_ledger& ledger) const {
+  const std::size_t numbers = leading_numbers(line.words);
+  if (numbers < counts_ + columns_.size()) throw_usage("the row is truncated");
+  if (numbers > width()) {
+    throw_usage(
+        fmt::format("the row has {} numbers, and its heading has {} columns", numbers, width()));
+  }
+
+  measurement row{count_in(line.words[0]), count_in(line.words[counts_ - 1])};
+  row.line = line.number;
+  // No message fell in a timed row. What is printed is 0 or no number, and is no latency.
+  if (row.iterations == 0) {
+    if (kind_ == test_kind::bandwidth)
+      row[figure::gbps] = row[figure::bytes_per_s] = row[figure::messages_per_s] = 0;
+    return row;
+  }
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    const std::string_view word = line.words[counts_ + i];
+    // perftest's sum of squares overflows after a long stall.
+    if (columns_[i] == figure::stdev_us && word.ends_with("nan")) continue;
+    row[columns_[i]] = figure_in(word);
+  }
+  if (kind_ == test_kind::bandwidth) {
+    convert_bandwidth(row, ledger);
+  } else if (is_in_ticks(row)) {
+    refuse_cycles("the heading says usec, but the figures are cycles, as -C prints them");
+  }
+  return row;
+}
+
+void perftest_table::convert_bandwidth(measurement& row, row_ledger& ledger) const {
+  std::optional<double>& rate = row[figure::messages_per_s];
+  if (rate) *rate *= 1e6;
+  const double unit = bytes_in_unit(is_in_gigabits(row, in_gigabits_, ledger));
+  const auto size = static_cast<double>(row.size_bytes);
+  double average = *row[figure::gbps] * unit;
+  // At small sizes the average has a digit or two, and the message rate has those that it lost.
+  if (rate && std::abs((*rate * size) - average) <= bandwidth_rounding * unit)
+    average = *rate * size;
+  if (!rate && size != 0) rate = average / size;
+  row[figure::bytes_per_s] = average;
+  row[figure::gbps] = gbps_of(average);
+
+  const double peak = std::exchange(row[figure::peak_gbps], std::nullopt).value_or(0) * unit;
+  // A peak that was not measured is printed as 0.
+  if (peak == 0 || size == 0) return;
+  row[figure::peak_gbps] = gbps_of(peak);
+  row[figure::peak_messages_per_s] = peak / size;
+}
+
+}  // namespace verbench::tools::results

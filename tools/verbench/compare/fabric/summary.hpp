@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "compare/fabric/judge.hpp"
+#include "compare/fabric/match.hpp"
+#include "results/model/result.hpp"
+
+namespace verbench::tools::comparing {
+
+/// A summary that fits a screen or two, however many pairs there are. It is safe for a terminal.
+std::string account_of(const results::saved_result& older, const results::saved_result& newer,
+                       const fabric_match& matched, const fabric_verdict& found);
+
+}  // namespace verbench::tools::comparing

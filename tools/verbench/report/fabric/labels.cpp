@@ -1,0 +1,44 @@
+#include "report/fabric/labels.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "common/escape.hpp"
+#include "report/numbers.hpp"
+#include "results/stats/median.hpp"
+
+namespace verbench::tools::reporting {
+
+std::string_view unit_of(const results::saved_fabric& fabric) {
+  return fabric.which == results::figure::gbps ? "Gb/s" : "µs";
+}
+
+std::string with_unit(double value, const results::saved_fabric& fabric) {
+  return fmt::format("{} {}", rounded(value), unit_of(fabric));
+}
+
+std::string rank_name(const results::saved_fabric& fabric, results::rank_number rank) {
+  return fmt::format("{} (rank {})", legible(fabric.ranks[rank].place(), 100), rank);
+}
+
+std::string notes_on(const results::saved_pair& pair, const results::saved_fabric& fabric) {
+  std::vector<std::string> notes;
+  if (pair.probe) notes.emplace_back("A probe");
+  if (pair.values.size() > 1) {
+    const auto [low, high] = std::ranges::minmax(pair.values);
+    notes.push_back(fmt::format("{} to {} in {} repeats", rounded(low), with_unit(high, fabric),
+                                pair.values.size()));
+  }
+  if (pair.again) {
+    const std::optional<double> first = results::median_of(pair.values);
+    notes.push_back(fmt::format("{} at first, and {} when run again",
+                                first ? rounded(*first) : "Failed", rounded(*pair.again)));
+  }
+  if (!pair.error.empty()) notes.push_back(pair.error);
+  return fmt::format("{}", fmt::join(notes, ". "));
+}
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,20 @@
+#pragma once
+// How a fabric's map and its tables speak of ranks and pairs.
+
+#include <string>
+#include <string_view>
+
+#include "results/model/fabric.hpp"
+
+namespace verbench::tools::reporting {
+
+std::string_view unit_of(const results::saved_fabric& fabric);
+std::string with_unit(double value, const results::saved_fabric& fabric);
+
+/// Such as "node3 mlx5_0:1 (rank 6)".
+std::string rank_name(const results::saved_fabric& fabric, results::rank_number rank);
+
+/// What its figure does not tell: its repeats, its second run and its error. Mostly empty.
+std::string notes_on(const results::saved_pair& pair, const results::saved_fabric& fabric);
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,124 @@
+#include "report/fabric/pair_map.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "common/escape.hpp"
+#include "report/fabric/labels.hpp"
+#include "report/numbers.hpp"
+
+namespace verbench::tools::reporting {
+namespace {
+
+using results::culprit;
+using results::rank_number;
+using results::saved_fabric;
+using results::saved_outlier;
+using results::saved_pair;
+
+/// With more along a side, only a cell that is not calm has a tooltip.
+constexpr std::size_t most_with_all_tips = 32;
+
+/// Which ranks share a row, and so which pairs share a cell.
+struct blocks {
+  std::size_t ranks_each;
+  std::size_t count;
+
+  explicit blocks(std::size_t ranks)
+      : ranks_each(std::max<std::size_t>(1, (ranks + most_heat_cells - 1) / most_heat_cells)),
+        count((ranks + ranks_each - 1) / ranks_each) {}
+
+  [[nodiscard]] std::size_t row_of(rank_number rank) const { return rank / ranks_each; }
+  [[nodiscard]] std::size_t cell_of(rank_number from, rank_number to) const {
+    return (row_of(from) * count) + row_of(to);
+  }
+};
+
+std::vector<rated_pair> worst_in_each_cell(const saved_fabric& fabric, const heat_scale& rating,
+                                           const blocks& grid) {
+  std::vector<rated_pair> worst(grid.count * grid.count);
+  for (const saved_pair& pair : fabric.pairs) {
+    const rated_pair rated = rating.rate(pair);
+    const auto offer_to = [&](rated_pair& held) {
+      if (held.pair == nullptr || rating.is_worse(rated, held)) held = rated;
+    };
+    offer_to(worst[grid.cell_of(pair.from, pair.to)]);
+    if (fabric.symmetric) offer_to(worst[grid.cell_of(pair.to, pair.from)]);
+  }
+  return worst;
+}
+
+std::string tip_for(const rated_pair& rated, const saved_fabric& fabric) {
+  const saved_pair& pair = *rated.pair;
+  const std::string notes = notes_on(pair, fabric);
+  return fmt::format("{} {} {}: {}{}{}", rank_name(fabric, pair.from), fabric.symmetric ? "↔" : "→",
+                     rank_name(fabric, pair.to),
+                     rated.value ? with_unit(*rated.value, fabric) : "failed",
+                     notes.empty() ? "" : ". ", notes);
+}
+
+heat_label label_for(const saved_fabric& fabric, rank_number rank) {
+  // Hosts differ before the first dot, and the rest would crowd out the rank.
+  const std::string_view host = fabric.ranks[rank].host();
+  const bool is_numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
+  return {fmt::format("{} · {}", legible(is_numeric ? host : host.substr(0, host.find('.')), 22),
+                      rank)};
+}
+
+void mark_outlier(const saved_outlier& outlier, const saved_fabric& fabric, const blocks& grid,
+                  heat_map& map) {
+  if (outlier.kind == culprit::host) {
+    for (const rank_number rank : outlier.ranks) {
+      heat_label& label = map.labels[grid.row_of(rank)];
+      if (!label.marked) label = {label_for(fabric, rank).text, true};
+    }
+    return;
+  }
+  map.cells[grid.cell_of(outlier.ranks[0], outlier.ranks[1])].marked = true;
+  if (outlier.kind == culprit::link || fabric.symmetric)
+    map.cells[grid.cell_of(outlier.ranks[1], outlier.ranks[0])].marked = true;
+}
+
+caption caption_of(const saved_fabric& fabric, const heat_scale& rating, const blocks& grid) {
+  caption made{fmt::format("{}, {}", fabric.more_is_better() ? "Bandwidth" : "Median latency",
+                           unit_of(fabric)),
+               rating.remarks()};
+  if (grid.ranks_each > 1)
+    made.remarks.push_back(
+        fmt::format("a cell shows the worst of {0} × {0} pairs", grid.ranks_each));
+  if (fabric.symmetric) made.remarks.emplace_back("one figure stands for both directions");
+  if (fabric.has_software_device()) made.remarks.emplace_back("software device");
+  return made;
+}
+
+}  // namespace
+
+heat_map map_of(const saved_fabric& fabric, const heat_scale& rating) {
+  const blocks grid(fabric.ranks.size());
+  heat_map map{caption_of(fabric, rating, grid), "Client: host · rank", "Server: host · rank"};
+  map.legend = rating.legend();
+  for (std::size_t row = 0; row < grid.count; ++row)
+    map.labels.push_back(label_for(fabric, static_cast<rank_number>(row * grid.ranks_each)));
+  for (const rated_pair& worst : worst_in_each_cell(fabric, rating, grid)) {
+    heat_cell& shown = map.cells.emplace_back();
+    if (worst.pair == nullptr) continue;
+    shown.level = rating.heat_of(worst);
+    if (worst.value && grid.count <= most_lettered_cells) shown.text = rounded(*worst.value);
+    if (shown.level != heat::calm || grid.count <= most_with_all_tips)
+      shown.tip = tip_for(worst, fabric);
+  }
+  if (grid.ranks_each == 1) {
+    for (rank_number rank = 0; rank < grid.count; ++rank)
+      map.cells[grid.cell_of(rank, rank)].level = heat::none;
+  }
+  for (const saved_outlier& outlier : fabric.outliers) mark_outlier(outlier, fabric, grid, map);
+  if (!fabric.outliers.empty()) map.meaning_of_marks = "Outlier; a host has ► by its name";
+  return map;
+}
+
+}  // namespace verbench::tools::reporting

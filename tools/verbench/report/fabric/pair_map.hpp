@@ -1,0 +1,13 @@
+#pragma once
+// From a fabric's pairs to the cells of a heat map.
+
+#include "report/fabric/heat_map.hpp"
+#include "report/fabric/heat_scale.hpp"
+#include "results/model/fabric.hpp"
+
+namespace verbench::tools::reporting {
+
+/// Past `most_heat_cells` ranks, a cell stands for a block of pairs, and shows the worst of them.
+heat_map map_of(const results::saved_fabric& fabric, const heat_scale& rating);
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,81 @@
+#pragma once
+// Several files' results, regrouped by test and by size: what every table and chart is made from.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "report/spread.hpp"
+#include "results/model/result.hpp"
+
+namespace verbench::tools::reporting {
+
+using results::figure;
+
+bool is_software(const results::facts& end);
+/// Empty where figures come without a count, as in most of OSU's tables.
+std::optional<std::uint64_t> iterations_of(const results::measurement& row);
+
+/// One that no known issue explains.
+bool is_new_failure(const results::saved_test& test);
+
+struct input {
+  const results::saved_result* saved;
+  std::size_t index;
+  std::string letter;
+  std::string label;  ///< The letter, and as much of the path as tells it from the others.
+  bool software;      ///< At either end.
+};
+
+/// The rounds of one size.
+struct sample {
+  std::uint64_t size_bytes = 0;
+  std::vector<const results::measurement*> rounds;
+
+  /// The median round and the extremes. Empty if no round has the figure.
+  std::optional<spread> operator[](figure which) const;
+};
+
+/// One test in one file.
+struct entry {
+  const input* file;
+  const results::saved_test* test;
+  std::vector<sample> samples;  ///< By rising size.
+
+  [[nodiscard]] bool has(figure which) const;
+  [[nodiscard]] bool is_repeated() const { return samples.size() < test->measurements.size(); }
+  /// The median, or the mean where that is all there is, as in perftest's timed runs.
+  [[nodiscard]] figure typical_latency() const;
+};
+
+/// The tests of one name, which are shown together.
+struct subject {
+  std::string name;
+  std::size_t index;
+  std::vector<entry> entries;
+
+  [[nodiscard]] bool has_figures() const;
+  [[nodiscard]] bool has_new_failure() const;
+};
+
+/// It points into the results that it is made from, and into itself.
+class digest {
+ public:
+  explicit digest(std::span<const results::saved_result> saved);
+  digest(const digest&) = delete;
+  digest& operator=(const digest&) = delete;
+
+  [[nodiscard]] std::span<const input> files() const { return files_; }
+  /// In the order in which they first occur.
+  [[nodiscard]] std::span<const subject> subjects() const { return subjects_; }
+  [[nodiscard]] bool overlays() const { return files_.size() > 1; }
+
+ private:
+  std::vector<input> files_;
+  std::vector<subject> subjects_;
+};
+
+}  // namespace verbench::tools::reporting

@@ -1,0 +1,38 @@
+#pragma once
+// What surrounds the contents of any report, in HTML and in Markdown.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "report/table.hpp"
+#include "report/verdicts.hpp"
+
+namespace verbench::tools::reporting {
+
+inline constexpr std::string_view benchmark_title = "RDMA benchmark report";
+inline constexpr std::string_view fabric_title = "RDMA fabric report";
+
+struct opening {
+  std::string_view title;
+  judgement found;
+  std::vector<std::string> caveats;
+};
+
+struct section {
+  std::string_view anchor;
+  std::string_view title;
+  std::string html;  ///< With none, the section is left out.
+};
+
+std::string html_page(const opening& top, std::string_view summary_html,
+                      const std::vector<section>& sections);
+std::string markdown_opening(const opening& top);
+
+// Each of these gives no text for nothing.
+std::string paragraph(std::string_view text);
+std::string paragraphs(const std::vector<std::string>& sentences);
+std::string markdown_paragraph(std::string_view text);
+std::string titled_table(std::string_view title, const table& shown);
+
+}  // namespace verbench::tools::reporting
