@@ -26,15 +26,15 @@ constexpr std::string_view help =
     "  IMB-MPI1 ...       The same for Intel's, with the names of its tests as arguments\n\n"
     "Each has its own --help. --list prints the name of every MPI test.\n";
 
-command read_command(std::span<char*> arguments) {
-  if (arguments.size() < 2) throw_usage("no command given", "--help lists them");
-  const std::string_view word = arguments[1];
+command parse_command(std::span<char*> argv) {
+  if (argv.size() < 2) throw_usage("no command given", "--help lists them");
+  const std::string_view word = argv[1];
   if (word == "--help" || word == "-h") return {std::string(help)};
   if (word == "--version" || word == "-V") return {fmt::format("verbench {}\n", version)};
   if (word == "--list") return {fmt::format("{}\n", fmt::join(mpi_test_names(), "\n"))};
-  if (word == "fabric") return read_fabric(arguments.subspan(1));
-  if (word == "why") return read_why(arguments.subspan(1));
-  return read_mpi_test(arguments.subspan(1));
+  if (word == "fabric") return parse_fabric(argv.subspan(1));
+  if (word == "why") return parse_why(argv.subspan(1));
+  return parse_mpi_test(argv.subspan(1));
 }
 
 /// Under another MPI's launcher, each process takes itself for a whole job, and might pass as one.
@@ -48,41 +48,42 @@ void check_launcher(const world& ranks) {
   } else {
     std::this_thread::sleep_for(std::chrono::seconds(2));  // Or the first would be ended unheard.
   }
-  throw said_already{static_cast<int>(failure::bad_usage)};
+  throw reported_error{static_cast<int>(failure::bad_usage)};
 }
 
-void mark_running(const command& asked) {
-  if (!asked.mark_running || rank_from_launcher().value_or(0) != 0) return;
+void mark_running(const command& requested) {
+  if (!requested.mark_running || rank_from_launcher().value_or(0) != 0) return;
   try {
-    asked.mark_running(ranks_from_launcher().value_or(1));
+    requested.mark_running(ranks_from_launcher().value_or(1));
   } catch (const error&) {
     return;  // The other ranks can be told only once MPI has started.
   }
 }
 
-int run(std::span<char*> arguments) {
-  command asked;
-  std::optional<error> mistake;
+int run(std::span<char*> argv) {
+  command requested;
+  std::optional<error> usage_error;
   try {
-    asked = read_command(arguments);
+    requested = parse_command(argv);
   } catch (const error& problem) {
-    mistake = problem;
+    usage_error = problem;
   }
-  if (!mistake && !asked.work) {
-    if (rank_from_launcher().value_or(0) == 0) print(asked.text);
+  if (!usage_error && !requested.work) {
+    if (rank_from_launcher().value_or(0) == 0) print(requested.text);
     return 0;
   }
-  mark_running(asked);
-  if (const std::optional<int> early = asked.prelude ? asked.prelude() : std::nullopt)
+  mark_running(requested);
+  if (const std::optional<int> early =
+          requested.before_init ? requested.before_init() : std::nullopt)
     return *early;
   // Even a mistake starts MPI, or the launcher might end the rank that is to explain it.
-  world ranks(asked.calls_mpi_from_threads);
+  world ranks(requested.calls_mpi_from_threads);
   try {
     check_launcher(ranks);
-    ranks.agree(mistake);
-    return asked.work(ranks);
-  } catch (const said_already& ending) {
-    return ending.exit_code;
+    ranks.throw_if_any_failed(usage_error);
+    return requested.work(ranks);
+  } catch (const reported_error& reported) {
+    return reported.exit_code;
   } catch (const std::exception& problem) {
     // The others know nothing of this, and would wait.
     say(program_name,

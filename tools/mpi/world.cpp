@@ -21,15 +21,15 @@ namespace verbench::tools::mpi {
 namespace {
 
 /// Thousands of ranks take minutes to find each other.
-constexpr std::chrono::seconds patience_for_start{600};
+constexpr std::chrono::seconds init_timeout{600};
 
 /// The file system that a will writes to may be the very thing that is stuck.
-constexpr unsigned patience_for_will_s = 20;
+constexpr unsigned abort_handler_timeout_s = 20;
 
-std::atomic<bool> told_to_end = false;
-world* only_world = nullptr;  // MPI gives its error handlers no context.
+std::atomic<bool> got_signal = false;
+world* the_world = nullptr;  // MPI gives its error handlers no context.
 
-extern "C" void note_signal(int /*number*/) { told_to_end = true; }
+extern "C" void on_signal(int /*number*/) { got_signal = true; }
 
 error explain_mpi_error(int code, int rank, std::string_view activity) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
@@ -73,14 +73,14 @@ std::string thread_level() {
 template <class Handle>
 // NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions,readability-non-const-parameter)
 void world::on_error(Handle* /*where*/, int* code, ...) {
-  world& self = *only_world;
+  world& self = *the_world;
   // If all fail, rank 0 is the one to say so, and it has the results to save.
   if (self.rank_ != 0) std::this_thread::sleep_for(std::chrono::seconds(2));
   const std::scoped_lock lock(self.mutex_);
-  self.give_up(explain_mpi_error(*code, self.rank_, self.activity_));
+  self.fail_and_exit(explain_mpi_error(*code, self.rank_, self.activity_));
 }
 
-void world::explain_errors_of(MPI_Win window) {
+void world::set_error_handler(MPI_Win window) {
   MPI_Errhandler handler{};
   MPI_Win_create_errhandler(on_error<MPI_Win>, &handler);
   MPI_Win_set_errhandler(window, handler);
@@ -89,8 +89,8 @@ void world::explain_errors_of(MPI_Win window) {
 
 world::world(bool called_from_threads)
     : rank_(rank_from_launcher().value_or(0)),
-      limit_(patience_for_start),
-      watchdog_([this](const std::stop_token& stop) { keep_watch(stop); }) {
+      limit_(init_timeout),
+      watchdog_([this](const std::stop_token& stop) { run_watchdog(stop); }) {
   const deadline began = detail::steady_now();
   if (called_from_threads) {
     int provided = 0;
@@ -98,13 +98,13 @@ world::world(bool called_from_threads)
   } else {
     MPI_Init(nullptr, nullptr);
   }
-  time_to_start_ = detail::steady_now() - began;
+  init_time_ = detail::steady_now() - began;
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
   {
     const std::scoped_lock lock(mutex_);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   }
-  only_world = this;
+  the_world = this;
   MPI_Errhandler handler{};
   MPI_Comm_create_errhandler(on_error<MPI_Comm>, &handler);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);  // Those made from it inherit this.
@@ -121,28 +121,28 @@ void world::watch(std::string activity, std::chrono::seconds limit) {
   const std::scoped_lock lock(mutex_);
   activity_ = std::move(activity);
   limit_ = limit;
-  reminded_at_ = detail::steady_now();
-  reminder_ = false;
+  last_keepalive_ = detail::steady_now();
+  keepalive_due_ = false;
   progress();
 }
 
-void world::leave_will(std::function<void(const error&)> last_act) {
+void world::on_abort(std::function<void(const error&)> handler) {
   const std::scoped_lock lock(mutex_);
-  will_ = std::move(last_act);
+  on_abort_ = std::move(handler);
   for (const int number : {SIGINT, SIGTERM})
-    static_cast<void>(std::signal(number, will_ ? note_signal : SIG_DFL));
+    static_cast<void>(std::signal(number, on_abort_ ? on_signal : SIG_DFL));
 }
 
-void world::agree(const std::optional<error>& problem) {
+void world::throw_if_any_failed(const std::optional<error>& problem) {
   // MPI_MINLOC carries the exit code along with the lowest rank.
   std::array<int, 2> first{problem ? rank_ : size_,
                            problem ? static_cast<int>(problem->kind()) : 0};
   MPI_Allreduce(MPI_IN_PLACE, first.data(), 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);
-  const auto [speaker, exit_code] = first;
-  if (speaker == size_) return;
-  if (problem && speaker == rank_)
+  const auto [reporter, exit_code] = first;
+  if (reporter == size_) return;
+  if (problem && reporter == rank_)
     say(program_name, (rank_ == 0 ? "" : fmt::format("rank {}: ", rank_)) + problem->what());
-  throw said_already{exit_code};
+  throw reported_error{exit_code};
 }
 
 void world::abort(int exit_code) {
@@ -151,39 +151,39 @@ void world::abort(int exit_code) {
   std::_Exit(exit_code);
 }
 
-void world::keep_watch(const std::stop_token& stop) {
+void world::run_watchdog(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   std::condition_variable_any alarm;
   std::uint64_t seen = progress_;
-  deadline moved_at = detail::steady_now();
+  deadline last_progress = detail::steady_now();
   while (!alarm.wait_for(lock, stop, std::chrono::milliseconds(250),
                          [&] { return stop.stop_requested(); })) {
     if (const std::uint64_t now = progress_; std::exchange(seen, now) != now)
-      moved_at = detail::steady_now();
-    if (told_to_end) {
-      give_up({failure::run_failed, std::string(ended_by_launcher),
-               "a launcher sends one when another rank fails"});
+      last_progress = detail::steady_now();
+    if (got_signal) {
+      fail_and_exit({failure::run_failed, std::string(ended_by_launcher),
+                     "a launcher sends one when another rank fails"});
     }
     if (limit_.count() == 0) continue;
-    if (detail::expired(reminded_at_ + (std::chrono::milliseconds(limit_) / 4))) {
-      reminded_at_ = detail::steady_now();
-      reminder_ = true;
+    if (detail::expired(last_keepalive_ + (std::chrono::milliseconds(limit_) / 4))) {
+      last_keepalive_ = detail::steady_now();
+      keepalive_due_ = true;
     }
-    if (!detail::expired(moved_at + limit_)) continue;
-    give_up(
+    if (!detail::expired(last_progress + limit_)) continue;
+    fail_and_exit(
         {failure::run_failed,
          fmt::format("rank {} made no progress for {} s in {}", rank_, limit_.count(), activity_),
          "another rank or the network may be stuck"});
   }
 }
 
-void world::give_up(const error& problem) {
-  ::alarm(patience_for_will_s);
+void world::fail_and_exit(const error& problem) {
+  ::alarm(abort_handler_timeout_s);
   stop_waiting_for_readers();
-  if (rank_ == 0 || !told_to_end) say(program_name, problem.what());
-  if (will_) will_(problem);
+  if (rank_ == 0 || !got_signal) say(program_name, problem.what());
+  if (on_abort_) on_abort_(problem);
   // A launcher kills all ranks once one has ended, and rank 0 has the results to save.
-  if (rank_ != 0 && told_to_end) std::this_thread::sleep_for(std::chrono::seconds(2));
+  if (rank_ != 0 && got_signal) std::this_thread::sleep_for(std::chrono::seconds(2));
   // A call of MPI is under way, so this may make no other. The launcher ends the others, or
   // their own watchdogs do.
   std::_Exit(static_cast<int>(problem.kind()));

@@ -15,15 +15,15 @@
 namespace mpi_tests {
 namespace {
 
-std::vector<level::table> tables_of(const std::string& line, int ranks = 2) {
-  return level::plan(request_of(line), ranks);
+std::vector<benchmarks::table_plan> tables_of(const std::string& line, int ranks = 2) {
+  return benchmarks::plan(arguments_of(line), ranks);
 }
 
 /// "bytes/iterations/warm-up" for each step of a table.
 std::string steps_of(const std::string& line, std::size_t table = 0, int ranks = 2) {
   std::vector<std::string> steps;
-  const std::vector<level::table> tables = tables_of(line, ranks);
-  for (const level::step& each : tables.at(table).steps)
+  const std::vector<benchmarks::table_plan> tables = tables_of(line, ranks);
+  for (const benchmarks::row_plan& each : tables.at(table).steps)
     steps.push_back(fmt::format("{}/{}/{}", each.bytes, each.iterations, each.warmup));
   return fmt::format("{}", fmt::join(steps, " "));
 }
@@ -31,8 +31,8 @@ std::string steps_of(const std::string& line, std::size_t table = 0, int ranks =
 /// "name:ranks" for each table.
 std::string runs_of(const std::string& line, int ranks) {
   std::vector<std::string> runs;
-  for (const level::table& each : tables_of(line, ranks))
-    runs.push_back(fmt::format("{}:{}", each.what->name, each.ranks));
+  for (const benchmarks::table_plan& each : tables_of(line, ranks))
+    runs.push_back(fmt::format("{}:{}", each.test->name, each.ranks));
   return fmt::format("{}", fmt::join(runs, " "));
 }
 
@@ -53,9 +53,9 @@ TEST_SUITE("tables") {
     const std::vector<std::string> names = verbench::tools::mpi::mpi_test_names();
     CHECK(std::set(names.begin(), names.end()).size() == 169);
     for (const std::string& name : names) {
-      const level::request asked = request_of(name);
-      REQUIRE(asked.tests.size() == 1);
-      CHECK(asked.tests.front()->full_name() == name);
+      const benchmarks::arguments args = arguments_of(name);
+      REQUIRE(args.tests.size() == 1);
+      CHECK(args.tests.front()->full_name() == name);
     }
   }
 
@@ -117,10 +117,10 @@ TEST_SUITE("tables") {
   }
 
   TEST_CASE("help shows just the flags that apply") {
-    CHECK(request_of("osu_bw --help").help == has("--window-size"));
-    CHECK_FALSE(contains(request_of("osu_latency -h").help, "--window-size"));
-    CHECK(request_of("IMB-IO -help").help == has("-folder FOLDER"));
-    CHECK_FALSE(contains(request_of("IMB-RMA -h").help, "-folder"));
+    CHECK(arguments_of("osu_bw --help").help == has("--window-size"));
+    CHECK_FALSE(contains(arguments_of("osu_latency -h").help, "--window-size"));
+    CHECK(arguments_of("IMB-IO -help").help == has("-folder FOLDER"));
+    CHECK_FALSE(contains(arguments_of("IMB-RMA -h").help, "-folder"));
   }
 
   TEST_CASE("what cannot be done is refused by name") {

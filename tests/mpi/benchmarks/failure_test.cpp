@@ -74,7 +74,7 @@ TEST_SUITE("launched") {
         INFO(mpi.name, ": ", test);
         const users_folder folder;
         std::string line = test + (test.starts_with("osu") ? " -c -i 2 -x 0" : " -c -iter 2");
-        if (request_of(test + (test.starts_with("IMB-IO") ? folder.flag() : ""))
+        if (arguments_of(test + (test.starts_with("IMB-IO") ? folder.flag() : ""))
                 .tests[0]
                 ->has_sizes())
           line += test.starts_with("osu") ? " -m 16:32" : " -msglog 4:5";

@@ -60,9 +60,9 @@ void check_validated(const launcher& mpi, int ranks, const std::string& suite,
   CHECK(done == std::set(names.begin(), names.end()));
 }
 
-std::vector<std::string> osu_tests_where(bool (level::test::*holds)() const) {
+std::vector<std::string> osu_tests_where(bool (benchmarks::test_info::*holds)() const) {
   std::vector<std::string> names;
-  for (const level::test& each : level::catalogue()) {
+  for (const benchmarks::test_info& each : benchmarks::catalogue()) {
     if (each.is_osu() && (each.*holds)()) names.push_back(each.name);
   }
   return names;
@@ -95,9 +95,9 @@ TEST_SUITE("launched") {
 
   TEST_CASE("collectives are valid in place, and with each rank as the root") {
     for (const launcher& mpi : some_launchers()) {
-      check_validated(mpi, 3, "", osu_tests_where(&level::test::can_be_in_place),
+      check_validated(mpi, 3, "", osu_tests_where(&benchmarks::test_info::can_be_in_place),
                       "-l -k fixed:2 -m 52:52 -i 2 -x 0 -T mpi_int");
-      std::vector<std::string> rooted = osu_tests_where(&level::test::has_root);
+      std::vector<std::string> rooted = osu_tests_where(&benchmarks::test_info::has_root);
       std::erase_if(rooted, [](const std::string& name) { return name.ends_with("persistent"); });
       check_validated(mpi, 3, "", rooted, "-k rotate -m 52:52 -i 4 -x 0 -T mpi_float");
     }
@@ -138,10 +138,10 @@ TEST_SUITE("launched") {
 
 TEST_SUITE("tables") {
   TEST_CASE("a test that the matrix leaves out refuses that number of ranks") {
-    for (const level::test& each : level::catalogue()) {
+    for (const benchmarks::test_info& each : benchmarks::catalogue()) {
       for (const int ranks : {2, 3, 4}) {
         if (!each.is_osu() || suits(each.name, ranks)) continue;
-        CHECK_THROWS_WITH_AS(level::plan(request_of(each.name), ranks),
+        CHECK_THROWS_WITH_AS(benchmarks::plan(arguments_of(each.name), ranks),
                              doctest::Contains(fmt::format("ranks, and has {}", ranks).c_str()),
                              verbench::error);
       }

@@ -12,8 +12,8 @@ foreach name, mpi : mpis
   )
 endforeach
 
-level_test = executable(
-  'level_test',
+mpi_benchmarks_test = executable(
+  'mpi_benchmarks_test',
   'effect_test.cpp',
   'failure_test.cpp',
   'matrix_test.cpp',
@@ -26,9 +26,9 @@ level_test = executable(
   dependencies: [launcher_dep, common_dep],
   override_options: quick_to_compile,
 )
-test('mpi-tables', level_test, args: '--test-suite=tables', protocol: 'tap', timeout: 300)
-test('mpi-tests', level_test, args: '--test-suite=launched', suite: 'once', depends: mpi_targets + spies, protocol: 'tap', timeout: 3600, is_parallel: false)
-test('mpi-results', level_test, args: '--test-suite=results', suite: 'once', depends: mpi_targets + spies + [verbench_program], protocol: 'tap', timeout: 600, is_parallel: false)
+test('mpi-tables', mpi_benchmarks_test, args: '--test-suite=tables', protocol: 'tap', timeout: 300)
+test('mpi-tests', mpi_benchmarks_test, args: '--test-suite=launched', suite: 'once', depends: mpi_targets + spies, protocol: 'tap', timeout: 3600, is_parallel: false)
+test('mpi-results', mpi_benchmarks_test, args: '--test-suite=results', suite: 'once', depends: mpi_targets + spies + [verbench_program], protocol: 'tap', timeout: 600, is_parallel: false)
 
 foreach name, mpi : mpis
   plain = executable('plain.' + name, 'plain.cpp', cpp_args: without_cxx_bindings, dependencies: mpi, build_by_default: false)

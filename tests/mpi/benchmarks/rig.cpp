@@ -13,12 +13,12 @@ std::span<const launcher> some_launchers() {
   return is_thorough() ? all : all.last(1);
 }
 
-level::request request_of(const std::string& line) {
+benchmarks::arguments arguments_of(const std::string& line) {
   std::vector<std::string> typed = words(line);
-  std::vector<char*> arguments;
-  arguments.reserve(typed.size());
-  for (std::string& word : typed) arguments.push_back(word.data());
-  return level::read_request(arguments);
+  std::vector<char*> argv;
+  argv.reserve(typed.size());
+  for (std::string& word : typed) argv.push_back(word.data());
+  return benchmarks::parse_arguments(argv);
 }
 
 command spied(const launcher& mpi, int ranks, const std::string& arguments,

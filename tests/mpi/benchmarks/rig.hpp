@@ -11,7 +11,7 @@
 
 namespace mpi_tests {
 
-namespace level = verbench::tools::mpi::level;
+namespace benchmarks = verbench::tools::mpi::benchmarks;
 
 bool is_thorough();
 
@@ -19,7 +19,7 @@ bool is_thorough();
 std::span<const launcher> some_launchers();
 
 /// As verbench-mpi reads it.
-level::request request_of(const std::string& line);
+benchmarks::arguments arguments_of(const std::string& line);
 
 /// `settings` are the spy's, such as "SPY_CALL=Send SPY_FAULT=damage".
 command spied(const launcher& mpi, int ranks, const std::string& arguments,

@@ -15,9 +15,10 @@ namespace {
 
 /// IMB's single time is the slowest rank's, where the JSON has the mean over the ranks.
 bool prints_slowest(const std::string& program) {
-  return std::ranges::any_of(level::catalogue(), [&](const level::test& each) {
-    return each.full_name() == program && !each.is_osu() && each.layout != level::layout::spread &&
-           each.layout != level::layout::spread_and_bandwidth;
+  return std::ranges::any_of(benchmarks::catalogue(), [&](const benchmarks::test_info& each) {
+    return each.full_name() == program && !each.is_osu() &&
+           each.layout != benchmarks::layout::spread &&
+           each.layout != benchmarks::layout::spread_and_bandwidth;
   });
 }
 
@@ -66,8 +67,8 @@ void check_text_reads_as_json(const std::string& arguments) {
 TEST_SUITE("results") {
   TEST_CASE("the text of every test has the names and figures of its JSON") {
     std::map<std::string, std::string> names_by_suite;
-    for (const level::test& each : level::catalogue())
-      names_by_suite[std::string(level::name_of(each.suite))] += ' ' + each.name;
+    for (const benchmarks::test_info& each : benchmarks::catalogue())
+      names_by_suite[std::string(benchmarks::name_of(each.suite))] += ' ' + each.name;
     const scratch_folder files;
     for (const auto& [suite, names] : names_by_suite) {
       const std::string folder = suite == "IMB-IO" ? " -folder " + files / "" : "";

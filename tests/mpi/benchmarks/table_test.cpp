@@ -13,18 +13,18 @@ namespace {
 
 /// The last table of a run, with a row of 1,000 bytes. The ranks took 10 and 30 microseconds.
 std::string text_of(const std::string& line, int ranks = 2) {
-  const level::request asked = request_of(line);
-  const level::table planned = level::plan(asked, ranks).back();
-  const std::vector<level::testimony> witnesses{
+  const benchmarks::arguments args = arguments_of(line);
+  const benchmarks::table_plan planned = benchmarks::plan(args, ranks).back();
+  const std::vector<benchmarks::rank_result> results{
       {0,
        {.us = 10, .pure_us = 8, .start_us = 1, .compute_us = 6, .test_us = 2, .wait_us = 1},
        {{10, 9}}},
       {planned.groups - 1,
        {.us = 30, .pure_us = 12, .start_us = 3, .compute_us = 24, .test_us = 0, .wait_us = 3},
        {{40, 1}}}};
-  std::string text = level::heading_text(planned, asked, ranks);
-  for (const level::row& each : level::rows_from(witnesses, planned, {1000, 7, 0}, asked))
-    text += level::row_text(each, planned, asked);
+  std::string text = benchmarks::heading_text(planned, args, ranks);
+  for (const benchmarks::row& each : benchmarks::rows_from(results, planned, {1000, 7, 0}, args))
+    text += benchmarks::row_text(each, planned, args);
   return text;
 }
 
@@ -113,10 +113,10 @@ TEST_SUITE("tables") {
   }
 
   TEST_CASE("validation notices data that is missing, stale or another's") {
-    using level::content;
+    using benchmarks::content;
     std::array<std::byte, 19> arrived{};
     const auto passes = [&](const auto& deliver) {
-      level::ledger data(level::element::byte, 2);
+      benchmarks::data_validator data(benchmarks::element::byte, 2);
       std::array<std::byte, 19> earlier{};
       data.write(earlier, content::message(1, 3));
       data.check();
@@ -135,10 +135,10 @@ TEST_SUITE("tables") {
   }
 
   TEST_CASE("validation notices two pages of a large message that changed places") {
-    level::ledger data(level::element::byte, 2);
-    std::vector<std::byte> arrived(level::mebibyte);
-    data.expect(arrived, level::content::message(0));
-    data.write(arrived, level::content::message(0));
+    benchmarks::data_validator data(benchmarks::element::byte, 2);
+    std::vector<std::byte> arrived(benchmarks::mebibyte);
+    data.expect(arrived, benchmarks::content::message(0));
+    data.write(arrived, benchmarks::content::message(0));
     std::ranges::swap_ranges(std::span(arrived).subspan(65536, 4096),
                              std::span(arrived).last(4096));
     data.check();
@@ -148,25 +148,26 @@ TEST_SUITE("tables") {
 
   TEST_CASE("the terms of any number of ranks add up within a char") {
     for (const int ranks : {2, 15, 16, 1024}) {
-      const level::ledger data(level::element::character, ranks);
+      const benchmarks::data_validator data(benchmarks::element::character, ranks);
       std::array<std::byte, 128> bytes{};
       std::array<int, 128> totals{};
       for (int rank = 0; rank < ranks; ++rank) {
-        data.write(bytes, level::content::terms(rank));
+        data.write(bytes, benchmarks::content::terms(rank));
         CHECK(bytes != std::array<std::byte, 128>{});
         for (std::size_t i = 0; i < bytes.size(); ++i)
           totals.at(i) += std::to_integer<int>(bytes.at(i));
       }
-      data.write(bytes, level::content::sum(ranks));
+      data.write(bytes, benchmarks::content::sum(ranks));
       CHECK(std::ranges::equal(totals, bytes, {}, {}, std::to_integer<int>));
       CHECK(std::ranges::max(totals) <= 127);
     }
   }
 
   TEST_CASE("a grid's neighbours wrap round, and count once") {
-    CHECK(level::neighbours_in_grid(0, std::array{2}, 1).sources == std::vector{1});
-    CHECK(level::neighbours_in_grid(0, std::array{7}, 2).sources == std::vector{1, 2, 5, 6});
-    CHECK(level::neighbours_in_grid(0, std::array{4, 2}, 1).sources == std::vector{1, 2, 3, 6, 7});
+    CHECK(benchmarks::neighbours_in_grid(0, std::array{2}, 1).sources == std::vector{1});
+    CHECK(benchmarks::neighbours_in_grid(0, std::array{7}, 2).sources == std::vector{1, 2, 5, 6});
+    CHECK(benchmarks::neighbours_in_grid(0, std::array{4, 2}, 1).sources ==
+          std::vector{1, 2, 3, 6, 7});
   }
 }
 

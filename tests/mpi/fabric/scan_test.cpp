@@ -34,35 +34,35 @@ std::vector<fabric::member> cluster_of(rank ranks, rank on_a_host = 1, rank port
 
 /// A good pair has 100 Gb/s. `share_of` gives what is left of that; 0 makes the run fail.
 struct made_up {
-  made_up(std::vector<fabric::member> ranks, pattern shape,
+  made_up(std::vector<fabric::member> ranks, pattern pattern,
           const std::function<double(flow)>& share_of, bool latency = false)
       : members(std::move(ranks)) {
-    given.test = "made up";
-    given.rounds = {shape, static_cast<rank>(members.size()), latency};
-    given.scale = {latency, latency};
-    given.asked.output.look.unit = verbench::report::bandwidth_unit::gigabits;
+    args.test = "made up";
+    args.schedule = {pattern, static_cast<rank>(members.size()), latency};
+    args.metric = {latency, latency};
+    args.benchmark.output.look.unit = verbench::report::bandwidth_unit::gigabits;
     const auto measure = [&](std::span<const flow> flows) {
-      std::vector<fabric::reading> readings;
+      std::vector<fabric::run_result> results;
       for (const flow pair : flows) {
         const double share = share_of(pair);
-        readings.push_back(share == 0
-                               ? fabric::reading{{}, "status 12", 1}
-                               : fabric::reading{{latency ? 1 / share : 100 * share}, "", 0});
+        results.push_back(share == 0
+                              ? fabric::run_result{{}, "status 12", 1}
+                              : fabric::run_result{{latency ? 1 / share : 100 * share}, "", 0});
       }
-      return readings;
+      return results;
     };
-    found = survey({given.rounds, given.scale, 1, measure}, members);
+    found = scan_fabric({args.schedule, args.metric, 1, measure}, members);
   }
 
-  [[nodiscard]] fabric::account told() const { return {given, members, found, {}, "no MPI"}; }
+  [[nodiscard]] fabric::scan_output output() const { return {args, members, found, {}, "no MPI"}; }
   [[nodiscard]] std::string blame() const {
     std::string text;
-    for (const fabric::outlier& one : found.outliers) text += told().sentence_for(one) + '\n';
+    for (const fabric::outlier& one : found.outliers) text += output().outlier_text(one) + '\n';
     return text;
   }
 
   std::vector<fabric::member> members;
-  fabric::order given;
+  fabric::arguments args;
   fabric::findings found;
 };
 
@@ -78,7 +78,7 @@ TEST_SUITE_BEGIN("survey");
 
 TEST_CASE("all-pairs has N-1 rounds of disjoint pairs, or N, and each pair once") {
   for (rank ranks = 2; ranks <= 33; ++ranks) {
-    const fabric::timetable plan{pattern::all_pairs, ranks, true};
+    const fabric::schedule plan{pattern::all_pairs, ranks, true};
     CHECK(plan.rounds() == (ranks % 2 == 0 ? ranks - 1 : ranks));
     std::multiset<flow> met;
     for (std::uint32_t round = 0; round < plan.rounds(); ++round) {
@@ -96,58 +96,58 @@ TEST_CASE("all-pairs has N-1 rounds of disjoint pairs, or N, and each pair once"
 
 TEST_CASE("the other patterns, samples, and the limits on ranks") {
   using flows = std::vector<flow>;
-  CHECK(fabric::timetable{pattern::pairs, 4}.round(1) == flows{{2, 0}, {3, 1}});
-  CHECK(fabric::timetable{pattern::ring, 3}.round(0) == flows{{0, 1}, {1, 2}, {2, 0}});
-  CHECK(fabric::timetable{pattern::incast, 3}.round(0) == flows{{1, 0}, {2, 0}});
-  CHECK(fabric::timetable{pattern::all_to_all, 3}.round(0).size() == 6);
-  CHECK(fabric::timetable{pattern::all_to_all, 3, true}.round(0) == flows{{0, 1}, {0, 2}, {1, 2}});
-  const fabric::timetable sample{pattern::all_pairs, 4096, false, 5};
+  CHECK(fabric::schedule{pattern::pairs, 4}.round(1) == flows{{2, 0}, {3, 1}});
+  CHECK(fabric::schedule{pattern::ring, 3}.round(0) == flows{{0, 1}, {1, 2}, {2, 0}});
+  CHECK(fabric::schedule{pattern::incast, 3}.round(0) == flows{{1, 0}, {2, 0}});
+  CHECK(fabric::schedule{pattern::all_to_all, 3}.round(0).size() == 6);
+  CHECK(fabric::schedule{pattern::all_to_all, 3, true}.round(0) == flows{{0, 1}, {0, 2}, {1, 2}});
+  const fabric::schedule sample{pattern::all_pairs, 4096, false, 5};
   CHECK(sample.rounds() == 5);
   CHECK(sample.round(4).size() == 4096);
   CHECK(sample.round(4) != sample.round(3));
   CHECK_NOTHROW(sample.check());
-  CHECK_THROWS_WITH((fabric::timetable{pattern::all_pairs, 4096}.check()),
+  CHECK_THROWS_WITH((fabric::schedule{pattern::all_pairs, 4096}.check()),
                     doctest::Contains("--rounds 1025"));
-  CHECK_THROWS_WITH((fabric::timetable{pattern::all_to_all, 66}.check()),
+  CHECK_THROWS_WITH((fabric::schedule{pattern::all_to_all, 66}.check()),
                     doctest::Contains("at most 65"));
 }
 
 TEST_CASE("pairs take turns at a port, and where cores are short") {
-  const auto turns = [](const std::vector<fabric::member>& members) {
+  const auto batches = [](const std::vector<fabric::member>& members) {
     const std::vector<flow> across{{0, 4}, {1, 5}, {2, 6}, {3, 7}};
-    return fabric::turn_dealer(members, 1).deal(across).size();
+    return fabric::scheduler(members, 1).make_batches(across).size();
   };
-  CHECK(turns(cluster_of(8)) == 1);
-  CHECK(turns(cluster_of(8, 4, 4)) == 1);
-  CHECK(turns(cluster_of(8, 4, 2)) == 2);
-  CHECK(turns(cluster_of(8, 4, 4, 1)) == 4);
-  CHECK(turns(cluster_of(8, 8, 8, 4)) == 2);
+  CHECK(batches(cluster_of(8)) == 1);
+  CHECK(batches(cluster_of(8, 4, 4)) == 1);
+  CHECK(batches(cluster_of(8, 4, 2)) == 2);
+  CHECK(batches(cluster_of(8, 4, 4, 1)) == 4);
+  CHECK(batches(cluster_of(8, 8, 8, 4)) == 2);
 }
 
 TEST_CASE("a bad host is told from a bad link and a bad direction, with any pattern") {
-  for (const pattern shape :
+  for (const pattern pattern :
        {pattern::all_pairs, pattern::pairs, pattern::ring, pattern::incast, pattern::all_to_all}) {
-    INFO(name(shape));
-    CHECK(made_up(cluster_of(8), shape, slow_if(touches_two)).blame() ==
+    INFO(name(pattern));
+    CHECK(made_up(cluster_of(8), pattern, slow_if(touches_two)).blame() ==
           "bad host: rank 2 (node2, nic0 port 1) is slow with everyone: 50.00 Gb/sec, where a good "
           "pair has 100.00\n");
-    CHECK(made_up(cluster_of(8), shape, slow_if(touches_two), true).blame() ==
+    CHECK(made_up(cluster_of(8), pattern, slow_if(touches_two), true).blame() ==
           "bad host: rank 2 (node2, nic0 port 1) is slow with everyone: 2.00 usec, where a good "
           "pair has 1.00\n");
   }
-  const auto blame = [](pattern shape, const std::function<bool(flow)>& is_bad,
+  const auto blame = [](pattern pattern, const std::function<bool(flow)>& is_bad,
                         double share = 0.5) {
-    return made_up(cluster_of(8), shape, slow_if(is_bad, share)).blame();
+    return made_up(cluster_of(8), pattern, slow_if(is_bad, share)).blame();
   };
   CHECK(blame(pattern::all_pairs, [](flow pair) { return pair.from == 2; }) ==
         support::has("everyone as the client"));
   CHECK(blame(pattern::all_pairs, touches_two, 0) ==
         support::has("port 1) fails with everyone: status 12"));
-  for (const pattern shape : {pattern::all_pairs, pattern::pairs}) {
-    CHECK(blame(shape, [](flow pair) {
+  for (const pattern pattern : {pattern::all_pairs, pattern::pairs}) {
+    CHECK(blame(pattern, [](flow pair) {
             return pair == flow{5, 1};
           }).starts_with("bad direction: from rank 5 (node5, nic0 port 1) to rank 1 "));
-    const std::string link = blame(shape, [](flow pair) { return pair.from * pair.to == 5; });
+    const std::string link = blame(pattern, [](flow pair) { return pair.from * pair.to == 5; });
     CHECK(link.starts_with("bad link: between rank 1 "));
     CHECK(support::lines(link).size() == 1);
   }
@@ -179,7 +179,7 @@ TEST_CASE("runs within a host are judged apart, and a host's ranks are named tog
   CHECK(cable.blame() ==
         "bad host: node1 (ranks 4, 5, 6, 7) is slow with everyone: 25.00 Gb/sec, where a good pair "
         "has 100.00\n");
-  CHECK(cable.told().verdict().value().kind() == verbench::failure::missed_limit);
+  CHECK(cable.output().verdict().value().kind() == verbench::failure::missed_limit);
 }
 
 TEST_CASE("noise of any size blames nobody, and hides no bad link") {
@@ -211,8 +211,8 @@ TEST_CASE("a run that fails once is no outlier, but fails the survey") {
   const made_up flaky(cluster_of(4), pattern::all_pairs,
                       [&](flow /*pair*/) { return std::exchange(has_failed, true) ? 1 : 0; });
   CHECK(flaky.blame().empty());
-  CHECK(flaky.told().text() == support::has("rank 0 to rank 3, the first time only: status 12"));
-  CHECK(flaky.told().verdict().value().kind() == verbench::failure::run_failed);
+  CHECK(flaky.output().text() == support::has("rank 0 to rank 3, the first time only: status 12"));
+  CHECK(flaky.output().verdict().value().kind() == verbench::failure::run_failed);
 }
 
 TEST_CASE("a large cluster, through to its page") {
@@ -233,7 +233,7 @@ TEST_CASE("a large cluster, through to its page") {
   CHECK(large.found.outliers[1].ranks == std::vector<rank>{100, 9});
 
   const support::scratch_folder folder;
-  std::ofstream(folder / "f.json") << large.told().json();
+  std::ofstream(folder / "f.json") << large.output().json();
   const double written = seconds();
   const support::finished page =
       mpi_tests::run_job(mpi_tests::our_tool("report -o /dev/stdout " + (folder / "f.json")));

@@ -85,16 +85,17 @@ TEST_CASE("it needs two ranks") {
 
 TEST_CASE("the field report, another NIC, and a device with no counters") {
   namespace why = verbench::tools::mpi::why;
-  const why::layer verbs{
+  const why::layer_result verbs{
       1.2, 100, {{"a port 1", {{"hw_counters/rcvd_seq_err", 9000}, {"tx_pkts", 5000}}}}};
-  const why::layer through_ip{10.8, 90, {{"a port 1", {}}, {"b port 1", {{"tx_pkts", 6000}}}}};
-  const why::diagnosis found = diagnose(why::evidence{verbs, through_ip, 256});
+  const why::layer_result through_ip{
+      10.8, 90, {{"a port 1", {}}, {"b port 1", {{"tx_pkts", 6000}}}}};
+  const why::diagnosis found = diagnose(why::measurements{verbs, through_ip, 256});
   CHECK(found.text ==
         has("b port 1: tx_pkts +6000\nVerdict: MPI is 9.0 times slower than verbs, in latency"));
   CHECK(found.exit_code == 3);
 
-  const why::layer uncounted{1.2, 100, {{"a port 1", {}}}};
-  CHECK(diagnose(why::evidence{uncounted, uncounted, 256}).text ==
+  const why::layer_result uncounted{1.2, 100, {{"a port 1", {}}}};
+  CHECK(diagnose(why::measurements{uncounted, uncounted, 256}).text ==
         has("as fast as verbs, but no counter shows whether it used the device"));
 }
 

@@ -14,11 +14,11 @@
 #include "mpi/benchmarks/catalogue.hpp"
 #include "mpi/benchmarks/element.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 inline constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
 /// MPI counts in an int.
-inline constexpr std::uint64_t largest_count = std::numeric_limits<int>::max();
+inline constexpr std::uint64_t max_count = std::numeric_limits<int>::max();
 
 /// A periodic grid, unless `edges` are given.
 struct neighbourhood {
@@ -29,30 +29,30 @@ struct neighbourhood {
 
 /// How Intel's tests choose their repetitions.
 struct repetition_rule {
-  std::uint64_t most = 1000;
+  std::uint64_t max = 1000;
   std::uint64_t volume_bytes = 40 * mebibyte;
-  std::uint64_t most_if_not_aggregate = 100;
+  std::uint64_t max_non_aggregate = 100;
   double seconds_per_size = 10;
   bool fixed = false;  ///< Neither volume nor time cuts the count.
 };
 
 enum class groups : std::uint8_t { one, show_worst, show_each };
 
-struct request {
+struct arguments {
   std::string help;  ///< If this is not empty, nothing else is wanted.
-  std::vector<const test*> tests;
+  std::vector<const test_info*> tests;
 
   bool validate = false;
   std::filesystem::path json;
   std::chrono::seconds timeout{60};
 
-  std::uint64_t smallest_bytes = 1;
-  std::optional<std::uint64_t> largest_bytes;
+  std::uint64_t min_bytes = 1;
+  std::optional<std::uint64_t> max_bytes;
   std::vector<std::uint64_t> listed_sizes;  ///< In place of that range.
   bool zero_size = false;
   std::uint64_t memory_bytes = 512 * mebibyte;
   std::vector<element> types{element::character};
-  std::optional<element> type_of_sums;
+  std::optional<element> reduction_type;
   std::optional<int> window;
   int root = 0;
   bool rotate_root = false;
@@ -72,13 +72,13 @@ struct request {
   bool in_place = false;
   int test_calls = 0;
   std::pair<int, int> children{2, 2};  ///< Of the sender and of the receiver.
-  level::neighbourhood neighbourhood;
+  benchmarks::neighbourhood neighbourhood;
 
   // Only Intel's have these.
   repetition_rule repetitions;
   bool warm_up = true;
-  std::optional<int> fewest_ranks;
-  level::groups groups = groups::one;
+  std::optional<int> min_ranks;
+  benchmarks::groups groups = groups::one;
   std::optional<std::pair<int, int>> map;  ///< Rows and columns.
   std::uint64_t cache_bytes = 0;
   std::uint64_t cache_line_bytes = 64;
@@ -86,6 +86,6 @@ struct request {
 };
 
 /// `arguments` start with the test's name or the suite's. Throws `error` on bad usage.
-request read_request(std::span<char*> arguments);
+arguments parse_arguments(std::span<char*> argv);
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

@@ -7,7 +7,7 @@
 #include <new>
 #include <span>
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// Where the buffers of one size lie in a block of memory.
 struct slots {
@@ -51,4 +51,4 @@ class buffers {
   std::size_t turn_ = 0;
 };
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

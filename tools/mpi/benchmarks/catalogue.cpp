@@ -9,7 +9,7 @@
 
 #include <fmt/format.h>
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 namespace {
 
 template <class Enum>
@@ -25,7 +25,7 @@ std::string in_lower_case(std::string text) {
 /// A collective gives a test for each of its forms, in each suite that has it.
 struct collective_row {
   std::string_view name;
-  level::call call;
+  benchmarks::call call;
   bool in_mpi1;
   bool in_nbc;
   bool in_neighbourhood;
@@ -51,7 +51,7 @@ constexpr auto collective_rows = std::to_array<collective_row>({
     {"Scatterv",             call::scatterv,             true,  true,  false},
 });
 
-std::vector<test> single_rows() {
+std::vector<test_info> single_rows() {
   using enum suite;
   using enum pattern;
   using enum call;
@@ -83,7 +83,7 @@ std::vector<test> single_rows() {
     {osu, "osu_put_bibw",        one_sided, put,              two, bandwidth, {.sync = sync_call::pscw, .counted_messages = 2, .both_ways = true}, "Put Bi-directional Bandwidth"},
 
     {osu, "osu_init",  start_up, none, all, start_time, {}, "Init"},
-    {osu, "osu_hello", start_up, none, all, greeting,   {}, "Hello World"},
+    {osu, "osu_hello", start_up, none, all, hello,   {}, "Hello World"},
 
     {imb_mpi1, "PingPong",               ping_pong,  send,         two,   bandwidth},
     {imb_mpi1, "PingPongSpecificSource", ping_pong,  send,         two,   bandwidth,            {.only_if_named = true}},
@@ -148,27 +148,27 @@ constexpr auto file_rows = std::to_array<file_row>({
 });
 // clang-format on
 
-void add_osu_forms(const std::string& name, call what, peers who, std::vector<test>& tests) {
+void add_osu_forms(const std::string& name, call which, peers who, std::vector<test_info>& tests) {
   const std::string lower = in_lower_case(name);
   const auto add = [&](std::string typed, form how, std::string title) {
-    tests.push_back({suite::osu, std::move(typed), pattern::collective, what, who,
+    tests.push_back({suite::osu, std::move(typed), pattern::collective, which, who,
                      how == form::nonblocking ? layout::overlap : layout::latency,
-                     traits{.form = how}, std::move(title)});
+                     test_traits{.form = how}, std::move(title)});
   };
   add("osu_" + lower, form::blocking, name + " Latency");
   add("osu_i" + lower, form::nonblocking, "Non-blocking " + name + " Latency");
-  if (who == peers::all && what != call::reduce_scatter_block)
+  if (who == peers::all && which != call::reduce_scatter_block)
     add("osu_" + lower + "_persistent", form::persistent, name + " Persistent Latency");
 }
 
-void add_forms(const collective_row& row, std::vector<test>& tests) {
+void add_forms(const collective_row& row, std::vector<test_info>& tests) {
   const std::string name(row.name);
   add_osu_forms(name, row.call, peers::all, tests);
   if (row.in_neighbourhood) add_osu_forms("Neighbor_" + name, row.call, peers::neighbours, tests);
 
-  const auto add = [&](suite family, std::string typed, layout columns, traits has) {
+  const auto add = [&](suite family, std::string typed, layout columns, test_traits traits) {
     tests.push_back(
-        {family, std::move(typed), pattern::collective, row.call, peers::all, columns, has});
+        {family, std::move(typed), pattern::collective, row.call, peers::all, columns, traits});
   };
   if (row.in_mpi1) add(suite::imb_mpi1, name, layout::spread, {});
   if (!row.in_nbc) return;
@@ -178,7 +178,7 @@ void add_forms(const collective_row& row, std::vector<test>& tests) {
       {.form = form::nonblocking, .only_if_named = true});
 }
 
-void add_forms(const file_row& row, std::vector<test>& tests) {
+void add_forms(const file_row& row, std::vector<test_info>& tests) {
   const bool alone = row.who == 'S';
   for (const bool writes : {true, false}) {
     tests.push_back(
@@ -186,69 +186,71 @@ void add_forms(const file_row& row, std::vector<test>& tests) {
          pattern::file_transfer, writes ? call::write : call::read,
          alone ? peers::alone : peers::all,
          alone ? layout::bandwidth : layout::spread_and_bandwidth,
-         traits{.pointer = row.pointer, .both_modes = writes, .collective_io = row.who == 'C'}});
+         test_traits{
+             .pointer = row.pointer, .both_modes = writes, .collective_io = row.who == 'C'}});
   }
 }
 
-std::vector<test> every_test() {
-  std::vector<test> tests = single_rows();
+std::vector<test_info> every_test() {
+  std::vector<test_info> tests = single_rows();
   for (const collective_row& row : collective_rows) add_forms(row, tests);
   for (const file_row& row : file_rows) add_forms(row, tests);
-  std::vector<test> by_suite;
+  std::vector<test_info> by_suite;
   for (int family = 0; family <= static_cast<int>(suite::imb_io); ++family) {
-    std::ranges::copy_if(tests, std::back_inserter(by_suite),
-                         [&](const test& each) { return static_cast<int>(each.suite) == family; });
+    std::ranges::copy_if(tests, std::back_inserter(by_suite), [&](const test_info& each) {
+      return static_cast<int>(each.suite) == family;
+    });
   }
   return by_suite;
 }
 
 }  // namespace
 
-std::string test::full_name() const {
+std::string test_info::full_name() const {
   return is_osu() ? name : fmt::format("{} {}", name_of(suite), name);
 }
 
-bool test::has_window() const {
+bool test_info::has_window() const {
   return pattern == pattern::stream || (is_osu() && layout == layout::bandwidth);
 }
 
-bool test::has_root() const {
-  using enum level::call;
+bool test_info::has_root() const {
+  using enum benchmarks::call;
   return is_among(call, {bcast, gather, gatherv, scatter, scatterv, reduce});
 }
 
-bool test::adds() const {
-  using enum level::call;
+bool test_info::is_reduction() const {
+  using enum benchmarks::call;
   return is_among(call, {allreduce, reduce, reduce_local, reduce_scatter, reduce_scatter_block,
                          accumulate, get_accumulate, fetch_and_op});
 }
 
-bool test::moves_data() const { return call != call::none && call != call::barrier; }
+bool test_info::moves_data() const { return call != call::none && call != call::barrier; }
 
-bool test::moves_one_element() const {
+bool test_info::moves_one_element() const {
   return call == call::fetch_and_op || call == call::compare_and_swap;
 }
 
-bool test::has_sizes() const {
+bool test_info::has_sizes() const {
   return moves_data() && !moves_one_element() && pattern != pattern::file_setup;
 }
 
-bool test::has_block_per_peer() const {
+bool test_info::has_block_per_peer() const {
   if (pattern == pattern::one_sided) return peers == peers::first_to_all || peers == peers::all;
-  return pattern == pattern::collective && moves_data() && !adds() && call != call::bcast;
+  return pattern == pattern::collective && moves_data() && !is_reduction() && call != call::bcast;
 }
 
-bool test::can_be_in_place() const {
+bool test_info::can_be_in_place() const {
   return pattern == pattern::collective && peers == peers::all &&
          !is_among(call, {call::barrier, call::bcast, call::reduce_local});
 }
 
-bool test::shows_bandwidth() const {
+bool test_info::shows_bandwidth() const {
   return is_among(layout, {layout::bandwidth, layout::message_rate, layout::spread_and_bandwidth});
 }
 
-std::span<const test> catalogue() {
-  static const std::vector<test> tests = every_test();
+std::span<const test_info> catalogue() {
+  static const std::vector<test_info> tests = every_test();
   return tests;
 }
 
@@ -269,4 +271,4 @@ std::string_view name_of(sync_call sync) {
   return names.at(static_cast<std::size_t>(sync));
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 enum class suite : std::uint8_t { osu, imb_mpi1, imb_nbc, imb_rma, imb_ext, imb_io };
 
@@ -73,7 +73,7 @@ enum class layout : std::uint8_t {
   spread,  ///< The least, most and mean time over the ranks.
   spread_and_bandwidth,
   passive_target,
-  greeting,
+  hello,
   start_time,
 };
 
@@ -83,8 +83,8 @@ enum class sync_call : std::uint8_t { pscw, fence, lock, lock_all, flush, flush_
 enum class file_pointer : std::uint8_t { individual, explicit_offset, shared, private_file };
 
 /// What most tests leave as it is.
-struct traits {
-  level::form form = form::blocking;
+struct test_traits {
+  benchmarks::form form = form::blocking;
   window_kind window = window_kind::allocate;
   sync_call sync = sync_call::flush;
   file_pointer pointer = file_pointer::individual;
@@ -97,14 +97,14 @@ struct traits {
   bool only_if_named = false;
 };
 
-struct test {
-  level::suite suite;
+struct test_info {
+  benchmarks::suite suite;
   std::string name;
-  level::pattern pattern;
-  level::call call;
-  level::peers peers;
-  level::layout layout;
-  traits has{};
+  benchmarks::pattern pattern;
+  benchmarks::call call;
+  benchmarks::peers peers;
+  benchmarks::layout layout;
+  test_traits traits{};
   std::string title{};  ///< OSU's tests have one.
 
   /// As it is typed.
@@ -114,7 +114,7 @@ struct test {
   /// Whether an iteration is a window of messages.
   [[nodiscard]] bool has_window() const;
   [[nodiscard]] bool has_root() const;
-  [[nodiscard]] bool adds() const;
+  [[nodiscard]] bool is_reduction() const;
   [[nodiscard]] bool moves_data() const;
   [[nodiscard]] bool moves_one_element() const;
   /// Whether it runs over a range of sizes.
@@ -125,11 +125,11 @@ struct test {
   [[nodiscard]] bool shows_bandwidth() const;
 };
 
-std::span<const test> catalogue();
+std::span<const test_info> catalogue();
 
 /// "IMB-MPI1" and so on. Each of OSU's tests is a program of its own.
 std::string_view name_of(suite family);
 std::string_view name_of(window_kind kind);
 std::string_view name_of(sync_call sync);
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

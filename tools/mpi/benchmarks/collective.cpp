@@ -28,49 +28,49 @@
 
 #define VERBENCH_FORMS(name, nonblocking) MPI_##name, MPI_##nonblocking, VERBENCH_PERSISTENT(name)
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 namespace {
 
-neighbours peers_of(const trial& given) {
-  if (given.what().peers != peers::neighbours) {
-    std::vector<int> everyone(static_cast<std::size_t>(given.ranks()));
+neighbours peers_of(const size_context& ctx) {
+  if (ctx.test().peers != peers::neighbours) {
+    std::vector<int> everyone(static_cast<std::size_t>(ctx.ranks()));
     std::iota(everyone.begin(), everyone.end(), 0);
     return {everyone, everyone};
   }
-  const neighbourhood& shape = given.asked.neighbourhood;
-  if (!shape.edges.empty()) return neighbours_in_graph(given.rank(), shape);
+  const neighbourhood& shape = ctx.args.neighbourhood;
+  if (!shape.edges.empty()) return neighbours_in_graph(ctx.rank(), shape);
   std::vector<int> sides(static_cast<std::size_t>(shape.dimensions));
-  MPI_Dims_create(given.ranks(), shape.dimensions, sides.data());
-  return neighbours_in_grid(given.rank(), sides, shape.radius);
+  MPI_Dims_create(ctx.ranks(), shape.dimensions, sides.data());
+  return neighbours_in_grid(ctx.rank(), sides, shape.radius);
 }
 
-MPI_Comm graph_of(const neighbours& near, const trial& given) {
+MPI_Comm graph_of(const neighbours& adjacent, const size_context& ctx) {
   MPI_Comm graph = MPI_COMM_NULL;
-  if (given.what().peers != peers::neighbours) return graph;
-  const std::vector<int> weights(static_cast<std::size_t>(given.ranks()), 1);
+  if (ctx.test().peers != peers::neighbours) return graph;
+  const std::vector<int> weights(static_cast<std::size_t>(ctx.ranks()), 1);
   MPI_Dist_graph_create_adjacent(
-      given.comm(), static_cast<int>(near.sources.size()), near.sources.data(), weights.data(),
-      static_cast<int>(near.destinations.size()), near.destinations.data(), weights.data(),
-      MPI_INFO_NULL, 0, &graph);
+      ctx.comm(), static_cast<int>(adjacent.sources.size()), adjacent.sources.data(),
+      weights.data(), static_cast<int>(adjacent.destinations.size()), adjacent.destinations.data(),
+      weights.data(), MPI_INFO_NULL, 0, &graph);
   return graph;
 }
 
 /// How a buffer is cut into a block for each rank, in each of the ways that MPI wants it said.
 struct blocks {
-  explicit blocks(const trial& given) : width(size_of(given.planned.type)) {
-    const int ranks = given.ranks();
-    const int count = given.count();
+  explicit blocks(const size_context& ctx) : width(size_of(ctx.table.type)) {
+    const int ranks = ctx.ranks();
+    const int count = ctx.count();
     for (int rank = 0; rank < ranks; ++rank) {
       int share = count;
-      if (given.what().call == call::reduce_scatter)
+      if (ctx.test().call == call::reduce_scatter)
         share = (count / ranks) + (rank < count % ranks ? 1 : 0);
-      if (given.what().call == call::reduce_scatter_block)
+      if (ctx.test().call == call::reduce_scatter_block)
         share = (count / ranks) + (count % ranks != 0 ? 1 : 0);
       counts.push_back(share);
       starts.push_back(static_cast<int>(total));
       byte_starts.push_back(static_cast<int>(total * width));
       addresses.push_back(static_cast<MPI_Aint>(total * width));
-      types.push_back(given.type());
+      types.push_back(ctx.type());
       total += static_cast<std::size_t>(share);
     }
   }
@@ -85,7 +85,7 @@ struct blocks {
 };
 
 /// The calls that differ only in how their blocks are described move the same data.
-call plain_form_of(call which) {
+call base_call_of(call which) {
   switch (which) {
     case call::allgatherv: return call::allgather;
     case call::alltoallv:
@@ -99,18 +99,18 @@ call plain_form_of(call which) {
 
 class collective_call {
  public:
-  explicit collective_call(const trial& given)
-      : given_(given),
-        moves_(plain_form_of(given.what().call)),
-        peers_(peers_of(given)),
-        graph_(graph_of(peers_, given)),
-        cut_(given),
-        out_(given.slots_for(bytes_out())),
-        in_(given.slots_for(bytes_in())),
-        type_(given.type()),
-        count_(given.count()),
-        root_(given.asked.root) {
-    if (given.what().has.form == form::persistent) make_call();
+  explicit collective_call(const size_context& ctx)
+      : ctx_(ctx),
+        base_call_(base_call_of(ctx.test().call)),
+        peers_(peers_of(ctx)),
+        graph_(graph_of(peers_, ctx)),
+        blocks_(ctx),
+        out_(ctx.slots_for(bytes_out())),
+        in_(ctx.slots_for(bytes_in())),
+        type_(ctx.type()),
+        count_(ctx.count()),
+        root_(ctx.args.root) {
+    if (ctx.test().traits.form == form::persistent) make_call();
   }
   collective_call(const collective_call&) = delete;
   collective_call& operator=(const collective_call&) = delete;
@@ -119,79 +119,80 @@ class collective_call {
   }
 
   void start() {
-    if (given_.what().has.form == form::persistent) {
+    if (ctx_.test().traits.form == form::persistent) {
       MPI_Start(&request_);
     } else {
       make_call();
     }
   }
-  void nudge() {
+  void poll() {
     int done = 0;
     MPI_Test(&request_, &done, MPI_STATUS_IGNORE);
   }
   void finish() {
-    if (given_.what().has.form != form::blocking) MPI_Wait(&request_, MPI_STATUS_IGNORE);
-    if (given_.asked.rotate_root && ++root_ == given_.ranks()) root_ = 0;
+    if (ctx_.test().traits.form != form::blocking) MPI_Wait(&request_, MPI_STATUS_IGNORE);
+    if (ctx_.args.rotate_root && ++root_ == ctx_.ranks()) root_ = 0;
   }
-  void stage(ledger& data) const {
-    stage_arrivals(data);
-    stage_departures(data);
+  void stage(data_validator& validator) const {
+    expect_received(validator);
+    fill_sent(validator);
   }
 
  private:
-  [[nodiscard]] bool is_root() const { return given_.rank() == root_; }
+  [[nodiscard]] bool is_root() const { return ctx_.rank() == root_; }
   [[nodiscard]] bool may_be_root() const {
-    return given_.asked.rotate_root || given_.rank() == given_.asked.root;
+    return ctx_.args.rotate_root || ctx_.rank() == ctx_.args.root;
   }
   [[nodiscard]] bool in_place() const { return wants_in_place_ && (!has_root_ || is_root()); }
 
   [[nodiscard]] std::size_t bytes_out() const {
-    if (moves_ == call::reduce_scatter) return cut_.total * cut_.width;
-    const bool to_each = moves_ == call::alltoall || (moves_ == call::scatter && may_be_root());
-    return given_.run.bytes * (to_each ? peers_.destinations.size() : 1);
+    if (base_call_ == call::reduce_scatter) return blocks_.total * blocks_.width;
+    const bool to_each =
+        base_call_ == call::alltoall || (base_call_ == call::scatter && may_be_root());
+    return ctx_.run.bytes * (to_each ? peers_.destinations.size() : 1);
   }
   [[nodiscard]] std::size_t bytes_in() const {
-    if (moves_ == call::reduce_scatter) return bytes_out();
-    const bool from_each = moves_ == call::alltoall || moves_ == call::allgather ||
-                           (moves_ == call::gather && may_be_root());
-    return given_.run.bytes * (from_each ? peers_.sources.size() : 1);
+    if (base_call_ == call::reduce_scatter) return bytes_out();
+    const bool from_each = base_call_ == call::alltoall || base_call_ == call::allgather ||
+                           (base_call_ == call::gather && may_be_root());
+    return ctx_.run.bytes * (from_each ? peers_.sources.size() : 1);
   }
-  [[nodiscard]] std::span<std::byte> block(const buffers& of, std::size_t place) const {
-    return of[0].subspan(place * given_.run.bytes, given_.run.bytes);
+  [[nodiscard]] std::span<std::byte> block(const buffers& of, std::size_t index) const {
+    return of[0].subspan(index * ctx_.run.bytes, ctx_.run.bytes);
   }
 
   /// The three forms of a collective differ only in their last arguments.
   template <class Blocking, class Nonblocking, class Persistent, class... Arguments>
   void in_form(Blocking blocking, Nonblocking nonblocking, [[maybe_unused]] Persistent persistent,
-               Arguments... arguments) {
-    MPI_Comm comm = graph_ ? graph_.get() : given_.comm();
-    if (given_.what().has.form == form::blocking) {
-      blocking(arguments..., comm);
-    } else if (given_.what().has.form == form::nonblocking) {
-      nonblocking(arguments..., comm, &request_);
+               Arguments... args) {
+    MPI_Comm comm = graph_ ? graph_.get() : ctx_.comm();
+    if (ctx_.test().traits.form == form::blocking) {
+      blocking(args..., comm);
+    } else if (ctx_.test().traits.form == form::nonblocking) {
+      nonblocking(args..., comm, &request_);
     } else if constexpr (!std::is_null_pointer_v<Persistent>) {
-      persistent(arguments..., comm, MPI_INFO_NULL, &request_);
+      persistent(args..., comm, MPI_INFO_NULL, &request_);
     }
   }
 
   void make_call() {
-    const bool scatters = moves_ == call::scatter;
+    const bool scatters = base_call_ == call::scatter;
     const void* const out = in_place() && !scatters ? MPI_IN_PLACE : out_.next();
     void* const in = in_place() && scatters ? MPI_IN_PLACE : in_.next();
     graph_ ? call_neighbours(out, in) : call_everyone(out, in);
   }
   void call_everyone(const void* out, void* in);
   void call_neighbours(const void* out, void* in);
-  void stage_arrivals(ledger& data) const;
-  void stage_departures(ledger& data) const;
+  void expect_received(data_validator& validator) const;
+  void fill_sent(data_validator& validator) const;
 
-  const trial& given_;
-  call moves_;
-  bool has_root_ = given_.what().has_root();
-  bool wants_in_place_ = given_.asked.in_place && given_.what().can_be_in_place();
+  const size_context& ctx_;
+  call base_call_;
+  bool has_root_ = ctx_.test().has_root();
+  bool wants_in_place_ = ctx_.args.in_place && ctx_.test().can_be_in_place();
   neighbours peers_;
   communicator graph_;
-  blocks cut_;
+  blocks blocks_;
   buffers out_;
   buffers in_;
   MPI_Datatype type_;
@@ -201,9 +202,9 @@ class collective_call {
 };
 
 void collective_call::call_everyone(const void* out, void* in) {
-  const int* const counts = cut_.counts.data();
-  const int* const starts = cut_.starts.data();
-  switch (given_.what().call) {
+  const int* const counts = blocks_.counts.data();
+  const int* const starts = blocks_.starts.data();
+  switch (ctx_.test().call) {
     case call::allgather:
       return in_form(VERBENCH_FORMS(Allgather, Iallgather), out, count_, type_, in, count_, type_);
     case call::allgatherv:
@@ -215,8 +216,9 @@ void collective_call::call_everyone(const void* out, void* in) {
       return in_form(VERBENCH_FORMS(Alltoallv, Ialltoallv), out, counts, starts, type_, in, counts,
                      starts, type_);
     case call::alltoallw:
-      return in_form(VERBENCH_FORMS(Alltoallw, Ialltoallw), out, counts, cut_.byte_starts.data(),
-                     cut_.types.data(), in, counts, cut_.byte_starts.data(), cut_.types.data());
+      return in_form(VERBENCH_FORMS(Alltoallw, Ialltoallw), out, counts, blocks_.byte_starts.data(),
+                     blocks_.types.data(), in, counts, blocks_.byte_starts.data(),
+                     blocks_.types.data());
     case call::bcast: return in_form(VERBENCH_FORMS(Bcast, Ibcast), in, count_, type_, root_);
     case call::gather:
       return in_form(VERBENCH_FORMS(Gather, Igather), out, count_, type_, in, count_, type_, root_);
@@ -245,9 +247,9 @@ void collective_call::call_everyone(const void* out, void* in) {
 }
 
 void collective_call::call_neighbours(const void* out, void* in) {
-  const int* const counts = cut_.counts.data();
-  const int* const starts = cut_.starts.data();
-  switch (given_.what().call) {
+  const int* const counts = blocks_.counts.data();
+  const int* const starts = blocks_.starts.data();
+  switch (ctx_.test().call) {
     case call::allgather:
       return in_form(VERBENCH_FORMS(Neighbor_allgather, Ineighbor_allgather), out, count_, type_,
                      in, count_, type_);
@@ -262,80 +264,80 @@ void collective_call::call_neighbours(const void* out, void* in) {
                      type_, in, counts, starts, type_);
     default:
       return in_form(VERBENCH_FORMS(Neighbor_alltoallw, Ineighbor_alltoallw), out, counts,
-                     cut_.addresses.data(), cut_.types.data(), in, counts, cut_.addresses.data(),
-                     cut_.types.data());
+                     blocks_.addresses.data(), blocks_.types.data(), in, counts,
+                     blocks_.addresses.data(), blocks_.types.data());
   }
 }
 
 /// A block that is meant for one rank has that rank as its part.
-void collective_call::stage_arrivals(ledger& data) const {
-  const auto me = static_cast<std::size_t>(given_.rank());
-  if ((moves_ == call::gather || moves_ == call::reduce) && !is_root()) return;
-  switch (moves_) {
+void collective_call::expect_received(data_validator& validator) const {
+  const auto me = static_cast<std::size_t>(ctx_.rank());
+  if ((base_call_ == call::gather || base_call_ == call::reduce) && !is_root()) return;
+  switch (base_call_) {
     case call::allgather:
     case call::alltoall:
     case call::gather:
       for (std::size_t i = 0; i < peers_.sources.size(); ++i) {
-        data.expect(block(in_, i),
-                    content::message(peers_.sources[i], moves_ == call::alltoall ? me : 0));
+        validator.expect(block(in_, i), content::message(peers_.sources[i],
+                                                         base_call_ == call::alltoall ? me : 0));
       }
       return;
-    case call::bcast: return data.expect(in_[0], content::message(root_));
+    case call::bcast: return validator.expect(in_[0], content::message(root_));
     case call::scatter:
-      if (!in_place()) data.expect(in_[0], content::message(root_, me));
+      if (!in_place()) validator.expect(in_[0], content::message(root_, me));
       return;
     case call::reduce_scatter:
-      return data.expect(
-          in_[0].first(static_cast<std::size_t>(cut_.counts[me]) * cut_.width),
-          content::sum(given_.ranks(), 0, static_cast<std::size_t>(cut_.starts[me])));
-    case call::reduce_local: return data.expect(in_[0], content::sum(2));
-    default: return data.expect(in_[0], content::sum(given_.ranks()));
+      return validator.expect(
+          in_[0].first(static_cast<std::size_t>(blocks_.counts[me]) * blocks_.width),
+          content::sum(ctx_.ranks(), 0, static_cast<std::size_t>(blocks_.starts[me])));
+    case call::reduce_local: return validator.expect(in_[0], content::sum(2));
+    default: return validator.expect(in_[0], content::sum(ctx_.ranks()));
   }
 }
 
-void collective_call::stage_departures(ledger& data) const {
-  const int me = given_.rank();
-  const buffers& source = in_place() && moves_ != call::scatter ? in_ : out_;
-  if ((moves_ == call::scatter || moves_ == call::bcast) && !is_root()) return;
-  switch (moves_) {
+void collective_call::fill_sent(data_validator& validator) const {
+  const int me = ctx_.rank();
+  const buffers& source = in_place() && base_call_ != call::scatter ? in_ : out_;
+  if ((base_call_ == call::scatter || base_call_ == call::bcast) && !is_root()) return;
+  switch (base_call_) {
     case call::allgather:
     case call::gather:
-      return data.write(block(source, in_place() ? static_cast<std::size_t>(me) : 0),
-                        content::message(me));
+      return validator.write(block(source, in_place() ? static_cast<std::size_t>(me) : 0),
+                             content::message(me));
     case call::alltoall:
     case call::scatter:
       for (std::size_t i = 0; i < peers_.destinations.size(); ++i) {
-        data.write(block(source, i),
-                   content::message(me, static_cast<std::size_t>(peers_.destinations[i])));
+        validator.write(block(source, i),
+                        content::message(me, static_cast<std::size_t>(peers_.destinations[i])));
       }
       return;
-    case call::bcast: return data.write(in_[0], content::message(me));
+    case call::bcast: return validator.write(in_[0], content::message(me));
     case call::reduce_local:
-      data.write(out_[0], content::terms(0));
-      return data.write(in_[0], content::terms(1));
-    default: return data.write(source[0], content::terms(me));
+      validator.write(out_[0], content::terms(0));
+      return validator.write(in_[0], content::terms(1));
+    default: return validator.write(source[0], content::terms(me));
   }
 }
 
 }  // namespace
 
-outcome run_collective(const trial& given) {
-  collective_call work(given);
-  if (given.checks != nullptr) return validated(work, given);
-  return given.what().layout == layout::overlap ? overlapped(work, given) : one_by_one(work, given);
+optional_timing run_collective(const size_context& ctx) {
+  collective_call work(ctx);
+  if (ctx.validator != nullptr) return validated(work, ctx);
+  return ctx.test().layout == layout::overlap ? overlapped(work, ctx) : time_each(work, ctx);
 }
 
-void check_mpi_offers(const test& what) {
+void check_mpi_supports(const test_info& test) {
   constexpr bool lacks_persistent = std::is_null_pointer_v<decltype(VERBENCH_PERSISTENT(Barrier))>;
-  if (lacks_persistent && what.pattern == pattern::collective &&
-      what.has.form == form::persistent) {
-    throw_unsupported(fmt::format("{} needs persistent collectives, which {} lacks", what.name,
+  if (lacks_persistent && test.pattern == pattern::collective &&
+      test.traits.form == form::persistent) {
+    throw_unsupported(fmt::format("{} needs persistent collectives, which {} lacks", test.name,
                                   library_version()),
                       "build verbench with a library that has MPI 4");
   }
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks
 
 #undef VERBENCH_FORMS
 #undef VERBENCH_PERSISTENT

@@ -8,7 +8,7 @@
 
 #include "mpi/benchmarks/element.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// Data that any rank can work out for itself.
 struct content {
@@ -23,7 +23,7 @@ struct content {
     return {kind::sum, ranks, part, first};
   }
 
-  kind is;
+  kind type;
   int rank;
   std::size_t part;
   std::size_t first = 0;
@@ -38,14 +38,14 @@ struct mismatch {
 };
 
 /// Makes the data of each validated iteration, and notes what should arrive where.
-class ledger {
+class data_validator {
  public:
-  ledger(element type, int ranks) : type_(type), ranks_(ranks) {}
+  data_validator(element type, int ranks) : type_(type), ranks_(ranks) {}
 
-  void write(std::span<std::byte> place, const content& data) const;
+  void write(std::span<std::byte> buffer, const content& data) const;
 
   /// Spoils every byte of `place`, so whatever must be there beforehand is written after this.
-  void expect(std::span<std::byte> place, const content& data);
+  void expect(std::span<std::byte> buffer, const content& data);
 
   /// Looks at all that was expected, and moves on to the next iteration's data.
   void check();
@@ -54,12 +54,13 @@ class ledger {
 
  private:
   struct expectation {
-    std::span<const std::byte> place;
+    std::span<const std::byte> buffer;
     content data;
   };
 
   /// Returns the bytes written.
-  [[nodiscard]] std::size_t write_one_period(std::span<std::byte> place, const content& data) const;
+  [[nodiscard]] std::size_t write_one_period(std::span<std::byte> buffer,
+                                             const content& data) const;
   [[nodiscard]] std::uint64_t word_of(int rank, std::size_t part, std::size_t index) const;
   [[nodiscard]] int number_at(const content& data, std::size_t index) const;
 
@@ -71,4 +72,4 @@ class ledger {
   std::optional<mismatch> first_mismatch_;
 };
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

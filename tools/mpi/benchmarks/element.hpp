@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// What messages are made of.
 enum class element : std::uint8_t { byte, character, integer, real, double_real };
@@ -21,4 +21,4 @@ constexpr std::string_view name_of(element type) {
   return names.at(static_cast<std::size_t>(type));
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

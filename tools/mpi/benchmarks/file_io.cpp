@@ -16,7 +16,7 @@
 
 #include "mpi/benchmarks/loops.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 namespace {
 
 /// An open file. Unlike the rest of MPI, its calls return their errors.
@@ -31,7 +31,7 @@ class mpi_file {
   mpi_file(const mpi_file&) = delete;
   mpi_file& operator=(const mpi_file&) = delete;
   ~mpi_file() {
-    if (!is_failing_alone()) MPI_File_close(&handle_);
+    if (!is_unwinding()) MPI_File_close(&handle_);
   }
 
   [[nodiscard]] MPI_File get() const { return handle_; }
@@ -72,7 +72,7 @@ class mpi_file {
   void sync() const { check(MPI_File_sync(handle_), "sync"); }
 
   /// Makes what each rank wrote visible to all, as the standard prescribes.
-  void settle() const {
+  void make_visible() const {
     sync();
     MPI_Barrier(comm_);
     sync();
@@ -86,11 +86,11 @@ class mpi_file {
 
 /// A rank's part of each transfer, in bytes.
 struct share {
-  explicit share(const trial& given) {
-    const auto count = static_cast<std::size_t>(given.count());
-    const auto ranks = static_cast<std::size_t>(given.ranks());
-    const auto rank = static_cast<std::size_t>(given.rank());
-    const std::size_t width = size_of(given.planned.type);
+  explicit share(const size_context& ctx) {
+    const auto count = static_cast<std::size_t>(ctx.count());
+    const auto ranks = static_cast<std::size_t>(ctx.ranks());
+    const auto rank = static_cast<std::size_t>(ctx.rank());
+    const std::size_t width = size_of(ctx.table.type);
     elements = static_cast<int>((count / ranks) + (rank < count % ranks ? 1 : 0));
     bytes = static_cast<std::size_t>(elements) * width;
     before = ((rank * (count / ranks)) + std::min(rank, count % ranks)) * width;
@@ -103,19 +103,19 @@ struct share {
 
 class file_access {
  public:
-  explicit file_access(const trial& given)
-      : given_(given),
-        pointer_(given.what().has.pointer),
-        writes_(given.what().call == call::write),
-        transfers_(std::max(given.run.iterations, given.run.warmup)),
-        mine_(given),
-        memory_(given.slots_for(mine_.bytes)),
-        witness_(given.checks != nullptr ? given.slots_for(mine_.bytes) : slots{}),
-        file_(is_private() ? MPI_COMM_SELF : given.comm(),
-              given.folder /
-                  fmt::format("data.{}.{}", given.us.group, is_private() ? given.rank() : 0),
-              MPI_MODE_DELETE_ON_CLOSE) {
-    if (!writes_ && given.checks == nullptr) fill();
+  explicit file_access(const size_context& ctx)
+      : ctx_(ctx),
+        pointer_(ctx.test().traits.pointer),
+        writes_(ctx.test().call == call::write),
+        transfers_(std::max(ctx.run.iterations, ctx.run.warmup)),
+        mine_(ctx),
+        memory_(ctx.slots_for(mine_.bytes)),
+        reference_(ctx.validator != nullptr ? ctx.slots_for(mine_.bytes) : slots{}),
+        file_(
+            is_private() ? MPI_COMM_SELF : ctx.comm(),
+            ctx.folder / fmt::format("data.{}.{}", ctx.group.index, is_private() ? ctx.rank() : 0),
+            MPI_MODE_DELETE_ON_CLOSE) {
+    if (!writes_ && ctx.validator == nullptr) fill();
     rewind();
   }
 
@@ -124,7 +124,7 @@ class file_access {
     memory_.rewind();
     if (pointer_ == file_pointer::shared) {
       file_.check(MPI_File_seek_shared(file_.get(), 0, MPI_SEEK_SET), "seek in");
-      MPI_Barrier(given_.comm());
+      MPI_Barrier(ctx_.comm());
     } else if (pointer_ != file_pointer::explicit_offset) {
       file_.check(MPI_File_seek(file_.get(), static_cast<MPI_Offset>(offset_of(0)), MPI_SEEK_SET),
                   "seek in");
@@ -132,12 +132,12 @@ class file_access {
   }
   void open() {}
   void issue() {
-    const bool unordered = pointer_ == file_pointer::shared && !given_.what().has.collective_io;
-    if (given_.checks == nullptr || !unordered) return transfer();
+    const bool unordered = pointer_ == file_pointer::shared && !ctx_.test().traits.collective_io;
+    if (ctx_.validator == nullptr || !unordered) return transfer();
     // Validation has to know where each share went.
-    for (int turn = 0; turn < given_.ranks(); ++turn) {
-      if (turn == given_.rank()) transfer();
-      MPI_Barrier(given_.comm());
+    for (int turn = 0; turn < ctx_.ranks(); ++turn) {
+      if (turn == ctx_.rank()) transfer();
+      MPI_Barrier(ctx_.comm());
     }
   }
   void complete() {
@@ -145,19 +145,19 @@ class file_access {
   }
 
   /// What is written is read back into `witness_`, and what is to be read is written from there.
-  void stage(ledger& data) const {
-    for (std::size_t i = 0; i < given_.batch(); ++i) {
-      const content message = content::message(given_.rank(), i);
-      data.write((writes_ ? memory_ : witness_)[i], message);
-      data.expect((writes_ ? witness_ : memory_)[i], message);
-      if (!writes_) file_.write_at(offset_of(i), witness_[i]);
+  void stage(data_validator& validator) const {
+    for (std::size_t i = 0; i < ctx_.batch(); ++i) {
+      const content message = content::message(ctx_.rank(), i);
+      validator.write((writes_ ? memory_ : reference_)[i], message);
+      validator.expect((writes_ ? reference_ : memory_)[i], message);
+      if (!writes_) file_.write_at(offset_of(i), reference_[i]);
     }
-    file_.settle();
+    file_.make_visible();
   }
   void collect() const {
-    file_.settle();
-    for (std::size_t i = 0; writes_ && i < given_.batch(); ++i)
-      file_.read_at(offset_of(i), witness_[i]);
+    file_.make_visible();
+    for (std::size_t i = 0; writes_ && i < ctx_.batch(); ++i)
+      file_.read_at(offset_of(i), reference_[i]);
   }
 
  private:
@@ -165,30 +165,30 @@ class file_access {
 
   /// A shared pointer interleaves the ranks. Otherwise each has a stretch of its own.
   [[nodiscard]] std::size_t offset_of(std::size_t transfer) const {
-    if (pointer_ == file_pointer::shared) return (transfer * given_.run.bytes) + mine_.before;
+    if (pointer_ == file_pointer::shared) return (transfer * ctx_.run.bytes) + mine_.before;
     return (is_private() ? 0 : transfers_ * mine_.before) + (transfer * mine_.bytes);
   }
 
   void fill() const {
     for (std::size_t i = 0; i < transfers_; ++i) {
       file_.write_at(offset_of(i), memory_[0]);
-      given_.pulse.beat();
+      ctx_.keepalive.progress();
     }
-    file_.settle();
+    file_.make_visible();
   }
 
   template <class AtPointer, class AtOffset>
   int by_pointer(AtPointer individual, AtOffset at_offset, AtPointer shared, MPI_Status& done) {
     if (pointer_ == file_pointer::explicit_offset) {
       return at_offset(file_.get(), static_cast<MPI_Offset>(offset_of(done_)), memory_.next(),
-                       mine_.elements, given_.type(), &done);
+                       mine_.elements, ctx_.type(), &done);
     }
     return (pointer_ == file_pointer::shared ? shared : individual)(
-        file_.get(), memory_.next(), mine_.elements, given_.type(), &done);
+        file_.get(), memory_.next(), mine_.elements, ctx_.type(), &done);
   }
 
   int call_mpi(MPI_Status& done) {
-    if (given_.what().has.collective_io) {
+    if (ctx_.test().traits.collective_io) {
       return writes_
                  ? by_pointer(MPI_File_write_all, MPI_File_write_at_all, MPI_File_write_ordered,
                               done)
@@ -204,36 +204,36 @@ class file_access {
     ++done_;
   }
 
-  const trial& given_;
+  const size_context& ctx_;
   file_pointer pointer_;
   bool writes_;
   std::size_t transfers_;
   std::size_t done_ = 0;
   share mine_;
   buffers memory_;
-  buffers witness_;
+  buffers reference_;
   mpi_file file_;
 };
 
 /// Opens a file, writes a byte for each rank so that nothing can be left for later, and closes it.
-class file_life {
+class file_open_close {
  public:
-  explicit file_life(const trial& given)
-      : given_(given), path_(given.folder / fmt::format("opened.{}", given.us.group)) {}
+  explicit file_open_close(const size_context& ctx)
+      : ctx_(ctx), path_(ctx.folder / fmt::format("opened.{}", ctx.group.index)) {}
 
   void start() { opened().write_at(offset(), written_); }
   void finish() {}
-  void stage(ledger& data) {
-    data.write(written_, content::message(given_.rank()));
-    data.expect(found_, content::message(given_.rank()));
+  void stage(data_validator& validator) {
+    validator.write(written_, content::message(ctx_.rank()));
+    validator.expect(found_, content::message(ctx_.rank()));
   }
   void collect() { opened().read_at(offset(), found_); }
 
  private:
-  [[nodiscard]] mpi_file opened() const { return {given_.comm(), path_, 0}; }
-  [[nodiscard]] std::size_t offset() const { return static_cast<std::size_t>(given_.rank()); }
+  [[nodiscard]] mpi_file opened() const { return {ctx_.comm(), path_, 0}; }
+  [[nodiscard]] std::size_t offset() const { return static_cast<std::size_t>(ctx_.rank()); }
 
-  const trial& given_;
+  const size_context& ctx_;
   std::string path_;
   std::array<std::byte, 1> written_{};
   std::array<std::byte, 1> found_{};
@@ -241,14 +241,14 @@ class file_life {
 
 }  // namespace
 
-outcome run_file_transfer(const trial& given) {
-  file_access work(given);
-  return given.checks != nullptr ? validated(work, given) : in_batches(work, given);
+optional_timing run_file_transfer(const size_context& ctx) {
+  file_access work(ctx);
+  return ctx.validator != nullptr ? validated(work, ctx) : in_batches(work, ctx);
 }
 
-outcome run_file_setup(const trial& given) {
-  file_life work(given);
-  return given.checks != nullptr ? validated(work, given) : one_by_one(work, given);
+optional_timing run_file_setup(const size_context& ctx) {
+  file_open_close work(ctx);
+  return ctx.validator != nullptr ? validated(work, ctx) : time_each(work, ctx);
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

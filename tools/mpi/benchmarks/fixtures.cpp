@@ -12,41 +12,41 @@
 
 #include <fmt/format.h>
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
-scratch_space::scratch_space(world& ranks, const request& asked) {
-  const std::filesystem::path& parent = asked.folder;
+temp_folder::temp_folder(world& ranks, const arguments& args) {
+  const std::filesystem::path& parent = args.folder;
   if (parent.empty()) return;
-  std::string made = std::filesystem::absolute(parent / "verbench-io-XXXXXX");
+  std::string path = std::filesystem::absolute(parent / "verbench-io-XXXXXX");
   std::optional<error> problem;
-  if (ranks.rank() == 0 && ::mkdtemp(made.data()) == nullptr) {
+  if (ranks.rank() == 0 && ::mkdtemp(path.data()) == nullptr) {
     const std::string reason = detail::describe_errno(errno);
     problem.emplace(failure::bad_usage,
                     fmt::format("IMB-IO cannot write in '{}': {}", parent.string(), reason),
                     "name a writable folder with -folder");
   }
-  ranks.agree(problem);
+  ranks.throw_if_any_failed(problem);
 
   constexpr int unique_letters = 6;
-  MPI_Bcast(&made[made.size() - unique_letters], unique_letters, MPI_CHAR, 0, MPI_COMM_WORLD);
-  path_ = made;
-  const auto is_solo = [](const test* each) { return each->peers == peers::alone; };
+  MPI_Bcast(&path[path.size() - unique_letters], unique_letters, MPI_CHAR, 0, MPI_COMM_WORLD);
+  path_ = path;
+  const auto is_solo = [](const test_info* each) { return each->peers == peers::alone; };
   const bool only_rank_0_works =
-      asked.groups == groups::one && std::ranges::all_of(asked.tests, is_solo);
-  if (!only_rank_0_works && ::access(made.c_str(), W_OK) != 0) {
+      args.groups == groups::one && std::ranges::all_of(args.tests, is_solo);
+  if (!only_rank_0_works && ::access(path.c_str(), W_OK) != 0) {
     problem.emplace(failure::bad_usage,
                     fmt::format("'{}' is not the folder that rank 0 sees", parent.string()),
                     "name one that all ranks share with -folder");
   }
   try {
-    ranks.agree(problem);
-  } catch (const said_already&) {
+    ranks.throw_if_any_failed(problem);
+  } catch (const reported_error&) {
     remove();
     throw;
   }
 }
 
-void scratch_space::remove() const noexcept {
+void temp_folder::remove() const noexcept {
   // Other ranks may be removing files too, or still making them, which fails an attempt.
   constexpr int attempts = 20;
   std::error_code problem;
@@ -77,4 +77,4 @@ sleeping_children::~sleeping_children() {
   }
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

@@ -9,16 +9,16 @@
 #include "mpi/benchmarks/arguments.hpp"
 #include "mpi/world.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// A new folder inside the user's, so that no file of theirs is ever touched.
-class scratch_space {
+class temp_folder {
  public:
   /// Every rank makes one. Only IO tests have a folder.
-  scratch_space(world& ranks, const request& asked);
-  scratch_space(const scratch_space&) = delete;
-  scratch_space& operator=(const scratch_space&) = delete;
-  ~scratch_space() { remove(); }
+  temp_folder(world& ranks, const arguments& args);
+  temp_folder(const temp_folder&) = delete;
+  temp_folder& operator=(const temp_folder&) = delete;
+  ~temp_folder() { remove(); }
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
@@ -41,4 +41,4 @@ class sleeping_children {
   std::vector<pid_t> ids_;
 };
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

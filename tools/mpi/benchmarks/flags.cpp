@@ -14,47 +14,47 @@
 #include "common/whole_file.hpp"
 #include "mpi/command.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
-flag_table::flag_table(request& asked) {
+flag_table::flag_table(arguments& args) {
   add(any_test, {'c', "validation", "", "Run each size again, untimed, and check every byte",
-                 [&](const flag_value&) { asked.validate = true; }});
+                 [&](const flag_value&) { args.validate = true; }});
   add(any_test, {0, "json", "FILE", "Write the whole result there; - is stdout",
-                 [&](const flag_value& given) { asked.json = given.text(); }});
+                 [&](const flag_value& given) { args.json = given.text(); }});
   add(any_test, {0, "timeout", "SECONDS", "Fail if no iteration ends in this time (60; 0 is never)",
                  [&](const flag_value& given) {
-                   asked.timeout = std::chrono::seconds(number_between(given, 0));
+                   args.timeout = std::chrono::seconds(number_between(given, 0));
                  }});
   add(any_test, {'h', "help", "", "Show this", [](const flag_value&) {}});
 }
 
-void flag_table::add(scope suits, flag entry) {
-  entry.apply = [this, place = flags_.size(),
+void flag_table::add(scope applies_to, flag entry) {
+  entry.apply = [this, index = flags_.size(),
                  apply = std::move(entry.apply)](const flag_value& given) {
-    given_as_[place] = given.flag;
+    given_as_[index] = given.flag;
     apply(given);
   };
   flags_.push_back(std::move(entry));
-  scopes_.push_back(std::move(suits));
+  scopes_.push_back(std::move(applies_to));
   given_as_.emplace_back();
 }
 
-std::vector<flag> flag_table::suiting(std::span<const test* const> tests) const {
+std::vector<flag> flag_table::flags_for(std::span<const test_info* const> tests) const {
   std::vector<flag> found;
   for (std::size_t i = 0; i < flags_.size(); ++i) {
-    if (std::ranges::any_of(tests, [&](const test* each) { return scopes_[i](*each); }))
+    if (std::ranges::any_of(tests, [&](const test_info* each) { return scopes_[i](*each); }))
       found.push_back(flags_[i]);
   }
   return found;
 }
 
 bool flag_table::was_given(std::string_view name) const {
-  const auto place = std::ranges::find(flags_, name, &flag::name) - flags_.begin();
-  return !given_as_.at(static_cast<std::size_t>(place)).empty();
+  const auto index = std::ranges::find(flags_, name, &flag::name) - flags_.begin();
+  return !given_as_.at(static_cast<std::size_t>(index)).empty();
 }
 
-void flag_table::check_against(std::span<const test* const> tests) const {
-  const std::vector<flag> suitable = suiting(tests);
+void flag_table::check_against(std::span<const test_info* const> tests) const {
+  const std::vector<flag> suitable = flags_for(tests);
   for (std::size_t i = 0; i < flags_.size(); ++i) {
     if (given_as_[i].empty() || std::ranges::count(suitable, flags_[i].name, &flag::name) != 0)
       continue;
@@ -64,42 +64,42 @@ void flag_table::check_against(std::span<const test* const> tests) const {
   }
 }
 
-int number_between(const flag_value& given, int least, int most) {
+int number_between(const flag_value& given, int min, int max) {
   const std::uint64_t number = given.number();
-  if (std::cmp_less(number, least) || std::cmp_greater(number, most)) {
+  if (std::cmp_less(number, min) || std::cmp_greater(number, max)) {
     throw_usage(fmt::format("{} {} is out of range", given.flag, number),
-                fmt::format("use {} to {}", least, most));
+                fmt::format("use {} to {}", min, max));
   }
   return static_cast<int>(number);
 }
 
 std::uint64_t message_size(const flag_value& given) {
-  if (given.bytes() > largest_count) {
+  if (given.bytes() > max_count) {
     throw_usage(fmt::format("{} {} is more than MPI can count", given.flag, given.value),
-                fmt::format("use at most {} bytes", largest_count));
+                fmt::format("use at most {} bytes", max_count));
   }
   return given.bytes();
 }
 
 std::vector<std::string> lines_of_file(const flag_value& given) {
-  constexpr std::size_t most = 16 * mebibyte;
+  constexpr std::size_t max = 16 * mebibyte;
   constexpr std::string_view blank = " \t\r";
-  const std::string what = fmt::format("{} '{}'", given.flag, given.value);
-  const std::string whole = read_start_of(given.text(), what, most + 1);
-  if (whole.size() > most) throw_usage(what + " is larger than 16 MiB");
+  const std::string label = fmt::format("{} '{}'", given.flag, given.value);
+  const std::string whole = read_start_of(given.text(), label, max + 1);
+  if (whole.size() > max) throw_usage(label + " is larger than 16 MiB");
   std::istringstream text(whole);
   std::vector<std::string> lines;
   for (std::string line; std::getline(text, line);) {
     line.erase(line.find_last_not_of(blank) + 1).erase(0, line.find_first_not_of(blank));
     if (!line.empty() && !line.starts_with('#')) lines.push_back(line);
   }
-  if (lines.empty()) throw_usage(what + " lists nothing");
+  if (lines.empty()) throw_usage(label + " lists nothing");
   return lines;
 }
 
-const test& test_named(suite family, std::string_view name) {
+const test_info& test_named(suite family, std::string_view name) {
   std::vector<std::string> known;
-  for (const test& each : catalogue()) {
+  for (const test_info& each : catalogue()) {
     if (each.suite != family) continue;
     if (::strcasecmp(each.name.c_str(), std::string(name).c_str()) == 0) return each;
     known.push_back(each.name);
@@ -108,18 +108,18 @@ const test& test_named(suite family, std::string_view name) {
               fmt::format("the nearest is {}, and --list shows all", nearest(name, known)));
 }
 
-request read_request(std::span<char*> arguments) {
-  const std::string word = arguments.front();
-  if (word.starts_with("osu_")) return read_osu_request(arguments);
+arguments parse_arguments(std::span<char*> argv) {
+  const std::string word = argv.front();
+  if (word.starts_with("osu_")) return parse_osu_arguments(argv);
   std::vector<std::string> known{"fabric", "why"};
-  for (const test& each : catalogue()) {
+  for (const test_info& each : catalogue()) {
     if (!each.is_osu() && ::strcasecmp(word.c_str(), std::string(name_of(each.suite)).c_str()) == 0)
-      return read_imb_request(each.suite, arguments);
+      return parse_imb_arguments(each.suite, argv);
     known.push_back(each.full_name());
     if (!each.is_osu()) known.emplace_back(name_of(each.suite));
   }
   // A test's own name, without what goes before it, is nearer than any slip of the fingers.
-  const auto bare = std::ranges::find_if(catalogue(), [&](const test& each) {
+  const auto bare = std::ranges::find_if(catalogue(), [&](const test_info& each) {
     return each.name == word || each.name == "osu_" + word;
   });
   throw_usage(fmt::format("unknown command '{}'", word),
@@ -127,10 +127,10 @@ request read_request(std::span<char*> arguments) {
                           bare != catalogue().end() ? bare->full_name() : nearest(word, known)));
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks
 
 std::vector<std::string> verbench::tools::mpi::mpi_test_names() {
   std::vector<std::string> names;
-  for (const level::test& each : level::catalogue()) names.push_back(each.full_name());
+  for (const auto& each : benchmarks::catalogue()) names.push_back(each.full_name());
   return names;
 }

@@ -12,39 +12,39 @@
 
 #include "mpi/benchmarks/size_context.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// An iteration in two halves. `stage` gives the next one data that can be checked.
 template <class T>
-concept exercise = requires(T work, ledger& data) {
+concept operation = requires(T work, data_validator& validator) {
   work.start();
   work.finish();
-  work.stage(data);
+  work.stage(validator);
 };
 
 /// Operations that are issued one by one between `open` and `complete`. Their data go through a
 /// window or a file, so `stage` publishes them, and `collect` brings them into view.
 template <class T>
-concept operations = requires(T work, ledger& data) {
+concept batch_operation = requires(T work, data_validator& validator) {
   work.rewind();
   work.open();
   work.issue();
   work.complete();
-  work.stage(data);
+  work.stage(validator);
   work.collect();
 };
 
-inline double mean_us(const trial& given, detail::ticks total) {
-  return static_cast<double>(total) * given.clock.ns_per_tick() / 1000 /
-         static_cast<double>(given.run.iterations);
+inline double mean_us(const size_context& ctx, detail::ticks total) {
+  return static_cast<double>(total) * ctx.clock.ns_per_tick() / 1000 /
+         static_cast<double>(ctx.run.iterations);
 }
 
 /// `legs` is 2 where an iteration goes there and back, and half of it is reported.
-inline timing timing_of(const trial& given, detail::histogram samples, detail::ticks total,
-                        int legs = 1) {
-  return {{.us = mean_us(given, total) / legs},
+inline timing timing_of(const size_context& ctx, detail::histogram samples, detail::ticks total,
+                        int directions = 1) {
+  return {{.us = mean_us(ctx, total) / directions},
           std::move(samples),
-          given.clock.ns_per_tick() / 1000 / legs};
+          ctx.clock.ns_per_tick() / 1000 / directions};
 }
 
 /// Keeps the core busy outside MPI.
@@ -55,85 +55,85 @@ inline void compute_until(detail::ticks end) {
 
 /// The iterations of `back_to_back`, on a rank whose time is not shown. In shared memory its clock
 /// readings would add to its partner's figure.
-template <exercise Work>
-void keep_up(Work& work, const trial& given) {
-  pulse& alive = given.pulse;
-  MPI_Barrier(given.us.all_groups.get());
-  for (std::uint64_t left = given.run.warmup + given.run.iterations + 1; left > 0; --left) {
+template <operation Work>
+void run_untimed(Work& work, const size_context& ctx) {
+  keepalive& alive = ctx.keepalive;
+  MPI_Barrier(ctx.group.all_groups.get());
+  for (std::uint64_t left = ctx.run.warmup + ctx.run.iterations + 1; left > 0; --left) {
     work.start();
     work.finish();
-    alive.beat();
+    alive.progress();
   }
 }
 
 /// Iterations with nothing between them. The clock is read between the halves, while a message is
 /// under way, so that reading it and recording the lap delay little.
-template <exercise Work>
-timing back_to_back(Work& work, const trial& given, int legs = 1) {
-  detail::histogram laps;
-  detail::sampler quick_laps(laps);
-  pulse& alive = given.pulse;
-  MPI_Barrier(given.us.all_groups.get());
-  for (std::uint64_t left = given.run.warmup; left > 0; --left) {
+template <operation Work>
+timing back_to_back(Work& work, const size_context& ctx, int directions = 1) {
+  detail::histogram samples;
+  detail::sampler sampler(samples);
+  keepalive& alive = ctx.keepalive;
+  MPI_Barrier(ctx.group.all_groups.get());
+  for (std::uint64_t left = ctx.run.warmup; left > 0; --left) {
     work.start();
     work.finish();
-    alive.beat();
+    alive.progress();
   }
   work.start();
   detail::ticks last = detail::now();
-  for (std::uint64_t left = given.run.iterations; left > 0; --left) {
+  for (std::uint64_t left = ctx.run.iterations; left > 0; --left) {
     work.finish();
     work.start();
     const detail::ticks time = detail::now();
-    quick_laps.record(time - std::exchange(last, time));
-    alive.beat();
+    sampler.record(time - std::exchange(last, time));
+    alive.progress();
   }
   work.finish();
-  quick_laps.flush();
-  const detail::ticks total = laps.sum();
-  return timing_of(given, std::move(laps), total, legs);
+  sampler.flush();
+  const detail::ticks total = samples.sum();
+  return timing_of(ctx, std::move(samples), total, directions);
 }
 
 /// Each iteration timed alone, after an untimed barrier.
-template <exercise Work>
-timing one_by_one(Work& work, const trial& given) {
+template <operation Work>
+timing time_each(Work& work, const size_context& ctx) {
   detail::histogram times;
-  MPI_Barrier(given.us.all_groups.get());
-  for (std::uint64_t i = 0; i < given.run.warmup + given.run.iterations; ++i) {
-    if (given.asked.barrier_between) MPI_Barrier(given.comm());
+  MPI_Barrier(ctx.group.all_groups.get());
+  for (std::uint64_t i = 0; i < ctx.run.warmup + ctx.run.iterations; ++i) {
+    if (ctx.args.barrier_between) MPI_Barrier(ctx.comm());
     const detail::ticks began = detail::now();
     work.start();
     work.finish();
     const detail::ticks ended = detail::now();
-    if (i >= given.run.warmup) times.record(ended - began);
-    given.pulse.beat();
+    if (i >= ctx.run.warmup) times.record(ended - began);
+    ctx.keepalive.progress();
   }
   const detail::ticks total = times.sum();
-  return timing_of(given, std::move(times), total);
+  return timing_of(ctx, std::move(times), total);
 }
 
 /// Once as it is, and then again with as much computing between the halves as it took.
-template <exercise Work>
-timing overlapped(Work& work, const trial& given) {
-  const timing pure = one_by_one(work, given);
-  const auto calls = static_cast<std::uint64_t>(given.asked.test_calls);
-  const detail::ticks spell = pure.samples.sum() / given.run.iterations / (calls + 1);
+template <operation Work>
+timing overlapped(Work& work, const size_context& ctx) {
+  const timing pure = time_each(work, ctx);
+  const auto calls = static_cast<std::uint64_t>(ctx.args.test_calls);
+  const detail::ticks compute_time = pure.samples.sum() / ctx.run.iterations / (calls + 1);
   detail::histogram times;
   detail::ticks starting = 0;
   detail::ticks testing = 0;
   detail::ticks waiting = 0;
-  for (std::uint64_t left = given.run.iterations; left > 0; --left) {
-    if (given.asked.barrier_between) MPI_Barrier(given.comm());
+  for (std::uint64_t left = ctx.run.iterations; left > 0; --left) {
+    if (ctx.args.barrier_between) MPI_Barrier(ctx.comm());
     const detail::ticks began = detail::now();
     work.start();
     const detail::ticks started = detail::now();
-    compute_until(started + spell);
+    compute_until(started + compute_time);
     for (std::uint64_t call = 0; call < calls; ++call) {
       const detail::ticks paused = detail::now();
-      work.nudge();
+      work.poll();
       const detail::ticks resumed = detail::now();
       testing += resumed - paused;
-      compute_until(resumed + spell);
+      compute_until(resumed + compute_time);
     }
     const detail::ticks computed = detail::now();
     work.finish();
@@ -141,24 +141,24 @@ timing overlapped(Work& work, const trial& given) {
     starting += started - began;
     waiting += ended - computed;
     times.record(ended - began);
-    given.pulse.beat();
+    ctx.keepalive.progress();
   }
   const detail::ticks total = times.sum();
-  timing overall = timing_of(given, std::move(times), total);
+  timing overall = timing_of(ctx, std::move(times), total);
   overall.means.pure_us = pure.means.us;
-  overall.means.start_us = mean_us(given, starting);
-  overall.means.compute_us = mean_us(given, total - starting - testing - waiting);
-  overall.means.test_us = mean_us(given, testing);
-  overall.means.wait_us = mean_us(given, waiting);
+  overall.means.start_us = mean_us(ctx, starting);
+  overall.means.compute_us = mean_us(ctx, total - starting - testing - waiting);
+  overall.means.test_us = mean_us(ctx, testing);
+  overall.means.wait_us = mean_us(ctx, waiting);
   return overall;
 }
 
-template <operations Work>
-void run_batch(Work& work, std::uint64_t count, pulse& alive) {
+template <batch_operation Work>
+void run_batch(Work& work, std::uint64_t count, keepalive& alive) {
   work.open();
   for (; count > 0; --count) {
     work.issue();
-    alive.beat();
+    alive.progress();
   }
   work.complete();
 }
@@ -166,61 +166,62 @@ void run_batch(Work& work, std::uint64_t count, pulse& alive) {
 /// Batches of operations. One may take less time than reading the clock, so that spans the whole
 /// loop unless percentiles are wanted. With 2 `legs` the ranks take turns. `meanwhile` is what a
 /// passive target does during the timed part.
-template <operations Work>
-timing in_batches(Work& work, const trial& given, int legs = 1,
-                  const std::function<void()>& meanwhile = {}) {
-  const bool sampled = !given.asked.per_mille.empty();
-  detail::histogram laps;
+template <batch_operation Work>
+timing in_batches(Work& work, const size_context& ctx, int directions = 1,
+                  const std::function<void()>& target_work = {}) {
+  const bool sampled = !ctx.args.per_mille.empty();
+  detail::histogram samples;
   const auto repeat = [&](std::uint64_t iterations, bool records) {
-    const std::uint64_t batch = given.planned.aggregate ? iterations : given.batch();
+    const std::uint64_t batch = ctx.table.aggregate ? iterations : ctx.batch();
     const std::uint64_t batches =
-        given.planned.aggregate ? std::min<std::uint64_t>(iterations, 1) : iterations;
+        ctx.table.aggregate ? std::min<std::uint64_t>(iterations, 1) : iterations;
     const detail::ticks began = detail::now();
     detail::ticks last = began;
     for (std::uint64_t left = batches; left > 0; --left) {
-      for (int leg = 0; leg < legs; ++leg) run_batch(work, batch, given.pulse);
+      for (int direction = 0; direction < directions; ++direction)
+        run_batch(work, batch, ctx.keepalive);
       if (!records) continue;
       const detail::ticks time = detail::now();
-      laps.record(time - std::exchange(last, time));
+      samples.record(time - std::exchange(last, time));
     }
     return detail::now() - began;
   };
-  repeat(given.run.warmup, false);
-  given.pulse.attend(given.comm());
+  repeat(ctx.run.warmup, false);
+  ctx.keepalive.busy_barrier(ctx.comm());
   work.rewind();
-  MPI_Barrier(given.us.all_groups.get());
-  if (meanwhile) meanwhile();
-  const detail::ticks total = repeat(given.run.iterations, sampled);
-  given.pulse.attend(given.comm());
-  return timing_of(given, std::move(laps), total, legs);
+  MPI_Barrier(ctx.group.all_groups.get());
+  if (target_work) target_work();
+  const detail::ticks total = repeat(ctx.run.iterations, sampled);
+  ctx.keepalive.busy_barrier(ctx.comm());
+  return timing_of(ctx, std::move(samples), total, directions);
 }
 
 /// Untimed iterations, each with data of its own.
-template <exercise Work>
-outcome validated(Work& work, const trial& given) {
-  for (std::uint64_t left = given.run.iterations; left > 0; --left) {
-    work.stage(*given.checks);
+template <operation Work>
+optional_timing validated(Work& work, const size_context& ctx) {
+  for (std::uint64_t left = ctx.run.iterations; left > 0; --left) {
+    work.stage(*ctx.validator);
     work.start();
     work.finish();
     if constexpr (requires { work.collect(); }) work.collect();
-    given.checks->check();
-    given.pulse.beat();
+    ctx.validator->check();
+    ctx.keepalive.progress();
   }
   return std::nullopt;
 }
 
-template <operations Work>
-outcome validated(Work& work, const trial& given, int legs = 1) {
-  const std::uint64_t per_batch = given.planned.aggregate ? given.batch() : 1;
-  const std::uint64_t wanted = given.run.iterations * static_cast<std::uint64_t>(legs);
+template <batch_operation Work>
+optional_timing validated(Work& work, const size_context& ctx, int directions = 1) {
+  const std::uint64_t per_batch = ctx.table.aggregate ? ctx.batch() : 1;
+  const std::uint64_t wanted = ctx.run.iterations * static_cast<std::uint64_t>(directions);
   for (std::uint64_t done = 0; done < wanted; done += per_batch) {
     work.rewind();
-    work.stage(*given.checks);
-    run_batch(work, given.batch(), given.pulse);
+    work.stage(*ctx.validator);
+    run_batch(work, ctx.batch(), ctx.keepalive);
     work.collect();
-    given.checks->check();
+    ctx.validator->check();
   }
   return std::nullopt;
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

@@ -7,7 +7,7 @@
 #include <ranges>
 #include <set>
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 namespace {
 
 int distance_in_grid(int one, int other, std::span<const int> sides) {
@@ -25,11 +25,11 @@ int distance_in_grid(int one, int other, std::span<const int> sides) {
 
 neighbours neighbours_in_grid(int rank, std::span<const int> sides, int radius) {
   const int ranks = std::accumulate(sides.begin(), sides.end(), 1, std::multiplies{});
-  std::vector<int> near;
+  std::vector<int> adjacent;
   for (int other = 0; other < ranks; ++other) {
-    if (other != rank && distance_in_grid(rank, other, sides) <= radius) near.push_back(other);
+    if (other != rank && distance_in_grid(rank, other, sides) <= radius) adjacent.push_back(other);
   }
-  return {near, near};
+  return {adjacent, adjacent};
 }
 
 neighbours neighbours_in_graph(int rank, const neighbourhood& graph) {
@@ -42,4 +42,4 @@ neighbours neighbours_in_graph(int rank, const neighbourhood& graph) {
   return {{sources.begin(), sources.end()}, {destinations.begin(), destinations.end()}};
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

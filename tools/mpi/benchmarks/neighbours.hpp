@@ -5,7 +5,7 @@
 
 #include "mpi/benchmarks/arguments.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// Each in rising order, and each rank once.
 struct neighbours {
@@ -18,4 +18,4 @@ neighbours neighbours_in_grid(int rank, std::span<const int> sides, int radius);
 
 neighbours neighbours_in_graph(int rank, const neighbourhood& graph);
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

@@ -7,7 +7,7 @@
 
 #include "mpi/benchmarks/loops.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 namespace {
 
 constexpr int data_tag = 1;
@@ -15,28 +15,28 @@ constexpr int reply_tag = 2;
 
 /// The first ranks lead, and each has a partner among the next as many. Any others have none.
 struct pairing {
-  explicit pairing(const trial& given)
-      : leads(given.rank() < given.planned.pairs),
-        follows(!leads && given.rank() < 2 * given.planned.pairs),
-        partner(given.rank() + (leads ? given.planned.pairs : -given.planned.pairs)) {}
+  explicit pairing(const size_context& ctx)
+      : initiates(ctx.rank() < ctx.table.pairs),
+        responds(!initiates && ctx.rank() < 2 * ctx.table.pairs),
+        partner(ctx.rank() + (initiates ? ctx.table.pairs : -ctx.table.pairs)) {}
 
-  bool leads;
-  bool follows;
+  bool initiates;
+  bool responds;
   int partner;
 };
 
 /// Messages of one size, to and from one partner.
 class channel {
  public:
-  channel(const trial& given, int partner, std::size_t distinct_buffers = 1)
-      : out_(given.slots_for(given.run.bytes, distinct_buffers)),
-        in_(given.slots_for(given.run.bytes, distinct_buffers)),
-        count_(given.count()),
-        type_(given.type()),
-        comm_(given.comm()),
-        rank_(given.rank()),
+  channel(const size_context& ctx, int partner, std::size_t distinct_buffers = 1)
+      : out_(ctx.slots_for(ctx.run.bytes, distinct_buffers)),
+        in_(ctx.slots_for(ctx.run.bytes, distinct_buffers)),
+        count_(ctx.count()),
+        type_(ctx.type()),
+        comm_(ctx.comm()),
+        rank_(ctx.rank()),
         partner_(partner),
-        source_(given.what().has.any_source ? MPI_ANY_SOURCE : partner) {}
+        source_(ctx.test().traits.any_source ? MPI_ANY_SOURCE : partner) {}
 
   void send(int tag = data_tag) { MPI_Send(out_.next(), count_, type_, partner_, tag, comm_); }
   void receive(int tag = data_tag) {
@@ -60,11 +60,11 @@ class channel {
                  other.source_, data_tag, comm_, MPI_STATUS_IGNORE);
   }
 
-  void stage_send(ledger& data, std::size_t slot = 0, std::size_t part = 0) const {
-    data.write(out_[slot], content::message(rank_, part));
+  void stage_send(data_validator& validator, std::size_t slot = 0, std::size_t part = 0) const {
+    validator.write(out_[slot], content::message(rank_, part));
   }
-  void stage_receive(ledger& data, std::size_t slot = 0, std::size_t part = 0) const {
-    data.expect(in_[slot], content::message(partner_, part));
+  void stage_receive(data_validator& validator, std::size_t slot = 0, std::size_t part = 0) const {
+    validator.expect(in_[slot], content::message(partner_, part));
   }
 
  private:
@@ -90,14 +90,14 @@ class request_list {
     }
   }
 
-  MPI_Request& operator[](std::size_t place) { return requests_[place]; }
+  MPI_Request& operator[](std::size_t index) { return requests_[index]; }
   void start_all() { MPI_Startall(static_cast<int>(requests_.size()), requests_.data()); }
   void wait_all() {
     MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
   }
-  void start_and_wait(std::size_t place) {
-    MPI_Start(&requests_[place]);
-    MPI_Wait(&requests_[place], MPI_STATUS_IGNORE);
+  void start_and_wait(std::size_t index) {
+    MPI_Start(&requests_[index]);
+    MPI_Wait(&requests_[index], MPI_STATUS_IGNORE);
   }
 
  private:
@@ -108,34 +108,36 @@ class request_list {
 template <form Form>
 class ping_pong {
  public:
-  explicit ping_pong(const trial& given) : role_(given), line_(given, role_.partner) {
+  explicit ping_pong(const size_context& ctx) : role_(ctx), channel_(ctx, role_.partner) {
     if constexpr (Form == form::persistent) {
-      line_.prepare_send(prepared_[outward]);
-      line_.prepare_receive(prepared_[inward]);
+      channel_.prepare_send(prepared_[outward]);
+      channel_.prepare_receive(prepared_[inward]);
     }
   }
 
   void start() {
-    if (role_.follows) receive();
+    if (role_.responds) receive();
     send();
   }
   void finish() {
-    if (role_.leads) receive();
+    if (role_.initiates) receive();
   }
-  void stage(ledger& data) const {
-    line_.stage_send(data);
-    line_.stage_receive(data);
+  void stage(data_validator& validator) const {
+    channel_.stage_send(validator);
+    channel_.stage_receive(validator);
   }
 
  private:
   static constexpr std::size_t outward = 0;
   static constexpr std::size_t inward = 1;
 
-  void send() { Form == form::persistent ? prepared_.start_and_wait(outward) : line_.send(); }
-  void receive() { Form == form::persistent ? prepared_.start_and_wait(inward) : line_.receive(); }
+  void send() { Form == form::persistent ? prepared_.start_and_wait(outward) : channel_.send(); }
+  void receive() {
+    Form == form::persistent ? prepared_.start_and_wait(inward) : channel_.receive();
+  }
 
   pairing role_;
-  channel line_;
+  channel channel_;
   request_list prepared_{2};
 };
 
@@ -143,17 +145,19 @@ class ping_pong {
 template <form Form>
 class stream {
  public:
-  explicit stream(const trial& given)
-      : role_(given),
-        receives_(role_.follows || (role_.leads && given.what().has.both_ways) ? given.batch() : 0),
-        sends_(role_.leads || (role_.follows && given.what().has.both_ways) ? given.batch() : 0),
-        replies_(!given.what().has.both_ways || !given.what().is_osu()),
-        comm_(given.comm()),
-        line_(given, role_.partner, given.asked.buffer_per_message ? given.batch() : 1),
+  explicit stream(const size_context& ctx)
+      : role_(ctx),
+        receives_(role_.responds || (role_.initiates && ctx.test().traits.both_ways) ? ctx.batch()
+                                                                                     : 0),
+        sends_(role_.initiates || (role_.responds && ctx.test().traits.both_ways) ? ctx.batch()
+                                                                                  : 0),
+        replies_(!ctx.test().traits.both_ways || !ctx.test().is_osu()),
+        comm_(ctx.comm()),
+        channel_(ctx, role_.partner, ctx.args.buffer_per_message ? ctx.batch() : 1),
         pending_(receives_ + sends_) {
     if constexpr (Form == form::persistent) {
-      for (std::size_t i = 0; i < receives_; ++i) line_.prepare_receive(pending_[i]);
-      for (std::size_t i = 0; i < sends_; ++i) line_.prepare_send(pending_[receives_ + i]);
+      for (std::size_t i = 0; i < receives_; ++i) channel_.prepare_receive(pending_[i]);
+      for (std::size_t i = 0; i < sends_; ++i) channel_.prepare_send(pending_[receives_ + i]);
     }
   }
 
@@ -161,26 +165,26 @@ class stream {
     if constexpr (Form == form::persistent) {
       pending_.start_all();
     } else {
-      for (std::size_t i = 0; i < receives_; ++i) line_.post_receive(pending_[i]);
-      for (std::size_t i = 0; i < sends_; ++i) line_.post_send(pending_[receives_ + i]);
+      for (std::size_t i = 0; i < receives_; ++i) channel_.post_receive(pending_[i]);
+      for (std::size_t i = 0; i < sends_; ++i) channel_.post_send(pending_[receives_ + i]);
     }
   }
 
   void finish() {
-    if (!role_.leads && !role_.follows) return;
+    if (!role_.initiates && !role_.responds) return;
     pending_.wait_all();
     if (!replies_) return;
     char reply = 0;
-    if (role_.leads) {
+    if (role_.initiates) {
       MPI_Recv(&reply, 1, MPI_CHAR, role_.partner, reply_tag, comm_, MPI_STATUS_IGNORE);
     } else {
       MPI_Send(&reply, 1, MPI_CHAR, role_.partner, reply_tag, comm_);
     }
   }
 
-  void stage(ledger& data) const {
-    for (std::size_t i = 0; i < receives_; ++i) line_.stage_receive(data, i, i);
-    for (std::size_t i = 0; i < sends_; ++i) line_.stage_send(data, i, i);
+  void stage(data_validator& validator) const {
+    for (std::size_t i = 0; i < receives_; ++i) channel_.stage_receive(validator, i, i);
+    for (std::size_t i = 0; i < sends_; ++i) channel_.stage_send(validator, i, i);
   }
 
  private:
@@ -189,18 +193,18 @@ class stream {
   std::size_t sends_;
   bool replies_;
   MPI_Comm comm_;
-  channel line_;
+  channel channel_;
   request_list pending_;
 };
 
 /// Every rank sends to its right and receives from its left, and perhaps the other way round too.
 class ring_exchange {
  public:
-  explicit ring_exchange(const trial& given)
-      : in_one_call_(given.what().call == call::sendrecv),
-        leftward_too_(!in_one_call_ && given.what().peers == peers::ring),
-        left_(given, given.left()),
-        right_(given, given.right()) {}
+  explicit ring_exchange(const size_context& ctx)
+      : in_one_call_(ctx.test().call == call::sendrecv),
+        leftward_too_(!in_one_call_ && ctx.test().peers == peers::ring),
+        left_(ctx, ctx.left()),
+        right_(ctx, ctx.right()) {}
 
   void start() {
     if (in_one_call_) return right_.send_while_receiving(left_);
@@ -215,12 +219,12 @@ class ring_exchange {
     sending_.wait_all();
   }
 
-  void stage(ledger& data) const {
-    right_.stage_send(data, 0, rightward);
-    left_.stage_receive(data, 0, rightward);
+  void stage(data_validator& validator) const {
+    right_.stage_send(validator, 0, rightward);
+    left_.stage_receive(validator, 0, rightward);
     if (!leftward_too_) return;
-    left_.stage_send(data, 0, leftward);
-    right_.stage_receive(data, 0, leftward);
+    left_.stage_send(validator, 0, leftward);
+    right_.stage_receive(validator, 0, leftward);
   }
 
  private:
@@ -235,38 +239,37 @@ class ring_exchange {
   request_list sending_{leftward_too_ ? 2U : 1U};
 };
 
-template <exercise Work>
-outcome time_pairs(const trial& given, int legs) {
-  Work work(given);
-  if (given.checks != nullptr) return validated(work, given);
-  const bool in_step = given.what().is_osu() && given.what().layout == layout::message_rate;
-  if (pairing(given).leads)
-    return in_step ? one_by_one(work, given) : back_to_back(work, given, legs);
-  if (in_step) {
-    one_by_one(work, given);
+template <operation Work>
+optional_timing time_pairs(const size_context& ctx, int directions) {
+  Work work(ctx);
+  if (ctx.validator != nullptr) return validated(work, ctx);
+  const bool synchronized = ctx.test().is_osu() && ctx.test().layout == layout::message_rate;
+  if (pairing(ctx).initiates)
+    return synchronized ? time_each(work, ctx) : back_to_back(work, ctx, directions);
+  if (synchronized) {
+    time_each(work, ctx);
   } else {
-    keep_up(work, given);
+    run_untimed(work, ctx);
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-outcome run_ping_pong(const trial& given) {
-  return given.what().has.form == form::persistent
-             ? time_pairs<ping_pong<form::persistent>>(given, 2)
-             : time_pairs<ping_pong<form::blocking>>(given, 2);
+optional_timing run_ping_pong(const size_context& ctx) {
+  return ctx.test().traits.form == form::persistent
+             ? time_pairs<ping_pong<form::persistent>>(ctx, 2)
+             : time_pairs<ping_pong<form::blocking>>(ctx, 2);
 }
 
-outcome run_stream(const trial& given) {
-  return given.what().has.form == form::persistent
-             ? time_pairs<stream<form::persistent>>(given, 1)
-             : time_pairs<stream<form::nonblocking>>(given, 1);
+optional_timing run_stream(const size_context& ctx) {
+  return ctx.test().traits.form == form::persistent ? time_pairs<stream<form::persistent>>(ctx, 1)
+                                                    : time_pairs<stream<form::nonblocking>>(ctx, 1);
 }
 
-outcome run_exchange(const trial& given) {
-  ring_exchange work(given);
-  return given.checks != nullptr ? validated(work, given) : back_to_back(work, given);
+optional_timing run_exchange(const size_context& ctx) {
+  ring_exchange work(ctx);
+  return ctx.validator != nullptr ? validated(work, ctx) : back_to_back(work, ctx);
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

@@ -9,7 +9,7 @@
 #include "mpi/benchmarks/plan.hpp"
 #include "mpi/world.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// Owns a communicator, which may be MPI_COMM_NULL.
 class communicator {
@@ -27,38 +27,38 @@ class communicator {
 };
 
 /// Whether this rank is on its way out alone, when a collective call would wait for ever.
-bool is_failing_alone();
+bool is_unwinding();
 
 /// Keeps the watchdog of a rank that waits quiet for as long as another gets on with its work.
 ///
 /// A few times within the timeout, a working rank sends an empty message to the next rank. One
 /// that waits takes that as progress, and passes it on.
-class pulse {
+class keepalive {
  public:
-  explicit pulse(world& ranks);
-  pulse(const pulse&) = delete;
-  pulse& operator=(const pulse&) = delete;
-  ~pulse();
+  explicit keepalive(world& ranks);
+  keepalive(const keepalive&) = delete;
+  keepalive& operator=(const keepalive&) = delete;
+  ~keepalive();
 
   /// After each iteration. It costs a store and a load.
-  void beat() noexcept {
+  void progress() noexcept {
     ranks_.progress();
-    if (ranks_.take_reminder()) [[unlikely]]
-      pass_on(first_lap);
+    if (ranks_.take_keepalive_request()) [[unlikely]]
+      forward(first_pass);
   }
 
   /// A barrier that stays inside MPI, as the target of one-sided calls may have to.
-  void attend(MPI_Comm among) { wait(among, false); }
+  void busy_barrier(MPI_Comm among) { wait(among, false); }
   /// A barrier that leaves the core to those who work.
-  void rest(MPI_Comm among) { wait(among, true); }
+  void sleeping_barrier(MPI_Comm among) { wait(among, true); }
 
  private:
   // A message goes on to the last rank, and round once more for those before its source.
-  static constexpr int first_lap = 0;
-  static constexpr int last_lap = 1;
+  static constexpr int first_pass = 0;
+  static constexpr int last_pass = 1;
 
   void wait(MPI_Comm among, bool sleeps);
-  void pass_on(int lap) noexcept;
+  void forward(int pass) noexcept;
   int receive();
 
   world& ranks_;
@@ -68,16 +68,16 @@ class pulse {
 };
 
 /// This rank's place in a table. Every rank makes one.
-struct team {
-  team(const table& planned, const request& asked, int world_rank);
+struct rank_group {
+  rank_group(const table_plan& table, const arguments& args, int world_rank);
 
-  [[nodiscard]] bool works() const { return static_cast<bool>(own); }
+  [[nodiscard]] bool is_active() const { return static_cast<bool>(comm); }
 
   int rank;  ///< In its group.
-  int group;
-  communicator own;         ///< Of its group.
+  int index;
+  communicator comm;        ///< Of its group.
   communicator all_groups;  ///< Of every rank that works.
   std::list<communicator> spacers;
 };
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

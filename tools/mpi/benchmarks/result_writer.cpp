@@ -18,7 +18,7 @@
 #include "mpi/benchmarks/text.hpp"
 #include "mpi/command.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 namespace {
 
 using json = nlohmann::ordered_json;
@@ -26,45 +26,44 @@ using json = nlohmann::ordered_json;
 json only_if(bool applies, json value) { return applies ? std::move(value) : json(nullptr); }
 
 /// What tells a table from the others of its test.
-std::string variant_of(const table& planned, const request& asked) {
-  const test& what = *planned.what;
+std::string variant_of(const table_plan& table, const arguments& args) {
+  const test_info& test = *table.test;
   std::vector<std::string> parts;
-  if (!what.is_osu() && what.peers != peers::two && what.peers != peers::alone)
-    parts.push_back(fmt::format("{} rank{}", planned.ranks, planned.ranks == 1 ? "" : "s"));
-  if (what.has.both_modes) parts.emplace_back(planned.aggregate ? "aggregate" : "non-aggregate");
-  if (asked.types.size() > 1 && what.moves_data()) parts.emplace_back(name_of(planned.type));
-  if (asked.sweep_window && what.layout == layout::message_rate)
-    parts.push_back(fmt::format("window {}", planned.window));
+  if (!test.is_osu() && test.peers != peers::two && test.peers != peers::alone)
+    parts.push_back(fmt::format("{} rank{}", table.ranks, table.ranks == 1 ? "" : "s"));
+  if (test.traits.both_modes) parts.emplace_back(table.aggregate ? "aggregate" : "non-aggregate");
+  if (args.types.size() > 1 && test.moves_data()) parts.emplace_back(name_of(table.type));
+  if (args.sweep_window && test.layout == layout::message_rate)
+    parts.push_back(fmt::format("window {}", table.window));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string shape_of(const neighbourhood& near) {
-  return near.edges.empty() ? fmt::format("cart:{}:{}", near.dimensions, near.radius)
-                            : fmt::format("graph of {} edges", near.edges.size());
+std::string shape_of(const neighbourhood& adjacent) {
+  return adjacent.edges.empty() ? fmt::format("cart:{}:{}", adjacent.dimensions, adjacent.radius)
+                                : fmt::format("graph of {} edges", adjacent.edges.size());
 }
 
-json options_of(const table& planned, const request& asked) {
-  const test& what = *planned.what;
-  const bool one_sided = what.pattern == pattern::one_sided;
+json options_of(const table_plan& table, const arguments& args) {
+  const test_info& test = *table.test;
+  const bool one_sided = test.pattern == pattern::one_sided;
   return {
-      {"ranks", planned.ranks},
-      {"groups", planned.groups},
-      {"pairs", only_if(what.peers == peers::pairs, planned.pairs)},
-      {"map", asked.map ? json(fmt::format("{}x{}", asked.map->first, asked.map->second)) : json()},
-      {"datatype", only_if(what.moves_data(), name_of(planned.type))},
-      {"window", only_if(what.has_window(), planned.window)},
-      {"aggregate",
-       only_if(one_sided || what.pattern == pattern::file_transfer, planned.aggregate)},
-      {"window_creation", only_if(one_sided, name_of(planned.window_creation))},
-      {"synchronization", only_if(one_sided, name_of(planned.sync))},
-      {"root", only_if(what.has_root(), asked.rotate_root ? "rotate" : fmt::to_string(asked.root))},
-      {"in_place", only_if(what.can_be_in_place(), asked.in_place)},
-      {"barrier_between", only_if(what.pattern == pattern::collective, asked.barrier_between)},
-      {"test_calls", only_if(what.layout == layout::overlap, asked.test_calls)},
-      {"neighborhood", only_if(what.peers == peers::neighbours, shape_of(asked.neighbourhood))},
-      {"buffer_per_message", only_if(what.pattern == pattern::stream, asked.buffer_per_message)},
-      {"cache_bytes", only_if(asked.cache_bytes != 0, asked.cache_bytes)},
-      {"data_validation", asked.validate && what.moves_data()}};
+      {"ranks", table.ranks},
+      {"groups", table.groups},
+      {"pairs", only_if(test.peers == peers::pairs, table.pairs)},
+      {"map", args.map ? json(fmt::format("{}x{}", args.map->first, args.map->second)) : json()},
+      {"datatype", only_if(test.moves_data(), name_of(table.type))},
+      {"window", only_if(test.has_window(), table.window)},
+      {"aggregate", only_if(one_sided || test.pattern == pattern::file_transfer, table.aggregate)},
+      {"window_creation", only_if(one_sided, name_of(table.window_creation))},
+      {"synchronization", only_if(one_sided, name_of(table.sync))},
+      {"root", only_if(test.has_root(), args.rotate_root ? "rotate" : fmt::to_string(args.root))},
+      {"in_place", only_if(test.can_be_in_place(), args.in_place)},
+      {"barrier_between", only_if(test.pattern == pattern::collective, args.barrier_between)},
+      {"test_calls", only_if(test.layout == layout::overlap, args.test_calls)},
+      {"neighborhood", only_if(test.peers == peers::neighbours, shape_of(args.neighbourhood))},
+      {"buffer_per_message", only_if(test.pattern == pattern::stream, args.buffer_per_message)},
+      {"cache_bytes", only_if(args.cache_bytes != 0, args.cache_bytes)},
+      {"data_validation", args.validate && test.moves_data()}};
 }
 
 json latency_of(const row& done) {
@@ -84,89 +83,89 @@ json latency_of(const row& done) {
   return found;
 }
 
-json row_as_json(const row& done, const test& what) {
+json row_as_json(const row& done, const test_info& test) {
   // A time that stands for a window of messages is no latency.
-  return {{"size_bytes", done.bytes},
-          {"iterations", done.iterations},
-          {"group", done.group ? json(*done.group) : json()},
-          {"over_ranks",
-           {{"min_us", done.us.least}, {"mean_us", done.us.mean}, {"max_us", done.us.most}}},
-          {"latency", only_if(!what.has_window(), latency_of(done))},
-          {"bandwidth", only_if(what.shows_bandwidth(),
-                                {{"bytes_per_s", only_if(done.bytes != 0, done.bytes_per_s)},
-                                 {"messages_per_s", done.messages_per_s}})},
-          {"overlap",
-           only_if(what.layout == layout::overlap || what.layout == layout::passive_target,
-                   {{"overall_us", done.times.us},
-                    {"pure_us", done.times.pure_us},
-                    {"compute_us", only_if(what.layout == layout::overlap, done.times.compute_us)},
-                    {"percent", only_if(what.layout == layout::overlap, done.overlap_percent)}})},
-          {"intact", done.intact ? json(*done.intact) : json()}};
+  return {
+      {"size_bytes", done.bytes},
+      {"iterations", done.iterations},
+      {"group", done.group ? json(*done.group) : json()},
+      {"over_ranks", {{"min_us", done.us.min}, {"mean_us", done.us.mean}, {"max_us", done.us.max}}},
+      {"latency", only_if(!test.has_window(), latency_of(done))},
+      {"bandwidth",
+       only_if(test.shows_bandwidth(), {{"bytes_per_s", only_if(done.bytes != 0, done.bytes_per_s)},
+                                        {"messages_per_s", done.messages_per_s}})},
+      {"overlap",
+       only_if(test.layout == layout::overlap || test.layout == layout::passive_target,
+               {{"overall_us", done.times.us},
+                {"pure_us", done.times.pure_us},
+                {"compute_us", only_if(test.layout == layout::overlap, done.times.compute_us)},
+                {"percent", only_if(test.layout == layout::overlap, done.overlap_percent)}})},
+      {"intact", done.intact ? json(*done.intact) : json()}};
 }
 
-json table_as_json(const measured_table& measured, const request& asked, std::string_view status) {
-  const test& what = *measured.planned.what;
+json table_as_json(const measured_table& measured, const arguments& args, std::string_view status) {
+  const test_info& test = *measured.table.test;
   json rows = json::array();
   for (const row& done : measured.rows) {
-    if (what.layout != layout::greeting) rows.push_back(row_as_json(done, what));
+    if (test.layout != layout::hello) rows.push_back(row_as_json(done, test));
   }
-  const std::string variant = variant_of(measured.planned, asked);
-  return {{"test", what.full_name()},
+  const std::string variant = variant_of(measured.table, args);
+  return {{"test", test.full_name()},
           {"variant", only_if(!variant.empty(), variant)},
           {"status", status},
-          {"options", options_of(measured.planned, asked)},
+          {"options", options_of(measured.table, args)},
           {"rows", rows}};
 }
 
 }  // namespace
 
-record::record(const request& asked, int world_size, std::string mpi_library,
-               std::string thread_level)
-    : asked_(asked),
+result_writer::result_writer(const arguments& args, int world_size, std::string mpi_library,
+                             std::string thread_level)
+    : args_(args),
       world_size_(world_size),
       mpi_library_(std::move(mpi_library)),
       thread_level_(std::move(thread_level)) {
-  if (asked.json.empty()) return;
-  check_writable("--json", asked.json);
+  if (args.json.empty()) return;
+  check_writable("--json", args.json);
   checkpoint();
 }
 
-void record::checkpoint() {
-  if (closed_ || asked_.json.empty() || is_stream(asked_.json)) return;
-  checkpoints_.save_if_affordable([&] { write_whole_file(asked_.json, as_json(nullptr)); });
+void result_writer::checkpoint() {
+  if (closed_ || args_.json.empty() || is_stream(args_.json)) return;
+  checkpoints_.save_if_affordable([&] { write_whole_file(args_.json, as_json(nullptr)); });
 }
 
-void record::begin(const table& planned) {
-  if (tables_.empty()) print(opening_text(asked_, mpi_library_));
-  if (!planned.notice.empty()) say(program_name, planned.notice);
-  print(heading_text(planned, asked_, world_size_));
+void result_writer::begin(const table_plan& table) {
+  if (tables_.empty()) print(opening_text(args_, mpi_library_));
+  if (!table.notice.empty()) say(program_name, table.notice);
+  print(heading_text(table, args_, world_size_));
   const std::scoped_lock lock(mutex_);
-  tables_.push_back({planned});
+  tables_.push_back({table});
   checkpoint();
 }
 
-void record::add(row done) {
-  print(row_text(done, tables_.back().planned, asked_));
+void result_writer::add(row done) {
+  print(row_text(done, tables_.back().table, args_));
   const std::scoped_lock lock(mutex_);
-  if (!asked_.json.empty()) tables_.back().rows.push_back(std::move(done));
+  if (!args_.json.empty()) tables_.back().rows.push_back(std::move(done));
   checkpoint();
 }
 
-void record::close(const std::exception* problem) {
-  if (problem == nullptr) print(closing_text(asked_));
+void result_writer::close(const std::exception* problem) {
+  if (problem == nullptr) print(closing_text(args_));
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(closed_, true) || asked_.json.empty()) return;
-  write_whole_file(asked_.json, as_json(problem));
+  if (std::exchange(closed_, true) || args_.json.empty()) return;
+  write_whole_file(args_.json, as_json(problem));
 }
 
-std::string record::as_json(const std::exception* problem) const {
+std::string result_writer::as_json(const std::exception* problem) const {
   const std::string_view ending = problem == nullptr ? "ok" : "failed";
   const std::string_view of_last_table = closed_ ? ending : "running";
   json tables = json::array();
   for (const measured_table& each : tables_)
-    tables.push_back(table_as_json(each, asked_, &each == &tables_.back() ? of_last_table : "ok"));
+    tables.push_back(table_as_json(each, args_, &each == &tables_.back() ? of_last_table : "ok"));
   json names = json::array();
-  for (const test* each : asked_.tests) names.push_back(each->full_name());
+  for (const test_info* each : args_.tests) names.push_back(each->full_name());
   utsname system{};
   ::uname(&system);
   const json document{{"schema", 1},
@@ -187,4 +186,4 @@ std::string record::as_json(const std::exception* problem) const {
   return document.dump(2, ' ', true, json::error_handler_t::replace) + '\n';
 }
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

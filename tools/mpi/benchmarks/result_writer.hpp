@@ -8,15 +8,16 @@
 #include "mpi/benchmarks/statistics.hpp"
 #include "mpi/checkpoints.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// Rank 0's account of a run: tables on stdout as they are measured, and the file of --json.
-class record {
+class result_writer {
  public:
   /// Replaces any older file at once, so that a run that is killed leaves no stale success.
-  record(const request& asked, int world_size, std::string mpi_library, std::string thread_level);
+  result_writer(const arguments& args, int world_size, std::string mpi_library,
+                std::string thread_level);
 
-  void begin(const table& planned);
+  void begin(const table_plan& table);
   void add(row done);
 
   /// `problem` is null after a good run. Another thread may call it, and only the first call
@@ -27,7 +28,7 @@ class record {
   void checkpoint();
   [[nodiscard]] std::string as_json(const std::exception* problem) const;
 
-  const request& asked_;
+  const arguments& args_;
   int world_size_;
   std::string mpi_library_;
   std::string thread_level_;
@@ -37,4 +38,4 @@ class record {
   bool closed_ = false;
 };
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

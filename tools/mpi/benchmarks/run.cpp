@@ -17,7 +17,7 @@
 #include "mpi/benchmarks/size_context.hpp"
 #include "mpi/command.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 namespace {
 
 /// Every rank's items at rank 0, in the order of the ranks. Elsewhere it is empty.
@@ -40,61 +40,62 @@ std::vector<std::vector<Item>> gathered(std::span<const Item> mine, const world&
   return by_rank;
 }
 
-outcome run_pattern(const trial& given, const world& ranks) {
-  switch (given.what().pattern) {
-    case pattern::ping_pong: return run_ping_pong(given);
-    case pattern::stream: return run_stream(given);
-    case pattern::exchange: return run_exchange(given);
-    case pattern::collective: return run_collective(given);
-    case pattern::one_sided: return run_one_sided(given);
-    case pattern::window_setup: return run_window_setup(given);
-    case pattern::file_transfer: return run_file_transfer(given);
-    case pattern::file_setup: return run_file_setup(given);
+optional_timing run_pattern(const size_context& ctx, const world& ranks) {
+  switch (ctx.test().pattern) {
+    case pattern::ping_pong: return run_ping_pong(ctx);
+    case pattern::stream: return run_stream(ctx);
+    case pattern::exchange: return run_exchange(ctx);
+    case pattern::collective: return run_collective(ctx);
+    case pattern::one_sided: return run_one_sided(ctx);
+    case pattern::window_setup: return run_window_setup(ctx);
+    case pattern::file_transfer: return run_file_transfer(ctx);
+    case pattern::file_setup: return run_file_setup(ctx);
     case pattern::start_up: break;
   }
   timing start;
-  start.means.us = std::chrono::duration<double, std::micro>(ranks.time_to_start()).count();
+  start.means.us = std::chrono::duration<double, std::micro>(ranks.init_time()).count();
   return start;
 }
 
 /// What a rank tells rank 0 of one size, besides its histogram.
-struct statement {
+struct rank_report {
   int group = 0;
-  std::optional<reading> times;
-  std::optional<mismatch> damage;
+  std::optional<mean_times> times;
+  std::optional<mismatch> bad_data;
 };
 
-error explain(const mismatch& found, int rank, const trial& given) {
-  const bool is_remote = found.sender && given.what().suite != suite::imb_io;
+error explain(const mismatch& found, int rank, const size_context& ctx) {
+  const bool is_remote = found.sender && ctx.test().suite != suite::imb_io;
   return {
       failure::run_failed,
       fmt::format("{}: rank {} found wrong data at size {}, offset {}, in iteration {}{}: {:#04x} "
                   "in place of {:#04x}",
-                  given.what().full_name(), rank, given.run.bytes, found.offset,
-                  found.iteration + 1, is_remote ? fmt::format(" from rank {}", *found.sender) : "",
+                  ctx.test().full_name(), rank, ctx.run.bytes, found.offset, found.iteration + 1,
+                  is_remote ? fmt::format(" from rank {}", *found.sender) : "",
                   std::to_integer<int>(found.found), std::to_integer<int>(found.expected))};
 }
 
-class conductor {
+class table_runner {
  public:
   /// Only rank 0 has `results`.
-  conductor(world& ranks, const request& asked, record* results, std::filesystem::path folder)
+  table_runner(world& ranks, const arguments& args, result_writer* results,
+               std::filesystem::path folder)
       : ranks_(ranks),
-        asked_(asked),
+        args_(args),
         results_(results),
         folder_(std::move(folder)),
-        pulse_(ranks) {}
+        keepalive_(ranks) {}
 
   /// False on every rank if data was damaged. Rank 0 then has the `problem`.
-  bool run(const table& planned) {
-    watch(planned.what->full_name());
-    if (results_ != nullptr) results_->begin(planned);
-    const team us(planned, asked_, ranks_.rank());
-    const auto [of_sender, of_receiver] = asked_.children;
-    const int children = us.rank == 0 ? of_sender : of_receiver;
-    const sleeping_children forked(planned.what->has.forks ? children : 0);
-    return std::ranges::all_of(planned.steps, [&](const step& next) {
-      return run({asked_, planned, us, pulse_, clock_, folder_, next});
+  bool run(const table_plan& table) {
+    watch(table.test->full_name());
+    if (results_ != nullptr) results_->begin(table);
+    const rank_group group(table, args_, ranks_.rank());
+    const auto [of_sender, of_receiver] = args_.children;
+    const int children = group.rank == 0 ? of_sender : of_receiver;
+    const sleeping_children forked(table.test->traits.forks ? children : 0);
+    return std::ranges::all_of(table.steps, [&](const row_plan& next) {
+      return run({args_, table, group, keepalive_, clock_, folder_, next});
     });
   }
 
@@ -103,78 +104,78 @@ class conductor {
  private:
   void watch(std::string activity) {
     // Rank 0 has the results to save, so it gives up first.
-    const bool later = ranks_.rank() != 0 && asked_.timeout.count() != 0;
-    ranks_.watch(std::move(activity), asked_.timeout + std::chrono::seconds(later ? 1 : 0));
+    const bool later = ranks_.rank() != 0 && args_.timeout.count() != 0;
+    ranks_.watch(std::move(activity), args_.timeout + std::chrono::seconds(later ? 1 : 0));
   }
 
   /// A rank that has finished does not rush ahead of those that have not.
-  outcome attempt(const trial& given) {
-    outcome timed = run_pattern(given, ranks_);
-    pulse_.rest(given.us.all_groups.get());
+  optional_timing run_once(const size_context& ctx) {
+    optional_timing timed = run_pattern(ctx, ranks_);
+    keepalive_.sleeping_barrier(ctx.group.all_groups.get());
     return timed;
   }
 
   /// Intel's trial run. It goes on for a tenth of the time before it cuts the count, so that one
   /// hiccup does not.
-  std::uint64_t repetitions_that_fit(trial probe) {
+  std::uint64_t repetitions_that_fit(size_context probe) {
     const std::uint64_t wanted = probe.run.iterations;
-    const double budget_us = asked_.repetitions.seconds_per_size * 1e6;
-    const int legs = probe.what().pattern == pattern::ping_pong ? 2 : 1;
+    const double budget_us = args_.repetitions.seconds_per_size * 1e6;
+    const int directions = probe.test().pattern == pattern::ping_pong ? 2 : 1;
     probe.run.warmup = 0;
     for (std::uint64_t count = 1;; count = std::min(count * 4, wanted)) {
       probe.run.iterations = count;
-      const outcome timed = attempt(probe);
-      double each_us = timed ? (timed->means.us + timed->means.pure_us) * legs : 0;
-      MPI_Allreduce(MPI_IN_PLACE, &each_us, 1, MPI_DOUBLE, MPI_MAX, probe.us.all_groups.get());
+      const optional_timing timed = run_once(probe);
+      double each_us = timed ? (timed->means.us + timed->means.pure_us) * directions : 0;
+      MPI_Allreduce(MPI_IN_PLACE, &each_us, 1, MPI_DOUBLE, MPI_MAX, probe.group.all_groups.get());
       if (each_us * static_cast<double>(wanted) <= budget_us) return wanted;
       if (each_us * static_cast<double>(count) >= budget_us / 10)
         return std::max<std::uint64_t>(static_cast<std::uint64_t>(budget_us / each_us), 1);
     }
   }
 
-  statement work_on(trial& given, std::vector<histogram_bucket>& histogram) {
-    if (!given.what().is_osu() && !asked_.repetitions.fixed && given.run.iterations > 1) {
-      given.run.iterations = repetitions_that_fit(given);
-      given.run.warmup = warmup_for(given.planned, asked_, given.run.iterations);
+  rank_report measure(size_context& ctx, std::vector<histogram_bucket>& histogram) {
+    if (!ctx.test().is_osu() && !args_.repetitions.fixed && ctx.run.iterations > 1) {
+      ctx.run.iterations = repetitions_that_fit(ctx);
+      ctx.run.warmup = warmup_for(ctx.table, args_, ctx.run.iterations);
     }
-    statement mine{given.us.group, {}, {}};
-    if (const outcome timed = attempt(given)) {
+    rank_report mine{ctx.group.index, {}, {}};
+    if (const optional_timing timed = run_once(ctx)) {
       mine.times = timed->means;
       timed->samples.for_each_bucket([&](double ticks, std::uint64_t count) {
         histogram.push_back({ticks * timed->us_per_sample_tick, count});
       });
     }
-    if (validates(given)) {
-      ledger checks(given.planned.type, given.ranks());
-      trial again = given;
-      again.checks = &checks;
-      attempt(again);
-      mine.damage = checks.first_mismatch();
+    if (validates(ctx)) {
+      data_validator validator(ctx.table.type, ctx.ranks());
+      size_context again = ctx;
+      again.validator = &validator;
+      run_once(again);
+      mine.bad_data = validator.first_mismatch();
     }
     return mine;
   }
 
-  [[nodiscard]] bool validates(const trial& given) const {
-    return asked_.validate && given.what().moves_data();
+  [[nodiscard]] bool validates(const size_context& ctx) const {
+    return args_.validate && ctx.test().moves_data();
   }
 
-  bool run(trial given) {
-    watch(fmt::format("{} at {} bytes", given.what().full_name(), given.run.bytes));
+  bool run(size_context ctx) {
+    watch(fmt::format("{} at {} bytes", ctx.test().full_name(), ctx.run.bytes));
     std::vector<histogram_bucket> histogram;
-    const statement mine = given.us.works() ? work_on(given, histogram) : statement{};
-    pulse_.rest(MPI_COMM_WORLD);
-    const auto statements = gathered(std::span(&mine, 1), ranks_);
+    const rank_report mine = ctx.group.is_active() ? measure(ctx, histogram) : rank_report{};
+    keepalive_.sleeping_barrier(MPI_COMM_WORLD);
+    const auto reports = gathered(std::span(&mine, 1), ranks_);
     auto histograms = gathered<histogram_bucket>(histogram, ranks_);
 
-    std::vector<testimony> witnesses;
-    for (std::size_t rank = 0; rank < statements.size(); ++rank) {
-      const auto& [group, times, damage] = statements[rank].front();
-      if (times) witnesses.push_back({group, *times, std::move(histograms[rank])});
-      if (damage && !problem_) problem_ = explain(*damage, static_cast<int>(rank), given);
+    std::vector<rank_result> results;
+    for (std::size_t rank = 0; rank < reports.size(); ++rank) {
+      const auto& [group, times, bad_data] = reports[rank].front();
+      if (times) results.push_back({group, *times, std::move(histograms[rank])});
+      if (bad_data && !problem_) problem_ = explain(*bad_data, static_cast<int>(rank), ctx);
     }
     if (results_ != nullptr) {
-      for (row& done : rows_from(witnesses, given.planned, given.run, asked_)) {
-        if (validates(given)) done.intact = !problem_;
+      for (row& done : rows_from(results, ctx.table, ctx.run, args_)) {
+        if (validates(ctx)) done.intact = !problem_;
         results_->add(std::move(done));
       }
     }
@@ -184,16 +185,17 @@ class conductor {
   }
 
   world& ranks_;
-  const request& asked_;
-  record* results_;
+  const arguments& args_;
+  result_writer* results_;
   std::filesystem::path folder_;
-  pulse pulse_;
+  keepalive keepalive_;
   detail::timebase clock_ = detail::timebase::calibrate();
   std::optional<error> problem_;
 };
 
 /// Saves the results and removes the files of a run that is cut short.
-void wind_up(const std::exception& problem, const scratch_space& files, record* results) noexcept {
+void save_and_clean_up(const std::exception& problem, const temp_folder& files,
+                       result_writer* results) noexcept {
   exit_code_of(program_name, [&] {
     if (results != nullptr) results->close(&problem);
     return 0;
@@ -201,50 +203,53 @@ void wind_up(const std::exception& problem, const scratch_space& files, record* 
   files.remove();
 }
 
-int run_request(world& ranks, const request& asked) {
-  std::unique_ptr<record> results;
-  std::vector<table> tables;
+int run_tests(world& ranks, const arguments& args) {
+  std::unique_ptr<result_writer> results;
+  std::vector<table_plan> tables;
   std::optional<error> problem;
   try {
     if (ranks.rank() == 0)
-      results = std::make_unique<record>(asked, ranks.size(), library_version(), thread_level());
-    tables = plan(asked, ranks.size());
-    for (const test* each : asked.tests) check_mpi_offers(*each);
-  } catch (const error& refusal) {
-    problem = refusal;
-    if (results) results->close(&refusal);
+      results =
+          std::make_unique<result_writer>(args, ranks.size(), library_version(), thread_level());
+    tables = plan(args, ranks.size());
+    for (const test_info* each : args.tests) check_mpi_supports(*each);
+  } catch (const error& setup_error) {
+    problem = setup_error;
+    if (results) results->close(&setup_error);
   }
-  ranks.agree(problem);
+  ranks.throw_if_any_failed(problem);
 
-  const scratch_space files(ranks, asked);
-  const will ending(ranks, [&](const error& cause) { wind_up(cause, files, results.get()); });
+  const temp_folder files(ranks, args);
+  const abort_handler on_abort(
+      ranks, [&](const error& cause) { save_and_clean_up(cause, files, results.get()); });
   try {
-    conductor all(ranks, asked, results.get(), files.path());
-    for (const table& planned : tables) {
-      if (!all.run(planned)) break;
+    table_runner all(ranks, args, results.get(), files.path());
+    for (const table_plan& table : tables) {
+      if (!all.run(table)) break;
     }
     problem = all.problem();
     if (results) results->close(problem ? &*problem : nullptr);
-  } catch (const std::exception& own) {
-    wind_up(own, files, results.get());
+  } catch (const std::exception& local) {
+    save_and_clean_up(local, files, results.get());
     throw;
   }
-  ranks.agree(problem);
+  ranks.throw_if_any_failed(problem);
   return 0;
 }
 
 }  // namespace
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks
 
 namespace verbench::tools::mpi {
 
-command read_mpi_test(std::span<char*> arguments) {
-  const level::request asked = level::read_request(arguments);
-  if (!asked.help.empty()) return {asked.help};
-  return {
-      .work = [asked](world& ranks) { return level::run_request(ranks, asked); },
-      .mark_running =
-          [asked](int ranks) { const level::record empty(asked, ranks, library_version(), {}); }};
+command parse_mpi_test(std::span<char*> argv) {
+  const benchmarks::arguments args = benchmarks::parse_arguments(argv);
+  if (!args.help.empty()) return {args.help};
+  return {.work = [args](world& ranks) { return benchmarks::run_tests(ranks, args); },
+          .mark_running =
+              [args](int ranks) {
+                const benchmarks::result_writer empty(args, ranks, library_version(), {});
+              }};
 }
 
 }  // namespace verbench::tools::mpi

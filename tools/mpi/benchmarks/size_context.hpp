@@ -15,28 +15,29 @@
 #include "mpi/benchmarks/rank_groups.hpp"
 #include "mpi/benchmarks/statistics.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
-struct trial {
-  const request& asked;
-  const table& planned;
-  const team& us;
-  level::pulse& pulse;
+struct size_context {
+  const arguments& args;
+  const table_plan& table;
+  const rank_group& group;
+  benchmarks::keepalive& keepalive;
   detail::timebase clock;
   std::filesystem::path folder;  ///< For the files of IO tests.
-  step run;
-  ledger* checks = nullptr;  ///< If there is one, the iterations are validated and not timed.
+  row_plan run;
+  data_validator* validator =
+      nullptr;  ///< If there is one, the iterations are validated and not timed.
 
-  [[nodiscard]] const test& what() const { return *planned.what; }
-  [[nodiscard]] MPI_Comm comm() const { return us.own.get(); }
-  [[nodiscard]] int rank() const { return us.rank; }
-  [[nodiscard]] int ranks() const { return planned.ranks; }
+  [[nodiscard]] const test_info& test() const { return *table.test; }
+  [[nodiscard]] MPI_Comm comm() const { return group.comm.get(); }
+  [[nodiscard]] int rank() const { return group.rank; }
+  [[nodiscard]] int ranks() const { return table.ranks; }
   [[nodiscard]] int left() const { return (rank() + ranks() - 1) % ranks(); }
   [[nodiscard]] int right() const { return (rank() + 1) % ranks(); }
 
   [[nodiscard]] MPI_Datatype type() const;
   /// Elements in a message.
-  [[nodiscard]] int count() const { return static_cast<int>(run.bytes / size_of(planned.type)); }
+  [[nodiscard]] int count() const { return static_cast<int>(run.bytes / size_of(table.type)); }
 
   /// The messages that are under way at once: a window, or all of an aggregate run. Validation
   /// gives each a buffer, so it takes fewer if they are large.
@@ -48,24 +49,24 @@ struct trial {
 
 /// What one rank timed.
 struct timing {
-  reading means;
+  mean_times means;
   detail::histogram samples;
   double us_per_sample_tick = 0;
 };
 
 /// Nothing from a rank whose time does not count, such as a target.
-using outcome = std::optional<timing>;
+using optional_timing = std::optional<timing>;
 
-outcome run_ping_pong(const trial& given);
-outcome run_stream(const trial& given);
-outcome run_exchange(const trial& given);
-outcome run_collective(const trial& given);
-outcome run_one_sided(const trial& given);
-outcome run_window_setup(const trial& given);
-outcome run_file_transfer(const trial& given);
-outcome run_file_setup(const trial& given);
+optional_timing run_ping_pong(const size_context& ctx);
+optional_timing run_stream(const size_context& ctx);
+optional_timing run_exchange(const size_context& ctx);
+optional_timing run_collective(const size_context& ctx);
+optional_timing run_one_sided(const size_context& ctx);
+optional_timing run_window_setup(const size_context& ctx);
+optional_timing run_file_transfer(const size_context& ctx);
+optional_timing run_file_setup(const size_context& ctx);
 
 /// Throws `error` if this MPI cannot run the test.
-void check_mpi_offers(const test& what);
+void check_mpi_supports(const test_info& test);
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

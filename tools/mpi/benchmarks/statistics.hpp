@@ -10,10 +10,10 @@
 
 #include "mpi/benchmarks/plan.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// One rank's mean times for an iteration. A ping-pong's is half of the round trip.
-struct reading {
+struct mean_times {
   double us = 0;
   double pure_us = 0;  ///< With no computing to overlap.
   // The parts of an iteration that computes.
@@ -24,23 +24,23 @@ struct reading {
 };
 
 /// What a rank whose time counts tells rank 0.
-struct testimony {
+struct rank_result {
   int group = 0;
-  reading times;
+  mean_times times;
   std::vector<histogram_bucket> histogram;  ///< Empty if only the whole loop was timed.
 };
 
 struct over_ranks {
-  double least = 0;
+  double min = 0;
   double mean = 0;
-  double most = 0;
+  double max = 0;
 };
 
 struct row {
   std::uint64_t bytes = 0;
   std::uint64_t iterations = 0;
   std::optional<int> group;  ///< If each has a row of its own.
-  reading times;             ///< OSU's is the mean over the ranks, and Intel's the slowest rank's.
+  mean_times times;          ///< OSU's is the mean over the ranks, and Intel's the slowest rank's.
   over_ranks us;
   over_ranks pure_us;
   double overlap_percent = 0;
@@ -53,12 +53,12 @@ struct row {
 
 /// A table and the rows that it has so far.
 struct measured_table {
-  table planned;
+  table_plan table;
   std::vector<row> rows{};
 };
 
 /// One row, or one for each group. There is at least one witness from each.
-std::vector<row> rows_from(std::span<const testimony> witnesses, const table& planned,
-                           const step& done, const request& asked);
+std::vector<row> rows_from(std::span<const rank_result> results, const table_plan& table,
+                           const row_plan& done, const arguments& args);
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

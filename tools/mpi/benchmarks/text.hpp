@@ -6,17 +6,17 @@
 
 #include "mpi/benchmarks/statistics.hpp"
 
-namespace verbench::tools::mpi::level {
+namespace verbench::tools::mpi::benchmarks {
 
 /// What comes before the first table.
-std::string opening_text(const request& asked, std::string_view mpi_library);
+std::string opening_text(const arguments& args, std::string_view mpi_library);
 
 /// The lines above a table's rows.
-std::string heading_text(const table& planned, const request& asked, int world_size);
+std::string heading_text(const table_plan& table, const arguments& args, int world_size);
 
-std::string row_text(const row& done, const table& planned, const request& asked);
+std::string row_text(const row& done, const table_plan& table, const arguments& args);
 
 /// What follows the last table of a run that went well.
-std::string closing_text(const request& asked);
+std::string closing_text(const arguments& args);
 
-}  // namespace verbench::tools::mpi::level
+}  // namespace verbench::tools::mpi::benchmarks

@@ -15,65 +15,65 @@
 namespace verbench::tools::mpi::fabric {
 namespace {
 
-constexpr std::uint64_t usual_run_limit_s = 300;
+constexpr std::uint64_t default_run_limit_s = 300;
 
 /// The benchmarks' flags that have no meaning where MPI makes the pairs, and each gives one figure.
-constexpr auto unsuited_flags = std::to_array<std::string_view>({"loopback",
-                                                                 "server",
-                                                                 "client",
-                                                                 "connectionless",
-                                                                 "port",
-                                                                 "comm_rdma_cm",
-                                                                 "control_by_tcp",
-                                                                 "token-file",
-                                                                 "bind_source_ip",
-                                                                 "source_ip",
-                                                                 "ipv6-addr",
-                                                                 "dont_xchg_versions",
-                                                                 "dualport",
-                                                                 "dlid",
-                                                                 "all",
-                                                                 "run_infinitely",
-                                                                 "reversed",
-                                                                 "mcg",
-                                                                 "MGID",
-                                                                 "mmap",
-                                                                 "mmap-offset",
-                                                                 "wait_destroy",
-                                                                 "data_validation_debug",
-                                                                 "noPeak",
-                                                                 "report-both",
-                                                                 "report-per-port",
-                                                                 "report-cycles",
-                                                                 "report-unsorted",
-                                                                 "report-histogram",
-                                                                 "cpu_util",
-                                                                 "report-counters",
-                                                                 "output",
-                                                                 "out_json",
-                                                                 "out_json_file",
-                                                                 "version"});
+constexpr auto unsupported_flags = std::to_array<std::string_view>({"loopback",
+                                                                    "server",
+                                                                    "client",
+                                                                    "connectionless",
+                                                                    "port",
+                                                                    "comm_rdma_cm",
+                                                                    "control_by_tcp",
+                                                                    "token-file",
+                                                                    "bind_source_ip",
+                                                                    "source_ip",
+                                                                    "ipv6-addr",
+                                                                    "dont_xchg_versions",
+                                                                    "dualport",
+                                                                    "dlid",
+                                                                    "all",
+                                                                    "run_infinitely",
+                                                                    "reversed",
+                                                                    "mcg",
+                                                                    "MGID",
+                                                                    "mmap",
+                                                                    "mmap-offset",
+                                                                    "wait_destroy",
+                                                                    "data_validation_debug",
+                                                                    "noPeak",
+                                                                    "report-both",
+                                                                    "report-per-port",
+                                                                    "report-cycles",
+                                                                    "report-unsorted",
+                                                                    "report-histogram",
+                                                                    "cpu_util",
+                                                                    "report-counters",
+                                                                    "output",
+                                                                    "out_json",
+                                                                    "out_json_file",
+                                                                    "version"});
 
-class order_reader {
+class argument_parser {
  public:
-  order read(std::span<char*> arguments) {
+  arguments read(std::span<char*> argv) {
     const std::vector<flag> own = own_flags();
     std::vector<flag> table = own;
     benchmark_arguments unused;
     const program_info any_test = test_->info();
     for (flag& each : flags_to_parse(any_test, unused)) {
       if (std::ranges::find(own, each.name, &flag::name) == own.end())
-        table.push_back(passed_on(std::move(each)));
+        table.push_back(forwarded(std::move(each)));
     }
-    if (const auto others = parse(arguments, table); !others.empty())
+    if (const auto others = parse(argv, table); !others.empty())
       throw_usage(fmt::format("fabric has no use for '{}'", others.front()),
                   "the launcher names the hosts");
     if (wants_help_) {
-      made_.help = help(own);
+      args_.help = help(own);
     } else {
       complete();
     }
-    return made_;
+    return args_;
   }
 
  private:
@@ -83,7 +83,7 @@ class order_reader {
          [this](const flag_value& given) { set_test(given); }},
         {0, "pattern", "PATTERN", "pairs, all-pairs, ring, incast or all-to-all (all-pairs)",
          [this](const flag_value& given) {
-           made_.rounds.shape = static_cast<pattern>(
+           args_.schedule.pattern = static_cast<pattern>(
                given.one_of({"pairs", "all-pairs", "ring", "incast", "all-to-all"}));
          }},
         {0, "rounds", "K", "Sample all-pairs with so many of its rounds (default: all)",
@@ -94,18 +94,18 @@ class order_reader {
          [this](const flag_value& given) { run_limit_s_ = given.number(); }},
         {'d', "ib-dev", "LIST", "Devices for a host's ranks to spread over (default: its fastest)",
          [this](const flag_value& given) {
-           made_.devices.clear();
-           for (const flag_value& part : given.split(',')) made_.devices.push_back(part.text());
+           args_.devices.clear();
+           for (const flag_value& part : given.split(',')) args_.devices.push_back(part.text());
          }},
         {'h', "help", "", "Show this", [this](const flag_value& /*given*/) { wants_help_ = true; }},
     };
   }
 
   /// The flag is kept for the benchmark's own parser, which must know the test first.
-  flag passed_on(flag entry) {
+  flag forwarded(flag entry) {
     entry.apply = [this, name = entry.name,
                    takes_value = !entry.argument.empty()](const flag_value& given) {
-      if (std::ranges::find(unsuited_flags, name) != unsuited_flags.end())
+      if (std::ranges::find(unsupported_flags, name) != unsupported_flags.end())
         throw_usage(given.flag + " does not apply to fabric",
                     "leave it out, or run the benchmark between two hosts");
       words_.push_back(given.flag);
@@ -122,34 +122,34 @@ class order_reader {
   }
 
   void set_tolerance(const flag_value& given) {
-    made_.scale.tolerance = given.real() / 100;
-    if (made_.scale.tolerance <= 0 || made_.scale.tolerance >= 1)
+    args_.metric.tolerance = given.real() / 100;
+    if (args_.metric.tolerance <= 0 || args_.metric.tolerance >= 1)
       throw_usage(fmt::format("--tolerance {} is out of range", given.value),
                   "use more than 0 and less than 100");
   }
 
   void complete() {
-    made_.asked = parse_benchmark_arguments(test_->info(), words_);
-    made_.variants = test_->variants();
-    const variant_id variant = made_.asked.variant;
-    options& wanted = made_.asked.opts;
-    made_.test = fmt::format("{} {}", test_->name, name(variant.connection));
-    made_.scale.is_latency = variant.test == test_kind::latency;
-    made_.scale.symmetric = made_.rounds.symmetric = is_ping_pong(variant) || wanted.bidirectional;
+    args_.benchmark = parse_benchmark_arguments(test_->info(), words_);
+    args_.variants = test_->variants();
+    const variant_id variant = args_.benchmark.variant;
+    options& opts = args_.benchmark.opts;
+    args_.test = fmt::format("{} {}", test_->name, name(variant.connection));
+    args_.metric.is_latency = variant.test == test_kind::latency;
+    args_.metric.symmetric = args_.schedule.symmetric = is_ping_pong(variant) || opts.bidirectional;
 
-    const bool takes_turns = made_.rounds.shape == pattern::all_pairs;
-    reject_if_missing(rounds_ && !takes_turns, "--rounds", "--pattern all-pairs");
+    const bool is_all_pairs = args_.schedule.pattern == pattern::all_pairs;
+    reject_if_missing(rounds_ && !is_all_pairs, "--rounds", "--pattern all-pairs");
     check_range("--rounds", rounds_, 1, 65536);
-    made_.rounds.sampled_rounds = detail::narrow(rounds_);
+    args_.schedule.sampled_rounds = detail::narrow(rounds_);
     // Streams that share a link are comparable only if they also end together.
-    if (!takes_turns && !made_.scale.is_latency && !wanted.iterations && !wanted.taper_bytes)
-      wanted.duration_s = wanted.duration_s.value_or(1);
+    if (!is_all_pairs && !args_.metric.is_latency && !opts.iterations && !opts.taper_bytes)
+      opts.duration_s = opts.duration_s.value_or(1);
 
     const std::uint64_t planned_s =
-        std::min(wanted.duration_s.value_or(0) * wanted.rounds.value_or(1), 300 * detail::day_s);
+        std::min(opts.duration_s.value_or(0) * opts.rounds.value_or(1), 300 * detail::day_s);
     check_range("--run-limit", run_limit_s_, planned_s + 1, 365 * detail::day_s);
-    wanted.time_limit_s = run_limit_s_.value_or(planned_s + usual_run_limit_s);
-    made_.run_limit = std::chrono::seconds(*wanted.time_limit_s);
+    opts.time_limit_s = run_limit_s_.value_or(planned_s + default_run_limit_s);
+    args_.run_limit = std::chrono::seconds(*opts.time_limit_s);
   }
 
   static std::string help(std::span<const flag> own) {
@@ -161,7 +161,7 @@ class order_reader {
            "\nIt takes the benchmark's own flags too, such as -s, -n, -q, --json and --limit_bw.\n";
   }
 
-  order made_;
+  arguments args_;
   const benchmark_program* test_ = program_named("ib_write_bw");
   std::vector<std::string> words_{"fabric", "another rank"};
   options::number rounds_;
@@ -171,6 +171,6 @@ class order_reader {
 
 }  // namespace
 
-order read_order(std::span<char*> arguments) { return order_reader().read(arguments); }
+arguments parse_arguments(std::span<char*> argv) { return argument_parser().read(argv); }
 
 }  // namespace verbench::tools::mpi::fabric

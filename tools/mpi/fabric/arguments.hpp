@@ -14,24 +14,24 @@
 
 namespace verbench::tools::mpi::fabric {
 
-struct order {
+struct arguments {
   std::string test;  ///< Such as "ib_write_bw RC".
   benchmark_arguments
-      asked;  ///< As that program's client would read the same flags, but with no device.
+      benchmark;  ///< As that program's client would read the same flags, but with no device.
   std::vector<compiled_variant> variants;
   std::vector<std::string> devices;  ///< Those that ranks may spread over. Empty for any.
-  timetable rounds;                  ///< But for the number of ranks.
-  yardstick scale;
+  fabric::schedule schedule;         ///< But for the number of ranks.
+  fabric::metric metric;
   std::chrono::seconds run_limit{};
   std::optional<std::string> help;
 
   /// How long anything may go without progress.
   [[nodiscard]] std::chrono::seconds timeout() const {
-    return std::chrono::seconds(asked.opts.timeout_s.value_or(detail::default_timeout_s));
+    return std::chrono::seconds(benchmark.opts.timeout_s.value_or(detail::default_timeout_s));
   }
 };
 
 /// Throws `error` on bad usage.
-order read_order(std::span<char*> arguments);
+arguments parse_arguments(std::span<char*> argv);
 
 }  // namespace verbench::tools::mpi::fabric

@@ -30,7 +30,7 @@ struct flow {
   static void fields(auto& m, auto visit) { visit(m.from, m.to); }
 };
 
-struct reading {
+struct run_result {
   std::vector<double> values;  ///< Gb/s or microseconds, for each --repeat. None after a failure.
   std::string problem;         ///< Why it failed, or which limit it missed.
   std::uint8_t exit_code = 0;
@@ -47,7 +47,7 @@ struct reading {
 };
 
 /// How figures are to be read.
-struct yardstick {
+struct metric {
   bool is_latency = false;
   bool symmetric = false;  ///< One run stands for both directions.
   double tolerance = 0.25;
@@ -55,8 +55,8 @@ struct yardstick {
   [[nodiscard]] bool better(double a, double b) const { return is_latency ? a < b : a > b; }
 
   /// By more than the tolerance.
-  [[nodiscard]] bool falls_short(double value, double of_a_good_pair) const {
-    return better(of_a_good_pair * (is_latency ? 1 + tolerance : 1 - tolerance), value);
+  [[nodiscard]] bool is_too_slow(double value, double reference) const {
+    return better(reference * (is_latency ? 1 + tolerance : 1 - tolerance), value);
   }
 };
 

@@ -17,9 +17,9 @@
 
 namespace verbench::tools::mpi::fabric {
 
-inline constexpr int orders_tag = 0;
+inline constexpr int instructions_tag = 0;
 inline constexpr int replies_tag = 1;
-inline constexpr std::size_t most_notices = 10;
+inline constexpr std::size_t max_notices = 10;
 
 struct instruction {
   enum class kind : std::uint8_t { connect, go, finish };
@@ -33,44 +33,44 @@ struct instruction {
 };
 
 struct reply {
-  enum class kind : std::uint8_t { present, ready, done };
+  enum class kind : std::uint8_t { hello, ready, done };
 
-  kind what = kind::present;
+  kind what = kind::hello;
   std::uint32_t step = 0;
   std::optional<member> self{};
-  std::vector<reading> readings{};  ///< For each of the instruction's flows.
+  std::vector<run_result> results{};  ///< For each of the instruction's flows.
   std::optional<run_description> runs{};
   std::vector<std::string> notices{};
 
   static void fields(auto& m, auto visit) {
-    visit(m.what, m.step, m.self, m.readings, m.runs, m.notices);
+    visit(m.what, m.step, m.self, m.results, m.runs, m.notices);
   }
 };
 
-inline void post(detail::mpi_mailbox& mail, rank to, const auto& message) {
+inline void post(detail::mpi_mailbox& mailbox, rank to, const auto& message) {
   detail::wire::bytes bytes;
   detail::wire::put(bytes, message);
-  mail.post(static_cast<int>(to), bytes);
+  mailbox.post(static_cast<int>(to), bytes);
 }
 
 /// The longest that rank 0 can spend on one step.
-inline std::chrono::seconds step_limit(const order& given) {
-  return given.run_limit + 2 * given.timeout();
+inline std::chrono::seconds step_limit(const arguments& args) {
+  return args.run_limit + 2 * args.timeout();
 }
 
 /// Every rank's part, rank 0's too. Returns the exit code that it is told. `turn` guards MPI.
-int follow_instructions(const order& given, rank self, std::size_t place_on_host, std::mutex& turn);
+int run_worker(const arguments& args, rank self, std::size_t local_rank, std::mutex& mpi_mutex);
 
 class coordinator {
  public:
   /// Waits for each rank to say who it is.
-  coordinator(const order& given, rank ranks, std::mutex& turn);
+  coordinator(const arguments& args, rank ranks, std::mutex& mpi_mutex);
 
   /// Connects the flows, starts them together, and waits for them.
-  std::vector<reading> measure(std::span<const flow> flows);
+  std::vector<run_result> measure(std::span<const flow> flows);
 
   /// False if a rank is stuck, so that MPI cannot be ended in good order.
-  bool dismiss(int exit_code);
+  bool stop_workers(int exit_code);
 
   std::vector<member> members;
   run_description runs;
@@ -79,14 +79,14 @@ class coordinator {
   struct step;
 
   void await_replies(step& now);
-  void take_reply(step& now, rank from, reply said);
-  void give_up_on(rank silent);
+  void handle_reply(step& now, rank from, reply answer);
+  void mark_stuck(rank stuck);
 
-  const order& given_;
-  detail::mpi_mailbox orders_;
+  const arguments& args_;
+  detail::mpi_mailbox instructions_;
   detail::mpi_mailbox replies_;
   std::uint32_t steps_ = 0;
-  bool anyone_is_stuck_ = false;
+  bool any_rank_stuck_ = false;
   std::set<std::string> notices_;
 };
 

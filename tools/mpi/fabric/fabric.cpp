@@ -20,26 +20,26 @@ namespace verbench::tools::mpi {
 namespace fabric {
 namespace {
 
-std::size_t place_on_host() {
+std::size_t rank_on_host() {
   MPI_Comm neighbours{};
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
-  int place = 0;
-  MPI_Comm_rank(neighbours, &place);
+  int index = 0;
+  MPI_Comm_rank(neighbours, &index);
   MPI_Comm_free(&neighbours);
-  return static_cast<std::size_t>(place);
+  return static_cast<std::size_t>(index);
 }
 
 /// Every rank calls it. Only rank 0 gets a `file`.
-void prepare(const order& given, world& ranks, std::optional<result_file>& file) {
-  std::optional<error> objection;
+void prepare(const arguments& args, world& ranks, std::optional<result_file>& file) {
+  std::optional<error> setup_error;
   try {
-    if (ranks.rank() == 0) file.emplace(given, library_version());
-    given.rounds.check();
+    if (ranks.rank() == 0) file.emplace(args, library_version());
+    args.schedule.check();
   } catch (const error& problem) {
-    objection = problem;
+    setup_error = problem;
     if (file) file->refuse(problem);
   }
-  ranks.agree(objection);
+  ranks.throw_if_any_failed(setup_error);
 }
 
 /// A failure to write is said, but must not take the place of `problem`.
@@ -50,79 +50,79 @@ void save_unfinished(result_file& file, const std::exception& problem) noexcept 
   });
 }
 
-void lead(const order& given, coordinator& dispatch, const std::string& mpi_version,
-          result_file& file) {
-  file.add({}, dispatch.members, dispatch.runs);
-  for (const std::string& notice : given.asked.notices) say(program_name, notice);
+void run_scan(const arguments& args, coordinator& control, const std::string& mpi_version,
+              result_file& file) {
+  file.add({}, control.members, control.runs);
+  for (const std::string& notice : args.benchmark.notices) say(program_name, notice);
   const auto is_software = [](const member& each) { return each.identity.software; };
-  if (std::ranges::any_of(dispatch.members, is_software))
+  if (std::ranges::any_of(control.members, is_software))
     say(program_name, "a software device takes part: its figures describe a CPU, not a NIC");
-  deadline next_word = detail::after(std::chrono::seconds(10));
-  const findings found = survey(
-      {given.rounds, given.scale, detail::or_default(given.asked.opts.threads, 1),
-       [&](std::span<const flow> flows) { return dispatch.measure(flows); },
+  deadline next_report = detail::after(std::chrono::seconds(10));
+  const findings found = scan_fabric(
+      {args.schedule, args.metric, detail::or_default(args.benchmark.opts.threads, 1),
+       [&](std::span<const flow> flows) { return control.measure(flows); },
        [&](std::uint32_t done) {
-         if (!detail::expired(next_word)) return;
-         next_word = detail::after(std::chrono::seconds(10));
-         say(program_name, fmt::format("round {} of {} is done", done, given.rounds.rounds()));
+         if (!detail::expired(next_report)) return;
+         next_report = detail::after(std::chrono::seconds(10));
+         say(program_name, fmt::format("round {} of {} is done", done, args.schedule.rounds()));
        },
-       [&](std::span<const record> finished) {
-         file.add(finished, dispatch.members, dispatch.runs);
+       [&](std::span<const flow_record> finished) {
+         file.add(finished, control.members, control.runs);
        }},
-      dispatch.members);
+      control.members);
 
-  const account result{given, dispatch.members, found, dispatch.runs, mpi_version};
+  const scan_output result{args, control.members, found, control.runs, mpi_version};
   file.finish(result);
   print(result.text());
   if (const std::optional<error> problem = result.verdict()) throw error(*problem);
 }
 
-int take_part(order given, world& ranks) {
-  given.rounds.ranks = static_cast<rank>(ranks.size());
+int run_rank(arguments args, world& ranks) {
+  args.schedule.ranks = static_cast<rank>(ranks.size());
   std::optional<result_file> file;
-  prepare(given, ranks, file);
-  const will saving(ranks, [&](const error& problem) {
+  prepare(args, ranks, file);
+  const abort_handler save_on_abort(ranks, [&](const error& problem) {
     if (file) save_unfinished(*file, problem);
   });
-  const std::size_t place = place_on_host();
+  const std::size_t local_rank = rank_on_host();
   const std::string mpi_version = library_version();
   // From here on each wait has its own deadline, and one stuck rank must not end the others.
   ranks.watch("the survey", {});
 
-  std::mutex turn;
-  const auto follow = [&] {
-    return follow_instructions(given, static_cast<rank>(ranks.rank()), place, turn);
+  std::mutex mpi_mutex;
+  const auto serve = [&] {
+    return run_worker(args, static_cast<rank>(ranks.rank()), local_rank, mpi_mutex);
   };
-  if (ranks.rank() != 0) return follow();
+  if (ranks.rank() != 0) return serve();
 
-  std::future<int> own_part = std::async(std::launch::async, follow);
-  std::optional<coordinator> dispatch;
+  std::future<int> local_worker = std::async(std::launch::async, serve);
+  std::optional<coordinator> control;
   const int exit_code = exit_code_of(program_name, [&] {
     try {
-      lead(given, dispatch.emplace(given, given.rounds.ranks, turn), mpi_version, *file);
+      run_scan(args, control.emplace(args, args.schedule.ranks, mpi_mutex), mpi_version, *file);
       return 0;
     } catch (const std::exception& problem) {
       save_unfinished(*file, problem);
       throw;
     }
   });
-  if (dispatch && dispatch->dismiss(exit_code)) return own_part.get();
-  const std::scoped_lock for_good(turn);
+  if (control && control->stop_workers(exit_code)) return local_worker.get();
+  const std::scoped_lock held_until_exit(mpi_mutex);
   world::abort(std::max(exit_code, static_cast<int>(failure::run_failed)));
 }
 
 }  // namespace
 }  // namespace fabric
 
-command read_fabric(std::span<char*> arguments) {
-  fabric::order given = fabric::read_order(arguments);
-  if (given.help) return {*given.help};
-  if (!given.devices.empty()) restart_if_embedded(given.devices.front(), arguments.data() - 1);
-  return {.work = [given](world& ranks) { return fabric::take_part(given, ranks); },
+command parse_fabric(std::span<char*> argv) {
+  fabric::arguments args = fabric::parse_arguments(argv);
+  if (args.help) return {*args.help};
+  if (!args.devices.empty()) restart_if_embedded(args.devices.front(), argv.data() - 1);
+  return {.work = [args](world& ranks) { return fabric::run_rank(args, ranks); },
           .mark_running =
-              [given](int ranks) mutable {
-                given.rounds.ranks = static_cast<fabric::rank>(ranks);
-                const fabric::result_file empty(given, library_version());
+              [args](int ranks) mutable {
+                args.schedule.ranks = static_cast<fabric::rank>(ranks);
+                const fabric::result_file empty(args, library_version());
               },
           .calls_mpi_from_threads = true};
 }

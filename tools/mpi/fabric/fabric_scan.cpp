@@ -11,30 +11,30 @@ namespace {
 constexpr std::size_t enough_partners = 3;
 /// Noise that is independent from run to run makes a healthy pair lose them all less than once in
 /// 3,000.
-constexpr std::size_t bouts = 7;
+constexpr std::size_t confirmation_runs = 7;
 /// A cluster with so many confirmed outliers has no need of more proof.
-constexpr std::size_t most_confirmations = 20;
+constexpr std::size_t max_confirmations = 20;
 
-std::vector<flow> flows_at(std::span<const std::size_t> places, std::span<const flow> flows) {
-  std::vector<flow> chosen(places.size());
-  std::ranges::transform(places, chosen.begin(), [&](std::size_t place) { return flows[place]; });
+std::vector<flow> flows_at(std::span<const std::size_t> indices, std::span<const flow> flows) {
+  std::vector<flow> chosen(indices.size());
+  std::ranges::transform(indices, chosen.begin(), [&](std::size_t index) { return flows[index]; });
   return chosen;
 }
 
-class surveyor {
+class scanner {
  public:
-  surveyor(const survey_plan& plan, std::span<const member> members)
-      : plan_(plan), members_(members), dealer_(members, plan.cores_per_end) {}
+  scanner(const scan_plan& plan, std::span<const member> members)
+      : plan_(plan), members_(members), scheduler_(members, plan.cores_per_end) {}
 
   findings run() && {
-    for (std::uint32_t round = 0; round < plan_.rounds.rounds(); ++round) {
-      add_records(plan_.rounds.round(round), false);
+    for (std::uint32_t round = 0; round < plan_.schedule.rounds(); ++round) {
+      add_records(plan_.schedule.round(round), false);
       if (plan_.on_round) plan_.on_round(round + 1);
     }
-    found_.good_pair = {better_quartile(false), better_quartile(true)};
-    if (!found_.good_pair[0] && !found_.good_pair[1]) return std::move(found_);
-    for (std::optional<std::size_t>& good : found_.good_pair) {
-      if (good) good = challenged(*good);
+    found_.reference = {better_quartile(false), better_quartile(true)};
+    if (!found_.reference[0] && !found_.reference[1]) return std::move(found_);
+    for (std::optional<std::size_t>& good : found_.reference) {
+      if (good) good = choose_reference(*good);
     }
     run_suspects_again(0);
 
@@ -44,8 +44,9 @@ class surveyor {
 
     // A run that is cleared can turn a bad host into a bad link, and that into a bad direction.
     do {
-      found_.outliers = assign_blame(records_, dealer_, plan_.rounds.ranks, plan_.scale.symmetric);
-    } while (clears_any(found_.outliers));
+      found_.outliers =
+          find_outliers(records_, scheduler_, plan_.schedule.ranks, plan_.metric.symmetric);
+    } while (clear_unconfirmed(found_.outliers));
     return std::move(found_);
   }
 
@@ -54,117 +55,122 @@ class surveyor {
     return members_[pair.from].problem.empty() && members_[pair.to].problem.empty();
   }
 
-  [[nodiscard]] std::vector<reading> measure_in_turns(std::span<const flow> flows) const {
-    std::vector<reading> readings(flows.size());
-    for (const std::vector<std::size_t>& turn : dealer_.deal(flows)) {
-      std::vector<reading> taken = plan_.measure(flows_at(turn, flows));
-      for (std::size_t i = 0; i < turn.size(); ++i) readings[turn[i]] = std::move(taken[i]);
+  [[nodiscard]] std::vector<run_result> measure_in_batches(std::span<const flow> flows) const {
+    std::vector<run_result> results(flows.size());
+    for (const std::vector<std::size_t>& batch : scheduler_.make_batches(flows)) {
+      std::vector<run_result> measured = plan_.measure(flows_at(batch, flows));
+      for (std::size_t i = 0; i < batch.size(); ++i) results[batch[i]] = std::move(measured[i]);
     }
-    return readings;
+    return results;
   }
 
   void add_records(std::vector<flow> flows, bool are_probes) {
     std::erase_if(flows, [&](flow pair) { return !can_run(pair); });
     if (flows.empty()) return;
-    if (!are_probes && plan_.rounds.shape != pattern::all_pairs) return add_at_once(flows, false);
-    for (const std::vector<std::size_t>& turn : dealer_.deal(flows))
-      add_at_once(flows_at(turn, flows), are_probes);
+    if (!are_probes && plan_.schedule.pattern != pattern::all_pairs)
+      return add_at_once(flows, false);
+    for (const std::vector<std::size_t>& batch : scheduler_.make_batches(flows))
+      add_at_once(flows_at(batch, flows), are_probes);
   }
 
   void add_at_once(std::span<const flow> flows, bool are_probes) {
-    std::vector<reading> readings = plan_.measure(flows);
+    std::vector<run_result> results = plan_.measure(flows);
     for (std::size_t i = 0; i < flows.size(); ++i)
       records_.push_back({.pair = flows[i],
-                          .within_host = dealer_.same_host(flows[i]),
+                          .within_host = scheduler_.same_host(flows[i]),
                           .is_probe = are_probes,
-                          .first = std::move(readings[i])});
+                          .first = std::move(results[i])});
     if (plan_.on_records) plan_.on_records(std::span(records_).last(flows.size()));
   }
 
   /// Not the median: among four ranks, one bad host is in half of the pairs.
   [[nodiscard]] std::optional<std::size_t> better_quartile(bool within_host) const {
     std::vector<std::pair<double, std::size_t>> figures;
-    for (std::size_t place = 0; place < records_.size(); ++place) {
-      const std::optional<double> figure = figure_of(records_[place].first);
-      if (figure && records_[place].within_host == within_host)
-        figures.emplace_back(*figure, place);
+    for (std::size_t index = 0; index < records_.size(); ++index) {
+      const std::optional<double> figure = figure_of(records_[index].first);
+      if (figure && records_[index].within_host == within_host)
+        figures.emplace_back(*figure, index);
     }
     if (figures.empty()) return std::nullopt;
     const auto quartile = figures.begin() + (std::ssize(figures) / 4);
     std::ranges::nth_element(figures, quartile, [&](const auto& a, const auto& b) {
-      return plan_.scale.better(a.first, b.first);
+      return plan_.metric.better(a.first, b.first);
     });
     return quartile->second;
   }
 
-  [[nodiscard]] std::optional<double> run_standalone(flow pair) const {
+  [[nodiscard]] std::optional<double> run_alone(flow pair) const {
     return figure_of(plan_.measure({&pair, 1}).front());
   }
 
   /// The quartile is itself bad where nearly all runs are: with two bad hosts of four, or in an
   /// incast to a bad host. Returns the record that is to stand for a good pair.
-  std::size_t challenged(std::size_t quartile) {
+  std::size_t choose_reference(std::size_t quartile) {
     const bool within_host = records_[quartile].within_host;
-    const bool is_incast = plan_.rounds.shape == pattern::incast;
+    const bool is_incast = plan_.schedule.pattern == pattern::incast;
     // Distance alone can double a latency, so the best run must be better by more than that.
-    yardstick margin = plan_.scale;
+    metric margin = plan_.metric;
     if (!is_incast) margin.tolerance = margin.is_latency ? 2 : 2.0 / 3;
 
-    const rank last = plan_.rounds.ranks - 1;
-    if (const flow aside{1, last};
-        is_incast && last > 1 && can_run(aside) && dealer_.same_host(aside) == within_host) {
-      add_records({aside}, true);
+    const rank last = plan_.schedule.ranks - 1;
+    if (const flow non_root{1, last}; is_incast && last > 1 && can_run(non_root) &&
+                                      scheduler_.same_host(non_root) == within_host) {
+      add_records({non_root}, true);
     }
     std::size_t best = quartile;
     double best_figure = figure_of(records_[quartile].first).value_or(0);
-    const double usual = best_figure;
-    for (std::size_t place = 0; place < records_.size(); ++place) {
-      const std::optional<double> figure = figure_of(records_[place].first);
-      if (!figure || records_[place].within_host != within_host ||
+    const double quartile_figure = best_figure;
+    for (std::size_t index = 0; index < records_.size(); ++index) {
+      const std::optional<double> figure = figure_of(records_[index].first);
+      if (!figure || records_[index].within_host != within_host ||
           !margin.better(*figure, best_figure))
         continue;
-      best = place;
+      best = index;
       best_figure = *figure;
     }
-    if (!margin.falls_short(usual, best_figure)) return quartile;
-    const std::optional<double> challenger = run_standalone(records_[best].pair);
-    const std::optional<double> holder = run_standalone(records_[quartile].pair);
-    return challenger && holder && margin.falls_short(*holder, *challenger) ? best : quartile;
+    if (!margin.is_too_slow(quartile_figure, best_figure)) return quartile;
+    const std::optional<double> best_again = run_alone(records_[best].pair);
+    const std::optional<double> quartile_again = run_alone(records_[quartile].pair);
+    return best_again && quartile_again && margin.is_too_slow(*quartile_again, *best_again)
+               ? best
+               : quartile;
   }
 
-  [[nodiscard]] bool is_poor(const record& one, const std::optional<double>& figure) const {
-    return !figure || plan_.scale.falls_short(*figure, found_.reference_for(one).value_or(*figure));
+  [[nodiscard]] bool is_suspicious(const flow_record& one,
+                                   const std::optional<double>& figure) const {
+    return !figure ||
+           plan_.metric.is_too_slow(*figure, found_.reference_value(one).value_or(*figure));
   }
 
-  void note_later_run(record& one, const std::optional<double>& figure) const {
-    if (figure && (!one.again || plan_.scale.better(*figure, *one.again))) one.again = figure;
+  void note_later_run(flow_record& one, const std::optional<double>& figure) const {
+    if (figure && (!one.again || plan_.metric.better(*figure, *one.again))) one.again = figure;
   }
 
   /// With a port and cores to itself, whatever the pattern.
   void run_suspects_again(std::size_t first) {
-    std::vector<record*> suspects;
+    std::vector<flow_record*> suspects;
     std::vector<flow> flows;
-    for (record& one : std::span(records_).subspan(first)) {
-      if (!can_run(one.pair) || !is_poor(one, figure_of(one.first))) continue;
+    for (flow_record& one : std::span(records_).subspan(first)) {
+      if (!can_run(one.pair) || !is_suspicious(one, figure_of(one.first))) continue;
       suspects.push_back(&one);
       flows.push_back(one.pair);
     }
-    const std::vector<reading> readings = measure_in_turns(flows);
+    const std::vector<run_result> results = measure_in_batches(flows);
     for (std::size_t i = 0; i < suspects.size(); ++i) {
-      note_later_run(*suspects[i], figure_of(readings[i]));
-      suspects[i]->is_bad = can_run(flows[i]) && is_poor(*suspects[i], suspects[i]->again);
+      note_later_run(*suspects[i], figure_of(results[i]));
+      suspects[i]->is_bad = can_run(flows[i]) && is_suspicious(*suspects[i], suspects[i]->again);
     }
   }
 
   /// Runs that give each end of a bad pair enough partners, among ranks that are above suspicion.
   [[nodiscard]] std::vector<flow> probes() const {
-    const rank ranks = plan_.rounds.ranks;
+    const rank ranks = plan_.schedule.ranks;
     std::vector<bool> is_suspect(ranks);
-    for (const record& one : records_) {
+    for (const flow_record& one : records_) {
       if (one.is_bad) is_suspect[one.pair.from] = is_suspect[one.pair.to] = true;
     }
     std::vector<std::set<rank>> partners(ranks);
-    for (const record& one : records_) {
+    for (const flow_record& one : records_) {
       for (const flow way : {one.pair, one.pair.reversed()}) {
         if (is_suspect[way.from] && partners[way.from].size() < enough_partners)
           partners[way.from].insert(way.to);
@@ -175,24 +181,24 @@ class surveyor {
       for (rank step = 1; is_suspect[end] && step < ranks && partners[end].size() < enough_partners;
            ++step) {
         const flow probe{end, (end + step) % ranks};
-        const bool crosses_no_cable = dealer_.same_host(probe) && dealer_.hosts() > 1;
+        const bool crosses_no_cable = scheduler_.same_host(probe) && scheduler_.hosts() > 1;
         if (is_suspect[probe.to] || !can_run(probe) || crosses_no_cable ||
             !partners[end].insert(probe.to).second)
           continue;
         added.push_back(probe);
-        if (!plan_.scale.symmetric) added.push_back(probe.reversed());
+        if (!plan_.metric.symmetric) added.push_back(probe.reversed());
       }
     }
     return added;
   }
 
-  bool clears_any(const std::vector<outlier>& suspects) {
+  bool clear_unconfirmed(const std::vector<outlier>& suspects) {
     bool cleared = false;
     for (const outlier& suspect : suspects) {
-      const std::pair identity(suspect.blamed, suspect.ranks);
-      if (confirmed_.size() == most_confirmations) break;
+      const std::pair identity(suspect.type, suspect.ranks);
+      if (confirmed_.size() == max_confirmations) break;
       if (found_.fails(suspect) || confirmed_.contains(identity)) continue;
-      if (loses_every_bout(suspect)) {
+      if (is_confirmed(suspect)) {
         confirmed_.insert(identity);
       } else {
         cleared = true;
@@ -203,31 +209,32 @@ class surveyor {
 
   /// The suspect and a good pair run by turns, each alone. The suspect's best run is cleared if it
   /// comes near any of the other's, so a slow spell of the whole cluster blames nobody.
-  bool loses_every_bout(const outlier& suspect) {
-    const yardstick& scale = plan_.scale;
-    record* best_run = nullptr;
+  bool is_confirmed(const outlier& suspect) {
+    const fabric::metric& metric = plan_.metric;
+    flow_record* best_run = nullptr;
     double best_of_suspect = 0;
     std::optional<double> worst_of_good;
     // Runs within a host count only where the suspect has no others.
-    std::vector<std::size_t> places = suspect.records;
-    if (!std::ranges::all_of(places,
-                             [&](std::size_t place) { return records_[place].within_host; }))
-      std::erase_if(places, [&](std::size_t place) { return records_[place].within_host; });
-    const std::optional<std::size_t> good = found_.good_pair_for(records_[places.front()]);
-    for (std::size_t bout = 0; good && bout < bouts; ++bout) {
-      record& tried =
-          records_[places[bout * std::max<std::size_t>(places.size() / bouts, 1) % places.size()]];
-      const std::optional<double> own = run_standalone(tried.pair);
-      const std::optional<double> theirs = run_standalone(records_[*good].pair);
+    std::vector<std::size_t> indices = suspect.records;
+    if (!std::ranges::all_of(indices,
+                             [&](std::size_t index) { return records_[index].within_host; }))
+      std::erase_if(indices, [&](std::size_t index) { return records_[index].within_host; });
+    const std::optional<std::size_t> good = found_.reference_index(records_[indices.front()]);
+    for (std::size_t attempt = 0; good && attempt < confirmation_runs; ++attempt) {
+      flow_record& tried =
+          records_[indices[attempt * std::max<std::size_t>(indices.size() / confirmation_runs, 1) %
+                           indices.size()]];
+      const std::optional<double> own = run_alone(tried.pair);
+      const std::optional<double> theirs = run_alone(records_[*good].pair);
       note_later_run(tried, own);
-      if (own && (best_run == nullptr || scale.better(*own, best_of_suspect))) {
+      if (own && (best_run == nullptr || metric.better(*own, best_of_suspect))) {
         best_run = &tried;
         best_of_suspect = *own;
       }
-      if (theirs && (!worst_of_good || scale.better(*worst_of_good, *theirs)))
+      if (theirs && (!worst_of_good || metric.better(*worst_of_good, *theirs)))
         worst_of_good = theirs;
       if (best_run == nullptr || !worst_of_good ||
-          scale.falls_short(best_of_suspect, *worst_of_good))
+          metric.is_too_slow(best_of_suspect, *worst_of_good))
         continue;
       best_run->is_bad = false;
       return false;
@@ -235,18 +242,18 @@ class surveyor {
     return true;
   }
 
-  const survey_plan& plan_;
+  const scan_plan& plan_;
   std::span<const member> members_;
-  turn_dealer dealer_;
+  scheduler scheduler_;
   findings found_;
   std::set<std::pair<outlier::kind, std::vector<rank>>> confirmed_;
-  std::vector<record>& records_ = found_.records;
+  std::vector<flow_record>& records_ = found_.records;
 };
 
 }  // namespace
 
-findings survey(const survey_plan& plan, std::span<const member> members) {
-  return surveyor(plan, members).run();
+findings scan_fabric(const scan_plan& plan, std::span<const member> members) {
+  return scanner(plan, members).run();
 }
 
 }  // namespace verbench::tools::mpi::fabric

@@ -11,18 +11,18 @@
 
 namespace verbench::tools::mpi::fabric {
 
-struct survey_plan {
-  timetable rounds;
-  yardstick scale;
+struct scan_plan {
+  fabric::schedule schedule;
+  fabric::metric metric;
   std::uint32_t cores_per_end = 1;
   /// Runs these flows at once, and gives a reading for each.
-  std::function<std::vector<reading>(std::span<const flow>)> measure;
+  std::function<std::vector<run_result>(std::span<const flow>)> measure;
   std::function<void(std::uint32_t rounds_done)> on_round{};
   /// Gets each first run as soon as it has ended.
-  std::function<void(std::span<const record>)> on_records{};
+  std::function<void(std::span<const flow_record>)> on_records{};
 };
 
 /// Ranks with a problem are left out from the moment that they have it.
-findings survey(const survey_plan& plan, std::span<const member> members);
+findings scan_fabric(const scan_plan& plan, std::span<const member> members);
 
 }  // namespace verbench::tools::mpi::fabric

@@ -13,7 +13,7 @@ struct score {
   std::uint32_t runs = 0;
   std::uint32_t bad = 0;
 
-  void count(const record& one) {
+  void count(const flow_record& one) {
     ++runs;
     bad += one.is_bad ? 1 : 0;
   }
@@ -21,20 +21,21 @@ struct score {
   [[nodiscard]] bool is_bad_with_everyone() const { return runs >= 2 && 4 * bad >= 3 * runs; }
 };
 
-struct standing {
+struct rank_score {
   score sending;
   score receiving;
 };
 
 /// A rank is judged by its runs with other hosts, if it has any: a bad cable spares the rest.
-std::vector<standing> standings_of(const std::vector<record>& records, rank ranks, bool symmetric) {
-  std::vector<standing> between(ranks);
-  std::vector<standing> within(ranks);
-  for (const record& one : records) {
-    std::vector<standing>& tally = one.within_host ? within : between;
+std::vector<rank_score> score_ranks(const std::vector<flow_record>& records, rank ranks,
+                                    bool symmetric) {
+  std::vector<rank_score> between(ranks);
+  std::vector<rank_score> within(ranks);
+  for (const flow_record& one : records) {
+    std::vector<rank_score>& scores = one.within_host ? within : between;
     for (const flow way : {one.pair, one.pair.reversed()}) {
-      tally[way.from].sending.count(one);
-      tally[way.to].receiving.count(one);
+      scores[way.from].sending.count(one);
+      scores[way.to].receiving.count(one);
       if (!symmetric) break;
     }
   }
@@ -46,23 +47,24 @@ std::vector<standing> standings_of(const std::vector<record>& records, rank rank
 }
 
 /// One for each bad rank, or for each host whose ranks are all bad.
-std::vector<outlier> bad_hosts(const std::vector<standing>& standings, const turn_dealer& layout) {
-  std::vector<std::vector<outlier>> by_host(layout.hosts());
-  std::vector<std::size_t> ranks_on(layout.hosts());
-  for (rank each = 0; each < standings.size(); ++each) {
+std::vector<outlier> bad_hosts(const std::vector<rank_score>& scores, const scheduler& placement) {
+  std::vector<std::vector<outlier>> by_host(placement.hosts());
+  std::vector<std::size_t> ranks_on(placement.hosts());
+  for (rank each = 0; each < scores.size(); ++each) {
     const outlier suspect{outlier::kind::host,
                           {each},
                           {},
-                          standings[each].sending.is_bad_with_everyone(),
-                          standings[each].receiving.is_bad_with_everyone()};
-    ++ranks_on[layout.host_of(each)];
-    if (suspect.as_sender || suspect.as_receiver) by_host[layout.host_of(each)].push_back(suspect);
+                          scores[each].sending.is_bad_with_everyone(),
+                          scores[each].receiving.is_bad_with_everyone()};
+    ++ranks_on[placement.host_of(each)];
+    if (suspect.as_sender || suspect.as_receiver)
+      by_host[placement.host_of(each)].push_back(suspect);
   }
   std::vector<outlier> found;
-  for (std::size_t place = 0; place < by_host.size(); ++place) {
-    const bool is_whole = by_host[place].size() == ranks_on[place];
-    for (const outlier& suspect : by_host[place]) {
-      if (!is_whole || &suspect == by_host[place].data()) {
+  for (std::size_t index = 0; index < by_host.size(); ++index) {
+    const bool is_whole = by_host[index].size() == ranks_on[index];
+    for (const outlier& suspect : by_host[index]) {
+      if (!is_whole || &suspect == by_host[index].data()) {
         found.push_back(suspect);
         continue;
       }
@@ -74,32 +76,31 @@ std::vector<outlier> bad_hosts(const std::vector<standing>& standings, const tur
   return found;
 }
 
-void add_to_link(outlier& link, flow pair, std::size_t place, bool symmetric) {
+void add_to_link(outlier& link, flow pair, std::size_t index, bool symmetric) {
   if (link.records.empty()) link.ranks = {pair.from, pair.to};
-  link.records.push_back(place);
-  link.blamed =
-      symmetric || link.records.size() > 1 ? outlier::kind::link : outlier::kind::direction;
+  link.records.push_back(index);
+  link.type = symmetric || link.records.size() > 1 ? outlier::kind::link : outlier::kind::direction;
 }
 
 }  // namespace
 
-std::optional<double> figure_of(const reading& taken) {
-  if (taken.values.size() < 2)
-    return taken.values.empty() ? std::nullopt : std::optional(taken.values.front());
-  std::vector<double> sorted = taken.values;
+std::optional<double> figure_of(const run_result& measured) {
+  if (measured.values.size() < 2)
+    return measured.values.empty() ? std::nullopt : std::optional(measured.values.front());
+  std::vector<double> sorted = measured.values;
   std::ranges::sort(sorted);
   return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
 }
 
 bool findings::fails(const outlier& one) const {
-  return std::ranges::all_of(one.records, [&](std::size_t place) {
-    return records[place].first.values.empty() && !records[place].again;
+  return std::ranges::all_of(one.records, [&](std::size_t index) {
+    return records[index].first.values.empty() && !records[index].again;
   });
 }
 
-std::vector<outlier> assign_blame(const std::vector<record>& records, const turn_dealer& layout,
-                                  rank ranks, bool symmetric) {
-  std::vector<outlier> found = bad_hosts(standings_of(records, ranks, symmetric), layout);
+std::vector<outlier> find_outliers(const std::vector<flow_record>& records,
+                                   const scheduler& placement, rank ranks, bool symmetric) {
+  std::vector<outlier> found = bad_hosts(score_ranks(records, ranks, symmetric), placement);
   std::vector<outlier*> as_sender(ranks);
   std::vector<outlier*> as_receiver(ranks);
   for (outlier& bad_host : found) {
@@ -110,15 +111,15 @@ std::vector<outlier> assign_blame(const std::vector<record>& records, const turn
   }
 
   std::map<flow, outlier> links;
-  for (std::size_t place = 0; place < records.size(); ++place) {
-    if (!records[place].is_bad) continue;
-    const flow pair = records[place].pair;
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    if (!records[index].is_bad) continue;
+    const flow pair = records[index].pair;
     outlier* const sender = as_sender[pair.from];
     outlier* const receiver = as_receiver[pair.to];
-    if (sender != nullptr) sender->records.push_back(place);
-    if (receiver != nullptr && receiver != sender) receiver->records.push_back(place);
+    if (sender != nullptr) sender->records.push_back(index);
+    if (receiver != nullptr && receiver != sender) receiver->records.push_back(index);
     if (sender != nullptr || receiver != nullptr) continue;
-    add_to_link(links[std::min(pair, pair.reversed())], pair, place, symmetric);
+    add_to_link(links[std::min(pair, pair.reversed())], pair, index, symmetric);
   }
   for (auto& [pair, link] : links) found.push_back(std::move(link));
   return found;

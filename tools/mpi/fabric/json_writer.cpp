@@ -34,23 +34,23 @@ document ranks_of(std::span<const member> members) {
   return ranks;
 }
 
-document outliers_of(const account& of) {
+document outliers_of(const scan_output& scan) {
   constexpr std::array kinds{"host", "link", "direction"};
-  order in_gigabits = of.given;  // As the figures beside the sentences are.
-  in_gigabits.asked.output.look.unit = report::bandwidth_unit::gigabits;
-  const account told{in_gigabits, of.members, of.found, {}, {}};
+  arguments in_gigabits = scan.args;  // As the figures beside the sentences are.
+  in_gigabits.benchmark.output.look.unit = report::bandwidth_unit::gigabits;
+  const scan_output output{in_gigabits, scan.members, scan.found, {}, {}};
   document outliers = document::array();
-  for (const outlier& one : of.found.outliers) {
-    outliers.push_back({{"kind", kinds.at(static_cast<std::size_t>(one.blamed))},
+  for (const outlier& one : scan.found.outliers) {
+    outliers.push_back({{"kind", kinds.at(static_cast<std::size_t>(one.type))},
                         {"ranks", one.ranks},
-                        {"failed", of.found.fails(one)},
-                        {"text", told.sentence_for(one)}});
+                        {"failed", scan.found.fails(one)},
+                        {"text", output.outlier_text(one)}});
   }
   return outliers;
 }
 
 /// A million of these would take far longer, and more memory, as a tree.
-void append_row(std::string& text, const record& one) {
+void append_row(std::string& text, const flow_record& one) {
   const auto end = std::back_inserter(text);
   fmt::format_to(end, R"({{"from":{},"to":{},"values":[{:.6g}])", one.pair.from, one.pair.to,
                  fmt::join(one.first.values, ","));
@@ -63,15 +63,15 @@ void append_row(std::string& text, const record& one) {
 
 }  // namespace
 
-std::string account::json() const {
+std::string scan_output::json() const {
   const std::optional<error> problem = verdict();
   const error* const ending = problem ? &*problem : nullptr;
   return json(status_after(ending), ending);
 }
 
-std::string account::json(std::string_view status, const std::exception* problem) const {
+std::string scan_output::json(std::string_view status, const std::exception* problem) const {
   const std::optional<std::size_t> good =
-      found.good_pair[0] ? found.good_pair[0] : found.good_pair[1];
+      found.reference[0] ? found.reference[0] : found.reference[1];
   const document head{
       {"schema", 1},
       {"kind", "fabric"},
@@ -79,15 +79,15 @@ std::string account::json(std::string_view status, const std::exception* problem
       {"started", start_of_process()},
       {"status", status},
       {"error", error_as_json(problem)},
-      {"test", given.test},
-      {"pattern", name(given.rounds.shape)},
-      {"rounds", given.rounds.rounds()},
+      {"test", args.test},
+      {"pattern", name(args.schedule.pattern)},
+      {"rounds", args.schedule.rounds()},
       {"size_bytes", runs.size_bytes != 0 ? document(runs.size_bytes) : document()},
-      {"figure", given.scale.is_latency ? "median_us" : "gbps"},
-      {"symmetric", given.scale.symmetric},
+      {"figure", args.metric.is_latency ? "median_us" : "gbps"},
+      {"symmetric", args.metric.symmetric},
       {"reference",
        good ? document(figure_of(found.records[*good].first).value_or(0)) : document()},
-      {"tolerance_percent", given.scale.tolerance * 100},
+      {"tolerance_percent", args.metric.tolerance * 100},
       {"options", runs.options_json.empty() ? document() : document::parse(runs.options_json)},
       {"mpi", mpi_version},
       {"ranks", ranks_of(members)},
@@ -98,7 +98,7 @@ std::string account::json(std::string_view status, const std::exception* problem
   text += "  \"rows\": [";
   // Pairs whose devices lack the test did not fail it.
   if (status == "unsupported") return text + "]\n}\n";
-  for (const record& one : found.records) {
+  for (const flow_record& one : found.records) {
     text += &one == found.records.data() ? "\n" : ",\n";
     append_row(text, one);
   }

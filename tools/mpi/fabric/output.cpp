@@ -10,21 +10,21 @@
 namespace verbench::tools::mpi::fabric {
 namespace {
 
-constexpr std::size_t most_lines_in_a_list = 20;
+constexpr std::size_t max_list_lines = 20;
 
 std::string counted(std::size_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
-std::string_view unit_of(const order& given) {
-  return given.scale.is_latency ? "usec" : given.asked.output.look.unit_name();
+std::string_view unit_of(const arguments& args) {
+  return args.metric.is_latency ? "usec" : args.benchmark.output.look.unit_name();
 }
 
-double as_shown(const order& given, double figure) {
-  return given.scale.is_latency ? figure : given.asked.output.look.in_unit(figure * 1e9 / 8);
+double in_display_unit(const arguments& args, double figure) {
+  return args.metric.is_latency ? figure : args.benchmark.output.look.in_unit(figure * 1e9 / 8);
 }
 
-std::string who_is(std::span<const member> members, rank one) {
+std::string rank_label(std::span<const member> members, rank one) {
   const host& self = members[one].identity;
   if (self.device.empty())
     return fmt::format("rank {}{}", one, self.name.empty() ? "" : " (" + self.name + ')');
@@ -33,48 +33,49 @@ std::string who_is(std::span<const member> members, rank one) {
 
 /// Only the first few are put into words.
 template <class Item>
-std::string list_of(std::string_view title, const std::vector<Item>& items, const auto& in_words) {
+std::string list_of(std::string_view title, const std::vector<Item>& items,
+                    const auto& format_item) {
   if (items.empty()) return {};
   std::string text = fmt::format("{}:\n", title);
-  for (const Item& item : std::span(items).first(std::min(items.size(), most_lines_in_a_list)))
-    text += "  " + to_printable(in_words(item)) + '\n';
-  if (items.size() <= most_lines_in_a_list) return text;
-  return text +
-         fmt::format("  and {} more, which --json keeps\n", items.size() - most_lines_in_a_list);
+  for (const Item& item : std::span(items).first(std::min(items.size(), max_list_lines)))
+    text += "  " + to_printable(format_item(item)) + '\n';
+  if (items.size() <= max_list_lines) return text;
+  return text + fmt::format("  and {} more, which --json keeps\n", items.size() - max_list_lines);
 }
 
-std::string spread_line(const account& of, bool within_host) {
+std::string spread_line(const scan_output& scan, bool within_host) {
   std::vector<double> figures;
-  for (const record& one : of.found.records) {
+  for (const flow_record& one : scan.found.records) {
     const std::optional<double> figure = figure_of(one.first);
     if (figure && !one.is_probe && one.within_host == within_host) figures.push_back(*figure);
   }
   if (figures.empty()) return {};
-  std::ranges::sort(figures, [&](double a, double b) { return of.given.scale.better(b, a); });
+  std::ranges::sort(figures, [&](double a, double b) { return scan.args.metric.better(b, a); });
   std::string text =
       fmt::format(" {:<14}{:>8}", within_host ? "within a host" : "between hosts", figures.size());
   for (const std::size_t percent : {0U, 5U, 50U, 95U, 100U})
-    text += fmt::format("{:>12.2f}",
-                        as_shown(of.given, figures[(((figures.size() - 1) * percent) + 50) / 100]));
+    text += fmt::format(
+        "{:>12.2f}",
+        in_display_unit(scan.args, figures[(((figures.size() - 1) * percent) + 50) / 100]));
   return text + '\n';
 }
 
 /// Only streams that ran for the same time add up.
-std::string total_line(const account& of) {
-  const order& given = of.given;
-  if (given.rounds.shape == pattern::all_pairs || given.scale.is_latency ||
-      !given.asked.opts.duration_s)
+std::string total_line(const scan_output& scan) {
+  const arguments& args = scan.args;
+  if (args.schedule.pattern == pattern::all_pairs || args.metric.is_latency ||
+      !args.benchmark.opts.duration_s)
     return {};
   double total = 0;
-  for (const record& one : of.found.records)
+  for (const flow_record& one : scan.found.records)
     total += one.is_probe ? 0 : figure_of(one.first).value_or(0);
-  return fmt::format("All at once: {:.2f} {}\n", as_shown(given, total / given.rounds.rounds()),
-                     unit_of(given));
+  return fmt::format("All at once: {:.2f} {}\n",
+                     in_display_unit(args, total / args.schedule.rounds()), unit_of(args));
 }
 
-std::vector<const record*> records_where(const findings& found, bool failed) {
-  std::vector<const record*> chosen;
-  for (const record& one : found.records) {
+std::vector<const flow_record*> records_where(const findings& found, bool failed) {
+  std::vector<const flow_record*> chosen;
+  for (const flow_record& one : found.records) {
     if (!one.first.problem.empty() && one.first.values.empty() == failed) chosen.push_back(&one);
   }
   return chosen;
@@ -88,33 +89,33 @@ std::vector<rank> absent_ranks(std::span<const member> members) {
   return absent;
 }
 
-std::string evidence_against(const account& of, const outlier& one) {
-  if (of.found.fails(one)) return of.found.records[one.records.front()].first.reasons();
-  reading figures;
-  for (const std::size_t place : one.records) {
-    const record& run = of.found.records[place];
+std::string outlier_evidence(const scan_output& scan, const outlier& one) {
+  if (scan.found.fails(one)) return scan.found.records[one.records.front()].first.reasons();
+  run_result figures;
+  for (const std::size_t index : one.records) {
+    const flow_record& run = scan.found.records[index];
     if (const std::optional<double> figure = run.again ? run.again : figure_of(run.first))
       figures.values.push_back(*figure);
   }
   const std::optional<double> reference =
-      of.found.reference_for(of.found.records[one.records.front()]);
+      scan.found.reference_value(scan.found.records[one.records.front()]);
   return fmt::format("{:.2f} {}, where a good pair has {:.2f}",
-                     as_shown(of.given, figure_of(figures).value_or(0)), unit_of(of.given),
-                     as_shown(of.given, reference.value_or(0)));
+                     in_display_unit(scan.args, figure_of(figures).value_or(0)), unit_of(scan.args),
+                     in_display_unit(scan.args, reference.value_or(0)));
 }
 
 }  // namespace
 
-std::string account::sentence_for(const outlier& one) const {
+std::string scan_output::outlier_text(const outlier& one) const {
   const std::string_view does = found.fails(one) ? "fails" : "is slow";
-  const std::string evidence = evidence_against(*this, one);
-  const std::string first = who_is(members, one.ranks.front());
-  if (one.blamed == outlier::kind::link)
+  const std::string evidence = outlier_evidence(*this, one);
+  const std::string first = rank_label(members, one.ranks.front());
+  if (one.type == outlier::kind::link)
     return fmt::format("bad link: between {} and {}, it {}: {}", first,
-                       who_is(members, one.ranks.back()), does, evidence);
-  if (one.blamed == outlier::kind::direction)
+                       rank_label(members, one.ranks.back()), does, evidence);
+  if (one.type == outlier::kind::direction)
     return fmt::format("bad direction: from {} to {}, it {}: {}", first,
-                       who_is(members, one.ranks.back()), does, evidence);
+                       rank_label(members, one.ranks.back()), does, evidence);
   const std::string who =
       one.ranks.size() == 1 ? first
                             : fmt::format("{} (ranks {})", members[one.ranks.front()].identity.name,
@@ -124,40 +125,41 @@ std::string account::sentence_for(const outlier& one) const {
   return fmt::format("bad host: {} {} with everyone{}: {}", who, does, role, evidence);
 }
 
-std::string account::text() const {
+std::string scan_output::text() const {
   std::set<std::string> hosts;
   for (const member& each : members) hosts.insert(each.identity.name);
   std::string text =
-      fmt::format("{}{}, {}: {} on {}, {}\n", given.test,
+      fmt::format("{}{}, {}: {} on {}, {}\n", args.test,
                   runs.size_bytes != 0 ? fmt::format(" at {} bytes", runs.size_bytes) : "",
-                  name(given.rounds.shape), counted(members.size(), "rank"),
-                  counted(hosts.size(), "host"), counted(given.rounds.rounds(), "round"));
+                  name(args.schedule.pattern), counted(members.size(), "rank"),
+                  counted(hosts.size(), "host"), counted(args.schedule.rounds(), "round"));
   const std::string spread = spread_line(*this, false) + spread_line(*this, true);
   if (!spread.empty()) {
     text += fmt::format(" {:<14}{:>8}{:>12}{:>12}{:>12}{:>12}{:>12}\n",
-                        fmt::format("[{}]", unit_of(given)), "runs", "worst", "5%", "median", "95%",
+                        fmt::format("[{}]", unit_of(args)), "runs", "worst", "5%", "median", "95%",
                         "best") +
             spread + total_line(*this);
   }
-  const auto of_a_run = [](const record* one) {
+  const auto of_a_run = [](const flow_record* one) {
     return fmt::format("rank {} to rank {}{}: {}", one->pair.from, one->pair.to,
                        one->first.values.empty() && one->again ? ", the first time only" : "",
                        one->first.reasons());
   };
   text += list_of("Ranks that are left out", absent_ranks(members),
-                  [&](rank one) { return who_is(members, one) + ": " + members[one].problem; });
+                  [&](rank one) { return rank_label(members, one) + ": " + members[one].problem; });
   // Where nothing ran, the verdict says why, and once is enough.
   if (spread.empty()) return text;
-  std::vector<const record*> failed = records_where(found, true);
-  std::erase_if(failed,
-                [](const record* one) { return one->is_bad && !one->again; });  // Outliers say it.
+  std::vector<const flow_record*> failed = records_where(found, true);
+  std::erase_if(failed, [](const flow_record* one) {
+    return one->is_bad && !one->again;
+  });  // Outliers say it.
   text += list_of("Runs that did not finish", failed, of_a_run);
   text += list_of("Runs that missed a limit", records_where(found, false), of_a_run);
   text +=
-      list_of("Outliers", found.outliers, [&](const outlier& one) { return sentence_for(one); });
+      list_of("Outliers", found.outliers, [&](const outlier& one) { return outlier_text(one); });
   if (!found.outliers.empty()) return text;
-  const auto cleared =
-      std::ranges::count_if(found.records, [](const record& one) { return one.again.has_value(); });
+  const auto cleared = std::ranges::count_if(
+      found.records, [](const flow_record& one) { return one.again.has_value(); });
   return text +
          fmt::format("No outliers{}\n",
                      cleared == 0
@@ -166,18 +168,18 @@ std::string account::text() const {
                                        counted(static_cast<std::size_t>(cleared), "suspect")));
 }
 
-std::optional<error> account::verdict() const {
-  const std::vector<const record*> failed = records_where(found, true);
+std::optional<error> scan_output::verdict() const {
+  const std::vector<const flow_record*> failed = records_where(found, true);
   const std::vector<rank> absent = absent_ranks(members);
   if (!failed.empty() && failed.size() == found.records.size()) {
-    const reading& first = failed.front()->first;
+    const run_result& first = failed.front()->first;
     return error(static_cast<failure>(first.exit_code), "no run finished: " + first.reasons());
   }
   if (!absent.empty()) {
     return error(
         failure::run_failed,
         fmt::format("{} could not take part, such as {}: {}", counted(absent.size(), "rank"),
-                    who_is(members, absent.front()), members[absent.front()].problem));
+                    rank_label(members, absent.front()), members[absent.front()].problem));
   }
   if (!failed.empty())
     return error(failure::run_failed, counted(failed.size(), "run") + " did not finish");

@@ -23,15 +23,15 @@ struct run_description {
   static void fields(auto& m, auto visit) { visit(m.size_bytes, m.options_json); }
 };
 
-struct account {
-  const order& given;
+struct scan_output {
+  const arguments& args;
   std::span<const member> members;
   const findings& found;
   run_description runs;
   std::string mpi_version;
 
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] std::string sentence_for(const outlier& one) const;
+  [[nodiscard]] std::string outlier_text(const outlier& one) const;
   /// Nothing for a clean cluster.
   [[nodiscard]] std::optional<error> verdict() const;
   /// Its layout is in docs/results.md.

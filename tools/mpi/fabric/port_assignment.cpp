@@ -14,17 +14,17 @@ namespace {
 
 /// Without -d, only those like the first of the fastest: a management NIC, or one on another kind
 /// of network, would reach none of the others.
-std::vector<detail::port> ports_to_spread_over(const order& given) {
-  options wanted = given.asked.opts;
+std::vector<detail::port> candidate_ports(const arguments& args) {
+  options opts = args.benchmark.opts;
   std::vector<detail::port> ports;
-  for (const std::string& device : given.devices) {
-    wanted.device = device;
-    for (const detail::port& each : detail::ports_for(given.asked.variant, wanted))
+  for (const std::string& device : args.devices) {
+    opts.device = device;
+    for (const detail::port& each : detail::ports_for(args.benchmark.variant, opts))
       ports.push_back(each);
   }
-  if (given.devices.empty()) ports = detail::ports_for(given.asked.variant, wanted);
-  if (given.devices.size() > 1) return ports;
-  if (given.asked.variant.rdma_cm) {
+  if (args.devices.empty()) ports = detail::ports_for(args.benchmark.variant, opts);
+  if (args.devices.size() > 1) return ports;
+  if (args.benchmark.variant.rdma_cm) {
     const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
     const auto has_no_ip = [&](const detail::port& each) {
       return detail::ip_ends(each, addresses).empty();
@@ -42,11 +42,11 @@ std::vector<detail::port> ports_to_spread_over(const order& given) {
 
 }  // namespace
 
-member take_seat(const order& given, std::size_t place) {
+member choose_port(const arguments& args, std::size_t index) {
   member self;
   try {
-    const std::vector<detail::port> ports = ports_to_spread_over(given);
-    const detail::port& own = ports[place % ports.size()];
+    const std::vector<detail::port> ports = candidate_ports(args);
+    const detail::port& own = ports[index % ports.size()];
     self.identity = own.identity();
     self.cores = detail::cpu_affinity(own).cores();
   } catch (const error& problem) {

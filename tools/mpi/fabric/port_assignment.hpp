@@ -9,6 +9,6 @@ namespace verbench::tools::mpi::fabric {
 
 /// This rank, with the port that falls to it as the `place`th on its host. If there is none, the
 /// member says why.
-member take_seat(const order& given, std::size_t place);
+member choose_port(const arguments& args, std::size_t index);
 
 }  // namespace verbench::tools::mpi::fabric

@@ -7,16 +7,16 @@
 
 namespace verbench::tools::mpi::fabric {
 
-result_file::result_file(const order& given, std::string mpi_version)
-    : given_(given),
+result_file::result_file(const arguments& args, std::string mpi_version)
+    : args_(args),
       mpi_version_(std::move(mpi_version)),
-      is_open_(given.asked.output.json_path.has_value()) {
+      is_open_(args.benchmark.output.json_path.has_value()) {
   if (!is_open_) return;
-  check_writable("--json", *given.asked.output.json_path);
+  check_writable("--json", *args.benchmark.output.json_path);
   checkpoint();
 }
 
-void result_file::add(std::span<const record> finished, std::span<const member> members,
+void result_file::add(std::span<const flow_record> finished, std::span<const member> members,
                       const run_description& runs) {
   const std::scoped_lock lock(mutex_);
   if (!is_open_) return;
@@ -26,10 +26,10 @@ void result_file::add(std::span<const record> finished, std::span<const member> 
   checkpoint();
 }
 
-void result_file::finish(const account& whole) {
+void result_file::finish(const scan_output& whole) {
   const std::scoped_lock lock(mutex_);
   if (std::exchange(is_open_, false))
-    write_whole_file(*given_.asked.output.json_path, whole.json());
+    write_whole_file(*args_.benchmark.output.json_path, whole.json());
 }
 
 void result_file::refuse(const error& problem) {
@@ -43,12 +43,12 @@ void result_file::interrupt(const std::exception& problem) {
 }
 
 void result_file::write_so_far(std::string_view status, const std::exception* problem) const {
-  const account part{given_, members_, so_far_, runs_, mpi_version_};
-  write_whole_file(*given_.asked.output.json_path, part.json(status, problem));
+  const scan_output part{args_, members_, so_far_, runs_, mpi_version_};
+  write_whole_file(*args_.benchmark.output.json_path, part.json(status, problem));
 }
 
 void result_file::checkpoint() {
-  if (is_stream(*given_.asked.output.json_path)) return;
+  if (is_stream(*args_.benchmark.output.json_path)) return;
   checkpoints_.save_if_affordable([&] { write_so_far("running", nullptr); });
 }
 

@@ -17,13 +17,13 @@ namespace verbench::tools::mpi::fabric {
 class result_file {
  public:
   /// Replaces any older file at once, so that a run that is killed leaves no stale success.
-  result_file(const order& given, std::string mpi_version);
+  result_file(const arguments& args, std::string mpi_version);
 
-  void add(std::span<const record> finished, std::span<const member> members,
+  void add(std::span<const flow_record> finished, std::span<const member> members,
            const run_description& runs);
 
   // Only the first call of these three counts.
-  void finish(const account& whole);
+  void finish(const scan_output& whole);
   void refuse(const error& problem);
   void interrupt(const std::exception& problem);
 
@@ -31,7 +31,7 @@ class result_file {
   void write_so_far(std::string_view status, const std::exception* problem) const;
   void checkpoint();
 
-  const order& given_;
+  const arguments& args_;
   std::string mpi_version_;
   std::mutex mutex_;  ///< Guards the rest.
   bool is_open_;

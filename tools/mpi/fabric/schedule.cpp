@@ -23,12 +23,12 @@ std::uint32_t rounds_for_all_pairs(rank ranks) { return ranks % 2 == 0 ? ranks -
 /// The circle method: all seats but one lie on a circle and pair off across a turning axis. The
 /// seat on the axis meets the spare one, or rests if there is none.
 std::vector<flow> disjoint_pairs(rank ranks, std::uint32_t axis) {
-  const rank seats = rounds_for_all_pairs(ranks);
+  const rank circle_size = rounds_for_all_pairs(ranks);
   std::vector<flow> pairs;
-  if (seats != ranks) pairs.push_back({axis, seats});
-  for (rank distance = 1; distance <= seats / 2; ++distance) {
-    const rank ahead = (axis + distance) % seats;
-    const rank behind = (axis + seats - distance) % seats;
+  if (circle_size != ranks) pairs.push_back({axis, circle_size});
+  for (rank distance = 1; distance <= circle_size / 2; ++distance) {
+    const rank ahead = (axis + distance) % circle_size;
+    const rank behind = (axis + circle_size - distance) % circle_size;
     pairs.push_back({std::min(ahead, behind), std::max(ahead, behind)});
   }
   return pairs;
@@ -36,18 +36,19 @@ std::vector<flow> disjoint_pairs(rank ranks, std::uint32_t axis) {
 
 }  // namespace
 
-void timetable::check() const {
+void schedule::check() const {
   const auto need = [&](bool holds, const std::string& what, const std::string& remedy) {
     if (holds) return;
-    throw_usage(fmt::format("--pattern {} needs {}, and has {}", name(shape), what, ranks), remedy);
+    throw_usage(fmt::format("--pattern {} needs {}, and has {}", name(pattern), what, ranks),
+                remedy);
   };
   const std::string other_number = "start it with another -np";
   need(ranks >= 2, "at least 2 ranks", "start it with mpirun or srun");
   need(ranks <= max_ranks, fmt::format("at most {} ranks", max_ranks), other_number);
-  need(shape != pattern::pairs || ranks % 2 == 0, "an even number of ranks", other_number);
-  if (shape == pattern::incast || shape == pattern::all_to_all) {
-    const rank most = 1 + (max_runs_at_once / (shape == pattern::incast ? 1 : 2));
-    need(ranks <= most, fmt::format("at most {} ranks", most), other_number);
+  need(pattern != pattern::pairs || ranks % 2 == 0, "an even number of ranks", other_number);
+  if (pattern == pattern::incast || pattern == pattern::all_to_all) {
+    const rank limit = 1 + (max_runs_at_once / (pattern == pattern::incast ? 1 : 2));
+    need(ranks <= limit, fmt::format("at most {} ranks", limit), other_number);
   }
   if (std::uint64_t{rounds()} * ranks > max_flows) {
     throw_usage(fmt::format("{} rounds of {} ranks are over the limit of {} runs", rounds(), ranks,
@@ -56,16 +57,16 @@ void timetable::check() const {
   }
 }
 
-std::uint32_t timetable::rounds() const {
-  if (shape == pattern::pairs) return symmetric ? 1 : 2;
-  if (shape != pattern::all_pairs) return 1;
+std::uint32_t schedule::rounds() const {
+  if (pattern == pattern::pairs) return symmetric ? 1 : 2;
+  if (pattern != pattern::all_pairs) return 1;
   const std::uint32_t all = rounds_for_all_pairs(ranks);
   return std::min(sampled_rounds.value_or(all), all);
 }
 
-std::vector<flow> timetable::round(std::uint32_t number) const {
+std::vector<flow> schedule::round(std::uint32_t number) const {
   std::vector<flow> flows;
-  switch (shape) {
+  switch (pattern) {
     case pattern::all_pairs:
       // Samples are spread evenly, so that each rank meets both near and far ones.
       flows =
@@ -98,7 +99,7 @@ std::vector<flow> timetable::round(std::uint32_t number) const {
   return flows;
 }
 
-turn_dealer::turn_dealer(std::span<const member> members, std::uint32_t cores_per_end) {
+scheduler::scheduler(std::span<const member> members, std::uint32_t cores_per_end) {
   std::map<std::string, std::uint32_t> hosts;
   std::map<std::tuple<std::string, std::string, std::uint32_t>, std::uint32_t> ports;
   std::vector<std::set<std::uint32_t>> cores;
@@ -116,41 +117,42 @@ turn_dealer::turn_dealer(std::span<const member> members, std::uint32_t cores_pe
     ends_on_host_.push_back(static_cast<std::uint32_t>(usable.size()) / cores_per_end);
 }
 
-std::vector<std::vector<std::size_t>> turn_dealer::deal(std::span<const flow> flows) const {
+std::vector<std::vector<std::size_t>> scheduler::make_batches(std::span<const flow> flows) const {
   struct load {
     std::vector<bool> port_is_taken;
     std::vector<std::uint16_t> ends_on_host;
   };
   std::vector<load> loads;
-  std::vector<std::vector<std::size_t>> turns;
-  const auto fits = [&](const load& taken, rank end, std::uint32_t ends) {
-    const std::uint32_t running = taken.ends_on_host[host_of_[end]];
-    return !taken.port_is_taken[port_of_[end]] &&
+  std::vector<std::vector<std::size_t>> batches;
+  const auto fits = [&](const load& used, rank end, std::uint32_t ends) {
+    const std::uint32_t running = used.ends_on_host[host_of_[end]];
+    return !used.port_is_taken[port_of_[end]] &&
            (running == 0 || running + ends <= ends_on_host_[host_of_[end]]);
   };
   // Turns only fill up, so one that had no room for a rank never has.
   std::vector<std::size_t> first_with_room(host_of_.size());
-  for (std::size_t place = 0; place < flows.size(); ++place) {
-    const auto [from, to] = flows[place];
+  for (std::size_t index = 0; index < flows.size(); ++index) {
+    const auto [from, to] = flows[index];
     for (const rank end : {from, to}) {
       std::size_t& first = first_with_room[end];
       while (first < loads.size() && !fits(loads[first], end, 1)) ++first;
     }
-    const std::uint32_t ends = same_host(flows[place]) ? 2 : 1;
-    std::size_t turn = std::max(first_with_room[from], first_with_room[to]);
-    while (turn < loads.size() && !(fits(loads[turn], from, ends) && fits(loads[turn], to, ends)))
-      ++turn;
-    if (turn == loads.size()) {
+    const std::uint32_t ends = same_host(flows[index]) ? 2 : 1;
+    std::size_t batch = std::max(first_with_room[from], first_with_room[to]);
+    while (batch < loads.size() &&
+           !(fits(loads[batch], from, ends) && fits(loads[batch], to, ends)))
+      ++batch;
+    if (batch == loads.size()) {
       loads.push_back({std::vector<bool>(port_of_.size()), std::vector<std::uint16_t>(hosts())});
-      turns.emplace_back();
+      batches.emplace_back();
     }
     for (const rank end : {from, to}) {
-      loads[turn].port_is_taken[port_of_[end]] = true;
-      ++loads[turn].ends_on_host[host_of_[end]];
+      loads[batch].port_is_taken[port_of_[end]] = true;
+      ++loads[batch].ends_on_host[host_of_[end]];
     }
-    turns[turn].push_back(place);
+    batches[batch].push_back(index);
   }
-  return turns;
+  return batches;
 }
 
 }  // namespace verbench::tools::mpi::fabric

@@ -15,14 +15,14 @@ namespace verbench::tools::mpi::fabric {
 
 enum class pattern : std::uint8_t { pairs, all_pairs, ring, incast, all_to_all };
 
-constexpr std::string_view name(pattern shape) {
+constexpr std::string_view name(pattern pattern) {
   constexpr auto names =
       std::to_array<std::string_view>({"pairs", "all-pairs", "ring", "incast", "all-to-all"});
-  return names.at(static_cast<std::size_t>(shape));
+  return names.at(static_cast<std::size_t>(pattern));
 }
 
-struct timetable {
-  pattern shape = pattern::all_pairs;
+struct schedule {
+  fabric::pattern pattern = pattern::all_pairs;
   rank ranks = 0;
   bool symmetric = false;
   std::optional<std::uint32_t> sampled_rounds{};  ///< Of all-pairs.
@@ -38,12 +38,13 @@ struct timetable {
 };
 
 /// Deals flows into turns, so that none shares a port with another, or lacks a core for either end.
-class turn_dealer {
+class scheduler {
  public:
-  turn_dealer(std::span<const member> members, std::uint32_t cores_per_end);
+  scheduler(std::span<const member> members, std::uint32_t cores_per_end);
 
   /// Each turn lists places in `flows`.
-  [[nodiscard]] std::vector<std::vector<std::size_t>> deal(std::span<const flow> flows) const;
+  [[nodiscard]] std::vector<std::vector<std::size_t>> make_batches(
+      std::span<const flow> flows) const;
 
   [[nodiscard]] bool same_host(flow pair) const { return host_of_[pair.from] == host_of_[pair.to]; }
   [[nodiscard]] std::uint32_t host_of(rank one) const { return host_of_[one]; }

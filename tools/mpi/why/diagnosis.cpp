@@ -12,9 +12,9 @@ namespace {
 
 /// Drivers name their counters as they please. Whichever rose most, and at least once for each
 /// message, counts the data.
-std::optional<counter> witness_of(const layer& verbs, std::uint64_t messages) {
+std::optional<counter> find_data_counter(const layer_result& verbs, std::uint64_t messages) {
   std::optional<counter> best;
-  for (const counter& each : verbs.ports.at(0).moved) {
+  for (const counter& each : verbs.ports.at(0).counters) {
     const bool counts_data =
         each.increase >= messages && detail::trouble_shown_by(each.name).empty();
     if (counts_data && (!best || each.increase > best->increase)) best = each;
@@ -23,19 +23,21 @@ std::optional<counter> witness_of(const layer& verbs, std::uint64_t messages) {
 }
 
 std::uint64_t increase_of(const port_traffic& traffic, const std::string& name) {
-  const auto found = std::ranges::find(traffic.moved, name, &counter::name);
-  return found != traffic.moved.end() ? found->increase : 0;
+  const auto found = std::ranges::find(traffic.counters, name, &counter::name);
+  return found != traffic.counters.end() ? found->increase : 0;
 }
 
-std::string line_of(std::string_view title, const layer& figures, const std::string& traffic) {
+std::string format_line(std::string_view title, const layer_result& figures,
+                        const std::string& traffic) {
   return fmt::format(" {:<6}{:>15.2f}{:>20.2f}   {}\n", title, figures.latency_us, figures.gbps,
                      to_printable(traffic));
 }
 
-std::string traffic_in_words(const port_traffic& traffic, const std::optional<counter>& witness) {
-  if (!witness) return traffic.port + " counts no traffic";
-  return fmt::format("{}: {} +{}", traffic.port, witness->name,
-                     increase_of(traffic, witness->name));
+std::string format_traffic(const port_traffic& traffic,
+                           const std::optional<counter>& data_counter) {
+  if (!data_counter) return traffic.port + " counts no traffic";
+  return fmt::format("{}: {} +{}", traffic.port, data_counter->name,
+                     increase_of(traffic, data_counter->name));
 }
 
 }  // namespace
@@ -45,8 +47,9 @@ std::string heading() {
                      "Counter");
 }
 
-std::string verbs_line(const layer& verbs, std::uint64_t messages) {
-  return line_of("verbs", verbs, traffic_in_words(verbs.ports.at(0), witness_of(verbs, messages)));
+std::string verbs_line(const layer_result& verbs, std::uint64_t messages) {
+  return format_line("verbs", verbs,
+                     format_traffic(verbs.ports.at(0), find_data_counter(verbs, messages)));
 }
 
 diagnosis broken_verbs(const std::string& why) {
@@ -56,42 +59,43 @@ diagnosis broken_verbs(const std::string& why) {
       static_cast<int>(failure::run_failed)};
 }
 
-diagnosis diagnose(const evidence& seen) {
-  constexpr int at_fault = static_cast<int>(failure::missed_limit);
-  const std::optional<counter> witness = witness_of(seen.verbs, seen.messages);
-  const port_traffic unused{seen.verbs.ports.at(0).port, {}};
+diagnosis diagnose(const measurements& measured) {
+  constexpr int mpi_at_fault = static_cast<int>(failure::missed_limit);
+  const std::optional<counter> data_counter = find_data_counter(measured.verbs, measured.messages);
+  const port_traffic unused{measured.verbs.ports.at(0).port, {}};
   const port_traffic* busiest = &unused;
   std::uint64_t total = 0;
-  for (const port_traffic& each : seen.mpi.ports) {
-    const std::uint64_t increase = witness ? increase_of(each, witness->name) : 0;
+  for (const port_traffic& each : measured.mpi.ports) {
+    const std::uint64_t increase = data_counter ? increase_of(each, data_counter->name) : 0;
     total += increase;
-    if (increase != 0 && increase > increase_of(*busiest, witness->name)) busiest = &each;
+    if (increase != 0 && increase > increase_of(*busiest, data_counter->name)) busiest = &each;
   }
 
-  std::string text = line_of("MPI", seen.mpi, traffic_in_words(*busiest, witness));
-  if (seen.one_host)
+  std::string text = format_line("MPI", measured.mpi, format_traffic(*busiest, data_counter));
+  if (measured.one_host)
     text += "Both ranks are on one host, where MPI may rightly use shared memory.\n";
   // Both streams are of one length. Headers and acknowledgements differ, but not tenfold.
-  if (witness && total < witness->increase / 10) {
+  if (data_counter && total < data_counter->increase / 10) {
     return {text +
                 "Verdict: MPI's traffic did not cross the RDMA device; see which transport it "
                 "chose, as in "
                 "UCX_TLS, UCX_NET_DEVICES, FI_PROVIDER and --mca pml\n",
-            at_fault};
+            mpi_at_fault};
   }
-  const double in_latency = seen.mpi.latency_us / seen.verbs.latency_us;
-  const double in_bandwidth = seen.verbs.gbps / seen.mpi.gbps;
-  if (std::max(in_latency, in_bandwidth) <= seen.allowed_ratio)
-    return {text + (witness ? "Verdict: all is well\n"
-                            : "Verdict: MPI is as fast as verbs, but no counter shows whether it "
-                              "used the device\n"),
-            0};
+  const double latency_ratio = measured.mpi.latency_us / measured.verbs.latency_us;
+  const double bandwidth_ratio = measured.verbs.gbps / measured.mpi.gbps;
+  if (std::max(latency_ratio, bandwidth_ratio) <= measured.allowed_ratio)
+    return {
+        text + (data_counter ? "Verdict: all is well\n"
+                             : "Verdict: MPI is as fast as verbs, but no counter shows whether it "
+                               "used the device\n"),
+        0};
   return {text + fmt::format("Verdict: MPI is {:.1f} times slower than verbs, in {}; see whether "
                              "it uses the device "
                              "through IP, and where its ranks are bound\n",
-                             std::max(in_latency, in_bandwidth),
-                             in_latency > in_bandwidth ? "latency" : "bandwidth"),
-          at_fault};
+                             std::max(latency_ratio, bandwidth_ratio),
+                             latency_ratio > bandwidth_ratio ? "latency" : "bandwidth"),
+          mpi_at_fault};
 }
 
 }  // namespace verbench::tools::mpi::why

@@ -11,19 +11,19 @@ namespace verbench::tools::mpi::why {
 
 struct port_traffic {
   std::string port;  ///< Such as "mlx5_0 port 1".
-  std::vector<counter> moved;
+  std::vector<counter> counters;
 };
 
 /// One layer's ping-pong and stream, as rank 0 saw them.
-struct layer {
+struct layer_result {
   double latency_us = 0;
   double gbps = 0;
   std::vector<port_traffic> ports;  ///< Around the stream.
 };
 
-struct evidence {
-  layer verbs;                 ///< It has the one port that it used.
-  layer mpi;                   ///< It has every port, since MPI may choose another.
+struct measurements {
+  layer_result verbs;          ///< It has the one port that it used.
+  layer_result mpi;            ///< It has every port, since MPI may choose another.
   std::uint64_t messages = 0;  ///< In each stream.
   bool one_host = false;
   double allowed_ratio = 2;
@@ -35,10 +35,10 @@ struct diagnosis {
 };
 
 std::string heading();
-std::string verbs_line(const layer& verbs, std::uint64_t messages);
+std::string verbs_line(const layer_result& verbs, std::uint64_t messages);
 diagnosis broken_verbs(const std::string& why);
 
 /// MPI's line, and the verdict.
-diagnosis diagnose(const evidence& seen);
+diagnosis diagnose(const measurements& measured);
 
 }  // namespace verbench::tools::mpi::why

@@ -23,21 +23,21 @@ namespace {
 class relay {
  public:
   relay(exchange::in_process socket, int peer, int tag)
-      : socket_(std::move(socket)), mail_(MPI_COMM_WORLD, tag, nullptr), peer_(peer) {}
+      : socket_(std::move(socket)), mailbox_(MPI_COMM_WORLD, tag, nullptr), peer_(peer) {}
 
   [[nodiscard]] bool is_closed() const { return !socket_ && peer_closed_; }
 
   /// Passes on what is waiting, in both directions.
   void forward() {
-    while (const auto letter = mail_.take(peer_, {})) {
-      peer_closed_ = letter->bytes.empty();
+    while (const auto message = mailbox_.take(peer_, {})) {
+      peer_closed_ = message->bytes.empty();
       if (!socket_) continue;
-      if (peer_closed_ || !write(letter->bytes)) close();
+      if (peer_closed_ || !write(message->bytes)) close();
     }
     if (socket_ && !read()) close();
   }
 
-  void flush(deadline until) { mail_.flush(until); }
+  void flush(deadline until) { mailbox_.flush(until); }
 
  private:
   // These two are false once the run has closed its end. It reports its own failures.
@@ -62,43 +62,43 @@ class relay {
         return false;
       }
       if (count == 0) return true;
-      mail_.post(peer_, std::span(bytes).first(count));
+      mailbox_.post(peer_, std::span(bytes).first(count));
     }
   }
 
   void close() {
     socket_.reset();
-    mail_.post(peer_, {});
+    mailbox_.post(peer_, {});
   }
 
   std::optional<exchange::in_process> socket_;
-  detail::mpi_mailbox mail_;
+  detail::mpi_mailbox mailbox_;
   int peer_;
   bool peer_closed_ = false;
 };
 
 }  // namespace
 
-verbs_outcome measure_verbs_through_mpi(const inquiry& asked, role side) {
+verbs_result measure_verbs_through_mpi(const arguments& args, role side) {
   // Seldom enough to leave the core to a timed loop that shares it.
   constexpr std::chrono::milliseconds pause{2};
   std::list<relay> relays;
   std::list<exchange::in_process> run_ends;
   for (int run = 0; run < verbs_runs; ++run) {
-    auto [ours, theirs] = exchange::in_process::pair();
-    relays.emplace_back(std::move(ours), side == role::client ? 1 : 0, 1 + run);
-    run_ends.push_back(std::move(theirs));
+    auto [relay_end, run_end] = exchange::in_process::pair();
+    relays.emplace_back(std::move(relay_end), side == role::client ? 1 : 0, 1 + run);
+    run_ends.push_back(std::move(run_end));
   }
-  std::future<verbs_outcome> outcome = std::async(std::launch::async, [&] {
+  std::future<verbs_result> measured = std::async(std::launch::async, [&] {
     std::list<exchange::in_process> unused = std::move(run_ends);  // Closed however this ends.
-    return measure_verbs(asked, side, [&] {
-      auto link = detail::channel_over(std::move(unused.front()));
+    return measure_verbs(args, side, [&] {
+      auto channel = detail::channel_over(std::move(unused.front()));
       unused.pop_front();
-      return link;
+      return channel;
     });
   });
   const auto forward_all = [&] { std::ranges::for_each(relays, &relay::forward); };
-  while (outcome.wait_for(pause) != std::future_status::ready) forward_all();
+  while (measured.wait_for(pause) != std::future_status::ready) forward_all();
 
   const deadline until = detail::after(std::chrono::seconds(2));
   while (!std::ranges::all_of(relays, &relay::is_closed) && !detail::expired(until)) {
@@ -106,7 +106,7 @@ verbs_outcome measure_verbs_through_mpi(const inquiry& asked, role side) {
     std::this_thread::sleep_for(pause);
   }
   for (relay& each : relays) each.flush(until);
-  return outcome.get();
+  return measured.get();
 }
 
 }  // namespace verbench::tools::mpi::why

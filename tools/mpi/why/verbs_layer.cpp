@@ -16,79 +16,79 @@
 namespace verbench::tools::mpi::why {
 namespace {
 
-result run_one(std::string_view test, options wanted, role side,
-               std::unique_ptr<detail::channel> link) {
+result run_one(std::string_view test, options opts, role side,
+               std::unique_ptr<detail::channel> channel) {
   const std::vector<compiled_variant> variants = program_named(test)->variants();
   result run;
   if (side == role::server) {
-    serve_one_run(detail::read_request(std::move(link), wanted), wanted, variants, run);
+    serve_one_run(detail::read_request(std::move(channel), opts), opts, variants, run);
     return run;
   }
-  benchmark_arguments asked;
-  asked.variant = variants.front().id;
-  asked.opts = std::move(wanted);
-  asked.host = "rank 1";
-  play_role_over(std::move(link), asked, variants, run);
+  benchmark_arguments client;
+  client.variant = variants.front().id;
+  client.opts = std::move(opts);
+  client.host = "rank 1";
+  play_role_over(std::move(channel), client, variants, run);
   return run;
 }
 
 }  // namespace
 
-inquiry read_inquiry(std::span<char*> arguments) {
-  inquiry made;
-  options& to = made.wanted;
+arguments parse_arguments(std::span<char*> argv) {
+  arguments args;
+  options& opts = args.opts;
   bool wants_help = false;
   const std::vector<flag> own_flags{
       {0, "peer", "HOST", "Rank 1's host: measure verbs over TCP, before MPI starts",
-       [&](const flag_value& given) { made.peer = given.text(); }},
+       [&](const flag_value& given) { args.peer = given.text(); }},
       {'p', "port", "N", "The port for that (18515)",
-       [&](const flag_value& given) { to.control_port = given.number(); }},
+       [&](const flag_value& given) { opts.control_port = given.number(); }},
       {'n', "iters", "N", "Turns of each ping-pong (1000)",
-       [&](const flag_value& given) { to.iterations = given.number(); }},
+       [&](const flag_value& given) { opts.iterations = given.number(); }},
       {'s', "size", "BYTES", "Size of each stream's 256 messages (1M)",
-       [&](const flag_value& given) { to.size = given.bytes(); }},
+       [&](const flag_value& given) { opts.size = given.bytes(); }},
       {0, "ratio", "N", "How many times slower than verbs MPI may be (2)",
-       [&](const flag_value& given) { made.allowed_ratio = given.real(); }},
+       [&](const flag_value& given) { args.allowed_ratio = given.real(); }},
       {0, "timeout", "SECONDS", "Limit on time without progress (10)",
-       [&](const flag_value& given) { to.timeout_s = given.number(); }},
+       [&](const flag_value& given) { opts.timeout_s = given.number(); }},
       {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
-  const std::vector<flag> table = with_port_flags(to, own_flags);
-  if (const auto others = parse(arguments, table); !others.empty())
+  const std::vector<flag> table = with_port_flags(opts, own_flags);
+  if (const auto others = parse(argv, table); !others.empty())
     throw_usage(fmt::format("why has no use for '{}'", others.front()),
                 "name rank 1's host with --peer");
   if (wants_help) {
-    made.help =
+    args.help =
         "Usage: mpirun -np 2 verbench-mpi why [FLAGS]\n\n"
         "Measures verbs and MPI between the same two ranks, reads the NIC's counters around each,\n"
         "and says which layer is at fault.\n\nFlags:\n" +
         describe(table);
-    return made;
+    return args;
   }
-  check_range("-n", to.iterations, 1, 10'000'000);
-  check_range("-s", to.size, 4096, 64 << 20);
-  if (to.control_port) check_range("-p", to.control_port, 1, 65535);
-  check_ranges({}, to);
-  reject_if_missing(to.control_port && !made.peer, "-p", "--peer");
-  if (made.allowed_ratio < 1) throw_usage("--ratio is below 1", "use one such as 1.5");
-  return made;
+  check_range("-n", opts.iterations, 1, 10'000'000);
+  check_range("-s", opts.size, 4096, 64 << 20);
+  if (opts.control_port) check_range("-p", opts.control_port, 1, 65535);
+  check_ranges({}, opts);
+  reject_if_missing(opts.control_port && !args.peer, "-p", "--peer");
+  if (args.allowed_ratio < 1) throw_usage("--ratio is below 1", "use one such as 1.5");
+  return args;
 }
 
-verbs_outcome measure_verbs(const inquiry& asked, role side, const link_source& next_link) {
-  options ping_pong = asked.wanted;
+verbs_result measure_verbs(const arguments& args, role side, const channel_factory& next_channel) {
+  options ping_pong = args.opts;
   ping_pong.size = ping_bytes;
-  ping_pong.iterations = asked.turns();
-  options stream = asked.wanted;
-  stream.size = asked.stream_bytes();
+  ping_pong.iterations = args.iterations();
+  options stream = args.opts;
+  stream.size = args.stream_bytes();
   stream.iterations = stream_messages;
   stream.tx_depth = window;
 
-  verbs_outcome found;
+  verbs_result found;
   for (const bool streams : {false, true}) {
-    std::unique_ptr<detail::channel> link = next_link();
+    std::unique_ptr<detail::channel> channel = next_channel();
     try {
       const result run = run_one(streams ? "ib_write_bw" : "ib_send_lat",
-                                 streams ? stream : ping_pong, side, std::move(link));
+                                 streams ? stream : ping_pong, side, std::move(channel));
       const row& done = run.rows.at(0);
       if (done.latency) found.figures.latency_us = done.latency->median_us;
       if (done.bandwidth) found.figures.gbps = done.bandwidth->bytes_per_s * 8 / 1e9;
@@ -104,10 +104,10 @@ verbs_outcome measure_verbs(const inquiry& asked, role side, const link_source& 
   return found;
 }
 
-link_source tcp_links(const inquiry& asked, role side) {
-  const std::uint16_t port = detail::control_port_of(asked.wanted);
+channel_factory tcp_channels(const arguments& args, role side) {
+  const std::uint16_t port = detail::control_port_of(args.opts);
   if (side == role::client) {
-    return [host = asked.peer.value_or(""), port] {
+    return [host = args.peer.value_or(""), port] {
       try {
         return detail::channel_over(exchange::tcp::connect(host, port));
       } catch (const error& problem) {
@@ -116,10 +116,10 @@ link_source tcp_links(const inquiry& asked, role side) {
       }
     };
   }
-  return [door = std::make_shared<exchange::tcp::listener>(port), port] {
+  return [listener = std::make_shared<exchange::tcp::listener>(port), port] {
     constexpr std::chrono::seconds limit{30};
-    auto link = detail::channel_if(door->accept(detail::after(limit)));
-    if (link) return link;
+    auto channel = detail::channel_if(listener->accept(detail::after(limit)));
+    if (channel) return channel;
     throw_failure(fmt::format("rank 0 did not come to port {} in {} s", port, limit.count()),
                   "check --peer and the firewall");
   };

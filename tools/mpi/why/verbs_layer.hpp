@@ -20,36 +20,38 @@ inline constexpr std::uint32_t window = 64;
 inline constexpr std::uint32_t stream_messages = 4 * window;
 inline constexpr int verbs_runs = 2;  ///< A ping-pong and a stream.
 
-struct inquiry {
-  options wanted;  ///< The device, and -s and -n.
+struct arguments {
+  options opts;  ///< The device, and -s and -n.
   std::optional<std::string> peer;
   double allowed_ratio = 2;
   std::optional<std::string> help;
 
   [[nodiscard]] std::uint32_t stream_bytes() const {
-    return detail::or_default(wanted.size, 1 << 20);
+    return detail::or_default(opts.size, 1 << 20);
   }
   [[nodiscard]] std::chrono::seconds timeout() const {
-    return std::chrono::seconds(wanted.timeout_s.value_or(detail::default_timeout_s));
+    return std::chrono::seconds(opts.timeout_s.value_or(detail::default_timeout_s));
   }
-  [[nodiscard]] std::uint32_t turns() const { return detail::or_default(wanted.iterations, 1000); }
+  [[nodiscard]] std::uint32_t iterations() const {
+    return detail::or_default(opts.iterations, 1000);
+  }
 };
 
 /// Throws `error` on bad usage.
-inquiry read_inquiry(std::span<char*> arguments);
+arguments parse_arguments(std::span<char*> argv);
 
-struct verbs_outcome {
-  layer figures;  ///< On the client.
+struct verbs_result {
+  layer_result figures;  ///< On the client.
   bool one_host = false;
   std::optional<std::string> fault;
 };
 
 /// Gives a control connection for one run, or throws, which is no fault of verbs.
-using link_source = std::function<std::unique_ptr<detail::channel>()>;
+using channel_factory = std::function<std::unique_ptr<detail::channel>()>;
 
-verbs_outcome measure_verbs(const inquiry& asked, role side, const link_source& next_link);
+verbs_result measure_verbs(const arguments& args, role side, const channel_factory& next_channel);
 
 /// Over TCP, to the rank on `asked.peer`.
-link_source tcp_links(const inquiry& asked, role side);
+channel_factory tcp_channels(const arguments& args, role side);
 
 }  // namespace verbench::tools::mpi::why

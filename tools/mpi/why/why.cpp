@@ -25,11 +25,11 @@ namespace why {
 namespace {
 
 /// The median of half round trips, as ib_send_lat has it.
-double mpi_latency_us(const inquiry& asked, world& ranks) {
+double mpi_latency_us(const arguments& args, world& ranks) {
   constexpr std::uint32_t warmup = 100;
   const int peer = 1 - ranks.rank();
   std::array<std::byte, ping_bytes> message{};
-  std::vector<std::uint64_t> trips_ns(warmup + asked.turns());
+  std::vector<std::uint64_t> trips_ns(warmup + args.iterations());
   for (std::uint64_t& trip_ns : trips_ns) {
     const std::uint64_t began_ns = detail::steady_ns();
     if (peer == 1) MPI_Send(message.data(), ping_bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
@@ -38,7 +38,7 @@ double mpi_latency_us(const inquiry& asked, world& ranks) {
     trip_ns = detail::steady_ns() - began_ns;
     ranks.progress();
   }
-  const auto median = trips_ns.begin() + warmup + (asked.turns() / 2);
+  const auto median = trips_ns.begin() + warmup + (args.iterations() / 2);
   std::nth_element(trips_ns.begin() + warmup, median, trips_ns.end());
   return static_cast<double>(*median) / 2e3;
 }
@@ -60,11 +60,11 @@ void stream_one_window(std::vector<std::byte>& buffer, world& ranks) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-layer measure_mpi(const inquiry& asked, world& ranks) {
-  ranks.watch("MPI's own traffic, though verbs works", asked.timeout());
-  layer found;
-  found.latency_us = mpi_latency_us(asked, ranks);
-  std::vector<std::byte> buffer(asked.stream_bytes());
+layer_result measure_mpi(const arguments& args, world& ranks) {
+  ranks.watch("MPI's own traffic, though verbs works", args.timeout());
+  layer_result found;
+  found.latency_us = mpi_latency_us(args, ranks);
+  std::vector<std::byte> buffer(args.stream_bytes());
   stream_one_window(buffer, ranks);
 
   const std::vector<detail::port> ports = detail::open_ports({});
@@ -73,7 +73,7 @@ layer measure_mpi(const inquiry& asked, world& ranks) {
   const std::uint64_t began_ns = detail::steady_ns();
   for (std::uint32_t sent = 0; sent < stream_messages; sent += window)
     stream_one_window(buffer, ranks);
-  found.gbps = 8.0 * stream_messages * asked.stream_bytes() /
+  found.gbps = 8.0 * stream_messages * args.stream_bytes() /
                static_cast<double>(detail::steady_ns() - began_ns);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Linux keeps a reading for 10 ms.
   for (std::size_t i = 0; i < ports.size(); ++i)
@@ -81,7 +81,7 @@ layer measure_mpi(const inquiry& asked, world& ranks) {
   return found;
 }
 
-std::optional<error> why_illegal(int ranks) {
+std::optional<error> rank_count_error(int ranks) {
   if (ranks == 2) return std::nullopt;
   return error(failure::bad_usage, fmt::format("why needs 2 ranks, and has {}", ranks),
                "start it with mpirun -np 2");
@@ -89,16 +89,16 @@ std::optional<error> why_illegal(int ranks) {
 
 role side_of(int rank) { return rank == 0 ? role::client : role::server; }
 
-void show(const verbs_outcome& verbs) {
+void show(const verbs_result& verbs) {
   print(verbs.fault ? broken_verbs(*verbs.fault).text
                     : heading() + verbs_line(verbs.figures, stream_messages));
 }
 
 /// A broken fabric can abort MPI_Init, so with --peer this much is said first.
-std::optional<int> measure_before_mpi(const inquiry& asked, std::optional<verbs_outcome>& verbs) {
+std::optional<int> measure_before_mpi(const arguments& args, std::optional<verbs_result>& verbs) {
   const std::optional<int> rank = rank_from_launcher();
-  if (!rank || why_illegal(ranks_from_launcher().value_or(2))) return std::nullopt;
-  verbs = measure_verbs(asked, side_of(*rank), tcp_links(asked, side_of(*rank)));
+  if (!rank || rank_count_error(ranks_from_launcher().value_or(2))) return std::nullopt;
+  verbs = measure_verbs(args, side_of(*rank), tcp_channels(args, side_of(*rank)));
   if (*rank == 0) show(*verbs);
   if (!verbs->fault) return std::nullopt;
   // The first rank to fail has the launcher end the other, which must have spoken by then.
@@ -107,49 +107,50 @@ std::optional<int> measure_before_mpi(const inquiry& asked, std::optional<verbs_
 }
 
 /// The higher of the two ranks' codes. It waits for both, so a stuck one is noticed here.
-int shared(int exit_code) {
+int max_over_ranks(int exit_code) {
   MPI_Allreduce(MPI_IN_PLACE, &exit_code, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
   return exit_code;
 }
 
-int inquire(const inquiry& asked, std::optional<verbs_outcome> verbs, world& ranks) {
-  ranks.agree(why_illegal(ranks.size()));
-  if (asked.peer && !verbs)
-    ranks.agree(error(failure::unsupported, "this launcher does not tell a process its rank",
-                      "leave --peer out"));
+int run_why(const arguments& args, std::optional<verbs_result> verbs, world& ranks) {
+  ranks.throw_if_any_failed(rank_count_error(ranks.size()));
+  if (args.peer && !verbs)
+    ranks.throw_if_any_failed(error(failure::unsupported,
+                                    "this launcher does not tell a process its rank",
+                                    "leave --peer out"));
   if (!verbs) {
     ranks.watch("verbs", {});  // A run has deadlines of its own.
-    std::optional<error> mistake;
+    std::optional<error> usage_error;
     try {
-      verbs = measure_verbs_through_mpi(asked, side_of(ranks.rank()));
+      verbs = measure_verbs_through_mpi(args, side_of(ranks.rank()));
       if (ranks.rank() == 0) show(*verbs);
     } catch (const error& problem) {
-      mistake = problem;
+      usage_error = problem;
     }
-    ranks.watch("the end of the verbs runs", asked.timeout() + std::chrono::seconds(3));
-    ranks.agree(mistake);
-    if (const int exit_code = shared(verbs->fault ? broken_verbs({}).exit_code : 0))
+    ranks.watch("the end of the verbs runs", args.timeout() + std::chrono::seconds(3));
+    ranks.throw_if_any_failed(usage_error);
+    if (const int exit_code = max_over_ranks(verbs->fault ? broken_verbs({}).exit_code : 0))
       return exit_code;
   }
-  const layer mpi = measure_mpi(asked, ranks);
-  if (ranks.rank() != 0) return shared(0);
+  const layer_result mpi = measure_mpi(args, ranks);
+  if (ranks.rank() != 0) return max_over_ranks(0);
   const diagnosis found =
-      diagnose({verbs->figures, mpi, stream_messages, verbs->one_host, asked.allowed_ratio});
+      diagnose({verbs->figures, mpi, stream_messages, verbs->one_host, args.allowed_ratio});
   print(found.text);
-  return shared(found.exit_code);
+  return max_over_ranks(found.exit_code);
 }
 
 }  // namespace
 }  // namespace why
 
-command read_why(std::span<char*> arguments) {
-  const why::inquiry asked = why::read_inquiry(arguments);
-  if (asked.help) return {*asked.help};
-  restart_if_embedded(asked.wanted.device, arguments.data() - 1);
-  const auto verbs = std::make_shared<std::optional<why::verbs_outcome>>();
-  command made{.work = [=](world& ranks) { return why::inquire(asked, *verbs, ranks); }};
-  if (asked.peer) made.prelude = [=] { return why::measure_before_mpi(asked, *verbs); };
-  return made;
+command parse_why(std::span<char*> argv) {
+  const why::arguments args = why::parse_arguments(argv);
+  if (args.help) return {*args.help};
+  restart_if_embedded(args.opts.device, argv.data() - 1);
+  const auto verbs = std::make_shared<std::optional<why::verbs_result>>();
+  command run{.work = [=](world& ranks) { return why::run_why(args, *verbs, ranks); }};
+  if (args.peer) run.before_init = [=] { return why::measure_before_mpi(args, *verbs); };
+  return run;
 }
 
 }  // namespace verbench::tools::mpi
