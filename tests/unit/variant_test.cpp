@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <vector>
 
 #include <doctest/doctest.h>
@@ -5,6 +6,7 @@
 #include <verbench/kernel/loop_args.hpp>
 #include <verbench/variant/knob_rules.hpp>
 #include <verbench/variant/matrix.hpp>
+#include <verbench/variant/names.hpp>
 
 #include "support/text.hpp"
 
@@ -36,6 +38,14 @@ TEST_CASE("the matrix holds what each connection type can carry") {
   CHECK(counts(manually{}) == std::vector<std::size_t>{14, 8, 4, 14, 0});
   CHECK(counts(by_rdma_cm{}) == std::vector<std::size_t>{14, 0, 4, 0, 0});
   CHECK(counts(exchange::none{}) == std::vector<std::size_t>{0, 0, 0, 0, 2});
+}
+
+TEST_CASE("the matrix of types and the list of values hold the same variants") {
+  std::vector<variant_id> from_types;
+  for_each_variant<manually, exchange::none>([&](auto cell) { from_types.push_back(cell.id); });
+  CHECK(std::ranges::is_permutation(from_types, detail::legal_variants()));
+  CHECK(detail::variant_name(from_types.front()) == "send_lat_rc");
+  CHECK(detail::variant_name(from_types.back()) == "compare_swap_bw_xrc");
 }
 
 TEST_CASE("knobs that clash are objected to, and those left to run time never are") {

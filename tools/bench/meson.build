@@ -27,6 +27,17 @@ tests = {'lat': 'latency', 'bw': 'bandwidth'}
 
 # The programs that hold one variant each. The tests need one, and only it is not installed.
 variant_names = get_option('variants')
+# A cross build cannot run this check. There, an illegal variant fails to compile.
+if variant_names.length() > 0 and meson.can_run_host_binaries()
+  listing = cpp.run(files('list_variants.cpp'), args: '-std=c++20', include_directories: verbench_include, name: 'list the variants')
+  assert(listing.compiled(), 'tools/bench/list_variants.cpp does not compile')
+  legal_names = listing.stdout().split()
+  foreach variant : variant_names
+    if variant not in legal_names
+      error('-Dvariants has "@0@", which is not a variant. The variants are: @1@'.format(variant, ', '.join(legal_names)))
+    endif
+  endforeach
+endif
 if get_option('tests') and get_option('b_sanitize') == 'none' and 'send_imm_lat_ud' not in variant_names
   variant_names += 'send_imm_lat_ud'
 endif

@@ -95,7 +95,7 @@ std::string title_of(const instantiation& loop) {
     parts.push_back(initializer_of(loop.fixed));
   }
   if (loop.extras) parts.emplace_back("with the extras");
-  return fmt::format("{}: {}", name_of(loop.variant), fmt::join(parts, ", "));
+  return fmt::format("{}: {}", variant_name(loop.variant), fmt::join(parts, ", "));
 }
 
 std::vector<instantiation> lean_loops(std::span<const variant_id> variants) {

@@ -112,7 +112,7 @@ half half_for(variant_id variant, const wishes& wanted) {
     throw_usage("--half does not go with --extras, which is one loop for every side");
   if (*wanted.does != half::send && !consumes_recv(variant.verb)) {
     throw_usage(fmt::format("--half {}: the target of {} runs no loop", name_of(*wanted.does),
-                            name_of(variant)),
+                            variant_name(variant)),
                 "use send, send_imm or write_imm");
   }
   if (*wanted.does == half::receive && !wanted.posting_flag.empty())
@@ -129,7 +129,7 @@ bool sends_inline(variant_id variant, const knobs& fixed) {
 
 instantiation loop_for(variant_id variant, const wishes& wanted) {
   if (const std::string_view why = why_illegal(variant, wanted.fixed); !why.empty())
-    throw_usage(fmt::format("{} cannot have these knobs: {}", name_of(variant), why));
+    throw_usage(fmt::format("{} cannot have these knobs: {}", variant_name(variant), why));
   const bool latency = variant.test == test_kind::latency;
   if (latency && wanted.any_list)
     throw_usage("-l any is for bandwidth", "a latency test has no lists");

@@ -73,7 +73,7 @@ std::string choices_of(const instantiation& loop) {
   const auto yes_or_no = [](bool is) { return is ? "yes" : "no"; };
   const bool posts = loop.does != half::receive;
   const bool bandwidth = loop.variant.test == test_kind::bandwidth;
-  return fmt::format("{:<21} {:<8} {:<14} {:<7} {:<5}", name_of(loop.variant),
+  return fmt::format("{:<21} {:<8} {:<14} {:<7} {:<5}", variant_name(loop.variant),
                      bandwidth ? name_of(loop.does) : "-", posts ? posting_api_of(loop) : "-",
                      posts ? yes_or_no(loop.inlines) : "-",
                      posts && bandwidth ? yes_or_no(loop.fixed.post_list != 1) : "-");

@@ -5,13 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include <verbench/variant/tags.hpp>
+#include <verbench/variant/names.hpp>
 
 namespace verbench::tools::inspect {
 
-std::vector<variant_id> legal_variants();
-
-std::string name_of(variant_id variant);
+using detail::legal_variants;
+using detail::variant_name;
 
 /// Takes a benchmark's name too, such as ib_write_bw. Throws `error` unless the variant is legal.
 variant_id variant_named(std::string_view word);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 #include <vector>
 
@@ -124,14 +123,11 @@ std::string report::type(const setting& chosen, const options& of_chosen) const 
   if (of_chosen.inline_size || !is_ping_pong(variant))
     fields.push_back(fmt::format(".inline_size = {}", chosen.inline_size));
   fields.push_back(fmt::format(".size = {}", first_.settings.sizes.front()));
-  std::string connection(name(variant.connection));
-  std::ranges::transform(connection, connection.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   return fmt::format(
       "verbench::benchmark<verbench::test::{}, verbench::verb::{}, verbench::connection::{}, "
       "verbench::exchange::{}, verbench::knobs{{{}}}>",
-      name(variant.test), name(variant.verb), connection, variant.rdma_cm ? "rdma_cm" : "tcp",
-      fmt::join(fields, ", "));
+      name(variant.test), name(variant.verb), variant.transport().tag,
+      variant.rdma_cm ? "rdma_cm" : "tcp", fmt::join(fields, ", "));
 }
 
 std::string report::recipe(const setting& chosen, const options& of_chosen) const {
