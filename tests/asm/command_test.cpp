@@ -223,7 +223,7 @@ TEST_CASE("AArch64 is read") {
     .LBB0_2:
         b .LBB0_1
     .LBB0_3:
-        bl _ZN8verbench6detail5meter4lookEv
+        bl _ZN8verbench6detail10rate_meter4lookEv
         b .LBB0_1)");
   const std::string out = output_of(asm_with(compiler.path(), "write_bw_rc"));
   CHECK(out == has("for AArch64\n"));

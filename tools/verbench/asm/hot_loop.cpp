@@ -19,8 +19,8 @@ constexpr auto timed_functions = std::to_array<std::string_view>({"14bandwidth_l
 constexpr auto cold_functions = std::to_array<std::string_view>({
     "8watchdog5check",
     "8watchdog4fail",
-    "5meter4look",
-    "6attendE",
+    "10rate_meter4look",
+    "9slow_pathE",
     "__stack_chk_fail",
     "__glibcxx_assert_fail",
     "__asan_report",
