@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 
 #include "rig.hpp"
-#include "softnic/setup.hpp"
+#include "softnic/model/setup.hpp"
 
 using namespace rig;
 

@@ -11,7 +11,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "softnic/setup.hpp"
+#include "softnic/model/setup.hpp"
 #include "support/process.hpp"
 #include "support/text.hpp"
 

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "pair.hpp"
-#include "softnic/profile.hpp"
+#include "softnic/model/profile.hpp"
 
 using namespace programs;
 

@@ -16,7 +16,7 @@
 #include "common/command_line.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
-#include "softnic/setup.hpp"
+#include "softnic/model/setup.hpp"
 #include "subcommands.hpp"
 
 namespace verbench::tools {

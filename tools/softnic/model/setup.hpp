@@ -1,0 +1,134 @@
+#pragma once
+// How `verbench soft` tells the device what to be. Both of them read it with this parser.
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "softnic/model/profile.hpp"
+
+namespace softnic {
+
+/// Words of the form `name=value`, with spaces between: `profile=bnxt seed=7 loss=2`.
+inline constexpr const char* setup_variable = "VERBENCH_SOFTNIC";
+/// A path may hold spaces, so each has a variable of its own.
+inline constexpr const char* trace_variable = "VERBENCH_SOFTNIC_TRACE";
+inline constexpr const char* capture_variable = "VERBENCH_SOFTNIC_CAPTURE";
+
+/// Counts are of the requests that one open device has carried out.
+struct setup {
+  using number = std::optional<std::uint64_t>;
+
+  const profile* nic = profiles.data();
+  number seed;
+  number error_after;
+  number loss_percent;
+  number corrupt_request;
+  number drop_writes_after;
+  number port_down_after;
+  number max_registration;
+  number max_packet;
+  number no_raw_privilege;
+  number delay_us;
+  number delay_from;
+  number delay_to;
+  number delay_at;
+  number other_traffic;
+  std::map<std::string, std::string, std::less<>> sysfs;  ///< Files under the device's folder.
+};
+
+struct fault_kind {
+  std::string_view name;
+  std::string_view argument;
+  std::string_view effect;
+  setup::number setup::* field;
+  std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
+};
+
+inline constexpr std::array fault_kinds{
+    fault_kind{"error-after", "N", "the request after N good ones completes with an error",
+               &setup::error_after},
+    fault_kind{"loss", "PERCENT", "that share of messages is lost on the wire",
+               &setup::loss_percent, 100},
+    fault_kind{"corrupt", "N", "the middle byte of request N is flipped", &setup::corrupt_request},
+    fault_kind{"drop-writes-after", "N", "after N requests, writes complete but never land",
+               &setup::drop_writes_after},
+    fault_kind{"port-down-after", "N", "the port goes down after N requests",
+               &setup::port_down_after},
+    fault_kind{"max-registration", "BYTES", "larger memory registrations fail",
+               &setup::max_registration},
+    fault_kind{"max-packet", "BYTES", "the path drops larger packets", &setup::max_packet},
+    fault_kind{"no-raw-privilege", "1", "raw queue pairs are refused, as without CAP_NET_RAW",
+               &setup::no_raw_privilege, 1},
+    fault_kind{"delay", "MICROSECONDS", "each request takes that much longer", &setup::delay_us,
+               1'000'000},
+    fault_kind{"delay-from", "RANK", "only requests from that MPI rank do", &setup::delay_from},
+    fault_kind{"delay-to", "RANK", "only requests to it do", &setup::delay_to},
+    fault_kind{"delay-at", "RANK", "only requests from it or to it do", &setup::delay_at},
+    fault_kind{"other-traffic", "BYTES",
+               "a port seems to send that much more before each reading of its counter",
+               &setup::other_traffic, std::uint64_t{1} << 40},
+};
+
+/// The entry of `table` with this name.
+const auto& named(const auto& table, std::string_view name, std::string_view what) {
+  std::string known;
+  for (const auto& entry : table) {
+    if (entry.name == name) return entry;
+    known.append(known.empty() ? "" : ", ").append(entry.name);
+  }
+  throw std::invalid_argument("there is no " + std::string(what) + " '" + std::string(name) +
+                              "'; use one of: " + known);
+}
+
+inline std::uint64_t parse_number(std::string_view name, std::string_view text,
+                                  std::uint64_t most) {
+  std::uint64_t value = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (problem != std::errc{} || end != text.data() + text.size() || value > most) {
+    throw std::invalid_argument(std::string(name) + " takes a whole number from 0 to " +
+                                std::to_string(most) + ", not '" + std::string(text) + "'");
+  }
+  return value;
+}
+
+/// Applies one word. Throws std::invalid_argument.
+inline void apply(setup& to, std::string_view word) {
+  const std::string_view name = word.substr(0, word.find('='));
+  const std::string_view value = word.substr(std::min(name.size() + 1, word.size()));
+  if (name == "profile") {
+    to.nic = &named(profiles, value, "profile");
+  } else if (name == "sysfs") {
+    const std::size_t equals = value.find('=');
+    if (equals == std::string_view::npos || value.find(' ') != std::string_view::npos) {
+      throw std::invalid_argument("use FILE=TEXT, with no spaces");
+    }
+    to.sysfs[std::string(value.substr(0, equals))] = value.substr(equals + 1);
+  } else if (name == "seed") {
+    to.seed = parse_number(name, value, std::numeric_limits<std::uint64_t>::max());
+  } else {
+    const fault_kind& fault = named(fault_kinds, name, "fault");
+    to.*fault.field = parse_number(name, value, fault.most);
+  }
+}
+
+inline setup parse_setup(std::string_view text) {
+  setup parsed;
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find(' '));
+    if (!word.empty()) apply(parsed, word);
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+  }
+  if (!parsed.delay_us && (parsed.delay_from || parsed.delay_to || parsed.delay_at))
+    throw std::invalid_argument("delay-from, delay-to and delay-at need delay");
+  return parsed;
+}
+
+}  // namespace softnic

@@ -1,0 +1,183 @@
+#include "softnic/transport/engine.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <csignal>
+
+#include "softnic/model/cost.hpp"
+#include "softnic/model/rules.hpp"
+#include "softnic/transport/requester.hpp"
+#include "softnic/verbs/qp.hpp"
+
+namespace softnic {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The waits that min_rnr_timer encodes, in units of 10 us.
+constexpr std::array<int, 32> rnr_waits{65536, 1,    2,    3,     4,     6,     8,     12,
+                                        16,    24,   32,   48,    64,    96,    128,   192,
+                                        256,   384,  512,  768,   1024,  1536,  2048,  3072,
+                                        4096,  6144, 8192, 12288, 16384, 24576, 32768, 49152};
+
+ibv_wc_opcode completion_opcode(const send_request& request) {
+  if (request.is_send()) return IBV_WC_SEND;
+  if (request.is_write()) return IBV_WC_RDMA_WRITE;
+  if (request.opcode == IBV_WR_RDMA_READ) return IBV_WC_RDMA_READ;
+  return request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? IBV_WC_COMP_SWAP : IBV_WC_FETCH_ADD;
+}
+
+void retire_oldest(queue_pair& qp, ibv_wc_status status) {
+  const send_request& request = qp.pending.front();
+  ++qp.unsignalled;
+  if (status != IBV_WC_SUCCESS || qp.signals(request)) {
+    ibv_wc work = failed_completion(request.id, status, qp.qp_base.qp_num);
+    if (status == IBV_WC_SUCCESS) {
+      work.opcode = completion_opcode(request);
+      work.wc_flags = 0;
+      if (request.is_read_or_atomic()) work.byte_len = static_cast<std::uint32_t>(request.length);
+    }
+    complete(qp.home(), *completion_queue::of(qp.qp_base.send_cq).shared,
+             {work, &qp.send_slots_in_use, std::exchange(qp.unsignalled, 0)});
+  }
+  qp.pending.pop_front();
+  if (status != IBV_WC_SUCCESS) enter_error_state(qp);  // The cause first, then the flushes.
+}
+
+void wait_for_acknowledgement(queue_pair& qp, send_request& request) {
+  const ibv_qp_attr& attributes = qp.shared->attributes;
+  ++qp.port().counters.ack_timeouts;
+  ++request.unanswered_tries;
+  qp.resume_at = attributes.timeout == 0
+                     ? steady::time_point::max()
+                     : steady::now() + (4096ns * (std::int64_t{1} << attributes.timeout));
+}
+
+void wait_for_receiver(queue_pair& qp, send_request& request, std::uint8_t rnr_timer) {
+  const std::uint8_t retries = qp.shared->attributes.rnr_retry;
+  if (retries != 7 && request.not_ready_tries++ == retries) {
+    broke("rnr", "the peer had no receive posted, and rnr_retry ran out");
+    request.status = IBV_WC_RNR_RETRY_EXC_ERR;
+    return;
+  }
+  qp.resume_at = steady::now() + (10us * rnr_waits.at(rnr_timer));
+}
+
+/// One try. Afterwards the request has a status, or the queue pair has a time to wait for.
+void attempt(queue_pair& qp, send_request& request) {
+  if (request.unanswered_tries > qp.shared->attributes.retry_cnt) {
+    request.status = IBV_WC_RETRY_EXC_ERR;
+    return;
+  }
+  if ((request.flags & IBV_SEND_INLINE) == 0) spend(qp.opened->nic().buffer_cost);
+  const answer got = transmit(qp, request);
+  if (got.what == answer::kind::silence) return wait_for_acknowledgement(qp, request);
+  if (got.what == answer::kind::not_ready) return wait_for_receiver(qp, request, got.rnr_timer);
+  request.status = got.status;
+  // The peer may now reply before this completes.
+  if (qp.opened->awkward() && qp.opened->draw(4) == 0)
+    qp.resume_at = steady::now() + (1us * qp.opened->draw(40));
+}
+
+/// Only a fence keeps a write behind an earlier read.
+void let_a_write_overtake(queue_pair& qp) {
+  if (qp.pending.size() < 2 || qp.pending[0].opcode != IBV_WR_RDMA_READ) return;
+  send_request& next = qp.pending[1];
+  if (next.opcode != IBV_WR_RDMA_WRITE || next.status || (next.flags & IBV_SEND_FENCE) != 0) return;
+  if (const answer got = transmit(qp, next); got.what == answer::kind::done)
+    next.status = got.status;
+}
+
+}  // namespace
+
+bool engine::advance(queue_pair& qp) {
+  const std::scoped_lock lock(qp.mutex);
+  while (!qp.pending.empty()) {
+    send_request& oldest = qp.pending.front();
+    if (qp.shared->state == IBV_QPS_ERR) {
+      retire_oldest(qp, oldest.status.value_or(IBV_WC_WR_FLUSH_ERR));
+      continue;
+    }
+    if (qp.resume_at != steady::time_point{}) {
+      if (steady::now() < qp.resume_at) break;
+      qp.resume_at = {};
+    }
+    if (oldest.status) {
+      retire_oldest(qp, *oldest.status);
+      continue;
+    }
+    if (budget_.load(std::memory_order_relaxed) <= 0) break;
+    if (qp.opened->awkward()) {
+      if (qp.opened->draw(2) == 0) break;
+      let_a_write_overtake(qp);
+    }
+    budget_.fetch_sub(static_cast<std::int64_t>(oldest.length), std::memory_order_relaxed);
+    attempt(qp, oldest);
+  }
+  return !qp.pending.empty();
+}
+
+void engine::on_post(queue_pair& qp) {
+  spend(qp.opened->nic().doorbell_cost);
+  // An awkward device never reads a buffer during the call that posts it.
+  if (!qp.opened->awkward() && !advance(qp)) return;
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(qp.in_backlog, true)) backlog_.push_back(&qp);
+  has_backlog_ = true;
+  if (!thread_.joinable()) {
+    // Signals are for the application's threads.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    try {
+      thread_ =
+          verbench::detail::start_thread([this](const std::stop_token& stop) { stand_in(stop); });
+    } catch (const verbench::error& lack) {
+      ran_out(lack);  // Polls still work the backlog off.
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+  if (std::exchange(is_parked_, false)) wakeup_.notify_one();
+}
+
+void engine::forget(queue_pair& qp) {
+  // Makes the thread pause, or it would keep the lock until the whole backlog is done.
+  was_polled_ = true;
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(qp.in_backlog, false)) backlog_.remove(&qp);
+}
+
+void engine::work_off_backlog() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  for (std::size_t left = backlog_.size(); left != 0 && budget_ > 0; --left) {
+    queue_pair& next = *backlog_.front();
+    next.in_backlog = advance(next);
+    if (next.in_backlog) {
+      backlog_.splice(backlog_.end(), backlog_, backlog_.begin());
+    } else {
+      backlog_.pop_front();
+    }
+  }
+  has_backlog_ = !backlog_.empty();
+}
+
+void engine::stand_in(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::this_thread::sleep_for(1ms);
+    if (was_polled_.exchange(false)) continue;
+    do {
+      budget_ = bytes_between_polls;
+      work_off_backlog();
+    } while (budget_ <= 0 && !was_polled_ && !stop.stop_requested());
+    std::unique_lock lock(mutex_);
+    is_parked_ = backlog_.empty();
+    wakeup_.wait(lock, stop, [this] { return !is_parked_; });
+  }
+}
+
+}  // namespace softnic

@@ -1,0 +1,89 @@
+#pragma once
+// An open device as the machine sees it: a numbered block of shared memory.
+//
+// The number is claimed by binding an abstract socket, and the memory is a memfd, so the kernel
+// takes both back when the process ends, however it ends. A peer learns the owner's pid and user
+// from the socket, and opens the memfd through /proc, which only the same user may do.
+
+#include <sys/types.h>
+#include <sys/un.h>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <verbench/os/wait.hpp>
+
+#include "softnic/transport/shared_memory.hpp"
+
+namespace softnic {
+
+using verbench::detail::descriptor;
+using steady = std::chrono::steady_clock;
+
+/// A socket in this user's part of the abstract namespace. These fail with errno.
+descriptor claim_name(const std::string& name);
+descriptor dial_name(const std::string& name);
+
+/// The process at the other end of a socket, or 0 unless it is this user's.
+pid_t trusted_peer(const descriptor& socket);
+
+class node {
+ public:
+  /// Null, with errno, on failure.
+  static std::shared_ptr<node> create();
+  /// Null if this user has no such node or, as errno and stderr then say, if something ran out.
+  static std::shared_ptr<node> attach(std::uint32_t number);
+
+  node(std::uint32_t number, pid_t owner, descriptor socket, descriptor memory);
+  node(const node&) = delete;
+  node& operator=(const node&) = delete;
+  ~node();
+
+  [[nodiscard]] std::uint32_t number() const { return number_; }
+  [[nodiscard]] pid_t owner() const { return owner_; }
+  [[nodiscard]] node_header& header() const { return at<node_header>(0); }
+
+  template <class T>
+  [[nodiscard]] T& at(offset where) const {
+    return *reinterpret_cast<T*>(base_ + where);
+  }
+
+  /// For an attached node. Asks the kernel every few milliseconds: sooner than pids are reused.
+  bool alive();
+
+  /// Writes a record to one of the owner's pipes. It is dropped if that is full.
+  void signal(int owners_fd, const void* record, std::size_t size) const;
+
+  /// For the owner, on one thread at a time. Each node that attaches takes a place in the backlog.
+  void forget_departed_callers();
+
+  /// For the owner. Zeroed memory, or 0 if there is none left.
+  offset allocate(std::size_t bytes);
+  /// A block that was in use while a frozen peer held the lock is left as it is, for good: that
+  /// peer may thaw in the middle of it.
+  void free(offset where, std::size_t bytes);
+
+ private:
+  static std::shared_ptr<node> try_attach(std::uint32_t number);
+
+  std::uint32_t number_;
+  pid_t owner_;
+  descriptor socket_;
+  descriptor memory_;
+  std::vector<descriptor> callers_;
+  std::byte* base_ = nullptr;
+  std::atomic<steady::time_point> trusted_until_{};
+
+  std::mutex heap_mutex_;
+  offset heap_top_;
+  std::map<std::size_t, std::vector<offset>> free_blocks_;
+  std::map<offset, std::uint32_t> lock_failures_at_allocation_;
+};
+
+}  // namespace softnic

@@ -1,0 +1,268 @@
+#pragma once
+// What an open device shares with its peers. The side that posts a request does all of its work,
+// the responder's part included, so a target may sleep and no thread has to spin. Every struct
+// here starts life as zeroed memory, and refers to others by offset.
+
+#include <infiniband/verbs.h>
+#include <pthread.h>
+#include <sys/types.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "softnic/model/profile.hpp"
+#include "softnic/transport/frame.hpp"
+
+namespace softnic {
+
+// A queue pair's number is its node's number and its index there, which makes it an address.
+inline constexpr std::uint32_t index_bits = 14;
+inline constexpr std::uint32_t max_queue_pairs = 1U << index_bits;
+inline constexpr std::uint32_t max_nodes = 1U << (24 - index_bits);
+inline constexpr std::uint32_t max_regions = 1U << 16;
+inline constexpr std::uint32_t max_xrc_srqs = 1U << 13;
+inline constexpr std::uint32_t max_attachments = 1U << 13;
+inline constexpr std::uint32_t max_flows = 1U << 18;
+inline constexpr std::uint32_t max_ports = 3;
+inline constexpr std::uint32_t max_segments = 4;
+inline constexpr std::uint32_t max_queue_depth = 32768;
+inline constexpr std::uint32_t max_message_bytes = 1U << 30;
+inline constexpr std::uint32_t grh_bytes = 40;
+
+using offset = std::uint64_t;
+using gid_bytes = std::array<std::uint8_t, 16>;
+
+/// Survives its holder's death, and is given up on if its holder is frozen.
+class shared_mutex {
+ public:
+  void initialise();
+  [[nodiscard]] bool acquire();
+  void release() { pthread_mutex_unlock(&mutex_); }
+  /// How often `acquire` has failed. The holder may thaw at any time, and go on where it was.
+  [[nodiscard]] std::uint32_t failures() const { return failures_; }
+
+ private:
+  pthread_mutex_t mutex_;
+  std::atomic<bool> given_up_;  ///< On its present holder, so that nobody waits for it again.
+  std::atomic<std::uint32_t> failures_;
+};
+
+class shared_lock {
+ public:
+  explicit shared_lock(shared_mutex& mutex) : mutex_(mutex), held_(mutex.acquire()) {}
+  shared_lock(const shared_lock&) = delete;
+  shared_lock& operator=(const shared_lock&) = delete;
+  ~shared_lock() {
+    if (held_) mutex_.release();
+  }
+  explicit operator bool() const { return held_; }
+
+ private:
+  shared_mutex& mutex_;
+  bool held_;
+};
+
+/// One producer at a time. Its entries follow the struct that it ends.
+template <class Entry>
+struct ring {
+  alignas(64) std::atomic<std::uint64_t> produced;
+  alignas(64) std::atomic<std::uint64_t> consumed;
+  alignas(64) std::uint32_t capacity;
+
+  Entry& operator[](std::uint64_t position) {
+    return reinterpret_cast<Entry*>(this + 1)[position % capacity];
+  }
+  [[nodiscard]] std::uint64_t size() const { return produced - consumed; }
+
+  void push(const Entry& entry) {
+    (*this)[produced] = entry;
+    ++produced;
+  }
+
+  /// Consumers may race, since an owner flushes its queues without a lock that a frozen peer holds.
+  std::optional<Entry> pop() {
+    for (std::uint64_t position = consumed; position != produced;) {
+      const Entry entry = (*this)[position];
+      if (consumed.compare_exchange_weak(position, position + 1)) return entry;
+    }
+    return std::nullopt;
+  }
+};
+
+/// Entries keep their index while others come and go. A free one has `number` 0.
+template <class Entry, std::uint32_t Capacity>
+struct slot_table {
+  std::uint32_t end;        ///< Every slot from here on is free.
+  std::uint32_t first_gap;  ///< No slot before this is free.
+  std::array<Entry, Capacity> slots;
+
+  /// Every entry, and the gaps between them.
+  std::span<Entry> used() { return std::span(slots).first(end); }
+
+  /// The index of a slot for the caller to fill, unless all are taken.
+  std::optional<std::uint32_t> claim() {
+    while (first_gap < end && slots.at(first_gap).number != 0) ++first_gap;
+    if (first_gap == Capacity) return std::nullopt;
+    end = std::max(end, first_gap + 1);
+    return first_gap;
+  }
+
+  void release(std::uint32_t index) {
+    slots.at(index).number = 0;
+    first_gap = std::min(first_gap, index);
+    while (end != 0 && slots.at(end - 1).number == 0) --end;
+  }
+};
+
+/// How many slots of a queue are in use. Only polling a completion frees them.
+using slot_count = std::atomic<std::uint32_t>;
+
+struct completion {
+  ibv_wc work;
+  slot_count* queue;  ///< In the owner's address space. Null once the queue pair is gone.
+  std::uint32_t slots;
+};
+
+enum class arming : std::uint8_t { none, solicited, any };
+
+struct shared_cq {
+  shared_mutex producers;
+  ibv_cq* handle;
+  int channel_fd;  ///< The owner's, or -1.
+  std::atomic<arming> armed;
+  std::atomic<bool> overrun;
+  ring<completion> entries;
+};
+
+struct segment_list {
+  std::uint32_t count;
+  std::array<ibv_sge, max_segments> items;
+};
+
+struct receive_request {
+  std::uint64_t id;
+  segment_list segments;
+};
+
+struct shared_receive_queue {
+  ibv_srq* srq_handle;
+  slot_count* slots_in_use;
+  std::uint32_t pd;
+  std::atomic<std::uint32_t> limit;  ///< An SRQ that falls below this raises an event.
+  ring<receive_request> entries;
+};
+
+struct gid_slot {
+  gid_bytes address;  ///< All zeros in a hole.
+  ibv_gid_type type;
+  friend bool operator==(const gid_slot&, const gid_slot&) = default;
+};
+
+struct port_identity {
+  network kind;
+  std::uint8_t fabric;
+  std::uint16_t lid;
+  std::uint32_t gid_count;
+  std::array<gid_slot, 8> gids;
+};
+
+/// What serves a request that arrives: a queue pair's own, or with XRC those of an SRQ.
+struct responder_resources {
+  std::uint32_t pd;
+  offset receive_queue;  ///< 0 in an XRC queue pair.
+  offset receive_cq;
+};
+
+/// The device and inode of an XRC domain's file. One without a file has device 0, and a count.
+struct xrc_domain_id {
+  std::uint64_t device;
+  std::uint64_t inode;
+  friend bool operator==(const xrc_domain_id&, const xrc_domain_id&) = default;
+};
+
+struct shared_xrc_srq {
+  std::uint32_t number;
+  xrc_domain_id domain;
+  responder_resources resources;
+};
+
+struct shared_qp {
+  std::atomic<std::uint32_t> number;  ///< 0 in a free entry.
+  std::atomic<ibv_qp_state> state;
+  std::atomic<bool> must_listen_first;  ///< iWARP's accepting side, until something arrives.
+  ibv_qp* handle;
+  ibv_qp_type type;
+  responder_resources resources;
+  xrc_domain_id domain;  ///< Of an XRC_RECV queue pair.
+  ibv_qp_attr attributes;
+};
+
+struct shared_region {
+  std::uint32_t key;  ///< Its index, and a count that makes stale keys fail. 0 in a free entry.
+  std::uint32_t pd;
+  unsigned access;
+  std::uint64_t address;
+  std::uint64_t length;
+  std::uint64_t iova;  ///< What requests call `address`.
+};
+
+/// A queue pair's place in a multicast group.
+struct shared_attachment {
+  std::uint32_t number;  ///< The queue pair's.
+  gid_bytes group;
+  std::bitset<max_ports + 1> joined_on;  ///< By port number.
+};
+
+/// A rule that steers frames to a raw queue pair.
+struct shared_flow {
+  std::uint32_t number;  ///< The queue pair's.
+  ibv_flow_attr_type type;
+  frame_pattern pattern;
+};
+
+struct port_counters {
+  std::atomic<std::uint64_t> sent_bytes;
+  std::atomic<std::uint64_t> received_bytes;
+  std::atomic<std::uint64_t> out_of_buffer;
+  std::atomic<std::uint64_t> ack_timeouts;
+  std::atomic<std::uint64_t> link_downed;
+};
+
+struct shared_port {
+  port_identity identity;
+  std::atomic<bool> active;
+  port_counters counters;
+};
+
+struct audience_roll {
+  std::atomic<bool> is_enrolled;
+  std::atomic<bool> has_news;
+  std::array<std::atomic<bool>, max_nodes> newcomers;  ///< By node number, until the owner looks.
+};
+
+struct node_header {
+  std::uint64_t layout;  ///< Tells a peer from another build of this library.
+  /// Held by whoever acts as this node's responder, and by the owner to change the tables.
+  shared_mutex lock;
+  int event_fd;  ///< The owner's.
+  std::array<shared_port, max_ports> ports;
+  std::uint64_t mpi_rank;  ///< The owner's, by which faults name a peer. 0 outside MPI.
+  bool has_atomics;
+  bool places_last_byte_last;
+  audience_roll roll;
+  std::array<shared_qp, max_queue_pairs> queue_pairs;
+  std::array<shared_region, max_regions> regions;
+  slot_table<shared_xrc_srq, max_xrc_srqs> xrc_srqs;
+  slot_table<shared_attachment, max_attachments> attachments;
+  slot_table<shared_flow, max_flows> flows;
+
+  shared_port& port(std::uint32_t number) { return ports.at(number - 1); }
+  shared_port& port_of(const shared_qp& qp) { return port(qp.attributes.port_num); }
+};
+
+}  // namespace softnic

@@ -1,0 +1,91 @@
+#pragma once
+// Completion queues and their channels.
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "softnic/transport/node.hpp"
+#include "softnic/verbs/null.hpp"
+#include "softnic/verbs/single_thread_check.hpp"
+
+namespace softnic {
+
+struct cq_totals {
+  std::atomic<int> largest_poll{0};
+  std::atomic<std::uint64_t> arms{0};
+  std::atomic<std::uint64_t> events{0};
+};
+
+/// What a thread holds from ibv_start_poll to ibv_end_poll.
+struct poll_batch {
+  exclusive_use::turn turn;
+  std::unique_lock<std::recursive_mutex> lock;
+};
+
+/// The two structs start alike, and programs cast one to the other.
+struct cq_handle {
+  union {
+    ibv_cq_ex extended{};
+    ibv_cq plain;
+  };
+};
+
+struct completion_queue : cq_handle {
+  null::completions instant;  ///< Used instead of the rest by the null profile.
+  offset where = 0;
+  shared_cq* shared = nullptr;
+  std::mutex consumer;
+  std::atomic<int> users{0};
+  std::atomic<std::uint32_t> unacknowledged{0};
+  cq_totals totals;
+
+  ibv_pd* parent = nullptr;
+  bool single_threaded = false;
+  exclusive_use use;
+
+  std::uint64_t readable = 0;   ///< The wc_flags of an extended queue.
+  std::recursive_mutex reader;  ///< Guards the next two, unless the queue is single-threaded.
+  std::optional<poll_batch> batch;
+  ibv_wc current{};
+
+  static completion_queue& of(ibv_cq* base) {
+    return *static_cast<completion_queue*>(reinterpret_cast<cq_handle*>(base));
+  }
+  static completion_queue& of(ibv_cq_ex* base) { return of(ibv_cq_ex_to_cq(base)); }
+
+  /// Enters a single-threaded queue for as long as `turn` lives. 0 or an error.
+  int enter(exclusive_use::turn& turn);
+
+  /// Drops the completions of a queue pair that is being reset or destroyed.
+  void purge(std::uint32_t qp_number);
+  /// Drops the completions of an XRC SRQ that is being destroyed.
+  void purge(const shared_receive_queue& queue);
+};
+
+struct cq_request {
+  int entries;
+  void* user_context;
+  ibv_comp_channel* channel;
+  int vector;
+  bool single_threaded = false;
+  ibv_pd* parent = nullptr;
+};
+
+/// These fail with null and errno.
+completion_queue* create_cq(ibv_context* base, const cq_request& request);
+ibv_cq_ex* create_extended_cq(ibv_context* base, ibv_cq_init_attr_ex* request);
+
+/// A completion in which every field that hardware leaves undefined holds rubbish.
+ibv_wc failed_completion(std::uint64_t id, ibv_wc_status status, std::uint32_t qp_number);
+
+/// Adds to a queue of any node, and wakes its owner if that has asked to be woken.
+void complete(const node& owner, shared_cq& cq, const completion& entry, bool solicited = false);
+
+int poll_cq(ibv_cq* base, int wanted, ibv_wc* out);
+int req_notify_cq(ibv_cq* base, int solicited_only);
+
+}  // namespace softnic

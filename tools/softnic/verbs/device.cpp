@@ -1,0 +1,202 @@
+// Listing, opening and closing devices.
+
+#include "softnic/verbs/device.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <list>
+#include <set>
+#include <string>
+
+#include "common/launcher.hpp"
+#include "softnic/model/rules.hpp"
+#include "softnic/model/trace.hpp"
+#include "softnic/verbs/cq.hpp"
+#include "softnic/verbs/flow.hpp"
+#include "softnic/verbs/null.hpp"
+#include "softnic/verbs/port.hpp"
+#include "softnic/verbs/qp.hpp"
+#include "softnic/verbs/query_device.hpp"
+#include "softnic/verbs/srq.hpp"
+#include "softnic/verbs/thread_domain.hpp"
+#include "softnic/verbs/xrc.hpp"
+
+namespace softnic {
+namespace {
+
+/// Never destroyed: the application's threads may outlive static destructors.
+struct registry {
+  std::recursive_mutex mutex;
+  std::list<device> devices;
+  std::map<std::string, std::vector<device*>> by_setup;
+  std::set<context*> contexts;
+
+  static registry& get() {
+    static auto* const only = new registry;
+    return *only;
+  }
+};
+
+device make_device(const setup& config, std::uint16_t index) {
+  device made{};
+  made.config = config;
+  made.cabling = config.nic->adapters[index];
+  made.index = index;
+  made.ports = ports_of(made.cabling, index);
+  made.node_type = made.iwarp() ? IBV_NODE_RNIC : IBV_NODE_CA;
+  made.transport_type = made.iwarp() ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
+  const std::string name = "soft" + std::to_string(index);
+  name.copy(made.name, sizeof made.name - 1);
+  name.copy(made.dev_name, sizeof made.dev_name - 1);
+  ("/sys/class/infiniband/" + name).copy(made.ibdev_path, sizeof made.ibdev_path - 1);
+  return made;
+}
+
+void install_operations(context& opened) {
+  opened.sz = sizeof(verbs_context);
+  opened.query_port = query_port;
+  opened.query_device_ex = query_device;
+  opened.create_qp_ex = create_qp;
+  opened.ibv_create_flow = create_flow;
+  opened.ibv_destroy_flow = destroy_flow;
+  opened.modify_qp_rate_limit = modify_rate_limit;
+  opened.open_xrcd = open_xrc_domain;
+  opened.close_xrcd = close_xrc_domain;
+  opened.create_srq_ex = create_xrc_srq;
+  opened.get_srq_num = get_srq_number;
+  if (opened.nic().has_extended_cqs) opened.create_cq_ex = create_extended_cq;
+  if (opened.nic().has_thread_domains) {
+    opened.alloc_td = alloc_thread_domain;
+    opened.dealloc_td = dealloc_thread_domain;
+    opened.alloc_parent_domain = alloc_parent_domain;
+  }
+  opened.base().abi_compat = __VERBS_ABI_IS_EXTENDED;
+  ibv_context_ops& ops = opened.base().ops;
+  ops.post_send = post_send;
+  ops.post_recv = post_recv;
+  ops.post_srq_recv = post_srq_recv;
+  ops.poll_cq = poll_cq;
+  ops.req_notify_cq = req_notify_cq;
+  if (opened.nic().moves_nothing) null::install(ops);
+}
+
+}  // namespace
+
+const std::vector<device*>& current_devices() {
+  const char* text = std::getenv(setup_variable);
+  registry& known = registry::get();
+  const std::scoped_lock lock(known.mutex);
+  const auto [entry, is_new] = known.by_setup.try_emplace(text != nullptr ? text : "");
+  if (!is_new) return entry->second;
+  try {
+    const setup config = parse_setup(entry->first);
+    for (std::size_t index = 0; index < config.nic->adapters.size(); ++index) {
+      entry->second.push_back(
+          &known.devices.emplace_back(make_device(config, static_cast<std::uint16_t>(index))));
+    }
+  } catch (const std::invalid_argument& problem) {
+    const std::string line =
+        std::string("softnic: ") + setup_variable + ": " + problem.what() + "\n";
+    static_cast<void>(std::fputs(line.c_str(), stderr));
+  }
+  return entry->second;
+}
+
+void for_each_context(const std::function<void(context&)>& visit) {
+  registry& known = registry::get();
+  const std::scoped_lock lock(known.mutex);
+  for (context* each : known.contexts) visit(*each);
+}
+
+bool record_pipe::open() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  read_end = descriptor(ends[0]);
+  write_end = descriptor(ends[1]);
+  return true;
+}
+
+bool record_pipe::read(void* record, std::size_t size) const {
+  return ::read(read_end.get(), record, size) == static_cast<ssize_t>(size);
+}
+
+std::uint32_t context::draw(std::uint32_t bound) {
+  const std::scoped_lock lock(mutex);
+  return std::uniform_int_distribution<std::uint32_t>(0, bound - 1)(random);
+}
+
+std::shared_ptr<node> context::find_node(std::uint32_t number) {
+  if (number == self->number()) return self;
+  const std::scoped_lock lock(mutex);
+  if (const auto known = peers.find(number); known != peers.end() && known->second->alive())
+    return known->second;
+  // A device that stays open, as rdma_cm's do, meets any number of peers over its life.
+  std::erase_if(peers, [](const auto& peer) { return !peer.second->alive(); });
+  self->forget_departed_callers();
+  std::shared_ptr<node> found = node::attach(number);
+  if (found) peers[number] = found;
+  return found;
+}
+
+}  // namespace softnic
+
+using softnic::context;
+
+ibv_device** ibv_get_device_list(int* num_devices) {
+  const auto& devices = softnic::current_devices();
+  auto** list = new ibv_device* [devices.size() + 1] {};
+  std::ranges::copy(devices, list);
+  if (num_devices != nullptr) *num_devices = static_cast<int>(devices.size());
+  return list;
+}
+
+void ibv_free_device_list(ibv_device** list) { delete[] list; }
+
+const char* ibv_get_device_name(ibv_device* device) { return device->name; }
+
+int ibv_get_device_index(ibv_device* device) {
+  return static_cast<softnic::device*>(device)->index;
+}
+
+ibv_context* ibv_open_device(ibv_device* device) {
+  auto opened = std::make_unique<context>();
+  opened->model = static_cast<softnic::device*>(device);
+  opened->self = softnic::node::create();
+  if (!opened->self || !opened->events.open()) return nullptr;
+  opened->random.seed(opened->model->config.seed.value_or(1));
+  opened->base().device = device;
+  opened->base().cmd_fd = -1;
+  opened->base().async_fd = opened->events.read_end.get();
+  opened->base().num_comp_vectors = 4;
+  softnic::install_operations(*opened);
+
+  softnic::node_header& shared = opened->self->header();
+  shared.event_fd = opened->events.write_end.get();
+  for (std::uint32_t number = 1; opened->model->has_port(number); ++number) {
+    shared.port(number).identity = opened->model->port(number);
+    shared.port(number).active = opened->model->cabling.active;
+  }
+  shared.mpi_rank = static_cast<std::uint64_t>(verbench::tools::rank_from_launcher().value_or(0));
+  shared.has_atomics = opened->nic().has_atomics;
+  shared.places_last_byte_last = opened->nic().places_last_byte_last;
+
+  softnic::trace("open", {{"device", std::string_view(device->name)}});
+
+  softnic::registry& known = softnic::registry::get();
+  const std::scoped_lock lock(known.mutex);
+  known.contexts.insert(opened.get());
+  return &opened.release()->base();
+}
+
+int ibv_close_device(ibv_context* context) {
+  const std::unique_ptr<softnic::context> closing(&context::of(context));
+  for (softnic::shared_port& port : closing->self->header().ports) port.active = false;
+  softnic::registry& known = softnic::registry::get();
+  const std::scoped_lock lock(known.mutex);
+  known.contexts.erase(closing.get());
+  return 0;
+}

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <set>
+#include <vector>
+
+#include "softnic/model/capture.hpp"
+#include "softnic/model/setup.hpp"
+#include "softnic/model/trace.hpp"
+#include "softnic/transport/broadcast_peers.hpp"
+#include "softnic/transport/engine.hpp"
+#include "softnic/transport/node.hpp"
+
+namespace softnic {
+
+struct device : ibv_device {
+  setup config;
+  adapter cabling;
+  std::uint16_t index = 0;
+  std::vector<port_identity> ports;
+
+  [[nodiscard]] const profile& nic() const { return *config.nic; }
+  [[nodiscard]] bool has_port(std::uint32_t number) const {
+    return number >= 1 && number <= ports.size();
+  }
+  [[nodiscard]] const port_identity& port(std::uint32_t number) const {
+    return ports.at(number - 1);
+  }
+  [[nodiscard]] bool iwarp() const { return cabling.kind == network::iwarp; }
+};
+
+/// The devices that the environment describes. They live as long as the process.
+const std::vector<device*>& current_devices();
+
+constexpr std::uint32_t bytes_of(ibv_mtu mtu) { return 128U << static_cast<unsigned>(mtu); }
+ibv_mtu active_mtu(const device& of);
+
+/// A pipe that carries fixed-size records, which other processes may write.
+struct record_pipe {
+  descriptor read_end;
+  descriptor write_end;
+
+  bool open();
+  /// Blocks unless the application has made the read end non-blocking.
+  [[nodiscard]] bool read(void* record, std::size_t size) const;
+};
+
+struct context : verbs_context {
+  const device* model = nullptr;
+  std::shared_ptr<node> self;
+  record_pipe events;
+  softnic::audience audience;
+  capture_file capture;
+  std::atomic<std::uint64_t> requests_done{0};  ///< What faults count.
+  std::atomic<std::uint32_t> last_thread_domain{0};
+
+  /// Held to number or unnumber a queue pair, or to visit those of other threads. It comes before
+  /// a queue pair's lock, where the node's comes after.
+  std::mutex roster;
+  std::uint32_t last_qp = 0;
+
+  std::mutex mutex;  ///< Guards the rest.
+  std::map<std::uint32_t, std::shared_ptr<node>> peers;
+  std::set<const void*> event_sources;  ///< The CQs, SRQs and queue pairs that still exist.
+  std::uint32_t last_pd = 0;
+  std::uint32_t last_xrc_domain = 0;
+  std::uint32_t last_region = 0;
+  std::mt19937_64 random;
+
+  softnic::engine engine;
+
+  static context& of(ibv_context* base) { return *static_cast<context*>(verbs_get_ctx(base)); }
+  ibv_context& base() { return verbs_context::context; }
+  [[nodiscard]] const profile& nic() const { return model->nic(); }
+  [[nodiscard]] bool awkward() const { return model->config.seed.has_value(); }
+
+  /// From 0 up to `bound`, exclusive.
+  std::uint32_t draw(std::uint32_t bound);
+
+  /// The live node with this number, or null.
+  std::shared_ptr<node> find_node(std::uint32_t number);
+
+  /// An object's events are dropped once it is destroyed. That fails while it has events that
+  /// were read and not acknowledged, where libibverbs would wait for ever.
+  void add_event_source(const void* object);
+  [[nodiscard]] int remove_event_source(const void* object, std::uint32_t unacknowledged);
+
+  /// The null profile's data path counts nothing, so it has no totals.
+  void trace_totals(std::string_view event, const trace_fields& totals) const {
+    if (!nic().moves_nothing) trace(event, totals);
+  }
+
+  /// A provider's way of failing a post.
+  [[nodiscard]] int post_error(int code) const { return nic().negates_post_errors ? -code : code; }
+};
+
+/// Calls `visit` for each open device of this process.
+void for_each_context(const std::function<void(context&)>& visit);
+
+/// Queues an asynchronous event for a node's owner, in whose address space its pointers are.
+inline void raise(const node& at, const ibv_async_event& event) {
+  at.signal(at.header().event_fd, &event, sizeof event);
+}
+
+}  // namespace softnic

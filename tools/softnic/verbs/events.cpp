@@ -1,0 +1,56 @@
+// Asynchronous events. Each object's `events_completed` counts those read and not acknowledged.
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+
+#include "softnic/model/rules.hpp"
+#include "softnic/verbs/device.hpp"
+
+namespace softnic {
+namespace {
+
+/// The object's count, or null for an event of the port.
+std::uint32_t* unacknowledged_count(const ibv_async_event& event) {
+  switch (event.event_type) {
+    case IBV_EVENT_PORT_ERR: return nullptr;
+    case IBV_EVENT_CQ_ERR: return &event.element.cq->async_events_completed;
+    case IBV_EVENT_SRQ_LIMIT_REACHED: return &event.element.srq->events_completed;
+    default: return &event.element.qp->events_completed;
+  }
+}
+
+}  // namespace
+
+void context::add_event_source(const void* object) {
+  const std::scoped_lock lock(mutex);
+  event_sources.insert(object);
+}
+
+int context::remove_event_source(const void* object, std::uint32_t unacknowledged) {
+  if (unacknowledged != 0) {
+    return broke("ack-events", "an object cannot be destroyed until its events are acknowledged",
+                 EBUSY);
+  }
+  const std::scoped_lock lock(mutex);
+  event_sources.erase(object);
+  return 0;
+}
+
+}  // namespace softnic
+
+int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
+  softnic::context& opened = softnic::context::of(context);
+  while (opened.events.read(event, sizeof *event)) {
+    if (event->event_type == IBV_EVENT_PORT_ERR) return 0;
+    const std::scoped_lock lock(opened.mutex);
+    if (!opened.event_sources.contains(event->element.qp)) continue;
+    ++std::atomic_ref(*softnic::unacknowledged_count(*event));
+    return 0;
+  }
+  return -1;
+}
+
+void ibv_ack_async_event(ibv_async_event* event) {
+  if (std::uint32_t* count = softnic::unacknowledged_count(*event)) --std::atomic_ref(*count);
+}

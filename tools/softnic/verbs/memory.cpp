@@ -1,0 +1,203 @@
+#include "softnic/verbs/memory.hpp"
+
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "softnic/model/rules.hpp"
+#include "softnic/model/trace.hpp"
+#include "softnic/verbs/device.hpp"
+#include "softnic/verbs/multicast.hpp"
+#include "softnic/verbs/port.hpp"
+#include "softnic/verbs/qp.hpp"
+#include "softnic/verbs/thread_domain.hpp"
+
+namespace softnic {
+namespace {
+
+struct region : ibv_mr {
+  std::size_t pinned_bytes = 0;
+};
+
+std::atomic<std::size_t> pinned_by_process{0};
+
+bool may_pin(std::size_t bytes) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> capabilities{};
+  ::syscall(SYS_capget, &header, capabilities.data());
+  if ((capabilities[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0) return true;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_MEMLOCK, &limit);
+  return pinned_by_process + bytes <= limit.rlim_cur;
+}
+
+/// 0, or why a NIC would not register this. `pages` covers the range.
+int check_registration(const context& opened, const iovec& pages, std::size_t length,
+                       unsigned access) {
+  constexpr unsigned changes_memory = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+  if ((access & changes_memory) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
+    return broke("local-write", "REMOTE_WRITE and REMOTE_ATOMIC need LOCAL_WRITE too");
+  }
+  const bool on_demand = (access & IBV_ACCESS_ON_DEMAND) != 0;
+  if (on_demand && !opened.nic().has_on_demand_paging) return EOPNOTSUPP;
+  if (length == 0) return EINVAL;
+  if (!on_demand && ::msync(pages.iov_base, pages.iov_len, MS_ASYNC) != 0) return EFAULT;
+  if (length > opened.model->config.max_registration.value_or(length)) return ENOMEM;
+  return !on_demand && opened.nic().counts_memlock && !may_pin(pages.iov_len) ? ENOMEM : 0;
+}
+
+iovec pages_of(void* address, std::size_t length) {
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(address) % page;
+  return {static_cast<char*>(address) - lead, (lead + length + page - 1) / page * page};
+}
+
+/// The key of a new entry in the node's table, or 0 if that is full.
+std::uint32_t publish(context& opened, shared_region entry) {
+  node_header& shared = opened.self->header();
+  const shared_lock lock(shared.lock);
+  for (std::uint32_t tried = 0; lock && tried < max_regions; ++tried) {
+    entry.key = ++opened.last_region;
+    shared_region& slot = shared.regions.at(entry.key % max_regions);
+    if (slot.key != 0 || entry.key == 0) continue;
+    slot = entry;
+    return entry.key;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::optional<iovec> locate(const node_header& owner, std::uint32_t pd, const ibv_sge& segment,
+                            unsigned access) {
+  const shared_region& found = owner.regions.at(segment.lkey % max_regions);
+  if (found.key == 0 || found.key != segment.lkey || found.pd != pd ||
+      (found.access & access) != access) {
+    return std::nullopt;
+  }
+  const std::uint64_t start = segment.addr - found.iova;
+  if (segment.addr < found.iova || start > found.length || segment.length > found.length - start)
+    return std::nullopt;
+  return iovec{std::bit_cast<void*>(found.address + start), segment.length};
+}
+
+}  // namespace softnic
+
+using softnic::context;
+using softnic::null_with;
+using softnic::protection_domain;
+
+ibv_pd* ibv_alloc_pd(ibv_context* context) {
+  softnic::context& opened = context::of(context);
+  auto pd = std::make_unique<protection_domain>();
+  pd->context = context;
+  const std::scoped_lock lock(opened.mutex);
+  pd->handle = ++opened.last_pd;
+  return pd.release();
+}
+
+int ibv_dealloc_pd(ibv_pd* pd) {
+  const protection_domain& closing = protection_domain::of(pd);
+  if (closing.users != 0) {
+    return softnic::broke("destroy-order", "a protection domain is still in use", EBUSY);
+  }
+  if (closing.extends != nullptr) --closing.extends->users;
+  if (closing.threads != nullptr) --closing.threads->users;
+  delete &closing;
+  return 0;
+}
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,
+                         unsigned access) {
+  context& opened = context::of(pd->context);
+  const iovec pages = softnic::pages_of(addr, length);
+  if (const int code = softnic::check_registration(opened, pages, length, access))
+    return null_with(code);
+  const std::uint32_t key = softnic::publish(
+      opened, {0, pd->handle, access, reinterpret_cast<std::uintptr_t>(addr), length, iova});
+  if (key == 0) return null_with(ENOMEM);
+  const std::size_t pinned = (access & IBV_ACCESS_ON_DEMAND) != 0 ? 0 : pages.iov_len;
+  softnic::pinned_by_process += pinned;
+  ++protection_domain::of(pd).users;
+  softnic::trace(
+      "reg_mr",
+      {{"addr", reinterpret_cast<std::uintptr_t>(addr)}, {"length", length}, {"access", access}});
+  void* const shown = opened.nic().moves_nothing ? nullptr : addr;  // As in ibv_alloc_null_mr.
+  return new softnic::region{{pd->context, pd, shown, length, key, key, key}, pinned};
+}
+
+ibv_mr*(ibv_reg_mr_iova)(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,
+                         int access) {
+  return ibv_reg_mr_iova2(pd, addr, length, iova, static_cast<unsigned>(access));
+}
+
+ibv_mr*(ibv_reg_mr)(ibv_pd* pd, void* addr, std::size_t length, int access) {
+  return ibv_reg_mr_iova2(pd, addr, length, reinterpret_cast<std::uintptr_t>(addr),
+                          static_cast<unsigned>(access));
+}
+
+int ibv_dereg_mr(ibv_mr* mr) {
+  const std::unique_ptr<softnic::region> closing(static_cast<softnic::region*>(mr));
+  softnic::node_header& shared = context::of(mr->context).self->header();
+  const softnic::shared_lock lock(shared.lock);
+  shared.regions.at(mr->handle % softnic::max_regions).key = 0;
+  softnic::pinned_by_process -= closing->pinned_bytes;
+  --protection_domain::of(mr->pd).users;
+  return 0;
+}
+
+ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
+  context& opened = context::of(pd->context);
+  if (opened.model->iwarp()) return null_with(EOPNOTSUPP);
+  if (const int code = softnic::check_route(*opened.model, *attr)) return null_with(code);
+  ++protection_domain::of(pd).users;
+  if (attr->is_global != 0 && softnic::is_multicast(softnic::bytes_of(attr->grh.dgid)))
+    opened.audience.enrol(opened);
+  softnic::trace_fields fields{{"port", attr->port_num}};
+  softnic::add_route(fields, *attr);
+  softnic::trace("create_ah", fields);
+  return new softnic::address_handle{{pd->context, pd, 0}, *attr};
+}
+
+int ibv_destroy_ah(ibv_ah* ah) {
+  auto* handle = static_cast<softnic::address_handle*>(ah);
+  if (softnic::is_in_use(*ah)) {
+    return softnic::broke("destroy-order",
+                          "a request that uses this address handle has not completed", EBUSY);
+  }
+  --protection_domain::of(ah->pd).users;
+  delete handle;
+  return 0;
+}
+
+int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc, ibv_grh* grh,
+                        ibv_ah_attr* ah_attr) {
+  *ah_attr = {};
+  ah_attr->port_num = port_num;
+  ah_attr->dlid = wc->slid;
+  if ((wc->wc_flags & IBV_WC_GRH) == 0) return 0;
+  ah_attr->is_global = 1;
+  ah_attr->grh.hop_limit = 0xff;
+  ah_attr->grh.dgid = grh->sgid;
+  const softnic::device& model = *context::of(context).model;
+  if (!model.has_port(port_num)) return -1;
+  const softnic::port_identity& own = model.port(port_num);
+  for (std::uint32_t index = own.gid_count; index-- != 0;) {  // RoCE v2 comes after v1.
+    ah_attr->grh.sgid_index = static_cast<std::uint8_t>(index);
+    if (std::memcmp(own.gids.at(index).address.data(), grh->dgid.raw, sizeof grh->dgid) == 0)
+      return 0;
+  }
+  return -1;
+}
+
+ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, std::uint8_t port_num) {
+  ibv_ah_attr route{};
+  if (ibv_init_ah_from_wc(pd->context, port_num, wc, grh, &route) != 0) return null_with(EINVAL);
+  return ibv_create_ah(pd, &route);
+}

@@ -1,0 +1,34 @@
+#pragma once
+// Protection domains, memory regions and address handles.
+
+#include <infiniband/verbs.h>
+#include <sys/uio.h>
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "softnic/transport/shared_memory.hpp"
+
+namespace softnic {
+
+struct thread_domain;
+
+struct protection_domain : ibv_pd {
+  std::atomic<int> users{0};
+  protection_domain* extends = nullptr;  ///< Set in a parent domain.
+  thread_domain* threads = nullptr;      ///< A parent domain may have one.
+
+  static protection_domain& of(ibv_pd* base) { return *static_cast<protection_domain*>(base); }
+};
+
+struct address_handle : ibv_ah {
+  ibv_ah_attr route{};
+};
+
+/// Where a segment is in its owner's address space, if one region of `pd` holds all of it and
+/// grants `access`.
+std::optional<iovec> locate(const node_header& owner, std::uint32_t pd, const ibv_sge& segment,
+                            unsigned access);
+
+}  // namespace softnic

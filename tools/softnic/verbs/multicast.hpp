@@ -1,0 +1,41 @@
+#pragma once
+// Multicast groups. A queue pair attaches to one, and on InfiniBand its port must also have joined.
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "softnic/verbs/device.hpp"
+
+namespace softnic {
+
+inline constexpr std::uint32_t multicast_qpn = 0xffffff;
+
+/// An MGID, or a multicast address of either IP family.
+bool is_multicast(const gid_bytes& address);
+
+/// The same in every process, as if one subnet manager had given it.
+std::uint16_t multicast_lid(const gid_bytes& group);
+
+/// While this exists, a port is in a group, for every queue pair of this process.
+struct membership {
+  membership(const device& of, std::uint8_t port_number, const gid_bytes& mgid);
+  membership(const membership&) = delete;
+  membership& operator=(const membership&) = delete;
+  ~membership();
+
+  const device& model;
+  const std::uint8_t port;
+  const gid_bytes group;
+};
+
+/// Nothing, and a broken rule, unless the route leads to a group.
+std::optional<gid_bytes> group_named_by(const port_identity& from, const ibv_ah_attr& route);
+
+/// The numbers of a node's queue pairs that hear a group. The caller holds its lock.
+std::vector<std::uint32_t> group_members(node_header& peer, const port_identity& from,
+                                         const gid_bytes& group);
+
+}  // namespace softnic

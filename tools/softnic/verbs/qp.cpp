@@ -1,0 +1,328 @@
+// Creating and destroying queue pairs, and posting their receives.
+
+#include "softnic/verbs/qp.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <span>
+
+#include "softnic/model/rules.hpp"
+#include "softnic/model/trace.hpp"
+#include "softnic/verbs/null.hpp"
+
+namespace softnic {
+namespace {
+
+std::uint64_t operations_of(const profile& nic, ibv_qp_type type) {
+  if (type == IBV_QPT_RAW_PACKET) return IBV_QP_EX_WITH_SEND;
+  std::uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+  if (type != IBV_QPT_UD)
+    operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+  if (is_reliable_requester(type)) operations |= IBV_QP_EX_WITH_RDMA_READ;
+  if (is_reliable_requester(type) && nic.has_atomics) {
+    operations |= IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+  }
+  return operations;
+}
+
+bool has_type(const profile& nic, ibv_qp_type type) {
+  switch (type) {
+    case IBV_QPT_RC: return true;
+    case IBV_QPT_UC: return nic.has_uc;
+    case IBV_QPT_UD: return nic.has_ud;
+    case IBV_QPT_RAW_PACKET: return nic.has_raw_packets;
+    case IBV_QPT_XRC_SEND:
+    case IBV_QPT_XRC_RECV: return nic.has_xrc;
+    default: return false;
+  }
+}
+
+std::string_view type_name(ibv_qp_type type) {
+  switch (type) {
+    case IBV_QPT_UC: return "UC";
+    case IBV_QPT_UD: return "UD";
+    case IBV_QPT_RAW_PACKET: return "RAW";
+    case IBV_QPT_XRC_SEND: return "XRC_SEND";
+    case IBV_QPT_XRC_RECV: return "XRC_RECV";
+    default: return "RC";
+  }
+}
+
+/// Each half of XRC lacks some queues, and hardware ignores what a request says about those.
+ibv_qp_init_attr_ex without_unused_parts(ibv_qp_init_attr_ex request) {
+  if (!is_xrc(request.qp_type)) return request;
+  request.recv_cq = nullptr;
+  request.srq = nullptr;
+  request.cap.max_recv_wr = request.cap.max_recv_sge = 0;
+  if (request.qp_type == IBV_QPT_XRC_RECV) {
+    request.comp_mask &= IBV_QP_INIT_ATTR_XRCD;
+    request.pd = nullptr;
+    request.send_cq = nullptr;
+    request.cap = {};
+  }
+  return request;
+}
+
+/// Programs find a device's limits by running into them, so most refusals here break no rule.
+int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
+  const ibv_qp_type type = request.qp_type;
+  if (!has_type(nic, type)) return EOPNOTSUPP;
+  if (type == IBV_QPT_XRC_RECV) {
+    if (request.comp_mask == IBV_QP_INIT_ATTR_XRCD && request.xrcd != nullptr) return 0;
+    return broke("xrc-domain", "an XRC_RECV queue pair needs an XRC domain");
+  }
+  if (request.comp_mask != IBV_QP_INIT_ATTR_PD) {
+    if (request.comp_mask != (IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ||
+        !nic.has_extended_posting || (request.send_ops_flags & ~operations_of(nic, type)) != 0) {
+      return EOPNOTSUPP;
+    }
+  }
+  if (request.send_cq == nullptr || (request.recv_cq == nullptr && !is_xrc(type))) return EINVAL;
+  if (request.srq != nullptr && srq::of(request.srq).domain != nullptr)
+    return broke("xrc-srq", "an XRC SRQ is named by requests, and belongs to no queue pair");
+  ibv_qp_cap& wanted = request.cap;
+  if (request.srq != nullptr &&
+      (type == IBV_QPT_UC || type == IBV_QPT_RAW_PACKET || wanted.max_recv_wr != 0)) {
+    return broke("srq", "a queue pair with an SRQ is RC or UD, and asks for max_recv_wr 0");
+  }
+  if (nic.grants_less_inline)
+    wanted.max_inline_data = std::min(wanted.max_inline_data, nic.inline_bytes);
+  const bool fits = std::max(wanted.max_send_wr, wanted.max_recv_wr) <= max_queue_depth &&
+                    std::max(wanted.max_send_sge, wanted.max_recv_sge) <= max_segments &&
+                    wanted.max_inline_data <= nic.inline_bytes;
+  return fits ? 0 : EINVAL;
+}
+
+responder_resources resources_of(const queue_pair& qp) {
+  const ibv_qp& base = qp.qp_base;
+  if (base.qp_type == IBV_QPT_XRC_RECV) return {};
+  if (base.qp_type == IBV_QPT_XRC_SEND) return {base.pd->handle, 0, 0};
+  const receive_queue& queue = base.srq != nullptr ? srq::of(base.srq).queue : qp.receives;
+  return {base.pd->handle, queue.where(), completion_queue::of(base.recv_cq).where};
+}
+
+int check_receiving(const queue_pair& qp, exclusive_use::turn& turn) {
+  if (qp.qp_base.srq != nullptr || is_xrc(qp.qp_base.qp_type))
+    return broke("srq", "a queue pair with an SRQ or XRC takes no receives of its own");
+  if (qp.shared->state == IBV_QPS_RESET)
+    return broke("post-state", "receives can be posted only from INIT on");
+  return enter_thread_domain(qp.qp_base.pd, turn);
+}
+
+/// Gives the queue pair a number, by which peers find it. False if the table is full.
+bool publish(queue_pair& qp) {
+  ibv_qp& base = qp.qp_base;
+  node_header& table = qp.home().header();
+  const std::scoped_lock numbering(qp.opened->roster);
+  const shared_lock lock(table.lock);
+  for (std::uint32_t tried = 0; lock && tried < max_queue_pairs; ++tried) {
+    const std::uint32_t index = ++qp.opened->last_qp % max_queue_pairs;
+    shared_qp& entry = table.queue_pairs.at(index);
+    if (entry.number != 0) continue;
+    entry.state = IBV_QPS_RESET;
+    entry.must_listen_first = false;
+    entry.handle = &base;
+    entry.type = base.qp_type;
+    entry.resources = resources_of(qp);
+    entry.domain = qp.domain != nullptr ? qp.domain->id : xrc_domain_id{};
+    entry.attributes = {};
+    entry.attributes.port_num = 1;
+    entry.number = base.qp_num = (qp.home().number() << index_bits) | index;
+    qp.shared = &entry;
+    return true;
+  }
+  return false;
+}
+
+void count_users(const queue_pair& qp, int change) {
+  const ibv_qp& base = qp.qp_base;
+  if (base.pd != nullptr) protection_domain::of(base.pd).users += change;
+  for (ibv_cq* cq : {base.send_cq, base.recv_cq}) {
+    if (cq != nullptr) completion_queue::of(cq).users += change;
+  }
+  if (base.srq != nullptr) srq::of(base.srq).users += change;
+  if (qp.domain != nullptr) qp.domain->users += change;
+}
+
+void trace_creation(const queue_pair& qp) {
+  trace("create_qp", {{"qpn", qp.qp_base.qp_num},
+                      {"type", type_name(qp.qp_base.qp_type)},
+                      {"max_send_wr", qp.capacity.max_send_wr},
+                      {"max_recv_wr", qp.capacity.max_recv_wr},
+                      {"max_inline", qp.capacity.max_inline_data},
+                      {"srq", qp.qp_base.srq != nullptr},
+                      {"extended", qp.wr_start != nullptr},
+                      {"td", thread_domain_number(qp.qp_base.pd)}});
+}
+
+void trace_qp_totals(const queue_pair& qp) {
+  const send_totals& sent = qp.totals;
+  trace_fields fields{{"qpn", qp.qp_base.qp_num},
+                      {"doorbells", qp.doorbells.load()},
+                      {"requests", sent.requests},
+                      {"signaled", sent.signaled},
+                      {"inlined", sent.inlined},
+                      {"bytes", sent.bytes},
+                      {"send", sent.by_opcode[IBV_WR_SEND]},
+                      {"send_imm", sent.by_opcode[IBV_WR_SEND_WITH_IMM]},
+                      {"write", sent.by_opcode[IBV_WR_RDMA_WRITE]},
+                      {"write_imm", sent.by_opcode[IBV_WR_RDMA_WRITE_WITH_IMM]},
+                      {"read", sent.by_opcode[IBV_WR_RDMA_READ]},
+                      {"fetch_add", sent.by_opcode[IBV_WR_ATOMIC_FETCH_AND_ADD]},
+                      {"compare_swap", sent.by_opcode[IBV_WR_ATOMIC_CMP_AND_SWP]}};
+  qp.receives.add_totals(fields);
+  qp.opened->trace_totals("qp_totals", fields);
+}
+
+}  // namespace
+
+ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given) {
+  context& opened = context::of(base);
+  ibv_qp_init_attr_ex request = without_unused_parts(*given);
+  if (const int code = check_creation(opened.nic(), request)) return null_with(code);
+  if (request.qp_type == IBV_QPT_RAW_PACKET) {
+    if (opened.model->config.no_raw_privilege == 1U) return null_with(EPERM);
+    opened.audience.enrol(opened);
+  }
+  auto qp = std::make_unique<queue_pair>();
+  qp->qp_base.context = base;
+  qp->qp_base.qp_context = request.qp_context;
+  qp->qp_base.pd = request.pd;
+  qp->qp_base.send_cq = request.send_cq;
+  qp->qp_base.recv_cq = request.recv_cq;
+  qp->qp_base.srq = request.srq;
+  qp->qp_base.qp_type = request.qp_type;
+  qp->opened = &opened;
+  // Exactly what was asked for, so that no rounding hides an overflow.
+  qp->capacity = given->cap = request.cap;
+  qp->signals_all = request.sq_sig_all != 0;
+  if (request.qp_type == IBV_QPT_XRC_RECV) qp->domain = &xrc_domain::of(request.xrcd);
+  if ((request.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
+    qp->extended_operations = request.send_ops_flags;
+    opened.nic().moves_nothing ? null::install(*qp) : install_builders(*qp);
+  }
+  if (!is_xrc(request.qp_type) &&
+      !qp->receives.create(opened, *request.pd, request.cap.max_recv_wr, request.cap.max_recv_sge))
+    return null_with(ENOMEM);
+  if (!publish(*qp)) return null_with(ENOMEM);
+  count_users(*qp, +1);
+  opened.add_event_source(&qp->qp_base);
+  trace_creation(*qp);
+  return &qp.release()->qp_base;
+}
+
+void queue_pair::clear() {
+  opened->engine.forget(*this);
+  const std::scoped_lock own_lock(mutex);
+  pending.clear();
+  {
+    const shared_lock lock(home().header().lock);
+    shared->state = qp_base.state = IBV_QPS_RESET;
+    if (!is_xrc(qp_base.qp_type)) receives.discard();
+  }
+  for (ibv_cq* cq : {qp_base.send_cq, qp_base.recv_cq}) {
+    if (cq != nullptr) completion_queue::of(cq).purge(qp_base.qp_num);
+  }
+  send_slots_in_use = unsignalled = 0;
+  recent_destinations.clear();
+  resume_at = {};
+}
+
+int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
+  queue_pair& qp = queue_pair::of(base);
+  exclusive_use::turn turn;
+  if (const int code = check_receiving(qp, turn)) {
+    *rejected = first;
+    return qp.opened->post_error(code);
+  }
+  const int code = qp.receives.post(first, rejected);
+  if (qp.shared->state == IBV_QPS_ERR) enter_error_state(qp);
+  return code;
+}
+
+bool is_in_use(const ibv_ah& destination) {
+  context& opened = context::of(destination.context);
+  const std::scoped_lock visiting(opened.roster);
+  const node_header& table = opened.self->header();
+  for (const shared_qp& entry :
+       std::span(table.queue_pairs).first(std::min(opened.last_qp + 1, max_queue_pairs))) {
+    if (entry.number == 0 || entry.type != IBV_QPT_UD) continue;
+    queue_pair& qp = queue_pair::of(entry.handle);
+    const std::scoped_lock lock(qp.mutex);
+    const auto& recent = qp.recent_destinations;
+    const auto in_use =
+        static_cast<std::ptrdiff_t>(std::min<std::size_t>(qp.send_slots_in_use, recent.size()));
+    if (std::find(recent.end() - in_use, recent.end(), &destination) != recent.end()) return true;
+  }
+  return false;
+}
+
+queue_pair* find_queue_pair(std::uint32_t number) {
+  queue_pair* found = nullptr;
+  for_each_context([&](context& opened) {
+    const shared_qp& entry = opened.self->header().queue_pairs.at(number % max_queue_pairs);
+    if (number != 0 && entry.number == number) found = &queue_pair::of(entry.handle);
+  });
+  return found;
+}
+
+}  // namespace softnic
+
+using softnic::queue_pair;
+
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  ibv_qp_init_attr_ex request{};
+  request.qp_context = qp_init_attr->qp_context;
+  request.send_cq = qp_init_attr->send_cq;
+  request.recv_cq = qp_init_attr->recv_cq;
+  request.srq = qp_init_attr->srq;
+  request.cap = qp_init_attr->cap;
+  request.qp_type = qp_init_attr->qp_type;
+  request.sq_sig_all = qp_init_attr->sq_sig_all;
+  request.comp_mask = IBV_QP_INIT_ATTR_PD;
+  request.pd = pd;
+  ibv_qp* qp = softnic::create_qp(pd->context, &request);
+  qp_init_attr->cap = request.cap;
+  return qp;
+}
+
+ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
+  queue_pair& found = queue_pair::of(qp);
+  return found.wr_start != nullptr ? &found : nullptr;
+}
+
+int ibv_destroy_qp(ibv_qp* qp) {
+  queue_pair& closing = queue_pair::of(qp);
+  if (closing.attachments != 0)
+    return softnic::broke("destroy-order", "a queue pair still has multicast groups or flow rules",
+                          EBUSY);
+  if (const int code = closing.opened->remove_event_source(qp, qp->events_completed)) return code;
+  closing.clear();
+  {
+    const std::scoped_lock unnumbering(closing.opened->roster);
+    closing.shared->number = 0;
+  }
+  softnic::count_users(closing, -1);
+  softnic::trace_qp_totals(closing);
+  delete &closing;
+  return 0;
+}
+
+int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_attr* init_attr) {
+  const queue_pair& found = queue_pair::of(qp);
+  *attr = found.shared->attributes;
+  attr->qp_state = attr->cur_qp_state = qp->state = found.shared->state;
+  attr->cap = found.capacity;
+  *init_attr = {
+      qp->qp_context,           qp->send_cq, qp->recv_cq, qp->srq, found.capacity, qp->qp_type,
+      found.signals_all ? 1 : 0};
+  return 0;
+}
+
+int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, std::uint32_t flags) {
+  const queue_pair& found = queue_pair::of(qp);
+  return flags == 0 && found.shared->state == IBV_QPS_RTS &&
+                 found.opened->nic().places_last_byte_last
+             ? 1
+             : 0;
+}

@@ -1,0 +1,70 @@
+// What a real device shows in sysfs, for programs that read it through libibverbs. The counters
+// cover this process's traffic.
+
+#include <array>
+#include <cstdio>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "softnic/verbs/device.hpp"
+
+namespace {
+
+struct counter_file {
+  std::string_view path;  ///< Within a port's folder.
+  std::atomic<std::uint64_t> softnic::port_counters::* value;
+  std::uint64_t unit = 1;
+};
+
+using counters = softnic::port_counters;
+constexpr std::array counter_files{
+    counter_file{"counters/port_xmit_data", &counters::sent_bytes, 4},
+    counter_file{"counters/port_rcv_data", &counters::received_bytes, 4},
+    counter_file{"counters/link_downed", &counters::link_downed},
+    counter_file{"hw_counters/out_of_buffer", &counters::out_of_buffer},
+    counter_file{"hw_counters/local_ack_timeout_err", &counters::ack_timeouts},
+};
+
+std::uint64_t read_counter(const softnic::device& model, std::uint32_t port,
+                           const counter_file& counter) {
+  std::uint64_t total = 0;
+  softnic::for_each_context([&](const softnic::context& opened) {
+    if (opened.model == &model) total += opened.self->header().port(port).counters.*counter.value;
+  });
+  static std::atomic<std::uint64_t> readings = 0;
+  if (counter.value == &counters::sent_bytes)
+    total += ++readings * model.config.other_traffic.value_or(0);
+  return total / counter.unit;
+}
+
+std::optional<std::string> read_device_file(const softnic::device& model, std::string_view file) {
+  if (const auto given = model.config.sysfs.find(file); given != model.config.sysfs.end())
+    return given->second;
+  for (std::uint32_t port = 1; model.has_port(port); ++port) {
+    for (const counter_file& counter : counter_files) {
+      if (file == "ports/" + std::to_string(port) + '/' + std::string(counter.path))
+        return std::to_string(read_counter(model, port, counter));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> read_file(const std::string& folder, const char* file) {
+  for (const softnic::device* model : softnic::current_devices()) {
+    if (folder == model->ibdev_path) return read_device_file(*model, file);
+  }
+  std::ifstream real(folder + '/' + file);
+  std::string line;
+  return std::getline(real, line) ? std::optional(line) : std::nullopt;
+}
+
+}  // namespace
+
+extern "C" int ibv_read_sysfs_file(const char* dir, const char* file, char* buf, std::size_t size) {
+  const std::optional<std::string> text = read_file(dir, file);
+  if (text) return std::snprintf(buf, size, "%s", text->c_str());
+  errno = ENOENT;
+  return -1;
+}
