@@ -1,4 +1,5 @@
-// Before a job starts: does this host's RDMA device move bytes intact, and fast enough?
+// A check to run before a job starts. It tests that this host's RDMA device transfers data
+// correctly, at a bandwidth of at least LEAST_GBPS.
 //   health_check [LEAST_GBPS]
 
 #include <cstdlib>
@@ -11,7 +12,8 @@ using writes = vb::benchmark<vb::test::bandwidth, vb::verb::write, vb::connectio
 
 int main(int argc, char** argv) try {
   const double least_gbps = argc > 1 ? std::strtod(argv[1], nullptr) : 0;
-  // Either run throws, and says why, if there is no active port, a stall or a wrong byte.
+  // The first run checks every byte, and the second measures bandwidth. A run throws vb::error if
+  // no port is active, if the traffic stalls, or if the data is wrong.
   writes::loopback({.iterations = 100, .data_validation = true, .timeout_s = 5});
   const vb::result run = writes::loopback({.iterations = 1000, .timeout_s = 5});
 

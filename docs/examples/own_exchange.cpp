@@ -1,4 +1,5 @@
-// Carries the control bytes over a channel of the application's own: here, two queues in memory.
+// Sends verbench's control messages over a channel that the application provides, instead of TCP.
+// In this example the channel is two byte queues in memory, one for each direction.
 
 #include <algorithm>
 #include <condition_variable>
@@ -24,14 +25,14 @@ class mail {
 
   mail(mailbox& inbox, mailbox& outbox) : inbox_(inbox), outbox_(outbox) {}
 
-  /// Takes all of the bytes.
+  /// Must send all of `bytes`.
   void send(std::span<const std::byte> bytes, vb::deadline /*until*/) {
     const std::scoped_lock lock(outbox_.mutex);
     outbox_.bytes.insert(outbox_.bytes.end(), bytes.begin(), bytes.end());
     outbox_.filled.notify_one();
   }
 
-  /// Returns as soon as there are any, or 0 at the deadline.
+  /// Returns the number of bytes read as soon as any are available, or 0 at the deadline.
   std::size_t receive(std::span<std::byte> into, vb::deadline until) {
     std::unique_lock lock(inbox_.mutex);
     inbox_.filled.wait_until(lock, until, [&] { return !inbox_.bytes.empty(); });

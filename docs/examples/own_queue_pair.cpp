@@ -1,5 +1,6 @@
-// Measures a connection that the application made itself. Here it joins two queue pairs of one
-// port; between hosts, the same addresses would cross the application's own control channel.
+// Measures latency on QPs that the application created and connected itself. This example connects
+// two QPs on the same port. Between two hosts, the application would exchange the QP addresses over
+// its own control channel.
 
 #include <infiniband/verbs.h>
 
@@ -23,7 +24,7 @@ std::shared_ptr<T> own(T* created, auto destroy) {
   return {created, destroy};
 }
 
-/// What an application has anyway: memory, one completion queue and a queue pair.
+/// The verbs objects that an application already has: an MR, a CQ and a QP.
 struct end {
   std::vector<std::byte> memory{ping_pong::memory_needed(message_bytes)};
   std::shared_ptr<ibv_mr> region;
@@ -79,7 +80,8 @@ int main() try {
   near.connect_to(far);
   far.connect_to(near);
 
-  // All that is verbench's: both sides construct, which posts their receives, and then both run.
+  // Only the rest of main() uses verbench. The constructor posts the receives, so construct both
+  // sides before you run either.
   const vb::workload asked{.size = message_bytes, .iterations = 2000};
   ping_pong client(vb::role::client, {near.qp.get(), near.memory, near.region->lkey}, asked);
   ping_pong server(vb::role::server, {far.qp.get(), far.memory, far.region->lkey}, asked);

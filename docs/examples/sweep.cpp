@@ -1,4 +1,5 @@
-// Runs the latency of every verb that RC has. Hana picks them from the matrix at compile time.
+// Measures the latency of every verb over RC. vb::matrix() lists all legal variants, and Boost.Hana
+// filters that list at compile time.
 
 #include <boost/hana/filter.hpp>
 #include <boost/hana/for_each.hpp>

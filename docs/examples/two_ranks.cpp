@@ -1,4 +1,5 @@
-// Any variant between two ranks of a communicator: mpirun -np 2 ./two_ranks
+// Runs a benchmark between two MPI ranks. MPI carries only the control messages.
+//   mpirun -np 2 ./two_ranks
 
 #include <verbench/exchange/mpi.hpp>
 #include <verbench/verbench.hpp>
@@ -13,7 +14,7 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   try {
     for (const std::uint64_t size : {8U, 4096U}) {
-      exchange::mpi link(MPI_COMM_WORLD, 1 - rank);  // One for each run.
+      exchange::mpi link(MPI_COMM_WORLD, 1 - rank);  // Each run needs a new exchange.
       const result run = rank == 0 ? bench::client(link, {.size = size}) : bench::server(link);
       if (rank == 0) fmt::print("{} bytes: {:.2f} us\n", size, run.rows[0].latency->median_us);
     }
