@@ -15,7 +15,7 @@ wait_limit a_while() {
   return {after(std::chrono::seconds(5)), [] {}};
 }
 
-/// Two ends, with a route from `a` to a listener at `b`.
+/// Two unconnected ends. `b` listens with rdma_cm, and `a` has resolved a route to `b`.
 struct dialled : strangers {
   cm_events a_events;
   cm_events b_events;

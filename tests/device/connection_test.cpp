@@ -101,7 +101,7 @@ TEST_CASE("rnr: a send waits for its receive only while retries last") {
   REQUIRE(patient.a.post(patient.a.make(IBV_WR_SEND)) == 0);
   CHECK_FALSE(patient.a.poll());
   REQUIRE(patient.b.post_receive() == 0);
-  // The sender does not poll meanwhile.
+  // The send must be retried even though the sender is not polling.
   CHECK(patient.b.await().status == IBV_WC_SUCCESS);
   CHECK(patient.a.await().status == IBV_WC_SUCCESS);
 }

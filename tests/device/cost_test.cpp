@@ -1,4 +1,4 @@
-// The known costs of the costly profile. A busy host only adds time, so these are lower bounds.
+// The delays of the costly profile. A busy host adds time, so the tests check only lower bounds.
 
 #include <chrono>
 
@@ -8,7 +8,7 @@ using namespace rig;
 
 namespace {
 
-/// The shortest of many tries, which leaves out what the host and first uses add.
+/// The shortest time of `timed` in 50 tries. The minimum filters out host noise and cold starts.
 double least_microseconds(const std::function<void()>& timed, const std::function<void()>& after) {
   std::chrono::duration<double, std::micro> least = std::chrono::hours(1);
   for (int tries = 0; tries < 50; ++tries) {

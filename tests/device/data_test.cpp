@@ -137,7 +137,7 @@ TEST_CASE("inline and segments: sizes, opcodes, and each provider's error number
     request work = c.a.make(IBV_WR_RDMA_WRITE, 65);
     work.send_flags |= IBV_SEND_INLINE;
     CHECK_BREAKS("inline", c.a.post(work) == code);
-    work.segment = {work.segment.addr, 64, 0};  // The key is not looked at.
+    work.segment = {work.segment.addr, 64, 0};  // Inline data needs no valid lkey.
     CHECK(c.a.carry_out(work) == IBV_WC_SUCCESS);
     work.opcode = IBV_WR_RDMA_READ;
     CHECK_BREAKS("inline", std::abs(c.a.post(work)) == EINVAL);

@@ -1,4 +1,4 @@
-// A sender that is stopped in the middle of a request, and continued after its target has moved on.
+// A sender is suspended in the middle of a WR, and resumes after the target has stopped waiting.
 
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -14,10 +14,10 @@ using namespace rig;
 
 namespace {
 
-/// Called once, when this thread has next copied a payload, and so holds its target's lock.
+/// Called once after this thread's next payload copy, while the thread holds the target's lock.
 thread_local const std::function<void()>* after_next_copy = nullptr;
 
-/// Another thread does `meanwhile` in the middle of a send, whose status is returned.
+/// Pauses a send halfway, runs `meanwhile` on another thread, and returns the send's status.
 ibv_wc_status send_frozen_during(const end& sender, const std::function<void()>& meanwhile) {
   const std::function<void()> freeze = [&] { std::async(std::launch::async, meanwhile).get(); };
   after_next_copy = &freeze;
@@ -28,7 +28,7 @@ ibv_wc_status send_frozen_during(const end& sender, const std::function<void()>&
 
 }  // namespace
 
-// It takes the place of the C library's in the device.
+// Overrides the C library's function, so that the test can pause the device after a copy.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" ssize_t process_vm_writev(pid_t peer, const iovec* local, unsigned long local_count,
                                      const iovec* remote, unsigned long remote_count,

@@ -1,4 +1,4 @@
-// Multicast: attaching, joining, and who hears a group.
+// Multicast: attaching, joining, and which QPs receive a group's messages.
 
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ using namespace rig;
 
 namespace {
 
-/// The fabric is shared with other tests that run meanwhile, so each process has its own groups.
+/// Tests that run at the same time share the fabric, so a group's address includes the process ID.
 std::string own_ipv6_group() {
   return fmt::format("ff12:1::{:x}:1", 0x8000 | (::getpid() & 0x7fff));
 }
@@ -25,7 +25,7 @@ std::string own_ipv4_group() {
 
 socket_address address_of(const std::string& text) { return resolve_host(text, 0).front(); }
 
-/// An id with no queue pair, which has joined a group.
+/// An rdma_cm ID that has joined a group, and has no QP.
 struct joined_id {
   cm_events events;
   owned<rdma_cm_id> id = events.create_id(RDMA_PS_UDP);
@@ -55,9 +55,9 @@ struct joined_id {
   }
 };
 
-/// A UD queue pair on a device that it opened itself, with a receive posted.
-struct station : end {
-  explicit station(const std::string& setup = "") : end({.setup = setup, .type = IBV_QPT_UD}) {
+/// A UD QP on its own open device, with a receive posted.
+struct ud_end : end {
+  explicit ud_end(const std::string& setup = "") : end({.setup = setup, .type = IBV_QPT_UD}) {
     peer = this;
     make_ready([](ibv_qp_attr& v) { v.qkey = RDMA_UDP_QKEY; });
     check_code(post_receive(), "post a receive");
@@ -84,9 +84,9 @@ TEST_CASE("a datagram to a group reaches each attached queue pair once, and no o
   for (const char* setup : {"", "profile=mlx5-roce"}) {
     for (const std::string& address : {own_ipv4_group(), own_ipv6_group()}) {
       INFO(setup, " ", address);
-      const station sender(setup);
-      const station early(setup);
-      const station late(setup);
+      const ud_end sender(setup);
+      const ud_end early(setup);
+      const ud_end late(setup);
       const joined_id joined(address);
       REQUIRE(early.attach(joined.group) == 0);
       REQUIRE(early.attach(joined.group) == 0);
@@ -126,8 +126,8 @@ TEST_CASE("an address maps to a GID, and on InfiniBand to a stable LID") {
 TEST_CASE("multicast-join: attaching is enough on RoCE, and not on InfiniBand") {
   for (const std::string setup : {"", "profile=mlx5-roce"}) {
     const bool needs_join = setup.empty();
-    const station sender(setup);
-    const station member(setup);
+    const ud_end sender(setup);
+    const ud_end member(setup);
     const joined_id only_sends(own_ipv6_group(), RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER);
     const rdma_ud_param& group = only_sends.group;
     REQUIRE(member.attach(group) == 0);
@@ -145,7 +145,7 @@ TEST_CASE("multicast-join: attaching is enough on RoCE, and not on InfiniBand") 
 }
 
 TEST_CASE("a join attaches the id's own queue pair, and leaving detaches it") {
-  const station sender;
+  const ud_end sender;
   joined_id joined(own_ipv6_group());
   rdma_cm_id* const id = joined.id.get();
   REQUIRE(rdma_leave_multicast(id, joined.address.get()) == 0);
@@ -171,7 +171,7 @@ TEST_CASE("a join attaches the id's own queue pair, and leaving detaches it") {
 }
 
 TEST_CASE("multicast: only UD, and only with a group's GID and LID") {
-  const station member;
+  const ud_end member;
   const joined_id joined(own_ipv6_group());
   rdma_ud_param wrong = joined.group;
   CHECK_BREAKS("multicast", ibv_attach_mcast(end().qp.get(), &wrong.ah_attr.grh.dgid,

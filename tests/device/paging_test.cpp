@@ -15,13 +15,14 @@ using namespace rig;
 
 namespace {
 
-/// 0, or why the device would not register the end's memory again.
+/// Registers the end's memory a second time, with `access`. Returns 0, or errno if that fails.
 int try_registering(const end& owner, unsigned access) {
   const owned<ibv_mr> region(ibv_reg_mr(owner.pd.get(), owner.memory.data(), memory_bytes, access));
   return region ? 0 : errno;
 }
 
-/// The same for a user who may pin nothing. Capabilities are a thread's own, so it takes a new one.
+/// Like try_registering, but with a memlock limit of 0 and no capabilities. It drops the
+/// capabilities on a new thread, so that the calling thread keeps them.
 int try_registering_without_memlock(const end& owner, unsigned access) {
   rlimit before{};
   ::getrlimit(RLIMIT_MEMLOCK, &before);

@@ -58,7 +58,7 @@ TEST_CASE("a completion holds only its valid fields, and after an error all requ
   CHECK(first.status == IBV_WC_GENERAL_ERR);
   CHECK(first.wr_id == 42);
   CHECK(first.qp_num == c.a.qp->qp_num);
-  int opcode = 0;  // It is no valid value of its own type.
+  int opcode = 0;  // After an error the opcode is garbage, which is undefined to read as an enum.
   std::memcpy(&opcode, &first.opcode, sizeof opcode);
   CHECK(opcode != IBV_WC_RDMA_WRITE);
   CHECK(c.a.await().status == IBV_WC_WR_FLUSH_ERR);
@@ -76,7 +76,7 @@ TEST_CASE("ack-events: arming is one-shot, and an event must be acknowledged") {
   };
   CHECK_FALSE(send_and_get_event());
   REQUIRE(ibv_req_notify_cq(c.b.cq.get(), 1) == 0);
-  CHECK_FALSE(send_and_get_event());  // It was not solicited.
+  CHECK_FALSE(send_and_get_event());  // The CQ is armed for solicited messages only.
   REQUIRE(ibv_req_notify_cq(c.b.cq.get(), 0) == 0);
   CHECK(send_and_get_event());
   CHECK(context == &c.b);

@@ -29,7 +29,7 @@ std::string rule_broken_by(const std::function<void()>& action) {
   const descriptor captured(::memfd_create("stderr", MFD_CLOEXEC));
   const descriptor original(::dup(STDERR_FILENO));
   ::dup2(captured.get(), STDERR_FILENO);
-  // The device does not repeat itself to one thread.
+  // Use a new thread, because the device does not print the same line twice in a row on one thread.
   std::thread(action).join();
   ::dup2(original.get(), STDERR_FILENO);
 

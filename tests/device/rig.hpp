@@ -30,7 +30,7 @@ constexpr std::uint32_t memory_bytes = 16384;
 /// Runs `action`, and returns the name of the first rule that the device reports, if any.
 std::string rule_broken_by(const std::function<void()>& action);
 
-/// Makes devices that are opened from now on the kind that `setup` describes.
+/// Configures the devices that are opened after this call. An example is "profile=bnxt seed=7".
 void use_device(const std::string& setup);
 
 /// Owns an object together with the verb that destroys it.
@@ -43,7 +43,8 @@ held<T> hold(T* created, int (*destroy)(T*)) {
   return {created, destroy};
 }
 
-/// A file that the device writes while this exists, because `variable` names it.
+/// A temporary file for the device's trace or capture. The environment variable `variable` holds
+/// the file's path for as long as this object exists.
 class device_file {
  public:
   explicit device_file(const char* variable);
@@ -61,7 +62,7 @@ class device_file {
 
 struct trace_file : device_file {
   trace_file();
-  /// What follows the event and this process's pid, in each line of that event.
+  /// This process's trace lines for `event`, each without the event's name and the pid.
   [[nodiscard]] std::vector<std::string> operator[](const std::string& event) const;
 };
 
@@ -75,7 +76,7 @@ struct shape {
   std::uint8_t port_number = 1;
 };
 
-/// A request with its one segment.
+/// A send WR together with its single SGE.
 struct request : ibv_send_wr {
   ibv_sge segment{};
 };
@@ -92,7 +93,7 @@ struct end {
 
   explicit end(const shape& wanted = {});
 
-  /// Every attribute of every step, right for `peer`.
+  /// Correct attributes for all the state changes that connect this QP to `peer`.
   [[nodiscard]] ibv_qp_attr attributes() const;
   [[nodiscard]] int mask_for(ibv_qp_state state) const;
   [[nodiscard]] int move_to(ibv_qp_state state, ibv_qp_attr values,
@@ -101,7 +102,7 @@ struct end {
 
   [[nodiscard]] std::span<std::byte> bytes() const { return {memory.data(), memory_bytes}; }
   [[nodiscard]] ibv_sge segment(std::uint32_t length, std::uint32_t offset = 0) const;
-  /// Signalled, from the start of this end's memory to the start of the peer's.
+  /// A signaled WR that uses the start of this end's memory and the start of the peer's memory.
   [[nodiscard]] request make(ibv_wr_opcode opcode, std::uint32_t length = 8) const;
   [[nodiscard]] int post(request work) const;
   [[nodiscard]] int post_receive(ibv_sge into) const;
@@ -114,7 +115,7 @@ struct end {
   [[nodiscard]] std::optional<ibv_event_type> next_event() const;
 };
 
-/// Two ends that know each other, still in reset.
+/// Two ends that are each other's `peer`, with both QPs still in RESET.
 struct strangers {
   end a;
   end b;
@@ -137,5 +138,5 @@ struct connected : strangers {
 
 }  // namespace rig
 
-/// Checks that a condition holds, and that on the way the device names the rule.
+/// Checks that the condition is true, and that evaluating it makes the device report `rule`.
 #define CHECK_BREAKS(rule, ...) CHECK(rig::rule_broken_by([&] { CHECK(__VA_ARGS__); }) == (rule))

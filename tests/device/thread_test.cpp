@@ -36,7 +36,7 @@ ibv_cq_ex* try_extended_cq(ibv_context* context, ibv_pd* parent, std::uint64_t f
   return ibv_create_cq_ex(context, &request);
 }
 
-/// Connected ends. The first is in a thread domain, and its memory is of the plain PD.
+/// Two connected ends. The QP of `a` is in a thread domain, but its MR is in the plain PD.
 struct lockless : strangers {
   held<ibv_td> td = hold(try_thread_domain(a.pd->context), ibv_dealloc_td);
   owned<ibv_pd> parent = own(try_parent_domain(a.pd.get(), td.get()), "allocate a parent domain");
@@ -67,7 +67,7 @@ struct lockless : strangers {
   }
 };
 
-/// Makes a datagram queue pair on `shared`'s device, sends to itself, and destroys it.
+/// Creates a UD QP on the device of `shared`, sends a message to that same QP, and destroys it.
 bool talks_to_itself(const end& shared) {
   const held<ibv_td> td = hold(try_thread_domain(shared.pd->context), ibv_dealloc_td);
   const auto pd = own(try_parent_domain(shared.pd.get(), td.get()), "allocate a parent domain");

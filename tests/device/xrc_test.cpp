@@ -1,4 +1,4 @@
-// XRC: domains, numbered SRQs, and the two halves of a connection.
+// XRC: domains, SRQ numbers, and XRC_SEND and XRC_RECV QPs.
 
 #include <fcntl.h>
 
@@ -193,7 +193,7 @@ TEST_CASE("opcode, srq and destroy-order: what the parts of XRC cannot do") {
   x.post_receive(x.srq);
   REQUIRE(x.a.carry_out(x.make(IBV_WR_SEND, x.srq)) == IBV_WC_SUCCESS);
   x.srq.reset();
-  CHECK_FALSE(x.b.poll());  // An SRQ takes its completions with it.
+  CHECK_FALSE(x.b.poll());  // Destroying an SRQ removes its completions from the CQ.
 }
 
 TEST_CASE("on the null profile an XRC receive completes as it is posted") {

@@ -1,4 +1,4 @@
-// A whole benchmark. It opens no port, so several can run side by side.
+// A complete benchmark program. It listens on no TCP port, so several copies can run at once.
 
 #include <verbench/verbench.hpp>
 

@@ -1,5 +1,5 @@
-/* The least that a write bandwidth loop can be, as a yardstick: one queue pair, connected to
- * itself, one address, a signal every 64 messages, no deadline and no statistics.
+/* The simplest possible write bandwidth loop, as a baseline for verbench's loop. It has one QP that
+ * is connected to itself, one address, one signaled WR in 64, no timeout and no statistics.
  *   minimal MESSAGES [--use_old_post_send]    prints millions of messages a second */
 
 #include <infiniband/verbs.h>

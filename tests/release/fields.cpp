@@ -1,5 +1,6 @@
-// Every field of the public structs of release ec1dd20, with its type and in its order, on which
-// designated initialisers depend. This file only has to compile. Add to it; never change a line.
+// Checks the name, type and order of every field in the public structs of release ec1dd20. The
+// order matters to designated initialisers. This file only has to compile. Add to it, but never
+// change a line of its code.
 
 #include <concepts>
 #include <cstddef>

@@ -1,5 +1,5 @@
-// doctest's own report goes to stderr. Stdout has one line of TAP for each test case, which is
-// how Meson, and through it tests/run, counts them.
+// main() for the doctest programs. It prints one line of TAP on stdout for each test case, which
+// Meson and tests/run count. doctest's own report goes to stderr.
 
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <array>
@@ -12,7 +12,7 @@
 
 namespace {
 
-/// The cases that the command line's filters let through, whether or not they are to be skipped.
+/// The test cases that match the command line's filters, including those marked as skipped.
 std::set<const doctest::TestCaseData*> selected_cases;
 
 class tap_listener : public doctest::IReporter {
@@ -53,7 +53,7 @@ class tap_listener : public doctest::IReporter {
   int count_ = 0;
 };
 
-/// doctest keeps its filters to itself, but lists what passes them.
+/// doctest has no interface to its filters, so this runs it once to list the matching test cases.
 void find_selected_cases(int argc, char** argv) {
   std::ostringstream unread;
   doctest::Context listing(argc, argv);

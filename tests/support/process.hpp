@@ -18,13 +18,13 @@ using command = std::vector<std::string>;
 command operator+(command first, const command& second);
 
 struct finished {
-  int exit_code = -1;  ///< 128 plus the signal, as in a shell. -1 if it had to be killed.
+  int exit_code = -1;  ///< 128 + N if signal N killed the process. -1 if wait() timed out.
   std::string out;
   std::string err;
   std::chrono::duration<double> cpu_time{};
 };
 
-/// A child whose output is captured. It does not outlive this object.
+/// A child process whose stdout and stderr are captured. The destructor kills it if it still runs.
 class process {
  public:
   explicit process(const command& words);
@@ -37,7 +37,7 @@ class process {
   [[nodiscard]] std::string err() const;
   void signal(int number) const;
 
-  /// Throws unless `text` appears on stdout in time.
+  /// Throws unless `text` appears on stdout within 30 s.
   void await_output(const std::string& text) const;
 
   finished wait(std::chrono::milliseconds limit = 60s);
@@ -50,10 +50,11 @@ class process {
 
 inline finished run(const command& words) { return process(words).wait(); }
 
-/// A zombie counts as ended: whoever adopted it need not reap it.
+/// Whether the process with this ID has ended. A zombie counts as ended, because an orphan's new
+/// parent may never reap it.
 bool has_ended(const std::string& id);
 
-/// Polls until the condition holds, for at most `limit`.
+/// Polls until `holds` returns true. Returns false if `limit` passes first.
 bool eventually(const std::function<bool()>& holds, std::chrono::milliseconds limit = 30s);
 
 class scratch_folder {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# TAP for test scripts. Each case is a function that runs with `set -e`, and whose trace and output
-# are shown only if it fails. Sourcing this makes the scratch folder $work.
+# Helpers for test scripts that print TAP. Each test case is a command that runs with `set -ex`. Its
+# output is shown only if it fails. Sourcing this file creates the scratch directory $work.
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -8,7 +8,8 @@ tap_names=()
 tap_jobs=()
 tap_count=0
 
-# start NAME COMMAND...: runs a case beside others, as many as there are cores. `collect` reports.
+# start NAME COMMAND...: runs a test case in the background, with at most one case per core at a
+# time. `collect` waits for the started cases and prints their results.
 start() {
   local log=$work/case-${#tap_names[@]}
   while (($(jobs -rp | wc -l) >= $(nproc))); do sleep 0.1; done
@@ -36,7 +37,7 @@ collect() {
   tap_jobs=()
 }
 
-# check NAME COMMAND...: runs one case to its end.
+# check NAME COMMAND...: runs a test case, waits for it and prints its result.
 check() {
   start "$@"
   collect
@@ -55,17 +56,18 @@ finish() {
   [[ -z ${tap_failed:-} ]]
 }
 
-# says TEXT COMMAND...: the command succeeds, and prints the text.
+# says TEXT COMMAND...: succeeds if COMMAND exits 0 and its output contains TEXT.
 says() { exits 0 "$@"; }
 
-# exits STATUS TEXT COMMAND...
+# exits STATUS TEXT COMMAND...: succeeds if COMMAND exits with STATUS and its output contains TEXT.
 exits() {
   local status=0 said
   said=$(timeout 120 "${@:3}" 2>&1) || status=$?
   [[ $status == "$1" && $said == *"$2"* ]]
 }
 
-# lacks GREP_ARGUMENTS...: `set -e` ignores a command behind `!`, so this stands for `! grep`.
+# lacks GREP_ARGUMENTS...: succeeds if grep finds no match. Use it instead of `! grep`, whose failure
+# `set -e` ignores.
 lacks() {
   local status=0
   grep "$@" || status=$?

@@ -35,7 +35,7 @@ inline std::vector<std::string> lines(const std::string& text) {
   return found;
 }
 
-/// For CHECK(text == has("part")), which shows both when it fails.
+/// CHECK(text == has("part")) tests for a substring, and prints both strings if it fails.
 struct has {
   explicit has(std::string wanted) : part(std::move(wanted)) {}
   friend bool operator==(const std::string& text, const has& wanted) {

@@ -1,4 +1,5 @@
-# What another project needs to use the headers. Every path is relative, so the tree can be moved.
+# Installs what other projects need to build with verbench. The installed files contain only relative
+# paths, so the installed tree can be moved.
 
 install_subdir('../../include/verbench', install_dir: get_option('includedir'))
 
@@ -10,7 +11,7 @@ single_header = custom_target(
   install_dir: get_option('datadir') / 'verbench',
 )
 
-# Meson keeps a folder absolute only if it is outside the prefix.
+# The path from datadir to the prefix. Meson makes datadir absolute only if it is outside the prefix.
 data_to_prefix = get_option('prefix')
 if not get_option('datadir').startswith('/')
   data_to_prefix = ''
