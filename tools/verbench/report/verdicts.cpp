@@ -140,8 +140,8 @@ std::string headline_of(const entry& one) {
   std::string headline;
   double best_gbps = -1;
   for (const sample& each : one.samples) {
-    if (const auto latency = each[typical]) {
-      return fmt::format("{} µs {} at {}", rounded(latency->middle),
+    if (const auto us = each[typical]) {
+      return fmt::format("{} µs {} at {}", rounded(us->middle),
                          typical == figure::median_us ? "median" : "mean",
                          size_name(each.size_bytes));
     }
