@@ -1,7 +1,5 @@
 // Which tests are compared, and what is said of them.
 
-#include "results/comparison/baseline.hpp"
-
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +7,7 @@
 #include <doctest/doctest.h>
 
 #include "compare/samples.hpp"
+#include "results/comparison/compare.hpp"
 
 using namespace verbench::tools::comparing;
 using namespace verbench::tools::results;

@@ -11,7 +11,7 @@
 #include <fmt/ranges.h>
 
 #include "compare/samples.hpp"
-#include "results/comparison/baseline.hpp"
+#include "results/comparison/compare.hpp"
 #include "support/process.hpp"
 
 namespace evidence {

@@ -10,10 +10,10 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "compare/fabric/judge.hpp"
 #include "compare/made_up_fabric.hpp"
 #include "compare/samples.hpp"
-#include "results/comparison/baseline.hpp"
+#include "results/comparison/compare.hpp"
+#include "results/comparison/fabric/judge.hpp"
 
 using namespace verbench::tools::comparing;
 using namespace verbench::tools::results;

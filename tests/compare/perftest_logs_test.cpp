@@ -8,7 +8,7 @@
 
 #include "compare/made_up_text.hpp"
 #include "compare/samples.hpp"
-#include "results/comparison/baseline.hpp"
+#include "results/comparison/compare.hpp"
 #include "support/process.hpp"
 
 namespace made_up_text {

@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "results/comparison/partners.hpp"
+#include "results/comparison/match_tests.hpp"
 #include "results/comparison/regressions.hpp"
 #include "results/stats/median.hpp"
 

@@ -1,5 +1,7 @@
 // verbench compare: two files in, an account and an exit code out.
 
+#include "results/comparison/compare.hpp"
+
 #include <string>
 #include <vector>
 
@@ -9,7 +11,6 @@
 
 #include "common/command_line.hpp"
 #include "common/output.hpp"
-#include "results/comparison/baseline.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
 

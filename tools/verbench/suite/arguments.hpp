@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "bench/arguments.hpp"
-#include "results/comparison/baseline.hpp"
+#include "results/comparison/compare.hpp"
 #include "suite/plan.hpp"
 
 namespace verbench::tools::suites {

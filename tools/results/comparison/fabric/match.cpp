@@ -1,4 +1,4 @@
-#include "compare/fabric/match.hpp"
+#include "results/comparison/fabric/match.hpp"
 
 #include <algorithm>
 #include <cstdint>

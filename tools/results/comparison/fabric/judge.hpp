@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "compare/fabric/match.hpp"
 #include "results/comparison/criteria.hpp"
+#include "results/comparison/fabric/match.hpp"
 #include "results/model/fabric.hpp"
 
 namespace verbench::tools::comparing {

@@ -1,4 +1,4 @@
-#include "compare/fabric/compare.hpp"
+#include "results/comparison/fabric/compare.hpp"
 
 #include <algorithm>
 #include <string>
@@ -8,9 +8,9 @@
 
 #include <verbench/error.hpp>
 
-#include "compare/fabric/judge.hpp"
-#include "compare/fabric/match.hpp"
-#include "compare/fabric/summary.hpp"
+#include "results/comparison/fabric/judge.hpp"
+#include "results/comparison/fabric/match.hpp"
+#include "results/comparison/fabric/summary.hpp"
 
 namespace verbench::tools::comparing {
 namespace {

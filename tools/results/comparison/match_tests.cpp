@@ -1,4 +1,4 @@
-#include "results/comparison/partners.hpp"
+#include "results/comparison/match_tests.hpp"
 
 #include <array>
 #include <set>

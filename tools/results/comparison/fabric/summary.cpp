@@ -1,4 +1,4 @@
-#include "compare/fabric/summary.hpp"
+#include "results/comparison/fabric/summary.hpp"
 
 #include <algorithm>
 #include <array>

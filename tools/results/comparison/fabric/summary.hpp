@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "compare/fabric/judge.hpp"
-#include "compare/fabric/match.hpp"
+#include "results/comparison/fabric/judge.hpp"
+#include "results/comparison/fabric/match.hpp"
 #include "results/model/result.hpp"
 
 namespace verbench::tools::comparing {

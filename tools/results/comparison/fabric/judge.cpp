@@ -1,6 +1,6 @@
 // A change is worked with as a loss: the logarithm of a ratio, signed so that more is worse.
 
-#include "compare/fabric/judge.hpp"
+#include "results/comparison/fabric/judge.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "results/comparison/baseline.hpp"
+#include "results/comparison/compare.hpp"
 
 #include <algorithm>
 
@@ -6,8 +6,8 @@
 
 #include <verbench/error.hpp>
 
-#include "compare/fabric/compare.hpp"
 #include "results/comparison/comparison.hpp"
+#include "results/comparison/fabric/compare.hpp"
 #include "results/comparison/format.hpp"
 #include "results/comparison/summary.hpp"
 

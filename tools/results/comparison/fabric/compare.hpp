@@ -1,6 +1,6 @@
 #pragma once
 
-#include "results/comparison/baseline.hpp"
+#include "results/comparison/compare.hpp"
 
 namespace verbench::tools::comparing {
 
