@@ -30,6 +30,7 @@ protocol_dep = declare_dependency(
 doctest_programs = {
   'unit': [[
     'unit/histogram_test.cpp',
+    'unit/options_test.cpp',
     'unit/options_wire_test.cpp',
     'unit/report_test.cpp',
     'unit/perftest_wire_test.cpp',

@@ -23,13 +23,33 @@ enum class failure : std::uint8_t {
   unsupported = 77
 };
 
+/// The library's errors and notices name an option by its field, in backquotes: "`post_list` 6
+/// does not fit". A program with a command line may define this function to return the flag for
+/// such a name, and its messages then say "-l 6 does not fit". An empty result keeps the name.
+[[gnu::weak, gnu::visibility("default")]] std::string flag_for_option(std::string_view name);
+
+/// `text`, with each backquoted name replaced by its flag if this program has flags.
+inline std::string name_options(std::string_view text) {
+  std::string named;
+  while (flag_for_option != nullptr) {
+    const std::size_t open = text.find('`');
+    const std::size_t close = text.find('`', open + 1);
+    if (close == std::string_view::npos) break;
+    const std::string flag = flag_for_option(text.substr(open + 1, close - open - 1));
+    named.append(text.substr(0, flag.empty() ? close + 1 : open)).append(flag);
+    text.remove_prefix(close + 1);
+  }
+  return named.append(text);
+}
+
 /// The one exception of the library: what failed, with the values involved, and what to try.
 class error : public std::runtime_error {
  public:
   error(failure kind, const std::string& cause, const std::string& remedy = {})
-      : std::runtime_error(remedy.empty() ? cause : cause + "; " + remedy),
+      : std::runtime_error(name_options(cause) + (remedy.empty() ? "" : "; ") +
+                           name_options(remedy)),
         kind_(kind),
-        cause_length_(cause.size()) {}
+        cause_length_(name_options(cause).size()) {}
 
   [[nodiscard]] failure kind() const noexcept { return kind_; }
   [[nodiscard]] std::string cause() const { return {what(), cause_length_}; }

@@ -147,7 +147,7 @@ TEST_CASE("knobs that are compiled in take effect, and options cannot contradict
   }
   const vb::error problem = error_of([] { bench::loopback({.size = 100}); });
   CHECK(problem.kind() == vb::failure::bad_usage);
-  CHECK(problem.cause() == "-s 100 differs from the 48 that is compiled in");
+  CHECK(problem.cause() == "`size` 100 differs from the 48 that is compiled in");
 }
 
 TEST_CASE("rows are handed over as they come, and a stop token ends the run") {

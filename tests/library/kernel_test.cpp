@@ -110,7 +110,7 @@ TEST_CASE("a queue pair that does not suit is refused, and a fault is explained"
         has(std::to_string(write_stream::memory_needed(65536))));
   CHECK(complaint<write_stream>(own, {.tx_depth = 5}) == has("use at most 4"));
   CHECK(complaint<write_stream>(own, {.inline_size = 1000}) == has("-I 1000"));
-  CHECK(complaint<write_stream>(own, {.iterations = 0}) == has("-n 0"));
+  CHECK(complaint<write_stream>(own, {.iterations = 0}) == has("`iterations` 0"));
   // NOLINTNEXTLINE(misc-const-correctness): the standard's request_stop is not const
   std::stop_source stop;
   stop.request_stop();

@@ -181,7 +181,7 @@ TEST_CASE("an illegal combination exits 2 before anything is opened") {
   check_refused("ib_send_bw --run_infinitely -a --strict", "--run_infinitely", "-a");
   check_refused("ib_read_bw --write_with_imm --strict", "--write_with_imm", "ib_write_bw");
   check_refused("ib_read_bw -I 64 --strict", "-I", "sends and writes");
-  check_refused("ib_write_bw -o 4 --strict", "-o", "reads and atomics");
+  check_refused("ib_write_bw -o 4 --strict", "-o", "ib_read_* and ib_atomic_*");
   check_refused("ib_write_bw -r 64 --strict", "-r", "sends");
   check_refused("ib_write_bw -A CMP_AND_SWAP --strict", "-A", "ib_atomic_bw");
   check_refused("ib_write_bw -l 6 -Q 4", "-l 6", "-Q 4");
@@ -251,6 +251,25 @@ TEST_CASE("help and version exit 0, and the help names the program's own flags")
   CHECK(run(ours("verbench frobnicate")).exit_code == 2);
   CHECK(run(ours("verbench soft")).exit_code == 2);
   CHECK(run(ours("verbench soft -- /no/such/program")).err == has("cannot run '/no/such/program'"));
+}
+
+TEST_CASE("each program's help shows only the choices and defaults that apply to it") {
+  const auto line_of = [](const std::string& program, const std::string& flag) {
+    for (const std::string& line : lines(run(ours(program + " --help")).out)) {
+      if (line.find(flag + ' ') == 6) return line;
+    }
+    return std::string();
+  };
+  CHECK(line_of("ib_read_lat", "--connection") == has(" RC|XRC "));
+  CHECK(line_of("ib_send_lat", "--connection") == has(" RC|UC|UD|XRC "));
+  CHECK(line_of("ib_write_bw", "--iters") == has("(default: 5000)"));
+  CHECK(line_of("ib_write_lat", "--iters") == has("(default: 1000)"));
+  CHECK(line_of("ib_write_lat", "--output") == has("--output latency "));
+  CHECK(line_of("ib_write_bw", "--rx-depth") == has("--write_with_imm"));
+  CHECK(line_of("ib_read_bw", "--rx-depth").empty());
+  CHECK(line_of("ib_atomic_bw", "--all").empty());
+  CHECK(line_of("ib_write_bw", "--mcg").empty());
+  CHECK(line_of("raw_ethernet_bw", "--retry_count").empty());
 }
 
 TEST_CASE("--json follows a link and leaves no draft behind") {

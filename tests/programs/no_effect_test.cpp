@@ -125,7 +125,7 @@ TEST_CASE("a server ignores them too, and those that its client's test leaves wi
   CHECK(no_effect_notices(alike.server) == no_effect_notices(alike.client));
 
   CHECK(run_and_verify({"ib_send_bw -n 10 -c UD", "-u 10"}).server.err ==
-        has("-u (--qp-timeout) has no effect over UC and UD"));
+        has("-u (--qp-timeout) has no effect over UD"));
   CHECK(run_pair({"ib_send_bw -n 10 -c UD", "-u 10 --strict"}).server.exit_code == 2);
   // A strict server would refuse them, so this shows that the client sent none.
   run_and_verify({"ib_send_lat -n 10" + flags, "--strict"});

@@ -32,9 +32,10 @@ struct future_heartbeat {
 }  // namespace
 
 TEST_CASE("an option that the first release would skip has a feature") {
-  // Before this count rises, give the option a name in features.hpp, and have requests need it.
-  const options any;
-  wire::record<options>::fields(any, [](const auto&... field) { CHECK(sizeof...(field) == 42); });
+  CHECK(option_table[wire_order[first_release_slots - 1]].name == "token");
+  const std::vector<std::string> features = own_features();
+  for (std::size_t slot = 42; slot < wire_order.size(); ++slot)
+    CHECK(std::ranges::count(features, option_table[wire_order[slot]].name) == 1);
 
   const variant_id reads{test_kind::latency, verb_kind::read};
   CHECK(carried<message::request>(message::request{reads, {}}).needs.empty());

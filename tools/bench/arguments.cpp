@@ -1,4 +1,4 @@
-// From a command line to a request, once every flag on it is known.
+// The steps that follow parsing: flags that imply others, and rules that involve several flags.
 
 #include "bench/arguments.hpp"
 
@@ -25,11 +25,11 @@ void report_ignored_flags(benchmark_arguments& asked) {
 }
 
 void check_role(const benchmark_arguments& asked) {
-  const options& wanted = asked.opts;
+  const options& opts = asked.opts;
   if (asked.loopback && asked.host)
     throw_usage(fmt::format("--loopback has no use for the host '{}'", *asked.host),
                 "give one or the other");
-  if (asked.host && wanted.control_port == 0U)
+  if (asked.host && opts.control_port == 0U)
     throw_usage("-p 0 suits only a server", "use the port that the server printed");
   if (asked.variant.alone && !asked.standalone_role && !asked.loopback && !asked.host)
     throw_usage("raw Ethernet needs a role",
@@ -37,7 +37,7 @@ void check_role(const benchmark_arguments& asked) {
   reject_if_missing(asked.control_by_tcp && !asked.variant.rdma_cm, "--control_by_tcp", "-R");
   reject_if_both(asked.control_by_tcp && (asked.skips_versions || !asked.host), "--control_by_tcp",
                  "--dont_xchg_versions, or a run with no host");
-  reject_if_both(asked.skips_versions && !wanted.token.empty(), "--token-file",
+  reject_if_both(asked.skips_versions && !opts.token.empty(), "--token-file",
                  "--dont_xchg_versions");
   reject_if_both(asked.standalone_role && asked.loopback, "--loopback",
                  "--server, --client or --connectionless");
@@ -45,18 +45,18 @@ void check_role(const benchmark_arguments& asked) {
     throw_usage(
         fmt::format("with no control connection there is no use for the host '{}'", *asked.host),
         "leave it out");
-  reject_if_both(asked.standalone_role && wanted.threads, "--threads",
-                 "--server, --client or --connectionless");
-  reject_if_missing(asked.standalone_role && !asked.variant.alone && !wanted.multicast,
+  reject_if_missing(asked.standalone_role && !asked.variant.alone && !opts.multicast,
                     "--connectionless", "-g");
-  reject_if_both(asked.standalone_role && !asked.variant.alone &&
-                     (wanted.all_sizes || wanted.reversed || wanted.data_validation),
-                 "--connectionless", "-a, --reversed or --data_validation");
+  const option_descriptor* const needs_control =
+      unsupported_option(&protocol_set::standalone, opts);
+  if (asked.standalone_role && needs_control != nullptr)
+    throw_usage(
+        needs_control->quoted_name() + " cannot go with --server, --client or --connectionless",
+        "leave one of them out");
 
   if (!asked.loopback && !asked.standalone_role) return;
-  reject_if_missing(!wanted.token.empty(), "--token-file",
-                    "a control connection to another process");
-  const bool about_control = wanted.control_end.address || wanted.control_end.ipv6_only ||
+  reject_if_missing(!opts.token.empty(), "--token-file", "a control connection to another process");
+  const bool about_control = opts.control_end.address || opts.control_end.ipv6_only ||
                              asked.skips_versions ||
                              (asked.control_by_rdma_cm && !asked.variant.rdma_cm);
   if (about_control) {
@@ -89,31 +89,29 @@ void complete_rate(benchmark_arguments& asked) {
 
 void complete_frames(benchmark_arguments& asked) {
   frame_options& frames = asked.opts.frames;
-  const client_addresses& view = asked.from_client;
-  if (view.source_ip || view.destination_ip || view.source_port || view.destination_port) {
+  const client_addresses& client = asked.from_client;
+  if (client.source_ip || client.destination_ip || client.source_port || client.destination_port) {
     reject_if_both(frames.local_ip || frames.remote_ip || frames.local_port || frames.remote_port,
                    "-j, -J, -k or -K", "--local_ip, --remote_ip, --local_port or --remote_port");
-    frames.local_ip = view.source_ip;
-    frames.remote_ip = view.destination_ip;
-    frames.local_port = view.source_port;
-    frames.remote_port = view.destination_port;
+    frames.local_ip = client.source_ip;
+    frames.remote_ip = client.destination_ip;
+    frames.local_port = client.source_port;
+    frames.remote_port = client.destination_port;
     if (asked.standalone_role == role::server) {
       std::swap(frames.local_ip, frames.remote_ip);
       std::swap(frames.local_port, frames.remote_port);
     }
   }
-  reject_if_missing(asked.wants_raw_ipv6 && (!frames.local_ip || detail::uses_ipv4(frames)),
+  reject_if_missing(asked.wants_raw_ipv6 && (!frames.local_ip || is_ipv4(*frames.local_ip)),
                     "--raw_ipv6", "IPv6 addresses");
-  frame_options beyond_own_address = frames;
-  beyond_own_address.local_mac.reset();
   if (asked.host && !asked.standalone_role && !asked.loopback &&
-      beyond_own_address != frame_options{}) {
+      unsupported_option(&protocol_set::verbench, asked.opts) != nullptr) {
     throw_usage("with a host, frames are plain Ethernet, and of their flags only -B applies",
                 "use --server there and --client here for the others");
   }
 }
 
-void complete_presentation(benchmark_arguments& asked) {
+void complete_output(benchmark_arguments& asked) {
   output_options& shown = asked.output;
   const bool latency = asked.variant.test == test_kind::latency;
   if (shown.only && (*shown.only == output_metric::latency) != latency) {
@@ -122,6 +120,7 @@ void complete_presentation(benchmark_arguments& asked) {
                 latency ? "use latency" : "use bandwidth or message_rate");
   }
   reject_if_missing(shown.each_direction && !asked.opts.bidirectional, "--report-both", "-b");
+  shown.look.ports = asked.opts.time_each_port;
   asked.opts.keep_samples = shown.unsorted_samples || shown.sorted_samples;
 }
 
@@ -155,7 +154,7 @@ benchmark_arguments parse_benchmark_arguments(const program_info& program,
   complete_rate(asked);
   drop_for_test(asked);
   complete_frames(asked);
-  complete_presentation(asked);
+  complete_output(asked);
   check_role(asked);
   check_options(asked.variant, asked.opts);
   return asked;

@@ -22,7 +22,7 @@ struct program_info {
 
 enum class output_metric : std::uint8_t { bandwidth, message_rate, latency };
 
-/// What is shown, and where.
+/// What the program prints and writes.
 struct output_options {
   report::style look;
   std::optional<output_metric> only;  ///< --output
@@ -33,14 +33,14 @@ struct output_options {
   std::optional<std::string> classic_json_path;
 };
 
-/// What each round must reach.
+/// The limits that each round must meet, or the program exits 3.
 struct pass_limits {
   std::optional<double> bandwidth;  ///< In the unit shown.
   std::optional<double> message_rate_mpps;
   std::optional<double> latency_us;
 };
 
-/// Raw Ethernet's addresses as -j, -J, -k and -K give them: the client's view, on both sides.
+/// Raw Ethernet's -j, -J, -k and -K. On both sides, the source is the client.
 struct client_addresses {
   std::optional<ip_address> source_ip;
   std::optional<ip_address> destination_ip;
@@ -48,9 +48,9 @@ struct client_addresses {
   options::number destination_port;
 };
 
-/// Something on a command line that perftest lets pass.
+/// A flag or a value that has no effect, and that perftest accepts.
 struct ignored_flag {
-  error refusal;  ///< With --strict.
+  error refusal;  ///< Thrown with --strict, instead of the notice.
   std::string notice;
 };
 
@@ -69,8 +69,8 @@ struct benchmark_arguments {
   bool connection_given = false;
   bool atomic_given = false;
   bool strict = false;
-  std::vector<std::string> notices;            ///< For whoever runs the request to show, once.
-  std::optional<std::string> help_or_version;  ///< The help or the version, in place of a run.
+  std::vector<std::string> notices;            ///< To be printed once, before the run.
+  std::optional<std::string> help_or_version;  ///< If set, print this text instead of running.
 
   // These take effect once the whole line has been read, since flags come in any order.
   bool wants_help = false;
@@ -83,7 +83,7 @@ struct benchmark_arguments {
   std::vector<ignored_flag> ignored_flags;
 };
 
-/// The one host that a command line may name, without the brackets of an IPv6 address.
+/// The host among `words`, without the brackets of an IPv6 address. Throws if there are two.
 std::optional<std::string> single_host(std::span<const std::string> words);
 
 /// Throws `error` on bad usage.

@@ -1,6 +1,7 @@
 #pragma once
-// The benchmarks' one table of flags. Parsing, --help, the manual pages, bash completion and
-// docs/options.md all come from it.
+// The benchmarks' flags: one for each entry of the library's table of options, and those that only
+// the programs have. The parser, --help, the manual pages, bash completion and docs/options.md all
+// use this list.
 
 #include <cstdint>
 #include <span>
@@ -8,53 +9,53 @@
 #include <string_view>
 #include <vector>
 
+#include <verbench/config/option_table.hpp>
+
 #include "bench/arguments.hpp"
+#include "bench/program_set.hpp"
 #include "common/command_line.hpp"
 
 namespace verbench::tools {
 
-/// What a program does with a flag that is not for it, and that its help does not list.
-enum class elsewhere : std::uint8_t {
-  no_effect,  ///< Gives a notice, or with --strict refuses.
-  by_value,   ///< The same, unless it says what is true anyway, as -q 1 does in a latency test.
-  refused     ///< It is not perftest's, or a run without it would seem to test what it has not.
+/// What a program does with a flag that is for other programs.
+enum class if_misplaced : std::uint8_t {
+  notice,  ///< It ignores the flag with a notice. With --strict it refuses the flag.
+  parse,   ///< It reads the value, which may be harmless, as -q 1 is in a latency test.
+  refuse   ///< Without the flag, the run would seem to test something that it does not.
 };
 
-/// The programs that a flag is for.
-struct scope {
-  std::string_view programs;
-  bool (*holds)(variant_id usual);
-  elsewhere outside = elsewhere::no_effect;
-};
-
-struct scoped_flag {
-  scope where;
+struct benchmark_flag {
+  help_section section;
+  program_set programs;
   flag entry;
+  if_misplaced otherwise = if_misplaced::notice;
+  const option_descriptor* option = nullptr;  ///< Null for a flag that only the programs have.
 };
 
-struct flag_section {
-  std::string_view title;
-  std::vector<scoped_flag> flags;
-};
-
-/// Flags of perftest that need a vendor's hardware or library.
+/// A feature of perftest that needs a vendor's hardware or library.
 struct absent_feature {
   std::string_view feature;
-  /// With spaces between. One that takes a value ends in '=', or in "=0" if 0 asks for nothing.
+  /// Separated by spaces. A flag that takes a value ends in '=', or in "=0" if 0 turns it off.
   std::string_view flags;
-  /// Those that ask for nothing: they turn the feature off, or only adjust it.
-  std::string_view idle_flags{};
+  /// Flags that only turn the feature off or adjust it, so that a test can run without them.
+  std::string_view ignored_flags{};
 };
 
-/// Each flag writes to `asked`.
-std::vector<flag_section> flag_sections(benchmark_arguments& asked);
+/// The flag of one option. It writes to `into`.
+flag flag_of(const option_descriptor& option, options& into);
+
+/// The flags of all ten programs, in the order of --help. Each writes to `asked`.
+std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& asked);
 
 std::span<const absent_feature> absent_features();
 
-/// Every flag of every program. Those that this one cannot obey refuse, or add a concession.
+/// Every flag that a program recognises, including those that it ignores or refuses.
 std::vector<flag> flags_to_parse(const program_info& program, benchmark_arguments& asked);
 
-/// Says that the flag of this long name is ignored. `circumstance` is such as "without -b".
+/// Such as "latency tests" or "ib_write_lat and ib_write_bw".
+std::string names_of(program_set programs);
+
+/// Says that the flag with this long name is ignored. `circumstance` is such as "without -b".
 std::string no_effect_notice(std::string_view name, std::string_view circumstance);
 
 }  // namespace verbench::tools

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <limits>
+#include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -15,9 +19,9 @@
 namespace verbench::tools {
 namespace {
 
-using described = std::pair<std::string_view, std::string_view>;
+using term_and_text = std::pair<std::string_view, std::string_view>;
 
-constexpr std::array<described, 5> exit_codes{
+constexpr std::array<term_and_text, 5> exit_codes{
     {{"0", "success"},
      {"1", "the run failed"},
      {"2", "bad usage"},
@@ -25,30 +29,108 @@ constexpr std::array<described, 5> exit_codes{
      {"77", "the device, the host or verbench cannot do this test"}}};
 
 constexpr std::string_view no_effect_rule =
-    "A flag of perftest's that has no effect in this test gets a notice, and the test runs.";
+    "If a perftest flag has no effect in this test, verbench prints a notice and runs the test.";
 
-std::array<described, 3> usages_of(const program_info& program) {
-  const described both{"--loopback", "run both ends here"};
-  if (program.default_variant.alone) {
-    return {{{"--server -B MAC", "wait for frames; give both sides the same flags"},
-             {"--client -B MAC -E MAC", "send frames to the server"},
-             both}};
+constexpr std::string_view title_of(help_section section) {
+  switch (section) {
+    case help_section::device: return "Role and device";
+    case help_section::control: return "Control connection";
+    case help_section::test: return "What to measure";
+    case help_section::queues: return "Queues";
+    case help_section::path: return "Network path";
+    case help_section::frames: return "Ethernet frames";
+    case help_section::memory: return "Memory and CPUs";
+    case help_section::output: return "Output and limits";
   }
-  return {{{"", "serve one client, which says what to run"},
-           {"HOST", "run against the server on HOST"},
-           both}};
+  return {};
 }
 
-/// Calls `visit(title, flags)` for each section that has flags for this program.
-void for_each_section(const program_info& program, const auto& visit) {
-  benchmark_arguments unused;
-  for (const flag_section& section : flag_sections(unused)) {
-    std::vector<flag> own;
-    for (const scoped_flag& each : section.flags) {
-      if (each.where.holds(program.default_variant)) own.push_back(each.entry);
-    }
-    if (!own.empty()) visit(section.title, own);
+/// What a flag's help adds in some programs. At most one note of a flag is for each program.
+struct help_note {
+  std::string_view flag;
+  program_set programs;
+  std::string_view text;
+  std::string_view argument{};  ///< Replaces the flag's list of choices.
+};
+
+namespace in = for_programs;
+
+// clang-format off
+constexpr auto help_notes = std::to_array<help_note>({
+  {"port",            in::raw,                                "only with a HOST"},
+  {"token-file",      in::raw,                                "only with a HOST"},
+  {"repeat",          in::raw,                                "only with a HOST"},
+  {"source_ip",       in::ib,                                 "another name for --bind_source_ip"},
+  {"source_ip",       in::raw,                                "the client's address in the frames, the same on both sides; requires -J"},
+  {"connection",      in::write,                              "", "RC|UC|XRC"},
+  {"connection",      in::read | in::atomic,                  "", "RC|XRC"},
+  {"size",            (in::send | in::write | in::read) & in::lat, "default: 2"},
+  {"size",            (in::write | in::read) & in::bw,        "default: 64K"},
+  {"size",            in::send & in::bw,                      "default: 64K, or the MTU with UD"},
+  {"size",            in::atomic,                             "an atomic is always 8 bytes"},
+  {"size",            in::raw & in::lat,                      "the whole frame, with its CRC; default: 64"},
+  {"size",            in::raw & in::bw,                       "the whole frame, with its CRC; default: -m"},
+  {"all",             in::send,                               "with UD, only up to the MTU"},
+  {"iters",           in::write & in::bw,                     "default: 5000"},
+  {"iters",           in::all & ~(in::write & in::bw),        "default: 1000"},
+  {"rate_limit",      in::lat,                                "latency is then counted from the time at which each message was due"},
+  {"rate_limit_type", in::ib & in::bw,                        "HW is the NIC's static rate, for each QP", "SW|HW"},
+  {"rate_limit_type", in::raw & in::bw,                       "PP is the NIC's packet pacing, for each QP", "SW|PP"},
+  {"tx-depth",        in::lat,                                "default: 1"},
+  {"tx-depth",        in::bw,                                 "default: 128"},
+  {"rx-depth",        in::send,                               "default: 512; with UC or UD, -n up to 16000"},
+  {"rx-depth",        in::write,                              "only with --write_with_imm; default: 512; with UC, -n up to 16000"},
+  {"rx-depth",        in::raw,                                "default: 512"},
+  {"recv_post_list",  in::write & in::bw,                     "only with --write_with_imm"},
+  {"inline_size",     in::send & in::lat,                     "default: 236, or 188 with UD, if the device allows it"},
+  {"inline_size",     in::write & in::lat,                    "default: 220, if the device allows it"},
+  {"inline_size",     in::raw & in::lat,                      "default: 236, if the device allows it"},
+  {"inline_size",     (in::send | in::write | in::raw) & in::bw, "default: 0"},
+  {"events",          in::write & in::lat,                    "only with --write_with_imm"},
+  {"mtu",             in::ib,                                 "256, 512, 1024, 2048 or 4096; default: the lower active MTU of the two ports"},
+  {"mtu",             in::raw,                                "the largest frame, 64 to 9600; default: 1518"},
+  {"sl",              in::raw,                                "sent as the priority in a VLAN tag"},
+  {"tclass",          in::ib,                                 "on InfiniBand, this adds a GRH to the packets"},
+  {"output",          in::lat,                                "", "latency"},
+  {"output",          in::bw,                                 "", "bandwidth|message_rate"},
+});
+// clang-format on
+
+std::vector<term_and_text> usages_of(const program_info& program) {
+  const term_and_text loopback{"--loopback", "Run the client and the server in this process"};
+  if (program.default_variant.alone) {
+    return {{"--server -B MAC", "Wait for frames; give both sides the same test flags"},
+            {"--client -B MAC -E MAC", "Send frames to the server"},
+            {"HOST", "Run the test against verbench serve on HOST"},
+            loopback};
   }
+  return {{"", "Run as the server: wait for one client, and run the test that it asks for"},
+          {"HOST", "Run as the client of the server on HOST"},
+          loopback};
+}
+
+/// The flag with the note for this program, if it has one.
+flag with_note(flag entry, program_set program) {
+  for (const help_note& note : help_notes) {
+    if (note.flag != entry.name || (note.programs & program) == 0) continue;
+    if (!note.text.empty()) entry.help += fmt::format(" ({})", note.text);
+    if (!note.argument.empty()) entry.argument = note.argument;
+  }
+  return entry;
+}
+
+/// The flags that apply to a program.
+std::map<help_section, std::vector<flag>> flags_by_section(const program_info& info) {
+  const program_set program = program_of(info.default_variant);
+  std::map<help_section, std::vector<flag>> sections;
+  benchmark_arguments unused;
+  for (const benchmark_flag& each : benchmark_flags(unused)) {
+    // Atomics accept -a, as in perftest, but have only one size.
+    if (each.entry.name == "all" && (program & in::atomic) != 0) continue;
+    if ((each.programs & program) != 0)
+      sections[each.section].push_back(with_note(each.entry, program));
+  }
+  return sections;
 }
 
 std::vector<std::string> spellings_of(const flag& entry) {
@@ -59,7 +141,7 @@ std::vector<std::string> spellings_of(const flag& entry) {
   return names;
 }
 
-std::string escaping(std::string_view text, std::string_view special, std::string_view before) {
+std::string escape_with(std::string_view text, std::string_view special, std::string_view before) {
   std::string escaped;
   for (const char each : text) {
     if (special.find(each) != std::string_view::npos) escaped += before;
@@ -68,28 +150,48 @@ std::string escaping(std::string_view text, std::string_view special, std::strin
   return escaped;
 }
 
-/// Whatever it starts with, roff takes it for text.
-std::string roff(std::string_view text) { return "\\&" + escaping(text, "-", "\\"); }
+/// The leading \& keeps roff from reading the line as a request.
+std::string roff(std::string_view text) { return "\\&" + escape_with(text, "-", "\\"); }
 
-std::string markdown(std::string_view text) { return escaping(text, "|*", "\\"); }
+std::string markdown(std::string_view text) { return escape_with(text, "|*", "\\"); }
 
-std::string names_of(const absent_feature& missing) {
+std::string long_names(std::string_view flags) {
   std::vector<std::string> names;
-  for (const flag_value& word : flag_value{"", missing.flags}.split(' '))
+  for (const flag_value& word : flag_value{"", flags}.split(' '))
     names.push_back(fmt::format("--{}", word.value.substr(0, word.value.find('='))));
   return fmt::format("{}", fmt::join(names, " "));
 }
 
-/// The forms of the absent features' flags that ask for nothing.
-std::string idle_forms() {
+/// The absent features' flags and values that only get a notice.
+std::string ignored_forms() {
   std::vector<std::string> forms;
   for (const absent_feature& missing : absent_features()) {
     for (const flag_value& word : flag_value{"", missing.flags}.split(' ')) {
       if (word.value.ends_with("=0")) forms.push_back(fmt::format("--{}", word.value));
     }
-    if (!missing.idle_flags.empty()) forms.push_back(names_of({"", missing.idle_flags}));
+    if (!missing.ignored_flags.empty()) forms.push_back(long_names(missing.ignored_flags));
   }
   return fmt::format("{}", fmt::join(forms, " "));
+}
+
+std::string markdown_row(const benchmark_flag& each) {
+  constexpr std::array owners{"client", "either", "local"};
+  const option_descriptor* const option = each.option;
+  std::string value(each.entry.argument);
+  if (option != nullptr && option->range.most <= std::numeric_limits<std::uint32_t>::max())
+    value += fmt::format(", {} to {}", option->range.least, option->range.most);
+  std::string meaning = each.entry.help;
+  for (const help_note& note : help_notes) {
+    if (note.flag == each.entry.name)
+      meaning += fmt::format("<br>For {}: {}", names_of(note.programs),
+                             note.text.empty() ? note.argument : note.text);
+  }
+  const std::string field =
+      option == nullptr ? ""
+                        : fmt::format("`{}` ({})", option->name,
+                                      owners.at(static_cast<std::size_t>(option->sharing.owner)));
+  return fmt::format("| `{}` | {} | {} | {} | {} |\n", fmt::join(spellings_of(each.entry), "` `"),
+                     markdown(value), markdown(meaning), markdown(names_of(each.programs)), field);
 }
 
 }  // namespace
@@ -100,9 +202,8 @@ std::string help_for(const program_info& program) {
     text += fmt::format("  {} [FLAGS] {:<{}}{}\n", program.name, words,
                         program.default_variant.alone ? 24 : 12, effect);
   }
-  for_each_section(program, [&](std::string_view title, const std::vector<flag>& flags) {
-    text += fmt::format("\n{}:\n{}", title, describe(flags));
-  });
+  for (const auto& [section, flags] : flags_by_section(program))
+    text += fmt::format("\n{}:\n{}", title_of(section), describe(flags));
   text += fmt::format("\n{}\n\nExit codes:\n", no_effect_rule);
   for (const auto& [code, meaning] : exit_codes) text += fmt::format("  {:<4}{}\n", code, meaning);
   return text;
@@ -119,23 +220,24 @@ std::string manual_page_for(const program_info& program) {
     text +=
         fmt::format(".TP\n\\fB{}\\fR [FLAGS] {}\n{}\n", program.name, roff(words), roff(effect));
   text += fmt::format(
-      ".SH OPTIONS\nFlags come in any order. Long ones may be shortened, and take \\- and _ "
-      "alike.\n"
-      "{}\nDefaults are in parentheses.\n",
+      ".SH OPTIONS\nFlags may come in any order. A long flag may be shortened to a unique prefix, "
+      "and \\- and _ are interchangeable in its name.\n{}\n",
       no_effect_rule);
-  for_each_section(program, [&](std::string_view title, const std::vector<flag>& flags) {
-    text += fmt::format(".SS {}\n", title);
+  for (const auto& [section, flags] : flags_by_section(program)) {
+    text += fmt::format(".SS {}\n", title_of(section));
     for (const flag& entry : flags) {
       text += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n",
                           roff(fmt::format("{}", fmt::join(spellings_of(entry), ", "))),
                           entry.argument, roff(entry.help));
     }
-  });
-  text += ".SS Refused, with exit code 77\n.ad l\n.nh\n";
+  }
+  text += ".SS Unsupported perftest flags, which exit with code 77\n.ad l\n.nh\n";
   for (const absent_feature& missing : absent_features())
-    text += fmt::format(".TP\n{}\n{}\n", roff(missing.feature), roff(names_of(missing)));
-  text += fmt::format(".PP\nThese ask for nothing, and get only a notice:\n{}\n.SH EXIT STATUS\n",
-                      roff(idle_forms()));
+    text += fmt::format(".TP\n{}\n{}\n", roff(missing.feature), roff(long_names(missing.flags)));
+  text += fmt::format(
+      ".PP\nThese flags and values do not turn a feature on, so they only get a notice:\n{}\n.SH "
+      "EXIT STATUS\n",
+      roff(ignored_forms()));
   for (const auto& [code, meaning] : exit_codes)
     text += fmt::format(".TP\n{}\n{}\n", code, meaning);
   return text;
@@ -144,18 +246,20 @@ std::string manual_page_for(const program_info& program) {
 std::string bash_completion_for(const program_info& program) {
   std::vector<std::string> names;
   std::string values;
-  for_each_section(program, [&](std::string_view /*title*/, const std::vector<flag>& flags) {
+  for (const auto& [section, flags] : flags_by_section(program)) {
     for (const flag& entry : flags) {
       names.push_back("--" + entry.name);
       if (entry.argument.empty()) continue;
       std::string words(entry.argument);
       std::ranges::replace(words, '|', ' ');
-      std::string kind = words != entry.argument ? fmt::format("-W '{}'", words) : "-W ''";
+      // A name in capitals, such as BYTES, stands for a value that cannot be completed.
+      const bool has_choices = words != entry.argument || std::islower(words.front()) != 0;
+      std::string kind = fmt::format("-W '{}'", has_choices ? words : "");
       if (entry.argument == "FILE") kind = "-f";
       if (entry.letter == 'd') kind = R"sh(-W "soft0 $(ls /sys/class/infiniband 2>/dev/null)")sh";
       values += fmt::format("    {}) kind=({}) ;;\n", fmt::join(spellings_of(entry), " | "), kind);
     }
-  });
+  }
   return fmt::format(R"sh(# shellcheck shell=bash
 _verbench_{0}() {{
   local word=$2 flag=$3 kind=(-A hostname)
@@ -172,31 +276,47 @@ complete -o filenames -F _verbench_{0} {0}
 }
 
 std::string options_in_markdown() {
-  std::string text =
-      "# Options\n\n"
-      "<!-- Written by `build/tools/bench/manual markdown`, from tools/bench/flags.cpp. -->\n\n"
-      "Flags and the host come in any order. Long flags may be shortened, take `-` and `_` alike,\n"
-      "and take `--flag=value` or `--flag value`. Numbers may be decimal, `0x` hexadecimal or\n"
-      "leading-`0` octal. The last of a repeated flag counts. Defaults are in parentheses.\n\n"
-      "A flag of perftest's that has no effect in the test gets one notice on stderr, and the\n"
-      "test runs. `--strict` refuses it instead, and suite files are always strict.\n"
-      "[Coming from perftest](perftest.md#flags-with-no-effect) has the cases.\n";
+  std::string text = R"md(# Options
+
+<!-- Generated by `build/tools/bench/manual markdown`. Edit include/verbench/config/option_table.hpp or tools/bench/flags.cpp. -->
+
+This page lists the flags of the ten benchmark programs. A program's `--help` lists only the flags that apply to it.
+
+- Flags and the host may come in any order. If a flag is repeated, its last value is used.
+- A long flag may be shortened to a unique prefix, and `-` and `_` are interchangeable in its name.
+  Both `--flag=value` and `--flag value` work.
+- A number may be decimal, hexadecimal with `0x`, or octal with a leading `0`. BYTES also takes K, M or G, as in `4K`.
+- If a perftest flag has no effect in the chosen test, verbench prints a notice on stderr and runs the test.
+  With `--strict` it exits with an error instead. See [Flags with no effect](perftest.md#flags-with-no-effect).
+
+The last column names the field of the library's [`options`](embedding.md), and says whose value a server uses:
+
+| Owner | The server uses |
+|---|---|
+| client | The client's value. If the server was given another value, it prints a notice |
+| either | Its own value if it was given one, and otherwise the client's |
+| local | Its own value only |
+)md";
   benchmark_arguments unused;
-  for (const flag_section& section : flag_sections(unused)) {
-    text += fmt::format("\n## {}\n\n| Flag | Value | For | Meaning |\n|---|---|---|---|\n",
-                        section.title);
-    for (const auto& [where, entry] : section.flags) {
-      text += fmt::format("| `{}` | {} | {} | {} |\n", fmt::join(spellings_of(entry), "` `"),
-                          markdown(entry.argument), markdown(where.programs), markdown(entry.help));
+  std::optional<help_section> section;
+  for (const benchmark_flag& each : benchmark_flags(unused)) {
+    if (std::exchange(section, each.section) != each.section) {
+      text += fmt::format(
+          "\n## {}\n\n| Flag | Value | Meaning | Programs | Field (owner) "
+          "|\n|---|---|---|---|---|\n",
+          title_of(each.section));
     }
+    text += markdown_row(each);
   }
   text +=
-      "\n## Refused, with exit code 77\n\n| verbench has no | Flags |\n|---|---|\n"
-      "| DC or SRD | `-c DC`, `-c SRD` |\n";
+      "\n## Unsupported perftest flags\n\nThese flags exit with code 77.\n\n"
+      "| Feature that verbench lacks | Flags |\n|---|---|\n| DC or SRD | `-c DC`, `-c SRD` |\n";
   for (const absent_feature& missing : absent_features())
-    text += fmt::format("| {} | `{}` |\n", missing.feature, names_of(missing));
-  return text +
-         fmt::format("\nThese ask for nothing, and get only a notice: `{}`.\n", idle_forms());
+    text += fmt::format("| {} | `{}` |\n", missing.feature, long_names(missing.flags));
+  return text + fmt::format(
+                    "\nThese flags and values do not turn a feature on, so they only get a "
+                    "notice: `{}`.\n",
+                    ignored_forms());
 }
 
 }  // namespace verbench::tools

@@ -1,5 +1,5 @@
 #pragma once
-// The table of flags, in each form that people read.
+// The documentation that is generated from the list of flags.
 
 #include <string>
 

@@ -1,11 +1,12 @@
-// Writes what the build makes from the table of flags.
+// Prints a manual page, a bash completion script or docs/options.md, for the build.
 
-#include <array>
+#include <algorithm>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "bench/manual.hpp"
+#include "bench/program_set.hpp"
 #include "common/command_line.hpp"
 #include "common/output.hpp"
 
@@ -18,17 +19,14 @@ int main(int argc, char** argv) {
       tools::print(tools::options_in_markdown());
       return 0;
     }
-    if (words.size() != 4)
+    const auto* const family = std::ranges::find(
+        tools::program_families, words.size() == 4 ? words[2] : "", &tools::program_family::name);
+    if (family == tools::program_families.end())
       throw_usage("use: manual markdown, or manual man|bash PROGRAM FAMILY TEST");
-
-    constexpr std::array verbs{verb_kind::send, verb_kind::write, verb_kind::read,
-                               verb_kind::fetch_add, verb_kind::send};
-    const std::size_t family = tools::flag_value{"FAMILY", words[2]}.one_of(
-        {"ib_send", "ib_write", "ib_read", "ib_atomic", "raw_ethernet"});
     const std::size_t test = tools::flag_value{"TEST", words[3]}.one_of({"latency", "bandwidth"});
     const tools::program_info program{
         words[1],
-        {.test = static_cast<test_kind>(test), .verb = verbs.at(family), .alone = family == 4}};
+        {.test = static_cast<test_kind>(test), .verb = family->verb, .alone = family->raw}};
     const bool man = tools::flag_value{"the form", words[0]}.one_of({"man", "bash"}) == 0;
     tools::print(man ? tools::manual_page_for(program) : tools::bash_completion_for(program));
     return 0;

@@ -9,15 +9,14 @@
 
 #include <fmt/format.h>
 
-#include <verbench/setup/capabilities.hpp>
-#include <verbench/setup/port_offer.hpp>
+#include <verbench/setup/usable_ports.hpp>
 
 #include "bench/flags.hpp"
 
 namespace verbench::tools {
 namespace {
 
-/// Empties a flag's field, with a notice, if it was given. Flags go by their long names.
+/// Resets a flag's field and gives a notice, if the flag was given. `name` is its long name.
 class dropper {
  public:
   explicit dropper(std::function<void(std::string_view)> notify) : notify_(std::move(notify)) {}
@@ -28,7 +27,7 @@ class dropper {
     notify_(no_effect_notice(name, circumstance));
   }
 
-  /// A value that says what is true anyway needs no notice.
+  /// The same, but leaves a value that changes nothing, and gives no notice for it.
   void unless(std::uint64_t neutral, options::number& field, std::string_view name,
               std::string_view circumstance) const {
     if (field != neutral) (*this)(field, name, circumstance);
@@ -38,8 +37,8 @@ class dropper {
   std::function<void(std::string_view)> notify_;
 };
 
-/// Values for which perftest takes its default.
-void drop_empty_values(const dropper& drop, variant_id variant, options& own) {
+/// Drops values that perftest replaces with its default.
+void drop_default_values(const dropper& drop, variant_id variant, options& own) {
   for (const auto& [field, name] : {std::pair{&own.post_list, "post_list"},
                                     {&own.receive_list, "recv_post_list"},
                                     {&own.burst_size, "burst_size"},
@@ -49,50 +48,37 @@ void drop_empty_values(const dropper& drop, variant_id variant, options& own) {
   }
   if (own.outstanding_reads > 255U)
     drop(own.outstanding_reads, "outs", "above 255, which is more than any device allows");
-  if (own.retry_count > detail::most_retries)
-    drop(own.retry_count, "retry_count", "above 7, which is the default and the most");
+  if (own.retry_count > 7U)
+    drop(own.retry_count, "retry_count", "above 7, which is the default and the maximum");
   if (!variant.alone && own.mtu && (*own.mtu < 256 || *own.mtu > 9600))
     drop(own.mtu, "mtu", "with a value that is no MTU");
 }
 
-void drop_for_latency(const dropper& drop, variant_id variant, options& own) {
-  constexpr std::string_view here = "in a latency test";
-  drop.unless(1, own.queue_pairs, "qp", here);
-  drop.unless(1, own.post_list, "post_list", here);
-  drop.unless(1, own.receive_list, "recv_post_list", here);
-  drop.unless(1, own.signal_interval, "cq-mod", here);
-  drop.unless(1, own.poll_batch, "cqe_poll", here);
-  drop.unless(1, own.burst_size, "burst_size", here);
-  if (variant.verb == verb_kind::write)
-    drop(own.events, "events", "on write latency without --write_with_imm");
+/// Completes "has no effect". Empty if the variant supports the option.
+std::string why_unsupported(const option_support& support, variant_id variant) {
+  if (!support.has(variant.test)) return fmt::format("in a {} test", name(variant.test));
+  if (!support.verbs.contains(variant.verb)) return std::string(support.verbs.others);
+  if (support.transports(variant.transport())) return {};
+  return fmt::format("over {}", name(variant.connection));
 }
 
 void drop_for_variant(const dropper& drop, variant_id variant, options& own) {
-  if (variant.test == test_kind::latency) {
-    drop_for_latency(drop, variant, own);
-  } else {
-    drop.unless(0, own.latency_gap_us, "latency_gap", "in a bandwidth test");
+  for (const option_descriptor& option : option_table) {
+    if (option.flag.name.empty() || option.flag.never_ignored || !option.is_requested(own))
+      continue;
+    const std::string why = why_unsupported(option.support, variant);
+    if (!why.empty()) option.visit([&](auto& field) { drop(field, option.flag.name, why); }, own);
   }
-  if (!consumes_recv(variant.verb)) {
-    drop.unless(1, own.rx_depth, "rx-depth", "in a test that posts no receives");
-    drop.unless(1, own.receive_list, "recv_post_list", "in a test that posts no receives");
-  }
-  if (is_read_or_atomic(variant.verb))
-    drop.unless(0, own.inline_size, "inline_size", "on reads and atomics");
+  if (variant.test == test_kind::latency && variant.verb == verb_kind::write)
+    drop(own.events, "events", "on write latency without --write_with_imm");
   if (is_atomic(variant.verb)) drop(own.all_sizes, "all", "on atomics, which move 8 bytes");
-  if (!is_reliable(variant.connection)) {
-    constexpr std::string_view here = "over UC and UD, which never resend";
-    drop.unless(detail::ack_timeout_67ms, own.ack_timeout, "qp-timeout", here);
-    drop.unless(detail::most_retries, own.retry_count, "retry_count", here);
-  }
-  if (variant.connection == connection_kind::uc) drop(own.shared_receives, "use-srq", "over UC");
   if (variant.rdma_cm) {
     drop.unless(0, own.pkey_index, "pkey_index", "with -R, where the route decides");
     drop(own.peer_lid, "dlid", "with -R, where the route decides");
   }
 }
 
-/// `test` has the options that the client decides. On a client it is `own` itself.
+/// `test` holds the options that the client decides. On a client, it is the same object as `own`.
 void drop_for_other_flags(const dropper& drop, options& own, const options& test) {
   if (!test.duration_s) drop(own.margin_s, "margin", "without -D");
   if (test.endless || test.data_validation)
@@ -134,7 +120,7 @@ void drop_for_rate(const dropper& drop, benchmark_arguments& asked) {
 }
 
 /// -M implies -g only where multicast can run. perftest ignores it without -g.
-void drop_lone_group(const dropper& drop, benchmark_arguments& asked) {
+void drop_unusable_group(const dropper& drop, benchmark_arguments& asked) {
   options& own = asked.opts;
   const bool rules_out_multicast = own.queue_pairs > 1U || own.dual_port || own.bidirectional ||
                                    asked.variant.rdma_cm || own.size > 4096U;
@@ -157,8 +143,8 @@ void drop_for_role(const dropper& drop, benchmark_arguments& asked) {
 void drop_for_frames(const dropper& drop, benchmark_arguments& asked) {
   options& own = asked.opts;
   frame_options& frames = own.frames;
-  const client_addresses& view = asked.from_client;
-  const auto& address = view.source_ip ? view.source_ip : frames.local_ip;
+  const client_addresses& client = asked.from_client;
+  const auto& address = client.source_ip ? client.source_ip : frames.local_ip;
   if (!address) {
     constexpr std::string_view here = "on frames without an IP header (-j and -J)";
     drop(frames.hop_limit, "hop_limit", here);
@@ -166,9 +152,9 @@ void drop_for_frames(const dropper& drop, benchmark_arguments& asked) {
     drop(own.traffic_class, "tclass", here);
     drop(asked.wants_raw_ipv6, "raw_ipv6", here);
   }
-  if (!address || detail::is_ipv4(*address))
+  if (!address || is_ipv4(*address))
     drop(own.flow_labels, "flow_label", "on frames without an IPv6 header");
-  if (!view.source_port && !frames.local_port) {
+  if (!client.source_port && !frames.local_port) {
     drop(frames.tcp, "tcp", "on frames without ports (-k and -K)");
     drop.unless(1, frames.flows, "flows", "on frames without ports (-k and -K)");
   }
@@ -178,26 +164,26 @@ void drop_for_frames(const dropper& drop, benchmark_arguments& asked) {
     drop(frames.typical_packet_size, "typical_pkt_size", "without --rate_limit_type PP");
 }
 
-/// As in perftest, the route decides where -i names a port that rdma_cm cannot reach.
-void drop_port_without_address(const dropper& drop, options& own) {
-  const std::vector<detail::port> named =
-      detail::active_ports(own.device, detail::narrow(own.device_port));
-  const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
-  const auto has_address = [&](const detail::port& each) {
-    return !detail::ip_ends(each, addresses).empty();
+/// As in perftest, rdma_cm's route chooses the port if -i names one that has no IP address.
+void drop_port_without_address(const dropper& drop, variant_id variant, options& own) {
+  const auto has_address = [&](const options& opts) {
+    return std::ranges::any_of(usable_ports(variant, opts), &usable_port::has_ip_address);
   };
-  if (std::ranges::none_of(named, has_address) &&
-      std::ranges::any_of(detail::active_ports(own.device, std::nullopt), has_address))
+  if (!has_address(own) && has_address({.device = own.device}))
     drop(own.device_port, "ib-port", "with -R, since that port has no IP address; another is used");
+}
+
+dropper before_run(benchmark_arguments& asked) {
+  return dropper([&](std::string_view text) { asked.notices.emplace_back(text); });
 }
 
 }  // namespace
 
 void drop_before_implications(benchmark_arguments& asked) {
-  const dropper drop([&](std::string_view text) { asked.notices.emplace_back(text); });
+  const dropper drop = before_run(asked);
   drop_for_role(drop, asked);
   if (asked.strict) return;
-  drop_lone_group(drop, asked);
+  drop_unusable_group(drop, asked);
   drop_for_rate(drop, asked);
   if (asked.variant.alone) drop_for_frames(drop, asked);
   drop_sample_lists(drop, asked.output, asked.opts);
@@ -206,30 +192,30 @@ void drop_before_implications(benchmark_arguments& asked) {
 
 void drop_for_test(benchmark_arguments& asked) {
   if (asked.strict) return;
-  const dropper drop([&](std::string_view text) { asked.notices.emplace_back(text); });
-  drop_empty_values(drop, asked.variant, asked.opts);
+  const dropper drop = before_run(asked);
+  drop_default_values(drop, asked.variant, asked.opts);
   drop_for_variant(drop, asked.variant, asked.opts);
   drop_for_other_flags(drop, asked.opts, asked.opts);
-  asked.output.look.ports = asked.opts.time_each_port;
 }
 
 void drop_for_ports(benchmark_arguments& asked) {
   options& own = asked.opts;
   if (asked.strict || asked.variant.alone) return;
   const dropper drop(own.on_notice);
-  if (asked.variant.rdma_cm && own.device_port) drop_port_without_address(drop, own);
+  if (asked.variant.rdma_cm && own.device_port) drop_port_without_address(drop, asked.variant, own);
+  const bool sets_timeout = descriptor_of(&options::ack_timeout).is_requested(own);
+  const bool sets_retries = descriptor_of(&options::retry_count).is_requested(own);
   const bool concerns_path = own.peer_lid || own.pkey_index || own.service_level ||
-                             !own.flow_labels.empty() || detail::tunes_retries(own);
+                             !own.flow_labels.empty() || sets_timeout || sets_retries;
   if (!concerns_path) return;
-  const std::vector<detail::port> ports = detail::ports_for(asked.variant, own);
-  if (std::ranges::all_of(ports, &detail::port::ethernet))
-    drop(own.peer_lid, "dlid", "on Ethernet");
-  if (!std::ranges::all_of(ports, &detail::port::iwarp)) return;
+  const std::vector<usable_port> ports = usable_ports(asked.variant, own);
+  if (std::ranges::all_of(ports, &usable_port::ethernet)) drop(own.peer_lid, "dlid", "on Ethernet");
+  if (!std::ranges::all_of(ports, &usable_port::iwarp)) return;
   drop.unless(0, own.service_level, "sl", "on iWARP");
   drop.unless(0, own.pkey_index, "pkey_index", "on iWARP");
   drop(own.flow_labels, "flow_label", "on iWARP");
-  drop.unless(detail::ack_timeout_67ms, own.ack_timeout, "qp-timeout", "on iWARP");
-  drop.unless(detail::most_retries, own.retry_count, "retry_count", "on iWARP");
+  if (sets_timeout) drop(own.ack_timeout, "qp-timeout", "on iWARP");
+  if (sets_retries) drop(own.retry_count, "retry_count", "on iWARP");
 }
 
 void drop_for_client(const benchmark_arguments& asked, options& own, variant_id variant,
@@ -243,13 +229,12 @@ void drop_for_client(const benchmark_arguments& asked, options& own, variant_id 
   own.keep_samples = shown.unsorted_samples || shown.sorted_samples;
 }
 
-void drop_for_stock_peer(const benchmark_arguments& asked, options& own,
-                         const detail::port& device) {
+void drop_for_stock_peer(const benchmark_arguments& asked, options& own) {
   if (asked.strict) return;
   const dropper drop(own.on_notice);
   if (is_ping_pong(asked.variant))
     drop(own.rate_limit, "rate_limit", "in a ping-pong with stock perftest");
-  if (asked.variant.rdma_cm || detail::needs_route_header(device, own)) return;
+  if (asked.variant.rdma_cm || usable_ports(asked.variant, own).front().needs_grh) return;
   constexpr std::string_view here = "with stock perftest on InfiniBand, unless both sides have -x";
   drop.unless(0, own.traffic_class, "tclass", here);
   drop.unless(0, own.type_of_service, "tos", here);

@@ -61,7 +61,7 @@ void be_client(const benchmark_arguments& asked, detail::run_context& here) {
   }
   if (!stock && !asked.skips_versions)
     return detail::act_as_client(here, std::move(link), script_for(asked.variant));
-  drop_for_stock_peer(asked, here.opts, here.ports.front());
+  drop_for_stock_peer(asked, here.opts);
   detail::perftest::run_session(here, std::move(link),
                                 stock_terms(asked, stock, detail::control_port_of(wanted)));
 }
@@ -77,7 +77,7 @@ void be_server(const benchmark_arguments& asked, variant_list variants, detail::
   if (asked.control_by_rdma_cm != (client.link->name() == exchange::rdma_cm::name))
     throw_usage("only one side has -R or -z, and the client is stock perftest",
                 "give both the same flags");
-  drop_for_stock_peer(asked, here.opts, here.ports.front());
+  drop_for_stock_peer(asked, here.opts);
   detail::perftest::run_session(here, std::move(client.link),
                                 stock_terms(asked, client.hello.stock, client.port));
 }

@@ -8,16 +8,15 @@
 #include <fmt/format.h>
 
 #include <verbench/config/options.hpp>
-#include <verbench/control/codec.hpp>
 
 #include "common/whole_file.hpp"
 
 namespace verbench::tools {
 namespace {
 
-/// Hexadecimal after 0x, and otherwise in `base`. Nothing if it does not fit.
+/// Reads hexadecimal after 0x, and otherwise `base`. Empty if the text is not a number that fits.
 template <class Number>
-std::optional<Number> whole(std::string_view text, int base) {
+std::optional<Number> parse_number(std::string_view text, int base) {
   if (text.starts_with("0x") || text.starts_with("0X")) {
     text.remove_prefix(2);
     base = 16;
@@ -29,12 +28,12 @@ std::optional<Number> whole(std::string_view text, int base) {
 }
 
 template <class Bytes>
-std::optional<Bytes> colon_bytes(const flag_value& given, int base) {
+std::optional<Bytes> parse_colon_separated(const flag_value& given, int base) {
   Bytes bytes{};
   const std::vector<flag_value> parts = given.split(':');
   if (parts.size() != bytes.size()) return std::nullopt;
   for (std::size_t i = 0; i < bytes.size(); ++i) {
-    const auto byte = whole<std::uint8_t>(parts[i].value, base);
+    const auto byte = parse_number<std::uint8_t>(parts[i].value, base);
     if (!byte) return std::nullopt;
     bytes[i] = *byte;
   }
@@ -44,33 +43,32 @@ std::optional<Bytes> colon_bytes(const flag_value& given, int base) {
 }  // namespace
 
 mac_address mac_from(const flag_value& given) {
-  if (const auto mac = colon_bytes<mac_address>(given, 16)) return *mac;
+  if (const auto mac = parse_colon_separated<mac_address>(given, 16)) return *mac;
   throw_usage(fmt::format("{} '{}' is not a MAC address", given.flag, given.value),
               "use XX:XX:XX:XX:XX:XX");
 }
 
 ip_address ip_from(const flag_value& given) {
-  if (const auto ip = detail::parse_ip(std::string(given.value))) return *ip;
+  if (const auto ip = parse_ip(std::string(given.value))) return *ip;
   throw_usage(fmt::format("{} '{}' is not an IP address", given.flag, given.value),
               "use one such as 192.0.2.1 or 2001:db8::1");
 }
 
 gid group_from(const flag_value& given) {
-  if (const auto group = colon_bytes<gid>(given, 10)) return *group;
-  if (const auto ip = detail::parse_ip(std::string(given.value))) return *ip;
-  throw_usage(fmt::format("{} '{}' is not a group", given.flag, given.value),
-              "use 16 bytes with colons between, or an IP address");
+  if (const auto group = parse_colon_separated<gid>(given, 10)) return *group;
+  if (const auto ip = parse_ip(std::string(given.value))) return *ip;
+  throw_usage(fmt::format("{} '{}' is not a multicast group", given.flag, given.value),
+              "use 16 bytes separated by colons, or an IP address");
 }
 
-std::vector<std::uint32_t> list_from(const flag_value& given, std::uint32_t most) {
+std::vector<std::uint32_t> list_from(const flag_value& given, std::uint64_t most) {
   std::vector<std::uint32_t> numbers;
   for (const flag_value& part : given.split(',')) {
     const std::vector<flag_value> ends = part.split('-');
     const std::uint64_t first = ends.front().number();
     const std::uint64_t last = ends.back().number();
-    if (ends.size() > 2 || first > last || last > most ||
-        numbers.size() > detail::wire::max_items) {
-      throw_usage(fmt::format("{} '{}' is not a list that fits", given.flag, given.value),
+    if (ends.size() > 2 || first > last || last > most || numbers.size() > max_option_items) {
+      throw_usage(fmt::format("{} '{}' is not a valid list", given.flag, given.value),
                   fmt::format("use numbers up to {}, such as 0-3,8", most));
     }
     for (std::uint64_t each = first; each <= last; ++each)
@@ -81,7 +79,7 @@ std::vector<std::uint32_t> list_from(const flag_value& given, std::uint32_t most
 
 std::vector<std::uint8_t> pattern_from(const flag_value& given) {
   constexpr std::size_t max_file_bytes = 1 << 17;
-  constexpr std::size_t max_words = detail::wire::max_items / 4;
+  constexpr std::size_t max_words = max_option_items / 4;
   const std::string what = fmt::format("{} '{}'", given.flag, given.value);
   std::string text = read_start_of(given.text(), what, max_file_bytes + 1);
   const bool too_long = text.size() > max_file_bytes;
@@ -90,7 +88,7 @@ std::vector<std::uint8_t> pattern_from(const flag_value& given) {
   std::vector<std::uint8_t> bytes;
   std::istringstream words(text);
   for (std::string word; !too_long && words >> word;) {
-    const auto value = whole<std::uint32_t>(word, 16);
+    const auto value = parse_number<std::uint32_t>(word, 16);
     if (!value) {
       throw_usage(fmt::format("{}: word {}, '{}', is not a 32-bit hexadecimal number", what,
                               (bytes.size() / 4) + 1, word.substr(0, 20)),
@@ -108,13 +106,13 @@ std::vector<std::uint8_t> pattern_from(const flag_value& given) {
 std::string token_from(const flag_value& given) {
   constexpr std::string_view blank = " \t\r\n";
   const std::string what = fmt::format("{} '{}'", given.flag, given.value);
-  std::string token = read_start_of(given.text(), what, 2 * detail::max_token_bytes);
+  std::string token = read_start_of(given.text(), what, 2 * max_token_bytes);
   token.erase(token.find_last_not_of(blank) + 1);
   token.erase(0, token.find_first_not_of(blank));
-  if (token.empty() || token.size() > detail::max_token_bytes || to_printable(token) != token) {
-    throw_usage(fmt::format("{} must hold one line of 1 to {} ASCII characters", what,
-                            detail::max_token_bytes),
-                "make one with: head -c 24 /dev/urandom | base64");
+  if (token.empty() || token.size() > max_token_bytes || to_printable(token) != token) {
+    throw_usage(
+        fmt::format("{} must hold one line of 1 to {} ASCII characters", what, max_token_bytes),
+        "make one with: head -c 24 /dev/urandom | base64");
   }
   return token;
 }

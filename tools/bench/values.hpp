@@ -1,5 +1,5 @@
 #pragma once
-// The values that only the benchmarks' flags take. Each function throws `error` at a bad one.
+// Parsers for the values of the benchmarks' flags. Each throws `error` for a bad value.
 
 #include <cstdint>
 #include <string>
@@ -13,10 +13,10 @@ namespace verbench::tools {
 
 mac_address mac_from(const flag_value& given);
 ip_address ip_from(const flag_value& given);
-/// 16 numbers with colons between, or an IP address.
+/// 16 bytes separated by colons, or an IP address.
 gid group_from(const flag_value& given);
-/// Numbers and ranges with commas between, such as 0-3,8.
-std::vector<std::uint32_t> list_from(const flag_value& given, std::uint32_t most);
+/// Numbers and ranges separated by commas, such as 0-3,8.
+std::vector<std::uint32_t> list_from(const flag_value& given, std::uint64_t most);
 /// The named file's 32-bit hexadecimal words, each with its most significant byte first.
 std::vector<std::uint8_t> pattern_from(const flag_value& given);
 /// The named file's one line, without the white space around it.

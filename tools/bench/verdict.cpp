@@ -33,8 +33,8 @@ void verdict::add(const result& run, const row& done) {
   const auto figure_in_row = [&](output_metric kind) {
     return done.peer_latency ? done.peer_latency->mean_us : figure_of(done, kind, look_);
   };
-  if (!has_table && !done.peer_latency && rounds_ == 0) return;  // The client does not tell.
-  // The side that answers a validated ping-pong has no sample from a burst of one message.
+  if (!has_table && !done.peer_latency && rounds_ == 0) return;  // The peer sent no figure.
+  // In a validated ping-pong, a batch of one message gives the answering side no sample.
   const bool peer_has_figure = run.settings.data_validation && done.from_client.sent != 0;
   if (peer_has_figure || figure_in_row(output_metric::message_rate).value_or(0) > 0)
     has_figure_ = true;
@@ -46,7 +46,7 @@ void verdict::add(const result& run, const row& done) {
     if (each.is_better(own, each.best_of_round)) each.best_of_round = own;
     if (!ends_round) continue;
     const std::optional<double> best = std::exchange(each.best_of_round, std::nullopt);
-    // A gap or a low rate leaves intervals with no round trip. A stall shows in the next sample.
+    // Pacing can leave an interval without a round trip. A real stall shows in the next sample.
     if (!each.is_better(each.value, best) || (!best && run.settings.paced)) continue;
     if (each.misses++ == 0 || each.is_better(each.worst, best)) {
       each.worst = best;
@@ -56,10 +56,10 @@ void verdict::add(const result& run, const row& done) {
 }
 
 void verdict::check(const result& run) const {
-  // Stock perftest tells a passive side nothing of an endless load or of a latency.
-  const bool is_told_nothing = !run.peer.perftest_version.empty() && !run.settings.sizes.empty() &&
+  // Stock perftest sends a passive side no figures in an endless run or a latency test.
+  const bool gets_no_figures = !run.peer.perftest_version.empty() && !run.settings.sizes.empty() &&
                                run.settings.tx_depth + run.settings.rx_depth == 0;
-  if (run.rows.empty() && !is_told_nothing)
+  if (run.rows.empty() && !gets_no_figures)
     throw_failure("the run has no figure, since it was stopped before its first row");
   for (const limit& each : limits_) {
     if (rounds_ == 0) {
@@ -84,9 +84,9 @@ void verdict::check(const result& run) const {
 }
 
 void check_limits(const result& run, const pass_limits& required, report::bandwidth_unit unit) {
-  verdict judge(required, unit);
-  for (const row& done : run.rows) judge.add(run, done);
-  judge.check(run);
+  verdict checker(required, unit);
+  for (const row& done : run.rows) checker.add(run, done);
+  checker.check(run);
 }
 
 }  // namespace verbench::tools

@@ -1,5 +1,5 @@
 #pragma once
-// A row as one number, and a run against its limits.
+// Checks a run against --limit_bw, --limit_msgrate and --limit_lat.
 
 #include <cstdint>
 #include <optional>
@@ -12,10 +12,10 @@
 
 namespace verbench::tools {
 
-/// In the unit that the table shows. Nothing on a side that has no such figure.
+/// A row's average, in the unit that the table shows. Empty if this side has no such figure.
 std::optional<double> figure_of(const row& done, output_metric wanted, const report::style& look);
 
-/// Judges rows as they come, since an endless run keeps only its latest.
+/// Checks each row as it arrives, because an endless run keeps only its latest rows.
 ///
 /// Each round or interval must meet each limit. Within a round the best size counts, as in
 /// perftest.
@@ -25,7 +25,7 @@ class verdict {
 
   void add(const result& run, const row& done);
 
-  /// Throws at a limit that was missed or could not be checked, and if no row has a figure.
+  /// Throws if a limit was missed or could not be checked, or if no row has a figure.
   void check(const result& run) const;
 
  private:
@@ -34,7 +34,7 @@ class verdict {
     std::string_view flag;
     std::string_view unit;
     double value;
-    std::optional<double> best_of_round{};  ///< Empty where no round trip ended, as is the next.
+    std::optional<double> best_of_round{};  ///< Empty if no round trip ended in this round.
     std::optional<double> worst{};
     std::uint32_t worst_round = 0;
     std::uint32_t misses = 0;
@@ -44,11 +44,11 @@ class verdict {
 
   report::style look_;
   std::vector<limit> limits_;
-  std::uint32_t rounds_ = 0;  ///< Those that this side could judge.
+  std::uint32_t rounds_ = 0;  ///< The rounds for which this side had figures.
   bool has_figure_ = false;
 };
 
-/// The verdict on a whole result.
+/// Checks all rows of a finished run.
 void check_limits(const result& run, const pass_limits& required, report::bandwidth_unit unit);
 
 }  // namespace verbench::tools

@@ -34,7 +34,7 @@ const flag* find(std::span<const flag> table, int code) {
   return found == table.end() ? nullptr : &*found;
 }
 
-/// Takes the number off the front of `text`.
+/// Removes a number from the start of `text`, and returns it.
 std::optional<std::uint64_t> take_number(std::string_view& text) {
   int base = text.starts_with('0') ? 8 : 10;
   if (text.starts_with("0x") || text.starts_with("0X")) {
@@ -63,39 +63,40 @@ std::string with_dashes(std::string name) {
   return name;
 }
 
-/// The flag that `typed` names or begins, if - and _ count alike.
-const flag& respelled(std::span<const flag> table, std::string_view typed) {
+/// The flag whose name is `typed` or starts with it, if - and _ are interchangeable.
+const flag& match_loosely(std::span<const flag> table, std::string_view typed) {
   const std::string wanted = with_dashes(std::string(typed));
   std::vector<std::string> known;
-  std::vector<std::string> meanings;
-  const flag* meant = nullptr;
+  std::vector<std::string> matches;
+  const flag* match = nullptr;
   for (const flag& entry : table) {
     const std::string name = with_dashes("--" + entry.name);
     const std::string alias = entry.alias.empty() ? name : with_dashes("--" + entry.alias);
     if (wanted == name || wanted == alias) return entry;
     known.push_back("--" + entry.name);
     if (!name.starts_with(wanted) && !alias.starts_with(wanted)) continue;
-    meanings.push_back(known.back());
-    meant = &entry;
+    matches.push_back(known.back());
+    match = &entry;
   }
-  if (meanings.size() > 1)
+  if (matches.size() > 1)
     throw_usage(fmt::format("{} is ambiguous", typed),
-                fmt::format("use {}", fmt::join(meanings, " or ")));
-  if (meant != nullptr) return *meant;
+                fmt::format("use {}", fmt::join(matches, " or ")));
+  if (match != nullptr) return *match;
   throw_usage(fmt::format("unknown flag {}", typed),
               fmt::format("the nearest is {}, and --help lists the flags", nearest(typed, known)));
 }
 
-[[noreturn]] void refuse_letter(std::span<const flag> table, unsigned char letter) {
-  const flag* twin =
+[[noreturn]] void throw_unknown_letter(std::span<const flag> table, unsigned char letter) {
+  const flag* other_case =
       find(table, std::islower(letter) != 0 ? std::toupper(letter) : std::tolower(letter));
   throw_usage(fmt::format("unknown flag -{}", static_cast<char>(letter)),
-              twin != nullptr ? fmt::format("the nearest is {} (--{}), and --help lists the flags",
-                                            spelling(*twin), twin->name)
-                              : "--help lists the flags");
+              other_case != nullptr
+                  ? fmt::format("the nearest is {} (--{}), and --help lists the flags",
+                                spelling(*other_case), other_case->name)
+                  : "--help lists the flags");
 }
 
-[[noreturn]] void refuse_misuse(const flag& entry) {
+[[noreturn]] void throw_wrong_value_count(const flag& entry) {
   if (!entry.argument.empty())
     throw_usage(spelling(entry) + " needs a value",
                 fmt::format("use {} {}", spelling(entry), entry.argument));
@@ -103,19 +104,19 @@ const flag& respelled(std::span<const flag> table, std::string_view typed) {
               fmt::format("use --{} alone", entry.name));
 }
 
-/// For the long flag that getopt_long has just failed to match. It has the first try, so that a
-/// prefix which is unique as typed stays so.
-void apply_respelled(std::span<const flag> table, std::span<char*> arguments) {
+/// Handles the long flag that getopt_long has just failed to match. getopt_long tries first, so
+/// that a prefix which is unique as typed keeps its meaning.
+void apply_loose_match(std::span<const flag> table, std::span<char*> arguments) {
   const std::string_view word = arguments[static_cast<std::size_t>(optind) - 1];
   const std::size_t equals = word.find('=');
-  const flag& entry = respelled(table, word.substr(0, equals));
+  const flag& entry = match_loosely(table, word.substr(0, equals));
   std::optional<std::string_view> value;
   if (equals != std::string_view::npos) {
     value = word.substr(equals + 1);
   } else if (!entry.argument.empty() && std::cmp_less(optind, arguments.size())) {
     value = arguments[static_cast<std::size_t>(optind++)];
   }
-  if (value.has_value() == entry.argument.empty()) refuse_misuse(entry);
+  if (value.has_value() == entry.argument.empty()) throw_wrong_value_count(entry);
   entry.apply({spelling(entry), value.value_or("")});
 }
 
@@ -179,7 +180,7 @@ std::size_t flag_value::one_of(std::initializer_list<std::string_view> words) co
 
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,
                                operands placement) {
-  // A leading '-' hands operands over in place, so `arguments` is never reordered.
+  // With a leading '-', getopt_long returns operands in order and never reorders `arguments`.
   std::string letters = placement == operands::anywhere ? "-:" : "+:";
   std::vector<option> names;
   for (const flag& entry : table) {
@@ -202,11 +203,11 @@ std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag>
     } else if (const flag* entry = find(table, code)) {
       entry->apply({spelling(*entry), optarg != nullptr ? optarg : ""});
     } else if (optopt == 0) {
-      apply_respelled(table, arguments);
+      apply_loose_match(table, arguments);
     } else if (const flag* misused = find(table, optopt)) {
-      refuse_misuse(*misused);
+      throw_wrong_value_count(*misused);
     } else {
-      refuse_letter(table, static_cast<unsigned char>(optopt));
+      throw_unknown_letter(table, static_cast<unsigned char>(optopt));
     }
   }
   others.insert(others.end(), arguments.begin() + optind, arguments.end());
@@ -221,23 +222,6 @@ std::string describe(std::span<const flag> table) {
     text += fmt::format("  {:<3} {:<26}  {}\n", letter, name, entry.help);
   }
   return text;
-}
-
-void reject_if_both(bool both_given, std::string_view one_flag, std::string_view other_flag) {
-  if (!both_given) return;
-  throw_usage(fmt::format("{} cannot go with {}", one_flag, other_flag), "leave one of them out");
-}
-
-void reject_if_missing(bool missing, std::string_view given_flag, std::string_view needed_flag) {
-  if (!missing) return;
-  throw_usage(fmt::format("{} needs {}", given_flag, needed_flag), "add that, or leave it out");
-}
-
-void check_range(std::string_view flag_name, std::optional<std::uint64_t> value,
-                 std::uint64_t least, std::uint64_t most) {
-  if (!value || (*value >= least && *value <= most)) return;
-  throw_usage(fmt::format("{} {} is out of range", flag_name, *value),
-              fmt::format("use {} to {}", least, most));
 }
 
 }  // namespace verbench::tools

@@ -1,35 +1,36 @@
 #pragma once
-// getopt_long, driven by a table. Long flags may be shortened, as perftest's users expect, and
-// take - and _ alike.
+// A table-driven wrapper of getopt_long. A long flag may be shortened to a unique prefix, as
+// perftest's users expect, and - and _ are interchangeable in its name.
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <verbench/config/reject.hpp>
+
 namespace verbench::tools {
 
-/// A flag as it was found on the line.
+/// A flag and its value, as found on the command line. Each conversion throws for a bad value.
 struct flag_value {
   std::string flag;
   std::string_view value;
 
   /// Decimal, 0x hexadecimal or leading-0 octal, as in perftest.
   [[nodiscard]] std::uint64_t number() const;
-  /// A number, then perhaps K, M or G in either case, alone or with B or iB: powers of 1024.
+  /// A number with an optional suffix for a power of 1024: K, M or G, as in 4k, 4KB or 4KiB.
   [[nodiscard]] std::uint64_t bytes() const;
-  /// From 0 up, with a fraction or an exponent if need be.
+  /// A number that is not negative, such as 25, 2.5 or 1e9.
   [[nodiscard]] double real() const;
   /// The value, which must not be empty.
   [[nodiscard]] std::string text() const;
   /// The parts of the value between `separator`s.
   [[nodiscard]] std::vector<flag_value> split(char separator) const;
-  /// The place of the value among `words`, in any letter case.
+  /// The index of the value among `words`, in any letter case.
   [[nodiscard]] std::size_t one_of(std::initializer_list<std::string_view> words) const;
 };
 
@@ -48,17 +49,10 @@ enum class operands : std::uint8_t { anywhere, end_the_flags };
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,
                                operands placement = operands::anywhere);
 
-/// -x where there is a letter, else --name.
+/// "-x" if the flag has a letter, and otherwise "--name".
 std::string spelling(const flag& entry);
 
+/// The lines of --help, one for each flag.
 std::string describe(std::span<const flag> table);
-
-// Each of these throws `error` for bad usage if its condition holds.
-void reject_if_both(bool both_given, std::string_view one_flag, std::string_view other_flag);
-void reject_if_missing(bool missing, std::string_view given_flag, std::string_view needed_flag);
-
-/// Throws `error` for bad usage if the flag was given a value outside `least` to `most`.
-void check_range(std::string_view flag_name, std::optional<std::uint64_t> value,
-                 std::uint64_t least, std::uint64_t most);
 
 }  // namespace verbench::tools

@@ -1,94 +1,303 @@
 #pragma once
-// Each option's flag, its range, and which side decides it.
+// The one table of options. Range and support checks, merging, the wire record, the programs'
+// flags, help and notices, and the keys in a result's JSON all follow from it.
+//
+// To add an option, add its field to `options` and its entry here. If the client sends the option,
+// it takes the next free wire slot. A slot is never reused.
+
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
-#include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
-#include <verbench/config/options.hpp>
+#include <verbench/config/option_descriptor.hpp>
 
-namespace verbench::detail {
+namespace verbench {
+namespace detail::option_entries {
 
-enum class owner : std::uint8_t { client, either, local };
+using enum help_section;
 
-struct number_rule {
-  options::number options::* field;
-  std::string_view flag;
-  std::uint64_t least;
-  std::uint64_t most;
-  owner decided_by;
-};
+constexpr option_sharing client(std::uint8_t slot) { return {option_owner::client, slot}; }
+constexpr option_sharing either(std::uint8_t slot) { return {option_owner::either, slot}; }
+constexpr option_sharing local_but_sent(std::uint8_t slot) { return {option_owner::local, slot}; }
+inline constexpr option_sharing local{option_owner::local, std::nullopt};
 
-struct switch_rule {
-  bool options::* field;
-  std::string_view flag;
-  owner decided_by;
-};
+constexpr std::uint64_t neutral(std::uint64_t value) { return value; }
 
-inline constexpr std::uint64_t day_s = std::uint64_t{24} * 3600;
-
-/// The timeout, once more for every 64 MiB that may have to cross before anything completes.
-inline std::chrono::seconds stall_limit_for(const options& opts, std::uint64_t bytes_awaited) {
-  const std::uint64_t seconds =
-      opts.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
-  return std::chrono::seconds(std::min(seconds, 365 * day_s));
+constexpr option_flag never_ignored(option_flag flag) {
+  flag.never_ignored = true;
+  return flag;
 }
 
-inline constexpr auto number_rules = std::to_array<number_rule>({
-    {&options::size, "-s", 1, (std::uint64_t{1} << 31) - 1, owner::client},
-    {&options::iterations, "-n", 1, std::uint64_t{1} << 40, owner::client},
-    {&options::duration_s, "-D", 1, 365 * day_s, owner::client},
-    {&options::margin_s, "-f", 0, 365 * day_s, owner::client},
-    {&options::queue_pairs, "-q", 1, 16384, owner::client},
-    {&options::threads, "--threads", 1, 256, owner::client},
-    {&options::rounds, "--repeat", 1, 1000, owner::client},
-    {&options::taper_bytes, "--taper", 1, std::uint64_t{1} << 60, owner::client},
-    {&options::burst_size, "--burst_size", 1, 1 << 20, owner::client},
-    {&options::latency_gap_us, "--latency_gap", 0, 1'000'000, owner::client},
-    {&options::tx_depth, "-t", 1, 15000, owner::either},
-    {&options::rx_depth, "-r", 1, 16384, owner::either},
-    {&options::post_list, "-l", 1, 15000, owner::either},
-    {&options::receive_list, "--recv_post_list", 1, 16384, owner::either},
-    {&options::signal_interval, "-Q", 1, 1024, owner::either},
-    {&options::poll_batch, "--cqe_poll", 1, 65535, owner::either},
-    {&options::inline_size, "-I", 0, 1024, owner::either},
-    {&options::mtu, "-m", 64, 9600, owner::either},
-    {&options::timeout_s, "--timeout", 1, day_s, owner::either},
-    {&options::service_level, "-S", 0, 15, owner::either},
-    {&options::traffic_class, "--tclass", 0, 255, owner::either},
-    {&options::type_of_service, "-T", 0, 255, owner::either},
-    {&options::ack_timeout, "-u", 0, 31, owner::either},
-    {&options::retry_count, "--retry_count", 0, 7, owner::either},
-    {&options::outstanding_reads, "-o", 1, 255, owner::local},
-    {&options::device_port, "-i", 1, 255, owner::local},
-    {&options::gid_index, "-x", 0, 255, owner::local},
-    {&options::control_port, "-p", 0, 65535, owner::local},
-    {&options::max_memory, "--max_memory", 1, std::uint64_t{1} << 60, owner::local},
-    {&options::time_limit_s, "the time limit", 1, 365 * day_s, owner::local},
-    {&options::pkey_index, "--pkey_index", 0, 65535, owner::local},
-    {&options::peer_lid, "--dlid", 1, 0xbfff, owner::local},
-    {&options::completion_vector, "-X", 0, 2048, owner::local},
-    {&options::mapped_offset, "--mmap-offset", 0, std::uint64_t{1} << 60, owner::local},
-    {&options::numa_node, "--numa_node", 0, 1023, owner::local},
-    {&options::wait_before_teardown_s, "--wait_destroy", 0, day_s, owner::local},
-});
+// clang-format off
+inline constexpr test_set
+  all_tests{.latency = true,  .bandwidth = true},
+  latency  {.latency = true,  .bandwidth = false},
+  bandwidth{.latency = false, .bandwidth = true};
 
-inline constexpr auto switch_rules = std::to_array<switch_rule>({
-    {&options::all_sizes, "-a", owner::client},
-    {&options::bidirectional, "-b", owner::client},
-    {&options::data_validation, "--data_validation", owner::client},
-    {&options::endless, "--run_infinitely", owner::client},
-    {&options::reversed, "--reversed", owner::client},
-    {&options::dual_port, "-O", owner::client},
-    {&options::time_each_port, "--report-per-port", owner::client},
-    {&options::multicast, "-g", owner::client},
-    {&options::warm_whole_queue, "--perform_warm_up", owner::client},
-    {&options::use_old_post_send, "--use_old_post_send", owner::either},
-    {&options::shared_receives, "--use-srq", owner::either},
-    {&options::keep_locks, "--keep_locks", owner::either},
-    {&options::events, "-e", owner::either},
-});
+inline constexpr verb_set
+  all_verbs        {[](verb_kind) { return true; }, "", ""},
+  with_receives    {consumes_recv, "sends and writes with immediate", "in a test that posts no receives"},
+  sends_and_writes {[](verb_kind v) { return is_send(v) || is_write(v); }, "sends and writes", "on reads and atomics"},
+  reads_and_atomics{is_read_or_atomic, "reads and atomics", "on sends and writes"},
+  not_atomics      {[](verb_kind v) { return !is_atomic(v); }, "sends, writes and reads", "on atomics"};
 
-}  // namespace verbench::detail
+constexpr bool all_types     (const transport_traits& /*type*/) { return true; }
+constexpr bool not_raw       (const transport_traits& type) { return !type.ethernet_frames; }
+constexpr bool raw           (const transport_traits& type) { return type.ethernet_frames; }
+constexpr bool reliable      (const transport_traits& type) { return type.reliable; }
+constexpr bool with_srq      (const transport_traits& type) { return type.srq != srq_use::never; }
+constexpr bool with_multicast(const transport_traits& type) { return type.multicast; }
+
+inline constexpr protocol_set
+  all_protocols  {.verbench = true,  .perftest = true,  .standalone = true},
+  with_control   {.verbench = true,  .perftest = true,  .standalone = false},
+  not_perftest   {.verbench = true,  .perftest = false, .standalone = true},
+  verbench_only  {.verbench = true,  .perftest = false, .standalone = false},
+  standalone_only{.verbench = false, .perftest = false, .standalone = true};
+
+// {field, name, owner(wire slot), {tests, verbs, connection types, protocols}, {range}, {JSON key, setting},
+//  {section of --help, letter, long flag, argument, help}}
+inline constexpr auto option_table = std::to_array<option_descriptor>({
+  {&options::device, "device", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {device, 'd', "ib-dev", "NAME", "RDMA device, such as mlx5_0; soft0 is the embedded software device (default: an active device that reaches the peer)"}},
+  {&options::device_port, "device_port", local, {all_tests, all_verbs, all_types, all_protocols}, {1, 255}, {},
+   {device, 'i', "ib-port", "N", "Port of the RDMA device (default: an active port)"}},
+  {&options::gid_index, "gid_index", local, {all_tests, all_verbs, not_raw, all_protocols}, {0, 255}, {},
+   {device, 'x', "gid-index", "N", "GID index, which on RoCE selects the IP address and RoCE version (default: a GID that matches the peer's; none on InfiniBand)"}},
+  {&options::prefer_ipv6_gid, "prefer_ipv6_gid", local, {all_tests, all_verbs, not_raw, all_protocols}, {}, {},
+   {device, 0, "ipv6", "", "Prefer an IPv6 GID to an IPv4 GID"}},
+  {&options::force_link, "force_link", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {device, 0, "force-link", "IB|Ethernet", "Treat the port's link layer as InfiniBand or Ethernet, whatever the port reports"}},
+  {&options::dual_port, "dual_port", client(18), {bandwidth, all_verbs, not_raw, with_control}, {}, {"dual_port", &settings::dual_port},
+   {device, 'O', "dualport", "", "Use two ports of the device, with -q QPs on each port"}},
+
+  {&options::control_port, "control_port", local, {all_tests, all_verbs, all_types, with_control}, {0, 65535}, {},
+   {control, 'p', "port", "N", "TCP or rdma_cm port of the control connection; with 0 the server picks a free port and prints it (default: 18515)"}},
+  {&local_end::address, "control_end.address", local, {all_tests, all_verbs, not_raw, with_control}, {}, {},
+   {control, 0, "bind_source_ip", "ADDRESS", "Bind the control connection to this local IP address"}},
+  {&local_end::ipv6_only, "control_end.ipv6_only", local, {all_tests, all_verbs, not_raw, with_control}, {}, {},
+   {control, 0, "ipv6-addr", "", "Use only IPv6 for the control connection"}},
+  {&options::token, "token", local_but_sent(41), {all_tests, all_verbs, all_types, verbench_only}, {}, {},
+   {control, 0, "token-file", "FILE", "File with a shared secret; a server that has one accepts only clients that send the same secret"}},
+  {&options::timeout_s, "timeout_s", either(13), {all_tests, all_verbs, all_types, all_protocols}, {1, day_s}, {},
+   {control, 0, "timeout", "SECONDS", "Fail after this many seconds without progress; the limit grows by as much for each 64M in flight (default: 10)"}},
+
+  {&options::size, "size", client(0), {all_tests, all_verbs, all_types, all_protocols}, {1, (1U << 31) - 1}, {"sizes_bytes", &settings::sizes},
+   {test, 's', "size", "BYTES", "Message size in bytes, or with a suffix K, M or G for powers of 1024"}},
+  {&options::all_sizes, "all_sizes", client(1), {all_tests, all_verbs, not_raw, with_control}, {}, {},
+   never_ignored({test, 'a', "all", "", "Sweep the message size over all powers of two from 2 bytes to 8M"})},
+  {&options::iterations, "iterations", client(2), {all_tests, all_verbs, all_types, all_protocols}, {1, 1ULL << 40}, {"iterations", &settings::iterations},
+   {test, 'n', "iters", "N", "Number of iterations: the messages that each QP sends of each size"}},
+  {&options::taper_bytes, "taper_bytes", client(40), {all_tests, all_verbs, not_raw, verbench_only}, {1, 1ULL << 60}, {"taper_bytes", &settings::taper_bytes},
+   never_ignored({test, 0, "taper", "BYTES", "Shorten a sweep: lower -n so that a QP sends at most this many bytes of each size, but at least 10 messages"})},
+  {&options::rounds, "rounds", client(39), {all_tests, all_verbs, all_types, verbench_only}, {1, 1000}, {"rounds", &settings::rounds},
+   {test, 0, "repeat", "N", "Repeat the whole measurement N times, so that verbench compare can estimate the noise (default: 1)"}},
+  {&options::duration_s, "duration_s", client(3), {all_tests, all_verbs, all_types, all_protocols}, {1, 365 * day_s}, {"duration_s", &settings::duration_s},
+   {test, 'D', "duration", "SECONDS", "Run each message size for this many seconds instead of -n iterations"}},
+  {&options::margin_s, "margin_s", client(15), {all_tests, all_verbs, all_types, all_protocols}, {0, 365 * day_s}, {"margin_s", &settings::margin_s},
+   {test, 'f', "margin", "SECONDS", "Seconds left unmeasured at the start, and again at the end, of a -D run (default: a quarter of -D, rounded down)"}},
+  {&options::endless, "endless", client(16), {all_tests, all_verbs, all_types, all_protocols}, {}, {"endless", &settings::endless},
+   {test, 0, "run_infinitely", "", "Run until interrupted, and print a result every -D seconds (default: every 5 seconds)"}},
+  {&options::queue_pairs, "queue_pairs", client(4), {bandwidth, all_verbs, all_types, all_protocols}, {1, 16384, neutral(1)}, {"queue_pairs", &settings::queue_pairs},
+   {test, 'q', "qp", "N", "Number of queue pairs, or QPs (default: 1)"}},
+  {&options::threads, "threads", client(37), {all_tests, all_verbs, not_raw, verbench_only}, {1, 256}, {"threads", &settings::threads},
+   never_ignored({test, 0, "threads", "N", "Run on N pinned threads; each thread has its own QPs, CQs and buffers"})},
+  {&options::bidirectional, "bidirectional", client(5), {bandwidth, all_verbs, all_types, all_protocols}, {}, {"bidirectional", &settings::bidirectional},
+   {test, 'b', "bidirectional", "", "Measure bidirectional bandwidth: both sides send at once"}},
+  {&options::reversed, "reversed", client(17), {all_tests, all_verbs, not_raw, with_control}, {}, {"reversed", &settings::reversed},
+   never_ignored({test, 0, "reversed", "", "Reverse the direction: the server initiates the traffic instead of the client"})},
+  {&options::multicast, "multicast", client(20), {all_tests, all_verbs, with_multicast, all_protocols}, {}, {"multicast", &settings::multicast},
+   {test, 'g', "mcg", "", "Send to a multicast group; implies -c UD"}},
+  {&options::multicast_group, "multicast_group", either(35), {all_tests, all_verbs, with_multicast, all_protocols}, {}, {},
+   {test, 'M', "MGID", "GROUP", "Multicast GID, as 16 bytes separated by colons or as an IP address; implies -g"}},
+  {&options::warm_whole_queue, "warm_whole_queue", client(21), {all_tests, all_verbs, not_raw, all_protocols}, {}, {},
+   {test, 0, "perform_warm_up", "", "Lengthen the warm-up to at least one full send queue, which is -t messages"}},
+  {&options::latency_gap_us, "latency_gap_us", client(24), {latency, all_verbs, all_types, all_protocols}, {0, 1'000'000, neutral(0)}, {},
+   {test, 0, "latency_gap", "MICROSECONDS", "Busy-wait this long before each message; the wait is not part of the latency (default: 0)"}},
+  {&options::burst_size, "burst_size", client(23), {bandwidth, all_verbs, all_types, all_protocols}, {1, 1 << 20, neutral(1)}, {},
+   {test, 0, "burst_size", "N", "Messages sent back to back in each burst of --rate_limit (default: -t, or 10 ms of traffic if that is less)"}},
+  {&options::rate_limit, "rate_limit", client(22), {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {test, 0, "rate_limit", "RATE", "Limit each side's send rate, in Gb/s or in the unit of --rate_units"}},
+
+  {&options::tx_depth, "tx_depth", either(6), {all_tests, all_verbs, all_types, all_protocols}, {1, 15000}, {"tx_depth", &settings::tx_depth},
+   {queues, 't', "tx-depth", "N", "Send queue depth of each QP"}},
+  {&options::rx_depth, "rx_depth", either(7), {all_tests, with_receives, all_types, all_protocols}, {1, 16384, neutral(1)}, {"rx_depth", &settings::rx_depth},
+   {queues, 'r', "rx-depth", "N", "Receive queue depth: receive WRs kept posted on each QP"}},
+  {&options::inline_size, "inline_size", either(10), {all_tests, sends_and_writes, all_types, all_protocols}, {0, 1024, neutral(0)}, {"inline_bytes", &settings::inline_size},
+   {queues, 'I', "inline_size", "BYTES", "Largest message to send as inline data, copied into the WR"}},
+  {&options::post_list, "post_list", either(8), {bandwidth, all_verbs, all_types, all_protocols}, {1, 15000, neutral(1)}, {"post_list", &settings::post_list},
+   {queues, 'l', "post_list", "N", "Post N send WRs at a time, with one doorbell (default: 1)"}},
+  {&options::receive_list, "receive_list", either(26), {bandwidth, with_receives, all_types, all_protocols}, {1, 16384, neutral(1)}, {"receive_list", &settings::receive_list},
+   {queues, 0, "recv_post_list", "N", "Post N receive WRs at a time (default: 1)"}},
+  {&options::signal_interval, "signal_interval", either(9), {bandwidth, all_verbs, all_types, all_protocols}, {1, 1024, neutral(1)}, {"signal_interval", &settings::signal_interval},
+   {queues, 'Q', "cq-mod", "N", "CQ moderation: ask for a completion on every Nth send WR (default: -l if above 1; else 100, or 1 for messages above 8K)"}},
+  {&options::poll_batch, "poll_batch", either(27), {bandwidth, all_verbs, all_types, all_protocols}, {1, 65535, neutral(1)}, {},
+   {queues, 0, "cqe_poll", "N", "Completions (CQEs) to ask for in each poll of the CQ (default: as many as the queue holds)"}},
+  {&options::outstanding_reads, "outstanding_reads", local, {all_tests, reads_and_atomics, all_types, all_protocols}, {1, 255}, {"outstanding_reads", &settings::outstanding_reads},
+   {queues, 'o', "outs", "N", "Maximum outstanding reads or atomics on each QP; the lower of both sides' values is used (default: the devices' limit)"}},
+  {&options::shared_receives, "shared_receives", either(25), {all_tests, all_verbs, with_srq, all_protocols}, {}, {"shared_receives", &settings::shared_receives},
+   {queues, 0, "use-srq", "", "Attach the QPs to one shared receive queue (SRQ)"}},
+  {&options::events, "events", either(28), {all_tests, all_verbs, all_types, all_protocols}, {}, {"events", &settings::completion_vector},
+   {queues, 'e', "events", "", "Sleep on CQ events instead of busy-polling for completions"}},
+  {&options::completion_vector, "completion_vector", local, {all_tests, all_verbs, all_types, all_protocols}, {0, 2048}, {},
+   {queues, 'X', "vector", "N", "Completion vector (interrupt) for the CQ events of -e (default: 0)"}},
+  {&options::use_old_post_send, "use_old_post_send", either(12), {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {queues, 0, "use_old_post_send", "", "Post with ibv_post_send even if the device supports the ibv_wr_* API"}},
+  {&options::keep_locks, "keep_locks", either(38), {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {queues, 0, "keep_locks", "", "Keep the provider's locks on: use no thread domain and no single-threaded CQ"}},
+
+  {&options::mtu, "mtu", either(11), {all_tests, all_verbs, all_types, all_protocols}, {64, 9600}, {"mtu_bytes", &settings::mtu},
+   {path, 'm', "mtu", "BYTES", "Maximum transmission unit (MTU)"}},
+  {&options::service_level, "service_level", either(29), {all_tests, all_verbs, all_types, all_protocols}, {0, 15}, {"service_level", &settings::service_level},
+   {path, 'S', "sl", "N", "Service level (SL), which selects the priority of the packets (default: 0)"}},
+  {&options::traffic_class, "traffic_class", either(30), {all_tests, all_verbs, all_types, all_protocols}, {0, 255}, {},
+   {path, 0, "tclass", "N", "Traffic class byte of the packets, which in an IP header is DSCP x 4 + ECN"}},
+  {&options::type_of_service, "type_of_service", either(31), {all_tests, all_verbs, all_types, all_protocols}, {0, 255}, {"type_of_service", &settings::type_of_service},
+   {path, 'T', "tos", "N", "Type of service (ToS) byte of the packets; the same header field as --tclass"}},
+  {&options::flow_labels, "flow_labels", either(34), {all_tests, all_verbs, all_types, all_protocols}, {0, 0xfffff}, {},
+   {path, 0, "flow_label", "LIST", "Flow labels for the packet headers, assigned to the QPs in turn, such as 1,2,8-11"}},
+  {&options::ack_timeout, "ack_timeout", either(32), {all_tests, all_verbs, reliable, all_protocols}, {0, 31, neutral(14)}, {},
+   {path, 'u', "qp-timeout", "N", "ACK timeout of RC and XRC QPs: retransmit after 4.096 us x 2^N (default: 14, which is 67 ms)"}},
+  {&options::retry_count, "retry_count", either(33), {all_tests, all_verbs, reliable, all_protocols}, {0, 7, neutral(7)}, {},
+   {path, 0, "retry_count", "N", "How many times an RC or XRC QP retransmits after an ACK timeout before it fails, 0 to 7 (default: 7)"}},
+  {&options::pkey_index, "pkey_index", local, {all_tests, all_verbs, not_raw, all_protocols}, {0, 65535}, {"pkey_index", &settings::pkey_index},
+   {path, 0, "pkey_index", "N", "Index of the partition key (P_Key) in the port's table (default: 0)"}},
+  {&options::peer_lid, "peer_lid", local, {all_tests, all_verbs, not_raw, all_protocols}, {1, 0xbfff}, {},
+   {path, 0, "dlid", "LID", "Destination LID to send to on InfiniBand, instead of the LID that the peer reports"}},
+
+  {&frame_options::local_mac, "frames.local_mac", local, {all_tests, all_verbs, raw, not_perftest}, {}, {},
+   {frames, 'B', "source_mac", "MAC", "This side's MAC address", "local_mac"}},
+  {&frame_options::remote_mac, "frames.remote_mac", local, {all_tests, all_verbs, raw, standalone_only}, {}, {},
+   {frames, 'E', "dest_mac", "MAC", "The peer's MAC address; required on a side that sends", "remote_mac"}},
+  {&frame_options::local_ip, "frames.local_ip", local, {all_tests, all_verbs, raw, standalone_only}, {}, {},
+   {frames, 0, "local_ip", "ADDRESS", "This side's IP address; --local_ip and --remote_ip are an alternative to -j and -J"}},
+  {&frame_options::remote_ip, "frames.remote_ip", local, {all_tests, all_verbs, raw, standalone_only}, {}, {},
+   {frames, 0, "remote_ip", "ADDRESS", "The peer's IP address; requires --local_ip"}},
+  {&frame_options::local_port, "frames.local_port", local, {all_tests, all_verbs, raw, standalone_only}, {}, {},
+   {frames, 0, "local_port", "N", "This side's UDP or TCP port; --local_port and --remote_port are an alternative to -k and -K"}},
+  {&frame_options::remote_port, "frames.remote_port", local, {all_tests, all_verbs, raw, standalone_only}, {}, {},
+   {frames, 0, "remote_port", "N", "The peer's UDP or TCP port; requires --local_port"}},
+  {&frame_options::tcp, "frames.tcp", local, {all_tests, all_verbs, raw, standalone_only}, {}, {},
+   {frames, 0, "tcp", "", "Give the frames a TCP header instead of a UDP header"}},
+  {&frame_options::ethertype, "frames.ethertype", local, {all_tests, all_verbs, raw, standalone_only}, {0, 0xffff}, {},
+   {frames, 'Y', "ethertype", "N", "EtherType of the frames to send and to accept (default: IP's, or the length in a frame without an IP header)"}},
+  {&frame_options::hop_limit, "frames.hop_limit", local, {all_tests, all_verbs, raw, standalone_only}, {0, 255}, {},
+   {frames, 'L', "hop_limit", "N", "IPv4 time to live (TTL) or IPv6 hop limit of the frames (default: 64)"}},
+  {&frame_options::vlan_priority, "frames.vlan_priority", local, {all_tests, all_verbs, raw, standalone_only}, {0, 8}, {},
+   {frames, 0, "vlan_pcp", "N", "Tag the frames for VLAN 1 with this priority (PCP), 0 to 7; 8 cycles through all priorities"}},
+  {&frame_options::flows, "frames.flows", local, {all_tests, all_verbs, raw, standalone_only}, {1, 65536}, {},
+   {frames, 0, "flows", "N", "Number of UDP or TCP flows; each further flow adds 1 to both port numbers (default: 1)"}},
+  {&frame_options::flows_burst, "frames.flows_burst", local, {all_tests, all_verbs, raw, standalone_only}, {1, 65536}, {},
+   {frames, 0, "flows_burst", "N", "Frames to send on one of the --flows before moving to the next flow (default: 1)"}},
+  {&frame_options::forwards, "frames.forwards", local, {bandwidth, all_verbs, raw, standalone_only}, {}, {"forwarding", &settings::forwarding},
+   {frames, 'v', "mac_fwd", "", "MAC forwarding: send each received frame back to the peer, which must run with -b"}},
+  {&frame_options::typical_packet_size, "frames.typical_packet_size", local, {bandwidth, all_verbs, raw, standalone_only}, {0, 0xffff}, {},
+   {frames, 0, "typical_pkt_size", "BYTES", "Typical packet size, as a hint to the NIC's packet pacing with --rate_limit_type PP"}},
+
+  {&options::pattern, "pattern", either(36), {all_tests, not_atomics, all_types, all_protocols}, {}, {},
+   {memory, 0, "payload_file_path", "FILE", "Fill each message with the 32-bit hexadecimal words in this file, which may hold up to 4096 words"}},
+  {&options::data_validation, "data_validation", client(14), {all_tests, all_verbs, not_raw, verbench_only}, {}, {"data_validation", &settings::data_validation},
+   never_ignored({memory, 0, "data_validation", "", "Check every byte of every message; the run pauses for the check after each batch of messages"})},
+  {&options::explain_validation, "explain_validation", local, {all_tests, all_verbs, not_raw, verbench_only}, {}, {},
+   never_ignored({memory, 0, "data_validation_debug", "", "Turn on --data_validation, and print a line on stderr for each batch that is checked"})},
+  {&options::region_per_queue_pair, "region_per_queue_pair", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {memory, 0, "mr_per_qp", "", "Register a separate memory region (MR) for each QP"}},
+  {&options::huge_pages, "huge_pages", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {memory, 0, "use_hugepages", "", "Allocate the buffers from 2M huge pages"}},
+  {&options::on_demand_paging, "on_demand_paging", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {memory, 0, "odp", "", "Register the buffers with on-demand paging (ODP) instead of pinning them"}},
+  {&options::mapped_file, "mapped_file", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {memory, 0, "mmap", "FILE", "Map this file as the buffers; the run overwrites the file's contents"}},
+  {&options::mapped_offset, "mapped_offset", local, {all_tests, all_verbs, all_types, all_protocols}, {0, 1ULL << 60}, {},
+   {memory, 0, "mmap-offset", "BYTES", "Offset in the --mmap file at which the buffers start (default: 0)"}},
+  {&options::strict_ordering, "strict_ordering", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {memory, 0, "disable_pcie_relaxed", "", "Register the buffers without PCIe relaxed ordering"}},
+  {&options::max_memory, "max_memory", local, {all_tests, all_verbs, all_types, all_protocols}, {1, 1ULL << 60}, {},
+   {memory, 0, "max_memory", "BYTES", "Refuse a test whose buffers and queues need more memory than this (default: 8G on a server, no limit on a client)"}},
+  {&options::cores, "cores", local, {all_tests, all_verbs, all_types, all_protocols}, {0, CPU_SETSIZE - 1}, {},
+   {memory, 0, "pin_cores", "LIST", "Set the CPU affinity to these cores, such as 0-3,8"}},
+  {&options::numa_node, "numa_node", local, {all_tests, all_verbs, all_types, all_protocols}, {0, 1023}, {},
+   {memory, 0, "numa_node", "N", "Run on this NUMA node (default: the device's node, unless the process already has a CPU affinity)"}},
+  {&options::ignore_numa, "ignore_numa", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {memory, 0, "disable_numa", "", "Do not bind the process to the device's NUMA node"}},
+  {&options::wait_before_teardown_s, "wait_before_teardown_s", local, {all_tests, all_verbs, all_types, all_protocols}, {0, day_s}, {},
+   {memory, 0, "wait_destroy", "SECONDS", "Wait this long after the run before destroying the QPs and MRs (default: 0)"}},
+
+  {&options::time_each_port, "time_each_port", client(19), {bandwidth, all_verbs, not_raw, with_control}, {}, {},
+   {output, 0, "report-per-port", "", "With -O, also show the bandwidth of each port"}},
+  {&options::counters, "counters", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {output, 'W', "report-counters", "LIST", "After each result, show how much these port counters rose, such as counters/port_xmit_data,hw_counters/out_of_buffer"}},
+
+  // These have no flag of their own.
+  {&options::keep_samples, "keep_samples", local, {latency, all_verbs, all_types, all_protocols}, {}, {}, {}},
+  {&frame_options::accepted, "frames.accepted", local, {all_tests, all_verbs, raw, standalone_only}, {}, {}, {}},
+  {&options::time_limit_s, "time_limit_s", local, {all_tests, all_verbs, all_types, all_protocols}, {1, 365 * day_s}, {}, {}},
+  {{}, "allocator", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
+  {{}, "stop", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
+  {{}, "on_listening", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
+  {{}, "on_connected", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
+  {{}, "on_row", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
+  {{}, "on_notice", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
+});
+// clang-format on
+
+constexpr std::size_t entries_named(std::string_view prefix) {
+  const auto matches = [&](const option_descriptor& each) { return each.name.starts_with(prefix); };
+  return static_cast<std::size_t>(std::ranges::count_if(option_table, matches));
+}
+
+struct any_value {
+  template <class T>
+  operator T() const;  // NOLINT(google-explicit-constructor): it stands in for any field.
+};
+
+/// Whether an aggregate has one field for each index, and no more.
+template <class Struct, std::size_t... Index>
+constexpr bool has_fields(std::index_sequence<Index...> /*indices*/) {
+  return requires { Struct{(void(Index), any_value{})...}; } &&
+         !requires { Struct{(void(Index), any_value{})..., any_value{}}; };
+}
+
+inline constexpr std::size_t frame_entries = entries_named("frames.");
+inline constexpr std::size_t control_end_entries = entries_named("control_end.");
+inline constexpr std::size_t top_level_fields =
+    option_table.size() - (frame_entries - 1) - (control_end_entries - 1);
+static_assert(has_fields<options>(std::make_index_sequence<top_level_fields>{}) &&
+                  has_fields<frame_options>(std::make_index_sequence<frame_entries>{}) &&
+                  has_fields<local_end>(std::make_index_sequence<control_end_entries>{}),
+              "every field of options needs an entry in option_table");
+
+}  // namespace detail::option_entries
+
+using detail::option_entries::option_table;
+
+/// The entry of a field, such as `&options::post_list`.
+template <class Member>
+const option_descriptor& descriptor_of(Member member) {
+  return *std::ranges::find(option_table, option_field(member), &option_descriptor::field);
+}
+
+namespace detail {
+
+/// For each wire slot, the index of its option in the table.
+inline constexpr auto wire_order = [] {
+  constexpr auto is_sent = [](const option_descriptor& each) {
+    return each.sharing.wire_slot.has_value();
+  };
+  std::array<std::size_t, std::ranges::count_if(option_table, is_sent)> by_slot{};
+  by_slot.fill(option_table.size());
+  for (std::size_t index = 0; index < option_table.size(); ++index) {
+    if (const auto slot = option_table[index].sharing.wire_slot) by_slot.at(*slot) = index;
+  }
+  return by_slot;
+}();
+static_assert(std::ranges::count(wire_order, option_table.size()) == 0,
+              "two options share a wire slot");
+
+}  // namespace detail
+}  // namespace verbench

@@ -1,5 +1,8 @@
 #pragma once
+// The options of a run.
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory_resource>
@@ -9,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/ethernet.hpp>
@@ -19,11 +23,11 @@ namespace verbench {
 enum class rate_unit : std::uint8_t { gigabits, mebibytes, messages };
 enum class rate_limiter : std::uint8_t { software, static_rate, packet_pacing };
 
-/// A cap on what each sender sends in a second.
+/// A limit on what each sender sends in a second.
 struct rate_cap {
-  double value = 0;                          ///< --rate_limit
-  rate_unit unit = rate_unit::gigabits;      ///< --rate_units
-  rate_limiter by = rate_limiter::software;  ///< --rate_limit_type
+  double value = 0;
+  rate_unit unit = rate_unit::gigabits;
+  rate_limiter by = rate_limiter::software;  ///< The NIC's two limiters limit each QP.
 
   [[nodiscard]] double messages_per_s(std::uint32_t size) const {
     if (unit == rate_unit::messages) return value;
@@ -35,109 +39,120 @@ struct rate_cap {
 
 enum class link_layer : std::uint8_t { infiniband, ethernet };
 
-/// What a caller may ask for. Whatever is left empty takes perftest's default, lowered to fit the
-/// devices. Messages name an option by the flag shown beside it, and docs/options.md explains each.
+/// What a caller may ask for. An empty field takes perftest's default, lowered to fit the devices.
+/// Every field has an entry in option_table.hpp, which gives its range, its owner and its flag.
 struct options {
   using number = std::optional<std::uint64_t>;
 
-  // What to measure. The client's word counts.
-  number size{};                         ///< -s, in bytes
-  bool all_sizes = false;                ///< -a
-  number iterations{};                   ///< -n
-  number duration_s{};                   ///< -D
-  number queue_pairs{};                  ///< -q
-  bool data_validation = false;          ///< --data_validation
-  bool bidirectional = false;            ///< -b
-  number margin_s{};                     ///< -f
-  bool endless = false;                  ///< --run_infinitely
-  bool reversed = false;                 ///< --reversed
-  bool dual_port = false;                ///< -O
-  bool time_each_port = false;           ///< --report-per-port
-  bool multicast = false;                ///< -g
-  bool warm_whole_queue = false;         ///< --perform_warm_up
-  std::optional<rate_cap> rate_limit{};  ///< --rate_limit
-  number burst_size{};                   ///< --burst_size
-  number latency_gap_us{};               ///< --latency_gap
-  number threads{};                      ///< --threads
-  number rounds{};                       ///< --repeat
-  number taper_bytes{};                  ///< --taper
+  // What to measure. The client decides, and its values replace the server's.
+  number size{};                  ///< Bytes in each message.
+  bool all_sizes = false;         ///< Measure every power of two from 2 bytes to 8 MiB.
+  number iterations{};            ///< Messages for each QP and size.
+  number duration_s{};            ///< Run each size for this long, and ignore `iterations`.
+  number queue_pairs{};           ///< QPs for each thread and port.
+  bool data_validation = false;   ///< Check every byte of every message.
+  bool bidirectional = false;     ///< Both sides send at once.
+  number margin_s{};              ///< Unmeasured time at each end of `duration_s`.
+  bool endless = false;           ///< Report a row every `duration_s`, until `stop` is requested.
+  bool reversed = false;          ///< The server sends, or starts the ping-pong.
+  bool dual_port = false;         ///< Use two ports of the device.
+  bool time_each_port = false;    ///< With `dual_port`, also measure each port's rate.
+  bool multicast = false;         ///< Send to a UD multicast group.
+  bool warm_whole_queue = false;  ///< Warm up with at least `tx_depth` messages.
+  std::optional<rate_cap> rate_limit{};
+  number burst_size{};      ///< Messages in each burst of `rate_limit`.
+  number latency_gap_us{};  ///< Untimed pause before each message of a latency test.
+  number threads{};         ///< Run the loops on this many pinned threads.
+  number rounds{};          ///< Measure every size this many times.
+  number taper_bytes{};     ///< Lower `iterations` so that a QP sends at most this much of a size.
 
-  // How to do it. A server takes the client's values where it has none of its own.
-  number tx_depth{};                         ///< -t
-  number rx_depth{};                         ///< -r
-  number post_list{};                        ///< -l
-  number signal_interval{};                  ///< -Q
-  number inline_size{};                      ///< -I
-  number outstanding_reads{};                ///< -o
-  number mtu{};                              ///< -m
-  bool use_old_post_send = false;            ///< --use_old_post_send
-  number timeout_s{};                        ///< --timeout
-  bool shared_receives = false;              ///< --use-srq
-  number receive_list{};                     ///< --recv_post_list
-  number poll_batch{};                       ///< --cqe_poll
-  bool events = false;                       ///< -e
-  number service_level{};                    ///< -S
-  number traffic_class{};                    ///< --tclass
-  number type_of_service{};                  ///< -T
-  number ack_timeout{};                      ///< -u
-  number retry_count{};                      ///< --retry_count
-  std::vector<std::uint32_t> flow_labels{};  ///< --flow_label
-  std::optional<gid> multicast_group{};      ///< -M
-  std::vector<std::uint8_t> pattern{};       ///< The contents of --payload_file_path
-  bool keep_locks = false;                   ///< --keep_locks
+  // Tuning. The server takes the client's value unless it has its own.
+  number tx_depth{};               ///< Depth of each send queue.
+  number rx_depth{};               ///< Receive WRs kept posted on each QP, or on the SRQ.
+  number post_list{};              ///< Send WRs in each post.
+  number signal_interval{};        ///< Ask for a completion on every Nth send WR.
+  number inline_size{};            ///< Largest message that is sent inline, in bytes.
+  number outstanding_reads{};      ///< Reads or atomics in flight on a QP. Local: never sent.
+  number mtu{};                    ///< Path MTU, or the largest raw Ethernet frame, in bytes.
+  bool use_old_post_send = false;  ///< Post with ibv_post_send even if the device has ibv_wr_*.
+  number timeout_s{};              ///< Fail after this long without progress.
+  bool shared_receives = false;    ///< The QPs share one SRQ.
+  number receive_list{};           ///< Receive WRs in each post.
+  number poll_batch{};             ///< Completions asked for in each poll.
+  bool events = false;             ///< Sleep on completion events instead of busy-polling.
+  number service_level{};          ///< The SL, or the VLAN priority of raw Ethernet frames.
+  number traffic_class{};          ///< The GRH's traffic class: DSCP and ECN on RoCE v2.
+  number type_of_service{};        ///< The traffic class, as rdma_cm and IP name it.
+  number ack_timeout{};            ///< A QP resends after 4.096 us times 2 to this power.
+  number retry_count{};            ///< Resends after an ACK timeout, before the QP fails.
+  std::vector<std::uint32_t> flow_labels{};  ///< Assigned to the QPs in turn.
+  std::optional<gid> multicast_group{};      ///< The MGID for `multicast`.
+  std::vector<std::uint8_t> pattern{};       ///< Each payload repeats these bytes.
+  bool keep_locks = false;                   ///< Use no thread domain or single-threaded CQ.
 
-  // Local to one side.
-  std::string device{};                            ///< -d
-  number device_port{};                            ///< -i
-  number gid_index{};                              ///< -x
-  number control_port{};                           ///< -p
-  number max_memory{};                             ///< --max_memory, in bytes
-  number time_limit_s{};                           ///< The run fails once it has lasted so long.
-  std::string token{};                             ///< The contents of --token-file
-  local_end control_end{};                         ///< --bind_source_ip and --ipv6-addr
-  bool prefer_ipv6_gid = false;                    ///< --ipv6
-  std::optional<link_layer> force_link{};          ///< --force-link
-  number pkey_index{};                             ///< --pkey_index
-  number peer_lid{};                               ///< --dlid
-  number completion_vector{};                      ///< -X
-  bool region_per_queue_pair = false;              ///< --mr_per_qp
-  bool huge_pages = false;                         ///< --use_hugepages
-  bool on_demand_paging = false;                   ///< --odp
-  bool strict_ordering = false;                    ///< --disable_pcie_relaxed
-  std::string mapped_file{};                       ///< --mmap
-  number mapped_offset{};                          ///< --mmap-offset
-  std::vector<std::uint32_t> cores{};              ///< --pin_cores
-  number numa_node{};                              ///< --numa_node
-  bool ignore_numa = false;                        ///< --disable_numa
-  bool keep_samples = false;                       ///< -U and -H
-  std::vector<std::string> counters{};             ///< -W
-  bool explain_validation = false;                 ///< --data_validation_debug
-  number wait_before_teardown_s{};                 ///< --wait_destroy
-  frame_options frames{};                          ///< Raw Ethernet
-  std::pmr::memory_resource* allocator = nullptr;  ///< Of the messages' memory.
-  std::stop_token stop{};
+  // Local. Each side has its own, and the peer's values never replace them.
+  std::string device{};     ///< Such as "mlx5_0". Empty for an active one that reaches the peer.
+  number device_port{};     ///< The device's port, counted from 1.
+  number gid_index{};       ///< The entry of the port's GID table.
+  number control_port{};    ///< Port of the control connection. With 0 a server picks a free one.
+  number max_memory{};      ///< Limit on buffers and queues, in bytes. A server's default is 8 GiB.
+  number time_limit_s{};    ///< The run fails once it has lasted this long.
+  std::string token{};      ///< A shared secret. A client sends its own, and a server compares it.
+  local_end control_end{};  ///< This host's address for the control connection.
+  bool prefer_ipv6_gid = false;
+  std::optional<link_layer> force_link{};  ///< Overrides the link layer that the port reports.
+  number pkey_index{};                     ///< The entry of the port's P_Key table.
+  number peer_lid{};                       ///< Send to this LID instead of the peer's own.
+  number completion_vector{};              ///< The CQs' interrupt vector, with `events`.
+  bool region_per_queue_pair = false;      ///< Register one MR for each QP.
+  bool huge_pages = false;                 ///< Allocate the buffers from 2 MiB pages.
+  bool on_demand_paging = false;           ///< Register the buffers with ODP, without pinning.
+  bool strict_ordering = false;            ///< Register them without PCIe relaxed ordering.
+  std::string mapped_file{};               ///< Map this file as the buffers, and overwrite it.
+  number mapped_offset{};                  ///< Where the mapping starts in the file, in bytes.
+  std::vector<std::uint32_t> cores{};      ///< Run on these CPUs.
+  number numa_node{};                      ///< Run on this node. The default is the device's.
+  bool ignore_numa = false;                ///< Do not bind to the device's NUMA node.
+  bool keep_samples = false;               ///< Keep every latency sample in the result.
+  std::vector<std::string> counters{};     ///< Port counters for each row, as "counters/NAME".
+  bool explain_validation = false;         ///< Give a notice for each batch of `data_validation`.
+  number wait_before_teardown_s{};         ///< Keep the QPs and MRs this long after the run.
+  frame_options frames{};                  ///< The headers of raw Ethernet frames.
+  std::pmr::memory_resource* allocator = nullptr;  ///< Supplies the message buffers.
+  std::stop_token stop{};                          ///< Ends the run early.
 
-  // Called on the caller's thread, and never inside a timed loop.
+  // These are called on the caller's thread, and never inside a timed loop.
   std::function<void(std::uint16_t port)> on_listening{};
   std::function<void(const result&)> on_connected{};
   std::function<void(const result&, const row&)> on_row{};
   std::function<void(std::string_view)> on_notice{};
 };
 
+inline constexpr std::size_t max_token_bytes = 256;
+/// The most bytes in `pattern`, and the most labels in `flow_labels`.
+inline constexpr std::size_t max_option_items = 16384;
+
 namespace detail {
 
 inline constexpr std::uint16_t default_control_port = 18515;
 inline constexpr std::uint64_t default_timeout_s = 10;
 inline constexpr std::uint64_t default_server_memory = std::uint64_t{8} << 30;
-inline constexpr std::size_t max_token_bytes = 256;
 inline constexpr std::uint32_t atomic_bytes = 8;
 inline constexpr std::uint64_t max_kept_samples = std::uint64_t{1} << 24;
+inline constexpr std::uint64_t day_s = std::uint64_t{24} * 3600;
+
+/// The timeout, plus one more timeout for every 64 MiB that must cross before anything completes.
+inline std::chrono::seconds stall_limit_for(const options& opts, std::uint64_t bytes_awaited) {
+  const std::uint64_t seconds =
+      opts.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
+  return std::chrono::seconds(std::min(seconds, 365 * day_s));
+}
 
 inline std::uint16_t control_port_of(const options& opts) {
   return static_cast<std::uint16_t>(opts.control_port.value_or(default_control_port));
 }
 
-/// For options whose range has been validated.
+/// Narrows without a check, so call it only after `check_ranges`.
 template <class Narrow = std::uint32_t>
 Narrow or_default(const options::number& value, std::uint64_t fallback) {
   return static_cast<Narrow>(value.value_or(fallback));
@@ -149,12 +164,12 @@ std::optional<Narrow> narrow(const options::number& value) {
 }
 
 inline void notify(const options& opts, std::string_view text) {
-  if (opts.on_notice) opts.on_notice(text);
+  if (opts.on_notice) opts.on_notice(name_options(text));
 }
 
 constexpr role other(role side) { return side == role::client ? role::server : role::client; }
 
-/// The side that sends in a one-way run, and that speaks first in a ping-pong.
+/// The side that sends in a one-way run, and that starts a ping-pong.
 constexpr role leader(const auto& options_or_settings) {
   return options_or_settings.reversed ? role::server : role::client;
 }

@@ -11,7 +11,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/config/options.hpp>
+#include <verbench/config/option_table.hpp>
 #include <verbench/error.hpp>
 
 namespace verbench::detail {
@@ -29,16 +29,31 @@ inline constexpr std::string_view shared_latency = "shared_latency";
 
 }  // namespace feature
 
+/// The first release's requests have this many options. Each later option is a feature too.
+inline constexpr std::size_t first_release_slots = 42;
+
+/// The names of the options from a wire slot on: all of them, or those that `opts` requests.
+inline std::vector<std::string> options_from_slot(std::size_t slot, const options* opts = nullptr) {
+  std::vector<std::string> names;
+  for (const std::size_t index : std::span(wire_order).subspan(slot)) {
+    const option_descriptor& option = option_table[index];
+    if (opts == nullptr || option.is_requested(*opts)) names.emplace_back(option.name);
+  }
+  return names;
+}
+
 inline std::vector<std::string> own_features() {
   constexpr std::array names{feature::capped_warmup, feature::continuous_load,
                              feature::last_immediate, feature::whole_window,
                              feature::shared_latency};
-  return {names.begin(), names.end()};
+  std::vector<std::string> features = options_from_slot(first_release_slots);
+  features.insert(features.end(), names.begin(), names.end());
+  return features;
 }
 
 /// What a server must have, or it would not run this test.
 inline std::vector<std::string> needed_features(variant_id variant, const options& opts) {
-  std::vector<std::string> needs;
+  std::vector<std::string> needs = options_from_slot(first_release_slots, &opts);
   const bool one_side_measures =
       variant.test == test_kind::latency && (is_read_or_atomic(variant.verb) || opts.rate_limit);
   if (one_side_measures && opts.reversed) needs.emplace_back(feature::shared_latency);

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <verbench/config/options.hpp>
+#include <verbench/config/option_table.hpp>
 #include <verbench/control/codec.hpp>
 #include <verbench/control/features.hpp>
 #include <verbench/measure/result.hpp>
@@ -252,18 +252,12 @@ struct record<rate_cap> {
   static void fields(auto& m, auto visit) { visit(m.value, m.unit, m.by); }
 };
 
-/// An older server skips what follows its last field, so a new one needs a name in features.hpp.
+static_assert(max_option_items <= max_items);
+
 template <>
 struct record<options> {
   static void fields(auto& m, auto visit) {
-    visit(m.size, m.all_sizes, m.iterations, m.duration_s, m.queue_pairs, m.bidirectional,
-          m.tx_depth, m.rx_depth, m.post_list, m.signal_interval, m.inline_size, m.mtu,
-          m.use_old_post_send, m.timeout_s, m.data_validation, m.margin_s, m.endless, m.reversed,
-          m.dual_port, m.time_each_port, m.multicast, m.warm_whole_queue, m.rate_limit,
-          m.burst_size, m.latency_gap_us, m.shared_receives, m.receive_list, m.poll_batch, m.events,
-          m.service_level, m.traffic_class, m.type_of_service, m.ack_timeout, m.retry_count,
-          m.flow_labels, m.multicast_group, m.pattern, m.threads, m.keep_locks, m.rounds,
-          m.taper_bytes, m.token);
+    for (const std::size_t index : wire_order) option_table[index].visit(visit, m);
   }
 };
 

@@ -10,11 +10,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
 
+#include <verbench/config/option_table.hpp>
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/verbs/address.hpp>
@@ -28,6 +30,11 @@ using json = nlohmann::ordered_json;
 template <class T>
 json or_null(const std::optional<T>& value) {
   return value ? json(*value) : json();
+}
+
+template <class T>
+json or_null(const T& value) {
+  return json(value);
 }
 
 /// Null in place of 0, an empty string or an empty list.
@@ -181,46 +188,27 @@ inline json envelope(const std::string& kind, const outcome& end, std::string_vi
 /// The "options" object.
 inline json as_json(const settings& chosen) {
   json out;
-  out["sizes_bytes"] = chosen.sizes;
-  out["iterations"] = chosen.iterations;
+  for (const option_descriptor& option : option_table) {
+    if (option.json.key.empty()) continue;
+    out[std::string(option.json.key)] = std::visit(
+        [&](auto setting) { return detail::or_null(chosen.*setting); }, option.json.setting);
+  }
+  // These two keys have another form than their settings.
   out["taper_bytes"] = detail::null_if_unset(chosen.taper_bytes);
-  out["rounds"] = chosen.rounds;
-  out["duration_s"] = chosen.duration_s;
-  out["margin_s"] = chosen.margin_s;
-  out["queue_pairs"] = chosen.queue_pairs;
-  out["bidirectional"] = chosen.bidirectional;
-  out["tx_depth"] = chosen.tx_depth;
-  out["rx_depth"] = chosen.rx_depth;
-  out["post_list"] = chosen.post_list;
-  out["signal_interval"] = chosen.signal_interval;
-  out["inline_bytes"] = chosen.inline_size;
-  out["outstanding_reads"] = chosen.outstanding_reads;
-  out["mtu_bytes"] = chosen.mtu;
+  out["events"] = chosen.completion_vector.has_value();
+  // The rest are what set-up found or chose, and match no single option.
   out["cycle_bytes"] = chosen.cycle_bytes;
   out["posting"] = chosen.extended_posting ? "ibv_wr" : "ibv_post_send";
   out["rdma_cm_queue_pairs"] = chosen.rdma_cm_queue_pairs;
   out["credits"] = chosen.credits;
   out["relaxed_ordering"] = chosen.relaxed_ordering;
-  out["data_validation"] = chosen.data_validation;
   out["bound_to_numa_node"] = chosen.bound_to_numa_node;
   out["last_byte_in_order"] = detail::or_null(chosen.last_byte_in_order);
-  out["reversed"] = chosen.reversed;
-  out["endless"] = chosen.endless;
-  out["dual_port"] = chosen.dual_port;
-  out["multicast"] = chosen.multicast;
-  out["forwarding"] = chosen.forwarding;
-  out["shared_receives"] = chosen.shared_receives;
-  out["receive_list"] = chosen.receive_list;
-  out["events"] = chosen.completion_vector.has_value();
   out["paced"] = chosen.paced;
   out["offered_load"] = chosen.offered_load;
-  out["threads"] = chosen.threads;
   out["thread_cores"] = detail::null_if_unset(chosen.thread_cores);
   out["thread_domains"] = chosen.thread_domains;
   out["single_threaded_cqs"] = chosen.single_threaded_cqs;
-  out["pkey_index"] = chosen.pkey_index;
-  out["service_level"] = detail::or_null(chosen.service_level);
-  out["type_of_service"] = detail::or_null(chosen.type_of_service);
   return out;
 }
 

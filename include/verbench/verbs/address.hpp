@@ -143,4 +143,8 @@ inline std::vector<ip_address> local_addresses() {
 }
 
 }  // namespace detail
+
+using detail::is_ipv4;
+using detail::parse_ip;
+
 }  // namespace verbench

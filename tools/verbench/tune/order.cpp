@@ -152,9 +152,7 @@ class order_reader {
 
   std::vector<flag> all_benchmark_flags() {
     std::vector<flag> found;
-    for (flag_section& section : flag_sections(preview_)) {
-      for (scoped_flag& each : section.flags) found.push_back(std::move(each.entry));
-    }
+    for (benchmark_flag& each : benchmark_flags(preview_)) found.push_back(std::move(each.entry));
     return found;
   }
 

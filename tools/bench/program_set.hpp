@@ -1,0 +1,51 @@
+#pragma once
+// Sets of the ten benchmark programs, to say which programs a flag is for.
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include <verbench/variant/tags.hpp>
+
+namespace verbench::tools {
+
+/// A latency program and a bandwidth program, such as ib_send_lat and ib_send_bw.
+struct program_family {
+  std::string_view name;
+  verb_kind verb;
+  bool raw = false;
+};
+
+inline constexpr std::array<program_family, 5> program_families{
+    {{"ib_send", verb_kind::send},
+     {"ib_write", verb_kind::write},
+     {"ib_read", verb_kind::read},
+     {"ib_atomic", verb_kind::fetch_add},
+     {"raw_ethernet", verb_kind::send, true}}};
+
+/// Two bits for each family, in the order above. The lower bit is the latency program.
+using program_set = std::uint32_t;
+
+namespace for_programs {
+inline constexpr program_set send = 0b11;
+inline constexpr program_set write = send << 2;
+inline constexpr program_set read = send << 4;
+inline constexpr program_set atomic = send << 6;
+inline constexpr program_set raw = send << 8;
+inline constexpr program_set ib = send | write | read | atomic;
+inline constexpr program_set all = ib | raw;
+inline constexpr program_set lat = 0b01'01'01'01'01;
+inline constexpr program_set bw = lat << 1;
+}  // namespace for_programs
+
+/// The one program that runs `variant`.
+constexpr program_set program_of(variant_id variant) {
+  const program_set test =
+      variant.test == test_kind::latency ? for_programs::lat : for_programs::bw;
+  if (variant.alone) return test & for_programs::raw;
+  if (is_send(variant.verb)) return test & for_programs::send;
+  if (is_write(variant.verb)) return test & for_programs::write;
+  return test & (is_atomic(variant.verb) ? for_programs::atomic : for_programs::read);
+}
+
+}  // namespace verbench::tools
