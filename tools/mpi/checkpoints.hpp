@@ -4,8 +4,8 @@
 
 namespace verbench::tools::mpi {
 
-/// Saves an unfinished result whenever there is more of it, while that takes at most half a second
-/// and a twentieth of the run. Each save writes the whole file, so large results get fewer.
+/// Limits the time spent on saving partial results to 0.5 s plus 5% of the run. Each save rewrites
+/// the whole file, so a large result is saved less often.
 class checkpoints {
  public:
   void save_if_affordable(const auto& save) {

@@ -1,5 +1,5 @@
 #pragma once
-// What verbench-mpi can be asked to do. A command line is read before MPI starts.
+// The commands of verbench-mpi. The command line is parsed before MPI_Init.
 
 #include <functional>
 #include <optional>
@@ -17,23 +17,23 @@ inline constexpr std::string_view program_name = "verbench-mpi";
 class world;
 
 struct command {
-  std::string text{};                 ///< Help or a list, which one rank prints without MPI.
-  std::function<int(world&)> work{};  ///< Or else what every rank does. It gives the exit code.
-  /// Comes before MPI starts. With an exit code, it ends the program there.
+  std::string text{};                 ///< Help or a list. Rank 0 prints it without MPI.
+  std::function<int(world&)> work{};  ///< Runs on every rank. Returns the exit code.
+  /// Runs before MPI_Init. If it returns an exit code, the program ends with that code.
   std::function<std::optional<int>()> before_init{};
-  /// Replaces an older result file with one that says `running`. Rank 0 does so before MPI starts,
-  /// which can take minutes or fail. What it throws is left for `work` to find and to say.
+  /// Replaces an old result file with one whose status is `running`. Rank 0 calls this before
+  /// MPI_Init, which can take minutes or fail. Errors are ignored here: `work` reports them.
   std::function<void(int ranks)> mark_running{};
-  bool calls_mpi_from_threads = false;  ///< That turns MPI's locks on, so it may time no MPI.
+  bool calls_mpi_from_threads = false;  ///< Enables MPI's locks, which would distort MPI timings.
 };
 
-// Each takes its own name and arguments, and throws `error` on bad usage.
+// `argv` starts with the command's name. These throw `error` on bad usage.
 
 command parse_fabric(std::span<char*> argv);
 command parse_why(std::span<char*> argv);
 command parse_mpi_test(std::span<char*> argv);
 
-/// As they are typed, such as "osu_latency" and "IMB-MPI1 PingPong".
+/// The test names as a user types them, such as "osu_latency" and "IMB-MPI1 PingPong".
 std::vector<std::string> mpi_test_names();
 
 }  // namespace verbench::tools::mpi

@@ -37,7 +37,8 @@ command parse_command(std::span<char*> argv) {
   return parse_mpi_test(argv.subspan(1));
 }
 
-/// Under another MPI's launcher, each process takes itself for a whole job, and might pass as one.
+/// Under the launcher of a different MPI, each process sees a job of one rank, and could pass
+/// falsely.
 void check_launcher(const world& ranks) {
   const int started = ranks_from_launcher().value_or(1);
   if (ranks.size() != 1 || started == 1) return;
@@ -46,7 +47,7 @@ void check_launcher(const world& ranks) {
                                   "own launcher, or give srun an --mpi that suits it",
                                   started, library_version()));
   } else {
-    std::this_thread::sleep_for(std::chrono::seconds(2));  // Or the first would be ended unheard.
+    std::this_thread::sleep_for(std::chrono::seconds(2));  // Let rank 0 print before we exit.
   }
   throw reported_error{static_cast<int>(failure::bad_usage)};
 }
@@ -56,7 +57,7 @@ void mark_running(const command& requested) {
   try {
     requested.mark_running(ranks_from_launcher().value_or(1));
   } catch (const error&) {
-    return;  // The other ranks can be told only once MPI has started.
+    return;  // `work` meets the same error after MPI_Init, and can tell the other ranks.
   }
 }
 
@@ -76,7 +77,7 @@ int run(std::span<char*> argv) {
   if (const std::optional<int> early =
           requested.before_init ? requested.before_init() : std::nullopt)
     return *early;
-  // Even a mistake starts MPI, or the launcher might end the rank that is to explain it.
+  // Start MPI even after a usage error. Otherwise the launcher could kill rank 0 before it prints.
   world ranks(requested.calls_mpi_from_threads);
   try {
     check_launcher(ranks);
@@ -85,7 +86,7 @@ int run(std::span<char*> argv) {
   } catch (const reported_error& reported) {
     return reported.exit_code;
   } catch (const std::exception& problem) {
-    // The others know nothing of this, and would wait.
+    // Only this rank failed, so abort the job. The other ranks would wait forever.
     say(program_name,
         fmt::format("rank {}: {}", ranks.rank(), verbench::detail::as_error(problem).what()));
     const auto* const ours = dynamic_cast<const error*>(&problem);

@@ -20,14 +20,14 @@
 namespace verbench::tools::mpi {
 namespace {
 
-/// Thousands of ranks take minutes to find each other.
+/// MPI_Init can take minutes with thousands of ranks.
 constexpr std::chrono::seconds init_timeout{600};
 
-/// The file system that a will writes to may be the very thing that is stuck.
+/// The abort handler writes a file, and the file system may be what is stuck.
 constexpr unsigned abort_handler_timeout_s = 20;
 
 std::atomic<bool> got_signal = false;
-world* the_world = nullptr;  // MPI gives its error handlers no context.
+world* the_world = nullptr;  // MPI error handlers take no user pointer.
 
 extern "C" void on_signal(int /*number*/) { got_signal = true; }
 
@@ -74,7 +74,7 @@ template <class Handle>
 // NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions,readability-non-const-parameter)
 void world::on_error(Handle* /*where*/, int* code, ...) {
   world& self = *the_world;
-  // If all fail, rank 0 is the one to say so, and it has the results to save.
+  // If every rank fails, let rank 0 report first, because it must save the results.
   if (self.rank_ != 0) std::this_thread::sleep_for(std::chrono::seconds(2));
   const std::scoped_lock lock(self.mutex_);
   self.fail_and_exit(explain_mpi_error(*code, self.rank_, self.activity_));
@@ -107,7 +107,7 @@ world::world(bool called_from_threads)
   the_world = this;
   MPI_Errhandler handler{};
   MPI_Comm_create_errhandler(on_error<MPI_Comm>, &handler);
-  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);  // Those made from it inherit this.
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);  // Derived communicators inherit it.
   MPI_Errhandler_free(&handler);
   watch("the start");
 }
@@ -182,10 +182,10 @@ void world::fail_and_exit(const error& problem) {
   stop_waiting_for_readers();
   if (rank_ == 0 || !got_signal) say(program_name, problem.what());
   if (on_abort_) on_abort_(problem);
-  // A launcher kills all ranks once one has ended, and rank 0 has the results to save.
+  // The launcher kills all ranks when one exits, so give rank 0 time to save the results.
   if (rank_ != 0 && got_signal) std::this_thread::sleep_for(std::chrono::seconds(2));
-  // A call of MPI is under way, so this may make no other. The launcher ends the others, or
-  // their own watchdogs do.
+  // An MPI call is in progress, so MPI_Abort is not allowed here. The launcher or their own
+  // watchdogs end the other ranks.
   std::_Exit(static_cast<int>(problem.kind()));
 }
 

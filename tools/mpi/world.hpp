@@ -16,19 +16,19 @@
 
 namespace verbench::tools::mpi {
 
-/// Thrown on every rank at once, after one of them has said why.
+/// Thrown on every rank after one rank has printed the error.
 struct reported_error {
   int exit_code;
 };
 
-/// The first line of what the MPI library calls itself.
+/// The first line of MPI_Get_library_version.
 std::string library_version();
 
 /// Such as "MPI_THREAD_SINGLE". Empty before MPI has started.
 std::string thread_level();
 
-/// MPI from start to end, with a watchdog, since no call of MPI's has a deadline of its own. The
-/// watchdog's thread makes no call of MPI's, and so needs no thread level.
+/// Owns MPI_Init and MPI_Finalize, and runs a watchdog, because MPI calls have no timeouts. The
+/// watchdog thread never calls MPI, so MPI_THREAD_SINGLE is enough.
 class world {
  public:
   static constexpr std::chrono::seconds default_timeout{60};
@@ -43,28 +43,29 @@ class world {
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] std::chrono::nanoseconds init_time() const { return init_time_; }
 
-  /// The job is aborted if `progress` stands still for `limit`. A limit of 0 is none.
+  /// Aborts the job if `progress` is not called for `limit`. A limit of 0 disables the watchdog.
   void watch(std::string activity, std::chrono::seconds limit = default_timeout);
 
-  /// For one thread. It costs a store, so timed loops may call it.
+  /// Only one thread may call this. It costs one store, so timed loops can afford it.
   void progress() noexcept {
     progress_.store(progress_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
-  /// True four times in each `limit`: time to tell the ranks that wait that this one gets on.
+  /// True four times per `limit`. The caller should then tell waiting ranks that it is still
+  /// working.
   [[nodiscard]] bool take_keepalive_request() noexcept {
     return keepalive_due_.load(std::memory_order_relaxed) && keepalive_due_.exchange(false);
   }
 
-  /// What the watchdog's thread does before it ends this rank. It may not call MPI. For as long as
-  /// there is a will, SIGINT and SIGTERM end the rank in that way too.
+  /// Sets a handler that the watchdog thread runs before it ends this rank. The handler must not
+  /// call MPI. While one is set, SIGINT and SIGTERM also run it and end the rank.
   void on_abort(std::function<void(const error&)> handler);
 
-  /// Every rank calls it. If any has a problem, the lowest such rank says it, and all throw
-  /// `said_already`.
+  /// Collective. If any rank passes an error, the lowest such rank prints it, and every rank throws
+  /// `reported_error`.
   void throw_if_any_failed(const std::optional<error>& problem);
 
-  /// Has an error in it end the rank with a message of ours, as one in any communicator does.
+  /// Reports MPI errors on `window` in the same way as errors on a communicator.
   static void set_error_handler(MPI_Win window);
 
   /// Ends every rank, without waiting for any.
@@ -90,7 +91,7 @@ class world {
   std::jthread watchdog_;
 };
 
-/// Leaves a will for as long as it exists.
+/// Sets `world::on_abort` for the lifetime of this object.
 class abort_handler {
  public:
   abort_handler(world& ranks, std::function<void(const error&)> handler) : ranks_(ranks) {

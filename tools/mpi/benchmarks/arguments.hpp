@@ -1,5 +1,5 @@
 #pragma once
-// What a command line asks for.
+// The parsed command line of the OSU and IMB tests.
 
 #include <chrono>
 #include <cstdint>
@@ -17,7 +17,7 @@
 namespace verbench::tools::mpi::benchmarks {
 
 inline constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
-/// MPI counts in an int.
+/// MPI counts are of type int.
 inline constexpr std::uint64_t max_count = std::numeric_limits<int>::max();
 
 /// A periodic grid, unless `edges` are given.
@@ -27,19 +27,19 @@ struct neighbourhood {
   std::vector<std::pair<int, int>> edges{};  ///< From a source to a destination.
 };
 
-/// How Intel's tests choose their repetitions.
+/// How IMB tests choose the number of repetitions.
 struct repetition_rule {
   std::uint64_t max = 1000;
   std::uint64_t volume_bytes = 40 * mebibyte;
   std::uint64_t max_non_aggregate = 100;
   double seconds_per_size = 10;
-  bool fixed = false;  ///< Neither volume nor time cuts the count.
+  bool fixed = false;  ///< -iter_policy off: ignore the volume and time limits.
 };
 
 enum class groups : std::uint8_t { one, show_worst, show_each };
 
 struct arguments {
-  std::string help;  ///< If this is not empty, nothing else is wanted.
+  std::string help;  ///< If set, print it and run nothing.
   std::vector<const test_info*> tests;
 
   bool validate = false;
@@ -48,7 +48,7 @@ struct arguments {
 
   std::uint64_t min_bytes = 1;
   std::optional<std::uint64_t> max_bytes;
-  std::vector<std::uint64_t> listed_sizes;  ///< In place of that range.
+  std::vector<std::uint64_t> listed_sizes;  ///< -msglen. Replaces the range above.
   bool zero_size = false;
   std::uint64_t memory_bytes = 512 * mebibyte;
   std::vector<element> types{element::character};
@@ -58,7 +58,7 @@ struct arguments {
   bool rotate_root = false;
   bool barrier_between = true;
 
-  // Only OSU's tests have these.
+  // OSU only.
   std::optional<std::uint64_t> iterations;
   std::optional<std::uint64_t> warmup;
   bool full_statistics = false;
@@ -71,10 +71,10 @@ struct arguments {
   std::optional<sync_call> sync;
   bool in_place = false;
   int test_calls = 0;
-  std::pair<int, int> children{2, 2};  ///< Of the sender and of the receiver.
+  std::pair<int, int> children{2, 2};  ///< Forked by the sender, and by the receiver.
   benchmarks::neighbourhood neighbourhood;
 
-  // Only Intel's have these.
+  // IMB only.
   repetition_rule repetitions;
   bool warm_up = true;
   std::optional<int> min_ranks;
@@ -85,7 +85,7 @@ struct arguments {
   std::filesystem::path folder;
 };
 
-/// `arguments` start with the test's name or the suite's. Throws `error` on bad usage.
+/// `argv` starts with the name of the test or suite. Throws `error` on bad usage.
 arguments parse_arguments(std::span<char*> argv);
 
 }  // namespace verbench::tools::mpi::benchmarks

@@ -9,7 +9,7 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// Where the buffers of one size lie in a block of memory.
+/// The layout of equally sized buffers in one allocation.
 struct slots {
   std::size_t bytes = 0;
   std::size_t stride = 0;
@@ -19,12 +19,12 @@ struct slots {
   [[nodiscard]] std::size_t extent() const { return std::max<std::size_t>(stride * count, 1); }
 };
 
-/// Buffers that are used in turn. Most tests have just one.
+/// Buffers that are used round-robin. Most tests have just one.
 class buffers {
  public:
   explicit buffers(const slots& shape)
       : shape_(shape), memory_(static_cast<std::byte*>(::operator new(shape.extent(), page))) {
-    // No page is then faulted in while it is timed.
+    // Touch every page now, to keep page faults out of the timed loop.
     std::memset(memory_.get(), 0, shape.extent());
   }
 

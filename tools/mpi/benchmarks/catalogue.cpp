@@ -22,7 +22,7 @@ std::string in_lower_case(std::string text) {
   return text;
 }
 
-/// A collective gives a test for each of its forms, in each suite that has it.
+/// Expands to one test per form (blocking, non-blocking, persistent) in each suite that has it.
 struct collective_row {
   std::string_view name;
   benchmarks::call call;
@@ -128,7 +128,7 @@ std::vector<test_info> single_rows() {
   };
 }
 
-/// Each gives a test that writes and one that reads.
+/// Expands to a write test and a read test.
 struct file_row {
   char who;
   std::string_view how;

@@ -1,5 +1,5 @@
 #pragma once
-// Every MPI test, as a row that says which pattern times which call, and how that is shown.
+// The table of MPI tests. Each row gives the pattern, the MPI call that is timed, and the columns.
 
 #include <cstdint>
 #include <span>
@@ -52,11 +52,11 @@ enum class call : std::uint8_t {
   read,
 };
 
-/// Who talks to whom.
+/// Which ranks communicate.
 enum class peers : std::uint8_t {
   alone,
-  two,    ///< Rank 0 leads, and rank 1 answers or is the target.
-  pairs,  ///< The same between each rank of the first half and one of the second.
+  two,    ///< Rank 0 initiates, and rank 1 responds or is the target.
+  pairs,  ///< Like `two`, between the first half of the ranks and the second half.
   ring,
   neighbours,
   first_to_all,
@@ -70,7 +70,7 @@ enum class layout : std::uint8_t {
   bandwidth,
   message_rate,
   overlap,
-  spread,  ///< The least, most and mean time over the ranks.
+  spread,  ///< The minimum, maximum and mean time over the ranks.
   spread_and_bandwidth,
   passive_target,
   hello,
@@ -82,7 +82,7 @@ enum class window_kind : std::uint8_t { create, allocate, dynamic };
 enum class sync_call : std::uint8_t { pscw, fence, lock, lock_all, flush, flush_local };
 enum class file_pointer : std::uint8_t { individual, explicit_offset, shared, private_file };
 
-/// What most tests leave as it is.
+/// Settings for which most tests use the default.
 struct test_traits {
   benchmarks::form form = form::blocking;
   window_kind window = window_kind::allocate;
@@ -90,7 +90,7 @@ struct test_traits {
   file_pointer pointer = file_pointer::individual;
   int counted_messages = 1;  ///< How many times the bandwidth counts each message.
   bool both_ways = false;
-  bool both_modes = false;  ///< Aggregate and not.
+  bool both_modes = false;  ///< Runs in aggregate and in non-aggregate mode.
   bool any_source = false;
   bool forks = false;
   bool collective_io = false;
@@ -105,9 +105,9 @@ struct test_info {
   benchmarks::peers peers;
   benchmarks::layout layout;
   test_traits traits{};
-  std::string title{};  ///< OSU's tests have one.
+  std::string title{};  ///< OSU only.
 
-  /// As it is typed.
+  /// The name as a user types it, such as "IMB-MPI1 PingPong".
   [[nodiscard]] std::string full_name() const;
 
   [[nodiscard]] bool is_osu() const { return suite == suite::osu; }

@@ -1,4 +1,4 @@
-// The exercise of every collective, in its blocking, non-blocking and persistent forms.
+// The timed operation of every collective, in its blocking, non-blocking and persistent forms.
 
 #include <mpi.h>
 #if defined(OPEN_MPI) && MPI_VERSION < 4
@@ -55,7 +55,7 @@ MPI_Comm graph_of(const neighbours& adjacent, const size_context& ctx) {
   return graph;
 }
 
-/// How a buffer is cut into a block for each rank, in each of the ways that MPI wants it said.
+/// The split of a buffer into one block per rank, as the arrays that the v and w collectives take.
 struct blocks {
   explicit blocks(const size_context& ctx) : width(size_of(ctx.table.type)) {
     const int ranks = ctx.ranks();
@@ -84,7 +84,7 @@ struct blocks {
   std::vector<MPI_Datatype> types;
 };
 
-/// The calls that differ only in how their blocks are described move the same data.
+/// Maps a v, w or block variant to the basic collective that moves the same data.
 call base_call_of(call which) {
   switch (which) {
     case call::allgatherv: return call::allgather;
@@ -269,7 +269,7 @@ void collective_call::call_neighbours(const void* out, void* in) {
   }
 }
 
-/// A block that is meant for one rank has that rank as its part.
+/// A block that is addressed to one rank uses that rank as its `content::part`.
 void collective_call::expect_received(data_validator& validator) const {
   const auto me = static_cast<std::size_t>(ctx_.rank());
   if ((base_call_ == call::gather || base_call_ == call::reduce) && !is_root()) return;

@@ -6,12 +6,12 @@
 namespace verbench::tools::mpi::benchmarks {
 namespace {
 
-// A sum must fit a signed char, on whose overflow the libraries differ.
+// A sum must fit in a signed char, because MPI libraries differ in how they overflow.
 constexpr std::size_t max_terms = 15;
 constexpr std::uint64_t max_term = 8;
 
-/// Data repeat after this many words or elements, which makes large messages quick to fill. It is
-/// a prime, so that no page or fragment can pass for another.
+/// The data repeats after this many words or elements, so large messages fill quickly. It is prime,
+/// so a misplaced page or fragment does not match by chance.
 constexpr std::size_t period = 1021;
 
 /// The finaliser of SplitMix64.
@@ -37,7 +37,7 @@ void store(element type, int value, std::byte* buffer) {
   }
 }
 
-/// Fills `place` with copies of its first `bytes`.
+/// Fills `buffer` with copies of its first `bytes`.
 void repeat_start(std::span<std::byte> buffer, std::size_t bytes) {
   for (std::size_t at = bytes; at < buffer.size(); at += bytes)
     std::memcpy(&buffer[at], buffer.data(), std::min(bytes, buffer.size() - at));
@@ -51,7 +51,8 @@ std::uint64_t data_validator::word_of(int rank, std::size_t part, std::size_t in
 }
 
 int data_validator::number_at(const content& data, std::size_t index) const {
-  // Where there are many ranks, they take the elements in turn, and add 0 to the others.
+  // With more than `max_terms` ranks, only every `stride`th rank adds to an element. The rest add
+  // 0.
   const std::size_t stride = (static_cast<std::size_t>(ranks_) + max_terms - 1) / max_terms;
   const auto turn = static_cast<int>((index + iteration_) % stride);
   const auto term_of = [&](int rank) {

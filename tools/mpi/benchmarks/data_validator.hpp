@@ -10,11 +10,11 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// Data that any rank can work out for itself.
+/// Describes test data, so that any rank can generate it without communication.
 struct content {
   enum class kind : std::uint8_t { message, terms, sum };
 
-  /// Bytes from `rank`. Each `part` of an iteration has others.
+  /// Bytes sent by `rank`. They differ for each `part` and each iteration.
   static content message(int rank, std::size_t part = 0) { return {kind::message, rank, part}; }
   /// What `rank` adds to a sum. No sum of them overflows or is rounded, in any type.
   static content terms(int rank, std::size_t part = 0) { return {kind::terms, rank, part}; }
@@ -37,17 +37,18 @@ struct mismatch {
   std::optional<int> sender;  ///< A sum has none.
 };
 
-/// Makes the data of each validated iteration, and notes what should arrive where.
+/// Generates the data of each validated iteration, and checks what arrives.
 class data_validator {
  public:
   data_validator(element type, int ranks) : type_(type), ranks_(ranks) {}
 
   void write(std::span<std::byte> buffer, const content& data) const;
 
-  /// Spoils every byte of `place`, so whatever must be there beforehand is written after this.
+  /// Registers `buffer` for `check`, and fills it with wrong bytes. If the buffer is also an input,
+  /// call `write` after this.
   void expect(std::span<std::byte> buffer, const content& data);
 
-  /// Looks at all that was expected, and moves on to the next iteration's data.
+  /// Checks every expected buffer, and advances to the next iteration's data.
   void check();
 
   [[nodiscard]] const std::optional<mismatch>& first_mismatch() const { return first_mismatch_; }

@@ -7,7 +7,7 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// What messages are made of.
+/// The MPI datatype of a message's elements.
 enum class element : std::uint8_t { byte, character, integer, real, double_real };
 
 constexpr std::size_t size_of(element type) {

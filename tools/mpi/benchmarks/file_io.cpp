@@ -1,4 +1,4 @@
-// The operations of IO tests, and the opening and closing of a file.
+// The timed operations of the IMB-IO tests.
 
 #include <mpi.h>
 
@@ -19,7 +19,7 @@
 namespace verbench::tools::mpi::benchmarks {
 namespace {
 
-/// An open file. Unlike the rest of MPI, its calls return their errors.
+/// An open file. MPI file calls return their errors instead of calling the error handler.
 class mpi_file {
  public:
   mpi_file(MPI_Comm among, std::string path, int more_modes)
@@ -98,7 +98,7 @@ struct share {
 
   int elements;
   std::size_t bytes;
-  std::size_t before;  ///< The shares of the lower ranks.
+  std::size_t before;  ///< The total bytes of all lower ranks.
 };
 
 class file_access {
@@ -134,7 +134,7 @@ class file_access {
   void issue() {
     const bool unordered = pointer_ == file_pointer::shared && !ctx_.test().traits.collective_io;
     if (ctx_.validator == nullptr || !unordered) return transfer();
-    // Validation has to know where each share went.
+    // When validating, the ranks go one at a time, so that each share's offset is known.
     for (int turn = 0; turn < ctx_.ranks(); ++turn) {
       if (turn == ctx_.rank()) transfer();
       MPI_Barrier(ctx_.comm());
@@ -144,7 +144,7 @@ class file_access {
     if (writes_) file_.sync();
   }
 
-  /// What is written is read back into `witness_`, and what is to be read is written from there.
+  /// A write test reads its data back into `reference_`. A read test writes the file from there.
   void stage(data_validator& validator) const {
     for (std::size_t i = 0; i < ctx_.batch(); ++i) {
       const content message = content::message(ctx_.rank(), i);
@@ -163,7 +163,7 @@ class file_access {
  private:
   [[nodiscard]] bool is_private() const { return pointer_ == file_pointer::private_file; }
 
-  /// A shared pointer interleaves the ranks. Otherwise each has a stretch of its own.
+  /// A shared file pointer interleaves the ranks. Otherwise each rank has its own contiguous range.
   [[nodiscard]] std::size_t offset_of(std::size_t transfer) const {
     if (pointer_ == file_pointer::shared) return (transfer * ctx_.run.bytes) + mine_.before;
     return (is_private() ? 0 : transfers_ * mine_.before) + (transfer * mine_.bytes);
@@ -215,7 +215,7 @@ class file_access {
   mpi_file file_;
 };
 
-/// Opens a file, writes a byte for each rank so that nothing can be left for later, and closes it.
+/// Opens a file, writes one byte per rank so that MPI cannot defer the open, and closes it.
 class file_open_close {
  public:
   explicit file_open_close(const size_context& ctx)

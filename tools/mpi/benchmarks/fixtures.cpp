@@ -47,7 +47,7 @@ temp_folder::temp_folder(world& ranks, const arguments& args) {
 }
 
 void temp_folder::remove() const noexcept {
-  // Other ranks may be removing files too, or still making them, which fails an attempt.
+  // Retry, because other ranks may be creating or removing files at the same time.
   constexpr int attempts = 20;
   std::error_code problem;
   for (int i = 0; i < attempts && !path_.empty(); ++i) {

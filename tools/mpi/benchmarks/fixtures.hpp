@@ -1,5 +1,5 @@
 #pragma once
-// What some tests set up around their tables.
+// Temporary folders and child processes that some tests need.
 
 #include <sys/types.h>
 
@@ -11,10 +11,10 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// A new folder inside the user's, so that no file of theirs is ever touched.
+/// A new folder inside -folder, so that the user's own files are never touched.
 class temp_folder {
  public:
-  /// Every rank makes one. Only IO tests have a folder.
+  /// Collective. Only IMB-IO tests get a folder.
   temp_folder(world& ranks, const arguments& args);
   temp_folder(const temp_folder&) = delete;
   temp_folder& operator=(const temp_folder&) = delete;
@@ -22,7 +22,7 @@ class temp_folder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
-  /// Any rank may be the only one that gets to do this.
+  /// Every rank removes the whole folder, because the others may be killed first.
   void remove() const noexcept;
 
  private:

@@ -118,7 +118,7 @@ arguments parse_arguments(std::span<char*> argv) {
     known.push_back(each.full_name());
     if (!each.is_osu()) known.emplace_back(name_of(each.suite));
   }
-  // A test's own name, without what goes before it, is nearer than any slip of the fingers.
+  // If only the prefix is missing, as in "PingPong" or "latency", suggest the full name.
   const auto bare = std::ranges::find_if(catalogue(), [&](const test_info& each) {
     return each.name == word || each.name == "osu_" + word;
   });

@@ -1,5 +1,5 @@
 #pragma once
-// What the command lines of the two suites share.
+// Flag parsing that the OSU and IMB tests share.
 
 #include <cstdint>
 #include <functional>
@@ -13,7 +13,7 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// Flags that each suit some of the tests. None is accepted only to be ignored.
+/// Flags, each with the tests that it applies to. A flag that would have no effect is rejected.
 class flag_table {
  public:
   using scope = std::function<bool(const test_info&)>;
@@ -30,7 +30,7 @@ class flag_table {
   [[nodiscard]] std::vector<flag> flags_for(std::span<const test_info* const> tests) const;
   [[nodiscard]] bool was_given(std::string_view name) const;
 
-  /// Refuses a flag that was given and suits none of `tests`.
+  /// Throws if a flag was given that applies to none of `tests`.
   void check_against(std::span<const test_info* const> tests) const;
 
  private:
@@ -44,13 +44,13 @@ inline bool any_test(const test_info& /*unused*/) { return true; }
 /// A whole number from `least` to `most`.
 int number_between(const flag_value& given, int min, int max = max_count);
 
-/// A size that MPI can count.
+/// A size in bytes that fits an MPI count.
 std::uint64_t message_size(const flag_value& given);
 
-/// The lines of a small file, but for empty ones and those that start with '#'.
+/// The lines of a small file, without empty lines and lines that start with '#'.
 std::vector<std::string> lines_of_file(const flag_value& given);
 
-/// In any letter case. Refuses a name that the suite lacks.
+/// Ignores letter case. Throws if the suite has no such test.
 const test_info& test_named(suite family, std::string_view name);
 
 arguments parse_osu_arguments(std::span<char*> argv);

@@ -1,4 +1,4 @@
-// The command line of Intel's tests, whose long flags have one dash.
+// The command line of the IMB tests, whose long flags have one dash.
 
 #include <unistd.h>
 
@@ -75,7 +75,7 @@ void read_policy(const flag_value& given, repetition_rule& rule) {
 void read_cache(const flag_value& given, arguments& args) {
   const std::vector<flag_value> parts = parts_of(given, ',', 1, 2);
   if (parts.front().value == "-1") {
-    // Ranks must agree on it, so each cannot ask its own host.
+    // All ranks need the same size, so each rank cannot use its own host's cache size.
     throw_unsupported(fmt::format("verbench lacks a default for {} -1", given.flag),
                       "give the size of the last cache in MiB");
   }

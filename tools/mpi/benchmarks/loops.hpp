@@ -1,5 +1,5 @@
 #pragma once
-// The timed loops. Every test is one of them around an exercise.
+// The timed loops. Every test is one of these loops around an operation.
 
 #include <mpi.h>
 
@@ -14,7 +14,7 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// An iteration in two halves. `stage` gives the next one data that can be checked.
+/// One iteration, split into `start` and `finish`. `stage` fills its buffers for validation.
 template <class T>
 concept operation = requires(T work, data_validator& validator) {
   work.start();
@@ -22,8 +22,8 @@ concept operation = requires(T work, data_validator& validator) {
   work.stage(validator);
 };
 
-/// Operations that are issued one by one between `open` and `complete`. Their data go through a
-/// window or a file, so `stage` publishes them, and `collect` brings them into view.
+/// Operations that are issued between `open` and `complete`, on a window or a file. For validation,
+/// `stage` makes the input visible to other ranks, and `collect` makes the output readable.
 template <class T>
 concept batch_operation = requires(T work, data_validator& validator) {
   work.rewind();
@@ -39,7 +39,7 @@ inline double mean_us(const size_context& ctx, detail::ticks total) {
          static_cast<double>(ctx.run.iterations);
 }
 
-/// `legs` is 2 where an iteration goes there and back, and half of it is reported.
+/// `directions` is 2 if an iteration is a round trip, of which half is reported.
 inline timing timing_of(const size_context& ctx, detail::histogram samples, detail::ticks total,
                         int directions = 1) {
   return {{.us = mean_us(ctx, total) / directions},
@@ -53,8 +53,8 @@ inline void compute_until(detail::ticks end) {
   }
 }
 
-/// The iterations of `back_to_back`, on a rank whose time is not shown. In shared memory its clock
-/// readings would add to its partner's figure.
+/// The partner of `back_to_back`, for a rank whose time is not reported. It does not read the
+/// clock, because over shared memory that would add to the other rank's latency.
 template <operation Work>
 void run_untimed(Work& work, const size_context& ctx) {
   keepalive& alive = ctx.keepalive;
@@ -66,8 +66,8 @@ void run_untimed(Work& work, const size_context& ctx) {
   }
 }
 
-/// Iterations with nothing between them. The clock is read between the halves, while a message is
-/// under way, so that reading it and recording the lap delay little.
+/// Times consecutive iterations. The clock is read between `start` and `finish`, while a message is
+/// in flight, so that the measurement adds little delay.
 template <operation Work>
 timing back_to_back(Work& work, const size_context& ctx, int directions = 1) {
   detail::histogram samples;
@@ -94,7 +94,7 @@ timing back_to_back(Work& work, const size_context& ctx, int directions = 1) {
   return timing_of(ctx, std::move(samples), total, directions);
 }
 
-/// Each iteration timed alone, after an untimed barrier.
+/// Times each iteration separately, after an untimed barrier.
 template <operation Work>
 timing time_each(Work& work, const size_context& ctx) {
   detail::histogram times;
@@ -112,7 +112,8 @@ timing time_each(Work& work, const size_context& ctx) {
   return timing_of(ctx, std::move(times), total);
 }
 
-/// Once as it is, and then again with as much computing between the halves as it took.
+/// Measures overlap: times the operation alone, then again with that much computation between
+/// `start` and `finish`.
 template <operation Work>
 timing overlapped(Work& work, const size_context& ctx) {
   const timing pure = time_each(work, ctx);
@@ -163,9 +164,9 @@ void run_batch(Work& work, std::uint64_t count, keepalive& alive) {
   work.complete();
 }
 
-/// Batches of operations. One may take less time than reading the clock, so that spans the whole
-/// loop unless percentiles are wanted. With 2 `legs` the ranks take turns. `meanwhile` is what a
-/// passive target does during the timed part.
+/// Times batches of operations. A batch can be faster than a clock read, so the whole loop is timed
+/// unless percentiles are wanted. With 2 `directions`, the ranks alternate as the origin.
+/// `target_work` is what a passive target does during the timed part.
 template <batch_operation Work>
 timing in_batches(Work& work, const size_context& ctx, int directions = 1,
                   const std::function<void()>& target_work = {}) {
@@ -196,7 +197,7 @@ timing in_batches(Work& work, const size_context& ctx, int directions = 1,
   return timing_of(ctx, std::move(samples), total, directions);
 }
 
-/// Untimed iterations, each with data of its own.
+/// Untimed iterations, each with fresh data that is checked.
 template <operation Work>
 optional_timing validated(Work& work, const size_context& ctx) {
   for (std::uint64_t left = ctx.run.iterations; left > 0; --left) {

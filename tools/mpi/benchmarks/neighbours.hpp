@@ -7,7 +7,7 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// Each in rising order, and each rank once.
+/// Both lists are sorted, without duplicates.
 struct neighbours {
   std::vector<int> sources;
   std::vector<int> destinations;

@@ -1,4 +1,4 @@
-// The operations of one-sided tests, and the making of a window.
+// The timed operations of the one-sided tests, and of window creation.
 
 #include <mpi.h>
 
@@ -38,7 +38,8 @@ class rma_window {
 
  private:
   void make(const size_context& ctx, std::size_t bytes) {
-    // Some libraries misplace the windows of one host unless each is a multiple of a cache line.
+    // Some MPI libraries misplace the windows of one host unless each size is a multiple of 64
+    // bytes.
     const std::size_t extent = (bytes + 63) / 64 * 64;
     const auto size = static_cast<MPI_Aint>(extent);
     if (ctx.table.window_creation == window_kind::allocate) {
@@ -66,7 +67,7 @@ class rma_window {
   bool attached_ = false;
 };
 
-/// A window has a lane of buffers for each origin, so that their operations never overlap.
+/// A window has a separate region for each origin, so that their operations never overlap.
 struct route {
   int peer;
   std::size_t region;
@@ -82,7 +83,7 @@ std::size_t region_count(const size_context& ctx) {
   return ctx.test().peers == peers::ring ? 2 : 1;
 }
 
-/// `first` is the origin where there is just one.
+/// In a test with a single origin, `first` is that origin.
 routes routes_of(const size_context& ctx, int first) {
   const int me = ctx.rank();
   const peers who = ctx.test().peers;
@@ -97,7 +98,7 @@ routes routes_of(const size_context& ctx, int first) {
     return static_cast<std::size_t>(who == peers::all ? origin : 0);
   };
   routes found;
-  // Each starts at its right, so that they do not all turn to one target at once.
+  // Each rank starts with its right neighbour, so that they do not all hit one target at once.
   for (int peer = ctx.right(); peer != me; peer = (peer + 1) % ctx.ranks()) {
     if (reaches(me, peer)) found.out.push_back({peer, region_of(me)});
     if (reaches(peer, me)) found.in.push_back({peer, region_of(peer)});
@@ -182,14 +183,14 @@ class epochs {
   MPI_Group peer_group_ = MPI_GROUP_NULL;
 };
 
-/// In OSU's latency tests with an active target, the two ranks take turns as the origin.
+/// In OSU latency tests with an active target, the two ranks alternate as the origin.
 int direction_count(const size_context& ctx) {
   const sync_call sync = ctx.table.sync;
   const bool active = sync == sync_call::fence || sync == sync_call::pscw;
   return active && ctx.test().layout == layout::latency ? 2 : 1;
 }
 
-/// A buffer for each operation of a batch, as far as -mem goes.
+/// One buffer per operation of a batch, or as many as -mem allows.
 slots region_for(const size_context& ctx) {
   if (ctx.test().is_osu()) return ctx.slots_for(ctx.run.bytes, ctx.batch());
   const auto regions = static_cast<std::size_t>(ctx.test().has_block_per_peer() ? ctx.ranks() : 2);
@@ -271,7 +272,7 @@ class remote_access {
     }
   }
 
-  /// What a rank puts at a place in a window, or holds there.
+  /// The data that `rank` writes to, or initially holds in, a slot of a window.
   [[nodiscard]] content data_of(int rank, std::size_t remote) const {
     return ctx_.test().is_reduction() ? content::terms(rank, remote)
                                       : content::message(rank, remote);
@@ -310,13 +311,13 @@ class remote_access {
   epochs epochs_;
 };
 
-/// Once with the target inside MPI, and again while it computes for as long as that took.
+/// Times the test twice: with the target inside MPI, then with the target computing for that long.
 timing with_busy_target(remote_access& work, const size_context& ctx) {
   using seconds = std::chrono::duration<double>;
   double pure_us = in_batches(work, ctx).means.us;
   MPI_Bcast(&pure_us, 1, MPI_DOUBLE, 0, ctx.comm());
   seconds compute_time(pure_us * static_cast<double>(ctx.run.iterations) / 1e6);
-  // The origin may make no progress meanwhile, which is what this test is to find out.
+  // The origin may be blocked for the whole computation, so keep that below the timeout.
   if (ctx.args.timeout.count() != 0)
     compute_time = std::min(compute_time, seconds(ctx.args.timeout) / 2);
   timing busy = in_batches(work, ctx, 1, [&] {
@@ -328,7 +329,7 @@ timing with_busy_target(remote_access& work, const size_context& ctx) {
   return busy;
 }
 
-/// A window's whole life, with one element put to the right, so that nothing can be left for later.
+/// Creates a window, puts one element so that MPI cannot defer the set-up, and frees the window.
 class window_create_free {
  public:
   explicit window_create_free(const size_context& ctx)

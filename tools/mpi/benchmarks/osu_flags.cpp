@@ -1,4 +1,4 @@
-// The command line of OSU's tests.
+// The command line of the OSU tests.
 
 #include <algorithm>
 #include <cmath>
@@ -202,7 +202,7 @@ arguments parse_osu_arguments(std::span<char*> argv) {
     if (!word.starts_with("osu_")) break;
     args.tests.push_back(&test_named(suite::osu, word));
   }
-  // Alone among our flags, -z has a value that may be left out.
+  // -z takes an optional value, which `parse` does not support, so fill in the default here.
   std::string default_percentiles = "-z50,90,99";
   std::vector<char*> words;
   for (char* const word : argv.subspan(args.tests.size() - 1)) {

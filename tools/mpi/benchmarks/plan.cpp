@@ -76,7 +76,7 @@ std::vector<bool> modes_for(const test_info& test) {
           (test.pattern == pattern::one_sided || test.pattern == pattern::file_transfer)};
 }
 
-/// In whole elements.
+/// Sizes in bytes, rounded down to whole elements.
 std::vector<std::uint64_t> sizes_for(const table_plan& table, const arguments& args) {
   const test_info& test = *table.test;
   const std::uint64_t unit = size_of(table.type);

@@ -1,5 +1,5 @@
 #pragma once
-// From a request and a number of ranks to the tables that will be measured.
+// Turns the arguments and the number of ranks into the list of tables to measure.
 
 #include <cstdint>
 #include <string>
@@ -16,11 +16,11 @@ struct row_plan {
   std::uint64_t warmup = 0;
 };
 
-/// One test with one choice of everything but the size.
+/// One result table: a test with all parameters fixed except the message size.
 struct table_plan {
   const test_info* test = nullptr;
-  int ranks = 0;   ///< In a group.
-  int groups = 1;  ///< That run at once.
+  int ranks = 0;   ///< Ranks per group.
+  int groups = 1;  ///< Groups that run concurrently.
   int pairs = 1;
   int window = 1;  ///< Messages in an iteration.
   element type = element::byte;
@@ -28,16 +28,16 @@ struct table_plan {
   window_kind window_creation = window_kind::allocate;
   sync_call sync = sync_call::flush;
   std::vector<row_plan> steps{};
-  std::string notice{};  ///< Of sizes that were left out.
+  std::string notice{};  ///< Says which sizes were left out, if any.
 };
 
-/// Throws `error` if the request does not suit that many ranks.
+/// Throws `error` if a test cannot run with that many ranks.
 std::vector<table_plan> plan(const arguments& args, int world_size);
 
-/// Intel's warm-up for so many repetitions.
+/// The number of warm-up iterations of an IMB test.
 std::uint64_t warmup_for(const table_plan& table, const arguments& args, std::uint64_t repetitions);
 
-/// The place of a rank in the order in which groups take them.
+/// A rank's position under -map. Groups are formed from consecutive positions.
 int mapped_rank(int world_rank, const arguments& args);
 
 }  // namespace verbench::tools::mpi::benchmarks

@@ -1,4 +1,4 @@
-// The exercises of two-sided tests: ping-pong, stream and exchange.
+// The timed operations of the two-sided tests: ping-pong, stream and exchange.
 
 #include <mpi.h>
 
@@ -13,7 +13,7 @@ namespace {
 constexpr int data_tag = 1;
 constexpr int reply_tag = 2;
 
-/// The first ranks lead, and each has a partner among the next as many. Any others have none.
+/// With P pairs, rank i < P initiates and rank i + P responds. Any further ranks are idle.
 struct pairing {
   explicit pairing(const size_context& ctx)
       : initiates(ctx.rank() < ctx.table.pairs),
@@ -54,7 +54,7 @@ class channel {
   void prepare_receive(MPI_Request& receiving) {
     MPI_Recv_init(in_.next(), count_, type_, source_, data_tag, comm_, &receiving);
   }
-  /// Sends to this partner while it receives from that of `other`.
+  /// Sends on this channel and receives on `other`, with MPI_Sendrecv.
   void send_while_receiving(channel& other) {
     MPI_Sendrecv(out_.next(), count_, type_, partner_, data_tag, other.in_.next(), count_, type_,
                  other.source_, data_tag, comm_, MPI_STATUS_IGNORE);
@@ -78,7 +78,7 @@ class channel {
   int source_;
 };
 
-/// Requests, of which the persistent ones are freed at the end.
+/// MPI requests. The destructor frees the persistent ones.
 class request_list {
  public:
   explicit request_list(std::size_t count) : requests_(count, MPI_REQUEST_NULL) {}
@@ -104,7 +104,7 @@ class request_list {
   std::vector<MPI_Request> requests_;
 };
 
-/// Each side's first half ends with its send.
+/// On both sides, `start` ends with the send.
 template <form Form>
 class ping_pong {
  public:
@@ -141,7 +141,7 @@ class ping_pong {
   request_list prepared_{2};
 };
 
-/// A window of messages, one way or both, and then perhaps a byte in reply.
+/// A window of messages in one or both directions. A one-byte reply follows, except in osu_bibw.
 template <form Form>
 class stream {
  public:
@@ -197,7 +197,7 @@ class stream {
   request_list pending_;
 };
 
-/// Every rank sends to its right and receives from its left, and perhaps the other way round too.
+/// Every rank sends to the right and receives from the left. IMB's Exchange also does the reverse.
 class ring_exchange {
  public:
   explicit ring_exchange(const size_context& ctx)
@@ -228,7 +228,7 @@ class ring_exchange {
   }
 
  private:
-  // Of two ranks each is on both sides of the other, so the directions have tags.
+  // With two ranks, the left and right neighbour are the same, so tags tell the directions apart.
   static constexpr int rightward = 1;
   static constexpr int leftward = 2;
 

@@ -25,7 +25,7 @@ keepalive::keepalive(world& ranks) : ranks_(ranks), ring_(split_world(true, 0, r
 
 keepalive::~keepalive() {
   if (is_unwinding()) return;
-  // MPI may not end with messages under way.
+  // Receive all outstanding messages, as MPI_Finalize requires.
   constexpr int count_tag = last_pass + 1;
   const int size = ranks_.size();
   std::uint64_t due = 0;
@@ -73,8 +73,8 @@ rank_group::rank_group(const table_plan& table, const arguments& args, int world
       comm(split_world(index < table.groups, index, rank)),
       all_groups(split_world(index < table.groups, 0, world_rank)) {
 #ifdef OPEN_MPI
-  // Open MPI 4 names a window's file by its lowest free communicator, so groups that make windows
-  // at once on one host clash, unless each holds a different number of those.
+  // Open MPI 4 names a window's backing file after the lowest free communicator ID, so groups on
+  // one host would collide. Holding a different number of communicators in each group avoids that.
   constexpr int max_groups_per_host = 512;
   for (int i = 0; is_active() && i < index % max_groups_per_host; ++i) {
     MPI_Comm spacer = MPI_COMM_NULL;

@@ -1,5 +1,5 @@
 #pragma once
-// The ranks that work on a table, and how the others wait for them.
+// The groups of ranks that run a test, and the keepalive for the ranks that wait.
 
 #include <mpi.h>
 
@@ -26,13 +26,13 @@ class communicator {
   MPI_Comm handle_;
 };
 
-/// Whether this rank is on its way out alone, when a collective call would wait for ever.
+/// Whether an exception is in flight. The other ranks do not know, so a collective call would hang.
 bool is_unwinding();
 
-/// Keeps the watchdog of a rank that waits quiet for as long as another gets on with its work.
+/// Stops the watchdog of a waiting rank from firing while another rank makes progress.
 ///
-/// A few times within the timeout, a working rank sends an empty message to the next rank. One
-/// that waits takes that as progress, and passes it on.
+/// A working rank sends an empty message to the next rank a few times per timeout. A waiting rank
+/// counts that as progress, and forwards it.
 class keepalive {
  public:
   explicit keepalive(world& ranks);
@@ -40,20 +40,21 @@ class keepalive {
   keepalive& operator=(const keepalive&) = delete;
   ~keepalive();
 
-  /// After each iteration. It costs a store and a load.
+  /// Call after each iteration. It costs a store and a load.
   void progress() noexcept {
     ranks_.progress();
     if (ranks_.take_keepalive_request()) [[unlikely]]
       forward(first_pass);
   }
 
-  /// A barrier that stays inside MPI, as the target of one-sided calls may have to.
+  /// A barrier that polls MPI, which the target of one-sided calls may need for progress.
   void busy_barrier(MPI_Comm among) { wait(among, false); }
-  /// A barrier that leaves the core to those who work.
+  /// A barrier that sleeps, to leave the core to ranks that are still working.
   void sleeping_barrier(MPI_Comm among) { wait(among, true); }
 
  private:
-  // A message goes on to the last rank, and round once more for those before its source.
+  // A message travels up to the last rank, then makes a second pass to reach the ranks below its
+  // source.
   static constexpr int first_pass = 0;
   static constexpr int last_pass = 1;
 
@@ -67,16 +68,16 @@ class keepalive {
   std::uint64_t received_ = 0;
 };
 
-/// This rank's place in a table. Every rank makes one.
+/// This rank's group for one table. The constructor is collective.
 struct rank_group {
   rank_group(const table_plan& table, const arguments& args, int world_rank);
 
   [[nodiscard]] bool is_active() const { return static_cast<bool>(comm); }
 
-  int rank;  ///< In its group.
+  int rank;  ///< Within the group.
   int index;
-  communicator comm;        ///< Of its group.
-  communicator all_groups;  ///< Of every rank that works.
+  communicator comm;        ///< This group. Null on an idle rank.
+  communicator all_groups;  ///< All ranks that are not idle.
   std::list<communicator> spacers;
 };
 

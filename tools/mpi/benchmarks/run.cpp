@@ -1,4 +1,4 @@
-// Takes every rank through the tables of a request, size by size.
+// Runs the planned tables on every rank, size by size.
 
 #include <mpi.h>
 
@@ -20,7 +20,7 @@
 namespace verbench::tools::mpi::benchmarks {
 namespace {
 
-/// Every rank's items at rank 0, in the order of the ranks. Elsewhere it is empty.
+/// Gathers every rank's items on rank 0, in rank order. Returns nothing on the other ranks.
 template <class Item>
 std::vector<std::vector<Item>> gathered(std::span<const Item> mine, const world& ranks) {
   const auto bytes = static_cast<int>(mine.size_bytes());
@@ -57,7 +57,7 @@ optional_timing run_pattern(const size_context& ctx, const world& ranks) {
   return start;
 }
 
-/// What a rank tells rank 0 of one size, besides its histogram.
+/// What each rank sends to rank 0 for one size, besides its histogram.
 struct rank_report {
   int group = 0;
   std::optional<mean_times> times;
@@ -86,7 +86,7 @@ class table_runner {
         folder_(std::move(folder)),
         keepalive_(ranks) {}
 
-  /// False on every rank if data was damaged. Rank 0 then has the `problem`.
+  /// Returns false on every rank if validation failed. Rank 0 then has the `problem`.
   bool run(const table_plan& table) {
     watch(table.test->full_name());
     if (results_ != nullptr) results_->begin(table);
@@ -103,20 +103,20 @@ class table_runner {
 
  private:
   void watch(std::string activity) {
-    // Rank 0 has the results to save, so it gives up first.
+    // Rank 0 must save the results, so it times out one second before the others.
     const bool later = ranks_.rank() != 0 && args_.timeout.count() != 0;
     ranks_.watch(std::move(activity), args_.timeout + std::chrono::seconds(later ? 1 : 0));
   }
 
-  /// A rank that has finished does not rush ahead of those that have not.
+  /// Runs the pattern, then waits for the other active ranks.
   optional_timing run_once(const size_context& ctx) {
     optional_timing timed = run_pattern(ctx, ranks_);
     keepalive_.sleeping_barrier(ctx.group.all_groups.get());
     return timed;
   }
 
-  /// Intel's trial run. It goes on for a tenth of the time before it cuts the count, so that one
-  /// hiccup does not.
+  /// IMB's trial run, which fits the repetitions into -time. It runs for at least a tenth of that
+  /// time before it lowers the count, so that one slow iteration does not decide.
   std::uint64_t repetitions_that_fit(size_context probe) {
     const std::uint64_t wanted = probe.run.iterations;
     const double budget_us = args_.repetitions.seconds_per_size * 1e6;

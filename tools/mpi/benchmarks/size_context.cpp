@@ -7,7 +7,7 @@ namespace verbench::tools::mpi::benchmarks {
 MPI_Datatype size_context::type() const {
   switch (table.type) {
     case element::byte: break;
-    // The standard has no arithmetic on MPI_CHAR.
+    // The MPI standard allows no arithmetic on MPI_CHAR.
     case element::character:
       return test().is_reduction() || test().moves_one_element() ? MPI_SIGNED_CHAR : MPI_CHAR;
     case element::integer: return MPI_INT;

@@ -1,5 +1,5 @@
 #pragma once
-// One size of one table, as a rank that works on it sees it.
+// Everything that a rank needs to measure one size of one table.
 
 #include <mpi.h>
 
@@ -25,8 +25,7 @@ struct size_context {
   detail::timebase clock;
   std::filesystem::path folder;  ///< For the files of IO tests.
   row_plan run;
-  data_validator* validator =
-      nullptr;  ///< If there is one, the iterations are validated and not timed.
+  data_validator* validator = nullptr;  ///< If set, the iterations are validated and not timed.
 
   [[nodiscard]] const test_info& test() const { return *table.test; }
   [[nodiscard]] MPI_Comm comm() const { return group.comm.get(); }
@@ -39,8 +38,8 @@ struct size_context {
   /// Elements in a message.
   [[nodiscard]] int count() const { return static_cast<int>(run.bytes / size_of(table.type)); }
 
-  /// The messages that are under way at once: a window, or all of an aggregate run. Validation
-  /// gives each a buffer, so it takes fewer if they are large.
+  /// The number of messages in flight: a window, or all of an aggregate run. Validation needs a
+  /// buffer for each, so it uses fewer when they are large.
   [[nodiscard]] std::size_t batch() const;
 
   /// Room for `distinct` buffers of `bytes`, or for as many as validation or -off_cache needs.
@@ -54,7 +53,7 @@ struct timing {
   double us_per_sample_tick = 0;
 };
 
-/// Nothing from a rank whose time does not count, such as a target.
+/// Empty on a rank whose time is not reported, such as a passive target.
 using optional_timing = std::optional<timing>;
 
 optional_timing run_ping_pong(const size_context& ctx);

@@ -48,7 +48,7 @@ double messages_per_iteration(const table_plan& table) {
   return static_cast<double>(test.traits.counted_messages) * table.window * targets;
 }
 
-/// Hosts' clocks tick at different rates, so the samples meet in picoseconds.
+/// Hosts have different tick rates, so the histograms are merged in picoseconds.
 detail::histogram merged(std::span<const rank_result> results) {
   detail::histogram all;
   for (const rank_result& each : results) {

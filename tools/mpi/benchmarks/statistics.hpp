@@ -1,5 +1,5 @@
 #pragma once
-// From what each rank timed to the figures of a row.
+// Combines the ranks' timings into the figures of a row.
 
 #include <cstdint>
 #include <optional>
@@ -12,18 +12,18 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// One rank's mean times for an iteration. A ping-pong's is half of the round trip.
+/// One rank's mean times per iteration. For a ping-pong, that is half of the round trip.
 struct mean_times {
   double us = 0;
-  double pure_us = 0;  ///< With no computing to overlap.
-  // The parts of an iteration that computes.
+  double pure_us = 0;  ///< Without overlapped computation.
+  // The phases of an iteration with overlapped computation.
   double start_us = 0;
   double compute_us = 0;
   double test_us = 0;
   double wait_us = 0;
 };
 
-/// What a rank whose time counts tells rank 0.
+/// The timing of one rank, as gathered on rank 0.
 struct rank_result {
   int group = 0;
   mean_times times;
@@ -39,16 +39,16 @@ struct over_ranks {
 struct row {
   std::uint64_t bytes = 0;
   std::uint64_t iterations = 0;
-  std::optional<int> group;  ///< If each has a row of its own.
-  mean_times times;          ///< OSU's is the mean over the ranks, and Intel's the slowest rank's.
+  std::optional<int> group;  ///< Set with -multi 1.
+  mean_times times;          ///< OSU: the mean over the ranks. IMB: the slowest rank.
   over_ranks us;
   over_ranks pure_us;
   double overlap_percent = 0;
   double messages_per_s = 0;
   double bytes_per_s = 0;
   latency_figures samples;            ///< Of all ranks' iterations.
-  std::vector<double> percentiles{};  ///< Those of -z, in microseconds or in bytes a second.
-  std::optional<bool> intact;         ///< If it was validated.
+  std::vector<double> percentiles{};  ///< For -z, in microseconds or bytes per second.
+  std::optional<bool> intact;         ///< Set with -c: whether the data was right.
 };
 
 /// A table and the rows that it has so far.
@@ -57,7 +57,7 @@ struct measured_table {
   std::vector<row> rows{};
 };
 
-/// One row, or one for each group. There is at least one witness from each.
+/// One row, or with -multi 1 a row per group. Each group has at least one result.
 std::vector<row> rows_from(std::span<const rank_result> results, const table_plan& table,
                            const row_plan& done, const arguments& args);
 

@@ -11,7 +11,7 @@
 namespace verbench::tools::mpi::benchmarks {
 namespace {
 
-/// A value under its title. The header is the titles of any row.
+/// One table cell. The header line is made from the titles of an empty row.
 struct cell {
   std::string title;
   std::string value;

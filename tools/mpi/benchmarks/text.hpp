@@ -16,7 +16,7 @@ std::string heading_text(const table_plan& table, const arguments& args, int wor
 
 std::string row_text(const row& done, const table_plan& table, const arguments& args);
 
-/// What follows the last table of a run that went well.
+/// What follows the last table of a successful run.
 std::string closing_text(const arguments& args);
 
 }  // namespace verbench::tools::mpi::benchmarks

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::uint64_t default_run_limit_s = 300;
 
-/// The benchmarks' flags that have no meaning where MPI makes the pairs, and each gives one figure.
+/// Benchmark flags that fabric rejects: MPI forms the pairs, and each run yields a single figure.
 constexpr auto unsupported_flags = std::to_array<std::string_view>({"loopback",
                                                                     "server",
                                                                     "client",
@@ -101,7 +101,7 @@ class argument_parser {
     };
   }
 
-  /// The flag is kept for the benchmark's own parser, which must know the test first.
+  /// Saves a benchmark flag for later, because the benchmark's parser must know --test first.
   flag forwarded(flag entry) {
     entry.apply = [this, name = entry.name,
                    takes_value = !entry.argument.empty()](const flag_value& given) {
@@ -141,7 +141,7 @@ class argument_parser {
     reject_if_missing(rounds_ && !is_all_pairs, "--rounds", "--pattern all-pairs");
     check_range("--rounds", rounds_, 1, 65536);
     args_.schedule.sampled_rounds = detail::narrow(rounds_);
-    // Streams that share a link are comparable only if they also end together.
+    // Concurrent streams are comparable only if they end together, so default to -D 1.
     if (!is_all_pairs && !args_.metric.is_latency && !opts.iterations && !opts.taper_bytes)
       opts.duration_s = opts.duration_s.value_or(1);
 

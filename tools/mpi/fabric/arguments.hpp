@@ -1,5 +1,5 @@
 #pragma once
-// What the command line of verbench-mpi fabric asks for.
+// The parsed command line of verbench-mpi fabric.
 
 #include <chrono>
 #include <optional>
@@ -15,17 +15,16 @@
 namespace verbench::tools::mpi::fabric {
 
 struct arguments {
-  std::string test;  ///< Such as "ib_write_bw RC".
-  benchmark_arguments
-      benchmark;  ///< As that program's client would read the same flags, but with no device.
+  std::string test;               ///< Such as "ib_write_bw RC".
+  benchmark_arguments benchmark;  ///< The benchmark's own flags, without a device.
   std::vector<compiled_variant> variants;
-  std::vector<std::string> devices;  ///< Those that ranks may spread over. Empty for any.
-  fabric::schedule schedule;         ///< But for the number of ranks.
+  std::vector<std::string> devices;  ///< From -d. Empty means any device.
+  fabric::schedule schedule;         ///< Its `ranks` is set after MPI_Init.
   fabric::metric metric;
   std::chrono::seconds run_limit{};
   std::optional<std::string> help;
 
-  /// How long anything may go without progress.
+  /// The longest time allowed without progress.
   [[nodiscard]] std::chrono::seconds timeout() const {
     return std::chrono::seconds(benchmark.opts.timeout_s.value_or(detail::default_timeout_s));
   }

@@ -13,9 +13,9 @@ namespace verbench::tools::mpi::fabric {
 using rank = std::uint32_t;
 
 struct member {
-  host identity;                     ///< Only the name, if it has no device.
-  std::vector<std::uint32_t> cores;  ///< Those that it may use.
-  std::string problem;               ///< Why it takes no part, or no more.
+  host identity;                     ///< Only the host name is set if there is no device.
+  std::vector<std::uint32_t> cores;  ///< The cores that this rank may run on.
+  std::string problem;               ///< Why this rank is left out. Empty if it takes part.
 
   static void fields(auto& m, auto visit) { visit(m.identity, m.cores, m.problem); }
 };
@@ -31,12 +31,12 @@ struct flow {
 };
 
 struct run_result {
-  std::vector<double> values;  ///< Gb/s or microseconds, for each --repeat. None after a failure.
-  std::string problem;         ///< Why it failed, or which limit it missed.
+  std::vector<double> values;  ///< Gb/s or microseconds per --repeat. Empty after a failure.
+  std::string problem;         ///< The client's error, or the limit that it missed.
   std::uint8_t exit_code = 0;
-  std::string server_problem{};  ///< `problem` is the client's.
+  std::string server_problem{};
 
-  /// Both ends' reasons. One that the other only passes on is given once.
+  /// The errors of both ends. An error that one end only repeats appears once.
   [[nodiscard]] std::string reasons() const {
     if (problem.find(server_problem) != std::string::npos) return problem;
     if (server_problem.find(problem) != std::string::npos) return problem;
@@ -46,15 +46,15 @@ struct run_result {
   static void fields(auto& m, auto visit) { visit(m.values, m.problem, m.exit_code); }
 };
 
-/// How figures are to be read.
+/// How figures are compared.
 struct metric {
   bool is_latency = false;
-  bool symmetric = false;  ///< One run stands for both directions.
+  bool symmetric = false;  ///< One run measures both directions.
   double tolerance = 0.25;
 
   [[nodiscard]] bool better(double a, double b) const { return is_latency ? a < b : a > b; }
 
-  /// By more than the tolerance.
+  /// Whether `value` is worse than `reference` by more than the tolerance.
   [[nodiscard]] bool is_too_slow(double value, double reference) const {
     return better(reference * (is_latency ? 1 + tolerance : 1 - tolerance), value);
   }

@@ -1,6 +1,6 @@
 #pragma once
-// Rank 0 tells every rank what to run, step by step. No collective is used, since one rank that is
-// stuck would hold up all the others.
+// Rank 0 tells every rank what to run, step by step. It uses no collectives, because one stuck rank
+// would then block all the others.
 
 #include <mutex>
 #include <optional>
@@ -26,7 +26,7 @@ struct instruction {
 
   kind what = kind::connect;
   std::uint32_t step = 0;
-  std::vector<flow> flows{};  ///< Those of which this rank is an end. `go` starts them.
+  std::vector<flow> flows{};  ///< The flows that this rank takes part in.
   std::uint8_t exit_code = 0;
 
   static void fields(auto& m, auto visit) { visit(m.what, m.step, m.flows, m.exit_code); }
@@ -53,23 +53,23 @@ inline void post(detail::mpi_mailbox& mailbox, rank to, const auto& message) {
   mailbox.post(static_cast<int>(to), bytes);
 }
 
-/// The longest that rank 0 can spend on one step.
+/// The longest time that one step can take.
 inline std::chrono::seconds step_limit(const arguments& args) {
   return args.run_limit + 2 * args.timeout();
 }
 
-/// Every rank's part, rank 0's too. Returns the exit code that it is told. `turn` guards MPI.
+/// Runs on every rank, including rank 0. Returns the exit code that the coordinator sends.
 int run_worker(const arguments& args, rank self, std::size_t local_rank, std::mutex& mpi_mutex);
 
 class coordinator {
  public:
-  /// Waits for each rank to say who it is.
+  /// Waits for each rank's hello.
   coordinator(const arguments& args, rank ranks, std::mutex& mpi_mutex);
 
   /// Connects the flows, starts them together, and waits for them.
   std::vector<run_result> measure(std::span<const flow> flows);
 
-  /// False if a rank is stuck, so that MPI cannot be ended in good order.
+  /// Returns false if a rank is stuck. MPI_Finalize would then hang.
   bool stop_workers(int exit_code);
 
   std::vector<member> members;

@@ -1,4 +1,4 @@
-// Rank 0's side of the dispatch.
+// The coordinator, which runs on rank 0.
 
 #include <algorithm>
 #include <map>
@@ -14,7 +14,7 @@ namespace verbench::tools::mpi::fabric {
 
 namespace {
 
-/// A run fails if either end does, and the two may know different things of why.
+/// A run fails if either end fails. The server's error is kept, since it may add information.
 void merge_server_result(run_result& run, const run_result& server) {
   if (server.problem.empty()) return;
   if (!run.values.empty()) run = {{}, "the server failed", server.exit_code};
@@ -25,14 +25,14 @@ void merge_server_result(run_result& run, const run_result& server) {
 
 struct coordinator::step {
   struct part {
-    std::vector<std::size_t> indices;  ///< In `flows`.
+    std::vector<std::size_t> indices;  ///< Into `flows`.
     std::size_t active_partners = 0;
     deadline due;
     bool is_ready = false;
   };
 
   std::span<const flow> flows;
-  std::vector<run_result> results;  ///< The clients'.
+  std::vector<run_result> results;  ///< From the clients.
   std::vector<run_result> server_results;
   std::map<rank, part> active;
 };
@@ -69,7 +69,7 @@ std::vector<run_result> coordinator::measure(std::span<const flow> flows) {
       own.due = detail::after(step_limit(args_));
     }
   }
-  // Those with nothing to do hear of the step too, and so know that this rank lives.
+  // Idle ranks get an empty instruction, which shows them that rank 0 is alive.
   for (rank each = 0; each < members.size(); ++each) post(instructions_, each, instructions[each]);
   await_replies(now);
   for (std::size_t index = 0; index < flows.size(); ++index)
@@ -78,7 +78,7 @@ std::vector<run_result> coordinator::measure(std::span<const flow> flows) {
 }
 
 void coordinator::await_replies(step& now) {
-  // One that cannot connect must not hold the others up for longer than it takes to fail.
+  // Start without a rank that cannot connect, once its own timeout must have expired.
   const deadline start_anyway = detail::after(args_.timeout() * 3 / 2);
   bool started = false;
   while (!now.active.empty()) {
@@ -105,7 +105,8 @@ void coordinator::await_replies(step& now) {
 
 void coordinator::handle_reply(step& now, rank from, reply answer) {
   const auto found = now.active.find(from);
-  if (answer.step != steps_ || found == now.active.end()) return;  // From one that was given up on.
+  // A late reply from a stuck rank.
+  if (answer.step != steps_ || found == now.active.end()) return;
   found->second.is_ready = true;
   if (answer.what != reply::kind::done) return;
 
@@ -117,7 +118,7 @@ void coordinator::handle_reply(step& now, rank from, reply answer) {
     const flow pair = now.flows[index];
     run_result& own = answer.results.at(i++);
     (pair.from == from ? now.results : now.server_results)[index] = std::move(own);
-    // A rank whose partners have all finished has nothing left to do but answer.
+    // Once all its partners have finished, a rank has only its reply left to send.
     const auto partner = now.active.find(pair.from == from ? pair.to : pair.from);
     if (partner != now.active.end() && --partner->second.active_partners == 0)
       partner->second.due = detail::after(args_.timeout() + std::chrono::seconds(3));

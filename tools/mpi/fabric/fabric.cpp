@@ -1,4 +1,4 @@
-// verbench-mpi fabric: a verbs benchmark between the ranks, and the outliers among them.
+// verbench-mpi fabric: runs a verbs benchmark between the ranks, and finds the outliers.
 
 #include <mpi.h>
 
@@ -29,7 +29,7 @@ std::size_t rank_on_host() {
   return static_cast<std::size_t>(index);
 }
 
-/// Every rank calls it. Only rank 0 gets a `file`.
+/// Collective. Checks the schedule, and opens `file` on rank 0.
 void prepare(const arguments& args, world& ranks, std::optional<result_file>& file) {
   std::optional<error> setup_error;
   try {
@@ -42,7 +42,7 @@ void prepare(const arguments& args, world& ranks, std::optional<result_file>& fi
   ranks.throw_if_any_failed(setup_error);
 }
 
-/// A failure to write is said, but must not take the place of `problem`.
+/// A write error is printed, not thrown, so that it does not hide `problem`.
 void save_unfinished(result_file& file, const std::exception& problem) noexcept {
   exit_code_of(program_name, [&] {
     file.interrupt(problem);
@@ -86,7 +86,7 @@ int run_rank(arguments args, world& ranks) {
   });
   const std::size_t local_rank = rank_on_host();
   const std::string mpi_version = library_version();
-  // From here on each wait has its own deadline, and one stuck rank must not end the others.
+  // Disable the watchdog: every wait below has a timeout, and a stuck rank must not end the others.
   ranks.watch("the survey", {});
 
   std::mutex mpi_mutex;

@@ -9,10 +9,9 @@ namespace {
 
 /// With fewer partners than this, a bad rank cannot be told from a bad link.
 constexpr std::size_t enough_partners = 3;
-/// Noise that is independent from run to run makes a healthy pair lose them all less than once in
-/// 3,000.
+/// With independent noise, a healthy pair loses all 7 comparisons less than once in 3,000.
 constexpr std::size_t confirmation_runs = 7;
-/// A cluster with so many confirmed outliers has no need of more proof.
+/// After this many confirmed outliers, the rest are reported without confirmation runs.
 constexpr std::size_t max_confirmations = 20;
 
 std::vector<flow> flows_at(std::span<const std::size_t> indices, std::span<const flow> flows) {
@@ -42,7 +41,8 @@ class scanner {
     add_records(probes(), true);
     run_suspects_again(first_probe);
 
-    // A run that is cleared can turn a bad host into a bad link, and that into a bad direction.
+    // Repeat, because clearing one run can turn a bad host into a bad link, or a link into a
+    // direction.
     do {
       found_.outliers =
           find_outliers(records_, scheduler_, plan_.schedule.ranks, plan_.metric.symmetric);
@@ -83,7 +83,8 @@ class scanner {
     if (plan_.on_records) plan_.on_records(std::span(records_).last(flows.size()));
   }
 
-  /// Not the median: among four ranks, one bad host is in half of the pairs.
+  /// The run at the better quartile. The median would not do: with four ranks, one bad host is in
+  /// half of the pairs.
   [[nodiscard]] std::optional<std::size_t> better_quartile(bool within_host) const {
     std::vector<std::pair<double, std::size_t>> figures;
     for (std::size_t index = 0; index < records_.size(); ++index) {
@@ -103,12 +104,13 @@ class scanner {
     return figure_of(plan_.measure({&pair, 1}).front());
   }
 
-  /// The quartile is itself bad where nearly all runs are: with two bad hosts of four, or in an
-  /// incast to a bad host. Returns the record that is to stand for a good pair.
+  /// Picks the run that represents a good pair. That is normally `quartile`, but the quartile is
+  /// bad too if nearly all runs are, as with two bad hosts of four. So the best run is used instead
+  /// if it is far better than the quartile, both in the first runs and when the two run again.
   std::size_t choose_reference(std::size_t quartile) {
     const bool within_host = records_[quartile].within_host;
     const bool is_incast = plan_.schedule.pattern == pattern::incast;
-    // Distance alone can double a latency, so the best run must be better by more than that.
+    // Distance alone can double a latency, so "far better" means three times as good.
     metric margin = plan_.metric;
     if (!is_incast) margin.tolerance = margin.is_latency ? 2 : 2.0 / 3;
 
@@ -146,7 +148,7 @@ class scanner {
     if (figure && (!one.again || plan_.metric.better(*figure, *one.again))) one.again = figure;
   }
 
-  /// With a port and cores to itself, whatever the pattern.
+  /// Repeats each slow or failed run with a port and cores to itself, whatever the pattern.
   void run_suspects_again(std::size_t first) {
     std::vector<flow_record*> suspects;
     std::vector<flow> flows;
@@ -162,7 +164,7 @@ class scanner {
     }
   }
 
-  /// Runs that give each end of a bad pair enough partners, among ranks that are above suspicion.
+  /// Extra runs that pair each suspect rank with healthy ranks, until it has `enough_partners`.
   [[nodiscard]] std::vector<flow> probes() const {
     const rank ranks = plan_.schedule.ranks;
     std::vector<bool> is_suspect(ranks);
@@ -207,8 +209,9 @@ class scanner {
     return cleared;
   }
 
-  /// The suspect and a good pair run by turns, each alone. The suspect's best run is cleared if it
-  /// comes near any of the other's, so a slow spell of the whole cluster blames nobody.
+  /// Runs the suspect and the reference pair alternately, each alone. If the suspect's best figure
+  /// is within the tolerance of the reference's worst, that run is cleared and this returns false.
+  /// A slow period of the whole cluster therefore blames nobody.
   bool is_confirmed(const outlier& suspect) {
     const fabric::metric& metric = plan_.metric;
     flow_record* best_run = nullptr;

@@ -1,5 +1,5 @@
 #pragma once
-// Runs a pattern, and then looks into whatever stands out. It knows neither MPI nor a device.
+// Runs a pattern, then investigates the slow and failed runs. Independent of MPI and of devices.
 
 #include <cstdint>
 #include <functional>
@@ -15,14 +15,14 @@ struct scan_plan {
   fabric::schedule schedule;
   fabric::metric metric;
   std::uint32_t cores_per_end = 1;
-  /// Runs these flows at once, and gives a reading for each.
+  /// Runs these flows concurrently, and returns a result for each.
   std::function<std::vector<run_result>(std::span<const flow>)> measure;
   std::function<void(std::uint32_t rounds_done)> on_round{};
-  /// Gets each first run as soon as it has ended.
+  /// Called with each batch of first runs as soon as it ends.
   std::function<void(std::span<const flow_record>)> on_records{};
 };
 
-/// Ranks with a problem are left out from the moment that they have it.
+/// A rank is left out of all later runs once its `problem` is set.
 findings scan_fabric(const scan_plan& plan, std::span<const member> members);
 
 }  // namespace verbench::tools::mpi::fabric

@@ -17,7 +17,8 @@ struct score {
     ++runs;
     bad += one.is_bad ? 1 : 0;
   }
-  /// A few good runs are allowed, since some partners are near, and noise clears some.
+  /// At least 3 runs in 4 are bad. Not all, since nearby partners or noise can give a few good
+  /// runs.
   [[nodiscard]] bool is_bad_with_everyone() const { return runs >= 2 && 4 * bad >= 3 * runs; }
 };
 
@@ -26,7 +27,8 @@ struct rank_score {
   score receiving;
 };
 
-/// A rank is judged by its runs with other hosts, if it has any: a bad cable spares the rest.
+/// Scores a rank by its runs with other hosts, if any, since a bad cable does not affect local
+/// runs.
 std::vector<rank_score> score_ranks(const std::vector<flow_record>& records, rank ranks,
                                     bool symmetric) {
   std::vector<rank_score> between(ranks);
@@ -46,7 +48,7 @@ std::vector<rank_score> score_ranks(const std::vector<flow_record>& records, ran
   return between;
 }
 
-/// One for each bad rank, or for each host whose ranks are all bad.
+/// One outlier per bad rank. If all ranks of a host are bad, they are merged into one outlier.
 std::vector<outlier> bad_hosts(const std::vector<rank_score>& scores, const scheduler& placement) {
   std::vector<std::vector<outlier>> by_host(placement.hosts());
   std::vector<std::size_t> ranks_on(placement.hosts());

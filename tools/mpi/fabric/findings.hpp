@@ -1,5 +1,5 @@
 #pragma once
-// What a survey of the fabric has measured, and what it makes of that.
+// The measurements of a fabric scan, and the outliers found in them.
 
 #include <array>
 #include <cstddef>
@@ -11,32 +11,31 @@
 
 namespace verbench::tools::mpi::fabric {
 
-/// The median of a reading's values.
+/// The median of a run's values. Empty if the run failed.
 std::optional<double> figure_of(const run_result& measured);
 
 struct flow_record {
   flow pair;
-  bool within_host = false;  ///< Such runs cross no cable, and are judged among themselves.
-  bool is_probe = false;     ///< Not of the pattern, but added to tell a host from a link.
-  bool is_bad = false;       ///< It has failed or fallen short every time.
+  bool within_host = false;  ///< Such runs cross no cable, so they are compared separately.
+  bool is_probe = false;     ///< An extra run, added to tell a bad host from a bad link.
+  bool is_bad = false;       ///< It failed or was too slow every time.
   run_result first{};
-  std::optional<double> again{};  ///< The best of its later runs.
+  std::optional<double> again{};  ///< The best figure of its repeated runs.
 };
 
 struct outlier {
   enum class kind : std::uint8_t { host, link, direction };
 
   kind type = kind::link;
-  std::vector<rank> ranks;           ///< Of a host; or from and to.
-  std::vector<std::size_t> records;  ///< The bad ones that it explains.
-  bool as_sender = true;             ///< These two narrow the blame on a host.
+  std::vector<rank> ranks;           ///< A host's ranks, or the two ends of a link.
+  std::vector<std::size_t> records;  ///< Indices of the bad records that it explains.
+  bool as_sender = true;             ///< For a host: the roles in which it is bad.
   bool as_receiver = true;
 };
 
 struct findings {
   std::vector<flow_record> records;
-  /// The record at the better quartile, which stands for a good pair: between hosts, and within
-  /// one.
+  /// Indices of the records that represent a good pair: [0] between hosts, [1] within a host.
   std::array<std::optional<std::size_t>, 2> reference{};
   std::vector<outlier> outliers;
 
@@ -47,14 +46,14 @@ struct findings {
     const std::optional<std::size_t> good = reference_index(one);
     return good ? figure_of(records[*good].first) : std::nullopt;
   }
-  /// Whether none of its runs gave a figure.
+  /// Whether all of the outlier's runs failed, as opposed to being slow.
   [[nodiscard]] bool fails(const outlier& one) const;
 };
 
 class scheduler;
 
-/// Explains the bad records: by a host where that is bad with nearly everyone, else by a link or by
-/// one direction of it.
+/// Attributes each bad record to a host, if that host is bad with nearly every partner. Otherwise
+/// attributes it to a link, or to one direction of a link.
 std::vector<outlier> find_outliers(const std::vector<flow_record>& records,
                                    const scheduler& placement, rank ranks, bool symmetric);
 

@@ -31,7 +31,7 @@ std::string rank_label(std::span<const member> members, rank one) {
   return fmt::format("rank {} ({}, {} port {})", one, self.name, self.device, self.device_port);
 }
 
-/// Only the first few are put into words.
+/// Prints at most `max_list_lines` items.
 template <class Item>
 std::string list_of(std::string_view title, const std::vector<Item>& items,
                     const auto& format_item) {
@@ -60,7 +60,7 @@ std::string spread_line(const scan_output& scan, bool within_host) {
   return text + '\n';
 }
 
-/// Only streams that ran for the same time add up.
+/// The total bandwidth. It is meaningful only for concurrent streams of the same duration.
 std::string total_line(const scan_output& scan) {
   const arguments& args = scan.args;
   if (args.schedule.pattern == pattern::all_pairs || args.metric.is_latency ||
@@ -147,12 +147,12 @@ std::string scan_output::text() const {
   };
   text += list_of("Ranks that are left out", absent_ranks(members),
                   [&](rank one) { return rank_label(members, one) + ": " + members[one].problem; });
-  // Where nothing ran, the verdict says why, and once is enough.
+  // If no run finished, the verdict gives the reason.
   if (spread.empty()) return text;
   std::vector<const flow_record*> failed = records_where(found, true);
   std::erase_if(failed, [](const flow_record* one) {
     return one->is_bad && !one->again;
-  });  // Outliers say it.
+  });  // Listed as outliers.
   text += list_of("Runs that did not finish", failed, of_a_run);
   text += list_of("Runs that missed a limit", records_where(found, false), of_a_run);
   text +=

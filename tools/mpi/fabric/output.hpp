@@ -1,5 +1,5 @@
 #pragma once
-// A survey in words, as JSON, and as an exit code.
+// Presents a fabric scan as text, as JSON, and as an exit code.
 
 #include <cstdint>
 #include <exception>
@@ -15,7 +15,7 @@
 
 namespace verbench::tools::mpi::fabric {
 
-/// What the first client to connect has said of its run.
+/// The settings of the runs, as reported by the first client that finished one.
 struct run_description {
   std::uint32_t size_bytes = 0;
   std::string options_json;
@@ -32,7 +32,7 @@ struct scan_output {
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string outlier_text(const outlier& one) const;
-  /// Nothing for a clean cluster.
+  /// The error to exit with. Empty for a healthy cluster.
   [[nodiscard]] std::optional<error> verdict() const;
   /// Its layout is in docs/results.md.
   [[nodiscard]] std::string json() const;

@@ -12,8 +12,9 @@
 namespace verbench::tools::mpi::fabric {
 namespace {
 
-/// Without -d, only those like the first of the fastest: a management NIC, or one on another kind
-/// of network, would reach none of the others.
+/// The ports that a host's ranks are spread over. Unless -d lists several devices, only ports with
+/// the rate and link type of the fastest are used: a management NIC would not reach the other
+/// hosts.
 std::vector<detail::port> candidate_ports(const arguments& args) {
   options opts = args.benchmark.opts;
   std::vector<detail::port> ports;

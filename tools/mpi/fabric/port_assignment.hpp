@@ -7,8 +7,8 @@
 
 namespace verbench::tools::mpi::fabric {
 
-/// This rank, with the port that falls to it as the `place`th on its host. If there is none, the
-/// member says why.
+/// Assigns a port by this rank's index on its host, round-robin. If there is no usable port, the
+/// returned member has a `problem`.
 member choose_port(const arguments& args, std::size_t index);
 
 }  // namespace verbench::tools::mpi::fabric

@@ -15,13 +15,14 @@ namespace {
 
 constexpr rank max_ranks = 65536;
 constexpr std::uint64_t max_flows = 4'200'000;
-/// Each run at once costs a rank two threads and a few descriptors.
+/// Each concurrent run costs a rank two threads and a few file descriptors.
 constexpr rank max_runs_at_once = 128;
 
 std::uint32_t rounds_for_all_pairs(rank ranks) { return ranks % 2 == 0 ? ranks - 1 : ranks; }
 
-/// The circle method: all seats but one lie on a circle and pair off across a turning axis. The
-/// seat on the axis meets the spare one, or rests if there is none.
+/// One round of a round-robin tournament, by the circle method. Ranks stand on a circle of odd
+/// size, and pair up across the axis. The rank on the axis meets the last rank, if their number is
+/// even.
 std::vector<flow> disjoint_pairs(rank ranks, std::uint32_t axis) {
   const rank circle_size = rounds_for_all_pairs(ranks);
   std::vector<flow> pairs;
@@ -68,7 +69,7 @@ std::vector<flow> schedule::round(std::uint32_t number) const {
   std::vector<flow> flows;
   switch (pattern) {
     case pattern::all_pairs:
-      // Samples are spread evenly, so that each rank meets both near and far ones.
+      // Sampled rounds are spread evenly, so that each rank meets both near and far ranks.
       flows =
           disjoint_pairs(ranks, static_cast<std::uint32_t>(std::uint64_t{number} *
                                                            rounds_for_all_pairs(ranks) / rounds()));
@@ -129,7 +130,7 @@ std::vector<std::vector<std::size_t>> scheduler::make_batches(std::span<const fl
     return !used.port_is_taken[port_of_[end]] &&
            (running == 0 || running + ends <= ends_on_host_[host_of_[end]]);
   };
-  // Turns only fill up, so one that had no room for a rank never has.
+  // Batches only fill up, so the search for a rank can resume where it last stopped.
   std::vector<std::size_t> first_with_room(host_of_.size());
   for (std::size_t index = 0; index < flows.size(); ++index) {
     const auto [from, to] = flows[index];

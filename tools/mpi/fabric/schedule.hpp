@@ -1,5 +1,5 @@
 #pragma once
-// Who talks to whom, and when.
+// Which ranks run against each other, and in what order.
 
 #include <array>
 #include <cstddef>
@@ -25,24 +25,24 @@ struct schedule {
   fabric::pattern pattern = pattern::all_pairs;
   rank ranks = 0;
   bool symmetric = false;
-  std::optional<std::uint32_t> sampled_rounds{};  ///< Of all-pairs.
+  std::optional<std::uint32_t> sampled_rounds{};  ///< --rounds, for all-pairs only.
 
-  /// Throws `error` if the pattern does not suit so many ranks.
+  /// Throws `error` if the pattern cannot run with this number of ranks.
   void check() const;
 
   [[nodiscard]] std::uint32_t rounds() const;
 
-  /// A round of all-pairs has each of its disjoint pairs in both directions, which are to take
-  /// turns. The flows of any other pattern's round are to run at once.
+  /// For all-pairs, a round lists disjoint pairs in both directions, to be split by `scheduler`.
+  /// For the other patterns, all flows of a round run concurrently.
   [[nodiscard]] std::vector<flow> round(std::uint32_t number) const;
 };
 
-/// Deals flows into turns, so that none shares a port with another, or lacks a core for either end.
+/// Splits flows into batches in which no two flows share a port, and each end has its own cores.
 class scheduler {
  public:
   scheduler(std::span<const member> members, std::uint32_t cores_per_end);
 
-  /// Each turn lists places in `flows`.
+  /// Each batch is a list of indices into `flows`.
   [[nodiscard]] std::vector<std::vector<std::size_t>> make_batches(
       std::span<const flow> flows) const;
 
@@ -53,7 +53,7 @@ class scheduler {
  private:
   std::vector<std::uint32_t> host_of_;
   std::vector<std::uint32_t> port_of_;
-  std::vector<std::uint32_t> ends_on_host_;  ///< How many its cores suffice for.
+  std::vector<std::uint32_t> ends_on_host_;  ///< How many flow ends each host has cores for.
 };
 
 }  // namespace verbench::tools::mpi::fabric

@@ -1,4 +1,4 @@
-// Each rank's side of the dispatch.
+// The worker, which runs on every rank and follows the coordinator's instructions.
 
 #include <atomic>
 #include <future>
@@ -18,8 +18,8 @@
 namespace verbench::tools::mpi::fabric {
 namespace {
 
-/// Two ranks may have a run in each direction, and a stuck one may leave messages behind. MPI
-/// promises tags up to 32767.
+/// The tag depends on the direction, since both may run at once, and on the step, since a stuck
+/// rank may leave old messages. MPI guarantees tags up to 32767.
 int tag_of(std::uint32_t step, flow pair) {
   return static_cast<int>(2 + (2 * (step % 16000)) + (pair.from < pair.to ? 0 : 1));
 }
@@ -33,7 +33,7 @@ class flow_endpoint {
     options& opts = benchmark_.opts;
     opts.device = self.identity.device;
     opts.device_port = self.identity.device_port;
-    // Those that come while it connects are the same for every pair.
+    // Notices during set-up are the same for every pair, so only later ones name the pair.
     opts.on_notice = [this, is_client, pair](std::string_view text) {
       const std::string about =
           is_ready_ ? fmt::format("rank {} to rank {}: ", pair.from, pair.to) : "";
@@ -50,17 +50,17 @@ class flow_endpoint {
     });
   }
 
-  /// It has connected, or failed to.
+  /// Whether it has connected, or has failed.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
 
-  /// A run ends by itself, at the latest at its time limit. The rest is valid from then on.
+  /// Waits for the run, which its time limit bounds. `run` and `notices` are valid afterwards.
   run_result await() { return outcome_.get(); }
 
   result run;
   std::vector<std::string> notices;
 
  private:
-  /// A server's reading has only its problem, if any.
+  /// On the server, the result holds only the error, if any.
   run_result run_as(bool is_client, std::unique_ptr<detail::channel> link) {
     run_result measured;
     try {
@@ -115,7 +115,7 @@ class worker {
     replies_.flush(detail::after(args_.timeout()));
   }
 
-  /// Nothing if `is_over` comes first.
+  /// Returns nothing if `should_stop` becomes true first.
   std::optional<instruction> await_instruction(
       const std::function<bool()>& should_stop,
       std::chrono::milliseconds slice = std::chrono::seconds(1)) {
@@ -131,7 +131,7 @@ class worker {
 
   void run_step(const instruction& output) {
     std::list<flow_endpoint> ends;
-    std::promise<void> start;  // After them, so that its end releases them whatever happens.
+    std::promise<void> start;  // Destroyed before `ends`, which unblocks their threads.
     const std::shared_future<void> go = start.get_future();
     for (const flow pair : output.flows) {
       const bool is_client = pair.from == self_;

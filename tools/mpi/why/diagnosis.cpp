@@ -10,8 +10,8 @@
 namespace verbench::tools::mpi::why {
 namespace {
 
-/// Drivers name their counters as they please. Whichever rose most, and at least once for each
-/// message, counts the data.
+/// Finds the port counter that counts data. Names differ between drivers, so take the non-error
+/// counter that rose most, if it rose at least once per message.
 std::optional<counter> find_data_counter(const layer_result& verbs, std::uint64_t messages) {
   std::optional<counter> best;
   for (const counter& each : verbs.ports.at(0).counters) {
@@ -74,7 +74,7 @@ diagnosis diagnose(const measurements& measured) {
   std::string text = format_line("MPI", measured.mpi, format_traffic(*busiest, data_counter));
   if (measured.one_host)
     text += "Both ranks are on one host, where MPI may rightly use shared memory.\n";
-  // Both streams are of one length. Headers and acknowledgements differ, but not tenfold.
+  // Both layers sent the same payload. Headers and ACKs differ, but not by a factor of ten.
   if (data_counter && total < data_counter->increase / 10) {
     return {text +
                 "Verdict: MPI's traffic did not cross the RDMA device; see which transport it "

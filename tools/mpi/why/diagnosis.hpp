@@ -1,5 +1,5 @@
 #pragma once
-// From the same traffic by verbs and by MPI to the layer that is at fault.
+// Compares the same traffic over verbs and over MPI, and says which layer is at fault.
 
 #include <optional>
 #include <string>
@@ -14,16 +14,16 @@ struct port_traffic {
   std::vector<counter> counters;
 };
 
-/// One layer's ping-pong and stream, as rank 0 saw them.
+/// The ping-pong and stream results of one layer, measured on rank 0.
 struct layer_result {
   double latency_us = 0;
   double gbps = 0;
-  std::vector<port_traffic> ports;  ///< Around the stream.
+  std::vector<port_traffic> ports;  ///< Counter increases during the stream.
 };
 
 struct measurements {
-  layer_result verbs;          ///< It has the one port that it used.
-  layer_result mpi;            ///< It has every port, since MPI may choose another.
+  layer_result verbs;          ///< Lists only the port that the test used.
+  layer_result mpi;            ///< Lists every port, since MPI may choose another.
   std::uint64_t messages = 0;  ///< In each stream.
   bool one_host = false;
   double allowed_ratio = 2;
@@ -38,7 +38,7 @@ std::string heading();
 std::string verbs_line(const layer_result& verbs, std::uint64_t messages);
 diagnosis broken_verbs(const std::string& why);
 
-/// MPI's line, and the verdict.
+/// The table row for MPI, followed by the verdict.
 diagnosis diagnose(const measurements& measured);
 
 }  // namespace verbench::tools::mpi::why

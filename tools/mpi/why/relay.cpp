@@ -19,7 +19,7 @@
 namespace verbench::tools::mpi::why {
 namespace {
 
-/// Joins one run's socket to the other rank's. An empty message stands for a socket's closing.
+/// Forwards one run's control socket to the other rank over MPI. An empty message means "closed".
 class relay {
  public:
   relay(exchange::in_process socket, int peer, int tag)
@@ -27,7 +27,7 @@ class relay {
 
   [[nodiscard]] bool is_closed() const { return !socket_ && peer_closed_; }
 
-  /// Passes on what is waiting, in both directions.
+  /// Forwards pending data in both directions.
   void forward() {
     while (const auto message = mailbox_.take(peer_, {})) {
       peer_closed_ = message->bytes.empty();
@@ -40,14 +40,15 @@ class relay {
   void flush(deadline until) { mailbox_.flush(until); }
 
  private:
-  // These two are false once the run has closed its end. It reports its own failures.
+  // `write` and `read` return false once the run has closed its end. The run reports its own
+  // errors.
 
   bool write(std::span<const std::byte> bytes) {
     try {
       socket_->send(bytes, detail::after(std::chrono::seconds(2)));
       return true;
     } catch (const error&) {
-      read();  // It may have left its reason.
+      read();  // The run may have sent an error message before it closed.
       return false;
     }
   }
@@ -80,7 +81,7 @@ class relay {
 }  // namespace
 
 verbs_result measure_verbs_through_mpi(const arguments& args, role side) {
-  // Seldom enough to leave the core to a timed loop that shares it.
+  // Poll rarely, because a timed loop may share this core.
   constexpr std::chrono::milliseconds pause{2};
   std::list<relay> relays;
   std::list<exchange::in_process> run_ends;
@@ -90,7 +91,7 @@ verbs_result measure_verbs_through_mpi(const arguments& args, role side) {
     run_ends.push_back(std::move(run_end));
   }
   std::future<verbs_result> measured = std::async(std::launch::async, [&] {
-    std::list<exchange::in_process> unused = std::move(run_ends);  // Closed however this ends.
+    std::list<exchange::in_process> unused = std::move(run_ends);  // Closed even on an exception.
     return measure_verbs(args, side, [&] {
       auto channel = detail::channel_over(std::move(unused.front()));
       unused.pop_front();

@@ -1,5 +1,5 @@
 #pragma once
-// The command line of verbench-mpi why, and the part of its work that needs no MPI.
+// The verbs measurements of verbench-mpi why. They need no MPI.
 
 #include <cstdint>
 #include <functional>
@@ -21,7 +21,7 @@ inline constexpr std::uint32_t stream_messages = 4 * window;
 inline constexpr int verbs_runs = 2;  ///< A ping-pong and a stream.
 
 struct arguments {
-  options opts;  ///< The device, and -s and -n.
+  options opts;  ///< The device and port, -s and -n.
   std::optional<std::string> peer;
   double allowed_ratio = 2;
   std::optional<std::string> help;
@@ -41,17 +41,17 @@ struct arguments {
 arguments parse_arguments(std::span<char*> argv);
 
 struct verbs_result {
-  layer_result figures;  ///< On the client.
+  layer_result figures;  ///< Valid only on the client.
   bool one_host = false;
   std::optional<std::string> fault;
 };
 
-/// Gives a control connection for one run, or throws, which is no fault of verbs.
+/// Opens the control connection for one run. An error here does not count as a verbs failure.
 using channel_factory = std::function<std::unique_ptr<detail::channel>()>;
 
 verbs_result measure_verbs(const arguments& args, role side, const channel_factory& next_channel);
 
-/// Over TCP, to the rank on `asked.peer`.
+/// Control connections over TCP. Rank 1 listens, and rank 0 connects to `args.peer`.
 channel_factory tcp_channels(const arguments& args, role side);
 
 }  // namespace verbench::tools::mpi::why

@@ -1,4 +1,4 @@
-// verbench-mpi why: the same traffic by verbs and by MPI, and the layer that is at fault.
+// verbench-mpi why: sends the same traffic over verbs and over MPI, to find the layer at fault.
 
 #include <mpi.h>
 
@@ -24,7 +24,7 @@ namespace verbench::tools::mpi {
 namespace why {
 namespace {
 
-/// The median of half round trips, as ib_send_lat has it.
+/// Half of the median round trip, as ib_send_lat reports it.
 double mpi_latency_us(const arguments& args, world& ranks) {
   constexpr std::uint32_t warmup = 100;
   const int peer = 1 - ranks.rank();
@@ -43,7 +43,8 @@ double mpi_latency_us(const arguments& args, world& ranks) {
   return static_cast<double>(*median) / 2e3;
 }
 
-/// Rank 0 sends a window, and rank 1 says when it has it all. Like verbs, it reuses one buffer.
+/// Rank 0 sends one window of messages, then both ranks meet in a barrier. All messages use one
+/// buffer, as in the verbs test.
 void stream_one_window(std::vector<std::byte>& buffer, world& ranks) {
   const int bytes = static_cast<int>(buffer.size());
   std::array<MPI_Request, window> requests{};
@@ -75,7 +76,7 @@ layer_result measure_mpi(const arguments& args, world& ranks) {
     stream_one_window(buffer, ranks);
   found.gbps = 8.0 * stream_messages * args.stream_bytes() /
                static_cast<double>(detail::steady_ns() - began_ns);
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Linux keeps a reading for 10 ms.
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Linux caches counters for 10 ms.
   for (std::size_t i = 0; i < ports.size(); ++i)
     found.ports.push_back({ports[i].label(), before[i].increases()});
   return found;
@@ -94,19 +95,20 @@ void show(const verbs_result& verbs) {
                     : heading() + verbs_line(verbs.figures, stream_messages));
 }
 
-/// A broken fabric can abort MPI_Init, so with --peer this much is said first.
+/// With --peer, verbs is measured before MPI_Init, because a broken fabric can abort MPI_Init.
 std::optional<int> measure_before_mpi(const arguments& args, std::optional<verbs_result>& verbs) {
   const std::optional<int> rank = rank_from_launcher();
   if (!rank || rank_count_error(ranks_from_launcher().value_or(2))) return std::nullopt;
   verbs = measure_verbs(args, side_of(*rank), tcp_channels(args, side_of(*rank)));
   if (*rank == 0) show(*verbs);
   if (!verbs->fault) return std::nullopt;
-  // The first rank to fail has the launcher end the other, which must have spoken by then.
+  // The launcher kills both ranks when one exits, so give rank 0 time to print.
   if (*rank != 0) std::this_thread::sleep_for(std::chrono::seconds(2));
   return broken_verbs({}).exit_code;
 }
 
-/// The higher of the two ranks' codes. It waits for both, so a stuck one is noticed here.
+/// The higher exit code of the two ranks. This waits for both, so the watchdog notices a stuck
+/// rank.
 int max_over_ranks(int exit_code) {
   MPI_Allreduce(MPI_IN_PLACE, &exit_code, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
   return exit_code;
@@ -119,7 +121,7 @@ int run_why(const arguments& args, std::optional<verbs_result> verbs, world& ran
                                     "this launcher does not tell a process its rank",
                                     "leave --peer out"));
   if (!verbs) {
-    ranks.watch("verbs", {});  // A run has deadlines of its own.
+    ranks.watch("verbs", {});  // The verbs runs have their own timeouts.
     std::optional<error> usage_error;
     try {
       verbs = measure_verbs_through_mpi(args, side_of(ranks.rank()));
