@@ -2,7 +2,6 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <thread>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -20,11 +19,12 @@ namespace {
 constexpr std::string_view help =
     "Usage: mpirun -np N verbench-mpi COMMAND [FLAGS]\n\n"
     "Commands:\n"
-    "  fabric             Run a verbs benchmark between the ranks, and name the bad host or link\n"
-    "  why                Tell a fault of the fabric from one of MPI, between two ranks\n"
-    "  osu_latency ...    An MPI test with the name, method and columns of OSU's\n"
-    "  IMB-MPI1 ...       The same for Intel's, with the names of its tests as arguments\n\n"
-    "Each has its own --help. --list prints the name of every MPI test.\n";
+    "  fabric           Run a verbs benchmark between pairs of ranks, to find a bad host or link\n"
+    "  why              Compare verbs and MPI between two ranks, to find which layer is at fault\n"
+    "  osu_latency ...  Run a test of the OSU micro-benchmarks, such as osu_bw or osu_allreduce\n"
+    "  IMB-MPI1 ...     Run a suite of the Intel MPI Benchmarks, as in: IMB-MPI1 PingPong\n\n"
+    "verbench-mpi COMMAND --help shows the flags of a command.\n"
+    "verbench-mpi --list prints the name of every OSU and IMB test.\n";
 
 command parse_command(std::span<char*> argv) {
   if (argv.size() < 2) throw_usage("no command given", "--help lists them");
@@ -44,31 +44,23 @@ void check_launcher(const world& ranks) {
   if (ranks.size() != 1 || started == 1) return;
   if (rank_from_launcher().value_or(0) == 0) {
     say(program_name, fmt::format("the launcher started {} ranks, but {} sees one; use that MPI's "
-                                  "own launcher, or give srun an --mpi that suits it",
+                                  "own launcher, or give srun the matching --mpi",
                                   started, library_version()));
   } else {
-    std::this_thread::sleep_for(std::chrono::seconds(2));  // Let rank 0 print before we exit.
+    wait_for_rank_0();
   }
   throw reported_error{static_cast<int>(failure::bad_usage)};
 }
 
 void mark_running(const command& requested) {
   if (!requested.mark_running || rank_from_launcher().value_or(0) != 0) return;
-  try {
-    requested.mark_running(ranks_from_launcher().value_or(1));
-  } catch (const error&) {
-    return;  // `work` meets the same error after MPI_Init, and can tell the other ranks.
-  }
+  // An error is dropped: `work` meets it again after MPI_Init, and can tell the other ranks.
+  error_from([&] { requested.mark_running(ranks_from_launcher().value_or(1)); });
 }
 
 int run(std::span<char*> argv) {
   command requested;
-  std::optional<error> usage_error;
-  try {
-    requested = parse_command(argv);
-  } catch (const error& problem) {
-    usage_error = problem;
-  }
+  const std::optional<error> usage_error = error_from([&] { requested = parse_command(argv); });
   if (!usage_error && !requested.work) {
     if (rank_from_launcher().value_or(0) == 0) print(requested.text);
     return 0;
@@ -87,10 +79,9 @@ int run(std::span<char*> argv) {
     return reported.exit_code;
   } catch (const std::exception& problem) {
     // Only this rank failed, so abort the job. The other ranks would wait forever.
-    say(program_name,
-        fmt::format("rank {}: {}", ranks.rank(), verbench::detail::as_error(problem).what()));
-    const auto* const ours = dynamic_cast<const error*>(&problem);
-    world::abort(static_cast<int>(ours != nullptr ? ours->kind() : failure::run_failed));
+    const error own = detail::as_error(problem);
+    say(program_name, fmt::format("rank {}: {}", ranks.rank(), own.what()));
+    world::abort(static_cast<int>(own.kind()));
   }
 }
 

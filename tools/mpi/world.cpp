@@ -32,19 +32,35 @@ world* the_world = nullptr;  // MPI error handlers take no user pointer.
 extern "C" void on_signal(int /*number*/) { got_signal = true; }
 
 error explain_mpi_error(int code, int rank, std::string_view activity) {
+  int kind = 0;
+  MPI_Error_class(code, &kind);
+  return {failure::run_failed,
+          fmt::format("MPI failed on rank {} in {}: {}", rank, activity, mpi_error_text(code)),
+          kind == MPI_ERR_WIN
+              ? "Open MPI 4 over TCP makes windows only with --mca osc pt2pt"
+              : "run verbench-mpi why to see whether the fabric or MPI is at fault"};
+}
+
+}  // namespace
+
+std::optional<error> error_from(const std::function<void()>& action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const error& problem) {
+    return problem;
+  }
+}
+
+void wait_for_rank_0() { std::this_thread::sleep_for(std::chrono::seconds(2)); }
+
+std::string mpi_error_text(int code) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
   MPI_Error_string(code, text.data(), &length);
   std::ranges::replace(text, '\n', ' ');
-  int kind = 0;
-  MPI_Error_class(code, &kind);
-  return {failure::run_failed,
-          fmt::format("MPI failed on rank {} in {}: {}", rank, activity, text.data()),
-          kind == MPI_ERR_WIN ? "Open MPI 4 over TCP makes windows only with --mca osc pt2pt"
-                              : "verbench-mpi why tells a fault of the fabric from one of MPI"};
+  return text.data();
 }
-
-}  // namespace
 
 std::string library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
@@ -74,8 +90,7 @@ template <class Handle>
 // NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions,readability-non-const-parameter)
 void world::on_error(Handle* /*where*/, int* code, ...) {
   world& self = *the_world;
-  // If every rank fails, let rank 0 report first, because it must save the results.
-  if (self.rank_ != 0) std::this_thread::sleep_for(std::chrono::seconds(2));
+  if (self.rank_ != 0) wait_for_rank_0();
   const std::scoped_lock lock(self.mutex_);
   self.fail_and_exit(explain_mpi_error(*code, self.rank_, self.activity_));
 }
@@ -182,8 +197,7 @@ void world::fail_and_exit(const error& problem) {
   stop_waiting_for_readers();
   if (rank_ == 0 || !got_signal) say(program_name, problem.what());
   if (on_abort_) on_abort_(problem);
-  // The launcher kills all ranks when one exits, so give rank 0 time to save the results.
-  if (rank_ != 0 && got_signal) std::this_thread::sleep_for(std::chrono::seconds(2));
+  if (rank_ != 0 && got_signal) wait_for_rank_0();
   // An MPI call is in progress, so MPI_Abort is not allowed here. The launcher or their own
   // watchdogs end the other ranks.
   std::_Exit(static_cast<int>(problem.kind()));

@@ -21,6 +21,16 @@ struct reported_error {
   int exit_code;
 };
 
+/// Runs `action`, and returns the `error` that it throws, if any.
+std::optional<error> error_from(const std::function<void()>& action);
+
+/// The launcher kills all ranks when one exits. Other ranks call this before they exit, so that
+/// rank 0 has time to print and to save the results.
+void wait_for_rank_0();
+
+/// MPI_Error_string, on one line.
+std::string mpi_error_text(int code);
+
 /// The first line of MPI_Get_library_version.
 std::string library_version();
 

@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "mpi/benchmarks/catalogue.hpp"
-#include "mpi/benchmarks/element.hpp"
 
 namespace verbench::tools::mpi::benchmarks {
 

@@ -1,6 +1,7 @@
 #pragma once
 // The table of MPI tests. Each row gives the pattern, the MPI call that is timed, and the columns.
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -81,6 +82,20 @@ enum class form : std::uint8_t { blocking, nonblocking, persistent };
 enum class window_kind : std::uint8_t { create, allocate, dynamic };
 enum class sync_call : std::uint8_t { pscw, fence, lock, lock_all, flush, flush_local };
 enum class file_pointer : std::uint8_t { individual, explicit_offset, shared, private_file };
+
+/// The MPI datatype of a message's elements.
+enum class element : std::uint8_t { byte, character, integer, real, double_real };
+
+constexpr std::size_t size_of(element type) {
+  constexpr std::array sizes{sizeof(char), sizeof(char), sizeof(int), sizeof(float),
+                             sizeof(double)};
+  return sizes.at(static_cast<std::size_t>(type));
+}
+
+constexpr std::string_view name_of(element type) {
+  constexpr std::array names{"MPI_BYTE", "MPI_CHAR", "MPI_INT", "MPI_FLOAT", "MPI_DOUBLE"};
+  return names.at(static_cast<std::size_t>(type));
+}
 
 /// Settings for which most tests use the default.
 struct test_traits {

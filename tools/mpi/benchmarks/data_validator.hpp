@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "mpi/benchmarks/element.hpp"
+#include "mpi/benchmarks/catalogue.hpp"
 
 namespace verbench::tools::mpi::benchmarks {
 

@@ -38,11 +38,7 @@ class mpi_file {
 
   void check(int code, std::string_view action) const {
     if (code == MPI_SUCCESS) return;
-    std::array<char, MPI_MAX_ERROR_STRING> reason{};
-    int length = 0;
-    MPI_Error_string(code, reason.data(), &length);
-    std::ranges::replace(reason, '\n', ' ');
-    throw_failure(fmt::format("cannot {} '{}': {}", action, path_, reason.data()));
+    throw_failure(fmt::format("cannot {} '{}': {}", action, path_, mpi_error_text(code)));
   }
 
   /// A full disk may show only as a short count.

@@ -16,49 +16,43 @@
 
 namespace verbench::tools::mpi::benchmarks {
 
-flag_table::flag_table(arguments& args) {
-  add(any_test, {'c', "validation", "", "Run each size again, untimed, and check every byte",
-                 [&](const flag_value&) { args.validate = true; }});
-  add(any_test, {0, "json", "FILE", "Write the whole result there; - is stdout",
-                 [&](const flag_value& given) { args.json = given.text(); }});
-  add(any_test, {0, "timeout", "SECONDS", "Fail if no iteration ends in this time (60; 0 is never)",
-                 [&](const flag_value& given) {
-                   args.timeout = std::chrono::seconds(number_between(given, 0));
-                 }});
-  add(any_test, {'h', "help", "", "Show this", [](const flag_value&) {}});
-}
-
-void flag_table::add(scope applies_to, flag entry) {
-  entry.apply = [this, index = flags_.size(),
-                 apply = std::move(entry.apply)](const flag_value& given) {
-    given_as_[index] = given.flag;
-    apply(given);
-  };
-  flags_.push_back(std::move(entry));
-  scopes_.push_back(std::move(applies_to));
-  given_as_.emplace_back();
+flag_table::flag_table(arguments& args, std::vector<test_flag> rows) : rows_(std::move(rows)) {
+  const std::vector<test_flag> common{
+      {any_test, 'c', "validation", "", "Run each size a second time, untimed, and check the data",
+       set_true(&arguments::validate)},
+      {any_test, 0, "json", "FILE", "Write the results to FILE as JSON; - means stdout",
+       [](const flag_value& given, arguments& to) { to.json = given.text(); }},
+      {any_test, 0, "timeout", "SECONDS",
+       "Fail if no iteration finishes for this long (default 60; 0 disables the timeout)",
+       [](const flag_value& given, arguments& to) {
+         to.timeout = std::chrono::seconds(number_between(given, 0));
+       }},
+      {any_test, 'h', "help", "", "Show this help", [](const flag_value&, arguments&) {}}};
+  rows_.insert(rows_.end(), common.begin(), common.end());
+  for (const test_flag& row : rows_) {
+    const auto apply = [this, &row, &args](const flag_value& given) {
+      given_[row.name] = given.flag;
+      row.set(given, args);
+    };
+    flags_.push_back({row.letter, row.name, row.argument, row.help, apply});
+  }
 }
 
 std::vector<flag> flag_table::flags_for(std::span<const test_info* const> tests) const {
   std::vector<flag> found;
   for (std::size_t i = 0; i < flags_.size(); ++i) {
-    if (std::ranges::any_of(tests, [&](const test_info* each) { return scopes_[i](*each); }))
+    if (std::ranges::any_of(tests,
+                            [&](const test_info* each) { return rows_[i].applies_to(*each); }))
       found.push_back(flags_[i]);
   }
   return found;
 }
 
-bool flag_table::was_given(std::string_view name) const {
-  const auto index = std::ranges::find(flags_, name, &flag::name) - flags_.begin();
-  return !given_as_.at(static_cast<std::size_t>(index)).empty();
-}
-
 void flag_table::check_against(std::span<const test_info* const> tests) const {
-  const std::vector<flag> suitable = flags_for(tests);
-  for (std::size_t i = 0; i < flags_.size(); ++i) {
-    if (given_as_[i].empty() || std::ranges::count(suitable, flags_[i].name, &flag::name) != 0)
-      continue;
-    throw_usage(fmt::format("{} does not apply to {}", given_as_[i],
+  const std::vector<flag> applicable = flags_for(tests);
+  for (const auto& [name, typed] : given_) {
+    if (std::ranges::count(applicable, name, &flag::name) != 0) continue;
+    throw_usage(fmt::format("{} does not apply to {}", typed,
                             tests.size() == 1 ? tests[0]->full_name() : "any of these tests"),
                 "leave it out");
   }

@@ -20,10 +20,12 @@ namespace {
 /// The argument of a flag that takes every word up to the next flag.
 constexpr std::string_view many_names = "NAME...";
 
-bool is_on(const flag_value& given) {
-  return given.one_of({"off", "on", "0", "1", "no", "yes", "false", "true", "disable", "enable"}) %
-             2 ==
-         1;
+flag_setter set_on_off(bool arguments::* field) {
+  return [=](const flag_value& given, arguments& args) {
+    const std::size_t choice =
+        given.one_of({"off", "on", "0", "1", "no", "yes", "false", "true", "disable", "enable"});
+    args.*field = choice % 2 == 1;
+  };
 }
 
 std::vector<flag_value> parts_of(const flag_value& given, char separator, std::size_t min,
@@ -31,7 +33,7 @@ std::vector<flag_value> parts_of(const flag_value& given, char separator, std::s
   std::vector<flag_value> parts = given.split(separator);
   if (parts.size() < min || parts.size() > max) {
     throw_usage(fmt::format("{} '{}' is not understood", given.flag, given.value),
-                "-help shows its form");
+                "-help shows the syntax");
   }
   return parts;
 }
@@ -53,7 +55,8 @@ void read_exponents(const flag_value& given, arguments& args) {
   args.max_bytes = std::uint64_t{1} << number_between(ends.back(), min, 30);
 }
 
-void read_repetitions(const flag_value& given, repetition_rule& rule) {
+void read_repetitions(const flag_value& given, arguments& args) {
+  repetition_rule& rule = args.repetitions;
   const std::vector<flag_value> parts = parts_of(given, ',', 1, 3);
   const auto part = [&](std::size_t i) {
     return static_cast<std::uint64_t>(number_between(parts[i], 1));
@@ -63,13 +66,13 @@ void read_repetitions(const flag_value& given, repetition_rule& rule) {
   rule.max_non_aggregate = parts.size() > 2 ? part(2) : std::min(rule.max, rule.max_non_aggregate);
 }
 
-void read_policy(const flag_value& given, repetition_rule& rule) {
+void read_policy(const flag_value& given, arguments& args) {
   const std::size_t choice = given.one_of({"dynamic", "off", "multiple_np", "auto"});
   if (choice > 1) {
     throw_unsupported(fmt::format("verbench lacks {} {}", given.flag, given.value),
                       "use dynamic or off");
   }
-  rule.fixed = choice == 1;
+  args.repetitions.fixed = choice == 1;
 }
 
 void read_cache(const flag_value& given, arguments& args) {
@@ -77,13 +80,13 @@ void read_cache(const flag_value& given, arguments& args) {
   if (parts.front().value == "-1") {
     // All ranks need the same size, so each rank cannot use its own host's cache size.
     throw_unsupported(fmt::format("verbench lacks a default for {} -1", given.flag),
-                      "give the size of the last cache in MiB");
+                      "give the size of the last-level cache in MiB");
   }
   args.cache_bytes = static_cast<std::uint64_t>(std::ceil(amount(parts.front(), mebibyte)));
   if (parts.size() == 1) return;
   args.cache_line_bytes = static_cast<std::uint64_t>(number_between(parts.back(), 8, 4096));
   if (args.cache_line_bytes % sizeof(double) != 0)
-    throw_usage(given.flag + " needs a line that is a multiple of 8 bytes");
+    throw_usage(given.flag + " needs a cache line size that is a multiple of 8 bytes");
 }
 
 void read_folder(const flag_value& given, arguments& args) {
@@ -95,87 +98,83 @@ void read_folder(const flag_value& given, arguments& args) {
   }
 }
 
-void add_size_flags(flag_table& flags, arguments& args) {
-  flags.add(&test_info::has_sizes, {0, "msglog", "[MIN:]MAX", "The sizes, as exponents of 2 (0:22)",
-                                    [&](const flag_value& given) { read_exponents(given, args); }});
-  flags.add(&test_info::has_sizes,
-            {0, "msglen", "FILE", "The sizes, one to a line", [&](const flag_value& given) {
-               args.listed_sizes.clear();
-               for (const std::string& line : lines_of_file(given))
-                 args.listed_sizes.push_back(message_size({given.flag, line}));
-             }});
-  flags.add(&test_info::has_sizes,
-            {0, "zero_size", "on|off", "Start with 0 bytes (on)",
-             [&](const flag_value& given) { args.zero_size = is_on(given); }});
-  flags.add(&test_info::has_sizes,
-            {0, "mem", "GB", "Leave out sizes that need more for each rank (1)",
-             [&](const flag_value& given) {
-               args.memory_bytes = static_cast<std::uint64_t>(amount(given, 1024 * mebibyte));
-             }});
-  flags.add(
-      [](const test_info& each) {
-        return each.has_sizes() && each.pattern != pattern::window_setup;
-      },
-      {0, "off_cache", "MB[,LINE]", "Rotate buffers through twice a cache of this size",
-       [&](const flag_value& given) { read_cache(given, args); }});
-  flags.add([](const test_info& each) { return each.has_sizes() && !each.is_reduction(); },
-            {0, "data_type", "TYPE", "byte, char, int, float or double (byte)",
-             [&](const flag_value& given) {
-               args.types = {
-                   static_cast<element>(given.one_of({"byte", "char", "int", "float", "double"}))};
-             }});
-  flags.add(&test_info::is_reduction,
-            {0, "red_data_type", "TYPE", "The same for sums, but for byte (float)",
-             [&](const flag_value& given) {
-               args.reduction_type =
-                   static_cast<element>(1 + given.one_of({"char", "int", "float", "double"}));
-             }});
+void read_size_list(const flag_value& given, arguments& args) {
+  args.listed_sizes.clear();
+  for (const std::string& line : lines_of_file(given))
+    args.listed_sizes.push_back(message_size({given.flag, line}));
 }
 
-void add_method_flags(flag_table& flags, arguments& args) {
-  flags.add(any_test,
-            {0, "iter", "N[,MIB[,N]]",
-             "Most repetitions, most volume, and most if not aggregate (1000,40,100)",
-             [&](const flag_value& given) { read_repetitions(given, args.repetitions); }});
-  flags.add(any_test, {0, "iter_policy", "dynamic|off", "Off: no volume or time cuts the count",
-                       [&](const flag_value& given) { read_policy(given, args.repetitions); }});
-  flags.add(any_test, {0, "time", "SECONDS", "Cut the repetitions to fit each size in this (10)",
-                       [&](const flag_value& given) {
-                         args.repetitions.seconds_per_size = amount(given, 1);
-                       }});
-  flags.add([](const test_info& each) { return each.suite != suite::imb_io; },
-            {0, "warm_up", "on|off", "Untimed repetitions first (on)",
-             [&](const flag_value& given) { args.warm_up = is_on(given); }});
-  flags.add(&test_info::has_root,
-            {0, "root_shift", "on|off", "Move the root each time (off)",
-             [&](const flag_value& given) { args.rotate_root = is_on(given); }});
-  flags.add([](const test_info& each) { return each.pattern == pattern::collective; },
-            {0, "sync", "on|off", "A barrier between collectives (on)",
-             [&](const flag_value& given) { args.barrier_between = is_on(given); }});
-  flags.add(&test_info::has_window,
-            {0, "window_size", "N", "Messages in flight (256)",
-             [&](const flag_value& given) { args.window = number_between(given, 1, 65536); }});
-  flags.add([](const test_info& each) { return each.suite == suite::imb_io; },
-            {0, "folder", "FOLDER", "Where to make a folder for the files (the current one)",
-             [&](const flag_value& given) { read_folder(given, args); }});
+void read_map(const flag_value& given, arguments& args) {
+  const std::vector<flag_value> sides = parts_of(given, 'x', 2, 2);
+  args.map = {number_between(sides[0], 1), number_between(sides[1], 1)};
 }
 
-void add_rank_flags(flag_table& flags, arguments& args) {
-  flags.add(
-      [](const test_info& each) { return each.peers != peers::two && each.peers != peers::alone; },
-      {0, "npmin", "N", "The first number of ranks, which then doubles (2; IO 1)",
-       [&](const flag_value& given) { args.min_ranks = number_between(given, 1); }});
-  flags.add(any_test, {0, "multi", "0|1", "Run groups at once, and show the worst (0) or each (1)",
-                       [&](const flag_value& given) {
-                         args.groups =
-                             given.one_of({"0", "1"}) == 0 ? groups::show_worst : groups::show_each;
-                       }});
-  flags.add(any_test,
-            {0, "map", "PxQ", "Take ranks along the rows of a grid that they fill by columns",
-             [&](const flag_value& given) {
-               const std::vector<flag_value> sides = parts_of(given, 'x', 2, 2);
-               args.map = {number_between(sides[0], 1), number_between(sides[1], 1)};
-             }});
+std::vector<test_flag> imb_flags() {
+  using test = const test_info&;
+  using value = const flag_value&;
+  return {
+      {&test_info::has_sizes, 0, "msglog", "[MIN:]MAX",
+       "Run message sizes from 2^MIN to 2^MAX bytes (default 0:22)", read_exponents},
+      {&test_info::has_sizes, 0, "msglen", "FILE", "Read the message sizes from FILE, one per line",
+       read_size_list},
+      {&test_info::has_sizes, 0, "zero_size", "on|off",
+       "Also run a message size of 0 bytes (default on)", set_on_off(&arguments::zero_size)},
+      {&test_info::has_sizes, 0, "mem", "GB",
+       "Skip message sizes that need more memory than this per rank (default 1)",
+       [](value given, arguments& args) {
+         args.memory_bytes = static_cast<std::uint64_t>(amount(given, 1024 * mebibyte));
+       }},
+      {[](test each) { return each.has_sizes() && each.pattern != pattern::window_setup; }, 0,
+       "off_cache", "MB[,LINE]",
+       "Avoid CPU cache hits: rotate buffers through twice MB MiB, in LINE-byte lines (default 64)",
+       read_cache},
+      {[](test each) { return each.has_sizes() && !each.is_reduction(); }, 0, "data_type", "TYPE",
+       "Datatype of messages: byte (default), char, int, float or double",
+       [](value given, arguments& args) {
+         args.types = {
+             static_cast<element>(given.one_of({"byte", "char", "int", "float", "double"}))};
+       }},
+      {&test_info::is_reduction, 0, "red_data_type", "TYPE",
+       "Datatype of reductions: char, int, float (default) or double",
+       [](value given, arguments& args) {
+         args.reduction_type =
+             static_cast<element>(1 + given.one_of({"char", "int", "float", "double"}));
+       }},
+      {any_test, 0, "iter", "N[,MIB[,M]]",
+       "Per size, run at most N repetitions or MIB MiB; M replaces N in non-aggregate mode "
+       "(default 1000,40,100)",
+       read_repetitions},
+      {any_test, 0, "iter_policy", "dynamic|off",
+       "dynamic (default) lowers the repetitions to fit -iter's MIB and -time; off does not",
+       read_policy},
+      {any_test, 0, "time", "SECONDS",
+       "Lower the repetitions so that each size takes at most this long (default 10)",
+       [](value given, arguments& args) { args.repetitions.seconds_per_size = amount(given, 1); }},
+      {[](test each) { return each.suite != suite::imb_io; }, 0, "warm_up", "on|off",
+       "Run untimed warm-up repetitions first (default on)", set_on_off(&arguments::warm_up)},
+      {&test_info::has_root, 0, "root_shift", "on|off",
+       "Move the root to the next rank after each repetition (default off)",
+       set_on_off(&arguments::rotate_root)},
+      {is_collective, 0, "sync", "on|off",
+       "Put an untimed barrier between collective calls (default on)",
+       set_on_off(&arguments::barrier_between)},
+      {&test_info::has_window, 0, "window_size", "N",
+       "Number of messages in flight in Uniband and Biband (default 256)",
+       set_number(&arguments::window, 1, 65536)},
+      {[](test each) { return each.suite == suite::imb_io; }, 0, "folder", "FOLDER",
+       "Put the temporary test files under FOLDER (default: the current folder)", read_folder},
+      {[](test each) { return each.peers != peers::two && each.peers != peers::alone; }, 0, "npmin",
+       "N", "Start with N ranks, and double up to all ranks (default 2; IMB-IO 1)",
+       set_number(&arguments::min_ranks, 1)},
+      {any_test, 0, "multi", "0|1",
+       "Run several groups of ranks at once; 0 shows the slowest group, 1 shows each",
+       [](value given, arguments& args) {
+         args.groups = given.one_of({"0", "1"}) == 0 ? groups::show_worst : groups::show_each;
+       }},
+      {any_test, 0, "map", "PxQ",
+       "Reorder the ranks: fill a grid of P rows and Q columns by column, and form groups by row",
+       read_map},
+  };
 }
 
 const flag& flag_spelled(std::span<const flag> table, std::string_view word) {
@@ -221,7 +220,8 @@ void add_tests_named(suite family, std::string_view names, std::vector<const tes
   for (const flag_value& name : flag_value{"", names}.split(',')) {
     if (family == suite::imb_io &&
         (name.value.find("_IWrite") == 1 || name.value.find("_IRead") == 1))
-      throw_unsupported(fmt::format("verbench lacks {}, and all non-blocking IO", name.value));
+      throw_unsupported(
+          fmt::format("verbench lacks {}: it has no non-blocking IO tests", name.value));
     tests.push_back(&test_named(family, name.value));
   }
 }
@@ -231,14 +231,16 @@ std::string imb_help(suite family, const flag_table& flags) {
   for (const test_info& each : catalogue()) {
     if (each.suite == family) tests.push_back(&each);
   }
-  std::string text =
-      fmt::format("Usage: mpirun -np N verbench-mpi {} [TEST...] [FLAGS]\n\n", name_of(family));
+  std::string text = fmt::format(
+      "Usage: mpirun -np N verbench-mpi {0} [TEST...] [FLAGS]\n\n"
+      "Runs the named {0} tests, or the default set if none is named.\n\nFlags:\n",
+      name_of(family));
   for (const flag& entry : flags.flags_for(tests)) {
     const std::string usage =
         entry.letter != 0 ? spelling(entry) : fmt::format("-{} {}", entry.name, entry.argument);
     text += fmt::format("  {:<26}{}\n", usage, entry.help);
   }
-  return text + "\nverbench-mpi --list names the tests.\n";
+  return text + "\nverbench-mpi --list prints the name of every test.\n";
 }
 
 void check_conflicts(const flag_table& flags, const arguments& args) {
@@ -262,16 +264,17 @@ arguments parse_imb_arguments(suite family, std::span<char*> argv) {
 
   std::vector<const test_info*> included;
   std::vector<const test_info*> excluded;
-  flag_table flags(args);
-  flags.add(any_test,
-            {0, "include", many_names, "Run these tests too",
-             [&](const flag_value& given) { add_tests_named(family, given.value, included); }});
-  flags.add(any_test, {0, "exclude", many_names, "Leave these out", [&](const flag_value& given) {
-                         add_tests_named(family, given.value, excluded);
-                       }});
-  add_size_flags(flags, args);
-  add_method_flags(flags, args);
-  add_rank_flags(flags, args);
+  std::vector<test_flag> rows = imb_flags();
+  rows.push_back({any_test, 0, "include", many_names,
+                  "Run the named tests in addition to the others",
+                  [&](const flag_value& given, arguments&) {
+                    add_tests_named(family, given.value, included);
+                  }});
+  rows.push_back({any_test, 0, "exclude", many_names, "Do not run the named tests",
+                  [&](const flag_value& given, arguments&) {
+                    add_tests_named(family, given.value, excluded);
+                  }});
+  const flag_table flags(args, std::move(rows));
 
   std::vector<const test_info*> named;
   for (const std::string_view word : parse_single_dash(argv.subspan(1), flags.all()))

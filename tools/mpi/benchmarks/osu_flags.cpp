@@ -16,14 +16,13 @@ namespace verbench::tools::mpi::benchmarks {
 namespace {
 
 bool is_timed(const test_info& each) { return each.pattern != pattern::start_up; }
-bool is_collective(const test_info& each) { return each.pattern == pattern::collective; }
 bool is_one_sided(const test_info& each) { return each.pattern == pattern::one_sided; }
 bool is_message_rate(const test_info& each) { return each.layout == layout::message_rate; }
 
 [[noreturn]] void reject_accelerator(std::string_view asked_with) {
   throw_unsupported(
       fmt::format("{} asks for an accelerator's memory, which verbench lacks", asked_with),
-      "leave it out to use the host's; MPI itself chooses the NIC");
+      "leave it out to use host memory; MPI itself chooses the NIC");
 }
 
 [[noreturn]] void reject_syntax(const flag_value& given, std::string_view forms) {
@@ -93,85 +92,86 @@ void read_neighbourhood(const flag_value& given, arguments& args) {
     args.neighbourhood.edges.push_back(edge_in(line, given.flag));
 }
 
+bool any_forks(const arguments& args) {
+  return std::ranges::any_of(args.tests, [](const test_info* each) { return each->traits.forks; });
+}
+
 /// OSU gives -t one meaning for non-blocking collectives and another for osu_latency_mp.
 void read_calls_or_children(const flag_value& given, arguments& args) {
   const std::vector<flag_value> parts = given.split(':');
-  const bool forks =
-      std::ranges::any_of(args.tests, [](const test_info* each) { return each->traits.forks; });
+  const bool forks = any_forks(args);
   if (parts.size() > (forks ? 2U : 1U)) reject_syntax(given, forks ? "N or N:N" : "a number");
   args.test_calls = number_between(parts.front(), 0);
   if (forks)
     args.children = {number_between(parts.front(), 0, 128), number_between(parts.back(), 0, 128)};
 }
 
-void add_general_flags(flag_table& flags, arguments& args) {
-  flags.add(&test_info::has_sizes,
-            {'m', "message-size", "[MIN:]MAX", "The sizes in bytes, which double",
-             [&](const flag_value& given) { read_size_range(given, args); }});
-  flags.add(is_timed,
-            {'i', "iterations", "N", "Timed iterations of each size",
-             [&](const flag_value& given) { args.iterations = number_between(given, 1); }});
-  flags.add(is_timed, {'x', "warmup", "N", "Untimed iterations before them",
-                       [&](const flag_value& given) { args.warmup = number_between(given, 0); }});
-  flags.add(is_timed, {'z', "tail-lat", "[=LIST]", "Add percentiles, as in -z50,99.9 (50,90,99)",
-                       [&](const flag_value& given) { read_percentiles(given, args); }});
-  flags.add(&test_info::moves_data, {'T', "type", "TYPE", "mpi_char, mpi_int, mpi_float or all",
-                                     [&](const flag_value& given) { read_types(given, args); }});
-  flags.add(&test_info::moves_data,
-            {'d', "accelerator", "TYPE", "Not supported", [](const flag_value& given) {
-               reject_accelerator(fmt::format("-d {}", given.value));
-             }});
-}
-
-void add_transfer_flags(flag_table& flags, arguments& args) {
-  flags.add(&test_info::has_window,
-            {'W', "window-size", "N", "Messages in flight (64)",
-             [&](const flag_value& given) { args.window = number_between(given, 1, 65536); }});
-  flags.add([](const test_info& each) { return each.pattern == pattern::stream; },
-            {'b', "buffer-num", "single|multiple", "One buffer, or one for each message",
-             [&](const flag_value& given) {
-               args.buffer_per_message = given.one_of({"single", "multiple"}) == 1;
-             }});
-  flags.add(is_message_rate,
-            {'p', "num-pairs", "N", "Pairs of ranks (half of the ranks)",
-             [&](const flag_value& given) { args.pairs = number_between(given, 1); }});
-  flags.add(is_message_rate, {'V', "vary-window", "", "A table for each window from 1 to 128",
-                              [&](const flag_value&) { args.sweep_window = true; }});
-  flags.add(is_message_rate,
-            {'R', "print-rate", "0|1", "Show messages a second (1)",
-             [&](const flag_value& given) { args.show_rate = given.one_of({"0", "1"}) == 1; }});
-  flags.add(
-      is_one_sided,
-      {'w', "win-options", "KIND", "create, allocate or dynamic", [&](const flag_value& given) {
+std::vector<test_flag> osu_flags(bool forks) {
+  using test = const test_info&;
+  using value = const flag_value&;
+  return {
+      {&test_info::has_sizes, 'm', "message-size", "[MIN:]MAX",
+       "Run message sizes from MIN to MAX bytes, doubling each time, as in -m 8:64K",
+       read_size_range},
+      {is_timed, 'i', "iterations", "N", "Number of timed iterations per message size",
+       set_number(&arguments::iterations, 1)},
+      {is_timed, 'x', "warmup", "N", "Number of untimed warm-up iterations per message size",
+       set_number(&arguments::warmup, 0)},
+      {is_timed, 'z', "tail-lat", "[=LIST]",
+       "Add columns of percentiles, as in -z50,99.9 (-z alone means 50,90,99)", read_percentiles},
+      {&test_info::moves_data, 'T', "type", "TYPE",
+       "Datatype of messages: mpi_char (default), mpi_int, mpi_float or all", read_types},
+      {&test_info::moves_data, 'd', "accelerator", "TYPE",
+       "GPU memory is not supported; this flag exits with code 77",
+       [](value given, arguments&) { reject_accelerator(fmt::format("-d {}", given.value)); }},
+      {&test_info::has_window, 'W', "window-size", "N",
+       "Number of messages in flight per iteration (default 64)",
+       set_number(&arguments::window, 1, 65536)},
+      {[](test each) { return each.pattern == pattern::stream; }, 'b', "buffer-num",
+       "single|multiple",
+       "Use one buffer for all messages (single, the default), or one per message",
+       [](value given, arguments& args) {
+         args.buffer_per_message = given.one_of({"single", "multiple"}) == 1;
+       }},
+      {is_message_rate, 'p', "num-pairs", "N",
+       "Number of sender-receiver pairs (default: half the ranks)",
+       set_number(&arguments::pairs, 1)},
+      {is_message_rate, 'V', "vary-window", "",
+       "Print a table for each window size 1, 2, 4, ... 128", set_true(&arguments::sweep_window)},
+      {is_message_rate, 'R', "print-rate", "0|1",
+       "Show the column of messages per second (default 1)",
+       [](value given, arguments& args) { args.show_rate = given.one_of({"0", "1"}) == 1; }},
+      {is_one_sided, 'w', "win-options", "KIND",
+       "How the MPI window is created: create, allocate or dynamic",
+       [](value given, arguments& args) {
          args.window_creation =
              static_cast<window_kind>(given.one_of({"create", "allocate", "dynamic"}));
-       }});
-  flags.add(is_one_sided,
-            {'s', "sync-option", "CALL", "pscw, fence, lock, lock_all, flush or flush_local",
-             [&](const flag_value& given) {
-               args.sync = static_cast<sync_call>(
-                   given.one_of({"pscw", "fence", "lock", "lock_all", "flush", "flush_local"}));
-             }});
-}
-
-void add_collective_flags(flag_table& flags, arguments& args) {
-  flags.add(is_collective, {'f', "full", "", "Show all statistics",
-                            [&](const flag_value&) { args.full_statistics = true; }});
-  flags.add([](const test_info& each) { return is_collective(each) && each.has_sizes(); },
-            {'M', "mem-limit", "BYTES", "Leave out sizes that need a larger buffer (512M)",
-             [&](const flag_value& given) { args.memory_bytes = given.bytes(); }});
-  flags.add(&test_info::has_root, {'k', "root-rank", "fixed:R|rotate", "The root (fixed:0)",
-                                   [&](const flag_value& given) { read_root(given, args); }});
-  flags.add(&test_info::can_be_in_place, {'l', "in-place", "", "Use MPI_IN_PLACE",
-                                          [&](const flag_value&) { args.in_place = true; }});
-  flags.add(
-      [](const test_info& each) { return each.layout == layout::overlap || each.traits.forks; },
-      {'t', "num-test-calls", "N",
-       "MPI_Test calls while computing (0); for osu_latency_mp, children as N[:N] (2)",
-       [&](const flag_value& given) { read_calls_or_children(given, args); }});
-  flags.add([](const test_info& each) { return each.peers == peers::neighbours; },
-            {'N', "neighborhood", "SHAPE", "cart:DIMENSIONS:RADIUS or graph:FILE (cart:1:1)",
-             [&](const flag_value& given) { read_neighbourhood(given, args); }});
+       }},
+      {is_one_sided, 's', "sync-option", "CALL",
+       "One-sided synchronization: pscw, fence, lock, lock_all, flush or flush_local",
+       [](value given, arguments& args) {
+         args.sync = static_cast<sync_call>(
+             given.one_of({"pscw", "fence", "lock", "lock_all", "flush", "flush_local"}));
+       }},
+      {is_collective, 'f', "full", "",
+       "Show full statistics, such as the minimum and maximum over the ranks",
+       set_true(&arguments::full_statistics)},
+      {[](test each) { return is_collective(each) && each.has_sizes(); }, 'M', "mem-limit", "BYTES",
+       "Skip message sizes that need a buffer larger than BYTES (default 512M)",
+       [](value given, arguments& args) { args.memory_bytes = given.bytes(); }},
+      {&test_info::has_root, 'k', "root-rank", "fixed:R|rotate",
+       "Use rank R as the root, or a new root each iteration (default fixed:0)", read_root},
+      {&test_info::can_be_in_place, 'l', "in-place", "", "Call the collective with MPI_IN_PLACE",
+       set_true(&arguments::in_place)},
+      {[](test each) { return each.layout == layout::overlap || each.traits.forks; }, 't',
+       "num-test-calls", forks ? "N[:M]" : "N",
+       forks ? "Fork N idle child processes in the sender and M in the receiver (default 2:2)"
+             : "Number of MPI_Test calls during the overlapped computation (default 0)",
+       read_calls_or_children},
+      {[](test each) { return each.peers == peers::neighbours; }, 'N', "neighborhood", "SHAPE",
+       "Neighbor topology: cart:DIMENSIONS:RADIUS or graph:FILE (default cart:1:1)",
+       read_neighbourhood},
+  };
 }
 
 void check_combination(const test_info& each, const arguments& args) {
@@ -191,17 +191,14 @@ void check_combination(const test_info& each, const arguments& args) {
 
 arguments parse_osu_arguments(std::span<char*> argv) {
   arguments args;
-  flag_table flags(args);
-  add_general_flags(flags, args);
-  add_transfer_flags(flags, args);
-  add_collective_flags(flags, args);
-
   // The names come first, since -t depends on them.
   while (args.tests.size() < argv.size()) {
     const std::string_view word = argv[args.tests.size()];
     if (!word.starts_with("osu_")) break;
     args.tests.push_back(&test_named(suite::osu, word));
   }
+  const flag_table flags(args, osu_flags(any_forks(args)));
+
   // -z takes an optional value, which `parse` does not support, so fill in the default here.
   std::string default_percentiles = "-z50,90,99";
   std::vector<char*> words;
@@ -218,8 +215,10 @@ arguments parse_osu_arguments(std::span<char*> argv) {
   }
 
   if (flags.was_given("help")) {
-    args.help = fmt::format("Usage: mpirun -np N verbench-mpi {} [osu_...] [FLAGS]\n\n{}",
-                            args.tests.front()->name, describe(flags.flags_for(args.tests)));
+    args.help = fmt::format(
+        "Usage: mpirun -np N verbench-mpi {} [osu_...] [FLAGS]\n\n"
+        "Runs the OSU {} test, then any other named tests.\n\nFlags:\n{}",
+        args.tests.front()->name, args.tests.front()->title, describe(flags.flags_for(args.tests)));
     return args;
   }
   flags.check_against(args.tests);

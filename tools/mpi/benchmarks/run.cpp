@@ -206,17 +206,14 @@ void save_and_clean_up(const std::exception& problem, const temp_folder& files,
 int run_tests(world& ranks, const arguments& args) {
   std::unique_ptr<result_writer> results;
   std::vector<table_plan> tables;
-  std::optional<error> problem;
-  try {
+  std::optional<error> problem = error_from([&] {
     if (ranks.rank() == 0)
       results =
           std::make_unique<result_writer>(args, ranks.size(), library_version(), thread_level());
     tables = plan(args, ranks.size());
     for (const test_info* each : args.tests) check_mpi_supports(*each);
-  } catch (const error& setup_error) {
-    problem = setup_error;
-    if (results) results->close(&setup_error);
-  }
+  });
+  if (problem && results) results->close(&*problem);
   ranks.throw_if_any_failed(problem);
 
   const temp_folder files(ranks, args);

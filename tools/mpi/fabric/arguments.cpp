@@ -18,41 +18,18 @@ namespace {
 constexpr std::uint64_t default_run_limit_s = 300;
 
 /// Benchmark flags that fabric rejects: MPI forms the pairs, and each run yields a single figure.
-constexpr auto unsupported_flags = std::to_array<std::string_view>({"loopback",
-                                                                    "server",
-                                                                    "client",
-                                                                    "connectionless",
-                                                                    "port",
-                                                                    "comm_rdma_cm",
-                                                                    "control_by_tcp",
-                                                                    "token-file",
-                                                                    "bind_source_ip",
-                                                                    "source_ip",
-                                                                    "ipv6-addr",
-                                                                    "dont_xchg_versions",
-                                                                    "dualport",
-                                                                    "dlid",
-                                                                    "all",
-                                                                    "run_infinitely",
-                                                                    "reversed",
-                                                                    "mcg",
-                                                                    "MGID",
-                                                                    "mmap",
-                                                                    "mmap-offset",
-                                                                    "wait_destroy",
-                                                                    "data_validation_debug",
-                                                                    "noPeak",
-                                                                    "report-both",
-                                                                    "report-per-port",
-                                                                    "report-cycles",
-                                                                    "report-unsorted",
-                                                                    "report-histogram",
-                                                                    "cpu_util",
-                                                                    "report-counters",
-                                                                    "output",
-                                                                    "out_json",
-                                                                    "out_json_file",
-                                                                    "version"});
+// clang-format off
+constexpr auto unsupported_flags = std::to_array<std::string_view>({
+    // Finding the peer.
+    "loopback", "server", "client", "connectionless", "port", "comm_rdma_cm", "control_by_tcp",
+    "token-file", "bind_source_ip", "source_ip", "ipv6-addr", "dont_xchg_versions", "dlid",
+    // The shape of the run.
+    "all", "run_infinitely", "reversed", "dualport", "mcg", "MGID", "mmap", "mmap-offset",
+    "wait_destroy", "data_validation_debug",
+    // Output.
+    "noPeak", "report-both", "report-per-port", "report-cycles", "report-unsorted", "cpu_util",
+    "report-histogram", "report-counters", "output", "out_json", "out_json_file", "version"});
+// clang-format on
 
 class argument_parser {
  public:
@@ -66,8 +43,8 @@ class argument_parser {
         table.push_back(forwarded(std::move(each)));
     }
     if (const auto others = parse(argv, table); !others.empty())
-      throw_usage(fmt::format("fabric has no use for '{}'", others.front()),
-                  "the launcher names the hosts");
+      throw_usage(fmt::format("unexpected argument '{}'", others.front()),
+                  "give the hosts to mpirun or srun");
     if (wants_help_) {
       args_.help = help(own);
     } else {
@@ -79,25 +56,31 @@ class argument_parser {
  private:
   std::vector<flag> own_flags() {
     return {
-        {0, "test", "PROGRAM", "The benchmark (ib_write_bw)",
+        {0, "test", "PROGRAM", "Benchmark to run, such as ib_read_lat (default ib_write_bw)",
          [this](const flag_value& given) { set_test(given); }},
-        {0, "pattern", "PATTERN", "pairs, all-pairs, ring, incast or all-to-all (all-pairs)",
+        {0, "pattern", "PATTERN",
+         "Traffic pattern: all-pairs (default), pairs, ring, incast or all-to-all",
          [this](const flag_value& given) {
            args_.schedule.pattern = static_cast<pattern>(
                given.one_of({"pairs", "all-pairs", "ring", "incast", "all-to-all"}));
          }},
-        {0, "rounds", "K", "Sample all-pairs with so many of its rounds (default: all)",
+        {0, "rounds", "K", "Run only K rounds of all-pairs, so that each rank meets K others",
          [this](const flag_value& given) { rounds_ = given.number(); }},
-        {0, "tolerance", "PERCENT", "How much worse than a good pair another may be (25)",
+        {0, "tolerance", "PERCENT",
+         "Report pairs that are this much slower than a good pair (default 25)",
          [this](const flag_value& given) { set_tolerance(given); }},
-        {0, "run-limit", "SECONDS", "Longest that one pair's run may take (300 more than its -D)",
+        {0, "run-limit", "SECONDS",
+         "Fail a pair whose run takes longer than this (default: -D plus 300)",
          [this](const flag_value& given) { run_limit_s_ = given.number(); }},
-        {'d', "ib-dev", "LIST", "Devices for a host's ranks to spread over (default: its fastest)",
+        {'d', "ib-dev", "LIST",
+         "Spread each host's ranks over these devices, as in -d mlx5_0,mlx5_1 (default: its "
+         "fastest ports)",
          [this](const flag_value& given) {
            args_.devices.clear();
            for (const flag_value& part : given.split(',')) args_.devices.push_back(part.text());
          }},
-        {'h', "help", "", "Show this", [this](const flag_value& /*given*/) { wants_help_ = true; }},
+        {'h', "help", "", "Show this help",
+         [this](const flag_value& /*given*/) { wants_help_ = true; }},
     };
   }
 
@@ -154,11 +137,13 @@ class argument_parser {
 
   static std::string help(std::span<const flag> own) {
     return "Usage: mpirun -np N verbench-mpi fabric [FLAGS]\n\n"
-           "Runs a verbs benchmark between the ranks, prints the spread, runs the suspects again, "
-           "and\n"
-           "names the bad hosts and links. Exits 3 at an outlier or a missed limit.\n\nFlags:\n" +
+           "Runs a verbs benchmark between pairs of ranks, and prints the distribution of "
+           "results.\n"
+           "Slow pairs are run again, to identify bad hosts and links.\n"
+           "The exit code is 3 if there is an outlier, or if a run misses a limit.\n\nFlags:\n" +
            describe(own) +
-           "\nIt takes the benchmark's own flags too, such as -s, -n, -q, --json and --limit_bw.\n";
+           "\nfabric also takes the benchmark's flags, such as -s, -n, -q, --json and "
+           "--limit_bw.\n";
   }
 
   arguments args_;

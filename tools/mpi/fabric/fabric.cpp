@@ -31,14 +31,11 @@ std::size_t rank_on_host() {
 
 /// Collective. Checks the schedule, and opens `file` on rank 0.
 void prepare(const arguments& args, world& ranks, std::optional<result_file>& file) {
-  std::optional<error> setup_error;
-  try {
+  const std::optional<error> setup_error = error_from([&] {
     if (ranks.rank() == 0) file.emplace(args, library_version());
     args.schedule.check();
-  } catch (const error& problem) {
-    setup_error = problem;
-    if (file) file->refuse(problem);
-  }
+  });
+  if (setup_error && file) file->refuse(*setup_error);
   ranks.throw_if_any_failed(setup_error);
 }
 
@@ -87,7 +84,7 @@ int run_rank(arguments args, world& ranks) {
   const std::size_t local_rank = rank_on_host();
   const std::string mpi_version = library_version();
   // Disable the watchdog: every wait below has a timeout, and a stuck rank must not end the others.
-  ranks.watch("the survey", {});
+  ranks.watch("the fabric scan", {});
 
   std::mutex mpi_mutex;
   const auto serve = [&] {

@@ -30,11 +30,8 @@ class scanner {
       add_records(plan_.schedule.round(round), false);
       if (plan_.on_round) plan_.on_round(round + 1);
     }
-    found_.reference = {better_quartile(false), better_quartile(true)};
+    found_.reference = {choose_reference(false), choose_reference(true)};
     if (!found_.reference[0] && !found_.reference[1]) return std::move(found_);
-    for (std::optional<std::size_t>& good : found_.reference) {
-      if (good) good = choose_reference(*good);
-    }
     run_suspects_again(0);
 
     const std::size_t first_probe = records_.size();
@@ -83,32 +80,32 @@ class scanner {
     if (plan_.on_records) plan_.on_records(std::span(records_).last(flows.size()));
   }
 
-  /// The run at the better quartile. The median would not do: with four ranks, one bad host is in
-  /// half of the pairs.
-  [[nodiscard]] std::optional<std::size_t> better_quartile(bool within_host) const {
-    std::vector<std::pair<double, std::size_t>> figures;
+  /// The figure and index of each run that finished, best first.
+  [[nodiscard]] std::vector<std::pair<double, std::size_t>> ranked_runs(bool within_host) const {
+    std::vector<std::pair<double, std::size_t>> runs;
     for (std::size_t index = 0; index < records_.size(); ++index) {
       const std::optional<double> figure = figure_of(records_[index].first);
-      if (figure && records_[index].within_host == within_host)
-        figures.emplace_back(*figure, index);
+      if (figure && records_[index].within_host == within_host) runs.emplace_back(*figure, index);
     }
-    if (figures.empty()) return std::nullopt;
-    const auto quartile = figures.begin() + (std::ssize(figures) / 4);
-    std::ranges::nth_element(figures, quartile, [&](const auto& a, const auto& b) {
-      return plan_.metric.better(a.first, b.first);
+    std::ranges::sort(runs, [&](const auto& a, const auto& b) {
+      return a.first != b.first ? plan_.metric.better(a.first, b.first) : a.second < b.second;
     });
-    return quartile->second;
+    return runs;
   }
 
   [[nodiscard]] std::optional<double> run_alone(flow pair) const {
     return figure_of(plan_.measure({&pair, 1}).front());
   }
 
-  /// Picks the run that represents a good pair. That is normally `quartile`, but the quartile is
-  /// bad too if nearly all runs are, as with two bad hosts of four. So the best run is used instead
-  /// if it is far better than the quartile, both in the first runs and when the two run again.
-  std::size_t choose_reference(std::size_t quartile) {
-    const bool within_host = records_[quartile].within_host;
+  /// Picks the run that represents a good pair. That is normally the run at the better quartile,
+  /// not the median: with four ranks, one bad host is in half of the pairs. But the quartile is bad
+  /// too if nearly all runs are, as in an incast to a bad host. So the best run is used instead if
+  /// it is far better than the quartile, both in the first runs and when the two run again.
+  std::optional<std::size_t> choose_reference(bool within_host) {
+    const auto runs = ranked_runs(within_host);
+    if (runs.empty()) return std::nullopt;
+    const auto [quartile_figure, quartile] = runs[runs.size() / 4];
+
     const bool is_incast = plan_.schedule.pattern == pattern::incast;
     // Distance alone can double a latency, so "far better" means three times as good.
     metric margin = plan_.metric;
@@ -119,17 +116,7 @@ class scanner {
                                       scheduler_.same_host(non_root) == within_host) {
       add_records({non_root}, true);
     }
-    std::size_t best = quartile;
-    double best_figure = figure_of(records_[quartile].first).value_or(0);
-    const double quartile_figure = best_figure;
-    for (std::size_t index = 0; index < records_.size(); ++index) {
-      const std::optional<double> figure = figure_of(records_[index].first);
-      if (!figure || records_[index].within_host != within_host ||
-          !margin.better(*figure, best_figure))
-        continue;
-      best = index;
-      best_figure = *figure;
-    }
+    const auto [best_figure, best] = ranked_runs(within_host).front();
     if (!margin.is_too_slow(quartile_figure, best_figure)) return quartile;
     const std::optional<double> best_again = run_alone(records_[best].pair);
     const std::optional<double> quartile_again = run_alone(records_[quartile].pair);

@@ -8,6 +8,7 @@ fabric_lib = static_library(
   'schedule.cpp',
   'port_assignment.cpp',
   'fabric_scan.cpp',
+  '../why/arguments.cpp',
   '../why/diagnosis.cpp',
   '../why/verbs_layer.cpp',
   link_with: [bench_lib, slices_lib],

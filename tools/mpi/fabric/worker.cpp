@@ -76,9 +76,7 @@ class flow_endpoint {
                          : done.bandwidth.value_or(bandwidth_figures{}).bytes_per_s * 8 / 1e9);
       check_limits(run, benchmark_.limits, benchmark_.output.look.unit);
     } catch (const std::exception& problem) {
-      const auto* const ours = dynamic_cast<const error*>(&problem);
-      measured.exit_code =
-          static_cast<std::uint8_t>(ours != nullptr ? ours->kind() : failure::run_failed);
+      measured.exit_code = static_cast<std::uint8_t>(detail::as_error(problem).kind());
       measured.problem = std::string(problem.what()).substr(0, 1000);
     }
     return measured;

@@ -1,4 +1,4 @@
-#include "mpi/why/relay.hpp"
+// Carries the control connections of the verbs runs over MPI.
 
 #include <mpi.h>
 
@@ -15,6 +15,8 @@
 
 #include <verbench/exchange/in_process.hpp>
 #include <verbench/exchange/mpi_mailbox.hpp>
+
+#include "mpi/why/verbs_layer.hpp"
 
 namespace verbench::tools::mpi::why {
 namespace {

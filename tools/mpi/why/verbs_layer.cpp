@@ -5,13 +5,10 @@
 
 #include <fmt/format.h>
 
-#include <verbench/config/check_options.hpp>
 #include <verbench/exchange/tcp.hpp>
 
 #include "bench/catalogue.hpp"
-#include "bench/port_flags.hpp"
 #include "bench/roles.hpp"
-#include "common/command_line.hpp"
 
 namespace verbench::tools::mpi::why {
 namespace {
@@ -33,46 +30,6 @@ result run_one(std::string_view test, options opts, role side,
 }
 
 }  // namespace
-
-arguments parse_arguments(std::span<char*> argv) {
-  arguments args;
-  options& opts = args.opts;
-  bool wants_help = false;
-  const std::vector<flag> own_flags{
-      {0, "peer", "HOST", "Rank 1's host: measure verbs over TCP, before MPI starts",
-       [&](const flag_value& given) { args.peer = given.text(); }},
-      {'p', "port", "N", "The port for that (18515)",
-       [&](const flag_value& given) { opts.control_port = given.number(); }},
-      {'n', "iters", "N", "Turns of each ping-pong (1000)",
-       [&](const flag_value& given) { opts.iterations = given.number(); }},
-      {'s', "size", "BYTES", "Size of each stream's 256 messages (1M)",
-       [&](const flag_value& given) { opts.size = given.bytes(); }},
-      {0, "ratio", "N", "How many times slower than verbs MPI may be (2)",
-       [&](const flag_value& given) { args.allowed_ratio = given.real(); }},
-      {0, "timeout", "SECONDS", "Limit on time without progress (10)",
-       [&](const flag_value& given) { opts.timeout_s = given.number(); }},
-      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
-  };
-  const std::vector<flag> table = with_port_flags(opts, own_flags);
-  if (const auto others = parse(argv, table); !others.empty())
-    throw_usage(fmt::format("why has no use for '{}'", others.front()),
-                "name rank 1's host with --peer");
-  if (wants_help) {
-    args.help =
-        "Usage: mpirun -np 2 verbench-mpi why [FLAGS]\n\n"
-        "Measures verbs and MPI between the same two ranks, reads the NIC's counters around each,\n"
-        "and says which layer is at fault.\n\nFlags:\n" +
-        describe(table);
-    return args;
-  }
-  check_range("-n", opts.iterations, 1, 10'000'000);
-  check_range("-s", opts.size, 4096, 64 << 20);
-  if (opts.control_port) check_range("-p", opts.control_port, 1, 65535);
-  check_ranges({}, opts);
-  reject_if_missing(opts.control_port && !args.peer, "-p", "--peer");
-  if (args.allowed_ratio < 1) throw_usage("--ratio is below 1", "use one such as 1.5");
-  return args;
-}
 
 verbs_result measure_verbs(const arguments& args, role side, const channel_factory& next_channel) {
   options ping_pong = args.opts;
@@ -120,7 +77,7 @@ channel_factory tcp_channels(const arguments& args, role side) {
     constexpr std::chrono::seconds limit{30};
     auto channel = detail::channel_if(listener->accept(detail::after(limit)));
     if (channel) return channel;
-    throw_failure(fmt::format("rank 0 did not come to port {} in {} s", port, limit.count()),
+    throw_failure(fmt::format("rank 0 did not connect to port {} in {} s", port, limit.count()),
                   "check --peer and the firewall");
   };
 }

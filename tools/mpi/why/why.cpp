@@ -16,7 +16,6 @@
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "mpi/command.hpp"
-#include "mpi/why/relay.hpp"
 #include "mpi/why/verbs_layer.hpp"
 #include "mpi/world.hpp"
 
@@ -102,8 +101,7 @@ std::optional<int> measure_before_mpi(const arguments& args, std::optional<verbs
   verbs = measure_verbs(args, side_of(*rank), tcp_channels(args, side_of(*rank)));
   if (*rank == 0) show(*verbs);
   if (!verbs->fault) return std::nullopt;
-  // The launcher kills both ranks when one exits, so give rank 0 time to print.
-  if (*rank != 0) std::this_thread::sleep_for(std::chrono::seconds(2));
+  if (*rank != 0) wait_for_rank_0();
   return broken_verbs({}).exit_code;
 }
 
@@ -122,13 +120,10 @@ int run_why(const arguments& args, std::optional<verbs_result> verbs, world& ran
                                     "leave --peer out"));
   if (!verbs) {
     ranks.watch("verbs", {});  // The verbs runs have their own timeouts.
-    std::optional<error> usage_error;
-    try {
+    const std::optional<error> usage_error = error_from([&] {
       verbs = measure_verbs_through_mpi(args, side_of(ranks.rank()));
       if (ranks.rank() == 0) show(*verbs);
-    } catch (const error& problem) {
-      usage_error = problem;
-    }
+    });
     ranks.watch("the end of the verbs runs", args.timeout() + std::chrono::seconds(3));
     ranks.throw_if_any_failed(usage_error);
     if (const int exit_code = max_over_ranks(verbs->fault ? broken_verbs({}).exit_code : 0))
