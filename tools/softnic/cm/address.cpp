@@ -1,4 +1,4 @@
-// Binding and resolving.
+// rdma_cm: binding, and address and route resolution.
 
 #include <netdb.h>
 #include <sys/socket.h>
@@ -18,7 +18,7 @@ bool is_wildcard(const socket_address& address) {
   return address.ip() == socket_address::wildcard(address.family(), 0).ip();
 }
 
-/// Only a local address can be bound. Nothing is sent. Leaves errno if false.
+/// Tests an address by binding to it, which sends nothing. Sets errno if it returns false.
 bool is_local(const socket_address& address) {
   socket_address any_port(address.ip(), 0);
   const descriptor probe(::socket(any_port.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -29,13 +29,13 @@ void store(sockaddr_storage& to, socket_address from) {
   std::memcpy(&to, from.get(), from.length());
 }
 
-int claim_port(identifier& id, socket_address address) {
+int claim_port(cm_id& id, socket_address address) {
   constexpr std::uint32_t first_ephemeral = 32768;
   std::uint32_t port = address.port();
   const std::uint32_t start = std::random_device{}();
   for (std::uint32_t tried = 0; !id.port; ++tried) {
     if (address.port() == 0) port = first_ephemeral + ((start + tried) % first_ephemeral);
-    id.port = claim_name(port_name(id.ps, static_cast<std::uint16_t>(port)));
+    id.port = bind_name(port_name(id.ps, static_cast<std::uint16_t>(port)));
     if (!id.port && (errno != EADDRINUSE || address.port() != 0 || tried == first_ephemeral))
       return -1;
   }
@@ -44,7 +44,7 @@ int claim_port(identifier& id, socket_address address) {
   return 0;
 }
 
-/// Where traffic to `destination` comes from, if the program leaves that open.
+/// The source address to use if the program gives none.
 socket_address default_source(const socket_address& destination) {
   if (!is_multicast(destination.ip())) return {destination.ip(), 0};
   return {destination.family() == AF_INET ? ipv4_address_of(1)
@@ -72,19 +72,19 @@ std::string port_name(rdma_port_space space, std::uint16_t port) {
 ibv_pd* registry::default_domain(device* of) {
   ibv_pd*& pd = default_domains[of];
   if (pd == nullptr) {
-    if (ibv_context* opened = ibv_open_device(of)) pd = ibv_alloc_pd(opened);
+    if (ibv_context* ctx = ibv_open_device(of)) pd = ibv_alloc_pd(ctx);
   }
   return pd;
 }
 
-bool attach_device(identifier& id, const socket_address& local) {
+bool attach_device(cm_id& id, const socket_address& local) {
   std::vector<device*> active = current_devices();
-  std::erase_if(active, [](const device* each) { return !each->cabling.active; });
+  std::erase_if(active, [](const device* each) { return !each->hardware.active; });
   std::ranges::sort(active, {}, [](const device* each) {
-    return std::pair(each->cabling.kind == network::infiniband, each->index);
+    return std::pair(each->hardware.kind == network::infiniband, each->index);
   });
   errno = ENODEV;
-  id.pd = active.empty() ? nullptr : registry::get().default_domain(active.front());
+  id.pd = active.empty() ? nullptr : singleton<registry>().default_domain(active.front());
   if (id.pd == nullptr) return false;
   id.verbs = id.pd->context;
   id.port_num = 1;
@@ -97,7 +97,7 @@ bool attach_device(identifier& id, const socket_address& local) {
   return true;
 }
 
-void set_addresses(identifier& id, socket_address source, socket_address destination) {
+void set_addresses(cm_id& id, socket_address source, socket_address destination) {
   store(id.route.addr.src_storage, id.mine.source = source);
   store(id.route.addr.dst_storage, id.mine.destination = destination);
 }
@@ -108,7 +108,7 @@ namespace cm = softnic::cm;
 
 int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   const auto held = cm::lock();
-  cm::identifier& binding = cm::identifier::of(id);
+  cm::cm_id& binding = cm::cm_id::of(id);
   if (addr->sa_family != AF_INET && addr->sa_family != AF_INET6) return cm::fail_with(EAFNOSUPPORT);
   if (binding.port) return cm::fail_with(EINVAL);
   const cm::socket_address address(*addr);
@@ -121,7 +121,7 @@ int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
 
 int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int /*timeout_ms*/) {
   const auto held = cm::lock();
-  cm::identifier& resolving = cm::identifier::of(id);
+  cm::cm_id& resolving = cm::cm_id::of(id);
   if (resolving.state != cm::stage::idle) return cm::fail_with(EINVAL);
   const cm::socket_address destination(*dst_addr);
   cm::socket_address source = cm::default_source(destination);
@@ -146,7 +146,7 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
 
 int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
   const auto held = cm::lock();
-  cm::identifier& resolving = cm::identifier::of(id);
+  cm::cm_id& resolving = cm::cm_id::of(id);
   if (resolving.state != cm::stage::resolved) return cm::fail_with(EINVAL);
   resolving.path.mtu = static_cast<std::uint8_t>(resolving.mine.mtu);
   id->route.path_rec = &resolving.path;
@@ -158,32 +158,32 @@ int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
 
 int rdma_getaddrinfo(const char* node, const char* service, const rdma_addrinfo* hints,
                      rdma_addrinfo** res) {
-  auto answer = std::make_unique<cm::lookup>();
+  auto response = std::make_unique<cm::lookup>();
   if (hints != nullptr) {
-    answer->ai_flags = hints->ai_flags;
-    answer->ai_port_space = hints->ai_port_space;
+    response->ai_flags = hints->ai_flags;
+    response->ai_port_space = hints->ai_port_space;
   }
-  if (answer->ai_port_space == 0) answer->ai_port_space = RDMA_PS_TCP;
-  answer->ai_qp_type = answer->ai_port_space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC;
-  const bool passive = (answer->ai_flags & RAI_PASSIVE) != 0;
+  if (response->ai_port_space == 0) response->ai_port_space = RDMA_PS_TCP;
+  response->ai_qp_type = response->ai_port_space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC;
+  const bool passive = (response->ai_flags & RAI_PASSIVE) != 0;
 
   addrinfo wanted{};
   wanted.ai_flags = passive ? AI_PASSIVE : 0;
   wanted.ai_family = hints != nullptr ? hints->ai_family : AF_UNSPEC;
   addrinfo* found = nullptr;
   if (const int code = ::getaddrinfo(node, service, &wanted, &found)) return code;
-  answer->found = cm::socket_address(*found->ai_addr);
+  response->found = cm::socket_address(*found->ai_addr);
   ::freeaddrinfo(found);
 
-  answer->ai_family = answer->found.family();
-  (passive ? answer->ai_src_addr : answer->ai_dst_addr) = answer->found.get();
-  (passive ? answer->ai_src_len : answer->ai_dst_len) = answer->found.length();
+  response->ai_family = response->found.family();
+  (passive ? response->ai_src_addr : response->ai_dst_addr) = response->found.get();
+  (passive ? response->ai_src_len : response->ai_dst_len) = response->found.length();
   if (!passive && hints != nullptr && hints->ai_src_addr != nullptr) {
-    answer->source = cm::socket_address(*hints->ai_src_addr);
-    answer->ai_src_addr = answer->source.get();
-    answer->ai_src_len = answer->source.length();
+    response->source = cm::socket_address(*hints->ai_src_addr);
+    response->ai_src_addr = response->source.get();
+    response->ai_src_len = response->source.length();
   }
-  *res = answer.release();
+  *res = response.release();
   return 0;
 }
 
@@ -195,7 +195,8 @@ ibv_context** rdma_get_devices(int* num_devices) {
   auto** list = new ibv_context* [devices.size() + 1] {};
   int count = 0;
   for (softnic::device* each : devices) {
-    if (const ibv_pd* pd = cm::registry::get().default_domain(each)) list[count++] = pd->context;
+    if (const ibv_pd* pd = softnic::singleton<cm::registry>().default_domain(each))
+      list[count++] = pd->context;
   }
   if (num_devices != nullptr) *num_devices = count;
   return list;

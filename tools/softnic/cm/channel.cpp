@@ -1,4 +1,4 @@
-// Event channels and the life of ids.
+// rdma_cm: event channels, and the creation and destruction of ids.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -26,7 +26,7 @@ void update_readiness(const channel& events) {
 }
 
 /// Removes an id's unread events, and returns them.
-std::vector<std::unique_ptr<event>> withdraw_events(const identifier& id) {
+std::vector<std::unique_ptr<event>> withdraw_events(const cm_id& id) {
   std::vector<std::unique_ptr<event>> withdrawn;
   for (std::unique_ptr<event>& queued : id.events().events) {
     if (queued->id == &id || queued->listen_id == &id) withdrawn.push_back(std::move(queued));
@@ -40,8 +40,8 @@ std::vector<std::unique_ptr<event>> withdraw_events(const identifier& id) {
 std::unique_ptr<event> next_event(channel& events) {
   epoll_event ready{};
   while (events.events.empty() && ::epoll_wait(events.fd, &ready, 1, 0) == 1) {
-    const auto found = registry::get().ids.find(ready.data.u64);
-    if (found == registry::get().ids.end()) break;
+    const auto found = singleton<registry>().ids.find(ready.data.u64);
+    if (found == singleton<registry>().ids.end()) break;
     if (!on_readable(*found->second)) return nullptr;
   }
   if (events.events.empty()) return null_with(EAGAIN);
@@ -53,14 +53,8 @@ std::unique_ptr<event> next_event(channel& events) {
 
 }  // namespace
 
-registry& registry::get() {
-  static auto* const only = new registry;
-  return *only;
-}
-
-identifier& registry::create_id(rdma_event_channel* events, void* user_context,
-                                rdma_port_space space) {
-  identifier& id = *(ids[++last_serial] = std::make_unique<identifier>());
+cm_id& registry::create_id(rdma_event_channel* events, void* user_context, rdma_port_space space) {
+  cm_id& id = *(ids[++last_serial] = std::make_unique<cm_id>());
   id.serial = last_serial;
   id.channel = events;
   id.context = user_context;
@@ -69,14 +63,14 @@ identifier& registry::create_id(rdma_event_channel* events, void* user_context,
   return id;
 }
 
-void registry::destroy_id(identifier& id) {
-  // A listener takes with it the requests that its owner has not seen.
-  std::vector<std::uint64_t> doomed{id.serial};
+void registry::destroy_id(cm_id& id) {
+  // Destroying a listener also destroys the connection requests that were not yet read.
+  std::vector<std::uint64_t> to_destroy{id.serial};
   for (const auto& [serial, other] : ids) {
-    if (other->listener_serial == id.serial) doomed.push_back(serial);
+    if (other->listener_serial == id.serial) to_destroy.push_back(serial);
   }
-  for (const std::uint64_t serial : doomed) {
-    const identifier& each = *ids.at(serial);
+  for (const std::uint64_t serial : to_destroy) {
+    const cm_id& each = *ids.at(serial);
     if (channels.contains(each.channel)) {
       withdraw_events(each);
       unwatch(each, each.port);
@@ -86,15 +80,15 @@ void registry::destroy_id(identifier& id) {
   }
 }
 
-void watch(const identifier& id, const descriptor& socket) {
+void watch(const cm_id& id, const descriptor& socket) {
   add_to_set(id.events(), socket, id.serial);
 }
 
-void unwatch(const identifier& id, const descriptor& socket) {
+void unwatch(const cm_id& id, const descriptor& socket) {
   ::epoll_ctl(id.events().fd, EPOLL_CTL_DEL, socket.get(), nullptr);
 }
 
-event& post_event(identifier& id, rdma_cm_event_type type, int status) {
+event& post_event(cm_id& id, rdma_cm_event_type type, int status) {
   event& posted = *id.events().events.emplace_back(std::make_unique<event>());
   posted.id = &id;
   posted.rdma_cm_event::event = type;
@@ -115,22 +109,22 @@ rdma_event_channel* rdma_create_event_channel() {
   created->fd = created->sockets.get();
   cm::add_to_set(*created, created->queued, 0);
   const auto held = cm::lock();
-  return cm::registry::get().channels.emplace(created.get(), created).first->first;
+  return softnic::singleton<cm::registry>().channels.emplace(created.get(), created).first->first;
 }
 
 void rdma_destroy_event_channel(rdma_event_channel* channel) {
   const auto held = cm::lock();
-  cm::registry::get().channels.erase(channel);
+  softnic::singleton<cm::registry>().channels.erase(channel);
 }
 
 int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   auto held = cm::lock();
-  const auto found = cm::registry::get().channels.find(channel);
-  if (found == cm::registry::get().channels.end()) return cm::fail_with(EINVAL);
+  const auto found = softnic::singleton<cm::registry>().channels.find(channel);
+  if (found == softnic::singleton<cm::registry>().channels.end()) return cm::fail_with(EINVAL);
   const std::shared_ptr<cm::channel> events = found->second;  // Another thread may destroy it.
   for (;;) {
     if (std::unique_ptr<cm::event> next = cm::next_event(*events)) {
-      cm::identifier& id = cm::identifier::of(next->id);
+      cm::cm_id& id = cm::cm_id::of(next->id);
       ++id.unacknowledged;
       id.listener_serial = 0;
       *event = next.release();
@@ -148,7 +142,7 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
 int rdma_ack_cm_event(rdma_cm_event* event) {
   const auto held = cm::lock();
   const std::unique_ptr<cm::event> done(static_cast<cm::event*>(event));
-  --cm::identifier::of(done->id).unacknowledged;
+  --cm::cm_id::of(done->id).unacknowledged;
   return 0;
 }
 
@@ -157,29 +151,29 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context,
   if (channel == nullptr || (ps != RDMA_PS_TCP && ps != RDMA_PS_UDP))
     return cm::fail_with(EOPNOTSUPP);
   const auto held = cm::lock();
-  *id = &cm::registry::get().create_id(channel, context, ps);
+  *id = &softnic::singleton<cm::registry>().create_id(channel, context, ps);
   return 0;
 }
 
 int rdma_destroy_id(rdma_cm_id* id) {
   auto held = cm::lock();
   // Another thread may be about to acknowledge. librdmacm would wait for that for ever.
-  for (int waited_ms = 0; cm::identifier::of(id).unacknowledged != 0; ++waited_ms) {
+  for (int waited_ms = 0; cm::cm_id::of(id).unacknowledged != 0; ++waited_ms) {
     if (waited_ms == 1000) {
-      return cm::fail_with(softnic::broke(
+      return cm::fail_with(softnic::violation(
           "ack-events", "an id cannot be destroyed until its events are acknowledged", EBUSY));
     }
     held.unlock();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     held.lock();
   }
-  cm::registry::get().destroy_id(cm::identifier::of(id));
+  softnic::singleton<cm::registry>().destroy_id(cm::cm_id::of(id));
   return 0;
 }
 
 int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
-  cm::identifier& moving = cm::identifier::of(id);
-  if (channel == nullptr || moving.state == cm::identifier::stage::listening)
+  cm::cm_id& moving = cm::cm_id::of(id);
+  if (channel == nullptr || moving.state == cm::cm_id::stage::listening)
     return cm::fail_with(EOPNOTSUPP);
   const auto held = cm::lock();
   auto unread = cm::withdraw_events(moving);
@@ -192,18 +186,19 @@ int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
 }
 
 int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::size_t optlen) {
-  cm::identifier& target = cm::identifier::of(id);
+  cm::cm_id& target = cm::cm_id::of(id);
   if (level != RDMA_OPTION_ID) return cm::fail_with(EOPNOTSUPP);
   if (optname == RDMA_OPTION_ID_TOS) {
     if (optlen != 1)
-      return cm::fail_with(softnic::broke("cm-option", "the type of service is one byte"));
+      return cm::fail_with(softnic::violation("cm-option", "the type of service is one byte"));
     target.mine.tos = *static_cast<const std::uint8_t*>(optval);
     softnic::trace("cm_option", {{"tos", target.mine.tos}});
     return 0;
   }
   if (optname != RDMA_OPTION_ID_ACK_TIMEOUT) return 0;  // The rest concern a real network.
   if (target.datagram() || optlen != 1)
-    return cm::fail_with(softnic::broke("cm-option", "the ACK timeout is one byte, for RC only"));
+    return cm::fail_with(
+        softnic::violation("cm-option", "the ACK timeout is one byte, for RC only"));
   target.ack_timeout = *static_cast<const std::uint8_t*>(optval);
   softnic::trace("cm_option", {{"ack_timeout", target.ack_timeout}});
   return 0;

@@ -1,6 +1,7 @@
 #pragma once
-// librdmacm. A port is a name in this user's abstract namespace, and a connection is a socket to
-// it, so a process that dies is seen to disconnect. Every local address leads to the device.
+// The librdmacm implementation. An rdma_cm port is an abstract Unix socket of this user, and a
+// connection is a socket connected to it, so a dead process is seen to disconnect. Every local IP
+// address resolves to the device.
 
 #include <rdma/rdma_cma.h>
 
@@ -21,7 +22,7 @@ namespace softnic::cm {
 
 using verbench::detail::socket_address;
 
-/// What crosses the socket.
+/// The message that is sent over a connection's socket.
 struct handshake {
   enum class kind : std::uint8_t { request, reply, ready, reject };
 
@@ -52,7 +53,7 @@ struct channel : rdma_event_channel {
   std::deque<std::unique_ptr<event>> events;
 };
 
-struct identifier : rdma_cm_id {
+struct cm_id : rdma_cm_id {
   enum class stage : std::uint8_t {
     idle,
     resolved,
@@ -67,7 +68,7 @@ struct identifier : rdma_cm_id {
 
   std::uint64_t serial = 0;
   stage state = stage::idle;
-  descriptor port;  ///< Holds the port's name, and listens.
+  descriptor port;  ///< The bound socket, which also listens.
   descriptor link;
   std::uint64_t listener_serial = 0;
   int unacknowledged = 0;
@@ -79,31 +80,29 @@ struct identifier : rdma_cm_id {
   /// By the address that was joined. Null for a member that only sends.
   std::map<gid_bytes, std::unique_ptr<membership>> groups;
 
-  static identifier& of(rdma_cm_id* base) { return *static_cast<identifier*>(base); }
+  static cm_id& of(rdma_cm_id* base) { return *static_cast<cm_id*>(base); }
   [[nodiscard]] cm::channel& events() const { return *static_cast<cm::channel*>(channel); }
   [[nodiscard]] const device& model() const { return *softnic::context::of(verbs).model; }
   [[nodiscard]] bool datagram() const { return ps == RDMA_PS_UDP; }
 };
 
-using stage = identifier::stage;
+using stage = cm_id::stage;
 
-/// Never destroyed: the application's threads may outlive static destructors.
 struct registry {
   std::recursive_mutex mutex;  ///< Every call holds it, except while it waits.
   std::map<rdma_event_channel*, std::shared_ptr<channel>> channels;
-  std::map<std::uint64_t, std::unique_ptr<identifier>> ids;
+  std::map<std::uint64_t, std::unique_ptr<cm_id>> ids;
   std::map<const device*, ibv_pd*> default_domains;
   std::uint64_t last_serial = 0;
 
-  static registry& get();
-  identifier& create_id(rdma_event_channel* events, void* user_context, rdma_port_space space);
-  void destroy_id(identifier& id);
+  cm_id& create_id(rdma_event_channel* events, void* user_context, rdma_port_space space);
+  void destroy_id(cm_id& id);
   /// Opened on first use, and shared by all ids.
   ibv_pd* default_domain(device* of);
 };
 
 inline std::unique_lock<std::recursive_mutex> lock() {
-  return std::unique_lock(registry::get().mutex);
+  return std::unique_lock(singleton<registry>().mutex);
 }
 
 inline int fail_with(int code) {
@@ -112,26 +111,26 @@ inline int fail_with(int code) {
 }
 
 // cm_channel.cpp
-event& post_event(identifier& id, rdma_cm_event_type type, int status = 0);
-void watch(const identifier& id, const descriptor& socket);
-void unwatch(const identifier& id, const descriptor& socket);
+event& post_event(cm_id& id, rdma_cm_event_type type, int status = 0);
+void watch(const cm_id& id, const descriptor& socket);
+void unwatch(const cm_id& id, const descriptor& socket);
 
 // cm_address.cpp
 std::string port_name(rdma_port_space space, std::uint16_t port);
-/// Gives the id the device that owns this host's addresses, and the port that has `local`, or else
-/// the first. False if there is no device.
-bool attach_device(identifier& id, const socket_address& local);
-void set_addresses(identifier& id, socket_address source, socket_address destination);
+/// Binds the id to the device, on the port that has address `local`, or else on port 1. Returns
+/// false if there is no device.
+bool attach_device(cm_id& id, const socket_address& local);
+void set_addresses(cm_id& id, socket_address source, socket_address destination);
 
 // cm_connect.cpp
-/// Reacts to whatever made one of the id's sockets readable.
-/// False, with errno, if this process lacks the descriptors or the memory to take a caller.
-bool on_readable(identifier& id);
+/// Handles a readable socket of the id. Returns false, with errno, if a connection could not be
+/// accepted for lack of file descriptors or memory.
+bool on_readable(cm_id& id);
 
 // cm_qp.cpp
-ibv_ah_attr route_to_peer(const identifier& id);
-/// Takes the id's queue pair to RTS if that is rdma_cm's to do: it made it, or this is iWARP.
-int make_ready(identifier& id);
-void stop_queue_pair(const identifier& id);
+ibv_ah_attr route_to_peer(const cm_id& id);
+/// Moves the id's QP to RTS, if rdma_cm created the QP or the device is iWARP.
+int make_ready(cm_id& id);
+void stop_queue_pair(const cm_id& id);
 
 }  // namespace softnic::cm

@@ -1,4 +1,4 @@
-// The handshake: request, reply, and on InfiniBand and RoCE a confirmation.
+// rdma_cm: the connection handshake of request, reply and, except on iWARP, ready-to-use.
 
 #include <sys/socket.h>
 
@@ -17,33 +17,33 @@ namespace {
 constexpr int no_such_service = 8;
 constexpr int consumer_reject = 28;
 
-void tell(identifier& id, handshake::kind what) {
+void send_handshake(cm_id& id, handshake::kind what) {
   id.mine.what = what;
   ::send(id.link.get(), &id.mine, sizeof id.mine, MSG_NOSIGNAL);
 }
 
-void hang_up(identifier& id) {
+void close_link(cm_id& id) {
   unwatch(id, id.link);
   id.link = descriptor();
   id.state = stage::over;
 }
 
-/// The room for private data. On InfiniBand and RoCE it always arrives padded to this.
-std::uint8_t private_room(const identifier& id, bool is_request) {
+/// On InfiniBand and RoCE, private data always arrives padded to this length.
+std::uint8_t max_private_data(const cm_id& id, bool is_request) {
   if (id.model().iwarp()) return 255;
   if (id.datagram()) return is_request ? 180 : 136;
   return is_request ? 56 : 196;
 }
 
-int take_parameters(identifier& id, const rdma_conn_param* given) {
+int apply_conn_param(cm_id& id, const rdma_conn_param* given) {
   const profile& nic = id.model().nic();
   rdma_conn_param wanted{};
   wanted.responder_resources = wanted.initiator_depth = RDMA_MAX_RESP_RES;
   wanted.retry_count = wanted.rnr_retry_count = 7;
   if (given != nullptr) wanted = *given;
-  const std::uint8_t room = private_room(id, !id.is_passive);
+  const std::uint8_t room = max_private_data(id, !id.is_passive);
   if (wanted.private_data_len > room)
-    return broke("private-data", "there is room for " + std::to_string(room) + " bytes");
+    return violation("private-data", "there is room for " + std::to_string(room) + " bytes");
   if (wanted.responder_resources == RDMA_MAX_RESP_RES) {
     wanted.responder_resources = std::min<std::uint8_t>(
         nic.responder_reads, id.is_passive ? id.theirs.initiator_depth : 255);
@@ -54,8 +54,8 @@ int take_parameters(identifier& id, const rdma_conn_param* given) {
   }
   if (wanted.responder_resources > nic.responder_reads ||
       wanted.initiator_depth > nic.initiator_reads) {
-    return broke("read-depth",
-                 "responder_resources or initiator_depth is more than the device allows");
+    return violation("read-depth",
+                     "responder_resources or initiator_depth is more than the device allows");
   }
   handshake& mine = id.mine;
   mine.qp_number = id.qp != nullptr ? id.qp->qp_num : wanted.qp_num;
@@ -74,8 +74,8 @@ int take_parameters(identifier& id, const rdma_conn_param* given) {
   return 0;
 }
 
-/// An event that carries what the peer said, from this side's point of view.
-event& post_peers_terms(identifier& id, rdma_cm_event_type type, int status = 0) {
+/// Posts an event with the peer's connection parameters, as seen from this side.
+event& post_peer_event(cm_id& id, rdma_cm_event_type type, int status = 0) {
   const handshake& theirs = id.theirs;
   event& posted = post_event(id, type, status);
   posted.private_data = theirs.private_data;
@@ -97,20 +97,20 @@ event& post_peers_terms(identifier& id, rdma_cm_event_type type, int status = 0)
   return posted;
 }
 
-void post_refusal(identifier& id, int reason) {
-  hang_up(id);
+void post_rejection(cm_id& id, int reason) {
+  close_link(id);
   if (id.datagram()) {
-    post_peers_terms(id, RDMA_CM_EVENT_UNREACHABLE, -ECONNREFUSED);
+    post_peer_event(id, RDMA_CM_EVENT_UNREACHABLE, -ECONNREFUSED);
   } else {
-    post_peers_terms(id, RDMA_CM_EVENT_REJECTED, id.model().iwarp() ? -ECONNREFUSED : reason);
+    post_peer_event(id, RDMA_CM_EVENT_REJECTED, id.model().iwarp() ? -ECONNREFUSED : reason);
   }
 }
 
-bool on_caller(identifier& listener) {
+bool accept_connection(cm_id& listener) {
   descriptor link(::accept4(listener.port.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!link) return !verbench::detail::is_shortage(errno);
   if (trusted_peer(link) == 0) return true;
-  identifier& id = registry::get().create_id(listener.channel, listener.context, listener.ps);
+  cm_id& id = singleton<registry>().create_id(listener.channel, listener.context, listener.ps);
   id.link = std::move(link);
   id.listener_serial = listener.serial;
   id.is_passive = true;
@@ -119,63 +119,63 @@ bool on_caller(identifier& listener) {
   return true;
 }
 
-void on_request(identifier& id) {
+void on_request(cm_id& id) {
   if (!attach_device(id, id.theirs.destination)) {
     explain_unreached_peer();
-    return registry::get().destroy_id(id);
+    return singleton<registry>().destroy_id(id);
   }
-  if (!share_a_fabric(id.mine.port, id.theirs.port)) return registry::get().destroy_id(id);
+  if (!share_a_fabric(id.mine.port, id.theirs.port)) return singleton<registry>().destroy_id(id);
   set_addresses(id, id.theirs.destination, id.theirs.source);
   id.state = stage::requested;
-  post_peers_terms(id, RDMA_CM_EVENT_CONNECT_REQUEST).listen_id =
-      registry::get().ids.at(id.listener_serial).get();
+  post_peer_event(id, RDMA_CM_EVENT_CONNECT_REQUEST).listen_id =
+      singleton<registry>().ids.at(id.listener_serial).get();
 }
 
-void on_reply(identifier& id) {
+void on_reply(cm_id& id) {
   id.state = stage::connected;
   if (id.datagram()) {
-    hang_up(id);
+    close_link(id);
   } else if (id.qp == nullptr && !id.model().iwarp()) {
-    post_peers_terms(id, RDMA_CM_EVENT_CONNECT_RESPONSE);
+    post_peer_event(id, RDMA_CM_EVENT_CONNECT_RESPONSE);
     return;
   } else if (const int code = make_ready(id)) {
-    hang_up(id);
+    close_link(id);
     post_event(id, RDMA_CM_EVENT_CONNECT_ERROR, -code);
     return;
   } else if (!id.model().iwarp()) {
-    tell(id, handshake::kind::ready);
+    send_handshake(id, handshake::kind::ready);
   }
-  post_peers_terms(id, RDMA_CM_EVENT_ESTABLISHED);
+  post_peer_event(id, RDMA_CM_EVENT_ESTABLISHED);
 }
 
-void on_hang_up(identifier& id) {
-  if (id.state == stage::arriving) return registry::get().destroy_id(id);
-  if (id.state == stage::connecting) return post_refusal(id, no_such_service);
+void on_link_closed(cm_id& id) {
+  if (id.state == stage::arriving) return singleton<registry>().destroy_id(id);
+  if (id.state == stage::connecting) return post_rejection(id, no_such_service);
   const bool was_connected = id.state == stage::connected;
-  hang_up(id);
+  close_link(id);
   if (id.model().iwarp()) stop_queue_pair(id);
   if (was_connected) post_event(id, RDMA_CM_EVENT_DISCONNECTED);
 }
 
-void on_message(identifier& id) {
-  handshake heard;
-  const ssize_t length = ::recv(id.link.get(), &heard, sizeof heard, 0);
+void on_message(cm_id& id) {
+  handshake message;
+  const ssize_t length = ::recv(id.link.get(), &message, sizeof message, 0);
   if (length < 0 && errno == EAGAIN) return;
-  if (length != sizeof heard) return on_hang_up(id);
-  if (heard.what == handshake::kind::ready) {
+  if (length != sizeof message) return on_link_closed(id);
+  if (message.what == handshake::kind::ready) {
     post_event(id, RDMA_CM_EVENT_ESTABLISHED);
     return;
   }
-  id.theirs = heard;
-  if (heard.what == handshake::kind::request) return on_request(id);
-  if (heard.what == handshake::kind::reply) return on_reply(id);
-  post_refusal(id, consumer_reject);
+  id.theirs = message;
+  if (message.what == handshake::kind::request) return on_request(id);
+  if (message.what == handshake::kind::reply) return on_reply(id);
+  post_rejection(id, consumer_reject);
 }
 
 }  // namespace
 
-bool on_readable(identifier& id) {
-  if (id.state == stage::listening) return on_caller(id);
+bool on_readable(cm_id& id) {
+  if (id.state == stage::listening) return accept_connection(id);
   on_message(id);
   return true;
 }
@@ -186,7 +186,7 @@ namespace cm = softnic::cm;
 
 int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
   const auto held = cm::lock();
-  cm::identifier& listener = cm::identifier::of(id);
+  cm::cm_id& listener = cm::cm_id::of(id);
   if (!listener.port || listener.state != cm::stage::idle) return cm::fail_with(EINVAL);
   if (::listen(listener.port.get(), SOMAXCONN) != 0) return -1;
   listener.state = cm::stage::listening;
@@ -196,51 +196,51 @@ int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
 
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
   const auto held = cm::lock();
-  cm::identifier& caller = cm::identifier::of(id);
+  cm::cm_id& caller = cm::cm_id::of(id);
   if (caller.state != cm::stage::routed) return cm::fail_with(EINVAL);
-  if (const int code = cm::take_parameters(caller, conn_param)) return cm::fail_with(code);
-  caller.link = softnic::dial_name(cm::port_name(id->ps, caller.mine.destination.port()));
+  if (const int code = cm::apply_conn_param(caller, conn_param)) return cm::fail_with(code);
+  caller.link = softnic::connect_name(cm::port_name(id->ps, caller.mine.destination.port()));
   if (!caller.link && verbench::detail::is_shortage(errno)) return -1;
   if (softnic::trusted_peer(caller.link) == 0) {
-    cm::post_refusal(caller, cm::no_such_service);
+    cm::post_rejection(caller, cm::no_such_service);
     return 0;
   }
   caller.state = cm::stage::connecting;
   cm::watch(caller, caller.link);
-  cm::tell(caller, cm::handshake::kind::request);
+  cm::send_handshake(caller, cm::handshake::kind::request);
   return 0;
 }
 
 int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
   const auto held = cm::lock();
-  cm::identifier& callee = cm::identifier::of(id);
+  cm::cm_id& callee = cm::cm_id::of(id);
   if (callee.state != cm::stage::requested) return cm::fail_with(EINVAL);
-  if (const int code = cm::take_parameters(callee, conn_param)) return cm::fail_with(code);
+  if (const int code = cm::apply_conn_param(callee, conn_param)) return cm::fail_with(code);
   if (const int code = callee.datagram() ? 0 : cm::make_ready(callee)) return cm::fail_with(code);
   callee.state = cm::stage::connected;
-  cm::tell(callee, cm::handshake::kind::reply);
-  if (callee.datagram()) cm::hang_up(callee);
+  cm::send_handshake(callee, cm::handshake::kind::reply);
+  if (callee.datagram()) cm::close_link(callee);
   if (callee.model().iwarp()) cm::post_event(callee, RDMA_CM_EVENT_ESTABLISHED);
   return 0;
 }
 
 int rdma_establish(rdma_cm_id* id) {
   const auto held = cm::lock();
-  cm::identifier& caller = cm::identifier::of(id);
+  cm::cm_id& caller = cm::cm_id::of(id);
   if (id->qp != nullptr || caller.state != cm::stage::connected) return cm::fail_with(EINVAL);
-  cm::tell(caller, cm::handshake::kind::ready);
+  cm::send_handshake(caller, cm::handshake::kind::ready);
   return 0;
 }
 
 int rdma_reject(rdma_cm_id* id, const void* private_data, std::uint8_t private_data_len) {
   const auto held = cm::lock();
-  cm::identifier& callee = cm::identifier::of(id);
+  cm::cm_id& callee = cm::cm_id::of(id);
   if (callee.state != cm::stage::requested) return cm::fail_with(EINVAL);
   callee.mine.private_length = private_data_len;
   std::copy_n(static_cast<const std::byte*>(private_data), private_data_len,
               callee.mine.private_data.begin());
-  cm::tell(callee, cm::handshake::kind::reject);
-  cm::hang_up(callee);
+  cm::send_handshake(callee, cm::handshake::kind::reject);
+  cm::close_link(callee);
   return 0;
 }
 
@@ -248,7 +248,7 @@ int rdma_notify(rdma_cm_id* /*id*/, ibv_event_type /*event*/) { return 0; }
 
 int rdma_disconnect(rdma_cm_id* id) {
   const auto held = cm::lock();
-  const cm::identifier& leaving = cm::identifier::of(id);
+  const cm::cm_id& leaving = cm::cm_id::of(id);
   if (id->verbs == nullptr || leaving.datagram()) return cm::fail_with(EINVAL);
   cm::stop_queue_pair(leaving);
   // Both ends then read end of file, and so both get their event.

@@ -18,7 +18,7 @@ gid_bytes address_in(const sockaddr& given) {
 }
 
 /// An address is its own GID, except that IPv4 on InfiniBand maps as it does for IPoIB.
-gid_bytes group_of(const identifier& id, const gid_bytes& address) {
+gid_bytes group_of(const cm_id& id, const gid_bytes& address) {
   if (id.mine.port.kind != network::infiniband || !verbench::detail::is_ipv4(address))
     return address;
   gid_bytes group{0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0, 1};
@@ -27,7 +27,7 @@ gid_bytes group_of(const identifier& id, const gid_bytes& address) {
   return group;
 }
 
-ibv_ah_attr route_to_group(const identifier& id, const gid_bytes& group) {
+ibv_ah_attr route_to_group(const cm_id& id, const gid_bytes& group) {
   ibv_ah_attr route{};
   route.port_num = id.port_num;
   route.is_global = 1;
@@ -42,13 +42,13 @@ ibv_ah_attr route_to_group(const identifier& id, const gid_bytes& group) {
   return route;
 }
 
-int join(identifier& id, const sockaddr& given, bool receives, void* user_context) {
+int join(cm_id& id, const sockaddr& given, bool receives, void* user_context) {
   if (given.sa_family != AF_INET && given.sa_family != AF_INET6 && given.sa_family != AF_IB)
     return EAFNOSUPPORT;
   const gid_bytes address = address_in(given);
   if (id.verbs == nullptr || !id.datagram() || !is_multicast(address))
-    return broke("multicast",
-                 "a join takes an RDMA_PS_UDP id that has a device, and a multicast address");
+    return violation("multicast",
+                     "a join takes an RDMA_PS_UDP id that has a device, and a multicast address");
   if (!id.model().nic().has_ud) return EOPNOTSUPP;
   if (id.groups.contains(address)) return EADDRINUSE;
 
@@ -76,7 +76,7 @@ int rdma_join_multicast_ex(rdma_cm_id* id, rdma_cm_join_mc_attr_ex* mc_join_attr
   }
   const auto held = cm::lock();
   const bool receives = mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_FULLMEMBER;
-  const int code = cm::join(cm::identifier::of(id), *mc_join_attr->addr, receives, context);
+  const int code = cm::join(cm::cm_id::of(id), *mc_join_attr->addr, receives, context);
   return code == 0 ? 0 : cm::fail_with(code);
 }
 
@@ -88,7 +88,7 @@ int rdma_join_multicast(rdma_cm_id* id, sockaddr* addr, void* context) {
 
 int rdma_leave_multicast(rdma_cm_id* id, sockaddr* addr) {
   const auto held = cm::lock();
-  const auto left = cm::identifier::of(id).groups.extract(cm::address_in(*addr));
+  const auto left = cm::cm_id::of(id).groups.extract(cm::address_in(*addr));
   if (!left) return cm::fail_with(EADDRNOTAVAIL);
   if (left.mapped() && id->qp != nullptr) {
     const auto group = std::bit_cast<ibv_gid>(left.mapped()->group);

@@ -10,35 +10,36 @@
 namespace softnic::cm {
 namespace {
 
-constexpr unsigned every_remote_right =
+constexpr unsigned all_remote_access =
     IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 
-/// Every attribute of every step.
-ibv_qp_attr attributes_of(const identifier& id) {
+/// The QP attributes for all state transitions. `mask_of` selects those of one transition.
+ibv_qp_attr attributes_of(const cm_id& id) {
   const handshake& mine = id.mine;
   const handshake& theirs = id.theirs;
-  const bool has_own_terms = mine.qp_number != 0;
+  const bool has_own_params = mine.qp_number != 0;
   ibv_qp_attr attributes{};
   attributes.port_num = id.port_num;
   attributes.qkey = RDMA_UDP_QKEY;
-  attributes.qp_access_flags = every_remote_right;
+  attributes.qp_access_flags = all_remote_access;
   attributes.ah_attr = route_to_peer(id);
   attributes.path_mtu = std::min(mine.mtu, theirs.mtu);
   attributes.dest_qp_num = theirs.qp_number;
   attributes.rq_psn = theirs.psn;
   attributes.sq_psn = mine.psn;
-  attributes.max_dest_rd_atomic = has_own_terms ? mine.responder_resources : theirs.initiator_depth;
+  attributes.max_dest_rd_atomic =
+      has_own_params ? mine.responder_resources : theirs.initiator_depth;
   attributes.max_rd_atomic =
-      std::min(has_own_terms ? mine.initiator_depth : id.model().nic().initiator_reads,
+      std::min(has_own_params ? mine.initiator_depth : id.model().nic().initiator_reads,
                theirs.responder_resources);
-  attributes.min_rnr_timer = 0;  // 655 ms, as the real one sets.
+  attributes.min_rnr_timer = 0;  // 655 ms, as librdmacm sets it.
   attributes.timeout = id.ack_timeout;
   attributes.retry_cnt = id.is_passive ? theirs.retry_count : mine.retry_count;
   attributes.rnr_retry = theirs.rnr_retry_count;
   return attributes;
 }
 
-int mask_of(const identifier& id, ibv_qp_state state) {
+int mask_of(const cm_id& id, ibv_qp_state state) {
   if (id.model().iwarp()) return state == IBV_QPS_RTS ? 0 : IBV_QP_STATE | IBV_QP_ACCESS_FLAGS;
   if (state == IBV_QPS_INIT) {
     return IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
@@ -53,7 +54,7 @@ int mask_of(const identifier& id, ibv_qp_state state) {
          IBV_QP_MAX_QP_RD_ATOMIC;
 }
 
-int step(const identifier& id, ibv_qp* qp, std::initializer_list<ibv_qp_state> states) {
+int step(const cm_id& id, ibv_qp* qp, std::initializer_list<ibv_qp_state> states) {
   ibv_qp_attr attributes = attributes_of(id);
   for (const ibv_qp_state state : states) {
     attributes.qp_state = state;
@@ -62,9 +63,9 @@ int step(const identifier& id, ibv_qp* qp, std::initializer_list<ibv_qp_state> s
   return 0;
 }
 
-int adopt(rdma_cm_id* id, ibv_qp* qp) {
+int attach_qp(rdma_cm_id* id, ibv_qp* qp) {
   if (qp == nullptr) return -1;
-  const identifier& owner = identifier::of(id);
+  const cm_id& owner = cm_id::of(id);
   const int code = owner.datagram() ? step(owner, qp, {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
                                     : step(owner, qp, {IBV_QPS_INIT});
   if (code != 0) {
@@ -78,7 +79,7 @@ int adopt(rdma_cm_id* id, ibv_qp* qp) {
 
 }  // namespace
 
-ibv_ah_attr route_to_peer(const identifier& id) {
+ibv_ah_attr route_to_peer(const cm_id& id) {
   ibv_ah_attr route{};
   route.port_num = id.port_num;
   route.dlid = id.theirs.port.lid;
@@ -92,20 +93,20 @@ ibv_ah_attr route_to_peer(const identifier& id) {
   return route;
 }
 
-int make_ready(identifier& id) {
+int make_ready(cm_id& id) {
   if (!id.model().iwarp())
     return id.qp == nullptr ? 0 : step(id, id.qp, {IBV_QPS_RTR, IBV_QPS_RTS});
   queue_pair* const qp = find_queue_pair(id.mine.qp_number);
   if (qp == nullptr) return EINVAL;
-  const shared_lock held(qp->home().header().lock);
+  const shared_lock held(qp->own_node().header().lock);
   qp->shared->attributes = attributes_of(id);
   qp->shared->attributes.retry_cnt = 7;  // TCP does the retrying.
-  qp->shared->must_listen_first = id.is_passive;
+  qp->shared->awaits_first_message = id.is_passive;
   qp->shared->state = qp->qp_base.state = IBV_QPS_RTS;
   return 0;
 }
 
-void stop_queue_pair(const identifier& id) {
+void stop_queue_pair(const cm_id& id) {
   if (id.qp == nullptr && !id.model().iwarp()) return;
   if (queue_pair* const qp = find_queue_pair(id.mine.qp_number)) enter_error_state(*qp);
 }
@@ -116,12 +117,12 @@ namespace cm = softnic::cm;
 
 int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
   const auto held = cm::lock();
-  const cm::identifier& source = cm::identifier::of(id);
+  const cm::cm_id& source = cm::cm_id::of(id);
   if (id->verbs == nullptr) return cm::fail_with(EINVAL);
   const ibv_qp_state state = qp_attr->qp_state;
   *qp_attr = cm::attributes_of(source);
   qp_attr->qp_state = state;
-  // The kernel knows only the first step of a datagram queue pair.
+  // For UD, the kernel returns only the INIT attributes.
   *qp_attr_mask = cm::mask_of(source, source.datagram() ? IBV_QPS_INIT : state);
   return 0;
 }
@@ -130,7 +131,7 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   const auto held = cm::lock();
   if (id->verbs == nullptr || id->qp != nullptr || (pd != nullptr && pd->context != id->verbs))
     return cm::fail_with(EINVAL);
-  return cm::adopt(id, ibv_create_qp(pd != nullptr ? pd : id->pd, qp_init_attr));
+  return cm::attach_qp(id, ibv_create_qp(pd != nullptr ? pd : id->pd, qp_init_attr));
 }
 
 int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
@@ -141,7 +142,7 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
   }
   if (id->verbs == nullptr || id->qp != nullptr || qp_init_attr->pd->context != id->verbs)
     return cm::fail_with(EINVAL);
-  return cm::adopt(id, softnic::create_qp(id->verbs, qp_init_attr));
+  return cm::attach_qp(id, softnic::create_qp(id->verbs, qp_init_attr));
 }
 
 void rdma_destroy_qp(rdma_cm_id* id) {

@@ -1,6 +1,5 @@
 #pragma once
-// The NICs that the embedded device can stand in for. A profile imitates limits, never a NIC's
-// speed.
+// The NICs that the embedded device can imitate. A profile imitates limits, never speed.
 
 #include <array>
 #include <cerrno>
@@ -13,13 +12,13 @@ namespace softnic {
 
 enum class network : std::uint8_t { infiniband, roce, iwarp };
 
-/// One device.
+/// One device of a profile.
 struct adapter {
   network kind = network::infiniband;
   std::uint8_t fabric = 1;  ///< Only ports on the same fabric reach each other.
   bool active = true;
   std::uint8_t ports = 1;
-  bool adds_ethernet_port = false;  ///< One more, after those of its own kind.
+  bool adds_ethernet_port = false;  ///< An extra RoCE port, after the others.
 };
 
 struct profile {
@@ -32,15 +31,14 @@ struct profile {
   std::uint32_t inline_bytes = 0;
   std::uint8_t initiator_reads = 16;
   std::uint8_t responder_reads = 16;
-  std::uint8_t read_segments = 4;
+  std::uint8_t read_sges = 4;
   int max_cqe = (1 << 22) - 1;
   int oversize_inline_error = ENOMEM;
   bool has_uc = false;
   bool has_ud = true;
   bool has_xrc = false;
   bool has_raw_packets = false;
-  bool carries_frames_anywhere =
-      false;  ///< No NIC does, but then one command line suits every test.
+  bool raw_on_any_port = false;  ///< Unrealistic, but lets raw tests use the default port.
   bool has_atomics = true;
   bool has_srq = true;
   bool has_immediates = true;
@@ -54,11 +52,19 @@ struct profile {
   bool counts_memlock = true;
   bool moves_nothing = false;
   std::chrono::microseconds doorbell_cost{};
-  std::chrono::microseconds completion_cost{};  ///< Of a send queue's, when it is polled.
-  std::chrono::microseconds buffer_cost{};      ///< Of each request that is not inline.
+  std::chrono::microseconds completion_cost{};  ///< Per send completion, when it is polled.
+  std::chrono::microseconds buffer_cost{};      ///< Per WR that is not inline.
 };
 
-namespace cabling {
+/// Simulates a cost. It spins, because a sleep is neither short nor exact.
+inline void spin_for(std::chrono::microseconds cost) {
+  if (cost.count() == 0) return;
+  const auto until = std::chrono::steady_clock::now() + cost;
+  while (std::chrono::steady_clock::now() < until) {
+  }
+}
+
+namespace layouts {
 inline constexpr std::array infiniband{adapter{network::infiniband}};
 inline constexpr std::array roce{adapter{network::roce}};
 inline constexpr std::array dual_infiniband{adapter{.kind = network::infiniband, .ports = 2}};
@@ -68,12 +74,12 @@ inline constexpr std::array dual_roce{adapter{.kind = network::roce, .ports = 2}
 inline constexpr std::array iwarp{adapter{network::iwarp}};
 inline constexpr std::array iwarp_first_down{adapter{network::iwarp, 1, false},
                                              adapter{network::iwarp}};
-// Each host's bond is a fabric of its own: it carries TCP to the other host, but no RoCE.
+// Each host's Ethernet bond is a separate fabric: it carries TCP to the other host, but no RoCE.
 inline constexpr std::array rails_ab{adapter{network::roce, 3}, adapter{network::infiniband, 1},
                                      adapter{network::infiniband, 2}};
 inline constexpr std::array rails_ba{adapter{network::infiniband, 2}, adapter{network::roce, 4},
                                      adapter{network::infiniband, 1}};
-}  // namespace cabling
+}  // namespace layouts
 
 /// perftest uses inline data and ibv_wr_* only on parts that it lists, such as this one.
 inline constexpr std::uint32_t listed_part = 4119;
@@ -81,61 +87,61 @@ inline constexpr std::uint32_t listed_part = 4119;
 // clang-format off
 inline constexpr std::array profiles{
   profile{.name = "default", .summary = "every feature, two InfiniBand ports and one Ethernet, no memlock limit",
-          .adapters = cabling::mixed, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .carries_frames_anywhere = true, .has_extended_posting = true,
+          .adapters = layouts::mixed, .part_id = listed_part, .inline_bytes = 1024,
+          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .raw_on_any_port = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true,
           .has_on_demand_paging = true, .places_last_byte_last = true, .counts_memlock = false},
-  profile{.name = "null", .summary = "requests complete at once and no bytes move",
-          .adapters = cabling::mixed, .part_id = listed_part, .inline_bytes = 1024,
-          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .carries_frames_anywhere = true, .has_extended_posting = true,
+  profile{.name = "null", .summary = "work requests complete at once, and no data is copied",
+          .adapters = layouts::mixed, .part_id = listed_part, .inline_bytes = 1024,
+          .has_uc = true, .has_xrc = true, .has_raw_packets = true, .raw_on_any_port = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true,
           .counts_memlock = false, .moves_nothing = true},
-  profile{.name = "costly", .summary = "100 us a doorbell, 50 us a send completion, 50 us a message that is not inline",
-          .adapters = cabling::infiniband, .inline_bytes = 256, .has_uc = true, .has_xrc = true, .has_extended_posting = true,
+  profile{.name = "costly", .summary = "costs 100 us per doorbell, 50 us per send completion, 50 us per non-inline WR",
+          .adapters = layouts::infiniband, .inline_bytes = 256, .has_uc = true, .has_xrc = true, .has_extended_posting = true,
           .places_last_byte_last = true, .counts_memlock = false, .doorbell_cost = std::chrono::microseconds(100),
           .completion_cost = std::chrono::microseconds(50), .buffer_cost = std::chrono::microseconds(50)},
   profile{.name = "mlx5-ib", .summary = "ConnectX-4 and later on InfiniBand",
-          .adapters = cabling::infiniband, .vendor_id = 0x02c9, .part_id = 4115, .inline_bytes = 988,
+          .adapters = layouts::infiniband, .vendor_id = 0x02c9, .part_id = 4115, .inline_bytes = 988,
           .has_uc = true, .has_xrc = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "mlx5-roce", .summary = "ConnectX-4 and later on Ethernet",
-          .adapters = cabling::roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
+          .adapters = layouts::roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
           .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "dual-roce", .summary = "mlx5-roce with two ports",
-          .adapters = cabling::dual_roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
+          .adapters = layouts::dual_roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
           .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true,
           .has_on_demand_paging = true, .places_last_byte_last = true},
   profile{.name = "mlx4", .summary = "ConnectX-3: two ports, unequal read depths, no ibv_wr_*",
-          .adapters = cabling::dual_infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
+          .adapters = layouts::dual_infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
           .initiator_reads = 128, .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_cqs = true},
   profile{.name = "irdma", .summary = "E810 on iWARP: no atomics or SRQ; two devices, the first down",
-          .adapters = cabling::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,
+          .adapters = layouts::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,
           .initiator_reads = 255, .responder_reads = 127, .max_cqe = (1 << 20) - 1, .oversize_inline_error = EINVAL,
           .has_ud = false, .has_atomics = false, .has_srq = false, .has_extended_cqs = true},
   profile{.name = "bnxt", .summary = "NetXtreme on RoCE: no UC",
-          .adapters = cabling::roce, .vendor_id = 0x14e4, .part_id = 0x16d7, .mtu = 1024, .inline_bytes = 96,
+          .adapters = layouts::roce, .vendor_id = 0x14e4, .part_id = 0x16d7, .mtu = 1024, .inline_bytes = 96,
           .initiator_reads = 126, .responder_reads = 126, .max_cqe = (1 << 20) - 1,
           .has_raw_packets = true, .has_extended_posting = true},
   profile{.name = "qedr", .summary = "FastLinQ on RoCE: no UC or UD, negative error numbers",
-          .adapters = cabling::roce, .vendor_id = 0x1077, .part_id = 0x8070, .mtu = 1024, .inline_bytes = 128,
+          .adapters = layouts::roce, .vendor_id = 0x1077, .part_id = 0x8070, .mtu = 1024, .inline_bytes = 128,
           .initiator_reads = 32, .responder_reads = 32, .oversize_inline_error = EINVAL,
           .has_ud = false, .has_xrc = true, .negates_post_errors = true},
   profile{.name = "cxgb4", .summary = "Chelsio on iWARP: no atomics or immediates, negative error numbers",
-          .adapters = cabling::iwarp, .vendor_id = 0x1425, .part_id = 0x6401, .mtu = 1024, .inline_bytes = 280,
-          .initiator_reads = 32, .responder_reads = 32, .read_segments = 1, .max_cqe = 65520,
+          .adapters = layouts::iwarp, .vendor_id = 0x1425, .part_id = 0x6401, .mtu = 1024, .inline_bytes = 280,
+          .initiator_reads = 32, .responder_reads = 32, .read_sges = 1, .max_cqe = 65520,
           .has_ud = false, .has_atomics = false, .has_immediates = false, .negates_post_errors = true},
-  profile{.name = "qib", .summary = "TrueScale: grants no inline data and calls that success",
-          .adapters = cabling::infiniband, .vendor_id = 0x1175, .part_id = 0x7322, .mtu = 2048,
+  profile{.name = "qib", .summary = "TrueScale: accepts any inline size, but grants 0",
+          .adapters = layouts::infiniband, .vendor_id = 0x1175, .part_id = 0x7322, .mtu = 2048,
           .initiator_reads = 255, .max_cqe = 0x2ffff, .has_uc = true, .grants_less_inline = true},
-  profile{.name = "rails-ab", .summary = "an Ethernet bond, then InfiniBand fabrics A and B",
-          .adapters = cabling::rails_ab, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
+  profile{.name = "rails-ab", .summary = "three devices: an Ethernet bond, InfiniBand fabric A, InfiniBand fabric B",
+          .adapters = layouts::rails_ab, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true},
-  profile{.name = "rails-ba", .summary = "InfiniBand fabric B, an Ethernet bond, then fabric A",
-          .adapters = cabling::rails_ba, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
+  profile{.name = "rails-ba", .summary = "three devices: InfiniBand fabric B, an Ethernet bond, InfiniBand fabric A",
+          .adapters = layouts::rails_ba, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true},
 };
 // clang-format on

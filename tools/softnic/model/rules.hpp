@@ -1,21 +1,21 @@
 #pragma once
 
 #include <cerrno>
+#include <string>
 #include <string_view>
 
 #include <verbench/error.hpp>
 
 namespace softnic {
 
-/// Says on stderr that a program broke a rule that hardware enforces, once for each `detail` in a
-/// row. docs/softnic.md lists the rules. Returns `result`, for the caller to fail with.
-int broke(std::string_view rule, std::string_view detail, int result = EINVAL);
+/// Reports on stderr that the program violated a rule that hardware enforces. docs/softnic.md lists
+/// the rules. Returns `result`, for the caller to fail with.
+int violation(std::string_view rule, std::string_view detail, int result = EINVAL);
 
-/// Says on stderr what this process has run out of, where no call can fail with it. Once for each
-/// `what` in a row.
-void ran_out(const verbench::error& what);
+/// Prints a line on stderr, unless it is the same as this thread's previous line.
+void warn_once(const std::string& text);
 
-/// The same, if errno says that a peer is out of reach for lack of descriptors or memory.
+/// Warns if errno shows that a peer is unreachable for lack of file descriptors or memory.
 void explain_unreached_peer();
 
 /// For the calls that fail with a null pointer and errno.

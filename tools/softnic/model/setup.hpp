@@ -1,5 +1,5 @@
 #pragma once
-// How `verbench soft` tells the device what to be. Both of them read it with this parser.
+// The configuration that `verbench soft` passes to the device. Both use this parser.
 
 #include <algorithm>
 #include <array>
@@ -22,7 +22,7 @@ inline constexpr const char* setup_variable = "VERBENCH_SOFTNIC";
 inline constexpr const char* trace_variable = "VERBENCH_SOFTNIC_TRACE";
 inline constexpr const char* capture_variable = "VERBENCH_SOFTNIC_CAPTURE";
 
-/// Counts are of the requests that one open device has carried out.
+/// The counts refer to the WRs that one open device has executed.
 struct setup {
   using number = std::optional<std::uint64_t>;
 
@@ -49,31 +49,35 @@ struct fault_kind {
   std::string_view argument;
   std::string_view effect;
   setup::number setup::* field;
-  std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t max = std::numeric_limits<std::uint64_t>::max();
 };
 
 inline constexpr std::array fault_kinds{
-    fault_kind{"error-after", "N", "the request after N good ones completes with an error",
+    fault_kind{"error-after", "N", "fail the first work request after N successful ones",
                &setup::error_after},
-    fault_kind{"loss", "PERCENT", "that share of messages is lost on the wire",
-               &setup::loss_percent, 100},
-    fault_kind{"corrupt", "N", "the middle byte of request N is flipped", &setup::corrupt_request},
-    fault_kind{"drop-writes-after", "N", "after N requests, writes complete but never land",
+    fault_kind{"loss", "PERCENT", "drop this percentage of messages", &setup::loss_percent, 100},
+    fault_kind{"corrupt", "N", "flip the middle byte of work request N", &setup::corrupt_request},
+    fault_kind{"drop-writes-after", "N",
+               "after N work requests, complete RDMA writes without writing",
                &setup::drop_writes_after},
-    fault_kind{"port-down-after", "N", "the port goes down after N requests",
+    fault_kind{"port-down-after", "N", "take the port down after N work requests",
                &setup::port_down_after},
-    fault_kind{"max-registration", "BYTES", "larger memory registrations fail",
+    fault_kind{"max-registration", "BYTES", "fail memory registrations larger than BYTES",
                &setup::max_registration},
-    fault_kind{"max-packet", "BYTES", "the path drops larger packets", &setup::max_packet},
-    fault_kind{"no-raw-privilege", "1", "raw queue pairs are refused, as without CAP_NET_RAW",
+    fault_kind{"max-packet", "BYTES",
+               "drop packets larger than BYTES, like a switch with a small MTU",
+               &setup::max_packet},
+    fault_kind{"no-raw-privilege", "1", "refuse raw Ethernet QPs, as without CAP_NET_RAW",
                &setup::no_raw_privilege, 1},
-    fault_kind{"delay", "MICROSECONDS", "each request takes that much longer", &setup::delay_us,
+    fault_kind{"delay", "MICROSECONDS", "delay each work request by this long", &setup::delay_us,
                1'000'000},
-    fault_kind{"delay-from", "RANK", "only requests from that MPI rank do", &setup::delay_from},
-    fault_kind{"delay-to", "RANK", "only requests to it do", &setup::delay_to},
-    fault_kind{"delay-at", "RANK", "only requests from it or to it do", &setup::delay_at},
-    fault_kind{"other-traffic", "BYTES",
-               "a port seems to send that much more before each reading of its counter",
+    fault_kind{"delay-from", "RANK", "apply delay only to requests from this MPI rank",
+               &setup::delay_from},
+    fault_kind{"delay-to", "RANK", "apply delay only to requests to this MPI rank",
+               &setup::delay_to},
+    fault_kind{"delay-at", "RANK", "apply delay only to requests from or to this MPI rank",
+               &setup::delay_at},
+    fault_kind{"other-traffic", "BYTES", "add BYTES to the transmit counter each time it is read",
                &setup::other_traffic, std::uint64_t{1} << 40},
 };
 
@@ -88,13 +92,12 @@ const auto& named(const auto& table, std::string_view name, std::string_view wha
                               "'; use one of: " + known);
 }
 
-inline std::uint64_t parse_number(std::string_view name, std::string_view text,
-                                  std::uint64_t most) {
+inline std::uint64_t parse_number(std::string_view name, std::string_view text, std::uint64_t max) {
   std::uint64_t value = 0;
   const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (problem != std::errc{} || end != text.data() + text.size() || value > most) {
+  if (problem != std::errc{} || end != text.data() + text.size() || value > max) {
     throw std::invalid_argument(std::string(name) + " takes a whole number from 0 to " +
-                                std::to_string(most) + ", not '" + std::string(text) + "'");
+                                std::to_string(max) + ", not '" + std::string(text) + "'");
   }
   return value;
 }
@@ -115,7 +118,7 @@ inline void apply(setup& to, std::string_view word) {
     to.seed = parse_number(name, value, std::numeric_limits<std::uint64_t>::max());
   } else {
     const fault_kind& fault = named(fault_kinds, name, "fault");
-    to.*fault.field = parse_number(name, value, fault.most);
+    to.*fault.field = parse_number(name, value, fault.max);
   }
 }
 

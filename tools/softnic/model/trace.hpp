@@ -1,6 +1,6 @@
 #pragma once
-// A record of what a program asked of the device, one line for each call that succeeded.
-// docs/softnic.md lists the events and their keys.
+// A log of the program's calls to the device, one line per successful call. docs/softnic.md lists
+// the events and their keys.
 
 #include <infiniband/verbs.h>
 

@@ -4,31 +4,32 @@
 
 namespace softnic {
 
-void audience::enrol(const context& opened) {
+void broadcast_peers::subscribe(const context& ctx) {
   const std::scoped_lock lock(mutex_);
-  // The flag comes first, so that of two nodes which enrol at once, at least one sees the other.
-  if (opened.self->header().roll.is_enrolled.exchange(true)) return;
-  known_[opened.self->number()] = opened.self;
+  // Set the flag first, so that if two nodes subscribe at once, at least one sees the other.
+  if (ctx.self->header().broadcast.is_subscribed.exchange(true)) return;
+  known_[ctx.self->number()] = ctx.self;
   for (std::uint32_t number = 1; number < max_nodes; ++number) {
-    if (number == opened.self->number()) continue;
+    if (number == ctx.self->number()) continue;
     const std::shared_ptr<node> peer = node::attach(number);
-    if (!peer || !peer->header().roll.is_enrolled) continue;
+    if (!peer || !peer->header().broadcast.is_subscribed) continue;
     known_[number] = peer;
-    peer->header().roll.newcomers.at(opened.self->number()) = true;
-    peer->header().roll.has_news = true;
+    peer->header().broadcast.new_peers.at(ctx.self->number()) = true;
+    peer->header().broadcast.has_new_peers = true;
   }
 }
 
-std::vector<std::shared_ptr<node>> audience::members(const context& opened) {
+std::vector<std::shared_ptr<node>> broadcast_peers::members(const context& ctx) {
   const std::scoped_lock lock(mutex_);
-  if (audience_roll& roll = opened.self->header().roll; roll.has_news.exchange(false)) {
+  if (broadcast_state& broadcast = ctx.self->header().broadcast;
+      broadcast.has_new_peers.exchange(false)) {
     for (std::uint32_t number = 1; number < max_nodes; ++number) {
-      if (roll.newcomers.at(number).exchange(false)) known_[number] = node::attach(number);
+      if (broadcast.new_peers.at(number).exchange(false)) known_[number] = node::attach(number);
     }
   }
   std::erase_if(known_, [&](const auto& entry) {
     const std::shared_ptr<node>& peer = entry.second;
-    return peer != opened.self && (!peer || !peer->alive());
+    return peer != ctx.self && (!peer || !peer->alive());
   });
   std::vector<std::shared_ptr<node>> live;
   live.reserve(known_.size());

@@ -12,15 +12,15 @@ namespace softnic {
 
 struct context;
 
-/// The nodes that take part in traffic which names no queue pair: multicast and raw frames. There
-/// is no switch to keep a list, so each keeps its own, and a newcomer tells the others.
-class audience {
+/// The nodes that receive multicast and raw Ethernet, which have no destination QP number. There is
+/// no switch to keep a list, so each node keeps its own, and a new node notifies the others.
+class broadcast_peers {
  public:
-  /// The first call looks for every node, which takes milliseconds: too long for the data path.
-  void enrol(const context& opened);
+  /// The first call scans for all nodes. That takes milliseconds, so call it during set-up.
+  void subscribe(const context& ctx);
 
-  /// Every live node that has enrolled, this one included.
-  std::vector<std::shared_ptr<node>> members(const context& opened);
+  /// Every live node that has subscribed, including this one.
+  std::vector<std::shared_ptr<node>> members(const context& ctx);
 
  private:
   std::mutex mutex_;

@@ -10,25 +10,25 @@
 namespace softnic {
 namespace {
 
-bool copied(ssize_t result, const pieces& local) {
+bool copied(ssize_t result, const iovec_list& local) {
   if (result < 0 && (errno == EPERM || errno == ENOSYS)) {
-    broke("host",
-          "this system forbids process_vm_writev; see kernel.yama.ptrace_scope and the seccomp "
-          "profile");
+    violation("host",
+              "this system forbids process_vm_writev; see kernel.yama.ptrace_scope and the seccomp "
+              "profile");
   }
   return std::cmp_equal(result, local.length());
 }
 
 }  // namespace
 
-std::size_t pieces::length() const {
+std::size_t iovec_list::length() const {
   std::size_t total = 0;
   for (const iovec& piece : std::span(data(), count_)) total += piece.iov_len;
   return total;
 }
 
-pieces pieces::slice(std::size_t start, std::size_t length) const {
-  pieces part;
+iovec_list iovec_list::slice(std::size_t start, std::size_t length) const {
+  iovec_list part;
   for (const iovec& piece : std::span(data(), count_)) {
     const std::size_t skipped = std::min(start, piece.iov_len);
     const std::size_t taken = std::min(length, piece.iov_len - skipped);
@@ -39,21 +39,21 @@ pieces pieces::slice(std::size_t start, std::size_t length) const {
   return part;
 }
 
-bool copy_to(pid_t peer, const pieces& remote, const pieces& local) {
+bool copy_to(pid_t peer, const iovec_list& remote, const iovec_list& local) {
   return copied(
       ::process_vm_writev(peer, local.data(), local.count(), remote.data(), remote.count(), 0),
       local);
 }
 
-bool copy_from(pid_t peer, const pieces& remote, const pieces& local) {
+bool copy_from(pid_t peer, const iovec_list& remote, const iovec_list& local) {
   return copied(
       ::process_vm_readv(peer, local.data(), local.count(), remote.data(), remote.count(), 0),
       local);
 }
 
-void corrupt(pid_t owner, const pieces& memory, std::size_t position) {
+void corrupt(pid_t owner, const iovec_list& memory, std::size_t position) {
   std::byte value{};
-  const pieces copy({&value, 1});
+  const iovec_list copy({&value, 1});
   if (!copy_from(owner, memory.slice(position, 1), copy)) return;
   value = ~value;
   copy_to(owner, memory.slice(position, 1), copy);

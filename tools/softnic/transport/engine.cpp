@@ -7,7 +7,6 @@
 #include <chrono>
 #include <csignal>
 
-#include "softnic/model/cost.hpp"
 #include "softnic/model/rules.hpp"
 #include "softnic/transport/requester.hpp"
 #include "softnic/verbs/qp.hpp"
@@ -40,17 +39,18 @@ void retire_oldest(queue_pair& qp, ibv_wc_status status) {
       work.wc_flags = 0;
       if (request.is_read_or_atomic()) work.byte_len = static_cast<std::uint32_t>(request.length);
     }
-    complete(qp.home(), *completion_queue::of(qp.qp_base.send_cq).shared,
-             {work, &qp.send_slots_in_use, std::exchange(qp.unsignalled, 0)});
+    push_completion(qp.own_node(), *completion_queue::of(qp.qp_base.send_cq).shared,
+                    {work, &qp.send_slots_in_use, std::exchange(qp.unsignalled, 0)});
   }
   qp.pending.pop_front();
-  if (status != IBV_WC_SUCCESS) enter_error_state(qp);  // The cause first, then the flushes.
+  // The error completion precedes the flushes.
+  if (status != IBV_WC_SUCCESS) enter_error_state(qp);
 }
 
 void wait_for_acknowledgement(queue_pair& qp, send_request& request) {
   const ibv_qp_attr& attributes = qp.shared->attributes;
   ++qp.port().counters.ack_timeouts;
-  ++request.unanswered_tries;
+  ++request.timeouts;
   qp.resume_at = attributes.timeout == 0
                      ? steady::time_point::max()
                      : steady::now() + (4096ns * (std::int64_t{1} << attributes.timeout));
@@ -58,36 +58,36 @@ void wait_for_acknowledgement(queue_pair& qp, send_request& request) {
 
 void wait_for_receiver(queue_pair& qp, send_request& request, std::uint8_t rnr_timer) {
   const std::uint8_t retries = qp.shared->attributes.rnr_retry;
-  if (retries != 7 && request.not_ready_tries++ == retries) {
-    broke("rnr", "the peer had no receive posted, and rnr_retry ran out");
+  if (retries != 7 && request.rnr_naks++ == retries) {
+    violation("rnr", "the peer had no receive posted, and rnr_retry ran out");
     request.status = IBV_WC_RNR_RETRY_EXC_ERR;
     return;
   }
   qp.resume_at = steady::now() + (10us * rnr_waits.at(rnr_timer));
 }
 
-/// One try. Afterwards the request has a status, or the queue pair has a time to wait for.
+/// Transmits once. Afterwards either the WR has a status, or the QP has a time to resume at.
 void attempt(queue_pair& qp, send_request& request) {
-  if (request.unanswered_tries > qp.shared->attributes.retry_cnt) {
+  if (request.timeouts > qp.shared->attributes.retry_cnt) {
     request.status = IBV_WC_RETRY_EXC_ERR;
     return;
   }
-  if ((request.flags & IBV_SEND_INLINE) == 0) spend(qp.opened->nic().buffer_cost);
-  const answer got = transmit(qp, request);
-  if (got.what == answer::kind::silence) return wait_for_acknowledgement(qp, request);
-  if (got.what == answer::kind::not_ready) return wait_for_receiver(qp, request, got.rnr_timer);
+  if ((request.flags & IBV_SEND_INLINE) == 0) spin_for(qp.ctx->nic().buffer_cost);
+  const response got = transmit(qp, request);
+  if (got.what == response::kind::no_response) return wait_for_acknowledgement(qp, request);
+  if (got.what == response::kind::not_ready) return wait_for_receiver(qp, request, got.rnr_timer);
   request.status = got.status;
-  // The peer may now reply before this completes.
-  if (qp.opened->awkward() && qp.opened->draw(4) == 0)
-    qp.resume_at = steady::now() + (1us * qp.opened->draw(40));
+  // Delay the completion, so that the peer's reply can arrive first.
+  if (qp.ctx->randomized() && qp.ctx->random_below(4) == 0)
+    qp.resume_at = steady::now() + (1us * qp.ctx->random_below(40));
 }
 
-/// Only a fence keeps a write behind an earlier read.
-void let_a_write_overtake(queue_pair& qp) {
+/// On hardware, a write may overtake an earlier read unless it has IBV_SEND_FENCE.
+void reorder_write_before_read(queue_pair& qp) {
   if (qp.pending.size() < 2 || qp.pending[0].opcode != IBV_WR_RDMA_READ) return;
   send_request& next = qp.pending[1];
   if (next.opcode != IBV_WR_RDMA_WRITE || next.status || (next.flags & IBV_SEND_FENCE) != 0) return;
-  if (const answer got = transmit(qp, next); got.what == answer::kind::done)
+  if (const response got = transmit(qp, next); got.what == response::kind::done)
     next.status = got.status;
 }
 
@@ -110,9 +110,9 @@ bool engine::advance(queue_pair& qp) {
       continue;
     }
     if (budget_.load(std::memory_order_relaxed) <= 0) break;
-    if (qp.opened->awkward()) {
-      if (qp.opened->draw(2) == 0) break;
-      let_a_write_overtake(qp);
+    if (qp.ctx->randomized()) {
+      if (qp.ctx->random_below(2) == 0) break;
+      reorder_write_before_read(qp);
     }
     budget_.fetch_sub(static_cast<std::int64_t>(oldest.length), std::memory_order_relaxed);
     attempt(qp, oldest);
@@ -121,9 +121,9 @@ bool engine::advance(queue_pair& qp) {
 }
 
 void engine::on_post(queue_pair& qp) {
-  spend(qp.opened->nic().doorbell_cost);
-  // An awkward device never reads a buffer during the call that posts it.
-  if (!qp.opened->awkward() && !advance(qp)) return;
+  spin_for(qp.ctx->nic().doorbell_cost);
+  // With --seed, buffers are read only after the post call has returned.
+  if (!qp.ctx->randomized() && !advance(qp)) return;
   const std::scoped_lock lock(mutex_);
   if (!std::exchange(qp.in_backlog, true)) backlog_.push_back(&qp);
   has_backlog_ = true;
@@ -134,24 +134,24 @@ void engine::on_post(queue_pair& qp) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     try {
-      thread_ =
-          verbench::detail::start_thread([this](const std::stop_token& stop) { stand_in(stop); });
-    } catch (const verbench::error& lack) {
-      ran_out(lack);  // Polls still work the backlog off.
+      thread_ = verbench::detail::start_thread(
+          [this](const std::stop_token& stop) { run_progress_thread(stop); });
+    } catch (const verbench::error& shortage_error) {
+      warn_once(shortage_error.what());  // Polls still drain the backlog.
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
   if (std::exchange(is_parked_, false)) wakeup_.notify_one();
 }
 
-void engine::forget(queue_pair& qp) {
-  // Makes the thread pause, or it would keep the lock until the whole backlog is done.
+void engine::remove(queue_pair& qp) {
+  // Makes the progress thread pause. Otherwise it holds the lock until the backlog is empty.
   was_polled_ = true;
   const std::scoped_lock lock(mutex_);
   if (std::exchange(qp.in_backlog, false)) backlog_.remove(&qp);
 }
 
-void engine::work_off_backlog() {
+void engine::drain_backlog() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
   for (std::size_t left = backlog_.size(); left != 0 && budget_ > 0; --left) {
@@ -166,13 +166,13 @@ void engine::work_off_backlog() {
   has_backlog_ = !backlog_.empty();
 }
 
-void engine::stand_in(const std::stop_token& stop) {
+void engine::run_progress_thread(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::this_thread::sleep_for(1ms);
     if (was_polled_.exchange(false)) continue;
     do {
       budget_ = bytes_between_polls;
-      work_off_backlog();
+      drain_backlog();
     } while (budget_ <= 0 && !was_polled_ && !stop.stop_requested());
     std::unique_lock lock(mutex_);
     is_parked_ = backlog_.empty();

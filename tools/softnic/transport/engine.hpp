@@ -11,9 +11,9 @@ namespace softnic {
 
 struct queue_pair;
 
-/// Decides when posted requests are carried out. Usually that is inside the call that posts them.
-/// What must wait, for a retry or because the call has copied enough, is carried on by later
-/// polls, or by a thread that sleeps unless a program has such requests and does not poll.
+/// Decides when posted WRs are executed. Usually that is inside the post call. A WR that waits for
+/// a retry, or that exceeds the copy budget, goes on a backlog. Later polls drain the backlog, and
+/// a progress thread does so if the program does not poll.
 class engine {
  public:
   void on_post(queue_pair& qp);
@@ -22,19 +22,19 @@ class engine {
     budget_.store(bytes_between_polls, std::memory_order_relaxed);
     if (has_backlog_) {
       was_polled_ = true;
-      work_off_backlog();
+      drain_backlog();
     }
   }
 
-  void forget(queue_pair& qp);
+  void remove(queue_pair& qp);
 
  private:
   static constexpr std::int64_t bytes_between_polls = 1 << 20;
 
-  /// Whether requests remain.
+  /// Executes the QP's pending WRs. Returns whether any remain.
   bool advance(queue_pair& qp);
-  void work_off_backlog();
-  void stand_in(const std::stop_token& stop);
+  void drain_backlog();
+  void run_progress_thread(const std::stop_token& stop);
 
   std::atomic<std::int64_t> budget_{bytes_between_polls};
   std::atomic<bool> has_backlog_{false};

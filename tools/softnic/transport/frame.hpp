@@ -35,7 +35,7 @@ struct frame_headers {
   [[nodiscard]] bool is_multicast() const { return (destination_mac[0] & 1) != 0; }
 };
 
-/// The frame has at least an Ethernet header. Any other that is cut short counts as absent.
+/// `frame` must hold an Ethernet header. A truncated later header counts as absent.
 frame_headers parse_frame(std::span<const std::uint8_t> frame);
 
 struct frame_pattern {

@@ -20,7 +20,8 @@ namespace {
 
 /// Address space only: pages appear as they are touched.
 constexpr std::size_t node_bytes = std::size_t{2} << 30;
-constexpr std::size_t page_bytes = 65536;  // The largest in use, so freed blocks are whole pages.
+// The largest page size, so freed blocks are whole pages.
+constexpr std::size_t page_bytes = 65536;
 constexpr std::uint64_t this_layout = (std::uint64_t{1} << 32) | sizeof(node_header);
 
 descriptor open_named(const std::string& name, int (*action)(int, const sockaddr*, socklen_t)) {
@@ -54,8 +55,8 @@ descriptor open_memory_of(pid_t owner, std::uint32_t number) {
 }
 
 bool is_hung_up(const descriptor& socket) {
-  pollfd hang_up{socket.get(), 0, 0};
-  return ::poll(&hang_up, 1, 0) > 0;
+  pollfd events{socket.get(), 0, 0};
+  return ::poll(&events, 1, 0) > 0;
 }
 
 std::size_t block_size(std::size_t bytes) {
@@ -64,8 +65,8 @@ std::size_t block_size(std::size_t bytes) {
 
 }  // namespace
 
-descriptor claim_name(const std::string& name) { return open_named(name, ::bind); }
-descriptor dial_name(const std::string& name) { return open_named(name, ::connect); }
+descriptor bind_name(const std::string& name) { return open_named(name, ::bind); }
+descriptor connect_name(const std::string& name) { return open_named(name, ::connect); }
 
 pid_t trusted_peer(const descriptor& socket) {
   ucred peer{};
@@ -128,7 +129,7 @@ std::shared_ptr<node> node::create() {
   const auto first = static_cast<std::uint32_t>(::getpid());
   for (std::uint32_t tried = 0; tried < max_nodes - 1; ++tried) {
     const std::uint32_t number = 1 + ((first + tried) % (max_nodes - 2));
-    descriptor socket = claim_name(name_of(number));
+    descriptor socket = bind_name(name_of(number));
     if (!socket && errno == EADDRINUSE) continue;
     descriptor memory(::memfd_create(name_of(number).c_str(), MFD_CLOEXEC));
     if (!socket || !memory || ::ftruncate(memory.get(), node_bytes) != 0) return nullptr;
@@ -136,7 +137,7 @@ std::shared_ptr<node> node::create() {
     if (created->base_ == nullptr) return null_with(ENOMEM);
     created->header().layout = this_layout;
     created->header().lock.initialise();
-    // A connection is hung up on when the node ends, whether or not it has been accepted.
+    // Peers see POLLHUP when the node ends, even on a connection that was never accepted.
     if (::listen(created->socket_.get(), SOMAXCONN) != 0) return nullptr;
     return created;
   }
@@ -151,7 +152,7 @@ std::shared_ptr<node> node::attach(std::uint32_t number) {
 }
 
 std::shared_ptr<node> node::try_attach(std::uint32_t number) {
-  descriptor socket = dial_name(name_of(number));
+  descriptor socket = connect_name(name_of(number));
   const pid_t owner = socket ? trusted_peer(socket) : 0;
   if (owner == 0) return nullptr;
   descriptor memory = open_memory_of(owner, number);
@@ -169,10 +170,10 @@ bool node::alive() {
   return true;
 }
 
-void node::forget_departed_callers() {
-  std::erase_if(callers_, is_hung_up);
+void node::close_dead_connections() {
+  std::erase_if(connections_, is_hung_up);
   while (descriptor caller{::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-    if (!is_hung_up(caller)) callers_.push_back(std::move(caller));
+    if (!is_hung_up(caller)) connections_.push_back(std::move(caller));
   }
 }
 

@@ -1,9 +1,9 @@
 #pragma once
-// An open device as the machine sees it: a numbered block of shared memory.
+// A node is an open device as other processes see it: a numbered block of shared memory.
 //
 // The number is claimed by binding an abstract socket, and the memory is a memfd, so the kernel
-// takes both back when the process ends, however it ends. A peer learns the owner's pid and user
-// from the socket, and opens the memfd through /proc, which only the same user may do.
+// frees both however the process ends. A peer gets the owner's pid and uid from the socket, and
+// opens the memfd through /proc, which only the same user may do.
 
 #include <sys/types.h>
 #include <sys/un.h>
@@ -27,8 +27,8 @@ using verbench::detail::descriptor;
 using steady = std::chrono::steady_clock;
 
 /// A socket in this user's part of the abstract namespace. These fail with errno.
-descriptor claim_name(const std::string& name);
-descriptor dial_name(const std::string& name);
+descriptor bind_name(const std::string& name);
+descriptor connect_name(const std::string& name);
 
 /// The process at the other end of a socket, or 0 unless it is this user's.
 pid_t trusted_peer(const descriptor& socket);
@@ -37,7 +37,7 @@ class node {
  public:
   /// Null, with errno, on failure.
   static std::shared_ptr<node> create();
-  /// Null if this user has no such node or, as errno and stderr then say, if something ran out.
+  /// Null if this user has no such node, or if file descriptors or memory ran out (see errno).
   static std::shared_ptr<node> attach(std::uint32_t number);
 
   node(std::uint32_t number, pid_t owner, descriptor socket, descriptor memory);
@@ -54,19 +54,19 @@ class node {
     return *reinterpret_cast<T*>(base_ + where);
   }
 
-  /// For an attached node. Asks the kernel every few milliseconds: sooner than pids are reused.
+  /// For an attached node. The answer is cached for 10 ms, which is too short for pid reuse.
   bool alive();
 
   /// Writes a record to one of the owner's pipes. It is dropped if that is full.
   void signal(int owners_fd, const void* record, std::size_t size) const;
 
-  /// For the owner, on one thread at a time. Each node that attaches takes a place in the backlog.
-  void forget_departed_callers();
+  /// Owner only, and not thread-safe. Empties the listen backlog, which attaching nodes fill.
+  void close_dead_connections();
 
-  /// For the owner. Zeroed memory, or 0 if there is none left.
+  /// Owner only. Returns the offset of zeroed memory, or 0 if none is left.
   offset allocate(std::size_t bytes);
-  /// A block that was in use while a frozen peer held the lock is left as it is, for good: that
-  /// peer may thaw in the middle of it.
+  /// Leaks the block if a stopped peer held the lock during its lifetime, because that peer may
+  /// resume and write to it.
   void free(offset where, std::size_t bytes);
 
  private:
@@ -76,7 +76,7 @@ class node {
   pid_t owner_;
   descriptor socket_;
   descriptor memory_;
-  std::vector<descriptor> callers_;
+  std::vector<descriptor> connections_;
   std::byte* base_ = nullptr;
   std::atomic<steady::time_point> trusted_until_{};
 

@@ -8,19 +8,19 @@
 
 namespace softnic {
 
-/// What a requester hears back.
-struct answer {
-  enum class kind : std::uint8_t { done, silence, not_ready };
+/// The responder's reply: an ACK or NAK with a status, nothing, or an RNR NAK.
+struct response {
+  enum class kind : std::uint8_t { done, no_response, not_ready };
 
   kind what = kind::done;
   ibv_wc_status status = IBV_WC_SUCCESS;
   std::uint8_t rnr_timer = 0;
 };
 
-inline constexpr answer silence{answer::kind::silence};
+inline constexpr response no_response{response::kind::no_response};
 
-/// Carries one request to its destination, and acts as the responder there. An unreliable
-/// connection hears nothing, so for it whatever leaves the port is done.
-answer transmit(queue_pair& qp, const send_request& request);
+/// Delivers one WR, and acts as the responder. Unreliable transports get no ACK, so for them a WR
+/// is done once it leaves the port.
+response transmit(queue_pair& qp, const send_request& request);
 
 }  // namespace softnic

@@ -5,19 +5,19 @@
 
 namespace softnic {
 
-/// A request that has reached a queue pair which is listening for it.
-struct arrival {
+/// A WR that has arrived at a QP that can receive it.
+struct inbound {
   const queue_pair& from;
   const send_request& request;
-  const pieces& local;
+  const iovec_list& local;
   const node& peer;
   shared_qp& target;
   const responder_resources* resources;  ///< Null if an XRC request names no SRQ of the target's.
   bool corrupted;
-  bool vanishes;
+  bool drop_payload;
 };
 
-/// Does what the target's NIC would. The caller holds the peer's lock.
-answer respond(const arrival& in);
+/// Does the work of the target's NIC. The caller holds the peer's lock.
+response respond(const inbound& in);
 
 }  // namespace softnic

@@ -1,7 +1,7 @@
 #pragma once
-// What an open device shares with its peers. The side that posts a request does all of its work,
-// the responder's part included, so a target may sleep and no thread has to spin. Every struct
-// here starts life as zeroed memory, and refers to others by offset.
+// The shared memory of a node. The side that posts a WR also does the responder's work, so a target
+// may sleep and no thread has to spin. Every struct here starts as zeroed memory, and refers to
+// others by offset.
 
 #include <infiniband/verbs.h>
 #include <pthread.h>
@@ -20,16 +20,16 @@
 
 namespace softnic {
 
-// A queue pair's number is its node's number and its index there, which makes it an address.
+// A QP number is the node number followed by the QP's index, so it also locates the QP.
 inline constexpr std::uint32_t index_bits = 14;
 inline constexpr std::uint32_t max_queue_pairs = 1U << index_bits;
 inline constexpr std::uint32_t max_nodes = 1U << (24 - index_bits);
-inline constexpr std::uint32_t max_regions = 1U << 16;
+inline constexpr std::uint32_t max_mrs = 1U << 16;
 inline constexpr std::uint32_t max_xrc_srqs = 1U << 13;
 inline constexpr std::uint32_t max_attachments = 1U << 13;
 inline constexpr std::uint32_t max_flows = 1U << 18;
 inline constexpr std::uint32_t max_ports = 3;
-inline constexpr std::uint32_t max_segments = 4;
+inline constexpr std::uint32_t max_sges = 4;
 inline constexpr std::uint32_t max_queue_depth = 32768;
 inline constexpr std::uint32_t max_message_bytes = 1U << 30;
 inline constexpr std::uint32_t grh_bytes = 40;
@@ -37,18 +37,18 @@ inline constexpr std::uint32_t grh_bytes = 40;
 using offset = std::uint64_t;
 using gid_bytes = std::array<std::uint8_t, 16>;
 
-/// Survives its holder's death, and is given up on if its holder is frozen.
+/// A robust process-shared mutex. `acquire` fails after 2 s if the holder is stopped (SIGSTOP).
 class shared_mutex {
  public:
   void initialise();
   [[nodiscard]] bool acquire();
   void release() { pthread_mutex_unlock(&mutex_); }
-  /// How often `acquire` has failed. The holder may thaw at any time, and go on where it was.
+  /// How often `acquire` has failed. A stopped holder may resume at any time.
   [[nodiscard]] std::uint32_t failures() const { return failures_; }
 
  private:
   pthread_mutex_t mutex_;
-  std::atomic<bool> given_up_;  ///< On its present holder, so that nobody waits for it again.
+  std::atomic<bool> given_up_;  ///< Set after a timeout, so that others fail at once.
   std::atomic<std::uint32_t> failures_;
 };
 
@@ -67,7 +67,7 @@ class shared_lock {
   bool held_;
 };
 
-/// One producer at a time. Its entries follow the struct that it ends.
+/// A ring for one producer at a time. Its entries follow it in memory, so it must be a last member.
 template <class Entry>
 struct ring {
   alignas(64) std::atomic<std::uint64_t> produced;
@@ -84,7 +84,7 @@ struct ring {
     ++produced;
   }
 
-  /// Consumers may race, since an owner flushes its queues without a lock that a frozen peer holds.
+  /// Consumers may race, because an owner flushes without the lock if a stopped peer holds it.
   std::optional<Entry> pop() {
     for (std::uint64_t position = consumed; position != produced;) {
       const Entry entry = (*this)[position];
@@ -139,14 +139,14 @@ struct shared_cq {
   ring<completion> entries;
 };
 
-struct segment_list {
+struct sge_list {
   std::uint32_t count;
-  std::array<ibv_sge, max_segments> items;
+  std::array<ibv_sge, max_sges> items;
 };
 
 struct receive_request {
   std::uint64_t id;
-  segment_list segments;
+  sge_list sges;
 };
 
 struct shared_receive_queue {
@@ -158,7 +158,7 @@ struct shared_receive_queue {
 };
 
 struct gid_slot {
-  gid_bytes address;  ///< All zeros in a hole.
+  gid_bytes address;  ///< All zeros in an empty entry.
   ibv_gid_type type;
   friend bool operator==(const gid_slot&, const gid_slot&) = default;
 };
@@ -171,7 +171,7 @@ struct port_identity {
   std::array<gid_slot, 8> gids;
 };
 
-/// What serves a request that arrives: a queue pair's own, or with XRC those of an SRQ.
+/// The PD, receive queue and CQ that serve an incoming WR: the QP's own, or for XRC the SRQ's.
 struct responder_resources {
   std::uint32_t pd;
   offset receive_queue;  ///< 0 in an XRC queue pair.
@@ -194,7 +194,7 @@ struct shared_xrc_srq {
 struct shared_qp {
   std::atomic<std::uint32_t> number;  ///< 0 in a free entry.
   std::atomic<ibv_qp_state> state;
-  std::atomic<bool> must_listen_first;  ///< iWARP's accepting side, until something arrives.
+  std::atomic<bool> awaits_first_message;  ///< iWARP: the accepting side may not send first.
   ibv_qp* handle;
   ibv_qp_type type;
   responder_resources resources;
@@ -202,16 +202,16 @@ struct shared_qp {
   ibv_qp_attr attributes;
 };
 
-struct shared_region {
-  std::uint32_t key;  ///< Its index, and a count that makes stale keys fail. 0 in a free entry.
+struct shared_mr {
+  std::uint32_t key;  ///< Index plus a generation, so stale keys fail. 0 if free.
   std::uint32_t pd;
   unsigned access;
   std::uint64_t address;
   std::uint64_t length;
-  std::uint64_t iova;  ///< What requests call `address`.
+  std::uint64_t iova;  ///< The address that WRs use for the first byte.
 };
 
-/// A queue pair's place in a multicast group.
+/// A QP's attachment to a multicast group.
 struct shared_attachment {
   std::uint32_t number;  ///< The queue pair's.
   gid_bytes group;
@@ -239,14 +239,14 @@ struct shared_port {
   port_counters counters;
 };
 
-struct audience_roll {
-  std::atomic<bool> is_enrolled;
-  std::atomic<bool> has_news;
-  std::array<std::atomic<bool>, max_nodes> newcomers;  ///< By node number, until the owner looks.
+struct broadcast_state {
+  std::atomic<bool> is_subscribed;
+  std::atomic<bool> has_new_peers;
+  std::array<std::atomic<bool>, max_nodes> new_peers;  ///< By node number. The owner clears them.
 };
 
 struct node_header {
-  std::uint64_t layout;  ///< Tells a peer from another build of this library.
+  std::uint64_t layout;  ///< Detects a peer with another build of this library.
   /// Held by whoever acts as this node's responder, and by the owner to change the tables.
   shared_mutex lock;
   int event_fd;  ///< The owner's.
@@ -254,15 +254,17 @@ struct node_header {
   std::uint64_t mpi_rank;  ///< The owner's, by which faults name a peer. 0 outside MPI.
   bool has_atomics;
   bool places_last_byte_last;
-  audience_roll roll;
+  broadcast_state broadcast;
   std::array<shared_qp, max_queue_pairs> queue_pairs;
-  std::array<shared_region, max_regions> regions;
+  std::array<shared_mr, max_mrs> mrs;
   slot_table<shared_xrc_srq, max_xrc_srqs> xrc_srqs;
   slot_table<shared_attachment, max_attachments> attachments;
   slot_table<shared_flow, max_flows> flows;
 
+  /// The slot for this QP number. It may be free, or hold another QP.
+  shared_qp& qp(std::uint32_t number) { return queue_pairs.at(number % max_queue_pairs); }
   shared_port& port(std::uint32_t number) { return ports.at(number - 1); }
-  shared_port& port_of(const shared_qp& qp) { return port(qp.attributes.port_num); }
+  shared_port& port_of(const shared_qp& entry) { return port(entry.attributes.port_num); }
 };
 
 }  // namespace softnic

@@ -3,7 +3,6 @@
 #include <cstring>
 #include <memory>
 
-#include "softnic/model/cost.hpp"
 #include "softnic/model/rules.hpp"
 #include "softnic/model/trace.hpp"
 #include "softnic/verbs/device.hpp"
@@ -29,12 +28,12 @@ void wake_if_armed(const node& owner, shared_cq& cq, bool urgent) {
     owner.signal(cq.channel_fd, static_cast<const void*>(&cq.handle), sizeof(void*));
 }
 
-void drop_completions(completion_queue& cq, const auto& is_doomed) {
+void drop_completions(completion_queue& cq, const auto& should_drop) {
   const std::scoped_lock lock(cq.consumer);
   ring<completion>& entries = cq.shared->entries;
   for (std::uint64_t position = entries.consumed; position != entries.produced; ++position) {
     completion& entry = entries[position];
-    if (entry.queue != nullptr && is_doomed(entry))
+    if (entry.queue != nullptr && should_drop(entry))
       *std::exchange(entry.queue, nullptr) -= entry.slots;
   }
 }
@@ -42,12 +41,12 @@ void drop_completions(completion_queue& cq, const auto& is_doomed) {
 }  // namespace
 
 completion_queue* create_cq(ibv_context* base, const cq_request& request) {
-  context& opened = context::of(base);
-  if (request.entries < 1 || request.entries > opened.nic().max_cqe) return null_with(EINVAL);
+  context& ctx = context::of(base);
+  if (request.entries < 1 || request.entries > ctx.nic().max_cqe) return null_with(EINVAL);
   if (request.vector < 0 || request.vector >= base->num_comp_vectors)
-    return null_with(broke("cq-vector", "comp_vector is below num_comp_vectors"));
+    return null_with(violation("cq-vector", "comp_vector is below num_comp_vectors"));
   auto cq = std::make_unique<completion_queue>();
-  cq->where = opened.self->allocate(shared_bytes(request.entries));
+  cq->where = ctx.self->allocate(shared_bytes(request.entries));
   if (cq->where == 0) return null_with(ENOMEM);
   cq->plain.context = base;
   cq->plain.channel = request.channel;
@@ -56,8 +55,8 @@ completion_queue* create_cq(ibv_context* base, const cq_request& request) {
   cq->single_threaded = request.single_threaded;
   cq->parent = request.parent;
   if (cq->parent != nullptr) ++protection_domain::of(cq->parent).users;
-  if (opened.nic().moves_nothing) cq->instant.reserve(request.entries);
-  cq->shared = &opened.self->at<shared_cq>(cq->where);
+  if (ctx.nic().moves_nothing) cq->null_queue.reserve(request.entries);
+  cq->shared = &ctx.self->at<shared_cq>(cq->where);
   cq->shared->producers.initialise();
   cq->shared->handle = &cq->plain;
   cq->shared->entries.capacity = static_cast<std::uint32_t>(request.entries);
@@ -66,7 +65,7 @@ completion_queue* create_cq(ibv_context* base, const cq_request& request) {
     cq->shared->channel_fd = channel->pipe.write_end.get();
     ++std::atomic_ref(channel->refcnt);
   }
-  opened.add_event_source(cq->shared->handle);
+  ctx.add_event_source(cq->shared->handle);
   trace("create_cq", {{"cqe", request.entries},
                       {"vector", request.vector},
                       {"channel", request.channel != nullptr},
@@ -85,23 +84,23 @@ ibv_wc failed_completion(std::uint64_t id, ibv_wc_status status, std::uint32_t q
   return work;
 }
 
-void complete(const node& owner, shared_cq& cq, const completion& entry, bool solicited) {
+void push_completion(const node& owner, shared_cq& cq, const completion& entry, bool solicited) {
   const shared_lock lock(cq.producers);
   if (!lock || cq.overrun) return;
   if (cq.entries.size() == cq.entries.capacity) {
     cq.overrun = true;
-    raise(owner, {.element = {.cq = cq.handle}, .event_type = IBV_EVENT_CQ_ERR});
+    raise_event(owner, {.element = {.cq = cq.handle}, .event_type = IBV_EVENT_CQ_ERR});
     return;
   }
   cq.entries.push(entry);
   wake_if_armed(owner, cq, solicited || entry.work.status != IBV_WC_SUCCESS);
 }
 
-int completion_queue::enter(exclusive_use::turn& turn) {
+int completion_queue::enter(single_thread_check::guard& guard) {
   if (!single_threaded) return 0;
-  turn = use.enter();
-  if (turn) return 0;
-  return broke("one-thread", "two threads are polling a single-threaded CQ at once", EBUSY);
+  guard = thread_check.enter();
+  if (guard) return 0;
+  return violation("one-thread", "two threads are polling a single-threaded CQ at once", EBUSY);
 }
 
 void completion_queue::purge(std::uint32_t qp_number) {
@@ -115,19 +114,20 @@ void completion_queue::purge(const shared_receive_queue& queue) {
 
 int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
   completion_queue& cq = completion_queue::of(base);
-  context& opened = context::of(base->context);
-  exclusive_use::turn turn;
-  if (const int code = cq.enter(turn)) return -code;
-  opened.engine.on_poll();
+  context& ctx = context::of(base->context);
+  single_thread_check::guard guard;
+  if (const int code = cq.enter(guard)) return -code;
+  ctx.engine.on_poll();
   if (wanted > cq.totals.largest_poll) cq.totals.largest_poll = wanted;
   if (cq.shared->overrun) {
-    return broke("cq-overrun", "more completions were waiting than the queue has entries",
-                 -EOVERFLOW);
+    return violation("cq-overrun", "more completions were waiting than the queue has entries",
+                     -EOVERFLOW);
   }
   ring<completion>& entries = cq.shared->entries;
   if (entries.size() == 0 || wanted <= 0) return 0;
-  if (opened.awkward())
-    wanted = 1 + static_cast<int>(opened.draw(static_cast<std::uint32_t>(std::min(wanted, 8))));
+  if (ctx.randomized())
+    wanted =
+        1 + static_cast<int>(ctx.random_below(static_cast<std::uint32_t>(std::min(wanted, 8))));
 
   const std::scoped_lock lock(cq.consumer);
   int polled = 0;
@@ -137,9 +137,9 @@ int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
     if (next->queue == nullptr) continue;
     *next->queue -= next->slots;
     out[polled++] = next->work;
-    // A failed completion's opcode is rubbish.
+    // The opcode of a failed completion is undefined.
     if (next->work.status == IBV_WC_SUCCESS && (next->work.opcode & IBV_WC_RECV) == 0)
-      spend(opened.nic().completion_cost);
+      spin_for(ctx.nic().completion_cost);
   }
   return polled;
 }
@@ -168,7 +168,7 @@ ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
 
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
   if (std::atomic_ref(channel->refcnt) != 0) {
-    return softnic::broke("destroy-order", "a completion channel still has queues", EBUSY);
+    return softnic::violation("destroy-order", "a completion channel still has queues", EBUSY);
   }
   delete static_cast<completion_channel*>(channel);
   return 0;
@@ -182,29 +182,29 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
 
 int ibv_destroy_cq(ibv_cq* cq) {
   completion_queue& closing = completion_queue::of(cq);
-  context& opened = context::of(cq->context);
+  context& ctx = context::of(cq->context);
   if (closing.users != 0)
-    return softnic::broke("destroy-order", "a completion queue still has queue pairs", EBUSY);
+    return softnic::violation("destroy-order", "a completion queue still has queue pairs", EBUSY);
   if (const int code =
-          opened.remove_event_source(cq, closing.unacknowledged + cq->async_events_completed))
+          ctx.remove_event_source(cq, closing.unacknowledged + cq->async_events_completed))
     return code;
-  opened.trace_totals("cq_totals", {{"largest_poll", closing.totals.largest_poll.load()},
-                                    {"arms", closing.totals.arms.load()},
-                                    {"events", closing.totals.events.load()}});
+  ctx.trace_totals("cq_totals", {{"largest_poll", closing.totals.largest_poll.load()},
+                                 {"arms", closing.totals.arms.load()},
+                                 {"events", closing.totals.events.load()}});
   if (cq->channel != nullptr) --std::atomic_ref(cq->channel->refcnt);
   if (closing.parent != nullptr) --softnic::protection_domain::of(closing.parent).users;
-  closing.shared->channel_fd = -1;  // For a peer that thaws later.
-  opened.self->free(closing.where, softnic::shared_bytes(cq->cqe));
+  closing.shared->channel_fd = -1;  // A stopped peer may resume later.
+  ctx.self->free(closing.where, softnic::shared_bytes(cq->cqe));
   delete &closing;
   return 0;
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
-  context& opened = context::of(channel->context);
+  context& ctx = context::of(channel->context);
   while (
       static_cast<completion_channel*>(channel)->pipe.read(static_cast<void*>(cq), sizeof(void*))) {
-    const std::scoped_lock lock(opened.mutex);
-    if (!opened.event_sources.contains(*cq)) continue;
+    const std::scoped_lock lock(ctx.mutex);
+    if (!ctx.event_sources.contains(*cq)) continue;
     ++completion_queue::of(*cq).unacknowledged;
     ++completion_queue::of(*cq).totals.events;
     *cq_context = (*cq)->cq_context;

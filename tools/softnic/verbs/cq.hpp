@@ -22,11 +22,11 @@ struct cq_totals {
 
 /// What a thread holds from ibv_start_poll to ibv_end_poll.
 struct poll_batch {
-  exclusive_use::turn turn;
+  single_thread_check::guard guard;
   std::unique_lock<std::recursive_mutex> lock;
 };
 
-/// The two structs start alike, and programs cast one to the other.
+/// The two structs begin with the same fields, and programs cast one to the other.
 struct cq_handle {
   union {
     ibv_cq_ex extended{};
@@ -35,7 +35,7 @@ struct cq_handle {
 };
 
 struct completion_queue : cq_handle {
-  null::completions instant;  ///< Used instead of the rest by the null profile.
+  null::completions null_queue;  ///< The null profile uses only this.
   offset where = 0;
   shared_cq* shared = nullptr;
   std::mutex consumer;
@@ -45,7 +45,7 @@ struct completion_queue : cq_handle {
 
   ibv_pd* parent = nullptr;
   bool single_threaded = false;
-  exclusive_use use;
+  single_thread_check thread_check;
 
   std::uint64_t readable = 0;   ///< The wc_flags of an extended queue.
   std::recursive_mutex reader;  ///< Guards the next two, unless the queue is single-threaded.
@@ -57,8 +57,8 @@ struct completion_queue : cq_handle {
   }
   static completion_queue& of(ibv_cq_ex* base) { return of(ibv_cq_ex_to_cq(base)); }
 
-  /// Enters a single-threaded queue for as long as `turn` lives. 0 or an error.
-  int enter(exclusive_use::turn& turn);
+  /// For a single-threaded CQ, checks that no other thread is inside it. Returns 0 or an errno.
+  int enter(single_thread_check::guard& guard);
 
   /// Drops the completions of a queue pair that is being reset or destroyed.
   void purge(std::uint32_t qp_number);
@@ -79,11 +79,12 @@ struct cq_request {
 completion_queue* create_cq(ibv_context* base, const cq_request& request);
 ibv_cq_ex* create_extended_cq(ibv_context* base, ibv_cq_init_attr_ex* request);
 
-/// A completion in which every field that hardware leaves undefined holds rubbish.
+/// An error completion. The fields that hardware leaves undefined hold garbage.
 ibv_wc failed_completion(std::uint64_t id, ibv_wc_status status, std::uint32_t qp_number);
 
-/// Adds to a queue of any node, and wakes its owner if that has asked to be woken.
-void complete(const node& owner, shared_cq& cq, const completion& entry, bool solicited = false);
+/// Adds a completion to a CQ of any node, and sends a CQ event if the CQ is armed.
+void push_completion(const node& owner, shared_cq& cq, const completion& entry,
+                     bool solicited = false);
 
 int poll_cq(ibv_cq* base, int wanted, ibv_wc* out);
 int req_notify_cq(ibv_cq* base, int solicited_only);

@@ -18,16 +18,17 @@ int take_next(completion_queue& cq) {
 
 int check_polling(const completion_queue& cq) {
   if (cq.batch) return 0;
-  return broke("cq-batch", "ibv_next_poll and ibv_end_poll follow an ibv_start_poll that gave 0");
+  return violation("cq-batch",
+                   "ibv_next_poll and ibv_end_poll follow an ibv_start_poll that gave 0");
 }
 
 int start_poll(ibv_cq_ex* base, ibv_poll_cq_attr* request) {
   if (request->comp_mask != 0) return EINVAL;
   completion_queue& cq = completion_queue::of(base);
   poll_batch batch;
-  if (const int code = cq.enter(batch.turn)) return code;
+  if (const int code = cq.enter(batch.guard)) return code;
   if (!cq.single_threaded) batch.lock = std::unique_lock(cq.reader);
-  if (cq.batch) return broke("cq-batch", "ibv_end_poll comes before the next ibv_start_poll");
+  if (cq.batch) return violation("cq-batch", "ibv_end_poll comes before the next ibv_start_poll");
   if (const int code = take_next(cq)) return code;
   cq.batch = std::move(batch);
   return 0;
@@ -42,18 +43,18 @@ int next_poll(ibv_cq_ex* base) {
 void end_poll(ibv_cq_ex* base) {
   completion_queue& cq = completion_queue::of(base);
   if (check_polling(cq) != 0) return;
-  // The next thread may come in only once the queue shows no batch.
+  // Release the lock only after the batch is cleared.
   const poll_batch ending = std::move(*cq.batch);
   cq.batch.reset();
 }
 
-/// A provider leaves a null pointer for a reader that was not asked for.
+/// Real providers leave the reader null for a field that was not in wc_flags.
 const ibv_wc& current_with(ibv_cq_ex* base, std::uint64_t field) {
-  static const ibv_wc rubbish = failed_completion(0, IBV_WC_GENERAL_ERR, 0x5a5a5a5a);
+  static const ibv_wc garbage = failed_completion(0, IBV_WC_GENERAL_ERR, 0x5a5a5a5a);
   const completion_queue& cq = completion_queue::of(base);
   if ((cq.readable & field) == field) return cq.current;
-  broke("cq-field", "this field is not in the queue's wc_flags");
-  return rubbish;
+  violation("cq-field", "this field is not in the queue's wc_flags");
+  return garbage;
 }
 
 void install_readers(ibv_cq_ex& cq) {
@@ -87,7 +88,7 @@ ibv_cq_ex* create_extended_cq(ibv_context* base, ibv_cq_init_attr_ex* request) {
   }
   ibv_pd* const parent = has_parent ? request->parent_domain : nullptr;
   if (has_parent && (parent == nullptr || protection_domain::of(parent).extends == nullptr))
-    return null_with(broke("parent-domain", "a CQ takes a parent domain, not a plain PD"));
+    return null_with(violation("parent-domain", "a CQ takes a parent domain, not a plain PD"));
 
   completion_queue* const cq =
       create_cq(base, {static_cast<int>(request->cqe), request->cq_context, request->channel,

@@ -16,11 +16,11 @@
 #include "softnic/model/rules.hpp"
 #include "softnic/model/trace.hpp"
 #include "softnic/verbs/cq.hpp"
+#include "softnic/verbs/device.hpp"
 #include "softnic/verbs/flow.hpp"
 #include "softnic/verbs/null.hpp"
 #include "softnic/verbs/port.hpp"
 #include "softnic/verbs/qp.hpp"
-#include "softnic/verbs/query_device.hpp"
 #include "softnic/verbs/srq.hpp"
 #include "softnic/verbs/thread_domain.hpp"
 #include "softnic/verbs/xrc.hpp"
@@ -28,25 +28,19 @@
 namespace softnic {
 namespace {
 
-/// Never destroyed: the application's threads may outlive static destructors.
 struct registry {
   std::recursive_mutex mutex;
   std::list<device> devices;
   std::map<std::string, std::vector<device*>> by_setup;
   std::set<context*> contexts;
-
-  static registry& get() {
-    static auto* const only = new registry;
-    return *only;
-  }
 };
 
 device make_device(const setup& config, std::uint16_t index) {
   device made{};
   made.config = config;
-  made.cabling = config.nic->adapters[index];
+  made.hardware = config.nic->adapters[index];
   made.index = index;
-  made.ports = ports_of(made.cabling, index);
+  made.ports = ports_of(made.hardware, index);
   made.node_type = made.iwarp() ? IBV_NODE_RNIC : IBV_NODE_CA;
   made.transport_type = made.iwarp() ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
   const std::string name = "soft" + std::to_string(index);
@@ -56,39 +50,39 @@ device make_device(const setup& config, std::uint16_t index) {
   return made;
 }
 
-void install_operations(context& opened) {
-  opened.sz = sizeof(verbs_context);
-  opened.query_port = query_port;
-  opened.query_device_ex = query_device;
-  opened.create_qp_ex = create_qp;
-  opened.ibv_create_flow = create_flow;
-  opened.ibv_destroy_flow = destroy_flow;
-  opened.modify_qp_rate_limit = modify_rate_limit;
-  opened.open_xrcd = open_xrc_domain;
-  opened.close_xrcd = close_xrc_domain;
-  opened.create_srq_ex = create_xrc_srq;
-  opened.get_srq_num = get_srq_number;
-  if (opened.nic().has_extended_cqs) opened.create_cq_ex = create_extended_cq;
-  if (opened.nic().has_thread_domains) {
-    opened.alloc_td = alloc_thread_domain;
-    opened.dealloc_td = dealloc_thread_domain;
-    opened.alloc_parent_domain = alloc_parent_domain;
+void install_operations(context& ctx) {
+  ctx.sz = sizeof(verbs_context);
+  ctx.query_port = query_port;
+  ctx.query_device_ex = query_device;
+  ctx.create_qp_ex = create_qp;
+  ctx.ibv_create_flow = create_flow;
+  ctx.ibv_destroy_flow = destroy_flow;
+  ctx.modify_qp_rate_limit = modify_rate_limit;
+  ctx.open_xrcd = open_xrc_domain;
+  ctx.close_xrcd = close_xrc_domain;
+  ctx.create_srq_ex = create_xrc_srq;
+  ctx.get_srq_num = get_srq_number;
+  if (ctx.nic().has_extended_cqs) ctx.create_cq_ex = create_extended_cq;
+  if (ctx.nic().has_thread_domains) {
+    ctx.alloc_td = alloc_thread_domain;
+    ctx.dealloc_td = dealloc_thread_domain;
+    ctx.alloc_parent_domain = alloc_parent_domain;
   }
-  opened.base().abi_compat = __VERBS_ABI_IS_EXTENDED;
-  ibv_context_ops& ops = opened.base().ops;
+  ctx.base().abi_compat = __VERBS_ABI_IS_EXTENDED;
+  ibv_context_ops& ops = ctx.base().ops;
   ops.post_send = post_send;
   ops.post_recv = post_recv;
   ops.post_srq_recv = post_srq_recv;
   ops.poll_cq = poll_cq;
   ops.req_notify_cq = req_notify_cq;
-  if (opened.nic().moves_nothing) null::install(ops);
+  if (ctx.nic().moves_nothing) null::install(ops);
 }
 
 }  // namespace
 
 const std::vector<device*>& current_devices() {
   const char* text = std::getenv(setup_variable);
-  registry& known = registry::get();
+  registry& known = singleton<registry>();
   const std::scoped_lock lock(known.mutex);
   const auto [entry, is_new] = known.by_setup.try_emplace(text != nullptr ? text : "");
   if (!is_new) return entry->second;
@@ -99,15 +93,13 @@ const std::vector<device*>& current_devices() {
           &known.devices.emplace_back(make_device(config, static_cast<std::uint16_t>(index))));
     }
   } catch (const std::invalid_argument& problem) {
-    const std::string line =
-        std::string("softnic: ") + setup_variable + ": " + problem.what() + "\n";
-    static_cast<void>(std::fputs(line.c_str(), stderr));
+    warn_once(std::string(setup_variable) + ": " + problem.what());
   }
   return entry->second;
 }
 
 void for_each_context(const std::function<void(context&)>& visit) {
-  registry& known = registry::get();
+  registry& known = singleton<registry>();
   const std::scoped_lock lock(known.mutex);
   for (context* each : known.contexts) visit(*each);
 }
@@ -124,7 +116,7 @@ bool record_pipe::read(void* record, std::size_t size) const {
   return ::read(read_end.get(), record, size) == static_cast<ssize_t>(size);
 }
 
-std::uint32_t context::draw(std::uint32_t bound) {
+std::uint32_t context::random_below(std::uint32_t bound) {
   const std::scoped_lock lock(mutex);
   return std::uniform_int_distribution<std::uint32_t>(0, bound - 1)(random);
 }
@@ -134,9 +126,9 @@ std::shared_ptr<node> context::find_node(std::uint32_t number) {
   const std::scoped_lock lock(mutex);
   if (const auto known = peers.find(number); known != peers.end() && known->second->alive())
     return known->second;
-  // A device that stays open, as rdma_cm's do, meets any number of peers over its life.
+  // Drop dead peers, because a long-lived device, such as rdma_cm's, would collect them forever.
   std::erase_if(peers, [](const auto& peer) { return !peer.second->alive(); });
-  self->forget_departed_callers();
+  self->close_dead_connections();
   std::shared_ptr<node> found = node::attach(number);
   if (found) peers[number] = found;
   return found;
@@ -163,39 +155,39 @@ int ibv_get_device_index(ibv_device* device) {
 }
 
 ibv_context* ibv_open_device(ibv_device* device) {
-  auto opened = std::make_unique<context>();
-  opened->model = static_cast<softnic::device*>(device);
-  opened->self = softnic::node::create();
-  if (!opened->self || !opened->events.open()) return nullptr;
-  opened->random.seed(opened->model->config.seed.value_or(1));
-  opened->base().device = device;
-  opened->base().cmd_fd = -1;
-  opened->base().async_fd = opened->events.read_end.get();
-  opened->base().num_comp_vectors = 4;
-  softnic::install_operations(*opened);
+  auto ctx = std::make_unique<context>();
+  ctx->model = static_cast<softnic::device*>(device);
+  ctx->self = softnic::node::create();
+  if (!ctx->self || !ctx->events.open()) return nullptr;
+  ctx->random.seed(ctx->model->config.seed.value_or(1));
+  ctx->base().device = device;
+  ctx->base().cmd_fd = -1;
+  ctx->base().async_fd = ctx->events.read_end.get();
+  ctx->base().num_comp_vectors = 4;
+  softnic::install_operations(*ctx);
 
-  softnic::node_header& shared = opened->self->header();
-  shared.event_fd = opened->events.write_end.get();
-  for (std::uint32_t number = 1; opened->model->has_port(number); ++number) {
-    shared.port(number).identity = opened->model->port(number);
-    shared.port(number).active = opened->model->cabling.active;
+  softnic::node_header& shared = ctx->self->header();
+  shared.event_fd = ctx->events.write_end.get();
+  for (std::uint32_t number = 1; ctx->model->has_port(number); ++number) {
+    shared.port(number).identity = ctx->model->port(number);
+    shared.port(number).active = ctx->model->hardware.active;
   }
   shared.mpi_rank = static_cast<std::uint64_t>(verbench::tools::rank_from_launcher().value_or(0));
-  shared.has_atomics = opened->nic().has_atomics;
-  shared.places_last_byte_last = opened->nic().places_last_byte_last;
+  shared.has_atomics = ctx->nic().has_atomics;
+  shared.places_last_byte_last = ctx->nic().places_last_byte_last;
 
   softnic::trace("open", {{"device", std::string_view(device->name)}});
 
-  softnic::registry& known = softnic::registry::get();
+  softnic::registry& known = softnic::singleton<softnic::registry>();
   const std::scoped_lock lock(known.mutex);
-  known.contexts.insert(opened.get());
-  return &opened.release()->base();
+  known.contexts.insert(ctx.get());
+  return &ctx.release()->base();
 }
 
 int ibv_close_device(ibv_context* context) {
   const std::unique_ptr<softnic::context> closing(&context::of(context));
   for (softnic::shared_port& port : closing->self->header().ports) port.active = false;
-  softnic::registry& known = softnic::registry::get();
+  softnic::registry& known = softnic::singleton<softnic::registry>();
   const std::scoped_lock lock(known.mutex);
   known.contexts.erase(closing.get());
   return 0;

@@ -21,9 +21,17 @@
 
 namespace softnic {
 
+/// The one instance of T. It is never destroyed, because the application's threads may outlive
+/// static destructors.
+template <class T>
+T& singleton() {
+  static auto* const instance = new T;
+  return *instance;
+}
+
 struct device : ibv_device {
   setup config;
-  adapter cabling;
+  adapter hardware;
   std::uint16_t index = 0;
   std::vector<port_identity> ports;
 
@@ -34,7 +42,7 @@ struct device : ibv_device {
   [[nodiscard]] const port_identity& port(std::uint32_t number) const {
     return ports.at(number - 1);
   }
-  [[nodiscard]] bool iwarp() const { return cabling.kind == network::iwarp; }
+  [[nodiscard]] bool iwarp() const { return hardware.kind == network::iwarp; }
 };
 
 /// The devices that the environment describes. They live as long as the process.
@@ -57,14 +65,14 @@ struct context : verbs_context {
   const device* model = nullptr;
   std::shared_ptr<node> self;
   record_pipe events;
-  softnic::audience audience;
+  softnic::broadcast_peers broadcast_peers;
   capture_file capture;
-  std::atomic<std::uint64_t> requests_done{0};  ///< What faults count.
+  std::atomic<std::uint64_t> requests_done{0};  ///< The count that triggers faults.
   std::atomic<std::uint32_t> last_thread_domain{0};
 
-  /// Held to number or unnumber a queue pair, or to visit those of other threads. It comes before
-  /// a queue pair's lock, where the node's comes after.
-  std::mutex roster;
+  /// Held to add or remove a QP number, or to walk the QP table. Lock order: this mutex, then a
+  /// QP's mutex, then the node's lock.
+  std::mutex qp_table_mutex;
   std::uint32_t last_qp = 0;
 
   std::mutex mutex;  ///< Guards the rest.
@@ -72,7 +80,7 @@ struct context : verbs_context {
   std::set<const void*> event_sources;  ///< The CQs, SRQs and queue pairs that still exist.
   std::uint32_t last_pd = 0;
   std::uint32_t last_xrc_domain = 0;
-  std::uint32_t last_region = 0;
+  std::uint32_t last_mr = 0;
   std::mt19937_64 random;
 
   softnic::engine engine;
@@ -80,16 +88,16 @@ struct context : verbs_context {
   static context& of(ibv_context* base) { return *static_cast<context*>(verbs_get_ctx(base)); }
   ibv_context& base() { return verbs_context::context; }
   [[nodiscard]] const profile& nic() const { return model->nic(); }
-  [[nodiscard]] bool awkward() const { return model->config.seed.has_value(); }
+  [[nodiscard]] bool randomized() const { return model->config.seed.has_value(); }
 
   /// From 0 up to `bound`, exclusive.
-  std::uint32_t draw(std::uint32_t bound);
+  std::uint32_t random_below(std::uint32_t bound);
 
   /// The live node with this number, or null.
   std::shared_ptr<node> find_node(std::uint32_t number);
 
-  /// An object's events are dropped once it is destroyed. That fails while it has events that
-  /// were read and not acknowledged, where libibverbs would wait for ever.
+  /// Events of a destroyed object are dropped. Destroying an object with unacknowledged events
+  /// fails here, whereas libibverbs would wait forever.
   void add_event_source(const void* object);
   [[nodiscard]] int remove_event_source(const void* object, std::uint32_t unacknowledged);
 
@@ -98,15 +106,22 @@ struct context : verbs_context {
     if (!nic().moves_nothing) trace(event, totals);
   }
 
-  /// A provider's way of failing a post.
+  /// Some providers return negative error numbers from a post.
   [[nodiscard]] int post_error(int code) const { return nic().negates_post_errors ? -code : code; }
 };
+
+/// The range of packet pacing. 0 is also accepted, and means no limit.
+inline constexpr std::uint32_t min_rate_kbps = 1;
+inline constexpr std::uint32_t max_rate_kbps = 100'000'000;
+
+int query_device(ibv_context* base, const ibv_query_device_ex_input* input,
+                 ibv_device_attr_ex* attributes, std::size_t size);
 
 /// Calls `visit` for each open device of this process.
 void for_each_context(const std::function<void(context&)>& visit);
 
-/// Queues an asynchronous event for a node's owner, in whose address space its pointers are.
-inline void raise(const node& at, const ibv_async_event& event) {
+/// Queues an asynchronous event for a node. The event's pointers are in its owner's address space.
+inline void raise_event(const node& at, const ibv_async_event& event) {
   at.signal(at.header().event_fd, &event, sizeof event);
 }
 

@@ -29,8 +29,8 @@ void context::add_event_source(const void* object) {
 
 int context::remove_event_source(const void* object, std::uint32_t unacknowledged) {
   if (unacknowledged != 0) {
-    return broke("ack-events", "an object cannot be destroyed until its events are acknowledged",
-                 EBUSY);
+    return violation("ack-events",
+                     "an object cannot be destroyed until its events are acknowledged", EBUSY);
   }
   const std::scoped_lock lock(mutex);
   event_sources.erase(object);
@@ -40,11 +40,11 @@ int context::remove_event_source(const void* object, std::uint32_t unacknowledge
 }  // namespace softnic
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
-  softnic::context& opened = softnic::context::of(context);
-  while (opened.events.read(event, sizeof *event)) {
+  softnic::context& ctx = softnic::context::of(context);
+  while (ctx.events.read(event, sizeof *event)) {
     if (event->event_type == IBV_EVENT_PORT_ERR) return 0;
-    const std::scoped_lock lock(opened.mutex);
-    if (!opened.event_sources.contains(event->element.qp)) continue;
+    const std::scoped_lock lock(ctx.mutex);
+    if (!ctx.event_sources.contains(event->element.qp)) continue;
     ++std::atomic_ref(*softnic::unacknowledged_count(*event));
     return 0;
   }

@@ -98,7 +98,7 @@ int read_specs(const ibv_flow_attr& request, frame_pattern& pattern, std::string
     std::memcpy(&header, next, sizeof header);
     const auto* const kind = std::ranges::find(spec_kinds, header.type, &spec_kind::type);
     if (kind == spec_kinds.end()) return EOPNOTSUPP;
-    if (header.size != kind->size) return broke("flow", "a spec's size is that of its struct");
+    if (header.size != kind->size) return violation("flow", "a spec's size is that of its struct");
     kind->add(pattern, next);
     pattern.mask.layers |= kind->layer;
     names.append(names.empty() ? "" : ",").append(kind->name);
@@ -117,7 +117,7 @@ int check_flow(const queue_pair& qp, const ibv_flow_attr& request) {
     return EOPNOTSUPP;
   }
   if (qp.shared->state != IBV_QPS_RESET && request.port != qp.port_number())
-    return broke("flow", "a rule names its queue pair's port");
+    return violation("flow", "a rule names its queue pair's port");
   return 0;
 }
 
@@ -130,11 +130,11 @@ ibv_flow* create_flow(ibv_qp* base, ibv_flow_attr* request) {
   std::string specs;
   if (const int code = read_specs(*request, rule.pattern, specs)) return null_with(code);
 
-  node_header& home = qp.home().header();
-  const shared_lock lock(home.lock);
-  const std::optional<std::uint32_t> index = home.flows.claim();
+  node_header& own_node = qp.own_node().header();
+  const shared_lock lock(own_node.lock);
+  const std::optional<std::uint32_t> index = own_node.flows.claim();
   if (!index) return null_with(ENOMEM);
-  home.flows.slots.at(*index) = rule;
+  own_node.flows.slots.at(*index) = rule;
   ++qp.attachments;
   trace("create_flow",
         {{"qpn", base->qp_num}, {"type", flow_type_names.at(request->type)}, {"specs", specs}});
@@ -143,9 +143,9 @@ ibv_flow* create_flow(ibv_qp* base, ibv_flow_attr* request) {
 
 int destroy_flow(ibv_flow* base) {
   const std::unique_ptr<flow> closing(static_cast<flow*>(base));
-  node_header& home = closing->owner->home().header();
-  const shared_lock lock(home.lock);
-  home.flows.release(closing->handle);
+  node_header& own_node = closing->owner->own_node().header();
+  const shared_lock lock(own_node.lock);
+  own_node.flows.release(closing->handle);
   --closing->owner->attachments;
   return 0;
 }
@@ -155,9 +155,7 @@ std::vector<std::uint32_t> steer(node_header& peer, const port_identity& from,
   std::vector<std::uint32_t> chosen;
   std::vector<std::uint32_t> by_default;
   std::bitset<max_ports + 1> claimed_on;
-  const auto port_of = [&](std::uint32_t number) {
-    return peer.queue_pairs.at(number % max_queue_pairs).attributes.port_num;
-  };
+  const auto port_of = [&](std::uint32_t number) { return peer.qp(number).attributes.port_num; };
   for (const shared_flow& rule : peer.flows.used()) {
     if (rule.number == 0 || (rule.type == IBV_FLOW_ATTR_NORMAL && !rule.pattern.matches(frame)))
       continue;

@@ -13,7 +13,7 @@ namespace softnic {
 ibv_flow* create_flow(ibv_qp* base, ibv_flow_attr* request);
 int destroy_flow(ibv_flow* base);
 
-/// The numbers of a node's queue pairs that get a frame, each once. The caller holds its lock.
+/// The numbers of the node's QPs that receive this frame. The caller holds the node's lock.
 std::vector<std::uint32_t> steer(node_header& peer, const port_identity& from,
                                  const frame_headers& frame);
 

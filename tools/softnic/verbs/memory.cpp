@@ -21,7 +21,7 @@
 namespace softnic {
 namespace {
 
-struct region : ibv_mr {
+struct memory_region : ibv_mr {
   std::size_t pinned_bytes = 0;
 };
 
@@ -37,19 +37,20 @@ bool may_pin(std::size_t bytes) {
   return pinned_by_process + bytes <= limit.rlim_cur;
 }
 
-/// 0, or why a NIC would not register this. `pages` covers the range.
-int check_registration(const context& opened, const iovec& pages, std::size_t length,
+/// Returns 0, or the errno with which a NIC would reject this registration. `pages` covers the
+/// range.
+int check_registration(const context& ctx, const iovec& pages, std::size_t length,
                        unsigned access) {
   constexpr unsigned changes_memory = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
   if ((access & changes_memory) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
-    return broke("local-write", "REMOTE_WRITE and REMOTE_ATOMIC need LOCAL_WRITE too");
+    return violation("local-write", "REMOTE_WRITE and REMOTE_ATOMIC need LOCAL_WRITE too");
   }
   const bool on_demand = (access & IBV_ACCESS_ON_DEMAND) != 0;
-  if (on_demand && !opened.nic().has_on_demand_paging) return EOPNOTSUPP;
+  if (on_demand && !ctx.nic().has_on_demand_paging) return EOPNOTSUPP;
   if (length == 0) return EINVAL;
   if (!on_demand && ::msync(pages.iov_base, pages.iov_len, MS_ASYNC) != 0) return EFAULT;
-  if (length > opened.model->config.max_registration.value_or(length)) return ENOMEM;
-  return !on_demand && opened.nic().counts_memlock && !may_pin(pages.iov_len) ? ENOMEM : 0;
+  if (length > ctx.model->config.max_registration.value_or(length)) return ENOMEM;
+  return !on_demand && ctx.nic().counts_memlock && !may_pin(pages.iov_len) ? ENOMEM : 0;
 }
 
 iovec pages_of(void* address, std::size_t length) {
@@ -59,12 +60,12 @@ iovec pages_of(void* address, std::size_t length) {
 }
 
 /// The key of a new entry in the node's table, or 0 if that is full.
-std::uint32_t publish(context& opened, shared_region entry) {
-  node_header& shared = opened.self->header();
+std::uint32_t publish(context& ctx, shared_mr entry) {
+  node_header& shared = ctx.self->header();
   const shared_lock lock(shared.lock);
-  for (std::uint32_t tried = 0; lock && tried < max_regions; ++tried) {
-    entry.key = ++opened.last_region;
-    shared_region& slot = shared.regions.at(entry.key % max_regions);
+  for (std::uint32_t tried = 0; lock && tried < max_mrs; ++tried) {
+    entry.key = ++ctx.last_mr;
+    shared_mr& slot = shared.mrs.at(entry.key % max_mrs);
     if (slot.key != 0 || entry.key == 0) continue;
     slot = entry;
     return entry.key;
@@ -74,17 +75,17 @@ std::uint32_t publish(context& opened, shared_region entry) {
 
 }  // namespace
 
-std::optional<iovec> locate(const node_header& owner, std::uint32_t pd, const ibv_sge& segment,
-                            unsigned access) {
-  const shared_region& found = owner.regions.at(segment.lkey % max_regions);
-  if (found.key == 0 || found.key != segment.lkey || found.pd != pd ||
+std::optional<iovec> resolve_sge(const node_header& owner, std::uint32_t pd, const ibv_sge& sge,
+                                 unsigned access) {
+  const shared_mr& found = owner.mrs.at(sge.lkey % max_mrs);
+  if (found.key == 0 || found.key != sge.lkey || found.pd != pd ||
       (found.access & access) != access) {
     return std::nullopt;
   }
-  const std::uint64_t start = segment.addr - found.iova;
-  if (segment.addr < found.iova || start > found.length || segment.length > found.length - start)
+  const std::uint64_t start = sge.addr - found.iova;
+  if (sge.addr < found.iova || start > found.length || sge.length > found.length - start)
     return std::nullopt;
-  return iovec{std::bit_cast<void*>(found.address + start), segment.length};
+  return iovec{std::bit_cast<void*>(found.address + start), sge.length};
 }
 
 }  // namespace softnic
@@ -94,18 +95,18 @@ using softnic::null_with;
 using softnic::protection_domain;
 
 ibv_pd* ibv_alloc_pd(ibv_context* context) {
-  softnic::context& opened = context::of(context);
+  softnic::context& ctx = context::of(context);
   auto pd = std::make_unique<protection_domain>();
   pd->context = context;
-  const std::scoped_lock lock(opened.mutex);
-  pd->handle = ++opened.last_pd;
+  const std::scoped_lock lock(ctx.mutex);
+  pd->handle = ++ctx.last_pd;
   return pd.release();
 }
 
 int ibv_dealloc_pd(ibv_pd* pd) {
   const protection_domain& closing = protection_domain::of(pd);
   if (closing.users != 0) {
-    return softnic::broke("destroy-order", "a protection domain is still in use", EBUSY);
+    return softnic::violation("destroy-order", "a protection domain is still in use", EBUSY);
   }
   if (closing.extends != nullptr) --closing.extends->users;
   if (closing.threads != nullptr) --closing.threads->users;
@@ -115,12 +116,12 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,
                          unsigned access) {
-  context& opened = context::of(pd->context);
+  context& ctx = context::of(pd->context);
   const iovec pages = softnic::pages_of(addr, length);
-  if (const int code = softnic::check_registration(opened, pages, length, access))
+  if (const int code = softnic::check_registration(ctx, pages, length, access))
     return null_with(code);
   const std::uint32_t key = softnic::publish(
-      opened, {0, pd->handle, access, reinterpret_cast<std::uintptr_t>(addr), length, iova});
+      ctx, {0, pd->handle, access, reinterpret_cast<std::uintptr_t>(addr), length, iova});
   if (key == 0) return null_with(ENOMEM);
   const std::size_t pinned = (access & IBV_ACCESS_ON_DEMAND) != 0 ? 0 : pages.iov_len;
   softnic::pinned_by_process += pinned;
@@ -128,8 +129,8 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64
   softnic::trace(
       "reg_mr",
       {{"addr", reinterpret_cast<std::uintptr_t>(addr)}, {"length", length}, {"access", access}});
-  void* const shown = opened.nic().moves_nothing ? nullptr : addr;  // As in ibv_alloc_null_mr.
-  return new softnic::region{{pd->context, pd, shown, length, key, key, key}, pinned};
+  void* const shown = ctx.nic().moves_nothing ? nullptr : addr;  // As in ibv_alloc_null_mr.
+  return new softnic::memory_region{{pd->context, pd, shown, length, key, key, key}, pinned};
 }
 
 ibv_mr*(ibv_reg_mr_iova)(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,
@@ -143,22 +144,22 @@ ibv_mr*(ibv_reg_mr)(ibv_pd* pd, void* addr, std::size_t length, int access) {
 }
 
 int ibv_dereg_mr(ibv_mr* mr) {
-  const std::unique_ptr<softnic::region> closing(static_cast<softnic::region*>(mr));
+  const std::unique_ptr<softnic::memory_region> closing(static_cast<softnic::memory_region*>(mr));
   softnic::node_header& shared = context::of(mr->context).self->header();
   const softnic::shared_lock lock(shared.lock);
-  shared.regions.at(mr->handle % softnic::max_regions).key = 0;
+  shared.mrs.at(mr->handle % softnic::max_mrs).key = 0;
   softnic::pinned_by_process -= closing->pinned_bytes;
   --protection_domain::of(mr->pd).users;
   return 0;
 }
 
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
-  context& opened = context::of(pd->context);
-  if (opened.model->iwarp()) return null_with(EOPNOTSUPP);
-  if (const int code = softnic::check_route(*opened.model, *attr)) return null_with(code);
+  context& ctx = context::of(pd->context);
+  if (ctx.model->iwarp()) return null_with(EOPNOTSUPP);
+  if (const int code = softnic::check_route(*ctx.model, *attr)) return null_with(code);
   ++protection_domain::of(pd).users;
   if (attr->is_global != 0 && softnic::is_multicast(softnic::bytes_of(attr->grh.dgid)))
-    opened.audience.enrol(opened);
+    ctx.broadcast_peers.subscribe(ctx);
   softnic::trace_fields fields{{"port", attr->port_num}};
   softnic::add_route(fields, *attr);
   softnic::trace("create_ah", fields);
@@ -168,8 +169,8 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
 int ibv_destroy_ah(ibv_ah* ah) {
   auto* handle = static_cast<softnic::address_handle*>(ah);
   if (softnic::is_in_use(*ah)) {
-    return softnic::broke("destroy-order",
-                          "a request that uses this address handle has not completed", EBUSY);
+    return softnic::violation("destroy-order",
+                              "a request that uses this address handle has not completed", EBUSY);
   }
   --protection_domain::of(ah->pd).users;
   delete handle;

@@ -26,9 +26,8 @@ struct address_handle : ibv_ah {
   ibv_ah_attr route{};
 };
 
-/// Where a segment is in its owner's address space, if one region of `pd` holds all of it and
-/// grants `access`.
-std::optional<iovec> locate(const node_header& owner, std::uint32_t pd, const ibv_sge& segment,
-                            unsigned access);
+/// The address of an SGE in its owner's process, if an MR of `pd` covers it and grants `access`.
+std::optional<iovec> resolve_sge(const node_header& owner, std::uint32_t pd, const ibv_sge& sge,
+                                 unsigned access);
 
 }  // namespace softnic

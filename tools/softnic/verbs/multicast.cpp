@@ -18,39 +18,33 @@ namespace {
 constexpr std::uint16_t first_multicast_lid = 0xc000;
 constexpr std::uint16_t last_multicast_lid = 0xfffe;
 
-/// Never destroyed: the application's threads may outlive static destructors.
 struct membership_list {
   std::mutex mutex;  ///< Taken before any node's lock.
   std::set<const membership*> all;
 
-  static membership_list& get() {
-    static auto* const only = new membership_list;
-    return *only;
-  }
-
-  /// Copies the joins into a node's attachments, where senders can see them. The caller holds both
-  /// locks.
-  void show_in(const context& opened) const {
-    for (shared_attachment& entry : opened.self->header().attachments.used()) {
+  /// Copies the memberships into a node's shared memory, where senders see them. The caller holds
+  /// `mutex` and the node's lock.
+  void publish_to(const context& ctx) const {
+    for (shared_attachment& entry : ctx.self->header().attachments.used()) {
       entry.joined_on.reset();
       for (const membership* each : all) {
-        if (&each->model == opened.model && each->group == entry.group)
+        if (&each->model == ctx.model && each->group == entry.group)
           entry.joined_on.set(each->port);
       }
     }
   }
 
-  void show_everywhere() const {
-    for_each_context([this](const context& opened) {
-      const shared_lock lock(opened.self->header().lock);
-      show_in(opened);
+  void publish_to_all() const {
+    for_each_context([this](const context& ctx) {
+      const shared_lock lock(ctx.self->header().lock);
+      publish_to(ctx);
     });
   }
 };
 
 /// The caller holds the node's lock.
 std::optional<std::uint32_t> find_attachment(const queue_pair& qp, const gid_bytes& group) {
-  const std::span entries = qp.home().header().attachments.used();
+  const std::span entries = qp.own_node().header().attachments.used();
   for (std::uint32_t index = 0; index < entries.size(); ++index) {
     if (entries[index].number == qp.qp_base.qp_num && entries[index].group == group) return index;
   }
@@ -59,24 +53,24 @@ std::optional<std::uint32_t> find_attachment(const queue_pair& qp, const gid_byt
 
 int check_attachment(const queue_pair& qp, const gid_bytes& group, std::uint16_t lid) {
   if (!qp.datagram() || !is_multicast(group))
-    return broke("multicast", "only a UD queue pair attaches, and only to a multicast GID");
+    return violation("multicast", "only a UD queue pair attaches, and only to a multicast GID");
   if (qp.port().identity.kind == network::infiniband &&
       (lid < first_multicast_lid || lid > last_multicast_lid))
-    return broke("multicast", "on InfiniBand a group has a LID from 0xc000 to 0xfffe");
+    return violation("multicast", "on InfiniBand a group has a LID from 0xc000 to 0xfffe");
   return 0;
 }
 
 /// Attaching twice is the same as attaching once.
 int attach(queue_pair& qp, const gid_bytes& group) {
-  membership_list& joins = membership_list::get();
+  membership_list& joins = singleton<membership_list>();
   const std::scoped_lock joins_lock(joins.mutex);
-  node_header& home = qp.home().header();
-  const shared_lock lock(home.lock);
+  node_header& own_node = qp.own_node().header();
+  const shared_lock lock(own_node.lock);
   if (find_attachment(qp, group)) return 0;
-  const std::optional<std::uint32_t> index = home.attachments.claim();
+  const std::optional<std::uint32_t> index = own_node.attachments.claim();
   if (!index) return ENOMEM;
-  home.attachments.slots.at(*index) = {qp.qp_base.qp_num, group, {}};
-  joins.show_in(*qp.opened);
+  own_node.attachments.slots.at(*index) = {qp.qp_base.qp_num, group, {}};
+  joins.publish_to(*qp.ctx);
   ++qp.attachments;
   return 0;
 }
@@ -96,17 +90,17 @@ std::uint16_t multicast_lid(const gid_bytes& group) {
 
 membership::membership(const device& of, std::uint8_t port_number, const gid_bytes& mgid)
     : model(of), port(port_number), group(mgid) {
-  membership_list& joins = membership_list::get();
+  membership_list& joins = singleton<membership_list>();
   const std::scoped_lock lock(joins.mutex);
   joins.all.insert(this);
-  joins.show_everywhere();
+  joins.publish_to_all();
 }
 
 membership::~membership() {
-  membership_list& joins = membership_list::get();
+  membership_list& joins = singleton<membership_list>();
   const std::scoped_lock lock(joins.mutex);
   joins.all.erase(this);
-  joins.show_everywhere();
+  joins.publish_to_all();
 }
 
 std::optional<gid_bytes> group_named_by(const port_identity& from, const ibv_ah_attr& route) {
@@ -115,8 +109,9 @@ std::optional<gid_bytes> group_named_by(const port_identity& from, const ibv_ah_
       (from.kind != network::infiniband || route.dlid == multicast_lid(group))) {
     return group;
   }
-  broke("multicast",
-        "a group's address has is_global, its GID and on InfiniBand the LID that the join gave");
+  violation(
+      "multicast",
+      "a group's address has is_global, its GID and on InfiniBand the LID that the join gave");
   return std::nullopt;
 }
 
@@ -125,14 +120,14 @@ std::vector<std::uint32_t> group_members(node_header& peer, const port_identity&
   std::vector<std::uint32_t> members;
   for (const shared_attachment& entry : peer.attachments.used()) {
     if (entry.number == 0 || entry.group != group) continue;
-    const std::uint8_t port =
-        peer.queue_pairs.at(entry.number % max_queue_pairs).attributes.port_num;
+    const std::uint8_t port = peer.qp(entry.number).attributes.port_num;
     if (!share_a_fabric(from, peer.port(port).identity)) continue;
     if (from.kind != network::infiniband || entry.joined_on.test(port)) {
       members.push_back(entry.number);
     } else {
-      broke("multicast-join",
-            "on InfiniBand an attached queue pair receives nothing until its port joins the group");
+      violation(
+          "multicast-join",
+          "on InfiniBand an attached queue pair receives nothing until its port joins the group");
     }
   }
   return members;
@@ -147,7 +142,7 @@ int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t lid) {
   const softnic::gid_bytes group = softnic::bytes_of(*gid);
   if (const int code = softnic::check_attachment(member, group, lid)) return code;
   if (const int code = softnic::attach(member, group)) return code;
-  member.opened->audience.enrol(*member.opened);
+  member.ctx->broadcast_peers.subscribe(*member.ctx);
   std::array<char, INET6_ADDRSTRLEN> buffer{};
   const std::string_view text = ::inet_ntop(AF_INET6, group.data(), buffer.data(), buffer.size());
   softnic::trace("attach_mcast", {{"qpn", qp->qp_num}, {"gid", text}, {"lid", lid}});
@@ -156,11 +151,12 @@ int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t lid) {
 
 int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
   queue_pair& member = queue_pair::of(qp);
-  softnic::node_header& home = member.home().header();
-  const softnic::shared_lock lock(home.lock);
+  softnic::node_header& own_node = member.own_node().header();
+  const softnic::shared_lock lock(own_node.lock);
   const auto index = softnic::find_attachment(member, softnic::bytes_of(*gid));
-  if (!index) return softnic::broke("multicast", "the queue pair is not attached to this group");
-  home.attachments.release(*index);
+  if (!index)
+    return softnic::violation("multicast", "the queue pair is not attached to this group");
+  own_node.attachments.release(*index);
   --member.attachments;
   return 0;
 }

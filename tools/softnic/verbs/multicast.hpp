@@ -16,10 +16,10 @@ inline constexpr std::uint32_t multicast_qpn = 0xffffff;
 /// An MGID, or a multicast address of either IP family.
 bool is_multicast(const gid_bytes& address);
 
-/// The same in every process, as if one subnet manager had given it.
+/// Derived from the MGID, so that all processes agree without a subnet manager.
 std::uint16_t multicast_lid(const gid_bytes& group);
 
-/// While this exists, a port is in a group, for every queue pair of this process.
+/// A port's membership of a multicast group. It applies to every QP of this process.
 struct membership {
   membership(const device& of, std::uint8_t port_number, const gid_bytes& mgid);
   membership(const membership&) = delete;
@@ -31,10 +31,10 @@ struct membership {
   const gid_bytes group;
 };
 
-/// Nothing, and a broken rule, unless the route leads to a group.
+/// The group that `route` addresses. If it addresses none, reports a violation and returns nothing.
 std::optional<gid_bytes> group_named_by(const port_identity& from, const ibv_ah_attr& route);
 
-/// The numbers of a node's queue pairs that hear a group. The caller holds its lock.
+/// The numbers of the node's QPs that receive from `group`. The caller holds the node's lock.
 std::vector<std::uint32_t> group_members(node_header& peer, const port_identity& from,
                                          const gid_bytes& group);
 

@@ -9,7 +9,7 @@ namespace softnic::null {
 namespace {
 
 void finish(ibv_cq* cq, const ibv_qp* qp, std::uint64_t id, ibv_wc_opcode opcode) {
-  completions& queue = completion_queue::of(cq).instant;
+  completions& queue = completion_queue::of(cq).null_queue;
   queue.entries[queue.produced++ & queue.mask] = {id, opcode, qp->qp_num};
 }
 
@@ -38,7 +38,7 @@ int post_srq_recv(ibv_srq* base, ibv_recv_wr* request, ibv_recv_wr** rejected) {
 }
 
 int poll_cq(ibv_cq* cq, int wanted, ibv_wc* out) {
-  completions& queue = completion_queue::of(cq).instant;
+  completions& queue = completion_queue::of(cq).null_queue;
   const auto count = std::min(static_cast<std::uint32_t>(wanted), queue.produced - queue.consumed);
   for (std::uint32_t i = 0; i < count; ++i) {
     const completions::entry& next = queue.entries[queue.consumed++ & queue.mask];

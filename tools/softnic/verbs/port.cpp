@@ -26,45 +26,37 @@ const gid_slot* gid_at(ibv_context* base, std::uint32_t port, std::uint32_t inde
   return &model.port(port).gids.at(index);
 }
 
-port_identity identity_of(const adapter& cabling, std::uint16_t device_index, std::uint8_t port) {
+port_identity identity_of(const adapter& hardware, std::uint16_t device_index, std::uint8_t port) {
   constexpr int lids_per_port = 16;
   const auto last = static_cast<std::uint8_t>(((port - 1) * lids_per_port) + device_index + 1);
   const gid_bytes link_local{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, last};
   const gid_bytes ipv4 = ipv4_address_of(port);
   const gid_bytes ipv6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, port};
-  constexpr ibv_gid_type v1 = IBV_GID_TYPE_ROCE_V1;
-  constexpr ibv_gid_type v2 = IBV_GID_TYPE_ROCE_V2;
-  switch (cabling.kind) {
+  switch (hardware.kind) {
     case network::infiniband:
-      return {cabling.kind, cabling.fabric, last, 1, {{{link_local, IBV_GID_TYPE_IB}}}};
+      return {hardware.kind, hardware.fabric, last, 1, {{{link_local, IBV_GID_TYPE_IB}}}};
     case network::iwarp:  // It has a MAC address for a GID, and a LID that means nothing.
-      return {cabling.kind, cabling.fabric, 1, 1, {{{{2, 0, 0, 0, 0, last}, IBV_GID_TYPE_IB}}}};
+      return {hardware.kind, hardware.fabric, 1, 1, {{{{2, 0, 0, 0, 0, last}, IBV_GID_TYPE_IB}}}};
     case network::roce: break;
   }
-  // With holes, as a container sees it.
-  return {cabling.kind,
-          cabling.fabric,
-          0,
-          8,
-          {{{link_local, v1},
-            {link_local, v2},
-            {},
-            {},
-            {ipv4, v1},
-            {ipv4, v2},
-            {ipv6, v1},
-            {ipv6, v2}}}};
+  // Each address has a RoCE v1 and a v2 entry. Entries 2 and 3 are empty, as in a container.
+  port_identity roce{hardware.kind, hardware.fabric, 0, 8, {}};
+  for (const auto& [index, address] : {std::pair{0U, link_local}, {4U, ipv4}, {6U, ipv6}}) {
+    roce.gids.at(index) = {address, IBV_GID_TYPE_ROCE_V1};
+    roce.gids.at(index + 1) = {address, IBV_GID_TYPE_ROCE_V2};
+  }
+  return roce;
 }
 
 }  // namespace
 
-std::vector<port_identity> ports_of(const adapter& cabling, std::uint16_t device_index) {
+std::vector<port_identity> ports_of(const adapter& hardware, std::uint16_t device_index) {
   std::vector<port_identity> ports;
-  for (std::uint8_t number = 1; number <= cabling.ports; ++number)
-    ports.push_back(identity_of(cabling, device_index, number));
-  if (cabling.adds_ethernet_port)
-    ports.push_back(identity_of({network::roce, cabling.fabric}, device_index,
-                                static_cast<std::uint8_t>(cabling.ports + 1)));
+  for (std::uint8_t number = 1; number <= hardware.ports; ++number)
+    ports.push_back(identity_of(hardware, device_index, number));
+  if (hardware.adds_ethernet_port)
+    ports.push_back(identity_of({network::roce, hardware.fabric}, device_index,
+                                static_cast<std::uint8_t>(hardware.ports + 1)));
   return ports;
 }
 
@@ -76,22 +68,22 @@ ibv_mtu active_mtu(const device& of) {
 
 int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes,
                std::size_t size) {
-  const context& opened = context::of(base);
-  if (!opened.model->has_port(number)) return EINVAL;
-  const port_identity& identity = opened.model->port(number);
-  const bool active = opened.self->header().port(number).active;
+  const context& ctx = context::of(base);
+  if (!ctx.model->has_port(number)) return EINVAL;
+  const port_identity& identity = ctx.model->port(number);
+  const bool active = ctx.self->header().port(number).active;
   ibv_port_attr port{};
   port.state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   port.phys_state = active ? 5 : 3;  // LinkUp, Disabled
   port.max_mtu = IBV_MTU_4096;
-  port.active_mtu = active_mtu(*opened.model);
+  port.active_mtu = active_mtu(*ctx.model);
   port.gid_tbl_len = static_cast<int>(identity.gid_count);
   port.max_msg_sz = max_message_bytes;
   port.pkey_tbl_len = partition_keys.size();
   port.lid = identity.lid;
   port.max_vl_num = 1;
   port.active_width = 2;   // 4 lanes
-  port.active_speed = 32;  // of 25 Gb/s: a label, which nothing enforces
+  port.active_speed = 32;  // of 25 Gb/s. Only reported, not enforced.
   port.link_layer =
       identity.kind == network::infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET;
   std::memset(attributes, 0, size);
@@ -101,20 +93,21 @@ int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes
 
 int check_route(const device& model, const ibv_ah_attr& route) {
   if (!model.has_port(route.port_num))
-    return broke("route", "the address names a port that the device lacks");
+    return violation("route", "the address names a port that the device lacks");
   const port_identity& from = model.port(route.port_num);
   if (from.kind == network::infiniband && route.dlid == 0)
-    return broke("route", "InfiniBand needs a destination LID");
+    return violation("route", "InfiniBand needs a destination LID");
   if (route.is_global == 0) {
-    return from.kind == network::infiniband ? 0
-                                            : broke("route", "Ethernet needs is_global and a GID");
+    return from.kind == network::infiniband
+               ? 0
+               : violation("route", "Ethernet needs is_global and a GID");
   }
   const std::uint8_t index = route.grh.sgid_index;
   if (index >= from.gid_count || from.gids.at(index).address == gid_bytes{}) {
-    return broke("route", "sgid_index " + std::to_string(index) + " is an empty GID entry");
+    return violation("route", "sgid_index " + std::to_string(index) + " is an empty GID entry");
   }
   if (is_ipv4(from.gids.at(index).address) != is_ipv4(bytes_of(route.grh.dgid))) {
-    return broke("route", "the source and destination GIDs are of different address families");
+    return violation("route", "the source and destination GIDs are of different address families");
   }
   return 0;
 }

@@ -1,5 +1,5 @@
 #pragma once
-// A port's addresses, and where a route through it leads.
+// A port's addresses, and which ports an address vector reaches.
 
 #include <infiniband/verbs.h>
 
@@ -15,10 +15,10 @@ namespace softnic {
 
 struct device;
 
-/// Every port is a full member of both.
+/// Every port is a full member of both partitions.
 inline constexpr std::array<std::uint16_t, 2> partition_keys{0xffff, 0x8001};
 
-std::vector<port_identity> ports_of(const adapter& cabling, std::uint16_t device_index);
+std::vector<port_identity> ports_of(const adapter& hardware, std::uint16_t device_index);
 
 inline gid_bytes bytes_of(const ibv_gid& gid) { return std::bit_cast<gid_bytes>(gid); }
 
@@ -32,7 +32,7 @@ constexpr std::uint8_t roce_v2_index(bool ipv4) { return ipv4 ? 5 : 7; }
 
 int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes, std::size_t size);
 
-/// 0, or why a port cannot use this route.
+/// Returns 0, or an errno if the address vector is invalid for this device.
 int check_route(const device& model, const ibv_ah_attr& route);
 
 constexpr bool share_a_fabric(const port_identity& one, const port_identity& other) {

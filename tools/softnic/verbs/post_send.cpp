@@ -1,4 +1,4 @@
-// What a send queue accepts, and ibv_post_send.
+// ibv_post_send, and the checks of send WRs that it shares with ibv_wr_*.
 
 #include <bit>
 #include <span>
@@ -11,34 +11,34 @@ namespace softnic {
 namespace {
 
 int check_opcode(const queue_pair& qp, const send_request& request) {
-  const profile& nic = qp.opened->nic();
+  const profile& nic = qp.ctx->nic();
   if (qp.raw() && request.opcode != IBV_WR_SEND)
-    return broke("opcode", "a raw queue pair has only plain sends");
+    return violation("opcode", "a raw queue pair has only plain sends");
   const bool suits_type = request.is_send() || (request.is_write() && !qp.datagram()) ||
                           (request.is_read_or_atomic() && qp.reliable());
   if (!suits_type)
-    return broke("opcode",
-                 "UD has only sends, UC adds writes, and RC and XRC add reads and atomics");
+    return violation("opcode",
+                     "UD has only sends, UC adds writes, and RC and XRC add reads and atomics");
   if ((request.is_atomic() && !nic.has_atomics) ||
       (request.has_immediate() && !nic.has_immediates)) {
-    return broke("opcode", "this device lacks atomics or immediate data");
+    return violation("opcode", "this device lacks atomics or immediate data");
   }
-  if (request.is_atomic() && (request.segments.count != 1 || request.length != 8)) {
-    return broke("atomic", "an atomic has exactly one segment, of 8 bytes");
+  if (request.is_atomic() && (request.sges.count != 1 || request.length != 8)) {
+    return violation("atomic", "an atomic has exactly one segment, of 8 bytes");
   }
   if (qp.datagram() && request.destination == nullptr)
-    return broke("route", "a datagram needs an address handle");
+    return violation("route", "a datagram needs an address handle");
   if (qp.datagram() && request.destination->route.port_num != qp.port_number())
-    return broke("route", "the address names another port than the queue pair's");
+    return violation("route", "the address names another port than the queue pair's");
   return 0;
 }
 
 int check_posting(const queue_pair& qp) {
   if (qp.qp_base.qp_type == IBV_QPT_XRC_RECV)
-    return broke("opcode", "an XRC_RECV queue pair sends nothing");
+    return violation("opcode", "an XRC_RECV queue pair sends nothing");
   if (qp.batch)
-    return broke("batch",
-                 "ibv_post_send cannot be called between ibv_wr_start and ibv_wr_complete");
+    return violation("batch",
+                     "ibv_post_send cannot be called between ibv_wr_start and ibv_wr_complete");
   return 0;
 }
 
@@ -75,39 +75,39 @@ int translate(const queue_pair& qp, const ibv_send_wr& from, send_request& to) {
 
 }  // namespace
 
-int set_data(const queue_pair& qp, send_request& request, const ibv_sge* segments, int count) {
-  const profile& nic = qp.opened->nic();
-  std::uint32_t most = qp.capacity.max_send_sge;
-  if (request.opcode == IBV_WR_RDMA_READ) most = std::min<std::uint32_t>(most, nic.read_segments);
-  if (const int code = check_segments(segments, count, most)) return code;
-  const std::span list(segments, static_cast<std::size_t>(count));
-  for (const ibv_sge& segment : list) request.length += segment.length;
+int set_data(const queue_pair& qp, send_request& request, const ibv_sge* sges, int count) {
+  const profile& nic = qp.ctx->nic();
+  std::uint32_t max = qp.capacity.max_send_sge;
+  if (request.opcode == IBV_WR_RDMA_READ) max = std::min<std::uint32_t>(max, nic.read_sges);
+  if (const int code = check_sges(sges, count, max)) return code;
+  const std::span list(sges, static_cast<std::size_t>(count));
+  for (const ibv_sge& sge : list) request.length += sge.length;
 
   if ((request.flags & IBV_SEND_INLINE) == 0) {
-    request.segments.count = static_cast<std::uint32_t>(count);
-    std::ranges::copy(list, request.segments.items.begin());
+    request.sges.count = static_cast<std::uint32_t>(count);
+    std::ranges::copy(list, request.sges.items.begin());
     return 0;
   }
-  if (request.is_read_or_atomic()) return broke("inline", "reads and atomics cannot be inline");
+  if (request.is_read_or_atomic()) return violation("inline", "reads and atomics cannot be inline");
   if (request.length > qp.capacity.max_inline_data) {
-    return broke("inline",
-                 "the message is longer than the " + std::to_string(qp.capacity.max_inline_data) +
-                     " inline bytes granted",
-                 nic.oversize_inline_error);
+    return violation("inline",
+                     "the message is longer than the " +
+                         std::to_string(qp.capacity.max_inline_data) + " inline bytes granted",
+                     nic.oversize_inline_error);
   }
-  for (const ibv_sge& segment : list) {
-    const auto* bytes = std::bit_cast<const std::byte*>(segment.addr);
-    request.inline_data.insert(request.inline_data.end(), bytes, bytes + segment.length);
+  for (const ibv_sge& sge : list) {
+    const auto* bytes = std::bit_cast<const std::byte*>(sge.addr);
+    request.inline_data.insert(request.inline_data.end(), bytes, bytes + sge.length);
   }
   return 0;
 }
 
 int check_request(const queue_pair& qp, const send_request& request, std::size_t ahead) {
   if (const ibv_qp_state state = qp.shared->state; state != IBV_QPS_RTS && state != IBV_QPS_ERR) {
-    return broke("post-state", "sends can be posted only from RTS on", ENOMEM);
+    return violation("post-state", "sends can be posted only from RTS on", ENOMEM);
   }
   if (qp.send_slots_in_use + ahead >= qp.capacity.max_send_wr) {
-    return broke(
+    return violation(
         "send-slots",
         "the send queue is full; a slot is free once its completion, or a later one, is polled",
         ENOMEM);
@@ -126,10 +126,10 @@ void enqueue(queue_pair& qp, send_request&& request) {
 
 int post_send(ibv_qp* base, ibv_send_wr* first, ibv_send_wr** rejected) {
   queue_pair& qp = queue_pair::of(base);
-  exclusive_use::turn turn;
-  if (const int code = enter_thread_domain(base->pd, turn)) {
+  single_thread_check::guard guard;
+  if (const int code = enter_thread_domain(base->pd, guard)) {
     *rejected = first;
-    return qp.opened->post_error(code);
+    return qp.ctx->post_error(code);
   }
   ++qp.doorbells;
   int code = check_posting(qp);
@@ -143,9 +143,9 @@ int post_send(ibv_qp* base, ibv_send_wr* first, ibv_send_wr** rejected) {
     next = next->next;
   }
   // The requests before a rejected one are live.
-  qp.opened->engine.on_post(qp);
+  qp.ctx->engine.on_post(qp);
   if (code != 0) *rejected = next;
-  return qp.opened->post_error(code);
+  return qp.ctx->post_error(code);
 }
 
 }  // namespace softnic

@@ -1,4 +1,4 @@
-// ibv_wr_*. Mistakes show only in ibv_wr_complete, which then drops the whole batch.
+// The ibv_wr_* calls. Errors are reported by ibv_wr_complete, which then drops the whole batch.
 
 #include <vector>
 
@@ -8,29 +8,30 @@
 namespace softnic {
 namespace {
 
-void note(queue_pair& qp, int problem) {
+void record_error(queue_pair& qp, int problem) {
   if (qp.batch && qp.batch->problem == 0) qp.batch->problem = problem;
 }
 
 void check_data_was_set(queue_pair& qp) {
   if (qp.batch && qp.batch->awaits_data)
-    note(qp, broke("batch", "each builder is followed by one data setter"));
+    record_error(qp, violation("batch", "each builder is followed by one data setter"));
 }
 
-/// The request so far. Outside a batch it is one that goes nowhere.
+/// The WR being built. Outside a batch, a dummy that is discarded.
 send_request& current(queue_pair& qp) {
   static thread_local send_request discarded;
   if (qp.batch && !qp.batch->requests.empty()) return qp.batch->requests.back();
-  note(qp, broke("batch", "a setter follows a builder, which follows ibv_wr_start"));
+  record_error(qp, violation("batch", "a setter follows a builder, which follows ibv_wr_start"));
   return discarded = {};
 }
 
-send_request& begin(ibv_qp_ex* base, ibv_wr_opcode opcode, std::uint64_t declared_as,
+send_request& begin(ibv_qp_ex* base, ibv_wr_opcode opcode, std::uint64_t ops_flag,
                     std::uint32_t rkey = 0, std::uint64_t remote_address = 0) {
   queue_pair& qp = queue_pair::of(base);
   check_data_was_set(qp);
-  if ((qp.extended_operations & declared_as) == 0) {
-    note(qp, broke("batch", "this operation is not in the queue pair's send_ops_flags"));
+  if ((qp.extended_operations & ops_flag) == 0) {
+    record_error(qp,
+                 violation("batch", "this operation is not in the queue pair's send_ops_flags"));
   }
   if (qp.batch) {
     qp.batch->requests.emplace_back();
@@ -45,33 +46,33 @@ send_request& begin(ibv_qp_ex* base, ibv_wr_opcode opcode, std::uint64_t declare
   return request;
 }
 
-void set_segments(ibv_qp_ex* base, std::size_t count, const ibv_sge* segments, unsigned flags) {
+void set_sges(ibv_qp_ex* base, std::size_t count, const ibv_sge* sges, unsigned flags) {
   queue_pair& qp = queue_pair::of(base);
   send_request& request = current(qp);
   if (qp.batch && !std::exchange(qp.batch->awaits_data, false)) {
-    return note(qp, broke("batch", "each builder is followed by one data setter"));
+    return record_error(qp, violation("batch", "each builder is followed by one data setter"));
   }
   request.flags |= flags;
-  note(qp, set_data(qp, request, segments, static_cast<int>(count)));
+  record_error(qp, set_data(qp, request, sges, static_cast<int>(count)));
 }
 
 void set_inline_list(ibv_qp_ex* base, std::size_t count, const ibv_data_buf* buffers) {
-  std::vector<ibv_sge> segments;
+  std::vector<ibv_sge> sges;
   for (const ibv_data_buf& buffer : std::span(buffers, count)) {
     if (buffer.length == 0) continue;
-    segments.push_back({reinterpret_cast<std::uintptr_t>(buffer.addr),
-                        static_cast<std::uint32_t>(buffer.length), 0});
+    sges.push_back({reinterpret_cast<std::uintptr_t>(buffer.addr),
+                    static_cast<std::uint32_t>(buffer.length), 0});
   }
-  set_segments(base, segments.size(), segments.data(), IBV_SEND_INLINE);
+  set_sges(base, sges.size(), sges.data(), IBV_SEND_INLINE);
 }
 
 void start(ibv_qp_ex* base) {
   open_batch batch;
-  batch.problem = enter_thread_domain(base->qp_base.pd, batch.turn);
+  batch.problem = enter_thread_domain(base->qp_base.pd, batch.guard);
   queue_pair::of(base).batch = std::move(batch);
 }
 
-/// The batch keeps other threads out until the queue pair no longer shows it.
+/// The returned batch still holds the thread guard, so no other thread sees a stale batch.
 std::optional<open_batch> take_batch(ibv_qp_ex* base) {
   return std::exchange(queue_pair::of(base).batch, std::nullopt);
 }
@@ -81,13 +82,13 @@ int finish(ibv_qp_ex* base) {
   ++qp.doorbells;
   check_data_was_set(qp);
   std::optional<open_batch> batch = take_batch(base);
-  if (!batch) return broke("batch", "ibv_wr_complete follows ibv_wr_start");
+  if (!batch) return violation("batch", "ibv_wr_complete follows ibv_wr_start");
   for (std::size_t i = 0; i < batch->requests.size() && batch->problem == 0; ++i) {
     batch->problem = check_request(qp, batch->requests[i], i);
   }
   if (batch->problem != 0) return batch->problem;
   for (send_request& request : batch->requests) enqueue(qp, std::move(request));
-  qp.opened->engine.on_post(qp);
+  qp.ctx->engine.on_post(qp);
   return 0;
 }
 
@@ -124,11 +125,11 @@ void install_operations(ibv_qp_ex& qp) {
 void install_setters(ibv_qp_ex& qp) {
   qp.wr_set_sge = [](ibv_qp_ex* q, std::uint32_t lkey, std::uint64_t address,
                      std::uint32_t length) {
-    const ibv_sge segment{address, length, lkey};
-    set_segments(q, 1, &segment, 0);
+    const ibv_sge sge{address, length, lkey};
+    set_sges(q, 1, &sge, 0);
   };
-  qp.wr_set_sge_list = [](ibv_qp_ex* q, std::size_t count, const ibv_sge* segments) {
-    set_segments(q, count, segments, 0);
+  qp.wr_set_sge_list = [](ibv_qp_ex* q, std::size_t count, const ibv_sge* sges) {
+    set_sges(q, count, sges, 0);
   };
   qp.wr_set_inline_data = [](ibv_qp_ex* q, void* address, std::size_t length) {
     const ibv_data_buf buffer{address, length};

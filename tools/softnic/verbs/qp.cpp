@@ -48,7 +48,7 @@ std::string_view type_name(ibv_qp_type type) {
   }
 }
 
-/// Each half of XRC lacks some queues, and hardware ignores what a request says about those.
+/// XRC send and receive QPs each lack some queues, and hardware ignores the attributes for those.
 ibv_qp_init_attr_ex without_unused_parts(ibv_qp_init_attr_ex request) {
   if (!is_xrc(request.qp_type)) return request;
   request.recv_cq = nullptr;
@@ -63,13 +63,13 @@ ibv_qp_init_attr_ex without_unused_parts(ibv_qp_init_attr_ex request) {
   return request;
 }
 
-/// Programs find a device's limits by running into them, so most refusals here break no rule.
+/// Programs probe a device's limits by trying, so most errors here are not reported as violations.
 int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
   const ibv_qp_type type = request.qp_type;
   if (!has_type(nic, type)) return EOPNOTSUPP;
   if (type == IBV_QPT_XRC_RECV) {
     if (request.comp_mask == IBV_QP_INIT_ATTR_XRCD && request.xrcd != nullptr) return 0;
-    return broke("xrc-domain", "an XRC_RECV queue pair needs an XRC domain");
+    return violation("xrc-domain", "an XRC_RECV queue pair needs an XRC domain");
   }
   if (request.comp_mask != IBV_QP_INIT_ATTR_PD) {
     if (request.comp_mask != (IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ||
@@ -79,16 +79,16 @@ int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
   }
   if (request.send_cq == nullptr || (request.recv_cq == nullptr && !is_xrc(type))) return EINVAL;
   if (request.srq != nullptr && srq::of(request.srq).domain != nullptr)
-    return broke("xrc-srq", "an XRC SRQ is named by requests, and belongs to no queue pair");
+    return violation("xrc-srq", "an XRC SRQ is named by requests, and belongs to no queue pair");
   ibv_qp_cap& wanted = request.cap;
   if (request.srq != nullptr &&
       (type == IBV_QPT_UC || type == IBV_QPT_RAW_PACKET || wanted.max_recv_wr != 0)) {
-    return broke("srq", "a queue pair with an SRQ is RC or UD, and asks for max_recv_wr 0");
+    return violation("srq", "a queue pair with an SRQ is RC or UD, and asks for max_recv_wr 0");
   }
   if (nic.grants_less_inline)
     wanted.max_inline_data = std::min(wanted.max_inline_data, nic.inline_bytes);
   const bool fits = std::max(wanted.max_send_wr, wanted.max_recv_wr) <= max_queue_depth &&
-                    std::max(wanted.max_send_sge, wanted.max_recv_sge) <= max_segments &&
+                    std::max(wanted.max_send_sge, wanted.max_recv_sge) <= max_sges &&
                     wanted.max_inline_data <= nic.inline_bytes;
   return fits ? 0 : EINVAL;
 }
@@ -101,33 +101,33 @@ responder_resources resources_of(const queue_pair& qp) {
   return {base.pd->handle, queue.where(), completion_queue::of(base.recv_cq).where};
 }
 
-int check_receiving(const queue_pair& qp, exclusive_use::turn& turn) {
+int check_receiving(const queue_pair& qp, single_thread_check::guard& guard) {
   if (qp.qp_base.srq != nullptr || is_xrc(qp.qp_base.qp_type))
-    return broke("srq", "a queue pair with an SRQ or XRC takes no receives of its own");
+    return violation("srq", "a queue pair with an SRQ or XRC takes no receives of its own");
   if (qp.shared->state == IBV_QPS_RESET)
-    return broke("post-state", "receives can be posted only from INIT on");
-  return enter_thread_domain(qp.qp_base.pd, turn);
+    return violation("post-state", "receives can be posted only from INIT on");
+  return enter_thread_domain(qp.qp_base.pd, guard);
 }
 
 /// Gives the queue pair a number, by which peers find it. False if the table is full.
 bool publish(queue_pair& qp) {
   ibv_qp& base = qp.qp_base;
-  node_header& table = qp.home().header();
-  const std::scoped_lock numbering(qp.opened->roster);
+  node_header& table = qp.own_node().header();
+  const std::scoped_lock table_lock(qp.ctx->qp_table_mutex);
   const shared_lock lock(table.lock);
   for (std::uint32_t tried = 0; lock && tried < max_queue_pairs; ++tried) {
-    const std::uint32_t index = ++qp.opened->last_qp % max_queue_pairs;
+    const std::uint32_t index = ++qp.ctx->last_qp % max_queue_pairs;
     shared_qp& entry = table.queue_pairs.at(index);
     if (entry.number != 0) continue;
     entry.state = IBV_QPS_RESET;
-    entry.must_listen_first = false;
+    entry.awaits_first_message = false;
     entry.handle = &base;
     entry.type = base.qp_type;
     entry.resources = resources_of(qp);
     entry.domain = qp.domain != nullptr ? qp.domain->id : xrc_domain_id{};
     entry.attributes = {};
     entry.attributes.port_num = 1;
-    entry.number = base.qp_num = (qp.home().number() << index_bits) | index;
+    entry.number = base.qp_num = (qp.own_node().number() << index_bits) | index;
     qp.shared = &entry;
     return true;
   }
@@ -171,18 +171,18 @@ void trace_qp_totals(const queue_pair& qp) {
                       {"fetch_add", sent.by_opcode[IBV_WR_ATOMIC_FETCH_AND_ADD]},
                       {"compare_swap", sent.by_opcode[IBV_WR_ATOMIC_CMP_AND_SWP]}};
   qp.receives.add_totals(fields);
-  qp.opened->trace_totals("qp_totals", fields);
+  qp.ctx->trace_totals("qp_totals", fields);
 }
 
 }  // namespace
 
 ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given) {
-  context& opened = context::of(base);
+  context& ctx = context::of(base);
   ibv_qp_init_attr_ex request = without_unused_parts(*given);
-  if (const int code = check_creation(opened.nic(), request)) return null_with(code);
+  if (const int code = check_creation(ctx.nic(), request)) return null_with(code);
   if (request.qp_type == IBV_QPT_RAW_PACKET) {
-    if (opened.model->config.no_raw_privilege == 1U) return null_with(EPERM);
-    opened.audience.enrol(opened);
+    if (ctx.model->config.no_raw_privilege == 1U) return null_with(EPERM);
+    ctx.broadcast_peers.subscribe(ctx);
   }
   auto qp = std::make_unique<queue_pair>();
   qp->qp_base.context = base;
@@ -192,31 +192,31 @@ ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given) {
   qp->qp_base.recv_cq = request.recv_cq;
   qp->qp_base.srq = request.srq;
   qp->qp_base.qp_type = request.qp_type;
-  qp->opened = &opened;
+  qp->ctx = &ctx;
   // Exactly what was asked for, so that no rounding hides an overflow.
   qp->capacity = given->cap = request.cap;
   qp->signals_all = request.sq_sig_all != 0;
   if (request.qp_type == IBV_QPT_XRC_RECV) qp->domain = &xrc_domain::of(request.xrcd);
   if ((request.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
     qp->extended_operations = request.send_ops_flags;
-    opened.nic().moves_nothing ? null::install(*qp) : install_builders(*qp);
+    ctx.nic().moves_nothing ? null::install(*qp) : install_builders(*qp);
   }
   if (!is_xrc(request.qp_type) &&
-      !qp->receives.create(opened, *request.pd, request.cap.max_recv_wr, request.cap.max_recv_sge))
+      !qp->receives.create(ctx, *request.pd, request.cap.max_recv_wr, request.cap.max_recv_sge))
     return null_with(ENOMEM);
   if (!publish(*qp)) return null_with(ENOMEM);
   count_users(*qp, +1);
-  opened.add_event_source(&qp->qp_base);
+  ctx.add_event_source(&qp->qp_base);
   trace_creation(*qp);
   return &qp.release()->qp_base;
 }
 
 void queue_pair::clear() {
-  opened->engine.forget(*this);
+  ctx->engine.remove(*this);
   const std::scoped_lock own_lock(mutex);
   pending.clear();
   {
-    const shared_lock lock(home().header().lock);
+    const shared_lock lock(own_node().header().lock);
     shared->state = qp_base.state = IBV_QPS_RESET;
     if (!is_xrc(qp_base.qp_type)) receives.discard();
   }
@@ -230,10 +230,10 @@ void queue_pair::clear() {
 
 int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
   queue_pair& qp = queue_pair::of(base);
-  exclusive_use::turn turn;
-  if (const int code = check_receiving(qp, turn)) {
+  single_thread_check::guard guard;
+  if (const int code = check_receiving(qp, guard)) {
     *rejected = first;
-    return qp.opened->post_error(code);
+    return qp.ctx->post_error(code);
   }
   const int code = qp.receives.post(first, rejected);
   if (qp.shared->state == IBV_QPS_ERR) enter_error_state(qp);
@@ -241,11 +241,11 @@ int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
 }
 
 bool is_in_use(const ibv_ah& destination) {
-  context& opened = context::of(destination.context);
-  const std::scoped_lock visiting(opened.roster);
-  const node_header& table = opened.self->header();
+  context& ctx = context::of(destination.context);
+  const std::scoped_lock table_lock(ctx.qp_table_mutex);
+  const node_header& table = ctx.self->header();
   for (const shared_qp& entry :
-       std::span(table.queue_pairs).first(std::min(opened.last_qp + 1, max_queue_pairs))) {
+       std::span(table.queue_pairs).first(std::min(ctx.last_qp + 1, max_queue_pairs))) {
     if (entry.number == 0 || entry.type != IBV_QPT_UD) continue;
     queue_pair& qp = queue_pair::of(entry.handle);
     const std::scoped_lock lock(qp.mutex);
@@ -259,8 +259,8 @@ bool is_in_use(const ibv_ah& destination) {
 
 queue_pair* find_queue_pair(std::uint32_t number) {
   queue_pair* found = nullptr;
-  for_each_context([&](context& opened) {
-    const shared_qp& entry = opened.self->header().queue_pairs.at(number % max_queue_pairs);
+  for_each_context([&](context& ctx) {
+    const shared_qp& entry = ctx.self->header().qp(number);
     if (number != 0 && entry.number == number) found = &queue_pair::of(entry.handle);
   });
   return found;
@@ -294,12 +294,12 @@ ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
 int ibv_destroy_qp(ibv_qp* qp) {
   queue_pair& closing = queue_pair::of(qp);
   if (closing.attachments != 0)
-    return softnic::broke("destroy-order", "a queue pair still has multicast groups or flow rules",
-                          EBUSY);
-  if (const int code = closing.opened->remove_event_source(qp, qp->events_completed)) return code;
+    return softnic::violation("destroy-order",
+                              "a queue pair still has multicast groups or flow rules", EBUSY);
+  if (const int code = closing.ctx->remove_event_source(qp, qp->events_completed)) return code;
   closing.clear();
   {
-    const std::scoped_lock unnumbering(closing.opened->roster);
+    const std::scoped_lock table_lock(closing.ctx->qp_table_mutex);
     closing.shared->number = 0;
   }
   softnic::count_users(closing, -1);
@@ -321,8 +321,7 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
 
 int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, std::uint32_t flags) {
   const queue_pair& found = queue_pair::of(qp);
-  return flags == 0 && found.shared->state == IBV_QPS_RTS &&
-                 found.opened->nic().places_last_byte_last
+  return flags == 0 && found.shared->state == IBV_QPS_RTS && found.ctx->nic().places_last_byte_last
              ? 1
              : 0;
 }

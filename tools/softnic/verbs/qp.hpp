@@ -20,7 +20,7 @@
 
 namespace softnic {
 
-/// A posted request, from either API. It holds copies of all but its non-inline data.
+/// A send WR, from ibv_post_send or ibv_wr_*. Inline data is copied, and other data is not.
 struct send_request {
   std::uint64_t id = 0;
   ibv_wr_opcode opcode = IBV_WR_SEND;
@@ -34,13 +34,13 @@ struct send_request {
   std::uint32_t remote_qpn = 0;
   std::uint32_t remote_qkey = 0;
   std::uint32_t remote_srqn = 0;
-  segment_list segments{};
+  sge_list sges{};
   std::vector<std::byte> inline_data;
   std::uint64_t length = 0;
 
-  unsigned unanswered_tries = 0;
-  unsigned not_ready_tries = 0;
-  std::optional<ibv_wc_status> status;  ///< Set once it has been carried out.
+  unsigned timeouts = 0;
+  unsigned rnr_naks = 0;
+  std::optional<ibv_wc_status> status;  ///< Set once it has been executed.
 
   [[nodiscard]] bool is_atomic() const {
     return opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
@@ -62,7 +62,7 @@ struct open_batch {
   std::vector<send_request> requests;
   bool awaits_data = false;
   int problem = 0;
-  exclusive_use::turn turn;  ///< In the thread domain, if there is one.
+  single_thread_check::guard guard;  ///< Of the thread domain, if there is one.
 };
 
 struct send_totals {
@@ -82,7 +82,7 @@ constexpr bool is_xrc(ibv_qp_type type) {
 }
 
 struct queue_pair : ibv_qp_ex {
-  context* opened = nullptr;
+  context* ctx = nullptr;
   shared_qp* shared = nullptr;
   ibv_qp_cap capacity{};
   bool signals_all = false;
@@ -90,7 +90,7 @@ struct queue_pair : ibv_qp_ex {
   receive_queue receives;        ///< Unused with an SRQ or XRC.
   xrc_domain* domain = nullptr;  ///< An XRC_RECV queue pair has this, and no PD or CQs.
   std::atomic<std::uint64_t> doorbells{0};
-  std::atomic<int> attachments{0};  ///< Its multicast groups, or its flow rules.
+  std::atomic<int> attachments{0};  ///< Counts its multicast groups or flow rules.
   slot_count send_slots_in_use{0};
   std::optional<open_batch> batch;
   bool in_backlog = false;  ///< Guarded by the engine.
@@ -98,7 +98,7 @@ struct queue_pair : ibv_qp_ex {
   std::mutex mutex;  ///< Guards the rest.
   std::deque<send_request> pending;
   std::deque<const ibv_ah*> recent_destinations;  ///< The newest `send_slots_in_use` are in use.
-  std::uint32_t unsignalled = 0;  ///< Finished requests whose slots await a later completion.
+  std::uint32_t unsignalled = 0;  ///< Finished WRs whose slots a later completion will free.
   steady::time_point resume_at;
   send_totals totals;
 
@@ -106,9 +106,9 @@ struct queue_pair : ibv_qp_ex {
     return *static_cast<queue_pair*>(reinterpret_cast<ibv_qp_ex*>(base));
   }
   static queue_pair& of(ibv_qp_ex* base) { return *static_cast<queue_pair*>(base); }
-  [[nodiscard]] node& home() const { return *opened->self; }
+  [[nodiscard]] node& own_node() const { return *ctx->self; }
   [[nodiscard]] std::uint8_t port_number() const { return shared->attributes.port_num; }
-  [[nodiscard]] shared_port& port() const { return home().header().port_of(*shared); }
+  [[nodiscard]] shared_port& port() const { return own_node().header().port_of(*shared); }
   [[nodiscard]] bool reliable() const { return is_reliable_requester(qp_base.qp_type); }
   [[nodiscard]] bool datagram() const { return qp_base.qp_type == IBV_QPT_UD; }
   [[nodiscard]] bool raw() const { return qp_base.qp_type == IBV_QPT_RAW_PACKET; }
@@ -127,21 +127,21 @@ int post_recv(ibv_qp* base, ibv_recv_wr* first, ibv_recv_wr** rejected);
 /// A queue pair of this process, or null.
 queue_pair* find_queue_pair(std::uint32_t number);
 
-/// Whether a request that names `destination` has yet to be known complete.
+/// Whether a WR that uses this address handle has not been polled as complete.
 bool is_in_use(const ibv_ah& destination);
 
 // qp_state.cpp
-/// Puts a queue pair of any node in the error state and flushes its receives. The caller holds
-/// that node's lock. Sends are flushed when their owner next looks at them.
+/// Moves a QP of any node to the error state, and flushes its receives. The caller holds that
+/// node's lock. Sends are flushed when the owner next processes them.
 void enter_error_state(const node& owner, shared_qp& qp);
 void enter_error_state(queue_pair& qp);
-/// Checks and traces the limit, and slows nothing.
+/// Validates and traces the limit, but does not enforce it.
 int modify_rate_limit(ibv_qp* base, ibv_qp_rate_limit_attr* limit);
 
 // post_send.cpp
 int post_send(ibv_qp* base, ibv_send_wr* first, ibv_send_wr** rejected);
-/// These give 0 or an error number. `ahead` requests of the same post come before this one.
-int set_data(const queue_pair& qp, send_request& request, const ibv_sge* segments, int count);
+/// These return 0 or an errno. `ahead` counts the earlier WRs of the same batch.
+int set_data(const queue_pair& qp, send_request& request, const ibv_sge* sges, int count);
 int check_request(const queue_pair& qp, const send_request& request, std::size_t ahead);
 void enqueue(queue_pair& qp, send_request&& request);
 

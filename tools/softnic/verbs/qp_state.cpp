@@ -1,4 +1,4 @@
-// The state machine of a queue pair, and the attributes that each step takes.
+// The QP state machine, and the attributes that each transition takes.
 
 #include <array>
 #include <string>
@@ -6,9 +6,9 @@
 
 #include "softnic/model/rules.hpp"
 #include "softnic/model/trace.hpp"
+#include "softnic/verbs/device.hpp"
 #include "softnic/verbs/port.hpp"
 #include "softnic/verbs/qp.hpp"
-#include "softnic/verbs/query_device.hpp"
 
 namespace softnic {
 namespace {
@@ -26,7 +26,7 @@ std::optional<masks> raw_masks_for(ibv_qp_state from, ibv_qp_state to) {
   return std::nullopt;
 }
 
-/// Nothing if there is no such step.
+/// Empty if the transition is not allowed.
 std::optional<masks> masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
   if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) return masks{};
   if (type == IBV_QPT_RAW_PACKET) return raw_masks_for(from, to);
@@ -55,7 +55,8 @@ std::optional<masks> masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state
   return std::nullopt;
 }
 
-/// Linux drops the other half's bits from an XRC mask, and perftest relies on that.
+/// Linux ignores the mask bits that belong to the other kind of XRC QP, and perftest relies on
+/// that.
 int bits_ignored_for(ibv_qp_type type) {
   if (type == IBV_QPT_XRC_SEND) return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
   if (type == IBV_QPT_XRC_RECV)
@@ -64,27 +65,13 @@ int bits_ignored_for(ibv_qp_type type) {
 }
 
 std::string names_of(int mask) {
-  constexpr std::array<std::string_view, 21> bits{"STATE",
-                                                  "CUR_STATE",
-                                                  "EN_SQD_ASYNC_NOTIFY",
-                                                  "ACCESS_FLAGS",
-                                                  "PKEY_INDEX",
-                                                  "PORT",
-                                                  "QKEY",
-                                                  "AV",
-                                                  "PATH_MTU",
-                                                  "TIMEOUT",
-                                                  "RETRY_CNT",
-                                                  "RNR_RETRY",
-                                                  "RQ_PSN",
-                                                  "MAX_QP_RD_ATOMIC",
-                                                  "ALT_PATH",
-                                                  "MIN_RNR_TIMER",
-                                                  "SQ_PSN",
-                                                  "MAX_DEST_RD_ATOMIC",
-                                                  "PATH_MIG_STATE",
-                                                  "CAP",
-                                                  "DEST_QPN"};
+  // clang-format off
+  constexpr std::array<std::string_view, 21> bits{
+      "STATE", "CUR_STATE", "EN_SQD_ASYNC_NOTIFY", "ACCESS_FLAGS", "PKEY_INDEX", "PORT", "QKEY",
+      "AV", "PATH_MTU", "TIMEOUT", "RETRY_CNT", "RNR_RETRY", "RQ_PSN", "MAX_QP_RD_ATOMIC",
+      "ALT_PATH", "MIN_RNR_TIMER", "SQ_PSN", "MAX_DEST_RD_ATOMIC", "PATH_MIG_STATE", "CAP",
+      "DEST_QPN"};
+  // clang-format on
   std::string names;
   for (std::size_t bit = 0; bit < bits.size(); ++bit) {
     if ((mask & (1 << bit)) != 0) names.append(" IBV_QP_").append(bits.at(bit));
@@ -93,62 +80,62 @@ std::string names_of(int mask) {
 }
 
 int check_mask(const queue_pair& qp, ibv_qp_state to, int mask) {
-  if (qp.opened->model->iwarp()) {
-    // The connection manager takes the real steps, so there is no path to give.
+  if (qp.ctx->model->iwarp()) {
+    // On iWARP, rdma_cm makes the transitions, so the program cannot set a path.
     const bool starts_sending = to == IBV_QPS_RTS && qp.shared->state != IBV_QPS_RTS;
     if ((mask & (IBV_QP_AV | IBV_QP_DEST_QPN)) == 0 && !starts_sending) return 0;
-    return broke("iwarp-connect", "an iWARP queue pair is connected by rdma_cm, never by hand");
+    return violation("iwarp-connect", "an iWARP queue pair is connected by rdma_cm, never by hand");
   }
   const std::optional<masks> step = masks_for(qp.qp_base.qp_type, qp.shared->state, to);
-  if (!step) return broke("qp-state", "states follow one another as RESET, INIT, RTR, RTS");
+  if (!step) return violation("qp-state", "states follow one another as RESET, INIT, RTR, RTS");
   if (const int missing = step->required & ~mask)
-    return broke("qp-mask", "this step lacks" + names_of(missing));
+    return violation("qp-mask", "this step lacks" + names_of(missing));
   if (const int surplus = mask & ~(step->required | step->optional | IBV_QP_STATE)) {
-    return broke("qp-mask", "this step does not take" + names_of(surplus));
+    return violation("qp-mask", "this step does not take" + names_of(surplus));
   }
   return 0;
 }
 
 int check_values(const queue_pair& qp, const ibv_qp_attr& wanted, int mask) {
-  const device& model = *qp.opened->model;
-  const auto over = [&](int bit, std::uint32_t value, std::uint32_t most) {
-    return (mask & bit) != 0 && value > most;
+  const device& model = *qp.ctx->model;
+  const auto over = [&](int bit, std::uint32_t value, std::uint32_t max) {
+    return (mask & bit) != 0 && value > max;
   };
   constexpr std::uint32_t bits_24 = 0xffffff;
   const std::uint8_t port = (mask & IBV_QP_PORT) != 0 ? wanted.port_num : qp.port_number();
   if (!model.has_port(port) ||
       over(IBV_QP_PKEY_INDEX, wanted.pkey_index, partition_keys.size() - 1)) {
-    return broke("qp-value", "the device has no such port or partition key");
+    return violation("qp-value", "the device has no such port or partition key");
   }
   if (qp.raw() && (mask & IBV_QP_PORT) != 0 && model.port(port).kind == network::infiniband &&
-      !model.nic().carries_frames_anywhere)
-    return broke("raw-port", "a raw queue pair needs an Ethernet port");
+      !model.nic().raw_on_any_port)
+    return violation("raw-port", "a raw queue pair needs an Ethernet port");
   if (over(IBV_QP_RQ_PSN, wanted.rq_psn, bits_24) || over(IBV_QP_SQ_PSN, wanted.sq_psn, bits_24) ||
       over(IBV_QP_DEST_QPN, wanted.dest_qp_num, bits_24)) {
-    return broke("qp-value", "sequence and queue pair numbers have 24 bits");
+    return violation("qp-value", "sequence and queue pair numbers have 24 bits");
   }
   if (over(IBV_QP_RETRY_CNT, wanted.retry_cnt, 7) || over(IBV_QP_RNR_RETRY, wanted.rnr_retry, 7) ||
       over(IBV_QP_TIMEOUT, wanted.timeout, 31) ||
       over(IBV_QP_MIN_RNR_TIMER, wanted.min_rnr_timer, 31)) {
-    return broke("qp-value", "retry counts have 3 bits, and timers 5");
+    return violation("qp-value", "retry counts have 3 bits, and timers 5");
   }
   if ((mask & IBV_QP_PATH_MTU) != 0 &&
       (wanted.path_mtu < IBV_MTU_256 || wanted.path_mtu > active_mtu(model))) {
-    return broke("path-mtu", "path_mtu is an ibv_mtu of at most the port's active_mtu");
+    return violation("path-mtu", "path_mtu is an ibv_mtu of at most the port's active_mtu");
   }
   if (over(IBV_QP_MAX_QP_RD_ATOMIC, wanted.max_rd_atomic, model.nic().initiator_reads) ||
       over(IBV_QP_MAX_DEST_RD_ATOMIC, wanted.max_dest_rd_atomic, model.nic().responder_reads)) {
-    return broke("read-depth",
-                 "max_rd_atomic or max_dest_rd_atomic is more than the device allows");
+    return violation("read-depth",
+                     "max_rd_atomic or max_dest_rd_atomic is more than the device allows");
   }
-  if (over(IBV_QP_RATE_LIMIT, wanted.rate_limit, fastest_pace_kbps))
-    return broke("rate-limit", "a rate limit lies within packet_pacing_caps");
+  if (over(IBV_QP_RATE_LIMIT, wanted.rate_limit, max_rate_kbps))
+    return violation("rate-limit", "a rate limit lies within packet_pacing_caps");
   if (over(IBV_QP_QKEY, wanted.qkey, 0x7fffffff) && ::geteuid() != 0) {
-    return broke("qkey", "a qkey with its top bit set needs privilege", EPERM);
+    return violation("qkey", "a qkey with its top bit set needs privilege", EPERM);
   }
   if ((mask & IBV_QP_AV) == 0) return 0;
   if (wanted.ah_attr.port_num != port)
-    return broke("route", "the address names another port than the queue pair's");
+    return violation("route", "the address names another port than the queue pair's");
   return check_route(model, wanted.ah_attr);
 }
 
@@ -197,31 +184,33 @@ void trace_step(const ibv_qp& qp, const ibv_qp_attr& given, int mask) {
 }  // namespace
 
 void enter_error_state(const node& owner, shared_qp& qp) {
-  const bool is_news = qp.state.exchange(IBV_QPS_ERR) != IBV_QPS_ERR;
+  const bool just_failed = qp.state.exchange(IBV_QPS_ERR) != IBV_QPS_ERR;
   if (is_xrc(qp.type)) return;
   auto& queue = owner.at<shared_receive_queue>(qp.resources.receive_queue);
   if (queue.srq_handle != nullptr) {
-    if (is_news)
-      raise(owner, {.element = {.qp = qp.handle}, .event_type = IBV_EVENT_QP_LAST_WQE_REACHED});
+    if (just_failed)
+      raise_event(owner,
+                  {.element = {.qp = qp.handle}, .event_type = IBV_EVENT_QP_LAST_WQE_REACHED});
     return;
   }
   while (const std::optional<receive_request> oldest = queue.entries.pop()) {
     const ibv_wc flushed = failed_completion(oldest->id, IBV_WC_WR_FLUSH_ERR, qp.number);
-    complete(owner, owner.at<shared_cq>(qp.resources.receive_cq), {flushed, queue.slots_in_use, 1});
+    push_completion(owner, owner.at<shared_cq>(qp.resources.receive_cq),
+                    {flushed, queue.slots_in_use, 1});
   }
 }
 
 void enter_error_state(queue_pair& qp) {
-  const shared_lock lock(qp.home().header().lock);
-  enter_error_state(qp.home(), *qp.shared);
+  const shared_lock lock(qp.own_node().header().lock);
+  enter_error_state(qp.own_node(), *qp.shared);
 }
 
 int modify_rate_limit(ibv_qp* base, ibv_qp_rate_limit_attr* limit) {
   const queue_pair& qp = queue_pair::of(base);
   if (!qp.raw()) return EOPNOTSUPP;
-  if (qp.shared->state != IBV_QPS_RTS || limit->rate_limit > fastest_pace_kbps ||
-      limit->comp_mask != 0)
-    return broke("rate-limit", "a rate limit is set in RTS, and lies within packet_pacing_caps");
+  if (qp.shared->state != IBV_QPS_RTS || limit->rate_limit > max_rate_kbps || limit->comp_mask != 0)
+    return violation("rate-limit",
+                     "a rate limit is set in RTS, and lies within packet_pacing_caps");
   trace("rate_limit", {{"qpn", base->qp_num},
                        {"kbps", limit->rate_limit},
                        {"burst", limit->max_burst_sz},
@@ -238,9 +227,9 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
       (attr_mask & IBV_QP_STATE) != 0 ? attr->qp_state : changing.shared->state.load();
   if (const int code = softnic::check_mask(changing, to, attr_mask)) return code;
   if (const int code = softnic::check_values(changing, *attr, attr_mask)) return code;
-  // Later, a lack of descriptors or memory could show only as a peer that is silent.
+  // Attach to the peer now. Later, a lack of descriptors or memory would look like a silent peer.
   if ((attr_mask & IBV_QP_DEST_QPN) != 0 &&
-      !changing.opened->find_node(attr->dest_qp_num >> softnic::index_bits) &&
+      !changing.ctx->find_node(attr->dest_qp_num >> softnic::index_bits) &&
       verbench::detail::is_shortage(errno))
     return errno;
   if (to == IBV_QPS_RESET) {
@@ -248,7 +237,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   } else if (to == IBV_QPS_ERR) {
     softnic::enter_error_state(changing);
   } else {
-    const softnic::shared_lock lock(changing.home().header().lock);
+    const softnic::shared_lock lock(changing.own_node().header().lock);
     softnic::copy_attributes(changing.shared->attributes, *attr, attr_mask);
     changing.shared->state = to;
   }

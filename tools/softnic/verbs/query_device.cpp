@@ -1,4 +1,4 @@
-#include "softnic/verbs/query_device.hpp"
+// The capabilities and limits that a device reports.
 
 #include <algorithm>
 #include <cstring>
@@ -27,7 +27,7 @@ int query_device(ibv_context* base, const ibv_query_device_ex_input* /*input*/,
     limits.xrc_odp_caps = rc;
   }
   if (nic.has_raw_packets)
-    limits.packet_pacing_caps = {slowest_pace_kbps, fastest_pace_kbps, 1U << IBV_QPT_RAW_PACKET};
+    limits.packet_pacing_caps = {min_rate_kbps, max_rate_kbps, 1U << IBV_QPT_RAW_PACKET};
   std::memset(attributes, 0, size);
   std::memcpy(attributes, &limits, std::min(size, sizeof limits));
   return 0;
@@ -50,11 +50,11 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   if (nic.has_raw_packets) limits.device_cap_flags |= IBV_DEVICE_MANAGED_FLOW_STEERING;
   limits.max_qp = softnic::max_queue_pairs;
   limits.max_qp_wr = softnic::max_queue_depth;
-  limits.max_sge = softnic::max_segments;
-  limits.max_sge_rd = nic.read_segments;
+  limits.max_sge = softnic::max_sges;
+  limits.max_sge_rd = nic.read_sges;
   limits.max_cq = limits.max_pd = limits.max_ah = 1 << 16;
   limits.max_cqe = nic.max_cqe;
-  limits.max_mr = softnic::max_regions;
+  limits.max_mr = softnic::max_mrs;
   limits.max_qp_rd_atom = nic.responder_reads;
   limits.max_qp_init_rd_atom = nic.initiator_reads;
   limits.max_res_rd_atom = limits.max_qp * nic.responder_reads;
@@ -62,7 +62,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   if (nic.has_srq) {
     limits.max_srq = 1 << 16;
     limits.max_srq_wr = softnic::max_queue_depth;
-    limits.max_srq_sge = softnic::max_segments;
+    limits.max_srq_sge = softnic::max_sges;
   }
   if (nic.has_ud) {
     limits.max_mcast_grp = limits.max_mcast_qp_attach = limits.max_total_mcast_qp_attach =

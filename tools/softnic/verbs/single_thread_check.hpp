@@ -1,6 +1,6 @@
 #pragma once
-// The promise that only one thread at a time is inside an object, for which a provider drops its
-// locks. Hardware would corrupt a queue now and then; here the second thread is refused.
+// Checks that only one thread at a time uses an object for which a provider drops its locks. On
+// hardware a second thread would sometimes corrupt the queue. Here it gets an error.
 
 #include <atomic>
 #include <memory>
@@ -8,28 +8,28 @@
 
 namespace softnic {
 
-class exclusive_use {
+class single_thread_check {
   struct leave {
-    void operator()(exclusive_use* held) const {
-      if (--held->depth_ == 0) held->inside_ = std::thread::id{};
+    void operator()(single_thread_check* held) const {
+      if (--held->depth_ == 0) held->owner_ = std::thread::id{};
     }
   };
 
  public:
-  /// A thread's stay, which ends when this is destroyed.
-  using turn = std::unique_ptr<exclusive_use, leave>;
+  /// Held while a thread uses the object.
+  using guard = std::unique_ptr<single_thread_check, leave>;
 
-  /// Null while another thread is inside. One thread may enter many times.
-  [[nodiscard]] turn enter() {
+  /// Null if another thread holds a guard. One thread may hold several.
+  [[nodiscard]] guard enter() {
     const std::thread::id self = std::this_thread::get_id();
     std::thread::id found{};
-    if (!inside_.compare_exchange_strong(found, self) && found != self) return nullptr;
+    if (!owner_.compare_exchange_strong(found, self) && found != self) return nullptr;
     ++depth_;
-    return turn(this);
+    return guard(this);
   }
 
  private:
-  std::atomic<std::thread::id> inside_{};
+  std::atomic<std::thread::id> owner_{};
   std::atomic<int> depth_{0};
 };
 

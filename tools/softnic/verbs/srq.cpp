@@ -14,19 +14,19 @@
 
 namespace softnic {
 
-int check_segments(const ibv_sge* first, int count, std::uint32_t most) {
-  if (count < 0 || std::cmp_greater(count, most)) {
-    return broke("segments", "a request has more segments than its queue or opcode allows");
+int check_sges(const ibv_sge* first, int count, std::uint32_t max) {
+  if (count < 0 || std::cmp_greater(count, max)) {
+    return violation("segments", "a request has more segments than its queue or opcode allows");
   }
-  const std::span segments(first, static_cast<std::size_t>(count));
-  if (std::ranges::any_of(segments, [](const ibv_sge& each) { return each.length == 0; })) {
-    return broke("segments", "a segment of length 0 means 2 GiB to some NICs; use num_sge 0");
+  const std::span sges(first, static_cast<std::size_t>(count));
+  if (std::ranges::any_of(sges, [](const ibv_sge& each) { return each.length == 0; })) {
+    return violation("segments", "a segment of length 0 means 2 GiB to some NICs; use num_sge 0");
   }
   return 0;
 }
 
 receive_queue::~receive_queue() {
-  if (where_ != 0) opened_->self->free(where_, shared_bytes());
+  if (where_ != 0) ctx_->self->free(where_, shared_bytes());
 }
 
 std::size_t receive_queue::shared_bytes() const {
@@ -36,17 +36,17 @@ std::size_t receive_queue::shared_bytes() const {
 }
 
 shared_receive_queue& receive_queue::shared() const {
-  return opened_->self->at<shared_receive_queue>(where_);
+  return ctx_->self->at<shared_receive_queue>(where_);
 }
 
-bool receive_queue::create(context& opened, const ibv_pd& pd, std::uint32_t depth,
-                           std::uint32_t segments) {
-  opened_ = &opened;
+bool receive_queue::create(context& ctx, const ibv_pd& pd, std::uint32_t depth,
+                           std::uint32_t sges) {
+  ctx_ = &ctx;
   depth_ = depth;
-  segments_ = segments;
-  where_ = opened.self->allocate(shared_bytes());
+  max_sges_ = sges;
+  where_ = ctx.self->allocate(shared_bytes());
   if (where_ == 0) return false;
-  slots_in_use_ = &opened.self->at<slot_count>(where_ + shared_bytes() - sizeof(slot_count));
+  slots_in_use_ = &ctx.self->at<slot_count>(where_ + shared_bytes() - sizeof(slot_count));
   shared().slots_in_use = slots_in_use_;
   shared().pd = pd.handle;
   shared().entries.capacity = depth;
@@ -55,10 +55,11 @@ bool receive_queue::create(context& opened, const ibv_pd& pd, std::uint32_t dept
 
 int receive_queue::check(const ibv_recv_wr& request) const {
   if (*slots_in_use_ >= depth_) {
-    return broke("receive-slots",
-                 "the receive queue is full; a slot is free once its completion is polled", ENOMEM);
+    return violation("receive-slots",
+                     "the receive queue is full; a slot is free once its completion is polled",
+                     ENOMEM);
   }
-  return check_segments(request.sg_list, request.num_sge, segments_);
+  return check_sges(request.sg_list, request.num_sge, max_sges_);
 }
 
 int receive_queue::post(ibv_recv_wr* first, ibv_recv_wr** rejected) {
@@ -67,10 +68,10 @@ int receive_queue::post(ibv_recv_wr* first, ibv_recv_wr** rejected) {
   for (ibv_recv_wr* request = first; request != nullptr; request = request->next) {
     if (const int code = check(*request)) {
       *rejected = request;
-      return opened_->post_error(code);
+      return ctx_->post_error(code);
     }
     receive_request entry{request->wr_id, {static_cast<std::uint32_t>(request->num_sge), {}}};
-    std::copy_n(request->sg_list, request->num_sge, entry.segments.items.begin());
+    std::copy_n(request->sg_list, request->num_sge, entry.sges.items.begin());
     ++*slots_in_use_;
     ++receives_;
     shared().entries.push(entry);
@@ -87,12 +88,12 @@ void receive_queue::discard() const {
 }
 
 std::unique_ptr<srq> make_srq(ibv_pd* pd, void* user_context, const ibv_srq_attr& limits) {
-  context& opened = context::of(pd->context);
-  if (!opened.nic().has_srq) return null_with(EOPNOTSUPP);
-  if (limits.max_wr == 0 || limits.max_wr > max_queue_depth || limits.max_sge > max_segments)
+  context& ctx = context::of(pd->context);
+  if (!ctx.nic().has_srq) return null_with(EOPNOTSUPP);
+  if (limits.max_wr == 0 || limits.max_wr > max_queue_depth || limits.max_sge > max_sges)
     return null_with(EINVAL);
   auto created = std::make_unique<srq>();
-  if (!created->queue.create(opened, *pd, limits.max_wr, limits.max_sge)) return null_with(ENOMEM);
+  if (!created->queue.create(ctx, *pd, limits.max_wr, limits.max_sge)) return null_with(ENOMEM);
   created->context = pd->context;
   created->srq_context = user_context;
   created->pd = pd;
@@ -101,7 +102,7 @@ std::unique_ptr<srq> make_srq(ibv_pd* pd, void* user_context, const ibv_srq_attr
   return created;
 }
 
-ibv_srq* hand_over(std::unique_ptr<srq> created) {
+ibv_srq* register_srq(std::unique_ptr<srq> created) {
   trace("create_srq", {{"max_wr", created->limits.max_wr}, {"xrc", created->domain != nullptr}});
   ibv_srq* const handle = created.release();
   ++protection_domain::of(handle->pd).users;
@@ -110,8 +111,8 @@ ibv_srq* hand_over(std::unique_ptr<srq> created) {
 }
 
 int post_srq_recv(ibv_srq* base, ibv_recv_wr* first, ibv_recv_wr** rejected) {
-  exclusive_use::turn turn;
-  if (const int code = enter_thread_domain(base->pd, turn)) {
+  single_thread_check::guard guard;
+  if (const int code = enter_thread_domain(base->pd, guard)) {
     *rejected = first;
     return code;
   }
@@ -124,7 +125,7 @@ using softnic::context;
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
   auto created = softnic::make_srq(pd, srq_init_attr->srq_context, srq_init_attr->attr);
-  return created ? softnic::hand_over(std::move(created)) : nullptr;
+  return created ? softnic::register_srq(std::move(created)) : nullptr;
 }
 
 int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
@@ -143,7 +144,8 @@ int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {
 int ibv_destroy_srq(ibv_srq* srq) {
   softnic::srq& closing = softnic::srq::of(srq);
   if (closing.users != 0)
-    return softnic::broke("destroy-order", "a shared receive queue still has queue pairs", EBUSY);
+    return softnic::violation("destroy-order", "a shared receive queue still has queue pairs",
+                              EBUSY);
   if (const int code = context::of(srq->context).remove_event_source(srq, srq->events_completed))
     return code;
   if (closing.domain != nullptr) softnic::leave_xrc_domain(closing);

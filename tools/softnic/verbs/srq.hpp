@@ -24,7 +24,7 @@ class receive_queue {
   ~receive_queue();
 
   /// False if the device has no memory left.
-  bool create(context& opened, const ibv_pd& pd, std::uint32_t depth, std::uint32_t segments);
+  bool create(context& ctx, const ibv_pd& pd, std::uint32_t depth, std::uint32_t sges);
 
   [[nodiscard]] offset where() const { return where_; }
   [[nodiscard]] shared_receive_queue& shared() const;
@@ -33,18 +33,18 @@ class receive_queue {
 
   void add_totals(trace_fields& to) const;
 
-  /// Forgets what is posted.
+  /// Drops the posted receives.
   void discard() const;
 
  private:
   [[nodiscard]] int check(const ibv_recv_wr& request) const;
   [[nodiscard]] std::size_t shared_bytes() const;
 
-  context* opened_ = nullptr;
+  context* ctx_ = nullptr;
   offset where_ = 0;
   std::uint32_t depth_ = 0;
-  std::uint32_t segments_ = 0;
-  /// At the end of the shared block, where it outlasts a completion that a thawed peer adds late.
+  std::uint32_t max_sges_ = 0;
+  /// It lives in the shared block, so that a late completion from a resumed peer cannot dangle.
   slot_count* slots_in_use_ = nullptr;
   std::mutex producer_;  ///< Guards the rest.
   std::uint64_t posts_ = 0;
@@ -64,12 +64,12 @@ struct srq : ibv_srq {
 
 /// An SRQ with no users yet, or null with errno.
 std::unique_ptr<srq> make_srq(ibv_pd* pd, void* user_context, const ibv_srq_attr& limits);
-/// Gives a finished SRQ to the application.
-ibv_srq* hand_over(std::unique_ptr<srq> created);
+/// Completes the creation of an SRQ, and passes ownership to the application.
+ibv_srq* register_srq(std::unique_ptr<srq> created);
 
 int post_srq_recv(ibv_srq* base, ibv_recv_wr* first, ibv_recv_wr** rejected);
 
-/// 0, or why no queue takes these segments.
-int check_segments(const ibv_sge* first, int count, std::uint32_t most);
+/// Returns 0, or an errno if there are too many SGEs or one is empty.
+int check_sges(const ibv_sge* first, int count, std::uint32_t max);
 
 }  // namespace softnic

@@ -30,8 +30,8 @@ constexpr std::array counter_files{
 std::uint64_t read_counter(const softnic::device& model, std::uint32_t port,
                            const counter_file& counter) {
   std::uint64_t total = 0;
-  softnic::for_each_context([&](const softnic::context& opened) {
-    if (opened.model == &model) total += opened.self->header().port(port).counters.*counter.value;
+  softnic::for_each_context([&](const softnic::context& ctx) {
+    if (ctx.model == &model) total += ctx.self->header().port(port).counters.*counter.value;
   });
   static std::atomic<std::uint64_t> readings = 0;
   if (counter.value == &counters::sent_bytes)

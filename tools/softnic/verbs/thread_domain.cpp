@@ -28,7 +28,7 @@ ibv_td* alloc_thread_domain(ibv_context* base, ibv_td_init_attr* request) {
 int dealloc_thread_domain(ibv_td* base) {
   auto* closing = static_cast<thread_domain*>(base);
   if (closing->users != 0)
-    return broke("destroy-order", "a thread domain still has parent domains", EBUSY);
+    return violation("destroy-order", "a thread domain still has parent domains", EBUSY);
   delete closing;
   return 0;
 }
@@ -38,11 +38,12 @@ ibv_pd* alloc_parent_domain(ibv_context* base, ibv_parent_domain_init_attr* requ
   if (request->pd == nullptr || request->pd->context != base ||
       protection_domain::of(request->pd).extends != nullptr ||
       (request->td != nullptr && request->td->context != base)) {
-    return null_with(broke("parent-domain", "it is made of a plain PD and a TD of its own device"));
+    return null_with(
+        violation("parent-domain", "it is made of a plain PD and a TD of its own device"));
   }
   auto created = std::make_unique<protection_domain>();
   created->context = base;
-  created->handle = request->pd->handle;  // Which is all that keys are checked against.
+  created->handle = request->pd->handle;  // Keys are checked against this handle.
   created->extends = &protection_domain::of(request->pd);
   ++created->extends->users;
   created->threads = static_cast<thread_domain*>(request->td);
@@ -55,12 +56,12 @@ std::uint32_t thread_domain_number(ibv_pd* pd) {
   return domain != nullptr ? domain->number : 0;
 }
 
-int enter_thread_domain(ibv_pd* pd, exclusive_use::turn& turn) {
+int enter_thread_domain(ibv_pd* pd, single_thread_check::guard& guard) {
   thread_domain* domain = thread_domain_of(pd);
   if (domain == nullptr) return 0;
-  turn = domain->use.enter();
-  if (turn) return 0;
-  return broke("one-thread", "two threads are posting in one thread domain at once", EBUSY);
+  guard = domain->thread_check.enter();
+  if (guard) return 0;
+  return violation("one-thread", "two threads are posting in one thread domain at once", EBUSY);
 }
 
 }  // namespace softnic

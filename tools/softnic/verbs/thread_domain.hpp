@@ -13,7 +13,7 @@ namespace softnic {
 struct thread_domain : ibv_td {
   std::uint32_t number = 0;
   std::atomic<int> users{0};
-  exclusive_use use;
+  single_thread_check thread_check;
 };
 
 ibv_td* alloc_thread_domain(ibv_context* base, ibv_td_init_attr* request);
@@ -23,7 +23,7 @@ ibv_pd* alloc_parent_domain(ibv_context* base, ibv_parent_domain_init_attr* requ
 /// For the trace: 0 unless `pd` is a parent domain with a thread domain.
 std::uint32_t thread_domain_number(ibv_pd* pd);
 
-/// Enters the thread domain of `pd`, if it has one, for as long as `turn` lives. 0 or an error.
-int enter_thread_domain(ibv_pd* pd, exclusive_use::turn& turn);
+/// If `pd` has a thread domain, checks that no other thread is inside it. Returns 0 or an errno.
+int enter_thread_domain(ibv_pd* pd, single_thread_check::guard& guard);
 
 }  // namespace softnic

@@ -13,13 +13,13 @@ namespace softnic {
 namespace {
 
 /// Gives the SRQ a number, by which peers find it. False if the table is full.
-bool publish_srq(const node& home, srq& created) {
-  const shared_lock lock(home.header().lock);
-  auto& table = home.header().xrc_srqs;
+bool publish_srq(const node& own_node, srq& created) {
+  const shared_lock lock(own_node.header().lock);
+  auto& table = own_node.header().xrc_srqs;
   const std::optional<std::uint32_t> index = lock ? table.claim() : std::nullopt;
   if (!index) return false;
   // Far from the first queue pairs' numbers, so that a program which confuses the two fails.
-  created.number = (home.number() << index_bits) | max_xrc_srqs | *index;
+  created.number = (own_node.number() << index_bits) | max_xrc_srqs | *index;
   table.slots.at(*index) = {
       created.number,
       created.domain->id,
@@ -30,17 +30,18 @@ bool publish_srq(const node& home, srq& created) {
 }  // namespace
 
 ibv_xrcd* open_xrc_domain(ibv_context* base, ibv_xrcd_init_attr* request) {
-  context& opened = context::of(base);
-  if (!opened.nic().has_xrc) return null_with(EOPNOTSUPP);
+  context& ctx = context::of(base);
+  if (!ctx.nic().has_xrc) return null_with(EOPNOTSUPP);
   if (request->comp_mask != (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS) ||
       (request->fd == -1 && (request->oflags & O_CREAT) == 0)) {
-    return null_with(broke("xrc-domain", "a domain needs both mask bits, and a file or O_CREAT"));
+    return null_with(
+        violation("xrc-domain", "a domain needs both mask bits, and a file or O_CREAT"));
   }
   auto domain = std::make_unique<xrc_domain>();
   domain->context = base;
   if (request->fd == -1) {
-    const std::scoped_lock lock(opened.mutex);
-    domain->id = {0, ++opened.last_xrc_domain};
+    const std::scoped_lock lock(ctx.mutex);
+    domain->id = {0, ++ctx.last_xrc_domain};
   } else {
     struct stat file{};
     if (::fstat(request->fd, &file) != 0) return nullptr;
@@ -51,40 +52,40 @@ ibv_xrcd* open_xrc_domain(ibv_context* base, ibv_xrcd_init_attr* request) {
 
 int close_xrc_domain(ibv_xrcd* base) {
   if (xrc_domain::of(base).users != 0)
-    return broke("destroy-order", "an XRC domain still has SRQs or queue pairs", EBUSY);
+    return violation("destroy-order", "an XRC domain still has SRQs or queue pairs", EBUSY);
   delete &xrc_domain::of(base);
   return 0;
 }
 
 ibv_srq* create_xrc_srq(ibv_context* base, ibv_srq_init_attr_ex* request) {
-  const context& opened = context::of(base);
-  if (!opened.nic().has_xrc || request->srq_type != IBV_SRQT_XRC) return null_with(EOPNOTSUPP);
+  const context& ctx = context::of(base);
+  if (!ctx.nic().has_xrc || request->srq_type != IBV_SRQT_XRC) return null_with(EOPNOTSUPP);
   constexpr std::uint32_t needed =
       IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD | IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
   if (request->comp_mask != needed || request->pd == nullptr || request->xrcd == nullptr ||
       request->cq == nullptr)
-    return null_with(broke("xrc-srq", "an XRC SRQ needs a type, a PD, an XRC domain and a CQ"));
+    return null_with(violation("xrc-srq", "an XRC SRQ needs a type, a PD, an XRC domain and a CQ"));
   std::unique_ptr<srq> created = make_srq(request->pd, request->srq_context, request->attr);
   if (!created) return nullptr;
   created->domain = &xrc_domain::of(request->xrcd);
   created->cq = request->cq;
-  if (!publish_srq(*opened.self, *created)) return null_with(ENOMEM);
+  if (!publish_srq(*ctx.self, *created)) return null_with(ENOMEM);
   ++created->domain->users;
   ++completion_queue::of(created->cq).users;
-  return hand_over(std::move(created));
+  return register_srq(std::move(created));
 }
 
 int get_srq_number(ibv_srq* base, std::uint32_t* number) {
-  if (srq::of(base).domain == nullptr) return broke("xrc-srq", "only an XRC SRQ has a number");
+  if (srq::of(base).domain == nullptr) return violation("xrc-srq", "only an XRC SRQ has a number");
   *number = srq::of(base).number;
   return 0;
 }
 
 void leave_xrc_domain(srq& closing) {
   {
-    node_header& home = context::of(closing.context).self->header();
-    const shared_lock lock(home.lock);
-    home.xrc_srqs.release(closing.number % max_xrc_srqs);
+    node_header& own_node = context::of(closing.context).self->header();
+    const shared_lock lock(own_node.lock);
+    own_node.xrc_srqs.release(closing.number % max_xrc_srqs);
   }
   completion_queue& cq = completion_queue::of(closing.cq);
   cq.purge(closing.queue.shared());

@@ -1,6 +1,6 @@
 #pragma once
-// XRC domains and their SRQs. A request names the SRQ that is to serve it, and the XRC_RECV queue
-// pair through which it arrives lends it only a connection and access rights.
+// XRC domains and their SRQs. A WR names the SRQ that serves it. The XRC_RECV QP provides only the
+// connection and the access rights.
 
 #include <infiniband/verbs.h>
 
