@@ -5,7 +5,7 @@ endforeach
 verbench_program = executable(
   'verbench',
   'info/info.cpp',
-  'info/survey.cpp',
+  'info/port_info.cpp',
   'main.cpp',
   'soft/soft.cpp',
   link_with: [asm_lib, compare_lib, report_lib, serve_lib, suite_lib, tune_lib],

@@ -14,7 +14,7 @@
 #include "common/command_line.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
-#include "info/survey.hpp"
+#include "info/port_info.hpp"
 #include "subcommands.hpp"
 
 namespace verbench::tools {

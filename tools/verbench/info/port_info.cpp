@@ -1,4 +1,4 @@
-#include "info/survey.hpp"
+#include "info/port_info.hpp"
 
 #include <net/if.h>
 #include <sys/resource.h>
