@@ -20,19 +20,19 @@
 namespace verbench::tools {
 namespace {
 
-constexpr std::chrono::seconds time_to_end{2};
-constexpr int descriptors_given = 4;
+constexpr std::chrono::seconds exit_timeout{2};
+constexpr int child_descriptors = 4;
 
-/// Above the descriptors that the child is given, so that none takes another's place.
-detail::descriptor out_of_the_way(int fd) {
+/// Renumbers `fd` above 0 to 3, so that the child's dup2 calls cannot overwrite it.
+detail::descriptor move_above_child_descriptors(int fd) {
   const detail::descriptor original(fd);
-  detail::descriptor moved(original ? ::fcntl(fd, F_DUPFD_CLOEXEC, descriptors_given) : -1);
+  detail::descriptor moved(original ? ::fcntl(fd, F_DUPFD_CLOEXEC, child_descriptors) : -1);
   if (!moved) detail::fail_to("make a file for another program");
   return moved;
 }
 
 detail::descriptor memory_file(std::string_view text = {}) {
-  detail::descriptor file = out_of_the_way(::memfd_create("verbench", MFD_CLOEXEC));
+  detail::descriptor file = move_above_child_descriptors(::memfd_create("verbench", MFD_CLOEXEC));
   const ssize_t written = ::pwrite(file.get(), text.data(), text.size(), 0);
   if (written != std::ssize(text))
     detail::fail_to("write a file in memory", written < 0 ? errno : EFBIG);
@@ -46,8 +46,8 @@ std::pair<off_t, off_t> tail_of(const detail::descriptor& file, std::size_t byte
   return {std::max<off_t>(status.st_size - static_cast<off_t>(bytes), 0), status.st_size};
 }
 
-std::string contents_of(const detail::descriptor& file, std::size_t most) {
-  const auto [begin, end] = tail_of(file, most);
+std::string contents_of(const detail::descriptor& file, std::size_t max) {
+  const auto [begin, end] = tail_of(file, max);
   std::string text(static_cast<std::size_t>(end - begin), '\0');
   const ssize_t got = ::pread(file.get(), text.data(), text.size(), begin);
   if (got < 0) detail::fail_to("read another program's output");
@@ -55,63 +55,59 @@ std::string contents_of(const detail::descriptor& file, std::size_t most) {
   return text;
 }
 
-void free_all_but_the_tail(const detail::descriptor& file, std::size_t bytes) {
+void keep_only_tail(const detail::descriptor& file, std::size_t bytes) {
   if (const off_t begin = tail_of(file, bytes).first; begin != 0)
     ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, begin);
 }
 
-/// Between fork and exec, so it makes nothing but system calls. posix_spawn has no way to tie a
-/// child's life to its parent's.
-[[noreturn]] void become(const char* executable, char* const* arguments,
-                         const std::array<int, descriptors_given>& files, int report) {
+/// Runs between fork and exec, so it makes only system calls. posix_spawn is not used, because it
+/// cannot set PR_SET_PDEATHSIG.
+[[noreturn]] void exec_child(const char* executable, char* const* argv,
+                             const std::array<int, child_descriptors>& files, int error_fd) {
   ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
   sigset_t none;
   sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
   static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
-  for (int place = 0; const int file : files) ::dup2(file, place++);
-  ::execvp(executable, arguments);
+  for (int position = 0; const int file : files) ::dup2(file, position++);
+  ::execvp(executable, argv);
   const int code = errno;
-  ::_exit(::write(report, &code, sizeof code) > 0 ? 127 : 126);
+  ::_exit(::write(error_fd, &code, sizeof code) > 0 ? 127 : 126);
 }
 
 }  // namespace
 
-child::child(orders given)
-    : kept_bytes_(given.kept_bytes),
-      out_(memory_file()),
-      err_(memory_file()),
-      side_(memory_file()) {
+child::child(arguments args)
+    : kept_bytes_(args.kept_bytes), out_(memory_file()), err_(memory_file()), side_(memory_file()) {
   const std::string side_path = fmt::format("/proc/{}/fd/{}", ::getpid(), side_.get());
-  for (std::string& word : given.command) {
-    const std::size_t place = word.find(given.side_file_mark);
-    if (!given.side_file_mark.empty() && place != std::string::npos)
-      word.replace(place, given.side_file_mark.size(), side_path);
+  for (std::string& word : args.command) {
+    const std::size_t position = word.find(args.side_file_mark);
+    if (!args.side_file_mark.empty() && position != std::string::npos)
+      word.replace(position, args.side_file_mark.size(), side_path);
   }
-  std::vector<char*> arguments(given.command.size() + 1);
-  std::ranges::transform(given.command, arguments.begin(),
-                         [](std::string& word) { return word.data(); });
-  const std::string& executable = given.executable.empty() ? given.command.at(0) : given.executable;
-  const detail::descriptor in = memory_file(given.input);
+  std::vector<char*> argv(args.command.size() + 1);
+  std::ranges::transform(args.command, argv.begin(), [](std::string& word) { return word.data(); });
+  const std::string& executable = args.executable.empty() ? args.command.at(0) : args.executable;
+  const detail::descriptor in = memory_file(args.input);
 
-  // The pipe closes on exec, or carries the reason why that failed.
+  // The pipe closes when exec succeeds. Otherwise it carries the errno.
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) detail::fail_to("make a pipe");
-  const detail::descriptor hearing(ends[0]);
+  const detail::descriptor error_reader(ends[0]);
   {
-    const detail::descriptor telling = out_of_the_way(ends[1]);
+    const detail::descriptor error_writer = move_above_child_descriptors(ends[1]);
     id_ = ::fork();
     if (id_ < 0 && errno == EAGAIN) throw detail::shortage_of_tasks("process");
     if (id_ < 0) detail::fail_to("start another process");
     if (id_ == 0) {
-      become(executable.c_str(), arguments.data(), {in.get(), out_.get(), err_.get(), side_.get()},
-             telling.get());
+      exec_child(executable.c_str(), argv.data(), {in.get(), out_.get(), err_.get(), side_.get()},
+                 error_writer.get());
     }
   }
   int code = 0;
-  if (!detail::wait_for({hearing.get()}, POLLIN, detail::after(time_to_end)) ||
-      ::read(hearing.get(), &code, sizeof code) <= 0)
+  if (!detail::wait_for({error_reader.get()}, POLLIN, detail::after(exit_timeout)) ||
+      ::read(error_reader.get(), &code, sizeof code) <= 0)
     return;
   ::waitpid(id_, nullptr, 0);
   detail::fail_if_short_to(fmt::format("run '{}'", executable), code);
@@ -122,29 +118,29 @@ child::~child() {
   if (id_ == 0) return;
   ::kill(-id_, SIGKILL);
   // A process that is stuck in a driver may never end.
-  const deadline give_up = detail::after(time_to_end);
-  while (::waitpid(id_, nullptr, WNOHANG) == 0 && !detail::expired(give_up))
+  const deadline reap_deadline = detail::after(exit_timeout);
+  while (::waitpid(id_, nullptr, WNOHANG) == 0 && !detail::expired(reap_deadline))
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 std::optional<int> child::wait(deadline until, const std::stop_token& stop) {
   for (;;) {
-    // It stays unreaped, so that its id, which is the group's, can be no other's.
+    // Do not reap the child yet: its pid is also the group's id, and must not be reused.
     siginfo_t ended{};
     if (::waitid(P_PID, static_cast<id_t>(id_), &ended, WEXITED | WNOHANG | WNOWAIT) != 0)
       detail::fail_to("wait for another program");
     if (ended.si_pid != 0)
       return ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0) : ended.si_status;
     if (stop.stop_requested() || detail::expired(until)) return std::nullopt;
-    free_all_but_the_tail(out_, kept_bytes_);
-    free_all_but_the_tail(err_, kept_bytes_);
+    keep_only_tail(out_, kept_bytes_);
+    keep_only_tail(err_, kept_bytes_);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
 
 void child::end() {
   ::kill(-id_, SIGTERM);
-  wait(detail::after(time_to_end), {});
+  wait(detail::after(exit_timeout), {});
   ::kill(-id_, SIGKILL);
 }
 

@@ -12,26 +12,26 @@
 
 namespace verbench::tools {
 
-/// Another program at work, in a process group of its own. Its input and output are files in
-/// memory, which leave nothing to remove. Nothing in that group outlives this object, and the
-/// program gets SIGTERM if this process is killed.
+/// A child process in its own process group. Its stdin, stdout and stderr are memfds, so there are
+/// no files to remove. The destructor kills the group, and the child gets SIGTERM if this process
+/// dies.
 class child {
  public:
-  /// A file that the program may write besides its output.
+  /// An extra output file of the child. `side_output` returns its contents.
   static constexpr std::string_view side_file = "/dev/fd/3";
 
-  struct orders {
-    std::vector<std::string> command;  ///< No shell sees it.
+  struct arguments {
+    std::vector<std::string> command;  ///< Not passed through a shell.
     std::string executable{};          ///< By default the command's first word, found on PATH.
     std::string_view input{};
-    /// A word that gives way to another name of the side file, which works where a launcher closes
-    /// its descriptors.
+    /// If set, this text in `command` is replaced by a /proc path of the side file. Unlike
+    /// `side_file`, that path works under a launcher that closes inherited descriptors.
     std::string_view side_file_mark{};
-    std::size_t kept_bytes = std::size_t{1} << 30;  ///< Of the end of stdout, and of stderr.
+    std::size_t kept_bytes = std::size_t{1} << 30;  ///< Tail of stdout and stderr to keep.
   };
 
   /// Throws `error` if there is no such program.
-  explicit child(orders given);
+  explicit child(arguments args);
   child(const child&) = delete;
   child& operator=(const child&) = delete;
   ~child();
@@ -39,7 +39,7 @@ class child {
   /// The status, as waitpid() gives it, or nothing if the deadline or a stop request came first.
   std::optional<int> wait(deadline until, const std::stop_token& stop);
 
-  /// Asks the group to end, and kills it after two seconds.
+  /// Sends SIGTERM to the group, and SIGKILL after at most two seconds.
   void end();
 
   [[nodiscard]] std::string out() const;

@@ -25,9 +25,9 @@ std::optional<character> first_character(std::string_view text) {
     if (std::countl_one(next) != 1) return std::nullopt;
     code = (code << 6U) | (next & 0x3FU);
   }
-  constexpr std::array<char32_t, 3> least_for_length{0x80, 0x800, 0x10000};
+  constexpr std::array<char32_t, 3> min_for_length{0x80, 0x800, 0x10000};
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  if (code < least_for_length.at(bytes - 2) || surrogate || code > 0x10FFFF) return std::nullopt;
+  if (code < min_for_length.at(bytes - 2) || surrogate || code > 0x10FFFF) return std::nullopt;
   return character{code, bytes};
 }
 
@@ -37,7 +37,7 @@ bool is_spacing(char32_t code) {
 
 bool is_showable(char32_t code) {
   const bool control = code < ' ' || (code >= 0x7F && code <= 0x9F);
-  // These would reverse the figures that follow a name.
+  // Bidirectional overrides could reverse the digits that follow a name.
   const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
   return !control && !reorders && code != 0xFFFE && code != 0xFFFF;
 }
@@ -47,7 +47,7 @@ bool is_markdown_syntax(std::string_view text, std::size_t at) {
   const std::string_view after = text.substr(at + 1);
   const auto in_word = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; };
   switch (text[at]) {
-    // Inside a word it means nothing, and every program's name has two.
+    // An underscore inside a word, as in ib_send_bw, needs no escape.
     case '_':
       return before.empty() || after.empty() || !in_word(before.back()) || !in_word(after[0]);
     // GitHub makes links of bare addresses.
@@ -59,9 +59,9 @@ bool is_markdown_syntax(std::string_view text, std::size_t at) {
 
 }  // namespace
 
-std::string legible(std::string_view text, std::size_t most) {
+std::string legible(std::string_view text, std::size_t max) {
   std::string shown;
-  for (std::size_t count = 0; count < most && !text.empty(); ++count) {
+  for (std::size_t count = 0; count < max && !text.empty(); ++count) {
     const std::optional<character> next = first_character(text);
     if (next && is_spacing(next->code)) {
       shown += ' ';

@@ -1,5 +1,5 @@
 #pragma once
-// Text from a file or another program, made to stay text wherever it is shown.
+// Escapes untrusted text for a terminal, HTML, Markdown or CSV.
 
 #include <cstddef>
 #include <string>
@@ -7,15 +7,15 @@
 
 namespace verbench::tools {
 
-/// A name is repeated on every row, so a huge one must not be.
-inline constexpr std::size_t most_characters = 1000;
+/// Limits the output size, since a name may be repeated on every row.
+inline constexpr std::size_t max_characters = 1000;
 
-/// One line of valid UTF-8, which ends in an ellipsis if it had more than `most` characters.
-/// Whatever a terminal would obey or XML would refuse becomes U+FFFD.
-std::string legible(std::string_view text, std::size_t most = most_characters);
+/// Returns one line of valid UTF-8, cut to `max` characters with an ellipsis. Control characters,
+/// and characters that XML forbids, become U+FFFD.
+std::string legible(std::string_view text, std::size_t max = max_characters);
 
-// Each of these is `legible` too.
-std::string html_text(std::string_view text);  ///< It suits XML as well.
+// These apply `legible` first.
+std::string html_text(std::string_view text);  ///< Also valid in XML.
 std::string markdown_text(std::string_view text);
 std::string csv_field(std::string_view text);
 

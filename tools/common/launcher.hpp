@@ -1,5 +1,5 @@
 #pragma once
-// What Open MPI, MPICH and Slurm tell a process before it starts MPI.
+// The rank and job size, from the environment that Open MPI, MPICH or Slurm sets before MPI_Init.
 
 #include <charconv>
 #include <cstdlib>
@@ -9,7 +9,7 @@
 
 namespace verbench::tools {
 
-/// What verbench-mpi says when it is killed. A suite knows that the true cause is another line.
+/// The message of a rank that the launcher ends. `verbench suite` skips it, to find the real error.
 inline constexpr std::string_view ended_by_launcher = "ended by a signal";
 
 /// From the first of these variables that holds a number.

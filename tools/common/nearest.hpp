@@ -6,7 +6,7 @@
 
 namespace verbench::tools {
 
-/// The one of `known` that the fewest edits make of `typed`.
+/// The word of `known` that is most like `typed`, for "did you mean" messages.
 std::string nearest(std::string_view typed, std::span<const std::string> known);
 
 }  // namespace verbench::tools

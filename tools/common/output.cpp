@@ -20,14 +20,14 @@ namespace {
 std::atomic<int> table_descriptor = STDOUT_FILENO;
 std::atomic<bool> waits_for_readers = true;
 
-/// Returns 0 or an error number. A pipe with room takes PIPE_BUF bytes without blocking, so the
-/// wait for a reader is all in poll, where it can be given up.
+/// Returns 0 or an errno. A writable pipe takes PIPE_BUF bytes without blocking, so all waiting
+/// happens in poll, where it can be cancelled.
 int write_all(int fd, std::string_view text) {
   while (!text.empty()) {
-    const bool last_chance = !waits_for_readers;
+    const bool cancelled = !waits_for_readers;
     pollfd reader{.fd = fd, .events = POLLOUT, .revents = 0};
     if (::poll(&reader, 1, 200) == 0) {
-      if (last_chance) return ECANCELED;
+      if (cancelled) return ECANCELED;
       continue;
     }
     const std::string_view piece = text.substr(0, PIPE_BUF);
@@ -48,7 +48,8 @@ void write_or_fail(int fd, std::string_view text) {
     detail::fail_to(fd == STDOUT_FILENO ? "write to standard output" : "write to stderr", code);
 }
 
-/// The next socket or file to be opened would otherwise get a closed one's number, and its output.
+/// Opens /dev/null on any closed standard descriptor. Otherwise the next socket or file would get
+/// that number, and would receive our output.
 void open_closed_descriptors(std::string_view program) {
   const bool has_stdout = ::fcntl(STDOUT_FILENO, F_GETFD) >= 0;
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
@@ -74,7 +75,7 @@ void say(std::string_view program, std::string_view text) {
 
 int exit_code_of(std::string_view program, const std::function<int()>& body) noexcept {
   try {
-    expect_shortages(program);
+    install_shortage_handlers(program);
     open_closed_descriptors(program);
     return body();
   } catch (const error& problem) {

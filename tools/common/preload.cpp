@@ -30,7 +30,7 @@ std::string find_library() {
     throw_failure("the embedded device is missing from " + found, "install verbench again");
   }
   if (found.find_first_of(" :") == std::string::npos) return found;
-  // LD_PRELOAD splits at those characters, but the search path does so only at a colon.
+  // LD_PRELOAD cannot hold a path with a space, but LD_LIBRARY_PATH can.
   const char* searched = std::getenv("LD_LIBRARY_PATH");
   const std::string folder = std::filesystem::path(found).parent_path();
   ::setenv("LD_LIBRARY_PATH", (searched != nullptr ? folder + ':' + searched : folder).c_str(), 1);
@@ -46,19 +46,19 @@ bool names_embedded_device(const std::string& device) {
 
 }  // namespace
 
-void restart_if_embedded(const std::string& device, char* const* arguments) {
+void restart_if_embedded(const std::string& device, char* const* argv) {
   if (!names_embedded_device(device) || on_embedded_device()) return;
-  exec_on_embedded_device(std::filesystem::read_symlink("/proc/self/exe").c_str(), arguments);
+  exec_on_embedded_device(std::filesystem::read_symlink("/proc/self/exe").c_str(), argv);
 }
 
-void exec_on_embedded_device(const char* program, char* const* arguments) {
+void exec_on_embedded_device(const char* program, char* const* argv) {
   if (!on_embedded_device()) {
-    // Last, because a sanitizer's runtime must stay first.
+    // Append, because a sanitizer's runtime must stay first.
     const std::string before = preloaded();
     ::setenv("LD_PRELOAD",
              (before.empty() ? find_library() : before + ':' + find_library()).c_str(), 1);
   }
-  ::execvp(program, arguments);
+  ::execvp(program, argv);
   const std::string reason = detail::describe_errno(errno);
   throw_usage(fmt::format("cannot run '{}': {}", program, reason));
 }

@@ -6,9 +6,9 @@ namespace verbench::tools {
 
 /// If `-d` names the embedded device (soft0, soft1, ...) and that is not loaded yet, starts this
 /// program again with it.
-void restart_if_embedded(const std::string& device, char* const* arguments);
+void restart_if_embedded(const std::string& device, char* const* argv);
 
 /// Replaces this process with `program`, run on the embedded device.
-[[noreturn]] void exec_on_embedded_device(const char* program, char* const* arguments);
+[[noreturn]] void exec_on_embedded_device(const char* program, char* const* argv);
 
 }  // namespace verbench::tools

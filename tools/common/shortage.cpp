@@ -14,11 +14,11 @@
 namespace verbench::tools {
 namespace {
 
-/// Made beforehand, since there will be no memory for it.
+/// Built in advance, since there will be no memory when it is needed.
 std::string out_of_memory_line;
-std::terminate_handler usual_handler = nullptr;
+std::terminate_handler previous_handler = nullptr;
 
-/// A destructor that allocates, as a JSON document's does, cannot pass the exception on.
+/// A bad_alloc in a destructor, such as that of a JSON document, ends up here.
 [[noreturn]] void on_terminate() {
   try {
     if (const std::exception_ptr cause = std::current_exception()) std::rethrow_exception(cause);
@@ -27,22 +27,23 @@ std::terminate_handler usual_handler = nullptr;
         ::write(STDERR_FILENO, out_of_memory_line.data(), out_of_memory_line.size());
     std::_Exit(static_cast<int>(failure::run_failed));
   } catch (...) {
-    usual_handler();
+    previous_handler();
   }
-  usual_handler();
+  previous_handler();
   std::abort();
 }
 
 }  // namespace
 
-void expect_shortages(std::string_view program) {
+void install_shortage_handlers(std::string_view program) {
   static std::once_flag once;
   std::call_once(once, [&] {
-    // The write then fails, and says why. Unlike SIG_IGN, a handler is not passed on to a program.
+    // With a handler, the write fails with EFBIG. Unlike SIG_IGN, a handler is not inherited by
+    // exec.
     static_cast<void>(std::signal(SIGXFSZ, [](int /*signal*/) {}));
     out_of_memory_line =
         std::string(program) + ": " + detail::as_error(std::bad_alloc()).what() + '\n';
-    usual_handler = std::set_terminate(on_terminate);
+    previous_handler = std::set_terminate(on_terminate);
   });
 }
 

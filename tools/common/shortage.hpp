@@ -4,8 +4,8 @@
 
 namespace verbench::tools {
 
-/// Makes running out of memory or of file size end in a message and exit code 1, where it would
-/// end in a signal. Only the first call counts.
-void expect_shortages(std::string_view program);
+/// Turns bad_alloc in a destructor, and SIGXFSZ, into a message and exit code 1 instead of a crash.
+/// Only the first call has an effect.
+void install_shortage_handlers(std::string_view program);
 
 }  // namespace verbench::tools

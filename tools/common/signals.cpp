@@ -18,7 +18,7 @@ std::stop_token stop_on_signals() {
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
-  // Under nohup it stays ignored.
+  // Leave SIGHUP ignored under nohup.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) {
     sigaddset(&signals, SIGHUP);
     static_cast<void>(std::signal(SIGHUP, SIG_DFL));
@@ -31,10 +31,10 @@ std::stop_token stop_on_signals() {
     sigwait(&signals, &number);
     source.request_stop();
     stop_waiting_for_readers();
-    // `timeout` signals its child and then its whole group, and that counts as once.
+    // `timeout` signals its child and then the whole group, so ignore repeats within a second.
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    const timespec at_once{};
-    while (sigtimedwait(&signals, nullptr, &at_once) > 0) {
+    const timespec no_wait{};
+    while (sigtimedwait(&signals, nullptr, &no_wait) > 0) {
     }
     sigwait(&signals, &number);
     std::_Exit(static_cast<int>(failure::run_failed));

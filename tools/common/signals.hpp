@@ -4,8 +4,8 @@
 
 namespace verbench::tools {
 
-/// The first Ctrl-C, SIGTERM or hang-up ends the run in good order. A second one ends the process.
-/// Call it before any other thread starts, since they must block these signals too.
+/// The first SIGINT, SIGTERM or SIGHUP requests a stop through the token. A second one exits at
+/// once. Call this before starting any thread, so that all threads inherit the signal mask.
 std::stop_token stop_on_signals();
 
 }  // namespace verbench::tools

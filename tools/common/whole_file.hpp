@@ -8,20 +8,20 @@
 
 namespace verbench::tools {
 
-/// Up to `most` bytes of a file or a pipe, after any byte-order mark. A refusal calls it `what`.
-/// A pipe may be silent for `patience` at a time.
-std::string read_start_of(const std::filesystem::path& path, std::string_view what,
-                          std::size_t most,
-                          std::chrono::milliseconds patience = std::chrono::seconds(10));
+/// Reads up to `max` bytes of a file or pipe, without any byte-order mark. `what` names the file in
+/// errors. Fails if a pipe delivers nothing for `timeout`.
+std::string read_start_of(const std::filesystem::path& path, std::string_view what, std::size_t max,
+                          std::chrono::milliseconds timeout = std::chrono::seconds(10));
 
-/// A device or a pipe, such as /dev/stdout or `-`, which is written to and not replaced.
+/// Whether `path` is a device or pipe, such as /dev/stdout or `-`, which cannot be replaced by
+/// rename.
 bool is_stream(const std::filesystem::path& path);
 
-/// Refuses a path that could not be written, or that `read_start_of` has read, before a run is
-/// spent on it. The path `-` is stdout, which is then kept free of all else.
+/// Call before a run. Throws if `path` is not writable, or is an input that `read_start_of` has
+/// read. If `path` is `-`, reserves stdout.
 void check_writable(std::string_view flag, const std::filesystem::path& path);
 
-/// Writes a whole file or leaves the old one.
+/// Replaces the file atomically: on failure, the old file stays.
 void write_whole_file(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace verbench::tools

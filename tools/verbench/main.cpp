@@ -26,15 +26,19 @@ struct subcommand {
 };
 
 constexpr std::array subcommands{
-    subcommand{"info", "Describe each RDMA port, what it can run, and what is wrong with it",
+    subcommand{"info", "Show each RDMA port, the tests that it supports, and any problems",
                tools::info},
-    subcommand{"soft", "Run any verbs program on the embedded device", tools::soft},
-    subcommand{"serve", "Stay up, and serve any test to one client at a time", tools::serve},
-    subcommand{"suite", "Run many tests on a link, and give one verdict", tools::suite},
-    subcommand{"compare", "Compare two results, and tell a regression from noise", tools::compare},
-    subcommand{"report", "Show results as a web page, CSV or Markdown", tools::make_report},
-    subcommand{"tune", "Search for the settings that serve a goal best", tools::tune},
-    subcommand{"asm", "Compile one variant, and show its hot loop", tools::assembly},
+    subcommand{"soft", "Run any verbs program on the embedded software RDMA device", tools::soft},
+    subcommand{"serve", "Run a persistent server for all benchmarks, one client at a time",
+               tools::serve},
+    subcommand{"suite", "Run a suite of tests on a link, and report pass or fail", tools::suite},
+    subcommand{"compare", "Compare two saved results, and separate regressions from noise",
+               tools::compare},
+    subcommand{"report", "Convert saved results to HTML, CSV or Markdown", tools::make_report},
+    subcommand{"tune", "Search for the benchmark settings that perform best on a link",
+               tools::tune},
+    subcommand{"asm", "Compile one benchmark variant, and show the assembly of its timed loop",
+               tools::assembly},
 };
 
 std::string help() {
@@ -42,7 +46,8 @@ std::string help() {
   for (const subcommand& each : subcommands)
     text += fmt::format("  {:<8}{}\n", each.name, each.summary);
   return text +
-         "\nEach has its own --help. The benchmarks are ib_{send,write,read,atomic}_{lat,bw}.\n";
+         "\nverbench COMMAND --help shows the flags of a command.\n"
+         "The benchmarks are separate programs: ib_{send,write,read,atomic}_{lat,bw}.\n";
 }
 
 int dispatch(std::span<char*> arguments) {
@@ -69,7 +74,8 @@ int dispatch(std::span<char*> arguments) {
 
 int main(int argc, char** argv) {
   const std::span arguments(argv, static_cast<std::size_t>(argc));
-  // This is how a suite runs its rows, whatever is on PATH.
+  // When argv[0] names a benchmark, run that. A suite starts its tests this way, without using
+  // PATH.
   if (const tools::benchmark_program* self = argc > 0 ? tools::program_named(*argv) : nullptr)
     return tools::run_program(self->name, self->variants(), arguments);
   return tools::exit_code_of("verbench", [&] { return dispatch(arguments); });

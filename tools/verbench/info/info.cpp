@@ -1,8 +1,6 @@
 // verbench info: each port, what it can run, and what is wrong with it.
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,8 +20,6 @@ namespace {
 
 using json = nlohmann::ordered_json;
 
-constexpr int missed_a_limit = 3;
-
 std::string as_text(const std::vector<warning>& warnings, std::string_view indent) {
   std::string text;
   for (const warning& each : warnings)
@@ -31,7 +27,7 @@ std::string as_text(const std::vector<warning>& warnings, std::string_view inden
   return text;
 }
 
-std::string as_text(const port_survey& found) {
+std::string as_text(const port_info& found) {
   const host& self = found.identity;
   const ibv_device_attr& limits = found.device.limits;
   std::string text = fmt::format("{}: {}, {}{}\n", found.device.label(), found.device.state(),
@@ -63,7 +59,7 @@ std::string as_text(const port_survey& found) {
           found.inline_bytes, limits.max_qp_init_rd_atom, limits.max_qp_rd_atom, limits.max_qp,
           limits.max_qp_wr, limits.max_cqe));
   add("Posting", found.extended_posting ? "ibv_wr_* and ibv_post_send" : "ibv_post_send");
-  for (const runnable_test& test : found.tests) {
+  for (const supported_test& test : found.tests) {
     add(test.connections.empty() ? "Lacks" : "Supports",
         fmt::format("{}{}{}", test.program, test.connections.empty() ? "" : " over ",
                     fmt::join(test.connections, ", ")));
@@ -71,9 +67,9 @@ std::string as_text(const port_survey& found) {
   return text + as_text(found.warnings, "  ");
 }
 
-std::string as_text(const host_survey& found) {
+std::string as_text(const host_info& found) {
   std::string text;
-  for (const port_survey& port : found.ports) text += as_text(port) + '\n';
+  for (const port_info& port : found.ports) text += as_text(port) + '\n';
   text += fmt::format("Memlock limit: {}\n", found.memlock_bytes
                                                  ? fmt::format("{} bytes", *found.memlock_bytes)
                                                  : "unlimited");
@@ -87,7 +83,7 @@ json as_json(const std::vector<warning>& warnings) {
   return list;
 }
 
-json as_json(const port_survey& found) {
+json as_json(const port_info& found) {
   const host& self = found.identity;
   const ibv_device_attr& limits = found.device.limits;
   json gids = json::array();
@@ -98,7 +94,7 @@ json as_json(const port_survey& found) {
                     {"interface", each.interface}});
   }
   json tests = json::object();
-  for (const runnable_test& test : found.tests) tests[test.program] = test.connections;
+  for (const supported_test& test : found.tests) tests[test.program] = test.connections;
   json pcie = nullptr;
   if (found.pcie)
     pcie = {{"gt_per_s", found.pcie->transfers_g},
@@ -132,9 +128,9 @@ json as_json(const port_survey& found) {
           {"warnings", as_json(found.warnings)}};
 }
 
-std::string as_json_text(const host_survey& found) {
+std::string as_json_text(const host_info& found) {
   json ports = json::array();
-  for (const port_survey& port : found.ports) ports.push_back(as_json(port));
+  for (const port_info& port : found.ports) ports.push_back(as_json(port));
   const json whole{
       {"schema", 1},
       {"memlock_bytes", found.memlock_bytes ? json(*found.memlock_bytes) : json(nullptr)},
@@ -144,31 +140,25 @@ std::string as_json_text(const host_survey& found) {
 }
 
 double read_rate(const flag_value& given) {
-  double rate = 0;
-  const std::string text(given.value);
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, rate).ptr != end || !std::isfinite(rate) || rate <= 0) {
-    throw_usage(fmt::format("{} '{}' is not a rate", given.flag, given.value),
-                "use a number of Gb/s, such as 100");
-  }
-  return rate;
+  if (given.real() > 0) return given.real();
+  throw_usage(given.flag + " must be more than 0", "use a number of Gb/s, such as 100");
 }
 
-/// Whether every port that is up runs at `expected` or more, and there is one.
-bool meets_rate(const host_survey& found, double expected) {
+/// Whether at least one port is active, and every active port runs at `expected` Gb/s or more.
+bool meets_rate(const host_info& found, double expected) {
   bool any_active = false;
   bool all_fast = true;
-  for (const port_survey& port : found.ports) {
+  for (const port_info& port : found.ports) {
     if (!port.device.active()) continue;
     any_active = true;
-    // Ports are sold by their rate before coding: QDR's 40 carries 32, and FDR's 56 carries 54.5.
-    const double sold_as = detail::signalling_rate_gbps(port.device.link);
-    if (sold_as >= expected) continue;
+    // Use the advertised rate, before encoding: QDR is sold as 40 Gb/s, but carries 32.
+    const double rate_gbps = detail::signalling_rate_gbps(port.device.link);
+    if (rate_gbps >= expected) continue;
     all_fast = false;
     say("verbench",
         fmt::format(
             "{} runs at {:g} Gb/s, below the expected {:g}; check its cable and switch port",
-            port.device.label(), sold_as, expected));
+            port.device.label(), rate_gbps, expected));
   }
   if (!any_active) say("verbench", "no port is active");
   return any_active && all_fast;
@@ -176,40 +166,48 @@ bool meets_rate(const host_survey& found, double expected) {
 
 }  // namespace
 
-int info(std::span<char*> arguments) {
+int info(std::span<char*> argv) {
   std::string device;
   std::optional<std::uint64_t> port;
   bool wants_json = false;
   bool wants_help = false;
   std::optional<double> expected_rate;
   const std::vector<flag> table{
-      {'d', "ib-dev", "NAME", "Only this device; soft0 is the embedded one",
+      {'d', "ib-dev", "NAME", "Show only this RDMA device; soft0 is the embedded software device",
        [&](const flag_value& given) { device = given.value; }},
-      {'i', "ib-port", "N", "Only this port of each device",
+      {'i', "ib-port", "N", "Show only port N of each device",
        [&](const flag_value& given) { port = given.number(); }},
-      {0, "json", "", "Print JSON", [&](const flag_value& /*given*/) { wants_json = true; }},
-      {0, "expect-rate", "GBPS", "Exit 3 if an active port is slower, or if none is active",
+      {0, "json", "", "Print JSON instead of text",
+       [&](const flag_value& /*given*/) { wants_json = true; }},
+      {0, "expect-rate", "GBPS",
+       "Exit with code 3 if an active port runs below GBPS, or no port is active",
        [&](const flag_value& given) { expected_rate = read_rate(given); }},
-      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
+      {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
-  if (const auto others = parse(arguments, table); !others.empty()) {
-    throw_usage(fmt::format("info has no use for '{}'", others.front()), "name a device with -d");
+  if (const auto others = parse(argv, table); !others.empty()) {
+    throw_usage(fmt::format("unexpected argument '{}'", others.front()), "name a device with -d");
   }
   if (wants_help) {
-    print("Usage: verbench info [FLAGS]\n\nFlags:\n" + describe(table));
+    print(
+        "Usage: verbench info [FLAGS]\n\n"
+        "Shows the state, rate, addresses and limits of each RDMA port, the tests that it\n"
+        "supports, and any configuration problems.\n\nFlags:\n" +
+        describe(table));
     return 0;
   }
   // The program's own name stands just before the subcommand's.
-  restart_if_embedded(device, arguments.data() - 1);
-  host_survey found = survey(device);
-  std::erase_if(found.ports, [&](const port_survey& each) {
+  restart_if_embedded(device, argv.data() - 1);
+  host_info found = query_host(device);
+  std::erase_if(found.ports, [&](const port_info& each) {
     return port.value_or(each.device.number) != each.device.number;
   });
   if (found.ports.empty())
     throw_usage(fmt::format("no port matches -i {}", port.value_or(0)),
                 "leave it out to see them all");
   print(wants_json ? as_json_text(found) : as_text(found));
-  return expected_rate && !meets_rate(found, *expected_rate) ? missed_a_limit : 0;
+  return expected_rate && !meets_rate(found, *expected_rate)
+             ? static_cast<int>(failure::missed_limit)
+             : 0;
 }
 
 }  // namespace verbench::tools

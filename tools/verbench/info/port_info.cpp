@@ -28,29 +28,29 @@ std::string interface_name(std::uint32_t index) {
   return ::if_indextoname(index, name.data()) != nullptr ? name.data() : "";
 }
 
-/// Tries what no query tells.
-void probe(port_survey& found) {
+/// Finds, by creating QPs, the capabilities that no query reports.
+void probe(port_info& found) {
   ibv_context* const context = found.device.context.get();
   const auto pd = own(ibv_alloc_pd(context), "allocate a protection domain");
   const auto cq = own(ibv_create_cq(context, 2, nullptr, nullptr, 0), "create a completion queue");
   const detail::qp_init smallest{pd.get(), cq.get(), cq.get()};
   found.inline_bytes = probe_limit(smallest, &detail::qp_init::inline_size, 0, 4096);
-  detail::qp_init shape = smallest;
-  shape.extended_operations = IBV_QP_EX_WITH_SEND;
-  found.extended_posting = try_create_qp(shape) != nullptr;
+  detail::qp_init init = smallest;
+  init.extended_operations = IBV_QP_EX_WITH_SEND;
+  found.extended_posting = try_create_qp(init) != nullptr;
 
   std::vector<connection_kind> connections{connection_kind::rc, connection_kind::uc,
                                            connection_kind::ud};
   std::erase_if(connections, [&](connection_kind kind) {
-    shape = smallest;
-    shape.type = detail::qp_type_of(kind);
-    return (found.identity.iwarp && !is_reliable(kind)) || !try_create_qp(shape);
+    init = smallest;
+    init.type = detail::qp_type_of(kind);
+    return (found.identity.iwarp && !is_reliable(kind)) || !try_create_qp(init);
   });
   if (detail::try_open_xrc_domain(context)) connections.push_back(connection_kind::xrc);
   const ibv_device_attr& limits = found.device.limits;
   for (const verb_kind verb :
        {verb_kind::send, verb_kind::write, verb_kind::read, verb_kind::fetch_add}) {
-    runnable_test& next = found.tests.emplace_back();
+    supported_test& next = found.tests.emplace_back();
     next.program = fmt::format("ib_{}_{{lat,bw}}", is_atomic(verb) ? "atomic" : name(verb));
     if ((is_atomic(verb) && limits.atomic_cap == IBV_ATOMIC_NONE) ||
         (is_read_or_atomic(verb) && limits.max_qp_init_rd_atom == 0))
@@ -59,14 +59,14 @@ void probe(port_survey& found) {
       if (is_legal({test_kind::latency, verb, kind})) next.connections.emplace_back(name(kind));
     }
   }
-  shape = smallest;
-  shape.type = IBV_QPT_RAW_PACKET;
+  init = smallest;
+  init.type = IBV_QPT_RAW_PACKET;
   found.tests.push_back({"raw_ethernet_{lat,bw}", {}});
-  if (found.device.ethernet() && try_create_qp(shape))
+  if (found.device.ethernet() && try_create_qp(init))
     found.tests.back().connections.emplace_back(name(connection_kind::raw));
 }
 
-void add_warnings(port_survey& found) {
+void add_warnings(port_info& found) {
   const auto warn = [&](std::string problem, std::string remedy) {
     found.warnings.push_back({std::move(problem), std::move(remedy)});
   };
@@ -90,9 +90,9 @@ void add_warnings(port_survey& found) {
          "for more bandwidth raise the Ethernet MTU to 4200 or more, on both hosts and every "
          "switch");
   }
-  if (found.pcie && found.best_pcie && found.pcie->gbps() < found.best_pcie->gbps()) {
+  if (found.pcie && found.max_pcie && found.pcie->gbps() < found.max_pcie->gbps()) {
     warn(fmt::format("the PCIe link runs below the card's {:g} GT/s x{}",
-                     found.best_pcie->transfers_g, found.best_pcie->lanes),
+                     found.max_pcie->transfers_g, found.max_pcie->lanes),
          "reseat the card, or move it to a faster slot");
   }
   if (found.pcie && found.pcie->gbps() < found.identity.line_rate_gbps) {
@@ -102,9 +102,9 @@ void add_warnings(port_survey& found) {
   }
 }
 
-port_survey survey_port(const detail::port& device,
-                        const std::vector<detail::rdma_address>& addresses) {
-  port_survey found;
+port_info query_port(const detail::port& device,
+                     const std::vector<detail::rdma_address>& addresses) {
+  port_info found;
   found.device = device;
   found.identity = device.identity();
   for (const detail::gid_entry& entry : device.gids()) {
@@ -116,7 +116,7 @@ port_survey survey_port(const detail::port& device,
       found.ip_addresses.push_back(detail::to_text(address.ip));
   }
   found.pcie = detail::read_pcie_link(device.sysfs(), "current");
-  found.best_pcie = detail::read_pcie_link(device.sysfs(), "max");
+  found.max_pcie = detail::read_pcie_link(device.sysfs(), "max");
   try {
     probe(found);
   } catch (const error& problem) {
@@ -128,11 +128,11 @@ port_survey survey_port(const detail::port& device,
 
 }  // namespace
 
-host_survey survey(const std::string& device_name) {
+host_info query_host(const std::string& device_name) {
   const std::vector<detail::port> ports = detail::open_ports(device_name);
   const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
-  host_survey found;
-  for (const detail::port& device : ports) found.ports.push_back(survey_port(device, addresses));
+  host_info found;
+  for (const detail::port& device : ports) found.ports.push_back(query_port(device, addresses));
 
   rlimit limit{};
   ::getrlimit(RLIMIT_MEMLOCK, &limit);

@@ -17,7 +17,7 @@ struct usable_gid {
   std::string interface;  ///< Empty on InfiniBand.
 };
 
-struct runnable_test {
+struct supported_test {
   std::string program;
   std::vector<std::string> connections;  ///< Empty if the device cannot run it.
 };
@@ -27,26 +27,27 @@ struct warning {
   std::string remedy;
 };
 
-struct port_survey {
+struct port_info {
   detail::port device;
   host identity;
   std::vector<usable_gid> gids;
-  std::vector<std::string> ip_addresses;  ///< Those that rdma_cm takes to this port.
+  std::vector<std::string> ip_addresses;  ///< The addresses that rdma_cm resolves to this port.
   std::optional<detail::pcie_link> pcie;
-  std::optional<detail::pcie_link> best_pcie;
+  std::optional<detail::pcie_link> max_pcie;
   std::uint32_t inline_bytes = 0;
   bool extended_posting = false;
-  std::vector<runnable_test> tests;
+  std::vector<supported_test> tests;
   std::vector<warning> warnings;
 };
 
-struct host_survey {
+struct host_info {
   std::optional<std::uint64_t> memlock_bytes;  ///< Empty if unlimited.
   std::vector<warning> warnings;
-  std::vector<port_survey> ports;
+  std::vector<port_info> ports;
 };
 
-/// Of the named device, or of all. Throws `error` if there is none.
-host_survey survey(const std::string& device_name);
+/// Describes the named device, or all devices if the name is empty. Throws `error` if there is
+/// none.
+host_info query_host(const std::string& device_name);
 
 }  // namespace verbench::tools

@@ -25,7 +25,8 @@ namespace {
 std::string help(std::span<const flag> table) {
   std::string text =
       "Usage: verbench soft [FLAGS] -- COMMAND [ARGUMENTS]\n\n"
-      "Runs COMMAND with the embedded device as its only RDMA device.\n\nFlags:\n" +
+      "Runs COMMAND with the embedded software device (soft0) as its only RDMA "
+      "device.\n\nFlags:\n" +
       describe(table);
   text += "\nProfiles, which imitate a NIC's limits and never its speed:\n";
   for (const softnic::profile& nic : softnic::profiles)
@@ -38,8 +39,8 @@ std::string help(std::span<const flag> table) {
   return text;
 }
 
-/// Names a file for the device to write. The device could not report a bad path, so it is tried
-/// here.
+/// Passes an output file to the device. It is opened here first, because the device cannot report a
+/// bad path.
 void pass_file(const flag_value& given, const char* variable, int open_flags) {
   const std::string path(given.value);
   const detail::descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | open_flags, 0666));
@@ -52,7 +53,7 @@ void pass_file(const flag_value& given, const char* variable, int open_flags) {
 
 }  // namespace
 
-int soft(std::span<char*> arguments) {
+int soft(std::span<char*> argv) {
   std::string setup;
   const auto add = [&](const flag_value& given, const std::string& word) {
     try {
@@ -67,22 +68,24 @@ int soft(std::span<char*> arguments) {
   };
   bool wants_help = false;
   const std::vector<flag> table{
-      {0, "profile", "NAME", "The NIC to imitate",
+      {0, "profile", "NAME",
+       "Imitate the features and limits of a NIC; the profiles are listed below",
        [&](const flag_value& given) { add(given, fmt::format("profile={}", given.value)); }},
-      {0, "seed", "N", "Behave as awkwardly as hardware may",
+      {0, "seed", "N", "Randomly delay and reorder work, as hardware may, with random seed N",
        [&](const flag_value& given) { add(given, fmt::format("seed={}", given.value)); }},
-      {0, "fault", "NAME=N", "Go wrong on purpose; may be repeated",
+      {0, "fault", "NAME=N",
+       "Inject one of the faults listed below, as in --fault loss=2; repeatable",
        [&](const flag_value& given) { add(given, std::string(given.value)); }},
       {0, "sysfs", "FILE=TEXT",
-       "Show a file in the device's sysfs folder, such as device/numa_node=1",
+       "Add a file to the device's sysfs folder, as in --sysfs device/numa_node=1",
        [&](const flag_value& given) { add(given, fmt::format("sysfs={}", given.value)); }},
-      {0, "trace", "FILE", "Append a line to FILE for each thing that the device is asked to do",
+      {0, "trace", "FILE", "Log COMMAND's verbs set-up calls and traffic totals to FILE",
        [](const flag_value& given) { pass_file(given, softnic::trace_variable, O_APPEND); }},
       {0, "capture", "FILE", "Write the raw Ethernet frames that COMMAND sends to FILE, as pcap",
        [](const flag_value& given) { pass_file(given, softnic::capture_variable, O_TRUNC); }},
-      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
+      {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
-  const std::size_t command_words = parse(arguments, table, operands::end_the_flags).size();
+  const std::size_t command_words = parse(argv, table, operands::end_the_flags).size();
   if (wants_help) {
     print(help(table));
     return 0;
@@ -95,7 +98,7 @@ int soft(std::span<char*> arguments) {
     throw_usage(std::string("--fault: ") + problem.what());
   }
   ::setenv(softnic::setup_variable, setup.c_str(), 1);
-  const std::span<char*> command = arguments.last(command_words);
+  const std::span<char*> command = argv.last(command_words);
   exec_on_embedded_device(command.front(), command.data());
 }
 

@@ -53,7 +53,7 @@ std::string reason_in(std::string_view output, std::span<const std::string> comm
 }
 
 /// Statuses are those of a shell that runs the program under `timeout`.
-ending run_to_the_end(child::orders what, std::chrono::seconds timeout,
+ending run_to_the_end(child::arguments what, std::chrono::seconds timeout,
                       const std::stop_token& stop) {
   what.kept_bytes = kept_output_bytes;
   std::optional<child> running;
