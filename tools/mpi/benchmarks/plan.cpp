@@ -1,7 +1,6 @@
 #include "mpi/benchmarks/plan.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include <fmt/format.h>
 

@@ -1,6 +1,5 @@
 #include "mpi/benchmarks/text.hpp"
 
-#include <algorithm>
 #include <vector>
 
 #include <fmt/format.h>

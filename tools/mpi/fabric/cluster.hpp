@@ -2,7 +2,6 @@
 // The ranks of a job, and what is measured between them.
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 

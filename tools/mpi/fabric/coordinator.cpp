@@ -4,8 +4,6 @@
 #include <map>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "common/output.hpp"
 #include "mpi/command.hpp"
 #include "mpi/fabric/coordination.hpp"

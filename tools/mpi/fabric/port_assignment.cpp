@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include <verbench/setup/port_offer.hpp>

@@ -1,7 +1,6 @@
 #pragma once
 // Compares the same traffic over verbs and over MPI, and says which layer is at fault.
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -7,7 +7,6 @@
 #include <chrono>
 #include <future>
 #include <list>
-#include <memory>
 #include <optional>
 #include <span>
 #include <thread>

@@ -11,7 +11,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 
 #include <verbench/verbs/address.hpp>
 

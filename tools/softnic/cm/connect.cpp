@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "softnic/cm/cm.hpp"
 #include "softnic/model/rules.hpp"

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include <verbench/verbs/address.hpp>
 

@@ -1,6 +1,5 @@
 // verbench info: each port, what it can run, and what is wrong with it.
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>

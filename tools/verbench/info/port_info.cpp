@@ -3,7 +3,6 @@
 #include <net/if.h>
 #include <sys/resource.h>
 
-#include <algorithm>
 #include <array>
 
 #include <fmt/format.h>
