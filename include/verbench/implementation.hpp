@@ -5,8 +5,8 @@
 #include <memory>
 #include <utility>
 
+#include <verbench/session/client_server.hpp>
 #include <verbench/session/entry.hpp>
-#include <verbench/session/loopback.hpp>
 #include <verbench/session/standalone.hpp>
 #include <verbench/session/user_qp_run.hpp>
 

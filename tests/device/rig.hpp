@@ -13,7 +13,7 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/verbs/memory.hpp>
+#include <verbench/memory/registered_buffer.hpp>
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 

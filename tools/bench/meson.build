@@ -16,7 +16,7 @@ bench_lib = static_library(
   'presenter.cpp',
   'program.cpp',
   'progress.cpp',
-  'roles.cpp',
+  'run_benchmark.cpp',
   'summary.cpp',
   'verdict.cpp',
   link_with: flags_lib,

@@ -11,7 +11,7 @@
 #include "bench/json_file.hpp"
 #include "bench/no_effect.hpp"
 #include "bench/presenter.hpp"
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 #include "bench/verdict.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"

@@ -12,9 +12,9 @@
 #include <string_view>
 #include <utility>
 
+#include <verbench/memory/registered_buffer.hpp>
 #include <verbench/os/wait.hpp>
 #include <verbench/verbs/handles.hpp>
-#include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 #include <verbench/verbs/rdma_cm.hpp>
 

@@ -1,1 +1,1 @@
-#include <verbench/session/raw/with_control.hpp>  // This path was released, so it forwards.
+#include <verbench/session/raw/session.hpp>  // This path was released, so it forwards.

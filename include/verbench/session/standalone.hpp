@@ -12,9 +12,9 @@
 #include <verbench/run/loop_runner.hpp>
 #include <verbench/run/measure_continuous.hpp>
 #include <verbench/run/measure_local.hpp>
-#include <verbench/session/raw/setup.hpp>
+#include <verbench/session/raw/check_options.hpp>
 #include <verbench/session/run_context.hpp>
-#include <verbench/setup/connect_manual.hpp>
+#include <verbench/setup/transport/connected.hpp>
 
 namespace verbench::detail {
 

@@ -10,8 +10,8 @@
 #include <stop_token>
 
 #include <verbench/config/options.hpp>
+#include <verbench/memory/registered_buffer.hpp>
 #include <verbench/session/entry.hpp>
-#include <verbench/verbs/memory.hpp>
 
 namespace verbench {
 

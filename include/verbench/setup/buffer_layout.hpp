@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 
 #include <verbench/kernel/loop_args.hpp>
+#include <verbench/memory/registered_buffer.hpp>
 #include <verbench/setup/resolve_settings.hpp>
-#include <verbench/verbs/memory.hpp>
 
 namespace verbench::detail {
 

@@ -12,8 +12,8 @@
 #include <fmt/format.h>
 
 #include <verbench/control/peer_monitor.hpp>
-#include <verbench/setup/connect_manual.hpp>
 #include <verbench/setup/endpoint.hpp>
+#include <verbench/setup/transport/connected.hpp>
 #include <verbench/verbs/rdma_cm.hpp>
 
 namespace verbench::detail {

@@ -15,10 +15,10 @@
 
 #include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/worker_threads.hpp>
+#include <verbench/memory/registered_buffer.hpp>
 #include <verbench/os/available_memory.hpp>
 #include <verbench/setup/buffer_layout.hpp>
 #include <verbench/setup/resolve_settings.hpp>
-#include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/multicast.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 #include <verbench/verbs/rdma_cm.hpp>

@@ -17,9 +17,9 @@
 
 #include <verbench/config/options.hpp>
 #include <verbench/control/messages.hpp>
+#include <verbench/memory/registered_buffer.hpp>
 #include <verbench/setup/path_selection.hpp>
 #include <verbench/verbs/address.hpp>
-#include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/rdma_cm.hpp>
 

@@ -5,9 +5,9 @@
 #include <cstdint>
 
 #include <verbench/control/connection.hpp>
-#include <verbench/setup/connect_manual.hpp>
 #include <verbench/setup/connect_rdma_cm.hpp>
 #include <verbench/setup/endpoint.hpp>
+#include <verbench/setup/transport/connected.hpp>
 
 namespace verbench::detail {
 

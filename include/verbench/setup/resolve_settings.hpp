@@ -11,9 +11,9 @@
 
 #include <verbench/config/option_table.hpp>
 #include <verbench/kernel/loop_args.hpp>
+#include <verbench/memory/registered_buffer.hpp>
 #include <verbench/setup/capabilities.hpp>
 #include <verbench/setup/run_plan.hpp>
-#include <verbench/verbs/memory.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {

@@ -10,7 +10,7 @@
 #include <verbench/exchange/mpi.hpp>
 
 #include "bench/json_file.hpp"
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 #include "bench/verdict.hpp"
 #include "mpi/fabric/coordination.hpp"
 #include "mpi/fabric/port_assignment.hpp"

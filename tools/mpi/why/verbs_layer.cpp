@@ -8,7 +8,7 @@
 #include <verbench/exchange/tcp.hpp>
 
 #include "bench/catalogue.hpp"
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 
 namespace verbench::tools::mpi::why {
 namespace {

@@ -1,8 +1,8 @@
 serve_lib = static_library(
   'serve',
-  'seat.cpp',
+  'client_slot.cpp',
   'serve.cpp',
-  'terms.cpp',
+  'arguments.cpp',
   link_with: [tune_lib, bench_lib, slices_lib],
   dependencies: common_dep,
   override_options: ['unity=on', 'unity_size=100'],

@@ -14,8 +14,8 @@
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/signals.hpp"
-#include "serve/seat.hpp"
-#include "serve/terms.hpp"
+#include "serve/arguments.hpp"
+#include "serve/client_slot.hpp"
 #include "subcommands.hpp"
 
 namespace verbench::tools {

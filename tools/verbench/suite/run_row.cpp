@@ -16,8 +16,8 @@
 #include "common/child.hpp"
 #include "common/command_line.hpp"
 #include "common/launcher.hpp"
+#include "remote/busy.hpp"
 #include "results/read.hpp"
-#include "serve/busy.hpp"
 #include "suite/limits.hpp"
 
 namespace verbench::tools::suites {

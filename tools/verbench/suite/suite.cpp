@@ -18,7 +18,7 @@
 #include <verbench/verbs/rdma_cm.hpp>
 
 #include "bench/progress.hpp"
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/signals.hpp"

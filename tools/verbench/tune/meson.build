@@ -2,10 +2,10 @@
 search_lib = static_library('search', 'confirm.cpp', 'search.cpp', 'space.cpp', link_with: results_lib, dependencies: common_dep)
 tune_lib = static_library(
   'tune',
-  'far_side.cpp',
+  'server.cpp',
   'order.cpp',
   'report.cpp',
-  'series.cpp',
+  '../../remote/multiplexed_connection.cpp',
   'trials.cpp',
   'tune.cpp',
   link_with: [search_lib, bench_lib, slices_lib],

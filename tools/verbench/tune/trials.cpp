@@ -10,7 +10,7 @@
 
 #include <fmt/format.h>
 
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 
 namespace verbench::tools::tuning {
 namespace {

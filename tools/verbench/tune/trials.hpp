@@ -8,9 +8,9 @@
 #include <verbench/measure/result.hpp>
 #include <verbench/os/wait.hpp>
 
+#include "remote/multiplexed_connection.hpp"
 #include "tune/meter.hpp"
 #include "tune/order.hpp"
-#include "tune/series.hpp"
 
 namespace verbench::tools::tuning {
 

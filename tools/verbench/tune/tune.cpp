@@ -7,17 +7,17 @@
 
 #include <verbench/error.hpp>
 
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/signals.hpp"
+#include "remote/multiplexed_connection.hpp"
 #include "subcommands.hpp"
 #include "tune/confirm.hpp"
-#include "tune/far_side.hpp"
 #include "tune/order.hpp"
 #include "tune/report.hpp"
 #include "tune/search.hpp"
-#include "tune/series.hpp"
+#include "tune/server.hpp"
 #include "tune/trials.hpp"
 
 namespace verbench::tools {

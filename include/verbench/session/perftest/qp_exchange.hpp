@@ -15,8 +15,8 @@
 #include <verbench/run/loop_runner.hpp>
 #include <verbench/session/perftest/connection.hpp>
 #include <verbench/session/perftest/negotiate.hpp>
-#include <verbench/setup/connect_manual.hpp>
 #include <verbench/setup/connect_rdma_cm.hpp>
+#include <verbench/setup/transport/connected.hpp>
 
 namespace verbench::detail::perftest {
 

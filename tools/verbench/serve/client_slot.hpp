@@ -9,7 +9,7 @@
 #include <verbench/control/accept.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 
-#include "serve/terms.hpp"
+#include "serve/arguments.hpp"
 
 namespace verbench::tools::serving {
 

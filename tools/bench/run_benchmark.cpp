@@ -1,9 +1,9 @@
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 
 #include <verbench/exchange/dual_listener.hpp>
-#include <verbench/session/loopback.hpp>
+#include <verbench/session/client_server.hpp>
 #include <verbench/session/perftest/session.hpp>
-#include <verbench/session/raw/with_control.hpp>
+#include <verbench/session/raw/session.hpp>
 #include <verbench/session/standalone.hpp>
 
 #include "bench/no_effect.hpp"

@@ -15,7 +15,7 @@
 
 #include <verbench/error.hpp>
 
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 
 namespace verbench::tools::tuning {
 

@@ -1,13 +1,13 @@
-#include "tune/far_side.hpp"
+#include "tune/server.hpp"
 
 #include <cstddef>
 #include <cstdint>
 
 #include <fmt/format.h>
 
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 #include "common/output.hpp"
-#include "tune/series.hpp"
+#include "remote/multiplexed_connection.hpp"
 
 namespace verbench::tools::tuning {
 

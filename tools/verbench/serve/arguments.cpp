@@ -1,4 +1,4 @@
-#include "serve/terms.hpp"
+#include "serve/arguments.hpp"
 
 #include <algorithm>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "serve/seat.hpp"
+#include "serve/client_slot.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -7,10 +7,10 @@
 #include <fmt/format.h>
 
 #include "bench/catalogue.hpp"
-#include "bench/roles.hpp"
+#include "bench/run_benchmark.hpp"
 #include "common/output.hpp"
-#include "serve/busy.hpp"
-#include "tune/far_side.hpp"
+#include "remote/busy.hpp"
+#include "tune/server.hpp"
 
 namespace verbench::tools::serving {
 namespace {

@@ -1,4 +1,4 @@
-#include "tune/series.hpp"
+#include "remote/multiplexed_connection.hpp"
 
 #include <algorithm>
 #include <array>

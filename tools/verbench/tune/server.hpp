@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
+#include "remote/multiplexed_connection.hpp"
 #include "tune/order.hpp"
-#include "tune/series.hpp"
 
 namespace verbench::tools::tuning {
 
