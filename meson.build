@@ -28,6 +28,7 @@ meson.override_dependency('verbench', verbench_dep)
 
 # A project that only includes the headers builds and installs nothing of ours.
 with_programs = get_option('tests') or get_option('programs').disable_auto_if(meson.is_subproject()).allowed()
+subdir('tools/library')
 if with_programs or get_option('variants').length() > 0
   subdir('tools')
 endif

@@ -19,19 +19,13 @@ quick_to_compile = ['optimization=0', 'unity=on', 'unity_size=100']
 # A build with sanitizers runs nothing of the suite `once`, and leaves out the programs that only it needs.
 sanitized = get_option('b_sanitize') != 'none'
 
-separate_protocol = '-DVERBENCH_SEPARATE_PROTOCOL'
-protocol_dep = declare_dependency(
-  compile_args: separate_protocol,
-  dependencies: verbench_dep,
-  link_with: static_library('protocol', 'library/protocol.cpp', cpp_args: separate_protocol, dependencies: verbench_dep, override_options: quick_to_compile),
-)
-
 # Linked ahead of rdma-core, the embedded device takes its place.
 doctest_programs = {
   'unit': [[
     'unit/histogram_test.cpp',
     'unit/options_test.cpp',
     'unit/options_wire_test.cpp',
+    'unit/path_test.cpp',
     'unit/report_test.cpp',
     'unit/perftest_wire_test.cpp',
     'unit/tap_test.cpp',
@@ -60,6 +54,8 @@ doctest_programs = {
     'library/benchmark_test.cpp',
     'library/concurrent_test.cpp',
     'library/kernel_test.cpp',
+    'library/memory_test.cpp',
+    'library/setup_test.cpp',
   ], softnic],
 }
 foreach name, parts : doctest_programs
@@ -67,7 +63,7 @@ foreach name, parts : doctest_programs
     name + '_test',
     parts[0],
     link_with: parts[1],
-    dependencies: [support_dep, protocol_dep, tools_includes],
+    dependencies: [support_dep, compiled_dep, tools_includes],
     override_options: quick_to_compile,
   )
   test(name, program, protocol: 'tap', timeout: 300, is_parallel: false)
@@ -77,7 +73,7 @@ if not sanitized
   races = executable(
     'races',
     'library/concurrent_test.cpp',
-    'library/protocol.cpp',
+    '../tools/library/verbench.cpp',
     cpp_args: [separate_protocol, '-fsanitize=thread'],
     link_args: '-fsanitize=thread',
     link_with: softnic,
@@ -176,8 +172,8 @@ if not sanitized
   test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120)
 
   examples = []
-  foreach name : ['health_check', 'own_exchange', 'own_queue_pair', 'sweep']
-    examples += executable(name, '../docs/examples' / name + '.cpp', dependencies: protocol_dep, override_options: quick_to_compile)
+  foreach name : ['health_check', 'own_exchange', 'own_queue_pair', 'perftest_peer', 'sweep']
+    examples += executable(name, '../docs/examples' / name + '.cpp', dependencies: [compiled_dep, json], override_options: quick_to_compile)
   endforeach
   test('examples', files('compile/examples'), args: meson.project_build_root(), suite: 'once', depends: programs + examples, protocol: 'tap', timeout: 300)
 endif
@@ -187,7 +183,8 @@ subdir('release')
 
 # Scripts and clang-tidy take their compiler flags from these two.
 static_library('fuzz', 'fuzz/control_fuzz.cpp', dependencies: verbench_dep, build_by_default: false)
-static_library('illegal_twin', 'compile/illegal.cpp', dependencies: protocol_dep, build_by_default: false)
+static_library('illegal_twin', 'compile/illegal.cpp', dependencies: compiled_dep, build_by_default: false)
+test('layers', files('compile/layers'), suite: 'once', protocol: 'tap')
 foreach name : ['headers', 'illegal']
   test(name, files('compile/check'), args: [name, meson.project_build_root()], suite: 'once', protocol: 'tap', timeout: 600)
 endforeach

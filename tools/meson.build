@@ -11,6 +11,7 @@ subdir('common')
 subdir('bench')
 programs = benchmark_programs + variant_programs + [softnic]
 if with_programs
+  subdir('remote')
   subdir('results')
   subdir('verbench')
   programs += verbench_program

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <string>
+#include <utility>
 
 #include <verbench/config/options.hpp>
 #include <verbench/exchange/channel.hpp>
@@ -13,7 +14,7 @@
 #include <verbench/variant/rule.hpp>
 
 #ifndef VERBENCH_SEPARATE_PROTOCOL
-#include <verbench/implementation.hpp>
+#include <verbench/session/entry_definitions.hpp>
 #endif
 
 namespace verbench {
@@ -31,15 +32,15 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
   static result connect(const std::string& host, const options& opts = {})
     requires requires { typename Exchange::listener; }
   {
-    return detail::entry::client(compiled(), opts,
-                                 [&] { return detail::connect_to<Exchange>(host, opts); });
+    return run(detail::entry::client, opts,
+               [&] { return detail::connect_to<Exchange>(host, opts); });
   }
 
   /// Waits for one client, and runs what it asks for.
   static result listen(const options& opts = {})
     requires requires { typename Exchange::listener; }
   {
-    return detail::entry::listen(compiled(), opts, [&] {
+    return run(detail::entry::listen, opts, [&] {
       return detail::any_listener_of(detail::listener_for<typename Exchange::listener>(opts));
     });
   }
@@ -48,28 +49,52 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
   static result loopback(const options& opts = {})
     requires std::same_as<Exchange, exchange::in_process>
   {
-    return detail::entry::loopback(compiled(), opts);
+    return run(detail::entry::loopback, opts);
   }
 
   /// Runs as the client over an exchange that is connected already.
   static result client(Exchange& link, const options& opts = {}) {
-    return detail::entry::client(compiled(), opts, [&] { return detail::channel_over(link); });
+    return run(detail::entry::client, opts, [&] { return detail::channel_over(link); });
   }
 
   /// Runs as the server over an exchange that is connected already.
   static result server(Exchange& link, const options& opts = {}) {
-    return detail::entry::server(compiled(), opts, detail::channel_over(link));
+    return run(detail::entry::server, opts, detail::channel_over(link));
   }
 
-  /// Runs one end of raw Ethernet, between the addresses in `given.frames`. Start the server first.
+  /// Runs one end of raw Ethernet, between the addresses in `opts.frames`. Start the server first.
+  static result standalone(role side, const options& opts)
+    requires std::same_as<Exchange, exchange::none>
+  {
+    return run(detail::entry::standalone, opts, side);
+  }
+
+  /// Another name for `standalone`.
   static result alone(role side, const options& opts)
     requires std::same_as<Exchange, exchange::none>
   {
-    return detail::entry::alone(compiled(), opts, side);
+    return standalone(side, opts);
   }
 
   /// This variant as a value, for a program that chooses among variants at run time.
   static constexpr compiled_variant compiled() { return detail::compile<id, Fixed>(); }
+
+ private:
+  /// Names only this connection type, so that a header-only program compiles no other's set-up.
+  static detail::transport_setup own_setup(connection_kind /*kind*/) {
+#ifdef VERBENCH_SEPARATE_PROTOCOL
+    return detail::entry::any_setup(id.connection);
+#else
+    return detail::setup_for<id.connection>;
+#endif
+  }
+
+  template <class... Args>
+  static result run(auto& entry_point, const options& opts, Args&&... args) {
+    result made;
+    entry_point({compiled(), opts, own_setup}, std::forward<Args>(args)..., made);
+    return made;
+  }
 };
 
 }  // namespace verbench

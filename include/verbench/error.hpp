@@ -42,7 +42,8 @@ inline std::string name_options(std::string_view text) {
   return named.append(text);
 }
 
-/// The one exception of the library: what failed, with the values involved, and what to try.
+/// The only exception that the library throws. It says what failed, with the values involved, and
+/// what to try.
 class error : public std::runtime_error {
  public:
   error(failure kind, const std::string& cause, const std::string& remedy = {})
@@ -77,7 +78,7 @@ class error : public std::runtime_error {
   throw error(failure::unsupported, cause, remedy);
 }
 
-/// Text that came from outside, made safe to show on one line of a terminal.
+/// Makes text from a user or a peer safe to print on one line of a terminal.
 inline std::string to_printable(std::string_view text) {
   std::string safe(text);
   for (char& c : safe) {
@@ -93,7 +94,7 @@ inline std::string describe_errno(int code) {
   return std::generic_category().message(std::abs(code));
 }
 
-/// This process has run out of something. Neither the peer nor the link is to blame.
+/// This process has run out of a resource, such as descriptors. The peer and the link are fine.
 struct shortage : error {
   shortage(const std::string& cause, const std::string& remedy)
       : error(failure::run_failed, cause, remedy) {}
@@ -104,7 +105,7 @@ inline bool is_shortage(int code) {
   return code == EMFILE || code == ENFILE || code == ENOMEM || code == EFBIG;
 }
 
-/// Such as " (the file size limit is 512 bytes)". Empty if there is no limit.
+/// For example " (the file size limit is 512 bytes)". Empty if there is no limit.
 inline std::string describe_limit(decltype(RLIMIT_AS) resource, const std::string& name,
                                   const std::string& unit = " bytes") {
   rlimit limit{};
@@ -112,7 +113,7 @@ inline std::string describe_limit(decltype(RLIMIT_AS) resource, const std::strin
   return " (the " + name + " limit is " + std::to_string(limit.rlim_cur) + unit + ')';
 }
 
-/// Adds the limit and its remedy to `cause`. `for_memory` is the remedy where no limit is set.
+/// Adds the limit and its remedy to `cause`. `for_memory` is the remedy if no memory limit is set.
 inline shortage shortage_of(int code, const std::string& cause,
                             const std::string& for_memory = {}) {
   code = std::abs(code);
@@ -134,7 +135,8 @@ inline shortage shortage_of(int code, const std::string& cause,
   return {cause, otherwise};
 }
 
-/// A thread counts as a process, and its stack as memory. The kernel does not say which ran out.
+/// Creating a thread can fail on the process limit or a memory limit. The kernel does not say
+/// which.
 inline shortage shortage_of_tasks(const std::string& kind) {
   const std::string memory =
       describe_limit(RLIMIT_AS, "address space") + describe_limit(RLIMIT_DATA, "data size");
@@ -145,7 +147,7 @@ inline shortage shortage_of_tasks(const std::string& kind) {
           (memory.empty() ? "" : " or on memory (ulimit -v, -d), or lower ulimit -s")};
 }
 
-/// Puts the standard library's ways of running out into our words.
+/// Recognises the standard library's exceptions for a lack of memory, threads or descriptors.
 inline std::optional<shortage> shortage_behind(const std::exception& problem) {
   if (dynamic_cast<const std::bad_alloc*>(&problem) != nullptr)
     return shortage_of(ENOMEM, "out of memory");
@@ -162,7 +164,7 @@ inline error as_error(const std::exception& problem) {
   return {failure::run_failed, problem.what()};
 }
 
-/// `remedy` gives way to that of a shortage.
+/// Throws "cannot ACTION: REASON". If `code` means a shortage, its own remedy replaces `remedy`.
 [[noreturn]] inline void fail_to(std::string_view action, int code = errno,
                                  const std::string& remedy = {}) {
   const std::string cause = "cannot " + std::string(action) + ": " + describe_errno(code);
@@ -170,7 +172,7 @@ inline error as_error(const std::exception& problem) {
   throw_failure(cause, remedy);
 }
 
-/// For a call whose other failures are expected.
+/// Throws only if `code` means a shortage. For calls whose other failures are normal.
 inline void fail_if_short_to(std::string_view action, int code = errno) {
   if (is_shortage(code)) fail_to(action, code);
 }

@@ -20,10 +20,9 @@ namespace verbench {
 /// use the queue pair again. The target of reads, atomics and a stream of writes needs no kernel.
 template <test_tag Test, verb_tag Verb, connection_tag Connection, knobs Fixed = knobs{}>
 class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connection::kind, false,
-                                                Connection::kind == connection_kind::raw}>,
+                                                traits_of(Connection::kind).ethernet_frames}>,
                detail::must_suit<variant_id{Test::kind, Verb::kind, Connection::kind}, Fixed> {
-  static_assert(Connection::kind != connection_kind::xrc &&
-                    Connection::kind != connection_kind::raw,
+  static_assert(traits_of(Connection::kind).on_user_qp,
                 "a caller's own queue pair is RC, UC or UD, so use benchmark<> for this type");
 
  public:
@@ -36,7 +35,7 @@ class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connecti
 
   /// Checks the queue pair, and posts this side's receives. The client is the side that begins.
   kernel(role side, const own_queue_pair& own, const workload& asked = {})
-      : run_(detail::entry::borrow(detail::compile<id, Fixed>(), side, own, asked)) {}
+      : run_(detail::entry::prepare_user_qp(detail::compile<id, Fixed>(), side, own, asked)) {}
 
   /// Call once. It leaves the queues empty, unless it throws or messages were lost.
   row run() { return run_(); }

@@ -113,7 +113,7 @@ TEST_CASE("local-access, receive-access and local-write: local memory is checked
 TEST_CASE("message-size: nothing longer than max_msg_sz") {
   const connected c;
   const std::uint32_t too_long = c.a.device.link.max_msg_sz + 1;
-  const registered_memory huge(c.a.pd.get(), too_long, IBV_ACCESS_LOCAL_WRITE);
+  const registered_buffer huge(c.a.pd.get(), too_long, IBV_ACCESS_LOCAL_WRITE);
   request work = c.a.make(IBV_WR_SEND);
   work.segment = {reinterpret_cast<std::uintptr_t>(huge.data()), too_long, huge.lkey()};
   CHECK_BREAKS("message-size", c.a.carry_out(work) == IBV_WC_LOC_LEN_ERR);

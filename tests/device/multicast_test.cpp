@@ -150,7 +150,7 @@ TEST_CASE("a join attaches the id's own queue pair, and leaving detaches it") {
   rdma_cm_id* const id = joined.id.get();
   REQUIRE(rdma_leave_multicast(id, joined.address.get()) == 0);
   const owned<ibv_cq> cq = own(ibv_create_cq(id->verbs, 4, nullptr, nullptr, 0), "create a CQ");
-  const registered_memory memory(id->pd, 64, IBV_ACCESS_LOCAL_WRITE);
+  const registered_buffer memory(id->pd, 64, IBV_ACCESS_LOCAL_WRITE);
   ibv_qp_init_attr wanted{nullptr, cq.get(), cq.get(), nullptr, {1, 1, 1, 1, 0}, IBV_QPT_UD, 0};
   REQUIRE(rdma_create_qp(id, nullptr, &wanted) == 0);
   ibv_sge into{reinterpret_cast<std::uintptr_t>(memory.data()), 64, memory.lkey()};

@@ -84,7 +84,7 @@ struct request : ibv_send_wr {
 struct end {
   port device;
   owned<ibv_pd> pd;
-  registered_memory memory;
+  registered_buffer memory;
   owned<ibv_comp_channel> channel;
   owned<ibv_cq> cq;
   owned<ibv_ah> peer_handle;

@@ -71,7 +71,7 @@ struct lockless : strangers {
 bool talks_to_itself(const end& shared) {
   const held<ibv_td> td = hold(try_thread_domain(shared.pd->context), ibv_dealloc_td);
   const auto pd = own(try_parent_domain(shared.pd.get(), td.get()), "allocate a parent domain");
-  const registered_memory memory(pd.get(), 4096, all_rights);
+  const registered_buffer memory(pd.get(), 4096, all_rights);
   const auto cq = own(ibv_cq_ex_to_cq(try_extended_cq(pd->context, pd.get())), "create a CQ");
   ibv_qp_attr values = shared.attributes();
   const auto route = own(ibv_create_ah(pd.get(), &values.ah_attr), "create an AH");
@@ -101,7 +101,7 @@ TEST_CASE("a parent domain shares its PD's keys, both ways, and shows in the tra
   const lockless c;
   CHECK(c.a.carry_out(c.a.make(IBV_WR_RDMA_WRITE)) == IBV_WC_SUCCESS);
   CHECK(c.b.carry_out(c.b.make(IBV_WR_RDMA_READ)) == IBV_WC_SUCCESS);
-  const registered_memory theirs(c.parent.get(), 4096, all_rights);
+  const registered_buffer theirs(c.parent.get(), 4096, all_rights);
   request work = c.a.make(IBV_WR_RDMA_WRITE);
   work.segment = {reinterpret_cast<std::uintptr_t>(theirs.data()), 8, theirs.lkey()};
   CHECK(c.a.carry_out(work) == IBV_WC_SUCCESS);

@@ -2,6 +2,7 @@
 
 #include <verbench/report/table.hpp>
 #include <verbench/run/explain_slow.hpp>
+#include <verbench/verbs/async_events.hpp>
 
 using namespace verbench;
 

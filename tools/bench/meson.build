@@ -81,28 +81,23 @@ families = {
   'raw_ethernet': ['exchange::none', 'verb::send'],
 }
 
-# Each slice of the matrix is compiled once, and a program links only those that it names.
-slices = []
+# Each program's loops are a library of their own, so that building one program builds no others.
+slice_libs = []
 foreach family, slice : families
   foreach suffix, test : tests
-    slices += configure_file(
+    loops = configure_file(
       input: 'slice.cpp.in',
       output: 'slice_@0@_@1@.cpp'.format(family, suffix),
       configuration: {'slice': family + '_' + suffix, 'test': test, 'exchange': slice[0], 'verbs': slice[1]},
     )
-  endforeach
-endforeach
-slices_lib = static_library('slices', slices, dependencies: common_dep, override_options: ['unity=off'])
-
-foreach family, slice : families
-  foreach suffix, test : tests
+    slice_libs += static_library('slice_' + family + '_' + suffix, loops, dependencies: common_dep, override_options: ['unity=off'])
     name = '@0@@1@_@2@'.format(get_option('program_prefix'), family, suffix)
     main = configure_file(
       input: 'main.cpp.in',
       output: name + '.cpp',
       configuration: {'name': name, 'slice': family + '_' + suffix},
     )
-    benchmark_programs += executable(name, main, link_with: [bench_lib, slices_lib], dependencies: common_dep, install: true)
+    benchmark_programs += executable(name, main, link_with: [bench_lib, slice_libs[-1]], dependencies: common_dep, install: true)
 
     if meson.can_run_host_binaries()
       custom_target(
@@ -122,3 +117,4 @@ foreach family, slice : families
     endif
   endforeach
 endforeach
+slices_lib = static_library('slices', link_whole: slice_libs)

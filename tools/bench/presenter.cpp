@@ -9,10 +9,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/config/merge_options.hpp>
-#include <verbench/measure/statistics.hpp>
+#include <verbench/measure/roles.hpp>
 #include <verbench/report/banner.hpp>
-#include <verbench/run/make_row.hpp>
 
 #include "bench/classic_json.hpp"
 #include "bench/summary.hpp"
@@ -23,35 +21,17 @@
 namespace verbench::tools {
 namespace {
 
-/// What the frames that reach a raw queue pair must say.
+/// perftest's lines for the addresses that a raw QP receives on.
 std::string steering_lines(const frame_options& frames) {
   if (!frames.local_mac) return {};
   std::string text = fmt::format("MAC attached  : {:02X}\n", fmt::join(*frames.local_mac, ":"));
   if (frames.local_ip && frames.remote_ip) {
     text += fmt::format("spec_info - dst_ip   : {}\nspec_info - src_ip   : {}\n",
-                        detail::to_text(*frames.local_ip), detail::to_text(*frames.remote_ip));
+                        to_text(*frames.local_ip), to_text(*frames.remote_ip));
   }
   if (frames.local_port && frames.remote_port) {
     text += fmt::format("spec_info - dst_port : {}\nspec_info - src_port : {}\n",
                         *frames.local_port, *frames.remote_port);
-  }
-  return text;
-}
-
-std::string each_direction(const result& run, const row& both, const report::style& look) {
-  std::string text;
-  for (const role sender : {run.side, detail::other(run.side)}) {
-    row one = both;
-    one.from_client =
-        sender == role::client ? both.from_client : both.from_server.value_or(traffic{});
-    one.from_server.reset();
-    const traffic& flow = one.from_client;
-    one.iterations = flow.at_sender ? flow.at_sender->messages : flow.delivered.value_or(0);
-    one.bandwidth = detail::in_bytes(detail::sender_rates(flow), both.size);
-    text +=
-        fmt::format("{0}\n {1} results:{2}\n{0}{3}{4}", report::rule(look),
-                    sender == run.side ? "Local" : "Remote", is_atomic(run.variant.verb) ? "" : " ",
-                    report::header(run, look), report::line(run, one, look));
   }
   return text;
 }
@@ -70,7 +50,8 @@ std::string row_text(const result& run, const row& done, const output_options& s
   if (has_samples && shown.sorted_samples) text += report::sample_list(*done.latency, true, look);
   if (!text.empty()) text += report::rule(look) + report::header(run, look);
   text += report::line(run, done, look);
-  if (shown.each_direction && run.settings.bidirectional) text += each_direction(run, done, look);
+  if (shown.each_direction && run.settings.bidirectional)
+    text += report::each_direction(run, done, look);
   for (const counter& each : done.counters)
     text += fmt::format("\t{}={}\n", to_printable(each.name), each.increase);
   return done.counters.empty() ? text : text + '\n';
@@ -110,8 +91,7 @@ void presenter::listening(std::uint16_t port) {
 
 void presenter::connected(const result& run) {
   note_overridden_variant(run.variant);
-  if (asked_.opts.keep_samples && detail::only_leader_measures(run) &&
-      run.side != detail::leader(run.settings))
+  if (asked_.opts.keep_samples && !takes_samples(run))
     notice("-U and -H list no samples here, since only the other side takes them");
   if (!shown_.only) {
     if (run.local.software)
@@ -140,10 +120,11 @@ void presenter::row_done(const result& run, const row& done) {
   show_progress(run, starts_over ? 0 : done.size);
 }
 
-/// The variant is the client's to choose too.
+/// Says so if the client's variant overrides this server's flags.
 void presenter::note_overridden_variant(variant_id running) {
   const auto note = [&](const std::string& mine, const std::string& theirs) {
-    if (mine != theirs) detail::notify_overridden(asked_.opts, mine, theirs);
+    if (mine != theirs)
+      notice(fmt::format("the client's choice ({}) replaces {} given here", theirs, mine));
   };
   const variant_id mine = asked_.variant;
   if (asked_.connection_given)

@@ -21,7 +21,7 @@
 namespace verbench::tools {
 namespace {
 
-/// A program built with -Dvariants takes every flag of its family, some of which it cannot obey.
+/// A program built with -Dvariants parses every flag of its family, but holds only one variant.
 bool holds_one_of_many(variant_list variants) {
   return variants.size() == 1 && !variants.front().id.alone;
 }
@@ -59,7 +59,7 @@ int run_request(std::string_view program, benchmark_arguments& asked, variant_li
   try {
     for (const std::string& notice : asked.notices) say(program, notice);
     drop_for_ports(asked);
-    play_role(asked, variants, run);
+    run_benchmark(asked, variants, run);
     screen.close();
     screen.sum_up(run);
     judge.check(run);
@@ -70,7 +70,7 @@ int run_request(std::string_view program, benchmark_arguments& asked, variant_li
   return conclude(nullptr);
 }
 
-/// An earlier run's files must not pass for this one's, however it ends.
+/// Overwrites the result files now, so that an earlier run's files never pass for this run's.
 json_file begin_files(const benchmark_arguments& asked) {
   if (const auto& path = asked.output.json_path) check_writable("--json", *path);
   if (const auto& path = asked.output.classic_json_path) {
@@ -86,7 +86,7 @@ json_file begin_files(const benchmark_arguments& asked) {
   return {asked.output.json_path, planned};
 }
 
-/// Exit 77 is a result, so its file is written though the rest of the line is then not read.
+/// An unsupported flag exits 77, which is a result, so --json is written even then.
 benchmark_arguments read_or_record_lack(const program_info& program, std::span<char*> arguments) {
   const std::vector<std::string> words(arguments.begin(), arguments.end());
   try {

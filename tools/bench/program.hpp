@@ -7,7 +7,7 @@
 
 namespace verbench::tools {
 
-/// The whole of a benchmark program. The first of `variants` is the one that no flag asks for.
+/// The `main` of a benchmark program. The first of `variants` is the default.
 int run_program(std::string_view name, variant_list variants, std::span<char*> arguments) noexcept;
 
 }  // namespace verbench::tools

@@ -19,7 +19,7 @@ class progress_line {
   /// Shows `activity` and the time spent on it, from two seconds on.
   void begin(std::string activity);
 
-  /// Wipes the line, and keeps it away until the next `begin`. Returns what it was about.
+  /// Erases the line until the next `begin`, and returns its activity.
   std::string end();
 
  private:

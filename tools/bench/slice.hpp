@@ -3,8 +3,7 @@
 #include <concepts>
 #include <vector>
 
-#include <verbench/kernel/compiled_variant.hpp>
-#include <verbench/kernel/dispatch.hpp>
+#include <verbench/any_benchmark.hpp>
 #include <verbench/variant/matrix.hpp>
 
 namespace verbench::tools {
@@ -19,7 +18,7 @@ std::vector<compiled_variant> slice() {
   for_each_variant<Exchange>([&]<class Variant>(Variant) {
     if constexpr (std::same_as<typename Variant::test, Test> &&
                   (std::same_as<typename Variant::verb, Verbs> || ...)) {
-      variants.push_back(detail::compile<Variant::id>());
+      variants.push_back(compiled_variant_of<Variant>());
     }
   });
   return variants;

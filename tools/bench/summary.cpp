@@ -16,7 +16,7 @@ std::string asked_and_achieved(const result& run, const row& done, const rate_ca
   constexpr std::array<std::string_view, 3> units{"Gb/s", "MiB/s", "messages/s"};
   const double per_s = done.bandwidth ? done.bandwidth->messages_per_s
                                       : done.latency.value_or(latency_figures{}).round_trips_per_s;
-  // The limit is for each side, and one in hardware is for each of its queue pairs.
+  // The limit applies to each sending side. A hardware limit applies to each QP.
   const double senders = (run.settings.bidirectional ? 2 : 1) *
                          (asked.by == rate_limiter::software ? 1.0 : run.settings.queue_pairs);
   return fmt::format("asked for {:g} {} and achieved {:.6g}", asked.value * senders,
@@ -29,7 +29,7 @@ std::string asked_and_achieved(const result& run, const row& done, const rate_ca
 double measured_seconds(const result& run, const row& done) {
   if (const auto& time = done.latency; time && time->round_trips_per_s > 0)
     return static_cast<double>(time->samples) / time->round_trips_per_s;
-  const bool shows_receiver = !detail::sends(run.variant, run.side, run.settings);
+  const bool shows_receiver = !sends_messages(run);
   double longest_ns = 0;
   for (const traffic& flow : {done.from_client, done.from_server.value_or(traffic{})}) {
     const auto& timed = shows_receiver && flow.at_receiver ? flow.at_receiver : flow.at_sender;

@@ -7,11 +7,11 @@
 
 namespace verbench::tools {
 
-/// The time that a row's figures cover. 0 where that is unknown.
+/// The time that a row's figures cover, or 0 if that is unknown.
 double measured_seconds(const result& run, const row& done);
 
-/// One line with what the table cannot say: the `seconds` that all rows measured, and of the last
-/// row its share of the line rate, its rate beside a rate limit, and a timed run's percentiles.
+/// One line with what the table omits: the `seconds` that all rows measured and, for the last row,
+/// its share of the line rate, its rate beside the rate limit, and a timed run's percentiles.
 std::string summary_of(const result& run, const options& given, double seconds);
 
 }  // namespace verbench::tools

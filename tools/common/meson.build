@@ -20,5 +20,5 @@ common_lib = static_library(
 )
 common_dep = declare_dependency(
   link_with: common_lib,
-  dependencies: [verbench_dep, tools_includes],
+  dependencies: [compiled_dep, tools_includes],
 )

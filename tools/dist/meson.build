@@ -19,17 +19,24 @@ if not get_option('datadir').startswith('/')
     data_to_prefix = data_to_prefix / '..'
   endforeach
 endif
-data_to_include = data_to_prefix / get_option('includedir')
 
-foreach file, place : {
+files_for_builds = {
   'verbench.pc': ['pkgconfig', '${pcfiledir}/..'],
   'verbench-config.cmake': ['cmake/verbench', '${CMAKE_CURRENT_LIST_DIR}/../..'],
   'verbench-config-version.cmake': ['cmake/verbench', ''],
 }
+if with_programs
+  files_for_builds += {'verbench-compiled.pc': files_for_builds['verbench.pc']}
+endif
+foreach file, place : files_for_builds
   configure_file(
     input: file + '.in',
     output: file,
-    configuration: {'version': meson.project_version(), 'includedir': place[1] / data_to_include},
+    configuration: {
+      'version': meson.project_version(),
+      'includedir': place[1] / data_to_prefix / get_option('includedir'),
+      'libdir': place[1] / data_to_prefix / get_option('libdir'),
+    },
     install_dir: get_option('datadir') / place[0],
   )
 endforeach

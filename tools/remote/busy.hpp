@@ -2,10 +2,10 @@
 
 #include <string_view>
 
-namespace verbench::tools::serving {
+namespace verbench::tools {
 
-/// The start of the cause with which a client is turned away. A suite knows it, and waits its turn,
-/// so it must stay the same in every release.
+/// How verbench serve's error begins when it is serving another client. verbench suite waits when
+/// it sees this text, so the text must stay the same in every release.
 inline constexpr std::string_view busy_server = "the server is busy";
 
-}  // namespace verbench::tools::serving
+}  // namespace verbench::tools

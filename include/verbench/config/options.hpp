@@ -13,7 +13,7 @@
 #include <vector>
 
 #include <verbench/error.hpp>
-#include <verbench/measure/result.hpp>
+#include <verbench/measure/roles.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/ethernet.hpp>
 
@@ -165,18 +165,6 @@ std::optional<Narrow> narrow(const options::number& value) {
 
 inline void notify(const options& opts, std::string_view text) {
   if (opts.on_notice) opts.on_notice(name_options(text));
-}
-
-constexpr role other(role side) { return side == role::client ? role::server : role::client; }
-
-/// The side that sends in a one-way run, and that starts a ping-pong.
-constexpr role leader(const auto& options_or_settings) {
-  return options_or_settings.reversed ? role::server : role::client;
-}
-
-constexpr bool sends(variant_id variant, role side, const auto& options_or_settings) {
-  return side == leader(options_or_settings) || options_or_settings.bidirectional ||
-         is_ping_pong(variant);
 }
 
 }  // namespace detail

@@ -23,10 +23,10 @@ namespace verbench::detail::wire {
 
 using bytes = std::vector<std::byte>;
 
-/// The most items in a string or vector: one for each queue pair.
+/// The limit on the items in a string or vector. It equals the limit on QPs.
 inline constexpr std::size_t max_items = 16384;
 
-/// Specialised for records of other layers. Those of the protocol have a `fields` of their own.
+/// Specialised for the types of other layers. The protocol's own types have a `fields` member.
 template <class T>
 struct record {
   static void fields(auto& value, auto visit) { T::fields(value, visit); }
@@ -72,7 +72,7 @@ class reader {
  public:
   explicit reader(std::span<const std::byte> input) : rest_(input) {}
 
-  /// Text comes out printable, and doubles finite and not negative.
+  /// Strings are made printable. A double that is negative or not finite is malformed.
   template <class T>
   void get(T& value) {
     if constexpr (std::is_same_v<T, double>) {

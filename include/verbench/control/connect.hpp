@@ -1,5 +1,5 @@
 #pragma once
-// How a side comes by its control connection, whatever the exchange.
+// Opens a control connection, or listens for one, with any exchange.
 
 #include <concepts>
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace verbench::detail {
 
-inline void refuse_control_end(const local_end& wanted) {
+inline void reject_control_end(const local_end& wanted) {
   if (wanted.address || wanted.ipv6_only)
     throw_usage("this exchange cannot choose its own address");
 }
@@ -24,7 +24,7 @@ std::unique_ptr<channel> connect_to(const std::string& host, const options& opts
   if constexpr (requires { Exchange::connect(host, port, opts.stop, opts.control_end); }) {
     return channel_over(Exchange::connect(host, port, opts.stop, opts.control_end));
   } else {
-    refuse_control_end(opts.control_end);
+    reject_control_end(opts.control_end);
     return channel_over(Exchange::connect(host, port, opts.stop));
   }
 }
@@ -34,12 +34,12 @@ Listener listener_for(const options& opts) {
   if constexpr (std::constructible_from<Listener, std::uint16_t, local_end>) {
     return Listener(control_port_of(opts), opts.control_end);
   } else {
-    refuse_control_end(opts.control_end);
+    reject_control_end(opts.control_end);
     return Listener(control_port_of(opts));
   }
 }
 
-/// Yields a new connection, or null at the deadline.
+/// Returns a new connection, or null at the deadline.
 using acceptor = std::function<std::unique_ptr<channel>(deadline)>;
 
 /// A listener of any type. It listens for as long as `accept` lives.

@@ -26,10 +26,11 @@
 
 namespace verbench::detail {
 
-/// The conversation with another verbench. Heartbeats show that each side lives and gets on.
+/// The control connection to another verbench. Heartbeats tell each side that the other is alive,
+/// and whether it makes progress.
 class control_connection final : public peer_monitor {
  public:
-  /// Greetings have been swapped, and `parser` holds whatever was read from `link` since.
+  /// Call this after the hellos. `parser` holds any bytes that were read from `link` since then.
   control_connection(std::unique_ptr<channel> link, frame_parser parser, role side,
                      std::stop_token stop)
       : peer_monitor(std::move(stop)),
@@ -40,7 +41,7 @@ class control_connection final : public peer_monitor {
   [[nodiscard]] role side() const { return side_; }
   [[nodiscard]] const channel& link() const { return *link_; }
 
-  /// Call once, before any other thread asks.
+  /// Call this once, before any other thread calls `peer_has`.
   void learn_features(std::vector<std::string> theirs) { peer_features_ = std::move(theirs); }
   [[nodiscard]] bool peer_has(std::string_view feature) const {
     return std::ranges::find(peer_features_, feature) != peer_features_.end();
@@ -49,7 +50,7 @@ class control_connection final : public peer_monitor {
   template <class Message>
   void send(const Message& message) {
     const std::scoped_lock lock(mutex_);
-    attend({});
+    poll({});
     transmit(frame_of(message));
   }
 
@@ -74,7 +75,7 @@ class control_connection final : public peer_monitor {
     return theirs;
   }
 
-  /// Whatever the peer sent for a probe that is now over is dropped.
+  /// Discards any other message that the peer sent during the probe.
   message::probe_result swap_probe_results(const message::probe_result& mine) {
     send(mine);
     for (;;) {
@@ -86,24 +87,25 @@ class control_connection final : public peer_monitor {
     }
   }
 
-  /// All of the peer's readings since the last call, as one, if they reach `number` by `until`.
+  /// Returns the peer's readings since the last call, merged into one, if reading `number` has
+  /// arrived by `until`.
   std::optional<message::reading> take_reading(std::uint64_t number, deadline until) {
     const std::scoped_lock lock(mutex_);
     const auto has_come = [&] { return reading_ && reading_->number >= number; };
-    if (!has_come()) attend(until);
+    if (!has_come()) poll(until);
     if (has_come()) return std::exchange(reading_, std::nullopt);
-    if (ending_) throw error(*ending_);
+    if (failure_) throw error(*failure_);
     return std::nullopt;
   }
 
-  bool heard_within(std::chrono::milliseconds time) {
+  bool received_within(std::chrono::milliseconds time) {
     const std::scoped_lock lock(mutex_);
-    return !expired(peer_heard_ + time);
+    return !expired(last_received_ + time);
   }
 
   void barrier() { swap_with_peer(message::barrier{}, "the next step"); }
 
-  /// Call once the tallies of a loop have been swapped, which is after both `sent_all`.
+  /// Call this after the two sides have swapped a loop's counts. Both `sent_all` have come by then.
   void forget_counts() {
     const std::scoped_lock lock(mutex_);
     shared_.sent = loop_flags::unknown;
@@ -111,22 +113,21 @@ class control_connection final : public peer_monitor {
     announced_ = false;
   }
 
-  /// Says goodbye, with the failure unless that is the peer's own, and waits a moment for the
-  /// peer's goodbye.
+  /// Sends `bye`, and `problem` unless it came from the peer. Then waits for the peer's `bye`.
   std::optional<message::bye> close(const message::bye& mine, const error* problem) {
     const std::scoped_lock lock(mutex_);
     transmit(frame_of(mine));
     if (problem != nullptr && !peer_ended_) {
-      message::failed last_words = message::failed::of(*problem);
-      last_words.interrupted = stop_.stop_requested();
-      transmit(frame_of(last_words));
+      message::failed failure_message = message::failed::of(*problem);
+      failure_message.interrupted = stop_.stop_requested();
+      transmit(frame_of(failure_message));
     }
     const deadline until =
         after(problem != nullptr ? std::chrono::milliseconds(300) : silence_limit_);
     try {
-      while (!bye_ && !peer_ended_ && !expired(until)) listen(until);
+      while (!bye_ && !peer_ended_ && !expired(until)) receive_from_peer(until);
     } catch (const error&) {
-      return bye_;  // The run's own outcome stands.
+      return bye_;  // A failure to close does not change the run's result.
     }
     return bye_;
   }
@@ -137,20 +138,20 @@ class control_connection final : public peer_monitor {
 
   [[nodiscard]] std::string_view peer() const { return name(other(side_)); }
 
-  void throw_if_news_explains_a_fault() const override { throw_if_probe_is_over(); }
+  void throw_if_peer_failed() const override { throw_if_probe_is_over(); }
 
   void throw_if_probe_is_over() const {
     if (unread_.empty() || unread_.front().kind != message::probe_result::kind) return;
-    if (const auto objection = wire::decode<message::probe_result>(unread_.front().body).objection)
-      throw_failure(*objection);
+    if (const auto problem = wire::decode<message::probe_result>(unread_.front().body).problem)
+      throw_failure(*problem);
   }
 
-  /// The oldest unread frame, which stays unread.
+  /// Returns the oldest unread frame, and leaves it in the queue.
   frame await(std::string_view awaited) {
     const deadline began = steady_now();
-    for (attend({}); unread_.empty(); attend(after(wait_slice))) {
-      if (ending_) throw error(*ending_);
-      // A peer that is stuck in a loop knows better why, so it gets a second to say so.
+    for (poll({}); unread_.empty(); poll(after(wait_slice))) {
+      if (failure_) throw error(*failure_);
+      // A peer whose loop has stalled knows more about the cause, so give it a second to report.
       if (expired(std::max(began, peer_progressed_) + stall_limit_ + std::chrono::seconds(1))) {
         throw_failure(fmt::format("the {} made no progress for {} s while this side waited for {}",
                                   peer(), stall_limit_.count(), awaited),
@@ -160,16 +161,16 @@ class control_connection final : public peer_monitor {
     return unread_.front();
   }
 
-  void listen(deadline until) override {
+  void receive_from_peer(deadline until) override {
     std::array<std::byte, 4096> bytes{};
     std::size_t count = 0;
     do {
       count = receive(bytes, std::exchange(until, {}));
-      if (count != 0) peer_heard_ = steady_now();
+      if (count != 0) last_received_ = steady_now();
       parser_.feed(std::span(bytes).first(count));
       while (std::optional<frame> next = parser_.next()) take(std::move(*next));
     } while (count == bytes.size());
-    if (expired(peer_heard_ + silence_limit_)) {
+    if (expired(last_received_ + silence_limit_)) {
       peer_ended_ = true;
       throw_failure(fmt::format("the {} has been silent for {} s", peer(), silence_limit_.count()),
                     "its host may be down, frozen or cut off");
@@ -191,13 +192,13 @@ class control_connection final : public peer_monitor {
       const std::uint64_t progress = wire::decode<message::heartbeat>(next.body).progress;
       if (std::exchange(peer_progress_, progress) != progress) peer_progressed_ = steady_now();
     } else if (next.kind == message::sent_all::kind) {
-      if (shared_.peer_sent != loop_flags::unknown) return;  // A crew may be reading the parts.
+      if (shared_.peer_sent != loop_flags::unknown) return;  // Threads may be reading it.
       auto sent = wire::decode<message::sent_all>(next.body);
       shared_.peer_sent_by_thread = std::move(sent.by_thread);
       shared_.peer_sent = sent.count;
     } else if (next.kind == message::reading::kind) {
       auto latest = wire::decode<message::reading>(next.body);
-      if (reading_) latest.take_in(reading_->counted);
+      if (reading_) latest.merge(reading_->counted);
       reading_ = std::move(latest);
     } else if (next.kind == message::bye::kind) {
       bye_ = wire::decode<message::bye>(next.body);
@@ -205,7 +206,7 @@ class control_connection final : public peer_monitor {
       const auto failed = wire::decode<message::failed>(next.body);
       peer_ended_ = true;
       peer_interrupted_ = failed.interrupted;
-      throw failed.told_by(peer());
+      throw failed.as_error_from(peer());
     } else if (unread_.size() < max_unread) {
       unread_.push_back(std::move(next));
     } else {
@@ -213,7 +214,7 @@ class control_connection final : public peer_monitor {
     }
   }
 
-  void speak() override {
+  void send_updates() override {
     if (const std::uint64_t sent = shared_.sent; sent != loop_flags::unknown && !announced_) {
       announced_ = true;
       transmit(frame_of(message::sent_all{sent, shared_.sent_by_thread}));
@@ -225,7 +226,7 @@ class control_connection final : public peer_monitor {
     }
   }
 
-  /// A write that fails says less than the next read will: the peer's last words may be waiting.
+  /// Ignores a failed write, because the next read may return the peer's reason for closing.
   void transmit(std::span<const std::byte> bytes) {
     if (!writable_) return;
     try {
@@ -248,7 +249,7 @@ class control_connection final : public peer_monitor {
   std::uint64_t beats_while_reporting_ = 0;
   std::uint64_t peer_progress_ = 0;
   deadline peer_progressed_;
-  deadline peer_heard_ = steady_now();
+  deadline last_received_ = steady_now();
   deadline next_heartbeat_ = after(heartbeat_period);
   std::jthread monitor_ = start_monitor();
 };

@@ -1,6 +1,6 @@
 #pragma once
-// What a release can do beyond ec1dd20, the first. A peer skips options that it does not know, so
-// whatever changes the test or the order of its steps has a name here. Never reuse a name.
+// The protocol's features that the first release, ec1dd20, lacks. A peer ignores options that it
+// does not know, so anything that changes the test or its steps needs a name here. Never reuse one.
 
 #include <algorithm>
 #include <array>
@@ -24,7 +24,7 @@ inline constexpr std::string_view continuous_load = "continuous_load";
 inline constexpr std::string_view last_immediate = "last_immediate";
 inline constexpr std::string_view whole_window = "whole_window";
 
-// A request may need these.
+// A request can require these.
 inline constexpr std::string_view shared_latency = "shared_latency";
 
 }  // namespace feature
@@ -51,7 +51,7 @@ inline std::vector<std::string> own_features() {
   return features;
 }
 
-/// What a server must have, or it would not run this test.
+/// The features without which a server would run a different test.
 inline std::vector<std::string> needed_features(variant_id variant, const options& opts) {
   std::vector<std::string> needs = options_from_slot(first_release_slots, &opts);
   const bool one_side_measures =
@@ -60,7 +60,7 @@ inline std::vector<std::string> needed_features(variant_id variant, const option
   return needs;
 }
 
-/// Both sides check, since a server may be too old to know that it should.
+/// Both sides call this, because an old server does not know that it should.
 inline void check_features(std::span<const std::string> needs,
                            std::span<const std::string> of_server) {
   for (const std::string& name : needs) {

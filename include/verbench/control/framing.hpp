@@ -33,7 +33,7 @@ wire::bytes frame_of(const Message& message) {
   return out;
 }
 
-/// Turns a peer's bytes, in whatever pieces they come, into its frames.
+/// Reassembles frames from bytes that arrive in pieces of any size.
 class frame_parser {
  public:
   void feed(std::span<const std::byte> bytes) {

@@ -1,5 +1,6 @@
 #pragma once
-// The first 16 bytes each way, which settle the dialect. The client speaks first.
+// The hello: the first 16 bytes each way, which tell verbench from perftest. The client sends
+// first.
 
 #include <array>
 #include <charconv>
@@ -18,9 +19,9 @@
 
 namespace verbench::detail {
 
-/// perftest's version message, with our marker and protocol version in the tail that it never
-/// reads. The first release does not read the version either, so it stays 1, and what a peer can do
-/// is told by its features.
+/// perftest's version message, with our marker and protocol version in the tail that perftest never
+/// reads. The first release ignores the protocol version, so it stays 1. Peers compare lists of
+/// features instead: see features.hpp.
 inline constexpr std::string_view hello_message{"6.06\0verbench\1\0\0", 16};
 
 inline std::span<const std::byte> hello_bytes() { return std::as_bytes(std::span(hello_message)); }
@@ -32,10 +33,10 @@ inline std::string to_text(perftest_version announced) {
   return fmt::format("{}.{:02}", announced / 100, announced % 100);
 }
 
-/// Reads the peer's greeting, and not a byte more.
+/// Reads the peer's hello, and no byte after it.
 class hello_reader {
  public:
-  /// Whether all of it is here by `until`. Throws at one from neither verbench nor perftest.
+  /// Returns whether the whole hello has arrived by `until`. Throws if it is from another program.
   bool read(channel& link, deadline until) {
     if (count_ == text_.size()) return true;
     count_ += link.receive(std::as_writable_bytes(std::span(text_)).subspan(count_), until);
@@ -52,7 +53,7 @@ class hello_reader {
     return true;
   }
 
-  std::optional<perftest_version> stock;  ///< Empty for verbench.
+  std::optional<perftest_version> stock;  ///< Empty if the peer is verbench.
 
  private:
   std::array<char, hello_message.size()> text_{};
@@ -61,10 +62,10 @@ class hello_reader {
 
 [[noreturn]] inline void throw_perftest_peer(perftest_version announced) {
   throw_failure("the peer is stock perftest " + to_text(announced),
-                "verbench's programs talk to it, and the library does not");
+                "use verbench's programs, or with_perftest<> from <verbench/perftest.hpp>");
 }
 
-/// The client's half. Returns the version of a stock server.
+/// The client's side of the hellos. Returns the server's version if it is stock perftest.
 inline std::optional<perftest_version> swap_hellos(channel& link, const options& opts) {
   const std::chrono::seconds limit(opts.timeout_s.value_or(default_timeout_s));
   const deadline until = after(limit);

@@ -1,5 +1,5 @@
 #pragma once
-// Everything that travels. Append fields and kinds; never reorder or reuse them.
+// The control protocol's messages. Append new fields and kinds; never reorder or reuse them.
 
 #include <algorithm>
 #include <cstdint>
@@ -16,12 +16,12 @@
 
 namespace verbench::detail {
 
-/// A GID that a port could use. Where rdma_cm connects, an IP address that it owns.
+/// A GID of a port. If rdma_cm connects the QPs, an IP address of the port.
 struct path_end {
   gid address{};
   std::uint32_t gid_index = 0;
   std::uint32_t gid_type = 0;
-  bool on_route = false;  ///< The control connection has this address.
+  bool on_route = false;  ///< The control connection uses this address.
   static void fields(auto& m, auto visit) { visit(m.address, m.gid_index, m.gid_type, m.on_route); }
 };
 
@@ -45,7 +45,7 @@ struct port_offer {
 
 namespace message {
 
-// These four may come at any time, and so may `reading`.
+// `failed`, `heartbeat`, `sent_all`, `bye` and `reading` may arrive at any time.
 
 struct failed {
   static constexpr std::uint8_t kind = 1;
@@ -53,9 +53,9 @@ struct failed {
   std::string cause;
   std::string remedy;
   bool interrupted = false;
-  bool turned_away = false;  ///< The server goes on, and `cause` is the whole sentence.
+  bool rejected = false;  ///< The server refused this client and keeps running.
   static void fields(auto& m, auto visit) {
-    visit(m.exit_code, m.cause, m.remedy, m.interrupted, m.turned_away);
+    visit(m.exit_code, m.cause, m.remedy, m.interrupted, m.rejected);
   }
 
   static failed of(const error& problem) {
@@ -63,12 +63,12 @@ struct failed {
             problem.remedy()};
   }
 
-  /// As the side that hears it from `sender` reports it.
-  [[nodiscard]] error told_by(std::string_view sender) const {
+  /// The error for the receiver of this message to report.
+  [[nodiscard]] error as_error_from(std::string_view sender) const {
     const auto said = static_cast<failure>(exit_code);
     const bool passes_on = said == failure::bad_usage || said == failure::unsupported;
     return {passes_on ? said : failure::run_failed,
-            turned_away ? cause : "the " + std::string(sender) + " stopped: " + cause, remedy};
+            rejected ? cause : "the " + std::string(sender) + " stopped: " + cause, remedy};
   }
 };
 
@@ -85,7 +85,7 @@ struct sent_all {
   static void fields(auto& m, auto visit) { visit(m.count, m.by_thread); }
 };
 
-/// Each side's last message, after a failure too.
+/// Each side sends this at the end of a run, even a failed one.
 struct bye {
   static constexpr std::uint8_t kind = 12;
   std::vector<counter> counters;
@@ -93,9 +93,9 @@ struct bye {
   static void fields(auto& m, auto visit) { visit(m.counters, m.far_from_device); }
 };
 
-// The rest come in the order of docs/architecture.md.
+// The other messages come in the order that docs/architecture.md gives.
 
-/// What a client comes for. A benchmark's own server has only the first.
+/// An ib_* server accepts only `one_run`. verbench serve accepts all three.
 enum class request_kind : std::uint8_t { one_run, series_of_runs, server_info };
 
 struct request {
@@ -112,7 +112,7 @@ struct offer {
   std::vector<port_offer> ports;
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
-  bool knows_rounds = false;  ///< And the taper. A release without them would skip those options.
+  bool knows_rounds = false;  ///< Supports `rounds` and `taper_bytes`. An older peer ignores them.
   std::vector<std::string> features{};
   static void fields(auto& m, auto visit) {
     visit(m.ports, m.page_bytes, m.cache_line_bytes, m.knows_rounds, m.features);
@@ -131,10 +131,10 @@ struct qp_info {
   addressing address;
   std::uint64_t credit_address = 0;
   std::uint32_t credit_rkey = 0;
-  std::uint32_t rx_depth = 0;  ///< The receives that each queue pair can count on.
+  std::uint32_t rx_depth = 0;  ///< The receives that are guaranteed to be posted for each QP.
   std::uint32_t post_list = 1;
   std::uint16_t signal_interval = 1;
-  std::vector<std::uint8_t> pattern;  ///< What this side's messages repeat, if not the usual.
+  std::vector<std::uint8_t> pattern;  ///< The payload that this side sends. Empty for the default.
   static void fields(auto& m, auto visit) {
     visit(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list, m.signal_interval,
           m.pattern);
@@ -160,10 +160,10 @@ struct counts {
   std::uint64_t received = 0;
   std::optional<throughput> sending;
   std::optional<throughput> receiving;
-  std::vector<double> port_rates{};  ///< Messages a second.
+  std::vector<double> port_rates{};  ///< Messages per second on each port.
   std::optional<double> cpu_ns_per_message{};
   std::optional<disturbance> disturbed{};
-  std::optional<latency_figures> latency{};  ///< Where the other side measures none.
+  std::optional<latency_figures> latency{};  ///< Sent if the peer measures no latency itself.
   static void fields(auto& m, auto visit) {
     visit(m.sent, m.received, m.sending, m.receiving, m.port_rates, m.cpu_ns_per_message,
           m.disturbed, m.latency);
@@ -178,14 +178,14 @@ struct payload_check {
   static void fields(auto& m, auto visit) { visit(m.intact_bytes, m.atomic_counter); }
 };
 
-/// Ends a probe, whatever step that had reached.
+/// Ends a path probe, at whichever step the probe has reached.
 struct probe_result {
   static constexpr std::uint8_t kind = 13;
-  std::optional<std::string> objection;
-  static void fields(auto& m, auto visit) { visit(m.objection); }
+  std::optional<std::string> problem;
+  static void fields(auto& m, auto visit) { visit(m.problem); }
 };
 
-/// The next messages of a validated row, on each queue pair. None ends the row.
+/// The next `count` messages on each QP of a validated row. A count of 0 ends the row.
 struct validation_batch {
   static constexpr std::uint8_t kind = 14;
   std::uint64_t count = 0;
@@ -194,7 +194,8 @@ struct validation_batch {
   static void fields(auto& m, auto visit) { visit(m.count, m.measured, m.seed); }
 };
 
-/// A lasting server's answer to a client that asks who it is. With raw Ethernet, both sides say so.
+/// The answer of verbench serve to `request_kind::server_info`. In a raw Ethernet run, both sides
+/// send this to swap their MAC addresses.
 struct server_info {
   static constexpr std::uint8_t kind = 15;
   host identity;
@@ -203,7 +204,7 @@ struct server_info {
   static void fields(auto& m, auto visit) { visit(m.identity, m.mac, m.features); }
 };
 
-/// The next untimed messages on each queue pair. Needs `feature::capped_warmup`.
+/// The next warm-up messages on each QP. Needs `feature::capped_warmup`.
 struct warmup_step {
   static constexpr std::uint8_t kind = 16;
   std::uint64_t count = 0;
@@ -211,15 +212,15 @@ struct warmup_step {
   static void fields(auto& m, auto visit) { visit(m.count, m.last); }
 };
 
-/// One side's count of an interval. Needs `feature::continuous_load`.
+/// One side's counts for one interval of an endless run. Needs `feature::continuous_load`.
 struct reading {
   static constexpr std::uint8_t kind = 17;
-  std::uint64_t number = 0;  ///< The leader counts its own, and the other side repeats the latest.
+  std::uint64_t number = 0;  ///< The leader numbers the intervals, and the other side echoes it.
   counts counted;
   static void fields(auto& m, auto visit) { visit(m.number, m.counted); }
 
-  /// Makes this cover an earlier interval too. Of two latencies, the worse is kept.
-  void take_in(const counts& earlier) {
+  /// Adds an earlier interval to this one. Of the two latencies, it keeps the higher.
+  void merge(const counts& earlier) {
     counted.sent += earlier.sent;
     counted.received += earlier.received;
     for (const auto side : {&counts::sending, &counts::receiving}) {

@@ -20,11 +20,11 @@
 
 namespace verbench::detail {
 
-/// Watches for whatever ends a run: a stop request, a device's event, and news of the peer, which
-/// each dialect gets in its own way.
+/// Watches for everything that can end a run: a stop request, the time limit, a device event, or
+/// the peer's failure. Each protocol derives from this to read its own connection.
 ///
-/// While the caller is elsewhere, above all inside a timed loop, a thread that wakes every 50 ms
-/// turns any of these into a flag. So the loops make no system calls of their own.
+/// A thread polls all of these every 50 ms and sets `loop_flags::stop`, so a timed loop only has to
+/// read a flag.
 class peer_monitor {
  public:
   peer_monitor(const peer_monitor&) = delete;
@@ -33,42 +33,42 @@ class peer_monitor {
 
   loop_flags& shared() { return shared_; }
 
-  /// How long the peer may be silent, and how long it may live without getting anywhere.
+  /// Sets how long the peer may send nothing, and how long it may be alive without progress.
   void set_limits(std::chrono::seconds silence, std::chrono::seconds stall) {
     const std::scoped_lock lock(mutex_);
     silence_limit_ = silence;
     stall_limit_ = stall;
   }
 
-  /// Makes the run fail if it lasts longer, however well it goes.
+  /// Makes the run fail after `limit`, even if it makes progress.
   void end_after(std::chrono::seconds limit) {
     const std::scoped_lock lock(mutex_);
     time_limit_ = limit;
-    last_moment_ = after(limit);
+    end_time_ = after(limit);
   }
 
-  /// Throws if the run is over, after giving the news up to `grace` to arrive.
+  /// Throws if the run has ended. Waits up to `grace` for the peer to say so.
   void check(std::chrono::milliseconds grace = {}) {
     const std::scoped_lock lock(mutex_);
     const deadline until = after(grace);
-    do attend(until);
-    while (!ending_ && !expired(until));
-    if (ending_) throw error(*ending_);
-    throw_if_news_explains_a_fault();
+    do poll(until);
+    while (!failure_ && !expired(until));
+    if (failure_) throw error(*failure_);
+    throw_if_peer_failed();
   }
 
-  /// Adds a check that is made every 50 ms, on any thread. It ends the run by throwing, or by
+  /// Adds a check that runs every 50 ms, on any thread. It ends the run by throwing, or by
   /// returning a queue's error, which a failed completion may explain better.
-  void also_watch(std::function<std::optional<error>()> check) {
+  void watch_device(std::function<std::optional<error>()> check) {
     const std::scoped_lock lock(mutex_);
-    extra_check_ = std::move(check);
+    device_check_ = std::move(check);
   }
 
-  /// Once the run has failed for another reason, what that check has still to say.
-  std::optional<error> last_look() {
+  /// After the run has failed for another reason, returns any device error that is still unread.
+  std::optional<error> unread_device_error() {
     const std::scoped_lock lock(mutex_);
     try {
-      return extra_check_ && !ended_by_queue_event_ ? extra_check_() : std::nullopt;
+      return device_check_ && !ended_by_queue_event_ ? device_check_() : std::nullopt;
     } catch (const error& problem) {
       return problem;
     }
@@ -79,7 +79,7 @@ class peer_monitor {
     return ended_by_queue_event_;
   }
 
-  /// Runs the caller's code, which may block on its output. The peer is told that this is no stall.
+  /// Runs a user's callback, which may block on its output. Heartbeats report progress meanwhile.
   void while_reporting(const std::function<void()>& report) {
     reporting_ = true;
     report();
@@ -90,7 +90,7 @@ class peer_monitor {
     return {after(silence_limit_), [this] { check(); }};
   }
 
-  /// Someone stopped either side, which is how an endless run is meant to end.
+  /// Whether a user stopped either side. That is the normal end of an endless run.
   bool interrupted() {
     const std::scoped_lock lock(mutex_);
     return stop_.stop_requested() || peer_interrupted_;
@@ -99,36 +99,36 @@ class peer_monitor {
  protected:
   explicit peer_monitor(std::stop_token stop) : stop_(std::move(stop)) {}
 
-  /// The thread calls the virtual functions, so it must be the derived class's last member.
+  /// The thread calls virtual functions, so it must be the derived class's last member.
   std::jthread start_monitor() {
     return start_thread([this](const std::stop_token& done) {
       std::mutex only_for_waiting;
       std::unique_lock waiting(only_for_waiting);
       std::condition_variable_any alarm;
       while (!alarm.wait_for(waiting, done, wait_slice, [&] { return done.stop_requested(); })) {
-        if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) attend({});
+        if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) poll({});
       }
     });
   }
 
-  void attend(deadline until) {
-    if (!ending_) {
+  void poll(deadline until) {
+    if (!failure_) {
       try {
-        listen(until);
+        receive_from_peer(until);
         throw_if_stopped(stop_);
-        if (expired(last_moment_))
+        if (expired(end_time_))
           throw_failure(
               fmt::format("the run has reached its time limit of {} s", time_limit_.count()));
-        if (extra_check_) ending_ = extra_check_();
-        ended_by_queue_event_ = ending_.has_value();
-        speak();
+        if (device_check_) failure_ = device_check_();
+        ended_by_queue_event_ = failure_.has_value();
+        send_updates();
       } catch (const error& problem) {
-        ending_ = problem;
+        failure_ = problem;
       } catch (const std::exception& problem) {
-        ending_ = as_error(problem);
+        failure_ = as_error(problem);
       }
     }
-    if (ending_) shared_.stop = true;
+    if (failure_) shared_.stop = true;
   }
 
   std::stop_token stop_;
@@ -138,19 +138,19 @@ class peer_monitor {
   std::mutex mutex_;  ///< Guards everything below, and the state of the derived class.
   std::chrono::seconds silence_limit_{default_timeout_s};
   std::chrono::seconds stall_limit_{default_timeout_s};
-  std::optional<error> ending_;
+  std::optional<error> failure_;
   bool peer_interrupted_ = false;
 
  private:
-  /// Takes in what has come, waiting until `until` for the first of it. Throws to end the run.
-  virtual void listen(deadline until) = 0;
-  virtual void speak() {}
-  virtual void throw_if_news_explains_a_fault() const {}
+  /// Reads what the peer has sent, waiting for it until `until`. Throws to end the run.
+  virtual void receive_from_peer(deadline until) = 0;
+  virtual void send_updates() {}
+  virtual void throw_if_peer_failed() const {}
 
-  std::function<std::optional<error>()> extra_check_;
+  std::function<std::optional<error>()> device_check_;
   bool ended_by_queue_event_ = false;
   std::chrono::seconds time_limit_{};
-  deadline last_moment_ = deadline::max();
+  deadline end_time_ = deadline::max();
 };
 
 }  // namespace verbench::detail

@@ -40,7 +40,7 @@ concept control_exchange =
 
 namespace detail {
 
-/// Any exchange. Control is never timed, so one copy of the protocol serves them all.
+/// A type-erased exchange. Control is never timed, so virtual calls cost nothing that matters.
 class channel {
  public:
   channel() = default;
@@ -94,7 +94,7 @@ std::unique_ptr<channel> channel_if(std::optional<Exchange> link) {
 /// How long a client keeps trying to reach a server that is not there yet.
 inline constexpr std::chrono::seconds connect_window{10};
 
-/// Calls `attempt(address, from, patience)` on each of a host's addresses until one does not throw.
+/// Calls `attempt(address, from, wait_limit)` on each of a host's addresses until one succeeds.
 template <class Attempt>
 auto connect_with_retries(const std::string& host, std::uint16_t port, const std::stop_token& stop,
                           const local_end& from, const std::string& remedy, Attempt attempt) {
@@ -105,7 +105,7 @@ auto connect_with_retries(const std::string& host, std::uint16_t port, const std
   for (std::chrono::milliseconds pause = 1ms; !expired(give_up);
        pause = std::min(pause * 2, wait_slice)) {
     for (const socket_address& address : addresses) {
-      // An address that swallows packets must leave time for the others.
+      // An address that never answers must leave time for the others.
       const deadline until = addresses.size() == 1 ? give_up : std::min(give_up, after(2500ms));
       try {
         return attempt(address, from, wait_limit{until, [&] { throw_if_stopped(stop); }});

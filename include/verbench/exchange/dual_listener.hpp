@@ -15,11 +15,11 @@
 
 namespace verbench::detail {
 
-/// Hears both TCP and rdma_cm clients on one port number, so that a server needs no flag.
+/// Accepts TCP and rdma_cm clients on one port number, so that a server needs no flag.
 ///
-/// An iWARP device that shares TCP's ports cannot listen beside us, and its clients arrive at our
-/// TCP socket instead. When one does, the port goes to rdma_cm for a moment and the client's next
-/// attempt finds it there.
+/// An iWARP device that shares TCP's port numbers cannot listen on the same port, and its clients
+/// arrive at the TCP socket instead. When one does, this class closes the TCP socket and listens
+/// through rdma_cm for 2 s, so that the client's next attempt succeeds.
 class dual_listener {
  public:
   dual_listener(std::uint16_t port, const local_end& at)
@@ -27,13 +27,13 @@ class dual_listener {
     listen_on_rdma_cm();
   }
 
-  /// For a server that expects rdma_cm. Stock perftest's client makes no second attempt, so the
-  /// port is rdma_cm's for good, and TCP's too only if they can share it.
+  /// For a server that expects rdma_cm. A stock perftest client does not retry, so rdma_cm keeps
+  /// the port permanently. TCP listens too only if the two can share the port.
   void favour_rdma_cm() {
     rdma_cm_.reset();
     tcp_.reset();
     rdma_cm_.emplace(port_, at_);
-    lent_until_ = deadline::max();
+    rdma_cm_until_ = deadline::max();
     try {
       tcp_.emplace(port_, at_);
     } catch (const error&) {
@@ -44,23 +44,23 @@ class dual_listener {
   [[nodiscard]] std::uint16_t port() const { return port_; }
 
   std::unique_ptr<channel> accept(deadline until) {
-    if (!tcp_ && expired(lent_until_)) give_port_to_tcp();
+    if (!tcp_ && expired(rdma_cm_until_)) give_port_to_tcp();
     wait_for({tcp_ ? tcp_->fd() : -1, rdma_cm_ ? rdma_cm_->fd() : -1}, POLLIN, until);
     if (auto link = rdma_cm_ ? channel_if(rdma_cm_->accept({})) : nullptr) {
-      // A TCP client would find iWARP's listener, so the loan ends as soon as it can.
-      if (lent_until_ != deadline::max()) lent_until_ = {};
+      // A TCP client would reach iWARP's listener, so return the port to TCP as soon as possible.
+      if (rdma_cm_until_ != deadline::max()) rdma_cm_until_ = {};
       return link;
     }
     std::optional<exchange::tcp> link = tcp_ ? tcp_->accept({}) : std::nullopt;
-    if (link && !(rdma_cm_ && rdma_cm_->hears_every_interface()) && speaks_iwarp(*link)) {
+    if (link && !(rdma_cm_ && rdma_cm_->listens_everywhere()) && is_iwarp_client(*link)) {
       link.reset();
-      lend_port_to_rdma_cm();
+      give_port_to_rdma_cm();
     }
     return channel_if(std::move(link));
   }
 
  private:
-  static bool speaks_iwarp(const exchange::tcp& link) {
+  static bool is_iwarp_client(const exchange::tcp& link) {
     constexpr std::string_view mpa_request = "MPA ID Req Frame";  // RFC 5044
     std::array<char, mpa_request.size()> first{};
     wait_for({link.fd()}, POLLIN, after(wait_slice));
@@ -76,10 +76,10 @@ class dual_listener {
     }
   }
 
-  void lend_port_to_rdma_cm() {
+  void give_port_to_rdma_cm() {
     tcp_.reset();
     listen_on_rdma_cm();
-    lent_until_ = after(std::chrono::seconds(2));
+    rdma_cm_until_ = after(std::chrono::seconds(2));
   }
 
   void give_port_to_tcp() {
@@ -87,7 +87,7 @@ class dual_listener {
     try {
       tcp_.emplace(port_, at_);
     } catch (const error&) {
-      lent_until_ = after(std::chrono::seconds(1));  // A connection may still hold the port.
+      rdma_cm_until_ = after(std::chrono::seconds(1));  // A connection may still hold the port.
     }
     listen_on_rdma_cm();
   }
@@ -96,7 +96,7 @@ class dual_listener {
   std::optional<exchange::tcp::listener> tcp_;
   std::uint16_t port_;
   std::optional<exchange::rdma_cm::listener> rdma_cm_;
-  deadline lent_until_;
+  deadline rdma_cm_until_;
 };
 
 }  // namespace verbench::detail

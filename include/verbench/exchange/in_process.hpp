@@ -10,7 +10,7 @@
 
 namespace verbench::exchange {
 
-/// Joins two threads of one process. It opens no port.
+/// Control between two threads of one process. It opens no port.
 class in_process : public detail::socket_stream {
  public:
   static constexpr std::string_view name = "in_process";

@@ -21,33 +21,33 @@
 
 namespace verbench::exchange {
 
-/// Control between two ranks of a communicator, each of which makes one for each run and destroys
-/// it before MPI_Finalize. MPI must have been started with MPI_THREAD_SERIALIZED or more.
+/// Control between two ranks of a communicator. Each rank makes one object for each run, and
+/// destroys it before MPI_Finalize. MPI needs at least MPI_THREAD_SERIALIZED.
 class mpi {
  public:
   static constexpr std::string_view name = "mpi";
   static constexpr int usual_tag = 18515;
 
-  /// Nothing else may use `tag` between these two ranks meanwhile. If other threads call MPI during
-  /// the run, either start it with MPI_THREAD_MULTIPLE, or give the mutex that they hold to do so.
-  mpi(MPI_Comm ranks, int peer, int tag = usual_tag, std::mutex* turn = nullptr)
-      : mail_(std::make_unique<detail::mpi_mailbox>(ranks, tag, turn)), peer_(peer) {
+  /// Nothing else may use `tag` between these two ranks during the run. If other threads call MPI,
+  /// either use MPI_THREAD_MULTIPLE or pass the mutex that they hold for their calls.
+  mpi(MPI_Comm ranks, int peer, int tag = usual_tag, std::mutex* mpi_mutex = nullptr)
+      : mail_(std::make_unique<detail::mpi_mailbox>(ranks, tag, mpi_mutex)), peer_(peer) {
     mail_->require_threads();
   }
   mpi(mpi&&) noexcept = default;
   mpi& operator=(mpi&&) = delete;
 
-  /// An empty message closes each direction. Whatever comes before the peer's is dropped, so that
-  /// the tag is clean for the next run.
+  /// An empty message closes each direction. Messages before the peer's empty one are discarded, so
+  /// that the next run can use the tag.
   ~mpi() {
     if (!mail_) return;
     const deadline until = detail::after(std::chrono::seconds(2));
     try {
       mail_->post(peer_, {});
-      while (!peer_closed_ && !detail::expired(until)) hear(until);
+      while (!peer_closed_ && !detail::expired(until)) receive_next(until);
       mail_->flush(until);
     } catch (const std::exception&) {
-      return;  // The run's own outcome stands.
+      return;  // A failure to close does not change the run's result.
     }
   }
 
@@ -56,7 +56,7 @@ class mpi {
   }
 
   std::size_t receive(std::span<std::byte> bytes, deadline until) {
-    if (unread_.empty() && !peer_closed_) hear(until);
+    if (unread_.empty() && !peer_closed_) receive_next(until);
     if (peer_closed_) throw_failure(fmt::format("rank {} left the run", peer_));
     const auto count = static_cast<std::ptrdiff_t>(std::min(bytes.size(), unread_.size()));
     std::copy_n(unread_.begin(), count, bytes.begin());
@@ -65,7 +65,7 @@ class mpi {
   }
 
  private:
-  void hear(deadline until) {
+  void receive_next(deadline until) {
     std::optional<detail::mpi_mailbox::letter> next = mail_->take(peer_, until);
     if (!next) return;
     unread_ = std::move(next->bytes);

@@ -32,7 +32,8 @@ inline void check_mpi(int code, std::string_view call) {
   throw_failure(fmt::format("{} failed: {}", call, to_printable(text.data())));
 }
 
-/// Messages of one tag, with deadlines. No call blocks in MPI, where it would spin and never end.
+/// Sends and receives MPI messages of one tag, with deadlines. It makes no blocking MPI call,
+/// because those spin and have no timeout.
 class mpi_mailbox {
  public:
   struct letter {
@@ -40,24 +41,25 @@ class mpi_mailbox {
     std::vector<std::byte> bytes;
   };
 
-  /// `turn`, if given, is held for each call of MPI.
-  mpi_mailbox(MPI_Comm ranks, int tag, std::mutex* turn) : ranks_(ranks), tag_(tag), turn_(turn) {}
+  /// If `mpi_mutex` is not null, it is held during each MPI call.
+  mpi_mailbox(MPI_Comm ranks, int tag, std::mutex* mpi_mutex)
+      : ranks_(ranks), tag_(tag), mpi_mutex_(mpi_mutex) {}
   mpi_mailbox(const mpi_mailbox&) = delete;
   mpi_mailbox& operator=(const mpi_mailbox&) = delete;
 
   ~mpi_mailbox() {
-    const auto lock = take_turn();
-    if (arriving_) leaving_.push_back(std::move(arriving_));
-    for (std::unique_ptr<transfer>& unfinished : leaving_) {
+    const auto lock = lock_mpi();
+    if (arriving_) closing_.push_back(std::move(arriving_));
+    for (std::unique_ptr<transfer>& unfinished : closing_) {
       MPI_Request_free(&unfinished->request);
-      // The peer is stuck, and MPI may yet use these bytes at any time.
+      // Leaked on purpose: the peer is stuck, and MPI may still access these bytes.
       [[maybe_unused]] const transfer* const given_up = unfinished.release();
     }
   }
 
-  /// For a user whose threads take turns in it.
+  /// Throws unless several threads may call MPI, one at a time.
   void require_threads() {
-    const auto lock = take_turn();
+    const auto lock = lock_mpi();
     int level = MPI_THREAD_SINGLE;
     check_mpi(MPI_Query_thread(&level), "MPI_Query_thread");
     if (level < MPI_THREAD_SERIALIZED) {
@@ -66,15 +68,15 @@ class mpi_mailbox {
     }
   }
 
-  /// It leaves during later calls, if not at once.
+  /// Starts a send. Later calls complete it.
   void post(int peer, std::span<const std::byte> bytes) {
     auto next = std::make_unique<transfer>();
     next->content = {peer, {bytes.begin(), bytes.end()}};
-    const auto lock = take_turn();
+    const auto lock = lock_mpi();
     check_mpi(MPI_Isend(next->content.bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer,
                         tag_, ranks_, &next->request),
               "MPI_Isend");
-    leaving_.push_back(std::move(next));
+    closing_.push_back(std::move(next));
   }
 
   /// `peer` may be MPI_ANY_SOURCE.
@@ -83,9 +85,9 @@ class mpi_mailbox {
     return std::move(std::exchange(arriving_, nullptr)->content);
   }
 
-  /// Whether all that was posted has left by then.
+  /// Returns whether every posted send has completed by `until`.
   bool flush(deadline until) {
-    return await(until, [&] { return leaving_.empty(); });
+    return await(until, [&] { return closing_.empty(); });
   }
 
  private:
@@ -100,18 +102,18 @@ class mpi_mailbox {
     }
   };
 
-  std::unique_lock<std::mutex> take_turn() {
-    return turn_ != nullptr ? std::unique_lock(*turn_) : std::unique_lock<std::mutex>();
+  std::unique_lock<std::mutex> lock_mpi() {
+    return mpi_mutex_ != nullptr ? std::unique_lock(*mpi_mutex_) : std::unique_lock<std::mutex>();
   }
 
-  /// Sleeps between looks, ever longer, so that a rank which only waits leaves its core to others.
-  bool await(deadline until, const auto& holds) {
+  /// Sleeps longer and longer between polls, so that a waiting rank leaves its core free.
+  bool await(deadline until, const auto& condition) {
     using std::chrono::microseconds;
     for (microseconds pause{20};; pause = std::min(pause * 5 / 4, microseconds(2000))) {
       {
-        const auto lock = take_turn();
-        std::erase_if(leaving_, [](const auto& each) { return each->is_done(); });
-        if (holds()) return true;
+        const auto lock = lock_mpi();
+        std::erase_if(closing_, [](const auto& each) { return each->is_done(); });
+        if (condition()) return true;
       }
       if (expired(until)) return false;
       std::this_thread::sleep_for(pause);
@@ -119,7 +121,7 @@ class mpi_mailbox {
   }
 
   bool has_arrived(int peer) {
-    // A probe may make progress only after it has looked, so one that finds nothing is repeated.
+    // MPI_Improbe may make progress only after it has looked, so try a second time.
     for (int looks = 0; looks < 2 && !arriving_; ++looks) {
       int found = 0;
       MPI_Message message{};
@@ -140,8 +142,8 @@ class mpi_mailbox {
 
   MPI_Comm ranks_;
   int tag_;
-  std::mutex* turn_;
-  std::list<std::unique_ptr<transfer>> leaving_;
+  std::mutex* mpi_mutex_;
+  std::list<std::unique_ptr<transfer>> closing_;
   std::unique_ptr<transfer> arriving_;
 };
 

@@ -28,16 +28,15 @@ class rdma_cm {
 
   class listener {
    public:
-    /// Hears every RDMA interface. Where the port is taken on some, it hears the others: an iWARP
-    /// device may share its ports with TCP.
+    /// Listens on every RDMA interface on which the port is free. An iWARP device may share its
+    /// port numbers with TCP.
     explicit listener(std::uint16_t port, const local_end& at = {}) {
       using detail::socket_address;
       const bool narrowed = at.address || at.ipv6_only;
       everywhere_ = add(at.address ? socket_address(*at.address, port)
                                    : socket_address::wildcard(narrowed ? AF_INET6 : AF_INET, port));
       if (everywhere_) {
-        if (!narrowed)
-          add(socket_address::wildcard(AF_INET6, port));  // Unless the host has no IPv6.
+        if (!narrowed) add(socket_address::wildcard(AF_INET6, port));  // May fail.
         return;
       }
       const std::string reason = detail::describe_errno(errno);
@@ -55,12 +54,12 @@ class rdma_cm {
       return ntohs(rdma_get_src_port(ids_.front().get()));
     }
     [[nodiscard]] int fd() const { return events_.fd(); }
-    [[nodiscard]] bool hears_every_interface() const { return everywhere_; }
+    [[nodiscard]] bool listens_everywhere() const { return everywhere_; }
 
     [[nodiscard]] std::optional<rdma_cm> accept(deadline until) const {
       std::optional<detail::cm_event> event = events_.next(until);
       if (!event || !event->requester) return std::nullopt;
-      // The connection outlives this listener, so it gets its own events.
+      // The connection outlives this listener, so it needs its own event channel.
       detail::cm_events own_events;
       detail::owned<rdma_cm_id> id = std::move(event->requester);
       detail::check_errno(rdma_migrate_id(id.get(), own_events.get()), "move an rdma_cm id");
@@ -70,7 +69,7 @@ class rdma_cm {
       } catch (const detail::shortage&) {
         throw;
       } catch (const error&) {
-        return std::nullopt;  // It went away again.
+        return std::nullopt;  // The client has gone.
       }
       return link;
     }
@@ -93,7 +92,7 @@ class rdma_cm {
                          const std::stop_token& stop = {}, const local_end& from = {}) {
     {
       const detail::cm_events available;
-    }  // Retrying would not bring rdma_cm itself.
+    }  // Fails at once if this host has no rdma_cm.
     return detail::connect_with_retries(
         host, port, stop, from,
         "start the server, and name it by an address of its RDMA interface (IPoIB on InfiniBand), "

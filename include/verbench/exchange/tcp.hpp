@@ -19,12 +19,13 @@
 
 namespace verbench::exchange {
 
-/// Control over TCP, on any network that joins the two hosts.
+/// Control over TCP, on any network between the two hosts.
 class tcp : public detail::socket_stream {
  public:
   static constexpr std::string_view name = "tcp";
 
-  /// Hears IPv4 and IPv6 on every interface, unless `at` narrows that. Port 0 picks a free one.
+  /// Listens on IPv4 and IPv6 on every interface, unless `at` restricts it. Port 0 picks a free
+  /// one.
   class listener {
    public:
     explicit listener(std::uint16_t port, const local_end& at = {}) {
@@ -55,7 +56,7 @@ class tcp : public detail::socket_stream {
       detail::descriptor accepted(::accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC));
       if (accepted) return tcp(std::move(accepted));
       detail::fail_if_short_to("accept a client");
-      return std::nullopt;  // It went away again.
+      return std::nullopt;  // The client has gone.
     }
 
    private:
@@ -72,7 +73,7 @@ class tcp : public detail::socket_stream {
 
   [[nodiscard]] ip_address local_address() const { return address_of(fd()).ip(); }
 
-  /// Nothing once the connection is broken.
+  /// Empty if the connection is broken.
   [[nodiscard]] std::optional<ip_address> peer_address() const {
     detail::socket_address address;
     socklen_t length = sizeof address;
@@ -97,7 +98,7 @@ class tcp : public detail::socket_stream {
 
   static detail::descriptor tuned(detail::descriptor socket) {
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    // A stock peer sends no heartbeats, so TCP must notice that its host is gone: in 15 s.
+    // Stock perftest sends no heartbeats, so TCP keepalive must detect a dead host. It takes 15 s.
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 5);
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
@@ -130,7 +131,7 @@ class tcp : public detail::socket_stream {
         code = ETIMEDOUT;
       }
     }
-    // With no listener, TCP can join a socket to itself if it is dealt the port that it dials.
+    // With no listener, a TCP socket connects to itself if its ephemeral port is the target port.
     if (code == 0) {
       const detail::socket_address self = address_of(socket.get());
       if (self.port() == address.port() && self.ip() == address.ip()) code = ECONNREFUSED;

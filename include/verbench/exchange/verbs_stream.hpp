@@ -20,17 +20,17 @@
 
 namespace verbench::detail {
 
-/// A byte stream over the sends of one rdma_cm connection. It sleeps while it waits.
+/// A byte stream over the RC sends of one rdma_cm connection. It sleeps while it waits.
 ///
-/// iWARP does not retry a send that finds no receive, so the first byte of every message returns
-/// credits, and a message with data needs one. A message without data goes out for every half
-/// window consumed, which makes at most two of those in flight.
+/// iWARP does not retry a send that finds no receive, so the stream uses credits. A message with
+/// data costs one credit, and the first byte of every message returns credits. A message without
+/// data is sent for every half window consumed, so at most two of those are in flight.
 ///
-/// Both ends say in their private data that they count credits. A peer that does not, such as stock
-/// perftest, gets each `send` as one bare message, and must keep in step by itself.
+/// Each end says in its private data that it uses credits. A peer that does not, such as stock
+/// perftest, gets each `send` as one message with no credit byte.
 class verbs_stream {
  public:
-  /// `id` has a device by now, and belongs to `events`. Receives are posted on return.
+  /// `id` must be bound to a device, and use the channel `events`. Posts the receives.
   verbs_stream(cm_events events, owned<rdma_cm_id> id)
       : events_(std::move(events)),
         id_(std::move(id)),
@@ -54,12 +54,12 @@ class verbs_stream {
   ~verbs_stream() { rdma_disconnect(id_.get()); }
 
   void connect(const wait_limit& wait) {
-    bare_ = !cm_connect(events_, id_.get(), qp_.get(), {}, wait, marker).starts_with(marker);
+    no_credits_ = !cm_connect(events_, id_.get(), qp_.get(), {}, wait, marker).starts_with(marker);
   }
 
   void accept(std::string_view private_data) {
-    bare_ = !private_data.starts_with(marker);
-    cm_accept(id_.get(), qp_.get(), {}, bare_ ? "" : marker);
+    no_credits_ = !private_data.starts_with(marker);
+    cm_accept(id_.get(), qp_.get(), {}, no_credits_ ? "" : marker);
   }
 
   [[nodiscard]] ip_address local_address() const {
@@ -74,11 +74,11 @@ class verbs_stream {
     while (!bytes.empty()) {
       if (!wait_until([&] { return credits_ != 0 && !sending_; }, until)) break;
       const std::size_t length = std::min(bytes.size(), slot_bytes - 1);
-      if (!bare_) --credits_;
+      if (!no_credits_) --credits_;
       post_send(bytes.first(length));
       bytes = bytes.subspan(length);
     }
-    // Waiting for the last completion means that closing loses nothing.
+    // Wait for the last completion, so that closing the stream loses nothing.
     if (bytes.empty() && wait_until([&] { return !sending_; }, until)) return;
     throw_failure(closed_.empty() ? "it stopped reading the control connection" : closed_);
   }
@@ -117,7 +117,7 @@ class verbs_stream {
 
   void post_send(std::span<const std::byte> bytes) {
     *slot_at(send_slot) = static_cast<std::byte>(std::exchange(owed_, 0));
-    const std::size_t header = bare_ ? 0 : 1;
+    const std::size_t header = no_credits_ ? 0 : 1;
     std::ranges::copy(bytes, slot_at(send_slot) + header);
     ibv_sge message = segment(send_slot, header + bytes.size());
     ibv_send_wr request{};
@@ -143,7 +143,7 @@ class verbs_stream {
       return;
     }
     const std::span message(slot_at(completion.wr_id), completion.byte_len);
-    if (bare_) {
+    if (no_credits_) {
       arrived_.insert(arrived_.end(), message.begin(), message.end());
     } else if (!message.empty()) {
       credits_ += static_cast<std::uint32_t>(message.front());
@@ -153,9 +153,9 @@ class verbs_stream {
     post_receive(completion.wr_id);
   }
 
-  /// Takes in whatever has happened. Completions come last, so none from before a disconnect
-  /// is missed, and after arming, so none is slept through.
-  void catch_up() {
+  /// Handles all pending events. It polls the CQ last: after the rdma_cm events, so that no message
+  /// from before a disconnect is lost, and after arming, so that no wake-up is missed.
+  void handle_events() {
     while (const auto event = events_.next({})) {
       if (event->type != RDMA_CM_EVENT_ESTABLISHED) close("the rdma_cm connection was closed");
     }
@@ -170,7 +170,7 @@ class verbs_stream {
 
   template <class Condition>
   bool wait_until(Condition holds, deadline until) {
-    for (catch_up(); !holds(); catch_up()) {
+    for (handle_events(); !holds(); handle_events()) {
       if (!closed_.empty() || !wait_for({comp_channel_->fd, events_.fd()}, POLLIN, until))
         return false;
     }
@@ -180,16 +180,16 @@ class verbs_stream {
   cm_events events_;
   owned<rdma_cm_id> id_;
   owned<ibv_pd> pd_;
-  registered_memory slots_;
+  registered_buffer slots_;
   owned<ibv_comp_channel> comp_channel_;
   owned<ibv_cq> cq_;
   owned<ibv_qp> qp_;
   std::deque<std::byte> arrived_;
   std::uint32_t credits_ = window;
   std::uint32_t owed_ = 0;
-  bool bare_ = false;
+  bool no_credits_ = false;
   bool sending_ = false;
-  std::string closed_;  ///< Why, once the connection has ended.
+  std::string closed_;  ///< Why the connection ended. Empty while it is open.
 };
 
 }  // namespace verbench::detail

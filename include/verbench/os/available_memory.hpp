@@ -1,5 +1,5 @@
 #pragma once
-// How much memory this process could fill. The kernel grants more, and kills whoever uses it.
+// How much memory this process can use. mmap grants more, and the OOM killer then ends the run.
 
 #include <cstdint>
 #include <filesystem>
@@ -26,7 +26,7 @@ inline std::uint64_t available_memory(const std::filesystem::path& root) {
   return no_memory_limit;
 }
 
-/// The lowest of this process's control group and those above it, in version 1 or 2.
+/// The lowest limit of this process's cgroup and its ancestors, in cgroup v1 or v2.
 inline std::uint64_t control_group_memory_limit(const std::filesystem::path& root) {
   std::uint64_t lowest = no_memory_limit;
   std::ifstream lines(root / "proc/self/cgroup");
@@ -45,7 +45,7 @@ inline std::uint64_t control_group_memory_limit(const std::filesystem::path& roo
   return lowest;
 }
 
-/// Throws unless so many more bytes can be filled.
+/// Throws unless this process can use `bytes` more.
 inline void check_room_for(std::uint64_t bytes, const std::filesystem::path& root = "/") {
   if (const std::uint64_t limit = control_group_memory_limit(root); bytes > limit) {
     throw shortage(

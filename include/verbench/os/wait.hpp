@@ -1,5 +1,5 @@
 #pragma once
-// File descriptors, waiting on them, and threads.
+// File descriptors, threads, and waits with deadlines.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -23,7 +23,7 @@ using deadline = std::chrono::steady_clock::time_point;
 
 namespace detail {
 
-/// No wait sleeps longer than this before it looks for a reason to give up.
+/// No wait sleeps longer than this before it checks for a reason to give up.
 inline constexpr std::chrono::milliseconds wait_slice{50};
 
 inline deadline steady_now() { return std::chrono::steady_clock::now(); }

@@ -13,7 +13,8 @@
 
 #include <fmt/format.h>
 
-#include <verbench/measure/result.hpp>
+#include <verbench/measure/roles.hpp>
+#include <verbench/measure/statistics.hpp>
 
 namespace verbench::report {
 
@@ -158,6 +159,24 @@ inline std::string sample_list(const latency_figures& time, bool sorted, const s
   // Nine digits, so that the row can be worked out from the list.
   for (std::size_t i = 0; i < samples.size(); ++i)
     fmt::format_to(std::back_inserter(text), "{}, {:.9g}\n", i + 1, samples[i] * look.per_us(time));
+  return text;
+}
+
+/// A bidirectional row as two tables: this side's direction, and then the peer's.
+inline std::string each_direction(const result& run, const row& both, const style& look) {
+  std::string text;
+  for (const role sender : {run.side, detail::other(run.side)}) {
+    row one = both;
+    one.from_client =
+        sender == role::client ? both.from_client : both.from_server.value_or(traffic{});
+    one.from_server.reset();
+    const traffic& flow = one.from_client;
+    one.iterations = flow.at_sender ? flow.at_sender->messages : flow.delivered.value_or(0);
+    one.bandwidth = detail::in_bytes(detail::sender_rates(flow), both.size);
+    text += fmt::format(
+        "{0}\n {1} results:{2}\n{0}{3}{4}", rule(look), sender == run.side ? "Local" : "Remote",
+        is_atomic(run.variant.verb) ? "" : " ", header(run, look), line(run, one, look));
+  }
   return text;
 }
 

@@ -1,5 +1,5 @@
 #pragma once
-// What a reader of the table should know and cannot see in it.
+// Checks a finished row for what its figures do not show: loss, missing data, an ignored limit.
 
 #include <cstdint>
 #include <string>
@@ -43,7 +43,7 @@ inline void check_arrivals(const result& run, const options& opts, std::uint32_t
   }
 }
 
-/// A device may accept a rate and do nothing about it.
+/// A device may accept a rate limit and then ignore it.
 inline void check_rate(const result& run, const options& opts, std::uint32_t size,
                        const traffic& flow) {
   if (!opts.rate_limit || opts.rate_limit->by == rate_limiter::software || !flow.at_sender) return;
@@ -76,7 +76,7 @@ inline std::string explain_empty_window(const options& opts, std::uint32_t size)
                      period_s);
 }
 
-/// Throws if the row is no measurement of what was asked for.
+/// Throws if the row did not measure what was asked for.
 inline void check_row(const result& run, const options& opts, const row& done) {
   if (done.latency && done.latency->median_us == 0 && opts.latency_gap_us) {
     throw_failure("the peer answered sooner than --latency_gap allows",

@@ -1,5 +1,5 @@
 #pragma once
-// From a loop's fault to a sentence.
+// Turns a loop's error into a message with a cause and a remedy.
 
 #include <infiniband/verbs.h>
 
@@ -31,13 +31,13 @@ inline std::string describe_end(const host& end, const addressing& address,
 
 inline std::string describe_ends(const result& run, std::uint32_t qp_index) {
   if (run.local_address.queues.empty() && run.exchange.empty())
-    return run.local.device;  // A caller's own queue pair.
+    return run.local.device;  // `kernel<>` does not know the peer.
   return fmt::format("{}: {}; {}: {}", name(run.side),
                      describe_end(run.local, run.local_address, qp_index), name(other(run.side)),
                      describe_end(run.peer, run.peer_address, qp_index));
 }
 
-/// Whether the peer's death or failure would look like this, in which case that is the cause.
+/// Whether a dead or failed peer could cause this error. The peer's own report is then better.
 inline bool may_be_caused_by_peer(const loop_error& problem) {
   if (problem.what == loop_error::kind::post_send || problem.what == loop_error::kind::post_receive)
     return true;
@@ -56,8 +56,8 @@ inline bool names_its_cause(const loop_error& problem) {
   return is_completion && problem.code != IBV_WC_WR_FLUSH_ERR;
 }
 
-/// A flushed receive or a refused post follows from an earlier failure, which may still be
-/// waiting in one of the two queues.
+/// A flushed WR or a refused post is the result of an earlier error, whose CQE may still be in one
+/// of the two CQs.
 inline void look_for_first_cause(const loop_args& args, loop_error& problem) {
   if (names_its_cause(problem)) return;
   for (const auto& [cq, kind] :
@@ -71,7 +71,7 @@ inline void look_for_first_cause(const loop_args& args, loop_error& problem) {
   }
 }
 
-/// What a failed loop is explained from.
+/// The facts from which a failed loop is explained.
 struct failure_context {
   const result& run;
   const loop_args& args;
@@ -87,7 +87,7 @@ struct explanation {
   std::string remedy;
 };
 
-/// Larger messages fail where smaller ones passed if some hop drops full-size packets.
+/// Advice for a failure at the first large message: some hop may drop packets of the full MTU.
 inline std::string suspect_mtu(const failure_context& facts) {
   if (facts.found.sent + facts.found.received > 1 || facts.args.size <= 256) return {};
   return fmt::format(
@@ -138,18 +138,18 @@ inline explanation explain_status(const failure_context& facts) {
 
 inline explanation explain_stall(const failure_context& facts) {
   const variant_id variant = facts.run.variant;
-  const bool own_turn = is_ping_pong(variant) ? false : facts.args.sends;
+  const bool awaits_completion = is_ping_pong(variant) ? false : facts.args.sends;
   std::string_view awaited =
       variant.verb == verb_kind::write ? "the peer's write to land" : "a message from the peer";
-  if (own_turn)
+  if (awaits_completion)
     awaited = facts.args.receives ? "a completion or a message from the peer" : "a completion";
   const std::uint64_t next =
-      facts.earlier_in_row + (own_turn ? facts.found.sent : facts.found.received) + 1;
+      facts.earlier_in_row + (awaits_completion ? facts.found.sent : facts.found.received) + 1;
   const std::string place = next <= facts.warmup ? fmt::format("iteration {} of the warm-up", next)
                                                  : fmt::format("iteration {}", next - facts.warmup);
   std::string remedy = suspect_mtu(facts);
   if (facts.args.ends_by_local_clock) remedy += "check that both command lines agree; ";
-  if (variant.connection == connection_kind::raw) {
+  if (variant.is_raw()) {
     remedy = "start the server first, and check that the two sides' addresses mirror each other; ";
   } else if (facts.args.lossy) {
     remedy += fmt::format("{} resends nothing, so try -c RC, which also names the fault; ",
@@ -162,7 +162,7 @@ inline explanation explain_stall(const failure_context& facts) {
 
 inline error diagnose(const failure_context& facts) {
   const loop_error& problem = facts.found.problem;
-  // No query tells of immediates, which iWARP may lack.
+  // An iWARP device may lack immediate data, and no query reports that.
   if (problem.what == loop_error::kind::post_send && has_immediate(facts.run.variant.verb) &&
       facts.run.local.iwarp && facts.found.sent == 0) {
     return {failure::unsupported,

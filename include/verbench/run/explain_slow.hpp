@@ -1,5 +1,5 @@
 #pragma once
-// Why a run did badly, as far as the two hosts can tell.
+// Explains a slow or failed run from the two hosts' PCIe links, NUMA placement and counters.
 
 #include <infiniband/verbs.h>
 
@@ -21,56 +21,9 @@
 
 namespace verbench::detail {
 
-/// What an asynchronous event says of a queue, unless it is harmless.
-inline std::optional<error> queue_error_of(ibv_event_type type, const std::string& device) {
-  const auto because = [&](std::string_view what, std::string_view event, const char* remedy) {
-    return error(failure::run_failed, fmt::format("{} reports {} ({})", device, what, event),
-                 remedy);
-  };
-  switch (type) {
-    case IBV_EVENT_CQ_ERR:
-      return because("a CQ overrun or a fault in a CQ", "IBV_EVENT_CQ_ERR",
-                     "lower -t, -r or -q, and see dmesg");
-    case IBV_EVENT_QP_FATAL:
-      return because("a fatal error on a QP", "IBV_EVENT_QP_FATAL", "see dmesg on both hosts");
-    case IBV_EVENT_QP_REQ_ERR:
-      return because("an invalid request from the peer", "IBV_EVENT_QP_REQ_ERR",
-                     "check that both sides agree on -m, and on -o for reads and atomics");
-    case IBV_EVENT_QP_ACCESS_ERR:
-      return because("an access error, as the peer named memory that it may not use",
-                     "IBV_EVENT_QP_ACCESS_ERR",
-                     "check that both sides agree on -s and -a, and see dmesg for IOMMU faults");
-    case IBV_EVENT_SRQ_ERR:
-      return because("a fatal error on an SRQ", "IBV_EVENT_SRQ_ERR", "see dmesg");
-    default: return std::nullopt;
-  }
-}
-
-/// Throws if a port or the device has failed, and returns the first error of a queue. The device's
-/// event descriptor must be non-blocking.
-inline std::optional<error> check_device_events(const port& device, int second_port) {
-  std::optional<error> first;
-  ibv_async_event event{};
-  while (ibv_get_async_event(device.context.get(), &event) == 0) {
-    ibv_ack_async_event(&event);
-    if (event.event_type == IBV_EVENT_PORT_ERR &&
-        (std::cmp_equal(event.element.port_num, device.number) ||
-         std::cmp_equal(event.element.port_num, second_port))) {
-      throw_failure(
-          label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) +
-              " went down",
-          "check its cable and switch port, and see dmesg");
-    }
-    if (event.event_type == IBV_EVENT_DEVICE_FATAL)
-      throw_failure(device.device_name() + " stopped working", "see dmesg");
-    if (!first) first = queue_error_of(event.event_type, device.device_name());
-  }
-  return first;
-}
-
 inline constexpr double poor_share = 0.7;
 
-/// Smaller messages are limited by their rate, and say nothing about the link.
+/// Empty for messages under 4 KiB, which are limited by the message rate and not by the link.
 inline std::optional<double> line_rate_share(const result& run) {
   if (run.rows.empty() || !run.rows.back().bandwidth || run.rows.back().size < 4096)
     return std::nullopt;
@@ -99,7 +52,7 @@ inline std::string likely_limit(const result& run) {
   return "one core or queue pair may be the limit, so try --threads, or a larger -q, -t, -l or -s";
 }
 
-/// Notices for a run that failed or did poorly. A good one gets none.
+/// Returns notices for a run that failed or was slow, and none for a good run.
 inline std::vector<std::string> explain_result(const result& run, bool failed) {
   std::vector<std::string> notices;
   const std::optional<double> share = line_rate_share(run);
@@ -119,7 +72,7 @@ inline std::vector<std::string> explain_result(const result& run, bool failed) {
     std::vector<std::string> moved;
     for (const counter& each : (side == run.side ? run.local : run.peer).counters) {
       const std::string_view trouble = trouble_shown_by(each.name);
-      // Scripts search a good run's output for this word.
+      // Scripts grep the output of a successful run for "error".
       const bool hides_name = !failed && each.name.find("error") != std::string::npos;
       if (!trouble.empty())
         moved.push_back(

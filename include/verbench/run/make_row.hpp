@@ -1,5 +1,5 @@
 #pragma once
-// From what both sides counted to a row.
+// Makes a result row from the counts of both sides.
 
 #include <algorithm>
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 namespace verbench::detail {
 
-/// Without the warm-up that a latency loop includes.
+/// The counts leave out the warm-up that a latency loop runs itself.
 inline message::counts counts_of(const loop_args& args, const loop_result& found, bool latency,
                                  std::uint32_t threads) {
   const auto measured = [&](std::uint64_t count) {
@@ -38,17 +38,9 @@ inline message::counts counts_of(const loop_args& args, const loop_result& found
   return counted;
 }
 
-/// A target of reads and atomics sees nothing. Under an offered load, the other side's turns are
-/// mostly the leader's pauses.
-inline bool only_leader_measures(const result& run) {
-  return run.variant.test == test_kind::latency &&
-         (is_read_or_atomic(run.variant.verb) || run.settings.offered_load);
-}
-
 inline std::optional<latency_figures> latency_of(const result& run, const loop_result& found,
                                                  const timebase& clock) {
-  const bool only_follows = only_leader_measures(run) && run.side != leader(run.settings);
-  if (found.round_trips.count() == 0 || only_follows) return std::nullopt;
+  if (found.round_trips.count() == 0 || !takes_samples(run)) return std::nullopt;
   latency_figures figures = summarise(found.round_trips, clock, is_ping_pong(run.variant));
   add_samples(figures, found.samples);
   if (run.settings.paced && found.sampled_time != 0) {
@@ -59,11 +51,11 @@ inline std::optional<latency_figures> latency_of(const result& run, const loop_r
   return figures;
 }
 
-/// One side's account of a row. Its counts leave the warm-up out.
+/// What one side counted and found for a row, without the warm-up.
 struct side_counts {
   message::counts counted;
   message::payload_check found;
-  bool is_inferred = false;  ///< The peer gave none: this is what its messages did here.
+  bool is_inferred = false;  ///< The peer sent no counts, so these come from what arrived here.
 };
 
 inline traffic traffic_between(const result& run, std::uint64_t warmup,
@@ -94,11 +86,12 @@ inline bandwidth_figures bandwidth_of(const result& run, rates messages, std::ui
   return figures;
 }
 
-/// A side that measures nothing gets the leader's figures, which only a client shows as its own.
+/// A side that measures nothing gets the leader's figures. A client shows them as its latency, and
+/// a server as its peer's.
 inline void add_latency(const result& run, std::optional<latency_figures> own,
                         const message::counts& theirs, const traffic& shown, row& made) {
   made.latency = std::move(own);
-  if (only_leader_measures(run) && run.side != leader(run.settings)) {
+  if (!takes_samples(run)) {
     (run.side == role::server ? made.peer_latency : made.latency) = theirs.latency;
     made.iterations = shown.sent;
   }
@@ -111,17 +104,17 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
   const bool is_server = run.side == role::server;
   const side_counts& client = is_server ? theirs : mine;
   const side_counts& server = is_server ? mine : theirs;
-  const settings& chosen = run.settings;
+  const settings& settings = run.settings;
   row made;
   made.size = size;
   made.cpu_per_message = {client.counted.cpu_ns_per_message, server.counted.cpu_ns_per_message};
   made.client_disturbance = client.counted.disturbed;
   made.server_disturbance = server.counted.disturbed;
-  if (sends(run.variant, role::client, chosen))
+  if (sends(run.variant, role::client, settings))
     made.from_client = traffic_between(run, warmup, client, server);
-  if (sends(run.variant, role::server, chosen))
+  if (sends(run.variant, role::server, settings))
     made.from_server = traffic_between(run, warmup, server, client);
-  const bool receives_only = !sends(run.variant, run.side, chosen);
+  const bool receives_only = !sends_messages(run);
   const traffic& shown =
       made.from_server && is_server != receives_only ? *made.from_server : made.from_client;
   if (run.variant.test == test_kind::latency) {
@@ -129,11 +122,11 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
     return made;
   }
 
-  const bool timed = chosen.duration_s != 0;
+  const bool timed = settings.duration_s != 0;
   made.iterations = timed ? shown.at_sender.value_or(throughput{}).messages : shown.sent;
-  if (chosen.bidirectional && made.from_server) {
-    // Only two of ours share a clock, and so a window.
-    const rates both = theirs.is_inferred || chosen.endless
+  if (settings.bidirectional && made.from_server) {
+    // A common window needs a common clock, which only two verbench peers have.
+    const rates both = theirs.is_inferred || settings.endless
                            ? sender_rates(made.from_client) + sender_rates(*made.from_server)
                            : combined_rates(made.from_client, *made.from_server, timed);
     made.bandwidth = bandwidth_of(run, both, size);

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <random>
 
 #include <fmt/format.h>
 
+#include <verbench/os/random.hpp>
 #include <verbench/run/make_row.hpp>
 #include <verbench/run/synced_runner.hpp>
 #include <verbench/run/validation_batch.hpp>
@@ -14,21 +14,24 @@
 
 namespace verbench::detail {
 
-/// A row in which every byte is checked. It runs the usual loop in bursts that fit in memory, and
-/// fills and checks between them, off the clock. The client says how long each burst is.
+/// A row in which every byte is checked. It runs the ordinary loop in batches that fit in memory,
+/// and fills and checks the memory between them, untimed. The client decides each batch's length.
 class validated_row {
  public:
-  validated_row(synced_runner& link, std::uint32_t size)
-      : link_(link), settings_(link.chosen()), size_(size), warmup_(warmup_for(settings_, size)) {
-    link.set_size(size);
-    loop_args& args = link.args();
+  validated_row(synced_runner& runner, std::uint32_t size)
+      : runner_(runner),
+        settings_(runner.settings()),
+        size_(size),
+        warmup_(warmup_for(settings_, size)) {
+    runner.set_size(size);
+    loop_args& args = runner.args();
     const std::uint64_t stride = round_up(size, settings_.cache_line_bytes);
-    const std::uint64_t slots = link.layout().message_slot / stride;
+    const std::uint64_t slots = runner.layout().message_slot / stride;
     args.addresses = {stride, slots * stride};
-    // One byte numbers the turns of a ping-pong, and messages of under 4 bytes.
-    longest_ = std::min<std::uint64_t>(slots, link.plan().latency() || size < 4 ? 255 : 4096);
+    // Round trips of a ping-pong, and messages of under 4 bytes, are numbered in one byte.
+    longest_ = std::min<std::uint64_t>(slots, runner.plan().latency() || size < 4 ? 255 : 4096);
     for (const std::uint32_t receives :
-         {assured_receives(settings_), link.peer_qp_info().rx_depth}) {
+         {assured_receives(settings_), runner.peer_qp_info().rx_depth}) {
       if (receives != 0) longest_ = std::min<std::uint64_t>(longest_, std::max(receives, 2U) - 1);
     }
   }
@@ -39,31 +42,31 @@ class validated_row {
       run(next);
     found_.sent = sent_;
     found_.received = arrived_;
-    link_.args().start = 0;
-    side_counts mine{link_.counts_of(found_), {}};
-    const verb_kind verb = link_.plan().variant.verb;
-    const bool is_target = link_.plan().is_target();
+    runner_.args().start = 0;
+    side_counts mine{runner_.counts_of(found_), {}};
+    const verb_kind verb = runner_.plan().variant.verb;
+    const bool is_target = runner_.plan().is_target();
     if (is_atomic(verb) && is_target) mine.found.atomic_counter = all_arrived_;
-    if (!is_atomic(verb) && (verb == verb_kind::read ? link_.plan().sends() : is_target))
+    if (!is_atomic(verb) && (verb == verb_kind::read ? runner_.plan().sends() : is_target))
       mine.found.intact_bytes = size_;
-    const side_counts theirs{link_.swap_counts(mine.counted),
-                             link_.peer().swap_with_peer(mine.found, "its results")};
-    return make_row(link_.run(), size_, unmeasured_, mine, theirs, found_, link_.args().clock);
+    const side_counts theirs{runner_.swap_counts(mine.counted),
+                             runner_.peer().swap_with_peer(mine.found, "its results")};
+    return make_row(runner_.run(), size_, unmeasured_, mine, theirs, found_, runner_.args().clock);
   }
 
  private:
   message::validation_batch agree_on_batch() {
-    if (link_.plan().side == role::server) {
-      const auto next = link_.peer().expect<message::validation_batch>("the next burst");
+    if (runner_.plan().side == role::server) {
+      const auto next = runner_.peer().expect<message::validation_batch>("the next burst");
       if (next.count > longest_) wire::malformed();
       return next;
     }
     const message::validation_batch next = plan_batch();
-    link_.peer().send(next);
+    runner_.peer().send(next);
     return next;
   }
 
-  /// A timed row has no use for margins, since both sides stop between bursts.
+  /// A timed row needs no margins here, because both sides stop between batches.
   message::validation_batch plan_batch() {
     if (done_ != 0 && expired(began_ + longest_warmup)) warmup_ = std::min(warmup_, done_);
     if (done_ < warmup_) return {std::min(longest_, warmup_ - done_), false, seed_};
@@ -76,13 +79,13 @@ class validated_row {
   }
 
   void run(const message::validation_batch& next) {
-    validation_buffers memory(link_, next.seed, done_ + 1, next.count);
+    validation_buffers memory(runner_, next.seed, done_ + 1, next.count);
     loop_result& into = next.measured ? found_ : warming_;
-    link_.run_loop(next.count, into);
-    link_.swap_counts({});
+    runner_.run_loop(next.count, into);
+    runner_.swap_counts({});
     const std::uint64_t arrived = memory.check();
-    if (link_.plan().opts.explain_validation) {
-      notify(link_.plan().opts,
+    if (runner_.plan().opts.explain_validation) {
+      notify(runner_.plan().opts,
              fmt::format("at {} bytes, messages {} to {} on each queue pair are as they were sent",
                          size_, done_ + 1, done_ + next.count));
     }
@@ -96,19 +99,19 @@ class validated_row {
     }
   }
 
-  synced_runner& link_;
+  synced_runner& runner_;
   const settings& settings_;
   std::uint32_t size_;
   std::uint64_t warmup_;
   std::uint64_t longest_;
-  std::uint64_t seed_ = std::random_device{}();
-  deadline began_ = steady_now();  ///< The warm-up, and then the row.
+  std::uint64_t seed_ = random_word();
+  deadline began_ = steady_now();  ///< The start of the warm-up, and then of the row.
   loop_result warming_;
   loop_result found_;
-  // On each lane:
+  // For each QP:
   std::uint64_t done_ = 0;
   std::uint64_t unmeasured_ = 0;
-  // Over all lanes:
+  // For all QPs together:
   std::uint64_t sent_ = 0;
   std::uint64_t arrived_ = 0;
   std::uint64_t all_arrived_ = 0;

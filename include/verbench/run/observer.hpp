@@ -18,13 +18,13 @@ namespace verbench::detail {
 class observer {
  public:
   /// On a passive side there is no loop, and every reading is empty.
-  explicit observer(loop_runner& link)
-      : link_(link), readouts_(link.has_loop() ? link.chosen().threads : 0) {
+  explicit observer(loop_runner& runner)
+      : runner_(runner), readouts_(runner.has_loop() ? runner.settings().threads : 0) {
     if (readouts_.empty()) return;
-    link.run_without_end(readouts_.data());
+    runner.run_without_end(readouts_.data());
     loop_ = start_thread([this] {
       try {
-        link_.run_loop_unchecked(found_);
+        runner_.run_loop_unchecked(found_);
       } catch (...) {
         thrown_ = std::current_exception();
       }
@@ -33,13 +33,13 @@ class observer {
   }
   observer(const observer&) = delete;
   observer& operator=(const observer&) = delete;
-  ~observer() { link_.args().shared->stop = true; }
+  ~observer() { runner_.args().shared->stop = true; }
 
   /// Throws if the loop has ended, which only a fault or a stop request makes it do.
   void check() {
     if (!ended_) return;
     if (thrown_) std::rethrow_exception(thrown_);
-    link_.throw_if_failed(found_);
+    runner_.throw_if_failed(found_);
     throw_failure("the peer ended a load that should have gone on");
   }
 
@@ -62,12 +62,12 @@ class observer {
     } else {
       add_threads(each_part, whole);
     }
-    link_.count_cpu_of_threads(whole.cpu_ns);
+    runner_.count_cpu_of_threads(whole.cpu_ns);
     return whole;
   }
 
  private:
-  loop_runner& link_;
+  loop_runner& runner_;
   std::vector<readout> readouts_;
   loop_result found_;
   std::exception_ptr thrown_;

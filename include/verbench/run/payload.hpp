@@ -1,175 +1,156 @@
 #pragma once
-// What the messages hold, and a look at what arrived. Both happen outside the timed loops.
+// Fills the messages before a timed loop, and checks what arrived after it.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
-#include <numeric>
 #include <span>
-#include <vector>
+#include <utility>
 
 #include <verbench/control/messages.hpp>
-#include <verbench/kernel/loop_args.hpp>
-#include <verbench/setup/resolve_settings.hpp>
+#include <verbench/memory/pattern.hpp>
+#include <verbench/run/loop_runner.hpp>
 
 namespace verbench::detail {
 
-/// What every message repeats.
-class pattern {
- public:
-  /// The usual one has no zeros, and a prime period shows misplaced packets.
-  explicit pattern(std::span<const std::uint8_t> opts) {
-    std::vector<std::uint8_t> usual(251);
-    std::iota(usual.begin(), usual.end(), std::uint8_t{1});
-    const auto period = std::as_bytes(opts.empty() ? std::span<const std::uint8_t>(usual) : opts);
-    while (tile_.size() < 2048) tile_.insert(tile_.end(), period.begin(), period.end());
-  }
+/// For a device that completes WRs and moves no data, which shows the cost of the program alone.
+inline bool skips_data_check() {
+  return std::getenv("VERBENCH_SKIP_DATA_CHECK") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+}
 
-  void write(std::span<std::byte> message) const {
-    for (std::size_t done = 0; done < message.size(); done += tile_.size())
-      std::memcpy(&message[done], tile_.data(), std::min(tile_.size(), message.size() - done));
-  }
-
-  /// The bytes before the first one that differs.
-  [[nodiscard]] std::size_t intact_prefix(std::span<const std::byte> message) const {
-    for (std::size_t done = 0; done < message.size(); done += tile_.size()) {
-      const auto part = message.subspan(done, std::min(tile_.size(), message.size() - done));
-      if (std::memcmp(part.data(), tile_.data(), part.size()) == 0) continue;
-      return done + static_cast<std::size_t>(std::ranges::mismatch(part, tile_).in1 - part.begin());
-    }
-    return message.size();
-  }
-
- private:
-  std::vector<std::byte> tile_;
-};
-
-/// One side's payload memory, for the messages of one size.
+/// One side's message memory, at the size that the runner is set to.
 class payload {
  public:
-  payload(const run_plan& plan, const settings& chosen, const loop_args& args,
-          std::span<const std::uint8_t> peer_pattern = {})
-      : ours_(plan.opts.pattern),
-        theirs_(peer_pattern),
-        qps_(args.qps),
-        args_(args),
-        verb_(plan.variant.verb),
-        // A read's data starts at its target. Everything else travels the way of its request.
-        origin_(verb_ == verb_kind::read ? &qp_context::target_buffer : &qp_context::send_buffer),
-        landing_(verb_ == verb_kind::read ? &qp_context::send_buffer : &qp_context::target_buffer),
-        has_origin_(verb_ == verb_kind::read ? plan.is_target() : plan.sends()),
-        has_landing_(verb_ == verb_kind::read ? plan.sends() : plan.is_target()),
-        extent_(std::max<std::size_t>(args.size, args.addresses.span)),
-        landing_bytes_(is_send(verb_) ? extent_ + chosen.cycle_bytes : extent_),
-        qps_per_buffer_(is_send(verb_) && args.srq != nullptr ? chosen.queue_pairs_per_thread()
-                                                              : 1) {}
+  explicit payload(const loop_runner& runner, std::span<const std::uint8_t> peer_pattern = {})
+      : memory_(runner.memory()),
+        args_(runner.args()),
+        own_pattern_(runner.plan().opts.pattern),
+        peer_pattern_(peer_pattern),
+        verb_(runner.plan().variant.verb),
+        extent_(std::max<std::size_t>(args_.size, args_.addresses.span)),
+        sink_bytes_(is_send(verb_) ? extent_ + runner.settings().cycle_bytes : extent_),
+        has_source_(runner.plan().sends()),
+        has_sink_(runner.plan().is_target()) {
+    if (is_send(verb_) && args_.srq != nullptr)
+      qps_per_buffer_ = runner.settings().queue_pairs_per_thread();
+    // The data of a read flows against the direction of its request.
+    if (verb_ == verb_kind::read) {
+      std::swap(source_, sink_);
+      std::swap(has_source_, has_sink_);
+    }
+  }
 
   void fill_sources() const {
-    for (const qp_context& each : qps_) {
-      if (!has_origin_ || is_atomic(verb_)) break;
-      ring_offset at;
-      do {
-        ours_.write({each.*origin_ + at.offset, args_.size});
-        at.advance(args_.addresses);
-      } while (at.offset != 0);
-      if (args_.second_buffer_offset != 0)
-        ours_.write({each.send_buffer + args_.second_buffer_offset, args_.size});
+    if (!has_source_ || is_atomic(verb_)) return;
+    const auto fill = [&](std::byte* start) {
+      memory_.fill({start, args_.size}, [&](auto message) { own_pattern_.write(message); });
+    };
+    for (const qp_context& each : args_.qps) {
+      for_each_slot(each.*source_, fill);
+      if (args_.second_buffer_offset != 0) fill(each.send_buffer + args_.second_buffer_offset);
     }
   }
 
   void prepare() const {
     fill_sources();
-    start_afresh();
+    restart();
   }
 
-  /// After this, what is found in memory came later. Atomics keep counting instead.
+  /// Whatever `inspect` finds after this arrived after this. Atomic counters keep their values.
   void forget_arrivals() const {
-    if (!is_atomic(verb_)) start_afresh();
+    if (!is_atomic(verb_)) restart();
   }
 
   [[nodiscard]] message::payload_check inspect() const {
-    message::payload_check found;
-    if (!has_landing_) return found;
-    for (std::size_t index = 0; index < qps_.size(); index += qps_per_buffer_) {
-      const qp_context& each = qps_[index];
+    message::payload_check check;
+    for (std::size_t i = 0; has_sink_ && i < args_.qps.size(); i += qps_per_buffer_) {
+      const qp_context& each = args_.qps[i];
       if (is_atomic(verb_)) {
-        found.atomic_counter = found.atomic_counter.value_or(0) + sum_of_counters(each);
+        check.atomic_counter = check.atomic_counter.value_or(0) + sum_of_counters(each);
       } else {
-        found.intact_bytes = std::min(found.intact_bytes.value_or(args_.size), intact_bytes(each));
+        check.intact_bytes = std::min(check.intact_bytes.value_or(args_.size), intact_bytes(each));
       }
     }
-    return found;
+    return check;
   }
 
-  /// Whether the next two may be called beside a loop: messages land here, in places that are known
-  /// beforehand, and the loop does not wait on this memory.
+  /// Whether `clear_arrivals` and `best_intact_bytes` are safe while a loop runs. They are if
+  /// messages arrive at fixed addresses, and the loop does not poll those addresses.
   [[nodiscard]] bool can_clear_while_running() const {
-    return has_landing_ && (is_write(verb_) || verb_ == verb_kind::read) &&
+    return has_sink_ && (is_write(verb_) || verb_ == verb_kind::read) &&
            args_.second_buffer_offset == 0;
   }
 
   void clear_arrivals() const {
-    if (!has_landing_) return;
-    for (const qp_context& each : qps_) std::memset(each.*landing_, 0, landing_bytes_);
+    if (!has_sink_) return;
+    for (const qp_context& each : args_.qps) memory_.clear({each.*sink_, sink_bytes_});
   }
 
-  /// Of the best message on any queue pair.
+  /// The intact bytes of the best message on any QP.
   [[nodiscard]] std::uint32_t best_intact_bytes() const {
     std::uint32_t best = 0;
-    for (const qp_context& each : qps_) best = std::max(best, best_in_cycle(each));
+    for (const qp_context& each : args_.qps) best = std::max(best, best_in_ring(each));
     return best;
   }
 
  private:
-  void start_afresh() const {
-    for (qp_context& each : qps_) each.next_request = {};
+  void for_each_slot(std::byte* base, const auto& visit) const {
+    ring_offset at;
+    do {
+      visit(base + at.offset);
+      at.advance(args_.addresses);
+    } while (at.offset != 0);
+  }
+
+  void restart() const {
+    for (qp_context& each : args_.qps) each.next_request = {};
     clear_arrivals();
   }
 
-  [[nodiscard]] std::uint32_t best_in_cycle(const qp_context& each) const {
+  [[nodiscard]] std::uint32_t best_in_ring(const qp_context& each) const {
     std::size_t best = 0;
-    ring_offset at;
-    do {
-      best = std::max(best, theirs_.intact_prefix({each.*landing_ + at.offset, args_.size}));
-      at.advance(args_.addresses);
-    } while (at.offset != 0);
+    for_each_slot(each.*sink_, [&](std::byte* start) {
+      best = std::max(best, peer_pattern_.intact_prefix(memory_.read({start, args_.size})));
+    });
     return static_cast<std::uint32_t>(best);
   }
 
   [[nodiscard]] std::uint64_t sum_of_counters(const qp_context& each) const {
+    const std::span counters = memory_.read({each.target_buffer, extent_});
     std::uint64_t sum = 0;
     for (std::size_t offset = 0; offset < extent_; offset += atomic_bytes) {
       std::uint64_t word = 0;
-      std::memcpy(&word, each.target_buffer + offset, sizeof word);
+      std::memcpy(&word, &counters[offset], sizeof word);
       sum += word;
     }
     return sum;
   }
 
   [[nodiscard]] std::uint32_t intact_bytes(const qp_context& each) const {
-    // Any one of the cycle's slots may have been missed.
-    if (args_.lossy && is_write(verb_) && args_.addresses.span != 0) return best_in_cycle(each);
-    const std::span message(each.*landing_ + each.last_arrival, args_.size);
-    std::size_t intact = theirs_.intact_prefix(message);
-    if (args_.second_buffer_offset != 0 && intact >= message.size() - 1) {
+    // UC may have lost the write to any one slot.
+    if (args_.lossy && is_write(verb_) && args_.addresses.span != 0) return best_in_ring(each);
+    const std::span message = memory_.read({each.*sink_ + each.last_arrival, args_.size});
+    std::size_t intact = peer_pattern_.intact_prefix(message);
+    // In a write ping-pong, the last byte holds the number of the round trip.
+    if (args_.second_buffer_offset != 0 && intact >= message.size() - 1)
       intact = message.size() - (message.back() == each.last_turn ? 0 : 1);
-    }
     return static_cast<std::uint32_t>(intact);
   }
 
-  pattern ours_;
-  pattern theirs_;
-  std::span<qp_context> qps_;
+  const buffer& memory_;
   const loop_args& args_;
+  pattern own_pattern_;
+  pattern peer_pattern_;
   verb_kind verb_;
-  std::byte* qp_context::* origin_;
-  std::byte* qp_context::* landing_;
-  bool has_origin_;
-  bool has_landing_;
   std::size_t extent_;
-  std::size_t landing_bytes_;
-  std::size_t qps_per_buffer_;  ///< Shared receives go to the first of the lanes that share them.
+  std::size_t sink_bytes_;
+  bool has_source_;
+  bool has_sink_;
+  std::byte* qp_context::* source_ = &qp_context::send_buffer;
+  std::byte* qp_context::* sink_ = &qp_context::target_buffer;
+  std::size_t qps_per_buffer_ = 1;  ///< An SRQ's receives all use the buffer of its first QP.
 };
 
 }  // namespace verbench::detail

@@ -28,7 +28,7 @@ class synced_runner : public loop_runner {
       : loop_runner(self, peer, run, timed_loop, theirs.signal_interval),
         peer_(peer),
         theirs_(std::move(theirs)) {
-    if (chosen().credits) agree_on_credits();
+    if (settings().credits) agree_on_credits();
     peer_.barrier();
     // iWARP's connecting side must transmit first.
     if (plan().device.iwarp() && plan().side == role::client) flush_writes();
@@ -39,7 +39,7 @@ class synced_runner : public loop_runner {
 
   void start_together() {
     peer_.barrier();
-    args().start = chosen().bidirectional ? agree_on_start() : 0;
+    args().start = settings().bidirectional ? agree_on_start() : 0;
     started_ns_ = steady_ns();
   }
 
@@ -51,7 +51,7 @@ class synced_runner : public loop_runner {
     if (plan().device.iwarp() && plan().variant.verb == verb_kind::write) flush_writes();
   }
 
-  /// Ends what `run_loop` began. A passive side sleeps here.
+  /// Call this after `run_loop`. A passive side sleeps here until the peer has finished.
   message::counts swap_counts(const message::counts& mine) {
     message::counts theirs =
         peer_.swap_with_peer(mine, fmt::format("the end of its {}-byte messages", args().size));
@@ -60,8 +60,7 @@ class synced_runner : public loop_runner {
     return theirs;
   }
 
-  /// Returns how many messages this side saw arrive. A message or two need not wait for a rate
-  /// limit.
+  /// Returns how many messages arrived here. One or two messages are sent without the rate limit.
   std::uint64_t run_untimed(std::uint64_t count) {
     const std::uint32_t burst = args().features.burst;
     if (count <= 2) args().features.burst = 0;
@@ -73,12 +72,12 @@ class synced_runner : public loop_runner {
     return unmeasured.received;
   }
 
-  /// Returns its length on each queue pair. A latency loop that has an end takes the last step
-  /// itself, so that its first sample is warm. `clear` is called before each step, and at the end.
+  /// Returns the number of warm-up messages on each QP. A finite latency loop runs the last step
+  /// itself, so that its first sample is warm. Calls `clear` before each step and at the end.
   std::uint64_t warm_up(std::uint32_t size, const std::function<void()>& clear) {
     const bool ends_in_loop = plan().latency() && !runs_continuously();
-    const std::uint64_t most = warmup_for(chosen(), size);
-    warmup_steps steps(chosen(), size);
+    const std::uint64_t most = warmup_for(settings(), size);
+    warmup_steps steps(settings(), size);
     std::uint64_t done = 0;
     for (message::warmup_step step; !step.last; done += step.count) {
       step = peer_.peer_has(feature::capped_warmup) ? agree_on(steps, most - done)
@@ -96,15 +95,15 @@ class synced_runner : public loop_runner {
   }
 
   [[nodiscard]] bool runs_continuously() const {
-    return chosen().endless && !chosen().data_validation &&
+    return settings().endless && !settings().data_validation &&
            peer_.peer_has(feature::continuous_load);
   }
 
  private:
-  /// The first release times only from a completion to a completion. Where that leaves out much of
-  /// the window, all that it sent counts, over all the time that this side waited.
+  /// The first release times only from its first completion to its last. If that omits much of the
+  /// window, count all the messages that it sent over the time that this side waited.
   void add_idle_time(message::counts& theirs) const {
-    const double window_ns = 1e9 * (chosen().duration_s - (2.0 * chosen().margin_s));
+    const double window_ns = 1e9 * (settings().duration_s - (2.0 * settings().margin_s));
     if (!theirs.sending || static_cast<double>(theirs.sending->duration_ns) > 0.9 * window_ns)
       return;
     const std::uint64_t whole_ns = steady_ns() - started_ns_;
@@ -128,7 +127,7 @@ class synced_runner : public loop_runner {
     return step;
   }
 
-  /// A sender may be a list short of its window, so the step leaves room for one.
+  /// A sender waits for credit for a whole post list, so the step must leave room for one.
   void agree_on_credits() {
     const auto check_list = [](std::uint32_t list, std::uint32_t receives) {
       if (list <= receives) return;
@@ -138,19 +137,19 @@ class synced_runner : public loop_runner {
           "lower -l, or raise -r");
     };
     if (args().sends) {
-      check_list(chosen().post_list, theirs_.rx_depth);
+      check_list(settings().post_list, theirs_.rx_depth);
       args().features.credit_window = theirs_.rx_depth;
     }
     if (args().receives) {
-      const std::uint32_t window = assured_receives(chosen());
+      const std::uint32_t window = assured_receives(settings());
       check_list(theirs_.post_list, window);
       args().features.credit_step =
           std::max(1U, std::min(window / 3, window - theirs_.post_list + 1));
     }
   }
 
-  /// Two directions share a window only if they share a clock. The quickest of a few round trips
-  /// gives the offset between the hosts' clocks, to within half of that trip.
+  /// Both directions must start together to share a window. The quickest of a few round trips gives
+  /// the offset between the hosts' clocks, to within half of that trip.
   ticks agree_on_start() {
     constexpr int trips = 4;
     std::uint64_t start_ns = 0;
@@ -171,11 +170,11 @@ class synced_runner : public loop_runner {
         if (trip < quickest)
           std::tie(quickest, offset) = std::pair(trip, there - (asked + (trip / 2)));
       }
-      const std::chrono::nanoseconds lead = thread_start_delay(chosen().threads);
+      const std::chrono::nanoseconds lead = thread_start_delay(settings().threads);
       start_ns = steady_ns() + quickest + static_cast<std::uint64_t>(lead.count());
       peer_.send(message::start{start_ns + offset});
     }
-    // A side that is late starts at once, and its lateness stays in its timeline.
+    // A side that is late starts at once, and its timeline shows the delay.
     constexpr std::int64_t second_ns = 1'000'000'000;
     const auto ahead_ns =
         std::clamp(static_cast<std::int64_t>(start_ns - steady_ns()), -second_ns, second_ns);

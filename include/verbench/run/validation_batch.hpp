@@ -17,16 +17,17 @@
 
 namespace verbench::detail {
 
-/// One side's memory for a burst of validated messages, each of which has a slot of its own.
+/// One side's memory for a batch of validated messages. Each message has its own slot.
 class validation_buffers {
  public:
-  /// Fills in what is to be sent, and clears where things will land. `first` is the number of the
-  /// first message on each lane, counted from 1.
-  validation_buffers(synced_runner& link, std::uint64_t seed, std::uint64_t first,
+  /// Fills the messages to send, and clears the slots to receive into. `first` is the number of the
+  /// first message on each QP, counted from 1.
+  validation_buffers(synced_runner& runner, std::uint64_t seed, std::uint64_t first,
                      std::uint64_t count)
-      : link_(link),
-        args_(link.args()),
-        verb_(link.plan().variant.verb),
+      : runner_(runner),
+        args_(runner.args()),
+        memory_(runner.memory()),
+        verb_(runner.plan().variant.verb),
         seed_(seed),
         first_(first),
         count_(count) {
@@ -35,18 +36,18 @@ class validation_buffers {
       receive_starts_.push_back(each.next_receive.offset);
       each.next_request = {.offset = 0, .wraps = outgoing(index).word(first)};
       for (std::uint64_t i = 0; i < count; ++i) prepare(index, i);
-      ++link.peer().shared().progress;
+      ++runner.peer().shared().progress;
     }
   }
 
-  /// Throws at the first wrong byte. Returns how many of the peer's requests left their mark.
+  /// Throws at the first wrong byte. Returns how many of the peer's requests arrived.
   std::uint64_t check() {
     std::uint64_t arrived = 0;
-    const deadline stragglers_due = after(straggler_wait);
+    const deadline late_arrival_deadline = after(straggler_wait);
     for (std::size_t index = 0; index < args_.qps.size(); ++index) {
       if (is_read_or_atomic(verb_) && args_.sends) check_fetched(index);
-      if (link_.plan().is_target()) arrived += check_arrivals(index, stragglers_due);
-      ++link_.peer().shared().progress;
+      if (runner_.plan().is_target()) arrived += check_arrivals(index, late_arrival_deadline);
+      ++runner_.peer().shared().progress;
     }
     return arrived;
   }
@@ -56,17 +57,17 @@ class validation_buffers {
     return {seed_, (2 * index) + static_cast<std::size_t>(initiator), args_.lossy};
   }
   [[nodiscard]] validation_pattern outgoing(std::size_t index) const {
-    return stream_of(link_.plan().side, index);
+    return stream_of(runner_.plan().side, index);
   }
   [[nodiscard]] validation_pattern incoming(std::size_t index) const {
-    return stream_of(other(link_.plan().side), index);
+    return stream_of(other(runner_.plan().side), index);
   }
 
-  [[nodiscard]] std::span<std::byte> slot(std::byte* base, std::uint64_t i) const {
+  [[nodiscard]] buffer::range slot(std::byte* base, std::uint64_t i) const {
     return {base + (i * args_.addresses.stride), args_.size};
   }
 
-  [[nodiscard]] std::span<std::byte> receive_slot(std::size_t index, std::uint64_t i) const {
+  [[nodiscard]] buffer::range receive_slot(std::size_t index, std::uint64_t i) const {
     const address_ring& ring = args_.receive_addresses;
     return {
         args_.qps[index].target_buffer + ((receive_starts_[index] + (i * ring.stride)) % ring.span),
@@ -74,25 +75,31 @@ class validation_buffers {
   }
 
   void prepare(std::size_t index, std::uint64_t i) const {
+    const auto write = [&](buffer::range where, const validation_pattern& stream) {
+      memory_.fill(where, [&](std::span<std::byte> message) { stream.write(first_ + i, message); });
+    };
     const qp_context& each = args_.qps[index];
-    const auto clear = [](std::span<std::byte> memory) { std::ranges::fill(memory, std::byte{0}); };
-    if (args_.sends)
-      is_read_or_atomic(verb_) ? clear(slot(each.send_buffer, i))
-                               : outgoing(index).write(first_ + i, slot(each.send_buffer, i));
-    if (!link_.plan().is_target()) return;
+    if (args_.sends && is_read_or_atomic(verb_)) {
+      memory_.clear(slot(each.send_buffer, i));
+    } else if (args_.sends) {
+      write(slot(each.send_buffer, i), outgoing(index));
+    }
+    if (!runner_.plan().is_target()) return;
     if (is_atomic(verb_)) {
       const std::uint64_t start = incoming(index).word(first_);
-      std::memcpy(slot(each.target_buffer, i).data(), &start, sizeof start);
+      memory_.fill(slot(each.target_buffer, i), [&](std::span<std::byte> counter) {
+        std::memcpy(counter.data(), &start, sizeof start);
+      });
     } else if (verb_ == verb_kind::read) {
-      incoming(index).write(first_ + i, slot(each.target_buffer, i));
+      write(slot(each.target_buffer, i), incoming(index));
     } else {
-      clear(is_send(verb_) ? receive_slot(index, i) : slot(each.target_buffer, i));
+      memory_.clear(is_send(verb_) ? receive_slot(index, i) : slot(each.target_buffer, i));
     }
   }
 
   void check_fetched(std::size_t index) const {
     for (std::uint64_t i = 0; i < count_; ++i) {
-      const std::span found = slot(args_.qps[index].send_buffer, i);
+      const std::span found = memory_.read(slot(args_.qps[index].send_buffer, i));
       if (is_atomic(verb_)) {
         check_word(index, first_ + i, found, outgoing(index).word(first_));
       } else if (const auto wrong = outgoing(index).compare(first_ + i, args_.size, found)) {
@@ -101,26 +108,29 @@ class validation_buffers {
     }
   }
 
-  [[nodiscard]] std::uint64_t check_arrivals(std::size_t index, deadline stragglers_due) const {
+  [[nodiscard]] std::uint64_t check_arrivals(std::size_t index,
+                                             deadline late_arrival_deadline) const {
     if (is_send(verb_)) return check_receives(index);
     if (verb_ == verb_kind::read) return count_;
     std::uint64_t arrived = 0;
     for (std::uint64_t i = 0; i < count_; ++i) {
-      const std::span found = slot(args_.qps[index].target_buffer, i);
-      if (is_atomic(verb_)) check_word(index, first_ + i, found, incoming(index).word(first_) + 1);
-      if (is_atomic(verb_) || check_write(index, first_ + i, found, stragglers_due)) ++arrived;
+      const buffer::range target = slot(args_.qps[index].target_buffer, i);
+      if (is_atomic(verb_))
+        check_word(index, first_ + i, memory_.read(target), incoming(index).word(first_) + 1);
+      if (is_atomic(verb_) || check_write(index, first_ + i, target, late_arrival_deadline))
+        ++arrived;
     }
     return arrived;
   }
 
-  /// A burst is shorter than the ring of receives, so how far that has turned is what arrived.
+  /// A batch is shorter than the ring of receives, so the ring's advance counts the arrivals.
   [[nodiscard]] std::uint64_t check_receives(std::size_t index) const {
     const address_ring& ring = args_.receive_addresses;
     const std::uint64_t arrived =
         (args_.qps[index].next_receive.offset + ring.span - receive_starts_[index]) % ring.span /
         ring.stride;
     for (std::uint64_t i = 0; i < arrived; ++i) {
-      const std::span found = receive_slot(index, i);
+      const std::span found = memory_.read(receive_slot(index, i));
       const std::uint64_t number =
           args_.lossy ? validation_pattern::number_in(found, first_) : first_ + i;
       if (const auto wrong = incoming(index).compare(number, args_.size, found))
@@ -129,18 +139,19 @@ class validation_buffers {
     return arrived;
   }
 
-  /// False if it was lost: on UC, from some packet on, nothing of it came.
-  [[nodiscard]] bool check_write(std::size_t index, std::uint64_t number,
-                                 std::span<const std::byte> found, deadline stragglers_due) const {
-    // A ping-pong has already seen the last byte, which carried its turn.
-    if (link_.plan().latency() && verb_ == verb_kind::write) found = found.first(found.size() - 1);
-    while (const auto wrong = incoming(index).compare(number, args_.size, found)) {
+  /// Returns false for a lost UC write: one that is intact up to some packet, and zero after it.
+  [[nodiscard]] bool check_write(std::size_t index, std::uint64_t number, buffer::range target,
+                                 deadline late_arrival_deadline) const {
+    // A ping-pong's last byte holds the number of the round trip, which the loop has checked.
+    if (runner_.plan().polls_last_byte()) target = target.first(target.size() - 1);
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+      const std::span found = memory_.read(target);
+      const auto wrong = incoming(index).compare(number, args_.size, found);
+      if (!wrong) return true;
       if (!args_.lossy || !is_clear(found.subspan(wrong->offset)))
         report(index, number, found, *wrong);
-      if (expired(stragglers_due)) return false;
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      if (expired(late_arrival_deadline)) return false;
     }
-    return true;
   }
 
   void check_word(std::size_t index, std::uint64_t number, std::span<const std::byte> found,
@@ -166,12 +177,13 @@ class validation_buffers {
                     vanished ? "completed but never landed:" : "is corrupt:", wrong.offset,
                     static_cast<unsigned>(found[wrong.offset]),
                     static_cast<unsigned>(wrong.expected),
-                    describe_ends(link_.run(), static_cast<std::uint32_t>(index))),
+                    describe_ends(runner_.run(), static_cast<std::uint32_t>(index))),
         "suspect the NIC's firmware, PCIe, the IOMMU or memory, and see dmesg on both hosts");
   }
 
-  synced_runner& link_;
+  synced_runner& runner_;
   const loop_args& args_;
+  const buffer& memory_;
   verb_kind verb_;
   std::uint64_t seed_;
   std::uint64_t first_;

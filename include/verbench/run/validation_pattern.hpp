@@ -8,10 +8,10 @@
 
 namespace verbench::detail {
 
-/// The contents of every message in one lane's stream, one way.
+/// The contents of the messages on one QP, in one direction.
 ///
-/// A message starts with its number, in half of its bytes but at most 8, and goes on with words
-/// made from that number. So on a connection that loses messages, each says which one it is.
+/// A message starts with its number, in half of its bytes but at most 8. The rest is generated from
+/// that number. So a message can be checked even if earlier ones were lost.
 class validation_pattern {
  public:
   validation_pattern(std::uint64_t seed, std::uint64_t stream, bool lossy)
@@ -29,7 +29,7 @@ class validation_pattern {
     std::byte expected;
   };
 
-  /// `size` is the whole message's, of which `checked` may be the start.
+  /// `size` is the size of the whole message. `checked` may be only its first part.
   [[nodiscard]] std::optional<mismatch> compare(std::uint64_t number, std::size_t size,
                                                 std::span<const std::byte> checked) const {
     std::optional<mismatch> found;
@@ -40,7 +40,7 @@ class validation_pattern {
     return found;
   }
 
-  /// The first number from `earliest` on that the message's own start fits.
+  /// The first number from `earliest` on whose low bytes match the start of `message`.
   static std::uint64_t number_in(std::span<const std::byte> message, std::uint64_t earliest) {
     std::uint64_t low_bits = 0;
     for (std::size_t i = header_bytes(message.size()); i-- != 0;)
@@ -67,7 +67,7 @@ class validation_pattern {
     return size >= 16 ? ~std::uint64_t{0} : (std::uint64_t{1} << (8 * header_bytes(size))) - 1;
   }
 
-  /// Stops when `visit` returns false.
+  /// Calls `visit(offset, value)` for each byte of a message, until it returns false.
   template <class Visitor>
   void for_each_byte(std::uint64_t number, std::size_t size, Visitor visit) const {
     const std::uint64_t body_key = word(lossy_ ? number & header_mask(size) : number);

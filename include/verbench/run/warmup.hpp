@@ -11,27 +11,28 @@
 
 namespace verbench::detail {
 
-/// On each queue pair: 1,000, or 16 MiB if that is less, or just 2 where each one is waited for.
-inline std::uint64_t warmup_for(const settings& chosen, std::uint32_t size) {
+/// Messages on each QP: 1,000, or 16 MiB if that is fewer. A paced run sends only 2.
+inline std::uint64_t warmup_for(const settings& settings, std::uint32_t size) {
   const std::uint64_t usual =
-      std::clamp<std::uint64_t>((16U << 20) / size, 2, chosen.paced ? 2 : 1000);
-  const std::uint64_t messages = std::max<std::uint64_t>(usual, chosen.least_warmup);
-  return chosen.iterations == 0 ? messages : std::min(messages, chosen.iterations_at(size));
+      std::clamp<std::uint64_t>((16U << 20) / size, 2, settings.paced ? 2 : 1000);
+  const std::uint64_t messages = std::max<std::uint64_t>(usual, settings.least_warmup);
+  return settings.iterations == 0 ? messages : std::min(messages, settings.iterations_at(size));
 }
 
 inline constexpr std::chrono::milliseconds longest_warmup{500};
 
-/// Cuts a warm-up into growing steps, so that it can end early on a slow link. For 1,000 messages
-/// on a fast one: 2, 16, 144, 838. A step is whole groups of messages, each with one completion.
+/// Splits a warm-up into growing steps, so that it can end early on a slow link. On a fast link,
+/// 1,000 messages take steps of 2, 16, 144 and 838. Each step ends with a signalled WR.
 class warmup_steps {
  public:
-  /// --perform_warm_up asks for a full queue, whatever that takes.
-  warmup_steps(const settings& chosen, std::uint32_t size)
-      : left_(warmup_for(chosen, size)),
-        group_(chosen.least_warmup != 0 ? left_
-                                        : std::max(chosen.signal_interval, chosen.post_list)) {}
+  /// --perform_warm_up fills the whole queue in one step, however long that takes.
+  warmup_steps(const settings& settings, std::uint32_t size)
+      : left_(warmup_for(settings, size)),
+        group_(settings.least_warmup != 0
+                   ? left_
+                   : std::max(settings.signal_interval, settings.post_list)) {}
 
-  /// Call it as each step ends, until one is the last. Out of time, that one is of no messages.
+  /// Call this after each step, until one has `last` set. If time is up, that step has no messages.
   message::warmup_step next() {
     const std::chrono::duration<double> spent = steady_now() - began_;
     if (done_ != 0 && spent >= longest_warmup) return {0, true};

@@ -1,14 +1,19 @@
 #pragma once
-// All that `benchmark<>` asks of the protocol. entry_points.hpp defines it: inline, unless the
-// program has VERBENCH_SEPARATE_PROTOCOL and includes that in one source file alone.
+// Declares the functions through which the public classes reach the rest of the library.
+//
+// They are inline, unless the program defines VERBENCH_SEPARATE_PROTOCOL. Then they are compiled
+// once, in the library libverbench or in a source file that includes implementation.hpp.
 
 #include <functional>
 #include <memory>
+
+#include <fmt/format.h>
 
 #include <verbench/config/options.hpp>
 #include <verbench/control/connect.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/measure/result.hpp>
+#include <verbench/setup/transport/transport_setup.hpp>
 
 #ifdef VERBENCH_SEPARATE_PROTOCOL
 #define VERBENCH_DETAIL_ENTRY
@@ -16,17 +21,53 @@
 #define VERBENCH_DETAIL_ENTRY inline
 #endif
 
-namespace verbench::detail::entry {
+namespace verbench::detail {
 
-// The functions are called only once this host is known to be able to take part.
-VERBENCH_DETAIL_ENTRY result client(const compiled_variant& variant, const options& opts,
-                                    const std::function<std::unique_ptr<channel>()>& connect);
-VERBENCH_DETAIL_ENTRY result listen(const compiled_variant& variant, const options& opts,
-                                    const std::function<any_listener()>& open);
+/// What one side brings to a run.
+struct session_args {
+  compiled_variant variant;
+  const options& opts;
+  setup_lookup find_setup;
+  variant_list offered{};  ///< What a server's client may ask for. If empty, only `variant`.
 
-VERBENCH_DETAIL_ENTRY result server(const compiled_variant& variant, const options& opts,
-                                    std::unique_ptr<channel> link);
-VERBENCH_DETAIL_ENTRY result loopback(const compiled_variant& variant, const options& opts);
-VERBENCH_DETAIL_ENTRY result alone(const compiled_variant& variant, const options& opts, role side);
+  [[nodiscard]] session_args with(const options& other) const {
+    return {variant, other, find_setup, offered};
+  }
+  [[nodiscard]] variant_list variants() const {
+    return offered.empty() ? variant_list(&variant, 1) : offered;
+  }
+};
 
-}  // namespace verbench::detail::entry
+inline compiled_variant find_variant(variant_list known, variant_id wanted) {
+  for (compiled_variant each : known) {
+    each.id.rdma_cm = wanted.rdma_cm;
+    if (each.id == wanted) return each;
+  }
+  const variant_id own = known.front().id;
+  throw_usage(fmt::format("the client asks for {} {} over {}, and the server runs {} {}{}",
+                          name(wanted.verb), name(wanted.test), name(wanted.connection),
+                          name(own.verb), name(own.test),
+                          known.size() == 1 ? fmt::format(" over {}", name(own.connection)) : ""),
+              "run the same program on both sides");
+}
+
+namespace entry {
+
+// `connect` and `open` are called only after this side's options and device have passed their
+// checks.
+VERBENCH_DETAIL_ENTRY void client(const session_args& args,
+                                  const std::function<std::unique_ptr<channel>()>& connect,
+                                  result& run);
+VERBENCH_DETAIL_ENTRY void listen(const session_args& args,
+                                  const std::function<any_listener()>& open, result& run);
+
+VERBENCH_DETAIL_ENTRY void server(const session_args& args, std::unique_ptr<channel> link,
+                                  result& run);
+VERBENCH_DETAIL_ENTRY void loopback(const session_args& args, result& run);
+VERBENCH_DETAIL_ENTRY void standalone(const session_args& args, role side, result& run);
+
+/// Uses the set-up of every connection type, so a program that calls it compiles them all.
+VERBENCH_DETAIL_ENTRY transport_setup any_setup(connection_kind kind);
+
+}  // namespace entry
+}  // namespace verbench::detail

@@ -1,5 +1,5 @@
 #pragma once
-// A whole run in our own dialect: agree, connect, measure every size.
+// A whole run in verbench's own protocol: agree on a path, connect, and measure every size.
 
 #include <functional>
 #include <memory>
@@ -24,20 +24,7 @@
 
 namespace verbench::detail {
 
-inline compiled_variant find_variant(variant_list known, variant_id wanted) {
-  for (compiled_variant each : known) {
-    each.id.rdma_cm = wanted.rdma_cm;
-    if (each.id == wanted) return each;
-  }
-  const variant_id own = known.front().id;
-  throw_usage(fmt::format("the client asks for {} {} over {}, and the server runs {} {}{}",
-                          name(wanted.verb), name(wanted.test), name(wanted.connection),
-                          name(own.verb), name(own.test),
-                          known.size() == 1 ? fmt::format(" over {}", name(own.connection)) : ""),
-              "run the same program on both sides");
-}
-
-/// Call once the two sides have told each other.
+/// Call this after the two sides have swapped their features.
 inline void learn_features(const run_context& context, control_connection& peer,
                            std::vector<std::string> theirs) {
   if (context.run.side == role::client)
@@ -52,15 +39,16 @@ inline void learn_features(const run_context& context, control_connection& peer,
 }
 
 /// `memory` may be null.
-inline void measure_continuously(run_context& context, synced_runner& link, const payload* memory) {
+inline void measure_continuously(run_context& context, synced_runner& runner,
+                                 const payload* memory) {
   std::optional<continuous_rows> rows;
-  context.measure_rows(link.peer(), [&](std::uint32_t size) {
+  context.measure_rows(runner.peer(), [&](std::uint32_t size) {
     if (!rows) {
-      link.warm_up(size, [&] {
+      runner.warm_up(size, [&] {
         if (memory != nullptr) memory->forget_arrivals();
       });
-      link.start_together();
-      rows.emplace(link, link.peer(), &link.peer(), link.discards_data() ? nullptr : memory);
+      runner.start_together();
+      rows.emplace(runner, runner.peer(), &runner.peer(), skips_data_check() ? nullptr : memory);
     }
     return rows->next(size);
   });
@@ -81,22 +69,23 @@ inline void run_native(run_context& context, control_connection& peer) {
       context.run.side == role::client ? rank_paths(mine, theirs) : rank_paths(theirs, mine));
 
   endpoint& self = context.set_up(choose_path(candidates, peer), peer);
-  const both_qp_infos keys = connect_qps(self, peer);
-  context.describe_run(self, keys.local.address, keys.peer.address);
-  synced_runner link(self, peer, context.run, keys.peer, context.variant.run);
-  if (link.runs_continuously()) {
-    link.set_size(self.chosen.sizes.front());
-    const payload memory(self.plan, self.chosen, link.args(), keys.peer.pattern);
+  const qp_infos both = connect_qps(self, peer);
+  context.describe_run(self, both.local.address, both.remote.address);
+  synced_runner runner(self, peer, context.run, both.remote, context.variant.run);
+  if (runner.runs_continuously()) {
+    runner.set_size(self.settings.sizes.front());
+    const payload memory(runner, both.remote.pattern);
     memory.prepare();
-    return measure_continuously(context, link, &memory);
+    return measure_continuously(context, runner, &memory);
   }
   context.measure_rows(peer, [&](std::uint32_t size) {
-    return context.opts.data_validation ? validated_row(link, size).measure()
-                                        : measure_row(link, size);
+    return context.opts.data_validation ? validated_row(runner, size).measure()
+                                        : measure_row(runner, size);
   });
 }
 
-/// The peer hears why a run ends before our queue pairs vanish, or it would blame them.
+/// Tells the peer why the run ends before our QPs are destroyed. Otherwise the peer would report
+/// the resulting completion errors as the cause.
 inline void run_session(run_context& context, control_connection& peer,
                         const std::function<void()>& steps) {
   result& run = context.run;
@@ -111,7 +100,7 @@ inline void run_session(run_context& context, control_connection& peer,
 /// What both sides do once the request has been made.
 using session_fn = void (*)(run_context&, control_connection&);
 
-/// Greetings have been swapped on `link`.
+/// Call this after the hellos.
 inline void act_as_client(run_context& context, std::unique_ptr<channel> link,
                           session_fn steps = run_native) {
   control_connection peer(std::move(link), frame_parser{}, role::client, context.opts.stop);

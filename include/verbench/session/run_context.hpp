@@ -19,27 +19,30 @@
 #include <verbench/run/check_row.hpp>
 #include <verbench/run/explain_slow.hpp>
 #include <verbench/run/loop_runner.hpp>
+#include <verbench/run/payload.hpp>
+#include <verbench/session/entry.hpp>
 #include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/port_offer.hpp>
+#include <verbench/verbs/async_events.hpp>
 #include <verbench/verbs/counters.hpp>
 #include <verbench/verbs/cpu_affinity.hpp>
 
 namespace verbench::detail {
 
-/// One side of one run, and the steps that every dialect takes. It fills in `run` as it goes, so
-/// that a failure keeps the finished rows.
+/// One side of one run, with the steps that all protocols share. It fills in `run` as it goes, so
+/// that the finished rows survive a failure.
 class run_context {
  public:
   static constexpr std::size_t max_endless_rows = 1000;
 
-  /// Fails before any peer is involved if this host cannot take part.
-  run_context(role side, const compiled_variant& assumed, const options& own, result& into)
-      : variant(assumed), run(into) {
+  /// Checks the options and opens the ports, so that a local problem shows before any connection.
+  run_context(role side, const session_args& args, result& into)
+      : variant(args.variant), run(into), find_setup_(args.find_setup) {
     run.side = side;
-    set_test(assumed, own);
+    set_test(args.variant, args.opts);
   }
 
-  /// Replaces the test, as a server does once its client has spoken.
+  /// Replaces the test, as a server does when it has the client's request.
   void set_test(const compiled_variant& wanted, const options& in_force) {
     variant = wanted;
     run.variant = wanted.id;
@@ -49,15 +52,20 @@ class run_context {
     if (ports.empty() || opts.dual_port != had_both_ports) ports = ports_for(wanted.id, opts);
   }
 
-  /// Every way to run that the two offers allow, the best first.
+  [[nodiscard]] run_plan plan_for(const port& device, const path& route) const {
+    return {variant.id, variant.fixed, find_setup_(variant.id.connection), run.side, opts,
+            device,     route};
+  }
+
+  /// A plan for each usable path, the best first.
   [[nodiscard]] std::vector<run_plan> candidates(const std::vector<path>& paths) const {
     std::vector<run_plan> found;
     const auto device_of = [&](const path& route) { return ports[route.of(run.side).port_index]; };
     for (const path& route : paths) {
       const path* const second = opts.dual_port ? second_path(paths, route) : nullptr;
-      if (!route.may_lead() || (opts.dual_port && second == nullptr)) continue;
+      if (!route.can_be_first() || (opts.dual_port && second == nullptr)) continue;
       if (found.size() == max_candidates) break;
-      found.push_back({variant.id, variant.fixed, run.side, opts, device_of(route), route});
+      found.push_back(plan_for(device_of(route), route));
       if (second != nullptr) found.back().second = {device_of(*second), *second};
     }
     if (found.empty()) {
@@ -67,10 +75,10 @@ class run_context {
     return found;
   }
 
-  /// For a peer that makes no offer. It is taken to have what this side has.
+  /// For a peer that sends no offer. It is assumed to have the same ports as this side.
   [[nodiscard]] run_plan plan_for_identical_peer(wire_protocol protocol,
                                                  const std::optional<ip_address>& via) const {
-    options plain = opts;  // perftest adds no route header to carry these.
+    options plain = opts;  // perftest adds no GRH to carry these.
     plain.traffic_class = plain.type_of_service = {};
     plain.flow_labels.clear();
     const message::offer mine = make_offer(ports, variant.id, plain, via);
@@ -83,7 +91,8 @@ class run_context {
     return plan;
   }
 
-  /// Until the loops begin: pinning memory shows no progress, and takes time in proportion.
+  /// Extends the timeout until the loops begin. Registering memory shows no progress, and takes
+  /// time in proportion to its size.
   void allow_for_set_up(peer_monitor& peer) const {
     const std::uint64_t bytes =
         opts.size.value_or(1U << 23) * opts.queue_pairs.value_or(1) * opts.threads.value_or(1);
@@ -105,28 +114,31 @@ class run_context {
     counters_.emplace(plan.device);
     asked_counters_.emplace(plan.device, opts.counters);
     make_nonblocking(plan.device.context->async_fd);
-    peer.also_watch([device = plan.device, second = plan.second ? plan.second->device.number : 0] {
-      return check_device_events(device, second);
-    });
-    self_.emplace(plan, peer.shared().progress);
-    self_->chosen.bound_to_numa_node = thread.bound();
-    if (opts.threads) self_->chosen.thread_cores = choose_cores(thread.cores(), plan);
+    peer.watch_device(
+        [device = plan.device, second = plan.second ? plan.second->device.number : 0] {
+          return check_device_events(device, second);
+        });
+    self_.emplace(plan, peer);
+    self_->settings.bound_to_numa_node = thread.bound();
+    if (opts.threads) self_->settings.thread_cores = choose_cores(thread.cores(), plan);
     return *self_;
   }
 
   void describe_run(const endpoint& self, const addressing& local, const addressing& peer) {
-    run.settings = self.chosen;
+    if (skips_data_check())
+      notify(opts, "VERBENCH_SKIP_DATA_CHECK is set, so nothing checks that the data arrived");
+    run.settings = self.settings;
     run.local_address = local;
     run.peer_address = peer;
-    if (self.plan.latency() && variant.id.verb == verb_kind::write) {
+    if (self.plan.polls_last_byte()) {
       run.settings.last_byte_in_order =
-          ibv_query_qp_data_in_order(self.queue_pairs.back().get(), IBV_WR_RDMA_WRITE, 0) == 1;
+          ibv_query_qp_data_in_order(self.owned_qps.back().get(), IBV_WR_RDMA_WRITE, 0) == 1;
     }
   }
 
   using measurer = std::function<std::optional<row>(std::uint32_t size)>;
 
-  /// Calls `measure` for each size in each round, or for ever. It may have no row to give.
+  /// Calls `measure` for each size in each round, or forever. `measure` may return no row.
   void measure_rows(peer_monitor& peer, const measurer& measure) {
     if (opts.on_connected) peer.while_reporting([&] { opts.on_connected(run); });
     for (std::uint32_t round = 1; round <= run.settings.rounds || opts.endless; ++round) {
@@ -134,14 +146,15 @@ class run_context {
     }
   }
 
-  /// Runs a dialect's steps. `part` is called last, with the failure if there was one.
+  /// Runs a protocol's steps. Then calls `close` with the error, or with null after a success.
   void run_and_finish(peer_monitor& peer, const std::function<void()>& steps,
-                      const std::function<void(const error*)>& part = {}) {
+                      const std::function<void(const error*)>& close = {}) {
     const auto conclude = [&](const error* problem) {
       if (counters_) run.local.counters = counters_->increases();
-      if (part) part(problem);
+      if (close) close(problem);
       const bool failed = problem != nullptr && !ends_an_endless_run(peer, *problem);
-      if (const auto event = failed ? peer.last_look() : std::nullopt) notify(opts, event->what());
+      if (const auto event = failed ? peer.unread_device_error() : std::nullopt)
+        notify(opts, event->what());
       for (const std::string& notice : explain_result(run, failed)) notify(opts, notice);
       return failed;
     };
@@ -175,7 +188,8 @@ class run_context {
     return thread_cpu_ns() + self_.value().worker_cpu_ns;
   }
 
-  /// Two sides on one host start from opposite ends, and so meet on a core last.
+  /// The server takes its cores from the end of the list, so two sides on one host rarely share
+  /// one.
   [[nodiscard]] std::vector<std::uint32_t> choose_cores(std::vector<std::uint32_t> usable,
                                                         const run_plan& plan) const {
     const std::uint32_t threads = or_default(opts.threads, 1);
@@ -195,7 +209,8 @@ class run_context {
     return cores;
   }
 
-  /// A stock peer's end may be a kill or a failure, so it counts only once the run was going well.
+  /// Whether `problem` is the normal end of an endless run. Stock perftest looks the same whether
+  /// it was killed or failed, so its end counts as normal only after a row is done.
   bool ends_an_endless_run(peer_monitor& peer, const error& problem) const {
     if (!opts.endless || !peer.interrupted()) return false;
     if (opts.stop.stop_requested()) return true;
@@ -228,6 +243,7 @@ class run_context {
     });
   }
 
+  setup_lookup find_setup_;
   std::optional<cpu_affinity> affinity_;
   std::optional<counter_snapshot> counters_;
   std::optional<counter_snapshot> asked_counters_;

@@ -1,5 +1,5 @@
 #pragma once
-// What a caller lends to `kernel<>`, and asks of it.
+// The QP and the workload that a caller gives to `kernel<>`.
 
 #include <infiniband/verbs.h>
 
@@ -10,12 +10,12 @@
 #include <stop_token>
 
 #include <verbench/config/options.hpp>
-#include <verbench/memory/registered_buffer.hpp>
+#include <verbench/os/pages.hpp>
 #include <verbench/session/entry.hpp>
 
 namespace verbench {
 
-/// A caller's queue pair, ready to send and idle. Its completion queues are found through it.
+/// A caller's QP, which must be in RTS with nothing posted. Its CQs are found through it.
 struct own_queue_pair {
   ibv_qp* qp = nullptr;
   std::span<std::byte> memory{};  ///< Registered, and at least `memory_needed` long. Overwritten.
@@ -28,8 +28,8 @@ struct own_queue_pair {
   bool extended_posting = false;  ///< Post with ibv_wr_*, for which `qp` must have been created.
 };
 
-/// Both sides need the same size and count. What is left empty is perftest's default, lowered to
-/// fit the queue pair.
+/// Both sides need the same size and count. An empty field gets perftest's default, lowered to fit
+/// the QP.
 struct workload {
   options::number size{};             ///< -s
   options::number iterations{};       ///< -n
@@ -43,29 +43,30 @@ struct workload {
 
 namespace detail {
 
-/// Where a caller's memory is used: what the peer names comes first, and then what we send.
+/// The layout of a caller's memory: first the part that the peer accesses, then the part to send.
 struct user_qp_layout {
   static constexpr std::uint32_t cycle_bytes = 4096;
   static constexpr std::uint32_t stride_bytes = 64;
 
   constexpr user_qp_layout(variant_id variant, std::size_t size)
       : slot(round_up(size, cycle_bytes)),
-        target_buffer(variant.connection == connection_kind::ud ? stride_bytes : 0),
+        target_buffer(variant.transport().datagram() ? stride_bytes : 0),
         local(slot + cycle_bytes),
         second_buffer(is_ping_pong(variant) && variant.verb == verb_kind::write ? slot : 0) {}
 
   [[nodiscard]] constexpr std::size_t bytes() const { return local + second_buffer + slot; }
 
   std::size_t slot;
-  std::size_t target_buffer;  ///< Leaves room for a datagram's route header.
+  std::size_t target_buffer;  ///< Leaves room for a datagram's GRH.
   std::size_t local;
   std::size_t second_buffer;
 };
 
 namespace entry {
-/// Prepares a run, and returns the function that makes it. borrowed.hpp defines this.
-VERBENCH_DETAIL_ENTRY std::function<row()> borrow(const compiled_variant& variant, role side,
-                                                  const own_queue_pair& own, const workload& asked);
+/// Prepares a run, and returns the function that runs it. user_qp_run.hpp defines this.
+VERBENCH_DETAIL_ENTRY std::function<row()> prepare_user_qp(const compiled_variant& variant,
+                                                           role side, const own_queue_pair& own,
+                                                           const workload& asked);
 }  // namespace entry
 
 }  // namespace detail

@@ -1,5 +1,5 @@
 #pragma once
-// A loop on a queue pair that is somebody else's, and that must be left as it was found.
+// Runs a loop on a caller's QP, and leaves the QP idle and usable afterwards.
 
 #include <infiniband/verbs.h>
 
@@ -72,7 +72,7 @@ class user_qp_run {
     side_counts theirs{.counted = {}, .found = {}, .is_inferred = true};
     theirs.counted.sent = args_.receives ? run_.settings.iterations : mine.counted.received;
     row made = make_row(run_, args_.size, warmup_, mine, theirs, found, args_.clock);
-    // A passive side times nothing, and nor does a receiver whose first poll took every message.
+    // No rate exists on a passive side, or on a receiver whose first poll took every message.
     if (made.bandwidth && made.bandwidth->messages_per_s == 0) made.bandwidth.reset();
     return made;
   }
@@ -100,7 +100,7 @@ class user_qp_run {
     run_.local.iwarp = device->transport_type == IBV_TRANSPORT_IWARP;
     run_.settings.mtu = bytes_of(now.path_mtu);
     const bool fetching = is_read_or_atomic(variant.verb) && run_.side == role::client;
-    // iWARP's drivers need not report it.
+    // iWARP drivers may not report max_rd_atomic.
     if (fetching && now.max_rd_atomic == 0 && !run_.local.iwarp)
       throw_usage("the queue pair allows no reads or atomics",
                   "connect it with a max_rd_atomic above 0");
@@ -127,14 +127,14 @@ class user_qp_run {
     args_.ends_by_local_clock = args_.lossy && !latency();
     args_.size =
         is_atomic(variant.verb) ? atomic_bytes : or_default(opts_.size, latency() ? 2 : 65536);
-    if (variant.connection == connection_kind::ud && !opts_.size)
-      args_.size = std::min(args_.size, 256U);
-    args_.quiet_limit = args_.clock.to_ticks(std::chrono::milliseconds(500));  // Under any timeout.
+    if (variant.transport().datagram() && !opts_.size) args_.size = std::min(args_.size, 256U);
+    args_.quiet_limit =
+        args_.clock.to_ticks(std::chrono::milliseconds(500));  // Less than any timeout.
     run_.settings.iterations = opts_.iterations.value_or(1000);
     // A stream's receiver could not tell a lost warm-up message from a measured one.
     if (!(args_.ends_by_local_clock && consumes_recv(variant.verb)))
       warmup_ = warmup_for(run_.settings, args_.size);
-    if (args_.sends && variant.connection == connection_kind::ud && own.remote_ah == nullptr)
+    if (args_.sends && variant.transport().datagram() && own.remote_ah == nullptr)
       throw_usage("a datagram needs remote_ah, remote_qpn and remote_qkey");
     if (args_.receives && own.qp->srq != nullptr)
       throw_usage("a kernel cannot take its receives from a shared queue",
@@ -209,7 +209,7 @@ class user_qp_run {
           address_ring::of(args_.size, user_qp_layout::cycle_bytes, user_qp_layout::stride_bytes);
   }
 
-  /// The usual remedies speak of flags, and of a connection that verbench made.
+  /// The remedies of `diagnose` assume a connection that verbench made, so these replace them.
   static std::string remedy_for(const loop_error& problem) {
     if (problem.what == loop_error::kind::stalled)
       return "check that the peer runs its kernel, with the same size and count";
@@ -258,14 +258,15 @@ class user_qp_run {
   std::chrono::seconds stall_limit_{};
   std::uint64_t warmup_ = 0;
   std::uint64_t done_ = 0;
-  std::uint64_t receives_left_ = 0;  ///< To post, so that the last message takes the last one.
+  std::uint64_t receives_left_ = 0;  ///< So that no receive stays posted after the last message.
   bool has_run_ = false;
 };
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): see entry.hpp
-VERBENCH_DETAIL_ENTRY std::function<row()> entry::borrow(const compiled_variant& variant, role side,
-                                                         const own_queue_pair& own,
-                                                         const workload& asked) {
+VERBENCH_DETAIL_ENTRY std::function<row()> entry::prepare_user_qp(const compiled_variant& variant,
+                                                                  role side,
+                                                                  const own_queue_pair& own,
+                                                                  const workload& asked) {
   return [prepared = std::make_shared<user_qp_run>(variant, side, own, asked)] {
     return prepared->run();
   };

@@ -1,5 +1,5 @@
 #pragma once
-// Whether the two ports can do what is asked of them, as far as queries tell.
+// Checks that the two ports support the test, as far as queries can tell.
 
 #include <infiniband/verbs.h>
 
@@ -15,12 +15,12 @@
 
 namespace verbench::detail {
 
-/// Hardware rounds a read depth to a power of two, so both sides use one to begin with.
+/// Hardware rounds the number of outstanding reads to a power of two, so both sides use one.
 inline std::uint8_t reads_between(const port_offer& initiator, const port_offer& responder) {
   return std::bit_floor(std::min(initiator.initiator_reads, responder.responder_reads));
 }
 
-/// Scripts spell the defaults out for every connection type.
+/// Scripts often pass the default values with every connection type, so those do not count.
 inline bool tunes_retries(const options& opts) {
   return opts.ack_timeout.value_or(ack_timeout_67ms) != ack_timeout_67ms ||
          opts.retry_count.value_or(most_retries) != most_retries;
@@ -31,7 +31,7 @@ inline void check_both_ports(const run_plan& plan) {
   for (const role side : {plan.side, other(plan.side)}) {
     const port_offer& port = plan.route.of(side).port;
     const std::string device = fmt::format("{} on the {}", port.identity.device, name(side));
-    if (port.identity.iwarp && !plan.over(connection_kind::rc)) {
+    if (port.identity.iwarp && !plan.transport().on_iwarp) {
       throw_unsupported(
           fmt::format("{} is iWARP, which has no {}", device, name(variant.connection)),
           "use -c RC");
@@ -51,17 +51,13 @@ inline void check_both_ports(const run_plan& plan) {
 inline bool pages_on_demand(const run_plan& plan) {
   ibv_device_attr_ex found{};
   if (ibv_query_device_ex(plan.device.context.get(), nullptr, &found) != 0) return false;
-  const auto& by_type = found.odp_caps.per_transport_caps;
-  std::uint32_t granted = plan.over(connection_kind::rc) ? by_type.rc_odp_caps : 0;
-  if (plan.over(connection_kind::uc)) granted = by_type.uc_odp_caps;
-  if (plan.over(connection_kind::ud)) granted = by_type.ud_odp_caps;
-  if (plan.over(connection_kind::xrc)) granted = found.xrc_odp_caps;
 
   const verb_kind verb = plan.variant.verb;
   std::uint32_t needed = is_atomic(verb) ? IBV_ODP_SUPPORT_ATOMIC : IBV_ODP_SUPPORT_READ;
   if (is_write(verb)) needed = IBV_ODP_SUPPORT_WRITE;
   if (is_send(verb)) needed = IBV_ODP_SUPPORT_SEND;
-  return (found.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0 && (granted & needed) != 0;
+  return (found.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0 &&
+         (plan.setup.odp_caps(found) & needed) != 0;
 }
 
 inline void check_own_device(const run_plan& plan) {

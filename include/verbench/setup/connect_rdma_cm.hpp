@@ -1,4 +1,5 @@
 #pragma once
+// Connects QPs through rdma_cm: for -R, and always on iWARP.
 
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
@@ -11,35 +12,35 @@
 
 #include <fmt/format.h>
 
-#include <verbench/control/peer_monitor.hpp>
+#include <verbench/control/connection.hpp>
 #include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/transport/connected.hpp>
 #include <verbench/verbs/rdma_cm.hpp>
 
 namespace verbench::detail {
 
-/// Connects an endpoint through rdma_cm, one lane at a time, so that both sides number them alike.
+/// Connects an endpoint through rdma_cm, one QP at a time, so that both sides number the QPs alike.
 class cm_connector {
  public:
   cm_connector(endpoint& self, peer_monitor& peer)
       : self_(self),
         peer_(peer),
         events_(self.cm.emplace()),
-        datagram_(self.plan.over(connection_kind::ud)),
+        datagram_(self.plan.transport().datagram()),
         space_(datagram_ ? RDMA_PS_UDP : RDMA_PS_TCP),
         source_(self.plan.local().end.address, 0) {}
 
-  /// Port 0 takes a free one. Returns the port.
+  /// Returns the port on which it listens. Port 0 asks for a free one.
   std::uint16_t listen(std::uint16_t port) {
     listener_ = events_.try_listen({source_.ip(), port}, space_);
     if (!listener_) fail_to("listen through rdma_cm on " + to_text(source_.ip()));
     return ntohs(rdma_get_src_port(listener_.get()));
   }
 
-  /// `before_accepting` sees each datagram lane once it can take receives.
-  void answer(const std::function<void(qp_context&)>& before_accepting = {}) {
+  /// Accepts a connection for each QP. `before_accepting` can post receives to a UD QP.
+  void accept(const std::function<void(qp_context&)>& before_accepting = {}) {
     for (std::size_t i = 0; i < self_.qps.size(); ++i, ++peer_.shared().progress) {
-      // The confirmation of one lane may trail the request for the next.
+      // One QP's ESTABLISHED event may come after the next QP's CONNECT_REQUEST.
       owned<rdma_cm_id> requester;
       while (!requester)
         requester = expect(RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_ESTABLISHED).requester;
@@ -49,14 +50,14 @@ class cm_connector {
         if (before_accepting) before_accepting(self_.qps[i]);
         check_errno(rdma_accept(id, &parameters), "answer an rdma_cm lookup");
       } else {
-        cm_accept(id, self_.qps[i].qp, self_.terms(i));
+        cm_accept(id, self_.qps[i].qp, self_.attributes_of(i));
       }
     }
     while (!datagram_ && established_ < self_.qps.size()) expect(RDMA_CM_EVENT_ESTABLISHED);
     listener_.reset();
   }
 
-  /// Connects lane `i`. Tries again until `retry_until`, for a peer that may not be listening yet.
+  /// Connects QP `i`. Retries until `retry_until`, because the peer may not be listening yet.
   void connect(std::size_t i, const socket_address& destination, deadline retry_until = {}) {
     ++peer_.shared().progress;
     for (int clashes = 0;;) {
@@ -76,7 +77,7 @@ class cm_connector {
     }
   }
 
-  /// rdma_cm chose the GID, the sequence numbers and perhaps a lower MTU. Report its choices.
+  /// Records what rdma_cm chose: the GID, the PSNs and perhaps a lower MTU.
   void read_back(addressing& local) {
     for (std::size_t i = 0; i < self_.qps.size(); ++i) {
       ibv_qp_attr now{};
@@ -87,7 +88,7 @@ class cm_connector {
       local.queues[i].first_psn = now.sq_psn;
       if (datagram_ || self_.plan.device.iwarp()) continue;
       route_ = now.ah_attr;
-      self_.chosen.mtu = bytes_of(now.path_mtu);
+      self_.settings.mtu = bytes_of(now.path_mtu);
     }
     local.gid_index.reset();
     local.gid = {};
@@ -105,20 +106,20 @@ class cm_connector {
  private:
   void connect_once(std::size_t index, const socket_address& destination) {
     qp_context& each = self_.qps[index];
-    const qp_attributes terms = self_.terms(index);
+    const qp_attributes attrs = self_.attributes_of(index);
     owned<rdma_cm_id> id = events_.create_id(space_);
     resolve_route(events_, id.get(), source_.get(), destination, peer_.limit_for_one_step(),
-                  terms.traffic_class);
+                  attrs.traffic_class);
     if (datagram_) {
       rdma_conn_param parameters = make_datagram_ready(id.get(), index);
       check_errno(rdma_connect(id.get(), &parameters), "start an rdma_cm lookup");
       const rdma_ud_param found = expect(RDMA_CM_EVENT_ESTABLISHED).datagram;
       route_ = found.ah_attr;
-      apply(terms, route_);
-      address_datagrams(self_, each, route_, found.qp_num, found.qkey);
+      apply(attrs, route_);
+      self_.set_datagram_address(each, route_, found.qp_num, found.qkey);
     } else {
-      cm_move(id.get(), each.qp, IBV_QPS_INIT, terms);
-      cm_connect(events_, id.get(), each.qp, terms, peer_.limit_for_one_step());
+      cm_move(id.get(), each.qp, IBV_QPS_INIT, attrs);
+      cm_connect(events_, id.get(), each.qp, attrs, peer_.limit_for_one_step());
     }
     self_.cm_ids.push_back(std::move(id));
   }
@@ -131,8 +132,8 @@ class cm_connector {
 
   rdma_conn_param make_datagram_ready(rdma_cm_id* id, std::size_t index) const {
     ibv_qp* const qp = self_.qps[index].qp;
-    if (qp->state == IBV_QPS_RESET) cm_make_ready(id, qp, self_.terms(index));
-    return cm_parameters(qp, self_.terms(index));
+    if (qp->state == IBV_QPS_RESET) cm_make_ready(id, qp, self_.attributes_of(index));
+    return cm_parameters(qp, self_.attributes_of(index));
   }
 
   endpoint& self_;
@@ -145,5 +146,26 @@ class cm_connector {
   std::size_t established_ = 0;
   ibv_ah_attr route_{};
 };
+
+inline addressing connect_by_rdma_cm(endpoint& self, control_connection& peer) {
+  cm_connector connector(self, peer);
+  const auto connect_from = [&](role active_side) {
+    if (self.plan.side == active_side) {
+      const std::uint16_t port = peer.expect<message::cm_port>("its rdma_cm port").port;
+      for (std::size_t i = 0; i < self.qps.size(); ++i)
+        connector.connect(i, {self.plan.peer().end.address, port});
+    } else {
+      // A free port, because iWARP shares its port numbers with TCP.
+      peer.send(message::cm_port{connector.listen(0)});
+      connector.accept();
+    }
+  };
+  connect_from(role::client);
+  // rdma_cm gives a datagram address only to the side that connects.
+  if (self.plan.transport().datagram()) connect_from(role::server);
+  addressing local = self.plan.setup.publish(self, peer);
+  connector.read_back(local);
+  return local;
+}
 
 }  // namespace verbench::detail

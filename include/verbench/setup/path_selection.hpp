@@ -1,6 +1,6 @@
 #pragma once
-// Which port, and which address on it, each side uses. Both sides offer what they have and then
-// make the same choice from the same two offers.
+// Chooses each side's port and address. Each side sends an offer of what it has, and both then make
+// the same choice from the same two offers.
 
 #include <infiniband/verbs.h>
 
@@ -64,20 +64,21 @@ struct path {
     return side == role::client ? client : server;
   }
   path_side& of(role side) { return side == role::client ? client : server; }
-  [[nodiscard]] bool may_lead() const {
+  [[nodiscard]] bool can_be_first() const {
     return !client.port.second_only && !server.port.second_only;
   }
 };
 
-/// Higher is better: addresses known to reach each other, then routable ones, then near ones.
-inline auto merit(const path_end& a, const path_end& b) {
+/// Higher is better. It prefers, in order: the control connection's addresses, routable ones, IPv4,
+/// RoCE v2, and a longer common prefix.
+inline auto preference(const path_end& a, const path_end& b) {
   const bool routable = !is_link_local(a.address) && !is_link_local(b.address);
   const auto shared_prefix = std::ranges::mismatch(a.address, b.address).in1 - a.address.begin();
   return std::tuple(int{a.on_route} + int{b.on_route}, routable, is_ipv4(a.address),
                     a.gid_type == IBV_GID_TYPE_ROCE_V2, shared_prefix);
 }
 
-/// The best pair of addresses with one family and one RoCE version, if these ports have any.
+/// The best pair of addresses that share an IP family and a RoCE version, if there is one.
 inline std::optional<std::pair<path_end, path_end>> pair_ends(const port_offer& client,
                                                               const port_offer& server) {
   std::optional<std::pair<path_end, path_end>> best;
@@ -85,13 +86,14 @@ inline std::optional<std::pair<path_end, path_end>> pair_ends(const port_offer& 
   for (const path_end& a : client.ends) {
     for (const path_end& b : server.ends) {
       if (is_ipv4(a.address) != is_ipv4(b.address) || a.gid_type != b.gid_type) continue;
-      if (!best || merit(a, b) > merit(best->first, best->second)) best = {a, b};
+      if (!best || preference(a, b) > preference(best->first, best->second)) best = {a, b};
     }
   }
   return best;
 }
 
-/// Every pair of ports that could talk, those that own the route first. Never empty.
+/// Every pair of ports that could communicate. Ports that carry the control connection come first.
+/// Throws if there is none.
 inline std::vector<path> rank_paths(const message::offer& client, const message::offer& server) {
   std::vector<path> paths;
   for (std::size_t c = 0; c < client.ports.size(); ++c) {

@@ -1,5 +1,5 @@
 #pragma once
-// What a side tells its peer of the ports and addresses that it could use.
+// Builds the offer: the ports and addresses that this side could use.
 
 #include <infiniband/verbs.h>
 
@@ -17,7 +17,7 @@
 
 #include <verbench/config/options.hpp>
 #include <verbench/control/messages.hpp>
-#include <verbench/memory/registered_buffer.hpp>
+#include <verbench/os/pages.hpp>
 #include <verbench/setup/path_selection.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/port.hpp>
@@ -28,7 +28,7 @@ namespace verbench::detail {
 inline constexpr std::size_t max_offered_ports = 64;
 inline constexpr std::size_t max_offered_ends = 64;
 
-/// The entries of a port's GID table that the options leave open.
+/// The entries of a port's GID table that the options allow.
 inline std::vector<path_end> gid_ends(const port& from, const options& opts) {
   std::vector<path_end> ends;
   for (const gid_entry& entry : from.gids()) {
@@ -48,8 +48,8 @@ inline std::vector<path_end> ip_ends(const port& from, std::span<const rdma_addr
   return ends;
 }
 
-/// rdma_cm decides the GID. A RoCE GID is an IP address, though, so where control has not taken
-/// one of this port's, -x may say which to prefer.
+/// rdma_cm chooses the GID. But a RoCE GID is an IP address, so -x can select the source address if
+/// the control connection uses none of this port's.
 inline void prefer_address_of_gid(const port& from, const options& opts,
                                   std::vector<path_end>& ends) {
   if (!opts.gid_index || std::ranges::any_of(ends, &path_end::on_route)) return;
@@ -68,7 +68,7 @@ inline void check_gid_index(std::span<const port> ports, std::uint64_t index) {
               fmt::format("leave -x out, or use {}", fmt::join(choices, " or ")));
 }
 
-/// The ports that the options leave open. With -O, -i names only the first of two.
+/// The ports that the options allow. With -O, -i names only the first of the two.
 inline std::vector<port> ports_for(variant_id variant, const options& opts) {
   std::vector<port> ports = active_ports(opts.device, narrow(opts.device_port));
   if (opts.dual_port) ports = active_ports(opts.device, std::nullopt);
@@ -81,13 +81,13 @@ inline std::vector<port> ports_for(variant_id variant, const options& opts) {
   return ports;
 }
 
-/// A traffic class and a flow label travel in the route header, which InfiniBand may leave out.
+/// A traffic class and a flow label travel in the GRH, which is optional on InfiniBand.
 inline bool marks_packets(const options& opts) {
   return opts.traffic_class.value_or(0) != 0 || opts.type_of_service.value_or(0) != 0 ||
          !opts.flow_labels.empty();
 }
 
-/// Whether or not there is anything to mark.
+/// Whether packets need a GRH even without a traffic class or a flow label.
 inline bool needs_route_header(const port& from, const options& opts) {
   return from.ethernet() || opts.gid_index || opts.multicast ||
          (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
@@ -129,11 +129,11 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
     port_offer& next = offer.ports.emplace_back(offer_port(from, opts));
     const std::vector<path_end> ips = ip_ends(from, addresses);
     next.ends = connects_by_rdma_cm(variant, next.identity) ? ips : gid_ends(from, opts);
-    const auto speaks_ipv4 = [](const path_end& end) { return is_ipv4(end.address); };
-    // A group is reached from an address of its own family.
+    const auto has_ipv4 = [](const path_end& end) { return is_ipv4(end.address); };
+    // A multicast group needs a source address of the same IP family.
     const bool ipv6_group = opts.multicast_group && !is_ipv4(*opts.multicast_group);
-    if ((opts.prefer_ipv6_gid || ipv6_group) && !std::ranges::all_of(next.ends, speaks_ipv4))
-      std::erase_if(next.ends, speaks_ipv4);
+    if ((opts.prefer_ipv6_gid || ipv6_group) && !std::ranges::all_of(next.ends, has_ipv4))
+      std::erase_if(next.ends, has_ipv4);
     for (path_end& end : next.ends) end.on_route = is_control(end);
     next.on_route =
         std::ranges::any_of(ips, is_control) || std::ranges::any_of(next.ends, is_control);

@@ -1,71 +1,75 @@
 #pragma once
-// Connecting two endpoints, in our own dialect.
+// Connects two verbench endpoints, by swapping their QPs' addresses over the control connection.
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string>
+
+#include <fmt/format.h>
 
 #include <verbench/control/connection.hpp>
-#include <verbench/setup/connect_rdma_cm.hpp>
-#include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/transport/connected.hpp>
 
 namespace verbench::detail {
 
-struct both_qp_infos {
+/// Runs the `steps` that connect an endpoint. If one fails, the error names both sides' addresses.
+inline void explain_connect_errors(const endpoint& self, peer_monitor& peer,
+                                   const std::function<void()>& steps) {
+  try {
+    steps();
+  } catch (const shortage&) {
+    throw;
+  } catch (const error& problem) {
+    peer.check(std::chrono::milliseconds(100));
+    if (problem.kind() != failure::run_failed) throw;
+    const path_side& local = self.plan.local();
+    const path_side& remote = self.plan.peer();
+    const std::string server_end =
+        self.plan.protocol == wire_protocol::native
+            ? fmt::format("the peer's {} [{}]", label(remote.port.identity), describe(remote.end))
+            : "the peer";
+    throw_failure(
+        fmt::format("cannot connect {} [{}] to {}: {}", label(local.port.identity),
+                    describe(local.end), server_end, problem.cause()),
+        problem.remedy().empty()
+            ? "check that these addresses reach each other, or choose others with -d and -x"
+            : problem.remedy());
+  }
+}
+
+struct qp_infos {
   message::qp_info local;
-  message::qp_info peer;
+  message::qp_info remote;
 };
 
-inline message::qp_info qp_info_of(endpoint& self, control_connection& peer) {
-  message::qp_info keys;
-  keys.address = publish(self, peer);
-  if (self.credit_blocks) {
-    keys.credit_address = address_of(self.credit_blocks->data());
-    keys.credit_rkey = self.credit_blocks->rkey();
-  }
-  keys.rx_depth = assured_receives(self.chosen);
-  keys.post_list = self.chosen.post_list;
-  keys.signal_interval = static_cast<std::uint16_t>(self.chosen.signal_interval);
-  keys.pattern = self.plan.opts.pattern;
-  return keys;
-}
-
-/// Listeners take a free port, because iWARP shares its ports with TCP.
-inline message::qp_info connect_by_rdma_cm(endpoint& self, control_connection& peer) {
-  cm_connector connector(self, peer);
-  const auto connect_from = [&](role connecting_side) {
-    if (self.plan.side == connecting_side) {
-      const std::uint16_t port = peer.expect<message::cm_port>("its rdma_cm port").port;
-      for (std::size_t i = 0; i < self.qps.size(); ++i)
-        connector.connect(i, {self.plan.peer().end.address, port});
-    } else {
-      peer.send(message::cm_port{connector.listen(0)});
-      connector.answer();
-    }
-  };
-  connect_from(role::client);
-  // A datagram's address works in one direction only.
-  if (self.plan.over(connection_kind::ud)) connect_from(role::server);
-  message::qp_info mine = qp_info_of(self, peer);
-  connector.read_back(mine.address);
-  return mine;
-}
-
 /// On return this side can send, but the peer may not be able to receive until after a barrier.
-inline both_qp_infos connect_qps(endpoint& self, control_connection& peer) {
-  both_qp_infos keys;
+inline qp_infos connect_qps(endpoint& self, control_connection& peer) {
+  const transport_setup& setup = self.plan.setup;
+  const bool by_rdma_cm = self.settings.rdma_cm_queue_pairs;
+  qp_infos both;
+  message::qp_info& local = both.local;
+  if (self.credit_blocks) {
+    local.credit_address = address_of(self.credit_blocks->data());
+    local.credit_rkey = self.credit_blocks->rkey();
+  }
+  local.rx_depth = assured_receives(self.settings);
+  local.post_list = self.settings.post_list;
+  local.signal_interval = static_cast<std::uint16_t>(self.settings.signal_interval);
+  local.pattern = self.plan.opts.pattern;
+
   explain_connect_errors(self, peer, [&] {
-    const bool manually = !self.chosen.rdma_cm_queue_pairs;
-    keys.local = manually ? qp_info_of(self, peer) : connect_by_rdma_cm(self, peer);
-    keys.peer = peer.swap_with_peer(keys.local, "its queue pairs");
-    set_remote_addresses(self, keys.peer.address);
+    local.address = by_rdma_cm ? setup.connect_by_rdma_cm(self, peer) : setup.publish(self, peer);
+    both.remote = peer.swap_with_peer(local, "its queue pairs");
+    set_remote_addresses(self, both.remote.address);
     for (std::size_t i = 0; i < self.qps.size(); ++i) {
-      self.qps[i].remote_credit = {keys.peer.credit_address + (i * sizeof(credit_block)),
-                                   keys.peer.credit_rkey};
+      self.qps[i].remote_credit = {both.remote.credit_address + (i * sizeof(credit_block)),
+                                   both.remote.credit_rkey};
     }
-    if (manually) connect_manually(self, peer, keys.local.address, keys.peer.address);
+    if (!by_rdma_cm) setup.connect(self, peer, local.address, both.remote.address);
   });
-  return keys;
+  return both;
 }
 
 }  // namespace verbench::detail

@@ -5,15 +5,16 @@
 
 #include <verbench/config/options.hpp>
 #include <verbench/setup/path_selection.hpp>
+#include <verbench/setup/transport/transport_setup.hpp>
 #include <verbench/variant/knobs.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {
 
-/// What is spoken on the control connection, if there is one.
+/// The protocol on the control connection.
 enum class wire_protocol : std::uint8_t { native, perftest, none };
 
-/// Everything that one side knows before it allocates.
+/// What one side knows about a run before it allocates anything.
 struct run_plan {
   struct second_port {
     port device;
@@ -22,18 +23,19 @@ struct run_plan {
 
   variant_id variant;
   knobs fixed;
+  transport_setup setup{};
   role side = role::client;
   options opts;
   port device;
   path route;
   std::optional<second_port> second{};  ///< The other port of a dual-port run.
   wire_protocol protocol = wire_protocol::native;
-  bool is_probe = false;
+  bool is_probe = false;  ///< Only tests whether the path works.
 
   [[nodiscard]] const path_side& local() const { return route.of(side); }
   [[nodiscard]] const path_side& peer() const { return route.of(other(side)); }
   [[nodiscard]] bool latency() const { return variant.test == test_kind::latency; }
-  [[nodiscard]] bool over(connection_kind type) const { return variant.connection == type; }
+  [[nodiscard]] transport_traits transport() const { return variant.transport(); }
   [[nodiscard]] bool sends() const { return detail::sends(variant, side, opts); }
   [[nodiscard]] bool is_target() const { return detail::sends(variant, other(side), opts); }
   [[nodiscard]] bool receives() const { return consumes_recv(variant.verb) && is_target(); }
@@ -42,9 +44,10 @@ struct run_plan {
     return connects_by_rdma_cm(variant, local().port.identity);
   }
 
-  /// As in perftest, an XRC latency test has queue pairs for both directions, used or not.
-  [[nodiscard]] bool has_xrc_senders() const { return sends() || latency(); }
-  [[nodiscard]] bool has_xrc_targets() const { return is_target() || latency(); }
+  /// A write ping-pong gets no completion for an arrival, so it polls the message's last byte.
+  [[nodiscard]] bool polls_last_byte() const {
+    return latency() && variant.verb == verb_kind::write;
+  }
 
   [[nodiscard]] bool paced_by(rate_limiter limiter) const {
     return opts.rate_limit && opts.rate_limit->by == limiter;
@@ -52,7 +55,7 @@ struct run_plan {
 
   /// -T and --tclass set the same byte. Each way of connecting prefers its own flag.
   [[nodiscard]] std::optional<std::uint8_t> traffic_class() const {
-    const bool prefers_tos = by_rdma_cm() || over(connection_kind::raw);
+    const bool prefers_tos = by_rdma_cm() || variant.is_raw();
     const bool takes_tos = opts.type_of_service && (prefers_tos || !opts.traffic_class);
     return narrow<std::uint8_t>(takes_tos ? opts.type_of_service : opts.traffic_class);
   }

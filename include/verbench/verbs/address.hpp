@@ -1,5 +1,5 @@
 #pragma once
-// IP addresses. Bare ones are held as RoCE holds them: 16 bytes, with IPv4 mapped into IPv6.
+// IP addresses, stored as RoCE GIDs store them: 16 bytes, with IPv4 mapped into IPv6.
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
@@ -23,7 +23,7 @@ namespace verbench {
 
 using ip_address = gid;
 
-/// Narrows which of this host's addresses a control connection uses.
+/// Restricts which of this host's addresses a control connection uses.
 struct local_end {
   std::optional<ip_address> address{};
   bool ipv6_only = false;
@@ -126,7 +126,7 @@ inline std::vector<socket_address> resolve_host(const std::string& host, std::ui
   return addresses;
 }
 
-/// This host's addresses, less the IPv6 link-local ones, which mean nothing without an interface.
+/// This host's addresses, except IPv6 link-local ones, which are unusable without an interface.
 inline std::vector<ip_address> local_addresses() {
   ifaddrs* found = nullptr;
   if (::getifaddrs(&found) != 0) fail_to("list the network interfaces");
@@ -146,5 +146,6 @@ inline std::vector<ip_address> local_addresses() {
 
 using detail::is_ipv4;
 using detail::parse_ip;
+using detail::to_text;
 
 }  // namespace verbench

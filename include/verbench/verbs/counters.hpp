@@ -21,7 +21,7 @@ namespace verbench::detail {
 
 struct known_counter {
   std::string_view name;
-  std::string_view trouble;  ///< Empty for one that counts ordinary traffic.
+  std::string_view trouble;  ///< Empty if it counts normal traffic.
 };
 
 inline constexpr std::array<known_counter, 19> known_counters{{
@@ -51,7 +51,7 @@ inline std::string_view trouble_shown_by(std::string_view counter) {
   return found == known_counters.end() ? "" : found->trouble;
 }
 
-/// A reading of every counter that a port has. They count other programs' traffic too.
+/// The values of a port's counters at one moment. They count other programs' traffic too.
 class counter_snapshot {
  public:
   explicit counter_snapshot(const port& device)
@@ -66,7 +66,7 @@ class counter_snapshot {
     }
   }
 
-  /// Of these counters alone, all of which the port must have.
+  /// Reads only the named counters, and throws if the port lacks one.
   counter_snapshot(const port& device, std::span<const std::string> names)
       : folder_(device.sysfs()), prefix_(fmt::format("ports/{}/", device.number)) {
     for (const std::string& name : names) {
@@ -78,7 +78,7 @@ class counter_snapshot {
     }
   }
 
-  /// The same counters, as they stand now.
+  /// A new snapshot of the same counters.
   [[nodiscard]] counter_snapshot renewed() const {
     counter_snapshot later = *this;
     for (auto& [name, value] : later.values_) value += increase_of(name).increase;
@@ -90,7 +90,7 @@ class counter_snapshot {
     return {name, now - std::min(now, values_.at(name))};
   }
 
-  /// Of those that have moved.
+  /// The counters that have increased since the snapshot.
   [[nodiscard]] std::vector<counter> increases() const {
     std::vector<counter> moved;
     for (const auto& entry : values_) {

@@ -17,8 +17,8 @@
 
 namespace verbench::detail {
 
-/// Keeps the calling thread on chosen CPUs while it lives. Memory follows, because pages go where
-/// they are first touched.
+/// Pins the calling thread to chosen CPUs until this object is destroyed. The thread's memory
+/// follows, because Linux places a page on the node that first touches it.
 class cpu_affinity {
  public:
   explicit cpu_affinity(const port& device) {
@@ -35,7 +35,7 @@ class cpu_affinity {
     if (!CPU_EQUAL(&now_, &before_)) ::sched_setaffinity(0, sizeof before_, &before_);
   }
 
-  /// Does nothing if someone has chosen this thread's CPUs already.
+  /// Does nothing if the thread's affinity has been restricted already, for example by taskset.
   void stay_near_device() {
     if (CPU_COUNT(&before_) >= ::sysconf(_SC_NPROCESSORS_ONLN)) bound_ = move_to(near_);
   }
@@ -59,7 +59,7 @@ class cpu_affinity {
         "see Cpus_allowed_list in /proc/self/status");
   }
 
-  /// Those that the thread may use. Never empty.
+  /// The cores that the thread may use. Never empty.
   [[nodiscard]] std::vector<std::uint32_t> cores() const {
     std::vector<std::uint32_t> usable;
     for (std::uint32_t core = 0; core < CPU_SETSIZE; ++core) {
@@ -68,10 +68,10 @@ class cpu_affinity {
     return usable;
   }
 
-  /// The thread was moved to a NUMA node.
+  /// Whether the thread was moved to a NUMA node.
   [[nodiscard]] bool bound() const { return bound_; }
 
-  /// The thread is confined to CPUs of nodes other than the device's.
+  /// Whether the thread can use no CPU of the device's NUMA node.
   [[nodiscard]] bool far() const {
     cpu_set_t usable;
     CPU_AND(&usable, &now_, &near_);

@@ -1,5 +1,5 @@
 #pragma once
-// The software between a program and its device, which is what an update changes.
+// The versions of the kernel driver and of rdma-core, which results record.
 
 #include <link.h>
 
@@ -12,8 +12,8 @@
 
 namespace verbench::detail {
 
-/// Such as "mlx5_core", with the module's version if it has one, as those from vendors do. Empty
-/// for a device that is on no bus.
+/// For example "mlx5_core", followed by the module's version if it has one, as vendors' modules do.
+/// Empty for a software device.
 inline std::string driver_of(const std::string& device_folder) {
   constexpr std::string_view key = "DRIVER=";
   const std::string events = read_sysfs(device_folder, "device/uevent").value_or("");
@@ -23,8 +23,8 @@ inline std::string driver_of(const std::string& device_folder) {
   return version ? name + ' ' + *version : name;
 }
 
-/// Such as "44.0". No call tells, but the library's file does: libibverbs.so.1.14.44.0. Empty where
-/// it is linked statically.
+/// For example "44.0". No call returns it, so it comes from the name libibverbs.so.1.14.44.0. Empty
+/// if libibverbs is linked statically.
 inline std::string rdma_core_release() {
   std::string loaded;
   ::dl_iterate_phdr(

@@ -1,5 +1,5 @@
 #pragma once
-// Steering frames to a raw queue pair, which gets none without a rule.
+// Flow steering. A raw QP receives no frames without a rule.
 
 #include <arpa/inet.h>
 #include <infiniband/verbs.h>
@@ -20,7 +20,7 @@ namespace verbench::detail {
 /// An ibv_flow_attr, and the specifications that follow it in memory.
 class flow_rule {
  public:
-  /// Takes what the peer sends in one of its flows.
+  /// Matches the frames that the peer sends in flow number `flow`.
   flow_rule(const frame_options& frames, std::uint64_t flow) : bytes_(sizeof(ibv_flow_attr)) {
     switch (frames.accepted) {
       case steering::promiscuous: head_.type = IBV_FLOW_ATTR_ALL_DEFAULT; return;

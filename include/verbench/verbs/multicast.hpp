@@ -24,11 +24,11 @@ inline bool is_multicast(const gid& address) {
   return is_ipv4(address) ? address[12] >> 4 == 0xe : address[0] == 0xff;
 }
 
-/// A port's place in a multicast group.
+/// A port's membership of a multicast group.
 ///
-/// InfiniBand's switches carry a group only to ports that have joined it, and rdma_cm joins from an
-/// IP address of the port. On Ethernet a join merely informs switches that snoop, and Linux
-/// can make one only from and to IPv4 addresses, so any other group goes without.
+/// InfiniBand switches forward a group only to ports that have joined it, and rdma_cm needs an IP
+/// address on the port to join. On Ethernet a join only informs IGMP-snooping switches. Linux can
+/// join there only with an IPv4 source and group, so other groups are used without a join.
 class multicast_membership {
  public:
   multicast_membership(const port& device, const gid& group, const wait_limit& wait) {
@@ -65,7 +65,7 @@ class multicast_membership {
     id_ = events_.emplace().create_id(RDMA_PS_UDP);
     check_errno(rdma_bind_addr(id_.get(), socket_address(source, 0).get()), "bind an rdma_cm id");
     socket_address as_ip(group, 0);
-    sockaddr_ib as_gid{};  // Any other form would be mapped into IPoIB's range of groups.
+    sockaddr_ib as_gid{};  // rdma_cm would map an IP address into IPoIB's range of groups.
     as_gid.sib_family = AF_IB;
     std::memcpy(&as_gid.sib_addr, group.data(), group.size());
     sockaddr* const address = ethernet ? as_ip.get() : reinterpret_cast<sockaddr*>(&as_gid);
@@ -77,7 +77,7 @@ class multicast_membership {
   ibv_gid group_{};
   std::uint16_t lid_ = 0;
   std::optional<cm_events> events_;
-  owned<rdma_cm_id> id_;  ///< Its end leaves the group.
+  owned<rdma_cm_id> id_;  ///< Destroying it leaves the group.
   ibv_qp* attached_ = nullptr;
 };
 

@@ -1,5 +1,5 @@
 #pragma once
-// This host's device ports, and what each says about itself.
+// This host's device ports and their attributes.
 
 #include <infiniband/verbs.h>
 #include <sys/utsname.h>
@@ -38,10 +38,10 @@ constexpr ibv_mtu mtu_of(std::uint32_t bytes) {
   return mtu;
 }
 
-/// The rate that a port is sold by. 0 for codes that are not known.
+/// The nominal rate, such as 100 for 4X EDR. 0 for an unknown width or speed.
 template <class PortAttributes>
 double signalling_rate_gbps(const PortAttributes& link) {
-  // Each code is one bit, and these are in the order of those bits.
+  // Each width or speed code has one bit set. These arrays are indexed by that bit.
   constexpr std::array lanes{1, 4, 8, 12, 2};
   constexpr std::array lane_gbps{2.5, 5.0, 10.0, 10.0, 14.0, 25.0, 50.0, 100.0, 200.0};
   const unsigned speed = [&]() -> unsigned {
@@ -58,7 +58,7 @@ double signalling_rate_gbps(const PortAttributes& link) {
   return lanes[width_bit] * lane_gbps[speed_bit];
 }
 
-/// The rate of data. Only InfiniBand's older speeds count their line coding in their rate.
+/// The data rate. InfiniBand's nominal rate includes the line coding for SDR, DDR, QDR and FDR.
 inline double line_rate_gbps(const ibv_port_attr& link) {
   const double rate = signalling_rate_gbps(link);
   if (link.link_layer == IBV_LINK_LAYER_ETHERNET) return rate;
@@ -100,7 +100,7 @@ struct port {
     return read_sysfs_number<std::uint32_t>(sysfs(), "device/numa_node");  // -1 does not parse.
   }
 
-  /// Nothing for an index that is out of range, a hole or all zeros.
+  /// Empty if the index is out of range, or its entry is unused or all zeros.
   [[nodiscard]] std::optional<gid_entry> gid_at(std::uint32_t index) const {
     ibv_gid_entry found{};
     if (ibv_query_gid_ex(context.get(), number, index, &found, 0) != 0) return std::nullopt;
@@ -131,7 +131,7 @@ struct port {
             .device_port = number,
             .iwarp = iwarp(),
             .ethernet = ethernet(),
-            // Hardware sits on a bus, and sysfs links to its place there.
+            // Only a device on a bus has this sysfs file.
             .software = !read_sysfs(sysfs(), "device/uevent"),
             .line_rate_gbps = line_rate_gbps(link),
             .pcie_gbps = read_pcie_link(sysfs(), "current").value_or(pcie_link{}).gbps(),
@@ -155,7 +155,7 @@ struct port {
                 why.remedy() + ", or try the embedded device with -d soft0");
 }
 
-/// Files may allow what a container's control group forbids.
+/// A container's device cgroup can deny access even if the file's permissions allow it.
 [[noreturn]] inline void fail_to_open(const std::string& device, int code) {
   if (!is_shortage(code) && kernel_has(device)) {
     if (const std::optional<error> trouble = trouble_with_node(device)) throw error(*trouble);
@@ -195,7 +195,7 @@ inline std::vector<port> open_ports(const std::string& device_name) {
     try {
       append_ports(device, ports);
     } catch (const shortage&) {
-      throw;  // Or the run would go on with the wrong device.
+      throw;  // Skipping this device could make the run use the wrong one.
     } catch (const error& problem) {
       trouble = problem;
     }
@@ -211,7 +211,7 @@ inline std::vector<port> open_ports(const std::string& device_name) {
                 fmt::format("-d takes one of: {}", fmt::join(names, ", ")));
 }
 
-/// The port that stands for this host before any run: an active one, if there is one.
+/// The port to describe before any run: the first active one, or else the first one.
 inline port likeliest_port(const std::string& device_name, std::optional<std::uint32_t> number) {
   std::vector<port> ports = open_ports(device_name);
   std::erase_if(ports,

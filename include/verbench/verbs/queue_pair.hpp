@@ -1,5 +1,5 @@
 #pragma once
-// Creating queue pairs, probing what they can do, and connecting them by hand.
+// Creates QPs, probes their limits, and connects them by hand.
 
 #include <infiniband/verbs.h>
 
@@ -20,7 +20,7 @@ inline constexpr std::uint8_t ack_timeout_67ms = 14;
 inline constexpr std::uint8_t rnr_timer_640us = 12;
 inline constexpr std::uint8_t most_retries = 7;
 
-/// Of a queue pair that posts requests.
+/// The type of the QP that posts send WRs.
 constexpr ibv_qp_type qp_type_of(connection_kind connection) {
   switch (connection) {
     case connection_kind::rc: break;
@@ -32,7 +32,7 @@ constexpr ibv_qp_type qp_type_of(connection_kind connection) {
   return IBV_QPT_RC;
 }
 
-/// What a queue pair must be created with to post `verb` through ibv_wr_*.
+/// The send_ops_flags that a QP needs to post `verb` through ibv_wr_*.
 constexpr std::uint64_t extended_operation_of(verb_kind verb) {
   switch (verb) {
     case verb_kind::send: break;
@@ -46,7 +46,7 @@ constexpr std::uint64_t extended_operation_of(verb_kind verb) {
   return IBV_QP_EX_WITH_SEND;
 }
 
-/// The right that the target of `verb` must grant.
+/// The access flag that the target of `verb` must grant.
 constexpr unsigned remote_access_of(verb_kind verb) {
   if (is_write(verb)) return IBV_ACCESS_REMOTE_WRITE;
   if (verb == verb_kind::read) return IBV_ACCESS_REMOTE_READ;
@@ -65,8 +65,8 @@ struct qp_init {
   ibv_srq* srq = nullptr;
 };
 
-/// Null, with errno, unless the device grants all of `shape`. Some grant less inline space than
-/// was asked for and call that success.
+/// Returns null, with errno, unless the device grants all of `init`. Some providers report success
+/// and grant less inline space than was asked for.
 inline owned<ibv_qp> try_create_qp(const qp_init& init) {
   ibv_qp_init_attr_ex request{};
   request.pd = init.pd;
@@ -95,8 +95,8 @@ inline owned<ibv_qp> try_create_qp(const qp_init& init) {
   return qp;
 }
 
-/// The end of an XRC connection that takes requests. It has no queues of its own.
-inline owned<ibv_qp> try_create_xrc_target(ibv_xrcd* domain) {
+/// The receiving end of an XRC connection. It has no queues of its own.
+inline owned<ibv_qp> try_create_xrc_recv_qp(ibv_xrcd* domain) {
   ibv_qp_init_attr_ex request{};
   request.qp_type = IBV_QPT_XRC_RECV;
   request.comp_mask = IBV_QP_INIT_ATTR_XRCD;
@@ -104,21 +104,21 @@ inline owned<ibv_qp> try_create_xrc_target(ibv_xrcd* domain) {
   return owned<ibv_qp>(ibv_create_qp_ex(domain->context, &request));
 }
 
-/// The largest value up to `wanted` that the device grants for one `field`, given that it grants
-/// `known_good`. No query tells the inline limit, and it depends on the rest of the shape.
-inline std::uint32_t probe_limit(qp_init init, std::uint32_t qp_init::* field,
-                                 std::uint32_t known_good, std::uint32_t wanted) {
-  std::uint32_t too_much = wanted + 1;
-  for (init.*field = wanted; known_good + 1 < too_much;
-       init.*field = known_good + ((too_much - known_good) / 2)) {
-    (try_create_qp(init) ? known_good : too_much) = init.*field;
+/// The largest inline size up to `wanted`, by binary search. No query reports this limit, and it
+/// depends on the rest of `init`.
+inline std::uint32_t probe_inline_limit(qp_init init, std::uint32_t wanted) {
+  std::uint32_t granted = 0;
+  std::uint32_t refused = wanted + 1;
+  for (init.inline_size = wanted; granted + 1 < refused;
+       init.inline_size = granted + ((refused - granted) / 2)) {
+    (try_create_qp(init) ? granted : refused) = init.inline_size;
   }
-  return known_good;
+  return granted;
 }
 
-/// What both ways of connecting must be told.
+/// The attributes of a connection, whether it is made by hand or through rdma_cm.
 struct qp_attributes {
-  unsigned access = 0;  ///< The rights that the peer gets.
+  unsigned access = 0;  ///< The remote access flags.
   std::uint32_t mtu = 4096;
   std::uint8_t initiator_reads = 1;
   std::uint8_t responder_reads = 1;
@@ -126,21 +126,21 @@ struct qp_attributes {
   std::uint8_t retries = most_retries;
   std::uint16_t pkey_index = 0;
   ibv_rate static_rate = IBV_RATE_MAX;
-  // Where these are empty, rdma_cm's own choice stands.
+  // If one of these is empty, rdma_cm's own choice is kept.
   std::optional<std::uint8_t> service_level{};
   std::optional<std::uint8_t> traffic_class{};
   std::optional<std::uint32_t> flow_label{};
 };
 
-inline void apply(const qp_attributes& terms, ibv_ah_attr& route) {
-  route.sl = terms.service_level.value_or(route.sl);
-  route.grh.traffic_class = terms.traffic_class.value_or(route.grh.traffic_class);
-  route.grh.flow_label = terms.flow_label.value_or(route.grh.flow_label);
-  if (terms.static_rate != IBV_RATE_MAX) route.static_rate = terms.static_rate;
+inline void apply(const qp_attributes& attrs, ibv_ah_attr& route) {
+  route.sl = attrs.service_level.value_or(route.sl);
+  route.grh.traffic_class = attrs.traffic_class.value_or(route.grh.traffic_class);
+  route.grh.flow_label = attrs.flow_label.value_or(route.grh.flow_label);
+  if (attrs.static_rate != IBV_RATE_MAX) route.static_rate = attrs.static_rate;
 }
 
 inline ibv_ah_attr route_between(const port& from, const port_address& local,
-                                 const port_address& peer, const qp_attributes& terms) {
+                                 const port_address& peer, const qp_attributes& attrs) {
   ibv_ah_attr route{};
   route.port_num = from.number;
   route.dlid = from.ethernet() ? 0 : peer.lid;
@@ -150,40 +150,40 @@ inline ibv_ah_attr route_between(const port& from, const port_address& local,
     route.grh.hop_limit = 64;
     std::memcpy(route.grh.dgid.raw, peer.gid.data(), peer.gid.size());
   }
-  apply(terms, route);
+  apply(attrs, route);
   return route;
 }
 
-/// The two steps that follow INIT, each with its mask.
-inline void make_ready(ibv_qp* qp, ibv_qp_attr attributes, int to_receive, int to_send) {
-  attributes.qp_state = IBV_QPS_RTR;
-  check_code(ibv_modify_qp(qp, &attributes, to_receive | IBV_QP_STATE),
+/// Moves a QP from INIT to RTR and then to RTS, each with its attribute mask.
+inline void make_ready(ibv_qp* qp, ibv_qp_attr modify, int to_receive, int to_send) {
+  modify.qp_state = IBV_QPS_RTR;
+  check_code(ibv_modify_qp(qp, &modify, to_receive | IBV_QP_STATE),
              "make a queue pair ready to receive (RTR)");
-  attributes.qp_state = IBV_QPS_RTS;
-  check_code(ibv_modify_qp(qp, &attributes, to_send | IBV_QP_STATE),
+  modify.qp_state = IBV_QPS_RTS;
+  check_code(ibv_modify_qp(qp, &modify, to_send | IBV_QP_STATE),
              "make a queue pair ready to send (RTS)");
 }
 
-/// Takes a queue pair from reset to ready-to-send. Each mask holds what its type requires and no
-/// more, because hardware rejects a surplus bit too.
-inline void connect_qp(ibv_qp* qp, const qp_attributes& terms, const ibv_ah_attr& route,
+/// Moves a QP from RESET to RTS. Each mask holds exactly what the QP type requires, because
+/// hardware rejects extra bits too.
+inline void connect_qp(ibv_qp* qp, const qp_attributes& attrs, const ibv_ah_attr& route,
                        const queue_address& local, const queue_address& peer) {
-  ibv_qp_attr attributes{};
-  attributes.port_num = route.port_num;
-  attributes.pkey_index = terms.pkey_index;
-  attributes.qkey = datagram_qkey;
-  attributes.qp_access_flags = terms.access;
-  attributes.ah_attr = route;
-  attributes.path_mtu = mtu_of(terms.mtu);
-  attributes.dest_qp_num = peer.number;
-  attributes.rq_psn = peer.first_psn;
-  attributes.sq_psn = local.first_psn;
-  attributes.max_dest_rd_atomic = terms.responder_reads;
-  attributes.max_rd_atomic = terms.initiator_reads;
-  attributes.min_rnr_timer = rnr_timer_640us;
-  attributes.timeout = terms.ack_timeout;
-  attributes.retry_cnt = terms.retries;
-  attributes.rnr_retry = most_retries;
+  ibv_qp_attr modify{};
+  modify.port_num = route.port_num;
+  modify.pkey_index = attrs.pkey_index;
+  modify.qkey = datagram_qkey;
+  modify.qp_access_flags = attrs.access;
+  modify.ah_attr = route;
+  modify.path_mtu = mtu_of(attrs.mtu);
+  modify.dest_qp_num = peer.number;
+  modify.rq_psn = peer.first_psn;
+  modify.sq_psn = local.first_psn;
+  modify.max_dest_rd_atomic = attrs.responder_reads;
+  modify.max_rd_atomic = attrs.initiator_reads;
+  modify.min_rnr_timer = rnr_timer_640us;
+  modify.timeout = attrs.ack_timeout;
+  modify.retry_cnt = attrs.retries;
+  modify.rnr_retry = most_retries;
 
   const auto is = [&](auto... types) { return ((qp->qp_type == types) || ...); };
   int to_init = IBV_QP_PORT;
@@ -201,9 +201,9 @@ inline void connect_qp(ibv_qp* qp, const qp_attributes& terms, const ibv_ah_attr
   }
   if (is(IBV_QPT_RC, IBV_QPT_XRC_SEND))
     to_send |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
-  attributes.qp_state = IBV_QPS_INIT;
-  check_code(ibv_modify_qp(qp, &attributes, to_init | IBV_QP_STATE), "initialise a queue pair");
-  make_ready(qp, attributes, to_receive, to_send);
+  modify.qp_state = IBV_QPS_INIT;
+  check_code(ibv_modify_qp(qp, &modify, to_init | IBV_QP_STATE), "initialise a queue pair");
+  make_ready(qp, modify, to_receive, to_send);
 }
 
 }  // namespace verbench::detail

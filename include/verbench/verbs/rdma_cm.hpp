@@ -1,6 +1,6 @@
 #pragma once
-// Connecting queue pairs through rdma_cm. They stay ours, on our own context: rdma_cm supplies
-// the attributes of each step, and we apply them.
+// Connects QPs through rdma_cm. We create the QPs on our own device context, ask rdma_cm for the
+// attributes of each state, and apply them with ibv_modify_qp.
 
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
@@ -32,8 +32,8 @@ struct cm_event {
   std::string private_data;
 };
 
-/// rdma_cm picks a port that is free in its own space, but an iWARP device may share its ports with
-/// TCP. The clash shows only on listening or connecting, and another try gets another port.
+/// rdma_cm picks a port that is free in its own port space, but an iWARP device may share its ports
+/// with TCP. The clash shows only in listen or connect, and a retry gets another port.
 struct port_clash : error {
   static constexpr int most_tries = 64;
   using error::error;
@@ -60,7 +60,7 @@ class cm_events {
     return owned<rdma_cm_id>(id);
   }
 
-  /// Null, with errno, if the address cannot be had.
+  /// Returns null, with errno, if the address cannot be bound.
   [[nodiscard]] owned<rdma_cm_id> try_listen(socket_address address, rdma_port_space space) const {
     for (int tries = 1;; ++tries) {
       owned<rdma_cm_id> id = create_id(space);
@@ -85,7 +85,7 @@ class cm_events {
       if (!wait_for({fd()}, POLLIN, until)) return std::nullopt;
     }
     cm_event copy{event->event, event->status, event->id, nullptr, event->param.ud, {}};
-    // Both kinds of parameters begin with it.
+    // rdma_conn_param and rdma_ud_param both begin with the private data.
     if (const rdma_conn_param& sent = event->param.conn;
         sent.private_data_len != 0 && sent.private_data != nullptr)
       copy.private_data.assign(static_cast<const char*>(sent.private_data), sent.private_data_len);
@@ -113,7 +113,7 @@ class cm_events {
   owned<rdma_event_channel> channel_;
 };
 
-/// A local IP address, and the device port that rdma_cm takes it to mean.
+/// A local IP address, and the device port that rdma_cm maps it to.
 struct rdma_address {
   ip_address ip;
   std::string device;
@@ -156,69 +156,67 @@ inline void resolve_route(const cm_events& events, rdma_cm_id* id, sockaddr* sou
   events.expect(RDMA_CM_EVENT_ROUTE_RESOLVED, wait);
 }
 
-/// One step from reset towards ready-to-send. Only attributes in rdma_cm's mask take effect.
-inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const qp_attributes& terms) {
-  ibv_qp_attr attributes{};
-  attributes.qp_state = state;
+/// Moves the QP to `state`. Only the attributes in rdma_cm's mask take effect.
+inline void cm_move(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const qp_attributes& attrs) {
+  ibv_qp_attr modify{};
+  modify.qp_state = state;
   int mask = 0;
-  check_errno(rdma_init_qp_attr(id, &attributes, &mask), "get queue pair attributes from rdma_cm");
-  attributes.path_mtu = std::min(attributes.path_mtu, mtu_of(terms.mtu));
-  attributes.max_dest_rd_atomic = terms.responder_reads;
-  // What rdma_cm agreed holds the peer's limit, which a stock peer has not told us yet.
-  attributes.max_rd_atomic =
-      std::clamp<std::uint8_t>(attributes.max_rd_atomic, 1, terms.initiator_reads);
-  apply(terms, attributes.ah_attr);
-  attributes.min_rnr_timer = rnr_timer_640us;  // rdma_cm asks for 655 ms.
-  attributes.timeout = terms.ack_timeout;
-  check_code(ibv_modify_qp(qp, &attributes, mask), "apply rdma_cm's attributes to a queue pair");
+  check_errno(rdma_init_qp_attr(id, &modify, &mask), "get queue pair attributes from rdma_cm");
+  modify.path_mtu = std::min(modify.path_mtu, mtu_of(attrs.mtu));
+  modify.max_dest_rd_atomic = attrs.responder_reads;
+  // rdma_cm's value respects the peer's limit, which stock perftest has not sent us yet.
+  modify.max_rd_atomic = std::clamp<std::uint8_t>(modify.max_rd_atomic, 1, attrs.initiator_reads);
+  apply(attrs, modify.ah_attr);
+  modify.min_rnr_timer = rnr_timer_640us;  // rdma_cm asks for 655 ms.
+  modify.timeout = attrs.ack_timeout;
+  check_code(ibv_modify_qp(qp, &modify, mask), "apply rdma_cm's attributes to a queue pair");
 }
 
-inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const qp_attributes& terms) {
-  cm_move(id, qp, IBV_QPS_INIT, terms);
-  // Beyond its qkey, rdma_cm has nothing to say about a datagram queue pair.
+inline void cm_make_ready(rdma_cm_id* id, ibv_qp* qp, const qp_attributes& attrs) {
+  cm_move(id, qp, IBV_QPS_INIT, attrs);
+  // rdma_cm supplies a UD QP's Q_Key in INIT, and nothing for RTR and RTS.
   if (qp->qp_type == IBV_QPT_UD) return make_ready(qp, {}, 0, IBV_QP_SQ_PSN);
-  cm_move(id, qp, IBV_QPS_RTR, terms);
-  cm_move(id, qp, IBV_QPS_RTS, terms);
+  cm_move(id, qp, IBV_QPS_RTR, attrs);
+  cm_move(id, qp, IBV_QPS_RTS, attrs);
 }
 
-inline rdma_conn_param cm_parameters(const ibv_qp* qp, const qp_attributes& terms,
+inline rdma_conn_param cm_parameters(const ibv_qp* qp, const qp_attributes& attrs,
                                      std::string_view private_data = {}) {
   rdma_conn_param parameters{};
   parameters.private_data = private_data.data();
   parameters.private_data_len = static_cast<std::uint8_t>(private_data.size());
-  parameters.responder_resources = terms.responder_reads;
-  parameters.initiator_depth = terms.initiator_reads;
-  parameters.retry_count = terms.retries;
+  parameters.responder_resources = attrs.responder_reads;
+  parameters.initiator_depth = attrs.initiator_reads;
+  parameters.retry_count = attrs.retries;
   parameters.rnr_retry_count = most_retries;
   parameters.qp_num = qp->qp_num;
   return parameters;
 }
 
-/// Connects an RC queue pair, which must be past reset, over a resolved route. Returns the peer's
-/// private data.
+/// Connects an RC QP that is in INIT, over a resolved route. Returns the peer's private data.
 inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* qp,
-                              const qp_attributes& terms, const wait_limit& wait,
+                              const qp_attributes& attrs, const wait_limit& wait,
                               std::string_view private_data = {}) {
-  rdma_conn_param parameters = cm_parameters(qp, terms, private_data);
+  rdma_conn_param parameters = cm_parameters(qp, attrs, private_data);
   const int status = rdma_connect(id, &parameters);
   if (status != 0 && (errno == EADDRINUSE || errno == EADDRNOTAVAIL))
     throw port_clash(failure::run_failed,
                      "cannot connect through rdma_cm: its local port is taken");
   check_errno(status, "connect through rdma_cm");
-  // On iWARP the kernel takes the remaining steps itself.
+  // On iWARP the kernel moves the QP to RTS itself, and reports ESTABLISHED.
   const cm_event answer =
       events.expect(RDMA_CM_EVENT_CONNECT_RESPONSE, wait, RDMA_CM_EVENT_ESTABLISHED);
   if (answer.type != RDMA_CM_EVENT_ESTABLISHED) {
-    cm_make_ready(id, qp, terms);
+    cm_make_ready(id, qp, attrs);
     check_errno(rdma_establish(id), "confirm an rdma_cm connection");
   }
   return answer.private_data;
 }
 
-inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const qp_attributes& terms,
+inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const qp_attributes& attrs,
                       std::string_view private_data = {}) {
-  cm_make_ready(id, qp, terms);
-  rdma_conn_param parameters = cm_parameters(qp, terms, private_data);
+  cm_make_ready(id, qp, attrs);
+  rdma_conn_param parameters = cm_parameters(qp, attrs, private_data);
   check_errno(rdma_accept(id, &parameters), "accept an rdma_cm connection");
 }
 

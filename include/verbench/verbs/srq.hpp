@@ -1,5 +1,5 @@
 #pragma once
-// Shared receive queues, of the plain kind and of XRC's.
+// Shared receive queues (SRQs), plain and XRC.
 
 #include <fcntl.h>
 #include <infiniband/verbs.h>
@@ -12,7 +12,7 @@
 
 namespace verbench::detail {
 
-/// Null, with errno, on a device without XRC. The domain is this process's alone.
+/// Returns null, with errno, on a device without XRC. The domain is private to this process.
 inline owned<ibv_xrcd> try_open_xrc_domain(ibv_context* context) {
   ibv_xrcd_init_attr request{};
   request.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS;

@@ -1,5 +1,5 @@
 #pragma once
-// The rates to which an address vector can hold a queue pair.
+// The static rates that an address vector can set for a QP.
 
 #include <infiniband/verbs.h>
 

@@ -1,5 +1,5 @@
 #pragma once
-// What the kernel says about a device beyond verbs. Any of it may be absent.
+// Reads a device's sysfs files. Any of them may be absent.
 
 #include <sched.h>
 #include <unistd.h>

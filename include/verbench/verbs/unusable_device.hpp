@@ -34,7 +34,7 @@ inline bool kernel_has(const std::string& device) {
   return std::ranges::find(known, device) != known.end();
 }
 
-/// What keeps this process from the device's node, if anything does.
+/// Why this process cannot use the device's /dev/infiniband/uverbs* node. Empty if it can.
 inline std::optional<error> trouble_with_node(const std::string& device) {
   const std::filesystem::path folder = "/sys/class/infiniband_verbs";
   const std::vector<std::string> entries = names_in(folder);

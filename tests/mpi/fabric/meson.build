@@ -5,7 +5,7 @@ foreach name, mpi : mpis
     'two_ranks.' + name,
     '../../../docs/examples/two_ranks.cpp',
     cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
-    dependencies: [protocol_dep, mpi],
+    dependencies: [compiled_dep, mpi],
     override_options: quick_to_compile,
     build_by_default: not sanitized,
   )

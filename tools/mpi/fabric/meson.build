@@ -11,7 +11,7 @@ fabric_lib = static_library(
   '../why/arguments.cpp',
   '../why/diagnosis.cpp',
   '../why/verbs_layer.cpp',
-  link_with: [bench_lib, slices_lib],
+  link_with: [remote_lib, slices_lib],
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
 )

@@ -10,10 +10,10 @@
 #include <verbench/exchange/mpi.hpp>
 
 #include "bench/json_file.hpp"
-#include "bench/run_benchmark.hpp"
 #include "bench/verdict.hpp"
 #include "mpi/fabric/coordination.hpp"
 #include "mpi/fabric/port_assignment.hpp"
+#include "remote/requests.hpp"
 
 namespace verbench::tools::mpi::fabric {
 namespace {
@@ -65,11 +65,11 @@ class flow_endpoint {
     run_result measured;
     try {
       if (!is_client) {
-        serve_one_run(detail::read_request(std::move(link), benchmark_.opts), benchmark_.opts,
-                      variants_, run);
+        serve_run(detail::read_request(std::move(link), benchmark_.opts), benchmark_.opts,
+                  variants_, run);
         return measured;
       }
-      play_role_over(std::move(link), benchmark_, variants_, run);
+      request_run(std::move(link), benchmark_.opts, benchmark_.variant, variants_, run);
       for (const row& done : run.rows)
         measured.values.push_back(
             done.latency ? done.latency->median_us

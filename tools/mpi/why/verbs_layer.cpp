@@ -8,24 +8,20 @@
 #include <verbench/exchange/tcp.hpp>
 
 #include "bench/catalogue.hpp"
-#include "bench/run_benchmark.hpp"
+#include "remote/requests.hpp"
 
 namespace verbench::tools::mpi::why {
 namespace {
 
-result run_one(std::string_view test, options opts, role side,
+result run_one(std::string_view test, const options& opts, role side,
                std::unique_ptr<detail::channel> channel) {
   const std::vector<compiled_variant> variants = program_named(test)->variants();
   result run;
   if (side == role::server) {
-    serve_one_run(detail::read_request(std::move(channel), opts), opts, variants, run);
+    serve_run(detail::read_request(std::move(channel), opts), opts, variants, run);
     return run;
   }
-  benchmark_arguments client;
-  client.variant = variants.front().id;
-  client.opts = std::move(opts);
-  client.host = "rank 1";
-  play_role_over(std::move(channel), client, variants, run);
+  request_run(std::move(channel), opts, variants.front().id, variants, run);
   return run;
 }
 

@@ -129,8 +129,7 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64
   softnic::trace(
       "reg_mr",
       {{"addr", reinterpret_cast<std::uintptr_t>(addr)}, {"length", length}, {"access", access}});
-  void* const shown = ctx.nic().moves_nothing ? nullptr : addr;  // As in ibv_alloc_null_mr.
-  return new softnic::memory_region{{pd->context, pd, shown, length, key, key, key}, pinned};
+  return new softnic::memory_region{{pd->context, pd, addr, length, key, key, key}, pinned};
 }
 
 ibv_mr*(ibv_reg_mr_iova)(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,

@@ -33,7 +33,7 @@ void probe(port_info& found) {
   const auto pd = own(ibv_alloc_pd(context), "allocate a protection domain");
   const auto cq = own(ibv_create_cq(context, 2, nullptr, nullptr, 0), "create a completion queue");
   const detail::qp_init smallest{pd.get(), cq.get(), cq.get()};
-  found.inline_bytes = probe_limit(smallest, &detail::qp_init::inline_size, 0, 4096);
+  found.inline_bytes = probe_inline_limit(smallest, 4096);
   detail::qp_init init = smallest;
   init.extended_operations = IBV_QP_EX_WITH_SEND;
   found.extended_posting = try_create_qp(init) != nullptr;

@@ -14,13 +14,13 @@
 namespace verbench::tools::serving {
 namespace {
 
-constexpr std::uint64_t usual_time_limit_s = 600;
+constexpr std::uint64_t default_time_limit_s = 600;
 
 bool is_loopback(const ip_address& ip) {
   return detail::is_ipv4(ip) ? ip[12] == 127 : ip == detail::parse_ip("::1");
 }
 
-void check_audience(const options& own, bool open) {
+void check_access(const options& own, bool open) {
   reject_if_both(open && !own.token.empty(), "--open", "--token-file");
   const std::optional<ip_address>& address = own.control_end.address;
   if (open || !own.token.empty() || (address && is_loopback(*address))) return;
@@ -30,8 +30,8 @@ void check_audience(const options& own, bool open) {
 
 }  // namespace
 
-void terms::vet(const options& wanted) const {
-  // As reals, since nothing has checked the ranges yet.
+void arguments::check_limits(const options& wanted) const {
+  // Doubles cannot overflow here, and nothing has checked the ranges yet.
   const auto times = [](const options::number& count) {
     return static_cast<double>(count.value_or(1));
   };
@@ -50,38 +50,43 @@ void terms::vet(const options& wanted) const {
   }
 }
 
-terms read_terms(std::span<char*> arguments) {
-  terms made;
+arguments parse_arguments(std::span<char*> words) {
+  arguments made;
   options& own = made.own;
-  own.time_limit_s = usual_time_limit_s;
+  own.time_limit_s = default_time_limit_s;
   bool open = false;
   bool wants_help = false;
   const std::vector<flag> serving_flags{
-      {'p', "port", "N", "Port to listen on; 0 picks a free one (18515)",
+      {'p', "port", "N", "Control port to listen on (default 18515). Port 0 picks a free port",
        [&](const flag_value& given) { own.control_port = given.number(); }},
-      {0, "bind", "ADDRESS", "Listen on this address alone",
+      {0, "bind", "ADDRESS", "Listen only on this local IP address",
        [&](const flag_value& given) { own.control_end.address = ip_from(given); },
        "bind_source_ip"},
-      {0, "token-file", "FILE", "Serve only clients that have this file's line",
+      {0, "token-file", "FILE",
+       "Serve only clients whose --token-file holds the same secret as FILE",
        [&](const flag_value& given) { own.token = token_from(given); }},
-      {0, "open", "", "Serve anyone", [&](const flag_value& /*given*/) { open = true; }},
-      {0, "max-memory", "BYTES", "Most memory for a run's buffers and queues (8G)",
+      {0, "open", "", "Serve any client that can reach this host, with no token",
+       [&](const flag_value& /*given*/) { open = true; }},
+      {0, "max-memory", "BYTES",
+       "Refuse a run whose buffers and queues need more memory (default 8G)",
        [&](const flag_value& given) { own.max_memory = given.bytes(); }, "max_memory"},
-      {0, "max-qps", "N", "Most queue pairs in a run (1024)",
+      {0, "max-qps", "N", "Refuse a run that needs more than N queue pairs (default 1024)",
        [&](const flag_value& given) { made.max_queue_pairs = given.number(); }},
-      {0, "max-duration", "SECONDS", "Longest that one client may keep the server (600)",
+      {0, "max-duration", "SECONDS", "End a client's run after this many seconds (default 600)",
        [&](const flag_value& given) { own.time_limit_s = given.number(); }},
-      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
+      {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   const std::vector<flag> table = with_port_flags(own, serving_flags);
-  if (const auto others = parse(arguments, table); !others.empty())
+  if (const auto others = parse(words, table); !others.empty())
     throw_usage(fmt::format("serve has no use for '{}'", others.front()),
                 "give an address with --bind");
   if (wants_help) {
     made.help =
         "Usage: verbench serve [FLAGS]\n\n"
-        "Serves the benchmarks, verbench suite and verbench tune, one run at a time, until it is\n"
-        "stopped. Unless --bind keeps it to loopback, it needs --token-file or --open.\n\n"
+        "Acts as the server for the ib_* benchmarks, verbench suite and verbench tune. It serves "
+        "one\n"
+        "client at a time until you stop it. You must give --token-file or --open, unless --bind\n"
+        "names a loopback address.\n\n"
         "Flags:\n" +
         describe(table);
     return made;
@@ -89,7 +94,7 @@ terms read_terms(std::span<char*> arguments) {
   check_range("--max-qps", made.max_queue_pairs, 1, 16384);
   check_range("--max-duration", own.time_limit_s, 1, 365 * detail::day_s);
   check_ranges({}, own);
-  check_audience(own, open);
+  check_access(own, open);
   return made;
 }
 

@@ -1,5 +1,5 @@
 #pragma once
-// What the command line of verbench serve allows, and to whom.
+// The command line of verbench serve.
 
 #include <cstdint>
 #include <optional>
@@ -13,16 +13,16 @@ namespace verbench::tools::serving {
 
 inline constexpr std::string_view program_name = "verbench serve";
 
-struct terms {
-  options own;  ///< With the caps on memory and time.
+struct arguments {
+  options own;  ///< These include the limits on memory and time.
   std::uint64_t max_queue_pairs = 1024;
-  std::optional<std::string> help;  ///< To print in place of serving.
+  std::optional<std::string> help;  ///< Set by --help.
 
-  /// Throws if a client asks for more than the caps allow, as far as that can be told beforehand.
-  void vet(const options& wanted) const;
+  /// Throws if a client's request is over --max-qps or --max-duration.
+  void check_limits(const options& wanted) const;
 };
 
 /// Throws `error` on bad usage.
-terms read_terms(std::span<char*> arguments);
+arguments parse_arguments(std::span<char*> words);
 
 }  // namespace verbench::tools::serving

@@ -13,29 +13,29 @@
 
 namespace verbench::tools::serving {
 
-/// The place of the one client that is being served. Its runs have a thread of their own, so that
-/// the others can be told. Whatever a run takes is given back when it ends, however it ends.
-class seat {
+/// Serves one client at a time on a thread of its own, so that the main thread can tell other
+/// clients that the server is busy.
+class client_slot {
  public:
-  /// `allowed` must outlive it.
-  explicit seat(const terms& allowed);
+  /// `args` must outlive this object.
+  explicit client_slot(const arguments& args);
 
-  /// Why nobody else can be served now. A run that is just ending gets a moment to do so.
-  [[nodiscard]] std::optional<error> objection() const;
+  /// Empty if the slot is free. Waits briefly for a run that is about to end.
+  [[nodiscard]] std::optional<error> busy_reason() const;
 
-  /// Only when there is no objection.
-  void give_to(detail::pending_client client);
+  /// Call this only if there is no `busy_reason`.
+  void start(detail::pending_client client);
 
  private:
-  void attend(detail::pending_client client);
-  void serve_run(detail::pending_client client, deadline last_moment);
+  void serve_client(detail::pending_client client);
+  void serve_one(detail::pending_client client, deadline end_time);
 
-  const terms& allowed_;
+  const arguments& args_;
   std::vector<compiled_variant> variants_;
   std::string activity_;
-  deadline taken_at_;
+  deadline started_at_;
   std::atomic<bool> last_row_done_ = false;
-  std::future<void> service_;  ///< Last, since its end waits for the thread.
+  std::future<void> thread_;  ///< Last, because its destructor waits for the thread.
 };
 
 }  // namespace verbench::tools::serving

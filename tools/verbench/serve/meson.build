@@ -3,7 +3,7 @@ serve_lib = static_library(
   'client_slot.cpp',
   'serve.cpp',
   'arguments.cpp',
-  link_with: [tune_lib, bench_lib, slices_lib],
+  link_with: [remote_lib, slices_lib],
   dependencies: common_dep,
   override_options: ['unity=on', 'unity_size=100'],
 )

@@ -23,7 +23,7 @@ suite_lib = static_library(
   'text.cpp',
   '../../results/json/suite.cpp',
   cpp_args: toml_args,
-  link_with: [bench_lib, slices_lib, results_lib, compare_lib],
+  link_with: [remote_lib, slices_lib, results_lib, compare_lib],
   dependencies: [common_dep, json, toml],
   # Most of its compile time goes into the same few headers.
   override_options: ['unity=on', 'unity_size=100'],

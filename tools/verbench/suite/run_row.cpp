@@ -137,7 +137,7 @@ ending run_our_own(const planned_row& row, std::vector<std::string> command,
   for (const deadline give_up = detail::after(row.timeout);;) {
     ending found = run_to_the_end({command, "/proc/self/exe"}, row.timeout, stop);
     if (found.reason.starts_with(prefix)) found.reason.erase(0, prefix.size());
-    if (!found.reason.starts_with(serving::busy_server)) return found;
+    if (!found.reason.starts_with(busy_server)) return found;
     if (detail::expired(give_up)) return {timed_out, found.reason, found.output, {}};
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
   }

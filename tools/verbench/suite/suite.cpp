@@ -18,11 +18,11 @@
 #include <verbench/verbs/rdma_cm.hpp>
 
 #include "bench/progress.hpp"
-#include "bench/run_benchmark.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/signals.hpp"
 #include "common/whole_file.hpp"
+#include "remote/requests.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
 #include "suite/arguments.hpp"
@@ -75,7 +75,7 @@ void judge(const ledger& done) {
 
 host find_server(const benchmark_arguments& link) {
   try {
-    return ask_who_serves(link);
+    return query_server(link);
   } catch (const error& problem) {
     if (problem.kind() != failure::run_failed || link.opts.stop.stop_requested()) throw;
     throw_failure(problem.cause(),

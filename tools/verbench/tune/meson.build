@@ -5,10 +5,9 @@ tune_lib = static_library(
   'server.cpp',
   'order.cpp',
   'report.cpp',
-  '../../remote/multiplexed_connection.cpp',
   'trials.cpp',
   'tune.cpp',
-  link_with: [search_lib, bench_lib, slices_lib],
+  link_with: [search_lib, remote_lib, slices_lib],
   dependencies: common_dep,
   override_options: ['unity=on', 'unity_size=100'],
 )

@@ -71,7 +71,7 @@ reading reading_of(const result& run) {
 
 }  // namespace
 
-trials::trials(const order& given, series* far_side)
+trials::trials(const order& given, multiplexed_connection* far_side)
     : order_(given),
       far_side_(far_side),
       first_(run_defaults()),
@@ -108,9 +108,9 @@ result trials::run(const options& wanted, double until) {
   std::optional<error> problem;
   try {
     if (far_side_ != nullptr) {
-      play_role_over(far_side_->begin_run(), asked, order_.variants, done);
+      request_run(far_side_->begin_run(), asked.opts, asked.variant, order_.variants, done);
     } else {
-      play_role(asked, order_.variants, done);
+      run_benchmark(asked, order_.variants, done);
     }
   } catch (const error& caught) {
     problem = caught;

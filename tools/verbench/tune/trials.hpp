@@ -18,7 +18,7 @@ class trials {
  public:
   /// Makes a first run, which shows what the defaults are on these devices. The budget starts now.
   /// `far_side` is null where both ends are in this process.
-  trials(const order& given, series* far_side);
+  trials(const order& given, multiplexed_connection* far_side);
 
   [[nodiscard]] const result& first_run() const { return first_; }
   [[nodiscard]] const space& candidates() const { return space_; }
@@ -37,7 +37,7 @@ class trials {
   [[nodiscard]] std::uint64_t first_count_for(const setting& fresh) const;
 
   const order& order_;
-  series* far_side_;
+  multiplexed_connection* far_side_;
   deadline began_ = detail::steady_now();
   result first_;
   space space_;

@@ -7,7 +7,6 @@
 
 #include <verbench/error.hpp>
 
-#include "bench/run_benchmark.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/signals.hpp"
@@ -55,7 +54,7 @@ std::optional<setting> search_aloud(trials& runs, const report& text) {
   return std::nullopt;
 }
 
-void tune_against(const order& given, series* far_side) {
+void tune_against(const order& given, multiplexed_connection* far_side) {
   trials runs(given, far_side);
   const result& first = runs.first_run();
   if (first.local.software) {
@@ -79,9 +78,9 @@ void tune_against(const order& given, series* far_side) {
 }
 
 void be_client(const order& given) {
-  std::optional<series> far_side;
+  std::optional<multiplexed_connection> far_side;
   if (given.asked.host)
-    far_side.emplace(meet_peer(given.asked, given.variants), role::client, given.asked.opts);
+    far_side.emplace(open_series(given.asked, given.variants), role::client, given.asked.opts);
   const auto part = [&](const error* problem) {
     if (far_side) far_side->close(problem);
   };
@@ -114,7 +113,7 @@ int tune(std::span<char*> arguments) {
   restart_if_embedded(given.asked.opts.device, arguments.data() - 1);
   for (const std::string& notice : given.asked.notices) say(tuning::program_name, notice);
   given.asked.opts.stop = stop_on_signals();
-  given.aim ? tuning::be_client(given) : tuning::be_far_side(given);
+  given.aim ? tuning::be_client(given) : tuning::run_server(given);
   return 0;
 }
 

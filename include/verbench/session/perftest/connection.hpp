@@ -19,8 +19,8 @@
 
 namespace verbench::detail::perftest {
 
-/// The conversation with stock perftest, which has no heartbeats and gives no reasons. All that it
-/// tells unasked is that its connection has closed.
+/// The control connection to stock perftest, which sends no heartbeats and no error messages. The
+/// only sign of its failure is that the connection closes.
 class connection final : public peer_monitor {
  public:
   connection(std::unique_ptr<channel> link, role side, std::stop_token stop)
@@ -28,7 +28,7 @@ class connection final : public peer_monitor {
 
   [[nodiscard]] const channel& link() const { return *link_; }
 
-  /// The peer takes a short read for a failure, so a message goes in one piece.
+  /// perftest treats a short read as a failure, so each message is written in one piece.
   void write(std::span<const std::byte> message) {
     const std::scoped_lock lock(mutex_);
     try {
@@ -38,20 +38,20 @@ class connection final : public peer_monitor {
     }
   }
 
-  /// With `patient`, for a peer that is running its test, there is no deadline.
-  wire::bytes read(std::size_t count, std::string_view awaited, bool no_start_timeout = false) {
+  /// `no_deadline` is for waiting on a peer that is running its test.
+  wire::bytes read(std::size_t count, std::string_view awaited, bool no_deadline = false) {
     const std::scoped_lock lock(mutex_);
     const deadline until = after(stall_limit_);
     while (unread_.size() < count) {
-      if (ending_) throw error(*ending_);
-      throw_if_news_explains_a_fault();
-      if (!no_start_timeout && expired(until)) {
+      if (failure_) throw error(*failure_);
+      throw_if_peer_failed();
+      if (!no_deadline && expired(until)) {
         throw_failure(
             fmt::format("the perftest {} did not send {} in {} s", name(other(side_)), awaited,
                         stall_limit_.count()),
             "check that both command lines agree; over UC and UD it also waits for lost messages");
       }
-      attend(after(wait_slice));
+      poll(after(wait_slice));
     }
     const auto end = unread_.begin() + static_cast<std::ptrdiff_t>(count);
     wire::bytes message(unread_.begin(), end);
@@ -66,22 +66,22 @@ class connection final : public peer_monitor {
 
   /// Every step is a swap, in which the client writes first.
   wire::bytes swap_with_peer(std::span<const std::byte> mine, std::string_view awaited,
-                             bool no_start_timeout = false) {
+                             bool no_deadline = false) {
     if (side_ == role::client) write(mine);
-    wire::bytes theirs = read(mine.size(), awaited, no_start_timeout);
+    wire::bytes theirs = read(mine.size(), awaited, no_deadline);
     if (side_ == role::server) write(mine);
     return theirs;
   }
 
-  /// The peer may yet write, or wait for an acknowledgement, and fails if we have gone by then.
+  /// perftest may still write or wait for an acknowledgement, and fails if we close first.
   void await_close(std::chrono::milliseconds limit) {
     const std::scoped_lock lock(mutex_);
-    for (const deadline until = after(limit); !closed_ && !ending_ && !expired(until);)
-      attend(std::min(until, after(wait_slice)));
+    for (const deadline until = after(limit); !closed_ && !failure_ && !expired(until);)
+      poll(std::min(until, after(wait_slice)));
   }
 
  private:
-  /// A peer that has finished closes at once, while our last completions may be on their way.
+  /// perftest closes as soon as it finishes, when our last completions may still be in flight.
   static constexpr std::chrono::milliseconds time_to_drain{500};
   static constexpr std::size_t max_unread = 4096;
 
@@ -91,7 +91,7 @@ class connection final : public peer_monitor {
             "see its output, and check that both command lines agree"};
   }
 
-  void listen(deadline until) override {
+  void receive_from_peer(deadline until) override {
     if (closed_) {
       if (expired(closed_at_ + time_to_drain)) throw error(*closed_);
       return std::this_thread::sleep_until(until);
@@ -103,12 +103,12 @@ class connection final : public peer_monitor {
     } catch (const error& problem) {
       closed_ = gone(problem.cause());
       closed_at_ = steady_now();
-      peer_interrupted_ = true;  // Only a kill ends its --run_infinitely.
+      peer_interrupted_ = true;  // perftest's --run_infinitely ends only by a kill.
     }
-    if (unread_.size() > max_unread) out_of_step("its next message");
+    if (unread_.size() > max_unread) throw_unexpected("its next message");
   }
 
-  void throw_if_news_explains_a_fault() const override {
+  void throw_if_peer_failed() const override {
     if (closed_) throw error(*closed_);
   }
 

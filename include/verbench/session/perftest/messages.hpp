@@ -26,10 +26,11 @@
 namespace verbench::detail::perftest {
 
 inline constexpr perftest_version oldest_version = 570;
-inline constexpr perftest_version version_that_negotiates = 628;  ///< Whatever its peer announces.
+inline constexpr perftest_version version_that_negotiates =
+    628;  ///< Sends `negotiation` to every peer.
 inline constexpr perftest_version version_with_long_keys = 629;
 
-[[noreturn]] inline void out_of_step(std::string_view expected) {
+[[noreturn]] inline void throw_unexpected(std::string_view expected) {
   throw_failure(fmt::format("the perftest peer sent something other than {}", expected),
                 "with a stock peer, both sides must run the same test with the same flags");
 }
@@ -46,7 +47,7 @@ Number big_endian(std::span<const std::byte> bytes, std::size_t offset = 0) {
   return static_cast<Number>(value);
 }
 
-/// How one queue pair is reached. A barrier is the first queue pair's key, sent again.
+/// The address of one QP. perftest's barrier is the first QP's `dest`, sent again.
 struct dest {
   std::uint16_t lid = 0;
   std::uint32_t reads = 0;
@@ -61,7 +62,7 @@ struct dest {
   friend bool operator==(const dest&, const dest&) = default;
 };
 
-/// Over TCP a key is text, and over rdma_cm it is binary. The values are the sizes in bytes.
+/// A `dest` is text over TCP, and binary over rdma_cm. The values are the sizes in bytes.
 enum class dest_form : std::uint8_t {
   text = 59,
   text_with_gid = 108,
@@ -98,7 +99,7 @@ inline dest decode_text(std::string_view text, bool with_gid) {
   const auto take = [&](auto& field) {
     const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), field, 16);
     const auto length = static_cast<std::size_t>(end - text.data());
-    if (problem != std::errc{} || length == text.size()) out_of_step("a queue pair's address");
+    if (problem != std::errc{} || length == text.size()) throw_unexpected("a queue pair's address");
     text.remove_prefix(length + 1);
   };
   std::apply([&](auto&... field) { (take(field), ...); },
@@ -108,7 +109,7 @@ inline dest decode_text(std::string_view text, bool with_gid) {
   return k;
 }
 
-/// `bytes` has the size of its form.
+/// `bytes` must have the size of `form`.
 inline dest decode(std::span<const std::byte> bytes, dest_form form) {
   if (is_text(form)) {
     return decode_text({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
@@ -123,7 +124,7 @@ inline dest decode(std::span<const std::byte> bytes, dest_form form) {
   return k;
 }
 
-/// The test, as 6.28 compares it with its peer's.
+/// The test's parameters, which perftest 6.28 compares with its peer's.
 struct negotiation {
   struct field {
     std::string_view flags;
@@ -131,7 +132,7 @@ struct negotiation {
     std::uint64_t value;
   };
 
-  /// Builds without mlx5's library end before the last 8 bytes.
+  /// A perftest that was built without libmlx5 omits the last 8 bytes.
   static constexpr std::size_t shorter_bytes = 312;
   static constexpr std::size_t longer_bytes = 320;
   static constexpr std::size_t attributes_offset = 80;

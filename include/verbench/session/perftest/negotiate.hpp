@@ -1,5 +1,5 @@
 #pragma once
-// What is settled with stock perftest before any queue pair exists.
+// What the two sides agree on before they connect any QP.
 
 #include <algorithm>
 #include <array>
@@ -15,7 +15,7 @@
 
 namespace verbench::detail::perftest {
 
-/// What the command line must tell, since the peer does not.
+/// What this side must know about the perftest peer.
 struct peer_config {
   std::optional<perftest_version> version;  ///< Empty with --dont_xchg_versions.
   bool gigabits = false;                    ///< The unit of the results that are swapped.
@@ -29,7 +29,7 @@ inline void agree_on_cycle(connection& peer, path& route) {
     put_big_endian(mine, 4, value);
     value = std::max(value, big_endian<std::uint32_t>(
                                 peer.swap_with_peer(mine, "its page and cache line sizes")));
-    if (!std::has_single_bit(value) || value > most) out_of_step("a page or cache line size");
+    if (!std::has_single_bit(value) || value > most) throw_unexpected("a page or cache line size");
   };
   agree(route.page_bytes, 1 << 20);
   agree(route.cache_line_bytes, 1024);
@@ -46,24 +46,24 @@ inline void agree_on_mtu(connection& peer, run_plan& plan) {
 inline negotiation describe_test(const endpoint& self, const peer_config& config,
                                  bool over_rdma_cm) {
   const variant_id variant = self.plan.variant;
-  const settings& chosen = self.chosen;
-  // By our own enumerations' values.
+  const settings& settings = self.settings;
+  // perftest's codes, indexed by `connection_kind` and `verb_kind`.
   constexpr std::array<std::uint64_t, 5> transports{0, 1, 2, 4, 3};
   constexpr std::array<std::uint64_t, 7> verbs{0, 2, 4, 5, 5, 1, 3};
   const auto bit = [](bool set) { return set ? std::uint64_t{1} : 0; };
-  return {{{"-a or --run_infinitely", 4, chosen.endless ? 2 : bit(chosen.sizes.size() > 1)},
+  return {{{"-a or --run_infinitely", 4, settings.endless ? 2 : bit(settings.sizes.size() > 1)},
            {"-c", 4, transports.at(static_cast<std::size_t>(variant.connection))},
            {"its verb", 4, verbs.at(static_cast<std::size_t>(variant.verb))},
            {"latency or bandwidth", 4, bit(!self.plan.latency())},
            {"-A", 4, bit(variant.verb == verb_kind::fetch_add)},
-           {"-D", 4, bit(chosen.duration_s != 0)},
+           {"-D", 4, bit(settings.duration_s != 0)},
            {"--report_gbits", 4, bit(!config.gigabits)},
            {"", 4, 0},
-           {"-s", 8, chosen.sizes.back()},
-           {"-n", 8, chosen.iterations},
+           {"-s", 8, settings.sizes.back()},
+           {"-n", 8, settings.iterations},
            {"--aes_xts", 4, 0},
-           {"-q", 4, self.queue_pairs.size()},
-           {"-D", 4, chosen.duration_s != 0 ? chosen.duration_s : 5},
+           {"-q", 4, self.owned_qps.size()},
+           {"-D", 4, settings.duration_s != 0 ? settings.duration_s : 5},
            {"-R or -z", 4, bit(over_rdma_cm)},
            {"", 4, 0},
            {"--no_enhanced_reorder", 4, 0},
@@ -71,7 +71,7 @@ inline negotiation describe_test(const endpoint& self, const peer_config& config
            {"", 4, 0}}};
 }
 
-/// A server answers with the length that it received. A client can only take the usual one.
+/// A server answers with the length that it received. A client has to assume the longer one.
 inline void negotiate(connection& peer, const endpoint& self, const negotiation& test) {
   const ibv_device_attr& limits = self.plan.device.limits;
   const bool client = self.plan.side == role::client;

@@ -16,38 +16,38 @@
 #include <verbench/session/perftest/connection.hpp>
 #include <verbench/session/perftest/negotiate.hpp>
 #include <verbench/setup/connect_rdma_cm.hpp>
-#include <verbench/setup/transport/connected.hpp>
+#include <verbench/setup/qp_exchange.hpp>
 
 namespace verbench::detail::perftest {
 
-/// Connects an endpoint to stock perftest, and holds the keys, which every barrier repeats.
+/// Connects an endpoint to stock perftest. Keeps the QP addresses, because barriers resend them.
 class qp_exchange {
  public:
   qp_exchange(endpoint& self, connection& peer, const peer_config& config, bool over_rdma_cm)
-      : self_(self), plan_(self.plan), peer_(peer), mine(publish(self, peer)) {
+      : self_(self), plan_(self.plan), peer_(peer), mine(self.plan.setup.publish(self, peer)) {
     if (over_rdma_cm) {
       form_ = config.version >= version_with_long_keys ? dest_form::long_binary : dest_form::binary;
     } else {
       form_ = mine.gid_index ? dest_form::text_with_gid : dest_form::text;
     }
-    if (self.chosen.rdma_cm_queue_pairs)
+    if (self.settings.rdma_cm_queue_pairs)
       explain_connect_errors(self, peer, [&] { connect_by_rdma_cm(config.control_port); });
 
-    // Each test has its own order of swaps, of which only the first of every key matters.
+    // Each test has its own sequence of swaps. Only the first copy of each address matters.
     if (plan_.latency() && !is_send(plan_.variant.verb)) barrier();
-    take_keys(trade_keys());
-    if (!self.chosen.rdma_cm_queue_pairs)
-      explain_connect_errors(self, peer, [&] { connect_manually(self, peer, mine, theirs); });
+    apply_dests(swap_dests());
+    if (!self.settings.rdma_cm_queue_pairs)
+      explain_connect_errors(self, peer, [&] { plan_.setup.connect(self, peer, mine, theirs); });
   }
 
   /// Call once receives are posted.
   void confirm() {
     if (is_send(plan_.variant.verb)) barrier();
-    trade_keys();
+    swap_dests();
     if (!is_send(plan_.variant.verb)) barrier();
   }
 
-  void barrier(bool no_start_timeout = false) { swap_with_peer(dest_at(0), no_start_timeout); }
+  void barrier(bool no_deadline = false) { swap_with_peer(dest_at(0), no_deadline); }
 
  private:
   [[nodiscard]] dest dest_at(std::size_t index) const {
@@ -63,19 +63,19 @@ class qp_exchange {
               port.gid,
               mine.srq_number.value_or(0),
               port.gid_index};
-    if (self_.chosen.credits && self_.credit_blocks) {
+    if (self_.settings.credits && self_.credit_blocks) {
       made.rkey = self_.credit_blocks->rkey();
       made.address = address_of(&self_.qps[qp_index].credit->granted);
     }
     return made;
   }
 
-  dest swap_with_peer(const dest& own, bool no_start_timeout = false) {
+  dest swap_with_peer(const dest& own, bool no_deadline = false) {
     constexpr std::string_view awaited = "a queue pair's address";
     const wire::bytes encoded = encode(own, form_);
     if (plan_.side == role::client) peer_.write(encoded);
     wire::bytes answer = peer_.read(std::min<std::size_t>(encoded.size(), is_text(form_) ? 59 : 64),
-                                    awaited, no_start_timeout);
+                                    awaited, no_deadline);
     if (is_text(form_) && (answer.back() == std::byte{0}) != (form_ == dest_form::text)) {
       throw_usage(fmt::format("the perftest peer uses {} GID, and this side uses {}",
                               mine.gid_index ? "no" : "a", mine.gid_index ? "one" : "none"),
@@ -87,21 +87,22 @@ class qp_exchange {
     return decode(answer, form_);
   }
 
-  std::vector<dest> trade_keys() {
-    std::vector<dest> keys;
-    while (keys.size() < mine.queues.size()) keys.push_back(swap_with_peer(dest_at(keys.size())));
-    return keys;
+  std::vector<dest> swap_dests() {
+    std::vector<dest> dests;
+    while (dests.size() < mine.queues.size())
+      dests.push_back(swap_with_peer(dest_at(dests.size())));
+    return dests;
   }
 
-  void take_keys(const std::vector<dest>& keys) {
-    const dest& first = keys.front();
+  void apply_dests(const std::vector<dest>& dests) {
+    const dest& first = dests.front();
     theirs = {first.lid, mine.gid_index, first.gid, first.rkey, {}, {}, {}};
     if (mine.srq_number) theirs.srq_number = first.srq;
-    if (plan_.second) theirs.second_port = {keys.back().lid, mine.gid_index, keys.back().gid};
+    if (plan_.second) theirs.second_port = {dests.back().lid, mine.gid_index, dests.back().gid};
     theirs.multicast = plan_.opts.multicast && plan_.sends();
-    for (const dest& each : keys)
+    for (const dest& each : dests)
       theirs.queues.push_back({each.qpn, each.psn, each.address, each.rkey});
-    if (mine.gid_index && !self_.chosen.rdma_cm_queue_pairs && !plan_.opts.multicast &&
+    if (mine.gid_index && !self_.settings.rdma_cm_queue_pairs && !plan_.opts.multicast &&
         is_ipv4(mine.gid) != is_ipv4(theirs.gid)) {
       throw_usage(
           fmt::format("the perftest peer's GID {} and this side's {} are of different families",
@@ -113,46 +114,46 @@ class qp_exchange {
     if (!is_read_or_atomic(plan_.variant.verb)) return;
     self_.plan.route.of(other(plan_.side)).port.responder_reads =
         static_cast<std::uint8_t>(std::clamp(first.reads, 1U, 255U));
-    if (plan_.sends()) self_.chosen.outstanding_reads = self_.terms().initiator_reads;
+    if (plan_.sends()) self_.settings.outstanding_reads = self_.attributes_of(0).initiator_reads;
   }
 
   void connect_by_rdma_cm(std::uint16_t port) {
-    // Only the client learns a datagram address from rdma_cm. It then sends the server its own.
-    const bool introduces = plan_.over(connection_kind::ud) && plan_.sends() && plan_.is_target();
+    // rdma_cm gives a datagram address only to the client, which then sends the server its own.
+    const bool swaps_qpn = plan_.transport().datagram() && plan_.sends() && plan_.is_target();
     loop_args args = loop_args_for(self_, peer_.shared());
     args.receive_length = sizeof(std::uint32_t);
     cm_connector connector(self_, peer_);
     if (plan_.side == role::server) connector.listen(port);
     swap_with_peer({});
     if (plan_.side == role::server) {
-      connector.answer([&](qp_context& each) {
-        if (!introduces) return;
+      connector.accept([&](qp_context& each) {
+        if (!swaps_qpn) return;
         listed_receives receives(args);
         check_code(receives.post(each, static_cast<std::uint32_t>(&each - self_.qps.data())),
                    "post a receive");
         check_code(receives.flush(), "post a receive");
       });
-      for (std::size_t i = 0; introduces && i < self_.qps.size(); ++i) take_introduction();
+      for (std::size_t i = 0; swaps_qpn && i < self_.qps.size(); ++i) receive_peer_qpn();
     } else {
       const socket_address server(peer_.link().peer_address().value_or(ip_address{}), port);
       for (std::size_t i = 0; i < self_.qps.size(); ++i) {
-        // Its server listens again only after that barrier. On iWARP a request that meets the old
-        // listener as it closes can go unanswered, so the retries outlast one such wait.
+        // perftest's server listens again only after that barrier. On iWARP, a request that reaches
+        // the old listener as it closes may get no answer, so retry for longer than one timeout.
         connector.connect(i, server, peer_.limit_for_one_step().until + std::chrono::seconds(5));
-        if (introduces) introduce(self_.qps[i]);
+        if (swaps_qpn) send_own_qpn(self_.qps[i]);
       }
     }
     swap_with_peer({});
-    const std::uint32_t agreed_mtu = self_.chosen.mtu;
+    const std::uint32_t agreed_mtu = self_.settings.mtu;
     connector.read_back(mine);
-    if (plan_.opts.mtu && self_.chosen.mtu > agreed_mtu) {
+    if (plan_.opts.mtu && self_.settings.mtu > agreed_mtu) {
       notify(plan_.opts,
              fmt::format("-m {} gives way to rdma_cm's {}, as it does in the perftest peer",
-                         *plan_.opts.mtu, self_.chosen.mtu));
+                         *plan_.opts.mtu, self_.settings.mtu));
     }
   }
 
-  void introduce(const qp_context& to) {
+  void send_own_qpn(const qp_context& to) {
     ibv_sge segment{address_of(to.send_buffer), sizeof(std::uint32_t), to.lkey};
     ibv_send_wr request{};
     request.sg_list = &segment;
@@ -163,22 +164,22 @@ class qp_exchange {
     request.wr.ud = {to.remote_ah, to.remote_qpn, to.remote_qkey};
     ibv_send_wr* rejected = nullptr;
     check_code(ibv_post_send(to.qp, &request, &rejected), "send our address");
-    await_completion(self_.queues_of(0).send_cq.get());
+    await_completion(self_.thread_of(0).send_cq.get());
   }
 
-  void take_introduction() {
-    ibv_wc arrived = await_completion(self_.queues_of(0).receive_cq.get());
+  void receive_peer_qpn() {
+    ibv_wc arrived = await_completion(self_.thread_of(0).receive_cq.get());
     const auto to = std::ranges::find(self_.qps, arrived.qp_num,
                                       [](const qp_context& each) { return each.qp->qp_num; });
-    if (to == self_.qps.end()) out_of_step("its datagram address");
+    if (to == self_.qps.end()) throw_unexpected("its datagram address");
     std::byte* const header =
         self_.qps[wr_id_fields::of(arrived).qp_index].target_buffer - grh_bytes;
     ibv_ah_attr route{};
     check_errno(ibv_init_ah_from_wc(self_.pd->context, plan_.device.number, &arrived,
                                     reinterpret_cast<ibv_grh*>(header), &route),
                 "work out the client's address");
-    apply(self_.terms(), route);
-    address_datagrams(self_, *to, route, arrived.src_qp, RDMA_UDP_QKEY);
+    apply(self_.attributes_of(0), route);
+    self_.set_datagram_address(*to, route, arrived.src_qp, RDMA_UDP_QKEY);
   }
 
   ibv_wc await_completion(ibv_cq* cq) {
@@ -196,8 +197,8 @@ class qp_exchange {
   const run_plan& plan_;
   connection& peer_;
   dest_form form_{};
-  /// The peer reads this deep whatever its own limit, so it is no more than a twin could do.
-  std::uint32_t own_reads_ = self_.terms().responder_reads;
+  /// perftest issues this many reads whatever its own limit, so offer only what our device could.
+  std::uint32_t own_reads_ = self_.attributes_of(0).responder_reads;
 
  public:
   addressing mine;

@@ -1,5 +1,5 @@
 #pragma once
-// A whole run in the dialect of stock perftest, whose every test has its own order of steps.
+// A whole run in the protocol of stock perftest, in which each test has its own order of steps.
 
 #include <algorithm>
 #include <bit>
@@ -22,30 +22,31 @@
 
 namespace verbench::detail::perftest {
 
-/// Measures rows in step with the peer, which counts every message that completes on its side.
+/// Measures rows in step with perftest, which counts every completion on its side.
 class row_sequencer {
  public:
-  row_sequencer(loop_runner& link, qp_exchange& keys, connection& peer, const peer_config& config)
-      : link_(link),
-        keys_(keys),
+  row_sequencer(loop_runner& runner, qp_exchange& addresses, connection& peer,
+                const peer_config& config)
+      : runner_(runner),
+        addresses_(addresses),
         peer_(peer),
-        plan_(link.plan()),
-        settings_(link.chosen()),
+        plan_(runner.plan()),
+        settings_(runner.settings()),
         bytes_per_unit_(config.gigabits ? 1e9 / 8 : 1 << 20),
-        counted_(consumes_recv(plan_.variant.verb)),
+        peer_counts_(consumes_recv(plan_.variant.verb)),
         sweeps_(settings_.sizes.size() > 1) {
-    loop_args& args = link.args();
+    loop_args& args = runner.args();
     if (plan_.latency() && is_write(plan_.variant.verb)) args.initiates = !args.initiates;
     // iWARP's connecting side must transmit first.
     args.waits_for_first_recv =
         settings_.credits && settings_.bidirectional && plan_.side == role::server;
     if (settings_.credits) use_credits(args);
     if (settings_.credits && settings_.bidirectional && plan_.side == role::client)
-      speak_first(args);
-    if (plan_.opts.warm_whole_queue && (counted_ || is_ping_pong(plan_.variant)))
+      send_first_credits(args);
+    if (plan_.opts.warm_whole_queue && (peer_counts_ || is_ping_pong(plan_.variant)))
       notify(plan_.opts,
              "--perform_warm_up has no effect here: the perftest peer would count those messages");
-    if (settings_.endless && settings_.bidirectional && !counted_)
+    if (settings_.endless && settings_.bidirectional && !peer_counts_)
       notify(plan_.opts,
              "with --run_infinitely the peer tells nothing, so rows show this direction alone");
   }
@@ -59,50 +60,52 @@ class row_sequencer {
     }
     if (passive && (!last || plan_.latency())) return std::nullopt;
 
-    link_.set_size(size);
-    peer_.set_limits(stall_limit_for(plan_.opts, 0), link_.stall_limit() + time_to_find_peak());
-    payload(plan_, settings_, link_.args()).fill_sources();
-    if (counted_ || (settings_.bidirectional && !settings_.endless)) keys_.barrier();
+    runner_.set_size(size);
+    peer_.set_limits(stall_limit_for(plan_.opts, 0), runner_.stall_limit() + time_to_find_peak());
+    payload(runner_).fill_sources();
+    if (peer_counts_ || (settings_.bidirectional && !settings_.endless)) addresses_.barrier();
     if (settings_.credits) restart_credits();
     const std::uint64_t warmup = passive ? 0 : warm_up(size);
-    if (settings_.endless) return endless_rows_.emplace(link_, peer_, nullptr, nullptr).next(size);
-    return measure_local_only(link_, size, warmup,
+    if (settings_.endless)
+      return endless_rows_.emplace(runner_, peer_, nullptr, nullptr).next(size);
+    return measure_local_only(runner_, size, warmup,
                               [&](const message::counts& mine, side_counts& theirs) {
                                 if (!plan_.latency()) finish_row(last, mine, theirs);
                               });
   }
 
   void close() {
-    // Its write ping-pong ends with no word.
+    // perftest's write ping-pong ends without a barrier.
     if (!plan_.latency() || !is_write(plan_.variant.verb))
-      keys_.barrier(!plan_.sends() && !plan_.receives());
+      addresses_.barrier(!plan_.sends() && !plan_.receives());
     // Over rdma_cm each side may be waiting for the other to disconnect.
     peer_.await_close(std::chrono::milliseconds(peer_.link().name() == "tcp" ? 1000 : 0));
   }
 
  private:
-  /// After a short counted row the peer compares every post with every completion, at about 2 ns a
-  /// pair. This allows five times that.
+  /// After a row of up to 20,000 iterations, perftest searches for the peak in quadratic time:
+  /// about 2 ns for each pair of a post and a completion. This allows five times that.
   [[nodiscard]] std::chrono::seconds time_to_find_peak() const {
     if (plan_.latency() || settings_.iterations > 20000) return {};
     const std::uint64_t messages = settings_.iterations * settings_.queue_pairs;
     return std::chrono::seconds(messages * messages / 200'000'000);
   }
 
-  /// Only what the peer cannot see. With -b it would also take the place of the overlap.
+  /// Warms up only if the peer cannot see the messages. With -b, a warm-up would also keep the two
+  /// directions from overlapping.
   std::uint64_t warm_up(std::uint32_t size) {
-    if (counted_ || is_ping_pong(plan_.variant)) return 0;
+    if (peer_counts_ || is_ping_pong(plan_.variant)) return 0;
     if (settings_.bidirectional && !plan_.opts.warm_whole_queue) return 0;
     warmup_steps steps(settings_, size);
     std::uint64_t done = 0;
-    link_.args().warmup = 0;
+    runner_.args().warmup = 0;
     for (message::warmup_step step; !step.last; done += step.count) {
       step = steps.next();
       if (step.last && plan_.latency()) {
-        link_.args().warmup = step.count;
+        runner_.args().warmup = step.count;
       } else if (step.count != 0) {
         loop_result unmeasured;
-        link_.run_now(step.count, unmeasured);
+        runner_.run_now(step.count, unmeasured);
       }
     }
     return done;
@@ -110,48 +113,48 @@ class row_sequencer {
 
   void finish_row(bool last, const message::counts& mine, side_counts& theirs) {
     const bool both = settings_.bidirectional;
-    const bool swaps = counted_ ? both && settings_.duration_s == 0 : both || last;
-    const bool meets = counted_ || both ? sweeps_ : last;
-    // The peer's one-sided traffic shows nowhere, so nothing says how long it should take.
-    const bool no_start_timeout = !counted_ && plan_.is_target();
+    const bool swaps = peer_counts_ ? both && settings_.duration_s == 0 : both || last;
+    const bool meets = peer_counts_ || both ? sweeps_ : last;
+    // The peer's one-sided traffic causes no completions here, so no timeout applies to it.
+    const bool no_deadline = !peer_counts_ && plan_.is_target();
     const bool results_first = is_send(plan_.variant.verb);
-    if (meets && !results_first) keys_.barrier(no_start_timeout);
-    if (swaps) swap_results(mine, theirs, no_start_timeout);
-    if (meets && results_first) keys_.barrier();
+    if (meets && !results_first) addresses_.barrier(no_deadline);
+    if (swaps) swap_results(mine, theirs, no_deadline);
+    if (meets && results_first) addresses_.barrier();
   }
 
-  void swap_results(const message::counts& mine, side_counts& theirs, bool no_start_timeout) {
+  void swap_results(const message::counts& mine, side_counts& theirs, bool no_deadline) {
     const auto swap_with_peer = [&](std::uint64_t value) {
       wire::bytes out;
       put_big_endian(out, 8, value);
-      return big_endian<std::uint64_t>(peer_.swap_with_peer(out, "its results", no_start_timeout));
+      return big_endian<std::uint64_t>(peer_.swap_with_peer(out, "its results", no_deadline));
     };
-    const auto trade_real = [&](double value) {
+    const auto swap_double = [&](double value) {
       const auto answer =
           std::bit_cast<double>(swap_with_peer(std::bit_cast<std::uint64_t>(value)));
       return std::isfinite(answer) ? std::max(answer, 0.0) : 0;
     };
-    const std::uint32_t size = link_.args().size;
+    const std::uint32_t size = runner_.args().size;
     const auto in_units = [&](double per_s) { return per_s * size / bytes_per_unit_; };
     const throughput own = mine.sending.value_or(throughput{});
     const std::uint64_t their_size = swap_with_peer(size);
     const std::uint64_t messages = swap_with_peer(own.messages);
-    const double peak = trade_real(in_units(own.peak_per_s));
-    const double average = trade_real(in_units(own.average_per_s()));
-    const double per_s = trade_real(own.average_per_s() / 1e6) * 1e6;
+    const double peak = swap_double(in_units(own.peak_per_s));
+    const double average = swap_double(in_units(own.average_per_s()));
+    const double per_s = swap_double(own.average_per_s() / 1e6) * 1e6;
     for (std::size_t port = 0; plan_.opts.time_each_port && port < 2; ++port) {
       const double own_rate = port < mine.port_rates.size() ? mine.port_rates[port] : 0;
-      trade_real(in_units(own_rate));
-      theirs.counted.port_rates.push_back(trade_real(own_rate / 1e6) * 1e6);
+      swap_double(in_units(own_rate));
+      theirs.counted.port_rates.push_back(swap_double(own_rate / 1e6) * 1e6);
     }
-    if (!plan_.is_target()) return;  // A passive server sends rubbish.
+    if (!plan_.is_target()) return;  // A passive server's values mean nothing.
 
     if (their_size != size) {
       throw_usage(fmt::format("the perftest peer ran {}-byte messages, and this side expected {}",
                               their_size, size),
                   "give both sides the same -s");
     }
-    // Its bandwidths are in its own unit, so only their ratio is used. It may measure no peak.
+    // The peer's bandwidths are in its own unit, so only their ratio is used. Its peak may be 0.
     const double duration_ns = per_s > 0 ? static_cast<double>(messages) * 1e9 / per_s : 0;
     theirs.counted.sent = messages;
     theirs.counted.sending = {0,
@@ -161,36 +164,37 @@ class row_sequencer {
                               {}};
   }
 
-  /// The peer's receive depth is ours, or would be, since the command lines agree.
+  /// Assumes that the peer has our receive depth, since both command lines must agree.
   void use_credits(loop_args& args) const {
     const std::uint32_t asked = or_default(plan_.opts.rx_depth, 512);
     const std::uint32_t depth = capped_by_count(asked + (asked % 2), settings_);
     if (args.sends) args.features.credit_window = std::max(depth - 1, 1U);
     if (!args.receives) return;
     args.features.credit_step = std::max(depth / 3, 1U);
-    // A credit that it has no more need of could land after it has begun the next size.
+    // A credit that the peer no longer needs could arrive after it has begun the next size.
     if (settings_.iterations != 0)
       args.features.last_credit = settings_.iterations + settings_.post_list + 1 - depth;
   }
 
-  /// Its server sends on every queue pair once it has heard on one, so each gets a credit of 0 now.
-  static void speak_first(const loop_args& args) {
+  /// perftest's server sends on every QP once it has received on one, so write a credit of 0 to
+  /// each.
+  static void send_first_credits(const loop_args& args) {
     for (std::uint32_t index = 0; index < args.qps.size(); ++index)
       check_code(announce_credit(args.qps[index], index), "write a credit");
   }
 
   void restart_credits() {
-    for (const qp_context& each : link_.args().qps)
+    for (const qp_context& each : runner_.args().qps)
       *each.credit = {.announcing = each.credit->announcing};
   }
 
-  loop_runner& link_;
-  qp_exchange& keys_;
+  loop_runner& runner_;
+  qp_exchange& addresses_;
   connection& peer_;
   const run_plan& plan_;
   const settings& settings_;
   double bytes_per_unit_;
-  bool counted_;
+  bool peer_counts_;
   bool sweeps_;
   std::optional<continuous_rows> endless_rows_;
 };
@@ -213,7 +217,7 @@ inline void check_perftest_support(const run_context& context) {
         "a latency test with --run_infinitely");
 }
 
-/// The peer's greeting has been read from `link`, and a client has sent its own.
+/// Call this after the peer's hello has been read. A client has sent its own hello by then.
 inline void run_session(run_context& context, std::unique_ptr<channel> link,
                         const peer_config& config) {
   connection peer(std::move(link), context.run.side, context.opts.stop);
@@ -227,8 +231,7 @@ inline void run_session(run_context& context, std::unique_ptr<channel> link,
                     "use 5.70 or later");
     check_perftest_support(context);
     context.allow_for_set_up(peer);
-    // By hand, perftest takes its first port and its best GID, wherever the control connection
-    // runs.
+    // Without rdma_cm, perftest uses its first port and best GID, whatever the control route is.
     run_plan plan = context.plan_for_identical_peer(
         wire_protocol::perftest,
         context.variant.id.rdma_cm ? peer.link().local_address() : std::nullopt);
@@ -241,11 +244,11 @@ inline void run_session(run_context& context, std::unique_ptr<channel> link,
     if (config.version == version_that_negotiates)
       negotiate(peer, self, describe_test(self, config, over_rdma_cm));
 
-    qp_exchange keys(self, peer, config, over_rdma_cm);
-    context.describe_run(self, keys.mine, keys.theirs);
-    loop_runner loops(self, peer, context.run, context.variant.run, self.chosen.signal_interval);
-    keys.confirm();
-    row_sequencer steps(loops, keys, peer, config);
+    qp_exchange addresses(self, peer, config, over_rdma_cm);
+    context.describe_run(self, addresses.mine, addresses.theirs);
+    loop_runner loops(self, peer, context.run, context.variant.run, self.settings.signal_interval);
+    addresses.confirm();
+    row_sequencer steps(loops, addresses, peer, config);
     context.measure_rows(peer, [&](std::uint32_t size) { return steps.measure(size); });
     steps.close();
   });

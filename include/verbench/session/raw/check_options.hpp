@@ -1,19 +1,11 @@
 #pragma once
-// What raw Ethernet has in place of a connection: frames that carry their own addresses, and rules.
+// Checks and completes the options of a raw Ethernet run.
 
-#include <infiniband/verbs.h>
-
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
-
-#include <fmt/format.h>
+#include <string_view>
 
 #include <verbench/config/check_options.hpp>
-#include <verbench/run/payload.hpp>
-#include <verbench/setup/endpoint.hpp>
 #include <verbench/verbs/ethernet.hpp>
-#include <verbench/verbs/flow_rule.hpp>
 
 namespace verbench::detail {
 
@@ -43,7 +35,7 @@ inline void check_headers(const frame_options& frames) {
                  "an IPv4 address", "an IPv6 one");
 }
 
-/// Refuses what raw Ethernet has no way to do.
+/// Refuses the options that raw Ethernet does not support.
 inline void check_raw_options(variant_id variant, const options& opts) {
   const frame_options& frames = opts.frames;
   const auto lacks = [](bool asked, std::string_view flag) {
@@ -66,7 +58,7 @@ inline void check_raw_options(variant_id variant, const options& opts) {
                  "--mac_fwd", "-l, -Q, -I or --rate_limit");
 }
 
-/// The options, checked, and with what follows from them filled in.
+/// Checks the options, and returns them with the implied values filled in.
 inline options for_raw_ethernet(variant_id variant, role side, options opts) {
   frame_options& frames = opts.frames;
   check_headers(frames);
@@ -97,67 +89,6 @@ inline options for_raw_ethernet(variant_id variant, role side, options opts) {
   if (sending && !frames.remote_mac)
     throw_usage("the peer's MAC address is missing", "give it with -E");
   return opts;
-}
-
-inline void pace_packets(const endpoint& self, const rate_cap& limit, ibv_qp* qp) {
-  const options& opts = self.plan.opts;
-  const std::uint32_t size = self.chosen.sizes.front();
-  const double kbps = std::ceil(limit.messages_per_s(size) * size * 8 / 1000);
-  ibv_qp_rate_limit_attr pacing{};
-  pacing.rate_limit = static_cast<std::uint32_t>(std::min<double>(kbps, unlimited));
-  pacing.max_burst_sz = static_cast<std::uint32_t>(
-      std::min<std::uint64_t>(opts.burst_size.value_or(0) * size, unlimited));
-  pacing.typical_pkt_sz = or_default<std::uint16_t>(opts.frames.typical_packet_size, 0);
-  if (const int code = ibv_modify_qp_rate_limit(qp, &pacing); code != 0) {
-    throw_unsupported(fmt::format("{} cannot pace packets at that rate: {}",
-                                  self.plan.device.label(), describe_errno(code)),
-                      "use --rate_limit_type SW");
-  }
-}
-
-inline void write_frames(const endpoint& self, std::size_t qp_index) {
-  const options& opts = self.plan.opts;
-  const qp_attributes terms = self.terms(qp_index);
-  const address_ring ring = self.layout.frame_ring;
-  const pattern filling(opts.pattern);
-  for (std::uint64_t offset = 0; offset < ring.span; offset += ring.stride) {
-    const std::span frame(self.qps[qp_index].send_buffer + offset,
-                          self.chosen.sizes.front() - fcs_bytes);
-    filling.write(frame.subspan(header_bytes(opts.frames)));
-    frame_builder(opts.frames, {terms.traffic_class.value_or(0), terms.flow_label.value_or(0)},
-                  offset / ring.stride, frame)
-        .build();
-  }
-}
-
-inline void open_raw_qps(endpoint& self) {
-  const run_plan& plan = self.plan;
-  for (std::size_t i = 0; i < self.qps.size(); ++i) {
-    ibv_qp* const qp = self.qps[i].qp;
-    ibv_ah_attr route{};
-    route.port_num = plan.device.number;
-    try {
-      connect_qp(qp, self.terms(i), route, {}, {});
-    } catch (const error&) {
-      if (plan.device.ethernet()) throw;
-      throw_unsupported(plan.device.label() + " is not Ethernet", "choose another with -d and -i");
-    }
-    if (!plan.sends()) continue;
-    if (plan.opts.rate_limit && plan.paced_by(rate_limiter::packet_pacing))
-      pace_packets(self, *plan.opts.rate_limit, qp);
-    write_frames(self, i);
-  }
-}
-
-/// Call once receives are posted. The flows are dealt to the lanes in turn.
-inline void steer_frames(endpoint& self) {
-  const frame_options& frames = self.plan.opts.frames;
-  const bool takes_all =
-      frames.accepted == steering::promiscuous || frames.accepted == steering::sniffer;
-  for (std::uint64_t flow = 0; flow < (takes_all ? 1 : frames.flows.value_or(1)); ++flow) {
-    self.flow_rules.push_back(
-        flow_rule(frames, flow).install(self.qps[flow % self.qps.size()].qp, self.plan.device));
-  }
 }
 
 }  // namespace verbench::detail

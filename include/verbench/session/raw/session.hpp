@@ -1,9 +1,8 @@
 #pragma once
-// Raw Ethernet between two of ours, with a control connection beside the frames.
+// A raw Ethernet run between two verbench peers that also have a control connection.
 
 #include <algorithm>
 #include <cstdint>
-#include <random>
 
 #include <verbench/control/connection.hpp>
 #include <verbench/run/make_row.hpp>
@@ -13,12 +12,12 @@
 
 namespace verbench::detail {
 
-/// IEEE 802 keeps this type for experiments. A rule that asks for it leaves the host's own traffic
-/// alone, though that comes to the same address.
+/// IEEE 802 reserves this EtherType for experiments. A flow rule that matches it does not capture
+/// the host's own traffic to the same MAC address.
 inline constexpr std::uint64_t experimental_ethertype = 0x88b5;
 
-/// The port's own address, of which Linux makes its first GID (RFC 4291, appendix A). A port with
-/// no such GID gets a locally administered one.
+/// The port's MAC address, recovered from its first GID (RFC 4291, appendix A). A port with no such
+/// GID gets a random, locally administered address.
 inline mac_address mac_of(const port& device) {
   const gid first = device.gid_at(0).value_or(gid_entry{}).value;
   if (device.ethernet() && is_link_local(first) && first[11] == 0xff && first[12] == 0xfe) {
@@ -29,25 +28,24 @@ inline mac_address mac_of(const port& device) {
             first[14],
             first[15]};
   }
-  mac_address made_up{2};
-  std::random_device noise;
-  std::generate(made_up.begin() + 1, made_up.end(),
-                [&] { return static_cast<std::uint8_t>(noise()); });
-  return made_up;
+  mac_address random_mac{2};
+  std::generate(random_mac.begin() + 1, random_mac.end(),
+                [] { return static_cast<std::uint8_t>(random_word()); });
+  return random_mac;
 }
 
-inline row measure_frames(synced_runner& link, std::uint32_t size) {
-  set_frame_size(link, size);
-  const settings& chosen = link.chosen();
-  const std::uint64_t warmup = link.warm_up(size, [] {});
+inline row measure_frames(synced_runner& runner, std::uint32_t size) {
+  set_frame_size(runner, size);
+  const settings& settings = runner.settings();
+  const std::uint64_t warmup = runner.warm_up(size, [] {});
   loop_result found;
-  link.run_loop(chosen.iterations == 0 ? endless : chosen.iterations, found);
-  const side_counts mine{link.counts_of(found), {}};
-  const side_counts theirs{link.swap_counts(mine.counted), {}};
-  return make_row(link.run(), size, warmup, mine, theirs, found, link.args().clock);
+  runner.run_loop(settings.iterations == 0 ? endless : settings.iterations, found);
+  const side_counts mine{runner.counts_of(found), {}};
+  const side_counts theirs{runner.swap_counts(mine.counted), {}};
+  return make_row(runner.run(), size, warmup, mine, theirs, found, runner.args().clock);
 }
 
-/// Each side chooses its own address, so a client cannot have the server take others' frames.
+/// Each side chooses its own MAC address, so a client cannot make the server capture other traffic.
 inline void run_raw(run_context& context, control_connection& peer) {
   context.run.exchange = peer.link().name();
   context.allow_for_set_up(peer);
@@ -61,7 +59,7 @@ inline void run_raw(run_context& context, control_connection& peer) {
   options& opts = plan.opts;
   opts.frames = {
       .local_mac = mine.mac, .remote_mac = theirs.mac, .ethertype = experimental_ethertype};
-  // These have served the control connection, or are a lasting server's for other tests.
+  // Raw Ethernet refuses these, but they were for the control connection or for other tests.
   opts.control_port = opts.gid_index = {};
   opts.control_end = {};
   opts = for_raw_ethernet(plan.variant, plan.side, opts);
@@ -69,15 +67,15 @@ inline void run_raw(run_context& context, control_connection& peer) {
 
   endpoint& self = context.set_up(plan, peer);
   context.run.peer = theirs.identity;
-  open_raw_qps(self);
+  self.plan.setup.connect(self, peer, {}, {});
   context.describe_run(self, {}, {});
-  synced_runner link(self, peer, context.run, {}, context.variant.run);
-  if (self.plan.receives()) steer_frames(self);
-  if (link.runs_continuously()) {
-    set_frame_size(link, self.chosen.sizes.front());
-    return measure_continuously(context, link, nullptr);
+  synced_runner runner(self, peer, context.run, {}, context.variant.run);
+  if (self.plan.receives()) raw::steer_frames(self);
+  if (runner.runs_continuously()) {
+    set_frame_size(runner, self.settings.sizes.front());
+    return measure_continuously(context, runner, nullptr);
   }
-  context.measure_rows(peer, [&](std::uint32_t size) { return measure_frames(link, size); });
+  context.measure_rows(peer, [&](std::uint32_t size) { return measure_frames(runner, size); });
 }
 
 }  // namespace verbench::detail

@@ -1,0 +1,70 @@
+#pragma once
+// The one interface to the memory that messages are sent from and received into.
+
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <vector>
+
+namespace verbench::detail {
+
+/// Zeroed, page-aligned memory for a NIC. Each kind of memory derives from this.
+///
+/// A `range` is a part of the buffer, given by the addresses that WRs use. Only these functions may
+/// read or write it, unless `cpu_accessible()` is true. The virtual functions suit host memory.
+class buffer {
+ public:
+  using range = std::span<std::byte>;
+
+  buffer(const buffer&) = delete;
+  buffer& operator=(const buffer&) = delete;
+  virtual ~buffer() = default;
+
+  [[nodiscard]] range whole() const { return whole_; }
+
+  /// Whether the CPU may load and store at the buffer's addresses. Inline sends need that.
+  [[nodiscard]] virtual bool cpu_accessible() const { return true; }
+
+  /// Returns null, with errno, on failure. The MR's IOVA is the address of `part`.
+  [[nodiscard]] virtual ibv_mr* register_range(ibv_pd* pd, range part, unsigned access) const {
+    return ibv_reg_mr_iova2(pd, part.data(), part.size(),
+                            reinterpret_cast<std::uintptr_t>(part.data()), access);
+  }
+
+  virtual void clear(range part) const { std::memset(part.data(), 0, part.size()); }
+
+  /// Has `generate` write the new contents of `part` into the span that it is given.
+  void fill(range part, const auto& generate) const {
+    if (cpu_accessible()) return generate(part);
+    staging_.resize(part.size());
+    generate(std::span(staging_));
+    copy_in(part, staging_.data());
+  }
+
+  /// The contents of `part`, valid until the next `fill` or `read`.
+  [[nodiscard]] std::span<const std::byte> read(range part) const {
+    if (cpu_accessible()) return part;
+    staging_.resize(part.size());
+    copy_out(staging_.data(), part);
+    return staging_;
+  }
+
+ protected:
+  explicit buffer(range whole) : whole_(whole) {}
+
+ private:
+  virtual void copy_in(range to, const std::byte* from) const {
+    std::memcpy(to.data(), from, to.size());
+  }
+  virtual void copy_out(std::byte* to, range from) const {
+    std::memcpy(to, from.data(), from.size());
+  }
+
+  range whole_;
+  mutable std::vector<std::byte> staging_;
+};
+
+}  // namespace verbench::detail

@@ -1,0 +1,113 @@
+#pragma once
+// Creates an endpoint's CQs and QPs, after probing which posting API and inline size it can have.
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include <fmt/format.h>
+
+#include <verbench/setup/endpoint.hpp>
+#include <verbench/verbs/queue_pair.hpp>
+
+namespace verbench::detail {
+
+[[noreturn]] inline void throw_no_such_qps(const run_plan& plan) {
+  throw_unsupported(
+      fmt::format("{} has no {} queue pairs", plan.device.device_name(),
+                  name(plan.variant.connection)),
+      plan.variant.is_raw() ? "choose another device with -d" : "choose another type with -c");
+}
+
+class qp_factory {
+ public:
+  /// Creates each thread's CQs. Where receives are shared, `make_srq(thread, depth)` adds an SRQ.
+  qp_factory(endpoint& self, const auto& make_srq)
+      : self_(self), plan_(self.plan), settings_(self.settings) {
+    // A reply may complete before the send that caused it, so a ping-pong needs two slots.
+    init_.send_slots =
+        std::max(settings_.tx_depth + (settings_.credits ? 1 : 0), plan_.latency() ? 2U : 1U);
+    init_.receive_slots = std::max(settings_.rx_depth, 1U);
+    // A CQ has room for every WR, because after an error the unsignalled ones complete too.
+    const std::uint32_t qps = settings_.queue_pairs_per_thread();
+    const thread_resources::config wanted{
+        .send_entries = init_.send_slots * qps,
+        .receive_entries = init_.receive_slots * (settings_.shared_receives ? 1 : qps),
+        .completion_vector = settings_.completion_vector,
+        .lock_free = !plan_.opts.keep_locks};
+    while (self.threads.size() < settings_.threads) {
+      thread_resources& thread = self.threads.emplace_back(self.pd.get(), wanted);
+      if (settings_.shared_receives) thread.srq = make_srq(thread, init_.receive_slots);
+    }
+    // If the device ran out of either, the last thread is one that went without.
+    settings_.thread_domains = self.threads.back().has_thread_domain();
+    settings_.single_threaded_cqs = self.threads.back().has_single_threaded_cqs();
+    use_queues_of(self.threads.front());
+    probe_posting_api();
+    probe_inline_size();
+  }
+
+  /// Creates the QP for the next `qp_context`. The endpoint owns it.
+  ibv_qp* create_next() {
+    use_queues_of(self_.thread_of(self_.qps.size()));
+    ibv_qp* const qp = self_.owned_qps.emplace_back(try_create_qp(init_)).get();
+    if (qp == nullptr) throw_cannot_create();
+    return qp;
+  }
+
+  /// Explains the errno that a failed creation of a QP has just left.
+  [[noreturn]] void throw_cannot_create() const {
+    const int code = errno;
+    if (code == EPERM && plan_.variant.is_raw())
+      throw_unsupported("this process may not create raw queue pairs", "run it with CAP_NET_RAW");
+    const qp_init smallest{init_.pd, init_.send_cq, init_.receive_cq, init_.type};
+    if (self_.qps.empty() && (code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest))
+      throw_no_such_qps(plan_);
+    fail_to(fmt::format("create {} queue pair {} of {} on {}, with {} send and {} receive slots",
+                        name(plan_.variant.connection), self_.qps.size() + 1, settings_.queue_pairs,
+                        plan_.device.device_name(), init_.send_slots, init_.receive_slots),
+            code,
+            fmt::format("lower -q, -t or -r, or raise the memlock limit ({})",
+                        describe_memlock_limit()));
+  }
+
+ private:
+  void use_queues_of(const thread_resources& thread) {
+    init_.pd = thread.pd();
+    init_.send_cq = thread.send_cq.get();
+    init_.receive_cq = thread.receive_cq.get();
+    init_.srq = thread.srq.get();
+  }
+
+  void probe_posting_api() {
+    if (!plan_.opts.use_old_post_send && !plan_.forwards()) {
+      init_.extended_operations = extended_operation_of(plan_.variant.verb);
+      if (!try_create_qp(init_)) init_.extended_operations = 0;
+    }
+    settings_.extended_posting = init_.extended_operations != 0;
+    if (!settings_.extended_posting && !try_create_qp(init_)) throw_cannot_create();
+  }
+
+  void probe_inline_size() {
+    if (!plan_.sends() || is_read_or_atomic(plan_.variant.verb)) return;
+    std::uint32_t perftest_default = is_write(plan_.variant.verb) ? 220 : 236;
+    if (plan_.transport().datagram()) perftest_default = 188;
+    const std::uint32_t wanted =
+        or_default(plan_.opts.inline_size, plan_.latency() ? perftest_default : 0);
+    // The provider copies inline data with the CPU.
+    if (self_.payload.memory().cpu_accessible())
+      init_.inline_size = settings_.inline_size = probe_inline_limit(init_, wanted);
+    if (plan_.opts.inline_size && settings_.inline_size < wanted) {
+      throw_usage(fmt::format("-I {} is more than {} allows", wanted, plan_.device.device_name()),
+                  fmt::format("use at most {}", settings_.inline_size));
+    }
+  }
+
+  endpoint& self_;
+  const run_plan& plan_;
+  settings& settings_;
+  qp_init init_{.type = qp_type_of(plan_.variant.connection)};
+};
+
+}  // namespace verbench::detail

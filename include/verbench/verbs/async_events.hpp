@@ -1,0 +1,65 @@
+#pragma once
+// A device's asynchronous events.
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <verbench/verbs/port.hpp>
+
+namespace verbench::detail {
+
+/// The error that an asynchronous event reports for a CQ, QP or SRQ. Empty for other events.
+inline std::optional<error> queue_error_of(ibv_event_type type, const std::string& device) {
+  const auto because = [&](std::string_view what, std::string_view event, const char* remedy) {
+    return error(failure::run_failed, fmt::format("{} reports {} ({})", device, what, event),
+                 remedy);
+  };
+  switch (type) {
+    case IBV_EVENT_CQ_ERR:
+      return because("a CQ overrun or a fault in a CQ", "IBV_EVENT_CQ_ERR",
+                     "lower -t, -r or -q, and see dmesg");
+    case IBV_EVENT_QP_FATAL:
+      return because("a fatal error on a QP", "IBV_EVENT_QP_FATAL", "see dmesg on both hosts");
+    case IBV_EVENT_QP_REQ_ERR:
+      return because("an invalid request from the peer", "IBV_EVENT_QP_REQ_ERR",
+                     "check that both sides agree on -m, and on -o for reads and atomics");
+    case IBV_EVENT_QP_ACCESS_ERR:
+      return because("an access error, as the peer named memory that it may not use",
+                     "IBV_EVENT_QP_ACCESS_ERR",
+                     "check that both sides agree on -s and -a, and see dmesg for IOMMU faults");
+    case IBV_EVENT_SRQ_ERR:
+      return because("a fatal error on an SRQ", "IBV_EVENT_SRQ_ERR", "see dmesg");
+    default: return std::nullopt;
+  }
+}
+
+/// Throws if a port or the device has failed. Otherwise returns the first error of a queue, if any.
+/// The device's async_fd must be non-blocking.
+inline std::optional<error> check_device_events(const port& device, int second_port) {
+  std::optional<error> first;
+  ibv_async_event event{};
+  while (ibv_get_async_event(device.context.get(), &event) == 0) {
+    ibv_ack_async_event(&event);
+    if (event.event_type == IBV_EVENT_PORT_ERR &&
+        (std::cmp_equal(event.element.port_num, device.number) ||
+         std::cmp_equal(event.element.port_num, second_port))) {
+      throw_failure(
+          label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) +
+              " went down",
+          "check its cable and switch port, and see dmesg");
+    }
+    if (event.event_type == IBV_EVENT_DEVICE_FATAL)
+      throw_failure(device.device_name() + " stopped working", "see dmesg");
+    if (!first) first = queue_error_of(event.event_type, device.device_name());
+  }
+  return first;
+}
+
+}  // namespace verbench::detail

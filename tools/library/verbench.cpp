@@ -1,0 +1,3 @@
+// The only source file of libverbench.
+
+#include <verbench/implementation.hpp>

@@ -1,0 +1,8 @@
+remote_lib = static_library(
+  'remote',
+  'multiplexed_connection.cpp',
+  'requests.cpp',
+  link_with: bench_lib,
+  dependencies: common_dep,
+  override_options: ['unity=on'],
+)
