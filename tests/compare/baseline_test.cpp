@@ -9,7 +9,7 @@
 #include "compare/samples.hpp"
 #include "results/comparison/compare.hpp"
 
-using namespace verbench::tools::comparing;
+using namespace verbench::tools::results;
 using namespace verbench::tools::results;
 using namespace samples;
 using support::has;
@@ -48,16 +48,16 @@ saved_result suite_of(std::vector<saved_test> tests) {
   return made;
 }
 
-findings compare_suites(std::vector<saved_test> older, std::vector<saved_test> newer,
-                        const criteria& chosen = {}) {
+comparison_outcome compare_suites(std::vector<saved_test> older, std::vector<saved_test> newer,
+                                  const criteria& chosen = {}) {
   return compare_results(suite_of(std::move(older)), suite_of(std::move(newer)), chosen);
 }
 
 }  // namespace
 
 TEST_CASE("a latency that goes from 1 us to 10 is a regression, and the reverse is not") {
-  const findings found = compare_suites({latency_test("a", 1), latency_test("b", 10)},
-                                        {latency_test("b", 1), latency_test("a", 10)});
+  const comparison_outcome found = compare_suites({latency_test("a", 1), latency_test("b", 10)},
+                                                  {latency_test("b", 1), latency_test("a", 10)});
   CHECK(found.regressed == name_list{"a"});
   CHECK(found.text == has("median_us       1.000       10.00   +900.0%"));
   CHECK(found.text == has("2 rows by a tolerance of 10%: a single round"));
@@ -68,7 +68,7 @@ TEST_CASE("a new failure is a regression, unless it is a known issue") {
   saved_test slow_and_known = latency_test("slow", 5);
   slow_and_known.outcome = verdict::fail;
   slow_and_known.known_issue = "bug 8";
-  const findings found = compare_suites(
+  const comparison_outcome found = compare_suites(
       {ended_as(verdict::pass, "new"), ended_as(verdict::pass, "known"),
        ended_as(verdict::fail, "old"), ended_as(verdict::pass, "skipped"), latency_test("slow", 1)},
       {ended_as(verdict::fail, "new"), ended_as(verdict::fail, "known", "bug 7"),
@@ -81,7 +81,8 @@ TEST_CASE("a new failure is a regression, unless it is a known issue") {
 
 TEST_CASE("perftest's text is a suite's baseline, where the match is unambiguous") {
   const saved_result text = parsed(text_of("perftest-client.txt"));
-  const findings found = compare_results(text, suite_of({latency_test("reads", 2)}), lenient);
+  const comparison_outcome found =
+      compare_results(text, suite_of({latency_test("reads", 2)}), lenient);
   CHECK(found.regressed == name_list{"reads"});
   CHECK(found.text == has("ib_read_lat RC -> reads"));
   CHECK(found.text == has("mean_us       2.330       4.000"));
@@ -133,9 +134,9 @@ TEST_CASE("an unfinished suite is cut short even if it has every row") {
   const saved_result whole = suite_of({latency_test("a", 1)});
   saved_result killed = whole;
   killed.finished = false;
-  CHECK(compare_results(whole, killed, {}).cut_short);
+  CHECK(compare_results(whole, killed, {}).incomplete);
   CHECK(compare_results(whole, killed, {}).text == has("NEW is unfinished"));
-  CHECK(!compare_results(killed, whole, {}).cut_short);
+  CHECK(!compare_results(killed, whole, {}).incomplete);
 }
 
 TEST_CASE(
@@ -146,14 +147,14 @@ TEST_CASE(
   const std::vector older{latency_test("xrc", 1), sweep, latency_test("gone", 1),
                           ended_as(verdict::fail, "failed"), ended_as(verdict::skip, "never ran")};
   const std::vector newer{ended_as(verdict::skip, "xrc"), latency_test("sweep", 1)};
-  const findings found = compare_suites(older, newer);
+  const comparison_outcome found = compare_suites(older, newer);
   CHECK(found.regressed == name_list{"xrc", "sweep", "gone", "failed"});
   CHECK(found.text == has("Regressed:\n  xrc: is skipped now\n  sweep: lacks 64 bytes now\n"
                           "  gone: is absent now\n"));
   CHECK(found.text == has("--allow-missing"));
   CHECK(found.text == has("4 regressions in 5 tests"));
 
-  const findings allowed = compare_suites(older, newer, lenient);
+  const comparison_outcome allowed = compare_suites(older, newer, lenient);
   CHECK(allowed.regressed.empty());
   CHECK(allowed.text == has("xrc: PASS -> SKIP"));
   CHECK(allowed.text == has("Only in OLD:\n  gone: PASS"));
@@ -170,7 +171,7 @@ TEST_CASE("a round in which no message fell is a regression, and two such rows a
   twice.measurements.push_back(twice.measurements.front());
   saved_test stalled = twice;
   stalled.measurements.back() = measurement{2, 0};
-  const findings found = compare_suites({twice}, {stalled}, lenient);
+  const comparison_outcome found = compare_suites({twice}, {stalled}, lenient);
   CHECK(found.regressed == name_list{"a"});
   CHECK(found.text == has("a: no figure now at 2 bytes"));
 
@@ -193,9 +194,9 @@ TEST_CASE("outcomes alone pass a suite of commands, but never a benchmark") {
 
 TEST_CASE("a benchmark that is still running, or was killed, is cut short") {
   const std::string whole = text_of("send_lat-0.1.0.json");
-  const findings found =
+  const comparison_outcome found =
       compare_results(parsed(whole), parsed(replaced(whole, R"("ok")", R"("running")")), {});
-  CHECK(found.cut_short);
+  CHECK(found.incomplete);
   CHECK(found.regressed.empty());
   CHECK(found.text == has("PASS -> SKIP (it did not finish)"));
 }

@@ -14,11 +14,11 @@
 #include "results/comparison/compare.hpp"
 #include "support/process.hpp"
 
-namespace evidence {
+namespace samples {
 namespace {
 
 using support::has;
-namespace comparing = verbench::tools::comparing;
+namespace results = verbench::tools::results;
 
 /// A side's second, of which it waited that share for a CPU.
 std::string waiting(double share) {
@@ -64,14 +64,14 @@ std::vector<std::string> a_run_each(const std::vector<double>& medians_us, doubl
   return runs;
 }
 
-comparing::findings compared(const std::string& older, const std::string& newer,
-                             const comparing::criteria& chosen = {}) {
-  return comparing::compare_results(samples::parsed(older), samples::parsed(newer), chosen);
+results::comparison_outcome compared(const std::string& older, const std::string& newer,
+                                     const results::criteria& chosen = {}) {
+  return results::compare_results(samples::parsed(older), samples::parsed(newer), chosen);
 }
 
 std::string answer(const std::string& older, const std::string& newer,
-                   const comparing::criteria& chosen = {}) {
-  const comparing::findings found = compared(older, newer, chosen);
+                   const results::criteria& chosen = {}) {
+  const results::comparison_outcome found = compared(older, newer, chosen);
   if (!found.regressed.empty()) return "regressed";
   return found.unclear != 0 ? "unclear" : "clear";
 }
@@ -160,7 +160,7 @@ TEST_CASE("a host that disturbed most rows is taken to have disturbed all") {
 TEST_CASE("rounds on one connection are weaker evidence than as many connections") {
   CHECK(answer(suite_from({a_run_each(steady(10))}), suite_from({a_run_each(steady(10.5))})) ==
         "regressed");
-  const comparing::findings found = compared(run_of(steady(10)), run_of(steady(10.5)));
+  const results::comparison_outcome found = compared(run_of(steady(10)), run_of(steady(10.5)));
   CHECK(found.regressed.empty());
   CHECK(found.text == has("1 row: rounds on one connection cannot tell"));
   CHECK(answer(run_of(std::vector(100, 10.0)), run_of(std::vector(100, 10.5))) == "unclear");
@@ -193,4 +193,4 @@ TEST_CASE("an unclear comparison exits with 0, or with 2 if that is asked for") 
 }
 
 }  // namespace
-}  // namespace evidence
+}  // namespace samples

@@ -15,7 +15,7 @@
 #include "results/comparison/compare.hpp"
 #include "results/comparison/fabric/judge.hpp"
 
-using namespace verbench::tools::comparing;
+using namespace verbench::tools::results;
 using namespace verbench::tools::results;
 using namespace made_up;
 using namespace samples;
@@ -23,8 +23,8 @@ using support::has;
 
 namespace {
 
-findings between_fabrics(const saved_fabric& older, const saved_fabric& newer,
-                         const criteria& chosen = {}) {
+comparison_outcome between_fabrics(const saved_fabric& older, const saved_fabric& newer,
+                                   const criteria& chosen = {}) {
   return compare_results(as_result(older), as_result(newer), chosen);
 }
 
@@ -40,8 +40,8 @@ saved_fabric with_noise(saved_fabric fabric, std::mt19937& random) {
   std::vector<double> of_rank(fabric.ranks.size());
   for (double& each : of_rank) each = 0.01 * normal(random);
   for (saved_pair& pair : fabric.pairs) {
-    const double truth = pair.values[0] * std::exp(of_rank[pair.from] + of_rank[pair.to]);
-    const auto measure = [&] { return truth * std::exp(0.02 * normal(random)); };
+    const double boolean = pair.values[0] * std::exp(of_rank[pair.from] + of_rank[pair.to]);
+    const auto measure = [&] { return boolean * std::exp(0.02 * normal(random)); };
     pair.values[0] = measure() * (uniform(random) < 0.01 ? 1 - (0.6 * uniform(random)) : 1);
     if (pair.values[0] < 75) pair.again = measure();
   }
@@ -80,13 +80,13 @@ TEST_CASE("a fabric result opens whole") {
   CHECK(found.kind == origin::fabric);
   CHECK(found.problem == "a run failed");
   const saved_fabric& fabric = *found.fabric;
-  CHECK(fabric.status == ending::failed);
+  CHECK(fabric.status == run_status::failed);
   CHECK(fabric.size_bytes == 65536);
   CHECK(fabric.reference == 91.2);
   CHECK(fabric.ranks.at(1).about == facts{{"host", "b"}, {"device", "mlx5_1"}, {"port", "2"}});
   CHECK(fabric.ranks.at(2).problem == "no RDMA device");
   CHECK(fabric.outliers.at(0).ranks == std::vector<rank_number>{1, 0});
-  const pair_spread spread(fabric);
+  const pair_distribution spread(fabric);
   CHECK(spread.pairs() == 2);
   CHECK(spread.at(0) == 40);
   CHECK(spread.at(1) == 90.625);
@@ -108,7 +108,7 @@ TEST_CASE("a fabric result that contradicts itself is refused by name") {
   CHECK(with(R"("probe":true)", R"("probe":1)") == has("probe is 1, not true or false"));
   CHECK(with(R"("gbps")", R"("lost")") == has("not one of gbps, median_us"));
   std::string too_many = R"("ranks":[)";
-  for (std::size_t rank = 2; rank < most_ranks; ++rank) too_many += "0,";
+  for (std::size_t rank = 2; rank < max_ranks; ++rank) too_many += "0,";
   CHECK(with(R"("ranks":[{)", too_many + '{') == has("it has 65537 ranks, and the limit is 65536"));
 }
 
@@ -174,8 +174,9 @@ TEST_CASE("a slow pair counts by how well it was measured") {
 
   saved_fabric dipped = older;
   pair_in(dipped, 0, 1).values = {85};
-  CHECK(refusal_of([&] { check_clear(between_fabrics(older, dipped), {.fail_unclear = true}); }) ==
-        has("unclear"));
+  CHECK(refusal_of([&] {
+          throw_if_unclear(between_fabrics(older, dipped), {.fail_unclear = true});
+        }) == has("unclear"));
 }
 
 TEST_CASE("a second run with no contention excuses a pair, and is no figure to live up to") {
@@ -203,7 +204,7 @@ TEST_CASE("a rank that loses its device, or a run that fails, is a regression") 
     newer.ranks[1] = {{{"host", "node1"}}, "no RDMA device"};
     CHECK(between_fabrics(older, newer).text == has("node1 (rank 1): no RDMA device"));
   }
-  SUBCASE("the run") { newer.status = ending::failed; }
+  SUBCASE("the run") { newer.status = run_status::failed; }
   CHECK(regresses(older, newer));
 }
 
@@ -223,7 +224,7 @@ TEST_CASE("a pair that has vanished is a regression, unless that is allowed") {
 TEST_CASE("a test that the devices no longer have is a regression, and never a pass") {
   const saved_fabric older = healthy_fabric(3);
   saved_fabric newer = older;
-  newer.status = ending::unsupported;
+  newer.status = run_status::unsupported;
   newer.pairs.clear();
   CHECK(regresses(older, newer));
   CHECK(refusal_of([&] { between_fabrics(older, newer, {.allow_missing = true}); }) ==
@@ -236,7 +237,7 @@ TEST_CASE("an unfinished fabric opens, with both ends' reasons and a rank that n
     const saved_result part =
         parsed(replaced(whole, R"("status":"failed)", R"("status":")" + status));
     CHECK(!part.finished);
-    CHECK(compare_results(parsed(whole), part, {}).cut_short);
+    CHECK(compare_results(parsed(whole), part, {}).incomplete);
   }
   CHECK(parsed(replaced(whole, R"("again")", R"("server_error":"port down","again")"))
             .fabric->pairs.at(1)

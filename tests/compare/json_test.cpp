@@ -57,7 +57,7 @@ TEST_CASE("a bandwidth result of release 0.1.0 opens whole") {
   CHECK(test.name == "ib_write_bw RC bidirectional");
   CHECK(test.line_rate_gbps == 200);
   const measurement& row = test.measurements.at(0);
-  for (const figure_entry& entry : all_figures)
+  for (const figure_info& entry : all_figures)
     CHECK(row[entry.which].has_value() == entry.belongs_to(verbench::test_kind::bandwidth));
   CHECK(row[figure::gbps].value() == doctest::Approx(72.99418));
   CHECK(row[figure::peak_gbps].value() == doctest::Approx(90.50364));

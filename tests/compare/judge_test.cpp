@@ -16,7 +16,7 @@
 
 #include "results/stats/change.hpp"
 
-using namespace verbench::tools::comparing;
+using namespace verbench::tools::results;
 using verbench::tools::results::figure;
 
 namespace {
@@ -36,7 +36,9 @@ class simulator {
   double alarm_rate(const std::string& label, const made_up_suite& suite, std::size_t trials) {
     const char* asked = std::getenv("COMPARE_TRIALS");
     if (asked != nullptr) trials = std::stoul(asked);
-    const auto is_worse = [](const change& found) { return found.verdict == movement::worse; };
+    const auto is_worse = [](const change& found) {
+      return found.verdict == change_verdict::worse;
+    };
     std::size_t alarms = 0;
     for (std::size_t trial = 0; trial < trials; ++trial) {
       const std::size_t shifted = trial % suite.rows;
@@ -53,8 +55,8 @@ class simulator {
   }
 
  private:
-  std::vector<rounds> run_twice(const made_up_suite& suite, std::size_t shifted) {
-    std::vector<rounds> rows;
+  std::vector<row_samples> run_twice(const made_up_suite& suite, std::size_t shifted) {
+    std::vector<row_samples> rows;
     rows.reserve(suite.rows);
     for (std::size_t i = 0; i < suite.rows; ++i) {
       const bool latency = i % 2 == 0;
@@ -66,9 +68,9 @@ class simulator {
     return rows;
   }
 
-  std::vector<double> measure(double truth, double noise, std::size_t count) {
+  std::vector<double> measure(double boolean, double noise, std::size_t count) {
     std::vector<double> figures(count);
-    for (double& each : figures) each = truth * (1 + (noise * normal()));
+    for (double& each : figures) each = boolean * (1 + (noise * normal()));
     return figures;
   }
 
@@ -84,7 +86,7 @@ class simulator {
 
 std::size_t trials_for(std::size_t rows) { return rows < 1000 ? 200 : 60; }
 
-change judge_one(const rounds& row, std::optional<double> tolerance_percent = {}) {
+change judge_one(const row_samples& row, std::optional<double> tolerance_percent = {}) {
   return judge({&row, 1}, tolerance_percent).front();
 }
 
@@ -137,24 +139,24 @@ TEST_CASE("a lone row's interval is Student's") {
   const double standard_error = 0.05 * std::sqrt(2.0 / 3);
   CHECK(std::abs((std::log(found.interval.value().high / 2) / standard_error) - 2.776) < 0.03);
   CHECK(found.interval->low * found.interval->high == doctest::Approx(4));
-  CHECK(found.verdict == movement::better);
+  CHECK(found.verdict == change_verdict::better);
 }
 
 TEST_CASE("a change must pass both the noise and the floor") {
   const rounds steady{figure::median_us, {1.00, 1.00, 1.00}, {1.02, 1.02, 1.02}};
-  CHECK(judge_one(steady).verdict == movement::same);
-  CHECK(judge_one(steady, 1).verdict == movement::worse);
-  CHECK(judge_one({figure::median_us, {1, 2, 3}, {2, 3, 4}}).verdict == movement::unclear);
-  CHECK(judge_one({figure::median_us, {1, 2, 3}, {3, 2, 1}}).verdict == movement::unclear);
+  CHECK(judge_one(steady).verdict == change_verdict::same);
+  CHECK(judge_one(steady, 1).verdict == change_verdict::worse);
+  CHECK(judge_one({figure::median_us, {1, 2, 3}, {2, 3, 4}}).verdict == change_verdict::unclear);
+  CHECK(judge_one({figure::median_us, {1, 2, 3}, {3, 2, 1}}).verdict == change_verdict::unclear);
 }
 
 TEST_CASE("a single round on either side, or a 0, is judged by the tolerance") {
   const rounds single{figure::gbps, {100, 100, 100}, {89}};
   CHECK(!judge_one(single).interval);
-  CHECK(judge_one(single).verdict == movement::worse);
-  CHECK(judge_one(single, 11).verdict == movement::same);
-  CHECK(judge_one({figure::gbps, {100}, {91}}).verdict == movement::same);
-  CHECK(judge_one({figure::gbps, {100, 100}, {0, 0}}).verdict == movement::worse);
-  CHECK(judge_one({figure::lost, {0, 0}, {0, 0}}).verdict == movement::same);
-  CHECK(judge_one({figure::lost, {0, 0}, {0, 3}}).verdict == movement::worse);
+  CHECK(judge_one(single).verdict == change_verdict::worse);
+  CHECK(judge_one(single, 11).verdict == change_verdict::same);
+  CHECK(judge_one({figure::gbps, {100}, {91}}).verdict == change_verdict::same);
+  CHECK(judge_one({figure::gbps, {100, 100}, {0, 0}}).verdict == change_verdict::worse);
+  CHECK(judge_one({figure::lost, {0, 0}, {0, 0}}).verdict == change_verdict::same);
+  CHECK(judge_one({figure::lost, {0, 0}, {0, 3}}).verdict == change_verdict::worse);
 }

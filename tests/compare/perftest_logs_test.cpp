@@ -36,8 +36,9 @@ std::string latency_run(const std::string& table_heading, const std::string& fig
   return banner{"RDMA_Read Latency Test"}.text() + table_heading + figures + '\n' + rule;
 }
 
-verbench::tools::comparing::findings compared(const std::string& older, const std::string& newer) {
-  return verbench::tools::comparing::compare_results(parsed(older), parsed(newer), {});
+verbench::tools::results::comparison_outcome compared(const std::string& older,
+                                                      const std::string& newer) {
+  return verbench::tools::results::compare_results(parsed(older), parsed(newer), {});
 }
 
 /// With stderr among stdout, as a terminal has them.
@@ -292,7 +293,7 @@ TEST_CASE("a run that died has failed, and keeps its rows") {
     CHECK(read_as(text) == "ib_write_bw RC: FAIL 1 2");
     CHECK(parsed(text).tests[0].reason == "Completion with error at client");
     CHECK(compared(begun + rule, text).regressed.size() == 1);
-    CHECK(compared(text, text).cut_short);
+    CHECK(compared(text, text).incomplete);
   }
   CHECK(read_as(begun + "Killed\n") == "ib_write_bw RC: FAIL 1 2");
   CHECK(read_as(begun + "Couldn't read a counter\n" + row(8, 4) + rule) == "ib_write_bw RC: 1 2 4");

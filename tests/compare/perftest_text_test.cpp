@@ -37,7 +37,7 @@ void check_reads_as_session(const std::string& text) {
 
 TEST_CASE("each run of a session becomes a test, with its banner") {
   const saved_result found = parsed(session());
-  CHECK(found.kind == origin::perftest);
+  CHECK(found.kind == origin::log);
   CHECK(found.local == facts{{"device", "soft0"}, {"network", "InfiniBand"}});
   std::vector<std::string> names;
   names.reserve(found.tests.size());

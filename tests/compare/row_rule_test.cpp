@@ -136,11 +136,11 @@ std::size_t check_rows(const made_up_log& log, const saved_result& saved, bool i
   std::set<std::uint64_t> used;
   for (const auto& test : saved.tests) {
     for (const auto& each : test.measurements) {
-      const true_row& truth = log.rows.at(each.size_bytes);
+      const true_row& boolean = log.rows.at(each.size_bytes);
       REQUIRE(used.insert(each.size_bytes).second);
-      REQUIRE(each[truth.which].value_or(0) == doctest::Approx(truth.value).epsilon(1e-3));
+      REQUIRE(each[boolean.which].value_or(0) == doctest::Approx(boolean.value).epsilon(1e-3));
       if (!is_damaged)
-        REQUIRE(verbench::tools::results::value_of(test.local, "host") == truth.host);
+        REQUIRE(verbench::tools::results::value_of(test.local, "host") == boolean.host);
     }
   }
   const std::set<std::size_t> named = lines_left_out(saved);

@@ -184,7 +184,7 @@ TEST_CASE("zero, missing and absurd figures stay on the chart") {
 }
 
 TEST_CASE("past the limit on charts, failures keep theirs and every link leads somewhere") {
-  constexpr int limit = verbench::tools::reporting::most_charted_tests;
+  constexpr int limit = verbench::tools::report::max_charted_tests;
   saved_result many = suite({});
   for (int i = 0; i < limit + 5; ++i)
     many.tests.push_back(passed(fmt::format("test {}", i), {bandwidth(8, 1)}));

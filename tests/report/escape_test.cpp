@@ -11,7 +11,7 @@
 using namespace made_up;
 using namespace reading;
 using support::has;
-namespace reporting = verbench::tools::reporting;
+namespace report = verbench::tools::report;
 
 namespace {
 
@@ -50,7 +50,7 @@ TEST_CASE("the page refers to nothing outside itself, and forbids it") {
 
 TEST_CASE("no control character or broken UTF-8 reaches any form") {
   const files saved = named_throughout("a\x1b[2J\r\xff\xc2\x9b");
-  const reporting::digest all(saved);
+  const report::grouped_results all(saved);
   for (const std::string& text : {page(saved).html(), markdown_report(all), csv_report(all)}) {
     CHECK(text.find_first_of("\x1b\r\xff\x9b") == std::string::npos);
     CHECK(text == has("2J \uFFFD\uFFFD"));
@@ -80,7 +80,7 @@ TEST_CASE("a name is no formula and no second field in CSV") {
   CHECK(csv_field("node-1") == "node-1");
   CHECK(csv_field("=a,\"b\"\nc") == R"("'=a,""b"" c")");
   const files saved = named_throughout("=x");
-  const std::string text = csv_report(reporting::digest(saved));
+  const std::string text = csv_report(report::grouped_results(saved));
   CHECK(text == has("\n'=x,true,'=x,'=x,'=x,'=x,,'=x3,FAIL,1,'=x,'=x,"));
 }
 
@@ -91,7 +91,7 @@ TEST_CASE("a name is no markup and no second cell in Markdown") {
         R"(a\|b\\\|\_c\_ \*d\* \`e\` \[f\](g) \&lt;)");
   CHECK(markdown_text("http://www.example.com") == R"(http\://www\.example.com)");
   const files saved = named_throughout("<i>");
-  const std::string text = markdown_report(reporting::digest(saved));
+  const std::string text = markdown_report(report::grouped_results(saved));
   CHECK(text == has(R"(### \<i\>)"));
   CHECK_FALSE(support::contains(text, "<i>"));
 }

@@ -14,8 +14,8 @@
 using namespace made_up;
 using namespace reading;
 using support::has;
-using verbench::tools::results::culprit;
-using verbench::tools::results::ending;
+using verbench::tools::results::outlier_kind;
+using verbench::tools::results::run_status;
 
 namespace {
 
@@ -45,7 +45,7 @@ TEST_CASE("the heat map has clients down and servers across, and a shade for eac
   pair_in(fabric, 1, 2) = {1, 2, {}, {}, "timed out"};
   pair_in(fabric, 1, 3) = {1, 3, {30}, 99};
   fabric.pairs.pop_back();
-  fabric.outliers = {{culprit::direction, {0, 3}, false, "Slow."}};
+  fabric.outliers = {{outlier_kind::direction, {0, 3}, false, "Slow."}};
   const page report = page_of(fabric);
   CHECK(shapes_at(report, 0, 0) == texts{"none"});
   CHECK(shapes_at(report, 0, 1) == texts{"warm"});
@@ -94,7 +94,7 @@ TEST_CASE("one bad pair and one bad host show among 1,024 ranks") {
   for (rank_number at = 0; at < 64; ++at)
     fabric.pairs.push_back({512 + (at / 8), 96 + (at % 8), {100}});
   pair_in(fabric, 515, 99).values = {60};
-  fabric.outliers = {{culprit::host, {779}, false, "Slow."}};
+  fabric.outliers = {{outlier_kind::host, {779}, false, "Slow."}};
   const page report = page_of(fabric);
   CHECK(shapes_at(report, 512, 96) == texts{"hot"});
   CHECK(report.text("//rect[@class='hot']") == has("(rank 515) → node99"));
@@ -105,20 +105,20 @@ TEST_CASE("one bad pair and one bad host show among 1,024 ranks") {
 
 TEST_CASE("a fabric's verdict has its outliers, and long lists are cut") {
   saved_fabric fabric = healthy_fabric(3);
-  fabric.status = ending::missed_limit;
-  fabric.outliers = {{culprit::link, {0, 1}, false, "A bad link."}};
+  fabric.status = run_status::missed_limit;
+  fabric.outliers = {{outlier_kind::link, {0, 1}, false, "A bad link."}};
   CHECK(page_of(fabric).text("//div[contains(@class, 'verdict')]") ==
         "FAIL 3 ranks on 3 hosts: 6 pairs, 1 outlier\nA bad link.\n");
   CHECK(page_of(fabric).count("//rect[@class='mark']") == 2);
   fabric.outliers.resize(203, fabric.outliers[0]);
   CHECK(page_of(fabric).text("//section[@id='outliers']//tbody/tr[last()]") == "and 3 others");
-  CHECK(verbench::tools::reporting::fabric_markdown_report(as_result(healthy_fabric(33))) ==
+  CHECK(verbench::tools::report::fabric_markdown_report(as_result(healthy_fabric(33))) ==
         has("The worst 1,000 of 1,056 pairs."));
 }
 
 TEST_CASE("a fabric in which nothing ran says why") {
   saved_fabric fabric = healthy_fabric(1);
-  fabric.status = ending::unsupported;
+  fabric.status = run_status::unsupported;
   fabric.ranks[0].problem = "no RDMA device";
   saved_result saved = as_result(fabric);
   saved.problem = "no rank has a device";
@@ -145,10 +145,10 @@ TEST_CASE("a fabric's names stay text in every form") {
   saved_fabric fabric = healthy_fabric(2);
   fabric.ranks[0].about = {{"host", name}, {"device", name}, {name, name}};
   fabric.test = fabric.pattern = fabric.mpi = fabric.pairs[0].error = name;
-  fabric.outliers = {{culprit::host, {0}, false, name}};
+  fabric.outliers = {{outlier_kind::host, {0}, false, name}};
   const std::string html = page_of(fabric).html();
   CHECK(html == has("=&lt;b&gt;|\uFFFD · 0"));
   CHECK(html != has("=<b>"));
-  CHECK(verbench::tools::reporting::fabric_markdown_report(as_result(fabric)) != has("<b>"));
-  CHECK(verbench::tools::reporting::fabric_csv_report(as_result(fabric)) != has(",="));
+  CHECK(verbench::tools::report::fabric_markdown_report(as_result(fabric)) != has("<b>"));
+  CHECK(verbench::tools::report::fabric_csv_report(as_result(fabric)) != has(",="));
 }

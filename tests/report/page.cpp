@@ -14,8 +14,9 @@ namespace reading {
 namespace {
 
 std::string html_of(const made_up::files& saved) {
-  using namespace verbench::tools::reporting;
-  return saved.front().fabric ? fabric_html_report(saved.front()) : html_report(digest(saved));
+  using namespace verbench::tools::report;
+  return saved.front().fabric ? fabric_html_report(saved.front())
+                              : html_report(grouped_results(saved));
 }
 
 double value_of_label(std::string label) {

@@ -12,7 +12,7 @@
 using namespace made_up;
 using namespace reading;
 using support::has;
-using verbench::tools::reporting::digest;
+using verbench::tools::report::grouped_results;
 
 namespace {
 
@@ -58,7 +58,7 @@ TEST_CASE("a suite whose rows all passed fails by its own error") {
   CHECK(page({regressed}).text("//div[contains(@class, 'verdict')]") ==
         "FAIL 1 test: 1 passed\nThe run failed: worse than the baseline: a.\n");
   const files both{suite({passed("a")}), regressed};
-  CHECK(markdown_report(digest(both)) ==
+  CHECK(markdown_report(grouped_results(both)) ==
         has("**FAIL** 2 tests: 2 passed\n\nB failed: worse than the baseline: a.\n"));
 }
 
@@ -118,7 +118,7 @@ TEST_CASE("the figures of rounds are medians, but hide no extreme and no loss") 
   const files saved{suite({passed("lat", rounds)})};
   CHECK(cells_of(page(saved), "figures", 1) ==
         texts{"2 B", "1,000", "0.500", "2.00", "9,000", "3", "1.00 to 9.00 µs in 3 rounds"});
-  CHECK(markdown_report(digest(saved)) ==
+  CHECK(markdown_report(grouped_results(saved)) ==
         has("| Size | Iterations | Min, µs | Median, µs | Max, µs | Lost | Rounds |\n"
             "|--:|--:|--:|--:|--:|--:|--:|\n"
             "| 2 B | 1,000 | 0.500 | 2.00 | 9,000 | **3** | 1.00 to 9.00 µs in 3 rounds |\n"));
@@ -127,7 +127,7 @@ TEST_CASE("the figures of rounds are medians, but hide no extreme and no loss") 
 TEST_CASE("CSV has each round unrounded, and a line for a test with none") {
   const files saved{suite({passed("lat", {latency(2, 1.23456789), latency(2, 2)}, 100),
                            ended("xrc", verdict::skip, 77, "no XRC")})};
-  const texts lines = support::lines(csv_report(digest(saved)));
+  const texts lines = support::lines(csv_report(grouped_results(saved)));
   REQUIRE(lines.size() == 4);
   CHECK(lines[0].starts_with(
       "file,finished,host,device,peer_host,peer_device,software,test,result,status,reason,"
@@ -146,7 +146,7 @@ TEST_CASE("twice the rows make about twice the text") {
       saved[0].tests[0].measurements.push_back(latency(i, 1));
       saved[0].tests.push_back(passed(std::to_string(i), {bandwidth(8, 1)}));
     }
-    const digest all(saved);
+    const grouped_results all(saved);
     return html_report(all).size() + markdown_report(all).size() + csv_report(all).size();
   };
   CHECK(bytes_for(1000) < bytes_for(500) * 21 / 10);

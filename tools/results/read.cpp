@@ -18,12 +18,12 @@
 namespace verbench::tools::results {
 namespace {
 
-constexpr std::size_t most_mebibytes = 256;
-constexpr std::size_t most_bytes = most_mebibytes << 20U;
+constexpr std::size_t max_mebibytes = 256;
+constexpr std::size_t max_bytes = max_mebibytes << 20U;
 
 void check_size(std::uintmax_t bytes) {
-  if (bytes > most_bytes)
-    throw_usage(fmt::format("it is larger than the limit of {} MiB", most_mebibytes));
+  if (bytes > max_bytes)
+    throw_usage(fmt::format("it is larger than the limit of {} MiB", max_mebibytes));
 }
 
 void check_is_text(std::string_view text) {
@@ -52,7 +52,7 @@ saved_result read_any_format(std::string_view text) {
   const std::size_t next = text.find_first_not_of(" \t\r\n", start + 1);
   const bool has_keys = next == std::string_view::npos || text[next] == '"' || text[next] == '}' ||
                         text.substr(next).starts_with("test_info");
-  if (text[start] != '{' || !has_keys) return read_saved_text(text);
+  if (text[start] != '{' || !has_keys) return read_log(text);
   // Looked for in the text, since older releases of perftest do not write valid JSON.
   if (text.substr(start, 32).find("test_info") != std::string_view::npos) {
     throw_usage("it is from --out_json, which keeps one row and no unit",
@@ -62,7 +62,7 @@ saved_result read_any_format(std::string_view text) {
 }
 
 template <class Step>
-auto in_the_name_of(const std::string& source, Step step) {
+auto with_file_name(const std::string& source, Step step) {
   try {
     return step();
   } catch (const error& problem) {
@@ -74,17 +74,17 @@ auto in_the_name_of(const std::string& source, Step step) {
 
 saved_result read_file(const std::filesystem::path& path) {
   const std::string source = path.string();
-  in_the_name_of(source, [&] { check_is_file_or_pipe(path); });
-  return read_text(read_start_of(path, fmt::format("'{}'", source), most_bytes + 1), source);
+  with_file_name(source, [&] { check_is_file_or_pipe(path); });
+  return read_text(read_start_of(path, fmt::format("'{}'", source), max_bytes + 1), source);
 }
 
 saved_result read_text(std::string_view text, const std::string& source) {
-  saved_result found = in_the_name_of(source, [&] { return read_any_format(text); });
+  saved_result found = with_file_name(source, [&] { return read_any_format(text); });
   found.source = source;
   return found;
 }
 
-void say_notes(const saved_result& result) {
+void print_notes(const saved_result& result) {
   for (const std::string& note : result.notes)
     say("verbench", fmt::format("'{}', {}", result.source, note));
 }

@@ -16,6 +16,6 @@ saved_result read_file(const std::filesystem::path& path);
 saved_result read_text(std::string_view text, const std::string& source);
 
 /// To stderr. Whoever reads a user's file must call this, so that no row is dropped in silence.
-void say_notes(const saved_result& result);
+void print_notes(const saved_result& result);
 
 }  // namespace verbench::tools::results

@@ -31,7 +31,7 @@ constexpr std::array subcommands{
     subcommand{"soft", "Run any verbs program on the embedded software RDMA device", tools::soft},
     subcommand{"serve", "Run a persistent server for all benchmarks, one client at a time",
                tools::serve},
-    subcommand{"suite", "Run a suite of tests on a link, and report pass or fail", tools::suite},
+    subcommand{"suite", "Run a suite of tests on a link, and report pass or fail", tools::run_suite},
     subcommand{"compare", "Compare two saved results, and separate regressions from noise",
                tools::compare},
     subcommand{"report", "Convert saved results to HTML, CSV or Markdown", tools::make_report},

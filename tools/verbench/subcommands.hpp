@@ -11,7 +11,7 @@ int info(std::span<char*> arguments);
 int make_report(std::span<char*> arguments);
 int serve(std::span<char*> arguments);
 int soft(std::span<char*> arguments);
-int suite(std::span<char*> arguments);
+int run_suite(std::span<char*> arguments);
 int tune(std::span<char*> arguments);
 
 }  // namespace verbench::tools

@@ -11,20 +11,19 @@
 #include "results/comparison/format.hpp"
 #include "results/comparison/summary.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
 /// Outcomes alone will do only where the older result has nothing else, as with a suite of
 /// commands.
 bool compares_anything(const comparison& found) {
   const bool has_figures = std::ranges::any_of(
-      found.older->tests,
-      [](const results::saved_test& test) { return !test.measurements.empty(); });
+      found.older->tests, [](const saved_test& test) { return !test.measurements.empty(); });
   return std::ranges::any_of(found.tests, [&](const compared_test& test) {
     if (!test.rows.empty()) return true;
     const bool is_command = test.older->program.empty() && test.newer->program.empty();
-    return !has_figures && is_command && test.older->outcome == results::verdict::pass &&
-           test.newer->outcome == results::verdict::pass;
+    return !has_figures && is_command && test.older->outcome == verdict::pass &&
+           test.newer->outcome == verdict::pass;
   });
 }
 
@@ -35,21 +34,21 @@ std::string why_nothing_compares(const comparison& found) {
                        found.older->tests.front().name, found.newer->tests.front().name);
   }
   const compared_test& first = found.tests.front();
-  for (const results::saved_test* side : {first.newer, first.older}) {
-    if (side->outcome != results::verdict::pass)
+  for (const saved_test* side : {first.newer, first.older}) {
+    if (side->outcome != verdict::pass)
       return fmt::format("{} did not pass: {}", side->name, side->reason);
   }
   return "no test has the same figure at the same size in both";
 }
 
-bool is_judged(const comparison& found, results::figure which) {
+bool is_judged(const comparison& found, figure which) {
   return std::ranges::any_of(found.tests, [&](const compared_test& test) {
     return std::ranges::count(test.rows, which, &compared_row::which) != 0;
   });
 }
 
 bool has_stopped_working(const compared_test& test, const comparison& found) {
-  return (test.newly_fails() || test.newly_skipped() || !test.sizes_gone_silent.empty()) &&
+  return (test.newly_fails() || test.newly_skipped() || !test.sizes_lost_figure.empty()) &&
          std::ranges::count(found.regressions, test.newer->name, &regression::test) != 0;
 }
 
@@ -59,41 +58,40 @@ void check_comparable(const comparison& found) {
   if (std::ranges::any_of(
           found.tests, [&](const compared_test& test) { return has_stopped_working(test, found); }))
     return;
-  for (const results::figure which : found.chosen.figures) {
+  for (const figure which : found.chosen.figures) {
     if (is_judged(found, which)) continue;
-    throw_usage(
-        fmt::format("--figure {} is in no row that {} share", results::entry_of(which).key, files),
-        "name another, or leave it out");
+    throw_usage(fmt::format("--figure {} is in no row that {} share", info_of(which).key, files),
+                "name another, or leave it out");
   }
   if (!compares_anything(found))
     throw_usage(fmt::format("{} have nothing to compare: {}", files, why_nothing_compares(found)));
 }
 
 /// perftest's last rule is often lost in a paste, so there it takes a missing row or a failure too.
-bool is_cut_short(const comparison& found) {
+bool is_incomplete(const comparison& found) {
   if (found.newer->finished) return false;
-  if (found.newer->kind != results::origin::perftest || !found.only_older.empty()) return true;
+  if (found.newer->kind != origin::log || !found.only_older.empty()) return true;
   return std::ranges::any_of(found.tests, [](const compared_test& test) {
-    return !test.sizes_only_older.empty() || test.newer->outcome == results::verdict::fail;
+    return !test.sizes_only_older.empty() || test.newer->outcome == verdict::fail;
   });
 }
 
 }  // namespace
 
-findings compare_results(const results::saved_result& older, const results::saved_result& newer,
-                         const criteria& chosen) {
+comparison_outcome compare_results(const saved_result& older, const saved_result& newer,
+                                   const criteria& chosen) {
   if (older.fabric || newer.fabric) return compare_fabrics(older, newer, chosen);
   const comparison found = make_comparison(older, newer, chosen);
   check_comparable(found);
-  findings made{account_of(found), {}, is_cut_short(found), unclear_rows(found)};
+  comparison_outcome made{summary_text(found), {}, is_incomplete(found), unclear_rows(found)};
   for (const regression& each : found.regressions) made.regressed.push_back(each.test);
   return made;
 }
 
-void check_clear(const findings& found, const criteria& chosen) {
+void throw_if_unclear(const comparison_outcome& found, const criteria& chosen) {
   if (found.unclear == 0 || !chosen.fail_unclear) return;
   throw_usage(fmt::format("the comparison is unclear in {}", counted(found.unclear, "row")),
               "run again on a quiet host, with more rounds or longer ones");
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

@@ -12,20 +12,17 @@
 #include "results/comparison/regressions.hpp"
 #include "results/stats/median.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
-using results::figure;
-using results::measurement;
-
 /// The rounds of one size.
-struct both_sides {
+struct size_rounds {
   std::vector<const measurement*> older;
   std::vector<const measurement*> newer;
 };
 
 /// The median disturbance of all rows of each file.
-struct usual_disturbance {
+struct file_disturbance {
   std::optional<double> older;
   std::optional<double> newer;
 };
@@ -56,20 +53,20 @@ std::optional<double> disturbance_of(std::span<const measurement* const> measure
   for (const measurement* round : measured) {
     if (round->disturbance) shares.push_back(*round->disturbance);
   }
-  return results::median_of(std::move(shares));
+  return median_of(std::move(shares));
 }
 
-std::optional<double> disturbance_of(const results::saved_result& whole) {
+std::optional<double> disturbance_of(const saved_result& whole) {
   std::vector<const measurement*> all;
-  for (const results::saved_test& test : whole.tests) {
+  for (const saved_test& test : whole.tests) {
     for (const measurement& each : test.measurements) all.push_back(&each);
   }
   return disturbance_of(all);
 }
 
 /// Those of `wanted` that both sides have.
-std::vector<rounds> shared_figures(const both_sides& sides, std::span<const figure> wanted) {
-  std::vector<rounds> shared;
+std::vector<row_samples> shared_figures(const size_rounds& sides, std::span<const figure> wanted) {
+  std::vector<row_samples> shared;
   for (const figure which : wanted) {
     independent_values older = values_of(which, sides.older);
     independent_values newer = values_of(which, sides.newer);
@@ -80,14 +77,14 @@ std::vector<rounds> shared_figures(const both_sides& sides, std::span<const figu
   return shared;
 }
 
-std::vector<rounds> figures_to_judge(const both_sides& sides, const criteria& chosen) {
+std::vector<row_samples> figures_to_judge(const size_rounds& sides, const criteria& chosen) {
   const test_kind kind =
       (*sides.newer.front())[figure::gbps] ? test_kind::bandwidth : test_kind::latency;
-  const auto applies = [&](figure which) { return results::entry_of(which).belongs_to(kind); };
+  const auto applies = [&](figure which) { return info_of(which).belongs_to(kind); };
   if (std::ranges::any_of(chosen.figures, applies)) return shared_figures(sides, chosen.figures);
   // A timed run of perftest has a mean but no median.
   constexpr std::array headlines{figure::gbps, figure::median_us, figure::mean_us};
-  std::vector<rounds> shared = shared_figures(sides, headlines);
+  std::vector<row_samples> shared = shared_figures(sides, headlines);
   if (shared.size() > 1) shared.resize(1);
   return shared;
 }
@@ -103,9 +100,9 @@ bool none_has_a_figure(std::span<const measurement* const> measured) {
 }
 
 /// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
-void line_up(compared_test& test, const criteria& chosen, const usual_disturbance& usual,
-             std::vector<rounds>& evidence) {
-  std::map<std::uint64_t, both_sides> by_size;
+void match_rows(compared_test& test, const criteria& chosen, const file_disturbance& overall,
+                std::vector<row_samples>& samples) {
+  std::map<std::uint64_t, size_rounds> by_size;
   for (const measurement& each : test.older->measurements)
     by_size[each.size_bytes].older.push_back(&each);
   for (const measurement& each : test.newer->measurements)
@@ -116,23 +113,23 @@ void line_up(compared_test& test, const criteria& chosen, const usual_disturbanc
       continue;
     }
     if (all_have_figures(sides.older) && !all_have_figures(sides.newer))
-      test.sizes_gone_silent.push_back(size);
+      test.sizes_lost_figure.push_back(size);
     // Two rows in which no message fell are not the same: they show nothing.
-    std::vector<rounds> shared;
+    std::vector<row_samples> shared;
     if (!none_has_a_figure(sides.older) && !none_has_a_figure(sides.newer))
       shared = figures_to_judge(sides, chosen);
     if (shared.empty()) test.sizes_without_figure.push_back(size);
-    for (rounds& row : shared) {
+    for (row_samples& row : shared) {
       // A row that kept its core on a busy host still shared its caches and its memory.
-      row.older_disturbance = std::max(disturbance_of(sides.older), usual.older);
-      row.newer_disturbance = std::max(disturbance_of(sides.newer), usual.newer);
+      row.older_disturbance = std::max(disturbance_of(sides.older), overall.older);
+      row.newer_disturbance = std::max(disturbance_of(sides.newer), overall.newer);
       test.rows.push_back({.size_bytes = size,
                            .which = row.which,
                            .single_round = row.older.size() == 1 || row.newer.size() == 1,
                            .one_connection = row.one_connection,
                            .older_disturbance = row.older_disturbance,
                            .newer_disturbance = row.newer_disturbance});
-      evidence.push_back(std::move(row));
+      samples.push_back(std::move(row));
     }
   }
 }
@@ -140,38 +137,38 @@ void line_up(compared_test& test, const criteria& chosen, const usual_disturbanc
 }  // namespace
 
 bool compared_test::newly_fails() const {
-  return older->outcome != results::verdict::fail && newer->outcome == results::verdict::fail;
+  return older->outcome != verdict::fail && newer->outcome == verdict::fail;
 }
 
 bool compared_test::newly_skipped() const {
-  return older->outcome == results::verdict::pass && newer->outcome == results::verdict::skip;
+  return older->outcome == verdict::pass && newer->outcome == verdict::skip;
 }
 
-bool compared_test::excused() const {
-  return newer->outcome == results::verdict::fail && !newer->known_issue.empty();
+bool compared_test::has_known_failure() const {
+  return newer->outcome == verdict::fail && !newer->known_issue.empty();
 }
 
-comparison make_comparison(const results::saved_result& older, const results::saved_result& newer,
+comparison make_comparison(const saved_result& older, const saved_result& newer,
                            const criteria& chosen) {
   comparison made{&older, &newer, chosen};
-  const partners matched = find_partners(older.tests, newer.tests);
-  std::set<const results::saved_test*> continued;
-  const usual_disturbance usual{disturbance_of(older), disturbance_of(newer)};
-  std::vector<rounds> evidence;
-  for (const results::saved_test& test : newer.tests) {
-    if (const auto partner = matched.find(&test); partner != matched.end()) {
-      continued.insert(partner->second);
-      made.tests.push_back({partner->second, &test});
-      line_up(made.tests.back(), chosen, usual, evidence);
+  const test_matches matched = match_tests(older.tests, newer.tests);
+  std::set<const saved_test*> still_present;
+  const file_disturbance overall{disturbance_of(older), disturbance_of(newer)};
+  std::vector<row_samples> samples;
+  for (const saved_test& test : newer.tests) {
+    if (const auto match = matched.find(&test); match != matched.end()) {
+      still_present.insert(match->second);
+      made.tests.push_back({match->second, &test});
+      match_rows(made.tests.back(), chosen, overall, samples);
     } else {
       made.only_newer.push_back(&test);
     }
   }
-  for (const results::saved_test& test : older.tests) {
-    if (!continued.contains(&test)) made.only_older.push_back(&test);
+  for (const saved_test& test : older.tests) {
+    if (!still_present.contains(&test)) made.only_older.push_back(&test);
   }
 
-  const std::vector<change> changes = judge(evidence, chosen.tolerance_percent);
+  const std::vector<change> changes = judge(samples, chosen.tolerance_percent);
   auto next = changes.begin();
   for (compared_test& test : made.tests) {
     for (compared_row& row : test.rows) row.found = *next++;
@@ -180,4 +177,4 @@ comparison make_comparison(const results::saved_result& older, const results::sa
   return made;
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

@@ -10,11 +10,11 @@
 #include "results/model/result.hpp"
 #include "results/stats/change.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 
 struct compared_row {
   std::uint64_t size_bytes = 0;
-  results::figure which{};
+  figure which{};
   bool single_round = false;  ///< On either side, as is the next.
   bool one_connection = false;
   std::optional<double> older_disturbance{};
@@ -23,19 +23,19 @@ struct compared_row {
 };
 
 struct compared_test {
-  const results::saved_test* older = nullptr;
-  const results::saved_test* newer = nullptr;
+  const saved_test* older = nullptr;
+  const saved_test* newer = nullptr;
   std::vector<compared_row> rows{};
   std::vector<std::uint64_t> sizes_only_older{};
   std::vector<std::uint64_t> sizes_only_newer{};
   std::vector<std::uint64_t> sizes_without_figure{};
   /// Every older round had a figure, and a newer one has none.
-  std::vector<std::uint64_t> sizes_gone_silent{};
+  std::vector<std::uint64_t> sizes_lost_figure{};
 
   [[nodiscard]] bool newly_fails() const;
   [[nodiscard]] bool newly_skipped() const;
   /// It fails with a known issue, which covers its figures too.
-  [[nodiscard]] bool excused() const;
+  [[nodiscard]] bool has_known_failure() const;
 };
 
 struct regression {
@@ -45,16 +45,16 @@ struct regression {
 };
 
 struct comparison {
-  const results::saved_result* older = nullptr;
-  const results::saved_result* newer = nullptr;
+  const saved_result* older = nullptr;
+  const saved_result* newer = nullptr;
   criteria chosen;
   std::vector<compared_test> tests{};  ///< In the order of the newer result.
-  std::vector<const results::saved_test*> only_older{};
-  std::vector<const results::saved_test*> only_newer{};
+  std::vector<const saved_test*> only_older{};
+  std::vector<const saved_test*> only_newer{};
   std::vector<regression> regressions{};  ///< At most one for each test.
 };
 
-comparison make_comparison(const results::saved_result& older, const results::saved_result& newer,
+comparison make_comparison(const saved_result& older, const saved_result& newer,
                            const criteria& chosen);
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

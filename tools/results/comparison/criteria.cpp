@@ -10,12 +10,12 @@
 
 #include "results/stats/change.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
-results::figure figure_named(const flag_value& given) {
+figure figure_named(const flag_value& given) {
   std::vector<std::string_view> keys;
-  for (const results::figure_entry& entry : results::all_figures) {
+  for (const figure_info& entry : all_figures) {
     if (entry.key == given.value) return entry.which;
     keys.push_back(entry.key);
   }
@@ -29,11 +29,11 @@ std::vector<flag> criteria_flags(criteria& chosen) {
   return {
       {0, "tolerance", "PERCENT",
        fmt::format("Largest change that never counts ({:g}; one round, {:g} or {:g})",
-                   usual_floor_percent, connection_noise_percent, usual_tolerance_percent),
+                   default_floor_percent, connection_noise_percent, default_tolerance_percent),
        [&chosen](const flag_value& given) { chosen.tolerance_percent = given.real(); }},
       {0, "figure", "NAME", "Judge this, such as p99_us; may be repeated (median_us and gbps)",
        [&chosen](const flag_value& given) {
-         const results::figure which = figure_named(given);
+         const figure which = figure_named(given);
          if (std::ranges::count(chosen.figures, which) == 0) chosen.figures.push_back(which);
        },
        "f"},  // Scripts may have this prefix, from before --fail-unclear.
@@ -44,4 +44,4 @@ std::vector<flag> criteria_flags(criteria& chosen) {
   };
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

@@ -8,22 +8,21 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
-constexpr std::size_t most_tests_named = 3;
+constexpr std::size_t max_tests_named = 3;
 
-std::vector<std::string> differences_between(const results::facts& older,
-                                             const results::facts& newer, const comparison& found) {
+std::vector<std::string> differences_between(const facts& older, const facts& newer,
+                                             const comparison& found) {
   // perftest's banner has few of the JSON's facts, and its silence is no difference.
-  const bool same_format = (found.older->kind == results::origin::perftest) ==
-                           (found.newer->kind == results::origin::perftest);
+  const bool same_format = (found.older->kind == origin::log) == (found.newer->kind == origin::log);
   return fact_differences(older, newer, same_format);
 }
 
 }  // namespace
 
-std::vector<std::string> fact_differences(const results::facts& older, const results::facts& newer,
+std::vector<std::string> fact_differences(const facts& older, const facts& newer,
                                           bool absence_counts) {
   constexpr std::string_view absent = "(none)";
   std::map<std::string_view, std::array<std::string_view, 2>> by_key;
@@ -66,11 +65,11 @@ std::vector<std::string> option_differences(const comparison& found) {
   std::vector<std::string> lines;
   lines.reserve(tests_by_difference.size());
   for (const auto& [difference, names] : tests_by_difference) {
-    lines.push_back(names.size() > most_tests_named
+    lines.push_back(names.size() > max_tests_named
                         ? fmt::format("{}  [ {} tests ]", difference, names.size())
                         : fmt::format("{}  [ {} ]", difference, fmt::join(names, ", ")));
   }
   return lines;
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

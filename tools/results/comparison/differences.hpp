@@ -6,9 +6,9 @@
 
 #include "results/comparison/comparison.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 
-std::vector<std::string> fact_differences(const results::facts& older, const results::facts& newer,
+std::vector<std::string> fact_differences(const facts& older, const facts& newer,
                                           bool absence_counts = true);
 
 std::vector<std::string> environment_differences(const comparison& found);
@@ -16,4 +16,4 @@ std::vector<std::string> environment_differences(const comparison& found);
 /// A difference that several tests share is given once.
 std::vector<std::string> option_differences(const comparison& found);
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

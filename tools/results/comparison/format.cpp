@@ -6,9 +6,9 @@
 
 #include <verbench/error.hpp>
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 
-std::string section(std::string_view title, const remarks& items) {
+std::string section(std::string_view title, const text_lines& items) {
   if (items.empty()) return {};
   std::string text = fmt::format("\n{}:\n", title);
   for (const std::string& item : items) text += "  " + to_printable(item) + '\n';
@@ -19,7 +19,7 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string environment_section(const remarks& differences) {
+std::string environment_section(const text_lines& differences) {
   return differences.empty() ? "\nThe environments are the same, as far as both files tell.\n"
                              : section("The environments differ", differences);
 }
@@ -34,4 +34,4 @@ std::string percent_text(double ratio) {
   return ratio >= 100 ? fmt::format("{:.3g}x", ratio) : fmt::format("{:+.1f}%", (ratio - 1) * 100);
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

@@ -6,18 +6,17 @@
 
 #include <fmt/format.h>
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
-using results::saved_test;
-using identity = std::string (*)(const saved_test&);
+using key_function = std::string (*)(const saved_test&);
 
-constexpr std::array<identity, 4> identities{
+constexpr std::array<key_function, 4> key_functions{
     [](const saved_test& test) { return test.name; },
     [](const saved_test& test) {
       if (test.local.empty()) return std::string();
-      return fmt::format("{} {} {}", test.variant, results::value_of(test.local, "host"),
-                         results::value_of(test.local, "device"));
+      return fmt::format("{} {} {}", test.variant, value_of(test.local, "host"),
+                         value_of(test.local, "device"));
     },
     [](const saved_test& test) { return test.variant; },
     [](const saved_test& test) {
@@ -28,15 +27,15 @@ constexpr std::array<identity, 4> identities{
 /// All that is known of a table without a title.
 std::string kind_of_figures(const saved_test& test) {
   if (test.measurements.empty()) return {};
-  return test.measurements.back()[results::figure::gbps] ? "bandwidth" : "latency";
+  return test.measurements.back()[figure::gbps] ? "bandwidth" : "latency";
 }
 
-std::map<std::string, const saved_test*> singled_out(std::span<const saved_test> tests,
-                                                     identity identify) {
+std::map<std::string, const saved_test*> by_unique_key(std::span<const saved_test> tests,
+                                                       key_function key_of) {
   std::map<std::string, const saved_test*> found;
   std::set<std::string> ambiguous{""};
   for (const saved_test& test : tests) {
-    const auto [place, is_first] = found.try_emplace(identify(test), &test);
+    const auto [place, is_first] = found.try_emplace(key_of(test), &test);
     if (!is_first) ambiguous.insert(place->first);
   }
   for (const std::string& key : ambiguous) found.erase(key);
@@ -45,21 +44,21 @@ std::map<std::string, const saved_test*> singled_out(std::span<const saved_test>
 
 }  // namespace
 
-partners find_partners(std::span<const saved_test> older, std::span<const saved_test> newer) {
-  partners found;
+test_matches match_tests(std::span<const saved_test> older, std::span<const saved_test> newer) {
+  test_matches found;
   std::set<const saved_test*> taken;
-  const auto match_by = [&](identity identify, bool only_untitled) {
-    const auto candidates = singled_out(older, identify);
-    for (const auto& [key, test] : singled_out(newer, identify)) {
+  const auto match_by = [&](key_function key_of, bool only_untitled) {
+    const auto candidates = by_unique_key(older, key_of);
+    for (const auto& [key, test] : by_unique_key(newer, key_of)) {
       const auto candidate = candidates.find(key);
       if (candidate == candidates.end() || found.contains(test)) continue;
       if (only_untitled && !test->program.empty() && !candidate->second->program.empty()) continue;
       if (taken.insert(candidate->second).second) found[test] = candidate->second;
     }
   };
-  for (const identity identify : identities) match_by(identify, false);
+  for (const key_function key_of : key_functions) match_by(key_of, false);
   match_by(kind_of_figures, true);
   return found;
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

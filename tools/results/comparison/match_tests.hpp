@@ -5,14 +5,13 @@
 
 #include "results/model/result.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 
 /// From a newer test to the older one that it continues.
-using partners = std::map<const results::saved_test*, const results::saved_test*>;
+using test_matches = std::map<const saved_test*, const saved_test*>;
 
 /// Matches by name, then by variant, then by program and connection. Each must single out one test
 /// on either side.
-partners find_partners(std::span<const results::saved_test> older,
-                       std::span<const results::saved_test> newer);
+test_matches match_tests(std::span<const saved_test> older, std::span<const saved_test> newer);
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

@@ -5,9 +5,9 @@
 
 #include "results/comparison/comparison.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 
 /// From tests that are matched and rows that are judged.
 std::vector<regression> regressions_in(const comparison& found);
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

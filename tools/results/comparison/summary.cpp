@@ -18,7 +18,7 @@
 #include "results/comparison/table.hpp"
 #include "results/model/fabric.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
 template <class Condition>
@@ -33,52 +33,53 @@ std::size_t rows_where(const comparison& found, Condition holds) {
   return count;
 }
 
-auto judged_as(movement verdict) {
+auto judged_as(change_verdict verdict) {
   return [verdict](const compared_row& row) { return row.found.verdict == verdict; };
 }
 
-std::string outcome_of(const results::saved_test& test) {
-  if (test.outcome == results::verdict::pass) return "PASS";
-  std::string text = test.outcome == results::verdict::fail ? "FAIL" : "SKIP";
+std::string outcome_of(const saved_test& test) {
+  if (test.outcome == verdict::pass) return "PASS";
+  std::string text = test.outcome == verdict::fail ? "FAIL" : "SKIP";
   if (!test.reason.empty()) text += fmt::format(" ({})", test.reason);
   return text;
 }
 
-remarks outcomes(const comparison& found) {
-  remarks said;
+text_lines outcomes(const comparison& found) {
+  text_lines lines;
   for (const compared_test& test : found.tests) {
     const bool unchanged = test.older->outcome == test.newer->outcome;
-    if (unchanged && test.newer->outcome != results::verdict::fail) continue;
-    said.push_back(fmt::format("{}: {} -> {}", test.newer->name, outcome_of(*test.older),
-                               outcome_of(*test.newer)));
-    if (test.excused()) said.back() += ", a known issue: " + test.newer->known_issue;
+    if (unchanged && test.newer->outcome != verdict::fail) continue;
+    lines.push_back(fmt::format("{}: {} -> {}", test.newer->name, outcome_of(*test.older),
+                                outcome_of(*test.newer)));
+    if (test.has_known_failure()) lines.back() += ", a known issue: " + test.newer->known_issue;
   }
-  return said;
+  return lines;
 }
 
-remarks renamings(const comparison& found) {
-  remarks said;
+text_lines renamed_tests(const comparison& found) {
+  text_lines lines;
   for (const compared_test& test : found.tests) {
     if (test.older->name != test.newer->name)
-      said.push_back(fmt::format("{} -> {}", test.older->name, test.newer->name));
+      lines.push_back(fmt::format("{} -> {}", test.older->name, test.newer->name));
   }
-  return said;
+  return lines;
 }
 
 /// Whole tests, and then the `sizes` of those that both sides have.
-remarks uncompared(const std::vector<const results::saved_test*>& tests, const comparison& found,
-                   std::vector<std::uint64_t> compared_test::* sizes) {
-  remarks said;
-  for (const results::saved_test* test : tests)
-    said.push_back(fmt::format("{}: {}", test->name, outcome_of(*test)));
+text_lines uncompared(const std::vector<const saved_test*>& tests, const comparison& found,
+                      std::vector<std::uint64_t> compared_test::* sizes) {
+  text_lines lines;
+  for (const saved_test* test : tests)
+    lines.push_back(fmt::format("{}: {}", test->name, outcome_of(*test)));
   for (const compared_test& test : found.tests) {
     if (!(test.*sizes).empty())
-      said.push_back(fmt::format("{} at {} bytes", test.newer->name, fmt::join(test.*sizes, ", ")));
+      lines.push_back(
+          fmt::format("{} at {} bytes", test.newer->name, fmt::join(test.*sizes, ", ")));
   }
-  return said;
+  return lines;
 }
 
-std::string way_of_judging(const compared_row& row) {
+std::string method_of(const compared_row& row) {
   const double tolerance = row.found.tolerance_percent;
   if (row.found.interval) {
     return fmt::format("by interval: a change must stand out from the noise, and pass {:g}%{}",
@@ -91,22 +92,22 @@ std::string way_of_judging(const compared_row& row) {
                          : "a figure of 0 gives no interval");
 }
 
-remarks method(const comparison& found) {
+text_lines method(const comparison& found) {
   // By the way in which they were judged: how many rows.
-  std::map<std::string, std::size_t> ways;
+  std::map<std::string, std::size_t> methods;
   for (const compared_test& test : found.tests) {
-    for (const compared_row& row : test.rows) ++ways[way_of_judging(row)];
+    for (const compared_row& row : test.rows) ++methods[method_of(row)];
   }
-  remarks said;
-  for (const auto& [way, rows] : ways) said.push_back(counted(rows, "row") + ' ' + way);
+  text_lines lines;
+  for (const auto& [way, rows] : methods) lines.push_back(counted(rows, "row") + ' ' + way);
   const std::size_t unrecorded = rows_where(found, [](const compared_row& row) {
     return !row.older_disturbance || !row.newer_disturbance;
   });
   if (unrecorded != 0) {
-    said.push_back(counted(unrecorded, "row") +
-                   " as if the hosts were quiet: a file does not record its disturbance");
+    lines.push_back(counted(unrecorded, "row") +
+                    " as if the hosts were quiet: a file does not record its disturbance");
   }
-  return said;
+  return lines;
 }
 
 /// The disturbance of the rows that are unclear for that reason, as "up to 3% in OLD and 48% in
@@ -116,7 +117,7 @@ std::string disturbances(const comparison& found) {
   std::optional<double> newer;
   for (const compared_test& test : found.tests) {
     for (const compared_row& row : test.rows) {
-      if (row.found.cause != doubt::disturbance) continue;
+      if (row.found.cause != unclear_cause::disturbance) continue;
       older = std::max(older, row.older_disturbance);
       newer = std::max(newer, row.newer_disturbance);
     }
@@ -127,31 +128,32 @@ std::string disturbances(const comparison& found) {
   return fmt::format("up to {}", fmt::join(sides, " and "));
 }
 
-remarks doubts(const comparison& found) {
-  remarks said;
-  const auto mention = [&](doubt cause, const std::string& why) {
+text_lines unclear_lines(const comparison& found) {
+  text_lines lines;
+  const auto mention = [&](unclear_cause cause, const std::string& why) {
     const std::size_t rows =
         rows_where(found, [&](const compared_row& row) { return row.found.cause == cause; });
-    if (rows != 0) said.push_back(fmt::format("{}: {}", counted(rows, "row"), why));
+    if (rows != 0) lines.push_back(fmt::format("{}: {}", counted(rows, "row"), why));
   };
-  mention(doubt::disturbance,
+  mention(unclear_cause::disturbance,
           fmt::format("a busy host disturbed the run, by {}; run again on a quiet "
                       "host, or on cores that nothing else uses",
                       disturbances(found)));
-  mention(doubt::one_connection,
+  mention(unclear_cause::one_connection,
           "rounds on one connection cannot tell this from the noise between runs; use verbench "
           "suite --repeat 5, which connects anew for each round");
-  mention(doubt::noise, "the rounds differ too much to tell; use more rounds, or longer ones");
-  return said;
+  mention(unclear_cause::noise,
+          "the rounds differ too much to tell; use more rounds, or longer ones");
+  return lines;
 }
 
-remarks regressions(const comparison& found) {
-  remarks said;
+text_lines regressions(const comparison& found) {
+  text_lines lines;
   for (const regression& each : found.regressions)
-    said.push_back(fmt::format("{}: {}", each.test, each.what));
+    lines.push_back(fmt::format("{}: {}", each.test, each.what));
   if (std::ranges::any_of(found.regressions, &regression::is_absence))
-    said.emplace_back("(give --allow-missing if tests or sizes were dropped on purpose)");
-  return said;
+    lines.emplace_back("(give --allow-missing if tests or sizes were dropped on purpose)");
+  return lines;
 }
 
 std::string conclusion(const comparison& found) {
@@ -161,38 +163,38 @@ std::string conclusion(const comparison& found) {
   return fmt::format("\n{} in {}{}. Rows: {} worse, {} improved, {} unclear, {} the same.\n",
                      answer, counted(found.tests.size() + found.only_older.size(), "test"),
                      found.newer->finished ? "" : ", but NEW is unfinished",
-                     rows_where(found, judged_as(movement::worse)),
-                     rows_where(found, judged_as(movement::better)), unclear_rows(found),
-                     rows_where(found, judged_as(movement::same)));
+                     rows_where(found, judged_as(change_verdict::worse)),
+                     rows_where(found, judged_as(change_verdict::better)), unclear_rows(found),
+                     rows_where(found, judged_as(change_verdict::same)));
 }
 
 }  // namespace
 
 std::size_t unclear_rows(const comparison& found) {
-  return rows_where(found, judged_as(movement::unclear));
+  return rows_where(found, judged_as(change_verdict::unclear));
 }
 
-std::string introduce(std::string_view side, const results::saved_result& result) {
+std::string file_heading(std::string_view side, const saved_result& result) {
   std::string about = "a benchmark";
-  if (result.kind == results::origin::suite) about = "suite " + result.suite;
-  if (result.kind == results::origin::perftest) about = result.printed_by + "'s text";
+  if (result.kind == origin::suite) about = "suite " + result.suite;
+  if (result.kind == origin::log) about = result.printed_by + "'s text";
   if (result.fabric)
     about = fmt::format("fabric, {} on {}", result.fabric->test,
                         counted(result.fabric->ranks.size(), "rank"));
   if (!result.started.empty()) about += ", started " + result.started;
   if (result.fabric ? result.fabric->has_software_device()
-                    : results::value_of(result.local, "software") == "true")
+                    : value_of(result.local, "software") == "true")
     about += ", on a software device";
   if (!result.finished) about += ", UNFINISHED";
   return to_printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
 }
 
-std::string account_of(const comparison& found) {
+std::string summary_text(const comparison& found) {
   const std::string table = table_of(found);
-  std::string text = introduce("OLD", *found.older) + introduce("NEW", *found.newer);
+  std::string text = file_heading("OLD", *found.older) + file_heading("NEW", *found.newer);
   text += environment_section(environment_differences(found));
   text += section("The options differ", option_differences(found));
-  text += section("Matched by what they run", renamings(found));
+  text += section("Matched by what they run", renamed_tests(found));
   if (!table.empty()) text += '\n' + table;
   text += section("Judged", method(found));
   text +=
@@ -202,9 +204,9 @@ std::string account_of(const comparison& found) {
   text +=
       section("No figure to compare", uncompared({}, found, &compared_test::sizes_without_figure));
   text += section("Outcomes", outcomes(found));
-  text += section("Unclear", doubts(found));
+  text += section("Unclear", unclear_lines(found));
   text += section("Regressed", regressions(found));
   return text + conclusion(found);
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

@@ -6,14 +6,14 @@
 
 #include "results/comparison/comparison.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 
 std::size_t unclear_rows(const comparison& found);
 
 /// A line that says what one of the files is.
-std::string introduce(std::string_view side, const results::saved_result& result);
+std::string file_heading(std::string_view side, const saved_result& result);
 
 /// All that was found, and how it was judged. It is safe for a terminal.
-std::string account_of(const comparison& found);
+std::string summary_text(const comparison& found);
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

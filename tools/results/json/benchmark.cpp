@@ -7,36 +7,37 @@ namespace verbench::tools::results {
 namespace {
 
 void read_latency(const json_node& latency, measurement& into) {
-  for (const figure_entry& entry : all_figures) {
-    if (entry.tests == found_in::latency) into[entry.which] = latency[entry.key].number_if_any();
+  for (const figure_info& entry : all_figures) {
+    if (entry.tests == figure_scope::latency)
+      into[entry.which] = latency[entry.key].optional_number();
   }
   if (!latency["histogram"]) return;
   latency["histogram"].each([&](const json_node& bucket) {
-    into.histogram.push_back({bucket["us"].number(), bucket["count"].whole_number()});
+    into.histogram.push_back({bucket["us"].number(), bucket["count"].integer()});
   });
 }
 
 void read_bandwidth(const json_node& bandwidth, measurement& into) {
   for (const figure which : {figure::bytes_per_s, figure::messages_per_s,
                              figure::peak_messages_per_s, figure::share_of_line_rate})
-    into[which] = bandwidth[entry_of(which).key].number_if_any();
+    into[which] = bandwidth[info_of(which).key].optional_number();
   if (const auto average = into[figure::bytes_per_s]) into[figure::gbps] = gbps_of(*average);
-  if (const auto peak = bandwidth["peak_bytes_per_s"].number_if_any())
+  if (const auto peak = bandwidth["peak_bytes_per_s"].optional_number())
     into[figure::peak_gbps] = gbps_of(*peak);
 }
 
 /// Losses add up over the directions, and the worst rate is that of the worse direction.
 void read_direction(const json_node& flow, measurement& into) {
-  if (const auto lost = flow["lost"].number_if_any())
+  if (const auto lost = flow["lost"].optional_number())
     into[figure::lost] = into[figure::lost].value_or(0) + *lost;
   const json_node seen = flow[flow["at_sender"] ? "at_sender" : "at_receiver"];
-  if (const auto worst = seen["worst_messages_per_s"].number_if_any()) {
+  if (const auto worst = seen["worst_messages_per_s"].optional_number()) {
     std::optional<double>& so_far = into[figure::worst_messages_per_s];
     so_far = std::min(so_far.value_or(*worst), *worst);
   }
   if (!seen["intervals"] || !into.intervals.empty()) return;
   seen["intervals"].each([&](const json_node& part) {
-    into.intervals.push_back({part["duration_ns"].whole_number(), part["messages"].whole_number()});
+    into.intervals.push_back({part["duration_ns"].integer(), part["messages"].integer()});
   });
 }
 
@@ -48,22 +49,23 @@ double time_lost_ns(const json_node& side) {
   const double waited = side["run_queue_wait_ns"]
                             ? side["run_queue_wait_ns"].number()
                             : side["involuntary_switches"].number() * switch_ns;
-  const double stolen = std::max(side["steal_ns"].number_if_any().value_or(0) - steal_tick_ns, 0.0);
+  const double stolen =
+      std::max(side["steal_ns"].optional_number().value_or(0) - steal_tick_ns, 0.0);
   return waited + stolen;
 }
 
 }  // namespace
 
 measurement read_measurement(const json_node& row, double other_load) {
-  measurement found{row["size_bytes"].whole_number(), row["iterations"].whole_number()};
+  measurement found{row["size_bytes"].integer(), row["iterations"].integer()};
   read_latency(row["latency"], found);
   read_bandwidth(row["bandwidth"], found);
   read_direction(row["from_client"], found);
   read_direction(row["from_server"], found);
-  found[figure::cpu_share] = row["cpu_share"].number_if_any();
+  found[figure::cpu_share] = row["cpu_share"].optional_number();
   const json_node cost = row["cpu_ns_per_message"];
-  found[figure::client_cpu_ns_per_message] = cost["client"].number_if_any();
-  found[figure::server_cpu_ns_per_message] = cost["server"].number_if_any();
+  found[figure::client_cpu_ns_per_message] = cost["client"].optional_number();
+  found[figure::server_cpu_ns_per_message] = cost["server"].optional_number();
   for (const json_node& side : {row["disturbance"]["client"], row["disturbance"]["server"]}) {
     const double elapsed_ns = side ? side["elapsed_ns"].number() : 0;
     if (elapsed_ns == 0) continue;  // It is unknown, or passive.

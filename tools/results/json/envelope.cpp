@@ -31,24 +31,25 @@ Axis named_by(const json_node& word, Axis last) {
   for (int i = 0; i <= static_cast<int>(last); ++i) {
     if (found == name(static_cast<Axis>(i))) return static_cast<Axis>(i);
   }
-  word.refuse_as_not("one that this release knows");
+  word.throw_expected("one that this release knows");
 }
 
 void check_schema(const json_node& document) {
   if (!document["schema"])
     throw_usage("it is JSON, but not a result", "use a benchmark's or a suite's --json");
-  const std::uint64_t schema = document["schema"].whole_number();
+  const std::uint64_t schema = document["schema"].integer();
   if (schema > newest_schema) {
     throw_usage(
         fmt::format("its schema is {}, and this release reads up to {}", schema, newest_schema),
         "use a newer verbench");
   }
-  if (schema == 0) document["schema"].refuse_as_not("a schema");
+  if (schema == 0) document["schema"].throw_expected("a schema");
 }
 
 double line_rate_of(const json_node& document, const facts& options) {
-  const double local = document["local"]["line_rate_gbps"].number_if_any().value_or(0);
-  double rate = std::min(local, document["peer"]["line_rate_gbps"].number_if_any().value_or(local));
+  const double local = document["local"]["line_rate_gbps"].optional_number().value_or(0);
+  double rate =
+      std::min(local, document["peer"]["line_rate_gbps"].optional_number().value_or(local));
   for (const char* doubling : {"bidirectional", "dual_port"}) {
     if (value_of(options, doubling) == "true") rate *= 2;
   }
@@ -64,18 +65,18 @@ saved_test read_run(const json_node& document) {
   test.options = document["options"].members_as_text();
   name_test(test, named_by(variant["test"], test_kind::bandwidth),
             named_by(variant["verb"], verb_kind::write_imm));
-  test.outcome = meaning_of<verdict>(document["status"], {{"ok", verdict::pass},
-                                                          {"failed", verdict::fail},
-                                                          {"missed_limit", verdict::fail},
-                                                          {"unsupported", verdict::skip},
-                                                          {"running", verdict::skip}});
+  test.outcome = parse_choice<verdict>(document["status"], {{"ok", verdict::pass},
+                                                            {"failed", verdict::fail},
+                                                            {"missed_limit", verdict::fail},
+                                                            {"unsupported", verdict::skip},
+                                                            {"running", verdict::skip}});
   if (is_running(document)) test.reason = "it did not finish";
   if (const json_node problem = document["error"]) {
     test.status = problem["exit_code"].exit_status();
     test.reason = problem["cause"].text();
   }
   test.line_rate_gbps = line_rate_of(document, test.options);
-  const double other_load = document["other_load"].number_if_any().value_or(0);
+  const double other_load = document["other_load"].optional_number().value_or(0);
   document["rows"].each([&](const json_node& row) {
     test.measurements.push_back(read_measurement(row, other_load));
   });
@@ -115,7 +116,7 @@ std::string benchmark_in(const json_node& command) {
 std::vector<saved_test> tests_in(const json_node& run) {
   std::vector<saved_test> tests =
       is_of_mpi_tests(run) ? read_mpi_tests(run) : std::vector{read_run(run)};
-  for (saved_test& test : tests) mark_as_of_one_connection(test.measurements);
+  for (saved_test& test : tests) mark_shared_connection(test.measurements);
   return tests;
 }
 
@@ -138,22 +139,22 @@ void read_suite_row(const json_node& row, saved_result& suite) {
   });
   tables.front().name = row["name"].text();
   for (saved_test& test : tables) {
-    test.outcome = meaning_of<verdict>(
+    test.outcome = parse_choice<verdict>(
         row["result"], {{"PASS", verdict::pass}, {"FAIL", verdict::fail}, {"SKIP", verdict::skip}});
     test.status = row["status"].exit_status();
-    test.reason = row["reason"].text_if_any();
-    test.known_issue = row["known_issue"].text_if_any();
+    test.reason = row["reason"].text_or_empty();
+    test.known_issue = row["known_issue"].text_or_empty();
     suite.tests.push_back(std::move(test));
   }
 }
 
 void read_suite(const json_node& document, saved_result& into) {
   into.suite = document["suite"].text();
-  into.finished = meaning_of<bool>(document["status"], {{"ok", true},
-                                                        {"failed", true},
-                                                        {"missed_limit", true},
-                                                        {"running", false},
-                                                        {"interrupted", false}});
+  into.finished = parse_choice<bool>(document["status"], {{"ok", true},
+                                                          {"failed", true},
+                                                          {"missed_limit", true},
+                                                          {"running", false},
+                                                          {"interrupted", false}});
   // Being stopped is recorded as an error too, but says nothing against the link.
   if (into.finished && document["error"]) into.problem = document["error"]["cause"].text();
   std::uint64_t rows = 0;
@@ -163,8 +164,7 @@ void read_suite(const json_node& document, saved_result& into) {
   });
   make_names_unique(into.tests);
   // An error, such as the server's end, can also leave rows untried.
-  if (document["planned_rows"] && rows < document["planned_rows"].whole_number())
-    into.finished = false;
+  if (document["planned_rows"] && rows < document["planned_rows"].integer()) into.finished = false;
 }
 
 /// A run that someone stopped or killed says nothing against the link.
@@ -180,7 +180,7 @@ void read_benchmark(const json_node& document, saved_result& into) {
 origin origin_of(const json_node& document) {
   if (is_of_mpi_tests(document)) return origin::benchmark;
   if (document["kind"]) {
-    return meaning_of<origin>(
+    return parse_choice<origin>(
         document["kind"],
         {{"benchmark", origin::benchmark}, {"suite", origin::suite}, {"fabric", origin::fabric}});
   }
@@ -198,7 +198,7 @@ saved_result read_json_result(std::string_view text) {
   json_node::parse(text, [&](const json_node& document) {
     check_schema(document);
     found.kind = origin_of(document);
-    found.started = document["started"].text_if_any();
+    found.started = document["started"].text_or_empty();
     read_ends(document, found);
     if (found.kind == origin::suite) {
       read_suite(document, found);

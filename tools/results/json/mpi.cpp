@@ -21,7 +21,7 @@ void take_ending(const json_node& document, saved_test& test) {
     return;
   }
   if (status != "failed" && status != "unsupported")
-    document["status"].refuse_as_not("that of a run with a table missing or unfinished");
+    document["status"].throw_expected("that of a run with a table missing or unfinished");
   test.outcome = status == "failed" ? verdict::fail : verdict::skip;
   test.status = document["error"]["exit_code"].exit_status();
   test.reason = document["error"]["cause"].text();
@@ -36,12 +36,14 @@ saved_test named_test(const std::string& program, const std::string& variant) {
 
 }  // namespace
 
-bool is_of_mpi_tests(const json_node& document) { return document["kind"].text_if_any() == "mpi"; }
+bool is_of_mpi_tests(const json_node& document) {
+  return document["kind"].text_or_empty() == "mpi";
+}
 
 std::vector<saved_test> read_mpi_tests(const json_node& document) {
   std::vector<saved_test> tests;
   document["tables"].each([&](const json_node& table) {
-    saved_test test = named_test(table["test"].text(), table["variant"].text_if_any());
+    saved_test test = named_test(table["test"].text(), table["variant"].text_or_empty());
     test.options = table["options"].members_as_text();
     table["rows"].each(
         [&](const json_node& row) { test.measurements.push_back(read_measurement(row)); });
@@ -54,7 +56,7 @@ std::vector<saved_test> read_mpi_tests(const json_node& document) {
       take_ending(document, tests.back());
     });
   }
-  if (tests.empty()) document["tests"].refuse_as_not("a list of at least one test");
+  if (tests.empty()) document["tests"].throw_expected("a list of at least one test");
   make_names_unique(tests);
   return tests;
 }

@@ -13,9 +13,9 @@ namespace {
 
 using json = nlohmann::ordered_json;
 
-constexpr std::size_t most_depth = 32;
+constexpr std::size_t max_depth = 32;
 /// An object that keeps its order finds a key by looking at every one.
-constexpr std::size_t most_keys = 1024;
+constexpr std::size_t max_keys = 1024;
 
 /// Where the string that opens at `quote` closes, or else the end of the text.
 std::size_t end_of_string(std::string_view text, std::size_t quote) {
@@ -25,7 +25,7 @@ std::size_t end_of_string(std::string_view text, std::size_t quote) {
 }
 
 /// Runs ahead of the parser, which has no limits of its own.
-void check_shape(std::string_view text) {
+void check_limits(std::string_view text) {
   std::vector<std::size_t> keys_at_depth;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
@@ -33,46 +33,46 @@ void check_shape(std::string_view text) {
       at = end_of_string(text, at);
     } else if (c == '{' || c == '[') {
       keys_at_depth.push_back(0);
-      if (keys_at_depth.size() > most_depth)
-        throw_usage(fmt::format("it nests deeper than the limit of {} levels", most_depth));
+      if (keys_at_depth.size() > max_depth)
+        throw_usage(fmt::format("it nests deeper than the limit of {} levels", max_depth));
     } else if (keys_at_depth.empty()) {
       continue;
     } else if (c == '}' || c == ']') {
       keys_at_depth.pop_back();
-    } else if (c == ':' && ++keys_at_depth.back() > most_keys) {
-      throw_usage(fmt::format("an object has more than the limit of {} keys", most_keys));
+    } else if (c == ':' && ++keys_at_depth.back() > max_keys) {
+      throw_usage(fmt::format("an object has more than the limit of {} keys", max_keys));
     }
   }
 }
 
 /// Without the library's number for the error, and without the input that it quotes.
-std::string_view complaint_in(const json::exception& problem) {
+std::string_view message_of(const json::exception& problem) {
   std::string_view said = problem.what();
   said.remove_prefix(said.find(' ') + 1);
   return said.substr(0, said.find("; last read")).substr(0, 200);
 }
 
 json parse_document(std::string_view text) {
-  check_shape(text);
+  check_limits(text);
   try {
     return json::parse(text);
   } catch (const json::exception& problem) {
     const auto* syntax = dynamic_cast<const json::parse_error*>(&problem);
     if (syntax != nullptr && syntax->byte > text.size())
       throw_usage("it is truncated: its JSON stops short of the end");
-    throw_usage(fmt::format("it is not valid JSON: {}", complaint_in(problem)));
+    throw_usage(fmt::format("it is not valid JSON: {}", message_of(problem)));
   }
 }
 
-std::string scalar_as_text(const json& value) {
+std::string scalar_text(const json& value) {
   if (value.is_string()) return value.get<std::string>();
   return value.is_number_float() ? fmt::format("{:g}", value.get<double>()) : value.dump();
 }
 
 std::string as_text(const json& value) {
-  if (!value.is_array()) return scalar_as_text(value);
+  if (!value.is_array()) return scalar_text(value);
   std::string list;
-  for (const json& item : value) list += (list.empty() ? "" : ", ") + scalar_as_text(item);
+  for (const json& item : value) list += (list.empty() ? "" : ", ") + scalar_text(item);
   return list;
 }
 
@@ -89,58 +89,58 @@ json_node json_node::operator[](std::string_view key) const {
   std::string path = path_.empty() ? path_ : path_ + '.';
   path += key;
   if (!*this) return {nullptr, std::move(path)};
-  if (!value_->is_object()) refuse_as_not("an object");
+  if (!value_->is_object()) throw_expected("an object");
   const auto found = value_->find(std::string(key));
   return {found == value_->end() ? nullptr : &*found, std::move(path)};
 }
 
 void json_node::each(const visitor& visit) const {
-  if (!*this || !value_->is_array()) refuse_as_not("an array");
+  if (!*this || !value_->is_array()) throw_expected("an array");
   std::size_t index = 0;
   for (const json& item : *value_) visit({&item, fmt::format("{}[{}]", path_, index++)});
 }
 
 std::size_t json_node::size() const {
-  if (!*this || !value_->is_array()) refuse_as_not("an array");
+  if (!*this || !value_->is_array()) throw_expected("an array");
   return value_->size();
 }
 
 double json_node::number() const {
   if (!*this || !value_->is_number() || value_->get<double>() < 0)
-    refuse_as_not("a number from 0 up");
+    throw_expected("a number from 0 up");
   return value_->get<double>();
 }
 
-std::uint64_t json_node::whole_number() const {
-  if (!*this || !value_->is_number_unsigned()) refuse_as_not("a whole number from 0 up");
+std::uint64_t json_node::integer() const {
+  if (!*this || !value_->is_number_unsigned()) throw_expected("a whole number from 0 up");
   return value_->get<std::uint64_t>();
 }
 
 int json_node::exit_status() const {
-  if (whole_number() > 255) refuse_as_not("an exit status");
-  return static_cast<int>(whole_number());
+  if (integer() > 255) throw_expected("an exit status");
+  return static_cast<int>(integer());
 }
 
-bool json_node::truth() const {
-  if (!*this || !value_->is_boolean()) refuse_as_not("true or false");
+bool json_node::boolean() const {
+  if (!*this || !value_->is_boolean()) throw_expected("true or false");
   return value_->get<bool>();
 }
 
 std::string json_node::text() const {
-  if (!*this || !value_->is_string()) refuse_as_not("text");
+  if (!*this || !value_->is_string()) throw_expected("text");
   return value_->get<std::string>();
 }
 
-std::optional<double> json_node::number_if_any() const {
+std::optional<double> json_node::optional_number() const {
   return *this ? std::optional(number()) : std::nullopt;
 }
 
-std::string json_node::text_if_any() const { return *this ? text() : std::string(); }
+std::string json_node::text_or_empty() const { return *this ? text() : std::string(); }
 
 facts json_node::members_as_text() const {
   facts found;
   if (!*this) return found;
-  if (!value_->is_object()) refuse_as_not("an object");
+  if (!value_->is_object()) throw_expected("an object");
   for (const auto& [key, value] : value_->get_ref<const json::object_t&>()) {
     if (value.is_null() || value.is_object()) continue;
     if (std::string shown = as_text(value); !shown.empty())
@@ -149,7 +149,7 @@ facts json_node::members_as_text() const {
   return found;
 }
 
-void json_node::refuse_as_not(std::string_view expected) const {
+void json_node::throw_expected(std::string_view expected) const {
   if (value_ == nullptr) throw_usage(path_ + " is missing");
   const std::string found =
       value_->is_structured() ? fmt::format("an {}", value_->type_name()) : value_->dump();

@@ -34,16 +34,16 @@ class json_node {
 
   /// From 0 up, as every figure is.
   [[nodiscard]] double number() const;
-  [[nodiscard]] std::uint64_t whole_number() const;
+  [[nodiscard]] std::uint64_t integer() const;
   [[nodiscard]] int exit_status() const;
-  [[nodiscard]] bool truth() const;
+  [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] std::optional<double> number_if_any() const;
-  [[nodiscard]] std::string text_if_any() const;
+  [[nodiscard]] std::optional<double> optional_number() const;
+  [[nodiscard]] std::string text_or_empty() const;
   /// An object's members, but for those that are null or objects themselves.
   [[nodiscard]] facts members_as_text() const;
 
-  [[noreturn]] void refuse_as_not(std::string_view expected) const;
+  [[noreturn]] void throw_expected(std::string_view expected) const;
 
  private:
   json_node(const nlohmann::ordered_json* value, std::string path)
@@ -53,16 +53,16 @@ class json_node {
   std::string path_;
 };
 
-template <class Meaning>
-Meaning meaning_of(const json_node& word,
-                   std::initializer_list<std::pair<std::string_view, Meaning>> vocabulary) {
+template <class Value>
+Value parse_choice(const json_node& word,
+                   std::initializer_list<std::pair<std::string_view, Value>> choices) {
   const std::string found = word.text();
   std::string known;
-  for (const auto& [spelling, meaning] : vocabulary) {
-    if (found == spelling) return meaning;
+  for (const auto& [spelling, value] : choices) {
+    if (found == spelling) return value;
     known.append(known.empty() ? "" : ", ").append(spelling);
   }
-  word.refuse_as_not("one of " + known);
+  word.throw_expected("one of " + known);
 }
 
 }  // namespace verbench::tools::results

@@ -12,7 +12,7 @@
 
 #include "bench/json_file.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::results {
 namespace {
 
 using json = nlohmann::ordered_json;
@@ -30,7 +30,7 @@ std::string with_list(std::string object, std::string_view key,
                      fmt::join(items, fmt::format(",{}", indent)));
 }
 
-std::string row_as_json(const entry& row) {
+std::string row_as_json(const row_result& row) {
   const auto text_or_null = [](const std::string& text) {
     return text.empty() ? json() : json(text);
   };
@@ -45,10 +45,10 @@ std::string row_as_json(const entry& row) {
   return with_list(dumped(head), "runs", row.runs, "");
 }
 
-std::string_view status_of(const ledger& so_far) {
-  if (so_far.progress == ledger::state::running) return "running";
-  if (so_far.progress == ledger::state::interrupted) return "interrupted";
-  return status_after(so_far.problem ? &*so_far.problem : nullptr);
+std::string_view status_of(const suite_result& suite) {
+  if (suite.progress == suite_result::state::running) return "running";
+  if (suite.progress == suite_result::state::interrupted) return "interrupted";
+  return status_after(suite.problem ? &*suite.problem : nullptr);
 }
 
 bool take_port_from(const json& used, host& end) {
@@ -76,28 +76,28 @@ bool take_port_from(const json& used, host& end) {
 
 }  // namespace
 
-bool take_ends_from(const std::string& run, ledger& so_far) {
+bool update_ports(const std::string& run, suite_result& suite) {
   const json parsed = json::parse(run);
-  const bool local_differs = take_port_from(parsed.at("local"), so_far.local);
-  const bool peer_differs = so_far.peer && take_port_from(parsed.at("peer"), *so_far.peer);
+  const bool local_differs = take_port_from(parsed.at("local"), suite.local);
+  const bool peer_differs = suite.peer && take_port_from(parsed.at("peer"), *suite.peer);
   return local_differs || peer_differs;
 }
 
-std::string as_json(const ledger& so_far) {
+std::string as_json(const suite_result& suite) {
   const json head{{"schema", 1},
                   {"kind", "suite"},
                   {"verbench", version},
-                  {"suite", so_far.suite},
+                  {"suite", suite.suite},
                   {"started", start_of_process()},
-                  {"status", status_of(so_far)},
-                  {"error", error_as_json(so_far.problem ? &*so_far.problem : nullptr)},
-                  {"planned_rows", so_far.planned_rows},
-                  {"rounds", so_far.rounds},
-                  {"local", host_as_json(so_far.local)},
-                  {"peer", host_as_json(so_far.peer.value_or(host{}))}};
+                  {"status", status_of(suite)},
+                  {"error", error_as_json(suite.problem ? &*suite.problem : nullptr)},
+                  {"planned_rows", suite.planned_rows},
+                  {"rounds", suite.rounds},
+                  {"local", host_as_json(suite.local)},
+                  {"peer", host_as_json(suite.peer.value_or(host{}))}};
   std::vector<std::string> rows;
-  rows.reserve(so_far.rows.size());
-  for (const entry& row : so_far.rows) rows.push_back(row_as_json(row));
+  rows.reserve(suite.rows.size());
+  for (const row_result& row : suite.rows) rows.push_back(row_as_json(row));
   return with_list(dumped(head, 2), "rows", rows, "\n  ") + '\n';
 }
 
@@ -106,8 +106,8 @@ std::string compacted(std::string_view text) {
   return parsed.is_discarded() ? "" : dumped(parsed);
 }
 
-results::facts facts_of(const host& end) {
-  results::facts found;
+facts facts_of(const host& end) {
+  facts found;
   const json described = host_as_json(end);
   for (const auto& [key, value] : described.items()) {
     if (value.is_string()) found.emplace_back(key, value.get<std::string>());
@@ -115,4 +115,4 @@ results::facts facts_of(const host& end) {
   return found;
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::results

@@ -37,7 +37,7 @@ bool saved_fabric::has_software_device() const {
       ranks, [](const saved_rank& rank) { return value_of(rank.about, "software") == "true"; });
 }
 
-pair_spread::pair_spread(const saved_fabric& fabric) {
+pair_distribution::pair_distribution(const saved_fabric& fabric) {
   for (const saved_pair& pair : fabric.pairs) {
     if (pair.probe) continue;
     if (const auto value = fabric.figure_of(pair)) {
@@ -50,7 +50,7 @@ pair_spread::pair_spread(const saved_fabric& fabric) {
   if (!fabric.more_is_better()) std::ranges::reverse(worst_first_);
 }
 
-std::optional<double> pair_spread::at(double share) const {
+std::optional<double> pair_distribution::at(double share) const {
   if (worst_first_.empty()) return std::nullopt;
   const double place = share * static_cast<double>(worst_first_.size() - 1);
   return std::lerp(worst_first_[static_cast<std::size_t>(place)],

@@ -13,8 +13,8 @@
 
 namespace verbench::tools::results {
 
-inline constexpr std::size_t most_ranks = 65'536;
-inline constexpr std::size_t most_pairs = 4'200'000;
+inline constexpr std::size_t max_ranks = 65'536;
+inline constexpr std::size_t max_pairs = 4'200'000;
 
 /// The launcher's number for a process, which may be another in the next run.
 using rank_number = std::uint32_t;
@@ -28,10 +28,10 @@ struct saved_rank {
   [[nodiscard]] std::string place() const;
 };
 
-enum class culprit : std::uint8_t { host, link, direction };
+enum class outlier_kind : std::uint8_t { host, link, direction };
 
 struct saved_outlier {
-  culprit kind = culprit::host;
+  outlier_kind kind = outlier_kind::host;
   std::vector<rank_number> ranks;  ///< Of a link or a direction, the two ends.
   bool failed = false;
   std::string text;
@@ -47,10 +47,10 @@ struct saved_pair {
   bool probe = false;             ///< No part of the pattern, and so of no spread or comparison.
 };
 
-enum class ending : std::uint8_t { ok, failed, missed_limit, unsupported, unfinished };
+enum class run_status : std::uint8_t { ok, failed, missed_limit, unsupported, unfinished };
 
 struct saved_fabric {
-  ending status = ending::ok;
+  run_status status = run_status::ok;
   std::string test;
   std::string pattern;
   std::string mpi;
@@ -64,7 +64,7 @@ struct saved_fabric {
   std::vector<saved_outlier> outliers;
   std::vector<saved_pair> pairs;
 
-  [[nodiscard]] bool more_is_better() const { return entry_of(which).more_is_better; }
+  [[nodiscard]] bool more_is_better() const { return info_of(which).more_is_better; }
   [[nodiscard]] bool is_worse(double one, double other) const {
     return more_is_better() ? one < other : one > other;
   }
@@ -82,20 +82,20 @@ struct saved_fabric {
 };
 
 /// How the figures of a pattern's pairs lie.
-class pair_spread {
+class pair_distribution {
  public:
-  explicit pair_spread(const saved_fabric& fabric);
+  explicit pair_distribution(const saved_fabric& fabric);
 
   [[nodiscard]] std::size_t pairs() const { return worst_first_.size() + failed_; }
   [[nodiscard]] std::size_t failed() const { return failed_; }
   /// The figure at `share` of the way from the worst pair to the best. Empty if no pair ran.
   [[nodiscard]] std::optional<double> at(double share) const;
 
-  struct landmark {
+  struct quantile {
     std::string_view name;
     double share;
   };
-  static constexpr auto landmarks = std::to_array<landmark>({{"Worst", 0},
+  static constexpr auto quantiles = std::to_array<quantile>({{"Worst", 0},
                                                              {"Worst 1%", 0.01},
                                                              {"Worst 25%", 0.25},
                                                              {"Median", 0.5},

@@ -32,45 +32,46 @@ enum class figure : std::uint8_t {
   server_cpu_ns_per_message,
 };
 
-enum class found_in : std::uint8_t { latency, bandwidth, both };
+enum class figure_scope : std::uint8_t { latency, bandwidth, both };
 
-struct figure_entry {
+struct figure_info {
   figure which;
   std::string_view key;  ///< In suite files, flags and CSV.
-  found_in tests;
+  figure_scope tests;
   bool more_is_better;
 
   [[nodiscard]] constexpr bool belongs_to(test_kind test) const {
-    return tests == found_in::both || (tests == found_in::latency) == (test == test_kind::latency);
+    return tests == figure_scope::both ||
+           (tests == figure_scope::latency) == (test == test_kind::latency);
   }
 };
 
 /// In the order of `figure`.
-inline constexpr auto all_figures = std::to_array<figure_entry>({
-    {figure::min_us, "min_us", found_in::latency, false},
-    {figure::median_us, "median_us", found_in::latency, false},
-    {figure::mean_us, "mean_us", found_in::latency, false},
-    {figure::p99_us, "p99_us", found_in::latency, false},
-    {figure::p99_9_us, "p99_9_us", found_in::latency, false},
-    {figure::max_us, "max_us", found_in::latency, false},
-    {figure::stdev_us, "stdev_us", found_in::latency, false},
-    {figure::round_trips_per_s, "round_trips_per_s", found_in::latency, true},
-    {figure::gbps, "gbps", found_in::bandwidth, true},
-    {figure::peak_gbps, "peak_gbps", found_in::bandwidth, true},
-    {figure::bytes_per_s, "bytes_per_s", found_in::bandwidth, true},
-    {figure::messages_per_s, "messages_per_s", found_in::bandwidth, true},
-    {figure::peak_messages_per_s, "peak_messages_per_s", found_in::bandwidth, true},
-    {figure::worst_messages_per_s, "worst_messages_per_s", found_in::bandwidth, true},
-    {figure::share_of_line_rate, "share_of_line_rate", found_in::bandwidth, true},
-    {figure::lost, "lost", found_in::both, false},
-    {figure::cpu_share, "cpu_share", found_in::both, false},
-    {figure::client_cpu_ns_per_message, "client_cpu_ns_per_message", found_in::both, false},
-    {figure::server_cpu_ns_per_message, "server_cpu_ns_per_message", found_in::both, false},
+inline constexpr auto all_figures = std::to_array<figure_info>({
+    {figure::min_us, "min_us", figure_scope::latency, false},
+    {figure::median_us, "median_us", figure_scope::latency, false},
+    {figure::mean_us, "mean_us", figure_scope::latency, false},
+    {figure::p99_us, "p99_us", figure_scope::latency, false},
+    {figure::p99_9_us, "p99_9_us", figure_scope::latency, false},
+    {figure::max_us, "max_us", figure_scope::latency, false},
+    {figure::stdev_us, "stdev_us", figure_scope::latency, false},
+    {figure::round_trips_per_s, "round_trips_per_s", figure_scope::latency, true},
+    {figure::gbps, "gbps", figure_scope::bandwidth, true},
+    {figure::peak_gbps, "peak_gbps", figure_scope::bandwidth, true},
+    {figure::bytes_per_s, "bytes_per_s", figure_scope::bandwidth, true},
+    {figure::messages_per_s, "messages_per_s", figure_scope::bandwidth, true},
+    {figure::peak_messages_per_s, "peak_messages_per_s", figure_scope::bandwidth, true},
+    {figure::worst_messages_per_s, "worst_messages_per_s", figure_scope::bandwidth, true},
+    {figure::share_of_line_rate, "share_of_line_rate", figure_scope::bandwidth, true},
+    {figure::lost, "lost", figure_scope::both, false},
+    {figure::cpu_share, "cpu_share", figure_scope::both, false},
+    {figure::client_cpu_ns_per_message, "client_cpu_ns_per_message", figure_scope::both, false},
+    {figure::server_cpu_ns_per_message, "server_cpu_ns_per_message", figure_scope::both, false},
 });
 
 inline constexpr std::size_t figure_count = all_figures.size();
 
-constexpr const figure_entry& entry_of(figure which) {
+constexpr const figure_info& info_of(figure which) {
   return all_figures.at(static_cast<std::size_t>(which));
 }
 

@@ -57,7 +57,7 @@ struct measurement {
   }
 };
 
-inline void mark_as_of_one_connection(std::vector<measurement>& rows) {
+inline void mark_shared_connection(std::vector<measurement>& rows) {
   std::set<std::uint64_t> sizes;
   for (measurement& row : rows) row.shares_connection = !sizes.insert(row.size_bytes).second;
 }
@@ -81,7 +81,7 @@ struct saved_test {
 };
 
 /// `perftest` stands for all saved output, OSU's and IMB's too.
-enum class origin : std::uint8_t { benchmark, suite, perftest, fabric };
+enum class origin : std::uint8_t { benchmark, suite, log, fabric };
 
 struct saved_fabric;
 

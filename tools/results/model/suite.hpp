@@ -15,14 +15,14 @@
 #include "results/model/result.hpp"
 #include "suite/plan.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::results {
 
-inline constexpr int timed_out = 124;
-inline constexpr int not_found = 127;
-inline constexpr int skipped = static_cast<int>(failure::unsupported);
+inline constexpr int exit_timed_out = 124;
+inline constexpr int exit_not_found = 127;
+inline constexpr int exit_skipped = static_cast<int>(failure::unsupported);
 
 /// A row, over its rounds so far. The first round that does not pass is its last.
-struct entry {
+struct row_result {
   std::string name;
   row_kind kind = row_kind::command;
   std::vector<std::string> command;
@@ -34,7 +34,7 @@ struct entry {
   std::vector<std::string> runs{};  ///< A benchmark's JSON for each round, on one line.
   std::uint32_t rounds = 0;         ///< That have ended.
 
-  [[nodiscard]] bool failed() const { return status != 0 && status != skipped; }
+  [[nodiscard]] bool failed() const { return status != 0 && status != exit_skipped; }
   [[nodiscard]] bool fails_the_suite() const { return failed() && known_issue.empty(); }
   /// Another program may mean anything by the same code.
   [[nodiscard]] bool missed_a_limit() const {
@@ -46,7 +46,7 @@ struct entry {
   }
 };
 
-struct ledger {
+struct suite_result {
   enum class state : std::uint8_t { running, interrupted, over };
 
   std::string suite;
@@ -54,34 +54,34 @@ struct ledger {
   std::uint32_t rounds = 1;
   host local;
   std::optional<host> peer;
-  std::vector<entry> rows;
+  std::vector<row_result> rows;
   state progress = state::running;
   std::optional<error> problem;  ///< Why the suite exits as it does, if not with 0.
   std::size_t unclear_rows = 0;  ///< Of the comparison with the baseline.
 
   /// A look at the port is a test only in a suite that has nothing else.
   [[nodiscard]] bool tested_nothing() const {
-    const bool only_looks = std::ranges::all_of(
-        rows, [](const entry& row) { return row.kind == row_kind::port_check; });
-    return std::ranges::all_of(rows, [&](const entry& row) {
-      return row.status == skipped || row.status == not_found ||
-             (row.kind == row_kind::port_check && !only_looks);
+    const bool only_port_checks = std::ranges::all_of(
+        rows, [](const row_result& row) { return row.kind == row_kind::port_check; });
+    return std::ranges::all_of(rows, [&](const row_result& row) {
+      return row.status == exit_skipped || row.status == exit_not_found ||
+             (row.kind == row_kind::port_check && !only_port_checks);
     });
   }
 };
 
 /// Among several ports, only a run can tell which two reach each other. Returns whether those that
 /// `run` used are others than the ledger had.
-bool take_ends_from(const std::string& run, ledger& so_far);
+bool update_ports(const std::string& run, suite_result& suite);
 
 /// Its layout is in docs/results.md.
-std::string as_json(const ledger& so_far);
-std::string as_junit(const ledger& so_far);
+std::string as_json(const suite_result& suite);
+std::string as_junit(const suite_result& suite);
 
 /// JSON without its white space. Empty if `text` is not JSON.
 std::string compacted(std::string_view text);
 
 /// By their keys in the JSON.
-results::facts facts_of(const host& end);
+facts facts_of(const host& end);
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::results

@@ -11,11 +11,11 @@ namespace verbench::tools {
 namespace {
 
 /// The 97.5th percentile of Student's t, to within 0.002.
-double student_t(std::size_t freedom) {
+double student_t(std::size_t degrees_of_freedom) {
   constexpr std::array table{12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365};
-  if (freedom <= table.size()) return table.at(freedom - 1);
+  if (degrees_of_freedom <= table.size()) return table.at(degrees_of_freedom - 1);
   // The Cornish-Fisher expansion about the normal percentile.
-  const auto n = static_cast<double>(freedom);
+  const auto n = static_cast<double>(degrees_of_freedom);
   return 1.95996 + (2.37227 / n) + (2.82250 / (n * n)) + (2.55585 / (n * n * n));
 }
 
@@ -27,8 +27,9 @@ confidence_interval interval_of_mean(std::span<const double> samples) {
   const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
   double squares = 0;
   for (const double sample : samples) squares += (sample - mean) * (sample - mean);
-  const double reach = student_t(samples.size() - 1) * std::sqrt(squares / (count - 1) / count);
-  return {mean, mean - reach, mean + reach};
+  const double half_width =
+      student_t(samples.size() - 1) * std::sqrt(squares / (count - 1) / count);
+  return {mean, mean - half_width, mean + half_width};
 }
 
 confidence_interval interval_of_ratio(std::span<const double> before,

@@ -8,36 +8,36 @@
 #include <numbers>
 #include <utility>
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
 /// The true deviations that are considered, evenly spaced in the logarithm: 0.1% to 1,000%.
-constexpr double least_deviation = 0.001;
+constexpr double min_deviation = 0.001;
 constexpr double level_step = 0.125;
 constexpr std::size_t level_count = 75;
 using by_level = std::array<double, level_count>;
 
 /// Rows whose deviations are this close form a cohort, so the fit does not grow with the rows.
-constexpr double cohort_step = 0.1;
+constexpr double bin_step = 0.1;
 /// Enough to find the levels that the rows call for. Further passes fit chance.
 constexpr int fitting_passes = 12;
 
-struct cohort {
+struct noise_bin {
   by_level likelihood{};
   double rows = 0;
-  double reach = 0;
+  double half_width = 0;
 };
 
 /// By degrees of freedom, and by the logarithm of the deviation in steps.
-using cohorts = std::map<std::pair<std::size_t, std::int64_t>, cohort>;
+using noise_bins = std::map<std::pair<std::size_t, std::int64_t>, noise_bin>;
 
 double deviation_at(std::size_t level) {
-  return least_deviation * std::exp(level_step * static_cast<double>(level));
+  return min_deviation * std::exp(level_step * static_cast<double>(level));
 }
 
 /// Made-up rows at every level, since a row may be like no other. A few rows can agree by chance,
 /// so they get more. The numbers come from simulation.
-double doubt_among(std::size_t rows) {
+double prior_weight_for(std::size_t rows) {
   return (0.5 + (8 / static_cast<double>(rows))) / level_count;
 }
 
@@ -49,50 +49,51 @@ by_level scaled_to(double total, by_level weights) {
 }
 
 /// Keeps the smallest chances above 0, so that they still have logarithms.
-by_level chances_from(by_level logarithms) {
+by_level probabilities_from(by_level logarithms) {
   const double greatest = std::ranges::max(logarithms);
   for (double& each : logarithms) each = std::exp(std::max(each - greatest, -100.0));
   return scaled_to(1, logarithms);
 }
 
 /// A sample's variance follows chi-squared.
-by_level likelihood_of(const scatter& row) {
+by_level likelihood_of(const pooled_stddev& row) {
   by_level logarithms{};
   for (std::size_t i = 0; i < level_count; ++i) {
     const double ratio = row.deviation / deviation_at(i);
-    logarithms[i] = static_cast<double>(row.freedom) * (std::log(ratio) - (ratio * ratio / 2));
+    logarithms[i] =
+        static_cast<double>(row.degrees_of_freedom) * (std::log(ratio) - (ratio * ratio / 2));
   }
-  return chances_from(logarithms);
+  return probabilities_from(logarithms);
 }
 
-by_level posterior_of(const cohort& alike, by_level prior) {
-  for (std::size_t i = 0; i < level_count; ++i) prior[i] *= alike.likelihood[i];
+by_level posterior_of(const noise_bin& bin, by_level prior) {
+  for (std::size_t i = 0; i < level_count; ++i) prior[i] *= bin.likelihood[i];
   return scaled_to(1, prior);
 }
 
 /// How many rows are at each level if they all have the same noise.
-by_level even_population(const cohorts& all, double doubt) {
+by_level initial_population(const noise_bins& all, double prior_weight) {
   by_level logarithms{};
   double rows = 0;
-  for (const auto& [key, alike] : all) {
-    rows += alike.rows;
+  for (const auto& [key, bin] : all) {
+    rows += bin.rows;
     for (std::size_t i = 0; i < level_count; ++i)
-      logarithms[i] += alike.rows * std::log(alike.likelihood[i]);
+      logarithms[i] += bin.rows * std::log(bin.likelihood[i]);
   }
-  by_level population = scaled_to(rows, chances_from(logarithms));
-  for (double& count : population) count += doubt;
+  by_level population = scaled_to(rows, probabilities_from(logarithms));
+  for (double& count : population) count += prior_weight;
   return population;
 }
 
 /// Moves rows to the levels that explain them, by expectation and maximisation.
-by_level fitted_population(const cohorts& all, double doubt) {
-  by_level population = even_population(all, doubt);
+by_level fitted_population(const noise_bins& all, double prior_weight) {
+  by_level population = initial_population(all, prior_weight);
   for (int pass = 0; pass < fitting_passes; ++pass) {
     by_level next{};
-    next.fill(doubt);
-    for (const auto& [key, alike] : all) {
-      const by_level chances = posterior_of(alike, population);
-      for (std::size_t i = 0; i < level_count; ++i) next[i] += alike.rows * chances[i];
+    next.fill(prior_weight);
+    for (const auto& [key, bin] : all) {
+      const by_level probabilities = posterior_of(bin, population);
+      for (std::size_t i = 0; i < level_count; ++i) next[i] += bin.rows * probabilities[i];
     }
     population = next;
   }
@@ -100,23 +101,23 @@ by_level fitted_population(const cohorts& all, double doubt) {
 }
 
 /// A row is no evidence for its own prior.
-by_level without_one_of(const cohort& alike, by_level population, double doubt) {
-  const by_level own = posterior_of(alike, population);
+by_level leave_one_out(const noise_bin& bin, by_level population, double prior_weight) {
+  const by_level own = posterior_of(bin, population);
   for (std::size_t i = 0; i < level_count; ++i)
-    population[i] = std::max(population[i] - own[i], doubt);
+    population[i] = std::max(population[i] - own[i], prior_weight);
   return population;
 }
 
 /// A quantile of a mixture of normal distributions, by bisection.
-double reach_at(const by_level& chances, double risk) {
-  double low = least_deviation;
+double half_width_at(const by_level& probabilities, double risk) {
+  double low = min_deviation;
   double high = 10 * deviation_at(level_count);
   while (high > low * 1.002) {
     const double middle = std::sqrt(low * high);
     double beyond = 0;
     for (std::size_t i = 0; i < level_count; ++i) {
-      if (chances[i] < risk * 1e-5) continue;
-      beyond += chances[i] * std::erfc(middle / deviation_at(i) / std::numbers::sqrt2);
+      if (probabilities[i] < risk * 1e-5) continue;
+      beyond += probabilities[i] * std::erfc(middle / deviation_at(i) / std::numbers::sqrt2);
     }
     (beyond > risk ? low : high) = middle;
   }
@@ -125,28 +126,28 @@ double reach_at(const by_level& chances, double risk) {
 
 }  // namespace
 
-std::vector<double> reaches_of(std::span<const scatter> rows, double risk) {
-  cohorts all;
-  std::vector<const cohort*> cohort_of_row;
-  for (const scatter& row : rows) {
-    const double steps =
-        std::round(std::log(std::max(row.deviation, least_deviation)) / cohort_step);
-    cohort& alike = all[{row.freedom, static_cast<std::int64_t>(steps)}];
-    if (alike.rows == 0)
-      alike.likelihood = likelihood_of({std::exp(steps * cohort_step), row.freedom});
-    ++alike.rows;
-    cohort_of_row.push_back(&alike);
+std::vector<double> half_widths_of(std::span<const pooled_stddev> rows, double risk) {
+  noise_bins all;
+  std::vector<const noise_bin*> bin_of_row;
+  for (const pooled_stddev& row : rows) {
+    const double steps = std::round(std::log(std::max(row.deviation, min_deviation)) / bin_step);
+    noise_bin& bin = all[{row.degrees_of_freedom, static_cast<std::int64_t>(steps)}];
+    if (bin.rows == 0)
+      bin.likelihood = likelihood_of({std::exp(steps * bin_step), row.degrees_of_freedom});
+    ++bin.rows;
+    bin_of_row.push_back(&bin);
   }
 
-  const double doubt = doubt_among(rows.size());
-  const by_level population = fitted_population(all, doubt);
-  for (auto& [key, alike] : all)
-    alike.reach = reach_at(posterior_of(alike, without_one_of(alike, population, doubt)), risk);
+  const double prior_weight = prior_weight_for(rows.size());
+  const by_level population = fitted_population(all, prior_weight);
+  for (auto& [key, bin] : all)
+    bin.half_width =
+        half_width_at(posterior_of(bin, leave_one_out(bin, population, prior_weight)), risk);
 
-  std::vector<double> reaches;
-  reaches.reserve(rows.size());
-  for (const cohort* alike : cohort_of_row) reaches.push_back(alike->reach);
-  return reaches;
+  std::vector<double> half_widths;
+  half_widths.reserve(rows.size());
+  for (const noise_bin* bin : bin_of_row) half_widths.push_back(bin->half_width);
+  return half_widths;
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

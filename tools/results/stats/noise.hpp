@@ -7,16 +7,16 @@
 #include <span>
 #include <vector>
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 
 /// How the logarithms of a row's rounds spread about their mean.
-struct scatter {
+struct pooled_stddev {
   double deviation = 0;
-  std::size_t freedom = 1;
+  std::size_t degrees_of_freedom = 1;
 };
 
 /// For each row, the distance from the truth that one round passes, either way, with probability
 /// `risk`. For a row on its own that is its deviation times Student's t.
-std::vector<double> reaches_of(std::span<const scatter> rows, double risk);
+std::vector<double> half_widths_of(std::span<const pooled_stddev> rows, double risk);
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

@@ -192,16 +192,16 @@ failure_report failure_in(const text_line& line) {
     // Notices begin with "at 64 bytes" too, but only a failure goes on to the link, in brackets.
     const bool size_failed = is_in_message(": at ") && is_in_message(" [");
     if (size_failed || std::ranges::any_of(our_failures, is_in_message))
-      return {failure_sign::certain, message.substr(2)};
-    const bool never_began = message.starts_with(": cannot ") || message.starts_with(": no ");
-    return never_began ? failure_report{failure_sign::possible, line.text} : failure_report{};
+      return {failure_level::certain, message.substr(2)};
+    const bool never_started = message.starts_with(": cannot ") || message.starts_with(": no ");
+    return never_started ? failure_report{failure_level::possible, line.text} : failure_report{};
   }
   const words after_row = line.words.subspan(leading_numbers(line.words));
   if (after_row.empty()) return {};
   const std::string_view text =
       line.text.substr(static_cast<std::size_t>(after_row.front().data() - line.text.data()));
   if (std::ranges::any_of(certain_failures, [&](auto part) { return line.contains(part); }))
-    return {failure_sign::certain, text};
+    return {failure_level::certain, text};
   // A host that never printed a heading still has its prefix.
   const std::string_view unprefixed = line.words.size() > 1 && line.words.front().ends_with(':')
                                           ? line.text.substr(line.words.front().size() + 1)
@@ -209,7 +209,7 @@ failure_report failure_in(const text_line& line) {
   const auto begins_it = [&](auto start) {
     return text.starts_with(start) || unprefixed.starts_with(start);
   };
-  if (std::ranges::any_of(possible_failures, begins_it)) return {failure_sign::possible, text};
+  if (std::ranges::any_of(possible_failures, begins_it)) return {failure_level::possible, text};
   return {};
 }
 

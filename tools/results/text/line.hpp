@@ -51,14 +51,14 @@ double figure_in(std::string_view word);
 /// Whether a reader would take it for figures of a benchmark, whatever stands before them.
 bool looks_like_row(words line);
 
-enum class failure_sign : std::uint8_t {
+enum class failure_level : std::uint8_t {
   none,
   possible,  ///< Programs also go on after such words.
   certain,
 };
 
 struct failure_report {
-  failure_sign sign = failure_sign::none;
+  failure_level level = failure_level::none;
   std::string_view text;
 };
 

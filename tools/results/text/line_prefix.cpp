@@ -11,7 +11,7 @@
 namespace verbench::tools::results {
 namespace {
 
-constexpr std::size_t longest_prefix = 256;
+constexpr std::size_t max_prefix_length = 256;
 
 /// How lines begin that only a benchmark prints.
 constexpr auto heading_starts = std::to_array<std::string_view>({
@@ -77,7 +77,7 @@ std::size_t seconds_length(std::string_view text) {
   return text.size() - rest.size();
 }
 
-std::size_t stamp_length(std::string_view line, std::size_t at) {
+std::size_t timestamp_length(std::string_view line, std::size_t at) {
   const std::string_view rest = line.substr(at);
   if (rest.starts_with("<stdout>") || rest.starts_with("<stderr>")) return 8;
   if (at == 0) return std::max(seconds_length(rest), time_length(rest));
@@ -87,7 +87,7 @@ std::size_t stamp_length(std::string_view line, std::size_t at) {
 }
 
 /// A quick test that most lines fail.
-bool may_have_stamp(std::string_view line) {
+bool may_have_timestamp(std::string_view line) {
   const auto begins_stamp = [](char c, char next) {
     return (c == ':' && is_digit(next)) || (c == '[' && (next == ' ' || is_digit(next))) ||
            c == '<';
@@ -103,12 +103,12 @@ std::string_view rank_in(std::string_view name) {
 
 }  // namespace
 
-std::string without_stamps(std::string_view line) {
-  if (!may_have_stamp(line)) return std::string(line);
+std::string without_timestamps(std::string_view line) {
+  if (!may_have_timestamp(line)) return std::string(line);
   std::string kept;
   std::size_t at = 0;
-  while (at < std::min(line.size(), longest_prefix)) {
-    const std::size_t stamp = stamp_length(line, at);
+  while (at < std::min(line.size(), max_prefix_length)) {
+    const std::size_t stamp = timestamp_length(line, at);
     if (stamp == 0 && !(line[at] == ' ' && (kept.empty() || kept.ends_with(' ')))) kept += line[at];
     at += std::max<std::size_t>(stamp, 1);
   }
@@ -120,7 +120,7 @@ std::string without_stamps(std::string_view line) {
 void line_prefixes::learn_from(std::string_view line) {
   std::size_t start = std::string_view::npos;
   for (const std::string_view heading : heading_starts) start = std::min(start, line.find(heading));
-  if (start == 0 || start > longest_prefix) return;
+  if (start == 0 || start > max_prefix_length) return;
   if (line[start - 1] == ' ') --start;
   known_.emplace(line.substr(0, start));
   lengths_.insert(start);

@@ -11,7 +11,7 @@ namespace verbench::tools::results {
 
 /// Removes the parts of a prefix that change from line to line: times, and which of stdout and
 /// stderr it came by. `line` is `plain_text`, and so is the result.
-std::string without_stamps(std::string_view line);
+std::string without_timestamps(std::string_view line);
 
 /// No launcher is known by name. A prefix is whatever stands before a heading.
 class line_prefixes {

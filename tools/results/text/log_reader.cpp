@@ -26,8 +26,8 @@ namespace verbench::tools::results {
 namespace {
 
 /// No benchmark prints as many on a line.
-constexpr std::size_t most_words = 256;
-constexpr std::size_t most_prefixes = 65536;
+constexpr std::size_t max_words = 256;
+constexpr std::size_t max_prefixes = 65536;
 
 /// Calls `visit(number, as_saved, plain)` for each line that is not blank. A carriage return
 /// begins a new line on a terminal, but an editor does not count it.
@@ -37,7 +37,7 @@ void for_each_line(std::string_view text, Visit visit) {
     const auto* const end =
         std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
     const std::string_view line(text.begin(), end);
-    if (const std::string plain = without_stamps(plain_text(line)); !plain.empty())
+    if (const std::string plain = without_timestamps(plain_text(line)); !plain.empty())
       visit(number, line, plain);
     if (end != text.end() && *end == '\n') ++number;
     text.remove_prefix(std::min(line.size() + 1, text.size()));
@@ -46,20 +46,20 @@ void for_each_line(std::string_view text, Visit visit) {
 
 void split_into(std::vector<std::string_view>& found, std::string_view plain) {
   found.clear();
-  while (!plain.empty() && found.size() < most_words) {
+  while (!plain.empty() && found.size() < max_words) {
     found.push_back(plain.substr(0, plain.find(' ')));
     plain.remove_prefix(std::min(found.back().size() + 1, plain.size()));
   }
 }
 
 /// The lines with one prefix. Only one program prints there at a time.
-struct host_stream {
-  perftest_stream perftest;
-  mpi_stream mpi;
+struct host_parser {
+  perftest_parser perftest;
+  mpi_parser mpi;
 
   void read(const text_line& line) {
-    if (perftest_stream::begins_run(line.words)) mpi.end_run();
-    if (mpi_stream::begins_run(line)) perftest.end_run();
+    if (perftest_parser::begins_run(line.words)) mpi.end_run();
+    if (mpi_parser::begins_run(line)) perftest.end_run();
     perftest.read(line);
     mpi.read(line);
   }
@@ -69,7 +69,7 @@ struct host_stream {
   }
 };
 
-class text_reader {
+class log_reader {
  public:
   void read(std::string_view text) {
     for_each_line(text, [&](std::size_t, std::string_view, std::string_view plain) {
@@ -86,12 +86,12 @@ class text_reader {
 
   saved_result result() {
     saved_result found;
-    found.kind = origin::perftest;
-    std::vector<printed_run> runs = take_runs(found.printed_by);
+    found.kind = origin::log;
+    std::vector<logged_run> runs = take_runs(found.printed_by);
     if (std::ranges::all_of(runs, [](const auto& run) { return run.test.measurements.empty(); }))
-      refuse_without_rows(runs, !found.printed_by.empty());
+      throw_no_rows(runs, !found.printed_by.empty());
     gather_tests(std::move(runs), found);
-    found.notes = ledger_.notes(found.tests);
+    found.notes = tracker_.notes(found.tests);
     return found;
   }
 
@@ -104,39 +104,39 @@ class text_reader {
     split_into(words_, plain);
     const text_line line{number, plain, words_};
 
-    if (looks_like_row(line.words)) ledger_.saw_row(number, as_saved);
-    host_stream& stream = stream_of(prefix);
-    stream.read(line);
-    if (!prefix.empty()) last_with_prefix_ = &stream;
+    if (looks_like_row(line.words)) tracker_.saw_row(number, as_saved);
+    host_parser& parser = parser_for(prefix);
+    parser.read(line);
+    if (!prefix.empty()) last_with_prefix_ = &parser;
 
     const failure_report report = failure_in(line);
-    if (report.sign == failure_sign::none || stream.take_failure(report)) return;
+    if (report.level == failure_level::none || parser.take_failure(report)) return;
     // A launcher's own words, and those of other ranks, lack the prefix of the rank that prints.
     if (last_with_prefix_ != nullptr && last_with_prefix_->mpi.take_failure(report)) return;
-    ledger_.remark(number, fmt::format("a failure outside any run ('{:.200}')", plain));
+    tracker_.add_note(number, fmt::format("a failure outside any run ('{:.200}')", plain));
   }
 
-  host_stream& stream_of(std::string_view prefix) {
-    if (const auto known = streams_.find(prefix); known != streams_.end()) return known->second;
-    if (streams_.size() > most_prefixes)
-      throw_usage(fmt::format("there are more prefixes than the limit of {}", most_prefixes));
-    return streams_.emplace(prefix, host_stream{perftest_stream(ledger_), mpi_stream(ledger_)})
+  host_parser& parser_for(std::string_view prefix) {
+    if (const auto known = parsers_.find(prefix); known != parsers_.end()) return known->second;
+    if (parsers_.size() > max_prefixes)
+      throw_usage(fmt::format("there are more prefixes than the limit of {}", max_prefixes));
+    return parsers_.emplace(prefix, host_parser{perftest_parser(tracker_), mpi_parser(tracker_)})
         .first->second;
   }
 
-  std::vector<printed_run> take_runs(std::string& printed_by) {
+  std::vector<logged_run> take_runs(std::string& printed_by) {
     std::vector<perftest_run> of_perftest;
-    std::vector<printed_run> runs;
+    std::vector<logged_run> runs;
     std::set<std::string_view> programs;
-    for (auto& [prefix, stream] : streams_) {
-      stream.perftest.end_run();
-      stream.mpi.end_run();
-      for (perftest_run& run : stream.perftest.runs()) {
+    for (auto& [prefix, parser] : parsers_) {
+      parser.perftest.end_run();
+      parser.mpi.end_run();
+      for (perftest_run& run : parser.perftest.runs()) {
         programs.emplace("perftest");
-        run.printed.prefix = prefix;
+        run.logged.prefix = prefix;
         of_perftest.push_back(std::move(run));
       }
-      for (printed_run& run : stream.mpi.runs()) {
+      for (logged_run& run : parser.mpi.runs()) {
         programs.emplace(suite_of(run.test));
         run.prefix = prefix;
         runs.push_back(std::move(run));
@@ -144,7 +144,8 @@ class text_reader {
     }
     printed_by = fmt::to_string(fmt::join(programs, " and "));
     name_osu_tests(runs);
-    std::ranges::move(without_echoes(std::move(of_perftest), ledger_), std::back_inserter(runs));
+    std::ranges::move(drop_server_copies(std::move(of_perftest), tracker_),
+                      std::back_inserter(runs));
     return runs;
   }
 
@@ -153,30 +154,29 @@ class text_reader {
     return test.program.starts_with("osu_") ? "OSU" : "IMB";
   }
 
-  [[noreturn]] void refuse_without_rows(const std::vector<printed_run>& runs,
-                                        bool has_banner) const {
+  [[noreturn]] void throw_no_rows(const std::vector<logged_run>& runs, bool has_banner) const {
     std::string cause =
         has_banner ? "it has a banner but no rows, so it is truncated or the run failed"
                    : "it is neither a result in JSON nor perftest's, OSU's or IMB's output";
     const auto failed = std::ranges::find_if(
-        runs, [](const printed_run& run) { return run.failure != failure_sign::none; });
+        runs, [](const logged_run& run) { return run.failure != failure_level::none; });
     if (failed != runs.end()) cause += fmt::format(" ('{}')", failed->test.reason);
-    if (const std::size_t line = ledger_.first_row(); line != 0)
+    if (const std::size_t line = tracker_.first_row(); line != 0)
       cause += fmt::format(", and the figures from line {} on have no heading", line);
     throw_usage(cause, "use --json, or save the client's whole output");
   }
 
   line_prefixes prefixes_;
-  row_ledger ledger_;
-  std::map<std::string, host_stream, std::less<>> streams_;
-  host_stream* last_with_prefix_ = nullptr;
+  row_tracker tracker_;
+  std::map<std::string, host_parser, std::less<>> parsers_;
+  host_parser* last_with_prefix_ = nullptr;
   std::vector<std::string_view> words_;
 };
 
 }  // namespace
 
-saved_result read_saved_text(std::string_view text) {
-  text_reader reader;
+saved_result read_log(std::string_view text) {
+  log_reader reader;
   reader.read(text);
   return reader.result();
 }

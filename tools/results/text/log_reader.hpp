@@ -8,6 +8,6 @@ namespace verbench::tools::results {
 
 /// The output of any number of runs of perftest, OSU's programs and IMB, and whatever else the
 /// terminal showed. What it throws does not name the file.
-saved_result read_saved_text(std::string_view text);
+saved_result read_log(std::string_view text);
 
 }  // namespace verbench::tools::results

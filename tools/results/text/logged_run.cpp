@@ -19,14 +19,14 @@
 namespace verbench::tools::results {
 namespace {
 
-constexpr std::size_t longest_reason = 500;
+constexpr std::size_t max_reason_length = 500;
 
 /// Runs are rounds of one test if their settings are the same. perftest fits some settings to the
 /// size and the iterations, so those tell runs apart only at one size.
-class test_sorter {
+class test_grouper {
  public:
   /// Places count from 0, in the order in which they are first given.
-  std::size_t place_of(const printed_run& run) {
+  std::size_t index_of(const logged_run& run) {
     const saved_test& test = run.test;
     facts fixed = test.local;
     fixed.insert(fixed.end(), run.link.begin(), run.link.end());
@@ -44,12 +44,12 @@ class test_sorter {
     const std::uint64_t size = test.measurements.empty() ? 0 : test.measurements.front().size_bytes;
     std::map<facts, std::size_t>& seen = fittings_[{fixed, size}];
     const std::size_t fitting = seen.try_emplace(fitted, seen.size()).first->second;
-    return places_.try_emplace({fixed, fitting}, places_.size()).first->second;
+    return indexes_.try_emplace({fixed, fitting}, indexes_.size()).first->second;
   }
 
  private:
   std::map<std::pair<facts, std::uint64_t>, std::map<facts, std::size_t>> fittings_;
-  std::map<std::pair<facts, std::size_t>, std::size_t> places_;
+  std::map<std::pair<facts, std::size_t>, std::size_t> indexes_;
 };
 
 std::size_t count_of_sizes(const saved_test& test) {
@@ -59,29 +59,29 @@ std::size_t count_of_sizes(const saved_test& test) {
 }
 
 /// A good round must not hide one that died, before its first row or in the middle of its table.
-std::string failure_among(const std::vector<printed_run>& rounds) {
+std::string failure_among(const std::vector<logged_run>& rounds) {
   std::map<std::uint64_t, std::size_t> most_by_first_size;
-  for (const printed_run& round : rounds) {
-    if (round.failure != failure_sign::none) return round.test.reason;
+  for (const logged_run& round : rounds) {
+    if (round.failure != failure_level::none) return round.test.reason;
     if (round.test.measurements.empty()) continue;
     std::size_t& most = most_by_first_size[round.test.measurements.front().size_bytes];
     most = std::max(most, count_of_sizes(round.test));
   }
   if (most_by_first_size.empty()) return rounds.front().ended ? "" : "it printed no rows";
-  const auto broke_off = [&](const printed_run& round) {
+  const auto ended_early = [&](const logged_run& round) {
     const std::size_t sizes = count_of_sizes(round.test);
     // A run of one size beside a sweep is meant.
     if (sizes == 1 && round.ended) return false;
     return sizes == 0 || sizes < most_by_first_size[round.test.measurements.front().size_bytes];
   };
-  return std::ranges::any_of(rounds, broke_off) ? "one of its runs broke off" : "";
+  return std::ranges::any_of(rounds, ended_early) ? "one of its runs broke off" : "";
 }
 
 /// The first of `rounds`, with the rows of all.
-printed_run as_one(std::vector<printed_run> rounds) {
+logged_run merge_rounds(std::vector<logged_run> rounds) {
   std::string reason = failure_among(rounds);
   saved_test& test = rounds.front().test;
-  for (printed_run& later : std::span(rounds).subspan(1))
+  for (logged_run& later : std::span(rounds).subspan(1))
     std::ranges::move(later.test.measurements, std::back_inserter(test.measurements));
   if (reason.empty() && !test.measurements.empty() &&
       std::ranges::none_of(test.measurements, &measurement::has_figure)) {
@@ -96,14 +96,14 @@ printed_run as_one(std::vector<printed_run> rounds) {
 }
 
 /// Adds to the names of tests that run the same as much of where they ran as tells them apart.
-void name_by_place(const std::vector<printed_run*>& alike) {
+void name_by_location(const std::vector<logged_run*>& alike) {
   constexpr auto phrases = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"host", " on "}, {"device", " at "}, {"gpu", " GPU "}, {"from", " from "}, {"to", " to "}});
   std::size_t distinct = 1;
   for (const auto& [key, phrase] : phrases) {
     std::vector<std::string> names;
     std::set<std::string_view> values;
-    for (const printed_run* run : alike) {
+    for (const logged_run* run : alike) {
       std::string_view value = value_of(run->test.local, key);
       if (value.empty()) value = value_of(run->link, key);
       names.push_back(fmt::format("{}{}{}", run->test.name, value.empty() ? "" : phrase, value));
@@ -117,15 +117,15 @@ void name_by_place(const std::vector<printed_run*>& alike) {
 }
 
 /// A run that died before it printed its addresses counts against the link of one that did not.
-void fill_in_links(std::vector<printed_run>& runs) {
-  const auto kind_of = [](const printed_run& run) {
+void fill_in_links(std::vector<logged_run>& runs) {
+  const auto kind_of = [](const logged_run& run) {
     return std::pair(run.test.name, run.test.local);
   };
   std::map<std::pair<std::string, facts>, facts> links;
-  for (const printed_run& run : runs) {
+  for (const logged_run& run : runs) {
     if (!run.test.measurements.empty()) links.try_emplace(kind_of(run), run.link);
   }
-  for (printed_run& run : runs) {
+  for (logged_run& run : runs) {
     if (!run.test.measurements.empty() || !value_of(run.link, "to").empty()) continue;
     if (const auto known = links.find(kind_of(run)); known != links.end()) run.link = known->second;
   }
@@ -147,19 +147,19 @@ facts local_of_all(const std::vector<saved_test>& tests) {
 
 }  // namespace
 
-void printed_run::note_failure(const failure_report& report) {
+void logged_run::note_failure(const failure_report& report) {
   // A run that someone stopped says nothing against the link.
   if (report.text.ends_with("interrupted")) {
     ended = false;
     return;
   }
-  if (report.sign <= failure) return;
-  failure = report.sign;
-  test.reason = report.text.substr(0, longest_reason);
+  if (report.level <= failure) return;
+  failure = report.level;
+  test.reason = report.text.substr(0, max_reason_length);
 }
 
-void printed_run::note_progress() {
-  if (failure == failure_sign::possible) failure = failure_sign::none;
+void logged_run::note_progress() {
+  if (failure == failure_level::possible) failure = failure_level::none;
 }
 
 void set_fact(facts& known, std::string_view key, std::string_view value) {
@@ -171,7 +171,7 @@ void set_fact(facts& known, std::string_view key, std::string_view value) {
   }
 }
 
-void refuse_as_interleaved(std::size_t one_start, std::size_t other_start) {
+void throw_interleaved(std::size_t one_start, std::size_t other_start) {
   throw_usage(
       fmt::format("the runs that begin at lines {} and {} are interleaved, so a row could be of "
                   "either",
@@ -179,15 +179,15 @@ void refuse_as_interleaved(std::size_t one_start, std::size_t other_start) {
       "save each to a file of its own, or give each its own prefix, as sed 's/^/mlx5_0: /' does");
 }
 
-void gather_tests(std::vector<printed_run> runs, saved_result& into) {
-  std::ranges::sort(runs, {}, &printed_run::line);
+void gather_tests(std::vector<logged_run> runs, saved_result& into) {
+  std::ranges::sort(runs, {}, &logged_run::line);
   // A run that printed nothing, and was followed by others, failed and did not cut the text short.
-  into.finished = runs.back().ended && std::ranges::all_of(runs, [](const printed_run& run) {
+  into.finished = runs.back().ended && std::ranges::all_of(runs, [](const logged_run& run) {
                     return run.ended || run.test.measurements.empty();
                   });
 
-  for (printed_run& run : runs) {
-    mark_as_of_one_connection(run.test.measurements);
+  for (logged_run& run : runs) {
+    mark_shared_connection(run.test.measurements);
     if (const std::string host = host_in(run.prefix); !host.empty())
       run.test.local.emplace(run.test.local.begin(), "host", host);
     if (const std::string_view memory = value_of(run.test.options, "memory"); !memory.empty())
@@ -195,23 +195,23 @@ void gather_tests(std::vector<printed_run> runs, saved_result& into) {
   }
   fill_in_links(runs);
 
-  std::vector<std::vector<printed_run>> rounds_by_test;
-  test_sorter sorter;
-  for (printed_run& run : runs) {
-    const std::size_t place = sorter.place_of(run);
+  std::vector<std::vector<logged_run>> rounds_by_test;
+  test_grouper grouper;
+  for (logged_run& run : runs) {
+    const std::size_t place = grouper.index_of(run);
     if (place == rounds_by_test.size()) rounds_by_test.emplace_back();
     rounds_by_test[place].push_back(std::move(run));
   }
 
-  std::vector<printed_run> whole;
+  std::vector<logged_run> whole;
   whole.reserve(rounds_by_test.size());
-  for (std::vector<printed_run>& rounds : rounds_by_test)
-    whole.push_back(as_one(std::move(rounds)));
-  std::map<std::string, std::vector<printed_run*>> by_variant;
-  for (printed_run& each : whole) by_variant[each.test.variant].push_back(&each);
-  for (const auto& [variant, alike] : by_variant) name_by_place(alike);
+  for (std::vector<logged_run>& rounds : rounds_by_test)
+    whole.push_back(merge_rounds(std::move(rounds)));
+  std::map<std::string, std::vector<logged_run*>> by_variant;
+  for (logged_run& each : whole) by_variant[each.test.variant].push_back(&each);
+  for (const auto& [variant, alike] : by_variant) name_by_location(alike);
 
-  for (printed_run& each : whole) into.tests.push_back(std::move(each.test));
+  for (logged_run& each : whole) into.tests.push_back(std::move(each.test));
   make_names_unique(into.tests);
   into.local = local_of_all(into.tests);
 }

@@ -11,14 +11,14 @@
 
 namespace verbench::tools::results {
 
-struct printed_run {
+struct logged_run {
   saved_test test;
   std::size_t line = 0;  ///< Where it begins.
   std::string prefix{};  ///< Of its lines.
   /// What else tells one link from another: "gpu", and the addresses "from" and "to".
   facts link{};
   bool ended = false;  ///< As a whole run does, and not just where the text or its next run begins.
-  failure_sign failure = failure_sign::none;  ///< `test.reason` has the words.
+  failure_level failure = failure_level::none;  ///< `test.reason` has the words.
 
   /// Keeps the first of the surest.
   void note_failure(const failure_report& report);
@@ -29,10 +29,10 @@ struct printed_run {
 void set_fact(facts& known, std::string_view key, std::string_view value);
 
 /// Throws `error`, for two runs whose lines are mixed.
-[[noreturn]] void refuse_as_interleaved(std::size_t one_start, std::size_t other_start);
+[[noreturn]] void throw_interleaved(std::size_t one_start, std::size_t other_start);
 
 /// Runs with the same settings on the same link become rounds of one test. Sets the tests of
 /// `into`, its `local`, and whether it is `finished`.
-void gather_tests(std::vector<printed_run> runs, saved_result& into);
+void gather_tests(std::vector<logged_run> runs, saved_result& into);
 
 }  // namespace verbench::tools::results

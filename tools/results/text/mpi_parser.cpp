@@ -57,11 +57,11 @@ bool has_a_size_twice(const saved_test& test) {
 
 }  // namespace
 
-bool mpi_stream::begins_run(const text_line& line) {
+bool mpi_parser::begins_run(const text_line& line) {
   return is_osu_title(line) || is_imb_title(line) || mpi_table::is_heading(line);
 }
 
-void mpi_stream::read(const text_line& line) {
+void mpi_parser::read(const text_line& line) {
   if (line.text == "# List of Benchmarks to run:") {
     end_run();
     awaits_finalize_ = true;
@@ -71,117 +71,118 @@ void mpi_stream::read(const text_line& line) {
   } else if (is_osu_title(line)) {
     begin_run(line);
     const words title(line.words.begin() + 2, std::ranges::find(line.words, "Test"));
-    read_osu_title(title, now_->printed.test);
+    read_osu_title(title, current_->logged.test);
   } else if (is_imb_title(line)) {
     begin_run(line);
-    now_->imb_benchmark = line.words.back();
+    current_->imb_benchmark = line.words.back();
   } else if (mpi_table::is_heading(line)) {
     read_heading(line);
-  } else if (!now_) {
+  } else if (!current_) {
     return;
   } else if (line.words.front().ends_with('$')) {
     end_run();  // The shell's prompt.
   } else if (line.text.starts_with('#')) {
     read_comment(line);
-  } else if (now_->table && now_->table->begins_as_row(line.words)) {
+  } else if (current_->table && current_->table->begins_as_row(line.words)) {
     read_row(line);
   } else if (line.text.starts_with("nprocs: ")) {
     read_start_time(line);
   } else if (line.text.starts_with("This is a test with ")) {
-    now_->printed.ended = true;
+    current_->logged.ended = true;
   } else {
     if (line.contains("time-out") || line.contains("out-of-mem"))
-      ledger_->leave_out(line.number, "a size that IMB did not measure");
-    now_->after_other_text = true;
+      tracker_->skip_row(line.number, "a size that IMB did not measure");
+    current_->after_other_text = true;
   }
 }
 
-void mpi_stream::begin_run(const text_line& line) {
+void mpi_parser::begin_run(const text_line& line) {
   const bool awaited_finalize = std::exchange(awaits_finalize_, false);
   end_run();
   // Only the last table before IMB's closing words can be cut short without a trace.
   awaits_finalize_ = awaited_finalize && !is_osu_title(line);
-  now_ = current_run();
-  now_->printed.line = line.number;
+  current_ = current_run();
+  current_->logged.line = line.number;
 }
 
-void mpi_stream::read_heading(const text_line& line) {
-  if (!now_ || !now_->printed.test.measurements.empty()) begin_run(line);
-  now_->table.emplace(line);
-  now_->after_other_text = false;
+void mpi_parser::read_heading(const text_line& line) {
+  if (!current_ || !current_->logged.test.measurements.empty()) begin_run(line);
+  current_->table.emplace(line);
+  current_->after_other_text = false;
 }
 
-void mpi_stream::read_comment(const text_line& line) {
+void mpi_parser::read_comment(const text_line& line) {
   const facts settings = settings_in(line);
   if (settings.empty()) return;
   // A further datatype or mode has the title of the one before it, and perhaps its heading.
-  if (!now_->printed.test.measurements.empty()) {
-    current_run further{{}, now_->imb_benchmark, now_->table};
-    further.printed.test.program = now_->printed.test.program;
-    further.printed.test.options = now_->printed.test.options;
-    further.printed.line = line.number;
+  if (!current_->logged.test.measurements.empty()) {
+    current_run further{{}, current_->imb_benchmark, current_->table};
+    further.logged.test.program = current_->logged.test.program;
+    further.logged.test.options = current_->logged.test.options;
+    further.logged.line = line.number;
     begin_run(line);
-    now_ = std::move(further);
+    current_ = std::move(further);
   }
-  for (const auto& [key, value] : settings) set_fact(now_->printed.test.options, key, value);
+  for (const auto& [key, value] : settings) set_fact(current_->logged.test.options, key, value);
 }
 
-void mpi_stream::read_row(const text_line& line) {
+void mpi_parser::read_row(const text_line& line) {
   // Nothing closes a table. After other text, numbers are its rows only if they carry it on.
-  if (now_->after_other_text) {
-    const std::vector<measurement>& rows = now_->printed.test.measurements;
-    const bool carries_on = rows.empty() || now_->table->has(mpi_table::column::group) ||
-                            number_in<std::uint64_t>(line.words.front()) > rows.back().size_bytes;
-    if (!carries_on || !now_->table->is_whole_row(line.words)) return;
+  if (current_->after_other_text) {
+    const std::vector<measurement>& rows = current_->logged.test.measurements;
+    const bool continues_table =
+        rows.empty() || current_->table->has(mpi_table::column::group) ||
+        number_in<std::uint64_t>(line.words.front()) > rows.back().size_bytes;
+    if (!continues_table || !current_->table->is_whole_row(line.words)) return;
   }
-  now_->printed.note_progress();
-  now_->table->read_row(line, now_->printed, *ledger_);
-  now_->after_other_text = false;
+  current_->logged.note_progress();
+  current_->table->read_row(line, current_->logged, *tracker_);
+  current_->after_other_text = false;
 }
 
 /// As in "nprocs: 2, min: 240 ms, max: 250 ms, avg: 245 ms".
-void mpi_stream::read_start_time(const text_line& line) {
+void mpi_parser::read_start_time(const text_line& line) {
   if (line.words.size() != 11 || line.words[8] != "avg:") return;
-  measurement& row = now_->printed.test.measurements.emplace_back();
+  measurement& row = current_->logged.test.measurements.emplace_back();
   row.line = line.number;
   row[figure::mean_us] = static_cast<double>(count_in(line.words[9])) * 1000;
 }
 
-bool mpi_stream::take_failure(const failure_report& report) {
+bool mpi_parser::take_failure(const failure_report& report) {
   // With no rule to close a table, words that are only perhaps a failure may be another program's.
-  if (!now_ || report.sign != failure_sign::certain) return false;
-  now_->printed.note_failure(report);
+  if (!current_ || report.level != failure_level::certain) return false;
+  current_->logged.note_failure(report);
   return true;
 }
 
-void mpi_stream::end_run() {
-  if (!now_) return;
-  printed_run& run = now_->printed;
+void mpi_parser::end_run() {
+  if (!current_) return;
+  logged_run& run = current_->logged;
   saved_test& test = run.test;
-  const bool has_groups = now_->table && now_->table->has(mpi_table::column::group);
+  const bool has_groups = current_->table && current_->table->has(mpi_table::column::group);
   if (!runs_.empty() && !has_groups && has_a_size_twice(test))
-    refuse_as_interleaved(runs_.back().line, run.line);
+    throw_interleaved(runs_.back().line, run.line);
 
-  const test_kind kind = now_->table ? now_->table->kind() : test_kind::latency;
-  if (!now_->imb_benchmark.empty())
-    name_imb_test(now_->imb_benchmark, kind == test_kind::bandwidth, test);
+  const test_kind kind = current_->table ? current_->table->kind() : test_kind::latency;
+  if (!current_->imb_benchmark.empty())
+    name_imb_test(current_->imb_benchmark, kind == test_kind::bandwidth, test);
   if (test.program.empty()) test.variant = untitled_name(kind);
   test.name = test.variant;
   if (!test.measurements.empty())
-    run.ended = !awaits_finalize_ && run.failure == failure_sign::none;
+    run.ended = !awaits_finalize_ && run.failure == failure_level::none;
   runs_.push_back(std::move(run));
-  now_.reset();
+  current_.reset();
 }
 
-void name_osu_tests(std::vector<printed_run>& runs) {
+void name_osu_tests(std::vector<logged_run>& runs) {
   std::map<std::pair<std::string, std::string_view>, std::set<std::string>> values;
-  for (const printed_run& run : runs) {
+  for (const logged_run& run : runs) {
     for (const std::string_view key : {"datatype", "window"}) {
       if (const std::string_view value = value_of(run.test.options, key); !value.empty())
         values[{run.test.program, key}].emplace(value);
     }
   }
-  for (printed_run& run : runs) {
+  for (logged_run& run : runs) {
     saved_test& test = run.test;
     if (!test.program.starts_with("osu_")) continue;
     std::vector<std::string> parts;

@@ -12,9 +12,9 @@
 
 namespace verbench::tools::results {
 
-class mpi_stream {
+class mpi_parser {
  public:
-  explicit mpi_stream(row_ledger& ledger) : ledger_(&ledger) {}
+  explicit mpi_parser(row_tracker& tracker) : tracker_(&tracker) {}
 
   static bool begins_run(const text_line& line);
 
@@ -26,11 +26,11 @@ class mpi_stream {
   void end_run();
 
   /// After `end_run`.
-  std::vector<printed_run>& runs() { return runs_; }
+  std::vector<logged_run>& runs() { return runs_; }
 
  private:
   struct current_run {
-    printed_run printed{};
+    logged_run logged{};
     std::string imb_benchmark{};
     std::optional<mpi_table> table{};
     bool after_other_text = false;  ///< Since the heading or the last row.
@@ -42,13 +42,13 @@ class mpi_stream {
   void read_row(const text_line& line);
   void read_start_time(const text_line& line);
 
-  row_ledger* ledger_;
-  std::vector<printed_run> runs_;
-  std::optional<current_run> now_;
+  row_tracker* tracker_;
+  std::vector<logged_run> runs_;
+  std::optional<current_run> current_;
   bool awaits_finalize_ = false;  ///< IMB has listed its tests, and will say when it is done.
 };
 
 /// Names OSU's tests, with their datatype and window where the runs of one differ in those.
-void name_osu_tests(std::vector<printed_run>& runs);
+void name_osu_tests(std::vector<logged_run>& runs);
 
 }  // namespace verbench::tools::results

@@ -77,13 +77,13 @@ bool mpi_table::is_heading(const text_line& line) {
          (text.starts_with("# Size ") && (line.contains("(us)") || line.contains("B/s")));
 }
 
-mpi_table::mpi_table(const text_line& heading) : is_imbs_(heading.words.front() != "#") {
+mpi_table::mpi_table(const text_line& heading) : is_imb_(heading.words.front() != "#") {
   // A title of several words ends with its unit.
   std::string title;
-  for (const std::string_view word : heading.words.subspan(is_imbs_ ? 0 : 1)) {
+  for (const std::string_view word : heading.words.subspan(is_imb_ ? 0 : 1)) {
     title += word;
     const column which = column_titled(title);
-    if (which == column::other && !is_imbs_ && !word.ends_with(')')) continue;
+    if (which == column::other && !is_imb_ && !word.ends_with(')')) continue;
     columns_.push_back(which);
     title.clear();
   }
@@ -102,7 +102,7 @@ bool mpi_table::is_whole_row(words line) const {
   return count_of_cells(line) == columns_.size() && looks_like_row(line);
 }
 
-void mpi_table::read_row(const text_line& line, printed_run& run, row_ledger& ledger) {
+void mpi_table::read_row(const text_line& line, logged_run& run, row_tracker& tracker) {
   const std::size_t cells = count_of_cells(line.words);
   if (cells < columns_.size()) throw_usage("the row is truncated");
   if (cells > columns_.size()) {
@@ -124,11 +124,11 @@ void mpi_table::read_row(const text_line& line, printed_run& run, row_ledger& le
       case column::megabytes: megabytes = figure_in(word); break;
       case column::messages:
         row[figure::messages_per_s] =
-            is_imbs_ ? static_cast<double>(count_in(word)) : figure_in(word);
+            is_imb_ ? static_cast<double>(count_in(word)) : figure_in(word);
         break;
       case column::validation:
         if (word != "Pass" && number_in<double>(word) != 0.0)
-          run.note_failure({failure_sign::certain, "its validation found wrong data"});
+          run.note_failure({failure_level::certain, "its validation found wrong data"});
         break;
       case column::group:
       case column::other: break;
@@ -136,16 +136,16 @@ void mpi_table::read_row(const text_line& line, printed_run& run, row_ledger& le
   }
   // An empty message has no bandwidth.
   if (!megabytes || row.size_bytes == 0) return;
-  set_bandwidth(*megabytes, slowest_us.value_or(row[figure::mean_us].value_or(0)), run, ledger);
+  set_bandwidth(*megabytes, slowest_us.value_or(row[figure::mean_us].value_or(0)), run, tracker);
 }
 
 /// Of the last row of `run`. `us` is the time that the bandwidth comes from, or 0.
-void mpi_table::set_bandwidth(double megabytes, double us, printed_run& run, row_ledger& ledger) {
+void mpi_table::set_bandwidth(double megabytes, double us, logged_run& run, row_tracker& tracker) {
   measurement& row = run.test.measurements.back();
   const auto size = static_cast<double>(row.size_bytes);
   if (!has_binary_megabytes_ && shows_binary_megabytes(size, us, megabytes)) {
     has_binary_megabytes_ = true;
-    ledger.remark(run.line, "Mbytes are read as 2^20 bytes, which size over time gives");
+    tracker.add_note(run.line, "Mbytes are read as 2^20 bytes, which size over time gives");
     for (measurement& earlier : run.test.measurements) {
       for (const figure which : {figure::bytes_per_s, figure::gbps, figure::messages_per_s}) {
         if (earlier[which]) *earlier[which] *= binary_megabyte / decimal_megabyte;

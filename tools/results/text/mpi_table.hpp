@@ -31,7 +31,7 @@ class mpi_table {
   /// Throws `error` unless it knows every column.
   explicit mpi_table(const text_line& heading);
 
-  [[nodiscard]] bool is_imbs() const { return is_imbs_; }
+  [[nodiscard]] bool is_imbs() const { return is_imb_; }
   [[nodiscard]] bool has(column wanted) const;
   [[nodiscard]] test_kind kind() const {
     return has(column::megabytes) ? test_kind::bandwidth : test_kind::latency;
@@ -40,13 +40,13 @@ class mpi_table {
   [[nodiscard]] bool begins_as_row(words line) const;
   [[nodiscard]] bool is_whole_row(words line) const;
   /// Adds the row to `run`. Throws `error` if it is damaged.
-  void read_row(const text_line& line, printed_run& run, row_ledger& ledger);
+  void read_row(const text_line& line, logged_run& run, row_tracker& tracker);
 
  private:
-  void set_bandwidth(double megabytes, double us, printed_run& run, row_ledger& ledger);
+  void set_bandwidth(double megabytes, double us, logged_run& run, row_tracker& tracker);
 
   std::vector<column> columns_;
-  bool is_imbs_;
+  bool is_imb_;
   bool has_binary_megabytes_ = false;
 };
 

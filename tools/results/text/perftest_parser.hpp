@@ -13,9 +13,9 @@
 
 namespace verbench::tools::results {
 
-class perftest_stream {
+class perftest_parser {
  public:
-  explicit perftest_stream(row_ledger& ledger) : ledger_(&ledger) {}
+  explicit perftest_parser(row_tracker& tracker) : tracker_(&tracker) {}
 
   static bool begins_run(words line) {
     return perftest_run::is_title(line) || perftest_table::is_heading(line);
@@ -50,7 +50,7 @@ class perftest_stream {
 
   /// What is known only of the current run.
   struct progress {
-    perftest_stream::stage stage = stage::outside;
+    perftest_parser::stage stage = stage::outside;
     std::optional<perftest_table> table{};
     std::optional<overlap> earlier{};
     std::size_t headings = 0;
@@ -64,16 +64,16 @@ class perftest_stream {
   void read_row(const text_line& line);
   void read_other(const text_line& line);
   [[nodiscard]] bool heading_continues_run() const;
-  void join_both_ends();
-  void check_rows_are_its_own();
+  void merge_client_and_server();
+  void check_not_interleaved();
 
-  row_ledger* ledger_;
+  row_tracker* tracker_;
   std::vector<perftest_run> runs_;
   perftest_run next_;  ///< What has been printed ahead of its title or its table.
-  progress now_;
+  progress current_;
 };
 
 /// The runs of all hosts, without those of servers whose clients' figures are there.
-std::vector<printed_run> without_echoes(std::vector<perftest_run> runs, row_ledger& ledger);
+std::vector<logged_run> drop_server_copies(std::vector<perftest_run> runs, row_tracker& tracker);
 
 }  // namespace verbench::tools::results

@@ -86,7 +86,7 @@ std::string_view as_in_json(std::string_view value) {
 }
 
 /// A GID is printed as 16 bytes in decimal, and most hold an IPv4 address.
-std::string gid_in_brief(std::string_view gid) {
+std::string short_gid(std::string_view gid) {
   constexpr std::string_view before_ipv4 = "00:00:00:00:00:00:00:00:00:00:255:255:";
   if (!gid.starts_with(before_ipv4)) return fmt::format("GID {}", gid);
   std::string address(gid.substr(before_ipv4.size() - 1));
@@ -106,7 +106,7 @@ bool perftest_run::is_command(words line) { return std::ranges::any_of(line, is_
 
 void perftest_run::read_title(const text_line& line) {
   title_ = line.text;
-  printed.line = line.number;
+  logged.line = line.number;
   kind_ = has_word(line.words, "Latency") ? test_kind::latency : test_kind::bandwidth;
   verb_ = has_word(line.words, "CMP_AND_SWAP") ? verb_kind::compare_swap
                                                : verb_of_title(line.words.front());
@@ -114,19 +114,19 @@ void perftest_run::read_title(const text_line& line) {
   const auto said = [&](std::string_view word) {
     return has_word(line.words, word) ? "true" : "false";
   };
-  printed.test = {};
+  logged.test = {};
   // The banner mentions the last three only where they are in use.
-  printed.test.options = {{"bidirectional", said("Bidirectional")},
-                          {"multicast", said("Multicast")},
-                          {"forwarding", said("forwarding")},
-                          {"events", "false"},
-                          {"post_list", "1"},
-                          {"receive_list", "1"}};
-  if (!memory.empty()) set_fact(printed.test.options, "memory", memory);
+  logged.test.options = {{"bidirectional", said("Bidirectional")},
+                         {"multicast", said("Multicast")},
+                         {"forwarding", said("forwarding")},
+                         {"events", "false"},
+                         {"post_list", "1"},
+                         {"receive_list", "1"}};
+  if (!memory.empty()) set_fact(logged.test.options, "memory", memory);
 }
 
 void perftest_run::read_command(words line) {
-  printed.test = {};
+  logged.test = {};
   verb_.reset();
   // Of several programs on a line, any could have printed what follows.
   if (std::ranges::count_if(line, is_program) != 1) return;
@@ -135,8 +135,8 @@ void perftest_run::read_command(words line) {
   if (command.empty()) return;
   verb_ = verb_of_program(command.front());
   kind_ = command.front().ends_with("_lat") ? test_kind::latency : test_kind::bandwidth;
-  printed.test.connection = "RC";
-  set_fact(printed.test.options, "command", fmt::to_string(fmt::join(command, " ")));
+  logged.test.connection = "RC";
+  set_fact(logged.test.options, "command", fmt::to_string(fmt::join(command, " ")));
   for (std::size_t at = 1; at < command.size(); ++at) {
     const std::string_view word = command[at];
     const std::size_t length = word.starts_with("--") ? word.find('=') : 2;
@@ -150,7 +150,7 @@ void perftest_run::read_command(words line) {
 
 /// Only the flags that are part of a test's name.
 void perftest_run::read_flag(std::string_view flag, std::string_view value) {
-  saved_test& test = printed.test;
+  saved_test& test = logged.test;
   if (flag == "-c" || flag == "--connection") test.connection = value;
   if (flag == "-d" || flag == "--ib-dev") set_fact(test.local, "device", value);
   if (flag == "-b" || flag == "--bidirectional") set_fact(test.options, "bidirectional", "true");
@@ -163,17 +163,17 @@ void perftest_run::read_flag(std::string_view flag, std::string_view value) {
 
 void perftest_run::read_memory(const text_line& line) {
   for (const auto& [start, memory] : memory_lines) {
-    if (line.text.starts_with(start)) set_fact(printed.test.options, "memory", memory);
+    if (line.text.starts_with(start)) set_fact(logged.test.options, "memory", memory);
   }
   if (line.text.starts_with("allocated GPU buffer") && option("memory").empty())
-    set_fact(printed.test.options, "memory", "CUDA");
-  if (line.text.starts_with("Picking device No.")) set_fact(printed.link, "gpu", line.words.back());
+    set_fact(logged.test.options, "memory", "CUDA");
+  if (line.text.starts_with("Picking device No.")) set_fact(logged.link, "gpu", line.words.back());
 }
 
 /// A line holds one or two of "label : value", where only the label may have several words.
 void perftest_run::read_banner(const text_line& line) {
   read_address(line);
-  if (line.text.starts_with("Test with events.")) set_fact(printed.test.options, "events", "true");
+  if (line.text.starts_with("Test with events.")) set_fact(logged.test.options, "events", "true");
   std::size_t start = 0;
   for (std::size_t at = 0; at + 1 < line.words.size(); ++at) {
     if (at < start || !line.words[at].ends_with(':')) continue;
@@ -186,23 +186,23 @@ void perftest_run::read_banner(const text_line& line) {
 
 /// As in "local address: LID 0x01 QPN 0x0011 PSN 0x5c1a2b", which a line with the GID may follow.
 void perftest_run::read_address(const text_line& line) {
-  const std::string_view end = std::exchange(end_before_gid_, {});
+  const std::string_view end = std::exchange(gid_key_, {});
   if (!end.empty() && line.words.size() == 2 && line.words.front() == "GID:")
-    set_fact(printed.link, end, gid_in_brief(line.words.back()));
+    set_fact(logged.link, end, short_gid(line.words.back()));
 
   const bool is_local = line.text.starts_with("local address: LID ");
   if (line.words.size() < 8 || !(is_local || line.text.starts_with("remote address: LID "))) return;
-  std::string& queue = is_local ? local_queue : remote_queue;
+  std::string& queue = is_local ? local_qp : remote_qp;
   if (!queue.empty()) return;
   queue = fmt::format("{} {}", line.words[5], line.words[7]);
   const std::string_view key = is_local ? "from" : "to";
-  set_fact(printed.link, key, fmt::format("LID {}", line.words[3]));
+  set_fact(logged.link, key, fmt::format("LID {}", line.words[3]));
   // RoCE has no LIDs.
-  if (line.words[3] == "0000") end_before_gid_ = key;
+  if (line.words[3] == "0000") gid_key_ = key;
 }
 
 void perftest_run::read_setting(std::string_view label, std::string_view value) {
-  saved_test& test = printed.test;
+  saved_test& test = logged.test;
   for (const auto& [known, key] : option_labels) {
     if (label == known) set_fact(test.options, key, as_in_json(value));
   }
@@ -217,21 +217,21 @@ void perftest_run::read_setting(std::string_view label, std::string_view value) 
 }
 
 void perftest_run::read_banner_of(const perftest_run& other) {
-  saved_test& test = printed.test;
-  for (const auto& [key, value] : other.printed.test.options) set_fact(test.options, key, value);
-  for (const auto& [key, value] : other.printed.test.local) set_fact(test.local, key, value);
+  saved_test& test = logged.test;
+  for (const auto& [key, value] : other.logged.test.options) set_fact(test.options, key, value);
+  for (const auto& [key, value] : other.logged.test.local) set_fact(test.local, key, value);
 }
 
 void perftest_run::begin_untitled(const text_line& heading, test_kind kind) {
   // The command was not this table's.
   if (verb_ && kind != kind_) *this = {};
   kind_ = kind;
-  printed.line = heading.number;
+  logged.line = heading.number;
 }
 
 void perftest_run::name() {
-  if (verb_) return name_test(printed.test, kind_, *verb_);
-  printed.test.name = printed.test.variant = untitled_name(kind_);
+  if (verb_) return name_test(logged.test, kind_, *verb_);
+  logged.test.name = logged.test.variant = untitled_name(kind_);
 }
 
 bool perftest_run::server_has_own_figures() const {

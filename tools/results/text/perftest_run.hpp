@@ -37,7 +37,7 @@ class perftest_run {
     return title_ == other.title_;
   }
   [[nodiscard]] test_kind kind() const { return kind_; }
-  [[nodiscard]] bool has_rows() const { return !printed.test.measurements.empty(); }
+  [[nodiscard]] bool has_rows() const { return !logged.test.measurements.empty(); }
   [[nodiscard]] bool posts_requests() const { return !option("tx_depth").empty(); }
   [[nodiscard]] bool is_bidirectional() const { return option("bidirectional") == "true"; }
   /// Otherwise it repeats its client's, or prints none.
@@ -45,15 +45,15 @@ class perftest_run {
   /// The server of a read or an atomic latency test prints no table.
   [[nodiscard]] bool is_passive() const;
 
-  printed_run printed;
-  bool awaited_client = false;
+  logged_run logged;
+  bool waited_for_client = false;
   /// The first queue pair of each end, by its number and first PSN.
-  std::string local_queue;
-  std::string remote_queue;
+  std::string local_qp;
+  std::string remote_qp;
 
  private:
   [[nodiscard]] std::string_view option(std::string_view key) const {
-    return value_of(printed.test.options, key);
+    return value_of(logged.test.options, key);
   }
   void read_flag(std::string_view flag, std::string_view value);
   void read_address(const text_line& line);
@@ -62,7 +62,7 @@ class perftest_run {
   std::string title_;
   test_kind kind_ = test_kind::latency;
   std::optional<verb_kind> verb_;
-  std::string_view end_before_gid_;  ///< The key in `printed.link` that a GID line belongs to.
+  std::string_view gid_key_;  ///< The key in `printed.link` that a GID line belongs to.
 };
 
 }  // namespace verbench::tools::results

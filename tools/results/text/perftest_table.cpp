@@ -59,28 +59,29 @@ bool agrees_with_rate(const measurement& row, bool gigabits) {
 
 /// A server prints its client's figures under its own heading, so the heading may be wrong.
 /// `row` has the average as it was printed.
-bool is_in_gigabits(const measurement& row, bool by_heading, row_ledger& ledger) {
+bool is_in_gigabits(const measurement& row, bool by_heading, row_tracker& tracker) {
   if (!row[figure::messages_per_s] || agrees_with_rate(row, by_heading)) return by_heading;
   if (agrees_with_rate(row, !by_heading)) {
-    ledger.remark(row.line, fmt::format("read as {}, which size times message rate gives, though "
-                                        "the heading says otherwise",
-                                        by_heading ? "MiB/sec" : "Gb/sec"));
+    tracker.add_note(row.line,
+                     fmt::format("read as {}, which size times message rate gives, though "
+                                 "the heading says otherwise",
+                                 by_heading ? "MiB/sec" : "Gb/sec"));
     return !by_heading;
   }
   const double printed = *row[figure::gbps] * bytes_in_unit(by_heading);
   const double expected = *row[figure::messages_per_s] * static_cast<double>(row.size_bytes);
-  constexpr double hopeless = 20;
-  if (printed > hopeless * expected || expected > hopeless * printed) {
+  constexpr double max_mismatch = 20;
+  if (printed > max_mismatch * expected || expected > max_mismatch * printed) {
     throw_usage("the average is not size times message rate, in MB/sec or in Gb/sec",
                 "give --report_gbits to both ends or to neither");
   }
-  ledger.remark(row.line, "the average is used, but is not size times message rate");
+  tracker.add_note(row.line, "the average is used, but is not size times message rate");
   return by_heading;
 }
 
 }  // namespace
 
-void refuse_cycles(std::string_view cause) {
+void throw_cycles_error(std::string_view cause) {
   throw_usage(fmt::format("{}, and the clock's rate is unknown", cause), "run it without -C");
 }
 
@@ -93,7 +94,7 @@ perftest_table::perftest_table(words heading) : counts_(has_word(heading, "#sl")
   for (const std::string_view word : heading) {
     const std::string_view title = word.substr(0, word.find('['));
     const std::string_view unit = word.substr(title.size());
-    if (unit == "[cycles]") refuse_cycles();
+    if (unit == "[cycles]") throw_cycles_error();
     if (title.starts_with("Port") || title == "CPU_Util") ++other_columns_;
     const auto* const known =
         std::ranges::find(perftest_columns, title, &std::pair<std::string_view, figure>::first);
@@ -113,7 +114,7 @@ perftest_table::perftest_table(words heading) : counts_(has_word(heading, "#sl")
     throw_usage("the header is truncated, or its unit is not MB/sec, MiB/sec, Gb/sec or usec");
 }
 
-measurement perftest_table::read_row(const text_line& line, row_ledger& ledger) const {
+measurement perftest_table::read_row(const text_line& line, row_tracker& tracker) const {
   const std::size_t numbers = leading_numbers(line.words);
   if (numbers < counts_ + columns_.size()) throw_usage("the row is truncated");
   if (numbers > width()) {
@@ -136,17 +137,17 @@ measurement perftest_table::read_row(const text_line& line, row_ledger& ledger) 
     row[columns_[i]] = figure_in(word);
   }
   if (kind_ == test_kind::bandwidth) {
-    convert_bandwidth(row, ledger);
+    convert_bandwidth(row, tracker);
   } else if (is_in_ticks(row)) {
-    refuse_cycles("the heading says usec, but the figures are cycles, as -C prints them");
+    throw_cycles_error("the heading says usec, but the figures are cycles, as -C prints them");
   }
   return row;
 }
 
-void perftest_table::convert_bandwidth(measurement& row, row_ledger& ledger) const {
+void perftest_table::convert_bandwidth(measurement& row, row_tracker& tracker) const {
   std::optional<double>& rate = row[figure::messages_per_s];
   if (rate) *rate *= 1e6;
-  const double unit = bytes_in_unit(is_in_gigabits(row, in_gigabits_, ledger));
+  const double unit = bytes_in_unit(is_in_gigabits(row, in_gigabits_, tracker));
   const auto size = static_cast<double>(row.size_bytes);
   double average = *row[figure::gbps] * unit;
   // At small sizes the average has a digit or two, and the message rate has those that it lost.

@@ -25,10 +25,10 @@ class perftest_table {
   /// How many numbers a row has.
   [[nodiscard]] std::size_t width() const { return counts_ + columns_.size() + other_columns_; }
   /// Throws `error` at a damaged row.
-  [[nodiscard]] measurement read_row(const text_line& line, row_ledger& ledger) const;
+  [[nodiscard]] measurement read_row(const text_line& line, row_tracker& tracker) const;
 
  private:
-  void convert_bandwidth(measurement& row, row_ledger& ledger) const;
+  void convert_bandwidth(measurement& row, row_tracker& tracker) const;
 
   test_kind kind_ = test_kind::latency;
   std::size_t counts_ = 2;  ///< The size, any service level, and the iterations.
@@ -38,6 +38,6 @@ class perftest_table {
 };
 
 /// Throws `error`.
-[[noreturn]] void refuse_cycles(std::string_view cause = "the table is in cycles");
+[[noreturn]] void throw_cycles_error(std::string_view cause = "the table is in cycles");
 
 }  // namespace verbench::tools::results

@@ -14,10 +14,10 @@
 namespace verbench::tools::results {
 namespace {
 
-constexpr std::size_t most_rows = 4'000'000;
+constexpr std::size_t max_rows = 4'000'000;
 /// More go to a further note, since a page cuts long text.
-constexpr std::size_t most_ranges_in_note = 30;
-constexpr std::size_t longest_quote = 100;
+constexpr std::size_t max_ranges_in_note = 30;
+constexpr std::size_t max_quote_length = 100;
 
 struct note {
   std::size_t first_line;
@@ -29,7 +29,7 @@ void add_notes(std::vector<std::size_t> lines, std::string_view text, std::vecto
   for (std::size_t at = 0; at < lines.size();) {
     const std::size_t first = lines[at];
     std::vector<std::string> ranges;
-    for (; at < lines.size() && ranges.size() < most_ranges_in_note; ++at) {
+    for (; at < lines.size() && ranges.size() < max_ranges_in_note; ++at) {
       const std::size_t from = lines[at];
       while (at + 1 < lines.size() && lines[at + 1] <= lines[at] + 1) ++at;
       ranges.push_back(from == lines[at] ? fmt::to_string(from)
@@ -42,13 +42,13 @@ void add_notes(std::vector<std::size_t> lines, std::string_view text, std::vecto
 
 }  // namespace
 
-void row_ledger::saw_row(std::size_t line, std::string_view text) {
-  if (rows_.size() == most_rows)
-    throw_usage(fmt::format("there are more rows than the limit of {}", most_rows));
+void row_tracker::saw_row(std::size_t line, std::string_view text) {
+  if (rows_.size() == max_rows)
+    throw_usage(fmt::format("there are more rows than the limit of {}", max_rows));
   rows_.emplace_hint(rows_.end(), line, text);
 }
 
-std::vector<std::string> row_ledger::notes(std::span<const saved_test> tests) const {
+std::vector<std::string> row_tracker::notes(std::span<const saved_test> tests) const {
   std::multimap<std::size_t, std::string_view> unused = rows_;
   for (const saved_test& test : tests) {
     for (const measurement& used : test.measurements) {
@@ -68,11 +68,11 @@ std::vector<std::string> row_ledger::notes(std::span<const saved_test> tests) co
     std::string text = fmt::format("left out, as {}", why);
     if (const auto row = unused.find(lines.front()); row != unused.end()) {
       text += fmt::format(" ({}'{}')", lines.size() == 1 ? "" : "such as ",
-                          plain_text(row->second).substr(0, longest_quote));
+                          plain_text(row->second).substr(0, max_quote_length));
     }
     add_notes(lines, text, found);
   }
-  for (const auto& [text, lines] : remarks_) add_notes(lines, text, found);
+  for (const auto& [text, lines] : notes_) add_notes(lines, text, found);
 
   std::ranges::sort(found, {},
                     [](const note& each) { return std::tie(each.first_line, each.text); });

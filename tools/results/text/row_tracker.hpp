@@ -13,13 +13,13 @@
 
 namespace verbench::tools::results {
 
-class row_ledger {
+class row_tracker {
  public:
   /// `text` is to be quoted, and must outlive this. Throws `error` at too many.
   void saw_row(std::size_t line, std::string_view text);
-  void leave_out(std::size_t line, std::string_view why) { reasons_[line] = why; }
+  void skip_row(std::size_t line, std::string_view why) { reasons_[line] = why; }
   /// Anything else that a user should know about a line.
-  void remark(std::size_t line, const std::string& text) { remarks_[text].push_back(line); }
+  void add_note(std::size_t line, const std::string& text) { notes_[text].push_back(line); }
 
   /// 0 if there is none.
   [[nodiscard]] std::size_t first_row() const { return rows_.empty() ? 0 : rows_.begin()->first; }
@@ -30,7 +30,7 @@ class row_ledger {
   /// Carriage returns can put several on one line.
   std::multimap<std::size_t, std::string_view> rows_;
   std::map<std::size_t, std::string_view> reasons_;
-  std::map<std::string, std::vector<std::size_t>> remarks_;
+  std::map<std::string, std::vector<std::size_t>> notes_;
 };
 
 }  // namespace verbench::tools::results

@@ -17,9 +17,9 @@
 namespace verbench::tools {
 
 int compare(std::span<char*> arguments) {
-  comparing::criteria chosen;
+  results::criteria chosen;
   bool wants_help = false;
-  std::vector<flag> table = comparing::criteria_flags(chosen);
+  std::vector<flag> table = results::criteria_flags(chosen);
   table.push_back({'h', "help", "", "Show this", [&](const flag_value&) { wants_help = true; }});
   const std::vector<std::string> files = parse(arguments, table);
   if (wants_help) {
@@ -40,16 +40,16 @@ int compare(std::span<char*> arguments) {
 
   const results::saved_result older = results::read_file(files[0]);
   const results::saved_result newer = results::read_file(files[1]);
-  results::say_notes(older);
-  results::say_notes(newer);
-  const comparing::findings found = comparing::compare_results(older, newer, chosen);
+  results::print_notes(older);
+  results::print_notes(newer);
+  const results::comparison_outcome found = results::compare_results(older, newer, chosen);
   print(found.text);
   if (!found.regressed.empty()) return static_cast<int>(failure::missed_limit);
   if (found.cut_short) {
     throw_usage(fmt::format("'{}' is unfinished, so it cannot pass", newer.source),
                 "run it again to its end");
   }
-  comparing::check_clear(found, chosen);
+  results::throw_if_unclear(found, chosen);
   return 0;
 }
 

@@ -10,7 +10,7 @@
 #include "common/escape.hpp"
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 constexpr double chart_width = 520;
@@ -99,7 +99,7 @@ std::string draw_y_axis(const plot_area& area, const axis& upward) {
 }
 
 std::string draw_series(const plot_area& area, const line_chart& chart, const series& line) {
-  const auto corners = [&](double spread::* edge) {
+  const auto corners = [&](double value_range::* edge) {
     std::vector<std::string> found;
     found.reserve(line.points.size());
     for (const point& each : line.points) {
@@ -115,11 +115,11 @@ std::string draw_series(const plot_area& area, const line_chart& chart, const se
     const double x = area.x(chart.x, only.x);
     svg += svg_line("whisker", x, area.y(chart.y, only.y.low), x, area.y(chart.y, only.y.high));
   } else if (has_range(line)) {
-    const std::vector<std::string> lower = corners(&spread::low);
-    svg += fmt::format(R"(<polygon points="{} {}"/>)", fmt::join(corners(&spread::high), " "),
+    const std::vector<std::string> lower = corners(&value_range::low);
+    svg += fmt::format(R"(<polygon points="{} {}"/>)", fmt::join(corners(&value_range::high), " "),
                        fmt::join(lower.rbegin(), lower.rend(), " "));
   }
-  svg += svg_curve(line.pen, fmt::format("{}", fmt::join(corners(&spread::middle), " ")));
+  svg += svg_curve(line.pen, fmt::format("{}", fmt::join(corners(&value_range::middle), " ")));
   for (const point& each : line.points) {
     if (each.tip.empty()) continue;
     svg += svg_marker(line.pen, area.x(chart.x, each.x), area.y(chart.y, each.y.middle),
@@ -134,7 +134,7 @@ std::string draw_bar(const plot_area& band, const axis& across, const bar& one) 
   const double thickness = std::min(34.0, (band.bottom - band.top - label_height) * 0.6);
   const double middle = (band.top + label_height + band.bottom) / 2;
   const double top = middle - (thickness / 2);
-  const spread& length = one.length;
+  const value_range& length = one.length;
   std::string svg =
       fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"/>)", band.left, top,
                   band.x(across, length.middle) - band.left, thickness);
@@ -199,12 +199,12 @@ std::string as_html(const line_chart& chart) {
 }
 
 std::string as_html(const bar_chart& chart) {
-  constexpr double least_pitch = 38;
+  constexpr double min_pitch = 38;
   const auto count = static_cast<double>(chart.bars.size());
   const plot_area area{.left = 14,
                        .right = chart_width - 28,
                        .top = 8,
-                       .bottom = std::max(plot_bottom, 8 + (least_pitch * count))};
+                       .bottom = std::max(plot_bottom, 8 + (min_pitch * count))};
   std::string svg = draw_x_axis(area, chart.x);
   for (const reference& level : chart.references) {
     const double x = area.x(chart.x, level.value);
@@ -220,4 +220,4 @@ std::string as_html(const bar_chart& chart) {
   return as_figure(chart.heading, area, svg, legend_of(chart.x, chart.references));
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

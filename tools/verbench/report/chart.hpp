@@ -8,7 +8,7 @@
 #include "report/scale.hpp"
 #include "report/spread.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 /// Each pen has a marker of its own, so colour is never all that tells two lines apart.
 inline constexpr std::size_t pen_count = 16;
@@ -31,7 +31,7 @@ struct reference {
 
 struct point {
   double x;
-  spread y;           ///< Its range is drawn as a band, or as a whisker if it is the only point.
+  value_range y;      ///< Its range is drawn as a band, or as a whisker if it is the only point.
   std::string tip{};  ///< Only a point with a tooltip has a marker.
 };
 
@@ -55,7 +55,7 @@ struct line_chart {
 struct bar {
   std::string name;
   std::size_t pen;
-  spread length;  ///< Its range is drawn as a whisker.
+  value_range length;  ///< Its range is drawn as a whisker.
 };
 
 struct bar_chart {
@@ -68,4 +68,4 @@ struct bar_chart {
 std::string as_html(const line_chart& chart);
 std::string as_html(const bar_chart& chart);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -10,7 +10,7 @@
 #include "report/formats.hpp"
 #include "report/verdicts.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 constexpr std::string_view test_keys =
@@ -22,14 +22,14 @@ std::string number_field(std::optional<double> value) {
   return value && std::isfinite(*value) ? fmt::format("{}", *value) : "";
 }
 
-std::string test_fields(const entry& one) {
+std::string test_fields(const file_test& one) {
   const results::saved_result& saved = *one.file->saved;
   const results::saved_test& test = *one.test;
   const auto fact = [](const results::facts& end, std::string_view key) {
     return csv_field(results::value_of(end, key));
   };
   // Each test of saved output has its own host and device.
-  const bool is_text = saved.kind == results::origin::perftest;
+  const bool is_text = saved.kind == results::origin::log;
   const results::facts& local = is_text ? test.local : saved.local;
   const bool software = is_text ? is_software(local) : one.file->software;
   return fmt::format(
@@ -40,12 +40,12 @@ std::string test_fields(const entry& one) {
       test.line_rate_gbps > 0 ? number_field(test.line_rate_gbps) : "");
 }
 
-std::string lines_of(const entry& one) {
+std::string lines_of(const file_test& one) {
   const std::string start = test_fields(one);
-  if (one.samples.empty())
+  if (one.sizes.empty())
     return fmt::format("{},,,{}\n", start, std::string(results::figure_count, ','));
   std::string text;
-  for (const sample& size : one.samples) {
+  for (const size_rounds& size : one.sizes) {
     std::size_t number = 0;
     for (const results::measurement* each : size.rounds) {
       text += fmt::format("{},{},{},", start, size.size_bytes, ++number);
@@ -60,15 +60,15 @@ std::string lines_of(const entry& one) {
 
 }  // namespace
 
-std::string csv_report(const digest& all) {
+std::string csv_report(const grouped_results& all) {
   std::string text = fmt::format("{},{}", test_keys, round_keys);
-  for (const results::figure_entry& each : results::all_figures)
+  for (const results::figure_info& each : results::all_figures)
     text.append(1, ',').append(each.key);
   text += '\n';
-  for (const subject& test : all.subjects()) {
-    for (const entry& one : test.entries) text += lines_of(one);
+  for (const test_group& test : all.groups()) {
+    for (const file_test& one : test.entries) text += lines_of(one);
   }
   return text;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -11,28 +11,28 @@
 
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
-constexpr std::size_t most_markers = 48;
+constexpr std::size_t max_markers = 48;
 constexpr int tail_points_per_decade = 16;
-constexpr std::size_t most_time_steps = 128;
+constexpr std::size_t max_time_steps = 128;
 constexpr std::size_t time_steps_per_marker = 16;
 
-std::string amount(const spread& value, std::string_view unit) {
+std::string amount(const value_range& value, std::string_view unit) {
   std::string middle = fmt::format("{} {}", rounded(value.middle), unit);
   if (value.low == value.high) return middle;
   return fmt::format("{} ({} to {})", middle, rounded(value.low), rounded(value.high));
 }
 
-point percentile_point(double one_in, const spread& us) {
+point percentile_point(double one_in, const value_range& us) {
   return {one_in, us, fmt::format("{}: {}", percentile_name(one_in), amount(us, "µs"))};
 }
 
 /// The latencies of several rounds as one.
 class distribution {
  public:
-  explicit distribution(const sample& one) {
+  explicit distribution(const size_rounds& one) {
     for (const results::measurement* each : one.rounds)
       buckets_.insert(buckets_.end(), each->histogram.begin(), each->histogram.end());
     std::erase_if(buckets_, [](const histogram_bucket& each) { return each.count == 0; });
@@ -46,7 +46,7 @@ class distribution {
   [[nodiscard]] double count() const { return count_; }
 
   /// By nearest rank, as the benchmarks' own percentiles are. `one_in` is at least 2.
-  [[nodiscard]] spread exceeded_by(double one_in) const {
+  [[nodiscard]] value_range exceeded_by(double one_in) const {
     const auto found = std::ranges::upper_bound(at_least_as_slow_, std::floor(count_ / one_in));
     return {buckets_.at(static_cast<std::size_t>(found - at_least_as_slow_.begin())).us};
   }
@@ -57,7 +57,7 @@ class distribution {
   double count_ = 0;
 };
 
-std::vector<point> tail_of_table(const sample& one) {
+std::vector<point> tail_of_table(const size_rounds& one) {
   std::vector<point> points;
   for (const auto& [one_in, which] :
        {std::pair{2.0, figure::median_us}, {100.0, figure::p99_us}, {1000.0, figure::p99_9_us}}) {
@@ -66,13 +66,13 @@ std::vector<point> tail_of_table(const sample& one) {
   return points;
 }
 
-struct stretch {
+struct time_span {
   double seconds;
-  spread gbps;
+  value_range gbps;
 };
 
-stretch merge_intervals(std::span<const interval> parts, std::uint64_t size_bytes) {
-  stretch whole{0, {0, std::numeric_limits<double>::infinity(), 0}};
+time_span merge_intervals(std::span<const interval> parts, std::uint64_t size_bytes) {
+  time_span whole{0, {0, std::numeric_limits<double>::infinity(), 0}};
   double bytes = 0;
   for (const interval& part : parts) {
     const double seconds = static_cast<double>(part.duration_ns) / 1e9;
@@ -88,11 +88,11 @@ stretch merge_intervals(std::span<const interval> parts, std::uint64_t size_byte
 
 }  // namespace
 
-std::vector<point> size_curve(const entry& one, figure which, double factor,
+std::vector<point> size_curve(const file_test& one, figure which, double factor,
                               std::string_view unit) {
-  const std::size_t marker_stride = 1 + (one.samples.size() / most_markers);
+  const std::size_t marker_stride = 1 + (one.sizes.size() / max_markers);
   std::vector<point> points;
-  for (const sample& each : one.samples) {
+  for (const size_rounds& each : one.sizes) {
     const auto value = each[which];
     // A logarithmic axis has no place for an empty message.
     if (!value || each.size_bytes == 0) continue;
@@ -104,7 +104,7 @@ std::vector<point> size_curve(const entry& one, figure which, double factor,
   return points;
 }
 
-std::vector<point> tail_curve(const sample& one) {
+std::vector<point> tail_curve(const size_rounds& one) {
   const distribution all(one);
   if (all.count() == 0) return tail_of_table(one);
   std::vector<point> points{percentile_point(2, all.exceeded_by(2))};
@@ -112,28 +112,29 @@ std::vector<point> tail_curve(const sample& one) {
     const double one_in = std::pow(10.0, static_cast<double>(step) / tail_points_per_decade);
     if (one_in > all.count()) break;
     if (one_in <= 2) continue;
-    const spread us = all.exceeded_by(one_in);
+    const value_range us = all.exceeded_by(one_in);
     points.push_back(step % tail_points_per_decade == 0 ? percentile_point(one_in, us)
                                                         : point{one_in, us});
   }
   // The slowest sample holds every percentile past 1 in `count`, and stands in the middle of them.
   const double last = 2 * all.count();
-  const spread slowest = all.exceeded_by(last);
+  const value_range slowest = all.exceeded_by(last);
   points.push_back(
-      {last, slowest, fmt::format("slowest of {}: {}", brief(all.count()), amount(slowest, "µs"))});
+      {last, slowest,
+       fmt::format("slowest of {}: {}", compact_number(all.count()), amount(slowest, "µs"))});
   return points;
 }
 
-bool has_timeline(const sample& one) { return one.rounds.front()->intervals.size() > 1; }
+bool has_timeline(const size_rounds& one) { return one.rounds.front()->intervals.size() > 1; }
 
-std::vector<point> time_curve(const sample& one) {
+std::vector<point> time_curve(const size_rounds& one) {
   if (!has_timeline(one)) return {};
   std::vector<interval> all;
   for (const results::measurement* each : one.rounds)
     all.insert(all.end(), each->intervals.begin(), each->intervals.end());
   std::erase_if(all, [](const interval& part) { return part.duration_ns == 0; });
 
-  const std::size_t per_step = (all.size() + most_time_steps - 1) / most_time_steps;
+  const std::size_t per_step = (all.size() + max_time_steps - 1) / max_time_steps;
   std::vector<point> points;
   double now = 0;
   for (std::size_t step = 0; step * per_step < all.size(); ++step) {
@@ -152,4 +153,4 @@ std::vector<point> time_curve(const sample& one) {
   return points;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

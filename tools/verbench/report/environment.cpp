@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 /// Any other key is shown as it is.
@@ -62,7 +62,7 @@ std::vector<fact_row> side_by_side(const std::vector<const results::facts*>& lis
 }
 
 /// Whether a value is known, and is not the first known one among every `stride`th.
-bool departs(const fact_row& fact, std::size_t at, std::size_t stride) {
+bool differs_from_first(const fact_row& fact, std::size_t at, std::size_t stride) {
   if (fact.values[at].empty()) return false;
   std::size_t first = at % stride;
   while (fact.values[first].empty()) first += stride;
@@ -71,12 +71,12 @@ bool departs(const fact_row& fact, std::size_t at, std::size_t stride) {
 
 bool varies(const fact_row& fact) {
   for (std::size_t at = 0; at < fact.values.size(); ++at) {
-    if (departs(fact, at, 1)) return true;
+    if (differs_from_first(fact, at, 1)) return true;
   }
   return false;
 }
 
-std::string value_by_file(const fact_row& fact, const subject& test) {
+std::string value_by_file(const fact_row& fact, const test_group& test) {
   std::vector<std::string> parts;
   for (std::size_t at = 0; at < fact.values.size(); ++at) {
     if (!fact.values[at].empty())
@@ -94,16 +94,16 @@ std::string title_of(std::string_view key) {
   return std::string(key);
 }
 
-std::string in_plain_words(std::string_view value) {
+std::string yes_or_no(std::string_view value) {
   if (value == "true") return "yes";
   return value == "false" ? "no" : std::string(value);
 }
 
-table environment_table(const digest& all) {
+table environment_table(const grouped_results& all) {
   table made{{{""}}};
   std::vector<const results::facts*> ends;
-  for (const input& file : all.files()) {
-    const std::string prefix = all.overlays() ? file.letter + ": " : "";
+  for (const input_file& file : all.files()) {
+    const std::string prefix = all.has_several_files() ? file.letter + ": " : "";
     made.columns.push_back({prefix + "Local", content::prose});
     made.columns.push_back({prefix + "Peer", content::prose});
     ends.push_back(&file.saved->local);
@@ -112,9 +112,11 @@ table environment_table(const digest& all) {
   for (const fact_row& fact : side_by_side(ends)) {
     std::vector<cell>& cells = made.rows.emplace_back(1, cell{title_of(fact.key)});
     for (std::size_t at = 0; at < ends.size(); ++at) {
-      const bool differs =
-          all.overlays() ? departs(fact, at, 2) : departs(fact, at, 1) && !is_address(fact.key);
-      cells.push_back({in_plain_words(fact.values[at]), differs ? tone::differs : tone::plain});
+      const bool differs = all.has_several_files()
+                               ? differs_from_first(fact, at, 2)
+                               : differs_from_first(fact, at, 1) && !is_address(fact.key);
+      cells.push_back(
+          {yes_or_no(fact.values[at]), differs ? cell_style::differs : cell_style::plain});
     }
   }
   made.drop_empty_columns();
@@ -130,10 +132,10 @@ std::string settings_of(const results::facts& options) {
   return shown.empty() ? "" : fmt::format("Settings: {}.", fmt::join(shown, ", "));
 }
 
-std::vector<std::string> settings_of(const subject& test) {
+std::vector<std::string> settings_of(const test_group& test) {
   std::vector<const results::facts*> options;
   options.reserve(test.entries.size());
-  for (const entry& each : test.entries) options.push_back(&each.test->options);
+  for (const file_test& each : test.entries) options.push_back(&each.test->options);
 
   results::facts shared;
   std::vector<std::string> differing;
@@ -153,4 +155,4 @@ std::vector<std::string> settings_of(const subject& test) {
   return sentences;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

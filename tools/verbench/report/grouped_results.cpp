@@ -12,14 +12,14 @@
 
 #include "results/stats/median.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 std::string file_name_of(const results::saved_result& saved) {
   return std::filesystem::path(saved.source).filename();
 }
 
-input input_at(std::span<const results::saved_result> all, std::size_t index) {
+input_file input_at(std::span<const results::saved_result> all, std::size_t index) {
   const results::saved_result& saved = all[index];
   const std::string letter(1, static_cast<char>('A' + index));
   const std::string name = file_name_of(saved);
@@ -31,22 +31,22 @@ input input_at(std::span<const results::saved_result> all, std::size_t index) {
               std::ranges::any_of(saved.tests, ran_on_software)};
 }
 
-std::vector<sample> samples_of(const results::saved_test& test) {
+std::vector<size_rounds> sizes_of(const results::saved_test& test) {
   std::map<std::uint64_t, std::vector<const results::measurement*>> by_size;
   for (const results::measurement& each : test.measurements)
     by_size[each.size_bytes].push_back(&each);
-  std::vector<sample> samples;
-  samples.reserve(by_size.size());
-  for (auto& [size, rounds] : by_size) samples.push_back({size, std::move(rounds)});
-  return samples;
+  std::vector<size_rounds> sizes;
+  sizes.reserve(by_size.size());
+  for (auto& [size, rounds] : by_size) sizes.push_back({size, std::move(rounds)});
+  return sizes;
 }
 
 }  // namespace
 
 /// perftest's output does not say, but the embedded device is known by its name.
 bool is_software(const results::facts& end) {
-  const std::string_view said = results::value_of(end, "software");
-  return said.empty() ? results::value_of(end, "device").starts_with("soft") : said == "true";
+  const std::string_view lines = results::value_of(end, "software");
+  return lines.empty() ? results::value_of(end, "device").starts_with("soft") : lines == "true";
 }
 
 std::optional<std::uint64_t> iterations_of(const results::measurement& row) {
@@ -59,7 +59,7 @@ bool is_new_failure(const results::saved_test& test) {
   return test.outcome == results::verdict::fail && test.known_issue.empty();
 }
 
-std::optional<spread> sample::operator[](figure which) const {
+std::optional<value_range> size_rounds::operator[](figure which) const {
   std::vector<double> values;
   for (const results::measurement* each : rounds) {
     if (const auto& value = (*each)[which]; value && std::isfinite(*value))
@@ -67,38 +67,40 @@ std::optional<spread> sample::operator[](figure which) const {
   }
   if (values.empty()) return std::nullopt;
   const auto [low, high] = std::ranges::minmax(values);
-  return spread{*results::median_of(std::move(values)), low, high};
+  return value_range{*results::median_of(std::move(values)), low, high};
 }
 
-bool entry::has(figure which) const {
-  return std::ranges::any_of(samples, [&](const sample& each) { return each[which].has_value(); });
+bool file_test::has(figure which) const {
+  return std::ranges::any_of(sizes,
+                             [&](const size_rounds& each) { return each[which].has_value(); });
 }
 
-figure entry::typical_latency() const {
+figure file_test::typical_latency() const {
   return has(figure::median_us) ? figure::median_us : figure::mean_us;
 }
 
-bool subject::has_figures() const {
-  return std::ranges::any_of(entries, [](const entry& each) {
+bool test_group::has_figures() const {
+  return std::ranges::any_of(entries, [](const file_test& each) {
     return each.has(each.typical_latency()) || each.has(figure::gbps);
   });
 }
 
-bool subject::has_new_failure() const {
-  return std::ranges::any_of(entries, [](const entry& each) { return is_new_failure(*each.test); });
+bool test_group::has_new_failure() const {
+  return std::ranges::any_of(entries,
+                             [](const file_test& each) { return is_new_failure(*each.test); });
 }
 
-digest::digest(std::span<const results::saved_result> saved) {
+grouped_results::grouped_results(std::span<const results::saved_result> saved) {
   for (std::size_t index = 0; index < saved.size(); ++index)
     files_.push_back(input_at(saved, index));
   std::unordered_map<std::string_view, std::size_t> index_of;
-  for (const input& file : files_) {
+  for (const input_file& file : files_) {
     for (const results::saved_test& test : file.saved->tests) {
-      const auto [place, is_new] = index_of.try_emplace(test.name, subjects_.size());
-      if (is_new) subjects_.push_back({test.name, subjects_.size(), {}});
-      subjects_[place->second].entries.push_back({&file, &test, samples_of(test)});
+      const auto [place, is_new] = index_of.try_emplace(test.name, groups_.size());
+      if (is_new) groups_.push_back({test.name, groups_.size(), {}});
+      groups_[place->second].entries.push_back({&file, &test, sizes_of(test)});
     }
   }
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

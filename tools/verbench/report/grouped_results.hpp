@@ -11,7 +11,7 @@
 #include "report/spread.hpp"
 #include "results/model/result.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 using results::figure;
 
@@ -22,7 +22,7 @@ std::optional<std::uint64_t> iterations_of(const results::measurement& row);
 /// One that no known issue explains.
 bool is_new_failure(const results::saved_test& test);
 
-struct input {
+struct input_file {
   const results::saved_result* saved;
   std::size_t index;
   std::string letter;
@@ -31,51 +31,51 @@ struct input {
 };
 
 /// The rounds of one size.
-struct sample {
+struct size_rounds {
   std::uint64_t size_bytes = 0;
   std::vector<const results::measurement*> rounds;
 
   /// The median round and the extremes. Empty if no round has the figure.
-  std::optional<spread> operator[](figure which) const;
+  std::optional<value_range> operator[](figure which) const;
 };
 
 /// One test in one file.
-struct entry {
-  const input* file;
+struct file_test {
+  const input_file* file;
   const results::saved_test* test;
-  std::vector<sample> samples;  ///< By rising size.
+  std::vector<size_rounds> sizes;  ///< By rising size.
 
   [[nodiscard]] bool has(figure which) const;
-  [[nodiscard]] bool is_repeated() const { return samples.size() < test->measurements.size(); }
+  [[nodiscard]] bool is_repeated() const { return sizes.size() < test->measurements.size(); }
   /// The median, or the mean where that is all there is, as in perftest's timed runs.
   [[nodiscard]] figure typical_latency() const;
 };
 
 /// The tests of one name, which are shown together.
-struct subject {
+struct test_group {
   std::string name;
   std::size_t index;
-  std::vector<entry> entries;
+  std::vector<file_test> entries;
 
   [[nodiscard]] bool has_figures() const;
   [[nodiscard]] bool has_new_failure() const;
 };
 
 /// It points into the results that it is made from, and into itself.
-class digest {
+class grouped_results {
  public:
-  explicit digest(std::span<const results::saved_result> saved);
-  digest(const digest&) = delete;
-  digest& operator=(const digest&) = delete;
+  explicit grouped_results(std::span<const results::saved_result> saved);
+  grouped_results(const grouped_results&) = delete;
+  grouped_results& operator=(const grouped_results&) = delete;
 
-  [[nodiscard]] std::span<const input> files() const { return files_; }
+  [[nodiscard]] std::span<const input_file> files() const { return files_; }
   /// In the order in which they first occur.
-  [[nodiscard]] std::span<const subject> subjects() const { return subjects_; }
-  [[nodiscard]] bool overlays() const { return files_.size() > 1; }
+  [[nodiscard]] std::span<const test_group> groups() const { return groups_; }
+  [[nodiscard]] bool has_several_files() const { return files_.size() > 1; }
 
  private:
-  std::vector<input> files_;
-  std::vector<subject> subjects_;
+  std::vector<input_file> files_;
+  std::vector<test_group> groups_;
 };
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -14,7 +14,7 @@
 #include "report/plots.hpp"
 #include "report/verdicts.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 std::string chart_grid(const std::string& charts) {
@@ -22,11 +22,11 @@ std::string chart_grid(const std::string& charts) {
 }
 
 /// If there are too many for all, those that failed come first.
-std::vector<bool> choose_charted(const digest& all) {
-  std::vector<bool> chosen(all.subjects().size());
-  std::size_t room = most_charted_tests;
+std::vector<bool> choose_charted(const grouped_results& all) {
+  std::vector<bool> chosen(all.groups().size());
+  std::size_t room = max_charted_tests;
   for (const bool failures : {true, false}) {
-    for (const subject& test : all.subjects()) {
+    for (const test_group& test : all.groups()) {
       if (room == 0) return chosen;
       if (test.has_new_failure() != failures || !test.has_figures()) continue;
       chosen[test.index] = true;
@@ -36,15 +36,17 @@ std::vector<bool> choose_charted(const digest& all) {
   return chosen;
 }
 
-std::string overview_section(const digest& all) { return chart_grid(overview_charts(all)); }
+std::string overview_section(const grouped_results& all) {
+  return chart_grid(overview_charts(all));
+}
 
-std::string results_section(const digest& all) { return as_html(outcomes_table(all)); }
+std::string results_section(const grouped_results& all) { return as_html(results_table(all)); }
 
-std::string charts_section(const digest& all) {
+std::string charts_section(const grouped_results& all) {
   const std::vector<bool> charted = choose_charted(all);
   std::string html;
   std::size_t left_out = 0;
-  for (const subject& test : all.subjects()) {
+  for (const test_group& test : all.groups()) {
     if (charted[test.index]) {
       html += fmt::format(
           "<article id=\"{0}\"><h3>{1} <a "
@@ -58,25 +60,26 @@ std::string charts_section(const digest& all) {
   if (left_out == 0) return html;
   return paragraph(
              fmt::format("Only {} tests have charts, failures first. The tables have {} more.",
-                         most_charted_tests, brief(static_cast<double>(left_out)))) +
+                         max_charted_tests, compact_number(static_cast<double>(left_out)))) +
          html;
 }
 
-std::string environment_section(const digest& all) {
+std::string environment_section(const grouped_results& all) {
   const table facts = environment_table(all);
   const auto is_marked = [](const std::vector<cell>& cells) {
-    return std::ranges::count(cells, tone::differs, &cell::shade) > 0;
+    return std::ranges::count(cells, cell_style::differs, &cell::style) > 0;
   };
   if (std::ranges::none_of(facts.rows, is_marked)) return as_html(facts);
-  return paragraph(all.overlays() ? "≠ marks what differs from the first file at the same end."
-                                  : "≠ marks what differs between the two ends.") +
+  return paragraph(all.has_several_files()
+                       ? "≠ marks what differs from the first file at the same end."
+                       : "≠ marks what differs between the two ends.") +
          as_html(facts);
 }
 
-std::string figures_section(const digest& all) {
+std::string figures_section(const grouped_results& all) {
   const std::vector<bool> charted = choose_charted(all);
   std::string html = paragraph(note_on_rounds(all));
-  for (const subject& test : all.subjects()) {
+  for (const test_group& test : all.groups()) {
     if (!test.has_figures()) continue;
     // Without charts, this is where the test's link leads and where its settings are told.
     const bool has_charts = charted[test.index];
@@ -90,7 +93,7 @@ std::string figures_section(const digest& all) {
 
 }  // namespace
 
-std::string html_report(const digest& all) {
+std::string html_report(const grouped_results& all) {
   return html_page({benchmark_title, judge(all), caveats(all)}, as_html(files_table(all)),
                    {{"overview", "Overview", overview_section(all)},
                     {"results", "Results", results_section(all)},
@@ -99,4 +102,4 @@ std::string html_report(const digest& all) {
                     {"figures", "Figures", figures_section(all)}});
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

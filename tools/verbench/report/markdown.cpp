@@ -9,16 +9,16 @@
 #include "report/page.hpp"
 #include "report/verdicts.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
-std::string markdown_report(const digest& all) {
-  std::string text = markdown_opening({benchmark_title, judge(all), caveats(all)});
+std::string markdown_report(const grouped_results& all) {
+  std::string text = markdown_header({benchmark_title, judge(all), caveats(all)});
   text += titled_table("Files", files_table(all));
-  text += titled_table("Results", outcomes_table(all));
+  text += titled_table("Results", results_table(all));
   text += titled_table("Environment", environment_table(all));
 
   std::string figures = markdown_paragraph(note_on_rounds(all));
-  for (const subject& test : all.subjects()) {
+  for (const test_group& test : all.groups()) {
     if (!test.has_figures()) continue;
     figures += fmt::format("\n### {}\n", markdown_text(test.name));
     for (const std::string& sentence : settings_of(test)) figures += markdown_paragraph(sentence);
@@ -28,4 +28,4 @@ std::string markdown_report(const digest& all) {
   return text;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

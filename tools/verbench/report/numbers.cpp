@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 std::string with_commas(std::string number) {
@@ -26,7 +26,7 @@ std::string rounded(double value) {
   return with_commas(fmt::format("{:.{}f}", value, decimals));
 }
 
-std::string brief(double value) {
+std::string compact_number(double value) {
   std::string number = rounded(value);
   if (needs_exponent(value) || number.find('.') == std::string::npos) return number;
   number.erase(number.find_last_not_of('0') + 1);
@@ -45,4 +45,4 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", with_commas(std::to_string(count)), noun, count == 1 ? "" : "s");
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

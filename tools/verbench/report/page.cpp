@@ -7,10 +7,10 @@
 #include "common/escape.hpp"
 #include "report/style.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
-constexpr std::string_view page_frame = R"(<!DOCTYPE html>
+constexpr std::string_view page_template = R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8"/>
@@ -26,10 +26,10 @@ constexpr std::string_view page_frame = R"(<!DOCTYPE html>
 </html>
 )";
 
-std::string verdict_as_html(const opening& top) {
-  const judgement& found = top.found;
+std::string verdict_as_html(const page_header& top) {
+  const report_verdict& found = top.found;
   std::string html = fmt::format("<div class=\"verdict {}\"><b>{}</b> <span>{}</span>\n{}</div>\n",
-                                 class_of(found.word.shade), found.word.text, found.tally,
+                                 class_of(found.word.style), found.word.text, found.counts_text,
                                  paragraphs(found.reasons));
   for (const std::string& sentence : top.caveats)
     html += fmt::format("<p class=\"caveat\">{}</p>\n", html_text(sentence));
@@ -38,7 +38,7 @@ std::string verdict_as_html(const opening& top) {
 
 }  // namespace
 
-std::string html_page(const opening& top, std::string_view summary_html,
+std::string html_page(const page_header& top, std::string_view summary_html,
                       const std::vector<section>& sections) {
   std::string links;
   std::string bodies;
@@ -48,16 +48,16 @@ std::string html_page(const opening& top, std::string_view summary_html,
     bodies += fmt::format("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", each.anchor, each.title,
                           each.html);
   }
-  return fmt::format(page_frame, fmt::arg("verdict", top.found.word.text),
+  return fmt::format(page_template, fmt::arg("verdict", top.found.word.text),
                      fmt::arg("title", top.title), fmt::arg("style", style_sheet),
                      fmt::arg("links", links),
                      fmt::arg("summary", verdict_as_html(top).append(summary_html)),
                      fmt::arg("sections", bodies), fmt::arg("version", verbench::version));
 }
 
-std::string markdown_opening(const opening& top) {
+std::string markdown_header(const page_header& top) {
   std::string text =
-      fmt::format("# {}\n\n**{}** {}\n", top.title, top.found.word.text, top.found.tally);
+      fmt::format("# {}\n\n**{}** {}\n", top.title, top.found.word.text, top.found.counts_text);
   for (const std::string& sentence : top.found.reasons) text += markdown_paragraph(sentence);
   for (const std::string& sentence : top.caveats) text += markdown_paragraph(sentence);
   return text;
@@ -81,4 +81,4 @@ std::string titled_table(std::string_view title, const table& shown) {
   return shown.rows.empty() ? "" : fmt::format("\n## {}\n\n{}", title, as_markdown(shown));
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -8,14 +8,14 @@
 #include "report/table.hpp"
 #include "report/verdicts.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 inline constexpr std::string_view benchmark_title = "RDMA benchmark report";
 inline constexpr std::string_view fabric_title = "RDMA fabric report";
 
-struct opening {
+struct page_header {
   std::string_view title;
-  judgement found;
+  report_verdict found;
   std::vector<std::string> caveats;
 };
 
@@ -25,9 +25,9 @@ struct section {
   std::string html;  ///< With none, the section is left out.
 };
 
-std::string html_page(const opening& top, std::string_view summary_html,
+std::string html_page(const page_header& top, std::string_view summary_html,
                       const std::vector<section>& sections);
-std::string markdown_opening(const opening& top);
+std::string markdown_header(const page_header& top);
 
 // Each of these gives no text for nothing.
 std::string paragraph(std::string_view text);
@@ -35,4 +35,4 @@ std::string paragraphs(const std::vector<std::string>& sentences);
 std::string markdown_paragraph(std::string_view text);
 std::string titled_table(std::string_view title, const table& shown);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

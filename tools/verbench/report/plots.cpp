@@ -15,12 +15,12 @@
 #include "report/curves.hpp"
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
-constexpr std::size_t most_overview_lines = 12;
-constexpr std::size_t most_overview_bars = 24;
-constexpr std::size_t most_line_rates = 4;
+constexpr std::size_t max_overview_lines = 12;
+constexpr std::size_t max_overview_bars = 24;
+constexpr std::size_t max_line_rates = 4;
 
 /// What a family of charts measures.
 struct quantity {
@@ -32,7 +32,7 @@ struct quantity {
 
   [[nodiscard]] bool is_latency() const { return first == figure::median_us; }
   [[nodiscard]] bool has_line_rate() const { return first == figure::gbps; }
-  [[nodiscard]] figure main_of(const entry& one) const {
+  [[nodiscard]] figure main_of(const file_test& one) const {
     return is_latency() ? one.typical_latency() : first;
   }
 };
@@ -55,14 +55,14 @@ std::string name_in_legend(figure which) {
 
 /// One figure of an entry, and how a chart shows it.
 struct trace {
-  const entry* from;
+  const file_test* from;
   figure which;
   std::string name;
   std::size_t pen;
 };
 using traces = std::vector<trace>;
 
-bool is_sweep(const trace& one) { return one.from->samples.size() > 1; }
+bool is_sweep(const trace& one) { return one.from->sizes.size() > 1; }
 
 bool has_rounds(const trace& one) { return one.from->is_repeated(); }
 
@@ -93,8 +93,8 @@ std::vector<reference> line_rates_of(const traces& shown, directions counted) {
   }
   std::vector<reference> levels;
   for (const double rate : rates) {
-    if (levels.size() < most_line_rates)
-      levels.push_back({rate, fmt::format("line rate, {} Gb/s", brief(rate))});
+    if (levels.size() < max_line_rates)
+      levels.push_back({rate, fmt::format("line rate, {} Gb/s", compact_number(rate))});
   }
   return levels;
 }
@@ -103,7 +103,7 @@ struct extent {
   double low = std::numeric_limits<double>::infinity();
   double high = 0;
 
-  void include(const spread& value) {
+  void include(const value_range& value) {
     low = std::min(low, value.low);
     high = std::max(high, value.high);
   }
@@ -149,14 +149,14 @@ std::string against_size(const quantity& measured, const traces& shown, std::str
         {one.name, one.pen, size_curve(*one.from, one.which, measured.factor, measured.unit)});
   drop_empty(lines);
   if (lines.empty()) return {};
-  const bounds reach(lines);
+  const bounds range(lines);
   const auto levels =
       measured.has_line_rate() ? line_rates_of(shown, directions::all) : std::vector<reference>{};
   return as_html(line_chart{
       caption_for(fmt::format("{} against size", measured.title), shown,
                   {std::move(remark), if_repeated(shown, "shaded: range of the rounds")}),
-      {"Message size", scale::of_sizes(reach.x.low, reach.x.high)},
-      upward_axis(measured, reach.y, levels),
+      {"Message size", scale::of_sizes(range.x.low, range.x.high)},
+      upward_axis(measured, range.y, levels),
       lines,
       levels});
 }
@@ -164,13 +164,13 @@ std::string against_size(const quantity& measured, const traces& shown, std::str
 /// For tests of one size each.
 std::string as_bars(const quantity& measured, const traces& shown, std::string remark) {
   std::vector<bar> bars;
-  extent reach;
+  extent range;
   for (const trace& one : shown) {
-    const sample& only = one.from->samples.front();
+    const size_rounds& only = one.from->sizes.front();
     if (const auto value = only[one.which]) {
       bars.push_back({fmt::format("{} at {}", one.name, size_name(only.size_bytes)), one.pen,
                       value->times(measured.factor)});
-      reach.include(bars.back().length);
+      range.include(bars.back().length);
     }
   }
   if (bars.empty()) return {};
@@ -179,122 +179,123 @@ std::string as_bars(const quantity& measured, const traces& shown, std::string r
   return as_html(bar_chart{
       caption_for(std::string(measured.title), shown,
                   {std::move(remark), if_repeated(shown, "whiskers: range of the rounds")}),
-      axis_from_zero(measured, reach, levels), bars, levels});
+      axis_from_zero(measured, range, levels), bars, levels});
 }
 
-bool is_smaller(const sample& a, const sample& b) { return a.size_bytes < b.size_bytes; }
+bool is_smaller(const size_rounds& a, const size_rounds& b) { return a.size_bytes < b.size_bytes; }
 
-bool has_better_timeline(const sample& a, const sample& b) {
+bool has_better_timeline(const size_rounds& a, const size_rounds& b) {
   return has_timeline(a) != has_timeline(b) ? has_timeline(a) : is_smaller(b, a);
 }
 
 /// One size for each trace: the first, in the given order, that they all have, or else its own.
-const sample& sample_to_show(const trace& one, const traces& shown,
-                             bool (*comes_first)(const sample&, const sample&)) {
-  const auto is_shared = [&](const sample& candidate) {
+const size_rounds& size_to_show(const trace& one, const traces& shown,
+                                bool (*comes_first)(const size_rounds&, const size_rounds&)) {
+  const auto is_shared = [&](const size_rounds& candidate) {
     return std::ranges::all_of(shown, [&](const trace& other) {
-      return std::ranges::binary_search(other.from->samples, candidate.size_bytes, {},
-                                        &sample::size_bytes);
+      return std::ranges::binary_search(other.from->sizes, candidate.size_bytes, {},
+                                        &size_rounds::size_bytes);
     });
   };
-  return *std::ranges::min_element(one.from->samples, [&](const sample& a, const sample& b) {
-    return is_shared(a) != is_shared(b) ? is_shared(a) : comes_first(a, b);
-  });
+  return *std::ranges::min_element(
+      one.from->sizes, [&](const size_rounds& a, const size_rounds& b) {
+        return is_shared(a) != is_shared(b) ? is_shared(a) : comes_first(a, b);
+      });
 }
 
-std::string name_at(const digest& all, const trace& one, const sample& size) {
+std::string name_at(const grouped_results& all, const trace& one, const size_rounds& size) {
   const std::string bytes = size_name(size.size_bytes);
-  return all.overlays() ? fmt::format("{} at {}", one.from->file->label, bytes) : bytes;
+  return all.has_several_files() ? fmt::format("{} at {}", one.from->file->label, bytes) : bytes;
 }
 
-std::string on_tail_axis(const digest& all, const traces& shown) {
+std::string on_tail_axis(const grouped_results& all, const traces& shown) {
   std::vector<series> lines;
   bool from_table = false;
-  const auto add = [&](const trace& one, const sample& size, std::size_t pen) {
+  const auto add = [&](const trace& one, const size_rounds& size, std::size_t pen) {
     lines.push_back({name_at(all, one, size), pen, tail_curve(size)});
     from_table = from_table || size.rounds.front()->histogram.empty();
   };
-  for (const trace& one : shown) add(one, sample_to_show(one, shown, is_smaller), one.pen);
+  for (const trace& one : shown) add(one, size_to_show(one, shown, is_smaller), one.pen);
   // With no other file to tell apart, there is room for a middling size and the largest.
-  if (const std::vector<sample>& sizes = shown.front().from->samples; !all.overlays()) {
+  if (const std::vector<size_rounds>& sizes = shown.front().from->sizes; !all.has_several_files()) {
     if (sizes.size() > 2) add(shown.front(), sizes[sizes.size() / 2], lines.size());
     if (sizes.size() > 1) add(shown.front(), sizes.back(), lines.size());
   }
   drop_empty(lines);
   if (lines.empty()) return {};
-  const bounds reach(lines);
+  const bounds range(lines);
   return as_html(
       line_chart{caption_for("Latency distribution", shown,
                              {from_table ? "three percentiles where there is no histogram" : "",
                               if_repeated(shown, "all rounds together")}),
-                 {"Percentile", scale::of_tail(reach.x.high)},
-                 upward_axis(latency, reach.y, {}),
+                 {"Percentile", scale::of_tail(range.x.high)},
+                 upward_axis(latency, range.y, {}),
                  lines});
 }
 
-std::string over_time(const digest& all, const traces& shown) {
+std::string over_time(const grouped_results& all, const traces& shown) {
   std::vector<series> lines;
   for (const trace& one : shown) {
-    const sample& size = sample_to_show(one, shown, has_better_timeline);
+    const size_rounds& size = size_to_show(one, shown, has_better_timeline);
     lines.push_back({name_at(all, one, size), one.pen, time_curve(size)});
   }
   drop_empty(lines);
   if (lines.empty()) return {};
-  const bounds reach(lines);
+  const bounds range(lines);
   const auto levels = line_rates_of(shown, directions::one);
   return as_html(line_chart{
       caption_for("Bandwidth over time", shown,
                   {std::ranges::any_of(shown, is_bidirectional) ? "one direction" : "",
                    if_repeated(shown, "rounds end to end"),
                    std::ranges::any_of(lines, has_range) ? "shaded: range of the intervals" : ""}),
-      {"Seconds", scale::linear_until(reach.x.high)},
-      upward_axis(bandwidth, reach.y, levels),
+      {"Seconds", scale::linear_until(range.x.high)},
+      upward_axis(bandwidth, range.y, levels),
       lines,
       levels});
 }
 
 /// Each file's main figure.
-traces traces_of(const digest& all, const subject& test, const quantity& measured) {
+traces traces_of(const grouped_results& all, const test_group& test, const quantity& measured) {
   traces found;
-  for (const entry& one : test.entries) {
+  for (const file_test& one : test.entries) {
     const figure which = measured.main_of(one);
     if (!one.has(which)) continue;
-    const std::string prefix = all.overlays() ? one.file->label + ", " : "";
+    const std::string prefix = all.has_several_files() ? one.file->label + ", " : "";
     found.push_back({&one, which, prefix + name_in_legend(which), one.file->index});
   }
   return found;
 }
 
 /// A short run's peak is its average, and would only lie hidden beneath it.
-bool adds_to(const trace& first, figure second) {
+bool differs_from(const trace& first, figure second) {
   return std::ranges::any_of(first.from->test->measurements, [&](const results::measurement& each) {
     return each[second] && each[second] != each[first.which];
   });
 }
 
-std::string main_chart(const digest& all, const quantity& measured, traces shown) {
+std::string main_chart(const grouped_results& all, const quantity& measured, traces shown) {
   if (shown.empty()) return {};
-  if (!all.overlays() && adds_to(shown.front(), measured.second))
+  if (!all.has_several_files() && differs_from(shown.front(), measured.second))
     shown.push_back({shown.front().from, measured.second, name_in_legend(measured.second), 1});
   return std::ranges::any_of(shown, is_sweep) ? against_size(measured, shown, "")
                                               : as_bars(measured, shown, "");
 }
 
-std::string overview_of(const digest& all, const quantity& measured) {
+std::string overview_of(const grouped_results& all, const quantity& measured) {
   traces shown;
   std::size_t tests = 0;
-  for (const subject& test : all.subjects()) {
+  for (const test_group& test : all.groups()) {
     const traces own = traces_of(all, test, measured);
     if (!own.empty()) ++tests;
     for (const trace& one : own) {
       std::string name = test.name;
-      if (all.overlays()) name += fmt::format(" ({})", one.from->file->letter);
+      if (all.has_several_files()) name += fmt::format(" ({})", one.from->file->letter);
       if (one.which == figure::mean_us) name += ", mean";
       shown.push_back({one.from, one.which, std::move(name), shown.size()});
     }
   }
   const bool sweeps = std::ranges::any_of(shown, is_sweep);
-  if (tests < 2 || shown.size() > (sweeps ? most_overview_lines : most_overview_bars)) return {};
+  if (tests < 2 || shown.size() > (sweeps ? max_overview_lines : max_overview_bars)) return {};
   const std::string remark = name_in_legend(measured.first);
   if (sweeps) return against_size(measured, shown, remark);
   // Bars have their names beside them, which leaves colour to mean the file.
@@ -304,11 +305,11 @@ std::string overview_of(const digest& all, const quantity& measured) {
 
 }  // namespace
 
-std::string overview_charts(const digest& all) {
+std::string overview_charts(const grouped_results& all) {
   return overview_of(all, latency) + overview_of(all, bandwidth);
 }
 
-std::string charts_of(const digest& all, const subject& test) {
+std::string charts_of(const grouped_results& all, const test_group& test) {
   std::string html;
   if (const traces shown = traces_of(all, test, latency); !shown.empty())
     html += main_chart(all, latency, shown) + on_tail_axis(all, shown);
@@ -322,4 +323,4 @@ std::string charts_of(const digest& all, const subject& test) {
   return html;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -5,12 +5,12 @@
 
 #include "report/grouped_results.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 /// Different tests side by side, if they are few enough to tell apart.
-std::string overview_charts(const digest& all);
+std::string overview_charts(const grouped_results& all);
 
 /// One test, with its files overlaid.
-std::string charts_of(const digest& all, const subject& test);
+std::string charts_of(const grouped_results& all, const test_group& test);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -19,10 +19,10 @@
 #include "subcommands.hpp"
 
 namespace verbench::tools {
-namespace reporting {
+namespace report {
 namespace {
 
-constexpr std::size_t most_files = pen_count;
+constexpr std::size_t max_files = pen_count;
 
 constexpr std::string_view usage =
     "Usage: verbench report FILE... -o report.html\n"
@@ -31,7 +31,7 @@ constexpr std::string_view usage =
     "{} are shown together, and tests of the same name are overlaid. The --json of verbench-mpi\n"
     "fabric is shown alone, as a heat map.\n\nFlags:\n{}";
 
-struct request {
+struct arguments {
   std::vector<std::string> inputs;
   std::optional<std::filesystem::path> output;
   bool csv = false;
@@ -48,9 +48,9 @@ bool holds_a_result(const std::filesystem::path& path) {
   }
 }
 
-void check_output(const request& asked) {
-  const std::filesystem::path& path = *asked.output;
-  for (const std::string& source : asked.inputs) {
+void check_output(const arguments& args) {
+  const std::filesystem::path& path = *args.output;
+  for (const std::string& source : args.inputs) {
     if (std::error_code absent; std::filesystem::equivalent(source, path, absent)) {
       throw_usage(fmt::format("-o '{}' is the input '{}'", path.string(), source),
                   "name another file");
@@ -65,74 +65,74 @@ void check_output(const request& asked) {
   if (holds_a_result(path))
     throw_usage(fmt::format("-o '{}' holds a result, which would be lost", path.string()),
                 "name another file");
-  if (!asked.csv && !asked.markdown && (path.extension() == ".csv" || path.extension() == ".md"))
+  if (!args.csv && !args.markdown && (path.extension() == ".csv" || path.extension() == ".md"))
     throw_usage(fmt::format("-o '{}' would get HTML", path.string()), "add --csv or --markdown");
-  if ((asked.csv || asked.markdown) && path.extension() == ".html")
+  if ((args.csv || args.markdown) && path.extension() == ".html")
     throw_usage(fmt::format("-o '{}' would not get HTML", path.string()),
                 "leave out --csv and --markdown");
 }
 
-void check_request(const request& asked) {
-  if (asked.inputs.empty())
+void check_arguments(const arguments& args) {
+  if (args.inputs.empty())
     throw_usage("report needs a file", "name a benchmark's or a suite's --json");
-  if (asked.inputs.size() > most_files) {
+  if (args.inputs.size() > max_files) {
     throw_usage(
-        fmt::format("{} files are more than the limit of {}", asked.inputs.size(), most_files),
+        fmt::format("{} files are more than the limit of {}", args.inputs.size(), max_files),
         "make several reports, or run the tests as one suite");
   }
-  if (asked.csv && asked.markdown) throw_usage("--csv and --markdown conflict", "choose one");
-  if (asked.output) return check_output(asked);
-  if (!asked.csv && !asked.markdown)
+  if (args.csv && args.markdown) throw_usage("--csv and --markdown conflict", "choose one");
+  if (args.output) return check_output(args);
+  if (!args.csv && !args.markdown)
     throw_usage("the page needs -o FILE", "or ask for the tables with --csv or --markdown");
 }
 
-std::string render_fabric(const request& asked, const results::saved_result& saved) {
-  if (asked.inputs.size() > 1) {
+std::string render_fabric(const arguments& args, const results::saved_result& saved) {
+  if (args.inputs.size() > 1) {
     throw_usage(fmt::format("'{}' is a fabric result, which cannot be overlaid", saved.source),
                 "make a report of it alone, or use verbench compare");
   }
-  if (asked.csv) return fabric_csv_report(saved);
-  return asked.markdown ? fabric_markdown_report(saved) : fabric_html_report(saved);
+  if (args.csv) return fabric_csv_report(saved);
+  return args.markdown ? fabric_markdown_report(saved) : fabric_html_report(saved);
 }
 
-std::string render(const request& asked) {
+std::string render(const arguments& args) {
   std::vector<results::saved_result> saved;
-  saved.reserve(asked.inputs.size());
-  for (const std::string& source : asked.inputs) {
+  saved.reserve(args.inputs.size());
+  for (const std::string& source : args.inputs) {
     saved.push_back(results::read_file(source));
-    results::say_notes(saved.back());
-    if (saved.back().fabric) return render_fabric(asked, saved.back());
+    results::print_notes(saved.back());
+    if (saved.back().fabric) return render_fabric(args, saved.back());
   }
-  const digest all(saved);
-  if (asked.csv) return csv_report(all);
-  return asked.markdown ? markdown_report(all) : html_report(all);
+  const grouped_results all(saved);
+  if (args.csv) return csv_report(all);
+  return args.markdown ? markdown_report(all) : html_report(all);
 }
 
 }  // namespace
-}  // namespace reporting
+}  // namespace report
 
-int make_report(std::span<char*> arguments) {
-  reporting::request asked;
+int make_report(std::span<char*> argv) {
+  report::arguments args;
   bool wants_help = false;
   const std::vector<flag> table{
       {'o', "output", "FILE", "Write here; without it, tables go to standard output",
        [&](const flag_value& given) {
-         asked.output = given.value == "-" ? "/dev/stdout" : given.text();
+         args.output = given.value == "-" ? "/dev/stdout" : given.text();
        }},
       {0, "csv", "", "Every figure of every round, as CSV",
-       [&](const flag_value& /*given*/) { asked.csv = true; }},
+       [&](const flag_value& /*given*/) { args.csv = true; }},
       {0, "markdown", "", "The verdict and the tables, as Markdown",
-       [&](const flag_value& /*given*/) { asked.markdown = true; }},
+       [&](const flag_value& /*given*/) { args.markdown = true; }},
       {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
-  asked.inputs = parse(arguments, table);
+  args.inputs = parse(argv, table);
   if (wants_help) {
-    print(fmt::format(reporting::usage, reporting::most_files, describe(table)));
+    print(fmt::format(report::usage, report::max_files, describe(table)));
     return 0;
   }
-  reporting::check_request(asked);
-  const std::string text = reporting::render(asked);
-  asked.output ? write_whole_file(*asked.output, text) : print(text);
+  report::check_arguments(args);
+  const std::string text = report::render(args);
+  args.output ? write_whole_file(*args.output, text) : print(text);
   return 0;
 }
 

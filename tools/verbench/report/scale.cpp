@@ -9,13 +9,13 @@
 
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
-constexpr int most_steps = 6;
+constexpr int max_steps = 6;
 
 /// Wider than any measurement, and narrow enough that no arithmetic overflows.
-double within_reason(double value) { return std::clamp(value, 1e-9, 1e18); }
+double clamp_to_range(double value) { return std::clamp(value, 1e-9, 1e18); }
 
 int floor_of(double value) { return static_cast<int>(std::floor(value)); }
 int ceiling_of(double value) { return static_cast<int>(std::ceil(value)); }
@@ -32,29 +32,29 @@ double round_up(double value) {
 double round_down(double value) { return 1 / round_up(1 / value); }
 
 /// How many of `steps` go to a tick, so that labels have room.
-int stride_for(int steps) { return std::max(1, (steps + most_steps - 1) / most_steps); }
+int stride_for(int steps) { return std::max(1, (steps + max_steps - 1) / max_steps); }
 
 }  // namespace
 
 scale scale::linear(double high) {
-  high = high > 0 ? within_reason(high) : 1;
-  const double step = round_up(high / most_steps);
+  high = high > 0 ? clamp_to_range(high) : 1;
+  const double step = round_up(high / max_steps);
   const int steps = ceiling_of(high / step);
   std::vector<tick> ticks;
-  for (int i = 0; i <= steps; ++i) ticks.push_back({i * step, brief(i * step)});
+  for (int i = 0; i <= steps; ++i) ticks.push_back({i * step, compact_number(i * step)});
   return {spacing::even, 0, steps * step, std::move(ticks)};
 }
 
 scale scale::linear_until(double high) {
   scale cut = linear(high);
-  cut.high_ = within_reason(high);
+  cut.high_ = clamp_to_range(high);
   std::erase_if(cut.ticks_, [&](const tick& each) { return !cut.reaches(each.value); });
   return cut;
 }
 
 scale scale::logarithmic(double low, double high) {
-  low = round_down(within_reason(low));
-  high = round_up(std::max(within_reason(high), low * 10));
+  low = round_down(clamp_to_range(low));
+  high = round_up(std::max(clamp_to_range(high), low * 10));
   const int first = floor_of(std::log10(low));
   const int last = ceiling_of(std::log10(high));
   const bool has_room = high / low <= 1000;
@@ -65,15 +65,15 @@ scale scale::logarithmic(double low, double high) {
     for (const double multiple : {1, 2, 5}) {
       const double value = multiple * std::pow(10.0, power);
       const bool on_axis = value > low * 0.99 && value < high * 1.01;
-      if (on_axis && (has_room || multiple == 1)) ticks.push_back({value, brief(value)});
+      if (on_axis && (has_room || multiple == 1)) ticks.push_back({value, compact_number(value)});
     }
   }
   return {spacing::by_ratio, low, high, std::move(ticks)};
 }
 
 scale scale::of_sizes(double low_bytes, double high_bytes) {
-  const int first = floor_of(std::log2(std::max(1.0, within_reason(low_bytes))));
-  const int last = std::max(first + 1, ceiling_of(std::log2(within_reason(high_bytes))));
+  const int first = floor_of(std::log2(std::max(1.0, clamp_to_range(low_bytes))));
+  const int last = std::max(first + 1, ceiling_of(std::log2(clamp_to_range(high_bytes))));
   const int stride = stride_for(last - first);
   std::vector<tick> ticks;
   for (int power = first; power <= last; ++power) {
@@ -84,7 +84,7 @@ scale scale::of_sizes(double low_bytes, double high_bytes) {
 }
 
 scale scale::of_tail(double one_in) {
-  const double high = std::max(100.0, within_reason(one_in));
+  const double high = std::max(100.0, clamp_to_range(one_in));
   const int nines = floor_of(std::log10(high));
   const int stride = stride_for(nines + 1);
   std::vector<tick> ticks{{2, percentile_name(2)}};
@@ -105,4 +105,4 @@ std::string percentile_name(double one_in) {
   return fmt::format("{:.0f}%", 100 - (100 / one_in));
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

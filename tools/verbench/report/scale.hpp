@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 struct tick {
   double value;
@@ -46,4 +46,4 @@ class scale {
 /// The percentile that 1 in N samples exceed, where N is 2 or a power of ten: "50%", "99.9%".
 std::string percentile_name(double one_in);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

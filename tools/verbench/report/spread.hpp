@@ -1,16 +1,16 @@
 #pragma once
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 /// A value, and the range of those that it stands for.
-struct spread {
+struct value_range {
   double middle = 0;
   double low = middle;
   double high = middle;
 
-  [[nodiscard]] spread times(double factor) const {
+  [[nodiscard]] value_range times(double factor) const {
     return {middle * factor, low * factor, high * factor};
   }
 };
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

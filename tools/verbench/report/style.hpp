@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 /// It has no '<' or '&', so that the page is well-formed XML too.
 inline constexpr std::string_view style_sheet = R"css(
@@ -131,4 +131,4 @@ rect { fill: currentColor; opacity: .8; }
 }
 )css";
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -9,7 +9,7 @@
 #include "common/escape.hpp"
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 /// Numbers are by far the most cells, so they are the ones that go without.
@@ -20,23 +20,23 @@ std::string_view attribute_for(content held) {
 
 std::string cell_as_html(const cell& shown) {
   std::string text = html_text(shown.text);
-  if (shown.shade != tone::plain)
-    text = fmt::format(R"(<span class="{}">{}</span>)", class_of(shown.shade), text);
+  if (shown.style != cell_style::plain)
+    text = fmt::format(R"(<span class="{}">{}</span>)", class_of(shown.style), text);
   if (shown.anchor.empty()) return text;
   return fmt::format(R"(<a href="#{}">{}</a>)", shown.anchor, text);
 }
 
 std::string cell_as_markdown(const cell& shown) {
   const std::string text = markdown_text(shown.text);
-  const bool stands_out = shown.shade == tone::bad || shown.shade == tone::differs;
+  const bool stands_out = shown.style == cell_style::bad || shown.style == cell_style::differs;
   return stands_out ? fmt::format("**{}**", text) : text;
 }
 
 }  // namespace
 
-std::string_view class_of(tone shade) {
+std::string_view class_of(cell_style style) {
   constexpr std::array names{"plain", "good", "bad", "doubtful", "quiet", "differs"};
-  return names.at(static_cast<std::size_t>(shade));
+  return names.at(static_cast<std::size_t>(style));
 }
 
 void table::drop_empty_columns() {
@@ -89,4 +89,4 @@ std::string as_markdown(const table& shown) {
   return text;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

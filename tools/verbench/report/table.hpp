@@ -7,16 +7,16 @@
 #include <string_view>
 #include <vector>
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
-enum class tone : std::uint8_t { plain, good, bad, doubtful, quiet, differs };
+enum class cell_style : std::uint8_t { plain, good, bad, doubtful, quiet, differs };
 
 /// Its class in the style sheet.
-std::string_view class_of(tone shade);
+std::string_view class_of(cell_style style);
 
 struct cell {
   std::string text;
-  tone shade = tone::plain;
+  cell_style style = cell_style::plain;
   std::string anchor{};  ///< Where on the page it leads, if anywhere.
 };
 
@@ -40,4 +40,4 @@ struct table {
 std::string as_html(const table& shown);
 std::string as_markdown(const table& shown);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -12,7 +12,7 @@
 #include "common/escape.hpp"
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 using results::origin;
@@ -20,24 +20,25 @@ using results::saved_result;
 using results::saved_test;
 using results::verdict;
 
-struct head_count {
+struct test_counts {
   std::size_t passed = 0;
   std::size_t failed = 0;
   std::size_t known = 0;
   std::size_t skipped = 0;
 
-  explicit head_count(std::span<const input> files) {
-    for (const input& file : files) {
+  explicit test_counts(std::span<const input_file> files) {
+    for (const input_file& file : files) {
       for (const saved_test& test : file.saved->tests) ++count_for(test);
     }
   }
 
   [[nodiscard]] std::size_t ran() const { return passed + failed + known; }
 
-  [[nodiscard]] std::string in_words() const {
+  [[nodiscard]] std::string text() const {
     std::vector<std::string> parts;
     const auto mention = [&](std::size_t count, std::string_view what) {
-      if (count > 0) parts.push_back(fmt::format("{} {}", brief(static_cast<double>(count)), what));
+      if (count > 0)
+        parts.push_back(fmt::format("{} {}", compact_number(static_cast<double>(count)), what));
     };
     mention(failed, "failed");
     mention(passed, "passed");
@@ -54,51 +55,51 @@ struct head_count {
   }
 };
 
-bool is_idle_suite(const input& file) {
+bool is_suite_that_ran_nothing(const input_file& file) {
   return file.saved->kind == origin::suite && file.saved->finished &&
-         head_count({&file, 1}).ran() == 0;
+         test_counts({&file, 1}).ran() == 0;
 }
 
-bool is_unfinished(const input& file) { return !file.saved->finished; }
+bool is_unfinished(const input_file& file) { return !file.saved->finished; }
 
-bool has_problem(const input& file) { return !file.saved->problem.empty(); }
+bool has_problem(const input_file& file) { return !file.saved->problem.empty(); }
 
-bool has_outlived_its_issue(const saved_test& test) {
+bool passes_with_known_issue(const saved_test& test) {
   return test.outcome == verdict::pass && !test.known_issue.empty();
 }
 
-judgement judge_files(std::span<const input> files) {
-  const head_count heads(files);
-  if (heads.failed > 0 || std::ranges::any_of(files, has_problem) ||
-      std::ranges::any_of(files, is_idle_suite))
-    return {{"FAIL", tone::bad}, heads.in_words()};
+report_verdict judge_files(std::span<const input_file> files) {
+  const test_counts counts(files);
+  if (counts.failed > 0 || std::ranges::any_of(files, has_problem) ||
+      std::ranges::any_of(files, is_suite_that_ran_nothing))
+    return {{"FAIL", cell_style::bad}, counts.text()};
   if (std::ranges::any_of(files, is_unfinished))
-    return {{"INCOMPLETE", tone::doubtful}, heads.in_words()};
-  if (heads.ran() == 0) return {{"SKIP", tone::quiet}, heads.in_words()};
-  return {{"PASS", tone::good}, heads.in_words()};
+    return {{"INCOMPLETE", cell_style::doubtful}, counts.text()};
+  if (counts.ran() == 0) return {{"SKIP", cell_style::quiet}, counts.text()};
+  return {{"PASS", cell_style::good}, counts.text()};
 }
 
-std::string failed_tests_in(const digest& all) {
-  constexpr std::size_t most_named = 5;
+std::string failed_tests_in(const grouped_results& all) {
+  constexpr std::size_t max_named = 5;
   std::vector<std::string> names;
-  for (const subject& test : all.subjects()) {
+  for (const test_group& test : all.groups()) {
     if (test.has_new_failure()) names.push_back(legible(test.name, 80));
   }
   if (names.empty()) return {};
-  const std::size_t unnamed = names.size() - std::min(names.size(), most_named);
+  const std::size_t unnamed = names.size() - std::min(names.size(), max_named);
   names.resize(names.size() - unnamed);
   if (unnamed > 0) names.push_back("and " + count_of(unnamed, "other"));
   return fmt::format("Failed: {}.", fmt::join(names, ", "));
 }
 
-std::vector<std::string> reasons_in(const digest& all) {
+std::vector<std::string> reasons_in(const grouped_results& all) {
   std::vector<std::string> sentences;
   if (std::string tests = failed_tests_in(all); !tests.empty())
     sentences.push_back(std::move(tests));
-  for (const input& file : all.files()) {
+  for (const input_file& file : all.files()) {
     if (!has_problem(file)) continue;
-    sentences.push_back(fmt::format("{} failed: {}.", all.overlays() ? file.letter : "The run",
-                                    file.saved->problem));
+    sentences.push_back(fmt::format(
+        "{} failed: {}.", all.has_several_files() ? file.letter : "The run", file.saved->problem));
   }
   return sentences;
 }
@@ -108,38 +109,39 @@ std::string kind_of(const saved_result& saved) {
   return saved.kind == origin::benchmark ? "Benchmark" : saved.printed_by + "'s output";
 }
 
-std::string end_in_brief(const results::facts& end) {
+std::string host_and_device(const results::facts& end) {
   const std::string_view host = results::value_of(end, "host");
   const std::string_view device = results::value_of(end, "device");
   return fmt::format("{}{}{}", host, host.empty() || device.empty() ? "" : " ", device);
 }
 
 std::string link_of(const saved_result& saved) {
-  const std::string local = end_in_brief(saved.local);
-  const std::string peer = end_in_brief(saved.peer);
+  const std::string local = host_and_device(saved.local);
+  const std::string peer = host_and_device(saved.peer);
   return peer.empty() ? local : fmt::format("{} ↔ {}", local, peer);
 }
 
 cell outcome_of(const saved_test& test) {
   const std::string word(word_for(test.outcome));
-  if (test.outcome == verdict::skip) return {word, tone::quiet};
-  if (test.outcome == verdict::pass) return {word, tone::good};
-  return is_new_failure(test) ? cell{word, tone::bad} : cell{word + ", known", tone::doubtful};
+  if (test.outcome == verdict::skip) return {word, cell_style::quiet};
+  if (test.outcome == verdict::pass) return {word, cell_style::good};
+  return is_new_failure(test) ? cell{word, cell_style::bad}
+                              : cell{word + ", known", cell_style::doubtful};
 }
 
 std::string note_on(const saved_test& test) {
   if (test.known_issue.empty()) return test.reason;
-  if (has_outlived_its_issue(test)) return "Passes despite a known issue: " + test.known_issue;
+  if (passes_with_known_issue(test)) return "Passes despite a known issue: " + test.known_issue;
   return fmt::format("{}{}Known issue: {}", test.reason, test.reason.empty() ? "" : ". ",
                      test.known_issue);
 }
 
 /// The latency of the smallest size, or the bandwidth of the best.
-std::string headline_of(const entry& one) {
+std::string headline_of(const file_test& one) {
   const figure typical = one.typical_latency();
   std::string headline;
   double best_gbps = -1;
-  for (const sample& each : one.samples) {
+  for (const size_rounds& each : one.sizes) {
     if (const auto us = each[typical]) {
       return fmt::format("{} µs {} at {}", rounded(us->middle),
                          typical == figure::median_us ? "median" : "mean",
@@ -155,36 +157,37 @@ std::string headline_of(const entry& one) {
 
 }  // namespace
 
-judgement judge(const digest& all) {
-  judgement found = judge_files(all.files());
+report_verdict judge(const grouped_results& all) {
+  report_verdict found = judge_files(all.files());
   found.reasons = reasons_in(all);
   return found;
 }
 
-std::vector<std::string> caveats(const digest& all) {
+std::vector<std::string> caveats(const grouped_results& all) {
   std::vector<std::string> found;
-  const auto warn_of = [&](bool (*applies)(const input&), std::string_view warning) {
+  const auto warn_of = [&](bool (*applies)(const input_file&), std::string_view warning) {
     std::vector<std::string_view> letters;
-    for (const input& file : all.files()) {
+    for (const input_file& file : all.files()) {
       if (applies(file)) letters.emplace_back(file.letter);
     }
     if (letters.empty()) return;
     const std::string where = fmt::format(" ({})", fmt::join(letters, ", "));
-    found.push_back(fmt::format(fmt::runtime(warning), all.overlays() ? where : ""));
+    found.push_back(fmt::format(fmt::runtime(warning), all.has_several_files() ? where : ""));
   };
   warn_of(is_unfinished,
           "Unfinished{}: the run was cut short, and only what it completed is here.");
-  warn_of(is_idle_suite, "Nothing ran{}: a suite in which nothing ran is a failure.");
+  warn_of(is_suite_that_ran_nothing, "Nothing ran{}: a suite in which nothing ran is a failure.");
   warn_of(
-      [](const input& file) {
-        return std::ranges::any_of(file.saved->tests, has_outlived_its_issue);
+      [](const input_file& file) {
+        return std::ranges::any_of(file.saved->tests, passes_with_known_issue);
       },
       "A test with a known issue passes{}: the issue may have been fixed.");
-  warn_of([](const input& file) { return file.software; },
+  warn_of([](const input_file& file) { return file.software; },
           "Software device{}: these figures describe a CPU, not a NIC.");
-  for (const input& file : all.files()) {
+  for (const input_file& file : all.files()) {
     for (const std::string& note : file.saved->notes)
-      found.push_back(fmt::format("In {}, {}.", all.overlays() ? file.letter : "the file", note));
+      found.push_back(
+          fmt::format("In {}, {}.", all.has_several_files() ? file.letter : "the file", note));
   }
   return found;
 }
@@ -194,7 +197,7 @@ std::string_view word_for(verdict outcome) {
   return outcome == verdict::fail ? "FAIL" : "SKIP";
 }
 
-std::string time_in_words(std::string stamp) {
+std::string readable_time(std::string stamp) {
   constexpr std::string_view model = "2026-01-31T12:00:00Z";
   if (stamp.size() != model.size() || !stamp.ends_with('Z')) return stamp;
   stamp[model.find('T')] = ' ';
@@ -202,9 +205,9 @@ std::string time_in_words(std::string stamp) {
   return stamp + " UTC";
 }
 
-std::string anchor_of(const subject& test) { return fmt::format("test-{}", test.index + 1); }
+std::string anchor_of(const test_group& test) { return fmt::format("test-{}", test.index + 1); }
 
-table files_table(const digest& all) {
+table files_table(const grouped_results& all) {
   table made{{{""},
               {"File", content::prose},
               {"Kind"},
@@ -212,36 +215,36 @@ table files_table(const digest& all) {
               {"Started"},
               {"Result"},
               {"Tests", content::prose}}};
-  for (const input& file : all.files()) {
+  for (const input_file& file : all.files()) {
     const saved_result& saved = *file.saved;
     // One file's verdict is the report's, which stands just above.
-    const judgement own = all.overlays() ? judge_files({&file, 1}) : judgement{};
-    made.rows.push_back({{all.overlays() ? file.letter : ""},
+    const report_verdict own = all.has_several_files() ? judge_files({&file, 1}) : report_verdict{};
+    made.rows.push_back({{all.has_several_files() ? file.letter : ""},
                          {saved.source},
                          {kind_of(saved)},
                          {link_of(saved)},
-                         {time_in_words(saved.started)},
+                         {readable_time(saved.started)},
                          own.word,
-                         {own.tally}});
+                         {own.counts_text}});
   }
   made.drop_empty_columns();
   return made;
 }
 
-table outcomes_table(const digest& all) {
+table results_table(const grouped_results& all) {
   table made{{{"Result"},
               {"Status", content::number},
               {"Test", content::prose},
               {"File"},
               {"Headline"},
               {"Notes", content::prose}}};
-  for (const subject& test : all.subjects()) {
-    const cell name{test.name, tone::plain, test.has_figures() ? anchor_of(test) : ""};
-    for (const entry& each : test.entries) {
+  for (const test_group& test : all.groups()) {
+    const cell name{test.name, cell_style::plain, test.has_figures() ? anchor_of(test) : ""};
+    for (const file_test& each : test.entries) {
       made.rows.push_back({outcome_of(*each.test),
                            {std::to_string(each.test->status)},
                            name,
-                           {all.overlays() ? each.file->letter : ""},
+                           {all.has_several_files() ? each.file->letter : ""},
                            {headline_of(each)},
                            {note_on(*each.test)}});
     }
@@ -250,4 +253,4 @@ table outcomes_table(const digest& all) {
   return made;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -13,17 +13,17 @@
 #include "common/whole_file.hpp"
 #include "suite/suite_file.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
-std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) {
-  options& to = made.link.opts;
-  const auto instead = [&](order::action other) {
-    return [&made, other](const flag_value& /*given*/) { made.wanted = other; };
+std::vector<flag> flags_for(arguments& args, options::number& rounds, bool& has_compare_flag) {
+  options& to = args.link.opts;
+  const auto select = [&](arguments::action other) {
+    return [&args, other](const flag_value& /*given*/) { args.wanted = other; };
   };
   std::vector<flag> table{
       {0, "loopback", "", "Run both ends on this host",
-       [&](const flag_value& /*given*/) { made.link.loopback = true; }},
+       [&](const flag_value& /*given*/) { args.link.loopback = true; }},
       {'p', "port", "N", "The port of verbench serve on HOST (18515)",
        [&](const flag_value& given) { to.control_port = given.number(); }},
       {0, "token-file", "FILE", "A copy of the server's",
@@ -31,29 +31,29 @@ std::vector<flag> flags_for(order& made, options::number& rounds, bool& judges) 
          if (is_stream(given.text()))
            throw_usage("--token-file cannot be a pipe, since each row reads it", "name a file");
          to.token = token_from(given);
-         made.token_file = given.text();
+         args.token_file = given.text();
        }},
       {0, "repeat", "N", "Run the whole suite N times, for verbench compare (1)",
        [&](const flag_value& given) { rounds = given.number(); }},
       {0, "json", "FILE", "Write every result there, after each row; - is stdout",
-       [&](const flag_value& given) { made.json_path = given.text(); }},
+       [&](const flag_value& given) { args.json_path = given.text(); }},
       {0, "junit", "FILE", "Write JUnit XML there, after each row; - is stdout",
-       [&](const flag_value& given) { made.junit_path = given.text(); }},
+       [&](const flag_value& given) { args.junit_path = given.text(); }},
       {0, "baseline", "FILE", "Compare with that result, and exit 3 on a regression",
-       [&](const flag_value& given) { made.baseline_path = given.text(); }},
+       [&](const flag_value& given) { args.baseline_path = given.text(); }},
   };
-  for (const flag& each : comparing::criteria_flags(made.criteria)) {
+  for (const flag& each : results::criteria_flags(args.criteria)) {
     table.push_back(each);
-    table.back().apply = [&judges, apply = each.apply](const flag_value& given) {
-      judges = true;
+    table.back().apply = [&has_compare_flag, apply = each.apply](const flag_value& given) {
+      has_compare_flag = true;
       apply(given);
     };
   }
   table.insert(table.end(), {{0, "list", "", "Check the suite and show its rows, but run nothing",
-                              instead(order::action::list)},
+                              select(arguments::action::list)},
                              {0, "print", "", "Show the suite's file, as a start for your own",
-                              instead(order::action::print)},
-                             {'h', "help", "", "Show this", instead(order::action::help)}});
+                              select(arguments::action::print)},
+                             {'h', "help", "", "Show this", select(arguments::action::help)}});
   return with_port_flags(to, table);
 }
 
@@ -63,39 +63,38 @@ std::string help_with(std::span<const flag> table) {
       "       verbench suite NAME|FILE --loopback    With both ends on this host\n\n"
       "Built in:\n";
   for (const built_in_suite& each : built_in_suites()) {
-    const plan rows =
-        read_plan(find_suite(std::string(each.name)), placeholders_before_the_run({}));
+    const plan rows = read_plan(find_suite(std::string(each.name)), static_placeholders({}));
     text += fmt::format("  {:<10}{}\n", each.name, rows.description);
   }
   return text + "\nFlags:\n" + describe(table);
 }
 
-void read_operands(order& made, const std::vector<std::string>& words) {
+void read_operands(arguments& args, const std::vector<std::string>& words) {
   if (words.empty()) throw_usage("no suite given", "--help lists those that are built in");
-  made.suite = words.front();
-  made.link.host = single_host(std::span(words).subspan(1));
+  args.suite = words.front();
+  args.link.host = single_host(std::span(words).subspan(1));
   // A row's command would take it for a flag.
-  if (made.link.host.value_or("").starts_with('-'))
-    throw_usage(fmt::format("'{}' is not a host", *made.link.host));
+  if (args.link.host.value_or("").starts_with('-'))
+    throw_usage(fmt::format("'{}' is not a host", *args.link.host));
 }
 
-void check_place(const order& made) {
-  const benchmark_arguments& link = made.link;
+void check_peer(const arguments& args) {
+  const benchmark_arguments& link = args.link;
   check_ranges({}, link.opts);
   reject_if_both(link.loopback && link.host, "--loopback", "a host");
   reject_if_missing(!link.host && !link.loopback && link.opts.control_port, "-p", "a host");
-  reject_if_missing(!link.host && !made.token_file.empty(), "--token-file", "a host");
+  reject_if_missing(!link.host && !args.token_file.empty(), "--token-file", "a host");
   if (link.host && link.opts.control_port == 0U)
     throw_usage("-p 0 suits only a server", "use the port that the server printed");
-  if (made.wanted == order::action::run && !link.loopback && !link.host)
+  if (args.wanted == arguments::action::run && !link.loopback && !link.host)
     throw_usage("a suite needs a far end",
                 "name a host that runs verbench serve, or give --loopback");
 }
 
 /// Results are rewritten after each row, so none may take the place of another file that is named.
-void check_files(const order& made) {
+void check_files(const arguments& args) {
   std::map<std::filesystem::path, std::string_view> uses;
-  const auto claim = [&](std::string_view flag, const std::string& path, bool written) {
+  const auto register_file = [&](std::string_view flag, const std::string& path, bool written) {
     if (written) check_writable(flag, path);
     std::error_code absent;
     const auto [earlier, is_new] = uses.emplace(
@@ -104,17 +103,17 @@ void check_files(const order& made) {
       throw_usage(fmt::format("{} would overwrite the file of {}", flag, earlier->second),
                   "name another");
   };
-  if (std::error_code absent; std::filesystem::exists(made.suite, absent))
-    claim("the suite", made.suite, false);
-  if (!made.token_file.empty()) claim("--token-file", made.token_file, false);
-  if (made.baseline_path) claim("--baseline", *made.baseline_path, false);
-  if (made.json_path) claim("--json", *made.json_path, true);
-  if (made.junit_path) claim("--junit", *made.junit_path, true);
+  if (std::error_code absent; std::filesystem::exists(args.suite, absent))
+    register_file("the suite", args.suite, false);
+  if (!args.token_file.empty()) register_file("--token-file", args.token_file, false);
+  if (args.baseline_path) register_file("--baseline", *args.baseline_path, false);
+  if (args.json_path) register_file("--json", *args.json_path, true);
+  if (args.junit_path) register_file("--junit", *args.junit_path, true);
 }
 
 }  // namespace
 
-std::vector<std::string> order::command_for(const planned_row& row) const {
+std::vector<std::string> arguments::command_for(const planned_row& row) const {
   if (row.kind == row_kind::command) return row.words;
   std::vector<std::string> words{row.words.front()};
   const auto add = [&](std::string_view flag, const options::number& value) {
@@ -138,34 +137,34 @@ std::vector<std::string> order::command_for(const planned_row& row) const {
   return words;
 }
 
-placeholders placeholders_before_the_run(const order& given) {
-  const std::string& device = given.link.opts.device;
-  return {{"host", given.link.host.value_or("{host}")},
+placeholders static_placeholders(const arguments& args) {
+  const std::string& device = args.link.opts.device;
+  return {{"host", args.link.host.value_or("{host}")},
           {"hosts", "{hosts}"},
           {"device", device.empty() ? "{device}" : device},
-          {"json", std::string(json_mark)}};
+          {"json", std::string(json_placeholder)}};
 }
 
-order read_order(std::span<char*> arguments) {
-  order made;
+arguments parse_arguments(std::span<char*> argv) {
+  arguments args;
   options::number rounds;
-  bool judges = false;
-  const std::vector<flag> table = flags_for(made, rounds, judges);
-  const std::vector<std::string> operands = parse(arguments, table);
-  if (made.wanted == order::action::help) {
-    made.help = help_with(table);
-    return made;
+  bool has_compare_flag = false;
+  const std::vector<flag> table = flags_for(args, rounds, has_compare_flag);
+  const std::vector<std::string> operands = parse(argv, table);
+  if (args.wanted == arguments::action::help) {
+    args.help = help_with(table);
+    return args;
   }
-  read_operands(made, operands);
+  read_operands(args, operands);
   check_range("--repeat", rounds, 1, 100);
-  made.rounds = detail::or_default(rounds, 1);
-  reject_if_missing(judges && !made.baseline_path, "a flag for comparing", "--baseline");
-  reject_if_both(made.wanted != order::action::run &&
-                     (rounds || made.json_path || made.junit_path || made.baseline_path),
+  args.rounds = detail::or_default(rounds, 1);
+  reject_if_missing(has_compare_flag && !args.baseline_path, "a flag for comparing", "--baseline");
+  reject_if_both(args.wanted != arguments::action::run &&
+                     (rounds || args.json_path || args.junit_path || args.baseline_path),
                  "--list or --print", "--repeat, --json, --junit or --baseline");
-  check_place(made);
-  check_files(made);
-  return made;
+  check_peer(args);
+  check_files(args);
+  return args;
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -12,11 +12,11 @@
 #include "results/comparison/compare.hpp"
 #include "suite/plan.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 
 inline constexpr std::string_view program_name = "verbench suite";
 
-struct order {
+struct arguments {
   enum class action : std::uint8_t { run, list, print, help };
 
   action wanted = action::run;
@@ -29,16 +29,16 @@ struct order {
   std::optional<std::string> json_path;
   std::optional<std::string> junit_path;
   std::optional<std::string> baseline_path;
-  comparing::criteria criteria;
+  results::criteria criteria;
 
   /// A row's whole command line.
   [[nodiscard]] std::vector<std::string> command_for(const planned_row& row) const;
 };
 
 /// Those that only the device can tell stand for themselves.
-placeholders placeholders_before_the_run(const order& given);
+placeholders static_placeholders(const arguments& args);
 
 /// Throws `error` on bad usage.
-order read_order(std::span<char*> arguments);
+arguments parse_arguments(std::span<char*> argv);
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -12,7 +12,7 @@
 #include "common/escape.hpp"
 #include "results/model/suite.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
 std::string lines_as_xml(std::string output) {
@@ -56,7 +56,7 @@ struct cases {
   }
 };
 
-void add_row(cases& all, std::string_view suite, const entry& row) {
+void add_row(cases& all, std::string_view suite, const row_result& row) {
   std::string body;
   const std::string why = fmt::format("status {}: {}", row.status, row.reason);
   if (row.fails_the_suite()) {
@@ -64,7 +64,7 @@ void add_row(cases& all, std::string_view suite, const entry& row) {
   } else if (row.failed()) {
     body = cases::mark(all.skips, "skipped",
                        fmt::format("known issue: {} ({})", row.known_issue, why));
-  } else if (row.status == skipped) {
+  } else if (row.status == exit_skipped) {
     body = cases::mark(all.skips, "skipped", row.reason);
   }
   std::string output = row.output;
@@ -77,18 +77,18 @@ void add_row(cases& all, std::string_view suite, const entry& row) {
 
 }  // namespace
 
-std::string as_junit(const ledger& so_far) {
+std::string as_junit(const suite_result& suite) {
   cases all;
-  for (const entry& row : so_far.rows) add_row(all, so_far.suite, row);
+  for (const row_result& row : suite.rows) add_row(all, suite.suite, row);
   // A reader of this file alone must not take an unfinished suite, or a regression, for a pass.
-  if (so_far.progress != ledger::state::over) {
-    all.add(so_far.suite, "the whole suite", 0,
+  if (suite.progress != suite_result::state::over) {
+    all.add(suite.suite, "the whole suite", 0,
             cases::mark(all.errors, "error", "it did not finish"));
-  } else if (so_far.problem && all.failures == 0) {
-    all.add(so_far.suite, "the whole suite", 0,
-            cases::mark(all.failures, "failure", so_far.problem->what()));
-  } else if (so_far.unclear_rows != 0) {
-    all.add(so_far.suite, "the baseline", 0,
+  } else if (suite.problem && all.failures == 0) {
+    all.add(suite.suite, "the whole suite", 0,
+            cases::mark(all.failures, "failure", suite.problem->what()));
+  } else if (suite.unclear_rows != 0) {
+    all.add(suite.suite, "the baseline", 0,
             cases::mark(all.skips, "skipped", "the comparison is unclear"));
   }
   return fmt::format(
@@ -96,9 +96,9 @@ std::string as_junit(const ledger& so_far) {
       "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
       "time=\"{:.3f}\" timestamp=\"{}\" hostname=\"{}\">\n"
       "    <properties>\n{}{}    </properties>\n{}  </testsuite>\n</testsuites>\n",
-      html_text(so_far.suite), all.count, all.failures, all.errors, all.skips, all.seconds,
-      start_of_process(), html_text(so_far.local.name), properties_of("local", so_far.local),
-      properties_of("peer", so_far.peer.value_or(host{})), all.xml);
+      html_text(suite.suite), all.count, all.failures, all.errors, all.skips, all.seconds,
+      start_of_process(), html_text(suite.local.name), properties_of("local", suite.local),
+      properties_of("peer", suite.peer.value_or(host{})), all.xml);
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

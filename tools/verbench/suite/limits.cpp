@@ -9,12 +9,12 @@
 #include "common/command_line.hpp"
 #include "suite/toml_reader.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
 limit limit_from(results::figure which, const field& bounds) {
   if (!bounds.value->is_table())
-    bounds.refuse("must be a table", "write { min = 1 } or { max = 1 }");
+    bounds.reject("must be a table", "write { min = 1 } or { max = 1 }");
   const toml::table& table = bounds.table();
   check_keys(table, {"min", "max", "size"});
   limit made{which, {}, {}, {}};
@@ -24,19 +24,19 @@ limit limit_from(results::figure which, const field& bounds) {
     try {
       made.size_bytes = flag_value{"'size'", size.word()}.bytes();
     } catch (const error&) {
-      size.refuse("must be a number of bytes", R"(write 4096 or "4K")");
+      size.reject("must be a number of bytes", R"(write 4096 or "4K")");
     }
   }
-  if (!made.least && !made.most) bounds.refuse("has neither 'min' nor 'max'");
+  if (!made.least && !made.most) bounds.reject("has neither 'min' nor 'max'");
   if (made.least && made.most && *made.least > *made.most)
-    bounds.refuse("has its 'min' above its 'max'");
+    bounds.reject("has its 'min' above its 'max'");
   if (which == results::figure::share_of_line_rate && std::max(made.least, made.most) > 1)
-    bounds.refuse("is a fraction", "write 0.9 for 90%");
+    bounds.reject("is a fraction", "write 0.9 for 90%");
   return made;
 }
 
 std::optional<std::string> miss_of(const limit& rule, const results::measurement& found) {
-  const std::string_view key = results::entry_of(rule.which).key;
+  const std::string_view key = results::info_of(rule.which).key;
   const std::optional<double>& value = found[rule.which];
   if (!value) return fmt::format("{} is unknown, so its limit cannot be checked", key);
   if (!found.has_figure() && *value >= rule.least.value_or(*value)) {
@@ -56,18 +56,18 @@ std::vector<limit> limits_from(const field& given, test_kind test,
                                std::optional<std::uint64_t> only_size) {
   std::vector<std::string> keys;
   keys.reserve(results::figure_count);
-  for (const results::figure_entry& each : results::all_figures) keys.emplace_back(each.key);
+  for (const results::figure_info& each : results::all_figures) keys.emplace_back(each.key);
   std::vector<limit> found;
   for (const field& member : given.members()) {
     check_word(member.value->source(), "figure", member.key, keys);
     const auto& figure =
-        *std::ranges::find(results::all_figures, member.key, &results::figure_entry::key);
+        *std::ranges::find(results::all_figures, member.key, &results::figure_info::key);
     if (!figure.belongs_to(test))
-      member.refuse(fmt::format("is no figure of a {} test", name(test)));
+      member.reject(fmt::format("is no figure of a {} test", name(test)));
     for (const field& bounds : member.items()) {
       const limit& added = found.emplace_back(limit_from(figure.which, bounds));
       if (only_size && added.size_bytes.value_or(*only_size) != only_size)
-        bounds.refuse(
+        bounds.reject(
             fmt::format("is for a size that the row of {} bytes does not measure", *only_size),
             "give each size a [[test]] of its own");
     }
@@ -75,8 +75,8 @@ std::vector<limit> limits_from(const field& given, test_kind test,
   return found;
 }
 
-std::optional<std::string> first_miss(std::span<const limit> limits,
-                                      std::span<const results::measurement> measured) {
+std::optional<std::string> first_missed_limit(std::span<const limit> limits,
+                                              std::span<const results::measurement> measured) {
   for (const limit& rule : limits) {
     bool applied = false;
     for (const results::measurement& found : measured) {
@@ -85,7 +85,7 @@ std::optional<std::string> first_miss(std::span<const limit> limits,
       if (std::optional<std::string> miss = miss_of(rule, found)) return miss;
     }
     if (applied) continue;
-    const std::string_view key = results::entry_of(rule.which).key;
+    const std::string_view key = results::info_of(rule.which).key;
     if (!rule.size_bytes) return fmt::format("{} has a limit, but nothing was measured", key);
     return fmt::format("{} has a limit at {} bytes, which were not measured", key,
                        *rule.size_bytes);
@@ -93,4 +93,4 @@ std::optional<std::string> first_miss(std::span<const limit> limits,
   return std::nullopt;
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -9,7 +9,7 @@
 #include "results/model/result.hpp"
 #include "suite/plan.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 
 struct field;
 
@@ -18,7 +18,7 @@ std::vector<limit> limits_from(const field& given, test_kind test,
                                std::optional<std::uint64_t> only_size);
 
 /// In words. A limit that cannot be checked is missed.
-std::optional<std::string> first_miss(std::span<const limit> limits,
-                                      std::span<const results::measurement> measured);
+std::optional<std::string> first_missed_limit(std::span<const limit> limits,
+                                              std::span<const results::measurement> measured);
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

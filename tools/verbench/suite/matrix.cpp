@@ -16,13 +16,13 @@
 #include "suite/limits.hpp"
 #include "suite/text.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
 constexpr std::string_view port_check = "info";
 
 /// These say where and how often a row runs, which is not the file's business.
-constexpr auto flags_of_the_suite = std::to_array<std::string_view>(
+constexpr auto reserved_flags = std::to_array<std::string_view>(
     {"loopback", "server", "client", "connectionless", "port", "token-file", "control_by_tcp",
      "json", "repeat", "run_infinitely", "strict", "help", "version"});
 
@@ -33,26 +33,26 @@ struct choice {
 
   [[nodiscard]] bool is_switch() const { return picked.value->is_boolean(); }
   [[nodiscard]] std::string word() const {
-    return is_switch() ? fmt::format("{}", picked.truth()) : picked.word();
+    return is_switch() ? fmt::format("{}", picked.boolean()) : picked.word();
   }
 };
 using combination = std::vector<choice>;
 
 /// The last axis varies fastest.
 std::vector<combination> combine(const toml::table& entry, std::span<const field> axes,
-                                 std::size_t room) {
+                                 std::size_t max_count) {
   std::vector<combination> found(1);
-  const auto make_room_for = [&](std::size_t rows) {
-    if (rows <= room) return;
-    refuse_at(entry.source(),
-              fmt::format("this takes the suite past its limit of {} rows", max_rows),
-              "shorten the lists, or split the suite");
+  const auto check_count = [&](std::size_t rows) {
+    if (rows <= max_count) return;
+    throw_at(entry.source(),
+             fmt::format("this takes the suite past its limit of {} rows", max_rows),
+             "shorten the lists, or split the suite");
   };
-  make_room_for(1);
-  if (axes.size() > 100) refuse_at(entry.source(), "a test has at most 100 options or variables");
+  check_count(1);
+  if (axes.size() > 100) throw_at(entry.source(), "a test has at most 100 options or variables");
   for (const field& axis : axes) {
     const std::vector<field> values = axis.items();
-    make_room_for(found.size() * values.size());
+    check_count(found.size() * values.size());
     std::vector<combination> longer;
     for (const combination& start : found) {
       for (const field& value : values)
@@ -73,7 +73,7 @@ std::string filled_in(const field& text, const placeholders& values) {
     if (const auto found = values.find(name); found != values.end()) return found->second;
     std::vector<std::string> known;
     for (const auto& [key, value] : values) known.push_back(key);
-    text.refuse(fmt::format("has the unknown placeholder {{{}}}", name),
+    text.reject(fmt::format("has the unknown placeholder {{{}}}", name),
                 fmt::format("the nearest is {{{}}}, and {{{{{}}}}} gives the braces themselves",
                             nearest(name, known), name));
   });
@@ -86,13 +86,13 @@ std::vector<std::string> words_from(const field& given, const placeholders& valu
 }
 
 /// What tells this row from the others of its entry.
-std::string distinction(std::span<const choice> chosen) {
+std::string name_suffix(std::span<const choice> chosen) {
   std::string text;
   for (const choice& each : chosen) {
     const std::string& key = each.picked.key;
     if (!each.varies || key == "connection") continue;
     if (!each.is_switch()) text += fmt::format(" {}={}", key, each.word());
-    if (each.is_switch() && each.picked.truth()) text += ' ' + key;
+    if (each.is_switch() && each.picked.boolean()) text += ' ' + key;
   }
   return text;
 }
@@ -108,37 +108,37 @@ const flag& flag_for(const field& option, const std::vector<flag>& known) {
   std::vector<std::string> names;
   for (const flag& each : known) {
     if (option.key == std::string{each.letter})
-      option.refuse("is a short flag", fmt::format("write '{}'", each.name));
+      option.reject("is a short flag", fmt::format("write '{}'", each.name));
     names.push_back(each.name);
   }
   check_word(option.value->source(), "option", option.key, names);
-  if (std::ranges::find(flags_of_the_suite, option.key) != flags_of_the_suite.end())
-    option.refuse("is not for a suite file to set", "see verbench suite --help");
+  if (std::ranges::find(reserved_flags, option.key) != reserved_flags.end())
+    option.reject("is not for a suite file to set", "see verbench suite --help");
   return *std::ranges::find(known, option.key, &flag::name);
 }
 
-std::vector<std::string> arguments_from(const benchmark_program* program,
-                                        std::span<const choice> options) {
+std::vector<std::string> flag_words(const benchmark_program* program,
+                                    std::span<const choice> options) {
   const std::vector<flag> known = flags_of(program);
-  std::vector<std::string> arguments;
+  std::vector<std::string> words;
   for (const choice& each : options) {
     const field& option = each.picked;
     if (flag_for(option, known).argument.empty()) {
-      if (option.truth()) arguments.push_back("--" + option.key);
+      if (option.boolean()) words.push_back("--" + option.key);
       continue;
     }
-    arguments.push_back(fmt::format(
+    words.push_back(fmt::format(
         "--{}={}", option.key, fill_in(option.word(), [&](const std::string& name) -> std::string {
-          option.refuse(fmt::format(
+          option.reject(fmt::format(
               "has {{{}}}, but only names, commands and skip_if have placeholders", name));
         })));
   }
-  return arguments;
+  return words;
 }
 
 benchmark_arguments read_as_client(const benchmark_program& program,
                                    std::span<const choice> options) {
-  std::vector<std::string> words = arguments_from(&program, options);
+  std::vector<std::string> words = flag_words(&program, options);
   words.insert(words.begin(), {std::string(program.name), "--strict", "host"});
   return parse_benchmark_arguments(program.info(), std::move(words));
 }
@@ -160,7 +160,7 @@ benchmark_arguments check_options(const toml::table& entry, const benchmark_prog
         continue;
       }
     }
-    refuse_at(*place, fmt::format("{}: {}", program.name, problem.cause()), problem.remedy());
+    throw_at(*place, fmt::format("{}: {}", program.name, problem.cause()), problem.remedy());
   }
 }
 
@@ -173,35 +173,36 @@ planned_row program_row(const toml::table& entry, const combination& chosen) {
   const auto options = std::span(chosen).subspan(1);
 
   planned_row row;
-  row.words = arguments_from(program, options);
+  row.words = flag_words(program, options);
   row.words.insert(row.words.begin(), named.text());
   const field limits(entry, "limits");
   if (program == nullptr) {
-    if (limits) limits.refuse("is for benchmarks", "info has the option expect-rate");
+    if (limits) limits.reject("is for benchmarks", "info has the option expect-rate");
     for (const choice& rate : options) {
-      if (rate.picked.real() == 0) rate.picked.refuse("must be above 0");
+      if (rate.picked.real() == 0) rate.picked.reject("must be above 0");
     }
     // Any port that is active has some rate.
     if (options.empty()) row.words.emplace_back("--expect-rate=0.001");
     row.kind = row_kind::port_check;
-    row.name = "port state and rate" + distinction(options);
+    row.name = "port state and rate" + name_suffix(options);
     return row;
   }
-  const benchmark_arguments asked = check_options(entry, *program, options);
-  const variant_id variant = asked.variant;
+  const benchmark_arguments parsed = check_options(entry, *program, options);
+  const variant_id variant = parsed.variant;
   row.kind = variant.alone ? row_kind::raw_benchmark : row_kind::benchmark;
   row.by_rdma_cm = variant.rdma_cm;
-  row.limits = limits_from(limits, variant.test,
-                           asked.opts.all_sizes || variant.alone ? std::nullopt : asked.opts.size);
+  row.limits =
+      limits_from(limits, variant.test,
+                  parsed.opts.all_sizes || variant.alone ? std::nullopt : parsed.opts.size);
   row.name = fmt::format("{}{}{}", program->name,
                          variant.alone ? "" : fmt::format(" {}", name(variant.connection)),
-                         distinction(options));
+                         name_suffix(options));
   return row;
 }
 
 std::vector<std::string> command_from(const field& given, const placeholders& values) {
   if (!given.value->is_array())
-    given.refuse("must be a list of words, since no shell reads it",
+    given.reject("must be a list of words, since no shell reads it",
                  R"(write it as ["ping", "{host}"])");
   return words_from(given, values);
 }
@@ -215,7 +216,7 @@ skip_conditions conditions_from(const field& given, const placeholders& values) 
   found.missing_paths = words_from({table, "no_path"}, values);
   for (const field& network : field(table, "network").items())
     found.networks.push_back(network_from(network));
-  if (const field loopback(table, "loopback"); loopback) found.in_loopback = loopback.truth();
+  if (const field loopback(table, "loopback"); loopback) found.in_loopback = loopback.boolean();
   if (const field command(table, "command_fails"); command)
     found.failing_command = command_from(command, values);
   return found;
@@ -227,16 +228,16 @@ std::vector<field> axes_of(const toml::table& entry) {
              {"name", "program", "options", "limits", "command", "matrix", "timeout", "skip_if"});
   const field program(entry, "program");
   if (static_cast<bool>(program) == entry.contains("command"))
-    refuse_at(entry.source(), "a test needs either 'program' or 'command'");
+    throw_at(entry.source(), "a test needs either 'program' or 'command'");
   if (!program) {
     for (const field& misplaced : {field(entry, "options"), field(entry, "limits")}) {
       if (misplaced)
-        misplaced.refuse("goes with 'program'", "a command has 'matrix', and its exit code");
+        misplaced.reject("goes with 'program'", "a command has 'matrix', and its exit code");
     }
     return field(entry, "matrix").members();
   }
   if (const field matrix(entry, "matrix"); matrix)
-    matrix.refuse("goes with 'command'", "give a program lists in 'options'");
+    matrix.reject("goes with 'command'", "give a program lists in 'options'");
   std::vector<field> axes = field(entry, "options").members();
   axes.insert(axes.begin(), program);
   return axes;
@@ -254,26 +255,26 @@ std::chrono::seconds timeout_from(const field& given, std::chrono::seconds other
   return given ? std::chrono::seconds(given.whole(1, week_s)) : otherwise;
 }
 
-std::vector<planned_row> expand(const toml::table& entry, const placeholders& of_the_run,
-                                std::chrono::seconds usual_timeout, std::size_t room) {
+std::vector<planned_row> expand(const toml::table& entry, const placeholders& run_values,
+                                std::chrono::seconds suite_timeout, std::size_t max_count) {
   const std::vector<field> axes = axes_of(entry);
   std::vector<planned_row> rows;
-  for (const combination& chosen : combine(entry, axes, room)) {
-    const placeholders values = placeholders_of(chosen, of_the_run);
+  for (const combination& chosen : combine(entry, axes, max_count)) {
+    const placeholders values = placeholders_of(chosen, run_values);
     planned_row& row = rows.emplace_back();
     if (const field command(entry, "command"); command) {
       row.words = command_from(command, values);
-      row.name = row.words.front() + distinction(chosen);
+      row.name = row.words.front() + name_suffix(chosen);
     } else {
       row = program_row(entry, chosen);
     }
     if (const field name(entry, "name"); name) row.name = filled_in(name, values);
     row.name = one_line(row.name);
-    if (row.name.empty()) refuse_at(entry.source(), "a test's name is empty");
-    row.timeout = timeout_from({entry, "timeout"}, usual_timeout);
+    if (row.name.empty()) throw_at(entry.source(), "a test's name is empty");
+    row.timeout = timeout_from({entry, "timeout"}, suite_timeout);
     row.skip_if = conditions_from({entry, "skip_if"}, values);
   }
   return rows;
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

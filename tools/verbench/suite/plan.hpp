@@ -12,12 +12,12 @@
 
 #include "results/model/figures.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 
 inline constexpr std::size_t max_rows = 1000;
 
 /// What {json} stays until its row runs.
-inline constexpr std::string_view json_mark = "{json}";
+inline constexpr std::string_view json_placeholder = "{json}";
 
 /// What {host} and the like stand for.
 using placeholders = std::map<std::string, std::string>;
@@ -71,4 +71,4 @@ struct plan {
   std::vector<known_issue> known_issues;
 };
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -20,13 +20,13 @@
 #include "results/read.hpp"
 #include "suite/limits.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
 constexpr std::size_t kept_output_bytes = 8192;
-constexpr std::size_t longest_reason = 400;
+constexpr std::size_t max_reason_length = 400;
 
-struct ending {
+struct process_result {
   int status = 0;
   std::string reason;
   std::string output;
@@ -37,30 +37,30 @@ struct ending {
 /// with a word of the command, as in "ping: unknown host", comes first.
 std::string reason_in(std::string_view output, std::span<const std::string> command) {
   std::string_view last;
-  std::string_view last_signed;
+  std::string_view last_prefixed;
   for (const flag_value& part : flag_value{"", output}.split('\n')) {
     const std::string_view line = part.value.substr(0, part.value.find_last_not_of(" \t\r") + 1);
-    const auto signs_it = [&](const std::filesystem::path& word) {
+    const auto is_prefixed_by = [&](const std::filesystem::path& word) {
       return line.starts_with(word.filename().string() + ": ");
     };
     if (!line.empty()) last = line;
-    if (std::ranges::any_of(command, signs_it) &&
+    if (std::ranges::any_of(command, is_prefixed_by) &&
         line.find(ended_by_launcher) == std::string_view::npos)
-      last_signed = line;
+      last_prefixed = line;
   }
   if (last.empty()) return "it printed nothing";
-  return to_printable((last_signed.empty() ? last : last_signed).substr(0, longest_reason));
+  return to_printable((last_prefixed.empty() ? last : last_prefixed).substr(0, max_reason_length));
 }
 
 /// Statuses are those of a shell that runs the program under `timeout`.
-ending run_to_the_end(child::arguments what, std::chrono::seconds timeout,
-                      const std::stop_token& stop) {
+process_result run_process(child::arguments what, std::chrono::seconds timeout,
+                           const std::stop_token& stop) {
   what.kept_bytes = kept_output_bytes;
   std::optional<child> running;
   try {
     running.emplace(what);
   } catch (const error& problem) {
-    return {not_found, to_printable(problem.what()), {}, {}};
+    return {exit_not_found, to_printable(problem.what()), {}, {}};
   }
   const std::optional<int> status = running->wait(detail::after(timeout), stop);
   if (!status) running->end();
@@ -68,9 +68,9 @@ ending run_to_the_end(child::arguments what, std::chrono::seconds timeout,
 
   const std::string out = running->out();
   const std::string err = running->err();
-  ending found{0, {}, out + err, running->side_output()};
+  process_result found{0, {}, out + err, running->side_output()};
   if (!status) {
-    found.status = timed_out;
+    found.status = exit_timed_out;
     found.reason = fmt::format("it did not end in {} s", timeout.count());
   } else if (WIFSIGNALED(*status)) {
     found.status = 128 + WTERMSIG(*status);
@@ -94,10 +94,10 @@ bool is_on_path(const std::string& program) {
                              });
 }
 
-std::optional<std::string> reason_to_skip(const planned_row& row, const order& given,
+std::optional<std::string> reason_to_skip(const planned_row& row, const arguments& args,
                                           const host& local) {
   const skip_conditions& rule = row.skip_if;
-  if (rule.in_loopback && given.link.loopback) return "it needs two hosts";
+  if (rule.in_loopback && args.link.loopback) return "it needs two hosts";
   if (std::ranges::find(rule.networks, local.network()) != rule.networks.end())
     return fmt::format("it is not for {}", local.network());
   for (const std::string& program : rule.missing_programs) {
@@ -110,53 +110,54 @@ std::optional<std::string> reason_to_skip(const planned_row& row, const order& g
 }
 
 /// A condition that hangs or cannot start fails the row, since it has not said to skip it.
-std::optional<ending> ending_by_condition(const planned_row& row, const order& given,
-                                          const host& local) {
-  if (const auto reason = reason_to_skip(row, given, local))
-    return ending{skipped, to_printable(*reason), {}, {}};
+std::optional<process_result> check_skip_conditions(const planned_row& row, const arguments& args,
+                                                    const host& local) {
+  if (const auto reason = reason_to_skip(row, args, local))
+    return process_result{exit_skipped, to_printable(*reason), {}, {}};
   const std::vector<std::string>& probe = row.skip_if.failing_command;
   if (probe.empty()) return std::nullopt;
-  ending found = run_to_the_end({probe}, row.timeout, given.link.opts.stop);
+  process_result found = run_process({probe}, row.timeout, args.link.opts.stop);
   if (found.status == 0) return std::nullopt;
-  if (found.status == not_found) return found;
-  const bool hung = found.status == timed_out;
+  if (found.status == exit_not_found) return found;
+  const bool hung = found.status == exit_timed_out;
   found.reason =
       to_printable(fmt::format("'{}' {}", fmt::join(probe, " "), hung ? "did not end" : "fails"));
-  found.status = hung ? timed_out : skipped;
+  found.status = hung ? exit_timed_out : exit_skipped;
   found.json.clear();
   return found;
 }
 
 /// verbench is any of its benchmarks when it is started under that name. A busy server is asked
 /// again for as long as the row may take, and that wait is not taken from the run's own time.
-ending run_our_own(const planned_row& row, std::vector<std::string> command,
-                   const std::stop_token& stop) {
+process_result run_benchmark(const planned_row& row, std::vector<std::string> command,
+                             const std::stop_token& stop) {
   const std::string prefix = command.front() + ": ";
   if (row.is_benchmark())
     command.insert(command.end(), {"--strict", fmt::format("--json={}", child::side_file)});
-  for (const deadline give_up = detail::after(row.timeout);;) {
-    ending found = run_to_the_end({command, "/proc/self/exe"}, row.timeout, stop);
+  for (const deadline retry_until = detail::after(row.timeout);;) {
+    process_result found = run_process({command, "/proc/self/exe"}, row.timeout, stop);
     if (found.reason.starts_with(prefix)) found.reason.erase(0, prefix.size());
     if (!found.reason.starts_with(busy_server)) return found;
-    if (detail::expired(give_up)) return {timed_out, found.reason, found.output, {}};
+    if (detail::expired(retry_until)) return {exit_timed_out, found.reason, found.output, {}};
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
   }
 }
 
 /// What it leaves in {json} is kept only if the suite's result can still be read with it.
-ending run_command(const entry& record, std::chrono::seconds timeout, const std::stop_token& stop) {
-  ending found =
-      run_to_the_end({.command = record.command, .side_file_mark = json_mark}, timeout, stop);
-  const auto has_mark = [](const std::string& word) {
-    return word.find(json_mark) != std::string::npos;
+process_result run_command(const row_result& result, std::chrono::seconds timeout,
+                           const std::stop_token& stop) {
+  process_result found =
+      run_process({.command = result.command, .side_file_mark = json_placeholder}, timeout, stop);
+  const auto has_placeholder = [](const std::string& word) {
+    return word.find(json_placeholder) != std::string::npos;
   };
-  if (std::ranges::none_of(record.command, has_mark)) found.json.clear();
+  if (std::ranges::none_of(result.command, has_placeholder)) found.json.clear();
   if (found.json.empty()) return found;
   try {
-    results::read_text(found.json, std::string(json_mark));
-    ledger trial;
-    trial.rows.push_back({.name = record.name, .command = record.command, .runs = {found.json}});
-    results::read_text(as_json(trial), std::string(json_mark));
+    results::read_text(found.json, std::string(json_placeholder));
+    suite_result trial;
+    trial.rows.push_back({.name = result.name, .command = result.command, .runs = {found.json}});
+    results::read_text(as_json(trial), std::string(json_placeholder));
   } catch (const error& problem) {
     found.json.clear();
     if (found.status != 0) return found;
@@ -168,7 +169,7 @@ ending run_command(const entry& record, std::chrono::seconds timeout, const std:
 
 /// A program that exits 0 has passed only if its result bears that out.
 void check_result(const planned_row& row, const std::optional<results::saved_result>& saved,
-                  ending& found) {
+                  process_result& found) {
   const auto fail_as = [&](failure kind, std::string reason) {
     found.status = static_cast<int>(kind);
     found.reason = std::move(reason);
@@ -184,7 +185,7 @@ void check_result(const planned_row& row, const std::optional<results::saved_res
   }
   const std::vector<results::measurement>& measured = saved->tests.at(0).measurements;
   const auto silent = std::ranges::find_if_not(measured, &results::measurement::has_figure);
-  if (std::optional<std::string> miss = first_miss(row.limits, measured)) {
+  if (std::optional<std::string> miss = first_missed_limit(row.limits, measured)) {
     fail_as(failure::missed_limit, std::move(*miss));
   } else if (measured.empty()) {
     fail_as(failure::run_failed, "it measured nothing");
@@ -207,52 +208,52 @@ bool applies_to(const known_issue& issue, const results::facts& end) {
 
 }  // namespace
 
-void run_round(const planned_row& row, const order& given, const ledger& so_far,
-               std::span<const known_issue> known_issues, entry& record) {
+void run_round(const planned_row& row, const arguments& args, const suite_result& suite,
+               std::span<const known_issue> known_issues, row_result& result) {
   const deadline began = detail::steady_now();
-  const std::stop_token& stop = given.link.opts.stop;
-  ending found;
-  if (std::optional<ending> early = ending_by_condition(row, given, so_far.local)) {
+  const std::stop_token& stop = args.link.opts.stop;
+  process_result found;
+  if (std::optional<process_result> early = check_skip_conditions(row, args, suite.local)) {
     found = std::move(*early);
   } else if (row.kind == row_kind::command) {
-    found = run_command(record, row.timeout, stop);
+    found = run_command(result, row.timeout, stop);
   } else {
-    found = run_our_own(row, record.command, stop);
+    found = run_benchmark(row, result.command, stop);
   }
 
-  results::facts local = facts_of(so_far.local);
-  results::facts peer = facts_of(so_far.peer.value_or(so_far.local));
+  results::facts local = facts_of(suite.local);
+  results::facts peer = facts_of(suite.peer.value_or(suite.local));
   std::optional<results::saved_result> saved;
   if (std::string run = compacted(found.json); !run.empty()) {
     saved = results::read_text(run, row.name);
-    record.runs.push_back(std::move(run));
+    result.runs.push_back(std::move(run));
     // On a host with several devices, the run knows better which it used.
     if (row.is_benchmark() && !saved->local.empty()) local = saved->local;
     if (row.is_benchmark() && !saved->peer.empty()) peer = saved->peer;
   }
   if (found.status == 0) check_result(row, saved, found);
-  if (found.status == skipped && record.rounds != 0) {
+  if (found.status == exit_skipped && result.rounds != 0) {
     found.status = static_cast<int>(failure::run_failed);
     found.reason =
-        fmt::format("it ran, but round {} could not: {}", record.rounds + 1, found.reason);
+        fmt::format("it ran, but round {} could not: {}", result.rounds + 1, found.reason);
   }
   // A skip needs no remedy.
-  if (found.status == skipped && row.is_benchmark())
+  if (found.status == exit_skipped && row.is_benchmark())
     found.reason.erase(std::min(found.reason.find("; "), found.reason.size()));
 
-  ++record.rounds;
-  record.status = found.status;
-  record.reason = std::move(found.reason);
-  record.output = std::move(found.output);
-  record.duration += detail::steady_now() - began;
+  ++result.rounds;
+  result.status = found.status;
+  result.reason = std::move(found.reason);
+  result.output = std::move(found.output);
+  result.duration += detail::steady_now() - began;
   const auto known = std::ranges::find_if(known_issues, [&](const known_issue& issue) {
-    const bool ends_so =
-        !record.failed() || (issue.status.value_or(record.status) == record.status &&
-                             matches(issue.message, record.reason));
-    return ends_so && matches(issue.test, row.name) &&
+    const bool failure_matches =
+        !result.failed() || (issue.status.value_or(result.status) == result.status &&
+                             matches(issue.message, result.reason));
+    return failure_matches && matches(issue.test, row.name) &&
            (applies_to(issue, local) || applies_to(issue, peer));
   });
-  record.known_issue = known != known_issues.end() ? known->reason : "";
+  result.known_issue = known != known_issues.end() ? known->reason : "";
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

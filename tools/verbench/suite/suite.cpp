@@ -32,23 +32,23 @@
 #include "suite/text.hpp"
 
 namespace verbench::tools {
-namespace suites {
+namespace suite {
 namespace {
 
 /// In loopback the far end is this port, which rdma_cm knows by an address of its own.
-placeholders placeholders_for(const order& given, const host& local) {
-  std::string far_end = given.link.host.value_or("127.0.0.1");
+placeholders placeholders_for(const arguments& args, const host& local) {
+  std::string peer_address = args.link.host.value_or("127.0.0.1");
   for (const detail::rdma_address& own :
-       given.link.host ? std::vector<detail::rdma_address>{} : detail::rdma_addresses()) {
+       args.link.host ? std::vector<detail::rdma_address>{} : detail::rdma_addresses()) {
     if (own.device != local.device || own.port != local.device_port ||
         detail::is_link_local(own.ip))
       continue;
-    far_end = detail::to_text(own.ip);
+    peer_address = detail::to_text(own.ip);
     break;
   }
-  placeholders known = placeholders_before_the_run(given);
-  known["host"] = far_end;
-  known["hosts"] = given.link.host ? local.name + ',' + far_end : "localhost,localhost";
+  placeholders known = static_placeholders(args);
+  known["host"] = peer_address;
+  known["hosts"] = args.link.host ? local.name + ',' + peer_address : "localhost,localhost";
   known["device"] = local.device;
   return known;
 }
@@ -61,13 +61,14 @@ void add_own_folder_to_path() {
 }
 
 /// Throws unless the rows, as they stand, are a pass.
-void judge(const ledger& done) {
-  const auto failures = std::ranges::count_if(done.rows, &entry::fails_the_suite);
+void throw_if_failed(const suite_result& done) {
+  const auto failures = std::ranges::count_if(done.rows, &row_result::fails_the_suite);
   if (failures == 0 && done.tested_nothing())
     throw_failure("no test ran, so nothing has been shown to work");
   if (failures == 0) return;
-  const bool all_ran = std::ranges::all_of(
-      done.rows, [](const entry& row) { return !row.fails_the_suite() || row.missed_a_limit(); });
+  const bool all_ran = std::ranges::all_of(done.rows, [](const row_result& row) {
+    return !row.fails_the_suite() || row.missed_a_limit();
+  });
   throw error(all_ran ? failure::missed_limit : failure::run_failed,
               fmt::format("{} of {} rows {}", failures, done.rows.size(),
                           all_ran ? "missed a limit" : "failed"));
@@ -84,16 +85,16 @@ host find_server(const benchmark_arguments& link) {
 }
 
 /// What a result's path held before the suite began.
-class earlier_file {
+class file_backup {
  public:
-  explicit earlier_file(const std::optional<std::string>& path) {
+  explicit file_backup(const std::optional<std::string>& path) {
     if (!path || is_stream(*path)) return;
     path_ = std::filesystem::weakly_canonical(*path);
     if (std::ifstream file{path_})
       text_.emplace(std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
   }
 
-  void put_back() const {
+  void restore() const {
     if (text_) {
       write_whole_file(path_, *text_);
     } else if (std::error_code absent; !path_.empty()) {
@@ -106,44 +107,44 @@ class earlier_file {
   std::optional<std::string> text_;
 };
 
-class campaign {
+class suite_runner {
  public:
-  campaign(const order& given, suite_file file, const plan& outline)
-      : given_(given), file_(std::move(file)) {
-    if (given.baseline_path) baseline_ = results::read_file(*given.baseline_path);
-    if (baseline_) results::say_notes(*baseline_);
+  suite_runner(const arguments& args, suite_file file, const plan& checked_plan)
+      : args_(args), file_(std::move(file)) {
+    if (args.baseline_path) baseline_ = results::read_file(*args.baseline_path);
+    if (baseline_) results::print_notes(*baseline_);
     if (baseline_ && baseline_->fabric) {
       throw_usage(fmt::format("--baseline '{}' is a fabric result", baseline_->source),
                   "name a suite's or a benchmark's");
     }
-    ledger_.suite = outline.name;
-    ledger_.planned_rows = outline.rows.size();
-    ledger_.rounds = given.rounds;
+    result_.suite = checked_plan.name;
+    result_.planned_rows = checked_plan.rows.size();
+    result_.rounds = args.rounds;
   }
 
   void run() {
-    const earlier_file earlier_json(given_.json_path);
-    const earlier_file earlier_junit(given_.junit_path);
+    const file_backup earlier_json(args_.json_path);
+    const file_backup earlier_junit(args_.junit_path);
     try {
       save();  // Whatever ends the suite from here on, no earlier verdict stands for this run.
-      const plan rows = meet_both_ends();
+      const plan rows = identify_hosts();
       save();
-      print(heading(ledger_));
-      for (std::uint32_t round = 1; round <= given_.rounds; ++round) run_round_of(rows, round);
-      if (ports_differ_) print("The runs used these ports:\n" + both_ends(ledger_));
-      print(summary(ledger_));
-      conclude();
+      print(heading(result_));
+      for (std::uint32_t round = 1; round <= args_.rounds; ++round) run_round_of(rows, round);
+      if (ports_differ_) print("The runs used these ports:\n" + host_lines(result_));
+      print(summary(result_));
+      finish();
     } catch (const error& problem) {
       progress_.end();
       // A mistake that kept it from starting is no result, and must not replace one.
-      if (problem.kind() == failure::bad_usage && ledger_.rows.empty()) {
-        earlier_json.put_back();
-        earlier_junit.put_back();
+      if (problem.kind() == failure::bad_usage && result_.rows.empty()) {
+        earlier_json.restore();
+        earlier_junit.restore();
         throw;
       }
-      const bool stopped = given_.link.opts.stop.stop_requested();
-      ledger_.progress = stopped ? ledger::state::interrupted : ledger::state::over;
-      ledger_.problem = problem;
+      const bool stopped = args_.link.opts.stop.stop_requested();
+      result_.progress = stopped ? suite_result::state::interrupted : suite_result::state::over;
+      result_.problem = problem;
       save();
       throw;
     }
@@ -152,13 +153,13 @@ class campaign {
 
  private:
   /// A server that is not there fails the suite once, and not each row after its own long wait.
-  plan meet_both_ends() {
-    const options& wanted = given_.link.opts;
-    ledger_.local =
+  plan identify_hosts() {
+    const options& wanted = args_.link.opts;
+    result_.local =
         detail::likeliest_port(wanted.device, detail::narrow(wanted.device_port)).identity();
-    plan rows = read_plan(file_, placeholders_for(given_, ledger_.local));
-    if (given_.link.host && std::ranges::any_of(rows.rows, &planned_row::is_benchmark))
-      ledger_.peer = find_server(given_.link);
+    plan rows = read_plan(file_, placeholders_for(args_, result_.local));
+    if (args_.link.host && std::ranges::any_of(rows.rows, &planned_row::is_benchmark))
+      result_.peer = find_server(args_.link);
     return rows;
   }
 
@@ -166,74 +167,74 @@ class campaign {
   void run_round_of(const plan& rows, std::uint32_t round) {
     for (std::size_t i = 0; i < rows.rows.size(); ++i) {
       const planned_row& row = rows.rows[i];
-      entry record =
-          round > 1 ? ledger_.rows[i] : entry{row.name, row.kind, given_.command_for(row)};
-      const bool is_due = record.status == 0;
+      row_result result =
+          round > 1 ? result_.rows[i] : row_result{row.name, row.kind, args_.command_for(row)};
+      const bool is_due = result.status == 0;
       if (is_due) {
         progress_.begin(
             fmt::format("{}: {}, row {} of {}", program_name, row.name, i + 1, rows.rows.size()));
-        run_round(row, given_, ledger_, rows.known_issues, record);
+        run_round(row, args_, result_, rows.known_issues, result);
         progress_.end();
-        (round > 1 ? ledger_.rows[i] : ledger_.rows.emplace_back()) = record;
-        if (row.kind == row_kind::benchmark && record.status == 0 &&
+        (round > 1 ? result_.rows[i] : result_.rows.emplace_back()) = result;
+        if (row.kind == row_kind::benchmark && result.status == 0 &&
             !std::exchange(knows_ports_, true))
-          ports_differ_ = take_ends_from(record.runs.at(0), ledger_);
+          ports_differ_ = update_ports(result.runs.at(0), result_);
         save();
       }
-      if (round == given_.rounds) print(line_of(record));
+      if (round == args_.rounds) print(line_of(result));
       // If the server is gone, every other row would wait for it in vain.
-      if (is_due && record.failed() && row.is_benchmark() && ledger_.peer) find_server(given_.link);
+      if (is_due && result.failed() && row.is_benchmark() && result_.peer) find_server(args_.link);
     }
-    if (round != given_.rounds)
-      say(program_name, fmt::format("round {} of {} is done", round, given_.rounds));
+    if (round != args_.rounds)
+      say(program_name, fmt::format("round {} of {} is done", round, args_.rounds));
   }
 
-  void conclude() {
-    ledger_.progress = ledger::state::over;
-    comparing::findings found;
+  void finish() {
+    result_.progress = suite_result::state::over;
+    results::comparison_outcome found;
     if (baseline_) {
       try {
-        found = comparing::compare_results(
-            *baseline_, results::read_text(as_json(ledger_), "this run"), given_.criteria);
+        found = results::compare_results(
+            *baseline_, results::read_text(as_json(result_), "this run"), args_.criteria);
         print('\n' + found.text);
       } catch (const error&) {
-        judge(ledger_);  // Failures explain why there was nothing to compare.
+        throw_if_failed(result_);  // Failures explain why there was nothing to compare.
         throw;
       }
     }
-    judge(ledger_);
+    throw_if_failed(result_);
     if (!found.regressed.empty()) {
       throw error(failure::missed_limit,
                   fmt::format("worse than the baseline: {}", fmt::join(found.regressed, ", ")));
     }
-    ledger_.unclear_rows = found.unclear;
-    comparing::check_clear(found, given_.criteria);
+    result_.unclear_rows = found.unclear;
+    results::throw_if_unclear(found, args_.criteria);
   }
 
   void save() const {
-    if (given_.json_path) write_draft(*given_.json_path, as_json);
-    if (given_.junit_path) write_draft(*given_.junit_path, as_junit);
+    if (args_.json_path) write_file(*args_.json_path, as_json);
+    if (args_.junit_path) write_file(*args_.junit_path, as_junit);
   }
 
   /// A pipe cannot take back what it was given, so it gets only the last word.
-  void write_draft(const std::string& path, std::string (*format)(const ledger&)) const {
-    if (ledger_.progress != ledger::state::running || !is_stream(path))
-      write_whole_file(path, format(ledger_));
+  void write_file(const std::string& path, std::string (*format)(const suite_result&)) const {
+    if (result_.progress != suite_result::state::running || !is_stream(path))
+      write_whole_file(path, format(result_));
   }
 
-  const order& given_;
+  const arguments& args_;
   suite_file file_;
   std::optional<results::saved_result> baseline_;
-  ledger ledger_;
+  suite_result result_;
   bool knows_ports_ = false;
   bool ports_differ_ = false;  ///< From those in the heading.
   progress_line progress_;
 };
 
-std::string listing(const order& given, const plan& outline) {
+std::string listing(const arguments& args, const plan& checked_plan) {
   std::string text;
-  for (const planned_row& row : outline.rows) {
-    std::vector<std::string> words = given.command_for(row);
+  for (const planned_row& row : checked_plan.rows) {
+    std::vector<std::string> words = args.command_for(row);
     std::ranges::transform(words, words.begin(), shell_word);
     text += fmt::format("{}\n    {}\n", row.name, fmt::join(words, " "));
   }
@@ -241,30 +242,30 @@ std::string listing(const order& given, const plan& outline) {
 }
 
 }  // namespace
-}  // namespace suites
+}  // namespace suite
 
-int suite(std::span<char*> arguments) {
-  using action = suites::order::action;
-  suites::order given = suites::read_order(arguments);
-  if (given.wanted == action::help) {
-    print(given.help);
+int run_suite(std::span<char*> argv) {
+  using action = suite::arguments::action;
+  suite::arguments args = suite::parse_arguments(argv);
+  if (args.wanted == action::help) {
+    print(args.help);
     return 0;
   }
-  const std::string& device = given.link.opts.device;
+  const std::string& device = args.link.opts.device;
   // Before any file is read, since a pipe can be read only once.
-  if (given.wanted == action::run) restart_if_embedded(device, arguments.data() - 1);
-  if (given.link.loopback && given.link.opts.control_port)
-    say(suites::program_name, "-p (--port) has no effect with --loopback, which opens no port");
-  suites::suite_file file = suites::find_suite(given.suite);
+  if (args.wanted == action::run) restart_if_embedded(device, argv.data() - 1);
+  if (args.link.loopback && args.link.opts.control_port)
+    say(suite::program_name, "-p (--port) has no effect with --loopback, which opens no port");
+  suite::suite_file file = suite::find_suite(args.suite);
   // Mistakes are found before a device is opened.
-  const suites::plan outline = suites::read_plan(file, suites::placeholders_before_the_run(given));
-  if (given.wanted != action::run) {
-    print(given.wanted == action::list ? suites::listing(given, outline) : file.text);
+  const suite::plan checked_plan = suite::read_plan(file, suite::static_placeholders(args));
+  if (args.wanted != action::run) {
+    print(args.wanted == action::list ? suite::listing(args, checked_plan) : file.text);
     return 0;
   }
-  suites::add_own_folder_to_path();
-  given.link.opts.stop = stop_on_signals();
-  suites::campaign(given, std::move(file), outline).run();
+  suite::add_own_folder_to_path();
+  args.link.opts.stop = stop_on_signals();
+  suite::suite_runner(args, std::move(file), checked_plan).run();
   return 0;
 }
 

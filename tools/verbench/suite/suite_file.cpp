@@ -14,7 +14,7 @@
 #include "suite/text.hpp"
 #include "suite/toml_reader.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
 constexpr std::chrono::seconds default_timeout{180};
@@ -37,7 +37,7 @@ known_issue known_issue_from(const field& entry) {
                               member.key == "network" ? network_from(member) : member.text());
     }
   }
-  if (made.test.empty() || made.reason.empty()) entry.refuse("needs a 'test' and a 'reason'");
+  if (made.test.empty() || made.reason.empty()) entry.reject("needs a 'test' and a 'reason'");
   return made;
 }
 
@@ -56,22 +56,22 @@ suite_file find_suite(const std::string& name) {
   }
 }
 
-plan read_plan(const suite_file& file, const placeholders& of_the_run) {
+plan read_plan(const suite_file& file, const placeholders& run_values) {
   const toml::table top = parse_toml(file.text, file.name);
   check_keys(top, {"description", "timeout", "test", "known_issue"});
   plan made;
   made.name = to_printable(std::filesystem::path(file.name).stem().string());
   if (const field description(top, "description"); description)
     made.description = one_line(description.text());
-  const std::chrono::seconds usual_timeout = timeout_from({top, "timeout"}, default_timeout);
+  const std::chrono::seconds suite_timeout = timeout_from({top, "timeout"}, default_timeout);
 
   std::set<std::string> names;
   for (const field& entry : field(top, "test").items()) {
     for (planned_row& row :
-         expand(entry.table(), of_the_run, usual_timeout, max_rows - made.rows.size())) {
+         expand(entry.table(), run_values, suite_timeout, max_rows - made.rows.size())) {
       if (!names.insert(row.name).second) {
-        refuse_at(entry.value->source(), fmt::format("two rows are named '{}'", row.name),
-                  R"(tell them apart with a 'name', such as "{program} small")");
+        throw_at(entry.value->source(), fmt::format("two rows are named '{}'", row.name),
+                 R"(tell them apart with a 'name', such as "{program} small")");
       }
       made.rows.push_back(std::move(row));
     }
@@ -82,4 +82,4 @@ plan read_plan(const suite_file& file, const placeholders& of_the_run) {
   return made;
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -6,7 +6,7 @@
 
 #include "suite/plan.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 
 struct built_in_suite {
   std::string_view name;
@@ -25,6 +25,6 @@ struct suite_file {
 suite_file find_suite(const std::string& name);
 
 /// Throws `error` at any mistake, with the file's name and the line.
-plan read_plan(const suite_file& file, const placeholders& of_the_run);
+plan read_plan(const suite_file& file, const placeholders& run_values);
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -4,10 +4,10 @@
 
 #include <fmt/format.h>
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
-std::string end_in_words(const host& end) {
+std::string host_line(const host& end) {
   const auto known = [](const std::string& text) { return text.empty() ? "unknown" : text; };
   const std::string rate =
       end.line_rate_gbps != 0 ? fmt::format(", {:.4g} Gb/s", end.line_rate_gbps) : "";
@@ -21,26 +21,26 @@ std::string end_in_words(const host& end) {
 
 }  // namespace
 
-std::string both_ends(const ledger& so_far) {
-  return end_in_words(so_far.local) + (so_far.peer ? end_in_words(*so_far.peer) : "");
+std::string host_lines(const suite_result& suite) {
+  return host_line(suite.local) + (suite.peer ? host_line(*suite.peer) : "");
 }
 
-std::string heading(const ledger& so_far) {
-  return both_ends(so_far) +
+std::string heading(const suite_result& suite) {
+  return host_lines(suite) +
          "    Result | Status | Test\n"
          "  ---------+--------+------------------------------------\n";
 }
 
-std::string line_of(const entry& row) {
+std::string line_of(const row_result& row) {
   const std::string note =
       row.failed() && !row.known_issue.empty() ? "known issue: " + row.known_issue : row.reason;
   return fmt::format("  {:>8} | {:>6} | {}{}\n", row.verdict(), row.status, row.name,
                      note.empty() ? "" : fmt::format("    [ {} ]", note));
 }
 
-std::string summary(const ledger& so_far) {
+std::string summary(const suite_result& suite) {
   std::string text = "Checking for failures and known issues:\n";
-  for (const entry& row : so_far.rows) {
+  for (const row_result& row : suite.rows) {
     if (row.fails_the_suite()) {
       text += fmt::format("  failed: {}: {}\n", row.name, row.reason);
     } else if (row.failed()) {
@@ -49,10 +49,10 @@ std::string summary(const ledger& so_far) {
       text += fmt::format("  known issue passes now: {}: {}\n", row.name, row.known_issue);
     }
   }
-  if (so_far.tested_nothing()) return text + "  no test ran\n";
-  if (std::ranges::any_of(so_far.rows, &entry::fails_the_suite)) return text;
-  const bool some_known = std::ranges::any_of(so_far.rows, &entry::failed);
+  if (suite.tested_nothing()) return text + "  no test ran\n";
+  if (std::ranges::any_of(suite.rows, &row_result::fails_the_suite)) return text;
+  const bool some_known = std::ranges::any_of(suite.rows, &row_result::failed);
   return text + (some_known ? "  no new test failures\n" : "  no test failures\n");
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -5,12 +5,12 @@
 
 #include "results/model/suite.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 
-std::string both_ends(const ledger& so_far);
+std::string host_lines(const suite_result& suite);
 /// The two ends, and the head of the table.
-std::string heading(const ledger& so_far);
-std::string line_of(const entry& row);
-std::string summary(const ledger& so_far);
+std::string heading(const suite_result& suite);
+std::string line_of(const row_result& row);
+std::string summary(const suite_result& suite);
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -8,7 +8,7 @@
 
 #include "common/escape.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
 /// The length of the {word} with which `text` starts, or 0.
@@ -67,4 +67,4 @@ std::string one_line(std::string_view text) {
   return line;
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

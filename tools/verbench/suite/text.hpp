@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 
 /// Replaces each {word} by `value_of` it. {{word}} stands for {word} itself, and neither the
 /// shell's ${word} nor braces around anything but a word are touched.
@@ -18,4 +18,4 @@ std::string shell_word(std::string_view word);
 /// UTF-8 that is safe on one line of a terminal, and in XML.
 std::string one_line(std::string_view text);
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

@@ -13,7 +13,7 @@
 #include "common/nearest.hpp"
 #include "suite/text.hpp"
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 namespace {
 
 /// toml++ limits the nesting of lists and inline tables, but not that of dotted keys.
@@ -40,14 +40,14 @@ toml::table parse_toml(std::string_view text, const std::string& file_name) {
   try {
     return toml::parse(text, std::string_view(file_name));
   } catch (const toml::parse_error& problem) {
-    refuse_at(problem.source(), std::string(problem.description()),
-              "a suite is TOML, saved as UTF-8 (not UTF-16 or Latin-1) with LF or CRLF, and its "
-              "quotes are straight");
+    throw_at(problem.source(), std::string(problem.description()),
+             "a suite is TOML, saved as UTF-8 (not UTF-16 or Latin-1) with LF or CRLF, and its "
+             "quotes are straight");
   }
 }
 
-void refuse_at(const toml::source_region& place, const std::string& cause,
-               const std::string& remedy) {
+void throw_at(const toml::source_region& place, const std::string& cause,
+              const std::string& remedy) {
   throw_usage(fmt::format("{}:{}: {}", place.path ? *place.path : "", place.begin.line, cause),
               remedy);
 }
@@ -55,8 +55,8 @@ void refuse_at(const toml::source_region& place, const std::string& cause,
 void check_word(const toml::source_region& place, std::string_view kind_of_word,
                 std::string_view word, const std::vector<std::string>& known) {
   if (std::ranges::find(known, word) != known.end()) return;
-  refuse_at(place, fmt::format("unknown {} '{}'", kind_of_word, word),
-            fmt::format("the nearest is '{}'", nearest(word, known)));
+  throw_at(place, fmt::format("unknown {} '{}'", kind_of_word, word),
+           fmt::format("the nearest is '{}'", nearest(word, known)));
 }
 
 void check_keys(const toml::table& table, const std::vector<std::string>& known) {
@@ -65,38 +65,38 @@ void check_keys(const toml::table& table, const std::vector<std::string>& known)
 
 std::string field::text() const {
   const toml::value<std::string>* const found = value->as_string();
-  if (found == nullptr) refuse("must be text", "put it in quotes");
-  if (found->get().find('\0') != std::string::npos) refuse("holds a null character");
+  if (found == nullptr) reject("must be text", "put it in quotes");
+  if (found->get().find('\0') != std::string::npos) reject("holds a null character");
   return found->get();
 }
 
-bool field::truth() const {
-  if (!value->is_boolean()) refuse("must be true or false");
+bool field::boolean() const {
+  if (!value->is_boolean()) reject("must be true or false");
   return value->as_boolean()->get();
 }
 
 double field::real() const {
   const double number = value->is_number() ? value->value_or(-1.0) : -1;
-  if (!std::isfinite(number) || number < 0) refuse("must be a number from 0 up");
+  if (!std::isfinite(number) || number < 0) reject("must be a number from 0 up");
   return number;
 }
 
 std::int64_t field::whole(std::int64_t least, std::int64_t most) const {
   const std::int64_t number = value->is_integer() ? value->as_integer()->get() : least - 1;
   if (number < least || number > most)
-    refuse(fmt::format("must be a whole number from {} to {}", least, most));
+    reject(fmt::format("must be a whole number from {} to {}", least, most));
   return number;
 }
 
 std::string field::word() const {
   if (value->is_integer()) return std::to_string(value->as_integer()->get());
   if (value->is_floating_point()) return fmt::format("{}", value->as_floating_point()->get());
-  if (!value->is_string()) refuse("must be text or a number");
+  if (!value->is_string()) reject("must be text or a number");
   return text();
 }
 
 const toml::table& field::table() const {
-  if (!value->is_table()) refuse("must be a table");
+  if (!value->is_table()) reject("must be a table");
   return *value->as_table();
 }
 
@@ -105,7 +105,7 @@ std::vector<field> field::items() const {
   if (!value->is_array()) return {*this};
   std::vector<field> found;
   for (const toml::node& item : *value->as_array()) found.emplace_back(key, item);
-  if (found.empty()) refuse("is an empty list", "fill it, or leave it out");
+  if (found.empty()) reject("is an empty list", "fill it, or leave it out");
   return found;
 }
 
@@ -120,8 +120,8 @@ std::vector<field> field::members() const {
   return found;
 }
 
-void field::refuse(const std::string& cause, const std::string& remedy) const {
-  refuse_at(value->source(), fmt::format("'{}' {}", key, cause), remedy);
+void field::reject(const std::string& cause, const std::string& remedy) const {
+  throw_at(value->source(), fmt::format("'{}' {}", key, cause), remedy);
 }
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

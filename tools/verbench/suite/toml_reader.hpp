@@ -8,14 +8,14 @@
 #include <string_view>
 #include <vector>
 
-namespace verbench::tools::suites {
+namespace verbench::tools::suite {
 
 inline constexpr std::size_t max_file_bytes = std::size_t{1} << 20;
 
 toml::table parse_toml(std::string_view text, const std::string& file_name);
 
-[[noreturn]] void refuse_at(const toml::source_region& place, const std::string& cause,
-                            const std::string& remedy = {});
+[[noreturn]] void throw_at(const toml::source_region& place, const std::string& cause,
+                           const std::string& remedy = {});
 
 /// Refuses a word that is not among `known`, naming the nearest that is.
 void check_word(const toml::source_region& place, std::string_view kind_of_word,
@@ -30,7 +30,7 @@ struct field {
   explicit operator bool() const { return value != nullptr; }
 
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] bool truth() const;
+  [[nodiscard]] bool boolean() const;
   [[nodiscard]] double real() const;
   [[nodiscard]] std::int64_t whole(std::int64_t least, std::int64_t most) const;
   /// Text or a number, as it would stand on a command line.
@@ -42,10 +42,10 @@ struct field {
   /// The fields of a table, in the file's order.
   [[nodiscard]] std::vector<field> members() const;
 
-  [[noreturn]] void refuse(const std::string& cause, const std::string& remedy = {}) const;
+  [[noreturn]] void reject(const std::string& cause, const std::string& remedy = {}) const;
 
   std::string key;
   const toml::node* value;
 };
 
-}  // namespace verbench::tools::suites
+}  // namespace verbench::tools::suite

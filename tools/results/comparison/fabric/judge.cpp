@@ -11,15 +11,11 @@
 #include "results/stats/change.hpp"
 #include "results/stats/median.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
-using results::rank_number;
-using results::saved_fabric;
-using results::saved_pair;
-
 /// The median of fewer is no second opinion.
-constexpr std::size_t least_to_confirm = 3;
+constexpr std::size_t min_to_confirm = 3;
 
 /// Of normal noise, from the first quartile of the distances between values (Rousseeuw and Croux's
 /// Qn). It holds when half of them have moved, as one bad rank of four makes them.
@@ -38,25 +34,25 @@ double robust_deviation(std::span<const double> sorted) {
 }
 
 /// How a number of losses lie.
-struct crowd {
+struct loss_distribution {
   double median = 0;                ///< The lesser of two, so that a half is not the whole.
   std::optional<double> deviation;  ///< Too few show none.
-  double edge = 0;                  ///< Noise alone takes none of them past this.
+  double noise_limit = 0;           ///< Noise alone takes none of them past this.
 
-  explicit crowd(std::vector<double> losses) {
-    constexpr std::size_t least_to_show_noise = 6;
+  explicit loss_distribution(std::vector<double> losses) {
+    constexpr std::size_t min_to_show_noise = 6;
     constexpr double risk = 0.002;
     constexpr double quartile_to_centre = 0.6745;
     if (losses.empty()) return;
     std::ranges::sort(losses);
     median = losses[(losses.size() - 1) / 2];
-    if (losses.size() < least_to_show_noise) return;
+    if (losses.size() < min_to_show_noise) return;
     const auto count = static_cast<double>(losses.size());
     // A few values may lie close by chance.
-    deviation = robust_deviation(losses) * (1 + (least_to_show_noise / count));
+    deviation = robust_deviation(losses) * (1 + (min_to_show_noise / count));
     // The better quartile stays put while up to three quarters go bad.
     const double centre = losses[losses.size() / 4] + (quartile_to_centre * *deviation);
-    edge = std::max(centre, 0.0) + (*deviation * std::sqrt(2 * std::log(count / risk)));
+    noise_limit = std::max(centre, 0.0) + (*deviation * std::sqrt(2 * std::log(count / risk)));
   }
 };
 
@@ -95,7 +91,7 @@ std::vector<changed_pair> changes_in(const saved_fabric& older, const saved_fabr
 
 /// Whether each rank has slowed with most of its partners, at one `end` of their pairs.
 std::vector<bool> slowed_ranks(std::span<const changed_pair> changes, const saved_fabric& fabric,
-                               rank_number saved_pair::* end, double least_loss) {
+                               rank_number saved_pair::* end, double min_loss) {
   std::vector<std::vector<double>> losses(fabric.ranks.size());
   for (const changed_pair& change : changes) {
     if (!change.newer) continue;
@@ -109,12 +105,12 @@ std::vector<bool> slowed_ranks(std::span<const changed_pair> changes, const save
   std::vector<std::size_t> judged;
   std::vector<double> medians;
   for (std::size_t rank = 0; rank < losses.size(); ++rank) {
-    if (losses[rank].size() < least_to_confirm) continue;
+    if (losses[rank].size() < min_to_confirm) continue;
     judged.push_back(rank);
-    medians.push_back(*results::median_of(std::move(losses[rank])));
+    medians.push_back(*median_of(std::move(losses[rank])));
   }
-  const crowd ranks(medians);
-  const double bar = std::max(ranks.edge, std::max(ranks.median, 0.0) + least_loss);
+  const loss_distribution ranks(medians);
+  const double bar = std::max(ranks.noise_limit, std::max(ranks.median, 0.0) + min_loss);
   std::vector<bool> slowed(fabric.ranks.size());
   for (std::size_t at = 0; at < judged.size(); ++at) slowed[judged[at]] = medians[at] > bar;
   return slowed;
@@ -123,28 +119,28 @@ std::vector<bool> slowed_ranks(std::span<const changed_pair> changes, const save
 fabric_tolerances tolerances_for(const saved_fabric& newer, std::optional<double> given) {
   if (given) return {*given, *given, *given};
   // The run took a second look only at what was past its own tolerance. A lesser dip may be chance.
-  return {usual_floor_percent, usual_tolerance_percent,
-          std::max(usual_tolerance_percent, newer.tolerance_percent)};
+  return {default_floor_percent, default_tolerance_percent,
+          std::max(default_tolerance_percent, newer.tolerance_percent)};
 }
 
-void judge_whole(const crowd& all, std::size_t pairs, const saved_fabric& newer,
+void judge_whole(const loss_distribution& all, std::size_t pairs, const saved_fabric& newer,
                  fabric_verdict& into) {
   if (pairs == 0) return;
   into.median_ratio = std::exp(newer.more_is_better() ? -all.median : all.median);
   if (!all.deviation) into.tolerances.whole = into.tolerances.part;
   // Pairs that share a rank share its noise, so they count for no more than the ranks do.
   const auto independent = static_cast<double>(std::min(pairs, newer.ranks.size()));
-  const double doubt = 3 * all.deviation.value_or(0) / std::sqrt(independent);
-  into.whole_regressed = all.median > std::max(doubt, loss_of(into.tolerances.whole, newer));
+  const double noise = 3 * all.deviation.value_or(0) / std::sqrt(independent);
+  into.whole_regressed = all.median > std::max(noise, loss_of(into.tolerances.whole, newer));
 }
 
-void judge_pairs(std::span<const changed_pair> changes, const crowd& all, const saved_fabric& newer,
-                 fabric_verdict& into) {
+void judge_pairs(std::span<const changed_pair> changes, const loss_distribution& all,
+                 const saved_fabric& newer, fabric_verdict& into) {
   const double least = loss_of(into.tolerances.part, newer);
   // A dip that the run just let pass looks larger beside a lucky older figure.
-  const bool allows_for_dips = into.tolerances.lone_value > into.tolerances.part;
-  const double least_alone =
-      allows_for_dips ? loss_of(into.tolerances.lone_value, newer) + all.edge : least;
+  const bool allows_for_dips = into.tolerances.single_run > into.tolerances.part;
+  const double min_single_run_loss =
+      allows_for_dips ? loss_of(into.tolerances.single_run, newer) + all.noise_limit : least;
   const std::vector<bool> senders = slowed_ranks(changes, newer, &saved_pair::from, least);
   const std::vector<bool> receivers = slowed_ranks(changes, newer, &saved_pair::to, least);
   std::vector<changed_pair> worse;
@@ -152,9 +148,9 @@ void judge_pairs(std::span<const changed_pair> changes, const crowd& all, const 
     if (change.newer && change.loss <= least) continue;
     const saved_pair& now = *change.now;
     if (now.again && loss_between(change.older, *now.again, newer) <= least) continue;
-    const bool stands_out = change.loss > all.edge;
+    const bool stands_out = change.loss > all.noise_limit;
     const bool confirmed =
-        now.again || now.values.size() >= least_to_confirm || change.loss > least_alone;
+        now.again || now.values.size() >= min_to_confirm || change.loss > min_single_run_loss;
     if (!change.newer || senders[now.from] || receivers[now.to] || (stands_out && confirmed)) {
       worse.push_back(change);
     } else if (stands_out) {
@@ -172,11 +168,10 @@ void judge_pairs(std::span<const changed_pair> changes, const crowd& all, const 
 fabric_verdict judge_fabric(const saved_fabric& older, const saved_fabric& newer,
                             const fabric_match& matched, const criteria& chosen) {
   fabric_verdict found{tolerances_for(newer, chosen.tolerance_percent)};
-  found.pairs_vanished = !matched.only_older.empty() && !chosen.allow_missing &&
-                         newer.status != results::ending::unfinished;
-  found.newly_fails = newer.status == results::ending::failed &&
-                      older.status != results::ending::failed &&
-                      older.status != results::ending::unsupported;
+  found.pairs_missing = !matched.only_older.empty() && !chosen.allow_missing &&
+                        newer.status != run_status::unfinished;
+  found.newly_fails = newer.status == run_status::failed && older.status != run_status::failed &&
+                      older.status != run_status::unsupported;
   for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
     const std::optional<rank_number> before = matched.older_rank[rank];
     if (before && older.ranks[*before].problem.empty() && !newer.ranks[rank].problem.empty())
@@ -189,10 +184,10 @@ fabric_verdict judge_fabric(const saved_fabric& older, const saved_fabric& newer
     if (change.newer) losses.push_back(change.loss);
   }
   const std::size_t ran_in_both = losses.size();
-  const crowd all(std::move(losses));
+  const loss_distribution all(std::move(losses));
   judge_whole(all, ran_in_both, newer, found);
   judge_pairs(changes, all, newer, found);
   return found;
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

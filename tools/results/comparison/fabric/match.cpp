@@ -8,37 +8,32 @@
 #include <string_view>
 #include <utility>
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
-
-using results::rank_number;
-using results::saved_fabric;
-using results::saved_pair;
-using results::saved_rank;
 
 std::vector<std::optional<rank_number>> match_ranks(const saved_fabric& older,
                                                     const saved_fabric& newer) {
-  std::map<std::string, std::deque<rank_number>> unclaimed;
+  std::map<std::string, std::deque<rank_number>> unmatched;
   for (rank_number rank = 0; rank < older.ranks.size(); ++rank)
-    unclaimed[older.ranks[rank].place()].push_back(rank);
+    unmatched[older.ranks[rank].place()].push_back(rank);
 
   std::vector<std::optional<rank_number>> older_rank(newer.ranks.size());
-  const auto claim = [&](rank_number rank, std::deque<rank_number>& waiting) {
+  const auto take_first = [&](rank_number rank, std::deque<rank_number>& waiting) {
     if (waiting.empty()) return;
     older_rank[rank] = waiting.front();
     waiting.pop_front();
   };
   for (rank_number rank = 0; rank < newer.ranks.size(); ++rank)
-    claim(rank, unclaimed[newer.ranks[rank].place()]);
+    take_first(rank, unmatched[newer.ranks[rank].place()]);
 
   // A rank that has lost its device is known only by its host.
   std::map<std::string_view, std::deque<rank_number>> left_on_host;
-  for (const auto& [place, ranks] : unclaimed) {
+  for (const auto& [place, ranks] : unmatched) {
     for (const rank_number rank : ranks) left_on_host[older.ranks[rank].host()].push_back(rank);
   }
   for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
     const saved_rank& now = newer.ranks[rank];
-    if (!older_rank[rank] && !now.problem.empty()) claim(rank, left_on_host[now.host()]);
+    if (!older_rank[rank] && !now.problem.empty()) take_first(rank, left_on_host[now.host()]);
   }
   return older_rank;
 }
@@ -71,4 +66,4 @@ fabric_match match_fabrics(const saved_fabric& older, const saved_fabric& newer)
   return found;
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

@@ -16,18 +16,13 @@
 #include "results/comparison/format.hpp"
 #include "results/comparison/summary.hpp"
 
-namespace verbench::tools::comparing {
+namespace verbench::tools::results {
 namespace {
 
-using results::pair_spread;
-using results::rank_number;
-using results::saved_fabric;
-using results::saved_rank;
+constexpr std::size_t max_listed = 20;
+constexpr std::size_t max_hosts_named = 5;
 
-constexpr std::size_t most_listed = 20;
-constexpr std::size_t most_hosts_named = 5;
-
-remarks first_of(remarks all, std::size_t most) {
+text_lines truncated(text_lines all, std::size_t most) {
   if (all.size() <= most) return all;
   const std::size_t others = all.size() - most;
   all.resize(most);
@@ -40,8 +35,8 @@ std::string rank_text(const saved_fabric& fabric, rank_number rank) {
 }
 
 /// A difference that several hosts share is given once.
-remarks changed_hosts(const saved_fabric& older, const saved_fabric& newer,
-                      const fabric_match& matched) {
+text_lines changed_hosts(const saved_fabric& older, const saved_fabric& newer,
+                         const fabric_match& matched) {
   std::map<std::string, std::set<std::string_view>> hosts_by_difference;
   for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
     if (!matched.older_rank[rank]) continue;
@@ -51,95 +46,95 @@ remarks changed_hosts(const saved_fabric& older, const saved_fabric& newer,
     for (const std::string& line : fact_differences(before.about, now.about))
       hosts_by_difference[line].insert(now.host());
   }
-  remarks said;
-  if (older.mpi != newer.mpi) said.push_back(fmt::format("mpi: {} -> {}", older.mpi, newer.mpi));
+  text_lines lines;
+  if (older.mpi != newer.mpi) lines.push_back(fmt::format("mpi: {} -> {}", older.mpi, newer.mpi));
   for (const auto& [difference, hosts] : hosts_by_difference) {
-    said.push_back(
+    lines.push_back(
         fmt::format("{}  [ {} ]", difference,
-                    fmt::join(first_of({hosts.begin(), hosts.end()}, most_hosts_named), ", ")));
+                    fmt::join(truncated({hosts.begin(), hosts.end()}, max_hosts_named), ", ")));
   }
-  return first_of(std::move(said), most_listed);
+  return truncated(std::move(lines), max_listed);
 }
 
-remarks changed_options(const saved_fabric& older, const saved_fabric& newer) {
-  remarks said;
+text_lines changed_options(const saved_fabric& older, const saved_fabric& newer) {
+  text_lines lines;
   if (!older.options.empty() && !newer.options.empty())
-    said = fact_differences(older.options, newer.options);
+    lines = fact_differences(older.options, newer.options);
   if (older.pattern != newer.pattern)
-    said.push_back(fmt::format("pattern: {} -> {}", older.pattern, newer.pattern));
-  return said;
+    lines.push_back(fmt::format("pattern: {} -> {}", older.pattern, newer.pattern));
+  return lines;
 }
 
 /// Whether the newer result has each of the older one's ranks.
-std::vector<bool> continued_ranks(const saved_fabric& older, const fabric_match& matched) {
-  std::vector<bool> continued(older.ranks.size());
+std::vector<bool> ranks_still_present(const saved_fabric& older, const fabric_match& matched) {
+  std::vector<bool> still_present(older.ranks.size());
   for (const std::optional<rank_number>& before : matched.older_rank) {
-    if (before) continued[*before] = true;
+    if (before) still_present[*before] = true;
   }
-  return continued;
+  return still_present;
 }
 
 std::string unmatched_ranks(const saved_fabric& older, const saved_fabric& newer,
                             const fabric_match& matched) {
-  const std::vector<bool> continued = continued_ranks(older, matched);
-  remarks only_newer;
+  const std::vector<bool> still_present = ranks_still_present(older, matched);
+  text_lines only_newer;
   for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
     if (!matched.older_rank[rank]) only_newer.push_back(rank_text(newer, rank));
   }
-  remarks only_older;
+  text_lines only_older;
   for (rank_number rank = 0; rank < older.ranks.size(); ++rank) {
-    if (!continued[rank]) only_older.push_back(rank_text(older, rank));
+    if (!still_present[rank]) only_older.push_back(rank_text(older, rank));
   }
-  return section("Only in OLD", first_of(std::move(only_older), most_listed)) +
-         section("Only in NEW", first_of(std::move(only_newer), most_listed));
+  return section("Only in OLD", truncated(std::move(only_older), max_listed)) +
+         section("Only in NEW", truncated(std::move(only_newer), max_listed));
 }
 
-std::string spread_line(std::string_view side, const saved_fabric& fabric) {
-  const pair_spread spread(fabric);
+std::string distribution_line(std::string_view side, const saved_fabric& fabric) {
+  const pair_distribution spread(fabric);
   std::string line = fmt::format("{:<9}  {:>7}  {:>7}", side, spread.pairs(), spread.failed());
-  for (const pair_spread::landmark& each : pair_spread::landmarks) {
+  for (const pair_distribution::quantile& each : pair_distribution::quantiles) {
     const std::optional<double> value = spread.at(each.share);
     line += fmt::format("  {:>9}", value ? figure_text(*value) : "-");
   }
   return line + '\n';
 }
 
-std::string spreads(const saved_fabric& older, const saved_fabric& newer) {
+std::string distribution_table(const saved_fabric& older, const saved_fabric& newer) {
   std::string header =
-      fmt::format("\n{:<9}  {:>7}  {:>7}", results::entry_of(newer.which).key, "Pairs", "Failed");
-  for (const pair_spread::landmark& each : pair_spread::landmarks)
+      fmt::format("\n{:<9}  {:>7}  {:>7}", info_of(newer.which).key, "Pairs", "Failed");
+  for (const pair_distribution::quantile& each : pair_distribution::quantiles)
     header += fmt::format("  {:>9}", each.name);
-  return header + '\n' + spread_line("OLD", older) + spread_line("NEW", newer);
+  return header + '\n' + distribution_line("OLD", older) + distribution_line("NEW", newer);
 }
 
-remarks fabric_method(const fabric_verdict& found) {
+text_lines fabric_method(const fabric_verdict& found) {
   const fabric_tolerances& least = found.tolerances;
-  remarks said{
+  text_lines lines{
       fmt::format(
           "the whole by its median change, which must stand out from the noise, and pass {:g}%",
           least.whole),
       fmt::format(
           "a rank or a pair must stand out from the changes of all the others, and pass {:g}%",
           least.part)};
-  if (least.lone_value > least.part)
-    said.push_back(fmt::format(
+  if (least.single_run > least.part)
+    lines.push_back(fmt::format(
         "a pair that was measured only once must pass the noise by {:g}%; use --repeat 3",
-        least.lone_value));
-  return said;
+        least.single_run));
+  return lines;
 }
 
-remarks failures_of(const results::saved_result& older, const results::saved_result& newer) {
-  remarks said;
-  if (!older.problem.empty()) said.push_back("OLD: " + older.problem);
-  if (!newer.problem.empty()) said.push_back("NEW: " + newer.problem);
-  return said;
+text_lines failures_of(const saved_result& older, const saved_result& newer) {
+  text_lines lines;
+  if (!older.problem.empty()) lines.push_back("OLD: " + older.problem);
+  if (!newer.problem.empty()) lines.push_back("NEW: " + newer.problem);
+  return lines;
 }
 
-remarks lost_ranks(const saved_fabric& newer, const fabric_verdict& found) {
-  remarks said;
+text_lines lost_ranks(const saved_fabric& newer, const fabric_verdict& found) {
+  text_lines lines;
   for (const rank_number rank : found.lost_ranks)
-    said.push_back(fmt::format("{}: {}", rank_text(newer, rank), newer.ranks[rank].problem));
-  return first_of(std::move(said), most_listed);
+    lines.push_back(fmt::format("{}: {}", rank_text(newer, rank), newer.ranks[rank].problem));
+  return truncated(std::move(lines), max_listed);
 }
 
 std::string pair_text(const saved_fabric& fabric, rank_number from, rank_number to) {
@@ -148,16 +143,16 @@ std::string pair_text(const saved_fabric& fabric, rank_number from, rank_number 
 }
 
 /// Those that a rank which is only in OLD does not explain.
-remarks missing_pairs(const saved_fabric& older, const fabric_match& matched) {
-  const std::vector<bool> continued = continued_ranks(older, matched);
-  remarks said;
+text_lines missing_pairs(const saved_fabric& older, const fabric_match& matched) {
+  const std::vector<bool> still_present = ranks_still_present(older, matched);
+  text_lines lines;
   std::size_t count = 0;
-  for (const results::saved_pair* pair : matched.only_older) {
-    if (!continued[pair->from] || !continued[pair->to]) continue;
-    if (++count <= most_listed) said.push_back(pair_text(older, pair->from, pair->to));
+  for (const saved_pair* pair : matched.only_older) {
+    if (!still_present[pair->from] || !still_present[pair->to]) continue;
+    if (++count <= max_listed) lines.push_back(pair_text(older, pair->from, pair->to));
   }
-  if (count > said.size()) said.push_back("and " + counted(count - said.size(), "other"));
-  return said;
+  if (count > lines.size()) lines.push_back("and " + counted(count - lines.size(), "other"));
+  return lines;
 }
 
 std::string worst_pairs(const saved_fabric& newer, std::span<const regressed_pair> pairs) {
@@ -165,27 +160,27 @@ std::string worst_pairs(const saved_fabric& newer, std::span<const regressed_pai
   const auto line = [](const auto&... cells) {
     return fmt::format("{:>9}  {:>9}  {:>8}  {}", cells...);
   };
-  remarks said{line("Old", "New", "Change", "Pair")};
-  for (const regressed_pair& pair : pairs.first(std::min(pairs.size(), most_listed))) {
-    said.push_back(line(figure_text(pair.older), pair.newer ? figure_text(*pair.newer) : "FAILS",
-                        pair.newer ? percent_text(*pair.newer / pair.older) : "-",
-                        pair_text(newer, pair.from, pair.to)));
+  text_lines lines{line("Old", "New", "Change", "Pair")};
+  for (const regressed_pair& pair : pairs.first(std::min(pairs.size(), max_listed))) {
+    lines.push_back(line(figure_text(pair.older), pair.newer ? figure_text(*pair.newer) : "FAILS",
+                         pair.newer ? percent_text(*pair.newer / pair.older) : "-",
+                         pair_text(newer, pair.from, pair.to)));
   }
-  return section(pairs.size() > most_listed
-                     ? fmt::format("Regressed, the worst {} of {} pairs", most_listed, pairs.size())
+  return section(pairs.size() > max_listed
+                     ? fmt::format("Regressed, the worst {} of {} pairs", max_listed, pairs.size())
                      : "Regressed, worst first",
-                 said);
+                 lines);
 }
 
 /// The host that is in most pairs, then the one in most of the rest, so that a bad host's partners
 /// are not blamed with it.
-remarks common_hosts(const saved_fabric& newer, std::span<const regressed_pair> pairs) {
+text_lines common_hosts(const saved_fabric& newer, std::span<const regressed_pair> pairs) {
   using two_hosts = std::array<std::string_view, 2>;
   std::vector<two_hosts> left;
   for (const regressed_pair& pair : pairs)
     left.push_back({newer.ranks[pair.from].host(), newer.ranks[pair.to].host()});
-  remarks said;
-  while (!left.empty() && said.size() < most_hosts_named) {
+  text_lines lines;
+  while (!left.empty() && lines.size() < max_hosts_named) {
     std::map<std::string_view, std::size_t> pairs_of;
     for (const auto& [from, to] : left) {
       ++pairs_of[from];
@@ -195,22 +190,22 @@ remarks common_hosts(const saved_fabric& newer, std::span<const regressed_pair> 
         std::ranges::max_element(pairs_of, {}, [](const auto& each) { return each.second; });
     // The two directions of one link say nothing against either host.
     if (most->second <= (newer.symmetric ? 1U : 2U)) break;
-    said.push_back(fmt::format("{}: in {} of the {} {}pairs", most->first, most->second,
-                               left.size(), said.empty() ? "" : "other "));
+    lines.push_back(fmt::format("{}: in {} of the {} {}pairs", most->first, most->second,
+                                left.size(), lines.empty() ? "" : "other "));
     std::erase_if(left,
                   [&](const two_hosts& ends) { return std::ranges::count(ends, most->first) > 0; });
   }
-  return said;
+  return lines;
 }
 
 std::string fabric_conclusion(const saved_fabric& newer, const fabric_match& matched,
                               const fabric_verdict& found) {
   std::string text = found.regressed() ? "\nRegressed." : "\nNo regression.";
-  if (newer.status == results::ending::unfinished && !found.regressed())
+  if (newer.status == run_status::unfinished && !found.regressed())
     text = "\nNo verdict: NEW is unfinished.";
   if (!matched.only_older.empty()) {
     text += fmt::format(" {} missing{}.", counted(matched.only_older.size(), "pair"),
-                        found.pairs_vanished ? ", which --allow-missing would allow" : "");
+                        found.pairs_missing ? ", which --allow-missing would allow" : "");
   }
   if (found.newly_fails) text += " The run fails now.";
   if (!found.lost_ranks.empty())
@@ -229,15 +224,15 @@ std::string fabric_conclusion(const saved_fabric& newer, const fabric_match& mat
 
 }  // namespace
 
-std::string account_of(const results::saved_result& older, const results::saved_result& newer,
-                       const fabric_match& matched, const fabric_verdict& found) {
+std::string fabric_summary(const saved_result& older, const saved_result& newer,
+                           const fabric_match& matched, const fabric_verdict& found) {
   const saved_fabric& before = *older.fabric;
   const saved_fabric& now = *newer.fabric;
-  std::string text = introduce("OLD", older) + introduce("NEW", newer);
+  std::string text = file_heading("OLD", older) + file_heading("NEW", newer);
   text += environment_section(changed_hosts(before, now, matched));
   text += section("The options differ", changed_options(before, now));
   text += unmatched_ranks(before, now, matched);
-  text += spreads(before, now);
+  text += distribution_table(before, now);
   text += section("Judged", fabric_method(found));
   text += section("Outcomes", failures_of(older, newer));
   text += section("Ranks that no longer take part", lost_ranks(now, found));
@@ -247,4 +242,4 @@ std::string account_of(const results::saved_result& older, const results::saved_
   return text + fabric_conclusion(now, matched, found);
 }
 
-}  // namespace verbench::tools::comparing
+}  // namespace verbench::tools::results

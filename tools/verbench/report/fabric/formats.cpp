@@ -17,18 +17,18 @@
 #include "report/numbers.hpp"
 #include "report/page.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
-using results::pair_spread;
+using results::pair_distribution;
 using results::saved_fabric;
 
-constexpr std::size_t most_pairs_on_page = 20;
-constexpr std::size_t most_pairs_in_markdown = 1000;
+constexpr std::size_t max_pairs_on_page = 20;
+constexpr std::size_t max_pairs_in_markdown = 1000;
 
 std::vector<std::string> fabric_caveats(const saved_fabric& fabric) {
   std::vector<std::string> caveats;
-  if (fabric.status == results::ending::unfinished)
+  if (fabric.status == results::run_status::unfinished)
     caveats.emplace_back(
         "Unfinished: only the pairs that had run are here, and no outlier was named.");
   if (fabric.has_software_device())
@@ -36,10 +36,10 @@ std::vector<std::string> fabric_caveats(const saved_fabric& fabric) {
   return caveats;
 }
 
-std::string note_on_pairs(const pair_spread& figures, std::size_t most) {
+std::string note_on_pairs(const pair_distribution& figures, std::size_t most) {
   if (figures.pairs() <= most) return {};
   return fmt::format("The worst {} of {}. The report's CSV form has them all.",
-                     brief(static_cast<double>(most)), count_of(figures.pairs(), "pair"));
+                     compact_number(static_cast<double>(most)), count_of(figures.pairs(), "pair"));
 }
 
 std::string note_on_groups(const rank_environments& found) {
@@ -65,7 +65,7 @@ std::vector<std::string> csv_fields_by_rank(const saved_fabric& fabric) {
 
 std::string fabric_html_report(const results::saved_result& saved) {
   const saved_fabric& fabric = *saved.fabric;
-  const pair_spread figures(fabric);
+  const pair_distribution figures(fabric);
   const heat_scale rating(fabric);
   const rank_environments environments = environments_of(fabric);
   return html_page(
@@ -74,10 +74,10 @@ std::string fabric_html_report(const results::saved_result& saved) {
       {{"outliers", "Outliers", as_html(outliers_table(fabric))},
        {"absent", "Ranks that took no part", as_html(absent_ranks_table(fabric))},
        {"map", "Heat map", fabric.pairs.empty() ? "" : as_html(map_of(fabric, rating))},
-       {"spread", "Spread", as_html(spread_table(fabric, figures))},
+       {"spread", "Spread", as_html(distribution_table(fabric, figures))},
        {"pairs", "Worst pairs",
-        paragraph(note_on_pairs(figures, most_pairs_on_page)) +
-            as_html(worst_pairs_table(fabric, rating, most_pairs_on_page))},
+        paragraph(note_on_pairs(figures, max_pairs_on_page)) +
+            as_html(worst_pairs_table(fabric, rating, max_pairs_on_page))},
        {"ranks", "Environment",
         paragraph(note_on_groups(environments)) + as_html(environments.groups) +
             as_html(environments.shared)}});
@@ -85,19 +85,18 @@ std::string fabric_html_report(const results::saved_result& saved) {
 
 std::string fabric_markdown_report(const results::saved_result& saved) {
   const saved_fabric& fabric = *saved.fabric;
-  const pair_spread figures(fabric);
+  const pair_distribution figures(fabric);
   const rank_environments environments = environments_of(fabric);
-  std::string text =
-      markdown_opening({fabric_title, judge(saved, figures), fabric_caveats(fabric)});
+  std::string text = markdown_header({fabric_title, judge(saved, figures), fabric_caveats(fabric)});
   text += titled_table("Run", run_table(saved)) + markdown_paragraph(settings_of(fabric.options));
   text += titled_table("Outliers", outliers_table(fabric));
   text += titled_table("Ranks that took no part", absent_ranks_table(fabric));
-  text += titled_table("Spread", spread_table(fabric, figures));
+  text += titled_table("Spread", distribution_table(fabric, figures));
   text += titled_table("Ranks by environment", environments.groups);
   text += titled_table("Environment", environments.shared);
   text += titled_table("Pairs, worst first",
-                       worst_pairs_table(fabric, heat_scale(fabric), most_pairs_in_markdown));
-  return text + markdown_paragraph(note_on_pairs(figures, most_pairs_in_markdown));
+                       worst_pairs_table(fabric, heat_scale(fabric), max_pairs_in_markdown));
+  return text + markdown_paragraph(note_on_pairs(figures, max_pairs_in_markdown));
 }
 
 std::string fabric_csv_report(const results::saved_result& saved) {
@@ -106,7 +105,7 @@ std::string fabric_csv_report(const results::saved_result& saved) {
   std::string text = fmt::format(
       "from,from_host,from_device,from_port,to,to_host,to_device,to_port,symmetric,probe,repeat,{},"
       "again,error\n",
-      results::entry_of(fabric.which).key);
+      results::info_of(fabric.which).key);
   for (const results::saved_pair& pair : fabric.pairs) {
     const auto add_line = [&](const auto& repeat, const auto& value) {
       fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{}\n", ranks[pair.from],
@@ -119,4 +118,4 @@ std::string fabric_csv_report(const results::saved_result& saved) {
   return text;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -10,10 +10,10 @@
 
 #include "common/escape.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
-constexpr std::size_t longest_label = 32;
+constexpr std::size_t max_label_length = 32;
 constexpr int label_pitch = 14;
 
 std::string_view class_for(heat level) {
@@ -32,7 +32,7 @@ struct heat_layout {
       : count(static_cast<int>(labels.size())), pitch(std::min(64, 896 / count)) {
     constexpr int character_width = 7;
     for (const heat_label& label : labels) {
-      const auto length = static_cast<int>(std::min(label.text.size(), longest_label + 1));
+      const auto length = static_cast<int>(std::min(label.text.size(), max_label_length + 1));
       label_room = std::max(label_room, (length + 4) * character_width);
     }
   }
@@ -44,7 +44,7 @@ struct heat_layout {
 };
 
 /// The fills that are more than a colour, at a size that has one sign to a cell.
-std::string sign_patterns(int pitch) {
+std::string fill_patterns(int pitch) {
   return fmt::format(
       "<style>.failed {{ fill: url(#failed); }} .unmeasured {{ fill: url(#unmeasured); }}</style>"
       R"(<defs><pattern id="failed" width="{0}" height="{0}" patternUnits="userSpaceOnUse" viewBox="0 0 10 10">)"
@@ -70,13 +70,13 @@ std::string draw_heat_row(const heat_layout& layout, std::size_t row,
                        one.tip.empty() ? "" : fmt::format("<title>{}</title>", html_text(one.tip)));
     if (one.text.empty()) continue;
     svg += fmt::format(R"(<text class="in-cell{}" x="{:g}" y="{:g}">{}</text>)",
-                       one.level == heat::burning ? " on-dark" : "", layout.middle_of(first),
+                       one.level == heat::very_slow ? " on-dark" : "", layout.middle_of(first),
                        layout.middle_of(row), html_text(one.text));
   }
   return svg + '\n';
 }
 
-std::string draw_seams(const heat_layout& layout) {
+std::string draw_grid_lines(const heat_layout& layout) {
   const int step = layout.pitch * (layout.pitch < label_pitch ? 8 : 1);
   std::string path;
   for (int at = step; at < layout.side; at += step)
@@ -87,14 +87,14 @@ std::string draw_seams(const heat_layout& layout) {
 
 std::string draw_marks(const heat_layout& layout, const heat_map& map) {
   // A frame stands clear of a small cell, so as to draw the eye and hide nothing.
-  const int reach = layout.pitch < label_pitch ? 5 : 0;
+  const int margin = layout.pitch < label_pitch ? 5 : 0;
   const std::size_t count = map.labels.size();
   std::string svg;
   for (std::size_t at = 0; at < map.cells.size(); ++at) {
     if (!map.cells[at].marked) continue;
     svg += fmt::format(R"(<rect class="mark" x="{0}" y="{1}" width="{2}" height="{2}" rx="3"/>)",
-                       layout.start_of(at % count) - reach, layout.start_of(at / count) - reach,
-                       layout.pitch + (2 * reach));
+                       layout.start_of(at % count) - margin, layout.start_of(at / count) - margin,
+                       layout.pitch + (2 * margin));
   }
   return svg;
 }
@@ -128,19 +128,20 @@ std::string draw_labels(const heat_layout& layout, std::span<const heat_label> l
         R"svg(<text class="row{0}" x="-8" y="{1:g}">{2}{3}</text>)svg"
         R"svg(<text class="column{0}" transform="translate({1:g} -8) rotate(-90)">{4}{2}</text>)svg",
         marked ? " marked" : "", layout.middle_of(at),
-        html_text(legible(labels[at].text, longest_label)), marked ? " ►" : "", marked ? "◄ " : "");
+        html_text(legible(labels[at].text, max_label_length)), marked ? " ►" : "",
+        marked ? "◄ " : "");
   }
   return svg;
 }
 
 std::string heat_legend(const heat_map& map) {
   std::string items;
-  for (const auto& [level, meaning] : map.legend) {
+  for (const auto& [level, value] : map.legend) {
     std::string_view sign;
     if (level == heat::failed) sign = "×";
     if (level == heat::unmeasured) sign = "·";
-    items += fmt::format(R"(<li><i class="{}">{}</i>{}</li>)", class_for(level), sign,
-                         html_text(meaning));
+    items +=
+        fmt::format(R"(<li><i class="{}">{}</i>{}</li>)", class_for(level), sign, html_text(value));
   }
   if (map.meaning_of_marks.empty()) return items;
   return items + fmt::format(R"(<li><i class="mark"></i>{}</li>)", html_text(map.meaning_of_marks));
@@ -152,10 +153,10 @@ std::string as_html(const heat_map& map) {
   const std::size_t count = map.labels.size();
   if (count == 0) return {};
   const heat_layout layout(map.labels);
-  std::string svg = sign_patterns(layout.pitch);
+  std::string svg = fill_patterns(layout.pitch);
   for (std::size_t row = 0; row < count; ++row)
     svg += draw_heat_row(layout, row, std::span(map.cells).subspan(row * count, count));
-  svg += draw_seams(layout) + draw_marks(layout, map) + draw_labels(layout, map.labels);
+  svg += draw_grid_lines(layout) + draw_marks(layout, map) + draw_labels(layout, map.labels);
   svg += fmt::format(
       R"svg(<text class="x-title" x="{0}" y="{1}">{2}</text>)svg"
       R"svg(<text class="x-title" transform="translate({1} {0}) rotate(-90)">{3}</text>)svg",
@@ -171,4 +172,4 @@ std::string as_html(const heat_map& map) {
       -margin, margin + layout.side + 8, svg);
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -9,15 +9,15 @@
 
 #include "report/chart.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 /// With more along a side, one cell would be too small to notice.
-inline constexpr std::size_t most_heat_cells = 128;
+inline constexpr std::size_t max_heat_cells = 128;
 /// With more along a side, a cell has no room for text.
-inline constexpr std::size_t most_lettered_cells = 20;
+inline constexpr std::size_t max_cells_with_text = 20;
 
 /// From the least alarming to the most. The middle ones darken in turn, and the others have a sign.
-enum class heat : std::uint8_t { none, unmeasured, calm, warm, hot, burning, failed };
+enum class heat : std::uint8_t { none, unmeasured, normal, marginal, slow, very_slow, failed };
 
 struct heat_cell {
   heat level = heat::unmeasured;
@@ -44,4 +44,4 @@ struct heat_map {
 
 std::string as_html(const heat_map& map);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -9,7 +9,7 @@
 #include "report/fabric/labels.hpp"
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 std::optional<double> better_quartile(const results::saved_fabric& fabric, bool within_host) {
@@ -46,7 +46,7 @@ rated_pair heat_scale::rate(const results::saved_pair& pair) const {
 
 heat heat_scale::heat_of(const rated_pair& rated) const {
   if (!rated.value) return heat::failed;
-  constexpr std::array levels{heat::calm, heat::warm, heat::hot, heat::burning};
+  constexpr std::array levels{heat::normal, heat::marginal, heat::slow, heat::very_slow};
   const auto passed = std::ranges::count_if(
       edges_, [&](double edge) { return fabric_->is_worse(rated.ratio, edge); });
   return levels.at(static_cast<std::size_t>(passed));
@@ -57,12 +57,12 @@ bool heat_scale::is_worse(const rated_pair& one, const rated_pair& other) const 
 }
 
 std::vector<std::string> heat_scale::remarks() const {
-  std::vector<std::string> said;
-  if (good_ > 0) said.push_back("a good pair has " + with_unit(good_, *fabric_));
+  std::vector<std::string> lines;
+  if (good_ > 0) lines.push_back("a good pair has " + with_unit(good_, *fabric_));
   if (good_within_host_)
-    said.push_back("pairs within a host are shaded against " +
-                   with_unit(*good_within_host_, *fabric_));
-  return said;
+    lines.push_back("pairs within a host are shaded against " +
+                    with_unit(*good_within_host_, *fabric_));
+  return lines;
 }
 
 std::vector<std::pair<heat, std::string>> heat_scale::legend() const {
@@ -72,16 +72,16 @@ std::vector<std::pair<heat, std::string>> heat_scale::legend() const {
     const auto past = [&](double edge) {
       return fmt::format("{} {}", rising ? "Below" : "Above", rounded(good_ * edge));
     };
-    items = {{heat::calm, fmt::format("{} or {}", with_unit(good_ * edges_[0], *fabric_),
-                                      rising ? "more" : "less")},
-             {heat::warm, past(edges_[0])},
-             {heat::hot, fmt::format("{}, past the tolerance of {:g}%", past(edges_[1]),
-                                     fabric_->tolerance_percent)},
-             {heat::burning, past(edges_[2])}};
+    items = {{heat::normal, fmt::format("{} or {}", with_unit(good_ * edges_[0], *fabric_),
+                                        rising ? "more" : "less")},
+             {heat::marginal, past(edges_[0])},
+             {heat::slow, fmt::format("{}, past the tolerance of {:g}%", past(edges_[1]),
+                                      fabric_->tolerance_percent)},
+             {heat::very_slow, past(edges_[2])}};
   }
   items.emplace_back(heat::failed, "Failed");
   items.emplace_back(heat::unmeasured, "Not measured");
   return items;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -10,7 +10,7 @@
 #include "report/fabric/heat_map.hpp"
 #include "results/model/fabric.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 struct rated_pair {
   const results::saved_pair* pair = nullptr;
@@ -41,4 +41,4 @@ class heat_scale {
   std::array<double, 3> edges_{};  ///< The ratios past which a pair is warm, hot and burning.
 };
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -10,7 +10,7 @@
 #include "report/numbers.hpp"
 #include "results/stats/median.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 std::string_view unit_of(const results::saved_fabric& fabric) {
   return fabric.which == results::figure::gbps ? "Gb/s" : "µs";
@@ -41,4 +41,4 @@ std::string notes_on(const results::saved_pair& pair, const results::saved_fabri
   return fmt::format("{}", fmt::join(notes, ". "));
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -6,7 +6,7 @@
 
 #include "results/model/fabric.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 std::string_view unit_of(const results::saved_fabric& fabric);
 std::string with_unit(double value, const results::saved_fabric& fabric);
@@ -17,4 +17,4 @@ std::string rank_name(const results::saved_fabric& fabric, results::rank_number 
 /// What its figure does not tell: its repeats, its second run and its error. Mostly empty.
 std::string notes_on(const results::saved_pair& pair, const results::saved_fabric& fabric);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

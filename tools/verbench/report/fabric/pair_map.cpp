@@ -12,17 +12,17 @@
 #include "report/fabric/labels.hpp"
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
-using results::culprit;
+using results::outlier_kind;
 using results::rank_number;
 using results::saved_fabric;
 using results::saved_outlier;
 using results::saved_pair;
 
 /// With more along a side, only a cell that is not calm has a tooltip.
-constexpr std::size_t most_with_all_tips = 32;
+constexpr std::size_t max_with_all_tips = 32;
 
 /// Which ranks share a row, and so which pairs share a cell.
 struct blocks {
@@ -30,7 +30,7 @@ struct blocks {
   std::size_t count;
 
   explicit blocks(std::size_t ranks)
-      : ranks_each(std::max<std::size_t>(1, (ranks + most_heat_cells - 1) / most_heat_cells)),
+      : ranks_each(std::max<std::size_t>(1, (ranks + max_heat_cells - 1) / max_heat_cells)),
         count((ranks + ranks_each - 1) / ranks_each) {}
 
   [[nodiscard]] std::size_t row_of(rank_number rank) const { return rank / ranks_each; }
@@ -72,7 +72,7 @@ heat_label label_for(const saved_fabric& fabric, rank_number rank) {
 
 void mark_outlier(const saved_outlier& outlier, const saved_fabric& fabric, const blocks& grid,
                   heat_map& map) {
-  if (outlier.kind == culprit::host) {
+  if (outlier.kind == outlier_kind::host) {
     for (const rank_number rank : outlier.ranks) {
       heat_label& label = map.labels[grid.row_of(rank)];
       if (!label.marked) label = {label_for(fabric, rank).text, true};
@@ -80,7 +80,7 @@ void mark_outlier(const saved_outlier& outlier, const saved_fabric& fabric, cons
     return;
   }
   map.cells[grid.cell_of(outlier.ranks[0], outlier.ranks[1])].marked = true;
-  if (outlier.kind == culprit::link || fabric.symmetric)
+  if (outlier.kind == outlier_kind::link || fabric.symmetric)
     map.cells[grid.cell_of(outlier.ranks[1], outlier.ranks[0])].marked = true;
 }
 
@@ -108,8 +108,8 @@ heat_map map_of(const saved_fabric& fabric, const heat_scale& rating) {
     heat_cell& shown = map.cells.emplace_back();
     if (worst.pair == nullptr) continue;
     shown.level = rating.heat_of(worst);
-    if (worst.value && grid.count <= most_lettered_cells) shown.text = rounded(*worst.value);
-    if (shown.level != heat::calm || grid.count <= most_with_all_tips)
+    if (worst.value && grid.count <= max_cells_with_text) shown.text = rounded(*worst.value);
+    if (shown.level != heat::normal || grid.count <= max_with_all_tips)
       shown.tip = tip_for(worst, fabric);
   }
   if (grid.ranks_each == 1) {
@@ -121,4 +121,4 @@ heat_map map_of(const saved_fabric& fabric, const heat_scale& rating) {
   return map;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -5,9 +5,9 @@
 #include "report/fabric/heat_scale.hpp"
 #include "results/model/fabric.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
-/// Past `most_heat_cells` ranks, a cell stands for a block of pairs, and shows the worst of them.
+/// Past `max_heat_cells` ranks, a cell stands for a block of pairs, and shows the worst of them.
 heat_map map_of(const results::saved_fabric& fabric, const heat_scale& rating);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

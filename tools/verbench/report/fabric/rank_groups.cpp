@@ -17,14 +17,14 @@
 #include "report/environment.hpp"
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
 using results::rank_number;
 using results::saved_fabric;
 
-constexpr std::size_t most_groups = 50;
-constexpr std::size_t most_facts = 50;
+constexpr std::size_t max_groups = 50;
+constexpr std::size_t max_facts = 50;
 
 /// Ranks that are set up alike are meant to differ in these.
 constexpr auto placement_keys = std::to_array<std::string_view>(
@@ -59,7 +59,7 @@ std::vector<std::string_view> keys_in(std::span<const rank_group> groups) {
   std::vector<std::string_view> keys;
   for (const rank_group& group : groups) {
     for (const auto& [key, value] : group.environment) {
-      if (keys.size() < most_facts && std::ranges::count(keys, key) == 0) keys.emplace_back(key);
+      if (keys.size() < max_facts && std::ranges::count(keys, key) == 0) keys.emplace_back(key);
     }
   }
   return keys;
@@ -68,12 +68,12 @@ std::vector<std::string_view> keys_in(std::span<const rank_group> groups) {
 /// The first few of the values that a group's ranks have.
 std::string values_among(const rank_group& group, const saved_fabric& fabric,
                          std::string_view key) {
-  constexpr std::size_t most_named = 8;
+  constexpr std::size_t max_named = 8;
   std::set<std::string_view> seen;
   std::vector<std::string_view> named;
   for (const rank_number rank : group.ranks) {
     const std::string_view value = results::value_of(fabric.ranks[rank].about, key);
-    if (seen.insert(value).second && named.size() < most_named) named.push_back(value);
+    if (seen.insert(value).second && named.size() < max_named) named.push_back(value);
   }
   const std::size_t others = seen.size() - named.size();
   return fmt::format("{}{}", fmt::join(named, ", "),
@@ -85,8 +85,8 @@ void add_fact_column(table& into, std::span<const rank_group> groups, std::strin
   const std::string_view usual = results::value_of(groups.front().environment, key);
   for (std::size_t at = 0; at < groups.size(); ++at) {
     const std::string_view value = results::value_of(groups[at].environment, key);
-    into.rows[at].push_back({value.empty() ? "unknown" : in_plain_words(value),
-                             value == usual ? tone::plain : tone::differs});
+    into.rows[at].push_back({value.empty() ? "unknown" : yes_or_no(value),
+                             value == usual ? cell_style::plain : cell_style::differs});
   }
 }
 
@@ -98,7 +98,7 @@ rank_environments environments_of(const saved_fabric& fabric) {
       {{{"Ranks", content::number}, {"Hosts", content::prose}, {"Devices", content::prose}}},
       {{{"Shared by all"}, {"", content::prose}}}};
   for (const rank_group& group : groups) {
-    made.groups.rows.push_back({{brief(static_cast<double>(group.ranks.size()))},
+    made.groups.rows.push_back({{compact_number(static_cast<double>(group.ranks.size()))},
                                 {values_among(group, fabric, "host")},
                                 {values_among(group, fabric, "device")}});
   }
@@ -108,13 +108,13 @@ rank_environments environments_of(const saved_fabric& fabric) {
       return results::value_of(group.environment, key) == usual;
     };
     if (std::ranges::all_of(groups, agrees)) {
-      made.shared.rows.push_back({{title_of(key)}, {in_plain_words(usual)}});
+      made.shared.rows.push_back({{title_of(key)}, {yes_or_no(usual)}});
     } else {
       add_fact_column(made.groups, groups, key);
     }
   }
-  made.groups.cut_after(most_groups);
+  made.groups.cut_after(max_groups);
   return made;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -4,7 +4,7 @@
 #include "report/table.hpp"
 #include "results/model/fabric.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 struct rank_environments {
   /// Largest first, with a column for each fact that varies. What departs from the first is marked.
@@ -14,4 +14,4 @@ struct rank_environments {
 
 rank_environments environments_of(const results::saved_fabric& fabric);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

@@ -12,49 +12,50 @@
 #include "report/fabric/labels.hpp"
 #include "report/numbers.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 namespace {
 
-using results::pair_spread;
+using results::pair_distribution;
 using results::rank_number;
 using results::saved_fabric;
 using results::saved_outlier;
 using results::saved_pair;
 
-constexpr std::size_t most_in_verdict = 5;
-constexpr std::size_t most_table_rows = 200;
+constexpr std::size_t max_in_verdict = 5;
+constexpr std::size_t max_table_rows = 200;
 
-cell verdict_word(const saved_fabric& fabric, const pair_spread& figures) {
-  if (fabric.status == results::ending::unsupported) return {"SKIP", tone::quiet};
-  if (fabric.status == results::ending::unfinished && figures.failed() == 0)
-    return {"INCOMPLETE", tone::doubtful};
-  const bool clean = fabric.status == results::ending::ok && fabric.outliers.empty();
-  return clean ? cell{"PASS", tone::good} : cell{"FAIL", tone::bad};
+cell verdict_word(const saved_fabric& fabric, const pair_distribution& figures) {
+  if (fabric.status == results::run_status::unsupported) return {"SKIP", cell_style::quiet};
+  if (fabric.status == results::run_status::unfinished && figures.failed() == 0)
+    return {"INCOMPLETE", cell_style::doubtful};
+  const bool clean = fabric.status == results::run_status::ok && fabric.outliers.empty();
+  return clean ? cell{"PASS", cell_style::good} : cell{"FAIL", cell_style::bad};
 }
 
-std::string tally_of(const saved_fabric& fabric, const pair_spread& figures) {
+std::string counts_text_of(const saved_fabric& fabric, const pair_distribution& figures) {
   std::set<std::string_view> hosts;
   for (const results::saved_rank& rank : fabric.ranks) hosts.insert(rank.host());
-  std::string tally =
+  std::string counts_text =
       fmt::format("{} on {}: {}", count_of(fabric.ranks.size(), "rank"),
                   count_of(hosts.size(), "host"), count_of(figures.pairs(), "pair"));
   if (figures.failed() > 0)
-    tally += fmt::format(", {} failed", brief(static_cast<double>(figures.failed())));
-  if (figures.pairs() == 0 || fabric.status == results::ending::unfinished) return tally;
+    counts_text +=
+        fmt::format(", {} failed", compact_number(static_cast<double>(figures.failed())));
+  if (figures.pairs() == 0 || fabric.status == results::run_status::unfinished) return counts_text;
   return fmt::format(
-      "{}, {}", tally,
+      "{}, {}", counts_text,
       fabric.outliers.empty() ? "no outlier" : count_of(fabric.outliers.size(), "outlier"));
 }
 
 }  // namespace
 
-judgement judge(const results::saved_result& saved, const pair_spread& figures) {
+report_verdict judge(const results::saved_result& saved, const pair_distribution& figures) {
   const saved_fabric& fabric = *saved.fabric;
-  judgement found{verdict_word(fabric, figures), tally_of(fabric, figures)};
-  for (std::size_t at = 0; at < std::min(fabric.outliers.size(), most_in_verdict); ++at)
+  report_verdict found{verdict_word(fabric, figures), counts_text_of(fabric, figures)};
+  for (std::size_t at = 0; at < std::min(fabric.outliers.size(), max_in_verdict); ++at)
     found.reasons.push_back(fabric.outliers[at].text);
   const bool only_counts_outliers =
-      fabric.status == results::ending::missed_limit && !fabric.outliers.empty();
+      fabric.status == results::run_status::missed_limit && !fabric.outliers.empty();
   if (!saved.problem.empty() && !only_counts_outliers)
     found.reasons.push_back(fmt::format("The run ended with: {}.", saved.problem));
   return found;
@@ -72,7 +73,7 @@ table run_table(const results::saved_result& saved) {
                        {fabric.test},
                        {fabric.size_bytes ? size_name(*fabric.size_bytes) : ""},
                        {fabric.pattern},
-                       {time_in_words(saved.started)},
+                       {readable_time(saved.started)},
                        {fabric.mpi}});
   made.drop_empty_columns();
   return made;
@@ -81,13 +82,14 @@ table run_table(const results::saved_result& saved) {
 table outliers_table(const saved_fabric& fabric) {
   constexpr std::array kinds{"Host", "Link", "Direction"};
   table made{{{"Kind"}, {"State"}, {"Finding", content::prose}}};
-  if (fabric.outliers.size() <= most_in_verdict) return made;
+  if (fabric.outliers.size() <= max_in_verdict) return made;
   for (const saved_outlier& each : fabric.outliers) {
-    made.rows.push_back({{kinds.at(static_cast<std::size_t>(each.kind))},
-                         each.failed ? cell{"Fails", tone::bad} : cell{"Slow", tone::doubtful},
-                         {each.text}});
+    made.rows.push_back(
+        {{kinds.at(static_cast<std::size_t>(each.kind))},
+         each.failed ? cell{"Fails", cell_style::bad} : cell{"Slow", cell_style::doubtful},
+         {each.text}});
   }
-  made.cut_after(most_table_rows);
+  made.cut_after(max_table_rows);
   return made;
 }
 
@@ -97,14 +99,14 @@ table absent_ranks_table(const saved_fabric& fabric) {
     if (const std::string& problem = fabric.ranks[rank].problem; !problem.empty())
       made.rows.push_back({{rank_name(fabric, rank)}, {problem}});
   }
-  made.cut_after(most_table_rows);
+  made.cut_after(max_table_rows);
   return made;
 }
 
-table spread_table(const saved_fabric& fabric, const pair_spread& figures) {
+table distribution_table(const saved_fabric& fabric, const pair_distribution& figures) {
   if (figures.failed() == figures.pairs()) return {};
   table made{{{"Unit"}}, {{cell{std::string(unit_of(fabric))}}}};
-  for (const pair_spread::landmark& each : pair_spread::landmarks) {
+  for (const pair_distribution::quantile& each : pair_distribution::quantiles) {
     made.columns.push_back({std::string(each.name), content::number});
     made.rows.front().push_back({rounded(*figures.at(each.share))});
   }
@@ -128,15 +130,16 @@ table worst_pairs_table(const saved_fabric& fabric, const heat_scale& rating, st
               {"Notes", content::prose}}};
   for (const rated_pair& rated : worst) {
     const auto& [pair, value, ratio] = rated;
-    made.rows.push_back({{rank_name(fabric, pair->from)},
-                         {rank_name(fabric, pair->to)},
-                         {value ? rounded(*value) : "Failed",
-                          rating.heat_of(rated) >= heat::hot ? tone::bad : tone::plain},
-                         {value ? fmt::format("{:+.1f}%", (ratio - 1) * 100) : ""},
-                         {notes_on(*pair, fabric)}});
+    made.rows.push_back(
+        {{rank_name(fabric, pair->from)},
+         {rank_name(fabric, pair->to)},
+         {value ? rounded(*value) : "Failed",
+          rating.heat_of(rated) >= heat::slow ? cell_style::bad : cell_style::plain},
+         {value ? fmt::format("{:+.1f}%", (ratio - 1) * 100) : ""},
+         {notes_on(*pair, fabric)}});
   }
   made.drop_empty_columns();
   return made;
 }
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report

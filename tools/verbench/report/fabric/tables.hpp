@@ -8,18 +8,19 @@
 #include "report/verdicts.hpp"
 #include "results/model/fabric.hpp"
 
-namespace verbench::tools::reporting {
+namespace verbench::tools::report {
 
 /// The run's own, with its error and its first few outliers as the reasons.
-judgement judge(const results::saved_result& saved, const results::pair_spread& figures);
+report_verdict judge(const results::saved_result& saved, const results::pair_distribution& figures);
 
 table run_table(const results::saved_result& saved);
 /// Empty if the verdict has room for them all.
 table outliers_table(const results::saved_fabric& fabric);
 table absent_ranks_table(const results::saved_fabric& fabric);
-table spread_table(const results::saved_fabric& fabric, const results::pair_spread& figures);
+table distribution_table(const results::saved_fabric& fabric,
+                         const results::pair_distribution& figures);
 /// Of the pattern, failures first.
 table worst_pairs_table(const results::saved_fabric& fabric, const heat_scale& rating,
                         std::size_t most);
 
-}  // namespace verbench::tools::reporting
+}  // namespace verbench::tools::report
