@@ -69,3 +69,16 @@ TEST_CASE("compare exits with 2 when it cannot tell") {
   // Only the last rule is missing.
   CHECK(compare_with_session(same.substr(0, same.rfind("\n---"))).exit_code == 0);
 }
+
+TEST_CASE("a file that is named twice has its notes printed once") {
+  const support::scratch_folder folder;
+  const std::string log = folder / "log.txt";
+  std::ofstream(log) << "64 1000 1.25 2.50\n" << text_of("perftest-client.txt");
+  const std::string program = TOOLS_DIR "/verbench/verbench";
+  for (const support::command& line : {support::command{program, "compare", log, log},
+                                       support::command{program, "report", "--csv", log, log}}) {
+    const std::string notes = support::run(line).err;
+    CHECK(notes == has("line 1: left out"));
+    CHECK(notes.find("line 1: left out") == notes.rfind("line 1: left out"));
+  }
+}

@@ -174,9 +174,10 @@ TEST_CASE("a slow pair counts by how well it was measured") {
 
   saved_fabric dipped = older;
   pair_in(dipped, 0, 1).values = {85};
-  CHECK(refusal_of([&] {
-          throw_if_unclear(between_fabrics(older, dipped), {.fail_unclear = true});
-        }) == has("unclear"));
+  const comparison_outcome unclear = between_fabrics(older, dipped);
+  const std::string advice = refusal_of([&] { throw_if_unclear(unclear, {.fail_unclear = true}); });
+  CHECK(advice == has("unclear"));
+  CHECK_FALSE(support::contains(unclear.text + advice, "suite"));
 }
 
 TEST_CASE("a second run with no contention excuses a pair, and is no figure to live up to") {
@@ -241,7 +242,7 @@ TEST_CASE("an unfinished fabric opens, with both ends' reasons and a rank that n
   }
   CHECK(parsed(replaced(whole, R"("again")", R"("server_error":"port down","again")"))
             .fabric->pairs.at(1)
-            .error == "timed out. The server: port down");
+            .errors() == "timed out. The server: port down");
   CHECK(parsed(replaced(whole, R"("host":"c")", R"("host":"")")).fabric->ranks.size() == 3);
 }
 

@@ -143,7 +143,7 @@ TEST_CASE("a lone row's interval is Student's") {
 }
 
 TEST_CASE("a change must pass both the noise and the floor") {
-  const rounds steady{figure::median_us, {1.00, 1.00, 1.00}, {1.02, 1.02, 1.02}};
+  const row_samples steady{figure::median_us, {1.00, 1.00, 1.00}, {1.02, 1.02, 1.02}};
   CHECK(judge_one(steady).verdict == change_verdict::same);
   CHECK(judge_one(steady, 1).verdict == change_verdict::worse);
   CHECK(judge_one({figure::median_us, {1, 2, 3}, {2, 3, 4}}).verdict == change_verdict::unclear);
@@ -151,7 +151,7 @@ TEST_CASE("a change must pass both the noise and the floor") {
 }
 
 TEST_CASE("a single round on either side, or a 0, is judged by the tolerance") {
-  const rounds single{figure::gbps, {100, 100, 100}, {89}};
+  const row_samples single{figure::gbps, {100, 100, 100}, {89}};
   CHECK(!judge_one(single).interval);
   CHECK(judge_one(single).verdict == change_verdict::worse);
   CHECK(judge_one(single, 11).verdict == change_verdict::same);

@@ -16,7 +16,7 @@ compare_test = executable(
     '-DSAVED_DIR="@0@"'.format(meson.current_source_dir() / 'saved'),
     '-DTOOLS_DIR="@0@"'.format(tools_dir),
   ],
-  link_with: [compare_lib, results_lib],
+  link_with: comparison_lib,
   dependencies: [support_dep, common_dep, json],
   override_options: quick_to_compile,
 )

@@ -5,6 +5,7 @@ results_lib = static_library(
   'json/fabric.cpp',
   'json/mpi.cpp',
   'json/node.cpp',
+  'json/suite.cpp',
   'model/fabric.cpp',
   'model/names.cpp',
   'read.cpp',
@@ -21,5 +22,25 @@ results_lib = static_library(
   'text/perftest_table.cpp',
   'text/row_tracker.cpp',
   dependencies: [common_dep, json],
+  override_options: ['unity=on', 'unity_size=100'],
+)
+
+comparison_lib = static_library(
+  'comparison',
+  'comparison/compare.cpp',
+  'comparison/comparison.cpp',
+  'comparison/criteria.cpp',
+  'comparison/differences.cpp',
+  'comparison/fabric/compare.cpp',
+  'comparison/fabric/judge.cpp',
+  'comparison/fabric/match.cpp',
+  'comparison/fabric/summary.cpp',
+  'comparison/format.cpp',
+  'comparison/match_tests.cpp',
+  'comparison/summary.cpp',
+  'stats/change.cpp',
+  'stats/noise.cpp',
+  link_with: results_lib,
+  dependencies: common_dep,
   override_options: ['unity=on', 'unity_size=100'],
 )

@@ -58,7 +58,7 @@ saved_result read_any_format(std::string_view text) {
     throw_usage("it is from --out_json, which keeps one row and no unit",
                 "use --json, or save the printed table");
   }
-  return read_json_result(text);
+  return read_json_result(json_node(*parse_json(text)));
 }
 
 template <class Step>
@@ -84,9 +84,16 @@ saved_result read_text(std::string_view text, const std::string& source) {
   return found;
 }
 
-void print_notes(const saved_result& result) {
-  for (const std::string& note : result.notes)
-    say("verbench", fmt::format("'{}', {}", result.source, note));
+std::vector<saved_result> read_inputs(std::span<const std::string> paths) {
+  std::vector<saved_result> inputs;
+  std::set<std::string_view> seen;
+  for (const std::string& path : paths) {
+    const saved_result& input = inputs.emplace_back(read_file(path));
+    if (!seen.insert(path).second) continue;
+    for (const std::string& note : input.notes)
+      say("verbench", fmt::format("'{}', {}", path, note));
+  }
+  return inputs;
 }
 
 }  // namespace verbench::tools::results

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
-#include <string_view>
+#include <span>
 
 #include "results/model/result.hpp"
 
@@ -15,7 +14,8 @@ saved_result read_file(const std::filesystem::path& path);
 /// The same for text that is at hand already.
 saved_result read_text(std::string_view text, const std::string& source);
 
-/// To stderr. Whoever reads a user's file must call this, so that no row is dropped in silence.
-void print_notes(const saved_result& result);
+/// Reads the files that a user named, and prints their notes to stderr, so that no row is dropped
+/// silently. A file that is named twice has its notes printed once.
+std::vector<saved_result> read_inputs(std::span<const std::string> paths);
 
 }  // namespace verbench::tools::results

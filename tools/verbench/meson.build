@@ -1,14 +1,15 @@
-foreach subcommand : ['asm', 'tune', 'serve', 'compare', 'report', 'suite']
+foreach subcommand : ['asm', 'tune', 'serve',  'report', 'suite']
   subdir(subcommand)
 endforeach
 
 verbench_program = executable(
   'verbench',
+  'compare/compare.cpp',
   'info/info.cpp',
   'info/port_info.cpp',
   'main.cpp',
   'soft/soft.cpp',
-  link_with: [asm_lib, compare_lib, report_lib, serve_lib, suite_lib, tune_lib],
+  link_with: [asm_lib, comparison_lib, report_lib, serve_lib, suite_lib, tune_lib],
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
   install: true,

@@ -5,20 +5,18 @@
 //
 //   std::ofstream("run.json") << report::dump(report::as_json(run));
 
-#include <chrono>
-#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
 
 #include <verbench/config/option_table.hpp>
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
+#include <verbench/report/outcome.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/version.hpp>
 
@@ -138,32 +136,15 @@ inline json to_object(const row& done) {
   return out;
 }
 
-inline error error_of(const std::exception& problem) {
-  const auto* const ours = dynamic_cast<const error*>(&problem);
-  return ours != nullptr ? *ours : error(failure::run_failed, problem.what());
-}
-
 }  // namespace verbench::detail
 
 namespace verbench::report {
 
 using json = nlohmann::ordered_json;
 
-/// When a run began and how it ended, which a `result` does not hold.
-struct outcome {
-  std::chrono::system_clock::time_point started = std::chrono::system_clock::now();
-  const std::exception* problem = nullptr;  ///< What the run threw. Null after a good run.
-  /// "running" or "interrupted" for a run that did not end. If empty, `problem` sets the status.
-  std::string_view status{};
-};
-
-/// "ok" if `problem` is null, else "failed", "unsupported" or "missed_limit".
-inline std::string_view status_of(const std::exception* problem) {
-  if (problem == nullptr) return "ok";
-  const failure kind = detail::error_of(*problem).kind();
-  if (kind == failure::unsupported) return "unsupported";
-  return kind == failure::missed_limit ? "missed_limit" : "failed";
-}
+// For keys of your own: the value, or null if it is empty.
+using detail::null_if_unset;
+using detail::or_null;
 
 /// The keys that every kind of result file starts with. A `name` goes under the key `kind`.
 inline json envelope(const std::string& kind, const outcome& end, std::string_view name = {}) {
@@ -172,8 +153,7 @@ inline json envelope(const std::string& kind, const outcome& end, std::string_vi
   out["kind"] = kind;
   out["verbench"] = version;
   if (!name.empty()) out[kind] = name;
-  out["started"] = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}",
-                               fmt::gmtime(std::chrono::system_clock::to_time_t(end.started)));
+  out["started"] = end.started_utc();
   out["status"] = end.status.empty() ? status_of(end.problem) : end.status;
   json& described = out["error"];
   if (end.problem != nullptr) {
@@ -211,6 +191,9 @@ inline json as_json(const settings& chosen) {
   out["single_threaded_cqs"] = chosen.single_threaded_cqs;
   return out;
 }
+
+/// The "latency" object of a row.
+inline json as_json(const latency_figures& time) { return detail::to_object(time); }
 
 /// A host and its port, without what belongs to one run. Null if no device was opened.
 inline json as_json(const host& end) {

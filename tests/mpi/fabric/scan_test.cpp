@@ -11,7 +11,7 @@
 
 #include "mpi/fabric/fabric_scan.hpp"
 #include "mpi/fabric/job.hpp"
-#include "mpi/fabric/output.hpp"
+#include "mpi/fabric/result_file.hpp"
 
 namespace fabric = verbench::tools::mpi::fabric;
 using fabric::flow;
@@ -233,7 +233,7 @@ TEST_CASE("a large cluster, through to its page") {
   CHECK(large.found.outliers[1].ranks == std::vector<rank>{100, 9});
 
   const support::scratch_folder folder;
-  std::ofstream(folder / "f.json") << large.output().json();
+  std::ofstream(folder / "f.json") << as_json(large.output(), {});
   const double written = seconds();
   const support::finished page =
       mpi_tests::run_job(mpi_tests::our_tool("report -o /dev/stdout " + (folder / "f.json")));

@@ -10,7 +10,7 @@ mpi_benchmarks_lib = static_library(
   'plan.cpp',
   'result_writer.cpp',
   'text.cpp',
-  link_with: bench_lib,
+  link_with: [bench_lib, results_lib],
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
 )

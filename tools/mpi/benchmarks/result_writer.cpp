@@ -1,31 +1,30 @@
-// docs/results.md describes every key; add keys, and never change one.
-
 #include "mpi/benchmarks/result_writer.hpp"
 
-#include <sys/utsname.h>
-
-#include <utility>
+#include <type_traits>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
-#include <verbench/version.hpp>
-
-#include "bench/json_file.hpp"
 #include "common/output.hpp"
-#include "common/whole_file.hpp"
 #include "mpi/benchmarks/text.hpp"
 #include "mpi/command.hpp"
+#include "results/json/mpi.hpp"
 
 namespace verbench::tools::mpi::benchmarks {
 namespace {
 
-using json = nlohmann::ordered_json;
+template <class T>
+results::mpi_option only_if(bool applies, const T& value) {
+  if (!applies) return nullptr;
+  if constexpr (std::is_same_v<T, bool>) {
+    return value;
+  } else if constexpr (std::is_integral_v<T>) {
+    return static_cast<std::int64_t>(value);
+  } else {
+    return std::string(value);
+  }
+}
 
-json only_if(bool applies, json value) { return applies ? std::move(value) : json(nullptr); }
-
-/// What tells a table from the others of its test.
 std::string variant_of(const table_plan& table, const arguments& args) {
   const test_info& test = *table.test;
   std::vector<std::string> parts;
@@ -43,14 +42,15 @@ std::string shape_of(const neighbourhood& adjacent) {
                                 : fmt::format("graph of {} edges", adjacent.edges.size());
 }
 
-json options_of(const table_plan& table, const arguments& args) {
+results::mpi_options options_of(const table_plan& table, const arguments& args) {
   const test_info& test = *table.test;
   const bool one_sided = test.pattern == pattern::one_sided;
+  const std::string map = args.map ? fmt::format("{}x{}", args.map->first, args.map->second) : "";
   return {
-      {"ranks", table.ranks},
-      {"groups", table.groups},
+      {"ranks", std::int64_t{table.ranks}},
+      {"groups", std::int64_t{table.groups}},
       {"pairs", only_if(test.peers == peers::pairs, table.pairs)},
-      {"map", args.map ? json(fmt::format("{}x{}", args.map->first, args.map->second)) : json()},
+      {"map", only_if(!map.empty(), map)},
       {"datatype", only_if(test.moves_data(), name_of(table.type))},
       {"window", only_if(test.has_window(), table.window)},
       {"aggregate", only_if(one_sided || test.pattern == pattern::file_transfer, table.aggregate)},
@@ -66,55 +66,23 @@ json options_of(const table_plan& table, const arguments& args) {
       {"data_validation", args.validate && test.moves_data()}};
 }
 
-json latency_of(const row& done) {
-  const latency_figures& time = done.samples;
-  json found{{"samples", time.samples}, {"mean_us", done.us.mean}};
-  if (time.samples == 0) return found;
-  json buckets = json::array();
-  for (const histogram_bucket& bucket : time.histogram)
-    buckets.push_back({{"us", bucket.us}, {"count", bucket.count}});
-  found.update({{"min_us", time.min_us},
-                {"max_us", time.max_us},
-                {"median_us", time.median_us},
-                {"stdev_us", time.stdev_us},
-                {"p99_us", time.p99_us},
-                {"p99_9_us", time.p99_9_us},
-                {"histogram", buckets}});
-  return found;
-}
-
-json row_as_json(const row& done, const test_info& test) {
-  // A time that stands for a window of messages is no latency.
-  return {
-      {"size_bytes", done.bytes},
-      {"iterations", done.iterations},
-      {"group", done.group ? json(*done.group) : json()},
-      {"over_ranks", {{"min_us", done.us.min}, {"mean_us", done.us.mean}, {"max_us", done.us.max}}},
-      {"latency", only_if(!test.has_window(), latency_of(done))},
-      {"bandwidth",
-       only_if(test.shows_bandwidth(), {{"bytes_per_s", only_if(done.bytes != 0, done.bytes_per_s)},
-                                        {"messages_per_s", done.messages_per_s}})},
-      {"overlap",
-       only_if(test.layout == layout::overlap || test.layout == layout::passive_target,
-               {{"overall_us", done.times.us},
-                {"pure_us", done.times.pure_us},
-                {"compute_us", only_if(test.layout == layout::overlap, done.times.compute_us)},
-                {"percent", only_if(test.layout == layout::overlap, done.overlap_percent)}})},
-      {"intact", done.intact ? json(*done.intact) : json()}};
-}
-
-json table_as_json(const measured_table& measured, const arguments& args, std::string_view status) {
-  const test_info& test = *measured.table.test;
-  json rows = json::array();
-  for (const row& done : measured.rows) {
-    if (test.layout != layout::hello) rows.push_back(row_as_json(done, test));
+/// Keeps only the figures that apply to the test.
+results::mpi_row saved_row(const row& done, const test_info& test) {
+  results::mpi_row saved{done.bytes,   done.iterations, done.group, done.us.min,
+                         done.us.mean, done.us.max,     done.intact};
+  // The time for a whole window of messages is not a latency.
+  if (!test.has_window()) saved.latency = done.samples;
+  if (test.shows_bandwidth()) saved.messages_per_s = done.messages_per_s;
+  if (test.shows_bandwidth() && done.bytes != 0) saved.bytes_per_s = done.bytes_per_s;
+  if (test.layout == layout::overlap || test.layout == layout::passive_target) {
+    saved.overall_us = done.times.us;
+    saved.pure_us = done.times.pure_us;
   }
-  const std::string variant = variant_of(measured.table, args);
-  return {{"test", test.full_name()},
-          {"variant", only_if(!variant.empty(), variant)},
-          {"status", status},
-          {"options", options_of(measured.table, args)},
-          {"rows", rows}};
+  if (test.layout == layout::overlap) {
+    saved.compute_us = done.times.compute_us;
+    saved.overlap_percent = done.overlap_percent;
+  }
+  return saved;
 }
 
 }  // namespace
@@ -122,68 +90,40 @@ json table_as_json(const measured_table& measured, const arguments& args, std::s
 result_writer::result_writer(const arguments& args, int world_size, std::string mpi_library,
                              std::string thread_level)
     : args_(args),
-      world_size_(world_size),
-      mpi_library_(std::move(mpi_library)),
-      thread_level_(std::move(thread_level)) {
-  if (args.json.empty()) return;
-  check_writable("--json", args.json);
-  checkpoint();
-}
-
-void result_writer::checkpoint() {
-  if (closed_ || args_.json.empty() || is_stream(args_.json)) return;
-  checkpoints_.save_if_affordable([&] { write_whole_file(args_.json, as_json(nullptr)); });
+      result_{world_size, std::move(mpi_library), std::move(thread_level)},
+      saver_(args.json.empty() ? std::nullopt : std::optional(args.json)) {
+  for (const test_info* test : args.tests) result_.tests.push_back(test->full_name());
+  if (saver_.is_open()) check_writable("--json", args.json);
+  saver_.save_progress(json());
 }
 
 void result_writer::begin(const table_plan& table) {
-  if (tables_.empty()) print(opening_text(args_, mpi_library_));
+  if (!table_) print(opening_text(args_, result_.mpi_library));
   if (!table.notice.empty()) say(program_name, table.notice);
-  print(heading_text(table, args_, world_size_));
+  print(heading_text(table, args_, result_.ranks));
+  table_ = table;
   const std::scoped_lock lock(mutex_);
-  tables_.push_back({table});
-  checkpoint();
+  result_.tables.push_back(
+      {table.test->full_name(), variant_of(table, args_), options_of(table, args_)});
+  saver_.save_progress(json());
 }
 
-void result_writer::add(row done) {
-  print(row_text(done, tables_.back().table, args_));
+void result_writer::add(const row& done) {
+  print(row_text(done, *table_, args_));
   const std::scoped_lock lock(mutex_);
-  if (!args_.json.empty()) tables_.back().rows.push_back(std::move(done));
-  checkpoint();
+  if (!saver_.is_open() || table_->test->layout == layout::hello) return;
+  result_.tables.back().rows.push_back(saved_row(done, *table_->test));
+  saver_.save_progress(json());
 }
 
 void result_writer::close(const std::exception* problem) {
   if (problem == nullptr) print(closing_text(args_));
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(closed_, true) || args_.json.empty()) return;
-  write_whole_file(args_.json, as_json(problem));
+  saver_.finish(json(), problem);
 }
 
-std::string result_writer::as_json(const std::exception* problem) const {
-  const std::string_view ending = problem == nullptr ? "ok" : "failed";
-  const std::string_view of_last_table = closed_ ? ending : "running";
-  json tables = json::array();
-  for (const measured_table& each : tables_)
-    tables.push_back(table_as_json(each, args_, &each == &tables_.back() ? of_last_table : "ok"));
-  json names = json::array();
-  for (const test_info* each : args_.tests) names.push_back(each->full_name());
-  utsname system{};
-  ::uname(&system);
-  const json document{{"schema", 1},
-                      {"kind", "mpi"},
-                      {"verbench", version},
-                      {"started", start_of_process()},
-                      {"status", closed_ ? status_after(problem) : "running"},
-                      {"error", error_as_json(problem)},
-                      {"ranks", world_size_},
-                      {"tests", names},
-                      {"local",
-                       {{"host", system.nodename},
-                        {"kernel", system.release},
-                        {"verbench", version},
-                        {"mpi", mpi_library_},
-                        {"mpi_thread_level", only_if(!thread_level_.empty(), thread_level_)}}},
-                      {"tables", tables}};
-  return document.dump(2, ' ', true, json::error_handler_t::replace) + '\n';
+result_saver::formatter result_writer::json() const {
+  return [this](const report::outcome& end) { return results::as_json(result_, end); };
 }
 
 }  // namespace verbench::tools::mpi::benchmarks

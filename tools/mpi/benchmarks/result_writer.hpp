@@ -1,16 +1,14 @@
 #pragma once
 
-#include <exception>
 #include <mutex>
-#include <string>
-#include <vector>
 
+#include "common/result_saver.hpp"
 #include "mpi/benchmarks/statistics.hpp"
-#include "mpi/checkpoints.hpp"
+#include "results/model/mpi.hpp"
 
 namespace verbench::tools::mpi::benchmarks {
 
-/// Rank 0's account of a run: tables on stdout as they are measured, and the file of --json.
+/// Runs on rank 0. Prints the tables as they are measured, and writes the file of --json.
 class result_writer {
  public:
   /// Replaces any older file at once, so that a run that is killed leaves no stale success.
@@ -18,24 +16,19 @@ class result_writer {
                 std::string thread_level);
 
   void begin(const table_plan& table);
-  void add(row done);
+  void add(const row& done);
 
-  /// `problem` is null after a good run. Another thread may call it, and only the first call
-  /// counts.
+  /// `problem` is null after a good run. Any thread may call this. Only the first call saves.
   void close(const std::exception* problem);
 
  private:
-  void checkpoint();
-  [[nodiscard]] std::string as_json(const std::exception* problem) const;
+  [[nodiscard]] result_saver::formatter json() const;
 
   const arguments& args_;
-  int world_size_;
-  std::string mpi_library_;
-  std::string thread_level_;
-  std::mutex mutex_;  ///< Guards the rest.
-  checkpoints checkpoints_;
-  std::vector<measured_table> tables_;
-  bool closed_ = false;
+  std::optional<table_plan> table_;  ///< The table that is being measured.
+  std::mutex mutex_;                 ///< Guards the members below.
+  results::mpi_result result_;
+  result_saver saver_;
 };
 
 }  // namespace verbench::tools::mpi::benchmarks

@@ -51,12 +51,6 @@ struct row {
   std::optional<bool> intact;         ///< Set with -c: whether the data was right.
 };
 
-/// A table and the rows that it has so far.
-struct measured_table {
-  table_plan table;
-  std::vector<row> rows{};
-};
-
 /// One row, or with -multi 1 a row per group. Each group has at least one result.
 std::vector<row> rows_from(std::span<const rank_result> results, const table_plan& table,
                            const row_plan& done, const arguments& args);

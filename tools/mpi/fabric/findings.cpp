@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "mpi/fabric/schedule.hpp"
+#include "results/stats/median.hpp"
 
 namespace verbench::tools::mpi::fabric {
 namespace {
@@ -87,11 +88,7 @@ void add_to_link(outlier& link, flow pair, std::size_t index, bool symmetric) {
 }  // namespace
 
 std::optional<double> figure_of(const run_result& measured) {
-  if (measured.values.size() < 2)
-    return measured.values.empty() ? std::nullopt : std::optional(measured.values.front());
-  std::vector<double> sorted = measured.values;
-  std::ranges::sort(sorted);
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+  return results::median_of(measured.values);
 }
 
 bool findings::fails(const outlier& one) const {

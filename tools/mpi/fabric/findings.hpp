@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mpi/fabric/cluster.hpp"
+#include "results/model/fabric.hpp"
 
 namespace verbench::tools::mpi::fabric {
 
@@ -24,7 +25,7 @@ struct flow_record {
 };
 
 struct outlier {
-  enum class kind : std::uint8_t { host, link, direction };
+  using kind = results::outlier_kind;
 
   kind type = kind::link;
   std::vector<rank> ranks;           ///< A host's ranks, or the two ends of a link.

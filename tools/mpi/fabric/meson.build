@@ -1,7 +1,6 @@
 fabric_lib = static_library(
   'fabric',
   'output.cpp',
-  'json_writer.cpp',
   'findings.cpp',
   'arguments.cpp',
   'result_file.cpp',
@@ -11,7 +10,7 @@ fabric_lib = static_library(
   '../why/arguments.cpp',
   '../why/diagnosis.cpp',
   '../why/verbs_layer.cpp',
-  link_with: [remote_lib, slices_lib],
+  link_with: [remote_lib, slices_lib, results_lib],
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
 )

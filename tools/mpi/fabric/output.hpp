@@ -2,11 +2,9 @@
 // Presents a fabric scan as text, as JSON, and as an exit code.
 
 #include <cstdint>
-#include <exception>
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include <verbench/error.hpp>
 
@@ -34,10 +32,6 @@ struct scan_output {
   [[nodiscard]] std::string outlier_text(const outlier& one) const;
   /// The error to exit with. Empty for a healthy cluster.
   [[nodiscard]] std::optional<error> verdict() const;
-  /// Its layout is in docs/results.md.
-  [[nodiscard]] std::string json() const;
-  /// The same for a survey that has no verdict of its own. `problem` may be null.
-  [[nodiscard]] std::string json(std::string_view status, const std::exception* problem) const;
 };
 
 }  // namespace verbench::tools::mpi::fabric

@@ -9,11 +9,11 @@
 
 #include <verbench/exchange/mpi.hpp>
 
-#include "bench/json_file.hpp"
 #include "bench/verdict.hpp"
 #include "mpi/fabric/coordination.hpp"
 #include "mpi/fabric/port_assignment.hpp"
 #include "remote/requests.hpp"
+#include "results/json/fabric.hpp"
 
 namespace verbench::tools::mpi::fabric {
 namespace {
@@ -154,7 +154,7 @@ class worker {
       if (each.run.side != role::client || each.run.settings.sizes.empty() ||
           std::exchange(has_described_, true))
         continue;
-      done.runs = {each.run.settings.sizes.front(), options_as_json(each.run.settings)};
+      done.runs = {each.run.settings.sizes.front(), results::encode_options(each.run.settings)};
     }
     send(done);
   }

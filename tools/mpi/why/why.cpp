@@ -18,6 +18,7 @@
 #include "mpi/command.hpp"
 #include "mpi/why/verbs_layer.hpp"
 #include "mpi/world.hpp"
+#include "results/stats/median.hpp"
 
 namespace verbench::tools::mpi {
 namespace why {
@@ -37,9 +38,8 @@ double mpi_latency_us(const arguments& args, world& ranks) {
     trip_ns = detail::steady_ns() - began_ns;
     ranks.progress();
   }
-  const auto median = trips_ns.begin() + warmup + (args.iterations() / 2);
-  std::nth_element(trips_ns.begin() + warmup, median, trips_ns.end());
-  return static_cast<double>(*median) / 2e3;
+  const std::vector<double> timed_ns(trips_ns.begin() + warmup, trips_ns.end());
+  return results::median_of(timed_ns, results::middle_of_two::upper).value() / 2e3;
 }
 
 /// Rank 0 sends one window of messages, then both ranks meet in a barrier. All messages use one

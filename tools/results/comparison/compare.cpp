@@ -7,7 +7,6 @@
 #include <verbench/error.hpp>
 
 #include "results/comparison/comparison.hpp"
-#include "results/comparison/fabric/compare.hpp"
 #include "results/comparison/format.hpp"
 #include "results/comparison/summary.hpp"
 

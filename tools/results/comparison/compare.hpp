@@ -21,6 +21,10 @@ struct comparison_outcome {
 comparison_outcome compare_results(const saved_result& older, const saved_result& newer,
                                    const criteria& chosen);
 
+/// The part of `compare_results` for fabric results. Both must be fabrics that ran the same test.
+comparison_outcome compare_fabrics(const saved_result& older, const saved_result& newer,
+                                   const criteria& chosen);
+
 /// Throws `error`, as bad usage, if rows are unclear and `chosen` does not let that pass.
 void throw_if_unclear(const comparison_outcome& found, const criteria& chosen);
 

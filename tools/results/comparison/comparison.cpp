@@ -8,8 +8,11 @@
 #include <span>
 #include <utility>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "results/comparison/format.hpp"
 #include "results/comparison/match_tests.hpp"
-#include "results/comparison/regressions.hpp"
 #include "results/stats/median.hpp"
 
 namespace verbench::tools::results {
@@ -89,16 +92,6 @@ std::vector<row_samples> figures_to_judge(const size_rounds& sides, const criter
   return shared;
 }
 
-bool all_have_figures(std::span<const measurement* const> measured) {
-  return std::ranges::all_of(measured,
-                             [](const measurement* round) { return round->has_figure(); });
-}
-
-bool none_has_a_figure(std::span<const measurement* const> measured) {
-  return std::ranges::none_of(measured,
-                              [](const measurement* round) { return round->has_figure(); });
-}
-
 /// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
 void match_rows(compared_test& test, const criteria& chosen, const file_disturbance& overall,
                 std::vector<row_samples>& samples) {
@@ -112,11 +105,14 @@ void match_rows(compared_test& test, const criteria& chosen, const file_disturba
       (sides.newer.empty() ? test.sizes_only_older : test.sizes_only_newer).push_back(size);
       continue;
     }
-    if (all_have_figures(sides.older) && !all_have_figures(sides.newer))
+    constexpr auto has_figure = &measurement::has_figure;
+    if (std::ranges::all_of(sides.older, has_figure) &&
+        !std::ranges::all_of(sides.newer, has_figure))
       test.sizes_lost_figure.push_back(size);
     // Two rows in which no message fell are not the same: they show nothing.
     std::vector<row_samples> shared;
-    if (!none_has_a_figure(sides.older) && !none_has_a_figure(sides.newer))
+    if (std::ranges::any_of(sides.older, has_figure) &&
+        std::ranges::any_of(sides.newer, has_figure))
       shared = figures_to_judge(sides, chosen);
     if (shared.empty()) test.sizes_without_figure.push_back(size);
     for (row_samples& row : shared) {
@@ -132,6 +128,46 @@ void match_rows(compared_test& test, const criteria& chosen, const file_disturba
       samples.push_back(std::move(row));
     }
   }
+}
+
+std::optional<std::string> failure_or_slowdown(const compared_test& test) {
+  if (test.newly_fails()) return "fails now";
+  const auto worse = std::ranges::count_if(test.rows, [](const compared_row& row) {
+    return row.found.verdict == change_verdict::worse;
+  });
+  if (worse != 0) return fmt::format("worse in {} of {}", worse, counted(test.rows.size(), "row"));
+  if (!test.sizes_lost_figure.empty())
+    return fmt::format("no figure now at {} bytes", fmt::join(test.sizes_lost_figure, ", "));
+  return std::nullopt;
+}
+
+/// What an unfinished result lacks may only not have had its turn.
+std::optional<std::string> absence_in(const compared_test& test, const saved_result& newer) {
+  // A suite records a row once it has ended, but a benchmark that was stopped reads as a skip.
+  const bool has_ended = newer.finished || newer.kind == origin::suite;
+  if (has_ended && test.newly_skipped()) return "is skipped now";
+  if (newer.finished && test.newer->outcome != verdict::skip && !test.sizes_only_older.empty())
+    return fmt::format("lacks {} bytes now", fmt::join(test.sizes_only_older, ", "));
+  return std::nullopt;
+}
+
+std::vector<regression> regressions_in(const comparison& found) {
+  std::vector<regression> all;
+  for (const compared_test& test : found.tests) {
+    if (test.has_known_failure()) continue;
+    if (std::optional<std::string> harm = failure_or_slowdown(test)) {
+      all.push_back({test.newer->name, std::move(*harm)});
+    } else if (std::optional<std::string> absence = absence_in(test, *found.newer)) {
+      all.push_back({test.newer->name, std::move(*absence), true});
+    }
+  }
+  for (const saved_test* test : found.only_older) {
+    if (found.newer->finished && test->outcome != verdict::skip)
+      all.push_back({test->name, "is absent now", true});
+  }
+  if (found.chosen.allow_missing)
+    std::erase_if(all, [](const regression& each) { return each.is_absence; });
+  return all;
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "results/json/benchmark.hpp"
 
 #include <algorithm>
-#include <optional>
+
+#include "results/json/envelope.hpp"
+#include "results/model/names.hpp"
 
 namespace verbench::tools::results {
 namespace {
@@ -54,7 +56,62 @@ double time_lost_ns(const json_node& side) {
   return waited + stolen;
 }
 
+/// Finds the enumerator, from 0 to `last`, whose name is `word`.
+template <class Axis>
+Axis parse_axis(const json_node& word, Axis last) {
+  const std::string found = word.text();
+  for (int i = 0; i <= static_cast<int>(last); ++i) {
+    if (found == name(static_cast<Axis>(i))) return static_cast<Axis>(i);
+  }
+  word.throw_expected("one that this release knows");
+}
+
+double line_rate_of(const json_node& document, const facts& options) {
+  const double local = document["local"]["line_rate_gbps"].optional_number().value_or(0);
+  const double peer = document["peer"]["line_rate_gbps"].optional_number().value_or(local);
+  double rate = std::min(local, peer);
+  for (const char* doubling : {"bidirectional", "dual_port"}) {
+    if (value_of(options, doubling) == "true") rate *= 2;
+  }
+  return rate;
+}
+
 }  // namespace
+
+void read_benchmark(const json_node& document, saved_result& into) {
+  saved_test& test = into.tests.emplace_back(read_benchmark_test(document));
+  // A run that the user stopped is unfinished. It does not show that the link is bad.
+  if (test.outcome == verdict::fail && test.reason.ends_with("interrupted")) {
+    test.outcome = verdict::skip;
+    into.finished = false;
+  }
+}
+
+saved_test read_benchmark_test(const json_node& document) {
+  saved_test test;
+  const json_node variant = document["variant"];
+  test.connection = variant["connection"].text();
+  test.options = document["options"].members_as_text();
+  name_test(test, parse_axis(variant["test"], test_kind::bandwidth),
+            parse_axis(variant["verb"], verb_kind::write_imm));
+  const run_status status = status_in(document);
+  if (status != run_status::ok) {
+    const bool failed = status == run_status::failed || status == run_status::missed_limit;
+    test.outcome = failed ? verdict::fail : verdict::skip;
+  }
+  if (status == run_status::unfinished) test.reason = "it did not finish";
+  if (const json_node problem = document["error"]) {
+    test.status = problem["exit_code"].exit_status();
+    test.reason = problem["cause"].text();
+  }
+  test.line_rate_gbps = line_rate_of(document, test.options);
+  const double other_load = document["other_load"].optional_number().value_or(0);
+  document["rows"].each([&](const json_node& row) {
+    test.measurements.push_back(read_measurement(row, other_load));
+  });
+  mark_shared_connection(test.measurements);
+  return test;
+}
 
 measurement read_measurement(const json_node& row, double other_load) {
   measurement found{row["size_bytes"].integer(), row["iterations"].integer()};

@@ -1,18 +1,54 @@
 #include "results/json/fabric.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
-#include <memory>
-#include <utility>
 
 #include <fmt/format.h>
 
-#include <verbench/error.hpp>
+#include <verbench/report/json.hpp>
 
-#include "results/model/fabric.hpp"
+#include "results/json/envelope.hpp"
 
 namespace verbench::tools::results {
 namespace {
+
+double to_six_digits(double value) {
+  return std::strtod(fmt::format("{:.6g}", value).c_str(), nullptr);
+}
+
+json_tree write_rank(std::size_t number, const saved_rank& rank, const host& identity) {
+  json_tree out;
+  out["rank"] = number;
+  out["problem"] = report::null_if_unset(rank.problem);
+  out["host"] = identity.name;
+  if (!identity.device.empty()) out.update(report::as_json(identity));
+  return out;
+}
+
+json_tree write_outlier(const saved_outlier& outlier) {
+  constexpr std::array kinds{"host", "link", "direction"};
+  json_tree out;
+  out["kind"] = kinds.at(static_cast<std::size_t>(outlier.kind));
+  out["ranks"] = outlier.ranks;
+  out["failed"] = outlier.failed;
+  out["text"] = outlier.text;
+  return out;
+}
+
+/// A file can have millions of rows, so values are rounded and unset keys are left out.
+json_tree write_pair(const saved_pair& pair) {
+  json_tree out;
+  out["from"] = pair.from;
+  out["to"] = pair.to;
+  json_tree& values = out["values"] = json_tree::array();
+  for (const double value : pair.values) values.push_back(to_six_digits(value));
+  if (!pair.error.empty()) out["error"] = pair.error;
+  if (!pair.server_error.empty()) out["server_error"] = pair.server_error;
+  if (pair.again) out["again"] = to_six_digits(*pair.again);
+  if (pair.probe) out["probe"] = true;
+  return out;
+}
 
 void check_count(const json_node& list, std::size_t most, std::string_view what) {
   if (list.size() > most)
@@ -59,7 +95,7 @@ saved_pair read_pair(const json_node& row, const saved_fabric& fabric) {
   row["values"].each([&](const json_node& value) { found.values.push_back(value.number()); });
   found.again = row["again"].optional_number();
   found.error = row["error"].text_or_empty();
-  if (const json_node reason = row["server_error"]) found.error += ". The server: " + reason.text();
+  found.server_error = row["server_error"].text_or_empty();
   if (const json_node probe = row["probe"]) found.probe = probe.boolean();
   return found;
 }
@@ -78,33 +114,48 @@ void check_each_pair_occurs_once(const saved_fabric& fabric) {
                           std::next(twin)->second, pair.from, pair.to));
 }
 
-void read_what_was_run(const json_node& document, saved_fabric& into) {
-  into.status =
-      parse_choice<run_status>(document["status"], {{"ok", run_status::ok},
-                                                    {"failed", run_status::failed},
-                                                    {"missed_limit", run_status::missed_limit},
-                                                    {"unsupported", run_status::unsupported},
-                                                    {"running", run_status::unfinished},
-                                                    {"interrupted", run_status::unfinished}});
-  into.test = document["test"].text();
-  into.pattern = document["pattern"].text();
-  into.mpi = document["mpi"].text_or_empty();
-  if (const json_node size = document["size_bytes"]) into.size_bytes = size.integer();
-  into.which = parse_choice<figure>(document["figure"],
-                                    {{"gbps", figure::gbps}, {"median_us", figure::median_us}});
-  into.symmetric = document["symmetric"].boolean();
-  into.reference = document["reference"].optional_number();
-  into.tolerance_percent = document["tolerance_percent"].number();
-  into.options = document["options"].members_as_text();
-}
-
 }  // namespace
+
+std::string encode_options(const settings& chosen) { return report::as_json(chosen).dump(); }
+
+std::string as_json(const saved_fabric& fabric, std::span<const host> hosts,
+                    std::string_view options, const report::outcome& end) {
+  json_tree head = report::envelope("fabric", end);
+  head["test"] = fabric.test;
+  head["pattern"] = fabric.pattern;
+  head["rounds"] = fabric.rounds;
+  head["size_bytes"] = report::or_null(fabric.size_bytes);
+  head["figure"] = info_of(fabric.which).key;
+  head["symmetric"] = fabric.symmetric;
+  head["reference"] = report::or_null(fabric.reference);
+  head["tolerance_percent"] = fabric.tolerance_percent;
+  head["options"] = options.empty() ? json_tree() : *parse_json(options);
+  head["mpi"] = fabric.mpi;
+  json_tree& ranks = head["ranks"] = json_tree::array();
+  for (std::size_t i = 0; i < fabric.ranks.size(); ++i)
+    ranks.push_back(write_rank(i, fabric.ranks[i], hosts[i]));
+  json_tree& outliers = head["outliers"] = json_tree::array();
+  for (const saved_outlier& outlier : fabric.outliers) outliers.push_back(write_outlier(outlier));
+  return dump_with_rows(head, fabric.pairs.size(),
+                        [&](std::size_t i) { return write_pair(fabric.pairs[i]); });
+}
 
 void read_fabric(const json_node& document, saved_result& into) {
   check_count(document["ranks"], max_ranks, "ranks");
   check_count(document["rows"], max_pairs, "rows");
   saved_fabric fabric;
-  read_what_was_run(document, fabric);
+  fabric.status = status_in(document);
+  fabric.test = document["test"].text();
+  fabric.pattern = document["pattern"].text();
+  if (const json_node rounds = document["rounds"]) fabric.rounds = rounds.integer();
+  if (const json_node size = document["size_bytes"]) fabric.size_bytes = size.integer();
+  fabric.which = parse_choice<figure>(document["figure"],
+                                      {{"gbps", figure::gbps}, {"median_us", figure::median_us}});
+  fabric.symmetric = document["symmetric"].boolean();
+  fabric.reference = document["reference"].optional_number();
+  fabric.tolerance_percent = document["tolerance_percent"].number();
+  fabric.options = document["options"].members_as_text();
+  fabric.mpi = document["mpi"].text_or_empty();
   document["ranks"].each(
       [&](const json_node& rank) { fabric.ranks.push_back(read_rank(rank, fabric.ranks.size())); });
   document["outliers"].each(
@@ -114,7 +165,7 @@ void read_fabric(const json_node& document, saved_result& into) {
       [&](const json_node& row) { fabric.pairs.push_back(read_pair(row, fabric)); });
   check_each_pair_occurs_once(fabric);
   if (document["error"]) into.problem = document["error"]["cause"].text();
-  into.finished = fabric.status != run_status::unfinished;
+  into.kind = origin::fabric;
   into.fabric = std::make_shared<const saved_fabric>(std::move(fabric));
 }
 

@@ -11,8 +11,6 @@
 namespace verbench::tools::results {
 namespace {
 
-using json = nlohmann::ordered_json;
-
 constexpr std::size_t max_depth = 32;
 /// An object that keeps its order finds a key by looking at every one.
 constexpr std::size_t max_keys = 1024;
@@ -46,41 +44,36 @@ void check_limits(std::string_view text) {
 }
 
 /// Without the library's number for the error, and without the input that it quotes.
-std::string_view message_of(const json::exception& problem) {
+std::string_view message_of(const json_tree::exception& problem) {
   std::string_view said = problem.what();
   said.remove_prefix(said.find(' ') + 1);
   return said.substr(0, said.find("; last read")).substr(0, 200);
 }
 
-json parse_document(std::string_view text) {
-  check_limits(text);
-  try {
-    return json::parse(text);
-  } catch (const json::exception& problem) {
-    const auto* syntax = dynamic_cast<const json::parse_error*>(&problem);
-    if (syntax != nullptr && syntax->byte > text.size())
-      throw_usage("it is truncated: its JSON stops short of the end");
-    throw_usage(fmt::format("it is not valid JSON: {}", message_of(problem)));
-  }
-}
-
-std::string scalar_text(const json& value) {
+std::string scalar_text(const json_tree& value) {
   if (value.is_string()) return value.get<std::string>();
   return value.is_number_float() ? fmt::format("{:g}", value.get<double>()) : value.dump();
 }
 
-std::string as_text(const json& value) {
+std::string as_text(const json_tree& value) {
   if (!value.is_array()) return scalar_text(value);
   std::string list;
-  for (const json& item : value) list += (list.empty() ? "" : ", ") + scalar_text(item);
+  for (const json_tree& item : value) list += (list.empty() ? "" : ", ") + scalar_text(item);
   return list;
 }
 
 }  // namespace
 
-void json_node::parse(std::string_view text, const visitor& visit) {
-  const json document = parse_document(text);
-  visit({&document, ""});
+std::shared_ptr<const json_tree> parse_json(std::string_view text) {
+  check_limits(text);
+  try {
+    return std::make_shared<const json_tree>(json_tree::parse(text));
+  } catch (const json_tree::exception& problem) {
+    const auto* syntax = dynamic_cast<const json_tree::parse_error*>(&problem);
+    if (syntax != nullptr && syntax->byte > text.size())
+      throw_usage("it is truncated: its JSON stops short of the end");
+    throw_usage(fmt::format("it is not valid JSON: {}", message_of(problem)));
+  }
 }
 
 json_node::operator bool() const { return value_ != nullptr && !value_->is_null(); }
@@ -97,7 +90,7 @@ json_node json_node::operator[](std::string_view key) const {
 void json_node::each(const visitor& visit) const {
   if (!*this || !value_->is_array()) throw_expected("an array");
   std::size_t index = 0;
-  for (const json& item : *value_) visit({&item, fmt::format("{}[{}]", path_, index++)});
+  for (const json_tree& item : *value_) visit({&item, fmt::format("{}[{}]", path_, index++)});
 }
 
 std::size_t json_node::size() const {
@@ -141,7 +134,7 @@ facts json_node::members_as_text() const {
   facts found;
   if (!*this) return found;
   if (!value_->is_object()) throw_expected("an object");
-  for (const auto& [key, value] : value_->get_ref<const json::object_t&>()) {
+  for (const auto& [key, value] : value_->get_ref<const json_tree::object_t&>()) {
     if (value.is_null() || value.is_object()) continue;
     if (std::string shown = as_text(value); !shown.empty())
       found.emplace_back(key, std::move(shown));

@@ -16,12 +16,17 @@
 
 namespace verbench::tools::results {
 
+using json_tree = nlohmann::ordered_json;
+
+/// Throws `error` if `text` is not valid JSON, or nests or grows beyond fixed limits.
+std::shared_ptr<const json_tree> parse_json(std::string_view text);
+
+/// A value in a tree, which must outlive the node.
 class json_node {
  public:
   using visitor = std::function<void(const json_node&)>;
 
-  /// Parses `text`. The nodes last as long as the call to `visit`.
-  static void parse(std::string_view text, const visitor& visit);
+  explicit json_node(const json_tree& root) : value_(&root) {}
 
   /// False if it is missing or null.
   explicit operator bool() const;
@@ -46,10 +51,9 @@ class json_node {
   [[noreturn]] void throw_expected(std::string_view expected) const;
 
  private:
-  json_node(const nlohmann::ordered_json* value, std::string path)
-      : value_(value), path_(std::move(path)) {}
+  json_node(const json_tree* value, std::string path) : value_(value), path_(std::move(path)) {}
 
-  const nlohmann::ordered_json* value_;  ///< Null if it is missing.
+  const json_tree* value_;  ///< Null if it is missing.
   std::string path_;
 };
 

@@ -1,114 +1,133 @@
-// A suite's result as JSON. docs/results.md describes every key; add keys, and never change one.
+#include "results/json/suite.hpp"
 
-#include "results/model/suite.hpp"
+#include <iterator>
 
-#include <string>
+#include <verbench/report/json.hpp>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
-
-#include <verbench/version.hpp>
-
-#include "bench/json_file.hpp"
+#include "results/json/benchmark.hpp"
+#include "results/json/envelope.hpp"
+#include "results/json/mpi.hpp"
+#include "results/model/names.hpp"
 
 namespace verbench::tools::results {
 namespace {
 
-using json = nlohmann::ordered_json;
-
-std::string dumped(const json& value, int indent = -1) {
-  return value.dump(indent, ' ', true, json::error_handler_t::replace);
+json_tree write_suite_row(const row_result& row) {
+  json_tree out;
+  out["name"] = row.name;
+  out["result"] = name_of(row.outcome());
+  out["status"] = row.status;
+  out["reason"] = report::null_if_unset(row.reason);
+  out["known_issue"] = report::null_if_unset(row.known_issue);
+  out["command"] = row.command;
+  out["duration_s"] = row.duration.count();
+  out["output"] = row.output;
+  json_tree& runs = out["runs"] = json_tree::array();
+  for (const auto& run : row.runs) runs.push_back(*run);
+  return out;
 }
 
-/// `object`, with one more key for a list whose items are JSON already. The file is written after
-/// every row, and this spares it from parsing the earlier ones again.
-std::string with_list(std::string object, std::string_view key,
-                      const std::vector<std::string>& items, std::string_view indent) {
-  object.erase(object.find_last_not_of('\n', object.size() - 2) + 1);
-  return fmt::format("{0},{1}\"{2}\": [{1}{3}]}}", object, indent, key,
-                     fmt::join(items, fmt::format(",{}", indent)));
+/// Names the benchmark of a row that has no run, because it was skipped or timed out.
+std::string benchmark_in(const json_node& command) {
+  std::vector<std::string> words;
+  if (command) command.each([&](const json_node& word) { words.push_back(word.text()); });
+  if (words.empty()) return {};
+  const std::string& program = words.front();
+  const bool ours = (program.starts_with("ib_") || program.starts_with("raw_ethernet_")) &&
+                    (program.ends_with("_lat") || program.ends_with("_bw"));
+  return ours ? program : std::string();
 }
 
-std::string row_as_json(const row_result& row) {
-  const auto text_or_null = [](const std::string& text) {
-    return text.empty() ? json() : json(text);
-  };
-  const json head{{"name", row.name},
-                  {"result", row.verdict()},
-                  {"status", row.status},
-                  {"reason", text_or_null(row.reason)},
-                  {"known_issue", text_or_null(row.known_issue)},
-                  {"command", row.command},
-                  {"duration_s", row.duration.count()},
-                  {"output", row.output}};
-  return with_list(dumped(head), "runs", row.runs, "");
+/// A benchmark's row gives one test. An MPI row gives one for each table, and the first of them
+/// takes the row's name.
+void read_suite_row(const json_node& row, saved_result& suite) {
+  std::vector<saved_test> tests(1);
+  tests.front().program = benchmark_in(row["command"]);
+  row["runs"].each([&](const json_node& run) {
+    check_schema(run);
+    read_hosts(run, suite);
+    const bool is_mpi = run["kind"].text_or_empty() == "mpi";
+    std::vector<saved_test> round =
+        is_mpi ? read_mpi_tests(run) : std::vector{read_benchmark_test(run)};
+    tests.resize(std::max(tests.size(), round.size()));
+    for (std::size_t i = 0; i < round.size(); ++i) {
+      if (tests[i].measurements.empty()) {
+        tests[i] = std::move(round[i]);
+      } else {
+        std::ranges::move(round[i].measurements, std::back_inserter(tests[i].measurements));
+      }
+    }
+  });
+  tests.front().name = row["name"].text();
+  for (saved_test& test : tests) {
+    test.outcome = parse_choice<verdict>(
+        row["result"], {{"PASS", verdict::pass}, {"FAIL", verdict::fail}, {"SKIP", verdict::skip}});
+    test.status = row["status"].exit_status();
+    test.reason = row["reason"].text_or_empty();
+    test.known_issue = row["known_issue"].text_or_empty();
+    suite.tests.push_back(std::move(test));
+  }
 }
 
-std::string_view status_of(const suite_result& suite) {
-  if (suite.progress == suite_result::state::running) return "running";
-  if (suite.progress == suite_result::state::interrupted) return "interrupted";
-  return status_after(suite.problem ? &*suite.problem : nullptr);
-}
-
-bool take_port_from(const json& used, host& end) {
-  if (!used.is_object() || (used.at("device") == end.device && used.at("port") == end.device_port))
+bool update_port(const json_node& used, host& end) {
+  if (!used || (used["device"].text() == end.device && used["port"].integer() == end.device_port))
     return false;
-  const auto or_else = [&]<class T>(const char* key, const T& unknown) {
-    return used.at(key).is_null() ? unknown : used.at(key).get<T>();
+  const auto read_number = [&]<class Number>(std::string_view key, Number& into) {
+    into = static_cast<Number>(used[key].optional_number().value_or(0));
   };
-  end.device = used.at("device");
-  end.device_port = used.at("port");
-  end.firmware = used.at("firmware");
-  end.vendor_id = used.at("vendor_id");
-  end.part_id = used.at("part_id");
-  end.software = used.at("software");
-  end.iwarp = used.at("network") == "iWARP";
-  end.ethernet = used.at("network") != "InfiniBand";
-  end.driver = or_else("driver", std::string());
-  end.line_rate_gbps = or_else("line_rate_gbps", 0.0);
-  end.pcie_gbps = or_else("pcie_gbps", 0.0);
+  end.device = used["device"].text();
+  end.firmware = used["firmware"].text();
+  end.driver = used["driver"].text_or_empty();
+  end.software = used["software"].boolean();
+  end.iwarp = used["network"].text() == "iWARP";
+  end.ethernet = used["network"].text() != "InfiniBand";
+  read_number("port", end.device_port);
+  read_number("vendor_id", end.vendor_id);
+  read_number("part_id", end.part_id);
+  read_number("line_rate_gbps", end.line_rate_gbps);
+  read_number("pcie_gbps", end.pcie_gbps);
   end.numa_node.reset();
-  if (const json& node = used.at("numa_node"); !node.is_null())
-    end.numa_node = node.get<std::uint32_t>();
+  if (used["numa_node"]) read_number("numa_node", end.numa_node.emplace());
   return true;
 }
 
 }  // namespace
 
-bool update_ports(const std::string& run, suite_result& suite) {
-  const json parsed = json::parse(run);
-  const bool local_differs = take_port_from(parsed.at("local"), suite.local);
-  const bool peer_differs = suite.peer && take_port_from(parsed.at("peer"), *suite.peer);
-  return local_differs || peer_differs;
-}
-
 std::string as_json(const suite_result& suite) {
-  const json head{{"schema", 1},
-                  {"kind", "suite"},
-                  {"verbench", version},
-                  {"suite", suite.suite},
-                  {"started", start_of_process()},
-                  {"status", status_of(suite)},
-                  {"error", error_as_json(suite.problem ? &*suite.problem : nullptr)},
-                  {"planned_rows", suite.planned_rows},
-                  {"rounds", suite.rounds},
-                  {"local", host_as_json(suite.local)},
-                  {"peer", host_as_json(suite.peer.value_or(host{}))}};
-  std::vector<std::string> rows;
-  rows.reserve(suite.rows.size());
-  for (const row_result& row : suite.rows) rows.push_back(row_as_json(row));
-  return with_list(dumped(head, 2), "rows", rows, "\n  ") + '\n';
+  report::outcome end{suite.started, suite.problem ? &*suite.problem : nullptr};
+  if (suite.progress == suite_result::state::running) end.status = "running";
+  if (suite.progress == suite_result::state::interrupted) end.status = "interrupted";
+  json_tree head = report::envelope("suite", end, suite.name);
+  head["planned_rows"] = suite.planned_rows;
+  head["rounds"] = suite.rounds;
+  head["local"] = report::as_json(suite.local);
+  head["peer"] = report::as_json(suite.peer.value_or(host{}));
+  return dump_with_rows(head, suite.rows.size(),
+                        [&](std::size_t i) { return write_suite_row(suite.rows[i]); });
 }
 
-std::string compacted(std::string_view text) {
-  const json parsed = json::parse(text, nullptr, false);
-  return parsed.is_discarded() ? "" : dumped(parsed);
+void read_suite(const json_node& document, saved_result& into) {
+  into.kind = origin::suite;
+  into.suite = document["suite"].text();
+  // An interrupted suite has an error too, but that error does not show that the link is bad.
+  if (status_in(document) != run_status::unfinished && document["error"])
+    into.problem = document["error"]["cause"].text();
+  document["rows"].each([&](const json_node& row) { read_suite_row(row, into); });
+  make_names_unique(into.tests);
+  // An error, such as the loss of the server, can also keep the last rows from running.
+  if (document["planned_rows"] && document["rows"].size() < document["planned_rows"].integer())
+    into.finished = false;
+}
+
+bool update_ports(const json_tree& run, suite_result& suite) {
+  const bool local_changed = update_port(json_node(run)["local"], suite.local);
+  const bool peer_changed = suite.peer && update_port(json_node(run)["peer"], *suite.peer);
+  return local_changed || peer_changed;
 }
 
 facts facts_of(const host& end) {
   facts found;
-  const json described = host_as_json(end);
+  const json_tree described = report::as_json(end);
   for (const auto& [key, value] : described.items()) {
     if (value.is_string()) found.emplace_back(key, value.get<std::string>());
   }

@@ -43,16 +43,20 @@ struct saved_pair {
   rank_number to = 0;
   std::vector<double> values{};   ///< One for each repeat. Empty if the run failed.
   std::optional<double> again{};  ///< When it was run again as a suspect.
-  std::string error{};            ///< Both ends' reasons.
-  bool probe = false;             ///< No part of the pattern, and so of no spread or comparison.
-};
+  std::string error{};            ///< The client's error.
+  bool probe = false;  ///< An extra run outside the pattern. Statistics and comparisons skip it.
+  std::string server_error{};
 
-enum class run_status : std::uint8_t { ok, failed, missed_limit, unsupported, unfinished };
+  [[nodiscard]] std::string errors() const {
+    return server_error.empty() ? error : error + ". The server: " + server_error;
+  }
+};
 
 struct saved_fabric {
   run_status status = run_status::ok;
   std::string test;
   std::string pattern;
+  std::uint64_t rounds = 0;
   std::string mpi;
   std::optional<std::uint64_t> size_bytes;
   figure which = figure::gbps;

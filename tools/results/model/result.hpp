@@ -62,7 +62,15 @@ inline void mark_shared_connection(std::vector<measurement>& rows) {
   for (measurement& row : rows) row.shares_connection = !sizes.insert(row.size_bytes).second;
 }
 
+/// The "status" of a result file. `unfinished` covers "running" and "interrupted".
+enum class run_status : std::uint8_t { ok, failed, missed_limit, unsupported, unfinished };
+
 enum class verdict : std::uint8_t { pass, fail, skip };
+
+constexpr std::string_view name_of(verdict outcome) {
+  if (outcome == verdict::pass) return "PASS";
+  return outcome == verdict::fail ? "FAIL" : "SKIP";
+}
 
 /// A row of a suite, a run of a benchmark, or one table of perftest's.
 struct saved_test {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 
+#include "results/stats/median.hpp"
 #include "results/stats/noise.hpp"
 
 namespace verbench::tools::results {
@@ -68,9 +69,7 @@ ratio_bounds interval_around(double ratio, double half_width) {
 /// most rows share is put down to that.
 double drift_among(std::vector<double> ratios, double floor) {
   if (ratios.size() < min_rows_for_drift) return 1;
-  const auto middle = ratios.begin() + static_cast<std::ptrdiff_t>(ratios.size() / 2);
-  std::ranges::nth_element(ratios, middle);
-  return std::clamp(*middle, 1 - floor, 1 + floor);
+  return std::clamp(*median_of(std::move(ratios), middle_of_two::upper), 1 - floor, 1 + floor);
 }
 
 /// A change of this share must not pass for none.

@@ -38,15 +38,12 @@ int compare(std::span<char*> arguments) {
                 "use verbench compare OLD NEW");
   }
 
-  const results::saved_result older = results::read_file(files[0]);
-  const results::saved_result newer = results::read_file(files[1]);
-  results::print_notes(older);
-  results::print_notes(newer);
-  const results::comparison_outcome found = results::compare_results(older, newer, chosen);
+  const std::vector<results::saved_result> inputs = results::read_inputs(files);
+  const results::comparison_outcome found = results::compare_results(inputs[0], inputs[1], chosen);
   print(found.text);
   if (!found.regressed.empty()) return static_cast<int>(failure::missed_limit);
-  if (found.cut_short) {
-    throw_usage(fmt::format("'{}' is unfinished, so it cannot pass", newer.source),
+  if (found.incomplete) {
+    throw_usage(fmt::format("'{}' is unfinished, so it cannot pass", files[1]),
                 "run it again to its end");
   }
   results::throw_if_unclear(found, chosen);

@@ -8,7 +8,6 @@
 
 #include "common/escape.hpp"
 #include "report/formats.hpp"
-#include "report/verdicts.hpp"
 
 namespace verbench::tools::report {
 namespace {
@@ -36,7 +35,7 @@ std::string test_fields(const file_test& one) {
       "{},{},{},{},{},{},{},{},{},{},{},{},{}", csv_field(saved.source), saved.finished,
       fact(local, "host"), fact(local, "device"), fact(saved.peer, "host"),
       fact(saved.peer, "device"), software ? "true" : fact(local, "software"), csv_field(test.name),
-      word_for(test.outcome), test.status, csv_field(test.reason), csv_field(test.known_issue),
+      name_of(test.outcome), test.status, csv_field(test.reason), csv_field(test.known_issue),
       test.line_rate_gbps > 0 ? number_field(test.line_rate_gbps) : "");
 }
 

@@ -96,12 +96,9 @@ std::string render_fabric(const arguments& args, const results::saved_result& sa
 }
 
 std::string render(const arguments& args) {
-  std::vector<results::saved_result> saved;
-  saved.reserve(args.inputs.size());
-  for (const std::string& source : args.inputs) {
-    saved.push_back(results::read_file(source));
-    results::print_notes(saved.back());
-    if (saved.back().fabric) return render_fabric(args, saved.back());
+  const std::vector<results::saved_result> saved = results::read_inputs(args.inputs);
+  for (const results::saved_result& input : saved) {
+    if (input.fabric) return render_fabric(args, input);
   }
   const grouped_results all(saved);
   if (args.csv) return csv_report(all);

@@ -122,7 +122,7 @@ std::string link_of(const saved_result& saved) {
 }
 
 cell outcome_of(const saved_test& test) {
-  const std::string word(word_for(test.outcome));
+  const std::string word(name_of(test.outcome));
   if (test.outcome == verdict::skip) return {word, cell_style::quiet};
   if (test.outcome == verdict::pass) return {word, cell_style::good};
   return is_new_failure(test) ? cell{word, cell_style::bad}
@@ -190,11 +190,6 @@ std::vector<std::string> caveats(const grouped_results& all) {
           fmt::format("In {}, {}.", all.has_several_files() ? file.letter : "the file", note));
   }
   return found;
-}
-
-std::string_view word_for(verdict outcome) {
-  if (outcome == verdict::pass) return "PASS";
-  return outcome == verdict::fail ? "FAIL" : "SKIP";
 }
 
 std::string readable_time(std::string stamp) {

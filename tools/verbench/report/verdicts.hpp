@@ -22,8 +22,6 @@ report_verdict judge(const grouped_results& all);
 /// What a reader must know before trusting the figures, a sentence each.
 std::vector<std::string> caveats(const grouped_results& all);
 
-std::string_view word_for(results::verdict outcome);
-
 std::string readable_time(std::string stamp);
 
 /// Where a test with figures is found on the page.

@@ -7,10 +7,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "bench/json_file.hpp"
+#include <verbench/report/outcome.hpp>
+
 #include "common/command_line.hpp"
 #include "common/escape.hpp"
-#include "results/model/suite.hpp"
+#include "results/json/suite.hpp"
+#include "suite/table.hpp"
 
 namespace verbench::tools::suite {
 namespace {
@@ -25,7 +27,7 @@ std::string lines_as_xml(std::string output) {
 
 std::string properties_of(std::string_view side, const host& end) {
   std::string xml;
-  for (const auto& [key, value] : facts_of(end)) {
+  for (const auto& [key, value] : results::facts_of(end)) {
     xml +=
         fmt::format("      <property name=\"{}.{}\" value=\"{}\"/>\n", side, key, html_text(value));
   }
@@ -64,7 +66,7 @@ void add_row(cases& all, std::string_view suite, const row_result& row) {
   } else if (row.failed()) {
     body = cases::mark(all.skips, "skipped",
                        fmt::format("known issue: {} ({})", row.known_issue, why));
-  } else if (row.status == exit_skipped) {
+  } else if (row.status == results::exit_skipped) {
     body = cases::mark(all.skips, "skipped", row.reason);
   }
   std::string output = row.output;
@@ -79,16 +81,16 @@ void add_row(cases& all, std::string_view suite, const row_result& row) {
 
 std::string as_junit(const suite_result& suite) {
   cases all;
-  for (const row_result& row : suite.rows) add_row(all, suite.suite, row);
+  for (const row_result& row : suite.rows) add_row(all, suite.name, row);
   // A reader of this file alone must not take an unfinished suite, or a regression, for a pass.
-  if (suite.progress != suite_result::state::over) {
-    all.add(suite.suite, "the whole suite", 0,
+  if (suite.progress != suite_result::state::finished) {
+    all.add(suite.name, "the whole suite", 0,
             cases::mark(all.errors, "error", "it did not finish"));
   } else if (suite.problem && all.failures == 0) {
-    all.add(suite.suite, "the whole suite", 0,
+    all.add(suite.name, "the whole suite", 0,
             cases::mark(all.failures, "failure", suite.problem->what()));
   } else if (suite.unclear_rows != 0) {
-    all.add(suite.suite, "the baseline", 0,
+    all.add(suite.name, "the baseline", 0,
             cases::mark(all.skips, "skipped", "the comparison is unclear"));
   }
   return fmt::format(
@@ -96,9 +98,10 @@ std::string as_junit(const suite_result& suite) {
       "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
       "time=\"{:.3f}\" timestamp=\"{}\" hostname=\"{}\">\n"
       "    <properties>\n{}{}    </properties>\n{}  </testsuite>\n</testsuites>\n",
-      html_text(suite.suite), all.count, all.failures, all.errors, all.skips, all.seconds,
-      start_of_process(), html_text(suite.local.name), properties_of("local", suite.local),
-      properties_of("peer", suite.peer.value_or(host{})), all.xml);
+      html_text(suite.name), all.count, all.failures, all.errors, all.skips, all.seconds,
+      report::outcome{suite.started}.started_utc(), html_text(suite.local.name),
+      properties_of("local", suite.local), properties_of("peer", suite.peer.value_or(host{})),
+      all.xml);
 }
 
 }  // namespace verbench::tools::suite

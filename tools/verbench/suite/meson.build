@@ -21,9 +21,8 @@ suite_lib = static_library(
   'suite_file.cpp',
   'table.cpp',
   'text.cpp',
-  '../../results/json/suite.cpp',
   cpp_args: toml_args,
-  link_with: [remote_lib, slices_lib, results_lib, compare_lib],
+  link_with: [remote_lib, slices_lib, comparison_lib],
   dependencies: [common_dep, json, toml],
   # Most of its compile time goes into the same few headers.
   override_options: ['unity=on', 'unity_size=100'],

@@ -10,9 +10,13 @@
 #include <utility>
 #include <vector>
 
-#include "results/model/figures.hpp"
+#include "results/model/suite.hpp"
 
 namespace verbench::tools::suite {
+
+using results::row_kind;
+using results::row_result;
+using results::suite_result;
 
 inline constexpr std::size_t max_rows = 1000;
 
@@ -37,8 +41,6 @@ struct skip_conditions {
   bool in_loopback = false;
   std::vector<std::string> failing_command;
 };
-
-enum class row_kind : std::uint8_t { benchmark, raw_benchmark, port_check, command };
 
 struct planned_row {
   std::string name;

@@ -17,11 +17,16 @@
 #include "common/command_line.hpp"
 #include "common/launcher.hpp"
 #include "remote/busy.hpp"
+#include "results/json/suite.hpp"
 #include "results/read.hpp"
 #include "suite/limits.hpp"
 
 namespace verbench::tools::suite {
 namespace {
+
+using results::exit_not_found;
+using results::exit_skipped;
+using results::exit_timed_out;
 
 constexpr std::size_t kept_output_bytes = 8192;
 constexpr std::size_t max_reason_length = 400;
@@ -152,19 +157,31 @@ process_result run_command(const row_result& result, std::chrono::seconds timeou
     return word.find(json_placeholder) != std::string::npos;
   };
   if (std::ranges::none_of(result.command, has_placeholder)) found.json.clear();
-  if (found.json.empty()) return found;
-  try {
-    results::read_text(found.json, std::string(json_placeholder));
-    suite_result trial;
-    trial.rows.push_back({.name = result.name, .command = result.command, .runs = {found.json}});
-    results::read_text(as_json(trial), std::string(json_placeholder));
-  } catch (const error& problem) {
-    found.json.clear();
-    if (found.status != 0) return found;
-    found.status = static_cast<int>(failure::run_failed);
-    found.reason = to_printable(problem.cause());
-  }
   return found;
+}
+
+/// Adds the JSON that a row's process wrote to `result.runs`, and returns it as read. JSON that
+/// would make the suite's own file unreadable is dropped, and fails a command that had passed.
+std::optional<results::saved_result> add_run(process_result& found, row_result& result) {
+  if (found.json.empty()) return std::nullopt;
+  const std::string source(json_placeholder);
+  try {
+    results::saved_result saved = results::read_text(found.json, source);
+    const auto run = results::parse_json(found.json);
+    if (result.kind == row_kind::command) {
+      suite_result probe;
+      probe.rows.push_back({.name = result.name, .command = result.command, .runs = {run}});
+      results::read_text(results::as_json(probe), source);
+    }
+    result.runs.push_back(run);
+    return saved;
+  } catch (const error& problem) {
+    if (found.status == 0) {
+      found.status = static_cast<int>(failure::run_failed);
+      found.reason = to_printable(problem.cause());
+    }
+    return std::nullopt;
+  }
 }
 
 /// A program that exits 0 has passed only if its result bears that out.
@@ -221,15 +238,13 @@ void run_round(const planned_row& row, const arguments& args, const suite_result
     found = run_benchmark(row, result.command, stop);
   }
 
-  results::facts local = facts_of(suite.local);
-  results::facts peer = facts_of(suite.peer.value_or(suite.local));
-  std::optional<results::saved_result> saved;
-  if (std::string run = compacted(found.json); !run.empty()) {
-    saved = results::read_text(run, row.name);
-    result.runs.push_back(std::move(run));
-    // On a host with several devices, the run knows better which it used.
-    if (row.is_benchmark() && !saved->local.empty()) local = saved->local;
-    if (row.is_benchmark() && !saved->peer.empty()) peer = saved->peer;
+  const std::optional<results::saved_result> saved = add_run(found, result);
+  results::facts local = results::facts_of(suite.local);
+  results::facts peer = results::facts_of(suite.peer.value_or(suite.local));
+  // On a host with several devices, only the run knows which device it used.
+  if (saved && row.is_benchmark()) {
+    if (!saved->local.empty()) local = saved->local;
+    if (!saved->peer.empty()) peer = saved->peer;
   }
   if (found.status == 0) check_result(row, saved, found);
   if (found.status == exit_skipped && result.rounds != 0) {

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "results/model/suite.hpp"
 #include "suite/arguments.hpp"
 #include "suite/plan.hpp"
 

@@ -1,6 +1,6 @@
 // verbench suite: runs the rows of a suite file, and gives one verdict.
 
-#include "results/model/suite.hpp"
+#include "results/json/suite.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -20,6 +20,7 @@
 #include "bench/progress.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
+#include "common/result_saver.hpp"
 #include "common/signals.hpp"
 #include "common/whole_file.hpp"
 #include "remote/requests.hpp"
@@ -111,13 +112,13 @@ class suite_runner {
  public:
   suite_runner(const arguments& args, suite_file file, const plan& checked_plan)
       : args_(args), file_(std::move(file)) {
-    if (args.baseline_path) baseline_ = results::read_file(*args.baseline_path);
-    if (baseline_) results::print_notes(*baseline_);
+    if (args.baseline_path) baseline_ = results::read_inputs({&*args.baseline_path, 1}).front();
     if (baseline_ && baseline_->fabric) {
       throw_usage(fmt::format("--baseline '{}' is a fabric result", baseline_->source),
                   "name a suite's or a benchmark's");
     }
-    result_.suite = checked_plan.name;
+    result_.name = checked_plan.name;
+    result_.started = process_start;
     result_.planned_rows = checked_plan.rows.size();
     result_.rounds = args.rounds;
   }
@@ -143,7 +144,7 @@ class suite_runner {
         throw;
       }
       const bool stopped = args_.link.opts.stop.stop_requested();
-      result_.progress = stopped ? suite_result::state::interrupted : suite_result::state::over;
+      result_.progress = stopped ? suite_result::state::interrupted : suite_result::state::finished;
       result_.problem = problem;
       save();
       throw;
@@ -178,7 +179,7 @@ class suite_runner {
         (round > 1 ? result_.rows[i] : result_.rows.emplace_back()) = result;
         if (row.kind == row_kind::benchmark && result.status == 0 &&
             !std::exchange(knows_ports_, true))
-          ports_differ_ = update_ports(result.runs.at(0), result_);
+          ports_differ_ = results::update_ports(*result.runs.at(0), result_);
         save();
       }
       if (round == args_.rounds) print(line_of(result));
@@ -190,12 +191,12 @@ class suite_runner {
   }
 
   void finish() {
-    result_.progress = suite_result::state::over;
+    result_.progress = suite_result::state::finished;
     results::comparison_outcome found;
     if (baseline_) {
       try {
         found = results::compare_results(
-            *baseline_, results::read_text(as_json(result_), "this run"), args_.criteria);
+            *baseline_, results::read_text(results::as_json(result_), "this run"), args_.criteria);
         print('\n' + found.text);
       } catch (const error&) {
         throw_if_failed(result_);  // Failures explain why there was nothing to compare.
@@ -212,7 +213,7 @@ class suite_runner {
   }
 
   void save() const {
-    if (args_.json_path) write_file(*args_.json_path, as_json);
+    if (args_.json_path) write_file(*args_.json_path, results::as_json);
     if (args_.junit_path) write_file(*args_.junit_path, as_junit);
   }
 

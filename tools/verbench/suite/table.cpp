@@ -34,7 +34,7 @@ std::string heading(const suite_result& suite) {
 std::string line_of(const row_result& row) {
   const std::string note =
       row.failed() && !row.known_issue.empty() ? "known issue: " + row.known_issue : row.reason;
-  return fmt::format("  {:>8} | {:>6} | {}{}\n", row.verdict(), row.status, row.name,
+  return fmt::format("  {:>8} | {:>6} | {}{}\n", name_of(row.outcome()), row.status, row.name,
                      note.empty() ? "" : fmt::format("    [ {} ]", note));
 }
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "results/model/suite.hpp"
+#include "suite/plan.hpp"
 
 namespace verbench::tools::suite {
 
@@ -12,5 +12,8 @@ std::string host_lines(const suite_result& suite);
 std::string heading(const suite_result& suite);
 std::string line_of(const row_result& row);
 std::string summary(const suite_result& suite);
+
+/// JUnit XML, in the dialect that Jenkins and GitLab read.
+std::string as_junit(const suite_result& suite);
 
 }  // namespace verbench::tools::suite

@@ -7,6 +7,8 @@
 #include <set>
 #include <vector>
 
+#include "results/stats/median.hpp"
+
 namespace verbench::tools::tuning {
 namespace {
 
@@ -22,8 +24,7 @@ constexpr double clearly_worse = 0.1;
 
 /// The higher of two, since a disturbance only ever slows a run.
 double upper_median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values.at(values.size() / 2);
+  return results::median_of(std::move(values), results::middle_of_two::upper).value();
 }
 
 class searcher {

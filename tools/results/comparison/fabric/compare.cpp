@@ -1,4 +1,4 @@
-#include "results/comparison/fabric/compare.hpp"
+#include "results/comparison/compare.hpp"
 
 #include <algorithm>
 #include <string>

@@ -45,7 +45,7 @@ struct loss_distribution {
     constexpr double quartile_to_centre = 0.6745;
     if (losses.empty()) return;
     std::ranges::sort(losses);
-    median = losses[(losses.size() - 1) / 2];
+    median = *median_of(losses, middle_of_two::lower);
     if (losses.size() < min_to_show_noise) return;
     const auto count = static_cast<double>(losses.size());
     // A few values may lie close by chance.

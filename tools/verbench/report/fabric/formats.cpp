@@ -110,7 +110,7 @@ std::string fabric_csv_report(const results::saved_result& saved) {
     const auto add_line = [&](const auto& repeat, const auto& value) {
       fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{}\n", ranks[pair.from],
                      ranks[pair.to], fabric.symmetric, pair.probe, repeat, value,
-                     pair.again ? fmt::to_string(*pair.again) : "", csv_field(pair.error));
+                     pair.again ? fmt::to_string(*pair.again) : "", csv_field(pair.errors()));
     };
     if (pair.values.empty()) add_line("", "");
     for (std::size_t at = 0; at < pair.values.size(); ++at) add_line(at + 1, pair.values[at]);

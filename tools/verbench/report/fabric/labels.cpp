@@ -37,7 +37,7 @@ std::string notes_on(const results::saved_pair& pair, const results::saved_fabri
     notes.push_back(fmt::format("{} at first, and {} when run again",
                                 first ? rounded(*first) : "Failed", rounded(*pair.again)));
   }
-  if (!pair.error.empty()) notes.push_back(pair.error);
+  if (!pair.errors().empty()) notes.push_back(pair.errors());
   return fmt::format("{}", fmt::join(notes, ". "));
 }
 
