@@ -143,7 +143,7 @@ TEST_CASE("size, nesting and the matrix have limits") {
 TEST_CASE("the command line of a suite is checked") {
   check_refused("verbench suite quik --loopback", "'quik' cannot be read",
                 "quick, sanity, perftest");
-  check_refused("verbench suite quick", "needs a far end", "--loopback");
+  check_refused("verbench suite quick", "needs a server", "--loopback");
   check_refused("verbench suite quick node2 --loopback", "--loopback", "a host");
   check_refused("verbench suite quick --list -p 5", "-p", "a host");
   check_refused("verbench suite quick --loopback --repeat 0", "--repeat 0", "1 to 100");

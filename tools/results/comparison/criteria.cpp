@@ -28,18 +28,20 @@ figure figure_named(const flag_value& given) {
 std::vector<flag> criteria_flags(criteria& chosen) {
   return {
       {0, "tolerance", "PERCENT",
-       fmt::format("Largest change that never counts ({:g}; one round, {:g} or {:g})",
+       fmt::format("Ignore changes up to PERCENT (default {:g}; with a single round, {:g} or {:g})",
                    default_floor_percent, connection_noise_percent, default_tolerance_percent),
        [&chosen](const flag_value& given) { chosen.tolerance_percent = given.real(); }},
-      {0, "figure", "NAME", "Judge this, such as p99_us; may be repeated (median_us and gbps)",
+      {0, "figure", "NAME",
+       "Compare figure NAME, such as p99_us; may be repeated (default median_us, gbps)",
        [&chosen](const flag_value& given) {
          const figure which = figure_named(given);
          if (std::ranges::count(chosen.figures, which) == 0) chosen.figures.push_back(which);
        },
        "f"},  // Scripts may have this prefix, from before --fail-unclear.
-      {0, "allow-missing", "", "A test or size that is now skipped or absent is no regression",
+      {0, "allow-missing", "",
+       "Do not count a missing or skipped test or message size as a regression",
        [&chosen](const flag_value& /*given*/) { chosen.allow_missing = true; }},
-      {0, "fail-unclear", "", "Exit 2, and not 0, if a row is unclear and none has regressed",
+      {0, "fail-unclear", "", "Exit with 2 instead of 0 if noise makes any compared row unclear",
        [&chosen](const flag_value& /*given*/) { chosen.fail_unclear = true; }},
   };
 }

@@ -1,11 +1,9 @@
 #include "results/comparison/summary.hpp"
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include <fmt/format.h>

@@ -1,6 +1,5 @@
 #include "results/json/node.hpp"
 
-#include <cstddef>
 #include <vector>
 
 #include <fmt/format.h>

@@ -29,6 +29,16 @@ inline std::string_view value_of(const facts& known, std::string_view key) {
   return {};
 }
 
+/// Finds `key` in a table of pairs.
+template <class Value, std::size_t Size>
+std::optional<Value> lookup(const std::array<std::pair<std::string_view, Value>, Size>& table,
+                            std::string_view key) {
+  for (const auto& [name, value] : table) {
+    if (name == key) return value;
+  }
+  return std::nullopt;
+}
+
 /// One size in one round.
 struct measurement {
   std::uint64_t size_bytes = 0;

@@ -171,6 +171,17 @@ double figure_in(std::string_view word) {
   return *value;
 }
 
+bool begins_as_row(words line) {
+  return number_in<std::uint64_t>(line.front()) && (line.size() == 1 || is_numeric(line[1]));
+}
+
+void check_row_width(std::size_t numbers, std::size_t required, std::size_t columns) {
+  if (numbers < required) throw_usage("the row is truncated");
+  if (numbers > columns)
+    throw_usage(
+        fmt::format("the row has {} numbers, and its heading has {} columns", numbers, columns));
+}
+
 bool looks_like_row(words line) {
   for (std::size_t at = 0; at < line.size(); ++at) {
     const words numbers = line.subspan(at, leading_numbers(line.subspan(at)));

@@ -48,6 +48,12 @@ std::size_t leading_numbers(words line);
 std::uint64_t count_in(std::string_view word);
 double figure_in(std::string_view word);
 
+/// Other programs' lines may begin with a number too, but go on with words.
+bool begins_as_row(words line);
+
+/// Throws `error` unless a row has from `required` to `columns` numbers.
+void check_row_width(std::size_t numbers, std::size_t required, std::size_t columns);
+
 /// Whether a reader would take it for figures of a benchmark, whatever stands before them.
 bool looks_like_row(words line);
 

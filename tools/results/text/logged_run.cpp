@@ -52,12 +52,6 @@ class test_grouper {
   std::map<std::pair<facts, std::size_t>, std::size_t> indexes_;
 };
 
-std::size_t count_of_sizes(const saved_test& test) {
-  std::set<std::uint64_t> sizes;
-  for (const measurement& row : test.measurements) sizes.insert(row.size_bytes);
-  return sizes.size();
-}
-
 /// A good round must not hide one that died, before its first row or in the middle of its table.
 std::string failure_among(const std::vector<logged_run>& rounds) {
   std::map<std::uint64_t, std::size_t> most_by_first_size;
@@ -160,6 +154,12 @@ void logged_run::note_failure(const failure_report& report) {
 
 void logged_run::note_progress() {
   if (failure == failure_level::possible) failure = failure_level::none;
+}
+
+std::size_t count_of_sizes(const saved_test& test) {
+  std::set<std::uint64_t> sizes;
+  for (const measurement& row : test.measurements) sizes.insert(row.size_bytes);
+  return sizes.size();
 }
 
 void set_fact(facts& known, std::string_view key, std::string_view value) {

@@ -26,6 +26,7 @@ struct logged_run {
   void note_progress();
 };
 
+std::size_t count_of_sizes(const saved_test& test);
 void set_fact(facts& known, std::string_view key, std::string_view value);
 
 /// Throws `error`, for two runs whose lines are mixed.

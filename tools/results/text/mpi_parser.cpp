@@ -49,12 +49,6 @@ facts settings_in(const text_line& line) {
   return {};
 }
 
-bool has_a_size_twice(const saved_test& test) {
-  std::set<std::uint64_t> sizes;
-  for (const measurement& row : test.measurements) sizes.insert(row.size_bytes);
-  return sizes.size() < test.measurements.size();
-}
-
 }  // namespace
 
 bool mpi_parser::begins_run(const text_line& line) {
@@ -160,7 +154,7 @@ void mpi_parser::end_run() {
   logged_run& run = current_->logged;
   saved_test& test = run.test;
   const bool has_groups = current_->table && current_->table->has(mpi_table::column::group);
-  if (!runs_.empty() && !has_groups && has_a_size_twice(test))
+  if (!runs_.empty() && !has_groups && count_of_sizes(test) < test.measurements.size())
     throw_interleaved(runs_.back().line, run.line);
 
   const test_kind kind = current_->table ? current_->table->kind() : test_kind::latency;

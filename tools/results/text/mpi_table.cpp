@@ -44,13 +44,6 @@ constexpr auto mpi_columns = std::to_array<std::pair<std::string_view, column>>(
 constexpr double decimal_megabyte = 1e6;
 constexpr double binary_megabyte = 1U << 20U;
 
-column column_titled(std::string_view title) {
-  for (const auto& [known, which] : mpi_columns) {
-    if (title == known) return which;
-  }
-  return column::other;
-}
-
 bool is_cell(std::string_view word) { return is_numeric(word) || word == "Pass" || word == "Fail"; }
 
 std::size_t count_of_cells(words line) {
@@ -82,7 +75,7 @@ mpi_table::mpi_table(const text_line& heading) : is_imb_(heading.words.front() !
   std::string title;
   for (const std::string_view word : heading.words.subspan(is_imb_ ? 0 : 1)) {
     title += word;
-    const column which = column_titled(title);
+    const column which = lookup(mpi_columns, title).value_or(column::other);
     if (which == column::other && !is_imb_ && !word.ends_with(')')) continue;
     columns_.push_back(which);
     title.clear();
@@ -95,7 +88,7 @@ bool mpi_table::has(column wanted) const { return std::ranges::count(columns_, w
 
 bool mpi_table::begins_as_row(words line) const {
   if (columns_.front() == column::time) return count_of_cells(line) == line.size();
-  return number_in<std::uint64_t>(line.front()) && (line.size() == 1 || is_numeric(line[1]));
+  return results::begins_as_row(line);
 }
 
 bool mpi_table::is_whole_row(words line) const {
@@ -104,11 +97,7 @@ bool mpi_table::is_whole_row(words line) const {
 
 void mpi_table::read_row(const text_line& line, logged_run& run, row_tracker& tracker) {
   const std::size_t cells = count_of_cells(line.words);
-  if (cells < columns_.size()) throw_usage("the row is truncated");
-  if (cells > columns_.size()) {
-    throw_usage(fmt::format("the row has {} numbers, and its heading has {} columns", cells,
-                            columns_.size()));
-  }
+  check_row_width(cells, columns_.size(), columns_.size());
 
   measurement& row = run.test.measurements.emplace_back();
   row.line = line.number;

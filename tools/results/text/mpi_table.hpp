@@ -31,7 +31,6 @@ class mpi_table {
   /// Throws `error` unless it knows every column.
   explicit mpi_table(const text_line& heading);
 
-  [[nodiscard]] bool is_imbs() const { return is_imb_; }
   [[nodiscard]] bool has(column wanted) const;
   [[nodiscard]] test_kind kind() const {
     return has(column::megabytes) ? test_kind::bandwidth : test_kind::latency;

@@ -19,11 +19,6 @@ namespace {
 
 constexpr std::string_view server_row_reason = "a server's, whose client's figures are used";
 
-/// Other programs' lines may begin with a number too, but go on with words.
-bool begins_as_row(words line) {
-  return number_in<std::uint64_t>(line.front()) && (line.size() == 1 || is_numeric(line[1]));
-}
-
 bool ends_with_numbers(words line, std::size_t count) {
   return line.size() > count && leading_numbers(line.last(count)) == count;
 }

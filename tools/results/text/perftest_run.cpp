@@ -56,13 +56,6 @@ constexpr auto memory_lines = std::to_array<std::pair<std::string_view, std::str
     {"Use ROCm memory : ON", "ROCm"},
 });
 
-std::optional<verb_kind> verb_of_title(std::string_view word) {
-  for (const auto& [title, verb] : verb_titles) {
-    if (word == title) return verb;
-  }
-  return std::nullopt;
-}
-
 std::optional<verb_kind> verb_of_program(std::string_view path) {
   const std::string_view program = path.substr(path.rfind('/') + 1);
   for (const auto& [family, verb] : verb_programs) {
@@ -98,7 +91,7 @@ std::string short_gid(std::string_view gid) {
 }  // namespace
 
 bool perftest_run::is_title(words line) {
-  return line.back() == "Test" && verb_of_title(line.front()) &&
+  return line.back() == "Test" && lookup(verb_titles, line.front()) &&
          (has_word(line, "Latency") || has_word(line, "BW"));
 }
 
@@ -109,7 +102,7 @@ void perftest_run::read_title(const text_line& line) {
   logged.line = line.number;
   kind_ = has_word(line.words, "Latency") ? test_kind::latency : test_kind::bandwidth;
   verb_ = has_word(line.words, "CMP_AND_SWAP") ? verb_kind::compare_swap
-                                               : verb_of_title(line.words.front());
+                                               : lookup(verb_titles, line.words.front());
   const std::string memory(option("memory"));
   const auto said = [&](std::string_view word) {
     return has_word(line.words, word) ? "true" : "false";
@@ -203,9 +196,8 @@ void perftest_run::read_address(const text_line& line) {
 
 void perftest_run::read_setting(std::string_view label, std::string_view value) {
   saved_test& test = logged.test;
-  for (const auto& [known, key] : option_labels) {
-    if (label == known) set_fact(test.options, key, as_in_json(value));
-  }
+  if (const auto key = lookup(option_labels, label))
+    set_fact(test.options, *key, as_in_json(value));
   if (label == "Connection type") test.connection = value;
   if (label == "ibv_wr* API")
     set_fact(test.options, "posting", value == "ON" ? "ibv_wr" : "ibv_post_send");

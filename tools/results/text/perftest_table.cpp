@@ -96,32 +96,24 @@ perftest_table::perftest_table(words heading) : counts_(has_word(heading, "#sl")
     const std::string_view unit = word.substr(title.size());
     if (unit == "[cycles]") throw_cycles_error();
     if (title.starts_with("Port") || title == "CPU_Util") ++other_columns_;
-    const auto* const known =
-        std::ranges::find(perftest_columns, title, &std::pair<std::string_view, figure>::first);
+    const std::optional<figure> known = lookup(perftest_columns, title);
     // "tps average" and "MsgRate Port1[Mpps]" only have a word of another column.
     const bool is_part = unit.empty() && (title == "average" || title == "MsgRate");
-    if (known == perftest_columns.end() || is_part) continue;
-    columns_.push_back(known->second);
-    if (known->second == figure::gbps) {
+    if (!known || is_part) continue;
+    columns_.push_back(*known);
+    if (known == figure::gbps) {
       kind_ = test_kind::bandwidth;
       in_gigabits_ = unit == "[Gb/sec]";
       has_unit = in_gigabits_ || unit == "[MB/sec]" || unit == "[MiB/sec]";
     }
-    if (known->second == figure::median_us || known->second == figure::mean_us)
-      has_unit = unit == "[usec]";
+    if (known == figure::median_us || known == figure::mean_us) has_unit = unit == "[usec]";
   }
   if (!has_unit)
     throw_usage("the header is truncated, or its unit is not MB/sec, MiB/sec, Gb/sec or usec");
 }
 
 measurement perftest_table::read_row(const text_line& line, row_tracker& tracker) const {
-  const std::size_t numbers = leading_numbers(line.words);
-  if (numbers < counts_ + columns_.size()) throw_usage("the row is truncated");
-  if (numbers > width()) {
-    throw_usage(
-        fmt::format("the row has {} numbers, and its heading has {} columns", numbers, width()));
-  }
-
+  check_row_width(leading_numbers(line.words), counts_ + columns_.size(), width());
   measurement row{count_in(line.words[0]), count_in(line.words[counts_ - 1])};
   row.line = line.number;
   // No message fell in a timed row. What is printed is 0 or no number, and is no latency.

@@ -20,15 +20,18 @@ int compare(std::span<char*> arguments) {
   results::criteria chosen;
   bool wants_help = false;
   std::vector<flag> table = results::criteria_flags(chosen);
-  table.push_back({'h', "help", "", "Show this", [&](const flag_value&) { wants_help = true; }});
+  table.push_back(
+      {'h', "help", "", "Show this help", [&](const flag_value&) { wants_help = true; }});
   const std::vector<std::string> files = parse(arguments, table);
   if (wants_help) {
     print(
         "Usage: verbench compare OLD NEW [FLAGS]\n\n"
-        "Compares two results row by row. Each is the --json of a benchmark, a suite or\n"
-        "verbench-mpi, or saved output of perftest, OSU or IMB. Exits with 3 if NEW is worse or\n"
-        "has lost a test, and with 2 if NEW is unfinished or nothing compares. A change that\n"
-        "noise or a busy host could explain is called unclear, and exits with 0.\n\n"
+        "Compares two results, test by test and size by size, and tells regressions from noise.\n"
+        "OLD and NEW are --json files of a benchmark, of verbench suite or of verbench-mpi, or\n"
+        "saved output of perftest, OSU or IMB. Example: verbench compare before.json after.json\n\n"
+        "Exit 0: no regression. A change that noise or a busy host could explain is \"unclear\".\n"
+        "Exit 2: NEW is unfinished, or the two files have nothing in common to compare.\n"
+        "Exit 3: a test in NEW is slower, fails or is missing.\n\n"
         "Flags:\n" +
         describe(table));
     return 0;

@@ -8,7 +8,6 @@
 #include <fmt/ranges.h>
 
 #include "common/escape.hpp"
-#include "report/numbers.hpp"
 
 namespace verbench::tools::report {
 namespace {

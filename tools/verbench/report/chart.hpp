@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "report/numbers.hpp"
 #include "report/scale.hpp"
-#include "report/spread.hpp"
 
 namespace verbench::tools::report {
 

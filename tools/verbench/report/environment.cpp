@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <string_view>
 #include <unordered_map>
 #include <utility>
 
@@ -88,10 +87,7 @@ std::string value_by_file(const fact_row& fact, const test_group& test) {
 }  // namespace
 
 std::string title_of(std::string_view key) {
-  for (const auto& [known, title] : fact_titles) {
-    if (key == known) return std::string(title);
-  }
-  return std::string(key);
+  return std::string(results::lookup(fact_titles, key).value_or(key));
 }
 
 std::string yes_or_no(std::string_view value) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "report/spread.hpp"
+#include "report/numbers.hpp"
 #include "results/model/result.hpp"
 
 namespace verbench::tools::report {

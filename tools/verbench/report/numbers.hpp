@@ -8,6 +8,17 @@
 
 namespace verbench::tools::report {
 
+/// A value, and the range of those that it stands for.
+struct value_range {
+  double middle = 0;
+  double low = middle;
+  double high = middle;
+
+  [[nodiscard]] value_range times(double factor) const {
+    return {middle * factor, low * factor, high * factor};
+  }
+};
+
 /// To three significant digits, or to the unit if that is finer: 0.0123, 1.50, 12,345.
 std::string rounded(double value);
 

@@ -31,7 +31,6 @@ struct quantity {
   double factor = 1;  ///< From the figures to `unit`.
 
   [[nodiscard]] bool is_latency() const { return first == figure::median_us; }
-  [[nodiscard]] bool has_line_rate() const { return first == figure::gbps; }
   [[nodiscard]] figure main_of(const file_test& one) const {
     return is_latency() ? one.typical_latency() : first;
   }
@@ -84,7 +83,9 @@ std::string if_repeated(const traces& shown, std::string_view remark) {
 
 enum class directions : bool { all, one };
 
-std::vector<reference> line_rates_of(const traces& shown, directions counted) {
+std::vector<reference> line_rates_of(const quantity& measured, const traces& shown,
+                                     directions counted) {
+  if (measured.first != figure::gbps) return {};
   std::set<double> rates;
   for (const trace& one : shown) {
     const double rate = one.from->test->line_rate_gbps;
@@ -150,8 +151,7 @@ std::string against_size(const quantity& measured, const traces& shown, std::str
   drop_empty(lines);
   if (lines.empty()) return {};
   const bounds range(lines);
-  const auto levels =
-      measured.has_line_rate() ? line_rates_of(shown, directions::all) : std::vector<reference>{};
+  const auto levels = line_rates_of(measured, shown, directions::all);
   return as_html(line_chart{
       caption_for(fmt::format("{} against size", measured.title), shown,
                   {std::move(remark), if_repeated(shown, "shaded: range of the rounds")}),
@@ -174,8 +174,7 @@ std::string as_bars(const quantity& measured, const traces& shown, std::string r
     }
   }
   if (bars.empty()) return {};
-  const auto levels =
-      measured.has_line_rate() ? line_rates_of(shown, directions::all) : std::vector<reference>{};
+  const auto levels = line_rates_of(measured, shown, directions::all);
   return as_html(bar_chart{
       caption_for(std::string(measured.title), shown,
                   {std::move(remark), if_repeated(shown, "whiskers: range of the rounds")}),
@@ -242,7 +241,7 @@ std::string over_time(const grouped_results& all, const traces& shown) {
   drop_empty(lines);
   if (lines.empty()) return {};
   const bounds range(lines);
-  const auto levels = line_rates_of(shown, directions::one);
+  const auto levels = line_rates_of(bandwidth, shown, directions::one);
   return as_html(line_chart{
       caption_for("Bandwidth over time", shown,
                   {std::ranges::any_of(shown, is_bidirectional) ? "one direction" : "",

@@ -27,9 +27,11 @@ constexpr std::size_t max_files = pen_count;
 constexpr std::string_view usage =
     "Usage: verbench report FILE... -o report.html\n"
     "       verbench report FILE... --csv|--markdown [-o FILE]\n\n"
-    "A FILE is a benchmark's or a suite's --json, or saved output of perftest, OSU or IMB. Up to\n"
-    "{} are shown together, and tests of the same name are overlaid. The --json of verbench-mpi\n"
-    "fabric is shown alone, as a heat map.\n\nFlags:\n{}";
+    "Shows results as a web page with charts, as Markdown or as CSV.\n"
+    "Each FILE is a --json file of a benchmark, of verbench suite or of verbench-mpi, or saved\n"
+    "output of perftest, OSU or IMB. Give up to {} files to see their tests on the same charts.\n"
+    "A result of verbench-mpi fabric is drawn as a heat map, and must be the only FILE.\n\n"
+    "Flags:\n{}";
 
 struct arguments {
   std::vector<std::string> inputs;
@@ -112,15 +114,16 @@ int make_report(std::span<char*> argv) {
   report::arguments args;
   bool wants_help = false;
   const std::vector<flag> table{
-      {'o', "output", "FILE", "Write here; without it, tables go to standard output",
+      {'o', "output", "FILE",
+       "Write the report to FILE; required for HTML (default stdout for CSV and Markdown)",
        [&](const flag_value& given) {
          args.output = given.value == "-" ? "/dev/stdout" : given.text();
        }},
-      {0, "csv", "", "Every figure of every round, as CSV",
+      {0, "csv", "", "Write CSV instead of HTML, with every figure of every round",
        [&](const flag_value& /*given*/) { args.csv = true; }},
-      {0, "markdown", "", "The verdict and the tables, as Markdown",
+      {0, "markdown", "", "Write Markdown instead of HTML, with the verdict and the tables",
        [&](const flag_value& /*given*/) { args.markdown = true; }},
-      {'h', "help", "", "Show this", [&](const flag_value& /*given*/) { wants_help = true; }},
+      {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   args.inputs = parse(argv, table);
   if (wants_help) {

@@ -22,24 +22,28 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds, bool& has_
     return [&args, other](const flag_value& /*given*/) { args.wanted = other; };
   };
   std::vector<flag> table{
-      {0, "loopback", "", "Run both ends on this host",
+      {0, "loopback", "", "Run both ends of each test on this host, with no server",
        [&](const flag_value& /*given*/) { args.link.loopback = true; }},
-      {'p', "port", "N", "The port of verbench serve on HOST (18515)",
+      {'p', "port", "N", "TCP port of verbench serve on HOST (default 18515)",
        [&](const flag_value& given) { to.control_port = given.number(); }},
-      {0, "token-file", "FILE", "A copy of the server's",
+      {0, "token-file", "FILE",
+       "Read the access token for verbench serve from FILE, a copy of the server's token file",
        [&](const flag_value& given) {
          if (is_stream(given.text()))
            throw_usage("--token-file cannot be a pipe, since each row reads it", "name a file");
          to.token = token_from(given);
          args.token_file = given.text();
        }},
-      {0, "repeat", "N", "Run the whole suite N times, for verbench compare (1)",
+      {0, "repeat", "N",
+       "Run the whole suite N times, so that a comparison can measure the noise (default 1)",
        [&](const flag_value& given) { rounds = given.number(); }},
-      {0, "json", "FILE", "Write every result there, after each row; - is stdout",
+      {0, "json", "FILE",
+       "Write all results as JSON to FILE, updated after each test; - means stdout",
        [&](const flag_value& given) { args.json_path = given.text(); }},
-      {0, "junit", "FILE", "Write JUnit XML there, after each row; - is stdout",
+      {0, "junit", "FILE", "Write JUnit XML to FILE, updated after each test; - means stdout",
        [&](const flag_value& given) { args.junit_path = given.text(); }},
-      {0, "baseline", "FILE", "Compare with that result, and exit 3 on a regression",
+      {0, "baseline", "FILE",
+       "Compare this run with the earlier result in FILE, and exit with 3 on a regression",
        [&](const flag_value& given) { args.baseline_path = given.text(); }},
   };
   for (const flag& each : results::criteria_flags(args.criteria)) {
@@ -49,19 +53,23 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds, bool& has_
       apply(given);
     };
   }
-  table.insert(table.end(), {{0, "list", "", "Check the suite and show its rows, but run nothing",
-                              select(arguments::action::list)},
-                             {0, "print", "", "Show the suite's file, as a start for your own",
-                              select(arguments::action::print)},
-                             {'h', "help", "", "Show this", select(arguments::action::help)}});
+  table.insert(table.end(),
+               {{0, "list", "",
+                 "Check the suite file and list each test's command line, without running any",
+                 select(arguments::action::list)},
+                {0, "print", "", "Print the suite's TOML file, to copy and edit",
+                 select(arguments::action::print)},
+                {'h', "help", "", "Show this help", select(arguments::action::help)}});
   return with_port_flags(to, table);
 }
 
 std::string help_with(std::span<const flag> table) {
   std::string text =
-      "Usage: verbench suite NAME|FILE HOST          Against verbench serve on HOST\n"
-      "       verbench suite NAME|FILE --loopback    With both ends on this host\n\n"
-      "Built in:\n";
+      "Usage: verbench suite NAME|FILE HOST          Test the link to verbench serve on HOST\n"
+      "       verbench suite NAME|FILE --loopback    Run both ends of each test on this host\n\n"
+      "Runs a list of tests on one link, and gives one verdict. NAME is a built-in suite, and\n"
+      "FILE is your own suite in TOML. Example: verbench suite quick node2 --json run.json\n\n"
+      "Built-in suites:\n";
   for (const built_in_suite& each : built_in_suites()) {
     const plan rows = read_plan(find_suite(std::string(each.name)), static_placeholders({}));
     text += fmt::format("  {:<10}{}\n", each.name, rows.description);
@@ -87,7 +95,7 @@ void check_peer(const arguments& args) {
   if (link.host && link.opts.control_port == 0U)
     throw_usage("-p 0 suits only a server", "use the port that the server printed");
   if (args.wanted == arguments::action::run && !link.loopback && !link.host)
-    throw_usage("a suite needs a far end",
+    throw_usage("a suite needs a server",
                 "name a host that runs verbench serve, or give --loopback");
 }
 
@@ -157,7 +165,7 @@ arguments parse_arguments(std::span<char*> argv) {
   }
   read_operands(args, operands);
   check_range("--repeat", rounds, 1, 100);
-  args.rounds = detail::or_default(rounds, 1);
+  args.rounds = static_cast<std::uint32_t>(rounds.value_or(1));
   reject_if_missing(has_compare_flag && !args.baseline_path, "a flag for comparing", "--baseline");
   reject_if_both(args.wanted != arguments::action::run &&
                      (rounds || args.json_path || args.junit_path || args.baseline_path),

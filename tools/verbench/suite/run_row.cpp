@@ -27,6 +27,7 @@ namespace {
 using results::exit_not_found;
 using results::exit_skipped;
 using results::exit_timed_out;
+using std::chrono::steady_clock;
 
 constexpr std::size_t kept_output_bytes = 8192;
 constexpr std::size_t max_reason_length = 400;
@@ -67,7 +68,7 @@ process_result run_process(child::arguments what, std::chrono::seconds timeout,
   } catch (const error& problem) {
     return {exit_not_found, to_printable(problem.what()), {}, {}};
   }
-  const std::optional<int> status = running->wait(detail::after(timeout), stop);
+  const std::optional<int> status = running->wait(steady_clock::now() + timeout, stop);
   if (!status) running->end();
   detail::throw_if_stopped(stop);
 
@@ -139,11 +140,11 @@ process_result run_benchmark(const planned_row& row, std::vector<std::string> co
   const std::string prefix = command.front() + ": ";
   if (row.is_benchmark())
     command.insert(command.end(), {"--strict", fmt::format("--json={}", child::side_file)});
-  for (const deadline retry_until = detail::after(row.timeout);;) {
+  for (const auto retry_until = steady_clock::now() + row.timeout;;) {
     process_result found = run_process({command, "/proc/self/exe"}, row.timeout, stop);
     if (found.reason.starts_with(prefix)) found.reason.erase(0, prefix.size());
     if (!found.reason.starts_with(busy_server)) return found;
-    if (detail::expired(retry_until)) return {exit_timed_out, found.reason, found.output, {}};
+    if (steady_clock::now() >= retry_until) return {exit_timed_out, found.reason, found.output, {}};
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
   }
 }
@@ -227,7 +228,7 @@ bool applies_to(const known_issue& issue, const results::facts& end) {
 
 void run_round(const planned_row& row, const arguments& args, const suite_result& suite,
                std::span<const known_issue> known_issues, row_result& result) {
-  const deadline began = detail::steady_now();
+  const auto began = steady_clock::now();
   const std::stop_token& stop = args.link.opts.stop;
   process_result found;
   if (std::optional<process_result> early = check_skip_conditions(row, args, suite.local)) {
@@ -260,7 +261,7 @@ void run_round(const planned_row& row, const arguments& args, const suite_result
   result.status = found.status;
   result.reason = std::move(found.reason);
   result.output = std::move(found.output);
-  result.duration += detail::steady_now() - began;
+  result.duration += steady_clock::now() - began;
   const auto known = std::ranges::find_if(known_issues, [&](const known_issue& issue) {
     const bool failure_matches =
         !result.failed() || (issue.status.value_or(result.status) == result.status &&
