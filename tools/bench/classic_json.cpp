@@ -15,7 +15,7 @@ namespace {
 
 using ordered = nlohmann::ordered_json;
 
-/// As many decimals as the table has.
+/// Rounds as the table does.
 double rounded(double value, int decimals = 2) {
   return std::stod(fmt::format("{:.{}f}", value, decimals));
 }

@@ -8,7 +8,7 @@
 
 namespace verbench::tools {
 
-/// What --out_json writes: one row, with perftest's keys, one to a line.
+/// The text of --out_json: one row, with perftest's keys, one key on each line.
 std::string classic_json(const result& run, const row& done, const output_options& shown);
 
 }  // namespace verbench::tools

@@ -1,4 +1,4 @@
-// From a path to text, and from text to the reader for its format.
+// Reads a file, detects its format, and calls the reader for that format.
 
 #include "results/read.hpp"
 
@@ -48,12 +48,12 @@ saved_result read_any_format(std::string_view text) {
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   const std::size_t start = text.find_first_not_of(" \t\r\n");
   if (start == std::string_view::npos) throw_usage("it is empty");
-  // A shell's prompt may begin with a brace too.
+  // A saved log can also begin with a brace, as part of a shell prompt.
   const std::size_t next = text.find_first_not_of(" \t\r\n", start + 1);
   const bool has_keys = next == std::string_view::npos || text[next] == '"' || text[next] == '}' ||
                         text.substr(next).starts_with("test_info");
   if (text[start] != '{' || !has_keys) return read_log(text);
-  // Looked for in the text, since older releases of perftest do not write valid JSON.
+  // Search the text, because older releases of perftest write invalid JSON.
   if (text.substr(start, 32).find("test_info") != std::string_view::npos) {
     throw_usage("it is from --out_json, which keeps one row and no unit",
                 "use --json, or save the printed table");

@@ -7,11 +7,11 @@
 
 namespace verbench::tools::results {
 
-/// Reads a result's JSON, or saved output of perftest, OSU or IMB. Throws `error`, as bad usage
-/// and with the file's name, at anything else.
+/// Reads a JSON result, or the saved output of perftest, OSU or IMB. For anything else it throws a
+/// usage `error` that names the file.
 saved_result read_file(const std::filesystem::path& path);
 
-/// The same for text that is at hand already.
+/// Like `read_file`, for text in memory. `source` names the text in errors.
 saved_result read_text(std::string_view text, const std::string& source);
 
 /// Reads the files that a user named, and prints their notes to stderr, so that no row is dropped

@@ -152,10 +152,10 @@ inline constexpr std::string_view waiting_for_client =
     "* Waiting for client to connect... *\n"
     "************************************\n";
 
-/// The settings and both ends' addresses. The table's first rule closes it.
+/// The settings and both ends' addresses. The table's first line of dashes closes the banner.
 inline std::string banner(const result& run) {
   std::string text = rule() + detail::settings_lines(run) + rule();
-  // perftest's server is waiting at this point. Scripts count its lines.
+  // perftest's server prints this here, and scripts count its lines.
   if (run.variant.rdma_cm && run.side == role::server) {
     text +=
         " Waiting for client rdma_cm QP to connect\n"

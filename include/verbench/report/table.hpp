@@ -53,7 +53,7 @@ inline std::string rule(const style& look = {}) {
 
 namespace verbench::detail {
 
-/// Of raw Ethernet with -S.
+/// Raw Ethernet with -S has a column for the service level.
 inline bool shows_service_level(const result& run) {
   return run.variant.connection == connection_kind::raw && run.settings.service_level;
 }
@@ -135,7 +135,7 @@ inline std::string line(const result& run, const row& done, const style& look = 
   if (done.bandwidth) text = detail::bandwidth_columns(run, done, *done.bandwidth, look);
   if (done.latency) text = detail::latency_columns(run, done, *done.latency, look);
   if (text.empty() && run.settings.endless && !header(run, look).empty()) {
-    // No round trip ended in this interval. A latency of 0 would read as a good one.
+    // No round trip ended in this interval. Print nan, because 0 would look like a good latency.
     text = detail::latency_columns(
         run, done, {.mean_us = std::numeric_limits<double>::quiet_NaN(), .histogram = {}}, look);
   }
@@ -151,12 +151,12 @@ inline std::string table(const result& run, const style& look = {}) {
   return text + rule(look);
 }
 
-/// Every sample, in time order or from the least up.
+/// Lists every sample, in time order or sorted from the smallest.
 inline std::string sample_list(const latency_figures& time, bool sorted, const style& look = {}) {
   std::vector<double> samples = time.samples_us;
   if (sorted) std::ranges::sort(samples);
   std::string text = fmt::format("#, {}\n", look.time_unit());
-  // Nine digits, so that the row can be worked out from the list.
+  // Nine digits, so that the row's figures can be recomputed from the list.
   for (std::size_t i = 0; i < samples.size(); ++i)
     fmt::format_to(std::back_inserter(text), "{}, {:.9g}\n", i + 1, samples[i] * look.per_us(time));
   return text;

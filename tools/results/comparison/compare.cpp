@@ -13,8 +13,8 @@
 namespace verbench::tools::results {
 namespace {
 
-/// Outcomes alone will do only where the older result has nothing else, as with a suite of
-/// commands.
+/// Pass and fail alone count as a comparison only if the older result has no figures, as in a suite
+/// of commands.
 bool compares_anything(const comparison& found) {
   const bool has_figures = std::ranges::any_of(
       found.older->tests, [](const saved_test& test) { return !test.measurements.empty(); });
@@ -53,7 +53,7 @@ bool has_stopped_working(const compared_test& test, const comparison& found) {
 
 void check_comparable(const comparison& found) {
   const std::string files = fmt::format("'{}' and '{}'", found.older->source, found.newer->source);
-  // A test that no longer runs may be why a figure is missing, and is the thing to report.
+  // A test that stopped working can be why a figure is missing. Report that test instead.
   if (std::ranges::any_of(
           found.tests, [&](const compared_test& test) { return has_stopped_working(test, found); }))
     return;
@@ -66,7 +66,8 @@ void check_comparable(const comparison& found) {
     throw_usage(fmt::format("{} have nothing to compare: {}", files, why_nothing_compares(found)));
 }
 
-/// perftest's last rule is often lost in a paste, so there it takes a missing row or a failure too.
+/// A pasted log often lacks its last line of dashes. So a log is incomplete only if it also lacks a
+/// row or has a failure.
 bool is_incomplete(const comparison& found) {
   if (found.newer->finished) return false;
   if (found.newer->kind != origin::log || !found.only_older.empty()) return true;

@@ -1,5 +1,5 @@
 #pragma once
-// What `verbench compare` and `verbench suite --baseline` share.
+// The entry point for `verbench compare` and `verbench suite --baseline`.
 
 #include <cstddef>
 #include <string>
@@ -11,13 +11,13 @@
 namespace verbench::tools::results {
 
 struct comparison_outcome {
-  std::string text;                    ///< For a terminal.
-  std::vector<std::string> regressed;  ///< The names of the tests that got worse, or were lost.
-  bool incomplete = false;             ///< The newer result stops too early to be passed.
-  std::size_t unclear = 0;             ///< Rows.
+  std::string text;                    ///< The summary, safe to print.
+  std::vector<std::string> regressed;  ///< The names of the tests that got worse or are missing.
+  bool incomplete = false;             ///< The newer result ends too early to pass.
+  std::size_t unclear = 0;             ///< The number of unclear rows.
 };
 
-/// Throws `error`, as bad usage, if the two have nothing in common.
+/// Throws a usage `error` if the two results have nothing in common.
 comparison_outcome compare_results(const saved_result& older, const saved_result& newer,
                                    const criteria& chosen);
 
@@ -25,7 +25,7 @@ comparison_outcome compare_results(const saved_result& older, const saved_result
 comparison_outcome compare_fabrics(const saved_result& older, const saved_result& newer,
                                    const criteria& chosen);
 
-/// Throws `error`, as bad usage, if rows are unclear and `chosen` does not let that pass.
+/// Throws a usage `error` if a row is unclear and --fail-unclear was given.
 void throw_if_unclear(const comparison_outcome& found, const criteria& chosen);
 
 }  // namespace verbench::tools::results

@@ -31,10 +31,10 @@ struct file_disturbance {
 
 struct independent_values {
   std::vector<double> values;
-  bool one_connection = false;  ///< They are its rounds, and so not independent after all.
+  bool one_connection = false;  ///< The values are rounds on one connection: not independent.
 };
 
-/// A value for each connection if there are several, and otherwise for each round.
+/// With several connections, returns the average of each. With one, returns each round.
 independent_values values_of(figure which, std::span<const measurement* const> measured) {
   std::vector<std::vector<double>> connections;
   for (const measurement* round : measured) {
@@ -49,7 +49,7 @@ independent_values values_of(figure which, std::span<const measurement* const> m
   return found;
 }
 
-/// The median, since a few disturbed rounds among quiet ones show in the scatter.
+/// Takes the median, because a few disturbed rounds already widen the confidence interval.
 std::optional<double> disturbance_of(std::span<const measurement* const> measured) {
   std::vector<double> shares;
   for (const measurement* round : measured) {
@@ -66,7 +66,7 @@ std::optional<double> disturbance_of(const saved_result& whole) {
   return disturbance_of(all);
 }
 
-/// Those of `wanted` that both sides have.
+/// The figures in `wanted` that both results have.
 std::vector<row_samples> shared_figures(const size_rounds& sides, std::span<const figure> wanted) {
   std::vector<row_samples> shared;
   for (const figure which : wanted) {
@@ -91,7 +91,8 @@ std::vector<row_samples> figures_to_judge(const size_rounds& sides, const criter
   return shared;
 }
 
-/// Gives `test` its rows, as yet unjudged, and appends what each is to be judged from.
+/// Adds a row to `test` for each size and figure that both results have, and appends the row's
+/// values to `samples`. The caller judges the rows.
 void match_rows(compared_test& test, const criteria& chosen, const file_disturbance& overall,
                 std::vector<row_samples>& samples) {
   std::map<std::uint64_t, size_rounds> by_size;
@@ -108,14 +109,14 @@ void match_rows(compared_test& test, const criteria& chosen, const file_disturba
     if (std::ranges::all_of(sides.older, has_figure) &&
         !std::ranges::all_of(sides.newer, has_figure))
       test.sizes_lost_figure.push_back(size);
-    // Two rows in which no message fell are not the same: they show nothing.
+    // Two rows without messages must not count as unchanged.
     std::vector<row_samples> shared;
     if (std::ranges::any_of(sides.older, has_figure) &&
         std::ranges::any_of(sides.newer, has_figure))
       shared = figures_to_judge(sides, chosen);
     if (shared.empty()) test.sizes_without_figure.push_back(size);
     for (row_samples& row : shared) {
-      // A row that kept its core on a busy host still shared its caches and its memory.
+      // On a busy host, even a row that kept its core shared caches and memory.
       row.older_disturbance = std::max(disturbance_of(sides.older), overall.older);
       row.newer_disturbance = std::max(disturbance_of(sides.newer), overall.newer);
       test.rows.push_back({.size_bytes = size,
@@ -140,9 +141,9 @@ std::optional<std::string> failure_or_slowdown(const compared_test& test) {
   return std::nullopt;
 }
 
-/// What an unfinished result lacks may only not have had its turn.
+/// A test that an unfinished result lacks is not missing: it may not have started yet.
 std::optional<std::string> absence_in(const compared_test& test, const saved_result& newer) {
-  // A suite records a row once it has ended, but a benchmark that was stopped reads as a skip.
+  // A suite records only finished rows. A benchmark that was stopped is also read as skipped.
   const bool has_ended = newer.finished || newer.kind == origin::suite;
   if (has_ended && test.newly_skipped()) return "is skipped now";
   if (newer.finished && test.newer->outcome != verdict::skip && !test.sizes_only_older.empty())

@@ -1,5 +1,5 @@
 #pragma once
-// Two results side by side. It points into them.
+// Matches the tests and sizes of two results, and judges each. The types point into the results.
 
 #include <cstdint>
 #include <optional>
@@ -15,7 +15,7 @@ namespace verbench::tools::results {
 struct compared_row {
   std::uint64_t size_bytes = 0;
   figure which{};
-  bool single_round = false;  ///< On either side, as is the next.
+  bool single_round = false;  ///< This and the next are true if they hold on either side.
   bool one_connection = false;
   std::optional<double> older_disturbance{};
   std::optional<double> newer_disturbance{};
@@ -29,19 +29,19 @@ struct compared_test {
   std::vector<std::uint64_t> sizes_only_older{};
   std::vector<std::uint64_t> sizes_only_newer{};
   std::vector<std::uint64_t> sizes_without_figure{};
-  /// Every older round had a figure, and a newer one has none.
+  /// The sizes at which every older round had a figure, and some newer round has none.
   std::vector<std::uint64_t> sizes_lost_figure{};
 
   [[nodiscard]] bool newly_fails() const;
   [[nodiscard]] bool newly_skipped() const;
-  /// It fails with a known issue, which covers its figures too.
+  /// The test fails with a known issue. Its figures then do not count as regressions either.
   [[nodiscard]] bool has_known_failure() const;
 };
 
 struct regression {
   std::string test;
   std::string what;         ///< Such as "fails now".
-  bool is_absence = false;  ///< The kind that --allow-missing allows.
+  bool is_absence = false;  ///< --allow-missing accepts this regression.
 };
 
 struct comparison {

@@ -37,7 +37,7 @@ std::vector<flag> criteria_flags(criteria& chosen) {
          const figure which = figure_named(given);
          if (std::ranges::count(chosen.figures, which) == 0) chosen.figures.push_back(which);
        },
-       "f"},  // Scripts may have this prefix, from before --fail-unclear.
+       "f"},  // --f meant --figure before --fail-unclear existed.
       {0, "allow-missing", "",
        "Do not count a missing or skipped test or message size as a regression",
        [&chosen](const flag_value& /*given*/) { chosen.allow_missing = true; }},

@@ -10,12 +10,12 @@ namespace verbench::tools::results {
 
 struct criteria {
   std::optional<double> tolerance_percent{};
-  std::vector<figure> figures{};  ///< A test that can have none is judged by its headline.
-  bool allow_missing = false;     ///< What only the older result ran is no regression.
+  std::vector<figure> figures{};  ///< From --figure. Empty for the default figures.
+  bool allow_missing = false;     ///< From --allow-missing.
   bool fail_unclear = false;
 };
 
-/// Each flag writes to `chosen`.
+/// The flags that fill in `chosen`, which must outlive them.
 std::vector<flag> criteria_flags(criteria& chosen);
 
 }  // namespace verbench::tools::results

@@ -15,7 +15,7 @@ constexpr std::size_t max_tests_named = 3;
 
 std::vector<std::string> differences_between(const facts& older, const facts& newer,
                                              const comparison& found) {
-  // perftest's banner has few of the JSON's facts, and its silence is no difference.
+  // A saved log has far fewer keys than JSON, so a key that only one of them has is not reported.
   const bool same_format = (found.older->kind == origin::log) == (found.newer->kind == origin::log);
   return fact_differences(older, newer, same_format);
 }
@@ -29,7 +29,7 @@ std::vector<std::string> fact_differences(const facts& older, const facts& newer
   for (const auto& [key, value] : older) by_key[key] = {value, absent};
   for (const auto& [key, value] : newer)
     by_key.try_emplace(key, std::array{absent, absent}).first->second.back() = value;
-  // The table shows these.
+  // The table shows the sizes.
   by_key.erase("sizes_bytes");
 
   std::vector<std::string> lines;

@@ -1,5 +1,5 @@
 #pragma once
-// What was not the same in the two runs, and so may explain a change. One line for each.
+// Differences in hosts and options that could explain a change, one line for each.
 
 #include <string>
 #include <vector>
@@ -13,7 +13,7 @@ std::vector<std::string> fact_differences(const facts& older, const facts& newer
 
 std::vector<std::string> environment_differences(const comparison& found);
 
-/// A difference that several tests share is given once.
+/// A difference that several tests share is listed once.
 std::vector<std::string> option_differences(const comparison& found);
 
 }  // namespace verbench::tools::results

@@ -1,5 +1,5 @@
 #pragma once
-// The pieces that any account is written with.
+// Text helpers for the summaries of tests and of fabrics.
 
 #include <cstddef>
 #include <string>
@@ -10,7 +10,7 @@ namespace verbench::tools::results {
 
 using text_lines = std::vector<std::string>;
 
-/// Safe for a terminal. Empty if there are no items.
+/// A title and its indented items, escaped for a terminal. Empty if there are no items.
 std::string section(std::string_view title, const text_lines& items);
 std::string environment_section(const text_lines& differences);
 

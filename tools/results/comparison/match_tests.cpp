@@ -24,7 +24,7 @@ constexpr std::array<key_function, 4> key_functions{
     },
 };
 
-/// All that is known of a table without a title.
+/// The only key that a table without a title has.
 std::string kind_of_figures(const saved_test& test) {
   if (test.measurements.empty()) return {};
   return test.measurements.back()[figure::gbps] ? "bandwidth" : "latency";

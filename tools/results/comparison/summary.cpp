@@ -103,7 +103,7 @@ text_lines renamed_tests(const comparison& found) {
   return lines;
 }
 
-/// Whole tests, and then the `sizes` of those that both sides have.
+/// Lists `tests`, and then the `sizes` of each test that both results have.
 text_lines uncompared(const std::vector<const saved_test*>& tests, const comparison& found,
                       std::vector<std::uint64_t> compared_test::* sizes) {
   text_lines lines;
@@ -131,7 +131,7 @@ std::string method_of(const compared_row& row) {
 }
 
 text_lines method(const comparison& found) {
-  // By the way in which they were judged: how many rows.
+  // The number of rows that each method judged.
   std::map<std::string, std::size_t> methods;
   for (const compared_test& test : found.tests) {
     for (const compared_row& row : test.rows) ++methods[method_of(row)];
@@ -148,8 +148,7 @@ text_lines method(const comparison& found) {
   return lines;
 }
 
-/// The disturbance of the rows that are unclear for that reason, as "up to 3% in OLD and 48% in
-/// NEW".
+/// The largest disturbance among the rows that it made unclear, such as "up to 48% in NEW".
 std::string disturbances(const comparison& found) {
   std::optional<double> older;
   std::optional<double> newer;

@@ -44,9 +44,10 @@ void read_direction(const json_node& flow, measurement& into) {
 }
 
 double time_lost_ns(const json_node& side) {
-  // /proc/stat counts in ticks, and a single tick may have been due from before the row.
+  // /proc/stat counts steal time in ticks, and the first tick may belong to the time before the
+  // row.
   constexpr double steal_tick_ns = 10e6;
-  // Stands in where the kernel does not count the wait. A time slice is about this long or longer.
+  // If the kernel does not report the wait, count each switch as one short time slice.
   constexpr double switch_ns = 1e6;
   const double waited = side["run_queue_wait_ns"]
                             ? side["run_queue_wait_ns"].number()
@@ -125,9 +126,9 @@ measurement read_measurement(const json_node& row, double other_load) {
   found[figure::server_cpu_ns_per_message] = cost["server"].optional_number();
   for (const json_node& side : {row["disturbance"]["client"], row["disturbance"]["server"]}) {
     const double elapsed_ns = side ? side["elapsed_ns"].number() : 0;
-    if (elapsed_ns == 0) continue;  // It is unknown, or passive.
+    if (elapsed_ns == 0) continue;  // This side was passive, or did not report.
     const double share = std::min(time_lost_ns(side) / elapsed_ns, 1.0);
-    // A loop that keeps its CPU still shares caches, memory and perhaps a core with the others.
+    // Even a loop that keeps its CPU shares caches, memory and perhaps a core with other programs.
     const double shared = std::min(other_load, 1.0) / 2;
     found.disturbance = std::max({found.disturbance.value_or(0), share, shared});
   }

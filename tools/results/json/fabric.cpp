@@ -58,7 +58,7 @@ void check_count(const json_node& list, std::size_t most, std::string_view what)
 saved_rank read_rank(const json_node& rank, std::size_t place) {
   if (rank["rank"].integer() != place)
     rank["rank"].throw_expected(fmt::format("{}, its place in the list", place));
-  // A rank that never answered has no name.
+  // A rank that never answered has no host name.
   if (rank["host"].text().empty() && !rank["problem"]) rank["host"].throw_expected("a name");
   saved_rank found{rank.members_as_text(), rank["problem"].text_or_empty()};
   std::erase_if(found.about,

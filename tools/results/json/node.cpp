@@ -11,17 +11,17 @@ namespace verbench::tools::results {
 namespace {
 
 constexpr std::size_t max_depth = 32;
-/// An object that keeps its order finds a key by looking at every one.
+/// An ordered object is searched linearly, so parsing time grows with the square of its keys.
 constexpr std::size_t max_keys = 1024;
 
-/// Where the string that opens at `quote` closes, or else the end of the text.
+/// The position of the quote that closes the string, or the end of the text.
 std::size_t end_of_string(std::string_view text, std::size_t quote) {
   std::size_t at = quote + 1;
   while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2U : 1U;
   return at;
 }
 
-/// Runs ahead of the parser, which has no limits of its own.
+/// Runs before the parser, which has no limits of its own.
 void check_limits(std::string_view text) {
   std::vector<std::size_t> keys_at_depth;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -42,7 +42,7 @@ void check_limits(std::string_view text) {
   }
 }
 
-/// Without the library's number for the error, and without the input that it quotes.
+/// The parser's message, without its error number and without the input that it quotes.
 std::string_view message_of(const json_tree::exception& problem) {
   std::string_view said = problem.what();
   said.remove_prefix(said.find(' ') + 1);

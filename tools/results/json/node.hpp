@@ -1,5 +1,5 @@
 #pragma once
-// JSON that came from outside. Whatever is missing or of the wrong type is refused by its path.
+// Checked access to untrusted JSON. A missing value or a wrong type throws an error with its path.
 
 #include <cstddef>
 #include <cstdint>
@@ -30,14 +30,14 @@ class json_node {
 
   /// False if it is missing or null.
   explicit operator bool() const;
-  /// The members of what is missing are missing too.
+  /// Does not throw for a missing object: its members are missing too.
   json_node operator[](std::string_view key) const;
   /// Visits the items of an array.
   void each(const visitor& visit) const;
-  /// Of an array.
+  /// The length of an array.
   [[nodiscard]] std::size_t size() const;
 
-  /// From 0 up, as every figure is.
+  /// Rejects negative numbers, since no figure is negative.
   [[nodiscard]] double number() const;
   [[nodiscard]] std::uint64_t integer() const;
   [[nodiscard]] int exit_status() const;
@@ -45,7 +45,7 @@ class json_node {
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::optional<double> optional_number() const;
   [[nodiscard]] std::string text_or_empty() const;
-  /// An object's members, but for those that are null or objects themselves.
+  /// An object's members, except nulls and nested objects.
   [[nodiscard]] facts members_as_text() const;
 
   [[noreturn]] void throw_expected(std::string_view expected) const;

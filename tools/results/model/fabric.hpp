@@ -1,5 +1,5 @@
 #pragma once
-// A result of `verbench-mpi fabric`, once it has been read.
+// The result of `verbench-mpi fabric`.
 
 #include <array>
 #include <cstddef>
@@ -16,12 +16,12 @@ namespace verbench::tools::results {
 inline constexpr std::size_t max_ranks = 65'536;
 inline constexpr std::size_t max_pairs = 4'200'000;
 
-/// The launcher's number for a process, which may be another in the next run.
+/// An MPI rank. The same port can have another rank in the next run.
 using rank_number = std::uint32_t;
 
 struct saved_rank {
   facts about;
-  std::string problem{};  ///< Why it took no part.
+  std::string problem{};  ///< Why the rank was left out. Empty if it took part.
 
   [[nodiscard]] std::string_view host() const { return value_of(about, "host"); }
   /// Such as "node3 mlx5_0:1".
@@ -32,17 +32,17 @@ enum class outlier_kind : std::uint8_t { host, link, direction };
 
 struct saved_outlier {
   outlier_kind kind = outlier_kind::host;
-  std::vector<rank_number> ranks;  ///< Of a link or a direction, the two ends.
+  std::vector<rank_number> ranks;  ///< A host's ranks, or the two ends of a link.
   bool failed = false;
   std::string text;
 };
 
-/// One direction between two ranks, or both in a symmetric result.
+/// The measurement from one rank to another. In a symmetric result it covers both directions.
 struct saved_pair {
   rank_number from = 0;
   rank_number to = 0;
   std::vector<double> values{};   ///< One for each repeat. Empty if the run failed.
-  std::optional<double> again{};  ///< When it was run again as a suspect.
+  std::optional<double> again{};  ///< The retest's value, if the first run looked bad.
   std::string error{};            ///< The client's error.
   bool probe = false;  ///< An extra run outside the pattern. Statistics and comparisons skip it.
   std::string server_error{};
@@ -61,8 +61,8 @@ struct saved_fabric {
   std::optional<std::uint64_t> size_bytes;
   figure which = figure::gbps;
   bool symmetric = false;
-  std::optional<double> reference;  ///< What a good pair reaches between hosts.
-  double tolerance_percent = 0;     ///< How much worse than that made a pair a suspect.
+  std::optional<double> reference;  ///< The value of a good pair of ranks on two hosts.
+  double tolerance_percent = 0;     ///< A pair this much worse than `reference` was retested.
   facts options;
   std::vector<saved_rank> ranks;
   std::vector<saved_outlier> outliers;
@@ -72,12 +72,13 @@ struct saved_fabric {
   [[nodiscard]] bool is_worse(double one, double other) const {
     return more_is_better() ? one < other : one > other;
   }
-  /// Of the figure that is `percent` worse than another, to that other.
+  /// The ratio of a value that is `percent` worse to the original: 0.9 for 10% less bandwidth.
   [[nodiscard]] double ratio_when_worse_by(double percent) const;
-  /// The same for any two pairs that are one measurement.
+  /// Identifies a pair. In a symmetric result, both directions have the same key.
   [[nodiscard]] std::uint64_t key_of(rank_number from, rank_number to) const;
-  /// The median repeat. Empty if the pair failed. In all-pairs a better second run replaces it, as
-  /// noise only ever slows a pair. In other patterns that run had none of the first's contention.
+  /// The median over the repeats. Empty if the pair failed. In the all-pairs pattern a better
+  /// retest replaces it, because noise only slows a pair. In other patterns the retest ran without
+  /// the first run's contention, so the two are not comparable.
   [[nodiscard]] std::optional<double> figure_of(const saved_pair& pair) const;
   [[nodiscard]] bool is_within_host(const saved_pair& pair) const {
     return ranks[pair.from].host() == ranks[pair.to].host();
@@ -85,14 +86,14 @@ struct saved_fabric {
   [[nodiscard]] bool has_software_device() const;
 };
 
-/// How the figures of a pattern's pairs lie.
+/// The distribution of the pairs' values, without probes.
 class pair_distribution {
  public:
   explicit pair_distribution(const saved_fabric& fabric);
 
   [[nodiscard]] std::size_t pairs() const { return worst_first_.size() + failed_; }
   [[nodiscard]] std::size_t failed() const { return failed_; }
-  /// The figure at `share` of the way from the worst pair to the best. Empty if no pair ran.
+  /// The quantile at `share`: 0 is the worst pair, and 1 the best. Empty if no pair ran.
   [[nodiscard]] std::optional<double> at(double share) const;
 
   struct quantile {

@@ -36,7 +36,7 @@ enum class figure_scope : std::uint8_t { latency, bandwidth, both };
 
 struct figure_info {
   figure which;
-  std::string_view key;  ///< In suite files, flags and CSV.
+  std::string_view key;  ///< The name in suite files, --figure and CSV.
   figure_scope tests;
   bool more_is_better;
 

@@ -36,7 +36,7 @@ std::string untitled_name(test_kind kind) { return fmt::format("untitled {} tabl
 void make_names_unique(std::vector<saved_test>& tests) {
   std::map<std::string, std::size_t> uses;
   for (saved_test& test : tests) {
-    // A numbered name may be taken too.
+    // Loop, because the numbered name may be taken too.
     while (++uses[test.name] > 1) test.name = fmt::format("{} #{}", test.name, uses[test.name]);
   }
 }

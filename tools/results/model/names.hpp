@@ -1,5 +1,5 @@
 #pragma once
-// Every format names its tests alike, so that one can be the baseline for another.
+// All formats name their tests in the same way, so that any can be the baseline for another.
 
 #include <string>
 #include <vector>
@@ -10,10 +10,10 @@
 
 namespace verbench::tools::results {
 
-/// Sets `program`, `variant` and `name`. The test has its `connection` and `options` already.
+/// Sets `program`, `variant` and `name`. `connection` and `options` must be set already.
 void name_test(saved_test& test, test_kind kind, verb_kind verb);
 
-/// For a table that nothing names. Its test has no `program`.
+/// The name for a table with no title and no command line. Such a test has no `program`.
 std::string untitled_name(test_kind kind);
 
 /// Adds " #2" and so on to names that occur again.

@@ -1,5 +1,5 @@
 #pragma once
-// A result file of any kind, once it has been read: what `compare` and `report` work from.
+// A result file of any kind, as `compare` and `report` use it.
 
 #include <array>
 #include <cstddef>
@@ -18,7 +18,7 @@
 
 namespace verbench::tools::results {
 
-/// Values as text, by their keys in the JSON, in its order. What is unknown is left out.
+/// JSON keys with their values as text, in the file's order. Unknown values are left out.
 using facts = std::vector<std::pair<std::string, std::string>>;
 
 /// Empty if it is unknown.
@@ -45,12 +45,12 @@ struct measurement {
   std::uint64_t iterations = 0;
   std::array<std::optional<double>, figure_count> figures{};
   std::vector<histogram_bucket> histogram{};
-  std::vector<interval> intervals{};  ///< Of the stream in one direction, end to end.
-  /// The share of its time, from 0 to 1, for which the host kept the worse side from a CPU.
+  std::vector<interval> intervals{};  ///< Consecutive, and for one direction only.
+  /// The share of the row's time, from 0 to 1, that the worse side waited for a CPU.
   std::optional<double> disturbance{};
-  /// It ran on the same connection as the round of its size before it.
+  /// True if the previous round of this size used the same connection.
   bool shares_connection = false;
-  std::size_t line = 0;  ///< In saved output, from 1.
+  std::size_t line = 0;  ///< The line number in a saved log, from 1.
 
   [[nodiscard]] const std::optional<double>& operator[](figure which) const {
     return figures.at(static_cast<std::size_t>(which));
@@ -59,7 +59,7 @@ struct measurement {
     return figures.at(static_cast<std::size_t>(which));
   }
 
-  /// False if no message fell in the row, or if only the other side measured it.
+  /// False if no message completed during the row, or if only the other side measured it.
   [[nodiscard]] bool has_figure() const {
     const measurement& row = *this;
     return row[figure::median_us] || row[figure::mean_us] || row[figure::gbps].value_or(0) > 0 ||
@@ -82,7 +82,7 @@ constexpr std::string_view name_of(verdict outcome) {
   return outcome == verdict::fail ? "FAIL" : "SKIP";
 }
 
-/// A row of a suite, a run of a benchmark, or one table of perftest's.
+/// One row of a suite, one run of a benchmark, or one table in a saved log.
 struct saved_test {
   std::string name;        ///< Unique in its file, such as "ib_read_bw RC".
   std::string program;     ///< Such as "ib_read_bw". Empty for a suite's other commands.
@@ -90,33 +90,33 @@ struct saved_test {
   verdict outcome = verdict::pass;
   int status = 0;           ///< The exit code, or 124 after a timeout.
   std::string reason;       ///< Why it failed or was skipped.
-  std::string known_issue;  ///< The description of the one that matches, whatever the outcome.
+  std::string known_issue;  ///< The matching known issue, even if the test passed.
   facts options;
-  double line_rate_gbps = 0;  ///< Of the slower port, for all directions in use. 0 if unknown.
+  double line_rate_gbps = 0;  ///< Of the slower port, times the directions in use. 0 if unknown.
   std::vector<measurement> measurements;  ///< A size occurs once for each round.
-  std::string variant{};  ///< The name that it would have outside a suite. Empty if unknown.
-  facts local{};  ///< Only in saved output, whose tests may be of several hosts and devices.
+  std::string variant{};                  ///< The test's name outside a suite. Empty if unknown.
+  facts local{};  ///< Set only for a saved log, whose tests can come from several hosts.
 };
 
-/// `perftest` stands for all saved output, OSU's and IMB's too.
+/// `log` is the saved output of perftest, OSU or IMB.
 enum class origin : std::uint8_t { benchmark, suite, log, fabric };
 
 struct saved_fabric;
 
-/// Its text is as the file had it, and must be made safe for wherever it is shown.
+/// The strings come straight from the file. Escape them before showing them.
 struct saved_result {
   std::string source;  ///< The file's name, as it was given.
   origin kind = origin::benchmark;
-  std::string suite;     ///< Its name, if it is one.
+  std::string suite;     ///< The suite's name. Empty for other kinds.
   std::string started;   ///< In UTC, as in 2026-01-31T12:00:00Z. Empty if unknown.
   bool finished = true;  ///< False for a stopped or killed suite, and a table with no end.
   facts local;
   facts peer;
   std::vector<saved_test> tests;
-  std::string problem{};  ///< Why it failed as a whole, which none of its tests need show.
-  std::shared_ptr<const saved_fabric> fabric{};  ///< If it is one. It then has no ends or tests.
-  std::string printed_by{};  ///< Of saved output, such as "perftest" or "IMB and OSU".
-  /// The rows that were left out, and what else a user should know of how the text was read.
+  std::string problem{};  ///< Why the run as a whole failed, even if every test passed.
+  std::shared_ptr<const saved_fabric> fabric{};  ///< Set for a fabric, which has no `tests`.
+  std::string printed_by{};  ///< For a saved log, such as "perftest" or "IMB and OSU".
+  /// For a saved log: the rows that were left out, and the guesses that the reader made.
   std::vector<std::string> notes{};
 };
 

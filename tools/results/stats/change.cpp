@@ -12,16 +12,16 @@
 namespace verbench::tools::results {
 namespace {
 
-/// That any interval misses, either way. Half of those misses look like regressions.
+/// The chance that any interval misses the true ratio. Half of the misses look like regressions.
 constexpr double overall_risk = 0.05;
-/// The median change of fewer rows could be one row's own.
+/// With fewer rows, the median change could be one row's real change.
 constexpr std::size_t min_rows_for_drift = 5;
-/// No greater factor is put down to a busy host.
+/// A busy host never explains a slowdown by more than this factor.
 constexpr double max_host_slowdown = 10;
 
 struct moments {
   double mean = 0;
-  double squares = 0;  ///< Of the distances from the mean.
+  double squares = 0;  ///< The sum of the squared distances from the mean.
 };
 
 moments log_moments(std::span<const double> figures) {
@@ -55,7 +55,7 @@ pooled_stddev stddev_of(const row_samples& row) {
   return {std::sqrt(squares / static_cast<double>(degrees_of_freedom)), degrees_of_freedom};
 }
 
-/// Half of the interval's width, as a logarithm, going by the rounds alone.
+/// The half width of the ratio's interval, in log space, from the spread of the rounds alone.
 double ratio_half_width(const row_samples& row, double round_half_width) {
   return round_half_width * std::sqrt((1 / static_cast<double>(row.older.size())) +
                                       (1 / static_cast<double>(row.newer.size())));
@@ -65,14 +65,14 @@ ratio_bounds interval_around(double ratio, double half_width) {
   return {ratio / std::exp(half_width), ratio * std::exp(half_width)};
 }
 
-/// Two runs differ as a whole, by more than their rounds show. Up to the floor, the ratio that
-/// most rows share is put down to that.
+/// All rows of a run can shift together, which their rounds do not show. Returns the median ratio
+/// as that shift, limited to 1 +/- `floor`.
 double drift_among(std::vector<double> ratios, double floor) {
   if (ratios.size() < min_rows_for_drift) return 1;
   return std::clamp(*median_of(std::move(ratios), middle_of_two::upper), 1 - floor, 1 + floor);
 }
 
-/// A change of this share must not pass for none.
+/// A change of this size, as a fraction, must never be reported as "same".
 double large_change(const change& found) {
   return std::max(found.tolerance_percent, default_tolerance_percent) / 100;
 }
@@ -83,7 +83,7 @@ bool could_hide_a_change(const change& found) {
 }
 
 change_verdict verdict_on(const change& found, figure which, double drift) {
-  // A change of just the tolerance stays within it, however it was rounded.
+  // The 1e-9 keeps a change of exactly the tolerance within it, despite rounding.
   if (std::abs(found.ratio - 1) <= (found.tolerance_percent / 100) + 1e-9)
     return could_hide_a_change(found) ? change_verdict::unclear : change_verdict::same;
   const bool rose = found.ratio > 1;
@@ -93,21 +93,21 @@ change_verdict verdict_on(const change& found, figure which, double drift) {
   return rose == info_of(which).more_is_better ? change_verdict::better : change_verdict::worse;
 }
 
-/// The factor by which a host that took this share of a run's time may have worsened its figures.
-/// The lost time alone gives 1 / (1 - share). Cold caches, and two ends that come to share a core,
-/// cost more: the cube covers what was measured beside a CPU hog.
+/// The most that a host can worsen a figure by taking the share `disturbance` of the run's time.
+/// The lost time alone gives 1 / (1 - share). Cold caches and a shared core cost more: the cube
+/// covers what was measured next to a busy loop.
 double slowdown_from(std::optional<double> disturbance) {
   const double kept = std::pow(1 - disturbance.value_or(0), 3);
   return 1 / std::max(kept, 1 / max_host_slowdown);
 }
 
-/// Disturbance only makes a run worse. So the newer side's can feign a regression, and the older
-/// side's can feign a gain or hide a regression.
+/// Disturbance only makes a run worse. In the newer run it can look like a regression. In the older
+/// run it can look like an improvement, or hide a regression.
 bool disturbance_explains(const change& found, const row_samples& row) {
   const double factor = std::max(found.ratio, 1 / found.ratio);
   const double older_slowdown = slowdown_from(row.older_disturbance);
   const double newer_slowdown = slowdown_from(row.newer_disturbance);
-  // What remains of the change must still pass the tolerance.
+  // The part of the change that disturbance does not explain must still exceed the tolerance.
   const double slack = 1 + (std::min(found.tolerance_percent, default_floor_percent) / 100);
   switch (found.verdict) {
     case change_verdict::worse: return newer_slowdown > 1 && factor <= newer_slowdown * slack;
@@ -128,7 +128,8 @@ void decide(change& found, const row_samples& row, double drift) {
   }
 }
 
-/// For a row with no interval. Files that record their disturbance need no room for it here.
+/// The tolerance for a row with no interval. It is lower if both files record their disturbance,
+/// because that is then checked separately.
 double default_tolerance_for(const row_samples& row) {
   return row.older_disturbance && row.newer_disturbance ? connection_noise_percent
                                                         : default_tolerance_percent;
@@ -164,7 +165,7 @@ std::vector<change> judge(std::span<const row_samples> rows,
     }
   }
 
-  // Latencies have their own noise and drift, and so have bandwidths.
+  // Noise and drift are estimated separately for each figure.
   for (const auto& [which, indexes] : rows_by_figure) {
     std::vector<pooled_stddev> stddevs;
     std::vector<double> ratios;
@@ -177,8 +178,8 @@ std::vector<change> judge(std::span<const row_samples> rows,
     for (std::size_t i = 0; i < indexes.size(); ++i) {
       const row_samples& row = rows[indexes[i]];
       change& found = changes[indexes[i]];
-      // Rounds on one connection share its memory, its cores and a spell of the host. That noise
-      // is not in their scatter, and more rounds do not shrink it.
+      // Rounds on one connection share its buffers, its cores and the host's load at that time.
+      // That noise is not in their standard deviation, and more rounds do not reduce it.
       const double hidden_noise = row.one_connection ? between_connections : 0;
       found.interval = interval_around(
           found.ratio, std::hypot(ratio_half_width(row, half_widths[i]), hidden_noise));

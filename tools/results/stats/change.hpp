@@ -1,5 +1,5 @@
 #pragma once
-// Whether figures have changed. docs/comparing.md gives the method, and how well it does.
+// Decides whether figures have changed. docs/comparing.md gives the method and its error rates.
 
 #include <cstdint>
 #include <optional>
@@ -10,27 +10,27 @@
 
 namespace verbench::tools::results {
 
-/// The least change that counts, unless the user gives another: with rounds, and without.
+/// The defaults of --tolerance: for a row with several rounds, and for a row with one.
 inline constexpr double default_floor_percent = 3;
 inline constexpr double default_tolerance_percent = 10;
-/// By which two connections are taken to differ on an undisturbed host, where the files cannot
-/// show it. A lower tolerance replaces it.
+/// The assumed difference between two connections on a quiet host, for files that cannot show it. A
+/// lower --tolerance replaces it.
 inline constexpr double connection_noise_percent = 7;
 
-/// One figure of one test at one size, in each round. Neither side is empty.
+/// The values of one figure, for one test and size, in both results. Neither list is empty.
 struct row_samples {
   figure which{};
   std::vector<double> older;
   std::vector<double> newer;
-  bool one_connection = false;  ///< All rounds of either side ran on one.
-  /// The share of its time that each side lost to its host. Empty if its file does not say.
+  bool one_connection = false;  ///< On at least one side, all rounds shared a connection.
+  /// The share of its time that each run waited for a CPU. Empty if its file does not say.
   std::optional<double> older_disturbance{};
   std::optional<double> newer_disturbance{};
 };
 
 enum class change_verdict : std::uint8_t {
   same,
-  unclear,  ///< The evidence could not show a large change, or does not bear out the one seen.
+  unclear,  ///< Too noisy to confirm the change, or to rule out a large one.
   better,
   worse,
 };
@@ -46,18 +46,17 @@ struct ratio_bounds {
 struct change {
   double older = 0;
   double newer = 0;
-  double ratio = 1;  ///< Of the newer to the older. Infinite from 0.
-  std::optional<ratio_bounds>
-      interval;  ///< Of the ratio. It needs two rounds on each side, and no 0.
+  double ratio = 1;                      ///< newer / older. Infinite if older is 0.
+  std::optional<ratio_bounds> interval;  ///< Needs two rounds on each side, and no value of 0.
   change_verdict verdict = change_verdict::same;
   unclear_cause cause = unclear_cause::none;
   double tolerance_percent = 0;  ///< The largest change that would not have counted.
 };
 
-/// Geometric, since noise is in proportion to the figure, unless a 0 rules that out.
+/// The geometric mean, because noise is proportional to the value. Arithmetic if any value is 0.
 double average_of(std::span<const double> figures);
 
-/// A change for each row. The intervals all hold at once, 95 times in 100.
+/// Returns a change for each row. With 95% confidence, all intervals hold at once.
 std::vector<change> judge(std::span<const row_samples> rows,
                           std::optional<double> tolerance_percent);
 

@@ -11,15 +11,15 @@
 namespace verbench::tools::results {
 namespace {
 
-/// The true deviations that are considered, evenly spaced in the logarithm: 0.1% to 1,000%.
+/// The candidate standard deviations ("levels"): 0.1% to 1,000%, evenly spaced in log space.
 constexpr double min_deviation = 0.001;
 constexpr double level_step = 0.125;
 constexpr std::size_t level_count = 75;
 using by_level = std::array<double, level_count>;
 
-/// Rows whose deviations are this close form a cohort, so the fit does not grow with the rows.
+/// Rows with deviations this close share a bin, so that the cost does not grow with the rows.
 constexpr double bin_step = 0.1;
-/// Enough to find the levels that the rows call for. Further passes fit chance.
+/// Enough for the fit to converge. More passes overfit.
 constexpr int fitting_passes = 12;
 
 struct noise_bin {
@@ -28,15 +28,15 @@ struct noise_bin {
   double half_width = 0;
 };
 
-/// By degrees of freedom, and by the logarithm of the deviation in steps.
+/// The key is the degrees of freedom, and the log of the deviation divided by `bin_step`.
 using noise_bins = std::map<std::pair<std::size_t, std::int64_t>, noise_bin>;
 
 double deviation_at(std::size_t level) {
   return min_deviation * std::exp(level_step * static_cast<double>(level));
 }
 
-/// Made-up rows at every level, since a row may be like no other. A few rows can agree by chance,
-/// so they get more. The numbers come from simulation.
+/// A pseudo-count for every level, since a row may be unlike all others. A few rows can agree by
+/// chance, so they get a larger one. The constants come from simulation.
 double prior_weight_for(std::size_t rows) {
   return (0.5 + (8 / static_cast<double>(rows))) / level_count;
 }
@@ -48,7 +48,7 @@ by_level scaled_to(double total, by_level weights) {
   return weights;
 }
 
-/// Keeps the smallest chances above 0, so that they still have logarithms.
+/// Keeps every probability above 0, so that its logarithm exists.
 by_level probabilities_from(by_level logarithms) {
   const double greatest = std::ranges::max(logarithms);
   for (double& each : logarithms) each = std::exp(std::max(each - greatest, -100.0));
@@ -71,7 +71,7 @@ by_level posterior_of(const noise_bin& bin, by_level prior) {
   return scaled_to(1, prior);
 }
 
-/// How many rows are at each level if they all have the same noise.
+/// The starting point of the fit: the rows at each level, if all rows had the same noise.
 by_level initial_population(const noise_bins& all, double prior_weight) {
   by_level logarithms{};
   double rows = 0;
@@ -85,7 +85,7 @@ by_level initial_population(const noise_bins& all, double prior_weight) {
   return population;
 }
 
-/// Moves rows to the levels that explain them, by expectation and maximisation.
+/// Fits the number of rows at each level by expectation-maximization.
 by_level fitted_population(const noise_bins& all, double prior_weight) {
   by_level population = initial_population(all, prior_weight);
   for (int pass = 0; pass < fitting_passes; ++pass) {
@@ -100,7 +100,7 @@ by_level fitted_population(const noise_bins& all, double prior_weight) {
   return population;
 }
 
-/// A row is no evidence for its own prior.
+/// Removes one row, which must not count towards its own prior.
 by_level leave_one_out(const noise_bin& bin, by_level population, double prior_weight) {
   const by_level own = posterior_of(bin, population);
   for (std::size_t i = 0; i < level_count; ++i)

@@ -13,20 +13,20 @@ namespace {
 
 constexpr std::string_view digits = "0123456789";
 
-/// The length of the terminal's escape sequence that begins `text`, or 0.
+/// The length of the terminal escape sequence at the start of `text`, or 0.
 std::size_t escape_length(std::string_view text) {
   const char first = text.front();
   if (first != '\x1B' && first != '^' && first != '\\' && first != '[') return 0;
   const auto through = [&](std::size_t last) { return std::min(last, text.size() - 1) + 1; };
   if (text.starts_with("\x1B[")) return through(text.find_first_not_of("0123456789;:?<=>", 2));
   if (text.starts_with("\x1B]")) {
-    // A window's title. One that never ends must not take a row with it.
+    // A window title. If it has no terminator, skip only its start, so that no row is lost.
     const std::size_t last = text.substr(0, 256).find_first_of("\a\\");
     return last == std::string_view::npos ? 2 : last + 1;
   }
   if (text.starts_with("\x1B(")) return through(2);
-  if (text.starts_with("^C")) return 2;  // A terminal's echo, in front of whatever comes next.
-  // A paste spells out the escape character of a colour code, or loses it.
+  if (text.starts_with("^C")) return 2;  // The echo of Ctrl-C, which precedes the next output.
+  // Pasted colour codes have the escape character spelled out or missing.
   for (const std::string_view start : {"^[[", "\\033[", "\\x1b[", "\\e[", "["}) {
     if (!text.starts_with(start)) continue;
     const std::size_t last = text.find_first_not_of("0123456789;", start.size());
@@ -36,11 +36,11 @@ std::size_t escape_length(std::string_view text) {
   return 0;
 }
 
-/// The length of the blank that begins `text`, or 0.
+/// The length of the white space character at the start of `text`, or 0.
 std::size_t blank_length(std::string_view text) {
   if (const auto first = static_cast<unsigned char>(text.front()); first < 0x80)
     return first <= ' ' ? 1 : 0;
-  // Mail keeps columns with no-break spaces, and joined files keep their byte-order marks.
+  // Mail programs insert no-break spaces, and concatenated files keep their byte-order marks.
   for (const std::string_view blank : {"\u00A0", "\uFEFF"}) {
     if (text.starts_with(blank)) return blank.size();
   }
@@ -51,7 +51,8 @@ bool has_decimals(std::string_view word) {
   return word.find_first_of(".,") != std::string_view::npos;
 }
 
-/// These may follow a row on its line, since perftest ends the line only with the next row.
+/// These are searched anywhere in a line, because perftest ends a row's line only when it prints
+/// the next row.
 constexpr auto certain_failures = std::to_array<std::string_view>({
     "Completion with error",
     "Failed status ",
@@ -76,7 +77,8 @@ constexpr auto certain_failures = std::to_array<std::string_view>({
     "DATA VALIDATION ERROR",
 });
 
-/// Our programs put their name before notices too.
+/// verbench prefixes notices and errors alike with the program's name, so errors are recognised by
+/// their wording. Keep the wording of every release here.
 constexpr auto our_failures = std::to_array<std::string_view>({
     " failed: ",
     " failed with ",
@@ -126,7 +128,7 @@ std::string plain_text(std::string_view line) {
     if (length == 0) {
       length = is_in_markdown_table && line.front() == '|' ? 1 : blank_length(line);
       if (length == 0) {
-        // perftest says that a limit was missed before it has ended the row.
+        // perftest reports a missed limit on the same line as the row, with no space.
         if (line.starts_with("Error: ") && !plain.empty() && !plain.ends_with(' ')) plain += ' ';
         plain += line.front();
       } else if (!plain.empty() && !plain.ends_with(' ')) {
@@ -186,7 +188,7 @@ bool looks_like_row(words line) {
   for (std::size_t at = 0; at < line.size(); ++at) {
     const words numbers = line.subspan(at, leading_numbers(line.subspan(at)));
     const bool ends_line = at + numbers.size() == line.size();
-    // OSU's rows have two numbers, and those of --output and of a barrier have one.
+    // OSU's rows have two numbers. Rows of --output and of a barrier test have one.
     const std::size_t fewest = 3U - (at == 0 ? 1 : 0) - (ends_line ? 1 : 0);
     if (numbers.size() >= fewest && std::ranges::any_of(numbers, has_decimals)) return true;
     at += numbers.size();
@@ -199,8 +201,8 @@ failure_report failure_in(const text_line& line) {
     const auto is_in_message = [&](std::string_view part) {
       return message.find(part) != std::string_view::npos;
     };
-    if (is_in_message("still waiting")) return {};  // A server has dropped a stranger.
-    // Notices begin with "at 64 bytes" too, but only a failure goes on to the link, in brackets.
+    if (is_in_message("still waiting")) return {};  // A server dropped a stray connection.
+    // Notices also begin with "at 64 bytes", but only an error names the link in brackets.
     const bool size_failed = is_in_message(": at ") && is_in_message(" [");
     if (size_failed || std::ranges::any_of(our_failures, is_in_message))
       return {failure_level::certain, message.substr(2)};
@@ -213,7 +215,7 @@ failure_report failure_in(const text_line& line) {
       line.text.substr(static_cast<std::size_t>(after_row.front().data() - line.text.data()));
   if (std::ranges::any_of(certain_failures, [&](auto part) { return line.contains(part); }))
     return {failure_level::certain, text};
-  // A host that never printed a heading still has its prefix.
+  // The prefix of a host that never printed a heading is unknown, so it is still in the line.
   const std::string_view unprefixed = line.words.size() > 1 && line.words.front().ends_with(':')
                                           ? line.text.substr(line.words.front().size() + 1)
                                           : text;

@@ -15,7 +15,7 @@ namespace verbench::tools::results {
 /// A line without its spacing, which editors, mail and terminals do not preserve.
 using words = std::span<const std::string_view>;
 
-/// What a program printed, without the prefix that a launcher or a logger put before it.
+/// A line of output, without the prefix that a launcher or a logger added.
 struct text_line {
   std::size_t number;     ///< In the file, from 1.
   std::string_view text;  ///< With one space between words. Never empty.
@@ -44,22 +44,23 @@ bool is_numeric(std::string_view word);
 /// How many words at the start of `line` are numeric.
 std::size_t leading_numbers(words line);
 
-/// Each throws `error` unless `word` is whole. Every figure has two decimals or more.
+/// Both throw `error` if `word` is damaged or truncated. A figure has at least two decimals.
 std::uint64_t count_in(std::string_view word);
 double figure_in(std::string_view word);
 
-/// Other programs' lines may begin with a number too, but go on with words.
+/// Whether the line starts like a table's row. Other programs' lines can start with a number too,
+/// but words follow it.
 bool begins_as_row(words line);
 
 /// Throws `error` unless a row has from `required` to `columns` numbers.
 void check_row_width(std::size_t numbers, std::size_t required, std::size_t columns);
 
-/// Whether a reader would take it for figures of a benchmark, whatever stands before them.
+/// Whether the line has what look like a benchmark's figures, even after other text.
 bool looks_like_row(words line);
 
 enum class failure_level : std::uint8_t {
   none,
-  possible,  ///< Programs also go on after such words.
+  possible,  ///< A program may continue after such a message.
   certain,
 };
 
@@ -68,7 +69,8 @@ struct failure_report {
   std::string_view text;
 };
 
-/// What perftest, verbench, an MPI launcher or a shell says of a run that died.
+/// Recognises the messages with which perftest, verbench, MPI launchers and shells report a
+/// failure.
 failure_report failure_in(const text_line& line);
 
 }  // namespace verbench::tools::results

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t max_prefix_length = 256;
 
-/// How lines begin that only a benchmark prints.
+/// The starts of lines that only a benchmark prints.
 constexpr auto heading_starts = std::to_array<std::string_view>({
     "Connection type :",
     "#bytes #",
@@ -29,7 +29,7 @@ constexpr auto heading_starts = std::to_array<std::string_view>({
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
-/// Moves `text` past the first of `shapes` that it begins with. In a shape, 9 is any digit.
+/// If `text` starts with one of `shapes`, removes that start. In a shape, 9 matches any digit.
 bool skip(std::string_view& text, std::initializer_list<std::string_view> shapes) {
   const auto fits = [](char shape, char c) { return shape == '9' ? is_digit(c) : shape == c; };
   for (const std::string_view shape : shapes) {
@@ -44,7 +44,7 @@ void skip_digits(std::string_view& text) {
   while (!text.empty() && is_digit(text.front())) text.remove_prefix(1);
 }
 
-/// The length of the time of day, with any date, that begins `text`. 0 if there is none.
+/// The length of the time of day, with any date, at the start of `text`, or 0.
 std::size_t time_length(std::string_view text) {
   std::string_view rest = text;
   const bool has_weekday = skip(rest, {"Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun "});
@@ -54,7 +54,7 @@ std::size_t time_length(std::string_view text) {
   } else if (skip(rest, {"9999-99-99", "9999/99/99", "99/99/9999", "99.99.9999", "99/99/99"})) {
     skip(rest, {"T", " ", "_", "-"});
   }
-  // A GID goes on where a time would end.
+  // If more digits follow, this is a GID.
   if (!skip(rest, {"99:99:99"}) || skip(rest, {"9", ":9"})) return 0;
   if (skip(rest, {".9", ",9"})) skip_digits(rest);
   skip(rest, {" AM", " PM"});
@@ -63,7 +63,7 @@ std::size_t time_length(std::string_view text) {
   return text.size() - rest.size();
 }
 
-/// The same for a count of seconds, which only its brackets or its ten digits tell from a figure.
+/// The length of a timestamp in seconds. Only brackets or ten digits tell it from a figure.
 std::size_t seconds_length(std::string_view text) {
   std::string_view rest = text;
   if (skip(rest, {"9999999999.9"})) {
@@ -86,7 +86,7 @@ std::size_t timestamp_length(std::string_view line, std::size_t at) {
   return rest.starts_with('[') ? seconds_length(rest) : time_length(rest);
 }
 
-/// A quick test that most lines fail.
+/// A fast check that rules out most lines.
 bool may_have_timestamp(std::string_view line) {
   const auto begins_stamp = [](char c, char next) {
     return (c == ':' && is_digit(next)) || (c == '[' && (next == ' ' || is_digit(next))) ||
@@ -143,7 +143,7 @@ std::string host_in(std::string_view prefix) {
   for (const auto word : std::views::split(prefix, ' ')) {
     std::string_view name(&*word.begin(), static_cast<std::size_t>(std::ranges::distance(word)));
     name.remove_prefix(std::min(name.find_first_not_of(marks), name.size()));
-    // The journal's "program[pid]:" is another with each run.
+    // Drop the pid of journald's "program[pid]:", which changes with each run.
     name = name.substr(0, name.find_first_of("[]"));
     name = name.substr(0, name.find_last_not_of(marks) + 1);
     if (name.empty() || has_word(log_levels, name)) continue;

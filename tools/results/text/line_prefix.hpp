@@ -9,15 +9,15 @@
 
 namespace verbench::tools::results {
 
-/// Removes the parts of a prefix that change from line to line: times, and which of stdout and
-/// stderr it came by. `line` is `plain_text`, and so is the result.
+/// Removes the parts of a prefix that change from line to line: timestamps, and <stdout> or
+/// <stderr> tags. `line` must come from `plain_text`.
 std::string without_timestamps(std::string_view line);
 
-/// No launcher is known by name. A prefix is whatever stands before a heading.
+/// Learns prefixes from the log itself: a prefix is whatever precedes a table's heading.
 class line_prefixes {
  public:
   void learn_from(std::string_view line);
-  /// The longest that `line` begins with. Empty if it has none.
+  /// The longest known prefix of `line`. Empty if there is none.
   [[nodiscard]] std::string_view find_in(std::string_view line) const;
 
  private:
@@ -25,7 +25,7 @@ class line_prefixes {
   std::set<std::size_t, std::greater<>> lengths_;
 };
 
-/// Such as "node1" or "rank 0". Empty if the prefix names nobody.
+/// The host that a prefix names, such as "node1" or "rank 0". Empty if it names none.
 std::string host_in(std::string_view prefix);
 
 }  // namespace verbench::tools::results

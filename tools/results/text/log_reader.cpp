@@ -1,4 +1,4 @@
-// Sorts the lines of saved output by their prefix, and hands each to the reader for its program.
+// Groups the lines of a saved log by their prefix, and passes each group to the parsers.
 
 #include "results/text/log_reader.hpp"
 
@@ -25,12 +25,12 @@
 namespace verbench::tools::results {
 namespace {
 
-/// No benchmark prints as many on a line.
+/// No benchmark prints this many words on a line.
 constexpr std::size_t max_words = 256;
 constexpr std::size_t max_prefixes = 65536;
 
-/// Calls `visit(number, as_saved, plain)` for each line that is not blank. A carriage return
-/// begins a new line on a terminal, but an editor does not count it.
+/// Calls `visit(number, as_saved, plain)` for each line that is not blank. A carriage return ends a
+/// line but does not advance the line number, so that numbers match an editor's.
 template <class Visit>
 void for_each_line(std::string_view text, Visit visit) {
   for (std::size_t number = 1; !text.empty();) {
@@ -52,7 +52,7 @@ void split_into(std::vector<std::string_view>& found, std::string_view plain) {
   }
 }
 
-/// The lines with one prefix. Only one program prints there at a time.
+/// Parses the lines that have one prefix. Only one program prints them at a time.
 struct host_parser {
   perftest_parser perftest;
   mpi_parser mpi;
@@ -111,7 +111,8 @@ class log_reader {
 
     const failure_report report = failure_in(line);
     if (report.level == failure_level::none || parser.take_failure(report)) return;
-    // A launcher's own words, and those of other ranks, lack the prefix of the rank that prints.
+    // Errors from the launcher and from other ranks lack the prefix of the rank that prints the
+    // table.
     if (last_with_prefix_ != nullptr && last_with_prefix_->mpi.take_failure(report)) return;
     tracker_.add_note(number, fmt::format("a failure outside any run ('{:.200}')", plain));
   }

@@ -21,19 +21,19 @@ namespace {
 
 constexpr std::size_t max_reason_length = 500;
 
-/// Runs are rounds of one test if their settings are the same. perftest fits some settings to the
-/// size and the iterations, so those tell runs apart only at one size.
+/// Runs with the same settings are rounds of one test. perftest adjusts the queue depths and the CQ
+/// moderation to the size and the iterations, so these separate runs only at the same size.
 class test_grouper {
  public:
-  /// Places count from 0, in the order in which they are first given.
+  /// The index of the run's test. A new test gets the next free index.
   std::size_t index_of(const logged_run& run) {
     const saved_test& test = run.test;
     facts fixed = test.local;
     fixed.insert(fixed.end(), run.link.begin(), run.link.end());
     fixed.emplace_back("name", test.name);
-    // Each level of quoting is another mail.
+    // Each level of ">" quoting is a different mail.
     fixed.emplace_back("quoting", fmt::to_string(std::ranges::count(run.prefix, '>')));
-    // Nothing says that two tables without a title are of the same test.
+    // Two tables without a title may be different tests.
     if (test.program.empty()) fixed.emplace_back("line", fmt::to_string(run.line));
     facts fitted;
     for (const auto& setting : test.options) {
@@ -52,7 +52,7 @@ class test_grouper {
   std::map<std::pair<facts, std::size_t>, std::size_t> indexes_;
 };
 
-/// A good round must not hide one that died, before its first row or in the middle of its table.
+/// Why the test failed, or empty. A good round must not hide one that died before or in its table.
 std::string failure_among(const std::vector<logged_run>& rounds) {
   std::map<std::uint64_t, std::size_t> most_by_first_size;
   for (const logged_run& round : rounds) {
@@ -64,14 +64,14 @@ std::string failure_among(const std::vector<logged_run>& rounds) {
   if (most_by_first_size.empty()) return rounds.front().ended ? "" : "it printed no rows";
   const auto ended_early = [&](const logged_run& round) {
     const std::size_t sizes = count_of_sizes(round.test);
-    // A run of one size beside a sweep is meant.
+    // A complete run of one size next to a sweep is intentional.
     if (sizes == 1 && round.ended) return false;
     return sizes == 0 || sizes < most_by_first_size[round.test.measurements.front().size_bytes];
   };
   return std::ranges::any_of(rounds, ended_early) ? "one of its runs broke off" : "";
 }
 
-/// The first of `rounds`, with the rows of all.
+/// Returns the first round, with the rows of all rounds.
 logged_run merge_rounds(std::vector<logged_run> rounds) {
   std::string reason = failure_among(rounds);
   saved_test& test = rounds.front().test;
@@ -89,7 +89,8 @@ logged_run merge_rounds(std::vector<logged_run> rounds) {
   return std::move(rounds.front());
 }
 
-/// Adds to the names of tests that run the same as much of where they ran as tells them apart.
+/// Tells tests of one variant apart: adds the host, device, GPU or address to their names as
+/// needed.
 void name_by_location(const std::vector<logged_run*>& alike) {
   constexpr auto phrases = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"host", " on "}, {"device", " at "}, {"gpu", " GPU "}, {"from", " from "}, {"to", " to "}});
@@ -110,7 +111,7 @@ void name_by_location(const std::vector<logged_run*>& alike) {
   }
 }
 
-/// A run that died before it printed its addresses counts against the link of one that did not.
+/// A run that died before it printed its addresses is assigned the link of a matching good run.
 void fill_in_links(std::vector<logged_run>& runs) {
   const auto kind_of = [](const logged_run& run) {
     return std::pair(run.test.name, run.test.local);
@@ -125,7 +126,7 @@ void fill_in_links(std::vector<logged_run>& runs) {
   }
 }
 
-/// Each fact with all of its values, as in "mlx5_0, mlx5_1".
+/// Each key with the values of all tests, such as "mlx5_0, mlx5_1".
 facts local_of_all(const std::vector<saved_test>& tests) {
   facts all;
   std::map<std::string_view, std::set<std::string_view>> values;
@@ -142,7 +143,7 @@ facts local_of_all(const std::vector<saved_test>& tests) {
 }  // namespace
 
 void logged_run::note_failure(const failure_report& report) {
-  // A run that someone stopped says nothing against the link.
+  // A run that the user stopped is unfinished. It does not show that the link is bad.
   if (report.text.ends_with("interrupted")) {
     ended = false;
     return;
@@ -181,7 +182,7 @@ void throw_interleaved(std::size_t one_start, std::size_t other_start) {
 
 void gather_tests(std::vector<logged_run> runs, saved_result& into) {
   std::ranges::sort(runs, {}, &logged_run::line);
-  // A run that printed nothing, and was followed by others, failed and did not cut the text short.
+  // A run without rows that other runs follow has failed. It does not make the log unfinished.
   into.finished = runs.back().ended && std::ranges::all_of(runs, [](const logged_run& run) {
                     return run.ended || run.test.measurements.empty();
                   });

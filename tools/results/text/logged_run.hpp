@@ -13,16 +13,16 @@ namespace verbench::tools::results {
 
 struct logged_run {
   saved_test test;
-  std::size_t line = 0;  ///< Where it begins.
-  std::string prefix{};  ///< Of its lines.
-  /// What else tells one link from another: "gpu", and the addresses "from" and "to".
+  std::size_t line = 0;  ///< The number of its first line.
+  std::string prefix{};  ///< The prefix of its lines.
+  /// The keys "gpu", "from" and "to", which tell links apart.
   facts link{};
-  bool ended = false;  ///< As a whole run does, and not just where the text or its next run begins.
-  failure_level failure = failure_level::none;  ///< `test.reason` has the words.
+  bool ended = false;                           ///< The run's normal end was seen.
+  failure_level failure = failure_level::none;  ///< `test.reason` has the message.
 
-  /// Keeps the first of the surest.
+  /// Keeps the first failure of the highest level.
   void note_failure(const failure_report& report);
-  /// It has gone on since, so what was only possibly a failure was none.
+  /// The run has continued, so an earlier possible failure was not one.
   void note_progress();
 };
 
@@ -32,8 +32,8 @@ void set_fact(facts& known, std::string_view key, std::string_view value);
 /// Throws `error`, for two runs whose lines are mixed.
 [[noreturn]] void throw_interleaved(std::size_t one_start, std::size_t other_start);
 
-/// Runs with the same settings on the same link become rounds of one test. Sets the tests of
-/// `into`, its `local`, and whether it is `finished`.
+/// Runs with the same settings on the same link become rounds of one test. Sets `tests`, `local`
+/// and `finished` in `into`.
 void gather_tests(std::vector<logged_run> runs, saved_result& into);
 
 }  // namespace verbench::tools::results

@@ -34,7 +34,7 @@ constexpr auto osu_abbreviations = std::to_array<std::pair<std::string_view, std
     {"hello_world", "hello"},
 });
 
-/// The collectives' programs leave out the title's "Latency", and these keep it.
+/// OSU's program names keep "_latency" for these calls, and drop it for collectives.
 constexpr auto osu_one_sided =
     std::to_array<std::string_view>({"put", "get", "acc", "get_acc", "cas", "fop"});
 

@@ -25,7 +25,7 @@ bool is_imb_title(const text_line& line) {
   return line.text.starts_with("# Benchmarking ") && line.words.size() == 3;
 }
 
-/// What a comment says, under the keys of the JSON's `options`.
+/// The settings in a comment line, under the keys of the JSON's "options".
 facts settings_in(const text_line& line) {
   const words said = line.words;
   const auto begins = [&](std::string_view start, std::size_t fewest_words) {
@@ -93,7 +93,7 @@ void mpi_parser::read(const text_line& line) {
 void mpi_parser::begin_run(const text_line& line) {
   const bool awaited_finalize = std::exchange(awaits_finalize_, false);
   end_run();
-  // Only the last table before IMB's closing words can be cut short without a trace.
+  // A title shows that the previous table is complete. The last table needs IMB's closing line.
   awaits_finalize_ = awaited_finalize && !is_osu_title(line);
   current_ = current_run();
   current_->logged.line = line.number;
@@ -108,7 +108,7 @@ void mpi_parser::read_heading(const text_line& line) {
 void mpi_parser::read_comment(const text_line& line) {
   const facts settings = settings_in(line);
   if (settings.empty()) return;
-  // A further datatype or mode has the title of the one before it, and perhaps its heading.
+  // A table for another datatype or mode reuses the previous title, and perhaps its heading.
   if (!current_->logged.test.measurements.empty()) {
     current_run further{{}, current_->imb_benchmark, current_->table};
     further.logged.test.program = current_->logged.test.program;
@@ -121,7 +121,8 @@ void mpi_parser::read_comment(const text_line& line) {
 }
 
 void mpi_parser::read_row(const text_line& line) {
-  // Nothing closes a table. After other text, numbers are its rows only if they carry it on.
+  // These tables have no closing line. After other text, a row counts only if it continues the
+  // table.
   if (current_->after_other_text) {
     const std::vector<measurement>& rows = current_->logged.test.measurements;
     const bool continues_table =
@@ -143,7 +144,7 @@ void mpi_parser::read_start_time(const text_line& line) {
 }
 
 bool mpi_parser::take_failure(const failure_report& report) {
-  // With no rule to close a table, words that are only perhaps a failure may be another program's.
+  // These tables have no closing line, so a possible failure may come from a later program.
   if (!current_ || report.level != failure_level::certain) return false;
   current_->logged.note_failure(report);
   return true;

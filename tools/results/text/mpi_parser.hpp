@@ -18,14 +18,14 @@ class mpi_parser {
 
   static bool begins_run(const text_line& line);
 
-  /// Throws `error` at a damaged row, and where it cannot tell whose a row is.
+  /// Throws `error` at a damaged row, and at a row that could belong to either of two runs.
   void read(const text_line& line);
-  /// Whether there is a run that it can be about.
+  /// Attaches the failure to the current run. Returns false if it cannot belong to one.
   bool take_failure(const failure_report& report);
-  /// No more of the current run will come. Throws as `read` does.
+  /// Ends the current run, if there is one. Throws as `read` does.
   void end_run();
 
-  /// After `end_run`.
+  /// Complete after `end_run`.
   std::vector<logged_run>& runs() { return runs_; }
 
  private:
@@ -45,10 +45,10 @@ class mpi_parser {
   row_tracker* tracker_;
   std::vector<logged_run> runs_;
   std::optional<current_run> current_;
-  bool awaits_finalize_ = false;  ///< IMB has listed its tests, and will say when it is done.
+  bool awaits_finalize_ = false;  ///< IMB has listed its tests, and will print a closing line.
 };
 
-/// Names OSU's tests, with their datatype and window where the runs of one differ in those.
+/// Names OSU's tests. Adds the datatype and the window if the runs of one test differ in them.
 void name_osu_tests(std::vector<logged_run>& runs);
 
 }  // namespace verbench::tools::results

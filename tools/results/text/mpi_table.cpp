@@ -16,8 +16,8 @@ namespace {
 
 using column = mpi_table::column;
 
-/// Without their spaces, which differ between releases. The figures are those of the JSON, so
-/// the least and the greatest over the ranks are not among them.
+/// Column titles without their spaces, which differ between releases. The minimum and maximum over
+/// the ranks are not figures in the JSON, so they are not read as figures here.
 constexpr auto mpi_columns = std::to_array<std::pair<std::string_view, column>>({
     {"Size", column::size},
     {"Iterations", column::iterations},
@@ -50,8 +50,8 @@ std::size_t count_of_cells(words line) {
   return static_cast<std::size_t>(std::ranges::find_if_not(line, is_cell) - line.begin());
 }
 
-/// Older releases of IMB divide by 2^20 under the same heading. An iteration moves 1, 2 or 4
-/// messages, so a row with enough digits shows it.
+/// Older releases of IMB print MiB under the same heading. An iteration moves 1, 2 or 4 messages,
+/// so size over time shows which unit a row with enough digits uses.
 bool shows_binary_megabytes(double size, double us, double megabytes) {
   if (us < 1 || megabytes < 1) return false;
   const double bytes = megabytes * binary_megabyte * us / 1e6;
@@ -128,7 +128,7 @@ void mpi_table::read_row(const text_line& line, logged_run& run, row_tracker& tr
   set_bandwidth(*megabytes, slowest_us.value_or(row[figure::mean_us].value_or(0)), run, tracker);
 }
 
-/// Of the last row of `run`. `us` is the time that the bandwidth comes from, or 0.
+/// Sets the bandwidth of the last row of `run`. `us` is the time that it was computed from, or 0.
 void mpi_table::set_bandwidth(double megabytes, double us, logged_run& run, row_tracker& tracker) {
   measurement& row = run.test.measurements.back();
   const auto size = static_cast<double>(row.size_bytes);

@@ -23,14 +23,14 @@ bool ends_with_numbers(words line, std::size_t count) {
   return line.size() > count && leading_numbers(line.last(count)) == count;
 }
 
-/// How many rows there are before a size fails to rise.
+/// The number of leading rows whose sizes rise.
 std::size_t length_of_sweep(const std::vector<measurement>& rows) {
   const auto last =
       std::ranges::adjacent_find(rows, std::greater_equal(), &measurement::size_bytes);
   return last == rows.end() ? rows.size() : static_cast<std::size_t>(last - rows.begin()) + 1;
 }
 
-/// Removes the second of each two equal rows. Returns whether two others are of one size.
+/// Removes the second of each two equal rows. Returns whether two unequal rows have the same size.
 bool remove_repeated_rows(std::vector<measurement>& rows, row_tracker& tracker) {
   using figures = std::tuple<std::uint64_t, std::optional<double>, std::optional<double>>;
   std::map<std::uint64_t, std::set<figures>> unrepeated_by_size;
@@ -50,7 +50,7 @@ bool remove_repeated_rows(std::vector<measurement>& rows, row_tracker& tracker) 
                              [](const auto& size) { return size.second.size() > 1; });
 }
 
-/// Higher for the end whose figures are the better evidence. With -b both post requests.
+/// Higher for the side whose figures are preferred. With -b, both sides post requests.
 int priority_of(const perftest_run& run) {
   if (!run.posts_requests()) return 0;
   return run.waited_for_client ? 1 : 2;
@@ -60,7 +60,7 @@ int priority_of(const perftest_run& run) {
 
 void perftest_parser::read(const text_line& line) {
   const std::string_view first = line.words.front();
-  // On a terminal, our programs sum up a run between its table and any missed limit.
+  // On a terminal, verbench prints a summary line between the table and any missed limit.
   if (!line.contains(": measured ")) ++current_.lines_since_closing;
   if (line.contains("* Waiting for client to connect")) {
     next_.waited_for_client = true;
@@ -89,8 +89,8 @@ void perftest_parser::read_title(const text_line& line) {
   std::optional<overlap> earlier;
   if (current_.stage != stage::outside) {
     perftest_run& last = runs_.back();
-    // The rule just above a title is the title's own. A paste may have lost the one before it,
-    // so a lone row is taken as a whole table.
+    // The dashes just above a title belong to that title. A paste may have lost the previous
+    // table's closing dashes, so a table of one row is taken as complete.
     const bool closed = current_.stage == stage::closed && current_.lines_since_closing > 1;
     if (!closed && last.logged.test.measurements.size() > 1) last.logged.ended = false;
     const bool is_other_end = last.waited_for_client && !begun.waited_for_client &&
@@ -140,7 +140,7 @@ void perftest_parser::read_row(const text_line& line) {
     if (!current_.earlier || leading_numbers(line.words) != current_.table->width()) return;
     if (!current_.earlier->is_other_end) throw_interleaved(current_.earlier->line, run.line);
   }
-  // Such as the exit code, after the words of a failure.
+  // Skip a lone number after a failure message, such as an exit code.
   if (run.failure != failure_level::none && line.words.size() == 1) return;
 
   measurement row = current_.table->read_row(line, *tracker_);
@@ -162,13 +162,13 @@ void perftest_parser::read_other(const text_line& line) {
   if (perftest_run::is_command(line.words)) next_.read_command(line.words);
   perftest_run& owner = current_.stage == stage::banner ? runs_.back() : next_;
   owner.read_memory(line);
-  // Within a table, these are the other end's.
+  // Between a heading and its first row, banner lines come from the other side.
   if (current_.stage != stage::table || runs_.back().has_rows()) owner.read_banner(line);
 }
 
 bool perftest_parser::take_failure(const failure_report& report) {
   if (current_.stage == stage::outside) return false;
-  // Our programs close the table before they say why they failed.
+  // verbench closes the table before it prints why it failed.
   const bool is_over = current_.stage == stage::closed &&
                        (report.level != failure_level::certain || current_.lines_since_closing > 1);
   logged_run& run = runs_.back().logged;
@@ -183,7 +183,7 @@ void perftest_parser::end_run() {
   current_ = {};
 }
 
-/// All rows have gone to the later of the two runs, which becomes the client's.
+/// The later of the two runs has received all rows, and is kept as the client's.
 void perftest_parser::merge_client_and_server() {
   perftest_run& later = runs_.back();
   const perftest_run& first = runs_[runs_.size() - 2];
@@ -191,7 +191,7 @@ void perftest_parser::merge_client_and_server() {
   const bool two_clients =
       first.posts_requests() && later.posts_requests() && !later.is_bidirectional();
   if (both_printed) {
-    // Only --run_infinitely, which has no last rule, gives many rows beside a silent server.
+    // Only --run_infinitely, which never closes its table, prints many rows beside a silent server.
     const bool rows_differ = remove_repeated_rows(later.logged.test.measurements, *tracker_);
     if (two_clients || (rows_differ && (later.logged.ended || later.server_has_own_figures())))
       throw_interleaved(first.logged.line, later.logged.line);
@@ -229,7 +229,7 @@ std::vector<logged_run> drop_server_copies(std::vector<perftest_run> runs, row_t
   std::vector<logged_run> kept;
   for (perftest_run& run : runs) {
     const saved_test& test = run.logged.test;
-    // Among several hosts, a server may be all that there is of its link.
+    // In a log of several hosts, a server's run may be the only record of its link.
     const bool lacks_client = !run.logged.prefix.empty() && !run.local_qp.empty() &&
                               !client_targets.contains(run.local_qp) &&
                               !client_targets.contains("");

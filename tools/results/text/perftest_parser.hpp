@@ -1,5 +1,5 @@
 #pragma once
-// Finds perftest's runs in the lines of one host, among whatever else its terminal showed.
+// Finds perftest's runs in the lines of one host, among any other terminal output.
 
 #include <cstddef>
 #include <cstdint>
@@ -21,14 +21,14 @@ class perftest_parser {
     return perftest_run::is_title(line) || perftest_table::is_heading(line);
   }
 
-  /// Throws `error` at a damaged row, and where it cannot tell whose a row is.
+  /// Throws `error` at a damaged row, and at a row that could belong to either of two runs.
   void read(const text_line& line);
-  /// Whether there is a run that it can be about.
+  /// Attaches the failure to the current run. Returns false if it cannot belong to one.
   bool take_failure(const failure_report& report);
-  /// No more of the current run will come. Throws as `read` does.
+  /// Ends the current run, if there is one. Throws as `read` does.
   void end_run();
 
-  /// After `end_run`.
+  /// Complete after `end_run`.
   std::vector<perftest_run>& runs() { return runs_; }
 
  private:
@@ -37,10 +37,10 @@ class perftest_parser {
     banner,
     table,
     samples,  ///< Within the list of -U or -H, after which the heading comes again.
-    closed,   ///< By a rule.
+    closed,   ///< After the closing line of dashes.
   };
 
-  /// The run before this one, if that had not ended when this one began.
+  /// The previous run, if it had not ended when the current run began.
   struct overlap {
     std::size_t line;
     bool had_heading;
@@ -48,14 +48,14 @@ class perftest_parser {
     bool is_other_end;  ///< A client and its server share the terminal.
   };
 
-  /// What is known only of the current run.
+  /// The state of the current run.
   struct progress {
     perftest_parser::stage stage = stage::outside;
     std::optional<perftest_table> table{};
     std::optional<overlap> earlier{};
     std::size_t headings = 0;
     std::size_t lines_since_closing = 0;
-    bool next_row_is_one_way = false;  ///< Of --report-both.
+    bool next_row_is_one_way = false;  ///< --report-both prints a row for each direction.
   };
 
   void read_title(const text_line& line);
@@ -69,11 +69,11 @@ class perftest_parser {
 
   row_tracker* tracker_;
   std::vector<perftest_run> runs_;
-  perftest_run next_;  ///< What has been printed ahead of its title or its table.
+  perftest_run next_;  ///< Collects the lines that precede the next run's title or table.
   progress current_;
 };
 
-/// The runs of all hosts, without those of servers whose clients' figures are there.
+/// Drops each server's run if its client's run is in the log too.
 std::vector<logged_run> drop_server_copies(std::vector<perftest_run> runs, row_tracker& tracker);
 
 }  // namespace verbench::tools::results

@@ -47,7 +47,7 @@ constexpr auto verb_programs = std::to_array<std::pair<std::string_view, verb_ki
     {"ib_atomic_", verb_kind::fetch_add},
 });
 
-/// How lines begin that only a run in a GPU's memory prints as it starts.
+/// The starts of lines that only a run with GPU memory prints.
 constexpr auto memory_lines = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"initializing CUDA", "CUDA"},
     {"cuMemAlloc", "CUDA"},
@@ -121,7 +121,7 @@ void perftest_run::read_title(const text_line& line) {
 void perftest_run::read_command(words line) {
   logged.test = {};
   verb_.reset();
-  // Of several programs on a line, any could have printed what follows.
+  // With several programs on one line, it is unknown which one printed the output.
   if (std::ranges::count_if(line, is_program) != 1) return;
   const auto program = std::ranges::find_if(line, is_program);
   const words command(program, std::find_if(program, line.end(), ends_command));
@@ -163,7 +163,7 @@ void perftest_run::read_memory(const text_line& line) {
   if (line.text.starts_with("Picking device No.")) set_fact(logged.link, "gpu", line.words.back());
 }
 
-/// A line holds one or two of "label : value", where only the label may have several words.
+/// A banner line has one or two "label : value" pairs. Only the label can have several words.
 void perftest_run::read_banner(const text_line& line) {
   read_address(line);
   if (line.text.starts_with("Test with events.")) set_fact(logged.test.options, "events", "true");
@@ -215,7 +215,7 @@ void perftest_run::read_banner_of(const perftest_run& other) {
 }
 
 void perftest_run::begin_untitled(const text_line& heading, test_kind kind) {
-  // The command was not this table's.
+  // The last command line does not belong to this table.
   if (verb_ && kind != kind_) *this = {};
   kind_ = kind;
   logged.line = heading.number;

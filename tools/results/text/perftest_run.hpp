@@ -1,5 +1,5 @@
 #pragma once
-// What one run of perftest says of itself: its command, its title, its memory and its banner.
+// The settings of one perftest run, from its command line, title and banner.
 
 #include <optional>
 #include <string>
@@ -18,13 +18,13 @@ class perftest_run {
   static bool is_title(words line);
   static bool is_command(words line);
 
-  /// Forgets any command and settings, which the banner is about to give.
+  /// Discards the settings from the command line, because the banner is about to give them.
   void read_title(const text_line& line);
   void read_command(words line);
-  /// These pass over whatever is not theirs.
+  /// These two ignore lines that they do not recognise.
   void read_memory(const text_line& line);
   void read_banner(const text_line& line);
-  /// Takes the settings of the run that printed its banner among this one's lines.
+  /// Copies the settings of a run whose banner was mixed into this run's lines.
   void read_banner_of(const perftest_run& other);
 
   /// For a run without a title, whose table is of `kind`.
@@ -40,14 +40,14 @@ class perftest_run {
   [[nodiscard]] bool has_rows() const { return !logged.test.measurements.empty(); }
   [[nodiscard]] bool posts_requests() const { return !option("tx_depth").empty(); }
   [[nodiscard]] bool is_bidirectional() const { return option("bidirectional") == "true"; }
-  /// Otherwise it repeats its client's, or prints none.
+  /// If false, the server repeats the client's figures or prints none.
   [[nodiscard]] bool server_has_own_figures() const;
   /// The server of a read or an atomic latency test prints no table.
   [[nodiscard]] bool is_passive() const;
 
   logged_run logged;
   bool waited_for_client = false;
-  /// The first queue pair of each end, by its number and first PSN.
+  /// The QPN and the PSN of each side's first QP.
   std::string local_qp;
   std::string remote_qp;
 
@@ -62,7 +62,7 @@ class perftest_run {
   std::string title_;
   test_kind kind_ = test_kind::latency;
   std::optional<verb_kind> verb_;
-  std::string_view gid_key_;  ///< The key in `printed.link` that a GID line belongs to.
+  std::string_view gid_key_;  ///< The key in `logged.link` for a GID on the next line.
 };
 
 }  // namespace verbench::tools::results

@@ -13,7 +13,7 @@
 namespace verbench::tools::results {
 namespace {
 
-/// By the word of a column's title that comes before its unit, or else its first.
+/// Each column is identified by the word before its unit, or else by its first word.
 constexpr auto perftest_columns = std::to_array<std::pair<std::string_view, figure>>({
     {"peak", figure::peak_gbps},
     {"average", figure::gbps},
@@ -30,7 +30,7 @@ constexpr auto perftest_columns = std::to_array<std::pair<std::string_view, figu
 
 /// Releases that say MB/sec mean 2^20 bytes too.
 constexpr double bytes_in_unit(bool gigabits) { return gigabits ? 1e9 / 8 : 1U << 20U; }
-/// Half of the last digit that is printed: of a bandwidth in its unit, and of messages a second.
+/// The rounding errors of a printed bandwidth, in its unit, and of a rate in messages a second.
 constexpr double bandwidth_rounding = 0.005;
 constexpr double rate_rounding = 0.5;
 
@@ -38,11 +38,11 @@ bool is_multiple(double value, double step) { return std::fmod(value, step) == 0
 
 /// With -C, perftest prints ticks under headings that say usec.
 bool is_in_ticks(const measurement& row) {
-  // One exchange follows another, so a second holds no more than 10^6 us of them.
+  // Round trips do not overlap, so rate times latency cannot be far above 10^6 us.
   if (row[figure::round_trips_per_s] && row[figure::mean_us])
     return *row[figure::round_trips_per_s] * *row[figure::mean_us] > 2.5e8;
-  // A sample is whole ticks or half of that, and a median may lie between two. Of rows in
-  // microseconds, one in 60,000 is so too.
+  // In ticks, a sample is a multiple of 0.5, and a median of 0.25. About one row in 60,000 in
+  // microseconds matches that by chance.
   const double least = row[figure::min_us].value_or(0);
   const double most = row[figure::max_us].value_or(0);
   return least >= 25 && least < most && is_multiple(least, 0.5) && is_multiple(most, 0.5) &&
@@ -97,7 +97,7 @@ perftest_table::perftest_table(words heading) : counts_(has_word(heading, "#sl")
     if (unit == "[cycles]") throw_cycles_error();
     if (title.starts_with("Port") || title == "CPU_Util") ++other_columns_;
     const std::optional<figure> known = lookup(perftest_columns, title);
-    // "tps average" and "MsgRate Port1[Mpps]" only have a word of another column.
+    // "tps average" and "MsgRate Port1[Mpps]" contain a word that also identifies another column.
     const bool is_part = unit.empty() && (title == "average" || title == "MsgRate");
     if (!known || is_part) continue;
     columns_.push_back(*known);
@@ -116,7 +116,7 @@ measurement perftest_table::read_row(const text_line& line, row_tracker& tracker
   check_row_width(leading_numbers(line.words), counts_ + columns_.size(), width());
   measurement row{count_in(line.words[0]), count_in(line.words[counts_ - 1])};
   row.line = line.number;
-  // No message fell in a timed row. What is printed is 0 or no number, and is no latency.
+  // No message completed in this timed row. perftest prints 0 or nan, which is not a latency.
   if (row.iterations == 0) {
     if (kind_ == test_kind::bandwidth)
       row[figure::gbps] = row[figure::bytes_per_s] = row[figure::messages_per_s] = 0;
@@ -142,7 +142,7 @@ void perftest_table::convert_bandwidth(measurement& row, row_tracker& tracker) c
   const double unit = bytes_in_unit(is_in_gigabits(row, in_gigabits_, tracker));
   const auto size = static_cast<double>(row.size_bytes);
   double average = *row[figure::gbps] * unit;
-  // At small sizes the average has a digit or two, and the message rate has those that it lost.
+  // At small sizes the average is printed with few digits, and the message rate is more precise.
   if (rate && std::abs((*rate * size) - average) <= bandwidth_rounding * unit)
     average = *rate * size;
   if (!rate && size != 0) rate = average / size;

@@ -15,7 +15,7 @@ namespace verbench::tools::results {
 namespace {
 
 constexpr std::size_t max_rows = 4'000'000;
-/// More go to a further note, since a page cuts long text.
+/// Further ranges go to another note, because the HTML report truncates long text.
 constexpr std::size_t max_ranges_in_note = 30;
 constexpr std::size_t max_quote_length = 100;
 

@@ -1,4 +1,4 @@
-// verbench compare: two files in, an account and an exit code out.
+// verbench compare: compares two result files, and exits with 3 on a regression.
 
 #include "results/comparison/compare.hpp"
 

@@ -19,7 +19,7 @@ constexpr double room_below_axis = 44;
 constexpr std::array pen_colours{"#0b66b3", "#d9600b", "#0b8a62", "#b0458f",
                                  "#6b4fc2", "#a87b00", "#1497b8", "#4a5562"};
 constexpr std::array pen_dashes{"none", "7 3", "2 3", "9 3 2 3"};
-/// Filled for the first pens, and hollow when they come round again.
+/// Pens 0 to 7 use these filled, and pens 8 to 15 use them hollow.
 constexpr std::array pen_markers{
     "M-3 0a3 3 0 0 0 6 0a3 3 0 0 0-6 0",                          // Circle
     "M-2.7-2.7h5.4v5.4h-5.4z",                                    // Square
@@ -127,7 +127,7 @@ std::string draw_series(const plot_area& area, const line_chart& chart, const se
   return in_colour(line.pen, svg);
 }
 
-/// The bar and its label above it, together in the middle of a band.
+/// Draws a bar with its label above it, centred in `band`.
 std::string draw_bar(const plot_area& band, const axis& across, const bar& one) {
   constexpr double label_height = 16;
   const double thickness = std::min(34.0, (band.bottom - band.top - label_height) * 0.6);

@@ -1,5 +1,5 @@
 #pragma once
-// Charts as data, and as HTML figures with inline SVG. They know nothing of benchmarks.
+// Generic line and bar charts, drawn as HTML figures with inline SVG.
 
 #include <cstddef>
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace verbench::tools::report {
 
-/// Each pen has a marker of its own, so colour is never all that tells two lines apart.
+/// A pen is a colour, a dash pattern and a marker, so lines never differ in colour alone.
 inline constexpr std::size_t pen_count = 16;
 
 struct caption {
@@ -23,7 +23,7 @@ struct axis {
   scale along;
 };
 
-/// A level to measure the values against. If it is beyond the axis, only the legend has it.
+/// A reference line, such as the line rate. If it is off the axis, it appears only in the legend.
 struct reference {
   double value;
   std::string name;
@@ -41,7 +41,7 @@ struct series {
   std::vector<point> points;
 };
 
-/// Whether any of its points has one.
+/// Whether any point has a range.
 bool has_range(const series& line);
 
 struct line_chart {

@@ -1,4 +1,4 @@
-// One flat table, with a line for each round of each size, and nothing rounded or summed up.
+// The CSV report: a line for each round of each size, with nothing rounded or aggregated.
 
 #include <cmath>
 #include <optional>
@@ -27,7 +27,7 @@ std::string test_fields(const file_test& one) {
   const auto fact = [](const results::facts& end, std::string_view key) {
     return csv_field(results::value_of(end, key));
   };
-  // Each test of saved output has its own host and device.
+  // In a saved log, each test has its own host and device.
   const bool is_text = saved.kind == results::origin::log;
   const results::facts& local = is_text ? test.local : saved.local;
   const bool software = is_text ? is_software(local) : one.file->software;

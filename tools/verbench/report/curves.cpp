@@ -29,7 +29,7 @@ point percentile_point(double one_in, const value_range& us) {
   return {one_in, us, fmt::format("{}: {}", percentile_name(one_in), amount(us, "µs"))};
 }
 
-/// The latencies of several rounds as one.
+/// The latency histograms of several rounds, merged.
 class distribution {
  public:
   explicit distribution(const size_rounds& one) {
@@ -45,7 +45,8 @@ class distribution {
 
   [[nodiscard]] double count() const { return count_; }
 
-  /// By nearest rank, as the benchmarks' own percentiles are. `one_in` is at least 2.
+  /// The latency that 1 in `one_in` samples exceeds, by nearest rank as in the benchmarks. `one_in`
+  /// is at least 2.
   [[nodiscard]] value_range exceeded_by(double one_in) const {
     const auto found = std::ranges::upper_bound(at_least_as_slow_, std::floor(count_ / one_in));
     return {buckets_.at(static_cast<std::size_t>(found - at_least_as_slow_.begin())).us};
@@ -116,7 +117,7 @@ std::vector<point> tail_curve(const size_rounds& one) {
     points.push_back(step % tail_points_per_decade == 0 ? percentile_point(one_in, us)
                                                         : point{one_in, us});
   }
-  // The slowest sample holds every percentile past 1 in `count`, and stands in the middle of them.
+  // The slowest sample covers all percentiles beyond 1 in `count`. Draw it in the middle of them.
   const double last = 2 * all.count();
   const value_range slowest = all.exceeded_by(last);
   points.push_back(

@@ -1,5 +1,5 @@
 #pragma once
-// From measurements to the points of a chart. Each gives none if the figures are missing.
+// Turns measurements into the points of a chart. Missing figures give no points.
 
 #include <string_view>
 #include <vector>
@@ -9,19 +9,19 @@
 
 namespace verbench::tools::report {
 
-/// A figure against bytes. `factor` takes it to `unit`.
+/// A figure against the message size. `factor` converts the figure to `unit`.
 std::vector<point> size_curve(const file_test& one, figure which, double factor,
                               std::string_view unit);
 
-/// Microseconds against `scale::of_tail`, from all rounds' histograms together. Without one, the
-/// percentiles that the table had.
+/// Latency against percentile (`scale::of_tail`), from the merged histograms of all rounds. Without
+/// a histogram, uses the median, p99 and p99.9.
 std::vector<point> tail_curve(const size_rounds& one);
 
-/// Whether it ran for long enough to have been timed in parts.
+/// Whether the run was long enough to record more than one interval.
 bool has_timeline(const size_rounds& one);
 
-/// Gb/s against seconds, with the rounds end to end. Where intervals are too many to draw,
-/// neighbours are averaged and their range is kept, so that a dropout still shows.
+/// Gb/s against seconds, with the rounds one after another. If there are too many intervals to
+/// draw, neighbours are averaged and their range is kept, so that a short drop still shows.
 std::vector<point> time_curve(const size_rounds& one);
 
 }  // namespace verbench::tools::report

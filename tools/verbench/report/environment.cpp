@@ -38,7 +38,7 @@ constexpr auto fact_titles = std::to_array<std::pair<std::string_view, std::stri
 constexpr auto main_settings = std::to_array<std::string_view>(
     {"queue_pairs", "threads", "tx_depth", "post_list", "inline_bytes", "mtu_bytes", "posting"});
 
-/// Two ends are meant to differ in these.
+/// The two ends of a link always differ in these keys.
 bool is_address(std::string_view key) { return key == "host" || key == "lid" || key == "gid"; }
 
 /// One key's value in each of several lists of facts. Empty where it is unknown.
@@ -60,7 +60,8 @@ std::vector<fact_row> side_by_side(const std::vector<const results::facts*>& lis
   return rows;
 }
 
-/// Whether a value is known, and is not the first known one among every `stride`th.
+/// Whether the value at `at` is known and differs from the first known value. Only the columns a
+/// multiple of `stride` away are compared.
 bool differs_from_first(const fact_row& fact, std::size_t at, std::size_t stride) {
   if (fact.values[at].empty()) return false;
   std::size_t first = at % stride;

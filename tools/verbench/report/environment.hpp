@@ -10,7 +10,7 @@
 
 namespace verbench::tools::report {
 
-// A fact's key and its value, as a table shows them.
+// How a table shows a key and a value.
 std::string title_of(std::string_view key);
 std::string yes_or_no(std::string_view value);
 
@@ -18,10 +18,10 @@ std::string yes_or_no(std::string_view value);
 /// or, with one file, from the other end's.
 table environment_table(const grouped_results& all);
 
-/// A sentence for the main ones. Empty if there are none.
+/// A sentence that lists the main settings. Empty if there are none.
 std::string settings_of(const results::facts& options);
 
-/// A sentence for the main settings that a test's files share, and one for all that they do not.
+/// One sentence for the main settings that all files share, and one for every setting that differs.
 std::vector<std::string> settings_of(const test_group& test);
 
 }  // namespace verbench::tools::report

@@ -61,7 +61,7 @@ table figure_table(const grouped_results& all, const test_group& test) {
   made.columns.push_back({"Lost", content::number});
   made.columns.push_back({"Rounds", content::number});
 
-  // The files' rows of one size stand together, where the eye can compare them.
+  // Sort by size, so that the files' rows for one size are adjacent.
   std::multimap<std::uint64_t, std::vector<cell>> by_size;
   for (const file_test& each : test.entries) {
     const figure typical = each.typical_latency();

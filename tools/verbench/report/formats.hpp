@@ -1,5 +1,5 @@
 #pragma once
-// The three forms of a report. docs/reports.md describes them.
+// A report as HTML, Markdown and CSV. docs/reports.md describes them.
 
 #include <cstddef>
 #include <string>
@@ -8,14 +8,14 @@
 
 namespace verbench::tools::report {
 
-/// More would make a page that a browser labours over, and that nobody reads.
+/// More charts would make the page slow to open.
 inline constexpr std::size_t max_charted_tests = 200;
 
 std::string html_report(const grouped_results& all);
 std::string markdown_report(const grouped_results& all);
 std::string csv_report(const grouped_results& all);
 
-// The same, for a result that is a fabric's.
+// The same three formats for a fabric result.
 std::string fabric_html_report(const results::saved_result& saved);
 std::string fabric_markdown_report(const results::saved_result& saved);
 std::string fabric_csv_report(const results::saved_result& saved);

@@ -43,7 +43,7 @@ std::vector<size_rounds> sizes_of(const results::saved_test& test) {
 
 }  // namespace
 
-/// perftest's output does not say, but the embedded device is known by its name.
+/// A saved log has no "software" key, but the embedded device can be recognised by its name.
 bool is_software(const results::facts& end) {
   const std::string_view lines = results::value_of(end, "software");
   return lines.empty() ? results::value_of(end, "device").starts_with("soft") : lines == "true";

@@ -1,5 +1,5 @@
 #pragma once
-// Several files' results, regrouped by test and by size: what every table and chart is made from.
+// The results of several files, grouped by test and by size. Every table and chart uses this.
 
 #include <cstddef>
 #include <cstdint>
@@ -16,18 +16,18 @@ namespace verbench::tools::report {
 using results::figure;
 
 bool is_software(const results::facts& end);
-/// Empty where figures come without a count, as in most of OSU's tables.
+/// Empty if the row has figures but no iteration count, as in most of OSU's tables.
 std::optional<std::uint64_t> iterations_of(const results::measurement& row);
 
-/// One that no known issue explains.
+/// Whether the test failed without a known issue.
 bool is_new_failure(const results::saved_test& test);
 
 struct input_file {
   const results::saved_result* saved;
   std::size_t index;
   std::string letter;
-  std::string label;  ///< The letter, and as much of the path as tells it from the others.
-  bool software;      ///< At either end.
+  std::string label;  ///< The letter and the file's name, or its path if two names are equal.
+  bool software;      ///< Either end used a software device.
 };
 
 /// The rounds of one size.
@@ -35,7 +35,7 @@ struct size_rounds {
   std::uint64_t size_bytes = 0;
   std::vector<const results::measurement*> rounds;
 
-  /// The median round and the extremes. Empty if no round has the figure.
+  /// The median, minimum and maximum over the rounds. Empty if no round has the figure.
   std::optional<value_range> operator[](figure which) const;
 };
 
@@ -61,7 +61,7 @@ struct test_group {
   [[nodiscard]] bool has_new_failure() const;
 };
 
-/// It points into the results that it is made from, and into itself.
+/// Points into the results and into itself, so it cannot be copied.
 class grouped_results {
  public:
   explicit grouped_results(std::span<const results::saved_result> saved);

@@ -1,4 +1,4 @@
-// The page: a verdict, then each section that has anything to show.
+// The HTML report: a verdict, and then each section that is not empty.
 
 #include <algorithm>
 #include <vector>
@@ -21,7 +21,7 @@ std::string chart_grid(const std::string& charts) {
   return charts.empty() ? "" : fmt::format("<div class=\"charts\">\n{}</div>\n", charts);
 }
 
-/// If there are too many for all, those that failed come first.
+/// Chooses the tests that get charts. If there are too many, failed tests come first.
 std::vector<bool> choose_charted(const grouped_results& all) {
   std::vector<bool> chosen(all.groups().size());
   std::size_t room = max_charted_tests;
@@ -81,7 +81,7 @@ std::string figures_section(const grouped_results& all) {
   std::string html = paragraph(note_on_rounds(all));
   for (const test_group& test : all.groups()) {
     if (!test.has_figures()) continue;
-    // Without charts, this is where the test's link leads and where its settings are told.
+    // For a test without charts, the link target and the settings go here.
     const bool has_charts = charted[test.index];
     html += fmt::format("<article id=\"{}{}\"><h3>{}</h3>\n{}{}</article>\n", anchor_of(test),
                         has_charts ? "-figures" : "", html_text(test.name),

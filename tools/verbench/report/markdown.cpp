@@ -1,4 +1,4 @@
-// The page's verdict and tables, for a ticket or a wiki.
+// The Markdown report: the verdict and the tables, without charts.
 
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
 #pragma once
-// Numbers as people read them.
+// Formats numbers for display.
 
 #include <cstddef>
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace verbench::tools::report {
 
-/// A value, and the range of those that it stands for.
+/// A typical value, with the minimum and maximum of the values that it summarises.
 struct value_range {
   double middle = 0;
   double low = middle;

@@ -1,5 +1,5 @@
 #pragma once
-// What surrounds the contents of any report, in HTML and in Markdown.
+// The header, sections and paragraphs of a report, in HTML and in Markdown.
 
 #include <string>
 #include <string_view>
@@ -22,14 +22,14 @@ struct page_header {
 struct section {
   std::string_view anchor;
   std::string_view title;
-  std::string html;  ///< With none, the section is left out.
+  std::string html;  ///< If empty, the section is left out.
 };
 
 std::string html_page(const page_header& top, std::string_view summary_html,
                       const std::vector<section>& sections);
 std::string markdown_header(const page_header& top);
 
-// Each of these gives no text for nothing.
+// Each of these returns an empty string for empty input.
 std::string paragraph(std::string_view text);
 std::string paragraphs(const std::vector<std::string>& sentences);
 std::string markdown_paragraph(std::string_view text);

@@ -28,7 +28,7 @@ struct quantity {
   std::string_view unit;
   figure first;
   figure second;      ///< Drawn beside the first, where there is room.
-  double factor = 1;  ///< From the figures to `unit`.
+  double factor = 1;  ///< Converts the figures to `unit`.
 
   [[nodiscard]] bool is_latency() const { return first == figure::median_us; }
   [[nodiscard]] figure main_of(const file_test& one) const {
@@ -52,7 +52,7 @@ std::string name_in_legend(figure which) {
   }
 }
 
-/// One figure of an entry, and how a chart shows it.
+/// One figure of one test in one file, and how a chart draws it.
 struct trace {
   const file_test* from;
   figure which;
@@ -69,7 +69,7 @@ bool is_bidirectional(const trace& one) {
   return results::value_of(one.from->test->options, "bidirectional") == "true";
 }
 
-/// A chart may be cut out of the page, so each one owns up to a software device.
+/// A chart may be copied out of the page, so each caption mentions a software device.
 caption caption_for(std::string title, const traces& shown, std::vector<std::string> remarks) {
   std::erase(remarks, "");
   if (std::ranges::any_of(shown, [](const trace& one) { return one.from->file->software; }))
@@ -124,7 +124,7 @@ struct bounds {
   }
 };
 
-/// It reaches a line rate unless that would flatten the figures.
+/// The axis includes the line rate, unless that is over 20 times the highest value.
 axis axis_from_zero(const quantity& measured, extent values, std::span<const reference> levels) {
   double high = values.high;
   for (const reference& level : levels) {
@@ -161,7 +161,7 @@ std::string against_size(const quantity& measured, const traces& shown, std::str
       levels});
 }
 
-/// For tests of one size each.
+/// A bar chart, for tests that have one size each.
 std::string as_bars(const quantity& measured, const traces& shown, std::string remark) {
   std::vector<bar> bars;
   extent range;
@@ -187,7 +187,8 @@ bool has_better_timeline(const size_rounds& a, const size_rounds& b) {
   return has_timeline(a) != has_timeline(b) ? has_timeline(a) : is_smaller(b, a);
 }
 
-/// One size for each trace: the first, in the given order, that they all have, or else its own.
+/// Picks the first size, in the order of `comes_first`, that all traces have. If they share none,
+/// picks this trace's first.
 const size_rounds& size_to_show(const trace& one, const traces& shown,
                                 bool (*comes_first)(const size_rounds&, const size_rounds&)) {
   const auto is_shared = [&](const size_rounds& candidate) {
@@ -215,7 +216,7 @@ std::string on_tail_axis(const grouped_results& all, const traces& shown) {
     from_table = from_table || size.rounds.front()->histogram.empty();
   };
   for (const trace& one : shown) add(one, size_to_show(one, shown, is_smaller), one.pen);
-  // With no other file to tell apart, there is room for a middling size and the largest.
+  // With a single file, there is room for a middle size and the largest size too.
   if (const std::vector<size_rounds>& sizes = shown.front().from->sizes; !all.has_several_files()) {
     if (sizes.size() > 2) add(shown.front(), sizes[sizes.size() / 2], lines.size());
     if (sizes.size() > 1) add(shown.front(), sizes.back(), lines.size());
@@ -265,7 +266,7 @@ traces traces_of(const grouped_results& all, const test_group& test, const quant
   return found;
 }
 
-/// A short run's peak is its average, and would only lie hidden beneath it.
+/// Whether a second line would be visible. In a short run, the peak equals the average.
 bool differs_from(const trace& first, figure second) {
   return std::ranges::any_of(first.from->test->measurements, [&](const results::measurement& each) {
     return each[second] && each[second] != each[first.which];
@@ -297,7 +298,7 @@ std::string overview_of(const grouped_results& all, const quantity& measured) {
   if (tests < 2 || shown.size() > (sweeps ? max_overview_lines : max_overview_bars)) return {};
   const std::string remark = name_in_legend(measured.first);
   if (sweeps) return against_size(measured, shown, remark);
-  // Bars have their names beside them, which leaves colour to mean the file.
+  // Bars are labelled, so their colour can show the file.
   for (trace& one : shown) one.pen = one.from->file->index;
   return as_bars(measured, shown, remark);
 }
@@ -314,7 +315,7 @@ std::string charts_of(const grouped_results& all, const test_group& test) {
     html += main_chart(all, latency, shown) + on_tail_axis(all, shown);
   if (const traces shown = traces_of(all, test, bandwidth); !shown.empty()) {
     html += main_chart(all, bandwidth, shown);
-    // Short runs have no timeline. The message rate then shows what Gb/s hides at small sizes.
+    // A short run has no timeline. Show the message rate, which matters more at small sizes.
     const std::string timeline = over_time(all, shown);
     html += timeline.empty() ? main_chart(all, message_rate, traces_of(all, test, message_rate))
                              : timeline;

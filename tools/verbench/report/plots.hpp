@@ -1,5 +1,5 @@
 #pragma once
-// Which charts a report has, and what is on each. Both give HTML, and none if nothing can be drawn.
+// Chooses a report's charts. Both functions return HTML, which is empty if nothing can be drawn.
 
 #include <string>
 

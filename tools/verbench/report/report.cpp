@@ -1,4 +1,4 @@
-// verbench report: read the files, and write them in one of three forms.
+// verbench report: shows result files as HTML, Markdown or CSV.
 
 #include <filesystem>
 #include <optional>
@@ -58,7 +58,7 @@ void check_output(const arguments& args) {
                   "name another file");
     }
   }
-  // As in `-o *.json`, where the first result would be lost.
+  // Guards against `-o *.json`, which would overwrite the first result.
   if (path.extension() == ".json") {
     throw_usage(fmt::format("-o '{}' is named like a result", path.string()),
                 "a report is HTML, CSV or Markdown");

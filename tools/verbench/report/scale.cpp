@@ -14,13 +14,13 @@ namespace {
 
 constexpr int max_steps = 6;
 
-/// Wider than any measurement, and narrow enough that no arithmetic overflows.
+/// The range is wider than any measurement, and narrow enough to avoid overflow.
 double clamp_to_range(double value) { return std::clamp(value, 1e-9, 1e18); }
 
 int floor_of(double value) { return static_cast<int>(std::floor(value)); }
 int ceiling_of(double value) { return static_cast<int>(std::ceil(value)); }
 
-/// The nearest of 1, 2 and 5 times a power of ten, upwards.
+/// Rounds up to 1, 2 or 5 times a power of ten.
 double round_up(double value) {
   const double decade = std::pow(10.0, floor_of(std::log10(value)));
   for (const double multiple : {1, 2, 5}) {
@@ -31,7 +31,7 @@ double round_up(double value) {
 
 double round_down(double value) { return 1 / round_up(1 / value); }
 
-/// How many of `steps` go to a tick, so that labels have room.
+/// The number of steps between two ticks, so that the labels fit.
 int stride_for(int steps) { return std::max(1, (steps + max_steps - 1) / max_steps); }
 
 }  // namespace

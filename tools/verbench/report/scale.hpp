@@ -1,5 +1,5 @@
 #pragma once
-// From values to places along an axis, with round values to label.
+// Maps values to positions on an axis, and chooses round values for its ticks.
 
 #include <span>
 #include <string>
@@ -26,7 +26,7 @@ class scale {
   /// Percentiles, from the median up. A value of N is the one that 1 in N samples exceed.
   static scale of_tail(double one_in);
 
-  /// From 0 at the start of the axis to 1 at its end. What lies beyond an end is placed on it.
+  /// Returns 0 for the start of the axis and 1 for its end. Values beyond an end are clamped.
   [[nodiscard]] double place(double value) const;
   [[nodiscard]] bool reaches(double value) const { return value <= high_; }
   [[nodiscard]] std::span<const tick> ticks() const { return ticks_; }

@@ -11,7 +11,7 @@
 namespace verbench::tools::report {
 namespace {
 
-/// Numbers are by far the most cells, so they are the ones that go without.
+/// Most cells are numbers, so they get no class, which keeps the page small.
 std::string_view attribute_for(content held) {
   if (held == content::number) return "";
   return held == content::word ? R"( class="word")" : R"( class="prose")";

@@ -11,13 +11,13 @@ namespace verbench::tools::report {
 
 enum class cell_style : std::uint8_t { plain, good, bad, doubtful, quiet, differs };
 
-/// Its class in the style sheet.
+/// The CSS class.
 std::string_view class_of(cell_style style);
 
 struct cell {
   std::string text;
   cell_style style = cell_style::plain;
-  std::string anchor{};  ///< Where on the page it leads, if anywhere.
+  std::string anchor{};  ///< The id that the cell links to, if any.
 };
 
 enum class content : std::uint8_t { word, prose, number };
@@ -32,7 +32,7 @@ struct table {
   std::vector<std::vector<cell>> rows{};
 
   void drop_empty_columns();
-  /// Replaces the rows past `most` by one that counts them, in the first column of prose.
+  /// Replaces the rows after the first `most` with "and N others", in the first prose column.
   void cut_after(std::size_t most);
 };
 

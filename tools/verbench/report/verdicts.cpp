@@ -136,7 +136,7 @@ std::string note_on(const saved_test& test) {
                      test.known_issue);
 }
 
-/// The latency of the smallest size, or the bandwidth of the best.
+/// The latency at the smallest size, or the highest bandwidth at any size.
 std::string headline_of(const file_test& one) {
   const figure typical = one.typical_latency();
   std::string headline;
@@ -212,7 +212,7 @@ table files_table(const grouped_results& all) {
               {"Tests", content::prose}}};
   for (const input_file& file : all.files()) {
     const saved_result& saved = *file.saved;
-    // One file's verdict is the report's, which stands just above.
+    // With one file, the report's verdict just above says the same.
     const report_verdict own = all.has_several_files() ? judge_files({&file, 1}) : report_verdict{};
     made.rows.push_back({{all.has_several_files() ? file.letter : ""},
                          {saved.source},

@@ -16,15 +16,15 @@ struct report_verdict {
   std::vector<std::string> reasons{};  ///< For a failure, a sentence each.
 };
 
-/// As a suite judges itself: a known issue is no failure, and having run nothing is one.
+/// Follows the rules of `verbench suite`: a known issue is not a failure, and running nothing is.
 report_verdict judge(const grouped_results& all);
 
-/// What a reader must know before trusting the figures, a sentence each.
+/// Warnings about the figures, one sentence each.
 std::vector<std::string> caveats(const grouped_results& all);
 
 std::string readable_time(std::string stamp);
 
-/// Where a test with figures is found on the page.
+/// The HTML id of a test that has figures.
 std::string anchor_of(const test_group& test);
 
 table files_table(const grouped_results& all);

@@ -81,7 +81,7 @@ void read_operands(arguments& args, const std::vector<std::string>& words) {
   if (words.empty()) throw_usage("no suite given", "--help lists those that are built in");
   args.suite = words.front();
   args.link.host = single_host(std::span(words).subspan(1));
-  // A row's command would take it for a flag.
+  // A row's command would read such a host as a flag.
   if (args.link.host.value_or("").starts_with('-'))
     throw_usage(fmt::format("'{}' is not a host", *args.link.host));
 }
@@ -99,7 +99,7 @@ void check_peer(const arguments& args) {
                 "name a host that runs verbench serve, or give --loopback");
 }
 
-/// Results are rewritten after each row, so none may take the place of another file that is named.
+/// Output files are rewritten after each row, so none may be another file on the command line.
 void check_files(const arguments& args) {
   std::map<std::filesystem::path, std::string_view> uses;
   const auto register_file = [&](std::string_view flag, const std::string& path, bool written) {
@@ -127,7 +127,7 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
   const auto add = [&](std::string_view flag, const options::number& value) {
     if (value) words.push_back(fmt::format("--{}={}", flag, *value));
   };
-  // The file's own options come later, and so prevail.
+  // The suite file's options come later on the line, so they override these.
   if (!link.opts.device.empty()) words.push_back("--ib-dev=" + link.opts.device);
   add("ib-port", link.opts.device_port);
   if (row.kind == row_kind::benchmark) add("gid-index", link.opts.gid_index);

@@ -1,5 +1,5 @@
 #pragma once
-// What the command line of verbench suite asks for.
+// The command line of verbench suite.
 
 #include <cstdint>
 #include <optional>
@@ -22,8 +22,7 @@ struct arguments {
   action wanted = action::run;
   std::string help;
   std::string suite;
-  benchmark_arguments
-      link;  ///< The host or --loopback, and the device, as a benchmark would have them.
+  benchmark_arguments link;  ///< The host or --loopback, and the device.
   std::string token_file;
   std::uint32_t rounds = 1;
   std::optional<std::string> json_path;
@@ -35,7 +34,8 @@ struct arguments {
   [[nodiscard]] std::vector<std::string> command_for(const planned_row& row) const;
 };
 
-/// Those that only the device can tell stand for themselves.
+/// The placeholders before a device is opened. Those that depend on the device expand to
+/// themselves.
 placeholders static_placeholders(const arguments& args);
 
 /// Throws `error` on bad usage.

@@ -1,4 +1,4 @@
-// A suite's verdicts as JUnit XML, in the dialect that Jenkins and GitLab read.
+// Writes a suite's result as JUnit XML.
 
 #include <string>
 #include <string_view>
@@ -51,7 +51,7 @@ struct cases {
         html_text(suite), html_text(name), duration_s, body);
   }
 
-  /// Counts it too.
+  /// Returns the XML element, and increments `counter`.
   static std::string mark(int& counter, std::string_view element, std::string_view message) {
     ++counter;
     return fmt::format("      <{} message=\"{}\"/>\n", element, html_text(message));
@@ -82,7 +82,7 @@ void add_row(cases& all, std::string_view suite, const row_result& row) {
 std::string as_junit(const suite_result& suite) {
   cases all;
   for (const row_result& row : suite.rows) add_row(all, suite.name, row);
-  // A reader of this file alone must not take an unfinished suite, or a regression, for a pass.
+  // A CI system sees only this file, so an unfinished suite or a regression needs a test case too.
   if (suite.progress != suite_result::state::finished) {
     all.add(suite.name, "the whole suite", 0,
             cases::mark(all.errors, "error", "it did not finish"));

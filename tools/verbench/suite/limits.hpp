@@ -1,5 +1,5 @@
 #pragma once
-// Bounds on a benchmark's figures: as a file gives them, and as a run meets them.
+// Reads the `limits` of a suite file, and checks a run against them.
 
 #include <optional>
 #include <span>
@@ -13,11 +13,11 @@ namespace verbench::tools::suite {
 
 struct field;
 
-/// `only_size` is the row's, where it is known to have but one.
+/// `only_size` is the row's message size, if it is known to have only one.
 std::vector<limit> limits_from(const field& given, test_kind test,
                                std::optional<std::uint64_t> only_size);
 
-/// In words. A limit that cannot be checked is missed.
+/// Describes the first limit that was missed. A limit that cannot be checked counts as missed.
 std::optional<std::string> first_missed_limit(std::span<const limit> limits,
                                               std::span<const results::measurement> measured);
 

@@ -21,12 +21,12 @@ namespace {
 
 constexpr std::string_view port_check = "info";
 
-/// These say where and how often a row runs, which is not the file's business.
+/// These flags set where and how often a row runs, so only `verbench suite` may give them.
 constexpr auto reserved_flags = std::to_array<std::string_view>(
     {"loopback", "server", "client", "connectionless", "port", "token-file", "control_by_tcp",
      "json", "repeat", "run_infinitely", "strict", "help", "version"});
 
-/// One value of each key, and whether that was picked from several.
+/// The value chosen for one key, and whether the key has several values.
 struct choice {
   field picked;
   bool varies;
@@ -85,7 +85,7 @@ std::vector<std::string> words_from(const field& given, const placeholders& valu
   return words;
 }
 
-/// What tells this row from the others of its entry.
+/// The part of the name that tells this row from the other rows of its [[test]].
 std::string name_suffix(std::span<const choice> chosen) {
   std::string text;
   for (const choice& each : chosen) {
@@ -97,7 +97,7 @@ std::string name_suffix(std::span<const choice> chosen) {
   return text;
 }
 
-/// The flags of a benchmark or, for none, of the port check. They are only to be looked at.
+/// The flags of `program`, or of the port check if it is null. Their handlers must not be called.
 std::vector<flag> flags_of(const benchmark_program* program) {
   if (program == nullptr) return {{0, "expect-rate", "GBPS", "", {}}};
   benchmark_arguments unused;
@@ -143,7 +143,7 @@ benchmark_arguments read_as_client(const benchmark_program& program,
   return parse_benchmark_arguments(program.info(), std::move(words));
 }
 
-/// A refusal points to the last option without which all is well, or else to the entry.
+/// An error points to the last option whose removal makes the rest valid, or else to the [[test]].
 benchmark_arguments check_options(const toml::table& entry, const benchmark_program& program,
                                   std::span<const choice> options) {
   try {
@@ -181,7 +181,7 @@ planned_row program_row(const toml::table& entry, const combination& chosen) {
     for (const choice& rate : options) {
       if (rate.picked.real() == 0) rate.picked.reject("must be above 0");
     }
-    // Any port that is active has some rate.
+    // Every active port passes this rate, so only the state is checked.
     if (options.empty()) row.words.emplace_back("--expect-rate=0.001");
     row.kind = row_kind::port_check;
     row.name = "port state and rate" + name_suffix(options);

@@ -1,5 +1,5 @@
 #pragma once
-// From one [[test]] of a suite file to its rows.
+// Expands one [[test]] of a suite file into rows.
 
 #include <chrono>
 #include <vector>
@@ -9,8 +9,8 @@
 
 namespace verbench::tools::suite {
 
-/// A row for each combination of the entry's lists, of which there may be `room`. Each benchmark's
-/// options are checked as its command line would be.
+/// Returns a row for each combination of the entry's lists, and throws if that is over `max_count`.
+/// A benchmark's options are checked by its own command-line parser.
 std::vector<planned_row> expand(const toml::table& entry, const placeholders& run_values,
                                 std::chrono::seconds suite_timeout, std::size_t room);
 

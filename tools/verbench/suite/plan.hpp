@@ -20,10 +20,10 @@ using results::suite_result;
 
 inline constexpr std::size_t max_rows = 1000;
 
-/// What {json} stays until its row runs.
+/// {json} is replaced only when its row runs.
 inline constexpr std::string_view json_placeholder = "{json}";
 
-/// What {host} and the like stand for.
+/// The values of {host} and the other placeholders.
 using placeholders = std::map<std::string, std::string>;
 
 struct limit {
@@ -45,7 +45,7 @@ struct skip_conditions {
 struct planned_row {
   std::string name;
   row_kind kind = row_kind::command;
-  std::vector<std::string> words;  ///< The program and its arguments, but for where it runs.
+  std::vector<std::string> words;  ///< The command, without the host and the device.
   bool by_rdma_cm = false;
   std::chrono::seconds timeout{};
   std::vector<limit> limits;
@@ -57,10 +57,10 @@ struct planned_row {
 };
 
 struct known_issue {
-  std::string test;  ///< A pattern, as the shell has for files.
-  /// Patterns for the facts of one end, by their keys in the JSON.
+  std::string test;  ///< A glob for the row's name.
+  /// Globs that one host must match, by the keys of its JSON object.
   std::vector<std::pair<std::string, std::string>> where;
-  std::optional<int> status;  ///< These two narrow it to one way of failing.
+  std::optional<int> status;  ///< `status` and `message` restrict the match to one failure.
   std::string message = "*";
   std::string reason;
 };

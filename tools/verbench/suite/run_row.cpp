@@ -39,8 +39,8 @@ struct process_result {
   std::string json;
 };
 
-/// The last line that is not blank. A launcher adds its own after its program's, so one that begins
-/// with a word of the command, as in "ping: unknown host", comes first.
+/// The last line that starts with a word of the command, as in "ping: unknown host", or else the
+/// last line that is not blank. A launcher prints its own lines after its program's error.
 std::string reason_in(std::string_view output, std::span<const std::string> command) {
   std::string_view last;
   std::string_view last_prefixed;
@@ -58,7 +58,7 @@ std::string reason_in(std::string_view output, std::span<const std::string> comm
   return to_printable((last_prefixed.empty() ? last : last_prefixed).substr(0, max_reason_length));
 }
 
-/// Statuses are those of a shell that runs the program under `timeout`.
+/// The status is what a shell would give for the command under timeout(1).
 process_result run_process(child::arguments what, std::chrono::seconds timeout,
                            const std::stop_token& stop) {
   what.kept_bytes = kept_output_bytes;
@@ -115,7 +115,8 @@ std::optional<std::string> reason_to_skip(const planned_row& row, const argument
   return std::nullopt;
 }
 
-/// A condition that hangs or cannot start fails the row, since it has not said to skip it.
+/// Returns the row's result if `skip_if` keeps it from running. A `command_fails` that hangs or
+/// cannot start fails the row.
 std::optional<process_result> check_skip_conditions(const planned_row& row, const arguments& args,
                                                     const host& local) {
   if (const auto reason = reason_to_skip(row, args, local))
@@ -133,8 +134,8 @@ std::optional<process_result> check_skip_conditions(const planned_row& row, cons
   return found;
 }
 
-/// verbench is any of its benchmarks when it is started under that name. A busy server is asked
-/// again for as long as the row may take, and that wait is not taken from the run's own time.
+/// Runs this executable under the benchmark's name. A busy server is retried for up to the row's
+/// timeout, and the run itself then gets the full timeout.
 process_result run_benchmark(const planned_row& row, std::vector<std::string> command,
                              const std::stop_token& stop) {
   const std::string prefix = command.front() + ": ";
@@ -149,7 +150,7 @@ process_result run_benchmark(const planned_row& row, std::vector<std::string> co
   }
 }
 
-/// What it leaves in {json} is kept only if the suite's result can still be read with it.
+/// Only a command that has the {json} placeholder can leave a result.
 process_result run_command(const row_result& result, std::chrono::seconds timeout,
                            const std::stop_token& stop) {
   process_result found =
@@ -185,7 +186,7 @@ std::optional<results::saved_result> add_run(process_result& found, row_result& 
   }
 }
 
-/// A program that exits 0 has passed only if its result bears that out.
+/// Exit code 0 is a pass only if the result is finished, has figures and meets the limits.
 void check_result(const planned_row& row, const std::optional<results::saved_result>& saved,
                   process_result& found) {
   const auto fail_as = [&](failure kind, std::string reason) {
@@ -253,7 +254,7 @@ void run_round(const planned_row& row, const arguments& args, const suite_result
     found.reason =
         fmt::format("it ran, but round {} could not: {}", result.rounds + 1, found.reason);
   }
-  // A skip needs no remedy.
+  // For a skip, drop the advice that follows the cause.
   if (found.status == exit_skipped && row.is_benchmark())
     found.reason.erase(std::min(found.reason.find("; "), found.reason.size()));
 

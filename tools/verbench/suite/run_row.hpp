@@ -7,8 +7,8 @@
 
 namespace verbench::tools::suite {
 
-/// Runs one round of a row, and adds that to `record`. A row has a process of its own, so that one
-/// which hangs or crashes in a driver costs only itself. Throws at a stop request.
+/// Runs one round of a row, and updates `result`. Each round has its own process, so a hang or a
+/// crash in a driver fails only that row. Throws at a stop request.
 void run_round(const planned_row& row, const arguments& args, const suite_result& suite,
                std::span<const known_issue> known_issues, row_result& result);
 

@@ -36,7 +36,7 @@ namespace verbench::tools {
 namespace suite {
 namespace {
 
-/// In loopback the far end is this port, which rdma_cm knows by an address of its own.
+/// With --loopback, {host} is the IP address of the local RDMA port, which rdma_cm needs.
 placeholders placeholders_for(const arguments& args, const host& local) {
   std::string peer_address = args.link.host.value_or("127.0.0.1");
   for (const detail::rdma_address& own :
@@ -54,14 +54,14 @@ placeholders placeholders_for(const arguments& args, const host& local) {
   return known;
 }
 
-/// So that a command finds verbench-mpi beside this program, though that is not on PATH.
+/// Lets a command find verbench-mpi next to this program, even if that folder is not on PATH.
 void add_own_folder_to_path() {
   const char* const path = std::getenv("PATH");
   const std::string own = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   ::setenv("PATH", fmt::format("{}:{}", path != nullptr ? path : "/bin:/usr/bin", own).c_str(), 1);
 }
 
-/// Throws unless the rows, as they stand, are a pass.
+/// Throws unless the suite passes with the rows so far.
 void throw_if_failed(const suite_result& done) {
   const auto failures = std::ranges::count_if(done.rows, &row_result::fails_the_suite);
   if (failures == 0 && done.tested_nothing())
@@ -85,7 +85,7 @@ host find_server(const benchmark_arguments& link) {
   }
 }
 
-/// What a result's path held before the suite began.
+/// The contents of an output file before the suite began.
 class file_backup {
  public:
   explicit file_backup(const std::optional<std::string>& path) {
@@ -127,7 +127,7 @@ class suite_runner {
     const file_backup earlier_json(args_.json_path);
     const file_backup earlier_junit(args_.junit_path);
     try {
-      save();  // Whatever ends the suite from here on, no earlier verdict stands for this run.
+      save();  // From here on, an earlier run's result cannot pass for this one's.
       const plan rows = identify_hosts();
       save();
       print(heading(result_));
@@ -137,7 +137,7 @@ class suite_runner {
       finish();
     } catch (const error& problem) {
       progress_.end();
-      // A mistake that kept it from starting is no result, and must not replace one.
+      // A usage error before the first row must not replace an earlier result.
       if (problem.kind() == failure::bad_usage && result_.rows.empty()) {
         earlier_json.restore();
         earlier_junit.restore();
@@ -153,7 +153,7 @@ class suite_runner {
   }
 
  private:
-  /// A server that is not there fails the suite once, and not each row after its own long wait.
+  /// Asks the server first, so that a missing server fails once and not after each row's timeout.
   plan identify_hosts() {
     const options& wanted = args_.link.opts;
     result_.local =
@@ -164,7 +164,7 @@ class suite_runner {
     return rows;
   }
 
-  /// Rounds are interleaved, so that a slow spell of the host does not fall on one row alone.
+  /// Each round runs all rows, so that a period of load on the host does not affect only one row.
   void run_round_of(const plan& rows, std::uint32_t round) {
     for (std::size_t i = 0; i < rows.rows.size(); ++i) {
       const planned_row& row = rows.rows[i];
@@ -183,7 +183,7 @@ class suite_runner {
         save();
       }
       if (round == args_.rounds) print(line_of(result));
-      // If the server is gone, every other row would wait for it in vain.
+      // Stop if the server is gone, because every remaining row would time out.
       if (is_due && result.failed() && row.is_benchmark() && result_.peer) find_server(args_.link);
     }
     if (round != args_.rounds)
@@ -217,7 +217,7 @@ class suite_runner {
     if (args_.junit_path) write_file(*args_.junit_path, as_junit);
   }
 
-  /// A pipe cannot take back what it was given, so it gets only the last word.
+  /// A pipe cannot be rewritten, so it gets only the final result.
   void write_file(const std::string& path, std::string (*format)(const suite_result&)) const {
     if (result_.progress != suite_result::state::running || !is_stream(path))
       write_whole_file(path, format(result_));
@@ -228,7 +228,7 @@ class suite_runner {
   std::optional<results::saved_result> baseline_;
   suite_result result_;
   bool knows_ports_ = false;
-  bool ports_differ_ = false;  ///< From those in the heading.
+  bool ports_differ_ = false;  ///< The runs used other ports than the heading shows.
   progress_line progress_;
 };
 
@@ -253,12 +253,12 @@ int run_suite(std::span<char*> argv) {
     return 0;
   }
   const std::string& device = args.link.opts.device;
-  // Before any file is read, since a pipe can be read only once.
+  // Restart before any file is read, because a pipe can be read only once.
   if (args.wanted == action::run) restart_if_embedded(device, argv.data() - 1);
   if (args.link.loopback && args.link.opts.control_port)
     say(suite::program_name, "-p (--port) has no effect with --loopback, which opens no port");
   suite::suite_file file = suite::find_suite(args.suite);
-  // Mistakes are found before a device is opened.
+  // Check the whole file before a device is opened.
   const suite::plan checked_plan = suite::read_plan(file, suite::static_placeholders(args));
   if (args.wanted != action::run) {
     print(args.wanted == action::list ? suite::listing(args, checked_plan) : file.text);

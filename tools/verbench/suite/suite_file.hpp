@@ -21,7 +21,7 @@ struct suite_file {
   std::string text;
 };
 
-/// A built-in suite, or else the file of that name.
+/// Returns the built-in suite `name`, or else reads the file of that name.
 suite_file find_suite(const std::string& name);
 
 /// Throws `error` at any mistake, with the file's name and the line.

@@ -1,5 +1,5 @@
 #pragma once
-// What a suite prints, in the layout of the tables that QA reports hold.
+// A suite's result as a table for the terminal, and as JUnit XML.
 
 #include <string>
 
@@ -8,7 +8,7 @@
 namespace verbench::tools::suite {
 
 std::string host_lines(const suite_result& suite);
-/// The two ends, and the head of the table.
+/// A line for each host, and the table's header.
 std::string heading(const suite_result& suite);
 std::string line_of(const row_result& row);
 std::string summary(const suite_result& suite);

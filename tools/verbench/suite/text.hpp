@@ -1,5 +1,5 @@
 #pragma once
-// The text of a suite file: its placeholders, and what is safe to show.
+// Expands the placeholders in a suite file, and escapes its text for display.
 
 #include <functional>
 #include <string>
@@ -7,8 +7,8 @@
 
 namespace verbench::tools::suite {
 
-/// Replaces each {word} by `value_of` it. {{word}} stands for {word} itself, and neither the
-/// shell's ${word} nor braces around anything but a word are touched.
+/// Replaces each {word} with `value_of(word)`. {{word}} gives a literal {word}. The shell's
+/// ${word}, and braces around anything but a word, are left as they are.
 std::string fill_in(std::string_view text,
                     const std::function<std::string(const std::string&)>& value_of);
 

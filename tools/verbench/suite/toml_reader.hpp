@@ -1,5 +1,5 @@
 #pragma once
-// TOML's values as the types that a suite file needs. Every refusal names the file and the line.
+// Typed access to TOML values. Every error names the file and the line.
 
 #include <toml++/toml.h>
 
@@ -17,12 +17,12 @@ toml::table parse_toml(std::string_view text, const std::string& file_name);
 [[noreturn]] void throw_at(const toml::source_region& place, const std::string& cause,
                            const std::string& remedy = {});
 
-/// Refuses a word that is not among `known`, naming the nearest that is.
+/// Throws if `word` is not in `known`, and suggests the nearest known word.
 void check_word(const toml::source_region& place, std::string_view kind_of_word,
                 std::string_view word, const std::vector<std::string>& known);
 void check_keys(const toml::table& table, const std::vector<std::string>& known);
 
-/// A key and its value, which may be absent. Each reading refuses a value of another type.
+/// A key and its value, which may be absent. Each accessor throws for a value of another type.
 struct field {
   field(const toml::table& parent, std::string_view name) : key(name), value(parent.get(name)) {}
   field(std::string_view name, const toml::node& item) : key(name), value(&item) {}
@@ -37,7 +37,8 @@ struct field {
   [[nodiscard]] std::string word() const;
   [[nodiscard]] const toml::table& table() const;
 
-  /// The items of a list, which must have some; or this one value; or nothing if it is absent.
+  /// The items of a list, which must not be empty. A single value gives itself, and an absent one
+  /// nothing.
   [[nodiscard]] std::vector<field> items() const;
   /// The fields of a table, in the file's order.
   [[nodiscard]] std::vector<field> members() const;

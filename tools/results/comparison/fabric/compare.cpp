@@ -23,7 +23,7 @@ void check_both_are_fabrics(const saved_result& older, const saved_result& newer
       "compare it with another from verbench-mpi fabric");
 }
 
-/// Empty if their figures mean the same.
+/// Why the two results cannot be compared. Empty if they can.
 std::string mismatch_between(const saved_fabric& older, const saved_fabric& newer) {
   if (older.test != newer.test)
     return fmt::format("one ran {}, and the other {}", older.test, newer.test);
@@ -60,7 +60,7 @@ comparison_outcome compare_fabrics(const saved_result& older, const saved_result
   const fabric_match matched = match_fabrics(before, now);
   const fabric_verdict found = judge_fabric(before, now, matched, chosen);
   const bool incomplete = now.status == run_status::unfinished;
-  // Results of two different clusters have not lost each other's pairs.
+  // If no rank is in both results, these are different clusters, and no pair is missing.
   const bool shares_a_rank =
       std::ranges::any_of(matched.older_rank, [](const auto& rank) { return rank.has_value(); });
   const bool has_verdict = found.newly_fails || (shares_a_rank && found.regressed());

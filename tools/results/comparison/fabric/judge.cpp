@@ -1,4 +1,4 @@
-// A change is worked with as a loss: the logarithm of a ratio, signed so that more is worse.
+// Each change is handled as a "loss": the logarithm of the ratio, signed so that more is worse.
 
 #include "results/comparison/fabric/judge.hpp"
 
@@ -14,11 +14,12 @@
 namespace verbench::tools::results {
 namespace {
 
-/// The median of fewer is no second opinion.
+/// The median of fewer values does not confirm a slowdown.
 constexpr std::size_t min_to_confirm = 3;
 
-/// Of normal noise, from the first quartile of the distances between values (Rousseeuw and Croux's
-/// Qn). It holds when half of them have moved, as one bad rank of four makes them.
+/// Estimates the standard deviation from the first quartile of the pairwise distances (Rousseeuw
+/// and Croux's Qn). That tolerates outliers in half of the values, which one bad rank of four
+/// causes.
 double robust_deviation(std::span<const double> sorted) {
   constexpr double quartile_to_deviation = 2.2219;
   const std::size_t kept = std::min<std::size_t>(sorted.size(), 64);
@@ -33,11 +34,11 @@ double robust_deviation(std::span<const double> sorted) {
   return quartile_to_deviation * distances[distances.size() / 4];
 }
 
-/// How a number of losses lie.
+/// The centre and the spread of a set of losses.
 struct loss_distribution {
-  double median = 0;                ///< The lesser of two, so that a half is not the whole.
-  std::optional<double> deviation;  ///< Too few show none.
-  double noise_limit = 0;           ///< Noise alone takes none of them past this.
+  double median = 0;                ///< The lower median, so that a slow half is not a slow fabric.
+  std::optional<double> deviation;  ///< Empty if there are too few losses.
+  double noise_limit = 0;           ///< Noise alone is unlikely to take any loss above this.
 
   explicit loss_distribution(std::vector<double> losses) {
     constexpr std::size_t min_to_show_noise = 6;
@@ -48,9 +49,9 @@ struct loss_distribution {
     median = *median_of(losses, middle_of_two::lower);
     if (losses.size() < min_to_show_noise) return;
     const auto count = static_cast<double>(losses.size());
-    // A few values may lie close by chance.
+    // Widen the estimate for a small sample, whose values may be close by chance.
     deviation = robust_deviation(losses) * (1 + (min_to_show_noise / count));
-    // The better quartile stays put while up to three quarters go bad.
+    // The better quartile does not move until three quarters of the pairs are bad.
     const double centre = losses[losses.size() / 4] + (quartile_to_centre * *deviation);
     noise_limit = std::max(centre, 0.0) + (*deviation * std::sqrt(2 * std::log(count / risk)));
   }
@@ -89,7 +90,7 @@ std::vector<changed_pair> changes_in(const saved_fabric& older, const saved_fabr
   return changes;
 }
 
-/// Whether each rank has slowed with most of its partners, at one `end` of their pairs.
+/// For each rank, whether most of the pairs that have it at `end` are slower.
 std::vector<bool> slowed_ranks(std::span<const changed_pair> changes, const saved_fabric& fabric,
                                rank_number saved_pair::* end, double min_loss) {
   std::vector<std::vector<double>> losses(fabric.ranks.size());
@@ -118,7 +119,7 @@ std::vector<bool> slowed_ranks(std::span<const changed_pair> changes, const save
 
 fabric_tolerances tolerances_for(const saved_fabric& newer, std::optional<double> given) {
   if (given) return {*given, *given, *given};
-  // The run took a second look only at what was past its own tolerance. A lesser dip may be chance.
+  // The scan retested only the pairs beyond its own tolerance. A smaller drop may be chance.
   return {default_floor_percent, default_tolerance_percent,
           std::max(default_tolerance_percent, newer.tolerance_percent)};
 }
@@ -128,7 +129,7 @@ void judge_whole(const loss_distribution& all, std::size_t pairs, const saved_fa
   if (pairs == 0) return;
   into.median_ratio = std::exp(newer.more_is_better() ? -all.median : all.median);
   if (!all.deviation) into.tolerances.whole = into.tolerances.part;
-  // Pairs that share a rank share its noise, so they count for no more than the ranks do.
+  // Pairs that share a rank share its noise, so there are at most as many samples as ranks.
   const auto independent = static_cast<double>(std::min(pairs, newer.ranks.size()));
   const double noise = 3 * all.deviation.value_or(0) / std::sqrt(independent);
   into.whole_regressed = all.median > std::max(noise, loss_of(into.tolerances.whole, newer));
@@ -137,7 +138,7 @@ void judge_whole(const loss_distribution& all, std::size_t pairs, const saved_fa
 void judge_pairs(std::span<const changed_pair> changes, const loss_distribution& all,
                  const saved_fabric& newer, fabric_verdict& into) {
   const double least = loss_of(into.tolerances.part, newer);
-  // A dip that the run just let pass looks larger beside a lucky older figure.
+  // A drop just within the scan's tolerance looks larger if the older value was high by chance.
   const bool allows_for_dips = into.tolerances.single_run > into.tolerances.part;
   const double min_single_run_loss =
       allows_for_dips ? loss_of(into.tolerances.single_run, newer) + all.noise_limit : least;

@@ -1,5 +1,5 @@
 #pragma once
-// What has got worse in a fabric. docs/comparing.md gives the method, and how well it does.
+// Finds the regressions in a fabric. docs/comparing.md gives the method and its error rates.
 
 #include <cstddef>
 #include <optional>
@@ -11,15 +11,15 @@
 
 namespace verbench::tools::results {
 
-/// The least changes that count, in percent.
+/// The smallest changes that count, in percent.
 struct fabric_tolerances {
   double whole = 0;
-  double part = 0;        ///< Of a rank, or of a pair that was measured more than once.
-  double single_run = 0;  ///< Of a pair that was measured once.
+  double part = 0;        ///< For a rank, or a pair that was measured more than once.
+  double single_run = 0;  ///< For a pair that was measured once.
 };
 
 struct regressed_pair {
-  rank_number from;  ///< As the newer result numbers them.
+  rank_number from;  ///< The ranks in the newer result.
   rank_number to;
   double older;
   std::optional<double> newer;  ///< Empty if it fails now.
@@ -27,13 +27,13 @@ struct regressed_pair {
 
 struct fabric_verdict {
   fabric_tolerances tolerances;
-  std::optional<double> median_ratio{};  ///< Of the newer to the older, if any pair ran in both.
+  std::optional<double> median_ratio{};  ///< newer / older, if any pair ran in both.
   bool whole_regressed = false;
   bool newly_fails = false;               ///< The newer run failed, and the older did not.
-  std::vector<rank_number> lost_ranks{};  ///< They took part before, and now cannot.
+  std::vector<rank_number> lost_ranks{};  ///< Ranks that ran before and cannot now.
   std::vector<regressed_pair> pairs{};    ///< Worst first.
-  std::size_t unclear = 0;                ///< Pairs that would count, had they been measured again.
-  bool pairs_missing = false;  ///< The newer run ended without some, and no flag allows that.
+  std::size_t unclear = 0;     ///< Slow pairs that were measured too few times to be sure.
+  bool pairs_missing = false;  ///< Pairs are missing, and --allow-missing was not given.
 
   [[nodiscard]] bool regressed() const {
     return whole_regressed || newly_fails || pairs_missing || !lost_ranks.empty() || !pairs.empty();

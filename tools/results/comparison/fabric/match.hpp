@@ -1,5 +1,5 @@
 #pragma once
-// Which ranks and pairs of two fabric results are the same ones.
+// Matches the ranks and the pairs of two fabric results.
 
 #include <optional>
 #include <vector>
@@ -13,12 +13,12 @@ struct matched_pair {
   const saved_pair* newer;
 };
 
-/// It points into the results.
+/// Points into both results.
 struct fabric_match {
   /// For each rank of the newer result, its number in the older.
   std::vector<std::optional<rank_number>> older_rank;
-  std::vector<matched_pair> pairs;              ///< No probe is among them.
-  std::vector<const saved_pair*> only_older{};  ///< Nor here.
+  std::vector<matched_pair> pairs;              ///< Without probes.
+  std::vector<const saved_pair*> only_older{};  ///< Without probes.
 };
 
 /// Ranks match by host, device and port, and in order among those that share all three.

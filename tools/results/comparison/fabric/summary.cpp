@@ -34,7 +34,7 @@ std::string rank_text(const saved_fabric& fabric, rank_number rank) {
   return fmt::format("{} (rank {})", fabric.ranks[rank].place(), rank);
 }
 
-/// A difference that several hosts share is given once.
+/// A difference that several hosts share is listed once.
 text_lines changed_hosts(const saved_fabric& older, const saved_fabric& newer,
                          const fabric_match& matched) {
   std::map<std::string, std::set<std::string_view>> hosts_by_difference;
@@ -142,7 +142,7 @@ std::string pair_text(const saved_fabric& fabric, rank_number from, rank_number 
                      rank_text(fabric, to));
 }
 
-/// Those that a rank which is only in OLD does not explain.
+/// The missing pairs whose two ranks are both still present.
 text_lines missing_pairs(const saved_fabric& older, const fabric_match& matched) {
   const std::vector<bool> still_present = ranks_still_present(older, matched);
   text_lines lines;
@@ -172,8 +172,8 @@ std::string worst_pairs(const saved_fabric& newer, std::span<const regressed_pai
                  lines);
 }
 
-/// The host that is in most pairs, then the one in most of the rest, so that a bad host's partners
-/// are not blamed with it.
+/// Names the host that is in the most regressed pairs, removes its pairs, and repeats. So the peers
+/// of a bad host are not blamed.
 text_lines common_hosts(const saved_fabric& newer, std::span<const regressed_pair> pairs) {
   using two_hosts = std::array<std::string_view, 2>;
   std::vector<two_hosts> left;
@@ -188,7 +188,7 @@ text_lines common_hosts(const saved_fabric& newer, std::span<const regressed_pai
     }
     const auto most =
         std::ranges::max_element(pairs_of, {}, [](const auto& each) { return each.second; });
-    // The two directions of one link say nothing against either host.
+    // One bad link, in both directions, does not show which of its hosts is at fault.
     if (most->second <= (newer.symmetric ? 1U : 2U)) break;
     lines.push_back(fmt::format("{}: in {} of the {} {}pairs", most->first, most->second,
                                 left.size(), lines.empty() ? "" : "other "));

@@ -8,7 +8,7 @@
 
 namespace verbench::tools::results {
 
-/// A summary that fits a screen or two, however many pairs there are. It is safe for a terminal.
+/// Fits on a screen or two, however many pairs there are. Escaped for a terminal.
 std::string fabric_summary(const saved_result& older, const saved_result& newer,
                            const fabric_match& matched, const fabric_verdict& found);
 

@@ -1,4 +1,4 @@
-// A fabric's result in the three forms.
+// A fabric result as HTML, Markdown and CSV.
 
 #include "report/formats.hpp"
 
@@ -47,7 +47,7 @@ std::string note_on_groups(const rank_environments& found) {
   return "Ranks are grouped by identical environment. ≠ marks what differs from the largest group.";
 }
 
-/// Escaped once, since a rank is in thousands of lines.
+/// Escapes each rank's fields once, because a rank appears in thousands of lines.
 std::vector<std::string> csv_fields_by_rank(const saved_fabric& fabric) {
   std::vector<std::string> fields;
   fields.reserve(fabric.ranks.size());

@@ -43,7 +43,7 @@ struct heat_layout {
   }
 };
 
-/// The fills that are more than a colour, at a size that has one sign to a cell.
+/// The fill patterns for failed and unmeasured cells, sized to one symbol for each cell.
 std::string fill_patterns(int pitch) {
   return fmt::format(
       "<style>.failed {{ fill: url(#failed); }} .unmeasured {{ fill: url(#unmeasured); }}</style>"
@@ -55,7 +55,7 @@ std::string fill_patterns(int pitch) {
       pitch, std::max(0.6, 10.0 / pitch), pitch / 2.0, pitch < label_pitch ? 0.8 : 1.8);
 }
 
-/// Like neighbours with no tooltip share a rectangle, which keeps a large healthy map small.
+/// Equal neighbours without a tooltip share a rectangle, which keeps a large healthy map small.
 std::string draw_heat_row(const heat_layout& layout, std::size_t row,
                           std::span<const heat_cell> cells) {
   std::string svg;
@@ -86,7 +86,7 @@ std::string draw_grid_lines(const heat_layout& layout) {
 }
 
 std::string draw_marks(const heat_layout& layout, const heat_map& map) {
-  // A frame stands clear of a small cell, so as to draw the eye and hide nothing.
+  // Draw the frame outside a small cell, so that it is visible and does not cover the cell.
   const int margin = layout.pitch < label_pitch ? 5 : 0;
   const std::size_t count = map.labels.size();
   std::string svg;
@@ -99,7 +99,7 @@ std::string draw_marks(const heat_layout& layout, const heat_map& map) {
   return svg;
 }
 
-/// Those that are marked, and then evenly spaced ones, as far as there is room.
+/// Shows the marked labels first, and then evenly spaced labels wherever they fit.
 std::vector<bool> labels_to_show(const heat_layout& layout, std::span<const heat_label> labels) {
   const auto apart = static_cast<std::size_t>((label_pitch + layout.pitch - 1) / layout.pitch);
   const std::size_t stride = apart == 1 ? 1 : 4;

@@ -1,5 +1,5 @@
 #pragma once
-// A square of shaded cells, as an HTML figure with inline SVG. It knows nothing of benchmarks.
+// A generic square heat map, drawn as an HTML figure with inline SVG.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,12 +11,12 @@
 
 namespace verbench::tools::report {
 
-/// With more along a side, one cell would be too small to notice.
+/// With more cells along a side, one cell would be too small to see.
 inline constexpr std::size_t max_heat_cells = 128;
-/// With more along a side, a cell has no room for text.
+/// With more cells along a side, a cell has no room for text.
 inline constexpr std::size_t max_cells_with_text = 20;
 
-/// From the least alarming to the most. The middle ones darken in turn, and the others have a sign.
+/// From best to worst. `normal` to `very_slow` are darker and darker colours.
 enum class heat : std::uint8_t { none, unmeasured, normal, marginal, slow, very_slow, failed };
 
 struct heat_cell {
@@ -26,7 +26,7 @@ struct heat_cell {
   std::string tip{};
 };
 
-/// Of a row, and of the column of the same number.
+/// The label of a row and of the column with the same index.
 struct heat_label {
   std::string text;
   bool marked = false;

@@ -1,5 +1,5 @@
 #pragma once
-// How bad each pair of a fabric is.
+// Rates each pair of a fabric against a good pair.
 
 #include <array>
 #include <optional>
@@ -15,11 +15,11 @@ namespace verbench::tools::report {
 struct rated_pair {
   const results::saved_pair* pair = nullptr;
   std::optional<double> value{};  ///< Empty if it failed.
-  double ratio = 1;               ///< Of that to a good pair's.
+  double ratio = 1;               ///< `value` divided by a good pair's value.
 };
 
-/// Steps of the run's own tolerance away from a good pair. They do not stretch to fit the figures,
-/// which would make drama of a healthy cluster's noise.
+/// The levels are fixed by the scan's tolerance. A scale that stretched to fit the values would
+/// make a healthy cluster's noise look alarming.
 class heat_scale {
  public:
   explicit heat_scale(const results::saved_fabric& fabric);
@@ -29,16 +29,16 @@ class heat_scale {
   /// A failure is worse than any figure.
   [[nodiscard]] bool is_worse(const rated_pair& one, const rated_pair& other) const;
 
-  /// What a good pair has.
+  /// The reference values, for the caption.
   [[nodiscard]] std::vector<std::string> remarks() const;
   [[nodiscard]] std::vector<std::pair<heat, std::string>> legend() const;
 
  private:
   const results::saved_fabric* fabric_;
   double good_ = 0;  ///< 0 if no pair ran.
-  /// Pairs that never reach the wire are rated among themselves, as the run judged them.
+  /// Pairs within one host have their own reference, as they do in the scan.
   std::optional<double> good_within_host_;
-  std::array<double, 3> edges_{};  ///< The ratios past which a pair is warm, hot and burning.
+  std::array<double, 3> edges_{};  ///< The ratios at which marginal, slow and very_slow begin.
 };
 
 }  // namespace verbench::tools::report

@@ -1,5 +1,5 @@
 #pragma once
-// How a fabric's map and its tables speak of ranks and pairs.
+// Labels for ranks and pairs, shared by the heat map and the tables.
 
 #include <string>
 #include <string_view>
@@ -14,7 +14,7 @@ std::string with_unit(double value, const results::saved_fabric& fabric);
 /// Such as "node3 mlx5_0:1 (rank 6)".
 std::string rank_name(const results::saved_fabric& fabric, results::rank_number rank);
 
-/// What its figure does not tell: its repeats, its second run and its error. Mostly empty.
+/// A pair's range over the repeats, its retest and its errors. Empty for most pairs.
 std::string notes_on(const results::saved_pair& pair, const results::saved_fabric& fabric);
 
 }  // namespace verbench::tools::report

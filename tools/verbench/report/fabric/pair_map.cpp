@@ -21,7 +21,7 @@ using results::saved_fabric;
 using results::saved_outlier;
 using results::saved_pair;
 
-/// With more along a side, only a cell that is not calm has a tooltip.
+/// With more cells along a side, only the cells that are not normal get a tooltip.
 constexpr std::size_t max_with_all_tips = 32;
 
 /// Which ranks share a row, and so which pairs share a cell.
@@ -63,7 +63,7 @@ std::string tip_for(const rated_pair& rated, const saved_fabric& fabric) {
 }
 
 heat_label label_for(const saved_fabric& fabric, rank_number rank) {
-  // Hosts differ before the first dot, and the rest would crowd out the rank.
+  // Drop the domain, which would leave no room for the rank.
   const std::string_view host = fabric.ranks[rank].host();
   const bool is_numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
   return {fmt::format("{} · {}", legible(is_numeric ? host : host.substr(0, host.find('.')), 22),

@@ -7,7 +7,7 @@
 
 namespace verbench::tools::report {
 
-/// Past `max_heat_cells` ranks, a cell stands for a block of pairs, and shows the worst of them.
+/// With more than `max_heat_cells` ranks, a cell covers a block of pairs and shows the worst.
 heat_map map_of(const results::saved_fabric& fabric, const heat_scale& rating);
 
 }  // namespace verbench::tools::report

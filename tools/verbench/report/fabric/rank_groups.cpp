@@ -26,7 +26,7 @@ using results::saved_fabric;
 constexpr std::size_t max_groups = 50;
 constexpr std::size_t max_facts = 50;
 
-/// Ranks that are set up alike are meant to differ in these.
+/// Ranks with the same configuration still differ in these keys.
 constexpr auto placement_keys = std::to_array<std::string_view>(
     {"host", "device", "port", "numa_node", "lid", "gid", "gid_index"});
 

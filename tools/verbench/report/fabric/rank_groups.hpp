@@ -7,9 +7,10 @@
 namespace verbench::tools::report {
 
 struct rank_environments {
-  /// Largest first, with a column for each fact that varies. What departs from the first is marked.
+  /// Largest group first, with a column for each key that varies. Differences from the first group
+  /// are marked.
   table groups;
-  table shared;  ///< The other facts.
+  table shared;  ///< The keys that are equal in all groups.
 };
 
 rank_environments environments_of(const results::saved_fabric& fabric);

@@ -10,16 +10,16 @@
 
 namespace verbench::tools::report {
 
-/// The run's own, with its error and its first few outliers as the reasons.
+/// The scan's own verdict, with its error and its first few outliers as the reasons.
 report_verdict judge(const results::saved_result& saved, const results::pair_distribution& figures);
 
 table run_table(const results::saved_result& saved);
-/// Empty if the verdict has room for them all.
+/// Empty if the verdict already lists every outlier.
 table outliers_table(const results::saved_fabric& fabric);
 table absent_ranks_table(const results::saved_fabric& fabric);
 table distribution_table(const results::saved_fabric& fabric,
                          const results::pair_distribution& figures);
-/// Of the pattern, failures first.
+/// The `most` worst pairs, failures first, without probes.
 table worst_pairs_table(const results::saved_fabric& fabric, const heat_scale& rating,
                         std::size_t most);
 
