@@ -30,10 +30,19 @@ struct launcher {
 /// Never empty, since these tests are built only where there is an MPI.
 const std::vector<launcher>& launchers();
 
-/// Settings for `env`. MPICH 4.0's usual algorithms lose data in three persistent collectives.
-command sound_algorithms();
+/// Settings for `env`. MPICH 4.0's default algorithms lose data in three persistent collectives.
+command mpich_workarounds();
 
-/// Our own lines among those of the launcher.
+/// The lines of stderr that verbench-mpi printed, without the launcher's.
 std::vector<std::string> our_messages(const std::string& err);
+
+/// Checks the exit code, and that exactly one rank printed one message, which contains `text`.
+void check_one_message(const finished& job, int exit_code, const std::string& text);
+
+/// Set by tests/run --all.
+bool is_thorough();
+
+/// Allows enough time for a busy machine.
+finished run_job(const command& line);
 
 }  // namespace mpi_tests

@@ -37,7 +37,7 @@ std::string runs_of(const std::string& line, int ranks) {
 }
 
 /// The exit code and the message.
-std::string refusal_of(const std::string& line) {
+std::string error_of(const std::string& line) {
   try {
     tables_of(line);
   } catch (const verbench::error& problem) {
@@ -113,7 +113,7 @@ TEST_SUITE("tables") {
   TEST_CASE("long flags take - and _ alike") {
     CHECK(steps_of("IMB-MPI1 PingPong -msglog 0 -zero-size off --warm-up=off") == "1/1000/0");
     CHECK(tables_of("osu_bw --window_size 3").at(0).window == 3);
-    CHECK(refusal_of("osu_bw --windwo-size 3") == has("the nearest is --window-size"));
+    CHECK(error_of("osu_bw --windwo-size 3") == has("the nearest is --window-size"));
   }
 
   TEST_CASE("help shows just the flags that apply") {
@@ -124,7 +124,7 @@ TEST_SUITE("tables") {
   }
 
   TEST_CASE("what cannot be done is refused by name") {
-    const std::vector<std::pair<std::string, std::string>> refusals{
+    const std::vector<std::pair<std::string, std::string>> errors{
         {"osu_latancy", "2: OSU has no test 'osu_latancy'; the nearest is osu_latency,"},
         {"PingPong", "2: unknown command 'PingPong'; the nearest is IMB-MPI1 PingPong,"},
         {"IMB-MPI2", "2: unknown command 'IMB-MPI2'; the nearest is IMB-MPI1"},
@@ -169,8 +169,7 @@ TEST_SUITE("tables") {
         {"IMB-IO -folder /proc/none", "2: -folder cannot write in '/proc/none'"},
         {"IMB-IO P_IWrite_Indv", "77: verbench lacks P_IWrite_Indv"},
     };
-    for (const auto& [line, start] : refusals)
-      CHECK(refusal_of(line).substr(0, start.size()) == start);
+    for (const auto& [line, start] : errors) CHECK(error_of(line).substr(0, start.size()) == start);
   }
 }
 

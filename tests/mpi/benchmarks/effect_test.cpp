@@ -47,13 +47,13 @@ constexpr std::string_view one_imb_size =
 
 }  // namespace
 
-TEST_SUITE("launched") {
+TEST_SUITE("effects") {
   TEST_CASE("whatever times MPI runs at MPI_THREAD_SINGLE, where MPI takes no locks") {
     for (const launcher& mpi : launchers()) {
       for (const char* line : {"osu_latency -m 8:8 -i 1 -x 0",
                                "IMB-MPI1 PingPong -msglog 0 -iter 1", "why -d soft0 -n 5 -s 4K"}) {
         const scratch_folder logs;
-        const finished ran = run_patiently(spied(mpi, 2, line, "SPY_LOG=" + logs / "calls"));
+        const finished ran = run_job(spied(mpi, 2, line, "SPY_LOG=" + logs / "calls"));
         INFO(mpi.name, ": ", std::string(line), "\n", ran.out, ran.err);
         CHECK(ran.out == has(line[0] == 'w' ? "\n MPI " : "#"));
         CHECK(contents_of(logs / "calls.level.0") == "single");
@@ -78,8 +78,8 @@ TEST_SUITE("launched") {
 
   TEST_CASE("a ping-pong reports half of the round trip, in microseconds") {
     const auto began = std::chrono::steady_clock::now();
-    const finished ran = run_patiently(spied(launchers().back(), 2, "osu_latency -m 1:1 -i 8 -x 0",
-                                             "SPY_FAULT=delay SPY_CALL=Send"));
+    const finished ran = run_job(spied(launchers().back(), 2, "osu_latency -m 1:1 -i 8 -x 0",
+                                       "SPY_FAULT=delay SPY_CALL=Send"));
     const std::chrono::duration<double, std::micro> whole =
         std::chrono::steady_clock::now() - began;
     // Both bounds hold however busy the machine is.
@@ -231,9 +231,9 @@ TEST_SUITE("launched") {
   }
 
   TEST_CASE("-time cuts the repetitions") {
-    const finished ran = run_patiently(
-        spied(launchers().back(), 2, "IMB-MPI1 PingPong -msglog 0:0 -zero_size off -time 0.35",
-              "SPY_FAULT=delay SPY_CALL=Send"));
+    const finished ran = run_job(spied(launchers().back(), 2,
+                                       "IMB-MPI1 PingPong -msglog 0:0 -zero_size off -time 0.35",
+                                       "SPY_FAULT=delay SPY_CALL=Send"));
     CHECK(ran.exit_code == 0);
     CHECK(std::stoi(last_row(ran.out).at(1)) <= 6);
   }

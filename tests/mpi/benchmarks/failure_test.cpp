@@ -15,14 +15,6 @@ namespace {
 
 namespace results = verbench::tools::results;
 
-void check_one_message(const finished& ran, int exit_code, const std::string& part) {
-  INFO(ran.err);
-  CHECK(ran.exit_code == exit_code);
-  const std::vector<std::string> said = our_messages(ran.err);
-  REQUIRE(said.size() == 1);
-  CHECK(said.front() == has(part));
-}
-
 /// A folder with a file of the user's in it, which a run must leave exactly as it is.
 class users_folder {
  public:
@@ -30,7 +22,7 @@ class users_folder {
 
   [[nodiscard]] std::string path() const { return folder_ / ""; }
   [[nodiscard]] std::string flag() const { return " -folder " + path(); }
-  [[nodiscard]] bool is_as_it_was() const {
+  [[nodiscard]] bool is_unchanged() const {
     return names_in(folder_ / "").size() == 1 && contents_of(folder_ / "data.0.0") == "precious";
   }
 
@@ -40,7 +32,7 @@ class users_folder {
 
 }  // namespace
 
-TEST_SUITE("launched") {
+TEST_SUITE("failures") {
   TEST_CASE("validation finds damage in each pattern, and names the rank, size and offset") {
     struct damage {
       std::string test;
@@ -79,20 +71,18 @@ TEST_SUITE("launched") {
                 ->has_sizes())
           line += test.starts_with("osu") ? " -m 16:32" : " -msglog 4:5";
         if (test.starts_with("IMB-IO")) line += folder.flag();
-        const finished ran = run_patiently(spied(
+        const finished ran = run_job(spied(
             mpi, 2, line, fmt::format("SPY_FAULT=damage SPY_CALL={} SPY_RANK={}", call, on_rank)));
         check_one_message(ran, 1, fmt::format("{}: {}", test, found));
         if (test.starts_with("osu")) CHECK(ran.out.ends_with("Fail\n"));
-        CHECK(folder.is_as_it_was());
+        CHECK(folder.is_unchanged());
       }
     }
   }
 
   TEST_CASE("bad input gives one message from one rank") {
     for (const launcher& mpi : launchers()) {
-      const auto on_three = [&](const std::string& line) {
-        return run_patiently(spied(mpi, 3, line));
-      };
+      const auto on_three = [&](const std::string& line) { return run_job(spied(mpi, 3, line)); };
       check_one_message(on_three("osu_latency"), 2, "osu_latency needs exactly 2 ranks, and has 3");
       check_one_message(on_three("fabrik"), 2, "the nearest is fabric");
       check_one_message(on_three("IMB-MPI1 -bogus"), 2, "unknown flag -bogus");
@@ -102,12 +92,12 @@ TEST_SUITE("launched") {
     }
   }
 
-  TEST_CASE("an error of MPI's is put into words, and into the result") {
+  TEST_CASE("an MPI error is printed, and saved in the result") {
     for (const launcher& mpi : launchers()) {
       for (const int rank : {0, 1}) {
         const finished ran =
-            run_patiently(spied(mpi, 2, "osu_latency -m 8:8",
-                                fmt::format("SPY_FAULT=fail SPY_CALL=Send SPY_RANK={}", rank)));
+            run_job(spied(mpi, 2, "osu_latency -m 8:8",
+                          fmt::format("SPY_FAULT=fail SPY_CALL=Send SPY_RANK={}", rank)));
         INFO(mpi.name);
         CHECK(ran.exit_code > 0);
         CHECK(ran.err ==
@@ -116,10 +106,9 @@ TEST_SUITE("launched") {
       }
       if (mpi.name != "ompi-c") continue;
       const scratch_folder saved;
-      check_one_message(
-          run_patiently(spied(mpi, 2, "osu_put_latency --json " + saved / "result.json",
-                              "OMPI_MCA_osc=^sm,rdma,pt2pt,ucx")),
-          1, "--mca osc pt2pt");
+      check_one_message(run_job(spied(mpi, 2, "osu_put_latency --json " + saved / "result.json",
+                                      "OMPI_MCA_osc=^sm,rdma,pt2pt,ucx")),
+                        1, "--mca osc pt2pt");
       CHECK(results::read_file(saved / "result.json").tests.at(0).reason == has("MPI_ERR_WIN"));
     }
   }
@@ -128,13 +117,13 @@ TEST_SUITE("launched") {
     for (const launcher& mpi : some_launchers()) {
       const users_folder folder;
       const scratch_folder saved;
-      const finished ran = run_patiently(spied(
+      const finished ran = run_job(spied(
           mpi, 2,
-          "IMB-IO S_Read_Indv -iter 1 -timeout 2 -json " + saved / "result.json" + folder.flag(),
+          "IMB-IO S_Read_Indv -iter 1 -timeout 1 -json " + saved / "result.json" + folder.flag(),
           "SPY_FAULT=stall SPY_CALL=File_read"));
       CHECK(ran.exit_code > 0);
       CHECK(ran.err == has("made no progress for"));
-      CHECK(folder.is_as_it_was());
+      CHECK(folder.is_unchanged());
       CHECK(results::read_file(saved / "result.json").tests.at(0).outcome ==
             results::verdict::fail);
     }
@@ -144,7 +133,7 @@ TEST_SUITE("launched") {
             doctest::skip(!is_thorough())) {
     // The target waits inside MPI, and rank 2 has no part. A busy machine may stall a run for
     // longer.
-    const finished ran = run_patiently(
+    const finished ran = run_job(
         spied(launchers().back(), 3,
               "IMB-RMA Truly_passive_put -msglog 0:0 -zero_size off -iter 120 -iter_policy off "
               "-warm_up off -timeout 3",
@@ -156,12 +145,12 @@ TEST_SUITE("launched") {
   TEST_CASE("an IO test runs in the current folder, and leaves it as it was") {
     for (const launcher& mpi : some_launchers()) {
       const users_folder folder;
-      const finished ran = run_patiently(command{"env", "-C", folder.path(), mpi.program} +
-                                         words("IMB-IO S_Read_indv -msglog 2"));
+      const finished ran = run_job(command{"env", "-C", folder.path(), mpi.program} +
+                                   words("IMB-IO S_Read_indv -msglog 2"));
       INFO(mpi.name, ran.err);
       CHECK(ran.exit_code == 0);
       CHECK(ran.out == has("# Benchmarking S_Read_Indv"));
-      CHECK(folder.is_as_it_was());
+      CHECK(folder.is_unchanged());
     }
   }
 
@@ -172,22 +161,22 @@ TEST_SUITE("launched") {
       const std::string line =
           "IMB-IO P_Write_Expl -npmin 2 -iter 1 -json " + saved / "result.json" + folder.flag();
       const finished full =
-          run_patiently(spied(mpi, 2, line, "SPY_FAULT=fail SPY_CALL=File_write_at SPY_RANK=0"));
+          run_job(spied(mpi, 2, line, "SPY_FAULT=fail SPY_CALL=File_write_at SPY_RANK=0"));
       CHECK(full.exit_code > 0);
       CHECK(results::read_file(saved / "result.json").tests.at(0).reason == has("cannot write"));
-      CHECK(folder.is_as_it_was());
+      CHECK(folder.is_unchanged());
 
       process job(spied(mpi, 1,
                         "IMB-IO S_Write_Expl -json " + saved / "result.json" + folder.flag(),
                         "SPY_FAULT=stall SPY_CALL=File_sync SPY_LOG=" + saved / "calls"));
       REQUIRE(
           eventually([&] { return contains(contents_of(saved / "calls.0"), "File_sync"); }, 120s));
-      CHECK_FALSE(folder.is_as_it_was());
+      CHECK_FALSE(folder.is_unchanged());
       CHECK(results::read_file(saved / "result.json").tests.at(0).reason == "it did not finish");
       ::kill(std::stoi(ranks_under(job).at(0)), SIGTERM);
       CHECK(job.wait().exit_code > 0);
       CHECK(results::read_file(saved / "result.json").tests.at(0).reason == "ended by a signal");
-      CHECK(folder.is_as_it_was());
+      CHECK(folder.is_unchanged());
     }
   }
 }
@@ -197,8 +186,8 @@ TEST_SUITE("results") {
     const scratch_folder folder;
     const std::string run_file = folder / "run.json";
     const finished ran =
-        run_patiently(spied(launchers().back(), 2,
-                            "IMB-RMA Unidir_put All_put_all -msglog 3 -iter 4 -json " + run_file));
+        run_job(spied(launchers().back(), 2,
+                      "IMB-RMA Unidir_put All_put_all -msglog 3 -iter 4 -json " + run_file));
     REQUIRE(ran.exit_code == 0);
     const results::saved_result saved = results::read_file(run_file);
     CHECK(std::string(results::value_of(saved.local, "mpi")) == has("MPI"));
@@ -236,9 +225,9 @@ TEST_SUITE("results") {
     const scratch_folder folder;
     const std::string verbench = TOOLS_DIR "/verbench/verbench";
     const std::string line = "osu_latency osu_allreduce -m 4:8 -i 2 -x 0 --json ";
-    REQUIRE(run_patiently(spied(launchers().back(), 2, line + folder / "old.json")).exit_code == 0);
-    run_patiently(spied(launchers().back(), 2, line + folder / "new.json",
-                        "SPY_FAULT=exit SPY_CALL=Allreduce SPY_RANK=0"));
+    REQUIRE(run_job(spied(launchers().back(), 2, line + folder / "old.json")).exit_code == 0);
+    run_job(spied(launchers().back(), 2, line + folder / "new.json",
+                  "SPY_FAULT=exit SPY_CALL=Allreduce SPY_RANK=0"));
     const results::saved_result saved = results::read_file(folder / "new.json");
     CHECK_FALSE(saved.finished);
     REQUIRE(saved.tests.size() == 2);
@@ -251,8 +240,8 @@ TEST_SUITE("results") {
     for (const std::string name : {"osu_latency", "fabric"}) {
       const scratch_folder folder;
       std::ofstream(folder / "run.json") << "the last run's";
-      run_patiently(spied(launchers().back(), 1, name + " --json " + folder / "run.json",
-                          "SPY_FAULT=exit SPY_CALL=Init"));
+      run_job(spied(launchers().back(), 1, name + " --json " + folder / "run.json",
+                    "SPY_FAULT=exit SPY_CALL=Init"));
       CHECK_FALSE(results::read_file(folder / "run.json").finished);
       const finished page = run(words(
           TOOLS_DIR "/verbench/verbench report --markdown -o /dev/stdout " + folder / "run.json"));
@@ -265,7 +254,7 @@ TEST_SUITE("results") {
     for (const char* line :
          {"osu_latency -m 8:8 -i 2 --json -", "IMB-MPI1 PingPong -msglog 0 -iter 2 -json -",
           "fabric -d soft0 -n 5 --tolerance 99 --json -"}) {
-      const finished ran = run_patiently(spied(launchers().back(), 2, line));
+      const finished ran = run_job(spied(launchers().back(), 2, line));
       INFO(std::string(line), ran.out, ran.err);
       std::ofstream(folder / "out") << ran.out;
       CHECK(ran.out.starts_with('{'));
@@ -276,7 +265,7 @@ TEST_SUITE("results") {
   TEST_CASE("a ping-pong's samples are all in its histogram, and a refusal is saved too") {
     const scratch_folder folder;
     const std::string line = "osu_latency -m 8:8 -i 50 --json " + folder / "run.json";
-    REQUIRE(run_patiently(spied(launchers().back(), 2, line)).exit_code == 0);
+    REQUIRE(run_job(spied(launchers().back(), 2, line)).exit_code == 0);
     const results::measurement row =
         results::read_file(folder / "run.json").tests.at(0).measurements.at(0);
     std::uint64_t samples = 0;
@@ -288,7 +277,7 @@ TEST_SUITE("results") {
     CHECK(samples == 50);
     CHECK(total_us / 50 / *row[results::figure::mean_us] == doctest::Approx(1).epsilon(0.005));
 
-    CHECK(run_patiently(spied(launchers().back(), 1, line)).exit_code == 2);
+    CHECK(run_job(spied(launchers().back(), 1, line)).exit_code == 2);
     const results::saved_test refused = results::read_file(folder / "run.json").tests.at(0);
     CHECK(refused.status == 2);
     CHECK(refused.reason == has("needs exactly 2 ranks"));

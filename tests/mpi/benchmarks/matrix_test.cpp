@@ -28,7 +28,7 @@ std::map<std::string, std::vector<std::string>> listed_tests() {
   return found;
 }
 
-bool suits(const std::string& osu_test, int ranks) {
+bool can_run_with(const std::string& osu_test, int ranks) {
   if (osu_test == "osu_multi_lat") return ranks % 2 == 0;
   const bool of_two = contains(osu_test, "latency") || contains(osu_test, "bw");
   return ranks == 2 || !of_two || osu_test == "osu_mbw_mr";
@@ -42,7 +42,7 @@ void check_validated(const launcher& mpi, int ranks, const std::string& suite,
   for (const std::string& name : names) line += ' ' + name;
   line += fmt::format(" {} -c --timeout 300 --json {}", flags, folder / "result.json");
   if (suite == "IMB-IO") line += " -folder " + folder / "";
-  const finished ran = run_patiently(spied(mpi, ranks, line));
+  const finished ran = run_job(spied(mpi, ranks, line));
   INFO(mpi.name, " with ", ranks, " ranks: ", line, "\n", ran.err);
   REQUIRE(ran.exit_code == 0);
   CHECK(names_in(folder / "") == std::vector<std::string>{"result.json"});
@@ -70,7 +70,7 @@ std::vector<std::string> osu_tests_where(bool (benchmarks::test_info::*holds)() 
 
 }  // namespace
 
-TEST_SUITE("launched") {
+TEST_SUITE("matrix") {
   TEST_CASE("every listed test passes its validation at 2, 3 and 4 ranks") {
     const scratch_folder folder;
     // Sizes that the ranks do not divide, on both sides of the libraries' eager limits.
@@ -83,7 +83,8 @@ TEST_SUITE("launched") {
       for (const int ranks : {2, 3, 4}) {
         for (auto [suite, names] : listed) {
           if (suite.empty())
-            std::erase_if(names, [&](const std::string& name) { return !suits(name, ranks); });
+            std::erase_if(names,
+                          [&](const std::string& name) { return !can_run_with(name, ranks); });
           const std::string imb_flags = fmt::format(
               "-msglen {} {}", folder / "sizes",
               is_thorough() ? "-iter 4" : fmt::format("-iter 2 -iter_policy off -npmin {}", ranks));
@@ -140,7 +141,7 @@ TEST_SUITE("tables") {
   TEST_CASE("a test that the matrix leaves out refuses that number of ranks") {
     for (const benchmarks::test_info& each : benchmarks::catalogue()) {
       for (const int ranks : {2, 3, 4}) {
-        if (!each.is_osu() || suits(each.name, ranks)) continue;
+        if (!each.is_osu() || can_run_with(each.name, ranks)) continue;
         CHECK_THROWS_WITH_AS(benchmarks::plan(arguments_of(each.name), ranks),
                              doctest::Contains(fmt::format("ranks, and has {}", ranks).c_str()),
                              verbench::error);

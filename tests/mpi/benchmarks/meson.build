@@ -27,8 +27,10 @@ mpi_benchmarks_test = executable(
   override_options: quick_to_compile,
 )
 test('mpi-tables', mpi_benchmarks_test, args: '--test-suite=tables', protocol: 'tap', timeout: 300)
-test('mpi-tests', mpi_benchmarks_test, args: '--test-suite=launched', suite: 'once', depends: mpi_targets + spies, protocol: 'tap', timeout: 3600, is_parallel: false)
-test('mpi-results', mpi_benchmarks_test, args: '--test-suite=results', suite: 'once', depends: mpi_targets + spies + [verbench_program], protocol: 'tap', timeout: 600, is_parallel: false)
+# Their ranks yield when idle, and no check depends on speed, so these run side by side.
+foreach name : ['matrix', 'failures', 'results', 'effects']
+  test('mpi-' + name, mpi_benchmarks_test, args: '--test-suite=' + name, suite: 'once', depends: mpi_targets + spies + [verbench_program], protocol: 'tap', timeout: 3600)
+endforeach
 
 foreach name, mpi : mpis
   plain = executable('plain.' + name, 'plain.cpp', cpp_args: without_cxx_bindings, dependencies: mpi, build_by_default: false)

@@ -1,12 +1,9 @@
 #include "mpi/benchmarks/rig.hpp"
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
 namespace mpi_tests {
-
-bool is_thorough() { return std::getenv("VERBENCH_THOROUGH") != nullptr; }
 
 std::span<const launcher> some_launchers() {
   const std::span all(launchers());
@@ -23,15 +20,15 @@ benchmarks::arguments arguments_of(const std::string& line) {
 
 command spied(const launcher& mpi, int ranks, const std::string& arguments,
               const std::string& settings) {
-  const command preloading{"env", "LD_PRELOAD=" SPY + mpi.name + ".so",
+  // Idle ranks yield, so that tests can share the cores. The spy does the same for MPICH.
+  const command preloading{"env", "OMPI_MCA_mpi_yield_when_idle=1",
+                           "LD_PRELOAD=" SPY + mpi.name + ".so",
                            "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"};
-  return mpi.line(ranks, arguments, preloading + sound_algorithms() + words(settings));
+  return mpi.line(ranks, arguments, preloading + mpich_workarounds() + words(settings));
 }
 
-finished run_patiently(const command& line) { return process(line).wait(15min); }
-
 observed::observed(const launcher& mpi, int ranks, const std::string& arguments) {
-  const finished ran = run_patiently(spied(mpi, ranks, arguments, "SPY_LOG=" + logs_ / "calls"));
+  const finished ran = run_job(spied(mpi, ranks, arguments, "SPY_LOG=" + logs_ / "calls"));
   INFO(mpi.name, ": ", arguments, "\n", ran.err);
   REQUIRE(ran.exit_code == 0);
   out = ran.out;

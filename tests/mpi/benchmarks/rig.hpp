@@ -13,20 +13,15 @@ namespace mpi_tests {
 
 namespace benchmarks = verbench::tools::mpi::benchmarks;
 
-bool is_thorough();
-
-/// All of them if the tests are thorough, and otherwise the one that starts soonest.
+/// Every MPI with tests/run --all, and otherwise the one that starts fastest.
 std::span<const launcher> some_launchers();
 
-/// As verbench-mpi reads it.
+/// Parses a command line as verbench-mpi does.
 benchmarks::arguments arguments_of(const std::string& line);
 
 /// `settings` are the spy's, such as "SPY_CALL=Send SPY_FAULT=damage".
 command spied(const launcher& mpi, int ranks, const std::string& arguments,
               const std::string& settings = "");
-
-/// With time enough for a busy machine.
-finished run_patiently(const command& line);
 
 struct logged_call {
   std::string name;

@@ -43,7 +43,7 @@ void check_text_reads_as_json(const std::string& arguments) {
   namespace results = verbench::tools::results;
   const scratch_folder folder;
   const finished ran =
-      run_patiently(spied(launchers().back(), 2, arguments + " --json " + folder / "run.json"));
+      run_job(spied(launchers().back(), 2, arguments + " --json " + folder / "run.json"));
   INFO(arguments, "\n", ran.err);
   REQUIRE(ran.exit_code == 0);
   const results::saved_result printed = results::read_text(ran.out, "text");

@@ -18,12 +18,9 @@ const std::string slow = "--fault delay=2000 ";
 /// So short a run is noisy.
 const std::string few = "-n 20 --tolerance 90";
 
-void check_one_message(const finished& done, int exit_code, const std::string& says) {
-  INFO(done.err);
-  CHECK(done.exit_code == exit_code);
+void check_rejected(const finished& done, const std::string& text) {
+  check_one_message(done, 2, text);
   CHECK(done.out.find("RC") == std::string::npos);
-  REQUIRE(our_messages(done.err).size() == 1);
-  CHECK(our_messages(done.err).front() == has(says));
 }
 
 }  // namespace
@@ -42,10 +39,10 @@ TEST_CASE("exchange::mpi carries one run after another") {
 
 TEST_CASE("a healthy cluster of 16 ranks is clean, and they spread over like ports") {
   for (const launcher& mpi : launchers()) {
-    const bool is_whole = in_full() || &mpi == launchers().data();
+    const bool is_whole = is_thorough() || &mpi == launchers().data();
     // Other tests' builds share the cores, unless this is run in full.
-    const std::string flags = in_full() ? "-d soft0 -n 200" : "-d soft0 -n 200 --tolerance 60";
-    const surveyed done = run_fabric(mpi, 16, is_whole ? flags : flags + " --rounds 2", {});
+    const std::string flags = is_thorough() ? "-d soft0 -n 200" : "-d soft0 -n 200 --tolerance 60";
+    const job_result done = run_fabric(mpi, 16, is_whole ? flags : flags + " --rounds 2", {});
     INFO(mpi.name, done.out, done.err);
     CHECK(done.exit_code == 0);
     CHECK(done.out ==
@@ -77,8 +74,8 @@ TEST_CASE("every pattern, and the benchmarks' own flags") {
       {"-b -n 50 --test ib_send_bw --send_with_imm -c UC", 6, "bidirectional", true}};
   for (std::size_t turn = 0; const sample& each : samples) {
     for (const launcher& mpi : launchers()) {
-      if (!in_full() && &mpi != &launchers()[turn % launchers().size()]) continue;
-      const surveyed done = run_fabric(mpi, 4, each.flags + " --tolerance 95");
+      if (!is_thorough() && &mpi != &launchers()[turn % launchers().size()]) continue;
+      const job_result done = run_fabric(mpi, 4, each.flags + " --tolerance 95");
       INFO(mpi.name, each.flags, done.out, done.err);
       CHECK(done.exit_code == 0);
       const auto is_of_pattern = [](const auto& row) {
@@ -94,7 +91,7 @@ TEST_CASE("every pattern, and the benchmarks' own flags") {
 
 TEST_CASE("a slow host, link and direction are each named, with exit 3") {
   for (const launcher& mpi : launchers()) {
-    const surveyed host = run_fabric(mpi, 4, few, on_soft(slow + "--fault delay-at=2"));
+    const job_result host = run_fabric(mpi, 4, few, on_soft(slow + "--fault delay-at=2"));
     CHECK(host.exit_code == 3);
     CHECK(host.outliers() == strings{"host[2]"});
     CHECK(host.out == has(", soft0 port 1) is slow with everyone: "));
@@ -108,7 +105,7 @@ TEST_CASE("a slow host, link and direction are each named, with exit 3") {
             .outliers() == strings{"link[1,3]"});
 }
 
-TEST_CASE("lost messages are told of") {
+TEST_CASE("lost messages are reported" * doctest::test_suite("fabric-errors")) {
   CHECK(run_fabric(launchers().back(), 2, "--test ib_send_bw -c UD -n 100 --tolerance 99",
                    on_soft("--fault loss=30"))
             .err == has("rank 0 to rank 1: at 4096 bytes, "));
@@ -133,10 +130,10 @@ TEST_CASE("compare reads the result, and report draws it") {
 
 TEST_CASE("a missed limit exits 3, and a test that the device lacks 77") {
   const launcher& mpi = launchers().back();
-  const surveyed missed = run_fabric(mpi, 2, few + " --limit_bw 1e6 --report_gbits");
+  const job_result missed = run_fabric(mpi, 2, few + " --limit_bw 1e6 --report_gbits");
   CHECK(missed.exit_code == 3);
   CHECK(missed.out == has("rank 1 to rank 0: the best average"));
-  const surveyed lacking = run_fabric(mpi, 3, "--test ib_atomic_lat", on_soft("--profile cxgb4"));
+  const job_result lacking = run_fabric(mpi, 3, "--test ib_atomic_lat", on_soft("--profile cxgb4"));
   CHECK(lacking.exit_code == 77);
   CHECK(lacking.result["status"] == "unsupported");
   CHECK(lacking.result["rows"] == nlohmann::json::array());
@@ -168,19 +165,20 @@ TEST_CASE("a rank whose runs fail, or that has no device, is named, and the rest
   }
 }
 
-TEST_CASE("a rank that freezes is given up on, and the rest go on") {
+TEST_CASE("a frozen rank is reported, and the other ranks continue" *
+          doctest::test_suite("fabric-errors")) {
   for (const launcher& mpi : launchers()) {
-    if (!in_full() && &mpi != launchers().data()) continue;
+    if (!is_thorough() && &mpi != launchers().data()) continue;
     const scratch_folder folder;
     const std::string flags = "fabric --test ib_read_lat -n 1000 --latency_gap 100 --timeout 2";
-    const command noting_id{"sh", "-c", R"(echo $$ > "$0"; exec "$@")", folder / "id"};
+    const command saving_pid{"sh", "-c", R"(echo $$ > "$0"; exec "$@")", folder / "id"};
     process job(mpi.line(3, flags, on_soft()) + command{":"} +
-                mpi.part(1, flags, noting_id + on_soft("--trace " + (folder / "trace"))));
+                mpi.part(1, flags, saving_pid + on_soft("--trace " + (folder / "trace"))));
     REQUIRE(eventually([&] { return contains(contents_of(folder / "trace"), "state=RTS"); }, 120s));
     const pid_t frozen = std::stoi(contents_of(folder / "id"));
     ::kill(frozen, SIGSTOP);
     const finished done = job.wait(120s);
-    if (!eventually([&] { return has_ended(std::to_string(frozen)); }, 5s)) ::kill(frozen, SIGKILL);
+    if (!has_ended(std::to_string(frozen))) ::kill(frozen, SIGKILL);
     INFO(mpi.name, done.out, done.err);
     CHECK(done.exit_code == 1);
     CHECK(done.out == has("soft0 port 2): it stopped answering"));
@@ -189,7 +187,8 @@ TEST_CASE("a rank that freezes is given up on, and the rest go on") {
   }
 }
 
-TEST_CASE("a survey that is stopped or killed keeps its finished runs, and is no pass") {
+TEST_CASE("a scan that is stopped or killed keeps its finished runs, and does not pass" *
+          doctest::test_suite("fabric-errors")) {
   const scratch_folder folder;
   const std::string file = folder / "f.json";
   const auto saved = [&] { return nlohmann::json::parse(contents_of(file)); };
@@ -199,8 +198,8 @@ TEST_CASE("a survey that is stopped or killed keeps its finished runs, and is no
     std::filesystem::copy(folder / "old.json", file,
                           std::filesystem::copy_options::overwrite_existing);
     const std::string flags = "fabric -s 4K -D 1 --json " + file;
-    const command noting_id{"sh", "-c", R"(echo $$ > "$0"; exec "$@")", folder / "id"};
-    process job(mpi.line(1, flags, noting_id + on_soft()) + command{":"} +
+    const command saving_pid{"sh", "-c", R"(echo $$ > "$0"; exec "$@")", folder / "id"};
+    process job(mpi.line(1, flags, saving_pid + on_soft()) + command{":"} +
                 mpi.part(2, flags, on_soft()));
     REQUIRE(eventually([&] { return saved()["status"] == "running" && !saved()["rows"].empty(); },
                        60s));
@@ -216,12 +215,11 @@ TEST_CASE("a survey that is stopped or killed keeps its finished runs, and is no
   }
 }
 
-TEST_CASE("a mistake gets one message from one rank") {
+TEST_CASE("a usage error gets one message from one rank" * doctest::test_suite("fabric-errors")) {
   for (const launcher& mpi : launchers()) {
-    check_one_message(run_job(mpi.line(3, "fabric --pattern pairs")), 2,
-                      "an even number of ranks, and has 3");
-    check_one_message(run_job(mpi.line(3, "fabric --test ib_wrote_bw")), 2,
-                      "'ib_wrote_bw' is not known");
+    check_rejected(run_job(mpi.line(3, "fabric --pattern pairs")),
+                   "an even number of ranks, and has 3");
+    check_rejected(run_job(mpi.line(3, "fabric --test ib_wrote_bw")), "'ib_wrote_bw' is not known");
   }
   const std::vector<std::pair<std::string, std::string>> mistakes{
       {"fabric", "at least 2 ranks"},
@@ -231,16 +229,15 @@ TEST_CASE("a mistake gets one message from one rank") {
       {"fabric --pattern ring --rounds 2", "--rounds needs"},
       {"fabric -D 10 --run-limit 5", "--run-limit 5"}};
   for (const auto& [line, says] : mistakes)
-    check_one_message(run_job(launchers().back().line(1, line)), 2, says);
+    check_rejected(run_job(launchers().back().line(1, line)), says);
   if (launchers().size() > 1) {
     const launcher mismatched{launchers().back().name, launchers().front().program};
-    check_one_message(run_job(mismatched.line(2, "osu_hello")), 2, "use that MPI's own launcher");
+    check_rejected(run_job(mismatched.line(2, "osu_hello")), "use that MPI's own launcher");
   }
-  check_one_message(run_job(launchers().back().line(2, "why -I 1")), 2, "unknown flag");
-  check_one_message(run_job(launchers().back().line(2, "why -x 99", on_soft())), 2,
-                    "empty GID entry");
-  check_one_message(run_job(launchers().back().line(2, "fabric --json /absent/f.json")), 2,
-                    "--json cannot write");
+  check_rejected(run_job(launchers().back().line(2, "why -I 1")), "unknown flag");
+  check_rejected(run_job(launchers().back().line(2, "why -x 99", on_soft())), "empty GID entry");
+  check_rejected(run_job(launchers().back().line(2, "fabric --json /absent/f.json")),
+                 "--json cannot write");
 }
 
 TEST_CASE("an ordinary user can run it") {

@@ -1,7 +1,6 @@
 #pragma once
-// An MPI job on the embedded device, and what it leaves.
+// Runs an MPI job on the embedded device, and reads its JSON result.
 
-#include <cstdlib>
 #include <string>
 
 #include <doctest/doctest.h>
@@ -17,12 +16,7 @@ inline command our_tool(const std::string& arguments) {
 
 inline command on_soft(const std::string& flags = "") { return our_tool("soft " + flags + " --"); }
 
-/// Set by tests/run --all.
-inline bool in_full() { return std::getenv("VERBENCH_THOROUGH") != nullptr; }
-
-inline finished run_job(const command& line) { return process(line).wait(600s); }
-
-struct surveyed : finished {
+struct job_result : finished {
   nlohmann::json result;
 
   [[nodiscard]] std::vector<std::string> outliers() const {
@@ -33,8 +27,8 @@ struct surveyed : finished {
   }
 };
 
-inline surveyed run_fabric(const launcher& mpi, int ranks, const std::string& flags,
-                           const command& prefix = on_soft()) {
+inline job_result run_fabric(const launcher& mpi, int ranks, const std::string& flags,
+                             const command& prefix = on_soft()) {
   const scratch_folder folder;
   const finished done =
       run_job(mpi.line(ranks, "fabric --json " + (folder / "f.json") + ' ' + flags, prefix));

@@ -20,9 +20,9 @@ TEST_SUITE_BEGIN("lab");
 
 TEST_CASE("Soft-RoCE: fabric with four ranks") {
   for (const launcher& mpi : launchers()) {
-    if (!in_full() && &mpi != launchers().data()) continue;
+    if (!is_thorough() && &mpi != launchers().data()) continue;
     // Over TCP, four ranks of a plain C program too can hang in MPICH 4.0.2's MPI_Finalize.
-    const surveyed done =
+    const job_result done =
         run_fabric(mpi, 4, "-d rxe0 -s 4K -n 50 --tolerance 95", mpi_without_rdma("self,sm"));
     INFO(mpi.name, done.out, done.err);
     CHECK(done.exit_code == 0);
@@ -33,7 +33,7 @@ TEST_CASE("Soft-RoCE: fabric with four ranks") {
 
 TEST_CASE("Soft-RoCE: MPI over TCP leaves the device's counter still") {
   for (const launcher& mpi : launchers()) {
-    if (!in_full() && &mpi != launchers().data()) continue;
+    if (!is_thorough() && &mpi != launchers().data()) continue;
     const finished done = run_job(mpi.line(2, "why -d rxe0 -s 16K -n 50", mpi_without_rdma("tcp")));
     INFO(mpi.name, done.out, done.err);
     CHECK(done.exit_code == 3);

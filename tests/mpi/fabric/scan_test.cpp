@@ -1,4 +1,4 @@
-// The schedule and the search for outliers, on made-up clusters.
+// The schedule and the search for outliers, on simulated clusters.
 
 #include <chrono>
 #include <cmath>
@@ -33,9 +33,9 @@ std::vector<fabric::member> cluster_of(rank ranks, rank on_a_host = 1, rank port
 }
 
 /// A good pair has 100 Gb/s. `share_of` gives what is left of that; 0 makes the run fail.
-struct made_up {
-  made_up(std::vector<fabric::member> ranks, pattern pattern,
-          const std::function<double(flow)>& share_of, bool latency = false)
+struct fake_cluster {
+  fake_cluster(std::vector<fabric::member> ranks, pattern pattern,
+               const std::function<double(flow)>& share_of, bool latency = false)
       : members(std::move(ranks)) {
     args.test = "made up";
     args.schedule = {pattern, static_cast<rank>(members.size()), latency};
@@ -55,7 +55,7 @@ struct made_up {
   }
 
   [[nodiscard]] fabric::scan_output output() const { return {args, members, found, {}, "no MPI"}; }
-  [[nodiscard]] std::string blame() const {
+  [[nodiscard]] std::string outlier_texts() const {
     std::string text;
     for (const fabric::outlier& one : found.outliers) text += output().outlier_text(one) + '\n';
     return text;
@@ -74,7 +74,7 @@ bool touches_two(flow pair) { return pair.from == 2 || pair.to == 2; }
 
 }  // namespace
 
-TEST_SUITE_BEGIN("survey");
+TEST_SUITE_BEGIN("scan");
 
 TEST_CASE("all-pairs has N-1 rounds of disjoint pairs, or N, and each pair once") {
   for (rank ranks = 2; ranks <= 33; ++ranks) {
@@ -112,7 +112,7 @@ TEST_CASE("the other patterns, samples, and the limits on ranks") {
                     doctest::Contains("at most 65"));
 }
 
-TEST_CASE("pairs take turns at a port, and where cores are short") {
+TEST_CASE("pairs run in separate batches if they share a port, or if cores are short") {
   const auto batches = [](const std::vector<fabric::member>& members) {
     const std::vector<flow> across{{0, 4}, {1, 5}, {2, 6}, {3, 7}};
     return fabric::scheduler(members, 1).make_batches(across).size();
@@ -128,55 +128,56 @@ TEST_CASE("a bad host is told from a bad link and a bad direction, with any patt
   for (const pattern pattern :
        {pattern::all_pairs, pattern::pairs, pattern::ring, pattern::incast, pattern::all_to_all}) {
     INFO(name(pattern));
-    CHECK(made_up(cluster_of(8), pattern, slow_if(touches_two)).blame() ==
+    CHECK(fake_cluster(cluster_of(8), pattern, slow_if(touches_two)).outlier_texts() ==
           "bad host: rank 2 (node2, nic0 port 1) is slow with everyone: 50.00 Gb/sec, where a good "
           "pair has 100.00\n");
-    CHECK(made_up(cluster_of(8), pattern, slow_if(touches_two), true).blame() ==
+    CHECK(fake_cluster(cluster_of(8), pattern, slow_if(touches_two), true).outlier_texts() ==
           "bad host: rank 2 (node2, nic0 port 1) is slow with everyone: 2.00 usec, where a good "
           "pair has 1.00\n");
   }
-  const auto blame = [](pattern pattern, const std::function<bool(flow)>& is_bad,
-                        double share = 0.5) {
-    return made_up(cluster_of(8), pattern, slow_if(is_bad, share)).blame();
+  const auto outlier_texts = [](pattern pattern, const std::function<bool(flow)>& is_bad,
+                                double share = 0.5) {
+    return fake_cluster(cluster_of(8), pattern, slow_if(is_bad, share)).outlier_texts();
   };
-  CHECK(blame(pattern::all_pairs, [](flow pair) { return pair.from == 2; }) ==
+  CHECK(outlier_texts(pattern::all_pairs, [](flow pair) { return pair.from == 2; }) ==
         support::has("everyone as the client"));
-  CHECK(blame(pattern::all_pairs, touches_two, 0) ==
+  CHECK(outlier_texts(pattern::all_pairs, touches_two, 0) ==
         support::has("port 1) fails with everyone: status 12"));
   for (const pattern pattern : {pattern::all_pairs, pattern::pairs}) {
-    CHECK(blame(pattern, [](flow pair) {
+    CHECK(outlier_texts(pattern, [](flow pair) {
             return pair == flow{5, 1};
           }).starts_with("bad direction: from rank 5 (node5, nic0 port 1) to rank 1 "));
-    const std::string link = blame(pattern, [](flow pair) { return pair.from * pair.to == 5; });
+    const std::string link =
+        outlier_texts(pattern, [](flow pair) { return pair.from * pair.to == 5; });
     CHECK(link.starts_with("bad link: between rank 1 "));
     CHECK(support::lines(link).size() == 1);
   }
-  CHECK(blame(pattern::all_pairs, touches_two, 0.8).empty());
+  CHECK(outlier_texts(pattern::all_pairs, touches_two, 0.8).empty());
   for (const rank ranks : {3U, 4U})
-    CHECK(made_up(cluster_of(ranks), pattern::all_pairs, slow_if(touches_two))
-              .blame()
+    CHECK(fake_cluster(cluster_of(ranks), pattern::all_pairs, slow_if(touches_two))
+              .outlier_texts()
               .starts_with("bad host: rank 2 "));
 }
 
 TEST_CASE("a cluster in which nearly every run is bad is not clean") {
   const auto touches_root = [](flow pair) { return pair.to == 0; };
-  CHECK(made_up(cluster_of(8), pattern::incast, slow_if(touches_root))
-            .blame()
+  CHECK(fake_cluster(cluster_of(8), pattern::incast, slow_if(touches_root))
+            .outlier_texts()
             .starts_with("bad host: rank 0 "));
   const std::string two_of_four =
-      made_up(cluster_of(4), pattern::all_pairs,
-              slow_if([](flow pair) { return pair.from + pair.to > 1; }, 0.1))
-          .blame();
+      fake_cluster(cluster_of(4), pattern::all_pairs,
+                   slow_if([](flow pair) { return pair.from + pair.to > 1; }, 0.1))
+          .outlier_texts();
   CHECK(support::lines(two_of_four).size() == 2);
   CHECK(two_of_four.starts_with("bad host: rank 2 "));
 }
 
 TEST_CASE("runs within a host are judged apart, and a host's ranks are named together") {
-  const made_up cable(cluster_of(16, 4), pattern::all_pairs, [](flow pair) {
+  const fake_cluster cable(cluster_of(16, 4), pattern::all_pairs, [](flow pair) {
     if (pair.from / 4 == pair.to / 4) return 3.0;
     return pair.from / 4 == 1 || pair.to / 4 == 1 ? 0.25 : 1;
   });
-  CHECK(cable.blame() ==
+  CHECK(cable.outlier_texts() ==
         "bad host: node1 (ranks 4, 5, 6, 7) is slow with everyone: 25.00 Gb/sec, where a good pair "
         "has 100.00\n");
   CHECK(cable.output().verdict().value().kind() == verbench::failure::missed_limit);
@@ -192,37 +193,39 @@ TEST_CASE("noise of any size blames nobody, and hides no bad link") {
     const auto noise = [&] {
       return (random() % 3 == 0 ? 0.33 : 1) * (0.9 + (static_cast<double>(random() % 200) / 1000));
     };
-    alarms += made_up(cluster_of(16), pattern::all_pairs, [&](flow /*pair*/) { return noise(); })
-                      .blame()
-                      .empty()
-                  ? 0
-                  : 1;
-    const made_up faulty(cluster_of(16), pattern::all_pairs,
-                         [&](flow pair) { return noise() * (pair == flow{3, 9} ? 0.1 : 1); });
-    found +=
-        support::contains(faulty.blame(), "from rank 3 (node3, nic0 port 1) to rank 9") ? 1 : 0;
+    alarms +=
+        fake_cluster(cluster_of(16), pattern::all_pairs, [&](flow /*pair*/) { return noise(); })
+                .outlier_texts()
+                .empty()
+            ? 0
+            : 1;
+    const fake_cluster faulty(cluster_of(16), pattern::all_pairs,
+                              [&](flow pair) { return noise() * (pair == flow{3, 9} ? 0.1 : 1); });
+    found += support::contains(faulty.outlier_texts(), "from rank 3 (node3, nic0 port 1) to rank 9")
+                 ? 1
+                 : 0;
   }
   CHECK(alarms == 0);
   CHECK(found == clusters);
 }
 
-TEST_CASE("a run that fails once is no outlier, but fails the survey") {
+TEST_CASE("a run that fails once is no outlier, but fails the scan") {
   bool has_failed = false;
-  const made_up flaky(cluster_of(4), pattern::all_pairs,
-                      [&](flow /*pair*/) { return std::exchange(has_failed, true) ? 1 : 0; });
-  CHECK(flaky.blame().empty());
+  const fake_cluster flaky(cluster_of(4), pattern::all_pairs,
+                           [&](flow /*pair*/) { return std::exchange(has_failed, true) ? 1 : 0; });
+  CHECK(flaky.outlier_texts().empty());
   CHECK(flaky.output().text() == support::has("rank 0 to rank 3, the first time only: status 12"));
   CHECK(flaky.output().verdict().value().kind() == verbench::failure::run_failed);
 }
 
-TEST_CASE("a large cluster, through to its page") {
-  const rank ranks = mpi_tests::in_full() ? 1024 : 128;
+TEST_CASE("a large cluster is scanned, saved and reported") {
+  const rank ranks = mpi_tests::is_thorough() ? 1024 : 128;
   const auto began = std::chrono::steady_clock::now();
   const auto seconds = [&] {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   };
   std::mt19937 random(7);
-  const made_up large(cluster_of(ranks, 8, 8), pattern::all_pairs, [&](flow pair) {
+  const fake_cluster large(cluster_of(ranks, 8, 8), pattern::all_pairs, [&](flow pair) {
     const bool is_bad = pair.from == 77 || pair.to == 77 || pair == flow{100, 9};
     return (is_bad ? 0.5 : 1) * (0.98 + (static_cast<double>(random() % 40) / 1000));
   });

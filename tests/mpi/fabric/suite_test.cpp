@@ -10,16 +10,16 @@ using namespace mpi_tests;
 namespace {
 
 /// Runs a suite in a folder of its own, where `script` is mpirun and verbench-mpi is `mpi`'s.
-surveyed run_suite_with(const launcher& mpi, const std::string& script, const std::string& text) {
+job_result run_suite_with(const launcher& mpi, const std::string& script, const std::string& text) {
   namespace fs = std::filesystem;
   const scratch_folder folder;
   std::ofstream(folder / "mpirun") << "#!/bin/sh\n" << script << '\n';
   fs::permissions(folder / "mpirun", fs::perms::owner_all);
   fs::create_symlink(mpi.program, folder / "verbench-mpi");
   std::ofstream(folder / "mpi.toml") << text;
-  const command in_folder =
-      command{"env", "-C", folder / "", "PATH=" + (folder / "") + ":/usr/bin:/bin"} +
-      sound_algorithms();
+  const command in_folder = command{"env", "-C", folder / "", "OMPI_MCA_pml=^cm",
+                                    "PATH=" + (folder / "") + ":/usr/bin:/bin"} +
+                            mpich_workarounds();
   const finished done =
       process(in_folder + our_tool("suite mpi.toml --loopback -d soft0 --json r.json")).wait(1500s);
   CHECK(run(our_tool("report --csv " + (folder / "r.json"))).exit_code == 0);
@@ -54,11 +54,11 @@ TEST_CASE("the suite mpi has a row for each test, and they pass under each MPI")
 
   const std::string text = run(our_tool("suite mpi --print")).out;
   for (const launcher& mpi : launchers()) {
-    const surveyed done = run_suite_with(mpi, "exec " + mpi.mpirun().front() + R"( "$@")",
-                                         in_full() ? text : abridged(text));
+    const job_result done = run_suite_with(mpi, "exec " + mpi.mpirun().front() + R"( "$@")",
+                                           is_thorough() ? text : abridged(text));
     INFO(mpi.name, done.out, done.err);
     CHECK(done.exit_code == 0);
-    CHECK(done.result.at("rows").size() == (in_full() ? tests.size() : 7));
+    CHECK(done.result.at("rows").size() == (is_thorough() ? tests.size() : 7));
     for (const auto& row : done.result.at("rows")) {
       CHECK(row["result"] == "PASS");
       CHECK(row["runs"].size() == 1);
@@ -66,10 +66,10 @@ TEST_CASE("the suite mpi has a row for each test, and they pass under each MPI")
   }
 }
 
-TEST_CASE("a launcher that hangs is a failed row") {
+TEST_CASE("a launcher that hangs is a failed row" * doctest::test_suite("fabric-errors")) {
   std::string text = abridged(run(our_tool("suite mpi --print")).out);
   text.replace(text.find("timeout = 180"), 13, "timeout = 1");
-  const surveyed done =
+  const job_result done =
       run_suite_with(launchers().front(), R"(case "$*" in *osu_init*) sleep 100 ;; esac)", text);
   CHECK(done.exit_code == 1);
   CHECK(done.out == has("FAIL |    124 | osu_init"));

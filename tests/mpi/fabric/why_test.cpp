@@ -10,7 +10,7 @@ using namespace mpi_tests;
 namespace {
 
 /// MPI does not use the embedded device, so this fault stands in for its traffic.
-const std::string seems_used = "--fault other-traffic=1000000000 ";
+const std::string fake_mpi_traffic = "--fault other-traffic=1000000000 ";
 
 finished run_why(const launcher& mpi, const std::string& device, const std::string& flags = "") {
   return run_job(mpi.line(2, "why -n 20 -s 64K " + flags, on_soft(device)));
@@ -44,19 +44,19 @@ TEST_CASE("MPI's traffic did not cross the device, and one host is flagged") {
   }
 }
 
-TEST_CASE("MPI is slower than verbs, or all is well") {
+TEST_CASE("MPI is slower than verbs, or all is well" * doctest::test_suite("fabric")) {
   for (const launcher& mpi : launchers()) {
-    const finished slower = run_why(mpi, seems_used + "--profile null", "-s 1M");
+    const finished slower = run_why(mpi, fake_mpi_traffic + "--profile null", "-s 1M");
     CHECK(slower.exit_code == 3);
     CHECK(slower.out == has(" times slower than verbs, in "));
     // The ratio allows for two ranks that spin on one core.
-    const finished well = run_why(mpi, seems_used + "--fault delay=500", "--ratio 100");
+    const finished well = run_why(mpi, fake_mpi_traffic + "--fault delay=500", "--ratio 100");
     CHECK(well.exit_code == 0);
     CHECK(well.out == has("Verdict: all is well"));
   }
 }
 
-TEST_CASE("with --peer, verbs has its say though MPI cannot start") {
+TEST_CASE("with --peer, verbs is measured even if MPI cannot start") {
   for (const launcher& mpi : launchers()) {
     const command no_transport = words("env OMPI_MCA_pml=absent UCX_TLS=absent");
     const finished done =
@@ -83,7 +83,7 @@ TEST_CASE("it needs two ranks") {
   }
 }
 
-TEST_CASE("the field report, another NIC, and a device with no counters") {
+TEST_CASE("the verdicts for MPI over IP on another NIC, and for a device without counters") {
   namespace why = verbench::tools::mpi::why;
   const why::layer_result verbs{
       1.2, 100, {{"a port 1", {{"hw_counters/rcvd_seq_err", 9000}, {"tx_pkts", 5000}}}}};
