@@ -126,7 +126,7 @@ std::vector<test_flag> imb_flags() {
        }},
       {[](test each) { return each.has_sizes() && each.pattern != pattern::window_setup; }, 0,
        "off_cache", "MB[,LINE]",
-       "Avoid CPU cache hits: rotate buffers through twice MB MiB, in LINE-byte lines (default 64)",
+       "Rotate buffers, to miss a CPU cache of MB MiB with LINE-byte lines (default LINE 64)",
        read_cache},
       {[](test each) { return each.has_sizes() && !each.is_reduction(); }, 0, "data_type", "TYPE",
        "Datatype of messages: byte (default), char, int, float or double",

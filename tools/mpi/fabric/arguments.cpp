@@ -63,7 +63,7 @@ class argument_parser {
            args_.schedule.pattern = static_cast<pattern>(
                given.one_of({"pairs", "all-pairs", "ring", "incast", "all-to-all"}));
          }},
-        {0, "rounds", "K", "Run only K rounds of all-pairs, so that each rank meets K others",
+        {0, "rounds", "K", "Run only K rounds of all-pairs, so that each rank meets about K others",
          [this](const flag_value& given) { rounds_ = given.number(); }},
         {0, "tolerance", "PERCENT",
          "Report pairs that are this much slower than a good pair (default 25)",
