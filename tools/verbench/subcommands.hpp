@@ -7,10 +7,10 @@ namespace verbench::tools {
 
 int assembly(std::span<char*> arguments);
 int compare(std::span<char*> arguments);
-int info(std::span<char*> arguments);
+int info(std::span<char*> argv);
 int make_report(std::span<char*> arguments);
 int serve(std::span<char*> arguments);
-int soft(std::span<char*> arguments);
+int soft(std::span<char*> argv);
 int run_suite(std::span<char*> arguments);
 int tune(std::span<char*> arguments);
 

@@ -119,6 +119,8 @@ TEST_SUITE("tables") {
   TEST_CASE("help shows just the flags that apply") {
     CHECK(arguments_of("osu_bw --help").help == has("--window-size"));
     CHECK_FALSE(contains(arguments_of("osu_latency -h").help, "--window-size"));
+    CHECK(arguments_of("osu_latency_mp -h").help == has("child processes"));
+    CHECK_FALSE(contains(arguments_of("osu_ibcast -h").help, "child processes"));
     CHECK(arguments_of("IMB-IO -help").help == has("-folder FOLDER"));
     CHECK_FALSE(contains(arguments_of("IMB-RMA -h").help, "-folder"));
   }

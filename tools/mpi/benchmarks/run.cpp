@@ -176,7 +176,7 @@ class table_runner {
     if (results_ != nullptr) {
       for (row& done : rows_from(results, ctx.table, ctx.run, args_)) {
         if (validates(ctx)) done.intact = !problem_;
-        results_->add(std::move(done));
+        results_->add(done);
       }
     }
     int intact = problem_ ? 0 : 1;

@@ -15,7 +15,6 @@
 #include "softnic/model/rules.hpp"
 #include "softnic/model/trace.hpp"
 #include "softnic/verbs/cq.hpp"
-#include "softnic/verbs/device.hpp"
 #include "softnic/verbs/flow.hpp"
 #include "softnic/verbs/null.hpp"
 #include "softnic/verbs/port.hpp"
@@ -81,7 +80,7 @@ void install_operations(context& ctx) {
 
 const std::vector<device*>& current_devices() {
   const char* text = std::getenv(setup_variable);
-  registry& known = singleton<registry>();
+  auto& known = singleton<registry>();
   const std::scoped_lock lock(known.mutex);
   const auto [entry, is_new] = known.by_setup.try_emplace(text != nullptr ? text : "");
   if (!is_new) return entry->second;
@@ -100,7 +99,7 @@ const std::vector<device*>& current_devices() {
 }
 
 void for_each_context(const std::function<void(context&)>& visit) {
-  registry& known = singleton<registry>();
+  auto& known = singleton<registry>();
   const std::scoped_lock lock(known.mutex);
   for (context* each : known.contexts) visit(*each);
 }
@@ -179,7 +178,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 
   softnic::trace("open", {{"device", std::string_view(device->name)}});
 
-  softnic::registry& known = softnic::singleton<softnic::registry>();
+  auto& known = softnic::singleton<softnic::registry>();
   const std::scoped_lock lock(known.mutex);
   known.contexts.insert(ctx.get());
   return &ctx.release()->base();
@@ -188,7 +187,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 int ibv_close_device(ibv_context* context) {
   const std::unique_ptr<softnic::context> closing(&context::of(context));
   for (softnic::shared_port& port : closing->self->header().ports) port.active = false;
-  softnic::registry& known = softnic::singleton<softnic::registry>();
+  auto& known = softnic::singleton<softnic::registry>();
   const std::scoped_lock lock(known.mutex);
   known.contexts.erase(closing.get());
   return 0;

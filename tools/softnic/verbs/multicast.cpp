@@ -62,7 +62,7 @@ int check_attachment(const queue_pair& qp, const gid_bytes& group, std::uint16_t
 
 /// Attaching twice is the same as attaching once.
 int attach(queue_pair& qp, const gid_bytes& group) {
-  membership_list& joins = singleton<membership_list>();
+  auto& joins = singleton<membership_list>();
   const std::scoped_lock joins_lock(joins.mutex);
   node_header& own_node = qp.own_node().header();
   const shared_lock lock(own_node.lock);
@@ -90,14 +90,14 @@ std::uint16_t multicast_lid(const gid_bytes& group) {
 
 membership::membership(const device& of, std::uint8_t port_number, const gid_bytes& mgid)
     : model(of), port(port_number), group(mgid) {
-  membership_list& joins = singleton<membership_list>();
+  auto& joins = singleton<membership_list>();
   const std::scoped_lock lock(joins.mutex);
   joins.all.insert(this);
   joins.publish_to_all();
 }
 
 membership::~membership() {
-  membership_list& joins = singleton<membership_list>();
+  auto& joins = singleton<membership_list>();
   const std::scoped_lock lock(joins.mutex);
   joins.all.erase(this);
   joins.publish_to_all();
