@@ -13,7 +13,7 @@
 #include "compare/made_up_fabric.hpp"
 #include "compare/samples.hpp"
 #include "results/comparison/compare.hpp"
-#include "results/comparison/fabric/judge.hpp"
+#include "results/comparison/fabric/comparison.hpp"
 
 using namespace verbench::tools::results;
 using namespace verbench::tools::results;

@@ -12,6 +12,7 @@ compare_test = executable(
   'perftest_text_test.cpp',
   'row_rule_test.cpp',
   'unreadable_test.cpp',
+  'writers_test.cpp',
   cpp_args: [
     '-DSAVED_DIR="@0@"'.format(meson.current_source_dir() / 'saved'),
     '-DTOOLS_DIR="@0@"'.format(tools_dir),

@@ -42,7 +42,8 @@ std::string why_nothing_compares(const comparison& found) {
 
 bool is_judged(const comparison& found, figure which) {
   return std::ranges::any_of(found.tests, [&](const compared_test& test) {
-    return std::ranges::count(test.rows, which, &compared_row::which) != 0;
+    return std::ranges::any_of(test.rows,
+                               [&](const auto& row) { return row.samples.which == which; });
   });
 }
 

@@ -91,10 +91,8 @@ std::vector<row_samples> figures_to_judge(const size_rounds& sides, const criter
   return shared;
 }
 
-/// Adds a row to `test` for each size and figure that both results have, and appends the row's
-/// values to `samples`. The caller judges the rows.
-void match_rows(compared_test& test, const criteria& chosen, const file_disturbance& overall,
-                std::vector<row_samples>& samples) {
+/// Adds a row to `test`, not yet judged, for each size and figure that both results have.
+void match_rows(compared_test& test, const criteria& chosen, const file_disturbance& overall) {
   std::map<std::uint64_t, size_rounds> by_size;
   for (const measurement& each : test.older->measurements)
     by_size[each.size_bytes].older.push_back(&each);
@@ -119,13 +117,7 @@ void match_rows(compared_test& test, const criteria& chosen, const file_disturba
       // On a busy host, even a row that kept its core shared caches and memory.
       row.older_disturbance = std::max(disturbance_of(sides.older), overall.older);
       row.newer_disturbance = std::max(disturbance_of(sides.newer), overall.newer);
-      test.rows.push_back({.size_bytes = size,
-                           .which = row.which,
-                           .single_round = row.older.size() == 1 || row.newer.size() == 1,
-                           .one_connection = row.one_connection,
-                           .older_disturbance = row.older_disturbance,
-                           .newer_disturbance = row.newer_disturbance});
-      samples.push_back(std::move(row));
+      test.rows.push_back({size, std::move(row)});
     }
   }
 }
@@ -155,8 +147,8 @@ std::vector<regression> regressions_in(const comparison& found) {
   std::vector<regression> all;
   for (const compared_test& test : found.tests) {
     if (test.has_known_failure()) continue;
-    if (std::optional<std::string> harm = failure_or_slowdown(test)) {
-      all.push_back({test.newer->name, std::move(*harm)});
+    if (std::optional<std::string> worse = failure_or_slowdown(test)) {
+      all.push_back({test.newer->name, std::move(*worse)});
     } else if (std::optional<std::string> absence = absence_in(test, *found.newer)) {
       all.push_back({test.newer->name, std::move(*absence), true});
     }
@@ -195,7 +187,8 @@ comparison make_comparison(const saved_result& older, const saved_result& newer,
     if (const auto match = matched.find(&test); match != matched.end()) {
       still_present.insert(match->second);
       made.tests.push_back({match->second, &test});
-      match_rows(made.tests.back(), chosen, overall, samples);
+      match_rows(made.tests.back(), chosen, overall);
+      for (const compared_row& row : made.tests.back().rows) samples.push_back(row.samples);
     } else {
       made.only_newer.push_back(&test);
     }

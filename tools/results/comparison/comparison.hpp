@@ -2,7 +2,6 @@
 // Matches the tests and sizes of two results, and judges each. The types point into the results.
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,11 +13,7 @@ namespace verbench::tools::results {
 
 struct compared_row {
   std::uint64_t size_bytes = 0;
-  figure which{};
-  bool single_round = false;  ///< This and the next are true if they hold on either side.
-  bool one_connection = false;
-  std::optional<double> older_disturbance{};
-  std::optional<double> newer_disturbance{};
+  row_samples samples;
   change found{};
 };
 

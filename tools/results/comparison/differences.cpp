@@ -1,5 +1,3 @@
-#include "results/comparison/differences.hpp"
-
 #include <array>
 #include <cstddef>
 #include <map>
@@ -7,6 +5,8 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include "results/comparison/summary.hpp"
 
 namespace verbench::tools::results {
 namespace {

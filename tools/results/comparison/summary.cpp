@@ -4,14 +4,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <verbench/error.hpp>
 
-#include "results/comparison/differences.hpp"
 #include "results/comparison/format.hpp"
 #include "results/model/fabric.hpp"
 
@@ -41,7 +39,7 @@ std::string table_of(const comparison& found) {
   for (const compared_test& test : found.tests) {
     for (const compared_row& row : test.rows) {
       name_width = std::max(name_width, std::min(test.newer->name.size(), max_name_length));
-      figure_width = std::max(figure_width, info_of(row.which).key.size());
+      figure_width = std::max(figure_width, info_of(row.samples.which).key.size());
     }
   }
   const auto line = [&](std::string_view name, std::string_view size, std::string_view key,
@@ -54,7 +52,7 @@ std::string table_of(const comparison& found) {
   for (const compared_test& test : found.tests) {
     const std::string name = to_printable(test.newer->name.substr(0, max_name_length));
     for (const compared_row& row : test.rows) {
-      body += line(name, std::to_string(row.size_bytes), info_of(row.which).key,
+      body += line(name, std::to_string(row.size_bytes), info_of(row.samples.which).key,
                    figure_text(row.found.older), figure_text(row.found.newer),
                    percent_text(row.found.ratio), interval_text(row.found),
                    verdict_text(test, row.found.verdict));
@@ -120,12 +118,12 @@ text_lines uncompared(const std::vector<const saved_test*>& tests, const compari
 std::string method_of(const compared_row& row) {
   const double tolerance = row.found.tolerance_percent;
   if (row.found.interval) {
-    return fmt::format("by interval: a change must stand out from the noise, and pass {:g}%{}",
-                       tolerance,
-                       row.one_connection ? "; widened, since the rounds share a connection" : "");
+    return fmt::format(
+        "by interval: a change must stand out from the noise, and pass {:g}%{}", tolerance,
+        row.samples.one_connection ? "; widened, since the rounds share a connection" : "");
   }
   return fmt::format("by a tolerance of {:g}%: {}", tolerance,
-                     row.single_round
+                     row.samples.older.size() == 1 || row.samples.newer.size() == 1
                          ? "a single round does not show the noise; use verbench suite --repeat 5"
                          : "a figure of 0 gives no interval");
 }
@@ -139,7 +137,7 @@ text_lines method(const comparison& found) {
   text_lines lines;
   for (const auto& [way, rows] : methods) lines.push_back(counted(rows, "row") + ' ' + way);
   const std::size_t unrecorded = rows_where(found, [](const compared_row& row) {
-    return !row.older_disturbance || !row.newer_disturbance;
+    return !row.samples.older_disturbance || !row.samples.newer_disturbance;
   });
   if (unrecorded != 0) {
     lines.push_back(counted(unrecorded, "row") +
@@ -155,8 +153,8 @@ std::string disturbances(const comparison& found) {
   for (const compared_test& test : found.tests) {
     for (const compared_row& row : test.rows) {
       if (row.found.cause != unclear_cause::disturbance) continue;
-      older = std::max(older, row.older_disturbance);
-      newer = std::max(newer, row.newer_disturbance);
+      older = std::max(older, row.samples.older_disturbance);
+      newer = std::max(newer, row.samples.newer_disturbance);
     }
   }
   std::vector<std::string> sides;

@@ -107,11 +107,11 @@ void check_each_pair_occurs_once(const saved_fabric& fabric) {
   for (const saved_pair& pair : fabric.pairs)
     rows.emplace_back(fabric.key_of(pair.from, pair.to), rows.size());
   std::ranges::sort(rows);
-  const auto twin = std::ranges::adjacent_find(rows, {}, &keyed_row::first);
-  if (twin == rows.end()) return;
-  const saved_pair& pair = fabric.pairs[twin->second];
-  throw_usage(fmt::format("rows[{}] and rows[{}] are both of ranks {} and {}", twin->second,
-                          std::next(twin)->second, pair.from, pair.to));
+  const auto duplicate = std::ranges::adjacent_find(rows, {}, &keyed_row::first);
+  if (duplicate == rows.end()) return;
+  const saved_pair& pair = fabric.pairs[duplicate->second];
+  throw_usage(fmt::format("rows[{}] and rows[{}] are both of ranks {} and {}", duplicate->second,
+                          std::next(duplicate)->second, pair.from, pair.to));
 }
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include "results/text/mpi_names.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -10,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "results/text/logged_run.hpp"
+#include "results/text/mpi_parser.hpp"
 
 namespace verbench::tools::results {
 namespace {

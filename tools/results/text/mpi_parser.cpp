@@ -5,14 +5,12 @@
 #include <cstdint>
 #include <map>
 #include <set>
-#include <string_view>
 #include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "results/model/names.hpp"
-#include "results/text/mpi_names.hpp"
 
 namespace verbench::tools::results {
 namespace {

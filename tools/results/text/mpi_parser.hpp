@@ -3,8 +3,10 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "results/model/result.hpp"
 #include "results/text/line.hpp"
 #include "results/text/logged_run.hpp"
 #include "results/text/mpi_table.hpp"
@@ -50,5 +52,14 @@ class mpi_parser {
 
 /// Names OSU's tests. Adds the datatype and the window if the runs of one test differ in them.
 void name_osu_tests(std::vector<logged_run>& runs);
+
+// mpi_names.cpp: from the titles of tables to the test names in verbench-mpi's JSON.
+
+/// Sets `program`, and any option "memory", from the words between "OSU" and "Test".
+void read_osu_title(words title, saved_test& test);
+
+/// Sets `program` and `variant`. `options` must be set already. IMB-EXT and IMB-RMA both have an
+/// Accumulate test, and only IMB-RMA's shows a bandwidth.
+void name_imb_test(std::string_view benchmark, bool shows_bandwidth, saved_test& test);
 
 }  // namespace verbench::tools::results

@@ -7,8 +7,6 @@
 #include <optional>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include <verbench/error.hpp>
 
 namespace verbench::tools::results {

@@ -2,7 +2,6 @@
 // The heading of one of OSU's or IMB's tables, which says how to read its rows.
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include <verbench/variant/tags.hpp>

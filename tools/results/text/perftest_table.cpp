@@ -1,9 +1,7 @@
 #include "results/text/perftest_table.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
-#include <string>
 #include <utility>
 
 #include <fmt/format.h>

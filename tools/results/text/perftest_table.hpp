@@ -2,8 +2,6 @@
 // The heading of one of perftest's tables, which says how to read its rows.
 
 #include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <string_view>
 #include <vector>
 

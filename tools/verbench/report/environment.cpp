@@ -1,5 +1,3 @@
-#include "report/environment.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -8,6 +6,8 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {

@@ -1,5 +1,3 @@
-#include "report/figure_table.hpp"
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -8,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "report/numbers.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {

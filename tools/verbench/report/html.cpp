@@ -6,13 +6,10 @@
 #include <fmt/format.h>
 
 #include "common/escape.hpp"
-#include "report/environment.hpp"
-#include "report/figure_table.hpp"
 #include "report/formats.hpp"
 #include "report/numbers.hpp"
 #include "report/page.hpp"
-#include "report/plots.hpp"
-#include "report/verdicts.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {

@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include "common/escape.hpp"
-#include "report/environment.hpp"
-#include "report/figure_table.hpp"
 #include "report/formats.hpp"
 #include "report/page.hpp"
-#include "report/verdicts.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "report/sections.hpp"
 #include "report/table.hpp"
-#include "report/verdicts.hpp"
 
 namespace verbench::tools::report {
 

@@ -1,5 +1,3 @@
-#include "report/plots.hpp"
-
 #include <algorithm>
 #include <cstddef>
 #include <limits>
@@ -14,6 +12,7 @@
 #include "report/chart.hpp"
 #include "report/curves.hpp"
 #include "report/numbers.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {

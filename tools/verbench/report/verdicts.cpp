@@ -1,8 +1,5 @@
-#include "report/verdicts.hpp"
-
 #include <algorithm>
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <utility>
 
@@ -11,6 +8,7 @@
 
 #include "common/escape.hpp"
 #include "report/numbers.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {

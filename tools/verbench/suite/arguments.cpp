@@ -11,7 +11,6 @@
 #include "bench/values.hpp"
 #include "common/command_line.hpp"
 #include "common/whole_file.hpp"
-#include "suite/suite_file.hpp"
 
 namespace verbench::tools::suite {
 namespace {

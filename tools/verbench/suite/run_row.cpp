@@ -203,13 +203,14 @@ void check_result(const planned_row& row, const std::optional<results::saved_res
     return;
   }
   const std::vector<results::measurement>& measured = saved->tests.at(0).measurements;
-  const auto silent = std::ranges::find_if_not(measured, &results::measurement::has_figure);
+  const auto empty_row = std::ranges::find_if_not(measured, &results::measurement::has_figure);
   if (std::optional<std::string> miss = first_missed_limit(row.limits, measured)) {
     fail_as(failure::missed_limit, std::move(*miss));
   } else if (measured.empty()) {
     fail_as(failure::run_failed, "it measured nothing");
-  } else if (silent != measured.end()) {
-    fail_as(failure::run_failed, fmt::format("it has no figure at {} bytes", silent->size_bytes));
+  } else if (empty_row != measured.end()) {
+    fail_as(failure::run_failed,
+            fmt::format("it has no figure at {} bytes", empty_row->size_bytes));
   }
 }
 

@@ -27,8 +27,8 @@
 #include "results/read.hpp"
 #include "subcommands.hpp"
 #include "suite/arguments.hpp"
+#include "suite/plan.hpp"
 #include "suite/run_row.hpp"
-#include "suite/suite_file.hpp"
 #include "suite/table.hpp"
 #include "suite/text.hpp"
 
@@ -37,16 +37,17 @@ namespace suite {
 namespace {
 
 /// With --loopback, {host} is the IP address of the local RDMA port, which rdma_cm needs.
-placeholders placeholders_for(const arguments& args, const host& local) {
-  std::string peer_address = args.link.host.value_or("127.0.0.1");
-  for (const detail::rdma_address& own :
-       args.link.host ? std::vector<detail::rdma_address>{} : detail::rdma_addresses()) {
-    if (own.device != local.device || own.port != local.device_port ||
-        detail::is_link_local(own.ip))
-      continue;
-    peer_address = detail::to_text(own.ip);
-    break;
+std::string loopback_address(const host& local) {
+  for (const detail::rdma_address& own : detail::rdma_addresses()) {
+    if (own.device == local.device && own.port == local.device_port &&
+        !detail::is_link_local(own.ip))
+      return detail::to_text(own.ip);
   }
+  return "127.0.0.1";
+}
+
+placeholders placeholders_for(const arguments& args, const host& local) {
+  const std::string peer_address = args.link.host ? *args.link.host : loopback_address(local);
   placeholders known = static_placeholders(args);
   known["host"] = peer_address;
   known["hosts"] = args.link.host ? local.name + ',' + peer_address : "localhost,localhost";

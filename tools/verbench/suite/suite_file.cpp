@@ -1,5 +1,3 @@
-#include "suite/suite_file.hpp"
-
 #include <filesystem>
 #include <set>
 #include <vector>
@@ -11,6 +9,7 @@
 
 #include "common/whole_file.hpp"
 #include "suite/matrix.hpp"
+#include "suite/plan.hpp"
 #include "suite/text.hpp"
 #include "suite/toml_reader.hpp"
 

@@ -8,9 +8,7 @@
 
 #include <verbench/error.hpp>
 
-#include "results/comparison/fabric/judge.hpp"
-#include "results/comparison/fabric/match.hpp"
-#include "results/comparison/fabric/summary.hpp"
+#include "results/comparison/fabric/comparison.hpp"
 
 namespace verbench::tools::results {
 namespace {
@@ -61,8 +59,7 @@ comparison_outcome compare_fabrics(const saved_result& older, const saved_result
   const fabric_verdict found = judge_fabric(before, now, matched, chosen);
   const bool incomplete = now.status == run_status::unfinished;
   // If no rank is in both results, these are different clusters, and no pair is missing.
-  const bool shares_a_rank =
-      std::ranges::any_of(matched.older_rank, [](const auto& rank) { return rank.has_value(); });
+  const bool shares_a_rank = std::ranges::count(matched.still_present, true) != 0;
   const bool has_verdict = found.newly_fails || (shares_a_rank && found.regressed());
   if (!found.median_ratio && !has_verdict && !incomplete)
     throw_incomparable("no pair ran in both, going by host, device and port");

@@ -1,13 +1,12 @@
 // Each change is handled as a "loss": the logarithm of the ratio, signed so that more is worse.
 
-#include "results/comparison/fabric/judge.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <span>
 #include <utility>
 
+#include "results/comparison/fabric/comparison.hpp"
 #include "results/stats/change.hpp"
 #include "results/stats/median.hpp"
 

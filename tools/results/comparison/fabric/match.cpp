@@ -1,5 +1,3 @@
-#include "results/comparison/fabric/match.hpp"
-
 #include <algorithm>
 #include <cstdint>
 #include <deque>
@@ -7,6 +5,8 @@
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include "results/comparison/fabric/comparison.hpp"
 
 namespace verbench::tools::results {
 namespace {
@@ -48,7 +48,10 @@ fabric_match match_fabrics(const saved_fabric& older, const saved_fabric& newer)
   }
   std::ranges::sort(index, {}, &keyed_pair::first);
 
-  fabric_match found{match_ranks(older, newer), {}};
+  fabric_match found{match_ranks(older, newer), std::vector<bool>(older.ranks.size())};
+  for (const std::optional<rank_number>& before : found.older_rank) {
+    if (before) found.still_present[*before] = true;
+  }
   std::vector<bool> is_matched(index.size());
   for (const saved_pair& pair : newer.pairs) {
     const std::optional<rank_number> from = found.older_rank[pair.from];

@@ -1,4 +1,4 @@
-#include "results/comparison/fabric/summary.hpp"
+#include "results/comparison/summary.hpp"
 
 #include <algorithm>
 #include <array>
@@ -12,9 +12,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "results/comparison/differences.hpp"
+#include "results/comparison/fabric/comparison.hpp"
 #include "results/comparison/format.hpp"
-#include "results/comparison/summary.hpp"
 
 namespace verbench::tools::results {
 namespace {
@@ -65,25 +64,15 @@ text_lines changed_options(const saved_fabric& older, const saved_fabric& newer)
   return lines;
 }
 
-/// Whether the newer result has each of the older one's ranks.
-std::vector<bool> ranks_still_present(const saved_fabric& older, const fabric_match& matched) {
-  std::vector<bool> still_present(older.ranks.size());
-  for (const std::optional<rank_number>& before : matched.older_rank) {
-    if (before) still_present[*before] = true;
-  }
-  return still_present;
-}
-
 std::string unmatched_ranks(const saved_fabric& older, const saved_fabric& newer,
                             const fabric_match& matched) {
-  const std::vector<bool> still_present = ranks_still_present(older, matched);
   text_lines only_newer;
   for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
     if (!matched.older_rank[rank]) only_newer.push_back(rank_text(newer, rank));
   }
   text_lines only_older;
   for (rank_number rank = 0; rank < older.ranks.size(); ++rank) {
-    if (!still_present[rank]) only_older.push_back(rank_text(older, rank));
+    if (!matched.still_present[rank]) only_older.push_back(rank_text(older, rank));
   }
   return section("Only in OLD", truncated(std::move(only_older), max_listed)) +
          section("Only in NEW", truncated(std::move(only_newer), max_listed));
@@ -144,11 +133,10 @@ std::string pair_text(const saved_fabric& fabric, rank_number from, rank_number 
 
 /// The missing pairs whose two ranks are both still present.
 text_lines missing_pairs(const saved_fabric& older, const fabric_match& matched) {
-  const std::vector<bool> still_present = ranks_still_present(older, matched);
   text_lines lines;
   std::size_t count = 0;
   for (const saved_pair* pair : matched.only_older) {
-    if (!still_present[pair->from] || !still_present[pair->to]) continue;
+    if (!matched.still_present[pair->from] || !matched.still_present[pair->to]) continue;
     if (++count <= max_listed) lines.push_back(pair_text(older, pair->from, pair->to));
   }
   if (count > lines.size()) lines.push_back("and " + counted(count - lines.size(), "other"));

@@ -10,18 +10,13 @@
 #include <fmt/format.h>
 
 #include "common/escape.hpp"
-#include "report/environment.hpp"
-#include "report/fabric/pair_map.hpp"
-#include "report/fabric/rank_groups.hpp"
-#include "report/fabric/tables.hpp"
+#include "report/fabric/sections.hpp"
 #include "report/numbers.hpp"
 #include "report/page.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {
-
-using results::pair_distribution;
-using results::saved_fabric;
 
 constexpr std::size_t max_pairs_on_page = 20;
 constexpr std::size_t max_pairs_in_markdown = 1000;
@@ -106,7 +101,7 @@ std::string fabric_csv_report(const results::saved_result& saved) {
       "from,from_host,from_device,from_port,to,to_host,to_device,to_port,symmetric,probe,repeat,{},"
       "again,error\n",
       results::info_of(fabric.which).key);
-  for (const results::saved_pair& pair : fabric.pairs) {
+  for (const saved_pair& pair : fabric.pairs) {
     const auto add_line = [&](const auto& repeat, const auto& value) {
       fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{}\n", ranks[pair.from],
                      ranks[pair.to], fabric.symmetric, pair.probe, repeat, value,

@@ -6,15 +6,15 @@
 
 #include <fmt/format.h>
 
-#include "report/fabric/labels.hpp"
+#include "report/fabric/sections.hpp"
 #include "report/numbers.hpp"
 
 namespace verbench::tools::report {
 namespace {
 
-std::optional<double> better_quartile(const results::saved_fabric& fabric, bool within_host) {
+std::optional<double> better_quartile(const saved_fabric& fabric, bool within_host) {
   std::vector<double> values;
-  for (const results::saved_pair& pair : fabric.pairs) {
+  for (const saved_pair& pair : fabric.pairs) {
     if (pair.probe || fabric.is_within_host(pair) != within_host) continue;
     if (const auto value = fabric.figure_of(pair)) values.push_back(*value);
   }
@@ -27,7 +27,7 @@ std::optional<double> better_quartile(const results::saved_fabric& fabric, bool 
 
 }  // namespace
 
-heat_scale::heat_scale(const results::saved_fabric& fabric) : fabric_(&fabric) {
+heat_scale::heat_scale(const saved_fabric& fabric) : fabric_(&fabric) {
   const std::optional<double> between = better_quartile(fabric, false);
   const std::optional<double> within = better_quartile(fabric, true);
   good_ = fabric.reference.value_or(between.value_or(within.value_or(0)));
@@ -37,7 +37,7 @@ heat_scale::heat_scale(const results::saved_fabric& fabric) : fabric_(&fabric) {
             fabric.more_is_better() ? tolerated / 2 : tolerated * 2};
 }
 
-rated_pair heat_scale::rate(const results::saved_pair& pair) const {
+rated_pair heat_scale::rate(const saved_pair& pair) const {
   const std::optional<double> value = fabric_->figure_of(pair);
   const double good =
       good_within_host_ && fabric_->is_within_host(pair) ? *good_within_host_ : good_;

@@ -1,5 +1,3 @@
-#include "report/fabric/labels.hpp"
-
 #include <algorithm>
 #include <vector>
 
@@ -7,24 +5,25 @@
 #include <fmt/ranges.h>
 
 #include "common/escape.hpp"
+#include "report/fabric/sections.hpp"
 #include "report/numbers.hpp"
 #include "results/stats/median.hpp"
 
 namespace verbench::tools::report {
 
-std::string_view unit_of(const results::saved_fabric& fabric) {
+std::string_view unit_of(const saved_fabric& fabric) {
   return fabric.which == results::figure::gbps ? "Gb/s" : "µs";
 }
 
-std::string with_unit(double value, const results::saved_fabric& fabric) {
+std::string with_unit(double value, const saved_fabric& fabric) {
   return fmt::format("{} {}", rounded(value), unit_of(fabric));
 }
 
-std::string rank_name(const results::saved_fabric& fabric, results::rank_number rank) {
+std::string rank_name(const saved_fabric& fabric, rank_number rank) {
   return fmt::format("{} (rank {})", legible(fabric.ranks[rank].place(), 100), rank);
 }
 
-std::string notes_on(const results::saved_pair& pair, const results::saved_fabric& fabric) {
+std::string notes_on(const saved_pair& pair, const saved_fabric& fabric) {
   std::vector<std::string> notes;
   if (pair.probe) notes.emplace_back("A probe");
   if (pair.values.size() > 1) {

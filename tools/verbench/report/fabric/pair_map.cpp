@@ -1,5 +1,3 @@
-#include "report/fabric/pair_map.hpp"
-
 #include <algorithm>
 #include <cstddef>
 #include <string>
@@ -9,17 +7,11 @@
 #include <fmt/format.h>
 
 #include "common/escape.hpp"
-#include "report/fabric/labels.hpp"
+#include "report/fabric/sections.hpp"
 #include "report/numbers.hpp"
 
 namespace verbench::tools::report {
 namespace {
-
-using results::outlier_kind;
-using results::rank_number;
-using results::saved_fabric;
-using results::saved_outlier;
-using results::saved_pair;
 
 /// With more cells along a side, only the cells that are not normal get a tooltip.
 constexpr std::size_t max_with_all_tips = 32;

@@ -1,5 +1,3 @@
-#include "report/fabric/rank_groups.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -14,14 +12,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "report/environment.hpp"
+#include "report/fabric/sections.hpp"
 #include "report/numbers.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {
-
-using results::rank_number;
-using results::saved_fabric;
 
 constexpr std::size_t max_groups = 50;
 constexpr std::size_t max_facts = 50;

@@ -1,5 +1,3 @@
-#include "report/fabric/tables.hpp"
-
 #include <algorithm>
 #include <array>
 #include <set>
@@ -9,17 +7,11 @@
 
 #include <fmt/format.h>
 
-#include "report/fabric/labels.hpp"
+#include "report/fabric/sections.hpp"
 #include "report/numbers.hpp"
 
 namespace verbench::tools::report {
 namespace {
-
-using results::pair_distribution;
-using results::rank_number;
-using results::saved_fabric;
-using results::saved_outlier;
-using results::saved_pair;
 
 constexpr std::size_t max_in_verdict = 5;
 constexpr std::size_t max_table_rows = 200;

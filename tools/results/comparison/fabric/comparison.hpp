@@ -1,15 +1,37 @@
 #pragma once
-// Finds the regressions in a fabric. docs/comparing.md gives the method and its error rates.
+// The three steps of comparing two fabrics. docs/comparing.md gives the method and its error rates.
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "results/comparison/criteria.hpp"
-#include "results/comparison/fabric/match.hpp"
 #include "results/model/fabric.hpp"
+#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
+
+// match.cpp: which ranks and pairs are the same in both results.
+
+struct matched_pair {
+  const saved_pair* older;
+  const saved_pair* newer;
+};
+
+/// Points into both results.
+struct fabric_match {
+  /// For each rank of the newer result, its number in the older.
+  std::vector<std::optional<rank_number>> older_rank;
+  std::vector<bool> still_present;              ///< For each rank of the older result.
+  std::vector<matched_pair> pairs{};            ///< Without probes.
+  std::vector<const saved_pair*> only_older{};  ///< Without probes.
+};
+
+/// Ranks match by host, device and port, and in order among those that share all three.
+fabric_match match_fabrics(const saved_fabric& older, const saved_fabric& newer);
+
+// judge.cpp: which of them have regressed.
 
 /// The smallest changes that count, in percent.
 struct fabric_tolerances {
@@ -42,5 +64,11 @@ struct fabric_verdict {
 
 fabric_verdict judge_fabric(const saved_fabric& older, const saved_fabric& newer,
                             const fabric_match& matched, const criteria& chosen);
+
+// summary.cpp: the output.
+
+/// Fits on a screen or two, however many pairs there are. Escaped for a terminal.
+std::string fabric_summary(const saved_result& older, const saved_result& newer,
+                           const fabric_match& matched, const fabric_verdict& found);
 
 }  // namespace verbench::tools::results
