@@ -172,6 +172,7 @@ std::optional<results::saved_result> add_run(process_result& found, row_result& 
     const auto run = results::parse_json(found.json);
     if (result.kind == row_kind::command) {
       suite_result probe;
+      probe.name = result.name;
       probe.rows.push_back({.name = result.name, .command = result.command, .runs = {run}});
       results::read_text(results::as_json(probe), source);
     }
