@@ -1,0 +1,53 @@
+#pragma once
+// What a timed loop gives back.
+
+#include <cstdint>
+#include <vector>
+
+#include <verbench/kernel/qp_context.hpp>
+#include <verbench/measure/histogram.hpp>
+#include <verbench/measure/timeline.hpp>
+
+namespace verbench::detail {
+
+/// Why a loop ended early.
+struct loop_error {
+  enum class kind : std::uint8_t {
+    none,
+    stopped,
+    stalled,
+    post_send,
+    post_receive,
+    poll,
+    send_completion,
+    receive_completion,
+  };
+
+  kind what = kind::none;
+  int code = 0;  ///< An error number, or a completion's status.
+  std::uint32_t vendor_code = 0;
+  std::uint32_t qp_index = 0;
+
+  static loop_error of(kind what, const ibv_wc& completion) noexcept {
+    return {what, static_cast<int>(completion.status), completion.vendor_err,
+            wr_id_fields::of(completion).qp_index};
+  }
+};
+
+struct loop_result {
+  loop_error problem;
+  std::uint64_t sent = 0;      ///< Requests that completed.
+  std::uint64_t received = 0;  ///< Messages seen to arrive.
+
+  histogram round_trips;
+  std::vector<ticks> samples;  ///< The same in time order, if the job keeps them.
+  timed_windows sending;
+  timed_windows receiving;
+  std::vector<timed_windows> sending_by_port;
+  ticks sampled_time = 0;  ///< At a fixed rate: what the samples took, pauses included.
+  std::uint64_t cpu_ns = 0;
+  std::uint64_t handled = 0;  ///< The messages, sent and received, that took `cpu_ns`.
+  disturbance disturbed;
+};
+
+}  // namespace verbench::detail
