@@ -29,7 +29,7 @@ std::string kind_of(const std::vector<std::string>& columns) {
   const std::string& posting = columns.at(2);
   if (half == "receive") return "bandwidth, receive";
   if (half != "-")
-    return "bandwidth, " + half + ", " + posting + (columns.at(4) == "yes" ? ", lists" : "");
+    return "bandwidth, " + half + ", " + posting + (columns.at(5) == "yes" ? ", lists" : "");
   if (variant.starts_with("write_lat")) return "latency, write, " + posting;
   const bool receives = variant.starts_with("send") || variant.starts_with("write_imm");
   return (receives ? "latency, receive, " : "latency, fetch, ") + posting;
@@ -44,7 +44,7 @@ std::vector<counted_loop> count_loops(const command& arguments) {
     const std::vector<std::string> columns = words(line);
     const auto number = [&](std::size_t column) { return std::stoi(columns.at(column)); };
     loops.push_back(
-        {line, kind_of(columns), number(5), number(6), number(8), number(9), number(10)});
+        {line, kind_of(columns), number(6), number(7), number(9), number(10), number(11)});
   }
   REQUIRE(!loops.empty());
   return loops;
@@ -125,7 +125,7 @@ TEST_CASE("a division, an allocation, a stray call and mere bulk are each caught
   const std::vector<counted_loop> loops = count_loops(
       words("read_lat_rc fetch_add_lat_rc compare_swap_lat_rc write_lat_rc --cxx") +
       command{this_build::compiler, "--flags", "-w -include \"" + folder / "flaws.hpp" + '"'});
-  REQUIRE(loops.size() == 10);
+  REQUIRE(loops.size() == 14);
   for (const counted_loop& loop : loops) {
     INFO(loop.line);
     if (contains(loop.line, "ibv_post_send")) {

@@ -103,8 +103,9 @@ TEST_CASE("a moved tree shows the hot loop beside its own source lines, and noth
 TEST_CASE("two builds stand side by side") {
   const std::string out = output_of(
       asm_with(this_build::compiler, "send_bw_ud --extras --vs send_lat_xrc --flags -O3"));
-  CHECK(out == has("< send_bw_ud: both halves, ibv_wr_*, not inline, knobs{}, with the extras\n"));
-  CHECK(out == has("> send_lat_xrc: ibv_wr_*, inline, knobs{}, with the extras\n"));
+  CHECK(out == has("< send_bw_ud: both halves, ibv_wr_*, not inline, knobs{}, ibv_poll_cq, with "
+                   "the extras\n"));
+  CHECK(out == has("> send_lat_xrc: ibv_wr_*, inline, knobs{}, ibv_poll_cq, with the extras\n"));
   CHECK(out == has("< " + std::string(this_build::compiler) + " -std=c++20 -O2: "));
   CHECK(out == has("> " + std::string(this_build::compiler) + " -std=c++20 -O2 -O3: "));
   CHECK(out.find("wr_set_ud_addr,") < out.find("wr_set_xrc_srqn,"));
@@ -130,20 +131,22 @@ TEST_CASE("the one file compiles with only the system's headers") {
 TEST_CASE("each flag picks its loop") {
   const std::vector<std::pair<std::string, std::string>> choices{
       {"write_bw_uc", "wr_poster<verb_kind::write, false, addressed_by::qp>;"},
-      {"write_bw_rc", "out = sender<poster, knobs{.post_list = 1}>;"},
-      {"write_bw_rc -l any", "out = sender<poster, knobs{}>;"},
+      {"write_bw_rc", "out = sender<posting, polling, knobs{.post_list = 1}>;"},
+      {"write_bw_rc -l any", "out = sender<posting, polling, knobs{}>;"},
       {"write_bw_rc -l 8 -Q 4 -t 64 -I 32 -s 1K",
        "{.post_list = 8, .signal_interval = 4, .depth = 64, .inline_size = 32, .size = 1024}>;"},
-      {"write_bw_rc -I 32 -s 32 --use_old_post_send",
-       "post_send_poster<verb_kind::write, true, 32>;"},
-      {"write_bw_rc -I 32 -s 33 --use_old_post_send",
-       "post_send_poster<verb_kind::write, false, 33>;"},
+      {"write_bw_rc -I 32 -s 32", "wr_poster<verb_kind::write, true, addressed_by::qp, 32>;"},
+      {"write_bw_rc -I 32 -s 33", "wr_poster<verb_kind::write, false, addressed_by::qp, 33>;"},
+      {"write_bw_rc -s 32 --use_old_post_send", "post_send_poster<verb_kind::write, 32>;"},
+      {"read_lat_rc", "using polling = start_poll_poller;"},
+      {"read_lat_rc --keep_locks", "using polling = poll_cq_poller;"},
+      {"read_lat_rc --use_old_post_send", "using polling = poll_cq_poller;"},
       {"send_lat_ud", "<verb_kind::send, true, addressed_by::address_handle>;"},
       {"send_lat_xrc -I 0", "<verb_kind::send, false, addressed_by::remote_srq>;"},
       {"send_lat_rc -s 4K", "<verb_kind::send, false, addressed_by::qp, 4096>;"},
       {"send_bw_rc", "using in = no_half;"},
-      {"send_bw_xrc --half receive",
-       "no_features<true>;\nusing out = no_half;\nusing in = receiver<"},
+      {"send_bw_xrc --half receive", "single_recv_poster<test_kind::bandwidth, true>;"},
+      {"send_bw_xrc --half receive", "no_features;\nusing out = no_half;\nusing in = receiver<"},
       {"write_imm_bw_rc --half both", "1}>;\nusing in = receiver<"},
       {"read_bw_rc --extras", "using features = bandwidth_features;"},
       {"ib_atomic_lat", "// fetch_add_lat_rc:"},
@@ -223,7 +226,7 @@ TEST_CASE("AArch64 is read") {
     .LBB0_2:
         b .LBB0_1
     .LBB0_3:
-        bl _ZN8verbench6detail10rate_meter4lookEv
+        bl _ZN8verbench6detail10rate_meter14update_windowsEv
         b .LBB0_1)");
   const std::string out = output_of(asm_with(compiler.path(), "write_bw_rc"));
   CHECK(out == has("for AArch64\n"));

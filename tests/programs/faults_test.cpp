@@ -37,6 +37,15 @@ TEST_CASE("a completion error is named in every test") {
   }
 }
 
+TEST_CASE("ibv_start_poll and ibv_poll_cq report a completion error alike") {
+  const auto message = [](const std::string& line) {
+    const side client = check_both_say(faulty(line, "error-after=700"), {"status 21"}).client;
+    const std::string cause = client.report["error"]["cause"];
+    return cause.substr(0, cause.find('['));  // The QP numbers that follow differ between runs.
+  };
+  CHECK(message("ib_read_lat") == message("ib_read_lat --keep_locks"));
+}
+
 TEST_CASE("status 12 on the first request is explained, with both addresses and the counters") {
   const both_sides done = check_both_say(
       faulty("ib_write_bw", "loss=100", "mlx5-roce"),

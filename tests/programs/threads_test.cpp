@@ -77,6 +77,19 @@ TEST_CASE("each thread has its own thread domain and single-threaded queues") {
   CHECK(partly.option("single_threaded_cqs") == true);
 }
 
+TEST_CASE("a latency test polls with ibv_start_poll where it can, and else with ibv_poll_cq") {
+  const auto start_polls = [](const std::string& line, const std::string& profile = "default") {
+    return traced_pair(line, profile).client.sum("cq_totals", "start_polls");
+  };
+  CHECK(start_polls("ib_read_lat -n 100") >= 100);
+  CHECK(start_polls("ib_write_lat -n 100 -c XRC") >= 100);
+  CHECK(start_polls("ib_send_lat -n 100 -c UD --threads 2") >= 400);
+  CHECK(start_polls("ib_read_lat -n 100", "bnxt") == 0);  // It has ibv_wr_*, but no extended CQs.
+  CHECK(start_polls("ib_read_lat -n 100 --keep_locks") == 0);
+  CHECK(start_polls("ib_read_lat -n 100 --use_old_post_send") == 0);
+  CHECK(start_polls("ib_read_bw -n 100") == 0);
+}
+
 TEST_CASE("threads are pinned, and Ctrl-C ends them") {
   const json cores = loopback("ib_write_bw --threads 2 -n 5").option("thread_cores");
   CHECK((cores[0] != cores[1] || std::thread::hardware_concurrency() == 1));

@@ -7,7 +7,7 @@
 
 namespace verbench::detail {
 
-/// Stands in for the half that a side does not have, and compiles to nothing.
+/// The sender of a side that only receives, or the reverse. It compiles to nothing.
 struct no_half {
   no_half(const loop_args& /*args*/, loop_result& /*found*/) noexcept {}
   static void start() noexcept {}
@@ -26,13 +26,21 @@ template <class Sender, class Receiver, class Features>
   while (!out.finished() || !in.finished()) {
     if (!out.post(watch, features) || !out.poll(watch, features) || !in.poll(watch, features))
       return;
-    features.end_turn(watch);
+    features.end_iteration(watch);
     if (watch.due()) [[unlikely]] {
       if (!watch.check(found.sent + found.received)) return;
       out.slow_path();
       in.slow_path();
     }
   }
+}
+
+[[gnu::noinline]] bool await_first_receive(auto& in, auto& features, watchdog& watch,
+                                           const loop_result& found) noexcept {
+  while (found.received == 0) {
+    if (!in.poll(watch, features) || (watch.due() && !watch.check(found.received))) return false;
+  }
+  return true;
 }
 
 template <class Sender, class Receiver, class Features>
@@ -44,9 +52,7 @@ void run_bandwidth(const loop_args& args, loop_result& found) {
   const timed_section timed(args, found);
   watchdog watch(args, found.problem);
   in.start();
-  while (args.waits_for_first_recv && found.received == 0) {
-    if (!in.poll(watch, features) || (watch.due() && !watch.check(found.received))) return;
-  }
+  if (args.waits_for_first_recv && !await_first_receive(in, features, watch, found)) return;
   bandwidth_loop(out, in, features, watch, found);
   out.finish(watch);
   in.finish(watch);

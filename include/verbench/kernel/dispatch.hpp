@@ -1,37 +1,34 @@
 #pragma once
-// Picks, once for each run, the instantiation of a loop that has no choices left to make.
+// Picks a loop's instantiation before the clock starts, so that the loop tests no option.
 
 #include <type_traits>
 
+#include <verbench/kernel/backend.hpp>
 #include <verbench/kernel/bandwidth.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/kernel/features/policy.hpp>
 #include <verbench/kernel/latency.hpp>
-#include <verbench/kernel/loop_args.hpp>
-#include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/receiver.hpp>
 #include <verbench/kernel/sender.hpp>
-#include <verbench/variant/knobs.hpp>
-#include <verbench/variant/tags.hpp>
 
 namespace verbench::detail {
 
-/// XRC always shares its receives. Any other type does so only with the extras.
-template <bool SharedReceives>
-bool needs_features(const loop_args& args) {
+/// The lean loops post receives to an SRQ only where the connection type always has one.
+inline bool needs_features(const loop_args& args, test_kind test, bool always_srq) {
   return args.features != optional_features{} ||
-         (args.receives && (args.srq != nullptr) != SharedReceives);
+         (args.receives && (args.srq != nullptr) != always_srq) ||
+         (test == test_kind::latency && args.addresses.span != 0);
 }
 
-template <class Poster, bool SharedReceives, knobs Fixed>
-void run_plain_bandwidth(const loop_args& args, loop_result& found) {
-  using out = sender<Poster, Fixed>;
-  if constexpr (consumes_recv(Poster::verb)) {
-    using in = receiver<single_receives<SharedReceives>>;
-    if (!args.sends) return run_bandwidth<no_half, in, no_features<SharedReceives>>(args, found);
-    if (args.receives) return run_bandwidth<out, in, no_features<SharedReceives>>(args, found);
+template <test_kind Test, poster Poster, recv_poster RecvPoster, batch_poller Poller, knobs Fixed>
+void run_with_features(const loop_args& args, loop_result& found) {
+  if constexpr (Test == test_kind::latency) {
+    latency_loop<Poster, RecvPoster, Poller, latency_features>(args, found).run();
+  } else {
+    using in =
+        std::conditional_t<consumes_recv(Poster::verb), receiver<RecvPoster, Poller>, no_half>;
+    run_bandwidth<sender<Poster, Poller, Fixed>, in, bandwidth_features>(args, found);
   }
-  run_bandwidth<out, no_half, no_features<false>>(args, found);
 }
 
 constexpr knobs without_lists(knobs fixed) {
@@ -39,34 +36,40 @@ constexpr knobs without_lists(knobs fixed) {
   return fixed;
 }
 
-template <test_kind Test, class Poster, bool SharedReceives, knobs Fixed>
-void run_test(const loop_args& args, loop_result& found) {
+template <test_kind Test, poster Poster, recv_poster RecvPoster, poller Poller, knobs Fixed>
+void run_lean(const loop_args& args, loop_result& found) {
   if constexpr (Test == test_kind::latency) {
-    if (needs_features<SharedReceives>(args) || args.addresses.span != 0)
-      return latency_loop<Poster, latency_features>(args, found).run();
-    latency_loop<Poster, no_features<SharedReceives>>(args, found).run();
+    latency_loop<Poster, RecvPoster, Poller, no_features>(args, found).run();
   } else {
-    if (needs_features<SharedReceives>(args)) {
-      using in =
-          std::conditional_t<consumes_recv(Poster::verb), receiver<listed_receives>, no_half>;
-      return run_bandwidth<sender<Poster, Fixed>, in, bandwidth_features>(args, found);
-    }
     if constexpr (Fixed.post_list == run_time) {
       if (args.post_list == 1)
-        return run_plain_bandwidth<Poster, SharedReceives, without_lists(Fixed)>(args, found);
+        return run_lean<Test, Poster, RecvPoster, Poller, without_lists(Fixed)>(args, found);
     }
-    run_plain_bandwidth<Poster, SharedReceives, Fixed>(args, found);
+    using out = sender<Poster, Poller, Fixed>;
+    if constexpr (consumes_recv(Poster::verb)) {
+      using in = receiver<RecvPoster, Poller>;
+      if (!args.sends) return run_bandwidth<no_half, in, no_features>(args, found);
+      if (args.receives) return run_bandwidth<out, in, no_features>(args, found);
+    }
+    run_bandwidth<out, no_half, no_features>(args, found);
   }
 }
 
+/// The loops take a backend's parts, not the backend. So backends with the same parts share loops.
 template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed, bool Inline>
-void run_with_api(const loop_args& args, loop_result& found) {
-  constexpr bool shared_receives = To == addressed_by::remote_srq && consumes_recv(Verb);
-  if (args.qps.front().qp_ex != nullptr) {
-    run_test<Test, wr_poster<Verb, Inline, To, Fixed.size>, shared_receives, Fixed>(args, found);
-  } else {
-    run_test<Test, post_send_poster<Verb, Inline, Fixed.size>, shared_receives, Fixed>(args, found);
+void run_on_backend(const loop_args& args, loop_result& found) {
+  constexpr bool always_srq = To == addressed_by::remote_srq && consumes_recv(Verb);
+  if (needs_features(args, Test, always_srq)) {
+    return with_backend(args, [&]<backend B>(B) {
+      run_with_features<Test, typename B::template poster<Verb, Inline, To, Fixed.size>,
+                        typename B::recv_list_poster, typename B::poller, Fixed>(args, found);
+    });
   }
+  with_backend<Test == test_kind::latency>(args, [&]<backend B>(B) {
+    run_lean<Test, typename B::template poster<Verb, Inline, To, Fixed.size>,
+             typename B::template recv_poster<Test, always_srq>, typename B::poller, Fixed>(args,
+                                                                                            found);
+  });
 }
 
 template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed>
@@ -74,15 +77,15 @@ void run_variant(const loop_args& args, loop_result& found) {
   constexpr bool never_inline = is_read_or_atomic(Verb) || Fixed.inline_size == 0;
   if constexpr (never_inline || (Fixed.size != run_time && Fixed.inline_size != run_time)) {
     constexpr bool fits = !never_inline && Fixed.size <= Fixed.inline_size;
-    run_with_api<Test, Verb, To, Fixed, fits>(args, found);
-  } else if (args.size <= args.inline_size) {
-    run_with_api<Test, Verb, To, Fixed, true>(args, found);
+    run_on_backend<Test, Verb, To, Fixed, fits>(args, found);
+  } else if (sends_inline(Verb, args)) {
+    run_on_backend<Test, Verb, To, Fixed, true>(args, found);
   } else {
-    run_with_api<Test, Verb, To, Fixed, false>(args, found);
+    run_on_backend<Test, Verb, To, Fixed, false>(args, found);
   }
 }
 
-/// RC, UC and raw packets post alike, and no loop knows the exchange, so such variants share code.
+/// RC, UC and raw Ethernet post alike, and no loop knows the exchange, so such variants share code.
 template <variant_id Variant, knobs Fixed = knobs{}>
 constexpr compiled_variant compile() {
   return {Variant, Fixed,

@@ -16,45 +16,45 @@
 
 namespace verbench::detail {
 
-/// The route header that precedes every datagram in its receive buffer.
+/// The global route header (GRH), which precedes every datagram in its receive buffer.
 inline constexpr std::uint32_t grh_bytes = 40;
 
 /// How long an unreliable connection must stay silent before what is missing counts as lost.
 inline constexpr std::chrono::milliseconds straggler_wait{100};
 
-/// The count of a timed run. Small enough to be summed over every queue pair.
+/// The message count of a timed run. It is small enough to be summed over all QPs.
 inline constexpr std::uint64_t endless = std::uint64_t{1} << 48;
 
-/// An allowance that holds no sender back.
+/// The allowance of a QP that may post any number of messages.
 inline constexpr std::uint32_t unlimited = std::numeric_limits<std::uint32_t>::max();
 
-/// How a loop and the thread that talks to the peer reach each other.
+/// What a loop shares with the thread that talks to the peer.
 struct loop_flags {
   static constexpr std::uint64_t unknown = std::numeric_limits<std::uint64_t>::max();
 
   std::atomic<bool> stop{false};
   std::atomic<std::uint64_t> progress{0};
-  std::atomic<std::uint64_t> sent{unknown};       ///< Set by the loop once it has sent its last.
-  std::atomic<std::uint64_t> peer_sent{unknown};  ///< The same, from the peer.
-  // The parts of those two, where a crew runs the loop. Each is written before its sum.
+  std::atomic<std::uint64_t> sent{unknown};       ///< The loop's total, once it is final.
+  std::atomic<std::uint64_t> peer_sent{unknown};  ///< The peer's total, once it is known.
+  // With worker threads, each thread's part of those totals. It is written before the total.
   std::vector<std::uint64_t> sent_by_thread;
   std::vector<std::uint64_t> peer_sent_by_thread;
 };
 
-/// What few runs ask for. Any of it takes the loop that is compiled with `extras`.
+/// Features that few runs use. A run that sets any of them gets the loop that has all of them.
 struct optional_features {
-  ibv_comp_channel* comp_channel = nullptr;  ///< Sleep on this in place of spinning.
+  ibv_comp_channel* comp_channel = nullptr;  ///< If set, the loop sleeps on it and does not spin.
   std::uint32_t receive_list = 1;
-  std::uint64_t receives_to_post = endless;  ///< A caller's queue must be left empty.
-  std::uint32_t credit_window = 0;           ///< The peer's receives for one lane.
-  std::uint32_t credit_step = 0;             ///< Receives that we replace between announcements.
-  std::uint64_t last_credit = endless;       ///< No announcement follows one of this many.
-  std::uint32_t burst = 0;         ///< Messages that a lane may post in each `burst_period`.
-  ticks burst_period = 0;          ///< Latency: from when one message is due to when the next is.
-  ticks phase = 0;                 ///< Latency: delays that beat, so that threads take turns.
-  std::uint32_t qps_per_port = 0;  ///< If set, each port's completions are timed by themselves.
-  ticks gap = 0;                   ///< Latency: the pause before each of our messages,
-  ticks peer_gap = 0;              ///< and before each of the peer's. Neither is part of a sample.
+  std::uint64_t receives_to_post = endless;  ///< Set to leave a caller's receive queue empty.
+  std::uint32_t credit_window = 0;           ///< The depth of the peer's receive queue.
+  std::uint32_t credit_step = 0;             ///< Receives that we repost between credit writes.
+  std::uint64_t last_credit = endless;       ///< Credit writes stop once they reach this count.
+  std::uint32_t burst = 0;                   ///< Messages that a QP may post per `burst_period`.
+  ticks burst_period = 0;                    ///< In a latency test, the time between messages.
+  ticks phase = 0;                 ///< Latency: delays the schedule, so that threads alternate.
+  std::uint32_t qps_per_port = 0;  ///< If set, each port's rate is measured too.
+  ticks gap = 0;                   ///< Latency: the pause before each of our messages.
+  ticks peer_gap = 0;              ///< Latency: the peer's pause, which is taken off each sample.
   bool keeps_samples = false;
 
   friend bool operator==(const optional_features&, const optional_features&) = default;
@@ -66,21 +66,21 @@ struct loop_args {
   std::span<qp_context> qps;
   ibv_cq* send_cq = nullptr;
   ibv_cq* receive_cq = nullptr;
-  ibv_srq* srq = nullptr;  ///< If set, it takes all receives, into the first lane's memory.
+  bool extended_cqs = false;  ///< Both CQs come from ibv_create_cq_ex.
+  ibv_srq* srq = nullptr;     ///< If set, it takes all receives, into the first QP's buffer.
   loop_flags* shared = nullptr;
-  readout* observed = nullptr;  ///< One for each thread of a load that has no end.
+  readout* observed = nullptr;  ///< With --run_infinitely, an array of one for each thread.
   timebase clock;
 
   bool sends = false;
-  bool receives = false;   ///< Receives complete here. Their queues are full on entry and exit.
-  bool initiates = false;  ///< In a ping-pong, this side speaks first.
+  bool receives = false;   ///< The receive queues are full before and after the loop.
+  bool initiates = false;  ///< In a ping-pong, this side sends first.
   bool lossy = false;
   bool waits_for_first_recv = false;  ///< Bandwidth: nothing is posted until something has arrived.
   bool no_start_timeout = false;      ///< The peer may take any time to begin.
-  bool ends_by_local_clock =
-      false;                 ///< The peer announces no count, so a timed run ends by our clock.
-  bool skips_drain = false;  ///< What is in flight at that end is not waited for.
-  bool in_bursts = false;    ///< A rate limit leaves the link idle between completions.
+  bool ends_by_local_clock = false;   ///< The peer will not tell us how many messages it sent.
+  bool skips_drain = false;           ///< A timed run does not wait for its last completions.
+  bool in_bursts = false;             ///< A rate limit leaves the link idle between completions.
 
   std::uint32_t size = 0;
   std::uint32_t depth = 1;
@@ -88,23 +88,28 @@ struct loop_args {
   std::uint32_t signal_interval = 1;  ///< At most `depth`. Divides a `post_list` above 1.
   std::uint32_t inline_size = 0;
   std::uint32_t receive_depth = 0;
-  std::uint32_t receive_length = 0;        ///< Of the payload.
+  std::uint32_t receive_length = 0;        ///< Without the headroom.
   std::uint32_t receive_headroom = 0;      ///< `grh_bytes` for datagrams.
   std::uint32_t poll_batch = 0;            ///< 0 polls for all that a queue can hold.
-  std::uint32_t second_buffer_offset = 0;  ///< Write latency: where `local` repeats its message.
+  std::uint32_t second_buffer_offset = 0;  ///< Write latency: from `send_buffer` to its copy.
   address_ring addresses;  ///< A latency loop stays at offset 0 unless this has a span.
   address_ring receive_addresses;
   optional_features features;
 
-  std::uint64_t count = 0;   ///< For each lane. `endless` in a timed run.
-  std::uint64_t warmup = 0;  ///< Latency: round trips before those.
+  std::uint64_t count = 0;   ///< For each QP. `endless` in a timed run.
+  std::uint64_t warmup = 0;  ///< Latency: untimed round trips before those of `count`.
   ticks duration = 0;
   ticks margin = 0;
   ticks start = 0;  ///< Nothing is posted before this instant.
   ticks stall_limit = 0;
-  ticks quiet_limit = 0;  ///< The silence after which an unreliable connection has no more to give.
+  ticks quiet_limit = 0;  ///< After this long with no message, the missing ones count as lost.
 
   [[nodiscard]] bool timed() const { return count == endless; }
+
+  /// The size of the first batch, if `count` is cut into batches of `full` and the first is short.
+  [[nodiscard]] std::uint32_t first_batch(std::uint32_t full) const {
+    return timed() ? full : static_cast<std::uint32_t>(((count - 1) % full) + 1);
+  }
 };
 
 /// A variant's entry point.

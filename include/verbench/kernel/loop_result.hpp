@@ -24,7 +24,7 @@ struct loop_error {
   };
 
   kind what = kind::none;
-  int code = 0;  ///< An error number, or a completion's status.
+  int code = 0;  ///< An errno, or a completion's status.
   std::uint32_t vendor_code = 0;
   std::uint32_t qp_index = 0;
 
@@ -36,15 +36,15 @@ struct loop_error {
 
 struct loop_result {
   loop_error problem;
-  std::uint64_t sent = 0;      ///< Requests that completed.
+  std::uint64_t sent = 0;      ///< Send WRs that completed.
   std::uint64_t received = 0;  ///< Messages seen to arrive.
 
   histogram round_trips;
-  std::vector<ticks> samples;  ///< The same in time order, if the job keeps them.
+  std::vector<ticks> samples;  ///< The round trips in time order, if `keeps_samples` is set.
   timed_windows sending;
   timed_windows receiving;
   std::vector<timed_windows> sending_by_port;
-  ticks sampled_time = 0;  ///< At a fixed rate: what the samples took, pauses included.
+  ticks sampled_time = 0;  ///< How long the samples took, with the pauses between them.
   std::uint64_t cpu_ns = 0;
   std::uint64_t handled = 0;  ///< The messages, sent and received, that took `cpu_ns`.
   disturbance disturbed;

@@ -1,10 +1,9 @@
 #pragma once
-// The two posting APIs behind one shape: open(), an add() for each message, then ring().
-// signal() and unsignal() set how a slot's next message is sent, and hold until changed.
-// A poster is a few words, so that a loop can copy it into registers.
+// Posting send WRs, with ibv_post_send or with ibv_wr_*.
 
 #include <infiniband/verbs.h>
 
+#include <concepts>
 #include <cstdint>
 #include <vector>
 
@@ -14,9 +13,26 @@
 
 namespace verbench::detail {
 
-inline std::uint64_t address_of(const void* memory) noexcept {
-  return reinterpret_cast<std::uintptr_t>(memory);
-}
+/// Posts WRs of one verb to one QP. To post a list, a loop calls `start`, then `add` for each WR,
+/// then `submit`. A slot is a WR's position in the list. A short list leaves out the first slots.
+///
+/// `P::state` is built before the clock starts. It is no template, so all loops share its code.
+/// The poster itself is a copy of a few words from it, which a loop can keep in registers.
+template <class P>
+concept poster = requires(P p, const qp_context& qp, std::uint32_t slot, std::uint64_t wr_id) {
+  // The number is the QP's index in `loop_args::qps`.
+  requires std::constructible_from<typename P::state, qp_context&, std::uint32_t, loop_args&,
+                                   verb_kind>;
+  requires std::constructible_from<P, typename P::state&>;
+  verb_kind{P::verb};
+  p.signal(slot, wr_id);  // This and `unsignal` hold for the slot's later WRs too.
+  p.unsignal(slot);
+  p.start();
+  p.add(slot, message_address{});
+  { p.submit(slot) } -> std::same_as<int>;  // Takes the first slot. Returns 0 or an errno.
+  p.send_from(qp.send_buffer, qp);          // Messages now come from this buffer.
+  { p.size() } -> std::same_as<std::uint32_t>;
+};
 
 constexpr ibv_wr_opcode opcode_of(verb_kind verb) {
   switch (verb) {
@@ -31,153 +47,148 @@ constexpr ibv_wr_opcode opcode_of(verb_kind verb) {
   return IBV_WR_SEND;
 }
 
-/// The same in either byte order.
+/// The immediate data of every WR. It reads the same in either byte order.
 inline constexpr std::uint32_t immediate_word = 0x76626276;
 
-/// Where one message is in our memory. Its place in the peer's is a fixed distance from that.
-struct message_address {
-  std::uint64_t address;
-  std::uint64_t wraps;
-};
-
-/// A cursor that holds an address in place of an offset, and so leaves the loop one more register.
-class ring_address {
- public:
-  ring_address(const qp_context& along, address_ring around) noexcept
-      : first_(address_of(along.send_buffer)),
-        end_(first_ + around.span),
-        stride_(around.stride),
-        at_{first_ + along.next_request.offset, along.next_request.wraps} {}
-
-  [[nodiscard]] message_address context() const noexcept { return at_; }
-  [[nodiscard]] ring_offset as_offset() const noexcept { return {at_.address - first_, at_.wraps}; }
-
-  template <bool CountWraps>
-  void advance() noexcept {
-    at_.address += stride_;
-    if (at_.address >= end_) [[unlikely]] {
-      asm volatile("");  // As in `cursor`.
-      at_.address = first_;
-      if constexpr (CountWraps) ++at_.wraps;
-    }
-  }
-
- private:
-  std::uint64_t first_;
-  std::uint64_t end_;
-  std::uint64_t stride_;
-  message_address at_;
-};
-
-/// It wraps if the peer's address is the lower.
-inline std::uint64_t distance_to_peer(const std::byte* memory, const qp_context& to) noexcept {
-  return to.remote.address - address_of(memory);
+inline bool sends_inline(verb_kind verb, const loop_args& args) noexcept {
+  return !is_read_or_atomic(verb) && args.size <= args.inline_size;
 }
 
-/// A request and its one data segment, built once.
-struct prebuilt_request {
-  ibv_send_wr request;
-  ibv_sge segment;
-  ibv_send_wr* rejected;
-};
+inline unsigned unsignalled_flags(verb_kind verb, const loop_args& args) noexcept {
+  return sends_inline(verb, args) ? unsigned{IBV_SEND_INLINE} : 0;
+}
 
-/// ibv_post_send. A list that is short starts in the middle of the chain.
-template <verb_kind Verb, bool Inline, std::uint32_t Size = run_time>
-class post_send_poster {
- public:
-  static constexpr verb_kind verb = Verb;
-  using storage = std::vector<prebuilt_request>;
+/// Added to an address in `buffer`, this gives the remote address. The sum may wrap around.
+inline std::uint64_t distance_to_peer(const std::byte* buffer, const qp_context& to) noexcept {
+  return to.remote.address - address_of(buffer);
+}
 
-  post_send_poster(const qp_context& to, std::uint32_t index, const loop_args& args, storage& chain)
-      : qp_(to.qp), to_peer_(distance_to_peer(to.send_buffer, to)) {
-    chain.resize(args.post_list);
-    chain_ = chain.data();
-    for (prebuilt_request& link : chain) {
-      link.segment = {0, args.size, to.lkey};
-      link.request.wr_id = wr_id_fields{index, 0}.packed();
-      link.request.next = &link == &chain.back() ? nullptr : &(&link + 1)->request;
-      link.request.sg_list = &link.segment;
-      link.request.num_sge = 1;
-      link.request.opcode = opcode_of(Verb);
-      link.request.send_flags = flags;
-      link.request.qp_type.xrc.remote_srqn = to.remote_srq;
-      if constexpr (has_immediate(Verb)) link.request.imm_data = immediate_word;
-      if constexpr (is_send(Verb)) {
-        link.request.wr.ud = {to.remote_ah, to.remote_qpn, to.remote_qkey};
-      } else if constexpr (is_atomic(Verb)) {
-        link.request.wr.atomic = {0, 1, 0, to.remote.key};
+/// A linked list of send WRs for ibv_post_send, complete except for their addresses.
+struct send_wr_list {
+  struct entry {
+    ibv_send_wr wr;
+    ibv_sge sge;
+    ibv_send_wr* bad_wr;
+  };
+
+  [[gnu::noinline]] send_wr_list(const qp_context& to, std::uint32_t qp_index,
+                                 const loop_args& args, verb_kind verb)
+      : qp(to.qp),
+        to_peer(distance_to_peer(to.send_buffer, to)),
+        flags(unsignalled_flags(verb, args)),
+        entries(args.post_list) {
+    for (entry& each : entries) {
+      ibv_send_wr& wr = each.wr;
+      each.sge = {0, args.size, to.lkey};
+      wr.wr_id = wr_id_fields{qp_index, 0}.packed();
+      wr.next = &each == &entries.back() ? nullptr : &(&each + 1)->wr;
+      wr.sg_list = &each.sge;
+      wr.num_sge = 1;
+      wr.opcode = opcode_of(verb);
+      wr.send_flags = flags;
+      wr.qp_type.xrc.remote_srqn = to.remote_srq;
+      if (has_immediate(verb)) wr.imm_data = immediate_word;
+      if (is_send(verb)) {
+        wr.wr.ud = {to.remote_ah, to.remote_qpn, to.remote_qkey};
+      } else if (is_atomic(verb)) {
+        wr.wr.atomic = {0, 1, 0, to.remote.key};
       } else {
-        link.request.wr.rdma = {0, to.remote.key};
+        wr.wr.rdma = {0, to.remote.key};
       }
     }
   }
 
-  void start() const noexcept {}
+  ibv_qp* qp;
+  std::uint64_t to_peer;
+  unsigned flags;
+  std::vector<entry> entries;
+};
 
-  void signal(std::uint32_t slot, std::uint64_t id) const noexcept {
-    chain_[slot].request.wr_id = id;
-    chain_[slot].request.send_flags = flags | IBV_SEND_SIGNALED;
+/// Posts with ibv_post_send. The WRs already hold the destination and the inline flag, so one loop
+/// serves every connection type, inline or not.
+template <verb_kind Verb, std::uint32_t Size = run_time>
+class post_send_poster {
+ public:
+  static constexpr verb_kind verb = Verb;
+  using state = send_wr_list;
+
+  explicit post_send_poster(state& list) noexcept
+      : qp_(list.qp), list_(list.entries.data()), to_peer_(list.to_peer), flags_(list.flags) {}
+
+  void signal(std::uint32_t slot, std::uint64_t wr_id) const noexcept {
+    list_[slot].wr.wr_id = wr_id;
+    list_[slot].wr.send_flags = flags_ | IBV_SEND_SIGNALED;
   }
 
-  void unsignal(std::uint32_t slot) const noexcept { chain_[slot].request.send_flags = flags; }
+  void unsignal(std::uint32_t slot) const noexcept { list_[slot].wr.send_flags = flags_; }
+
+  void start() const noexcept {}
 
   void add(std::uint32_t slot, message_address at) const noexcept {
-    prebuilt_request& link = chain_[slot];
-    link.segment.addr = at.address;
+    ibv_send_wr& wr = list_[slot].wr;
+    list_[slot].sge.addr = at.address;
     if constexpr (is_atomic(Verb)) {
-      link.request.wr.atomic.remote_addr = at.address + to_peer_;
+      wr.wr.atomic.remote_addr = at.address + to_peer_;
     } else if constexpr (!is_send(Verb)) {
-      link.request.wr.rdma.remote_addr = at.address + to_peer_;
+      wr.wr.rdma.remote_addr = at.address + to_peer_;
     }
     if constexpr (Verb == verb_kind::compare_swap) {
-      link.request.wr.atomic.compare_add = at.wraps;
-      link.request.wr.atomic.swap = at.wraps + 1;
+      wr.wr.atomic.compare_add = at.wraps;
+      wr.wr.atomic.swap = at.wraps + 1;
     }
   }
 
   [[nodiscard]] int submit(std::uint32_t first_slot) const noexcept {
-    return ibv_post_send(qp_, &chain_[first_slot].request, &chain_->rejected);
+    return ibv_post_send(qp_, &list_[first_slot].wr, &list_->bad_wr);
   }
 
-  void send_from(const std::byte* memory, const qp_context& to) noexcept {
-    to_peer_ = distance_to_peer(memory, to);
+  void send_from(const std::byte* buffer, const qp_context& to) noexcept {
+    to_peer_ = distance_to_peer(buffer, to);
   }
-  [[nodiscard]] std::uint32_t size() const noexcept { return knob<Size>(chain_->segment.length); }
+  [[nodiscard]] std::uint32_t size() const noexcept { return knob<Size>(list_->sge.length); }
 
  private:
-  static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
-
   ibv_qp* qp_;
-  prebuilt_request* chain_ = nullptr;
+  state::entry* list_;
   std::uint64_t to_peer_;
+  unsigned flags_;
 };
 
-/// ibv_wr_*, which writes straight into the provider's queue.
+/// What `wr_poster` needs. ibv_wr_* has no WRs to build in advance.
+struct wr_state {
+  wr_state(const qp_context& context, std::uint32_t qp_index, const loop_args& args, verb_kind verb)
+      : to(&context), size(args.size) {
+    to->qp_ex->wr_id = wr_id_fields{qp_index, 0}.packed();
+    to->qp_ex->wr_flags = unsignalled_flags(verb, args);
+  }
+
+  const qp_context* to;
+  std::uint32_t size;
+};
+
+/// Posts with ibv_wr_*, which writes each WR straight into the provider's send queue.
 template <verb_kind Verb, bool Inline, addressed_by To, std::uint32_t Size = run_time>
 class wr_poster {
  public:
   static constexpr verb_kind verb = Verb;
-  struct storage {};
+  using state = wr_state;
 
-  wr_poster(const qp_context& to, std::uint32_t index, const loop_args& args, storage& /*unused*/)
-      : qp_(to.qp_ex),
-        to_(&to),
-        to_peer_(distance_to_peer(to.send_buffer, to)),
-        rkey_(to.remote.key),
-        lkey_(to.lkey),
-        size_(args.size) {
-    qp_->wr_id = wr_id_fields{index, 0}.packed();
-    unsignal(0);
-  }
+  explicit wr_poster(const state& from) noexcept
+      : qp_(from.to->qp_ex),
+        to_(from.to),
+        to_peer_(distance_to_peer(to_->send_buffer, *to_)),
+        rkey_(to_->remote.key),
+        lkey_(to_->lkey),
+        size_(from.size) {}
 
-  void start() const noexcept { ibv_wr_start(qp_); }
-
-  void signal(std::uint32_t /*slot*/, std::uint64_t id) const noexcept {
-    qp_->wr_id = id;
+  void signal(std::uint32_t /*slot*/, std::uint64_t wr_id) const noexcept {
+    qp_->wr_id = wr_id;
     qp_->wr_flags = flags | IBV_SEND_SIGNALED;
   }
 
   void unsignal(std::uint32_t /*slot*/) const noexcept { qp_->wr_flags = flags; }
+
+  void start() const noexcept { ibv_wr_start(qp_); }
 
   void add(std::uint32_t /*slot*/, message_address at) const noexcept {
     const std::uint64_t remote = at.address + to_peer_;
@@ -202,7 +213,7 @@ class wr_poster {
       ibv_wr_set_xrc_srqn(qp_, to_->remote_srq);
     }
     if constexpr (Inline) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): it was a pointer
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the address came from a pointer
       ibv_wr_set_inline_data(qp_, reinterpret_cast<void*>(at.address), size());
     } else {
       ibv_wr_set_sge(qp_, lkey_, at.address, size());
@@ -213,13 +224,13 @@ class wr_poster {
     return ibv_wr_complete(qp_);
   }
 
-  void send_from(const std::byte* memory, const qp_context& to) noexcept {
-    to_peer_ = distance_to_peer(memory, to);
+  void send_from(const std::byte* buffer, const qp_context& to) noexcept {
+    to_peer_ = distance_to_peer(buffer, to);
   }
   [[nodiscard]] std::uint32_t size() const noexcept { return knob<Size>(size_); }
 
  private:
-  // Most providers go by the data setter alone, but Soft-RoCE needs the flag too.
+  // Most providers need only ibv_wr_set_inline_data, but Soft-RoCE needs the flag too.
   static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
 
   ibv_qp_ex* qp_;

@@ -8,24 +8,30 @@
 
 namespace verbench::detail {
 
-/// What two threads write lies this far apart. CPUs fetch 64-byte lines in pairs.
-inline constexpr std::size_t line_bytes = 128;
+/// Data that two threads write is kept this far apart, because CPUs fetch 64-byte lines in pairs.
+inline constexpr std::size_t false_sharing_bytes = 128;
 
-/// A wr_id holds a lane and one number, since a failed completion tells little else.
+inline std::uint64_t address_of(const void* memory) noexcept {
+  return reinterpret_cast<std::uintptr_t>(memory);
+}
+
+/// What we put in a wr_id. A failed completion has few other valid fields.
 struct wr_id_fields {
   std::uint32_t qp_index;
-  std::uint32_t number;  ///< A send: the messages that it completes. A receive: its offset.
+  /// Of a send, the messages that its completion stands for. Of a receive, its buffer's offset.
+  std::uint32_t count_or_offset;
 
   static constexpr wr_id_fields of(const ibv_wc& completion) noexcept {
     return {static_cast<std::uint32_t>(completion.wr_id),
             static_cast<std::uint32_t>(completion.wr_id >> 32)};
   }
   [[nodiscard]] constexpr std::uint64_t packed() const noexcept {
-    return (std::uint64_t{number} << 32) | qp_index;
+    return (std::uint64_t{count_or_offset} << 32) | qp_index;
   }
 };
 
-/// Successive small messages use successive cache lines, so that the NIC does not stall on one.
+/// The offsets that successive messages use in a buffer. Small messages each get cache lines of
+/// their own, so that the NIC does not stall on one line.
 struct address_ring {
   std::uint64_t stride = 0;
   std::uint64_t span = 0;  ///< Offsets stay below this. 0 keeps every message at offset 0.
@@ -38,10 +44,11 @@ struct address_ring {
   }
 };
 
-/// A place in a cycle.
+/// A position in an `address_ring`.
 struct ring_offset {
   std::uint64_t offset = 0;
-  std::uint64_t wraps = 0;  ///< Kept for compare-and-swap: the value that this word holds by now.
+  /// Counted for compare-and-swap, which adds 1 to each word in each pass: the word's value by now.
+  std::uint64_t wraps = 0;
 
   template <bool CountWraps = false>
   void advance(address_ring around) noexcept {
@@ -54,15 +61,14 @@ struct ring_offset {
   }
 };
 
-/// One lane's flow control. It lives in registered memory, at the same offsets on both sides.
-/// The counts wrap.
-struct alignas(line_bytes) credit_block {
-  std::uint32_t granted = 0;    ///< Written by the peer: how many of our sends it has replaced.
-  std::uint32_t announced = 0;  ///< The source of our write to the peer's `granted`.
-  std::uint32_t replaced = 0;
-  std::uint32_t spent = 0;
-  std::uint32_t scratch = 0;  ///< Read by the peer, and into by us, only to cross the wire.
-  bool announcing = false;
+/// One QP's flow control, in registered memory. Both sides have this layout. The counts wrap.
+struct alignas(false_sharing_bytes) credit_block {
+  std::uint32_t granted = 0;    ///< Written by the peer: how many receives it has reposted.
+  std::uint32_t announced = 0;  ///< What we last wrote to the peer's `granted`.
+  std::uint32_t replaced = 0;   ///< How many receives we have reposted.
+  std::uint32_t spent = 0;      ///< How many sends we have posted.
+  std::uint32_t scratch = 0;    ///< The source and the target of `flush_with_read`.
+  bool announcing = false;      ///< Our write of `announced` has not completed.
 };
 
 struct remote_memory {
@@ -70,29 +76,64 @@ struct remote_memory {
   std::uint32_t key = 0;
 };
 
-/// A connected queue pair, its memory and its peer.
-struct alignas(line_bytes) qp_context {
+/// A connected QP, its buffers and its peer.
+struct alignas(false_sharing_bytes) qp_context {
   ibv_qp* qp = nullptr;
-  ibv_qp_ex* qp_ex = nullptr;          ///< Null where only ibv_post_send is to be used.
-  std::byte* send_buffer = nullptr;    ///< What our requests name.
-  std::byte* target_buffer = nullptr;  ///< What our receives and the peer's requests name.
+  ibv_qp_ex* qp_ex = nullptr;          ///< Null if the QP does not take ibv_wr_*.
+  std::byte* send_buffer = nullptr;    ///< The local buffer of our send WRs.
+  std::byte* target_buffer = nullptr;  ///< The buffer of our receives and of the peer's RDMA.
   std::uint32_t lkey = 0;
   remote_memory remote;
 
   ibv_ah* remote_ah = nullptr;  ///< These three address a datagram.
   std::uint32_t remote_qpn = 0;
   std::uint32_t remote_qkey = 0;
-  std::uint32_t remote_srq = 0;  ///< XRC: the receive queue that every request names.
+  std::uint32_t remote_srq = 0;  ///< XRC: the number of the peer's SRQ.
 
   credit_block* credit = nullptr;
   std::uint32_t credit_lkey = 0;
   remote_memory remote_credit;
 
-  // Carried from one run to the next.
+  // These carry over from one loop to the next.
   ring_offset next_request;
   ring_offset next_receive;
-  std::uint32_t last_arrival = 0;  ///< The offset of the newest message in `exposed`.
-  std::byte last_turn{};           ///< Write latency: what that message ends in.
+  std::uint32_t last_arrival = 0;  ///< The offset of the newest message in `target_buffer`.
+  std::byte last_turn{};           ///< Write latency: the last byte of that message.
+};
+
+/// A message's local address, and the value that compare-and-swap expects at the remote one.
+struct message_address {
+  std::uint64_t address;
+  std::uint64_t wraps;
+};
+
+/// A `ring_offset` with the buffer's address added in advance, which saves the loop a register.
+class ring_address {
+ public:
+  ring_address(const qp_context& qp, address_ring around) noexcept
+      : first_(address_of(qp.send_buffer)),
+        end_(first_ + around.span),
+        stride_(around.stride),
+        at_{first_ + qp.next_request.offset, qp.next_request.wraps} {}
+
+  [[nodiscard]] message_address current() const noexcept { return at_; }
+  [[nodiscard]] ring_offset as_offset() const noexcept { return {at_.address - first_, at_.wraps}; }
+
+  template <bool CountWraps>
+  void advance() noexcept {
+    at_.address += stride_;
+    if (at_.address >= end_) [[unlikely]] {
+      asm volatile("");  // As in `ring_offset`.
+      at_.address = first_;
+      if constexpr (CountWraps) ++at_.wraps;
+    }
+  }
+
+ private:
+  std::uint64_t first_;
+  std::uint64_t end_;
+  std::uint64_t stride_;
+  message_address at_;
 };
 
 }  // namespace verbench::detail

@@ -13,18 +13,18 @@
 
 namespace verbench::detail {
 
-/// Gives another thread, the observer, what a running loop has found since it was last asked.
+/// Lets another thread, the observer, read what a running loop has measured since the last reading.
 ///
 /// The observer asks, and the loop answers on its cold path, by swapping its histogram and
 /// timelines for empty ones. So the hot path needs no atomic, and each sample is in exactly one
-/// reading. Between `ask` and the answer all of this belongs to the loop, and otherwise to the
-/// observer.
-class alignas(line_bytes) readout {
+/// reading. From `ask` until the answer, only the loop touches the members. At other times only the
+/// observer does.
+class alignas(false_sharing_bytes) readout {
  public:
   // The loop's thread calls these before it begins.
 
-  void attach(loop_result& found, const std::uint64_t& sent, const std::uint64_t& received,
-              sampler* round_trips = nullptr) {
+  [[gnu::noinline]] void attach(loop_result& found, const std::uint64_t& sent,
+                                const std::uint64_t& received, sampler* round_trips = nullptr) {
     found_ = &found;
     sent_ = &sent;
     received_ = &received;
@@ -34,11 +34,11 @@ class alignas(line_bytes) readout {
   void attach_sending(rate_meter& source) { meters_.emplace_back(&source, &reading_.sending); }
   void attach_receiving(rate_meter& source) { meters_.emplace_back(&source, &reading_.receiving); }
   void attach_port(rate_meter& source) {
-    reading_.sending_by_port.reserve(2);  // The list holds pointers to these.
+    reading_.sending_by_port.reserve(2);  // `meters_` points into this vector.
     meters_.emplace_back(&source, &reading_.sending_by_port.emplace_back());
   }
 
-  void answer_if_asked() noexcept {
+  [[gnu::noinline]] void answer_if_asked() noexcept {
     if (state_.load(std::memory_order_acquire) != state::asked || !usage_) return;
     const ticks time = now();
     for (const auto& [source, into] : meters_) source->hand_over(time, *into);
@@ -54,7 +54,6 @@ class alignas(line_bytes) readout {
 
   // The observer calls these.
 
-  /// A question stands until its answer is taken, however long the loop is held up.
   void ask() noexcept {
     state idle = state::idle;
     state_.compare_exchange_strong(idle, state::asked);

@@ -7,19 +7,20 @@
 #include <span>
 #include <vector>
 
-#include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/poller.hpp>
 #include <verbench/kernel/rate_meter.hpp>
-#include <verbench/kernel/watchdog.hpp>
+#include <verbench/kernel/recv_poster.hpp>
 
 namespace verbench::detail {
 
-/// The receiving half of a bandwidth test: replaces every receive that completes.
-template <class Receives>
+/// The receiving half of a bandwidth test. It reposts every receive that completes.
+template <recv_poster RecvPoster, batch_poller Poller>
 class receiver {
  public:
-  receiver(const loop_args& args, loop_result& found)
+  [[gnu::noinline]] receiver(const loop_args& args, loop_result& found)
       : args_(args),
         receives_(args),
+        receive_cq_(args.receive_cq),
         batch_(completion_batch(args, args.qps.size() * args.receive_depth)),
         received_(found.received),
         goal_(args.receives ? args.count * args.qps.size() : 0),
@@ -27,12 +28,13 @@ class receiver {
     if (args.observed != nullptr) args.observed->attach_receiving(meter_);
   }
 
-  /// Where the wait for the first message is part of the figure, and the peer starts as we do.
+  /// The clock usually starts at the first message. In a timed or rate-limited run it starts now,
+  /// because the wait for that message belongs to the rate. That needs a peer that starts with us.
   void start() noexcept {
     if (!args_.ends_by_local_clock && (args_.timed() || args_.in_bursts)) meter_.count(now(), 0);
   }
 
-  void finish(watchdog& watch) noexcept {
+  [[gnu::noinline]] void finish(watchdog& watch) noexcept {
     meter_.finish();
     if (watch.failed()) return;
     if (const int code = receives_.flush(); code != 0)
@@ -43,8 +45,8 @@ class receiver {
 
   bool poll(watchdog& watch, auto& features) noexcept {
     if (finished()) return true;
-    const auto wanted = static_cast<int>(std::min<std::uint64_t>(batch_.size(), goal_ - received_));
-    const int polled = ibv_poll_cq(args_.receive_cq, wanted, batch_.data());
+    const std::size_t wanted = std::min<std::uint64_t>(batch_.size(), goal_ - received_);
+    const int polled = receive_cq_.poll({batch_.data(), wanted});
     if (polled <= 0) return polled == 0 || watch.fail(loop_error::kind::poll, polled);
     const ticks time = now();
     for (const ibv_wc& completion : std::span(batch_.data(), static_cast<std::size_t>(polled))) {
@@ -54,11 +56,11 @@ class receiver {
       }
       const wr_id_fields id = wr_id_fields::of(completion);
       qp_context& from = args_.qps[id.qp_index];
-      from.last_arrival = id.number;
+      from.last_arrival = id.count_or_offset;
       if (const int code = receives_.post(from, id.qp_index); code != 0) [[unlikely]] {
         return watch.fail(loop_error::kind::post_receive, code);
       }
-      if (!features.receive_replaced(completion, watch)) return false;
+      if (!features.receive_reposted(completion, watch)) return false;
     }
     received_ += static_cast<std::uint64_t>(polled);
     meter_.count(time, received_);
@@ -66,7 +68,7 @@ class receiver {
     return true;
   }
 
-  /// Ends a timed run, by the peer's count or our clock, and stops waiting for what was lost.
+  /// Ends a timed run, by the peer's count or by our clock. Gives up on lost messages.
   [[gnu::cold, gnu::noinline]] void slow_path() noexcept {
     if (finished() || args_.observed != nullptr) return;
     const std::uint64_t peer_sent = args_.shared->peer_sent.load(std::memory_order_relaxed);
@@ -86,7 +88,8 @@ class receiver {
 
  private:
   const loop_args args_;
-  Receives receives_;
+  RecvPoster receives_;
+  Poller receive_cq_;
   std::vector<ibv_wc> batch_;
   std::uint64_t& received_;
   std::uint64_t goal_;

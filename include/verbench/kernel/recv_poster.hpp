@@ -1,146 +1,124 @@
 #pragma once
-// Posting receives. post() takes the lane whose memory is to be used, and flush() ends a run.
+// Posting receive WRs, with ibv_post_recv or ibv_post_srq_recv.
 
 #include <infiniband/verbs.h>
 
+#include <concepts>
 #include <cstdint>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include <verbench/kernel/loop_args.hpp>
-#include <verbench/kernel/poster.hpp>
 
 namespace verbench::detail {
 
-/// A receive and its one data segment. It points into itself, so it stays where it was built.
-class prebuilt_receive {
+/// Posts receives for all the QPs of a loop. Both calls return 0 or an errno.
+template <class R>
+concept recv_poster = requires(R r, const loop_args& args, qp_context& qp, std::uint32_t qp_index) {
+  R(args);
+  { r.post(qp, qp_index) } -> std::same_as<int>;  // One receive, which it may hold back.
+  { r.flush() } -> std::same_as<int>;             // Posts those that it held back.
+};
+
+/// A receive WR and its SGE. It cannot be copied, because the WR points to the SGE.
+class prebuilt_recv {
  public:
-  prebuilt_receive() = default;
-  prebuilt_receive(const prebuilt_receive&) = delete;
-  prebuilt_receive& operator=(const prebuilt_receive&) = delete;
+  prebuilt_recv() = default;
+  prebuilt_recv(const prebuilt_recv&) = delete;
+  prebuilt_recv& operator=(const prebuilt_recv&) = delete;
 
   void build(const loop_args& args, ibv_recv_wr* next) noexcept {
     headroom_ = args.receive_headroom;
-    segment_.length = args.receive_length + headroom_;
-    request_ = {.wr_id = 0, .next = next, .sg_list = &segment_, .num_sge = 1};
+    sge_.length = args.receive_length + headroom_;
+    wr_ = {.wr_id = 0, .next = next, .sg_list = &sge_, .num_sge = 1};
   }
 
-  void aim(qp_context& at, std::uint32_t index, address_ring addresses) noexcept {
-    const std::uint64_t offset = at.next_receive.offset;
-    at.next_receive.advance(addresses);
-    request_.wr_id = wr_id_fields{index, static_cast<std::uint32_t>(offset)}.packed();
-    segment_.addr = address_of(at.target_buffer) + offset - headroom_;
-    segment_.lkey = at.lkey;
+  void use_next_buffer(qp_context& of, std::uint32_t qp_index, address_ring addresses) noexcept {
+    const std::uint64_t offset = of.next_receive.offset;
+    of.next_receive.advance(addresses);
+    wr_.wr_id = wr_id_fields{qp_index, static_cast<std::uint32_t>(offset)}.packed();
+    sge_.addr = address_of(of.target_buffer) + offset - headroom_;
+    sge_.lkey = of.lkey;
   }
 
-  ibv_recv_wr* request() noexcept { return &request_; }
+  ibv_recv_wr* wr() noexcept { return &wr_; }
 
  private:
-  ibv_recv_wr request_{};
-  ibv_sge segment_{};
+  ibv_recv_wr wr_{};
+  ibv_sge sge_{};
   std::uint32_t headroom_ = 0;
 };
 
-/// One at a time, to each lane's own queue or to the `Shared` one.
-template <bool Shared>
-class single_receives {
+/// Posts one receive at a time, to the SRQ or to the QP. A bandwidth test cycles through its
+/// buffers. A latency test posts the same WR each time.
+template <test_kind Test, bool Srq>
+class single_recv_poster {
  public:
-  explicit single_receives(const loop_args& args) noexcept
+  explicit single_recv_poster(const loop_args& args) noexcept
       : addresses_(args.receive_addresses), srq_(args.srq) {
-    receive_.build(args, nullptr);
+    recv_.build(args, nullptr);
+    if (Test == test_kind::latency && args.receives) recv_.use_next_buffer(args.qps.front(), 0, {});
   }
 
-  [[nodiscard]] int post(qp_context& to, std::uint32_t index) noexcept {
-    receive_.aim(to, index, addresses_);
-    return Shared ? ibv_post_srq_recv(srq_, receive_.request(), &rejected_)
-                  : ibv_post_recv(to.qp, receive_.request(), &rejected_);
+  [[nodiscard]] int post(qp_context& to, std::uint32_t qp_index) noexcept {
+    if constexpr (Test == test_kind::bandwidth) recv_.use_next_buffer(to, qp_index, addresses_);
+    return Srq ? ibv_post_srq_recv(srq_, recv_.wr(), &bad_wr_)
+               : ibv_post_recv(to.qp, recv_.wr(), &bad_wr_);
   }
 
   static int flush() noexcept { return 0; }
 
  private:
-  prebuilt_receive receive_;
-  ibv_recv_wr* rejected_ = nullptr;
+  prebuilt_recv recv_;
+  ibv_recv_wr* bad_wr_ = nullptr;
   address_ring addresses_;
   ibv_srq* srq_;
 };
 
-/// The same one again and again, which is all that a ping-pong needs.
-template <bool Shared>
-class same_receive {
+/// Holds receives back until they fill a list, and posts the list to the SRQ or to the QP.
+class list_recv_poster {
  public:
-  explicit same_receive(const loop_args& args) noexcept : srq_(args.srq) {
-    receive_.build(args, nullptr);
-    if (args.receives) receive_.aim(args.qps.front(), 0, {});
-  }
-
-  [[nodiscard]] int post(const qp_context& to, std::uint32_t /*index*/) noexcept {
-    return Shared ? ibv_post_srq_recv(srq_, receive_.request(), &rejected_)
-                  : ibv_post_recv(to.qp, receive_.request(), &rejected_);
-  }
-
- private:
-  prebuilt_receive receive_;
-  ibv_recv_wr* rejected_ = nullptr;
-  ibv_srq* srq_;
-};
-
-/// In lists, to either kind of queue. Receives are held back until they fill one.
-class listed_receives {
- public:
-  explicit listed_receives(const loop_args& args)
-      : chain_(args.features.receive_list),
+  [[gnu::noinline]] explicit list_recv_poster(const loop_args& args)
+      : list_(args.features.receive_list),
         held_(args.qps.size()),
         qps_(args.qps),
         addresses_(args.receive_addresses),
         srq_(args.srq),
         left_(args.features.receives_to_post) {
-    for (std::size_t i = 0; i < chain_.size(); ++i)
-      chain_[i].build(args, i + 1 < chain_.size() ? chain_[i + 1].request() : nullptr);
+    for (std::size_t i = 0; i < list_.size(); ++i)
+      list_[i].build(args, i + 1 < list_.size() ? list_[i + 1].wr() : nullptr);
   }
 
-  [[nodiscard]] int post(qp_context& /*to*/, std::uint32_t index) noexcept {
+  [[nodiscard]] int post(qp_context& /*to*/, std::uint32_t qp_index) noexcept {
     if (left_ == 0) return 0;
     --left_;
-    return ++held_[index] == chain_.size() ? post_held(index) : 0;
+    return ++held_[qp_index] == list_.size() ? post_held(qp_index) : 0;
   }
 
   [[nodiscard]] int flush() noexcept {
     int code = 0;
-    for (std::uint32_t index = 0; index < held_.size() && code == 0; ++index) {
-      if (held_[index] != 0) code = post_held(index);
+    for (std::uint32_t qp_index = 0; qp_index < held_.size() && code == 0; ++qp_index) {
+      if (held_[qp_index] != 0) code = post_held(qp_index);
     }
     return code;
   }
 
  private:
-  int post_held(std::uint32_t index) noexcept {
-    const std::span list = std::span(chain_).last(std::exchange(held_[index], 0));
-    for (prebuilt_receive& receive : list) receive.aim(qps_[index], index, addresses_);
-    ibv_recv_wr* rejected = nullptr;
-    return srq_ != nullptr ? ibv_post_srq_recv(srq_, list.front().request(), &rejected)
-                           : ibv_post_recv(qps_[index].qp, list.front().request(), &rejected);
+  int post_held(std::uint32_t qp_index) noexcept {
+    const std::span list = std::span(list_).last(std::exchange(held_[qp_index], 0));
+    for (prebuilt_recv& recv : list) recv.use_next_buffer(qps_[qp_index], qp_index, addresses_);
+    ibv_recv_wr* bad_wr = nullptr;
+    return srq_ != nullptr ? ibv_post_srq_recv(srq_, list.front().wr(), &bad_wr)
+                           : ibv_post_recv(qps_[qp_index].qp, list.front().wr(), &bad_wr);
   }
 
-  std::vector<prebuilt_receive> chain_;
-  std::vector<std::size_t> held_;
+  std::vector<prebuilt_recv> list_;
+  std::vector<std::size_t> held_;  ///< For each QP.
   std::span<qp_context> qps_;
   address_ring addresses_;
   ibv_srq* srq_;
   std::uint64_t left_;
 };
-
-/// Posts `count` receives to each lane's queue, or to the one that they share.
-[[nodiscard]] inline int fill_receive_queues(const loop_args& args, std::uint32_t count) {
-  listed_receives receives(args);
-  const std::size_t queues = args.srq != nullptr ? 1 : args.qps.size();
-  for (std::uint32_t index = 0; index < queues; ++index, ++args.shared->progress) {
-    for (std::uint32_t posted = 0; posted < count; ++posted) {
-      if (const int code = receives.post(args.qps[index], index); code != 0) return code;
-    }
-  }
-  return receives.flush();
-}
 
 }  // namespace verbench::detail

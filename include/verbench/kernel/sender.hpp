@@ -8,57 +8,115 @@
 #include <utility>
 #include <vector>
 
-#include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/poller.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/rate_meter.hpp>
-#include <verbench/kernel/watchdog.hpp>
 #include <verbench/variant/knobs.hpp>
-#include <verbench/variant/tags.hpp>
 
 namespace verbench::detail {
 
-/// The sending half of a bandwidth test: keeps every lane's send queue full.
+/// The data and the untimed code of a `sender`. All loops with one posting API share it.
 ///
-/// A count that does not divide evenly makes the first group short, not the last. Then the last
-/// message is signalled like any other, and the loop needs no special end. For 7 messages and a
-/// signal every 3:    S . . S . . S    which complete 1, 3 and 3. Lists are cut the same way.
-template <class Poster, knobs Fixed>
-class sender {
+/// A group is the WRs up to and including a signalled one. If the signal interval does not divide
+/// the count, the first group is short, not the last. So the last WR is signalled, and the loop
+/// needs no special end. For 7 messages and a signal every 3, the WRs are S . . S . . S, and their
+/// completions stand for 1, 3 and 3 messages. Likewise the first list is the short one.
+template <class PosterState>
+class sender_base {
  public:
-  sender(const loop_args& args, loop_result& found)
-      : args_(args),
-        storage_(args.qps.size()),
-        room_(args.qps.size(), depth()),
-        batch_(completion_batch(args, args.qps.size() * (1 + (depth() / signal_interval())))),
+  [[gnu::noinline]] sender_base(const loop_args& args, loop_result& found, verb_kind verb,
+                                knobs fixed)
+      : args_(with_knobs_applied(args, fixed)),
+        room_(args.qps.size(), args_.depth),
+        batch_(
+            completion_batch(args, args.qps.size() * (1 + (args_.depth / args_.signal_interval)))),
         completed_(found.sent),
         goal_(args.sends ? args.count * args.qps.size() : 0),
-        // By the time of a poll, each lane may be just short of its next signal.
-        meter_(args, (args.qps.size() * signal_interval()) - 1, found.sending) {
+        // At a poll, each QP may have finished all but the last WR of a group without our knowing.
+        meter_(args, (args.qps.size() * args_.signal_interval) - 1, found.sending) {
+    const std::uint32_t first_group = args.first_batch(args_.signal_interval);
     queues_.reserve(args.qps.size());
     for (std::uint32_t i = 0; i < args.qps.size(); ++i) {
-      const std::uint32_t first_group = first_of(signal_interval());
-      queues_.push_back({.poster = Poster(args.qps[i], i, args, storage_[i]),
+      queues_.push_back({.poster_state = PosterState(args.qps[i], i, args, verb),
                          .to = &args.qps[i],
                          .unposted = args.sends ? args.count : 0,
-                         .next_list = first_of(post_list()),
+                         .next_list = args.first_batch(args_.post_list),
                          .until_signal = first_group,
                          .next_id = wr_id_fields{i, first_group}.packed(),
-                         .usual_id = wr_id_fields{i, signal_interval()}.packed()});
+                         .usual_id = wr_id_fields{i, args_.signal_interval}.packed()});
     }
     if (args.observed != nullptr) args.observed->attach_sending(meter_);
   }
+  [[gnu::noinline]] ~sender_base() = default;
 
   void start() noexcept { meter_.count(now(), 0); }
   void finish(watchdog& /*watch*/) noexcept { meter_.finish(); }
   [[nodiscard]] bool finished() const noexcept { return completed_ >= goal_; }
+
+  /// Ends a timed run, and publishes the count of messages, for which the peer may be waiting.
+  [[gnu::cold, gnu::noinline]] void slow_path() noexcept {
+    if (meter_.time_is_up()) {
+      for (queue& q : queues_) {
+        const std::uint64_t to_next_signal =
+            args_.skips_drain ? 0 : q.until_signal % args_.signal_interval;
+        goal_ -= q.unposted - to_next_signal;
+        q.unposted = to_next_signal;
+      }
+      if (args_.skips_drain) goal_ = completed_;
+    }
+    if (finished()) args_.shared->sent.store(completed_, std::memory_order_relaxed);
+  }
+
+ protected:
+  struct queue {
+    PosterState poster_state;
+    qp_context* to;
+    std::uint64_t unposted;
+    std::uint32_t next_list;     ///< The length of the next list.
+    std::uint32_t until_signal;  ///< The WRs that are left of the current group.
+    std::uint64_t next_id;       ///< The wr_id that ends the current group.
+    std::uint64_t usual_id;      ///< The wr_id that ends a full group.
+  };
+
+  static loop_args with_knobs_applied(loop_args args, knobs fixed) {
+    if (fixed.depth != run_time) args.depth = fixed.depth;
+    if (fixed.post_list != run_time) args.post_list = fixed.post_list;
+    if (fixed.signal_interval != run_time) args.signal_interval = fixed.signal_interval;
+    return args;
+  }
+
+  const loop_args args_;
+  std::vector<std::uint32_t> room_;  ///< The free slots of each send queue.
+  std::vector<queue> queues_;
+  std::vector<ibv_wc> batch_;
+  std::uint64_t& completed_;
+  std::uint64_t goal_;
+  rate_meter meter_;
+};
+
+/// The sending half of a bandwidth test. It keeps every send queue full.
+template <poster Poster, batch_poller Poller, knobs Fixed>
+class sender : public sender_base<typename Poster::state> {
+  using base = sender_base<typename Poster::state>;
+  using base::args_, base::room_, base::queues_, base::batch_, base::completed_, base::meter_;
+  using typename base::queue;
+
+ public:
+  sender(const loop_args& args, loop_result& found)
+      : base(args, found, Poster::verb, Fixed), send_cq_(args.send_cq) {}
 
   bool post(watchdog& watch, auto& features) noexcept {
     for (std::size_t i = 0; i != args_.qps.size(); ++i) {
       queue& q = queues_[i];
       const std::uint32_t allowed = std::min(room_[i], features.allowance(i));
       auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(allowed, q.unposted));
-      if (count < next_list(q)) continue;
-      const int code = Fixed.post_list == 1 ? post_singly(q, count) : post_lists(q, count);
+      if (count < (Fixed.post_list == 1 ? 1 : q.next_list)) continue;
+      int code = 0;
+      if constexpr (Fixed.post_list == 1) {
+        code = post_singly(q, count);
+      } else {
+        code = post_lists(q, count);
+      }
       if (code != 0) [[unlikely]]
         return watch.fail(loop_error::kind::post_send, code);
       room_[i] -= count;
@@ -70,7 +128,7 @@ class sender {
 
   bool poll(watchdog& watch, auto& features) noexcept {
     if (!features.polls_sends()) return true;
-    const int polled = ibv_poll_cq(args_.send_cq, static_cast<int>(batch_.size()), batch_.data());
+    const int polled = send_cq_.poll(batch_);
     if (polled <= 0) return polled == 0 || watch.fail(loop_error::kind::poll, polled);
     const ticks time = now();
     std::uint32_t* const room = room_.data();
@@ -81,8 +139,8 @@ class sender {
         return watch.fail(loop_error::kind::send_completion, completion);
       }
       const wr_id_fields id = wr_id_fields::of(completion);
-      room[id.qp_index] += id.number;
-      messages += id.number;
+      room[id.qp_index] += id.count_or_offset;
+      messages += id.count_or_offset;
       if (!features.send_completed(id, time, watch)) return false;
     }
     completed_ += messages;
@@ -91,89 +149,65 @@ class sender {
     return true;
   }
 
-  /// Ends a timed run, and tells a peer that is waiting to hear how many messages to expect.
-  [[gnu::cold, gnu::noinline]] void slow_path() noexcept {
-    if (meter_.time_is_up()) {
-      for (queue& q : queues_) {
-        const std::uint64_t to_next_signal =
-            args_.skips_drain ? 0 : q.until_signal % signal_interval();
-        goal_ -= q.unposted - to_next_signal;
-        q.unposted = to_next_signal;
-      }
-      if (args_.skips_drain) goal_ = completed_;
-    }
-    if (finished()) args_.shared->sent.store(completed_, std::memory_order_relaxed);
-  }
-
  private:
-  struct queue {
-    Poster poster;
-    qp_context* to;
-    std::uint64_t unposted;
-    std::uint32_t next_list;
-    std::uint32_t until_signal;
-    std::uint64_t next_id;
-    std::uint64_t usual_id;
-  };
-
   static constexpr bool counts_wraps = Poster::verb == verb_kind::compare_swap;
 
-  // These two work on copies, which the calls into the provider cannot clobber and which
-  // therefore stay in registers. Clang's flatten goes only one level deep, hence always_inline.
+  // These two functions work on local copies. A call into the provider cannot change those, so they
+  // stay in registers. They are always_inline because Clang's flatten goes only one level deep.
 
   [[gnu::always_inline]] int post_singly(queue& q, std::uint32_t count) noexcept {
-    const Poster poster = q.poster;
+    const Poster posting(q.poster_state);
     ring_address at(*q.to, args_.addresses);
-    const auto post_run = [&](std::uint32_t messages) __attribute__((always_inline)) {
+    const auto post_each = [&](std::uint32_t messages) __attribute__((always_inline)) {
       for (; messages != 0; --messages) {
-        poster.start();
-        poster.add(0, at.context());
+        posting.start();
+        posting.add(0, at.current());
         at.advance<counts_wraps>();
-        if (const int code = poster.submit(0); code != 0) [[unlikely]]
+        if (const int code = posting.submit(0); code != 0) [[unlikely]]
           return code;
       }
       return 0;
     };
     if (signal_interval() == 1) {
-      poster.signal(0, q.usual_id);
+      posting.signal(0, q.usual_id);
     } else {
-      // Through each signal that is in reach. What is left then goes unsignalled.
+      // Posts each group that ends within `count`. The rest, below, is unsignalled.
       std::uint32_t group = q.until_signal;
       for (; count >= group; count -= std::exchange(group, signal_interval())) {
-        if (const int code = post_run(group - 1); code != 0) [[unlikely]]
+        if (const int code = post_each(group - 1); code != 0) [[unlikely]]
           return code;
-        poster.signal(0, std::exchange(q.next_id, q.usual_id));
-        if (const int code = post_run(1); code != 0) [[unlikely]]
+        posting.signal(0, std::exchange(q.next_id, q.usual_id));
+        if (const int code = post_each(1); code != 0) [[unlikely]]
           return code;
-        poster.unsignal(0);
+        posting.unsignal(0);
       }
       q.until_signal = group - count;
     }
-    const int code = post_run(count);
+    const int code = post_each(count);
     q.to->next_request = at.as_offset();
     return code;
   }
 
-  /// Posts whole lists only, and lowers `count` to what they held.
+  /// Posts whole lists only, and lowers `count` to the number of WRs in them.
   [[gnu::always_inline]] int post_lists(queue& q, std::uint32_t& count) noexcept {
-    const Poster poster = q.poster;
+    const Poster posting(q.poster_state);
     ring_address at(*q.to, args_.addresses);
     std::uint32_t until_signal = q.until_signal;
     std::uint32_t left = count;
     for (; left >= q.next_list; left -= std::exchange(q.next_list, post_list())) {
       const std::uint32_t first_slot = post_list() - q.next_list;
-      poster.start();
+      posting.start();
       for (std::uint32_t slot = first_slot; slot != post_list(); ++slot) {
         if (--until_signal != 0) {
-          poster.unsignal(slot);
+          posting.unsignal(slot);
         } else {
-          poster.signal(slot, std::exchange(q.next_id, q.usual_id));
+          posting.signal(slot, std::exchange(q.next_id, q.usual_id));
           until_signal = signal_interval();
         }
-        poster.add(slot, at.context());
+        posting.add(slot, at.current());
         at.advance<counts_wraps>();
       }
-      if (const int code = poster.submit(first_slot); code != 0) [[unlikely]]
+      if (const int code = posting.submit(first_slot); code != 0) [[unlikely]]
         return code;
     }
     count -= left;
@@ -182,28 +216,14 @@ class sender {
     return 0;
   }
 
-  [[nodiscard]] std::uint32_t depth() const noexcept { return knob<Fixed.depth>(args_.depth); }
   [[nodiscard]] std::uint32_t post_list() const noexcept {
     return knob<Fixed.post_list>(args_.post_list);
   }
   [[nodiscard]] std::uint32_t signal_interval() const noexcept {
     return knob<Fixed.signal_interval>(args_.signal_interval);
   }
-  static std::uint32_t next_list(const queue& q) noexcept {
-    return Fixed.post_list == 1 ? 1 : q.next_list;
-  }
-  [[nodiscard]] std::uint32_t first_of(std::uint32_t group) const noexcept {
-    return args_.timed() ? group : static_cast<std::uint32_t>(((args_.count - 1) % group) + 1);
-  }
 
-  const loop_args args_;
-  std::vector<typename Poster::storage> storage_;
-  std::vector<std::uint32_t> room_;  ///< Each lane's free slots. Only a completion frees any.
-  std::vector<queue> queues_;
-  std::vector<ibv_wc> batch_;
-  std::uint64_t& completed_;
-  std::uint64_t goal_;
-  rate_meter meter_;
+  Poller send_cq_;
 };
 
 }  // namespace verbench::detail

@@ -9,8 +9,8 @@
 
 namespace verbench::detail {
 
-/// Returns the time at `due`, or when told to give up. Until the last moment it lets other threads
-/// have the core, since one of them may be due sooner.
+/// Spins from `time` until `due` or until `give_up()`, and returns the time then. It yields the
+/// core until `last_moment` before `due`, because another thread may be due sooner.
 ticks spin_until(ticks due, ticks time, ticks last_moment, auto give_up) noexcept {
   for (; time < due && !give_up(); time = now()) {
     if (due - time > last_moment) ::sched_yield();
@@ -22,17 +22,18 @@ inline ticks last_moment_of(const loop_args& args) noexcept {
   return args.clock.to_ticks(std::chrono::microseconds(50));
 }
 
-/// Waits for the common start, and counts the thread's CPU time and what disturbs it from then
-/// until it is destroyed.
+/// Waits for the agreed start. From then until it is destroyed, it counts the thread's CPU time and
+/// the time that the thread was kept from running.
 class timed_section {
  public:
-  timed_section(const loop_args& args, loop_result& found) noexcept : found_(found) {
+  [[gnu::noinline]] timed_section(const loop_args& args, loop_result& found) noexcept
+      : found_(found) {
     spin_until(args.start, now(), last_moment_of(args), [] { return false; });
     usage_.restart();
   }
   timed_section(const timed_section&) = delete;
   timed_section& operator=(const timed_section&) = delete;
-  ~timed_section() { usage_.add_to(found_.cpu_ns, found_.disturbed); }
+  [[gnu::noinline]] ~timed_section() { usage_.add_to(found_.cpu_ns, found_.disturbed); }
 
  private:
   loop_result& found_;

@@ -12,12 +12,11 @@
 
 namespace verbench::detail {
 
-/// The cold path of every loop: deadlines, stop requests, an observer's questions, and the record
-/// of what went wrong. Functions that return bool say whether to carry on, here and throughout the
-/// kernel.
+/// The cold path of every loop. It checks for stalls and stop requests, answers the observer, and
+/// records errors. Here and in the loops, a function that returns bool returns false to stop.
 class watchdog {
  public:
-  watchdog(const loop_args& args, loop_error& problem) noexcept
+  [[gnu::noinline]] watchdog(const loop_args& args, loop_error& problem) noexcept
       : shared_(*args.shared),
         observed_(args.observed),
         problem_(problem),
@@ -25,10 +24,10 @@ class watchdog {
         stall_limit_(args.stall_limit),
         no_start_timeout_(args.no_start_timeout) {}
 
-  /// Counts one poll, and says when enough have passed for a check.
+  /// Counts one poll. Returns true when it is time to call `check`.
   bool due() noexcept { return --countdown_ == 0; }
 
-  /// Slow turns make few polls, so a loop that has read the clock anyway passes the time on.
+  /// Makes a check due each millisecond, even if polls are slow. Call it after reading the clock.
   void note_time(ticks time) noexcept {
     if (time >= next_check_) [[unlikely]]
       countdown_ = 1;
@@ -38,7 +37,7 @@ class watchdog {
     const ticks time = now();
     countdown_ = polls_between_checks;
     next_check_ = time + millisecond_;
-    if (told_to_stop()) return fail(loop_error::kind::stopped);
+    if (stop_requested()) return fail(loop_error::kind::stopped);
     answer_observer();
     if (progress != progress_) {
       progress_ = progress;
@@ -66,7 +65,7 @@ class watchdog {
     if (observed_ != nullptr) observed_->answer_if_asked();
   }
 
-  [[nodiscard]] bool told_to_stop() const noexcept {
+  [[nodiscard]] bool stop_requested() const noexcept {
     return shared_.stop.load(std::memory_order_relaxed);
   }
   [[nodiscard]] bool failed() const noexcept { return problem_.what != loop_error::kind::none; }
@@ -74,7 +73,7 @@ class watchdog {
  private:
   static constexpr std::uint32_t polls_between_checks = 256;
 
-  /// If someone else ran, it may be the peer, who cannot answer while we spin.
+  /// Returns whether another thread ran. That may be the peer, which cannot answer while we spin.
   static bool yield_to_another_thread() noexcept {
     const std::uint64_t before = involuntary_switches();
     ::sched_yield();

@@ -24,7 +24,7 @@
 
 namespace verbench::detail {
 
-/// The part of a job that is one thread's alone.
+/// The QPs, the queues and the core of one thread.
 struct thread_share {
   std::span<qp_context> qps;
   ibv_cq* send_cq = nullptr;
@@ -32,14 +32,16 @@ struct thread_share {
   ibv_srq* srq = nullptr;
   ibv_comp_channel* comp_channel = nullptr;
   std::uint32_t core = 0;
+  bool extended_cqs = false;
 };
 
-inline loop_args for_thread(const thread_share& place, loop_args args) {
-  args.qps = place.qps;
-  args.send_cq = place.send_cq;
-  args.receive_cq = place.receive_cq;
-  args.srq = place.srq;
-  args.features.comp_channel = place.comp_channel;
+inline loop_args for_thread(const thread_share& share, loop_args args) {
+  args.qps = share.qps;
+  args.send_cq = share.send_cq;
+  args.receive_cq = share.receive_cq;
+  args.extended_cqs = share.extended_cqs;
+  args.srq = share.srq;
+  args.features.comp_channel = share.comp_channel;
   return args;
 }
 
@@ -68,26 +70,27 @@ inline void add_threads(std::span<const loop_result* const> parts, loop_result& 
   add_side_by_side(receiving, found.receiving);
 }
 
-/// Runs a loop once at each berth. The caller's thread sleeps, and wakes to pass on the signals.
+/// Runs a loop on one thread for each share. Every 10 ms, the caller's thread copies `loop_flags`
+/// between the workers and the thread that talks to the peer.
 class worker_pool {
  public:
   worker_pool(const loop_args& whole, std::span<const thread_share> thread_shares)
       : whole_(whole), shares_(thread_shares), workers_(thread_shares.size()) {}
 
-  /// Adds what the threads found to `found`. A fault's lane is counted from the job's first.
+  /// Adds the threads' results to `found`. An error's `qp_index` is among the QPs of all threads.
   void run(loop function, loop_result& found) {
-    // Only the side that begins waits, since the other must be at work by then.
+    // Only the initiator waits for its threads. The other side must be polling by then.
     if (whole_.start == 0 && whole_.initiates)
       whole_.start = now() + whole_.clock.to_ticks(thread_start_delay(workers_.size()));
     for (std::size_t i = 0; i < workers_.size(); ++i) {
-      workers_[i].thread = std::jthread([this, function, i](const std::stop_token& abandoned) {
-        run_worker(function, i, abandoned);
+      workers_[i].thread = std::jthread([this, function, i](const std::stop_token& unwinding) {
+        run_worker(function, i, unwinding);
       });
     }
     {
       std::unique_lock lock(mutex_);
       const auto all_done = [&] { return done_ == workers_.size(); };
-      while (!one_done_.wait_for(lock, std::chrono::milliseconds(10), all_done)) relay();
+      while (!one_done_.wait_for(lock, std::chrono::milliseconds(10), all_done)) copy_flags();
     }
     for (worker& each : workers_) each.thread.join();
     if (whole_.shared->sent == loop_flags::unknown) {
@@ -98,23 +101,23 @@ class worker_pool {
   }
 
  private:
-  struct alignas(line_bytes) worker {
+  struct alignas(false_sharing_bytes) worker {
     loop_flags flags;
     loop_result found;
     std::exception_ptr thrown;
     std::jthread thread;
   };
 
-  void run_worker(loop function, std::size_t index, const std::stop_token& abandoned) {
-    const thread_share& place = shares_[index];
+  void run_worker(loop function, std::size_t index, const std::stop_token& unwinding) {
+    const thread_share& share = shares_[index];
     worker& self = workers_[index];
     try {
-      const std::stop_callback on_abandon(abandoned, [&] { self.flags.stop = true; });
+      const std::stop_callback on_unwind(unwinding, [&] { self.flags.stop = true; });
       cpu_set_t core;
       CPU_ZERO(&core);
-      CPU_SET(place.core, &core);
+      CPU_SET(share.core, &core);
       if (::sched_setaffinity(0, sizeof core, &core) != 0) fail_to("pin a thread");
-      loop_args own = for_thread(place, whole_);
+      loop_args own = for_thread(share, whole_);
       own.shared = &self.flags;
       if (own.observed != nullptr) own.observed += index;
       own.features.phase = own.features.burst_period / workers_.size() * index;
@@ -128,7 +131,7 @@ class worker_pool {
     one_done_.notify_one();
   }
 
-  void relay() {
+  void copy_flags() {
     loop_flags& outside = *whole_.shared;
     const bool peer_has_ended = outside.peer_sent != loop_flags::unknown;
     std::uint64_t progress = 0;
@@ -143,7 +146,7 @@ class worker_pool {
     if (outside.sent == loop_flags::unknown) outside.sent = count_sent();
   }
 
-  /// Unknown until every thread has sent its last. Leaves the parts in the job's signals.
+  /// The total is unknown until every thread has finished sending. Also fills `sent_by_thread`.
   std::uint64_t count_sent() {
     std::vector<std::uint64_t>& parts = whole_.shared->sent_by_thread;
     parts.clear();
@@ -160,7 +163,7 @@ class worker_pool {
     for (std::size_t i = 0; i < workers_.size(); ++i) {
       if (workers_[i].thrown) std::rethrow_exception(workers_[i].thrown);
       const loop_result& part = *parts.emplace_back(&workers_[i].found);
-      // One thread's fault stops the others, so theirs say nothing.
+      // An error in one thread stops the others. Report that error, and not their `stopped`.
       if (part.problem.what > loop_error::kind::stopped ||
           found.problem.what == loop_error::kind::none) {
         found.problem = part.problem;
@@ -176,7 +179,7 @@ class worker_pool {
   std::size_t done_ = 0;
   bool failed_ = false;
   std::condition_variable one_done_;
-  std::vector<worker> workers_;  ///< Last, so that its threads end before the rest does.
+  std::vector<worker> workers_;  ///< Last, so that the threads end before the other members.
 };
 
 }  // namespace verbench::detail

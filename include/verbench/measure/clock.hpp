@@ -1,5 +1,5 @@
 #pragma once
-// A counter that ticks at a constant rate whatever the core's frequency, and its length in time.
+// The CPU's time stamp counter, whose rate does not depend on the core's frequency.
 
 #include <time.h>  // NOLINT(modernize-deprecated-headers): POSIX's clocks
 
@@ -39,6 +39,7 @@ inline ticks now() noexcept {
 #endif
 }
 
+/// Converts between ticks and nanoseconds.
 class timebase {
  public:
   timebase() = default;
@@ -72,7 +73,7 @@ class timebase {
     std::uint64_t spread_ns;
   };
 
-  /// Both clocks at one instant. An interrupt can spoil any one try.
+  /// Reads both clocks at one instant. An interrupt can spoil a try, so it takes the best of 16.
   static reading tightest_reading() {
     reading best{0, 0, std::numeric_limits<std::uint64_t>::max()};
     for (int attempt = 0; attempt < 16; ++attempt) {

@@ -1,5 +1,5 @@
 #pragma once
-// What the kernel has counted of a thread's CPU time, and of the time that was taken from it.
+// A thread's CPU time, and the time that it was kept from running, as Linux counts them.
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -42,7 +42,7 @@ inline std::vector<std::uint64_t> steal_ns_by_cpu() {
   return stolen;
 }
 
-/// From any one CPU, since a loop runs on one.
+/// The largest increase on any one CPU, because a loop runs on one CPU.
 inline std::optional<std::uint64_t> most_stolen_ns(const std::vector<std::uint64_t>& before,
                                                    const std::vector<std::uint64_t>& now) {
   if (now.empty() || now.size() != before.size()) return std::nullopt;
@@ -52,7 +52,7 @@ inline std::optional<std::uint64_t> most_stolen_ns(const std::vector<std::uint64
   return most;
 }
 
-/// Steal time is the host's, and so is not summed.
+/// Steal time is left out, because it is counted for the host and not for each thread.
 inline void add(disturbance& total, const disturbance& part) noexcept {
   total.elapsed_ns += part.elapsed_ns;
   total.involuntary_switches += part.involuntary_switches;
@@ -60,12 +60,12 @@ inline void add(disturbance& total, const disturbance& part) noexcept {
     total.run_queue_wait_ns = total.run_queue_wait_ns.value_or(0) + *part.run_queue_wait_ns;
 }
 
-/// Of the thread that makes it. Each call takes three system calls.
+/// The usage of the thread that constructs it. Each call takes three system calls.
 class thread_usage {
  public:
   void restart() noexcept { last_ = read(); }
 
-  /// Adds all since the last call to either function.
+  /// Adds the usage since the last call of `restart` or `add_to`.
   void add_to(std::uint64_t& cpu_ns, disturbance& total) noexcept {
     const totals before = last_;
     last_ = read();
@@ -87,7 +87,7 @@ class thread_usage {
     return {steady_ns(), thread_cpu_ns(), involuntary_switches(), run_queue_wait_ns()};
   }
 
-  /// The second number of the file.
+  /// The second number in schedstat.
   [[nodiscard]] std::optional<std::uint64_t> run_queue_wait_ns() const noexcept {
     std::array<char, 64> text{};
     if (::pread(schedstat_.get(), text.data(), text.size() - 1, 0) <= 0) return std::nullopt;

@@ -14,7 +14,7 @@ __extension__ using uint128 = unsigned __int128;
 /// The distribution of any number of 64-bit samples, in 224 KiB.
 ///
 /// Count, extremes, mean and deviation are exact. Percentiles come from buckets: one per value
-/// below 1024, then 512 per doubling, so a bucket's middle is within 1/1024 of all that it holds.
+/// below 1024, then 512 per doubling. So a bucket's middle is within 0.1% of each sample in it.
 class histogram {
  public:
   [[gnu::always_inline]] void record(std::uint64_t sample, std::uint64_t times = 1) noexcept {
@@ -46,7 +46,7 @@ class histogram {
     return static_cast<double>(sum_) / static_cast<double>(count_);
   }
 
-  /// Of the population. The squares are centred in integers first, where nothing is lost.
+  /// The population's. The mean is subtracted in integers first, so no precision is lost.
   [[nodiscard]] double standard_deviation() const {
     const std::uint64_t whole_mean = sum_ / count_;
     const std::uint64_t remainder = sum_ % count_;

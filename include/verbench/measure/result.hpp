@@ -1,5 +1,5 @@
 #pragma once
-// What a run found. Every output is made from this. docs/measurement.md defines the figures.
+// The result of a run, from which every output is made. docs/measurement.md defines the figures.
 
 #include <algorithm>
 #include <array>
@@ -31,8 +31,8 @@ struct settings {
   std::uint32_t inline_size = 0;
   std::uint32_t outstanding_reads = 0;
   std::uint32_t mtu = 0;
-  std::uint32_t cycle_bytes = 0;       ///< Small messages cycle through this much memory,
-  std::uint32_t cache_line_bytes = 0;  ///< each one starting on a line of this size.
+  std::uint32_t cycle_bytes = 0;       ///< Small messages cycle through this much memory.
+  std::uint32_t cache_line_bytes = 0;  ///< Each of them starts at a multiple of this.
   bool extended_posting = false;       ///< ibv_wr_*, as opposed to ibv_post_send.
   bool rdma_cm_queue_pairs = false;
   bool credits = false;
@@ -41,7 +41,7 @@ struct settings {
   bool bound_to_numa_node = false;
   /// Write latency only: whether this device promises that a message's last byte lands last.
   std::optional<bool> last_byte_in_order;
-  bool reversed = false;  ///< The server does what the client otherwise does, and the reverse.
+  bool reversed = false;  ///< The client and the server swap their roles in the traffic.
   bool endless = false;   ///< A row every `duration_s`, until the run is stopped.
   bool dual_port = false;
   bool multicast = false;
@@ -49,21 +49,20 @@ struct settings {
   bool shared_receives = false;
   std::uint32_t receive_list = 1;
   std::uint32_t least_warmup = 0;
-  std::optional<std::uint32_t> completion_vector{};  ///< Set where completions are slept for.
+  std::optional<std::uint32_t> completion_vector{};  ///< Set if the loops wait for events.
   std::optional<std::uint32_t> type_of_service{};
   std::optional<std::uint32_t> service_level{};
   std::uint16_t pkey_index = 0;
   bool paced = false;         ///< By a rate limit or a gap between messages.
-  bool offered_load = false;  ///< Latency under a rate limit, which only the leader measures.
-  std::uint32_t threads = 1;  ///< They share `queue_pairs` evenly.
-  std::vector<std::uint32_t>
-      thread_cores{};  ///< Empty where the caller's own thread ran the loops.
+  bool offered_load = false;  ///< Latency under a rate limit, which only the initiator measures.
+  std::uint32_t threads = 1;  ///< Each has an equal share of `queue_pairs`.
+  std::vector<std::uint32_t> thread_cores{};  ///< Empty if the caller's thread ran the loops.
   bool thread_domains = false;
   bool single_threaded_cqs = false;
-  std::uint32_t rounds = 1;       ///< Each measures every size.
-  std::uint64_t taper_bytes = 0;  ///< The most of one size that a queue pair sends. 0 for no limit.
+  std::uint32_t rounds = 1;       ///< Each round measures every size.
+  std::uint64_t taper_bytes = 0;  ///< A QP sends at most this many bytes per size. 0 for no limit.
 
-  /// `iterations`, or fewer where the taper calls for that, down to 10.
+  /// `iterations`, lowered to stay within `taper_bytes`, but not below 10.
   [[nodiscard]] std::uint64_t iterations_at(std::uint32_t size) const {
     if (taper_bytes == 0) return iterations;
     return std::min(iterations, std::max<std::uint64_t>(taper_bytes / size, 10));
@@ -72,7 +71,7 @@ struct settings {
   [[nodiscard]] std::uint32_t queue_pairs_per_thread() const { return queue_pairs / threads; }
 };
 
-/// A port counter that moved during the run, by its path in sysfs.
+/// A port counter that rose during the run, by its path in sysfs.
 struct counter {
   std::string name;
   std::uint64_t increase = 0;
@@ -90,15 +89,15 @@ struct host {
   bool iwarp = false;
   bool ethernet = false;
   bool software = false;      ///< No hardware backs the device, so its figures describe a CPU.
-  double line_rate_gbps = 0;  ///< Of data. 0 where unknown, as is the next.
-  double pcie_gbps = 0;
+  double line_rate_gbps = 0;  ///< The port's data rate, after encoding. 0 if unknown.
+  double pcie_gbps = 0;       ///< 0 if unknown.
   std::optional<std::uint32_t> numa_node{};  ///< The device's.
   std::string cpu_governor{};
   bool far_from_device = false;  ///< The run was confined to CPUs of other NUMA nodes.
   std::vector<counter> counters{};
-  std::string perftest_version{};  ///< Set for a stock peer, of which nothing else is known.
-  std::string driver{};            ///< The kernel's, for this device. Empty where unknown,
-  std::string rdma_core{};         ///< as is the release of the libibverbs that is loaded.
+  std::string perftest_version{};  ///< Set if the peer is perftest. Nothing else is known of it.
+  std::string driver{};            ///< The device's kernel driver. Empty if unknown.
+  std::string rdma_core{};         ///< The release of the loaded libibverbs. Empty if unknown.
 
   [[nodiscard]] std::string_view network() const {
     if (iwarp) return "iWARP";
@@ -111,9 +110,9 @@ using gid = std::array<std::uint8_t, 16>;
 struct queue_address {
   std::uint32_t number = 0;
   std::uint32_t first_psn = 0;
-  std::uint64_t memory = 0;             ///< Where one-sided requests to this queue pair point.
-  std::optional<std::uint32_t> rkey{};  ///< Where it is not the one for the whole side.
-  std::optional<std::uint32_t> srq_number{};  ///< Likewise.
+  std::uint64_t memory = 0;                   ///< The address for RDMA to this QP.
+  std::optional<std::uint32_t> rkey{};        ///< Set if it differs from `addressing::rkey`.
+  std::optional<std::uint32_t> srq_number{};  ///< Set if it differs from the side's.
 };
 
 struct port_address {
@@ -122,7 +121,7 @@ struct port_address {
   verbench::gid gid{};
 };
 
-/// How one side is reached.
+/// The addresses of one side's port, QPs and memory.
 struct addressing {
   std::uint16_t lid = 0;
   std::optional<std::uint32_t> gid_index;  ///< Empty where packets carry no GID.
@@ -131,9 +130,8 @@ struct addressing {
   /// With XRC, the queue pairs that send come before those that receive.
   std::vector<queue_address> queues;
   std::optional<std::uint32_t> srq_number{};  ///< XRC.
-  std::optional<port_address>
-      second_port{};       ///< It holds the later half of each kind of queue pair.
-  bool multicast = false;  ///< `lid` and `gid` are those of a group.
+  std::optional<port_address> second_port{};  ///< The second half of the QPs is on this port.
+  bool multicast = false;                     ///< `lid` and `gid` are those of a group.
 
   [[nodiscard]] port_address port(bool second) const {
     return second && second_port ? *second_port : port_address{lid, gid_index, gid};
@@ -158,7 +156,7 @@ struct latency_figures {
   double round_trips_per_s = 0;
   std::vector<histogram_bucket> histogram;
   std::vector<double> samples_us{};  ///< In time order. Empty unless they were asked for.
-  double ticks_per_us = 0;           ///< Of the clock that timed them.
+  double ticks_per_us = 0;           ///< The rate of the clock that timed the samples.
 };
 
 struct interval {
@@ -172,7 +170,7 @@ struct throughput {
   std::uint64_t duration_ns = 0;
   std::uint64_t messages = 0;
   double peak_per_s = 0;
-  std::vector<interval> intervals;  ///< At most 1,024, end to end.
+  std::vector<interval> intervals;  ///< At most 1,024, with no gaps between them.
 
   [[nodiscard]] double average_per_s() const {
     if (duration_ns == 0) return 0;
@@ -199,14 +197,14 @@ struct bandwidth_figures {
   std::optional<double> share_of_line_rate{};  ///< Of the slower port, for each direction in use.
 };
 
-/// The requests that one side issued, and what became of them.
+/// The messages that one side sent, and how many arrived.
 struct traffic {
   std::uint64_t warmup = 0;  ///< Untimed messages, which are not part of the counts below.
   std::uint64_t sent = 0;
-  std::optional<std::uint64_t> delivered;  ///< Empty where nothing tells: a stream of UC writes.
-  /// How much of the last message was found as it was sent, on the queue pair that did worst.
+  std::optional<std::uint64_t> delivered;  ///< Empty if unknown, as for a stream of UC writes.
+  /// How many bytes of the last message arrived unchanged, on the QP with the fewest.
   std::optional<std::uint32_t> intact_bytes;
-  /// The sum of the words that atomics counted in. It includes the warm-up.
+  /// The sum of the words that the atomics incremented. It includes the warm-up.
   std::optional<std::uint64_t> atomic_counter;
   std::optional<throughput> at_sender;           ///< Bandwidth tests.
   std::optional<throughput> at_receiver;         ///< Bandwidth tests in which receives complete.
@@ -218,7 +216,7 @@ struct traffic {
   }
 };
 
-/// The CPU time of a side's timed loops, over the messages that they sent and received. It is 0
+/// The CPU time of a side's timed loops, per message sent or received. It is 0
 /// for the passive target of one-sided verbs, and unknown for a peer that is not verbench.
 struct cpu_cost {
   std::optional<double> client_ns;
@@ -238,16 +236,16 @@ struct row {
   std::uint64_t iterations = 0;                ///< The table's `#iterations`.
   std::optional<latency_figures> latency;      ///< Empty too on the server of reads and atomics.
   std::optional<bandwidth_figures> bandwidth;  ///< Both directions together.
-  traffic from_client;                         ///< Nothing, where only the server sends.
+  traffic from_client;                         ///< All zero if only the server sends.
   std::optional<traffic> from_server;          ///< Ping-pongs, and bidirectional and reversed runs.
   double cpu_share = 0;             ///< Of one core, used by the threads that ran this side.
-  std::vector<counter> counters{};  ///< Those that were asked for.
+  std::vector<counter> counters{};  ///< The port counters that were asked for.
   cpu_cost cpu_per_message{};
   std::uint32_t round = 1;
-  std::optional<disturbance> client_disturbance{};  ///< Empty for a peer that does not tell,
-  std::optional<disturbance> server_disturbance{};  ///< as is this.
-  /// On a server that measures no latency, the client's. Such a client has the server's as
-  /// `latency`.
+  std::optional<disturbance> client_disturbance{};  ///< Empty if the peer does not report it.
+  std::optional<disturbance> server_disturbance{};  ///< Empty if the peer does not report it.
+  /// The client's latency, on a server that measures none. A client that measures none has the
+  /// server's in `latency`.
   std::optional<latency_figures> peer_latency{};
 };
 

@@ -8,11 +8,11 @@
 
 namespace verbench::detail {
 
-/// A histogram's front. A short sample, as a NIC's are, costs one increment here, and its
-/// statistics are worked out after the run.
+/// Records samples for a histogram at a lower cost. A short sample, such as a NIC's round trip,
+/// takes one increment. `flush` adds those samples to the histogram after the run.
 class sampler {
  public:
-  /// Forgets every sample but the latest.
+  /// Keeps only the latest sample.
   sampler() = default;
   explicit sampler(histogram& into) : limit_(short_ticks), counts_(limit_), into_(&into) {}
 
@@ -26,20 +26,19 @@ class sampler {
     }
   }
 
-  /// Completes the histogram.
   void flush() noexcept {
     for (std::uint64_t sample = 0; sample < limit_; ++sample) {
       if (counts_[sample] != 0) into_->record(sample, std::exchange(counts_[sample], 0));
     }
   }
 
-  /// Both must keep samples.
+  /// Both samplers must have a histogram.
   void swap_samples(sampler& other) noexcept {
     counts_.swap(other.counts_);
     std::swap(*into_, *other.into_);
   }
 
-  /// Of a sampler that forgets.
+  /// Valid only without a histogram.
   [[nodiscard]] std::uint64_t latest() const noexcept { return latest_; }
 
   [[nodiscard]] bool keeps_samples() const noexcept { return into_ != nullptr; }

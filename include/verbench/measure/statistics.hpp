@@ -52,7 +52,7 @@ inline void add_samples(latency_figures& figures, std::span<const ticks> samples
   figures.p99_9_us = percentile(999);
 }
 
-/// Messages a second.
+/// In messages per second.
 struct rates {
   double average = 0;
   double peak = 0;
@@ -64,13 +64,13 @@ inline bandwidth_figures in_bytes(rates messages, std::uint32_t size) {
   return {messages.average, messages.peak, messages.average * size, messages.peak * size};
 }
 
-/// Lost messages are not bandwidth.
+/// The share of the messages that arrived. Lost messages do not count as bandwidth.
 inline double delivered_share(const traffic& flow) {
   if (flow.sent == 0) return 1;
   return 1 - (static_cast<double>(flow.lost().value_or(0)) / static_cast<double>(flow.sent));
 }
 
-/// One direction, timed by its sender if that has told us.
+/// The rates of one direction as its sender timed them. Without those, the receiver's.
 inline rates sender_rates(const traffic& flow) {
   if (!flow.at_sender && flow.at_receiver)
     return {flow.at_receiver->average_per_s(), flow.at_receiver->peak_per_s};
@@ -81,13 +81,13 @@ inline rates sender_rates(const traffic& flow) {
   return {average, std::max(average, flow.at_receiver->peak_per_s)};
 }
 
-/// One direction, timed by its receiver if that saw more than a single batch.
+/// The rates of one direction as its receiver timed them. If it polled only once, the sender's.
 inline rates receiver_rates(const traffic& flow) {
   if (!flow.at_receiver || flow.at_receiver->messages == 0) return sender_rates(flow);
   return {flow.at_receiver->average_per_s(), flow.at_receiver->peak_per_s};
 }
 
-/// Completions between two instants, taking each interval's rate as even.
+/// The messages between two times, assuming a constant rate within each interval.
 inline double messages_between(const throughput& side, std::uint64_t from_ns, std::uint64_t to_ns) {
   double messages = 0;
   std::uint64_t begin = side.start_ns;
@@ -103,8 +103,9 @@ inline double messages_between(const throughput& side, std::uint64_t from_ns, st
   return messages;
 }
 
-/// Both directions over one window. A counted run spans from the first start to the last end. A
-/// timed run has traffic on either side of its windows, so it takes the time that they share.
+/// The rates of both directions together. A counted run is measured from the first start to the
+/// last end. A timed run also has traffic in its margins, so it is measured where the directions
+/// overlap.
 inline rates combined_rates(const traffic& one_way, const traffic& other_way, bool timed) {
   const throughput a = one_way.at_sender.value_or(throughput{});
   const throughput b = other_way.at_sender.value_or(throughput{});

@@ -10,21 +10,22 @@
 
 namespace verbench::detail {
 
-/// Completions over time, in bounded memory, with the best window's rate.
+/// Messages over time, and the fastest window. Memory is bounded: when the list of intervals is
+/// full, neighbours are merged in pairs.
 class timeline {
  public:
   static constexpr std::size_t max_intervals = 1024;
 
-  struct stretch {
+  struct period {
     ticks length = 0;
     std::uint64_t messages = 0;
 
-    stretch& operator+=(const stretch& other) noexcept {
+    period& operator+=(const period& other) noexcept {
       length += other.length;
       messages += other.messages;
       return *this;
     }
-    [[nodiscard]] bool faster_than(const stretch& other) const noexcept {
+    [[nodiscard]] bool faster_than(const period& other) const noexcept {
       return static_cast<double>(messages) * static_cast<double>(other.length) >
              static_cast<double>(other.messages) * static_cast<double>(length);
     }
@@ -32,27 +33,27 @@ class timeline {
 
   timeline() { intervals_.reserve(max_intervals); }
 
-  /// A window of full length, which may be the peak. Never allocates.
+  /// Adds a window of full length, which may be the peak. Never allocates.
   void add_window(ticks length, std::uint64_t messages) noexcept {
-    const stretch window{length, messages};
+    const period window{length, messages};
     if (window.faster_than(peak_)) peak_ = window;
     if (windows_in_last_ == windows_per_interval_) begin_interval();
     intervals_.back() += window;
     ++windows_in_last_;
   }
 
-  /// The end of a run, too short to say anything about the peak.
+  /// Adds time and messages to the latest interval. They never count as the peak.
   void add_remainder(ticks length, std::uint64_t messages) noexcept {
     if (intervals_.empty()) begin_interval();
     intervals_.back() += {length, messages};
   }
 
-  [[nodiscard]] std::span<const stretch> intervals() const { return intervals_; }
+  [[nodiscard]] std::span<const period> intervals() const { return intervals_; }
 
   [[nodiscard]] throughput summarise(const timebase& clock) const {
     throughput summary;
-    stretch so_far;
-    for (const stretch& part : intervals_) {
+    period so_far;
+    for (const period& part : intervals_) {
       so_far += part;
       const std::uint64_t end_ns = clock.to_ns(so_far.length);
       summary.intervals.push_back({end_ns - summary.duration_ns, part.messages});
@@ -81,18 +82,18 @@ class timeline {
     windows_per_interval_ *= 2;
   }
 
-  std::vector<stretch> intervals_;
-  stretch peak_{1, 0};
+  std::vector<period> intervals_;
+  period peak_{1, 0};
   std::uint64_t windows_per_interval_ = 1;
   std::uint64_t windows_in_last_ = 1;
 };
 
-/// Completions over time, from an instant on.
+/// A timeline and the time at which it starts.
 struct timed_windows {
   timeline windows;
   ticks since = 0;
 
-  /// Takes each interval's rate as even.
+  /// Assumes a constant rate within each interval.
   [[nodiscard]] double messages_before(ticks time) const {
     double messages = 0;
     ticks begin = since;
@@ -117,7 +118,7 @@ inline void add_side_by_side(std::span<const timed_windows* const> parts, timed_
   for (const timed_windows* part : parts) {
     if (part->windows.intervals().empty()) continue;
     ticks own_end = part->since;
-    for (const timeline::stretch& each : part->windows.intervals()) own_end += each.length;
+    for (const timeline::period& each : part->windows.intervals()) own_end += each.length;
     begin = std::min(begin, part->since);
     end = std::max(end, own_end);
     windows = std::max(windows, part->windows.intervals().size());
@@ -125,12 +126,12 @@ inline void add_side_by_side(std::span<const timed_windows* const> parts, timed_
   if (windows == 0) return;
 
   into.since = begin;
-  timeline::stretch so_far;
+  timeline::period so_far;
   for (std::size_t i = 1; i <= windows; ++i) {
     const ticks length = i == windows ? end - begin : (end - begin) / windows * i;
     double messages = 0;
     for (const timed_windows* part : parts) messages += part->messages_before(begin + length);
-    const timeline::stretch next{length, static_cast<std::uint64_t>(messages)};
+    const timeline::period next{length, static_cast<std::uint64_t>(messages)};
     if (windows == 1) {
       into.windows.add_remainder(next.length, next.messages);
     } else {

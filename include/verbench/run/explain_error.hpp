@@ -10,7 +10,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/queue_control.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/setup/path_selection.hpp>
 
@@ -63,9 +63,8 @@ inline void look_for_first_cause(const loop_args& args, loop_error& problem) {
   for (const auto& [cq, kind] :
        {std::pair(args.send_cq, loop_error::kind::send_completion),
         std::pair(args.receive_cq, loop_error::kind::receive_completion)}) {
-    for (ibv_wc next{}; ibv_poll_cq(cq, 1, &next) == 1;) {
-      if (next.status == IBV_WC_SUCCESS || next.status == IBV_WC_WR_FLUSH_ERR) continue;
-      problem = loop_error::of(kind, next);
+    if (const std::optional<ibv_wc> failed = drain_to_first_failure(args, cq)) {
+      problem = loop_error::of(kind, *failed);
       return;
     }
   }

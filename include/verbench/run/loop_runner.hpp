@@ -13,7 +13,7 @@
 
 #include <verbench/control/peer_monitor.hpp>
 #include <verbench/kernel/loop_args.hpp>
-#include <verbench/kernel/recv_poster.hpp>
+#include <verbench/kernel/queue_control.hpp>
 #include <verbench/kernel/worker_threads.hpp>
 #include <verbench/measure/disturbance.hpp>
 #include <verbench/run/explain_error.hpp>

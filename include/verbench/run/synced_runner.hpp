@@ -13,8 +13,8 @@
 #include <fmt/format.h>
 
 #include <verbench/control/connection.hpp>
-#include <verbench/kernel/flush_read.hpp>
 #include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/queue_control.hpp>
 #include <verbench/run/loop_runner.hpp>
 #include <verbench/run/warmup.hpp>
 

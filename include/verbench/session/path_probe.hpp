@@ -12,7 +12,7 @@
 #include <fmt/format.h>
 
 #include <verbench/control/connection.hpp>
-#include <verbench/kernel/flush_read.hpp>
+#include <verbench/kernel/queue_control.hpp>
 #include <verbench/run/loop_runner.hpp>
 #include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/qp_exchange.hpp>

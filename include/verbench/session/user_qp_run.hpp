@@ -19,7 +19,7 @@
 #include <verbench/config/check_options.hpp>
 #include <verbench/config/merge_options.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
-#include <verbench/kernel/recv_poster.hpp>
+#include <verbench/kernel/queue_control.hpp>
 #include <verbench/run/explain_error.hpp>
 #include <verbench/run/make_row.hpp>
 #include <verbench/run/warmup.hpp>

@@ -101,7 +101,8 @@ struct endpoint {
       const std::size_t thread = shares.size();
       shares.push_back({std::span(qps).subspan(thread * qps_each, qps_each), own.send_cq.get(),
                         own.receive_cq.get(), own.srq.get(), own.comp_channel.get(),
-                        settings.thread_cores.empty() ? 0 : settings.thread_cores[thread]});
+                        settings.thread_cores.empty() ? 0 : settings.thread_cores[thread],
+                        own.has_single_threaded_cqs()});
     }
     return shares;
   }

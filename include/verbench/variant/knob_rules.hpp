@@ -63,7 +63,7 @@ constexpr std::string_view objection_to(variant_id v, knobs k) { return why_ille
 
 namespace detail {
 
-/// Deriving from this fails to compile, with the objection, unless the knobs suit the variant.
+/// Deriving from this fails to compile, with the reason, unless the knobs suit the variant.
 template <variant_id Variant, knobs Fixed>
 struct must_suit {
 #define VERBENCH_DETAIL_ASSERT(condition, sentence) \

@@ -19,7 +19,7 @@ struct knobs {
 
 namespace detail {
 
-/// The one accessor: the constant if there is one, else the run-time value.
+/// A knob's value: the constant if it is set, and otherwise the run-time value.
 template <std::uint32_t Fixed>
 constexpr std::uint32_t knob(std::uint32_t at_run_time) {
   return Fixed == run_time ? at_run_time : Fixed;

@@ -12,7 +12,8 @@
 
 namespace verbench {
 
-/// Every legal `variant` over the given exchanges, as a Hana tuple of types.
+/// Every legal `variant` over the given exchanges, as a Hana tuple of types. A test holds its
+/// lists of tags to `legal_variants`.
 template <class... Exchanges>
 constexpr auto matrix() {
   namespace hana = boost::hana;

@@ -11,14 +11,14 @@
 
 namespace verbench::detail {
 
-/// The queues that one thread's queue pairs share. Where the device can be promised that no two
-/// threads use them at once, it is, so that its provider may skip its locks.
+/// The CQs and the SRQ that one thread's QPs share. With `lock_free`, it asks for a thread domain
+/// and single-threaded CQs, so that the provider may skip its locks. A device may lack either.
 class thread_resources {
  public:
   struct config {
     std::uint32_t send_entries = 0;
     std::uint32_t receive_entries = 0;
-    std::optional<std::uint32_t> completion_vector{};  ///< Set where completions are slept for.
+    std::optional<std::uint32_t> completion_vector{};  ///< Set to get completion events.
     bool lock_free = false;
   };
 
@@ -31,9 +31,10 @@ class thread_resources {
     receive_cq = create_cq(wanted.receive_entries, wanted);
   }
 
-  /// For this thread's queue pairs. Memory of the shared domain works with them.
+  /// The PD for this thread's QPs. They can use the MRs of the shared PD.
   [[nodiscard]] ibv_pd* pd() const { return parent_domain_ ? parent_domain_.get() : shared_pd_; }
   [[nodiscard]] bool has_thread_domain() const { return parent_domain_ != nullptr; }
+  /// Such CQs are also extended CQs, which ibv_start_poll can poll.
   [[nodiscard]] bool has_single_threaded_cqs() const { return single_threaded_cqs_ == 2; }
 
  private:

@@ -19,7 +19,8 @@ constexpr auto timed_functions = std::to_array<std::string_view>({"14bandwidth_l
 constexpr auto cold_functions = std::to_array<std::string_view>({
     "8watchdog5check",
     "8watchdog4fail",
-    "10rate_meter4look",
+    "17start_poll_poller4fail",
+    "10rate_meter14update_windows",
     "9slow_pathE",
     "__stack_chk_fail",
     "__glibcxx_assert_fail",

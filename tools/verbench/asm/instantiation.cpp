@@ -1,5 +1,6 @@
 #include "asm/instantiation.hpp"
 
+#include <array>
 #include <set>
 
 #include <fmt/format.h>
@@ -23,37 +24,47 @@ std::string initializer_of(const knobs& fixed) {
   return fmt::format("knobs{{{}}}", fmt::join(members, ", "));
 }
 
-std::string_view destination_for(const instantiation& loop) {
-  if (loop.variant.connection == connection_kind::ud) return "address_handle";
-  return loop.variant.connection == connection_kind::xrc ? "remote_srq" : "qp";
+/// As `with_backend` chooses, on a device that has extended CQs.
+bool uses_start_poll(const instantiation& loop) {
+  return loop.variant.test == test_kind::latency && !loop.old_post_send && !loop.extras &&
+         !loop.keep_locks;
 }
 
 std::string poster_of(const instantiation& loop) {
-  std::string arguments = fmt::format("verb_kind::{}, {}", name(loop.variant.verb), loop.inlines);
-  if (!loop.old_post_send) arguments += fmt::format(", addressed_by::{}", destination_for(loop));
-  if (loop.fixed.size != run_time) arguments += fmt::format(", {}", loop.fixed.size);
-  return fmt::format("{}_poster<{}>", loop.old_post_send ? "post_send" : "wr", arguments);
+  constexpr std::array addressings{"qp", "address_handle", "remote_srq"};
+  const std::string_view verb = name(loop.variant.verb);
+  const std::string size = loop.fixed.size == run_time ? "" : fmt::format(", {}", loop.fixed.size);
+  if (loop.old_post_send) return fmt::format("post_send_poster<verb_kind::{}{}>", verb, size);
+  const auto to = static_cast<std::size_t>(loop.variant.transport().addressing);
+  return fmt::format("wr_poster<verb_kind::{}, {}, addressed_by::{}{}>", verb, loop.inlines,
+                     addressings.at(to), size);
 }
 
-/// The statements that run the loop. They are the same for two variants that share it.
+/// The statements that run the loop. Two variants that share a loop get the same text.
 std::string body_of(const instantiation& loop) {
+  const std::string_view test = name(loop.variant.test);
+  const bool latency = loop.variant.test == test_kind::latency;
   const bool sends = loop.does != half::receive;
   const bool receives = loop.does != half::send && consumes_recv(loop.variant.verb);
-  const bool shared = receives && loop.variant.connection == connection_kind::xrc;
-  const std::string extras = loop.extras ? fmt::format("{}_features", name(loop.variant.test))
-                                         : fmt::format("no_features<{}>", shared);
+  const bool srq = receives && loop.variant.transport().srq == srq_use::always;
 
   std::string body;
-  if (sends) body += fmt::format("  using poster = {};\n", poster_of(loop));
-  body += fmt::format("  using features = {};\n", extras);
-  if (loop.variant.test == test_kind::latency)
-    return body + "  latency_loop<poster, features>(args, found).run();\n";
-
-  const std::string out = fmt::format("sender<poster, {}>", initializer_of(loop.fixed));
-  body += fmt::format("  using out = {};\n", sends ? out : "no_half");
-  const std::string in = loop.extras ? "receiver<listed_receives>"
-                                     : fmt::format("receiver<single_receives<{}>>", shared);
-  body += fmt::format("  using in = {};\n", receives ? in : "no_half");
+  const auto alias = [&](std::string_view type, std::string_view value) {
+    body += fmt::format("  using {} = {};\n", type, value);
+  };
+  if (sends) alias("posting", poster_of(loop));
+  if (receives || latency) {
+    alias("receiving", loop.extras
+                           ? "list_recv_poster"
+                           : fmt::format("single_recv_poster<test_kind::{}, {}>", test, srq));
+  }
+  alias("polling", uses_start_poll(loop) ? "start_poll_poller" : "poll_cq_poller");
+  alias("features", fmt::format("{}_features", loop.extras ? test : "no"));
+  if (latency)
+    return body + "  latency_loop<posting, receiving, polling, features>(args, found).run();\n";
+  alias("out", sends ? fmt::format("sender<posting, polling, {}>", initializer_of(loop.fixed))
+                     : "no_half");
+  alias("in", receives ? "receiver<receiving, polling>" : "no_half");
   return body + "  run_bandwidth<out, in, features>(args, found);\n";
 }
 
@@ -83,6 +94,10 @@ std::string_view posting_api_of(const instantiation& loop) {
   return loop.old_post_send ? "ibv_post_send" : "ibv_wr_*";
 }
 
+std::string_view polling_api_of(const instantiation& loop) {
+  return uses_start_poll(loop) ? "ibv_start_poll" : "ibv_poll_cq";
+}
+
 std::string title_of(const instantiation& loop) {
   std::vector<std::string> parts;
   if (loop.variant.test == test_kind::bandwidth) {
@@ -94,6 +109,7 @@ std::string title_of(const instantiation& loop) {
     parts.emplace_back(loop.inlines ? "inline" : "not inline");
     parts.push_back(initializer_of(loop.fixed));
   }
+  parts.emplace_back(polling_api_of(loop));
   if (loop.extras) parts.emplace_back("with the extras");
   return fmt::format("{}: {}", variant_name(loop.variant), fmt::join(parts, ", "));
 }
@@ -107,11 +123,12 @@ std::vector<instantiation> lean_loops(std::span<const variant_id> variants) {
     }
   };
   for (const variant_id variant : variants) {
-    for (const bool old_post_send : {false, true}) {
-      add_new({.variant = variant, .old_post_send = old_post_send});
+    for (const bool keep_locks : {false, true}) {
+      add_new({.variant = variant, .keep_locks = keep_locks});
       if (!is_read_or_atomic(variant.verb))
-        add_new({.variant = variant, .old_post_send = old_post_send, .inlines = true});
+        add_new({.variant = variant, .inlines = true, .keep_locks = keep_locks});
     }
+    add_new({.variant = variant, .old_post_send = true});
   }
   return loops;
 }

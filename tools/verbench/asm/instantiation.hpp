@@ -22,10 +22,12 @@ struct instantiation {
   bool old_post_send = false;
   bool inlines = false;
   bool extras = false;
+  bool keep_locks = false;
 };
 
 std::string_view name_of(half does);
 std::string_view posting_api_of(const instantiation& loop);
+std::string_view polling_api_of(const instantiation& loop);
 
 /// In one line, for people.
 std::string title_of(const instantiation& loop);

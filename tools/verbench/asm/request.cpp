@@ -26,6 +26,7 @@ struct wishes {
   bool any_list = false;
   std::optional<half> does;
   bool old_post_send = false;
+  bool keep_locks = false;
   bool extras = false;
   toolchain tools;
   std::string posting_flag;  ///< The last one given that shapes the sending half,
@@ -79,6 +80,7 @@ std::vector<flag> flag_table(request& asked, std::vector<wishes>& builds) {
       {'I', "inline_size",       "BYTES",             "Largest inline message (latency 236, bandwidth 0)", [=](const flag_value& given) { posting(given).fixed.inline_size = as_knob(given.bytes()); }},
       {'s', "size",              "BYTES",             "Message size", [=](const flag_value& given) { posting(given).fixed.size = as_knob(given.bytes()); }},
       {0,   "use_old_post_send", "",                  "Post with ibv_post_send, not ibv_wr_*", [=](const flag_value& given) { posting(given).old_post_send = true; }},
+      {0,   "keep_locks",        "",                  "Poll with ibv_poll_cq in a latency test, not with ibv_start_poll", [=](const flag_value& given) { picking(given).keep_locks = true; }},
       {0,   "half",              "send|receive|both", "The side of a bandwidth test; both is that of -b (send)", [=](const flag_value& given) { picking(given).does = static_cast<half>(given.one_of({"send", "receive", "both"})); }},
       {0,   "extras",            "",                  "The loop that has the rare features, such as events", [=](const flag_value& given) { picking(given).extras = true; }},
       {0,   "cxx",               "COMPILER",          "GCC or Clang, for x86-64 or AArch64 (c++)", [&](const flag_value& given) { builds.back().tools.compiler = given.text(); }},
@@ -139,7 +141,8 @@ instantiation loop_for(variant_id variant, const wishes& wanted) {
                      .does = half_for(variant, wanted),
                      .old_post_send = wanted.old_post_send,
                      .inlines = sends_inline(variant, wanted.fixed),
-                     .extras = wanted.extras};
+                     .extras = wanted.extras,
+                     .keep_locks = wanted.keep_locks};
   // Without -l a benchmark runs the loop that has no lists, which exists only among the lean ones.
   if (!latency && !wanted.extras && !wanted.any_list && loop.fixed.post_list == run_time)
     loop.fixed.post_list = 1;

@@ -72,10 +72,11 @@ std::string counted(std::size_t count, std::string_view one, std::string_view ma
 std::string choices_of(const instantiation& loop) {
   const auto yes_or_no = [](bool is) { return is ? "yes" : "no"; };
   const bool posts = loop.does != half::receive;
+  const auto* const inlines = loop.old_post_send ? "either" : yes_or_no(loop.inlines);
   const bool bandwidth = loop.variant.test == test_kind::bandwidth;
-  return fmt::format("{:<21} {:<8} {:<14} {:<7} {:<5}", variant_name(loop.variant),
+  return fmt::format("{:<21} {:<8} {:<14} {:<15} {:<7} {:<5}", variant_name(loop.variant),
                      bandwidth ? name_of(loop.does) : "-", posts ? posting_api_of(loop) : "-",
-                     posts ? yes_or_no(loop.inlines) : "-",
+                     polling_api_of(loop), posts ? inlines : "-",
                      posts && bandwidth ? yes_or_no(loop.fixed.post_list != 1) : "-");
 }
 
@@ -104,8 +105,8 @@ std::string summary_of(const hot_loop& loop, sources& files) {
 
 std::string table_of(std::span<const instantiation> asked, std::span<const hot_loop> loops) {
   std::string text =
-      "Variant               Half     Posting        Inline  Lists  Instructions  Innermost  "
-      "Branches  Provider calls  Other calls  Divisions\n";
+      "Variant               Half     Posting        Polling         Inline  Lists  "
+      "Instructions  Innermost  Branches  Provider calls  Other calls  Divisions\n";
   for (std::size_t i = 0; i < loops.size(); ++i) {
     const counts total = totals_of(loops[i]);
     text += fmt::format("{} {:>13} {:>10} {:>9} {:>15} {:>12} {:>10}\n", choices_of(asked[i]),

@@ -5,27 +5,31 @@
 
 #include <initializer_list>
 
-#include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/watchdog.hpp>
 
 namespace verbench::detail {
 
-/// Sleeps until a completion, where the job asks for events.
+/// Sleeps until a completion event, if the run has a completion channel.
 ///
-/// Each queue is always armed or has an event waiting, and the loop polls after every arming. So
-/// no completion is slept through, and an event for one that was polled already costs one turn.
+/// Each CQ is always armed or has an event waiting, and the loop polls after each arming. So it
+/// never sleeps through a completion. An event for a completion that was already polled only costs
+/// one more iteration.
 class cq_waiter {
  public:
   cq_waiter(const loop_args& args, std::initializer_list<ibv_cq*> queues) noexcept
       : comp_channel_(args.features.comp_channel),
-        // Nothing announces a credit or the time for a burst.
+        // No event tells of a new credit, or that a burst is due.
         longest_ms_(args.features.credit_window != 0 || args.features.burst != 0 ? 1 : 20) {
     if (comp_channel_ == nullptr) return;
     for (ibv_cq* queue : queues) ibv_req_notify_cq(queue, 0);
   }
 
   void wait_for_event(watchdog& watch) const noexcept {
-    if (comp_channel_ == nullptr) return;
+    if (comp_channel_ != nullptr) sleep(watch);
+  }
+
+ private:
+  [[gnu::noinline]] void sleep(watchdog& watch) const noexcept {
     pollfd channel{.fd = comp_channel_->fd, .events = POLLIN, .revents = 0};
     ibv_cq* woken = nullptr;
     void* context = nullptr;
@@ -38,7 +42,6 @@ class cq_waiter {
     }
   }
 
- private:
   ibv_comp_channel* comp_channel_;
   int longest_ms_;
 };

@@ -1,12 +1,12 @@
 #pragma once
-// The one policy through which rare features enter a loop. `lean` has none, and compiles to
-// nothing.
+// A loop calls its feature policy at fixed points. `optional_features` are implemented only here.
 
 #include <infiniband/verbs.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -14,50 +14,44 @@
 #include <verbench/kernel/features/credits.hpp>
 #include <verbench/kernel/features/send_schedule.hpp>
 #include <verbench/kernel/features/token_bucket.hpp>
-#include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/rate_meter.hpp>
-#include <verbench/kernel/recv_poster.hpp>
-#include <verbench/kernel/watchdog.hpp>
 #include <verbench/measure/sampler.hpp>
 
 namespace verbench::detail {
 
-template <bool SharedReceives>
+/// The policy of the lean loops, which most runs use. It compiles to nothing.
 struct no_features {
-  using latency_receives = same_receive<SharedReceives>;
   static constexpr bool may_share_cq = false;
 
   explicit no_features(const auto&... /*unused*/) noexcept {}
 
-  static constexpr std::uint32_t allowance(std::size_t /*qp_context*/) noexcept {
-    return unlimited;
-  }
-  static void spend(std::size_t /*qp_context*/, std::uint32_t /*messages*/) noexcept {}
+  static constexpr std::uint32_t allowance(std::size_t /*qp_index*/) noexcept { return unlimited; }
+  static void spend(std::size_t /*qp_index*/, std::uint32_t /*messages*/) noexcept {}
   static bool polls_sends() noexcept { return true; }
   static bool send_completed(wr_id_fields /*id*/, ticks /*time*/, watchdog& /*watch*/) noexcept {
     return true;
   }
-  static bool receive_replaced(const ibv_wc& /*used*/, watchdog& /*watch*/) noexcept {
+  static bool receive_reposted(const ibv_wc& /*used*/, watchdog& /*watch*/) noexcept {
     return true;
   }
-  static void end_turn(watchdog& /*watch*/) noexcept {}
+  static void end_iteration(watchdog& /*watch*/) noexcept {}
   static void finish(watchdog& /*watch*/) noexcept {}
 
   static ticks pause(ticks time, const watchdog& /*watch*/) noexcept { return time; }
   static ticks sample(ticks round_trip) noexcept { return round_trip; }
 
   static void record(ticks sample, sampler& samples) noexcept { samples.record(sample); }
-  static std::uint64_t slot_of(std::uint64_t /*message*/) noexcept { return 0; }
-  static ring_offset place_for(std::uint64_t message) noexcept {
+  static std::uint64_t target_offset(std::uint64_t /*message*/) noexcept { return 0; }
+  static ring_offset next_offset(std::uint64_t message) noexcept {
     return {.offset = 0, .wraps = message};
   }
   static void wait_for_event(watchdog& /*watch*/) noexcept {}
 };
 
-/// Credits, a rate limit, events, lists of receives and a meter for each port.
+/// Credits, a rate limit, completion events, and the rate of each port.
 class bandwidth_features {
  public:
-  bandwidth_features(const loop_args& args, loop_result& found)
+  [[gnu::noinline]] bandwidth_features(const loop_args& args, loop_result& found)
       : credits_(args),
         token_bucket_(args),
         cq_waiter_(args, {args.send_cq, args.receive_cq}),
@@ -74,8 +68,9 @@ class bandwidth_features {
     if (args.observed == nullptr) return;
     for (port_count& port : ports_) args.observed->attach_port(port.windows);
   }
+  [[gnu::noinline]] ~bandwidth_features() = default;
 
-  /// How many messages a lane may post now.
+  /// How many messages a QP may post now.
   std::uint32_t allowance(std::size_t qp_index) noexcept {
     return std::min(credits_.allowance(qp_index), token_bucket_.allowance(qp_index));
   }
@@ -85,23 +80,23 @@ class bandwidth_features {
     token_bucket_.spend(qp_index, messages);
   }
 
-  /// On a side that only receives, into a caller's one queue, the sender would take its receives.
+  /// False if this side only receives and has one CQ, from which the sender would take receives.
   [[nodiscard]] bool polls_sends() const noexcept { return polls_sends_; }
 
   bool send_completed(wr_id_fields id, ticks time, watchdog& watch) noexcept {
     if (!ports_.empty()) {
       port_count& port = ports_[id.qp_index < qps_per_port_ ? 0 : 1];
-      port.windows.count(time, port.messages += id.number);
+      port.windows.count(time, port.messages += id.count_or_offset);
     }
     return credits_.send_completed(id, watch);
   }
 
-  bool receive_replaced(const ibv_wc& used, watchdog& watch) const noexcept {
-    return credits_.receive_replaced(used, watch);
+  bool receive_reposted(const ibv_wc& used, watchdog& watch) const noexcept {
+    return credits_.receive_reposted(used, watch);
   }
 
-  /// Sleeps if nothing completed in this turn.
-  void end_turn(watchdog& watch) noexcept {
+  /// Sleeps if nothing completed in this iteration.
+  void end_iteration(watchdog& watch) noexcept {
     const std::uint64_t progress = found_.sent + found_.received;
     if (std::exchange(progress_, progress) == progress) cq_waiter_.wait_for_event(watch);
   }
@@ -126,59 +121,61 @@ class bandwidth_features {
   std::vector<port_count> ports_;
 };
 
-/// Events, a schedule, a list of samples, a slot of its own for each message, and one completion
-/// queue for both directions.
+/// Completion events, a send schedule, a list of all samples, a buffer for each message, and one CQ
+/// for both directions.
 class latency_features {
  public:
-  using latency_receives = listed_receives;
   static constexpr bool may_share_cq = true;
 
-  latency_features(const loop_args& args, loop_result& found, bool ping_pong, ibv_cq* awaited)
-      : cq_waiter_(args, {awaited}),
+  [[gnu::noinline]] latency_features(const loop_args& args, loop_result& found, verb_kind verb)
+      : cq_waiter_(args, {is_read_or_atomic(verb) ? args.send_cq : args.receive_cq}),
         schedule_(args),
         found_(found),
         addresses_(args.addresses),
-        legs_(ping_pong ? 2 : 1),
+        lateness_weight_(is_read_or_atomic(verb) ? 1 : 2),
         peer_gap_(args.features.peer_gap) {
     if (!args.features.keeps_samples) return;
-    // Filled once, so that the loop meets no page faults.
-    const std::size_t earlier = found.samples.size();
-    found.samples.resize(earlier + args.count);
-    found.samples.resize(earlier);
-    room_ = args.count;
+    // Resizing touches every page now, so that the loop takes no page faults.
+    found.samples.resize(found.samples.size() + args.count);
+    room_ = std::span(found.samples).last(args.count);
+  }
+  latency_features(const latency_features&) = delete;
+  latency_features& operator=(const latency_features&) = delete;
+  [[gnu::noinline]] ~latency_features() {
+    found_.samples.resize(found_.samples.size() - room_.size());
   }
 
-  /// Returns the instant at which the next sample begins.
+  /// Waits until the next message is due, and returns the time at which its sample begins.
   ticks pause(ticks time, const watchdog& watch) noexcept {
-    const ticks stamp = schedule_.await_turn(time, watch);
-    turn_ = stamp - std::exchange(stamp_, stamp);
+    const ticks stamp = schedule_.await_due(time, watch);
+    interval_ = stamp - std::exchange(stamp_, stamp);
     return stamp;
   }
 
-  /// A ping-pong's samples are halved later, and a message's wait to leave must survive that.
+  /// Lateness counts twice in a ping-pong, because its samples are halved later.
   [[nodiscard]] ticks sample(ticks round_trip) const noexcept {
-    return round_trip - std::min(round_trip, peer_gap_) + (schedule_.lateness() * legs_);
+    return round_trip - std::min(round_trip, peer_gap_) + (schedule_.lateness() * lateness_weight_);
   }
 
   void record(ticks sample, sampler& samples) noexcept {
     samples.record(sample);
     if (!samples.keeps_samples()) return;
-    // A run's last turn is cut short, which must not pass for more than the offered rate.
-    taken_ += turn_;
+    // A run ends before its last period does. That must not show as more than the offered rate.
+    taken_ += interval_;
     scheduled_ += schedule_.period();
     found_.sampled_time = std::max(taken_, scheduled_);
-    if (room_ == 0) return;
-    --room_;
-    found_.samples.push_back(sample);
+    if (room_.empty()) return;
+    room_.front() = sample;
+    room_ = room_.subspan(1);
   }
 
-  /// Where the peer's write lands. Only validation gives those slots, and never goes round them.
-  [[nodiscard]] std::uint64_t slot_of(std::uint64_t message) const noexcept {
+  /// Where the peer writes this message. Only data validation has a stride, and it never wraps.
+  [[nodiscard]] std::uint64_t target_offset(std::uint64_t message) const noexcept {
     return message * addresses_.stride;
   }
 
-  /// Call once for each message of ours.
-  ring_offset place_for(std::uint64_t /*message*/) noexcept {
+  /// Where our next message is. Call it once for each message.
+  ring_offset next_offset(std::uint64_t /*message*/) noexcept {
     const ring_offset at = next_;
     next_.advance<true>(addresses_);
     return at;
@@ -192,13 +189,13 @@ class latency_features {
   loop_result& found_;
   address_ring addresses_;
   ring_offset next_;
-  std::uint64_t legs_;
+  std::uint64_t lateness_weight_;
   ticks peer_gap_;
   ticks stamp_ = 0;
-  ticks turn_ = 0;  ///< From the post before the latest to the latest.
+  ticks interval_ = 0;  ///< Between the latest two posts.
   ticks taken_ = 0;
   ticks scheduled_ = 0;
-  std::uint64_t room_ = 0;
+  std::span<ticks> room_;  ///< The unused end of the list of samples.
 };
 
 }  // namespace verbench::detail

@@ -11,54 +11,57 @@
 
 namespace verbench::detail {
 
-/// Limits a sender's rate: each lane earns a burst of messages once a period, the lanes in turn.
+/// Limits a sender's rate. Each QP earns a burst of messages once a period, and the QPs' periods
+/// are staggered.
 ///
-/// A burst is earned at the end of its period, so no run beats the limit, however short. A lane
-/// that was held up makes good 10 ms at most, or it would flood the link.
+/// A burst is earned at the end of its period, so not even a short run exceeds the limit. A QP that
+/// was held up catches up on at most 10 ms, so that it does not flood the link.
 class token_bucket {
  public:
   explicit token_bucket(const loop_args& args)
       : burst_(args.features.burst),
         period_(args.features.burst_period),
-        slack_(args.clock.to_ticks(std::chrono::milliseconds(10))),
+        most_catch_up_(args.clock.to_ticks(std::chrono::milliseconds(10))),
         list_(args.post_list),
-        accounts_(burst_ != 0 ? args.qps.size() : 0) {
-    if (accounts_.empty()) return;
-    // As with signals, a count that does not divide evenly makes the first burst short.
-    const auto first =
-        static_cast<std::uint32_t>(args.timed() ? burst_ : ((args.count - 1) % burst_) + 1);
-    const ticks turn =
-        static_cast<ticks>(static_cast<double>(period_) * first / burst_) / accounts_.size();
+        buckets_(burst_ != 0 ? args.qps.size() : 0) {
+    if (buckets_.empty()) return;
+    const std::uint32_t first = args.first_batch(burst_);
+    const ticks stagger =
+        static_cast<ticks>(static_cast<double>(period_) * first / burst_) / buckets_.size();
     ticks due = std::max(now(), args.start);
-    for (side_counts& each : accounts_) each = {.due = due += turn, .next = first};
+    for (bucket& each : buckets_) each = {.due = due += stagger, .next = first};
   }
 
+  /// How many messages the QP may post now.
   std::uint32_t allowance(std::size_t qp_index) noexcept {
-    if (accounts_.empty()) return unlimited;
-    side_counts& own = accounts_[qp_index];
-    if (const ticks time = now(); own.earned < list_ && time >= own.due) {
+    return buckets_.empty() ? unlimited : allowance_at(now(), qp_index);
+  }
+
+  std::uint32_t allowance_at(ticks time, std::size_t qp_index) noexcept {
+    bucket& own = buckets_[qp_index];
+    if (own.earned < list_ && time >= own.due) {
       own.earned += std::exchange(own.next, burst_);
-      own.due = std::max(own.due, time - slack_) + period_;
+      own.due = std::max(own.due, time - most_catch_up_) + period_;
     }
     return own.earned;
   }
 
   void spend(std::size_t qp_index, std::uint32_t messages) noexcept {
-    if (!accounts_.empty()) accounts_[qp_index].earned -= messages;
+    if (!buckets_.empty()) buckets_[qp_index].earned -= messages;
   }
 
  private:
-  struct side_counts {
+  struct bucket {
     ticks due = 0;
-    std::uint32_t next = 0;
+    std::uint32_t next = 0;  ///< The size of the burst that is earned at `due`.
     std::uint32_t earned = 0;
   };
 
   std::uint32_t burst_;
   ticks period_;
-  ticks slack_;
+  ticks most_catch_up_;
   std::uint32_t list_;
-  std::vector<side_counts> accounts_;
+  std::vector<bucket> buckets_;
 };
 
 }  // namespace verbench::detail

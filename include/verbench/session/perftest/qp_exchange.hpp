@@ -11,7 +11,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/kernel/recv_poster.hpp>
+#include <verbench/kernel/queue_control.hpp>
 #include <verbench/run/loop_runner.hpp>
 #include <verbench/session/perftest/connection.hpp>
 #include <verbench/session/perftest/negotiate.hpp>
@@ -128,10 +128,8 @@ class qp_exchange {
     if (plan_.side == role::server) {
       connector.accept([&](qp_context& each) {
         if (!swaps_qpn) return;
-        listed_receives receives(args);
-        check_code(receives.post(each, static_cast<std::uint32_t>(&each - self_.qps.data())),
+        check_code(post_receives(args, static_cast<std::uint32_t>(&each - self_.qps.data()), 1),
                    "post a receive");
-        check_code(receives.flush(), "post a receive");
       });
       for (std::size_t i = 0; swaps_qpn && i < self_.qps.size(); ++i) receive_peer_qpn();
     } else {

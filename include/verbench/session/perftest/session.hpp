@@ -180,7 +180,7 @@ class row_sequencer {
   /// each.
   static void send_first_credits(const loop_args& args) {
     for (std::uint32_t index = 0; index < args.qps.size(); ++index)
-      check_code(announce_credit(args.qps[index], index), "write a credit");
+      check_code(announce_credit(args, index), "write a credit");
   }
 
   void restart_credits() {
