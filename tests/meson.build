@@ -26,6 +26,7 @@ doctest_programs = {
     'unit/options_test.cpp',
     'unit/options_wire_test.cpp',
     'unit/path_test.cpp',
+    'unit/pacing_test.cpp',
     'unit/report_test.cpp',
     'unit/perftest_wire_test.cpp',
     'unit/tap_test.cpp',
