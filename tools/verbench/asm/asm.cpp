@@ -11,9 +11,9 @@
 #include <verbench/version.hpp>
 
 #include "asm/build.hpp"
-#include "asm/headers.hpp"
+#include "asm/source_files.hpp"
 #include "asm/listing.hpp"
-#include "asm/request.hpp"
+#include "asm/arguments.hpp"
 #include "asm/summary.hpp"
 #include "common/output.hpp"
 #include "common/signals.hpp"

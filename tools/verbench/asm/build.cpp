@@ -11,7 +11,7 @@
 #include <verbench/error.hpp>
 
 #include "asm/assembly.hpp"
-#include "asm/headers.hpp"
+#include "asm/source_files.hpp"
 
 namespace verbench::tools::inspect {
 namespace {

@@ -8,14 +8,14 @@ configure_file(
 
 asm_lib = static_library(
   'asm',
+  'arguments.cpp',
   'asm.cpp',
   'assembly.cpp',
   'build.cpp',
-  'headers.cpp',
   'hot_loop.cpp',
   'instantiation.cpp',
   'listing.cpp',
-  'request.cpp',
+  'source_files.cpp',
   'sources.cpp',
   'summary.cpp',
   'variants.cpp',

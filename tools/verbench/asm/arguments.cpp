@@ -1,4 +1,4 @@
-#include "asm/request.hpp"
+#include "asm/arguments.hpp"
 
 #include <algorithm>
 #include <iomanip>

@@ -1,4 +1,4 @@
-#include "asm/headers.hpp"
+#include "asm/source_files.hpp"
 
 #include <filesystem>
 #include <fstream>
