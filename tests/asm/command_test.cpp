@@ -193,7 +193,7 @@ TEST_CASE("x86-64 is read: nested loops, cold paths, each kind of call, and a ju
       A      jne A
              <out>
 
-      Loop Instructions Branches Shortest lap Calls
+      Loop Instructions Branches Min per pass Calls
       A    9            4        9            (a pointer), operator new
         B  2            1        2            provider
 

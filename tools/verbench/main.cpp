@@ -39,7 +39,7 @@ constexpr std::array subcommands{
     subcommand{"tune", "Search for the benchmark settings that perform best on a link",
                tools::tune},
     subcommand{"asm", "Compile one benchmark variant, and show the assembly of its timed loop",
-               tools::assembly},
+               tools::run_asm},
 };
 
 std::string help() {

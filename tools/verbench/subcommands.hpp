@@ -5,7 +5,7 @@
 
 namespace verbench::tools {
 
-int assembly(std::span<char*> arguments);
+int run_asm(std::span<char*> arguments);
 int compare(std::span<char*> arguments);
 int info(std::span<char*> argv);
 int make_report(std::span<char*> arguments);

@@ -10,9 +10,9 @@
 #include "asm/build.hpp"
 #include "asm/instantiation.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 
-struct request {
+struct arguments {
   enum class kind : std::uint8_t { help, listing, table, source };
 
   kind wants = kind::listing;
@@ -24,6 +24,6 @@ struct request {
 };
 
 /// Throws `error` on bad usage.
-request read_request(std::span<char*> arguments);
+arguments parse_arguments(std::span<char*> words);
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

@@ -1,4 +1,4 @@
-// verbench asm: compiles one loop of the kernel, and shows what is hot in it.
+// verbench asm: compiles one timed loop, and shows its hot instructions.
 
 #include <algorithm>
 #include <csignal>
@@ -10,52 +10,52 @@
 
 #include <verbench/version.hpp>
 
-#include "asm/build.hpp"
-#include "asm/source_files.hpp"
-#include "asm/listing.hpp"
 #include "asm/arguments.hpp"
+#include "asm/build.hpp"
+#include "asm/listing.hpp"
+#include "asm/source_files.hpp"
 #include "asm/summary.hpp"
 #include "common/output.hpp"
 #include "common/signals.hpp"
 #include "common/whole_file.hpp"
 #include "subcommands.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 namespace {
 
-/// Ctrl-C must unwind, to end the compilers. A pager that quits early should still end us quietly.
+/// Ctrl-C must unwind the stack, to end the compilers. SIGPIPE from a pager still exits silently.
 std::stop_token stop_for_compilers() {
   std::stop_token stop = stop_on_signals();
   static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
   return stop;
 }
 
-std::string show_one(const request& asked) {
+std::string show_one(const arguments& asked) {
   const std::stop_token stop = stop_for_compilers();
-  const built made = build(asked.toolchains.front(), asked.loops, asked.limit).finish(stop);
-  sources files;
-  return fmt::format("{}\n{}\n\n{}\n{}", title_of(asked.loops.front()), made.made_by,
+  const build_result made = build(asked.toolchains.front(), asked.loops, asked.limit).finish(stop);
+  source_cache files;
+  return fmt::format("{}\n{}\n\n{}\n{}", title_of(asked.loops.front()), made.description,
                      listing_of(made.loops.front(), files), summary_of(made.loops.front(), files));
 }
 
-std::string show_two(const request& asked) {
+std::string show_two(const arguments& asked) {
   const std::stop_token stop = stop_for_compilers();
   build first(asked.toolchains.front(), std::span(asked.loops).first(1), asked.limit);
   build second(asked.toolchains.back(), std::span(asked.loops).last(1), asked.limit);
-  const built left = first.finish(stop);
-  const built right = second.finish(stop);
+  const build_result left = first.finish(stop);
+  const build_result right = second.finish(stop);
 
   const std::string left_title =
-      fmt::format("< {}\n< {}\n", title_of(asked.loops.front()), left.made_by);
+      fmt::format("< {}\n< {}\n", title_of(asked.loops.front()), left.description);
   const std::string right_title =
-      fmt::format("> {}\n> {}\n", title_of(asked.loops.back()), right.made_by);
-  sources files;
+      fmt::format("> {}\n> {}\n", title_of(asked.loops.back()), right.description);
+  source_cache files;
   return fmt::format("{0}{1}\n{2}\n{0}{3}\n{1}{4}", left_title, right_title,
                      side_by_side(left.loops.front(), right.loops.front(), files),
                      summary_of(left.loops.front(), files), summary_of(right.loops.front(), files));
 }
 
-std::string show_table(const request& asked) {
+std::string show_table(const arguments& asked) {
   // A compiler takes about as long to read the headers as to compile this many loops.
   constexpr std::size_t least_share = 16;
   const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
@@ -68,16 +68,16 @@ std::string show_table(const request& asked) {
     builds.emplace_back(asked.toolchains.front(), rest.first(count), asked.limit);
     rest = rest.subspan(count);
   }
-  built all;
+  build_result all;
   for (build& each : builds) {
-    built part = each.finish(stop);
-    all.made_by = part.made_by;
+    build_result part = each.finish(stop);
+    all.description = part.description;
     std::ranges::move(part.loops, std::back_inserter(all.loops));
   }
-  return fmt::format("{}\n\n{}", all.made_by, table_of(asked.loops, all.loops));
+  return fmt::format("{}\n\n{}", all.description, table_of(asked.loops, all.loops));
 }
 
-void write_source(const request& asked) {
+void write_source(const arguments& asked) {
   check_writable("--source", asked.source_file);
   const toolchain& tools = asked.toolchains.front();
   const bool latency = asked.loops.front().variant.test == test_kind::latency;
@@ -92,17 +92,17 @@ void write_source(const request& asked) {
 }
 
 }  // namespace
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly
 
-int verbench::tools::assembly(std::span<char*> arguments) {
-  using inspect::request;
-  const request asked = inspect::read_request(arguments);
+int verbench::tools::run_asm(std::span<char*> words) {
+  using assembly::arguments;
+  const arguments asked = assembly::parse_arguments(words);
   switch (asked.wants) {
-    case request::kind::help: print(asked.help); break;
-    case request::kind::source: inspect::write_source(asked); break;
-    case request::kind::table: print(inspect::show_table(asked)); break;
-    case request::kind::listing:
-      print(asked.loops.size() == 1 ? inspect::show_one(asked) : inspect::show_two(asked));
+    case arguments::kind::help: print(asked.help); break;
+    case arguments::kind::source: assembly::write_source(asked); break;
+    case arguments::kind::table: print(assembly::show_table(asked)); break;
+    case arguments::kind::listing:
+      print(asked.loops.size() == 1 ? assembly::show_one(asked) : assembly::show_two(asked));
       break;
   }
   return 0;

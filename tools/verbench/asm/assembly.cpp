@@ -9,7 +9,7 @@
 
 #include "asm/text.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 namespace {
 
 /// On AArch64 a # with no space after it begins a number.
@@ -57,7 +57,7 @@ flow flow_of(std::string_view mnemonic, std::string_view last_operand) {
       mnemonic.starts_with('b') || mnemonic.starts_with("cb") || mnemonic.starts_with("tb");
   if (mnemonic.starts_with('j') || (like_an_arm_branch && last_operand.starts_with(".L")))
     return flow::branch;
-  return flow::onward;
+  return flow::next;
 }
 
 std::string_view target_of(std::string_view mnemonic, std::string_view operands) {
@@ -69,12 +69,12 @@ std::string_view target_of(std::string_view mnemonic, std::string_view operands)
   return indirect ? "" : after_last(operands, " ,");
 }
 
-instruction decode(std::string_view statement, const place& from) {
+instruction decode(std::string_view statement, const source_line& from) {
   std::string_view mnemonic = take_word(statement);
   if (mnemonic == "notrack") mnemonic = take_word(statement);
   const std::string_view operands = trimmed(statement);
   const flow goes = flow_of(mnemonic, after_last(operands, " ,"));
-  const bool has_target = goes != flow::onward && goes != flow::stop;
+  const bool has_target = goes != flow::next && goes != flow::stop;
   return {std::string(mnemonic), std::string(operands), goes,
           std::string(has_target ? target_of(mnemonic, operands) : ""), from};
 }
@@ -123,7 +123,7 @@ class assembly_reader {
     }
   }
 
-  /// NUMBER "PATH", or NUMBER "FOLDER" "PATH". Two compilers must come to one name for a file.
+  /// NUMBER "PATH", or NUMBER "FOLDER" "PATH". Paths are normalised, so that compilers agree.
   void read_file(std::string_view rest) {
     const std::size_t number = take_number(rest);
     std::filesystem::path path = std::filesystem::current_path();
@@ -134,7 +134,7 @@ class assembly_reader {
   translation_unit unit_;
   function* current_ = nullptr;
   std::map<std::size_t, std::string> files_;
-  place place_;
+  source_line place_;
 };
 
 }  // namespace
@@ -157,4 +157,4 @@ std::string short_name(const std::string& symbol) {
   return start == std::string::npos ? name : name.substr(start + ours.size());
 }
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

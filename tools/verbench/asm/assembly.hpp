@@ -1,5 +1,5 @@
 #pragma once
-// Reads what GCC and Clang write with -S, for x86-64 in either syntax and for AArch64.
+// Parses the output of GCC and Clang with -S: x86-64 in AT&T or Intel syntax, and AArch64.
 
 #include <cstddef>
 #include <cstdint>
@@ -9,24 +9,24 @@
 #include <string_view>
 #include <vector>
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 
-struct place {
+struct source_line {
   std::string file;
-  std::size_t line = 0;  ///< From 1. 0 where the compiler names none.
+  std::size_t line = 0;  ///< Counts from 1. 0 if unknown.
 
-  friend bool operator==(const place&, const place&) = default;
+  friend bool operator==(const source_line&, const source_line&) = default;
 };
 
-/// Where control goes after an instruction. Only a `branch` has two ways to go.
-enum class flow : std::uint8_t { onward, branch, jump, call, stop };
+/// Where control goes after an instruction. A `branch` is a conditional jump.
+enum class flow : std::uint8_t { next, branch, jump, call, stop };
 
 struct instruction {
   std::string mnemonic;
   std::string operands;
-  flow goes = flow::onward;
-  std::string target;  ///< A label or a symbol. Empty if it is found at run time.
-  place from;          ///< Code from the C++ library counts towards the line before it.
+  flow goes = flow::next;
+  std::string target;  ///< A label or a symbol. Empty for an indirect jump or call.
+  source_line from;    ///< Code from the standard library gets the line before it.
 };
 
 struct function {
@@ -35,14 +35,14 @@ struct function {
 };
 
 struct translation_unit {
-  std::string compiler;  ///< As it signs its work.
+  std::string compiler;  ///< Its name and version, from .ident.
   std::map<std::string, function, std::less<>> functions;
   std::map<std::string, std::string, std::less<>> aliases;  ///< For functions that were merged.
 };
 
 translation_unit read_assembly(std::string_view text);
 
-/// A symbol as it is written in C++, less its template arguments, parameters and our namespace.
+/// Demangles a symbol, and drops its template arguments, its parameters and our namespace.
 std::string short_name(const std::string& symbol);
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

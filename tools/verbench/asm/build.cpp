@@ -13,10 +13,10 @@
 #include "asm/assembly.hpp"
 #include "asm/source_files.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 namespace {
 
-/// Flags can change the target, so only the output can say what it is.
+/// Flags can change the target architecture, so the compiled code itself must name it.
 constexpr std::string_view target_marker = R"(
 #if defined(__x86_64__)
 extern "C" void target_is_x86_64() {}
@@ -29,7 +29,7 @@ std::string_view architecture_of(const translation_unit& unit, const std::string
   if (unit.functions.contains("target_is_x86_64")) return "x86-64";
   if (unit.functions.contains("target_is_aarch64")) return "AArch64";
   throw_unsupported(fmt::format("'{}' wrote no assembly for x86-64 or AArch64", compiler),
-                    "use GCC or Clang for one of those without -flto, or take --source");
+                    "use GCC or Clang for one of those without -flto, or use --source");
 }
 
 /// Our headers come last, so that a -I among the flags can put an edited copy in their place.
@@ -59,16 +59,17 @@ build::build(toolchain tools, std::span<const instantiation> loops, std::chrono:
       until_(detail::after(limit)),
       compiler_(start_compiler(tools_, source_for(loops).append(target_marker))) {}
 
-built build::finish(const std::stop_token& stop) {
+build_result build::finish(const std::stop_token& stop) {
   const translation_unit unit = read_assembly(await_assembly(stop));
-  built result;
-  result.made_by = fmt::format("{} {}: {}, for {}", tools_.compiler, fmt::join(tools_.flags, " "),
-                               unit.compiler, architecture_of(unit, tools_.compiler));
+  build_result result;
+  result.description =
+      fmt::format("{} {}: {}, for {}", tools_.compiler, fmt::join(tools_.flags, " "), unit.compiler,
+                  architecture_of(unit, tools_.compiler));
   for (std::size_t i = 0; i < loop_count_; ++i) {
     std::optional<hot_loop> found = find_hot_loop(unit, entry_symbol(i));
     if (!found) {
-      throw_failure(fmt::format("found no hot loop in what '{}' wrote", tools_.compiler),
-                    "try fewer --flags, or take --source and read all of it");
+      throw_failure(fmt::format("found no hot loop in the output of '{}'", tools_.compiler),
+                    "try fewer --flags, or compile the output of --source yourself");
     }
     result.loops.push_back(std::move(*found));
   }
@@ -91,4 +92,4 @@ std::string build::await_assembly(const std::stop_token& stop) {
   return compiler_.out();
 }
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

@@ -1,5 +1,5 @@
 #pragma once
-// From an instantiation to its hot loop, by way of a compiler.
+// Compiles instantiations, and finds their hot loops in the assembly.
 
 #include <chrono>
 #include <span>
@@ -11,15 +11,15 @@
 #include "asm/instantiation.hpp"
 #include "common/child.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 
 struct toolchain {
   std::string compiler = "c++";
   std::vector<std::string> flags{"-std=c++20", "-O2"};  ///< A later one overrides an earlier one.
 };
 
-struct built {
-  std::string made_by;  ///< The command, the compiler's version and the target, in one line.
+struct build_result {
+  std::string description;  ///< The command, the compiler's version and the target, in one line.
   std::vector<hot_loop> loops;
 };
 
@@ -29,7 +29,7 @@ class build {
   build(toolchain tools, std::span<const instantiation> loops, std::chrono::seconds limit);
 
   /// Passes the compiler's warnings and errors on to stderr. Throws `error` if it failed.
-  built finish(const std::stop_token& stop);
+  build_result finish(const std::stop_token& stop);
 
  private:
   std::string await_assembly(const std::stop_token& stop);
@@ -41,4 +41,4 @@ class build {
   child compiler_;
 };
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

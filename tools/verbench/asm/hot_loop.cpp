@@ -8,14 +8,14 @@
 
 #include "asm/text.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 namespace {
 
 // These are parts of mangled names, since a demangler may be older than the compiler.
 
 constexpr auto timed_functions = std::to_array<std::string_view>({"14bandwidth_loop", "7iterateE"});
 
-/// The kernel's [[gnu::cold]] members, and what hardening flags call in order never to return.
+/// The library's [[gnu::cold]] functions, and the failure handlers that hardening flags add.
 constexpr auto cold_functions = std::to_array<std::string_view>({
     "8watchdog5check",
     "8watchdog4fail",
@@ -34,7 +34,7 @@ bool is_among(std::span<const std::string_view> names, std::string_view symbol) 
 /// For each instruction, its neighbours in one direction.
 using graph = std::vector<std::vector<std::size_t>>;
 
-/// The labels that only a jump table can lead to, since nothing falls into them.
+/// The labels that only a jump table can lead to, because no instruction falls through to them.
 std::vector<std::size_t> switch_cases(const function& whole) {
   std::set<std::size_t> cases;
   for (const auto& [label, at] : whole.labels) {
@@ -73,7 +73,7 @@ struct search {
   std::vector<std::size_t> steps;    ///< To each instruction. 0 if it was not reached.
 };
 
-/// Breadth first, and only through `region`. It reaches `start` only by coming back to it.
+/// A breadth-first search within `region`. `start` counts as reached only if a path returns to it.
 search explore(const graph& edges, std::size_t start, const std::vector<bool>& region) {
   search found{{}, std::vector<std::size_t>(edges.size())};
   const auto leave = [&](std::size_t from, std::size_t steps) {
@@ -91,8 +91,9 @@ search explore(const graph& edges, std::size_t start, const std::vector<bool>& r
   return found;
 }
 
-/// A cycle is all that its head both reaches and is reached from. Those within it are what is
-/// still a cycle without that head. This needs no single way in, which optimized loops often lack.
+/// A cycle is the instructions that its head reaches and that reach its head. Its inner cycles are
+/// the cycles that remain without that head. This works for loops with several entries, which
+/// optimised code often has.
 class cycle_finder {
  public:
   explicit cycle_finder(const function& whole)
@@ -112,14 +113,15 @@ class cycle_finder {
   void find_within(std::vector<bool> region, std::size_t depth) {
     for (const std::size_t head : heads_) {
       if (!region[head]) continue;
-      const search onward = explore(next_, head, region);
-      if (onward.steps[head] == 0) continue;
+      const search forward = explore(next_, head, region);
+      if (forward.steps[head] == 0) continue;
       const search back = explore(previous_, head, region);
 
-      cycle found{.head = head, .members = {}, .depth = depth, .shortest_lap = onward.steps[head]};
+      cycle found{
+          .head = head, .members = {}, .depth = depth, .shortest_pass = forward.steps[head]};
       std::vector<bool> inside(region.size());
       for (std::size_t at = 0; at < region.size(); ++at) {
-        if (onward.steps[at] == 0 || back.steps[at] == 0) continue;
+        if (forward.steps[at] == 0 || back.steps[at] == 0) continue;
         found.members.push_back(at);
         region[at] = false;
         inside[at] = at != head;
@@ -133,7 +135,7 @@ class cycle_finder {
 
   graph next_;
   graph previous_;
-  std::vector<std::size_t> heads_;  ///< The nearest to the entry first, so a head is a way in.
+  std::vector<std::size_t> heads_;  ///< Nearest to the entry first, so each head is an entry.
   std::vector<cycle> cycles_;
 };
 
@@ -152,7 +154,7 @@ std::optional<hot_loop> find_hot_loop(const translation_unit& unit, const std::s
 
     const function& whole = defined->second;
     if (is_among(timed_functions, symbol)) {
-      // Without cycles it only leads to a twin, with which the compiler has merged it.
+      // Without cycles, it only jumps to an identical function that the compiler merged it with.
       std::vector<cycle> cycles = cycle_finder(whole).find();
       if (!cycles.empty()) return hot_loop{whole, std::move(cycles)};
     }
@@ -167,4 +169,4 @@ std::string letter_of(std::size_t index) {
   return static_cast<char>('A' + (index % 26)) + std::string(index / 26, '\'');
 }
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

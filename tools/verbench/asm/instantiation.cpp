@@ -6,9 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "asm/variants.hpp"
-
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 namespace {
 
 std::string initializer_of(const knobs& fixed) {
@@ -68,7 +66,7 @@ std::string body_of(const instantiation& loop) {
   return body + "  run_bandwidth<out, in, features>(args, found);\n";
 }
 
-/// The loops of one variant that post in one way.
+/// The loops that differ from `loop` only in their halves and in having lists.
 std::vector<instantiation> shapes_of(instantiation loop) {
   if (loop.variant.test == test_kind::latency) return {loop};
   std::vector<instantiation> loops;
@@ -156,4 +154,4 @@ std::string source_for(std::span<const instantiation> loops) {
 
 std::string entry_symbol(std::size_t index) { return fmt::format("run_loop_{}", index); }
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

@@ -1,5 +1,5 @@
 #pragma once
-// One loop of the kernel: the choices that kernel/dispatch.hpp makes at run time, made beforehand.
+// One compiled loop, described by the choices that kernel/dispatch.hpp makes at run time.
 
 #include <cstdint>
 #include <span>
@@ -8,11 +8,13 @@
 #include <vector>
 
 #include <verbench/variant/knobs.hpp>
-#include <verbench/variant/tags.hpp>
+#include <verbench/variant/names.hpp>
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 
-/// What one side of a test does. A latency loop is not made of halves, and counts as `both`.
+using detail::variant_name;
+
+/// What one side of a test does. A latency loop has no halves, and counts as `both`.
 enum class half : std::uint8_t { send, receive, both };
 
 struct instantiation {
@@ -29,17 +31,16 @@ std::string_view name_of(half does);
 std::string_view posting_api_of(const instantiation& loop);
 std::string_view polling_api_of(const instantiation& loop);
 
-/// In one line, for people.
+/// Describes the loop in one line.
 std::string title_of(const instantiation& loop);
 
-/// Each lean loop that the benchmarks hold for these variants. Of those that share one, the first
-/// is named.
+/// The lean loops of these variants. A loop that variants share is listed once, under the first.
 std::vector<instantiation> lean_loops(std::span<const variant_id> variants);
 
 /// C++ with a function for each loop, which instantiates that loop and no other.
 std::string source_for(std::span<const instantiation> loops);
 
-/// The symbol of that function.
+/// The name of the function that `source_for` writes for the loop at `index`.
 std::string entry_symbol(std::size_t index);
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

@@ -9,16 +9,16 @@
 
 #include "asm/text.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 namespace {
 
-/// One instruction, or with no `step`, the place where the one before falls out of the loop.
+/// One instruction. Without `step`, the row says that the previous one falls out of the loop.
 struct row {
   std::string text;
   const instruction* step = nullptr;
 };
 
-/// What the listing says of a hot instruction besides the instruction itself.
+/// What the listing prints to the left of an instruction.
 struct margin {
   std::string nest;  ///< The cycles that hold it, the outermost first.
   std::size_t cycle = 0;
@@ -34,7 +34,7 @@ margin* destination_of(const instruction& step, const function& whole, margins& 
   return &hot.at(label->second);
 }
 
-/// The head of cycle B is labelled B, and the other places that are jumped to there B1, B2, ...
+/// The head of cycle B is labelled B, and its other jump targets B1, B2 and so on.
 margins margins_of(const hot_loop& loop) {
   margins hot;
   for (std::size_t i = 0; i < loop.cycles.size(); ++i) {
@@ -69,7 +69,7 @@ void pad(std::vector<row>& rows) {
   for (row& each : rows) each.text.resize(width, ' ');
 }
 
-/// They are all of one width.
+/// The rows are padded to the same width.
 std::vector<row> rows_of(const hot_loop& loop) {
   margins hot = margins_of(loop);
   std::size_t nest_width = 0;
@@ -89,10 +89,10 @@ std::vector<row> rows_of(const hot_loop& loop) {
   return rows;
 }
 
-/// Ends each line with where its instruction comes from, if the line before came from elsewhere.
+/// Appends an instruction's source line, unless the previous instruction has the same one.
 class annotator {
  public:
-  explicit annotator(sources& files) : files_(files) {}
+  explicit annotator(source_cache& files) : files_(files) {}
 
   std::string line(std::string text, const instruction* step) {
     if (step != nullptr && step->from.line != 0 && step->from != last_) {
@@ -104,35 +104,35 @@ class annotator {
   }
 
  private:
-  sources& files_;
-  place last_;
+  source_cache& files_;
+  source_line last_;
 };
 
-/// How much two rows have in common. With 0, they are not to be paired.
-int likeness(const row& left, const row& right) {
+/// How much two rows have in common. Rows that score 0 are never paired.
+int similarity(const row& left, const row& right) {
   if (left.step == nullptr || right.step == nullptr) return left.step == right.step ? 1 : 0;
   const instruction& a = *left.step;
   const instruction& b = *right.step;
   if (a.goes != b.goes) return 0;
-  // Calls are the landmarks that a reader goes by.
+  // Calls weigh most, because a reader finds the place by them.
   const int same_line = a.goes == flow::call ? 10 : 2;
   return (a.from == b.from ? same_line : 0) + (a.mnemonic == b.mnemonic ? 1 : 0) +
          (a.mnemonic == b.mnemonic && a.operands == b.operands ? 1 : 0);
 }
 
-/// For each two places, the most likeness that pairing the rows from there on, in order, can have.
+/// As for a longest common subsequence: [l][r] is the best total for the rows from l and from r on.
 std::vector<std::vector<int>> best_pairings(std::span<const row> left, std::span<const row> right) {
   std::vector best(left.size() + 1, std::vector<int>(right.size() + 1));
   for (std::size_t l = left.size(); l-- != 0;) {
     for (std::size_t r = right.size(); r-- != 0;) {
-      const int paired = likeness(left[l], right[r]) + best[l + 1][r + 1];
+      const int paired = similarity(left[l], right[r]) + best[l + 1][r + 1];
       best[l][r] = std::max({paired, best[l + 1][r], best[l][r + 1]});
     }
   }
   return best;
 }
 
-/// Labels are numbered as they come, so a difference in them alone is none.
+/// Ignores jump labels, whose numbers differ between builds.
 bool differ(const instruction* left, const instruction* right) {
   if (left == nullptr || right == nullptr) return left != right;
   const auto data_of = [](const instruction& step) {
@@ -144,14 +144,14 @@ bool differ(const instruction* left, const instruction* right) {
 
 }  // namespace
 
-std::string listing_of(const hot_loop& loop, sources& files) {
+std::string listing_of(const hot_loop& loop, source_cache& files) {
   annotator notes(files);
   std::string text;
   for (const row& each : rows_of(loop)) text += notes.line(each.text, each.step);
   return text;
 }
 
-std::string side_by_side(const hot_loop& left, const hot_loop& right, sources& files) {
+std::string side_by_side(const hot_loop& left, const hot_loop& right, source_cache& files) {
   const std::vector<row> lefts = rows_of(left);
   const std::vector<row> rights = rows_of(right);
   const std::vector<std::vector<int>> best = best_pairings(lefts, rights);
@@ -165,7 +165,7 @@ std::string side_by_side(const hot_loop& left, const hot_loop& right, sources& f
                        a.step != nullptr ? a.step : b.step);
   };
   for (std::size_t l = 0, r = 0; l < lefts.size() || r < rights.size();) {
-    const int alike = l < lefts.size() && r < rights.size() ? likeness(lefts[l], rights[r]) : 0;
+    const int alike = l < lefts.size() && r < rights.size() ? similarity(lefts[l], rights[r]) : 0;
     if (alike != 0 && best[l][r] == alike + best[l + 1][r + 1]) {
       add(lefts[l], differ(lefts[l].step, rights[r].step) ? '|' : ' ', rights[r]);
       ++l;
@@ -179,4 +179,4 @@ std::string side_by_side(const hot_loop& left, const hot_loop& right, sources& f
   return text;
 }
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

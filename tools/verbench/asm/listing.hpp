@@ -4,13 +4,13 @@
 #include <string>
 
 #include "asm/hot_loop.hpp"
-#include "asm/sources.hpp"
+#include "asm/source_files.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 
-std::string listing_of(const hot_loop& loop, sources& files);
+std::string listing_of(const hot_loop& loop, source_cache& files);
 
-/// Instructions that do the same job share a row, and the marks between are those of `diff -y`.
-std::string side_by_side(const hot_loop& left, const hot_loop& right, sources& files);
+/// Instructions that do the same job share a row, and the marks are those of `diff -y`.
+std::string side_by_side(const hot_loop& left, const hot_loop& right, source_cache& files);
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

@@ -1,5 +1,5 @@
-# A program in the build folder reads this to find the checkout. An installed one finds the headers
-# from where it is, so that its tree can be moved.
+# In the build folder, verbench reads this file to find the headers. An installed verbench finds
+# them relative to its own path, so that the installed tree can be moved.
 configure_file(
   input: 'headers.path.in',
   output: 'headers.path',
@@ -16,9 +16,7 @@ asm_lib = static_library(
   'instantiation.cpp',
   'listing.cpp',
   'source_files.cpp',
-  'sources.cpp',
   'summary.cpp',
-  'variants.cpp',
   cpp_args: '-DHEADERS_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / get_option('includedir')),
   dependencies: common_dep,
   # The standard headers take longer to compile than these small files do.

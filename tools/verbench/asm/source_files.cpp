@@ -8,7 +8,7 @@
 
 #include "asm/text.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 namespace {
 
 namespace fs = std::filesystem;
@@ -41,7 +41,7 @@ std::string pasted(std::string_view source, const fs::path& folder, std::set<std
 std::string find_headers() {
   const fs::path here = fs::read_symlink("/proc/self/exe").parent_path();
   std::string folder;
-  if (std::ifstream note(here / "asm" / "headers.path"); !std::getline(note, folder))
+  if (std::ifstream path_file(here / "asm" / "headers.path"); !std::getline(path_file, folder))
     folder = (here / HEADERS_INSTALL_DIR).lexically_normal();
   if (!fs::exists(fs::path(folder) / "verbench" / "kernel"))
     throw_failure("verbench's headers are missing from " + folder, "install verbench again");
@@ -53,4 +53,15 @@ std::string with_headers_pasted(std::string_view source) {
   return pasted(source, find_headers(), seen);
 }
 
-}  // namespace verbench::tools::inspect
+std::string_view source_cache::line_at(const source_line& where) {
+  const auto [entry, is_new] = files_.try_emplace(where.file);
+  std::vector<std::string>& lines = entry->second;
+  if (is_new) {
+    std::ifstream file(where.file);
+    for (std::string line; std::getline(file, line);) lines.push_back(line);
+  }
+  if (where.line == 0 || where.line > lines.size()) return {};
+  return trimmed(lines[where.line - 1]);
+}
+
+}  // namespace verbench::tools::assembly

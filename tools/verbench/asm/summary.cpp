@@ -6,19 +6,18 @@
 #include <fmt/ranges.h>
 
 #include "asm/text.hpp"
-#include "asm/variants.hpp"
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 namespace {
 
-/// The inline functions of rdma-core reach the provider through a pointer.
+/// The inline functions of rdma-core call the provider through a pointer.
 bool calls_provider(const instruction& step) {
   return step.goes == flow::call && step.target.empty() && contains(step.from.file, "infiniband/");
 }
 
 struct counts {
   std::size_t instructions = 0;
-  std::size_t innermost = 0;  ///< The instructions in cycles that hold no other.
+  std::size_t innermost = 0;  ///< The instructions in loops that contain no other loop.
   std::size_t branches = 0;
   std::size_t provider_calls = 0;
   std::size_t other_calls = 0;
@@ -44,7 +43,7 @@ counts totals_of(const hot_loop& loop) {
   return total;
 }
 
-std::string callee_of(const instruction& call, sources& files) {
+std::string callee_of(const instruction& call, source_cache& files) {
   if (!call.target.empty()) return short_name(call.target);
   if (!calls_provider(call)) return "(a pointer)";
   // As in `return qp->context->ops.post_send(qp, wr, bad_wr);`.
@@ -52,8 +51,8 @@ std::string callee_of(const instruction& call, sources& files) {
   return contains(line, "(") ? std::string(after_last(take_until(line, "("), ".> \t")) : "provider";
 }
 
-/// The calls of one cycle, less those of the cycles within it.
-std::vector<std::string> own_calls(const hot_loop& loop, const cycle& around, sources& files) {
+/// The calls in one loop, without those in its inner loops.
+std::vector<std::string> own_calls(const hot_loop& loop, const cycle& around, source_cache& files) {
   std::vector<std::string> callees;
   for (const std::size_t at : around.members) {
     const bool deeper = std::ranges::any_of(loop.cycles, [&](const cycle& other) {
@@ -82,15 +81,15 @@ std::string choices_of(const instantiation& loop) {
 
 }  // namespace
 
-std::string summary_of(const hot_loop& loop, sources& files) {
-  std::string text = "Loop          Instructions  Branches  Shortest lap  Calls\n";
+std::string summary_of(const hot_loop& loop, source_cache& files) {
+  std::string text = "Loop          Instructions  Branches  Min per pass  Calls\n";
   for (std::size_t i = 0; i < loop.cycles.size(); ++i) {
     const cycle& each = loop.cycles[i];
     counts within;
     within.add(loop.whole, each);
     text +=
         fmt::format("{:<13} {:>12} {:>9} {:>13}", std::string(2 * each.depth, ' ') + letter_of(i),
-                    within.instructions, within.branches, each.shortest_lap);
+                    within.instructions, within.branches, each.shortest_pass);
     const std::vector<std::string> callees = own_calls(loop, each, files);
     text += fmt::format("{}{}\n", callees.empty() ? "" : "  ", fmt::join(callees, ", "));
   }
@@ -116,4 +115,4 @@ std::string table_of(std::span<const instantiation> asked, std::span<const hot_l
   return text;
 }
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly

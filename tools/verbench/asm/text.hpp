@@ -1,10 +1,10 @@
 #pragma once
-// Taking text apart without copying it.
+// Splitting text without copying it.
 
 #include <algorithm>
 #include <string_view>
 
-namespace verbench::tools::inspect {
+namespace verbench::tools::assembly {
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
@@ -29,4 +29,4 @@ inline std::string_view after_last(std::string_view text, std::string_view separ
   return last == std::string_view::npos ? text : text.substr(last + 1);
 }
 
-}  // namespace verbench::tools::inspect
+}  // namespace verbench::tools::assembly
