@@ -79,7 +79,7 @@ TEST_CASE("the trace has the data path's totals once their objects are gone") {
   CHECK(trace["qp_totals"].at(1) ==
         has(" doorbells=2 requests=3 signaled=1 inlined=1 bytes=123 send=1 send_imm=0 "
             "write=1 write_imm=0 read=1 fetch_add=0 compare_swap=0 recv_posts=0"));
-  CHECK(trace["cq_totals"].at(1) == "largest_poll=5 arms=1 events=1");
+  CHECK(trace["cq_totals"].at(1) == "largest_poll=5 arms=1 events=1 start_polls=0");
 }
 
 TEST_CASE("the trace shows an SRQ, and tells its posts from its receives") {

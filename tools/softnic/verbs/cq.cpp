@@ -190,7 +190,8 @@ int ibv_destroy_cq(ibv_cq* cq) {
     return code;
   ctx.trace_totals("cq_totals", {{"largest_poll", closing.totals.largest_poll.load()},
                                  {"arms", closing.totals.arms.load()},
-                                 {"events", closing.totals.events.load()}});
+                                 {"events", closing.totals.events.load()},
+                                 {"start_polls", closing.totals.start_polls.load()}});
   if (cq->channel != nullptr) --std::atomic_ref(cq->channel->refcnt);
   if (closing.parent != nullptr) --softnic::protection_domain::of(closing.parent).users;
   closing.shared->channel_fd = -1;  // A stopped peer may resume later.

@@ -18,6 +18,7 @@ struct cq_totals {
   std::atomic<int> largest_poll{0};
   std::atomic<std::uint64_t> arms{0};
   std::atomic<std::uint64_t> events{0};
+  std::atomic<std::uint64_t> start_polls{0};
 };
 
 /// What a thread holds from ibv_start_poll to ibv_end_poll.

@@ -30,6 +30,7 @@ int start_poll(ibv_cq_ex* base, ibv_poll_cq_attr* request) {
   if (!cq.single_threaded) batch.lock = std::unique_lock(cq.reader);
   if (cq.batch) return violation("cq-batch", "ibv_end_poll comes before the next ibv_start_poll");
   if (const int code = take_next(cq)) return code;
+  ++cq.totals.start_polls;
   cq.batch = std::move(batch);
   return 0;
 }
