@@ -89,7 +89,7 @@ TEST_CASE("rows come on time, as zero, while the peer is stopped, and accuse no 
 
 TEST_CASE("rows come on time on a slow link, and a stop before the first is no pass") {
   running_pair slow(
-      {"ib_write_bw -t 64 --run_infinitely -D 1", "", soft("--fault delay=50000"), soft()});
+      {"ib_write_bw -t 4 --run_infinitely -D 1", "", soft("--fault delay=50000"), soft()});
   running_pair early({"ib_write_bw -e --rate_limit 0.1 --run_infinitely -D 60"});
   slow.start_client();
   early.start_client();
@@ -100,6 +100,22 @@ TEST_CASE("rows come on time on a slow link, and a stop before the first is no p
   CHECK(eventually([&] { return table_rows(slow.client.value().out()).size() >= 2; }, 10s));
   const side done = stop_after(slow, 2).client;
   for (const json& row : done.rows()) CHECK(row["bandwidth"]["messages_per_s"] <= 21);
+}
+
+TEST_CASE("a loop that posts for longer than an interval gives late rows, and no false zero") {
+  // Filling the send queue takes 2.4 s, at 20 messages per second.
+  running_pair slow(
+      {"ib_write_bw -t 48 --run_infinitely -D 1", "", soft("--fault delay=50000"), soft()});
+  slow.start_client();
+  REQUIRE(eventually([&] { return table_rows(slow.client.value().out()).size() >= 2; }, 30s));
+  const both_sides done = stop_after(slow, 2);
+  for (const side& end : {done.client, done.server}) {
+    CHECK(end.exit_code == 0);
+    for (const json& row : end.rows()) {
+      CHECK(row["bandwidth"]["messages_per_s"] >= 5);
+      CHECK(row["bandwidth"]["messages_per_s"] <= 21);
+    }
+  }
 }
 
 TEST_CASE("writes that stop landing end the run, and lost datagrams are counted") {

@@ -54,16 +54,12 @@ class alignas(false_sharing_bytes) readout {
 
   // The observer calls these.
 
-  void ask() noexcept {
-    state idle = state::idle;
-    state_.compare_exchange_strong(idle, state::asked);
-  }
+  void ask() noexcept { state_ = state::asked; }
 
   [[nodiscard]] bool has_answer() const noexcept { return state_ == state::answered; }
 
-  /// Empty if the loop has not answered.
+  /// Call it once the loop has answered.
   loop_result take() {
-    if (!has_answer()) return {};
     spare_.flush();
     loop_result taken = reading_;
     reading_.round_trips = {};

@@ -63,12 +63,12 @@ class continuous_rows {
       heard = await_peer(due_, true);
       if (heard) number_ = heard->number;
     }
-    // If this process was suspended, one long row covers the rows that were missed.
+    const loop_result found = load_.read();
+    // If this process was suspended or the loop was slow, one long row covers the missed ones.
     do due_ += period_;
     while (due_ < after(period_ / 2));
     if (heard) due_ = after(period_);
 
-    const loop_result found = load_.read();
     const message::counts mine = runner_.counts_of(found);
     if (peer_ != nullptr) {
       peer_->send(message::reading{number_, mine});

@@ -43,11 +43,11 @@ class observer {
     throw_failure("the peer ended a load that should have gone on");
   }
 
-  /// All since the last reading. What a thread is too held up to give now comes with a later one.
+  /// Returns what the loops measured since the last reading. It waits for every loop's answer, even
+  /// during slow verbs calls, because a reading without one would show a false zero.
   loop_result read() {
     for (readout& each : readouts_) each.ask();
-    const deadline give_up = after(std::chrono::milliseconds(300));
-    while (!std::ranges::all_of(readouts_, &readout::has_answer) && !expired(give_up) && !ended_)
+    while (!std::ranges::all_of(readouts_, &readout::has_answer) && !ended_)
       std::this_thread::sleep_for(std::chrono::microseconds(200));
     check();
 
