@@ -10,7 +10,7 @@
 
 #include <doctest/doctest.h>
 
-#include "tune/confirm.hpp"
+#include "tune/ab_test.hpp"
 
 using namespace verbench::tools::tuning;
 using verbench::options;

@@ -1,11 +1,11 @@
 # What needs no device, so that its tests link nothing else.
-search_lib = static_library('search', 'confirm.cpp', 'search.cpp', 'space.cpp', link_with: results_lib, dependencies: common_dep)
+search_lib = static_library('search', 'ab_test.cpp', 'search.cpp', 'space.cpp', link_with: results_lib, dependencies: common_dep)
 tune_lib = static_library(
   'tune',
   'server.cpp',
-  'order.cpp',
+  'arguments.cpp',
   'report.cpp',
-  'trials.cpp',
+  'measurer.cpp',
   'tune.cpp',
   link_with: [search_lib, remote_lib, slices_lib],
   dependencies: common_dep,

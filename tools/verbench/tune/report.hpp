@@ -7,8 +7,8 @@
 
 #include <verbench/measure/result.hpp>
 
-#include "tune/confirm.hpp"
-#include "tune/order.hpp"
+#include "tune/ab_test.hpp"
+#include "tune/arguments.hpp"
 #include "tune/space.hpp"
 
 namespace verbench::tools::tuning {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/meter.hpp"
+#include "tune/measure_function.hpp"
 #include "tune/space.hpp"
 
 namespace verbench::tools::tuning {

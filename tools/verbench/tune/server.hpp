@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/order.hpp"
+#include "tune/arguments.hpp"
 
 namespace verbench::tools::tuning {
 

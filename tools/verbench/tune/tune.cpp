@@ -12,12 +12,12 @@
 #include "common/signals.hpp"
 #include "remote/multiplexed_connection.hpp"
 #include "subcommands.hpp"
-#include "tune/confirm.hpp"
-#include "tune/order.hpp"
+#include "tune/ab_test.hpp"
+#include "tune/arguments.hpp"
+#include "tune/measurer.hpp"
 #include "tune/report.hpp"
 #include "tune/search.hpp"
 #include "tune/server.hpp"
-#include "tune/trials.hpp"
 
 namespace verbench::tools {
 namespace tuning {

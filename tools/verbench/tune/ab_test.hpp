@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "results/stats/confidence.hpp"
-#include "tune/meter.hpp"
+#include "tune/measure_function.hpp"
 
 namespace verbench::tools::tuning {
 

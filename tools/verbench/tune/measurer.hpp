@@ -9,8 +9,8 @@
 #include <verbench/os/wait.hpp>
 
 #include "remote/multiplexed_connection.hpp"
-#include "tune/meter.hpp"
-#include "tune/order.hpp"
+#include "tune/arguments.hpp"
+#include "tune/measure_function.hpp"
 
 namespace verbench::tools::tuning {
 

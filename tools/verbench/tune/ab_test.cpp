@@ -1,4 +1,4 @@
-#include "tune/confirm.hpp"
+#include "tune/ab_test.hpp"
 
 #include <cmath>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "tune/trials.hpp"
+#include "tune/measurer.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "tune/order.hpp"
+#include "tune/arguments.hpp"
 
 #include <algorithm>
 #include <array>
