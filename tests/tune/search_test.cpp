@@ -12,7 +12,7 @@
 
 #include "tune/ab_test.hpp"
 
-using namespace verbench::tools::tuning;
+using namespace verbench::tools::tune;
 using verbench::options;
 using verbench::test_kind;
 using verbench::variant_id;
@@ -33,7 +33,7 @@ struct made_up {
   std::size_t budget = 200;
   std::vector<setting> measured{};
 
-  meter as_meter() {
+  measure_function as_meter() {
     return [this](const setting& of, double until) {
       if (static_cast<double>(measured.size() + 1) > until * static_cast<double>(budget))
         throw out_of_time();
@@ -61,7 +61,7 @@ int claims_in(int tries, made_up device) {
   for (int i = 0; i < tries; ++i) {
     device.measured.clear();
     const setting winner = search(usual_space(), device.as_meter()).winner;
-    claims += winner != stock && confirm(stock, winner, device.as_meter()).shows_gain() ? 1 : 0;
+    claims += winner != stock && ab_test(stock, winner, device.as_meter()).shows_gain() ? 1 : 0;
   }
   return claims;
 }
@@ -71,7 +71,7 @@ int claims_in(int tries, made_up device) {
 TEST_CASE("the search spreads doorbells and completions, inlines, and leaves the rest alone") {
   made_up device{costly};
   const search_result found = search(usual_space(), device.as_meter());
-  CHECK(found.turned_every_knob);
+  CHECK(found.tried_every_knob);
   CHECK(found.winner == setting{.post_list = 256,
                                 .signal_interval = 256,
                                 .inline_size = 8,
@@ -125,7 +125,7 @@ TEST_CASE("a winner that was only lucky in the search is not confirmed") {
   const setting winner = search(usual_space(), device.as_meter()).winner;
   REQUIRE(winner != stock);
   searching = false;
-  const comparison found = confirm(stock, winner, device.as_meter());
+  const comparison found = ab_test(stock, winner, device.as_meter());
   CHECK(found.gain.estimate == 1);
   CHECK_FALSE(found.shows_gain());
 }
@@ -134,7 +134,7 @@ TEST_CASE("the confirmation alternates, so a host that speeds up shows no gain")
   double speed = 1;
   made_up device{[&](const setting& /*of*/) { return speed *= 1.05; }};
   const setting other{.queue_pairs = 2};
-  const comparison found = confirm(stock, other, device.as_meter());
+  const comparison found = ab_test(stock, other, device.as_meter());
   CHECK(found.rounds == 20);
   CHECK(found.gain.estimate == doctest::Approx(1));
   CHECK(std::ranges::count(device.measured, other) == 20);
@@ -143,10 +143,10 @@ TEST_CASE("the confirmation alternates, so a host that speeds up shows no gain")
 TEST_CASE("a short budget leaves room to confirm, or says that it cannot") {
   made_up device{.truth = costly, .budget = 24};
   const search_result found = search(usual_space(), device.as_meter());
-  CHECK_FALSE(found.turned_every_knob);
-  CHECK(confirm(stock, found.winner, device.as_meter()).shows_gain());
+  CHECK_FALSE(found.tried_every_knob);
+  CHECK(ab_test(stock, found.winner, device.as_meter()).shows_gain());
   made_up hurried{.truth = costly, .budget = 5};
-  CHECK_THROWS_AS(confirm(stock, found.winner, hurried.as_meter()), out_of_time);
+  CHECK_THROWS_AS(ab_test(stock, found.winner, hurried.as_meter()), out_of_time);
 }
 
 TEST_CASE("a refused candidate is skipped and not tried again, but refused defaults are fatal") {

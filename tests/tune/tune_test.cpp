@@ -229,7 +229,7 @@ TEST_CASE("tune and a benchmark tell each other apart") {
 TEST_CASE("tune refuses bad usage by name") {
   const std::string tune = "verbench tune ";
   check_refused(tune + "127.0.0.1", "a host needs --goal", "rate, bandwidth or latency");
-  check_refused(tune + "-l 4", "-l needs --goal", "far side");
+  check_refused(tune + "-l 4", "-l needs --goal", "run the server");
   check_refused(tune + "--goal speed", "--goal 'speed'", "rate, bandwidth, latency");
   check_refused(tune + "--goal rate --budget 0.5", "--budget 0.5", "1 to 3600");
   check_refused(tune + "--goal rate --budget 3601", "--budget 3601", "1 to 3600");

@@ -37,7 +37,7 @@ constexpr std::array subcommands{
                tools::compare},
     subcommand{"report", "Convert saved results to HTML, CSV or Markdown", tools::make_report},
     subcommand{"tune", "Search for the benchmark settings that perform best on a link",
-               tools::tune},
+               tools::run_tune},
     subcommand{"asm", "Compile one benchmark variant, and show the assembly of its timed loop",
                tools::run_asm},
 };

@@ -12,6 +12,6 @@ int make_report(std::span<char*> arguments);
 int serve(std::span<char*> arguments);
 int soft(std::span<char*> argv);
 int run_suite(std::span<char*> arguments);
-int tune(std::span<char*> arguments);
+int run_tune(std::span<char*> arguments);
 
 }  // namespace verbench::tools

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 namespace {
 
 constexpr std::size_t least_rounds = 3;
@@ -17,7 +17,8 @@ double geometric_mean(const std::vector<double>& figures) {
 
 }  // namespace
 
-comparison confirm(const setting& defaults, const setting& candidate, const meter& measure) {
+comparison ab_test(const setting& defaults, const setting& candidate,
+                   const measure_function& measure) {
   std::vector<double> before;
   std::vector<double> after;
   try {
@@ -35,4 +36,4 @@ comparison confirm(const setting& defaults, const setting& candidate, const mete
           interval_of_ratio(before, after)};
 }
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

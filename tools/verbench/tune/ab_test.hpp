@@ -5,20 +5,21 @@
 #include "results/stats/confidence.hpp"
 #include "tune/measure_function.hpp"
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 
 struct comparison {
   std::size_t rounds = 0;
-  double defaults = 0;  ///< The geometric mean of its measurements, as is the next.
-  double candidate = 0;
-  confidence_interval gain;  ///< As a factor.
+  double defaults = 0;       ///< The geometric mean of the defaults' measurements.
+  double candidate = 0;      ///< The geometric mean of the candidate's measurements.
+  confidence_interval gain;  ///< The candidate divided by the defaults.
 
   [[nodiscard]] bool shows_gain() const { return gain.low > 1; }
 };
 
-/// Measures both afresh, in alternating order, for 20 rounds or the rest of the budget. When to
-/// stop never depends on who is ahead, which would make the interval too narrow. Throws
-/// `out_of_time` if not even 3 rounds fit.
-comparison confirm(const setting& defaults, const setting& candidate, const meter& measure);
+/// Measures both settings again, in alternating order, for 20 rounds or until the budget is spent.
+/// It never stops early because one is ahead, which would make the confidence interval too narrow.
+/// Throws `out_of_time` if fewer than 3 rounds fit.
+comparison ab_test(const setting& defaults, const setting& candidate,
+                   const measure_function& measure);
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

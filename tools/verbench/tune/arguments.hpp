@@ -1,5 +1,5 @@
 #pragma once
-// What the command line of verbench tune asks for.
+// The command line of verbench tune.
 
 #include <chrono>
 #include <cstdint>
@@ -13,22 +13,22 @@
 
 #include "bench/arguments.hpp"
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 
 inline constexpr std::string_view program_name = "verbench tune";
 
-enum class goal : std::uint8_t { rate, bandwidth, latency };
+enum class goal_kind : std::uint8_t { rate, bandwidth, latency };
 
-struct order {
-  std::optional<goal> aim;  ///< Empty on the far side.
-  std::string_view test;    ///< The benchmark program.
+struct arguments {
+  std::optional<goal_kind> goal;  ///< Empty on the server.
+  std::string_view test;          ///< The benchmark program.
   std::chrono::duration<double> budget{30};
-  benchmark_arguments asked;               ///< As that program would read the same flags.
-  std::vector<std::string> words;          ///< Those flags, but for the knobs and the size.
-  std::vector<compiled_variant> variants;  ///< Of every test.
+  benchmark_arguments benchmark;           ///< The flags, as that benchmark would parse them.
+  std::vector<std::string> words;          ///< The flags as typed, without the knobs and the size.
+  std::vector<compiled_variant> variants;  ///< Of every benchmark.
 };
 
 /// Throws `error` on bad usage.
-order read_order(std::span<char*> arguments);
+arguments parse_arguments(std::span<char*> words);
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

@@ -1,5 +1,5 @@
 #pragma once
-// All that the search and the confirmation know of a device.
+// How the search and the A/B test measure a setting. Their tests supply a model in place of a NIC.
 
 #include <functional>
 #include <stdexcept>
@@ -8,9 +8,9 @@
 
 #include "tune/space.hpp"
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 
-/// This setting did not run, but another may.
+/// This setting could not run. The search goes on with others.
 struct unusable : error {
   explicit unusable(const error& why) : error(why) {}
 };
@@ -19,8 +19,8 @@ struct out_of_time : std::runtime_error {
   out_of_time() : std::runtime_error("the time is up") {}
 };
 
-/// Takes a fresh measurement, which is positive and better when higher. Throws `out_of_time` once
-/// the share `until` of the budget is spent, or `unusable`.
-using meter = std::function<double(const setting&, double until)>;
+/// Measures a setting, and returns a positive score. Higher is better. Throws `unusable`, or
+/// `out_of_time` once the fraction `until` of the budget is spent.
+using measure_function = std::function<double(const setting&, double until)>;
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

@@ -12,23 +12,23 @@
 
 #include "bench/run_benchmark.hpp"
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 namespace {
 
-// Shares of the budget.
-constexpr double usual_trial = 1.0 / 250;
-constexpr double longest_trial = 1.0 / 20;
+// The length of one run, as a fraction of the budget.
+constexpr double usual_run = 1.0 / 250;
+constexpr double longest_run = 1.0 / 20;
 
-/// A run takes up to two of its 50 ms slices to notice that it is cut off, then tears down.
+/// A run takes up to 100 ms to notice a stop request, and then must tear down.
 constexpr std::chrono::milliseconds time_to_stop{200};
 
 constexpr std::uint64_t usual_depth = 128;
 constexpr std::uint64_t least_samples = 16;
 
 /// Asks a run to stop when the user does, or at a deadline.
-class cut_off {
+class stop_timer {
  public:
-  cut_off(const std::stop_token& user, deadline when)
+  stop_timer(const std::stop_token& user, deadline when)
       : relay_(user, [this] { source_.request_stop(); }),
         timer_([this, when](const std::stop_token& done) {
           std::mutex only_for_waiting;
@@ -57,7 +57,7 @@ setting setting_of(const settings& chosen) {
 
 struct reading {
   double score;
-  double per_s;  ///< Of what -n counts, on all queue pairs together.
+  double per_s;  ///< Iterations per second, on all QPs together.
 };
 
 reading reading_of(const result& run) {
@@ -71,17 +71,17 @@ reading reading_of(const result& run) {
 
 }  // namespace
 
-trials::trials(const order& given, multiplexed_connection* far_side)
-    : order_(given),
-      far_side_(far_side),
+measurer::measurer(const arguments& given, multiplexed_connection* server)
+    : arguments_(given),
+      server_(server),
       first_(run_defaults()),
       space_(first_.variant, first_.settings.sizes.front(), setting_of(first_.settings),
-             given.asked.opts) {}
+             given.benchmark.opts) {}
 
-result trials::run_defaults() {
-  options wanted = order_.asked.opts;
+result measurer::run_defaults() {
+  options wanted = arguments_.benchmark.opts;
   // A smaller count would cap the depth.
-  wanted.iterations = std::max({order_.aim == goal::latency ? least_samples : usual_depth,
+  wanted.iterations = std::max({arguments_.goal == goal_kind::latency ? least_samples : usual_depth,
                                 wanted.tx_depth.value_or(1), wanted.post_list.value_or(1)});
   result done = run(wanted, 1);
   const std::uint32_t interval = done.settings.signal_interval;
@@ -93,49 +93,50 @@ result trials::run_defaults() {
   return done;
 }
 
-result trials::run(const options& wanted, double until) {
-  const std::stop_token& user = order_.asked.opts.stop;
+result measurer::run(const options& wanted, double until) {
+  const std::stop_token& user = arguments_.benchmark.opts.stop;
   const deadline limit = began_ + std::chrono::duration_cast<deadline::duration>(
-                                      (order_.budget - time_to_stop) * until);
+                                      (arguments_.budget - time_to_stop) * until);
   detail::throw_if_stopped(user);
   if (detail::expired(limit)) throw out_of_time();
 
-  const cut_off alarm(user, limit);
-  benchmark_arguments asked = order_.asked;
-  asked.opts = wanted;
-  asked.opts.stop = alarm.token();
+  const stop_timer timer(user, limit);
+  benchmark_arguments benchmark = arguments_.benchmark;
+  benchmark.opts = wanted;
+  benchmark.opts.stop = timer.token();
   result done;
   std::optional<error> problem;
   try {
-    if (far_side_ != nullptr) {
-      request_run(far_side_->begin_run(), asked.opts, asked.variant, order_.variants, done);
+    if (server_ != nullptr) {
+      request_run(server_->begin_run(), benchmark.opts, benchmark.variant, arguments_.variants,
+                  done);
     } else {
-      run_benchmark(asked, order_.variants, done);
+      run_benchmark(benchmark, arguments_.variants, done);
     }
   } catch (const error& caught) {
     problem = caught;
   }
-  const bool was_cut_off = alarm.token().stop_requested();
+  const bool timed_out = timer.token().stop_requested();
   detail::throw_if_stopped(user);
-  if (far_side_ != nullptr) far_side_->end_run(problem && !was_cut_off ? &*problem : nullptr);
+  if (server_ != nullptr) server_->end_run(problem && !timed_out ? &*problem : nullptr);
   if (!problem) return done;
-  if (was_cut_off) throw out_of_time();
+  if (timed_out) throw out_of_time();
   throw unusable(*problem);
 }
 
-std::uint64_t trials::first_count_for(const setting& fresh) const {
+std::uint64_t measurer::first_count_for(const setting& fresh) const {
   const std::uint64_t least = std::max<std::uint64_t>(fresh.depth, least_samples);
   const auto defaults = counts_.find(space_.defaults());
   if (defaults == counts_.end()) return least;
   const seconds at_best(static_cast<double>(least * fresh.queue_pairs) / best_per_s_);
   // Half of a short run is its warm-up.
-  if (2 * at_best > std::max(order_.budget * longest_trial, 2 * defaults_take_))
+  if (2 * at_best > std::max(arguments_.budget * longest_run, 2 * defaults_take_))
     throw unusable(
         error(failure::run_failed, "filling its queues would take too much of --budget"));
   return std::max(least, defaults->second * space_.defaults().queue_pairs / fresh.queue_pairs);
 }
 
-double trials::measure(const setting& of, double until) {
+double measurer::measure(const setting& of, double until) {
   const bool is_fresh = !counts_.contains(of);
   std::uint64_t count = is_fresh ? first_count_for(of) : counts_.at(of);
   for (;;) {
@@ -147,18 +148,18 @@ double trials::measure(const setting& of, double until) {
     if (of == space_.defaults()) defaults_take_ = took;
 
     // A very short run says little about a long one, so the count grows in steps.
-    const double shortfall = std::min(order_.budget * usual_trial / took, 64.0);
+    const double shortfall = std::min(arguments_.budget * usual_run / took, 64.0);
     if (shortfall >= 2) count *= std::bit_floor(static_cast<std::uint64_t>(shortfall));
     counts_[of] = count;
-    // Only a first measurement is made again. To pick among later ones would bias them.
+    // Only a first measurement is repeated. Choosing among later ones would bias them.
     if (!is_fresh || shortfall < 4) return found.score;
   }
 }
 
-options trials::options_of(const setting& measured) const {
+options measurer::options_of(const setting& measured) const {
   options used = space_.options_for(measured);
   used.iterations = counts_.at(measured);
   return used;
 }
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

@@ -1,5 +1,5 @@
 #pragma once
-// Measuring settings with real runs, each about as long as the others, within the budget.
+// Measures settings with real runs of about equal length, within the time budget.
 
 #include <chrono>
 #include <cstdint>
@@ -12,21 +12,22 @@
 #include "tune/arguments.hpp"
 #include "tune/measure_function.hpp"
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 
-class trials {
+class measurer {
  public:
   /// Makes a first run, which shows what the defaults are on these devices. The budget starts now.
-  /// `far_side` is null where both ends are in this process.
-  trials(const order& given, multiplexed_connection* far_side);
+  /// `server` is null if both ends are in this process.
+  measurer(const arguments& given, multiplexed_connection* server);
 
   [[nodiscard]] const result& first_run() const { return first_; }
   [[nodiscard]] const space& candidates() const { return space_; }
 
-  /// A `meter`: messages a second, or the reciprocal of the median latency in microseconds.
+  /// A `measure_function`. Returns messages per second, or the reciprocal of the median latency in
+  /// microseconds.
   double measure(const setting& of, double until);
 
-  /// The options of its latest run, with the count.
+  /// The options for a setting that was measured, including its iteration count.
   [[nodiscard]] options options_of(const setting& measured) const;
 
  private:
@@ -36,14 +37,14 @@ class trials {
   result run(const options& wanted, double until);
   [[nodiscard]] std::uint64_t first_count_for(const setting& fresh) const;
 
-  const order& order_;
-  multiplexed_connection* far_side_;
+  const arguments& arguments_;
+  multiplexed_connection* server_;
   deadline began_ = detail::steady_now();
   result first_;
   space space_;
-  std::map<setting, std::uint64_t> counts_;  ///< For each queue pair.
+  std::map<setting, std::uint64_t> counts_;  ///< Each setting's iterations per QP.
   double best_per_s_ = 0;
   seconds defaults_take_{};
 };
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

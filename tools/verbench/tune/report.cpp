@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 namespace {
 
 std::string labelled(std::string_view label, std::string_view text) {
@@ -57,21 +57,21 @@ std::string gain_text(const comparison& found) {
 }  // namespace
 
 std::string report::figure(double score) const {
-  if (order_.aim == goal::latency) return in_four_digits(1 / score) + " us";
-  if (order_.aim == goal::rate) return in_four_digits(score / 1e6) + " Mpps";
+  if (arguments_.goal == goal_kind::latency) return in_four_digits(1 / score) + " us";
+  if (arguments_.goal == goal_kind::rate) return in_four_digits(score / 1e6) + " Mpps";
   return in_four_digits(score * first_.settings.sizes.front() / (1 << 20)) + " MiB/s";
 }
 
 std::string report::heading() const {
-  constexpr std::array aims{"highest message rate", "highest bandwidth", "lowest median latency"};
-  const std::string far_end = order_.asked.host
-                                  ? fmt::format("to {} on {}", first_.peer.device, first_.peer.name)
-                                  : "with both ends in this process";
+  constexpr std::array goals{"highest message rate", "highest bandwidth", "lowest median latency"};
+  const std::string peer = arguments_.benchmark.host
+                               ? fmt::format("to {} on {}", first_.peer.device, first_.peer.name)
+                               : "with both ends in this process";
   return labelled("Goal", fmt::format("{} of {}, {} bytes over {}, within {:g} s",
-                                      aims.at(static_cast<std::size_t>(order_.aim.value())),
-                                      order_.test, first_.settings.sizes.front(),
-                                      name(first_.variant.connection), order_.budget.count())) +
-         labelled("Device", fmt::format("{}, {}", first_.local.device, far_end)) +
+                                      goals.at(static_cast<std::size_t>(arguments_.goal.value())),
+                                      arguments_.test, first_.settings.sizes.front(),
+                                      name(first_.variant.connection), arguments_.budget.count())) +
+         labelled("Device", fmt::format("{}, {}", first_.local.device, peer)) +
          "\n   -I    -l    -Q    -t  -q  API            First measurement\n";
 }
 
@@ -83,8 +83,8 @@ std::string report::skipped(const setting& candidate, std::string_view reason) {
   return fmt::format("{}skipped: {}\n", knob_columns(candidate), reason);
 }
 
-std::string report::verdict(const std::optional<comparison>& found,
-                            const options& of_candidate) const {
+std::string report::conclusion(const std::optional<comparison>& found,
+                               const options& of_candidate) const {
   if (!found)
     return '\n' +
            labelled("Gain", "none: nothing beat the defaults by more than the noise, so keep them");
@@ -103,12 +103,12 @@ std::string report::nothing_compared() {
 }
 
 std::string report::command(const options& of_chosen) const {
-  std::vector<std::string> words = order_.words;
+  std::vector<std::string> words = arguments_.words;
   words.push_back(
       fmt::format("-s {} -n {}", first_.settings.sizes.front(), of_chosen.iterations.value()));
   for (const std::string& each : knob_flags(of_chosen)) words.push_back(each);
-  words.push_back(order_.asked.host.value_or("--loopback"));
-  return fmt::format("{} {}", order_.test, fmt::join(words, " "));
+  words.push_back(arguments_.benchmark.host.value_or("--loopback"));
+  return fmt::format("{} {}", arguments_.test, fmt::join(words, " "));
 }
 
 std::string report::type(const setting& chosen, const options& of_chosen) const {
@@ -119,7 +119,7 @@ std::string report::type(const setting& chosen, const options& of_chosen) const 
                                  chosen.signal_interval));
   }
   fields.push_back(fmt::format(".depth = {}", chosen.depth));
-  // Each end of a ping-pong lowers the default to suit its own device, so it is no constant.
+  // Each end of a ping-pong lowers the default inline size to fit its device, so it is not fixed.
   if (of_chosen.inline_size || !is_ping_pong(variant))
     fields.push_back(fmt::format(".inline_size = {}", chosen.inline_size));
   fields.push_back(fmt::format(".size = {}", first_.settings.sizes.front()));
@@ -130,9 +130,9 @@ std::string report::type(const setting& chosen, const options& of_chosen) const 
       variant.rdma_cm ? "rdma_cm" : "tcp", fmt::join(fields, ", "));
 }
 
-std::string report::recipe(const setting& chosen, const options& of_chosen) const {
+std::string report::usage(const setting& chosen, const options& of_chosen) const {
   return labelled("Command", command(of_chosen)) + labelled("Type", type(chosen, of_chosen)) +
          labelled("Options", other_options(of_chosen));
 }
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

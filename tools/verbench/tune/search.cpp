@@ -9,33 +9,33 @@
 
 #include "results/stats/median.hpp"
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 namespace {
 
-// Shares of the budget.
+// Each phase ends when this fraction of the budget is spent.
 constexpr double exploring_ends = 0.55;
 constexpr double simplifying_ends = 0.7;
 
-// Scores are logarithms, so these are about 2%, 20% and 10%. A few wild samples must not hide a
-// large gain behind the margin: a false one does not survive the confirmation.
+// Scores are logarithms, so these are about 2%, 20% and 10%. The margin has a cap, so that a few
+// outliers cannot hide a large gain. The A/B test rejects a false gain later.
 constexpr double least_margin = 0.02;
 constexpr double most_margin = 0.2;
 constexpr double clearly_worse = 0.1;
 
-/// The higher of two, since a disturbance only ever slows a run.
+/// Of two middle values it takes the higher, because noise only ever slows a run.
 double upper_median(std::vector<double> values) {
   return results::median_of(std::move(values), results::middle_of_two::upper).value();
 }
 
 class searcher {
  public:
-  searcher(const space& within, const meter& measure)
-      : space_(within), measure_(measure), leader_(within.defaults()) {}
+  searcher(const space& within, const measure_function& measure)
+      : space_(within), measure_(measure), best_(within.defaults()) {}
 
   search_result run() {
     phase(exploring_ends, &searcher::explore);
     phase(simplifying_ends, &searcher::simplify);
-    return {leader_, turned_every_knob_};
+    return {best_, tried_every_knob_};
   }
 
  private:
@@ -44,33 +44,33 @@ class searcher {
     try {
       (this->*steps)();
     } catch (const out_of_time&) {
-      return;  // The leader so far stands.
+      return;  // The best setting so far remains.
     }
   }
 
   void explore() {
-    for (int i = 0; i < 3; ++i) sample(leader_);  // For a first idea of the noise.
+    for (int i = 0; i < 3; ++i) sample(best_);  // A first estimate of the noise.
     for (const std::uint32_t factor : {4U, 2U, 2U, 2U}) {
-      const setting before = leader_;
+      const setting before = best_;
       for (const knob which : space_.free_knobs()) consider(best_along(which, factor));
-      turned_every_knob_ = true;
-      if (factor == 2 && leader_ == before) return;
+      tried_every_knob_ = true;
+      if (factor == 2 && best_ == before) return;
     }
   }
 
-  /// A flag that once helped may have stopped mattering, or have won by luck.
+  /// Tries each knob's default again. A change may have won by chance, or may no longer matter.
   void simplify() {
     for (const knob which : space_.free_knobs()) {
-      const auto plainer = space_.turned(leader_, which, space_.usual(leader_, which));
-      if (plainer && is_simpler(*plainer, leader_) && !is_far_behind(*plainer)) consider(*plainer);
+      const auto simpler = space_.with_knob(best_, which, space_.usual(best_, which));
+      if (simpler && is_simpler(*simpler, best_) && !is_far_behind(*simpler)) consider(*simpler);
     }
   }
 
-  /// Follows each path until it turns clearly downhill.
+  /// Follows each path until the score falls clearly. Returns the simplest of the best settings.
   setting best_along(knob which, std::uint32_t factor) {
-    std::vector<setting> tried{leader_};
-    double top = score(leader_);
-    for (const std::vector<setting>& path : space_.paths(leader_, which, factor)) {
+    std::vector<setting> tried{best_};
+    double top = score(best_);
+    for (const std::vector<setting>& path : space_.paths(best_, which, factor)) {
       for (const setting& next : path) {
         if (!sample(next)) break;
         tried.push_back(next);
@@ -83,20 +83,20 @@ class searcher {
                                      [&](const setting& each) { return space_.complexity(each); });
   }
 
-  /// The simpler of two settings leads unless the other beats it afresh.
-  void consider(const setting& rival) {
-    if (rival == leader_) return;
-    const std::optional<double> lead = fresh_lead_of(rival);
-    if (lead && *lead > (is_simpler(rival, leader_) ? -margin() : margin())) leader_ = rival;
+  /// Keeps the simpler of `other` and the best so far, unless new samples show that it is slower.
+  void consider(const setting& other) {
+    if (other == best_) return;
+    const std::optional<double> lead = measure_lead_of(other);
+    if (lead && *lead > (is_simpler(other, best_) ? -margin() : margin())) best_ = other;
   }
 
-  /// In the order ABBA, so that a steady drift favours neither.
-  std::optional<double> fresh_lead_of(const setting& rival) {
+  /// Samples in the order ABBA, so that a steady drift favours neither setting.
+  std::optional<double> measure_lead_of(const setting& other) {
     double lead = 0;
-    for (const bool is_rival : {false, true, true, false}) {
-      const std::optional<double> found = sample(is_rival ? rival : leader_);
+    for (const bool is_other : {false, true, true, false}) {
+      const std::optional<double> found = sample(is_other ? other : best_);
       if (!found) return std::nullopt;
-      lead += is_rival ? *found / 2 : -*found / 2;
+      lead += is_other ? *found / 2 : -*found / 2;
     }
     return lead;
   }
@@ -106,47 +106,47 @@ class searcher {
     try {
       const double found = std::log(measure_(of, until_));
       std::vector<double>& earlier = samples_[of];
-      if (!earlier.empty()) wobbles_.push_back(std::abs(found - earlier.back()));
+      if (!earlier.empty()) differences_.push_back(std::abs(found - earlier.back()));
       earlier.push_back(found);
       return found;
     } catch (const unusable&) {
       if (of == space_.defaults()) throw;
       refused_.insert(of);
-      if (of == leader_) leader_ = space_.defaults();
+      if (of == best_) best_ = space_.defaults();
       return std::nullopt;
     }
   }
 
   [[nodiscard]] double score(const setting& of) const { return upper_median(samples_.at(of)); }
 
-  /// What a difference must exceed to count. The median wobble is about one standard deviation.
+  /// The smallest difference that counts. The median in it is about one standard deviation.
   [[nodiscard]] double margin() const {
-    return std::clamp(1.5 * upper_median(wobbles_), least_margin, most_margin);
+    return std::clamp(1.5 * upper_median(differences_), least_margin, most_margin);
   }
 
   [[nodiscard]] bool is_simpler(const setting& one, const setting& other) const {
     return space_.complexity(one) < space_.complexity(other);
   }
 
-  /// Known to be so, which saves measuring it again.
+  /// Whether earlier samples already show this, which saves measuring again.
   [[nodiscard]] bool is_far_behind(const setting& other) const {
-    return samples_.contains(other) && score(other) < score(leader_) - clearly_worse - margin();
+    return samples_.contains(other) && score(other) < score(best_) - clearly_worse - margin();
   }
 
   const space& space_;
-  const meter& measure_;
+  const measure_function& measure_;
   double until_ = 0;
-  setting leader_;
-  bool turned_every_knob_ = false;
+  setting best_;
+  bool tried_every_knob_ = false;
   std::map<setting, std::vector<double>> samples_;
-  std::vector<double> wobbles_;  ///< Differences between successive samples of one setting.
+  std::vector<double> differences_;  ///< Differences between successive samples of one setting.
   std::set<setting> refused_;
 };
 
 }  // namespace
 
-search_result search(const space& within, const meter& measure) {
+search_result search(const space& within, const measure_function& measure) {
   return searcher(within, measure).run();
 }
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

@@ -8,15 +8,15 @@
 #include "common/output.hpp"
 #include "remote/multiplexed_connection.hpp"
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 
-void run_server(order given) {
-  options& wanted = given.asked.opts;
+void run_server(arguments given) {
+  options& wanted = given.benchmark.opts;
   wanted.on_notice = [](std::string_view text) { say(program_name, text); };
   wanted.on_listening = [](std::uint16_t port) {
     print(fmt::format("Waiting for verbench tune HOST --goal GOAL on port {}\n", port));
   };
-  multiplexed_connection runs(open_series(given.asked, given.variants), role::server, wanted);
+  multiplexed_connection runs(open_series(given.benchmark, given.variants), role::server, wanted);
   wanted.on_notice = {};  // They would come again with every run.
   print("Serving the client's runs\n");
   const std::size_t served = runs.serve(
@@ -28,4 +28,4 @@ void run_server(order given) {
   print(fmt::format("The client is done after {} runs, and has the result\n", served));
 }
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

@@ -2,9 +2,9 @@
 
 #include "tune/arguments.hpp"
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 
 /// Waits for one client of verbench tune, and serves its runs until the client is done.
-void run_server(order given);
+void run_server(arguments given);
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

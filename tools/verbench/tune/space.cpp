@@ -8,13 +8,13 @@
 
 #include <verbench/variant/knob_rules.hpp>
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 namespace {
 
 struct numeric_knob {
   knob which;
   options::number options::* option;
-  std::uint32_t most;  ///< That the search tries.
+  std::uint32_t most;  ///< The largest value that the search tries.
 };
 
 constexpr std::array numeric_knobs{
@@ -48,14 +48,14 @@ std::uint32_t space::usual(const setting& within, knob which) const {
                               : std::min(defaults_.signal_interval, within.depth);
 }
 
-std::optional<setting> space::turned(setting from, knob which, std::uint32_t value) const {
+std::optional<setting> space::with_knob(setting from, knob which, std::uint32_t value) const {
   const bool interval_follows = which != &setting::signal_interval &&
                                 (which == &setting::post_list ||
                                  from.signal_interval == usual(from, &setting::signal_interval));
   if (which == &setting::post_list && value > 1 && !is_free(&setting::signal_interval))
     value = (value + from.signal_interval - 1) / from.signal_interval * from.signal_interval;
   from.*which = value;
-  // With room for only one batch, the queue would run dry before each post.
+  // With room for only one batch, the send queue would be empty before each post.
   const bool sets_batch = which == &setting::post_list || which == &setting::signal_interval;
   if (sets_batch && is_free(&setting::depth) && value != usual(from, which))
     from.depth = std::max(from.depth, 2 * value);
@@ -70,7 +70,7 @@ std::optional<setting> space::turned(setting from, knob which, std::uint32_t val
 std::vector<std::vector<std::uint32_t>> space::steps(std::uint32_t from, knob which,
                                                      std::uint32_t factor) const {
   if (which == &setting::extended_posting) return {{0}, {1}};
-  // A message is inline or it is not, but room for more than that can make each request larger.
+  // Not inline, just inline, and the default. More inline space can make each WQE larger.
   if (which == &setting::inline_size) return {{0}, {size_}, {defaults_.inline_size}};
   const std::uint32_t most = std::ranges::find(numeric_knobs, which, &numeric_knob::which)->most;
   std::vector<std::uint32_t> up;
@@ -89,7 +89,7 @@ std::vector<std::vector<setting>> space::paths(const setting& from, knob which,
   for (const std::vector<std::uint32_t>& values : steps(from.*which, which, factor)) {
     std::vector<setting>& path = found.emplace_back();
     for (const std::uint32_t value : values) {
-      const std::optional<setting> next = turned(from, which, value);
+      const std::optional<setting> next = with_knob(from, which, value);
       if (!next || std::ranges::find(seen, *next) != seen.end()) continue;
       seen.push_back(*next);
       path.push_back(*next);
@@ -116,4 +116,4 @@ options space::options_for(const setting& wanted) const {
   return made;
 }
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

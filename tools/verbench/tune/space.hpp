@@ -9,7 +9,7 @@
 #include <verbench/config/options.hpp>
 #include <verbench/variant/tags.hpp>
 
-namespace verbench::tools::tuning {
+namespace verbench::tools::tune {
 
 /// The values in force in one run.
 struct setting {
@@ -32,24 +32,26 @@ class space {
 
   [[nodiscard]] const setting& defaults() const { return defaults_; }
   [[nodiscard]] std::uint32_t size() const { return size_; }
-  /// In the order in which to turn them: the likeliest gain first.
+  /// The knobs that may vary. The one most likely to give a gain comes first.
   [[nodiscard]] const std::vector<knob>& free_knobs() const { return free_; }
 
-  /// What a knob of `within` would be without a flag of its own.
+  /// The default of one knob, given the other knobs of `within`.
   [[nodiscard]] std::uint32_t usual(const setting& within, knob which) const;
 
-  /// `from` with one knob set, and the free ones that depend on it made to suit. Nothing if that
-  /// breaks a rule.
-  [[nodiscard]] std::optional<setting> turned(setting from, knob which, std::uint32_t value) const;
+  /// `from` with one knob changed, and the free knobs that depend on it adjusted. Empty if the
+  /// result is illegal.
+  [[nodiscard]] std::optional<setting> with_knob(setting from, knob which,
+                                                 std::uint32_t value) const;
 
-  /// Paths that lead away from `from` along one knob, in steps of `factor`.
+  /// Lists of settings that move one knob up or down from `from`, by `factor` at each step.
   [[nodiscard]] std::vector<std::vector<setting>> paths(const setting& from, knob which,
                                                         std::uint32_t factor) const;
 
-  /// The number of flags that it takes, and a fraction for how far they stray. 0 for the defaults.
+  /// The number of flags that the setting needs, plus a little for their distance from the
+  /// defaults.
   [[nodiscard]] double complexity(const setting& of) const;
 
-  /// The given options, with no more added than it takes to get `wanted`.
+  /// The user's options, plus the fewest that give `wanted`.
   [[nodiscard]] options options_for(const setting& wanted) const;
 
  private:
@@ -64,4 +66,4 @@ class space {
   std::vector<knob> free_;
 };
 
-}  // namespace verbench::tools::tuning
+}  // namespace verbench::tools::tune

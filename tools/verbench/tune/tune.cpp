@@ -1,4 +1,4 @@
-// verbench tune: search, confirm, and say what came of it.
+// verbench tune: searches for the best setting, and tests it against the defaults.
 
 #include <optional>
 #include <set>
@@ -19,13 +19,11 @@
 #include "tune/search.hpp"
 #include "tune/server.hpp"
 
-namespace verbench::tools {
-namespace tuning {
+namespace verbench::tools::tune {
 namespace {
 
-/// Searches, and shows each candidate as it is first tried. Empty if there was no other setting to
-/// compare the defaults with.
-std::optional<setting> search_aloud(trials& runs, const report& text) {
+/// Searches, and prints each candidate's first score. Empty if only the defaults could run.
+std::optional<setting> search_and_print(measurer& runs, const report& text) {
   std::set<setting> shown;
   std::optional<error> last_failure;
   const search_result found =
@@ -41,8 +39,8 @@ std::optional<setting> search_aloud(trials& runs, const report& text) {
           throw;
         }
       });
-  if (!found.turned_every_knob) {
-    // To say that nothing beats the defaults would claim too much.
+  if (!found.tried_every_knob) {
+    // With knobs left untried, we cannot say that nothing beats the defaults.
     if (found.winner == runs.candidates().defaults()) throw out_of_time();
     say(program_name, "the search ran out of time before it had tried every knob; raise --budget");
   }
@@ -54,8 +52,8 @@ std::optional<setting> search_aloud(trials& runs, const report& text) {
   return std::nullopt;
 }
 
-void tune_against(const order& given, multiplexed_connection* far_side) {
-  trials runs(given, far_side);
+void search_and_test(const arguments& given, multiplexed_connection* server) {
+  measurer runs(given, server);
   const result& first = runs.first_run();
   if (first.local.software) {
     say(program_name,
@@ -65,56 +63,55 @@ void tune_against(const order& given, multiplexed_connection* far_side) {
   print(text.heading());
 
   const setting& defaults = runs.candidates().defaults();
-  const std::optional<setting> best = search_aloud(runs, text);
+  const std::optional<setting> best = search_and_print(runs, text);
   const setting winner = best.value_or(defaults);
   std::optional<comparison> found;
   if (winner != defaults) {
-    found = confirm(defaults, winner,
+    found = ab_test(defaults, winner,
                     [&](const setting& each, double until) { return runs.measure(each, until); });
   }
   const setting& chosen = found && found->shows_gain() ? winner : defaults;
-  print((best ? text.verdict(found, runs.options_of(winner)) : report::nothing_compared()) +
-        text.recipe(chosen, runs.options_of(chosen)));
+  print((best ? text.conclusion(found, runs.options_of(winner)) : report::nothing_compared()) +
+        text.usage(chosen, runs.options_of(chosen)));
 }
 
-void be_client(const order& given) {
-  std::optional<multiplexed_connection> far_side;
-  if (given.asked.host)
-    far_side.emplace(open_series(given.asked, given.variants), role::client, given.asked.opts);
-  const auto part = [&](const error* problem) {
-    if (far_side) far_side->close(problem);
+void run_client(const arguments& given) {
+  std::optional<multiplexed_connection> server;
+  if (given.benchmark.host)
+    server.emplace(open_series(given.benchmark, given.variants), role::client,
+                   given.benchmark.opts);
+  const auto close = [&](const error* problem) {
+    if (server) server->close(problem);
   };
   try {
-    tune_against(given, far_side ? &*far_side : nullptr);
+    search_and_test(given, server ? &*server : nullptr);
   } catch (const error& problem) {
-    part(&problem);
+    close(&problem);
     throw;
   } catch (const out_of_time&) {
     const error problem(failure::run_failed,
                         fmt::format("--budget {:g} is too short to compare settings of this test",
                                     given.budget.count()),
                         "raise it, or lower -s");
-    part(&problem);
+    close(&problem);
     throw error(problem);
   }
-  part(nullptr);
+  close(nullptr);
 }
 
 }  // namespace
-}  // namespace tuning
+}  // namespace verbench::tools::tune
 
-int tune(std::span<char*> arguments) {
-  tuning::order given = tuning::read_order(arguments);
-  if (given.asked.help_or_version) {
-    print(*given.asked.help_or_version);
+int verbench::tools::run_tune(std::span<char*> words) {
+  tune::arguments given = tune::parse_arguments(words);
+  if (given.benchmark.help_or_version) {
+    print(*given.benchmark.help_or_version);
     return 0;
   }
   // A subcommand's arguments start at its name, which follows the program's.
-  restart_if_embedded(given.asked.opts.device, arguments.data() - 1);
-  for (const std::string& notice : given.asked.notices) say(tuning::program_name, notice);
-  given.asked.opts.stop = stop_on_signals();
-  given.aim ? tuning::be_client(given) : tuning::run_server(given);
+  restart_if_embedded(given.benchmark.opts.device, words.data() - 1);
+  for (const std::string& notice : given.benchmark.notices) say(tune::program_name, notice);
+  given.benchmark.opts.stop = stop_on_signals();
+  given.goal ? tune::run_client(given) : tune::run_server(given);
   return 0;
 }
-
-}  // namespace verbench::tools
