@@ -114,7 +114,7 @@ TEST_CASE("readings of a running meter hold every message and every instant once
   rate_meter counter(load, 0, running);
   const auto read_at = [&](ticks time) {
     timed_windows taken;
-    counter.hand_over(time, taken);
+    counter.take_windows(time, taken);
     const throughput found = taken.windows.summarise(load.clock);
     return std::pair(found.duration_ns / ms, found.messages);
   };
@@ -173,7 +173,7 @@ TEST_CASE("threads' timelines add up from the first start to the last end") {
   for (int i = 0; i < 4; ++i) early.windows.add_window(ms, 100);
   for (int i = 0; i < 2; ++i) late.windows.add_window(3 * ms, 30);
   timed_windows sum;
-  add_side_by_side(std::vector<const timed_windows*>{&late, &idle, &early}, sum);
+  add_concurrent(std::vector<const timed_windows*>{&late, &idle, &early}, sum);
   const throughput found = sum.windows.summarise({});
   CHECK(sum.since == 10 * ms);
   CHECK(found.duration_ns == 8 * ms);

@@ -36,7 +36,7 @@ class latency_base {
     found_.sent = sent_;
     found_.received = received_;
     if (verb == verb_kind::compare_swap) to_.next_request.wraps += posted_;
-    to_.last_turn = static_cast<std::byte>(received_);
+    to_.last_byte = static_cast<std::byte>(received_);
   }
 
   const loop_args args_;

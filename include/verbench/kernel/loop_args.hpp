@@ -20,7 +20,7 @@ namespace verbench::detail {
 inline constexpr std::uint32_t grh_bytes = 40;
 
 /// How long an unreliable connection must stay silent before what is missing counts as lost.
-inline constexpr std::chrono::milliseconds straggler_wait{100};
+inline constexpr std::chrono::milliseconds late_message_wait{100};
 
 /// The message count of a timed run. It is small enough to be summed over all QPs.
 inline constexpr std::uint64_t endless = std::uint64_t{1} << 48;

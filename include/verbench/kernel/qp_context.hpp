@@ -65,7 +65,7 @@ struct ring_offset {
 struct alignas(false_sharing_bytes) credit_block {
   std::uint32_t granted = 0;    ///< Written by the peer: how many receives it has reposted.
   std::uint32_t announced = 0;  ///< What we last wrote to the peer's `granted`.
-  std::uint32_t replaced = 0;   ///< How many receives we have reposted.
+  std::uint32_t reposted = 0;   ///< How many receives we have reposted.
   std::uint32_t spent = 0;      ///< How many sends we have posted.
   std::uint32_t scratch = 0;    ///< The source and the target of `flush_with_read`.
   bool announcing = false;      ///< Our write of `announced` has not completed.
@@ -98,7 +98,7 @@ struct alignas(false_sharing_bytes) qp_context {
   ring_offset next_request;
   ring_offset next_receive;
   std::uint32_t last_arrival = 0;  ///< The offset of the newest message in `target_buffer`.
-  std::byte last_turn{};           ///< Write latency: the last byte of that message.
+  std::byte last_byte{};           ///< Write latency: the last byte of that message.
 };
 
 /// A message's local address, and the value that compare-and-swap expects at the remote one.

@@ -54,7 +54,7 @@ class rate_meter {
   }
 
   /// Moves the windows up to `time` to `into`, which must be empty, and goes on measuring.
-  void hand_over(ticks time, timed_windows& into) noexcept {
+  void take_windows(ticks time, timed_windows& into) noexcept {
     if (stage_ != stage::measuring || time < latest_.time) return;
     // Ending at a completion keeps a burst in one piece. But 20 ms of silence must be counted.
     const bool on_completion = latest_.time > since_ && time - latest_.time < 20 * window_;

@@ -41,7 +41,7 @@ class alignas(false_sharing_bytes) readout {
   [[gnu::noinline]] void answer_if_asked() noexcept {
     if (state_.load(std::memory_order_acquire) != state::asked || !usage_) return;
     const ticks time = now();
-    for (const auto& [source, into] : meters_) source->hand_over(time, *into);
+    for (const auto& [source, into] : meters_) source->take_windows(time, *into);
     if (round_trips_ != nullptr) round_trips_->swap_samples(spare_);
     reading_.sent = *sent_ - std::exchange(sent_before_, *sent_);
     reading_.received = *received_ - std::exchange(received_before_, *received_);

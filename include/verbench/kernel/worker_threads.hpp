@@ -66,8 +66,8 @@ inline void add_threads(std::span<const loop_result* const> parts, loop_result& 
     sending.push_back(&part->sending);
     receiving.push_back(&part->receiving);
   }
-  add_side_by_side(sending, found.sending);
-  add_side_by_side(receiving, found.receiving);
+  add_concurrent(sending, found.sending);
+  add_concurrent(receiving, found.receiving);
 }
 
 /// Runs a loop on one thread for each share. Every 10 ms, the caller's thread copies `loop_flags`

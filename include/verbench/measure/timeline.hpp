@@ -111,7 +111,7 @@ struct timed_windows {
 };
 
 /// Adds the sum of timelines that ran at the same time, from the first start to the last end.
-inline void add_side_by_side(std::span<const timed_windows* const> parts, timed_windows& into) {
+inline void add_concurrent(std::span<const timed_windows* const> parts, timed_windows& into) {
   ticks begin = never;
   ticks end = 0;
   std::size_t windows = 0;

@@ -112,7 +112,7 @@ class loop_runner {
     args_.stall_limit = args_.clock.to_ticks(stall_limit_);
     // If the peer sends no count, only silence shows that it has finished.
     args_.quiet_limit = args_.clock.to_ticks(
-        args_.ends_by_local_clock ? pause + std::chrono::seconds(1) : straggler_wait);
+        args_.ends_by_local_clock ? pause + std::chrono::seconds(1) : late_message_wait);
     monitor_.set_limits(stall_limit_for(plan().opts, 0), stall_limit_);
   }
 

@@ -17,7 +17,7 @@ namespace verbench::detail {
 inline message::payload_check inspect_when_landed(synced_runner& runner, const payload& memory) {
   if (skips_data_check()) return {};
   const loop_args& args = runner.args();
-  const deadline give_up = after(straggler_wait);
+  const deadline give_up = after(late_message_wait);
   message::payload_check found = memory.inspect();
   while (is_write(runner.plan().variant.verb) &&
          found.intact_bytes.value_or(args.size) != args.size && !expired(give_up)) {

@@ -154,7 +154,7 @@ class continuous_rows {
     if (memory_ == nullptr || !memory_->can_clear_while_running()) return std::nullopt;
     if (rows_since_clearing_++ != 0) completed_since_clearing_ += completed;
     if (completed_since_clearing_ <= 2 * queued()) return std::nullopt;
-    const deadline give_up = after(straggler_wait);
+    const deadline give_up = after(late_message_wait);
     std::uint32_t intact = memory_->best_intact_bytes();
     while (intact != runner_.args().size && !expired(give_up)) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));

@@ -135,7 +135,7 @@ class payload {
     std::size_t intact = peer_pattern_.intact_prefix(message);
     // In a write ping-pong, the last byte holds the number of the round trip.
     if (args_.second_buffer_offset != 0 && intact >= message.size() - 1)
-      intact = message.size() - (message.back() == each.last_turn ? 0 : 1);
+      intact = message.size() - (message.back() == each.last_byte ? 0 : 1);
     return static_cast<std::uint32_t>(intact);
   }
 

@@ -43,7 +43,7 @@ class validation_buffers {
   /// Throws at the first wrong byte. Returns how many of the peer's requests arrived.
   std::uint64_t check() {
     std::uint64_t arrived = 0;
-    const deadline late_arrival_deadline = after(straggler_wait);
+    const deadline late_arrival_deadline = after(late_message_wait);
     for (std::size_t index = 0; index < args_.qps.size(); ++index) {
       if (is_read_or_atomic(verb_) && args_.sends) check_fetched(index);
       if (runner_.plan().is_target()) arrived += check_arrivals(index, late_arrival_deadline);

@@ -16,7 +16,7 @@ namespace verbench::detail {
 inline int announce_credit(const loop_args& args, std::uint32_t qp_index) noexcept {
   const qp_context& to = args.qps[qp_index];
   credit_block& block = *to.credit;
-  block.announced = block.replaced;
+  block.announced = block.reposted;
   block.announcing = true;
   return with_backend(args, [&]<backend B>(B) {
     return B::post_word(to, qp_index, IBV_WR_RDMA_WRITE, block.announced,
@@ -44,7 +44,7 @@ class credits {
     if (window_ == 0) return unlimited;
     credit_block& block = *qps_[index].credit;
     // On iWARP, the connecting side must send first on every QP.
-    if (waits_for_first_recv_ && block.replaced == 0) return 0;
+    if (waits_for_first_recv_ && block.reposted == 0) return 0;
     return window_ - (block.spent - std::atomic_ref(block.granted).load(std::memory_order_acquire));
   }
 
@@ -57,7 +57,7 @@ class credits {
     const auto shared = index_of_qpn_.find(completion.qp_num);
     const std::uint32_t index =
         shared != index_of_qpn_.end() ? shared->second : wr_id_fields::of(completion).qp_index;
-    ++qps_[index].credit->replaced;
+    ++qps_[index].credit->reposted;
     return announce_if_due(index, watch);
   }
 
@@ -70,7 +70,7 @@ class credits {
  private:
   bool announce_if_due(std::uint32_t index, watchdog& watch) const noexcept {
     const credit_block& block = *qps_[index].credit;
-    return block.announcing || block.replaced - block.announced < step_ || announce(index, watch);
+    return block.announcing || block.reposted - block.announced < step_ || announce(index, watch);
   }
 
   [[gnu::noinline]] bool announce(std::uint32_t index, watchdog& watch) const noexcept {
