@@ -24,19 +24,12 @@
 #include <verbench/measure/result.hpp>
 #include <verbench/verbs/driver_version.hpp>
 #include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/queue_pair.hpp>
 #include <verbench/verbs/sysfs.hpp>
 #include <verbench/verbs/unusable_device.hpp>
 #include <verbench/version.hpp>
 
 namespace verbench::detail {
-
-constexpr std::uint32_t bytes_of(ibv_mtu mtu) { return 128U << static_cast<unsigned>(mtu); }
-
-constexpr ibv_mtu mtu_of(std::uint32_t bytes) {
-  ibv_mtu mtu = IBV_MTU_256;
-  while (mtu != IBV_MTU_4096 && bytes_of(mtu) < bytes) mtu = static_cast<ibv_mtu>(mtu + 1);
-  return mtu;
-}
 
 /// The nominal rate, such as 100 for 4X EDR. 0 for an unknown width or speed.
 template <class PortAttributes>

@@ -5,15 +5,21 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 
 #include <verbench/measure/result.hpp>
 #include <verbench/variant/tags.hpp>
 #include <verbench/verbs/handles.hpp>
-#include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {
+
+constexpr std::uint32_t bytes_of(ibv_mtu mtu) { return 128U << static_cast<unsigned>(mtu); }
+
+constexpr ibv_mtu mtu_of(std::uint32_t bytes) {
+  ibv_mtu mtu = IBV_MTU_256;
+  while (mtu != IBV_MTU_4096 && bytes_of(mtu) < bytes) mtu = static_cast<ibv_mtu>(mtu + 1);
+  return mtu;
+}
 
 inline constexpr std::uint32_t datagram_qkey = 0x11111111;
 inline constexpr std::uint8_t ack_timeout_67ms = 14;
@@ -137,21 +143,6 @@ inline void apply(const qp_attributes& attrs, ibv_ah_attr& route) {
   route.grh.traffic_class = attrs.traffic_class.value_or(route.grh.traffic_class);
   route.grh.flow_label = attrs.flow_label.value_or(route.grh.flow_label);
   if (attrs.static_rate != IBV_RATE_MAX) route.static_rate = attrs.static_rate;
-}
-
-inline ibv_ah_attr route_between(const port& from, const port_address& local,
-                                 const port_address& peer, const qp_attributes& attrs) {
-  ibv_ah_attr route{};
-  route.port_num = from.number;
-  route.dlid = from.ethernet() ? 0 : peer.lid;
-  if (local.gid_index) {
-    route.is_global = 1;
-    route.grh.sgid_index = static_cast<std::uint8_t>(*local.gid_index);
-    route.grh.hop_limit = 64;
-    std::memcpy(route.grh.dgid.raw, peer.gid.data(), peer.gid.size());
-  }
-  apply(attrs, route);
-  return route;
 }
 
 /// Moves a QP from INIT to RTR and then to RTS, each with its attribute mask.

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include <verbench/control/peer_monitor.hpp>
 #include <verbench/os/random.hpp>
@@ -13,6 +14,21 @@
 #include <verbench/verbs/srq.hpp>
 
 namespace verbench::detail {
+
+inline ibv_ah_attr route_between(const port& from, const port_address& local,
+                                 const port_address& peer, const qp_attributes& attrs) {
+  ibv_ah_attr route{};
+  route.port_num = from.number;
+  route.dlid = from.ethernet() ? 0 : peer.lid;
+  if (local.gid_index) {
+    route.is_global = 1;
+    route.grh.sgid_index = static_cast<std::uint8_t>(*local.gid_index);
+    route.grh.hop_limit = 64;
+    std::memcpy(route.grh.dgid.raw, peer.gid.data(), peer.gid.size());
+  }
+  apply(attrs, route);
+  return route;
+}
 
 // Each step counts as progress, so that the peer keeps waiting while thousands of QPs are set up.
 inline void create_qps(endpoint& self, peer_monitor& peer) {
