@@ -109,21 +109,21 @@ std::vector<flag> flag_table(arguments& asked, std::vector<build_flags>& builds)
   };
   // clang-format off
   return {
-      {'l', "post_list",         "N|any",             "Post N WRs in each call; with 'any', read the length at run time (default 1)", set_list},
+      {'l', "post_list",         "N|any",             "Post N WRs in each call; with 'any', read the length at run time (default: 1)", set_list},
       {'Q', "cq-mod",            "N",                 "Signal every Nth WR (default: read at run time)", [=](const flag_value& given) { posting(given).fixed.signal_interval = as_knob(given.number()); }},
       {'t', "tx-depth",          "N",                 "Depth of each send queue (default: read at run time)", [=](const flag_value& given) { posting(given).fixed.depth = as_knob(given.number()); }},
-      {'I', "inline_size",       "BYTES",             "Send messages up to this size inline (default 236 for latency, 0 for bandwidth)", [=](const flag_value& given) { posting(given).fixed.inline_size = as_knob(given.bytes()); }},
+      {'I', "inline_size",       "BYTES",             "Send messages up to this size inline (default: 236 for latency, 0 for bandwidth)", [=](const flag_value& given) { posting(given).fixed.inline_size = as_knob(given.bytes()); }},
       {'s', "size",              "BYTES",             "Message size (default: read at run time)", [=](const flag_value& given) { posting(given).fixed.size = as_knob(given.bytes()); }},
       {0,   "use_old_post_send", "",                  "Post with ibv_post_send instead of ibv_wr_*", [=](const flag_value& given) { posting(given).old_post_send = true; }},
       {0,   "keep_locks",        "",                  "In a latency test, poll with ibv_poll_cq instead of ibv_start_poll", [=](const flag_value& given) { picking(given).keep_locks = true; }},
-      {0,   "half",              "send|receive|both", "Show a bandwidth test's sender, its receiver, or the loop of -b (default send)", [=](const flag_value& given) { picking(given).does = static_cast<half>(given.one_of({"send", "receive", "both"})); }},
+      {0,   "half",              "send|receive|both", "Show a bandwidth test's sender, its receiver, or the loop of -b (default: send)", [=](const flag_value& given) { picking(given).does = static_cast<half>(given.one_of({"send", "receive", "both"})); }},
       {0,   "extras",            "",                  "Show the loop with the optional features, such as CQ events and rate limits", [=](const flag_value& given) { picking(given).extras = true; }},
-      {0,   "cxx",               "COMPILER",          "The compiler to run: GCC or Clang, for x86-64 or AArch64 (default c++)", [&](const flag_value& given) { builds.back().tools.compiler = given.text(); }},
+      {0,   "cxx",               "COMPILER",          "The compiler to run: GCC or Clang, for x86-64 or AArch64 (default: c++)", [&](const flag_value& given) { builds.back().tools.compiler = given.text(); }},
       {0,   "flags",             "FLAGS",             "Add these compiler flags after -std=c++20 -O2; may be repeated", [&](const flag_value& given) { add_compiler_flags(builds.back().tools, given.value); }},
       {0,   "vs",                "",                  "Show a second build side by side; the flags after --vs apply only to that build", [&](const flag_value& /*given*/) { builds.push_back(builds.back()); }},
       {0,   "table",             "",                  "Print instruction counts for all loops of each VARIANT, or of every variant", [=](const flag_value& /*given*/) { want(arguments::kind::table); }},
       {0,   "source",            "FILE",              "Write the loop to FILE as standalone C++ for Compiler Explorer, and do not compile", [&, want](const flag_value& given) { want(arguments::kind::source); asked.source_file = given.text(); }},
-      {0,   "timeout",           "SECONDS",           "Time limit for the compiler (default 300)", [&](const flag_value& given) { asked.limit = limit_from(given); }},
+      {0,   "timeout",           "SECONDS",           "Time limit for the compiler (default: 300)", [&](const flag_value& given) { asked.limit = limit_from(given); }},
       {'h', "help",              "",                  "Show this help", [&](const flag_value& /*given*/) { asked.wants = arguments::kind::help; }},
   };
   // clang-format on

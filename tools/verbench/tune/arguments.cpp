@@ -44,13 +44,13 @@ constexpr auto shared_flags = std::to_array<shared_flag>({
     {"ib-port", shared_flag::either_side},
     {"gid-index", shared_flag::either_side},
     {"port", shared_flag::either_side,
-     "Port of the control connection; with 0, the server picks one (default 18515)"},
+     "Port of the control connection; with 0, the server picks one (default: 18515)"},
     {"rdma_cm", shared_flag::either_side, "Connect through rdma_cm; only for RC and UD"},
     {"token-file", shared_flag::either_side},
     {"timeout", shared_flag::either_side},
     {"connection", shared_flag::client},
     {"size", shared_flag::knob,
-     "Message size (default 8 for rate and atomics, 64K for bandwidth, 2 for latency)"},
+     "Message size (default: 8 for rate and atomics, 64K for bandwidth, 2 for latency)"},
     {"inline_size", shared_flag::knob, "Use this inline size, and search no others"},
     {"post_list", shared_flag::knob,
      "Post this many WRs in each call, and search no other list lengths"},
@@ -89,12 +89,12 @@ class argument_parser {
            parsed_.goal = static_cast<goal_kind>(given.one_of({"rate", "bandwidth", "latency"}));
          }},
         {0, "test", "PROGRAM",
-         "Benchmark to tune (default ib_write_bw; ib_send_bw for UD; ib_send_lat for latency)",
+         "Benchmark to tune (default: ib_write_bw; ib_send_bw for UD; ib_send_lat for latency)",
          [this](const flag_value& given) {
            client_flag_ = given.flag;
            test_ = &test_named(given.value);
          }},
-        {0, "budget", "SECONDS", "Time limit for the whole search, from 1 to 3600 (default 30)",
+        {0, "budget", "SECONDS", "Time limit for the whole search, from 1 to 3600 (default: 30)",
          [this](const flag_value& given) { set_budget(given); }},
     };
     for (const shared_flag& each : shared_flags) table.push_back(share(each));
