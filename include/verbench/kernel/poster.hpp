@@ -190,7 +190,7 @@ class wr_poster {
 
   void start() const noexcept { ibv_wr_start(qp_); }
 
-  void add(std::uint32_t /*slot*/, message_address at) const noexcept {
+  [[gnu::always_inline]] void add(std::uint32_t /*slot*/, message_address at) const noexcept {
     const std::uint64_t remote = at.address + to_peer_;
     if constexpr (Verb == verb_kind::send) {
       ibv_wr_send(qp_);
