@@ -127,11 +127,13 @@ struct option_descriptor {
 
   /// Calls `use` once, with this option's field from each of `opts`.
   void visit(const auto& use, auto&... opts) const {
-    std::visit(
-        [&](auto member) {
-          if constexpr (std::is_member_pointer_v<decltype(member)>) use(field_in(opts, member)...);
-        },
-        field);
+    const auto use_if_held = [&](const auto* member) {
+      if (member != nullptr) use(field_in(opts, *member)...);
+    };
+    // std::visit compiles slowly for so many alternatives.
+    [&]<class... Members>(const std::variant<std::monostate, Members...>& any) {
+      (use_if_held(std::get_if<Members>(&any)), ...);
+    }(field);
   }
 
   /// The value in `opts`. Empty if it is not set, or if the option is not a number.
