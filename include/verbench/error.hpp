@@ -36,8 +36,9 @@ inline std::string name_options(std::string_view text) {
     const std::size_t close = text.find('`', open + 1);
     if (close == std::string_view::npos) break;
     const std::string flag = flag_for_option(text.substr(open + 1, close - open - 1));
-    named.append(text.substr(0, flag.empty() ? close + 1 : open)).append(flag);
-    text.remove_prefix(close + 1);
+    // A backquote that opens no name, as in a file's name, stays as it is.
+    named.append(text.substr(0, open)).append(flag.empty() ? "`" : flag);
+    text.remove_prefix(flag.empty() ? open + 1 : close + 1);
   }
   return named.append(text);
 }

@@ -109,7 +109,7 @@ TEST_CASE("a queue pair that does not suit is refused, and a fault is explained"
   CHECK(complaint<write_stream>(own, {}) ==
         has(std::to_string(write_stream::memory_needed(65536))));
   CHECK(complaint<write_stream>(own, {.tx_depth = 5}) == has("use at most 4"));
-  CHECK(complaint<write_stream>(own, {.inline_size = 1000}) == has("-I 1000"));
+  CHECK(complaint<write_stream>(own, {.inline_size = 1000}) == has("`inline_size` 1000"));
   CHECK(complaint<write_stream>(own, {.iterations = 0}) == has("`iterations` 0"));
   // NOLINTNEXTLINE(misc-const-correctness): the standard's request_stop is not const
   std::stop_source stop;

@@ -153,6 +153,7 @@ TEST_CASE("a bad command line exits 2 with one line that names the flag and what
   check_refused("ib_send_bw --output=speed", "--output 'speed'", "message_rate");
   check_refused("ib_send_bw --out_json_file /no/such/x", "--out_json", "writable");
   check_refused("ib_atomic_bw -A ADD", "-A 'ADD'", "FETCH_AND_ADD");
+  CHECK(run(soft() + ours("ib_send_bw --loopback --mmap /no/a`b")).err == has("--mmap '/no/a`b'"));
   check_refused("ib_send_lat one two", "'one' and 'two'", "name one");
   check_refused("ib_send_lat --json /no/such/folder/x.json", "--json", "writable");
 }

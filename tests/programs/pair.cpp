@@ -131,6 +131,7 @@ void check_refused(const std::string& line, const std::string& names, const std:
   CHECK(lines(done.err).size() == 1);
   CHECK(done.err == has(names));
   CHECK(done.err == has(suggests));
+  CHECK_FALSE(contains(done.err, "`"));  // A field of the library that has no flag.
 }
 
 std::string free_port() {

@@ -351,6 +351,7 @@ std::string verbench::flag_for_option(std::string_view name) {
       {"connection", "-c"},
       {"exchange::rdma_cm", "-R"},
       {"verb::write_imm", "--write_with_imm"},
+      {"verbench soft", "-d soft0"},
       {"keep_samples", "-U or -H"},
       {"time_limit_s", "the time limit"},
       {"rate_limit.by", "--rate_limit_type"},

@@ -105,7 +105,7 @@ class client_acceptor {
       const error problem(
           failure::bad_usage,
           offered.empty() ? "the server needs a token" : "the server has another token",
-          "give --token-file a copy of its file");
+          "give `token` a copy of its file");
       notify(opts_, fmt::format("turned away a client with {} token",
                                 offered.empty() ? "no" : "the wrong"));
       reject(std::move(*client), problem);

@@ -155,7 +155,7 @@ class control_connection final : public peer_monitor {
       if (expired(std::max(began, peer_progressed_) + stall_limit_ + std::chrono::seconds(1))) {
         throw_failure(fmt::format("the {} made no progress for {} s while this side waited for {}",
                                   peer(), stall_limit_.count(), awaited),
-                      "see its output, or raise --timeout");
+                      "see its output, or raise `timeout_s`");
       }
     }
     return unread_.front();

@@ -78,8 +78,9 @@ inline std::optional<perftest_version> swap_hellos(channel& link, const options&
     }
   } catch (const error& problem) {
     throw_if_stopped(opts.stop);
-    throw_failure("the server did not answer our greeting: " + problem.cause(),
-                  "see its output, and check that -p is the port of verbench or perftest");
+    throw_failure(
+        "the server did not answer our greeting: " + problem.cause(),
+        "see its output, and check that `control_port` is the port of verbench or perftest");
   }
   return theirs.stock;
 }

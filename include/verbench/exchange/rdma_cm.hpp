@@ -46,7 +46,7 @@ class rdma_cm {
       if (ids_.empty()) {
         throw_failure(fmt::format("cannot listen on rdma_cm port {}: {}", port, reason),
                       "end the server that holds it (rdma res show cm_id), or give both sides "
-                      "another -p");
+                      "another `control_port`");
       }
     }
 

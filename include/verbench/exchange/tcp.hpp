@@ -34,7 +34,7 @@ class tcp : public detail::socket_stream {
       if (family == AF_INET6) {
         set_option(socket_, IPPROTO_IPV6, IPV6_V6ONLY, at.ipv6_only ? 1 : 0);
       } else if (at.ipv6_only) {
-        throw_unsupported("this host has no IPv6", "leave --ipv6-addr out");
+        throw_unsupported("this host has no IPv6", "leave `control_end.ipv6_only` out");
       } else {
         socket_ = open_socket(AF_INET);
       }
@@ -43,8 +43,9 @@ class tcp : public detail::socket_stream {
                                 : detail::socket_address::wildcard(family, port);
       if (::bind(fd(), address.get(), address.length()) != 0 || ::listen(fd(), SOMAXCONN) != 0) {
         const std::string reason = detail::describe_errno(errno);
-        throw_failure(fmt::format("cannot listen on TCP port {}: {}", port, reason),
-                      "end the server that holds it (ss -ltnp), or give both sides another -p");
+        throw_failure(
+            fmt::format("cannot listen on TCP port {}: {}", port, reason),
+            "end the server that holds it (ss -ltnp), or give both sides another `control_port`");
       }
     }
 
@@ -68,7 +69,8 @@ class tcp : public detail::socket_stream {
                      const local_end& from = {}) {
     return detail::connect_with_retries(
         host, port, stop, from,
-        "start the same program there with no host, and check -p and the firewall", connect_once);
+        "start the same program there with no host, and check `control_port` and the firewall",
+        connect_once);
   }
 
   [[nodiscard]] ip_address local_address() const { return address_of(fd()).ip(); }

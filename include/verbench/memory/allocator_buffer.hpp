@@ -20,7 +20,8 @@ class allocator_buffer final : public buffer {
         allocator_(allocator) {
     buffer::clear(whole());
   } catch (const std::bad_alloc&) {
-    throw_failure(fmt::format("the allocator has no {} bytes", bytes), "lower -s or -q");
+    throw_failure(fmt::format("the allocator has no {} bytes", bytes),
+                  "lower `size` or `queue_pairs`");
   }
 
   ~allocator_buffer() override {

@@ -30,7 +30,7 @@ inline bool fill_holes(const descriptor& file, std::uint64_t offset, buffer::ran
 /// Overwrites the file's bytes from `offset` on.
 inline std::unique_ptr<buffer> file_buffer(std::size_t bytes, const std::string& path,
                                            std::uint64_t offset) {
-  const std::string what = fmt::format("--mmap '{}'", to_printable(path));
+  const std::string what = fmt::format("`mapped_file` '{}'", to_printable(path));
   const descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
   struct stat found{};
   if (!file || ::fstat(file.get(), &found) != 0) {
@@ -47,13 +47,14 @@ inline std::unique_ptr<buffer> file_buffer(std::size_t bytes, const std::string&
     const int code = errno;
     fail_if_short_to(fmt::format("map {} bytes of {}", bytes, what), code);
     throw_usage(fmt::format("{} cannot be mapped: {}", what, describe_errno(code)),
-                "--mmap-offset must be a multiple of the page size");
+                "`mapped_offset` must be a multiple of the page size");
   }
   if (S_ISREG(found.st_mode) && !fill_holes(file, offset, made->whole())) {
-    throw shortage(fmt::format("{} has holes, and its file system has no space left for the {} "
-                               "bytes that this run needs",
-                               what, bytes),
-                   "free some space or quota there, use another file, or lower -s or -q");
+    throw shortage(
+        fmt::format("{} has holes, and its file system has no space left for the {} "
+                    "bytes that this run needs",
+                    what, bytes),
+        "free some space or quota there, use another file, or lower `size` or `queue_pairs`");
   }
   made->clear(made->whole());
   return made;

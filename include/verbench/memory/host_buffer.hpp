@@ -35,7 +35,7 @@ class mapped_buffer final : public buffer {
 inline std::unique_ptr<buffer> host_buffer(std::size_t bytes) {
   if (auto made = mapped_buffer::map(bytes, MAP_PRIVATE | MAP_ANONYMOUS)) return made;
   const int code = errno;
-  fail_to(fmt::format("allocate {} bytes", bytes), code, "lower -s or -q");
+  fail_to(fmt::format("allocate {} bytes", bytes), code, "lower `size` or `queue_pairs`");
 }
 
 inline std::unique_ptr<buffer> huge_page_buffer(std::size_t bytes) {
@@ -44,8 +44,8 @@ inline std::unique_ptr<buffer> huge_page_buffer(std::size_t bytes) {
   bytes = round_up(bytes, 1 << page_bits);
   if (auto made = mapped_buffer::map(bytes, flags)) return made;
   const int code = errno;
-  throw_unsupported(fmt::format("--use_hugepages needs {} free pages of 2 MiB: {}",
-                                bytes >> page_bits, describe_errno(code)),
+  throw_unsupported(fmt::format("`huge_pages` needs {} free pages of 2 MiB: {}", bytes >> page_bits,
+                                describe_errno(code)),
                     "reserve them with sysctl vm.nr_hugepages");
 }
 

@@ -51,12 +51,13 @@ inline void check_room_for(std::uint64_t bytes, const std::filesystem::path& roo
     throw shortage(
         fmt::format("out of memory: this run needs {} bytes, and its control group's limit is {}",
                     bytes, limit),
-        "lower -s or -q, or raise the container's or the job's limit (MemoryMax=, --mem)");
+        "lower `size` or `queue_pairs`, or raise the container's or the job's limit (MemoryMax=, "
+        "--mem)");
   }
   if (const std::uint64_t left = available_memory(root); bytes > left) {
     throw shortage(fmt::format("out of memory: this run needs {} bytes, and this host has {} left",
                                bytes, left),
-                   "lower -s or -q");
+                   "lower `size` or `queue_pairs`");
   }
 }
 

@@ -18,9 +18,10 @@ inline void check_arrivals(const result& run, const options& opts, std::uint32_t
                            const traffic& flow, role sender) {
   const bool no_trace = !flow.delivered && flow.intact_bytes == 0U;
   if ((flow.delivered == 0U || no_trace) && flow.sent != 0) {
-    throw_failure(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size,
-                              name(sender), flow.sent, describe_ends(run, 0)),
-                  "try -c RC, which names the fault, and a lower -m if smaller messages pass");
+    throw_failure(
+        fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size, name(sender),
+                    flow.sent, describe_ends(run, 0)),
+        "try `connection` RC, which names the fault, and a lower `mtu` if smaller messages pass");
   }
   if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
     notify(opts,
@@ -35,7 +36,7 @@ inline void check_arrivals(const result& run, const options& opts, std::uint32_t
     // UC writes may simply have lost their later packets.
     if (!flow.delivered) return notify(opts, what);
     throw_failure(fmt::format("{} [{}]", what, describe_ends(run, 0)),
-                  "--data_validation names the first such message; see dmesg on both hosts");
+                  "`data_validation` names the first such message; see dmesg on both hosts");
   }
   if (flow.atomic_counter.value_or(flow.warmup + flow.sent) != flow.warmup + flow.sent) {
     notify(opts, fmt::format("{} atomics completed, but their target counted {}",
@@ -51,9 +52,9 @@ inline void check_rate(const result& run, const options& opts, std::uint32_t siz
   const double excess = flow.at_sender->average_per_s() / limit;
   const bool past_any_burst = flow.at_sender->messages > 4 * opts.burst_size.value_or(128);
   if (excess < 1.2 || !past_any_burst) return;
-  throw_unsupported(fmt::format("the device took --rate_limit {} and sent {:.1f} times as much",
+  throw_unsupported(fmt::format("the device took `rate_limit` {} and sent {:.1f} times as much",
                                 opts.rate_limit->value, excess),
-                    "use --rate_limit_type SW");
+                    "use `rate_limit.by` `software`");
 }
 
 inline void check_offered_load(const options& opts, std::uint32_t size,
@@ -70,16 +71,17 @@ inline void check_offered_load(const options& opts, std::uint32_t size,
 
 inline std::string explain_empty_window(const options& opts, std::uint32_t size) {
   const std::string what = fmt::format("at {} bytes, no message fell in the measured window", size);
-  if (!opts.rate_limit) return what + "; raise -D or -n, or lower -Q";
+  if (!opts.rate_limit)
+    return what + "; raise `duration_s` or `iterations`, or lower `signal_interval`";
   const double period_s = burst_for(opts, size) / opts.rate_limit->messages_per_s(size);
-  return fmt::format("{}, as --rate_limit allows a burst only every {:.3g} s; raise -D", what,
-                     period_s);
+  return fmt::format("{}, as `rate_limit` allows a burst only every {:.3g} s; raise `duration_s`",
+                     what, period_s);
 }
 
 /// Throws if the row did not measure what was asked for.
 inline void check_row(const result& run, const options& opts, const row& done) {
   if (done.latency && done.latency->median_us == 0 && opts.latency_gap_us) {
-    throw_failure("the peer answered sooner than --latency_gap allows",
+    throw_failure("the peer answered sooner than `latency_gap_us` allows",
                   "perftest pauses on both sides, so give it to both");
   }
   if (const auto& rate = done.bandwidth; rate && rate->messages_per_s == 0 && !run.settings.endless)

@@ -91,7 +91,7 @@ inline std::string suspect_mtu(const failure_context& facts) {
   if (facts.found.sent + facts.found.received > 1 || facts.args.size <= 256) return {};
   return fmt::format(
       "if only smaller messages pass, a switch or host on the path drops packets of "
-      "the MTU of {}, so try a lower -m; ",
+      "the MTU of {}, so try a lower `mtu`; ",
       facts.run.settings.mtu);
 }
 
@@ -101,18 +101,19 @@ inline explanation explain_retries(const failure_context& facts) {
     return {fmt::format("the peer stopped acknowledging after {} requests", completed),
             suspect_mtu(facts) + "look for a link that went down, or for heavy loss"};
   }
-  return {"the peer never acknowledged a request",
-          suspect_mtu(facts) +
-              "ping does not test this path: check that both ports are on one fabric and partition "
-              "(with no -d, every pair is tried), "
-              "that the GIDs (-x) reach each other, and on RoCE that UDP port 4791 is open"};
+  return {
+      "the peer never acknowledged a request",
+      suspect_mtu(facts) +
+          "ping does not test this path: check that both ports are on one fabric and partition "
+          "(with no `device`, every pair is tried), "
+          "that the GIDs (`gid_index`) reach each other, and on RoCE that UDP port 4791 is open"};
 }
 
 inline explanation explain_status(const failure_context& facts) {
   switch (facts.found.problem.code) {
     case IBV_WC_RETRY_EXC_ERR: return explain_retries(facts);
     case IBV_WC_RNR_RETRY_EXC_ERR:
-      return {"the peer had no receive posted", "raise -r on the peer"};
+      return {"the peer had no receive posted", "raise `rx_depth` on the peer"};
     case IBV_WC_WR_FLUSH_ERR:
       return {"the queue pair went into the error state",
               "see the peer's output, and dmesg on both hosts"};
@@ -123,11 +124,11 @@ inline explanation explain_status(const failure_context& facts) {
     case IBV_WC_REM_OP_ERR:
       return {"the peer's device could not use its registered memory",
               facts.args.ends_by_local_clock
-                  ? "check that both command lines agree, above all in -s and -a"
+                  ? "check that both command lines agree, above all in `size` and `all_sizes`"
                   : "see dmesg there for IOMMU faults"};
     case IBV_WC_REM_INV_REQ_ERR:
       return {"the peer's device rejected a request",
-              "try a lower -m, or -o for reads and atomics"};
+              "try a lower `mtu`, or `outstanding_reads` for reads and atomics"};
     default:
       return {fmt::format("a request did not complete, after {} that did",
                           facts.earlier + facts.found.sent),
@@ -151,12 +152,13 @@ inline explanation explain_stall(const failure_context& facts) {
   if (variant.is_raw()) {
     remedy = "start the server first, and check that the two sides' addresses mirror each other; ";
   } else if (facts.args.lossy) {
-    remedy += fmt::format("{} resends nothing, so try -c RC, which also names the fault; ",
-                          name(variant.connection));
+    remedy +=
+        fmt::format("{} resends nothing, so try `connection` RC, which also names the fault; ",
+                    name(variant.connection));
   }
   return {fmt::format("no progress for {} s at {}, waiting for {}", facts.stall_limit.count(),
                       place, awaited),
-          remedy + "raise --timeout if the link is merely slow"};
+          remedy + "raise `timeout_s` if the link is merely slow"};
 }
 
 inline error diagnose(const failure_context& facts) {
@@ -184,7 +186,8 @@ inline error diagnose(const failure_context& facts) {
     why = {fmt::format("the device refused a {}: {}",
                        problem.what == loop_error::kind::post_send ? "request" : "receive",
                        describe_errno(problem.code)),
-           "see dmesg, and try --use_old_post_send or a lower -t, -l or -I"};
+           "see dmesg, and try `use_old_post_send` or a lower `tx_depth`, `post_list` or "
+           "`inline_size`"};
   }
   return {failure::run_failed,
           fmt::format("at {} bytes, {} [{}]", facts.args.size, why.cause,

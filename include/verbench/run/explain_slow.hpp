@@ -49,7 +49,8 @@ inline std::string likely_limit(const result& run) {
     }
   }
   if (run.settings.mtu < 1024) return fmt::format("the MTU is only {}", run.settings.mtu);
-  return "one core or queue pair may be the limit, so try --threads, or a larger -q, -t, -l or -s";
+  return "one core or queue pair may be the limit, so try `threads`, or a larger `queue_pairs`, "
+         "`tx_depth`, `post_list` or `size`";
 }
 
 /// Returns notices for a run that failed or was slow, and none for a good run.

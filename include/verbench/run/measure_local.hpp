@@ -39,7 +39,7 @@ inline row measure_local_only(
     notify(runner.plan().opts,
            fmt::format(
                "at {} bytes, one poll took every message, so the time includes the wait for the "
-               "first; raise -n, or go by the sender's figure",
+               "first; raise `iterations`, or go by the sender's figure",
                size));
   }
   side_counts theirs{.counted = {}, .found = {}, .is_inferred = true};

@@ -132,9 +132,10 @@ class synced_runner : public loop_runner {
     const auto check_list = [](std::uint32_t list, std::uint32_t receives) {
       if (list <= receives) return;
       throw_usage(
-          fmt::format("-l {} is more than the receiver's {} receives, which limit sends on iWARP",
-                      list, receives),
-          "lower -l, or raise -r");
+          fmt::format(
+              "`post_list` {} is more than the receiver's {} receives, which limit sends on iWARP",
+              list, receives),
+          "lower `post_list`, or raise `rx_depth`");
     };
     if (args().sends) {
       check_list(settings().post_list, theirs_.rx_depth);

@@ -64,7 +64,7 @@ inline void run_native(run_context& context, control_connection& peer) {
   check_offer(theirs);
   learn_features(context, peer, theirs.features);
   if ((context.opts.rounds || context.opts.taper_bytes) && !theirs.knows_rounds)
-    throw_usage("the server's verbench is too old for --repeat and --taper", "update it");
+    throw_usage("the server's verbench is too old for `rounds` and `taper_bytes`", "update it");
   const std::vector<run_plan> candidates = context.candidates(
       context.run.side == role::client ? rank_paths(mine, theirs) : rank_paths(theirs, mine));
 

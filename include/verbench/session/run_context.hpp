@@ -69,7 +69,7 @@ class run_context {
       if (second != nullptr) found.back().second = {device_of(*second), *second};
     }
     if (found.empty()) {
-      throw_unsupported("-O needs a device with two active ports at each end",
+      throw_unsupported("`dual_port` needs a device with two active ports at each end",
                         "see verbench info on both hosts");
     }
     return found;
@@ -87,7 +87,8 @@ class run_context {
     run_plan plan = candidates(paths).front();
     plan.protocol = protocol;
     reject_if_missing(marks_packets(opts) && !plan.local().port.needs_gid && !plan.by_rdma_cm(),
-                      "with this peer, --tclass, -T or --flow_label", "-x on both sides");
+                      "with this peer, `traffic_class`, `type_of_service` or `flow_labels`",
+                      "`gid_index` on both sides");
     return plan;
   }
 
@@ -199,7 +200,7 @@ class run_context {
     const bool both_here = both_spin && run.exchange == "in_process";
     const bool spins = plan.sends() || plan.receives() || run.exchange == "in_process";
     if (spins && std::size_t{threads} * (both_here ? 2 : 1) > usable.size()) {
-      notify(opts, fmt::format("--threads {}{} is more than the {} core{} that this process may "
+      notify(opts, fmt::format("`threads` {}{} is more than the {} core{} that this process may "
                                "use, so threads will take turns and the figures will suffer",
                                threads, both_here ? " on each side" : "", usable.size(),
                                usable.size() == 1 ? "" : "s"));

@@ -64,8 +64,8 @@ inline void measure_standalone(run_context& context, loop_runner& runner, peer_m
 
 inline void run_standalone(role side, const session_args& args, result& run) {
   const compiled_variant& variant = args.variant;
-  reject_if_missing(args.opts.rounds || args.opts.taper_bytes, "--repeat or --taper",
-                    "a control connection");
+  if (const auto* option = unsupported_option(&protocol_set::standalone, args.opts))
+    throw_usage(option->quoted_name() + " needs a control connection", "leave it out");
   const bool is_raw = variant.id.is_raw();
   const options opts = is_raw ? for_raw_ethernet(variant.id, side, args.opts) : args.opts;
   run_context context(side, args.with(opts), run);

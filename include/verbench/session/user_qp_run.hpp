@@ -142,10 +142,10 @@ class user_qp_run {
   }
 
   /// An explicit value must fit, and a default is lowered.
-  static std::uint32_t fit(const options::number& asked, std::string_view flag, std::uint32_t usual,
-                           std::uint32_t most) {
+  static std::uint32_t fit(const options::number& asked, std::string_view option,
+                           std::uint32_t usual, std::uint32_t most) {
     if (asked.value_or(0) <= most) return or_default(asked, std::min(usual, most));
-    throw_usage(fmt::format("{} {} is more than this queue pair allows", flag, *asked),
+    throw_usage(fmt::format("{} {} is more than this queue pair allows", option, *asked),
                 fmt::format("use at most {}", most));
   }
 
@@ -170,14 +170,14 @@ class user_qp_run {
     if (args_.sends) {
       const std::uint32_t room =
           is_read_or_atomic(run_.variant.verb) ? 0 : init.cap.max_inline_data;
-      args_.inline_size = fit(opts_.inline_size, "-I", latency() ? room : 0, room);
-      args_.depth =
-          fit(opts_.tx_depth, "-t", std::max(128U, or_default(opts_.post_list, 1)), send_slots);
-      args_.post_list = fit(opts_.post_list, "-l", 1, args_.depth);
+      args_.inline_size = fit(opts_.inline_size, "`inline_size`", latency() ? room : 0, room);
+      args_.depth = fit(opts_.tx_depth, "`tx_depth`",
+                        std::max(128U, or_default(opts_.post_list, 1)), send_slots);
+      args_.post_list = fit(opts_.post_list, "`post_list`", 1, args_.depth);
       const std::uint32_t usual = latency() || args_.size > 8192 ? 1 : 100;
-      args_.signal_interval =
-          fit(opts_.signal_interval, "-Q", args_.post_list > 1 ? args_.post_list : usual,
-              init.sq_sig_all != 0 ? 1 : args_.depth);
+      args_.signal_interval = fit(opts_.signal_interval, "`signal_interval`",
+                                  args_.post_list > 1 ? args_.post_list : usual,
+                                  init.sq_sig_all != 0 ? 1 : args_.depth);
     }
     stall_limit_ = stall_limit_for(opts_, std::uint64_t{args_.signal_interval} * args_.size);
     args_.stall_limit = args_.clock.to_ticks(stall_limit_);

@@ -74,9 +74,9 @@ inline void check_memory_limit(const run_plan& plan, const settings& settings,
                                 : std::numeric_limits<std::uint64_t>::max());
   if (bytes <= limit) return;
   throw_usage(
-      fmt::format("-s {} with -q {} needs {} bytes, over the {}'s limit of {}",
+      fmt::format("`size` {} with `queue_pairs` {} needs {} bytes, over the {}'s limit of {}",
                   settings.sizes.back(), settings.queue_pairs, bytes, name(plan.side), limit),
-      "lower them, or raise --max_memory on that side");
+      "lower them, or raise `max_memory` on that side");
 }
 
 }  // namespace verbench::detail

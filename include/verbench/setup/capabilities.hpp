@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/option_table.hpp>
 #include <verbench/setup/run_plan.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 
@@ -20,12 +21,6 @@ inline std::uint8_t reads_between(const port_offer& initiator, const port_offer&
   return std::bit_floor(std::min(initiator.initiator_reads, responder.responder_reads));
 }
 
-/// Scripts often pass the default values with every connection type, so those do not count.
-inline bool tunes_retries(const options& opts) {
-  return opts.ack_timeout.value_or(ack_timeout_67ms) != ack_timeout_67ms ||
-         opts.retry_count.value_or(most_retries) != most_retries;
-}
-
 inline void check_both_ports(const run_plan& plan) {
   const variant_id variant = plan.variant;
   for (const role side : {plan.side, other(plan.side)}) {
@@ -34,7 +29,7 @@ inline void check_both_ports(const run_plan& plan) {
     if (port.identity.iwarp && !plan.transport().on_iwarp) {
       throw_unsupported(
           fmt::format("{} is iWARP, which has no {}", device, name(variant.connection)),
-          "use -c RC");
+          "use `connection` RC");
     }
     if (is_atomic(variant.verb) && !port.atomics) {
       throw_unsupported(device + " has no atomic operations",
@@ -63,30 +58,34 @@ inline bool pages_on_demand(const run_plan& plan) {
 inline void check_own_device(const run_plan& plan) {
   const options& opts = plan.opts;
   const ibv_device_attr& limits = plan.device.limits;
-  const auto lacks = [&](bool lacking, std::string_view feature, std::string_view flag) {
+  const auto lacks = [&](bool lacking, std::string_view feature, std::string_view option) {
     if (!lacking) return;
     throw_unsupported(fmt::format("{} has no {}", plan.device.label(), feature),
-                      fmt::format("leave {} out", flag));
+                      fmt::format("leave {} out", option));
   };
-  lacks(opts.shared_receives && limits.max_srq == 0, "shared receive queues", "--use-srq");
-  lacks(opts.multicast && limits.max_mcast_grp == 0, "multicast", "-g");
-  lacks(opts.on_demand_paging && !pages_on_demand(plan), "on-demand paging for this test", "--odp");
-  lacks(opts.peer_lid && plan.device.ethernet(), "LIDs, being Ethernet", "--dlid");
+  lacks(opts.shared_receives && limits.max_srq == 0, "shared receive queues", "`shared_receives`");
+  lacks(opts.multicast && limits.max_mcast_grp == 0, "multicast", "`multicast`");
+  lacks(opts.on_demand_paging && !pages_on_demand(plan), "on-demand paging for this test",
+        "`on_demand_paging`");
+  lacks(opts.peer_lid && plan.device.ethernet(), "LIDs, being Ethernet", "`peer_lid`");
   if (plan.device.iwarp()) {
-    lacks(opts.service_level.value_or(0) != 0, "service levels, being iWARP", "-S");
-    lacks(!opts.flow_labels.empty(), "flow labels, being iWARP", "--flow_label");
-    lacks(tunes_retries(opts), "retries of its own, being iWARP", "-u and --retry_count");
-    lacks(opts.dual_port, "way to connect two ports by hand, being iWARP", "-O");
+    lacks(opts.service_level.value_or(0) != 0, "service levels, being iWARP", "`service_level`");
+    lacks(!opts.flow_labels.empty(), "flow labels, being iWARP", "`flow_labels`");
+    lacks(descriptor_of(&options::ack_timeout).is_requested(opts) ||
+              descriptor_of(&options::retry_count).is_requested(opts),
+          "retries of its own, being iWARP", "`ack_timeout` and `retry_count`");
+    lacks(opts.dual_port, "way to connect two ports by hand, being iWARP", "`dual_port`");
   }
   const auto vectors = static_cast<std::uint64_t>(plan.device.context->num_comp_vectors);
   if (opts.completion_vector && *opts.completion_vector >= vectors) {
-    throw_usage(fmt::format("-X {} is more than {} has", *opts.completion_vector,
+    throw_usage(fmt::format("`completion_vector` {} is more than {} has", *opts.completion_vector,
                             plan.device.device_name()),
                 fmt::format("use at most {}", vectors - 1));
   }
   if (plan.by_rdma_cm() && (opts.pkey_index.value_or(0) != 0 || opts.peer_lid)) {
-    throw_usage("--pkey_index and --dlid cannot go with rdma_cm, which takes both from the route",
-                "name the server by an address on that partition");
+    throw_usage(
+        "`pkey_index` and `peer_lid` cannot go with rdma_cm, which takes both from the route",
+        "name the server by an address on that partition");
   }
 }
 

@@ -98,8 +98,9 @@ class cm_connector {
     }
     const options& opts = self_.plan.opts;
     if (opts.gid_index) {
-      notify(opts, fmt::format("-x {} gives way to rdma_cm, which chose {}", *opts.gid_index,
-                               local.gid_index ? std::to_string(*local.gid_index) : "no GID"));
+      notify(opts,
+             fmt::format("`gid_index` {} gives way to rdma_cm, which chose {}", *opts.gid_index,
+                         local.gid_index ? std::to_string(*local.gid_index) : "no GID"));
     }
   }
 

@@ -30,7 +30,7 @@ inline std::string label(const host& end) { return label(end.device, end.device_
 
 inline std::string describe(const path_end& end) {
   if (end.gid_type == IBV_GID_TYPE_IB) return to_text(end.address);
-  return fmt::format("-x {}: {}, RoCE v{}", end.gid_index, to_text(end.address),
+  return fmt::format("`gid_index` {}: {}, RoCE v{}", end.gid_index, to_text(end.address),
                      end.gid_type == IBV_GID_TYPE_ROCE_V2 ? 2 : 1);
 }
 
@@ -111,7 +111,8 @@ inline std::vector<path> rank_paths(const message::offer& client, const message:
         fmt::format(
             "the two ends have no network in common: the client has {}, and the server has {}",
             describe(client), describe(server)),
-        "both need the same link type, address family and RoCE version (see -d and -x), and "
+        "both need the same link type, address family and RoCE version (see `device` and "
+        "`gid_index`), and "
         "rdma_cm needs an IP address on the RDMA interface");
   }
   std::ranges::sort(paths, {}, [](const path& p) {

@@ -64,8 +64,9 @@ inline void check_gid_index(std::span<const port> ports, std::uint64_t index) {
   for (const gid_entry& entry : ports.front().gids()) {
     choices.push_back(fmt::format("{} ({})", entry.index, to_text(entry.value)));
   }
-  throw_usage(fmt::format("-x {} is an empty GID entry on {}", index, ports.front().label()),
-              fmt::format("leave -x out, or use {}", fmt::join(choices, " or ")));
+  throw_usage(
+      fmt::format("`gid_index` {} is an empty GID entry on {}", index, ports.front().label()),
+      fmt::format("leave `gid_index` out, or use {}", fmt::join(choices, " or ")));
 }
 
 /// The ports that the options allow. With -O, -i names only the first of the two.

@@ -30,12 +30,11 @@ inline void explain_connect_errors(const endpoint& self, peer_monitor& peer,
         self.plan.protocol == wire_protocol::native
             ? fmt::format("the peer's {} [{}]", label(remote.port.identity), describe(remote.end))
             : "the peer";
-    throw_failure(
-        fmt::format("cannot connect {} [{}] to {}: {}", label(local.port.identity),
-                    describe(local.end), server_end, problem.cause()),
-        problem.remedy().empty()
-            ? "check that these addresses reach each other, or choose others with -d and -x"
-            : problem.remedy());
+    throw_failure(fmt::format("cannot connect {} [{}] to {}: {}", label(local.port.identity),
+                              describe(local.end), server_end, problem.cause()),
+                  problem.remedy().empty() ? "check that these addresses reach each other, or "
+                                             "choose others with `device` and `gid_index`"
+                                           : problem.remedy());
   }
 }
 

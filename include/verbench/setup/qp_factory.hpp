@@ -14,10 +14,10 @@
 namespace verbench::detail {
 
 [[noreturn]] inline void throw_no_such_qps(const run_plan& plan) {
-  throw_unsupported(
-      fmt::format("{} has no {} queue pairs", plan.device.device_name(),
-                  name(plan.variant.connection)),
-      plan.variant.is_raw() ? "choose another device with -d" : "choose another type with -c");
+  throw_unsupported(fmt::format("{} has no {} queue pairs", plan.device.device_name(),
+                                name(plan.variant.connection)),
+                    plan.variant.is_raw() ? "choose another device with `device`"
+                                          : "choose another type with `connection`");
 }
 
 class qp_factory {
@@ -68,8 +68,9 @@ class qp_factory {
                         name(plan_.variant.connection), self_.qps.size() + 1, settings_.queue_pairs,
                         plan_.device.device_name(), init_.send_slots, init_.receive_slots),
             code,
-            fmt::format("lower -q, -t or -r, or raise the memlock limit ({})",
-                        describe_memlock_limit()));
+            fmt::format(
+                "lower `queue_pairs`, `tx_depth` or `rx_depth`, or raise the memlock limit ({})",
+                describe_memlock_limit()));
   }
 
  private:
@@ -99,7 +100,8 @@ class qp_factory {
     if (self_.payload.memory().cpu_accessible())
       init_.inline_size = settings_.inline_size = probe_inline_limit(init_, wanted);
     if (plan_.opts.inline_size && settings_.inline_size < wanted) {
-      throw_usage(fmt::format("-I {} is more than {} allows", wanted, plan_.device.device_name()),
+      throw_usage(fmt::format("`inline_size` {} is more than {} allows", wanted,
+                              plan_.device.device_name()),
                   fmt::format("use at most {}", settings_.inline_size));
     }
   }

@@ -27,11 +27,11 @@ inline void resolve_link(const run_plan& plan, settings& settings) {
   if (plan.variant.is_raw()) settings.mtu = or_default(opts.mtu, usual_frame_limit);
   settings.pkey_index = or_default<std::uint16_t>(opts.pkey_index, 0);
   if (settings.pkey_index != 0 && settings.pkey_index >= plan.device.link.pkey_tbl_len) {
-    notify(opts, fmt::format("--pkey_index {} is beyond the port's {} partitions; using 0",
+    notify(opts, fmt::format("`pkey_index` {} is beyond the port's {} partitions; using 0",
                              std::exchange(settings.pkey_index, 0), plan.device.link.pkey_tbl_len));
   }
   if (opts.mtu.value_or(settings.mtu) != settings.mtu) {
-    notify(opts, fmt::format("-m {} becomes {}, the largest MTU within it that both ends allow",
+    notify(opts, fmt::format("`mtu` {} becomes {}, the largest MTU within it that both ends allow",
                              *opts.mtu, settings.mtu));
   }
   if (!is_read_or_atomic(plan.variant.verb)) return;
@@ -41,8 +41,10 @@ inline void resolve_link(const run_plan& plan, settings& settings) {
       plan.sends() ? reads_between(mine, theirs) : reads_between(theirs, mine);
   if (!opts.outstanding_reads) return;
   if (*opts.outstanding_reads != settings.outstanding_reads) {
-    notify(opts, fmt::format("-o {} becomes {}, the largest power of two that both ends allow",
-                             *opts.outstanding_reads, settings.outstanding_reads));
+    notify(opts,
+           fmt::format(
+               "`outstanding_reads` {} becomes {}, the largest power of two that both ends allow",
+               *opts.outstanding_reads, settings.outstanding_reads));
   }
 }
 
@@ -51,12 +53,12 @@ inline std::uint32_t frame_size(const run_plan& plan, const settings& settings) 
   const options& opts = plan.opts;
   const std::uint32_t least = std::max(least_frame_bytes, header_bytes(opts.frames) + fcs_bytes);
   if (least > settings.mtu)
-    throw_usage(fmt::format("-m {} has no room for these headers", settings.mtu),
+    throw_usage(fmt::format("`mtu` {} has no room for these headers", settings.mtu),
                 fmt::format("use at least {}", least));
   const std::uint32_t size =
       std::clamp(or_default(opts.size, plan.latency() ? least : settings.mtu), least, settings.mtu);
   if (opts.size.value_or(size) != size) {
-    notify(opts, fmt::format("-s {} becomes {}: these frames have {} to {} bytes (see -m)",
+    notify(opts, fmt::format("`size` {} becomes {}: these frames have {} to {} bytes (see `mtu`)",
                              *opts.size, size, least, settings.mtu));
   }
   return size;
@@ -74,12 +76,12 @@ inline void resolve_sizes(const run_plan& plan, settings& settings) {
   } else if (is_atomic(plan.variant.verb)) {
     settings.sizes = {atomic_bytes};
   } else if (opts.all_sizes) {
-    if (opts.size) notify(opts, fmt::format("-a overrides -s {}", *opts.size));
+    if (opts.size) notify(opts, fmt::format("`all_sizes` overrides `size` {}", *opts.size));
     for (std::uint32_t size = 2; size <= std::min(most, 1U << 23); size *= 2)
       settings.sizes.push_back(size);
   } else if (opts.size.value_or(0) > most) {
     throw_usage(
-        fmt::format("-s {} is more than {}", *opts.size,
+        fmt::format("`size` {} is more than {}", *opts.size,
                     datagram ? "the MTU, which limits a UD message" : "these devices can carry"),
         fmt::format("use at most {}", most));
   } else {
@@ -91,8 +93,8 @@ inline void resolve_length(const run_plan& plan, settings& settings) {
   const options& opts = plan.opts;
   if (opts.duration_s || opts.endless) {
     if (opts.iterations) {
-      notify(opts, fmt::format("{} overrides -n {}", opts.endless ? "--run_infinitely" : "-D",
-                               *opts.iterations));
+      notify(opts, fmt::format("{} overrides `iterations` {}",
+                               opts.endless ? "`endless`" : "`duration_s`", *opts.iterations));
     }
     settings.duration_s = or_default(opts.duration_s, 5);
     const bool measures_all = opts.data_validation || opts.endless;
@@ -107,7 +109,7 @@ inline void resolve_length(const run_plan& plan, settings& settings) {
 
 /// Fits one queue's depth to the device's limits on a queue and on the CQ that the QPs share.
 inline std::uint32_t fit_depth(const run_plan& plan, const settings& settings,
-                               std::string_view flag, bool is_explicit, std::uint32_t wanted,
+                               std::string_view option, bool is_explicit, std::uint32_t wanted,
                                std::uint32_t least, std::uint32_t reserved) {
   const ibv_device_attr& limits = plan.device.limits;
   const auto cq_entries = static_cast<std::uint32_t>(limits.max_cqe);
@@ -115,14 +117,15 @@ inline std::uint32_t fit_depth(const run_plan& plan, const settings& settings,
   const std::uint32_t slots =
       std::min(static_cast<std::uint32_t>(limits.max_qp_wr), cq_entries / sharers);
   if (slots < least + reserved) {
-    throw_usage(fmt::format("-q {} with a depth of {} overfills the {} completion entries of {}",
-                            sharers, least + reserved, cq_entries, plan.device.device_name()),
-                fmt::format("use at most -q {}", cq_entries / (least + reserved)));
+    throw_usage(
+        fmt::format("`queue_pairs` {} with a depth of {} overfills the {} completion entries of {}",
+                    sharers, least + reserved, cq_entries, plan.device.device_name()),
+        fmt::format("use at most `queue_pairs` {}", cq_entries / (least + reserved)));
   }
   const std::uint32_t most = slots - reserved;
   if (wanted <= most) return wanted;
-  const std::string what = fmt::format("{} {} is more than {} allows with -q {}", flag, wanted,
-                                       plan.device.device_name(), sharers);
+  const std::string what = fmt::format("{} {} is more than {} allows with `queue_pairs` {}", option,
+                                       wanted, plan.device.device_name(), sharers);
   if (is_explicit) throw_usage(what, fmt::format("use at most {}", most));
   notify(plan.opts, fmt::format("the default {}; using {}", what, most));
   return most;
@@ -150,8 +153,8 @@ inline void resolve_send_queue(const run_plan& plan, settings& settings) {
     depth = std::max(capped_by_count(depth, settings), settings.post_list);
   // A side that only receives still reports the post list and signal interval of the test.
   if (plan.sends()) {
-    depth = settings.tx_depth = fit_depth(plan, settings, "-t", opts.tx_depth.has_value(), depth,
-                                          settings.post_list, settings.credits ? 1 : 0);
+    depth = settings.tx_depth = fit_depth(plan, settings, "`tx_depth`", opts.tx_depth.has_value(),
+                                          depth, settings.post_list, settings.credits ? 1 : 0);
   }
   if (opts.warm_whole_queue)
     settings.least_warmup = or_default(opts.tx_depth, plan.latency() ? 1 : 128);
@@ -165,8 +168,10 @@ inline void resolve_send_queue(const run_plan& plan, settings& settings) {
       or_default(opts.signal_interval, settings.post_list > 1 ? settings.post_list : usual);
   settings.signal_interval = std::min(wanted, depth);
   if (!opts.signal_interval || settings.signal_interval == wanted) return;
-  const std::string what = fmt::format("-Q {} is more than the depth of {}", wanted, depth);
-  if (plan.fixed.signal_interval != run_time) throw_usage(what, "raise -t and -n");
+  const std::string what =
+      fmt::format("`signal_interval` {} is more than the depth of {}", wanted, depth);
+  if (plan.fixed.signal_interval != run_time)
+    throw_usage(what, "raise `tx_depth` and `iterations`");
   notify(opts, fmt::format("{}; using {}", what, depth));
 }
 
@@ -188,8 +193,8 @@ inline std::uint32_t fit_shared_depth(const run_plan& plan, const settings& sett
   const auto most = static_cast<std::uint32_t>(std::min(limits.max_srq_wr, limits.max_cqe));
   const std::uint32_t least = settings.queue_pairs_per_thread() + settings.receive_list - 1;
   if (least > most || (plan.opts.rx_depth && (wanted < least || wanted > most))) {
-    throw_usage(fmt::format("-r {} does not suit a queue that {} queue pairs share on {}", wanted,
-                            settings.queue_pairs_per_thread(), plan.device.device_name()),
+    throw_usage(fmt::format("`rx_depth` {} does not suit a queue that {} queue pairs share on {}",
+                            wanted, settings.queue_pairs_per_thread(), plan.device.device_name()),
                 fmt::format("use {} to {}", least, most));
   }
   return std::clamp(wanted, least, most);
@@ -209,9 +214,9 @@ inline void resolve_receive_queue(const run_plan& plan, settings& settings) {
   if (opts.data_validation) usual = std::min(usual, validation_slots(settings));
   std::uint32_t depth = or_default(opts.rx_depth, usual);
   if (opts.rx_depth && depth < settings.receive_list) {
-    throw_usage(
-        fmt::format("--recv_post_list {} does not fit in -r {}", settings.receive_list, depth),
-        fmt::format("use -r {} or more", settings.receive_list));
+    throw_usage(fmt::format("`receive_list` {} does not fit in `rx_depth` {}",
+                            settings.receive_list, depth),
+                fmt::format("use `rx_depth` {} or more", settings.receive_list));
   }
   const std::uint32_t sharers = settings.shared_receives ? settings.queue_pairs_per_thread() : 1;
   if (!settings.credits || !opts.rx_depth)
@@ -223,8 +228,8 @@ inline void resolve_receive_queue(const run_plan& plan, settings& settings) {
   depth += depth % 2;
   settings.rx_depth = settings.shared_receives
                           ? fit_shared_depth(plan, settings, depth)
-                          : fit_depth(plan, settings, "-r", opts.rx_depth.has_value(), depth,
-                                      std::max(2U, settings.receive_list), 0);
+                          : fit_depth(plan, settings, "`rx_depth`", opts.rx_depth.has_value(),
+                                      depth, std::max(2U, settings.receive_list), 0);
 }
 
 /// The receives that are always posted for each QP, allowing for an SRQ and for receive lists.
@@ -246,7 +251,8 @@ inline settings resolve_settings(const run_plan& plan) {
       or_default(opts.queue_pairs, 1) * (opts.dual_port ? 2 : 1) * settings.threads;
   if (std::cmp_greater(settings.queue_pairs, plan.device.limits.max_qp)) {
     throw_usage(
-        fmt::format("-q {} is more than {} allows", settings.queue_pairs_per_thread(), self.device),
+        fmt::format("`queue_pairs` {} is more than {} allows", settings.queue_pairs_per_thread(),
+                    self.device),
         fmt::format("use at most {}",
                     static_cast<std::uint32_t>(plan.device.limits.max_qp) / settings.threads));
   }

@@ -24,16 +24,18 @@ inline std::optional<error> queue_error_of(ibv_event_type type, const std::strin
   switch (type) {
     case IBV_EVENT_CQ_ERR:
       return because("a CQ overrun or a fault in a CQ", "IBV_EVENT_CQ_ERR",
-                     "lower -t, -r or -q, and see dmesg");
+                     "lower `tx_depth`, `rx_depth` or `queue_pairs`, and see dmesg");
     case IBV_EVENT_QP_FATAL:
       return because("a fatal error on a QP", "IBV_EVENT_QP_FATAL", "see dmesg on both hosts");
     case IBV_EVENT_QP_REQ_ERR:
-      return because("an invalid request from the peer", "IBV_EVENT_QP_REQ_ERR",
-                     "check that both sides agree on -m, and on -o for reads and atomics");
+      return because(
+          "an invalid request from the peer", "IBV_EVENT_QP_REQ_ERR",
+          "check that both sides agree on `mtu`, and on `outstanding_reads` for reads and atomics");
     case IBV_EVENT_QP_ACCESS_ERR:
-      return because("an access error, as the peer named memory that it may not use",
-                     "IBV_EVENT_QP_ACCESS_ERR",
-                     "check that both sides agree on -s and -a, and see dmesg for IOMMU faults");
+      return because(
+          "an access error, as the peer named memory that it may not use",
+          "IBV_EVENT_QP_ACCESS_ERR",
+          "check that both sides agree on `size` and `all_sizes`, and see dmesg for IOMMU faults");
     case IBV_EVENT_SRQ_ERR:
       return because("a fatal error on an SRQ", "IBV_EVENT_SRQ_ERR", "see dmesg");
     default: return std::nullopt;

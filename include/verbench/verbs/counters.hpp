@@ -32,9 +32,9 @@ inline constexpr std::array<known_counter, 19> known_counters{{
     {"counters/port_rcv_errors", "damaged packets"},
     {"counters/symbol_error", "a bad cable"},
     {"counters/link_downed", "the link went down"},
-    {"hw_counters/out_of_buffer", "no receive was posted; raise -r"},
-    {"hw_counters/rnr_nak_retry_err", "the peer had no receive posted; raise -r"},
-    {"hw_counters/rcvd_rnr_err", "the peer had no receive posted; raise -r"},
+    {"hw_counters/out_of_buffer", "no receive was posted; raise `rx_depth`"},
+    {"hw_counters/rnr_nak_retry_err", "the peer had no receive posted; raise `rx_depth`"},
+    {"hw_counters/rcvd_rnr_err", "the peer had no receive posted; raise `rx_depth`"},
     {"hw_counters/out_of_sequence", "packet loss"},
     {"hw_counters/out_of_seq_request", "packet loss"},
     {"hw_counters/packet_seq_err", "packet loss"},
@@ -73,7 +73,7 @@ class counter_snapshot {
       add(name);
       if (values_.contains(name)) continue;
       throw_unsupported(
-          fmt::format("-W: {} has no counter '{}'", device.label(), to_printable(name)),
+          fmt::format("`counters`: {} has no counter '{}'", device.label(), to_printable(name)),
           fmt::format("name files under {}/{}", folder_, prefix_));
     }
   }

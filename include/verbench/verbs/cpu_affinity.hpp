@@ -45,7 +45,7 @@ class cpu_affinity {
     bound_ = move_to(parse_cpu_list(cpus.value_or("")));
     if (bound_) return;
     throw_unsupported(
-        fmt::format("--numa_node {}: this host has no such node with a usable CPU", node),
+        fmt::format("`numa_node` {}: this host has no such node with a usable CPU", node),
         "see numactl -H");
   }
 
@@ -55,7 +55,7 @@ class cpu_affinity {
     for (const std::uint32_t core : cores) CPU_SET(core, &wanted);
     if (move_to(wanted) && CPU_EQUAL(&now_, &wanted)) return;
     throw_unsupported(
-        fmt::format("--pin_cores {}: this process cannot use all of them", fmt::join(cores, ",")),
+        fmt::format("`cores` {}: this process cannot use all of them", fmt::join(cores, ",")),
         "see Cpus_allowed_list in /proc/self/status");
   }
 

@@ -20,21 +20,21 @@ enum class steering : std::uint8_t { addressed, promiscuous, sniffer, multicast 
 struct frame_options {
   using number = std::optional<std::uint64_t>;
 
-  std::optional<mac_address> local_mac{};   ///< --local_mac
-  std::optional<mac_address> remote_mac{};  ///< --remote_mac
-  std::optional<ip_address> local_ip{};     ///< --local_ip
-  std::optional<ip_address> remote_ip{};    ///< --remote_ip
-  number local_port{};                      ///< --local_port
-  number remote_port{};                     ///< --remote_port
-  bool tcp = false;                         ///< --tcp
-  number ethertype{};                       ///< --ethertype
-  number hop_limit{};                       ///< -L
-  number vlan_priority{};                   ///< --vlan_pcp. Set, it adds a tag.
-  number flows{};                           ///< --flows
-  number flows_burst{};                     ///< --flows_burst
-  number typical_packet_size{};             ///< --typical_pkt_size
+  std::optional<mac_address> local_mac{};
+  std::optional<mac_address> remote_mac{};
+  std::optional<ip_address> local_ip{};
+  std::optional<ip_address> remote_ip{};
+  number local_port{};
+  number remote_port{};
+  bool tcp = false;  ///< A TCP header instead of a UDP header.
+  number ethertype{};
+  number hop_limit{};      ///< IPv4's TTL, or IPv6's hop limit.
+  number vlan_priority{};  ///< If set, frames have a VLAN tag. 8 cycles through all priorities.
+  number flows{};          ///< Each further flow adds 1 to both ports.
+  number flows_burst{};    ///< Frames of one flow before the next flow.
+  number typical_packet_size{};  ///< A hint for packet pacing, in bytes.
   steering accepted = steering::addressed;
-  bool forwards = false;  ///< --mac_fwd
+  bool forwards = false;  ///< Send each received frame back.
 
   friend bool operator==(const frame_options&, const frame_options&) = default;
 };

@@ -139,13 +139,13 @@ struct port {
 [[noreturn]] inline void fail_without_devices(const std::string& wanted) {
   const std::vector<std::string> known = devices_of_kernel();
   if (known.empty()) {
-    throw_failure(
-        "no RDMA device: the kernel lists none in /sys/class/infiniband",
-        "load the NIC's RDMA driver and ib_uverbs, or try the embedded device with -d soft0");
+    throw_failure("no RDMA device: the kernel lists none in /sys/class/infiniband",
+                  "load the NIC's RDMA driver and ib_uverbs, or try the embedded device with "
+                  "`verbench soft`");
   }
   const error why = why_not_listed(kernel_has(wanted) ? wanted : known.front());
   throw_failure("no usable RDMA device: " + why.cause(),
-                why.remedy() + ", or try the embedded device with -d soft0");
+                why.remedy() + ", or try the embedded device with `verbench soft`");
 }
 
 /// A container's device cgroup can deny access even if the file's permissions allow it.
@@ -197,11 +197,11 @@ inline std::vector<port> open_ports(const std::string& device_name) {
   if (trouble) throw error(*trouble);
   if (kernel_has(device_name)) {
     const error why = why_not_listed(device_name);
-    throw_failure(why.cause(),
-                  fmt::format("{}, or give -d one of: {}", why.remedy(), fmt::join(names, ", ")));
+    throw_failure(why.cause(), fmt::format("{}, or give `device` one of: {}", why.remedy(),
+                                           fmt::join(names, ", ")));
   }
   throw_failure(fmt::format("no RDMA device is named '{}'", to_printable(device_name)),
-                fmt::format("-d takes one of: {}", fmt::join(names, ", ")));
+                fmt::format("`device` takes one of: {}", fmt::join(names, ", ")));
 }
 
 /// The port to describe before any run: the first active one, or else the first one.
@@ -210,7 +210,8 @@ inline port likeliest_port(const std::string& device_name, std::optional<std::ui
   std::erase_if(ports,
                 [&](const port& each) { return number.value_or(each.number) != each.number; });
   if (ports.empty())
-    throw_usage(fmt::format("no port matches -i {}", number.value_or(0)), "see verbench info");
+    throw_usage(fmt::format("no port matches `device_port` {}", number.value_or(0)),
+                "see verbench info");
   const auto active = std::ranges::find_if(ports, &port::active);
   return active != ports.end() ? *active : ports.front();
 }
@@ -228,11 +229,12 @@ inline std::vector<port> active_ports(const std::string& device_name,
     }
   }
   if (!active.empty()) return active;
-  throw_failure(
-      fmt::format("no active port{}: {}", number ? fmt::format(" matches -i {}", *number) : "",
-                  fmt::join(others, ", ")),
-      "choose another with -d and -i, or bring one up: DOWN points to the cable or the "
-      "interface, and INIT to a missing subnet manager");
+  throw_failure(fmt::format("no active port{}: {}",
+                            number ? fmt::format(" matches `device_port` {}", *number) : "",
+                            fmt::join(others, ", ")),
+                "choose another with `device` and `device_port`, or bring one up: DOWN points to "
+                "the cable or the "
+                "interface, and INIT to a missing subnet manager");
 }
 
 }  // namespace verbench::detail

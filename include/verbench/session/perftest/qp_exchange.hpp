@@ -79,7 +79,7 @@ class qp_exchange {
     if (is_text(form_) && (answer.back() == std::byte{0}) != (form_ == dest_form::text)) {
       throw_usage(fmt::format("the perftest peer uses {} GID, and this side uses {}",
                               mine.gid_index ? "no" : "a", mine.gid_index ? "one" : "none"),
-                  "give -x to both sides or to neither, on ports of one link type");
+                  "give `gid_index` to both sides or to neither, on ports of one link type");
     }
     const wire::bytes rest = peer_.read(encoded.size() - answer.size(), awaited);
     answer.insert(answer.end(), rest.begin(), rest.end());
@@ -107,7 +107,7 @@ class qp_exchange {
       throw_usage(
           fmt::format("the perftest peer's GID {} and this side's {} are of different families",
                       to_text(theirs.gid), to_text(mine.gid)),
-          "choose both with -x");
+          "choose both with `gid_index`");
     }
     set_remote_addresses(self_, theirs);
     for (qp_context& each : self_.qps) each.remote_credit = each.remote;
@@ -146,7 +146,7 @@ class qp_exchange {
     connector.read_back(mine);
     if (plan_.opts.mtu && self_.settings.mtu > agreed_mtu) {
       notify(plan_.opts,
-             fmt::format("-m {} gives way to rdma_cm's {}, as it does in the perftest peer",
+             fmt::format("`mtu` {} gives way to rdma_cm's {}, as it does in the perftest peer",
                          *plan_.opts.mtu, self_.settings.mtu));
     }
   }

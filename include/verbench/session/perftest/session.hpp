@@ -45,10 +45,10 @@ class row_sequencer {
       send_first_credits(args);
     if (plan_.opts.warm_whole_queue && (peer_counts_ || is_ping_pong(plan_.variant)))
       notify(plan_.opts,
-             "--perform_warm_up has no effect here: the perftest peer would count those messages");
+             "`warm_whole_queue` has no effect here: the perftest peer would count those messages");
     if (settings_.endless && settings_.bidirectional && !peer_counts_)
       notify(plan_.opts,
-             "with --run_infinitely the peer tells nothing, so rows show this direction alone");
+             "with `endless` the peer tells nothing, so rows show this direction alone");
   }
 
   std::optional<row> measure(std::uint32_t size) {
@@ -152,7 +152,7 @@ class row_sequencer {
     if (their_size != size) {
       throw_usage(fmt::format("the perftest peer ran {}-byte messages, and this side expected {}",
                               their_size, size),
-                  "give both sides the same -s");
+                  "give both sides the same `size`");
     }
     // The peer's bandwidths are in its own unit, so only their ratio is used. Its peak may be 0.
     const double duration_ns = per_s > 0 ? static_cast<double>(messages) * 1e9 / per_s : 0;
@@ -206,15 +206,13 @@ inline void check_perftest_support(const run_context& context) {
       throw_usage(fmt::format("{} needs verbench on both sides", what),
                   "the peer is stock perftest");
   };
-  lacks(opts.data_validation, "--data_validation");
-  lacks(opts.threads.has_value(), "--threads");
-  lacks(opts.rounds || opts.taper_bytes, "--repeat or --taper");
-  lacks(!opts.token.empty(), "--token-file");
-  lacks(opts.rate_limit && is_ping_pong(context.variant.id), "--rate_limit in a ping-pong");
-  lacks(opts.all_sizes && opts.duration_s, "-a with -D");
-  lacks(opts.reversed && context.variant.id.rdma_cm, "--reversed with -R");
+  if (const auto* option = unsupported_option(&protocol_set::perftest, opts))
+    lacks(true, option->quoted_name());
+  lacks(opts.rate_limit && is_ping_pong(context.variant.id), "`rate_limit` in a ping-pong");
+  lacks(opts.all_sizes && opts.duration_s, "`all_sizes` with `duration_s`");
+  lacks(opts.reversed && context.variant.id.rdma_cm, "`reversed` with `exchange::rdma_cm`");
   lacks(context.variant.id.test == test_kind::latency && opts.endless,
-        "a latency test with --run_infinitely");
+        "a latency test with `endless`");
 }
 
 /// Call this after the peer's hello has been read. A client has sent its own hello by then.

@@ -30,7 +30,7 @@ inline void pace_packets(const endpoint& self, const rate_cap& limit, ibv_qp* qp
   if (const int code = ibv_modify_qp_rate_limit(qp, &pacing); code != 0) {
     throw_unsupported(fmt::format("{} cannot pace packets at that rate: {}",
                                   self.plan.device.label(), describe_errno(code)),
-                      "use --rate_limit_type SW");
+                      "use `rate_limit.by` `software`");
   }
 }
 
@@ -62,7 +62,8 @@ inline void connect(endpoint& self, peer_monitor& /*peer*/, const addressing& /*
       connect_qp(qp, self.attributes_of(i), route, {}, {});
     } catch (const error&) {
       if (plan.device.ethernet()) throw;
-      throw_unsupported(plan.device.label() + " is not Ethernet", "choose another with -d and -i");
+      throw_unsupported(plan.device.label() + " is not Ethernet",
+                        "choose another with `device` and `device_port`");
     }
     if (!plan.sends()) continue;
     if (plan.paced_by(rate_limiter::packet_pacing)) pace_packets(self, *plan.opts.rate_limit, qp);
