@@ -170,7 +170,7 @@ std::vector<benchmark_flag> variant_flags(benchmark_arguments& asked) {
     {device,  in::all,    {0,   "loopback",       "", "Run the client and the server in this one process, on one device", on(asked.loopback)}},
     {device,  in::raw,    {'Z', "server",         "", "Run as the server, which waits for frames; start it before the client", set_once(asked.standalone_role, role::server, roles)}},
     {device,  in::raw,    {'P', "client",         "", "Run as the client, which sends the first frame", set_once(asked.standalone_role, role::client, roles)}},
-    {control, in::ib,     {'R', "rdma_cm",        "", "Use rdma_cm to connect the QPs and for the control connection; not with UC or XRC", on(asked.variant.rdma_cm)}},
+    {control, in::ib,     {'R', "rdma_cm",        "", "Use rdma_cm to connect the QPs and for the control connection; rdma_cm cannot connect XRC or UC QPs", on(asked.variant.rdma_cm)}},
     {control, in::ib,     {'z', "comm_rdma_cm",   "", "Use rdma_cm instead of TCP for the control connection, but connect the QPs without rdma_cm", on(asked.control_by_rdma_cm), "com_rdma_cm"}},
     {control, in::ib,     {0,   "control_by_tcp", "", "With -R, keep the control connection on TCP, so that HOST can be any address of the server", on(asked.control_by_tcp)}, if_misplaced::refuse},
     {test,    in::ib,     {'c', "connection",     "RC|UC|UD|XRC", "Connection type, also called the transport or QP type (default: RC)", [&](const flag_value& given) { set_connection(asked, given); }}, if_misplaced::parse},

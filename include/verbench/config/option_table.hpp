@@ -85,7 +85,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::token, "token", local_but_sent(41), {all_tests, all_verbs, all_types, verbench_only}, {}, {},
    {control, 0, "token-file", "FILE", "File with a shared secret; a server that has one accepts only clients that send the same secret"}},
   {&options::timeout_s, "timeout_s", either(13), {all_tests, all_verbs, all_types, all_protocols}, {1, day_s}, {},
-   {control, 0, "timeout", "SECONDS", "Fail after this many seconds without progress; the limit grows by as much for each 64M in flight (default: 10)"}},
+   {control, 0, "timeout", "SECONDS", "Fail after this many seconds without progress; each 64M that must cross before a completion adds this time again (default: 10)"}},
 
   {&options::size, "size", client(0), {all_tests, all_verbs, all_types, all_protocols}, {1, (1U << 31) - 1}, {"sizes_bytes", &settings::sizes},
    {test, 's', "size", "BYTES", "Message size in bytes, or with a suffix K, M or G for powers of 1024"}},
@@ -152,7 +152,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {queues, 0, "keep_locks", "", "Keep the provider's locks on: use no thread domain and no single-threaded CQ"}},
 
   {&options::mtu, "mtu", either(11), {all_tests, all_verbs, all_types, all_protocols}, {64, 9600}, {"mtu_bytes", &settings::mtu},
-   {path, 'm', "mtu", "BYTES", "Maximum transmission unit (MTU)"}},
+   {path, 'm', "mtu", "BYTES", "MTU, the maximum transmission unit, in bytes"}},
   {&options::service_level, "service_level", either(29), {all_tests, all_verbs, all_types, all_protocols}, {0, 15}, {"service_level", &settings::service_level},
    {path, 'S', "sl", "N", "Service level (SL), which selects the priority of the packets (default: 0)"}},
   {&options::traffic_class, "traffic_class", either(30), {all_tests, all_verbs, all_types, all_protocols}, {0, 255}, {},
@@ -164,7 +164,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::ack_timeout, "ack_timeout", either(32), {all_tests, all_verbs, reliable, all_protocols}, {0, 31, neutral(14)}, {},
    {path, 'u', "qp-timeout", "N", "ACK timeout of RC and XRC QPs: retransmit after 4.096 us x 2^N (default: 14, which is 67 ms)"}},
   {&options::retry_count, "retry_count", either(33), {all_tests, all_verbs, reliable, all_protocols}, {0, 7, neutral(7)}, {},
-   {path, 0, "retry_count", "N", "How many times an RC or XRC QP retransmits after an ACK timeout before it fails, 0 to 7 (default: 7)"}},
+   {path, 0, "retry_count", "N", "How many times an RC or XRC QP retransmits after an ACK timeout before the QP fails, from 0 to 7 (default: 7)"}},
   {&options::pkey_index, "pkey_index", local, {all_tests, all_verbs, not_raw, all_protocols}, {0, 65535}, {"pkey_index", &settings::pkey_index},
    {path, 0, "pkey_index", "N", "Index of the partition key (P_Key) in the port's table (default: 0)"}},
   {&options::peer_lid, "peer_lid", local, {all_tests, all_verbs, not_raw, all_protocols}, {1, 0xbfff}, {},
