@@ -26,7 +26,7 @@ vb::result write_bandwidth_at(double gbps) {
     done.size = 65536;
     done.iterations = 100'000;
     done.round = round;
-    const double bytes_per_s = (gbps + round / 100.0) * 1e9 / 8;
+    const double bytes_per_s = (gbps + (round / 100.0)) * 1e9 / 8;
     done.bandwidth = {.messages_per_s = bytes_per_s / 65536, .bytes_per_s = bytes_per_s};
   }
   return run;
