@@ -21,10 +21,7 @@ namespace fs = std::filesystem;
 namespace {
 
 /// The files that this process has read, each with its description for messages.
-std::map<fs::path, std::string>& inputs() {
-  static std::map<fs::path, std::string> files;
-  return files;
-}
+std::map<fs::path, std::string> inputs;
 
 /// Syncs first, because a driver under test may crash the host, and XFS could then keep the new
 /// name without its data.
@@ -51,7 +48,7 @@ std::string read_start_of(const fs::path& path, std::string_view what, std::size
   // Without O_NONBLOCK, opening a FIFO that has no writer would block forever.
   const detail::descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   if (!file) fail(detail::describe_errno(errno));
-  if (!is_stream(path)) inputs().emplace(path, what);
+  if (!is_stream(path)) inputs.emplace(path, what);
   std::string text;
   std::array<char, 65536> piece{};
   while (text.size() < max + byte_order_mark.size()) {
@@ -73,7 +70,7 @@ std::string read_start_of(const fs::path& path, std::string_view what, std::size
 void check_writable(std::string_view flag, const fs::path& path) {
   if (path == "-") return reserve_stdout();
   std::error_code ignored;
-  for (const auto& [input, what] : inputs()) {
+  for (const auto& [input, what] : inputs) {
     if (fs::equivalent(input, path, ignored))
       throw_usage(fmt::format("{} would overwrite {}", flag, what), "name another file");
   }

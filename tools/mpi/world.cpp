@@ -52,6 +52,13 @@ std::optional<error> error_from(const std::function<void()>& action) {
   }
 }
 
+void say_if_fails(const std::function<void()>& action) noexcept {
+  exit_code_of(program_name, [&] {
+    action();
+    return 0;
+  });
+}
+
 void wait_for_rank_0() { std::this_thread::sleep_for(std::chrono::seconds(2)); }
 
 std::string mpi_error_text(int code) {

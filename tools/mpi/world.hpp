@@ -24,6 +24,9 @@ struct reported_error {
 /// Runs `action`, and returns the `error` that it throws, if any.
 std::optional<error> error_from(const std::function<void()>& action);
 
+/// Runs `action`, and prints what it throws, so that it does not hide an earlier error.
+void say_if_fails(const std::function<void()>& action) noexcept;
+
 /// The launcher kills all ranks when one exits. Other ranks call this before they exit, so that
 /// rank 0 has time to print and to save the results.
 void wait_for_rank_0();

@@ -52,9 +52,8 @@ optional_timing run_pattern(const size_context& ctx, const world& ranks) {
     case pattern::file_setup: return run_file_setup(ctx);
     case pattern::start_up: break;
   }
-  timing start;
-  start.means.us = std::chrono::duration<double, std::micro>(ranks.init_time()).count();
-  return start;
+  const std::chrono::duration<double, std::micro> start_time = ranks.init_time();
+  return timing{{.us = start_time.count()}, {}};
 }
 
 /// What each rank sends to rank 0 for one size, besides its histogram.
@@ -193,16 +192,6 @@ class table_runner {
   std::optional<error> problem_;
 };
 
-/// Saves the results and removes the files of a run that is cut short.
-void save_and_clean_up(const std::exception& problem, const temp_folder& files,
-                       result_writer* results) noexcept {
-  exit_code_of(program_name, [&] {
-    if (results != nullptr) results->close(&problem);
-    return 0;
-  });
-  files.remove();
-}
-
 int run_tests(world& ranks, const arguments& args) {
   std::unique_ptr<result_writer> results;
   std::vector<table_plan> tables;
@@ -217,8 +206,12 @@ int run_tests(world& ranks, const arguments& args) {
   ranks.throw_if_any_failed(problem);
 
   const temp_folder files(ranks, args);
-  const abort_handler on_abort(
-      ranks, [&](const error& cause) { save_and_clean_up(cause, files, results.get()); });
+  // For a run that is cut short.
+  const auto save_and_clean_up = [&](const std::exception& cause) {
+    if (results) say_if_fails([&] { results->close(&cause); });
+    files.remove();
+  };
+  const abort_handler on_abort(ranks, save_and_clean_up);
   try {
     table_runner all(ranks, args, results.get(), files.path());
     for (const table_plan& table : tables) {
@@ -227,7 +220,7 @@ int run_tests(world& ranks, const arguments& args) {
     problem = all.problem();
     if (results) results->close(problem ? &*problem : nullptr);
   } catch (const std::exception& local) {
-    save_and_clean_up(local, files, results.get());
+    save_and_clean_up(local);
     throw;
   }
   ranks.throw_if_any_failed(problem);

@@ -29,12 +29,6 @@ mean_times mean_of(std::span<const rank_result> results) {
   return mean;
 }
 
-mean_times slowest_of(std::span<const rank_result> results) {
-  return std::ranges::max_element(results, {},
-                                  [](const rank_result& each) { return each.times.us; })
-      ->times;
-}
-
 double overlap_of(const mean_times& times, const test_info& test) {
   if (test.layout != layout::overlap || times.pure_us <= 0) return 0;
   const double hidden = times.pure_us + times.compute_us - times.us;
@@ -65,7 +59,8 @@ row row_from(std::span<const rank_result> results, const table_plan& table, cons
   row built;
   built.bytes = done.bytes;
   built.iterations = done.iterations;
-  built.times = test.is_osu() ? mean_of(results) : slowest_of(results);
+  const auto us_of = [](const rank_result& each) { return each.times.us; };
+  built.times = test.is_osu() ? mean_of(results) : std::ranges::max(results, {}, us_of).times;
   built.us = spread_of(results, &mean_times::us);
   built.pure_us = spread_of(results, &mean_times::pure_us);
   built.overlap_percent = overlap_of(built.times, test);

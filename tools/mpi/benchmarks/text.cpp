@@ -26,11 +26,6 @@ bool has_size_column(const test_info& test) { return test.has_sizes() || test.mo
 
 std::string two_decimals(double value) { return fmt::format("{:.2f}", value); }
 
-/// A value too wide for its column still has a space before it.
-std::string right_aligned(std::string_view text, std::size_t width) {
-  return fmt::format(" {:>{}}", text, width - 1);
-}
-
 std::vector<cell> osu_figures(const row& done, const test_info& test, const arguments& args) {
   std::vector<cell> cells;
   const auto add = [&](const char* title, double value) {
@@ -114,7 +109,8 @@ std::vector<cell> imb_cells(const row& done, const test_info& test, const argume
 
 std::string joined(const std::vector<cell>& cells, std::string cell::* part) {
   std::string line;
-  for (const cell& each : cells) line += right_aligned(each.*part, each.width);
+  // A value too wide for its column still has a space before it.
+  for (const cell& each : cells) line += fmt::format(" {:>{}}", each.*part, each.width - 1);
   return line + '\n';
 }
 

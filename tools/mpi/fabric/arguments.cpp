@@ -44,11 +44,7 @@ class argument_parser {
     if (const auto others = parse(argv, table); !others.empty())
       throw_usage(fmt::format("unexpected argument '{}'", others.front()),
                   "give the hosts to mpirun or srun");
-    if (wants_help_) {
-      args_.help = help(own);
-    } else {
-      complete();
-    }
+    if (!args_.help) complete();
     return args_;
   }
 
@@ -79,7 +75,7 @@ class argument_parser {
            for (const flag_value& part : given.split(',')) args_.devices.push_back(part.text());
          }},
         {'h', "help", "", "Show this help",
-         [this](const flag_value& /*given*/) { wants_help_ = true; }},
+         [this](const flag_value& /*given*/) { args_.help = help(own_flags()); }},
     };
   }
 
@@ -150,7 +146,6 @@ class argument_parser {
   std::vector<std::string> words_{"fabric", "another rank"};
   options::number rounds_;
   options::number run_limit_s_;
-  bool wants_help_ = false;
 };
 
 }  // namespace

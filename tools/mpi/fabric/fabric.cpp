@@ -11,9 +11,10 @@
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "mpi/command.hpp"
-#include "mpi/fabric/coordination.hpp"
+#include "mpi/fabric/coordinator.hpp"
 #include "mpi/fabric/fabric_scan.hpp"
 #include "mpi/fabric/result_file.hpp"
+#include "mpi/fabric/worker.hpp"
 #include "mpi/world.hpp"
 
 namespace verbench::tools::mpi {
@@ -27,24 +28,6 @@ std::size_t rank_on_host() {
   MPI_Comm_rank(neighbours, &index);
   MPI_Comm_free(&neighbours);
   return static_cast<std::size_t>(index);
-}
-
-/// Collective. Checks the schedule, and opens `file` on rank 0.
-void prepare(const arguments& args, world& ranks, std::optional<result_file>& file) {
-  const std::optional<error> setup_error = error_from([&] {
-    if (ranks.rank() == 0) file.emplace(args, library_version());
-    args.schedule.check();
-  });
-  if (setup_error && file) file->refuse(*setup_error);
-  ranks.throw_if_any_failed(setup_error);
-}
-
-/// A write error is printed, not thrown, so that it does not hide `problem`.
-void save_unfinished(result_file& file, const std::exception& problem) noexcept {
-  exit_code_of(program_name, [&] {
-    file.interrupt(problem);
-    return 0;
-  });
 }
 
 void run_scan(const arguments& args, coordinator& control, const std::string& mpi_version,
@@ -77,10 +60,17 @@ void run_scan(const arguments& args, coordinator& control, const std::string& mp
 int run_rank(arguments args, world& ranks) {
   args.schedule.ranks = static_cast<rank>(ranks.size());
   std::optional<result_file> file;
-  prepare(args, ranks, file);
-  const abort_handler save_on_abort(ranks, [&](const error& problem) {
-    if (file) save_unfinished(*file, problem);
+  const std::optional<error> setup_error = error_from([&] {
+    if (ranks.rank() == 0) file.emplace(args, library_version());
+    args.schedule.check();
   });
+  if (setup_error && file) file->refuse(*setup_error);
+  ranks.throw_if_any_failed(setup_error);
+
+  const auto save_unfinished = [&](const std::exception& problem) {
+    if (file) say_if_fails([&] { file->interrupt(problem); });
+  };
+  const abort_handler save_on_abort(ranks, save_unfinished);
   const std::size_t local_rank = rank_on_host();
   const std::string mpi_version = library_version();
   // Disable the watchdog: every wait below has a timeout, and a stuck rank must not end the others.
@@ -88,7 +78,7 @@ int run_rank(arguments args, world& ranks) {
 
   std::mutex mpi_mutex;
   const auto serve = [&] {
-    return run_worker(args, static_cast<rank>(ranks.rank()), local_rank, mpi_mutex);
+    return worker(args, static_cast<rank>(ranks.rank()), mpi_mutex).serve(local_rank);
   };
   if (ranks.rank() != 0) return serve();
 
@@ -99,7 +89,7 @@ int run_rank(arguments args, world& ranks) {
       run_scan(args, control.emplace(args, args.schedule.ranks, mpi_mutex), mpi_version, *file);
       return 0;
     } catch (const std::exception& problem) {
-      save_unfinished(*file, problem);
+      save_unfinished(problem);
       throw;
     }
   });

@@ -206,14 +206,12 @@ class scanner {
     std::optional<double> worst_of_good;
     // Runs within a host count only where the suspect has no others.
     std::vector<std::size_t> indices = suspect.records;
-    if (!std::ranges::all_of(indices,
-                             [&](std::size_t index) { return records_[index].within_host; }))
-      std::erase_if(indices, [&](std::size_t index) { return records_[index].within_host; });
+    const auto is_local = [&](std::size_t index) { return records_[index].within_host; };
+    if (!std::ranges::all_of(indices, is_local)) std::erase_if(indices, is_local);
     const std::optional<std::size_t> good = found_.reference_index(records_[indices.front()]);
+    const std::size_t stride = std::max<std::size_t>(indices.size() / confirmation_runs, 1);
     for (std::size_t attempt = 0; good && attempt < confirmation_runs; ++attempt) {
-      flow_record& tried =
-          records_[indices[attempt * std::max<std::size_t>(indices.size() / confirmation_runs, 1) %
-                           indices.size()]];
+      flow_record& tried = records_[indices[attempt * stride % indices.size()]];
       const std::optional<double> own = run_alone(tried.pair);
       const std::optional<double> theirs = run_alone(records_[*good].pair);
       note_later_run(tried, own);

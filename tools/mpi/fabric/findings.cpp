@@ -79,12 +79,6 @@ std::vector<outlier> bad_hosts(const std::vector<rank_score>& scores, const sche
   return found;
 }
 
-void add_to_link(outlier& link, flow pair, std::size_t index, bool symmetric) {
-  if (link.records.empty()) link.ranks = {pair.from, pair.to};
-  link.records.push_back(index);
-  link.type = symmetric || link.records.size() > 1 ? outlier::kind::link : outlier::kind::direction;
-}
-
 }  // namespace
 
 std::optional<double> figure_of(const run_result& measured) {
@@ -118,7 +112,10 @@ std::vector<outlier> find_outliers(const std::vector<flow_record>& records,
     if (sender != nullptr) sender->records.push_back(index);
     if (receiver != nullptr && receiver != sender) receiver->records.push_back(index);
     if (sender != nullptr || receiver != nullptr) continue;
-    add_to_link(links[std::min(pair, pair.reversed())], pair, index, symmetric);
+    outlier& link = links[std::min(pair, pair.reversed())];
+    if (link.records.empty()) link.ranks = {pair.from, pair.to};
+    link.type = symmetric || !link.records.empty() ? outlier::kind::link : outlier::kind::direction;
+    link.records.push_back(index);
   }
   for (auto& [pair, link] : links) found.push_back(std::move(link));
   return found;

@@ -110,12 +110,11 @@ std::string scan_output::outlier_text(const outlier& one) const {
   const std::string_view does = found.fails(one) ? "fails" : "is slow";
   const std::string evidence = outlier_evidence(*this, one);
   const std::string first = rank_label(members, one.ranks.front());
+  const std::string last = rank_label(members, one.ranks.back());
   if (one.type == outlier::kind::link)
-    return fmt::format("bad link: between {} and {}, it {}: {}", first,
-                       rank_label(members, one.ranks.back()), does, evidence);
+    return fmt::format("bad link: between {} and {}, it {}: {}", first, last, does, evidence);
   if (one.type == outlier::kind::direction)
-    return fmt::format("bad direction: from {} to {}, it {}: {}", first,
-                       rank_label(members, one.ranks.back()), does, evidence);
+    return fmt::format("bad direction: from {} to {}, it {}: {}", first, last, does, evidence);
   const std::string who =
       one.ranks.size() == 1 ? first
                             : fmt::format("{} (ranks {})", members[one.ranks.front()].identity.name,
@@ -150,9 +149,8 @@ std::string scan_output::text() const {
   // If no run finished, the verdict gives the reason.
   if (spread.empty()) return text;
   std::vector<const flow_record*> failed = records_where(found, true);
-  std::erase_if(failed, [](const flow_record* one) {
-    return one->is_bad && !one->again;
-  });  // Listed as outliers.
+  // A run that failed every time is listed as an outlier.
+  std::erase_if(failed, [](const flow_record* one) { return one->is_bad && !one->again; });
   text += list_of("Runs that did not finish", failed, of_a_run);
   text += list_of("Runs that missed a limit", records_where(found, false), of_a_run);
   text +=
@@ -160,12 +158,9 @@ std::string scan_output::text() const {
   if (!found.outliers.empty()) return text;
   const auto cleared = std::ranges::count_if(
       found.records, [](const flow_record& one) { return one.again.has_value(); });
-  return text +
-         fmt::format("No outliers{}\n",
-                     cleared == 0
-                         ? ""
-                         : fmt::format(", after running {} again",
-                                       counted(static_cast<std::size_t>(cleared), "suspect")));
+  if (cleared == 0) return text + "No outliers\n";
+  return text + fmt::format("No outliers, after running {} again\n",
+                            counted(static_cast<std::size_t>(cleared), "suspect"));
 }
 
 std::optional<error> scan_output::verdict() const {

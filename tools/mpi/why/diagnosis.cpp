@@ -28,35 +28,20 @@ std::uint64_t increase_of(const port_traffic& traffic, const std::string& name) 
 }
 
 std::string format_line(std::string_view title, const layer_result& figures,
-                        const std::string& traffic) {
+                        const port_traffic& traffic, const std::optional<counter>& data_counter) {
+  std::string counted = " counts no traffic";
+  if (data_counter)
+    counted = fmt::format(": {} +{}", data_counter->name, increase_of(traffic, data_counter->name));
   return fmt::format(" {:<6}{:>15.2f}{:>20.2f}   {}\n", title, figures.latency_us, figures.gbps,
-                     to_printable(traffic));
-}
-
-std::string format_traffic(const port_traffic& traffic,
-                           const std::optional<counter>& data_counter) {
-  if (!data_counter) return traffic.port + " counts no traffic";
-  return fmt::format("{}: {} +{}", traffic.port, data_counter->name,
-                     increase_of(traffic, data_counter->name));
+                     to_printable(traffic.port + counted));
 }
 
 }  // namespace
 
-std::string heading() {
+std::string verbs_text(const layer_result& verbs, std::uint64_t messages) {
   return fmt::format(" {:<6}{:>15}{:>20}   {}\n", "Layer", "Latency[usec]", "Bandwidth[Gb/sec]",
-                     "Counter");
-}
-
-std::string verbs_line(const layer_result& verbs, std::uint64_t messages) {
-  return format_line("verbs", verbs,
-                     format_traffic(verbs.ports.at(0), find_data_counter(verbs, messages)));
-}
-
-diagnosis broken_verbs(const std::string& why) {
-  return {
-      fmt::format("Rank 0 is the client, and rank 1 the server.\nVerdict: verbs is broken: {}\n",
-                  to_printable(why)),
-      static_cast<int>(failure::run_failed)};
+                     "Counter") +
+         format_line("verbs", verbs, verbs.ports.at(0), find_data_counter(verbs, messages));
 }
 
 diagnosis diagnose(const measurements& measured) {
@@ -71,31 +56,29 @@ diagnosis diagnose(const measurements& measured) {
     if (increase != 0 && increase > increase_of(*busiest, data_counter->name)) busiest = &each;
   }
 
-  std::string text = format_line("MPI", measured.mpi, format_traffic(*busiest, data_counter));
+  std::string text = format_line("MPI", measured.mpi, *busiest, data_counter);
   if (measured.one_host)
     text += "Both ranks are on one host, where MPI may rightly use shared memory.\n";
   // Both layers sent the same payload. Headers and ACKs differ, but not by a factor of ten.
   if (data_counter && total < data_counter->increase / 10) {
-    return {text +
-                "Verdict: MPI's traffic did not cross the RDMA device; see which transport it "
-                "chose, as in "
-                "UCX_TLS, UCX_NET_DEVICES, FI_PROVIDER and --mca pml\n",
-            mpi_at_fault};
+    text +=
+        "Verdict: MPI's traffic did not cross the RDMA device; see which transport it chose, "
+        "as in UCX_TLS, UCX_NET_DEVICES, FI_PROVIDER and --mca pml\n";
+    return {text, mpi_at_fault};
   }
   const double latency_ratio = measured.mpi.latency_us / measured.verbs.latency_us;
   const double bandwidth_ratio = measured.verbs.gbps / measured.mpi.gbps;
-  if (std::max(latency_ratio, bandwidth_ratio) <= measured.allowed_ratio)
-    return {
-        text + (data_counter ? "Verdict: all is well\n"
-                             : "Verdict: MPI is as fast as verbs, but no counter shows whether it "
-                               "used the device\n"),
-        0};
-  return {text + fmt::format("Verdict: MPI is {:.1f} times slower than verbs, in {}; see whether "
-                             "it uses the device "
-                             "through IP, and where its ranks are bound\n",
-                             std::max(latency_ratio, bandwidth_ratio),
-                             latency_ratio > bandwidth_ratio ? "latency" : "bandwidth"),
-          mpi_at_fault};
+  const double ratio = std::max(latency_ratio, bandwidth_ratio);
+  if (ratio <= measured.allowed_ratio) {
+    if (data_counter) return {text + "Verdict: all is well\n"};
+    return {text +
+            "Verdict: MPI is as fast as verbs, but no counter shows whether it used the device\n"};
+  }
+  text += fmt::format(
+      "Verdict: MPI is {:.1f} times slower than verbs, in {}; see whether it uses the device "
+      "through IP, and where its ranks are bound\n",
+      ratio, latency_ratio > bandwidth_ratio ? "latency" : "bandwidth");
+  return {text, mpi_at_fault};
 }
 
 }  // namespace verbench::tools::mpi::why

@@ -33,9 +33,8 @@ struct diagnosis {
   int exit_code = 0;
 };
 
-std::string heading();
-std::string verbs_line(const layer_result& verbs, std::uint64_t messages);
-diagnosis broken_verbs(const std::string& why);
+/// The table's heading, and its row for verbs.
+std::string verbs_text(const layer_result& verbs, std::uint64_t messages);
 
 /// The table row for MPI, followed by the verdict.
 diagnosis diagnose(const measurements& measured);

@@ -24,6 +24,8 @@ namespace verbench::tools::mpi {
 namespace why {
 namespace {
 
+constexpr int verbs_at_fault = static_cast<int>(failure::run_failed);
+
 /// Half of the median round trip, as ib_send_lat reports it.
 double mpi_latency_us(const arguments& args, world& ranks) {
   constexpr std::uint32_t warmup = 100;
@@ -90,8 +92,9 @@ std::optional<error> rank_count_error(int ranks) {
 role side_of(int rank) { return rank == 0 ? role::client : role::server; }
 
 void show(const verbs_result& verbs) {
-  print(verbs.fault ? broken_verbs(*verbs.fault).text
-                    : heading() + verbs_line(verbs.figures, stream_messages));
+  if (!verbs.fault) return print(verbs_text(verbs.figures, stream_messages));
+  print(fmt::format("Rank 0 is the client, and rank 1 the server.\nVerdict: verbs is broken: {}\n",
+                    to_printable(*verbs.fault)));
 }
 
 /// With --peer, verbs is measured before MPI_Init, because a broken fabric can abort MPI_Init.
@@ -102,7 +105,7 @@ std::optional<int> measure_before_mpi(const arguments& args, std::optional<verbs
   if (*rank == 0) show(*verbs);
   if (!verbs->fault) return std::nullopt;
   if (*rank != 0) wait_for_rank_0();
-  return broken_verbs({}).exit_code;
+  return verbs_at_fault;
 }
 
 /// The higher exit code of the two ranks. This waits for both, so the watchdog notices a stuck
@@ -126,8 +129,7 @@ int run_why(const arguments& args, std::optional<verbs_result> verbs, world& ran
     });
     ranks.watch("the end of the verbs runs", args.timeout() + std::chrono::seconds(3));
     ranks.throw_if_any_failed(usage_error);
-    if (const int exit_code = max_over_ranks(verbs->fault ? broken_verbs({}).exit_code : 0))
-      return exit_code;
+    if (const int exit_code = max_over_ranks(verbs->fault ? verbs_at_fault : 0)) return exit_code;
   }
   const layer_result mpi = measure_mpi(args, ranks);
   if (ranks.rank() != 0) return max_over_ranks(0);

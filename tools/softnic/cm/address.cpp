@@ -105,15 +105,16 @@ void set_addresses(cm_id& id, socket_address source, socket_address destination)
 }  // namespace softnic::cm
 
 namespace cm = softnic::cm;
+using softnic::fail_with;
 
 int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   const auto held = cm::lock();
   cm::cm_id& binding = cm::cm_id::of(id);
-  if (addr->sa_family != AF_INET && addr->sa_family != AF_INET6) return cm::fail_with(EAFNOSUPPORT);
-  if (binding.port) return cm::fail_with(EINVAL);
+  if (addr->sa_family != AF_INET && addr->sa_family != AF_INET6) return fail_with(EAFNOSUPPORT);
+  if (binding.port) return fail_with(EINVAL);
   const cm::socket_address address(*addr);
   if (!cm::is_wildcard(address)) {
-    if (!cm::is_local(address)) return cm::fail_with_shortage_or(EADDRNOTAVAIL);
+    if (!cm::is_local(address)) return fail_with_shortage_or(EADDRNOTAVAIL);
     if (!cm::attach_device(binding, address)) return -1;
   }
   return cm::claim_port(binding, address);
@@ -122,15 +123,15 @@ int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
 int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int /*timeout_ms*/) {
   const auto held = cm::lock();
   cm::cm_id& resolving = cm::cm_id::of(id);
-  if (resolving.state != cm::stage::idle) return cm::fail_with(EINVAL);
+  if (resolving.state != cm::stage::idle) return fail_with(EINVAL);
   const cm::socket_address destination(*dst_addr);
   cm::socket_address source = cm::default_source(destination);
   if (resolving.port) {
     source = cm::socket_address(id->route.addr.src_addr);
   } else if (src_addr != nullptr && src_addr->sa_family != AF_UNSPEC) {
     source = cm::socket_address(*src_addr);
-    if (source.family() != destination.family()) return cm::fail_with(EINVAL);
-    if (!cm::is_local(source)) return cm::fail_with_shortage_or(EADDRNOTAVAIL);
+    if (source.family() != destination.family()) return fail_with(EINVAL);
+    if (!cm::is_local(source)) return fail_with_shortage_or(EADDRNOTAVAIL);
   }
   const bool has_route = softnic::is_multicast(destination.ip()) || cm::is_local(destination);
   if (!has_route || !cm::attach_device(resolving, source)) {
@@ -147,7 +148,7 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
 int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
   const auto held = cm::lock();
   cm::cm_id& resolving = cm::cm_id::of(id);
-  if (resolving.state != cm::stage::resolved) return cm::fail_with(EINVAL);
+  if (resolving.state != cm::stage::resolved) return fail_with(EINVAL);
   resolving.path.mtu = static_cast<std::uint8_t>(resolving.mine.mtu);
   id->route.path_rec = &resolving.path;
   id->route.num_paths = 1;

@@ -100,6 +100,7 @@ event& post_event(cm_id& id, rdma_cm_event_type type, int status) {
 }  // namespace softnic::cm
 
 namespace cm = softnic::cm;
+using softnic::fail_with;
 
 rdma_event_channel* rdma_create_event_channel() {
   const auto created = std::make_shared<cm::channel>();
@@ -120,7 +121,7 @@ void rdma_destroy_event_channel(rdma_event_channel* channel) {
 int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   auto held = cm::lock();
   const auto found = softnic::singleton<cm::registry>().channels.find(channel);
-  if (found == softnic::singleton<cm::registry>().channels.end()) return cm::fail_with(EINVAL);
+  if (found == softnic::singleton<cm::registry>().channels.end()) return fail_with(EINVAL);
   const std::shared_ptr<cm::channel> events = found->second;  // Another thread may destroy it.
   for (;;) {
     if (std::unique_ptr<cm::event> next = cm::next_event(*events)) {
@@ -131,7 +132,7 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
       return 0;
     }
     if (errno != EAGAIN) return -1;
-    if ((::fcntl(events->fd, F_GETFL) & O_NONBLOCK) != 0) return cm::fail_with(EAGAIN);
+    if ((::fcntl(events->fd, F_GETFL) & O_NONBLOCK) != 0) return fail_with(EAGAIN);
     held.unlock();
     pollfd readable{events->fd, POLLIN, 0};
     if (::poll(&readable, 1, -1) < 0 && errno != EINTR) return -1;
@@ -148,8 +149,7 @@ int rdma_ack_cm_event(rdma_cm_event* event) {
 
 int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context,
                    rdma_port_space ps) {
-  if (channel == nullptr || (ps != RDMA_PS_TCP && ps != RDMA_PS_UDP))
-    return cm::fail_with(EOPNOTSUPP);
+  if (channel == nullptr || (ps != RDMA_PS_TCP && ps != RDMA_PS_UDP)) return fail_with(EOPNOTSUPP);
   const auto held = cm::lock();
   *id = &softnic::singleton<cm::registry>().create_id(channel, context, ps);
   return 0;
@@ -160,7 +160,7 @@ int rdma_destroy_id(rdma_cm_id* id) {
   // Another thread may be about to acknowledge. librdmacm would wait for that for ever.
   for (int waited_ms = 0; cm::cm_id::of(id).unacknowledged != 0; ++waited_ms) {
     if (waited_ms == 1000) {
-      return cm::fail_with(softnic::violation(
+      return fail_with(softnic::violation(
           "ack-events", "an id cannot be destroyed until its events are acknowledged", EBUSY));
     }
     held.unlock();
@@ -173,8 +173,7 @@ int rdma_destroy_id(rdma_cm_id* id) {
 
 int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
   cm::cm_id& moving = cm::cm_id::of(id);
-  if (channel == nullptr || moving.state == cm::cm_id::stage::listening)
-    return cm::fail_with(EOPNOTSUPP);
+  if (channel == nullptr || moving.state == cm::stage::listening) return fail_with(EOPNOTSUPP);
   const auto held = cm::lock();
   auto unread = cm::withdraw_events(moving);
   cm::unwatch(moving, moving.link);
@@ -187,18 +186,17 @@ int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
 
 int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::size_t optlen) {
   cm::cm_id& target = cm::cm_id::of(id);
-  if (level != RDMA_OPTION_ID) return cm::fail_with(EOPNOTSUPP);
+  if (level != RDMA_OPTION_ID) return fail_with(EOPNOTSUPP);
   if (optname == RDMA_OPTION_ID_TOS) {
     if (optlen != 1)
-      return cm::fail_with(softnic::violation("cm-option", "the type of service is one byte"));
+      return fail_with(softnic::violation("cm-option", "the type of service is one byte"));
     target.mine.tos = *static_cast<const std::uint8_t*>(optval);
     softnic::trace("cm_option", {{"tos", target.mine.tos}});
     return 0;
   }
   if (optname != RDMA_OPTION_ID_ACK_TIMEOUT) return 0;  // The rest concern a real network.
   if (target.datagram() || optlen != 1)
-    return cm::fail_with(
-        softnic::violation("cm-option", "the ACK timeout is one byte, for RC only"));
+    return fail_with(softnic::violation("cm-option", "the ACK timeout is one byte, for RC only"));
   target.ack_timeout = *static_cast<const std::uint8_t*>(optval);
   softnic::trace("cm_option", {{"ack_timeout", target.ack_timeout}});
   return 0;

@@ -14,6 +14,7 @@
 
 #include <verbench/verbs/address.hpp>
 
+#include "softnic/model/rules.hpp"
 #include "softnic/verbs/device.hpp"
 #include "softnic/verbs/multicast.hpp"
 
@@ -52,19 +53,19 @@ struct channel : rdma_event_channel {
   std::deque<std::unique_ptr<event>> events;
 };
 
-struct cm_id : rdma_cm_id {
-  enum class stage : std::uint8_t {
-    idle,
-    resolved,
-    routed,
-    listening,
-    arriving,
-    requested,
-    connecting,
-    connected,
-    over
-  };
+enum class stage : std::uint8_t {
+  idle,
+  resolved,
+  routed,
+  listening,
+  arriving,
+  requested,
+  connecting,
+  connected,
+  over
+};
 
+struct cm_id : rdma_cm_id {
   std::uint64_t serial = 0;
   stage state = stage::idle;
   descriptor port;  ///< The bound socket, which also listens.
@@ -85,8 +86,6 @@ struct cm_id : rdma_cm_id {
   [[nodiscard]] bool datagram() const { return ps == RDMA_PS_UDP; }
 };
 
-using stage = cm_id::stage;
-
 struct registry {
   std::recursive_mutex mutex;  ///< Every call holds it, except while it waits.
   std::map<rdma_event_channel*, std::shared_ptr<channel>> channels;
@@ -104,29 +103,24 @@ inline std::unique_lock<std::recursive_mutex> lock() {
   return std::unique_lock(singleton<registry>().mutex);
 }
 
-inline int fail_with(int code) {
-  errno = code;
-  return -1;
-}
-
-// cm_channel.cpp
+// channel.cpp
 event& post_event(cm_id& id, rdma_cm_event_type type, int status = 0);
 void watch(const cm_id& id, const descriptor& socket);
 void unwatch(const cm_id& id, const descriptor& socket);
 
-// cm_address.cpp
+// address.cpp
 std::string port_name(rdma_port_space space, std::uint16_t port);
 /// Binds the id to the device, on the port that has address `local`, or else on port 1. Returns
 /// false if there is no device.
 bool attach_device(cm_id& id, const socket_address& local);
 void set_addresses(cm_id& id, socket_address source, socket_address destination);
 
-// cm_connect.cpp
+// connect.cpp
 /// Handles a readable socket of the id. Returns false, with errno, if a connection could not be
 /// accepted for lack of file descriptors or memory.
 bool on_readable(cm_id& id);
 
-// cm_qp.cpp
+// qp.cpp
 ibv_ah_attr route_to_peer(const cm_id& id);
 /// Moves the id's QP to RTS, if rdma_cm created the QP or the device is iWARP.
 int make_ready(cm_id& id);

@@ -182,11 +182,12 @@ bool on_readable(cm_id& id) {
 }  // namespace softnic::cm
 
 namespace cm = softnic::cm;
+using softnic::fail_with;
 
 int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
   const auto held = cm::lock();
   cm::cm_id& listener = cm::cm_id::of(id);
-  if (!listener.port || listener.state != cm::stage::idle) return cm::fail_with(EINVAL);
+  if (!listener.port || listener.state != cm::stage::idle) return fail_with(EINVAL);
   if (::listen(listener.port.get(), SOMAXCONN) != 0) return -1;
   listener.state = cm::stage::listening;
   cm::watch(listener, listener.port);
@@ -196,8 +197,8 @@ int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
   const auto held = cm::lock();
   cm::cm_id& caller = cm::cm_id::of(id);
-  if (caller.state != cm::stage::routed) return cm::fail_with(EINVAL);
-  if (const int code = cm::apply_conn_param(caller, conn_param)) return cm::fail_with(code);
+  if (caller.state != cm::stage::routed) return fail_with(EINVAL);
+  if (const int code = cm::apply_conn_param(caller, conn_param)) return fail_with(code);
   caller.link = softnic::connect_name(cm::port_name(id->ps, caller.mine.destination.port()));
   if (!caller.link && verbench::detail::is_shortage(errno)) return -1;
   if (softnic::trusted_peer(caller.link) == 0) {
@@ -213,9 +214,9 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
 int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
   const auto held = cm::lock();
   cm::cm_id& callee = cm::cm_id::of(id);
-  if (callee.state != cm::stage::requested) return cm::fail_with(EINVAL);
-  if (const int code = cm::apply_conn_param(callee, conn_param)) return cm::fail_with(code);
-  if (const int code = callee.datagram() ? 0 : cm::make_ready(callee)) return cm::fail_with(code);
+  if (callee.state != cm::stage::requested) return fail_with(EINVAL);
+  if (const int code = cm::apply_conn_param(callee, conn_param)) return fail_with(code);
+  if (const int code = callee.datagram() ? 0 : cm::make_ready(callee)) return fail_with(code);
   callee.state = cm::stage::connected;
   cm::send_handshake(callee, cm::handshake::kind::reply);
   if (callee.datagram()) cm::close_link(callee);
@@ -226,7 +227,7 @@ int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
 int rdma_establish(rdma_cm_id* id) {
   const auto held = cm::lock();
   cm::cm_id& caller = cm::cm_id::of(id);
-  if (id->qp != nullptr || caller.state != cm::stage::connected) return cm::fail_with(EINVAL);
+  if (id->qp != nullptr || caller.state != cm::stage::connected) return fail_with(EINVAL);
   cm::send_handshake(caller, cm::handshake::kind::ready);
   return 0;
 }
@@ -234,7 +235,7 @@ int rdma_establish(rdma_cm_id* id) {
 int rdma_reject(rdma_cm_id* id, const void* private_data, std::uint8_t private_data_len) {
   const auto held = cm::lock();
   cm::cm_id& callee = cm::cm_id::of(id);
-  if (callee.state != cm::stage::requested) return cm::fail_with(EINVAL);
+  if (callee.state != cm::stage::requested) return fail_with(EINVAL);
   callee.mine.private_length = private_data_len;
   std::copy_n(static_cast<const std::byte*>(private_data), private_data_len,
               callee.mine.private_data.begin());
@@ -248,7 +249,7 @@ int rdma_notify(rdma_cm_id* /*id*/, ibv_event_type /*event*/) { return 0; }
 int rdma_disconnect(rdma_cm_id* id) {
   const auto held = cm::lock();
   const cm::cm_id& leaving = cm::cm_id::of(id);
-  if (id->verbs == nullptr || leaving.datagram()) return cm::fail_with(EINVAL);
+  if (id->verbs == nullptr || leaving.datagram()) return fail_with(EINVAL);
   cm::stop_queue_pair(leaving);
   // Both ends then read end of file, and so both get their event.
   ::shutdown(leaving.link.get(), SHUT_RDWR);

@@ -68,16 +68,17 @@ int join(cm_id& id, const sockaddr& given, bool receives, void* user_context) {
 }  // namespace softnic::cm
 
 namespace cm = softnic::cm;
+using softnic::fail_with;
 
 int rdma_join_multicast_ex(rdma_cm_id* id, rdma_cm_join_mc_attr_ex* mc_join_attr, void* context) {
   if (mc_join_attr->comp_mask != (RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS) ||
       mc_join_attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED) {
-    return cm::fail_with(EINVAL);
+    return fail_with(EINVAL);
   }
   const auto held = cm::lock();
   const bool receives = mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_FULLMEMBER;
   const int code = cm::join(cm::cm_id::of(id), *mc_join_attr->addr, receives, context);
-  return code == 0 ? 0 : cm::fail_with(code);
+  return code == 0 ? 0 : fail_with(code);
 }
 
 int rdma_join_multicast(rdma_cm_id* id, sockaddr* addr, void* context) {
@@ -89,7 +90,7 @@ int rdma_join_multicast(rdma_cm_id* id, sockaddr* addr, void* context) {
 int rdma_leave_multicast(rdma_cm_id* id, sockaddr* addr) {
   const auto held = cm::lock();
   const auto left = cm::cm_id::of(id).groups.extract(cm::address_in(*addr));
-  if (!left) return cm::fail_with(EADDRNOTAVAIL);
+  if (!left) return fail_with(EADDRNOTAVAIL);
   if (left.mapped() && id->qp != nullptr) {
     const auto group = std::bit_cast<ibv_gid>(left.mapped()->group);
     ibv_detach_mcast(id->qp, &group, softnic::multicast_lid(left.mapped()->group));

@@ -114,11 +114,12 @@ void stop_queue_pair(const cm_id& id) {
 }  // namespace softnic::cm
 
 namespace cm = softnic::cm;
+using softnic::fail_with;
 
 int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
   const auto held = cm::lock();
   const cm::cm_id& source = cm::cm_id::of(id);
-  if (id->verbs == nullptr) return cm::fail_with(EINVAL);
+  if (id->verbs == nullptr) return fail_with(EINVAL);
   const ibv_qp_state state = qp_attr->qp_state;
   *qp_attr = cm::attributes_of(source);
   qp_attr->qp_state = state;
@@ -130,7 +131,7 @@ int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
 int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   const auto held = cm::lock();
   if (id->verbs == nullptr || id->qp != nullptr || (pd != nullptr && pd->context != id->verbs))
-    return cm::fail_with(EINVAL);
+    return fail_with(EINVAL);
   return cm::attach_qp(id, ibv_create_qp(pd != nullptr ? pd : id->pd, qp_init_attr));
 }
 
@@ -141,7 +142,7 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
     qp_init_attr->pd = id->pd;
   }
   if (id->verbs == nullptr || id->qp != nullptr || qp_init_attr->pd->context != id->verbs)
-    return cm::fail_with(EINVAL);
+    return fail_with(EINVAL);
   return cm::attach_qp(id, softnic::create_qp(id->verbs, qp_init_attr));
 }
 

@@ -24,4 +24,10 @@ inline std::nullptr_t null_with(int code) {
   return nullptr;
 }
 
+/// For the calls that fail with -1 and errno.
+inline int fail_with(int code) {
+  errno = code;
+  return -1;
+}
+
 }  // namespace softnic

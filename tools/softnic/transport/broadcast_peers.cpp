@@ -1,27 +1,25 @@
 #include "softnic/transport/broadcast_peers.hpp"
 
-#include "softnic/verbs/device.hpp"
-
 namespace softnic {
 
-void broadcast_peers::subscribe(const context& ctx) {
+void broadcast_peers::subscribe(const std::shared_ptr<node>& self) {
   const std::scoped_lock lock(mutex_);
   // Set the flag first, so that if two nodes subscribe at once, at least one sees the other.
-  if (ctx.self->header().broadcast.is_subscribed.exchange(true)) return;
-  known_[ctx.self->number()] = ctx.self;
+  if (self->header().broadcast.is_subscribed.exchange(true)) return;
+  known_[self->number()] = self;
   for (std::uint32_t number = 1; number < max_nodes; ++number) {
-    if (number == ctx.self->number()) continue;
+    if (number == self->number()) continue;
     const std::shared_ptr<node> peer = node::attach(number);
     if (!peer || !peer->header().broadcast.is_subscribed) continue;
     known_[number] = peer;
-    peer->header().broadcast.new_peers.at(ctx.self->number()) = true;
+    peer->header().broadcast.new_peers.at(self->number()) = true;
     peer->header().broadcast.has_new_peers = true;
   }
 }
 
-std::vector<std::shared_ptr<node>> broadcast_peers::members(const context& ctx) {
+std::vector<std::shared_ptr<node>> broadcast_peers::members(const std::shared_ptr<node>& self) {
   const std::scoped_lock lock(mutex_);
-  if (broadcast_state& broadcast = ctx.self->header().broadcast;
+  if (broadcast_state& broadcast = self->header().broadcast;
       broadcast.has_new_peers.exchange(false)) {
     for (std::uint32_t number = 1; number < max_nodes; ++number) {
       if (broadcast.new_peers.at(number).exchange(false)) known_[number] = node::attach(number);
@@ -29,7 +27,7 @@ std::vector<std::shared_ptr<node>> broadcast_peers::members(const context& ctx) 
   }
   std::erase_if(known_, [&](const auto& entry) {
     const std::shared_ptr<node>& peer = entry.second;
-    return peer != ctx.self && (!peer || !peer->alive());
+    return peer != self && (!peer || !peer->alive());
   });
   std::vector<std::shared_ptr<node>> live;
   live.reserve(known_.size());

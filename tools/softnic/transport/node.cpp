@@ -85,7 +85,7 @@ void shared_mutex::initialise() {
   pthread_mutexattr_destroy(&kind);
 }
 
-bool shared_mutex::acquire() {
+bool shared_mutex::try_lock() {
   int code = pthread_mutex_trylock(&mutex_);
   if (code == EBUSY && !given_up_) {
     timespec until{};

@@ -49,6 +49,8 @@ class node {
   [[nodiscard]] pid_t owner() const { return owner_; }
   [[nodiscard]] node_header& header() const { return at<node_header>(0); }
 
+  [[nodiscard]] auto lock() const { return header().lock.acquire(); }
+
   template <class T>
   [[nodiscard]] T& at(offset where) const {
     return *reinterpret_cast<T*>(base_ + where);

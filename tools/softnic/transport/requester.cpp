@@ -164,8 +164,8 @@ response deliver(const queue_pair& qp, const send_request& request, const iovec_
 /// Delivers a copy to each QP that `choose` selects, in every broadcast peer.
 void fan_out(const queue_pair& qp, const send_request& request, const iovec_list& memory,
              const auto& choose) {
-  for (const std::shared_ptr<node>& peer : qp.ctx->broadcast_peers.members(*qp.ctx)) {
-    const shared_lock lock(peer->header().lock);
+  for (const std::shared_ptr<node>& peer : qp.ctx->broadcast_peers.members(qp.ctx->self)) {
+    const auto lock = peer->lock();
     if (!lock) continue;
     for (const std::uint32_t number : choose(peer->header()))
       deliver(qp, request, memory, *peer, number);
@@ -174,10 +174,8 @@ void fan_out(const queue_pair& qp, const send_request& request, const iovec_list
 
 void send_to_group(const queue_pair& qp, const send_request& request, const iovec_list& memory) {
   const port_identity& from = qp.port().identity;
-  const std::optional<gid_bytes> group = group_named_by(from, request.destination->route);
-  if (!group) return;
-  fan_out(qp, request, memory,
-          [&](node_header& peer) { return group_members(peer, from, *group); });
+  if (const std::optional<gid_bytes> group = group_named_by(from, request.destination->route))
+    fan_out(qp, request, memory, [&](node_header& to) { return group_members(to, from, *group); });
 }
 
 void send_frame(queue_pair& qp, const send_request& request, const iovec_list& memory) {
@@ -206,7 +204,7 @@ response route_request(queue_pair& qp, const send_request& request, const iovec_
   if (!peer) return no_response;
   spin_for(delay_between(qp.ctx->model->config, qp.own_node().header().mpi_rank,
                          peer->header().mpi_rank));
-  const shared_lock lock(peer->header().lock);
+  const auto lock = peer->lock();
   return lock ? deliver(qp, request, memory, *peer, number) : no_response;
 }
 

@@ -226,12 +226,8 @@ response respond(const inbound& in) {
     violation("path-mtu", "the two ends have different path MTUs");
     return reject(in, IBV_WC_REM_INV_REQ_ERR);
   }
-  response got;
-  if (in.request.is_read_or_atomic()) {
-    got = handle_read_or_atomic(in);
-  } else {
-    got = in.request.is_send() ? handle_send(in) : handle_write(in);
-  }
+  const auto handle = in.request.is_send() ? handle_send : handle_write;
+  const response got = in.request.is_read_or_atomic() ? handle_read_or_atomic(in) : handle(in);
   port_counters& counters = in.peer.header().port_of(in.target).counters;
   if (got.what == response::kind::done)
     (in.request.is_read_or_atomic() ? counters.sent_bytes : counters.received_bytes) +=

@@ -12,6 +12,7 @@
 #include <atomic>
 #include <bitset>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <span>
 
@@ -41,8 +42,10 @@ using gid_bytes = std::array<std::uint8_t, 16>;
 class shared_mutex {
  public:
   void initialise();
-  [[nodiscard]] bool acquire();
-  void release() { pthread_mutex_unlock(&mutex_); }
+  [[nodiscard]] bool try_lock();
+  void unlock() { pthread_mutex_unlock(&mutex_); }
+  /// The returned lock converts to false on failure.
+  [[nodiscard]] std::unique_lock<shared_mutex> acquire() { return {*this, std::try_to_lock}; }
   /// How often `acquire` has failed. A stopped holder may resume at any time.
   [[nodiscard]] std::uint32_t failures() const { return failures_; }
 
@@ -50,21 +53,6 @@ class shared_mutex {
   pthread_mutex_t mutex_;
   std::atomic<bool> given_up_;  ///< Set after a timeout, so that others fail at once.
   std::atomic<std::uint32_t> failures_;
-};
-
-class shared_lock {
- public:
-  explicit shared_lock(shared_mutex& mutex) : mutex_(mutex), held_(mutex.acquire()) {}
-  shared_lock(const shared_lock&) = delete;
-  shared_lock& operator=(const shared_lock&) = delete;
-  ~shared_lock() {
-    if (held_) mutex_.release();
-  }
-  explicit operator bool() const { return held_; }
-
- private:
-  shared_mutex& mutex_;
-  bool held_;
 };
 
 /// A ring for one producer at a time. Its entries follow it in memory, so it must be a last member.

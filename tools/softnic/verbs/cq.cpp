@@ -85,7 +85,7 @@ ibv_wc failed_completion(std::uint64_t id, ibv_wc_status status, std::uint32_t q
 }
 
 void push_completion(const node& owner, shared_cq& cq, const completion& entry, bool solicited) {
-  const shared_lock lock(cq.producers);
+  const auto lock = cq.producers.acquire();
   if (!lock || cq.overrun) return;
   if (cq.entries.size() == cq.entries.capacity) {
     cq.overrun = true;
@@ -98,9 +98,7 @@ void push_completion(const node& owner, shared_cq& cq, const completion& entry, 
 
 int completion_queue::enter(single_thread_check::guard& guard) {
   if (!single_threaded) return 0;
-  guard = thread_check.enter();
-  if (guard) return 0;
-  return violation("one-thread", "two threads are polling a single-threaded CQ at once", EBUSY);
+  return thread_check.enter(guard, "two threads are polling a single-threaded CQ at once");
 }
 
 void completion_queue::purge(std::uint32_t qp_number) {
@@ -147,7 +145,7 @@ int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
 int req_notify_cq(ibv_cq* base, int solicited_only) {
   ++completion_queue::of(base).totals.arms;
   shared_cq& cq = *completion_queue::of(base).shared;
-  const shared_lock lock(cq.producers);
+  const auto lock = cq.producers.acquire();
   cq.armed = std::max(cq.armed.load(), solicited_only != 0 ? arming::solicited : arming::any);
   return 0;
 }
@@ -202,8 +200,8 @@ int ibv_destroy_cq(ibv_cq* cq) {
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
   context& ctx = context::of(channel->context);
-  while (
-      static_cast<completion_channel*>(channel)->pipe.read(static_cast<void*>(cq), sizeof(void*))) {
+  const softnic::record_pipe& pipe = static_cast<completion_channel*>(channel)->pipe;
+  while (pipe.read(static_cast<void*>(cq), sizeof(void*))) {
     const std::scoped_lock lock(ctx.mutex);
     if (!ctx.event_sources.contains(*cq)) continue;
     ++completion_queue::of(*cq).unacknowledged;

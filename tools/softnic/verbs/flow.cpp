@@ -131,7 +131,7 @@ ibv_flow* create_flow(ibv_qp* base, ibv_flow_attr* request) {
   if (const int code = read_specs(*request, rule.pattern, specs)) return null_with(code);
 
   node_header& own_node = qp.own_node().header();
-  const shared_lock lock(own_node.lock);
+  const auto lock = own_node.lock.acquire();
   const std::optional<std::uint32_t> index = own_node.flows.claim();
   if (!index) return null_with(ENOMEM);
   own_node.flows.slots.at(*index) = rule;
@@ -144,15 +144,15 @@ ibv_flow* create_flow(ibv_qp* base, ibv_flow_attr* request) {
 int destroy_flow(ibv_flow* base) {
   const std::unique_ptr<flow> closing(static_cast<flow*>(base));
   node_header& own_node = closing->owner->own_node().header();
-  const shared_lock lock(own_node.lock);
+  const auto lock = own_node.lock.acquire();
   own_node.flows.release(closing->handle);
   --closing->owner->attachments;
   return 0;
 }
 
-std::vector<std::uint32_t> steer(node_header& peer, const port_identity& from,
-                                 const frame_headers& frame) {
-  std::vector<std::uint32_t> chosen;
+std::set<std::uint32_t> steer(node_header& peer, const port_identity& from,
+                              const frame_headers& frame) {
+  std::set<std::uint32_t> chosen;
   std::vector<std::uint32_t> by_default;
   std::bitset<max_ports + 1> claimed_on;
   const auto port_of = [&](std::uint32_t number) { return peer.qp(number).attributes.port_num; };
@@ -162,17 +162,14 @@ std::vector<std::uint32_t> steer(node_header& peer, const port_identity& from,
     if (!share_a_fabric(from, peer.port(port_of(rule.number)).identity)) continue;
     if (rule.type == IBV_FLOW_ATTR_NORMAL) claimed_on.set(port_of(rule.number));
     if (rule.type == IBV_FLOW_ATTR_NORMAL || rule.type == IBV_FLOW_ATTR_SNIFFER) {
-      chosen.push_back(rule.number);
+      chosen.insert(rule.number);
     } else if (rule.type == IBV_FLOW_ATTR_ALL_DEFAULT || frame.is_multicast()) {
       by_default.push_back(rule.number);
     }
   }
   for (const std::uint32_t number : by_default) {
-    if (!claimed_on.test(port_of(number))) chosen.push_back(number);
+    if (!claimed_on.test(port_of(number))) chosen.insert(number);
   }
-  std::ranges::sort(chosen);
-  const auto repeats = std::ranges::unique(chosen);
-  chosen.erase(repeats.begin(), repeats.end());
   return chosen;
 }
 

@@ -62,7 +62,7 @@ iovec pages_of(void* address, std::size_t length) {
 /// The key of a new entry in the node's table, or 0 if that is full.
 std::uint32_t publish(context& ctx, shared_mr entry) {
   node_header& shared = ctx.self->header();
-  const shared_lock lock(shared.lock);
+  const auto lock = shared.lock.acquire();
   for (std::uint32_t tried = 0; lock && tried < max_mrs; ++tried) {
     entry.key = ++ctx.last_mr;
     shared_mr& slot = shared.mrs.at(entry.key % max_mrs);
@@ -145,7 +145,7 @@ ibv_mr*(ibv_reg_mr)(ibv_pd* pd, void* addr, std::size_t length, int access) {
 int ibv_dereg_mr(ibv_mr* mr) {
   const std::unique_ptr<softnic::memory_region> closing(static_cast<softnic::memory_region*>(mr));
   softnic::node_header& shared = context::of(mr->context).self->header();
-  const softnic::shared_lock lock(shared.lock);
+  const auto lock = shared.lock.acquire();
   shared.mrs.at(mr->handle % softnic::max_mrs).key = 0;
   softnic::pinned_by_process -= closing->pinned_bytes;
   --protection_domain::of(mr->pd).users;
@@ -158,7 +158,7 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
   if (const int code = softnic::check_route(*ctx.model, *attr)) return null_with(code);
   ++protection_domain::of(pd).users;
   if (attr->is_global != 0 && softnic::is_multicast(softnic::bytes_of(attr->grh.dgid)))
-    ctx.broadcast_peers.subscribe(ctx);
+    ctx.broadcast_peers.subscribe(ctx.self);
   softnic::trace_fields fields{{"port", attr->port_num}};
   softnic::add_route(fields, *attr);
   softnic::trace("create_ah", fields);
@@ -166,13 +166,12 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
 }
 
 int ibv_destroy_ah(ibv_ah* ah) {
-  auto* handle = static_cast<softnic::address_handle*>(ah);
   if (softnic::is_in_use(*ah)) {
     return softnic::violation("destroy-order",
                               "a request that uses this address handle has not completed", EBUSY);
   }
   --protection_domain::of(ah->pd).users;
-  delete handle;
+  delete static_cast<softnic::address_handle*>(ah);
   return 0;
 }
 

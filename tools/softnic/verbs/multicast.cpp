@@ -34,9 +34,12 @@ struct membership_list {
     }
   }
 
-  void publish_to_all() const {
+  void set(const membership* changed, bool is_member) {
+    const std::scoped_lock list_lock(mutex);
+    if (is_member) all.insert(changed);
+    if (!is_member) all.erase(changed);
     for_each_context([this](const context& ctx) {
-      const shared_lock lock(ctx.self->header().lock);
+      const auto lock = ctx.self->lock();
       publish_to(ctx);
     });
   }
@@ -65,7 +68,7 @@ int attach(queue_pair& qp, const gid_bytes& group) {
   auto& joins = singleton<membership_list>();
   const std::scoped_lock joins_lock(joins.mutex);
   node_header& own_node = qp.own_node().header();
-  const shared_lock lock(own_node.lock);
+  const auto lock = own_node.lock.acquire();
   if (find_attachment(qp, group)) return 0;
   const std::optional<std::uint32_t> index = own_node.attachments.claim();
   if (!index) return ENOMEM;
@@ -90,18 +93,10 @@ std::uint16_t multicast_lid(const gid_bytes& group) {
 
 membership::membership(const device& of, std::uint8_t port_number, const gid_bytes& mgid)
     : model(of), port(port_number), group(mgid) {
-  auto& joins = singleton<membership_list>();
-  const std::scoped_lock lock(joins.mutex);
-  joins.all.insert(this);
-  joins.publish_to_all();
+  singleton<membership_list>().set(this, true);
 }
 
-membership::~membership() {
-  auto& joins = singleton<membership_list>();
-  const std::scoped_lock lock(joins.mutex);
-  joins.all.erase(this);
-  joins.publish_to_all();
-}
+membership::~membership() { singleton<membership_list>().set(this, false); }
 
 std::optional<gid_bytes> group_named_by(const port_identity& from, const ibv_ah_attr& route) {
   const gid_bytes group = bytes_of(route.grh.dgid);
@@ -142,7 +137,7 @@ int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t lid) {
   const softnic::gid_bytes group = softnic::bytes_of(*gid);
   if (const int code = softnic::check_attachment(member, group, lid)) return code;
   if (const int code = softnic::attach(member, group)) return code;
-  member.ctx->broadcast_peers.subscribe(*member.ctx);
+  member.ctx->broadcast_peers.subscribe(member.ctx->self);
   std::array<char, INET6_ADDRSTRLEN> buffer{};
   const std::string_view text = ::inet_ntop(AF_INET6, group.data(), buffer.data(), buffer.size());
   softnic::trace("attach_mcast", {{"qpn", qp->qp_num}, {"gid", text}, {"lid", lid}});
@@ -152,7 +147,7 @@ int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t lid) {
 int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
   queue_pair& member = queue_pair::of(qp);
   softnic::node_header& own_node = member.own_node().header();
-  const softnic::shared_lock lock(own_node.lock);
+  const auto lock = own_node.lock.acquire();
   const auto index = softnic::find_attachment(member, softnic::bytes_of(*gid));
   if (!index)
     return softnic::violation("multicast", "the queue pair is not attached to this group");

@@ -17,8 +17,6 @@ namespace {
 
 using verbench::detail::is_ipv4;
 
-std::uint64_t guid_of(std::uint16_t device_index) { return 0x0200'0000'0000'0001U + device_index; }
-
 const gid_slot* gid_at(ibv_context* base, std::uint32_t port, std::uint32_t index) {
   const device& model = *context::of(base).model;
   if (!model.has_port(port) || index >= model.port(port).gid_count) return nullptr;
@@ -97,9 +95,8 @@ int check_route(const device& model, const ibv_ah_attr& route) {
   if (from.kind == network::infiniband && route.dlid == 0)
     return violation("route", "InfiniBand needs a destination LID");
   if (route.is_global == 0) {
-    return from.kind == network::infiniband
-               ? 0
-               : violation("route", "Ethernet needs is_global and a GID");
+    if (from.kind == network::infiniband) return 0;
+    return violation("route", "Ethernet needs is_global and a GID");
   }
   const std::uint8_t index = route.grh.sgid_index;
   if (index >= from.gid_count || from.gids.at(index).address == gid_bytes{}) {
@@ -126,7 +123,7 @@ bool reaches(const port_identity& from, const ibv_ah_attr& route, const port_ide
 using softnic::context;
 
 __be64 ibv_get_device_guid(ibv_device* device) {
-  return htobe64(softnic::guid_of(static_cast<softnic::device*>(device)->index));
+  return htobe64(0x0200'0000'0000'0001U + static_cast<softnic::device*>(device)->index);
 }
 
 int(ibv_query_port)(ibv_context* context, std::uint8_t port_num, _compat_ibv_port_attr* port_attr) {

@@ -8,6 +8,9 @@
 namespace softnic {
 namespace {
 
+using std::uint32_t;
+using std::uint64_t;
+
 void record_error(queue_pair& qp, int problem) {
   if (qp.batch && qp.batch->problem == 0) qp.batch->problem = problem;
 }
@@ -93,8 +96,6 @@ int finish(ibv_qp_ex* base) {
 }
 
 void install_operations(ibv_qp_ex& qp) {
-  using std::uint32_t;
-  using std::uint64_t;
   qp.wr_send = [](ibv_qp_ex* q) { begin(q, IBV_WR_SEND, IBV_QP_EX_WITH_SEND); };
   qp.wr_send_imm = [](ibv_qp_ex* q, __be32 immediate) {
     begin(q, IBV_WR_SEND_WITH_IMM, IBV_QP_EX_WITH_SEND_WITH_IMM).immediate = immediate;
@@ -123,8 +124,7 @@ void install_operations(ibv_qp_ex& qp) {
 }
 
 void install_setters(ibv_qp_ex& qp) {
-  qp.wr_set_sge = [](ibv_qp_ex* q, std::uint32_t lkey, std::uint64_t address,
-                     std::uint32_t length) {
+  qp.wr_set_sge = [](ibv_qp_ex* q, uint32_t lkey, uint64_t address, uint32_t length) {
     const ibv_sge sge{address, length, lkey};
     set_sges(q, 1, &sge, 0);
   };
@@ -136,13 +136,13 @@ void install_setters(ibv_qp_ex& qp) {
     set_inline_list(q, 1, &buffer);
   };
   qp.wr_set_inline_data_list = set_inline_list;
-  qp.wr_set_ud_addr = [](ibv_qp_ex* q, ibv_ah* destination, std::uint32_t qpn, std::uint32_t qkey) {
+  qp.wr_set_ud_addr = [](ibv_qp_ex* q, ibv_ah* destination, uint32_t qpn, uint32_t qkey) {
     send_request& request = current(queue_pair::of(q));
     request.destination = static_cast<address_handle*>(destination);
     request.remote_qpn = qpn;
     request.remote_qkey = qkey;
   };
-  qp.wr_set_xrc_srqn = [](ibv_qp_ex* q, std::uint32_t number) {
+  qp.wr_set_xrc_srqn = [](ibv_qp_ex* q, uint32_t number) {
     current(queue_pair::of(q)).remote_srqn = number;
   };
 }

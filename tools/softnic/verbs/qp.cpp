@@ -3,6 +3,7 @@
 #include "softnic/verbs/qp.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <span>
 
@@ -25,26 +26,20 @@ std::uint64_t operations_of(const profile& nic, ibv_qp_type type) {
   return operations;
 }
 
-bool has_type(const profile& nic, ibv_qp_type type) {
-  switch (type) {
-    case IBV_QPT_RC: return true;
-    case IBV_QPT_UC: return nic.has_uc;
-    case IBV_QPT_UD: return nic.has_ud;
-    case IBV_QPT_RAW_PACKET: return nic.has_raw_packets;
-    case IBV_QPT_XRC_SEND:
-    case IBV_QPT_XRC_RECV: return nic.has_xrc;
-    default: return false;
-  }
-}
+struct qp_kind {
+  std::string_view name;
+  bool is_supported = false;
+};
 
-std::string_view type_name(ibv_qp_type type) {
+qp_kind qp_kind_of(const profile& nic, ibv_qp_type type) {
   switch (type) {
-    case IBV_QPT_UC: return "UC";
-    case IBV_QPT_UD: return "UD";
-    case IBV_QPT_RAW_PACKET: return "RAW";
-    case IBV_QPT_XRC_SEND: return "XRC_SEND";
-    case IBV_QPT_XRC_RECV: return "XRC_RECV";
-    default: return "RC";
+    case IBV_QPT_RC: return {"RC", true};
+    case IBV_QPT_UC: return {"UC", nic.has_uc};
+    case IBV_QPT_UD: return {"UD", nic.has_ud};
+    case IBV_QPT_RAW_PACKET: return {"RAW", nic.has_raw_packets};
+    case IBV_QPT_XRC_SEND: return {"XRC_SEND", nic.has_xrc};
+    case IBV_QPT_XRC_RECV: return {"XRC_RECV", nic.has_xrc};
+    default: return {};
   }
 }
 
@@ -66,7 +61,7 @@ ibv_qp_init_attr_ex without_unused_parts(ibv_qp_init_attr_ex request) {
 /// Programs probe a device's limits by trying, so most errors here are not reported as violations.
 int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
   const ibv_qp_type type = request.qp_type;
-  if (!has_type(nic, type)) return EOPNOTSUPP;
+  if (!qp_kind_of(nic, type).is_supported) return EOPNOTSUPP;
   if (type == IBV_QPT_XRC_RECV) {
     if (request.comp_mask == IBV_QP_INIT_ATTR_XRCD && request.xrcd != nullptr) return 0;
     return violation("xrc-domain", "an XRC_RECV queue pair needs an XRC domain");
@@ -114,7 +109,7 @@ bool publish(queue_pair& qp) {
   ibv_qp& base = qp.qp_base;
   node_header& table = qp.own_node().header();
   const std::scoped_lock table_lock(qp.ctx->qp_table_mutex);
-  const shared_lock lock(table.lock);
+  const auto lock = table.lock.acquire();
   for (std::uint32_t tried = 0; lock && tried < max_queue_pairs; ++tried) {
     const std::uint32_t index = ++qp.ctx->last_qp % max_queue_pairs;
     shared_qp& entry = table.queue_pairs.at(index);
@@ -146,7 +141,7 @@ void count_users(const queue_pair& qp, int change) {
 
 void trace_creation(const queue_pair& qp) {
   trace("create_qp", {{"qpn", qp.qp_base.qp_num},
-                      {"type", type_name(qp.qp_base.qp_type)},
+                      {"type", qp_kind_of(qp.ctx->nic(), qp.qp_base.qp_type).name},
                       {"max_send_wr", qp.capacity.max_send_wr},
                       {"max_recv_wr", qp.capacity.max_recv_wr},
                       {"max_inline", qp.capacity.max_inline_data},
@@ -182,7 +177,7 @@ ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given) {
   if (const int code = check_creation(ctx.nic(), request)) return null_with(code);
   if (request.qp_type == IBV_QPT_RAW_PACKET) {
     if (ctx.model->config.no_raw_privilege == 1U) return null_with(EPERM);
-    ctx.broadcast_peers.subscribe(ctx);
+    ctx.broadcast_peers.subscribe(ctx.self);
   }
   auto qp = std::make_unique<queue_pair>();
   qp->qp_base.context = base;
@@ -216,7 +211,7 @@ void queue_pair::clear() {
   const std::scoped_lock own_lock(mutex);
   pending.clear();
   {
-    const shared_lock lock(own_node().header().lock);
+    const auto lock = own_node().lock();
     shared->state = qp_base.state = IBV_QPS_RESET;
     if (!is_xrc(qp_base.qp_type)) receives.discard();
   }
@@ -272,13 +267,8 @@ using softnic::queue_pair;
 
 ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   ibv_qp_init_attr_ex request{};
-  request.qp_context = qp_init_attr->qp_context;
-  request.send_cq = qp_init_attr->send_cq;
-  request.recv_cq = qp_init_attr->recv_cq;
-  request.srq = qp_init_attr->srq;
-  request.cap = qp_init_attr->cap;
-  request.qp_type = qp_init_attr->qp_type;
-  request.sq_sig_all = qp_init_attr->sq_sig_all;
+  // The extended struct begins with the fields of the plain one.
+  std::memcpy(&request, qp_init_attr, offsetof(ibv_qp_init_attr_ex, comp_mask));
   request.comp_mask = IBV_QP_INIT_ATTR_PD;
   request.pd = pd;
   ibv_qp* qp = softnic::create_qp(pd->context, &request);
@@ -313,15 +303,14 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
   *attr = found.shared->attributes;
   attr->qp_state = attr->cur_qp_state = qp->state = found.shared->state;
   attr->cap = found.capacity;
-  *init_attr = {
-      qp->qp_context,           qp->send_cq, qp->recv_cq, qp->srq, found.capacity, qp->qp_type,
-      found.signals_all ? 1 : 0};
+  *init_attr = {qp->qp_context, qp->send_cq, qp->recv_cq, qp->srq, attr->cap, qp->qp_type, 0};
+  init_attr->sq_sig_all = found.signals_all ? 1 : 0;
   return 0;
 }
 
 int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, std::uint32_t flags) {
   const queue_pair& found = queue_pair::of(qp);
-  return flags == 0 && found.shared->state == IBV_QPS_RTS && found.ctx->nic().places_last_byte_last
-             ? 1
-             : 0;
+  const bool in_order =
+      found.shared->state == IBV_QPS_RTS && found.ctx->nic().places_last_byte_last;
+  return flags == 0 && in_order ? 1 : 0;
 }

@@ -134,7 +134,10 @@ bool is_in_use(const ibv_ah& destination);
 /// Moves a QP of any node to the error state, and flushes its receives. The caller holds that
 /// node's lock. Sends are flushed when the owner next processes them.
 void enter_error_state(const node& owner, shared_qp& qp);
-void enter_error_state(queue_pair& qp);
+inline void enter_error_state(queue_pair& qp) {
+  const auto lock = qp.own_node().lock();
+  enter_error_state(qp.own_node(), *qp.shared);
+}
 /// Validates and traces the limit, but does not enforce it.
 int modify_rate_limit(ibv_qp* base, ibv_qp_rate_limit_attr* limit);
 
@@ -145,7 +148,7 @@ int set_data(const queue_pair& qp, send_request& request, const ibv_sge* sges, i
 int check_request(const queue_pair& qp, const send_request& request, std::size_t ahead);
 void enqueue(queue_pair& qp, send_request&& request);
 
-// builders.cpp
+// post_wr.cpp
 void install_builders(queue_pair& qp);
 
 }  // namespace softnic

@@ -200,11 +200,6 @@ void enter_error_state(const node& owner, shared_qp& qp) {
   }
 }
 
-void enter_error_state(queue_pair& qp) {
-  const shared_lock lock(qp.own_node().header().lock);
-  enter_error_state(qp.own_node(), *qp.shared);
-}
-
 int modify_rate_limit(ibv_qp* base, ibv_qp_rate_limit_attr* limit) {
   const queue_pair& qp = queue_pair::of(base);
   if (!qp.raw()) return EOPNOTSUPP;
@@ -237,7 +232,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   } else if (to == IBV_QPS_ERR) {
     softnic::enter_error_state(changing);
   } else {
-    const softnic::shared_lock lock(changing.own_node().header().lock);
+    const auto lock = changing.own_node().lock();
     softnic::copy_attributes(changing.shared->attributes, *attr, attr_mask);
     changing.shared->state = to;
   }

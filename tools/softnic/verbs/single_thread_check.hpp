@@ -6,6 +6,8 @@
 #include <memory>
 #include <thread>
 
+#include "softnic/model/rules.hpp"
+
 namespace softnic {
 
 class single_thread_check {
@@ -19,13 +21,15 @@ class single_thread_check {
   /// Held while a thread uses the object.
   using guard = std::unique_ptr<single_thread_check, leave>;
 
-  /// Null if another thread holds a guard. One thread may hold several.
-  [[nodiscard]] guard enter() {
+  /// Sets `held`, or fails with EBUSY if another thread holds a guard. One thread may hold several.
+  [[nodiscard]] int enter(guard& held, std::string_view rule_broken) {
     const std::thread::id self = std::this_thread::get_id();
     std::thread::id found{};
-    if (!owner_.compare_exchange_strong(found, self) && found != self) return nullptr;
+    if (!owner_.compare_exchange_strong(found, self) && found != self)
+      return violation("one-thread", rule_broken, EBUSY);
     ++depth_;
-    return guard(this);
+    held.reset(this);
+    return 0;
   }
 
  private:

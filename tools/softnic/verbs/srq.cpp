@@ -46,15 +46,15 @@ bool receive_queue::create(context& ctx, const ibv_pd& pd, std::uint32_t depth,
   max_sges_ = sges;
   where_ = ctx.self->allocate(shared_bytes());
   if (where_ == 0) return false;
-  slots_in_use_ = &ctx.self->at<slot_count>(where_ + shared_bytes() - sizeof(slot_count));
-  shared().slots_in_use = slots_in_use_;
+  // The count is in the shared block, so that a late completion from a resumed peer cannot dangle.
+  shared().slots_in_use = &ctx.self->at<slot_count>(where_ + shared_bytes() - sizeof(slot_count));
   shared().pd = pd.handle;
   shared().entries.capacity = depth;
   return true;
 }
 
 int receive_queue::check(const ibv_recv_wr& request) const {
-  if (*slots_in_use_ >= depth_) {
+  if (*shared().slots_in_use >= depth_) {
     return violation("receive-slots",
                      "the receive queue is full; a slot is free once its completion is polled",
                      ENOMEM);
@@ -72,7 +72,7 @@ int receive_queue::post(ibv_recv_wr* first, ibv_recv_wr** rejected) {
     }
     receive_request entry{request->wr_id, {static_cast<std::uint32_t>(request->num_sge), {}}};
     std::copy_n(request->sg_list, request->num_sge, entry.sges.items.begin());
-    ++*slots_in_use_;
+    ++*shared().slots_in_use;
     ++receives_;
     shared().entries.push(entry);
   }
@@ -84,7 +84,7 @@ void receive_queue::add_totals(trace_fields& to) const {
 }
 
 void receive_queue::discard() const {
-  while (shared().entries.pop()) --*slots_in_use_;
+  while (shared().entries.pop()) --*shared().slots_in_use;
 }
 
 std::unique_ptr<srq> make_srq(ibv_pd* pd, void* user_context, const ibv_srq_attr& limits) {

@@ -44,8 +44,6 @@ class receive_queue {
   offset where_ = 0;
   std::uint32_t depth_ = 0;
   std::uint32_t max_sges_ = 0;
-  /// It lives in the shared block, so that a late completion from a resumed peer cannot dangle.
-  slot_count* slots_in_use_ = nullptr;
   std::mutex producer_;  ///< Guards the rest.
   std::uint64_t posts_ = 0;
   std::uint64_t receives_ = 0;

@@ -59,9 +59,7 @@ std::uint32_t thread_domain_number(ibv_pd* pd) {
 int enter_thread_domain(ibv_pd* pd, single_thread_check::guard& guard) {
   thread_domain* domain = thread_domain_of(pd);
   if (domain == nullptr) return 0;
-  guard = domain->thread_check.enter();
-  if (guard) return 0;
-  return violation("one-thread", "two threads are posting in one thread domain at once", EBUSY);
+  return domain->thread_check.enter(guard, "two threads are posting in one thread domain at once");
 }
 
 }  // namespace softnic

@@ -10,11 +10,7 @@
 
 namespace {
 
-int minus_one() {
-  errno = EOPNOTSUPP;
-  return -1;
-}
-
+int minus_one() { return softnic::fail_with(EOPNOTSUPP); }
 std::nullptr_t null_pointer() { return softnic::null_with(EOPNOTSUPP); }
 
 }  // namespace

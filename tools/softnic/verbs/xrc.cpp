@@ -14,7 +14,7 @@ namespace {
 
 /// Gives the SRQ a number, by which peers find it. False if the table is full.
 bool publish_srq(const node& own_node, srq& created) {
-  const shared_lock lock(own_node.header().lock);
+  const auto lock = own_node.lock();
   auto& table = own_node.header().xrc_srqs;
   const std::optional<std::uint32_t> index = lock ? table.claim() : std::nullopt;
   if (!index) return false;
@@ -84,7 +84,7 @@ int get_srq_number(ibv_srq* base, std::uint32_t* number) {
 void leave_xrc_domain(srq& closing) {
   {
     node_header& own_node = context::of(closing.context).self->header();
-    const shared_lock lock(own_node.lock);
+    const auto lock = own_node.lock.acquire();
     own_node.xrc_srqs.release(closing.number % max_xrc_srqs);
   }
   completion_queue& cq = completion_queue::of(closing.cq);
