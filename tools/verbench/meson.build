@@ -6,7 +6,6 @@ verbench_program = executable(
   'verbench',
   'compare/compare.cpp',
   'info/info.cpp',
-  'info/port_info.cpp',
   'main.cpp',
   'soft/soft.cpp',
   link_with: [asm_lib, comparison_lib, report_lib, serve_lib, suite_lib, tune_lib],

@@ -12,11 +12,6 @@
 namespace verbench::tools::mpi::benchmarks {
 namespace {
 
-template <class Enum>
-bool is_among(Enum value, std::initializer_list<Enum> choices) {
-  return std::ranges::find(choices, value) != choices.end();
-}
-
 std::string in_lower_case(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
   return text;
@@ -208,45 +203,6 @@ std::vector<test_info> every_test() {
 
 std::string test_info::full_name() const {
   return is_osu() ? name : fmt::format("{} {}", name_of(suite), name);
-}
-
-bool test_info::has_window() const {
-  return pattern == pattern::stream || (is_osu() && layout == layout::bandwidth);
-}
-
-bool test_info::has_root() const {
-  using enum benchmarks::call;
-  return is_among(call, {bcast, gather, gatherv, scatter, scatterv, reduce});
-}
-
-bool test_info::is_reduction() const {
-  using enum benchmarks::call;
-  return is_among(call, {allreduce, reduce, reduce_local, reduce_scatter, reduce_scatter_block,
-                         accumulate, get_accumulate, fetch_and_op});
-}
-
-bool test_info::moves_data() const { return call != call::none && call != call::barrier; }
-
-bool test_info::moves_one_element() const {
-  return call == call::fetch_and_op || call == call::compare_and_swap;
-}
-
-bool test_info::has_sizes() const {
-  return moves_data() && !moves_one_element() && pattern != pattern::file_setup;
-}
-
-bool test_info::has_block_per_peer() const {
-  if (pattern == pattern::one_sided) return peers == peers::first_to_all || peers == peers::all;
-  return pattern == pattern::collective && moves_data() && !is_reduction() && call != call::bcast;
-}
-
-bool test_info::can_be_in_place() const {
-  return pattern == pattern::collective && peers == peers::all &&
-         !is_among(call, {call::barrier, call::bcast, call::reduce_local});
-}
-
-bool test_info::shows_bandwidth() const {
-  return is_among(layout, {layout::bandwidth, layout::message_rate, layout::spread_and_bandwidth});
 }
 
 std::span<const test_info> catalogue() {

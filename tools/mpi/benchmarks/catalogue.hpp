@@ -1,8 +1,10 @@
 #pragma once
 // The table of MPI tests. Each row gives the pattern, the MPI call that is timed, and the columns.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -97,6 +99,11 @@ constexpr std::string_view name_of(element type) {
   return names.at(static_cast<std::size_t>(type));
 }
 
+template <class Enum>
+bool is_among(Enum value, std::initializer_list<Enum> choices) {
+  return std::ranges::find(choices, value) != choices.end();
+}
+
 /// Settings for which most tests use the default.
 struct test_traits {
   benchmarks::form form = form::blocking;
@@ -126,18 +133,49 @@ struct test_info {
   [[nodiscard]] std::string full_name() const;
 
   [[nodiscard]] bool is_osu() const { return suite == suite::osu; }
+
   /// Whether an iteration is a window of messages.
-  [[nodiscard]] bool has_window() const;
-  [[nodiscard]] bool has_root() const;
-  [[nodiscard]] bool is_reduction() const;
-  [[nodiscard]] bool moves_data() const;
-  [[nodiscard]] bool moves_one_element() const;
+  [[nodiscard]] bool has_window() const {
+    return pattern == pattern::stream || (is_osu() && layout == layout::bandwidth);
+  }
+
+  [[nodiscard]] bool has_root() const {
+    using enum benchmarks::call;
+    return is_among(call, {bcast, gather, gatherv, scatter, scatterv, reduce});
+  }
+
+  [[nodiscard]] bool is_reduction() const {
+    using enum benchmarks::call;
+    return is_among(call, {allreduce, reduce, reduce_local, reduce_scatter, reduce_scatter_block,
+                           accumulate, get_accumulate, fetch_and_op});
+  }
+
+  [[nodiscard]] bool moves_data() const { return call != call::none && call != call::barrier; }
+
+  [[nodiscard]] bool moves_one_element() const {
+    return call == call::fetch_and_op || call == call::compare_and_swap;
+  }
+
   /// Whether it runs over a range of sizes.
-  [[nodiscard]] bool has_sizes() const;
+  [[nodiscard]] bool has_sizes() const {
+    return moves_data() && !moves_one_element() && pattern != pattern::file_setup;
+  }
+
   /// Whether the size is that of a block for each peer.
-  [[nodiscard]] bool has_block_per_peer() const;
-  [[nodiscard]] bool can_be_in_place() const;
-  [[nodiscard]] bool shows_bandwidth() const;
+  [[nodiscard]] bool has_block_per_peer() const {
+    if (pattern == pattern::one_sided) return peers == peers::first_to_all || peers == peers::all;
+    return pattern == pattern::collective && moves_data() && !is_reduction() && call != call::bcast;
+  }
+
+  [[nodiscard]] bool can_be_in_place() const {
+    return pattern == pattern::collective && peers == peers::all &&
+           !is_among(call, {call::barrier, call::bcast, call::reduce_local});
+  }
+
+  [[nodiscard]] bool shows_bandwidth() const {
+    return is_among(layout,
+                    {layout::bandwidth, layout::message_rate, layout::spread_and_bandwidth});
+  }
 };
 
 std::span<const test_info> catalogue();

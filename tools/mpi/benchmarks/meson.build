@@ -1,26 +1,19 @@
 mpi_benchmarks_lib = static_library(
   'mpi_benchmarks',
   'catalogue.cpp',
-  'statistics.cpp',
   'flags.cpp',
   'imb_flags.cpp',
-  'data_validator.cpp',
-  'neighbours.cpp',
   'osu_flags.cpp',
   'plan.cpp',
   'result_writer.cpp',
-  'text.cpp',
   link_with: [bench_lib, results_lib],
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
 )
 mpi_benchmark_sources = files(
   'collective.cpp',
-  'rank_groups.cpp',
   'file_io.cpp',
   'one_sided.cpp',
   'point_to_point.cpp',
   'run.cpp',
-  'fixtures.cpp',
-  'size_context.cpp',
 )

@@ -178,16 +178,4 @@ std::vector<table_plan> plan(const arguments& args, int world_size) {
   return tables;
 }
 
-std::uint64_t warmup_for(const table_plan& table, const arguments& args,
-                         std::uint64_t repetitions) {
-  if (!args.warm_up || table.test->suite == suite::imb_io) return 0;
-  return std::max(repetitions / 10, std::min<std::uint64_t>(10, repetitions));
-}
-
-int mapped_rank(int world_rank, const arguments& args) {
-  if (!args.map) return world_rank;
-  const auto [rows, columns] = *args.map;
-  return (world_rank % rows * columns) + (world_rank / rows);
-}
-
 }  // namespace verbench::tools::mpi::benchmarks

@@ -1,6 +1,7 @@
 #pragma once
 // Turns the arguments and the number of ranks into the list of tables to measure.
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -35,9 +36,17 @@ struct table_plan {
 std::vector<table_plan> plan(const arguments& args, int world_size);
 
 /// The number of warm-up iterations of an IMB test.
-std::uint64_t warmup_for(const table_plan& table, const arguments& args, std::uint64_t repetitions);
+inline std::uint64_t warmup_for(const table_plan& table, const arguments& args,
+                                std::uint64_t repetitions) {
+  if (!args.warm_up || table.test->suite == suite::imb_io) return 0;
+  return std::max(repetitions / 10, std::min<std::uint64_t>(10, repetitions));
+}
 
 /// A rank's position under -map. Groups are formed from consecutive positions.
-int mapped_rank(int world_rank, const arguments& args);
+inline int mapped_rank(int world_rank, const arguments& args) {
+  if (!args.map) return world_rank;
+  const auto [rows, columns] = *args.map;
+  return (world_rank % rows * columns) + (world_rank / rows);
+}
 
 }  // namespace verbench::tools::mpi::benchmarks

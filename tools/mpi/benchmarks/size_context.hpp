@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
@@ -34,16 +35,42 @@ struct size_context {
   [[nodiscard]] int left() const { return (rank() + ranks() - 1) % ranks(); }
   [[nodiscard]] int right() const { return (rank() + 1) % ranks(); }
 
-  [[nodiscard]] MPI_Datatype type() const;
+  [[nodiscard]] MPI_Datatype type() const {
+    switch (table.type) {
+      case element::byte: break;
+      // The MPI standard allows no arithmetic on MPI_CHAR.
+      case element::character:
+        return test().is_reduction() || test().moves_one_element() ? MPI_SIGNED_CHAR : MPI_CHAR;
+      case element::integer: return MPI_INT;
+      case element::real: return MPI_FLOAT;
+      case element::double_real: return MPI_DOUBLE;
+    }
+    return MPI_BYTE;
+  }
+
   /// Elements in a message.
   [[nodiscard]] int count() const { return static_cast<int>(run.bytes / size_of(table.type)); }
 
   /// The number of messages in flight: a window, or all of an aggregate run. Validation needs a
   /// buffer for each, so it uses fewer when they are large.
-  [[nodiscard]] std::size_t batch() const;
+  [[nodiscard]] std::size_t batch() const {
+    const std::size_t wanted =
+        table.aggregate ? run.iterations : static_cast<std::size_t>(table.window);
+    if (validator == nullptr) return wanted;
+    const std::size_t room =
+        16 * mebibyte / static_cast<std::size_t>(test().has_block_per_peer() ? ranks() : 1);
+    return std::clamp<std::size_t>(room / std::max<std::size_t>(run.bytes, 1), 1, wanted);
+  }
 
   /// Room for `distinct` buffers of `bytes`, or for as many as validation or -off_cache needs.
-  [[nodiscard]] slots slots_for(std::size_t bytes, std::size_t distinct = 1) const;
+  [[nodiscard]] slots slots_for(std::size_t bytes, std::size_t distinct = 1) const {
+    if (validator != nullptr) return {bytes, bytes, std::max(distinct, batch())};
+    if (args.cache_bytes == 0 || !test().has_sizes()) return {bytes, bytes, distinct};
+    // A spare line between buffers keeps the prefetcher from reaching the next.
+    const std::size_t line = args.cache_line_bytes;
+    const std::size_t stride = (((bytes + line - 1) / line) + 1) * line;
+    return {bytes, stride, std::max(distinct, (2 * args.cache_bytes / stride) + 1)};
+  }
 };
 
 /// What one rank timed.

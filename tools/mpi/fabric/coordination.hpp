@@ -58,36 +58,4 @@ inline std::chrono::seconds step_limit(const arguments& args) {
   return args.run_limit + 2 * args.timeout();
 }
 
-/// Runs on every rank, including rank 0. Returns the exit code that the coordinator sends.
-int run_worker(const arguments& args, rank self, std::size_t local_rank, std::mutex& mpi_mutex);
-
-class coordinator {
- public:
-  /// Waits for each rank's hello.
-  coordinator(const arguments& args, rank ranks, std::mutex& mpi_mutex);
-
-  /// Connects the flows, starts them together, and waits for them.
-  std::vector<run_result> measure(std::span<const flow> flows);
-
-  /// Returns false if a rank is stuck. MPI_Finalize would then hang.
-  bool stop_workers(int exit_code);
-
-  std::vector<member> members;
-  run_description runs;
-
- private:
-  struct step;
-
-  void await_replies(step& now);
-  void handle_reply(step& now, rank from, reply answer);
-  void mark_stuck(rank stuck);
-
-  const arguments& args_;
-  detail::mpi_mailbox instructions_;
-  detail::mpi_mailbox replies_;
-  std::uint32_t steps_ = 0;
-  bool any_rank_stuck_ = false;
-  std::set<std::string> notices_;
-};
-
 }  // namespace verbench::tools::mpi::fabric

@@ -16,7 +16,7 @@
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "mpi/command.hpp"
-#include "mpi/why/verbs_layer.hpp"
+#include "mpi/why/relay.hpp"
 #include "mpi/world.hpp"
 #include "results/stats/median.hpp"
 

@@ -114,7 +114,7 @@ int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   if (binding.port) return fail_with(EINVAL);
   const cm::socket_address address(*addr);
   if (!cm::is_wildcard(address)) {
-    if (!cm::is_local(address)) return fail_with_shortage_or(EADDRNOTAVAIL);
+    if (!cm::is_local(address)) return cm::fail_with_shortage_or(EADDRNOTAVAIL);
     if (!cm::attach_device(binding, address)) return -1;
   }
   return cm::claim_port(binding, address);
@@ -131,7 +131,7 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
   } else if (src_addr != nullptr && src_addr->sa_family != AF_UNSPEC) {
     source = cm::socket_address(*src_addr);
     if (source.family() != destination.family()) return fail_with(EINVAL);
-    if (!cm::is_local(source)) return fail_with_shortage_or(EADDRNOTAVAIL);
+    if (!cm::is_local(source)) return cm::fail_with_shortage_or(EADDRNOTAVAIL);
   }
   const bool has_route = softnic::is_multicast(destination.ip()) || cm::is_local(destination);
   if (!has_route || !cm::attach_device(resolving, source)) {

@@ -98,7 +98,7 @@ int make_ready(cm_id& id) {
     return id.qp == nullptr ? 0 : step(id, id.qp, {IBV_QPS_RTR, IBV_QPS_RTS});
   queue_pair* const qp = find_queue_pair(id.mine.qp_number);
   if (qp == nullptr) return EINVAL;
-  const shared_lock held(qp->own_node().header().lock);
+  const auto held = qp->own_node().lock();
   qp->shared->attributes = attributes_of(id);
   qp->shared->attributes.retry_cnt = 7;  // TCP does the retrying.
   qp->shared->awaits_first_message = id.is_passive;

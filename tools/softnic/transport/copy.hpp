@@ -4,9 +4,14 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstddef>
+#include <span>
+#include <utility>
 
+#include "softnic/model/rules.hpp"
 #include "softnic/transport/shared_memory.hpp"
 
 namespace softnic {
@@ -24,8 +29,24 @@ class iovec_list {
     for (std::size_t i = 0; i < more.count_; ++i) add(more.items_.at(i));
   }
 
-  [[nodiscard]] std::size_t length() const;
-  [[nodiscard]] iovec_list slice(std::size_t start, std::size_t length) const;
+  [[nodiscard]] std::size_t length() const {
+    std::size_t total = 0;
+    for (const iovec& piece : std::span(data(), count_)) total += piece.iov_len;
+    return total;
+  }
+
+  [[nodiscard]] iovec_list slice(std::size_t start, std::size_t length) const {
+    iovec_list part;
+    for (const iovec& piece : std::span(data(), count_)) {
+      const std::size_t skipped = std::min(start, piece.iov_len);
+      const std::size_t taken = std::min(length, piece.iov_len - skipped);
+      part.add({static_cast<char*>(piece.iov_base) + skipped, taken});
+      start -= skipped;
+      length -= taken;
+    }
+    return part;
+  }
+
   [[nodiscard]] const iovec* data() const { return items_.data(); }
   [[nodiscard]] std::size_t count() const { return count_; }
 
@@ -34,11 +55,35 @@ class iovec_list {
   std::size_t count_ = 0;
 };
 
-// These copy all of `local`, and fail if the peer is gone.
-bool copy_to(pid_t peer, const iovec_list& remote, const iovec_list& local);
-bool copy_from(pid_t peer, const iovec_list& remote, const iovec_list& local);
+inline bool copied(ssize_t result, const iovec_list& local) {
+  if (result < 0 && (errno == EPERM || errno == ENOSYS)) {
+    violation("host",
+              "this system forbids process_vm_writev; see kernel.yama.ptrace_scope and the seccomp "
+              "profile");
+  }
+  return std::cmp_equal(result, local.length());
+}
+
+/// Copies all of `local`, and fails if the peer is gone. So does `copy_from`.
+inline bool copy_to(pid_t peer, const iovec_list& remote, const iovec_list& local) {
+  return copied(
+      ::process_vm_writev(peer, local.data(), local.count(), remote.data(), remote.count(), 0),
+      local);
+}
+
+inline bool copy_from(pid_t peer, const iovec_list& remote, const iovec_list& local) {
+  return copied(
+      ::process_vm_readv(peer, local.data(), local.count(), remote.data(), remote.count(), 0),
+      local);
+}
 
 /// Flips one byte of any process's memory.
-void corrupt(pid_t owner, const iovec_list& memory, std::size_t position);
+inline void corrupt(pid_t owner, const iovec_list& memory, std::size_t position) {
+  std::byte value{};
+  const iovec_list copy({&value, 1});
+  if (!copy_from(owner, memory.slice(position, 1), copy)) return;
+  value = ~value;
+  copy_to(owner, memory.slice(position, 1), copy);
+}
 
 }  // namespace softnic

@@ -96,11 +96,6 @@ void push_completion(const node& owner, shared_cq& cq, const completion& entry, 
   wake_if_armed(owner, cq, solicited || entry.work.status != IBV_WC_SUCCESS);
 }
 
-int completion_queue::enter(single_thread_check::guard& guard) {
-  if (!single_threaded) return 0;
-  return thread_check.enter(guard, "two threads are polling a single-threaded CQ at once");
-}
-
 void completion_queue::purge(std::uint32_t qp_number) {
   drop_completions(*this, [&](const completion& entry) { return entry.work.qp_num == qp_number; });
 }

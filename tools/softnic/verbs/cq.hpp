@@ -59,7 +59,10 @@ struct completion_queue : cq_handle {
   static completion_queue& of(ibv_cq_ex* base) { return of(ibv_cq_ex_to_cq(base)); }
 
   /// For a single-threaded CQ, checks that no other thread is inside it. Returns 0 or an errno.
-  int enter(single_thread_check::guard& guard);
+  int enter(single_thread_check::guard& guard) {
+    if (!single_threaded) return 0;
+    return thread_check.enter(guard, "two threads are polling a single-threaded CQ at once");
+  }
 
   /// Drops the completions of a queue pair that is being reset or destroyed.
   void purge(std::uint32_t qp_number);

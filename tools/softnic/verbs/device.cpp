@@ -104,23 +104,6 @@ void for_each_context(const std::function<void(context&)>& visit) {
   for (context* each : known.contexts) visit(*each);
 }
 
-bool record_pipe::open() {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  read_end = descriptor(ends[0]);
-  write_end = descriptor(ends[1]);
-  return true;
-}
-
-bool record_pipe::read(void* record, std::size_t size) const {
-  return ::read(read_end.get(), record, size) == static_cast<ssize_t>(size);
-}
-
-std::uint32_t context::random_below(std::uint32_t bound) {
-  const std::scoped_lock lock(mutex);
-  return std::uniform_int_distribution<std::uint32_t>(0, bound - 1)(random);
-}
-
 std::shared_ptr<node> context::find_node(std::uint32_t number) {
   if (number == self->number()) return self;
   const std::scoped_lock lock(mutex);

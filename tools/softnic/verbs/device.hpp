@@ -1,6 +1,8 @@
 #pragma once
 
+#include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
@@ -56,9 +58,18 @@ struct record_pipe {
   descriptor read_end;
   descriptor write_end;
 
-  bool open();
+  bool open() {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+    read_end = descriptor(ends[0]);
+    write_end = descriptor(ends[1]);
+    return true;
+  }
+
   /// Blocks unless the application has made the read end non-blocking.
-  [[nodiscard]] bool read(void* record, std::size_t size) const;
+  [[nodiscard]] bool read(void* record, std::size_t size) const {
+    return ::read(read_end.get(), record, size) == static_cast<ssize_t>(size);
+  }
 };
 
 struct context : verbs_context {
@@ -91,7 +102,10 @@ struct context : verbs_context {
   [[nodiscard]] bool randomized() const { return model->config.seed.has_value(); }
 
   /// From 0 up to `bound`, exclusive.
-  std::uint32_t random_below(std::uint32_t bound);
+  std::uint32_t random_below(std::uint32_t bound) {
+    const std::scoped_lock lock(mutex);
+    return std::uniform_int_distribution<std::uint32_t>(0, bound - 1)(random);
+  }
 
   /// The live node with this number, or null.
   std::shared_ptr<node> find_node(std::uint32_t number);

@@ -80,10 +80,6 @@ int attach(queue_pair& qp, const gid_bytes& group) {
 
 }  // namespace
 
-bool is_multicast(const gid_bytes& address) {
-  return verbench::detail::is_ipv4(address) ? (address[12] & 0xf0) == 0xe0 : address[0] == 0xff;
-}
-
 std::uint16_t multicast_lid(const gid_bytes& group) {
   constexpr unsigned lids = last_multicast_lid - first_multicast_lid + 1;
   unsigned hash = 0;

@@ -7,6 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include <verbench/verbs/address.hpp>
+
 #include "softnic/verbs/device.hpp"
 
 namespace softnic {
@@ -14,7 +16,9 @@ namespace softnic {
 inline constexpr std::uint32_t multicast_qpn = 0xffffff;
 
 /// An MGID, or a multicast address of either IP family.
-bool is_multicast(const gid_bytes& address);
+inline bool is_multicast(const gid_bytes& address) {
+  return verbench::detail::is_ipv4(address) ? (address[12] & 0xf0) == 0xe0 : address[0] == 0xff;
+}
 
 /// Derived from the MGID, so that all processes agree without a subnet manager.
 std::uint16_t multicast_lid(const gid_bytes& group);

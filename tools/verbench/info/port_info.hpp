@@ -1,12 +1,22 @@
 #pragma once
 // Everything that can be learned of a port without a peer.
 
+#include <net/if.h>
+#include <sys/resource.h>
+
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <fmt/format.h>
+
+#include <verbench/variant/rule.hpp>
 #include <verbench/verbs/port.hpp>
+#include <verbench/verbs/queue_pair.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
+#include <verbench/verbs/srq.hpp>
 
 namespace verbench::tools {
 
@@ -46,8 +56,132 @@ struct host_info {
   std::vector<port_info> ports;
 };
 
+inline std::string type_of(const detail::port& device, const detail::gid_entry& entry) {
+  if (entry.type == IBV_GID_TYPE_IB) return device.iwarp() ? "iWARP" : "InfiniBand";
+  return entry.type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "RoCE v1";
+}
+
+inline std::string interface_name(std::uint32_t index) {
+  std::array<char, IF_NAMESIZE> name{};
+  return ::if_indextoname(index, name.data()) != nullptr ? name.data() : "";
+}
+
+/// Finds, by creating QPs, the capabilities that no query reports.
+inline void probe(port_info& found) {
+  ibv_context* const context = found.device.context.get();
+  const auto pd = detail::own(ibv_alloc_pd(context), "allocate a protection domain");
+  const auto cq =
+      detail::own(ibv_create_cq(context, 2, nullptr, nullptr, 0), "create a completion queue");
+  const detail::qp_init smallest{pd.get(), cq.get(), cq.get()};
+  found.inline_bytes = probe_inline_limit(smallest, 4096);
+  detail::qp_init init = smallest;
+  init.extended_operations = IBV_QP_EX_WITH_SEND;
+  found.extended_posting = try_create_qp(init) != nullptr;
+
+  std::vector<connection_kind> connections{connection_kind::rc, connection_kind::uc,
+                                           connection_kind::ud};
+  std::erase_if(connections, [&](connection_kind kind) {
+    init = smallest;
+    init.type = detail::qp_type_of(kind);
+    return (found.identity.iwarp && !is_reliable(kind)) || !try_create_qp(init);
+  });
+  if (detail::try_open_xrc_domain(context)) connections.push_back(connection_kind::xrc);
+  const ibv_device_attr& limits = found.device.limits;
+  for (const verb_kind verb :
+       {verb_kind::send, verb_kind::write, verb_kind::read, verb_kind::fetch_add}) {
+    supported_test& next = found.tests.emplace_back();
+    next.program = fmt::format("ib_{}_{{lat,bw}}", is_atomic(verb) ? "atomic" : name(verb));
+    if ((is_atomic(verb) && limits.atomic_cap == IBV_ATOMIC_NONE) ||
+        (is_read_or_atomic(verb) && limits.max_qp_init_rd_atom == 0))
+      continue;
+    for (const connection_kind kind : connections) {
+      if (is_legal({test_kind::latency, verb, kind})) next.connections.emplace_back(name(kind));
+    }
+  }
+  init = smallest;
+  init.type = IBV_QPT_RAW_PACKET;
+  found.tests.push_back({"raw_ethernet_{lat,bw}", {}});
+  if (found.device.ethernet() && try_create_qp(init))
+    found.tests.back().connections.emplace_back(name(connection_kind::raw));
+}
+
+inline void add_warnings(port_info& found) {
+  const auto warn = [&](std::string problem, std::string remedy) {
+    found.warnings.push_back({std::move(problem), std::move(remedy)});
+  };
+  const detail::port& device = found.device;
+  if (device.link.state == IBV_PORT_INIT)
+    return warn("the link is up, but no subnet manager has configured it",
+                "run opensm, or enable the switch's");
+  if (!device.active())
+    return warn("the port is down",
+                "check the cable and the switch port, and bring its interface up");
+  if (found.ip_addresses.empty()) {
+    warn(device.ethernet() ? "rdma_cm knows no IP address on this port"
+                           : "rdma_cm knows no IP address on this port, so -R cannot use it",
+         device.ethernet() ? "give its interface an address, and load rdma_ucm"
+                           : "configure IPoIB, and load rdma_ucm");
+  }
+  if (!device.iwarp() && device.link.active_mtu < device.link.max_mtu && device.ethernet()) {
+    warn(fmt::format("the MTU is {}, and the device can use {}",
+                     detail::bytes_of(device.link.active_mtu),
+                     detail::bytes_of(device.link.max_mtu)),
+         "for more bandwidth raise the Ethernet MTU to 4200 or more, on both hosts and every "
+         "switch");
+  }
+  if (found.pcie && found.max_pcie && found.pcie->gbps() < found.max_pcie->gbps()) {
+    warn(fmt::format("the PCIe link runs below the card's {:g} GT/s x{}",
+                     found.max_pcie->transfers_g, found.max_pcie->lanes),
+         "reseat the card, or move it to a faster slot");
+  }
+  if (found.pcie && found.pcie->gbps() < found.identity.line_rate_gbps) {
+    warn(fmt::format("PCIe carries {:.0f} Gb/s, less than the port's {:g}", found.pcie->gbps(),
+                     found.identity.line_rate_gbps),
+         "expect no more than that, or use a faster slot");
+  }
+}
+
+inline port_info query_port(const detail::port& device,
+                            const std::vector<detail::rdma_address>& addresses) {
+  port_info found;
+  found.device = device;
+  found.identity = device.identity();
+  for (const detail::gid_entry& entry : device.gids()) {
+    found.gids.push_back({entry.index, detail::to_text(entry.value), type_of(device, entry),
+                          interface_name(entry.interface_index)});
+  }
+  for (const detail::rdma_address& address : addresses) {
+    if (address.device == found.identity.device && address.port == device.number)
+      found.ip_addresses.push_back(detail::to_text(address.ip));
+  }
+  found.pcie = detail::read_pcie_link(device.sysfs(), "current");
+  found.max_pcie = detail::read_pcie_link(device.sysfs(), "max");
+  try {
+    probe(found);
+  } catch (const error& problem) {
+    found.warnings.push_back({problem.cause(), "raise the memlock limit, and see dmesg"});
+  }
+  add_warnings(found);
+  return found;
+}
+
 /// Describes the named device, or all devices if the name is empty. Throws `error` if there is
 /// none.
-host_info query_host(const std::string& device_name);
+inline host_info query_host(const std::string& device_name) {
+  const std::vector<detail::port> ports = detail::open_ports(device_name);
+  const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
+  host_info found;
+  for (const detail::port& device : ports) found.ports.push_back(query_port(device, addresses));
+
+  rlimit limit{};
+  ::getrlimit(RLIMIT_MEMLOCK, &limit);
+  if (limit.rlim_cur != RLIM_INFINITY) found.memlock_bytes = limit.rlim_cur;
+  if (limit.rlim_cur < (32U << 20)) {
+    found.warnings.push_back(
+        {"without CAP_IPC_LOCK, the memlock limit is too low for -a, which registers up to 24 MiB",
+         "raise it with ulimit -l, limits.conf or LimitMEMLOCK="});
+  }
+  return found;
+}
 
 }  // namespace verbench::tools

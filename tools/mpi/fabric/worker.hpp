@@ -1,3 +1,4 @@
+#pragma once
 // The worker, which runs on every rank and follows the coordinator's instructions.
 
 #include <atomic>
@@ -16,11 +17,10 @@
 #include "results/json/fabric.hpp"
 
 namespace verbench::tools::mpi::fabric {
-namespace {
 
 /// The tag depends on the direction, since both may run at once, and on the step, since a stuck
 /// rank may leave old messages. MPI guarantees tags up to 32767.
-int tag_of(std::uint32_t step, flow pair) {
+inline int tag_of(std::uint32_t step, flow pair) {
   return static_cast<int>(2 + (2 * (step % 16000)) + (pair.from < pair.to ? 0 : 1));
 }
 
@@ -97,6 +97,7 @@ class worker {
         instructions_(MPI_COMM_WORLD, instructions_tag, &mpi_mutex),
         replies_(MPI_COMM_WORLD, replies_tag, &mpi_mutex) {}
 
+  /// Returns the exit code that the coordinator sends.
   int serve(std::size_t local_rank) {
     member_ = choose_port(args_, local_rank);
     send({.what = reply::kind::hello, .self = member_});
@@ -167,11 +168,5 @@ class worker {
   member member_;
   bool has_described_ = false;
 };
-
-}  // namespace
-
-int run_worker(const arguments& args, rank self, std::size_t local_rank, std::mutex& mpi_mutex) {
-  return worker(args, self, mpi_mutex).serve(local_rank);
-}
 
 }  // namespace verbench::tools::mpi::fabric

@@ -1,3 +1,4 @@
+#pragma once
 // Carries the control connections of the verbs runs over MPI.
 
 #include <mpi.h>
@@ -18,7 +19,6 @@
 #include "mpi/why/verbs_layer.hpp"
 
 namespace verbench::tools::mpi::why {
-namespace {
 
 /// Forwards one run's control socket to the other rank over MPI. An empty message means "closed".
 class relay {
@@ -79,9 +79,9 @@ class relay {
   bool peer_closed_ = false;
 };
 
-}  // namespace
-
-verbs_result measure_verbs_through_mpi(const arguments& args, role side) {
+/// Runs `measure_verbs` between ranks 0 and 1 on a second thread. The calling thread relays the
+/// control messages through MPI, so MPI can stay at MPI_THREAD_SINGLE.
+inline verbs_result measure_verbs_through_mpi(const arguments& args, role side) {
   // Poll rarely, because a timed loop may share this core.
   constexpr std::chrono::milliseconds pause{2};
   std::list<relay> relays;
