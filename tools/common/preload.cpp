@@ -26,9 +26,8 @@ std::string find_library() {
       (here / SOFTNIC_INSTALL_DIR / library_name).lexically_normal();
   const std::filesystem::path built = here.parent_path() / "softnic" / library_name;
   std::string found = std::filesystem::exists(built) ? built : installed;
-  if (!std::filesystem::exists(found)) {
+  if (!std::filesystem::exists(found))
     throw_failure("the embedded device is missing from " + found, "install verbench again");
-  }
   if (found.find_first_of(" :") == std::string::npos) return found;
   // LD_PRELOAD cannot hold a path with a space, but LD_LIBRARY_PATH can.
   const char* searched = std::getenv("LD_LIBRARY_PATH");

@@ -70,10 +70,10 @@ class flow_endpoint {
         return measured;
       }
       request_run(std::move(link), benchmark_.opts, benchmark_.variant, variants_, run);
-      for (const row& done : run.rows)
-        measured.values.push_back(
-            done.latency ? done.latency->median_us
-                         : done.bandwidth.value_or(bandwidth_figures{}).bytes_per_s * 8 / 1e9);
+      for (const row& done : run.rows) {
+        const double gbps = done.bandwidth ? done.bandwidth->bytes_per_s * 8 / 1e9 : 0;
+        measured.values.push_back(done.latency ? done.latency->median_us : gbps);
+      }
       check_limits(run, benchmark_.limits, benchmark_.output.look.unit);
     } catch (const std::exception& problem) {
       measured.exit_code = static_cast<std::uint8_t>(detail::as_error(problem).kind());

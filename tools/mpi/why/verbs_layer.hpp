@@ -41,9 +41,9 @@ inline result run_one(std::string_view test, const options& opts, role side,
   result run;
   if (side == role::server) {
     serve_run(detail::read_request(std::move(channel), opts), opts, variants, run);
-    return run;
+  } else {
+    request_run(std::move(channel), opts, variants.front().id, variants, run);
   }
-  request_run(std::move(channel), opts, variants.front().id, variants, run);
   return run;
 }
 

@@ -110,9 +110,8 @@ inline void apply(setup& to, std::string_view word) {
     to.nic = &named(profiles, value, "profile");
   } else if (name == "sysfs") {
     const std::size_t equals = value.find('=');
-    if (equals == std::string_view::npos || value.find(' ') != std::string_view::npos) {
+    if (equals == std::string_view::npos || value.find(' ') != std::string_view::npos)
       throw std::invalid_argument("use FILE=TEXT, with no spaces");
-    }
     to.sysfs[std::string(value.substr(0, equals))] = value.substr(equals + 1);
   } else if (name == "seed") {
     to.seed = parse_number(name, value, std::numeric_limits<std::uint64_t>::max());

@@ -55,7 +55,9 @@ class iovec_list {
   std::size_t count_ = 0;
 };
 
-inline bool copied(ssize_t result, const iovec_list& local) {
+/// Copies all of `local`, and fails if the peer is gone.
+inline bool copy_with(auto call, pid_t peer, const iovec_list& remote, const iovec_list& local) {
+  const ssize_t result = call(peer, local.data(), local.count(), remote.data(), remote.count(), 0);
   if (result < 0 && (errno == EPERM || errno == ENOSYS)) {
     violation("host",
               "this system forbids process_vm_writev; see kernel.yama.ptrace_scope and the seccomp "
@@ -64,17 +66,12 @@ inline bool copied(ssize_t result, const iovec_list& local) {
   return std::cmp_equal(result, local.length());
 }
 
-/// Copies all of `local`, and fails if the peer is gone. So does `copy_from`.
 inline bool copy_to(pid_t peer, const iovec_list& remote, const iovec_list& local) {
-  return copied(
-      ::process_vm_writev(peer, local.data(), local.count(), remote.data(), remote.count(), 0),
-      local);
+  return copy_with(::process_vm_writev, peer, remote, local);
 }
 
 inline bool copy_from(pid_t peer, const iovec_list& remote, const iovec_list& local) {
-  return copied(
-      ::process_vm_readv(peer, local.data(), local.count(), remote.data(), remote.count(), 0),
-      local);
+  return copy_with(::process_vm_readv, peer, remote, local);
 }
 
 /// Flips one byte of any process's memory.

@@ -47,9 +47,8 @@ descriptor open_memory_of(pid_t owner, std::uint32_t number) {
   std::error_code gone;
   for (std::filesystem::directory_iterator entry(fd_folder(owner), gone), end; entry != end;
        entry.increment(gone)) {
-    if (std::filesystem::read_symlink(*entry, gone) == wanted) {
+    if (std::filesystem::read_symlink(*entry, gone) == wanted)
       return descriptor(::open(entry->path().c_str(), O_RDWR | O_CLOEXEC));
-    }
   }
   return descriptor();
 }

@@ -27,9 +27,8 @@ inline response failure(ibv_wc_status status) { return {response::kind::done, st
 
 inline std::optional<iovec_list> locate_local(const queue_pair& qp, const send_request& request) {
   iovec_list memory;
-  if (!request.inline_data.empty()) {
+  if (!request.inline_data.empty())
     memory.add({const_cast<std::byte*>(request.inline_data.data()), request.inline_data.size()});
-  }
   const unsigned access = request.is_read_or_atomic() ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0;
   const auto find = [&](const ibv_sge& sge, unsigned rights) {
     return resolve_sge(qp.own_node().header(), qp.shared->resources.pd, sge, rights);

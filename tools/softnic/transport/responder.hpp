@@ -97,9 +97,8 @@ inline shared_receive_queue& receive_queue_of(const inbound& in) {
 
 inline response no_receive_posted(const inbound& in) {
   ++in.peer.header().port_of(in.target).counters.out_of_buffer;
-  if (!in.from.ctx->model->iwarp()) {
+  if (!in.from.ctx->model->iwarp())
     return {response::kind::not_ready, IBV_WC_SUCCESS, in.target.attributes.min_rnr_timer};
-  }
   violation("iwarp-receive", "on iWARP a send that finds no receive ends the connection");
   return reject(in, IBV_WC_REM_OP_ERR);
 }

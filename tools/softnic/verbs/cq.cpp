@@ -28,16 +28,6 @@ void wake_if_armed(const node& owner, shared_cq& cq, bool urgent) {
     owner.signal(cq.channel_fd, static_cast<const void*>(&cq.handle), sizeof(void*));
 }
 
-void drop_completions(completion_queue& cq, const auto& should_drop) {
-  const std::scoped_lock lock(cq.consumer);
-  ring<completion>& entries = cq.shared->entries;
-  for (std::uint64_t position = entries.consumed; position != entries.produced; ++position) {
-    completion& entry = entries[position];
-    if (entry.queue != nullptr && should_drop(entry))
-      *std::exchange(entry.queue, nullptr) -= entry.slots;
-  }
-}
-
 }  // namespace
 
 completion_queue* create_cq(ibv_context* base, const cq_request& request) {
@@ -96,15 +86,6 @@ void push_completion(const node& owner, shared_cq& cq, const completion& entry, 
   wake_if_armed(owner, cq, solicited || entry.work.status != IBV_WC_SUCCESS);
 }
 
-void completion_queue::purge(std::uint32_t qp_number) {
-  drop_completions(*this, [&](const completion& entry) { return entry.work.qp_num == qp_number; });
-}
-
-void completion_queue::purge(const shared_receive_queue& queue) {
-  drop_completions(*this,
-                   [&](const completion& entry) { return entry.queue == queue.slots_in_use; });
-}
-
 int poll_cq(ibv_cq* base, int wanted, ibv_wc* out) {
   completion_queue& cq = completion_queue::of(base);
   context& ctx = context::of(base->context);
@@ -160,9 +141,8 @@ ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
 }
 
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
-  if (std::atomic_ref(channel->refcnt) != 0) {
+  if (std::atomic_ref(channel->refcnt) != 0)
     return softnic::violation("destroy-order", "a completion channel still has queues", EBUSY);
-  }
   delete static_cast<completion_channel*>(channel);
   return 0;
 }

@@ -64,10 +64,16 @@ struct completion_queue : cq_handle {
     return thread_check.enter(guard, "two threads are polling a single-threaded CQ at once");
   }
 
-  /// Drops the completions of a queue pair that is being reset or destroyed.
-  void purge(std::uint32_t qp_number);
-  /// Drops the completions of an XRC SRQ that is being destroyed.
-  void purge(const shared_receive_queue& queue);
+  /// Drops the completions of a QP or an XRC SRQ that is being reset or destroyed.
+  void purge(const auto& should_drop) {
+    const std::scoped_lock lock(consumer);
+    ring<completion>& entries = shared->entries;
+    for (std::uint64_t position = entries.consumed; position != entries.produced; ++position) {
+      completion& entry = entries[position];
+      if (entry.queue != nullptr && should_drop(entry))
+        *std::exchange(entry.queue, nullptr) -= entry.slots;
+    }
+  }
 };
 
 struct cq_request {

@@ -80,6 +80,8 @@ struct context : verbs_context {
   capture_file capture;
   std::atomic<std::uint64_t> requests_done{0};  ///< The count that triggers faults.
   std::atomic<std::uint32_t> last_thread_domain{0};
+  std::atomic<std::uint32_t> last_pd{0};
+  std::atomic<std::uint32_t> last_xrc_domain{0};
 
   /// Held to add or remove a QP number, or to walk the QP table. Lock order: this mutex, then a
   /// QP's mutex, then the node's lock.
@@ -89,8 +91,6 @@ struct context : verbs_context {
   std::mutex mutex;  ///< Guards the rest.
   std::map<std::uint32_t, std::shared_ptr<node>> peers;
   std::set<const void*> event_sources;  ///< The CQs, SRQs and queue pairs that still exist.
-  std::uint32_t last_pd = 0;
-  std::uint32_t last_xrc_domain = 0;
   std::uint32_t last_mr = 0;
   std::mt19937_64 random;
 

@@ -42,9 +42,8 @@ bool may_pin(std::size_t bytes) {
 int check_registration(const context& ctx, const iovec& pages, std::size_t length,
                        unsigned access) {
   constexpr unsigned changes_memory = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
-  if ((access & changes_memory) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
+  if ((access & changes_memory) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0)
     return violation("local-write", "REMOTE_WRITE and REMOTE_ATOMIC need LOCAL_WRITE too");
-  }
   const bool on_demand = (access & IBV_ACCESS_ON_DEMAND) != 0;
   if (on_demand && !ctx.nic().has_on_demand_paging) return EOPNOTSUPP;
   if (length == 0) return EINVAL;
@@ -95,19 +94,13 @@ using softnic::null_with;
 using softnic::protection_domain;
 
 ibv_pd* ibv_alloc_pd(ibv_context* context) {
-  softnic::context& ctx = context::of(context);
-  auto pd = std::make_unique<protection_domain>();
-  pd->context = context;
-  const std::scoped_lock lock(ctx.mutex);
-  pd->handle = ++ctx.last_pd;
-  return pd.release();
+  return new protection_domain{{context, ++context::of(context).last_pd}};
 }
 
 int ibv_dealloc_pd(ibv_pd* pd) {
   const protection_domain& closing = protection_domain::of(pd);
-  if (closing.users != 0) {
+  if (closing.users != 0)
     return softnic::violation("destroy-order", "a protection domain is still in use", EBUSY);
-  }
   if (closing.extends != nullptr) --closing.extends->users;
   if (closing.threads != nullptr) --closing.threads->users;
   delete &closing;

@@ -99,12 +99,10 @@ int check_route(const device& model, const ibv_ah_attr& route) {
     return violation("route", "Ethernet needs is_global and a GID");
   }
   const std::uint8_t index = route.grh.sgid_index;
-  if (index >= from.gid_count || from.gids.at(index).address == gid_bytes{}) {
+  if (index >= from.gid_count || from.gids.at(index).address == gid_bytes{})
     return violation("route", "sgid_index " + std::to_string(index) + " is an empty GID entry");
-  }
-  if (is_ipv4(from.gids.at(index).address) != is_ipv4(bytes_of(route.grh.dgid))) {
+  if (is_ipv4(from.gids.at(index).address) != is_ipv4(bytes_of(route.grh.dgid)))
     return violation("route", "the source and destination GIDs are of different address families");
-  }
   return 0;
 }
 

@@ -23,9 +23,8 @@ int check_opcode(const queue_pair& qp, const send_request& request) {
       (request.has_immediate() && !nic.has_immediates)) {
     return violation("opcode", "this device lacks atomics or immediate data");
   }
-  if (request.is_atomic() && (request.sges.count != 1 || request.length != 8)) {
+  if (request.is_atomic() && (request.sges.count != 1 || request.length != 8))
     return violation("atomic", "an atomic has exactly one segment, of 8 bytes");
-  }
   if (qp.datagram() && request.destination == nullptr)
     return violation("route", "a datagram needs an address handle");
   if (qp.datagram() && request.destination->route.port_num != qp.port_number())
@@ -103,9 +102,8 @@ int set_data(const queue_pair& qp, send_request& request, const ibv_sge* sges, i
 }
 
 int check_request(const queue_pair& qp, const send_request& request, std::size_t ahead) {
-  if (const ibv_qp_state state = qp.shared->state; state != IBV_QPS_RTS && state != IBV_QPS_ERR) {
+  if (const ibv_qp_state state = qp.shared->state; state != IBV_QPS_RTS && state != IBV_QPS_ERR)
     return violation("post-state", "sends can be posted only from RTS on", ENOMEM);
-  }
   if (qp.send_slots_in_use + ahead >= qp.capacity.max_send_wr) {
     return violation(
         "send-slots",

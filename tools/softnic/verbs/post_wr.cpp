@@ -52,9 +52,8 @@ send_request& begin(ibv_qp_ex* base, ibv_wr_opcode opcode, std::uint64_t ops_fla
 void set_sges(ibv_qp_ex* base, std::size_t count, const ibv_sge* sges, unsigned flags) {
   queue_pair& qp = queue_pair::of(base);
   send_request& request = current(qp);
-  if (qp.batch && !std::exchange(qp.batch->awaits_data, false)) {
+  if (qp.batch && !std::exchange(qp.batch->awaits_data, false))
     return record_error(qp, violation("batch", "each builder is followed by one data setter"));
-  }
   request.flags |= flags;
   record_error(qp, set_data(qp, request, sges, static_cast<int>(count)));
 }
@@ -86,9 +85,8 @@ int finish(ibv_qp_ex* base) {
   check_data_was_set(qp);
   std::optional<open_batch> batch = take_batch(base);
   if (!batch) return violation("batch", "ibv_wr_complete follows ibv_wr_start");
-  for (std::size_t i = 0; i < batch->requests.size() && batch->problem == 0; ++i) {
+  for (std::size_t i = 0; i < batch->requests.size() && batch->problem == 0; ++i)
     batch->problem = check_request(qp, batch->requests[i], i);
-  }
   if (batch->problem != 0) return batch->problem;
   for (send_request& request : batch->requests) enqueue(qp, std::move(request));
   qp.ctx->engine.on_post(qp);

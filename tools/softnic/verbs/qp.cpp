@@ -20,9 +20,8 @@ std::uint64_t operations_of(const profile& nic, ibv_qp_type type) {
   if (type != IBV_QPT_UD)
     operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
   if (is_reliable_requester(type)) operations |= IBV_QP_EX_WITH_RDMA_READ;
-  if (is_reliable_requester(type) && nic.has_atomics) {
+  if (is_reliable_requester(type) && nic.has_atomics)
     operations |= IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
-  }
   return operations;
 }
 
@@ -215,8 +214,9 @@ void queue_pair::clear() {
     shared->state = qp_base.state = IBV_QPS_RESET;
     if (!is_xrc(qp_base.qp_type)) receives.discard();
   }
+  const auto is_ours = [&](const completion& entry) { return entry.work.qp_num == qp_base.qp_num; };
   for (ibv_cq* cq : {qp_base.send_cq, qp_base.recv_cq}) {
-    if (cq != nullptr) completion_queue::of(cq).purge(qp_base.qp_num);
+    if (cq != nullptr) completion_queue::of(cq).purge(is_ours);
   }
   send_slots_in_use = unsignalled = 0;
   recent_destinations.clear();

@@ -90,9 +90,8 @@ int check_mask(const queue_pair& qp, ibv_qp_state to, int mask) {
   if (!step) return violation("qp-state", "states follow one another as RESET, INIT, RTR, RTS");
   if (const int missing = step->required & ~mask)
     return violation("qp-mask", "this step lacks" + names_of(missing));
-  if (const int surplus = mask & ~(step->required | step->optional | IBV_QP_STATE)) {
+  if (const int surplus = mask & ~(step->required | step->optional | IBV_QP_STATE))
     return violation("qp-mask", "this step does not take" + names_of(surplus));
-  }
   return 0;
 }
 
@@ -130,9 +129,8 @@ int check_values(const queue_pair& qp, const ibv_qp_attr& wanted, int mask) {
   }
   if (over(IBV_QP_RATE_LIMIT, wanted.rate_limit, max_rate_kbps))
     return violation("rate-limit", "a rate limit lies within packet_pacing_caps");
-  if (over(IBV_QP_QKEY, wanted.qkey, 0x7fffffff) && ::geteuid() != 0) {
+  if (over(IBV_QP_QKEY, wanted.qkey, 0x7fffffff) && ::geteuid() != 0)
     return violation("qkey", "a qkey with its top bit set needs privilege", EPERM);
-  }
   if ((mask & IBV_QP_AV) == 0) return 0;
   if (wanted.ah_attr.port_num != port)
     return violation("route", "the address names another port than the queue pair's");

@@ -21,13 +21,11 @@ struct xrc_domain;
 
 /// Returns 0, or an errno if there are too many SGEs or one is empty.
 inline int check_sges(const ibv_sge* first, int count, std::uint32_t max) {
-  if (count < 0 || std::cmp_greater(count, max)) {
+  if (count < 0 || std::cmp_greater(count, max))
     return violation("segments", "a request has more segments than its queue or opcode allows");
-  }
   const std::span sges(first, static_cast<std::size_t>(count));
-  if (std::ranges::any_of(sges, [](const ibv_sge& each) { return each.length == 0; })) {
+  if (std::ranges::any_of(sges, [](const ibv_sge& each) { return each.length == 0; }))
     return violation("segments", "a segment of length 0 means 2 GiB to some NICs; use num_sge 0");
-  }
   return 0;
 }
 

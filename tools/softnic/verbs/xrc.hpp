@@ -49,7 +49,6 @@ inline ibv_xrcd* open_xrc_domain(ibv_context* base, ibv_xrcd_init_attr* request)
   auto domain = std::make_unique<xrc_domain>();
   domain->context = base;
   if (request->fd == -1) {
-    const std::scoped_lock lock(ctx.mutex);
     domain->id = {0, ++ctx.last_xrc_domain};
   } else {
     struct stat file{};
@@ -92,12 +91,13 @@ inline int get_srq_number(ibv_srq* base, std::uint32_t* number) {
 
 inline void leave_xrc_domain(srq& closing) {
   {
-    node_header& own_node = context::of(closing.context).self->header();
-    const auto lock = own_node.lock.acquire();
-    own_node.xrc_srqs.release(closing.number % max_xrc_srqs);
+    const node& own_node = *context::of(closing.context).self;
+    const auto lock = own_node.lock();
+    own_node.header().xrc_srqs.release(closing.number % max_xrc_srqs);
   }
   completion_queue& cq = completion_queue::of(closing.cq);
-  cq.purge(closing.queue.shared());
+  const slot_count* const queue = closing.queue.shared().slots_in_use;
+  cq.purge([&](const completion& entry) { return entry.queue == queue; });
   --cq.users;
   --closing.domain->users;
 }

@@ -183,9 +183,8 @@ int info(std::span<char*> argv) {
        [&](const flag_value& given) { expected_rate = read_rate(given); }},
       {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
-  if (const auto others = parse(argv, table); !others.empty()) {
+  if (const auto others = parse(argv, table); !others.empty())
     throw_usage(fmt::format("unexpected argument '{}'", others.front()), "name a device with -d");
-  }
   if (wants_help) {
     print(
         "Usage: verbench info [FLAGS]\n\n"
@@ -204,9 +203,8 @@ int info(std::span<char*> argv) {
     throw_usage(fmt::format("no port matches -i {}", port.value_or(0)),
                 "leave it out to see them all");
   print(wants_json ? as_json_text(found) : as_text(found));
-  return expected_rate && !meets_rate(found, *expected_rate)
-             ? static_cast<int>(failure::missed_limit)
-             : 0;
+  if (!expected_rate || meets_rate(found, *expected_rate)) return 0;
+  return static_cast<int>(failure::missed_limit);
 }
 
 }  // namespace verbench::tools
