@@ -5,7 +5,6 @@
 #include <array>
 #include <fstream>
 #include <map>
-#include <string>
 
 #include <fmt/format.h>
 

@@ -1,9 +1,6 @@
 #include "mpi/benchmarks/catalogue.hpp"
 
-#include <algorithm>
-#include <array>
 #include <cctype>
-#include <initializer_list>
 #include <utility>
 #include <vector>
 

@@ -1,7 +1,5 @@
 #include "mpi/benchmarks/plan.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>

@@ -11,7 +11,6 @@
 
 #include <fmt/format.h>
 
-#include "common/output.hpp"
 #include "mpi/benchmarks/fixtures.hpp"
 #include "mpi/benchmarks/result_writer.hpp"
 #include "mpi/benchmarks/size_context.hpp"

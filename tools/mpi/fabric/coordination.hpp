@@ -4,8 +4,6 @@
 
 #include <mutex>
 #include <optional>
-#include <set>
-#include <span>
 #include <string>
 #include <vector>
 

@@ -8,7 +8,6 @@
 #include <cstring>
 
 #include "softnic/cm/cm.hpp"
-#include "softnic/model/rules.hpp"
 #include "softnic/verbs/port.hpp"
 
 namespace softnic::cm {

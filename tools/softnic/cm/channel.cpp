@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "softnic/cm/cm.hpp"
-#include "softnic/model/rules.hpp"
 #include "softnic/model/trace.hpp"
 
 namespace softnic::cm {

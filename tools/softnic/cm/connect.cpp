@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "softnic/cm/cm.hpp"
-#include "softnic/model/rules.hpp"
 #include "softnic/model/trace.hpp"
 #include "softnic/verbs/port.hpp"
 

@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "softnic/cm/cm.hpp"
-#include "softnic/model/rules.hpp"
 #include "softnic/verbs/port.hpp"
 
 namespace softnic::cm {

@@ -6,7 +6,6 @@
 // opens the memfd through /proc, which only the same user may do.
 
 #include <sys/types.h>
-#include <sys/un.h>
 
 #include <chrono>
 #include <cstddef>

@@ -2,18 +2,13 @@
 
 #include "softnic/verbs/device.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <list>
-#include <set>
 #include <string>
 
 #include "common/launcher.hpp"
 #include "softnic/model/rules.hpp"
-#include "softnic/model/trace.hpp"
 #include "softnic/verbs/cq.hpp"
 #include "softnic/verbs/flow.hpp"
 #include "softnic/verbs/null.hpp"

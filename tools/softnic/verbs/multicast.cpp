@@ -5,8 +5,6 @@
 #include <mutex>
 #include <set>
 
-#include <verbench/verbs/address.hpp>
-
 #include "softnic/model/rules.hpp"
 #include "softnic/model/trace.hpp"
 #include "softnic/verbs/port.hpp"

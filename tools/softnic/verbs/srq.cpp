@@ -1,13 +1,5 @@
 #include "softnic/verbs/srq.hpp"
 
-#include <algorithm>
-#include <memory>
-#include <span>
-#include <utility>
-
-#include "softnic/model/rules.hpp"
-#include "softnic/model/trace.hpp"
-#include "softnic/verbs/device.hpp"
 #include "softnic/verbs/memory.hpp"
 #include "softnic/verbs/thread_domain.hpp"
 #include "softnic/verbs/xrc.hpp"
