@@ -78,9 +78,6 @@ std::string library_version() {
 }
 
 std::string thread_level() {
-  int started = 0;
-  MPI_Initialized(&started);
-  if (started == 0) return {};
   int level = MPI_THREAD_SINGLE;
   MPI_Query_thread(&level);
   switch (level) {

@@ -37,7 +37,7 @@ std::string mpi_error_text(int code);
 /// The first line of MPI_Get_library_version.
 std::string library_version();
 
-/// Such as "MPI_THREAD_SINGLE". Empty before MPI has started.
+/// Such as "MPI_THREAD_SINGLE". MPI must have started.
 std::string thread_level();
 
 /// Owns MPI_Init and MPI_Finalize, and runs a watchdog, because MPI calls have no timeouts. The

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "softnic/model/rules.hpp"
@@ -26,26 +25,19 @@ inline bool has_done(const context& ctx, std::optional<std::uint64_t> requests) 
 inline response failure(ibv_wc_status status) { return {response::kind::done, status}; }
 
 inline std::optional<iovec_list> locate_local(const queue_pair& qp, const send_request& request) {
-  iovec_list memory;
-  if (!request.inline_data.empty())
-    memory.add({const_cast<std::byte*>(request.inline_data.data()), request.inline_data.size()});
-  const unsigned access = request.is_read_or_atomic() ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0;
-  const auto find = [&](const ibv_sge& sge, unsigned rights) {
-    return resolve_sge(qp.own_node().header(), qp.shared->resources.pd, sge, rights);
+  if (const std::vector<std::byte>& data = request.inline_data; !data.empty())
+    return iovec_list({const_cast<std::byte*>(data.data()), data.size()});
+  const auto with_access = [&](unsigned access) {
+    return resolve(qp.own_node().header(), qp.shared->resources.pd, request.sges, access);
   };
-  for (const ibv_sge& sge : std::span(request.sges.items).first(request.sges.count)) {
-    const std::optional<iovec> piece = find(sge, access);
-    if (!piece) {
-      violation("local-access",
-                "a segment lies outside its region, or its lkey or LOCAL_WRITE right is wrong");
-      return std::nullopt;
-    }
-    if (qp.ctx->model->iwarp() && request.is_read_or_atomic() &&
-        !find(sge, IBV_ACCESS_REMOTE_WRITE)) {
-      violation("iwarp-read", "on iWARP a read's local buffer needs REMOTE_WRITE");
-      return std::nullopt;
-    }
-    memory.add(*piece);
+  const bool is_written = request.is_read_or_atomic();
+  const auto memory = with_access(is_written ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0);
+  if (!memory) {
+    violation("local-access",
+              "a segment lies outside its region, or its lkey or LOCAL_WRITE right is wrong");
+  } else if (is_written && qp.ctx->model->iwarp() && !with_access(IBV_ACCESS_REMOTE_WRITE)) {
+    violation("iwarp-read", "on iWARP a read's local buffer needs REMOTE_WRITE");
+    return std::nullopt;
   }
   return memory;
 }

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
 #include "softnic/model/rules.hpp"
@@ -50,14 +49,13 @@ inline response reject(const inbound& in, ibv_wc_status status) {
 
 inline std::optional<iovec_list> locate_remote(const inbound& in, unsigned right) {
   const auto length = static_cast<std::uint32_t>(in.request.length);
-  const ibv_sge wanted{in.request.remote_address, length, in.request.rkey};
+  const sge_list wanted{1, {ibv_sge{in.request.remote_address, length, in.request.rkey}}};
   if ((in.target.attributes.qp_access_flags & right) == 0) {
     violation("remote-access", "the peer's queue pair does not grant this right");
   } else if (length == 0) {
     return iovec_list();  // The rkey is not checked for 0 bytes.
-  } else if (const std::optional<iovec> piece =
-                 resolve_sge(in.peer.header(), in.resources->pd, wanted, right)) {
-    return iovec_list(*piece);
+  } else if (const auto remote = resolve(in.peer.header(), in.resources->pd, wanted, right)) {
+    return remote;
   } else {
     violation("remote-access",
               "the range lies outside the peer's region, or its rkey or rights are wrong");
@@ -156,27 +154,21 @@ inline response handle_send(const inbound& in) {
   shared_receive_queue& queue = receive_queue_of(in);
   if (queue.entries.size() == 0) return no_receive_posted(in);
   const sge_list sges = queue.entries[queue.entries.consumed].sges;
-  iovec_list buffer;
-  for (const ibv_sge& sge : std::span(sges.items).first(sges.count)) {
-    const std::optional<iovec> piece =
-        resolve_sge(in.peer.header(), queue.pd, sge, IBV_ACCESS_LOCAL_WRITE);
-    if (!piece) {
-      violation(
-          "receive-access",
-          "all of a receive must lie in a region with LOCAL_WRITE, however short the message");
-      return fail_receive(in, IBV_WC_LOC_PROT_ERR, IBV_WC_REM_OP_ERR);
-    }
-    buffer.add(*piece);
+  const auto buffer = resolve(in.peer.header(), queue.pd, sges, IBV_ACCESS_LOCAL_WRITE);
+  if (!buffer) {
+    violation("receive-access",
+              "all of a receive must lie in a region with LOCAL_WRITE, however short the message");
+    return fail_receive(in, IBV_WC_LOC_PROT_ERR, IBV_WC_REM_OP_ERR);
   }
   const std::size_t headroom = in.from.datagram() ? grh_bytes : 0;
-  if (buffer.length() < headroom + in.request.length) {
+  if (buffer->length() < headroom + in.request.length) {
     violation("receive-size",
               "the receive is shorter than the message, plus 40 bytes for a datagram");
     return fail_receive(in, IBV_WC_LOC_LEN_ERR, IBV_WC_REM_INV_REQ_ERR);
   }
-  if (headroom != 0 && in.request.destination->route.is_global != 0 && !write_grh(in, buffer))
+  if (headroom != 0 && in.request.destination->route.is_global != 0 && !write_grh(in, *buffer))
     return no_response;
-  if (!write_payload(in, buffer.slice(headroom, in.request.length))) return no_response;
+  if (!write_payload(in, buffer->slice(headroom, in.request.length))) return no_response;
   return consume_receive(in, IBV_WC_SUCCESS) ? response{} : no_response;
 }
 

@@ -74,17 +74,19 @@ std::uint32_t publish(context& ctx, shared_mr entry) {
 
 }  // namespace
 
-std::optional<iovec> resolve_sge(const node_header& owner, std::uint32_t pd, const ibv_sge& sge,
-                                 unsigned access) {
-  const shared_mr& found = owner.mrs.at(sge.lkey % max_mrs);
-  if (found.key == 0 || found.key != sge.lkey || found.pd != pd ||
-      (found.access & access) != access) {
-    return std::nullopt;
+std::optional<iovec_list> resolve(const node_header& owner, std::uint32_t pd, const sge_list& sges,
+                                  unsigned access) {
+  iovec_list memory;
+  for (const ibv_sge& sge : std::span(sges.items).first(sges.count)) {
+    const shared_mr& mr = owner.mrs.at(sge.lkey % max_mrs);
+    if (mr.key == 0 || mr.key != sge.lkey || mr.pd != pd || (mr.access & access) != access)
+      return std::nullopt;
+    const std::uint64_t start = sge.addr - mr.iova;
+    if (sge.addr < mr.iova || start > mr.length || sge.length > mr.length - start)
+      return std::nullopt;
+    memory.add({std::bit_cast<void*>(mr.address + start), sge.length});
   }
-  const std::uint64_t start = sge.addr - found.iova;
-  if (sge.addr < found.iova || start > found.length || sge.length > found.length - start)
-    return std::nullopt;
-  return iovec{std::bit_cast<void*>(found.address + start), sge.length};
+  return memory;
 }
 
 }  // namespace softnic

@@ -2,13 +2,12 @@
 // Protection domains, memory regions and address handles.
 
 #include <infiniband/verbs.h>
-#include <sys/uio.h>
 
 #include <atomic>
 #include <cstdint>
 #include <optional>
 
-#include "softnic/transport/shared_memory.hpp"
+#include "softnic/transport/copy.hpp"
 
 namespace softnic {
 
@@ -26,8 +25,8 @@ struct address_handle : ibv_ah {
   ibv_ah_attr route{};
 };
 
-/// The address of an SGE in its owner's process, if an MR of `pd` covers it and grants `access`.
-std::optional<iovec> resolve_sge(const node_header& owner, std::uint32_t pd, const ibv_sge& sge,
-                                 unsigned access);
+/// The addresses of SGEs in their owner's process, if MRs of `pd` cover them and grant `access`.
+std::optional<iovec_list> resolve(const node_header& owner, std::uint32_t pd, const sge_list& sges,
+                                  unsigned access);
 
 }  // namespace softnic

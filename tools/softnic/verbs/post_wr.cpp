@@ -28,11 +28,12 @@ send_request& current(queue_pair& qp) {
   return discarded = {};
 }
 
-send_request& begin(ibv_qp_ex* base, ibv_wr_opcode opcode, std::uint64_t ops_flag,
-                    std::uint32_t rkey = 0, std::uint64_t remote_address = 0) {
+send_request& begin(ibv_qp_ex* base, ibv_wr_opcode opcode, uint32_t rkey = 0,
+                    uint64_t remote_address = 0) {
   queue_pair& qp = queue_pair::of(base);
   check_data_was_set(qp);
-  if ((qp.extended_operations & ops_flag) == 0) {
+  // IBV_QP_EX_WITH_X is the bit whose number is IBV_WR_X.
+  if ((qp.extended_operations & (1U << opcode)) == 0) {
     record_error(qp,
                  violation("batch", "this operation is not in the queue pair's send_ops_flags"));
   }
@@ -94,28 +95,25 @@ int finish(ibv_qp_ex* base) {
 }
 
 void install_operations(ibv_qp_ex& qp) {
-  qp.wr_send = [](ibv_qp_ex* q) { begin(q, IBV_WR_SEND, IBV_QP_EX_WITH_SEND); };
+  qp.wr_send = [](ibv_qp_ex* q) { begin(q, IBV_WR_SEND); };
   qp.wr_send_imm = [](ibv_qp_ex* q, __be32 immediate) {
-    begin(q, IBV_WR_SEND_WITH_IMM, IBV_QP_EX_WITH_SEND_WITH_IMM).immediate = immediate;
+    begin(q, IBV_WR_SEND_WITH_IMM).immediate = immediate;
   };
   qp.wr_rdma_write = [](ibv_qp_ex* q, uint32_t rkey, uint64_t address) {
-    begin(q, IBV_WR_RDMA_WRITE, IBV_QP_EX_WITH_RDMA_WRITE, rkey, address);
+    begin(q, IBV_WR_RDMA_WRITE, rkey, address);
   };
   qp.wr_rdma_write_imm = [](ibv_qp_ex* q, uint32_t rkey, uint64_t address, __be32 immediate) {
-    begin(q, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM, rkey, address)
-        .immediate = immediate;
+    begin(q, IBV_WR_RDMA_WRITE_WITH_IMM, rkey, address).immediate = immediate;
   };
   qp.wr_rdma_read = [](ibv_qp_ex* q, uint32_t rkey, uint64_t address) {
-    begin(q, IBV_WR_RDMA_READ, IBV_QP_EX_WITH_RDMA_READ, rkey, address);
+    begin(q, IBV_WR_RDMA_READ, rkey, address);
   };
   qp.wr_atomic_fetch_add = [](ibv_qp_ex* q, uint32_t rkey, uint64_t address, uint64_t add) {
-    begin(q, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD, rkey, address)
-        .compare_or_add = add;
+    begin(q, IBV_WR_ATOMIC_FETCH_AND_ADD, rkey, address).compare_or_add = add;
   };
   qp.wr_atomic_cmp_swp = [](ibv_qp_ex* q, uint32_t rkey, uint64_t address, uint64_t compare,
                             uint64_t swap) {
-    send_request& request =
-        begin(q, IBV_WR_ATOMIC_CMP_AND_SWP, IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP, rkey, address);
+    send_request& request = begin(q, IBV_WR_ATOMIC_CMP_AND_SWP, rkey, address);
     request.compare_or_add = compare;
     request.swap = swap;
   };
