@@ -207,21 +207,4 @@ std::span<const test_info> catalogue() {
   return tests;
 }
 
-std::string_view name_of(suite family) {
-  constexpr std::array names{"OSU", "IMB-MPI1", "IMB-NBC", "IMB-RMA", "IMB-EXT", "IMB-IO"};
-  return names.at(static_cast<std::size_t>(family));
-}
-
-std::string_view name_of(window_kind kind) {
-  constexpr std::array names{"MPI_Win_create", "MPI_Win_allocate", "MPI_Win_create_dynamic"};
-  return names.at(static_cast<std::size_t>(kind));
-}
-
-std::string_view name_of(sync_call sync) {
-  constexpr std::array names{
-      "MPI_Win_post/start/complete/wait", "MPI_Win_fence", "MPI_Win_lock/unlock",
-      "MPI_Win_lock_all/unlock_all",      "MPI_Win_flush", "MPI_Win_flush_local"};
-  return names.at(static_cast<std::size_t>(sync));
-}
-
 }  // namespace verbench::tools::mpi::benchmarks

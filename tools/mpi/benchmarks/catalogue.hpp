@@ -181,8 +181,21 @@ struct test_info {
 std::span<const test_info> catalogue();
 
 /// "IMB-MPI1" and so on. Each of OSU's tests is a program of its own.
-std::string_view name_of(suite family);
-std::string_view name_of(window_kind kind);
-std::string_view name_of(sync_call sync);
+constexpr std::string_view name_of(suite family) {
+  constexpr std::array names{"OSU", "IMB-MPI1", "IMB-NBC", "IMB-RMA", "IMB-EXT", "IMB-IO"};
+  return names.at(static_cast<std::size_t>(family));
+}
+
+constexpr std::string_view name_of(window_kind kind) {
+  constexpr std::array names{"MPI_Win_create", "MPI_Win_allocate", "MPI_Win_create_dynamic"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+constexpr std::string_view name_of(sync_call sync) {
+  constexpr std::array names{
+      "MPI_Win_post/start/complete/wait", "MPI_Win_fence", "MPI_Win_lock/unlock",
+      "MPI_Win_lock_all/unlock_all",      "MPI_Win_flush", "MPI_Win_flush_local"};
+  return names.at(static_cast<std::size_t>(sync));
+}
 
 }  // namespace verbench::tools::mpi::benchmarks

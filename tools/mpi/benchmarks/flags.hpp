@@ -32,7 +32,6 @@ class flag_table {
   flag_table(arguments& args, std::vector<test_flag> rows);
   flag_table(const flag_table&) = delete;
   flag_table& operator=(const flag_table&) = delete;
-  ~flag_table() = default;
 
   [[nodiscard]] std::span<const flag> all() const { return flags_; }
   [[nodiscard]] std::vector<flag> flags_for(std::span<const test_info* const> tests) const;

@@ -11,7 +11,6 @@
 
 #include <bit>
 #include <cstring>
-#include <ctime>
 #include <filesystem>
 
 #include "softnic/model/rules.hpp"
@@ -73,31 +72,6 @@ pid_t trusted_peer(const descriptor& socket) {
   socklen_t length = sizeof peer;
   if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0) return 0;
   return peer.uid == ::geteuid() ? peer.pid : 0;
-}
-
-void shared_mutex::initialise() {
-  given_up_ = false;
-  pthread_mutexattr_t kind;
-  pthread_mutexattr_init(&kind);
-  pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
-  pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
-  pthread_mutex_init(&mutex_, &kind);
-  pthread_mutexattr_destroy(&kind);
-}
-
-bool shared_mutex::try_lock() {
-  int code = pthread_mutex_trylock(&mutex_);
-  if (code == EBUSY && !given_up_) {
-    timespec until{};
-    static_cast<void>(::clock_gettime(CLOCK_REALTIME, &until));
-    until.tv_sec += 2;
-    code = pthread_mutex_timedlock(&mutex_, &until);
-    if (code == ETIMEDOUT) given_up_ = true;
-  }
-  const bool held = code == 0 || (code == EOWNERDEAD && pthread_mutex_consistent(&mutex_) == 0);
-  if (held && given_up_) given_up_ = false;
-  if (!held) ++failures_;
-  return held;
 }
 
 node::node(std::uint32_t number, pid_t owner, descriptor socket, descriptor memory)

@@ -22,8 +22,6 @@ inline bool has_done(const context& ctx, std::optional<std::uint64_t> requests) 
   return requests && ctx.requests_done >= *requests;
 }
 
-inline response failure(ibv_wc_status status) { return {response::kind::done, status}; }
-
 inline std::optional<iovec_list> locate_local(const queue_pair& qp, const send_request& request) {
   if (const std::vector<std::byte>& data = request.inline_data; !data.empty())
     return iovec_list({const_cast<std::byte*>(data.data()), data.size()});
@@ -207,9 +205,9 @@ inline response route_request(queue_pair& qp, const send_request& request,
 /// is done once it leaves the port.
 inline response transmit(queue_pair& qp, const send_request& request) {
   const std::optional<iovec_list> memory = locate_local(qp, request);
-  if (!memory) return failure(IBV_WC_LOC_PROT_ERR);
+  if (!memory) return {.status = IBV_WC_LOC_PROT_ERR};
   if (const std::optional<ibv_wc_status> status = check_sendable(qp, request))
-    return failure(*status);
+    return {.status = *status};
   const response got = route_request(qp, request, *memory);
   if (qp.reliable() && got.what != response::kind::done) return got;
   ++qp.ctx->requests_done;

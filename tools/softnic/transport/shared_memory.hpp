@@ -12,6 +12,7 @@
 #include <atomic>
 #include <bitset>
 #include <cstdint>
+#include <ctime>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -41,8 +42,31 @@ using gid_bytes = std::array<std::uint8_t, 16>;
 /// A robust process-shared mutex. `acquire` fails after 2 s if the holder is stopped (SIGSTOP).
 class shared_mutex {
  public:
-  void initialise();
-  [[nodiscard]] bool try_lock();
+  void initialise() {
+    given_up_ = false;
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&mutex_, &kind);
+    pthread_mutexattr_destroy(&kind);
+  }
+
+  [[nodiscard]] bool try_lock() {
+    int code = pthread_mutex_trylock(&mutex_);
+    if (code == EBUSY && !given_up_) {
+      timespec until{};
+      static_cast<void>(::clock_gettime(CLOCK_REALTIME, &until));
+      until.tv_sec += 2;
+      code = pthread_mutex_timedlock(&mutex_, &until);
+      if (code == ETIMEDOUT) given_up_ = true;
+    }
+    const bool held = code == 0 || (code == EOWNERDEAD && pthread_mutex_consistent(&mutex_) == 0);
+    if (held && given_up_) given_up_ = false;
+    if (!held) ++failures_;
+    return held;
+  }
+
   void unlock() { pthread_mutex_unlock(&mutex_); }
   /// The returned lock converts to false on failure.
   [[nodiscard]] std::unique_lock<shared_mutex> acquire() { return {*this, std::try_to_lock}; }

@@ -4,12 +4,13 @@
 #include <infiniband/verbs.h>
 
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "softnic/transport/node.hpp"
-#include "softnic/verbs/null.hpp"
 #include "softnic/verbs/single_thread_check.hpp"
 
 namespace softnic {
@@ -27,6 +28,25 @@ struct poll_batch {
   std::unique_lock<std::recursive_mutex> lock;
 };
 
+/// The null profile's CQ, which takes no locks.
+struct null_completions {
+  struct entry {
+    std::uint64_t id;
+    ibv_wc_opcode opcode;
+    std::uint32_t qp_number;
+  };
+
+  std::uint32_t produced = 0;
+  std::uint32_t consumed = 0;
+  std::uint32_t mask = 0;
+  std::vector<entry> entries;
+
+  void reserve(int count) {
+    entries.resize(std::bit_ceil(static_cast<unsigned>(count)));
+    mask = static_cast<std::uint32_t>(entries.size() - 1);
+  }
+};
+
 /// The two structs begin with the same fields, and programs cast one to the other.
 struct cq_handle {
   union {
@@ -36,7 +56,7 @@ struct cq_handle {
 };
 
 struct completion_queue : cq_handle {
-  null::completions null_queue;  ///< The null profile uses only this.
+  null_completions null_queue;  ///< The null profile uses only this.
   offset where = 0;
   shared_cq* shared = nullptr;
   std::mutex consumer;

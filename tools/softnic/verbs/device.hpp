@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "softnic/model/capture.hpp"
+#include "softnic/model/rules.hpp"
 #include "softnic/model/setup.hpp"
 #include "softnic/model/trace.hpp"
 #include "softnic/transport/broadcast_peers.hpp"
@@ -112,8 +113,20 @@ struct context : verbs_context {
 
   /// Events of a destroyed object are dropped. Destroying an object with unacknowledged events
   /// fails here, whereas libibverbs would wait forever.
-  void add_event_source(const void* object);
-  [[nodiscard]] int remove_event_source(const void* object, std::uint32_t unacknowledged);
+  void add_event_source(const void* object) {
+    const std::scoped_lock lock(mutex);
+    event_sources.insert(object);
+  }
+
+  [[nodiscard]] int remove_event_source(const void* object, std::uint32_t unacknowledged) {
+    if (unacknowledged != 0) {
+      return violation("ack-events",
+                       "an object cannot be destroyed until its events are acknowledged", EBUSY);
+    }
+    const std::scoped_lock lock(mutex);
+    event_sources.erase(object);
+    return 0;
+  }
 
   /// The null profile's data path counts nothing, so it has no totals.
   void trace_totals(std::string_view event, const trace_fields& totals) const {
@@ -127,9 +140,6 @@ struct context : verbs_context {
 /// The range of packet pacing. 0 is also accepted, and means no limit.
 inline constexpr std::uint32_t min_rate_kbps = 1;
 inline constexpr std::uint32_t max_rate_kbps = 100'000'000;
-
-int query_device(ibv_context* base, const ibv_query_device_ex_input* input,
-                 ibv_device_attr_ex* attributes, std::size_t size);
 
 /// Calls `visit` for each open device of this process.
 void for_each_context(const std::function<void(context&)>& visit);

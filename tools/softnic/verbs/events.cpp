@@ -4,7 +4,6 @@
 
 #include <atomic>
 
-#include "softnic/model/rules.hpp"
 #include "softnic/verbs/device.hpp"
 
 namespace softnic {
@@ -21,21 +20,6 @@ std::uint32_t* unacknowledged_count(const ibv_async_event& event) {
 }
 
 }  // namespace
-
-void context::add_event_source(const void* object) {
-  const std::scoped_lock lock(mutex);
-  event_sources.insert(object);
-}
-
-int context::remove_event_source(const void* object, std::uint32_t unacknowledged) {
-  if (unacknowledged != 0) {
-    return violation("ack-events",
-                     "an object cannot be destroyed until its events are acknowledged", EBUSY);
-  }
-  const std::scoped_lock lock(mutex);
-  event_sources.erase(object);
-  return 0;
-}
 
 }  // namespace softnic
 

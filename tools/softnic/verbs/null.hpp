@@ -4,31 +4,88 @@
 
 #include <infiniband/verbs.h>
 
-#include <bit>
-#include <cstdint>
-#include <vector>
+#include <algorithm>
+
+#include "softnic/verbs/cq.hpp"
+#include "softnic/verbs/qp.hpp"
 
 namespace softnic::null {
 
-struct completions {
-  struct entry {
-    std::uint64_t id;
-    ibv_wc_opcode opcode;
-    std::uint32_t qp_number;
-  };
+inline void finish(ibv_cq* cq, const ibv_qp* qp, std::uint64_t id, ibv_wc_opcode opcode) {
+  null_completions& queue = completion_queue::of(cq).null_queue;
+  queue.entries[queue.produced++ & queue.mask] = {id, opcode, qp->qp_num};
+}
 
-  std::uint32_t produced = 0;
-  std::uint32_t consumed = 0;
-  std::uint32_t mask = 0;
-  std::vector<entry> entries;
-
-  void reserve(int count) {
-    entries.resize(std::bit_ceil(static_cast<unsigned>(count)));
-    mask = static_cast<std::uint32_t>(entries.size() - 1);
+inline int post_send(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** /*rejected*/) {
+  for (; request != nullptr; request = request->next) {
+    if ((request->send_flags & IBV_SEND_SIGNALED) != 0)
+      finish(qp->send_cq, qp, request->wr_id, IBV_WC_SEND);
   }
-};
+  return 0;
+}
 
-void install(ibv_context_ops& operations);
-void install(ibv_qp_ex& qp);
+inline int post_recv(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** /*rejected*/) {
+  for (; request != nullptr; request = request->next)
+    finish(qp->recv_cq, qp, request->wr_id, IBV_WC_RECV);
+  return 0;
+}
+
+/// No queue pair is involved, so only an XRC SRQ, which has a CQ of its own, can complete these.
+inline int post_srq_recv(ibv_srq* base, ibv_recv_wr* request, ibv_recv_wr** rejected) {
+  ibv_cq* const cq = srq::of(base).cq;
+  if (cq == nullptr) return softnic::post_srq_recv(base, request, rejected);
+  static constexpr ibv_qp no_queue_pair{};
+  for (; request != nullptr; request = request->next)
+    finish(cq, &no_queue_pair, request->wr_id, IBV_WC_RECV);
+  return 0;
+}
+
+inline int poll_cq(ibv_cq* cq, int wanted, ibv_wc* out) {
+  null_completions& queue = completion_queue::of(cq).null_queue;
+  const auto count = std::min(static_cast<std::uint32_t>(wanted), queue.produced - queue.consumed);
+  for (std::uint32_t i = 0; i < count; ++i) {
+    const null_completions::entry& next = queue.entries[queue.consumed++ & queue.mask];
+    out[i].wr_id = next.id;
+    out[i].status = IBV_WC_SUCCESS;
+    out[i].opcode = next.opcode;
+    out[i].qp_num = next.qp_number;
+  }
+  return static_cast<int>(count);
+}
+
+template <class... Arguments>
+void build(ibv_qp_ex* qp, Arguments... /*unused*/) {
+  if ((qp->wr_flags & IBV_SEND_SIGNALED) != 0)
+    finish(qp->qp_base.send_cq, &qp->qp_base, qp->wr_id, IBV_WC_SEND);
+}
+
+template <class... Arguments>
+void ignore(Arguments... /*unused*/) {}
+
+inline void install(ibv_context_ops& operations) {
+  operations.post_send = post_send;
+  operations.post_recv = post_recv;
+  operations.post_srq_recv = post_srq_recv;
+  operations.poll_cq = poll_cq;
+}
+
+inline void install(ibv_qp_ex& qp) {
+  qp.wr_send = build;
+  qp.wr_send_imm = build;
+  qp.wr_rdma_write = build;
+  qp.wr_rdma_write_imm = build;
+  qp.wr_rdma_read = build;
+  qp.wr_atomic_fetch_add = build;
+  qp.wr_atomic_cmp_swp = build;
+  qp.wr_set_sge = ignore;
+  qp.wr_set_sge_list = ignore;
+  qp.wr_set_inline_data = ignore;
+  qp.wr_set_inline_data_list = ignore;
+  qp.wr_set_ud_addr = ignore;
+  qp.wr_set_xrc_srqn = ignore;
+  qp.wr_start = ignore;
+  qp.wr_abort = ignore;
+  qp.wr_complete = [](ibv_qp_ex* /*qp*/) { return 0; };
+}
 
 }  // namespace softnic::null
