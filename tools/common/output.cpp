@@ -85,8 +85,7 @@ std::terminate_handler previous_handler = nullptr;
 void install_shortage_handlers(std::string_view program) {
   static std::once_flag once;
   std::call_once(once, [&] {
-    // With a handler, the write fails with EFBIG. Unlike SIG_IGN, a handler is not inherited by
-    // exec.
+    // With a handler, the write fails with EFBIG. Unlike SIG_IGN, a handler does not survive exec.
     static_cast<void>(std::signal(SIGXFSZ, [](int /*signal*/) {}));
     out_of_memory_line =
         std::string(program) + ": " + detail::as_error(std::bad_alloc()).what() + '\n';

@@ -13,8 +13,7 @@ namespace verbench::tools {
 std::string read_start_of(const std::filesystem::path& path, std::string_view what, std::size_t max,
                           std::chrono::milliseconds timeout = std::chrono::seconds(10));
 
-/// Whether `path` is a device or pipe, such as /dev/stdout or `-`, which cannot be replaced by
-/// rename.
+/// Whether `path` is a device or pipe, such as /dev/stdout or `-`, which rename cannot replace.
 bool is_stream(const std::filesystem::path& path);
 
 /// Call before a run. Throws if `path` is not writable, or is an input that `read_start_of` has

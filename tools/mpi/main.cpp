@@ -37,8 +37,7 @@ command parse_command(std::span<char*> argv) {
   return parse_mpi_test(argv.subspan(1));
 }
 
-/// Under the launcher of a different MPI, each process sees a job of one rank, and could pass
-/// falsely.
+/// Under another MPI's launcher, each process sees a job of one rank, and could pass falsely.
 void check_launcher(const world& ranks) {
   const int started = ranks_from_launcher().value_or(1);
   if (ranks.size() != 1 || started == 1) return;

@@ -64,8 +64,7 @@ class world {
     progress_.store(progress_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
-  /// True four times per `limit`. The caller should then tell waiting ranks that it is still
-  /// working.
+  /// True four times per `limit`. The caller should then tell waiting ranks that it is working.
   [[nodiscard]] bool take_keepalive_request() noexcept {
     return keepalive_due_.load(std::memory_order_relaxed) && keepalive_due_.exchange(false);
   }

@@ -142,8 +142,7 @@ class data_validator {
   }
 
   [[nodiscard]] int number_at(const content& data, std::size_t index) const {
-    // With more than `max_terms` ranks, only every `stride`th rank adds to an element. The rest add
-    // 0.
+    // Above `max_terms` ranks, only every `stride`th rank adds to an element. The rest add 0.
     const std::size_t stride = (static_cast<std::size_t>(ranks_) + max_terms - 1) / max_terms;
     const auto turn = static_cast<int>((index + iteration_) % stride);
     const auto term_of = [&](int rank) {

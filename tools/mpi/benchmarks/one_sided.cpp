@@ -38,8 +38,7 @@ class rma_window {
 
  private:
   void make(const size_context& ctx, std::size_t bytes) {
-    // Some MPI libraries misplace the windows of one host unless each size is a multiple of 64
-    // bytes.
+    // Some MPIs misplace the windows of one host unless each size is a multiple of 64 bytes.
     const std::size_t extent = (bytes + 63) / 64 * 64;
     const auto size = static_cast<MPI_Aint>(extent);
     if (ctx.table.window_creation == window_kind::allocate) {

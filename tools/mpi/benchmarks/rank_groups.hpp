@@ -76,8 +76,7 @@ class keepalive {
   void sleeping_barrier(MPI_Comm among) { wait(among, true); }
 
  private:
-  // A message travels up to the last rank, then makes a second pass to reach the ranks below its
-  // source.
+  // A message travels up to the last rank. A second pass reaches the ranks below its source.
   static constexpr int first_pass = 0;
   static constexpr int last_pass = 1;
 
@@ -129,8 +128,7 @@ struct rank_group {
         all_groups(split_world(index < table.groups, 0, world_rank)) {
 #ifdef OPEN_MPI
     // Open MPI 4 names a window's backing file after the lowest free communicator ID, so groups on
-    // one host would collide. Holding a different number of communicators in each group avoids
-    // that.
+    // one host would collide. So each group holds a different number of communicators.
     constexpr int max_groups_per_host = 512;
     for (int i = 0; is_active() && i < index % max_groups_per_host; ++i) {
       MPI_Comm spacer = MPI_COMM_NULL;

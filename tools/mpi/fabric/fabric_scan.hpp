@@ -57,8 +57,7 @@ class scanner {
     add_records(probes(), true);
     run_suspects_again(first_probe);
 
-    // Repeat, because clearing one run can turn a bad host into a bad link, or a link into a
-    // direction.
+    // Repeat: clearing one run can turn a bad host into a bad link, or a link into a direction.
     do {
       found_.outliers =
           find_outliers(records_, scheduler_, plan_.schedule.ranks, plan_.metric.symmetric);

@@ -71,8 +71,7 @@ struct score {
     ++runs;
     bad += one.is_bad ? 1 : 0;
   }
-  /// At least 3 runs in 4 are bad. Not all, since nearby partners or noise can give a few good
-  /// runs.
+  /// At least 3 runs in 4 are bad. Nearby partners or noise can give a few good runs.
   [[nodiscard]] bool is_bad_with_everyone() const { return runs >= 2 && 4 * bad >= 3 * runs; }
 };
 
@@ -81,8 +80,7 @@ struct rank_score {
   score receiving;
 };
 
-/// Scores a rank by its runs with other hosts, if any, since a bad cable does not affect local
-/// runs.
+/// Scores a rank by its runs with other hosts, if any, since local runs cross no cable.
 inline std::vector<rank_score> score_ranks(const std::vector<flow_record>& records, rank ranks,
                                            bool symmetric) {
   std::vector<rank_score> between(ranks);

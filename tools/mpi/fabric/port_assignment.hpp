@@ -15,8 +15,7 @@
 namespace verbench::tools::mpi::fabric {
 
 /// The ports that a host's ranks are spread over. Unless -d lists several devices, only ports with
-/// the rate and link type of the fastest are used: a management NIC would not reach the other
-/// hosts.
+/// the rate and link type of the fastest are used: a management NIC would not reach other hosts.
 inline std::vector<detail::port> candidate_ports(const arguments& args) {
   options opts = args.benchmark.opts;
   std::vector<detail::port> ports;

@@ -38,8 +38,7 @@ constexpr rank max_runs_at_once = 128;
 inline std::uint32_t rounds_for_all_pairs(rank ranks) { return ranks % 2 == 0 ? ranks - 1 : ranks; }
 
 /// One round of a round-robin tournament, by the circle method. Ranks stand on a circle of odd
-/// size, and pair up across the axis. The rank on the axis meets the last rank, if their number is
-/// even.
+/// size, and pair up across the axis. With an even count, the rank on the axis meets the last rank.
 inline std::vector<flow> disjoint_pairs(rank ranks, std::uint32_t axis) {
   const rank circle_size = rounds_for_all_pairs(ranks);
   std::vector<flow> pairs;

@@ -41,8 +41,7 @@ class relay {
   void flush(deadline until) { mailbox_.flush(until); }
 
  private:
-  // `write` and `read` return false once the run has closed its end. The run reports its own
-  // errors.
+  // `write` and `read` return false once the run has closed its end. The run reports its errors.
 
   bool write(std::span<const std::byte> bytes) {
     try {

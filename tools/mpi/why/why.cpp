@@ -107,8 +107,7 @@ std::optional<int> measure_before_mpi(const arguments& args, std::optional<verbs
   return verbs_at_fault;
 }
 
-/// The higher exit code of the two ranks. This waits for both, so the watchdog notices a stuck
-/// rank.
+/// The higher exit code of the two ranks. It waits for both, so the watchdog sees a stuck rank.
 int max_over_ranks(int exit_code) {
   MPI_Allreduce(MPI_IN_PLACE, &exit_code, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
   return exit_code;

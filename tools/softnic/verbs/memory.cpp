@@ -37,8 +37,7 @@ bool may_pin(std::size_t bytes) {
   return pinned_by_process + bytes <= limit.rlim_cur;
 }
 
-/// Returns 0, or the errno with which a NIC would reject this registration. `pages` covers the
-/// range.
+/// Returns 0, or the errno with which a NIC would refuse to register. `pages` covers the range.
 int check_registration(const context& ctx, const iovec& pages, std::size_t length,
                        unsigned access) {
   constexpr unsigned changes_memory = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;

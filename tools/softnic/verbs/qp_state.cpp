@@ -55,8 +55,7 @@ std::optional<masks> masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state
   return std::nullopt;
 }
 
-/// Linux ignores the mask bits that belong to the other kind of XRC QP, and perftest relies on
-/// that.
+/// Linux ignores the mask bits of the other kind of XRC QP, and perftest relies on that.
 int bits_ignored_for(ibv_qp_type type) {
   if (type == IBV_QPT_XRC_SEND) return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
   if (type == IBV_QPT_XRC_RECV)

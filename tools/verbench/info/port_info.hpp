@@ -165,8 +165,7 @@ inline port_info query_port(const detail::port& device,
   return found;
 }
 
-/// Describes the named device, or all devices if the name is empty. Throws `error` if there is
-/// none.
+/// Describes the named device, or all devices for an empty name. Throws `error` if there is none.
 inline host_info query_host(const std::string& device_name) {
   const std::vector<detail::port> ports = detail::open_ports(device_name);
   const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
