@@ -66,7 +66,7 @@ class start_poll_poller {
                                               loop_error::kind if_failed) noexcept {
     ibv_cq_ex* const cq = cq_;  // A local stays in a register during the calls.
     const int code = ibv_start_poll(cq, &attributes_);
-    if (code == 0 && cq->status == IBV_WC_SUCCESS) {
+    if (code == 0 && cq->status == IBV_WC_SUCCESS) [[likely]] {
       ibv_end_poll(cq);
       return poll_status::completed;
     }

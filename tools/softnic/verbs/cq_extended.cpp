@@ -4,6 +4,7 @@
 #include "softnic/verbs/cq.hpp"
 #include "softnic/verbs/device.hpp"
 #include "softnic/verbs/memory.hpp"
+#include "softnic/verbs/null.hpp"
 
 namespace softnic {
 namespace {
@@ -99,6 +100,7 @@ ibv_cq_ex* create_extended_cq(ibv_context* base, ibv_cq_init_attr_ex* request) {
   cq->extended.start_poll = start_poll;
   cq->extended.next_poll = next_poll;
   cq->extended.end_poll = end_poll;
+  if (context::of(base).nic().moves_nothing) null::install(cq->extended);
   install_readers(cq->extended);
   return &cq->extended;
 }

@@ -53,6 +53,14 @@ inline int poll_cq(ibv_cq* cq, int wanted, ibv_wc* out) {
   return static_cast<int>(count);
 }
 
+inline int next_poll(ibv_cq_ex* base) {
+  completion_queue& cq = completion_queue::of(base);
+  if (poll_cq(&cq.plain, 1, &cq.current) == 0) return ENOENT;
+  base->wr_id = cq.current.wr_id;
+  base->status = IBV_WC_SUCCESS;
+  return 0;
+}
+
 template <class... Arguments>
 void build(ibv_qp_ex* qp, Arguments... /*unused*/) {
   if ((qp->wr_flags & IBV_SEND_SIGNALED) != 0)
@@ -67,6 +75,12 @@ inline void install(ibv_context_ops& operations) {
   operations.post_recv = post_recv;
   operations.post_srq_recv = post_srq_recv;
   operations.poll_cq = poll_cq;
+}
+
+inline void install(ibv_cq_ex& cq) {
+  cq.start_poll = [](ibv_cq_ex* base, ibv_poll_cq_attr* /*unused*/) { return next_poll(base); };
+  cq.next_poll = next_poll;
+  cq.end_poll = ignore;
 }
 
 inline void install(ibv_qp_ex& qp) {
