@@ -125,16 +125,16 @@ class post_send_poster {
   void start() const noexcept {}
 
   void add(std::uint32_t slot, message_address at) const noexcept {
-    ibv_send_wr& wr = list_[slot].wr;
-    list_[slot].sge.addr = at.address;
+    state::entry& entry = list_[slot];
+    entry.sge.addr = at.address;
     if constexpr (is_atomic(Verb)) {
-      wr.wr.atomic.remote_addr = at.address + to_peer_;
+      entry.wr.wr.atomic.remote_addr = at.address + to_peer_;
     } else if constexpr (!is_send(Verb)) {
-      wr.wr.rdma.remote_addr = at.address + to_peer_;
+      entry.wr.wr.rdma.remote_addr = at.address + to_peer_;
     }
     if constexpr (Verb == verb_kind::compare_swap) {
-      wr.wr.atomic.compare_add = at.wraps;
-      wr.wr.atomic.swap = at.wraps + 1;
+      entry.wr.wr.atomic.compare_add = at.wraps;
+      entry.wr.wr.atomic.swap = at.wraps + 1;
     }
   }
 

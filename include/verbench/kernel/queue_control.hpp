@@ -53,7 +53,7 @@ inline void flush_with_read(const loop_args& args, loop_result& found) {
 /// Drains `cq` up to the first completion that failed for a reason of its own, not by a flush.
 inline std::optional<ibv_wc> drain_to_first_failure(const loop_args& args, ibv_cq* cq) {
   return with_backend(args, [&]<backend B>(B) -> std::optional<ibv_wc> {
-    typename B::poller polled(cq);
+    typename B::poller polled(cq);  // NOLINT(misc-const-correctness): a poller may have state
     for (ibv_wc next{}; polled.poll({&next, 1}) == 1;) {
       if (next.status != IBV_WC_SUCCESS && next.status != IBV_WC_WR_FLUSH_ERR) return next;
     }
