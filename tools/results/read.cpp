@@ -13,7 +13,6 @@
 #include "common/output.hpp"
 #include "common/whole_file.hpp"
 #include "results/json/envelope.hpp"
-#include "results/text/log_reader.hpp"
 
 namespace verbench::tools::results {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <span>
+#include <string_view>
 
 #include "results/model/result.hpp"
 
@@ -17,5 +18,9 @@ saved_result read_text(std::string_view text, const std::string& source);
 /// Reads the files that a user named, and prints their notes to stderr, so that no row is dropped
 /// silently. A file that is named twice has its notes printed once.
 std::vector<saved_result> read_inputs(std::span<const std::string> paths);
+
+/// Reads a log with any number of runs of perftest, OSU and IMB, mixed with other terminal output.
+/// Errors do not name the file.
+saved_result read_log(std::string_view text);
 
 }  // namespace verbench::tools::results

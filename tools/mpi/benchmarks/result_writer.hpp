@@ -4,7 +4,7 @@
 
 #include "common/result_saver.hpp"
 #include "mpi/benchmarks/statistics.hpp"
-#include "results/model/mpi.hpp"
+#include "results/json/mpi.hpp"
 
 namespace verbench::tools::mpi::benchmarks {
 

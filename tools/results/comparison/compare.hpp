@@ -2,13 +2,24 @@
 // The entry point for `verbench compare` and `verbench suite --baseline`.
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "results/comparison/criteria.hpp"
+#include "common/command_line.hpp"
 #include "results/model/result.hpp"
 
 namespace verbench::tools::results {
+
+struct criteria {
+  std::optional<double> tolerance_percent{};
+  std::vector<figure> figures{};  ///< From --figure. Empty for the default figures.
+  bool allow_missing = false;     ///< From --allow-missing.
+  bool fail_unclear = false;
+};
+
+/// The flags that fill in `chosen`, which must outlive them.
+std::vector<flag> criteria_flags(criteria& chosen);
 
 struct comparison_outcome {
   std::string text;                    ///< The summary, safe to print.

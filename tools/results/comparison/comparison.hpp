@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "results/comparison/criteria.hpp"
+#include "results/comparison/compare.hpp"
 #include "results/model/result.hpp"
 #include "results/stats/change.hpp"
 
@@ -51,5 +51,9 @@ struct comparison {
 
 comparison make_comparison(const saved_result& older, const saved_result& newer,
                            const criteria& chosen);
+
+/// The whole output of a comparison, escaped for a terminal.
+std::string summary_text(const comparison& found);
+std::size_t unclear_rows(const comparison& found);
 
 }  // namespace verbench::tools::results

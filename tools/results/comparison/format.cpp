@@ -1,10 +1,14 @@
 #include "results/comparison/format.hpp"
 
+#include <array>
 #include <cmath>
+#include <map>
 
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+
+#include "results/model/fabric.hpp"
 
 namespace verbench::tools::results {
 
@@ -22,6 +26,39 @@ std::string counted(std::size_t count, std::string_view noun) {
 std::string environment_section(const text_lines& differences) {
   return differences.empty() ? "\nThe environments are the same, as far as both files tell.\n"
                              : section("The environments differ", differences);
+}
+
+text_lines fact_differences(const facts& older, const facts& newer, bool absence_counts) {
+  constexpr std::string_view absent = "(none)";
+  std::map<std::string_view, std::array<std::string_view, 2>> by_key;
+  for (const auto& [key, value] : older) by_key[key] = {value, absent};
+  for (const auto& [key, value] : newer)
+    by_key.try_emplace(key, std::array{absent, absent}).first->second.back() = value;
+  // The table shows the sizes.
+  by_key.erase("sizes_bytes");
+
+  text_lines lines;
+  for (const auto& [key, values] : by_key) {
+    const auto [before, after] = values;
+    if (before != after && (absence_counts || (before != absent && after != absent)))
+      lines.push_back(fmt::format("{}: {} -> {}", key, before, after));
+  }
+  return lines;
+}
+
+std::string file_heading(std::string_view side, const saved_result& result) {
+  std::string about = "a benchmark";
+  if (result.kind == origin::suite) about = "suite " + result.suite;
+  if (result.kind == origin::log) about = result.printed_by + "'s text";
+  if (result.fabric)
+    about = fmt::format("fabric, {} on {}", result.fabric->test,
+                        counted(result.fabric->ranks.size(), "rank"));
+  if (!result.started.empty()) about += ", started " + result.started;
+  if (result.fabric ? result.fabric->has_software_device()
+                    : value_of(result.local, "software") == "true")
+    about += ", on a software device";
+  if (!result.finished) about += ", UNFINISHED";
+  return to_printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
 }
 
 std::string figure_text(double value) {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "results/model/result.hpp"
+
 namespace verbench::tools::results {
 
 using text_lines = std::vector<std::string>;
@@ -13,6 +15,11 @@ using text_lines = std::vector<std::string>;
 /// A title and its indented items, escaped for a terminal. Empty if there are no items.
 std::string section(std::string_view title, const text_lines& items);
 std::string environment_section(const text_lines& differences);
+
+/// Describes one input, such as "OLD: a.json (suite quick, started ...)".
+std::string file_heading(std::string_view side, const saved_result& result);
+/// A line for each key whose value has changed.
+text_lines fact_differences(const facts& older, const facts& newer, bool absence_counts = true);
 
 /// "1 row", "2 rows".
 std::string counted(std::size_t count, std::string_view noun);

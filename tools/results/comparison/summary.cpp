@@ -1,20 +1,62 @@
-#include "results/comparison/summary.hpp"
+// The output of a comparison of tests.
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string_view>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <verbench/error.hpp>
 
+#include "results/comparison/comparison.hpp"
 #include "results/comparison/format.hpp"
-#include "results/model/fabric.hpp"
 
 namespace verbench::tools::results {
 namespace {
+
+constexpr std::size_t max_tests_named = 3;
+
+text_lines differences_between(const facts& older, const facts& newer, const comparison& found) {
+  // A saved log has far fewer keys than JSON, so a key that only one of them has is not reported.
+  const bool same_format = (found.older->kind == origin::log) == (found.newer->kind == origin::log);
+  return fact_differences(older, newer, same_format);
+}
+
+text_lines environment_differences(const comparison& found) {
+  text_lines lines;
+  for (const std::string& line : differences_between(found.older->local, found.newer->local, found))
+    lines.push_back("local " + line);
+  for (const std::string& line : differences_between(found.older->peer, found.newer->peer, found))
+    lines.push_back("peer " + line);
+  return lines;
+}
+
+/// A difference that several tests share is listed once.
+text_lines option_differences(const comparison& found) {
+  std::map<std::string, std::vector<std::string_view>> tests_by_difference;
+  for (const compared_test& test : found.tests) {
+    // A run that never connected has no options.
+    if (test.older->options.empty() || test.newer->options.empty()) continue;
+    text_lines lines = differences_between(test.older->options, test.newer->options, found);
+    if (test.older->variant != test.newer->variant)
+      lines.push_back(fmt::format("variant: {} -> {}", test.older->variant, test.newer->variant));
+    for (const std::string& line : lines) tests_by_difference[line].push_back(test.newer->name);
+  }
+
+  text_lines lines;
+  lines.reserve(tests_by_difference.size());
+  for (const auto& [difference, names] : tests_by_difference) {
+    lines.push_back(names.size() > max_tests_named
+                        ? fmt::format("{}  [ {} tests ]", difference, names.size())
+                        : fmt::format("{}  [ {} ]", difference, fmt::join(names, ", ")));
+  }
+  return lines;
+}
 
 constexpr std::size_t max_name_length = 80;
 
@@ -207,21 +249,6 @@ std::string conclusion(const comparison& found) {
 
 std::size_t unclear_rows(const comparison& found) {
   return rows_where(found, judged_as(change_verdict::unclear));
-}
-
-std::string file_heading(std::string_view side, const saved_result& result) {
-  std::string about = "a benchmark";
-  if (result.kind == origin::suite) about = "suite " + result.suite;
-  if (result.kind == origin::log) about = result.printed_by + "'s text";
-  if (result.fabric)
-    about = fmt::format("fabric, {} on {}", result.fabric->test,
-                        counted(result.fabric->ranks.size(), "rank"));
-  if (!result.started.empty()) about += ", started " + result.started;
-  if (result.fabric ? result.fabric->has_software_device()
-                    : value_of(result.local, "software") == "true")
-    about += ", on a software device";
-  if (!result.finished) about += ", UNFINISHED";
-  return to_printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
 }
 
 std::string summary_text(const comparison& found) {

@@ -1,9 +1,8 @@
-#include "results/json/benchmark.hpp"
 
 #include <algorithm>
 
 #include "results/json/envelope.hpp"
-#include "results/model/names.hpp"
+#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 namespace {

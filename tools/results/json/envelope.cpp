@@ -5,7 +5,6 @@
 
 #include <verbench/error.hpp>
 
-#include "results/json/benchmark.hpp"
 #include "results/json/fabric.hpp"
 #include "results/json/mpi.hpp"
 #include "results/json/suite.hpp"

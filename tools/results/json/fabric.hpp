@@ -5,7 +5,7 @@
 
 #include <verbench/report/outcome.hpp>
 
-#include "results/json/node.hpp"
+#include "results/json/envelope.hpp"
 #include "results/model/fabric.hpp"
 
 namespace verbench::tools::results {

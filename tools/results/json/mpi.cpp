@@ -4,9 +4,8 @@
 
 #include <verbench/report/json.hpp>
 
-#include "results/json/benchmark.hpp"
 #include "results/json/envelope.hpp"
-#include "results/model/names.hpp"
+#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 namespace {

@@ -1,11 +1,11 @@
-#include "results/json/node.hpp"
-
 #include <vector>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <verbench/error.hpp>
+
+#include "results/json/envelope.hpp"
 
 namespace verbench::tools::results {
 namespace {

@@ -4,10 +4,9 @@
 
 #include <verbench/report/json.hpp>
 
-#include "results/json/benchmark.hpp"
 #include "results/json/envelope.hpp"
 #include "results/json/mpi.hpp"
-#include "results/model/names.hpp"
+#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 namespace {

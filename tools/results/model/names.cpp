@@ -1,10 +1,10 @@
-#include "results/model/names.hpp"
-
 #include <cstddef>
 #include <map>
 #include <string_view>
 
 #include <fmt/format.h>
+
+#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "results/model/figures.hpp"
+#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 

@@ -1,4 +1,3 @@
-#include "results/text/line_prefix.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,5 @@
 // Groups the lines of a saved log by their prefix, and passes each group to the parsers.
 
-#include "results/text/log_reader.hpp"
-
 #include <algorithm>
 #include <cstddef>
 #include <functional>
@@ -17,10 +15,11 @@
 
 #include <verbench/error.hpp>
 
-#include "results/text/line_prefix.hpp"
-#include "results/text/mpi_parser.hpp"
-#include "results/text/perftest_parser.hpp"
-#include "results/text/row_tracker.hpp"
+#include "results/read.hpp"
+#include "results/text/line.hpp"
+#include "results/text/logged_run.hpp"
+#include "results/text/mpi.hpp"
+#include "results/text/perftest.hpp"
 
 namespace verbench::tools::results {
 namespace {

@@ -1,5 +1,3 @@
-#include "results/text/mpi_table.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,6 +6,8 @@
 #include <utility>
 
 #include <verbench/error.hpp>
+
+#include "results/text/mpi.hpp"
 
 namespace verbench::tools::results {
 namespace {

@@ -1,5 +1,3 @@
-#include "results/text/perftest_parser.hpp"
-
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -13,6 +11,8 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+
+#include "results/text/perftest.hpp"
 
 namespace verbench::tools::results {
 namespace {

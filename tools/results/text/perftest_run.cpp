@@ -1,5 +1,3 @@
-#include "results/text/perftest_run.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -8,7 +6,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "results/model/names.hpp"
+#include "results/model/result.hpp"
+#include "results/text/perftest.hpp"
 
 namespace verbench::tools::results {
 namespace {

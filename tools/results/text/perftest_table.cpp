@@ -1,5 +1,3 @@
-#include "results/text/perftest_table.hpp"
-
 #include <array>
 #include <cmath>
 #include <utility>
@@ -7,6 +5,8 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+
+#include "results/text/perftest.hpp"
 
 namespace verbench::tools::results {
 namespace {

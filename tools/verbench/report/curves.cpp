@@ -1,5 +1,3 @@
-#include "report/curves.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -10,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "report/numbers.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {

@@ -1,14 +1,141 @@
-#include "report/page.hpp"
+#include <string_view>
 
 #include <fmt/format.h>
 
 #include <verbench/version.hpp>
 
 #include "common/escape.hpp"
-#include "report/style.hpp"
+#include "report/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {
+
+/// It has no '<' or '&', so that the page is well-formed XML too.
+constexpr std::string_view style_sheet = R"css(
+:root { --ink: #1b2430; --soft: #586474; --rule: #dfe4ea; --wash: #f5f7fa; color-scheme: light; }
+* { box-sizing: border-box; print-color-adjust: exact; -webkit-print-color-adjust: exact; }
+body { max-width: 1160px; margin: 0 auto; padding: 28px 32px; background: #fff; color: var(--ink);
+  font: 14px/1.45 -apple-system, "Segoe UI", Roboto, "Liberation Sans", Arial, sans-serif;
+  overflow-wrap: anywhere; }
+header { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: baseline;
+  gap: 4px 24px; }
+h1 { margin: 0; font-size: 24px; }
+h2 { margin: 30px 0 12px; font-size: 18px; }
+h3 { margin: 22px 0 2px; font-size: 15px; }
+h2 + article h3 { margin-top: 0; }
+h3 + p + p { margin-top: -6px; }
+h3 a { margin-left: 10px; font-size: 13px; font-weight: normal; }
+a { color: #0b5aa0; text-decoration: none; }
+a:hover { text-decoration: underline; }
+nav { display: flex; flex-wrap: wrap; gap: 0 18px; }
+p { margin: 2px 0 8px; color: var(--soft); font-size: 13px; }
+footer { margin-top: 36px; color: var(--soft); font-size: 12px; }
+
+.good { color: #0c6636; background: #e2f4e9; }
+.bad { color: #a81c1c; background: #fde6e4; }
+.doubtful, .differs { color: #744a00; background: #fff1cf; }
+.quiet { color: #4b5665; background: #eaedf1; }
+.verdict { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 16px; margin: 16px 0 8px;
+  padding: 12px 18px; border-left: 6px solid; border-radius: 4px; font-size: 16px; }
+.verdict b { font-size: 22px; letter-spacing: .03em; }
+.verdict p { flex-basis: 100%; margin: 0; color: inherit; font-size: 14px; }
+.caveat { margin: 0 0 8px; padding: 6px 18px; border-left: 6px solid #d9a21b; border-radius: 4px;
+  background: #fff8e6; color: #5c3d00; font-size: 14px; }
+
+.table { overflow-x: auto; }
+table { width: 100%; border-collapse: collapse; font-size: 13px;
+  font-variant-numeric: tabular-nums; }
+th, td { padding: 4px 10px; border-bottom: 1px solid var(--rule); text-align: right;
+  vertical-align: baseline; white-space: nowrap; }
+th { background: var(--wash); color: var(--soft); font-weight: 600; }
+.word, .prose { text-align: left; }
+.prose { min-width: 11em; white-space: normal; }
+td span { padding: 1px 7px; border-radius: 3px; font-size: 12px; font-weight: 600; }
+.differs { margin-left: -7px; }
+.differs::before { content: "≠ "; }
+#environment th:first-child { width: 13em; }
+#results td:nth-child(3) { width: 28%; }
+#results th:nth-child(-n+2) { width: 1%; }
+
+.charts { display: grid; grid-template-columns: 1fr 1fr; gap: 14px; }
+figure { min-width: 0; margin: 0; padding: 12px 14px; border: 1px solid var(--rule);
+  border-radius: 6px; break-inside: avoid; }
+figcaption span { margin-left: 6px; color: var(--soft); font-size: 12px; }
+figure > svg { display: block; width: 100%; margin-top: 4px; font-size: 12px; overflow: visible; }
+.legend { display: flex; flex-wrap: wrap; gap: 1px 14px; margin: 4px 0 0; padding: 0;
+  list-style: none; font-size: 12px; }
+.legend svg { width: 34px; height: 10px; margin-right: 5px; }
+text { fill: var(--soft); }
+.x, .x-title { text-anchor: middle; }
+.y, .y-title { text-anchor: end; dominant-baseline: central; }
+.x-title, .y-title { font-weight: 600; }
+.bar-name { fill: var(--ink); stroke: #fff; stroke-width: 3; paint-order: stroke; }
+.grid { stroke: #e9edf1; }
+.base { stroke: #98a2b0; }
+.reference { stroke: var(--ink); stroke-width: 1.3; stroke-dasharray: 13 4; }
+.whisker { stroke: currentColor; stroke-width: 2; }
+.on-bar { stroke: var(--ink); }
+polyline { fill: none; stroke: currentColor; stroke-width: 1.6; stroke-linejoin: round; }
+polygon { fill: currentColor; opacity: .17; }
+rect { fill: currentColor; opacity: .8; }
+.filled { fill: currentColor; stroke: transparent; stroke-width: 8; }
+.hollow { fill: #fff; stroke: currentColor; stroke-width: 1.4; }
+
+.heat > svg { margin: 10px auto 0; }
+.heat .legend { gap: 3px 18px; margin-top: 8px; }
+.heat i { display: inline-block; width: 15px; height: 15px; margin-right: 6px; vertical-align: top;
+  box-shadow: inset 0 0 0 1px #0002; font: bold 14px/15px Arial, sans-serif; text-align: center; }
+.heat rect { opacity: 1; shape-rendering: crispEdges; }
+.none { fill: #fff; }
+.unmeasured { color: var(--soft); }
+.calm { fill: #dcebf1; background: #dcebf1; }
+.warm { fill: #f7d774; background: #f7d774; }
+.hot { fill: #f08a3c; background: #f08a3c; }
+.burning { fill: #b3201b; background: #b3201b; }
+.failed { background: var(--ink); color: #fff; }
+.seam { stroke: #fff; stroke-width: 1.5; pointer-events: none; }
+.edge { fill: none; stroke: var(--rule); }
+.heat .mark { fill: none; stroke: #5b21b6; stroke-width: 2.5; shape-rendering: auto;
+  box-shadow: inset 0 0 0 2px #5b21b6; border-radius: 3px; }
+.row, .column, .in-cell { dominant-baseline: central; }
+.row { text-anchor: end; }
+.marked { fill: #5b21b6; font-weight: 700; }
+.in-cell { fill: var(--ink); text-anchor: middle; pointer-events: none; }
+.on-dark { fill: #fff; }
+#ranks .table + .table { margin-top: 16px; }
+#ranks .table + .table th:first-child { width: 13em; }
+
+@media screen {
+  /* What is out of sight is not laid out, so that thousands of tests open quickly. */
+  article { content-visibility: auto; contain-intrinsic-size: auto 420px; }
+}
+@media screen and (max-width: 860px) {
+  body { padding: 16px; }
+  .charts { grid-template-columns: 1fr; }
+  th, td { padding: 4px 6px; }
+  .word { white-space: normal; overflow-wrap: normal; }
+  .prose { min-width: 8em; }
+  td span { white-space: nowrap; }
+  .differs { white-space: normal; }
+}
+@media screen and (max-width: 480px) {
+  figure { padding: 10px 8px; }
+  figure > svg { font-size: 15px; }
+}
+@media print {
+  body { max-width: none; padding: 0; }
+  nav, h3 a { display: none; }
+  h2, h3, h2 + p, h3 + p { break-after: avoid; }
+  tr, #charts article { break-inside: avoid; }
+  .table { overflow: visible; }
+  table, .legend, figcaption span { font-size: 10px; }
+  th, td { padding: 2px 5px; }
+  th { white-space: normal; overflow-wrap: normal; }
+  td span { font-size: inherit; }
+  .prose { min-width: 0; }
+  figure > svg { font-size: 14px; }
+}
+)css";
 
 constexpr std::string_view page_template = R"(<!DOCTYPE html>
 <html lang="en">

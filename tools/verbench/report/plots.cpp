@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 
 #include "report/chart.hpp"
-#include "report/curves.hpp"
 #include "report/numbers.hpp"
 #include "report/sections.hpp"
 

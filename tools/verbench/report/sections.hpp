@@ -1,10 +1,11 @@
 #pragma once
-// The parts of a report on benchmarks and suites. html.cpp and markdown.cpp arrange them.
+// The parts of a report on benchmarks and suites. formats.cpp arranges them.
 
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "report/chart.hpp"
 #include "report/grouped_results.hpp"
 #include "report/table.hpp"
 
@@ -32,7 +33,7 @@ std::string anchor_of(const test_group& test);
 table files_table(const grouped_results& all);
 table results_table(const grouped_results& all);
 
-// environment.cpp: the hosts and the settings.
+// tables.cpp: the hosts, the settings and the figures.
 
 // How a table shows a key and a value.
 std::string title_of(std::string_view key);
@@ -48,8 +49,6 @@ std::string settings_of(const results::facts& options);
 /// One sentence for the main settings that all files share, and one for every setting that differs.
 std::vector<std::string> settings_of(const test_group& test);
 
-// figure_table.cpp: the figures of one test.
-
 /// A row for each size and file. Columns for figures that the test lacks are left out.
 table figure_table(const grouped_results& all, const test_group& test);
 
@@ -63,5 +62,49 @@ std::string overview_charts(const grouped_results& all);
 
 /// One test, with its files overlaid.
 std::string charts_of(const grouped_results& all, const test_group& test);
+
+// curves.cpp: measurements as the points of a chart. Missing figures give no points.
+
+/// A figure against the message size. `factor` converts the figure to `unit`.
+std::vector<point> size_curve(const file_test& one, figure which, double factor,
+                              std::string_view unit);
+
+/// Latency against percentile (`scale::of_tail`), from the merged histograms of all rounds. Without
+/// a histogram, uses the median, p99 and p99.9.
+std::vector<point> tail_curve(const size_rounds& one);
+
+/// Whether the run was long enough to record more than one interval.
+bool has_timeline(const size_rounds& one);
+
+/// Gb/s against seconds, with the rounds one after another. If there are too many intervals to
+/// draw, neighbours are averaged and their range is kept, so that a short drop still shows.
+std::vector<point> time_curve(const size_rounds& one);
+
+// page.cpp: the header, sections and paragraphs of any report, in HTML and in Markdown.
+
+inline constexpr std::string_view benchmark_title = "RDMA benchmark report";
+inline constexpr std::string_view fabric_title = "RDMA fabric report";
+
+struct page_header {
+  std::string_view title;
+  report_verdict found;
+  std::vector<std::string> caveats;
+};
+
+struct section {
+  std::string_view anchor;
+  std::string_view title;
+  std::string html;  ///< If empty, the section is left out.
+};
+
+std::string html_page(const page_header& top, std::string_view summary_html,
+                      const std::vector<section>& sections);
+std::string markdown_header(const page_header& top);
+
+// Each of these returns an empty string for empty input.
+std::string paragraph(std::string_view text);
+std::string paragraphs(const std::vector<std::string>& sentences);
+std::string markdown_paragraph(std::string_view text);
+std::string titled_table(std::string_view title, const table& shown);
 
 }  // namespace verbench::tools::report

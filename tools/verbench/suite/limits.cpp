@@ -1,5 +1,3 @@
-#include "suite/limits.hpp"
-
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -7,6 +5,7 @@
 #include <verbench/error.hpp>
 
 #include "common/command_line.hpp"
+#include "suite/plan.hpp"
 #include "suite/toml_reader.hpp"
 
 namespace verbench::tools::suite {

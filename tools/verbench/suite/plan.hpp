@@ -11,7 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "results/model/suite.hpp"
+#include "results/json/suite.hpp"
+#include "results/model/result.hpp"
 
 namespace verbench::tools::suite {
 
@@ -92,5 +93,26 @@ suite_file find_suite(const std::string& name);
 
 /// Throws `error` at any mistake, with the file's name and the line.
 plan read_plan(const suite_file& file, const placeholders& run_values);
+
+// limits.cpp reads the `limits` of a suite file, and checks a run against them.
+
+struct field;
+
+/// `only_size` is the row's message size, if it is known to have only one.
+std::vector<limit> limits_from(const field& given, test_kind test,
+                               std::optional<std::uint64_t> only_size);
+
+/// Describes the first limit that was missed. A limit that cannot be checked counts as missed.
+std::optional<std::string> first_missed_limit(std::span<const limit> limits,
+                                              std::span<const results::measurement> measured);
+
+// run_row.cpp runs the rows.
+
+struct arguments;
+
+/// Runs one round of a row, and updates `result`. Each round has its own process, so a hang or a
+/// crash in a driver fails only that row. Throws at a stop request.
+void run_round(const planned_row& row, const arguments& args, const suite_result& suite,
+               std::span<const known_issue> known_issues, row_result& result);
 
 }  // namespace verbench::tools::suite

@@ -1,4 +1,3 @@
-#include "suite/run_row.hpp"
 
 #include <fnmatch.h>
 #include <sys/wait.h>
@@ -19,7 +18,7 @@
 #include "remote/busy.hpp"
 #include "results/json/suite.hpp"
 #include "results/read.hpp"
-#include "suite/limits.hpp"
+#include "suite/arguments.hpp"
 
 namespace verbench::tools::suite {
 namespace {

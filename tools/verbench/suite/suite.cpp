@@ -3,6 +3,7 @@
 #include "results/json/suite.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -27,10 +28,8 @@
 #include "results/read.hpp"
 #include "subcommands.hpp"
 #include "suite/arguments.hpp"
+#include "suite/output.hpp"
 #include "suite/plan.hpp"
-#include "suite/run_row.hpp"
-#include "suite/table.hpp"
-#include "suite/text.hpp"
 
 namespace verbench::tools {
 namespace suite {
@@ -232,6 +231,26 @@ class suite_runner {
   bool ports_differ_ = false;  ///< The runs used other ports than the heading shows.
   progress_line progress_;
 };
+
+/// Printable ASCII that bash reads back as `word`.
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string inside;
+  for (const char c : word) {
+    if (c == '\n') {
+      inside += "\\n";
+    } else if (c < ' ' || c > '~' || c == '\'' || c == '\\') {
+      inside += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    } else {
+      inside += c;
+    }
+  }
+  return fmt::format("{}'{}'", inside == word ? "" : "$", inside);
+}
 
 std::string listing(const arguments& args, const plan& checked_plan) {
   std::string text;

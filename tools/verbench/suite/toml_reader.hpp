@@ -1,9 +1,10 @@
 #pragma once
-// Typed access to TOML values. Every error names the file and the line.
+// Typed access to TOML values, and the placeholders in them. Every error names the file and line.
 
 #include <toml++/toml.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,5 +49,13 @@ struct field {
   std::string key;
   const toml::node* value;
 };
+
+/// Replaces each {word} with `value_of(word)`. {{word}} gives a literal {word}. The shell's
+/// ${word}, and braces around anything but a word, are left as they are.
+std::string fill_in(std::string_view text,
+                    const std::function<std::string(const std::string&)>& value_of);
+
+/// UTF-8 that is safe on one line of a terminal, and in XML.
+std::string one_line(std::string_view text);
 
 }  // namespace verbench::tools::suite

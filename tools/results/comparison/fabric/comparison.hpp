@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "results/comparison/criteria.hpp"
+#include "results/comparison/compare.hpp"
 #include "results/model/fabric.hpp"
 #include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 
-// match.cpp: which ranks and pairs are the same in both results.
+// compare.cpp: which ranks and pairs are the same in both results.
 
 struct matched_pair {
   const saved_pair* older;

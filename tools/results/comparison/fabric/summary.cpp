@@ -1,4 +1,3 @@
-#include "results/comparison/summary.hpp"
 
 #include <algorithm>
 #include <array>

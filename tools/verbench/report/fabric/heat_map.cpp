@@ -1,5 +1,3 @@
-#include "report/fabric/heat_map.hpp"
-
 #include <algorithm>
 #include <array>
 #include <span>
@@ -9,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "common/escape.hpp"
+#include "report/fabric/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {

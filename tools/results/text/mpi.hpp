@@ -1,18 +1,56 @@
 #pragma once
 // Finds OSU's and IMB's tables, verbench-mpi's included, in the lines of one host.
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <verbench/variant/tags.hpp>
+
 #include "results/model/result.hpp"
 #include "results/text/line.hpp"
 #include "results/text/logged_run.hpp"
-#include "results/text/mpi_table.hpp"
-#include "results/text/row_tracker.hpp"
 
 namespace verbench::tools::results {
+
+/// The heading of a table, which says how to read its rows.
+class mpi_table {
+ public:
+  enum class column : std::uint8_t {
+    size,
+    iterations,
+    group,
+    time,
+    slowest_time,
+    megabytes,
+    messages,
+    validation,
+    other,
+  };
+
+  static bool is_heading(const text_line& line);
+  /// Throws `error` unless it knows every column.
+  explicit mpi_table(const text_line& heading);
+
+  [[nodiscard]] bool has(column wanted) const;
+  [[nodiscard]] test_kind kind() const {
+    return has(column::megabytes) ? test_kind::bandwidth : test_kind::latency;
+  }
+  /// Whether the line begins as a row does, and whether it has all of a row's columns.
+  [[nodiscard]] bool begins_as_row(words line) const;
+  [[nodiscard]] bool is_whole_row(words line) const;
+  /// Adds the row to `run`. Throws `error` if it is damaged.
+  void read_row(const text_line& line, logged_run& run, row_tracker& tracker);
+
+ private:
+  void set_bandwidth(double megabytes, double us, logged_run& run, row_tracker& tracker);
+
+  std::vector<column> columns_;
+  bool is_imb_;
+  bool has_binary_megabytes_ = false;
+};
 
 class mpi_parser {
  public:
@@ -52,14 +90,5 @@ class mpi_parser {
 
 /// Names OSU's tests. Adds the datatype and the window if the runs of one test differ in them.
 void name_osu_tests(std::vector<logged_run>& runs);
-
-// mpi_names.cpp: from the titles of tables to the test names in verbench-mpi's JSON.
-
-/// Sets `program`, and any option "memory", from the words between "OSU" and "Test".
-void read_osu_title(words title, saved_test& test);
-
-/// Sets `program` and `variant`. `options` must be set already. IMB-EXT and IMB-RMA both have an
-/// Accumulate test, and only IMB-RMA's shows a bandwidth.
-void name_imb_test(std::string_view benchmark, bool shows_bandwidth, saved_test& test);
 
 }  // namespace verbench::tools::results
