@@ -69,8 +69,9 @@ double share_of_reruns(std::string_view title, rank_number ranks,
 }
 
 bool blames_first_pair(const fabric_verdict& found) {
-  return std::ranges::any_of(
-      found.pairs, [](const regressed_pair& pair) { return pair.from == 0 && pair.to == 1; });
+  return std::ranges::any_of(found.pairs, [](const changed_pair& pair) {
+    return pair.now->from == 0 && pair.now->to == 1;
+  });
 }
 
 }  // namespace

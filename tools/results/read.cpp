@@ -25,11 +25,6 @@ void check_size(std::uintmax_t bytes) {
     throw_usage(fmt::format("it is larger than the limit of {} MiB", max_mebibytes));
 }
 
-void check_is_text(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos)
-    throw_usage("it has NUL bytes, so it is binary or UTF-16", "save it as UTF-8 text");
-}
-
 void check_is_file_or_pipe(const std::filesystem::path& path) {
   std::error_code problem;
   const std::filesystem::file_status found = std::filesystem::status(path, problem);
@@ -42,7 +37,8 @@ void check_is_file_or_pipe(const std::filesystem::path& path) {
 
 saved_result read_any_format(std::string_view text) {
   check_size(text.size());
-  check_is_text(text);
+  if (text.find('\0') != std::string_view::npos)
+    throw_usage("it has NUL bytes, so it is binary or UTF-16", "save it as UTF-8 text");
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   const std::size_t start = text.find_first_not_of(" \t\r\n");

@@ -52,13 +52,6 @@ std::string why_nothing_compares(const comparison& found) {
   return "no test has the same figure at the same size in both";
 }
 
-bool is_judged(const comparison& found, figure which) {
-  return std::ranges::any_of(found.tests, [&](const compared_test& test) {
-    return std::ranges::any_of(test.rows,
-                               [&](const auto& row) { return row.samples.which == which; });
-  });
-}
-
 bool has_stopped_working(const compared_test& test, const comparison& found) {
   return (test.newly_fails() || test.newly_skipped() || !test.sizes_lost_figure.empty()) &&
          std::ranges::count(found.regressions, test.newer->name, &regression::test) != 0;
@@ -71,7 +64,8 @@ void check_comparable(const comparison& found) {
           found.tests, [&](const compared_test& test) { return has_stopped_working(test, found); }))
     return;
   for (const figure which : found.chosen.figures) {
-    if (is_judged(found, which)) continue;
+    const auto shows_it = [&](const compared_row& row) { return row.samples.which == which; };
+    if (std::ranges::any_of(found.rows(), shows_it)) continue;
     throw_usage(fmt::format("--figure {} is in no row that {} share", info_of(which).key, files),
                 "name another, or leave it out");
   }

@@ -16,6 +16,8 @@ struct criteria {
   std::vector<figure> figures{};  ///< From --figure. Empty for the default figures.
   bool allow_missing = false;     ///< From --allow-missing.
   bool fail_unclear = false;
+
+  bool operator==(const criteria&) const = default;
 };
 
 /// The flags that fill in `chosen`, which must outlive them.

@@ -78,12 +78,6 @@ struct size_rounds {
   std::vector<const measurement*> newer;
 };
 
-/// The median disturbance of all rows of each file.
-struct file_disturbance {
-  std::optional<double> older;
-  std::optional<double> newer;
-};
-
 struct independent_values {
   std::vector<double> values;
   bool one_connection = false;  ///< The values are rounds on one connection: not independent.
@@ -147,7 +141,7 @@ std::vector<row_samples> figures_to_judge(const size_rounds& sides, const criter
 }
 
 /// Adds a row to `test`, not yet judged, for each size and figure that both results have.
-void match_rows(compared_test& test, const criteria& chosen, const file_disturbance& overall) {
+void match_rows(compared_test& test, const criteria& chosen) {
   std::map<std::uint64_t, size_rounds> by_size;
   for (const measurement& each : test.older->measurements)
     by_size[each.size_bytes].older.push_back(&each);
@@ -169,9 +163,8 @@ void match_rows(compared_test& test, const criteria& chosen, const file_disturba
       shared = figures_to_judge(sides, chosen);
     if (shared.empty()) test.sizes_without_figure.push_back(size);
     for (row_samples& row : shared) {
-      // On a busy host, even a row that kept its core shared caches and memory.
-      row.older_disturbance = std::max(disturbance_of(sides.older), overall.older);
-      row.newer_disturbance = std::max(disturbance_of(sides.newer), overall.newer);
+      row.older_disturbance = disturbance_of(sides.older);
+      row.newer_disturbance = disturbance_of(sides.newer);
       test.rows.push_back({size, std::move(row)});
     }
   }
@@ -219,31 +212,16 @@ std::vector<regression> regressions_in(const comparison& found) {
 
 }  // namespace
 
-bool compared_test::newly_fails() const {
-  return older->outcome != verdict::fail && newer->outcome == verdict::fail;
-}
-
-bool compared_test::newly_skipped() const {
-  return older->outcome == verdict::pass && newer->outcome == verdict::skip;
-}
-
-bool compared_test::has_known_failure() const {
-  return newer->outcome == verdict::fail && !newer->known_issue.empty();
-}
-
 comparison make_comparison(const saved_result& older, const saved_result& newer,
                            const criteria& chosen) {
   comparison made{&older, &newer, chosen};
   const test_matches matched = match_tests(older.tests, newer.tests);
   std::set<const saved_test*> still_present;
-  const file_disturbance overall{disturbance_of(older), disturbance_of(newer)};
-  std::vector<row_samples> samples;
   for (const saved_test& test : newer.tests) {
     if (const auto match = matched.find(&test); match != matched.end()) {
       still_present.insert(match->second);
       made.tests.push_back({match->second, &test});
-      match_rows(made.tests.back(), chosen, overall);
-      for (const compared_row& row : made.tests.back().rows) samples.push_back(row.samples);
+      match_rows(made.tests.back(), chosen);
     } else {
       made.only_newer.push_back(&test);
     }
@@ -252,11 +230,19 @@ comparison make_comparison(const saved_result& older, const saved_result& newer,
     if (!still_present.contains(&test)) made.only_older.push_back(&test);
   }
 
+  // On a busy host, even a row that kept its core shared caches and memory.
+  const std::optional<double> in_older = disturbance_of(older);
+  const std::optional<double> in_newer = disturbance_of(newer);
+  auto rows = made.tests | std::views::transform(&compared_test::rows) | std::views::join;
+  std::vector<row_samples> samples;
+  for (compared_row& row : rows) {
+    row.samples.older_disturbance = std::max(row.samples.older_disturbance, in_older);
+    row.samples.newer_disturbance = std::max(row.samples.newer_disturbance, in_newer);
+    samples.push_back(row.samples);
+  }
   const std::vector<change> changes = judge(samples, chosen.tolerance_percent);
   auto next = changes.begin();
-  for (compared_test& test : made.tests) {
-    for (compared_row& row : test.rows) row.found = *next++;
-  }
+  for (compared_row& row : rows) row.found = *next++;
   made.regressions = regressions_in(made);
   return made;
 }

@@ -2,6 +2,7 @@
 // Matches the tests and sizes of two results, and judges each. The types point into the results.
 
 #include <cstdint>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -27,10 +28,16 @@ struct compared_test {
   /// The sizes at which every older round had a figure, and some newer round has none.
   std::vector<std::uint64_t> sizes_lost_figure{};
 
-  [[nodiscard]] bool newly_fails() const;
-  [[nodiscard]] bool newly_skipped() const;
+  [[nodiscard]] bool newly_fails() const {
+    return older->outcome != verdict::fail && newer->outcome == verdict::fail;
+  }
+  [[nodiscard]] bool newly_skipped() const {
+    return older->outcome == verdict::pass && newer->outcome == verdict::skip;
+  }
   /// The test fails with a known issue. Its figures then do not count as regressions either.
-  [[nodiscard]] bool has_known_failure() const;
+  [[nodiscard]] bool has_known_failure() const {
+    return newer->outcome == verdict::fail && !newer->known_issue.empty();
+  }
 };
 
 struct regression {
@@ -47,6 +54,11 @@ struct comparison {
   std::vector<const saved_test*> only_older{};
   std::vector<const saved_test*> only_newer{};
   std::vector<regression> regressions{};  ///< At most one for each test.
+
+  /// The rows of all tests.
+  [[nodiscard]] auto rows() const {
+    return tests | std::views::transform(&compared_test::rows) | std::views::join;
+  }
 };
 
 comparison make_comparison(const saved_result& older, const saved_result& newer,

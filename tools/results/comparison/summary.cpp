@@ -101,18 +101,15 @@ std::string table_of(const comparison& found) {
     }
   }
   if (body.empty()) return body;
-  return line("Test", "Bytes", "Figure", "Old", "New", "Change", "95% interval", "Verdict") + body;
+  return '\n' + line("Test", "Bytes", "Figure", "Old", "New", "Change", "95% interval", "Verdict") +
+         body;
 }
 
-template <class Condition>
-std::size_t rows_where(const comparison& found, Condition holds) {
-  std::ptrdiff_t count = 0;
-  for (const compared_test& test : found.tests) count += std::ranges::count_if(test.rows, holds);
-  return static_cast<std::size_t>(count);
-}
-
-auto judged_as(change_verdict verdict) {
-  return [verdict](const compared_row& row) { return row.found.verdict == verdict; };
+/// The number of rows whose change has `value` in `field`.
+template <class Value>
+std::size_t rows_with(const comparison& found, Value change::* field, Value value) {
+  const auto has_it = [&](const compared_row& row) { return row.found.*field == value; };
+  return static_cast<std::size_t>(std::ranges::count_if(found.rows(), has_it));
 }
 
 std::string outcome_of(const saved_test& test) {
@@ -173,14 +170,13 @@ std::string method_of(const compared_row& row) {
 text_lines method(const comparison& found) {
   // The number of rows that each method judged.
   std::map<std::string, std::size_t> methods;
-  for (const compared_test& test : found.tests) {
-    for (const compared_row& row : test.rows) ++methods[method_of(row)];
+  std::size_t unrecorded = 0;
+  for (const compared_row& row : found.rows()) {
+    ++methods[method_of(row)];
+    if (!row.samples.older_disturbance || !row.samples.newer_disturbance) ++unrecorded;
   }
   text_lines lines;
   for (const auto& [way, rows] : methods) lines.push_back(counted(rows, "row") + ' ' + way);
-  const std::size_t unrecorded = rows_where(found, [](const compared_row& row) {
-    return !row.samples.older_disturbance || !row.samples.newer_disturbance;
-  });
   if (unrecorded != 0) {
     lines.push_back(counted(unrecorded, "row") +
                     " as if the hosts were quiet: a file does not record its disturbance");
@@ -192,12 +188,10 @@ text_lines method(const comparison& found) {
 std::string disturbances(const comparison& found) {
   std::optional<double> older;
   std::optional<double> newer;
-  for (const compared_test& test : found.tests) {
-    for (const compared_row& row : test.rows) {
-      if (row.found.cause != unclear_cause::disturbance) continue;
-      older = std::max(older, row.samples.older_disturbance);
-      newer = std::max(newer, row.samples.newer_disturbance);
-    }
+  for (const compared_row& row : found.rows()) {
+    if (row.found.cause != unclear_cause::disturbance) continue;
+    older = std::max(older, row.samples.older_disturbance);
+    newer = std::max(newer, row.samples.newer_disturbance);
   }
   std::vector<std::string> sides;
   if (older) sides.push_back(fmt::format("{:.0f}% in OLD", *older * 100));
@@ -208,8 +202,7 @@ std::string disturbances(const comparison& found) {
 text_lines unclear_lines(const comparison& found) {
   text_lines lines;
   const auto mention = [&](unclear_cause cause, const std::string& why) {
-    const std::size_t rows =
-        rows_where(found, [&](const compared_row& row) { return row.found.cause == cause; });
+    const std::size_t rows = rows_with(found, &change::cause, cause);
     if (rows != 0) lines.push_back(fmt::format("{}: {}", counted(rows, "row"), why));
   };
   mention(unclear_cause::disturbance,
@@ -240,24 +233,23 @@ std::string conclusion(const comparison& found) {
   return fmt::format("\n{} in {}{}. Rows: {} worse, {} improved, {} unclear, {} the same.\n",
                      answer, counted(found.tests.size() + found.only_older.size(), "test"),
                      found.newer->finished ? "" : ", but NEW is unfinished",
-                     rows_where(found, judged_as(change_verdict::worse)),
-                     rows_where(found, judged_as(change_verdict::better)), unclear_rows(found),
-                     rows_where(found, judged_as(change_verdict::same)));
+                     rows_with(found, &change::verdict, change_verdict::worse),
+                     rows_with(found, &change::verdict, change_verdict::better),
+                     unclear_rows(found), rows_with(found, &change::verdict, change_verdict::same));
 }
 
 }  // namespace
 
 std::size_t unclear_rows(const comparison& found) {
-  return rows_where(found, judged_as(change_verdict::unclear));
+  return rows_with(found, &change::verdict, change_verdict::unclear);
 }
 
 std::string summary_text(const comparison& found) {
-  const std::string table = table_of(found);
   std::string text = file_heading("OLD", *found.older) + file_heading("NEW", *found.newer);
   text += environment_section(environment_differences(found));
   text += section("The options differ", option_differences(found));
   text += section("Matched by what they run", renamed_tests(found));
-  if (!table.empty()) text += '\n' + table;
+  text += table_of(found);
   text += section("Judged", method(found));
   text +=
       section("Only in OLD", uncompared(found.only_older, found, &compared_test::sizes_only_older));

@@ -25,6 +25,10 @@ void add_missing_facts(facts& known, const json_node& described) {
   }
 }
 
+void read_mpi(const json_node& document, saved_result& into) {
+  into.tests = read_mpi_tests(document);
+}
+
 std::string dump_compact(const json_tree& value) {
   return value.dump(-1, ' ', true, json_tree::error_handler_t::replace);
 }

@@ -45,8 +45,10 @@ class json_node {
   [[nodiscard]] int exit_status() const;
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] std::optional<double> optional_number() const;
-  [[nodiscard]] std::string text_or_empty() const;
+  [[nodiscard]] std::optional<double> optional_number() const {
+    return *this ? std::optional(number()) : std::nullopt;
+  }
+  [[nodiscard]] std::string text_or_empty() const { return *this ? text() : std::string(); }
   /// An object's members, except nulls and nested objects.
   [[nodiscard]] facts members_as_text() const;
 

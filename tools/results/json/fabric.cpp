@@ -28,12 +28,10 @@ json_tree write_rank(std::size_t number, const saved_rank& rank, const host& ide
 
 json_tree write_outlier(const saved_outlier& outlier) {
   constexpr std::array kinds{"host", "link", "direction"};
-  json_tree out;
-  out["kind"] = kinds.at(static_cast<std::size_t>(outlier.kind));
-  out["ranks"] = outlier.ranks;
-  out["failed"] = outlier.failed;
-  out["text"] = outlier.text;
-  return out;
+  return {{"kind", kinds.at(static_cast<std::size_t>(outlier.kind))},
+          {"ranks", outlier.ranks},
+          {"failed", outlier.failed},
+          {"text", outlier.text}};
 }
 
 /// A file can have millions of rows, so values are rounded and unset keys are left out.

@@ -27,9 +27,7 @@ json_tree write_mpi_row(const mpi_row& row) {
   out["size_bytes"] = row.size_bytes;
   out["iterations"] = row.iterations;
   out["group"] = report::or_null(row.group);
-  out["over_ranks"]["min_us"] = row.min_us;
-  out["over_ranks"]["mean_us"] = row.mean_us;
-  out["over_ranks"]["max_us"] = row.max_us;
+  out["over_ranks"] = {{"min_us", row.min_us}, {"mean_us", row.mean_us}, {"max_us", row.max_us}};
   out["latency"] = row.latency ? write_mpi_latency(*row.latency, row.mean_us) : json_tree();
   json_tree& bandwidth = out["bandwidth"];
   if (row.messages_per_s) {
@@ -105,10 +103,6 @@ std::string as_json(const mpi_result& run, const report::outcome& end) {
   for (const mpi_result::table& table : run.tables)
     tables.push_back(write_mpi_table(table, &table == &run.tables.back() ? last_status : "ok"));
   return report::dump(out);
-}
-
-void read_mpi(const json_node& document, saved_result& into) {
-  into.tests = read_mpi_tests(document);
 }
 
 std::vector<saved_test> read_mpi_tests(const json_node& document) {

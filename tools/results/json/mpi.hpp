@@ -53,7 +53,6 @@ struct mpi_result {
 };
 
 std::string as_json(const mpi_result& run, const verbench::report::outcome& end);
-void read_mpi(const json_node& document, saved_result& into);
 
 /// Returns a test for each table. If the run ended before its first table, returns a test without
 /// rows for each test that was asked for.

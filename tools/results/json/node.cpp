@@ -123,12 +123,6 @@ std::string json_node::text() const {
   return value_->get<std::string>();
 }
 
-std::optional<double> json_node::optional_number() const {
-  return *this ? std::optional(number()) : std::nullopt;
-}
-
-std::string json_node::text_or_empty() const { return *this ? text() : std::string(); }
-
 facts json_node::members_as_text() const {
   facts found;
   if (!*this) return found;

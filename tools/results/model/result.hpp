@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -164,6 +165,14 @@ struct saved_test {
   std::string variant{};                  ///< The test's name outside a suite. Empty if unknown.
   facts local{};  ///< Set only for a saved log, whose tests can come from several hosts.
 };
+
+using rounds_of_size = std::vector<const measurement*>;
+
+inline std::map<std::uint64_t, rounds_of_size> rounds_by_size(const saved_test& test) {
+  std::map<std::uint64_t, rounds_of_size> found;
+  for (const measurement& each : test.measurements) found[each.size_bytes].push_back(&each);
+  return found;
+}
 
 /// `log` is the saved output of perftest, OSU or IMB.
 enum class origin : std::uint8_t { benchmark, suite, log, fabric };

@@ -213,10 +213,6 @@ double ratio_half_width(const row_samples& row, double round_half_width) {
                                       (1 / static_cast<double>(row.newer.size())));
 }
 
-ratio_bounds interval_around(double ratio, double half_width) {
-  return {ratio / std::exp(half_width), ratio * std::exp(half_width)};
-}
-
 /// All rows of a run can shift together, which their rounds do not show. Returns the median ratio
 /// as that shift, limited to 1 +/- `floor`.
 double drift_among(std::vector<double> ratios, double floor) {
@@ -333,8 +329,9 @@ std::vector<change> judge(std::span<const row_samples> rows,
       // Rounds on one connection share its buffers, its cores and the host's load at that time.
       // That noise is not in their standard deviation, and more rounds do not reduce it.
       const double hidden_noise = row.one_connection ? between_connections : 0;
-      found.interval = interval_around(
-          found.ratio, std::hypot(ratio_half_width(row, half_widths[i]), hidden_noise));
+      const double factor =
+          std::exp(std::hypot(ratio_half_width(row, half_widths[i]), hidden_noise));
+      found.interval = ratio_bounds{found.ratio / factor, found.ratio * factor};
       found.tolerance_percent = floor_percent;
       decide(found, row, drift);
     }

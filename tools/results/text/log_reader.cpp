@@ -62,15 +62,11 @@ struct host_parser {
     perftest.read(line);
     mpi.read(line);
   }
-
-  bool take_failure(const failure_report& report) {
-    return mpi.take_failure(report) || perftest.take_failure(report);
-  }
 };
 
 class log_reader {
  public:
-  void read(std::string_view text) {
+  saved_result read(std::string_view text) {
     for_each_line(text, [&](std::size_t, std::string_view, std::string_view plain) {
       prefixes_.learn_from(plain);
     });
@@ -81,9 +77,7 @@ class log_reader {
         throw_usage(fmt::format("line {}: {}", number, problem.cause()), problem.remedy());
       }
     });
-  }
 
-  saved_result result() {
     saved_result found;
     found.kind = origin::log;
     std::vector<logged_run> runs = take_runs(found.printed_by);
@@ -109,7 +103,8 @@ class log_reader {
     if (!prefix.empty()) last_with_prefix_ = &parser;
 
     const failure_report report = failure_in(line);
-    if (report.level == failure_level::none || parser.take_failure(report)) return;
+    if (report.level == failure_level::none) return;
+    if (parser.mpi.take_failure(report) || parser.perftest.take_failure(report)) return;
     // Errors from the launcher and from other ranks lack the prefix of the rank that prints the
     // table.
     if (last_with_prefix_ != nullptr && last_with_prefix_->mpi.take_failure(report)) return;
@@ -175,10 +170,6 @@ class log_reader {
 
 }  // namespace
 
-saved_result read_log(std::string_view text) {
-  log_reader reader;
-  reader.read(text);
-  return reader.result();
-}
+saved_result read_log(std::string_view text) { return log_reader().read(text); }
 
 }  // namespace verbench::tools::results

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <iterator>
 #include <map>
+#include <ranges>
 #include <set>
-#include <tuple>
 #include <utility>
 
 #include <fmt/format.h>
@@ -24,10 +24,11 @@ constexpr std::size_t max_reason_length = 500;
 
 /// Runs with the same settings are rounds of one test. perftest adjusts the queue depths and the CQ
 /// moderation to the size and the iterations, so these separate runs only at the same size.
-class test_grouper {
- public:
-  /// The index of the run's test. A new test gets the next free index.
-  std::size_t index_of(const logged_run& run) {
+std::vector<std::vector<logged_run>> group_by_test(std::vector<logged_run> runs) {
+  std::map<std::pair<facts, std::uint64_t>, std::map<facts, std::size_t>> fittings;
+  std::map<std::pair<facts, std::size_t>, std::size_t> index_of;
+  std::vector<std::vector<logged_run>> tests;
+  for (logged_run& run : runs) {
     const saved_test& test = run.test;
     facts fixed = test.local;
     fixed.insert(fixed.end(), run.link.begin(), run.link.end());
@@ -43,15 +44,14 @@ class test_grouper {
       (is_fitted ? fitted : fixed).push_back(setting);
     }
     const std::uint64_t size = test.measurements.empty() ? 0 : test.measurements.front().size_bytes;
-    std::map<facts, std::size_t>& seen = fittings_[{fixed, size}];
+    std::map<facts, std::size_t>& seen = fittings[{fixed, size}];
     const std::size_t fitting = seen.try_emplace(fitted, seen.size()).first->second;
-    return indexes_.try_emplace({fixed, fitting}, indexes_.size()).first->second;
+    const auto [place, is_new] = index_of.try_emplace({fixed, fitting}, tests.size());
+    if (is_new) tests.emplace_back();
+    tests[place->second].push_back(std::move(run));
   }
-
- private:
-  std::map<std::pair<facts, std::uint64_t>, std::map<facts, std::size_t>> fittings_;
-  std::map<std::pair<facts, std::size_t>, std::size_t> indexes_;
-};
+  return tests;
+}
 
 /// Why the test failed, or empty. A good round must not hide one that died before or in its table.
 std::string failure_among(const std::vector<logged_run>& rounds) {
@@ -60,11 +60,11 @@ std::string failure_among(const std::vector<logged_run>& rounds) {
     if (round.failure != failure_level::none) return round.test.reason;
     if (round.test.measurements.empty()) continue;
     std::size_t& most = most_by_first_size[round.test.measurements.front().size_bytes];
-    most = std::max(most, count_of_sizes(round.test));
+    most = std::max(most, rounds_by_size(round.test).size());
   }
   if (most_by_first_size.empty()) return rounds.front().ended ? "" : "it printed no rows";
   const auto ended_early = [&](const logged_run& round) {
-    const std::size_t sizes = count_of_sizes(round.test);
+    const std::size_t sizes = rounds_by_size(round.test).size();
     // A complete run of one size next to a sweep is intentional.
     if (sizes == 1 && round.ended) return false;
     return sizes == 0 || sizes < most_by_first_size[round.test.measurements.front().size_bytes];
@@ -146,12 +146,10 @@ constexpr std::size_t max_rows = 4'000'000;
 constexpr std::size_t max_ranges_in_note = 30;
 constexpr std::size_t max_quote_length = 100;
 
-struct note {
-  std::size_t first_line;
-  std::string text;
-};
+/// Each note after the number of its first line.
+using sorted_notes = std::set<std::pair<std::size_t, std::string>>;
 
-void add_notes(std::vector<std::size_t> lines, std::string_view text, std::vector<note>& notes) {
+void add_notes(std::vector<std::size_t> lines, std::string_view text, sorted_notes& notes) {
   std::ranges::sort(lines);
   for (std::size_t at = 0; at < lines.size();) {
     const std::size_t first = lines[at];
@@ -162,8 +160,8 @@ void add_notes(std::vector<std::size_t> lines, std::string_view text, std::vecto
       ranges.push_back(from == lines[at] ? fmt::to_string(from)
                                          : fmt::format("{}-{}", from, lines[at]));
     }
-    notes.push_back({first, fmt::format("line{} {}: {}", lines[at - 1] == first ? "" : "s",
-                                        fmt::join(ranges, ", "), text)});
+    notes.emplace(first, fmt::format("line{} {}: {}", lines[at - 1] == first ? "" : "s",
+                                     fmt::join(ranges, ", "), text));
   }
 }
 
@@ -182,12 +180,6 @@ void logged_run::note_failure(const failure_report& report) {
 
 void logged_run::note_progress() {
   if (failure == failure_level::possible) failure = failure_level::none;
-}
-
-std::size_t count_of_sizes(const saved_test& test) {
-  std::set<std::uint64_t> sizes;
-  for (const measurement& row : test.measurements) sizes.insert(row.size_bytes);
-  return sizes.size();
 }
 
 void set_fact(facts& known, std::string_view key, std::string_view value) {
@@ -223,17 +215,8 @@ void gather_tests(std::vector<logged_run> runs, saved_result& into) {
   }
   fill_in_links(runs);
 
-  std::vector<std::vector<logged_run>> rounds_by_test;
-  test_grouper grouper;
-  for (logged_run& run : runs) {
-    const std::size_t place = grouper.index_of(run);
-    if (place == rounds_by_test.size()) rounds_by_test.emplace_back();
-    rounds_by_test[place].push_back(std::move(run));
-  }
-
   std::vector<logged_run> whole;
-  whole.reserve(rounds_by_test.size());
-  for (std::vector<logged_run>& rounds : rounds_by_test)
+  for (std::vector<logged_run>& rounds : group_by_test(std::move(runs)))
     whole.push_back(merge_rounds(std::move(rounds)));
   std::map<std::string, std::vector<logged_run*>> by_variant;
   for (logged_run& each : whole) by_variant[each.test.variant].push_back(&each);
@@ -265,7 +248,7 @@ std::vector<std::string> row_tracker::notes(std::span<const saved_test> tests) c
       by_reason["figures outside any table that can be read"].push_back(line);
   }
 
-  std::vector<note> found;
+  sorted_notes found;
   for (const auto& [why, lines] : by_reason) {
     std::string text = fmt::format("left out, as {}", why);
     if (const auto row = unused.find(lines.front()); row != unused.end()) {
@@ -276,12 +259,8 @@ std::vector<std::string> row_tracker::notes(std::span<const saved_test> tests) c
   }
   for (const auto& [text, lines] : notes_) add_notes(lines, text, found);
 
-  std::ranges::sort(found, {},
-                    [](const note& each) { return std::tie(each.first_line, each.text); });
-  std::vector<std::string> texts;
-  texts.reserve(found.size());
-  for (note& each : found) texts.push_back(std::move(each.text));
-  return texts;
+  const auto texts = std::views::values(found);
+  return {texts.begin(), texts.end()};
 }
 
 }  // namespace verbench::tools::results

@@ -28,7 +28,6 @@ struct logged_run {
   void note_progress();
 };
 
-std::size_t count_of_sizes(const saved_test& test);
 void set_fact(facts& known, std::string_view key, std::string_view value);
 
 /// Throws `error`, for two runs whose lines are mixed.

@@ -58,6 +58,10 @@ std::string_view imb_suite_of(std::string_view name, bool shows_bandwidth) {
   return name.starts_with('I') ? "IMB-NBC" : "IMB-MPI1";
 }
 
+std::string variant_name(const std::string& program, const std::vector<std::string>& parts) {
+  return parts.empty() ? program : fmt::format("{} {}", program, fmt::join(parts, ", "));
+}
+
 bool has_fixed_ranks(std::string_view suite, std::string_view name) {
   return name.starts_with("Ping") || name.starts_with("Unidir_") || name.starts_with("Bidir_") ||
          name.starts_with("S_") || (suite == "IMB-RMA" && has_word(imb_rma_of_two, name));
@@ -100,8 +104,7 @@ void name_imb_test(std::string_view benchmark, bool shows_bandwidth, saved_test&
     parts.push_back(fmt::format("{} rank{}", ranks, ranks == "1" ? "" : "s"));
   if (const std::string_view aggregate = value_of(test.options, "aggregate"); !aggregate.empty())
     parts.emplace_back(aggregate == "true" ? "aggregate" : "non-aggregate");
-  test.variant =
-      fmt::format("{}{}{}", test.program, parts.empty() ? "" : " ", fmt::join(parts, ", "));
+  test.variant = variant_name(test.program, parts);
 }
 
 bool is_osu_title(const text_line& line) {
@@ -242,7 +245,7 @@ void mpi_parser::end_run() {
   logged_run& run = current_->logged;
   saved_test& test = run.test;
   const bool has_groups = current_->table && current_->table->has(mpi_table::column::group);
-  if (!runs_.empty() && !has_groups && count_of_sizes(test) < test.measurements.size())
+  if (!runs_.empty() && !has_groups && rounds_by_size(test).size() < test.measurements.size())
     throw_interleaved(runs_.back().line, run.line);
 
   const test_kind kind = current_->table ? current_->table->kind() : test_kind::latency;
@@ -275,8 +278,7 @@ void name_osu_tests(std::vector<logged_run>& runs) {
     if (values[{test.program, "datatype"}].size() > 1) add("datatype", "");
     if (values[{test.program, "window"}].size() > 1) add("window", "window ");
     add("buffers", "");
-    test.name = test.variant =
-        fmt::format("{}{}{}", test.program, parts.empty() ? "" : " ", fmt::join(parts, ", "));
+    test.name = test.variant = variant_name(test.program, parts);
   }
 }
 

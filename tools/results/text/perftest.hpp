@@ -55,18 +55,12 @@ class perftest_run {
   /// These two ignore lines that they do not recognise.
   void read_memory(const text_line& line);
   void read_banner(const text_line& line);
-  /// Copies the settings of a run whose banner was mixed into this run's lines.
-  void read_banner_of(const perftest_run& other);
 
   /// For a run without a title, whose table is of `kind`.
   void begin_untitled(const text_line& heading, test_kind kind);
   /// Names the test, once nothing more will be read.
   void name();
 
-  [[nodiscard]] bool has_title() const { return !title_.empty(); }
-  [[nodiscard]] bool has_title_of(const perftest_run& other) const {
-    return title_ == other.title_;
-  }
   [[nodiscard]] test_kind kind() const { return kind_; }
   [[nodiscard]] bool has_rows() const { return !logged.test.measurements.empty(); }
   [[nodiscard]] bool posts_requests() const { return !option("tx_depth").empty(); }
@@ -77,6 +71,7 @@ class perftest_run {
   [[nodiscard]] bool is_passive() const;
 
   logged_run logged;
+  std::string title;  ///< Empty if the text has none.
   bool waited_for_client = false;
   /// The QPN and the PSN of each side's first QP.
   std::string local_qp;
@@ -90,7 +85,6 @@ class perftest_run {
   void read_address(const text_line& line);
   void read_setting(std::string_view label, std::string_view value);
 
-  std::string title_;
   test_kind kind_ = test_kind::latency;
   std::optional<verb_kind> verb_;
   std::string_view gid_key_;  ///< The key in `logged.link` for a GID on the next line.

@@ -94,7 +94,7 @@ void perftest_parser::read_title(const text_line& line) {
     const bool closed = current_.stage == stage::closed && current_.lines_since_closing > 1;
     if (!closed && last.logged.test.measurements.size() > 1) last.logged.ended = false;
     const bool is_other_end = last.waited_for_client && !begun.waited_for_client &&
-                              !last.has_rows() && last.has_title_of(begun) && !current_.earlier;
+                              !last.has_rows() && last.title == begun.title && !current_.earlier;
     if (!closed && last.logged.failure == failure_level::none &&
         (is_other_end || !last.is_passive()))
       earlier = {last.logged.line, current_.headings != 0, last.has_rows(), is_other_end};
@@ -197,7 +197,12 @@ void perftest_parser::merge_client_and_server() {
       throw_interleaved(first.logged.line, later.logged.line);
   }
   if (two_clients) return;
-  if (!later.posts_requests()) later.read_banner_of(first);
+  if (!later.posts_requests()) {
+    // The client's banner came first, so take its settings.
+    saved_test& test = later.logged.test;
+    for (const auto& [key, value] : first.logged.test.options) set_fact(test.options, key, value);
+    for (const auto& [key, value] : first.logged.test.local) set_fact(test.local, key, value);
+  }
   runs_.erase(runs_.end() - 2);
 }
 
@@ -234,7 +239,7 @@ std::vector<logged_run> drop_server_copies(std::vector<perftest_run> runs, row_t
                               !client_targets.contains(run.local_qp) &&
                               !client_targets.contains("");
     const bool is_server_copy =
-        run.has_title() && priority_of(run) < best_priority[test.name] && !lacks_client;
+        !run.title.empty() && priority_of(run) < best_priority[test.name] && !lacks_client;
     if (!is_server_copy && !(run.is_passive() && !run.has_rows())) {
       kept.push_back(std::move(run.logged));
       continue;

@@ -57,12 +57,8 @@ constexpr auto memory_lines = std::to_array<std::pair<std::string_view, std::str
 
 std::optional<verb_kind> verb_of_program(std::string_view path) {
   const std::string_view program = path.substr(path.rfind('/') + 1);
-  for (const auto& [family, verb] : verb_programs) {
-    if (!program.starts_with(family)) continue;
-    const std::string_view kind = program.substr(family.size());
-    if (kind == "bw" || kind == "lat") return verb;
-  }
-  return std::nullopt;
+  if (!program.ends_with("_bw") && !program.ends_with("_lat")) return std::nullopt;
+  return lookup(verb_programs, program.substr(0, program.rfind('_') + 1));
 }
 
 bool is_program(std::string_view word) { return verb_of_program(word).has_value(); }
@@ -97,7 +93,7 @@ bool perftest_run::is_title(words line) {
 bool perftest_run::is_command(words line) { return std::ranges::any_of(line, is_program); }
 
 void perftest_run::read_title(const text_line& line) {
-  title_ = line.text;
+  title = line.text;
   logged.line = line.number;
   kind_ = has_word(line.words, "Latency") ? test_kind::latency : test_kind::bandwidth;
   verb_ = has_word(line.words, "CMP_AND_SWAP") ? verb_kind::compare_swap
@@ -207,12 +203,6 @@ void perftest_run::read_setting(std::string_view label, std::string_view value) 
     set_fact(test.local, "network", value == "Ethernet" ? "RoCE" : "InfiniBand");
 }
 
-void perftest_run::read_banner_of(const perftest_run& other) {
-  saved_test& test = logged.test;
-  for (const auto& [key, value] : other.logged.test.options) set_fact(test.options, key, value);
-  for (const auto& [key, value] : other.logged.test.local) set_fact(test.local, key, value);
-}
-
 void perftest_run::begin_untitled(const text_line& heading, test_kind kind) {
   // The last command line does not belong to this table.
   if (verb_ && kind != kind_) *this = {};
@@ -231,7 +221,7 @@ bool perftest_run::server_has_own_figures() const {
 }
 
 bool perftest_run::is_passive() const {
-  return has_title() && kind_ == test_kind::latency && is_read_or_atomic(*verb_) &&
+  return !title.empty() && kind_ == test_kind::latency && is_read_or_atomic(*verb_) &&
          !posts_requests();
 }
 

@@ -58,9 +58,6 @@ constexpr std::array pen_markers{
 };
 static_assert(2 * pen_markers.size() == pen_count);
 
-const char* colour_of(std::size_t pen) { return pen_colours.at(pen % pen_colours.size()); }
-const char* dashes_of(std::size_t pen) { return pen_dashes.at(pen % pen_dashes.size()); }
-
 /// The rectangle that the values are drawn in.
 struct plot_area {
   double left;
@@ -95,16 +92,17 @@ std::string svg_marker(std::size_t pen, double x, double y, std::string_view tip
 }
 
 std::string svg_curve(std::size_t pen, std::string_view corners) {
-  return fmt::format(R"(<polyline stroke-dasharray="{}" points="{}"/>)", dashes_of(pen), corners);
+  return fmt::format(R"(<polyline stroke-dasharray="{}" points="{}"/>)",
+                     pen_dashes.at(pen % pen_dashes.size()), corners);
 }
 
 std::string in_colour(std::size_t pen, std::string_view shapes) {
-  return fmt::format("<g color=\"{}\">{}</g>\n", colour_of(pen), shapes);
+  return fmt::format("<g color=\"{}\">{}</g>\n", pen_colours.at(pen % pen_colours.size()), shapes);
 }
 
 std::string draw_x_axis(const plot_area& area, const axis& across) {
   std::string svg;
-  for (const tick& each : across.along.ticks()) {
+  for (const tick& each : across.along.ticks) {
     const double x = area.x(across, each.value);
     svg += svg_line("grid", x, area.top, x, area.bottom);
     svg += svg_text("x", x, area.bottom + 17, each.label);
@@ -115,7 +113,7 @@ std::string draw_x_axis(const plot_area& area, const axis& across) {
 
 std::string draw_y_axis(const plot_area& area, const axis& upward) {
   std::string svg;
-  for (const tick& each : upward.along.ticks()) {
+  for (const tick& each : upward.along.ticks) {
     const double y = area.y(upward, each.value);
     svg += svg_line("grid", area.left, y, area.right, y);
     svg += svg_text("y", area.left - 7, y, each.label);
@@ -123,13 +121,14 @@ std::string draw_y_axis(const plot_area& area, const axis& upward) {
   return svg + svg_text("y-title", area.left - 7, area.top - 16, upward.title);
 }
 
-std::string draw_series(const plot_area& area, const line_chart& chart, const series& line) {
+std::string draw_series(const plot_area& area, const axis& across, const axis& upward,
+                        const series& line) {
   const auto corners = [&](double value_range::* edge) {
     std::vector<std::string> found;
     found.reserve(line.points.size());
     for (const point& each : line.points) {
       found.push_back(
-          fmt::format("{:.1f},{:.1f}", area.x(chart.x, each.x), area.y(chart.y, each.y.*edge)));
+          fmt::format("{:.1f},{:.1f}", area.x(across, each.x), area.y(upward, each.y.*edge)));
     }
     return found;
   };
@@ -137,8 +136,8 @@ std::string draw_series(const plot_area& area, const line_chart& chart, const se
   std::string svg;
   if (line.points.size() == 1 && has_range(line)) {
     const point& only = line.points.front();
-    const double x = area.x(chart.x, only.x);
-    svg += svg_line("whisker", x, area.y(chart.y, only.y.low), x, area.y(chart.y, only.y.high));
+    const double x = area.x(across, only.x);
+    svg += svg_line("whisker", x, area.y(upward, only.y.low), x, area.y(upward, only.y.high));
   } else if (has_range(line)) {
     const std::vector<std::string> lower = corners(&value_range::low);
     svg += fmt::format(R"(<polygon points="{} {}"/>)", fmt::join(corners(&value_range::high), " "),
@@ -147,7 +146,7 @@ std::string draw_series(const plot_area& area, const line_chart& chart, const se
   svg += svg_curve(line.pen, fmt::format("{}", fmt::join(corners(&value_range::middle), " ")));
   for (const point& each : line.points) {
     if (each.tip.empty()) continue;
-    svg += svg_marker(line.pen, area.x(chart.x, each.x), area.y(chart.y, each.y.middle),
+    svg += svg_marker(line.pen, area.x(across, each.x), area.y(upward, each.y.middle),
                       fmt::format("{}, {}", legible(line.name, 80), each.tip));
   }
   return in_colour(line.pen, svg);
@@ -177,7 +176,7 @@ std::string legend_item(std::string_view swatch, std::string_view name) {
                      html_text(name));
 }
 
-std::string legend_of(const axis& measure, const std::vector<reference>& levels) {
+std::string legend_of(const axis& measure, std::span<const reference> levels) {
   std::string items;
   for (const reference& level : levels) {
     items += measure.along.reaches(level.value)
@@ -210,8 +209,8 @@ scale scale::linear(double high) {
 
 scale scale::linear_until(double high) {
   scale cut = linear(high);
-  cut.high_ = clamp_to_range(high);
-  std::erase_if(cut.ticks_, [&](const tick& each) { return !cut.reaches(each.value); });
+  cut.end = clamp_to_range(high);
+  std::erase_if(cut.ticks, [&](const tick& each) { return !cut.reaches(each.value); });
   return cut;
 }
 
@@ -257,9 +256,9 @@ scale scale::of_tail(double one_in) {
 }
 
 double scale::place(double value) const {
-  value = std::clamp(value, low_, high_);
-  if (spaced_ == spacing::even) return (value - low_) / (high_ - low_);
-  return std::log(value / low_) / std::log(high_ / low_);
+  value = std::clamp(value, start, end);
+  if (spaced == spacing::even) return (value - start) / (end - start);
+  return std::log(value / start) / std::log(end / start);
 }
 
 std::string percentile_name(double one_in) {
@@ -273,45 +272,47 @@ bool has_range(const series& line) {
                              [](const point& each) { return each.y.low < each.y.high; });
 }
 
-std::string as_html(const line_chart& chart) {
+std::string line_chart(const caption& heading, const axis& across, const axis& upward,
+                       std::span<const series> lines, std::span<const reference> levels) {
   constexpr plot_area area{.left = 58, .right = chart_width - 28, .top = 30, .bottom = plot_bottom};
-  std::string svg = draw_y_axis(area, chart.y) + draw_x_axis(area, chart.x);
-  for (const reference& level : chart.references) {
-    const double y = area.y(chart.y, level.value);
-    if (chart.y.along.reaches(level.value))
+  std::string svg = draw_y_axis(area, upward) + draw_x_axis(area, across);
+  for (const reference& level : levels) {
+    const double y = area.y(upward, level.value);
+    if (upward.along.reaches(level.value))
       svg += svg_line("reference", area.left, y, area.right, y);
   }
   // The first line matters most, so it is drawn over the others.
-  for (std::size_t at = chart.lines.size(); at-- > 0;)
-    svg += draw_series(area, chart, chart.lines[at]);
+  for (std::size_t at = lines.size(); at-- > 0;)
+    svg += draw_series(area, across, upward, lines[at]);
   std::string legend;
-  for (const series& line : chart.lines) {
+  for (const series& line : lines) {
     const std::string swatch = svg_curve(line.pen, "0,5 34,5") + svg_marker(line.pen, 17, 5, "");
     legend += legend_item(in_colour(line.pen, swatch), line.name);
   }
-  return as_figure(chart.heading, area, svg, legend + legend_of(chart.y, chart.references));
+  return as_figure(heading, area, svg, legend + legend_of(upward, levels));
 }
 
-std::string as_html(const bar_chart& chart) {
+std::string bar_chart(const caption& heading, const axis& across, std::span<const bar> bars,
+                      std::span<const reference> levels) {
   constexpr double min_pitch = 38;
-  const auto count = static_cast<double>(chart.bars.size());
+  const auto count = static_cast<double>(bars.size());
   const plot_area area{.left = 14,
                        .right = chart_width - 28,
                        .top = 8,
                        .bottom = std::max(plot_bottom, 8 + (min_pitch * count))};
-  std::string svg = draw_x_axis(area, chart.x);
-  for (const reference& level : chart.references) {
-    const double x = area.x(chart.x, level.value);
-    if (chart.x.along.reaches(level.value))
+  std::string svg = draw_x_axis(area, across);
+  for (const reference& level : levels) {
+    const double x = area.x(across, level.value);
+    if (across.along.reaches(level.value))
       svg += svg_line("reference", x, area.top, x, area.bottom);
   }
   plot_area band = area;
-  for (const bar& each : chart.bars) {
+  for (const bar& each : bars) {
     band.bottom = band.top + ((area.bottom - area.top) / count);
-    svg += draw_bar(band, chart.x, each);
+    svg += draw_bar(band, across, each);
     band.top = band.bottom;
   }
-  return as_figure(chart.heading, area, svg, legend_of(chart.x, chart.references));
+  return as_figure(heading, area, svg, legend_of(across, levels));
 }
 
 }  // namespace verbench::tools::report

@@ -17,8 +17,14 @@ struct tick {
 };
 
 /// Maps values to positions on an axis, and chooses round values for its ticks.
-class scale {
- public:
+struct scale {
+  enum class spacing : bool { even, by_ratio };
+
+  spacing spaced;
+  double start;
+  double end;
+  std::vector<tick> ticks;
+
   /// From 0 to the first round value that is at least `high`.
   static scale linear(double high);
   /// From 0 to `high` itself.
@@ -32,19 +38,7 @@ class scale {
 
   /// Returns 0 for the start of the axis and 1 for its end. Values beyond an end are clamped.
   [[nodiscard]] double place(double value) const;
-  [[nodiscard]] bool reaches(double value) const { return value <= high_; }
-  [[nodiscard]] std::span<const tick> ticks() const { return ticks_; }
-
- private:
-  enum class spacing : bool { even, by_ratio };
-
-  scale(spacing spaced, double low, double high, std::vector<tick> ticks)
-      : spaced_(spaced), low_(low), high_(high), ticks_(std::move(ticks)) {}
-
-  spacing spaced_;
-  double low_;
-  double high_;
-  std::vector<tick> ticks_;
+  [[nodiscard]] bool reaches(double value) const { return value <= end; }
 };
 
 /// The percentile that 1 in N samples exceed, where N is 2 or a power of ten: "50%", "99.9%".
@@ -84,28 +78,15 @@ struct series {
 /// Whether any point has a range.
 bool has_range(const series& line);
 
-struct line_chart {
-  caption heading;
-  axis x;
-  axis y;
-  std::vector<series> lines;
-  std::vector<reference> references{};
-};
-
 struct bar {
   std::string name;
   std::size_t pen;
   value_range length;  ///< Its range is drawn as a whisker.
 };
 
-struct bar_chart {
-  caption heading;
-  axis x;
-  std::vector<bar> bars;
-  std::vector<reference> references{};
-};
-
-std::string as_html(const line_chart& chart);
-std::string as_html(const bar_chart& chart);
+std::string line_chart(const caption& heading, const axis& across, const axis& upward,
+                       std::span<const series> lines, std::span<const reference> levels);
+std::string bar_chart(const caption& heading, const axis& across, std::span<const bar> bars,
+                      std::span<const reference> levels);
 
 }  // namespace verbench::tools::report

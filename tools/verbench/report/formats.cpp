@@ -26,10 +26,10 @@ std::string chart_grid(const std::string& charts) {
 
 /// Chooses the tests that get charts. If there are too many, failed tests come first.
 std::vector<bool> choose_charted(const grouped_results& all) {
-  std::vector<bool> chosen(all.groups().size());
+  std::vector<bool> chosen(all.groups.size());
   std::size_t room = max_charted_tests;
   for (const bool failures : {true, false}) {
-    for (const test_group& test : all.groups()) {
+    for (const test_group& test : all.groups) {
       if (room == 0) return chosen;
       if (test.has_new_failure() != failures || !test.has_figures()) continue;
       chosen[test.index] = true;
@@ -39,17 +39,10 @@ std::vector<bool> choose_charted(const grouped_results& all) {
   return chosen;
 }
 
-std::string overview_section(const grouped_results& all) {
-  return chart_grid(overview_charts(all));
-}
-
-std::string results_section(const grouped_results& all) { return as_html(results_table(all)); }
-
-std::string charts_section(const grouped_results& all) {
-  const std::vector<bool> charted = choose_charted(all);
+std::string charts_section(const grouped_results& all, const std::vector<bool>& charted) {
   std::string html;
   std::size_t left_out = 0;
-  for (const test_group& test : all.groups()) {
+  for (const test_group& test : all.groups) {
     if (charted[test.index]) {
       html += fmt::format(
           "<article id=\"{0}\"><h3>{1} <a "
@@ -79,10 +72,9 @@ std::string environment_section(const grouped_results& all) {
          as_html(facts);
 }
 
-std::string figures_section(const grouped_results& all) {
-  const std::vector<bool> charted = choose_charted(all);
+std::string figures_section(const grouped_results& all, const std::vector<bool>& charted) {
   std::string html = paragraph(note_on_rounds(all));
-  for (const test_group& test : all.groups()) {
+  for (const test_group& test : all.groups) {
     if (!test.has_figures()) continue;
     // For a test without charts, the link target and the settings go here.
     const bool has_charts = charted[test.index];
@@ -142,16 +134,6 @@ std::string lines_of(const file_test& one) {
 constexpr std::size_t max_pairs_on_page = 20;
 constexpr std::size_t max_pairs_in_markdown = 1000;
 
-std::vector<std::string> fabric_caveats(const saved_fabric& fabric) {
-  std::vector<std::string> caveats;
-  if (fabric.status == results::run_status::unfinished)
-    caveats.emplace_back(
-        "Unfinished: only the pairs that had run are here, and no outlier was named.");
-  if (fabric.has_software_device())
-    caveats.emplace_back("Software device: these figures describe a CPU, not a NIC.");
-  return caveats;
-}
-
 std::string note_on_pairs(const pair_distribution& figures, std::size_t most) {
   if (figures.pairs() <= most) return {};
   return fmt::format("The worst {} of {}. The report's CSV form has them all.",
@@ -180,23 +162,24 @@ std::vector<std::string> csv_fields_by_rank(const saved_fabric& fabric) {
 }  // namespace
 
 std::string html_report(const grouped_results& all) {
-  return html_page({benchmark_title, judge(all), caveats(all)}, as_html(files_table(all)),
-                   {{"overview", "Overview", overview_section(all)},
-                    {"results", "Results", results_section(all)},
-                    {"charts", "Charts", charts_section(all)},
+  const std::vector<bool> charted = choose_charted(all);
+  return html_page(header_of(all), as_html(files_table(all)),
+                   {{"overview", "Overview", chart_grid(overview_charts(all))},
+                    {"results", "Results", as_html(results_table(all))},
+                    {"charts", "Charts", charts_section(all, charted)},
                     {"environment", "Environment", environment_section(all)},
-                    {"figures", "Figures", figures_section(all)}});
+                    {"figures", "Figures", figures_section(all, charted)}});
 }
 
 /// The verdict and the tables, without charts.
 std::string markdown_report(const grouped_results& all) {
-  std::string text = markdown_header({benchmark_title, judge(all), caveats(all)});
+  std::string text = markdown_header(header_of(all));
   text += titled_table("Files", files_table(all));
   text += titled_table("Results", results_table(all));
   text += titled_table("Environment", environment_table(all));
 
   std::string figures = markdown_paragraph(note_on_rounds(all));
-  for (const test_group& test : all.groups()) {
+  for (const test_group& test : all.groups) {
     if (!test.has_figures()) continue;
     figures += fmt::format("\n### {}\n", markdown_text(test.name));
     for (const std::string& sentence : settings_of(test)) figures += markdown_paragraph(sentence);
@@ -212,7 +195,7 @@ std::string csv_report(const grouped_results& all) {
   for (const results::figure_info& each : results::all_figures)
     text.append(1, ',').append(each.key);
   text += '\n';
-  for (const test_group& test : all.groups()) {
+  for (const test_group& test : all.groups) {
     for (const file_test& one : test.entries) text += lines_of(one);
   }
   return text;
@@ -224,8 +207,7 @@ std::string fabric_html_report(const results::saved_result& saved) {
   const heat_scale rating(fabric);
   const rank_environments environments = environments_of(fabric);
   return html_page(
-      {fabric_title, judge(saved, figures), fabric_caveats(fabric)},
-      as_html(run_table(saved)) + paragraph(settings_of(fabric.options)),
+      header_of(saved, figures), as_html(run_table(saved)) + paragraph(settings_of(fabric.options)),
       {{"outliers", "Outliers", as_html(outliers_table(fabric))},
        {"absent", "Ranks that took no part", as_html(absent_ranks_table(fabric))},
        {"map", "Heat map", fabric.pairs.empty() ? "" : as_html(map_of(fabric, rating))},
@@ -242,7 +224,7 @@ std::string fabric_markdown_report(const results::saved_result& saved) {
   const saved_fabric& fabric = *saved.fabric;
   const pair_distribution figures(fabric);
   const rank_environments environments = environments_of(fabric);
-  std::string text = markdown_header({fabric_title, judge(saved, figures), fabric_caveats(fabric)});
+  std::string text = markdown_header(header_of(saved, figures));
   text += titled_table("Run", run_table(saved)) + markdown_paragraph(settings_of(fabric.options));
   text += titled_table("Outliers", outliers_table(fabric));
   text += titled_table("Ranks that took no part", absent_ranks_table(fabric));

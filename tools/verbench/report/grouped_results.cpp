@@ -31,16 +31,6 @@ input_file input_at(std::span<const results::saved_result> all, std::size_t inde
               std::ranges::any_of(saved.tests, ran_on_software)};
 }
 
-std::vector<size_rounds> sizes_of(const results::saved_test& test) {
-  std::map<std::uint64_t, std::vector<const results::measurement*>> by_size;
-  for (const results::measurement& each : test.measurements)
-    by_size[each.size_bytes].push_back(&each);
-  std::vector<size_rounds> sizes;
-  sizes.reserve(by_size.size());
-  for (auto& [size, rounds] : by_size) sizes.push_back({size, std::move(rounds)});
-  return sizes;
-}
-
 }  // namespace
 
 /// A saved log has no "software" key, but the embedded device can be recognised by its name.
@@ -92,13 +82,15 @@ bool test_group::has_new_failure() const {
 
 grouped_results::grouped_results(std::span<const results::saved_result> saved) {
   for (std::size_t index = 0; index < saved.size(); ++index)
-    files_.push_back(input_at(saved, index));
+    files.push_back(input_at(saved, index));
   std::unordered_map<std::string_view, std::size_t> index_of;
-  for (const input_file& file : files_) {
+  for (const input_file& file : files) {
     for (const results::saved_test& test : file.saved->tests) {
-      const auto [place, is_new] = index_of.try_emplace(test.name, groups_.size());
-      if (is_new) groups_.push_back({test.name, groups_.size(), {}});
-      groups_[place->second].entries.push_back({&file, &test, sizes_of(test)});
+      const auto [place, is_new] = index_of.try_emplace(test.name, groups.size());
+      if (is_new) groups.push_back({test.name, groups.size(), {}});
+      std::vector<size_rounds> sizes;
+      for (auto& [size, rounds] : rounds_by_size(test)) sizes.push_back({size, std::move(rounds)});
+      groups[place->second].entries.push_back({&file, &test, std::move(sizes)});
     }
   }
 }

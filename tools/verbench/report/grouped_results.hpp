@@ -62,20 +62,15 @@ struct test_group {
 };
 
 /// Points into the results and into itself, so it cannot be copied.
-class grouped_results {
- public:
+struct grouped_results {
   explicit grouped_results(std::span<const results::saved_result> saved);
   grouped_results(const grouped_results&) = delete;
   grouped_results& operator=(const grouped_results&) = delete;
 
-  [[nodiscard]] std::span<const input_file> files() const { return files_; }
-  /// In the order in which they first occur.
-  [[nodiscard]] std::span<const test_group> groups() const { return groups_; }
-  [[nodiscard]] bool has_several_files() const { return files_.size() > 1; }
+  [[nodiscard]] bool has_several_files() const { return files.size() > 1; }
 
- private:
-  std::vector<input_file> files_;
-  std::vector<test_group> groups_;
+  std::vector<input_file> files;
+  std::vector<test_group> groups;  ///< In the order in which they first occur.
 };
 
 }  // namespace verbench::tools::report

@@ -154,10 +154,9 @@ constexpr std::string_view page_template = R"(<!DOCTYPE html>
 )";
 
 std::string verdict_as_html(const page_header& top) {
-  const report_verdict& found = top.found;
   std::string html = fmt::format("<div class=\"verdict {}\"><b>{}</b> <span>{}</span>\n{}</div>\n",
-                                 class_of(found.word.style), found.word.text, found.counts_text,
-                                 paragraphs(found.reasons));
+                                 class_of(top.word.style), top.word.text, top.counts_text,
+                                 paragraphs(top.reasons));
   for (const std::string& sentence : top.caveats)
     html += fmt::format("<p class=\"caveat\">{}</p>\n", html_text(sentence));
   return html;
@@ -175,7 +174,7 @@ std::string html_page(const page_header& top, std::string_view summary_html,
     bodies += fmt::format("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", each.anchor, each.title,
                           each.html);
   }
-  return fmt::format(page_template, fmt::arg("verdict", top.found.word.text),
+  return fmt::format(page_template, fmt::arg("verdict", top.word.text),
                      fmt::arg("title", top.title), fmt::arg("style", style_sheet),
                      fmt::arg("links", links),
                      fmt::arg("summary", verdict_as_html(top).append(summary_html)),
@@ -183,9 +182,8 @@ std::string html_page(const page_header& top, std::string_view summary_html,
 }
 
 std::string markdown_header(const page_header& top) {
-  std::string text =
-      fmt::format("# {}\n\n**{}** {}\n", top.title, top.found.word.text, top.found.counts_text);
-  for (const std::string& sentence : top.found.reasons) text += markdown_paragraph(sentence);
+  std::string text = fmt::format("# {}\n\n**{}** {}\n", top.title, top.word.text, top.counts_text);
+  for (const std::string& sentence : top.reasons) text += markdown_paragraph(sentence);
   for (const std::string& sentence : top.caveats) text += markdown_paragraph(sentence);
   return text;
 }

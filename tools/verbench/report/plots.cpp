@@ -61,8 +61,6 @@ using traces = std::vector<trace>;
 
 bool is_sweep(const trace& one) { return one.from->sizes.size() > 1; }
 
-bool has_rounds(const trace& one) { return one.from->is_repeated(); }
-
 bool is_bidirectional(const trace& one) {
   return results::value_of(one.from->test->options, "bidirectional") == "true";
 }
@@ -76,7 +74,8 @@ caption caption_for(std::string title, const traces& shown, std::vector<std::str
 }
 
 std::string if_repeated(const traces& shown, std::string_view remark) {
-  return std::string(std::ranges::any_of(shown, has_rounds) ? remark : "");
+  return std::string(std::ranges::any_of(shown, &file_test::is_repeated, &trace::from) ? remark
+                                                                                       : "");
 }
 
 enum class directions : bool { all, one };
@@ -108,20 +107,6 @@ struct extent {
   }
 };
 
-struct bounds {
-  extent x;
-  extent y;
-
-  explicit bounds(std::span<const series> lines) {
-    for (const series& line : lines) {
-      for (const point& each : line.points) {
-        x.include({each.x});
-        y.include(each.y);
-      }
-    }
-  }
-};
-
 /// The axis includes the line rate, unless that is over 20 times the highest value.
 axis axis_from_zero(const quantity& measured, extent values, std::span<const reference> levels) {
   double high = values.high;
@@ -137,8 +122,24 @@ axis upward_axis(const quantity& measured, extent values, std::span<const refere
   return axis_from_zero(measured, values, levels);
 }
 
-void drop_empty(std::vector<series>& lines) {
+axis size_axis(extent x) { return {"Message size", scale::of_sizes(x.low, x.high)}; }
+axis tail_axis(extent x) { return {"Percentile", scale::of_tail(x.high)}; }
+axis time_axis(extent x) { return {"Seconds", scale::linear_until(x.high)}; }
+
+/// A line chart whose axes fit the points. Empty if there are no points.
+std::string as_lines(const quantity& measured, const caption& heading, axis (*across)(extent),
+                     std::vector<series> lines, const std::vector<reference>& levels) {
   std::erase_if(lines, [](const series& line) { return line.points.empty(); });
+  if (lines.empty()) return {};
+  extent x;
+  extent y;
+  for (const series& line : lines) {
+    for (const point& each : line.points) {
+      x.include({each.x});
+      y.include(each.y);
+    }
+  }
+  return line_chart(heading, across(x), upward_axis(measured, y, levels), lines, levels);
 }
 
 std::string against_size(const quantity& measured, const traces& shown, std::string remark) {
@@ -146,17 +147,11 @@ std::string against_size(const quantity& measured, const traces& shown, std::str
   for (const trace& one : shown)
     lines.push_back(
         {one.name, one.pen, size_curve(*one.from, one.which, measured.factor, measured.unit)});
-  drop_empty(lines);
-  if (lines.empty()) return {};
-  const bounds range(lines);
-  const auto levels = line_rates_of(measured, shown, directions::all);
-  return as_html(line_chart{
+  const caption heading =
       caption_for(fmt::format("{} against size", measured.title), shown,
-                  {std::move(remark), if_repeated(shown, "shaded: range of the rounds")}),
-      {"Message size", scale::of_sizes(range.x.low, range.x.high)},
-      upward_axis(measured, range.y, levels),
-      lines,
-      levels});
+                  {std::move(remark), if_repeated(shown, "shaded: range of the rounds")});
+  return as_lines(measured, heading, size_axis, lines,
+                  line_rates_of(measured, shown, directions::all));
 }
 
 /// A bar chart, for tests that have one size each.
@@ -173,10 +168,10 @@ std::string as_bars(const quantity& measured, const traces& shown, std::string r
   }
   if (bars.empty()) return {};
   const auto levels = line_rates_of(measured, shown, directions::all);
-  return as_html(bar_chart{
+  return bar_chart(
       caption_for(std::string(measured.title), shown,
                   {std::move(remark), if_repeated(shown, "whiskers: range of the rounds")}),
-      axis_from_zero(measured, range, levels), bars, levels});
+      axis_from_zero(measured, range, levels), bars, levels);
 }
 
 bool is_smaller(const size_rounds& a, const size_rounds& b) { return a.size_bytes < b.size_bytes; }
@@ -219,16 +214,11 @@ std::string on_tail_axis(const grouped_results& all, const traces& shown) {
     if (sizes.size() > 2) add(shown.front(), sizes[sizes.size() / 2], lines.size());
     if (sizes.size() > 1) add(shown.front(), sizes.back(), lines.size());
   }
-  drop_empty(lines);
-  if (lines.empty()) return {};
-  const bounds range(lines);
-  return as_html(
-      line_chart{caption_for("Latency distribution", shown,
-                             {from_table ? "three percentiles where there is no histogram" : "",
-                              if_repeated(shown, "all rounds together")}),
-                 {"Percentile", scale::of_tail(range.x.high)},
-                 upward_axis(latency, range.y, {}),
-                 lines});
+  const caption heading =
+      caption_for("Latency distribution", shown,
+                  {from_table ? "three percentiles where there is no histogram" : "",
+                   if_repeated(shown, "all rounds together")});
+  return as_lines(latency, heading, tail_axis, lines, {});
 }
 
 std::string over_time(const grouped_results& all, const traces& shown) {
@@ -237,19 +227,13 @@ std::string over_time(const grouped_results& all, const traces& shown) {
     const size_rounds& size = size_to_show(one, shown, has_better_timeline);
     lines.push_back({name_at(all, one, size), one.pen, time_curve(size)});
   }
-  drop_empty(lines);
-  if (lines.empty()) return {};
-  const bounds range(lines);
-  const auto levels = line_rates_of(bandwidth, shown, directions::one);
-  return as_html(line_chart{
+  const caption heading =
       caption_for("Bandwidth over time", shown,
                   {std::ranges::any_of(shown, is_bidirectional) ? "one direction" : "",
                    if_repeated(shown, "rounds end to end"),
-                   std::ranges::any_of(lines, has_range) ? "shaded: range of the intervals" : ""}),
-      {"Seconds", scale::linear_until(range.x.high)},
-      upward_axis(bandwidth, range.y, levels),
-      lines,
-      levels});
+                   std::ranges::any_of(lines, has_range) ? "shaded: range of the intervals" : ""});
+  return as_lines(bandwidth, heading, time_axis, lines,
+                  line_rates_of(bandwidth, shown, directions::one));
 }
 
 /// Each file's main figure.
@@ -282,7 +266,7 @@ std::string main_chart(const grouped_results& all, const quantity& measured, tra
 std::string overview_of(const grouped_results& all, const quantity& measured) {
   traces shown;
   std::size_t tests = 0;
-  for (const test_group& test : all.groups()) {
+  for (const test_group& test : all.groups) {
     const traces own = traces_of(all, test, measured);
     if (!own.empty()) ++tests;
     for (const trace& one : own) {

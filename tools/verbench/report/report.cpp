@@ -88,19 +88,16 @@ void check_arguments(const arguments& args) {
     throw_usage("the page needs -o FILE", "or ask for the tables with --csv or --markdown");
 }
 
-std::string render_fabric(const arguments& args, const results::saved_result& saved) {
-  if (args.inputs.size() > 1) {
-    throw_usage(fmt::format("'{}' is a fabric result, which cannot be overlaid", saved.source),
-                "make a report of it alone, or use verbench compare");
-  }
-  if (args.csv) return fabric_csv_report(saved);
-  return args.markdown ? fabric_markdown_report(saved) : fabric_html_report(saved);
-}
-
 std::string render(const arguments& args) {
   const std::vector<results::saved_result> saved = results::read_inputs(args.inputs);
   for (const results::saved_result& input : saved) {
-    if (input.fabric) return render_fabric(args, input);
+    if (!input.fabric) continue;
+    if (saved.size() > 1) {
+      throw_usage(fmt::format("'{}' is a fabric result, which cannot be overlaid", input.source),
+                  "make a report of it alone, or use verbench compare");
+    }
+    if (args.csv) return fabric_csv_report(input);
+    return args.markdown ? fabric_markdown_report(input) : fabric_html_report(input);
   }
   const grouped_results all(saved);
   if (args.csv) return csv_report(all);

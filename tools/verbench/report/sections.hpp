@@ -13,17 +13,17 @@ namespace verbench::tools::report {
 
 // verdicts.cpp: what passed and what failed.
 
-struct report_verdict {
+/// The verdict at the top of a report.
+struct page_header {
+  std::string_view title;
   cell word;                ///< PASS, FAIL, INCOMPLETE, or SKIP if no benchmark could run.
   std::string counts_text;  ///< Such as "18 tests: 16 passed, 2 skipped".
   std::vector<std::string> reasons{};  ///< For a failure, a sentence each.
+  std::vector<std::string> caveats{};  ///< Warnings about the figures, a sentence each.
 };
 
 /// Follows the rules of `verbench suite`: a known issue is not a failure, and running nothing is.
-report_verdict judge(const grouped_results& all);
-
-/// Warnings about the figures, one sentence each.
-std::vector<std::string> caveats(const grouped_results& all);
+page_header header_of(const grouped_results& all);
 
 std::string readable_time(std::string stamp);
 
@@ -81,15 +81,6 @@ bool has_timeline(const size_rounds& one);
 std::vector<point> time_curve(const size_rounds& one);
 
 // page.cpp: the header, sections and paragraphs of any report, in HTML and in Markdown.
-
-inline constexpr std::string_view benchmark_title = "RDMA benchmark report";
-inline constexpr std::string_view fabric_title = "RDMA fabric report";
-
-struct page_header {
-  std::string_view title;
-  report_verdict found;
-  std::vector<std::string> caveats;
-};
 
 struct section {
   std::string_view anchor;

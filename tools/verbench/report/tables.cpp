@@ -71,20 +71,16 @@ bool differs_from_first(const fact_row& fact, std::size_t at, std::size_t stride
   return fact.values[first] != fact.values[at];
 }
 
-bool varies(const fact_row& fact) {
-  for (std::size_t at = 0; at < fact.values.size(); ++at) {
-    if (differs_from_first(fact, at, 1)) return true;
-  }
-  return false;
-}
-
-std::string value_by_file(const fact_row& fact, const test_group& test) {
+/// Such as "tx_depth is 64 in A, 128 in B". Empty if all files that know the value agree.
+std::string difference_in(const fact_row& fact, const test_group& test) {
+  bool varies = false;
   std::vector<std::string> parts;
   for (std::size_t at = 0; at < fact.values.size(); ++at) {
+    varies = varies || differs_from_first(fact, at, 1);
     if (!fact.values[at].empty())
       parts.push_back(fmt::format("{} in {}", fact.values[at], test.entries[at].file->letter));
   }
-  return fmt::format("{} is {}", fact.key, fmt::join(parts, ", "));
+  return varies ? fmt::format("{} is {}", fact.key, fmt::join(parts, ", ")) : "";
 }
 
 struct figure_column {
@@ -120,11 +116,11 @@ cell losses_in(const size_rounds& one) {
 }
 
 std::string range_of(const size_rounds& one, figure typical_latency) {
-  const auto latency = one[typical_latency];
-  const auto value = latency ? latency : one[figure::gbps];
+  const auto us = one[typical_latency];
+  const auto value = us ? us : one[figure::gbps];
   if (!value || one.rounds.size() < 2) return {};
   return fmt::format("{} to {} {} in {}", rounded(value->low), rounded(value->high),
-                     latency ? "µs" : "Gb/s", count_of(one.rounds.size(), "round"));
+                     us ? "µs" : "Gb/s", count_of(one.rounds.size(), "round"));
 }
 
 }  // namespace
@@ -141,7 +137,7 @@ std::string yes_or_no(std::string_view value) {
 table environment_table(const grouped_results& all) {
   table made{{{""}}};
   std::vector<const results::facts*> ends;
-  for (const input_file& file : all.files()) {
+  for (const input_file& file : all.files) {
     const std::string prefix = all.has_several_files() ? file.letter + ": " : "";
     made.columns.push_back({prefix + "Local", content::prose});
     made.columns.push_back({prefix + "Peer", content::prose});
@@ -181,8 +177,8 @@ std::vector<std::string> settings_of(const test_group& test) {
   for (const fact_row& fact : side_by_side(options)) {
     // The tables and charts show the sizes better than a list does.
     if (fact.key == "sizes_bytes") continue;
-    if (varies(fact)) {
-      differing.push_back(value_by_file(fact, test));
+    if (std::string difference = difference_in(fact, test); !difference.empty()) {
+      differing.push_back(std::move(difference));
     } else if (!fact.values.front().empty()) {
       shared.emplace_back(fact.key, fact.values.front());
     }
@@ -225,7 +221,7 @@ std::string_view note_on_rounds(const grouped_results& all) {
   const auto has_rounds = [](const test_group& test) {
     return std::ranges::any_of(test.entries, &file_test::is_repeated);
   };
-  if (std::ranges::none_of(all.groups(), has_rounds)) return {};
+  if (std::ranges::none_of(all.groups, has_rounds)) return {};
   return "Of several rounds, a figure is the median, except that Min, Max and Lost cover them all.";
 }
 

@@ -26,7 +26,11 @@ struct test_counts {
 
   explicit test_counts(std::span<const input_file> files) {
     for (const input_file& file : files) {
-      for (const saved_test& test : file.saved->tests) ++count_for(test);
+      for (const saved_test& test : file.saved->tests) {
+        if (test.outcome == verdict::pass) ++passed;
+        if (test.outcome == verdict::skip) ++skipped;
+        if (test.outcome == verdict::fail) ++(is_new_failure(test) ? failed : known);
+      }
     }
   }
 
@@ -45,12 +49,6 @@ struct test_counts {
     if (ran() == 0) parts.emplace_back("nothing ran");
     return fmt::format("{}: {}", count_of(ran() + skipped, "test"), fmt::join(parts, ", "));
   }
-
- private:
-  std::size_t& count_for(const saved_test& test) {
-    if (test.outcome == verdict::fail) return is_new_failure(test) ? failed : known;
-    return test.outcome == verdict::pass ? passed : skipped;
-  }
 };
 
 bool is_suite_that_ran_nothing(const input_file& file) {
@@ -66,40 +64,61 @@ bool passes_with_known_issue(const saved_test& test) {
   return test.outcome == verdict::pass && !test.known_issue.empty();
 }
 
-report_verdict judge_files(std::span<const input_file> files) {
+cell verdict_on(std::span<const input_file> files) {
   const test_counts counts(files);
   if (counts.failed > 0 || std::ranges::any_of(files, has_problem) ||
       std::ranges::any_of(files, is_suite_that_ran_nothing))
-    return {{"FAIL", cell_style::bad}, counts.text()};
-  if (std::ranges::any_of(files, is_unfinished))
-    return {{"INCOMPLETE", cell_style::doubtful}, counts.text()};
-  if (counts.ran() == 0) return {{"SKIP", cell_style::quiet}, counts.text()};
-  return {{"PASS", cell_style::good}, counts.text()};
-}
-
-std::string failed_tests_in(const grouped_results& all) {
-  constexpr std::size_t max_named = 5;
-  std::vector<std::string> names;
-  for (const test_group& test : all.groups()) {
-    if (test.has_new_failure()) names.push_back(legible(test.name, 80));
-  }
-  if (names.empty()) return {};
-  const std::size_t unnamed = names.size() - std::min(names.size(), max_named);
-  names.resize(names.size() - unnamed);
-  if (unnamed > 0) names.push_back("and " + count_of(unnamed, "other"));
-  return fmt::format("Failed: {}.", fmt::join(names, ", "));
+    return {"FAIL", cell_style::bad};
+  if (std::ranges::any_of(files, is_unfinished)) return {"INCOMPLETE", cell_style::doubtful};
+  if (counts.ran() == 0) return {"SKIP", cell_style::quiet};
+  return {"PASS", cell_style::good};
 }
 
 std::vector<std::string> reasons_in(const grouped_results& all) {
+  constexpr std::size_t max_named = 5;
+  std::vector<std::string> names;
+  std::size_t failed = 0;
+  for (const test_group& test : all.groups) {
+    if (test.has_new_failure() && ++failed <= max_named) names.push_back(legible(test.name, 80));
+  }
+  if (failed > max_named) names.push_back("and " + count_of(failed - max_named, "other"));
   std::vector<std::string> sentences;
-  if (std::string tests = failed_tests_in(all); !tests.empty())
-    sentences.push_back(std::move(tests));
-  for (const input_file& file : all.files()) {
+  if (failed > 0) sentences.push_back(fmt::format("Failed: {}.", fmt::join(names, ", ")));
+  for (const input_file& file : all.files) {
     if (!has_problem(file)) continue;
     sentences.push_back(fmt::format(
         "{} failed: {}.", all.has_several_files() ? file.letter : "The run", file.saved->problem));
   }
   return sentences;
+}
+
+std::vector<std::string> caveats_on(const grouped_results& all) {
+  std::vector<std::string> found;
+  const auto warn_of = [&](bool (*applies)(const input_file&), std::string_view warning) {
+    std::vector<std::string_view> letters;
+    for (const input_file& file : all.files) {
+      if (applies(file)) letters.emplace_back(file.letter);
+    }
+    if (letters.empty()) return;
+    const std::string where = fmt::format(" ({})", fmt::join(letters, ", "));
+    found.push_back(fmt::format(fmt::runtime(warning), all.has_several_files() ? where : ""));
+  };
+  warn_of(is_unfinished,
+          "Unfinished{}: the run was cut short, and only what it completed is here.");
+  warn_of(is_suite_that_ran_nothing, "Nothing ran{}: a suite in which nothing ran is a failure.");
+  warn_of(
+      [](const input_file& file) {
+        return std::ranges::any_of(file.saved->tests, passes_with_known_issue);
+      },
+      "A test with a known issue passes{}: the issue may have been fixed.");
+  warn_of([](const input_file& file) { return file.software; },
+          "Software device{}: these figures describe a CPU, not a NIC.");
+  for (const input_file& file : all.files) {
+    for (const std::string& note : file.saved->notes)
+      found.push_back(
+          fmt::format("In {}, {}.", all.has_several_files() ? file.letter : "the file", note));
+  }
+  return found;
 }
 
 std::string kind_of(const saved_result& saved) {
@@ -155,39 +174,9 @@ std::string headline_of(const file_test& one) {
 
 }  // namespace
 
-report_verdict judge(const grouped_results& all) {
-  report_verdict found = judge_files(all.files());
-  found.reasons = reasons_in(all);
-  return found;
-}
-
-std::vector<std::string> caveats(const grouped_results& all) {
-  std::vector<std::string> found;
-  const auto warn_of = [&](bool (*applies)(const input_file&), std::string_view warning) {
-    std::vector<std::string_view> letters;
-    for (const input_file& file : all.files()) {
-      if (applies(file)) letters.emplace_back(file.letter);
-    }
-    if (letters.empty()) return;
-    const std::string where = fmt::format(" ({})", fmt::join(letters, ", "));
-    found.push_back(fmt::format(fmt::runtime(warning), all.has_several_files() ? where : ""));
-  };
-  warn_of(is_unfinished,
-          "Unfinished{}: the run was cut short, and only what it completed is here.");
-  warn_of(is_suite_that_ran_nothing, "Nothing ran{}: a suite in which nothing ran is a failure.");
-  warn_of(
-      [](const input_file& file) {
-        return std::ranges::any_of(file.saved->tests, passes_with_known_issue);
-      },
-      "A test with a known issue passes{}: the issue may have been fixed.");
-  warn_of([](const input_file& file) { return file.software; },
-          "Software device{}: these figures describe a CPU, not a NIC.");
-  for (const input_file& file : all.files()) {
-    for (const std::string& note : file.saved->notes)
-      found.push_back(
-          fmt::format("In {}, {}.", all.has_several_files() ? file.letter : "the file", note));
-  }
-  return found;
+page_header header_of(const grouped_results& all) {
+  return {"RDMA benchmark report", verdict_on(all.files), test_counts(all.files).text(),
+          reasons_in(all), caveats_on(all)};
 }
 
 std::string readable_time(std::string stamp) {
@@ -208,17 +197,17 @@ table files_table(const grouped_results& all) {
               {"Started"},
               {"Result"},
               {"Tests", content::prose}}};
-  for (const input_file& file : all.files()) {
+  for (const input_file& file : all.files) {
     const saved_result& saved = *file.saved;
     // With one file, the report's verdict just above says the same.
-    const report_verdict own = all.has_several_files() ? judge_files({&file, 1}) : report_verdict{};
-    made.rows.push_back({{all.has_several_files() ? file.letter : ""},
+    const bool several = all.has_several_files();
+    made.rows.push_back({{several ? file.letter : ""},
                          {saved.source},
                          {kind_of(saved)},
                          {link_of(saved)},
                          {readable_time(saved.started)},
-                         own.word,
-                         {own.counts_text}});
+                         several ? verdict_on({&file, 1}) : cell{},
+                         {several ? test_counts({&file, 1}).text() : ""}});
   }
   made.drop_empty_columns();
   return made;
@@ -231,7 +220,7 @@ table results_table(const grouped_results& all) {
               {"File"},
               {"Headline"},
               {"Notes", content::prose}}};
-  for (const test_group& test : all.groups()) {
+  for (const test_group& test : all.groups) {
     const cell name{test.name, cell_style::plain, test.has_figures() ? anchor_of(test) : ""};
     for (const file_test& each : test.entries) {
       made.rows.push_back({outcome_of(*each.test),

@@ -10,12 +10,13 @@
 #include "bench/port_flags.hpp"
 #include "bench/values.hpp"
 #include "common/command_line.hpp"
+#include "common/output.hpp"
 #include "common/whole_file.hpp"
 
 namespace verbench::tools::suite {
 namespace {
 
-std::vector<flag> flags_for(arguments& args, options::number& rounds, bool& has_compare_flag) {
+std::vector<flag> flags_for(arguments& args, options::number& rounds) {
   options& to = args.link.opts;
   const auto select = [&](arguments::action other) {
     return [&args, other](const flag_value& /*given*/) { args.wanted = other; };
@@ -45,13 +46,7 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds, bool& has_
        "Compare this run with the earlier result in FILE, and exit with 3 on a regression",
        [&](const flag_value& given) { args.baseline_path = given.text(); }},
   };
-  for (const flag& each : results::criteria_flags(args.criteria)) {
-    table.push_back(each);
-    table.back().apply = [&has_compare_flag, apply = each.apply](const flag_value& given) {
-      has_compare_flag = true;
-      apply(given);
-    };
-  }
+  for (const flag& each : results::criteria_flags(args.criteria)) table.push_back(each);
   table.insert(table.end(),
                {{0, "list", "",
                  "Check the suite file and list each test's command line, without running any",
@@ -155,17 +150,17 @@ placeholders static_placeholders(const arguments& args) {
 arguments parse_arguments(std::span<char*> argv) {
   arguments args;
   options::number rounds;
-  bool has_compare_flag = false;
-  const std::vector<flag> table = flags_for(args, rounds, has_compare_flag);
+  const std::vector<flag> table = flags_for(args, rounds);
   const std::vector<std::string> operands = parse(argv, table);
   if (args.wanted == arguments::action::help) {
-    args.help = help_with(table);
+    print(help_with(table));
     return args;
   }
   read_operands(args, operands);
   check_range("--repeat", rounds, 1, 100);
   args.rounds = static_cast<std::uint32_t>(rounds.value_or(1));
-  reject_if_missing(has_compare_flag && !args.baseline_path, "a flag for comparing", "--baseline");
+  reject_if_missing(args.criteria != results::criteria{} && !args.baseline_path,
+                    "a flag for comparing", "--baseline");
   reject_if_both(args.wanted != arguments::action::run &&
                      (rounds || args.json_path || args.junit_path || args.baseline_path),
                  "--list or --print", "--repeat, --json, --junit or --baseline");

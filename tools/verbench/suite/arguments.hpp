@@ -20,7 +20,6 @@ struct arguments {
   enum class action : std::uint8_t { run, list, print, help };
 
   action wanted = action::run;
-  std::string help;
   std::string suite;
   benchmark_arguments link;  ///< The host or --loopback, and the device.
   std::string token_file;
@@ -38,7 +37,7 @@ struct arguments {
 /// themselves.
 placeholders static_placeholders(const arguments& args);
 
-/// Throws `error` on bad usage.
+/// Prints the help if it is asked for. Throws `error` on bad usage.
 arguments parse_arguments(std::span<char*> argv);
 
 }  // namespace verbench::tools::suite

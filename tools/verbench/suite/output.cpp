@@ -46,47 +46,33 @@ std::string properties_of(std::string_view side, const host& end) {
   return xml;
 }
 
-struct cases {
-  std::string xml;
-  int count = 0;
-  int failures = 0;
-  int errors = 0;
-  int skips = 0;
+struct test_case {
+  std::string name;
+  std::string_view element{};  ///< "failure", "error" or "skipped". Empty for a pass.
+  std::string message{};
+  std::string output{};
   double seconds = 0;
-
-  void add(std::string_view suite, std::string_view name, double duration_s,
-           const std::string& body) {
-    ++count;
-    seconds += duration_s;
-    xml += fmt::format(
-        "    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">\n{}    </testcase>\n",
-        html_text(suite), html_text(name), duration_s, body);
-  }
-
-  /// Returns the XML element, and increments `counter`.
-  static std::string mark(int& counter, std::string_view element, std::string_view message) {
-    ++counter;
-    return fmt::format("      <{} message=\"{}\"/>\n", element, html_text(message));
-  }
 };
 
-void add_row(cases& all, std::string_view suite, const row_result& row) {
-  std::string body;
-  const std::string why = fmt::format("status {}: {}", row.status, row.reason);
-  if (row.fails_the_suite()) {
-    body = cases::mark(all.failures, "failure", why);
-  } else if (row.failed()) {
-    body = cases::mark(all.skips, "skipped",
-                       fmt::format("known issue: {} ({})", row.known_issue, why));
-  } else if (row.status == results::exit_skipped) {
-    body = cases::mark(all.skips, "skipped", row.reason);
-  }
-  std::string output = row.output;
-  if (row.status == 0 && !row.known_issue.empty())
-    output += "This known issue passes now: " + row.known_issue + '\n';
-  if (!output.empty())
-    body += fmt::format("      <system-out>{}</system-out>\n", lines_as_xml(output));
-  all.add(suite, row.name, row.duration.count(), body);
+test_case case_of(const row_result& row) {
+  test_case made{.name = row.name, .output = row.output, .seconds = row.duration.count()};
+  if (row.status != 0) made.element = row.fails_the_suite() ? "failure" : "skipped";
+  made.message = row.failed() ? fmt::format("status {}: {}", row.status, row.reason) : row.reason;
+  if (row.known_issue.empty()) return made;
+  if (row.failed())
+    made.message = fmt::format("known issue: {} ({})", row.known_issue, made.message);
+  if (row.status == 0) made.output += "This known issue passes now: " + row.known_issue + '\n';
+  return made;
+}
+
+std::string as_xml(std::string_view suite, const test_case& one) {
+  std::string xml = fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">\n",
+                                html_text(suite), html_text(one.name), one.seconds);
+  if (!one.element.empty())
+    xml += fmt::format("      <{} message=\"{}\"/>\n", one.element, html_text(one.message));
+  if (!one.output.empty())
+    xml += fmt::format("      <system-out>{}</system-out>\n", lines_as_xml(one.output));
+  return xml + "    </testcase>\n";
 }
 
 }  // namespace
@@ -126,28 +112,33 @@ std::string summary(const suite_result& suite) {
 }
 
 std::string as_junit(const suite_result& suite) {
-  cases all;
-  for (const row_result& row : suite.rows) add_row(all, suite.name, row);
+  std::vector<test_case> cases(suite.rows.size());
+  std::ranges::transform(suite.rows, cases.begin(), case_of);
+  const auto count = [&](std::string_view element) {
+    return std::ranges::count(cases, element, &test_case::element);
+  };
   // A CI system sees only this file, so an unfinished suite or a regression needs a test case too.
   if (suite.progress != suite_result::state::finished) {
-    all.add(suite.name, "the whole suite", 0,
-            cases::mark(all.errors, "error", "it did not finish"));
-  } else if (suite.problem && all.failures == 0) {
-    all.add(suite.name, "the whole suite", 0,
-            cases::mark(all.failures, "failure", suite.problem->what()));
+    cases.push_back({"the whole suite", "error", "it did not finish"});
+  } else if (suite.problem && count("failure") == 0) {
+    cases.push_back({"the whole suite", "failure", suite.problem->what()});
   } else if (suite.unclear_rows != 0) {
-    all.add(suite.name, "the baseline", 0,
-            cases::mark(all.skips, "skipped", "the comparison is unclear"));
+    cases.push_back({"the baseline", "skipped", "the comparison is unclear"});
+  }
+  std::string xml;
+  double seconds = 0;
+  for (const test_case& each : cases) {
+    xml += as_xml(suite.name, each);
+    seconds += each.seconds;
   }
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
       "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
       "time=\"{:.3f}\" timestamp=\"{}\" hostname=\"{}\">\n"
       "    <properties>\n{}{}    </properties>\n{}  </testsuite>\n</testsuites>\n",
-      html_text(suite.name), all.count, all.failures, all.errors, all.skips, all.seconds,
-      report::outcome{suite.started}.started_utc(), html_text(suite.local.name),
-      properties_of("local", suite.local), properties_of("peer", suite.peer.value_or(host{})),
-      all.xml);
+      html_text(suite.name), cases.size(), count("failure"), count("error"), count("skipped"),
+      seconds, report::outcome{suite.started}.started_utc(), html_text(suite.local.name),
+      properties_of("local", suite.local), properties_of("peer", suite.peer.value_or(host{})), xml);
 }
 
 }  // namespace verbench::tools::suite

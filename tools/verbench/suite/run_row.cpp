@@ -33,9 +33,9 @@ constexpr std::size_t max_reason_length = 400;
 
 struct process_result {
   int status = 0;
-  std::string reason;
-  std::string output;
-  std::string json;
+  std::string reason{};
+  std::string output{};
+  std::string json{};
 };
 
 /// The last line that starts with a word of the command, as in "ping: unknown host", or else the
@@ -65,7 +65,7 @@ process_result run_process(child::arguments what, std::chrono::seconds timeout,
   try {
     running.emplace(what);
   } catch (const error& problem) {
-    return {exit_not_found, to_printable(problem.what()), {}, {}};
+    return {exit_not_found, to_printable(problem.what())};
   }
   const std::optional<int> status = running->wait(steady_clock::now() + timeout, stop);
   if (!status) running->end();
@@ -119,7 +119,7 @@ std::optional<std::string> reason_to_skip(const planned_row& row, const argument
 std::optional<process_result> check_skip_conditions(const planned_row& row, const arguments& args,
                                                     const host& local) {
   if (const auto reason = reason_to_skip(row, args, local))
-    return process_result{exit_skipped, to_printable(*reason), {}, {}};
+    return process_result{exit_skipped, to_printable(*reason)};
   const std::vector<std::string>& probe = row.skip_if.failing_command;
   if (probe.empty()) return std::nullopt;
   process_result found = run_process({probe}, row.timeout, args.link.opts.stop);
@@ -193,15 +193,9 @@ void check_result(const planned_row& row, const std::optional<results::saved_res
     found.status = static_cast<int>(kind);
     found.reason = std::move(reason);
   };
-  if (saved && !saved->finished) {
-    fail_as(failure::run_failed, "its result is unfinished");
-    return;
-  }
+  if (saved && !saved->finished) return fail_as(failure::run_failed, "its result is unfinished");
   if (!row.is_benchmark()) return;
-  if (!saved) {
-    fail_as(failure::run_failed, "it left no result");
-    return;
-  }
+  if (!saved) return fail_as(failure::run_failed, "it left no result");
   const std::vector<results::measurement>& measured = saved->tests.at(0).measurements;
   const auto empty_row = std::ranges::find_if_not(measured, &results::measurement::has_figure);
   if (std::optional<std::string> miss = first_missed_limit(row.limits, measured)) {

@@ -268,10 +268,7 @@ std::string listing(const arguments& args, const plan& checked_plan) {
 int run_suite(std::span<char*> argv) {
   using action = suite::arguments::action;
   suite::arguments args = suite::parse_arguments(argv);
-  if (args.wanted == action::help) {
-    print(args.help);
-    return 0;
-  }
+  if (args.wanted == action::help) return 0;
   const std::string& device = args.link.opts.device;
   // Restart before any file is read, because a pipe can be read only once.
   if (args.wanted == action::run) restart_if_embedded(device, argv.data() - 1);

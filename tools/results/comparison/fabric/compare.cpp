@@ -46,14 +46,6 @@ std::vector<std::optional<rank_number>> match_ranks(const saved_fabric& older,
   return older_rank;
 }
 
-void check_both_are_fabrics(const saved_result& older, const saved_result& newer) {
-  if (older.fabric && newer.fabric) return;
-  throw_usage(
-      fmt::format("'{}' is a fabric result, and '{}' is not", (older.fabric ? older : newer).source,
-                  (older.fabric ? newer : older).source),
-      "compare it with another from verbench-mpi fabric");
-}
-
 /// Why the two results cannot be compared. Empty if they can.
 std::string mismatch_between(const saved_fabric& older, const saved_fabric& newer) {
   if (older.test != newer.test)
@@ -63,15 +55,6 @@ std::string mismatch_between(const saved_fabric& older, const saved_fabric& newe
   if (older.size_bytes && newer.size_bytes && older.size_bytes != newer.size_bytes)
     return fmt::format("one sent {} bytes, and the other {}", *older.size_bytes, *newer.size_bytes);
   return {};
-}
-
-void check_figures(const criteria& chosen, const saved_fabric& fabric) {
-  for (const figure which : chosen.figures) {
-    if (which == fabric.which) continue;
-    throw_usage(fmt::format("--figure {} is not in these fabric results, which have only {}",
-                            info_of(which).key, info_of(fabric.which).key),
-                "leave it out");
-  }
 }
 
 }  // namespace
@@ -111,11 +94,21 @@ comparison_outcome compare_fabrics(const saved_result& older, const saved_result
     throw_usage(
         fmt::format("'{}' and '{}' have nothing to compare: {}", older.source, newer.source, why));
   };
-  check_both_are_fabrics(older, newer);
+  if (!older.fabric || !newer.fabric) {
+    throw_usage(
+        fmt::format("'{}' is a fabric result, and '{}' is not",
+                    (older.fabric ? older : newer).source, (older.fabric ? newer : older).source),
+        "compare it with another from verbench-mpi fabric");
+  }
   const saved_fabric& before = *older.fabric;
   const saved_fabric& now = *newer.fabric;
   if (const std::string why = mismatch_between(before, now); !why.empty()) throw_incomparable(why);
-  check_figures(chosen, now);
+  for (const figure which : chosen.figures) {
+    if (which == now.which) continue;
+    throw_usage(fmt::format("--figure {} is not in these fabric results, which have only {}",
+                            info_of(which).key, info_of(now.which).key),
+                "leave it out");
+  }
 
   const fabric_match matched = match_fabrics(before, now);
   const fabric_verdict found = judge_fabric(before, now, matched, chosen);

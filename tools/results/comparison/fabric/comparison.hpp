@@ -40,11 +40,11 @@ struct fabric_tolerances {
   double single_run = 0;  ///< For a pair that was measured once.
 };
 
-struct regressed_pair {
-  rank_number from;  ///< The ranks in the newer result.
-  rank_number to;
+struct changed_pair {
+  const saved_pair* now;  ///< In the newer result.
   double older;
   std::optional<double> newer;  ///< Empty if it fails now.
+  double loss;  ///< The logarithm of the ratio, signed so that more is worse. Infinite if it fails.
 };
 
 struct fabric_verdict {
@@ -53,7 +53,7 @@ struct fabric_verdict {
   bool whole_regressed = false;
   bool newly_fails = false;               ///< The newer run failed, and the older did not.
   std::vector<rank_number> lost_ranks{};  ///< Ranks that ran before and cannot now.
-  std::vector<regressed_pair> pairs{};    ///< Worst first.
+  std::vector<changed_pair> pairs{};      ///< Worst first.
   std::size_t unclear = 0;     ///< Slow pairs that were measured too few times to be sure.
   bool pairs_missing = false;  ///< Pairs are missing, and --allow-missing was not given.
 

@@ -56,13 +56,6 @@ struct loss_distribution {
   }
 };
 
-struct changed_pair {
-  const saved_pair* now;
-  double older;
-  std::optional<double> newer;
-  double loss;  ///< Infinite if it fails now.
-};
-
 double loss_between(double older, double newer, const saved_fabric& fabric) {
   const auto logarithm = [](double value) { return std::log(std::max(value, 1e-12)); };
   const double rise = logarithm(newer) - logarithm(older);
@@ -143,7 +136,6 @@ void judge_pairs(std::span<const changed_pair> changes, const loss_distribution&
       allows_for_dips ? loss_of(into.tolerances.single_run, newer) + all.noise_limit : least;
   const std::vector<bool> senders = slowed_ranks(changes, newer, &saved_pair::from, least);
   const std::vector<bool> receivers = slowed_ranks(changes, newer, &saved_pair::to, least);
-  std::vector<changed_pair> worse;
   for (const changed_pair& change : changes) {
     if (change.newer && change.loss <= least) continue;
     const saved_pair& now = *change.now;
@@ -152,15 +144,13 @@ void judge_pairs(std::span<const changed_pair> changes, const loss_distribution&
     const bool confirmed =
         now.again || now.values.size() >= min_to_confirm || change.loss > min_single_run_loss;
     if (!change.newer || senders[now.from] || receivers[now.to] || (stands_out && confirmed)) {
-      worse.push_back(change);
+      into.pairs.push_back(change);
     } else if (stands_out) {
       ++into.unclear;
     }
   }
-  std::ranges::sort(worse, {},
+  std::ranges::sort(into.pairs, {},
                     [](const changed_pair& change) { return std::pair(-change.loss, change.now); });
-  for (const changed_pair& change : worse)
-    into.pairs.push_back({change.now->from, change.now->to, change.older, change.newer});
 }
 
 }  // namespace

@@ -77,22 +77,20 @@ std::string unmatched_ranks(const saved_fabric& older, const saved_fabric& newer
          section("Only in NEW", truncated(std::move(only_newer), max_listed));
 }
 
-std::string distribution_line(std::string_view side, const saved_fabric& fabric) {
-  const pair_distribution spread(fabric);
-  std::string line = fmt::format("{:<9}  {:>7}  {:>7}", side, spread.pairs(), spread.failed());
-  for (const pair_distribution::quantile& each : pair_distribution::quantiles) {
-    const std::optional<double> value = spread.at(each.share);
-    line += fmt::format("  {:>9}", value ? figure_text(*value) : "-");
-  }
-  return line + '\n';
-}
-
 std::string distribution_table(const saved_fabric& older, const saved_fabric& newer) {
-  std::string header =
+  std::string text =
       fmt::format("\n{:<9}  {:>7}  {:>7}", info_of(newer.which).key, "Pairs", "Failed");
   for (const pair_distribution::quantile& each : pair_distribution::quantiles)
-    header += fmt::format("  {:>9}", each.name);
-  return header + '\n' + distribution_line("OLD", older) + distribution_line("NEW", newer);
+    text += fmt::format("  {:>9}", each.name);
+  for (const auto& [side, fabric] : {std::pair{"OLD", &older}, {"NEW", &newer}}) {
+    const pair_distribution spread(*fabric);
+    text += fmt::format("\n{:<9}  {:>7}  {:>7}", side, spread.pairs(), spread.failed());
+    for (const pair_distribution::quantile& each : pair_distribution::quantiles) {
+      const std::optional<double> value = spread.at(each.share);
+      text += fmt::format("  {:>9}", value ? figure_text(*value) : "-");
+    }
+  }
+  return text + '\n';
 }
 
 text_lines fabric_method(const fabric_verdict& found) {
@@ -142,16 +140,16 @@ text_lines missing_pairs(const saved_fabric& older, const fabric_match& matched)
   return lines;
 }
 
-std::string worst_pairs(const saved_fabric& newer, std::span<const regressed_pair> pairs) {
+std::string worst_pairs(const saved_fabric& newer, std::span<const changed_pair> pairs) {
   if (pairs.empty()) return {};
   const auto line = [](const auto&... cells) {
     return fmt::format("{:>9}  {:>9}  {:>8}  {}", cells...);
   };
   text_lines lines{line("Old", "New", "Change", "Pair")};
-  for (const regressed_pair& pair : pairs.first(std::min(pairs.size(), max_listed))) {
+  for (const changed_pair& pair : pairs.first(std::min(pairs.size(), max_listed))) {
     lines.push_back(line(figure_text(pair.older), pair.newer ? figure_text(*pair.newer) : "FAILS",
                          pair.newer ? percent_text(*pair.newer / pair.older) : "-",
-                         pair_text(newer, pair.from, pair.to)));
+                         pair_text(newer, pair.now->from, pair.now->to)));
   }
   return section(pairs.size() > max_listed
                      ? fmt::format("Regressed, the worst {} of {} pairs", max_listed, pairs.size())
@@ -161,11 +159,11 @@ std::string worst_pairs(const saved_fabric& newer, std::span<const regressed_pai
 
 /// Names the host that is in the most regressed pairs, removes its pairs, and repeats. So the peers
 /// of a bad host are not blamed.
-text_lines common_hosts(const saved_fabric& newer, std::span<const regressed_pair> pairs) {
+text_lines common_hosts(const saved_fabric& newer, std::span<const changed_pair> pairs) {
   using two_hosts = std::array<std::string_view, 2>;
   std::vector<two_hosts> left;
-  for (const regressed_pair& pair : pairs)
-    left.push_back({newer.ranks[pair.from].host(), newer.ranks[pair.to].host()});
+  for (const changed_pair& pair : pairs)
+    left.push_back({newer.ranks[pair.now->from].host(), newer.ranks[pair.now->to].host()});
   text_lines lines;
   while (!left.empty() && lines.size() < max_hosts_named) {
     std::map<std::string_view, std::size_t> pairs_of;
@@ -202,7 +200,7 @@ std::string fabric_conclusion(const saved_fabric& newer, const fabric_match& mat
                         found.whole_regressed ? ", REGRESSED" : "");
   }
   const auto failing = static_cast<std::size_t>(
-      std::ranges::count_if(found.pairs, [](const regressed_pair& pair) { return !pair.newer; }));
+      std::ranges::count_if(found.pairs, [](const changed_pair& pair) { return !pair.newer; }));
   return text +
          fmt::format(" Of {} in both: {} newly failing, {} worse than the rest, {} unclear.\n",
                      counted(matched.pairs.size(), "pair"), failing, found.pairs.size() - failing,

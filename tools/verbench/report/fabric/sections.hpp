@@ -105,7 +105,7 @@ std::string rank_name(const saved_fabric& fabric, rank_number rank);
 std::string notes_on(const saved_pair& pair, const saved_fabric& fabric);
 
 /// The scan's own verdict, with its error and its first few outliers as the reasons.
-report_verdict judge(const results::saved_result& saved, const pair_distribution& figures);
+page_header header_of(const results::saved_result& saved, const pair_distribution& figures);
 
 table run_table(const results::saved_result& saved);
 /// Empty if the verdict already lists every outlier.

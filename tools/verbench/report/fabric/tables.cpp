@@ -145,15 +145,21 @@ std::string notes_on(const saved_pair& pair, const saved_fabric& fabric) {
   return fmt::format("{}", fmt::join(notes, ". "));
 }
 
-report_verdict judge(const results::saved_result& saved, const pair_distribution& figures) {
+page_header header_of(const results::saved_result& saved, const pair_distribution& figures) {
   const saved_fabric& fabric = *saved.fabric;
-  report_verdict found{verdict_word(fabric, figures), counts_text_of(fabric, figures)};
+  page_header found{"RDMA fabric report", verdict_word(fabric, figures),
+                    counts_text_of(fabric, figures)};
   for (std::size_t at = 0; at < std::min(fabric.outliers.size(), max_in_verdict); ++at)
     found.reasons.push_back(fabric.outliers[at].text);
   const bool only_counts_outliers =
       fabric.status == results::run_status::missed_limit && !fabric.outliers.empty();
   if (!saved.problem.empty() && !only_counts_outliers)
     found.reasons.push_back(fmt::format("The run ended with: {}.", saved.problem));
+  if (fabric.status == results::run_status::unfinished)
+    found.caveats.emplace_back(
+        "Unfinished: only the pairs that had run are here, and no outlier was named.");
+  if (fabric.has_software_device())
+    found.caveats.emplace_back("Software device: these figures describe a CPU, not a NIC.");
   return found;
 }
 
