@@ -1,9 +1,7 @@
 // The output of a comparison of tests.
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <string_view>

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "results/json/envelope.hpp"
-#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 namespace {

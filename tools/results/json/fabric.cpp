@@ -8,8 +8,6 @@
 
 #include <verbench/report/json.hpp>
 
-#include "results/json/envelope.hpp"
-
 namespace verbench::tools::results {
 namespace {
 

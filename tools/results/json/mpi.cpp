@@ -4,7 +4,6 @@
 
 #include <verbench/report/json.hpp>
 
-#include "results/json/envelope.hpp"
 #include "results/model/result.hpp"
 
 namespace verbench::tools::results {

@@ -4,9 +4,7 @@
 
 #include <verbench/report/json.hpp>
 
-#include "results/json/envelope.hpp"
 #include "results/json/mpi.hpp"
-#include "results/model/result.hpp"
 
 namespace verbench::tools::results {
 namespace {

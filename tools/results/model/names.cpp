@@ -1,6 +1,3 @@
-#include <cstddef>
-#include <map>
-#include <string_view>
 
 #include <fmt/format.h>
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <iterator>
-#include <map>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -13,9 +12,6 @@
 #include <fmt/ranges.h>
 
 #include <verbench/error.hpp>
-
-#include "results/model/result.hpp"
-#include "results/text/line.hpp"
 
 namespace verbench::tools::results {
 namespace {

@@ -4,17 +4,13 @@
 #include <array>
 #include <cctype>
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <set>
 #include <utility>
-#include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "results/model/result.hpp"
-#include "results/text/logged_run.hpp"
 #include "results/text/mpi.hpp"
 
 namespace verbench::tools::results {

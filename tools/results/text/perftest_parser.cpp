@@ -3,8 +3,6 @@
 #include <map>
 #include <set>
 #include <span>
-#include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
 

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <array>
-#include <cstddef>
 #include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "results/model/result.hpp"
 #include "results/text/perftest.hpp"
 
 namespace verbench::tools::results {

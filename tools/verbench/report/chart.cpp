@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -11,7 +10,6 @@
 #include <fmt/ranges.h>
 
 #include "common/escape.hpp"
-#include "report/numbers.hpp"
 
 namespace verbench::tools::report {
 namespace {

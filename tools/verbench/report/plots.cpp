@@ -3,13 +3,10 @@
 #include <limits>
 #include <set>
 #include <span>
-#include <string_view>
 #include <utility>
-#include <vector>
 
 #include <fmt/format.h>
 
-#include "report/chart.hpp"
 #include "report/numbers.hpp"
 #include "report/sections.hpp"
 

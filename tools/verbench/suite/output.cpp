@@ -1,7 +1,6 @@
 #include "suite/output.hpp"
 
 #include <algorithm>
-#include <string>
 #include <string_view>
 #include <vector>
 

@@ -3,7 +3,6 @@
 #include "suite/toml_reader.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <cstddef>
 #include <utility>

@@ -1,12 +1,9 @@
 // Checks that two fabrics can be compared, and matches their ranks and pairs.
 
-#include "results/comparison/compare.hpp"
-
 #include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <string>
 #include <string_view>
 #include <utility>
 

@@ -1,7 +1,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstddef>
 #include <map>
 #include <set>
 #include <span>

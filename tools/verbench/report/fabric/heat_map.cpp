@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <array>
 #include <span>
-#include <string_view>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

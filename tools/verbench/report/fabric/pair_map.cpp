@@ -1,9 +1,5 @@
 #include <algorithm>
-#include <cstddef>
 #include <numeric>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include <fmt/format.h>
 

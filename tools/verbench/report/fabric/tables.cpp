@@ -1,13 +1,7 @@
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <map>
 #include <set>
 #include <span>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -15,7 +9,6 @@
 #include "common/escape.hpp"
 #include "report/fabric/sections.hpp"
 #include "report/numbers.hpp"
-#include "report/sections.hpp"
 #include "results/stats/median.hpp"
 
 namespace verbench::tools::report {
