@@ -64,6 +64,26 @@ TEST_CASE("a latency that goes from 1 us to 10 is a regression, and the reverse 
   CHECK(found.text == has("1 regression in 2 tests. Rows: 1 worse, 1 improved"));
 }
 
+TEST_CASE("the table's columns stay aligned beside a very wide interval") {
+  const auto with_rounds = [](double first_us, double second_us) {
+    saved_test test = latency_test("wide", first_us);
+    test.measurements.push_back(latency_test("wide", second_us).measurements.front());
+    return test;
+  };
+  const std::string text = compare_suites({with_rounds(1, 1.1), latency_test("narrow", 1)},
+                                          {with_rounds(30, 33), latency_test("narrow", 1)})
+                               .text;
+  const auto column_of = [&](const char* word) {
+    const std::size_t at = text.find(word);
+    REQUIRE(at != std::string::npos);
+    return at - text.rfind('\n', at);
+  };
+  INFO(text);
+  CHECK(column_of("  Verdict\n") - column_of("+2900.0%") > std::string("+2900.0%  ").size() + 18);
+  CHECK(column_of("  REGRESSED\n") == column_of("  Verdict\n"));
+  CHECK(column_of("  same\n") == column_of("  Verdict\n"));
+}
+
 TEST_CASE("a new failure is a regression, unless it is a known issue") {
   saved_test slow_and_known = latency_test("slow", 5);
   slow_and_known.outcome = verdict::fail;

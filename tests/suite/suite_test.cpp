@@ -52,6 +52,24 @@ TEST_CASE("perftest's suite sweeps with fewer large messages, and skips what the
   CHECK(sweep["rows"][22]["iterations"] == (thorough() ? 32 : 10));
 }
 
+TEST_CASE("a long reason keeps its end, and is cut only between words") {
+  const side done = suite_on_disk(R"([[test]]
+name = "whole"
+command = ["sh", "-c", "echo cause $(yes word | head -n 100) remedy; exit 1"]
+[[test]]
+name = "cut"
+command = ["sh", "-c", "echo cause $(yes word | head -n 500) remedy; exit 1"]
+)")
+                        .run();
+  REQUIRE(done.rows().size() == 2);
+  CHECK(done.rows()[0]["reason"].get<std::string>().size() == 512);
+  const auto cut = done.rows()[1]["reason"].get<std::string>();
+  CHECK(cut.size() < 810);
+  CHECK(cut.starts_with("cause word "));
+  CHECK(cut == has(" word ... word "));
+  CHECK(cut.ends_with(" word remedy"));
+}
+
 TEST_CASE("a suite in which nothing ran fails") {
   const suite_on_disk file("[[test]]\nprogram = ['info', 'ib_atomic_bw']");
   const side done =

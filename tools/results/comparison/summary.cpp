@@ -1,6 +1,7 @@
 // The output of a comparison of tests.
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -63,7 +64,7 @@ std::string interval_text(const change& found) {
   return percent_text(found.interval->low) + " to " + percent_text(found.interval->high);
 }
 
-std::string_view verdict_text(const compared_test& test, change_verdict verdict) {
+std::string verdict_text(const compared_test& test, change_verdict verdict) {
   switch (verdict) {
     case change_verdict::same: break;
     case change_verdict::unclear: return "unclear";
@@ -74,33 +75,32 @@ std::string_view verdict_text(const compared_test& test, change_verdict verdict)
 }
 
 std::string table_of(const comparison& found) {
-  std::size_t name_width = std::string_view("Test").size();
-  std::size_t figure_width = std::string_view("Figure").size();
-  for (const compared_test& test : found.tests) {
-    for (const compared_row& row : test.rows) {
-      name_width = std::max(name_width, std::min(test.newer->name.size(), max_name_length));
-      figure_width = std::max(figure_width, info_of(row.samples.which).key.size());
-    }
-  }
-  const auto line = [&](std::string_view name, std::string_view size, std::string_view key,
-                        const auto&... figures) {
-    return fmt::format("{:<{}}  {:>8}  {:<{}}", name, name_width, size, key, figure_width) +
-           fmt::format("  {:>10}  {:>10}  {:>8}  {:>18}  {}\n", figures...);
-  };
-
-  std::string body;
+  std::vector<std::array<std::string, 8>> lines{
+      {"Test", "Bytes", "Figure", "Old", "New", "Change", "95% interval", "Verdict"}};
   for (const compared_test& test : found.tests) {
     const std::string name = to_printable(test.newer->name.substr(0, max_name_length));
-    for (const compared_row& row : test.rows) {
-      body += line(name, std::to_string(row.size_bytes), info_of(row.samples.which).key,
-                   figure_text(row.found.older), figure_text(row.found.newer),
-                   percent_text(row.found.ratio), interval_text(row.found),
-                   verdict_text(test, row.found.verdict));
+    for (const auto& [size, samples, row] : test.rows) {
+      lines.push_back({name, std::to_string(size), std::string(info_of(samples.which).key),
+                       figure_text(row.older), figure_text(row.newer), percent_text(row.ratio),
+                       interval_text(row), verdict_text(test, row.verdict)});
     }
   }
-  if (body.empty()) return body;
-  return '\n' + line("Test", "Bytes", "Figure", "Old", "New", "Change", "95% interval", "Verdict") +
-         body;
+  if (lines.size() == 1) return {};
+  // A column grows from these widths to fit its widest cell. The last column is not padded.
+  std::array<std::size_t, 7> widths{0, 8, 0, 10, 10, 8, 18};
+  for (const auto& cells : lines) {
+    for (std::size_t i = 0; i < widths.size(); ++i)
+      widths[i] = std::max(widths[i], cells[i].size());
+  }
+  std::string text = "\n";
+  for (const auto& cells : lines) {
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      const bool is_name = i == 0 || i == 2;
+      text += fmt::format(fmt::runtime(is_name ? "{:<{}}  " : "{:>{}}  "), cells[i], widths[i]);
+    }
+    text += cells.back() + '\n';
+  }
+  return text;
 }
 
 /// The number of rows whose change has `value` in `field`.

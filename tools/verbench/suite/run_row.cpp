@@ -28,7 +28,7 @@ using results::exit_timed_out;
 using std::chrono::steady_clock;
 
 constexpr std::size_t kept_output_bytes = 8192;
-constexpr std::size_t max_reason_length = 400;
+constexpr std::size_t max_reason_length = 800;
 
 struct process_result {
   int status = 0;
@@ -36,6 +36,14 @@ struct process_result {
   std::string output{};
   std::string json{};
 };
+
+/// Leaves out the middle of a long line, between words, because a message ends with its remedy.
+std::string shortened(std::string_view line) {
+  if (line.size() <= max_reason_length) return std::string(line);
+  const std::string_view start = line.substr(0, max_reason_length / 2);
+  const std::string_view end = line.substr(line.size() - start.size());
+  return fmt::format("{} ... {}", start.substr(0, start.rfind(' ')), end.substr(end.find(' ') + 1));
+}
 
 /// The last line that starts with a word of the command, as in "ping: unknown host", or else the
 /// last line that is not blank. A launcher prints its own lines after its program's error.
@@ -53,7 +61,7 @@ std::string reason_in(std::string_view output, std::span<const std::string> comm
       last_prefixed = line;
   }
   if (last.empty()) return "it printed nothing";
-  return to_printable((last_prefixed.empty() ? last : last_prefixed).substr(0, max_reason_length));
+  return to_printable(shortened(last_prefixed.empty() ? last : last_prefixed));
 }
 
 /// The status is what a shell would give for the command under timeout(1).
