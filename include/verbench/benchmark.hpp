@@ -28,7 +28,7 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
  public:
   static constexpr variant_id id = variant<Test, Verb, Connection, Exchange>::id;
 
-  /// Runs as the client of the server on `host`, which may start up to 10 s later.
+  /// Runs as the client of the server on `host`, which may start up to 10 s later by default.
   static result connect(const std::string& host, const options& opts = {})
     requires requires { typename Exchange::listener; }
   {

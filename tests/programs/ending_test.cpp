@@ -3,6 +3,8 @@
 #include <csignal>
 #include <thread>
 
+#include <verbench/exchange/channel.hpp>
+
 #include "pair.hpp"
 
 using namespace programs;
@@ -46,14 +48,20 @@ TEST_CASE("a client that starts first waits for its server") {
   }
 }
 
-TEST_CASE("a client with no server gives up after 10 s") {
-  const std::string port = free_port();
-  process client(ours("ib_send_lat -d soft0 127.0.0.1 -p " + port));
-  CHECK(client.wait(9s).exit_code == -1);
-  const finished done = client.wait(10s);
-  CHECK(done.exit_code == 1);
-  CHECK(done.err ==
-        has("no server answered at 127.0.0.1 port " + port + " in 10 s: Connection refused"));
+TEST_CASE("a client with no server gives up after --connect_timeout, which is 10 s by default") {
+  const auto check_gives_up_after = [](std::chrono::seconds limit, const std::string& flags) {
+    const std::string port = free_port();
+    process client(ours("ib_send_lat -d soft0 127.0.0.1 -p " + port + flags));
+    CHECK(client.wait(limit - 500ms).exit_code == -1);
+    const finished done = client.wait(10s);
+    CHECK(done.exit_code == 1);
+    CHECK(done.err ==
+          has(fmt::format("no server answered at 127.0.0.1 port {} in {} s: Connection refused",
+                          port, limit.count())));
+  };
+  check_gives_up_after(1s, " --connect_timeout 1");
+  static_assert(verbench::detail::default_connect_timeout == 10s);
+  if (thorough()) check_gives_up_after(10s, "");
 }
 
 TEST_CASE("a missing device is named, with what to try") {

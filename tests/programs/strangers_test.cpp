@@ -60,10 +60,14 @@ TEST_CASE("garbage, HTTP, silence and oversized frames are dropped, and a real c
   }
 }
 
-TEST_CASE("a silent connection is dropped after 5 s") {
-  const running_pair pair({"ib_write_bw"});
-  const auto silent = say_to(pair, "");
-  CHECK(eventually([&] { return contains(pair.server.err(), "it made no request"); }, 10s));
+TEST_CASE("a silent connection is dropped after --connect_timeout, which is 5 s by default") {
+  const auto check_dropped_within = [](std::chrono::seconds limit, const std::string& flags) {
+    const running_pair pair({"ib_write_bw", flags});
+    const auto silent = say_to(pair, "");
+    CHECK(eventually([&] { return contains(pair.server.err(), "it made no request"); }, limit));
+  };
+  check_dropped_within(4s, "--connect_timeout 1");
+  if (thorough()) check_dropped_within(10s, "");
 }
 
 TEST_CASE("a client cannot make the server allocate past its limit, which is adjustable") {

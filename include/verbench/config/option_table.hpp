@@ -86,6 +86,8 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {control, 0, "token-file", "FILE", "File with a shared secret; a server that has one accepts only clients that send the same secret"}},
   {&options::timeout_s, "timeout_s", either(13), {all_tests, all_verbs, all_types, all_protocols}, {1, day_s}, {},
    {control, 0, "timeout", "SECONDS", "Fail after this many seconds without progress; each 64M that must cross before a completion adds this time again (default: 10)"}},
+  {&options::connect_timeout_s, "connect_timeout_s", local, {all_tests, all_verbs, all_types, with_control}, {1, day_s}, {},
+   {control, 0, "connect_timeout", "SECONDS", "How long a client retries until the server answers (default: 10), and how long a server waits for a new connection's request (default: 5)"}},
 
   {&options::size, "size", client(0), {all_tests, all_verbs, all_types, all_protocols}, {1, (1U << 31) - 1}, {"sizes_bytes", &settings::sizes},
    {test, 's', "size", "BYTES", "Message size in bytes, or with a suffix K, M or G for powers of 1024"}},

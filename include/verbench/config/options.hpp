@@ -126,6 +126,9 @@ struct options {
   std::function<void(const result&)> on_connected{};
   std::function<void(const result&, const row&)> on_row{};
   std::function<void(std::string_view)> on_notice{};
+
+  // New fields go here, at the end, so that existing initialisers keep compiling.
+  number connect_timeout_s{};  ///< How long a client retries, or a server waits for a request.
 };
 
 inline constexpr std::size_t max_token_bytes = 256;

@@ -89,7 +89,7 @@ class client_acceptor {
   pending_client accept() {
     for (;;) {
       throw_if_stopped(opts_.stop);
-      std::erase_if(closing_, has_closed);
+      std::erase_if(closing_, [&](const pending_client& client) { return has_closed(client); });
       const bool idle = waiting_.empty() && closing_.empty();
       try {
         if (auto link = accept_(after(idle ? wait_slice : std::chrono::milliseconds(1))))
@@ -133,18 +133,17 @@ class client_acceptor {
 
  private:
   static constexpr std::size_t max_waiting = 64;
-  static constexpr std::chrono::seconds request_timeout{5};
 
   static void enqueue(std::list<pending_client>& queue, pending_client client) {
     if (queue.size() == max_waiting) queue.pop_front();
     queue.push_back(std::move(client));
   }
 
-  static bool has_closed(const pending_client& client) {
+  [[nodiscard]] bool has_closed(const pending_client& client) const {
     std::array<std::byte, 4096> ignored{};
     try {
       client.link->receive(ignored, {});
-      return expired(client.arrived_at + request_timeout);
+      return expired(client.arrived_at + request_timeout_);
     } catch (const error&) {
       return true;
     }
@@ -158,7 +157,7 @@ class client_acceptor {
           waiting_.erase(client);
           return found;
         }
-        if (expired(client->arrived_at + request_timeout)) throw_failure("it made no request");
+        if (expired(client->arrived_at + request_timeout_)) throw_failure("it made no request");
         ++client;
       } catch (const error& problem) {
         notify(opts_, fmt::format("dropped a connection, still waiting: {}", problem.what()));
@@ -171,6 +170,7 @@ class client_acceptor {
   const acceptor& accept_;
   const options& opts_;
   accepted_peers accepted_;
+  std::chrono::seconds request_timeout_{opts_.connect_timeout_s.value_or(5)};
   std::list<pending_client> waiting_;
   std::list<pending_client> closing_;
 };

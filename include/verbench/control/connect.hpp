@@ -21,7 +21,13 @@ inline void reject_control_end(const local_end& wanted) {
 template <class Exchange>
 std::unique_ptr<channel> connect_to(const std::string& host, const options& opts) {
   const std::uint16_t port = control_port_of(opts);
-  if constexpr (requires { Exchange::connect(host, port, opts.stop, opts.control_end); }) {
+  const std::chrono::seconds timeout(
+      opts.connect_timeout_s.value_or(default_connect_timeout.count()));
+  if constexpr (requires { Exchange::connect(host, port, opts.stop, opts.control_end, timeout); }) {
+    return channel_over(Exchange::connect(host, port, opts.stop, opts.control_end, timeout));
+  } else if (opts.connect_timeout_s) {
+    throw_usage("this exchange does not support `connect_timeout_s`");
+  } else if constexpr (requires { Exchange::connect(host, port, opts.stop, opts.control_end); }) {
     return channel_over(Exchange::connect(host, port, opts.stop, opts.control_end));
   } else {
     reject_control_end(opts.control_end);

@@ -92,14 +92,15 @@ std::unique_ptr<channel> channel_if(std::optional<Exchange> link) {
 }
 
 /// How long a client keeps trying to reach a server that is not there yet.
-inline constexpr std::chrono::seconds connect_window{10};
+inline constexpr std::chrono::seconds default_connect_timeout{10};
 
 /// Calls `attempt(address, from, wait_limit)` on each of a host's addresses until one succeeds.
 template <class Attempt>
 auto connect_with_retries(const std::string& host, std::uint16_t port, const std::stop_token& stop,
-                          const local_end& from, const std::string& remedy, Attempt attempt) {
+                          const local_end& from, std::chrono::seconds timeout,
+                          const std::string& remedy, Attempt attempt) {
   using namespace std::chrono_literals;
-  const deadline give_up = after(connect_window);
+  const deadline give_up = after(timeout);
   const std::vector<socket_address> addresses = resolve_host(host, port, from);
   std::string reason;
   for (std::chrono::milliseconds pause = 1ms; !expired(give_up);
@@ -119,7 +120,7 @@ auto connect_with_retries(const std::string& host, std::uint16_t port, const std
     std::this_thread::sleep_for(pause);
   }
   throw_failure(fmt::format("no server answered at {} port {} in {} s: {}", to_printable(host),
-                            port, connect_window.count(), reason),
+                            port, timeout.count(), reason),
                 remedy);
 }
 

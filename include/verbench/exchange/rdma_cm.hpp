@@ -87,14 +87,15 @@ class rdma_cm {
     bool everywhere_ = false;
   };
 
-  /// Keeps trying for 10 s.
+  /// Retries until `timeout`, so the server may start later.
   static rdma_cm connect(const std::string& host, std::uint16_t port,
-                         const std::stop_token& stop = {}, const local_end& from = {}) {
+                         const std::stop_token& stop = {}, const local_end& from = {},
+                         std::chrono::seconds timeout = detail::default_connect_timeout) {
     {
       const detail::cm_events available;
     }  // Fails at once if this host has no rdma_cm.
     return detail::connect_with_retries(
-        host, port, stop, from,
+        host, port, stop, from, timeout,
         "start the server, and name it by an address of its RDMA interface (IPoIB on InfiniBand), "
         "not by a management address",
         connect_once);

@@ -64,11 +64,12 @@ class tcp : public detail::socket_stream {
     detail::descriptor socket_;
   };
 
-  /// Keeps trying for 10 s.
+  /// Retries until `timeout`, so the server may start later.
   static tcp connect(const std::string& host, std::uint16_t port, const std::stop_token& stop = {},
-                     const local_end& from = {}) {
+                     const local_end& from = {},
+                     std::chrono::seconds timeout = detail::default_connect_timeout) {
     return detail::connect_with_retries(
-        host, port, stop, from,
+        host, port, stop, from, timeout,
         "start the same program there with no host, and check `control_port` and the firewall",
         connect_once);
   }

@@ -38,7 +38,7 @@ struct raw : detail::tag<connection_kind::raw> {};
 }  // namespace connection
 
 namespace exchange {
-/// For raw Ethernet, which needs no control connection: each side gets all addresses as options.
+/// No control connection. `benchmark<>` uses this for raw Ethernet, whose addresses are options.
 struct none {};
 }  // namespace exchange
 
