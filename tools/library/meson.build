@@ -6,7 +6,6 @@ verbench_lib = static_library(
   'verbench.cpp',
   cpp_args: separate_protocol,
   dependencies: verbench_dep,
-  override_options: ['unity=off'],
   pic: true,
   build_by_default: with_programs,
   install: with_programs,
