@@ -13,6 +13,7 @@
 #include <verbench/setup/transport/connected.hpp>
 
 namespace memory_test {
+namespace {
 
 using namespace verbench;          // NOLINT(google-build-using-namespace)
 using namespace verbench::detail;  // NOLINT(google-build-using-namespace)
@@ -94,4 +95,5 @@ TEST_CASE("the check of the data stays on for memory that the CPU cannot access"
   CHECK_THROWS_WITH(run_with_lost_copies(true), doctest::Contains("never landed"));
 }
 
+}  // namespace
 }  // namespace memory_test

@@ -10,6 +10,7 @@
 #include <verbench/setup/port_offer.hpp>
 
 namespace setup_test {
+namespace {
 
 using namespace verbench;          // NOLINT(google-build-using-namespace)
 using namespace verbench::detail;  // NOLINT(google-build-using-namespace)
@@ -130,4 +131,5 @@ TEST_CASE("a server refuses a run that needs more than 8 GiB") {
   }
 }
 
+}  // namespace
 }  // namespace setup_test

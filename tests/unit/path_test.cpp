@@ -8,6 +8,7 @@
 #include <verbench/setup/path_selection.hpp>
 
 namespace path_test {
+namespace {
 
 using namespace verbench::detail;  // NOLINT(google-build-using-namespace)
 
@@ -93,4 +94,5 @@ TEST_CASE("the second path of a dual-port run uses the other port of the same tw
   CHECK(second_path(one_port_each, one_port_each.front()) == nullptr);
 }
 
+}  // namespace
 }  // namespace path_test

@@ -83,13 +83,20 @@ action set_once(Field& field, Value value, std::string_view alternatives) {
 
 void set_connection(benchmark_arguments& asked, const flag_value& given) {
   if (asked.variant.alone) return static_cast<void>(given.one_of({name(connection_kind::raw)}));
-  const std::size_t index = given.one_of({"RC", "UC", "UD", "XRC", "DC", "SRD"});
-  if (index > static_cast<std::size_t>(connection_kind::xrc)) {
+  std::vector<std::string_view> names;
+  for (const transport_traits& type : transports) {
+    if (!type.ethernet_frames) names.push_back(type.name);
+  }
+  const std::size_t supported = names.size();
+  names.insert(names.end(), {"DC", "SRD"});
+  const std::size_t index = given.one_of(names);
+  if (index >= supported) {
     throw_unsupported(
         fmt::format("-c {} needs a vendor's library, which verbench does not use", given.value),
         "use RC, UC, UD or XRC");
   }
-  asked.variant.connection = static_cast<connection_kind>(index);
+  asked.variant.connection =
+      std::ranges::find(transports, names[index], &transport_traits::name)->kind;
   asked.connection_given = true;
 }
 

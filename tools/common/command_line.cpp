@@ -168,14 +168,14 @@ std::vector<flag_value> flag_value::split(char separator) const {
   return parts;
 }
 
-std::size_t flag_value::one_of(std::initializer_list<std::string_view> words) const {
+std::size_t flag_value::one_of(const std::vector<std::string_view>& words) const {
   const auto lower = [](unsigned char c) { return std::tolower(c); };
-  const auto* const found = std::ranges::find_if(words, [&](std::string_view word) {
+  const auto found = std::ranges::find_if(words, [&](std::string_view word) {
     return std::ranges::equal(word, value, {}, lower, lower);
   });
   if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
   throw_usage(fmt::format("{} '{}' is not known", flag, value),
-              fmt::format("use {}", fmt::join(words.begin(), words.end(), ", ")));
+              fmt::format("use {}", fmt::join(words, ", ")));
 }
 
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,7 +30,7 @@ struct flag_value {
   /// The parts of the value between `separator`s.
   [[nodiscard]] std::vector<flag_value> split(char separator) const;
   /// The index of the value among `words`, in any letter case.
-  [[nodiscard]] std::size_t one_of(std::initializer_list<std::string_view> words) const;
+  [[nodiscard]] std::size_t one_of(const std::vector<std::string_view>& words) const;
 };
 
 struct flag {

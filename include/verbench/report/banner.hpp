@@ -58,7 +58,7 @@ inline std::vector<banner_item> banner_items(const result& run) {
   using detail::on_off;
   const settings& chosen = run.settings;
   const bool leads = (run.side == role::client) != chosen.reversed;
-  const bool raw = run.variant.connection == connection_kind::raw;
+  const bool raw = run.variant.is_raw();
   std::vector<banner_item> items;
   const auto add = [&]<class Value>(std::string_view label, std::string_view key,
                                     const Value& value, std::string_view tail = "\n") {

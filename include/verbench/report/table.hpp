@@ -55,7 +55,7 @@ namespace verbench::detail {
 
 /// Raw Ethernet with -S has a column for the service level.
 inline bool shows_service_level(const result& run) {
-  return run.variant.connection == connection_kind::raw && run.settings.service_level;
+  return run.variant.is_raw() && run.settings.service_level;
 }
 
 inline std::string port_columns(const row& done, const report::style& look) {
