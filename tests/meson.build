@@ -16,7 +16,12 @@ support_dep = declare_dependency(
 # Tests are not timed, and most of their compile time goes into the same few headers.
 quick_to_compile = ['optimization=0', 'unity=on', 'unity_size=100']
 
-# A build with sanitizers runs nothing of the suite `once`, and leaves out the programs that only it needs.
+# tests/run decides when to run a test from its Meson suites:
+#   once        is not repeated under sanitizers, and a build with sanitizers omits its programs
+#   slow        is repeated under sanitizers only with --all
+#   broadcasts  sends raw frames or multicast, which any process on the embedded device can receive,
+#               so only one such test runs at a time
+#   timed       checks rates or delays, so it runs alone
 sanitized = get_option('b_sanitize') != 'none'
 
 # Linked ahead of rdma-core, the embedded device takes its place.
@@ -33,7 +38,7 @@ doctest_programs = {
     'unit/throughput_test.cpp',
     'unit/variant_test.cpp',
     'unit/wire_test.cpp',
-  ], []],
+  ], [], []],
   'device': [[
     'device/cm_test.cpp',
     'device/connection_test.cpp',
@@ -49,7 +54,7 @@ doctest_programs = {
     'device/thread_test.cpp',
     'device/trace_test.cpp',
     'device/xrc_test.cpp',
-  ], softnic],
+  ], softnic, ['timed']],
   'library': [[
     'device/rig.cpp',
     'library/benchmark_test.cpp',
@@ -57,7 +62,7 @@ doctest_programs = {
     'library/kernel_test.cpp',
     'library/memory_test.cpp',
     'library/setup_test.cpp',
-  ], softnic],
+  ], softnic, ['broadcasts']],
 }
 foreach name, parts : doctest_programs
   program = executable(
@@ -67,7 +72,7 @@ foreach name, parts : doctest_programs
     dependencies: [support_dep, compiled_dep, tools_includes],
     override_options: quick_to_compile,
   )
-  test(name, program, protocol: 'tap', timeout: 300, is_parallel: false)
+  test(name, program, suite: parts[2], protocol: 'tap', timeout: 300, is_parallel: parts[2] == [])
 endforeach
 
 if not sanitized
@@ -82,7 +87,7 @@ if not sanitized
     override_options: quick_to_compile,
   )
   # Older ThreadSanitizers cannot place their shadow under newer kernels' address randomisation.
-  test('races', find_program('setarch'), args: ['-R', races], env: {'TSAN_OPTIONS': 'report_mutex_bugs=0 suppressions="@0@"'.format(meson.current_source_dir() / 'library/races.supp')}, suite: 'once', protocol: 'tap', timeout: 300, is_parallel: false)
+  test('races', find_program('setarch'), args: ['-R', races], env: {'TSAN_OPTIONS': 'report_mutex_bugs=0 suppressions="@0@"'.format(meson.current_source_dir() / 'library/races.supp')}, suite: ['broadcasts', 'once'], protocol: 'tap', timeout: 300, is_parallel: false)
 endif
 
 subdir('asm')
@@ -134,39 +139,36 @@ programs_test = executable(
   override_options: quick_to_compile,
 )
 
-# Each of these keeps two processes spinning, so they take turns. The suite `once` holds what
-# a second build, such as one with sanitizers, has no need to repeat, and `slow` what only
-# tests/run --all repeats under them.
 suites = {
+  'asm': ['once'],
+  'devices': ['slow'],
+  'difference': ['once'],
   'matrix': [],
-  'flags': [],
-  'no_effect': 'slow',
-  'shortage': 'slow',
-  'effects': [],
+  'faults': ['slow'],
+  'verdicts': ['slow'],
+  'shortage': ['slow'],
   'output': [],
-  'figures': 'slow',
-  'endless': [],
-  'verdicts': 'slow',
-  'raw': [],
-  'threads': [],
-  'ending': 'slow',
-  'devices': 'slow',
-  'faults': 'slow',
   'strangers': [],
-  'serve': [],
-  'suites': [],
-  'asm': 'once',
-  'tune': 'slow',
-  'stock': 'once',
-  'difference': 'once',
-  'layout': 'once',
-  'foreign': 'once',
+  'stock': ['broadcasts', 'once'],
+  'layout': ['broadcasts', 'once'],
+  'foreign': ['broadcasts', 'once'],
+  'no_effect': ['broadcasts', 'slow'],
+  'flags': ['broadcasts'],
+  'effects': ['broadcasts'],
+  'raw': ['broadcasts'],
+  'serve': ['broadcasts'],
+  'suites': ['broadcasts'],
+  'figures': ['timed', 'slow'],
+  'ending': ['timed', 'slow'],
+  'tune': ['timed', 'slow'],
+  'endless': ['timed'],
+  'threads': ['timed'],
 }
 foreach name, suite : suites
-  test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 1800, is_parallel: false)
+  is_parallel = 'timed' not in suite and 'broadcasts' not in suite
+  test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 1800, is_parallel: is_parallel)
 endforeach
-# It takes one core, and the tests that compile share the other.
-test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', depends: programs, protocol: 'tap', timeout: 1800)
+test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', priority: 1, depends: programs, protocol: 'tap', timeout: 1800)
 
 if not sanitized
   ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)

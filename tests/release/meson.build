@@ -4,4 +4,4 @@ if not sanitized
 endif
 test('released-examples', files('compile-examples'), args: meson.project_build_root(), suite: 'once', protocol: 'tap', timeout: 600)
 test('released-files', files('open-files'), args: tools_dir, depends: programs, protocol: 'tap', timeout: 120)
-test('released-peer', files('run-peer'), args: tools_dir, suite: 'once', depends: programs, protocol: 'tap', timeout: 1800, is_parallel: false)
+test('released-peer', files('run-peer'), args: tools_dir, suite: ['timed', 'once'], depends: programs, protocol: 'tap', timeout: 1800, is_parallel: false)

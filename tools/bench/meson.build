@@ -21,6 +21,7 @@ bench_lib = static_library(
   'verdict.cpp',
   link_with: flags_lib,
   dependencies: [common_dep, json],
+  override_options: ['unity=on', 'unity_size=100'],
 )
 
 tests = {'lat': 'latency', 'bw': 'bandwidth'}

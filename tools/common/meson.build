@@ -14,6 +14,7 @@ common_lib = static_library(
   'whole_file.cpp',
   cpp_args: '-DSOFTNIC_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / softnic_install_dir),
   dependencies: [verbench_dep, tools_includes],
+  override_options: ['unity=on', 'unity_size=100'],
 )
 common_dep = declare_dependency(
   link_with: common_lib,
