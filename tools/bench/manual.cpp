@@ -61,7 +61,7 @@ constexpr auto help_notes = std::to_array<help_note>({
   {"token-file",      in::raw,                                "only with a HOST"},
   {"repeat",          in::raw,                                "only with a HOST"},
   {"source_ip",       in::ib,                                 "another name for --bind_source_ip"},
-  {"source_ip",       in::raw,                                "the client's address in the frames, the same on both sides; requires -J"},
+  {"source_ip",       in::raw,                                "the client's address in the frames; give both sides the same -j and -J"},
   {"connection",      in::write,                              "", "RC|UC|XRC"},
   {"connection",      in::read | in::atomic,                  "", "RC|XRC"},
   {"size",            (in::send | in::write | in::read) & in::lat, "default: 2"},

@@ -85,7 +85,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::token, "token", local_but_sent(41), {all_tests, all_verbs, all_types, verbench_only}, {}, {},
    {control, 0, "token-file", "FILE", "File with a shared secret; a server that has one accepts only clients that send the same secret"}},
   {&options::timeout_s, "timeout_s", either(13), {all_tests, all_verbs, all_types, all_protocols}, {1, day_s}, {},
-   {control, 0, "timeout", "SECONDS", "Fail after this many seconds without progress; each 64M that must cross before a completion adds this time again (default: 10)"}},
+   {control, 0, "timeout", "SECONDS", "Fail after this many seconds without progress; for large messages, verbench waits this long again for each 64 MiB of -s times -Q times -q (default: 10)"}},
   {&options::connect_timeout_s, "connect_timeout_s", local, {all_tests, all_verbs, all_types, with_control}, {1, day_s}, {},
    {control, 0, "connect_timeout", "SECONDS", "How long a client retries until the server answers (default: 10), and how long a server waits for a new connection's request (default: 5)"}},
 
@@ -98,7 +98,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::taper_bytes, "taper_bytes", client(40), {all_tests, all_verbs, not_raw, verbench_only}, {1, 1ULL << 60}, {"taper_bytes", &settings::taper_bytes},
    never_ignored({test, 0, "taper", "BYTES", "Shorten a sweep: lower -n so that a QP sends at most this many bytes of each size, but at least 10 messages"})},
   {&options::rounds, "rounds", client(39), {all_tests, all_verbs, all_types, verbench_only}, {1, 1000}, {"rounds", &settings::rounds},
-   {test, 0, "repeat", "N", "Repeat the whole measurement N times, so that verbench compare can estimate the noise (default: 1)"}},
+   {test, 0, "repeat", "N", "Measure every message size N times on the same QPs, so that verbench compare can estimate the noise (default: 1)"}},
   {&options::duration_s, "duration_s", client(3), {all_tests, all_verbs, all_types, all_protocols}, {1, 365 * day_s}, {"duration_s", &settings::duration_s},
    {test, 'D', "duration", "SECONDS", "Run each message size for this many seconds instead of -n iterations"}},
   {&options::margin_s, "margin_s", client(15), {all_tests, all_verbs, all_types, all_protocols}, {0, 365 * day_s}, {"margin_s", &settings::margin_s},
@@ -154,7 +154,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {queues, 0, "keep_locks", "", "Keep the provider's locks on: use no thread domain and no single-threaded CQ"}},
 
   {&options::mtu, "mtu", either(11), {all_tests, all_verbs, all_types, all_protocols}, {64, 9600}, {"mtu_bytes", &settings::mtu},
-   {path, 'm', "mtu", "BYTES", "MTU, the maximum transmission unit, in bytes"}},
+   {path, 'm', "mtu", "BYTES", "Upper limit on the MTU in bytes; the lower of the two sides' limits is used"}},
   {&options::service_level, "service_level", either(29), {all_tests, all_verbs, all_types, all_protocols}, {0, 15}, {"service_level", &settings::service_level},
    {path, 'S', "sl", "N", "Service level (SL), which selects the priority of the packets (default: 0)"}},
   {&options::traffic_class, "traffic_class", either(30), {all_tests, all_verbs, all_types, all_protocols}, {0, 255}, {},
@@ -202,7 +202,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {frames, 0, "typical_pkt_size", "BYTES", "Typical packet size, as a hint to the NIC's packet pacing with --rate_limit_type PP"}},
 
   {&options::pattern, "pattern", either(36), {all_tests, not_atomics, all_types, all_protocols}, {}, {},
-   {memory, 0, "payload_file_path", "FILE", "Fill each message with the 32-bit hexadecimal words in this file, which may hold up to 4096 words"}},
+   {memory, 0, "payload_file_path", "FILE", "Repeat this file's pattern through each message; the file holds up to 4096 32-bit hexadecimal words, separated by commas or spaces"}},
   {&options::data_validation, "data_validation", client(14), {all_tests, all_verbs, not_raw, verbench_only}, {}, {"data_validation", &settings::data_validation},
    never_ignored({memory, 0, "data_validation", "", "Check every byte of every message; the run pauses for the check after each batch of messages"})},
   {&options::explain_validation, "explain_validation", local, {all_tests, all_verbs, not_raw, verbench_only}, {}, {},

@@ -109,7 +109,7 @@ std::vector<flag> flag_table(arguments& asked, std::vector<build_flags>& builds)
   };
   // clang-format off
   return {
-      {'l', "post_list",         "N|any",             "Post N WRs in each call; with 'any', read the length at run time (default: 1)", set_list},
+      {'l', "post_list",         "N|any",             "Show the loop that posts lists of N WRs; 'any' shows the loop in which N is a run-time value (default: 1)", set_list},
       {'Q', "cq-mod",            "N",                 "Signal every Nth WR (default: read at run time)", [=](const flag_value& given) { posting(given).fixed.signal_interval = as_knob(given.number()); }},
       {'t', "tx-depth",          "N",                 "Depth of each send queue (default: read at run time)", [=](const flag_value& given) { posting(given).fixed.depth = as_knob(given.number()); }},
       {'I', "inline_size",       "BYTES",             "Send messages up to this size inline (default: 236 for latency, 0 for bandwidth)", [=](const flag_value& given) { posting(given).fixed.inline_size = as_knob(given.bytes()); }},
