@@ -30,6 +30,18 @@ both_sides check_both_say(const plan& what, std::initializer_list<const char*> p
 
 TEST_SUITE_BEGIN("faults");
 
+TEST_CASE("only VERBENCH_SKIP_DATA_CHECK=1 turns the check of the data off, and says so") {
+  const auto run_with = [](const std::string& value) {
+    return run(command{"env", "VERBENCH_SKIP_DATA_CHECK=" + value} +
+               soft("--fault drop-writes-after=10") +
+               ours("ib_write_bw --loopback -n 200 -s 4096"));
+  };
+  for (const std::string value : {"", "0"}) CHECK(run_with(value).exit_code == 1);
+  const finished unchecked = run_with("1");
+  CHECK(unchecked.exit_code == 0);
+  CHECK(unchecked.err == has("nothing checks that the data arrived"));
+}
+
 TEST_CASE("a completion error is named in every test") {
   for (const std::string& line : matrix_lines(false)) {
     check_both_say(faulty(line, "error-after=700"),

@@ -12,7 +12,7 @@ namespace verbench::tools {
 std::optional<double> other_load() {
   const auto cpus = static_cast<double>(::sysconf(_SC_NPROCESSORS_ONLN));
   double others = cpus;
-  // The least of three looks, since a shell or a daemon may be awake at any one.
+  // Take the lowest of three samples, because a shell or a daemon may be awake during one.
   for (int look = 0; look < 3 && others > 0; ++look) {
     if (look != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     double average = 0;

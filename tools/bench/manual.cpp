@@ -58,6 +58,7 @@ namespace in = for_programs;
 // clang-format off
 constexpr auto help_notes = std::to_array<help_note>({
   {"port",            in::raw,                                "only with a HOST"},
+  {"connect_timeout", in::raw,                                "only with a HOST"},
   {"token-file",      in::raw,                                "only with a HOST"},
   {"repeat",          in::raw,                                "only with a HOST"},
   {"source_ip",       in::ib,                                 "another name for --bind_source_ip"},

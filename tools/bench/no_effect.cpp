@@ -133,6 +133,7 @@ void drop_for_role(const dropper& drop, benchmark_arguments& asked) {
       asked.loopback ? "with --loopback, which opens no port" : "in this run, which opens no port";
   options& own = asked.opts;
   drop(own.control_port, "port", here);
+  drop(own.connect_timeout_s, "connect_timeout", here);
   if (asked.strict) return;
   drop(own.control_end.address, "bind_source_ip", here);
   drop(own.control_end.ipv6_only, "ipv6-addr", here);

@@ -19,7 +19,7 @@ class presenter {
   /// Ends the table, if one was begun.
   void close();
 
-  /// On a terminal, says what the table cannot.
+  /// On a terminal, prints the measured time and the share of the line rate.
   void sum_up(const result& run);
 
  private:

@@ -42,9 +42,9 @@ int run_request(std::string_view program, benchmark_arguments& asked, variant_li
                 json_file& file) {
   asked.opts.stop = stop_on_signals();
   presenter screen(program, asked);
-  verdict judge(asked.limits, asked.output.look.unit);
+  limit_checker limits(asked.limits, asked.output.look.unit);
   asked.opts.on_row = [&, show = asked.opts.on_row](const result& so_far, const row& done) {
-    judge.add(so_far, done);
+    limits.add(so_far, done);
     file.keep_rows(so_far);
     show(so_far, done);
   };
@@ -62,7 +62,7 @@ int run_request(std::string_view program, benchmark_arguments& asked, variant_li
     run_benchmark(asked, variants, run);
     screen.close();
     screen.sum_up(run);
-    judge.check(run);
+    limits.check(run);
   } catch (const std::exception& problem) {
     conclude(&problem);
     throw;

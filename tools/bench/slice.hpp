@@ -11,7 +11,7 @@ namespace verbench::tools {
 /// No loop depends on which exchange it is.
 struct any_exchange {};
 
-/// The legal variants of one test with the given verbs, the plainest first.
+/// The legal variants of one test with the given verbs, the default one first.
 template <class Exchange, class Test, class... Verbs>
 std::vector<compiled_variant> slice() {
   std::vector<compiled_variant> variants;

@@ -1,5 +1,5 @@
 #pragma once
-// The variants of each program, the plainest first.
+// The variants of each program, the default one first.
 
 #include <vector>
 

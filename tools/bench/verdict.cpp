@@ -14,12 +14,13 @@ std::optional<double> figure_of(const row& done, output_metric wanted, const rep
                                             : done.bandwidth->messages_per_s / 1e6;
 }
 
-bool verdict::limit::is_better(std::optional<double> a, std::optional<double> b) const {
+bool limit_checker::limit::is_better(std::optional<double> a, std::optional<double> b) const {
   if (!a || !b) return a.has_value();
   return kind == output_metric::latency ? *a < *b : *a > *b;
 }
 
-verdict::verdict(const pass_limits& required, report::bandwidth_unit unit) : look_(unit) {
+limit_checker::limit_checker(const pass_limits& required, report::bandwidth_unit unit)
+    : look_(unit) {
   if (const auto value = required.bandwidth)
     limits_.push_back({output_metric::bandwidth, "--limit_bw", look_.unit_name(), *value});
   if (const auto value = required.message_rate_mpps)
@@ -28,7 +29,7 @@ verdict::verdict(const pass_limits& required, report::bandwidth_unit unit) : loo
     limits_.push_back({output_metric::latency, "--limit_lat", "usec", *value});
 }
 
-void verdict::add(const result& run, const row& done) {
+void limit_checker::add(const result& run, const row& done) {
   const bool has_table = !report::header(run).empty();
   const auto figure_in_row = [&](output_metric kind) {
     return done.peer_latency ? done.peer_latency->mean_us : figure_of(done, kind, look_);
@@ -55,7 +56,7 @@ void verdict::add(const result& run, const row& done) {
   }
 }
 
-void verdict::check(const result& run) const {
+void limit_checker::check(const result& run) const {
   // Stock perftest sends a passive side no figures in an endless run or a latency test.
   const bool gets_no_figures = !run.peer.perftest_version.empty() && !run.settings.sizes.empty() &&
                                run.settings.tx_depth + run.settings.rx_depth == 0;
@@ -84,7 +85,7 @@ void verdict::check(const result& run) const {
 }
 
 void check_limits(const result& run, const pass_limits& required, report::bandwidth_unit unit) {
-  verdict checker(required, unit);
+  limit_checker checker(required, unit);
   for (const row& done : run.rows) checker.add(run, done);
   checker.check(run);
 }

@@ -19,9 +19,9 @@ std::optional<double> figure_of(const row& done, output_metric wanted, const rep
 ///
 /// Each round or interval must meet each limit. Within a round the best size counts, as in
 /// perftest.
-class verdict {
+class limit_checker {
  public:
-  verdict(const pass_limits& required, report::bandwidth_unit unit);
+  limit_checker(const pass_limits& required, report::bandwidth_unit unit);
 
   void add(const result& run, const row& done);
 

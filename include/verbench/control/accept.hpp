@@ -1,5 +1,5 @@
 #pragma once
-// Accepts a client on the control port, and drops port scanners and other strays.
+// Accepts a client on the control port, and drops port scanners and other programs.
 
 #include <array>
 #include <chrono>
@@ -105,7 +105,7 @@ class client_acceptor {
       const error problem(
           failure::bad_usage,
           offered.empty() ? "the server needs a token" : "the server has another token",
-          "give `token` a copy of its file");
+          "give both sides the same `token`");
       notify(opts_, fmt::format("turned away a client with {} token",
                                 offered.empty() ? "no" : "the wrong"));
       reject(std::move(*client), problem);

@@ -1,5 +1,5 @@
 #pragma once
-// The frames that follow the greetings in our own dialect.
+// The frames that follow the hellos in verbench's own protocol.
 
 #include <cstddef>
 #include <cstdint>

@@ -66,7 +66,7 @@ class mpi {
 
  private:
   void receive_next(deadline until) {
-    std::optional<detail::mpi_mailbox::letter> next = mail_->take(peer_, until);
+    std::optional<detail::mpi_mailbox::mpi_message> next = mail_->take(peer_, until);
     if (!next) return;
     unread_ = std::move(next->bytes);
     peer_closed_ = unread_.empty();

@@ -36,7 +36,7 @@ inline void check_mpi(int code, std::string_view call) {
 /// because those spin and have no timeout.
 class mpi_mailbox {
  public:
-  struct letter {
+  struct mpi_message {
     int peer = 0;
     std::vector<std::byte> bytes;
   };
@@ -80,7 +80,7 @@ class mpi_mailbox {
   }
 
   /// `peer` may be MPI_ANY_SOURCE.
-  std::optional<letter> take(int peer, deadline until) {
+  std::optional<mpi_message> take(int peer, deadline until) {
     if (!await(until, [&] { return has_arrived(peer); })) return std::nullopt;
     return std::move(std::exchange(arriving_, nullptr)->content);
   }
@@ -92,7 +92,7 @@ class mpi_mailbox {
 
  private:
   struct transfer {
-    letter content;
+    mpi_message content;
     MPI_Request request = MPI_REQUEST_NULL;
 
     bool is_done() {

@@ -233,8 +233,9 @@ struct disturbance {
 
 struct row {
   std::uint32_t size = 0;
-  std::uint64_t iterations = 0;                ///< The table's `#iterations`.
-  std::optional<latency_figures> latency;      ///< Empty too on the server of reads and atomics.
+  std::uint64_t iterations = 0;  ///< The table's `#iterations`.
+  std::optional<latency_figures>
+      latency;  ///< Empty for bandwidth tests, and on a read or atomic server.
   std::optional<bandwidth_figures> bandwidth;  ///< Both directions together.
   traffic from_client;                         ///< All zero if only the server sends.
   std::optional<traffic> from_server;          ///< Ping-pongs, and bidirectional and reversed runs.

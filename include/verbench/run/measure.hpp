@@ -15,7 +15,7 @@ namespace verbench::detail {
 
 /// A write gives its target no completion, so the control message may overtake the last write.
 inline message::payload_check inspect_when_landed(synced_runner& runner, const payload& memory) {
-  if (skips_data_check()) return {};
+  if (skips_data_check(runner.run())) return {};
   const loop_args& args = runner.args();
   const deadline give_up = after(late_message_wait);
   message::payload_check found = memory.inspect();

@@ -55,26 +55,27 @@ class continuous_rows {
   }
 
   row next(std::uint32_t size) {
-    std::optional<message::reading> heard;
+    std::optional<message::reading> peer_reading;
     if (leads_) {
       sleep_until(due_);
       ++number_;
     } else {
-      heard = await_peer(due_, true);
-      if (heard) number_ = heard->number;
+      peer_reading = await_peer(due_, true);
+      if (peer_reading) number_ = peer_reading->number;
     }
     const loop_result found = load_.read();
     // If this process was suspended or the loop was slow, one long row covers the missed ones.
     do due_ += period_;
     while (due_ < after(period_ / 2));
-    if (heard) due_ = after(period_);
+    if (peer_reading) due_ = after(period_);
 
     const message::counts mine = runner_.counts_of(found);
     if (peer_ != nullptr) {
       peer_->send(message::reading{number_, mine});
-      if (leads_) heard = await_peer(steady_now(), needs_peer());
+      if (leads_) peer_reading = await_peer(steady_now(), needs_peer());
     }
-    return peer_ != nullptr ? shared_row(size, found, mine, heard) : local_row(size, found, mine);
+    return peer_ != nullptr ? shared_row(size, found, mine, peer_reading)
+                            : local_row(size, found, mine);
   }
 
  private:
@@ -89,14 +90,15 @@ class continuous_rows {
     }
   }
 
-  /// With `insists`, waits for as long as heartbeats arrive, since the peer's output may be
-  /// blocked.
-  std::optional<message::reading> await_peer(deadline due, bool insists) {
+  /// With `waits_while_alive`, waits for as long as heartbeats arrive, since the peer's output may
+  /// be blocked.
+  std::optional<message::reading> await_peer(deadline due, bool waits_while_alive) {
     for (;;) {
       load_.check();
-      if (auto heard = peer_->take_reading(number_ + (leads_ ? 0 : 1), after(wait_slice)))
-        return heard;
-      if (expired(due + grace) && !(insists && peer_->received_within(grace))) return std::nullopt;
+      if (auto peer_reading = peer_->take_reading(number_ + (leads_ ? 0 : 1), after(wait_slice)))
+        return peer_reading;
+      if (expired(due + grace) && !(waits_while_alive && peer_->received_within(grace)))
+        return std::nullopt;
     }
   }
 
@@ -114,8 +116,8 @@ class continuous_rows {
   }
 
   row shared_row(std::uint32_t size, const loop_result& found, const message::counts& mine,
-                 const std::optional<message::reading>& heard) {
-    const side_counts theirs{heard ? heard->counted : message::counts{}, {}};
+                 const std::optional<message::reading>& peer_reading) {
+    const side_counts theirs{peer_reading ? peer_reading->counted : message::counts{}, {}};
     const bool reads = runner_.plan().variant.verb == verb_kind::read;
     const side_counts own{mine, {check_data(reads ? mine.sent : theirs.counted.sent), {}}};
     row made = make_row(runner_.run(), size, 0, own, theirs, found, runner_.args().clock);
@@ -124,7 +126,7 @@ class continuous_rows {
     for (const role sender : {role::client, role::server}) {
       if (!sends(runner_.plan().variant, sender, settings_)) continue;
       traffic& flow = sender == role::client ? made.from_client : made.from_server.value();
-      count_delivered(flow, sender, heard.has_value());
+      count_delivered(flow, sender, peer_reading.has_value());
       const bool by_receiver =
           counts_at_receiver() || (!runner_.plan().sends() && flow.at_receiver);
       const throughput counted =

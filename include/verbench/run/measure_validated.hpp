@@ -57,7 +57,8 @@ class validated_row {
  private:
   message::validation_batch agree_on_batch() {
     if (runner_.plan().side == role::server) {
-      const auto next = runner_.peer().expect<message::validation_batch>("the next burst");
+      const auto next =
+          runner_.peer().expect<message::validation_batch>("the next validation batch");
       if (next.count > longest_) wire::malformed();
       return next;
     }

@@ -47,8 +47,14 @@ class observer {
   /// during slow verbs calls, because a reading without one would show a false zero.
   loop_result read() {
     for (readout& each : readouts_) each.ask();
-    while (!std::ranges::all_of(readouts_, &readout::has_answer) && !ended_)
+    const deadline give_up = after(runner_.stall_limit());
+    while (!std::ranges::all_of(readouts_, &readout::has_answer) && !ended_) {
+      if (expired(give_up))
+        throw_failure(
+            fmt::format("a verbs call has not returned for {} s", runner_.stall_limit().count()),
+            "see dmesg, or raise `timeout_s`");
       std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
     check();
 
     std::vector<loop_result> parts;

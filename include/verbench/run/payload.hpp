@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include <verbench/control/messages.hpp>
@@ -16,8 +17,11 @@
 namespace verbench::detail {
 
 /// For a device that completes WRs and moves no data, which shows the cost of the program alone.
-inline bool skips_data_check() {
-  return std::getenv("VERBENCH_SKIP_DATA_CHECK") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+/// A stray variable must never turn the check off on a NIC.
+inline bool skips_data_check(const result& run) {
+  const char* const value =
+      std::getenv("VERBENCH_SKIP_DATA_CHECK");  // NOLINT(concurrency-mt-unsafe)
+  return run.local.software && value != nullptr && std::string_view(value) == "1";
 }
 
 /// One side's message memory, at the size that the runner is set to.

@@ -48,7 +48,8 @@ inline void measure_continuously(run_context& context, synced_runner& runner,
         if (memory != nullptr) memory->forget_arrivals();
       });
       runner.start_together();
-      rows.emplace(runner, runner.peer(), &runner.peer(), skips_data_check() ? nullptr : memory);
+      rows.emplace(runner, runner.peer(), &runner.peer(),
+                   skips_data_check(context.run) ? nullptr : memory);
     }
     return rows->next(size);
   });

@@ -126,7 +126,7 @@ class run_context {
   }
 
   void describe_run(const endpoint& self, const addressing& local, const addressing& peer) {
-    if (skips_data_check())
+    if (skips_data_check(run))
       notify(opts, "VERBENCH_SKIP_DATA_CHECK is set, so nothing checks that the data arrived");
     run.settings = self.settings;
     run.local_address = local;

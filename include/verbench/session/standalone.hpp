@@ -64,10 +64,13 @@ inline void measure_standalone(run_context& context, loop_runner& runner, peer_m
 
 inline void run_standalone(role side, const session_args& args, result& run) {
   const compiled_variant& variant = args.variant;
-  if (const auto* option = unsupported_option(&protocol_set::standalone, args.opts))
+  options opts = args.opts;
+  if (!std::exchange(opts.token, {}).empty())
+    notify(opts, "`token` has no effect without a control connection");
+  if (const auto* option = unsupported_option(&protocol_set::standalone, opts))
     throw_usage(option->quoted_name() + " needs a control connection", "leave it out");
   const bool is_raw = variant.id.is_raw();
-  const options opts = is_raw ? for_raw_ethernet(variant.id, side, args.opts) : args.opts;
+  if (is_raw) opts = for_raw_ethernet(variant.id, side, opts);
   run_context context(side, args.with(opts), run);
   no_peer_monitor peer(opts.stop);
   run.exchange = "none";

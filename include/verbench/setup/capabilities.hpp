@@ -67,14 +67,15 @@ inline void check_own_device(const run_plan& plan) {
   lacks(opts.multicast && limits.max_mcast_grp == 0, "multicast", "`multicast`");
   lacks(opts.on_demand_paging && !pages_on_demand(plan), "on-demand paging for this test",
         "`on_demand_paging`");
-  lacks(opts.peer_lid && plan.device.ethernet(), "LIDs, being Ethernet", "`peer_lid`");
+  lacks(opts.peer_lid && plan.device.ethernet(), "LIDs, because it is Ethernet", "`peer_lid`");
   if (plan.device.iwarp()) {
-    lacks(opts.service_level.value_or(0) != 0, "service levels, being iWARP", "`service_level`");
-    lacks(!opts.flow_labels.empty(), "flow labels, being iWARP", "`flow_labels`");
+    lacks(opts.service_level.value_or(0) != 0, "service levels, because it is iWARP",
+          "`service_level`");
+    lacks(!opts.flow_labels.empty(), "flow labels, because it is iWARP", "`flow_labels`");
     lacks(descriptor_of(&options::ack_timeout).is_requested(opts) ||
               descriptor_of(&options::retry_count).is_requested(opts),
-          "retries of its own, being iWARP", "`ack_timeout` and `retry_count`");
-    lacks(opts.dual_port, "way to connect two ports by hand, being iWARP", "`dual_port`");
+          "retry settings, because it is iWARP", "`ack_timeout` and `retry_count`");
+    lacks(opts.dual_port, "dual-port mode, because it is iWARP", "`dual_port`");
   }
   const auto vectors = static_cast<std::uint64_t>(plan.device.context->num_comp_vectors);
   if (opts.completion_vector && *opts.completion_vector >= vectors) {

@@ -33,10 +33,9 @@ constexpr bool fixed_outside(std::uint32_t value, std::uint32_t least, std::uint
   WHEN(is_read_or_atomic(v.verb) && fixed_above(k.inline_size, 0),                                 \
        "reads and atomics carry no data to inline, so inline_size is 0")                           \
   WHEN(is_atomic(v.verb) && fixed_outside(k.size, 8, 8), "atomics move 8 bytes, so size is 8")     \
-  WHEN(v.connection == connection_kind::ud && fixed_above(k.size, 4096),                           \
+  WHEN(v.transport().datagram() && fixed_above(k.size, 4096),                                      \
        "a datagram fits in one packet, so size is at most 4096")                                   \
-  WHEN(v.connection == connection_kind::raw && fixed_outside(k.size, 64, 9600),                    \
-       "a frame's size is from 64 to 9600")                                                        \
+  WHEN(v.is_raw() && fixed_outside(k.size, 64, 9600), "a frame's size is from 64 to 9600")         \
   WHEN(fixed_above(k.post_list, k.depth),                                                          \
        "a list must fit in the queue, so post_list is at most depth")                              \
   WHEN(fixed_above(k.signal_interval, k.depth),                                                    \

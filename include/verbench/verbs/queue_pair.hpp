@@ -1,5 +1,5 @@
 #pragma once
-// Creates QPs, probes their limits, and connects them by hand.
+// Creates QPs, probes their limits, and connects them without rdma_cm.
 
 #include <infiniband/verbs.h>
 
@@ -122,7 +122,7 @@ inline std::uint32_t probe_inline_limit(qp_init init, std::uint32_t wanted) {
   return granted;
 }
 
-/// The attributes of a connection, whether it is made by hand or through rdma_cm.
+/// The attributes of a connection, whether or not rdma_cm makes it.
 struct qp_attributes {
   unsigned access = 0;  ///< The remote access flags.
   std::uint32_t mtu = 4096;

@@ -96,6 +96,16 @@ void install_operations(context& ctx) {
   if (ctx.nic().moves_nothing) null::install(ops);
 }
 
+/// No data arrives on the null profile, so verbench must not look for it. Another profile in the
+/// same process gets the check back. Call this with the registry's mutex held.
+const std::vector<device*>& with_data_check_set(const std::vector<device*>& devices) {
+  static bool skipping = false;
+  const bool skip = !devices.empty() && devices.front()->nic().moves_nothing;
+  if (std::exchange(skipping, skip) != skip)
+    ::setenv("VERBENCH_SKIP_DATA_CHECK", skip ? "1" : "0", 1);
+  return devices;
+}
+
 }  // namespace
 
 const std::vector<device*>& current_devices() {
@@ -103,11 +113,9 @@ const std::vector<device*>& current_devices() {
   auto& known = singleton<registry>();
   const std::scoped_lock lock(known.mutex);
   const auto [entry, is_new] = known.by_setup.try_emplace(text != nullptr ? text : "");
-  if (!is_new) return entry->second;
+  if (!is_new) return with_data_check_set(entry->second);
   try {
     const setup config = parse_setup(entry->first);
-    // No data arrives on this profile, so verbench must not look for it.
-    if (config.nic->moves_nothing) ::setenv("VERBENCH_SKIP_DATA_CHECK", "1", 0);
     for (std::size_t index = 0; index < config.nic->adapters.size(); ++index) {
       entry->second.push_back(
           &known.devices.emplace_back(make_device(config, static_cast<std::uint16_t>(index))));
@@ -115,7 +123,7 @@ const std::vector<device*>& current_devices() {
   } catch (const std::invalid_argument& problem) {
     warn_once(std::string(setup_variable) + ": " + problem.what());
   }
-  return entry->second;
+  return with_data_check_set(entry->second);
 }
 
 void for_each_context(const std::function<void(context&)>& visit) {

@@ -129,7 +129,7 @@ class argument_parser {
 
   [[nodiscard]] const benchmark_program& usual_test() const {
     if (parsed_.goal == goal_kind::latency) return test_named("ib_send_lat");
-    const bool only_sends = preview_.variant.connection == connection_kind::ud;
+    const bool only_sends = !preview_.variant.transport().carries(verb_kind::write);
     return test_named(only_sends ? "ib_send_bw" : "ib_write_bw");
   }
 

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include <fmt/format.h>
@@ -172,9 +173,10 @@ class qp_exchange {
     if (to == self_.qps.end()) throw_unexpected("its datagram address");
     std::byte* const header =
         self_.qps[wr_id_fields::of(arrived).qp_index].target_buffer - grh_bytes;
+    ibv_grh grh{};
+    std::memcpy(&grh, self_.payload.memory().read({header, grh_bytes}).data(), grh_bytes);
     ibv_ah_attr route{};
-    check_errno(ibv_init_ah_from_wc(self_.pd->context, plan_.device.number, &arrived,
-                                    reinterpret_cast<ibv_grh*>(header), &route),
+    check_errno(ibv_init_ah_from_wc(self_.pd->context, plan_.device.number, &arrived, &grh, &route),
                 "work out the client's address");
     apply(self_.attributes_of(0), route);
     self_.set_datagram_address(*to, route, arrived.src_qp, RDMA_UDP_QKEY);

@@ -1,5 +1,5 @@
 #pragma once
-// The steps that most connection types share: create, publish and connect each QP by hand.
+// The steps that most connection types share: create, publish and connect each QP without rdma_cm.
 
 #include <infiniband/verbs.h>
 

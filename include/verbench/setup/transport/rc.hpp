@@ -1,5 +1,5 @@
 #pragma once
-// RC: one connected QP for each peer QP, by hand or through rdma_cm.
+// RC: one connected QP for each peer QP, with ibv_modify_qp or through rdma_cm.
 
 #include <verbench/setup/connect_rdma_cm.hpp>
 #include <verbench/setup/transport/connected.hpp>
