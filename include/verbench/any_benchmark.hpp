@@ -1,7 +1,6 @@
 #pragma once
 // A benchmark whose variant is chosen at run time. The ib_* programs are built on this.
 
-#include <concepts>
 #include <string>
 #include <utility>
 

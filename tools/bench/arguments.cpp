@@ -3,7 +3,6 @@
 #include "bench/arguments.hpp"
 
 #include <algorithm>
-#include <vector>
 
 #include <fmt/format.h>
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <stdexcept>
-#include <string>
 
 #include <fmt/format.h>
 

@@ -4,7 +4,6 @@
 #include <infiniband/verbs.h>
 #include <sched.h>
 
-#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>

@@ -6,7 +6,6 @@
 #include <fstream>
 #include <limits>
 #include <string>
-#include <string_view>
 
 #include <fmt/format.h>
 

@@ -1,11 +1,8 @@
 #pragma once
 // The client's first step, and a run with both ends in one process.
 
-#include <exception>
-#include <functional>
 #include <memory>
 #include <optional>
-#include <string>
 #include <thread>
 #include <utility>
 

@@ -1,7 +1,6 @@
 #pragma once
 // No query tells which fabric a port is on. So if there are several pairs of ports, each is tried.
 
-#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <span>

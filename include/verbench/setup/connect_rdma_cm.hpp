@@ -4,7 +4,6 @@
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>

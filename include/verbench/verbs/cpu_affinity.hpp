@@ -4,9 +4,7 @@
 #include <unistd.h>
 
 #include <cstdint>
-#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include <fmt/format.h>

@@ -10,8 +10,6 @@
 #include <optional>
 #include <vector>
 
-#include <fmt/format.h>
-
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/rdma_cm.hpp>

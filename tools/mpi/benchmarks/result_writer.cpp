@@ -8,7 +8,6 @@
 #include "common/output.hpp"
 #include "mpi/benchmarks/text.hpp"
 #include "mpi/command.hpp"
-#include "results/json/mpi.hpp"
 
 namespace verbench::tools::mpi::benchmarks {
 namespace {

@@ -1,6 +1,5 @@
 #include "serve/arguments.hpp"
 
-#include <algorithm>
 #include <vector>
 
 #include <fmt/format.h>
