@@ -12,7 +12,6 @@
 #include <verbench/control/codec.hpp>
 #include <verbench/control/features.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/verbs/address.hpp>
 
 namespace verbench::detail {
 

@@ -6,7 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include <verbench/config/options.hpp>
 #include <verbench/control/messages.hpp>
 #include <verbench/kernel/loop_args.hpp>
 #include <verbench/measure/result.hpp>

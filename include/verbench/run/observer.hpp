@@ -7,7 +7,6 @@
 #include <thread>
 #include <vector>
 
-#include <verbench/kernel/readout.hpp>
 #include <verbench/kernel/worker_threads.hpp>
 #include <verbench/os/wait.hpp>
 #include <verbench/run/loop_runner.hpp>

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include <verbench/control/accept.hpp>
-#include <verbench/control/connect.hpp>
 #include <verbench/control/hello.hpp>
 #include <verbench/exchange/channel.hpp>
 #include <verbench/exchange/in_process.hpp>

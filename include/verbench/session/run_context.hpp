@@ -18,7 +18,6 @@
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/run/check_row.hpp>
 #include <verbench/run/explain_slow.hpp>
-#include <verbench/run/loop_runner.hpp>
 #include <verbench/run/payload.hpp>
 #include <verbench/session/entry.hpp>
 #include <verbench/setup/endpoint.hpp>

@@ -6,7 +6,6 @@
 
 #include <fmt/format.h>
 
-#include <verbench/kernel/loop_args.hpp>
 #include <verbench/os/pages.hpp>
 #include <verbench/setup/resolve_settings.hpp>
 

@@ -12,7 +12,6 @@
 
 #include <verbench/config/option_table.hpp>
 #include <verbench/setup/run_plan.hpp>
-#include <verbench/verbs/queue_pair.hpp>
 
 namespace verbench::detail {
 

@@ -11,7 +11,6 @@
 #include <span>
 #include <vector>
 
-#include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/worker_threads.hpp>
 #include <verbench/memory/registered_buffer.hpp>
 #include <verbench/setup/allocate_buffer.hpp>

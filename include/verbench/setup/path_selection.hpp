@@ -15,7 +15,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/config/options.hpp>
 #include <verbench/control/messages.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/port.hpp>

@@ -8,8 +8,6 @@
 
 #include <verbench/error.hpp>
 
-#include "results/model/fabric.hpp"
-
 namespace verbench::tools::results {
 
 std::string section(std::string_view title, const text_lines& items) {

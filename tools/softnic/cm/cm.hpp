@@ -14,7 +14,6 @@
 
 #include <verbench/verbs/address.hpp>
 
-#include "softnic/model/rules.hpp"
 #include "softnic/verbs/device.hpp"
 #include "softnic/verbs/multicast.hpp"
 

@@ -16,7 +16,6 @@
 #include "softnic/verbs/multicast.hpp"
 #include "softnic/verbs/port.hpp"
 #include "softnic/verbs/qp.hpp"
-#include "softnic/verbs/thread_domain.hpp"
 
 namespace softnic {
 namespace {

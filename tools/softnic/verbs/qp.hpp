@@ -11,7 +11,6 @@
 #include <optional>
 #include <vector>
 
-#include "softnic/verbs/cq.hpp"
 #include "softnic/verbs/device.hpp"
 #include "softnic/verbs/memory.hpp"
 #include "softnic/verbs/srq.hpp"

@@ -6,7 +6,6 @@
 #include <cstdint>
 
 #include <verbench/measure/result.hpp>
-#include <verbench/variant/transport.hpp>
 
 namespace verbench::detail {
 
