@@ -87,8 +87,7 @@ struct benchmark_arguments {
 std::optional<std::string> single_host(std::span<const std::string> words);
 
 /// Throws `error` on bad usage.
-benchmark_arguments parse_benchmark_arguments(const program_info& program,
-                                              std::span<char*> arguments);
+benchmark_arguments parse_benchmark_arguments(const program_info& program, std::span<char*> argv);
 
 /// The same for words that did not come from `main`. The first is the program's name.
 benchmark_arguments parse_benchmark_arguments(const program_info& program,

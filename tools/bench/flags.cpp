@@ -48,15 +48,15 @@ action store(Field& field, Reader reader) {
 action on(bool& field) { return set(field, true); }
 
 /// perftest ignores text after a number, so scripts contain values such as 100M.
-action leading_real(benchmark_arguments& asked, std::optional<double>& field) {
-  return [&asked, &field](const flag_value& given) {
+action leading_real(benchmark_arguments& args, std::optional<double>& field) {
+  return [&args, &field](const flag_value& given) {
     try {
       field = given.real();
     } catch (const error& refusal) {
       const std::size_t length = given.value.find_first_not_of("0123456789.");
       if (length == 0 || length == std::string_view::npos) throw;
       field = flag_value{given.flag, given.value.substr(0, length)}.real();
-      asked.ignored_flags.push_back(
+      args.ignored_flags.push_back(
           {refusal, fmt::format("{} '{}' is read as {}, as in perftest: '{}' has no effect",
                                 given.flag, given.value, *field, given.value.substr(length))});
     }
@@ -80,8 +80,8 @@ action set_once(Field& field, Value value, std::string_view alternatives) {
   };
 }
 
-void set_connection(benchmark_arguments& asked, const flag_value& given) {
-  if (asked.variant.alone) return static_cast<void>(given.one_of({name(connection_kind::raw)}));
+void set_connection(benchmark_arguments& args, const flag_value& given) {
+  if (args.variant.alone) return static_cast<void>(given.one_of({name(connection_kind::raw)}));
   std::vector<std::string_view> names;
   for (const transport_traits& type : transports) {
     if (!type.ethernet_frames) names.push_back(type.name);
@@ -94,16 +94,16 @@ void set_connection(benchmark_arguments& asked, const flag_value& given) {
         fmt::format("-c {} needs a vendor's library, which verbench does not use", given.value),
         "use RC, UC, UD or XRC");
   }
-  asked.variant.connection =
+  args.variant.connection =
       std::ranges::find(transports, names[index], &transport_traits::name)->kind;
-  asked.connection_given = true;
+  args.connection_given = true;
 }
 
-void set_atomic_type(benchmark_arguments& asked, const flag_value& given) {
+void set_atomic_type(benchmark_arguments& args, const flag_value& given) {
   const bool adds = given.one_of({atomic_type_of(verb_kind::fetch_add),
                                   atomic_type_of(verb_kind::compare_swap)}) == 0;
-  asked.variant.verb = adds ? verb_kind::fetch_add : verb_kind::compare_swap;
-  asked.atomic_given = true;
+  args.variant.verb = adds ? verb_kind::fetch_add : verb_kind::compare_swap;
+  args.atomic_given = true;
 }
 
 /// Reads a flag's value into its option's field. The field's type says how, and where one type
@@ -155,60 +155,60 @@ program_set programs_with(const option_support& support) {
   return found;
 }
 
-benchmark_flag benchmark_flag_of(const option_descriptor& option, benchmark_arguments& asked) {
+benchmark_flag benchmark_flag_of(const option_descriptor& option, benchmark_arguments& args) {
   benchmark_flag made{option.flag.section, programs_with(option.support),
-                      flag_of(option, asked.opts), if_misplaced::notice, &option};
-  if (option.range.neutral && option.support.transports(asked.variant.transport()))
+                      flag_of(option, args.opts), if_misplaced::notice, &option};
+  if (option.range.neutral && option.support.transports(args.variant.transport()))
     made.otherwise = if_misplaced::parse;
   if (option.flag.never_ignored) made.otherwise = if_misplaced::refuse;
   if (option.field == option_field(&options::rate_limit))
-    made.entry.apply = leading_real(asked, asked.rate);
+    made.entry.apply = leading_real(args, args.rate);
   return made;
 }
 
 /// The flags that choose the variant and the role. --help lists them first in their sections.
-std::vector<benchmark_flag> variant_flags(benchmark_arguments& asked) {
+std::vector<benchmark_flag> variant_flags(benchmark_arguments& args) {
   using enum help_section;
   namespace in = for_programs;
   constexpr std::string_view roles = "--server and --client";
   // clang-format off
   return {
-    {device,  in::all,    {0,   "loopback",       "", "Run the client and the server in this one process, on one device", on(asked.loopback)}},
-    {device,  in::raw,    {'Z', "server",         "", "Run as the server, which waits for frames; start it before the client", set_once(asked.standalone_role, role::server, roles)}},
-    {device,  in::raw,    {'P', "client",         "", "Run as the client, which sends the first frame", set_once(asked.standalone_role, role::client, roles)}},
-    {control, in::ib,     {'R', "rdma_cm",        "", "Use rdma_cm to connect the QPs and for the control connection; rdma_cm cannot connect XRC or UC QPs", on(asked.variant.rdma_cm)}},
-    {control, in::ib,     {'z', "comm_rdma_cm",   "", "Use rdma_cm instead of TCP for the control connection, but connect the QPs without rdma_cm", on(asked.control_by_rdma_cm), "com_rdma_cm"}},
-    {control, in::ib,     {0,   "control_by_tcp", "", "With -R, keep the control connection on TCP, so that HOST can be any address of the server", on(asked.control_by_tcp)}, if_misplaced::refuse},
-    {test,    in::ib,     {'c', "connection",     "RC|UC|UD|XRC", "Connection type, also called the transport or QP type (default: RC)", [&](const flag_value& given) { set_connection(asked, given); }}, if_misplaced::parse},
-    {test,    in::atomic, {'A', "atomic_type",    "FETCH_AND_ADD|CMP_AND_SWAP", "Atomic operation to measure (default: FETCH_AND_ADD)", [&](const flag_value& given) { set_atomic_type(asked, given); }}},
-    {test,    in::send,   {0,   "send_with_imm",  "", "Measure sends with immediate data", on(asked.wants_immediate)}},
-    {test,    in::write,  {0,   "write_with_imm", "", "Measure RDMA writes with immediate data; each write consumes a receive WR at the target", on(asked.wants_immediate)}},
+    {device,  in::all,    {0,   "loopback",       "", "Run the client and the server in this one process, on one device", on(args.loopback)}},
+    {device,  in::raw,    {'Z', "server",         "", "Run as the server, which waits for frames; start it before the client", set_once(args.standalone_role, role::server, roles)}},
+    {device,  in::raw,    {'P', "client",         "", "Run as the client, which sends the first frame", set_once(args.standalone_role, role::client, roles)}},
+    {control, in::ib,     {'R', "rdma_cm",        "", "Use rdma_cm to connect the QPs and for the control connection; rdma_cm cannot connect XRC or UC QPs", on(args.variant.rdma_cm)}},
+    {control, in::ib,     {'z', "comm_rdma_cm",   "", "Use rdma_cm instead of TCP for the control connection, but connect the QPs without rdma_cm", on(args.control_by_rdma_cm), "com_rdma_cm"}},
+    {control, in::ib,     {0,   "control_by_tcp", "", "With -R, keep the control connection on TCP, so that HOST can be any address of the server", on(args.control_by_tcp)}, if_misplaced::refuse},
+    {test,    in::ib,     {'c', "connection",     "RC|UC|UD|XRC", "Connection type, also called the transport or QP type (default: RC)", [&](const flag_value& given) { set_connection(args, given); }}, if_misplaced::parse},
+    {test,    in::atomic, {'A', "atomic_type",    "FETCH_AND_ADD|CMP_AND_SWAP", "Atomic operation to measure (default: FETCH_AND_ADD)", [&](const flag_value& given) { set_atomic_type(args, given); }}},
+    {test,    in::send,   {0,   "send_with_imm",  "", "Measure sends with immediate data", on(args.wants_immediate)}},
+    {test,    in::write,  {0,   "write_with_imm", "", "Measure RDMA writes with immediate data; each write consumes a receive WR at the target", on(args.wants_immediate)}},
   };
   // clang-format on
 }
 
 /// The other flags that no single option stands for. --help lists them last in their sections.
-std::vector<benchmark_flag> program_flags(benchmark_arguments& asked) {
+std::vector<benchmark_flag> program_flags(benchmark_arguments& args) {
   using enum help_section;
   namespace in = for_programs;
-  options& opts = asked.opts;
-  output_options& shown = asked.output;
-  client_addresses& client = asked.from_client;
+  options& opts = args.opts;
+  output_options& shown = args.output;
+  client_addresses& client = args.from_client;
   const auto accept = [&](steering mode) {
     return set_once(opts.frames.accepted, mode, "--promiscuous, --sniffer and --raw_mcast");
   };
   // clang-format off
   return {
-    {control, in::ib,            {0,   "dont_xchg_versions",      "",        "Speak perftest's protocol without its version exchange; give this flag to both sides", on(asked.skips_versions)}},
-    {control, in::all,           {'j', "source_ip",               "ADDRESS", "Source IP address", store(asked.variant.alone ? client.source_ip : opts.control_end.address, ip_from)}},
-    {test,    in::all,           {0,   "rate_units",              "g|M|p",   "Unit of --rate_limit: g is Gb/s, M is MiB/s, and p is messages per second (default: g)", choice(asked.rate_in, "g", "M", "p")}},
-    {test,    in::bw,            {0,   "rate_limit_type",         "SW|HW|PP", "What enforces --rate_limit; the default, SW, is verbench's own software limiter", choice(asked.rate_by, "SW", "HW", "PP")}, if_misplaced::parse},
-    {test,    in::send & in::bw, {0,   "connectionless",          "",        "With -g, join the multicast group and count its messages, with no control connection", set(asked.standalone_role, role::server)}},
+    {control, in::ib,            {0,   "dont_xchg_versions",      "",        "Speak perftest's protocol without its version exchange; give this flag to both sides", on(args.skips_versions)}},
+    {control, in::all,           {'j', "source_ip",               "ADDRESS", "Source IP address", store(args.variant.alone ? client.source_ip : opts.control_end.address, ip_from)}},
+    {test,    in::all,           {0,   "rate_units",              "g|M|p",   "Unit of --rate_limit: g is Gb/s, M is MiB/s, and p is messages per second (default: g)", choice(args.rate_in, "g", "M", "p")}},
+    {test,    in::bw,            {0,   "rate_limit_type",         "SW|HW|PP", "What enforces --rate_limit; the default, SW, is verbench's own software limiter", choice(args.rate_by, "SW", "HW", "PP")}, if_misplaced::parse},
+    {test,    in::send & in::bw, {0,   "connectionless",          "",        "With -g, join the multicast group and count its messages, with no control connection", set(args.standalone_role, role::server)}},
     {queues,  in::bw,            {0,   "disable_dynamic_polling", "",        "Poll the CQ for 16 completions at a time, unless --cqe_poll gives another number", [&](const flag_value&) { opts.poll_batch = opts.poll_batch.value_or(16); }}},
     {frames,  in::raw,           {'J', "dest_ip",                 "ADDRESS", "The server's IP address in the frames; give both sides the same -j and -J, which add an IP header", store(client.destination_ip, ip_from)}},
     {frames,  in::raw,           {'k', "source_port",             "N",       "The client's UDP or TCP port in the frames; give both sides the same -k and -K", store(client.source_port, &flag_value::number)}},
     {frames,  in::raw,           {'K', "dest_port",               "N",       "The server's UDP or TCP port in the frames; give both sides the same -k and -K, which add a UDP header", store(client.destination_port, &flag_value::number)}},
-    {frames,  in::raw,           {0,   "raw_ipv6",                "",        "Require the frames' IP addresses to be IPv6 addresses", on(asked.wants_raw_ipv6)}},
+    {frames,  in::raw,           {0,   "raw_ipv6",                "",        "Require the frames' IP addresses to be IPv6 addresses", on(args.wants_raw_ipv6)}},
     {frames,  in::raw,           {0,   "vlan_en",                 "",        "Tag the frames for VLAN 1, with priority 1 unless --vlan_pcp gives another", [&](const flag_value&) { opts.frames.vlan_priority = opts.frames.vlan_priority.value_or(1); }}},
     {frames,  in::raw,           {0,   "promiscuous",             "",        "Promiscuous mode: receive every frame that no other flow rule matches", accept(steering::promiscuous)}},
     {frames,  in::raw,           {0,   "sniffer",                 "",        "Sniffer mode: receive a copy of every frame on the port", accept(steering::sniffer)}},
@@ -224,13 +224,13 @@ std::vector<benchmark_flag> program_flags(benchmark_arguments& asked) {
     {output,  in::all,           {0,   "json",                    "FILE",    "Write the full result to FILE as JSON, even if the run fails", store(shown.json_path, &flag_value::text)}},
     {output,  in::all,           {0,   "out_json",                "",        "Write the last result row to perftest_out.json, in perftest's JSON format", [&](const flag_value&) { shown.classic_json_path = shown.classic_json_path.value_or("perftest_out.json"); }}},
     {output,  in::all,           {0,   "out_json_file",           "FILE",    "Write the last result row to FILE, in perftest's JSON format", store(shown.classic_json_path, &flag_value::text)}},
-    {output,  in::bw,            {'w', "limit_bw",                "RATE",    "Exit 3 if the average bandwidth is below RATE, in MiB/sec or with --report_gbits in Gb/sec; in a sweep the best size counts", leading_real(asked, asked.limits.bandwidth)}},
-    {output,  in::bw,            {'y', "limit_msgrate",           "MPPS",    "Exit 3 if the message rate is below this many million messages per second; in a sweep the best size counts", leading_real(asked, asked.limits.message_rate_mpps)}},
-    {output,  in::lat,           {0,   "limit_lat",               "MICROSECONDS", "Exit 3 if the average latency is above this limit; in a sweep the best size counts", store(asked.limits.latency_us, &flag_value::real)}, if_misplaced::refuse},
+    {output,  in::bw,            {'w', "limit_bw",                "RATE",    "Exit 3 if the average bandwidth is below RATE, in MiB/sec or with --report_gbits in Gb/sec; in a sweep the best size counts", leading_real(args, args.limits.bandwidth)}},
+    {output,  in::bw,            {'y', "limit_msgrate",           "MPPS",    "Exit 3 if the message rate is below this many million messages per second; in a sweep the best size counts", leading_real(args, args.limits.message_rate_mpps)}},
+    {output,  in::lat,           {0,   "limit_lat",               "MICROSECONDS", "Exit 3 if the average latency is above this limit; in a sweep the best size counts", store(args.limits.latency_us, &flag_value::real)}, if_misplaced::refuse},
     {output,  in::all,           {'F', "CPU-freq",                "",        "Accepted for compatibility with perftest; verbench has no CPU frequency warning to turn off", [](const flag_value&) {}}},
-    {output,  in::all,           {0,   "strict",                  "",        "Exit with an error, instead of printing a notice, if a flag has no effect in this test", on(asked.strict)}},
-    {output,  in::all,           {'V', "version",                 "",        "Show the version of verbench and exit", set(asked.help_or_version, fmt::format("Version: verbench {}\n", version))}},
-    {output,  in::all,           {'h', "help",                    "",        "Show this help and exit", on(asked.wants_help)}},
+    {output,  in::all,           {0,   "strict",                  "",        "Exit with an error, instead of printing a notice, if a flag has no effect in this test", on(args.strict)}},
+    {output,  in::all,           {'V', "version",                 "",        "Show the version of verbench and exit", set(args.help_or_version, fmt::format("Version: verbench {}\n", version))}},
+    {output,  in::all,           {'h', "help",                    "",        "Show this help and exit", on(args.wants_help)}},
   };
   // clang-format on
 }
@@ -241,7 +241,7 @@ std::string notice_for(const flag& entry, std::string_view circumstance) {
 }
 
 /// `word` is one of the feature's `flags`, or with `ignored` one of its `ignored_flags`.
-flag absent_flag(benchmark_arguments& asked, const absent_feature& missing, std::string_view word,
+flag absent_flag(benchmark_arguments& args, const absent_feature& missing, std::string_view word,
                  bool ignored) {
   const std::string name(word.substr(0, word.find('=')));
   flag entry{name == "use_rss" ? 'G' : '\0', name, name == word ? "" : "VALUE", "", {}};
@@ -249,24 +249,24 @@ flag absent_flag(benchmark_arguments& asked, const absent_feature& missing, std:
   const ignored_flag lacking{{failure::unsupported, fmt::format("--{} is not {}", name, lack),
                               "leave it out, or run perftest for this test"},
                              notice_for(entry, lack)};
-  entry.apply = [&asked, lacking, ignored,
+  entry.apply = [&args, lacking, ignored,
                  off_at_0 = word.ends_with("=0")](const flag_value& given) {
     if (!ignored && !(off_at_0 && given.number() == 0)) throw error(lacking.refusal);
-    asked.ignored_flags.push_back(lacking);
+    args.ignored_flags.push_back(lacking);
   };
   return entry;
 }
 
-action misplaced(benchmark_arguments& asked, const program_info& program,
+action misplaced(benchmark_arguments& args, const program_info& program,
                  const benchmark_flag& each) {
   const std::string programs = names_of(each.programs);
   const ignored_flag unsuited{
       {failure::bad_usage, fmt::format("{} applies only to {}", spelling(each.entry), programs),
        fmt::format("leave it out of {}", program.name)},
       notice_for(each.entry, fmt::format("here: it applies only to {}", programs))};
-  return [&asked, unsuited, otherwise = each.otherwise](const flag_value& /*given*/) {
+  return [&args, unsuited, otherwise = each.otherwise](const flag_value& /*given*/) {
     if (otherwise == if_misplaced::refuse) throw error(unsuited.refusal);
-    asked.ignored_flags.push_back(unsuited);
+    args.ignored_flags.push_back(unsuited);
   };
 }
 
@@ -283,34 +283,34 @@ flag flag_of(const option_descriptor& option, options& into) {
           apply,          std::string(spelled.alias)};
 }
 
-std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& asked) {
+std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& args) {
   std::vector<benchmark_flag> flags;
   const auto add_to_section = [&](benchmark_flag each) {
     const auto end = std::ranges::upper_bound(flags, each.section, {}, &benchmark_flag::section);
     flags.insert(end, std::move(each));
   };
-  std::ranges::for_each(variant_flags(asked), add_to_section);
+  std::ranges::for_each(variant_flags(args), add_to_section);
   for (const option_descriptor& option : option_table) {
-    if (!option.flag.name.empty()) add_to_section(benchmark_flag_of(option, asked));
+    if (!option.flag.name.empty()) add_to_section(benchmark_flag_of(option, args));
   }
-  std::ranges::for_each(program_flags(asked), add_to_section);
+  std::ranges::for_each(program_flags(args), add_to_section);
   return flags;
 }
 
-std::vector<flag> flags_to_parse(const program_info& program, benchmark_arguments& asked) {
+std::vector<flag> flags_to_parse(const program_info& program, benchmark_arguments& args) {
   std::vector<flag> table;
-  for (benchmark_flag& each : benchmark_flags(asked)) {
+  for (benchmark_flag& each : benchmark_flags(args)) {
     const bool applies = (each.programs & program_of(program.default_variant)) != 0;
     if (!applies && each.otherwise != if_misplaced::parse)
-      each.entry.apply = misplaced(asked, program, each);
+      each.entry.apply = misplaced(args, program, each);
     table.push_back(std::move(each.entry));
   }
   for (const absent_feature& missing : absent) {
     for (const flag_value& word : flag_value{"", missing.flags}.split(' '))
-      table.push_back(absent_flag(asked, missing, word.value, false));
+      table.push_back(absent_flag(args, missing, word.value, false));
     if (missing.ignored_flags.empty()) continue;
     for (const flag_value& word : flag_value{"", missing.ignored_flags}.split(' '))
-      table.push_back(absent_flag(asked, missing, word.value, true));
+      table.push_back(absent_flag(args, missing, word.value, true));
   }
   return table;
 }

@@ -44,13 +44,13 @@ struct absent_feature {
 /// The flag of one option. It writes to `into`.
 flag flag_of(const option_descriptor& option, options& into);
 
-/// The flags of all ten programs, in the order of --help. Each writes to `asked`.
-std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& asked);
+/// The flags of all ten programs, in the order of --help. Each writes to `args`.
+std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& args);
 
 std::span<const absent_feature> absent_features();
 
 /// Every flag that a program recognises, including those that it ignores or refuses.
-std::vector<flag> flags_to_parse(const program_info& program, benchmark_arguments& asked);
+std::vector<flag> flags_to_parse(const program_info& program, benchmark_arguments& args);
 
 /// Such as "latency tests" or "ib_write_lat and ib_write_bw".
 std::string names_of(program_set programs);

@@ -104,54 +104,54 @@ void drop_sample_lists(const dropper& drop, output_options& shown, const options
   drop(shown.sorted_samples, "report-histogram", "in a timed run, which keeps no samples");
 }
 
-void drop_for_rate(const dropper& drop, benchmark_arguments& asked) {
-  if (!asked.rate) {
-    drop(asked.rate_in, "rate_units", "without --rate_limit");
-    drop(asked.rate_by, "rate_limit_type", "without --rate_limit");
+void drop_for_rate(const dropper& drop, benchmark_arguments& args) {
+  if (!args.rate) {
+    drop(args.rate_in, "rate_units", "without --rate_limit");
+    drop(args.rate_by, "rate_limit_type", "without --rate_limit");
   }
-  if (!asked.rate || asked.variant.test != test_kind::latency) return;
+  if (!args.rate || args.variant.test != test_kind::latency) return;
   // Keeping the rate would turn the test into one of latency under load.
-  const bool by_device = asked.rate_by.value_or(rate_limiter::software) != rate_limiter::software;
-  if (!by_device && asked.opts.latency_gap_us.value_or(0) == 0) return;
-  drop(asked.rate, "rate_limit",
+  const bool by_device = args.rate_by.value_or(rate_limiter::software) != rate_limiter::software;
+  if (!by_device && args.opts.latency_gap_us.value_or(0) == 0) return;
+  drop(args.rate, "rate_limit",
        by_device ? "in a latency test with --rate_limit_type HW or PP" : "with --latency_gap");
-  asked.rate_in.reset();
-  asked.rate_by.reset();
+  args.rate_in.reset();
+  args.rate_by.reset();
 }
 
 /// -M implies -g only where multicast can run. perftest ignores it without -g.
-void drop_unusable_group(const dropper& drop, benchmark_arguments& asked) {
-  options& own = asked.opts;
+void drop_unusable_group(const dropper& drop, benchmark_arguments& args) {
+  options& own = args.opts;
   const bool rules_out_multicast = own.queue_pairs > 1U || own.dual_port || own.bidirectional ||
-                                   asked.variant.rdma_cm || own.size > 4096U;
+                                   args.variant.rdma_cm || own.size > 4096U;
   if (!own.multicast && rules_out_multicast) drop(own.multicast_group, "MGID", "without -g");
 }
 
-void drop_for_role(const dropper& drop, benchmark_arguments& asked) {
-  if (!asked.loopback && !asked.standalone_role) return;
+void drop_for_role(const dropper& drop, benchmark_arguments& args) {
+  if (!args.loopback && !args.standalone_role) return;
   const std::string_view here =
-      asked.loopback ? "with --loopback, which opens no port" : "in this run, which opens no port";
-  options& own = asked.opts;
+      args.loopback ? "with --loopback, which opens no port" : "in this run, which opens no port";
+  options& own = args.opts;
   drop(own.control_port, "port", here);
   drop(own.connect_timeout_s, "connect_timeout", here);
-  if (asked.strict) return;
+  if (args.strict) return;
   drop(own.control_end.address, "bind_source_ip", here);
   drop(own.control_end.ipv6_only, "ipv6-addr", here);
-  drop(asked.skips_versions, "dont_xchg_versions", here);
-  if (!asked.variant.rdma_cm) drop(asked.control_by_rdma_cm, "comm_rdma_cm", here);
+  drop(args.skips_versions, "dont_xchg_versions", here);
+  if (!args.variant.rdma_cm) drop(args.control_by_rdma_cm, "comm_rdma_cm", here);
 }
 
-void drop_for_frames(const dropper& drop, benchmark_arguments& asked) {
-  options& own = asked.opts;
+void drop_for_frames(const dropper& drop, benchmark_arguments& args) {
+  options& own = args.opts;
   frame_options& frames = own.frames;
-  const client_addresses& client = asked.from_client;
+  const client_addresses& client = args.from_client;
   const auto& address = client.source_ip ? client.source_ip : frames.local_ip;
   if (!address) {
     constexpr std::string_view here = "on frames without an IP header (-j and -J)";
     drop(frames.hop_limit, "hop_limit", here);
     drop(own.type_of_service, "tos", here);
     drop(own.traffic_class, "tclass", here);
-    drop(asked.wants_raw_ipv6, "raw_ipv6", here);
+    drop(args.wants_raw_ipv6, "raw_ipv6", here);
   }
   if (!address || is_ipv4(*address))
     drop(own.flow_labels, "flow_label", "on frames without an IPv6 header");
@@ -161,7 +161,7 @@ void drop_for_frames(const dropper& drop, benchmark_arguments& asked) {
   }
   if (frames.flows.value_or(1) == 1)
     drop.unless(1, frames.flows_burst, "flows_burst", "without --flows");
-  if (asked.rate_by != rate_limiter::packet_pacing)
+  if (args.rate_by != rate_limiter::packet_pacing)
     drop(frames.typical_packet_size, "typical_pkt_size", "without --rate_limit_type PP");
 }
 
@@ -174,42 +174,42 @@ void drop_port_without_address(const dropper& drop, variant_id variant, options&
     drop(own.device_port, "ib-port", "with -R, since that port has no IP address; another is used");
 }
 
-dropper before_run(benchmark_arguments& asked) {
-  return dropper([&](std::string_view text) { asked.notices.emplace_back(text); });
+dropper before_run(benchmark_arguments& args) {
+  return dropper([&](std::string_view text) { args.notices.emplace_back(text); });
 }
 
 }  // namespace
 
-void drop_before_implications(benchmark_arguments& asked) {
-  const dropper drop = before_run(asked);
-  drop_for_role(drop, asked);
-  if (asked.strict) return;
-  drop_unusable_group(drop, asked);
-  drop_for_rate(drop, asked);
-  if (asked.variant.alone) drop_for_frames(drop, asked);
-  drop_sample_lists(drop, asked.output, asked.opts);
-  if (!asked.opts.bidirectional) drop(asked.output.each_direction, "report-both", "without -b");
+void drop_before_implications(benchmark_arguments& args) {
+  const dropper drop = before_run(args);
+  drop_for_role(drop, args);
+  if (args.strict) return;
+  drop_unusable_group(drop, args);
+  drop_for_rate(drop, args);
+  if (args.variant.alone) drop_for_frames(drop, args);
+  drop_sample_lists(drop, args.output, args.opts);
+  if (!args.opts.bidirectional) drop(args.output.each_direction, "report-both", "without -b");
 }
 
-void drop_for_test(benchmark_arguments& asked) {
-  if (asked.strict) return;
-  const dropper drop = before_run(asked);
-  drop_default_values(drop, asked.variant, asked.opts);
-  drop_for_variant(drop, asked.variant, asked.opts);
-  drop_for_other_flags(drop, asked.opts, asked.opts);
+void drop_for_test(benchmark_arguments& args) {
+  if (args.strict) return;
+  const dropper drop = before_run(args);
+  drop_default_values(drop, args.variant, args.opts);
+  drop_for_variant(drop, args.variant, args.opts);
+  drop_for_other_flags(drop, args.opts, args.opts);
 }
 
-void drop_for_ports(benchmark_arguments& asked) {
-  options& own = asked.opts;
-  if (asked.strict || asked.variant.alone) return;
+void drop_for_ports(benchmark_arguments& args) {
+  options& own = args.opts;
+  if (args.strict || args.variant.alone) return;
   const dropper drop(own.on_notice);
-  if (asked.variant.rdma_cm && own.device_port) drop_port_without_address(drop, asked.variant, own);
+  if (args.variant.rdma_cm && own.device_port) drop_port_without_address(drop, args.variant, own);
   const bool sets_timeout = descriptor_of(&options::ack_timeout).is_requested(own);
   const bool sets_retries = descriptor_of(&options::retry_count).is_requested(own);
   const bool concerns_path = own.peer_lid || own.pkey_index || own.service_level ||
                              !own.flow_labels.empty() || sets_timeout || sets_retries;
   if (!concerns_path) return;
-  const std::vector<usable_port> ports = usable_ports(asked.variant, own);
+  const std::vector<usable_port> ports = usable_ports(args.variant, own);
   if (std::ranges::all_of(ports, &usable_port::ethernet)) drop(own.peer_lid, "dlid", "on Ethernet");
   if (!std::ranges::all_of(ports, &usable_port::iwarp)) return;
   drop.unless(0, own.service_level, "sl", "on iWARP");
@@ -219,23 +219,23 @@ void drop_for_ports(benchmark_arguments& asked) {
   if (sets_retries) drop(own.retry_count, "retry_count", "on iWARP");
 }
 
-void drop_for_client(const benchmark_arguments& asked, options& own, variant_id variant,
+void drop_for_client(const benchmark_arguments& args, options& own, variant_id variant,
                      const options& client) {
-  if (asked.strict || variant.test != asked.variant.test) return;
+  if (args.strict || variant.test != args.variant.test) return;
   const dropper drop(own.on_notice);
   drop_for_variant(drop, variant, own);
   drop_for_other_flags(drop, own, client);
-  output_options shown = asked.output;
+  output_options shown = args.output;
   drop_sample_lists(drop, shown, client);
   own.keep_samples = shown.unsorted_samples || shown.sorted_samples;
 }
 
-void drop_for_stock_peer(const benchmark_arguments& asked, options& own) {
-  if (asked.strict) return;
+void drop_for_stock_peer(const benchmark_arguments& args, options& own) {
+  if (args.strict) return;
   const dropper drop(own.on_notice);
-  if (is_ping_pong(asked.variant))
+  if (is_ping_pong(args.variant))
     drop(own.rate_limit, "rate_limit", "in a ping-pong with stock perftest");
-  if (asked.variant.rdma_cm || usable_ports(asked.variant, own).front().needs_grh) return;
+  if (args.variant.rdma_cm || usable_ports(args.variant, own).front().needs_grh) return;
   constexpr std::string_view here = "with stock perftest on InfiniBand, unless both sides have -x";
   drop.unless(0, own.traffic_class, "tclass", here);
   drop.unless(0, own.type_of_service, "tos", here);

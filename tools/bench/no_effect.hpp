@@ -9,20 +9,20 @@
 
 namespace verbench::tools {
 
-/// Drops flags that would imply other flags, or that are not options. Adds to `asked.notices`.
-void drop_before_implications(benchmark_arguments& asked);
+/// Drops flags that would imply other flags, or that are not options. Adds to `args.notices`.
+void drop_before_implications(benchmark_arguments& args);
 
-/// Drops options that do not suit the variant or the other options. Adds to `asked.notices`.
-void drop_for_test(benchmark_arguments& asked);
+/// Drops options that do not suit the variant or the other options. Adds to `args.notices`.
+void drop_for_test(benchmark_arguments& args);
 
 /// Drops options that mean nothing on any port that this side may use.
-void drop_for_ports(benchmark_arguments& asked);
+void drop_for_ports(benchmark_arguments& args);
 
 /// Drops a server's `own` options that do not suit the test which its client asks for.
-void drop_for_client(const benchmark_arguments& asked, options& own, variant_id variant,
+void drop_for_client(const benchmark_arguments& args, options& own, variant_id variant,
                      const options& client);
 
 /// Drops options that stock perftest ignores, so that both sides run the same test.
-void drop_for_stock_peer(const benchmark_arguments& asked, options& own);
+void drop_for_stock_peer(const benchmark_arguments& args, options& own);
 
 }  // namespace verbench::tools

@@ -59,9 +59,9 @@ std::string row_text(const result& run, const row& done, const output_options& s
 
 }  // namespace
 
-presenter::presenter(std::string_view program, benchmark_arguments& asked)
-    : program_(program), asked_(asked), shown_(asked.output) {
-  options& wanted = asked.opts;
+presenter::presenter(std::string_view program, benchmark_arguments& args)
+    : program_(program), args_(args), shown_(args.output) {
+  options& wanted = args.opts;
   wanted.on_notice = [this](std::string_view text) { notice(text); };
   wanted.on_listening = [this](std::uint16_t port) { listening(port); };
   wanted.on_connected = [this](const result& run) { connected(run); };
@@ -75,7 +75,7 @@ void presenter::close() {
 
 void presenter::sum_up(const result& run) {
   if (::isatty(STDERR_FILENO) != 0 && measured_s_ > 0)
-    notice(summary_of(run, asked_.opts, measured_s_));
+    notice(summary_of(run, args_.opts, measured_s_));
 }
 
 void presenter::notice(std::string_view text) {
@@ -85,13 +85,13 @@ void presenter::notice(std::string_view text) {
 }
 
 void presenter::listening(std::uint16_t port) {
-  if (asked_.opts.control_port == 0U) notice(fmt::format("listening on port {}", port));
+  if (args_.opts.control_port == 0U) notice(fmt::format("listening on port {}", port));
   if (!shown_.only) print(report::waiting_for_client);
 }
 
 void presenter::connected(const result& run) {
   note_overridden_variant(run.variant);
-  if (asked_.opts.keep_samples && !takes_samples(run))
+  if (args_.opts.keep_samples && !takes_samples(run))
     notice("-U and -H list no samples here, since only the other side takes them");
   if (!shown_.only) {
     if (run.local.software)
@@ -101,7 +101,7 @@ void presenter::connected(const result& run) {
       notice("with --rate_limit, only the client has latency figures");
     const std::string header = report::header(run, shown_.look);
     print(report::banner(run) +
-          (run.settings.rx_depth != 0 ? steering_lines(asked_.opts.frames) : "") +
+          (run.settings.rx_depth != 0 ? steering_lines(args_.opts.frames) : "") +
           (header.empty() ? "" : report::rule(shown_.look) + header));
     table_is_open_ = true;
   }
@@ -126,11 +126,11 @@ void presenter::note_overridden_variant(variant_id running) {
     if (mine != theirs)
       notice(fmt::format("the client's choice ({}) replaces {} given here", theirs, mine));
   };
-  const variant_id mine = asked_.variant;
-  if (asked_.connection_given)
+  const variant_id mine = args_.variant;
+  if (args_.connection_given)
     note(fmt::format("-c {}", name(mine.connection)),
          fmt::format("-c {}", name(running.connection)));
-  if (asked_.atomic_given)
+  if (args_.atomic_given)
     note(fmt::format("-A {}", atomic_type_of(mine.verb)),
          fmt::format("-A {}", atomic_type_of(running.verb)));
   if (has_immediate(mine.verb) && !has_immediate(running.verb))

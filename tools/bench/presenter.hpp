@@ -13,8 +13,8 @@ namespace verbench::tools {
 /// Everything that a benchmark prints while it runs.
 class presenter {
  public:
-  /// Takes over the callbacks of `asked`, and must outlive the run.
-  presenter(std::string_view program, benchmark_arguments& asked);
+  /// Takes over the callbacks of `args`, and must outlive the run.
+  presenter(std::string_view program, benchmark_arguments& args);
 
   /// Ends the table, if one was begun.
   void close();
@@ -32,7 +32,7 @@ class presenter {
   void show_progress(const result& run, std::uint32_t last_size);
 
   std::string_view program_;
-  const benchmark_arguments& asked_;
+  const benchmark_arguments& args_;
   const output_options& shown_;
   progress_line progress_;
   double measured_s_ = 0;

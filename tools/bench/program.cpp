@@ -38,12 +38,12 @@ void refuse_another_variant(variant_id held, variant_id wanted) {
               "use the ib_* program, or the one that was built for that variant");
 }
 
-int run_request(std::string_view program, benchmark_arguments& asked, variant_list variants,
+int run_request(std::string_view program, benchmark_arguments& args, variant_list variants,
                 json_file& file) {
-  asked.opts.stop = stop_on_signals();
-  presenter screen(program, asked);
-  limit_checker limits(asked.limits, asked.output.look.unit);
-  asked.opts.on_row = [&, show = asked.opts.on_row](const result& so_far, const row& done) {
+  args.opts.stop = stop_on_signals();
+  presenter screen(program, args);
+  limit_checker limits(args.limits, args.output.look.unit);
+  args.opts.on_row = [&, show = args.opts.on_row](const result& so_far, const row& done) {
     limits.add(so_far, done);
     file.keep_rows(so_far);
     show(so_far, done);
@@ -57,9 +57,9 @@ int run_request(std::string_view program, benchmark_arguments& asked, variant_li
     });
   };
   try {
-    for (const std::string& notice : asked.notices) say(program, notice);
-    drop_for_ports(asked);
-    run_benchmark(asked, variants, run);
+    for (const std::string& notice : args.notices) say(program, notice);
+    drop_for_ports(args);
+    run_benchmark(args, variants, run);
     screen.close();
     screen.sum_up(run);
     limits.check(run);
@@ -71,26 +71,26 @@ int run_request(std::string_view program, benchmark_arguments& asked, variant_li
 }
 
 /// Overwrites the result files now, so that an earlier run's files never pass for this run's.
-json_file begin_files(const benchmark_arguments& asked) {
-  if (const auto& path = asked.output.json_path) check_writable("--json", *path);
-  if (const auto& path = asked.output.classic_json_path) {
+json_file begin_files(const benchmark_arguments& args) {
+  if (const auto& path = args.output.json_path) check_writable("--json", *path);
+  if (const auto& path = args.output.classic_json_path) {
     check_writable("--out_json", *path);
     std::error_code absent;
     if (!is_stream(*path) && std::filesystem::exists(*path, absent))
       write_whole_file(*path, "{}\n");
   }
   result planned;
-  planned.variant = asked.variant;
+  planned.variant = args.variant;
   planned.side =
-      asked.standalone_role.value_or(asked.host || asked.loopback ? role::client : role::server);
-  return {asked.output.json_path, planned};
+      args.standalone_role.value_or(args.host || args.loopback ? role::client : role::server);
+  return {args.output.json_path, planned};
 }
 
 /// An unsupported flag exits 77, which is a result, so --json is written even then.
-benchmark_arguments read_or_record_lack(const program_info& program, std::span<char*> arguments) {
-  const std::vector<std::string> words(arguments.begin(), arguments.end());
+benchmark_arguments read_or_record_lack(const program_info& program, std::span<char*> argv) {
+  const std::vector<std::string> words(argv.begin(), argv.end());
   try {
-    return parse_benchmark_arguments(program, arguments);
+    return parse_benchmark_arguments(program, argv);
   } catch (const error& problem) {
     if (problem.kind() != failure::unsupported) throw;
     for (std::size_t i = 1; i < words.size(); ++i) {
@@ -107,20 +107,20 @@ benchmark_arguments read_or_record_lack(const program_info& program, std::span<c
 
 }  // namespace
 
-int run_program(std::string_view name, variant_list variants, std::span<char*> arguments) noexcept {
+int run_program(std::string_view name, variant_list variants, std::span<char*> argv) noexcept {
   return exit_code_of(name, [&] {
     const variant_id usual = variants.front().id;
-    benchmark_arguments asked = read_or_record_lack({name, usual}, arguments);
-    if (asked.help_or_version) {
-      if (asked.wants_help && holds_one_of_many(variants))
+    benchmark_arguments args = read_or_record_lack({name, usual}, argv);
+    if (args.help_or_version) {
+      if (args.wants_help && holds_one_of_many(variants))
         print(fmt::format("Runs only {}, and refuses flags for another.\n\n", in_words(usual)));
-      print(*asked.help_or_version);
+      print(*args.help_or_version);
       return 0;
     }
-    if (holds_one_of_many(variants)) refuse_another_variant(usual, asked.variant);
-    json_file file = begin_files(asked);
-    restart_if_embedded(asked.opts.device, arguments.data());
-    return run_request(name, asked, variants, file);
+    if (holds_one_of_many(variants)) refuse_another_variant(usual, args.variant);
+    json_file file = begin_files(args);
+    restart_if_embedded(args.opts.device, argv.data());
+    return run_request(name, args, variants, file);
   });
 }
 

@@ -8,6 +8,6 @@
 namespace verbench::tools {
 
 /// The `main` of a benchmark program. The first of `variants` is the default.
-int run_program(std::string_view name, variant_list variants, std::span<char*> arguments) noexcept;
+int run_program(std::string_view name, variant_list variants, std::span<char*> argv) noexcept;
 
 }  // namespace verbench::tools

@@ -6,23 +6,23 @@
 
 namespace verbench::tools {
 
-void run_benchmark(const benchmark_arguments& asked, variant_list variants, result& run) {
-  peer_options peer{.control_by_rdma_cm = asked.control_by_rdma_cm,
-                    .reports_gigabits = asked.output.look.unit == report::bandwidth_unit::gigabits,
-                    .skips_versions = asked.skips_versions};
+void run_benchmark(const benchmark_arguments& args, variant_list variants, result& run) {
+  peer_options peer{.control_by_rdma_cm = args.control_by_rdma_cm,
+                    .reports_gigabits = args.output.look.unit == report::bandwidth_unit::gigabits,
+                    .skips_versions = args.skips_versions};
   peer.on_perftest = [&](options& own) {
-    if (asked.host && asked.control_by_tcp && !asked.skips_versions)
+    if (args.host && args.control_by_tcp && !args.skips_versions)
       throw_usage("the server is stock perftest", "leave --control_by_tcp out");
-    drop_for_stock_peer(asked, own);
+    drop_for_stock_peer(args, own);
   };
   peer.on_request = [&](options& own, variant_id variant, const options& client) {
-    drop_for_client(asked, own, variant, client);
+    drop_for_client(args, own, variant, client);
   };
 
-  const any_benchmark test(variants, asked.variant, asked.opts, peer);
-  if (asked.standalone_role) return test.standalone(*asked.standalone_role, run);
-  if (asked.loopback) return test.loopback(run);
-  if (asked.host) return test.connect(*asked.host, run);
+  const any_benchmark test(variants, args.variant, args.opts, peer);
+  if (args.standalone_role) return test.standalone(*args.standalone_role, run);
+  if (args.loopback) return test.loopback(run);
+  if (args.host) return test.connect(*args.host, run);
   test.listen(run);
 }
 

@@ -8,6 +8,6 @@
 namespace verbench::tools {
 
 /// One whole run, as the client, the server or both. `run` keeps its rows after a failure.
-void run_benchmark(const benchmark_arguments& asked, variant_list variants, result& run);
+void run_benchmark(const benchmark_arguments& args, variant_list variants, result& run);
 
 }  // namespace verbench::tools

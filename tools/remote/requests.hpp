@@ -17,11 +17,11 @@ struct control_link {
   detail::frame_parser unread{};
 };
 
-/// Connects to `asked.host` and asks for a series of runs. With no host, waits for such a client.
-control_link open_series(const benchmark_arguments& asked, variant_list variants);
+/// Connects to `args.host` and asks for a series of runs. With no host, waits for such a client.
+control_link open_series(const benchmark_arguments& args, variant_list variants);
 
-/// Asks `verbench serve` on `asked.host` for its host and device. A busy server answers too.
-host query_server(const benchmark_arguments& asked);
+/// Asks `verbench serve` on `args.host` for its host and device. A busy server answers too.
+host query_server(const benchmark_arguments& args);
 
 /// The client's side of one run, over a connection that already leads to the server.
 void request_run(std::unique_ptr<detail::channel> link, const options& opts, variant_id wanted,

@@ -88,7 +88,7 @@ std::chrono::seconds limit_from(const flag_value& given) {
 }
 
 /// Each flag applies to the last of `builds`.
-std::vector<flag> flag_table(arguments& asked, std::vector<build_flags>& builds) {
+std::vector<flag> flag_table(arguments& args, std::vector<build_flags>& builds) {
   const auto picking = [&](const flag_value& given) -> build_flags& {
     builds.back().loop_flag = given.flag;
     return builds.back();
@@ -103,8 +103,8 @@ std::vector<flag> flag_table(arguments& asked, std::vector<build_flags>& builds)
     to.fixed.post_list = to.any_list ? run_time : as_knob(given.number());
   };
   const auto want = [&](arguments::kind output) {
-    if (asked.wants == arguments::kind::listing) asked.wants = output;
-    if (asked.wants != output && asked.wants != arguments::kind::help)
+    if (args.wants == arguments::kind::listing) args.wants = output;
+    if (args.wants != output && args.wants != arguments::kind::help)
       throw_usage("--table cannot be used with --source", "use one of them");
   };
   // clang-format off
@@ -122,9 +122,9 @@ std::vector<flag> flag_table(arguments& asked, std::vector<build_flags>& builds)
       {0,   "flags",             "FLAGS",             "Add these compiler flags after -std=c++20 -O2; may be repeated", [&](const flag_value& given) { add_compiler_flags(builds.back().tools, given.value); }},
       {0,   "vs",                "",                  "Show a second build side by side; the flags after --vs apply only to that build", [&](const flag_value& /*given*/) { builds.push_back(builds.back()); }},
       {0,   "table",             "",                  "Print instruction counts for all loops of each VARIANT, or of every variant", [=](const flag_value& /*given*/) { want(arguments::kind::table); }},
-      {0,   "source",            "FILE",              "Write the loop to FILE as standalone C++ for Compiler Explorer, and do not compile", [&, want](const flag_value& given) { want(arguments::kind::source); asked.source_file = given.text(); }},
-      {0,   "timeout",           "SECONDS",           "Time limit for the compiler (default: 300)", [&](const flag_value& given) { asked.limit = limit_from(given); }},
-      {'h', "help",              "",                  "Show this help", [&](const flag_value& /*given*/) { asked.wants = arguments::kind::help; }},
+      {0,   "source",            "FILE",              "Write the loop to FILE as standalone C++ for Compiler Explorer, and do not compile", [&, want](const flag_value& given) { want(arguments::kind::source); args.source_file = given.text(); }},
+      {0,   "timeout",           "SECONDS",           "Time limit for the compiler (default: 300)", [&](const flag_value& given) { args.limit = limit_from(given); }},
+      {'h', "help",              "",                  "Show this help", [&](const flag_value& /*given*/) { args.wants = arguments::kind::help; }},
   };
   // clang-format on
 }
@@ -186,51 +186,51 @@ instantiation loop_for(variant_id variant, const build_flags& wanted) {
   return loop;
 }
 
-void plan_table(arguments& asked, std::span<const variant_id> variants,
+void plan_table(arguments& args, std::span<const variant_id> variants,
                 std::span<const build_flags> builds) {
   if (builds.size() > 1)
     throw_usage("--vs cannot be used with --table", "run --table twice, and use diff");
   if (const std::string& given = builds.front().loop_flag; !given.empty())
     throw_usage(given + " picks one loop, and --table counts them all", "leave one of them out");
-  asked.loops = variants.empty() ? lean_loops(detail::legal_variants()) : lean_loops(variants);
-  asked.toolchains = {builds.front().tools};
+  args.loops = variants.empty() ? lean_loops(detail::legal_variants()) : lean_loops(variants);
+  args.toolchains = {builds.front().tools};
 }
 
-void plan_builds(arguments& asked, std::span<const variant_id> variants,
+void plan_builds(arguments& args, std::span<const variant_id> variants,
                  std::span<const build_flags> builds) {
   if (variants.empty())
     throw_usage("asm needs a variant, such as write_bw_rc", "--help lists the variants");
   const std::size_t count = std::max(variants.size(), builds.size());
   if (count > 2)
     throw_usage("only two builds can be shown side by side", "name two variants, or use --vs once");
-  if (count > 1 && asked.wants == arguments::kind::source)
+  if (count > 1 && args.wants == arguments::kind::source)
     throw_usage("--source writes one loop", "name one variant, without --vs");
-  asked.loops = {loop_for(variants.front(), builds.front())};
-  asked.toolchains = {builds.front().tools};
+  args.loops = {loop_for(variants.front(), builds.front())};
+  args.toolchains = {builds.front().tools};
   if (count == 1) return;
-  asked.loops.push_back(loop_for(variants.back(), builds.back()));
-  asked.toolchains.push_back(builds.back().tools);
+  args.loops.push_back(loop_for(variants.back(), builds.back()));
+  args.toolchains.push_back(builds.back().tools);
 }
 
 }  // namespace
 
 arguments parse_arguments(std::span<char*> words) {
-  arguments asked;
+  arguments args;
   std::vector<build_flags> builds(1);
-  const std::vector<flag> table = flag_table(asked, builds);
+  const std::vector<flag> table = flag_table(args, builds);
   const std::vector<std::string> names = parse(words, table);
-  if (asked.wants == arguments::kind::help) {
-    asked.help = help_for(table);
-    return asked;
+  if (args.wants == arguments::kind::help) {
+    args.help = help_for(table);
+    return args;
   }
   std::vector<variant_id> variants(names.size());
   std::ranges::transform(names, variants.begin(), variant_named);
-  if (asked.wants == arguments::kind::table) {
-    plan_table(asked, variants, builds);
+  if (args.wants == arguments::kind::table) {
+    plan_table(args, variants, builds);
   } else {
-    plan_builds(asked, variants, builds);
+    plan_builds(args, variants, builds);
   }
-  return asked;
+  return args;
 }
 
 }  // namespace verbench::tools::assembly

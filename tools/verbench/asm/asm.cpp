@@ -30,42 +30,42 @@ std::stop_token stop_for_compilers() {
   return stop;
 }
 
-std::string show_one(const arguments& asked) {
+std::string show_one(const arguments& args) {
   const std::stop_token stop = stop_for_compilers();
-  const build_result made = build(asked.toolchains.front(), asked.loops, asked.limit).finish(stop);
+  const build_result made = build(args.toolchains.front(), args.loops, args.limit).finish(stop);
   source_cache files;
-  return fmt::format("{}\n{}\n\n{}\n{}", title_of(asked.loops.front()), made.description,
+  return fmt::format("{}\n{}\n\n{}\n{}", title_of(args.loops.front()), made.description,
                      listing_of(made.loops.front(), files), summary_of(made.loops.front(), files));
 }
 
-std::string show_two(const arguments& asked) {
+std::string show_two(const arguments& args) {
   const std::stop_token stop = stop_for_compilers();
-  build first(asked.toolchains.front(), std::span(asked.loops).first(1), asked.limit);
-  build second(asked.toolchains.back(), std::span(asked.loops).last(1), asked.limit);
+  build first(args.toolchains.front(), std::span(args.loops).first(1), args.limit);
+  build second(args.toolchains.back(), std::span(args.loops).last(1), args.limit);
   const build_result left = first.finish(stop);
   const build_result right = second.finish(stop);
 
   const std::string left_title =
-      fmt::format("< {}\n< {}\n", title_of(asked.loops.front()), left.description);
+      fmt::format("< {}\n< {}\n", title_of(args.loops.front()), left.description);
   const std::string right_title =
-      fmt::format("> {}\n> {}\n", title_of(asked.loops.back()), right.description);
+      fmt::format("> {}\n> {}\n", title_of(args.loops.back()), right.description);
   source_cache files;
   return fmt::format("{0}{1}\n{2}\n{0}{3}\n{1}{4}", left_title, right_title,
                      side_by_side(left.loops.front(), right.loops.front(), files),
                      summary_of(left.loops.front(), files), summary_of(right.loops.front(), files));
 }
 
-std::string show_table(const arguments& asked) {
+std::string show_table(const arguments& args) {
   // A compiler takes about as long to read the headers as to compile this many loops.
   constexpr std::size_t least_share = 16;
   const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
-  const std::size_t share = std::max(least_share, (asked.loops.size() + cores - 1) / cores);
+  const std::size_t share = std::max(least_share, (args.loops.size() + cores - 1) / cores);
 
   const std::stop_token stop = stop_for_compilers();
   std::list<build> builds;
-  for (std::span rest(asked.loops); !rest.empty();) {
+  for (std::span rest(args.loops); !rest.empty();) {
     const std::size_t count = std::min(share, rest.size());
-    builds.emplace_back(asked.toolchains.front(), rest.first(count), asked.limit);
+    builds.emplace_back(args.toolchains.front(), rest.first(count), args.limit);
     rest = rest.subspan(count);
   }
   build_result all;
@@ -74,21 +74,21 @@ std::string show_table(const arguments& asked) {
     all.description = part.description;
     std::ranges::move(part.loops, std::back_inserter(all.loops));
   }
-  return fmt::format("{}\n\n{}", all.description, table_of(asked.loops, all.loops));
+  return fmt::format("{}\n\n{}", all.description, table_of(args.loops, all.loops));
 }
 
-void write_source(const arguments& asked) {
-  check_writable("--source", asked.source_file);
-  const toolchain& tools = asked.toolchains.front();
-  const bool latency = asked.loops.front().variant.test == test_kind::latency;
+void write_source(const arguments& args) {
+  check_writable("--source", args.source_file);
+  const toolchain& tools = args.toolchains.front();
+  const bool latency = args.loops.front().variant.test == test_kind::latency;
   const std::string preface = fmt::format(
       "// {}\n"
       "// From verbench {}, under the MIT licence. It needs rdma-core's headers, and no library.\n"
       "// Compile it with: {} {} -S\n"
       "// The hot loop is in {}(), and the function at the end of this file picks it.\n\n",
-      title_of(asked.loops.front()), version, tools.compiler, fmt::join(tools.flags, " "),
+      title_of(args.loops.front()), version, tools.compiler, fmt::join(tools.flags, " "),
       latency ? "latency_loop::iterate" : "bandwidth_loop");
-  write_whole_file(asked.source_file, preface + with_headers_pasted(source_for(asked.loops)));
+  write_whole_file(args.source_file, preface + with_headers_pasted(source_for(args.loops)));
 }
 
 }  // namespace
@@ -96,13 +96,13 @@ void write_source(const arguments& asked) {
 
 int verbench::tools::run_asm(std::span<char*> words) {
   using assembly::arguments;
-  const arguments asked = assembly::parse_arguments(words);
-  switch (asked.wants) {
-    case arguments::kind::help: print(asked.help); break;
-    case arguments::kind::source: assembly::write_source(asked); break;
-    case arguments::kind::table: print(assembly::show_table(asked)); break;
+  const arguments args = assembly::parse_arguments(words);
+  switch (args.wants) {
+    case arguments::kind::help: print(args.help); break;
+    case arguments::kind::source: assembly::write_source(args); break;
+    case arguments::kind::table: print(assembly::show_table(args)); break;
     case arguments::kind::listing:
-      print(asked.loops.size() == 1 ? assembly::show_one(asked) : assembly::show_two(asked));
+      print(args.loops.size() == 1 ? assembly::show_one(args) : assembly::show_two(args));
       break;
   }
   return 0;

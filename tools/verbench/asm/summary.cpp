@@ -102,13 +102,13 @@ std::string summary_of(const hot_loop& loop, source_cache& files) {
                             counted(total.divisions, "division", "divisions"));
 }
 
-std::string table_of(std::span<const instantiation> asked, std::span<const hot_loop> loops) {
+std::string table_of(std::span<const instantiation> choices, std::span<const hot_loop> loops) {
   std::string text =
       "Variant               Half     Posting        Polling         Inline  Lists  "
       "Instructions  Innermost  Branches  Provider calls  Other calls  Divisions\n";
   for (std::size_t i = 0; i < loops.size(); ++i) {
     const counts total = totals_of(loops[i]);
-    text += fmt::format("{} {:>13} {:>10} {:>9} {:>15} {:>12} {:>10}\n", choices_of(asked[i]),
+    text += fmt::format("{} {:>13} {:>10} {:>9} {:>15} {:>12} {:>10}\n", choices_of(choices[i]),
                         total.instructions, total.innermost, total.branches, total.provider_calls,
                         total.other_calls, total.divisions);
   }

@@ -14,6 +14,6 @@ namespace verbench::tools::assembly {
 std::string summary_of(const hot_loop& loop, source_cache& files);
 
 /// A row of totals for each loop.
-std::string table_of(std::span<const instantiation> asked, std::span<const hot_loop> loops);
+std::string table_of(std::span<const instantiation> choices, std::span<const hot_loop> loops);
 
 }  // namespace verbench::tools::assembly

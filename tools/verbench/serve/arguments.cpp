@@ -50,8 +50,8 @@ void arguments::check_limits(const options& wanted) const {
 }
 
 arguments parse_arguments(std::span<char*> words) {
-  arguments made;
-  options& own = made.own;
+  arguments args;
+  options& own = args.own;
   own.time_limit_s = default_time_limit_s;
   bool open = false;
   bool wants_help = false;
@@ -70,7 +70,7 @@ arguments parse_arguments(std::span<char*> words) {
        "Refuse a run whose buffers and queues need more memory (default 8G)",
        [&](const flag_value& given) { own.max_memory = given.bytes(); }, "max_memory"},
       {0, "max-qps", "N", "Refuse a run that needs more than N queue pairs (default 1024)",
-       [&](const flag_value& given) { made.max_queue_pairs = given.number(); }},
+       [&](const flag_value& given) { args.max_queue_pairs = given.number(); }},
       {0, "max-duration", "SECONDS", "End a client's run after this many seconds (default 600)",
        [&](const flag_value& given) { own.time_limit_s = given.number(); }},
       {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
@@ -80,7 +80,7 @@ arguments parse_arguments(std::span<char*> words) {
     throw_usage(fmt::format("serve has no use for '{}'", others.front()),
                 "give an address with --bind");
   if (wants_help) {
-    made.help =
+    args.help =
         "Usage: verbench serve [FLAGS]\n\n"
         "Acts as the server for the ib_* benchmarks, verbench suite and verbench tune. It serves "
         "one\n"
@@ -88,13 +88,13 @@ arguments parse_arguments(std::span<char*> words) {
         "names a loopback address.\n\n"
         "Flags:\n" +
         describe(table);
-    return made;
+    return args;
   }
-  check_range("--max-qps", made.max_queue_pairs, 1, 16384);
+  check_range("--max-qps", args.max_queue_pairs, 1, 16384);
   check_range("--max-duration", own.time_limit_s, 1, 365 * detail::day_s);
   check_ranges({}, own);
   check_access(own, open);
-  return made;
+  return args;
 }
 
 }  // namespace verbench::tools::serving

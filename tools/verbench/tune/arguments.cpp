@@ -66,19 +66,19 @@ class argument_parser {
     const std::vector<flag> table = flags();
     const std::vector<std::string> hosts = parse(words, table);
     if (wants_help_) {
-      parsed_.benchmark.help_or_version = help(table);
-      return parsed_;
+      args_.benchmark.help_or_version = help(table);
+      return args_;
     }
-    if (!parsed_.goal && (!hosts.empty() || !client_flag_.empty())) {
+    if (!args_.goal && (!hosts.empty() || !client_flag_.empty())) {
       throw_usage(fmt::format("{} needs --goal", hosts.empty() ? client_flag_ : "a host"),
                   "add --goal rate, bandwidth or latency, or leave it out to run the server");
     }
-    if (parsed_.goal && hosts.empty()) forwarded_.emplace_back("--loopback");
+    if (args_.goal && hosts.empty()) forwarded_.emplace_back("--loopback");
     forwarded_.emplace_back("--");
     forwarded_.insert(forwarded_.end(), hosts.begin(), hosts.end());
     read_as_benchmark(test_ != nullptr ? *test_ : usual_test());
-    parsed_.variants = variants_of(connected_programs);
-    return parsed_;
+    args_.variants = variants_of(connected_programs);
+    return args_;
   }
 
  private:
@@ -86,7 +86,7 @@ class argument_parser {
     std::vector<flag> table{
         {0, "goal", "GOAL", "What to optimise: rate (messages per second), bandwidth or latency",
          [this](const flag_value& given) {
-           parsed_.goal = static_cast<goal_kind>(given.one_of({"rate", "bandwidth", "latency"}));
+           args_.goal = static_cast<goal_kind>(given.one_of({"rate", "bandwidth", "latency"}));
          }},
         {0, "test", "PROGRAM",
          "Benchmark to tune (default: ib_write_bw; ib_send_bw for UD; ib_send_lat for latency)",
@@ -105,8 +105,8 @@ class argument_parser {
 
   void set_budget(const flag_value& given) {
     client_flag_ = given.flag;
-    parsed_.budget = std::chrono::duration<double>(given.real());
-    if (parsed_.budget.count() >= least_budget_s && parsed_.budget.count() <= most_budget_s) return;
+    args_.budget = std::chrono::duration<double>(given.real());
+    if (args_.budget.count() >= least_budget_s && args_.budget.count() <= most_budget_s) return;
     throw_usage(fmt::format("--budget {} is out of range", given.value),
                 fmt::format("use {} to {} seconds", least_budget_s, most_budget_s));
   }
@@ -122,28 +122,28 @@ class argument_parser {
       if (!original.argument.empty()) typed.emplace_back(given.value);
       forwarded_.insert(forwarded_.end(), typed.begin(), typed.end());
       if (wanted.kind != shared_flag::knob && wanted.name != "loopback")
-        parsed_.words.insert(parsed_.words.end(), typed.begin(), typed.end());
+        args_.words.insert(args_.words.end(), typed.begin(), typed.end());
     };
     return entry;
   }
 
   [[nodiscard]] const benchmark_program& usual_test() const {
-    if (parsed_.goal == goal_kind::latency) return test_named("ib_send_lat");
+    if (args_.goal == goal_kind::latency) return test_named("ib_send_lat");
     const bool only_sends = !preview_.variant.transport().carries(verb_kind::write);
     return test_named(only_sends ? "ib_send_bw" : "ib_write_bw");
   }
 
   void read_as_benchmark(const benchmark_program& test) {
     const variant_id usual = test.variants().front().id;
-    if ((usual.test == test_kind::latency) != (parsed_.goal == goal_kind::latency)) {
+    if ((usual.test == test_kind::latency) != (args_.goal == goal_kind::latency)) {
       throw_usage(fmt::format("--test {} does not measure this --goal", test.name),
-                  parsed_.goal == goal_kind::latency ? "use one that ends in _lat"
-                                                     : "use one that ends in _bw");
+                  args_.goal == goal_kind::latency ? "use one that ends in _lat"
+                                                   : "use one that ends in _bw");
     }
-    parsed_.test = test.name;
-    parsed_.benchmark = parse_benchmark_arguments({test.name, usual}, forwarded_);
-    options::number& size = parsed_.benchmark.opts.size;
-    if (parsed_.goal == goal_kind::rate && !size) size = size_for_rate;
+    args_.test = test.name;
+    args_.benchmark = parse_benchmark_arguments({test.name, usual}, forwarded_);
+    options::number& size = args_.benchmark.opts.size;
+    if (args_.goal == goal_kind::rate && !size) size = size_for_rate;
   }
 
   static std::string help(std::span<const flag> table) {
@@ -163,7 +163,7 @@ class argument_parser {
     return found;
   }
 
-  arguments parsed_;
+  arguments args_;
   benchmark_arguments preview_;  ///< The flags so far, parsed before the test is known.
   std::vector<flag> benchmark_flags_ = all_benchmark_flags();
   std::vector<std::string> forwarded_{std::string(program_name), "--strict"};

@@ -71,17 +71,17 @@ reading reading_of(const result& run) {
 
 }  // namespace
 
-measurer::measurer(const arguments& given, multiplexed_connection* server)
-    : arguments_(given),
+measurer::measurer(const arguments& args, multiplexed_connection* server)
+    : args_(args),
       server_(server),
       first_(run_defaults()),
       space_(first_.variant, first_.settings.sizes.front(), setting_of(first_.settings),
-             given.benchmark.opts) {}
+             args.benchmark.opts) {}
 
 result measurer::run_defaults() {
-  options wanted = arguments_.benchmark.opts;
+  options wanted = args_.benchmark.opts;
   // A smaller count would cap the depth.
-  wanted.iterations = std::max({arguments_.goal == goal_kind::latency ? least_samples : usual_depth,
+  wanted.iterations = std::max({args_.goal == goal_kind::latency ? least_samples : usual_depth,
                                 wanted.tx_depth.value_or(1), wanted.post_list.value_or(1)});
   result done = run(wanted, 1);
   const std::uint32_t interval = done.settings.signal_interval;
@@ -94,24 +94,23 @@ result measurer::run_defaults() {
 }
 
 result measurer::run(const options& wanted, double until) {
-  const std::stop_token& user = arguments_.benchmark.opts.stop;
+  const std::stop_token& user = args_.benchmark.opts.stop;
   const deadline limit = began_ + std::chrono::duration_cast<deadline::duration>(
-                                      (arguments_.budget - time_to_stop) * until);
+                                      (args_.budget - time_to_stop) * until);
   detail::throw_if_stopped(user);
   if (detail::expired(limit)) throw out_of_time();
 
   const stop_timer timer(user, limit);
-  benchmark_arguments benchmark = arguments_.benchmark;
+  benchmark_arguments benchmark = args_.benchmark;
   benchmark.opts = wanted;
   benchmark.opts.stop = timer.token();
   result done;
   std::optional<error> problem;
   try {
     if (server_ != nullptr) {
-      request_run(server_->begin_run(), benchmark.opts, benchmark.variant, arguments_.variants,
-                  done);
+      request_run(server_->begin_run(), benchmark.opts, benchmark.variant, args_.variants, done);
     } else {
-      run_benchmark(benchmark, arguments_.variants, done);
+      run_benchmark(benchmark, args_.variants, done);
     }
   } catch (const error& caught) {
     problem = caught;
@@ -130,7 +129,7 @@ std::uint64_t measurer::first_count_for(const setting& fresh) const {
   if (defaults == counts_.end()) return least;
   const seconds at_best(static_cast<double>(least * fresh.queue_pairs) / best_per_s_);
   // Half of a short run is its warm-up.
-  if (2 * at_best > std::max(arguments_.budget * longest_run, 2 * defaults_take_))
+  if (2 * at_best > std::max(args_.budget * longest_run, 2 * defaults_take_))
     throw unusable(
         error(failure::run_failed, "filling its queues would take too much of --budget"));
   return std::max(least, defaults->second * space_.defaults().queue_pairs / fresh.queue_pairs);
@@ -148,7 +147,7 @@ double measurer::measure(const setting& of, double until) {
     if (of == space_.defaults()) defaults_take_ = took;
 
     // A very short run says little about a long one, so the count grows in steps.
-    const double shortfall = std::min(arguments_.budget * usual_run / took, 64.0);
+    const double shortfall = std::min(args_.budget * usual_run / took, 64.0);
     if (shortfall >= 2) count *= std::bit_floor(static_cast<std::uint64_t>(shortfall));
     counts_[of] = count;
     // Only a first measurement is repeated. Choosing among later ones would bias them.

@@ -18,7 +18,7 @@ class measurer {
  public:
   /// Makes a first run, which shows what the defaults are on these devices. The budget starts now.
   /// `server` is null if both ends are in this process.
-  measurer(const arguments& given, multiplexed_connection* server);
+  measurer(const arguments& args, multiplexed_connection* server);
 
   [[nodiscard]] const result& first_run() const { return first_; }
   [[nodiscard]] const space& candidates() const { return space_; }
@@ -37,7 +37,7 @@ class measurer {
   result run(const options& wanted, double until);
   [[nodiscard]] std::uint64_t first_count_for(const setting& fresh) const;
 
-  const arguments& arguments_;
+  const arguments& args_;
   multiplexed_connection* server_;
   deadline began_ = detail::steady_now();
   result first_;

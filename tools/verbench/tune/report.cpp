@@ -57,20 +57,20 @@ std::string gain_text(const comparison& found) {
 }  // namespace
 
 std::string report::figure(double score) const {
-  if (arguments_.goal == goal_kind::latency) return in_four_digits(1 / score) + " us";
-  if (arguments_.goal == goal_kind::rate) return in_four_digits(score / 1e6) + " Mpps";
+  if (args_.goal == goal_kind::latency) return in_four_digits(1 / score) + " us";
+  if (args_.goal == goal_kind::rate) return in_four_digits(score / 1e6) + " Mpps";
   return in_four_digits(score * first_.settings.sizes.front() / (1 << 20)) + " MiB/s";
 }
 
 std::string report::heading() const {
   constexpr std::array goals{"highest message rate", "highest bandwidth", "lowest median latency"};
-  const std::string peer = arguments_.benchmark.host
+  const std::string peer = args_.benchmark.host
                                ? fmt::format("to {} on {}", first_.peer.device, first_.peer.name)
                                : "with both ends in this process";
   return labelled("Goal", fmt::format("{} of {}, {} bytes over {}, within {:g} s",
-                                      goals.at(static_cast<std::size_t>(arguments_.goal.value())),
-                                      arguments_.test, first_.settings.sizes.front(),
-                                      name(first_.variant.connection), arguments_.budget.count())) +
+                                      goals.at(static_cast<std::size_t>(args_.goal.value())),
+                                      args_.test, first_.settings.sizes.front(),
+                                      name(first_.variant.connection), args_.budget.count())) +
          labelled("Device", fmt::format("{}, {}", first_.local.device, peer)) +
          "\n   -I    -l    -Q    -t  -q  API            First measurement\n";
 }
@@ -103,12 +103,12 @@ std::string report::nothing_compared() {
 }
 
 std::string report::command(const options& of_chosen) const {
-  std::vector<std::string> words = arguments_.words;
+  std::vector<std::string> words = args_.words;
   words.push_back(
       fmt::format("-s {} -n {}", first_.settings.sizes.front(), of_chosen.iterations.value()));
   for (const std::string& each : knob_flags(of_chosen)) words.push_back(each);
-  words.push_back(arguments_.benchmark.host.value_or("--loopback"));
-  return fmt::format("{} {}", arguments_.test, fmt::join(words, " "));
+  words.push_back(args_.benchmark.host.value_or("--loopback"));
+  return fmt::format("{} {}", args_.test, fmt::join(words, " "));
 }
 
 std::string report::type(const setting& chosen, const options& of_chosen) const {

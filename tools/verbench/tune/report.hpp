@@ -16,7 +16,7 @@ namespace verbench::tools::tune {
 class report {
  public:
   /// `first` is the first run, which shows the devices and the message size.
-  report(const arguments& given, const result& first) : arguments_(given), first_(first) {}
+  report(const arguments& args, const result& first) : args_(args), first_(first) {}
 
   /// The goal, the devices, and the header of the table of candidates.
   [[nodiscard]] std::string heading() const;
@@ -38,7 +38,7 @@ class report {
   [[nodiscard]] std::string command(const options& of_chosen) const;
   [[nodiscard]] std::string type(const setting& chosen, const options& of_chosen) const;
 
-  const arguments& arguments_;
+  const arguments& args_;
   const result& first_;
 };
 

@@ -27,13 +27,13 @@ constexpr std::array numeric_knobs{
 
 }  // namespace
 
-space::space(variant_id variant, std::uint32_t size, const setting& defaults, options given)
-    : variant_(variant), size_(size), defaults_(defaults), given_(std::move(given)) {
+space::space(variant_id variant, std::uint32_t size, const setting& defaults, options user_opts)
+    : variant_(variant), size_(size), defaults_(defaults), user_opts_(std::move(user_opts)) {
   for (const numeric_knob& each : numeric_knobs) {
     const bool matters = each.which == &setting::inline_size
                              ? !is_read_or_atomic(variant.verb) && size <= each.most
                              : variant.test == test_kind::bandwidth;
-    if (matters && !(given_.*each.option)) free_.push_back(each.which);
+    if (matters && !(user_opts_.*each.option)) free_.push_back(each.which);
   }
   if (defaults.extended_posting != 0) free_.push_back(&setting::extended_posting);
 }
@@ -108,7 +108,7 @@ double space::complexity(const setting& of) const {
 }
 
 options space::options_for(const setting& wanted) const {
-  options made = given_;
+  options made = user_opts_;
   for (const numeric_knob& each : numeric_knobs) {
     if (wanted.*each.which != usual(wanted, each.which)) made.*each.option = wanted.*each.which;
   }

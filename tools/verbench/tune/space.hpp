@@ -27,8 +27,8 @@ using knob = std::uint32_t setting::*;
 
 class space {
  public:
-  /// `defaults` is what a run with `given` used. A knob that `given` sets stays fixed.
-  space(variant_id variant, std::uint32_t size, const setting& defaults, options given);
+  /// `defaults` is what a run with `user_opts` used. A knob that `user_opts` sets stays fixed.
+  space(variant_id variant, std::uint32_t size, const setting& defaults, options user_opts);
 
   [[nodiscard]] const setting& defaults() const { return defaults_; }
   [[nodiscard]] std::uint32_t size() const { return size_; }
@@ -62,7 +62,7 @@ class space {
   variant_id variant_;
   std::uint32_t size_;
   setting defaults_;
-  options given_;
+  options user_opts_;
   std::vector<knob> free_;
 };
 

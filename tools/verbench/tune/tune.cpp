@@ -52,14 +52,14 @@ std::optional<setting> search_and_print(measurer& runs, const report& text) {
   return std::nullopt;
 }
 
-void search_and_test(const arguments& given, multiplexed_connection* server) {
-  measurer runs(given, server);
+void search_and_test(const arguments& args, multiplexed_connection* server) {
+  measurer runs(args, server);
   const result& first = runs.first_run();
   if (first.local.software) {
     say(program_name,
         first.local.device + " is a software device: these settings suit this CPU, not a NIC");
   }
-  const report text(given, first);
+  const report text(args, first);
   print(text.heading());
 
   const setting& defaults = runs.candidates().defaults();
@@ -75,23 +75,22 @@ void search_and_test(const arguments& given, multiplexed_connection* server) {
         text.usage(chosen, runs.options_of(chosen)));
 }
 
-void run_client(const arguments& given) {
+void run_client(const arguments& args) {
   std::optional<multiplexed_connection> server;
-  if (given.benchmark.host)
-    server.emplace(open_series(given.benchmark, given.variants), role::client,
-                   given.benchmark.opts);
+  if (args.benchmark.host)
+    server.emplace(open_series(args.benchmark, args.variants), role::client, args.benchmark.opts);
   const auto close = [&](const error* problem) {
     if (server) server->close(problem);
   };
   try {
-    search_and_test(given, server ? &*server : nullptr);
+    search_and_test(args, server ? &*server : nullptr);
   } catch (const error& problem) {
     close(&problem);
     throw;
   } catch (const out_of_time&) {
     const error problem(failure::run_failed,
                         fmt::format("--budget {:g} is too short to compare settings of this test",
-                                    given.budget.count()),
+                                    args.budget.count()),
                         "raise it, or lower -s");
     close(&problem);
     throw error(problem);
@@ -103,15 +102,15 @@ void run_client(const arguments& given) {
 }  // namespace verbench::tools::tune
 
 int verbench::tools::run_tune(std::span<char*> words) {
-  tune::arguments given = tune::parse_arguments(words);
-  if (given.benchmark.help_or_version) {
-    print(*given.benchmark.help_or_version);
+  tune::arguments args = tune::parse_arguments(words);
+  if (args.benchmark.help_or_version) {
+    print(*args.benchmark.help_or_version);
     return 0;
   }
   // A subcommand's arguments start at its name, which follows the program's.
-  restart_if_embedded(given.benchmark.opts.device, words.data() - 1);
-  for (const std::string& notice : given.benchmark.notices) say(tune::program_name, notice);
-  given.benchmark.opts.stop = stop_on_signals();
-  given.goal ? tune::run_client(given) : tune::run_server(given);
+  restart_if_embedded(args.benchmark.opts.device, words.data() - 1);
+  for (const std::string& notice : args.benchmark.notices) say(tune::program_name, notice);
+  args.benchmark.opts.stop = stop_on_signals();
+  args.goal ? tune::run_client(args) : tune::run_server(args);
   return 0;
 }
