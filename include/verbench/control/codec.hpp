@@ -3,7 +3,7 @@
 //
 // Integers, enumerations and the bits of a double are unsigned LEB128. An optional is a flag and
 // its value. A string or vector is a count and its items. A record is a length and its fields, in
-// the order of `record<T>::fields`. A reader skips fields beyond those that it knows, and leaves
+// the order of `fields`. A reader skips fields beyond those that it knows, and leaves
 // missing ones at their defaults, so records may grow at their end, and only there.
 
 #include <bit>
@@ -26,11 +26,9 @@ using bytes = std::vector<std::byte>;
 /// The limit on the items in a string or vector. It equals the limit on QPs.
 inline constexpr std::size_t max_items = 16384;
 
-/// Specialised for the types of other layers. The protocol's own types have a `fields` member.
-template <class T>
-struct record {
-  static void fields(auto& value, auto visit) { T::fields(value, visit); }
-};
+/// The protocol's own types have a `fields` member. messages.hpp overloads this for other types,
+/// and argument-dependent lookup finds those overloads because `visit` is from this namespace.
+void fields(auto& m, auto visit) { std::remove_cvref_t<decltype(m)>::fields(m, visit); }
 
 template <class T>
 concept is_optional = std::same_as<T, std::optional<typename T::value_type>>;
@@ -60,7 +58,7 @@ void put(bytes& out, const T& value) {
     for (const auto& item : value) put(out, item);
   } else {
     bytes body;
-    record<T>::fields(value, [&](const auto&... field) { (put(body, field), ...); });
+    fields(value, [&](const auto&... field) { (put(body, field), ...); });
     put_number(out, body.size());
     out.insert(out.end(), body.begin(), body.end());
   }
@@ -92,7 +90,7 @@ class reader {
       if constexpr (std::is_same_v<T, std::string>) value = to_printable(value);
     } else {
       reader body(take(number()));
-      record<T>::fields(value, [&](auto&... field) { (body.get_if_present(field), ...); });
+      fields(value, [&](auto&... field) { (body.get_if_present(field), ...); });
     }
   }
 

@@ -240,91 +240,58 @@ struct reading {
 
 }  // namespace message
 
+// The fields of the types of other layers.
 namespace wire {
 
-template <>
-struct record<variant_id> {
-  static void fields(auto& m, auto visit) { visit(m.test, m.verb, m.connection, m.rdma_cm); }
-};
+template <class T, class Plain>
+concept maybe_const = std::same_as<std::remove_const_t<T>, Plain>;
 
-template <>
-struct record<rate_cap> {
-  static void fields(auto& m, auto visit) { visit(m.value, m.unit, m.by); }
-};
+void fields(maybe_const<variant_id> auto& m, auto visit) {
+  visit(m.test, m.verb, m.connection, m.rdma_cm);
+}
+
+void fields(maybe_const<rate_cap> auto& m, auto visit) { visit(m.value, m.unit, m.by); }
 
 static_assert(max_option_items <= max_items);
 
-template <>
-struct record<options> {
-  static void fields(auto& m, auto visit) {
-    for (const std::size_t index : wire_order) option_table[index].visit(visit, m);
-  }
-};
+void fields(maybe_const<options> auto& m, auto visit) {
+  for (const std::size_t index : wire_order) option_table[index].visit(visit, m);
+}
 
-template <>
-struct record<host> {
-  static void fields(auto& m, auto visit) {
-    visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
-          m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps,
-          m.numa_node, m.cpu_governor, m.driver, m.rdma_core);
-  }
-};
+void fields(maybe_const<host> auto& m, auto visit) {
+  visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
+        m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps, m.numa_node,
+        m.cpu_governor, m.driver, m.rdma_core);
+}
 
-template <>
-struct record<counter> {
-  static void fields(auto& m, auto visit) { visit(m.name, m.increase); }
-};
+void fields(maybe_const<counter> auto& m, auto visit) { visit(m.name, m.increase); }
 
-template <>
-struct record<queue_address> {
-  static void fields(auto& m, auto visit) {
-    visit(m.number, m.first_psn, m.memory, m.rkey, m.srq_number);
-  }
-};
+void fields(maybe_const<queue_address> auto& m, auto visit) {
+  visit(m.number, m.first_psn, m.memory, m.rkey, m.srq_number);
+}
 
-template <>
-struct record<port_address> {
-  static void fields(auto& m, auto visit) { visit(m.lid, m.gid_index, m.gid); }
-};
+void fields(maybe_const<port_address> auto& m, auto visit) { visit(m.lid, m.gid_index, m.gid); }
 
-template <>
-struct record<addressing> {
-  static void fields(auto& m, auto visit) {
-    visit(m.lid, m.gid_index, m.gid, m.rkey, m.queues, m.srq_number, m.second_port, m.multicast);
-  }
-};
+void fields(maybe_const<addressing> auto& m, auto visit) {
+  visit(m.lid, m.gid_index, m.gid, m.rkey, m.queues, m.srq_number, m.second_port, m.multicast);
+}
 
-template <>
-struct record<interval> {
-  static void fields(auto& m, auto visit) { visit(m.duration_ns, m.messages); }
-};
+void fields(maybe_const<interval> auto& m, auto visit) { visit(m.duration_ns, m.messages); }
 
-template <>
-struct record<throughput> {
-  static void fields(auto& m, auto visit) {
-    visit(m.start_ns, m.duration_ns, m.messages, m.peak_per_s, m.intervals);
-  }
-};
+void fields(maybe_const<throughput> auto& m, auto visit) {
+  visit(m.start_ns, m.duration_ns, m.messages, m.peak_per_s, m.intervals);
+}
 
-template <>
-struct record<disturbance> {
-  static void fields(auto& m, auto visit) {
-    visit(m.elapsed_ns, m.involuntary_switches, m.run_queue_wait_ns, m.steal_ns);
-  }
-};
+void fields(maybe_const<disturbance> auto& m, auto visit) {
+  visit(m.elapsed_ns, m.involuntary_switches, m.run_queue_wait_ns, m.steal_ns);
+}
 
-template <>
-struct record<histogram_bucket> {
-  static void fields(auto& m, auto visit) { visit(m.us, m.count); }
-};
+void fields(maybe_const<histogram_bucket> auto& m, auto visit) { visit(m.us, m.count); }
 
-template <>
-struct record<latency_figures> {
-  static void fields(auto& m, auto visit) {
-    visit(m.samples, m.halved, m.min_us, m.max_us, m.median_us, m.mean_us, m.stdev_us, m.p99_us,
-          m.p99_9_us, m.round_trips_per_s, m.histogram, m.ticks_per_us);
-  }
-};
+void fields(maybe_const<latency_figures> auto& m, auto visit) {
+  visit(m.samples, m.halved, m.min_us, m.max_us, m.median_us, m.mean_us, m.stdev_us, m.p99_us,
+        m.p99_9_us, m.round_trips_per_s, m.histogram, m.ticks_per_us);
+}
 
 }  // namespace wire
 }  // namespace verbench::detail
