@@ -6,10 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <verbench/kernel/compiled_variant.hpp>
-
 #include "bench/arguments.hpp"
-#include "bench/slices.hpp"
+#include "bench/program.hpp"
 
 namespace verbench::tools {
 
@@ -21,16 +19,16 @@ struct benchmark_program {
 };
 
 inline constexpr std::array catalogue{
-    benchmark_program{"ib_send_bw", slices::ib_send_bw},
-    benchmark_program{"ib_write_bw", slices::ib_write_bw},
-    benchmark_program{"ib_read_bw", slices::ib_read_bw},
-    benchmark_program{"ib_atomic_bw", slices::ib_atomic_bw},
-    benchmark_program{"ib_send_lat", slices::ib_send_lat},
-    benchmark_program{"ib_write_lat", slices::ib_write_lat},
-    benchmark_program{"ib_read_lat", slices::ib_read_lat},
-    benchmark_program{"ib_atomic_lat", slices::ib_atomic_lat},
-    benchmark_program{"raw_ethernet_bw", slices::raw_ethernet_bw},
-    benchmark_program{"raw_ethernet_lat", slices::raw_ethernet_lat},
+    benchmark_program{"ib_send_bw", slice<for_programs::send & for_programs::bw>},
+    benchmark_program{"ib_write_bw", slice<for_programs::write & for_programs::bw>},
+    benchmark_program{"ib_read_bw", slice<for_programs::read & for_programs::bw>},
+    benchmark_program{"ib_atomic_bw", slice<for_programs::atomic & for_programs::bw>},
+    benchmark_program{"ib_send_lat", slice<for_programs::send & for_programs::lat>},
+    benchmark_program{"ib_write_lat", slice<for_programs::write & for_programs::lat>},
+    benchmark_program{"ib_read_lat", slice<for_programs::read & for_programs::lat>},
+    benchmark_program{"ib_atomic_lat", slice<for_programs::atomic & for_programs::lat>},
+    benchmark_program{"raw_ethernet_bw", slice<for_programs::raw & for_programs::bw>},
+    benchmark_program{"raw_ethernet_lat", slice<for_programs::raw & for_programs::lat>},
 };
 
 /// Those that are not raw Ethernet.

@@ -54,7 +54,7 @@ foreach variant : variant_names
       'verb': words.length() == 3 ? words[0] : words[0] + '_' + words[1],
       'test': tests[words[-2]],
       'connection': words[-1],
-      'exchange': words[-1] == 'raw' ? 'exchange::none' : 'any_exchange',
+      'exchange': words[-1] == 'raw' ? 'exchange::none' : 'exchange::tcp',
     },
   )
   variant_programs += executable(
@@ -74,29 +74,24 @@ if not with_programs
 endif
 
 manual = executable('manual', 'manual_main.cpp', link_with: flags_lib, dependencies: common_dep)
-families = {
-  'ib_send': ['tools::any_exchange', 'verb::send, verb::send_imm'],
-  'ib_write': ['tools::any_exchange', 'verb::write, verb::write_imm'],
-  'ib_read': ['tools::any_exchange', 'verb::read'],
-  'ib_atomic': ['tools::any_exchange', 'verb::fetch_add, verb::compare_swap'],
-  'raw_ethernet': ['exchange::none', 'verb::send'],
-}
+families = {'ib_send': 'send', 'ib_write': 'write', 'ib_read': 'read', 'ib_atomic': 'atomic', 'raw_ethernet': 'raw'}
 
 # Each program's loops are a library of their own, so that building one program builds no others.
 slice_libs = []
-foreach family, slice : families
+foreach family, family_set : families
   foreach suffix, test : tests
+    program = 'for_programs::@0@ & for_programs::@1@'.format(family_set, suffix)
     loops = configure_file(
       input: 'slice.cpp.in',
       output: 'slice_@0@_@1@.cpp'.format(family, suffix),
-      configuration: {'slice': family + '_' + suffix, 'test': test, 'exchange': slice[0], 'verbs': slice[1]},
+      configuration: {'program': program},
     )
     slice_libs += static_library('slice_' + family + '_' + suffix, loops, dependencies: common_dep, override_options: ['unity=off'])
     name = '@0@@1@_@2@'.format(get_option('program_prefix'), family, suffix)
     main = configure_file(
       input: 'main.cpp.in',
       output: name + '.cpp',
-      configuration: {'name': name, 'slice': family + '_' + suffix},
+      configuration: {'name': name, 'program': program},
     )
     benchmark_programs += executable(name, main, link_with: [bench_lib, slice_libs[-1]], dependencies: common_dep, install: true)
 
