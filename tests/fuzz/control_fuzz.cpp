@@ -6,7 +6,7 @@
 
 #include <verbench/config/check_options.hpp>
 #include <verbench/config/merge_options.hpp>
-#include <verbench/control/framing.hpp>
+#include <verbench/control/codec.hpp>
 #include <verbench/report/banner.hpp>
 #include <verbench/run/explain_slow.hpp>
 #include <verbench/run/make_row.hpp>

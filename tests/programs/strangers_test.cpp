@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include <verbench/control/framing.hpp>
+#include <verbench/control/codec.hpp>
 #include <verbench/control/hello.hpp>
 #include <verbench/control/messages.hpp>
 #include <verbench/exchange/tcp.hpp>

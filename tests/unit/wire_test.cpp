@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include <verbench/control/framing.hpp>
+#include <verbench/control/codec.hpp>
 #include <verbench/control/messages.hpp>
 
 using namespace verbench;

@@ -44,6 +44,9 @@ struct absent_feature {
 /// The flag of one option. It writes to `into`.
 flag flag_of(const option_descriptor& option, options& into);
 
+/// The benchmarks' -d, -i and -x, followed by a command's `own` flags.
+std::vector<flag> with_port_flags(options& into, const std::vector<flag>& own);
+
 /// The flags of all ten programs, in the order of --help. Each writes to `args`.
 std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& args);
 

@@ -1,13 +1,33 @@
 #include "bench/json_file.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <thread>
 
 #include <verbench/report/json.hpp>
 
-#include "bench/host_load.hpp"
-
 namespace verbench::tools {
 namespace {
+
+/// The share of this host's CPUs, from 0 to 1, that other threads want right now.
+/// Call it while no other thread of this process is at work. It takes up to 2 ms.
+std::optional<double> other_load() {
+  const auto cpus = static_cast<double>(::sysconf(_SC_NPROCESSORS_ONLN));
+  double others = cpus;
+  // Take the lowest of three samples, because a shell or a daemon may be awake during one.
+  for (int look = 0; look < 3 && others > 0; ++look) {
+    if (look != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    double average = 0;
+    int runnable = 0;
+    if (!(std::ifstream("/proc/loadavg") >> average >> average >> average >> runnable))
+      return std::nullopt;
+    others = std::clamp(runnable - 1.0, 0.0, others);
+  }
+  return others / cpus;
+}
 
 result_saver::formatter json_of(const result& run, std::optional<double> load) {
   return [&run, load](const report::outcome& end) {

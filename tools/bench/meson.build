@@ -11,13 +11,11 @@ flags_lib = static_library(
 bench_lib = static_library(
   'bench',
   'classic_json.cpp',
-  'host_load.cpp',
   'json_file.cpp',
   'presenter.cpp',
   'program.cpp',
   'progress.cpp',
   'run_benchmark.cpp',
-  'summary.cpp',
   'verdict.cpp',
   link_with: flags_lib,
   dependencies: [common_dep, json],

@@ -15,9 +15,9 @@
 #include <fmt/format.h>
 
 #include <verbench/config/options.hpp>
+#include <verbench/control/codec.hpp>
 #include <verbench/control/connect.hpp>
 #include <verbench/control/connection.hpp>
-#include <verbench/control/framing.hpp>
 #include <verbench/control/hello.hpp>
 #include <verbench/control/messages.hpp>
 #include <verbench/exchange/channel.hpp>

@@ -17,7 +17,7 @@
 
 #include <fmt/format.h>
 
-#include <verbench/control/framing.hpp>
+#include <verbench/control/codec.hpp>
 #include <verbench/control/messages.hpp>
 #include <verbench/control/peer_monitor.hpp>
 #include <verbench/exchange/channel.hpp>

@@ -5,10 +5,14 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <thread>
 #include <utility>
 
-#include <verbench/session/client_server.hpp>
+#include <verbench/control/accept.hpp>
+#include <verbench/exchange/in_process.hpp>
 #include <verbench/session/entry.hpp>
+#include <verbench/session/native.hpp>
 #include <verbench/session/standalone.hpp>
 #include <verbench/setup/transport/all.hpp>
 
@@ -35,8 +39,34 @@ VERBENCH_DETAIL_ENTRY void server(const session_args& args, std::unique_ptr<chan
   act_as_server(context, read_request(std::move(link), args.opts), args.variants());
 }
 
+/// Both ends in this process: the client on this thread, and a silent server on another.
 VERBENCH_DETAIL_ENTRY void loopback(const session_args& args, result& run) {
-  run_loopback(args, run);
+  options server_opts = loopback_server_options(args.opts);
+  server_opts.stop = {};  // The client tells it to stop.
+  result server_run;
+  std::optional<shortage> server_shortage;  // The server may be unable to report this one.
+
+  try {
+    auto [client_end, server_end] = exchange::in_process::pair();
+    std::jthread server;
+    run_context near(role::client, args, run);
+    auto far = std::make_unique<run_context>(role::server, args.with(server_opts), server_run);
+    server = start_thread(
+        [&, far = std::move(far), link = channel_over(std::move(server_end))]() mutable {
+          try {
+            const std::unique_ptr<run_context> context = std::move(far);
+            act_as_server(*context, read_request(std::move(link), server_opts), {&args.variant, 1});
+          } catch (const shortage& lack) {
+            server_shortage = lack;
+          } catch (...) {
+            return;  // The client gets this error, or finds the link closed.
+          }
+        });
+    run_as_client_after_hello(near, channel_over(std::move(client_end)));
+  } catch (const error&) {
+    if (server_shortage) throw shortage(*server_shortage);
+    throw;
+  }
 }
 
 VERBENCH_DETAIL_ENTRY void standalone(const session_args& args, role side, result& run) {

@@ -13,6 +13,7 @@
 #include <verbench/control/accept.hpp>
 #include <verbench/control/connection.hpp>
 #include <verbench/control/features.hpp>
+#include <verbench/control/hello.hpp>
 #include <verbench/exchange/channel.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/run/measure.hpp>
@@ -109,6 +110,11 @@ inline void act_as_client(run_context& context, std::unique_ptr<channel> link,
     peer.send(message::request{context.variant.id, context.opts});
     steps(context, peer);
   });
+}
+
+inline void run_as_client_after_hello(run_context& context, std::unique_ptr<channel> link) {
+  if (const auto stock = swap_hellos(*link, context.opts)) throw_perftest_peer(*stock);
+  act_as_client(context, std::move(link));
 }
 
 inline void act_as_server(run_context& context, pending_client client, variant_list known,

@@ -11,7 +11,7 @@
 #include <verbench/config/check_options.hpp>
 #include <verbench/config/options.hpp>
 
-#include "bench/port_flags.hpp"
+#include "bench/flags.hpp"
 #include "common/command_line.hpp"
 
 namespace verbench::tools::mpi::why {

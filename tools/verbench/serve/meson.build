@@ -1,6 +1,5 @@
 serve_lib = static_library(
   'serve',
-  'client_slot.cpp',
   'serve.cpp',
   'arguments.cpp',
   link_with: [remote_lib, slices_lib],

@@ -7,7 +7,7 @@
 
 #include <verbench/config/check_options.hpp>
 
-#include "bench/port_flags.hpp"
+#include "bench/flags.hpp"
 #include "bench/values.hpp"
 #include "common/command_line.hpp"
 #include "common/output.hpp"

@@ -14,7 +14,7 @@
 #include "common/child.hpp"
 #include "common/command_line.hpp"
 #include "common/launcher.hpp"
-#include "remote/busy.hpp"
+#include "remote/requests.hpp"
 #include "results/json/suite.hpp"
 #include "results/read.hpp"
 #include "suite/arguments.hpp"

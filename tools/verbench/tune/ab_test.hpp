@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "results/stats/confidence.hpp"
-#include "tune/measure_function.hpp"
+#include "tune/search.hpp"
 
 namespace verbench::tools::tune {
 

@@ -10,7 +10,7 @@
 
 #include "remote/multiplexed_connection.hpp"
 #include "tune/arguments.hpp"
-#include "tune/measure_function.hpp"
+#include "tune/search.hpp"
 
 namespace verbench::tools::tune {
 

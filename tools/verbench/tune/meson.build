@@ -5,7 +5,6 @@ tune_lib = static_library(
   'arguments.cpp',
   'measurer.cpp',
   'report.cpp',
-  'server.cpp',
   'tune.cpp',
   link_with: [search_lib, remote_lib, slices_lib],
   dependencies: common_dep,

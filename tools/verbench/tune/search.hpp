@@ -1,9 +1,26 @@
 #pragma once
 
-#include "tune/measure_function.hpp"
+#include <functional>
+#include <stdexcept>
+
+#include <verbench/error.hpp>
+
 #include "tune/space.hpp"
 
 namespace verbench::tools::tune {
+
+/// This setting could not run. The search goes on with others.
+struct unusable : error {
+  explicit unusable(const error& why) : error(why) {}
+};
+
+struct out_of_time : std::runtime_error {
+  out_of_time() : std::runtime_error("the time is up") {}
+};
+
+/// Measures a setting, and returns a positive score. Higher is better. Throws `unusable`, or
+/// `out_of_time` once the fraction `until` of the budget is spent. Tests supply a model.
+using measure_function = std::function<double(const setting&, double until)>;
 
 struct search_result {
   setting winner;

@@ -1,5 +1,7 @@
 // verbench tune: searches for the best setting, and tests it against the defaults.
 
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <set>
 
@@ -17,7 +19,6 @@
 #include "tune/measurer.hpp"
 #include "tune/report.hpp"
 #include "tune/search.hpp"
-#include "tune/server.hpp"
 
 namespace verbench::tools::tune {
 namespace {
@@ -96,6 +97,25 @@ void run_client(const arguments& args) {
     throw error(problem);
   }
   close(nullptr);
+}
+
+/// Waits for one client of verbench tune, and serves its runs until the client is done.
+void run_server(arguments args) {
+  options& wanted = args.benchmark.opts;
+  wanted.on_notice = [](std::string_view text) { say(program_name, text); };
+  wanted.on_listening = [](std::uint16_t port) {
+    print(fmt::format("Waiting for verbench tune HOST --goal GOAL on port {}\n", port));
+  };
+  multiplexed_connection runs(open_series(args.benchmark, args.variants), role::server, wanted);
+  wanted.on_notice = {};  // They would come again with every run.
+  print("Serving the client's runs\n");
+  const std::size_t served = runs.serve(
+      [&](std::unique_ptr<detail::channel> link) {
+        result run;
+        serve_run(detail::read_request(std::move(link), wanted), wanted, args.variants, run);
+      },
+      [] {});
+  print(fmt::format("The client is done after {} runs, and has the result\n", served));
 }
 
 }  // namespace
