@@ -10,13 +10,8 @@ flags_lib = static_library(
 )
 bench_lib = static_library(
   'bench',
-  'classic_json.cpp',
-  'json_file.cpp',
-  'presenter.cpp',
   'program.cpp',
-  'progress.cpp',
   'run_benchmark.cpp',
-  'verdict.cpp',
   link_with: flags_lib,
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],

@@ -8,15 +8,10 @@ configure_file(
 
 asm_lib = static_library(
   'asm',
-  'arguments.cpp',
   'asm.cpp',
   'assembly.cpp',
-  'build.cpp',
   'hot_loop.cpp',
   'instantiation.cpp',
-  'listing.cpp',
-  'source_files.cpp',
-  'summary.cpp',
   cpp_args: '-DHEADERS_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / get_option('includedir')),
   dependencies: common_dep,
   # The standard headers take longer to compile than these small files do.

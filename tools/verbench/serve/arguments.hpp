@@ -6,8 +6,16 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include <fmt/format.h>
+
+#include <verbench/config/check_options.hpp>
 #include <verbench/config/options.hpp>
+
+#include "bench/flags.hpp"
+#include "bench/values.hpp"
+#include "common/command_line.hpp"
 
 namespace verbench::tools::serving {
 
@@ -19,10 +27,88 @@ struct arguments {
   std::optional<std::string> help;  ///< Set by --help.
 
   /// Throws if a client's request is over --max-qps or --max-duration.
-  void check_limits(const options& wanted) const;
+  void check_limits(const options& wanted) const {
+    // Doubles cannot overflow here, and nothing has checked the ranges yet.
+    const auto times = [](const options::number& count) {
+      return static_cast<double>(count.value_or(1));
+    };
+    const double queue_pairs =
+        times(wanted.queue_pairs) * times(wanted.threads) * (wanted.dual_port ? 2 : 1);
+    if (queue_pairs > static_cast<double>(max_queue_pairs)) {
+      throw_usage(fmt::format("the run needs {:.0f} queue pairs, and it allows {}", queue_pairs,
+                              max_queue_pairs),
+                  "lower -q or --threads, or raise its --max-qps");
+    }
+    const double seconds = wanted.duration_s ? times(wanted.duration_s) * times(wanted.rounds) : 0;
+    if (seconds >= times(own.time_limit_s)) {
+      throw_usage(fmt::format("the run needs over {:.0f} s, and it allows {:.0f}", seconds,
+                              times(own.time_limit_s)),
+                  "lower -D, or raise its --max-duration");
+    }
+  }
 };
 
+inline constexpr std::uint64_t default_time_limit_s = 600;
+
+inline bool is_loopback(const ip_address& ip) {
+  return detail::is_ipv4(ip) ? ip[12] == 127 : ip == detail::parse_ip("::1");
+}
+
+inline void check_access(const options& own, bool open) {
+  reject_if_both(open && !own.token.empty(), "--open", "--token-file");
+  const std::optional<ip_address>& address = own.control_end.address;
+  if (open || !own.token.empty() || (address && is_loopback(*address))) return;
+  throw_usage("anyone who can reach this host could use its NIC and memory",
+              "give --token-file FILE, or --bind 127.0.0.1, or allow that with --open");
+}
+
 /// Throws `error` on bad usage.
-arguments parse_arguments(std::span<char*> words);
+inline arguments parse_arguments(std::span<char*> words) {
+  arguments args;
+  options& own = args.own;
+  own.time_limit_s = default_time_limit_s;
+  bool open = false;
+  bool wants_help = false;
+  const std::vector<flag> serving_flags{
+      {'p', "port", "N", "Control port to listen on (default 18515). Port 0 picks a free port",
+       [&](const flag_value& given) { own.control_port = given.number(); }},
+      {0, "bind", "ADDRESS", "Listen only on this local IP address",
+       [&](const flag_value& given) { own.control_end.address = ip_from(given); },
+       "bind_source_ip"},
+      {0, "token-file", "FILE",
+       "Serve only clients whose --token-file holds the same secret as FILE",
+       [&](const flag_value& given) { own.token = token_from(given); }},
+      {0, "open", "", "Serve any client that can reach this host, with no token",
+       [&](const flag_value& /*given*/) { open = true; }},
+      {0, "max-memory", "BYTES",
+       "Refuse a run whose buffers and queues need more memory (default 8G)",
+       [&](const flag_value& given) { own.max_memory = given.bytes(); }, "max_memory"},
+      {0, "max-qps", "N", "Refuse a run that needs more than N queue pairs (default 1024)",
+       [&](const flag_value& given) { args.max_queue_pairs = given.number(); }},
+      {0, "max-duration", "SECONDS", "End a client's run after this many seconds (default 600)",
+       [&](const flag_value& given) { own.time_limit_s = given.number(); }},
+      {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
+  };
+  const std::vector<flag> table = with_port_flags(own, serving_flags);
+  if (const auto others = parse(words, table); !others.empty())
+    throw_usage(fmt::format("serve has no use for '{}'", others.front()),
+                "give an address with --bind");
+  if (wants_help) {
+    args.help =
+        "Usage: verbench serve [FLAGS]\n\n"
+        "Acts as the server for the ib_* benchmarks, verbench suite and verbench tune. It serves "
+        "one\n"
+        "client at a time until you stop it. You must give --token-file or --open, unless --bind\n"
+        "names a loopback address.\n\n"
+        "Flags:\n" +
+        describe(table);
+    return args;
+  }
+  check_range("--max-qps", args.max_queue_pairs, 1, 16384);
+  check_range("--max-duration", own.time_limit_s, 1, 365 * detail::day_s);
+  check_ranges({}, own);
+  check_access(own, open);
+  return args;
+}
 
 }  // namespace verbench::tools::serving

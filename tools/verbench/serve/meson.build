@@ -1,7 +1,6 @@
 serve_lib = static_library(
   'serve',
   'serve.cpp',
-  'arguments.cpp',
   link_with: [remote_lib, slices_lib],
   dependencies: common_dep,
   override_options: ['unity=on', 'unity_size=100'],

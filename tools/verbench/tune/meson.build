@@ -1,10 +1,8 @@
 # The search needs no device. It is a library of its own, so that its tests link nothing else.
-search_lib = static_library('search', 'ab_test.cpp', 'search.cpp', 'space.cpp', link_with: results_lib, dependencies: common_dep)
+search_lib = static_library('search', 'search.cpp', link_with: results_lib, dependencies: common_dep)
 tune_lib = static_library(
   'tune',
   'arguments.cpp',
-  'measurer.cpp',
-  'report.cpp',
   'tune.cpp',
   link_with: [search_lib, remote_lib, slices_lib],
   dependencies: common_dep,

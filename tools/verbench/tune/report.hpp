@@ -1,9 +1,16 @@
 #pragma once
 // What verbench tune prints.
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <verbench/measure/result.hpp>
 
@@ -13,30 +20,139 @@
 
 namespace verbench::tools::tune {
 
+inline std::string labelled(std::string_view label, std::string_view text) {
+  return fmt::format("{:<10}{}\n", fmt::format("{}:", label), text);
+}
+
+inline std::string knob_columns(const setting& of) {
+  return fmt::format("{:>5}{:>6}{:>6}{:>6}{:>4}  {:<15}", of.inline_size, of.post_list,
+                     of.signal_interval, of.depth, of.queue_pairs,
+                     of.extended_posting != 0 ? "ibv_wr_*" : "ibv_post_send");
+}
+
+inline std::vector<std::string> knob_flags(const options& of) {
+  std::vector<std::string> words;
+  const auto add = [&](std::string_view flag, const options::number& value) {
+    if (value) words.push_back(fmt::format("{} {}", flag, *value));
+  };
+  add("-I", of.inline_size);
+  add("-l", of.post_list);
+  add("-Q", of.signal_interval);
+  add("-t", of.tx_depth);
+  add("-q", of.queue_pairs);
+  if (of.use_old_post_send) words.emplace_back("--use_old_post_send");
+  return words;
+}
+
+/// The options that are not knobs, as an initialiser.
+inline std::string other_options(const options& of) {
+  std::vector<std::string> fields{fmt::format(".iterations = {}", of.iterations.value())};
+  if (of.queue_pairs) fields.push_back(fmt::format(".queue_pairs = {}", *of.queue_pairs));
+  if (of.use_old_post_send) fields.emplace_back(".use_old_post_send = true");
+  return fmt::format("verbench::options{{{}}}", fmt::join(fields, ", "));
+}
+
+/// Four significant digits, and never an exponent.
+inline std::string in_four_digits(double value) {
+  const int decimals = std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 9);
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
+inline std::string gain_text(const comparison& found) {
+  return fmt::format("{:.3f}x (95% confidence: {:.3f}x to {:.3f}x, from {} rounds)",
+                     found.gain.estimate, found.gain.low, found.gain.high, found.rounds);
+}
+
 class report {
  public:
   /// `first` is the first run, which shows the devices and the message size.
   report(const arguments& args, const result& first) : args_(args), first_(first) {}
 
   /// The goal, the devices, and the header of the table of candidates.
-  [[nodiscard]] std::string heading() const;
-  [[nodiscard]] std::string tried(const setting& candidate, double score) const;
-  [[nodiscard]] static std::string skipped(const setting& candidate, std::string_view reason);
+  [[nodiscard]] std::string heading() const {
+    constexpr std::array goals{"highest message rate", "highest bandwidth",
+                               "lowest median latency"};
+    const std::string peer = args_.benchmark.host
+                                 ? fmt::format("to {} on {}", first_.peer.device, first_.peer.name)
+                                 : "with both ends in this process";
+    return labelled("Goal", fmt::format("{} of {}, {} bytes over {}, within {:g} s",
+                                        goals.at(static_cast<std::size_t>(args_.goal.value())),
+                                        args_.test, first_.settings.sizes.front(),
+                                        name(first_.variant.connection), args_.budget.count())) +
+           labelled("Device", fmt::format("{}, {}", first_.local.device, peer)) +
+           "\n   -I    -l    -Q    -t  -q  API            First measurement\n";
+  }
+
+  [[nodiscard]] std::string tried(const setting& candidate, double score) const {
+    return knob_columns(candidate) + figure(score) + '\n';
+  }
+
+  [[nodiscard]] static std::string skipped(const setting& candidate, std::string_view reason) {
+    return fmt::format("{}skipped: {}\n", knob_columns(candidate), reason);
+  }
 
   /// `found` is empty if the search chose the defaults.
   [[nodiscard]] std::string conclusion(const std::optional<comparison>& found,
-                                       const options& of_candidate) const;
+                                       const options& of_candidate) const {
+    if (!found)
+      return '\n' +
+             labelled("Gain",
+                      "none: nothing beat the defaults by more than the noise, so keep them");
+    const std::string figures =
+        '\n' + labelled("Defaults", figure(found->defaults)) +
+        labelled("Winner", fmt::format("{} with {}", figure(found->candidate),
+                                       fmt::join(knob_flags(of_candidate), " ")));
+    if (found->shows_gain()) return figures + labelled("Gain", gain_text(*found));
+    return figures + labelled("Gain", fmt::format("none that holds up: {}, so keep the defaults",
+                                                  gain_text(*found)));
+  }
 
   /// Replaces the conclusion if only the defaults could run.
-  [[nodiscard]] static std::string nothing_compared();
+  [[nodiscard]] static std::string nothing_compared() {
+    return '\n' +
+           labelled("Gain", "none: the flags and the devices leave no other setting to compare");
+  }
 
   /// The setting as a command line, and as a C++ type with its options.
-  [[nodiscard]] std::string usage(const setting& chosen, const options& of_chosen) const;
+  [[nodiscard]] std::string usage(const setting& chosen, const options& of_chosen) const {
+    return labelled("Command", command(of_chosen)) + labelled("Type", type(chosen, of_chosen)) +
+           labelled("Options", other_options(of_chosen));
+  }
 
  private:
-  [[nodiscard]] std::string figure(double score) const;
-  [[nodiscard]] std::string command(const options& of_chosen) const;
-  [[nodiscard]] std::string type(const setting& chosen, const options& of_chosen) const;
+  [[nodiscard]] std::string figure(double score) const {
+    if (args_.goal == goal_kind::latency) return in_four_digits(1 / score) + " us";
+    if (args_.goal == goal_kind::rate) return in_four_digits(score / 1e6) + " Mpps";
+    return in_four_digits(score * first_.settings.sizes.front() / (1 << 20)) + " MiB/s";
+  }
+
+  [[nodiscard]] std::string command(const options& of_chosen) const {
+    std::vector<std::string> words = args_.words;
+    words.push_back(
+        fmt::format("-s {} -n {}", first_.settings.sizes.front(), of_chosen.iterations.value()));
+    for (const std::string& each : knob_flags(of_chosen)) words.push_back(each);
+    words.push_back(args_.benchmark.host.value_or("--loopback"));
+    return fmt::format("{} {}", args_.test, fmt::join(words, " "));
+  }
+
+  [[nodiscard]] std::string type(const setting& chosen, const options& of_chosen) const {
+    const variant_id variant = first_.variant;
+    std::vector<std::string> fields;
+    if (variant.test == test_kind::bandwidth) {
+      fields.push_back(fmt::format(".post_list = {}, .signal_interval = {}", chosen.post_list,
+                                   chosen.signal_interval));
+    }
+    fields.push_back(fmt::format(".depth = {}", chosen.depth));
+    // Each end of a ping-pong lowers the default inline size to fit its device, so it is not fixed.
+    if (of_chosen.inline_size || !is_ping_pong(variant))
+      fields.push_back(fmt::format(".inline_size = {}", chosen.inline_size));
+    fields.push_back(fmt::format(".size = {}", first_.settings.sizes.front()));
+    return fmt::format(
+        "verbench::benchmark<verbench::test::{}, verbench::verb::{}, verbench::connection::{}, "
+        "verbench::exchange::{}, verbench::knobs{{{}}}>",
+        name(variant.test), name(variant.verb), variant.transport().tag,
+        variant.rdma_cm ? "rdma_cm" : "tcp", fmt::join(fields, ", "));
+  }
 
   const arguments& args_;
   const result& first_;

@@ -1,12 +1,18 @@
 #pragma once
 // The settings that may be tried, and how simple each one is.
 
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <verbench/config/options.hpp>
+#include <verbench/variant/knob_rules.hpp>
 #include <verbench/variant/tags.hpp>
 
 namespace verbench::tools::tune {
@@ -25,10 +31,33 @@ struct setting {
 
 using knob = std::uint32_t setting::*;
 
+struct numeric_knob {
+  knob which;
+  options::number options::* option;
+  std::uint32_t most;  ///< The largest value that the search tries.
+};
+
+inline constexpr std::array numeric_knobs{
+    numeric_knob{&setting::post_list, &options::post_list, 256},
+    numeric_knob{&setting::inline_size, &options::inline_size, 1024},
+    numeric_knob{&setting::signal_interval, &options::signal_interval, 1024},
+    numeric_knob{&setting::depth, &options::tx_depth, 4096},
+    numeric_knob{&setting::queue_pairs, &options::queue_pairs, 16},
+};
+
 class space {
  public:
   /// `defaults` is what a run with `user_opts` used. A knob that `user_opts` sets stays fixed.
-  space(variant_id variant, std::uint32_t size, const setting& defaults, options user_opts);
+  space(variant_id variant, std::uint32_t size, const setting& defaults, options user_opts)
+      : variant_(variant), size_(size), defaults_(defaults), user_opts_(std::move(user_opts)) {
+    for (const numeric_knob& each : numeric_knobs) {
+      const bool matters = each.which == &setting::inline_size
+                               ? !is_read_or_atomic(variant.verb) && size <= each.most
+                               : variant.test == test_kind::bandwidth;
+      if (matters && !(user_opts_.*each.option)) free_.push_back(each.which);
+    }
+    if (defaults.extended_posting != 0) free_.push_back(&setting::extended_posting);
+  }
 
   [[nodiscard]] const setting& defaults() const { return defaults_; }
   [[nodiscard]] std::uint32_t size() const { return size_; }
@@ -36,28 +65,93 @@ class space {
   [[nodiscard]] const std::vector<knob>& free_knobs() const { return free_; }
 
   /// The default of one knob, given the other knobs of `within`.
-  [[nodiscard]] std::uint32_t usual(const setting& within, knob which) const;
+  [[nodiscard]] std::uint32_t usual(const setting& within, knob which) const {
+    if (!is_free(which)) return defaults_.*which;
+    if (which == &setting::depth) return std::max(defaults_.depth, within.post_list);
+    if (which != &setting::signal_interval) return defaults_.*which;
+    return within.post_list > 1 ? within.post_list
+                                : std::min(defaults_.signal_interval, within.depth);
+  }
 
   /// `from` with one knob changed, and the free knobs that depend on it adjusted. Empty if the
   /// result is illegal.
   [[nodiscard]] std::optional<setting> with_knob(setting from, knob which,
-                                                 std::uint32_t value) const;
+                                                 std::uint32_t value) const {
+    const bool interval_follows = which != &setting::signal_interval &&
+                                  (which == &setting::post_list ||
+                                   from.signal_interval == usual(from, &setting::signal_interval));
+    if (which == &setting::post_list && value > 1 && !is_free(&setting::signal_interval))
+      value = (value + from.signal_interval - 1) / from.signal_interval * from.signal_interval;
+    from.*which = value;
+    // With room for only one batch, the send queue would be empty before each post.
+    const bool sets_batch = which == &setting::post_list || which == &setting::signal_interval;
+    if (sets_batch && is_free(&setting::depth) && value != usual(from, which))
+      from.depth = std::max(from.depth, 2 * value);
+    if (interval_follows) from.signal_interval = usual(from, &setting::signal_interval);
+    const knobs fixed{.post_list = from.post_list,
+                      .signal_interval = from.signal_interval,
+                      .depth = from.depth,
+                      .inline_size = from.inline_size};
+    return why_illegal(variant_, fixed).empty() ? std::optional(from) : std::nullopt;
+  }
 
   /// Lists of settings that move one knob up or down from `from`, by `factor` at each step.
   [[nodiscard]] std::vector<std::vector<setting>> paths(const setting& from, knob which,
-                                                        std::uint32_t factor) const;
+                                                        std::uint32_t factor) const {
+    std::vector<std::vector<setting>> found;
+    std::vector<setting> seen{from};
+    for (const std::vector<std::uint32_t>& values : steps(from.*which, which, factor)) {
+      std::vector<setting>& path = found.emplace_back();
+      for (const std::uint32_t value : values) {
+        const std::optional<setting> next = with_knob(from, which, value);
+        if (!next || std::ranges::find(seen, *next) != seen.end()) continue;
+        seen.push_back(*next);
+        path.push_back(*next);
+      }
+    }
+    return found;
+  }
 
   /// The number of flags that the setting needs, plus a little for their distance from the
   /// defaults.
-  [[nodiscard]] double complexity(const setting& of) const;
+  [[nodiscard]] double complexity(const setting& of) const {
+    double total = 0;
+    for (const knob which : free_) {
+      if (of.*which == usual(of, which)) continue;
+      total += 1 + (std::abs(std::log2((of.*which + 1.0) / (usual(of, which) + 1.0))) / 100);
+    }
+    return total;
+  }
 
   /// The user's options, plus the fewest that give `wanted`.
-  [[nodiscard]] options options_for(const setting& wanted) const;
+  [[nodiscard]] options options_for(const setting& wanted) const {
+    options made = user_opts_;
+    for (const numeric_knob& each : numeric_knobs) {
+      if (wanted.*each.which != usual(wanted, each.which)) made.*each.option = wanted.*each.which;
+    }
+    if (wanted.extended_posting != defaults_.extended_posting) made.use_old_post_send = true;
+    return made;
+  }
 
  private:
-  [[nodiscard]] bool is_free(knob which) const;
+  [[nodiscard]] bool is_free(knob which) const {
+    return std::ranges::find(free_, which) != free_.end();
+  }
+
   [[nodiscard]] std::vector<std::vector<std::uint32_t>> steps(std::uint32_t from, knob which,
-                                                              std::uint32_t factor) const;
+                                                              std::uint32_t factor) const {
+    if (which == &setting::extended_posting) return {{0}, {1}};
+    // Not inline, just inline, and the default. More inline space can make each WQE larger.
+    if (which == &setting::inline_size) return {{0}, {size_}, {defaults_.inline_size}};
+    const std::uint32_t most = std::ranges::find(numeric_knobs, which, &numeric_knob::which)->most;
+    std::vector<std::uint32_t> up;
+    for (std::uint32_t value = std::bit_floor(from) * factor; value <= most; value *= factor)
+      up.push_back(value);
+    std::vector<std::uint32_t> down;
+    for (std::uint32_t value = std::bit_ceil(from) / factor; value != 0; value /= factor)
+      down.push_back(value);
+    return {up, down};
+  }
 
   variant_id variant_;
   std::uint32_t size_;
