@@ -112,12 +112,10 @@ int exit_code_of(std::string_view program, const std::function<int()>& body) noe
     install_shortage_handlers(program);
     open_closed_descriptors(program);
     return body();
-  } catch (const error& problem) {
+  } catch (const std::exception& thrown) {
+    const error problem = detail::as_error(thrown);
     say(program, problem.what());
     return static_cast<int>(problem.kind());
-  } catch (const std::exception& problem) {
-    say(program, detail::as_error(problem).what());
-    return static_cast<int>(failure::run_failed);
   }
 }
 

@@ -36,10 +36,6 @@ inline options with_knobs(options opts, knobs fixed) {
   return opts;
 }
 
-inline void notify_overridden(const options& own, std::string_view mine, std::string_view theirs) {
-  notify(own, fmt::format("the client's choice ({}) replaces {} given here", theirs, mine));
-}
-
 inline void notify_overridden(const options& own, const options& client,
                               const option_descriptor& option) {
   const std::string name = option.quoted_name();
@@ -47,8 +43,10 @@ inline void notify_overridden(const options& own, const options& client,
     const options::number value = option.number_in(opts);
     return value ? fmt::format("{} {}", name, *value) : if_no_number;
   };
-  notify_overridden(own, with_value(own, name),
-                    with_value(client, (option.is_set(client) ? "another " : "no ") + name));
+  const std::string theirs =
+      with_value(client, (option.is_set(client) ? "another " : "no ") + name);
+  notify(own, fmt::format("the client's choice ({}) replaces {} given here", theirs,
+                          with_value(own, name)));
 }
 
 /// The options in force on a server, given its own and those in the client's request.

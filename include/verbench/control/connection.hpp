@@ -59,7 +59,7 @@ class control_connection final : public peer_monitor {
     const std::scoped_lock lock(mutex_);
     const frame next = await(awaited);
     if (next.kind != Message::kind) {
-      throw_if_probe_is_over();
+      throw_if_peer_failed();
       throw_failure(fmt::format("the {} sent something other than {}", peer(), awaited));
     }
     unread_.pop_front();
@@ -138,9 +138,8 @@ class control_connection final : public peer_monitor {
 
   [[nodiscard]] std::string_view peer() const { return name(other(side_)); }
 
-  void throw_if_peer_failed() const override { throw_if_probe_is_over(); }
-
-  void throw_if_probe_is_over() const {
+  /// A failed probe is the one failure that does not end the run.
+  void throw_if_peer_failed() const override {
     if (unread_.empty() || unread_.front().kind != message::probe_result::kind) return;
     if (const auto problem = wire::decode<message::probe_result>(unread_.front().body).problem)
       throw_failure(*problem);

@@ -122,8 +122,6 @@ class peer_monitor {
         if (device_check_) failure_ = device_check_();
         ended_by_queue_event_ = failure_.has_value();
         send_updates();
-      } catch (const error& problem) {
-        failure_ = problem;
       } catch (const std::exception& problem) {
         failure_ = as_error(problem);
       }

@@ -32,13 +32,13 @@ class tcp : public detail::socket_stream {
       if (!at.address || !detail::is_ipv4(*at.address)) socket_ = open_socket(AF_INET6);
       const int family = socket_ ? AF_INET6 : AF_INET;
       if (family == AF_INET6) {
-        set_option(socket_, IPPROTO_IPV6, IPV6_V6ONLY, at.ipv6_only ? 1 : 0);
+        set_option(fd(), IPPROTO_IPV6, IPV6_V6ONLY, at.ipv6_only ? 1 : 0);
       } else if (at.ipv6_only) {
         throw_unsupported("this host has no IPv6", "leave `control_end.ipv6_only` out");
       } else {
         socket_ = open_socket(AF_INET);
       }
-      set_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);
+      set_option(fd(), SOL_SOCKET, SO_REUSEADDR, 1);
       auto address = at.address ? detail::socket_address(*at.address, port)
                                 : detail::socket_address::wildcard(family, port);
       if (::bind(fd(), address.get(), address.length()) != 0 || ::listen(fd(), SOMAXCONN) != 0) {
@@ -85,7 +85,14 @@ class tcp : public detail::socket_stream {
   }
 
  private:
-  explicit tcp(detail::descriptor socket) : socket_stream(tuned(std::move(socket))) {}
+  explicit tcp(detail::descriptor socket) : socket_stream(std::move(socket)) {
+    set_option(fd(), IPPROTO_TCP, TCP_NODELAY, 1);
+    // Stock perftest sends no heartbeats, so TCP keepalive must detect a dead host. It takes 15 s.
+    set_option(fd(), SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd(), IPPROTO_TCP, TCP_KEEPIDLE, 5);
+    set_option(fd(), IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(fd(), IPPROTO_TCP, TCP_KEEPCNT, 10);
+  }
 
   static detail::descriptor open_socket(int family) {
     detail::descriptor opened(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -93,20 +100,10 @@ class tcp : public detail::socket_stream {
     return opened;
   }
 
-  static void set_option(const detail::descriptor& socket, int level, int option, int value) {
-    if (::setsockopt(socket.get(), level, option, &value, sizeof value) != 0) {
+  static void set_option(int socket, int level, int option, int value) {
+    if (::setsockopt(socket, level, option, &value, sizeof value) != 0) {
       detail::fail_to("set up a TCP socket");
     }
-  }
-
-  static detail::descriptor tuned(detail::descriptor socket) {
-    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    // Stock perftest sends no heartbeats, so TCP keepalive must detect a dead host. It takes 15 s.
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 5);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 10);
-    return socket;
   }
 
   static detail::socket_address address_of(int fd) {

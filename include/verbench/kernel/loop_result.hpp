@@ -28,6 +28,10 @@ struct loop_error {
   std::uint32_t vendor_code = 0;
   std::uint32_t qp_index = 0;
 
+  [[nodiscard]] bool is_completion() const noexcept {
+    return what == kind::send_completion || what == kind::receive_completion;
+  }
+
   static loop_error of(kind what, const ibv_wc& completion) noexcept {
     return {what, static_cast<int>(completion.status), completion.vendor_err,
             wr_id_fields::of(completion).qp_index};

@@ -38,8 +38,7 @@ class registered_buffer {
           fmt::format("cannot register {} bytes with {}: {} (the memlock limit is {})", bytes,
                       ibv_get_device_name(pd->context->device), reason, describe_memlock_limit()),
           "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower `size` "
-          "or "
-          "`queue_pairs`");
+          "or `queue_pairs`");
     }
   }
 

@@ -41,19 +41,14 @@ inline std::string describe_ends(const result& run, std::uint32_t qp_index) {
 inline bool may_be_caused_by_peer(const loop_error& problem) {
   if (problem.what == loop_error::kind::post_send || problem.what == loop_error::kind::post_receive)
     return true;
-  if (problem.what != loop_error::kind::send_completion &&
-      problem.what != loop_error::kind::receive_completion) {
-    return false;
-  }
+  if (!problem.is_completion()) return false;
   return problem.code == IBV_WC_WR_FLUSH_ERR || problem.code == IBV_WC_RETRY_EXC_ERR ||
          problem.code == IBV_WC_REM_OP_ERR || problem.code == IBV_WC_REM_INV_REQ_ERR ||
          problem.code == IBV_WC_REM_ACCESS_ERR || problem.code == IBV_WC_REM_ABORT_ERR;
 }
 
 inline bool names_its_cause(const loop_error& problem) {
-  const bool is_completion = problem.what == loop_error::kind::send_completion ||
-                             problem.what == loop_error::kind::receive_completion;
-  return is_completion && problem.code != IBV_WC_WR_FLUSH_ERR;
+  return problem.is_completion() && problem.code != IBV_WC_WR_FLUSH_ERR;
 }
 
 /// A flushed WR or a refused post is the result of an earlier error, whose CQE may still be in one
@@ -173,8 +168,7 @@ inline error diagnose(const failure_context& facts) {
   explanation why;
   if (problem.what == loop_error::kind::stalled) {
     why = explain_stall(facts);
-  } else if (problem.what == loop_error::kind::send_completion ||
-             problem.what == loop_error::kind::receive_completion) {
+  } else if (problem.is_completion()) {
     why = explain_status(facts);
     why.cause += fmt::format(
         " ({} status {}, {}, vendor code {:#x})",

@@ -213,9 +213,7 @@ class user_qp_run {
   static std::string remedy_for(const loop_error& problem) {
     if (problem.what == loop_error::kind::stalled)
       return "check that the peer runs its kernel, with the same size and count";
-    const bool completed = problem.what == loop_error::kind::send_completion ||
-                           problem.what == loop_error::kind::receive_completion;
-    switch (completed ? problem.code : IBV_WC_GENERAL_ERR) {
+    switch (problem.is_completion() ? problem.code : IBV_WC_GENERAL_ERR) {
       case IBV_WC_LOC_PROT_ERR:
       case IBV_WC_LOC_ACCESS_ERR:
         return "check that lkey covers all of memory, with local write access";

@@ -111,8 +111,7 @@ inline std::vector<path> rank_paths(const message::offer& client, const message:
             "the two ends have no network in common: the client has {}, and the server has {}",
             describe(client), describe(server)),
         "both need the same link type, address family and RoCE version (see `device` and "
-        "`gid_index`), and "
-        "rdma_cm needs an IP address on the RDMA interface");
+        "`gid_index`), and rdma_cm needs an IP address on the RDMA interface");
   }
   std::ranges::sort(paths, {}, [](const path& p) {
     return std::tuple(int{!p.client.port.on_route} + int{!p.server.port.on_route},

@@ -38,9 +38,8 @@ double signalling_rate_gbps(const PortAttributes& link) {
   constexpr std::array lanes{1, 4, 8, 12, 2};
   constexpr std::array lane_gbps{2.5, 5.0, 10.0, 10.0, 14.0, 25.0, 50.0, 100.0, 200.0};
   const unsigned speed = [&]() -> unsigned {
-    if constexpr (requires {
-                    link.active_speed_ex;
-                  }) {  // Newer rdma-core only, hence the template.
+    // Only newer rdma-core has this member, hence the template.
+    if constexpr (requires { link.active_speed_ex; }) {
       if (link.active_speed_ex != 0) return link.active_speed_ex;
     }
     return link.active_speed;
@@ -233,8 +232,7 @@ inline std::vector<port> active_ports(const std::string& device_name,
                             number ? fmt::format(" matches `device_port` {}", *number) : "",
                             fmt::join(others, ", ")),
                 "choose another with `device` and `device_port`, or bring one up: DOWN points to "
-                "the cable or the "
-                "interface, and INIT to a missing subnet manager");
+                "the cable or the interface, and INIT to a missing subnet manager");
 }
 
 }  // namespace verbench::detail

@@ -80,23 +80,20 @@ void run_client(const arguments& args) {
   std::optional<multiplexed_connection> server;
   if (args.benchmark.host)
     server.emplace(open_series(args.benchmark, args.variants), role::client, args.benchmark.opts);
-  const auto close = [&](const error* problem) {
-    if (server) server->close(problem);
-  };
   try {
     search_and_test(args, server ? &*server : nullptr);
   } catch (const error& problem) {
-    close(&problem);
+    if (server) server->close(&problem);
     throw;
   } catch (const out_of_time&) {
     const error problem(failure::run_failed,
                         fmt::format("--budget {:g} is too short to compare settings of this test",
                                     args.budget.count()),
                         "raise it, or lower -s");
-    close(&problem);
+    if (server) server->close(&problem);
     throw error(problem);
   }
-  close(nullptr);
+  if (server) server->close(nullptr);
 }
 
 /// Waits for one client of verbench tune, and serves its runs until the client is done.
