@@ -1,8 +1,6 @@
 #pragma once
 // Explains a slow or failed run from the two hosts' PCIe links, NUMA placement and counters.
 
-#include <infiniband/verbs.h>
-
 #include <algorithm>
 #include <optional>
 #include <string>
@@ -12,9 +10,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/config/options.hpp>
 #include <verbench/measure/result.hpp>
-#include <verbench/os/wait.hpp>
+#include <verbench/measure/roles.hpp>
 #include <verbench/verbs/counters.hpp>
 #include <verbench/verbs/port.hpp>
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <infiniband/verbs.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdint>

@@ -13,7 +13,6 @@
 
 #include <verbench/control/connection.hpp>
 #include <verbench/setup/endpoint.hpp>
-#include <verbench/setup/transport/connected.hpp>
 #include <verbench/verbs/rdma_cm.hpp>
 
 namespace verbench::detail {

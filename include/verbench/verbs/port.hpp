@@ -3,7 +3,6 @@
 
 #include <infiniband/verbs.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>

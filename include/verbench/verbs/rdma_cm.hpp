@@ -6,7 +6,6 @@
 #include <rdma/rdma_cma.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>

@@ -2,13 +2,11 @@
 // Reads a device's sysfs files. Any of them may be absent.
 
 #include <sched.h>
-#include <unistd.h>
 
 #include <array>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
