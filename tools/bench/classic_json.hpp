@@ -1,4 +1,5 @@
 #pragma once
+// The file of --out_json, in perftest's JSON format.
 
 #include <algorithm>
 #include <array>

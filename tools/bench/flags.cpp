@@ -283,14 +283,6 @@ flag flag_of(const option_descriptor& option, options& into) {
           apply,          std::string(spelled.alias)};
 }
 
-std::vector<flag> with_port_flags(options& into, const std::vector<flag>& own) {
-  std::vector<flag> table{flag_of(descriptor_of(&options::device), into),
-                          flag_of(descriptor_of(&options::device_port), into),
-                          flag_of(descriptor_of(&options::gid_index), into)};
-  table.insert(table.end(), own.begin(), own.end());
-  return table;
-}
-
 std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& args) {
   std::vector<benchmark_flag> flags;
   const auto add_to_section = [&](benchmark_flag each) {

@@ -45,7 +45,13 @@ struct absent_feature {
 flag flag_of(const option_descriptor& option, options& into);
 
 /// The benchmarks' -d, -i and -x, followed by a command's `own` flags.
-std::vector<flag> with_port_flags(options& into, const std::vector<flag>& own);
+inline std::vector<flag> with_port_flags(options& into, const std::vector<flag>& own) {
+  std::vector<flag> table{flag_of(descriptor_of(&options::device), into),
+                          flag_of(descriptor_of(&options::device_port), into),
+                          flag_of(descriptor_of(&options::gid_index), into)};
+  table.insert(table.end(), own.begin(), own.end());
+  return table;
+}
 
 /// The flags of all ten programs, in the order of --help. Each writes to `args`.
 std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& args);

@@ -14,10 +14,6 @@
 
 namespace verbench::tools {
 
-inline void replace_line(const std::string& text) {
-  static_cast<void>(std::fputs(("\r\033[K" + text).c_str(), stderr));
-}
-
 /// One line on stderr that says what a long row is doing. It shows only on a terminal.
 class progress_line {
  public:
@@ -46,6 +42,10 @@ class progress_line {
   }
 
  private:
+  static void replace_line(const std::string& text) {
+    static_cast<void>(std::fputs(("\r\033[K" + text).c_str(), stderr));
+  }
+
   void keep_showing(const std::stop_token& stop) {
     using namespace std::chrono_literals;
     std::unique_lock lock(mutex_);

@@ -3,7 +3,7 @@
 //
 // Integers, enumerations and the bits of a double are unsigned LEB128. An optional is a flag and
 // its value. A string or vector is a count and its items. A record is a length and its fields, in
-// the order of `fields`. A reader skips fields beyond those that it knows, and leaves
+// the order that `fields` lists them. A reader skips fields beyond those that it knows, and leaves
 // missing ones at their defaults, so records may grow at their end, and only there.
 
 #include <bit>
@@ -19,7 +19,6 @@
 
 #include <fmt/format.h>
 
-#include <verbench/control/codec.hpp>
 #include <verbench/error.hpp>
 
 namespace verbench::detail {

@@ -138,7 +138,7 @@ class control_connection final : public peer_monitor {
 
   [[nodiscard]] std::string_view peer() const { return name(other(side_)); }
 
-  /// A failed probe is the one failure that does not end the run.
+  /// Throws if the peer has ended a path probe with a problem.
   void throw_if_peer_failed() const override {
     if (unread_.empty() || unread_.front().kind != message::probe_result::kind) return;
     if (const auto problem = wire::decode<message::probe_result>(unread_.front().body).problem)

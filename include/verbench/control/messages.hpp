@@ -2,10 +2,12 @@
 // The control protocol's messages. Append new fields and kinds; never reorder or reuse them.
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include <verbench/config/option_table.hpp>

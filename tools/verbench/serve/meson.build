@@ -1,10 +1,4 @@
-serve_lib = static_library(
-  'serve',
-  'serve.cpp',
-  link_with: [remote_lib, slices_lib],
-  dependencies: common_dep,
-  override_options: ['unity=on', 'unity_size=100'],
-)
+serve_lib = static_library('serve', 'serve.cpp', link_with: [remote_lib, slices_lib], dependencies: common_dep)
 
 configure_file(
   input: 'verbench-serve.service.in',

@@ -1,4 +1,5 @@
 #pragma once
+// The search for the best setting.
 
 #include <functional>
 #include <stdexcept>
