@@ -165,7 +165,7 @@ TEST_CASE("a token keeps others out, of a benchmark's own server too") {
        {"ib_send_lat", "ib_send_lat -R", "raw_ethernet_bw", "verbench suite quick"}) {
     const finished without = run(server.client(line));
     CHECK(without.exit_code == 2);
-    CHECK(without.err == has(": the server needs a token; give --token-file"));
+    CHECK(without.err == has(": the server needs a token; give both sides the same --token-file"));
     CHECK(run(server.client(line + " --token-file " + (folder / "longer"))).err ==
           has("another token"));
     CHECK(run(server.client(line + " --token-file " + (folder / "copy"))).exit_code == 0);

@@ -9,7 +9,7 @@ int run_asm(std::span<char*> words);
 int compare(std::span<char*> arguments);
 int info(std::span<char*> argv);
 int make_report(std::span<char*> argv);
-int serve(std::span<char*> arguments);
+int serve(std::span<char*> words);
 int soft(std::span<char*> argv);
 int run_suite(std::span<char*> argv);
 int run_tune(std::span<char*> words);

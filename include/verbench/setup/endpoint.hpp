@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <verbench/kernel/worker_threads.hpp>
@@ -45,8 +46,8 @@ struct endpoint {
   std::uint64_t worker_cpu_ns = 0;  ///< Used so far by threads other than the caller's.
 
   /// Leaves the QPs in RESET.
-  endpoint(const run_plan& planned, peer_monitor& peer)
-      : plan(planned),
+  endpoint(run_plan planned, peer_monitor& peer)
+      : plan(std::move(planned)),
         settings(resolve_settings(plan)),
         layout(plan, settings),
         pd(own(ibv_alloc_pd(plan.device.context.get()), "allocate a protection domain")),
