@@ -68,7 +68,7 @@ class server {
       case message::warmup_step::kind: wire::decode<message::warmup_step>(next.body); break;
       case message::reading::kind: {
         auto heard = wire::decode<message::reading>(next.body);
-        heard.take_in(message::counts(heard.counted));
+        heard.merge(message::counts(heard.counted));
         report_row(heard.counted);
         break;
       }
@@ -83,8 +83,13 @@ class server {
     const options merged = merge_client_options({}, request_.wanted);
     check_options(request_.variant, merged);
     check_offer(theirs_);
-    const run_plan plan{request_.variant, {},      role::server,
-                        merged,           device_, rank_paths(theirs_, offer_).front()};
+    const run_plan plan{request_.variant,
+                        {},
+                        {},
+                        role::server,
+                        merged,
+                        device_,
+                        rank_paths(theirs_, offer_).front()};
     run_.variant = plan.variant;
     run_.settings = resolve_settings(plan);
     const buffer_layout layout(plan, run_.settings);
@@ -110,7 +115,7 @@ class server {
 
 /// The fuzzer supplies kinds and bodies with a one-byte length, which it finds far sooner than
 /// whole frames. The same bytes also go through the frame parser and the readers of perftest's
-/// keys.
+/// QP addresses.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   std::span input = std::as_bytes(std::span(data, size));
   try {
@@ -120,8 +125,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
   } catch (const error&) {  // NOLINT(bugprone-empty-catch): refusing is right.
   }
-  using enum perftest::key_form;
-  for (const perftest::key_form form : {text, text_with_gid, binary, long_binary}) {
+  using enum perftest::dest_form;
+  for (const perftest::dest_form form : {text, text_with_gid, binary, long_binary}) {
     try {
       if (size >= static_cast<std::size_t>(form))
         perftest::decode(input.first(static_cast<std::size_t>(form)), form);
