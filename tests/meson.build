@@ -21,7 +21,8 @@ quick_to_compile = ['optimization=0', 'unity=on', 'unity_size=100']
 #   slow        is repeated under sanitizers only with --all
 #   broadcasts  sends raw frames or multicast, which any process on the embedded device can receive,
 #               so only one such test runs at a time
-#   timed       checks rates or delays, so it runs alone
+#   timed       checks rates or delays, so no other test runs beside it
+#   quiet       compares very short runs, so it runs before the background builds and lint start
 sanitized = get_option('b_sanitize') != 'none'
 
 # Linked ahead of rdma-core, the embedded device takes its place.

@@ -90,14 +90,16 @@ TEST_CASE("every pattern, and the benchmarks' own flags") {
 }
 
 TEST_CASE("a slow host, link and direction are each named, with exit 3") {
+  // A good pair that is preempted once must still be ten times as fast as a slow pair.
+  const std::string very_slow = "--fault delay=6000 ";
   for (const launcher& mpi : launchers()) {
-    const job_result host = run_fabric(mpi, 4, few, on_soft(slow + "--fault delay-at=2"));
+    const job_result host = run_fabric(mpi, 4, few, on_soft(very_slow + "--fault delay-at=2"));
     CHECK(host.exit_code == 3);
     CHECK(host.outliers() == strings{"host[2]"});
     CHECK(host.out == has(", soft0 port 1) is slow with everyone: "));
     CHECK(host.result["status"] == "missed_limit");
   }
-  const std::string one_way = slow + "--fault delay-from=3 --fault delay-to=1";
+  const std::string one_way = very_slow + "--fault delay-from=3 --fault delay-to=1";
   CHECK(run_fabric(launchers().front(), 5, few, on_soft(one_way)).outliers() ==
         strings{"direction[3,1]"});
   CHECK(run_fabric(launchers().back(), 4, "-n 7 --test ib_send_lat",

@@ -26,6 +26,6 @@ fabric_test = executable(
 test('mpi-lab', files('../../lab/vm'), args: [fabric_test, '--test-suite=lab'], suite: 'once', priority: 1, depends: programs + mpi_targets, protocol: 'tap', timeout: 1800)
 # `fabric` compares the speeds of pairs, so it needs the cores to itself. The others mostly wait.
 foreach name, is_parallel : {'fabric': false, 'fabric-errors': true, 'why': true}
-  test(name, fabric_test, args: '--test-suite=' + name, suite: is_parallel ? 'once' : ['timed', 'once'], depends: programs + mpi_targets + two_ranks, protocol: 'tap', timeout: 1800, is_parallel: is_parallel)
+  test(name, fabric_test, args: '--test-suite=' + name, suite: is_parallel ? 'once' : ['quiet', 'once'], depends: programs + mpi_targets + two_ranks, protocol: 'tap', timeout: 1800, is_parallel: is_parallel)
 endforeach
 test('fabric-scan', fabric_test, args: '--test-suite=scan', depends: programs, protocol: 'tap', timeout: 600)
