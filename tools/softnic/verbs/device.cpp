@@ -98,12 +98,11 @@ void install_operations(context& ctx) {
 
 /// No data arrives on the null profile, so verbench must not look for it. Another profile in the
 /// same process gets the check back. Call this with the registry's mutex held.
-const std::vector<device*>& with_data_check_set(const std::vector<device*>& devices) {
+void set_data_check(const std::vector<device*>& devices) {
   static bool skipping = false;
   const bool skip = !devices.empty() && devices.front()->nic().moves_nothing;
   if (std::exchange(skipping, skip) != skip)
     ::setenv("VERBENCH_SKIP_DATA_CHECK", skip ? "1" : "0", 1);
-  return devices;
 }
 
 }  // namespace
@@ -113,7 +112,10 @@ const std::vector<device*>& current_devices() {
   auto& known = singleton<registry>();
   const std::scoped_lock lock(known.mutex);
   const auto [entry, is_new] = known.by_setup.try_emplace(text != nullptr ? text : "");
-  if (!is_new) return with_data_check_set(entry->second);
+  if (!is_new) {
+    set_data_check(entry->second);
+    return entry->second;
+  }
   try {
     const setup config = parse_setup(entry->first);
     for (std::size_t index = 0; index < config.nic->adapters.size(); ++index) {
@@ -123,7 +125,8 @@ const std::vector<device*>& current_devices() {
   } catch (const std::invalid_argument& problem) {
     warn_once(std::string(setup_variable) + ": " + problem.what());
   }
-  return with_data_check_set(entry->second);
+  set_data_check(entry->second);
+  return entry->second;
 }
 
 void for_each_context(const std::function<void(context&)>& visit) {
