@@ -16,13 +16,14 @@ add_project_arguments(
 ibverbs = dependency('libibverbs', include_type: 'system')
 rdmacm = dependency('librdmacm', include_type: 'system')
 threads = dependency('threads')
+dl = cpp.find_library('dl', required: false)  # Part of libc since glibc 2.34.
 hana = dependency('boost', include_type: 'system')
 fmt = dependency('fmt', version: '>=8', include_type: 'system')
 
 verbench_include = include_directories('include')
 verbench_dep = declare_dependency(
   include_directories: verbench_include,
-  dependencies: [ibverbs, rdmacm, threads, hana, fmt],
+  dependencies: [ibverbs, rdmacm, threads, dl, hana, fmt],
 )
 meson.override_dependency('verbench', verbench_dep)
 
