@@ -161,6 +161,12 @@ inline void check_exclusions(variant_id variant, const options& opts) {
   reject_if_both(opts.huge_pages && mapped, "`huge_pages`", "`mapped_file`");
   reject_if_both(!opts.cores.empty() && opts.numa_node, "`cores`", "`numa_node`");
   reject_if_both(opts.ignore_numa && opts.numa_node, "`ignore_numa`", "`numa_node`");
+  const posting_api api = opts.posting.value_or(posting_api::automatic);
+  reject_if_both(api > posting_api::post_send && opts.use_old_post_send,
+                 fmt::format("`posting` {}", name(api)), "`use_old_post_send`");
+  reject_if_both(api > posting_api::post_send && opts.frames.forwards,
+                 fmt::format("`posting` {}", name(api)), "`frames.forwards`");
+  reject_if_both(api == posting_api::direct && opts.keep_locks, "`posting` direct", "`keep_locks`");
   const local_end& control = opts.control_end;
   reject_if_both(control.ipv6_only && control.address && is_ipv4(*control.address),
                  "`control_end.ipv6_only`", "an IPv4 `control_end.address`");

@@ -29,6 +29,14 @@ inline options with_knobs(options opts, knobs fixed) {
   pin(&options::tx_depth, fixed.depth);
   pin(&options::inline_size, fixed.inline_size);
   pin(&options::size, fixed.size);
+  if (fixed.posting != posting_api::automatic) {
+    if (const posting_api asked = posting_of(opts);
+        asked != posting_api::automatic && asked != fixed.posting) {
+      throw_usage(fmt::format("`posting` {} differs from the {} that is compiled in", name(asked),
+                              name(fixed.posting)));
+    }
+    opts.posting = fixed.posting;
+  }
   if (fixed.size != run_time && opts.all_sizes) {
     throw_usage(
         fmt::format("`all_sizes` cannot vary the size of {} that is compiled in", fixed.size));
@@ -62,6 +70,11 @@ inline options merge_client_options(const options& own, const options& client) {
           value = clients;
         },
         merged, client);
+  }
+  // These two are one choice.
+  if (own.posting || own.use_old_post_send) {
+    merged.posting = own.posting;
+    merged.use_old_post_send = own.use_old_post_send;
   }
   // These three constrain each other, so a mixture of both sides' values can be illegal.
   const std::uint64_t list = merged.post_list.value_or(1);

@@ -24,7 +24,7 @@ using option_field = std::variant<
     std::optional<rate_cap> options::*, std::optional<link_layer> options::*, bool local_end::*,
     std::optional<ip_address> local_end::*, options::number frame_options::*, bool frame_options::*,
     steering frame_options::*, std::optional<mac_address> frame_options::*,
-    std::optional<ip_address> frame_options::*>;
+    std::optional<ip_address> frame_options::*, std::optional<posting_api> options::*>;
 
 /// Whose value a server uses.
 enum class option_owner : std::uint8_t {
@@ -136,9 +136,11 @@ struct option_descriptor {
     }(field);
   }
 
-  /// The value in `opts`. Empty if it is not set, or if the option is not a number.
+  /// The value in `opts`. Empty if it is not set, or if the option is neither a number nor an API.
   [[nodiscard]] options::number number_in(const options& opts) const {
     if (const auto* member = std::get_if<options::number options::*>(&field)) return opts.**member;
+    if (field == option_field(&options::posting) && opts.posting)
+      return static_cast<std::uint64_t>(*opts.posting);
     const auto* member = std::get_if<options::number frame_options::*>(&field);
     return member != nullptr ? opts.frames.**member : std::nullopt;
   }

@@ -149,7 +149,9 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::completion_vector, "completion_vector", local, {all_tests, all_verbs, all_types, all_protocols}, {0, 2048}, {},
    {queues, 'X', "vector", "N", "Completion vector (interrupt) for the CQ events of -e (default: 0)"}},
   {&options::use_old_post_send, "use_old_post_send", either(12), {all_tests, all_verbs, all_types, all_protocols}, {}, {},
-   {queues, 0, "use_old_post_send", "", "Post with ibv_post_send even if the device supports the ibv_wr_* API"}},
+   {queues, 0, "use_old_post_send", "", "Post with ibv_post_send even if the device supports the ibv_wr_* API; the same as --posting post_send"}},
+  {&options::posting, "posting", either(42), {all_tests, all_verbs, all_types, all_protocols}, {0, 3, neutral(0)}, {},
+   {queues, 0, "posting", "API", "How to post: post_send (ibv_post_send), wr (ibv_wr_*), or direct, which writes mlx5 WQEs by hand (default: auto, which is wr where it works, and never direct)"}},
   {&options::keep_locks, "keep_locks", either(38), {all_tests, all_verbs, all_types, all_protocols}, {}, {},
    {queues, 0, "keep_locks", "", "Keep the provider's locks on: use no thread domain and no single-threaded CQ"}},
 

@@ -14,6 +14,7 @@
 
 #include <verbench/error.hpp>
 #include <verbench/measure/roles.hpp>
+#include <verbench/variant/knobs.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/ethernet.hpp>
 
@@ -129,6 +130,7 @@ struct options {
 
   // New fields go here, at the end, so that existing initialisers keep compiling.
   number connect_timeout_s{};  ///< How long a client retries, or a server waits for a request.
+  std::optional<posting_api> posting{};  ///< A server without its own takes the client's.
 };
 
 inline constexpr std::size_t max_token_bytes = 256;
@@ -149,6 +151,12 @@ inline std::chrono::seconds stall_limit_for(const options& opts, std::uint64_t b
   const std::uint64_t seconds =
       opts.timeout_s.value_or(default_timeout_s) * (1 + (bytes_awaited >> 26));
   return std::chrono::seconds(std::min(seconds, 365 * day_s));
+}
+
+/// The API that the options ask for, in either of their two spellings.
+inline posting_api posting_of(const options& opts) {
+  if (opts.use_old_post_send) return posting_api::post_send;
+  return opts.posting.value_or(posting_api::automatic);
 }
 
 inline std::uint16_t control_port_of(const options& opts) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <verbench/variant/knobs.hpp>
 #include <verbench/variant/tags.hpp>
 
 namespace verbench {
@@ -61,11 +62,17 @@ struct settings {
   bool single_threaded_cqs = false;
   std::uint32_t rounds = 1;       ///< Each round measures every size.
   std::uint64_t taper_bytes = 0;  ///< A QP sends at most this many bytes per size. 0 for no limit.
+  bool direct_posting = false;    ///< mlx5 WQEs and CQEs by hand. `extended_posting` is then false.
 
   /// `iterations`, lowered to stay within `taper_bytes`, but not below 10.
   [[nodiscard]] std::uint64_t iterations_at(std::uint32_t size) const {
     if (taper_bytes == 0) return iterations;
     return std::min(iterations, std::max<std::uint64_t>(taper_bytes / size, 10));
+  }
+
+  [[nodiscard]] posting_api posting() const {
+    if (direct_posting) return posting_api::direct;
+    return extended_posting ? posting_api::wr : posting_api::post_send;
   }
 
   [[nodiscard]] std::uint32_t queue_pairs_per_thread() const { return queue_pairs / threads; }

@@ -73,6 +73,7 @@ inline std::vector<banner_item> banner_items(const result& run) {
   add("Using SRQ      ", "Using_SRQ", on_off(chosen.shared_receives));
   add(" PCIe relax order", "PCIe_relax_order", on_off(chosen.relaxed_ordering));
   add(" ibv_wr* API     ", "ibv_wr_API", on_off(chosen.extended_posting));
+  if (chosen.direct_posting) add(" Direct posting  ", "Direct_posting", on_off(true));
   const bool both = chosen.bidirectional || (raw && run.variant.test == test_kind::latency);
   if (leads || both) add(" TX depth        ", "TX_depth", chosen.tx_depth);
   if (chosen.post_list > 1) add(" Post List       ", "Post_List", chosen.post_list);

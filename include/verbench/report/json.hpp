@@ -179,6 +179,7 @@ inline json as_json(const settings& chosen) {
   // The rest are what set-up found or chose, and match no single option.
   out["cycle_bytes"] = chosen.cycle_bytes;
   out["posting"] = chosen.extended_posting ? "ibv_wr" : "ibv_post_send";
+  if (chosen.direct_posting) out["posting"] = "direct";
   out["rdma_cm_queue_pairs"] = chosen.rdma_cm_queue_pairs;
   out["credits"] = chosen.credits;
   out["relaxed_ordering"] = chosen.relaxed_ordering;

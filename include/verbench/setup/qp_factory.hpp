@@ -82,12 +82,19 @@ class qp_factory {
   }
 
   void probe_posting_api() {
-    if (!plan_.opts.use_old_post_send && !plan_.forwards()) {
+    const posting_api wanted = posting_of(plan_.opts);
+    if (wanted != posting_api::post_send && !plan_.forwards()) {
       init_.extended_operations = extended_operation_of(plan_.variant.verb);
       if (!try_create_qp(init_)) init_.extended_operations = 0;
     }
     settings_.extended_posting = init_.extended_operations != 0;
     if (!settings_.extended_posting && !try_create_qp(init_)) throw_cannot_create();
+    if (wanted == posting_api::wr && !settings_.extended_posting && plan_.sends()) {
+      throw_unsupported(
+          fmt::format("{} cannot post this test's WRs with ibv_wr_*", plan_.device.device_name()),
+          "use `posting` post_send");
+    }
+    if (wanted == posting_api::direct) throw_unsupported("`posting` direct is not built yet");
   }
 
   void probe_inline_size() {
