@@ -18,6 +18,10 @@ struct by_rdma_cm {
   static constexpr bool connects_queue_pairs = true;
 };
 
+bool softnic_has(verbench::connection_kind type) {
+  return type != verbench::connection_kind::dc && type != verbench::connection_kind::srd;
+}
+
 std::string line_for(verbench::variant_id id) {
   using verbench::verb_kind;
   std::string family = is_atomic(id.verb) ? "atomic" : "read";
@@ -196,7 +200,8 @@ both_sides run_and_verify(const plan& what) {
 std::vector<std::string> matrix_lines(bool rdma_cm) {
   std::vector<std::string> found;
   verbench::for_each_variant<by_hand, by_rdma_cm>([&](auto variant) {
-    if (variant.id.rdma_cm == rdma_cm) found.push_back(line_for(variant.id));
+    if (variant.id.rdma_cm == rdma_cm && softnic_has(variant.id.connection))
+      found.push_back(line_for(variant.id));
   });
   return found;
 }

@@ -86,14 +86,7 @@ void set_connection(benchmark_arguments& args, const flag_value& given) {
   for (const transport_traits& type : transports) {
     if (!type.ethernet_frames) names.push_back(type.name);
   }
-  const std::size_t supported = names.size();
-  names.insert(names.end(), {"DC", "SRD"});
   const std::size_t index = given.one_of(names);
-  if (index >= supported) {
-    throw_unsupported(
-        fmt::format("-c {} needs a vendor's library, which verbench does not use", given.value),
-        "use RC, UC, UD or XRC");
-  }
   args.variant.connection =
       std::ranges::find(transports, names[index], &transport_traits::name)->kind;
   args.connection_given = true;

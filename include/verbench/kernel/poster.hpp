@@ -1,6 +1,7 @@
 #pragma once
 // Posting send WRs, with ibv_post_send or with ibv_wr_*.
 
+#include <infiniband/mlx5dv.h>
 #include <infiniband/verbs.h>
 
 #include <concepts>
@@ -105,7 +106,7 @@ struct send_wr_list {
 };
 
 /// Posts with ibv_post_send. The WRs already hold the destination and the inline flag, so one loop
-/// serves every connection type, inline or not.
+/// serves every connection type that takes ibv_post_send, inline or not.
 template <verb_kind Verb, std::uint32_t Size = run_time>
 class post_send_poster {
  public:
@@ -156,13 +157,13 @@ class post_send_poster {
 
 /// What `wr_poster` needs. ibv_wr_* has no WRs to build in advance.
 struct wr_state {
-  wr_state(const qp_context& context, std::uint32_t qp_index, const loop_args& args, verb_kind verb)
+  wr_state(qp_context& context, std::uint32_t qp_index, const loop_args& args, verb_kind verb)
       : to(&context), size(args.size) {
     to->qp_ex->wr_id = wr_id_fields{qp_index, 0}.packed();
     to->qp_ex->wr_flags = unsignalled_flags(verb, args);
   }
 
-  const qp_context* to;
+  qp_context* to;
   std::uint32_t size;
 };
 
@@ -211,6 +212,10 @@ class wr_poster {
       ibv_wr_set_ud_addr(qp_, to_->remote_ah, to_->remote_qpn, to_->remote_qkey);
     } else if constexpr (To == addressed_by::remote_srq) {
       ibv_wr_set_xrc_srqn(qp_, to_->remote_srq);
+    } else if constexpr (To == addressed_by::dc_target) {
+      // A DCI without streams takes stream 0, so one loop serves both kinds.
+      mlx5dv_wr_set_dc_addr_stream(to_->dci, to_->remote_ah, to_->remote_qpn, dc_key,
+                                   to_->next_stream++ & to_->stream_mask);
     }
     if constexpr (Inline) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the address came from a pointer
@@ -234,7 +239,7 @@ class wr_poster {
   static constexpr unsigned flags = Inline ? unsigned{IBV_SEND_INLINE} : 0;
 
   ibv_qp_ex* qp_;
-  const qp_context* to_;
+  qp_context* to_;
   std::uint64_t to_peer_;
   std::uint32_t rkey_;
   std::uint32_t lkey_;

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+struct mlx5dv_qp_ex;
+
 namespace verbench::detail {
 
 /// Data that two threads write is kept this far apart, because CPUs fetch 64-byte lines in pairs.
@@ -71,6 +73,9 @@ struct alignas(false_sharing_bytes) credit_block {
   bool announcing = false;      ///< Our write of `announced` has not completed.
 };
 
+/// The access key of every DCT. perftest uses this one, and never sends it.
+inline constexpr std::uint64_t dc_key = 0xffeeddcc;
+
 struct remote_memory {
   std::uint64_t address = 0;
   std::uint32_t key = 0;
@@ -85,10 +90,12 @@ struct alignas(false_sharing_bytes) qp_context {
   std::uint32_t lkey = 0;
   remote_memory remote;
 
-  ibv_ah* remote_ah = nullptr;  ///< These three address a datagram.
+  ibv_ah* remote_ah = nullptr;  ///< UD and SRD use these three, and DC the first two.
   std::uint32_t remote_qpn = 0;
   std::uint32_t remote_qkey = 0;
-  std::uint32_t remote_srq = 0;  ///< XRC: the number of the peer's SRQ.
+  std::uint32_t remote_srq = 0;   ///< XRC: the number of the peer's SRQ.
+  mlx5dv_qp_ex* dci = nullptr;    ///< DC: the same QP as `qp_ex`, for libmlx5's own setters.
+  std::uint16_t stream_mask = 0;  ///< DC: the WRs take streams 0 to this in turn. It is 2^N - 1.
 
   credit_block* credit = nullptr;
   std::uint32_t credit_lkey = 0;
@@ -97,6 +104,7 @@ struct alignas(false_sharing_bytes) qp_context {
   // These carry over from one loop to the next.
   ring_offset next_request;
   ring_offset next_receive;
+  std::uint16_t next_stream = 0;   ///< Before `stream_mask` is applied.
   std::uint32_t last_arrival = 0;  ///< The offset of the newest message in `target_buffer`.
   std::byte last_byte{};           ///< Write latency: the last byte of that message.
 };

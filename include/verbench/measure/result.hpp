@@ -63,6 +63,9 @@ struct settings {
   std::uint32_t rounds = 1;       ///< Each round measures every size.
   std::uint64_t taper_bytes = 0;  ///< A QP sends at most this many bytes per size. 0 for no limit.
   bool direct_posting = false;    ///< mlx5 WQEs and CQEs by hand. `extended_posting` is then false.
+  std::uint32_t log_dci_streams = 0;         ///< Each DCI has 2 to this power streams.
+  std::uint32_t log_active_dci_streams = 0;  ///< Its WRs take 2 to this power of them in turn.
+  bool unsolicited_writes = false;
 
   /// `iterations`, lowered to stay within `taper_bytes`, but not below 10.
   [[nodiscard]] std::uint64_t iterations_at(std::uint32_t size) const {

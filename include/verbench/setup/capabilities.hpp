@@ -51,7 +51,7 @@ inline bool pages_on_demand(const run_plan& plan) {
   if (is_write(verb)) needed = IBV_ODP_SUPPORT_WRITE;
   if (is_send(verb)) needed = IBV_ODP_SUPPORT_SEND;
   return (found.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0 &&
-         (plan.setup.odp_caps(found) & needed) != 0;
+         (plan.setup.odp_caps(plan.device.context.get(), found) & needed) != 0;
 }
 
 inline void check_own_device(const run_plan& plan) {

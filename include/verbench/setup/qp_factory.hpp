@@ -50,10 +50,16 @@ class qp_factory {
 
   /// Creates the QP for the next `qp_context`. The endpoint owns it.
   ibv_qp* create_next() {
-    use_queues_of(self_.thread_of(self_.qps.size()));
-    ibv_qp* const qp = self_.owned_qps.emplace_back(try_create_qp(init_)).get();
+    ibv_qp* const qp =
+        self_.owned_qps.emplace_back(try_create_qp(init_for(self_.qps.size()))).get();
     if (qp == nullptr) throw_cannot_create();
     return qp;
+  }
+
+  /// The PD, CQs and SRQ of a QP's thread, and the attributes that the probes found.
+  const qp_init& init_for(std::size_t qp_index) {
+    use_queues_of(self_.thread_of(qp_index));
+    return init_;
   }
 
   /// Explains the errno that a failed creation of a QP has just left.
@@ -61,7 +67,7 @@ class qp_factory {
     const int code = errno;
     if (code == EPERM && plan_.variant.is_raw())
       throw_unsupported("this process may not create raw queue pairs", "run it with CAP_NET_RAW");
-    const qp_init smallest{init_.pd, init_.send_cq, init_.receive_cq, init_.type};
+    const qp_init smallest = init_.smallest(plan_.variant.connection);
     if (self_.qps.empty() && (code == EOPNOTSUPP || code == EINVAL) && !try_create_qp(smallest))
       throw_no_such_qps(plan_);
     fail_to(fmt::format("create {} queue pair {} of {} on {}, with {} send and {} receive slots",
@@ -85,7 +91,10 @@ class qp_factory {
     const posting_api wanted = posting_of(plan_.opts);
     if (wanted != posting_api::post_send && !plan_.forwards()) {
       init_.extended_operations = extended_operation_of(plan_.variant.verb);
-      if (!try_create_qp(init_)) init_.extended_operations = 0;
+      if (!try_create_qp(init_)) {
+        if (plan_.transport().needs_wr_api(plan_.variant.verb)) throw_cannot_create();
+        init_.extended_operations = 0;
+      }
     }
     settings_.extended_posting = init_.extended_operations != 0;
     if (!settings_.extended_posting && !try_create_qp(init_)) throw_cannot_create();
@@ -99,8 +108,8 @@ class qp_factory {
 
   void probe_inline_size() {
     if (!plan_.sends() || is_read_or_atomic(plan_.variant.verb)) return;
-    std::uint32_t perftest_default = is_write(plan_.variant.verb) ? 220 : 236;
-    if (plan_.transport().datagram()) perftest_default = 188;
+    const std::uint32_t perftest_default =
+        std::min(plan_.transport().usual_inline, is_write(plan_.variant.verb) ? 220U : 236U);
     const std::uint32_t wanted =
         or_default(plan_.opts.inline_size, plan_.latency() ? perftest_default : 0);
     // The provider copies inline data with the CPU.
@@ -116,7 +125,7 @@ class qp_factory {
   endpoint& self_;
   const run_plan& plan_;
   settings& settings_;
-  qp_init init_{.type = qp_type_of(plan_.variant.connection)};
+  qp_init init_ = qp_init{}.smallest(plan_.variant.connection);
 };
 
 }  // namespace verbench::detail

@@ -17,7 +17,7 @@ enum class verb_kind : std::uint8_t {
   send_imm,
   write_imm
 };
-enum class connection_kind : std::uint8_t { rc, uc, ud, xrc, raw };
+enum class connection_kind : std::uint8_t { rc, uc, ud, xrc, raw, dc, srd };
 
 constexpr std::string_view name(test_kind test) {
   switch (test) {

@@ -17,13 +17,13 @@ namespace verbench {
 template <class... Exchanges>
 constexpr auto matrix() {
   namespace hana = boost::hana;
-  constexpr auto axes =
-      hana::make_tuple(hana::tuple_t<test::latency, test::bandwidth>,
-                       hana::tuple_t<verb::send, verb::send_imm, verb::write, verb::write_imm,
-                                     verb::read, verb::fetch_add, verb::compare_swap>,
-                       hana::tuple_t<connection::rc, connection::uc, connection::ud,
-                                     connection::xrc, connection::raw>,
-                       hana::tuple_t<Exchanges...>);
+  constexpr auto axes = hana::make_tuple(
+      hana::tuple_t<test::latency, test::bandwidth>,
+      hana::tuple_t<verb::send, verb::send_imm, verb::write, verb::write_imm, verb::read,
+                    verb::fetch_add, verb::compare_swap>,
+      hana::tuple_t<connection::rc, connection::uc, connection::ud, connection::xrc,
+                    connection::raw, connection::dc, connection::srd>,
+      hana::tuple_t<Exchanges...>);
   constexpr auto as_variant = []<class... Axes>(Axes...) {
     return hana::type_c<variant<typename Axes::type...>>;
   };

@@ -13,11 +13,15 @@
   WHEN(lacks_verb&& v.connection == connection_kind::uc,                                          \
        "UC carries only sends and writes, so use RC for reads and atomics")                       \
   WHEN(lacks_verb&& v.is_raw(), "raw Ethernet carries only plain sends, so use RC for this verb") \
+  WHEN(lacks_verb&& v.connection == connection_kind::srd,                                         \
+       "SRD carries only sends, writes and reads, and EFA has no atomics")                        \
   WHEN(lacks_verb, "this connection type does not carry this verb, so use RC")                    \
   WHEN(lacks_rdma_cm&& v.connection == connection_kind::uc,                                       \
        "rdma_cm cannot connect UC queue pairs, so use RC or the tcp exchange")                    \
   WHEN(lacks_rdma_cm&& v.connection == connection_kind::xrc,                                      \
        "XRC queue pairs are connected by hand, so use RC or the tcp exchange")                    \
+  WHEN(lacks_rdma_cm&& v.connection == connection_kind::srd,                                      \
+       "EFA has no rdma_cm, so use the tcp exchange")                                             \
   WHEN(v.is_raw() != v.alone,                                                                     \
        "raw Ethernet needs exchange::none, and no other connection type can use it")              \
   WHEN(lacks_rdma_cm && !v.alone,                                                                 \

@@ -35,6 +35,8 @@ struct uc : detail::tag<connection_kind::uc> {};
 struct ud : detail::tag<connection_kind::ud> {};
 struct xrc : detail::tag<connection_kind::xrc> {};
 struct raw : detail::tag<connection_kind::raw> {};
+struct dc : detail::tag<connection_kind::dc> {};
+struct srd : detail::tag<connection_kind::srd> {};
 }  // namespace connection
 
 namespace exchange {

@@ -12,8 +12,9 @@ namespace verbench {
 /// How a send WR names its destination.
 enum class addressed_by : std::uint8_t {
   qp,              ///< The WR names nothing, because its QP has one destination.
-  address_handle,  ///< Each WR has an AH, a QPN and a Q_Key: the message is a datagram.
-  remote_srq       ///< Each WR has the number of the peer's SRQ.
+  address_handle,  ///< Each WR has an AH, a QPN and a Q_Key.
+  remote_srq,      ///< Each WR has the number of the peer's SRQ.
+  dc_target        ///< Each WR has an AH, a DCT's number and its key, and a stream.
 };
 
 enum class srq_use : std::uint8_t { never, optional, always };
@@ -24,9 +25,13 @@ struct transport_traits {
   std::string_view name = "unknown";  ///< As -c and the banner spell it.
   std::string_view tag{};             ///< As `connection::` and a variant's name spell it.
   bool (*carries)(verb_kind) = [](verb_kind) { return false; };
+  /// Of those verbs, the ones that only ibv_wr_* can post.
+  bool (*needs_wr_api)(verb_kind) = [](verb_kind) { return false; };
   addressed_by addressing = addressed_by::qp;
   srq_use srq = srq_use::never;
+  std::uint32_t usual_inline = 236;  ///< perftest's inline size for a latency test of sends.
   bool reliable = false;
+  bool unordered = false;  ///< Messages, and the bytes of one message, may arrive in any order.
   bool separate_recv_qp = false;  ///< Each direction needs a send QP and a receive QP, as in XRC.
   bool ethernet_frames = false;   ///< A message is a frame whose headers we write ourselves.
   bool multicast = false;
@@ -34,10 +39,13 @@ struct transport_traits {
   bool on_iwarp = false;
   bool on_user_qp = false;  ///< `kernel<>` can run on a caller's QP of this type.
 
-  /// A datagram fits in one packet, and a GRH precedes it in the receive buffer.
+  /// An unreliable datagram fits in the MTU, and a GRH precedes it in the receive buffer.
   [[nodiscard]] constexpr bool datagram() const {
-    return addressing == addressed_by::address_handle;
+    return addressing == addressed_by::address_handle && !reliable;
   }
+
+  /// The type is reliable in the way of RC: with an ACK timeout, retries and a limit on reads.
+  [[nodiscard]] constexpr bool like_rc() const { return reliable && !unordered; }
 };
 
 /// In the order of `connection_kind`. setup/transport/ has the code that sets each type up.
@@ -62,6 +70,7 @@ inline constexpr std::array transports{
                      .carries = is_send,
                      .addressing = addressed_by::address_handle,
                      .srq = srq_use::optional,
+                     .usual_inline = 188,
                      .multicast = true,
                      .by_rdma_cm = true,
                      .on_user_qp = true},
@@ -78,6 +87,25 @@ inline constexpr std::array transports{
                      .tag = "raw",
                      .carries = [](verb_kind verb) { return verb == verb_kind::send; },
                      .ethernet_frames = true},
+    transport_traits{.kind = connection_kind::dc,
+                     .name = "DC",
+                     .tag = "dc",
+                     .carries = [](verb_kind) { return true; },
+                     .needs_wr_api = [](verb_kind) { return true; },
+                     .addressing = addressed_by::dc_target,
+                     .srq = srq_use::always,
+                     .usual_inline = 150,
+                     .reliable = true,
+                     .separate_recv_qp = true},
+    transport_traits{.kind = connection_kind::srd,
+                     .name = "SRD",
+                     .tag = "srd",
+                     .carries = [](verb_kind verb) { return !is_atomic(verb); },
+                     .needs_wr_api = [](verb_kind verb) { return !is_send(verb); },
+                     .addressing = addressed_by::address_handle,
+                     .usual_inline = 32,
+                     .reliable = true,
+                     .unordered = true},
 };
 
 /// A type that has no entry, such as one that a newer peer asks for, can do nothing.

@@ -8,7 +8,9 @@
 
 #include <verbench/measure/result.hpp>
 #include <verbench/variant/tags.hpp>
+#include <verbench/verbs/efa.hpp>
 #include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/mlx5.hpp>
 
 namespace verbench::detail {
 
@@ -33,6 +35,8 @@ constexpr ibv_qp_type qp_type_of(connection_kind connection) {
     case connection_kind::ud: return IBV_QPT_UD;
     case connection_kind::xrc: return IBV_QPT_XRC_SEND;
     case connection_kind::raw: return IBV_QPT_RAW_PACKET;
+    case connection_kind::dc:
+    case connection_kind::srd: return IBV_QPT_DRIVER;
   }
   return IBV_QPT_RC;
 }
@@ -68,7 +72,47 @@ struct qp_init {
   std::uint32_t inline_size = 0;
   std::uint64_t extended_operations = 0;  ///< 0 asks for no ibv_wr_*.
   ibv_srq* srq = nullptr;
+  connection_kind driver_type{};     ///< What IBV_QPT_DRIVER stands for: a DCI, or SRD.
+  std::uint32_t mlx5_flags = 0;      ///< MLX5DV_QP_CREATE_* bits. Any of them needs libmlx5.
+  std::uint8_t log_dci_streams = 0;  ///< 0 asks for a DCI without streams.
+  efa::qp_init_attr srd{};
+
+  [[nodiscard]] bool is(connection_kind vendors) const {
+    return type == IBV_QPT_DRIVER && driver_type == vendors;
+  }
+
+  /// The smallest QP of a connection type, on the same PD and CQs.
+  [[nodiscard]] qp_init smallest(connection_kind connection) const {
+    return {.pd = pd,
+            .send_cq = send_cq,
+            .receive_cq = receive_cq,
+            .type = qp_type_of(connection),
+            .driver_type = connection};
+  }
 };
+
+/// Creates a QP through libibverbs, or through the vendor's library if `init` needs that.
+inline ibv_qp* create_through_provider(const qp_init& init, ibv_qp_init_attr_ex& request) {
+  if (init.is(connection_kind::srd)) {
+    efa::qp_init_attr own = init.srd;
+    constexpr auto writes = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+    // Without this flag, the inline space that a QP is granted is only for sends.
+    if (init.inline_size != 0 && (init.extended_operations & writes) != 0)
+      own.flags |= efa::qp_init_attr::inline_write;
+    return efa::create_srd_qp(request, own);
+  }
+  mlx5dv_qp_init_attr own{};
+  own.create_flags = init.mlx5_flags;
+  if (init.mlx5_flags != 0) own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
+  if (init.is(connection_kind::dc)) {
+    own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_DC;
+    own.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCI;
+    own.dc_init_attr.dci_streams = {init.log_dci_streams, 0};
+    if (init.log_dci_streams != 0) own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_DCI_STREAMS;
+  }
+  if (own.comp_mask != 0) return mlx5::create_qp(request, own);
+  return ibv_create_qp_ex(init.pd->context, &request);
+}
 
 /// Returns null, with errno, unless the device grants all of `init`. Some providers report success
 /// and grant less inline space than was asked for.
@@ -80,18 +124,16 @@ inline owned<ibv_qp> try_create_qp(const qp_init& init) {
   request.qp_type = init.type;
   request.cap = {init.send_slots, init.receive_slots, 1, 1, init.inline_size};
   request.comp_mask = IBV_QP_INIT_ATTR_PD;
-  if (init.type == IBV_QPT_XRC_SEND) {
-    request.recv_cq = nullptr;
-  } else {
-    request.srq = init.srq;
-  }
-  if (request.recv_cq == nullptr || request.srq != nullptr)
+  const bool only_sends = init.type == IBV_QPT_XRC_SEND || init.is(connection_kind::dc);
+  if (init.type == IBV_QPT_XRC_SEND) request.recv_cq = nullptr;
+  if (!only_sends) request.srq = init.srq;
+  if (only_sends || request.recv_cq == nullptr || request.srq != nullptr)
     request.cap.max_recv_wr = request.cap.max_recv_sge = 0;
   if (init.extended_operations != 0) {
     request.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     request.send_ops_flags = init.extended_operations;
   }
-  owned<ibv_qp> qp(ibv_create_qp_ex(init.pd->context, &request));
+  owned<ibv_qp> qp(create_through_provider(init, request));
   if (qp && (request.cap.max_inline_data < init.inline_size ||
              (init.extended_operations != 0 && ibv_qp_to_qp_ex(qp.get()) == nullptr))) {
     qp.reset();
@@ -107,6 +149,25 @@ inline owned<ibv_qp> try_create_xrc_recv_qp(ibv_xrcd* domain) {
   request.comp_mask = IBV_QP_INIT_ATTR_XRCD;
   request.xrcd = domain;
   return owned<ibv_qp>(ibv_create_qp_ex(domain->context, &request));
+}
+
+/// A DC target (DCT), which receives into `init.srq` from any DCI that has the key. It has no
+/// number until it reaches RTR.
+inline owned<ibv_qp> try_create_dct(const qp_init& init, std::uint64_t key) {
+  ibv_qp_init_attr_ex request{};
+  request.pd = init.pd;
+  request.send_cq = init.send_cq;
+  request.recv_cq = init.receive_cq;
+  request.srq = init.srq;
+  request.qp_type = IBV_QPT_DRIVER;
+  request.comp_mask = IBV_QP_INIT_ATTR_PD;
+  mlx5dv_qp_init_attr own{};
+  own.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC;
+  own.create_flags = init.mlx5_flags;
+  if (init.mlx5_flags != 0) own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
+  own.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCT;
+  own.dc_init_attr.dct_access_key = key;
+  return owned<ibv_qp>(mlx5::create_qp(request, own));
 }
 
 /// The largest inline size up to `wanted`, by binary search. No query reports this limit, and it
@@ -145,19 +206,49 @@ inline void apply(const qp_attributes& attrs, ibv_ah_attr& route) {
 }
 
 /// Moves a QP from INIT to RTR and then to RTS, each with its attribute mask.
-inline void make_ready(ibv_qp* qp, ibv_qp_attr modify, int to_receive, int to_send) {
+inline void make_ready(ibv_qp* qp, ibv_qp_attr modify, int to_receive, std::optional<int> to_send) {
   modify.qp_state = IBV_QPS_RTR;
   check_code(ibv_modify_qp(qp, &modify, to_receive | IBV_QP_STATE),
              "make a queue pair ready to receive (RTR)");
+  if (!to_send) return;
   modify.qp_state = IBV_QPS_RTS;
-  check_code(ibv_modify_qp(qp, &modify, to_send | IBV_QP_STATE),
+  check_code(ibv_modify_qp(qp, &modify, *to_send | IBV_QP_STATE),
              "make a queue pair ready to send (RTS)");
 }
 
-/// Moves a QP from RESET to RTS. Each mask holds exactly what the QP type requires, because
-/// hardware rejects extra bits too.
+/// The attributes of each step from RESET to RTS, apart from the state. Each mask must hold exactly
+/// what the QP type takes, because hardware rejects extra bits too.
+struct state_masks {
+  int to_init = 0;
+  int to_receive = 0;
+  std::optional<int> to_send{};  ///< Empty for a QP that stays in RTR.
+};
+
+/// For the standard types. The vendors' types have their masks in setup/transport.
+inline state_masks masks_of(ibv_qp_type type) {
+  const auto is = [&](auto... types) { return ((type == types) || ...); };
+  int to_init = IBV_QP_PORT;
+  int to_receive = 0;
+  int to_send = 0;
+  if (!is(IBV_QPT_RAW_PACKET)) {
+    to_init |= IBV_QP_PKEY_INDEX | (is(IBV_QPT_UD) ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
+    to_send |= IBV_QP_SQ_PSN;
+  }
+  if (!is(IBV_QPT_RAW_PACKET, IBV_QPT_UD))
+    to_receive |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+  if (is(IBV_QPT_RC, IBV_QPT_XRC_RECV)) {
+    to_receive |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+    to_send |= IBV_QP_TIMEOUT;
+  }
+  if (is(IBV_QPT_RC, IBV_QPT_XRC_SEND))
+    to_send |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+  return {to_init, to_receive, to_send};
+}
+
+/// Moves a QP from RESET to RTS, with the masks of its type unless others are given.
 inline void connect_qp(ibv_qp* qp, const qp_attributes& attrs, const ibv_ah_attr& route,
-                       const queue_address& local, const queue_address& peer) {
+                       const queue_address& local, const queue_address& peer,
+                       const std::optional<state_masks>& own_masks = {}) {
   ibv_qp_attr modify{};
   modify.port_num = route.port_num;
   modify.pkey_index = attrs.pkey_index;
@@ -175,25 +266,10 @@ inline void connect_qp(ibv_qp* qp, const qp_attributes& attrs, const ibv_ah_attr
   modify.retry_cnt = attrs.retries;
   modify.rnr_retry = most_retries;
 
-  const auto is = [&](auto... types) { return ((qp->qp_type == types) || ...); };
-  int to_init = IBV_QP_PORT;
-  int to_receive = 0;
-  int to_send = 0;
-  if (!is(IBV_QPT_RAW_PACKET)) {
-    to_init |= IBV_QP_PKEY_INDEX | (is(IBV_QPT_UD) ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
-    to_send |= IBV_QP_SQ_PSN;
-  }
-  if (!is(IBV_QPT_RAW_PACKET, IBV_QPT_UD))
-    to_receive |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-  if (is(IBV_QPT_RC, IBV_QPT_XRC_RECV)) {
-    to_receive |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-    to_send |= IBV_QP_TIMEOUT;
-  }
-  if (is(IBV_QPT_RC, IBV_QPT_XRC_SEND))
-    to_send |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+  const state_masks masks = own_masks.value_or(masks_of(qp->qp_type));
   modify.qp_state = IBV_QPS_INIT;
-  check_code(ibv_modify_qp(qp, &modify, to_init | IBV_QP_STATE), "initialise a queue pair");
-  make_ready(qp, modify, to_receive, to_send);
+  check_code(ibv_modify_qp(qp, &modify, masks.to_init | IBV_QP_STATE), "initialise a queue pair");
+  make_ready(qp, modify, masks.to_receive, masks.to_send);
 }
 
 }  // namespace verbench::detail

@@ -43,9 +43,9 @@ inline owned<ibv_srq> create_xrc_srq(ibv_pd* pd, std::uint32_t slots, ibv_xrcd* 
              fmt::format("create an XRC queue of {} receives", slots));
 }
 
-inline std::uint32_t number_of(ibv_srq* xrc_srq) {
+inline std::uint32_t number_of(ibv_srq* srq) {
   std::uint32_t number = 0;
-  check_code(ibv_get_srq_num(xrc_srq, &number), "read the number of an XRC receive queue");
+  check_code(ibv_get_srq_num(srq, &number), "read the number of a shared receive queue");
   return number;
 }
 

@@ -29,7 +29,7 @@ bool uses_start_poll(const instantiation& loop) {
 }
 
 std::string poster_of(const instantiation& loop) {
-  constexpr std::array addressings{"qp", "address_handle", "remote_srq"};
+  constexpr std::array addressings{"qp", "address_handle", "remote_srq", "dc_target"};
   const std::string_view verb = name(loop.variant.verb);
   const std::string size = loop.fixed.size == run_time ? "" : fmt::format(", {}", loop.fixed.size);
   if (loop.old_post_send) return fmt::format("post_send_poster<verb_kind::{}{}>", verb, size);

@@ -48,7 +48,7 @@ inline negotiation describe_test(const endpoint& self, const peer_config& config
   const variant_id variant = self.plan.variant;
   const settings& settings = self.settings;
   // perftest's codes, indexed by `connection_kind` and `verb_kind`.
-  constexpr std::array<std::uint64_t, 5> transports{0, 1, 2, 4, 3};
+  constexpr std::array<std::uint64_t, 7> transports{0, 1, 2, 4, 3, 5, 6};
   constexpr std::array<std::uint64_t, 7> verbs{0, 2, 4, 5, 5, 1, 3};
   const auto bit = [](bool set) { return set ? std::uint64_t{1} : 0; };
   return {{{"-a or --run_infinitely", 4, settings.endless ? 2 : bit(settings.sizes.size() > 1)},

@@ -60,6 +60,13 @@ inline addressing publish_qps(endpoint& self, peer_monitor& /*peer*/) {
   return local;
 }
 
+/// Adds the numbers of the SRQs, of which each thread has its own.
+inline void publish_srqs(const endpoint& self, addressing& local) {
+  local.srq_number = number_of(self.thread_of(0).srq.get());
+  for (std::size_t i = 0; self.settings.threads > 1 && i < local.queues.size(); ++i)
+    local.queues[i].srq_number = number_of(self.thread_of(i % self.qps.size()).srq.get());
+}
+
 /// The peer's QP that faces `owned_qps[index]`. Where each side has send QPs followed by receive
 /// QPs, as in XRC, a send QP faces a receive QP.
 inline const queue_address& facing_qp(const endpoint& self, const addressing& remote,

@@ -87,6 +87,6 @@ inline void steer_frames(endpoint& self) {
 template <>
 inline constexpr transport_setup setup_for<connection_kind::raw>{
     create_qps, [](endpoint&, peer_monitor&) { return addressing{}; }, raw::connect, nullptr,
-    [](const ibv_device_attr_ex&) { return 0U; }};
+    [](ibv_context*, const ibv_device_attr_ex&) { return 0U; }};
 
 }  // namespace verbench::detail

@@ -9,7 +9,7 @@ namespace verbench::detail {
 template <>
 inline constexpr transport_setup setup_for<connection_kind::rc>{
     create_qps, publish_qps, connect_each_qp, connect_by_rdma_cm,
-    [](const ibv_device_attr_ex& device) {
+    [](ibv_context*, const ibv_device_attr_ex& device) {
       return device.odp_caps.per_transport_caps.rc_odp_caps;
     }};
 

@@ -27,7 +27,7 @@ struct transport_setup {
   addressing (*connect_by_rdma_cm)(endpoint&, control_connection&);
 
   /// The IBV_ODP_SUPPORT_* bits that a device reports for this type.
-  std::uint32_t (*odp_caps)(const ibv_device_attr_ex&);
+  std::uint32_t (*odp_caps)(ibv_context*, const ibv_device_attr_ex&);
 };
 
 /// Each type's file defines this for its type, so a program compiles only the set-up that it uses.

@@ -7,7 +7,8 @@ namespace verbench::detail {
 
 template <>
 inline constexpr transport_setup setup_for<connection_kind::uc>{
-    create_qps, publish_qps, connect_each_qp, nullptr, [](const ibv_device_attr_ex& device) {
+    create_qps, publish_qps, connect_each_qp, nullptr,
+    [](ibv_context*, const ibv_device_attr_ex& device) {
       return device.odp_caps.per_transport_caps.uc_odp_caps;
     }};
 

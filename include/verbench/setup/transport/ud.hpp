@@ -51,7 +51,8 @@ inline void connect(endpoint& self, peer_monitor& peer, const addressing& local,
 
 template <>
 inline constexpr transport_setup setup_for<connection_kind::ud>{
-    create_qps, ud::publish, ud::connect, connect_by_rdma_cm, [](const ibv_device_attr_ex& device) {
+    create_qps, ud::publish, ud::connect, connect_by_rdma_cm,
+    [](ibv_context*, const ibv_device_attr_ex& device) {
       return device.odp_caps.per_transport_caps.ud_odp_caps;
     }};
 

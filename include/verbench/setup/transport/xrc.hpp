@@ -30,12 +30,9 @@ inline void create(endpoint& self, peer_monitor& peer) {
   }
 }
 
-/// Each thread has an SRQ of its own.
 inline addressing publish(endpoint& self, peer_monitor& peer) {
   addressing local = publish_qps(self, peer);
-  local.srq_number = number_of(self.thread_of(0).srq.get());
-  for (std::size_t i = 0; self.settings.threads > 1 && i < local.queues.size(); ++i)
-    local.queues[i].srq_number = number_of(self.thread_of(i % self.qps.size()).srq.get());
+  publish_srqs(self, local);
   return local;
 }
 
@@ -44,6 +41,6 @@ inline addressing publish(endpoint& self, peer_monitor& peer) {
 template <>
 inline constexpr transport_setup setup_for<connection_kind::xrc>{
     xrc::create, xrc::publish, connect_each_qp, nullptr,
-    [](const ibv_device_attr_ex& device) { return device.xrc_odp_caps; }};
+    [](ibv_context*, const ibv_device_attr_ex& device) { return device.xrc_odp_caps; }};
 
 }  // namespace verbench::detail
