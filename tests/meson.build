@@ -91,6 +91,7 @@ if not sanitized
   test('races', find_program('setarch'), args: ['-R', races], env: {'TSAN_OPTIONS': 'report_mutex_bugs=0 suppressions="@0@"'.format(meson.current_source_dir() / 'library/races.supp')}, suite: ['broadcasts', 'once'], protocol: 'tap', timeout: 300, is_parallel: false)
 endif
 
+subdir('rig')
 subdir('asm')
 subdir('tune')
 subdir('compare')
@@ -136,7 +137,7 @@ programs_test = executable(
     '-DEXAMPLES_DIR="@0@"'.format(meson.project_source_root() / 'docs/examples'),
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
   ],
-  dependencies: [support_dep, json, tools_includes],
+  dependencies: [support_dep, provider_rig_dep, json, tools_includes],
   override_options: quick_to_compile,
 )
 
@@ -167,7 +168,7 @@ suites = {
 }
 foreach name, suite : suites
   is_parallel = 'timed' not in suite and 'broadcasts' not in suite
-  test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: programs, protocol: 'tap', timeout: 1800, is_parallel: is_parallel)
+  test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: [programs, provider_rig], protocol: 'tap', timeout: 1800, is_parallel: is_parallel)
 endforeach
 test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', priority: 1, depends: programs, protocol: 'tap', timeout: 1800)
 
