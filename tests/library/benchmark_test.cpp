@@ -86,16 +86,21 @@ vb::error error_of(Run run) {
 
 }  // namespace
 
-TEST_CASE("every variant of the matrix runs in one process") {
+TEST_CASE("every variant that the device has runs in one process") {
   vb::for_each_variant<vb::exchange::in_process>([]<class V>(V) {
-    // Fixed knobs leave few loops to compile.
-    using bench = vb::benchmark<typename V::test, typename V::verb, typename V::connection,
-                                typename V::exchange, vb::knobs{.post_list = 1, .inline_size = 0}>;
-    const vb::result run = bench::loopback({.size = 8, .iterations = 77});
-    CHECK(run.variant == V::id);
-    CHECK(run.rows.at(0).iterations == 77);
-    const vb::traffic& flow = run.rows.at(0).from_client;
-    CHECK((is_atomic(V::id.verb) ? flow.atomic_counter == 154 : flow.intact_bytes == 8));
+    // The embedded device has no DC or SRD. tests/rig runs those.
+    if constexpr (V::id.connection != vb::connection_kind::dc &&
+                  V::id.connection != vb::connection_kind::srd) {
+      // Fixed knobs leave few loops to compile.
+      using bench =
+          vb::benchmark<typename V::test, typename V::verb, typename V::connection,
+                        typename V::exchange, vb::knobs{.post_list = 1, .inline_size = 0}>;
+      const vb::result run = bench::loopback({.size = 8, .iterations = 77});
+      CHECK(run.variant == V::id);
+      CHECK(run.rows.at(0).iterations == 77);
+      const vb::traffic& flow = run.rows.at(0).from_client;
+      CHECK((is_atomic(V::id.verb) ? flow.atomic_counter == 154 : flow.intact_bytes == 8));
+    }
   });
 }
 

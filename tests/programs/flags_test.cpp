@@ -210,17 +210,32 @@ TEST_CASE("flags for vendors' hardware are refused by name with 77") {
              "--use_mlu=0 "
              "--use_mlu_dmabuf --use_opencl=0 --opencl_platform_id=0 --gpu_touch=once "
              "--use_ib_dm_dmabuf=x "
-             "--use-null-mr --log_dci_streams=1 --log_active_dci_streams=1 --aes_xts "
+             "--use-null-mr --aes_xts "
              "--encrypt_on_tx --sig_before "
              "--kek_path=x --credentials_path=x "
              "--data_enc_key_app_path=x --sig_offload --use_ooo "
-             "--unsolicited_write "
              "--congest_type=DIP --no_lock --ph=1 --tph_mem=vm --cpu_id=0 --use_rss")) {
     check_refused("ib_write_bw " + flag, flag.substr(0, flag.find('=')) + " is not in verbench",
                   "perftest", 77, {});
   }
-  check_refused("ib_write_bw -c DC", "-c DC", "XRC", 77);
-  check_refused("ib_write_bw -c SRD", "-c SRD", "XRC", 77);
+}
+
+TEST_CASE("DC and SRD exit 77 on another vendor's device, and refuse what they cannot do") {
+  check_refused("ib_write_bw -c DC --loopback", "soft0 has no DC queue pairs", "ConnectX", 77);
+  check_refused("ib_write_bw -c SRD --loopback", "soft0 has no SRD queue pairs", "EFA", 77);
+  const both_sides done = run_pair({"ib_send_lat -c DC"});
+  CHECK(done.client.exit_code == 77);
+  CHECK(done.server.exit_code == 77);
+
+  check_refused("ib_send_bw -c DC --use_old_post_send", "--use_old_post_send", "ibv_wr_*");
+  check_refused("ib_read_bw -c SRD --posting post_send", "--posting post_send", "ibv_wr_*");
+  check_refused("ib_atomic_bw -c SRD", "-c SRD", "no atomics");
+  check_refused("ib_send_bw -c SRD -R", "-R", "no rdma_cm");
+  check_refused("ib_send_bw -c DC -R", "-R", "rdma_cm cannot connect");
+  check_refused("ib_send_bw -c DC --log_dci_streams 1 --log_active_dci_streams 2",
+                "--log_active_dci_streams 2", "0 to 1");
+  check_refused("ib_write_bw -c SRD --unsolicited_write", "--unsolicited_write", "with immediate");
+  check_refused("ib_write_bw --write_with_imm --unsolicited_write", "--unsolicited_write", "SRD");
 }
 
 TEST_CASE("-m and -o are lowered with a notice, as perftest lowers them") {

@@ -31,13 +31,14 @@ std::size_t count_variants(connection_kind connection) {
 TEST_CASE("the matrix holds what each connection type can carry") {
   using enum connection_kind;
   const auto counts = []<class Exchange>(Exchange) {
-    return std::vector{count_variants<Exchange>(rc), count_variants<Exchange>(uc),
-                       count_variants<Exchange>(ud), count_variants<Exchange>(xrc),
-                       count_variants<Exchange>(raw)};
+    return std::vector{count_variants<Exchange>(rc),  count_variants<Exchange>(uc),
+                       count_variants<Exchange>(ud),  count_variants<Exchange>(xrc),
+                       count_variants<Exchange>(raw), count_variants<Exchange>(dc),
+                       count_variants<Exchange>(srd)};
   };
-  CHECK(counts(manually{}) == std::vector<std::size_t>{14, 8, 4, 14, 0});
-  CHECK(counts(by_rdma_cm{}) == std::vector<std::size_t>{14, 0, 4, 0, 0});
-  CHECK(counts(exchange::none{}) == std::vector<std::size_t>{0, 0, 0, 0, 2});
+  CHECK(counts(manually{}) == std::vector<std::size_t>{14, 8, 4, 14, 0, 14, 10});
+  CHECK(counts(by_rdma_cm{}) == std::vector<std::size_t>{14, 0, 4, 0, 0, 0, 0});
+  CHECK(counts(exchange::none{}) == std::vector<std::size_t>{0, 0, 0, 0, 2, 0, 0});
 }
 
 TEST_CASE("the matrix of types and the list of values hold the same variants") {
@@ -45,7 +46,7 @@ TEST_CASE("the matrix of types and the list of values hold the same variants") {
   for_each_variant<manually, exchange::none>([&](auto cell) { from_types.push_back(cell.id); });
   CHECK(std::ranges::is_permutation(from_types, detail::legal_variants()));
   CHECK(detail::variant_name(from_types.front()) == "send_lat_rc");
-  CHECK(detail::variant_name(from_types.back()) == "compare_swap_bw_xrc");
+  CHECK(detail::variant_name(from_types.back()) == "compare_swap_bw_dc");
 }
 
 TEST_CASE("knobs that clash are objected to, and those left to run time never are") {
@@ -68,6 +69,14 @@ TEST_CASE("knobs that clash are objected to, and those left to run time never ar
   CHECK(objection({.size = 4}, verb_kind::fetch_add) == has("8 bytes"));
   CHECK(objection({.post_list = 2}, verb_kind::send, test_kind::latency) ==
         has("one message at a time"));
+
+  const variant_id srd_send{test_kind::bandwidth, verb_kind::send, connection_kind::srd};
+  const variant_id srd_read{test_kind::bandwidth, verb_kind::read, connection_kind::srd};
+  CHECK(why_illegal(srd_send, {.post_list = 16, .size = 8192, .posting = posting_api::post_send})
+            .empty());
+  CHECK(std::string(why_illegal(srd_send, {.signal_interval = 2})) == has("signals every request"));
+  CHECK(std::string(why_illegal(srd_read, {.posting = posting_api::post_send})) ==
+        has("cannot post"));
 }
 
 TEST_CASE("small messages cycle through a page by cache lines, and large ones stay put") {

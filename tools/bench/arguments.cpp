@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <verbench/config/check_options.hpp>
+#include <verbench/setup/usable_ports.hpp>
 
 #include "bench/flags.hpp"
 #include "bench/manual.hpp"
@@ -76,6 +77,18 @@ void complete_variant(benchmark_arguments& args) {
   if (args.opts.explain_validation) args.opts.data_validation = true;
   reject_if_both(args.control_by_tcp && args.control_by_rdma_cm, "--control_by_tcp", "-z");
   if (variant.rdma_cm) args.control_by_rdma_cm = !args.control_by_tcp;
+}
+
+/// Each side chooses for itself, because stock perftest does not say which type it runs. A verbench
+/// server takes the client's type in the end.
+void choose_default_connection(benchmark_arguments& args) {
+  if (args.connection_given || args.variant.connection != connection_kind::rc) return;
+  variant_id chosen = args.variant;
+  chosen.connection = default_connection(args.opts);
+  if (chosen == args.variant || !is_legal(chosen)) return;
+  args.variant = chosen;
+  args.notices.push_back(
+      fmt::format("this device has no RC, so the default is -c {}", name(chosen.connection)));
 }
 
 void complete_rate(benchmark_arguments& args) {
@@ -149,6 +162,7 @@ benchmark_arguments parse_benchmark_arguments(const program_info& program, std::
   report_ignored_flags(args);
   drop_before_implications(args);
   complete_variant(args);
+  if (program.has_every_type) choose_default_connection(args);
   complete_rate(args);
   drop_for_test(args);
   complete_frames(args);

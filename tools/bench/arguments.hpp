@@ -18,6 +18,7 @@ namespace verbench::tools {
 struct program_info {
   std::string_view name;
   variant_id default_variant;
+  bool has_every_type = true;  ///< False if it holds the loops of `default_variant` alone.
 };
 
 enum class output_metric : std::uint8_t { bandwidth, message_rate, latency };

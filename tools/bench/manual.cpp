@@ -63,15 +63,16 @@ constexpr auto help_notes = std::to_array<help_note>({
   {"repeat",          in::raw,                                "only with a HOST"},
   {"source_ip",       in::ib,                                 "another name for --bind_source_ip"},
   {"source_ip",       in::raw,                                "the client's address in the frames; give both sides the same -j and -J"},
-  {"connection",      in::write,                              "", "RC|UC|XRC"},
-  {"connection",      in::read | in::atomic,                  "", "RC|XRC"},
+  {"connection",      in::write,                              "", "RC|UC|XRC|DC|SRD"},
+  {"connection",      in::read,                               "", "RC|XRC|DC|SRD"},
+  {"connection",      in::atomic,                             "", "RC|XRC|DC"},
   {"size",            (in::send | in::write | in::read) & in::lat, "default: 2"},
   {"size",            (in::write | in::read) & in::bw,        "default: 64K"},
-  {"size",            in::send & in::bw,                      "default: 64K, or the MTU with UD"},
+  {"size",            in::send & in::bw,                      "default: 64K, the MTU with UD, or the largest send with SRD"},
   {"size",            in::atomic,                             "an atomic is always 8 bytes"},
   {"size",            in::raw & in::lat,                      "the whole frame, with its CRC; default: 64"},
   {"size",            in::raw & in::bw,                       "the whole frame, with its CRC; default: -m"},
-  {"all",             in::send,                               "with UD, only up to the MTU"},
+  {"all",             in::send,                               "with UD, only up to the MTU, and with SRD up to the largest send"},
   {"iters",           in::write & in::bw,                     "default: 5000"},
   {"iters",           in::all & ~(in::write & in::bw),        "default: 1000"},
   {"rate_limit",      in::lat,                                "latency is then counted from the time at which each message was due"},
@@ -83,8 +84,8 @@ constexpr auto help_notes = std::to_array<help_note>({
   {"rx-depth",        in::write,                              "only with --write_with_imm; default: 512; with UC, -n up to 16000"},
   {"rx-depth",        in::raw,                                "default: 512"},
   {"recv_post_list",  in::write & in::bw,                     "only with --write_with_imm"},
-  {"inline_size",     in::send & in::lat,                     "default: 236, or 188 with UD, if the device allows it"},
-  {"inline_size",     in::write & in::lat,                    "default: 220, if the device allows it"},
+  {"inline_size",     in::send & in::lat,                     "default: 236, or 188 with UD, 150 with DC and 32 with SRD, if the device allows it"},
+  {"inline_size",     in::write & in::lat,                    "default: 220, or 150 with DC and 32 with SRD, if the device allows it"},
   {"inline_size",     in::raw & in::lat,                      "default: 236, if the device allows it"},
   {"inline_size",     (in::send | in::write | in::raw) & in::bw, "default: 0"},
   {"events",          in::write & in::lat,                    "only with --write_with_imm"},
@@ -311,7 +312,7 @@ The last column names the field of the library's [`options`](embedding.md), and 
   }
   text +=
       "\n## Unsupported perftest flags\n\nThese flags exit with code 77.\n\n"
-      "| Feature that verbench lacks | Flags |\n|---|---|\n| DC or SRD | `-c DC`, `-c SRD` |\n";
+      "| Feature that verbench lacks | Flags |\n|---|---|\n";
   for (const absent_feature& missing : absent_features())
     text += fmt::format("| {} | `{}` |\n", missing.feature, long_names(missing.flags));
   return text + fmt::format(

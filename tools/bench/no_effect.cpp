@@ -201,6 +201,10 @@ void drop_for_test(benchmark_arguments& args) {
 
 void drop_for_ports(benchmark_arguments& args) {
   options& own = args.opts;
+  // Otherwise a server would wait, and a client would blame its route.
+  if ((args.variant.rdma_cm || args.control_by_rdma_cm) &&
+      default_connection(own) == connection_kind::srd)
+    throw_unsupported("EFA has no rdma_cm", "leave -R and -z out");
   if (args.strict || args.variant.alone) return;
   const dropper drop(own.on_notice);
   if (args.variant.rdma_cm && own.device_port) drop_port_without_address(drop, args.variant, own);

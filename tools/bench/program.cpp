@@ -109,7 +109,8 @@ benchmark_arguments read_or_record_lack(const program_info& program, std::span<c
 int run_program(std::string_view name, variant_list variants, std::span<char*> argv) noexcept {
   return exit_code_of(name, [&] {
     const variant_id usual = variants.front().id;
-    benchmark_arguments args = read_or_record_lack({name, usual}, argv);
+    benchmark_arguments args =
+        read_or_record_lack({name, usual, !holds_one_of_many(variants)}, argv);
     if (args.help_or_version) {
       if (args.wants_help && holds_one_of_many(variants))
         print(fmt::format("Runs only {}, and refuses flags for another.\n\n", in_words(usual)));

@@ -104,6 +104,9 @@ inline void check_dependencies(const options& opts) {
                     "`mapped_file`");
   reject_if_missing(opts.explain_validation && !opts.data_validation, "`explain_validation`",
                     "`data_validation` on the client");
+  const std::uint64_t log_streams = opts.log_dci_streams.value_or(0);
+  check_range(fmt::format("with `log_dci_streams` {}, `log_active_dci_streams`", log_streams),
+              opts.log_active_dci_streams, 0, log_streams);
 }
 
 /// A control message lists at most 16384 QPs, over all threads, ports and directions.
@@ -166,6 +169,13 @@ inline void check_exclusions(variant_id variant, const options& opts) {
                  fmt::format("`posting` {}", name(api)), "`use_old_post_send`");
   reject_if_both(api > posting_api::post_send && opts.frames.forwards,
                  fmt::format("`posting` {}", name(api)), "`frames.forwards`");
+  if (posting_of(opts) == posting_api::post_send &&
+      variant.transport().needs_wr_api(variant.verb)) {
+    throw_usage(fmt::format("{} cannot go with a {} test over {}, which only ibv_wr_* can post",
+                            opts.use_old_post_send ? "`use_old_post_send`" : "`posting` post_send",
+                            name(variant.verb), name(variant.connection)),
+                "leave it out");
+  }
   reject_if_both(api == posting_api::direct && opts.keep_locks, "`posting` direct", "`keep_locks`");
   const local_end& control = opts.control_end;
   reject_if_both(control.ipv6_only && control.address && is_ipv4(*control.address),

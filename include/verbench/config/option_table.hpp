@@ -43,13 +43,17 @@ inline constexpr verb_set
   all_verbs        {[](verb_kind) { return true; }, "", ""},
   with_receives    {consumes_recv, "sends and writes with immediate", "in a test that posts no receives"},
   sends_and_writes {[](verb_kind v) { return is_send(v) || is_write(v); }, "sends and writes", "on reads and atomics"},
+  write_imm_only   {[](verb_kind v) { return v == verb_kind::write_imm; }, "writes with immediate", "without --write_with_imm"},
   reads_and_atomics{is_read_or_atomic, "reads and atomics", "on sends and writes"},
   not_atomics      {[](verb_kind v) { return !is_atomic(v); }, "sends, writes and reads", "on atomics"};
 
 constexpr bool all_types     (const transport_traits& /*type*/) { return true; }
 constexpr bool not_raw       (const transport_traits& type) { return !type.ethernet_frames; }
 constexpr bool raw           (const transport_traits& type) { return type.ethernet_frames; }
-constexpr bool reliable      (const transport_traits& type) { return type.reliable; }
+constexpr bool like_rc       (const transport_traits& type) { return type.like_rc(); }
+constexpr bool dc            (const transport_traits& type) { return type.kind == connection_kind::dc; }
+constexpr bool srd           (const transport_traits& type) { return type.kind == connection_kind::srd; }
+constexpr bool not_srd       (const transport_traits& type) { return !srd(type); }
 constexpr bool with_srq      (const transport_traits& type) { return type.srq != srq_use::never; }
 constexpr bool with_multicast(const transport_traits& type) { return type.multicast; }
 
@@ -136,14 +140,20 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {queues, 'l', "post_list", "N", "Post N send WRs at a time, with one doorbell (default: 1)"}},
   {&options::receive_list, "receive_list", either(26), {bandwidth, with_receives, all_types, all_protocols}, {1, 16384, neutral(1)}, {"receive_list", &settings::receive_list},
    {queues, 0, "recv_post_list", "N", "Post N receive WRs at a time (default: 1)"}},
-  {&options::signal_interval, "signal_interval", either(9), {bandwidth, all_verbs, all_types, all_protocols}, {1, 1024, neutral(1)}, {"signal_interval", &settings::signal_interval},
-   {queues, 'Q', "cq-mod", "N", "CQ moderation: ask for a completion on every Nth send WR (default: -l if above 1; else 100, or 1 for messages above 8K)"}},
+  {&options::signal_interval, "signal_interval", either(9), {bandwidth, all_verbs, not_srd, all_protocols}, {1, 1024, neutral(1)}, {"signal_interval", &settings::signal_interval},
+   {queues, 'Q', "cq-mod", "N", "CQ moderation: ask for a completion on every Nth send WR (default: -l if above 1; else 100, or 1 for messages above 8K; always 1 on EFA)"}},
   {&options::poll_batch, "poll_batch", either(27), {bandwidth, all_verbs, all_types, all_protocols}, {1, 65535, neutral(1)}, {},
    {queues, 0, "cqe_poll", "N", "Completions (CQEs) to ask for in each poll of the CQ (default: as many as the queue holds)"}},
-  {&options::outstanding_reads, "outstanding_reads", local, {all_tests, reads_and_atomics, all_types, all_protocols}, {1, 255}, {"outstanding_reads", &settings::outstanding_reads},
+  {&options::outstanding_reads, "outstanding_reads", local, {all_tests, reads_and_atomics, like_rc, all_protocols}, {1, 255}, {"outstanding_reads", &settings::outstanding_reads},
    {queues, 'o', "outs", "N", "Maximum outstanding reads or atomics on each QP; the lower of both sides' values is used (default: the devices' limit)"}},
   {&options::shared_receives, "shared_receives", either(25), {all_tests, all_verbs, with_srq, all_protocols}, {}, {"shared_receives", &settings::shared_receives},
    {queues, 0, "use-srq", "", "Attach the QPs to one shared receive queue (SRQ)"}},
+  {&options::log_dci_streams, "log_dci_streams", client(43), {all_tests, all_verbs, dc, all_protocols}, {0, 15}, {"log_dci_streams", &settings::log_dci_streams},
+   {queues, 0, "log_dci_streams", "N", "With -c DC, give each DC initiator (DCI) 2^N streams; WRs are ordered only within a stream (default: 0)"}},
+  {&options::log_active_dci_streams, "log_active_dci_streams", client(44), {all_tests, all_verbs, dc, all_protocols}, {0, 15}, {"log_active_dci_streams", &settings::log_active_dci_streams},
+   {queues, 0, "log_active_dci_streams", "N", "Post on the first 2^N streams of --log_dci_streams in turn (default: on all of them)"}},
+  {&options::unsolicited_writes, "unsolicited_writes", client(45), {all_tests, write_imm_only, srd, all_protocols}, {}, {"unsolicited_writes", &settings::unsolicited_writes},
+   never_ignored({queues, 0, "unsolicited_write", "", "With -c SRD and --write_with_imm, let each write complete at its target without consuming a receive WR"})},
   {&options::events, "events", either(28), {all_tests, all_verbs, all_types, all_protocols}, {}, {"events", &settings::completion_vector},
    {queues, 'e', "events", "", "Sleep on CQ events instead of busy-polling for completions"}},
   {&options::completion_vector, "completion_vector", local, {all_tests, all_verbs, all_types, all_protocols}, {0, 2048}, {},
@@ -155,7 +165,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::keep_locks, "keep_locks", either(38), {all_tests, all_verbs, all_types, all_protocols}, {}, {},
    {queues, 0, "keep_locks", "", "Keep the provider's locks on: use no thread domain and no single-threaded CQ"}},
 
-  {&options::mtu, "mtu", either(11), {all_tests, all_verbs, all_types, all_protocols}, {64, 9600}, {"mtu_bytes", &settings::mtu},
+  {&options::mtu, "mtu", either(11), {all_tests, all_verbs, not_srd, all_protocols}, {64, 9600}, {"mtu_bytes", &settings::mtu},
    {path, 'm', "mtu", "BYTES", "Upper limit on the MTU in bytes; the lower of the two sides' limits is used"}},
   {&options::service_level, "service_level", either(29), {all_tests, all_verbs, all_types, all_protocols}, {0, 15}, {"service_level", &settings::service_level},
    {path, 'S', "sl", "N", "Service level (SL), which selects the priority of the packets (default: 0)"}},
@@ -165,10 +175,10 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {path, 'T', "tos", "N", "Type of service (ToS) byte of the packets; the same header field as --tclass"}},
   {&options::flow_labels, "flow_labels", either(34), {all_tests, all_verbs, all_types, all_protocols}, {0, 0xfffff}, {},
    {path, 0, "flow_label", "LIST", "Flow labels for the packet headers, assigned to the QPs in turn, such as 1,2,8-11"}},
-  {&options::ack_timeout, "ack_timeout", either(32), {all_tests, all_verbs, reliable, all_protocols}, {0, 31, neutral(14)}, {},
-   {path, 'u', "qp-timeout", "N", "ACK timeout of RC and XRC QPs: retransmit after 4.096 us x 2^N (default: 14, which is 67 ms)"}},
-  {&options::retry_count, "retry_count", either(33), {all_tests, all_verbs, reliable, all_protocols}, {0, 7, neutral(7)}, {},
-   {path, 0, "retry_count", "N", "How many times an RC or XRC QP retransmits after an ACK timeout before the QP fails, from 0 to 7 (default: 7)"}},
+  {&options::ack_timeout, "ack_timeout", either(32), {all_tests, all_verbs, like_rc, all_protocols}, {0, 31, neutral(14)}, {},
+   {path, 'u', "qp-timeout", "N", "ACK timeout of RC, XRC and DC QPs: retransmit after 4.096 us x 2^N (default: 14, which is 67 ms)"}},
+  {&options::retry_count, "retry_count", either(33), {all_tests, all_verbs, like_rc, all_protocols}, {0, 7, neutral(7)}, {},
+   {path, 0, "retry_count", "N", "How many times an RC, XRC or DC QP retransmits after an ACK timeout before the QP fails, from 0 to 7 (default: 7)"}},
   {&options::pkey_index, "pkey_index", local, {all_tests, all_verbs, not_raw, all_protocols}, {0, 65535}, {"pkey_index", &settings::pkey_index},
    {path, 0, "pkey_index", "N", "Index of the partition key (P_Key) in the port's table (default: 0)"}},
   {&options::peer_lid, "peer_lid", local, {all_tests, all_verbs, not_raw, all_protocols}, {1, 0xbfff}, {},

@@ -131,6 +131,9 @@ struct options {
   // New fields go here, at the end, so that existing initialisers keep compiling.
   number connect_timeout_s{};  ///< How long a client retries, or a server waits for a request.
   std::optional<posting_api> posting{};  ///< A server without its own takes the client's.
+  number log_dci_streams{};              ///< DC: each DCI has 2 to this power streams.
+  number log_active_dci_streams{};       ///< DC: its WRs take 2 to this power of them in turn.
+  bool unsolicited_writes = false;       ///< SRD: a write with immediate consumes no receive WR.
 };
 
 inline constexpr std::size_t max_token_bytes = 256;

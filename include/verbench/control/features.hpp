@@ -32,6 +32,9 @@ inline constexpr std::string_view shared_latency = "shared_latency";
 /// The first release's requests have this many options. Each later option is a feature too.
 inline constexpr std::size_t first_release_slots = 42;
 
+/// The first release has this many connection types. Each later type is a feature too.
+inline constexpr std::size_t first_release_types = 5;
+
 /// The names of the options from a wire slot on: all of them, or those that `opts` requests.
 inline std::vector<std::string> options_from_slot(std::size_t slot, const options* opts = nullptr) {
   std::vector<std::string> names;
@@ -48,12 +51,16 @@ inline std::vector<std::string> own_features() {
                              feature::shared_latency};
   std::vector<std::string> features = options_from_slot(first_release_slots);
   features.insert(features.end(), names.begin(), names.end());
+  for (const transport_traits& type : std::span(transports).subspan(first_release_types))
+    features.emplace_back(type.name);
   return features;
 }
 
 /// The features without which a server would run a different test.
 inline std::vector<std::string> needed_features(variant_id variant, const options& opts) {
   std::vector<std::string> needs = options_from_slot(first_release_slots, &opts);
+  if (static_cast<std::size_t>(variant.connection) >= first_release_types)
+    needs.emplace(needs.begin(), name(variant.connection));
   const bool one_side_measures =
       variant.test == test_kind::latency && (is_read_or_atomic(variant.verb) || opts.rate_limit);
   if (one_side_measures && opts.reversed) needs.emplace_back(feature::shared_latency);

@@ -263,7 +263,7 @@ void fields(maybe_const<options> auto& m, auto visit) {
 void fields(maybe_const<host> auto& m, auto visit) {
   visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
         m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps, m.numa_node,
-        m.cpu_governor, m.driver, m.rdma_core);
+        m.cpu_governor, m.driver, m.rdma_core, m.efa);
 }
 
 void fields(maybe_const<counter> auto& m, auto visit) { visit(m.name, m.increase); }

@@ -63,8 +63,9 @@ struct settings {
   std::uint32_t rounds = 1;       ///< Each round measures every size.
   std::uint64_t taper_bytes = 0;  ///< A QP sends at most this many bytes per size. 0 for no limit.
   bool direct_posting = false;    ///< mlx5 WQEs and CQEs by hand. `extended_posting` is then false.
-  std::uint32_t log_dci_streams = 0;         ///< Each DCI has 2 to this power streams.
-  std::uint32_t log_active_dci_streams = 0;  ///< Its WRs take 2 to this power of them in turn.
+  // DC only: each DCI has 2^N streams, and its WRs take the first 2^M of them in turn.
+  std::optional<std::uint32_t> log_dci_streams{};
+  std::optional<std::uint32_t> log_active_dci_streams{};
   bool unsolicited_writes = false;
 
   /// `iterations`, lowered to stay within `taper_bytes`, but not below 10.
@@ -108,8 +109,10 @@ struct host {
   std::string perftest_version{};  ///< Set if the peer is perftest. Nothing else is known of it.
   std::string driver{};            ///< The device's kernel driver. Empty if unknown.
   std::string rdma_core{};         ///< The release of the loaded libibverbs. Empty if unknown.
+  bool efa = false;                ///< An AWS Elastic Fabric Adapter.
 
   [[nodiscard]] std::string_view network() const {
+    if (efa) return "EFA";
     if (iwarp) return "iWARP";
     return ethernet ? "RoCE" : "InfiniBand";
   }

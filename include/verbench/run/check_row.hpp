@@ -17,10 +17,11 @@ inline void check_arrivals(const result& run, const options& opts, std::uint32_t
                            const traffic& flow, role sender) {
   const bool no_trace = !flow.delivered && flow.intact_bytes == 0U;
   if ((flow.delivered == 0U || no_trace) && flow.sent != 0) {
-    throw_failure(
-        fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size, name(sender),
-                    flow.sent, describe_ends(run, 0)),
-        "try `connection` RC, which names the fault, and a lower `mtu` if smaller messages pass");
+    throw_failure(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size,
+                              name(sender), flow.sent, describe_ends(run, 0)),
+                  fmt::format("try `connection` {}, which names the fault, and a lower `mtu` if "
+                              "smaller messages pass",
+                              reliable_type_of(run)));
   }
   if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
     notify(opts,

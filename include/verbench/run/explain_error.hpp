@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -44,7 +45,9 @@ inline bool may_be_caused_by_peer(const loop_error& problem) {
   if (!problem.is_completion()) return false;
   return problem.code == IBV_WC_WR_FLUSH_ERR || problem.code == IBV_WC_RETRY_EXC_ERR ||
          problem.code == IBV_WC_REM_OP_ERR || problem.code == IBV_WC_REM_INV_REQ_ERR ||
-         problem.code == IBV_WC_REM_ACCESS_ERR || problem.code == IBV_WC_REM_ABORT_ERR;
+         problem.code == IBV_WC_REM_ACCESS_ERR || problem.code == IBV_WC_REM_ABORT_ERR ||
+         problem.code == IBV_WC_REM_INV_RD_REQ_ERR || problem.code == IBV_WC_RESP_TIMEOUT_ERR ||
+         problem.code == IBV_WC_GENERAL_ERR;
 }
 
 inline bool names_its_cause(const loop_error& problem) {
@@ -104,7 +107,49 @@ inline explanation explain_retries(const failure_context& facts) {
           "that the GIDs (`gid_index`) reach each other, and on RoCE that UDP port 4791 is open"};
 }
 
+inline constexpr std::string_view efa_path_advice =
+    "check that both hosts are in one availability zone, and that their security group allows all "
+    "traffic to and from itself";
+
+/// EFA's statuses mean other things than InfiniBand's, and an old libefa reports several of them as
+/// a general error. The vendor code is the device's own status, which is the same with any library.
+inline std::optional<explanation> explain_efa_status(const failure_context& facts) {
+  const std::string_view agree = "check that both command lines agree";
+  const auto explained = [](std::string_view cause, std::string_view remedy) {
+    return explanation{std::string(cause), std::string(remedy)};
+  };
+  switch (facts.found.problem.vendor_code) {
+    case 6:
+      return explained("a message was too long for this device or its receive", "lower `size`");
+    case 9:
+      return explained("the peer has no such queue pair, or it has failed",
+                       "see the peer's output");
+    case 11:
+      return explained("the peer's receive was too short for the message",
+                       "give both sides the same `size`");
+    case 13:
+      return explained("the peer stopped answering",
+                       "see whether its host or its EFA device went down");
+    case 14:
+      return explained("the peer has no address handle for this port, which reads and writes need",
+                       agree);
+    case 15: return explained("the peer never answered", efa_path_advice);
+    case 18:
+      return explained("the two queue pairs have different features",
+                       "give `unsolicited_writes` to both sides or to neither");
+    default: return std::nullopt;
+  }
+}
+
+/// The connection type that reports a fault which an unreliable one hides.
+inline std::string_view reliable_type_of(const result& run) {
+  return name(run.local.efa ? connection_kind::srd : connection_kind::rc);
+}
+
 inline explanation explain_status(const failure_context& facts) {
+  if (facts.run.local.efa) {
+    if (const std::optional<explanation> known = explain_efa_status(facts)) return *known;
+  }
   switch (facts.found.problem.code) {
     case IBV_WC_RETRY_EXC_ERR: return explain_retries(facts);
     case IBV_WC_RNR_RETRY_EXC_ERR:
@@ -148,8 +193,8 @@ inline explanation explain_stall(const failure_context& facts) {
     remedy = "start the server first, and check that the two sides' addresses mirror each other; ";
   } else if (facts.args.lossy) {
     remedy +=
-        fmt::format("{} resends nothing, so try `connection` RC, which also names the fault; ",
-                    name(variant.connection));
+        fmt::format("{} resends nothing, so try `connection` {}, which also names the fault; ",
+                    name(variant.connection), reliable_type_of(facts.run));
   }
   return {fmt::format("no progress for {} s at {}, waiting for {}", facts.stall_limit.count(),
                       place, awaited),

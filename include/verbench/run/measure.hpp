@@ -37,6 +37,14 @@ inline bool ends_with_a_write(const synced_runner& runner) {
          is_reliable(variant.connection);
 }
 
+/// In a sweep, receives that were posted for one size overlap at the next. So the send that
+/// completed last is intact only if none overtook it, and one more, sent alone, is checked instead.
+inline bool ends_with_a_send(const synced_runner& runner) {
+  const run_plan& plan = runner.plan();
+  return is_send(plan.variant.verb) && !plan.latency() && plan.unordered() &&
+         runner.settings().sizes.size() > 1;
+}
+
 /// Under a rate limit, a timed row may end before every QP has sent.
 inline bool reached_every_queue_pair(const synced_runner& runner, std::uint32_t size,
                                      std::uint64_t sent) {
@@ -58,9 +66,10 @@ inline row measure_row(synced_runner& runner, std::uint32_t size) {
   side_counts theirs{runner.swap_counts(mine.counted), {}};
   mine.found = inspect_when_landed(runner, memory);
   const bool reads = runner.plan().variant.verb == verb_kind::read;
-  if (!reached_every_queue_pair(runner, size, (reads ? mine : theirs).counted.sent))
+  if (!reached_every_queue_pair(runner, size, (reads ? mine : theirs).counted.sent) ||
+      ends_with_a_send(runner))
     mine.found.intact_bytes.reset();
-  if (ends_with_a_write(runner)) {
+  if (ends_with_a_write(runner) || ends_with_a_send(runner)) {
     memory.forget_arrivals();
     const bool arrived = runner.run_untimed(1) == settings.queue_pairs || !runner.args().lossy;
     ++untimed;

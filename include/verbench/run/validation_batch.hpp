@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -27,6 +28,7 @@ class validation_buffers {
         args_(runner.args()),
         memory_(runner.memory()),
         verb_(runner.plan().variant.verb),
+        unordered_(runner.plan().unordered()),
         seed_(seed),
         first_(first),
         count_(count) {
@@ -53,7 +55,8 @@ class validation_buffers {
 
  private:
   [[nodiscard]] validation_pattern stream_of(role initiator, std::size_t index) const {
-    return {seed_, (2 * index) + static_cast<std::size_t>(initiator), args_.lossy};
+    return {seed_, (2 * index) + static_cast<std::size_t>(initiator),
+            args_.lossy || (unordered_ && is_send(verb_))};
   }
   [[nodiscard]] validation_pattern outgoing(std::size_t index) const {
     return stream_of(runner_.plan().side, index);
@@ -128,14 +131,24 @@ class validation_buffers {
     const std::uint64_t arrived =
         (args_.qps[index].next_receive.offset + ring.span - receive_starts_[index]) % ring.span /
         ring.stride;
+    std::vector<bool> seen(count_);
     for (std::uint64_t i = 0; i < arrived; ++i) {
       const std::span found = memory_.read(receive_slot(index, i));
       const std::uint64_t number =
-          args_.lossy ? validation_pattern::number_in(found, first_) : first_ + i;
+          args_.lossy || unordered_ ? validation_pattern::number_in(found, first_) : first_ + i;
       if (const auto wrong = incoming(index).compare(number, args_.size, found))
         report(index, number, found, *wrong);
+      // A message of one byte has no room for its number.
+      if (unordered_ && args_.size > 1) check_first_copy(index, number, seen);
     }
     return arrived;
+  }
+
+  /// As many messages arrived as were sent. So if none came twice, none is missing.
+  void check_first_copy(std::size_t index, std::uint64_t number, std::vector<bool>& seen) const {
+    if (number - first_ >= count_ || seen[number - first_])
+      fail(index, number, "arrived twice, in place of another");
+    seen[number - first_] = true;
   }
 
   /// Returns false for a lost UC write: one that is intact up to some packet, and zero after it.
@@ -147,6 +160,8 @@ class validation_buffers {
       const std::span found = memory_.read(target);
       const auto wrong = incoming(index).compare(number, args_.size, found);
       if (!wrong) return true;
+      // Without order, a write's completion may also overtake some of its bytes.
+      if (unordered_ && !expired(late_arrival_deadline)) continue;
       if (!args_.lossy || !is_clear(found.subspan(wrong->offset)))
         report(index, number, found, *wrong);
       if (expired(late_arrival_deadline)) return false;
@@ -169,13 +184,17 @@ class validation_buffers {
                            std::span<const std::byte> found,
                            validation_pattern::mismatch wrong) const {
     const bool vanished = found.size() > 1 && is_clear(found);
+    fail(index, number,
+         fmt::format("{} offset {} holds {:#04x} in place of {:#04x}",
+                     vanished ? "completed but never landed:" : "is corrupt:", wrong.offset,
+                     static_cast<unsigned>(found[wrong.offset]),
+                     static_cast<unsigned>(wrong.expected)));
+  }
+
+  [[noreturn]] void fail(std::size_t index, std::uint64_t number, std::string_view what) const {
     throw_failure(
-        fmt::format("at {} bytes, message {} on queue pair {} {} offset {} holds {:#04x} in place "
-                    "of {:#04x} [{}]",
-                    args_.size, number, index + 1,
-                    vanished ? "completed but never landed:" : "is corrupt:", wrong.offset,
-                    static_cast<unsigned>(found[wrong.offset]),
-                    static_cast<unsigned>(wrong.expected),
+        fmt::format("at {} bytes, message {} on queue pair {} {} [{}]", args_.size, number,
+                    index + 1, what,
                     describe_ends(runner_.run(), static_cast<std::uint32_t>(index))),
         "suspect the NIC's firmware, PCIe, the IOMMU or memory, and see dmesg on both hosts");
   }
@@ -184,6 +203,7 @@ class validation_buffers {
   const loop_args& args_;
   const buffer& memory_;
   verb_kind verb_;
+  bool unordered_;
   std::uint64_t seed_;
   std::uint64_t first_;
   std::uint64_t count_;

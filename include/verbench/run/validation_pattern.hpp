@@ -11,11 +11,12 @@ namespace verbench::detail {
 /// The contents of the messages on one QP, in one direction.
 ///
 /// A message starts with its number, in half of its bytes but at most 8. The rest is generated from
-/// that number. So a message can be checked even if earlier ones were lost.
+/// that number. So a message can be checked even if earlier ones were lost or come later.
 class validation_pattern {
  public:
-  validation_pattern(std::uint64_t seed, std::uint64_t stream, bool lossy)
-      : key_(mix(seed + mix(stream))), lossy_(lossy) {}
+  /// With `by_header`, the receiver knows a message's number only as far as the message holds it.
+  validation_pattern(std::uint64_t seed, std::uint64_t stream, bool by_header)
+      : key_(mix(seed + mix(stream))), by_header_(by_header) {}
 
   void write(std::uint64_t number, std::span<std::byte> message) const {
     for_each_byte(number, message.size(), [&](std::size_t offset, std::byte value) {
@@ -70,7 +71,7 @@ class validation_pattern {
   /// Calls `visit(offset, value)` for each byte of a message, until it returns false.
   template <class Visitor>
   void for_each_byte(std::uint64_t number, std::size_t size, Visitor visit) const {
-    const std::uint64_t body_key = word(lossy_ ? number & header_mask(size) : number);
+    const std::uint64_t body_key = word(by_header_ ? number & header_mask(size) : number);
     std::uint64_t bits = number;
     for (std::size_t offset = 0, end = header_bytes(size); offset < size;
          end = std::min(size, end + 8)) {
@@ -82,7 +83,7 @@ class validation_pattern {
   }
 
   std::uint64_t key_;
-  bool lossy_;
+  bool by_header_;
 };
 
 }  // namespace verbench::detail

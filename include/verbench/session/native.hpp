@@ -39,6 +39,19 @@ inline void learn_features(const run_context& context, control_connection& peer,
   }
 }
 
+/// The first release refuses a later connection type before it makes an offer, and calls the type
+/// "unknown". Its remedy would mislead.
+inline message::offer swap_offers(const run_context& context, control_connection& peer,
+                                  const message::offer& mine) {
+  try {
+    return peer.swap_with_peer(mine, "its devices");
+  } catch (const error& refusal) {
+    if (refusal.cause().find(" over unknown, ") != std::string::npos)
+      check_features(needed_features(context.variant.id, context.opts), {});
+    throw;
+  }
+}
+
 /// `memory` may be null.
 inline void measure_continuously(run_context& context, synced_runner& runner,
                                  const payload* memory) {
@@ -62,7 +75,7 @@ inline void run_native(run_context& context, control_connection& peer) {
   message::offer mine =
       make_offer(context.ports, context.variant.id, context.opts, peer.link().local_address());
   mine.features = own_features();
-  const message::offer theirs = peer.swap_with_peer(mine, "its devices");
+  const message::offer theirs = swap_offers(context, peer, mine);
   check_offer(theirs);
   learn_features(context, peer, theirs.features);
   if ((context.opts.rounds || context.opts.taper_bytes) && !theirs.knows_rounds)

@@ -62,10 +62,17 @@ inline bool is_proven(const run_plan& plan, std::string_view exchange) {
          (carries_control && (exchange == "rdma_cm" || !plan.local().port.identity.ethernet));
 }
 
+/// A probe needs RC, which EFA lacks. The first release does not say that its port is EFA, and
+/// probes all the same.
+inline bool cannot_be_probed(const run_plan& plan) {
+  return plan.local().port.identity.efa && plan.peer().port.identity.efa;
+}
+
 /// Returns the first candidate that works. If none does, returns the first candidate, whose real
 /// run will then fail with a full explanation.
 inline const run_plan& choose_path(std::span<const run_plan> candidates, control_connection& peer) {
-  if (candidates.size() == 1 || is_proven(candidates.front(), peer.link().name()))
+  if (candidates.size() == 1 || is_proven(candidates.front(), peer.link().name()) ||
+      cannot_be_probed(candidates.front()))
     return candidates.front();
   for (const run_plan& plan : candidates) {
     const std::optional<std::string> problem = probe_path(plan, peer);

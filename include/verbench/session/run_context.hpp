@@ -133,6 +133,13 @@ class run_context {
     if (self.plan.polls_last_byte()) {
       run.settings.last_byte_in_order =
           ibv_query_qp_data_in_order(self.owned_qps.back().get(), IBV_WR_RDMA_WRITE, 0) == 1;
+      if (self.plan.transport().unordered && self.settings.sizes.back() > self.settings.mtu) {
+        notify(opts,
+               fmt::format("{} delivers a message's packets in any order, and this test waits only "
+                           "for the last byte, so above {} bytes it may read too low; "
+                           "`verb::write_imm` waits for all",
+                           name(variant.id.connection), self.settings.mtu));
+      }
     }
   }
 

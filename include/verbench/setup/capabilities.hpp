@@ -35,7 +35,7 @@ inline void check_both_ports(const run_plan& plan) {
                         "the send, write and read tests need none");
     }
   }
-  if (is_read_or_atomic(variant.verb) &&
+  if (is_read_or_atomic(variant.verb) && plan.transport().like_rc() &&
       reads_between(plan.route.client.port, plan.route.server.port) == 0) {
     throw_unsupported("these devices allow no outstanding reads",
                       "the send and write tests need none");

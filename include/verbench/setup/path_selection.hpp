@@ -81,7 +81,11 @@ inline auto preference(const path_end& a, const path_end& b) {
 inline std::optional<std::pair<path_end, path_end>> pair_ends(const port_offer& client,
                                                               const port_offer& server) {
   std::optional<std::pair<path_end, path_end>> best;
-  if (client.identity.network() != server.identity.network()) return best;
+  // Not `network()`, because the first release takes EFA for InfiniBand.
+  const auto link_of = [](const host& end) {
+    return std::pair(end.iwarp, end.iwarp || end.ethernet);
+  };
+  if (link_of(client.identity) != link_of(server.identity)) return best;
   for (const path_end& a : client.ends) {
     for (const path_end& b : server.ends) {
       if (is_ipv4(a.address) != is_ipv4(b.address) || a.gid_type != b.gid_type) continue;

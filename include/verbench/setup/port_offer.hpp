@@ -19,6 +19,7 @@
 #include <verbench/control/messages.hpp>
 #include <verbench/os/pages.hpp>
 #include <verbench/setup/path_selection.hpp>
+#include <verbench/setup/vendor_limits.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/rdma_cm.hpp>
@@ -90,7 +91,7 @@ inline bool marks_packets(const options& opts) {
 
 /// Whether packets need a GRH even without a traffic class or a flow label.
 inline bool needs_route_header(const port& from, const options& opts) {
-  return from.ethernet() || opts.gid_index || opts.multicast ||
+  return from.ethernet() || from.is_efa() || opts.gid_index || opts.multicast ||
          (from.link.flags & IBV_QPF_GRH_REQUIRED) != 0;
 }
 
@@ -115,6 +116,21 @@ inline port_offer offer_port(const port& from, const options& opts) {
   }
   offer.atomics = from.limits.atomic_cap != IBV_ATOMIC_NONE;
   return offer;
+}
+
+/// Leaves a port that cannot run the test with no address, so that no path uses it. Throws if that
+/// is true of every port.
+inline void fit_to_variant(std::span<const port> ports, variant_id variant, const options& opts,
+                           message::offer& offer) {
+  std::vector<error> lacks;
+  for (std::size_t i = 0; i < offer.ports.size(); ++i) {
+    apply_vendor_limits(ports[i], variant, offer.ports[i]);
+    if (std::optional<error> lack = vendor_lack(ports[i], variant, opts.unsolicited_writes)) {
+      offer.ports[i].ends.clear();
+      lacks.push_back(std::move(*lack));
+    }
+  }
+  if (lacks.size() == offer.ports.size()) throw error(lacks.front());
 }
 
 inline message::offer make_offer(std::span<const port> ports, variant_id variant,
@@ -144,6 +160,7 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
     });
     next.ends.resize(std::min(next.ends.size(), max_offered_ends));
   }
+  fit_to_variant(ports, variant, opts, offer);
   return offer;
 }
 

@@ -44,6 +44,10 @@ class qp_factory {
     settings_.thread_domains = self.threads.back().has_thread_domain();
     settings_.single_threaded_cqs = self.threads.back().has_single_threaded_cqs();
     use_queues_of(self.threads.front());
+    if (plan_.sends() || plan_.latency())
+      init_.log_dci_streams = static_cast<std::uint8_t>(settings_.log_dci_streams.value_or(0));
+    init_.srd.service_level = static_cast<std::uint8_t>(settings_.service_level.value_or(0));
+    if (settings_.unsolicited_writes) init_.srd.flags = efa::qp_init_attr::unsolicited_write;
     probe_posting_api();
     probe_inline_size();
   }

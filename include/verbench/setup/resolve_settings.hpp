@@ -14,6 +14,7 @@
 #include <verbench/os/pages.hpp>
 #include <verbench/setup/capabilities.hpp>
 #include <verbench/setup/run_plan.hpp>
+#include <verbench/setup/vendor_limits.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {
@@ -34,7 +35,7 @@ inline void resolve_link(const run_plan& plan, settings& settings) {
     notify(opts, fmt::format("`mtu` {} becomes {}, the largest MTU within it that both ends allow",
                              *opts.mtu, settings.mtu));
   }
-  if (!is_read_or_atomic(plan.variant.verb)) return;
+  if (!is_read_or_atomic(plan.variant.verb) || !plan.transport().like_rc()) return;
   const port_offer& mine = plan.local().port;
   const port_offer& theirs = plan.peer().port;
   settings.outstanding_reads =
@@ -145,6 +146,15 @@ inline std::uint32_t burst_for(const options& opts, std::uint32_t size) {
   return or_default(opts.burst_size, static_cast<std::uint64_t>(std::clamp(in_10_ms, 1.0, depth)));
 }
 
+/// EFA refuses an unsignalled WR, on UD too.
+inline void signal_every_wr(const run_plan& plan) {
+  const std::uint64_t wanted = plan.opts.signal_interval.value_or(1);
+  if (wanted == 1) return;
+  const std::string what = fmt::format("`signal_interval` {} is more than EFA allows", wanted);
+  if (plan.fixed.signal_interval != run_time) throw_unsupported(what, "compile in 1");
+  notify(plan.opts, what + "; using 1");
+}
+
 inline void resolve_send_queue(const run_plan& plan, settings& settings) {
   const options& opts = plan.opts;
   settings.post_list = or_default(opts.post_list, 1);
@@ -159,6 +169,7 @@ inline void resolve_send_queue(const run_plan& plan, settings& settings) {
   if (opts.warm_whole_queue)
     settings.least_warmup = or_default(opts.tx_depth, plan.latency() ? 1 : 128);
   if (plan.latency()) return;
+  if (plan.on_efa()) return signal_every_wr(plan);
 
   const bool large = !opts.all_sizes && settings.sizes.front() > 8192;
   std::uint32_t usual = large || plan.forwards() ? 1 : 100;
@@ -204,7 +215,9 @@ inline std::uint32_t fit_shared_depth(const run_plan& plan, const settings& sett
 inline void resolve_receive_queue(const run_plan& plan, settings& settings) {
   const options& opts = plan.opts;
   // An unreliable sender has no flow control, so post as many receives as possible.
-  const bool unthrottled = !is_reliable(plan.variant.connection) && settings.iterations != 0;
+  // Nor has a sender of unsolicited writes, for which the depth sets only the size of the CQ.
+  const bool unthrottled = (!is_reliable(plan.variant.connection) && settings.iterations != 0) ||
+                           opts.unsolicited_writes;
   std::uint32_t usual =
       unthrottled ? std::min(16000U, static_cast<std::uint32_t>(plan.device.limits.max_qp_wr))
                   : 512;
@@ -279,6 +292,7 @@ inline settings resolve_settings(const run_plan& plan) {
                      (plan.protocol == wire_protocol::native ? consumes_recv(verb) : is_send(verb));
   // Relaxed ordering could let the last byte of a message arrive before the others.
   settings.relaxed_ordering = !opts.strict_ordering && !plan.polls_last_byte();
+  resolve_vendor_settings(plan, settings);
   resolve_link(plan, settings);
   resolve_sizes(plan, settings);
   resolve_length(plan, settings);

@@ -44,6 +44,17 @@ struct run_plan {
     return connects_by_rdma_cm(variant, local().port.identity);
   }
 
+  [[nodiscard]] bool on_efa() const { return local().port.identity.efa; }
+
+  [[nodiscard]] std::uint32_t log_active_streams() const {
+    return or_default(opts.log_active_dci_streams, opts.log_dci_streams.value_or(0));
+  }
+
+  /// Whether the messages of one QP may overtake each other, though none is lost.
+  [[nodiscard]] bool unordered() const {
+    return transport().unordered || log_active_streams() != 0;
+  }
+
   /// A write ping-pong gets no completion for an arrival, so it polls the message's last byte.
   [[nodiscard]] bool polls_last_byte() const {
     return latency() && variant.verb == verb_kind::write;

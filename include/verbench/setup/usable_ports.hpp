@@ -1,6 +1,9 @@
 #pragma once
 // A query of the local ports, for a program that adapts its options to them before a run.
 
+#include <algorithm>
+#include <cstddef>
+#include <span>
 #include <vector>
 
 #include <verbench/setup/port_offer.hpp>
@@ -26,6 +29,34 @@ inline std::vector<usable_port> usable_ports(variant_id variant, const options& 
                      !detail::ip_ends(each, addresses).empty()});
   }
   return found;
+}
+
+/// RC, unless the ports that the options allow have SRD and no RC, as EFA's do. It leaves any
+/// problem with the ports for the run to report.
+inline connection_kind default_connection(const options& opts) {
+  int count = 0;
+  const detail::owned<ibv_device*> list(ibv_get_device_list(&count));
+  // Opening devices takes time, and InfiniBand, RoCE and iWARP all have RC.
+  const auto is_standard = [](const ibv_device* device) {
+    return device->transport_type == IBV_TRANSPORT_IB ||
+           device->transport_type == IBV_TRANSPORT_IWARP;
+  };
+  if (!list ||
+      std::ranges::all_of(std::span(list.get(), static_cast<std::size_t>(count)), is_standard))
+    return connection_kind::rc;
+  try {
+    const std::vector<detail::port> ports =
+        detail::active_ports(opts.device, detail::narrow(opts.device_port));
+    for (const connection_kind kind : {connection_kind::rc, connection_kind::srd}) {
+      const auto has_kind = [&](const detail::port& each) {
+        return detail::qp_trial(each.context.get()).has(kind);
+      };
+      if (std::ranges::any_of(ports, has_kind)) return kind;
+    }
+  } catch (const error&) {
+    return connection_kind::rc;
+  }
+  return connection_kind::rc;
 }
 
 }  // namespace verbench

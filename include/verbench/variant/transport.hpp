@@ -32,6 +32,7 @@ struct transport_traits {
   std::uint32_t usual_inline = 236;  ///< perftest's inline size for a latency test of sends.
   bool reliable = false;
   bool unordered = false;  ///< Messages, and the bytes of one message, may arrive in any order.
+  bool signals_every_wr = false;
   bool separate_recv_qp = false;  ///< Each direction needs a send QP and a receive QP, as in XRC.
   bool ethernet_frames = false;   ///< A message is a frame whose headers we write ourselves.
   bool multicast = false;
@@ -105,7 +106,8 @@ inline constexpr std::array transports{
                      .addressing = addressed_by::address_handle,
                      .usual_inline = 32,
                      .reliable = true,
-                     .unordered = true},
+                     .unordered = true,
+                     .signals_every_wr = true},
 };
 
 /// A type that has no entry, such as one that a newer peer asks for, can do nothing.

@@ -52,8 +52,6 @@ inline std::optional<device_attr> query(ibv_context* context) noexcept {
   return found;
 }
 
-inline bool drives(ibv_context* context) noexcept { return query(context).has_value(); }
-
 /// efadv_qp_init_attr. A library refuses a flag or a service level that it does not know.
 struct qp_init_attr {
   static constexpr std::uint16_t unsolicited_write = 1;

@@ -22,6 +22,7 @@
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/verbs/driver_version.hpp>
+#include <verbench/verbs/efa.hpp>
 #include <verbench/verbs/handles.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 #include <verbench/verbs/sysfs.hpp>
@@ -85,6 +86,7 @@ struct port {
   [[nodiscard]] bool iwarp() const {
     return context->device->transport_type == IBV_TRANSPORT_IWARP;
   }
+  [[nodiscard]] bool is_efa() const { return efa::query(context.get()).has_value(); }
   [[nodiscard]] std::string sysfs() const { return context->device->ibdev_path; }
 
   [[nodiscard]] std::optional<std::uint32_t> numa_node() const {
@@ -130,7 +132,8 @@ struct port {
             .cpu_governor =
                 read_sysfs("/sys/devices/system/cpu", "cpu0/cpufreq/scaling_governor").value_or(""),
             .driver = driver_of(sysfs()),
-            .rdma_core = rdma_core_release()};
+            .rdma_core = rdma_core_release(),
+            .efa = is_efa()};
   }
 };
 

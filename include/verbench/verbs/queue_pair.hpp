@@ -182,6 +182,25 @@ inline std::uint32_t probe_inline_limit(qp_init init, std::uint32_t wanted) {
   return granted;
 }
 
+/// A PD and a CQ on which to try QPs, because no query lists the types that a device has.
+class qp_trial {
+ public:
+  explicit qp_trial(ibv_context* context)
+      : pd_(own(ibv_alloc_pd(context), "allocate a protection domain")),
+        cq_(own(ibv_create_cq(context, 2, nullptr, nullptr, 0), "create a completion queue")) {}
+
+  [[nodiscard]] qp_init smallest(connection_kind connection) const {
+    return qp_init{pd_.get(), cq_.get(), cq_.get()}.smallest(connection);
+  }
+  [[nodiscard]] bool has(connection_kind connection) const {
+    return try_create_qp(smallest(connection)) != nullptr;
+  }
+
+ private:
+  owned<ibv_pd> pd_;
+  owned<ibv_cq> cq_;
+};
+
 /// The attributes of a connection, whether or not rdma_cm makes it.
 struct qp_attributes {
   unsigned access = 0;  ///< The remote access flags.

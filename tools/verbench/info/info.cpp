@@ -38,7 +38,7 @@ std::string as_text(const port_info& found) {
                   ? fmt::format("{:g} Gb/s", detail::signalling_rate_gbps(found.device.link))
                   : "unknown");
   add("MTU", std::to_string(detail::bytes_of(found.device.link.active_mtu)));
-  if (!self.ethernet) add("LID", std::to_string(found.device.link.lid));
+  if (!self.ethernet && !self.efa) add("LID", std::to_string(found.device.link.lid));
   add("Part", fmt::format("vendor {:#x}, part {}, firmware {}", self.vendor_id, self.part_id,
                           self.firmware));
   for (const usable_gid& each : found.gids) {

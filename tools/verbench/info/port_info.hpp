@@ -12,6 +12,7 @@
 
 #include <fmt/format.h>
 
+#include <verbench/setup/vendor_limits.hpp>
 #include <verbench/variant/rule.hpp>
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/queue_pair.hpp>
@@ -57,6 +58,7 @@ struct host_info {
 };
 
 inline std::string type_of(const detail::port& device, const detail::gid_entry& entry) {
+  if (device.is_efa()) return "EFA";
   if (entry.type == IBV_GID_TYPE_IB) return device.iwarp() ? "iWARP" : "InfiniBand";
   return entry.type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "RoCE v1";
 }
@@ -69,39 +71,38 @@ inline std::string interface_name(std::uint32_t index) {
 /// Finds, by creating QPs, the capabilities that no query reports.
 inline void probe(port_info& found) {
   ibv_context* const context = found.device.context.get();
-  const auto pd = detail::own(ibv_alloc_pd(context), "allocate a protection domain");
-  const auto cq =
-      detail::own(ibv_create_cq(context, 2, nullptr, nullptr, 0), "create a completion queue");
-  const detail::qp_init smallest{pd.get(), cq.get(), cq.get()};
-  found.inline_bytes = probe_inline_limit(smallest, 4096);
-  detail::qp_init init = smallest;
-  init.extended_operations = IBV_QP_EX_WITH_SEND;
-  found.extended_posting = try_create_qp(init) != nullptr;
+  const detail::qp_trial trial(context);
+  std::vector<connection_kind> connections;
+  for (const transport_traits& type : transports) {
+    if (type.ethernet_frames || (found.identity.iwarp && !type.on_iwarp)) continue;
+    const bool has_type = type.kind == connection_kind::xrc
+                              ? detail::try_open_xrc_domain(context) != nullptr
+                              : trial.has(type.kind);
+    if (has_type) connections.push_back(type.kind);
+  }
+  detail::qp_init usual =
+      trial.smallest(found.identity.efa ? connection_kind::srd : connection_kind::rc);
+  found.inline_bytes = probe_inline_limit(usual, 4096);
+  usual.extended_operations = IBV_QP_EX_WITH_SEND;
+  found.extended_posting = try_create_qp(usual) != nullptr;
 
-  std::vector<connection_kind> connections{connection_kind::rc, connection_kind::uc,
-                                           connection_kind::ud};
-  std::erase_if(connections, [&](connection_kind kind) {
-    init = smallest;
-    init.type = detail::qp_type_of(kind);
-    return (found.identity.iwarp && !is_reliable(kind)) || !try_create_qp(init);
-  });
-  if (detail::try_open_xrc_domain(context)) connections.push_back(connection_kind::xrc);
   const ibv_device_attr& limits = found.device.limits;
+  const auto can_run = [&](variant_id variant) {
+    if (!is_legal(variant) || detail::vendor_lack(found.device, variant)) return false;
+    if (is_atomic(variant.verb) && limits.atomic_cap == IBV_ATOMIC_NONE) return false;
+    return !is_read_or_atomic(variant.verb) || !variant.transport().like_rc() ||
+           limits.max_qp_init_rd_atom != 0;
+  };
   for (const verb_kind verb :
        {verb_kind::send, verb_kind::write, verb_kind::read, verb_kind::fetch_add}) {
     supported_test& next = found.tests.emplace_back();
     next.program = fmt::format("ib_{}_{{lat,bw}}", is_atomic(verb) ? "atomic" : name(verb));
-    if ((is_atomic(verb) && limits.atomic_cap == IBV_ATOMIC_NONE) ||
-        (is_read_or_atomic(verb) && limits.max_qp_init_rd_atom == 0))
-      continue;
     for (const connection_kind kind : connections) {
-      if (is_legal({test_kind::latency, verb, kind})) next.connections.emplace_back(name(kind));
+      if (can_run({test_kind::latency, verb, kind})) next.connections.emplace_back(name(kind));
     }
   }
-  init = smallest;
-  init.type = IBV_QPT_RAW_PACKET;
   found.tests.push_back({"raw_ethernet_{lat,bw}", {}});
-  if (found.device.ethernet() && try_create_qp(init))
+  if (found.device.ethernet() && trial.has(connection_kind::raw))
     found.tests.back().connections.emplace_back(name(connection_kind::raw));
 }
 
@@ -116,7 +117,7 @@ inline void add_warnings(port_info& found) {
   if (!device.active())
     return warn("the port is down",
                 "check the cable and the switch port, and bring its interface up");
-  if (found.ip_addresses.empty()) {
+  if (found.ip_addresses.empty() && !found.identity.efa) {
     warn(device.ethernet() ? "rdma_cm knows no IP address on this port"
                            : "rdma_cm knows no IP address on this port, so -R cannot use it",
          device.ethernet() ? "give its interface an address, and load rdma_ucm"

@@ -209,7 +209,8 @@ std::vector<std::string> command_from(const field& given, const placeholders& va
 }
 
 std::string network_from(const field& given) {
-  check_word(given.value->source(), "network", given.text(), {"InfiniBand", "RoCE", "iWARP"});
+  check_word(given.value->source(), "network", given.text(),
+             {"InfiniBand", "RoCE", "iWARP", "EFA"});
   return given.text();
 }
 

@@ -50,6 +50,10 @@ inline negotiation describe_test(const endpoint& self, const peer_config& config
   // perftest's codes, indexed by `connection_kind` and `verb_kind`.
   constexpr std::array<std::uint64_t, 7> transports{0, 1, 2, 4, 3, 5, 6};
   constexpr std::array<std::uint64_t, 7> verbs{0, 2, 4, 5, 5, 1, 3};
+  // perftest lowers the end of -a to SRD's limit, which is no power of two.
+  const bool sweeps_srd = variant.connection == connection_kind::srd && settings.sizes.size() > 1;
+  const std::uint32_t size =
+      sweeps_srd ? std::min(self.plan.local().port.max_message, 1U << 23) : settings.sizes.back();
   const auto bit = [](bool set) { return set ? std::uint64_t{1} : 0; };
   return {{{"-a or --run_infinitely", 4, settings.endless ? 2 : bit(settings.sizes.size() > 1)},
            {"-c", 4, transports.at(static_cast<std::size_t>(variant.connection))},
@@ -59,7 +63,7 @@ inline negotiation describe_test(const endpoint& self, const peer_config& config
            {"-D", 4, bit(settings.duration_s != 0)},
            {"--report_gbits", 4, bit(!config.gigabits)},
            {"", 4, 0},
-           {"-s", 8, settings.sizes.back()},
+           {"-s", 8, size},
            {"-n", 8, settings.iterations},
            {"--aes_xts", 4, 0},
            {"-q", 4, self.owned_qps.size()},

@@ -34,7 +34,8 @@ class qp_exchange {
     if (self.settings.rdma_cm_queue_pairs)
       explain_connect_errors(self, peer, [&] { connect_by_rdma_cm(config.control_port); });
 
-    // Each test has its own sequence of swaps. Only the first copy of each address matters.
+    // Each test has its own sequence of swaps. Only the first copy of each address matters,
+    // except for the number of a DCT.
     if (plan_.latency() && !is_send(plan_.variant.verb)) barrier();
     apply_dests(swap_dests());
     if (!self.settings.rdma_cm_queue_pairs)
@@ -44,7 +45,8 @@ class qp_exchange {
   /// Call once receives are posted.
   void confirm() {
     if (is_send(plan_.variant.verb)) barrier();
-    swap_dests();
+    const std::vector<dest> final_dests = swap_dests();
+    if (plan_.transport().addressing == addressed_by::dc_target) learn_dct_numbers(final_dests);
     if (!is_send(plan_.variant.verb)) barrier();
   }
 
@@ -80,7 +82,9 @@ class qp_exchange {
     if (is_text(form_) && (answer.back() == std::byte{0}) != (form_ == dest_form::text)) {
       throw_usage(fmt::format("the perftest peer uses {} GID, and this side uses {}",
                               mine.gid_index ? "no" : "a", mine.gid_index ? "one" : "none"),
-                  "give `gid_index` to both sides or to neither, on ports of one link type");
+                  plan_.on_efa()
+                      ? "on EFA, give the perftest peer -x 0"
+                      : "give `gid_index` to both sides or to neither, on ports of one link type");
     }
     const wire::bytes rest = peer_.read(encoded.size() - answer.size(), awaited);
     answer.insert(answer.end(), rest.begin(), rest.end());
@@ -112,10 +116,17 @@ class qp_exchange {
     }
     set_remote_addresses(self_, theirs);
     for (qp_context& each : self_.qps) each.remote_credit = each.remote;
-    if (!is_read_or_atomic(plan_.variant.verb)) return;
+    if (!is_read_or_atomic(plan_.variant.verb) || !plan_.transport().like_rc()) return;
     self_.plan.route.of(other(plan_.side)).port.responder_reads =
         static_cast<std::uint8_t>(std::clamp(first.reads, 1U, 255U));
     if (plan_.sends()) self_.settings.outstanding_reads = self_.attributes_of(0).initiator_reads;
+  }
+
+  /// perftest's DCTs get their numbers only after the first swap.
+  void learn_dct_numbers(const std::vector<dest>& dests) {
+    apply_dests(dests);
+    for (std::size_t i = 0; i < self_.qps.size(); ++i)
+      self_.qps[i].remote_qpn = facing_qp(self_, theirs, i).number;
   }
 
   void connect_by_rdma_cm(std::uint16_t port) {

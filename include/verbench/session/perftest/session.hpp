@@ -246,6 +246,7 @@ inline void run_session(run_context& context, std::unique_ptr<channel> link,
     context.describe_run(self, addresses.mine, addresses.theirs);
     loop_runner loops(self, peer, context.run, context.variant.run, self.settings.signal_interval);
     addresses.confirm();
+    context.run.peer_address = addresses.theirs;
     row_sequencer steps(loops, addresses, peer, config);
     context.measure_rows(peer, [&](std::uint32_t size) { return steps.measure(size); });
     steps.close();

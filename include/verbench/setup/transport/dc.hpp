@@ -37,7 +37,7 @@ inline void create(endpoint& self, peer_monitor& peer) {
     qp_context& added = self.qps.back();
     if (added.qp_ex != nullptr) added.dci = mlx5::setters_of(added.qp_ex);
     added.stream_mask =
-        static_cast<std::uint16_t>((1U << self.settings.log_active_dci_streams) - 1);
+        static_cast<std::uint16_t>((1U << self.settings.log_active_dci_streams.value_or(0)) - 1);
   }
   for (std::size_t i = 0; has_targets(plan) && i < self.qps.size(); ++i, ++peer.shared().progress) {
     if (!self.owned_qps.emplace_back(try_create_dct(factory.init_for(i), dc_key)))
