@@ -89,8 +89,9 @@ inline std::string to_printable(std::string_view text) {
 
 namespace detail {
 
-/// Some providers return error numbers negated.
+/// Some providers return error numbers negated, and some fail without setting one.
 inline std::string describe_errno(int code) {
+  if (code == 0) return "the provider gave no reason";
   return std::generic_category().message(std::abs(code));
 }
 

@@ -128,7 +128,7 @@ TEST_CASE("qkey and datagram-size: such datagrams complete, and go nowhere") {
 
 TEST_CASE("a device has only the queue pair types and inline space of its profile") {
   CHECK_THROWS_WITH(end({.setup = "profile=bnxt", .type = IBV_QPT_UC}),
-                    "cannot create a QP: Operation not supported");
+                    "cannot create a QP: the provider gave no reason");
   CHECK_THROWS_WITH(end({.setup = "profile=mlx4", .extended_operations = IBV_QP_EX_WITH_SEND}),
                     "cannot create a QP: Operation not supported");
   CHECK_THROWS_WITH(end({.type = IBV_QPT_UD, .extended_operations = IBV_QP_EX_WITH_RDMA_READ}),

@@ -6,6 +6,7 @@
 
 #include <doctest/doctest.h>
 
+#include <verbench/control/messages.hpp>
 #include <verbench/verbench.hpp>
 
 #include "support/text.hpp"
@@ -34,6 +35,21 @@ class counting_exchange {
 
  private:
   vb::exchange::in_process inner_;
+};
+
+/// Notes which side was the last to send a barrier. That side left the barrier first.
+struct barrier_spy {
+  void send(std::span<const std::byte> bytes, vb::deadline until) {
+    if (bytes.front() == std::byte{vb::detail::message::barrier::kind}) last_sender = side;
+    inner.send(bytes, until);
+  }
+  std::size_t receive(std::span<std::byte> bytes, vb::deadline until) {
+    return inner.receive(bytes, until);
+  }
+
+  vb::exchange::in_process inner;
+  vb::role side;
+  std::atomic<vb::role>& last_sender;
 };
 
 /// Counts what is lent and returned. Both ends of a loopback run call it.
@@ -137,6 +153,20 @@ TEST_CASE("a caller's own exchange carries the control") {
   CHECK(bench::client(near, {.iterations = 10}).exchange == "custom");
   CHECK(served.get().rows.at(0).iterations == 10);
   CHECK(near.bytes_sent > 16);
+}
+
+TEST_CASE("the receiving side leaves each barrier first") {
+  using bench = vb::benchmark<vb::test::latency, vb::verb::write, vb::connection::rc, barrier_spy>;
+  for (const bool reversed : {false, true}) {
+    auto ends = vb::exchange::in_process::pair();
+    std::atomic<vb::role> last_sender = vb::role::client;
+    barrier_spy near{std::move(ends.first), vb::role::client, last_sender};
+    barrier_spy far{std::move(ends.second), vb::role::server, last_sender};
+    auto served = std::async(std::launch::async, [&] { return bench::server(far); });
+    bench::client(near, {.iterations = 10, .reversed = reversed});
+    served.get();
+    CHECK(last_sender.load() == (reversed ? vb::role::client : vb::role::server));
+  }
 }
 
 TEST_CASE("knobs that are compiled in take effect, and options cannot contradict them") {

@@ -82,8 +82,7 @@ TEST_CASE("so does a value that asks for nothing, and a flag that the port has n
   check_ignored("ib_write_bw", "-l 0", "the value 0");
   check_ignored("ib_write_bw", "-m 100", "no MTU");
   check_ignored("ib_write_bw", "--log_dci_streams=0", "over RC");
-  for (const std::string flag :
-       {"--inline_recv=0", "--no_enhanced_reorder", "--no_ddp", "--aes_block_size=512"}) {
+  for (const std::string flag : {"--inline_recv=0", "--aes_block_size=512"}) {
     check_ignored("ib_send_bw", flag, flag.substr(0, flag.find('=')), 77);
   }
   check_refused("ib_send_bw --inline_recv=16", "--inline_recv is not in verbench", "perftest", 77);

@@ -235,4 +235,25 @@ TEST_CASE("6.28 gets its record in the length that it sent, 6.29 none, and 5.60 
   CHECK(oldest.server.wait().err == has("use 5.70 or later"));
 }
 
+TEST_CASE("--no_enhanced_reorder is in 6.28's record, and is advised where no release negotiates") {
+  const running_pair flagged({"ib_write_bw", "--no_ddp"});
+  scripted_client client(flagged, "6.28");
+  std::string record = default_write_bw_record(320);
+  record[71] = 1;
+  CHECK(client.trade(record).substr(0, 80) == record.substr(0, 80));
+  CHECK(client.trade(short_key).size() == 59);
+
+  const auto advised = [](const std::string& version, const std::string& flags = "") {
+    running_pair pair({"ib_write_bw", flags});
+    scripted_client(pair, version).trade(short_key);
+    return contains(pair.server.wait().err, "give both sides --no_enhanced_reorder");
+  };
+  CHECK(advised("6.24"));
+  CHECK(advised("6.29"));
+  CHECK_FALSE(advised("6.23"));
+  CHECK_FALSE(advised("6.24", "--no_enhanced_reorder"));
+  CHECK_FALSE(advised("6.24", "--use_old_post_send"));
+  CHECK_FALSE(advised("6.24", "-c UC"));
+}
+
 TEST_SUITE_END();

@@ -4,6 +4,9 @@
 #include <set>
 #include <thread>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "trace.hpp"
 
 using namespace programs;
@@ -58,12 +61,36 @@ TEST_CASE("the threads' samples make one histogram, and their windows one timeli
   CHECK(flow["messages_per_s"] <= 6000 * 1.05);
 }
 
-TEST_CASE("each thread has its own thread domain and single-threaded queues") {
+// On mlx5, thread domains 1 and 2 are one UAR page, 3 and 4 the next, and so on.
+TEST_CASE("QPs spread over the thread domains that the device has left") {
+  const auto domains_of_qps = [](const std::string& flags, int available) {
+    const trace seen;
+    const side client =
+        run_and_verify(
+            {"ib_write_bw -s 8 -n 5 " + flags, "",
+             seen.prefix(fmt::format("--profile mlx5-ib --fault max-thread-domains={}", available)),
+             soft("--profile mlx5-ib")})
+            .client;
+    std::vector<std::string> domains = seen.all("create_qp", "td");
+    domains.erase(domains.begin(), domains.end() - client.option("queue_pairs").get<int>());
+    CHECK(client.option("thread_domains") == (domains.back() != "0"));
+    return fmt::format("{}{}", fmt::join(domains, " "),
+                       contains(client.err, "too few thread domains") ? ", and a notice" : "");
+  };
+  CHECK(domains_of_qps("-q 18", 999) == "1 3 5 7 9 11 13 15 2 4 6 8 10 12 14 16 1 3");
+  CHECK(domains_of_qps("--threads 2 -q 3", 6) == "1 5 2 3 4 3");
+  CHECK(domains_of_qps("--threads 3", 4) == "1 2 3, and a notice");
+  CHECK(domains_of_qps("--threads 3", 2) == "1 2 0, and a notice");
+  CHECK(traced_pair("ib_write_bw -s 8 -n 5 --threads 16 -q 8").client.last("alloc_td", "td") ==
+        128);
+}
+
+TEST_CASE("each thread has its own thread domains and single-threaded queues") {
   const traced_pair seen("ib_send_bw --threads 2 -q 2 -n 10");
   const std::vector<std::string> domains = seen.client.all("create_qp", "td");
   CHECK(std::vector(domains.end() - 4, domains.end()) ==
-        std::vector<std::string>{"1", "1", "2", "2"});
-  CHECK(seen.client.all("create_cq", "td") == std::vector<std::string>{"1", "1", "2", "2"});
+        std::vector<std::string>{"1", "5", "3", "7"});
+  CHECK(seen.client.all("create_cq", "td") == std::vector<std::string>{"1", "1", "3", "3"});
   CHECK(seen.client.sum("create_cq", "single_threaded") == 4);
   CHECK(seen.done.client.option("thread_domains") == true);
 
@@ -79,14 +106,19 @@ TEST_CASE("each thread has its own thread domain and single-threaded queues") {
 
 TEST_CASE("a latency test polls with ibv_start_poll where it can, and else with ibv_poll_cq") {
   const auto start_polls = [](const std::string& line, const std::string& profile = "default") {
-    return traced_pair(line, profile).client.sum("cq_totals", "start_polls");
+    const traced_pair seen(line, profile);
+    const std::uint64_t polls = seen.client.sum("cq_totals", "start_polls");
+    CHECK(seen.done.client.option("lock_free_polling") == (polls != 0));
+    return polls;
   };
   CHECK(start_polls("ib_read_lat -n 100") >= 100);
   CHECK(start_polls("ib_write_lat -n 100 -c XRC") >= 100);
   CHECK(start_polls("ib_send_lat -n 100 -c UD --threads 2") >= 400);
-  CHECK(start_polls("ib_read_lat -n 100", "bnxt") == 0);  // It has ibv_wr_*, but no extended CQs.
+  CHECK(start_polls("ib_read_lat -n 100", "costly") == 0);  // It has ibv_wr_*, but no extended CQs.
   CHECK(start_polls("ib_read_lat -n 100 --keep_locks") == 0);
   CHECK(start_polls("ib_read_lat -n 100 --use_old_post_send") == 0);
+  for (const std::string flag : {"-e", "--use-srq", "--data_validation", "--rate_limit 1"})
+    CHECK(start_polls("ib_send_lat -n 100 " + flag) == 0);
   CHECK(start_polls("ib_read_bw -n 100") == 0);
 }
 

@@ -125,6 +125,7 @@ TEST_CASE("limits hold for every size, or for the one that they name") {
   CHECK(done.report["status"] == "missed_limit");
   CHECK(done.out == has("PASS |      0 | met\n"));
   CHECK(done.out == has("FAIL |      3 | share    [ share_of_line_rate is "));
+  CHECK(done.out == has(" ms, so give the test a 'duration' ]"));
   CHECK(done.out == has(" at 1024 bytes, above its max of 50 ]"));
   CHECK(done.out == has("p99_us has a limit at 64 bytes, which were not measured"));
   CHECK(done.out == has("lost is unknown, so its limit cannot be checked"));

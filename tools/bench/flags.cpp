@@ -25,7 +25,7 @@ constexpr std::array absent{
     "aes_xts encrypt_on_tx sig_before kek_path= credentials_path= data_enc_key_app_path= sig_offload",
     "aes_block_size= data_enc_keys_number="},
   absent_feature{"vendors' queue pair options",
-    "use_ooo congest_type= no_lock inline_recv=0", "no_enhanced_reorder no_ddp"},
+    "use_ooo congest_type= no_lock inline_recv=0"},
   absent_feature{"PCIe hints", "ph= tph_mem= cpu_id="},
   absent_feature{"RSS or latency under load on raw Ethernet", "use_rss", "reply_every="},
 };

@@ -164,6 +164,8 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {queues, 0, "posting", "API", "How to post: post_send (ibv_post_send), wr (ibv_wr_*), or direct, which writes mlx5 WQEs by hand (default: auto, which is wr where it works, and never direct)"}},
   {&options::keep_locks, "keep_locks", either(38), {all_tests, all_verbs, all_types, all_protocols}, {}, {},
    {queues, 0, "keep_locks", "", "Keep the provider's locks on: use no thread domain and no single-threaded CQ"}},
+  {&options::in_order_placement, "in_order_placement", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
+   {queues, 0, "no_enhanced_reorder", "", "Turn off the out-of-order placement of data, which is on for RC, XRC and DC if both NICs have it; older perftest calls this --no_ddp", "no_ddp"}},
 
   {&options::mtu, "mtu", either(11), {all_tests, all_verbs, not_srd, all_protocols}, {64, 9600}, {"mtu_bytes", &settings::mtu},
    {path, 'm', "mtu", "BYTES", "Upper limit on the MTU in bytes; the lower of the two sides' limits is used"}},

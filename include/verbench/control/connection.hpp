@@ -103,7 +103,12 @@ class control_connection final : public peer_monitor {
     return !expired(last_received_ + time);
   }
 
-  void barrier() { swap_with_peer(message::barrier{}, "the next step"); }
+  /// The side that `leaves_first` answers the other, which leaves when that answer arrives.
+  void barrier(role leaves_first = role::server) {
+    if (side_ != leaves_first) send(message::barrier{});
+    expect<message::barrier>("the next step");
+    if (side_ == leaves_first) send(message::barrier{});
+  }
 
   /// Call this after the two sides have swapped a loop's counts. Both `sent_all` have come by then.
   void forget_counts() {

@@ -37,10 +37,12 @@ struct port_offer {
   std::uint8_t responder_reads = 0;
   bool atomics = false;
   std::vector<path_end> ends;
-  bool second_only = false;  ///< Offered only as the other port of a dual-port run.
+  bool second_only = false;   ///< Offered only as the other port of a dual-port run.
+  bool exact_reads = false;   ///< Takes a number of outstanding reads that is no power of two.
+  bool out_of_order = false;  ///< Would place this test's data out of order.
   static void fields(auto& m, auto visit) {
     visit(m.identity, m.lid, m.needs_gid, m.on_route, m.mtu, m.max_message, m.initiator_reads,
-          m.responder_reads, m.atomics, m.ends, m.second_only);
+          m.responder_reads, m.atomics, m.ends, m.second_only, m.exact_reads, m.out_of_order);
   }
 };
 

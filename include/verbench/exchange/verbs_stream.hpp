@@ -34,11 +34,12 @@ class verbs_stream {
   verbs_stream(cm_events events, owned<rdma_cm_id> id)
       : events_(std::move(events)),
         id_(std::move(id)),
-        pd_(own(ibv_alloc_pd(id_->verbs), "allocate a protection domain")),
+        pd_(must_create("allocate a protection domain", ibv_alloc_pd, id_->verbs)),
         slots_(pd_.get(), (receive_slots + 1) * slot_bytes, IBV_ACCESS_LOCAL_WRITE),
-        comp_channel_(own(ibv_create_comp_channel(id_->verbs), "create a completion channel")),
-        cq_(own(ibv_create_cq(id_->verbs, receive_slots + 1, nullptr, comp_channel_.get(), 0),
-                "create a completion queue")),
+        comp_channel_(
+            must_create("create a completion channel", ibv_create_comp_channel, id_->verbs)),
+        cq_(must_create("create a completion queue", ibv_create_cq, id_->verbs,
+                        int{receive_slots + 1}, nullptr, comp_channel_.get(), 0)),
         qp_(try_create_qp({.pd = pd_.get(),
                            .send_cq = cq_.get(),
                            .receive_cq = cq_.get(),

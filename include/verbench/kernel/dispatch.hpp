@@ -13,13 +13,6 @@
 
 namespace verbench::detail {
 
-/// The lean loops post receives to an SRQ only where the connection type always has one.
-inline bool needs_features(const loop_args& args, test_kind test, bool always_srq) {
-  return args.features != optional_features{} ||
-         (args.receives && (args.srq != nullptr) != always_srq) ||
-         (test == test_kind::latency && args.addresses.span != 0);
-}
-
 template <test_kind Test, poster Poster, recv_poster RecvPoster, batch_poller Poller, knobs Fixed>
 void run_with_features(const loop_args& args, loop_result& found) {
   if constexpr (Test == test_kind::latency) {

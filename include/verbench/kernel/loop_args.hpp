@@ -112,6 +112,13 @@ struct loop_args {
   }
 };
 
+/// The lean loops post receives to an SRQ only where the connection type always has one.
+inline bool needs_features(const loop_args& args, test_kind test, bool always_srq) {
+  return args.features != optional_features{} ||
+         (args.receives && (args.srq != nullptr) != always_srq) ||
+         (test == test_kind::latency && args.addresses.span != 0);
+}
+
 /// A variant's entry point.
 using loop = void (*)(const loop_args&, loop_result&);
 

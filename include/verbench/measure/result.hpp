@@ -58,15 +58,17 @@ struct settings {
   bool offered_load = false;  ///< Latency under a rate limit, which only the initiator measures.
   std::uint32_t threads = 1;  ///< Each has an equal share of `queue_pairs`.
   std::vector<std::uint32_t> thread_cores{};  ///< Empty if the caller's thread ran the loops.
-  bool thread_domains = false;
-  bool single_threaded_cqs = false;
-  std::uint32_t rounds = 1;       ///< Each round measures every size.
+  bool thread_domains = false;  ///< Every QP is in a thread domain that only its own thread uses.
+  bool single_threaded_cqs = false;  ///< How they were created. The provider may still lock them.
+  std::uint32_t rounds = 1;          ///< Each round measures every size.
   std::uint64_t taper_bytes = 0;  ///< A QP sends at most this many bytes per size. 0 for no limit.
   bool direct_posting = false;    ///< mlx5 WQEs and CQEs by hand. `extended_posting` is then false.
   // DC only: each DCI has 2^N streams, and its WRs take the first 2^M of them in turn.
   std::optional<std::uint32_t> log_dci_streams{};
   std::optional<std::uint32_t> log_active_dci_streams{};
   bool unsolicited_writes = false;
+  bool out_of_order = false;       ///< Both NICs may place data in memory out of order.
+  bool lock_free_polling = false;  ///< The loops polled in a way that takes no lock on mlx5.
 
   /// `iterations`, lowered to stay within `taper_bytes`, but not below 10.
   [[nodiscard]] std::uint64_t iterations_at(std::uint32_t size) const {
@@ -176,6 +178,11 @@ struct interval {
   std::uint64_t duration_ns = 0;
   std::uint64_t messages = 0;
 };
+
+namespace detail {
+/// In a shorter run, one interruption or the start of congestion control can decide the bandwidth.
+inline constexpr std::uint64_t shortest_steady_run_ns = 100'000'000;
+}  // namespace detail
 
 /// Completions over the measured time, as one side saw them.
 struct throughput {

@@ -2,7 +2,6 @@
 // A buffer and its MRs.
 
 #include <infiniband/verbs.h>
-#include <sys/resource.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -18,12 +17,6 @@
 
 namespace verbench::detail {
 
-inline std::string describe_memlock_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_MEMLOCK, &limit);
-  return limit.rlim_cur == RLIM_INFINITY ? "unlimited" : fmt::format("{} bytes", limit.rlim_cur);
-}
-
 class registered_buffer {
  public:
   /// Registers the first `bytes` of `memory`, as `mr_count` MRs of equal size.
@@ -32,6 +25,7 @@ class registered_buffer {
       : memory_(std::move(memory)), mr_bytes_(bytes / mr_count) {
     while (mrs_.size() < mr_count) {
       const buffer::range part = memory_->whole().subspan(mrs_.size() * mr_bytes_, mr_bytes_);
+      errno = 0;  // A provider may fail without setting it.
       if (mrs_.emplace_back(memory_->register_range(pd, part, access))) continue;
       const std::string reason = describe_errno(errno);
       throw_failure(

@@ -185,11 +185,13 @@ inline json as_json(const settings& chosen) {
   out["relaxed_ordering"] = chosen.relaxed_ordering;
   out["bound_to_numa_node"] = chosen.bound_to_numa_node;
   out["last_byte_in_order"] = detail::or_null(chosen.last_byte_in_order);
+  out["out_of_order"] = chosen.out_of_order;
   out["paced"] = chosen.paced;
   out["offered_load"] = chosen.offered_load;
   out["thread_cores"] = detail::null_if_unset(chosen.thread_cores);
   out["thread_domains"] = chosen.thread_domains;
   out["single_threaded_cqs"] = chosen.single_threaded_cqs;
+  out["lock_free_polling"] = chosen.lock_free_polling;
   return out;
 }
 

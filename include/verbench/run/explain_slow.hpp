@@ -45,6 +45,13 @@ inline std::string likely_limit(const result& run) {
     }
   }
   if (run.settings.mtu < 1024) return fmt::format("the MTU is only {}", run.settings.mtu);
+  const row& last = run.rows.back();
+  const traffic& flow =
+      run.settings.reversed && last.from_server ? *last.from_server : last.from_client;
+  if (flow.at_sender && flow.at_sender->duration_ns < shortest_steady_run_ns) {
+    return fmt::format("the run lasted only {:.3g} ms, so repeat it with `duration_s`",
+                       static_cast<double>(flow.at_sender->duration_ns) / 1e6);
+  }
   return "one core or queue pair may be the limit, so try `threads`, or a larger `queue_pairs`, "
          "`tx_depth`, `post_list` or `size`";
 }

@@ -97,13 +97,17 @@ class loop_runner {
     done_in_row_ = 0;
     warmup_ = args_.ends_by_local_clock ? 0 : warmup_for(settings(), size);
     stolen_ns_ = steal_ns_by_cpu();
-    if (!plan().latency())
-      args_.addresses = address_ring::of(size, settings().cycle_bytes, settings().cache_line_bytes);
+    const auto ring_of = [&](std::uint32_t bytes) {
+      return address_ring::of(bytes, settings().cycle_bytes, settings().cache_line_bytes);
+    };
+    if (!plan().latency()) args_.addresses = ring_of(size);
     if (layout().receive_ring.span == 0 && is_send(plan().variant.verb)) {
-      args_.receive_addresses = args_.addresses;
+      // A datagram's GRH lands just before it, and must not overlap the previous slot's message.
+      if (!plan().latency()) args_.receive_addresses = ring_of(size + args_.receive_headroom);
       for (qp_context& each : self_.qps) each.next_receive = {};
     }
     const std::chrono::seconds pause = pace(size);
+    self_.settings.lock_free_polling = polls_without_locks();
     stall_limit_ =
         pause + stall_limit_for(plan().opts, unsignalled_ * settings().queue_pairs * size);
     args_.stall_limit = args_.clock.to_ticks(stall_limit_);
@@ -175,6 +179,16 @@ class loop_runner {
   }
 
  private:
+  /// mlx5 locks even a single-threaded CQ in ibv_poll_cq, which only two backends do without: the
+  /// direct one, and the one that a lean latency loop takes.
+  [[nodiscard]] bool polls_without_locks() const {
+    if (!has_loop()) return false;
+    if (settings().direct_posting) return true;
+    const bool always_srq = plan().transport().srq == srq_use::always;
+    return plan().latency() && settings().extended_posting && settings().single_threaded_cqs &&
+           !settings().data_validation && !needs_features(args_, test_kind::latency, always_srq);
+  }
+
   /// Returns the longest wait for a completion that the rate limit can cause.
   std::chrono::seconds pace(std::uint32_t size) {
     const options& opts = plan().opts;

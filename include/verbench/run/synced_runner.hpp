@@ -35,8 +35,10 @@ class synced_runner : public loop_runner {
   [[nodiscard]] const message::qp_info& peer_qp_info() const { return theirs_; }
   [[nodiscard]] control_connection& peer() const { return peer_; }
 
+  /// The receiver leaves first, or small sends could use up its receives before it polls.
   void start_together() {
-    peer_.barrier();
+    const bool reverses = settings().reversed && peer_.peer_has(feature::receiver_first);
+    peer_.barrier(reverses ? role::client : role::server);
     args().start = settings().bidirectional ? agree_on_start() : 0;
     started_ns_ = steady_ns();
   }

@@ -132,13 +132,16 @@ class run_context {
     run.peer_address = peer;
     if (self.plan.polls_last_byte()) {
       run.settings.last_byte_in_order =
-          ibv_query_qp_data_in_order(self.owned_qps.back().get(), IBV_WR_RDMA_WRITE, 0) == 1;
-      if (self.plan.transport().unordered && self.settings.sizes.back() > self.settings.mtu) {
+          !self.settings.out_of_order && places_writes_in_order(self.owned_qps.back().get());
+      const bool any_order = self.plan.transport().unordered || self.settings.out_of_order;
+      if (any_order && self.settings.sizes.back() > self.settings.mtu) {
         notify(opts,
                fmt::format("{} delivers a message's packets in any order, and this test waits only "
                            "for the last byte, so above {} bytes it may read too low; "
                            "`verb::write_imm` waits for all",
-                           name(variant.id.connection), self.settings.mtu));
+                           self.settings.out_of_order ? "out-of-order placement"
+                                                      : name(variant.id.connection),
+                           self.settings.mtu));
       }
     }
   }
@@ -234,6 +237,7 @@ class run_context {
     const std::uint64_t began_ns = steady_ns();
     const std::uint64_t cpu_before_ns = cpu_ns();
     std::optional<row> done = measure(size);
+    run.settings.lock_free_polling = self_.value().settings.lock_free_polling;
     if (!done) return;
     done->round = round;
     done->cpu_share =

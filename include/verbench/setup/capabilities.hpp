@@ -15,9 +15,11 @@
 
 namespace verbench::detail {
 
-/// Hardware rounds the number of outstanding reads to a power of two, so both sides use one.
+/// Some NICs round the number of outstanding reads to a power of two, up or down. The initiator
+/// could then exceed the responder's number, so a power of two is used unless neither end rounds.
 inline std::uint8_t reads_between(const port_offer& initiator, const port_offer& responder) {
-  return std::bit_floor(std::min(initiator.initiator_reads, responder.responder_reads));
+  const std::uint8_t lower = std::min(initiator.initiator_reads, responder.responder_reads);
+  return initiator.exact_reads && responder.exact_reads ? lower : std::bit_floor(lower);
 }
 
 inline void check_both_ports(const run_plan& plan) {

@@ -50,7 +50,7 @@ struct endpoint {
       : plan(std::move(planned)),
         settings(resolve_settings(plan)),
         layout(plan, settings),
-        pd(own(ibv_alloc_pd(plan.device.context.get()), "allocate a protection domain")),
+        pd(must_create("allocate a protection domain", ibv_alloc_pd, plan.device.context.get())),
         payload(register_payload()) {
     if (plan.device.iwarp() || plan.is_probe) {
       credit_blocks.emplace(
@@ -84,7 +84,8 @@ struct endpoint {
 
   void set_datagram_address(qp_context& from, ibv_ah_attr route, std::uint32_t qpn,
                             std::uint32_t qkey) {
-    address_handles.push_back(own(ibv_create_ah(pd.get(), &route), "create an address handle"));
+    address_handles.push_back(
+        must_create("create an address handle", ibv_create_ah, pd.get(), &route));
     from.remote_ah = address_handles.back().get();
     from.remote_qpn = qpn;
     from.remote_qkey = qkey;

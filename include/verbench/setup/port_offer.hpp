@@ -18,6 +18,7 @@
 #include <verbench/config/options.hpp>
 #include <verbench/control/messages.hpp>
 #include <verbench/os/pages.hpp>
+#include <verbench/setup/out_of_order.hpp>
 #include <verbench/setup/path_selection.hpp>
 #include <verbench/setup/vendor_limits.hpp>
 #include <verbench/verbs/address.hpp>
@@ -109,6 +110,8 @@ inline port_offer offer_port(const port& from, const options& opts) {
   offer.max_message = from.link.max_msg_sz;
   offer.initiator_reads = reads(from.limits.max_qp_init_rd_atom);
   offer.responder_reads = reads(from.limits.max_qp_rd_atom);
+  // A NIC that rounds these numbers to powers of two has such a power as its own limit.
+  offer.exact_reads = !std::has_single_bit(static_cast<unsigned>(from.limits.max_qp_rd_atom));
   if (opts.outstanding_reads) {
     const auto asked = static_cast<std::uint8_t>(*opts.outstanding_reads);
     offer.initiator_reads = std::min(offer.initiator_reads, asked);
@@ -144,6 +147,7 @@ inline message::offer make_offer(std::span<const port> ports, variant_id variant
   message::offer offer{{}, page_bytes(), cache_line_bytes(), true};
   for (const port& from : ports.first(std::min(ports.size(), max_offered_ports))) {
     port_offer& next = offer.ports.emplace_back(offer_port(from, opts));
+    next.out_of_order = can_place_out_of_order(from, variant, opts) && !needs_order(variant, opts);
     const std::vector<path_end> ips = ip_ends(from, addresses);
     next.ends = connects_by_rdma_cm(variant, next.identity) ? ips : gid_ends(from, opts);
     const auto has_ipv4 = [](const path_end& end) { return is_ipv4(end.address); };

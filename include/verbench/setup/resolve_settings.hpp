@@ -43,9 +43,9 @@ inline void resolve_link(const run_plan& plan, settings& settings) {
   if (!opts.outstanding_reads) return;
   if (*opts.outstanding_reads != settings.outstanding_reads) {
     notify(opts,
-           fmt::format(
-               "`outstanding_reads` {} becomes {}, the largest power of two that both ends allow",
-               *opts.outstanding_reads, settings.outstanding_reads));
+           fmt::format("`outstanding_reads` {} becomes {}, the {} that both ends allow",
+                       *opts.outstanding_reads, settings.outstanding_reads,
+                       mine.exact_reads && theirs.exact_reads ? "most" : "largest power of two"));
   }
 }
 
@@ -292,6 +292,8 @@ inline settings resolve_settings(const run_plan& plan) {
                      (plan.protocol == wire_protocol::native ? consumes_recv(verb) : is_send(verb));
   // Relaxed ordering could let the last byte of a message arrive before the others.
   settings.relaxed_ordering = !opts.strict_ordering && !plan.polls_last_byte();
+  settings.out_of_order =
+      plan.local().port.out_of_order && plan.peer().port.out_of_order && !plan.is_probe;
   resolve_vendor_settings(plan, settings);
   resolve_link(plan, settings);
   resolve_sizes(plan, settings);

@@ -38,7 +38,8 @@ class flow_rule {
     head_.size = static_cast<std::uint16_t>(bytes_.size());
     head_.port = device.number;
     std::memcpy(bytes_.data(), &head_, sizeof head_);
-    owned<ibv_flow> rule(ibv_create_flow(qp, reinterpret_cast<ibv_flow_attr*>(bytes_.data())));
+    owned<ibv_flow> rule =
+        try_create(ibv_create_flow, qp, reinterpret_cast<ibv_flow_attr*>(bytes_.data()));
     if (rule) return rule;
     const std::string reason = describe_errno(errno);
     throw_unsupported(fmt::format("{} refuses a flow steering rule: {}", device.label(), reason),

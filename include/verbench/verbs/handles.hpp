@@ -3,9 +3,13 @@
 
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
+#include <sys/resource.h>
 
+#include <cerrno>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <type_traits>
 
 #include <verbench/error.hpp>
 
@@ -33,9 +37,34 @@ using owned = std::unique_ptr<T, release>;
 
 /// For the calls that fail with a null pointer and errno.
 template <class T>
-owned<T> own(T* created, std::string_view action) {
-  if (created == nullptr) fail_to(action);
+owned<T> own(T* created, std::string_view action, const std::string& remedy = {}) {
+  if (created == nullptr) fail_to(action, errno, remedy);
   return owned<T>(created);
+}
+
+/// Calls a function that creates a verbs object. Returns null, with errno, if it fails. A provider
+/// may fail without setting errno, which is then 0 and not the reason for some earlier failure.
+template <class Create, class... Arguments>
+auto try_create(Create create, Arguments... arguments) {
+  errno = 0;
+  return owned<std::remove_pointer_t<std::invoke_result_t<Create, Arguments...>>>(
+      create(arguments...));
+}
+
+/// The same, but throws "cannot ACTION: REASON".
+auto must_create(std::string_view action, auto create, auto... arguments) {
+  return own(try_create(create, arguments...).release(), action);
+}
+
+inline std::string describe_memlock_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_MEMLOCK, &limit);
+  return limit.rlim_cur == RLIM_INFINITY ? "unlimited" : std::to_string(limit.rlim_cur) + " bytes";
+}
+
+/// A queue's memory is pinned, so it counts against the memlock limit. `sizes` names its options.
+inline std::string remedy_for_large_queue(const std::string& sizes) {
+  return "lower " + sizes + ", or raise the memlock limit (" + describe_memlock_limit() + ')';
 }
 
 /// For the calls that return an error number.

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include <verbench/variant/kinds.hpp>
 #include <verbench/verbs/provider_library.hpp>
 
 namespace verbench::detail::mlx5 {
@@ -24,11 +25,20 @@ inline bool drives(const ibv_context* context) noexcept {
   return is_supported != nullptr && is_supported(context->device);
 }
 
+inline constexpr std::uint32_t create_out_of_order = 1U << 7;  ///< MLX5DV_QP_CREATE_OOO_DP
+
+inline mlx5dv_qp_init_attr with_flags(std::uint32_t create_flags) noexcept {
+  mlx5dv_qp_init_attr own{};
+  own.create_flags = create_flags;
+  if (create_flags != 0) own.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
+  return own;
+}
+
 /// Returns null, with errno, on failure and on another vendor's device.
-inline ibv_qp* create_qp(ibv_qp_init_attr_ex& request, mlx5dv_qp_init_attr own) noexcept {
-  ibv_context* const context = request.pd->context;
+inline ibv_qp* create_qp(ibv_context* context, ibv_qp_init_attr_ex* request,
+                         mlx5dv_qp_init_attr own) noexcept {
   auto* const create = find<decltype(mlx5dv_create_qp)>("mlx5dv_create_qp", "MLX5_1.3");
-  if (create != nullptr && drives(context)) return create(context, &request, &own);
+  if (create != nullptr && drives(context)) return create(context, request, &own);
   errno = EOPNOTSUPP;
   return nullptr;
 }
@@ -37,6 +47,44 @@ inline ibv_qp* create_qp(ibv_qp_init_attr_ex& request, mlx5dv_qp_init_attr own) 
 inline mlx5dv_qp_ex* setters_of(ibv_qp_ex* qp) noexcept {
   return find<decltype(mlx5dv_qp_ex_from_ibv_qp_ex)>("mlx5dv_qp_ex_from_ibv_qp_ex",
                                                      "MLX5_1.10")(qp);
+}
+
+/// The answer of mlx5dv_query_device. A field is 0 if the device or the library does not report it.
+struct device_caps {
+  static constexpr std::uint64_t mask_dc_reads = 1U << 14;
+  static constexpr std::uint64_t mask_out_of_order = 1U << 16;
+
+  mlx5dv_context known;
+  /// The fields that follow `crypto_caps`, the last one in rdma-core 44's header.
+  struct {
+    std::uint64_t max_dc_rd_atom, max_dc_init_rd_atom;
+    std::uint64_t reg_c0;
+    std::uint32_t ooo_max_rc, ooo_max_xrc, ooo_max_dct, ooo_max_ud, ooo_max_uc;
+  } newer;
+};
+
+inline device_caps query_device(ibv_context* context, std::uint64_t mask) noexcept {
+  device_caps found{};
+  found.known.comp_mask = mask;
+  auto* const query = find<decltype(mlx5dv_query_device)>("mlx5dv_query_device", "MLX5_1.0");
+  if (query == nullptr || !drives(context) || query(context, &found.known) != 0) return {};
+  // With a newer header, the library has put those fields inside `known`.
+  static_assert(sizeof(mlx5dv_crypto_caps) == 12 && offsetof(mlx5dv_context, crypto_caps) % 8 == 0);
+  constexpr std::size_t offset = offsetof(mlx5dv_context, crypto_caps) + 16;
+  std::memmove(&found.newer, reinterpret_cast<const std::byte*>(&found) + offset,
+               sizeof found.newer);
+  return found;
+}
+
+/// The most receives of a QP that places data out of order. 0 if QPs of this type cannot.
+inline std::uint32_t out_of_order_receives(ibv_context* context, connection_kind type) noexcept {
+  const auto found = query_device(context, device_caps::mask_out_of_order).newer;
+  switch (type) {
+    case connection_kind::rc: return found.ooo_max_rc;
+    case connection_kind::xrc: return found.ooo_max_xrc;
+    case connection_kind::dc: return found.ooo_max_dct;
+    default: return 0;  // perftest leaves the unreliable types in order.
+  }
 }
 
 /// Each is 0 if the device or the library does not report it.
@@ -48,24 +96,11 @@ struct dc_limits {
 };
 
 inline dc_limits query_dc(ibv_context* context) noexcept {
-  // The read limits follow the last field that rdma-core 44's header has.
-  constexpr std::uint64_t mask_dc_reads = 1 << 14;
-  constexpr std::size_t reads_offset = offsetof(mlx5dv_context, crypto_caps) + 16;
-  struct {
-    mlx5dv_context known;
-    std::uint64_t room_for_newer_fields[2];  // NOLINT(modernize-avoid-c-arrays)
-  } found{};
-  static_assert(sizeof(mlx5dv_crypto_caps) == 12 && offsetof(mlx5dv_context, crypto_caps) % 8 == 0);
-  found.known.comp_mask =
-      MLX5DV_CONTEXT_MASK_DC_ODP_CAPS | MLX5DV_CONTEXT_MASK_DCI_STREAMS | mask_dc_reads;
-  auto* const query = find<decltype(mlx5dv_query_device)>("mlx5dv_query_device", "MLX5_1.0");
-  if (query == nullptr || !drives(context) || query(context, &found.known) != 0) return {};
-
-  dc_limits limits{found.known.dc_odp_caps, found.known.dci_streams_caps.max_log_num_concurent};
-  const auto* const reads = reinterpret_cast<const std::byte*>(&found) + reads_offset;
-  std::memcpy(&limits.initiator_reads, reads, 8);
-  std::memcpy(&limits.responder_reads, reads + 8, 8);
-  return limits;
+  const auto [known, newer] =
+      query_device(context, MLX5DV_CONTEXT_MASK_DC_ODP_CAPS | MLX5DV_CONTEXT_MASK_DCI_STREAMS |
+                                device_caps::mask_dc_reads);
+  return {known.dc_odp_caps, known.dci_streams_caps.max_log_num_concurent, newer.max_dc_rd_atom,
+          newer.max_dc_init_rd_atom};
 }
 
 }  // namespace verbench::detail::mlx5

@@ -161,7 +161,7 @@ struct port {
 
 inline void append_ports(ibv_device* device, std::vector<port>& ports) {
   const std::string name = ibv_get_device_name(device);
-  owned<ibv_context> opened(ibv_open_device(device));
+  owned<ibv_context> opened = try_create(ibv_open_device, device);
   if (!opened) fail_to_open(name, errno);
   port next{.context = std::move(opened)};
   check_code(ibv_query_device(next.context.get(), &next.limits), "query " + name);

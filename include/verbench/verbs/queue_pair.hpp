@@ -89,6 +89,13 @@ struct qp_init {
             .type = qp_type_of(connection),
             .driver_type = connection};
   }
+
+  /// The same QP with one slot in each queue.
+  [[nodiscard]] qp_init shallowest() const {
+    qp_init shallow = *this;
+    shallow.send_slots = shallow.receive_slots = 1;
+    return shallow;
+  }
 };
 
 /// Creates a QP through libibverbs, or through the vendor's library if `init` needs that.
@@ -101,16 +108,14 @@ inline ibv_qp* create_through_provider(const qp_init& init, ibv_qp_init_attr_ex&
       own.flags |= efa::qp_init_attr::inline_write;
     return efa::create_srd_qp(request, own);
   }
-  mlx5dv_qp_init_attr own{};
-  own.create_flags = init.mlx5_flags;
-  if (init.mlx5_flags != 0) own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
+  mlx5dv_qp_init_attr own = mlx5::with_flags(init.mlx5_flags);
   if (init.is(connection_kind::dc)) {
     own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_DC;
     own.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCI;
     own.dc_init_attr.dci_streams = {init.log_dci_streams, 0};
     if (init.log_dci_streams != 0) own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_DCI_STREAMS;
   }
-  if (own.comp_mask != 0) return mlx5::create_qp(request, own);
+  if (own.comp_mask != 0) return mlx5::create_qp(init.pd->context, &request, own);
   return ibv_create_qp_ex(init.pd->context, &request);
 }
 
@@ -133,7 +138,7 @@ inline owned<ibv_qp> try_create_qp(const qp_init& init) {
     request.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     request.send_ops_flags = init.extended_operations;
   }
-  owned<ibv_qp> qp(create_through_provider(init, request));
+  owned<ibv_qp> qp = try_create([&] { return create_through_provider(init, request); });
   if (qp && (request.cap.max_inline_data < init.inline_size ||
              (init.extended_operations != 0 && ibv_qp_to_qp_ex(qp.get()) == nullptr))) {
     qp.reset();
@@ -143,12 +148,13 @@ inline owned<ibv_qp> try_create_qp(const qp_init& init) {
 }
 
 /// The receiving end of an XRC connection. It has no queues of its own.
-inline owned<ibv_qp> try_create_xrc_recv_qp(ibv_xrcd* domain) {
+inline owned<ibv_qp> try_create_xrc_recv_qp(ibv_xrcd* domain, std::uint32_t mlx5_flags) {
   ibv_qp_init_attr_ex request{};
   request.qp_type = IBV_QPT_XRC_RECV;
   request.comp_mask = IBV_QP_INIT_ATTR_XRCD;
   request.xrcd = domain;
-  return owned<ibv_qp>(ibv_create_qp_ex(domain->context, &request));
+  if (mlx5_flags == 0) return try_create(ibv_create_qp_ex, domain->context, &request);
+  return try_create(mlx5::create_qp, domain->context, &request, mlx5::with_flags(mlx5_flags));
 }
 
 /// A DC target (DCT), which receives into `init.srq` from any DCI that has the key. It has no
@@ -161,24 +167,21 @@ inline owned<ibv_qp> try_create_dct(const qp_init& init, std::uint64_t key) {
   request.srq = init.srq;
   request.qp_type = IBV_QPT_DRIVER;
   request.comp_mask = IBV_QP_INIT_ATTR_PD;
-  mlx5dv_qp_init_attr own{};
-  own.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC;
-  own.create_flags = init.mlx5_flags;
-  if (init.mlx5_flags != 0) own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
+  mlx5dv_qp_init_attr own = mlx5::with_flags(init.mlx5_flags);
+  own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_DC;
   own.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCT;
   own.dc_init_attr.dct_access_key = key;
-  return owned<ibv_qp>(mlx5::create_qp(request, own));
+  return try_create(mlx5::create_qp, init.pd->context, &request, own);
 }
 
-/// The largest inline size up to `wanted`, by binary search. No query reports this limit, and it
-/// depends on the rest of `init`.
-inline std::uint32_t probe_inline_limit(qp_init init, std::uint32_t wanted) {
+/// The largest value of one of `init`'s sizes, up to `wanted`, that the device grants beside the
+/// rest of `init`. 0 if it grants none. This is a binary search with trial QPs.
+inline std::uint32_t probe_limit(qp_init init, std::uint32_t qp_init::* size,
+                                 std::uint32_t wanted) {
   std::uint32_t granted = 0;
   std::uint32_t refused = wanted + 1;
-  for (init.inline_size = wanted; granted + 1 < refused;
-       init.inline_size = granted + ((refused - granted) / 2)) {
-    (try_create_qp(init) ? granted : refused) = init.inline_size;
-  }
+  for (init.*size = wanted; granted + 1 < refused; init.*size = granted + ((refused - granted) / 2))
+    (try_create_qp(init) ? granted : refused) = init.*size;
   return granted;
 }
 
@@ -186,8 +189,9 @@ inline std::uint32_t probe_inline_limit(qp_init init, std::uint32_t wanted) {
 class qp_trial {
  public:
   explicit qp_trial(ibv_context* context)
-      : pd_(own(ibv_alloc_pd(context), "allocate a protection domain")),
-        cq_(own(ibv_create_cq(context, 2, nullptr, nullptr, 0), "create a completion queue")) {}
+      : pd_(must_create("allocate a protection domain", ibv_alloc_pd, context)),
+        cq_(must_create("create a completion queue", ibv_create_cq, context, 2, nullptr, nullptr,
+                        0)) {}
 
   [[nodiscard]] qp_init smallest(connection_kind connection) const {
     return qp_init{pd_.get(), cq_.get(), cq_.get()}.smallest(connection);
@@ -200,6 +204,18 @@ class qp_trial {
   owned<ibv_pd> pd_;
   owned<ibv_cq> cq_;
 };
+
+/// Whether the device writes the bytes of each RDMA write to this QP's memory in order. Off x86,
+/// libibverbs always answers no, unless it is new enough to be asked about the device alone.
+inline bool places_writes_in_order(ibv_qp* qp) {
+  // IBV_QUERY_QP_DATA_IN_ORDER_*, which older headers lack.
+  constexpr std::uint32_t return_caps = 1U << 0;
+  constexpr std::uint32_t device_only = 1U << 1;
+  constexpr unsigned whole_message = 1U << 0;
+  if (ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, 0) == 1) return true;
+  const int caps = ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, return_caps | device_only);
+  return caps > 0 && (static_cast<unsigned>(caps) & whole_message) != 0;
+}
 
 /// The attributes of a connection, whether or not rdma_cm makes it.
 struct qp_attributes {

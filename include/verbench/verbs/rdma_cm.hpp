@@ -77,11 +77,18 @@ class cm_events {
     }
   }
 
+  /// Skips ADDR_CHANGE, which is only a hint: a bond has failed over, and connections go on.
   [[nodiscard]] std::optional<cm_event> next(deadline until) const {
     rdma_cm_event* event = nullptr;
-    while (rdma_get_cm_event(get(), &event) != 0) {
-      if (errno != EAGAIN) fail_to("read an rdma_cm event");
-      if (!wait_for({fd()}, POLLIN, until)) return std::nullopt;
+    for (;;) {
+      if (rdma_get_cm_event(get(), &event) == 0) {
+        if (event->event != RDMA_CM_EVENT_ADDR_CHANGE) break;
+        rdma_ack_cm_event(event);
+      } else if (errno != EAGAIN) {
+        fail_to("read an rdma_cm event");
+      } else if (!wait_for({fd()}, POLLIN, until)) {
+        return std::nullopt;
+      }
     }
     cm_event copy{event->event, event->status, event->id, nullptr, event->param.ud, {}};
     // rdma_conn_param and rdma_ud_param both begin with the private data.
@@ -192,10 +199,39 @@ inline rdma_conn_param cm_parameters(const ibv_qp* qp, const qp_attributes& attr
   return parameters;
 }
 
+// In enhanced connection establishment (ECE), two NICs of one vendor agree on that vendor's options
+// for a connection. librdmacm does that by itself only for the QPs that it has created.
+
+/// Empty if the device has no ECE.
+inline std::optional<ibv_ece> ece_of(ibv_qp* qp) {
+  ibv_ece own{};
+  if (ibv_query_ece(qp, &own) != 0 || own.vendor_id == 0) return std::nullopt;
+  return own;
+}
+
+/// Puts the options into the next request or reply.
+inline void send_ece(rdma_cm_id* id, std::optional<ibv_ece> options) {
+  if (options && rdma_set_local_ece(id, &*options) != 0 && errno != EOPNOTSUPP)
+    fail_to("give rdma_cm the queue pair's ECE options");
+}
+
+/// Applies the peer's options to a QP that is not yet in RTR. Returns those that the QP accepted.
+inline std::optional<ibv_ece> adopt_peer_ece(rdma_cm_id* id, ibv_qp* qp) {
+  const std::optional<ibv_ece> own = ece_of(qp);
+  ibv_ece options{};
+  if (!own || rdma_get_remote_ece(id, &options) != 0 || options.vendor_id != own->vendor_id)
+    return std::nullopt;
+  const int code = ibv_set_ece(qp, &options);
+  if (code == EOPNOTSUPP) return std::nullopt;
+  check_code(code, "apply the peer's ECE options to a queue pair");
+  return options;
+}
+
 /// Connects an RC QP that is in INIT, over a resolved route. Returns the peer's private data.
 inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* qp,
                               const qp_attributes& attrs, const wait_limit& wait,
                               std::string_view private_data = {}) {
+  send_ece(id, ece_of(qp));
   rdma_conn_param parameters = cm_parameters(qp, attrs, private_data);
   const int status = rdma_connect(id, &parameters);
   if (status != 0 && (errno == EADDRINUSE || errno == EADDRNOTAVAIL))
@@ -206,6 +242,7 @@ inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* q
   const cm_event answer =
       events.expect(RDMA_CM_EVENT_CONNECT_RESPONSE, wait, RDMA_CM_EVENT_ESTABLISHED);
   if (answer.type != RDMA_CM_EVENT_ESTABLISHED) {
+    adopt_peer_ece(id, qp);
     cm_make_ready(id, qp, attrs);
     check_errno(rdma_establish(id), "confirm an rdma_cm connection");
   }
@@ -214,7 +251,9 @@ inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* q
 
 inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const qp_attributes& attrs,
                       std::string_view private_data = {}) {
+  const std::optional<ibv_ece> accepted = adopt_peer_ece(id, qp);
   cm_make_ready(id, qp, attrs);
+  send_ece(id, accepted);
   rdma_conn_param parameters = cm_parameters(qp, attrs, private_data);
   check_errno(rdma_accept(id, &parameters), "accept an rdma_cm connection");
 }

@@ -5,6 +5,7 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <string>
 
 #include <fmt/format.h>
 
@@ -18,14 +19,15 @@ inline owned<ibv_xrcd> try_open_xrc_domain(ibv_context* context) {
   request.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS;
   request.fd = -1;
   request.oflags = O_CREAT;
-  return owned<ibv_xrcd>(ibv_open_xrcd(context, &request));
+  return try_create(ibv_open_xrcd, context, &request);
 }
 
 inline owned<ibv_srq> create_srq(ibv_pd* pd, std::uint32_t slots) {
   ibv_srq_init_attr request{};
   request.attr = {.max_wr = slots, .max_sge = 1, .srq_limit = 0};
-  return own(ibv_create_srq(pd, &request),
-             fmt::format("create a shared queue of {} receives", slots));
+  const std::string action = fmt::format("create a shared queue of {} receives", slots);
+  const std::string remedy = remedy_for_large_queue("`rx_depth`");
+  return own(try_create(ibv_create_srq, pd, &request).release(), action, remedy);
 }
 
 /// Its receives complete on `cq`, and requests that name it reach the memory of `pd`.
@@ -39,8 +41,9 @@ inline owned<ibv_srq> create_xrc_srq(ibv_pd* pd, std::uint32_t slots, ibv_xrcd* 
   request.pd = pd;
   request.xrcd = domain;
   request.cq = cq;
-  return own(ibv_create_srq_ex(pd->context, &request),
-             fmt::format("create an XRC queue of {} receives", slots));
+  const std::string action = fmt::format("create an XRC queue of {} receives", slots);
+  const std::string remedy = remedy_for_large_queue("`rx_depth`");
+  return own(try_create(ibv_create_srq_ex, pd->context, &request).release(), action, remedy);
 }
 
 inline std::uint32_t number_of(ibv_srq* srq) {

@@ -2,17 +2,22 @@
 
 #include <infiniband/verbs.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
 #include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/thread_domains.hpp>
 
 namespace verbench::detail {
 
-/// The CQs and the SRQ that one thread's QPs share. With `lock_free`, it asks for a thread domain
-/// and single-threaded CQs, so that the provider may skip its locks. A device may lack either.
+/// One thread's thread domains, and the CQs and the SRQ that its QPs share. With `lock_free`, it
+/// asks for single-threaded CQs, so that the provider may skip their locks. A device may lack them.
 class thread_resources {
  public:
   struct config {
@@ -22,32 +27,25 @@ class thread_resources {
     bool lock_free = false;
   };
 
-  thread_resources(ibv_pd* shared_pd, const config& wanted) : shared_pd_(shared_pd) {
-    if (wanted.lock_free) try_thread_domain();
+  thread_resources(ibv_pd* shared_pd, std::vector<thread_domain> domains, const config& wanted)
+      : shared_pd_(shared_pd), domains_(std::move(domains)) {
     if (wanted.completion_vector)
       comp_channel =
-          own(ibv_create_comp_channel(shared_pd->context), "create a completion channel");
+          must_create("create a completion channel", ibv_create_comp_channel, shared_pd->context);
     send_cq = create_cq(wanted.send_entries, wanted);
     receive_cq = create_cq(wanted.receive_entries, wanted);
   }
 
-  /// The PD for this thread's QPs. They can use the MRs of the shared PD.
-  [[nodiscard]] ibv_pd* pd() const { return parent_domain_ ? parent_domain_.get() : shared_pd_; }
-  [[nodiscard]] bool has_thread_domain() const { return parent_domain_ != nullptr; }
+  /// The PD for this thread's QP of that index, or for its SRQ. It can use the shared PD's MRs.
+  [[nodiscard]] ibv_pd* pd(std::size_t index = 0) const {
+    return domains_.empty() ? shared_pd_ : domains_[index % domains_.size()].parent.get();
+  }
+  [[nodiscard]] bool has_thread_domain() const { return !domains_.empty(); }
+  [[nodiscard]] bool has_own_uar_page() const { return domains_.size() >= domains_per_uar_page; }
   /// Such CQs are also extended CQs, which ibv_start_poll can poll.
   [[nodiscard]] bool has_single_threaded_cqs() const { return single_threaded_cqs_ == 2; }
 
  private:
-  void try_thread_domain() {
-    ibv_td_init_attr plain{};
-    thread_domain_.reset(ibv_alloc_td(shared_pd_->context, &plain));
-    if (!thread_domain_) return;
-    ibv_parent_domain_init_attr both{};
-    both.pd = shared_pd_;
-    both.td = thread_domain_.get();
-    parent_domain_.reset(ibv_alloc_parent_domain(shared_pd_->context, &both));
-  }
-
   owned<ibv_cq> create_cq(std::uint32_t entries, const config& wanted) {
     ibv_cq_init_attr_ex request{};
     request.cqe = entries;
@@ -55,23 +53,27 @@ class thread_resources {
     request.comp_vector = wanted.completion_vector.value_or(0);
     request.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS;
     request.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
-    request.parent_domain = parent_domain_.get();
-    if (parent_domain_) request.comp_mask |= IBV_CQ_INIT_ATTR_MASK_PD;
+    if (has_thread_domain()) {
+      request.comp_mask |= IBV_CQ_INIT_ATTR_MASK_PD;
+      request.parent_domain = pd();
+    }
     if (wanted.lock_free) {
       if (ibv_cq_ex* const extended = ibv_create_cq_ex(shared_pd_->context, &request)) {
         ++single_threaded_cqs_;
         return owned<ibv_cq>(ibv_cq_ex_to_cq(extended));
       }
     }
-    return own(ibv_create_cq(shared_pd_->context, static_cast<int>(entries), nullptr,
-                             comp_channel.get(), static_cast<int>(request.comp_vector)),
-               fmt::format("create a completion queue of {} entries", entries));
+    const std::string action = fmt::format("create a completion queue of {} entries", entries);
+    const std::string remedy = remedy_for_large_queue("`queue_pairs`, `tx_depth` or `rx_depth`");
+    owned<ibv_cq> plain =
+        try_create(ibv_create_cq, shared_pd_->context, static_cast<int>(entries), nullptr,
+                   comp_channel.get(), static_cast<int>(request.comp_vector));
+    return own(plain.release(), action, remedy);
   }
 
   // In the order in which they must be created.
   ibv_pd* shared_pd_;
-  owned<ibv_td> thread_domain_;
-  owned<ibv_pd> parent_domain_;
+  std::vector<thread_domain> domains_;
   int single_threaded_cqs_ = 0;
 
  public:

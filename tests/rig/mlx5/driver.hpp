@@ -149,6 +149,8 @@ class driver final : public rig::driver {
 
   void ioctl(const ioctl_command& command) override {
     if (command.is(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY)) return;
+    if (places_out_of_order_ && command.is(MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER))
+      return query_hca_caps(command);
     require(command.is(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC), ENOTTY);
     const auto number = static_cast<u32>(uars_.size());
     uar_page* const uar =
@@ -187,6 +189,17 @@ class driver final : public rig::driver {
       case IBV_QPT_DRIVER: return flags & MLX5_QP_FLAG_TYPE_DCT ? transport::dct : transport::dci;
       default: throw refusal{EOPNOTSUPP};
     }
+  }
+
+  /// libmlx5 asks the firmware which types of QP can place data out of order: here RC, DC and XRC.
+  static void query_hca_caps(const ioctl_command& command) {
+    constexpr std::array<u8, 2> query_hca_cap{0x01, 0x00};
+    constexpr std::size_t dp_ordering_byte = 0x76;
+    const byte_view request = command.input(MLX5_IB_ATTR_DEVX_OTHER_CMD_IN);
+    require(load<std::array<u8, 2>>(request) == query_hca_cap, EOPNOTSUPP);
+    const std::span<u8> caps = command.output(MLX5_IB_ATTR_DEVX_OTHER_CMD_OUT);
+    std::ranges::fill(caps, 0);
+    caps[dp_ordering_byte] = 0b0011'1000;
   }
 
   /// Posting a receive rings no doorbell, so the NIC has to look for those of a QP in error.

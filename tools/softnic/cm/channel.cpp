@@ -88,9 +88,17 @@ void unwatch(const cm_id& id, const descriptor& socket) {
 }
 
 event& post_event(cm_id& id, rdma_cm_event_type type, int status) {
-  event& posted = *id.events().events.emplace_back(std::make_unique<event>());
-  posted.id = &id;
-  posted.rdma_cm_event::event = type;
+  const auto append = [&](rdma_cm_event_type kind) -> event& {
+    event& last = *id.events().events.emplace_back(std::make_unique<event>());
+    last.id = &id;
+    last.rdma_cm_event::event = kind;
+    return last;
+  };
+  // The program learns of a new id from its connection request, so no event comes before that.
+  if (id.verbs != nullptr && id.model().config.address_changes == 1U &&
+      type != RDMA_CM_EVENT_CONNECT_REQUEST)
+    append(RDMA_CM_EVENT_ADDR_CHANGE);
+  event& posted = append(type);
   posted.status = status;
   update_readiness(id.events());
   return posted;

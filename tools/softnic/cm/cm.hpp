@@ -37,6 +37,7 @@ struct handshake {
   std::uint8_t retry_count = 0;
   std::uint8_t rnr_retry_count = 0;
   std::uint8_t tos = 0;
+  ibv_ece ece{};  ///< Its vendor is 0 if the sender has no ECE.
   std::uint8_t private_length = 0;
   std::array<std::byte, 255> private_data{};
 };

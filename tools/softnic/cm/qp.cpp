@@ -65,7 +65,8 @@ int step(const cm_id& id, ibv_qp* qp, std::initializer_list<ibv_qp_state> states
 
 int attach_qp(rdma_cm_id* id, ibv_qp* qp) {
   if (qp == nullptr) return -1;
-  const cm_id& owner = cm_id::of(id);
+  cm_id& owner = cm_id::of(id);
+  if (!owner.datagram()) ibv_query_ece(qp, &owner.mine.ece);
   const int code = owner.datagram() ? step(owner, qp, {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
                                     : step(owner, qp, {IBV_QPS_INIT});
   if (code != 0) {
@@ -94,8 +95,14 @@ ibv_ah_attr route_to_peer(const cm_id& id) {
 }
 
 int make_ready(cm_id& id) {
-  if (!id.model().iwarp())
-    return id.qp == nullptr ? 0 : step(id, id.qp, {IBV_QPS_RTR, IBV_QPS_RTS});
+  if (!id.model().iwarp()) {
+    if (id.qp == nullptr) return 0;
+    if (id.mine.ece.vendor_id != 0 && id.mine.ece.vendor_id == id.theirs.ece.vendor_id) {
+      id.mine.ece = id.theirs.ece;
+      if (const int code = ibv_set_ece(id.qp, &id.mine.ece)) return code;
+    }
+    return step(id, id.qp, {IBV_QPS_RTR, IBV_QPS_RTS});
+  }
   queue_pair* const qp = find_queue_pair(id.mine.qp_number);
   if (qp == nullptr) return EINVAL;
   const auto held = qp->own_node().lock();
@@ -125,6 +132,21 @@ int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
   qp_attr->qp_state = state;
   // For UD, the kernel returns only the INIT attributes.
   *qp_attr_mask = cm::mask_of(source, source.datagram() ? IBV_QPS_INIT : state);
+  return 0;
+}
+
+// These two are for queue pairs that rdma_cm does not manage.
+int rdma_set_local_ece(rdma_cm_id* id, ibv_ece* ece) {
+  const auto held = cm::lock();
+  if (id->qp != nullptr || ece->vendor_id == 0 || ece->comp_mask != 0) return fail_with(EINVAL);
+  cm::cm_id::of(id).mine.ece = *ece;
+  return 0;
+}
+
+int rdma_get_remote_ece(rdma_cm_id* id, ibv_ece* ece) {
+  const auto held = cm::lock();
+  if (id->qp != nullptr) return fail_with(EINVAL);
+  *ece = cm::cm_id::of(id).theirs.ece;
   return 0;
 }
 

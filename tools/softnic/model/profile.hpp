@@ -49,6 +49,9 @@ struct profile {
   bool places_last_byte_last = false;
   bool grants_less_inline = false;  ///< Instead of refusing a queue pair that asks for too much.
   bool negates_post_errors = false;
+  bool sets_no_errno = false;     ///< When it refuses a type of queue pair.
+  bool breaks_wr_lists = false;   ///< ibv_wr_complete posts only the last WR of a batch.
+  std::uint32_t ece_options = 0;  ///< 0 on a NIC without ECE.
   bool counts_memlock = true;
   bool moves_nothing = false;
   std::chrono::microseconds doorbell_cost{};
@@ -109,12 +112,12 @@ inline constexpr std::array profiles{
           .adapters = layouts::roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
           .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true,
-          .has_on_demand_paging = true, .places_last_byte_last = true},
+          .has_on_demand_paging = true, .places_last_byte_last = true, .ece_options = 0b0111},
   profile{.name = "dual-roce", .summary = "mlx5-roce with two ports",
           .adapters = layouts::dual_roce, .vendor_id = 0x02c9, .part_id = 4117, .mtu = 1024, .inline_bytes = 1004,
           .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true,
-          .has_on_demand_paging = true, .places_last_byte_last = true},
+          .has_on_demand_paging = true, .places_last_byte_last = true, .ece_options = 0b1101},
   profile{.name = "mlx4", .summary = "ConnectX-3: two ports, unequal read depths, no ibv_wr_*",
           .adapters = layouts::dual_infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
           .initiator_reads = 128, .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_cqs = true},
@@ -122,10 +125,10 @@ inline constexpr std::array profiles{
           .adapters = layouts::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,
           .initiator_reads = 255, .responder_reads = 127, .max_cqe = (1 << 20) - 1, .oversize_inline_error = EINVAL,
           .has_ud = false, .has_atomics = false, .has_srq = false, .has_extended_cqs = true},
-  profile{.name = "bnxt", .summary = "NetXtreme on RoCE: no UC",
+  profile{.name = "bnxt", .summary = "NetXtreme on RoCE: no UC, and ibv_wr_* loses all but the last WR of a list",
           .adapters = layouts::roce, .vendor_id = 0x14e4, .part_id = 0x16d7, .mtu = 1024, .inline_bytes = 96,
           .initiator_reads = 126, .responder_reads = 126, .max_cqe = (1 << 20) - 1,
-          .has_raw_packets = true, .has_extended_posting = true},
+          .has_raw_packets = true, .has_extended_posting = true, .sets_no_errno = true, .breaks_wr_lists = true},
   profile{.name = "qedr", .summary = "FastLinQ on RoCE: no UC or UD, negative error numbers",
           .adapters = layouts::roce, .vendor_id = 0x1077, .part_id = 0x8070, .mtu = 1024, .inline_bytes = 128,
           .initiator_reads = 32, .responder_reads = 32, .oversize_inline_error = EINVAL,

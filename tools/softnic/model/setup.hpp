@@ -41,6 +41,10 @@ struct setup {
   number delay_to;
   number delay_at;
   number other_traffic;
+  number max_queue_bytes;
+  number max_thread_domains;
+  number address_changes;
+  number unordered_cpu;
   std::map<std::string, std::string, std::less<>> sysfs;  ///< Files under the device's folder.
 };
 
@@ -79,6 +83,18 @@ inline constexpr std::array fault_kinds{
                &setup::delay_at},
     fault_kind{"other-traffic", "BYTES", "add BYTES to the transmit counter each time it is read",
                &setup::other_traffic, std::uint64_t{1} << 40},
+    fault_kind{"max-queue-bytes", "BYTES",
+               "refuse a QP whose send or receive WQEs take more than BYTES",
+               &setup::max_queue_bytes},
+    fault_kind{"max-thread-domains", "N",
+               "let each open device have only N thread domains at a time",
+               &setup::max_thread_domains},
+    fault_kind{"address-changes", "1",
+               "report ADDR_CHANGE before other rdma_cm events, like a bond that fails over",
+               &setup::address_changes, 1},
+    fault_kind{"unordered-cpu", "1",
+               "promise data in order only if asked about the device alone, as off x86",
+               &setup::unordered_cpu, 1},
 };
 
 /// The entry of `table` with this name.

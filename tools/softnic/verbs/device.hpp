@@ -81,6 +81,7 @@ struct context : verbs_context {
   capture_file capture;
   std::atomic<std::uint64_t> requests_done{0};  ///< The count that triggers faults.
   std::atomic<std::uint32_t> last_thread_domain{0};
+  std::atomic<std::uint32_t> thread_domains{0};
   std::atomic<std::uint32_t> last_pd{0};
   std::atomic<std::uint32_t> last_xrc_domain{0};
 

@@ -89,6 +89,8 @@ int finish(ibv_qp_ex* base) {
   for (std::size_t i = 0; i < batch->requests.size() && batch->problem == 0; ++i)
     batch->problem = check_request(qp, batch->requests[i], i);
   if (batch->problem != 0) return batch->problem;
+  if (qp.ctx->nic().breaks_wr_lists && !batch->requests.empty())
+    batch->requests.erase(batch->requests.begin(), batch->requests.end() - 1);
   for (send_request& request : batch->requests) enqueue(qp, std::move(request));
   qp.ctx->engine.on_post(qp);
   return 0;

@@ -87,6 +87,12 @@ int check_creation(const profile& nic, ibv_qp_init_attr_ex& request) {
   return fits ? 0 : EINVAL;
 }
 
+/// A send WQE takes a block of 64 bytes, and more blocks for inline data. A receive WQE takes 16.
+std::uint64_t larger_queue_bytes(const ibv_qp_cap& cap) {
+  const std::uint64_t send_blocks = 1 + ((cap.max_inline_data + 63) / 64);
+  return std::max(cap.max_send_wr * send_blocks * 64, std::uint64_t{cap.max_recv_wr} * 16);
+}
+
 responder_resources resources_of(const queue_pair& qp) {
   const ibv_qp& base = qp.qp_base;
   if (base.qp_type == IBV_QPT_XRC_RECV) return {};
@@ -173,7 +179,12 @@ void trace_qp_totals(const queue_pair& qp) {
 ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given) {
   context& ctx = context::of(base);
   ibv_qp_init_attr_ex request = without_unused_parts(*given);
+  if (ctx.nic().sets_no_errno && !qp_kind_of(ctx.nic(), request.qp_type).is_supported)
+    return nullptr;
   if (const int code = check_creation(ctx.nic(), request)) return null_with(code);
+  if (const auto most = ctx.model->config.max_queue_bytes;
+      most && larger_queue_bytes(request.cap) > *most)
+    return null_with(EINVAL);
   if (request.qp_type == IBV_QPT_RAW_PACKET) {
     if (ctx.model->config.no_raw_privilege == 1U) return null_with(EPERM);
     ctx.broadcast_peers.subscribe(ctx.self);
@@ -312,5 +323,25 @@ int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, std::uint32_t f
   const queue_pair& found = queue_pair::of(qp);
   const bool in_order =
       found.shared->state == IBV_QPS_RTS && found.ctx->nic().places_last_byte_last;
-  return flags == 0 && in_order ? 1 : 0;
+  constexpr std::uint32_t device_only = 1U << 1;  // IBV_QUERY_QP_DATA_IN_ORDER_DEVICE_ONLY
+  const bool cpu_keeps_order = found.ctx->model->config.unordered_cpu != 1U;
+  return in_order && (cpu_keeps_order || (flags & device_only) != 0) ? 1 : 0;
+}
+
+int ibv_query_ece(ibv_qp* qp, ibv_ece* ece) {
+  const softnic::profile& nic = queue_pair::of(qp).ctx->nic();
+  if (nic.ece_options == 0) return EOPNOTSUPP;
+  *ece = {nic.vendor_id, nic.ece_options, 0};
+  return 0;
+}
+
+int ibv_set_ece(ibv_qp* qp, ibv_ece* ece) {
+  const queue_pair& found = queue_pair::of(qp);
+  const softnic::profile& nic = found.ctx->nic();
+  if (nic.ece_options == 0) return EOPNOTSUPP;
+  if (ece->vendor_id != nic.vendor_id || found.shared->state > IBV_QPS_INIT)
+    return softnic::violation("ece", "a queue pair takes its own vendor's options, before RTR");
+  ece->options &= nic.ece_options;
+  softnic::trace("set_ece", {{"qpn", qp->qp_num}, {"options", ece->options}});
+  return 0;
 }

@@ -27,9 +27,13 @@ inline thread_domain* thread_domain_of(ibv_pd* pd) {
 
 inline ibv_td* alloc_thread_domain(ibv_context* base, ibv_td_init_attr* request) {
   if (request->comp_mask != 0) return null_with(EINVAL);
+  context& ctx = context::of(base);
+  if (const auto most = ctx.model->config.max_thread_domains; most && ctx.thread_domains >= *most)
+    return null_with(ENOMEM);
+  ++ctx.thread_domains;
   auto created = std::make_unique<thread_domain>();
   created->context = base;
-  created->number = ++context::of(base).last_thread_domain;
+  created->number = ++ctx.last_thread_domain;
   trace("alloc_td", {{"td", created->number}});
   return created.release();
 }
@@ -38,6 +42,7 @@ inline int dealloc_thread_domain(ibv_td* base) {
   auto* closing = static_cast<thread_domain*>(base);
   if (closing->users != 0)
     return violation("destroy-order", "a thread domain still has parent domains", EBUSY);
+  --context::of(base->context).thread_domains;
   delete closing;
   return 0;
 }

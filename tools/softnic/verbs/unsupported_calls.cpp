@@ -17,8 +17,6 @@ std::nullptr_t null_pointer() { return softnic::null_with(EOPNOTSUPP); }
 
 // NOLINTBEGIN(readability-named-parameter)
 int ibv_resize_cq(ibv_cq*, int) { return EOPNOTSUPP; }
-int ibv_query_ece(ibv_qp*, ibv_ece*) { return EOPNOTSUPP; }
-int ibv_set_ece(ibv_qp*, ibv_ece*) { return EOPNOTSUPP; }
 int ibv_rereg_mr(ibv_mr*, int, ibv_pd*, void*, size_t, int) { return minus_one(); }
 ibv_mr* ibv_reg_dmabuf_mr(ibv_pd*, uint64_t, size_t, uint64_t, int, int) { return null_pointer(); }
 ibv_pd* ibv_import_pd(ibv_context*, uint32_t) { return null_pointer(); }
@@ -27,6 +25,4 @@ ibv_dm* ibv_import_dm(ibv_context*, uint32_t) { return null_pointer(); }
 
 int rdma_create_ep(rdma_cm_id**, rdma_addrinfo*, ibv_pd*, ibv_qp_init_attr*) { return minus_one(); }
 int rdma_get_request(rdma_cm_id*, rdma_cm_id**) { return minus_one(); }
-int rdma_set_local_ece(rdma_cm_id*, ibv_ece*) { return minus_one(); }
-int rdma_get_remote_ece(rdma_cm_id*, ibv_ece*) { return minus_one(); }
 // NOLINTEND(readability-named-parameter)

@@ -82,7 +82,7 @@ inline void probe(port_info& found) {
   }
   detail::qp_init usual =
       trial.smallest(found.identity.efa ? connection_kind::srd : connection_kind::rc);
-  found.inline_bytes = probe_inline_limit(usual, 4096);
+  found.inline_bytes = probe_limit(usual, &detail::qp_init::inline_size, 4096);
   usual.extended_operations = IBV_QP_EX_WITH_SEND;
   found.extended_posting = try_create_qp(usual) != nullptr;
 

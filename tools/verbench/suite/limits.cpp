@@ -34,6 +34,17 @@ limit limit_from(results::figure which, const field& bounds) {
   return made;
 }
 
+/// Empty unless the figure is a bandwidth or a message rate from a very short run.
+std::string doubt_about(results::figure which, const results::measurement& found) {
+  std::uint64_t duration_ns = 0;
+  for (const interval& part : found.intervals) duration_ns += part.duration_ns;
+  if (results::info_of(which).tests != results::figure_scope::bandwidth || duration_ns == 0 ||
+      duration_ns >= detail::shortest_steady_run_ns)
+    return {};
+  return fmt::format("; the run lasted only {:.3g} ms, so give the test a 'duration'",
+                     static_cast<double>(duration_ns) / 1e6);
+}
+
 std::optional<std::string> miss_of(const limit& rule, const results::measurement& found) {
   const std::string_view key = results::info_of(rule.which).key;
   const std::optional<double>& value = found[rule.which];
@@ -44,9 +55,10 @@ std::optional<std::string> miss_of(const limit& rule, const results::measurement
   }
   const bool too_low = *value < rule.least.value_or(*value);
   if (!too_low && *value <= rule.most.value_or(*value)) return std::nullopt;
-  return fmt::format("{} is {:.6g} at {} bytes, {} {:g}", key, *value, found.size_bytes,
+  return fmt::format("{} is {:.6g} at {} bytes, {} {:g}{}", key, *value, found.size_bytes,
                      too_low ? "below its min of" : "above its max of",
-                     (too_low ? rule.least : rule.most).value_or(0));
+                     (too_low ? rule.least : rule.most).value_or(0),
+                     doubt_about(rule.which, found));
 }
 
 }  // namespace

@@ -26,6 +26,7 @@
 namespace verbench::detail::perftest {
 
 inline constexpr perftest_version oldest_version = 570;
+inline constexpr perftest_version version_with_out_of_order = 624;
 inline constexpr perftest_version version_that_negotiates =
     628;  ///< Sends `negotiation` to every peer.
 inline constexpr perftest_version version_with_long_keys = 629;

@@ -11,6 +11,7 @@
 #include <verbench/session/perftest/connection.hpp>
 #include <verbench/session/perftest/messages.hpp>
 #include <verbench/setup/endpoint.hpp>
+#include <verbench/setup/out_of_order.hpp>
 #include <verbench/setup/run_plan.hpp>
 
 namespace verbench::detail::perftest {
@@ -43,6 +44,21 @@ inline void agree_on_mtu(connection& peer, run_plan& plan) {
     theirs.mtu = bytes_of(static_cast<ibv_mtu>(code));
 }
 
+/// Whether the peer places data out of order if its NIC can, without asking or telling us. The one
+/// release that negotiates with us does not, because our record claims no such NIC.
+inline bool may_place_out_of_order(const peer_config& config, const run_plan& plan) {
+  return config.version >= version_with_out_of_order && config.version != version_that_negotiates &&
+         plan.transport().like_rc() && !plan.by_rdma_cm() && !plan.opts.use_old_post_send &&
+         !plan.opts.in_order_placement;
+}
+
+/// Both ends must agree, so this side does what the peer would do with this side's NIC and flags.
+inline void assume_placement(const peer_config& config, run_plan& plan) {
+  plan.route.client.port.out_of_order = plan.route.server.port.out_of_order =
+      may_place_out_of_order(config, plan) &&
+      can_place_out_of_order(plan.device, plan.variant, plan.opts);
+}
+
 inline negotiation describe_test(const endpoint& self, const peer_config& config,
                                  bool over_rdma_cm) {
   const variant_id variant = self.plan.variant;
@@ -70,7 +86,7 @@ inline negotiation describe_test(const endpoint& self, const peer_config& config
            {"-D", 4, settings.duration_s != 0 ? settings.duration_s : 5},
            {"-R or -z", 4, bit(over_rdma_cm)},
            {"", 4, 0},
-           {"--no_enhanced_reorder", 4, 0},
+           {"--no_enhanced_reorder", 4, bit(self.plan.opts.in_order_placement)},
            {"--sig_offload", 4, 0},
            {"", 4, 0}}};
 }

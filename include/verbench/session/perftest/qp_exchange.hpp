@@ -117,8 +117,10 @@ class qp_exchange {
     set_remote_addresses(self_, theirs);
     for (qp_context& each : self_.qps) each.remote_credit = each.remote;
     if (!is_read_or_atomic(plan_.variant.verb) || !plan_.transport().like_rc()) return;
-    self_.plan.route.of(other(plan_.side)).port.responder_reads =
-        static_cast<std::uint8_t>(std::clamp(first.reads, 1U, 255U));
+    port_offer& assumed = self_.plan.route.of(other(plan_.side)).port;
+    // A lower limit than ours may be that of another kind of NIC, which rounds it.
+    if (first.reads < assumed.responder_reads) assumed.exact_reads = false;
+    assumed.responder_reads = static_cast<std::uint8_t>(std::clamp(first.reads, 1U, 255U));
     if (plan_.sends()) self_.settings.outstanding_reads = self_.attributes_of(0).initiator_reads;
   }
 

@@ -215,6 +215,19 @@ inline void check_perftest_support(const run_context& context) {
         "a latency test with `endless`");
 }
 
+/// Two ends that differ in out-of-order placement may fail in any way, once data flows.
+inline void advise_on_placement(const run_context& context, const error& problem) {
+  if (problem.kind() != failure::run_failed || context.opts.stop.stop_requested() ||
+      !context.run.rows.empty())
+    return;
+  notify(context.opts,
+         fmt::format("perftest {} places data out of order if its NIC can, and this side {}; if "
+                     "the two differ, give both sides `in_order_placement`, which is --no_ddp in "
+                     "perftest 6.24 to 6.26",
+                     context.run.peer.perftest_version,
+                     context.run.settings.out_of_order ? "does too" : "does not"));
+}
+
 /// Call this after the peer's hello has been read. A client has sent its own hello by then.
 inline void run_session(run_context& context, std::unique_ptr<channel> link,
                         const peer_config& config) {
@@ -222,14 +235,16 @@ inline void run_session(run_context& context, std::unique_ptr<channel> link,
   context.run.exchange = peer.link().name();
   context.run.peer.perftest_version = config.version ? to_text(*config.version) : "unknown";
   const bool over_rdma_cm = context.run.exchange == "rdma_cm";
-  context.run_and_finish(peer, [&] {
+  bool placement_is_assumed = false;
+  const auto run = [&] {
     if (config.version && context.run.side == role::server) peer.write(hello_bytes());
     if (config.version.value_or(oldest_version) < oldest_version)
       throw_failure(fmt::format("the peer is perftest {}", context.run.peer.perftest_version),
                     "use 5.70 or later");
     check_perftest_support(context);
     context.allow_for_set_up(peer);
-    // Without rdma_cm, perftest uses its first port and best GID, whatever the control route is.
+    // Without rdma_cm, perftest uses its first port and best GID, whatever the control route
+    // is.
     run_plan plan = context.plan_for_identical_peer(
         wire_protocol::perftest,
         context.variant.id.rdma_cm ? peer.link().local_address() : std::nullopt);
@@ -238,18 +253,23 @@ inline void run_session(run_context& context, std::unique_ptr<channel> link,
                   "give it to both sides");
     if (config.version) agree_on_cycle(peer, plan.route);
     agree_on_mtu(peer, plan);
+    assume_placement(config, plan);
     endpoint& self = context.set_up(plan, peer);
     if (config.version == version_that_negotiates)
       negotiate(peer, self, describe_test(self, config, over_rdma_cm));
 
     qp_exchange addresses(self, peer, config, over_rdma_cm);
     context.describe_run(self, addresses.mine, addresses.theirs);
+    placement_is_assumed = may_place_out_of_order(config, plan);
     loop_runner loops(self, peer, context.run, context.variant.run, self.settings.signal_interval);
     addresses.confirm();
     context.run.peer_address = addresses.theirs;
     row_sequencer steps(loops, addresses, peer, config);
     context.measure_rows(peer, [&](std::uint32_t size) { return steps.measure(size); });
     steps.close();
+  };
+  context.run_and_finish(peer, run, [&](const error* problem) {
+    if (placement_is_assumed && problem != nullptr) advise_on_placement(context, *problem);
   });
 }
 

@@ -25,7 +25,8 @@ inline void create(endpoint& self, peer_monitor& peer) {
 
   if (!plan.is_target() && !plan.latency()) return;
   for (std::size_t i = 0; i < self.qps.size(); ++i, ++peer.shared().progress) {
-    if (!self.owned_qps.emplace_back(try_create_xrc_recv_qp(self.xrc_domain.get())))
+    const std::uint32_t flags = factory.init_for(i).mlx5_flags;
+    if (!self.owned_qps.emplace_back(try_create_xrc_recv_qp(self.xrc_domain.get(), flags)))
       factory.throw_cannot_create();
   }
 }
