@@ -52,6 +52,12 @@ TEST_CASE("a latency result of release 0.1.0 opens whole") {
   CHECK(counted == 5);
 }
 
+TEST_CASE("the line rate of one QP on a bond is that of one member") {
+  const std::string on_a_bond = replaced(text_of("write_bw-0.1.0.json"), R"("pcie_gbps")",
+                                         R"("bond_member_gbps": 50, "pcie_gbps")");
+  CHECK(parsed(on_a_bond).tests.at(0).line_rate_gbps == 2 * 50);  // The run is bidirectional.
+}
+
 TEST_CASE("a bandwidth result of release 0.1.0 opens whole") {
   const saved_test test = read_file(path_of("write_bw-0.1.0.json")).tests.at(0);
   CHECK(test.name == "ib_write_bw RC bidirectional");

@@ -129,6 +129,33 @@ TEST_CASE(
           .at(1) != "0");
 }
 
+TEST_CASE("each GID that the kernel makes is traced to its interface") {
+  const json ports = json::parse(run(ours("verbench info --json")).out).at("ports");
+  REQUIRE(ports.size() == 2);
+  for (const json& port : ports) {
+    REQUIRE_FALSE(port["gids"].empty());
+    for (const json& entry : port["gids"])
+      CHECK(entry["interface"] == (port["device"] == "rxe0" ? "eth0" : "eth1"));
+  }
+}
+
+TEST_CASE("a link that flapped while the server waited does not end the run") {
+  const auto shell = [](const std::string& line) {
+    REQUIRE(run({"sh", "-ec", line}).exit_code == 0);
+  };
+  shell(
+      "ip link add eth2 mtu 4200 up type dummy; ip address add 203.0.113.1/24 dev eth2; rdma link "
+      "add rxe2 type rxe netdev eth2");
+  {
+    running_pair pair({"ib_write_bw -d rxe2 -s 64 -D 1", "-d rxe2", {}, {}, "203.0.113.1"});
+    shell("ip link set eth2 down; sleep 1; ip link set eth2 up; sleep 1");
+    const side server = pair.finish().server;
+    INFO(server.err);
+    CHECK(server.exit_code == 0);
+  }
+  shell("rdma link delete rxe2; ip link delete eth2");
+}
+
 TEST_CASE("Soft-RoCE: stock perftest, both ways") {
   std::vector<std::string> lines{"ib_send_bw -c UD -n 20 -R -b", "ib_send_lat -c UC -n 20",
                                  "ib_write_bw -s 64 -n 20 -b -q 2 -z", "ib_send_bw -s 64 -D 1"};

@@ -55,14 +55,71 @@ TEST_CASE("the control connection's address beats every other preference") {
         std::pair(4U, 0U));
 }
 
-TEST_CASE("ports that carry the control connection come first, and then the system's order") {
-  const port_offer plain = port_with({roce("10.0.0.1", 3)});
-  port_offer routed = plain;
-  routed.on_route = true;
+/// Ports mlx5_0, mlx5_1 and so on, with these rates. One of them may carry the control connection.
+message::offer host_with(const std::vector<double>& rates, std::optional<std::size_t> routed = {}) {
+  message::offer made = offer_of({});
+  made.features = own_features();
+  for (const double gbps : rates) {
+    port_offer next = port_with({roce("10.0.0.1", 3)}, fmt::format("mlx5_{}", made.ports.size()));
+    next.identity.line_rate_gbps = gbps;
+    next.on_route = routed == made.ports.size();
+    made.ports.push_back(next);
+  }
+  return made;
+}
+
+/// Each path as the client's and the server's index.
+std::string order_of(const std::vector<path>& paths) {
   std::string order;
-  for (const path& each : rank_paths(offer_of({plain, routed}), offer_of({plain, routed})))
+  for (const path& each : paths)
     order += fmt::format("{}{} ", each.client.port_index, each.server.port_index);
-  CHECK(order == "11 01 10 00 ");
+  return order;
+}
+
+TEST_CASE(
+    "the fastest ports come first, and among equals those that carry the control connection") {
+  const message::offer managed = host_with({25, 400, 400}, 0);
+  CHECK(order_of(rank_paths(managed, managed)) == "11 22 12 21 00 01 02 10 20 ");
+  const message::offer equal = host_with({100, 100}, 1);
+  CHECK(order_of(rank_paths(equal, equal)) == "11 01 10 00 ");
+  CHECK(order_of(rank_paths(managed, host_with({25}, 0))) == "00 10 20 ");
+}
+
+TEST_CASE("the ports that rdma_cm connected come before faster ones") {
+  const message::offer managed = host_with({25, 400}, 0);
+  CHECK(order_of(rank_paths(managed, managed, true)) == "00 01 10 11 ");
+}
+
+TEST_CASE("a bond is as fast as one member, and a software device is slower than any NIC") {
+  message::offer host = host_with({400, 400, 200, 800}, 0);
+  host.ports[0].identity.bond_member_gbps = 200;
+  host.ports[3].identity.software = true;
+  std::vector<path> paths = rank_paths(host, host);
+  std::erase_if(paths, [](const path& each) { return each.likeness() == 0; });
+  CHECK(order_of(paths) == "11 00 22 33 ");
+}
+
+TEST_CASE("if either side is the first release, ports are in its order: by route, then by index") {
+  const message::offer ours = host_with({400, 25, 400}, 1);
+  message::offer released = ours;
+  released.features.clear();
+  CHECK(order_of(rank_paths(ours, released)) == "11 01 10 12 21 00 02 20 22 ");
+  CHECK(order_of(rank_paths(released, ours)) == "11 01 10 12 21 00 02 20 22 ");
+}
+
+TEST_CASE("ports of the same name are probed first, even if one host has a port down") {
+  message::offer server = host_with({400, 400, 400});
+  server.ports.erase(server.ports.begin());
+  CHECK(order_of(rank_paths(host_with({400, 400, 400}), server)) == "10 21 00 11 01 20 ");
+}
+
+TEST_CASE("many fast ports leave a probe for the slow one") {
+  std::vector<double> rates(16, 400);
+  rates.push_back(25);
+  const std::vector<path> paths = rank_paths(host_with(rates), host_with(rates));
+  CHECK(paths.size() == 17 * 17);
+  for (std::size_t i = 0; i < 16; ++i) CHECK(order_of({paths[i]}) == fmt::format("{0}{0} ", i));
+  CHECK(order_of({paths[max_probed_paths - 1]}) == "1616 ");
 }
 
 TEST_CASE("a path has the larger page and cache line of the two hosts") {

@@ -4,6 +4,8 @@
 #include <verbench/run/explain_slow.hpp>
 #include <verbench/verbs/async_events.hpp>
 
+#include "support/text.hpp"
+
 using namespace verbench;
 
 TEST_CASE("a bandwidth row has perftest's spacing in each unit") {
@@ -48,4 +50,60 @@ TEST_CASE("each asynchronous error of a queue is named, and harmless events are 
   CHECK(said(IBV_EVENT_SRQ_ERR).starts_with("mlx5_0 reports a fatal error on an SRQ"));
   CHECK(said(IBV_EVENT_COMM_EST).empty());
   CHECK(said(IBV_EVENT_QP_LAST_WQE_REACHED).empty());
+}
+
+namespace {
+
+/// A run between two hosts with ports of 200 Gb/s, that carried `gbps`.
+result run_that_carried(double gbps) {
+  result run;
+  run.local = {.name = "a", .device = "mlx5_0", .line_rate_gbps = 200};
+  run.peer = {.name = "b", .device = "mlx5_0", .line_rate_gbps = 200};
+  run.settings.mtu = 4096;
+  row& done = run.rows.emplace_back();
+  done.size = 65536;
+  done.bandwidth =
+      bandwidth_figures{.bytes_per_s = gbps * 1e9 / 8, .share_of_line_rate = gbps / 200};
+  return run;
+}
+
+std::string notices_of(const result& run) {
+  return fmt::format("{}", fmt::join(detail::explain_result(run, false), "\n"));
+}
+
+}  // namespace
+
+TEST_CASE("only within one host does a rate above the line rate mean that no link was crossed") {
+  result run = run_that_carried(390);
+  CHECK(notices_of(run) == support::has("a port reports too low a rate"));
+  run.peer.name = run.local.name;
+  CHECK(notices_of(run) == support::has("cannot have crossed the link"));
+}
+
+TEST_CASE("QPs that fill one member of a bond are told to spread") {
+  result run = run_that_carried(95);
+  run.settings.queue_pairs = 2;
+  CHECK(notices_of(run) == support::has("one core or queue pair"));
+  run.peer.bond_member_gbps = 100;
+  CHECK(notices_of(run) == support::has("all members of the bond"));
+}
+
+TEST_CASE("a PCIe link is not blamed for a run that carried more than the link claims") {
+  result run = run_that_carried(95);
+  run.peer.pcie_gbps = 126;
+  CHECK(notices_of(run) == support::has("PCIe"));
+  run.peer.pcie_gbps = 2;
+  CHECK(notices_of(run) == support::has("one core or queue pair"));
+}
+
+TEST_CASE("each driver's counters of trouble are shown, and its counters of traffic are not") {
+  result run = run_that_carried(10);
+  run.peer.counters = {{"hw_counters/roce_adp_retrans", 1},
+                       {"hw_counters/rx_bytes", 9},
+                       {"hw_counters/to_retransmits", 2},
+                       {"hw_counters/rx_drops", 3}};
+  CHECK(detail::explain_result(run, false).back() ==
+        "counters on the server: hw_counters/roce_adp_retrans +1 (packet loss), "
+        "hw_counters/to_retransmits +2 (packet loss), hw_counters/rx_drops +3 (packets dropped on "
+        "arrival)");
 }

@@ -5,8 +5,6 @@
 // To add an option, add its field to `options` and its entry here. If the client sends the option,
 // it takes the next free wire slot. A slot is never reused.
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -15,6 +13,7 @@
 #include <utility>
 
 #include <verbench/config/option_descriptor.hpp>
+#include <verbench/os/cpu_set.hpp>
 
 namespace verbench {
 namespace detail::option_entries {
@@ -68,7 +67,7 @@ inline constexpr protocol_set
 //  {section of --help, letter, long flag, argument, help}}
 inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::device, "device", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
-   {device, 'd', "ib-dev", "NAME", "RDMA device, such as mlx5_0; soft0 is the embedded software device (default: an active device that reaches the peer)"}},
+   {device, 'd', "ib-dev", "NAME", "RDMA device, such as mlx5_0; soft0 is the embedded software device (default: the fastest active device that reaches the peer)"}},
   {&options::device_port, "device_port", local, {all_tests, all_verbs, all_types, all_protocols}, {1, 255}, {},
    {device, 'i', "ib-port", "N", "Port of the RDMA device (default: an active port)"}},
   {&options::gid_index, "gid_index", local, {all_tests, all_verbs, not_raw, all_protocols}, {0, 255}, {},
@@ -224,7 +223,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::region_per_queue_pair, "region_per_queue_pair", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
    {memory, 0, "mr_per_qp", "", "Register a separate memory region (MR) for each QP"}},
   {&options::huge_pages, "huge_pages", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
-   {memory, 0, "use_hugepages", "", "Allocate the buffers from 2M huge pages"}},
+   {memory, 0, "use_hugepages", "", "Allocate the buffers from huge pages of 2M, or else of the system's default size"}},
   {&options::on_demand_paging, "on_demand_paging", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
    {memory, 0, "odp", "", "Register the buffers with on-demand paging (ODP) instead of pinning them"}},
   {&options::mapped_file, "mapped_file", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
@@ -235,7 +234,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {memory, 0, "disable_pcie_relaxed", "", "Register the buffers without PCIe relaxed ordering"}},
   {&options::max_memory, "max_memory", local, {all_tests, all_verbs, all_types, all_protocols}, {1, 1ULL << 60}, {},
    {memory, 0, "max_memory", "BYTES", "Refuse a test whose buffers and queues need more memory than this (default: 8G on a server, no limit on a client)"}},
-  {&options::cores, "cores", local, {all_tests, all_verbs, all_types, all_protocols}, {0, CPU_SETSIZE - 1}, {},
+  {&options::cores, "cores", local, {all_tests, all_verbs, all_types, all_protocols}, {0, max_cpus - 1}, {},
    {memory, 0, "pin_cores", "LIST", "Set the CPU affinity to these cores, such as 0-3,8"}},
   {&options::numa_node, "numa_node", local, {all_tests, all_verbs, all_types, all_protocols}, {0, 1023}, {},
    {memory, 0, "numa_node", "N", "Run on this NUMA node (default: the device's node, unless the process already has a CPU affinity)"}},

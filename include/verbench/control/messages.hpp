@@ -265,7 +265,7 @@ void fields(maybe_const<options> auto& m, auto visit) {
 void fields(maybe_const<host> auto& m, auto visit) {
   visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
         m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps, m.numa_node,
-        m.cpu_governor, m.driver, m.rdma_core, m.efa);
+        m.cpu_governor, m.driver, m.rdma_core, m.efa, m.bond_member_gbps, m.pcie_bridge);
 }
 
 void fields(maybe_const<counter> auto& m, auto visit) { visit(m.name, m.increase); }

@@ -2,7 +2,6 @@
 // One loop on several threads, which share nothing while it runs.
 
 #include <infiniband/verbs.h>
-#include <sched.h>
 
 #include <chrono>
 #include <condition_variable>
@@ -20,6 +19,7 @@
 #include <verbench/kernel/readout.hpp>
 #include <verbench/measure/disturbance.hpp>
 #include <verbench/measure/timeline.hpp>
+#include <verbench/os/cpu_set.hpp>
 
 namespace verbench::detail {
 
@@ -112,10 +112,7 @@ class worker_pool {
     worker& self = workers_[index];
     try {
       const std::stop_callback on_unwind(unwinding, [&] { self.flags.stop = true; });
-      cpu_set_t core;
-      CPU_ZERO(&core);
-      CPU_SET(share.core, &core);
-      if (::sched_setaffinity(0, sizeof core, &core) != 0) fail_to("pin a thread");
+      if (!try_move_to_cpus({&share.core, 1})) fail_to("pin a thread");
       loop_args own = for_thread(share, whole_);
       own.shared = &self.flags;
       if (own.observed != nullptr) own.observed += index;

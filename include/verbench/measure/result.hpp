@@ -103,7 +103,7 @@ struct host {
   bool ethernet = false;
   bool software = false;      ///< No hardware backs the device, so its figures describe a CPU.
   double line_rate_gbps = 0;  ///< The port's data rate, after encoding. 0 if unknown.
-  double pcie_gbps = 0;       ///< 0 if unknown.
+  double pcie_gbps = 0;       ///< Of the slowest link up to the root. 0 if unknown.
   std::optional<std::uint32_t> numa_node{};  ///< The device's.
   std::string cpu_governor{};
   bool far_from_device = false;  ///< The run was confined to CPUs of other NUMA nodes.
@@ -112,6 +112,15 @@ struct host {
   std::string driver{};            ///< The device's kernel driver. Empty if unknown.
   std::string rdma_core{};         ///< The release of the loaded libibverbs. Empty if unknown.
   bool efa = false;                ///< An AWS Elastic Fabric Adapter.
+  double bond_member_gbps = 0;     ///< Set if `line_rate_gbps` is the sum of a bond's members.
+  /// The PCI address of the bridge below the slowest link. Empty if that is the device's own link.
+  std::string pcie_bridge{};
+
+  /// The part of the line rate that this many QPs can use. Each uses only one member of a bond.
+  [[nodiscard]] double line_rate_gbps_for(std::uint32_t queue_pairs) const {
+    if (bond_member_gbps == 0) return line_rate_gbps;
+    return std::min(line_rate_gbps, bond_member_gbps * queue_pairs);
+  }
 
   [[nodiscard]] std::string_view network() const {
     if (efa) return "EFA";
@@ -281,5 +290,15 @@ struct result {
   addressing peer_address;
   std::vector<row> rows;
 };
+
+namespace detail {
+
+/// What the run's QPs can carry in one direction through one port at each end. 0 if unknown.
+inline double line_rate_gbps_of(const result& run) {
+  return std::min(run.local.line_rate_gbps_for(run.settings.queue_pairs),
+                  run.peer.line_rate_gbps_for(run.settings.queue_pairs));
+}
+
+}  // namespace detail
 
 }  // namespace verbench

@@ -3,14 +3,17 @@
 
 #include <sys/mman.h>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
 #include <verbench/memory/buffer.hpp>
+#include <verbench/os/available_memory.hpp>
 #include <verbench/os/pages.hpp>
 
 namespace verbench::detail {
@@ -38,14 +41,22 @@ inline std::unique_ptr<buffer> host_buffer(std::size_t bytes) {
   fail_to(fmt::format("allocate {} bytes", bytes), code, "lower `size` or `queue_pairs`");
 }
 
-inline std::unique_ptr<buffer> huge_page_buffer(std::size_t bytes) {
-  constexpr int page_bits = 21;  // 2 MiB
-  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | (page_bits << MAP_HUGE_SHIFT);
-  bytes = round_up(bytes, 1 << page_bits);
-  if (auto made = mapped_buffer::map(bytes, flags)) return made;
+/// Prefers pages of 2 MiB, which waste least. vm.nr_hugepages reserves pages of the default size,
+/// which is 512 MiB on Arm with 64 KiB pages, and 1 GiB on a host that was booted so.
+inline std::unique_ptr<buffer> huge_page_buffer(std::size_t bytes,
+                                                const std::filesystem::path& root = "/") {
+  const auto map_pages_of = [&](std::size_t page) {
+    const int size_flag = std::countr_zero(page) << MAP_HUGE_SHIFT;
+    return mapped_buffer::map(round_up(bytes, page),
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | size_flag);
+  };
+  constexpr std::size_t preferred = std::size_t{2} << 20;
+  if (auto made = map_pages_of(preferred)) return made;
+  const std::size_t page = read_meminfo(root, "Hugepagesize:").value_or(preferred);
+  if (auto made = map_pages_of(page)) return made;
   const int code = errno;
-  throw_unsupported(fmt::format("`huge_pages` needs {} free pages of 2 MiB: {}", bytes >> page_bits,
-                                describe_errno(code)),
+  throw_unsupported(fmt::format("`huge_pages` needs {} free pages of {} MiB: {}",
+                                round_up(bytes, page) / page, page >> 20, describe_errno(code)),
                     "reserve them with sysctl vm.nr_hugepages");
 }
 

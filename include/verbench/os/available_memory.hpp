@@ -5,7 +5,9 @@
 #include <filesystem>
 #include <fstream>
 #include <limits>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include <fmt/format.h>
 
@@ -15,14 +17,20 @@ namespace verbench::detail {
 
 inline constexpr std::uint64_t no_memory_limit = std::numeric_limits<std::uint64_t>::max();
 
-/// Swap does not count, since registered memory is pinned.
-inline std::uint64_t available_memory(const std::filesystem::path& root) {
+/// A size from /proc/meminfo, in bytes. `key` includes the colon.
+inline std::optional<std::uint64_t> read_meminfo(const std::filesystem::path& root,
+                                                 std::string_view key) {
   std::ifstream lines(root / "proc/meminfo");
   std::uint64_t kibibytes = 0;
   for (std::string word; lines >> word;) {
-    if (word == "MemAvailable:" && lines >> kibibytes) return kibibytes << 10;
+    if (word == key && lines >> kibibytes) return kibibytes << 10;
   }
-  return no_memory_limit;
+  return std::nullopt;
+}
+
+/// Swap does not count, since registered memory is pinned.
+inline std::uint64_t available_memory(const std::filesystem::path& root) {
+  return read_meminfo(root, "MemAvailable:").value_or(no_memory_limit);
 }
 
 /// The lowest limit of this process's cgroup and its ancestors, in cgroup v1 or v2.

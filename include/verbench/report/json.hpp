@@ -215,7 +215,9 @@ inline json as_json(const host& end) {
   out["network"] = end.network();
   out["software"] = end.software;
   out["line_rate_gbps"] = detail::null_if_unset(end.line_rate_gbps);
+  out["bond_member_gbps"] = detail::null_if_unset(end.bond_member_gbps);
   out["pcie_gbps"] = detail::null_if_unset(end.pcie_gbps);
+  out["pcie_bridge"] = detail::null_if_unset(end.pcie_bridge);
   out["numa_node"] = detail::or_null(end.numa_node);
   out["cpu_governor"] = detail::null_if_unset(end.cpu_governor);
   return out;

@@ -1,8 +1,9 @@
 #pragma once
-// Explains a slow or failed run from the two hosts' PCIe links, NUMA placement and counters.
+// Explains a slow or failed run from the two hosts' ports, PCIe links, NUMA placement and counters.
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,13 +33,41 @@ inline bool looks_poor(const row& done) {
   return lost || (done.latency && done.latency->max_us > 100 * done.latency->median_us);
 }
 
-inline std::string likely_limit(const result& run) {
+/// Names the fastest of this side's `ports`, if the run uses a slower one.
+inline std::optional<std::string> explain_faster_port(const result& run,
+                                                      std::span<const port> ports) {
+  if (ports.size() < 2) return std::nullopt;
+  host best = run.local;
+  for (const port& each : ports) {
+    if (run.variant.is_raw() && !each.ethernet()) continue;
+    if (host other = each.identity(); speed_of(other) > speed_of(best)) best = std::move(other);
+  }
+  if (speed_of(best) == speed_of(run.local)) return std::nullopt;
+  const auto describe = [](const host& end) {
+    return fmt::format("{} ({})", label(end.device, end.device_port),
+                       describe_rate(end.line_rate_gbps, end.bond_member_gbps));
+  };
+  return fmt::format(
+      "this run uses {}, and not the faster {}; `device` and `device_port` choose the port",
+      describe(run.local), describe(best));
+}
+
+inline std::string describe_pcie_limit(const host& end, role side) {
+  if (end.pcie_bridge.empty()) {
+    return fmt::format("the PCIe link of the {}'s {} carries only {:.0f} Gb/s", name(side),
+                       end.device, end.pcie_gbps);
+  }
+  return fmt::format("the PCIe link of bridge {}, above the {}'s {}, carries only {:.0f} Gb/s",
+                     end.pcie_bridge, name(side), end.device, end.pcie_gbps);
+}
+
+inline std::string likely_limit(const result& run, double share) {
+  const double line_gbps = line_rate_gbps_of(run);
   for (const role side : {run.side, other(run.side)}) {
     const host& end = side == run.side ? run.local : run.peer;
-    if (end.pcie_gbps != 0 && end.pcie_gbps < end.line_rate_gbps) {
-      return fmt::format("the PCIe link of the {}'s {} carries only {:.0f} Gb/s", name(side),
-                         end.device, end.pcie_gbps);
-    }
+    // A virtual machine's bridges can claim less than the run has just carried.
+    if (end.pcie_gbps >= share * line_gbps && end.pcie_gbps != 0 && end.pcie_gbps < line_gbps)
+      return describe_pcie_limit(end, side);
     if (end.far_from_device) {
       return fmt::format("the {} is confined to CPUs outside NUMA node {}, which holds its {}",
                          name(side), end.numa_node.value_or(0), end.device);
@@ -52,6 +81,10 @@ inline std::string likely_limit(const result& run) {
     return fmt::format("the run lasted only {:.3g} ms, so repeat it with `duration_s`",
                        static_cast<double>(flow.at_sender->duration_ns) / 1e6);
   }
+  const double member_gbps =
+      std::min(run.local.line_rate_gbps_for(1), run.peer.line_rate_gbps_for(1));
+  if (member_gbps < line_gbps && share * line_gbps >= poor_share * member_gbps)
+    return "the QPs may not be spread over all members of the bond, so try a larger `queue_pairs`";
   return "one core or queue pair may be the limit, so try `threads`, or a larger `queue_pairs`, "
          "`tx_depth`, `post_list` or `size`";
 }
@@ -63,13 +96,15 @@ inline std::vector<std::string> explain_result(const result& run, bool failed) {
   const bool slow = !run.settings.paced && share.value_or(1) < poor_share;
   if (!failed && !run.local.software && !run.peer.software && slow) {
     notices.push_back(fmt::format("at {} bytes this is {:.0f}% of the line rate of {:g} Gb/s; {}",
-                                  run.rows.back().size, *share * 100,
-                                  std::min(run.local.line_rate_gbps, run.peer.line_rate_gbps),
-                                  likely_limit(run)));
+                                  run.rows.back().size, *share * 100, line_rate_gbps_of(run),
+                                  likely_limit(run, *share)));
   }
   if (!run.local.software && share.value_or(0) > 1) {
     notices.emplace_back(
-        "this is above the line rate, so the traffic cannot have crossed the link");
+        run.local.name == run.peer.name
+            ? "this is above the line rate, so the traffic cannot have crossed the link"
+            : "this is above the line rate, so a port reports too low a rate, or both hosts share "
+              "one NIC");
   }
   if (!failed && !slow && std::ranges::none_of(run.rows, looks_poor)) return notices;
   for (const role side : {run.side, other(run.side)}) {

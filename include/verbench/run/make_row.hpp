@@ -79,8 +79,8 @@ inline traffic traffic_between(const result& run, std::uint64_t warmup,
 
 inline bandwidth_figures bandwidth_of(const result& run, rates messages, std::uint32_t size) {
   bandwidth_figures figures = in_bytes(messages, size);
-  const double line_gbps = std::min(run.local.line_rate_gbps, run.peer.line_rate_gbps) *
-                           (run.settings.bidirectional ? 2 : 1) * (run.settings.dual_port ? 2 : 1);
+  const double line_gbps = line_rate_gbps_of(run) * (run.settings.bidirectional ? 2 : 1) *
+                           (run.settings.dual_port ? 2 : 1);
   if (line_gbps != 0) figures.share_of_line_rate = figures.bytes_per_s * 8 / 1e9 / line_gbps;
   return figures;
 }

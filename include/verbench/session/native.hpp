@@ -80,8 +80,9 @@ inline void run_native(run_context& context, control_connection& peer) {
   learn_features(context, peer, theirs.features);
   if ((context.opts.rounds || context.opts.taper_bytes) && !theirs.knows_rounds)
     throw_usage("the server's verbench is too old for `rounds` and `taper_bytes`", "update it");
-  const std::vector<run_plan> candidates = context.candidates(
-      context.run.side == role::client ? rank_paths(mine, theirs) : rank_paths(theirs, mine));
+  const bool is_client = context.run.side == role::client;
+  const std::vector<run_plan> candidates = context.candidates(rank_paths(
+      is_client ? mine : theirs, is_client ? theirs : mine, context.run.exchange == "rdma_cm"));
 
   endpoint& self = context.set_up(choose_path(candidates, peer), peer);
   const qp_infos both = connect_qps(self, peer);

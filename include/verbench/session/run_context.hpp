@@ -48,7 +48,7 @@ class run_context {
     const bool had_both_ports = opts.dual_port;
     opts = with_knobs(in_force, wanted.fixed);
     check_options(wanted.id, opts);
-    if (ports.empty() || opts.dual_port != had_both_ports) ports = ports_for(wanted.id, opts);
+    if (ports.empty() || opts.dual_port != had_both_ports) open_ports();
   }
 
   [[nodiscard]] run_plan plan_for(const port& device, const path& route) const {
@@ -63,7 +63,7 @@ class run_context {
     for (const path& route : paths) {
       const path* const second = opts.dual_port ? second_path(paths, route) : nullptr;
       if (!route.can_be_first() || (opts.dual_port && second == nullptr)) continue;
-      if (found.size() == max_candidates) break;
+      if (found.size() == max_probed_paths) break;
       found.push_back(plan_for(device_of(route), route));
       if (second != nullptr) found.back().second = {device_of(*second), *second};
     }
@@ -111,6 +111,7 @@ class run_context {
       thread.stay_near_device();
     }
     run.local.far_from_device = thread.far();
+    if (const auto notice = explain_faster_port(run, ports)) notify(opts, *notice);
     counters_.emplace(plan.device);
     asked_counters_.emplace(plan.device, opts.counters);
     make_nonblocking(plan.device.context->async_fd);
@@ -121,6 +122,7 @@ class run_context {
     self_.emplace(plan, peer);
     self_->settings.bound_to_numa_node = thread.bound();
     if (opts.threads) self_->settings.thread_cores = choose_cores(thread.cores(), plan);
+    if (thread.was_confined_to_one_cpu()) notify_of_shared_cpu(plan, self_->settings);
     return *self_;
   }
 
@@ -160,7 +162,12 @@ class run_context {
   void run_and_finish(peer_monitor& peer, const std::function<void()>& steps,
                       const std::function<void(const error*)>& close = {}) {
     const auto conclude = [&](const error* problem) {
-      if (counters_) run.local.counters = counters_->increases();
+      if (counters_) {
+        // The peer waits for these counters, so a long lifespan is not waited out.
+        std::this_thread::sleep_for(
+            std::min(counters_->cache_time(), std::chrono::milliseconds(100)));
+        run.local.counters = counters_->increases();
+      }
       if (close) close(problem);
       const bool failed = problem != nullptr && !ends_an_endless_run(peer, *problem);
       if (const auto event = failed ? peer.unread_device_error() : std::nullopt)
@@ -170,6 +177,8 @@ class run_context {
     };
     if (opts.time_limit_s) peer.end_after(std::chrono::seconds(*opts.time_limit_s));
     try {
+      // While this side waited for its peer, a link may have flapped or changed its LID or MTU.
+      if (expired(ports_fresh_until_)) open_ports();
       steps();
     } catch (const error& problem) {
       if (conclude(&problem)) throw;
@@ -192,7 +201,23 @@ class run_context {
   std::vector<port> ports;
 
  private:
-  static constexpr std::size_t max_candidates = 64;
+  /// A newly opened device has none of the events from before.
+  void open_ports() {
+    ports.clear();
+    ports = ports_for(variant.id, opts);
+    ports_fresh_until_ = after(std::chrono::seconds(1));
+  }
+
+  /// A test of fewer round trips usually ends before the monitor thread first wakes.
+  void notify_of_shared_cpu(const run_plan& plan, const settings& in_force) const {
+    const bool is_long = in_force.duration_s != 0 ||
+                         in_force.iterations * in_force.sizes.size() * in_force.rounds >= 10'000;
+    if (!plan.latency() || !plan.sends() || !is_long) return;
+    notify(opts,
+           "this process may use only one CPU, so the thread that watches the peer interrupts the "
+           "test every 50 ms, which raises the maximum latency; allow more CPUs, and choose one "
+           "with `cores`");
+  }
 
   [[nodiscard]] std::uint64_t cpu_ns() const {
     return thread_cpu_ns() + self_.value().worker_cpu_ns;
@@ -243,10 +268,12 @@ class run_context {
     done->cpu_share =
         std::min<double>(run.settings.threads, static_cast<double>(cpu_ns() - cpu_before_ns) /
                                                    static_cast<double>(steady_ns() - began_ns));
-    for (const std::string& name : opts.counters)
-      done->counters.push_back(before.increase_of(name));
 
     peer.while_reporting([&] {
+      // An endless run's traffic goes on, so what one row misses the next one counts.
+      if (!opts.endless) std::this_thread::sleep_for(before.cache_time());
+      for (const std::string& name : opts.counters)
+        done->counters.push_back(before.increase_of(name));
       check_row(run, opts, *done);
       if (opts.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
       run.rows.push_back(std::move(*done));
@@ -255,6 +282,7 @@ class run_context {
   }
 
   setup_lookup find_setup_;
+  deadline ports_fresh_until_;
   std::optional<cpu_affinity> affinity_;
   std::optional<counter_snapshot> counters_;
   std::optional<counter_snapshot> asked_counters_;

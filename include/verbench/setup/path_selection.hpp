@@ -5,16 +5,19 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <verbench/control/features.hpp>
 #include <verbench/control/messages.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/port.hpp>
@@ -66,7 +69,28 @@ struct path {
   [[nodiscard]] bool can_be_first() const {
     return !client.port.second_only && !server.port.second_only;
   }
+
+  /// How many of its two ports carry the control connection.
+  [[nodiscard]] int ends_on_route() const {
+    return int{client.port.on_route} + int{server.port.on_route};
+  }
+
+  [[nodiscard]] port_speed speed() const {
+    return std::min(speed_of(client.port.identity), speed_of(server.port.identity));
+  }
+
+  /// The hosts of a cluster are cabled alike. 2 if the ports have the same name, 1 if they have the
+  /// same place in their offers, and otherwise 0.
+  [[nodiscard]] int likeness() const {
+    const host& a = client.port.identity;
+    const host& b = server.port.identity;
+    if (a.device == b.device && a.device_port == b.device_port) return 2;
+    return client.port_index == server.port_index ? 1 : 0;
+  }
 };
+
+/// No more paths than this are probed.
+inline constexpr std::size_t max_probed_paths = 64;
 
 /// Higher is better. It prefers, in order: the control connection's addresses, routable ones, IPv4,
 /// RoCE v2, and a longer common prefix.
@@ -95,9 +119,42 @@ inline std::optional<std::pair<path_end, path_end>> pair_ends(const port_offer& 
   return best;
 }
 
-/// Every pair of ports that could communicate. Ports that carry the control connection come first.
-/// Throws if there is none.
-inline std::vector<path> rank_paths(const message::offer& client, const message::offer& server) {
+/// The highest merit first, and then in the order of the offers.
+void sort_paths(std::vector<path>& paths, const auto& merit_of) {
+  std::ranges::sort(paths, [&](const path& a, const path& b) {
+    if (merit_of(a) != merit_of(b)) return merit_of(a) > merit_of(b);
+    return std::pair(a.client.port_index, a.server.port_index) <
+           std::pair(b.client.port_index, b.server.port_index);
+  });
+}
+
+/// Many fast ports that cannot reach each other must not use up all the probes. So this moves
+/// pairs of unlike ports to the end, as far as is needed for every other pair to be probed.
+inline void make_room_for_likely_paths(std::vector<path>& paths) {
+  const auto is_likely = [](const path& p) { return p.likeness() != 0 || p.ends_on_route() == 2; };
+  auto spare = std::ptrdiff_t{max_probed_paths} - std::ranges::count_if(paths, is_likely);
+  std::vector<path> probed;
+  std::vector<path> rest;
+  for (path& each : paths)
+    (is_likely(each) || spare-- > 0 ? probed : rest).push_back(std::move(each));
+  paths = std::move(probed);
+  paths.insert(paths.end(), rest.begin(), rest.end());
+}
+
+/// A host name often resolves to a slow management NIC, so speed comes before the route. But an
+/// address that rdma_cm connected to names an RDMA port on purpose.
+inline void sort_fastest_first(std::vector<path>& paths, bool control_by_rdma_cm) {
+  sort_paths(paths, [&](const path& p) {
+    return std::tuple(control_by_rdma_cm ? p.ends_on_route() : 0, p.speed(), p.ends_on_route(),
+                      p.likeness());
+  });
+  make_room_for_likely_paths(paths);
+}
+
+/// Every pair of ports that could communicate, the best first. Throws if there is none. Both sides
+/// must arrive at the same order, so a change to it needs a new feature.
+inline std::vector<path> rank_paths(const message::offer& client, const message::offer& server,
+                                    bool control_by_rdma_cm = false) {
   std::vector<path> paths;
   for (std::size_t c = 0; c < client.ports.size(); ++c) {
     for (std::size_t s = 0; s < server.ports.size(); ++s) {
@@ -117,10 +174,14 @@ inline std::vector<path> rank_paths(const message::offer& client, const message:
         "both need the same link type, address family and RoCE version (see `device` and "
         "`gid_index`), and rdma_cm needs an IP address on the RDMA interface");
   }
-  std::ranges::sort(paths, {}, [](const path& p) {
-    return std::tuple(int{!p.client.port.on_route} + int{!p.server.port.on_route},
-                      p.client.port_index, p.server.port_index);
-  });
+  const auto ranks_by_speed = [](const message::offer& side) {
+    return std::ranges::find(side.features, feature::fastest_path) != side.features.end();
+  };
+  if (ranks_by_speed(client) && ranks_by_speed(server)) {
+    sort_fastest_first(paths, control_by_rdma_cm);
+  } else {
+    sort_paths(paths, [](const path& p) { return p.ends_on_route(); });
+  }
   return paths;
 }
 

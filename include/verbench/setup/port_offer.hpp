@@ -30,10 +30,22 @@ namespace verbench::detail {
 inline constexpr std::size_t max_offered_ports = 64;
 inline constexpr std::size_t max_offered_ends = 64;
 
+/// A container that shares its host's device also sees the GIDs of the host and of other
+/// containers.
+inline void prefer_own_namespace(std::vector<gid_entry>& entries) {
+  const net_interfaces ours;
+  const auto is_foreign = [&](const gid_entry& entry) {
+    return ours.owner_of(entry.value, entry.interface_index).empty();
+  };
+  if (!std::ranges::all_of(entries, is_foreign)) std::erase_if(entries, is_foreign);
+}
+
 /// The entries of a port's GID table that the options allow.
 inline std::vector<path_end> gid_ends(const port& from, const options& opts) {
+  std::vector<gid_entry> entries = from.gids();
+  if (from.ethernet() && !opts.gid_index) prefer_own_namespace(entries);
   std::vector<path_end> ends;
-  for (const gid_entry& entry : from.gids()) {
+  for (const gid_entry& entry : entries) {
     const bool allowed =
         opts.gid_index ? entry.index == *opts.gid_index : from.ethernet() || entry.index == 0;
     if (allowed && entry.index <= 255) ends.push_back({entry.value, entry.index, entry.type});
@@ -107,7 +119,8 @@ inline port_offer offer_port(const port& from, const options& opts) {
   offer.needs_gid = needs_route_header(from, opts) || marks_packets(opts);
   offer.mtu = std::min(bytes_of(from.link.active_mtu),
                        std::bit_floor(std::max(or_default(opts.mtu, 4096), 256U)));
-  offer.max_message = from.link.max_msg_sz;
+  // MANA reports 0, which tells nothing. If a message is too long after all, its CQE says so.
+  offer.max_message = from.link.max_msg_sz != 0 ? from.link.max_msg_sz : 1U << 30;
   offer.initiator_reads = reads(from.limits.max_qp_init_rd_atom);
   offer.responder_reads = reads(from.limits.max_qp_rd_atom);
   // A NIC that rounds these numbers to powers of two has such a power as its own limit.

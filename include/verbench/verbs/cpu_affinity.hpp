@@ -1,8 +1,8 @@
 #pragma once
 
-#include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <verbench/os/cpu_set.hpp>
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/sysfs.hpp>
 
@@ -20,9 +21,6 @@ namespace verbench::detail {
 class cpu_affinity {
  public:
   explicit cpu_affinity(const port& device) {
-    if (::sched_getaffinity(0, sizeof before_, &before_) != 0) fail_to("read the CPU affinity");
-    now_ = before_;
-    CPU_ZERO(&near_);
     if (device.numa_node())
       near_ = parse_cpu_list(read_sysfs(device.sysfs(), "device/local_cpulist").value_or(""));
   }
@@ -30,12 +28,12 @@ class cpu_affinity {
   cpu_affinity(const cpu_affinity&) = delete;
   cpu_affinity& operator=(const cpu_affinity&) = delete;
   ~cpu_affinity() {
-    if (!CPU_EQUAL(&now_, &before_)) ::sched_setaffinity(0, sizeof before_, &before_);
+    if (now_ != before_) try_move_to_cpus(before_);
   }
 
   /// Does nothing if the thread's affinity has been restricted already, for example by taskset.
   void stay_near_device() {
-    if (CPU_COUNT(&before_) >= ::sysconf(_SC_NPROCESSORS_ONLN)) bound_ = move_to(near_);
+    if (!was_restricted()) bound_ = move_to(near_);
   }
 
   void stay_on_node(std::uint32_t node) {
@@ -48,22 +46,21 @@ class cpu_affinity {
   }
 
   void stay_on_cores(std::span<const std::uint32_t> cores) {
-    cpu_set_t wanted;
-    CPU_ZERO(&wanted);
-    for (const std::uint32_t core : cores) CPU_SET(core, &wanted);
-    if (move_to(wanted) && CPU_EQUAL(&now_, &wanted)) return;
+    const auto is_granted = [&](std::uint32_t core) {
+      return std::ranges::binary_search(now_, core);
+    };
+    if (move_to(cores) && std::ranges::all_of(cores, is_granted)) return;
     throw_unsupported(
         fmt::format("`cores` {}: this process cannot use all of them", fmt::join(cores, ",")),
         "see Cpus_allowed_list in /proc/self/status");
   }
 
   /// The cores that the thread may use. Never empty.
-  [[nodiscard]] std::vector<std::uint32_t> cores() const {
-    std::vector<std::uint32_t> usable;
-    for (std::uint32_t core = 0; core < CPU_SETSIZE; ++core) {
-      if (CPU_ISSET(core, &now_)) usable.push_back(core);
-    }
-    return usable;
+  [[nodiscard]] std::vector<std::uint32_t> cores() const { return now_; }
+
+  /// Whether the thread came with one CPU of several. The threads that it had started share that.
+  [[nodiscard]] bool was_confined_to_one_cpu() const {
+    return before_.size() == 1 && was_restricted();
   }
 
   /// Whether the thread was moved to a NUMA node.
@@ -71,20 +68,23 @@ class cpu_affinity {
 
   /// Whether the thread can use no CPU of the device's NUMA node.
   [[nodiscard]] bool far() const {
-    cpu_set_t usable;
-    CPU_AND(&usable, &now_, &near_);
-    return CPU_COUNT(&near_) != 0 && CPU_COUNT(&usable) == 0;
+    return !near_.empty() && std::ranges::find_first_of(now_, near_) == now_.end();
   }
 
  private:
-  bool move_to(const cpu_set_t& cpus) {
-    return ::sched_setaffinity(0, sizeof cpus, &cpus) == 0 &&
-           ::sched_getaffinity(0, sizeof now_, &now_) == 0;
+  [[nodiscard]] bool was_restricted() const {
+    return std::ssize(before_) < ::sysconf(_SC_NPROCESSORS_ONLN);
   }
 
-  cpu_set_t before_{};
-  cpu_set_t now_{};
-  cpu_set_t near_{};
+  bool move_to(std::span<const std::uint32_t> cpus) {
+    if (!try_move_to_cpus(cpus)) return false;
+    now_ = allowed_cpus();
+    return true;
+  }
+
+  std::vector<std::uint32_t> before_ = allowed_cpus();
+  std::vector<std::uint32_t> now_ = before_;
+  std::vector<std::uint32_t> near_;
   bool bound_ = false;
 };
 

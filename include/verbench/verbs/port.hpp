@@ -6,13 +6,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -24,39 +24,15 @@
 #include <verbench/verbs/driver_version.hpp>
 #include <verbench/verbs/efa.hpp>
 #include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/link_rate.hpp>
+#include <verbench/verbs/net_interfaces.hpp>
+#include <verbench/verbs/pci.hpp>
 #include <verbench/verbs/queue_pair.hpp>
 #include <verbench/verbs/sysfs.hpp>
 #include <verbench/verbs/unusable_device.hpp>
 #include <verbench/version.hpp>
 
 namespace verbench::detail {
-
-/// The nominal rate, such as 100 for 4X EDR. 0 for an unknown width or speed.
-template <class PortAttributes>
-double signalling_rate_gbps(const PortAttributes& link) {
-  // Each width or speed code has one bit set. These arrays are indexed by that bit.
-  constexpr std::array lanes{1, 4, 8, 12, 2};
-  constexpr std::array lane_gbps{2.5, 5.0, 10.0, 10.0, 14.0, 25.0, 50.0, 100.0, 200.0};
-  const unsigned speed = [&]() -> unsigned {
-    // Only newer rdma-core has this member, hence the template.
-    if constexpr (requires { link.active_speed_ex; }) {
-      if (link.active_speed_ex != 0) return link.active_speed_ex;
-    }
-    return link.active_speed;
-  }();
-  const auto width_bit = static_cast<std::size_t>(std::countr_zero(unsigned{link.active_width}));
-  const auto speed_bit = static_cast<std::size_t>(std::countr_zero(speed));
-  if (width_bit >= lanes.size() || speed_bit >= lane_gbps.size()) return 0;
-  return lanes[width_bit] * lane_gbps[speed_bit];
-}
-
-/// The data rate. InfiniBand's nominal rate includes the line coding for SDR, DDR, QDR and FDR.
-inline double line_rate_gbps(const ibv_port_attr& link) {
-  const double rate = signalling_rate_gbps(link);
-  if (link.link_layer == IBV_LINK_LAYER_ETHERNET) return rate;
-  if (link.active_speed == 16) return rate * 64 / 66;  // FDR
-  return link.active_speed != 0 && link.active_speed <= 4 ? rate * 8 / 10 : rate;
-}
 
 struct gid_entry {
   std::uint32_t index = 0;
@@ -88,6 +64,10 @@ struct port {
   }
   [[nodiscard]] bool is_efa() const { return efa::query(context.get()).has_value(); }
   [[nodiscard]] std::string sysfs() const { return context->device->ibdev_path; }
+  [[nodiscard]] std::string port_folder() const {
+    return fmt::format("{}/ports/{}", sysfs(), number);
+  }
+  [[nodiscard]] std::string pci_folder() const { return sysfs() + "/device"; }
 
   [[nodiscard]] std::optional<std::uint32_t> numa_node() const {
     return read_sysfs_number<std::uint32_t>(sysfs(), "device/numa_node");  // -1 does not parse.
@@ -111,9 +91,30 @@ struct port {
     return entries;
   }
 
+  /// The interface of the first GID that is in this network namespace. Empty if there is none.
+  [[nodiscard]] std::string interface() const {
+    if (!ethernet()) return {};
+    const net_interfaces ours;
+    for (int index = 0; index < link.gid_tbl_len; ++index) {
+      const std::optional<gid_entry> entry = gid_at(static_cast<std::uint32_t>(index));
+      if (!entry) continue;
+      if (std::string name = ours.owner_of(entry->value, entry->interface_index); !name.empty())
+        return name;
+    }
+    return {};
+  }
+
+  [[nodiscard]] link_rate rate() const {
+    const std::string name = interface();
+    const std::optional<link_rate> found = name.empty() ? std::nullopt : rate_of_interface(name);
+    return found ? *found : rate_of_lanes(link, port_folder());
+  }
+
   [[nodiscard]] host identity() const {
     utsname system{};
     ::uname(&system);
+    const link_rate line = rate();
+    const pcie_link pcie = slowest_pcie_link(pci_folder()).value_or(pcie_link{});
     return {.name = system.nodename,
             .kernel = system.release,
             .verbench_version = std::string(version),
@@ -126,16 +127,32 @@ struct port {
             .ethernet = ethernet(),
             // Only a device on a bus has this sysfs file.
             .software = !read_sysfs(sysfs(), "device/uevent"),
-            .line_rate_gbps = line_rate_gbps(link),
-            .pcie_gbps = read_pcie_link(sysfs(), "current").value_or(pcie_link{}).gbps(),
+            .line_rate_gbps = line.data_gbps,
+            .pcie_gbps = pcie.gbps(),
             .numa_node = numa_node(),
             .cpu_governor =
                 read_sysfs("/sys/devices/system/cpu", "cpu0/cpufreq/scaling_governor").value_or(""),
             .driver = driver_of(sysfs()),
             .rdma_core = rdma_core_release(),
-            .efa = is_efa()};
+            .efa = is_efa(),
+            .bond_member_gbps = line.bond_member_gbps,
+            .pcie_bridge = pcie.bridge};
   }
 };
+
+/// Orders ports from slow to fast. Any NIC beats a software device, whatever rate that reports.
+using port_speed = std::tuple<bool, double, double>;
+
+inline port_speed speed_of(const host& end) {
+  return {!end.software, end.line_rate_gbps_for(1), end.line_rate_gbps};
+}
+
+/// Such as "400 Gb/s", or "2 x 100 Gb/s" for a bond.
+inline std::string describe_rate(double gbps, double bond_member_gbps) {
+  if (gbps == 0) return "unknown";
+  if (bond_member_gbps == 0) return fmt::format("{:.4g} Gb/s", gbps);
+  return fmt::format("{:.2g} x {:.4g} Gb/s", gbps / bond_member_gbps, bond_member_gbps);
+}
 
 [[noreturn]] inline void fail_without_devices(const std::string& wanted) {
   const std::vector<std::string> known = devices_of_kernel();
@@ -205,7 +222,7 @@ inline std::vector<port> open_ports(const std::string& device_name) {
                 fmt::format("`device` takes one of: {}", fmt::join(names, ", ")));
 }
 
-/// The port to describe before any run: the first active one, or else the first one.
+/// The port to describe before any run: the fastest active one, or else the first one.
 inline port likeliest_port(const std::string& device_name, std::optional<std::uint32_t> number) {
   std::vector<port> ports = open_ports(device_name);
   std::erase_if(ports,
@@ -213,8 +230,9 @@ inline port likeliest_port(const std::string& device_name, std::optional<std::ui
   if (ports.empty())
     throw_usage(fmt::format("no port matches `device_port` {}", number.value_or(0)),
                 "see verbench info");
-  const auto active = std::ranges::find_if(ports, &port::active);
-  return active != ports.end() ? *active : ports.front();
+  return *std::ranges::max_element(ports, {}, [](const port& each) {
+    return each.active() ? std::optional(speed_of(each.identity())) : std::nullopt;
+  });
 }
 
 /// The ports that a run may use, in the system's order. Never empty.

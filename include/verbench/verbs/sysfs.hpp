@@ -1,8 +1,6 @@
 #pragma once
 // Reads a device's sysfs files. Any of them may be absent.
 
-#include <sched.h>
-
 #include <array>
 #include <charconv>
 #include <cstddef>
@@ -10,6 +8,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include <verbench/os/cpu_set.hpp>
 
 // libibverbs has always exported this, but declares it only in a header that is not installed.
 extern "C" int ibv_read_sysfs_file(const char* dir, const char* file, char* buf, std::size_t size);
@@ -33,30 +34,9 @@ std::optional<Number> read_sysfs_number(const std::string& folder, const std::st
   return value;
 }
 
-struct pcie_link {
-  double transfers_g = 0;  ///< GT/s on each lane.
-  std::uint32_t lanes = 0;
-
-  /// After line coding, and before the overhead of packets.
-  [[nodiscard]] double gbps() const {
-    return transfers_g * lanes * (transfers_g < 8 ? 0.8 : 128.0 / 130);
-  }
-};
-
-/// `which` is "current" or "max".
-inline std::optional<pcie_link> read_pcie_link(const std::string& device_folder,
-                                               const std::string& which) {
-  const auto speed = read_sysfs_number<double>(device_folder, "device/" + which + "_link_speed");
-  const auto lanes =
-      read_sysfs_number<std::uint32_t>(device_folder, "device/" + which + "_link_width");
-  if (!speed || lanes.value_or(0) == 0) return std::nullopt;
-  return pcie_link{*speed, *lanes};
-}
-
 /// From a list such as "0-3,8".
-inline cpu_set_t parse_cpu_list(std::string_view list) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
+inline std::vector<std::uint32_t> parse_cpu_list(std::string_view list) {
+  std::vector<std::uint32_t> cpus;
   const char* const end = list.data() + list.size();
   for (const char* next = list.data(); next < end; ++next) {
     unsigned first = 0;
@@ -65,7 +45,7 @@ inline cpu_set_t parse_cpu_list(std::string_view list) {
     next = parsed.ptr;
     unsigned last = first;
     if (next < end && *next == '-') next = std::from_chars(next + 1, end, last).ptr;
-    for (unsigned cpu = first; cpu <= last && cpu < CPU_SETSIZE; ++cpu) CPU_SET(cpu, &cpus);
+    for (unsigned cpu = first; cpu <= last && cpu < max_cpus; ++cpu) cpus.push_back(cpu);
   }
   return cpus;
 }

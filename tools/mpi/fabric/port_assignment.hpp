@@ -33,7 +33,8 @@ inline std::vector<detail::port> candidate_ports(const arguments& args) {
     };
     if (!std::ranges::all_of(ports, has_no_ip)) std::erase_if(ports, has_no_ip);
   }
-  const auto rate = [](const detail::port& each) { return detail::line_rate_gbps(each.link); };
+  // The rate of one QP, so that a bond that has lost a member is still tested.
+  const auto rate = [](const detail::port& each) { return each.identity().line_rate_gbps_for(1); };
   const detail::port best = *std::ranges::max_element(ports, {}, rate);
   std::erase_if(ports, [&](const detail::port& each) {
     return rate(each) != rate(best) || each.ethernet() != best.ethernet() ||

@@ -76,7 +76,10 @@ layer_result measure_mpi(const arguments& args, world& ranks) {
     stream_one_window(buffer, ranks);
   found.gbps = 8.0 * stream_messages * args.stream_bytes() /
                static_cast<double>(detail::steady_ns() - began_ns);
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Linux caches counters for 10 ms.
+  std::chrono::milliseconds cache_time{};
+  for (const detail::counter_snapshot& each : before)
+    cache_time = std::max(cache_time, each.cache_time());
+  std::this_thread::sleep_for(cache_time);
   for (std::size_t i = 0; i < ports.size(); ++i)
     found.ports.push_back({ports[i].label(), before[i].increases()});
   return found;

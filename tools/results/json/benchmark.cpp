@@ -66,9 +66,14 @@ Axis parse_axis(const json_node& word, Axis last) {
 }
 
 double line_rate_of(const json_node& document, const facts& options) {
-  const double local = document["local"]["line_rate_gbps"].optional_number().value_or(0);
-  const double peer = document["peer"]["line_rate_gbps"].optional_number().value_or(local);
-  double rate = std::min(local, peer);
+  const double queue_pairs = document["options"]["queue_pairs"].optional_number().value_or(1);
+  const auto rate_at = [&](const json_node& end) -> std::optional<double> {
+    const std::optional<double> whole = end["line_rate_gbps"].optional_number();
+    const std::optional<double> member = end["bond_member_gbps"].optional_number();
+    return whole && member ? std::min(*whole, *member * queue_pairs) : whole;
+  };
+  const double local = rate_at(document["local"]).value_or(0);
+  double rate = std::min(local, rate_at(document["peer"]).value_or(local));
   for (const char* doubling : {"bidirectional", "dual_port"}) {
     if (value_of(options, doubling) == "true") rate *= 2;
   }

@@ -83,6 +83,8 @@ bool update_port(const json_node& used, host& end) {
   read_number("part_id", end.part_id);
   read_number("line_rate_gbps", end.line_rate_gbps);
   read_number("pcie_gbps", end.pcie_gbps);
+  read_number("bond_member_gbps", end.bond_member_gbps);
+  end.pcie_bridge = used["pcie_bridge"].text_or_empty();
   end.numa_node.reset();
   if (used["numa_node"]) read_number("numa_node", end.numa_node.emplace());
   return true;

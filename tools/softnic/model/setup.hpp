@@ -45,7 +45,11 @@ struct setup {
   number max_thread_domains;
   number address_changes;
   number unordered_cpu;
-  std::map<std::string, std::string, std::less<>> sysfs;  ///< Files under the device's folder.
+  number flap;
+  number foreign_gids;
+  number max_msg_sz;
+  /// Files by their absolute path, or by their path under each device's folder.
+  std::map<std::string, std::string, std::less<>> sysfs;
 };
 
 struct fault_kind {
@@ -95,6 +99,13 @@ inline constexpr std::array fault_kinds{
     fault_kind{"unordered-cpu", "1",
                "promise data in order only if asked about the device alone, as off x86",
                &setup::unordered_cpu, 1},
+    fault_kind{"flap", "1", "take port 1 down and up again just after the first device is opened",
+               &setup::flap, 1},
+    fault_kind{"foreign-gids", "1",
+               "fill RoCE GID entries 2 and 3 with an address of another network namespace",
+               &setup::foreign_gids, 1},
+    fault_kind{"max-msg-sz", "BYTES", "report BYTES as the largest message; MANA reports 0",
+               &setup::max_msg_sz, 1U << 30},
 };
 
 /// The entry of `table` with this name.

@@ -28,6 +28,7 @@ struct registry {
   std::list<device> devices;
   std::map<std::string, std::vector<device*>> by_setup;
   std::set<context*> contexts;
+  bool has_flapped = false;
 };
 
 device make_device(const setup& config, std::uint16_t index) {
@@ -36,6 +37,7 @@ device make_device(const setup& config, std::uint16_t index) {
   made.hardware = config.nic->adapters[index];
   made.index = index;
   made.ports = ports_of(made.hardware, index);
+  if (config.foreign_gids == 1U) std::ranges::for_each(made.ports, add_foreign_gids);
   made.node_type = made.iwarp() ? IBV_NODE_RNIC : IBV_NODE_CA;
   made.transport_type = made.iwarp() ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
   const std::string name = "soft" + std::to_string(index);
@@ -233,6 +235,9 @@ ibv_context* ibv_open_device(ibv_device* device) {
   auto& known = softnic::singleton<softnic::registry>();
   const std::scoped_lock lock(known.mutex);
   known.contexts.insert(ctx.get());
+  if (ctx->model->config.flap == 1U && !std::exchange(known.has_flapped, true))
+    softnic::raise_event(*ctx->self,
+                         {.element = {.port_num = 1}, .event_type = IBV_EVENT_PORT_ERR});
   return &ctx.release()->base();
 }
 

@@ -57,6 +57,13 @@ std::vector<port_identity> ports_of(const adapter& hardware, std::uint16_t devic
   return ports;
 }
 
+void add_foreign_gids(port_identity& port) {
+  if (port.kind != network::roce) return;
+  const gid_bytes unassigned = ipv4_address_of(99);
+  port.gids.at(2) = {unassigned, IBV_GID_TYPE_ROCE_V1};
+  port.gids.at(3) = {unassigned, IBV_GID_TYPE_ROCE_V2};
+}
+
 ibv_mtu active_mtu(const device& of) {
   ibv_mtu mtu = IBV_MTU_256;
   while (bytes_of(mtu) < of.nic().mtu) mtu = static_cast<ibv_mtu>(mtu + 1);
@@ -75,7 +82,8 @@ int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes
   port.max_mtu = IBV_MTU_4096;
   port.active_mtu = active_mtu(*ctx.model);
   port.gid_tbl_len = static_cast<int>(identity.gid_count);
-  port.max_msg_sz = max_message_bytes;
+  port.max_msg_sz =
+      static_cast<std::uint32_t>(ctx.model->config.max_msg_sz.value_or(max_message_bytes));
   port.pkey_tbl_len = partition_keys.size();
   port.lid = identity.lid;
   port.max_vl_num = 1;

@@ -20,6 +20,9 @@ inline constexpr std::array<std::uint16_t, 2> partition_keys{0xffff, 0x8001};
 
 std::vector<port_identity> ports_of(const adapter& hardware, std::uint16_t device_index);
 
+/// Adds an address that no interface has here, as a container sees those of its host.
+void add_foreign_gids(port_identity& port);
+
 inline gid_bytes bytes_of(const ibv_gid& gid) { return std::bit_cast<gid_bytes>(gid); }
 
 /// Port N has 127.0.0.N, on RoCE as a GID and everywhere for rdma_cm.

@@ -2,11 +2,16 @@
 // cover this process's traffic.
 
 #include <array>
+#include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "softnic/verbs/device.hpp"
 
@@ -39,23 +44,49 @@ std::uint64_t read_counter(const softnic::device& model, std::uint32_t port,
   return total / counter.unit;
 }
 
+/// Linux caches hw_counters for the milliseconds in the file `lifespan`, if the port has that.
+std::uint64_t read_through_cache(const softnic::device& model, std::uint32_t port,
+                                 const counter_file& counter) {
+  using clock = std::chrono::steady_clock;
+  struct cache {
+    std::mutex mutex;
+    std::map<std::string, std::pair<clock::time_point, std::uint64_t>> expiry_and_value;
+  };
+  const std::string folder = "ports/" + std::to_string(port) + '/';
+  const auto lifespan = model.config.sysfs.find(folder + "hw_counters/lifespan");
+  if (lifespan == model.config.sysfs.end() || !counter.path.starts_with("hw_counters/"))
+    return read_counter(model, port, counter);
+  auto& cached = softnic::singleton<cache>();
+  const std::scoped_lock lock(cached.mutex);
+  auto& [expiry, value] = cached.expiry_and_value[model.name + folder + std::string(counter.path)];
+  if (clock::now() > expiry) {
+    value = read_counter(model, port, counter);
+    expiry = clock::now() +
+             std::chrono::milliseconds(std::strtol(lifespan->second.c_str(), nullptr, 10));
+  }
+  return value;
+}
+
 std::optional<std::string> read_device_file(const softnic::device& model, std::string_view file) {
   if (const auto given = model.config.sysfs.find(file); given != model.config.sysfs.end())
     return given->second;
   for (std::uint32_t port = 1; model.has_port(port); ++port) {
     for (const counter_file& counter : counter_files) {
       if (file == "ports/" + std::to_string(port) + '/' + std::string(counter.path))
-        return std::to_string(read_counter(model, port, counter));
+        return std::to_string(read_through_cache(model, port, counter));
     }
   }
   return std::nullopt;
 }
 
-std::optional<std::string> read_file(const std::string& folder, const char* file) {
+std::optional<std::string> read_file(const std::string& path) {
   for (const softnic::device* model : softnic::current_devices()) {
-    if (folder == model->ibdev_path) return read_device_file(*model, file);
+    if (const auto given = model->config.sysfs.find(path); given != model->config.sysfs.end())
+      return given->second;
+    const std::string folder = std::string(model->ibdev_path) + '/';
+    if (path.starts_with(folder)) return read_device_file(*model, path.substr(folder.size()));
   }
-  std::ifstream real(folder + '/' + file);
+  std::ifstream real(path);
   std::string line;
   return std::getline(real, line) ? std::optional(line) : std::nullopt;
 }
@@ -63,7 +94,7 @@ std::optional<std::string> read_file(const std::string& folder, const char* file
 }  // namespace
 
 extern "C" int ibv_read_sysfs_file(const char* dir, const char* file, char* buf, std::size_t size) {
-  const std::optional<std::string> text = read_file(dir, file);
+  const std::optional<std::string> text = read_file(std::string(dir) + '/' + file);
   if (text) return std::snprintf(buf, size, "%s", text->c_str());
   errno = ENOENT;
   return -1;

@@ -26,6 +26,11 @@ std::string as_text(const std::vector<warning>& warnings, std::string_view inden
   return text;
 }
 
+std::string as_text(const detail::pcie_link& link) {
+  return fmt::format("{:g} GT/s x{}, {:.0f} Gb/s{}{}", link.transfers_g, link.lanes, link.gbps(),
+                     link.bridge.empty() ? "" : ", at bridge ", link.bridge);
+}
+
 std::string as_text(const port_info& found) {
   const host& self = found.identity;
   const ibv_device_attr& limits = found.device.limits;
@@ -34,9 +39,7 @@ std::string as_text(const port_info& found) {
   const auto add = [&](std::string_view label, const std::string& value) {
     text += fmt::format("  {:<11}{}\n", label, value);
   };
-  add("Rate", self.line_rate_gbps != 0
-                  ? fmt::format("{:g} Gb/s", detail::signalling_rate_gbps(found.device.link))
-                  : "unknown");
+  add("Rate", detail::describe_rate(found.rate.nominal_gbps, found.rate.bond_member_gbps));
   add("MTU", std::to_string(detail::bytes_of(found.device.link.active_mtu)));
   if (!self.ethernet && !self.efa) add("LID", std::to_string(found.device.link.lid));
   add("Part", fmt::format("vendor {:#x}, part {}, firmware {}", self.vendor_id, self.part_id,
@@ -49,9 +52,7 @@ std::string as_text(const port_info& found) {
   if (!found.ip_addresses.empty())
     add("rdma_cm", fmt::format("{}", fmt::join(found.ip_addresses, ", ")));
   add("NUMA node", self.numa_node ? std::to_string(*self.numa_node) : "none");
-  add("PCIe", found.pcie ? fmt::format("{:g} GT/s x{}, {:.0f} Gb/s", found.pcie->transfers_g,
-                                       found.pcie->lanes, found.pcie->gbps())
-                         : "none");
+  add("PCIe", found.pcie ? as_text(*found.pcie) : "none");
   add("Limits",
       fmt::format(
           "{} inline bytes, {} reads out and {} in, {} queue pairs of depth {}, {} completions",
@@ -98,14 +99,16 @@ json as_json(const port_info& found) {
   if (found.pcie)
     pcie = {{"gt_per_s", found.pcie->transfers_g},
             {"lanes", found.pcie->lanes},
-            {"gbps", found.pcie->gbps()}};
+            {"gbps", found.pcie->gbps()},
+            {"bridge", self.pcie_bridge.empty() ? json() : json(self.pcie_bridge)}};
   return {{"device", self.device},
           {"port", self.device_port},
           {"state", found.device.state()},
           {"network", self.network()},
           {"software", self.software},
-          {"rate_gbps", detail::signalling_rate_gbps(found.device.link)},
+          {"rate_gbps", found.rate.nominal_gbps},
           {"line_rate_gbps", self.line_rate_gbps},
+          {"bond_member_gbps", self.bond_member_gbps == 0 ? json() : json(self.bond_member_gbps)},
           {"mtu_bytes", detail::bytes_of(found.device.link.active_mtu)},
           {"lid", found.device.link.lid},
           {"vendor_id", self.vendor_id},
@@ -151,7 +154,7 @@ bool meets_rate(const host_info& found, double expected) {
     if (!port.device.active()) continue;
     any_active = true;
     // Use the advertised rate, before encoding: QDR is sold as 40 Gb/s, but carries 32.
-    const double rate_gbps = detail::signalling_rate_gbps(port.device.link);
+    const double rate_gbps = port.rate.nominal_gbps;
     if (rate_gbps >= expected) continue;
     all_fast = false;
     say("verbench",
@@ -179,7 +182,8 @@ int info(std::span<char*> argv) {
       {0, "json", "", "Print JSON instead of text",
        [&](const flag_value& /*given*/) { wants_json = true; }},
       {0, "expect-rate", "GBPS",
-       "Exit with code 3 if an active port runs below GBPS, or no port is active",
+       "Exit with code 3 if an active port runs below GBPS, or no port is active; a bond counts as "
+       "the sum of its working members",
        [&](const flag_value& given) { expected_rate = read_rate(given); }},
       {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };

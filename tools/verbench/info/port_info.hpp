@@ -1,10 +1,8 @@
 #pragma once
 // Everything that can be learned of a port without a peer.
 
-#include <net/if.h>
 #include <sys/resource.h>
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,7 +23,7 @@ struct usable_gid {
   std::uint32_t index;
   std::string address;
   std::string type;
-  std::string interface;  ///< Empty on InfiniBand.
+  std::string interface;  ///< Empty on InfiniBand, and if it is in another network namespace.
 };
 
 struct supported_test {
@@ -43,8 +41,9 @@ struct port_info {
   host identity;
   std::vector<usable_gid> gids;
   std::vector<std::string> ip_addresses;  ///< The addresses that rdma_cm resolves to this port.
-  std::optional<detail::pcie_link> pcie;
-  std::optional<detail::pcie_link> max_pcie;
+  detail::link_rate rate;
+  std::optional<detail::pcie_link> pcie;      ///< The slowest link up to the root.
+  std::optional<detail::pcie_link> max_pcie;  ///< What the card itself could do.
   std::uint32_t inline_bytes = 0;
   bool extended_posting = false;
   std::vector<supported_test> tests;
@@ -61,11 +60,6 @@ inline std::string type_of(const detail::port& device, const detail::gid_entry& 
   if (device.is_efa()) return "EFA";
   if (entry.type == IBV_GID_TYPE_IB) return device.iwarp() ? "iWARP" : "InfiniBand";
   return entry.type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "RoCE v1";
-}
-
-inline std::string interface_name(std::uint32_t index) {
-  std::array<char, IF_NAMESIZE> name{};
-  return ::if_indextoname(index, name.data()) != nullptr ? name.data() : "";
 }
 
 /// Finds, by creating QPs, the capabilities that no query reports.
@@ -131,9 +125,13 @@ inline void add_warnings(port_info& found) {
          "switch");
   }
   if (found.pcie && found.max_pcie && found.pcie->gbps() < found.max_pcie->gbps()) {
-    warn(fmt::format("the PCIe link runs below the card's {:g} GT/s x{}",
-                     found.max_pcie->transfers_g, found.max_pcie->lanes),
-         "reseat the card, or move it to a faster slot");
+    const std::string& bridge = found.pcie->bridge;
+    warn(fmt::format("the PCIe link{} runs below the card's {:g} GT/s x{}",
+                     bridge.empty() ? "" : " of bridge " + bridge, found.max_pcie->transfers_g,
+                     found.max_pcie->lanes),
+         bridge.empty() ? "reseat the card, or move it to a faster slot"
+                        : "compare LnkSta with LnkCap in lspci -vv -s " + bridge +
+                              ", or move the card to a faster slot");
   }
   if (found.pcie && found.pcie->gbps() < found.identity.line_rate_gbps) {
     warn(fmt::format("PCIe carries {:.0f} Gb/s, less than the port's {:g}", found.pcie->gbps(),
@@ -147,16 +145,18 @@ inline port_info query_port(const detail::port& device,
   port_info found;
   found.device = device;
   found.identity = device.identity();
+  found.rate = device.rate();
+  const detail::net_interfaces interfaces;
   for (const detail::gid_entry& entry : device.gids()) {
     found.gids.push_back({entry.index, detail::to_text(entry.value), type_of(device, entry),
-                          interface_name(entry.interface_index)});
+                          interfaces.owner_of(entry.value, entry.interface_index)});
   }
   for (const detail::rdma_address& address : addresses) {
     if (address.device == found.identity.device && address.port == device.number)
       found.ip_addresses.push_back(detail::to_text(address.ip));
   }
-  found.pcie = detail::read_pcie_link(device.sysfs(), "current");
-  found.max_pcie = detail::read_pcie_link(device.sysfs(), "max");
+  found.pcie = detail::slowest_pcie_link(device.pci_folder());
+  found.max_pcie = detail::read_pcie_link(device.pci_folder(), "max");
   try {
     probe(found);
   } catch (const error& problem) {

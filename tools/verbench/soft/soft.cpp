@@ -77,7 +77,8 @@ int soft(std::span<char*> argv) {
        "Inject one of the faults listed below, as in --fault loss=2; repeatable",
        [&](const flag_value& given) { add(given, std::string(given.value)); }},
       {0, "sysfs", "FILE=TEXT",
-       "Add a file to the device's sysfs folder, as in --sysfs device/numa_node=1",
+       "Add a sysfs file, by its absolute path or its path in the device's folder, as in --sysfs "
+       "device/numa_node=1",
        [&](const flag_value& given) { add(given, fmt::format("sysfs={}", given.value)); }},
       {0, "trace", "FILE",
        "Append a log of COMMAND's verbs calls to FILE, with totals for the data path",
