@@ -9,6 +9,7 @@
 #include <csignal>
 #include <filesystem>
 #include <map>
+#include <memory_resource>
 
 #include "fabric.hpp"
 #include "faults.hpp"
@@ -85,7 +86,9 @@ class instruction_counter {
   u64 first_wqe_ = 0;
   u64 clock_ = 0;
   const u8* previous_ = nullptr;
-  std::map<const u8*, u64> counts_;
+  // A step can interrupt malloc, so the map must not call it.
+  std::pmr::monotonic_buffer_resource memory_{::operator new(1 << 24), 1 << 24};
+  std::pmr::map<const u8*, u64> counts_{&memory_};
 };
 
 }  // namespace rig
