@@ -14,6 +14,7 @@
 #include <charconv>
 #include <cstdarg>
 
+#include "efa/driver.hpp"
 #include "mlx5/driver.hpp"
 #include "model/kernel.hpp"
 
@@ -32,7 +33,8 @@ std::unique_ptr<driver> make() {
 }
 
 const provider& provider_named(const std::string& name) {
-  static constexpr std::array known{provider{"mlx5", mlx5::pci, make<mlx5::driver>}};
+  static constexpr std::array known{provider{"mlx5", mlx5::pci, make<mlx5::driver>},
+                                    provider{"efa", efa::pci, make<efa::driver>}};
   const auto* const found = std::ranges::find(known, name, &provider::name);
   if (found == known.end()) give_up("there is no model of the provider '" + name + "'");
   return *found;
@@ -93,11 +95,7 @@ bool system_call(const std::function<void()>& work) {
   }
 }
 
-[[gnu::constructor]] void create_sysfs() {
-  if (folder().empty()) give_up("VERBENCH_RIG_FOLDER must name a folder");
-  const std::string root = folder() + "/sys";
-  ::setenv("SYSFS_PATH", root.c_str(), 1);
-  if (std::filesystem::exists(root)) return;
+void create_sysfs(const std::string& root) {
   // Another process may be doing the same, so the tree appears whole.
   const std::string draft = fmt::format("{}-{}", root, ::getpid());
   std::map<std::string, u32> counts;
@@ -106,6 +104,14 @@ bool system_call(const std::function<void()>& work) {
                       provider_named(name).pci);
   std::error_code lost_the_race;
   std::filesystem::rename(draft, root, lost_the_race);
+}
+
+[[gnu::constructor]] void announce_devices() {
+  if (folder().empty()) give_up("VERBENCH_RIG_FOLDER must name a folder");
+  const std::string root = folder() + "/sys";
+  if (!std::filesystem::exists(root)) create_sysfs(root);
+  // This comes last, because bash has its own setenv, and then getenv finds nothing until main.
+  ::setenv("SYSFS_PATH", root.c_str(), 1);
 }
 
 [[gnu::destructor]] void close_all_nodes() {

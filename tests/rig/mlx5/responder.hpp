@@ -48,7 +48,7 @@ class responder {
   static u8 respond(message& arrived) {
     queue_pair* const target = fabric().qp_numbered(arrived.request.qp_number);
     if (target == nullptr || lid_of(target->device) != arrived.request.lid ||
-        !target->can_receive() || (::kill(target->owner, 0) != 0 && errno == ESRCH))
+        !target->can_receive() || has_ended(target->owner))
       return no_answer;
     const u8 syndrome = responder(arrived, *target).respond();
     const bool is_fatal = syndrome != 0 && syndrome != no_answer && syndrome != no_receive;

@@ -11,6 +11,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <ranges>
 
 #include "report.hpp"
@@ -213,6 +214,9 @@ T& process_wide() {
   static T* const instance = new T;
   return *instance;
 }
+
+/// A killed process leaves its objects behind.
+inline bool has_ended(pid_t owner) { return ::kill(owner, 0) != 0 && errno == ESRCH; }
 
 inline u16 lid_of(u32 device) { return static_cast<u16>(device + 1); }
 
