@@ -29,6 +29,7 @@ sanitized = get_option('b_sanitize') != 'none'
 doctest_programs = {
   'unit': [[
     'unit/histogram_test.cpp',
+    'unit/mlx5_rings_test.cpp',
     'unit/options_test.cpp',
     'unit/options_wire_test.cpp',
     'unit/path_test.cpp',
@@ -94,6 +95,7 @@ endif
 
 subdir('rig')
 subdir('asm')
+subdir('direct')
 subdir('tune')
 subdir('compare')
 subdir('report')
@@ -134,6 +136,7 @@ programs_test = executable(
   'suite/serve_test.cpp',
   'suite/suite_test.cpp',
   asm_tests,
+  direct_tests,
   tune_tests,
   cpp_args: [
     '-DTOOLS_DIR="@0@"'.format(tools_dir),
@@ -147,6 +150,7 @@ programs_test = executable(
 suites = {
   'asm': ['once'],
   'devices': ['slow'],
+  'direct': [],
   'difference': ['once'],
   'matrix': [],
   'faults': ['slow'],

@@ -24,6 +24,8 @@ class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connecti
                detail::must_suit<variant_id{Test::kind, Verb::kind, Connection::kind}, Fixed> {
   static_assert(traits_of(Connection::kind).on_user_qp,
                 "a caller's own queue pair is RC, UC or UD, so use benchmark<> for this type");
+  static_assert(Fixed.posting != posting_api::direct,
+                "a caller's own queue pair belongs to its provider, so use benchmark<> for direct");
 
  public:
   static constexpr variant_id id{Test::kind, Verb::kind, Connection::kind};
@@ -35,12 +37,17 @@ class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connecti
 
   /// Checks the queue pair, and posts this side's receives. The client is the side that begins.
   kernel(role side, const own_queue_pair& own, const workload& asked = {})
-      : run_(detail::entry::prepare_user_qp(detail::compile<id, Fixed>(), side, own, asked)) {}
+      : run_(detail::entry::prepare_user_qp(detail::compile<id, Fixed, backends>(), side, own,
+                                            asked)) {}
 
   /// Call once. It leaves the queues empty, unless it throws or messages were lost.
   row run() { return run_(); }
 
  private:
+  static constexpr detail::backend_set backends{.post_send = Fixed.posting != posting_api::wr,
+                                                .wr = Fixed.posting != posting_api::post_send,
+                                                .direct = false};
+
   std::function<row()> run_;
 };
 

@@ -1,6 +1,7 @@
 // What the lean loops may hold, by the figures of verbench asm --table.
 
 #include <algorithm>
+#include <array>
 #include <iostream>
 #include <map>
 #include <set>
@@ -26,8 +27,9 @@ struct counted_loop {
 std::string kind_of(const std::vector<std::string>& columns) {
   const std::string& variant = columns.at(0);
   const std::string& half = columns.at(1);
-  const std::string& posting = columns.at(2);
-  if (half == "receive") return "bandwidth, receive";
+  if (half == "receive") return "bandwidth, receive, " + columns.at(3);
+  std::string posting = columns.at(2);
+  if (posting == "direct" && columns.at(4) == "yes") posting += ", inline";
   if (half != "-")
     return "bandwidth, " + half + ", " + posting + (columns.at(5) == "yes" ? ", lists" : "");
   if (variant.starts_with("write_lat")) return "latency, write, " + posting;
@@ -50,28 +52,30 @@ std::vector<counted_loop> count_loops(const command& arguments) {
   return loops;
 }
 
-/// An allocation is a call, so this covers it.
+/// An allocation is a call, so this covers it. A direct loop's own calls have a budget.
 bool is_clean(const counted_loop& loop) {
+  if (contains(loop.kind, "direct")) return loop.provider_calls == 0 && loop.divisions == 0;
   return loop.provider_calls > 0 && loop.other_calls == 0 && loop.divisions == 0;
 }
 
 bool is_within_budget(const counted_loop& loop) {
   const auto* const allowed = std::ranges::find(budgets::table, loop.kind, &budgets::budget::kind);
   return allowed != budgets::table.end() && loop.instructions <= allowed->instructions &&
-         loop.innermost <= allowed->innermost;
+         loop.innermost <= allowed->innermost && loop.other_calls <= allowed->other_calls;
 }
 
 void print_budgets_for(const std::vector<counted_loop>& loops) {
-  std::map<std::string, std::pair<int, int>> largest;
+  std::map<std::string, std::array<int, 3>> largest;
   for (const counted_loop& loop : loops) {
-    auto& [instructions, innermost] = largest[loop.kind];
+    auto& [instructions, innermost, other_calls] = largest[loop.kind];
     instructions = std::max(instructions, loop.instructions);
     innermost = std::max(innermost, loop.innermost);
+    other_calls = std::max(other_calls, loop.other_calls);
   }
   std::cerr << "Today's loops and 15%, for budgets.hpp:\n";
   for (const auto& [kind, most] : largest) {
-    std::cerr << "    {\"" << kind << "\", " << most.first * 115 / 100 << ", "
-              << most.second * 115 / 100 << "},\n";
+    std::cerr << "    {\"" << kind << "\", " << most[0] * 115 / 100 << ", " << most[1] * 115 / 100
+              << ", " << most[2] << "},\n";
   }
 }
 
@@ -123,7 +127,7 @@ TEST_CASE("a division, an allocation, a stray call and mere bulk are each caught
     #define ibv_wr_rdma_write(...) (TEN(TEN(void(+word))), ibv_wr_rdma_write(__VA_ARGS__))
   )";
   const std::vector<counted_loop> loops = count_loops(
-      words("read_lat_rc fetch_add_lat_rc compare_swap_lat_rc write_lat_rc --cxx") +
+      words("read_lat_xrc fetch_add_lat_xrc compare_swap_lat_xrc write_lat_xrc --cxx") +
       command{this_build::compiler, "--flags", "-w -include \"" + folder / "flaws.hpp" + '"'});
   REQUIRE(loops.size() == 14);
   for (const counted_loop& loop : loops) {

@@ -12,24 +12,40 @@ struct budget {
   std::string_view kind;
   int instructions;
   int innermost;
+  /// A direct loop calls memcpy for inline data, and one function for CQEs that are not of sends.
+  int other_calls = 0;
 };
 
 inline constexpr auto table = std::to_array<budget>({
-    {"bandwidth, both, ibv_post_send", 394, 103},
-    {"bandwidth, both, ibv_post_send, lists", 325, 92},
-    {"bandwidth, both, ibv_wr_*", 430, 127},
-    {"bandwidth, both, ibv_wr_*, lists", 362, 101},
-    {"bandwidth, receive", 98, 44},
+    {"bandwidth, both, direct", 798, 295, 2},
+    {"bandwidth, both, direct, inline", 1083, 121, 11},
+    {"bandwidth, both, direct, inline, lists", 847, 172, 8},
+    {"bandwidth, both, direct, lists", 701, 100, 2},
+    {"bandwidth, both, ibv_post_send", 419, 103},
+    {"bandwidth, both, ibv_post_send, lists", 376, 80},
+    {"bandwidth, both, ibv_wr_*", 453, 143},
+    {"bandwidth, both, ibv_wr_*, lists", 437, 96},
+    {"bandwidth, receive, direct", 242, 37, 1},
+    {"bandwidth, receive, ibv_poll_cq", 98, 44},
+    {"bandwidth, send, direct", 591, 258, 1},
+    {"bandwidth, send, direct, inline", 840, 85, 10},
+    {"bandwidth, send, direct, inline, lists", 606, 135, 7},
+    {"bandwidth, send, direct, lists", 476, 75, 1},
     {"bandwidth, send, ibv_post_send", 311, 66},
-    {"bandwidth, send, ibv_post_send, lists", 210, 47},
-    {"bandwidth, send, ibv_wr_*", 316, 90},
-    {"bandwidth, send, ibv_wr_*, lists", 246, 60},
-    {"latency, fetch, ibv_post_send", 96, 11},
-    {"latency, fetch, ibv_wr_*", 115, 11},
-    {"latency, receive, ibv_post_send", 128, 35},
-    {"latency, receive, ibv_wr_*", 146, 35},
-    {"latency, write, ibv_post_send", 125, 24},
-    {"latency, write, ibv_wr_*", 140, 24},
+    {"bandwidth, send, ibv_post_send, lists", 261, 39},
+    {"bandwidth, send, ibv_wr_*", 341, 109},
+    {"bandwidth, send, ibv_wr_*, lists", 328, 56},
+    {"latency, fetch, direct", 217, 189, 1},
+    {"latency, fetch, ibv_post_send", 98, 11},
+    {"latency, fetch, ibv_wr_*", 135, 11},
+    {"latency, receive, direct", 322, 100, 3},
+    {"latency, receive, direct, inline", 385, 120, 6},
+    {"latency, receive, ibv_post_send", 131, 35},
+    {"latency, receive, ibv_wr_*", 170, 37},
+    {"latency, write, direct", 225, 56, 1},
+    {"latency, write, direct, inline", 295, 75, 4},
+    {"latency, write, ibv_post_send", 127, 24},
+    {"latency, write, ibv_wr_*", 154, 26},
 });
 
 }  // namespace budgets

@@ -100,6 +100,14 @@ TEST_CASE("a moved tree shows the hot loop beside its own source lines, and noth
   CHECK(out != has(" ret\n"));
 }
 
+TEST_CASE("a direct loop shows its barriers, and calls no provider" *
+          doctest::skip(!this_build::budgets_apply)) {
+  const std::string out = output_of(asm_with(this_build::compiler, "write_bw_rc --posting direct"));
+  CHECK(out == has("write_bw_rc: the send half, direct, not inline, knobs{.post_list = 1}\n"));
+  CHECK(out == has(" sfence "));
+  CHECK(out == has(" 0 provider calls, "));
+}
+
 TEST_CASE("two builds stand side by side") {
   const std::string out = output_of(
       asm_with(this_build::compiler, "send_bw_ud --extras --vs send_lat_xrc --flags -O3"));
@@ -141,11 +149,16 @@ TEST_CASE("each flag picks its loop") {
       {"read_lat_rc", "using polling = start_poll_poller;"},
       {"read_lat_rc --keep_locks", "using polling = poll_cq_poller;"},
       {"read_lat_rc --use_old_post_send", "using polling = poll_cq_poller;"},
+      {"read_lat_rc --posting post_send", "post_send_poster<verb_kind::read>;"},
+      {"read_lat_rc --posting direct", "direct_poster<verb_kind::read, false, false>;"},
+      {"send_lat_dc --posting direct", "direct_poster<verb_kind::send, true, true>;"},
+      {"send_bw_dc --posting direct --half receive", "true, mlx5::post_recv_directly>;"},
       {"send_lat_ud", "<verb_kind::send, true, addressed_by::address_handle>;"},
       {"send_lat_xrc -I 0", "<verb_kind::send, false, addressed_by::remote_srq>;"},
       {"send_lat_rc -s 4K", "<verb_kind::send, false, addressed_by::qp, 4096>;"},
       {"send_bw_rc", "using in = no_half;"},
-      {"send_bw_xrc --half receive", "single_recv_poster<test_kind::bandwidth, true>;"},
+      {"send_bw_xrc --half receive",
+       "single_recv_poster<test_kind::bandwidth, true, post_recv_by_verbs>;"},
       {"send_bw_xrc --half receive", "no_features;\nusing out = no_half;\nusing in = receiver<"},
       {"write_imm_bw_rc --half both", "1}>;\nusing in = receiver<"},
       {"read_bw_rc --extras", "using features = bandwidth_features;"},
@@ -290,13 +303,16 @@ TEST_CASE("bad usage of asm is refused by name") {
     check_refused("verbench asm " + line, names, suggests, 2, {});
   };
   refused("", "needs a variant", "write_bw_rc");
-  refused("write_bw", "'write_bw'", "send_{lat,bw}_{rc,uc,ud,xrc,raw} write_{lat,bw}_{rc,uc,xrc}");
+  refused("write_bw", "'write_bw'",
+          "send_{lat,bw}_{rc,uc,ud,xrc,raw,dc,srd} write_{lat,bw}_{rc,uc,xrc,dc,srd}");
   refused("write_bw_ud", "write_bw_ud", "UD carries only sends");
   refused("write_bw_rc --cxx no-such-c++", "'no-such-c++'", "--cxx");
   refused("write_bw_rc -l 6 -Q 4", "write_bw_rc", "a multiple of signal_interval");
   refused("write_bw_rc -t 0xffffffff", "write_bw_rc", "depth is from 1");
   refused("write_bw_rc -l some", "-l 'some'", "digits");
   refused("read_bw_rc -I 8", "read_bw_rc", "no data to inline");
+  refused("write_bw_xrc --posting direct", "write_bw_xrc", "RC, UC, UD and DC");
+  refused("write_bw_dc --posting post_send", "write_bw_dc", "only ibv_wr_*");
   refused("send_lat_rc -l any", "-l any", "bandwidth");
   refused("send_lat_rc --half send", "--half", "the same loop");
   refused("write_bw_rc --half receive", "--half receive", "write_imm");
@@ -310,7 +326,7 @@ TEST_CASE("bad usage of asm is refused by name") {
   refused("--table -l 2", "-l", "--table");
   refused("--table --vs", "--vs", "--table");
   refused("--table --source x.cpp", "--table", "--source");
-  CHECK(output_of(ours("verbench asm --help")) == has("fetch_add_{lat,bw}_{rc,xrc}\n"));
+  CHECK(output_of(ours("verbench asm --help")) == has("fetch_add_{lat,bw}_{rc,xrc,dc}\n"));
 }
 
 TEST_SUITE_END();

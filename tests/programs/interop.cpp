@@ -19,7 +19,8 @@ struct meeting {
 void hold(meeting& both, const venue& where) {
   const scratch_folder folder;
   const std::string line = both.line + " -F -p " + free_port();
-  const command own = where.prefix + ours(line) + command{"--json", folder / "own.json"};
+  const command own =
+      where.prefix + ours(line + ' ' + where.our_flags) + command{"--json", folder / "own.json"};
   const command peer = where.prefix + stock(line);
   process server(both.ours_serves ? own : peer);
   // Our client tries until its server is there. Stock's does not.

@@ -13,6 +13,7 @@ struct venue {
   std::string host = "127.0.0.1";
   /// Stock perftest mostly waits on the clock, so several pairs can run at once.
   unsigned at_once = 8;
+  std::string our_flags{};  ///< Flags that perftest lacks.
 };
 
 /// Runs each line with ours as the client and as the server, and checks both sides' rows.

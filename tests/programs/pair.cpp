@@ -45,7 +45,8 @@ void verify_traffic(const json& report, const json& row, const json& flow) {
     CHECK(sent == options.at("iterations").get<std::uint64_t>() *
                       options.at("queue_pairs").get<std::uint64_t>());
 
-  const bool reliable = variant.at("connection") == "RC" || variant.at("connection") == "XRC";
+  const bool reliable = variant.at("connection") != "UC" && variant.at("connection") != "UD" &&
+                        variant.at("connection") != "RawEth";
   if (variant.at("verb") == "write" && variant.at("test") == "bandwidth" && !reliable &&
       options.at("data_validation") == false) {
     CHECK(flow.at("delivered").is_null());
@@ -202,6 +203,14 @@ std::vector<std::string> matrix_lines(bool rdma_cm) {
   verbench::for_each_variant<by_hand, by_rdma_cm>([&](auto variant) {
     if (variant.id.rdma_cm == rdma_cm && softnic_has(variant.id.connection))
       found.push_back(line_for(variant.id));
+  });
+  return found;
+}
+
+std::vector<std::string> matrix_lines(verbench::connection_kind type) {
+  std::vector<std::string> found;
+  verbench::for_each_variant<by_hand>([&](auto variant) {
+    if (variant.id.connection == type) found.push_back(line_for(variant.id));
   });
   return found;
 }

@@ -9,6 +9,8 @@
 #include <doctest/doctest.h>
 #include <nlohmann/json.hpp>
 
+#include <verbench/variant/kinds.hpp>
+
 #include "support/process.hpp"
 #include "support/text.hpp"
 
@@ -91,7 +93,9 @@ both_sides run_pair(const plan& what);
 both_sides run_and_verify(const plan& what);
 
 /// One command line for every legal test, verb and connection type, from the library's own rule.
+/// It leaves out DC and SRD, which only the provider rig has.
 std::vector<std::string> matrix_lines(bool rdma_cm);
+std::vector<std::string> matrix_lines(verbench::connection_kind type);
 
 /// The lines of stdout that hold figures, each split into its columns.
 std::vector<std::vector<std::string>> table_rows(const std::string& out);

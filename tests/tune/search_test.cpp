@@ -21,7 +21,9 @@ using verbench::verb_kind;
 namespace {
 
 constexpr variant_id write_bw{.test = test_kind::bandwidth, .verb = verb_kind::write};
-constexpr setting stock{.signal_interval = 100, .depth = 128, .extended_posting = 1};
+constexpr std::uint32_t classic = number_of(posting_api::post_send);
+constexpr std::uint32_t builders = number_of(posting_api::wr);
+constexpr setting stock{.signal_interval = 100, .depth = 128, .posting = builders};
 
 space usual_space() { return {write_bw, 8, stock, {}}; }
 
@@ -76,7 +78,7 @@ TEST_CASE("the search spreads doorbells and completions, inlines, and leaves the
                                 .signal_interval = 256,
                                 .inline_size = 8,
                                 .depth = 256,
-                                .extended_posting = 1});
+                                .posting = builders});
 }
 
 TEST_CASE("with 10% of noise it nearly always comes within 25% of the best") {
@@ -102,10 +104,23 @@ TEST_CASE("each knob is found where it alone matters, at its simplest good value
   CHECK(winner_if([](auto& s) { return s.depth >= 1024 && s.signal_interval == 100; }).tx_depth ==
         1024U);
   CHECK(winner_if([](auto& s) { return s.queue_pairs >= 2; }).queue_pairs == 2U);
-  const options old_api = winner_if([](auto& s) { return s.extended_posting == 0; });
+  const options old_api = winner_if([](auto& s) { return s.posting == classic; });
   CHECK(old_api.use_old_post_send);
   CHECK_FALSE((old_api.post_list || old_api.signal_interval || old_api.tx_depth ||
                old_api.inline_size || old_api.queue_pairs));
+}
+
+TEST_CASE("direct posting is tried on mlx5, unless --posting rules it out") {
+  const auto winner_in = [](const space& within) {
+    made_up device{[](const setting& of) { return of.posting > builders ? 2.0 : 1.0; }};
+    return within.options_for(search(within, device.as_meter()).winner).posting;
+  };
+  const variant_id over_xrc{write_bw.test, write_bw.verb, connection_kind::xrc};
+  CHECK(winner_in({write_bw, 8, stock, {}, true}) == posting_api::direct);
+  CHECK_FALSE(winner_in({write_bw, 8, stock, {}, false}).has_value());
+  CHECK_FALSE(winner_in({over_xrc, 8, stock, {}, true}).has_value());
+  for (const posting_api given : {posting_api::automatic, posting_api::wr})
+    CHECK(winner_in({write_bw, 8, stock, {.posting = given}, true}) == given);
 }
 
 TEST_CASE("among equals, and for a gain of 1%, the defaults win") {
@@ -169,7 +184,7 @@ TEST_CASE("given knobs stay fixed, and the others are made to suit them") {
   search({write_bw, 8, defaults, {.tx_depth = 50, .signal_interval = 10}}, device.as_meter());
   CHECK(std::ranges::count(device.measured, 20U, &setting::post_list) > 0);
   for (const setting& each : device.measured) {
-    CHECK((each.depth == 50 && each.signal_interval == 10 && each.extended_posting == 0));
+    CHECK((each.depth == 50 && each.signal_interval == 10 && each.posting == classic));
     CHECK((each.post_list == 1 || (each.post_list % 10 == 0 && each.post_list <= 50)));
   }
 }
@@ -179,9 +194,8 @@ TEST_CASE("only knobs that a test has are turned") {
     return space({.test = test, .verb = verb}, size, stock, {}).free_knobs();
   };
   CHECK(free_in(test_kind::latency, verb_kind::send, 2) ==
-        std::vector<knob>{&setting::inline_size, &setting::extended_posting});
-  CHECK(free_in(test_kind::latency, verb_kind::read, 2) ==
-        std::vector<knob>{&setting::extended_posting});
+        std::vector<knob>{&setting::inline_size, &setting::posting});
+  CHECK(free_in(test_kind::latency, verb_kind::read, 2) == std::vector<knob>{&setting::posting});
   CHECK(std::ranges::count(free_in(test_kind::bandwidth, verb_kind::write, 65536),
                            &setting::inline_size) == 0);
 }

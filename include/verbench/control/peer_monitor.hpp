@@ -151,4 +151,15 @@ class peer_monitor {
   deadline end_time_ = deadline::max();
 };
 
+/// Watches the device and the stop token, and has no peer to read from.
+class no_peer_monitor final : public peer_monitor {
+ public:
+  explicit no_peer_monitor(std::stop_token stop) : peer_monitor(std::move(stop)) {}
+
+ private:
+  void receive_from_peer(deadline until) override { std::this_thread::sleep_until(until); }
+
+  std::jthread monitor_ = start_monitor();
+};
+
 }  // namespace verbench::detail

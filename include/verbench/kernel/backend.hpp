@@ -3,10 +3,13 @@
 
 #include <infiniband/verbs.h>
 
+#include <cerrno>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 
+#include <verbench/kernel/mlx5/poller.hpp>
+#include <verbench/kernel/mlx5/poster.hpp>
 #include <verbench/kernel/poller.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/recv_poster.hpp>
@@ -33,7 +36,7 @@ struct post_send_backend {
   using poster = post_send_poster<Verb, Size>;
   template <test_kind Test, bool Srq>
   using recv_poster = single_recv_poster<Test, Srq>;
-  using recv_list_poster = list_recv_poster;
+  using recv_list_poster = list_recv_poster<>;
   using poller = poll_cq_poller;
 
   static int post_word(const qp_context& to, std::uint32_t qp_index, ibv_wr_opcode opcode,
@@ -62,15 +65,56 @@ struct start_poll_backend : wr_backend {
   using poller = start_poll_poller;
 };
 
-/// Calls `use` with the fastest backend that the queues were created for. Unless the caller can do
-/// with a plain `poller`, that is the fastest one with a `batch_poller`.
-template <bool PlainPollerSuffices = false>
-auto with_backend(const loop_args& args, auto use) {
-  if (args.qps.front().qp_ex == nullptr) return use(post_send_backend{});
-  if constexpr (PlainPollerSuffices) {
-    if (args.extended_cqs) return use(start_poll_backend{});
+/// Writes an mlx5 NIC's WQEs and reads its CQEs, with no call into the provider.
+struct direct_backend {
+  template <verb_kind Verb, bool Inline, addressed_by To, std::uint32_t Size>
+  using poster = direct_poster<Verb, Inline, To != addressed_by::qp, Size>;
+  template <test_kind Test, bool Srq>
+  using recv_poster = single_recv_poster<Test, Srq, mlx5::post_recv_directly>;
+  using recv_list_poster = list_recv_poster<mlx5::post_recv_directly>;
+  using poller = direct_poller;
+
+  /// Only iWARP and the probes of paths post such words, and neither posts directly.
+  static int post_word(const qp_context& /*to*/, std::uint32_t /*qp_index*/, ibv_wr_opcode /*op*/,
+                       const std::uint32_t& /*word*/, std::size_t /*peer_offset*/) noexcept {
+    return EOPNOTSUPP;
   }
-  return use(wr_backend{});
+};
+
+/// The backends whose loops are compiled.
+struct backend_set {
+  bool post_send = true;
+  bool wr = true;
+  bool direct = true;
+};
+
+constexpr backend_set backends_for(variant_id variant, posting_api knob) {
+  if (knob != posting_api::automatic)
+    return {knob == posting_api::post_send, knob == posting_api::wr, knob == posting_api::direct};
+  const transport_traits transport = variant.transport();
+  return {.post_send = !transport.needs_wr_api(variant.verb), .direct = transport.posts_directly};
+}
+
+/// Calls `use` with the fastest backend that the queues were created for, which set-up has chosen
+/// from `Compiled`. Unless the caller can do with a plain `poller`, it has a `batch_poller`.
+template <backend_set Compiled = backend_set{}, bool PlainPollerSuffices = false>
+auto with_backend(const loop_args& args, auto use) {
+  if constexpr (Compiled.wr) {
+    if constexpr (Compiled.direct) {
+      if (args.direct) return use(direct_backend{});
+    }
+    if constexpr (Compiled.post_send) {
+      if (args.qps.front().qp_ex == nullptr) return use(post_send_backend{});
+    }
+    if constexpr (PlainPollerSuffices) {
+      if (args.extended_cqs) return use(start_poll_backend{});
+    }
+    return use(wr_backend{});
+  } else if constexpr (Compiled.direct) {
+    return use(direct_backend{});
+  } else {
+    return use(post_send_backend{});
+  }
 }
 
 }  // namespace verbench::detail

@@ -49,40 +49,44 @@ void run_lean(const loop_args& args, loop_result& found) {
 }
 
 /// The loops take a backend's parts, not the backend. So backends with the same parts share loops.
-template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed, bool Inline>
+template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed, backend_set Backends,
+          bool Inline>
 void run_on_backend(const loop_args& args, loop_result& found) {
-  constexpr bool always_srq = To == addressed_by::remote_srq && consumes_recv(Verb);
+  constexpr bool always_srq =
+      (To == addressed_by::remote_srq || To == addressed_by::dc_target) && consumes_recv(Verb);
   if (needs_features(args, Test, always_srq)) {
-    return with_backend(args, [&]<backend B>(B) {
+    return with_backend<Backends>(args, [&]<backend B>(B) {
       run_with_features<Test, typename B::template poster<Verb, Inline, To, Fixed.size>,
                         typename B::recv_list_poster, typename B::poller, Fixed>(args, found);
     });
   }
-  with_backend<Test == test_kind::latency>(args, [&]<backend B>(B) {
+  with_backend<Backends, Test == test_kind::latency>(args, [&]<backend B>(B) {
     run_lean<Test, typename B::template poster<Verb, Inline, To, Fixed.size>,
              typename B::template recv_poster<Test, always_srq>, typename B::poller, Fixed>(args,
                                                                                             found);
   });
 }
 
-template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed>
+template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed, backend_set Backends>
 void run_variant(const loop_args& args, loop_result& found) {
   constexpr bool never_inline = is_read_or_atomic(Verb) || Fixed.inline_size == 0;
   if constexpr (never_inline || (Fixed.size != run_time && Fixed.inline_size != run_time)) {
     constexpr bool fits = !never_inline && Fixed.size <= Fixed.inline_size;
-    run_on_backend<Test, Verb, To, Fixed, fits>(args, found);
+    run_on_backend<Test, Verb, To, Fixed, Backends, fits>(args, found);
   } else if (sends_inline(Verb, args)) {
-    run_on_backend<Test, Verb, To, Fixed, true>(args, found);
+    run_on_backend<Test, Verb, To, Fixed, Backends, true>(args, found);
   } else {
-    run_on_backend<Test, Verb, To, Fixed, false>(args, found);
+    run_on_backend<Test, Verb, To, Fixed, Backends, false>(args, found);
   }
 }
 
 /// RC, UC and raw Ethernet post alike, and no loop knows the exchange, so such variants share code.
-template <variant_id Variant, knobs Fixed = knobs{}>
+template <variant_id Variant, knobs Fixed = knobs{},
+          backend_set Backends = backends_for(Variant, Fixed.posting)>
 constexpr compiled_variant compile() {
-  return {Variant, Fixed,
-          &run_variant<Variant.test, Variant.verb, Variant.transport().addressing, Fixed>};
+  return {
+      Variant, Fixed,
+      &run_variant<Variant.test, Variant.verb, Variant.transport().addressing, Fixed, Backends>};
 }
 
 }  // namespace verbench::detail

@@ -67,6 +67,7 @@ struct loop_args {
   ibv_cq* send_cq = nullptr;
   ibv_cq* receive_cq = nullptr;
   bool extended_cqs = false;  ///< Both CQs come from ibv_create_cq_ex.
+  bool direct = false;        ///< The queues belong to the direct backend.
   ibv_srq* srq = nullptr;     ///< If set, it takes all receives, into the first QP's buffer.
   loop_flags* shared = nullptr;
   readout* observed = nullptr;  ///< With --run_infinitely, an array of one for each thread.

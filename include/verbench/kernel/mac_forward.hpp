@@ -53,7 +53,7 @@ class mac_forwarder {
 };
 
 inline void forward_frames(const loop_args& args, loop_result& found) {
-  run_bandwidth<no_half, receiver<list_recv_poster, poll_cq_poller>, mac_forwarder>(args, found);
+  run_bandwidth<no_half, receiver<list_recv_poster<>, poll_cq_poller>, mac_forwarder>(args, found);
 }
 
 }  // namespace verbench::detail

@@ -18,7 +18,8 @@ namespace verbench::detail {
 /// then `submit`. A slot is a WR's position in the list. A short list leaves out the first slots.
 ///
 /// `P::state` is built before the clock starts. It is no template, so all loops share its code.
-/// The poster itself is a copy of a few words from it, which a loop can keep in registers.
+/// The poster itself is a copy of a few words from it, which a loop can keep in registers. A QP
+/// has one poster at a time, which may keep the queue's indices until it is destroyed.
 template <class P>
 concept poster = requires(P p, const qp_context& qp, std::uint32_t slot, std::uint64_t wr_id) {
   // The number is the QP's index in `loop_args::qps`.
@@ -159,6 +160,7 @@ class post_send_poster {
 struct wr_state {
   wr_state(qp_context& context, std::uint32_t qp_index, const loop_args& args, verb_kind verb)
       : to(&context), size(args.size) {
+    if (!args.sends) return;  // An XRC or DC side that only receives has no send QP.
     to->qp_ex->wr_id = wr_id_fields{qp_index, 0}.packed();
     to->qp_ex->wr_flags = unsignalled_flags(verb, args);
   }

@@ -1,5 +1,5 @@
 #pragma once
-// Posting receive WRs, with ibv_post_recv or ibv_post_srq_recv.
+// Posting receive WRs, one at a time or in lists.
 
 #include <infiniband/verbs.h>
 
@@ -19,6 +19,16 @@ concept recv_poster = requires(R r, const loop_args& args, qp_context& qp, std::
   R(args);
   { r.post(qp, qp_index) } -> std::same_as<int>;  // One receive, which it may hold back.
   { r.flush() } -> std::same_as<int>;             // Posts those that it held back.
+};
+
+/// How a `recv_poster` hands its WRs to a queue.
+struct post_recv_by_verbs {
+  static int to_qp(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad_wr) noexcept {
+    return ibv_post_recv(qp, list, bad_wr);
+  }
+  static int to_srq(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** bad_wr) noexcept {
+    return ibv_post_srq_recv(srq, list, bad_wr);
+  }
 };
 
 /// A receive WR and its SGE. It cannot be copied, because the WR points to the SGE.
@@ -52,7 +62,7 @@ class prebuilt_recv {
 
 /// Posts one receive at a time, to the SRQ or to the QP. A bandwidth test cycles through its
 /// buffers. A latency test posts the same WR each time.
-template <test_kind Test, bool Srq>
+template <test_kind Test, bool Srq, class Post = post_recv_by_verbs>
 class single_recv_poster {
  public:
   explicit single_recv_poster(const loop_args& args) noexcept
@@ -63,8 +73,8 @@ class single_recv_poster {
 
   [[nodiscard]] int post(qp_context& to, std::uint32_t qp_index) noexcept {
     if constexpr (Test == test_kind::bandwidth) recv_.use_next_buffer(to, qp_index, addresses_);
-    return Srq ? ibv_post_srq_recv(srq_, recv_.wr(), &bad_wr_)
-               : ibv_post_recv(to.qp, recv_.wr(), &bad_wr_);
+    return Srq ? Post::to_srq(srq_, recv_.wr(), &bad_wr_)
+               : Post::to_qp(to.qp, recv_.wr(), &bad_wr_);
   }
 
   static int flush() noexcept { return 0; }
@@ -77,6 +87,7 @@ class single_recv_poster {
 };
 
 /// Holds receives back until they fill a list, and posts the list to the SRQ or to the QP.
+template <class Post = post_recv_by_verbs>
 class list_recv_poster {
  public:
   [[gnu::noinline]] explicit list_recv_poster(const loop_args& args)
@@ -109,8 +120,8 @@ class list_recv_poster {
     const std::span list = std::span(list_).last(std::exchange(held_[qp_index], 0));
     for (prebuilt_recv& recv : list) recv.use_next_buffer(qps_[qp_index], qp_index, addresses_);
     ibv_recv_wr* bad_wr = nullptr;
-    return srq_ != nullptr ? ibv_post_srq_recv(srq_, list.front().wr(), &bad_wr)
-                           : ibv_post_recv(qps_[qp_index].qp, list.front().wr(), &bad_wr);
+    return srq_ != nullptr ? Post::to_srq(srq_, list.front().wr(), &bad_wr)
+                           : Post::to_qp(qps_[qp_index].qp, list.front().wr(), &bad_wr);
   }
 
   std::vector<prebuilt_recv> list_;

@@ -156,7 +156,7 @@ class sender : public sender_base<typename Poster::state> {
   // stay in registers. They are always_inline because Clang's flatten goes only one level deep.
 
   [[gnu::always_inline]] int post_singly(queue& q, std::uint32_t count) noexcept {
-    const Poster posting(q.poster_state);
+    Poster posting(q.poster_state);
     ring_address at(*q.to, args_.addresses);
     const auto post_each = [&](std::uint32_t messages) __attribute__((always_inline)) {
       for (; messages != 0; --messages) {
@@ -190,15 +190,24 @@ class sender : public sender_base<typename Poster::state> {
 
   /// Posts whole lists only, and lowers `count` to the number of WRs in them.
   [[gnu::always_inline]] int post_lists(queue& q, std::uint32_t& count) noexcept {
-    const Poster posting(q.poster_state);
+    Poster posting(q.poster_state);
     ring_address at(*q.to, args_.addresses);
     std::uint32_t until_signal = q.until_signal;
     std::uint32_t left = count;
     for (; left >= q.next_list; left -= std::exchange(q.next_list, post_list())) {
       const std::uint32_t first_slot = post_list() - q.next_list;
       posting.start();
-      for (std::uint32_t slot = first_slot; slot != post_list(); ++slot) {
-        if (--until_signal != 0) {
+      std::uint32_t slot = first_slot;
+      do {
+        // Only the last WR of a group, or of the list, has to be looked at.
+        const std::uint32_t length = std::min(until_signal, post_list() - slot);
+        for (const std::uint32_t last = slot + length - 1; slot != last; ++slot) {
+          posting.unsignal(slot);
+          posting.add(slot, at.current());
+          at.advance<counts_wraps>();
+        }
+        until_signal -= length;
+        if (until_signal != 0) {
           posting.unsignal(slot);
         } else {
           posting.signal(slot, std::exchange(q.next_id, q.usual_id));
@@ -206,7 +215,7 @@ class sender : public sender_base<typename Poster::state> {
         }
         posting.add(slot, at.current());
         at.advance<counts_wraps>();
-      }
+      } while (++slot != post_list());
       if (const int code = posting.submit(first_slot); code != 0) [[unlikely]]
         return code;
     }

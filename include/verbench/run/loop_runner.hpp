@@ -26,6 +26,7 @@ inline loop_args loop_args_for(endpoint& self, loop_flags& shared) {
   const settings& settings = self.settings;
   loop_args args = for_thread(self.thread_shares().front(), {});
   args.qps = self.qps;
+  args.direct = settings.direct_posting;
   args.shared = &shared;
   args.clock = timebase::calibrate();
   args.sends = plan.sends();
@@ -73,6 +74,7 @@ class loop_runner {
         args_(loop_args_for(self, peer.shared())),
         shares_(self.thread_shares()),
         unsignalled_(std::max(self.settings.signal_interval, peer_signal_interval)) {
+    if (args_.direct) self.direct.emplace(shares_);
     set_size(settings().sizes.front());
     for (const thread_share& place : shares_)
       check_code(fill_receive_queues(for_thread(place, args_), settings().rx_depth),

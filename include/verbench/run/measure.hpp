@@ -2,9 +2,7 @@
 // Measures an ordinary row: a warm-up, then one timed loop.
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
-#include <thread>
 
 #include <verbench/kernel/loop_args.hpp>
 #include <verbench/run/make_row.hpp>
@@ -12,20 +10,6 @@
 #include <verbench/run/synced_runner.hpp>
 
 namespace verbench::detail {
-
-/// A write gives its target no completion, so the control message may overtake the last write.
-inline message::payload_check inspect_when_landed(synced_runner& runner, const payload& memory) {
-  if (skips_data_check(runner.run())) return {};
-  const loop_args& args = runner.args();
-  const deadline give_up = after(late_message_wait);
-  message::payload_check found = memory.inspect();
-  while (is_write(runner.plan().variant.verb) &&
-         found.intact_bytes.value_or(args.size) != args.size && !expired(give_up)) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    found = memory.inspect();
-  }
-  return found;
-}
 
 /// If writes stop arriving mid-run, the earlier ones would still pass the check. So the row ends
 /// with one more write, into cleared memory. A write ping-pong needs none, because it would have

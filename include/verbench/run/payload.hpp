@@ -2,12 +2,14 @@
 // Fills the messages before a timed loop, and checks what arrived after it.
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <span>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include <verbench/control/messages.hpp>
@@ -156,5 +158,20 @@ class payload {
   std::byte* qp_context::* sink_ = &qp_context::target_buffer;
   std::size_t qps_per_buffer_ = 1;  ///< An SRQ's receives all use the buffer of its first QP.
 };
+
+/// A write gives its target no completion, so the control message may overtake the last write.
+inline message::payload_check inspect_when_landed(const loop_runner& runner,
+                                                  const payload& memory) {
+  if (skips_data_check(runner.run())) return {};
+  const loop_args& args = runner.args();
+  const deadline give_up = after(late_message_wait);
+  message::payload_check found = memory.inspect();
+  while (is_write(runner.plan().variant.verb) &&
+         found.intact_bytes.value_or(args.size) != args.size && !expired(give_up)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    found = memory.inspect();
+  }
+  return found;
+}
 
 }  // namespace verbench::detail

@@ -19,6 +19,7 @@
 #include <verbench/run/check_row.hpp>
 #include <verbench/run/explain_slow.hpp>
 #include <verbench/run/payload.hpp>
+#include <verbench/session/direct_check.hpp>
 #include <verbench/session/entry.hpp>
 #include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/port_offer.hpp>
@@ -119,6 +120,10 @@ class run_context {
         [device = plan.device, second = plan.second ? plan.second->device.number : 0] {
           return check_device_events(device, second);
         });
+    if (posting_of(opts) == posting_api::direct && (plan.sends() || plan.receives())) {
+      check_direct_support(plan);
+      check_one_direct_message(plan, variant.run);
+    }
     self_.emplace(plan, peer);
     self_->settings.bound_to_numa_node = thread.bound();
     if (opts.threads) self_->settings.thread_cores = choose_cores(thread.cores(), plan);

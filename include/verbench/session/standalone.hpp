@@ -18,17 +18,6 @@
 
 namespace verbench::detail {
 
-/// Watches the device and the stop token, and has no peer to read from.
-class no_peer_monitor final : public peer_monitor {
- public:
-  explicit no_peer_monitor(std::stop_token stop) : peer_monitor(std::move(stop)) {}
-
- private:
-  void receive_from_peer(deadline until) override { std::this_thread::sleep_until(until); }
-
-  std::jthread monitor_ = start_monitor();
-};
-
 /// Raw frames need no GID. They use the first Ethernet port that the options allow.
 inline run_plan plan_raw_ethernet(const run_context& context) {
   const auto ethernet = std::ranges::find_if(context.ports, &port::ethernet);

@@ -95,6 +95,9 @@ class user_qp_run {
       throw_usage("the queue pair is not ready to send (RTS)", "connect it first");
     if (own.extended_posting && ibv_qp_to_qp_ex(own.qp) == nullptr)
       throw_usage("the queue pair was not created for ibv_wr_*", "leave extended_posting off");
+    if (const posting_api api = posting_of(opts_);
+        api != posting_api::automatic && own.extended_posting != (api == posting_api::wr))
+      throw_usage(fmt::format("extended_posting contradicts the posting knob, {}", name(api)));
     ibv_device* const device = own.qp->context->device;
     run_.local.device = ibv_get_device_name(device);
     run_.local.iwarp = device->transport_type == IBV_TRANSPORT_IWARP;

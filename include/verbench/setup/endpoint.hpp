@@ -16,6 +16,7 @@
 #include <verbench/memory/registered_buffer.hpp>
 #include <verbench/setup/allocate_buffer.hpp>
 #include <verbench/setup/buffer_layout.hpp>
+#include <verbench/setup/direct_queues.hpp>
 #include <verbench/setup/resolve_settings.hpp>
 #include <verbench/verbs/multicast.hpp>
 #include <verbench/verbs/queue_pair.hpp>
@@ -43,6 +44,7 @@ struct endpoint {
   std::optional<multicast_membership> send_group;
   std::vector<owned<ibv_flow>> flow_rules;
   std::vector<qp_context> qps;
+  std::optional<direct_queues> direct;
   std::uint64_t worker_cpu_ns = 0;  ///< Used so far by threads other than the caller's.
 
   /// Leaves the QPs in RESET.

@@ -137,7 +137,16 @@ class qp_factory {
           fmt::format("{} cannot post this test's WRs with ibv_wr_*", plan_.device.device_name()),
           "use `posting` post_send");
     }
-    if (wanted == posting_api::direct) throw_unsupported("`posting` direct is not built yet");
+    // A side with no loop, such as the target of writes, has nothing to post or poll.
+    if (wanted != posting_api::direct || (!plan_.sends() && !plan_.receives())) return;
+    if (!settings_.thread_domains) {
+      refuse_direct_posting(fmt::format(
+          "needs BlueFlame registers that no other thread writes, and {} has too few thread "
+          "domains left for that",
+          plan_.device.device_name()));
+    }
+    settings_.direct_posting = true;
+    settings_.extended_posting = false;
   }
 
   /// For a device that offers ibv_wr_*. A user who asks for a defective one gets it.

@@ -40,6 +40,10 @@ constexpr bool fixed_outside(std::uint32_t value, std::uint32_t least, std::uint
   WHEN(v.transport().needs_wr_api(v.verb) && k.posting == posting_api::post_send,                  \
        "ibv_post_send cannot post on DC, or reads and writes on SRD, so posting is not post_send") \
   WHEN(v.is_raw() && fixed_outside(k.size, 64, 9600), "a frame's size is from 64 to 9600")         \
+  WHEN(k.posting == posting_api::direct && !v.transport().posts_directly,                          \
+       "direct posting writes the WQEs of RC, UC, UD and DC only")                                 \
+  WHEN(k.posting == posting_api::post_send && v.transport().needs_wr_api(v.verb),                  \
+       "only ibv_wr_* can name the destination of this verb on this connection type")              \
   WHEN(fixed_above(k.post_list, k.depth),                                                          \
        "a list must fit in the queue, so post_list is at most depth")                              \
   WHEN(fixed_above(k.signal_interval, k.depth),                                                    \

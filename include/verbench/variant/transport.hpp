@@ -38,7 +38,8 @@ struct transport_traits {
   bool multicast = false;
   bool by_rdma_cm = false;  ///< rdma_cm can connect these QPs.
   bool on_iwarp = false;
-  bool on_user_qp = false;  ///< `kernel<>` can run on a caller's QP of this type.
+  bool on_user_qp = false;      ///< `kernel<>` can run on a caller's QP of this type.
+  bool posts_directly = false;  ///< The direct backend can write its mlx5 WQEs.
 
   /// An unreliable datagram fits in the MTU, and a GRH precedes it in the receive buffer.
   [[nodiscard]] constexpr bool datagram() const {
@@ -59,12 +60,14 @@ inline constexpr std::array transports{
                      .reliable = true,
                      .by_rdma_cm = true,
                      .on_iwarp = true,
-                     .on_user_qp = true},
+                     .on_user_qp = true,
+                     .posts_directly = true},
     transport_traits{.kind = connection_kind::uc,
                      .name = "UC",
                      .tag = "uc",
                      .carries = [](verb_kind verb) { return is_send(verb) || is_write(verb); },
-                     .on_user_qp = true},
+                     .on_user_qp = true,
+                     .posts_directly = true},
     transport_traits{.kind = connection_kind::ud,
                      .name = "UD",
                      .tag = "ud",
@@ -74,7 +77,8 @@ inline constexpr std::array transports{
                      .usual_inline = 188,
                      .multicast = true,
                      .by_rdma_cm = true,
-                     .on_user_qp = true},
+                     .on_user_qp = true,
+                     .posts_directly = true},
     transport_traits{.kind = connection_kind::xrc,
                      .name = "XRC",
                      .tag = "xrc",
@@ -97,7 +101,8 @@ inline constexpr std::array transports{
                      .srq = srq_use::always,
                      .usual_inline = 150,
                      .reliable = true,
-                     .separate_recv_qp = true},
+                     .separate_recv_qp = true,
+                     .posts_directly = true},
     transport_traits{.kind = connection_kind::srd,
                      .name = "SRD",
                      .tag = "srd",

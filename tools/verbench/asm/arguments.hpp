@@ -42,7 +42,7 @@ struct build_flags {
   knobs fixed;
   bool any_list = false;
   std::optional<half> does;
-  bool old_post_send = false;
+  posting_api posting = posting_api::wr;
   bool keep_locks = false;
   bool extras = false;
   toolchain tools;
@@ -120,6 +120,12 @@ inline std::vector<flag> flag_table(arguments& args, std::vector<build_flags>& b
     to.any_list = given.value == "any";
     to.fixed.post_list = to.any_list ? run_time : as_knob(given.number());
   };
+  const auto set_api = [=](const flag_value& given) {
+    const auto api = static_cast<posting_api>(given.one_of({"auto", "post_send", "wr", "direct"}));
+    // Only direct posting has a receive half of its own.
+    build_flags& to = api == posting_api::direct ? picking(given) : posting(given);
+    to.posting = api == posting_api::automatic ? posting_api::wr : api;
+  };
   const auto want = [&](arguments::kind output) {
     if (args.wants == arguments::kind::listing) args.wants = output;
     if (args.wants != output && args.wants != arguments::kind::help)
@@ -132,7 +138,8 @@ inline std::vector<flag> flag_table(arguments& args, std::vector<build_flags>& b
       {'t', "tx-depth",          "N",                 "Depth of each send queue (default: read at run time)", [=](const flag_value& given) { posting(given).fixed.depth = as_knob(given.number()); }},
       {'I', "inline_size",       "BYTES",             "Send messages up to this size inline (default: 236 for latency, 0 for bandwidth)", [=](const flag_value& given) { posting(given).fixed.inline_size = as_knob(given.bytes()); }},
       {'s', "size",              "BYTES",             "Message size (default: read at run time)", [=](const flag_value& given) { posting(given).fixed.size = as_knob(given.bytes()); }},
-      {0,   "use_old_post_send", "",                  "Post with ibv_post_send instead of ibv_wr_*", [=](const flag_value& given) { posting(given).old_post_send = true; }},
+      {0,   "posting",           "API",               "Show the loop that posts with post_send (ibv_post_send), wr (ibv_wr_*) or direct (mlx5 WQEs by hand) (default: auto, which is wr)", set_api},
+      {0,   "use_old_post_send", "",                  "The same as --posting post_send", [=](const flag_value& given) { posting(given).posting = posting_api::post_send; }},
       {0,   "keep_locks",        "",                  "In a latency test, poll with ibv_poll_cq instead of ibv_start_poll", [=](const flag_value& given) { picking(given).keep_locks = true; }},
       {0,   "half",              "send|receive|both", "Show a bandwidth test's sender, its receiver, or the loop of -b (default: send)", [=](const flag_value& given) { picking(given).does = static_cast<half>(given.one_of({"send", "receive", "both"})); }},
       {0,   "extras",            "",                  "Show the loop with the optional features, such as CQ events and rate limits", [=](const flag_value& given) { picking(given).extras = true; }},
@@ -185,16 +192,20 @@ inline bool sends_inline(variant_id variant, const knobs& fixed) {
 }
 
 inline instantiation loop_for(variant_id variant, const build_flags& wanted) {
-  if (const std::string_view why = why_illegal(variant, wanted.fixed); !why.empty())
+  knobs with_api = wanted.fixed;
+  with_api.posting = wanted.posting;
+  if (const std::string_view why = why_illegal(variant, with_api); !why.empty())
     throw_usage(fmt::format("{} cannot have these knobs: {}", variant_name(variant), why));
   const bool latency = variant.test == test_kind::latency;
+  if (wanted.keep_locks && wanted.posting == posting_api::direct)
+    throw_usage("--keep_locks cannot be used with --posting direct", "leave one of them out");
   if (latency && wanted.any_list)
     throw_usage("-l any is only for bandwidth tests", "a latency test has no lists");
 
   instantiation loop{.variant = variant,
                      .fixed = wanted.fixed,
                      .does = half_for(variant, wanted),
-                     .old_post_send = wanted.old_post_send,
+                     .posting = wanted.posting,
                      .inlines = sends_inline(variant, wanted.fixed),
                      .extras = wanted.extras,
                      .keep_locks = wanted.keep_locks};

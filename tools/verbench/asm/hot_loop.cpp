@@ -20,6 +20,8 @@ constexpr auto cold_functions = std::to_array<std::string_view>({
     "8watchdog5check",
     "8watchdog4fail",
     "17start_poll_poller4fail",
+    "13direct_poller4fail",
+    "13direct_poller10read_error",
     "10rate_meter14update_windows",
     "9slow_pathE",
     "__stack_chk_fail",

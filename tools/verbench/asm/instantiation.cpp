@@ -24,15 +24,20 @@ std::string initializer_of(const knobs& fixed) {
 
 /// As `with_backend` chooses, on a device that has extended CQs.
 bool uses_start_poll(const instantiation& loop) {
-  return loop.variant.test == test_kind::latency && !loop.old_post_send && !loop.extras &&
-         !loop.keep_locks;
+  return loop.variant.test == test_kind::latency && loop.posting == posting_api::wr &&
+         !loop.extras && !loop.keep_locks;
 }
 
 std::string poster_of(const instantiation& loop) {
   constexpr std::array addressings{"qp", "address_handle", "remote_srq", "dc_target"};
   const std::string_view verb = name(loop.variant.verb);
   const std::string size = loop.fixed.size == run_time ? "" : fmt::format(", {}", loop.fixed.size);
-  if (loop.old_post_send) return fmt::format("post_send_poster<verb_kind::{}{}>", verb, size);
+  if (loop.posting == posting_api::post_send)
+    return fmt::format("post_send_poster<verb_kind::{}{}>", verb, size);
+  if (loop.posting == posting_api::direct) {
+    return fmt::format("direct_poster<verb_kind::{}, {}, {}{}>", verb, loop.inlines,
+                       loop.variant.transport().addressing != addressed_by::qp, size);
+  }
   const auto to = static_cast<std::size_t>(loop.variant.transport().addressing);
   return fmt::format("wr_poster<verb_kind::{}, {}, addressed_by::{}{}>", verb, loop.inlines,
                      addressings.at(to), size);
@@ -42,6 +47,7 @@ std::string poster_of(const instantiation& loop) {
 std::string body_of(const instantiation& loop) {
   const std::string_view test = name(loop.variant.test);
   const bool latency = loop.variant.test == test_kind::latency;
+  const bool direct = loop.posting == posting_api::direct;
   const bool sends = loop.does != half::receive;
   const bool receives = loop.does != half::send && consumes_recv(loop.variant.verb);
   const bool srq = receives && loop.variant.transport().srq == srq_use::always;
@@ -52,11 +58,13 @@ std::string body_of(const instantiation& loop) {
   };
   if (sends) alias("posting", poster_of(loop));
   if (receives || latency) {
-    alias("receiving", loop.extras
-                           ? "list_recv_poster"
-                           : fmt::format("single_recv_poster<test_kind::{}, {}>", test, srq));
+    const std::string_view post = direct ? "mlx5::post_recv_directly" : "post_recv_by_verbs";
+    alias("receiving",
+          loop.extras ? fmt::format("list_recv_poster<{}>", post)
+                      : fmt::format("single_recv_poster<test_kind::{}, {}, {}>", test, srq, post));
   }
-  alias("polling", uses_start_poll(loop) ? "start_poll_poller" : "poll_cq_poller");
+  const std::string_view by_verbs = uses_start_poll(loop) ? "start_poll_poller" : "poll_cq_poller";
+  alias("polling", direct ? "direct_poller" : by_verbs);
   alias("features", fmt::format("{}_features", loop.extras ? test : "no"));
   if (latency)
     return body + "  latency_loop<posting, receiving, polling, features>(args, found).run();\n";
@@ -89,10 +97,12 @@ std::string_view name_of(half does) {
 }
 
 std::string_view posting_api_of(const instantiation& loop) {
-  return loop.old_post_send ? "ibv_post_send" : "ibv_wr_*";
+  if (loop.posting == posting_api::direct) return "direct";
+  return loop.posting == posting_api::post_send ? "ibv_post_send" : "ibv_wr_*";
 }
 
 std::string_view polling_api_of(const instantiation& loop) {
+  if (loop.posting == posting_api::direct) return "direct";
   return uses_start_poll(loop) ? "ibv_start_poll" : "ibv_poll_cq";
 }
 
@@ -107,7 +117,8 @@ std::string title_of(const instantiation& loop) {
     parts.emplace_back(loop.inlines ? "inline" : "not inline");
     parts.push_back(initializer_of(loop.fixed));
   }
-  parts.emplace_back(polling_api_of(loop));
+  if (loop.posting != posting_api::direct || loop.does == half::receive)
+    parts.emplace_back(polling_api_of(loop));
   if (loop.extras) parts.emplace_back("with the extras");
   return fmt::format("{}: {}", variant_name(loop.variant), fmt::join(parts, ", "));
 }
@@ -120,13 +131,18 @@ std::vector<instantiation> lean_loops(std::span<const variant_id> variants) {
       if (bodies.insert(body_of(loop)).second) loops.push_back(loop);
     }
   };
+  const auto add_inline_and_not = [&](instantiation posting) {
+    add_new(posting);
+    posting.inlines = true;
+    if (!is_read_or_atomic(posting.variant.verb)) add_new(posting);
+  };
   for (const variant_id variant : variants) {
-    for (const bool keep_locks : {false, true}) {
-      add_new({.variant = variant, .keep_locks = keep_locks});
-      if (!is_read_or_atomic(variant.verb))
-        add_new({.variant = variant, .inlines = true, .keep_locks = keep_locks});
-    }
-    add_new({.variant = variant, .old_post_send = true});
+    add_inline_and_not({.variant = variant});
+    add_inline_and_not({.variant = variant, .keep_locks = true});
+    if (!variant.transport().needs_wr_api(variant.verb))
+      add_new({.variant = variant, .posting = posting_api::post_send});
+    if (variant.transport().posts_directly)
+      add_inline_and_not({.variant = variant, .posting = posting_api::direct});
   }
   return loops;
 }

@@ -21,7 +21,7 @@ struct instantiation {
   variant_id variant;
   knobs fixed{};
   half does = half::both;
-  bool old_post_send = false;
+  posting_api posting = posting_api::wr;
   bool inlines = false;
   bool extras = false;
   bool keep_locks = false;

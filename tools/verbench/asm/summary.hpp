@@ -77,7 +77,8 @@ inline std::string counted(std::size_t count, std::string_view one, std::string_
 inline std::string choices_of(const instantiation& loop) {
   const auto yes_or_no = [](bool is) { return is ? "yes" : "no"; };
   const bool posts = loop.does != half::receive;
-  const auto* const inlines = loop.old_post_send ? "either" : yes_or_no(loop.inlines);
+  const auto* const inlines =
+      loop.posting == posting_api::post_send ? "either" : yes_or_no(loop.inlines);
   const bool bandwidth = loop.variant.test == test_kind::bandwidth;
   return fmt::format("{:<21} {:<8} {:<14} {:<15} {:<7} {:<5}", variant_name(loop.variant),
                      bandwidth ? name_of(loop.does) : "-", posts ? posting_api_of(loop) : "-",

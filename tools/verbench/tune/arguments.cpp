@@ -57,7 +57,10 @@ constexpr auto shared_flags = std::to_array<shared_flag>({
     {"cq-mod", shared_flag::knob, "Signal every Nth WR, and search no other intervals"},
     {"tx-depth", shared_flag::knob, "Use this send queue depth, and search no others"},
     {"qp", shared_flag::knob, "Use this many QPs, and search no other counts"},
-    {"use_old_post_send", shared_flag::knob, "Post with ibv_post_send, and do not try ibv_wr_*"},
+    {"posting", shared_flag::knob,
+     "Post only with this API: post_send, wr or direct; auto tries the first two (default: try "
+     "all, and direct only on mlx5)"},
+    {"use_old_post_send", shared_flag::knob, "The same as --posting post_send"},
 });
 
 class argument_parser {

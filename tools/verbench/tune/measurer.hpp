@@ -61,7 +61,7 @@ inline setting setting_of(const settings& chosen) {
           .inline_size = chosen.inline_size,
           .depth = chosen.tx_depth,
           .queue_pairs = chosen.queue_pairs,
-          .extended_posting = chosen.extended_posting ? 1U : 0U};
+          .posting = number_of(chosen.posting())};
 }
 
 struct reading {
@@ -87,7 +87,7 @@ class measurer {
         server_(server),
         first_(run_defaults()),
         space_(first_.variant, first_.settings.sizes.front(), setting_of(first_.settings),
-               args.benchmark.opts) {}
+               args.benchmark.opts, first_.local.driver.starts_with("mlx5")) {}
 
   [[nodiscard]] const result& first_run() const { return first_; }
   [[nodiscard]] const space& candidates() const { return space_; }

@@ -25,9 +25,9 @@ inline std::string labelled(std::string_view label, std::string_view text) {
 }
 
 inline std::string knob_columns(const setting& of) {
+  constexpr std::array apis{"", "ibv_post_send", "ibv_wr_*", "direct"};
   return fmt::format("{:>5}{:>6}{:>6}{:>6}{:>4}  {:<15}", of.inline_size, of.post_list,
-                     of.signal_interval, of.depth, of.queue_pairs,
-                     of.extended_posting != 0 ? "ibv_wr_*" : "ibv_post_send");
+                     of.signal_interval, of.depth, of.queue_pairs, apis.at(of.posting));
 }
 
 inline std::vector<std::string> knob_flags(const options& of) {
@@ -41,6 +41,7 @@ inline std::vector<std::string> knob_flags(const options& of) {
   add("-t", of.tx_depth);
   add("-q", of.queue_pairs);
   if (of.use_old_post_send) words.emplace_back("--use_old_post_send");
+  if (of.posting) words.push_back(fmt::format("--posting {}", name(*of.posting)));
   return words;
 }
 
@@ -49,6 +50,8 @@ inline std::string other_options(const options& of) {
   std::vector<std::string> fields{fmt::format(".iterations = {}", of.iterations.value())};
   if (of.queue_pairs) fields.push_back(fmt::format(".queue_pairs = {}", *of.queue_pairs));
   if (of.use_old_post_send) fields.emplace_back(".use_old_post_send = true");
+  if (of.posting > posting_api::automatic)
+    fields.push_back(fmt::format(".posting = verbench::posting_api::{}", name(*of.posting)));
   return fmt::format("verbench::options{{{}}}", fmt::join(fields, ", "));
 }
 

@@ -17,6 +17,8 @@
 
 namespace verbench::tools::tune {
 
+constexpr std::uint32_t number_of(posting_api api) { return static_cast<std::uint32_t>(api); }
+
 /// The values in force in one run.
 struct setting {
   std::uint32_t post_list = 1;
@@ -24,7 +26,7 @@ struct setting {
   std::uint32_t inline_size = 0;
   std::uint32_t depth = 1;
   std::uint32_t queue_pairs = 1;
-  std::uint32_t extended_posting = 0;  ///< 1 for ibv_wr_*.
+  std::uint32_t posting = number_of(posting_api::post_send);
 
   friend auto operator<=>(const setting&, const setting&) = default;
 };
@@ -48,7 +50,8 @@ inline constexpr std::array numeric_knobs{
 class space {
  public:
   /// `defaults` is what a run with `user_opts` used. A knob that `user_opts` sets stays fixed.
-  space(variant_id variant, std::uint32_t size, const setting& defaults, options user_opts)
+  space(variant_id variant, std::uint32_t size, const setting& defaults, options user_opts,
+        bool on_mlx5 = false)
       : variant_(variant), size_(size), defaults_(defaults), user_opts_(std::move(user_opts)) {
     for (const numeric_knob& each : numeric_knobs) {
       const bool matters = each.which == &setting::inline_size
@@ -56,7 +59,14 @@ class space {
                                : variant.test == test_kind::bandwidth;
       if (matters && !(user_opts_.*each.option)) free_.push_back(each.which);
     }
-    if (defaults.extended_posting != 0) free_.push_back(&setting::extended_posting);
+    if (detail::posting_of(user_opts_) != posting_api::automatic) return;
+    const transport_traits transport = variant.transport();
+    if (!transport.needs_wr_api(variant.verb)) apis_.push_back({number_of(posting_api::post_send)});
+    if (defaults.posting == number_of(posting_api::wr)) apis_.push_back({defaults.posting});
+    // With --posting auto, only the APIs that it could choose are tried.
+    if (on_mlx5 && transport.posts_directly && !user_opts_.posting)
+      apis_.push_back({number_of(posting_api::direct)});
+    if (apis_.size() > 1) free_.push_back(&setting::posting);
   }
 
   [[nodiscard]] const setting& defaults() const { return defaults_; }
@@ -129,7 +139,9 @@ class space {
     for (const numeric_knob& each : numeric_knobs) {
       if (wanted.*each.which != usual(wanted, each.which)) made.*each.option = wanted.*each.which;
     }
-    if (wanted.extended_posting != defaults_.extended_posting) made.use_old_post_send = true;
+    if (wanted.posting == defaults_.posting) return made;
+    made.use_old_post_send = wanted.posting == number_of(posting_api::post_send);
+    made.posting = made.use_old_post_send ? std::nullopt : std::optional(posting_api::direct);
     return made;
   }
 
@@ -140,7 +152,7 @@ class space {
 
   [[nodiscard]] std::vector<std::vector<std::uint32_t>> steps(std::uint32_t from, knob which,
                                                               std::uint32_t factor) const {
-    if (which == &setting::extended_posting) return {{0}, {1}};
+    if (which == &setting::posting) return apis_;
     // Not inline, just inline, and the default. More inline space can make each WQE larger.
     if (which == &setting::inline_size) return {{0}, {size_}, {defaults_.inline_size}};
     const std::uint32_t most = std::ranges::find(numeric_knobs, which, &numeric_knob::which)->most;
@@ -158,6 +170,7 @@ class space {
   setting defaults_;
   options user_opts_;
   std::vector<knob> free_;
+  std::vector<std::vector<std::uint32_t>> apis_;  ///< A path of one step to each posting API.
 };
 
 }  // namespace verbench::tools::tune
