@@ -42,7 +42,6 @@ struct queues {
     cq.end = cq.first_cqe + (4 * cq.entry_bytes);
     cq.record = mlx5::doorbell_record(&cq_record);
     cq.qps.resize(4);
-    cq.qps_mask = 3;
     neighbour.number = qpn + 4;  // It takes our QP's first slot.
     cq.slot_of(neighbour.number) = &neighbour;
     cq.slot_of(qpn) = &rings;
@@ -57,7 +56,7 @@ struct queues {
     direct_poster<verb_kind::write, true, false> posting(state);
     posting.start();
     for (std::uint32_t i = 0; i < list; ++i) posting.add(i, {address_of(message.data()), 0});
-    CHECK(posting.submit(0) == 0);
+    CHECK(posting.submit(0, list) == 0);
   }
 
   mlx5_cqe64& write_cqe(unsigned kind_and_format, std::uint16_t counter) {

@@ -152,7 +152,7 @@ class latency_loop : latency_base {
     }
     poster_.start();
     poster_.add(0, {address_of(source) + at.offset, to_.next_request.wraps + at.wraps});
-    const int code = poster_.submit(0);
+    const int code = poster_.submit(0, 1);
     if (code != 0) [[unlikely]]
       return watch_.fail(loop_error::kind::post_send, code);
     return true;

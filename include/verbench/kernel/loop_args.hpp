@@ -82,6 +82,7 @@ struct loop_args {
   bool ends_by_local_clock = false;   ///< The peer will not tell us how many messages it sent.
   bool skips_drain = false;           ///< A timed run does not wait for its last completions.
   bool in_bursts = false;             ///< A rate limit leaves the link idle between completions.
+  bool needs_every_address = false;   ///< Each message has its own content or its own headers.
 
   std::uint32_t size = 0;
   std::uint32_t depth = 1;

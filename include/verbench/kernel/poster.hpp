@@ -27,12 +27,13 @@ concept poster = requires(P p, const qp_context& qp, std::uint32_t slot, std::ui
                                    verb_kind>;
   requires std::constructible_from<P, typename P::state&>;
   verb_kind{P::verb};
+  bool{P::keeps_list};    // Whether `start` and `submit` alone post the last list again.
   p.signal(slot, wr_id);  // This and `unsignal` hold for the slot's later WRs too.
   p.unsignal(slot);
   p.start();
   p.add(slot, message_address{});
-  { p.submit(slot) } -> std::same_as<int>;  // Takes the first slot. Returns 0 or an errno.
-  p.send_from(qp.send_buffer, qp);          // Messages now come from this buffer.
+  { p.submit(slot, 1U) } -> std::same_as<int>;  // First slot and length. Gives 0 or an errno.
+  p.send_from(qp.send_buffer, qp);              // Messages now come from this buffer.
   { p.size() } -> std::same_as<std::uint32_t>;
 };
 
@@ -112,6 +113,7 @@ template <verb_kind Verb, std::uint32_t Size = run_time>
 class post_send_poster {
  public:
   static constexpr verb_kind verb = Verb;
+  static constexpr bool keeps_list = true;
   using state = send_wr_list;
 
   explicit post_send_poster(state& list) noexcept
@@ -140,7 +142,7 @@ class post_send_poster {
     }
   }
 
-  [[nodiscard]] int submit(std::uint32_t first_slot) const noexcept {
+  [[nodiscard]] int submit(std::uint32_t first_slot, std::uint32_t /*length*/) const noexcept {
     return ibv_post_send(qp_, &list_[first_slot].wr, &list_->bad_wr);
   }
 
@@ -174,6 +176,7 @@ template <verb_kind Verb, bool Inline, addressed_by To, std::uint32_t Size = run
 class wr_poster {
  public:
   static constexpr verb_kind verb = Verb;
+  static constexpr bool keeps_list = false;
   using state = wr_state;
 
   explicit wr_poster(const state& from) noexcept
@@ -227,7 +230,7 @@ class wr_poster {
     }
   }
 
-  [[nodiscard]] int submit(std::uint32_t /*first_slot*/) const noexcept {
+  [[nodiscard]] int submit(std::uint32_t /*first_slot*/, std::uint32_t /*length*/) const noexcept {
     return ibv_wr_complete(qp_);
   }
 

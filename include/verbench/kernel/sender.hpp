@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -76,6 +77,7 @@ class sender_base {
     std::uint32_t until_signal;  ///< The WRs that are left of the current group.
     std::uint64_t next_id;       ///< The wr_id that ends the current group.
     std::uint64_t usual_id;      ///< The wr_id that ends a full group.
+    bool list_is_final = false;  ///< The poster's list can be posted again as it is.
   };
 
   static loop_args with_knobs_applied(loop_args args, knobs fixed) {
@@ -115,7 +117,7 @@ class sender : public sender_base<typename Poster::state> {
       if constexpr (Fixed.post_list == 1) {
         code = post_singly(q, count);
       } else {
-        code = post_lists(q, count);
+        code = post_lists<std::remove_reference_t<decltype(features)>::may_post_singly>(q, count);
       }
       if (code != 0) [[unlikely]]
         return watch.fail(loop_error::kind::post_send, code);
@@ -163,7 +165,7 @@ class sender : public sender_base<typename Poster::state> {
         posting.start();
         posting.add(0, at.current());
         at.advance<counts_wraps>();
-        if (const int code = posting.submit(0); code != 0) [[unlikely]]
+        if (const int code = posting.submit(0, 1); code != 0) [[unlikely]]
           return code;
       }
       return 0;
@@ -189,40 +191,54 @@ class sender : public sender_base<typename Poster::state> {
   }
 
   /// Posts whole lists only, and lowers `count` to the number of WRs in them.
+  template <bool MayBeSingle>
   [[gnu::always_inline]] int post_lists(queue& q, std::uint32_t& count) noexcept {
     Poster posting(q.poster_state);
     ring_address at(*q.to, args_.addresses);
-    std::uint32_t until_signal = q.until_signal;
     std::uint32_t left = count;
-    for (; left >= q.next_list; left -= std::exchange(q.next_list, post_list())) {
-      const std::uint32_t first_slot = post_list() - q.next_list;
+    for (std::uint32_t length = q.next_list; left >= length; length = post_list()) {
+      left -= length;
+      const std::uint32_t first_slot = post_list() - length;
       posting.start();
-      std::uint32_t slot = first_slot;
-      do {
-        // Only the last WR of a group, or of the list, has to be looked at.
-        const std::uint32_t length = std::min(until_signal, post_list() - slot);
-        for (const std::uint32_t last = slot + length - 1; slot != last; ++slot) {
-          posting.unsignal(slot);
-          posting.add(slot, at.current());
-          at.advance<counts_wraps>();
-        }
-        until_signal -= length;
-        if (until_signal != 0) {
-          posting.unsignal(slot);
-        } else {
-          posting.signal(slot, std::exchange(q.next_id, q.usual_id));
-          until_signal = signal_interval();
-        }
-        posting.add(slot, at.current());
-        at.advance<counts_wraps>();
-      } while (++slot != post_list());
-      if (const int code = posting.submit(first_slot); code != 0) [[unlikely]]
+      if (!Poster::keeps_list || !q.list_is_final) {
+        build_list<MayBeSingle>(q, posting, first_slot, at);
+        if constexpr (Poster::keeps_list) q.list_is_final = first_slot == 0 && repeats_lists();
+      }
+      if (const int code = posting.submit(first_slot, length); code != 0) [[unlikely]]
         return code;
     }
     count -= left;
-    q.until_signal = until_signal;
+    q.next_list = post_list();
     q.to->next_request = at.as_offset();
     return 0;
+  }
+
+  /// A list consists of whole groups, unless it is a single WR.
+  template <bool MayBeSingle>
+  [[gnu::always_inline]] void build_list(queue& q, Poster& posting, std::uint32_t slot,
+                                         ring_address& at) const noexcept {
+    do {
+      const std::uint32_t length = MayBeSingle && post_list() == 1 ? 1 : q.until_signal;
+      for (const std::uint32_t last = slot + length - 1; slot != last; ++slot) {
+        posting.unsignal(slot);
+        posting.add(slot, at.current());
+        at.advance<counts_wraps>();
+      }
+      if (MayBeSingle && length != q.until_signal) {
+        --q.until_signal;
+        posting.unsignal(slot);
+      } else {
+        posting.signal(slot, std::exchange(q.next_id, q.usual_id));
+        q.until_signal = signal_interval();
+      }
+      posting.add(slot, at.current());
+      at.advance<counts_wraps>();
+    } while (++slot != post_list());
+  }
+
+  /// As in perftest, one full list is posted again and again, with the same addresses.
+  [[nodiscard]] bool repeats_lists() const noexcept {
+    return post_list() > 1 && !counts_wraps && !args_.needs_every_address;
   }
 
   [[nodiscard]] std::uint32_t post_list() const noexcept {

@@ -36,6 +36,7 @@ inline loop_args loop_args_for(endpoint& self, loop_flags& shared) {
   args.ends_by_local_clock = plan.protocol != wire_protocol::native;
   args.skips_drain = args.ends_by_local_clock;
   args.in_bursts = plan.paced_by(rate_limiter::software) && !plan.latency();
+  args.needs_every_address = settings.data_validation || plan.variant.is_raw();
   args.depth = settings.tx_depth;
   args.post_list = settings.post_list;
   args.signal_interval = settings.signal_interval;

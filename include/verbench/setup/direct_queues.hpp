@@ -69,7 +69,6 @@ class direct_queues {
     ours.record = mlx5::doorbell_record(found.dbrec);
     ours.srq = srq;
     ours.qps.resize(std::bit_ceil(4 * qps));
-    ours.qps_mask = static_cast<std::uint32_t>(ours.qps.size() - 1);
     cq->cq_context = &ours;
     return ours;
   }

@@ -22,6 +22,8 @@ namespace verbench::detail {
 /// The policy of the lean loops, which most runs use. It compiles to nothing.
 struct no_features {
   static constexpr bool may_share_cq = false;
+  static constexpr bool may_post_singly =
+      false;  ///< In the loop for lists. A lean one is separate.
 
   explicit no_features(const auto&... /*unused*/) noexcept {}
 
@@ -51,6 +53,8 @@ struct no_features {
 /// Credits, a rate limit, completion events, and the rate of each port.
 class bandwidth_features {
  public:
+  static constexpr bool may_post_singly = true;
+
   [[gnu::noinline]] bandwidth_features(const loop_args& args, loop_result& found)
       : credits_(args),
         token_bucket_(args),

@@ -112,14 +112,10 @@ class direct_poller {
     cq_.record.set_consumed(cq_.consumed += entries);
   }
 
-  [[nodiscard]] mlx5::queue_pair* qp_of(const mlx5_cqe64& cqe) const noexcept {
-    return cq_.slot_of(be32toh(cqe.sop_drop_qpn) & 0xffffff);
-  }
-
   void read_send(const mlx5_cqe64& cqe, ibv_wc& completion) const noexcept {
-    mlx5::queue_pair* const qp = qp_of(cqe);
-    if (qp == nullptr) [[unlikely]]
+    if (!cq_.find_qp_of(cqe)) [[unlikely]]
       return read_error(cqe, completion);
+    mlx5::queue_pair* const qp = cq_.latest_qp;
     completion.wr_id =
         wr_id_fields{qp->index, qp->sends.complete(be16toh(cqe.wqe_counter))}.packed();
     completion.status = IBV_WC_SUCCESS;
@@ -132,8 +128,8 @@ class direct_poller {
     if (kind < MLX5_CQE_RESP_WR_IMM || kind > MLX5_CQE_RESP_SEND_IMM) [[unlikely]]
       return read_error(cqe, completion);
     if (cq_.srq != nullptr) return read_receive<true>(cqe, *cq_.srq, completion);
-    if (mlx5::queue_pair* const qp = qp_of(cqe)) [[likely]]
-      return read_receive<false>(cqe, qp->receives, completion);
+    if (cq_.find_qp_of(cqe)) [[likely]]
+      return read_receive<false>(cqe, cq_.latest_qp->receives, completion);
     read_error(cqe, completion);
   }
 
@@ -167,9 +163,8 @@ class direct_poller {
   /// code is the CQE's last byte.
   [[gnu::cold, gnu::noinline]] void read_error(const mlx5_cqe64& cqe,
                                                ibv_wc& completion) const noexcept {
-    const mlx5::queue_pair* const qp = qp_of(cqe);
     completion = {};
-    completion.wr_id = wr_id_fields{qp != nullptr ? qp->index : 0, 0}.packed();
+    completion.wr_id = wr_id_fields{cq_.find_qp_of(cqe) ? cq_.latest_qp->index : 0, 0}.packed();
     completion.status = IBV_WC_GENERAL_ERR;
     completion.vendor_err = cqe.op_own;
     const unsigned kind = cqe.op_own >> 4U;

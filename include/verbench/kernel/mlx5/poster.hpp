@@ -109,9 +109,8 @@ struct wqe_template {
 
   void fill_ring() const noexcept {
     for (std::uint32_t block = 0; block <= queue->mask; ++block) {
-      std::memcpy(
-          queue->ring + (std::size_t{(queue->produced + block) & queue->mask} * block_bytes),
-          &header[std::size_t{block % queue->wqe_blocks} * block_bytes], block_bytes);
+      std::memcpy(queue->block(queue->produced + block),
+                  &header[std::size_t{block % queue->wqe_blocks} * block_bytes], block_bytes);
     }
     queue->filled_with = header;
   }
@@ -128,12 +127,14 @@ template <verb_kind Verb, bool Inline, bool AddressVector, std::uint32_t Size = 
 class direct_poster {
  public:
   static constexpr verb_kind verb = Verb;
+  static constexpr bool keeps_list = false;
   using state = mlx5::wqe_template;
 
   explicit direct_poster(const state& from) noexcept
       : from_(from),
         ring_(from.queue->ring),
-        mask_(from.queue->mask),
+        end_(from.queue->block(from.queue->mask) + block_bytes),
+        next_wqe_(from.queue->block(from.queue->produced)),
         produced_(from.queue->produced),
         record_(from.queue->record),
         blueflame_(*from.queue->blueflame),
@@ -155,19 +156,19 @@ class direct_poster {
 
   void unsignal(std::uint32_t /*slot*/) noexcept { flags_ = 0; }
 
-  void start() noexcept { first_ = produced_; }
+  void start() const noexcept {}
 
   [[gnu::always_inline]] void add(std::uint32_t /*slot*/, message_address at) noexcept {
     // A WQE's second block is at the start of the ring if its first is at the end.
-    std::byte* const first_block = block(produced_);
-    std::byte* const second_block = block(produced_ + 1);
+    std::byte* const first_block = next_wqe_;
+    std::byte* const second_block = layout.data < block_bytes ? nullptr : after(first_block, 1);
     const auto field = [&](std::uint32_t offset) {
       return offset < block_bytes ? first_block + offset : second_block + (offset - block_bytes);
     };
     if constexpr (Inline) {
-      constexpr std::uint32_t in_first = std::min(layout.header_bytes(), block_bytes);
-      std::memcpy(first_block, from_.header.data(), in_first);
-      std::memcpy(second_block, &from_.header[block_bytes], layout.header_bytes() - in_first);
+      std::memcpy(first_block, from_.header.data(), std::min(layout.header_bytes(), block_bytes));
+      if constexpr (layout.data >= block_bytes)
+        std::memcpy(second_block, &from_.header[block_bytes], layout.header_bytes() - block_bytes);
       copy_inline(field(layout.inline_bytes()), at.address);
     } else {
       mlx5::put(field(layout.local_address()), at.address);
@@ -185,17 +186,18 @@ class direct_poster {
       mlx5::put(field(layout.atomic + 8), at.wraps);
     }
     last_wqe_ = first_block;
+    next_wqe_ = after(first_block, wqe_blocks());
     produced_ += wqe_blocks();
   }
 
-  [[nodiscard, gnu::always_inline]] int submit(std::uint32_t /*first_slot*/) noexcept {
-    const bool is_alone = produced_ - first_ == wqe_blocks();
+  [[nodiscard, gnu::always_inline]] int submit(std::uint32_t /*first_slot*/,
+                                               std::uint32_t wqes) noexcept {
     record_.set_produced(produced_);
     mlx5::flush_stores();  // The NIC may read the record as soon as the register is written.
-    if (is_alone && wqe_blocks() * block_bytes <= blueflame_.half_bytes) [[likely]] {
+    if (wqes == 1 && wqe_blocks() * block_bytes <= blueflame_.half_bytes) [[likely]] {
       mlx5::copy_block_to_device(blueflame_.next_half, last_wqe_);
       for (std::uint32_t i = 1; i != wqe_blocks(); ++i)
-        mlx5::copy_block_to_device(blueflame_.next_half + (i * block_bytes), block(first_ + i));
+        mlx5::copy_block_to_device(blueflame_.next_half + (i * block_bytes), after(last_wqe_, i));
     } else {
       blueflame_.write_doorbell(last_wqe_);
     }
@@ -218,15 +220,20 @@ class direct_poster {
     return Size == run_time ? inline_blocks_ : mlx5::blocks_in(layout.inline_bytes() + Size);
   }
 
-  [[nodiscard]] std::byte* block(std::uint32_t index) const noexcept {
-    return ring_ + (std::size_t{index & mask_} * block_bytes);
+  [[nodiscard]] std::byte* after(std::byte* block, std::size_t blocks) const noexcept {
+    block += blocks * block_bytes;
+    if (block >= end_) [[unlikely]] {
+      asm volatile("");  // Keeps this a branch, as in `ring_offset`.
+      block = ring_ + (block - end_);
+    }
+    return block;
   }
 
   /// The bytes that do not fit before the end of the ring go to its start.
   [[gnu::always_inline]] void copy_inline(std::byte* to, std::uint64_t address) const noexcept {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address came from a pointer
     const auto* const message = reinterpret_cast<const std::byte*>(address);
-    const auto room = static_cast<std::size_t>(block(mask_) + block_bytes - to);
+    const auto room = static_cast<std::size_t>(end_ - to);
     if (size() <= room) [[likely]] {
       std::memcpy(to, message, size());
     } else {
@@ -237,14 +244,14 @@ class direct_poster {
 
   const state& from_;
   std::byte* ring_;
-  std::uint32_t mask_;
+  std::byte* end_;
+  std::byte* next_wqe_;
   std::uint32_t produced_;
   mlx5::doorbell_record record_;
   mlx5::blueflame_register blueflame_;
   std::uint64_t to_peer_;
   std::uint32_t size_;
   std::uint32_t inline_blocks_;
-  std::uint32_t first_ = 0;  ///< The index of the list's first WQE.
   std::byte* last_wqe_ = nullptr;
   std::uint8_t flags_ = 0;
 };

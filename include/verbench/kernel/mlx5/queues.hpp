@@ -28,22 +28,26 @@ struct send_queue {
   blueflame_register* blueflame = nullptr;
   const mlx5_wqe_av* address_vector = nullptr;  ///< Of the QP's AH, on UD and DC.
   std::uint32_t produced = 0;
-  std::uint32_t completed = 0;
+  std::uint16_t last_completed = 0;  ///< The first block of the WQE that completed last.
   std::uint32_t wqe_blocks = 1;      ///< The size of every WQE in flight.
   std::uint64_t wqes_per_block = 0;  ///< 1 / `wqe_blocks`, in units of 2^-32, rounded up.
   wqe_header filled_with{};          ///< What every WQE in the ring starts with, or zeros.
 
+  [[nodiscard]] std::byte* block(std::uint32_t index) const noexcept {
+    return ring + (std::size_t{index & mask} * block_bytes);
+  }
+
   /// The queue must be empty.
   void set_wqe_blocks(std::uint32_t blocks) noexcept {
-    completed = produced;
+    last_completed = static_cast<std::uint16_t>(produced - blocks);
     wqe_blocks = blocks;
     wqes_per_block = ((std::uint64_t{1} << 32) + blocks - 1) / blocks;
   }
 
   /// Takes the index of a completed WQE's first block. Returns the WQEs that are now done.
   std::uint32_t complete(std::uint16_t wqe_index) noexcept {
-    const auto blocks = static_cast<std::uint16_t>(wqe_index + wqe_blocks - completed);
-    completed += blocks;
+    const auto blocks = static_cast<std::uint16_t>(wqe_index - last_completed);
+    last_completed = wqe_index;
     return static_cast<std::uint32_t>((blocks * wqes_per_block) >> 32);
   }
 };
@@ -113,14 +117,28 @@ struct alignas(false_sharing_bytes) completion_queue {
   /// A CQE names its QP only by number. This is a hash table of them, with linear probing. Its size
   /// is a power of two, and it always has an empty slot.
   std::vector<queue_pair*> qps;
-  std::uint32_t qps_mask = 0;
+  std::uint32_t latest_qpn = ~0U;  ///< As a CQE has it. A run of CQEs often comes from one QP.
+  queue_pair* latest_qp = nullptr;
 
   /// The slot that holds this QP, or else the empty slot where it belongs.
   [[nodiscard]] queue_pair*& slot_of(std::uint32_t qpn) noexcept {
-    std::uint32_t slot = qpn & qps_mask;
-    while (qps[slot] != nullptr && qps[slot]->number != qpn) [[unlikely]]
-      slot = (slot + 1) & qps_mask;
+    const std::size_t mask = qps.size() - 1;
+    std::size_t slot = qpn & mask;
+    while (qps[slot] != nullptr && qps[slot]->number != qpn) slot = (slot + 1) & mask;
     return qps[slot];
+  }
+
+  /// Makes the CQE's QP `latest_qp`. Returns false if it is none of ours.
+  bool find_qp_of(const mlx5_cqe64& cqe) noexcept {
+    const std::uint32_t qpn = cqe.sop_drop_qpn & htobe32(0xffffff);
+    if (qpn == latest_qpn) [[likely]]
+      return true;
+    queue_pair* const found = slot_of(be32toh(qpn));
+    if (found == nullptr) [[unlikely]]
+      return false;
+    latest_qpn = qpn;
+    latest_qp = found;
+    return true;
   }
 };
 
