@@ -9,6 +9,7 @@
 #include "asm/budgets.hpp"
 #include "asm/this_build.hpp"
 #include "programs/pair.hpp"
+#include "rig/provider_rig.hpp"
 
 using namespace programs;
 
@@ -102,6 +103,20 @@ TEST_CASE("every lean loop is within its budget, and has no division, allocation
     if (this_build::budgets_apply) CHECK(is_within_budget(loop));
   }
   if (this_build::budgets_apply) print_budgets_for(loops);
+}
+
+TEST_CASE("the instructions that run for a message on libmlx5 are within their budgets" *
+          doctest::skip(!this_build::budgets_apply || no_provider_rig)) {
+  const command count{"env", std::string("VERBENCH_RIG_LIBRARY=") + RIG_LIBRARY,
+                      std::string(this_build::headers) + "/../tests/overhead/count"};
+  for (const auto& [line, most] : budgets::executed) {
+    const finished done = run(count + ours(std::string(line)));
+    INFO(line, "\n", done.out, done.err);
+    REQUIRE(done.exit_code == 0);
+    const double total = std::stod(lines(done.out).back());
+    CHECK(total > 10);
+    CHECK(total <= most);
+  }
 }
 
 TEST_CASE("other compilers' loops are as clean" * doctest::skip(!thorough())) {

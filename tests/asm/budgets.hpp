@@ -48,4 +48,17 @@ inline constexpr auto table = std::to_array<budget>({
     {"latency, write, ibv_wr_*", 154, 26},
 });
 
+struct per_message {
+  std::string_view line;
+  double instructions;
+};
+
+/// Instructions that really run, as tests/overhead/count counts them. Each is 10% above today's.
+inline constexpr auto executed = std::to_array<per_message>({
+    {"ib_write_bw -s 8 -Q 64 --posting direct", 45},
+    {"ib_write_bw -s 8 -l 16 --posting direct", 28},
+    {"ib_write_bw -s 8 -I 8 -c DC --posting direct", 125},
+    {"ib_read_lat --posting direct", 93},
+});
+
 }  // namespace budgets

@@ -1,6 +1,6 @@
-direct_tests = files('direct_test.cpp')
+direct_tests = files('programs_test.cpp')
 
 if host_machine.cpu_family() == 'x86_64' and not sanitized
-  wqe_test = executable('wqe_test', 'wqe_test.cpp', dependencies: support_dep, override_options: quick_to_compile)
-  test('wqes', files('../rig/run'), args: ['--library', provider_rig, wqe_test], suite: 'once', protocol: 'tap', timeout: 300)
+  direct_test = executable('direct_test', 'knob_test.cpp', 'wqe_test.cpp', dependencies: [support_dep, compiled_dep], override_options: quick_to_compile)
+  test('direct_library', files('../rig/run'), args: ['--library', provider_rig, direct_test], suite: 'once', protocol: 'tap', timeout: 300)
 endif

@@ -91,6 +91,19 @@ TEST_CASE("a lone WQE goes by BlueFlame, and a list by one doorbell") {
   CHECK(count(" -l 16", by_doorbell) == 4);
 }
 
+TEST_CASE("ibv_post_send repeats one list, as perftest does, unless the data is validated") {
+  const auto addresses = [](const std::string& flags) {
+    const provider_rig rig("--trace-wqes 1");
+    run_and_verify({"ib_write_bw -s 8 -n 64 -l 16 " + flags, "", rig.prefix()});
+    std::set<std::vector<std::uint8_t>> seen;
+    for (const traced_wqe& wqe : rig.wqes()) seen.emplace(wqe.bytes.end() - 8, wqe.bytes.end());
+    return seen.size();
+  };
+  CHECK(addresses("--posting post_send") == 16);
+  CHECK(addresses("--posting post_send --data_validation") >= 64);
+  CHECK(addresses("--posting wr") == 64);
+}
+
 TEST_CASE("each side may post in its own way, and perftest may be either side") {
   const provider_rig rig;
   const both_sides mixed = run_and_verify({.client = "ib_send_lat -n 20" + directly,
