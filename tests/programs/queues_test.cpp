@@ -33,8 +33,9 @@ TEST_CASE("a provider's broken ibv_wr_* is avoided aloud, and used only on reque
 }
 
 TEST_CASE("a QP type that is refused without an errno is a missing feature") {
-  check_refused("ib_write_bw -c UC --loopback", "soft0 has no UC queue pairs", "another type", 77,
-                soft("--profile bnxt"));
+  // Without the flag, a refused extended CQ would leave EOPNOTSUPP behind by chance.
+  check_refused("ib_write_bw -c UC --keep_locks --loopback", "soft0 has no UC queue pairs",
+                "another type", 77, soft("--profile bnxt"));
 }
 
 TEST_CASE("the read depth is rounded to a power of two only where a NIC may round it") {
