@@ -23,6 +23,7 @@ quick_to_compile = ['optimization=0', 'unity=on', 'unity_size=100']
 #               so only one such test runs at a time
 #   timed       checks rates or delays, so no other test runs beside it
 #   quiet       compares very short runs, so it runs before the background builds and lint start
+#   rig         uses the provider rig, and --all repeats it with the newest rdma-core
 sanitized = get_option('b_sanitize') != 'none'
 
 # Linked ahead of rdma-core, the embedded device takes its place.
@@ -130,6 +131,7 @@ programs_test = executable(
   'programs/threads_test.cpp',
   'programs/trace.cpp',
   'programs/verdict_test.cpp',
+  'rig/matrix_test.cpp',
   'suite/file_test.cpp',
   'suite/lasting.cpp',
   'suite/result_test.cpp',
@@ -158,6 +160,8 @@ suites = {
   'shortage': ['slow'],
   'output': [],
   'ports': ['slow'],
+  'providers': ['rig', 'once'],
+  'providers_stock': ['rig', 'once'],
   'queues': [],
   'strangers': [],
   'stock': ['broadcasts', 'once'],
@@ -203,4 +207,4 @@ foreach name : ['headers', 'illegal']
   test(name, files('compile/check'), args: [name, meson.project_build_root()], suite: 'once', protocol: 'tap', timeout: 600)
 endforeach
 
-benchmark('overhead', files('overhead/compare'), args: tools_dir, depends: programs, timeout: 900, verbose: true)
+benchmark('overhead', files('overhead/compare'), args: tools_dir, depends: [programs, provider_rig], timeout: 900, verbose: true)

@@ -24,16 +24,16 @@ bool is_listening(const std::string& port) {
   return false;
 }
 
-outputs run_stock(const std::string& line, const std::string& device,
-                  const std::string& server_flags, const std::string& client_flags) {
-  INFO(line, " on ", device);
+outputs run_stock_under(const command& prefix, const std::string& line,
+                        const std::string& server_flags, const std::string& client_flags) {
+  INFO(line);
   finished client;
   finished served;
   for (int attempt = 0; attempt < max_stock_attempts; ++attempt) {
     const std::string port = free_port();
-    process server(soft(device) + stock(fmt::format("{} -p {} {}", line, port, server_flags)));
+    process server(prefix + stock(fmt::format("{} -p {} {}", line, port, server_flags)));
     REQUIRE(eventually([&] { return is_listening(port); }));
-    client = run(soft(device) + stock(fmt::format("{} -p {} {}", line, port, client_flags)));
+    client = run(prefix + stock(fmt::format("{} -p {} {}", line, port, client_flags)));
     served = server.wait();
     if (!lost_its_clock(client) && !lost_its_clock(served)) break;
   }
@@ -47,6 +47,12 @@ outputs run_stock(const std::string& line, const std::string& device,
   }
   CHECK_FALSE(contains(client.out + served.out, "invalid data"));
   return {client.out, served.out};
+}
+
+outputs run_stock(const std::string& line, const std::string& device,
+                  const std::string& server_flags, const std::string& client_flags) {
+  INFO("on ", device);
+  return run_stock_under(soft(device), line, server_flags, client_flags);
 }
 
 }  // namespace programs

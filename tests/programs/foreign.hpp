@@ -28,4 +28,9 @@ outputs run_stock(const std::string& line, const std::string& device = "",
                   const std::string& server_flags = "",
                   const std::string& client_flags = "127.0.0.1");
 
+/// The same on another device, such as the provider rig's.
+outputs run_stock_under(const command& prefix, const std::string& line,
+                        const std::string& server_flags = "",
+                        const std::string& client_flags = "127.0.0.1");
+
 }  // namespace programs

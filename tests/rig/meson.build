@@ -15,4 +15,16 @@ if host_machine.cpu_family() == 'x86_64'
     link_depends: 'exports.map',
     override_options: ['optimization=1'],
   )
+
+  if not sanitized
+    rig_test = executable(
+      'rig_test',
+      'checks/efa_test.cpp',
+      'checks/mlx5_test.cpp',
+      'checks/violations_test.cpp',
+      dependencies: [support_dep, provider_rig_dep, dependency('libmlx5'), dependency('libefa')],
+      override_options: quick_to_compile,
+    )
+    test('rig', files('run'), args: ['--library', provider_rig, '--provider', 'mlx5,efa,efa', rig_test], suite: ['rig', 'once'], protocol: 'tap', timeout: 120)
+  endif
 endif
