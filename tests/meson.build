@@ -152,7 +152,7 @@ programs_test = executable(
 suites = {
   'asm': ['once'],
   'devices': ['slow'],
-  'direct': [],
+  'direct': ['rig'],
   'difference': ['once'],
   'matrix': [],
   'faults': ['slow'],

@@ -22,6 +22,7 @@ if host_machine.cpu_family() == 'x86_64'
       'checks/efa_test.cpp',
       'checks/mlx5_test.cpp',
       'checks/violations_test.cpp',
+      cpp_args: '-Wno-missing-field-initializers',  # rdma-core's structures are mostly left zero.
       dependencies: [support_dep, provider_rig_dep, dependency('libmlx5'), dependency('libefa')],
       override_options: quick_to_compile,
     )

@@ -105,7 +105,7 @@ TEST_CASE("a message of up to half a CQE goes into the CQE, and not into the buf
   for (const std::uint32_t cqe_size : {64U, 128U}) {
     for (const std::uint32_t length : {32U, 33U, 64U, 65U}) {
       INFO(cqe_size, " ", length);
-      rc_pair pair({{{"MLX5_CQE_SIZE", std::to_string(cqe_size)}}});
+      rc_pair pair({.environment = {{"MLX5_CQE_SIZE", std::to_string(cqe_size)}}});
       pair.post_receive(pair.receiver, rc_pair::target, 128);
       pair.post_send(pair.sender, length);
       CHECK(pair.has_arrived(length) == (length > cqe_size / 2));
@@ -151,10 +151,10 @@ TEST_CASE("an error stops the QPs, and flushes what is posted before and after i
 }
 
 TEST_CASE("faults strike the WQEs that the settings name") {
-  rc_pair pair({{{"VERBENCH_RIG_CORRUPT_FROM", "2"},
-                 {"VERBENCH_RIG_CORRUPT_COUNT", "1"},
-                 {"VERBENCH_RIG_ERROR_AT", "4"},
-                 {"VERBENCH_RIG_ERROR_CODE", "0x14"}}});
+  rc_pair pair({.environment = {{"VERBENCH_RIG_CORRUPT_FROM", "2"},
+                                {"VERBENCH_RIG_CORRUPT_COUNT", "1"},
+                                {"VERBENCH_RIG_ERROR_AT", "4"},
+                                {"VERBENCH_RIG_ERROR_CODE", "0x14"}}});
   for (std::size_t number = 1; number <= 4; ++number) {
     pair.post(pair.next_write());
     CHECK(pair.has_arrived() == (number != 2));
@@ -167,7 +167,8 @@ TEST_CASE("timestamps come from the NIC's clock, and show the delays that are se
   // 156.25 ticks a microsecond.
   constexpr std::uint64_t wire_ticks = 625'000;
   constexpr std::uint64_t cqe_ticks = 312'500;
-  rc_pair nic({{{"VERBENCH_RIG_WIRE_DELAY_US", "4000"}, {"VERBENCH_RIG_CQE_DELAY_US", "2000"}}});
+  rc_pair nic({.environment = {{"VERBENCH_RIG_WIRE_DELAY_US", "4000"},
+                               {"VERBENCH_RIG_CQE_DELAY_US", "2000"}}});
   ibv_cq_init_attr_ex init{.cqe = 8, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
   ibv_cq_ex* const cq = ibv_create_cq_ex(nic.context, &init);
   ibv_qp* const qp = nic.new_qp(IBV_QPT_UD, nic.own(ibv_cq_ex_to_cq(cq), ibv_destroy_cq));
@@ -187,7 +188,8 @@ TEST_CASE("timestamps come from the NIC's clock, and show the delays that are se
 }
 
 TEST_CASE("the instructions between two doorbells are counted exactly") {
-  rc_pair pair({{{"VERBENCH_RIG_COUNT_FROM", "1"}, {"VERBENCH_RIG_COUNT_WQES", "1"}}});
+  rc_pair pair(
+      {.environment = {{"VERBENCH_RIG_COUNT_FROM", "1"}, {"VERBENCH_RIG_COUNT_WQES", "1"}}});
   const std::uint64_t first = pair.put_in_ring(pair.next_write()).words()[0];
   pair.update_record();
   const std::uint64_t second = pair.put_in_ring(pair.next_write()).words()[0];

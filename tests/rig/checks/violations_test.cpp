@@ -7,7 +7,7 @@
 using namespace checks;
 
 TEST_CASE("correct posts are executed, and traced with the way that they came") {
-  rc_pair pair({{{"VERBENCH_RIG_TRACE_WQES", "1"}}});
+  rc_pair pair({.environment = {{"VERBENCH_RIG_TRACE_WQES", "1"}}});
   const write_wqe first = pair.put_in_ring(pair.next_write(0));
   pair.post(pair.next_write());
   CHECK(pair.has_arrived());

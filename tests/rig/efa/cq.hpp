@@ -10,6 +10,14 @@ inline u32 unpolled(const completion_queue& cq) {
   return static_cast<u16>(cq.cqes.count - cq.cqes.doorbell);
 }
 
+inline cqe cqe_for(queue_kind queue, u16 request_id, status outcome) {
+  cqe done{};
+  done.queue = queue;
+  done.request_id = request_id;
+  done.outcome = outcome;
+  return done;
+}
+
 inline void complete(const queue_pair& qp, cqe done) {
   completion_queue* const cq =
       fabric().cqs.find(done.queue == queue_kind::send ? qp.send_cq : qp.recv_cq);

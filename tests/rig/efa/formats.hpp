@@ -92,20 +92,20 @@ enum class queue_kind : u8 { send = 1, receive = 2 };
 struct cqe {
   static constexpr std::size_t lap_byte = 3;
 
-  u16 request_id = 0;
-  status outcome = status::ok;
-  bool on_even_lap : 1 = false;
-  queue_kind queue : 2 = queue_kind::send;
-  bool has_immediate : 1 = false;
-  operation opcode : 3 = operation::send;
-  bool is_unsolicited : 1 = false;
-  u16 qp_number = 0;
-  u16 length = 0;
-  u16 source_ah = 0;
-  u16 source_qp = 0;
-  u32 immediate = 0;
-  u16 length_high = 0;
-  std::array<u8, 14> padding{};
+  u16 request_id;
+  status outcome;
+  bool on_even_lap : 1;
+  queue_kind queue : 2;
+  bool has_immediate : 1;
+  operation opcode : 3;
+  bool is_unsolicited : 1;
+  u16 qp_number;
+  u16 length;
+  u16 source_ah;
+  u16 source_qp;
+  u32 immediate;
+  u16 length_high;
+  std::array<u8, 14> padding;
 };
 static_assert(sizeof(cqe) == 32);
 

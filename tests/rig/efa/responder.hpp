@@ -29,9 +29,7 @@ inline receive_wr take_receive(queue_pair& qp) {
 
 inline void flush_receives(queue_pair& qp) {
   while (posted_descriptors(qp) != 0)
-    complete(qp, {.request_id = take_receive(qp).request_id,
-                  .outcome = status::flushed,
-                  .queue = queue_kind::receive});
+    complete(qp, cqe_for(queue_kind::receive, take_receive(qp).request_id, status::flushed));
 }
 
 inline void ring_receive_doorbell(queue_pair& qp, u32 doorbell) {
@@ -74,15 +72,16 @@ class responder {
     return no_ah;
   }
 
-  [[nodiscard]] cqe arrival() const {
-    return {.queue = queue_kind::receive,
-            .has_immediate = wqe_.has_immediate,
-            .opcode = wqe_.opcode,
-            .length = static_cast<u16>(payload_.size()),
-            .source_ah = source_ah(),
-            .source_qp = static_cast<u16>(sender_.number()),
-            .immediate = wqe_.immediate,
-            .length_high = static_cast<u16>(payload_.size() >> 16)};
+  [[nodiscard]] cqe arrival(u16 request_id) const {
+    cqe done = cqe_for(queue_kind::receive, request_id, status::ok);
+    done.opcode = wqe_.opcode;
+    done.has_immediate = wqe_.has_immediate;
+    done.immediate = wqe_.immediate;
+    done.length = static_cast<u16>(payload_.size());
+    done.length_high = static_cast<u16>(payload_.size() >> 16);
+    done.source_ah = source_ah();
+    done.source_qp = static_cast<u16>(sender_.number());
+    return done;
   }
 
   status receive() {
@@ -90,8 +89,7 @@ class responder {
     // Only UD's buffers start with room for a GRH.
     if (target_.type == transport::ud) payload_.insert(payload_.begin(), sizeof(ibv_grh), 0xee);
     const receive_wr taken = take_receive(target_);
-    cqe done = arrival();
-    done.request_id = taken.request_id;
+    cqe done = arrival(taken.request_id);
     if (payload_.size() > total_length(taken.buffers)) {
       done.outcome = status::too_long;
     } else if (!scatter(target_.owner, target_.pd, taken.buffers, IBV_ACCESS_LOCAL_WRITE,
@@ -123,9 +121,8 @@ class responder {
     if (!scatter(target_.owner, target_.pd, remote, IBV_ACCESS_REMOTE_WRITE, payload_))
       return status::remote_bad_address;
     if (!wqe_.has_immediate) return status::ok;
-    cqe done = arrival();
+    cqe done = arrival(is_unsolicited ? u16{0} : take_receive(target_).request_id);
     done.is_unsolicited = is_unsolicited;
-    if (!is_unsolicited) done.request_id = take_receive(target_).request_id;
     complete(target_, done);
     return status::ok;
   }

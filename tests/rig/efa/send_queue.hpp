@@ -88,9 +88,9 @@ class send_queue : public std::enable_shared_from_this<send_queue> {
       return execute_after(retry_interval * unfinished_,
                            fetched);  // The work of retrying stays constant.
     --unfinished_;
-    complete(
-        qp_,
-        {.request_id = fetched.wqe.request_id, .outcome = outcome, .opcode = fetched.wqe.opcode});
+    cqe done = cqe_for(queue_kind::send, fetched.wqe.request_id, outcome);
+    done.opcode = fetched.wqe.opcode;
+    complete(qp_, done);
     // An error that the target reports leaves the QP usable.
     if (outcome == status::ok || outcome >= status::remote_bad_address) return;
     qp_.attributes.qp_state = IBV_QPS_ERR;
