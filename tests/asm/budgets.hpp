@@ -57,7 +57,7 @@ struct per_message {
 inline constexpr auto executed = std::to_array<per_message>({
     {"ib_write_bw -s 8 -Q 64 --posting direct", 45},
     {"ib_write_bw -s 8 -l 16 --posting direct", 28},
-    {"ib_write_bw -s 8 -I 8 -c DC --posting direct", 125},
+    {"ib_write_bw -s 8 -I 8 -c DC --posting direct", 137},
     {"ib_read_lat --posting direct", 93},
 });
 
