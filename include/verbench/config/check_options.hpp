@@ -164,6 +164,12 @@ inline void check_exclusions(variant_id variant, const options& opts) {
   reject_if_both(opts.huge_pages && mapped, "`huge_pages`", "`mapped_file`");
   reject_if_both(!opts.cores.empty() && opts.numa_node, "`cores`", "`numa_node`");
   reject_if_both(opts.ignore_numa && opts.numa_node, "`ignore_numa`", "`numa_node`");
+  const local_end& control = opts.control_end;
+  reject_if_both(control.ipv6_only && control.address && is_ipv4(*control.address),
+                 "`control_end.ipv6_only`", "an IPv4 `control_end.address`");
+}
+
+inline void check_posting(variant_id variant, const options& opts) {
   const posting_api api = opts.posting.value_or(posting_api::automatic);
   reject_if_both(api > posting_api::post_send && opts.use_old_post_send,
                  fmt::format("`posting` {}", name(api)), "`use_old_post_send`");
@@ -177,9 +183,6 @@ inline void check_exclusions(variant_id variant, const options& opts) {
                 "leave it out");
   }
   reject_if_both(api == posting_api::direct && opts.keep_locks, "`posting` direct", "`keep_locks`");
-  const local_end& control = opts.control_end;
-  reject_if_both(control.ipv6_only && control.address && is_ipv4(*control.address),
-                 "`control_end.ipv6_only`", "an IPv4 `control_end.address`");
 }
 
 inline void check_rate_limit(variant_id variant, const rate_cap& limit, const options& opts) {
@@ -230,6 +233,7 @@ inline void check_options(variant_id variant, const options& opts) {
   detail::check_qp_count(variant, opts);
   detail::check_run_length(opts);
   detail::check_exclusions(variant, opts);
+  detail::check_posting(variant, opts);
   if (opts.rate_limit) detail::check_rate_limit(variant, *opts.rate_limit, opts);
   if (is_atomic(variant.verb) && opts.size && *opts.size != detail::atomic_bytes) {
     throw_usage(fmt::format("`size` {} does not suit atomics, which move 8 bytes", *opts.size),

@@ -13,7 +13,7 @@ namespace verbench::detail::mlx5 {
 /// A send queue is a ring of blocks. A WQE starts on a block, and takes one or more.
 inline constexpr std::uint32_t block_bytes = 64;
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 inline constexpr bool cpu_is_supported = true;
 

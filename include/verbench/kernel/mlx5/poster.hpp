@@ -196,7 +196,7 @@ class direct_poster {
     mlx5::flush_stores();  // The NIC may read the record as soon as the register is written.
     if (wqes == 1 && wqe_blocks() * block_bytes <= blueflame_.half_bytes) [[likely]] {
       mlx5::copy_block_to_device(blueflame_.next_half, last_wqe_);
-      for (std::uint32_t i = 1; i != wqe_blocks(); ++i)
+      for (std::size_t i = 1; i != wqe_blocks(); ++i)
         mlx5::copy_block_to_device(blueflame_.next_half + (i * block_bytes), after(last_wqe_, i));
     } else {
       blueflame_.write_doorbell(last_wqe_);
