@@ -187,6 +187,8 @@ TEST_CASE("ports on separate fabrics are probed, and those skipped are named") {
     CHECK(done.server.report["local"]["device"] == "soft2");
     CHECK(done.client.err == has("skipped soft0 port 1 with the server's soft1 port 1: no answer"));
     CHECK(done.client.err == has("skipped soft1 port 1 with the server's soft0 port 1: no answer"));
+    CHECK(done.client.err.find("soft2 port 1 with the server's soft2") <
+          done.client.err.find("soft1 port 1 with the server's soft0"));
     CHECK(done.server.err == has("skipped soft0 port 1 with the client's soft1 port 1: no answer"));
   }
   CHECK(run_and_verify({"ib_send_lat", "", profile("rails-ba")}).client.report["local"]["device"] ==

@@ -71,7 +71,7 @@ TEST_CASE("a faster port that was passed over is named") {
   }
   SUBCASE("stock perftest takes its first device, so we take ours") {
     const std::string line = "ib_write_bw -n 50 -F -p " + free_port();
-    process server(slow_ethernet + stock(line));
+    const process server(slow_ethernet + stock(line));
     const finished client = run(slow_ethernet + ours(line + " 127.0.0.1"));
     CHECK(client.exit_code == 0);
     CHECK(client.err == has(notice));

@@ -57,8 +57,9 @@ namespace {
 /// A run between two hosts with ports of 200 Gb/s, that carried `gbps`.
 result run_that_carried(double gbps) {
   result run;
-  run.local = {.name = "a", .device = "mlx5_0", .line_rate_gbps = 200};
-  run.peer = {.name = "b", .device = "mlx5_0", .line_rate_gbps = 200};
+  run.local.name = "a";
+  run.peer.name = "b";
+  run.local.line_rate_gbps = run.peer.line_rate_gbps = 200;
   run.settings.mtu = 4096;
   row& done = run.rows.emplace_back();
   done.size = 65536;
