@@ -162,7 +162,7 @@ suites = {
   'ports': ['slow'],
   'providers': ['rig', 'once'],
   'providers_stock': ['rig', 'once'],
-  'queues': [],
+  'queues': ['rig'],
   'strangers': [],
   'stock': ['broadcasts', 'once'],
   'layout': ['broadcasts', 'once'],

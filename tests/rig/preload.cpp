@@ -56,6 +56,7 @@ std::optional<u32> device_with_path(std::string_view path) {
   return device < providers().size() ? std::optional(device) : std::nullopt;
 }
 
+// NOLINTBEGIN(misc-no-recursion): see map_shared_state.
 int open_node(u32 device) {
   // Under Yama, the peer's process could not otherwise reach this one's memory.
   ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
@@ -94,6 +95,7 @@ bool system_call(const std::function<void()>& work) {
     return false;
   }
 }
+// NOLINTEND(misc-no-recursion)
 
 void create_sysfs(const std::string& root) {
   // Another process may be doing the same, so the tree appears whole.
@@ -129,8 +131,7 @@ void create_sysfs(const std::string& root) {
     return next;                                                                \
   }()
 
-// NOLINTBEGIN(cert-dcl50-cpp, modernize-avoid-variadic-functions,
-// readability-inconsistent-declaration-parameter-name)
+// NOLINTBEGIN(cert-dcl50-cpp, *-variadic-functions, *-parameter-name, misc-no-recursion)
 extern "C" {
 
 /// libibverbs reads SYSFS_PATH only if it cannot use netlink.
@@ -198,5 +199,4 @@ void* mmap(void* address, size_t length, int protection, int flags, int fd, off_
 }
 
 }  // extern "C"
-// NOLINTEND(cert-dcl50-cpp, modernize-avoid-variadic-functions,
-// readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(cert-dcl50-cpp, *-variadic-functions, *-parameter-name, misc-no-recursion)

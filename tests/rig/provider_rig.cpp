@@ -66,8 +66,9 @@ std::string rig_reports::take_violations() const {
   return violations;
 }
 
-provider_rig::provider_rig(std::string settings)
-    : rig_reports(*this / "."), settings_(std::move(settings)) {}
+provider_rig::provider_rig(std::string settings) : rig_reports(""), settings_(std::move(settings)) {
+  folder_ = scratch_ / ".";
+}
 
 provider_rig::~provider_rig() {
   const std::string violations = take_violations();
@@ -76,7 +77,7 @@ provider_rig::~provider_rig() {
 
 // Not through tests/rig/run, so that the process that a test signals is the program itself.
 command provider_rig::prefix(const std::string& own_settings) const {
-  command line{"env", "LD_PRELOAD=" RIG_LIBRARY, "VERBENCH_RIG_FOLDER=" + *this / "."};
+  command line{"env", "LD_PRELOAD=" RIG_LIBRARY, "VERBENCH_RIG_FOLDER=" + folder_};
   if (const char* const libraries = std::getenv("VERBENCH_RIG_LIBRARIES"))
     line.push_back(std::string("LD_LIBRARY_PATH=") + libraries);
   const command flags = words(settings_ + " " + own_settings);

@@ -47,7 +47,7 @@ class rig_reports {
   /// One on each line. They no longer fail the test.
   [[nodiscard]] std::string take_violations() const;
 
- private:
+ protected:
   std::string folder_;
 };
 
@@ -55,7 +55,7 @@ class rig_reports {
 ///
 ///     const provider_rig rig("--provider efa");
 ///     run_and_verify({.client = "ib_send_bw -c UD", .client_prefix = rig.prefix()});
-class provider_rig : private scratch_folder, public rig_reports {
+class provider_rig : public rig_reports {
  public:
   /// `settings` are flags of tests/rig/run.
   explicit provider_rig(std::string settings = "");
@@ -65,6 +65,7 @@ class provider_rig : private scratch_folder, public rig_reports {
   [[nodiscard]] command prefix(const std::string& own_settings = "") const;
 
  private:
+  scratch_folder scratch_;
   std::string settings_;
 };
 

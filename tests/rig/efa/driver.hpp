@@ -112,7 +112,7 @@ class driver final : public rig::driver {
     if (qp.state() == IBV_QPS_ERR) flush_receives(qp);
     if (qp.state() != IBV_QPS_RESET) return;
     qp.receives.count = qp.receives.doorbell = 0;
-    if (send_queues_.contains(qp.handle)) send_queues_.at(qp.handle)->reset();
+    if (send_queues_.contains(qp.handle)) send_queues_.at(qp.handle)->rewind();
   }
 
   void destroy_qp(queue_pair& qp) override { send_queues_.erase(qp.handle); }

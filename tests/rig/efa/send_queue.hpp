@@ -14,7 +14,7 @@ class send_queue : public std::enable_shared_from_this<send_queue> {
  public:
   send_queue(queue_pair& qp, ring wqes) : qp_(qp), wqes_(wqes) {}
 
-  void reset() { wqes_.count = 0; }
+  void rewind() { wqes_.count = 0; }
 
   /// The doorbell holds the producer index.
   void ring_doorbell(u32 doorbell) {

@@ -170,6 +170,8 @@ struct shared_state {
   queue_pair* qp_numbered(u32 number) { return qps.find(number - queue_pair::first_number); }
 };
 
+// These call the rig's own open(), mmap() and close(), which pass an ordinary file on to libc.
+// NOLINTBEGIN(misc-no-recursion)
 inline shared_state* map_shared_state() {
   const int fd = ::open((folder() + "/fabric").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (fd < 0 || ::flock(fd, LOCK_EX) != 0 || ::ftruncate(fd, sizeof(shared_state)) != 0)
@@ -207,6 +209,7 @@ class fabric_lock {
   fabric_lock& operator=(const fabric_lock&) = delete;
   ~fabric_lock() { ::pthread_mutex_unlock(&fabric().mutex); }
 };
+// NOLINTEND(misc-no-recursion)
 
 /// The process's one T. It is never destroyed, because the timer thread runs until the very end.
 template <class T>
