@@ -104,6 +104,7 @@ subdir('mpi')
 
 programs_test = executable(
   'programs_test',
+  'programs/dc_test.cpp',
   'programs/devices_test.cpp',
   'programs/difference_test.cpp',
   'programs/effects_test.cpp',
@@ -126,6 +127,7 @@ programs_test = executable(
   'programs/queues_test.cpp',
   'programs/raw_test.cpp',
   'programs/shortage_test.cpp',
+  'programs/srd_test.cpp',
   'programs/stock_test.cpp',
   'programs/strangers_test.cpp',
   'programs/threads_test.cpp',
@@ -151,6 +153,7 @@ programs_test = executable(
 
 suites = {
   'asm': ['once'],
+  'dc': ['rig', 'once'],
   'devices': ['slow'],
   'direct': ['rig'],
   'difference': ['once'],
@@ -163,6 +166,7 @@ suites = {
   'providers': ['rig', 'once'],
   'providers_stock': ['rig', 'once'],
   'queues': ['rig'],
+  'srd': ['rig', 'once'],
   'strangers': [],
   'stock': ['broadcasts', 'once'],
   'layout': ['broadcasts', 'once'],

@@ -25,7 +25,8 @@ inline bool ends_with_a_write(const synced_runner& runner) {
 /// completed last is intact only if none overtook it, and one more, sent alone, is checked instead.
 inline bool ends_with_a_send(const synced_runner& runner) {
   const run_plan& plan = runner.plan();
-  return is_send(plan.variant.verb) && !plan.latency() && plan.unordered() &&
+  const bool may_overtake = plan.unordered() || runner.settings().out_of_order;
+  return is_send(plan.variant.verb) && !plan.latency() && may_overtake &&
          runner.settings().sizes.size() > 1;
 }
 

@@ -2,6 +2,7 @@
 // What only libmlx5 and libefa can tell: whether a port has DC or SRD, and within which limits.
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -103,9 +104,19 @@ inline void resolve_efa_path(const run_plan& plan, settings& settings) {
   settings.service_level.reset();
 }
 
+/// The first EFA devices raise no interrupts, and libefa shows that only by refusing the CQ.
+inline void check_efa_events(const run_plan& plan) {
+  ibv_context* const context = plan.device.context.get();
+  const auto channel = must_create("create a completion channel", ibv_create_comp_channel, context);
+  if (!try_create(ibv_create_cq, context, 2, nullptr, channel.get(), 0) && errno == EOPNOTSUPP)
+    throw_unsupported(plan.device.device_name() + " has no completion events",
+                      "leave `events` out");
+}
+
 inline void resolve_vendor_settings(const run_plan& plan, settings& settings) {
   if (plan.variant.connection == connection_kind::dc) resolve_dci_streams(plan, settings);
   if (plan.on_efa()) resolve_efa_path(plan, settings);
+  if (plan.on_efa() && plan.opts.events) check_efa_events(plan);
   settings.unsolicited_writes = plan.opts.unsolicited_writes;
 }
 

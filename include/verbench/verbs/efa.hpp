@@ -42,6 +42,9 @@ struct device_attr {
   [[nodiscard]] bool has(capability wanted) const {
     return (device_caps & static_cast<std::uint32_t>(wanted)) != 0;
   }
+
+  /// Only the WQEs of 128 bytes, which hold more inline data, have room for any in a write.
+  [[nodiscard]] bool has_long_wqes() const { return inline_buf_size_ex > inline_buf_size; }
 };
 
 /// Empty on another vendor's device.
@@ -69,7 +72,15 @@ inline ibv_qp* create_srd_qp(ibv_qp_init_attr_ex& request, qp_init_attr own) noe
   auto* const create =
       find<ibv_qp*(ibv_context*, ibv_qp_init_attr_ex*, qp_init_attr*, std::uint32_t)>(
           "efadv_create_qp_ex");
-  if (create != nullptr) return create(request.pd->context, &request, &own, sizeof own);
+  ibv_context* const context = request.pd->context;
+  const std::optional<device_attr> device = query(context);
+  constexpr auto writes = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+  const bool inlines_writes =
+      request.cap.max_inline_data != 0 && (request.send_ops_flags & writes) != 0;
+  if (inlines_writes) own.flags |= qp_init_attr::inline_write;
+  // libefa takes that flag on any device, and then writes WQEs that are too long for an older one.
+  if (create != nullptr && device && (!inlines_writes || device->has_long_wqes()))
+    return create(context, &request, &own, sizeof own);
   errno = EOPNOTSUPP;
   return nullptr;
 }

@@ -100,14 +100,7 @@ struct qp_init {
 
 /// Creates a QP through libibverbs, or through the vendor's library if `init` needs that.
 inline ibv_qp* create_through_provider(const qp_init& init, ibv_qp_init_attr_ex& request) {
-  if (init.is(connection_kind::srd)) {
-    efa::qp_init_attr own = init.srd;
-    constexpr auto writes = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
-    // Without this flag, the inline space that a QP is granted is only for sends.
-    if (init.inline_size != 0 && (init.extended_operations & writes) != 0)
-      own.flags |= efa::qp_init_attr::inline_write;
-    return efa::create_srd_qp(request, own);
-  }
+  if (init.is(connection_kind::srd)) return efa::create_srd_qp(request, init.srd);
   mlx5dv_qp_init_attr own = mlx5::with_flags(init.mlx5_flags);
   if (init.is(connection_kind::dc)) {
     own.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_DC;
@@ -303,7 +296,12 @@ inline void connect_qp(ibv_qp* qp, const qp_attributes& attrs, const ibv_ah_attr
 
   const state_masks masks = own_masks.value_or(masks_of(qp->qp_type));
   modify.qp_state = IBV_QPS_INIT;
-  check_code(ibv_modify_qp(qp, &modify, masks.to_init | IBV_QP_STATE), "initialise a queue pair");
+  const int code = ibv_modify_qp(qp, &modify, masks.to_init | IBV_QP_STATE);
+  // mlx5 may have atomics for RC and not for DC, and no query tells.
+  if (code == EOPNOTSUPP && (attrs.access & IBV_ACCESS_REMOTE_ATOMIC) != 0)
+    throw_unsupported("this device has no atomics for this type of queue pair",
+                      "use `connection` RC");
+  check_code(code, "initialise a queue pair");
   make_ready(qp, modify, masks.to_receive, masks.to_send);
 }
 

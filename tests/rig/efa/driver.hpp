@@ -78,6 +78,7 @@ class driver final : public rig::driver {
     require(request.flags == 0 ||
                 (request.flags == unsolicited_writes && has(capability::unsolicited_write)),
             EOPNOTSUPP);
+    require(qp.attributes.cap.max_inline_data <= sizeof(send_wqe::buffers));
     qp.type = verbs_type == IBV_QPT_UD ? transport::ud : transport::srd;
     qp.flags = request.flags;
     // Until it is told otherwise, a device that can resend to a receiver that is not ready always

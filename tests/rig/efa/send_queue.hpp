@@ -50,6 +50,8 @@ class send_queue : public std::enable_shared_from_this<send_queue> {
                 hex(bytes_of(fetched.wqe)));
       fetched.is_malformed = true;
     }
+    if (fetched.injected.repeats)
+      fetched.wqe.buffers = pointer_to<send_wqe>(wqes_.entry(wqes_.count - 1))->buffers;
     ++wqes_.count;
     ++unfinished_;
     if (qp_.type == transport::srd && index % slow_path_period == 1)

@@ -12,12 +12,14 @@ inline constinit u64 wqes_read = 0;
 struct faults {
   u8 error_code = 0;  ///< If not 0, the WQE does nothing and completes with this code.
   bool corrupts = false;
+  bool repeats = false;  ///< The WQE takes the buffers of the one before it.
 
   static faults for_next_wqe() {
     const u64 number = ++wqes_read;
     return {.error_code = number == settings.error_at ? settings.error_code : u8{0},
             .corrupts = settings.corrupt_from != 0 && number >= settings.corrupt_from &&
-                        number - settings.corrupt_from < settings.corrupt_count};
+                        number - settings.corrupt_from < settings.corrupt_count,
+            .repeats = number == settings.repeat_at};
   }
 
   /// Spares the last byte where it can, because a write latency test waits for that one.

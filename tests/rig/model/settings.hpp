@@ -46,6 +46,7 @@ struct process_settings {
   u8 error_code = 0;
   u64 corrupt_from = 0;
   u64 corrupt_count = 0;
+  u64 repeat_at = 0;
   u64 count_from = 0;
   u64 count_wqes = 0;
 
@@ -57,6 +58,7 @@ struct process_settings {
             .error_code = static_cast<u8>(number_setting("ERROR_CODE", "4")),
             .corrupt_from = number_setting("CORRUPT_FROM"),
             .corrupt_count = number_setting("CORRUPT_COUNT", "0xffffffff"),
+            .repeat_at = number_setting("REPEAT_AT"),
             .count_from = number_setting("COUNT_FROM"),
             .count_wqes = number_setting("COUNT_WQES")};
   }

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include <verbench/error.hpp>
+#include <verbench/setup/usable_ports.hpp>
 
 #include "bench/catalogue.hpp"
 #include "bench/flags.hpp"
@@ -92,7 +93,8 @@ class argument_parser {
            args_.goal = static_cast<goal_kind>(given.one_of({"rate", "bandwidth", "latency"}));
          }},
         {0, "test", "PROGRAM",
-         "Benchmark to tune (default: ib_write_bw; ib_send_bw for UD; ib_send_lat for latency)",
+         "Benchmark to tune (default: ib_write_bw; ib_send_bw for UD and SRD; ib_send_lat for "
+         "latency)",
          [this](const flag_value& given) {
            client_flag_ = given.flag;
            test_ = &test_named(given.value);
@@ -132,7 +134,11 @@ class argument_parser {
 
   [[nodiscard]] const benchmark_program& usual_test() const {
     if (args_.goal == goal_kind::latency) return test_named("ib_send_lat");
-    const bool only_sends = !preview_.variant.transport().carries(verb_kind::write);
+    const connection_kind type =
+        preview_.connection_given ? preview_.variant.connection : default_connection(preview_.opts);
+    // Only some EFA devices have writes.
+    const bool only_sends =
+        !traits_of(type).carries(verb_kind::write) || type == connection_kind::srd;
     return test_named(only_sends ? "ib_send_bw" : "ib_write_bw");
   }
 

@@ -87,7 +87,7 @@ class measurer {
         server_(server),
         first_(run_defaults()),
         space_(first_.variant, first_.settings.sizes.front(), setting_of(first_.settings),
-               args.benchmark.opts, first_.local.driver.starts_with("mlx5")) {}
+               held_options(), first_.local.driver.starts_with("mlx5")) {}
 
   [[nodiscard]] const result& first_run() const { return first_; }
   [[nodiscard]] const space& candidates() const { return space_; }
@@ -123,6 +123,13 @@ class measurer {
 
  private:
   using seconds = std::chrono::duration<double>;
+
+  /// What the search must not vary. EFA signals every WR, in a post list too.
+  [[nodiscard]] options held_options() const {
+    options held = args_.benchmark.opts;
+    if (first_.local.efa && first_.variant.test == test_kind::bandwidth) held.signal_interval = 1;
+    return held;
+  }
 
   result run_defaults() {
     options wanted = args_.benchmark.opts;
