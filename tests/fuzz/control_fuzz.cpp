@@ -66,6 +66,8 @@ class server {
         wire::decode<message::validation_batch>(next.body);
         break;
       case message::warmup_step::kind: wire::decode<message::warmup_step>(next.body); break;
+      case message::timestamp_batch::kind: wire::decode<message::timestamp_batch>(next.body); break;
+      case message::nic_times::kind: wire::decode<message::nic_times>(next.body); break;
       case message::reading::kind: {
         auto heard = wire::decode<message::reading>(next.body);
         heard.merge(message::counts(heard.counted));

@@ -169,6 +169,8 @@ TEST_CASE("a failed request and lines that disagree are explained") {
         has("check that both command lines agree"));
   CHECK(against_stock("ib_read_lat", "ib_read_lat --data_validation") ==
         has("needs verbench on both sides"));
+  CHECK(against_stock("ib_read_lat", "ib_read_lat --nic_timestamps") ==
+        has("--nic_timestamps needs verbench on both sides"));
 
   // The gap is longer than any turn, even of two ends that share a core.
   CHECK(against_stock("ib_send_lat -n 7", "ib_send_lat -n 7 --latency_gap 200000") ==

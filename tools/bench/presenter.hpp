@@ -75,6 +75,27 @@ inline std::string asked_and_achieved(const result& run, const row& done, const 
                      limit.value * per_s / limit.messages_per_s(done.size));
 }
 
+/// A line for each part of the round trip that the NICs' timestamps show.
+inline std::vector<std::string> timestamp_lines(const row& done) {
+  std::vector<std::string> lines;
+  const auto add = [&](std::string_view what, const std::optional<delay_figures>& time) {
+    if (!time) return;
+    std::string& line = lines.emplace_back(
+        fmt::format("at {} bytes, {}: median {:.3f}, 99% {:.3f} and max {:.3f} usec", done.size,
+                    what, time->median_us, time->p99_us, time->max_us));
+    if (time->clock_uncertainty_us)
+      line += fmt::format(", each within {:.3f}", *time->clock_uncertainty_us);
+    if (time->negative_samples != 0)
+      line += fmt::format("; {} negative samples count as 0", time->negative_samples);
+  };
+  const timestamp_figures parts = done.nic_timestamps.value_or(timestamp_figures{});
+  add("completion to poll on the client", parts.client_poll_delay);
+  add("completion to poll on the server", parts.server_poll_delay);
+  add("arrival to reply at the responder's NIC", parts.responder_turnaround);
+  add("the network's whole round trip", parts.network_round_trip);
+  return lines;
+}
+
 /// The time that a row's figures cover, or 0 if that is unknown.
 inline double measured_seconds(const result& run, const row& done) {
   if (const auto& time = done.latency; time && time->round_trips_per_s > 0)
@@ -168,6 +189,7 @@ class presenter {
     measured_s_ += measured_seconds(run, done);
     note_few_samples(run, done);
     print(row_text(run, done, shown_));
+    for (const std::string& line : timestamp_lines(done)) notice(line);
     if (shown_.classic_json_path && (done.latency || done.bandwidth))
       write_whole_file(*shown_.classic_json_path, classic_json(run, done, shown_));
     const bool starts_over = done.size == run.settings.sizes.back() &&

@@ -90,8 +90,10 @@ inline void check_support(variant_id variant, const options& opts) {
   }
   if (latency && opts.rate_limit && opts.rate_limit->by != rate_limiter::software)
     reject("`rate_limit.by` `static_rate` or `packet_pacing`", "bandwidth tests");
-  if (latency && opts.events && variant.verb == verb_kind::write)
-    reject("`events`", "messages that end in a completion, as they do with `verb::write_imm`");
+  if (latency && (opts.events || opts.nic_timestamps) && variant.verb == verb_kind::write) {
+    reject(opts.events ? "`events`" : "`nic_timestamps`",
+           "messages that end in a completion, as they do with `verb::write_imm`");
+  }
 }
 
 inline void check_dependencies(const options& opts) {
@@ -136,6 +138,7 @@ inline void check_run_length(const options& opts) {
   reject_if_both(opts.endless && opts.rounds, "`endless`", "`rounds`");
   reject_if_both(opts.endless && has_margin, "`endless`", "`margin_s`");
   reject_if_both(opts.data_validation && has_margin, "`data_validation`", "`margin_s`");
+  reject_if_both(opts.nic_timestamps && has_margin, "`nic_timestamps`", "`margin_s`");
   reject_if_both(opts.taper_bytes && timed, "`taper_bytes`", "`duration_s` or `endless`");
   reject_if_both(opts.keep_samples && timed, "`keep_samples`", "`duration_s` or `endless`");
 }
@@ -155,6 +158,7 @@ inline void check_exclusions(variant_id variant, const options& opts) {
   if (variant.test == test_kind::latency && opts.rate_limit) {
     reject_if_both(opts.latency_gap_us.value_or(0) != 0, "`rate_limit`", "`latency_gap_us`");
     reject_if_both(opts.data_validation, "`rate_limit` in a latency test", "`data_validation`");
+    reject_if_both(opts.nic_timestamps, "`rate_limit`", "`nic_timestamps`");
   }
   reject_if_both(opts.allocator != nullptr && (opts.huge_pages || mapped), "`allocator`",
                  "`huge_pages` or `mapped_file`");

@@ -124,6 +124,8 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {test, 0, "perform_warm_up", "", "Lengthen the warm-up to at least one full send queue, which is -t messages"}},
   {&options::latency_gap_us, "latency_gap_us", client(24), {latency, all_verbs, all_types, all_protocols}, {0, 1'000'000, neutral(0)}, {},
    {test, 0, "latency_gap", "MICROSECONDS", "Busy-wait this long before each message; the wait is not part of the latency (default: 0)"}},
+  {&options::nic_timestamps, "nic_timestamps", client(46), {latency, all_verbs, not_raw, verbench_only}, {}, {"nic_timestamps", &settings::nic_timestamps},
+   never_ignored({test, 0, "nic_timestamps", "", "Use the NIC's completion timestamps to report the delay from each completion to its poll and, on UD, the network's round trip without the hosts' time"})},
   {&options::burst_size, "burst_size", client(23), {bandwidth, all_verbs, all_types, all_protocols}, {1, 1 << 20, neutral(1)}, {},
    {test, 0, "burst_size", "N", "Messages sent back to back in each burst of --rate_limit (default: -t, or 10 ms of traffic if that is less)"}},
   {&options::rate_limit, "rate_limit", client(22), {all_tests, all_verbs, all_types, all_protocols}, {}, {},

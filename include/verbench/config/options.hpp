@@ -135,6 +135,7 @@ struct options {
   number log_active_dci_streams{};       ///< DC: its WRs take 2 to this power of them in turn.
   bool unsolicited_writes = false;       ///< SRD: a write with immediate consumes no receive WR.
   bool in_order_placement = false;       ///< Turn off out-of-order placement, for both sides.
+  bool nic_timestamps = false;  ///< Latency: also time the parts of each round trip, by the NIC.
 };
 
 inline constexpr std::size_t max_token_bytes = 256;

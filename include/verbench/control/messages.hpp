@@ -242,6 +242,26 @@ struct reading {
   }
 };
 
+/// The next `count` measured round trips on each QP, with `nic_timestamps`. 0 ends the row.
+struct timestamp_batch {
+  static constexpr std::uint8_t kind = 18;
+  std::uint64_t count = 0;
+  static void fields(auto& m, auto visit) { visit(m.count); }
+};
+
+/// One side's times for each round trip of such a batch, in order, thread after thread.
+struct nic_times {
+  static constexpr std::uint8_t kind = 19;
+  std::vector<std::uint64_t> poll_delay_ns{};
+  std::uint32_t negative_delays = 0;  ///< They are sent as 0.
+  double clock_uncertainty_ns = 0;
+  /// UD: between this side's send and its receive, in the order that its role gives them.
+  std::vector<std::uint64_t> turnaround_ns{};
+  static void fields(auto& m, auto visit) {
+    visit(m.poll_delay_ns, m.negative_delays, m.clock_uncertainty_ns, m.turnaround_ns);
+  }
+};
+
 }  // namespace message
 
 // The fields of the types of other layers.

@@ -213,6 +213,13 @@ class latency_loop : latency_base {
 
   [[gnu::always_inline]] poll_status poll(Poller& cq, bool for_receive) noexcept {
     using enum loop_error::kind;
+    if constexpr (Features::may_log_timestamps) {
+      if (features_.timestamps().enabled()) {
+        const poll_status status = features_.timestamps().poll_one(for_receive, watch_);
+        if (status == poll_status::completed) ++(for_receive ? received_ : sent_);
+        return status;
+      }
+    }
     const poll_status status =
         cq.poll_one(watch_, for_receive ? receive_completion : send_completion);
     if (status != poll_status::completed) return status;

@@ -56,6 +56,7 @@ struct optional_features {
   ticks gap = 0;                   ///< Latency: the pause before each of our messages.
   ticks peer_gap = 0;              ///< Latency: the peer's pause, which is taken off each sample.
   bool keeps_samples = false;
+  bool logs_timestamps = false;  ///< Latency: fills `send_times` and `receive_times`.
 
   friend bool operator==(const optional_features&, const optional_features&) = default;
 };

@@ -38,6 +38,12 @@ struct loop_error {
   }
 };
 
+/// When a WR completed, by the NIC's clock, and when the loop saw that, by the CPU's.
+struct completion_time {
+  std::uint64_t nic = 0;
+  ticks polled = 0;
+};
+
 struct loop_result {
   loop_error problem;
   std::uint64_t sent = 0;      ///< Send WRs that completed.
@@ -52,6 +58,9 @@ struct loop_result {
   std::uint64_t cpu_ns = 0;
   std::uint64_t handled = 0;  ///< The messages, sent and received, that took `cpu_ns`.
   disturbance disturbed;
+  // With `logs_timestamps`: one for each measured round trip, in order, thread after thread.
+  std::vector<completion_time> send_times;
+  std::vector<completion_time> receive_times;
 };
 
 }  // namespace verbench::detail

@@ -64,9 +64,16 @@ class start_poll_poller {
 
   [[gnu::always_inline]] poll_status poll_one(watchdog& watch,
                                               loop_error::kind if_failed) noexcept {
+    return poll_one(watch, if_failed, [](ibv_cq_ex* /*cq*/) {});
+  }
+
+  /// Calls `read` while the fields of a successful completion can be read.
+  [[gnu::always_inline]] poll_status poll_one(watchdog& watch, loop_error::kind if_failed,
+                                              auto read) noexcept {
     ibv_cq_ex* const cq = cq_;  // A local stays in a register during the calls.
     const int code = ibv_start_poll(cq, &attributes_);
     if (code == 0 && cq->status == IBV_WC_SUCCESS) [[likely]] {
+      read(cq);
       ibv_end_poll(cq);
       return poll_status::completed;
     }

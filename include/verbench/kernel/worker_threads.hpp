@@ -51,6 +51,9 @@ constexpr std::chrono::microseconds thread_start_delay(std::size_t threads) {
 
 /// Adds the counts, samples and windows of threads that ran at the same time.
 inline void add_threads(std::span<const loop_result* const> parts, loop_result& found) {
+  const auto append = [](auto& whole, const auto& more) {
+    whole.insert(whole.end(), more.begin(), more.end());
+  };
   std::vector<const timed_windows*> sending;
   std::vector<const timed_windows*> receiving;
   for (const loop_result* part : parts) {
@@ -61,7 +64,9 @@ inline void add_threads(std::span<const loop_result* const> parts, loop_result& 
     add(found.disturbed, part->disturbed);
     found.sampled_time += part->sampled_time;
     found.round_trips.add(part->round_trips);
-    found.samples.insert(found.samples.end(), part->samples.begin(), part->samples.end());
+    append(found.samples, part->samples);
+    append(found.send_times, part->send_times);
+    append(found.receive_times, part->receive_times);
     sending.push_back(&part->sending);
     receiving.push_back(&part->receiving);
   }

@@ -69,6 +69,7 @@ struct settings {
   bool unsolicited_writes = false;
   bool out_of_order = false;       ///< Both NICs may place data in memory out of order.
   bool lock_free_polling = false;  ///< The loops polled in a way that takes no lock on mlx5.
+  bool nic_timestamps = false;
 
   /// `iterations`, lowered to stay within `taper_bytes`, but not below 10.
   [[nodiscard]] std::uint64_t iterations_at(std::uint32_t size) const {
@@ -183,6 +184,31 @@ struct latency_figures {
   double ticks_per_us = 0;           ///< The rate of the clock that timed the samples.
 };
 
+/// The distribution of one part of the round trips. No figure is halved.
+struct delay_figures {
+  std::uint64_t samples = 0;
+  std::uint64_t negative_samples = 0;  ///< These count as 0 in the figures.
+  double min_us = 0;
+  double max_us = 0;
+  double median_us = 0;
+  double mean_us = 0;
+  double p99_us = 0;
+  double p99_9_us = 0;
+  /// How far a sample can be wrong either way. Set if it spans the NIC's clock and the CPU's.
+  std::optional<double> clock_uncertainty_us{};
+};
+
+/// What the NICs' completion timestamps show. Both sides have the same figures.
+struct timestamp_figures {
+  // From the completion that a side waited for to its poll. Empty for a side that polls nothing.
+  std::optional<delay_figures> client_poll_delay;
+  std::optional<delay_figures> server_poll_delay;
+  /// UD: from a message's arrival at the responder's NIC to the departure of the reply.
+  std::optional<delay_figures> responder_turnaround;
+  /// UD: from a message's departure to the arrival of the reply, less `responder_turnaround`.
+  std::optional<delay_figures> network_round_trip;
+};
+
 struct interval {
   std::uint64_t duration_ns = 0;
   std::uint64_t messages = 0;
@@ -277,6 +303,7 @@ struct row {
   /// The client's latency, on a server that measures none. A client that measures none has the
   /// server's in `latency`.
   std::optional<latency_figures> peer_latency{};
+  std::optional<timestamp_figures> nic_timestamps{};
 };
 
 struct result {

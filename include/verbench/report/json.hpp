@@ -94,6 +94,20 @@ inline json to_object(const latency_figures& time) {
   return out;
 }
 
+inline json to_object(const delay_figures& time) {
+  json out;
+  out["samples"] = time.samples;
+  out["negative_samples"] = time.negative_samples;
+  out["min_us"] = time.min_us;
+  out["max_us"] = time.max_us;
+  out["median_us"] = time.median_us;
+  out["mean_us"] = time.mean_us;
+  out["p99_us"] = time.p99_us;
+  out["p99_9_us"] = time.p99_9_us;
+  out["clock_uncertainty_us"] = or_null(time.clock_uncertainty_us);
+  return out;
+}
+
 inline json to_object(const bandwidth_figures& rate) {
   json out;
   out["bytes_per_s"] = rate.bytes_per_s;
@@ -118,6 +132,15 @@ json to_object(const std::optional<T>& part) {
   return part ? to_object(*part) : json();
 }
 
+inline json to_object(const timestamp_figures& parts) {
+  json out;
+  out["client_poll_delay"] = to_object(parts.client_poll_delay);
+  out["server_poll_delay"] = to_object(parts.server_poll_delay);
+  out["responder_turnaround"] = to_object(parts.responder_turnaround);
+  out["network_round_trip"] = to_object(parts.network_round_trip);
+  return out;
+}
+
 inline json to_object(const row& done) {
   json out;
   out["size_bytes"] = done.size;
@@ -133,6 +156,7 @@ inline json to_object(const row& done) {
   out["disturbance"]["client"] = to_object(done.client_disturbance);
   out["disturbance"]["server"] = to_object(done.server_disturbance);
   out["counters"] = to_object(done.counters);
+  out["nic_timestamps"] = done.nic_timestamps ? to_object(*done.nic_timestamps) : json();
   return out;
 }
 

@@ -183,10 +183,12 @@ class loop_runner {
 
  private:
   /// mlx5 locks even a single-threaded CQ in ibv_poll_cq, which only two backends do without: the
-  /// direct one, and the one that a lean latency loop takes.
+  /// direct one, and the one that a lean latency loop takes. The log of timestamps polls as that
+  /// does.
   [[nodiscard]] bool polls_without_locks() const {
     if (!has_loop()) return false;
     if (settings().direct_posting) return true;
+    if (settings().nic_timestamps) return settings().single_threaded_cqs;
     const bool always_srq = plan().transport().srq == srq_use::always;
     return plan().latency() && settings().extended_posting && settings().single_threaded_cqs &&
            !settings().data_validation && !needs_features(args_, test_kind::latency, always_srq);

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include <verbench/kernel/loop_args.hpp>
 #include <verbench/run/make_row.hpp>
+#include <verbench/run/measure_timestamps.hpp>
 #include <verbench/run/payload.hpp>
 #include <verbench/run/synced_runner.hpp>
 
@@ -46,7 +48,14 @@ inline row measure_row(synced_runner& runner, std::uint32_t size) {
   std::uint64_t untimed = runner.warm_up(size, [&] { memory.forget_arrivals(); });
 
   loop_result found;
-  runner.run_loop(settings.iterations == 0 ? endless : settings.iterations_at(size), found);
+  std::optional<timestamp_figures> by_nic;
+  if (settings.nic_timestamps) {
+    timestamped_batches batches(runner);
+    untimed += batches.run_row(size, found);
+    by_nic = batches.figures();
+  } else {
+    runner.run_loop(settings.iterations == 0 ? endless : settings.iterations_at(size), found);
+  }
   side_counts mine{runner.counts_of(found), {}};
   side_counts theirs{runner.swap_counts(mine.counted), {}};
   mine.found = inspect_when_landed(runner, memory);
@@ -66,7 +75,9 @@ inline row measure_row(synced_runner& runner, std::uint32_t size) {
       !runner.peer().peer_has(feature::whole_window)) {
     theirs.found.intact_bytes.reset();  // The first release checks such QPs too.
   }
-  return make_row(runner.run(), size, untimed, mine, theirs, found, runner.args().clock);
+  row made = make_row(runner.run(), size, untimed, mine, theirs, found, runner.args().clock);
+  made.nic_timestamps = by_nic;
+  return made;
 }
 
 }  // namespace verbench::detail

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
 #include <fmt/format.h>
 
 #include <verbench/os/random.hpp>
 #include <verbench/run/make_row.hpp>
+#include <verbench/run/measure_timestamps.hpp>
 #include <verbench/run/synced_runner.hpp>
 #include <verbench/run/validation_batch.hpp>
 #include <verbench/run/warmup.hpp>
@@ -34,6 +36,8 @@ class validated_row {
          {assured_receives(settings_), runner.peer_qp_info().rx_depth}) {
       if (receives != 0) longest_ = std::min<std::uint64_t>(longest_, std::max(receives, 2U) - 1);
     }
+    if (settings_.nic_timestamps)
+      longest_ = std::min(longest_, timestamped_.emplace(runner).longest());
   }
 
   row measure() {
@@ -51,7 +55,10 @@ class validated_row {
       mine.found.intact_bytes = size_;
     const side_counts theirs{runner_.swap_counts(mine.counted),
                              runner_.peer().swap_with_peer(mine.found, "its results")};
-    return make_row(runner_.run(), size_, unmeasured_, mine, theirs, found_, runner_.args().clock);
+    row made =
+        make_row(runner_.run(), size_, unmeasured_, mine, theirs, found_, runner_.args().clock);
+    if (timestamped_) made.nic_timestamps = timestamped_->figures();
+    return made;
   }
 
  private:
@@ -82,8 +89,12 @@ class validated_row {
   void run(const message::validation_batch& next) {
     validation_buffers memory(runner_, next.seed, done_ + 1, next.count);
     loop_result& into = next.measured ? found_ : warming_;
-    runner_.run_loop(next.count, into);
-    runner_.swap_counts({});
+    if (timestamped_ && next.measured) {
+      timestamped_->run_batch(next.count, into);
+    } else {
+      runner_.run_loop(next.count, into);
+      runner_.swap_counts({});
+    }
     const std::uint64_t arrived = memory.check();
     if (runner_.plan().opts.explain_validation) {
       notify(runner_.plan().opts,
@@ -109,6 +120,7 @@ class validated_row {
   deadline began_ = steady_now();  ///< The start of the warm-up, and then of the row.
   loop_result warming_;
   loop_result found_;
+  std::optional<timestamped_batches> timestamped_;
   // For each QP:
   std::uint64_t done_ = 0;
   std::uint64_t unmeasured_ = 0;

@@ -95,7 +95,7 @@ class synced_runner : public loop_runner {
   }
 
   [[nodiscard]] bool runs_continuously() const {
-    return settings().endless && !settings().data_validation &&
+    return settings().endless && !settings().data_validation && !settings().nic_timestamps &&
            peer_.peer_has(feature::continuous_load);
   }
 

@@ -24,6 +24,7 @@ inline void check_direct_support(const run_plan& plan) {
   refuse_if(!plan.transport().posts_directly,
             fmt::format("has no WQEs for {}", plan.transport().name));
   refuse_if(plan.opts.events, "cannot wait for `events`, because only libmlx5 can arm a CQ");
+  refuse_if(plan.reads_timestamps(), "cannot go with `nic_timestamps`, which polls through verbs");
   refuse_if(plan.opts.on_demand_paging,
             "cannot use `on_demand_paging`, because libmlx5 handles some of its page faults");
   refuse_if(

@@ -12,6 +12,7 @@
 
 #include <verbench/config/option_table.hpp>
 #include <verbench/setup/run_plan.hpp>
+#include <verbench/verbs/nic_clock.hpp>
 
 namespace verbench::detail {
 
@@ -69,6 +70,7 @@ inline void check_own_device(const run_plan& plan) {
   lacks(opts.on_demand_paging && !pages_on_demand(plan), "on-demand paging for this test",
         "`on_demand_paging`");
   lacks(opts.peer_lid && plan.device.ethernet(), "LIDs, because it is Ethernet", "`peer_lid`");
+  if (plan.reads_timestamps()) nic_clock::check(plan.device);
   if (plan.device.iwarp()) {
     lacks(opts.service_level.value_or(0) != 0, "service levels, because it is iWARP",
           "`service_level`");

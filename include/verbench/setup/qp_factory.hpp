@@ -43,7 +43,8 @@ class qp_factory {
         .send_entries = init_.send_slots * qps,
         .receive_entries = init_.receive_slots * (settings_.shared_receives ? 1 : qps),
         .completion_vector = settings_.completion_vector,
-        .lock_free = !plan_.opts.keep_locks};
+        .lock_free = !plan_.opts.keep_locks,
+        .timestamps = plan_.reads_timestamps()};
     std::vector<std::vector<thread_domain>> domains(settings_.threads);
     if (wanted.lock_free) domains = alloc_thread_domains(self.pd.get(), settings_.threads, qps);
     for (std::vector<thread_domain>& share : domains) {

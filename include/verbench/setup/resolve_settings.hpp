@@ -98,7 +98,7 @@ inline void resolve_length(const run_plan& plan, settings& settings) {
                                opts.endless ? "`endless`" : "`duration_s`", *opts.iterations));
     }
     settings.duration_s = or_default(opts.duration_s, 5);
-    const bool measures_all = opts.data_validation || opts.endless;
+    const bool measures_all = opts.data_validation || opts.nic_timestamps || opts.endless;
     settings.margin_s = or_default(opts.margin_s, measures_all ? 0 : settings.duration_s / 4);
   } else {
     const bool write_bandwidth = !plan.latency() && is_write(plan.variant.verb);
@@ -276,6 +276,7 @@ inline settings resolve_settings(const run_plan& plan) {
   settings.multicast = opts.multicast;
   settings.forwarding = opts.frames.forwards;
   settings.data_validation = opts.data_validation;
+  settings.nic_timestamps = opts.nic_timestamps;
   settings.paced = opts.rate_limit || opts.latency_gap_us.value_or(0) != 0;
   settings.offered_load = opts.rate_limit && plan.latency();
   settings.shared_receives = opts.shared_receives || plan.transport().srq == srq_use::always;

@@ -39,6 +39,7 @@ struct run_plan {
   [[nodiscard]] bool sends() const { return detail::sends(variant, side, opts); }
   [[nodiscard]] bool is_target() const { return detail::sends(variant, other(side), opts); }
   [[nodiscard]] bool receives() const { return consumes_recv(variant.verb) && is_target(); }
+  [[nodiscard]] bool reads_timestamps() const { return opts.nic_timestamps && sends(); }
   [[nodiscard]] bool forwards() const { return opts.frames.forwards; }
   [[nodiscard]] bool by_rdma_cm() const {
     return connects_by_rdma_cm(variant, local().port.identity);

@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -25,6 +26,7 @@ class thread_resources {
     std::uint32_t receive_entries = 0;
     std::optional<std::uint32_t> completion_vector{};  ///< Set to get completion events.
     bool lock_free = false;
+    bool timestamps = false;  ///< The CQs must be extended CQs with completion timestamps.
   };
 
   thread_resources(ibv_pd* shared_pd, std::vector<thread_domain> domains, const config& wanted)
@@ -57,6 +59,7 @@ class thread_resources {
       request.comp_mask |= IBV_CQ_INIT_ATTR_MASK_PD;
       request.parent_domain = pd();
     }
+    if (wanted.timestamps) request.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
     if (wanted.lock_free) {
       if (ibv_cq_ex* const extended = ibv_create_cq_ex(shared_pd_->context, &request)) {
         ++single_threaded_cqs_;
@@ -65,6 +68,13 @@ class thread_resources {
     }
     const std::string action = fmt::format("create a completion queue of {} entries", entries);
     const std::string remedy = remedy_for_large_queue("`queue_pairs`, `tx_depth` or `rx_depth`");
+    if (wanted.timestamps) {
+      request.comp_mask = 0;
+      ibv_cq_ex* const with_lock = ibv_create_cq_ex(shared_pd_->context, &request);
+      if (with_lock == nullptr && errno == EOPNOTSUPP)
+        throw_unsupported("the device has no CQs with timestamps", "leave `nic_timestamps` out");
+      return own(ibv_cq_ex_to_cq(with_lock), action, remedy);
+    }
     owned<ibv_cq> plain =
         try_create(ibv_create_cq, shared_pd_->context, static_cast<int>(entries), nullptr,
                    comp_channel.get(), static_cast<int>(request.comp_vector));

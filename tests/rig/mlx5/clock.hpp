@@ -14,7 +14,10 @@ inline constexpr u64 timestamp_mask = ~u64{0} >> 1;
 
 inline u64 ticks_at(nanoseconds time) {
   constexpr u64 at_boot = u64{1} << 40;
-  return at_boot + (static_cast<u64>(time.count()) * 5 / 32);
+  const auto ns = static_cast<u64>(time.count());
+  const auto drift_ns = static_cast<u64>(static_cast<double>(ns) *
+                                         static_cast<double>(settings.clock_drift_ppm) / 1e6);
+  return at_boot + ((ns + drift_ns) * 5 / 32);
 }
 
 /// The high half of the count, then the low half.

@@ -66,12 +66,15 @@ inline void write_cqe(completion_queue& cq, const completion& done) {
 
 /// `when_written` gets the CQ's count of CQEs, this one included.
 inline void complete(const completion& done, std::function<void(u32)> when_written = {}) {
-  after_delays(done.stamp + settings.cqe_delay, [done, when_written] {
+  const auto write = [done, when_written] {
     completion_queue* const cq = fabric().cqs.find(done.cq);
     if (cq == nullptr) return;
     write_cqe(*cq, done);
     if (when_written) when_written(cq->cqes.count);
-  });
+  };
+  const completion_queue* const target = fabric().cqs.find(done.cq);
+  if (target == nullptr || target->cqe_delay == 0ns) return after_delays(done.stamp, write);
+  schedule(done.stamp + target->cqe_delay, write);
 }
 
 /// The doorbell holds a command and the consumer index, then the CQ's number.

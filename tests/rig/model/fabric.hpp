@@ -65,6 +65,7 @@ struct completion_queue : object {
   int channel = -1;
   armed_for armed = armed_for::nothing;
   bool ignores_overrun = false;
+  nanoseconds cqe_delay = settings.cqe_delay;  ///< Its owner's, though a sender may write the CQE.
 };
 
 struct shared_receive_queue : object {

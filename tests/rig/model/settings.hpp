@@ -42,6 +42,7 @@ struct process_settings {
   bool trace_wqes = false;
   nanoseconds wire_delay{};
   nanoseconds cqe_delay{};
+  u64 clock_drift_ppm = 0;
   u64 error_at = 0;
   u8 error_code = 0;
   u64 corrupt_from = 0;
@@ -54,6 +55,7 @@ struct process_settings {
     return {.trace_wqes = number_setting("TRACE_WQES") != 0,
             .wire_delay = std::chrono::microseconds(number_setting("WIRE_DELAY_US")),
             .cqe_delay = std::chrono::microseconds(number_setting("CQE_DELAY_US")),
+            .clock_drift_ppm = number_setting("CLOCK_DRIFT_PPM"),
             .error_at = number_setting("ERROR_AT"),
             .error_code = static_cast<u8>(number_setting("ERROR_CODE", "4")),
             .corrupt_from = number_setting("CORRUPT_FROM"),

@@ -17,6 +17,18 @@ void read_latency(const json_node& latency, measurement& into) {
   });
 }
 
+/// The poll delay is that of the slower side.
+void read_timestamps(const json_node& parts, measurement& into) {
+  const auto poll_delay = [&](std::string_view key) {
+    return std::max(parts["client_poll_delay"][key].optional_number(),
+                    parts["server_poll_delay"][key].optional_number());
+  };
+  into[figure::poll_delay_median_us] = poll_delay("median_us");
+  into[figure::poll_delay_p99_us] = poll_delay("p99_us");
+  into[figure::network_median_us] = parts["network_round_trip"]["median_us"].optional_number();
+  into[figure::network_p99_us] = parts["network_round_trip"]["p99_us"].optional_number();
+}
+
 void read_bandwidth(const json_node& bandwidth, measurement& into) {
   for (const figure which : {figure::bytes_per_s, figure::messages_per_s,
                              figure::peak_messages_per_s, figure::share_of_line_rate})
@@ -120,6 +132,7 @@ saved_test read_benchmark_test(const json_node& document) {
 measurement read_measurement(const json_node& row, double other_load) {
   measurement found{row["size_bytes"].integer(), row["iterations"].integer()};
   read_latency(row["latency"], found);
+  read_timestamps(row["nic_timestamps"], found);
   read_bandwidth(row["bandwidth"], found);
   read_direction(row["from_client"], found);
   read_direction(row["from_server"], found);

@@ -39,6 +39,10 @@ enum class figure : std::uint8_t {
   cpu_share,
   client_cpu_ns_per_message,
   server_cpu_ns_per_message,
+  poll_delay_median_us,
+  poll_delay_p99_us,
+  network_median_us,
+  network_p99_us,
 };
 
 enum class figure_scope : std::uint8_t { latency, bandwidth, both };
@@ -76,6 +80,10 @@ inline constexpr auto all_figures = std::to_array<figure_info>({
     {figure::cpu_share, "cpu_share", figure_scope::both, false},
     {figure::client_cpu_ns_per_message, "client_cpu_ns_per_message", figure_scope::both, false},
     {figure::server_cpu_ns_per_message, "server_cpu_ns_per_message", figure_scope::both, false},
+    {figure::poll_delay_median_us, "poll_delay_median_us", figure_scope::latency, false},
+    {figure::poll_delay_p99_us, "poll_delay_p99_us", figure_scope::latency, false},
+    {figure::network_median_us, "network_median_us", figure_scope::latency, false},
+    {figure::network_p99_us, "network_p99_us", figure_scope::latency, false},
 });
 
 inline constexpr std::size_t figure_count = all_figures.size();

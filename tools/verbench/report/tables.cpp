@@ -100,6 +100,8 @@ constexpr auto figure_columns = std::to_array<figure_column>({
     {"99.9%, µs", figure::p99_9_us},
     {"Max, µs", figure::max_us, 1, &value_range::high},
     {"Deviation, µs", figure::stdev_us},
+    {"Poll delay, µs", figure::poll_delay_median_us},
+    {"Network round trip, µs", figure::network_median_us},
     {"Average, Gb/s", figure::gbps},
     {"Peak, Gb/s", figure::peak_gbps},
     {"Line rate, %", figure::share_of_line_rate, 100},

@@ -13,6 +13,7 @@
 #include <verbench/kernel/features/cq_events.hpp>
 #include <verbench/kernel/features/credits.hpp>
 #include <verbench/kernel/features/send_schedule.hpp>
+#include <verbench/kernel/features/timestamp_log.hpp>
 #include <verbench/kernel/features/token_bucket.hpp>
 #include <verbench/kernel/rate_meter.hpp>
 #include <verbench/measure/sampler.hpp>
@@ -24,6 +25,7 @@ struct no_features {
   static constexpr bool may_share_cq = false;
   static constexpr bool may_post_singly =
       false;  ///< In the loop for lists. A lean one is separate.
+  static constexpr bool may_log_timestamps = false;
 
   explicit no_features(const auto&... /*unused*/) noexcept {}
 
@@ -125,19 +127,23 @@ class bandwidth_features {
   std::vector<port_count> ports_;
 };
 
-/// Completion events, a send schedule, a list of all samples, a buffer for each message, and one CQ
-/// for both directions.
+/// Completion events, a send schedule, a list of all samples, a buffer for each message, one CQ
+/// for both directions, and the NIC's timestamps.
 class latency_features {
  public:
   static constexpr bool may_share_cq = true;
+  static constexpr bool may_log_timestamps = true;
 
   [[gnu::noinline]] latency_features(const loop_args& args, loop_result& found, verb_kind verb)
       : cq_waiter_(args, {is_read_or_atomic(verb) ? args.send_cq : args.receive_cq}),
         schedule_(args),
+        timestamps_(args, found),
         found_(found),
         addresses_(args.addresses),
         lateness_weight_(is_read_or_atomic(verb) ? 1 : 2),
-        peer_gap_(args.features.peer_gap) {
+        peer_gap_(args.features.peer_gap),
+        taken_(found.sampled_time),
+        scheduled_(found.sampled_time) {
     if (!args.features.keeps_samples) return;
     // Resizing touches every page now, so that the loop takes no page faults.
     found.samples.resize(found.samples.size() + args.count);
@@ -187,9 +193,12 @@ class latency_features {
 
   void wait_for_event(watchdog& watch) const noexcept { cq_waiter_.wait_for_event(watch); }
 
+  timestamp_log& timestamps() noexcept { return timestamps_; }
+
  private:
   cq_waiter cq_waiter_;
   send_schedule schedule_;
+  timestamp_log timestamps_;
   loop_result& found_;
   address_ring addresses_;
   ring_offset next_;
@@ -197,8 +206,9 @@ class latency_features {
   ticks peer_gap_;
   ticks stamp_ = 0;
   ticks interval_ = 0;  ///< Between the latest two posts.
-  ticks taken_ = 0;
-  ticks scheduled_ = 0;
+  // A row may consist of several loops, so these start from the time of the earlier ones.
+  ticks taken_;
+  ticks scheduled_;
   std::span<ticks> room_;  ///< The unused end of the list of samples.
 };
 
