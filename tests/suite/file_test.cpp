@@ -61,6 +61,29 @@ TEST_CASE("lists make a matrix, in the file's order, and rows are named for what
         "b on mlx5_1\n    b node2 '${HOME}' '{ print }' '{host}' 5\n");
 }
 
+TEST_CASE("`exclude` leaves out a combination that has all the keys of one entry") {
+  const std::string test = R"(
+    [[test]]
+    name = "{name}!"
+    program = ["ib_send_lat", "ib_read_lat"]
+    options = { connection = ["RC", "UD"], events = [false, true] })";
+  const std::vector<std::string> rows = lines(listed(
+      R"(exclude = [{ connection = "UD", program = "ib_read_lat" }, { events = true, connection = ["UC", "RC"] }])" +
+      test));
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < rows.size(); i += 2) names.push_back(rows[i]);
+  CHECK(names == std::vector<std::string>{"ib_send_lat RC!", "ib_send_lat UD!",
+                                          "ib_send_lat UD events!", "ib_read_lat RC!"});
+  check_mistake("exclude = [{ conection = 'UD' }]\n[[test]]\nprogram = 'ib_send_lat'", 1,
+                "matches no test", true);
+}
+
+TEST_CASE("`compare` needs an option that varies, and one message size") {
+  const std::string test = "[[test]]\nprogram = 'ib_send_lat'\ncompare = 'iters'\n";
+  check_mistake(test + "options = { iters = 5 }", 5, "has a list of values");
+  check_mistake(test + "options = { iters = [5, 6], all = true }", 5, "one message size");
+}
+
 TEST_CASE("a built-in suite is such a file, however it is saved") {
   const std::string text = run(ours("verbench suite perftest --print")).out;
   const std::string rows = run(ours("verbench suite perftest --list")).out;

@@ -24,6 +24,20 @@ json_tree write_suite_row(const row_result& row) {
   return out;
 }
 
+json_tree write_side_by_side(const side_by_side& group) {
+  json_tree out;
+  out["name"] = group.name;
+  out["figure"] = info_of(group.by).key;
+  for (const side_by_side::entry& each : group.rows) {
+    json_tree& row = out["rows"].emplace_back();
+    row["name"] = each.row;
+    row["option_value"] = each.option_value;
+    row["value"] = each.figure;
+    row["ratio"] = each.ratio;
+  }
+  return out;
+}
+
 /// Names the benchmark of a row that has no run, because it was skipped or timed out.
 std::string benchmark_in(const json_node& command) {
   std::vector<std::string> words;
@@ -92,6 +106,19 @@ bool update_port(const json_node& used, host& end) {
 
 }  // namespace
 
+std::shared_ptr<const json_tree> without_series(const json_tree& run) {
+  auto brief = std::make_shared<json_tree>(run);
+  for (std::vector<json_tree*> left{brief.get()}; !left.empty();) {
+    json_tree& node = *left.back();
+    left.pop_back();
+    for (const auto& [key, value] : node.items()) {
+      if (key == "histogram" || key == "intervals") value.clear();
+      if (value.is_structured()) left.push_back(&value);
+    }
+  }
+  return brief;
+}
+
 std::string as_json(const suite_result& suite) {
   report::outcome end{suite.started, suite.problem ? &*suite.problem : nullptr};
   if (suite.progress == suite_result::state::running) end.status = "running";
@@ -101,6 +128,8 @@ std::string as_json(const suite_result& suite) {
   head["rounds"] = suite.rounds;
   head["local"] = report::as_json(suite.local);
   head["peer"] = report::as_json(suite.peer.value_or(host{}));
+  json_tree& groups = head["side_by_side"] = json_tree::array();
+  for (const side_by_side& group : suite.compared) groups.push_back(write_side_by_side(group));
   return dump_with_rows(head, suite.rows.size(),
                         [&](std::size_t i) { return write_suite_row(suite.rows[i]); });
 }

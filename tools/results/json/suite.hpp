@@ -45,6 +45,20 @@ struct row_result {
   }
 };
 
+/// One figure of the rows that differ only in the value of one option.
+struct side_by_side {
+  struct entry {
+    std::string row;
+    std::string option_value;
+    double figure = 0;
+    double ratio = 0;  ///< To the figure of the first entry.
+  };
+
+  std::string name;
+  figure by;
+  std::vector<entry> rows;
+};
+
 struct suite_result {
   enum class state : std::uint8_t { running, interrupted, finished };
 
@@ -58,6 +72,8 @@ struct suite_result {
   state progress = state::running;
   std::optional<error> problem;  ///< Set if the suite's exit code is not 0.
   std::size_t unclear_rows = 0;  ///< In the comparison with --baseline.
+  std::vector<side_by_side> compared;
+  bool for_bug_report = false;  ///< The runs are then kept without their histograms and intervals.
 
   /// A port check counts as a test only in a suite that has no other kind of row.
   [[nodiscard]] bool tested_nothing() const {
@@ -69,6 +85,9 @@ struct suite_result {
     });
   }
 };
+
+/// A copy of a run's JSON whose histograms and intervals, which are most of its size, are empty.
+std::shared_ptr<const json_tree> without_series(const json_tree& run);
 
 std::string as_json(const suite_result& suite);
 void read_suite(const json_node& document, saved_result& into);

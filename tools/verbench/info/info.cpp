@@ -44,6 +44,8 @@ std::string as_text(const port_info& found) {
   if (!self.ethernet && !self.efa) add("LID", std::to_string(found.device.link.lid));
   add("Part", fmt::format("vendor {:#x}, part {}, firmware {}", self.vendor_id, self.part_id,
                           self.firmware));
+  if (const std::string file = provider_file(found.device); !file.empty())
+    add("Provider", to_printable(file));
   for (const usable_gid& each : found.gids) {
     add(fmt::format("GID {}", each.index),
         fmt::format("{}, {}{}{}", each.address, each.type, each.interface.empty() ? "" : ", ",
@@ -114,6 +116,7 @@ json as_json(const port_info& found) {
           {"vendor_id", self.vendor_id},
           {"part_id", self.part_id},
           {"firmware", self.firmware},
+          {"provider", provider_file(found.device)},
           {"gids", gids},
           {"rdma_cm_addresses", found.ip_addresses},
           {"numa_node", self.numa_node ? json(*self.numa_node) : json(nullptr)},

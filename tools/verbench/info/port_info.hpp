@@ -1,9 +1,11 @@
 #pragma once
 // Everything that can be learned of a port without a peer.
 
+#include <dlfcn.h>
 #include <sys/resource.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -55,6 +57,14 @@ struct host_info {
   std::vector<warning> warnings;
   std::vector<port_info> ports;
 };
+
+/// The file of the provider that drives the device. Its name usually has its version.
+inline std::string provider_file(const detail::port& device) {
+  Dl_info library{};
+  if (::dladdr(reinterpret_cast<void*>(device.context->ops.poll_cq), &library) == 0) return {};
+  std::error_code absent;
+  return std::filesystem::canonical(library.dli_fname, absent);
+}
 
 inline std::string type_of(const detail::port& device, const detail::gid_entry& entry) {
   if (device.is_efa()) return "EFA";

@@ -115,6 +115,11 @@ void check_files(const arguments& args) {
 
 }  // namespace
 
+void arguments::write_json_to(const std::string& path) {
+  json_path = path;
+  check_files(*this);
+}
+
 std::vector<std::string> arguments::command_for(const planned_row& row) const {
   if (row.kind == row_kind::command) return row.words;
   std::vector<std::string> words{row.words.front()};

@@ -29,6 +29,9 @@ struct arguments {
   std::optional<std::string> baseline_path;
   results::criteria criteria;
 
+  /// As if --json had named `path`, with the same checks.
+  void write_json_to(const std::string& path);
+
   /// A row's whole command line.
   [[nodiscard]] std::vector<std::string> command_for(const planned_row& row) const;
 };

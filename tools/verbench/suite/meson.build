@@ -4,7 +4,7 @@ toml_args = ['-UTOML_SHARED_LIB', '-UTOML_HEADER_ONLY', '-DTOML_HEADER_ONLY=0', 
 
 fs = import('fs')
 built_in = []
-foreach name : ['quick', 'sanity', 'perftest', 'mpi']
+foreach name : ['quick', 'sanity', 'perftest', 'selftest', 'mpi']
   built_in += '{"' + name + '", R"toml(' + fs.read('builtin' / name + '.toml') + ')toml"}'
 endforeach
 
@@ -16,6 +16,7 @@ suite_lib = static_library(
   'limits.cpp',
   'output.cpp',
   'run_row.cpp',
+  'side_by_side.cpp',
   'suite.cpp',
   'suite_file.cpp',
   cpp_args: toml_args,

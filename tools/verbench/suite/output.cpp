@@ -1,6 +1,7 @@
 #include "suite/output.hpp"
 
 #include <algorithm>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -91,6 +92,42 @@ std::string line_of(const row_result& row) {
       row.failed() && !row.known_issue.empty() ? "known issue: " + row.known_issue : row.reason;
   return fmt::format("  {:>8} | {:>6} | {}{}\n", name_of(row.outcome()), row.status, row.name,
                      note.empty() ? "" : fmt::format("    [ {} ]", note));
+}
+
+std::string side_by_side_lines(const suite_result& suite) {
+  if (suite.compared.empty()) return {};
+  std::size_t width = 0;
+  for (const auto& group : suite.compared) width = std::max(width, group.name.size());
+  std::string text = "Side by side, with each figure's ratio to the first in its line:\n";
+  for (const results::side_by_side& group : suite.compared) {
+    const bool is_rate = group.by == results::figure::messages_per_s;
+    text += fmt::format("  {:<{}}  {}", group.name, width, is_rate ? "Mpps" : "usec");
+    for (const auto& each : group.rows) {
+      text += fmt::format(" | {} {:7.3f}", each.option_value, each.figure / (is_rate ? 1e6 : 1));
+      if (&each != &group.rows.front()) text += fmt::format(" {:5.2f}x", each.ratio);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string skipped_by_reason(const suite_result& suite) {
+  std::map<std::string, std::size_t> counts;
+  for (const row_result& row : suite.rows) {
+    if (row.outcome() == results::verdict::skip) ++counts[row.reason];
+  }
+  std::string text = counts.empty() ? "" : "Skipped:\n";
+  for (const auto& [reason, count] : counts) text += fmt::format("  {:>4} | {}\n", count, reason);
+  return text;
+}
+
+std::string counts_line(const suite_result& suite) {
+  using enum results::verdict;
+  const auto count = [&](results::verdict outcome) {
+    return std::ranges::count(suite.rows, outcome, &row_result::outcome);
+  };
+  return fmt::format("{} of {} tests passed, {} failed and {} skipped", count(pass),
+                     suite.planned_rows, count(fail), count(skip));
 }
 
 std::string summary(const suite_result& suite) {

@@ -11,6 +11,12 @@ std::string host_lines(const suite_result& suite);
 /// A line for each host, and the table's header.
 std::string heading(const suite_result& suite);
 std::string line_of(const row_result& row);
+/// Empty if no rows were compared.
+std::string side_by_side_lines(const suite_result& suite);
+/// Each reason for a skip once, with its number of rows. Empty if none was skipped.
+std::string skipped_by_reason(const suite_result& suite);
+/// Such as "200 of 212 tests passed, 0 failed and 12 skipped".
+std::string counts_line(const suite_result& suite);
 std::string summary(const suite_result& suite);
 
 /// JUnit XML, in the dialect that Jenkins and GitLab read.

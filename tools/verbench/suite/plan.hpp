@@ -41,7 +41,15 @@ struct skip_conditions {
   std::vector<std::string> missing_paths;
   std::vector<std::string> networks;
   bool in_loopback = false;
+  bool without_ip_address = false;
   std::vector<std::string> failing_command;
+};
+
+/// A row's place among those that differ only in the option that `compare` names.
+struct compared_as {
+  std::string group;  ///< The row's name without that option.
+  std::string value;
+  results::figure by;
 };
 
 struct planned_row {
@@ -52,6 +60,7 @@ struct planned_row {
   std::chrono::seconds timeout{};
   std::vector<limit> limits;
   skip_conditions skip_if;
+  std::optional<compared_as> compared;
 
   [[nodiscard]] bool is_benchmark() const {
     return kind == row_kind::benchmark || kind == row_kind::raw_benchmark;
@@ -71,6 +80,7 @@ struct known_issue {
 struct plan {
   std::string name;
   std::string description;
+  std::optional<std::string> bug_report;  ///< The result file to write if there is no --json.
   std::vector<planned_row> rows;
   std::vector<known_issue> known_issues;
 };
@@ -106,9 +116,17 @@ std::vector<limit> limits_from(const field& given, test_kind test,
 std::optional<std::string> first_missed_limit(std::span<const limit> limits,
                                               std::span<const results::measurement> measured);
 
+// side_by_side.cpp
+
+/// The groups in which at least two rows passed. `done` has a row for each row of `planned`.
+std::vector<results::side_by_side> compare_rows(const plan& planned, const suite_result& done);
+
 // run_row.cpp runs the rows.
 
 struct arguments;
+
+/// An address at which rdma_cm reaches the port, other than a link-local one.
+std::optional<std::string> ip_address_of(const host& local);
 
 /// Runs one round of a row, and updates `result`. Each round has its own process, so a hang or a
 /// crash in a driver fails only that row. Throws at a stop request.

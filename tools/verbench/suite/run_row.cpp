@@ -11,6 +11,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <verbench/verbs/port.hpp>
+#include <verbench/verbs/rdma_cm.hpp>
+
 #include "common/child.hpp"
 #include "common/command_line.hpp"
 #include "common/launcher.hpp"
@@ -110,6 +113,9 @@ std::optional<std::string> reason_to_skip(const planned_row& row, const argument
                                           const host& local) {
   const skip_conditions& rule = row.skip_if;
   if (rule.in_loopback && args.link.loopback) return "it needs two hosts";
+  if (rule.without_ip_address && !ip_address_of(local))
+    return fmt::format("rdma_cm knows no IP address on {}",
+                       detail::label(local.device, local.device_port));
   if (std::ranges::find(rule.networks, local.network()) != rule.networks.end())
     return fmt::format("it is not for {}", local.network());
   for (const std::string& program : rule.missing_programs) {
@@ -170,7 +176,8 @@ process_result run_command(const row_result& result, std::chrono::seconds timeou
 
 /// Adds the JSON that a row's process wrote to `result.runs`, and returns it as read. JSON that
 /// would make the suite's own file unreadable is dropped, and fails a command that had passed.
-std::optional<results::saved_result> add_run(process_result& found, row_result& result) {
+std::optional<results::saved_result> add_run(process_result& found, row_result& result,
+                                             bool brief) {
   if (found.json.empty()) return std::nullopt;
   const std::string source(json_placeholder);
   try {
@@ -182,7 +189,7 @@ std::optional<results::saved_result> add_run(process_result& found, row_result& 
       probe.rows.push_back({.name = result.name, .command = result.command, .runs = {run}});
       results::read_text(results::as_json(probe), source);
     }
-    result.runs.push_back(run);
+    result.runs.push_back(brief ? results::without_series(*run) : run);
     return saved;
   } catch (const error& problem) {
     if (found.status == 0) {
@@ -229,6 +236,15 @@ bool applies_to(const known_issue& issue, const results::facts& end) {
 
 }  // namespace
 
+std::optional<std::string> ip_address_of(const host& local) {
+  for (const detail::rdma_address& own : detail::rdma_addresses()) {
+    if (own.device == local.device && own.port == local.device_port &&
+        !detail::is_link_local(own.ip))
+      return detail::to_text(own.ip);
+  }
+  return std::nullopt;
+}
+
 void run_round(const planned_row& row, const arguments& args, const suite_result& suite,
                std::span<const known_issue> known_issues, row_result& result) {
   const auto began = steady_clock::now();
@@ -242,7 +258,7 @@ void run_round(const planned_row& row, const arguments& args, const suite_result
     found = run_benchmark(row, result.command, stop);
   }
 
-  const std::optional<results::saved_result> saved = add_run(found, result);
+  const std::optional<results::saved_result> saved = add_run(found, result, suite.for_bug_report);
   results::facts local = results::facts_of(suite.local);
   results::facts peer = results::facts_of(suite.peer.value_or(suite.local));
   // On a host with several devices, only the run knows which device it used.

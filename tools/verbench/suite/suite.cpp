@@ -16,7 +16,6 @@
 #include <fmt/ranges.h>
 
 #include <verbench/verbs/port.hpp>
-#include <verbench/verbs/rdma_cm.hpp>
 
 #include "bench/progress.hpp"
 #include "common/output.hpp"
@@ -36,17 +35,9 @@ namespace suite {
 namespace {
 
 /// With --loopback, {host} is the IP address of the local RDMA port, which rdma_cm needs.
-std::string loopback_address(const host& local) {
-  for (const detail::rdma_address& own : detail::rdma_addresses()) {
-    if (own.device == local.device && own.port == local.device_port &&
-        !detail::is_link_local(own.ip))
-      return detail::to_text(own.ip);
-  }
-  return "127.0.0.1";
-}
-
 placeholders placeholders_for(const arguments& args, const host& local) {
-  const std::string peer_address = args.link.host ? *args.link.host : loopback_address(local);
+  const std::string peer_address =
+      args.link.host ? *args.link.host : ip_address_of(local).value_or("127.0.0.1");
   placeholders known = static_placeholders(args);
   known["host"] = peer_address;
   known["hosts"] = args.link.host ? local.name + ',' + peer_address : "localhost,localhost";
@@ -121,6 +112,7 @@ class suite_runner {
     result_.started = process_start;
     result_.planned_rows = checked_plan.rows.size();
     result_.rounds = args.rounds;
+    result_.for_bug_report = checked_plan.bug_report.has_value();
   }
 
   void run() {
@@ -133,6 +125,9 @@ class suite_runner {
       print(heading(result_));
       for (std::uint32_t round = 1; round <= args_.rounds; ++round) run_round_of(rows, round);
       if (ports_differ_) print("The runs used these ports:\n" + host_lines(result_));
+      result_.compared = compare_rows(rows, result_);
+      print(side_by_side_lines(result_));
+      if (result_.for_bug_report) print(skipped_by_reason(result_));
       print(summary(result_));
       finish();
     } catch (const error& problem) {
@@ -146,10 +141,10 @@ class suite_runner {
       const bool stopped = args_.link.opts.stop.stop_requested();
       result_.progress = stopped ? suite_result::state::interrupted : suite_result::state::finished;
       result_.problem = problem;
-      save();
+      save_at_end();
       throw;
     }
-    save();
+    save_at_end();
   }
 
  private:
@@ -217,6 +212,14 @@ class suite_runner {
     if (args_.junit_path) write_file(*args_.junit_path, as_junit);
   }
 
+  void save_at_end() const {
+    save();
+    if (!result_.for_bug_report || !args_.json_path || is_stream(*args_.json_path)) return;
+    say(program_name,
+        fmt::format("{}; to report a bug, attach {}", counts_line(result_),
+                    to_printable(std::filesystem::absolute(*args_.json_path).string())));
+  }
+
   /// A pipe cannot be rewritten, so it gets only the final result.
   void write_file(const std::string& path, std::string (*format)(const suite_result&)) const {
     if (result_.progress != suite_result::state::running || !is_stream(path))
@@ -281,6 +284,7 @@ int run_suite(std::span<char*> argv) {
     print(args.wanted == action::list ? suite::listing(args, checked_plan) : file.text);
     return 0;
   }
+  if (checked_plan.bug_report && !args.json_path) args.write_json_to(*checked_plan.bug_report);
   suite::add_own_folder_to_path();
   args.link.opts.stop = stop_on_signals();
   suite::suite_runner(args, std::move(file), checked_plan).run();

@@ -165,7 +165,43 @@ benchmark_arguments check_options(const toml::table& entry, const benchmark_prog
   }
 }
 
-planned_row program_row(const toml::table& entry, const combination& chosen) {
+/// The name that a [[test]] gives to a row whose default name is `usual`.
+std::string name_from(const toml::table& entry, const std::string& usual, placeholders values) {
+  const field name(entry, "name");
+  values.emplace("name", usual);
+  return one_line(name ? filled_in(name, values) : usual);
+}
+
+/// `options` leaves out the program.
+std::string benchmark_name(std::string_view program, variant_id variant,
+                           std::span<const choice> options) {
+  return fmt::format("{}{}{}", program,
+                     variant.alone ? "" : fmt::format(" {}", name(variant.connection)),
+                     name_suffix(options));
+}
+
+/// The group has the name that the row would have if the compared option had only one value.
+compared_as comparison_from(const toml::table& entry, combination chosen,
+                            const benchmark_arguments& parsed, placeholders values) {
+  const field given(entry, "compare");
+  const std::string key = given.text();
+  const auto option = std::ranges::find_if(
+      chosen.begin() + 1, chosen.end(),
+      [&](const choice& each) { return each.varies && each.picked.key == key; });
+  if (option == chosen.end() || key == "connection")
+    given.reject("must name an option of this test that has a list of values, except 'connection'");
+  if (parsed.opts.all_sizes) given.reject("needs one message size", "leave 'all' out");
+  option->varies = false;
+  values[key] = "*";
+  const std::string usual =
+      benchmark_name(chosen.front().word(), parsed.variant, std::span(chosen).subspan(1));
+  const bool latency = parsed.variant.test == test_kind::latency;
+  return {name_from(entry, usual, std::move(values)), one_line(option->word()),
+          latency ? results::figure::median_us : results::figure::messages_per_s};
+}
+
+planned_row program_row(const toml::table& entry, const combination& chosen,
+                        const placeholders& values) {
   const field& named = chosen.front().picked;
   std::vector<std::string> programs{std::string(port_check)};
   for (const benchmark_program& each : catalogue) programs.emplace_back(each.name);
@@ -179,6 +215,7 @@ planned_row program_row(const toml::table& entry, const combination& chosen) {
   const field limits(entry, "limits");
   if (program == nullptr) {
     if (limits) limits.reject("is for benchmarks", "info has the option expect-rate");
+    if (const field compare(entry, "compare"); compare) compare.reject("is for benchmarks");
     for (const choice& rate : options) {
       if (rate.picked.real() == 0) rate.picked.reject("must be above 0");
     }
@@ -195,9 +232,8 @@ planned_row program_row(const toml::table& entry, const combination& chosen) {
   row.limits =
       limits_from(limits, variant.test,
                   parsed.opts.all_sizes || variant.alone ? std::nullopt : parsed.opts.size);
-  row.name = fmt::format("{}{}{}", program->name,
-                         variant.alone ? "" : fmt::format(" {}", name(variant.connection)),
-                         name_suffix(options));
+  row.name = benchmark_name(program->name, variant, options);
+  if (entry.contains("compare")) row.compared = comparison_from(entry, chosen, parsed, values);
   return row;
 }
 
@@ -217,13 +253,16 @@ std::string network_from(const field& given) {
 skip_conditions conditions_from(const field& given, const placeholders& values) {
   if (!given) return {};
   const toml::table& table = given.table();
-  check_keys(table, {"no_program", "no_path", "network", "loopback", "command_fails"});
+  check_keys(table,
+             {"no_program", "no_path", "network", "loopback", "no_ip_address", "command_fails"});
   skip_conditions found;
   found.missing_programs = words_from({table, "no_program"}, values);
   found.missing_paths = words_from({table, "no_path"}, values);
   for (const field& network : field(table, "network").items())
     found.networks.push_back(network_from(network));
   if (const field loopback(table, "loopback"); loopback) found.in_loopback = loopback.boolean();
+  if (const field address(table, "no_ip_address"); address)
+    found.without_ip_address = address.boolean();
   if (const field command(table, "command_fails"); command)
     found.failing_command = command_from(command, values);
   return found;
@@ -231,13 +270,14 @@ skip_conditions conditions_from(const field& given, const placeholders& values) 
 
 /// The program, if the entry has one, and then its options or its matrix.
 std::vector<field> axes_of(const toml::table& entry) {
-  check_keys(entry,
-             {"name", "program", "options", "limits", "command", "matrix", "timeout", "skip_if"});
+  check_keys(entry, {"name", "program", "options", "limits", "command", "matrix", "timeout",
+                     "skip_if", "compare"});
   const field program(entry, "program");
   if (static_cast<bool>(program) == entry.contains("command"))
     throw_at(entry.source(), "a test needs either 'program' or 'command'");
   if (!program) {
-    for (const field& misplaced : {field(entry, "options"), field(entry, "limits")}) {
+    for (const field& misplaced :
+         {field(entry, "options"), field(entry, "limits"), field(entry, "compare")}) {
       if (misplaced)
         misplaced.reject("goes with 'program'", "a command has 'matrix', and its exit code");
     }
@@ -255,23 +295,59 @@ std::chrono::seconds timeout_from(const field& given, std::chrono::seconds other
   return given ? std::chrono::seconds(given.whole(1, week_s)) : otherwise;
 }
 
+/// The combinations that the file's `exclude` leaves out of every [[test]].
+class exclusions {
+ public:
+  explicit exclusions(const field& given) : entries_(given.items()), used_(entries_.size()) {}
+
+  bool exclude(const combination& chosen) {
+    const auto is_chosen = [&](const field& key) {
+      return std::ranges::any_of(key.items(), [&](const field& value) {
+        return std::ranges::any_of(chosen, [&](const choice& each) {
+          return each.picked.key == key.key && each.word() == choice{value, false}.word();
+        });
+      });
+    };
+    bool excluded = false;
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      if (std::ranges::all_of(entries_[i].members(), is_chosen)) {
+        used_[i] = true;
+        excluded = true;
+      }
+    }
+    return excluded;
+  }
+
+  /// An entry that excluded nothing is likely to be misspelled.
+  void check_all_used() const {
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      if (!used_[i]) entries_[i].reject("has an entry that matches no test", "check its spelling");
+    }
+  }
+
+ private:
+  std::vector<field> entries_;
+  std::vector<bool> used_;
+};
+
 /// Returns a row for each combination of the entry's lists, and throws if that is over `max_count`.
 /// A benchmark's options are checked by its own command-line parser.
 std::vector<planned_row> expand(const toml::table& entry, const placeholders& run_values,
-                                std::chrono::seconds suite_timeout, std::size_t max_count) {
+                                std::chrono::seconds suite_timeout, std::size_t max_count,
+                                exclusions& left_out) {
   const std::vector<field> axes = axes_of(entry);
   std::vector<planned_row> rows;
   for (const combination& chosen : combine(entry, axes, max_count)) {
+    if (left_out.exclude(chosen)) continue;
     const placeholders values = placeholders_of(chosen, run_values);
     planned_row& row = rows.emplace_back();
     if (const field command(entry, "command"); command) {
       row.words = command_from(command, values);
       row.name = row.words.front() + name_suffix(chosen);
     } else {
-      row = program_row(entry, chosen);
+      row = program_row(entry, chosen, values);
     }
-    if (const field name(entry, "name"); name) row.name = filled_in(name, values);
-    row.name = one_line(row.name);
+    row.name = name_from(entry, row.name, values);
     if (row.name.empty()) throw_at(entry.source(), "a test's name is empty");
     row.timeout = timeout_from({entry, "timeout"}, suite_timeout);
     row.skip_if = conditions_from({entry, "skip_if"}, values);
@@ -320,17 +396,19 @@ suite_file find_suite(const std::string& name) {
 
 plan read_plan(const suite_file& file, const placeholders& run_values) {
   const toml::table top = parse_toml(file.text, file.name);
-  check_keys(top, {"description", "timeout", "test", "known_issue"});
+  check_keys(top, {"description", "timeout", "bug_report", "exclude", "test", "known_issue"});
   plan made;
   made.name = to_printable(std::filesystem::path(file.name).stem().string());
   if (const field description(top, "description"); description)
     made.description = one_line(description.text());
+  if (const field report(top, "bug_report"); report) made.bug_report = report.text();
+  exclusions left_out({top, "exclude"});
   const std::chrono::seconds suite_timeout = timeout_from({top, "timeout"}, default_timeout);
 
   std::set<std::string> names;
   for (const field& entry : field(top, "test").items()) {
     for (planned_row& row :
-         expand(entry.table(), run_values, suite_timeout, max_rows - made.rows.size())) {
+         expand(entry.table(), run_values, suite_timeout, max_rows - made.rows.size(), left_out)) {
       if (!names.insert(row.name).second) {
         throw_at(entry.value->source(), fmt::format("two rows are named '{}'", row.name),
                  R"(tell them apart with a 'name', such as "{program} small")");
@@ -338,6 +416,7 @@ plan read_plan(const suite_file& file, const placeholders& run_values) {
       made.rows.push_back(std::move(row));
     }
   }
+  left_out.check_all_used();
   if (made.rows.empty()) throw_usage(file.name + ":1: the suite has no tests", "add a [[test]]");
   for (const field& entry : field(top, "known_issue").items())
     made.known_issues.push_back(known_issue_from(entry));
