@@ -174,7 +174,7 @@ TEST_CASE("an illegal combination exits 2 before anything is opened") {
   check_refused("ib_send_bw -D 4 -f 2", "-f 2", "0 to 1");
   check_refused("ib_send_bw -g -q 2", "-g", "-q");
   check_refused("ib_send_bw -O -R", "-O", "-R");
-  check_refused("ib_send_bw -c UD -u 10 --strict", "-u", "RC and XRC");
+  check_refused("ib_send_bw -c UD -u 10 --strict", "-u", "RC, XRC and DC");
   check_refused("ib_send_bw --burst_size 4 --strict", "--burst_size", "--rate_limit");
   check_refused("ib_send_bw --report-both --strict", "--report-both", "-b");
   check_refused("ib_send_bw --connectionless", "--connectionless", "-g");
@@ -276,8 +276,8 @@ TEST_CASE("each program's help shows only the choices and defaults that apply to
     }
     return std::string();
   };
-  CHECK(line_of("ib_read_lat", "--connection") == has(" RC|XRC "));
-  CHECK(line_of("ib_send_lat", "--connection") == has(" RC|UC|UD|XRC "));
+  CHECK(line_of("ib_read_lat", "--connection") == has(" RC|XRC|DC|SRD "));
+  CHECK(line_of("ib_send_lat", "--connection") == has(" RC|UC|UD|XRC|DC|SRD "));
   CHECK(line_of("ib_write_bw", "--iters") == has("(default: 5000)"));
   CHECK(line_of("ib_write_lat", "--iters") == has("(default: 1000)"));
   CHECK(line_of("ib_write_lat", "--output") == has("--output latency "));
