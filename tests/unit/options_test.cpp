@@ -174,7 +174,8 @@ TEST_CASE("the library's errors name fields, and a neutral value passes anywhere
   CHECK(refusal_of(write_lat, {.post_list = 2}) ==
         has("`post_list` above 1 applies only to bandwidth tests"));
   CHECK(refusal_of(write_lat, {.outstanding_reads = 2}) == has("only to reads and atomics"));
-  CHECK(refusal_of(write_lat, {.ack_timeout = 10}) == has("`ack_timeout` applies only to RC and"));
+  CHECK(refusal_of(write_lat, {.ack_timeout = 10}) ==
+        has("`ack_timeout` applies only to RC, XRC and DC"));
   CHECK(unsupported_option(&protocol_set::perftest, {.threads = 2})->name == "threads");
   CHECK(unsupported_option(&protocol_set::perftest, {.size = 2}) == nullptr);
 }
