@@ -78,6 +78,17 @@ TEST_CASE("`exclude` leaves out a combination that has all the keys of one entry
                 "matches no test", true);
 }
 
+TEST_CASE("`refused_with` skips only the refusal that it names") {
+  const side done = suite_on_disk(R"([[test]]
+program = "ib_send_lat"
+options = { connection = "UD", inline_size = [24, 0], size = [24, "8K"], iters = 5 }
+skip_if = { refused_with = "*-I 24 is more than *" })")
+                        .run("--loopback", soft("--profile qib"));
+  std::vector<int> statuses;
+  for (const json& row : done.rows()) statuses.push_back(row["status"]);
+  CHECK(statuses == std::vector{77, 2, 0, 2});
+}
+
 TEST_CASE("`compare` needs an option that varies, and one message size") {
   const std::string test = "[[test]]\nprogram = 'ib_send_lat'\ncompare = 'iters'\n";
   check_mistake(test + "options = { iters = 5 }", 5, "has a list of values");

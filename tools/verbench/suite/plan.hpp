@@ -43,6 +43,7 @@ struct skip_conditions {
   bool in_loopback = false;
   bool without_ip_address = false;
   std::vector<std::string> failing_command;
+  std::optional<std::string> refusal;  ///< A glob for the reason of a row that exits 2.
 };
 
 /// A row's place among those that differ only in the option that `compare` names.

@@ -267,6 +267,9 @@ void run_round(const planned_row& row, const arguments& args, const suite_result
     if (!saved->peer.empty()) peer = saved->peer;
   }
   if (found.status == 0) check_result(row, saved, found);
+  if (found.status == static_cast<int>(failure::bad_usage) && row.skip_if.refusal &&
+      matches(*row.skip_if.refusal, found.reason))
+    found.status = exit_skipped;
   if (found.status == exit_skipped && result.rounds != 0) {
     found.status = static_cast<int>(failure::run_failed);
     found.reason =

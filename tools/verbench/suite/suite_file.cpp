@@ -253,8 +253,8 @@ std::string network_from(const field& given) {
 skip_conditions conditions_from(const field& given, const placeholders& values) {
   if (!given) return {};
   const toml::table& table = given.table();
-  check_keys(table,
-             {"no_program", "no_path", "network", "loopback", "no_ip_address", "command_fails"});
+  check_keys(table, {"no_program", "no_path", "network", "loopback", "no_ip_address",
+                     "command_fails", "refused_with"});
   skip_conditions found;
   found.missing_programs = words_from({table, "no_program"}, values);
   found.missing_paths = words_from({table, "no_path"}, values);
@@ -265,6 +265,7 @@ skip_conditions conditions_from(const field& given, const placeholders& values) 
     found.without_ip_address = address.boolean();
   if (const field command(table, "command_fails"); command)
     found.failing_command = command_from(command, values);
+  if (const field refusal(table, "refused_with"); refusal) found.refusal = refusal.text();
   return found;
 }
 
