@@ -71,7 +71,7 @@ class nic_clock {
   /// `now()` alone may be executed before a slow load from the NIC has returned, or after it began.
   static ticks now_in_order() noexcept {
     const auto finish_loads = [] {
-#if defined(__x86_64__)
+#ifdef __x86_64__
       asm volatile("lfence" ::: "memory");
 #elif defined(__aarch64__)
       asm volatile("dsb ld; isb" ::: "memory");
