@@ -13,7 +13,9 @@
 #include "tune/ab_test.hpp"
 
 using namespace verbench::tools::tune;
+using verbench::connection_kind;
 using verbench::options;
+using verbench::posting_api;
 using verbench::test_kind;
 using verbench::variant_id;
 using verbench::verb_kind;
