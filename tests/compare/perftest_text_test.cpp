@@ -55,6 +55,12 @@ TEST_CASE("each run of a session becomes a test, with its banner") {
   CHECK(value_of(options, "posting") == "ibv_wr");
 }
 
+TEST_CASE("a banner that says so is of a run with direct posting") {
+  std::string text = sweep();
+  text.insert(text.find(" TX depth"), " Direct posting  : ON\n");
+  CHECK(value_of(parsed(text).tests.at(0).options, "posting") == "direct");
+}
+
 TEST_CASE("each layout's columns become figures") {
   const std::vector<saved_test> tests = parsed(session()).tests;
   const std::vector<measurement>& sizes = tests.at(0).measurements;

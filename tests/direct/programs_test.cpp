@@ -81,17 +81,19 @@ TEST_CASE("the 16-bit indices of the send queue, the receive queue and the SRQ w
 
 TEST_CASE("a lone WQE goes by BlueFlame, and a list by one doorbell") {
   using enum traced_wqe::announced;
-  const auto count = [](const std::string& flags, traced_wqe::announced how) {
+  const auto count = [](const std::string& flags, traced_wqe::announced how,
+                        const std::string& variables = "") {
     const provider_rig rig("--trace-wqes 1");
-    loopback("ib_write_bw -s 8 -n 32" + directly + flags, rig.prefix());
+    loopback("ib_write_bw -s 8 -n 32" + directly + flags, rig.prefix() + words("env " + variables));
     return std::ranges::count(rig.wqes(), how, &traced_wqe::how);
   };
   // One message is the check, 32 are the warm-up, and one ends the row.
   CHECK(count("", by_blueflame) == 66);
   CHECK(count(" -l 16", by_doorbell) == 4);
+  CHECK(count("", by_doorbell, "MLX5_SHUT_UP_BF=1") == 66);
 }
 
-TEST_CASE("ibv_post_send repeats one list, as perftest does, unless the data is validated") {
+TEST_CASE("every list has the same addresses, as in perftest, unless the data is validated") {
   const auto addresses = [](const std::string& flags) {
     const provider_rig rig("--trace-wqes 1");
     run_and_verify({"ib_write_bw -s 8 -n 64 -l 16 " + flags, "", rig.prefix()});
@@ -100,8 +102,9 @@ TEST_CASE("ibv_post_send repeats one list, as perftest does, unless the data is 
     return seen.size();
   };
   CHECK(addresses("--posting post_send") == 16);
+  CHECK(addresses("--posting wr") == 16);
+  CHECK(addresses("--posting direct") == 17);  // One is the check's.
   CHECK(addresses("--posting post_send --data_validation") >= 64);
-  CHECK(addresses("--posting wr") == 64);
 }
 
 TEST_CASE("each side may post in its own way, and perftest may be either side") {

@@ -6,8 +6,11 @@
 
 #include <doctest/doctest.h>
 
+#include <verbench/session/direct_check.hpp>
 #include <verbench/setup/buffer_layout.hpp>
 #include <verbench/setup/port_offer.hpp>
+
+#include "device/rig.hpp"
 
 namespace setup_test {
 namespace {
@@ -34,6 +37,22 @@ run_plan plan_of(variant_id variant, options opts = {}, role side = role::client
 buffer_layout layout_of(variant_id variant, const options& opts, role side) {
   const run_plan plan = plan_of(variant, opts, side);
   return {plan, resolve_settings(plan)};
+}
+
+TEST_CASE("with rdma_cm, direct posting's check takes the RoCE v2 GID of the path's IP address") {
+  rig::use_device("profile=mlx5-roce");
+  run_plan plan = plan_of(write_bw);
+  plan.variant.rdma_cm = true;
+  const path_end by_ip{parse_ip("127.0.0.1").value()};
+  plan.route.client.end = by_ip;
+  const path_end end = plan_for_one_message(plan).local().end;
+  const std::vector<gid_entry> table = plan.device.gids();
+  const auto entry = std::ranges::find(table, end.gid_index, &gid_entry::index);
+  REQUIRE(entry != table.end());
+  CHECK(entry->value == by_ip.address);
+  CHECK(entry->type == IBV_GID_TYPE_ROCE_V2);
+  CHECK(end.address == by_ip.address);
+  rig::use_device("");
 }
 
 TEST_CASE("the default settings are perftest's") {

@@ -187,7 +187,7 @@ TEST_CASE("write latency says when the last byte proves too little" * doctest::s
   const side small = loopback("ib_write_lat -n 5 -s 4K", rig.prefix());
   CHECK_FALSE(contains(small.err, "last byte"));
   CHECK(small.option("inline_bytes") == 0);  // The model has no inline writes.
-  CHECK(loopback("ib_write_lat -n 5 -s 64K", rig.prefix()).err == has("it may read too low"));
+  CHECK(loopback("ib_write_lat -n 5 -s 129", rig.prefix()).err == has("it may read too low"));
 }
 
 TEST_CASE("EFA's default sizes are stock perftest's, in both roles") {

@@ -116,7 +116,8 @@ void read_option(const option_descriptor& option, const flag_value& given, Field
   } else if constexpr (std::is_same_v<Field, std::optional<link_layer>>) {
     field = static_cast<link_layer>(given.one_of({"IB", "Ethernet"}));
   } else if constexpr (std::is_same_v<Field, std::optional<posting_api>>) {
-    field = static_cast<posting_api>(given.one_of({"auto", "post_send", "wr", "direct"}));
+    field = static_cast<posting_api>(
+        given.one_of({posting_api_names.begin(), posting_api_names.end()}));
   } else if constexpr (std::is_same_v<Field, std::vector<std::uint8_t>>) {
     field = pattern_from(given);
   } else if constexpr (std::is_same_v<Field, std::vector<std::uint32_t>>) {

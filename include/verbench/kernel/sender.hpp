@@ -27,7 +27,7 @@ class sender_base {
  public:
   [[gnu::noinline]] sender_base(const loop_args& args, loop_result& found, verb_kind verb,
                                 knobs fixed)
-      : args_(with_knobs_applied(args, fixed)),
+      : args_(as_used(args, verb, fixed)),
         room_(args.qps.size(), args_.depth),
         batch_(
             completion_batch(args, args.qps.size() * (1 + (args_.depth / args_.signal_interval)))),
@@ -80,10 +80,17 @@ class sender_base {
     bool list_is_final = false;  ///< The poster's list can be posted again as it is.
   };
 
-  static loop_args with_knobs_applied(loop_args args, knobs fixed) {
+  /// As in perftest, every full list has the same addresses, unless something depends on them.
+  static bool repeats_lists(const loop_args& args, verb_kind verb) noexcept {
+    return args.post_list > 1 && verb != verb_kind::compare_swap && !args.needs_every_address;
+  }
+
+  static loop_args as_used(loop_args args, verb_kind verb, knobs fixed) {
     if (fixed.depth != run_time) args.depth = fixed.depth;
     if (fixed.post_list != run_time) args.post_list = fixed.post_list;
     if (fixed.signal_interval != run_time) args.signal_interval = fixed.signal_interval;
+    address_ring& ring = args.addresses;
+    if (repeats_lists(args, verb)) ring.span = std::min(ring.span, args.post_list * ring.stride);
     return args;
   }
 
@@ -202,7 +209,8 @@ class sender : public sender_base<typename Poster::state> {
       posting.start();
       if (!Poster::keeps_list || !q.list_is_final) {
         build_list<MayBeSingle>(q, posting, first_slot, at);
-        if constexpr (Poster::keeps_list) q.list_is_final = first_slot == 0 && repeats_lists();
+        if constexpr (Poster::keeps_list)
+          q.list_is_final = first_slot == 0 && base::repeats_lists(args_, Poster::verb);
       }
       if (const int code = posting.submit(first_slot, length); code != 0) [[unlikely]]
         return code;
@@ -234,11 +242,6 @@ class sender : public sender_base<typename Poster::state> {
       posting.add(slot, at.current());
       at.advance<counts_wraps>();
     } while (++slot != post_list());
-  }
-
-  /// As in perftest, one full list is posted again and again, with the same addresses.
-  [[nodiscard]] bool repeats_lists() const noexcept {
-    return post_list() > 1 && !counts_wraps && !args_.needs_every_address;
   }
 
   [[nodiscard]] std::uint32_t post_list() const noexcept {

@@ -189,6 +189,8 @@ inline explanation explain_stall(const failure_context& facts) {
                                                  : fmt::format("iteration {}", next - facts.warmup);
   std::string remedy = suspect_mtu(facts);
   if (facts.args.ends_by_local_clock) remedy += "check that both command lines agree; ";
+  if (facts.run.settings.unsolicited_writes)
+    remedy += "unsolicited writes can overrun the receiver's CQ, so raise `rx_depth` there; ";
   if (variant.is_raw()) {
     remedy = "start the server first, and check that the two sides' addresses mirror each other; ";
   } else if (facts.args.lossy) {

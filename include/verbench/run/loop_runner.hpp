@@ -182,9 +182,8 @@ class loop_runner {
   }
 
  private:
-  /// mlx5 locks even a single-threaded CQ in ibv_poll_cq, which only two backends do without: the
-  /// direct one, and the one that a lean latency loop takes. The log of timestamps polls as that
-  /// does.
+  /// mlx5 locks even a single-threaded CQ in ibv_poll_cq. Direct posting avoids that call. So do a
+  /// lean latency loop and --nic_timestamps, which poll with ibv_start_poll.
   [[nodiscard]] bool polls_without_locks() const {
     if (!has_loop()) return false;
     if (settings().direct_posting) return true;

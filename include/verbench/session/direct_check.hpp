@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -14,6 +15,7 @@
 #include <verbench/run/payload.hpp>
 #include <verbench/setup/direct_queues.hpp>
 #include <verbench/setup/endpoint.hpp>
+#include <verbench/setup/port_offer.hpp>
 
 namespace verbench::detail {
 
@@ -40,13 +42,24 @@ inline void check_direct_support(const run_plan& plan) {
   }
 }
 
+/// With rdma_cm, a path's end is an IP address and has no GID index. This finds a GID for it: the
+/// same address if the port has that, and RoCE v2 before v1.
+inline path_end gid_end_for(const port& device, const path_end& by_ip) {
+  const std::vector<path_end> ends = gid_ends(device, {});
+  const auto best = std::ranges::max_element(ends, {}, [&](const path_end& end) {
+    return std::pair(end.address == by_ip.address, end.gid_type == IBV_GID_TYPE_ROCE_V2);
+  });
+  return best != ends.end() ? *best : by_ip;
+}
+
 /// The same verb, connection type and inline size on one QP, which is connected to itself.
 inline run_plan plan_for_one_message(run_plan plan) {
   plan.opts.on_notice = {};  // The test's own set-up gives the notices.
   const std::uint32_t size = resolve_settings(plan).sizes.front();
   const options full = std::exchange(plan.opts, {});
   plan.opts.size = plan.fixed.size == run_time ? std::min(size, 4096U) : size;
-  plan.opts.iterations = 15000;  // So that it lowers no depth that is compiled in.
+  // A small count would lower the depth, and with it a signal interval that is compiled in.
+  plan.opts.iterations = descriptor_of(&options::tx_depth).range.most;
   plan.opts.bidirectional = !is_ping_pong(plan.variant);
   plan.opts.tx_depth = full.tx_depth;
   plan.opts.rx_depth = 2;
@@ -54,11 +67,12 @@ inline run_plan plan_for_one_message(run_plan plan) {
   plan.opts.timeout_s = 2;
   plan.opts.shared_receives = full.shared_receives;
   plan.opts.service_level = full.service_level;
-  plan.opts.max_memory = std::uint64_t{1} << 60;
   plan.opts.pkey_index = full.pkey_index;
   plan.opts.posting = posting_api::direct;
   plan.opts = with_knobs(plan.opts, plan.fixed);
-  plan.route.client = plan.route.server = plan.local();
+  path_side own = plan.local();
+  if (plan.by_rdma_cm()) own.end = gid_end_for(plan.device, own.end);
+  plan.route.client = plan.route.server = own;
   plan.side = role::client;
   plan.variant.rdma_cm = false;
   plan.protocol = wire_protocol::native;
@@ -72,17 +86,17 @@ inline void check_one_direct_message(const run_plan& planned, loop timed_loop) {
   const run_plan plan = plan_for_one_message(planned);
   no_peer_monitor monitor(planned.opts.stop);
   endpoint self(plan, monitor);
-  const addressing own = plan.setup.publish(self, monitor);
-  plan.setup.connect(self, monitor, own, own);
-  set_remote_addresses(self, own);
-  result run;
-  run.variant = plan.variant;
-  run.local = plan.local().port.identity;
-  run.settings = self.settings;
-  loop_runner runner(self, monitor, run, timed_loop, 1);
-  const payload memory(runner);
-  memory.prepare();
   try {
+    const addressing own = plan.setup.publish(self, monitor);
+    plan.setup.connect(self, monitor, own, own);
+    set_remote_addresses(self, own);
+    result run;
+    run.variant = plan.variant;
+    run.local = plan.local().port.identity;
+    run.settings = self.settings;
+    loop_runner runner(self, monitor, run, timed_loop, 1);
+    const payload memory(runner);
+    memory.prepare();
     loop_result found;
     runner.run_now(1, found);
     const message::payload_check arrived = inspect_when_landed(runner, memory);

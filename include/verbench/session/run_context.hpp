@@ -49,6 +49,10 @@ class run_context {
     const bool had_both_ports = opts.dual_port;
     opts = with_knobs(in_force, wanted.fixed);
     check_options(wanted.id, opts);
+    if (opts.posting == posting_api::post_send) {  // The first release knows only this spelling.
+      opts.posting.reset();
+      opts.use_old_post_send = true;
+    }
     if (ports.empty() || opts.dual_port != had_both_ports) open_ports();
   }
 
@@ -141,14 +145,16 @@ class run_context {
       run.settings.last_byte_in_order =
           !self.settings.out_of_order && places_writes_in_order(self.owned_qps.back().get());
       const bool any_order = self.plan.transport().unordered || self.settings.out_of_order;
-      if (any_order && self.settings.sizes.back() > self.settings.mtu) {
+      // EFA keeps the bytes of even one packet in order only within blocks of 128.
+      const std::uint32_t in_order = self.settings.out_of_order ? self.settings.mtu : 128;
+      if (any_order && self.settings.sizes.back() > in_order) {
         notify(opts,
-               fmt::format("{} delivers a message's packets in any order, and this test waits only "
+               fmt::format("{} delivers a message's parts in any order, and this test waits only "
                            "for the last byte, so above {} bytes it may read too low; "
                            "`verb::write_imm` waits for all",
                            self.settings.out_of_order ? "out-of-order placement"
                                                       : name(variant.id.connection),
-                           self.settings.mtu));
+                           in_order));
       }
     }
   }

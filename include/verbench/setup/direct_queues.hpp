@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <span>
@@ -118,7 +119,11 @@ class direct_queues {
   }
 
   mlx5::blueflame_register& register_at(std::uintptr_t address, std::uint32_t half_bytes) {
-    const padded_register fresh{{address, address ^ (address + half_bytes), half_bytes}};
+    // libmlx5 obeys this variable, but still reports the register's size.
+    const char* const shut_up = std::getenv("MLX5_SHUT_UP_BF");  // NOLINT(concurrency-mt-unsafe)
+    const bool doorbells_only = shut_up != nullptr && std::string_view(shut_up) != "0";
+    const padded_register fresh{
+        {address, address ^ (address + half_bytes), doorbells_only ? 0 : half_bytes}};
     return registers_.try_emplace(address, fresh).first->second;
   }
 

@@ -35,10 +35,8 @@ constexpr bool fixed_outside(std::uint32_t value, std::uint32_t least, std::uint
   WHEN(is_atomic(v.verb) && fixed_outside(k.size, 8, 8), "atomics move 8 bytes, so size is 8")     \
   WHEN(v.transport().datagram() && fixed_above(k.size, 4096),                                      \
        "a datagram fits in one packet, so size is at most 4096")                                   \
-  WHEN(v.transport().signals_every_wr&& fixed_above(k.signal_interval, 1),                         \
+  WHEN(fixed_above(k.signal_interval, 1) && v.transport().signals_every_wr,                        \
        "SRD signals every request, so signal_interval is 1")                                       \
-  WHEN(v.transport().needs_wr_api(v.verb) && k.posting == posting_api::post_send,                  \
-       "ibv_post_send cannot post on DC, or reads and writes on SRD, so posting is not post_send") \
   WHEN(v.is_raw() && fixed_outside(k.size, 64, 9600), "a frame's size is from 64 to 9600")         \
   WHEN(k.posting == posting_api::direct && !v.transport().posts_directly,                          \
        "direct posting writes the WQEs of RC, UC, UD and DC only")                                 \

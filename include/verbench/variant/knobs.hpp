@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string_view>
@@ -17,15 +19,13 @@ enum class posting_api : std::uint8_t {
   direct      ///< mlx5 only: writes WQEs and doorbells, and reads CQEs, with no call into libmlx5.
 };
 
-/// As --posting spells it.
+/// As --posting spells them, in the order of `posting_api`.
+inline constexpr std::array<std::string_view, 4> posting_api_names{"auto", "post_send", "wr",
+                                                                   "direct"};
+
 constexpr std::string_view name(posting_api api) {
-  switch (api) {
-    case posting_api::automatic: break;
-    case posting_api::post_send: return "post_send";
-    case posting_api::wr: return "wr";
-    case posting_api::direct: return "direct";
-  }
-  return "auto";
+  const auto index = static_cast<std::size_t>(api);
+  return index < posting_api_names.size() ? posting_api_names[index] : "unknown";
 }
 
 /// The values that shape a hot loop. Each one that is set becomes a constant in it.

@@ -1,5 +1,5 @@
 #pragma once
-// What each connection type can do. Other code asks these traits, and never compares the type.
+// What each connection type can do. Other code asks these traits, unless it is about one type.
 
 #include <array>
 #include <cstdint>

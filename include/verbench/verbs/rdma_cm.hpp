@@ -215,16 +215,16 @@ inline void send_ece(rdma_cm_id* id, std::optional<ibv_ece> options) {
     fail_to("give rdma_cm the queue pair's ECE options");
 }
 
-/// Applies the peer's options to a QP that is not yet in RTR. Returns those that the QP accepted.
-inline std::optional<ibv_ece> adopt_peer_ece(rdma_cm_id* id, ibv_qp* qp) {
+/// Applies the peer's options to a QP that is not yet in RTR. Returns whether it could.
+inline bool adopt_peer_ece(rdma_cm_id* id, ibv_qp* qp) {
   const std::optional<ibv_ece> own = ece_of(qp);
   ibv_ece options{};
   if (!own || rdma_get_remote_ece(id, &options) != 0 || options.vendor_id != own->vendor_id)
-    return std::nullopt;
+    return false;
   const int code = ibv_set_ece(qp, &options);
-  if (code == EOPNOTSUPP) return std::nullopt;
+  if (code == EOPNOTSUPP) return false;
   check_code(code, "apply the peer's ECE options to a queue pair");
-  return options;
+  return true;
 }
 
 /// Connects an RC QP that is in INIT, over a resolved route. Returns the peer's private data.
@@ -251,9 +251,10 @@ inline std::string cm_connect(const cm_events& events, rdma_cm_id* id, ibv_qp* q
 
 inline void cm_accept(rdma_cm_id* id, ibv_qp* qp, const qp_attributes& attrs,
                       std::string_view private_data = {}) {
-  const std::optional<ibv_ece> accepted = adopt_peer_ece(id, qp);
+  const bool uses_ece = adopt_peer_ece(id, qp);
   cm_make_ready(id, qp, attrs);
-  send_ece(id, accepted);
+  // libmlx5's ibv_set_ece only notes a wish. A query from RTR on gives what the NIC accepted.
+  if (uses_ece) send_ece(id, ece_of(qp));
   rdma_conn_param parameters = cm_parameters(qp, attrs, private_data);
   check_errno(rdma_accept(id, &parameters), "accept an rdma_cm connection");
 }

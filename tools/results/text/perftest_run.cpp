@@ -194,6 +194,7 @@ void perftest_run::read_setting(std::string_view label, std::string_view value) 
   if (label == "Connection type") test.connection = value;
   if (label == "ibv_wr* API")
     set_fact(test.options, "posting", value == "ON" ? "ibv_wr" : "ibv_post_send");
+  if (label == "Direct posting") set_fact(test.options, "posting", "direct");
   if (label == "Device") set_fact(test.local, "device", value);
   if (label == "GID index") set_fact(test.local, "gid_index", value);
   if (label == "Transport type" && value == "IW") set_fact(test.local, "network", "iWARP");

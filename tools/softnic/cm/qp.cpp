@@ -101,7 +101,9 @@ int make_ready(cm_id& id) {
       id.mine.ece = id.theirs.ece;
       if (const int code = ibv_set_ece(id.qp, &id.mine.ece)) return code;
     }
-    return step(id, id.qp, {IBV_QPS_RTR, IBV_QPS_RTS});
+    const int code = step(id, id.qp, {IBV_QPS_RTR, IBV_QPS_RTS});
+    if (code == 0 && !id.datagram()) ibv_query_ece(id.qp, &id.mine.ece);
+    return code;
   }
   queue_pair* const qp = find_queue_pair(id.mine.qp_number);
   if (qp == nullptr) return EINVAL;

@@ -329,19 +329,22 @@ int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, std::uint32_t f
 }
 
 int ibv_query_ece(ibv_qp* qp, ibv_ece* ece) {
-  const softnic::profile& nic = queue_pair::of(qp).ctx->nic();
+  const queue_pair& found = queue_pair::of(qp);
+  const softnic::profile& nic = found.ctx->nic();
   if (nic.ece_options == 0) return EOPNOTSUPP;
-  *ece = {nic.vendor_id, nic.ece_options, 0};
+  // As on mlx5, only a query from RTR on shows which of the wanted options were accepted.
+  const bool applied = found.shared->state > IBV_QPS_INIT;
+  *ece = {nic.vendor_id, nic.ece_options & (applied ? found.wanted_ece : ~0U), 0};
   return 0;
 }
 
 int ibv_set_ece(ibv_qp* qp, ibv_ece* ece) {
-  const queue_pair& found = queue_pair::of(qp);
+  queue_pair& found = queue_pair::of(qp);
   const softnic::profile& nic = found.ctx->nic();
   if (nic.ece_options == 0) return EOPNOTSUPP;
   if (ece->vendor_id != nic.vendor_id || found.shared->state > IBV_QPS_INIT)
     return softnic::violation("ece", "a queue pair takes its own vendor's options, before RTR");
-  ece->options &= nic.ece_options;
-  softnic::trace("set_ece", {{"qpn", qp->qp_num}, {"options", ece->options}});
+  found.wanted_ece = ece->options;
+  softnic::trace("set_ece", {{"qpn", qp->qp_num}, {"options", ece->options & nic.ece_options}});
   return 0;
 }

@@ -96,6 +96,7 @@ struct queue_pair : ibv_qp_ex {
 
   std::mutex mutex;  ///< Guards the rest.
   std::deque<send_request> pending;
+  std::uint32_t wanted_ece = ~0U;
   std::deque<const ibv_ah*> recent_destinations;  ///< The newest `send_slots_in_use` are in use.
   std::uint32_t unsignalled = 0;  ///< Finished WRs whose slots a later completion will free.
   steady::time_point resume_at;

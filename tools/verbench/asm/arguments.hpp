@@ -121,7 +121,8 @@ inline std::vector<flag> flag_table(arguments& args, std::vector<build_flags>& b
     to.fixed.post_list = to.any_list ? run_time : as_knob(given.number());
   };
   const auto set_api = [=](const flag_value& given) {
-    const auto api = static_cast<posting_api>(given.one_of({"auto", "post_send", "wr", "direct"}));
+    const auto api = static_cast<posting_api>(
+        given.one_of({posting_api_names.begin(), posting_api_names.end()}));
     // Only direct posting has a receive half of its own.
     build_flags& to = api == posting_api::direct ? picking(given) : posting(given);
     to.posting = api == posting_api::automatic ? posting_api::wr : api;

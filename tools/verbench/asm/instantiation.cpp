@@ -148,8 +148,10 @@ std::vector<instantiation> lean_loops(std::span<const variant_id> variants) {
 }
 
 std::string source_for(std::span<const instantiation> loops) {
-  std::set<std::string_view> headers{"features/policy"};
+  std::set<std::string_view> headers;
   for (const instantiation& loop : loops) {
+    headers.insert(loop.extras ? "features/policy" : "features/no_features");
+    if (loop.posting == posting_api::direct) headers.insert({"mlx5/poller", "mlx5/poster"});
     if (loop.variant.test == test_kind::latency) {
       headers.insert("latency");
     } else {

@@ -12,6 +12,7 @@
 
 #include <verbench/kernel/features/cq_events.hpp>
 #include <verbench/kernel/features/credits.hpp>
+#include <verbench/kernel/features/no_features.hpp>
 #include <verbench/kernel/features/send_schedule.hpp>
 #include <verbench/kernel/features/timestamp_log.hpp>
 #include <verbench/kernel/features/token_bucket.hpp>
@@ -19,38 +20,6 @@
 #include <verbench/measure/sampler.hpp>
 
 namespace verbench::detail {
-
-/// The policy of the lean loops, which most runs use. It compiles to nothing.
-struct no_features {
-  static constexpr bool may_share_cq = false;
-  static constexpr bool may_post_singly =
-      false;  ///< In the loop for lists. A lean one is separate.
-  static constexpr bool may_log_timestamps = false;
-
-  explicit no_features(const auto&... /*unused*/) noexcept {}
-
-  static constexpr std::uint32_t allowance(std::size_t /*qp_index*/) noexcept { return unlimited; }
-  static void spend(std::size_t /*qp_index*/, std::uint32_t /*messages*/) noexcept {}
-  static bool polls_sends() noexcept { return true; }
-  static bool send_completed(wr_id_fields /*id*/, ticks /*time*/, watchdog& /*watch*/) noexcept {
-    return true;
-  }
-  static bool receive_reposted(const ibv_wc& /*used*/, watchdog& /*watch*/) noexcept {
-    return true;
-  }
-  static void end_iteration(watchdog& /*watch*/) noexcept {}
-  static void finish(watchdog& /*watch*/) noexcept {}
-
-  static ticks pause(ticks time, const watchdog& /*watch*/) noexcept { return time; }
-  static ticks sample(ticks round_trip) noexcept { return round_trip; }
-
-  static void record(ticks sample, sampler& samples) noexcept { samples.record(sample); }
-  static std::uint64_t target_offset(std::uint64_t /*message*/) noexcept { return 0; }
-  static ring_offset next_offset(std::uint64_t message) noexcept {
-    return {.offset = 0, .wraps = message};
-  }
-  static void wait_for_event(watchdog& /*watch*/) noexcept {}
-};
 
 /// Credits, a rate limit, completion events, and the rate of each port.
 class bandwidth_features {
