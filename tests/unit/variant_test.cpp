@@ -76,7 +76,7 @@ TEST_CASE("knobs that clash are objected to, and those left to run time never ar
             .empty());
   CHECK(std::string(why_illegal(srd_send, {.signal_interval = 2})) == has("signals every request"));
   CHECK(std::string(why_illegal(srd_read, {.posting = posting_api::post_send})) ==
-        has("cannot post"));
+        has("only ibv_wr_*"));
 }
 
 TEST_CASE("small messages cycle through a page by cache lines, and large ones stay put") {
