@@ -168,7 +168,7 @@ suites = {
   'ports': ['slow'],
   'providers': ['rig', 'once'],
   'providers_stock': ['rig', 'once'],
-  'queues': ['rig'],
+  'queues': ['rig', 'once'],
   'srd': ['rig', 'once'],
   'strangers': [],
   'stock': ['broadcasts', 'once'],

@@ -98,12 +98,16 @@ TEST_CASE("every list has the same addresses, as in perftest, unless the data is
     const provider_rig rig("--trace-wqes 1");
     run_and_verify({"ib_write_bw -s 8 -n 64 -l 16 " + flags, "", rig.prefix()});
     std::set<std::vector<std::uint8_t>> seen;
-    for (const traced_wqe& wqe : rig.wqes()) seen.emplace(wqe.bytes.end() - 8, wqe.bytes.end());
+    const std::vector<traced_wqe> wqes = rig.wqes();
+    for (const traced_wqe& wqe : wqes) {
+      // Direct posting's check has a QP of its own.
+      if (wqe["qpn"] == wqes.back()["qpn"]) seen.emplace(wqe.bytes.end() - 8, wqe.bytes.end());
+    }
     return seen.size();
   };
   CHECK(addresses("--posting post_send") == 16);
   CHECK(addresses("--posting wr") == 16);
-  CHECK(addresses("--posting direct") == 17);  // One is the check's.
+  CHECK(addresses("--posting direct") == 16);
   CHECK(addresses("--posting post_send --data_validation") >= 64);
 }
 

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+#!/usr/bin/env bash
 # Runs a benchmark as a server and a client, for the scripts in this folder.
 
 is_listening() { grep -qs "$(printf ':%04X [0:]* 0A ' "$1")" /proc/net/tcp /proc/net/tcp6; }
