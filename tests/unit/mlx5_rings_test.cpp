@@ -11,6 +11,7 @@
 #include <verbench/kernel/backend.hpp>
 
 namespace mlx5_rings {
+namespace {
 
 using namespace verbench;
 using namespace verbench::detail;
@@ -177,4 +178,5 @@ TEST_SUITE("mlx5 rings" * doctest::skip(!mlx5::cpu_is_supported)) {
   }
 }
 
+}  // namespace
 }  // namespace mlx5_rings

@@ -72,6 +72,14 @@ inline std::string type_of(const detail::port& device, const detail::gid_entry& 
   return entry.type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "RoCE v1";
 }
 
+/// Whether a device that has the variant's connection type can also run its verb.
+inline bool can_run(const detail::port& device, variant_id variant) {
+  if (!is_legal(variant) || detail::vendor_lack(device, variant)) return false;
+  if (is_atomic(variant.verb) && device.limits.atomic_cap == IBV_ATOMIC_NONE) return false;
+  return !is_read_or_atomic(variant.verb) || !variant.transport().like_rc() ||
+         device.limits.max_qp_init_rd_atom != 0;
+}
+
 /// Finds, by creating QPs, the capabilities that no query reports.
 inline void probe(port_info& found) {
   ibv_context* const context = found.device.context.get();
@@ -90,19 +98,13 @@ inline void probe(port_info& found) {
   usual.extended_operations = IBV_QP_EX_WITH_SEND;
   found.extended_posting = try_create_qp(usual) != nullptr;
 
-  const ibv_device_attr& limits = found.device.limits;
-  const auto can_run = [&](variant_id variant) {
-    if (!is_legal(variant) || detail::vendor_lack(found.device, variant)) return false;
-    if (is_atomic(variant.verb) && limits.atomic_cap == IBV_ATOMIC_NONE) return false;
-    return !is_read_or_atomic(variant.verb) || !variant.transport().like_rc() ||
-           limits.max_qp_init_rd_atom != 0;
-  };
   for (const verb_kind verb :
        {verb_kind::send, verb_kind::write, verb_kind::read, verb_kind::fetch_add}) {
     supported_test& next = found.tests.emplace_back();
     next.program = fmt::format("ib_{}_{{lat,bw}}", is_atomic(verb) ? "atomic" : name(verb));
     for (const connection_kind kind : connections) {
-      if (can_run({test_kind::latency, verb, kind})) next.connections.emplace_back(name(kind));
+      if (can_run(found.device, {test_kind::latency, verb, kind}))
+        next.connections.emplace_back(name(kind));
     }
   }
   found.tests.push_back({"raw_ethernet_{lat,bw}", {}});
