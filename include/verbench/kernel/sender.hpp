@@ -236,7 +236,10 @@ class sender : public sender_base<typename Poster::state> {
         --q.until_signal;
         posting.unsignal(slot);
       } else {
-        posting.signal(slot, std::exchange(q.next_id, q.usual_id));
+        // A whole group's length is its count. Not storing the wr_id lets a direct loop drop it.
+        const auto qp_index = static_cast<std::uint32_t>(q.usual_id);
+        posting.signal(slot, MayBeSingle ? std::exchange(q.next_id, q.usual_id)
+                                         : wr_id_fields{qp_index, length}.packed());
         q.until_signal = signal_interval();
       }
       posting.add(slot, at.current());

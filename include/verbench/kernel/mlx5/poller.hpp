@@ -45,21 +45,21 @@ class direct_poller {
   explicit direct_poller(ibv_cq* cq) noexcept : cq_(mlx5::rings_of(cq)) {}
 
   [[nodiscard, gnu::always_inline]] int poll(std::span<ibv_wc> batch) const noexcept {
-    int polled = 0;
-    for (ibv_wc& completion : batch) {
+    auto completion = batch.begin();
+    for (; completion != batch.end(); ++completion) {
       const mlx5_cqe64& cqe = next_cqe();
       const std::uint8_t op_own = last_byte_of(cqe);
-      if (op_own == cq_.owner) {
+      if (op_own == cq_.owner) [[likely]] {
         mlx5::order_loads_from_memory();
-        read_send(cqe, completion);
+        read_send(cqe, *completion);
       } else if (is_new(op_own)) {
-        read_other(cqe, completion);
+        read_other(cqe, *completion);
       } else {
         break;
       }
       pass(cqe);
-      ++polled;
     }
+    const auto polled = static_cast<int>(completion - batch.begin());
     if (polled != 0) release(static_cast<std::uint32_t>(polled));
     return polled;
   }
