@@ -184,7 +184,7 @@ TEST_CASE("unsolicited writes need no receives" * doctest::skip(old_libefa)) {
 
 TEST_CASE("write latency says when the last byte proves too little" * doctest::skip(old_libefa)) {
   const provider_rig rig("--provider efa");
-  const side small = loopback("ib_write_lat -n 5 -s 4K", rig.prefix());
+  const side small = loopback("ib_write_lat -n 5 -s 128", rig.prefix());
   CHECK_FALSE(contains(small.err, "last byte"));
   CHECK(small.option("inline_bytes") == 0);  // The model has no inline writes.
   CHECK(loopback("ib_write_lat -n 5 -s 129", rig.prefix()).err == has("it may read too low"));
