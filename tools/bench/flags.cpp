@@ -16,10 +16,10 @@ namespace {
 
 // clang-format off
 constexpr std::array absent{
-  absent_feature{"GPU and accelerator memory",
-    "use_cuda= use_cuda_bus_id= use_cuda_dmabuf use_cuda_pcie_mapping use_data_direct cuda_mem_type= gpu_touch= "
-    "use_musa= use_musa_bus_id= use_musa_dmabuf use_musa_pcie_mapping use_rocm= use_rocm_dmabuf use_neuron= "
-    "use_neuron_dmabuf use_hl= use_mlu= use_mlu_dmabuf use_opencl= opencl_platform_id="},
+  absent_feature{"memory of accelerators other than CUDA and ROCm GPUs",
+    "use_musa= use_musa_bus_id= use_musa_dmabuf use_musa_pcie_mapping use_neuron= use_neuron_dmabuf use_hl= "
+    "use_mlu= use_mlu_dmabuf use_opencl= opencl_platform_id="},
+  absent_feature{"GPU kernels", "gpu_touch="},
   absent_feature{"NIC memory and null regions", "use_ib_dm_dmabuf= use-null-mr"},
   absent_feature{"encryption and signature offloads",
     "aes_xts encrypt_on_tx sig_before kek_path= credentials_path= data_enc_key_app_path= sig_offload",

@@ -40,6 +40,7 @@ constexpr std::string_view title_of(help_section section) {
     case help_section::path: return "Network path";
     case help_section::frames: return "Ethernet frames";
     case help_section::memory: return "Memory and CPUs";
+    case help_section::gpu: return "GPU memory";
     case help_section::output: return "Output and limits";
   }
   return {};

@@ -101,6 +101,7 @@ enum class help_section : std::uint8_t {
   path,
   frames,
   memory,
+  gpu,
   output
 };
 

@@ -14,6 +14,7 @@
 
 #include <verbench/error.hpp>
 #include <verbench/measure/roles.hpp>
+#include <verbench/memory/device_memory.hpp>
 #include <verbench/variant/knobs.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/verbs/ethernet.hpp>
@@ -136,6 +137,20 @@ struct options {
   bool unsolicited_writes = false;       ///< SRD: a write with immediate consumes no receive WR.
   bool in_order_placement = false;       ///< Turn off out-of-order placement, for both sides.
   bool nic_timestamps = false;  ///< Latency: also time the parts of each round trip, by the NIC.
+
+  // GPU memory. All but `peer_memory` are local. A GPU is a number, a PCI address, or "auto" for
+  // the one nearest the NIC.
+  std::string cuda_gpu{};          ///< Keep the messages in the memory of this CUDA GPU.
+  std::string cuda_bus_id{};       ///< The same, by PCI address. It wins over `cuda_gpu`.
+  bool cuda_dmabuf = false;        ///< Register a dma-buf, and never fall back to peer memory.
+  bool cuda_pcie_mapping = false;  ///< Export the dma-buf through BAR1. Implies `cuda_dmabuf`.
+  bool data_direct = false;        ///< Use the NIC's Data Direct function. Implies both of those.
+  number cuda_memory_type{};       ///< 0 is device memory, 1 managed memory, and 4 the plain heap.
+  std::string rocm_gpu{};          ///< Keep the messages in the memory of this ROCm GPU.
+  bool rocm_dmabuf = false;        ///< Register a dma-buf, and never fall back to peer memory.
+  std::string peer_memory{};       ///< The server's memory: "host", "cuda:GPU" or "rocm:GPU".
+  /// Supplies at least this many bytes of any device's memory for the messages.
+  std::function<device_memory(std::size_t bytes)> allocate_device_memory{};
 };
 
 inline constexpr std::size_t max_token_bytes = 256;

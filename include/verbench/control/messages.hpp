@@ -138,9 +138,10 @@ struct qp_info {
   std::uint32_t post_list = 1;
   std::uint16_t signal_interval = 1;
   std::vector<std::uint8_t> pattern;  ///< The payload that this side sends. Empty for the default.
+  memory_info memory{};
   static void fields(auto& m, auto visit) {
     visit(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list, m.signal_interval,
-          m.pattern);
+          m.pattern, m.memory);
   }
 };
 
@@ -286,6 +287,13 @@ void fields(maybe_const<host> auto& m, auto visit) {
   visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
         m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps, m.numa_node,
         m.cpu_governor, m.driver, m.rdma_core, m.efa, m.bond_member_gbps, m.pcie_bridge);
+}
+
+void fields(maybe_const<gpu_path> auto& m, auto visit) { visit(m.distance); }
+
+void fields(maybe_const<memory_info> auto& m, auto visit) {
+  visit(m.kind, m.registration, m.ordinal, m.gpu_name, m.pci_address, m.driver_version,
+        m.allocation, m.path, m.loopback_read_us);
 }
 
 void fields(maybe_const<counter> auto& m, auto visit) { visit(m.name, m.increase); }

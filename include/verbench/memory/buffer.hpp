@@ -9,6 +9,8 @@
 #include <span>
 #include <vector>
 
+#include <verbench/measure/memory_info.hpp>
+
 namespace verbench::detail {
 
 /// Zeroed, page-aligned memory for a NIC. Each kind of memory derives from this.
@@ -27,6 +29,9 @@ class buffer {
 
   /// Whether the CPU may load and store at the buffer's addresses. Inline sends need that.
   [[nodiscard]] virtual bool cpu_accessible() const { return true; }
+
+  /// What a result says of this memory. Call it after registration.
+  [[nodiscard]] virtual memory_info describe() const { return {}; }
 
   /// Returns null, with errno, on failure. The MR's IOVA is the address of `part`.
   [[nodiscard]] virtual ibv_mr* register_range(ibv_pd* pd, range part, unsigned access) const {

@@ -141,6 +141,28 @@ inline json to_object(const timestamp_figures& parts) {
   return out;
 }
 
+inline json to_object(const gpu_path& path) {
+  json out;
+  out["distance"] = path.distance == pci_distance::unknown ? json() : json(name(path.distance));
+  return out;
+}
+
+inline json to_object(const memory_info& memory) {
+  json out;
+  out["kind"] = name(memory.kind);
+  out["registration"] = name(memory.registration);
+  if (!memory.on_device()) return out;
+  out["gpu"] = or_null(memory.ordinal);
+  out["gpu_name"] = null_if_unset(memory.gpu_name);
+  out["pci_address"] = null_if_unset(memory.pci_address);
+  out["driver"] = null_if_unset(memory.driver_version);
+  out["allocation"] = null_if_unset(memory.allocation);
+  out["path"] = to_object(memory.path);
+  out["arrival"] = memory.loopback_read_us ? json("loopback_read") : json();
+  out["loopback_read_us"] = or_null(memory.loopback_read_us);
+  return out;
+}
+
 inline json to_object(const row& done) {
   json out;
   out["size_bytes"] = done.size;
@@ -258,6 +280,7 @@ inline json as_json(const host& end, const addressing& address) {
   out["lid"] = address.lid;
   out["gid_index"] = detail::or_null(address.gid_index);
   out["gid"] = address.gid_index ? json(detail::to_text(address.gid)) : json();
+  out["memory"] = detail::to_object(end.memory);
   return out;
 }
 
