@@ -98,6 +98,7 @@ endif
 subdir('rig')
 subdir('asm')
 subdir('direct')
+subdir('gpu')
 subdir('tune')
 subdir('compare')
 subdir('report')
@@ -144,6 +145,7 @@ programs_test = executable(
   'suite/suite_test.cpp',
   asm_tests,
   direct_tests,
+  gpu_tests,
   tune_tests,
   cpp_args: [
     '-DTOOLS_DIR="@0@"'.format(tools_dir),

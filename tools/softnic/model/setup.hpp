@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 
+#include "softnic/model/gpus.hpp"
 #include "softnic/model/profile.hpp"
 
 namespace softnic {
@@ -27,6 +28,7 @@ struct setup {
   using number = std::optional<std::uint64_t>;
 
   const profile* nic = profiles.data();
+  std::uint32_t gpus = 0;
   number seed;
   number error_after;
   number loss_percent;
@@ -48,6 +50,26 @@ struct setup {
   number flap;
   number foreign_gids;
   number max_msg_sz;
+  number dmabuf_errno;
+  number no_peer_memory;
+  number peer_memory_errno;
+  number no_gpu_dmabuf;
+  number no_gpudirect;
+  number bar1_bytes;
+  number drop_gpu_writes_after;
+  number fail_gpu_reads;
+  number gpu_delay_us;
+  number gpu_delay_at;
+  number gpu_memory_bytes;
+  number integrated_gpu;
+  number cuda_version;
+  number hip_version;
+  number gpu_init_error;
+  number gpu_context_error;
+  number gpu_export_error;
+  number gpu_copy_error;
+  number gpu_init_ms;
+  number gpu_context_ms;
   /// Files by their absolute path, or by their path under each device's folder.
   std::map<std::string, std::string, std::less<>> sysfs;
 };
@@ -106,6 +128,54 @@ inline constexpr std::array fault_kinds{
                &setup::foreign_gids, 1},
     fault_kind{"max-msg-sz", "BYTES", "report BYTES as the largest message; MANA reports 0",
                &setup::max_msg_sz, 1U << 30},
+    fault_kind{"dmabuf-errno", "ERRNO",
+               "fail dma-buf registration: 95 if the provider lacks it, 93 if the kernel does",
+               &setup::dmabuf_errno, 4095},
+    fault_kind{"no-peer-memory", "1",
+               "have no peer-memory module, so that ibv_reg_mr fails on GPU memory",
+               &setup::no_peer_memory, 1},
+    fault_kind{"peer-memory-errno", "ERRNO",
+               "have a peer-memory module, but fail ibv_reg_mr on GPU memory",
+               &setup::peer_memory_errno, 4095},
+    fault_kind{"no-gpu-dmabuf", "1", "have a GPU driver that cannot export a dma-buf",
+               &setup::no_gpu_dmabuf, 1},
+    fault_kind{"no-gpudirect", "1",
+               "have GPUs with neither dma-buf nor peer memory, like a GeForce",
+               &setup::no_gpudirect, 1},
+    fault_kind{"bar1", "BYTES", "let a process register only BYTES of each GPU at a time",
+               &setup::bar1_bytes},
+    fault_kind{"drop-gpu-writes-after", "N",
+               "after N writes by the NIC to GPU memory, lose the rest with no error",
+               &setup::drop_gpu_writes_after},
+    fault_kind{"fail-gpu-reads", "1", "fail each work request that makes the NIC read GPU memory",
+               &setup::fail_gpu_reads, 1},
+    fault_kind{"gpu-delay", "MICROSECONDS", "delay each access by the NIC to GPU memory this long",
+               &setup::gpu_delay_us, 1'000'000},
+    fault_kind{"gpu-delay-at", "GPU", "apply gpu-delay only to this GPU", &setup::gpu_delay_at,
+               max_gpus - 1},
+    fault_kind{"gpu-memory", "BYTES", "give each GPU this much memory, instead of 4 GiB",
+               &setup::gpu_memory_bytes},
+    fault_kind{"integrated-gpu", "1", "have GPUs that share the host's memory, like a Jetson's",
+               &setup::integrated_gpu, 1},
+    fault_kind{"cuda-version", "N",
+               "report this CUDA version, such as 11040, and lack what came later",
+               &setup::cuda_version, 1'000'000},
+    fault_kind{"hip-version", "N",
+               "report this HIP version, such as 50400000, and lack what came later",
+               &setup::hip_version, 1'000'000'000},
+    fault_kind{"gpu-init-error", "CODE",
+               "fail the GPU driver's start: 34 stub library, 100 no GPU, 803 version mismatch",
+               &setup::gpu_init_error, 9999},
+    fault_kind{"gpu-context-error", "CODE", "fail the creation of a GPU context: 46 is a busy GPU",
+               &setup::gpu_context_error, 9999},
+    fault_kind{"gpu-export-error", "CODE", "claim dma-buf support, but fail each export",
+               &setup::gpu_export_error, 9999},
+    fault_kind{"gpu-copy-error", "CODE", "fail each copy to or from GPU memory",
+               &setup::gpu_copy_error, 9999},
+    fault_kind{"gpu-init-time", "MILLISECONDS", "take this long to start the GPU driver",
+               &setup::gpu_init_ms, 600'000},
+    fault_kind{"gpu-context-time", "MILLISECONDS", "take this long to create a GPU context",
+               &setup::gpu_context_ms, 600'000},
 };
 
 /// The entry of `table` with this name.
@@ -140,6 +210,8 @@ inline void apply(setup& to, std::string_view word) {
     if (equals == std::string_view::npos || value.find(' ') != std::string_view::npos)
       throw std::invalid_argument("use FILE=TEXT, with no spaces");
     to.sysfs[std::string(value.substr(0, equals))] = value.substr(equals + 1);
+  } else if (name == "gpus") {
+    to.gpus = static_cast<std::uint32_t>(parse_number(name, value, max_gpus));
   } else if (name == "seed") {
     to.seed = parse_number(name, value, std::numeric_limits<std::uint64_t>::max());
   } else {
@@ -157,6 +229,8 @@ inline setup parse_setup(std::string_view text) {
   }
   if (!parsed.delay_us && (parsed.delay_from || parsed.delay_to || parsed.delay_at))
     throw std::invalid_argument("delay-from, delay-to and delay-at need delay");
+  if (parsed.gpu_delay_at && !parsed.gpu_delay_us)
+    throw std::invalid_argument("gpu-delay-at needs gpu-delay");
   return parsed;
 }
 
