@@ -1,19 +1,18 @@
 #pragma once
 // The one interface to the memory that messages are sent from and received into.
 
-#include <infiniband/verbs.h>
-
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <verbench/measure/memory_info.hpp>
+#include <verbench/memory/registration.hpp>
 
 namespace verbench::detail {
 
-/// Zeroed, page-aligned memory for a NIC. Each kind of memory derives from this.
+/// Zeroed memory for a NIC. Each kind of memory derives from this.
 ///
 /// A `range` is a part of the buffer, given by the addresses that WRs use. Only these functions may
 /// read or write it, unless `cpu_accessible()` is true. The virtual functions suit host memory.
@@ -31,12 +30,12 @@ class buffer {
   [[nodiscard]] virtual bool cpu_accessible() const { return true; }
 
   /// What a result says of this memory. Call it after registration.
-  [[nodiscard]] virtual memory_info describe() const { return {}; }
+  [[nodiscard]] const memory_info& describe() const { return info_; }
 
-  /// Returns null, with errno, on failure. The MR's IOVA is the address of `part`.
-  [[nodiscard]] virtual ibv_mr* register_range(ibv_pd* pd, range part, unsigned access) const {
-    return ibv_reg_mr_iova2(pd, part.data(), part.size(),
-                            reinterpret_cast<std::uintptr_t>(part.data()), access);
+  /// Each MR's IOVA is the address of its part of the buffer. Throws `error`.
+  [[nodiscard]] virtual mr_list register_mrs(const mr_request& request) {
+    record(request.on_demand() ? registration_method::on_demand : registration_method::pinned);
+    return register_host_memory(request, whole_.data());
   }
 
   virtual void clear(range part) const { std::memset(part.data(), 0, part.size()); }
@@ -58,9 +57,10 @@ class buffer {
   }
 
  protected:
-  explicit buffer(range whole) : whole_(whole) {}
+  explicit buffer(range whole, memory_info info = {}) : whole_(whole), info_(std::move(info)) {}
 
- private:
+  void record(registration_method method) { info_.registration = method; }
+
   virtual void copy_in(range to, const std::byte* from) const {
     std::memcpy(to.data(), from, to.size());
   }
@@ -68,7 +68,9 @@ class buffer {
     std::memcpy(to, from.data(), from.size());
   }
 
+ private:
   range whole_;
+  memory_info info_;
   mutable std::vector<std::byte> staging_;
 };
 

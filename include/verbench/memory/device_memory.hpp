@@ -11,10 +11,11 @@
 
 namespace verbench {
 
-/// One allocation, which the CPU never touches. Give its address, its dma-buf, or both.
+/// One allocation, which the CPU never touches. Give its address, its dma-buf, or both. The address
+/// and the offset are multiples of 64, and if there are both they are equal modulo the page size.
 struct device_memory {
   std::uint64_t address = 0;        ///< For peer memory. 0 if it has none.
-  std::optional<int> dmabuf_fd{};   ///< Used in preference to `address`. The caller closes it.
+  std::optional<int> dmabuf_fd{};   ///< Tried before `address`. verbench never closes it.
   std::uint64_t dmabuf_offset = 0;  ///< Where the allocation starts in the dma-buf.
 
   // Each copy has finished when it returns, and may throw. No timed loop calls them.

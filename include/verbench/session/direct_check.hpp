@@ -16,6 +16,7 @@
 #include <verbench/setup/direct_queues.hpp>
 #include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/port_offer.hpp>
+#include <verbench/setup/transport/connected.hpp>
 
 namespace verbench::detail {
 

@@ -4,10 +4,12 @@
 #include <infiniband/mlx5dv.h>
 #include <infiniband/verbs.h>
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string>
 
 #include <verbench/variant/kinds.hpp>
 #include <verbench/verbs/provider_library.hpp>
@@ -101,6 +103,28 @@ inline dc_limits query_dc(ibv_context* context) noexcept {
                                 device_caps::mask_dc_reads);
   return {known.dc_odp_caps, known.dci_streams_caps.max_log_num_concurent, newer.max_dc_rd_atom,
           newer.max_dc_init_rd_atom};
+}
+
+// Data Direct is a second PCIe function of the NIC, which sits beside a GPU. Its calls are from
+// rdma-core 54, so the header of an older one does not declare them.
+using reg_dmabuf_mr_function = ibv_mr*(ibv_pd* pd, std::uint64_t offset, std::size_t length,
+                                       std::uint64_t iova, int fd, int access, int mlx5_access);
+using data_direct_path_function = int(ibv_context* context, char* path, std::size_t length);
+inline constexpr int access_data_direct = 1;  ///< MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT
+
+/// Null if libmlx5 is too old.
+inline reg_dmabuf_mr_function* find_reg_dmabuf_mr() noexcept {
+  return find<reg_dmabuf_mr_function>("mlx5dv_reg_dmabuf_mr", "MLX5_1.25");
+}
+
+/// The sysfs folder of the device's Data Direct function. Empty if it has none, or libmlx5 is old.
+inline std::string data_direct_folder(ibv_context* context) {
+  auto* const get =
+      find<data_direct_path_function>("mlx5dv_get_data_direct_sysfs_path", "MLX5_1.25");
+  std::array<char, 4096> path{};
+  if (get == nullptr || !drives(context) || get(context, path.data(), path.size() - 1) != 0)
+    return {};
+  return std::string(path.front() == '/' ? "/sys" : "/sys/") + path.data();
 }
 
 }  // namespace verbench::detail::mlx5
