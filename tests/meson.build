@@ -35,6 +35,7 @@ doctest_programs = {
     'unit/options_wire_test.cpp',
     'unit/path_test.cpp',
     'unit/pacing_test.cpp',
+    'unit/pci_path_test.cpp',
     'unit/report_test.cpp',
     'unit/perftest_wire_test.cpp',
     'unit/sysfs_test.cpp',

@@ -93,7 +93,8 @@ struct bye {
   static constexpr std::uint8_t kind = 12;
   std::vector<counter> counters;
   bool far_from_device = false;
-  static void fields(auto& m, auto visit) { visit(m.counters, m.far_from_device); }
+  std::optional<gpu_link> loaded_link{};
+  static void fields(auto& m, auto visit) { visit(m.counters, m.far_from_device, m.loaded_link); }
 };
 
 // The other messages come in the order that docs/architecture.md gives.
@@ -286,10 +287,18 @@ void fields(maybe_const<options> auto& m, auto visit) {
 void fields(maybe_const<host> auto& m, auto visit) {
   visit(m.name, m.kernel, m.verbench_version, m.device, m.firmware, m.vendor_id, m.part_id,
         m.device_port, m.iwarp, m.ethernet, m.software, m.line_rate_gbps, m.pcie_gbps, m.numa_node,
-        m.cpu_governor, m.driver, m.rdma_core, m.efa, m.bond_member_gbps, m.pcie_bridge);
+        m.cpu_governor, m.driver, m.rdma_core, m.efa, m.bond_member_gbps, m.pcie_bridge,
+        m.pci_address);
 }
 
-void fields(maybe_const<gpu_path> auto& m, auto visit) { visit(m.distance); }
+void fields(maybe_const<gpu_link> auto& m, auto visit) {
+  visit(m.pci_address, m.lanes, m.max_lanes, m.gt_per_s, m.gbps);
+}
+
+void fields(maybe_const<gpu_path> auto& m, auto visit) {
+  visit(m.distance, m.virtual_machine, m.acs_redirects, m.acs_bridge, m.ats, m.iommu_translates,
+        m.bar1_bytes, m.narrowest_link, m.loaded_link);
+}
 
 void fields(maybe_const<memory_info> auto& m, auto visit) {
   visit(m.kind, m.registration, m.ordinal, m.gpu_name, m.pci_address, m.driver_version,

@@ -48,9 +48,29 @@ constexpr std::string_view name(pci_distance distance) {
   return detail::name_in<5>({"PIX", "PXB", "PHB", "NODE", "SYS"}, distance);
 }
 
-/// The PCIe path between a GPU and a NIC.
+/// One PCIe link between a GPU and a NIC.
+struct gpu_link {
+  std::string pci_address{};  ///< Of the function at its lower end.
+  std::uint32_t lanes = 0;
+  std::uint32_t max_lanes = 0;  ///< What that function could use.
+  double gt_per_s = 0;
+  double gbps = 0;  ///< After line coding, and before the overhead of packets.
+};
+
+/// The PCIe path between a GPU and a NIC. An empty optional means unknown.
 struct gpu_path {
   pci_distance distance = pci_distance::unknown;
+  bool virtual_machine = false;  ///< The tree and its links may then be made up.
+  /// Whether ACS sends to the root what could stay within the switches. Only root can find out.
+  std::optional<bool> acs_redirects{};
+  std::string acs_bridge{};                ///< The PCI address of one bridge that does.
+  std::optional<bool> ats{};               ///< Whether the NIC uses it. Only root can find out.
+  std::optional<bool> iommu_translates{};  ///< The NIC's addresses.
+  std::optional<std::uint64_t> bar1_bytes{};
+  /// The link that carries least at its present width and its top speed. Load does not change it.
+  std::optional<gpu_link> narrowest_link{};
+  /// The link that carried least at the end of the run, at the speed that it had then.
+  std::optional<gpu_link> loaded_link{};
 };
 
 struct memory_info {

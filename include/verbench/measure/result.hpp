@@ -117,7 +117,8 @@ struct host {
   double bond_member_gbps = 0;     ///< Set if `line_rate_gbps` is the sum of a bond's members.
   /// The PCI address of the bridge below the slowest link. Empty if that is the device's own link.
   std::string pcie_bridge{};
-  memory_info memory{};  ///< Where the run kept this side's messages. Unknown for perftest.
+  std::string pci_address{};  ///< The device's. Empty if it is on no PCI bus.
+  memory_info memory{};       ///< Where the run kept this side's messages. Unknown for perftest.
 
   /// The part of the line rate that this many QPs can use. Each uses only one member of a bond.
   [[nodiscard]] double line_rate_gbps_for(std::uint32_t queue_pairs) const {

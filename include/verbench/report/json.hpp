@@ -141,9 +141,27 @@ inline json to_object(const timestamp_figures& parts) {
   return out;
 }
 
+inline json to_object(const gpu_link& link) {
+  json out;
+  out["pci_address"] = link.pci_address;
+  out["lanes"] = link.lanes;
+  out["max_lanes"] = link.max_lanes;
+  out["gt_per_s"] = link.gt_per_s;
+  out["gbps"] = link.gbps;
+  return out;
+}
+
 inline json to_object(const gpu_path& path) {
   json out;
   out["distance"] = path.distance == pci_distance::unknown ? json() : json(name(path.distance));
+  out["virtual_machine"] = path.virtual_machine;
+  out["acs_redirects"] = or_null(path.acs_redirects);
+  out["acs_bridge"] = null_if_unset(path.acs_bridge);
+  out["ats"] = or_null(path.ats);
+  out["iommu_translates"] = or_null(path.iommu_translates);
+  out["bar1_bytes"] = or_null(path.bar1_bytes);
+  out["narrowest_link"] = path.narrowest_link ? to_object(*path.narrowest_link) : json();
+  out["loaded_link"] = path.loaded_link ? to_object(*path.loaded_link) : json();
   return out;
 }
 
@@ -264,6 +282,7 @@ inline json as_json(const host& end) {
   out["bond_member_gbps"] = detail::null_if_unset(end.bond_member_gbps);
   out["pcie_gbps"] = detail::null_if_unset(end.pcie_gbps);
   out["pcie_bridge"] = detail::null_if_unset(end.pcie_bridge);
+  out["pci_address"] = detail::null_if_unset(end.pci_address);
   out["numa_node"] = detail::or_null(end.numa_node);
   out["cpu_governor"] = detail::null_if_unset(end.cpu_governor);
   return out;

@@ -13,15 +13,37 @@
 
 namespace verbench::detail {
 
+/// The side in whose memory the data of `sender`'s requests ends up.
+inline role sink_of(const result& run, role sender) {
+  return run.variant.verb == verb_kind::read ? sender : other(sender);
+}
+
+/// Lost messages cannot explain a completed one that left no trace, nor atomics that counted 0.
+inline void check_gpu_arrivals(const result& run, std::uint32_t size, const traffic& flow,
+                               role sender) {
+  const role sink = sink_of(run, sender);
+  const bool completed = flow.delivered.value_or(0) != 0;
+  if (!end_of(run, sink).memory.on_device() || !completed) return;
+  if (flow.intact_bytes != 0U && flow.atomic_counter != 0U) return;
+  throw_failure(fmt::format("at {} bytes, requests completed, but their data did not arrive in "
+                            "the {}'s GPU memory [{}]",
+                            size, name(sink), describe_ends(run, 0)),
+                lost_gpu_writes_remedy(run, sink));
+}
+
 inline void check_arrivals(const result& run, const options& opts, std::uint32_t size,
                            const traffic& flow, role sender) {
+  check_gpu_arrivals(run, size, flow, sender);
+  const role sink = sink_of(run, sender);
+  const std::string about_gpu =
+      uses_gpu_path(end_of(run, sink)) ? "; " + lost_gpu_writes_remedy(run, sink) : "";
   const bool no_trace = !flow.delivered && flow.intact_bytes == 0U;
   if ((flow.delivered == 0U || no_trace) && flow.sent != 0) {
     throw_failure(fmt::format("at {} bytes, none of the {}'s {} messages arrived [{}]", size,
                               name(sender), flow.sent, describe_ends(run, 0)),
                   fmt::format("try `connection` {}, which names the fault, and a lower `mtu` if "
-                              "smaller messages pass",
-                              reliable_type_of(run)));
+                              "smaller messages pass{}",
+                              reliable_type_of(run), no_trace ? about_gpu : ""));
   }
   if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
     notify(opts,
@@ -35,8 +57,9 @@ inline void check_arrivals(const result& run, const options& opts, std::uint32_t
         size, *flow.intact_bytes);
     // UC writes may simply have lost their later packets.
     if (!flow.delivered) return notify(opts, what);
-    throw_failure(fmt::format("{} [{}]", what, describe_ends(run, 0)),
-                  "`data_validation` names the first such message; see dmesg on both hosts");
+    throw_failure(
+        fmt::format("{} [{}]", what, describe_ends(run, 0)),
+        "`data_validation` names the first such message; see dmesg on both hosts" + about_gpu);
   }
   if (flow.atomic_counter.value_or(flow.warmup + flow.sent) != flow.warmup + flow.sent) {
     notify(opts, fmt::format("{} atomics completed, but their target counted {}",

@@ -13,6 +13,7 @@
 
 #include <verbench/kernel/queue_control.hpp>
 #include <verbench/measure/result.hpp>
+#include <verbench/run/explain_gpu.hpp>
 #include <verbench/setup/path_selection.hpp>
 
 namespace verbench::detail {
@@ -146,7 +147,23 @@ inline std::string_view reliable_type_of(const result& run) {
   return name(run.local.efa ? connection_kind::srd : connection_kind::rc);
 }
 
+/// A NIC learns that it cannot reach a GPU only when it reads. mlx5 then gives status 4 with vendor
+/// code 0x51, and its peer gets status 11.
+inline std::optional<explanation> explain_gpu_status(const failure_context& facts) {
+  const result& run = facts.run;
+  const auto status = facts.found.problem.code;
+  if ((status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_ACCESS_ERR) &&
+      uses_gpu_path(run.local))
+    return {{"this device could not reach the GPU's memory", gpu_access_remedy(run, run.side)}};
+  if (status == IBV_WC_REM_OP_ERR && uses_gpu_path(run.peer)) {
+    return {{"the peer's device could not reach its GPU's memory",
+             gpu_access_remedy(run, other(run.side))}};
+  }
+  return std::nullopt;
+}
+
 inline explanation explain_status(const failure_context& facts) {
+  if (const std::optional<explanation> known = explain_gpu_status(facts)) return *known;
   if (facts.run.local.efa) {
     if (const std::optional<explanation> known = explain_efa_status(facts)) return *known;
   }
@@ -163,9 +180,15 @@ inline explanation explain_status(const failure_context& facts) {
     case IBV_WC_REM_ACCESS_ERR:
     case IBV_WC_REM_OP_ERR:
       return {"the peer's device could not use its registered memory",
-              facts.args.ends_by_local_clock
-                  ? "check that both command lines agree, above all in `size` and `all_sizes`"
-                  : "see dmesg there for IOMMU faults"};
+              fmt::format(
+                  "{}{}",
+                  facts.args.ends_by_local_clock
+                      ? "check that both command lines agree, above all in `size` and `all_sizes`"
+                      : "see dmesg there for IOMMU faults",
+                  // perftest does not say which memory it uses.
+                  facts.run.peer.perftest_version.empty()
+                      ? ""
+                      : "; if it uses a GPU, suspect ACS, the IOMMU or the PCIe root there")};
     case IBV_WC_REM_INV_REQ_ERR:
       return {"the peer's device rejected a request",
               "try a lower `mtu`, or `outstanding_reads` for reads and atomics"};
@@ -174,6 +197,17 @@ inline explanation explain_status(const failure_context& facts) {
                           facts.earlier + facts.found.sent),
               "see dmesg, and look the vendor code up for this NIC"};
   }
+}
+
+/// Advice for a write ping-pong, which stalls on both sides if either side's GPU loses a write.
+inline std::string suspect_gpus(const result& run) {
+  std::string advice;
+  for (const role side : {run.side, other(run.side)}) {
+    if (!uses_gpu_path(end_of(run, side))) continue;
+    advice += advice.empty() ? lost_gpu_writes_remedy(run, side) : gpu_access_remedy(run, side);
+    advice += "; ";
+  }
+  return advice;
 }
 
 inline explanation explain_stall(const failure_context& facts) {
@@ -198,6 +232,7 @@ inline explanation explain_stall(const failure_context& facts) {
         fmt::format("{} resends nothing, so try `connection` {}, which also names the fault; ",
                     name(variant.connection), reliable_type_of(facts.run));
   }
+  if (is_ping_pong(variant) && variant.verb == verb_kind::write) remedy += suspect_gpus(facts.run);
   return {fmt::format("no progress for {} s at {}, waiting for {}", facts.stall_limit.count(),
                       place, awaited),
           remedy + "raise `timeout_s` if the link is merely slow"};

@@ -13,6 +13,7 @@
 
 #include <verbench/measure/result.hpp>
 #include <verbench/measure/roles.hpp>
+#include <verbench/run/explain_gpu.hpp>
 #include <verbench/verbs/counters.hpp>
 #include <verbench/verbs/port.hpp>
 
@@ -64,9 +65,12 @@ inline std::string describe_pcie_limit(const host& end, role side) {
 inline std::string likely_limit(const result& run, double share) {
   const double line_gbps = line_rate_gbps_of(run);
   for (const role side : {run.side, other(run.side)}) {
-    const host& end = side == run.side ? run.local : run.peer;
+    const host& end = end_of(run, side);
+    // Traffic to a GPU may never cross the links above the NIC's switch.
+    const bool to_root = !uses_gpu_path(end) || !end.memory.path.narrowest_link;
     // A virtual machine's bridges can claim less than the run has just carried.
-    if (end.pcie_gbps >= share * line_gbps && end.pcie_gbps != 0 && end.pcie_gbps < line_gbps)
+    if (to_root && end.pcie_gbps >= share * line_gbps && end.pcie_gbps != 0 &&
+        end.pcie_gbps < line_gbps)
       return describe_pcie_limit(end, side);
     if (end.far_from_device) {
       return fmt::format("the {} is confined to CPUs outside NUMA node {}, which holds its {}",
@@ -85,6 +89,10 @@ inline std::string likely_limit(const result& run, double share) {
       std::min(run.local.line_rate_gbps_for(1), run.peer.line_rate_gbps_for(1));
   if (member_gbps < line_gbps && share * line_gbps >= poor_share * member_gbps)
     return "the QPs may not be spread over all members of the bond, so try a larger `queue_pairs`";
+  for (const role side : {run.side, other(run.side)}) {
+    if (std::ranges::any_of(findings_of(run, side, share * line_gbps), &path_finding::certain))
+      return fmt::format("the path to the {}'s GPU may be the limit", name(side));
+  }
   return "one core or queue pair may be the limit, so try `threads`, or a larger `queue_pairs`, "
          "`tx_depth`, `post_list` or `size`";
 }
@@ -98,6 +106,10 @@ inline std::vector<std::string> explain_result(const result& run, bool failed) {
     notices.push_back(fmt::format("at {} bytes this is {:.0f}% of the line rate of {:g} Gb/s; {}",
                                   run.rows.back().size, *share * 100, line_rate_gbps_of(run),
                                   likely_limit(run, *share)));
+    for (const role side : {run.side, other(run.side)}) {
+      for (std::string& each : explain_slow_gpu(run, side, *share * line_rate_gbps_of(run)))
+        notices.push_back(std::move(each));
+    }
   }
   if (!run.local.software && share.value_or(0) > 1) {
     notices.emplace_back(
@@ -109,7 +121,7 @@ inline std::vector<std::string> explain_result(const result& run, bool failed) {
   if (!failed && !slow && std::ranges::none_of(run.rows, looks_poor)) return notices;
   for (const role side : {run.side, other(run.side)}) {
     std::vector<std::string> moved;
-    for (const counter& each : (side == run.side ? run.local : run.peer).counters) {
+    for (const counter& each : end_of(run, side).counters) {
       const std::string_view trouble = trouble_shown_by(each.name);
       // Scripts grep the output of a successful run for "error".
       const bool hides_name = !failed && each.name.find("error") != std::string::npos;

@@ -192,11 +192,13 @@ class validation_buffers {
   }
 
   [[noreturn]] void fail(std::size_t index, std::uint64_t number, std::string_view what) const {
+    const result& run = runner_.run();
     throw_failure(
         fmt::format("at {} bytes, message {} on queue pair {} {} [{}]", args_.size, number,
-                    index + 1, what,
-                    describe_ends(runner_.run(), static_cast<std::uint32_t>(index))),
-        "suspect the NIC's firmware, PCIe, the IOMMU or memory, and see dmesg on both hosts");
+                    index + 1, what, describe_ends(run, static_cast<std::uint32_t>(index))),
+        uses_gpu_path(run.local)
+            ? lost_gpu_writes_remedy(run, run.side)
+            : "suspect the NIC's firmware, PCIe, the IOMMU or memory, and see dmesg on both hosts");
   }
 
   synced_runner& runner_;

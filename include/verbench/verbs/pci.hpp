@@ -1,6 +1,8 @@
 #pragma once
 // The PCIe links between a device and its root port.
 
+#include <infiniband/verbs.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -23,14 +25,24 @@ struct pcie_link {
   }
 };
 
-/// Such as "0000:17:00.0". Empty if the sysfs folder is not that of a PCI function.
-inline std::string pci_address_of(const std::string& folder) {
-  constexpr std::string_view key = "PCI_SLOT_NAME=";
+/// What follows `key` on its line of a sysfs folder's uevent file. Empty if there is no such line.
+inline std::string uevent_value(const std::string& folder, std::string_view key) {
   const std::string events = read_sysfs(folder, "uevent").value_or("");
   const std::size_t found = events.find(key);
   if (found == std::string::npos) return {};
   const std::size_t start = found + key.size();
   return events.substr(start, events.find('\n', start) - start);
+}
+
+/// Such as "0000:17:00.0". Empty if the sysfs folder is not that of a PCI function.
+inline std::string pci_address_of(const std::string& folder) {
+  return uevent_value(folder, "PCI_SLOT_NAME=");
+}
+
+/// The sysfs folder of an RDMA device's PCI function. A subfunction's folder is inside that one.
+inline std::string pci_folder_of(const ibv_device& device) {
+  const std::string folder = std::string(device.ibdev_path) + "/device";
+  return uevent_value(folder, "MODALIAS=").starts_with("auxiliary:") ? folder + "/.." : folder;
 }
 
 /// The link of the PCI function with this sysfs folder. `which` is "current" or "max". A virtual

@@ -67,7 +67,14 @@ struct port {
   [[nodiscard]] std::string port_folder() const {
     return fmt::format("{}/ports/{}", sysfs(), number);
   }
-  [[nodiscard]] std::string pci_folder() const { return sysfs() + "/device"; }
+  [[nodiscard]] std::string pci_folder() const { return pci_folder_of(*context->device); }
+  [[nodiscard]] std::string pci_address() const { return pci_address_of(pci_folder()); }
+
+  /// Only a device on a bus has a uevent file. But older Soft-RoCE sits on the PCI function of the
+  /// interface that it runs over, which it names in `parent`.
+  [[nodiscard]] bool software() const {
+    return !read_sysfs(sysfs(), "device/uevent") || read_sysfs(sysfs(), "parent");
+  }
 
   [[nodiscard]] std::optional<std::uint32_t> numa_node() const {
     return read_sysfs_number<std::uint32_t>(sysfs(), "device/numa_node");  // -1 does not parse.
@@ -125,8 +132,7 @@ struct port {
             .device_port = number,
             .iwarp = iwarp(),
             .ethernet = ethernet(),
-            // Only a device on a bus has this sysfs file.
-            .software = !read_sysfs(sysfs(), "device/uevent"),
+            .software = software(),
             .line_rate_gbps = line.data_gbps,
             .pcie_gbps = pcie.gbps(),
             .numa_node = numa_node(),
@@ -136,7 +142,8 @@ struct port {
             .rdma_core = rdma_core_release(),
             .efa = is_efa(),
             .bond_member_gbps = line.bond_member_gbps,
-            .pcie_bridge = pcie.bridge};
+            .pcie_bridge = pcie.bridge,
+            .pci_address = pci_address()};
   }
 };
 

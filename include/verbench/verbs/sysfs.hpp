@@ -17,11 +17,12 @@ extern "C" int ibv_read_sysfs_file(const char* dir, const char* file, char* buf,
 
 namespace verbench::detail {
 
+/// Text or binary, of up to 4 KiB, without a final newline.
 inline std::optional<std::string> read_sysfs(const std::string& folder, const std::string& file) {
   std::array<char, 4097> text{};
-  if (ibv_read_sysfs_file(folder.c_str(), file.c_str(), text.data(), text.size() - 1) < 0)
-    return std::nullopt;
-  return text.data();
+  const int length = ibv_read_sysfs_file(folder.c_str(), file.c_str(), text.data(), text.size());
+  if (length < 0) return std::nullopt;
+  return std::string(text.data(), static_cast<std::size_t>(length));
 }
 
 /// The number at the start of a file.

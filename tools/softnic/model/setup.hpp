@@ -56,6 +56,10 @@ struct setup {
   number no_gpu_dmabuf;
   number no_gpudirect;
   number bar1_bytes;
+  number acs;
+  number iommu;
+  number gpu_lanes;
+  number no_config_privilege;
   number drop_gpu_writes_after;
   number fail_gpu_reads;
   number gpu_delay_us;
@@ -144,6 +148,13 @@ inline constexpr std::array fault_kinds{
                &setup::no_gpudirect, 1},
     fault_kind{"bar1", "BYTES", "let a process register only BYTES of each GPU at a time",
                &setup::bar1_bytes},
+    fault_kind{"acs", "1", "show ACS redirection on every PCIe switch port", &setup::acs, 1},
+    fault_kind{"iommu", "1", "show an IOMMU that translates addresses", &setup::iommu, 1},
+    fault_kind{"gpu-lanes", "N", "show only N of 16 lanes on each GPU's PCIe link",
+               &setup::gpu_lanes, 16},
+    fault_kind{"no-config-privilege", "1",
+               "show only the header of PCI configuration space, as without root",
+               &setup::no_config_privilege, 1},
     fault_kind{"drop-gpu-writes-after", "N",
                "after N writes by the NIC to GPU memory, lose the rest with no error",
                &setup::drop_gpu_writes_after},

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <chrono>
-#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -12,7 +11,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "softnic/model/pci_tree.hpp"
 #include "softnic/verbs/device.hpp"
 
 namespace {
@@ -67,9 +68,31 @@ std::uint64_t read_through_cache(const softnic::device& model, std::uint32_t por
   return value;
 }
 
+/// The GPUs count as busy once this process has moved data.
+std::optional<std::string> read_pci_file(const softnic::setup& config, softnic::pci::route at,
+                                         std::string_view file) {
+  bool busy = false;
+  softnic::for_each_context([&](const softnic::context& ctx) {
+    for (const softnic::shared_port& port : ctx.self->header().ports)
+      busy = busy || port.counters.sent_bytes + port.counters.received_bytes != 0;
+  });
+  return softnic::pci::read(config, std::move(at), file, busy);
+}
+
+/// With GPUs, the device has a place in their PCI tree. It then shows that it is software as older
+/// Soft-RoCE does, by a `parent`, unless it was given a uevent file in order to pass for a NIC.
 std::optional<std::string> read_device_file(const softnic::device& model, std::string_view file) {
-  if (const auto given = model.config.sysfs.find(file); given != model.config.sysfs.end())
-    return given->second;
+  constexpr std::string_view pci_folder = "device/";
+  const softnic::setup& config = model.config;
+  std::optional<std::string> in_tree;
+  if (config.gpus != 0 && file.starts_with(pci_folder)) {
+    in_tree = read_pci_file(config, softnic::pci::route_to_nic(config, model.index),
+                            file.substr(pci_folder.size()));
+  }
+  if (const auto given = config.sysfs.find(file); given != config.sysfs.end())
+    return in_tree && file.ends_with("uevent") ? given->second + '\n' + *in_tree : given->second;
+  if (in_tree) return in_tree;
+  if (config.gpus != 0 && file == "parent" && !config.sysfs.contains("device/uevent")) return "lo";
   for (std::uint32_t port = 1; model.has_port(port); ++port) {
     for (const counter_file& counter : counter_files) {
       if (file == "ports/" + std::to_string(port) + '/' + std::string(counter.path))
@@ -79,6 +102,15 @@ std::optional<std::string> read_device_file(const softnic::device& model, std::s
   return std::nullopt;
 }
 
+std::optional<std::string> read_real_file(const std::string& path) {
+  std::string text(4096, '\0');
+  std::ifstream real(path);
+  text.resize(static_cast<std::size_t>(real.read(text.data(), std::ssize(text)).gcount()));
+  if (text.empty()) return std::nullopt;
+  if (text.back() == '\n') text.pop_back();
+  return text;
+}
+
 std::optional<std::string> read_file(const std::string& path) {
   for (const softnic::device* model : softnic::current_devices()) {
     if (const auto given = model->config.sysfs.find(path); given != model->config.sysfs.end())
@@ -86,16 +118,28 @@ std::optional<std::string> read_file(const std::string& path) {
     const std::string folder = std::string(model->ibdev_path) + '/';
     if (path.starts_with(folder)) return read_device_file(*model, path.substr(folder.size()));
   }
-  std::ifstream real(path);
-  std::string line;
-  return std::getline(real, line) ? std::optional(line) : std::nullopt;
+  const std::vector<softnic::device*>& devices = softnic::current_devices();
+  if (devices.empty() || devices.front()->config.gpus == 0) return read_real_file(path);
+
+  // The made-up tree replaces the host's, and is on bare metal whatever the host is.
+  if (path == "/sys/devices/system/cpu/modalias") return std::nullopt;
+  constexpr std::string_view functions = "/sys/bus/pci/devices/";
+  if (!path.starts_with(functions)) return read_real_file(path);
+  const std::string_view rest = std::string_view(path).substr(functions.size());
+  const std::size_t slash = rest.find('/');
+  const softnic::setup& config = devices.front()->config;
+  return read_pci_file(config, softnic::pci::route_to(config, rest.substr(0, slash)),
+                       rest.substr(slash + 1));
 }
 
 }  // namespace
 
 extern "C" int ibv_read_sysfs_file(const char* dir, const char* file, char* buf, std::size_t size) {
   const std::optional<std::string> text = read_file(std::string(dir) + '/' + file);
-  if (text) return std::snprintf(buf, size, "%s", text->c_str());
-  errno = ENOENT;
-  return -1;
+  if (!text || text->size() >= size) {
+    errno = text ? EOVERFLOW : ENOENT;
+    return -1;
+  }
+  buf[text->copy(buf, size)] = '\0';
+  return static_cast<int>(text->size());
 }
