@@ -89,16 +89,6 @@ inline std::uint32_t out_of_order_receives(ibv_context* context, connection_kind
   }
 }
 
-/// The sysfs folder of the NIC's second PCIe function, for Data Direct. Empty if it has none.
-inline std::string data_direct_folder(ibv_context* context) {
-  auto* const get =
-      find<int(ibv_context*, char*, std::size_t)>("mlx5dv_get_data_direct_sysfs_path", "MLX5_1.25");
-  std::array<char, 512> path{};
-  if (get == nullptr || !drives(context) || get(context, path.data(), path.size() - 1) != 0)
-    return {};
-  return std::string("/sys") + path.data();
-}
-
 /// Each is 0 if the device or the library does not report it.
 struct dc_limits {
   std::uint32_t odp_caps = 0;  ///< IBV_ODP_SUPPORT_* bits.
