@@ -53,7 +53,7 @@ class any_benchmark {
   template <control_exchange Exchange>
   void run_over(Exchange& link, role side, result& run) const {
     if (side == role::server) return detail::entry::server(args(), detail::channel_over(link), run);
-    detail::entry::client(args(), [&] { return detail::channel_over(link); }, run);
+    detail::entry::client(args(), [&](const options&) { return detail::channel_over(link); }, run);
   }
 
  private:

@@ -33,7 +33,7 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
     requires requires { typename Exchange::listener; }
   {
     return run(detail::entry::client, opts,
-               [&] { return detail::connect_to<Exchange>(host, opts); });
+               [&](const options& own) { return detail::connect_to<Exchange>(host, own); });
   }
 
   /// Waits for one client, and runs what it asks for.
@@ -54,7 +54,8 @@ class benchmark : detail::must_be_legal<variant<Test, Verb, Connection, Exchange
 
   /// Runs as the client over an exchange that is connected already.
   static result client(Exchange& link, const options& opts = {}) {
-    return run(detail::entry::client, opts, [&] { return detail::channel_over(link); });
+    return run(detail::entry::client, opts,
+               [&](const options&) { return detail::channel_over(link); });
   }
 
   /// Runs as the server over an exchange that is connected already.

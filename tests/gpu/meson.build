@@ -1,1 +1,5 @@
-gpu_tests = files()
+gpu_tests = files(
+  'flags_test.cpp',
+  'matrix_test.cpp',
+  'readback_test.cpp',
+)

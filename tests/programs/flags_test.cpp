@@ -202,12 +202,8 @@ TEST_CASE("a flag that says what is true anyway is allowed, and so is -a with -D
 
 TEST_CASE("flags for vendors' hardware are refused by name with 77") {
   for (const std::string& flag :
-       words("--use_cuda=0 --use_cuda_bus_id=0 --use_cuda_dmabuf --use_cuda_pcie_mapping "
-             "--use_data_direct "
-             "--cuda_mem_type=1 --use_musa=0 --use_musa_bus_id=0 --use_musa_dmabuf "
-             "--use_musa_pcie_mapping "
-             "--use_rocm=0 --use_rocm_dmabuf --use_neuron=0 --use_neuron_dmabuf --use_hl=0 "
-             "--use_mlu=0 "
+       words("--use_musa=0 --use_musa_bus_id=0 --use_musa_dmabuf --use_musa_pcie_mapping "
+             "--use_neuron=0 --use_neuron_dmabuf --use_hl=0 --use_mlu=0 "
              "--use_mlu_dmabuf --use_opencl=0 --opencl_platform_id=0 --gpu_touch=once "
              "--use_ib_dm_dmabuf=x "
              "--use-null-mr --aes_xts "

@@ -30,9 +30,12 @@ inline ordered_json classic_test_info(const result& run) {
   if (const auto vector = run.settings.completion_vector)
     info["Test with events"] = fmt::format("Using {}_comp{}", run.local.device, *vector);
   if (run.settings.multicast) info["MultiCast_runs"] = "on UD";
-  for (const report::banner_item& item : report::banner_items(run))
+  for (const report::banner_item& item : report::banner_items(run)) {
+    if (item.key == "Data_ex_method" && run.local.memory.kind == memory_kind::cuda)
+      info["cuda_device"] = run.local.memory.ordinal.value_or(0);
     info[std::string(item.key)] =
         item.is_number ? ordered_json(std::stoull(item.value)) : ordered_json(item.value);
+  }
   return info;
 }
 

@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/memory_choice.hpp>
 #include <verbench/setup/usable_ports.hpp>
 
 #include "bench/flags.hpp"
@@ -96,6 +97,19 @@ void drop_for_other_flags(const dropper& drop, options& own, const options& test
   if (test.data_validation) drop(own.pattern, "payload_file_path", "with --data_validation");
   if (own.mapped_file.empty()) drop(own.mapped_offset, "mmap-offset", "without --mmap");
   if (!own.mapped_file.empty()) drop(own.huge_pages, "use_hugepages", "with --mmap");
+}
+
+void drop_for_gpu(const dropper& drop, variant_id variant, options& own) {
+  if (!own.cuda_bus_id.empty()) drop(own.cuda_gpu, "use_cuda", "with --use_cuda_bus_id");
+  const memory_choice memory = memory_of(own);
+  if (memory.kind != memory_kind::cuda && own.cuda_memory_type == 0U)
+    drop(own.cuda_memory_type, "cuda_mem_type", "without --use_cuda");
+  if (!memory.is_gpu()) return;
+  drop(own.huge_pages, "use_hugepages", "on GPU memory");
+  // An -I that would apply to any message is refused.
+  const std::uint64_t usual_size = variant.test == test_kind::latency ? 2 : 65536;
+  if (own.inline_size < (own.all_sizes ? 2 : own.size.value_or(usual_size)))
+    drop.unless(0, own.inline_size, "inline_size", "on GPU memory, which is never sent inline");
 }
 
 void drop_sample_lists(const dropper& drop, output_options& shown, const options& test) {
@@ -197,6 +211,7 @@ void drop_for_test(benchmark_arguments& args) {
   drop_default_values(drop, args.variant, args.opts);
   drop_for_variant(drop, args.variant, args.opts);
   drop_for_other_flags(drop, args.opts, args.opts);
+  drop_for_gpu(drop, args.variant, args.opts);
 }
 
 void drop_for_ports(benchmark_arguments& args) {

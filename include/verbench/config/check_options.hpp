@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <verbench/config/memory_choice.hpp>
 #include <verbench/config/option_table.hpp>
 #include <verbench/config/reject.hpp>
 #include <verbench/variant/rule.hpp>
@@ -173,6 +174,51 @@ inline void check_exclusions(variant_id variant, const options& opts) {
                  "`control_end.ipv6_only`", "an IPv4 `control_end.address`");
 }
 
+inline void check_cuda_memory_type(const options& opts) {
+  const std::uint64_t type = opts.cuda_memory_type.value_or(0);
+  const std::string given = fmt::format("`cuda_memory_type` {}", type);
+  if (type == 2 || type == 3) {
+    throw_usage(given + " is host memory, which perftest cannot allocate either",
+                "use 0 for device memory, 1 for managed memory or 4 for the heap");
+  }
+  reject_if_missing(type != 0 && !opts.on_demand_paging, given, "`on_demand_paging`");
+  reject_if_both(type != 0 && wants_dmabuf(opts), given,
+                 "`cuda_dmabuf`, `cuda_pcie_mapping` or `data_direct`");
+}
+
+inline void check_memory(const options& opts) {
+  if (!opts.peer_memory.empty()) parse_memory_choice(opts.peer_memory, "`peer_memory`");
+  const memory_choice own = memory_of(opts);
+  const bool cuda = own.kind == memory_kind::cuda;
+  for (const option_field field :
+       {option_field(&options::cuda_dmabuf), option_field(&options::cuda_pcie_mapping),
+        option_field(&options::data_direct), option_field(&options::cuda_memory_type)}) {
+    const option_descriptor& option = descriptor_of(field);
+    reject_if_missing(option.is_set(opts) && !cuda, option.quoted_name(), "`cuda_gpu`");
+  }
+  reject_if_missing(opts.rocm_dmabuf && opts.rocm_gpu.empty(), "`rocm_dmabuf`", "`rocm_gpu`");
+  if (own.kind == memory_kind::host) return;
+
+  std::string_view chosen = "`allocate_device_memory`";
+  if (own.is_gpu()) chosen = cuda ? "`cuda_gpu`" : "`rocm_gpu`";
+  if (!opts.cuda_bus_id.empty()) chosen = "`cuda_bus_id`";
+  reject_if_both(cuda && !opts.rocm_gpu.empty(), chosen, "`rocm_gpu`");
+  reject_if_both(own.is_gpu() && opts.allocate_device_memory, chosen, "`allocate_device_memory`");
+  reject_if_both(opts.allocator != nullptr, chosen, "`allocator`");
+  reject_if_both(opts.huge_pages, chosen, "`huge_pages`");
+  reject_if_both(!opts.mapped_file.empty(), chosen, "`mapped_file`");
+  check_cuda_memory_type(opts);
+  if (own.is_gpu() && opts.on_demand_paging && opts.cuda_memory_type.value_or(0) == 0) {
+    throw_usage(fmt::format("`on_demand_paging` cannot page in the device memory of {}", chosen),
+                cuda ? "leave it out, or add `cuda_memory_type` 1" : "leave it out");
+  }
+  if (opts.frames.forwards) {
+    throw_unsupported(
+        "`frames.forwards` rewrites each frame with the CPU, which cannot touch GPU memory",
+        fmt::format("leave {} out", chosen));
+  }
+}
+
 inline void check_posting(variant_id variant, const options& opts) {
   const posting_api api = opts.posting.value_or(posting_api::automatic);
   reject_if_both(api > posting_api::post_send && opts.use_old_post_send,
@@ -237,6 +283,7 @@ inline void check_options(variant_id variant, const options& opts) {
   detail::check_qp_count(variant, opts);
   detail::check_run_length(opts);
   detail::check_exclusions(variant, opts);
+  detail::check_memory(opts);
   detail::check_posting(variant, opts);
   if (opts.rate_limit) detail::check_rate_limit(variant, *opts.rate_limit, opts);
   if (is_atomic(variant.verb) && opts.size && *opts.size != detail::atomic_bytes) {

@@ -74,6 +74,10 @@ inline std::optional<memory_choice> parse_gpu(memory_kind kind, std::string_view
   return std::nullopt;
 }
 
+inline bool wants_dmabuf(const options& opts) {
+  return opts.cuda_dmabuf || opts.cuda_pcie_mapping || opts.data_direct || opts.rocm_dmabuf;
+}
+
 }  // namespace detail
 
 /// Reads "host", "cuda:GPU" or "rocm:GPU". `option` names where the text came from, for the error.

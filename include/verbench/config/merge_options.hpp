@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/memory_choice.hpp>
 #include <verbench/config/option_table.hpp>
 #include <verbench/error.hpp>
 #include <verbench/variant/knobs.hpp>
@@ -57,6 +58,17 @@ inline void notify_overridden(const options& own, const options& client,
                           with_value(own, name)));
 }
 
+inline void take_peer_memory(options& server, std::string_view peer_memory) {
+  const memory_choice asked = parse_memory_choice(peer_memory, "`peer_memory`");
+  const memory_choice own = memory_of(server);
+  if (own == asked) return;
+  if (own.kind != memory_kind::host) {
+    notify(server, fmt::format("the client's choice (`peer_memory` {}) replaces {} given here",
+                               to_text(asked), to_text(own)));
+  }
+  set_memory(server, asked);
+}
+
 /// The options in force on a server, given its own and those in the client's request.
 inline options merge_client_options(const options& own, const options& client) {
   options merged = own;
@@ -71,6 +83,7 @@ inline options merge_client_options(const options& own, const options& client) {
         },
         merged, client);
   }
+  if (!client.peer_memory.empty()) take_peer_memory(merged, client.peer_memory);
   // These two are one choice.
   if (own.posting || own.use_old_post_send) {
     merged.posting = own.posting;
@@ -102,6 +115,12 @@ inline options loopback_server_options(options opts) {
   opts.mapped_offset.reset();
   opts.wait_before_teardown_s.reset();
   opts.keep_samples = false;
+  if (!opts.peer_memory.empty()) {  // These describe only the client's memory.
+    opts.inline_size.reset();
+    opts.cuda_memory_type.reset();
+    opts.allocator = nullptr;
+    opts.huge_pages = opts.on_demand_paging = false;
+  }
   opts.max_memory = opts.max_memory.value_or(std::uint64_t{1} << 60);
   return opts;
 }

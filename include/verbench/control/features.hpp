@@ -23,6 +23,7 @@ inline constexpr std::string_view capped_warmup = "capped_warmup";
 inline constexpr std::string_view continuous_load = "continuous_load";
 inline constexpr std::string_view fastest_path = "fastest_path";
 inline constexpr std::string_view last_immediate = "last_immediate";
+inline constexpr std::string_view peer_memory = "peer_memory";  ///< Also the name of an option.
 inline constexpr std::string_view receiver_first = "receiver_first";
 inline constexpr std::string_view whole_window = "whole_window";
 

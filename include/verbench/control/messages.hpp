@@ -132,13 +132,14 @@ struct cm_port {
 
 struct qp_info {
   static constexpr std::uint8_t kind = 7;
-  addressing address;
+  addressing address{};
   std::uint64_t credit_address = 0;
   std::uint32_t credit_rkey = 0;
   std::uint32_t rx_depth = 0;  ///< The receives that are guaranteed to be posted for each QP.
   std::uint32_t post_list = 1;
   std::uint16_t signal_interval = 1;
-  std::vector<std::uint8_t> pattern;  ///< The payload that this side sends. Empty for the default.
+  std::vector<std::uint8_t>
+      pattern{};  ///< The payload that this side sends. Empty for the default.
   memory_info memory{};
   static void fields(auto& m, auto visit) {
     visit(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list, m.signal_interval,

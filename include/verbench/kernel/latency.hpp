@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <verbench/kernel/features/loopback_reader.hpp>
 #include <verbench/kernel/poller.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/recv_poster.hpp>
@@ -88,7 +89,7 @@ class latency_loop : latency_base {
     // The responder's first round trip is only the second half of one.
     const std::uint64_t missed = args_.initiates ? 0 : 1;
     const std::uint64_t warmup = args_.warmup - std::min(args_.warmup, missed);
-    if (missed != 0 && !await_answer()) return;
+    if (!number_next_write() || (missed != 0 && !await_answer())) return;
     posted_at_ = features_.pause(now(), watch_);
     if (!post() || (missed != 0 && !repost_and_drain())) return;
 
@@ -147,7 +148,8 @@ class latency_loop : latency_base {
     if constexpr (verb == verb_kind::write) {
       // The message before may not have completed, so two buffers alternate.
       source += (posted_ & 1) * args_.second_buffer_offset;
-      source[at.offset + poster_.size() - 1] = static_cast<std::byte>(posted_);
+      if (!polls_through_nic())
+        source[at.offset + poster_.size() - 1] = static_cast<std::byte>(posted_);
       poster_.send_from(source, to_);
     }
     poster_.start();
@@ -179,10 +181,15 @@ class latency_loop : latency_base {
       ++answered_;
       return poll_status::completed;
     } else if constexpr (verb == verb_kind::write) {
-      const std::atomic_ref last_byte(
-          to_.target_buffer[features_.target_offset(received_) + poster_.size() - 1]);
+      std::byte* const last_byte =
+          to_.target_buffer + features_.target_offset(received_) + poster_.size() - 1;
       const auto awaited = static_cast<std::byte>(received_ + 1);
-      if (last_byte.load(std::memory_order_acquire) != awaited) return poll_status::empty;
+      if (polls_through_nic()) {
+        const auto found = to_.last_bytes->load(last_byte, watch_, sent_ + received_);
+        if (found != awaited) return found ? poll_status::empty : poll_status::failed;
+      } else if (std::atomic_ref(*last_byte).load(std::memory_order_acquire) != awaited) {
+        return poll_status::empty;
+      }
       ++received_;
       return poll_status::completed;
     } else {
@@ -197,7 +204,25 @@ class latency_loop : latency_base {
       if (code != 0) [[unlikely]]
         return watch_.fail(loop_error::kind::post_receive, code);
     }
-    return is_read_or_atomic(verb) || await_sends(1);
+    return is_read_or_atomic(verb) || (await_sends(1) && number_next_write());
+  }
+
+  [[nodiscard]] bool polls_through_nic() const noexcept {
+    return Features::may_poll_through_nic && args_.features.polls_through_nic;
+  }
+
+  /// On device memory, the NIC sets the last byte of the next write while the latest is in flight.
+  bool number_next_write() noexcept {
+    if constexpr (verb == verb_kind::write && Features::may_poll_through_nic) {
+      if (!polls_through_nic() || posted_ == args_.warmup + args_.count) return true;
+      const std::uint64_t next = posted_ + 1;
+      std::byte* const message =
+          send_buffer_ + ((next & 1) * args_.second_buffer_offset) + features_.coming_offset();
+      return to_.last_bytes->store(message + poster_.size() - 1, static_cast<std::byte>(next),
+                                   watch_, sent_ + received_);
+    } else {
+      return true;
+    }
   }
 
   [[gnu::always_inline]] bool await_sends(std::uint64_t left_in_flight) noexcept {

@@ -56,7 +56,8 @@ struct optional_features {
   ticks gap = 0;                   ///< Latency: the pause before each of our messages.
   ticks peer_gap = 0;              ///< Latency: the peer's pause, which is taken off each sample.
   bool keeps_samples = false;
-  bool logs_timestamps = false;  ///< Latency: fills `send_times` and `receive_times`.
+  bool logs_timestamps = false;    ///< Latency: fills `send_times` and `receive_times`.
+  bool polls_through_nic = false;  ///< Write latency: uses each QP's `last_bytes`.
 
   friend bool operator==(const optional_features&, const optional_features&) = default;
 };

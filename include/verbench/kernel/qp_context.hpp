@@ -81,6 +81,8 @@ struct remote_memory {
   std::uint32_t key = 0;
 };
 
+struct loopback_reader;
+
 /// A connected QP, its buffers and its peer.
 struct alignas(false_sharing_bytes) qp_context {
   ibv_qp* qp = nullptr;
@@ -100,6 +102,7 @@ struct alignas(false_sharing_bytes) qp_context {
   credit_block* credit = nullptr;
   std::uint32_t credit_lkey = 0;
   remote_memory remote_credit;
+  const loopback_reader* last_bytes = nullptr;  ///< Write latency on device memory.
 
   // These carry over from one loop to the next.
   ring_offset next_request;

@@ -93,6 +93,8 @@ inline std::vector<banner_item> banner_items(const result& run) {
     add(" Max inline data ", "Max_inline_data", chosen.inline_size, "[B]\n");
   }
   add(" rdma_cm QPs\t ", "rdma_cm_QPs", on_off(chosen.rdma_cm_queue_pairs));
+  if (run.local.memory.kind == memory_kind::rocm)
+    add(" Use ROCm memory ", "Use_ROCm_memory", on_off(true));
   const bool shows_tos = chosen.type_of_service && chosen.rdma_cm_queue_pairs;
   add(" Data ex. method ", "Data_ex_method",
       run.exchange == "tcp" || run.exchange == "none" ? "Ethernet" : run.exchange,

@@ -49,6 +49,7 @@ inline loop_args loop_args_for(endpoint& self, loop_flags& shared) {
   args.second_buffer_offset = static_cast<std::uint32_t>(self.layout.second_buffer_offset);
   args.features.receive_list = args.receives ? settings.receive_list : 1;
   if (settings.unsolicited_writes) args.features.receives_to_post = 0;
+  args.features.polls_through_nic = self.qps.front().last_bytes != nullptr;
   args.features.keeps_samples = plan.opts.keep_samples;
   if (plan.opts.time_each_port && args.sends) args.features.qps_per_port = settings.queue_pairs / 2;
 

@@ -17,7 +17,9 @@ namespace verbench::detail::entry {
 
 VERBENCH_DETAIL_ENTRY void check_host(const session_args& args) {
   result unused;
-  const run_context checked(role::client, args, unused);
+  run_context checked(role::client, args, unused);
+  no_peer_monitor alone(args.opts.stop);
+  checked.prepare_memory(alone);
 }
 
 VERBENCH_DETAIL_ENTRY std::unique_ptr<channel> open_control(const std::string& host,
@@ -36,7 +38,9 @@ VERBENCH_DETAIL_ENTRY void connect_any(const session_args& args, const peer_opti
                                        const std::string& host, result& run) {
   run_context context(role::client, args, run);
   const bool is_raw = args.variant.id.is_raw();
-  std::unique_ptr<channel> link = open_control(host, args.opts, peer.control_by_rdma_cm);
+  std::unique_ptr<channel> link = connect_client(context, [&](const options& opts) {
+    return open_control(host, opts, peer.control_by_rdma_cm);
+  });
   const auto version = peer.skips_versions ? std::nullopt : swap_hellos(*link, args.opts);
   if (!version && !peer.skips_versions)
     return act_as_client(context, std::move(link), is_raw ? run_raw : run_native);
@@ -50,8 +54,8 @@ VERBENCH_DETAIL_ENTRY void connect_any(const session_args& args, const peer_opti
 VERBENCH_DETAIL_ENTRY void listen_any(const session_args& args, const peer_options& peer,
                                       result& run) {
   run_context context(role::server, args, run);
-  pending_client client = await_client(
-      open_listener(args.opts, peer.control_by_rdma_cm), args.opts,
+  pending_client client = accept_client(
+      context, open_listener(args.opts, peer.control_by_rdma_cm),
       peer.skips_versions ? accepted_peers::unannounced : accepted_peers::perftest_too);
   if (!client.hello.stock && !peer.skips_versions) {
     if (peer.on_request)

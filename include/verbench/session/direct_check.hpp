@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <utility>
-#include <vector>
 
 #include <fmt/format.h>
 
@@ -15,7 +14,7 @@
 #include <verbench/run/payload.hpp>
 #include <verbench/setup/direct_queues.hpp>
 #include <verbench/setup/endpoint.hpp>
-#include <verbench/setup/port_offer.hpp>
+#include <verbench/setup/loopback_qp.hpp>
 #include <verbench/setup/transport/connected.hpp>
 
 namespace verbench::detail {
@@ -43,16 +42,6 @@ inline void check_direct_support(const run_plan& plan) {
   }
 }
 
-/// With rdma_cm, a path's end is an IP address and has no GID index. This finds a GID for it: the
-/// same address if the port has that, and RoCE v2 before v1.
-inline path_end gid_end_for(const port& device, const path_end& by_ip) {
-  const std::vector<path_end> ends = gid_ends(device, {});
-  const auto best = std::ranges::max_element(ends, {}, [&](const path_end& end) {
-    return std::pair(end.address == by_ip.address, end.gid_type == IBV_GID_TYPE_ROCE_V2);
-  });
-  return best != ends.end() ? *best : by_ip;
-}
-
 /// The same verb, connection type and inline size on one QP, which is connected to itself.
 inline run_plan plan_for_one_message(run_plan plan) {
   plan.opts.on_notice = {};  // The test's own set-up gives the notices.
@@ -64,20 +53,19 @@ inline run_plan plan_for_one_message(run_plan plan) {
   plan.opts.bidirectional = !is_ping_pong(plan.variant);
   plan.opts.tx_depth = full.tx_depth;
   plan.opts.rx_depth = 2;
-  plan.opts.inline_size = full.inline_size;
+  plan.opts.inline_size = memory_of(full).kind == memory_kind::host ? full.inline_size : 0;
   plan.opts.timeout_s = 2;
   plan.opts.shared_receives = full.shared_receives;
   plan.opts.service_level = full.service_level;
   plan.opts.pkey_index = full.pkey_index;
   plan.opts.posting = posting_api::direct;
   plan.opts = with_knobs(plan.opts, plan.fixed);
-  path_side own = plan.local();
-  if (plan.by_rdma_cm()) own.end = gid_end_for(plan.device, own.end);
-  plan.route.client = plan.route.server = own;
+  plan.route = loopback_path(plan);
   plan.side = role::client;
   plan.variant.rdma_cm = false;
   plan.protocol = wire_protocol::native;
   plan.second.reset();
+  plan.gpu.reset();
   return plan;
 }
 

@@ -51,13 +51,13 @@ inline compiled_variant find_variant(variant_list known, variant_id wanted) {
               "run the same program on both sides");
 }
 
+using connector = std::function<std::unique_ptr<channel>(const options&)>;
+
 namespace entry {
 
 // `connect` and `open` are called only after this side's options and device have passed their
 // checks.
-VERBENCH_DETAIL_ENTRY void client(const session_args& args,
-                                  const std::function<std::unique_ptr<channel>()>& connect,
-                                  result& run);
+VERBENCH_DETAIL_ENTRY void client(const session_args& args, const connector& connect, result& run);
 VERBENCH_DETAIL_ENTRY void listen(const session_args& args,
                                   const std::function<any_listener()>& open, result& run);
 

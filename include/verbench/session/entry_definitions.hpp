@@ -19,18 +19,15 @@
 // NOLINTBEGIN(misc-definitions-in-headers): see entry.hpp
 namespace verbench::detail::entry {
 
-VERBENCH_DETAIL_ENTRY void client(const session_args& args,
-                                  const std::function<std::unique_ptr<channel>()>& connect,
-                                  result& run) {
+VERBENCH_DETAIL_ENTRY void client(const session_args& args, const connector& connect, result& run) {
   run_context context(role::client, args, run);
-  run_as_client_after_hello(context, connect());
+  run_as_client_after_hello(context, connect_client(context, connect));
 }
 
 VERBENCH_DETAIL_ENTRY void listen(const session_args& args,
                                   const std::function<any_listener()>& open, result& run) {
   run_context context(role::server, args, run);
-  act_as_server(context, await_client(open(), args.opts, accepted_peers::verbench),
-                args.variants());
+  act_as_server(context, accept_client(context, open(), accepted_peers::verbench), args.variants());
 }
 
 VERBENCH_DETAIL_ENTRY void server(const session_args& args, std::unique_ptr<channel> link,

@@ -61,6 +61,7 @@ inline void measure_continuously(run_context& context, synced_runner& runner,
       runner.warm_up(size, [&] {
         if (memory != nullptr) memory->forget_arrivals();
       });
+      if (context.device() != nullptr) context.device()->expect_arrivals();
       runner.start_together();
       rows.emplace(runner, runner.peer(), &runner.peer(),
                    skips_data_check(context.run) ? nullptr : memory);
@@ -72,6 +73,7 @@ inline void measure_continuously(run_context& context, synced_runner& runner,
 inline void run_native(run_context& context, control_connection& peer) {
   context.run.exchange = peer.link().name();
   context.allow_for_set_up(peer);
+  context.prepare_memory(peer);
   message::offer mine =
       make_offer(context.ports, context.variant.id, context.opts, peer.link().local_address());
   mine.features = own_features();
@@ -85,7 +87,8 @@ inline void run_native(run_context& context, control_connection& peer) {
       is_client ? mine : theirs, is_client ? theirs : mine, context.run.exchange == "rdma_cm"));
 
   endpoint& self = context.set_up(choose_path(candidates, peer), peer);
-  const qp_infos both = connect_qps(self, peer);
+  const qp_infos both = connect_qps(self, peer, context.run.local.memory);
+  context.run.peer.memory = both.remote.memory;
   context.describe_run(self, both.local.address, both.remote.address);
   synced_runner runner(self, peer, context.run, both.remote, context.variant.run);
   if (runner.runs_continuously()) {
@@ -106,15 +109,47 @@ inline void run_session(run_context& context, control_connection& peer,
                         const std::function<void()>& steps) {
   result& run = context.run;
   context.run_and_finish(peer, steps, [&](const error* problem) {
-    if (auto theirs = peer.close({run.local.counters, run.local.far_from_device}, problem)) {
+    if (auto theirs = peer.close(
+            {run.local.counters, run.local.far_from_device, run.local.memory.path.loaded_link},
+            problem)) {
       run.peer.counters = std::move(theirs->counters);
       run.peer.far_from_device = theirs->far_from_device;
+      run.peer.memory.path.loaded_link = theirs->loaded_link;
     }
   });
 }
 
 /// What both sides do once the request has been made.
 using session_fn = void (*)(run_context&, control_connection&);
+
+/// Opens the client's control connection. With a problem in its memory, the client only tries
+/// briefly, to tell a server that is waiting.
+inline std::unique_ptr<channel> connect_client(const run_context& context,
+                                               const connector& connect) {
+  options opts = context.opts;
+  if (context.memory_problem(std::chrono::seconds(1))) opts.connect_timeout_s = 1;
+  try {
+    return connect(opts);
+  } catch (const error&) {
+    if (const std::optional<error> problem = context.memory_problem({})) throw error(*problem);
+    throw;
+  }
+}
+
+/// With a problem in its memory, the server only listens briefly, to tell a client that is
+/// starting.
+inline pending_client accept_client(const run_context& context, any_listener listener,
+                                    accepted_peers accepted) {
+  std::optional<deadline> give_up;
+  listener.accept = [&, accept = std::move(listener.accept)](deadline until) {
+    if (const std::optional<error> problem = context.memory_problem({})) {
+      if (!give_up) give_up = after(std::chrono::seconds(2));
+      if (expired(*give_up)) throw error(*problem);
+    }
+    return accept(until);
+  };
+  return await_client(std::move(listener), context.opts, accepted);
+}
 
 /// Call this after the hellos.
 inline void act_as_client(run_context& context, std::unique_ptr<channel> link,

@@ -19,9 +19,11 @@
 #include <verbench/run/check_row.hpp>
 #include <verbench/run/explain_slow.hpp>
 #include <verbench/run/payload.hpp>
+#include <verbench/session/device_side.hpp>
 #include <verbench/session/direct_check.hpp>
 #include <verbench/session/entry.hpp>
 #include <verbench/setup/endpoint.hpp>
+#include <verbench/setup/gpu_selection.hpp>
 #include <verbench/setup/port_offer.hpp>
 #include <verbench/verbs/async_events.hpp>
 #include <verbench/verbs/counters.hpp>
@@ -40,6 +42,7 @@ class run_context {
       : variant(args.variant), run(into), find_setup_(args.find_setup) {
     run.side = side;
     set_test(args.variant, args.opts);
+    own_inline_size_ = opts.inline_size.value_or(0);
   }
 
   /// Replaces the test, as a server does when it has the client's request.
@@ -54,6 +57,39 @@ class run_context {
       opts.use_old_post_send = true;
     }
     if (ports.empty() || opts.dual_port != had_both_ports) open_ports();
+    gpu_.begin(opts);
+  }
+
+  /// What is known within `time` to be wrong with the memory that this side asks for. It is not
+  /// thrown before there is a connection, so that the peer can be told and does not wait on.
+  [[nodiscard]] std::optional<error> memory_problem(std::chrono::milliseconds time) const {
+    try {
+      if (gpu_.wanted().kind != memory_kind::host && own_inline_size_ != 0) {
+        throw_usage(fmt::format("`inline_size` {} cannot go with GPU memory, because the CPU "
+                                "copies inline data",
+                                own_inline_size_),
+                    "leave it out");
+      }
+      gpu_.check(time);
+    } catch (const error& problem) {
+      return problem;
+    }
+    return std::nullopt;
+  }
+
+  /// The first step of a run. Waits for the GPU's driver, and keeps only the ports nearest the GPU.
+  void prepare_memory(peer_monitor& peer) {
+    if (const std::optional<error> problem = memory_problem({})) throw error(*problem);
+    if (!gpu_.wanted().is_gpu()) return;
+    gpu_.await_driver(peer);
+    // An address that rdma_cm connected to names a port, and a server that may use any GPU must
+    // stay able to reach any client.
+    if (!opts.device.empty() || run.exchange == "rdma_cm" ||
+        (gpu_.wanted().takes_nearest_gpu() && run.side == role::server))
+      return;
+    if (variant.id.is_raw() && std::ranges::any_of(ports, &port::ethernet))
+      std::erase_if(ports, [](const port& each) { return !each.ethernet(); });
+    ports = gpu_.nearest_of(ports, opts.data_direct);
   }
 
   [[nodiscard]] run_plan plan_for(const port& device, const path& route) const {
@@ -104,9 +140,12 @@ class run_context {
     peer.set_limits(stall_limit_for(opts, 0), stall_limit_for(opts, bytes / 16));
   }
 
-  endpoint& set_up(const run_plan& plan, peer_monitor& peer) {
+  endpoint& set_up(run_plan plan, peer_monitor& peer) {
     run.local = plan.local().port.identity;
     if (plan.protocol == wire_protocol::native) run.peer = plan.peer().port.identity;
+    run.local.memory.kind = gpu_.wanted().kind;
+    // The driver's threads would inherit the affinity that is set below.
+    if (gpu_.wanted().is_gpu()) plan.gpu = gpu_.open_near(plan.device, opts.data_direct, peer);
     cpu_affinity& thread = affinity_.emplace(plan.device);
     if (!opts.cores.empty()) {
       thread.stay_on_cores(opts.cores);
@@ -129,6 +168,8 @@ class run_context {
       check_one_direct_message(plan, variant.run);
     }
     self_.emplace(plan, peer);
+    run.local.memory = self_->payload.memory().describe();
+    if (run.local.memory.on_device()) device_.emplace(*self_, peer, run);
     self_->settings.bound_to_numa_node = thread.bound();
     if (opts.threads) self_->settings.thread_cores = choose_cores(thread.cores(), plan);
     if (thread.was_confined_to_one_cpu()) notify_of_shared_cpu(plan, self_->settings);
@@ -138,6 +179,7 @@ class run_context {
   void describe_run(const endpoint& self, const addressing& local, const addressing& peer) {
     if (skips_data_check(run))
       notify(opts, "VERBENCH_SKIP_DATA_CHECK is set, so nothing checks that the data arrived");
+    notify_of_memory(run, opts, self.payload.memory().whole().size());
     run.settings = self.settings;
     run.local_address = local;
     run.peer_address = peer;
@@ -158,6 +200,9 @@ class run_context {
       }
     }
   }
+
+  /// Null on host memory.
+  [[nodiscard]] const device_side* device() const { return device_ ? &*device_ : nullptr; }
 
   using measurer = std::function<std::optional<row>(std::uint32_t size)>;
 
@@ -273,6 +318,7 @@ class run_context {
     const std::uint64_t began_ns = steady_ns();
     const std::uint64_t cpu_before_ns = cpu_ns();
     std::optional<row> done = measure(size);
+    if (device_) device_->read_link_speed();
     run.settings.lock_free_polling = self_.value().settings.lock_free_polling;
     if (!done) return;
     done->round = round;
@@ -286,6 +332,7 @@ class run_context {
       for (const std::string& name : opts.counters)
         done->counters.push_back(before.increase_of(name));
       check_row(run, opts, *done);
+      if (device_) device_->check_row(*done);
       if (opts.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());
       run.rows.push_back(std::move(*done));
       if (opts.on_row) opts.on_row(run, run.rows.back());
@@ -297,7 +344,10 @@ class run_context {
   std::optional<cpu_affinity> affinity_;
   std::optional<counter_snapshot> counters_;
   std::optional<counter_snapshot> asked_counters_;
+  std::uint64_t own_inline_size_ = 0;  ///< Not the client's, which a server on a GPU passes over.
+  gpu_selection gpu_;
   std::optional<endpoint> self_;
+  std::optional<device_side> device_;
 };
 
 }  // namespace verbench::detail

@@ -64,6 +64,7 @@ inline void run_standalone(role side, const session_args& args, result& run) {
   no_peer_monitor peer(opts.stop);
   run.exchange = "none";
   context.run_and_finish(peer, [&] {
+    context.prepare_memory(peer);
     endpoint& self =
         context.set_up(is_raw ? plan_raw_ethernet(context)
                               : context.plan_for_identical_peer(wire_protocol::none, {}),

@@ -53,7 +53,7 @@ struct endpoint {
         settings(resolve_settings(plan)),
         layout(plan, settings),
         pd(must_create("allocate a protection domain", ibv_alloc_pd, plan.device.context.get())),
-        payload(register_payload()) {
+        payload(register_payload(peer)) {
     if (plan.device.iwarp() || plan.is_probe) {
       credit_blocks.emplace(
           pd.get(), sizeof(credit_block) * settings.queue_pairs,
@@ -145,21 +145,18 @@ struct endpoint {
     return plan.is_target() ? remote_access_of(plan.variant.verb) : 0;
   }
 
-  [[nodiscard]] registered_buffer register_payload() const {
+  [[nodiscard]] registered_buffer register_payload(peer_monitor& peer) const {
     check_memory_limit(plan, settings, layout);
     const std::size_t bytes = layout.bytes_per_qp() * settings.queue_pairs;
-    std::unique_ptr<buffer> memory = allocate_buffer(plan, bytes);
-    if (!memory->cpu_accessible() && (plan.polls_last_byte() || plan.forwards())) {
-      throw_unsupported("the loop of this test reads each message, and the CPU cannot access them",
-                        "use host memory");
-    }
+    std::unique_ptr<buffer> made = allocate_buffer(plan, bytes, peer);
     unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access();
+    if (plan.polls_last_byte() && !made->cpu_accessible()) access |= IBV_ACCESS_REMOTE_READ;
     // iWARP delivers a read's response as a write.
     if (plan.device.iwarp() && plan.variant.verb == verb_kind::read && plan.sends())
       access |= IBV_ACCESS_REMOTE_WRITE;
     if (settings.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
     if (plan.opts.on_demand_paging) access |= IBV_ACCESS_ON_DEMAND;
-    return {pd.get(), bytes, access, std::move(memory),
+    return {pd.get(), bytes, access, std::move(made),
             plan.opts.region_per_queue_pair ? settings.queue_pairs : 1};
   }
 };

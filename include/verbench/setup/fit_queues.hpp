@@ -18,13 +18,17 @@ namespace verbench::detail {
 inline std::uint32_t fit_inline_size(const run_plan& plan, const qp_init& init,
                                      bool cpu_accessible) {
   if (!plan.sends() || is_read_or_atomic(plan.variant.verb)) return 0;
+  // The provider copies inline data with the CPU. A side's own `inline_size` was refused earlier.
+  if (!cpu_accessible) {
+    if (plan.opts.inline_size > 0U)
+      notify(plan.opts, "the client's `inline_size` has no effect on this side's GPU memory");
+    return 0;
+  }
   const std::uint32_t perftest_default =
       std::min(plan.transport().usual_inline, is_write(plan.variant.verb) ? 220U : 236U);
   const std::uint32_t wanted =
       or_default(plan.opts.inline_size, plan.latency() ? perftest_default : 0);
-  // The provider copies inline data with the CPU.
-  const std::uint32_t most =
-      cpu_accessible ? probe_limit(init.shallowest(), &qp_init::inline_size, wanted) : 0;
+  const std::uint32_t most = probe_limit(init.shallowest(), &qp_init::inline_size, wanted);
   if (plan.opts.inline_size && most < wanted) {
     throw_usage(
         fmt::format("`inline_size` {} is more than {} allows", wanted, plan.device.device_name()),

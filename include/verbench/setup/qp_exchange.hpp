@@ -44,7 +44,8 @@ struct qp_infos {
 };
 
 /// On return this side can send, but the peer may not be able to receive until after a barrier.
-inline qp_infos connect_qps(endpoint& self, control_connection& peer) {
+inline qp_infos connect_qps(endpoint& self, control_connection& peer,
+                            const memory_info& memory = {}) {
   const transport_setup& setup = self.plan.setup;
   const bool by_rdma_cm = self.settings.rdma_cm_queue_pairs;
   qp_infos both;
@@ -57,6 +58,7 @@ inline qp_infos connect_qps(endpoint& self, control_connection& peer) {
   local.post_list = self.settings.post_list;
   local.signal_interval = static_cast<std::uint16_t>(self.settings.signal_interval);
   local.pattern = self.plan.opts.pattern;
+  local.memory = memory;
 
   explain_connect_errors(self, peer, [&] {
     local.address = by_rdma_cm ? setup.connect_by_rdma_cm(self, peer) : setup.publish(self, peer);

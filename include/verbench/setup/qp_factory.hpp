@@ -37,6 +37,8 @@ class qp_factory {
         std::max(settings_.tx_depth + (settings_.credits ? 1 : 0), plan_.latency() ? 2U : 1U);
     init_.receive_slots = std::max(settings_.rx_depth, 1U);
     if (settings_.out_of_order) init_.mlx5_flags |= mlx5::create_out_of_order;
+    const bool cpu_accessible = self.payload.memory().cpu_accessible();
+    if (!cpu_accessible) init_.mlx5_flags |= mlx5::flags_for_device_memory(self.pd->context);
     // A CQ has room for every WR, because after an error the unsignalled ones complete too.
     const std::uint32_t qps = settings_.queue_pairs_per_thread();
     const thread_resources::config wanted{
@@ -61,8 +63,7 @@ class qp_factory {
     init_.srd.service_level = static_cast<std::uint8_t>(settings_.service_level.value_or(0));
     if (settings_.unsolicited_writes) init_.srd.flags = efa::qp_init_attr::unsolicited_write;
     probe_posting_api();
-    init_.inline_size = settings_.inline_size =
-        fit_inline_size(plan_, init_, self.payload.memory().cpu_accessible());
+    init_.inline_size = settings_.inline_size = fit_inline_size(plan_, init_, cpu_accessible);
     if (!fit_queues(plan_, settings_, init_)) throw_cannot_create();
   }
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include <verbench/config/options.hpp>
+#include <verbench/gpu/driver.hpp>
 #include <verbench/setup/path_selection.hpp>
 #include <verbench/setup/transport/transport_setup.hpp>
 #include <verbench/variant/knobs.hpp>
@@ -30,7 +32,8 @@ struct run_plan {
   path route;
   std::optional<second_port> second{};  ///< The other port of a dual-port run.
   wire_protocol protocol = wire_protocol::native;
-  bool is_probe = false;  ///< Only tests whether the path works.
+  bool is_probe = false;                ///< Only tests whether the path works.
+  std::shared_ptr<gpu::context> gpu{};  ///< Set if the messages are in its memory.
 
   [[nodiscard]] const path_side& local() const { return route.of(side); }
   [[nodiscard]] const path_side& peer() const { return route.of(other(side)); }

@@ -29,6 +29,11 @@ inline bool drives(const ibv_context* context) noexcept {
 
 inline constexpr std::uint32_t create_out_of_order = 1U << 7;  ///< MLX5DV_QP_CREATE_OOO_DP
 
+/// By default a small message arrives inside its CQE, and polling copies it out with the CPU.
+inline std::uint32_t flags_for_device_memory(const ibv_context* context) noexcept {
+  return drives(context) ? std::uint32_t{MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE} : 0;
+}
+
 inline mlx5dv_qp_init_attr with_flags(std::uint32_t create_flags) noexcept {
   mlx5dv_qp_init_attr own{};
   own.create_flags = create_flags;

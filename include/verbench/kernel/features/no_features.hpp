@@ -16,6 +16,7 @@ struct no_features {
   /// Whether the loop for lists also runs with a `post_list` of 1, which has its own lean loop.
   static constexpr bool may_post_singly = false;
   static constexpr bool may_log_timestamps = false;
+  static constexpr bool may_poll_through_nic = false;
 
   explicit no_features(const auto&... /*unused*/) noexcept {}
 

@@ -97,11 +97,12 @@ class bandwidth_features {
 };
 
 /// Completion events, a send schedule, a list of all samples, a buffer for each message, one CQ
-/// for both directions, and the NIC's timestamps.
+/// for both directions, the NIC's timestamps, and write latency on device memory.
 class latency_features {
  public:
   static constexpr bool may_share_cq = true;
   static constexpr bool may_log_timestamps = true;
+  static constexpr bool may_poll_through_nic = true;
 
   [[gnu::noinline]] latency_features(const loop_args& args, loop_result& found, verb_kind verb)
       : cq_waiter_(args, {is_read_or_atomic(verb) ? args.send_cq : args.receive_cq}),
@@ -152,6 +153,9 @@ class latency_features {
   [[nodiscard]] std::uint64_t target_offset(std::uint64_t message) const noexcept {
     return message * addresses_.stride;
   }
+
+  /// What `next_offset` will give.
+  [[nodiscard]] std::uint64_t coming_offset() const noexcept { return next_.offset; }
 
   /// Where our next message is. Call it once for each message.
   ring_offset next_offset(std::uint64_t /*message*/) noexcept {

@@ -26,8 +26,9 @@ namespace verbench::detail::perftest {
 class row_sequencer {
  public:
   row_sequencer(loop_runner& runner, qp_exchange& addresses, connection& peer,
-                const peer_config& config)
+                const peer_config& config, const device_side* device)
       : runner_(runner),
+        device_(device),
         addresses_(addresses),
         peer_(peer),
         plan_(runner.plan()),
@@ -56,7 +57,7 @@ class row_sequencer {
     const bool last = size == settings_.sizes.back();
     const bool passive = !plan_.sends() && !plan_.receives();
     if (passive && settings_.endless) {
-      for (;;) peer_.check(std::chrono::seconds(1));
+      for (;; check_arrivals()) peer_.check(std::chrono::seconds(settings_.duration_s));
     }
     if (passive && (!last || plan_.latency())) return std::nullopt;
 
@@ -78,11 +79,16 @@ class row_sequencer {
     // perftest's write ping-pong ends without a barrier.
     if (!plan_.latency() || !is_write(plan_.variant.verb))
       addresses_.barrier(!plan_.sends() && !plan_.receives());
+    if (plan_.latency() && !plan_.sends()) check_arrivals();  // This side has had no row.
     // Over rdma_cm each side may be waiting for the other to disconnect.
     peer_.await_close(std::chrono::milliseconds(peer_.link().name() == "tcp" ? 1000 : 0));
   }
 
  private:
+  void check_arrivals() const {
+    if (device_ != nullptr) device_->check_arrivals(runner_.args().size);
+  }
+
   /// After a row of up to 20,000 iterations, perftest searches for the peak in quadratic time:
   /// about 2 ns for each pair of a post and a completion. This allows five times that.
   [[nodiscard]] std::chrono::seconds time_to_find_peak() const {
@@ -189,6 +195,7 @@ class row_sequencer {
   }
 
   loop_runner& runner_;
+  const device_side* device_;  ///< Null on host memory.
   qp_exchange& addresses_;
   connection& peer_;
   const run_plan& plan_;
@@ -243,6 +250,10 @@ inline void run_session(run_context& context, std::unique_ptr<channel> link,
                     "use 5.70 or later");
     check_perftest_support(context);
     context.allow_for_set_up(peer);
+    // perftest sends nothing while its own GPU starts, and both sides usually have the same flags.
+    if (memory_of(context.opts).is_gpu())
+      peer.set_limits(stall_limit_for(context.opts, 0), gpu_start_limit(context.opts));
+    context.prepare_memory(peer);
     // Without rdma_cm, perftest uses its first port and best GID, whatever the control route
     // is.
     run_plan plan = context.plan_for_identical_peer(
@@ -264,7 +275,7 @@ inline void run_session(run_context& context, std::unique_ptr<channel> link,
     loop_runner loops(self, peer, context.run, context.variant.run, self.settings.signal_interval);
     addresses.confirm();
     context.run.peer_address = addresses.theirs;
-    row_sequencer steps(loops, addresses, peer, config);
+    row_sequencer steps(loops, addresses, peer, config, context.device());
     context.measure_rows(peer, [&](std::uint32_t size) { return steps.measure(size); });
     steps.close();
   };

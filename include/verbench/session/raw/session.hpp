@@ -49,6 +49,7 @@ inline row measure_frames(synced_runner& runner, std::uint32_t size) {
 inline void run_raw(run_context& context, control_connection& peer) {
   context.run.exchange = peer.link().name();
   context.allow_for_set_up(peer);
+  context.prepare_memory(peer);
   run_plan plan = plan_raw_ethernet(context);
   const message::server_info mine{plan.local().port.identity,
                                   context.opts.frames.local_mac.value_or(mac_of(plan.device)),
@@ -67,6 +68,10 @@ inline void run_raw(run_context& context, control_connection& peer) {
 
   endpoint& self = context.set_up(plan, peer);
   context.run.peer = theirs.identity;
+  if (peer.peer_has(feature::peer_memory)) {
+    const message::qp_info own{.memory = context.run.local.memory};
+    context.run.peer.memory = peer.swap_with_peer(own, "its kind of memory").memory;
+  }
   self.plan.setup.connect(self, peer, {}, {});
   context.describe_run(self, {}, {});
   synced_runner runner(self, peer, context.run, {}, context.variant.run);

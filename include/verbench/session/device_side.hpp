@@ -1,0 +1,153 @@
+#pragma once
+// The steps that device memory adds to a run.
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/gpu/nearest.hpp>
+#include <verbench/run/explain_gpu.hpp>
+#include <verbench/run/landing_check.hpp>
+#include <verbench/run/loop_runner.hpp>
+#include <verbench/run/payload.hpp>
+#include <verbench/setup/loopback_qp.hpp>
+
+namespace verbench::detail {
+
+/// Such as "CUDA GPU 0 (NVIDIA H100, 0000:3b:00.0), registered as dma-buf".
+inline std::string describe_memory(const host& end) {
+  const memory_info& memory = end.memory;
+  std::string text = "device memory";
+  if (memory.ordinal)
+    text = fmt::format("{} GPU {}", gpu::platform_name(memory.kind), *memory.ordinal);
+  std::vector<std::string> facts{memory.gpu_name, memory.pci_address};
+  if (!memory.allocation.empty() && memory.allocation != "device")
+    facts.push_back(memory.allocation + " memory");
+  std::erase(facts, "");
+  if (!facts.empty()) text += fmt::format(" ({})", fmt::join(facts, ", "));
+  text += fmt::format(", registered as {}", name(memory.registration));
+  if (memory.path.distance == pci_distance::unknown) return text;
+  return fmt::format("{}; its distance from {} is {}", text, end.device,
+                     name(memory.path.distance));
+}
+
+/// Such as "8,388,608". Some wrappers take the first line that holds the message size's digits.
+inline std::string with_commas(std::uint64_t number) {
+  if (number < 1000) return std::to_string(number);
+  return fmt::format("{},{:03}", with_commas(number / 1000), number % 1000);
+}
+
+/// One side's device memory during a run. It must be destroyed before its endpoint.
+class device_side {
+ public:
+  /// Call this before the peer can send.
+  device_side(endpoint& self, peer_monitor& peer, result& run)
+      : self_(self), run_(run), landing_(self) {
+    memory_info& info = run.local.memory;
+    info.path = path_between(self.plan.device, info.pci_address, self.plan.opts.data_direct);
+    landing_.mark();
+    if (!self.plan.polls_last_byte()) return;
+    for (std::size_t i = 0; i < self.qps.size(); ++i) loopback_qps_.emplace_back(self, i, peer);
+    info.loopback_read_us = time_loopback_read(peer);
+  }
+
+  /// Call this just after traffic, because an idle GPU lowers the speed of its link.
+  void read_link_speed() const {
+    memory_info& info = run_.local.memory;
+    info.path.loaded_link =
+        slowest_link_now(self_.plan.device, info.pci_address, self_.plan.opts.data_direct);
+  }
+
+  void expect_arrivals() const { landing_.mark(); }
+
+  /// Call this when messages have arrived since `expect_arrivals`.
+  void check_arrivals(std::uint32_t size) const {
+    if (skips_data_check(run_) || !landing_.all_vanished()) return;
+    const std::string what = fmt::format(
+        "at {} bytes, requests completed, but the GPU's memory is unchanged: their data did not "
+        "arrive",
+        size);
+    if (size > 1) throw_failure(what, lost_gpu_writes_remedy(run_, run_.side));
+    notify(self_.plan.opts, what + ", unless the peer sent the very byte that was there");
+  }
+
+  void check_row(const row& done) const {
+    const bool is_idle = done.bandwidth ? done.bandwidth->messages_per_s == 0
+                                        : done.latency && done.latency->samples == 0;
+    if (!is_idle) check_arrivals(done.size);
+    // Unless the sides meet between rows, the next row's messages may have landed already.
+    if (!run_.settings.endless && self_.plan.protocol != wire_protocol::none) expect_arrivals();
+  }
+
+ private:
+  /// The median, in microseconds.
+  [[nodiscard]] double time_loopback_read(peer_monitor& peer) const {
+    loop_args args = loop_args_for(self_, peer.shared());
+    args.stall_limit = args.clock.to_ticks(stall_limit_for(self_.plan.opts, 0));
+    loop_error problem;
+    watchdog watch(args, problem);
+    const qp_context& first = self_.qps.front();
+    std::array<ticks, 15> times{};
+    std::uint64_t done = 0;
+    for (ticks& time : times) {
+      const ticks began = now();
+      if (!first.last_bytes->load(first.target_buffer, watch, ++done)) {
+        peer.check();
+        throw_unreadable(problem);
+      }
+      time = now() - began;
+    }
+    std::ranges::sort(times);
+    return static_cast<double>(args.clock.to_ns(times[times.size() / 2])) / 1000;
+  }
+
+  [[noreturn]] void throw_unreadable(const loop_error& problem) const {
+    std::string reason = describe_errno(problem.code);
+    if (problem.what == loop_error::kind::stalled) reason = "it never completed";
+    if (problem.is_completion()) {
+      reason = fmt::format("status {} ({})", problem.code,
+                           ibv_wc_status_str(static_cast<ibv_wc_status>(problem.code)));
+    }
+    throw_failure(fmt::format("{} cannot read the GPU's memory over a loopback queue pair: {}",
+                              run_.local.device, reason),
+                  gpu_access_remedy(run_, run_.side));
+  }
+
+  endpoint& self_;
+  result& run_;
+  landing_check landing_;
+  std::list<loopback_qp> loopback_qps_;
+};
+
+/// Says where each side's messages are, if not in host memory. `bytes` are this side's.
+inline void notify_of_memory(const result& run, const options& opts, std::size_t bytes) {
+  if (run.local.memory.on_device()) {
+    notify(opts, fmt::format("allocated {} bytes of GPU buffer on {}", with_commas(bytes),
+                             describe_memory(run.local)));
+  }
+  if (run.peer.memory.on_device()) {
+    notify(opts, fmt::format("the {}'s messages are on {}", name(other(run.side)),
+                             describe_memory(run.peer)));
+  }
+  for (const std::string& notice : explain_gpu_paths(run)) notify(opts, notice);
+  std::vector<std::string> reads;
+  for (const role side : {role::client, role::server}) {
+    if (const auto us = end_of(run, side).memory.loopback_read_us)
+      reads.push_back(fmt::format("{:.2f} us on the {}", *us, name(side)));
+  }
+  if (reads.empty()) return;
+  notify(opts, fmt::format("a CPU cannot poll GPU memory, so the NIC polls for each arrival with "
+                           "loopback reads ({}), which are part of the latency; `verb::write_imm` "
+                           "needs none",
+                           fmt::join(reads, ", ")));
+}
+
+}  // namespace verbench::detail
