@@ -51,6 +51,8 @@ doctest_programs = {
     'device/cost_test.cpp',
     'device/data_test.cpp',
     'device/frozen_test.cpp',
+    'device/gpu_driver_test.cpp',
+    'device/gpu_memory_test.cpp',
     'device/multicast_test.cpp',
     'device/paging_test.cpp',
     'device/port_test.cpp',
@@ -78,7 +80,7 @@ foreach name, parts : doctest_programs
     dependencies: [support_dep, compiled_dep, tools_includes],
     override_options: quick_to_compile,
   )
-  test(name, program, suite: parts[2], protocol: 'tap', timeout: 300, is_parallel: parts[2] == [])
+  test(name, program, suite: parts[2], env: softgpu_env, depends: softgpu, protocol: 'tap', timeout: 300, is_parallel: parts[2] == [])
 endforeach
 
 if not sanitized

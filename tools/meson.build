@@ -9,7 +9,7 @@ softnic_install_dir = get_option('libdir') / 'verbench'
 subdir('softnic')
 subdir('common')
 subdir('bench')
-programs = benchmark_programs + variant_programs + [softnic]
+programs = benchmark_programs + variant_programs + [softnic] + softgpu
 if with_programs
   subdir('remote')
   subdir('results')

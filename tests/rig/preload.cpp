@@ -104,6 +104,7 @@ void create_sysfs(const std::string& root) {
   for (u32 device = 0; const std::string& name : providers())
     describe_in_sysfs(draft, device++, fmt::format("{}_{}", name, counts[name]++),
                       provider_named(name).pci);
+  write_sysfs_file(draft + "/module/peer_memory/version", "1.0");
   std::error_code lost_the_race;
   std::filesystem::rename(draft, root, lost_the_race);
 }
@@ -112,8 +113,19 @@ void create_sysfs(const std::string& root) {
   if (folder().empty()) give_up("VERBENCH_RIG_FOLDER must name a folder");
   const std::string root = folder() + "/sys";
   if (!std::filesystem::exists(root)) create_sysfs(root);
-  // This comes last, because bash has its own setenv, and then getenv finds nothing until main.
+  const std::string gpus = gpu_setup().gpus != 0 ? gpu_setup_text() : "";
+  const std::string trace_file = folder() + "/trace";
+  // These come last, because bash has its own setenv, and then getenv finds nothing until main.
   ::setenv("SYSFS_PATH", root.c_str(), 1);
+  if (gpus.empty()) return;
+  ::setenv(softnic::setup_variable, gpus.c_str(), 1);
+  ::setenv(softnic::trace_variable, trace_file.c_str(), 1);
+}
+
+/// The path to open in place of a peer-memory module's version file.
+std::string peer_memory_file() {
+  const bool is_loaded = softnic::has_peer_memory_module(gpu_setup());
+  return folder() + (is_loaded ? "/sys/module/peer_memory/version" : "/sys/module/none");
 }
 
 [[gnu::destructor]] void close_all_nodes() {
@@ -164,6 +176,16 @@ int open(const char* path, int flags, ...) {
   const mode_t mode = va_arg(rest, mode_t);
   va_end(rest);
   return NEXT(open)(path, flags, mode);
+}
+
+/// ibv_read_sysfs_file uses this.
+int openat(int folder, const char* path, int flags, ...) {
+  if (softnic::is_peer_memory_file(path)) return open(rig::peer_memory_file().c_str(), flags);
+  std::va_list rest;
+  va_start(rest, flags);
+  const mode_t mode = va_arg(rest, mode_t);
+  va_end(rest);
+  return NEXT(openat)(folder, path, flags, mode);
 }
 
 int close(int fd) {

@@ -78,9 +78,11 @@ provider_rig::~provider_rig() {
 // Not through tests/rig/run, so that the process that a test signals is the program itself.
 command provider_rig::prefix(const std::string& own_settings) const {
   command line{"env", "LD_PRELOAD=" RIG_LIBRARY, "VERBENCH_RIG_FOLDER=" + folder_};
-  if (const char* const libraries = std::getenv("VERBENCH_RIG_LIBRARIES"))
-    line.push_back(std::string("LD_LIBRARY_PATH=") + libraries);
   const command flags = words(settings_ + " " + own_settings);
+  std::string searched = std::ranges::count(flags, "--gpus") != 0 ? SOFTGPU_FOLDER : "";
+  if (const char* const libraries = std::getenv("VERBENCH_RIG_LIBRARIES"))
+    searched.append(searched.empty() ? "" : ":").append(libraries);
+  if (!searched.empty()) line.push_back("LD_LIBRARY_PATH=" + searched);
   for (std::size_t i = 0; i < flags.size(); i += 2)
     line.push_back(variable_for(flags[i]) + "=" + flags.at(i + 1));
   return line;

@@ -17,7 +17,8 @@ inline constexpr bool no_provider_rig = false;
 inline constexpr bool no_provider_rig = true;
 #endif
 
-/// A line of the trace: create_qp, modify_qp, refused_modify_qp, create_cq, reg_mr or wqe.
+/// A line of the trace: create_qp, modify_qp, refused_modify_qp, create_cq, reg_mr,
+/// reg_dmabuf_mr, gpu_call, gpu_totals or wqe.
 struct rig_event {
   std::map<std::string, std::string> fields;
 

@@ -20,19 +20,30 @@ std::string preloaded() {
   return libraries != nullptr ? libraries : "";
 }
 
-std::string find_library() {
+/// `file` is relative to the embedded device's folder, in the build or the installed tree.
+std::filesystem::path find_file(std::string_view file, std::string_view what) {
   const std::filesystem::path here = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const std::filesystem::path installed =
-      (here / SOFTNIC_INSTALL_DIR / library_name).lexically_normal();
-  const std::filesystem::path built = here.parent_path() / "softnic" / library_name;
-  std::string found = std::filesystem::exists(built) ? built : installed;
+  const std::filesystem::path installed = (here / SOFTNIC_INSTALL_DIR / file).lexically_normal();
+  const std::filesystem::path built = here.parent_path() / "softnic" / file;
+  std::filesystem::path found = std::filesystem::exists(built) ? built : installed;
   if (!std::filesystem::exists(found))
-    throw_failure("the embedded device is missing from " + found, "install verbench again");
-  if (found.find_first_of(" :") == std::string::npos) return found;
-  // LD_PRELOAD cannot hold a path with a space, but LD_LIBRARY_PATH can.
+    throw_failure(fmt::format("{} is missing from {}", what, found.string()),
+                  "install verbench again");
+  return found;
+}
+
+void search_first(const std::string& folder) {
   const char* searched = std::getenv("LD_LIBRARY_PATH");
-  const std::string folder = std::filesystem::path(found).parent_path();
-  ::setenv("LD_LIBRARY_PATH", (searched != nullptr ? folder + ':' + searched : folder).c_str(), 1);
+  // An empty entry would mean the current directory.
+  const bool has_others = searched != nullptr && *searched != '\0';
+  ::setenv("LD_LIBRARY_PATH", (has_others ? folder + ':' + searched : folder).c_str(), 1);
+}
+
+std::string find_library() {
+  const std::filesystem::path found = find_file(library_name, "the embedded device");
+  if (found.string().find_first_of(" :") == std::string::npos) return found;
+  // LD_PRELOAD cannot hold a path with a space, but LD_LIBRARY_PATH can.
+  search_first(found.parent_path());
   return std::string(library_name);
 }
 
@@ -48,6 +59,10 @@ bool names_embedded_device(const std::string& device) {
 void restart_if_embedded(const std::string& device, char* const* argv) {
   if (!names_embedded_device(device) || on_embedded_device()) return;
   exec_on_embedded_device(std::filesystem::read_symlink("/proc/self/exe").c_str(), argv);
+}
+
+void use_stand_in_gpus() {
+  search_first(find_file("gpu/libcuda.so.1", "the stand-in GPU library").parent_path());
 }
 
 void exec_on_embedded_device(const char* program, char* const* argv) {

@@ -31,6 +31,7 @@ softnic = shared_library(
     ibverbs.partial_dependency(compile_args: true, includes: true),
     rdmacm.partial_dependency(compile_args: true, includes: true),
     threads,
+    dl,
     tools_includes,
   ],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-Bsymbolic'],
@@ -39,3 +40,5 @@ softnic = shared_library(
   install: true,
   install_dir: softnic_install_dir,
 )
+
+subdir('gpu')

@@ -28,6 +28,7 @@ struct rc_options {
   device::variables environment{};
   int cq_entries = 255;
   std::uint8_t rnr_retry = 7;
+  int signals_all = 0;
 };
 
 class rc_pair : public device {
@@ -41,7 +42,7 @@ class rc_pair : public device {
 
   explicit rc_pair(const rc_options& options = {})
       : device("mlx5_0", options.environment),
-        sender(new_qp(IBV_QPT_RC, new_cq(options.cq_entries))),
+        sender(new_qp(IBV_QPT_RC, new_cq(options.cq_entries), options.signals_all)),
         receiver(new_qp(IBV_QPT_RC, new_cq())) {
     for (const auto& [qp, peer] : {std::pair{sender, receiver}, {receiver, sender}}) {
       REQUIRE(modify(qp, IBV_QPS_INIT, to_init) == 0);
@@ -52,8 +53,9 @@ class rc_pair : public device {
     for (std::size_t i = 0; i < 64; ++i) memory.at(i) = static_cast<std::uint8_t>(i + 1);
   }
 
-  ibv_qp* new_qp(ibv_qp_type type, ibv_cq* cq) {
+  ibv_qp* new_qp(ibv_qp_type type, ibv_cq* cq, int signals_all = 0) {
     ibv_qp_init_attr init{.send_cq = cq, .recv_cq = cq, .cap = {8, 8, 1, 1, 0}, .qp_type = type};
+    init.sq_sig_all = signals_all;
     return own(ibv_create_qp(pd, &init), ibv_destroy_qp);
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 // Linux's mlx5_ib driver, for a ConnectX-5 with one InfiniBand port.
 
+#include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
 #include "../model/driver.hpp"
@@ -147,7 +148,19 @@ class driver final : public rig::driver {
     std::erase(*qps_, &qp);
   }
 
+  bool reg_dmabuf_mr(const ioctl_command& command, u64 iova) override {
+    if (load<u32>(command.input(first_driver_id)) == 0) return false;
+    require(iova % page_size == 0, EOPNOTSUPP);
+    require(has_data_direct_);
+    return true;
+  }
+
   void ioctl(const ioctl_command& command) override {
+    if (command.is(UVERBS_OBJECT_DEVICE, get_data_direct_path)) {
+      require(has_data_direct_, ENODEV);
+      return store(command.output(first_driver_id),
+                   std::to_array("/devices/pci0000:16/0000:16:01.0/0000:17:00.0"));
+    }
     if (command.is(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY)) return;
     if (places_out_of_order_ && command.is(MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER))
       return query_hca_caps(command);
@@ -178,6 +191,9 @@ class driver final : public rig::driver {
   static constexpr u32 max_depth = 32768;
   static constexpr u32 max_cqes = (1 << 22) - 1;
   static constexpr u32 out_of_order_capability = 1 << 4;  // Older kernel headers lack it.
+  // Older kernel headers lack Data Direct too. Each of its two methods has one attribute of mlx5's.
+  static constexpr u32 first_driver_id = 1U << UVERBS_ID_NS_SHIFT;
+  static constexpr u32 get_data_direct_path = first_driver_id + 1;
 
   static transport transport_of(u8 verbs_type, u32 flags) {
     switch (verbs_type) {
@@ -212,6 +228,7 @@ class driver final : public rig::driver {
   }
 
   bool places_out_of_order_ = number_setting("OUT_OF_ORDER") != 0;
+  bool has_data_direct_ = number_setting("DATA_DIRECT") != 0;
   u8 max_log_streams_ = static_cast<u8>(number_setting("MAX_LOG_DCI_STREAMS", "4"));
   std::shared_ptr<qp_list> qps_ = std::make_shared<qp_list>();
   send_queues send_queues_;

@@ -94,6 +94,12 @@ class ioctl_command {
     return {pointer_to(found->data), found->len};
   }
 
+  /// The handle of an existing object.
+  [[nodiscard]] u32 handle(u32 id) const {
+    require(find(id) != nullptr);
+    return static_cast<u32>(find(id)->data);
+  }
+
   /// Returns a new object's handle or descriptor.
   void set_handle(u32 id, u64 handle) const {
     require(find(id) != nullptr);

@@ -33,6 +33,8 @@ class driver {
   virtual void create_ah(address_handle& /*ah*/, const exchange& /*data*/) {
     throw refusal{EOPNOTSUPP};
   }
+  /// Checks the driver's own attributes of a dma-buf MR. Returns whether it uses Data Direct.
+  virtual bool reg_dmabuf_mr(const ioctl_command& /*command*/, u64 /*iova*/) { return false; }
   /// After ENOTTY, libibverbs sends by write() every command that has such a form.
   virtual void ioctl(const ioctl_command& /*command*/) { throw refusal{ENOTTY}; }
 

@@ -4,11 +4,13 @@
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <sys/eventfd.h>
 
+#include <map>
 #include <memory>
 
 #include "dma.hpp"
 #include "driver.hpp"
 #include "events.hpp"
+#include "gpus.hpp"
 #include "qp_states.hpp"
 
 namespace rig {
@@ -42,6 +44,8 @@ class open_device {
     } else if (command.is(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC)) {
       command.set_handle(UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE,
                          static_cast<u64>(::eventfd(0, EFD_CLOEXEC)));
+    } else if (command.is(UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR)) {
+      reg_dmabuf_mr(command);
     } else {
       driver_->ioctl(command);
     }
@@ -84,7 +88,7 @@ class open_device {
       case IB_USER_VERBS_CMD_DESTROY_SRQ:
         return release(fabric().srqs.get(core.read<ib_uverbs_destroy_srq>().srq_handle));
       case IB_USER_VERBS_CMD_DESTROY_AH: return release(fabric().ahs.get(core.read<u32>()));
-      case IB_USER_VERBS_CMD_DEREG_MR: return release(fabric().mrs.get(core.read<u32>()));
+      case IB_USER_VERBS_CMD_DEREG_MR: return dereg_mr(core.read<u32>());
       case IB_USER_VERBS_CMD_DEALLOC_PD:
       case IB_USER_VERBS_CMD_CLOSE_XRCD: return release(fabric().domains.get(core.read<u32>()));
       default: throw refusal{EOPNOTSUPP};
@@ -149,23 +153,61 @@ class open_device {
     command.core.reply(handle);
   }
 
+  memory_region& add_mr(u32 pd_handle, u32 access, u64 iova, u64 length,
+                        const softnic::gpu_pages& pages) {
+    require(pages.error == 0, pages.error);
+    require((access & IBV_ACCESS_LOCAL_WRITE) != 0 ||
+            (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) == 0);
+    const u32 pd = fabric().domains.get(pd_handle).handle;
+    memory_region& mr = create(fabric().mrs);
+    mr.pd = pd;
+    mr.access = access;
+    mr.address = address_of(pages.bytes.get());
+    mr.iova = iova;
+    mr.length = length;
+    if (pages.bytes) device_memory_[mr.handle] = pages.bytes;
+    return mr;
+  }
+
+  static std::string gpu_field(const softnic::gpu_pages& pages) {
+    return pages.gpu ? fmt::format(" gpu={}", *pages.gpu) : "";
+  }
+
   void reg_mr(const exchange& core) {
     const auto request = core.read<ib_uverbs_reg_mr>();
     const u32 access = request.access_flags;
     require((access & IBV_ACCESS_ON_DEMAND) == 0, EOPNOTSUPP);
-    require((access & IBV_ACCESS_LOCAL_WRITE) != 0 ||
-            (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) == 0);
     const u64 lead = request.start % page_size;
     require(::msync(pointer_to(request.start - lead), request.length + lead, MS_ASYNC) == 0,
             EFAULT);
-    memory_region& mr = create(fabric().mrs);
-    mr.pd = fabric().domains.get(request.pd_handle).handle;
-    mr.access = access;
-    mr.address = request.start;
-    mr.iova = request.hca_va;
-    mr.length = request.length;
-    trace("reg_mr", "key={} length={} access={}", key_of(mr), mr.length, access);
+    const auto pages = softnic::pin_peer_memory(gpu_setup(), request.start, request.length, access);
+    memory_region& mr = add_mr(request.pd_handle, access, request.hca_va, request.length, pages);
+    if (!pages.bytes) mr.address = request.start;
+    trace("reg_mr", "key={} length={} access={}{}", key_of(mr), mr.length, access,
+          gpu_field(pages));
     core.reply(std::array{mr.handle, key_of(mr), key_of(mr)});
+  }
+
+  void reg_dmabuf_mr(const ioctl_command& command) {
+    const auto offset = load<u64>(command.input(UVERBS_ATTR_REG_DMABUF_MR_OFFSET));
+    const auto length = load<u64>(command.input(UVERBS_ATTR_REG_DMABUF_MR_LENGTH));
+    const auto iova = load<u64>(command.input(UVERBS_ATTR_REG_DMABUF_MR_IOVA));
+    const auto fd = load<int>(command.input(UVERBS_ATTR_REG_DMABUF_MR_FD));
+    const auto access = load<u32>(command.input(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS));
+    const bool is_data_direct = driver_->reg_dmabuf_mr(command, iova);
+    const auto pages = softnic::pin_dmabuf(gpu_setup(), fd, offset, length, iova, access);
+    const memory_region& mr =
+        add_mr(command.handle(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE), access, iova, length, pages);
+    trace("reg_dmabuf_mr", "key={} offset={} length={} iova={} access={} data_direct={:d}{}",
+          key_of(mr), offset, length, iova, access, is_data_direct, gpu_field(pages));
+    command.set_handle(UVERBS_ATTR_REG_DMABUF_MR_HANDLE, mr.handle);
+    store(command.output(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY), key_of(mr));
+    store(command.output(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY), key_of(mr));
+  }
+
+  void dereg_mr(u32 handle) {
+    release(fabric().mrs.get(handle));
+    device_memory_.erase(handle);
   }
 
   void create_cq(write_command& command) {
@@ -303,7 +345,8 @@ class open_device {
 
   object origin_;
   std::unique_ptr<driver> driver_;
-  object* created_ = nullptr;  ///< By the current command.
+  std::map<u32, std::shared_ptr<std::byte>> device_memory_;  ///< Pinned, by the MR's handle.
+  object* created_ = nullptr;                                ///< By the current command.
 };
 
 }  // namespace rig

@@ -46,6 +46,7 @@ struct profile {
   bool has_extended_cqs = false;
   bool has_thread_domains = false;
   bool has_on_demand_paging = false;
+  bool has_dmabuf = true;
   bool places_last_byte_last = false;
   bool grants_less_inline = false;  ///< Instead of refusing a queue pair that asks for too much.
   bool negates_post_errors = false;
@@ -120,7 +121,8 @@ inline constexpr std::array profiles{
           .has_on_demand_paging = true, .places_last_byte_last = true, .ece_options = 0b1101},
   profile{.name = "mlx4", .summary = "ConnectX-3: two ports, unequal read depths, no ibv_wr_*",
           .adapters = layouts::dual_infiniband, .vendor_id = 0x02c9, .part_id = 4099, .mtu = 2048, .inline_bytes = 912,
-          .initiator_reads = 128, .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_cqs = true},
+          .initiator_reads = 128, .has_uc = true, .has_xrc = true, .has_raw_packets = true, .has_extended_cqs = true,
+          .has_dmabuf = false},
   profile{.name = "irdma", .summary = "E810 on iWARP: no atomics or SRQ; two devices, the first down",
           .adapters = layouts::iwarp_first_down, .vendor_id = 0x8086, .part_id = 0x159b, .mtu = 1024, .inline_bytes = 101,
           .initiator_reads = 255, .responder_reads = 127, .max_cqe = (1 << 20) - 1, .oversize_inline_error = EINVAL,
@@ -132,14 +134,14 @@ inline constexpr std::array profiles{
   profile{.name = "qedr", .summary = "FastLinQ on RoCE: no UC or UD, negative error numbers",
           .adapters = layouts::roce, .vendor_id = 0x1077, .part_id = 0x8070, .mtu = 1024, .inline_bytes = 128,
           .initiator_reads = 32, .responder_reads = 32, .oversize_inline_error = EINVAL,
-          .has_ud = false, .has_xrc = true, .negates_post_errors = true},
+          .has_ud = false, .has_xrc = true, .has_dmabuf = false, .negates_post_errors = true},
   profile{.name = "cxgb4", .summary = "Chelsio on iWARP: no atomics or immediates, negative error numbers",
           .adapters = layouts::iwarp, .vendor_id = 0x1425, .part_id = 0x6401, .mtu = 1024, .inline_bytes = 280,
           .initiator_reads = 32, .responder_reads = 32, .read_sges = 1, .max_cqe = 65520,
-          .has_ud = false, .has_atomics = false, .has_immediates = false, .negates_post_errors = true},
+          .has_ud = false, .has_atomics = false, .has_immediates = false, .has_dmabuf = false, .negates_post_errors = true},
   profile{.name = "qib", .summary = "TrueScale: accepts any inline size, but grants 0",
           .adapters = layouts::infiniband, .vendor_id = 0x1175, .part_id = 0x7322, .mtu = 2048,
-          .initiator_reads = 255, .max_cqe = 0x2ffff, .has_uc = true, .grants_less_inline = true},
+          .initiator_reads = 255, .max_cqe = 0x2ffff, .has_uc = true, .has_dmabuf = false, .grants_less_inline = true},
   profile{.name = "rails-ab", .summary = "three devices: an Ethernet bond, InfiniBand fabric A, InfiniBand fabric B",
           .adapters = layouts::rails_ab, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true},

@@ -157,7 +157,7 @@ inline constexpr std::array fault_kinds{
                &setup::no_config_privilege, 1},
     fault_kind{"drop-gpu-writes-after", "N",
                "after N writes by the NIC to GPU memory, lose the rest with no error",
-               &setup::drop_gpu_writes_after},
+               &setup::drop_gpu_writes_after, std::numeric_limits<std::int64_t>::max()},
     fault_kind{"fail-gpu-reads", "1", "fail each work request that makes the NIC read GPU memory",
                &setup::fail_gpu_reads, 1},
     fault_kind{"gpu-delay", "MICROSECONDS", "delay each access by the NIC to GPU memory this long",

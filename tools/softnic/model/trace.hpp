@@ -6,7 +6,9 @@
 #include <infiniband/verbs.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <concepts>
+#include <cstdint>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -53,4 +55,13 @@ inline void add_route(trace_fields& to, const ibv_ah_attr& route) {
                        {"hop_limit", route.grh.hop_limit}});
 }
 
+/// The WRs that this process has posted. They place a GPU driver's calls among the posts.
+struct posted_wrs {
+  std::atomic<std::uint64_t> sends;
+  std::atomic<std::uint64_t> receives;
+};
+
 }  // namespace softnic
+
+/// The embedded device defines this, and the stand-in GPU library looks for it.
+extern "C" softnic::posted_wrs* softnic_posted_wrs();

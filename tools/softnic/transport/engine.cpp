@@ -33,6 +33,7 @@ void retire_oldest(queue_pair& qp, ibv_wc_status status) {
   ++qp.unsignalled;
   if (status != IBV_WC_SUCCESS || qp.signals(request)) {
     ibv_wc work = failed_completion(request.id, status, qp.qp_base.qp_num);
+    work.vendor_err = request.vendor_error;
     if (status == IBV_WC_SUCCESS) {
       work.opcode = completion_opcode(request);
       work.wc_flags = 0;
@@ -76,6 +77,7 @@ void attempt(queue_pair& qp, send_request& request) {
   if (got.what == response::kind::no_response) return wait_for_acknowledgement(qp, request);
   if (got.what == response::kind::not_ready) return wait_for_receiver(qp, request, got.rnr_timer);
   request.status = got.status;
+  request.vendor_error = got.vendor_error;
   // Delay the completion, so that the peer's reply can arrive first.
   if (qp.ctx->randomized() && qp.ctx->random_below(4) == 0)
     qp.resume_at = steady::now() + (1us * qp.ctx->random_below(40));
@@ -86,8 +88,10 @@ void reorder_write_before_read(queue_pair& qp) {
   if (qp.pending.size() < 2 || qp.pending[0].opcode != IBV_WR_RDMA_READ) return;
   send_request& next = qp.pending[1];
   if (next.opcode != IBV_WR_RDMA_WRITE || next.status || (next.flags & IBV_SEND_FENCE) != 0) return;
-  if (const response got = transmit(qp, next); got.what == response::kind::done)
+  if (const response got = transmit(qp, next); got.what == response::kind::done) {
     next.status = got.status;
+    next.vendor_error = got.vendor_error;
+  }
 }
 
 }  // namespace

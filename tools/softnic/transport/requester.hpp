@@ -40,6 +40,13 @@ inline std::optional<iovec_list> locate_local(const queue_pair& qp, const send_r
   return memory;
 }
 
+inline bool has_unreadable_source(const queue_pair& qp, const send_request& request) {
+  return !request.is_read_or_atomic() &&
+         std::ranges::any_of(
+             std::span(request.sges.items).first(request.sges.count),
+             [&](const ibv_sge& sge) { return is_unreadable(qp.own_node().header(), sge.lkey); });
+}
+
 /// A completion status if the WR cannot be sent.
 inline std::optional<ibv_wc_status> check_sendable(queue_pair& qp, const send_request& request) {
   const device& model = *qp.ctx->model;
@@ -206,6 +213,9 @@ inline response route_request(queue_pair& qp, const send_request& request,
 inline response transmit(queue_pair& qp, const send_request& request) {
   const std::optional<iovec_list> memory = locate_local(qp, request);
   if (!memory) return {.status = IBV_WC_LOC_PROT_ERR};
+  // mlx5 gives this vendor error when PCIe refuses its read.
+  if (has_unreadable_source(qp, request))
+    return {.status = IBV_WC_LOC_PROT_ERR, .vendor_error = 0x51};
   if (const std::optional<ibv_wc_status> status = check_sendable(qp, request))
     return {.status = *status};
   const response got = route_request(qp, request, *memory);

@@ -20,6 +20,7 @@ struct response {
   kind what = kind::done;
   ibv_wc_status status = IBV_WC_SUCCESS;
   std::uint8_t rnr_timer = 0;
+  std::uint8_t vendor_error = 0;
 };
 
 inline constexpr response no_response{response::kind::no_response};
@@ -47,12 +48,16 @@ inline response reject(const inbound& in, ibv_wc_status status) {
   return {response::kind::done, status};
 }
 
+inline sge_list remote_range(const send_request& request) {
+  const auto length = static_cast<std::uint32_t>(request.length);
+  return {1, {ibv_sge{request.remote_address, length, request.rkey}}};
+}
+
 inline std::optional<iovec_list> locate_remote(const inbound& in, unsigned right) {
-  const auto length = static_cast<std::uint32_t>(in.request.length);
-  const sge_list wanted{1, {ibv_sge{in.request.remote_address, length, in.request.rkey}}};
+  const sge_list wanted = remote_range(in.request);
   if ((in.target.attributes.qp_access_flags & right) == 0) {
     violation("remote-access", "the peer's queue pair does not grant this right");
-  } else if (length == 0) {
+  } else if (in.request.length == 0) {
     return iovec_list();  // The rkey is not checked for 0 bytes.
   } else if (const auto remote = resolve(in.peer.header(), in.resources->pd, wanted, right)) {
     return remote;
@@ -195,7 +200,10 @@ inline bool apply_atomic(const inbound& in, const iovec_list& remote) {
   } else {
     return true;
   }
-  return copy_to(in.peer.owner(), remote, copy);
+  // The write is an access of its own, which a fault of device memory can lose.
+  const auto target =
+      resolve(in.peer.header(), in.resources->pd, remote_range(in.request), IBV_ACCESS_LOCAL_WRITE);
+  return target && copy_to(in.peer.owner(), *target, copy);
 }
 
 inline response handle_read_or_atomic(const inbound& in) {
@@ -218,6 +226,8 @@ inline response handle_read_or_atomic(const inbound& in) {
   const std::optional<iovec_list> remote =
       locate_remote(in, atomic ? IBV_ACCESS_REMOTE_ATOMIC : IBV_ACCESS_REMOTE_READ);
   if (!remote) return reject(in, IBV_WC_REM_ACCESS_ERR);
+  if (in.request.length != 0 && is_unreadable(in.peer.header(), in.request.rkey))
+    return reject(in, IBV_WC_REM_OP_ERR);
   if (!(atomic ? apply_atomic(in, *remote) : copy_from(in.peer.owner(), *remote, in.local)))
     return no_response;
   if (in.corrupted) corrupt(::getpid(), in.local, in.request.length / 2);

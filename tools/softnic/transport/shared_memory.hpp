@@ -221,6 +221,10 @@ struct shared_mr {
   std::uint64_t address;
   std::uint64_t length;
   std::uint64_t iova;  ///< The address that WRs use for the first byte.
+  // The faults of device memory.
+  std::uint64_t sink = 0;  ///< If not 0, the address of the memory that takes lost writes.
+  std::uint32_t delay_us = 0;
+  bool is_unreadable = false;
 };
 
 /// A QP's attachment to a multicast group.
@@ -264,6 +268,7 @@ struct node_header {
   int event_fd;  ///< The owner's.
   std::array<shared_port, max_ports> ports;
   std::uint64_t mpi_rank;  ///< The owner's, by which faults name a peer. 0 outside MPI.
+  std::atomic<std::int64_t> gpu_writes_left;  ///< Before writes to an MR with a sink are lost.
   bool has_atomics;
   bool places_last_byte_last;
   broadcast_state broadcast;

@@ -154,6 +154,11 @@ std::shared_ptr<node> context::find_node(std::uint32_t number) {
 
 using softnic::context;
 
+softnic::posted_wrs* softnic_posted_wrs() {
+  static constinit softnic::posted_wrs posted{};
+  return &posted;
+}
+
 ibv_device** ibv_get_device_list(int* num_devices) {
   const auto& devices = softnic::current_devices();
   auto** list = new ibv_device* [devices.size() + 1] {};
@@ -227,6 +232,8 @@ ibv_context* ibv_open_device(ibv_device* device) {
     shared.port(number).active = ctx->model->hardware.active;
   }
   shared.mpi_rank = static_cast<std::uint64_t>(verbench::tools::rank_from_launcher().value_or(0));
+  shared.gpu_writes_left =
+      static_cast<std::int64_t>(ctx->model->config.drop_gpu_writes_after.value_or(0));
   shared.has_atomics = ctx->nic().has_atomics;
   shared.places_last_byte_last = ctx->nic().places_last_byte_last;
 

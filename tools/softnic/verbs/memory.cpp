@@ -9,7 +9,9 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <vector>
 
+#include "softnic/model/gpu_pages.hpp"
 #include "softnic/model/rules.hpp"
 #include "softnic/model/trace.hpp"
 #include "softnic/verbs/device.hpp"
@@ -22,6 +24,8 @@ namespace {
 
 struct memory_region : ibv_mr {
   std::size_t pinned_bytes = 0;
+  std::shared_ptr<std::byte> device_memory{};
+  std::vector<std::byte> sink{};
 };
 
 std::atomic<std::size_t> pinned_by_process{0};
@@ -36,22 +40,18 @@ bool may_pin(std::size_t bytes) {
   return pinned_by_process + bytes <= limit.rlim_cur;
 }
 
-/// Returns 0, or the errno with which a NIC would refuse to register. `pages` covers the range.
-int check_registration(const context& ctx, const iovec& pages, std::size_t length,
-                       unsigned access) {
+/// Returns 0, or the errno with which a NIC would refuse to register any kind of memory.
+int check_registration(const context& ctx, std::size_t length, unsigned access) {
   constexpr unsigned changes_memory = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
   if ((access & changes_memory) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0)
     return violation("local-write", "REMOTE_WRITE and REMOTE_ATOMIC need LOCAL_WRITE too");
-  const bool on_demand = (access & IBV_ACCESS_ON_DEMAND) != 0;
-  if (on_demand && !ctx.nic().has_on_demand_paging) return EOPNOTSUPP;
+  if ((access & IBV_ACCESS_ON_DEMAND) != 0 && !ctx.nic().has_on_demand_paging) return EOPNOTSUPP;
   if (length == 0) return EINVAL;
-  if (!on_demand && ::msync(pages.iov_base, pages.iov_len, MS_ASYNC) != 0) return EFAULT;
-  if (length > ctx.model->config.max_registration.value_or(length)) return ENOMEM;
-  return !on_demand && ctx.nic().counts_memlock && !may_pin(pages.iov_len) ? ENOMEM : 0;
+  return length > ctx.model->config.max_registration.value_or(length) ? ENOMEM : 0;
 }
 
 iovec pages_of(void* address, std::size_t length) {
-  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const auto page = host_page_bytes();
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(address) % page;
   return {static_cast<char*>(address) - lead, (lead + length + page - 1) / page * page};
 }
@@ -70,10 +70,50 @@ std::uint32_t publish(context& ctx, shared_mr entry) {
   return 0;
 }
 
+/// Publishes `entry`, and completes `made` with its key.
+ibv_mr* add_region(ibv_pd* pd, void* addr, shared_mr entry, memory_region made) {
+  entry.pd = pd->handle;
+  const std::uint32_t key = publish(context::of(pd->context), entry);
+  if (key == 0) return null_with(ENOMEM);
+  static_cast<ibv_mr&>(made) = {pd->context, pd, addr, entry.length, key, key, key};
+  pinned_by_process += made.pinned_bytes;
+  ++protection_domain::of(pd).users;
+  return new memory_region(std::move(made));
+}
+
+ibv_mr* add_host_region(ibv_pd* pd, void* addr, shared_mr entry) {
+  entry.address = reinterpret_cast<std::uintptr_t>(addr);
+  if ((entry.access & IBV_ACCESS_ON_DEMAND) != 0) return add_region(pd, addr, entry, {});
+  const iovec pages = pages_of(addr, entry.length);
+  if (::msync(pages.iov_base, pages.iov_len, MS_ASYNC) != 0) return null_with(EFAULT);
+  if (context::of(pd->context).nic().counts_memlock && !may_pin(pages.iov_len))
+    return null_with(ENOMEM);
+  return add_region(pd, addr, entry, {{}, pages.iov_len});
+}
+
+ibv_mr* add_device_region(ibv_pd* pd, void* addr, shared_mr entry, const gpu_pages& pages) {
+  if (pages.error != 0) return null_with(pages.error);
+  const setup& faults = context::of(pd->context).model->config;
+  memory_region made{{}, 0, pages.bytes};
+  if (faults.drop_gpu_writes_after) made.sink.resize(entry.length);
+  entry.address = reinterpret_cast<std::uintptr_t>(pages.bytes.get());
+  entry.sink = reinterpret_cast<std::uintptr_t>(made.sink.data());
+  entry.is_unreadable = faults.fail_gpu_reads == 1U;
+  if (!faults.gpu_delay_at || faults.gpu_delay_at == pages.gpu)
+    entry.delay_us = static_cast<std::uint32_t>(faults.gpu_delay_us.value_or(0));
+  return add_region(pd, addr, entry, std::move(made));
+}
+
+void trace_region(std::string_view event, trace_fields fields, const gpu_pages& pages) {
+  if (pages.gpu) fields.emplace_back("gpu", *pages.gpu);
+  trace(event, fields);
+}
+
 }  // namespace
 
-std::optional<iovec_list> resolve(const node_header& owner, std::uint32_t pd, const sge_list& sges,
+std::optional<iovec_list> resolve(node_header& owner, std::uint32_t pd, const sge_list& sges,
                                   unsigned access) {
+  const bool writes = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)) != 0;
   iovec_list memory;
   for (const ibv_sge& sge : std::span(sges.items).first(sges.count)) {
     const shared_mr& mr = owner.mrs.at(sge.lkey % max_mrs);
@@ -82,7 +122,9 @@ std::optional<iovec_list> resolve(const node_header& owner, std::uint32_t pd, co
     const std::uint64_t start = sge.addr - mr.iova;
     if (sge.addr < mr.iova || start > mr.length || sge.length > mr.length - start)
       return std::nullopt;
-    memory.add({std::bit_cast<void*>(mr.address + start), sge.length});
+    spin_for(std::chrono::microseconds(mr.delay_us));
+    const bool is_lost = writes && mr.sink != 0 && owner.gpu_writes_left-- <= 0;
+    memory.add({std::bit_cast<void*>((is_lost ? mr.sink : mr.address) + start), sge.length});
   }
   return memory;
 }
@@ -109,20 +151,35 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,
                          unsigned access) {
-  context& ctx = context::of(pd->context);
-  const iovec pages = softnic::pages_of(addr, length);
-  if (const int code = softnic::check_registration(ctx, pages, length, access))
-    return null_with(code);
-  const std::uint32_t key = softnic::publish(
-      ctx, {0, pd->handle, access, reinterpret_cast<std::uintptr_t>(addr), length, iova});
-  if (key == 0) return null_with(ENOMEM);
-  const std::size_t pinned = (access & IBV_ACCESS_ON_DEMAND) != 0 ? 0 : pages.iov_len;
-  softnic::pinned_by_process += pinned;
-  ++protection_domain::of(pd).users;
-  softnic::trace(
-      "reg_mr",
-      {{"addr", reinterpret_cast<std::uintptr_t>(addr)}, {"length", length}, {"access", access}});
-  return new softnic::memory_region{{pd->context, pd, addr, length, key, key, key}, pinned};
+  const context& ctx = context::of(pd->context);
+  if (const int code = softnic::check_registration(ctx, length, access)) return null_with(code);
+  const auto address = reinterpret_cast<std::uintptr_t>(addr);
+  const softnic::shared_mr entry{0, 0, access, 0, length, iova};
+  const auto pages = softnic::pin_peer_memory(ctx.model->config, address, length, access);
+  ibv_mr* const mr = pages.is_device_memory() ? softnic::add_device_region(pd, addr, entry, pages)
+                                              : softnic::add_host_region(pd, addr, entry);
+  if (mr == nullptr) return nullptr;
+  softnic::trace_region("reg_mr", {{"addr", address}, {"length", length}, {"access", access}},
+                        pages);
+  return mr;
+}
+
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, std::uint64_t offset, std::size_t length, std::uint64_t iova,
+                          int fd, int access) {
+  const context& ctx = context::of(pd->context);
+  if (!ctx.nic().has_dmabuf) return null_with(EOPNOTSUPP);
+  const auto rights = static_cast<unsigned>(access);
+  const auto pages = softnic::pin_dmabuf(ctx.model->config, fd, offset, length, iova, rights);
+  if (pages.error != 0) return null_with(pages.error);
+  if (const int code = softnic::check_registration(ctx, length, rights)) return null_with(code);
+  // As in libibverbs, the MR's `addr` is the offset.
+  ibv_mr* const mr = softnic::add_device_region(pd, std::bit_cast<void*>(offset),
+                                                {0, 0, rights, 0, length, iova}, pages);
+  if (mr == nullptr) return nullptr;
+  softnic::trace_region(
+      "reg_dmabuf_mr", {{"offset", offset}, {"length", length}, {"iova", iova}, {"access", access}},
+      pages);
+  return mr;
 }
 
 ibv_mr*(ibv_reg_mr_iova)(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova,

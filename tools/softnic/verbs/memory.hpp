@@ -26,7 +26,14 @@ struct address_handle : ibv_ah {
 };
 
 /// The addresses of SGEs in their owner's process, if MRs of `pd` cover them and grant `access`.
-std::optional<iovec_list> resolve(const node_header& owner, std::uint32_t pd, const sge_list& sges,
+/// This counts as the NIC's access, so the delays and lost writes of device memory happen here.
+std::optional<iovec_list> resolve(node_header& owner, std::uint32_t pd, const sge_list& sges,
                                   unsigned access);
+
+/// Whether a fault keeps the NIC from reading the MR that has this key.
+inline bool is_unreadable(const node_header& owner, std::uint32_t key) {
+  const shared_mr& mr = owner.mrs.at(key % max_mrs);
+  return mr.key == key && mr.is_unreadable;
+}
 
 }  // namespace softnic

@@ -43,6 +43,7 @@ int check_posting(const queue_pair& qp) {
 
 void count_request(queue_pair& qp, const send_request& request) {
   send_totals& totals = qp.totals;
+  ++softnic_posted_wrs()->sends;
   ++totals.requests;
   ++totals.by_opcode.at(request.opcode);
   totals.bytes += request.length;

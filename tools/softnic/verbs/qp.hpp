@@ -40,6 +40,7 @@ struct send_request {
   unsigned timeouts = 0;
   unsigned rnr_naks = 0;
   std::optional<ibv_wc_status> status;  ///< Set once it has been executed.
+  std::uint8_t vendor_error = 0;
 
   [[nodiscard]] bool is_atomic() const {
     return opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP;

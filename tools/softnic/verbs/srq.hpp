@@ -71,6 +71,7 @@ class receive_queue {
       std::copy_n(request->sg_list, request->num_sge, entry.sges.items.begin());
       ++*shared().slots_in_use;
       ++receives_;
+      ++softnic_posted_wrs()->receives;
       shared().entries.push(entry);
     }
     return 0;

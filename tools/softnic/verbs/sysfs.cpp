@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "softnic/model/gpu_pages.hpp"
 #include "softnic/model/pci_tree.hpp"
 #include "softnic/verbs/device.hpp"
 
@@ -115,6 +116,8 @@ std::optional<std::string> read_file(const std::string& path) {
   for (const softnic::device* model : softnic::current_devices()) {
     if (const auto given = model->config.sysfs.find(path); given != model->config.sysfs.end())
       return given->second;
+    if (model->config.gpus != 0 && softnic::is_peer_memory_file(path))
+      return softnic::has_peer_memory_module(model->config) ? std::optional("1.0") : std::nullopt;
     const std::string folder = std::string(model->ibdev_path) + '/';
     if (path.starts_with(folder)) return read_device_file(*model, path.substr(folder.size()));
   }

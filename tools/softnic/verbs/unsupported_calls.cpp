@@ -18,7 +18,6 @@ std::nullptr_t null_pointer() { return softnic::null_with(EOPNOTSUPP); }
 // NOLINTBEGIN(readability-named-parameter)
 int ibv_resize_cq(ibv_cq*, int) { return EOPNOTSUPP; }
 int ibv_rereg_mr(ibv_mr*, int, ibv_pd*, void*, size_t, int) { return minus_one(); }
-ibv_mr* ibv_reg_dmabuf_mr(ibv_pd*, uint64_t, size_t, uint64_t, int, int) { return null_pointer(); }
 ibv_pd* ibv_import_pd(ibv_context*, uint32_t) { return null_pointer(); }
 ibv_mr* ibv_import_mr(ibv_pd*, uint32_t) { return null_pointer(); }
 ibv_dm* ibv_import_dm(ibv_context*, uint32_t) { return null_pointer(); }

@@ -30,11 +30,11 @@ std::string help(std::span<const flag> table) {
       describe(table);
   text += "\nProfiles, which imitate a NIC's limits and never its speed:\n";
   for (const softnic::profile& nic : softnic::profiles)
-    text += fmt::format("  {:<28}{}\n", nic.name, nic.summary);
+    text += fmt::format("  {:<31}{}\n", nic.name, nic.summary);
   text += "\nFaults:\n";
   for (const softnic::fault_kind& fault : softnic::fault_kinds) {
     text +=
-        fmt::format("  {:<28}{}\n", fmt::format("{}={}", fault.name, fault.argument), fault.effect);
+        fmt::format("  {:<31}{}\n", fmt::format("{}={}", fault.name, fault.argument), fault.effect);
   }
   return text;
 }
@@ -71,6 +71,10 @@ int soft(std::span<char*> argv) {
       {0, "profile", "NAME",
        "Imitate the features and limits of a NIC; the profiles are listed below",
        [&](const flag_value& given) { add(given, fmt::format("profile={}", given.value)); }},
+      {0, "gpus", "N",
+       "Give COMMAND N stand-in GPUs, for CUDA and ROCm, whose memory crashes a CPU that touches "
+       "it",
+       [&](const flag_value& given) { add(given, fmt::format("gpus={}", given.value)); }},
       {0, "seed", "N", "Randomly delay and reorder work, as hardware may, with random seed N",
        [&](const flag_value& given) { add(given, fmt::format("seed={}", given.value)); }},
       {0, "fault", "NAME=N",
@@ -81,7 +85,7 @@ int soft(std::span<char*> argv) {
        "device/numa_node=1",
        [&](const flag_value& given) { add(given, fmt::format("sysfs={}", given.value)); }},
       {0, "trace", "FILE",
-       "Append a log of COMMAND's verbs calls to FILE, with totals for the data path",
+       "Append a log of COMMAND's verbs and GPU calls to FILE, with totals for the data path",
        [](const flag_value& given) { pass_file(given, softnic::trace_variable, O_APPEND); }},
       {0, "capture", "FILE", "Write the raw Ethernet frames that COMMAND sends to FILE, as pcap",
        [](const flag_value& given) { pass_file(given, softnic::capture_variable, O_TRUNC); }},
@@ -95,7 +99,7 @@ int soft(std::span<char*> argv) {
   if (command_words == 0)
     throw_usage("soft needs a command to run", "use: verbench soft -- COMMAND");
   try {
-    softnic::parse_setup(setup);
+    if (softnic::parse_setup(setup).gpus != 0) use_stand_in_gpus();
   } catch (const std::invalid_argument& problem) {
     throw_usage(std::string("--fault: ") + problem.what());
   }
