@@ -47,7 +47,8 @@ host query_server(const benchmark_arguments& args) {
 
 void request_run(std::unique_ptr<detail::channel> link, const options& opts, variant_id wanted,
                  variant_list variants, result& run) {
-  entry_point::client(args_for(wanted, opts, variants), [&] { return std::move(link); }, run);
+  entry_point::client(
+      args_for(wanted, opts, variants), [&](const options&) { return std::move(link); }, run);
 }
 
 void serve_run(detail::pending_client client, const options& opts, variant_list variants,
