@@ -4,7 +4,7 @@
 
 #include "programs/interop.hpp"
 #include "programs/trace.hpp"
-#include "provider_rig.hpp"
+#include "rig/provider_rig.hpp"
 
 using namespace programs;
 using verbench::connection_kind;
