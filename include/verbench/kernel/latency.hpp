@@ -91,7 +91,7 @@ class latency_loop : latency_base {
     const std::uint64_t warmup = args_.warmup - std::min(args_.warmup, missed);
     if (!number_next_write() || (missed != 0 && !await_answer())) return;
     posted_at_ = features_.pause(now(), watch_);
-    if (!post() || (missed != 0 && !repost_and_drain())) return;
+    if (!post() || !(missed != 0 ? repost_and_drain() : number_next_write())) return;
 
     bool ok = iterate(warmup, never, unmeasured_);
     if (args_.timed()) {
