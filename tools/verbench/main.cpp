@@ -28,6 +28,8 @@ struct subcommand {
 constexpr std::array subcommands{
     subcommand{"info", "Show each RDMA port, the tests that it supports, and any problems",
                tools::info},
+    subcommand{"gpu-check", "Check the CUDA and ROCm drivers and each GPU's memory, without a NIC",
+               tools::gpu_check},
     subcommand{"soft", "Run any verbs program on the embedded software RDMA device", tools::soft},
     subcommand{"serve", "Run a persistent server for all benchmarks, one client at a time",
                tools::serve},
@@ -45,7 +47,7 @@ constexpr std::array subcommands{
 std::string help() {
   std::string text = "Usage: verbench COMMAND [FLAGS]\n\nCommands:\n";
   for (const subcommand& each : subcommands)
-    text += fmt::format("  {:<8}{}\n", each.name, each.summary);
+    text += fmt::format("  {:<11}{}\n", each.name, each.summary);
   return text +
          "\nverbench COMMAND --help shows the flags of a command.\n"
          "The benchmarks are separate programs: ib_{send,write,read,atomic}_{lat,bw}.\n";

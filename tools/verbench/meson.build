@@ -5,6 +5,7 @@ endforeach
 verbench_program = executable(
   'verbench',
   'compare/compare.cpp',
+  'gpu_check/gpu_check.cpp',
   'info/info.cpp',
   'main.cpp',
   'soft/soft.cpp',

@@ -7,6 +7,7 @@ namespace verbench::tools {
 
 int run_asm(std::span<char*> words);
 int compare(std::span<char*> arguments);
+int gpu_check(std::span<char*> argv);
 int info(std::span<char*> argv);
 int make_report(std::span<char*> argv);
 int serve(std::span<char*> words);

@@ -1,17 +1,23 @@
 #pragma once
 // Why a NIC refused to register a device's memory, and what to do about it.
 
+#include <sys/resource.h>
+
 #include <cerrno>
 #include <cstddef>
 #include <cstdlib>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <verbench/error.hpp>
 #include <verbench/measure/memory_info.hpp>
+#include <verbench/verbs/handles.hpp>
+#include <verbench/verbs/pci_function.hpp>
 #include <verbench/verbs/sysfs.hpp>
 
 namespace verbench::detail {
@@ -27,18 +33,19 @@ inline error refused(failure kind, std::string_view cause, int code, const std::
 }
 
 /// For the errnos that mean the same with every method.
-inline error explain_any_method(int code) {
-  if (std::abs(code) == ENOMEM) {
-    return refused(failure::run_failed,
-                   "BAR1, the window through which a NIC reaches the device's memory, may be full",
-                   code,
-                   "lower `size` or `queue_pairs`, end other RDMA jobs on that device, or enable a "
-                   "large BAR in the firmware");
-  }
-  return refused(failure::run_failed, "the NIC's driver refused", code, "see dmesg");
+inline error explain_any_method(int code, const memory_info& memory) {
+  if (std::abs(code) != ENOMEM)
+    return refused(failure::run_failed, "the NIC's driver refused", code, "see dmesg");
+  std::string window = "BAR1, the window";
+  if (const auto bytes = pci_function::at(memory.pci_address).bar1_bytes())
+    window += fmt::format(" of {} MiB", *bytes >> 20);
+  return refused(failure::run_failed, window + " through which NICs reach the device, may be full",
+                 code,
+                 "lower `size` or `queue_pairs`, end other RDMA jobs on that device, or enable a "
+                 "large BAR in the firmware");
 }
 
-inline error explain_dmabuf(int code) {
+inline error explain_dmabuf(int code, const memory_info& memory) {
   switch (std::abs(code)) {
     case EOPNOTSUPP:
       return refused(failure::unsupported, "the NIC's driver has no dma-buf support", code,
@@ -51,7 +58,7 @@ inline error explain_dmabuf(int code) {
       return refused(failure::run_failed,
                      "the kernel rejected the descriptor, the range or the access flags", code,
                      "check that the descriptor is a dma-buf that covers the range, and see dmesg");
-    default: return explain_any_method(code);
+    default: return explain_any_method(code, memory);
   }
 }
 
@@ -62,19 +69,33 @@ inline bool nvidia_peer_memory_is_loaded() {
          read_sysfs("/sys/kernel/mm/memory_peers/nv_mem_nc", "version");
 }
 
+/// The kernel first treats an address as host memory, and checks this limit before it pins a page.
+inline bool exceeds_memlock_limit(std::size_t bytes) {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && bytes > limit.rlim_cur;
+}
+
 /// EFAULT means that the address is not host memory, and that no peer-memory module claimed it.
-inline error explain_peer_memory(int code, memory_kind kind, bool device_allows_it) {
-  if (std::abs(code) != EFAULT) return explain_any_method(code);
+inline error explain_peer_memory(int code, std::size_t bytes, const memory_info& memory,
+                                 bool device_allows_it) {
+  if (std::abs(code) == ENOMEM && exceeds_memlock_limit(bytes)) {
+    const error full = explain_any_method(code, memory);
+    return {
+        full.kind(),
+        fmt::format("the memlock limit is only {}, or {}", describe_memlock_limit(), full.cause()),
+        "raise ulimit -l, or " + full.remedy()};
+  }
+  if (std::abs(code) != EFAULT) return explain_any_method(code, memory);
   const auto because = [&](std::string_view cause, const std::string& remedy) {
     return refused(failure::unsupported, cause, code, remedy);
   };
   const std::string stack = "an RDMA stack that has peer memory, such as DOCA-OFED";
   if (!device_allows_it)
     return because("this GPU has no GPUDirect RDMA", "use neither a GeForce nor a virtual GPU");
-  if (kind != memory_kind::cuda) {
+  if (memory.kind != memory_kind::cuda) {
     return because("no peer-memory module claimed the address",
-                   (kind == memory_kind::rocm ? "install AMD's own amdgpu driver, on "
-                                              : "load the vendor's module, on ") +
+                   (memory.kind == memory_kind::rocm ? "install AMD's own amdgpu driver, on "
+                                                     : "load the vendor's module, on ") +
                        stack);
   }
   if (!nvidia_peer_memory_is_loaded())
@@ -84,19 +105,20 @@ inline error explain_peer_memory(int code, memory_kind kind, bool device_allows_
 }
 
 /// One error for all the methods that were tried. It is `unsupported` only if each of them is.
-inline error explain_refusals(std::string cause, std::span<const refusal> refusals) {
+inline error explain_refusals(const std::string& action, std::span<const refusal> refusals) {
   failure kind = failure::unsupported;
-  std::string remedy;
+  std::vector<std::string> causes;
+  std::vector<std::string> remedies;
+  const std::string first_remedy = refusals.front().why.remedy();
+  bool one_remedy = true;
   for (const auto& [method, why] : refusals) {
-    const bool first = remedy.empty();
-    cause +=
-        fmt::format("{}{} failed because {}", first ? ": " : ", and ", name(method), why.cause());
-    if (refusals.size() > 1)
-      remedy += fmt::format("{}for {}, ", first ? "" : "; or ", name(method));
-    remedy += why.remedy();
     if (why.kind() != failure::unsupported) kind = why.kind();
+    causes.push_back(fmt::format("{} failed because {}", name(method), why.cause()));
+    remedies.push_back(fmt::format("for {}, {}", name(method), why.remedy()));
+    one_remedy = one_remedy && why.remedy() == first_remedy;
   }
-  return {kind, cause, remedy};
+  return {kind, fmt::format("cannot {}: {}", action, fmt::join(causes, ", and ")),
+          one_remedy ? first_remedy : fmt::format("{}", fmt::join(remedies, "; or "))};
 }
 
 }  // namespace verbench::detail

@@ -49,7 +49,7 @@ class opaque_buffer : public buffer {
         refusals.push_back({method, why});
       }
     }
-    throw explain_refusals(fmt::format("cannot register {} bytes of {} with {}", request.bytes(),
+    throw explain_refusals(fmt::format("register {} bytes of {} with {}", request.bytes(),
                                        origin_.label, request.device_name()),
                            refusals);
   }
@@ -62,7 +62,7 @@ class opaque_buffer : public buffer {
     if (method != registration_method::peer_memory) return buffer::register_mrs(request);
     mr_list mrs = register_by_address(request, whole().data());
     if (const int code = errno; mrs.empty())
-      throw explain_peer_memory(code, describe().kind, origin_.allows_peer_memory);
+      throw explain_peer_memory(code, request.bytes(), describe(), origin_.allows_peer_memory);
     return mrs;
   }
 
@@ -84,7 +84,7 @@ class opaque_buffer : public buffer {
       return ibv_reg_dmabuf_mr(request.pd, exported.offset() + offset, request.mr_bytes,
                                iova_at(offset), exported.fd(), static_cast<int>(request.access));
     });
-    if (const int code = errno; mrs.empty()) throw explain_dmabuf(code);
+    if (const int code = errno; mrs.empty()) throw explain_dmabuf(code, describe());
     return mrs;
   }
 
@@ -103,7 +103,7 @@ class opaque_buffer : public buffer {
                            request.mr_bytes + before, iova_at(offset) - before, exported.fd(),
                            static_cast<int>(request.access), mlx5::access_data_direct);
     });
-    if (const int code = errno; mrs.empty()) throw explain_dmabuf(code);
+    if (const int code = errno; mrs.empty()) throw explain_dmabuf(code, describe());
     return mrs;
   }
 

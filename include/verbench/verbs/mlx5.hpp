@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <type_traits>
 
 #include <verbench/variant/kinds.hpp>
 #include <verbench/verbs/provider_library.hpp>
@@ -116,6 +117,12 @@ using reg_dmabuf_mr_function = ibv_mr*(ibv_pd* pd, std::uint64_t offset, std::si
                                        std::uint64_t iova, int fd, int access, int mlx5_access);
 using data_direct_path_function = int(ibv_context* context, char* path, std::size_t length);
 inline constexpr int access_data_direct = 1;  ///< MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT
+#ifdef MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT
+static_assert(std::is_same_v<reg_dmabuf_mr_function, decltype(mlx5dv_reg_dmabuf_mr)>);
+static_assert(
+    std::is_same_v<data_direct_path_function, decltype(mlx5dv_get_data_direct_sysfs_path)>);
+static_assert(access_data_direct == MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT);
+#endif
 
 /// Null if libmlx5 is too old.
 inline reg_dmabuf_mr_function* find_reg_dmabuf_mr() noexcept {
