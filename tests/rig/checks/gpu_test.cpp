@@ -55,6 +55,21 @@ TEST_CASE("a small message to GPU memory crashes the poll, unless scatter to CQE
   }
 }
 
+TEST_CASE("UC scatters to the CQE too") {
+  const cuda_memory gpu;
+  for (const std::string scatters : {"1", "0"}) {
+    rc_pair nic({.environment = {{"MLX5_SCATTER_TO_CQE", scatters}}});
+    ibv_qp* const qp = nic.new_qp(IBV_QPT_UC, nic.new_cq());
+    constexpr int to_rtr = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+    REQUIRE(device::modify(qp, IBV_QPS_INIT, rc_pair::to_init) == 0);
+    REQUIRE(device::modify(qp, IBV_QPS_RTR, to_rtr, {.dest_qp_num = qp->qp_num}) == 0);
+    REQUIRE(device::modify(qp, IBV_QPS_RTS, IBV_QP_SQ_PSN) == 0);
+    receive_on_gpu(qp, gpu, nic.own(register_dmabuf(nic, gpu), ibv_dereg_mr));
+    nic.post_send(qp, 4);
+    CHECK(polling_crashes(qp->recv_cq, gpu) == (scatters == "1"));
+  }
+}
+
 TEST_CASE("a small read into GPU memory crashes the poll only on a QP that signals every WR") {
   const cuda_memory gpu;
   for (const int signals_all : {1, 0}) {

@@ -19,7 +19,7 @@ ibv_qp* new_dc_qp(device& nic, mlx5dv_dc_init_attr dc, std::uint64_t more_mask =
   } else {
     init.cap = {8, 0, 1, 0, 0};
     init.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-    init.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE;
+    init.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_SEND;
   }
   mlx5dv_qp_init_attr own{.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC | more_mask, .dc_init_attr = dc};
   ibv_qp* const qp = mlx5dv_create_qp(nic.context, &init, &own);
@@ -91,6 +91,22 @@ TEST_CASE("DC has its own states, a key, and a limited number of streams") {
   };
   CHECK(write(77, 3) == IBV_WC_SUCCESS);
   CHECK(nic.has_arrived());
+  SUBCASE("a small send arrives in the CQE") {
+    constexpr std::size_t received = 2048;
+    ibv_sge sge{nic.address(received), 8, nic.mr->lkey};
+    ibv_recv_wr receive{.sg_list = &sge, .num_sge = 1};
+    ibv_recv_wr* refused = nullptr;
+    REQUIRE(ibv_post_srq_recv(dct->srq, &receive, &refused) == 0);
+    ibv_qp_ex* const qp = ibv_qp_to_qp_ex(dci);
+    ibv_wr_start(qp);
+    ibv_wr_send(qp);
+    mlx5dv_wr_set_dc_addr(mlx5dv_qp_ex_from_ibv_qp_ex(qp), nic.new_ah(), dct->qp_num, 77);
+    ibv_wr_set_sge(qp, nic.mr->lkey, nic.address(0), 8);
+    REQUIRE(ibv_wr_complete(qp) == 0);
+    CHECK(nic.memory.at(received) == 0);
+    CHECK(device::next(dct->recv_cq).status == IBV_WC_SUCCESS);
+    CHECK(nic.memory.at(received) == 1);
+  }
   SUBCASE("a wrong key") {
     CHECK(write(78, 0) == IBV_WC_RETRY_EXC_ERR);
     CHECK(nic.take_violations() == has("another access key"));
