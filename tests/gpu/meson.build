@@ -2,6 +2,7 @@ gpu_tests = files(
   'driver_test.cpp',
   'flags_test.cpp',
   'matrix_test.cpp',
+  'providers_test.cpp',
   'readback_test.cpp',
   'registration_test.cpp',
 )

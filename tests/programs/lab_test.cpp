@@ -310,6 +310,17 @@ TEST_CASE("the embedded device works for an ordinary user under Yama") {
   CHECK(stranger.err == has("the peer never acknowledged"));
 }
 
+TEST_CASE("Soft-RoCE can register GPU memory by neither method, and the message says why") {
+  // The stand-in GPUs, without the embedded device.
+  const command with_gpu{"env", "LD_LIBRARY_PATH=" TOOLS_DIR "/softnic/gpu",
+                         "VERBENCH_SOFTNIC=gpus=1"};
+  const std::string line = "ib_send_bw -d rxe0 --loopback --use_cuda=0";
+  const std::string no_dmabuf = "the NIC's driver has no dma-buf support (Operation not supported)";
+  check_refused(line + " --use_cuda_dmabuf", no_dmabuf + "; use a NIC", "mlx5", 77, with_gpu);
+  check_refused(line, no_dmabuf + ", and peer memory failed", "modprobe nvidia-peermem", 77,
+                with_gpu);
+}
+
 // Last, because it removes the devices.
 TEST_CASE("with no device a benchmark says what to try, and never falls back by itself") {
   for (const char* device : {"rxe0", "siw0"})
