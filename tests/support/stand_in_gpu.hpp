@@ -33,7 +33,8 @@ struct gpu_argument {
   gpu_argument() = default;
   gpu_argument(int number) : word(static_cast<std::uint64_t>(number)) {}
   gpu_argument(std::uint64_t number) : word(number) {}
-  gpu_argument(const void* pointer) : word(std::bit_cast<std::uint64_t>(pointer)) {}
+  template <class T>
+  gpu_argument(T* pointer) : word(std::bit_cast<std::uint64_t>(pointer)) {}
   // NOLINTEND(*-explicit-*)
 };
 

@@ -138,6 +138,8 @@ void give(T* to, std::type_identity_t<T> value) {
 }  // namespace softnic::gpu
 
 /// Defines the symbol `name` as `function`, but makes dlsym return null for it unless `present`.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a declarator.
 #define SOFTGPU_OPTIONAL(name, function, present)                                                \
   extern "C" decltype(&(function)) resolve_##name() { return (present) ? (function) : nullptr; } \
   extern "C" decltype(function) name __attribute__((ifunc("resolve_" #name)))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -42,14 +42,14 @@ gpu_pages pin_by_address(host& gpus, std::uint64_t address, std::size_t length, 
   return pin(gpus, memory, address, length);
 }
 
-gpu_pages pin_by_fd(host& gpus, int fd, std::uint64_t offset, std::size_t length) {
+gpu_pages pin_by_fd(host& gpus, int fd, std::uint64_t fd_offset, std::size_t length) {
   struct stat file{};
   if (::fstat(fd, &file) != 0) return {errno};
   const auto range = std::ranges::find(gpus.exports, file.st_ino, &exported_range::inode);
   if (range == gpus.exports.end()) return {};
   const std::shared_ptr<allocation> memory = range->memory.lock();
-  if (!memory || offset > range->length || length > range->length - offset) return {EINVAL};
-  return pin(gpus, memory, range->address + offset, length);
+  if (!memory || fd_offset > range->length || length > range->length - fd_offset) return {EINVAL};
+  return pin(gpus, memory, range->address + fd_offset, length);
 }
 
 }  // namespace
@@ -63,10 +63,10 @@ void softgpu_pin_address(std::uint64_t address, std::size_t length, bool on_dema
   *pages = softnic::gpu::pin_by_address(gpus, address, length, on_demand);
 }
 
-void softgpu_pin_dmabuf(int fd, std::uint64_t offset, std::size_t length,
+void softgpu_pin_dmabuf(int fd, std::uint64_t fd_offset, std::size_t length,
                         softnic::gpu_pages* pages) {
   auto& gpus = softnic::gpu::host::get();
   const std::scoped_lock lock(gpus.mutex);
   gpus.read_environment();
-  *pages = softnic::gpu::pin_by_fd(gpus, fd, offset, length);
+  *pages = softnic::gpu::pin_by_fd(gpus, fd, fd_offset, length);
 }

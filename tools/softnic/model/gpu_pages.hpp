@@ -39,7 +39,7 @@ struct gpu_pages {
 extern "C" {
 void softgpu_pin_address(std::uint64_t address, std::size_t length, bool on_demand,
                          softnic::gpu_pages* pages);
-void softgpu_pin_dmabuf(int fd, std::uint64_t offset, std::size_t length,
+void softgpu_pin_dmabuf(int fd, std::uint64_t fd_offset, std::size_t length,
                         softnic::gpu_pages* pages);
 }
 
@@ -66,32 +66,32 @@ inline gpu_pages pin_peer_memory(const setup& host, std::uint64_t address, std::
 }
 
 /// A memfd passes for the dma-buf of any other device.
-inline gpu_pages map_memfd(int fd, std::uint64_t offset, std::size_t length) {
+inline gpu_pages map_memfd(int fd, std::uint64_t fd_offset, std::size_t length) {
   struct stat file{};
   if (::fcntl(fd, F_GET_SEALS) < 0 || ::fstat(fd, &file) != 0) return {EINVAL};
   const auto size = static_cast<std::size_t>(file.st_size);
-  if (offset > size || length > size - offset) return {EINVAL};
+  if (fd_offset > size || length > size - fd_offset) return {EINVAL};
   void* const whole = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (whole == MAP_FAILED) return {errno};
-  return {.bytes = {static_cast<std::byte*>(whole) + offset,
+  return {.bytes = {static_cast<std::byte*>(whole) + fd_offset,
                     [whole, size](std::byte* /*first*/) { ::munmap(whole, size); }}};
 }
 
 /// The checks of ibv_reg_dmabuf_mr. Programs probe for support with fd -1 and length 0, so the
 /// descriptor is checked before the range.
-inline gpu_pages pin_dmabuf(const setup& host, int fd, std::uint64_t offset, std::size_t length,
+inline gpu_pages pin_dmabuf(const setup& host, int fd, std::uint64_t fd_offset, std::size_t length,
                             std::uint64_t iova, unsigned access) {
   constexpr unsigned allowed = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
                                IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
                                IBV_ACCESS_RELAXED_ORDERING;
   if (host.dmabuf_errno.value_or(0) != 0) return {static_cast<int>(*host.dmabuf_errno)};
-  if (offset % host_page_bytes() != iova % host_page_bytes() || (access & ~allowed) != 0)
+  if (fd_offset % host_page_bytes() != iova % host_page_bytes() || (access & ~allowed) != 0)
     return {EINVAL};
   if (::fcntl(fd, F_GETFD) < 0) return {EBADF};
   if (length == 0) return {EINVAL};
-  const gpu_pages exported =
-      ask_gpu_library<decltype(softgpu_pin_dmabuf)>(host, "softgpu_pin_dmabuf", fd, offset, length);
-  return exported.is_device_memory() ? exported : map_memfd(fd, offset, length);
+  const gpu_pages exported = ask_gpu_library<decltype(softgpu_pin_dmabuf)>(
+      host, "softgpu_pin_dmabuf", fd, fd_offset, length);
+  return exported.is_device_memory() ? exported : map_memfd(fd, fd_offset, length);
 }
 
 /// Whether `path` is the file by which a peer-memory module of NVIDIA or AMD shows its version.
