@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "programs/pair.hpp"
-#include "provider_rig.hpp"
+#include "rig/provider_rig.hpp"
 
 using namespace programs;
 
