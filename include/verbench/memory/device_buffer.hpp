@@ -63,6 +63,15 @@ class supplied_buffer final : public opaque_buffer {
       copy_in(part.subspan(done, std::min(zeros.size(), part.size() - done)), zeros.data());
   }
 
+ protected:
+  void copy_in(range to, const std::byte* from) const override {
+    given_.copy_in(offset_of(to), {from, to.size()});
+  }
+
+  void copy_out(std::byte* to, range from) const override {
+    given_.copy_out(offset_of(from), {to, from.size()});
+  }
+
  private:
   static memory_info info_of(const device_memory& given) {
     return {.kind = memory_kind::device,
@@ -80,14 +89,6 @@ class supplied_buffer final : public opaque_buffer {
 
   [[nodiscard]] std::size_t offset_of(range part) const {
     return static_cast<std::size_t>(part.data() - whole().data());
-  }
-
-  void copy_in(range to, const std::byte* from) const override {
-    given_.copy_in(offset_of(to), {from, to.size()});
-  }
-
-  void copy_out(std::byte* to, range from) const override {
-    given_.copy_out(offset_of(from), {to, from.size()});
   }
 
   [[nodiscard]] gpu::dmabuf export_dmabuf() const override {

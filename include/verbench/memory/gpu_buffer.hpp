@@ -63,6 +63,17 @@ class gpu_memory_buffer final : public opaque_buffer {
     context_->clear(part);
   }
 
+ protected:
+  void copy_in(range to, const std::byte* from) const override {
+    if (in_host_memory()) return buffer::copy_in(to, from);
+    context_->copy_in(to, from);
+  }
+
+  void copy_out(std::byte* to, range from) const override {
+    if (in_host_memory()) return buffer::copy_out(to, from);
+    context_->copy_out(to, from);
+  }
+
  private:
   static std::byte* first_page_in(std::byte* block) {
     const auto address = reinterpret_cast<std::uintptr_t>(block);
@@ -98,16 +109,6 @@ class gpu_memory_buffer final : public opaque_buffer {
   [[nodiscard]] bool in_host_memory() const {
     return request_.allocation == gpu::allocation_kind::pinned_host ||
            request_.allocation == gpu::allocation_kind::heap;
-  }
-
-  void copy_in(range to, const std::byte* from) const override {
-    if (in_host_memory()) return buffer::copy_in(to, from);
-    context_->copy_in(to, from);
-  }
-
-  void copy_out(std::byte* to, range from) const override {
-    if (in_host_memory()) return buffer::copy_out(to, from);
-    context_->copy_out(to, from);
   }
 
   [[nodiscard]] gpu::dmabuf export_dmabuf() const override {

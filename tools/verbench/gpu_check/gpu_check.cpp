@@ -154,7 +154,7 @@ void check_gpu(checklist& list, const std::shared_ptr<const gpu::driver>& driver
   if (!started) return;
 
   constexpr auto optional = gpu::need::optional;
-  const shared_context context = *opened;
+  const shared_context& context = *opened;
   list.step("refuse 64 TiB", [=] { return check_too_much_memory(context); });
   list.step("allocate, copy and clear",
             [=] { return check_copies(context, gpu::allocation_kind::device, 0); });
@@ -175,7 +175,7 @@ void check_platform(checklist& list, memory_kind kind) {
     return fmt::format("version {}, GPUs: {}", (*loaded)->version, (*loaded)->devices.size());
   };
   if (!list.step("load the driver", load, gpu::need::optional)) return;
-  const std::shared_ptr<const gpu::driver> driver = *loaded;
+  const std::shared_ptr<const gpu::driver>& driver = *loaded;
   list.step("refuse a GPU that is absent", [=] { return check_absent_gpu(*driver); });
   for (const gpu::device& device : driver->devices) check_gpu(list, driver, device);
 }
