@@ -172,6 +172,7 @@ suites = {
   'gpu_providers': ['rig', 'once'],
   'gpu_readback': ['broadcasts'],
   'gpu_stock': ['once'],
+  'gpu_topology': ['slow'],
   'matrix': [],
   'faults': ['slow'],
   'verdicts': ['slow'],

@@ -5,6 +5,7 @@ gpu_tests = files(
   'providers_test.cpp',
   'readback_test.cpp',
   'registration_test.cpp',
+  'topology_test.cpp',
 )
 
 # The script finds the vendors' headers, and takes its compiler flags from this target.

@@ -8,6 +8,7 @@
 #include <doctest/doctest.h>
 
 #include <verbench/gpu/nearest.hpp>
+#include <verbench/run/explain_error.hpp>
 #include <verbench/run/explain_slow.hpp>
 
 #include "support/process.hpp"
@@ -302,6 +303,25 @@ TEST_CASE("the source of a read's data is the side that posts nothing") {
   CHECK_FALSE(support::contains(at_end(run), "source"));
   run.settings.reversed = false;
   CHECK(at_end(run) == has("the server's GPU is the source"));
+}
+
+TEST_CASE("status 11 points to the peer's GPU, and status 4 only to this side's") {
+  result run = writes_to_a_gpu(0);
+  run.peer.memory.path.acs_redirects.reset();
+  const auto message_for = [&](ibv_wc_status status) {
+    ibv_wc failed{};
+    failed.status = status;
+    const loop_args args{};
+    loop_result found;
+    found.problem = loop_error::of(loop_error::kind::send_completion, failed);
+    return std::string(diagnose({run, args, found, 0, 0, 0, {}}).what());
+  };
+  CHECK(message_for(IBV_WC_REM_OP_ERR) == has("could not reach its GPU's memory"));
+  CHECK(message_for(IBV_WC_REM_OP_ERR) == has("the server, suspect ACS (unknown, needs root);"));
+  CHECK_FALSE(support::contains(message_for(IBV_WC_LOC_PROT_ERR), "GPU"));
+  run.peer.memory = {};
+  run.peer.perftest_version = "6.29";
+  CHECK(message_for(IBV_WC_REM_OP_ERR) == has("if it uses a GPU"));
 }
 
 }  // namespace

@@ -41,9 +41,8 @@ inline void check(const api& calls, status result, std::string_view subject) {
                         "take the toolkit's stubs folder out of LD_LIBRARY_PATH, and install "
                         "NVIDIA's driver");
     case no_device:
-      throw_unsupported(
-          because("CUDA finds no GPU") + describe_visible_devices(),
-          "check that nvidia-smi lists one, and that this job or container may use it");
+      throw no_gpu(because("CUDA finds no GPU") + describe_visible_devices(),
+                   "check that nvidia-smi lists one, and that this job or container may use it");
     case driver_mismatch:
       throw_failure(because("libcuda.so.1 and NVIDIA's kernel module are of different versions"),
                     "reboot if the driver was upgraded; in a container, use the host's library");

@@ -29,7 +29,7 @@ inline void check(const api& calls, status result, std::string_view subject) {
   switch (result.code) {
     case no_device:
     case invalid_device:
-      throw_unsupported(
+      throw no_gpu(
           fmt::format("ROCm finds no GPU ({}){}", result.text(), describe_visible_devices()),
           "check that rocminfo lists one, and that this user may open /dev/kfd and /dev/dri");
     case insufficient_driver:

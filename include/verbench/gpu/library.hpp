@@ -21,6 +21,12 @@ struct no_driver : error {
       : error(failure::unsupported, cause, remedy) {}
 };
 
+/// The library works, and finds no GPU.
+struct no_gpu : error {
+  no_gpu(const std::string& cause, const std::string& remedy)
+      : error(failure::unsupported, cause, remedy) {}
+};
+
 /// A library is never unloaded, because a GPU's driver leaves threads and exit handlers behind.
 struct library {
   void* handle = nullptr;

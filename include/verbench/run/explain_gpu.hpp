@@ -25,9 +25,8 @@ struct path_finding {
 
 inline path_finding far_apart(const gpu_path& path) {
   const bool far = path.distance != pci_distance::phb;
-  const char* const where = path.distance == pci_distance::sys
-                                ? "are on different NUMA nodes"
-                                : (far ? "are under different PCIe roots" : "share no PCIe switch");
+  const char* where = far ? "are under different PCIe roots" : "share no PCIe switch";
+  if (path.distance == pci_distance::sys) where = "are on different NUMA nodes";
   return {
       far && !path.virtual_machine, fmt::format("the distance ({})", name(path.distance)),
       fmt::format("the GPU and the NIC {} ({}), so their traffic crosses {}", where,

@@ -97,20 +97,25 @@ inline std::string likely_limit(const result& run, double share) {
          "`tx_depth`, `post_list` or `size`";
 }
 
+inline std::vector<std::string> explain_slow(const result& run, double share) {
+  const double line_gbps = line_rate_gbps_of(run);
+  std::vector<std::string> notices{
+      fmt::format("at {} bytes this is {:.0f}% of the line rate of {:g} Gb/s; {}",
+                  run.rows.back().size, share * 100, line_gbps, likely_limit(run, share))};
+  for (const role side : {run.side, other(run.side)}) {
+    for (std::string& each : explain_slow_gpu(run, side, share * line_gbps))
+      notices.push_back(std::move(each));
+  }
+  return notices;
+}
+
 /// Returns notices for a run that failed or was slow, and none for a good run.
 inline std::vector<std::string> explain_result(const result& run, bool failed) {
   std::vector<std::string> notices;
   const std::optional<double> share = line_rate_share(run);
   const bool slow = !run.settings.paced && share.value_or(1) < poor_share;
-  if (!failed && !run.local.software && !run.peer.software && slow) {
-    notices.push_back(fmt::format("at {} bytes this is {:.0f}% of the line rate of {:g} Gb/s; {}",
-                                  run.rows.back().size, *share * 100, line_rate_gbps_of(run),
-                                  likely_limit(run, *share)));
-    for (const role side : {run.side, other(run.side)}) {
-      for (std::string& each : explain_slow_gpu(run, side, *share * line_rate_gbps_of(run)))
-        notices.push_back(std::move(each));
-    }
-  }
+  if (!failed && !run.local.software && !run.peer.software && slow)
+    notices = explain_slow(run, share.value_or(0));
   if (!run.local.software && share.value_or(0) > 1) {
     notices.emplace_back(
         run.local.name == run.peer.name

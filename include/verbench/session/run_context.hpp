@@ -159,10 +159,12 @@ class run_context {
     counters_.emplace(plan.device);
     asked_counters_.emplace(plan.device, opts.counters);
     make_nonblocking(plan.device.context->async_fd);
-    peer.watch_device(
-        [device = plan.device, second = plan.second ? plan.second->device.number : 0] {
-          return check_device_events(device, second);
-        });
+    const auto watch_device = [&](const std::string& gpu_remedy) {
+      peer.watch_device([device = plan.device,
+                         second = plan.second ? plan.second->device.number : 0,
+                         gpu_remedy] { return check_device_events(device, second, gpu_remedy); });
+    };
+    watch_device("");
     if (posting_of(opts) == posting_api::direct && (plan.sends() || plan.receives())) {
       check_direct_support(plan);
       check_one_direct_message(plan, variant.run);
@@ -170,6 +172,7 @@ class run_context {
     self_.emplace(plan, peer);
     run.local.memory = self_->payload.memory().describe();
     if (run.local.memory.on_device()) device_.emplace(*self_, peer, run);
+    if (uses_gpu_path(run.local)) watch_device(gpu_access_remedy(run, run.side));
     self_->settings.bound_to_numa_node = thread.bound();
     if (opts.threads) self_->settings.thread_cores = choose_cores(thread.cores(), plan);
     if (thread.was_confined_to_one_cpu()) notify_of_shared_cpu(plan, self_->settings);

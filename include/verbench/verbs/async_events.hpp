@@ -16,10 +16,17 @@
 namespace verbench::detail {
 
 /// The error that an asynchronous event reports for a CQ, QP or SRQ. Empty for other events.
-inline std::optional<error> queue_error_of(ibv_event_type type, const std::string& device) {
+/// `gpu_remedy` is set if the messages are on a GPU.
+inline std::optional<error> queue_error_of(ibv_event_type type, const std::string& device,
+                                           const std::string& gpu_remedy = {}) {
+  // An event of its QP is all that the target of a read gets when its NIC cannot read the GPU.
+  const bool blames_gpu =
+      !gpu_remedy.empty() && type != IBV_EVENT_CQ_ERR && type != IBV_EVENT_SRQ_ERR;
+  const std::string or_gpu =
+      blames_gpu ? "; or the device cannot reach the GPU's memory: " + gpu_remedy : "";
   const auto because = [&](std::string_view what, std::string_view event, const char* remedy) {
     return error(failure::run_failed, fmt::format("{} reports {} ({})", device, what, event),
-                 remedy);
+                 remedy + or_gpu);
   };
   switch (type) {
     case IBV_EVENT_CQ_ERR:
@@ -44,7 +51,8 @@ inline std::optional<error> queue_error_of(ibv_event_type type, const std::strin
 
 /// Throws if a port or the device has failed. Otherwise returns the first error of a queue, if any.
 /// The device's async_fd must be non-blocking.
-inline std::optional<error> check_device_events(const port& device, int second_port) {
+inline std::optional<error> check_device_events(const port& device, int second_port,
+                                                const std::string& gpu_remedy = {}) {
   std::optional<error> first;
   ibv_async_event event{};
   while (ibv_get_async_event(device.context.get(), &event) == 0) {
@@ -59,7 +67,7 @@ inline std::optional<error> check_device_events(const port& device, int second_p
     }
     if (event.event_type == IBV_EVENT_DEVICE_FATAL)
       throw_failure(device.device_name() + " stopped working", "see dmesg");
-    if (!first) first = queue_error_of(event.event_type, device.device_name());
+    if (!first) first = queue_error_of(event.event_type, device.device_name(), gpu_remedy);
   }
   return first;
 }

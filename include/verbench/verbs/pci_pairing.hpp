@@ -36,7 +36,7 @@ inline std::vector<std::string> share_of(const pci_function& self,
   const nearness near = nearness_of(self, tied.front());
   const auto addresses_in_order = [](std::vector<std::string> addresses) {
     std::ranges::sort(addresses);
-    addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
+    addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
     return addresses;
   };
   std::vector<std::string> rivals{self.address()};

@@ -56,6 +56,7 @@ inline route route_to_nic(const setup& config, std::size_t nic) {
 /// Empty if no function has this address.
 inline route route_to(const setup& config, std::string_view address) {
   std::vector<route> routes;
+  routes.reserve(config.gpus + config.nic->adapters.size());
   for (std::uint32_t gpu = 0; gpu < config.gpus; ++gpu) routes.push_back(route_to(part::gpu, gpu));
   for (std::size_t nic = 0; nic < config.nic->adapters.size(); ++nic)
     routes.push_back(route_to_nic(config, nic));

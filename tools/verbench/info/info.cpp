@@ -1,5 +1,7 @@
-// verbench info: each port, what it can run, and what is wrong with it.
+// verbench info: each port, what it can run, and what is wrong with it, and the host's GPUs.
 
+#include <chrono>
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +13,7 @@
 #include "common/command_line.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
+#include "info/gpu_output.hpp"
 #include "info/port_info.hpp"
 #include "subcommands.hpp"
 
@@ -18,13 +21,6 @@ namespace verbench::tools {
 namespace {
 
 using json = nlohmann::ordered_json;
-
-std::string as_text(const std::vector<warning>& warnings, std::string_view indent) {
-  std::string text;
-  for (const warning& each : warnings)
-    text += fmt::format("{}Warning: {}; {}\n", indent, each.problem, each.remedy);
-  return text;
-}
 
 std::string as_text(const detail::pcie_link& link) {
   return fmt::format("{:g} GT/s x{}, {:.0f} Gb/s{}{}", link.transfers_g, link.lanes, link.gbps(),
@@ -53,6 +49,7 @@ std::string as_text(const port_info& found) {
   }
   if (!found.ip_addresses.empty())
     add("rdma_cm", fmt::format("{}", fmt::join(found.ip_addresses, ", ")));
+  if (!self.pci_address.empty()) add("PCI", self.pci_address);
   add("NUMA node", self.numa_node ? std::to_string(*self.numa_node) : "none");
   add("PCIe", found.pcie ? as_text(*found.pcie) : "none");
   add("Limits",
@@ -66,23 +63,17 @@ std::string as_text(const port_info& found) {
         fmt::format("{}{}{}", test.program, test.connections.empty() ? "" : " over ",
                     fmt::join(test.connections, ", ")));
   }
-  return text + as_text(found.warnings, "  ");
+  return text + as_text(found.warnings, "  Warning");
 }
 
-std::string as_text(const host_info& found) {
+std::string as_text(const host_info& found, const gpu_survey& survey) {
   std::string text;
   for (const port_info& port : found.ports) text += as_text(port) + '\n';
+  text += as_text(survey);
   text += fmt::format("Memlock limit: {}\n", found.memlock_bytes
                                                  ? fmt::format("{} bytes", *found.memlock_bytes)
                                                  : "unlimited");
-  return text + as_text(found.warnings, "");
-}
-
-json as_json(const std::vector<warning>& warnings) {
-  json list = json::array();
-  for (const warning& each : warnings)
-    list.push_back({{"problem", each.problem}, {"remedy", each.remedy}});
-  return list;
+  return text + as_text(found.warnings, "Warning");
 }
 
 json as_json(const port_info& found) {
@@ -119,6 +110,7 @@ json as_json(const port_info& found) {
           {"provider", provider_file(found.device)},
           {"gids", gids},
           {"rdma_cm_addresses", found.ip_addresses},
+          {"pci_address", report::null_if_unset(self.pci_address)},
           {"numa_node", self.numa_node ? json(*self.numa_node) : json(nullptr)},
           {"pcie", pcie},
           {"limits",
@@ -133,20 +125,36 @@ json as_json(const port_info& found) {
           {"warnings", as_json(found.warnings)}};
 }
 
-std::string as_json_text(const host_info& found) {
+std::string as_json_text(const host_info& found, const gpu_survey& survey) {
   json ports = json::array();
   for (const port_info& port : found.ports) ports.push_back(as_json(port));
   const json whole{
       {"schema", 1},
       {"memlock_bytes", found.memlock_bytes ? json(*found.memlock_bytes) : json(nullptr)},
       {"warnings", as_json(found.warnings)},
-      {"ports", ports}};
+      {"ports", ports},
+      {"gpus", gpus_as_json(survey)},
+      {"gpu_pairs", pairs_as_json(survey)}};
   return whole.dump(2, ' ', true, json::error_handler_t::replace) + '\n';
 }
 
 double read_rate(const flag_value& given) {
   if (given.real() > 0) return given.real();
   throw_usage(given.flag + " must be more than 0", "use a number of Gb/s, such as 100");
+}
+
+std::chrono::seconds read_timeout(const flag_value& given) {
+  if (given.number() >= 1 && given.number() <= 3600) return std::chrono::seconds(given.number());
+  throw_usage(given.flag + " must be from 1 to 3600", "use a number of seconds");
+}
+
+gpu_survey survey_gpus(std::list<gpu_probe>& probes, std::chrono::seconds limit,
+                       const std::vector<detail::port>& ports) {
+  gpu_survey survey;
+  const std::vector<detail::port> nics = one_port_each(ports);
+  for (const detail::port& nic : nics) survey.nics.push_back(nic.device_name());
+  for (gpu_probe& each : probes) add_gpus(survey, each.kind, each.finish(limit), nics);
+  return survey;
 }
 
 /// Whether at least one port is active, and every active port runs at `expected` Gb/s or more.
@@ -177,6 +185,8 @@ int info(std::span<char*> argv) {
   bool wants_json = false;
   bool wants_help = false;
   std::optional<double> expected_rate;
+  probe_depth depth = probe_depth::one;
+  std::chrono::seconds gpu_timeout{10};
   const std::vector<flag> table{
       {'d', "ib-dev", "NAME", "Show only this RDMA device; soft0 is the embedded software device",
        [&](const flag_value& given) { device = given.value; }},
@@ -188,6 +198,15 @@ int info(std::span<char*> argv) {
        "Exit with code 3 if an active port runs below GBPS, or no port is active; a bond counts as "
        "the sum of its working members",
        [&](const flag_value& given) { expected_rate = read_rate(given); }},
+      {0, "gpu-probe", "WHAT",
+       "What to do with GPUs: none, list them, or also try to register their memory with one NIC "
+       "or all NICs (default: one)",
+       [&](const flag_value& given) {
+         depth = static_cast<probe_depth>(given.one_of({"none", "list", "one", "all"}));
+       }},
+      {0, "gpu-timeout", "SECONDS",
+       "Give up on a GPU driver that takes longer than this for one step (default: 10)",
+       [&](const flag_value& given) { gpu_timeout = read_timeout(given); }},
       {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   if (const auto others = parse(argv, table); !others.empty())
@@ -196,20 +215,38 @@ int info(std::span<char*> argv) {
     print(
         "Usage: verbench info [FLAGS]\n\n"
         "Shows the state, rate, addresses and limits of each RDMA port, the tests that it\n"
-        "supports, and any configuration problems.\n\nFlags:\n" +
+        "supports, and any configuration problems. Also shows each GPU, its distance from\n"
+        "each NIC, and how its memory can be registered.\n\nFlags:\n" +
         describe(table));
     return 0;
   }
   // The program's own name stands just before the subcommand's.
   restart_if_embedded(device, argv.data() - 1);
-  host_info found = query_host(device);
-  std::erase_if(found.ports, [&](const port_info& each) {
-    return port.value_or(each.device.number) != each.device.number;
-  });
-  if (found.ports.empty())
+  std::list<gpu_probe> probes;
+  for (const memory_kind kind : {memory_kind::cuda, memory_kind::rocm})
+    if (depth != probe_depth::none) probes.emplace_back(kind, depth, device);
+  const auto show = [&](const std::vector<detail::port>& ports) {
+    const gpu_survey survey = survey_gpus(probes, gpu_timeout, ports);
+    if (ports.empty() && survey.gpus.empty() && survey.warnings.empty()) return host_info{};
+    host_info found = query_host(ports);
+    found.warnings.insert(found.warnings.end(), survey.warnings.begin(), survey.warnings.end());
+    print(wants_json ? as_json_text(found, survey) : as_text(found, survey));
+    return found;
+  };
+
+  std::vector<detail::port> ports;
+  try {
+    ports = detail::open_ports(device);
+  } catch (const error&) {
+    if (device.empty()) show({});  // A host with no NIC may still have GPUs.
+    throw;
+  }
+  std::erase_if(
+      ports, [&](const detail::port& each) { return port.value_or(each.number) != each.number; });
+  if (ports.empty())
     throw_usage(fmt::format("no port matches -i {}", port.value_or(0)),
                 "leave it out to see them all");
-  print(wants_json ? as_json_text(found) : as_text(found));
+  const host_info found = show(ports);
   if (!expected_rate || meets_rate(found, *expected_rate)) return 0;
   return static_cast<int>(failure::missed_limit);
 }

@@ -19,6 +19,8 @@
 #include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/srq.hpp>
 
+#include "info/warning.hpp"
+
 namespace verbench::tools {
 
 struct usable_gid {
@@ -31,11 +33,6 @@ struct usable_gid {
 struct supported_test {
   std::string program;
   std::vector<std::string> connections;  ///< Empty if the device cannot run it.
-};
-
-struct warning {
-  std::string problem;
-  std::string remedy;
 };
 
 struct port_info {
@@ -178,9 +175,7 @@ inline port_info query_port(const detail::port& device,
   return found;
 }
 
-/// Describes the named device, or all devices for an empty name. Throws `error` if there is none.
-inline host_info query_host(const std::string& device_name) {
-  const std::vector<detail::port> ports = detail::open_ports(device_name);
+inline host_info query_host(const std::vector<detail::port>& ports) {
   const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
   host_info found;
   for (const detail::port& device : ports) found.ports.push_back(query_port(device, addresses));
