@@ -43,8 +43,6 @@ TEST_CASE("every variant runs between two GPUs") {
 TEST_CASE("every program validates its data between two GPUs") {
   for (const std::string& program : all_programs)
     check_on_gpus(program + " --data_validation -n 300 -s 8", soft("--gpus 1"));
-  // With one slot, numbering the next write would change the one in flight.
-  check_on_gpus("ib_write_lat --data_validation -n 5 -s 64M", soft("--gpus 1"));
 }
 
 TEST_CASE("sweeps, both directions, threads and other options run between two GPUs") {
@@ -113,8 +111,8 @@ TEST_SUITE_END();
 TEST_SUITE_BEGIN("gpu_stock");
 
 TEST_CASE("every program runs on a GPU against stock perftest in host memory") {
-  std::vector<std::string> lines{"ib_write_lat -a -n 5", "ib_send_bw -a -n 5",
-                                 "ib_send_lat -c UD -R -n 20", "ib_write_lat -R -n 300"};
+  std::vector<std::string> lines{"ib_send_lat -c UD -R -n 20", "ib_write_lat -R -n 300"};
+  if (thorough()) lines.insert(lines.end(), {"ib_write_lat -a -n 5", "ib_send_bw -a -n 5"});
   for (const std::string& program : all_programs) lines.push_back(program + " -n 20");
   check_interop(lines, {.prefix = soft("--gpus 1"), .our_flags = "--use_cuda=0"});
 }

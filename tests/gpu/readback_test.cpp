@@ -42,6 +42,14 @@ TEST_CASE("the client's GPU loses what the client fetches") {
   }
 }
 
+TEST_CASE("write latency says so if the NIC cannot read the GPU") {
+  const both_sides done = run_pair({.client = "ib_write_lat --use_cuda=0",
+                                    .client_prefix = soft("--gpus 1 --fault fail-gpu-reads=1"),
+                                    .server_prefix = soft()});
+  check_failed(done.client);
+  check_failed(done.server);
+}
+
 TEST_CASE("raw frames that never reach the GPU fail the run") {
   const std::string line = "raw_ethernet_bw -n 50 --use_cuda=0 --loopback";
   CHECK(run(soft("--gpus 1") + ours(line)).exit_code == 0);

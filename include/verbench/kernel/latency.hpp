@@ -186,6 +186,7 @@ class latency_loop : latency_base {
       const auto awaited = static_cast<std::byte>(received_ + 1);
       if (polls_through_nic()) {
         const auto found = to_.last_bytes->load(last_byte, watch_, sent_ + received_);
+        watch_.note_slow_poll();
         if (found != awaited) return found ? poll_status::empty : poll_status::failed;
       } else if (std::atomic_ref(*last_byte).load(std::memory_order_acquire) != awaited) {
         return poll_status::empty;
@@ -214,7 +215,7 @@ class latency_loop : latency_base {
   /// On device memory, the NIC sets the last byte of the next write while the latest is in flight.
   bool number_next_write() noexcept {
     if constexpr (verb == verb_kind::write && Features::may_poll_through_nic) {
-      if (!polls_through_nic() || posted_ == args_.warmup + args_.count) return true;
+      if (!polls_through_nic()) return true;
       const std::uint64_t next = posted_ + 1;
       std::byte* const message =
           send_buffer_ + ((next & 1) * args_.second_buffer_offset) + features_.coming_offset();

@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 
@@ -26,6 +27,9 @@ class watchdog {
 
   /// Counts one poll. Returns true when it is time to call `check`.
   bool due() noexcept { return --countdown_ == 0; }
+
+  /// For a poll that takes a microsecond or more. A peer on the same core must not wait for 256.
+  void note_slow_poll() noexcept { countdown_ = std::min(countdown_, 8U); }
 
   /// Makes a check due each millisecond, even if polls are slow. Call it after reading the clock.
   void note_time(ticks time) noexcept {

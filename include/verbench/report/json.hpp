@@ -317,6 +317,10 @@ inline json as_json(const result& run, const outcome& end = {},
   out["options"] = run.settings.sizes.empty() ? json() : as_json(run.settings);
   out["local"] = as_json(run.local, run.local_address);
   out["peer"] = as_json(run.peer, run.peer_address);
+  for (const char* const side : {"local", "peer"}) {
+    if (run.settings.sizes.empty() && !out[side].is_null())
+      out[side]["memory"]["registration"] = nullptr;
+  }
   out["peer_perftest"] = detail::null_if_unset(run.peer.perftest_version);
   out["other_load"] = detail::or_null(other_load);
   json& rows = out["rows"] = json::array();

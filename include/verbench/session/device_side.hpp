@@ -3,15 +3,11 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstdint>
 #include <list>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <verbench/gpu/nearest.hpp>
 #include <verbench/run/explain_gpu.hpp>
@@ -21,29 +17,6 @@
 #include <verbench/setup/loopback_qp.hpp>
 
 namespace verbench::detail {
-
-/// Such as "CUDA GPU 0 (NVIDIA H100, 0000:3b:00.0), registered as dma-buf".
-inline std::string describe_memory(const host& end) {
-  const memory_info& memory = end.memory;
-  std::string text = "device memory";
-  if (memory.ordinal)
-    text = fmt::format("{} GPU {}", gpu::platform_name(memory.kind), *memory.ordinal);
-  std::vector<std::string> facts{memory.gpu_name, memory.pci_address};
-  if (!memory.allocation.empty() && memory.allocation != "device")
-    facts.push_back(memory.allocation + " memory");
-  std::erase(facts, "");
-  if (!facts.empty()) text += fmt::format(" ({})", fmt::join(facts, ", "));
-  text += fmt::format(", registered as {}", name(memory.registration));
-  if (memory.path.distance == pci_distance::unknown) return text;
-  return fmt::format("{}; its distance from {} is {}", text, end.device,
-                     name(memory.path.distance));
-}
-
-/// Such as "8,388,608". Some wrappers take the first line that holds the message size's digits.
-inline std::string with_commas(std::uint64_t number) {
-  if (number < 1000) return std::to_string(number);
-  return fmt::format("{},{:03}", with_commas(number / 1000), number % 1000);
-}
 
 /// One side's device memory during a run. It must be destroyed before its endpoint.
 class device_side {
@@ -100,7 +73,7 @@ class device_side {
     for (ticks& time : times) {
       const ticks began = now();
       if (!first.last_bytes->load(first.target_buffer, watch, ++done)) {
-        peer.check();
+        if (problem.what == loop_error::kind::stopped) peer.check();
         throw_unreadable(problem);
       }
       time = now() - began;
@@ -126,28 +99,5 @@ class device_side {
   landing_check landing_;
   std::list<loopback_qp> loopback_qps_;
 };
-
-/// Says where each side's messages are, if not in host memory. `bytes` are this side's.
-inline void notify_of_memory(const result& run, const options& opts, std::size_t bytes) {
-  if (run.local.memory.on_device()) {
-    notify(opts, fmt::format("allocated {} bytes of GPU buffer on {}", with_commas(bytes),
-                             describe_memory(run.local)));
-  }
-  if (run.peer.memory.on_device()) {
-    notify(opts, fmt::format("the {}'s messages are on {}", name(other(run.side)),
-                             describe_memory(run.peer)));
-  }
-  for (const std::string& notice : explain_gpu_paths(run)) notify(opts, notice);
-  std::vector<std::string> reads;
-  for (const role side : {role::client, role::server}) {
-    if (const auto us = end_of(run, side).memory.loopback_read_us)
-      reads.push_back(fmt::format("{:.2f} us on the {}", *us, name(side)));
-  }
-  if (reads.empty()) return;
-  notify(opts, fmt::format("a CPU cannot poll GPU memory, so the NIC polls for each arrival with "
-                           "loopback reads ({}), which are part of the latency; `verb::write_imm` "
-                           "needs none",
-                           fmt::join(reads, ", ")));
-}
 
 }  // namespace verbench::detail

@@ -12,6 +12,7 @@
 #include <verbench/control/accept.hpp>
 #include <verbench/exchange/in_process.hpp>
 #include <verbench/session/entry.hpp>
+#include <verbench/session/meet_peer.hpp>
 #include <verbench/session/native.hpp>
 #include <verbench/session/standalone.hpp>
 #include <verbench/setup/transport/all.hpp>

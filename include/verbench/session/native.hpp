@@ -122,35 +122,6 @@ inline void run_session(run_context& context, control_connection& peer,
 /// What both sides do once the request has been made.
 using session_fn = void (*)(run_context&, control_connection&);
 
-/// Opens the client's control connection. With a problem in its memory, the client only tries
-/// briefly, to tell a server that is waiting.
-inline std::unique_ptr<channel> connect_client(const run_context& context,
-                                               const connector& connect) {
-  options opts = context.opts;
-  if (context.memory_problem(std::chrono::seconds(1))) opts.connect_timeout_s = 1;
-  try {
-    return connect(opts);
-  } catch (const error&) {
-    if (const std::optional<error> problem = context.memory_problem({})) throw error(*problem);
-    throw;
-  }
-}
-
-/// With a problem in its memory, the server only listens briefly, to tell a client that is
-/// starting.
-inline pending_client accept_client(const run_context& context, any_listener listener,
-                                    accepted_peers accepted) {
-  std::optional<deadline> give_up;
-  listener.accept = [&, accept = std::move(listener.accept)](deadline until) {
-    if (const std::optional<error> problem = context.memory_problem({})) {
-      if (!give_up) give_up = after(std::chrono::seconds(2));
-      if (expired(*give_up)) throw error(*problem);
-    }
-    return accept(until);
-  };
-  return await_client(std::move(listener), context.opts, accepted);
-}
-
 /// Call this after the hellos.
 inline void act_as_client(run_context& context, std::unique_ptr<channel> link,
                           session_fn steps = run_native) {

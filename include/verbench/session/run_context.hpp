@@ -17,6 +17,7 @@
 #include <verbench/control/peer_monitor.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/run/check_row.hpp>
+#include <verbench/run/describe_memory.hpp>
 #include <verbench/run/explain_slow.hpp>
 #include <verbench/run/payload.hpp>
 #include <verbench/session/device_side.hpp>
@@ -25,6 +26,7 @@
 #include <verbench/setup/endpoint.hpp>
 #include <verbench/setup/gpu_selection.hpp>
 #include <verbench/setup/port_offer.hpp>
+#include <verbench/setup/thread_cores.hpp>
 #include <verbench/verbs/async_events.hpp>
 #include <verbench/verbs/counters.hpp>
 #include <verbench/verbs/cpu_affinity.hpp>
@@ -39,10 +41,12 @@ class run_context {
 
   /// Checks the options and opens the ports, so that a local problem shows before any connection.
   run_context(role side, const session_args& args, result& into)
-      : variant(args.variant), run(into), find_setup_(args.find_setup) {
+      : variant(args.variant),
+        run(into),
+        find_setup_(args.find_setup),
+        gpu_(with_knobs(args.opts, args.variant.fixed)) {
     run.side = side;
     set_test(args.variant, args.opts);
-    own_inline_size_ = opts.inline_size.value_or(0);
   }
 
   /// Replaces the test, as a server does when it has the client's request.
@@ -60,26 +64,11 @@ class run_context {
     gpu_.begin(opts);
   }
 
-  /// What is known within `time` to be wrong with the memory that this side asks for. It is not
-  /// thrown before there is a connection, so that the peer can be told and does not wait on.
-  [[nodiscard]] std::optional<error> memory_problem(std::chrono::milliseconds time) const {
-    try {
-      if (gpu_.wanted().kind != memory_kind::host && own_inline_size_ != 0) {
-        throw_usage(fmt::format("`inline_size` {} cannot go with GPU memory, because the CPU "
-                                "copies inline data",
-                                own_inline_size_),
-                    "leave it out");
-      }
-      gpu_.check(time);
-    } catch (const error& problem) {
-      return problem;
-    }
-    return std::nullopt;
-  }
+  [[nodiscard]] const gpu_selection& memory() const { return gpu_; }
 
   /// The first step of a run. Waits for the GPU's driver, and keeps only the ports nearest the GPU.
   void prepare_memory(peer_monitor& peer) {
-    if (const std::optional<error> problem = memory_problem({})) throw error(*problem);
+    if (const std::optional<error> problem = gpu_.problem({})) throw error(*problem);
     if (!gpu_.wanted().is_gpu()) return;
     gpu_.await_driver(peer);
     // An address that rdma_cm connected to names a port, and a server that may use any GPU must
@@ -143,7 +132,10 @@ class run_context {
   endpoint& set_up(run_plan plan, peer_monitor& peer) {
     run.local = plan.local().port.identity;
     if (plan.protocol == wire_protocol::native) run.peer = plan.peer().port.identity;
+    // So that a run which fails from here on still records what it was meant to measure.
     run.local.memory.kind = gpu_.wanted().kind;
+    if (run.side == role::client && !opts.peer_memory.empty())
+      run.peer.memory.kind = parse_memory_choice(opts.peer_memory, "`peer_memory`").kind;
     // The driver's threads would inherit the affinity that is set below.
     if (gpu_.wanted().is_gpu()) plan.gpu = gpu_.open_near(plan.device, opts.data_direct, peer);
     cpu_affinity& thread = affinity_.emplace(plan.device);
@@ -174,7 +166,9 @@ class run_context {
     if (run.local.memory.on_device()) device_.emplace(*self_, peer, run);
     if (uses_gpu_path(run.local)) watch_device(gpu_access_remedy(run, run.side));
     self_->settings.bound_to_numa_node = thread.bound();
-    if (opts.threads) self_->settings.thread_cores = choose_cores(thread.cores(), plan);
+    if (opts.threads)
+      self_->settings.thread_cores =
+          choose_cores(thread.cores(), plan, run.exchange == "in_process");
     if (thread.was_confined_to_one_cpu()) notify_of_shared_cpu(plan, self_->settings);
     return *self_;
   }
@@ -267,40 +261,8 @@ class run_context {
     ports_fresh_until_ = after(std::chrono::seconds(1));
   }
 
-  /// A test of fewer round trips usually ends before the monitor thread first wakes.
-  void notify_of_shared_cpu(const run_plan& plan, const settings& in_force) const {
-    const bool is_long = in_force.duration_s != 0 ||
-                         in_force.iterations * in_force.sizes.size() * in_force.rounds >= 10'000;
-    if (!plan.latency() || !plan.sends() || !is_long) return;
-    notify(opts,
-           "this process may use only one CPU, so the thread that watches the peer interrupts the "
-           "test every 50 ms, which raises the maximum latency; allow more CPUs, and choose one "
-           "with `cores`");
-  }
-
   [[nodiscard]] std::uint64_t cpu_ns() const {
     return thread_cpu_ns() + self_.value().worker_cpu_ns;
-  }
-
-  /// The server takes its cores from the end of the list, so two sides on one host rarely share
-  /// one.
-  [[nodiscard]] std::vector<std::uint32_t> choose_cores(std::vector<std::uint32_t> usable,
-                                                        const run_plan& plan) const {
-    const std::uint32_t threads = or_default(opts.threads, 1);
-    if (run.side == role::server) std::ranges::reverse(usable);
-    const bool both_spin =
-        consumes_recv(variant.id.verb) || is_ping_pong(variant.id) || opts.bidirectional;
-    const bool both_here = both_spin && run.exchange == "in_process";
-    const bool spins = plan.sends() || plan.receives() || run.exchange == "in_process";
-    if (spins && std::size_t{threads} * (both_here ? 2 : 1) > usable.size()) {
-      notify(opts, fmt::format("`threads` {}{} is more than the {} core{} that this process may "
-                               "use, so threads will take turns and the figures will suffer",
-                               threads, both_here ? " on each side" : "", usable.size(),
-                               usable.size() == 1 ? "" : "s"));
-    }
-    std::vector<std::uint32_t> cores(threads);
-    for (std::size_t i = 0; i < cores.size(); ++i) cores[i] = usable[i % usable.size()];
-    return cores;
   }
 
   /// Whether `problem` is the normal end of an endless run. Stock perftest looks the same whether
@@ -347,7 +309,6 @@ class run_context {
   std::optional<cpu_affinity> affinity_;
   std::optional<counter_snapshot> counters_;
   std::optional<counter_snapshot> asked_counters_;
-  std::uint64_t own_inline_size_ = 0;  ///< Not the client's, which a server on a GPU passes over.
   gpu_selection gpu_;
   std::optional<endpoint> self_;
   std::optional<device_side> device_;

@@ -29,6 +29,9 @@ inline std::chrono::seconds gpu_start_limit(const options& opts) {
 /// The driver starts in the background, so that this side can answer its peer meanwhile.
 class gpu_selection {
  public:
+  /// `own` are this side's options. A server on a GPU only passes over its client's `inline_size`.
+  explicit gpu_selection(const options& own) : own_inline_size_(own.inline_size.value_or(0)) {}
+
   /// Starts the driver of the GPU that `opts` asks for, if any. A later call replaces the choice.
   void begin(const options& opts) {
     const memory_kind before = std::exchange(wanted_, memory_of(opts)).kind;
@@ -41,9 +44,19 @@ class gpu_selection {
 
   [[nodiscard]] const memory_choice& wanted() const { return wanted_; }
 
-  /// Throws if it shows within `time` that there is no such driver or GPU.
-  void check(std::chrono::milliseconds time) const {
+  /// What is known within `time` to be wrong with the choice. It is returned and not thrown, so
+  /// that the caller can first tell a peer that would otherwise wait on.
+  [[nodiscard]] std::optional<error> problem(std::chrono::milliseconds time) const try {
+    if (wanted_.kind != memory_kind::host && own_inline_size_ != 0) {
+      throw_usage(fmt::format("`inline_size` {} cannot go with GPU memory, because the CPU copies "
+                              "inline data",
+                              own_inline_size_),
+                  "leave it out");
+    }
     if (driver_ && driver_->ends_within(time)) candidates();
+    return std::nullopt;
+  } catch (const error& found) {
+    return found;
   }
 
   /// The rest is only for a choice of a GPU, and this comes first.
@@ -86,6 +99,7 @@ class gpu_selection {
     }
   }
 
+  std::uint64_t own_inline_size_;
   memory_choice wanted_;
   std::chrono::seconds limit_{};
   std::optional<background_call<std::shared_ptr<const gpu::driver>>> driver_;
