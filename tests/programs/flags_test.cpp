@@ -200,6 +200,12 @@ TEST_CASE("a flag that says what is true anyway is allowed, and so is -a with -D
   CHECK(timed.rows().size() == 1);
 }
 
+TEST_CASE("a prefix that the first release took keeps its meaning beside newer flags") {
+  const side done = loopback("ib_write_bw -n 8 --post 4 --pe --pee host --posti wr");
+  CHECK(done.option("post_list") == 4);
+  CHECK(done.option("posting") == "ibv_wr");
+}
+
 TEST_CASE("flags for vendors' hardware are refused by name with 77") {
   for (const std::string& flag :
        words("--use_musa=0 --use_musa_bus_id=0 --use_musa_dmabuf --use_musa_pcie_mapping "

@@ -40,7 +40,7 @@ options only(const option_descriptor& option, std::uint8_t seed) {
         } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
           field = {std::to_string(seed)};
         } else if constexpr (std::is_same_v<T, std::string>) {
-          field = std::to_string(seed);
+          field = (option.name == "peer_memory" ? "cuda:" : "") + std::to_string(seed);
         } else if constexpr (std::is_same_v<T, std::optional<link_layer>>) {
           field = static_cast<link_layer>(seed - 1);
         } else if constexpr (std::is_scalar_v<T>) {

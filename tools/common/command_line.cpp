@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -63,11 +64,19 @@ std::string with_dashes(std::string name) {
   return name;
 }
 
+/// Flags that share a prefix with one that perftest or an earlier release had. A script that
+/// shortens the older flag to that prefix must keep working.
+bool yields_prefix(const flag& entry) {
+  constexpr std::array newer{"peer_memory", "posting"};
+  return std::ranges::find(newer, entry.name) != newer.end();
+}
+
 /// The flag whose name is `typed` or starts with it, if - and _ are interchangeable.
 const flag& match_loosely(std::span<const flag> table, std::string_view typed) {
   const std::string wanted = with_dashes(std::string(typed));
   std::vector<std::string> known;
   std::vector<std::string> matches;
+  std::vector<const flag*> older;
   const flag* match = nullptr;
   for (const flag& entry : table) {
     const std::string name = with_dashes("--" + entry.name);
@@ -77,7 +86,9 @@ const flag& match_loosely(std::span<const flag> table, std::string_view typed) {
     if (!name.starts_with(wanted) && !alias.starts_with(wanted)) continue;
     matches.push_back(known.back());
     match = &entry;
+    if (!yields_prefix(entry)) older.push_back(&entry);
   }
+  if (older.size() == 1) return *older.front();
   if (matches.size() > 1)
     throw_usage(fmt::format("{} is ambiguous", typed),
                 fmt::format("use {}", fmt::join(matches, " or ")));

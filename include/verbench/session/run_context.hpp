@@ -283,13 +283,13 @@ class run_context {
     const std::uint64_t began_ns = steady_ns();
     const std::uint64_t cpu_before_ns = cpu_ns();
     std::optional<row> done = measure(size);
-    if (device_) device_->read_link_speed();
     run.settings.lock_free_polling = self_.value().settings.lock_free_polling;
     if (!done) return;
     done->round = round;
     done->cpu_share =
         std::min<double>(run.settings.threads, static_cast<double>(cpu_ns() - cpu_before_ns) /
                                                    static_cast<double>(steady_ns() - began_ns));
+    if (device_) device_->read_link_speed();
 
     peer.while_reporting([&] {
       // An endless run's traffic goes on, so what one row misses the next one counts.
