@@ -7,6 +7,7 @@ compare_test = executable(
   'json_test.cpp',
   'judge_test.cpp',
   'library_json_test.cpp',
+  'memory_test.cpp',
   'mpi_text_test.cpp',
   'perftest_logs_test.cpp',
   'perftest_text_test.cpp',

@@ -77,11 +77,11 @@ TEST_CASE_FIXTURE(with_a_result, "a fabric result has all three forms, but only 
   CHECK(run_report({fabric, "--markdown"}).out.starts_with("# RDMA fabric report"));
   CHECK(run_report({fabric, "--csv"}).out ==
         "from,from_host,from_device,from_port,to,to_host,to_device,to_port,symmetric,probe,repeat,"
-        "gbps,again,error\n"
-        "0,a,mlx5_0,1,1,b,mlx5_1,2,false,false,1,91.25,,\n"
-        "0,a,mlx5_0,1,1,b,mlx5_1,2,false,false,2,90,,\n"
-        "1,b,mlx5_1,2,0,a,mlx5_0,1,false,false,,,40,timed out\n"
-        "0,a,mlx5_0,1,2,c,,,false,true,1,7,,\n");
+        "gbps,again,error,source_memory,target_memory\n"
+        "0,a,mlx5_0,1,1,b,mlx5_1,2,false,false,1,91.25,,,host,host\n"
+        "0,a,mlx5_0,1,1,b,mlx5_1,2,false,false,2,90,,,host,host\n"
+        "1,b,mlx5_1,2,0,a,mlx5_0,1,false,false,,,40,timed out,host,host\n"
+        "0,a,mlx5_0,1,2,c,,,false,true,1,7,,,host,host\n");
   check_refused({table, fabric, "--csv"},
                 "fabric.json' is a fabric result, which cannot be overlaid");
 }

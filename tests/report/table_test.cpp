@@ -139,6 +139,29 @@ TEST_CASE("CSV has each round unrounded, and a line for a test with none") {
     CHECK(std::ranges::count(line, ',') == std::ranges::count(lines[0], ','));
 }
 
+TEST_CASE("a GPU run is labelled everywhere, and never shares a chart with its host twin") {
+  files saved{suite({passed("bw", {bandwidth(4096, 90)})}),
+              suite({passed("bw", {bandwidth(4096, 40)})}, "gpu.json")};
+  saved[0].tests[0].memory = {{"host"}, {"host"}};
+  saved[1].tests[0].memory = {
+      {"cuda", {{"registration", "dma-buf"}, {"gpu", "3"}, {"gpu_name", "H100"}}}, {"host"}};
+  const page report(saved);
+  CHECK(cells_of(report, "results", 1).at(2) == "bw");
+  CHECK(cells_of(report, "results", 2).at(2) == "bw, CUDA to host");
+  CHECK(report.text("//section[@id='overview']") == has("bw, CUDA to host (B)"));
+  CHECK_FALSE(support::contains(report.text("//article[@id='test-1']"), "CUDA"));
+  CHECK(report.text("//article[@id='test-2']//figcaption") == has("memory: CUDA to host"));
+  CHECK(report.text("//article[@id='test-2']/p") ==
+        "Memory: from CUDA GPU 3 (H100, dma-buf) to host memory.");
+
+  const grouped_results all(saved);
+  CHECK(markdown_report(all) == has("### bw, CUDA to host\n"));
+  const texts lines = support::lines(csv_report(all));
+  CHECK(lines.at(0).ends_with(",source_memory,target_memory"));
+  CHECK(lines.at(1).ends_with(",host,host"));
+  CHECK(lines.at(2).ends_with(",cuda,host"));
+}
+
 TEST_CASE("twice the rows make about twice the text") {
   const auto bytes_for = [](std::uint64_t rows) {
     files saved{suite({passed("sweep")})};

@@ -7,6 +7,7 @@ results_lib = static_library(
   'json/node.cpp',
   'json/suite.cpp',
   'model/fabric.cpp',
+  'model/memory.cpp',
   'model/names.cpp',
   'read.cpp',
   'stats/confidence.cpp',

@@ -40,6 +40,10 @@ bool compares_anything(const comparison& found) {
 
 std::string why_nothing_compares(const comparison& found) {
   if (found.older->tests.empty() || found.newer->tests.empty()) return "one of them has no tests";
+  if (!found.other_memory.empty()) {
+    const compared_test& test = found.other_memory.front();
+    return other_memory_text(test.newer->variant, test.older->memory, test.newer->memory);
+  }
   if (found.tests.empty()) {
     return fmt::format("no test is in both; one begins with {}, and the other with {}",
                        found.older->tests.front().name, found.newer->tests.front().name);
@@ -103,6 +107,9 @@ std::vector<flag> criteria_flags(criteria& chosen) {
        [&chosen](const flag_value& /*given*/) { chosen.allow_missing = true; }},
       {0, "fail-unclear", "", "Exit with 2 instead of 0 if noise makes any compared row unclear",
        [&chosen](const flag_value& /*given*/) { chosen.fail_unclear = true; }},
+      {0, "ignore-memory", "",
+       "Match tests even if their memory differs, such as a run on a GPU and one on host memory",
+       [&chosen](const flag_value& /*given*/) { chosen.ignore_memory = true; }},
   };
 }
 

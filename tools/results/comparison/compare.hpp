@@ -16,6 +16,7 @@ struct criteria {
   std::vector<figure> figures{};  ///< From --figure. Empty for the default figures.
   bool allow_missing = false;     ///< From --allow-missing.
   bool fail_unclear = false;
+  bool ignore_memory = false;  ///< Match a GPU run with a run on other memory.
 
   bool operator==(const criteria&) const = default;
 };

@@ -18,13 +18,16 @@ namespace {
 
 using key_function = std::string (*)(const saved_test&);
 
-constexpr std::array<key_function, 4> key_functions{
+constexpr std::array<key_function, 6> key_functions{
     [](const saved_test& test) { return test.name; },
     [](const saved_test& test) {
       if (test.local.empty()) return std::string();
-      return fmt::format("{} {} {}", test.variant, value_of(test.local, "host"),
-                         value_of(test.local, "device"));
+      return fmt::format("{} {} {}", test.memory.labelled(test.variant),
+                         value_of(test.local, "host"), value_of(test.local, "device"));
     },
+    [](const saved_test& test) { return test.memory.labelled(test.variant); },
+    // A log that does not show the peer's memory has another label than the JSON of the same run.
+    [](const saved_test& test) { return test.memory.on_gpu() ? test.variant : std::string(); },
     [](const saved_test& test) { return test.variant; },
     [](const saved_test& test) {
       return test.program.empty() ? std::string() : test.program + ' ' + test.connection;
@@ -52,17 +55,27 @@ std::map<std::string, const saved_test*> by_unique_key(std::span<const saved_tes
 /// Maps each test of the newer result to the same test in the older result.
 using test_matches = std::map<const saved_test*, const saved_test*>;
 
-/// Matches by name, then by variant, then by program and connection type. A key is used only if it
-/// is unique in both results.
-test_matches match_tests(std::span<const saved_test> older, std::span<const saved_test> newer) {
-  test_matches found;
+/// A run without figures may have failed before it had any memory, and must still match.
+bool has_same_memory(const saved_test& one, const saved_test& other) {
+  return one.measurements.empty() || other.measurements.empty() ||
+         one.memory.agrees_with(other.memory);
+}
+
+enum class memory_rule : bool { same, any };
+
+/// Adds to `found`. Matches by name, then by variant, then by program and connection type. A key is
+/// used only if it is unique in both results.
+test_matches match_tests(std::span<const saved_test> older, std::span<const saved_test> newer,
+                         memory_rule rule, test_matches found = {}) {
   std::set<const saved_test*> taken;
+  for (const auto& [test, match] : found) taken.insert(match);
   const auto match_by = [&](key_function key_of, bool only_untitled) {
     const auto candidates = by_unique_key(older, key_of);
     for (const auto& [key, test] : by_unique_key(newer, key_of)) {
       const auto candidate = candidates.find(key);
       if (candidate == candidates.end() || found.contains(test)) continue;
       if (only_untitled && !test->program.empty() && !candidate->second->program.empty()) continue;
+      if (rule == memory_rule::same && !has_same_memory(*test, *candidate->second)) continue;
       if (taken.insert(candidate->second).second) found[test] = candidate->second;
     }
   };
@@ -214,7 +227,9 @@ std::vector<regression> regressions_in(const comparison& found) {
 comparison make_comparison(const saved_result& older, const saved_result& newer,
                            const criteria& chosen) {
   comparison made{&older, &newer, chosen};
-  const test_matches matched = match_tests(older.tests, newer.tests);
+  const test_matches alike = match_tests(older.tests, newer.tests, memory_rule::same);
+  const test_matches in_any_memory = match_tests(older.tests, newer.tests, memory_rule::any, alike);
+  const test_matches& matched = chosen.ignore_memory ? in_any_memory : alike;
   std::set<const saved_test*> still_present;
   for (const saved_test& test : newer.tests) {
     if (const auto match = matched.find(&test); match != matched.end()) {
@@ -223,6 +238,8 @@ comparison make_comparison(const saved_result& older, const saved_result& newer,
       match_rows(made.tests.back(), chosen);
     } else {
       made.only_newer.push_back(&test);
+      if (in_any_memory.contains(&test))
+        made.other_memory.push_back({in_any_memory.at(&test), &test});
     }
   }
   for (const saved_test& test : older.tests) {

@@ -53,6 +53,8 @@ struct comparison {
   std::vector<compared_test> tests{};  ///< In the order of the newer result.
   std::vector<const saved_test*> only_older{};
   std::vector<const saved_test*> only_newer{};
+  /// The tests in those two lists that would match but for their memory. They have no rows.
+  std::vector<compared_test> other_memory{};
   std::vector<regression> regressions{};  ///< At most one for each test.
 
   /// The rows of all tests.

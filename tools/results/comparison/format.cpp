@@ -44,12 +44,27 @@ text_lines fact_differences(const facts& older, const facts& newer, bool absence
   return lines;
 }
 
+std::string memory_change(const test_memory& older, const test_memory& newer) {
+  // Equal labels can hide that one run is known to have its GPU as source, and the other as target.
+  const auto text = [&](const test_memory& memory) {
+    if (older.label() != newer.label()) return memory.label();
+    return memory.label() + (memory.source.on_gpu() ? " as source" : " as target");
+  };
+  return fmt::format("{} -> {}", text(older), text(newer));
+}
+
+std::string other_memory_text(std::string_view test, const test_memory& older,
+                              const test_memory& newer) {
+  return fmt::format("the memory of {} differs ({}); --ignore-memory compares it anyway", test,
+                     memory_change(older, newer));
+}
+
 std::string file_heading(std::string_view side, const saved_result& result) {
   std::string about = "a benchmark";
   if (result.kind == origin::suite) about = "suite " + result.suite;
   if (result.kind == origin::log) about = result.printed_by + "'s text";
   if (result.fabric)
-    about = fmt::format("fabric, {} on {}", result.fabric->test,
+    about = fmt::format("fabric, {} on {}", result.fabric->title(),
                         counted(result.fabric->ranks.size(), "rank"));
   if (!result.started.empty()) about += ", started " + result.started;
   if (result.fabric ? result.fabric->has_software_device()

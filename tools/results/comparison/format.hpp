@@ -21,6 +21,12 @@ std::string file_heading(std::string_view side, const saved_result& result);
 /// A line for each key whose value has changed.
 text_lines fact_differences(const facts& older, const facts& newer, bool absence_counts = true);
 
+/// Says why `test` is not compared, and how to compare it anyway.
+std::string other_memory_text(std::string_view test, const test_memory& older,
+                              const test_memory& newer);
+/// Such as "host -> CUDA to host".
+std::string memory_change(const test_memory& older, const test_memory& newer);
+
 /// "1 row", "2 rows".
 std::string counted(std::size_t count, std::string_view noun);
 std::string figure_text(double value);

@@ -26,25 +26,12 @@ text_lines differences_between(const facts& older, const facts& newer, const com
   return fact_differences(older, newer, same_format);
 }
 
-text_lines environment_differences(const comparison& found) {
-  text_lines lines;
-  for (const std::string& line : differences_between(found.older->local, found.newer->local, found))
-    lines.push_back("local " + line);
-  for (const std::string& line : differences_between(found.older->peer, found.newer->peer, found))
-    lines.push_back("peer " + line);
-  return lines;
-}
-
-/// A difference that several tests share is listed once.
-text_lines option_differences(const comparison& found) {
+/// Calls `differences_in` for each test. A difference that several tests share is listed once.
+text_lines for_each_test(const comparison& found, const auto& differences_in) {
   std::map<std::string, std::vector<std::string_view>> tests_by_difference;
   for (const compared_test& test : found.tests) {
-    // A run that never connected has no options.
-    if (test.older->options.empty() || test.newer->options.empty()) continue;
-    text_lines lines = differences_between(test.older->options, test.newer->options, found);
-    if (test.older->variant != test.newer->variant)
-      lines.push_back(fmt::format("variant: {} -> {}", test.older->variant, test.newer->variant));
-    for (const std::string& line : lines) tests_by_difference[line].push_back(test.newer->name);
+    for (const std::string& line : differences_in(*test.older, *test.newer))
+      tests_by_difference[line].push_back(test.newer->name);
   }
 
   text_lines lines;
@@ -54,6 +41,51 @@ text_lines option_differences(const comparison& found) {
                         ? fmt::format("{}  [ {} tests ]", difference, names.size())
                         : fmt::format("{}  [ {} ]", difference, fmt::join(names, ", ")));
   }
+  return lines;
+}
+
+text_lines memory_differences(const saved_test& older, const saved_test& newer) {
+  if (older.measurements.empty() || newer.measurements.empty()) return {};
+  if (!older.memory.agrees_with(newer.memory))
+    return {"memory: " + memory_change(older.memory, newer.memory)};
+  if (!newer.memory.on_gpu()) return {};
+  text_lines lines;
+  const auto add = [&](std::string_view side, const saved_memory& before, const saved_memory& now) {
+    if (before.kind != now.kind)
+      lines.push_back(fmt::format("{}: {} -> {}", side, before.description(), now.description()));
+    for (const std::string& line : fact_differences(before.about, now.about, false))
+      lines.push_back(fmt::format("{} {}", side, line));
+  };
+  add("source", older.memory.source, newer.memory.source);
+  add("target", older.memory.target, newer.memory.target);
+  return lines;
+}
+
+text_lines environment_differences(const comparison& found) {
+  text_lines lines;
+  for (const std::string& line : differences_between(found.older->local, found.newer->local, found))
+    lines.push_back("local " + line);
+  for (const std::string& line : differences_between(found.older->peer, found.newer->peer, found))
+    lines.push_back("peer " + line);
+  for (const std::string& line : for_each_test(found, memory_differences)) lines.push_back(line);
+  return lines;
+}
+
+text_lines option_differences(const comparison& found) {
+  return for_each_test(found, [&](const saved_test& older, const saved_test& newer) {
+    // A run that never connected has no options.
+    if (older.options.empty() || newer.options.empty()) return text_lines{};
+    text_lines lines = differences_between(older.options, newer.options, found);
+    if (older.variant != newer.variant)
+      lines.push_back(fmt::format("variant: {} -> {}", older.variant, newer.variant));
+    return lines;
+  });
+}
+
+text_lines on_other_memory(const comparison& found) {
+  text_lines lines;
+  for (const compared_test& test : found.other_memory)
+    lines.push_back(other_memory_text(test.older->name, test.older->memory, test.newer->memory));
   return lines;
 }
 
@@ -253,6 +285,7 @@ std::string summary_text(const comparison& found) {
       section("Only in OLD", uncompared(found.only_older, found, &compared_test::sizes_only_older));
   text +=
       section("Only in NEW", uncompared(found.only_newer, found, &compared_test::sizes_only_newer));
+  text += section("Not matched", on_other_memory(found));
   text +=
       section("No figure to compare", uncompared({}, found, &compared_test::sizes_without_figure));
   text += section("Outcomes", outcomes(found));

@@ -92,6 +92,13 @@ double line_rate_of(const json_node& document, const facts& options) {
   return rate;
 }
 
+test_memory memory_in(const json_node& document, verb_kind verb, const facts& options) {
+  const bool is_client = document["role"].text_or_empty() != name(role::server);
+  const bool is_requester = is_client != (value_of(options, "reversed") == "true");
+  return test_memory::of(verb, read_memory(document[is_requester ? "local" : "peer"]),
+                         read_memory(document[is_requester ? "peer" : "local"]));
+}
+
 }  // namespace
 
 void read_benchmark(const json_node& document, saved_result& into) {
@@ -108,8 +115,10 @@ saved_test read_benchmark_test(const json_node& document) {
   const json_node variant = document["variant"];
   test.connection = variant["connection"].text();
   test.options = document["options"].members_as_text();
-  name_test(test, parse_axis(variant["test"], test_kind::bandwidth),
-            parse_axis(variant["verb"], verb_kind::write_imm));
+  const verb_kind verb = parse_axis(variant["verb"], verb_kind::write_imm);
+  name_test(test, parse_axis(variant["test"], test_kind::bandwidth), verb);
+  test.memory = memory_in(document, verb, test.options);
+  test.name = test.memory.labelled(test.name);
   const run_status status = status_in(document);
   if (status != run_status::ok) {
     const bool failed = status == run_status::failed || status == run_status::missed_limit;

@@ -82,6 +82,22 @@ void read_hosts(const json_node& document, saved_result& into) {
     into.peer.emplace_back("perftest", document["peer_perftest"].text());
 }
 
+saved_memory read_memory(const json_node& end) {
+  if (!end) return {};
+  const json_node memory = end["memory"];
+  saved_memory found{memory ? memory["kind"].text() : "host"};
+  if (!found.on_gpu()) return found;
+  // These facts are shown beside the NIC's, which has a driver and an address too.
+  for (auto& [key, value] : memory.members_as_text()) {
+    if (key == "kind" || key == "loopback_read_us") continue;
+    const bool is_ambiguous = key == "driver" || key == "pci_address";
+    found.about.emplace_back(is_ambiguous ? "gpu_" + key : key, std::move(value));
+  }
+  if (const json_node distance = memory["path"]["distance"])
+    found.about.emplace_back("gpu_distance", distance.text());
+  return found;
+}
+
 std::string dump_with_rows(const json_tree& head, std::size_t row_count,
                            const std::function<json_tree(std::size_t)>& row_at) {
   std::string text = "{\n";

@@ -82,6 +82,9 @@ run_status status_in(const json_node& document);
 /// Adds what `document` says about the two hosts to what `into` knows already.
 void read_hosts(const json_node& document, saved_result& into);
 
+/// The memory in a "local" or "peer" object, or in a rank's. Older files have only host memory.
+saved_memory read_memory(const json_node& end);
+
 /// Serializes the members of `head` and then a "rows" array, with one member or row on each line.
 /// Rows are built one at a time, because a tree of a million rows would need gigabytes.
 std::string dump_with_rows(const json_tree& head, std::size_t row_count,

@@ -20,7 +20,9 @@ json_tree write_rank(std::size_t number, const saved_rank& rank, const host& ide
   out["rank"] = number;
   out["problem"] = report::null_if_unset(rank.problem);
   out["host"] = identity.name;
-  if (!identity.device.empty()) out.update(report::as_json(identity));
+  if (identity.device.empty()) return out;
+  out.update(report::as_json(identity));
+  out["memory"] = report::as_json(identity, {})["memory"];
   return out;
 }
 
@@ -56,9 +58,10 @@ saved_rank read_rank(const json_node& rank, std::size_t place) {
     rank["rank"].throw_expected(fmt::format("{}, its place in the list", place));
   // A rank that never answered has no host name.
   if (rank["host"].text().empty() && !rank["problem"]) rank["host"].throw_expected("a name");
-  saved_rank found{rank.members_as_text(), rank["problem"].text_or_empty()};
+  saved_rank found{rank.members_as_text(), rank["problem"].text_or_empty(), read_memory(rank)};
   std::erase_if(found.about,
                 [](const auto& fact) { return fact.first == "rank" || fact.first == "problem"; });
+  found.about.insert(found.about.end(), found.memory.about.begin(), found.memory.about.end());
   return found;
 }
 
@@ -126,6 +129,8 @@ std::string as_json(const saved_fabric& fabric, std::span<const host> hosts,
   head["reference"] = report::or_null(fabric.reference);
   head["tolerance_percent"] = fabric.tolerance_percent;
   head["options"] = options.empty() ? json_tree() : *parse_json(options);
+  head["source_memory"] = fabric.memory.source.kind;
+  head["target_memory"] = fabric.memory.target.kind;
   head["mpi"] = fabric.mpi;
   json_tree& ranks = head["ranks"] = json_tree::array();
   for (std::size_t i = 0; i < fabric.ranks.size(); ++i)
@@ -151,6 +156,8 @@ void read_fabric(const json_node& document, saved_result& into) {
   fabric.reference = document["reference"].optional_number();
   fabric.tolerance_percent = document["tolerance_percent"].number();
   fabric.options = document["options"].members_as_text();
+  if (const json_node source = document["source_memory"])
+    fabric.memory = {{source.text()}, {document["target_memory"].text()}};
   fabric.mpi = document["mpi"].text_or_empty();
   document["ranks"].each(
       [&](const json_node& rank) { fabric.ranks.push_back(read_rank(rank, fabric.ranks.size())); });

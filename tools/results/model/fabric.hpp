@@ -22,6 +22,7 @@ using rank_number = std::uint32_t;
 struct saved_rank {
   facts about;
   std::string problem{};  ///< Why the rank was left out. Empty if it took part.
+  saved_memory memory{"host"};
 
   [[nodiscard]] std::string_view host() const { return value_of(about, "host"); }
   /// Such as "node3 mlx5_0:1".
@@ -64,10 +65,13 @@ struct saved_fabric {
   std::optional<double> reference;  ///< The value of a good pair of ranks on two hosts.
   double tolerance_percent = 0;     ///< A pair this much worse than `reference` was retested.
   facts options;
+  test_memory memory{{"host"}, {"host"}};  ///< The kinds in each run. The ranks have the details.
   std::vector<saved_rank> ranks;
   std::vector<saved_outlier> outliers;
   std::vector<saved_pair> pairs;
 
+  /// Such as "ib_write_bw RC CUDA".
+  [[nodiscard]] std::string title() const { return memory.labelled(test); }
   [[nodiscard]] bool more_is_better() const { return info_of(which).more_is_better; }
   [[nodiscard]] bool is_worse(double one, double other) const {
     return more_is_better() ? one < other : one > other;

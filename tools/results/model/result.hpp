@@ -16,6 +16,9 @@
 #include <verbench/measure/result.hpp>
 #include <verbench/variant/tags.hpp>
 
+#include "results/model/facts.hpp"
+#include "results/model/memory.hpp"
+
 namespace verbench::tools::results {
 
 /// The figures that can be limited, compared and drawn.
@@ -94,17 +97,6 @@ constexpr const figure_info& info_of(figure which) {
 
 constexpr double gbps_of(double bytes_per_s) { return bytes_per_s * 8 / 1e9; }
 
-/// JSON keys with their values as text, in the file's order. Unknown values are left out.
-using facts = std::vector<std::pair<std::string, std::string>>;
-
-/// Empty if it is unknown.
-inline std::string_view value_of(const facts& known, std::string_view key) {
-  for (const auto& [name, value] : known) {
-    if (name == key) return value;
-  }
-  return {};
-}
-
 /// Finds `key` in a table of pairs.
 template <class Value, std::size_t Size>
 std::optional<Value> lookup(const std::array<std::pair<std::string_view, Value>, Size>& table,
@@ -170,8 +162,9 @@ struct saved_test {
   facts options;
   double line_rate_gbps = 0;  ///< Of the slower port, times the directions in use. 0 if unknown.
   std::vector<measurement> measurements;  ///< A size occurs once for each round.
-  std::string variant{};                  ///< The test's name outside a suite. Empty if unknown.
-  facts local{};  ///< Set only for a saved log, whose tests can come from several hosts.
+  std::string variant{};  ///< Its name outside a suite, on host memory. Empty if unknown.
+  facts local{};          ///< Set only for a saved log, whose tests can come from several hosts.
+  test_memory memory{};
 };
 
 using rounds_of_size = std::vector<const measurement*>;

@@ -206,17 +206,15 @@ void gather_tests(std::vector<logged_run> runs, saved_result& into) {
     mark_shared_connection(run.test.measurements);
     if (const std::string host = host_in(run.prefix); !host.empty())
       run.test.local.emplace(run.test.local.begin(), "host", host);
-    if (const std::string_view memory = value_of(run.test.options, "memory"); !memory.empty())
-      run.test.name = run.test.variant = fmt::format("{} {}", run.test.variant, memory);
   }
   fill_in_links(runs);
 
   std::vector<logged_run> whole;
   for (std::vector<logged_run>& rounds : group_by_test(std::move(runs)))
     whole.push_back(merge_rounds(std::move(rounds)));
-  std::map<std::string, std::vector<logged_run*>> by_variant;
-  for (logged_run& each : whole) by_variant[each.test.variant].push_back(&each);
-  for (const auto& [variant, alike] : by_variant) name_by_location(alike);
+  std::map<std::string, std::vector<logged_run*>> by_name;
+  for (logged_run& each : whole) by_name[each.test.name].push_back(&each);
+  for (const auto& [name, alike] : by_name) name_by_location(alike);
 
   for (logged_run& each : whole) into.tests.push_back(std::move(each.test));
   make_names_unique(into.tests);

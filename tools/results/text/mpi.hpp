@@ -88,6 +88,7 @@ class mpi_parser {
 };
 
 /// Names OSU's tests. Adds the datatype and the window if the runs of one test differ in them.
+/// Also sets their memory.
 void name_osu_tests(std::vector<logged_run>& runs);
 
 }  // namespace verbench::tools::results

@@ -63,6 +63,17 @@ bool has_fixed_ranks(std::string_view suite, std::string_view name) {
          name.starts_with("S_") || (suite == "IMB-RMA" && has_word(imb_rma_of_two, name));
 }
 
+/// The title names the vendor, and a line below it may say that a side used host memory even so.
+void add_osu_memory(saved_test& test) {
+  std::string vendor(value_of(test.options, "memory"));
+  if (vendor.empty()) return;
+  test.name += ' ' + vendor;
+  std::ranges::transform(vendor, vendor.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string_view buffers = value_of(test.options, "buffers");
+  test.memory = {{buffers.starts_with("HOST") ? "host" : vendor},
+                 {buffers.ends_with("HOST") ? "host" : vendor}};
+}
+
 /// Sets `program`, and any option "memory", from the words between "OSU" and "Test".
 void read_osu_title(words title, saved_test& test) {
   std::vector<std::string> parts;
@@ -275,6 +286,7 @@ void name_osu_tests(std::vector<logged_run>& runs) {
     if (values[{test.program, "window"}].size() > 1) add("window", "window ");
     add("buffers", "");
     test.name = test.variant = variant_name(test.program, parts);
+    add_osu_memory(test);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -60,6 +61,8 @@ class perftest_run {
   void begin_untitled(const text_line& heading, test_kind kind);
   /// Names the test, once nothing more will be read.
   void name();
+  /// Adds both sides' memory to the test and to its name.
+  void add_memory();
 
   [[nodiscard]] test_kind kind() const { return kind_; }
   [[nodiscard]] bool has_rows() const { return !logged.test.measurements.empty(); }
@@ -76,12 +79,18 @@ class perftest_run {
   /// The QPN and the PSN of each side's first QP.
   std::string local_qp;
   std::string remote_qp;
+  /// The kinds of memory, as JSON spells them. Most logs do not show the peer's.
+  std::string memory = "host";
+  std::string peer_memory;
+  /// From verbench's notices, in which each side names its peer's memory.
+  std::map<role, std::string> memory_of_side;
 
  private:
   [[nodiscard]] std::string_view option(std::string_view key) const {
     return value_of(logged.test.options, key);
   }
   void read_flag(std::string_view flag, std::string_view value);
+  [[nodiscard]] bool is_requester() const;
   void read_address(const text_line& line);
   void read_setting(std::string_view label, std::string_view value);
 

@@ -195,6 +195,10 @@ void perftest_parser::merge_client_and_server() {
       throw_interleaved(first.logged.line, later.logged.line);
   }
   if (two_clients) return;
+  // In one terminal, either side may have printed a line about its GPU, before either title.
+  if (later.memory == "host") later.memory = first.memory;
+  if (later.peer_memory.empty()) later.peer_memory = first.peer_memory;
+  later.memory_of_side.insert(first.memory_of_side.begin(), first.memory_of_side.end());
   if (!later.posts_requests()) {
     // The client's banner came first, so take its settings.
     saved_test& test = later.logged.test;
@@ -222,11 +226,13 @@ void perftest_parser::check_not_interleaved() {
 std::vector<logged_run> drop_server_copies(std::vector<perftest_run> runs, row_tracker& tracker) {
   std::map<std::string, int> best_priority;
   std::set<std::string> client_targets;
+  std::map<std::string, std::string> gpu_of_qp;
   for (perftest_run& run : runs) {
     run.name();
     int& best = best_priority[run.logged.test.name];
     best = std::max(best, priority_of(run));
     if (run.posts_requests()) client_targets.insert(run.remote_qp);
+    if (run.memory != "host" && !run.local_qp.empty()) gpu_of_qp[run.local_qp] = run.memory;
   }
 
   std::vector<logged_run> kept;
@@ -239,6 +245,8 @@ std::vector<logged_run> drop_server_copies(std::vector<perftest_run> runs, row_t
     const bool is_server_copy =
         !run.title.empty() && priority_of(run) < best_priority[test.name] && !lacks_client;
     if (!is_server_copy && !(run.is_passive() && !run.has_rows())) {
+      if (gpu_of_qp.contains(run.remote_qp)) run.peer_memory = gpu_of_qp.at(run.remote_qp);
+      run.add_memory();
       kept.push_back(std::move(run.logged));
       continue;
     }

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "results/text/memory_notice.hpp"
 #include "results/text/perftest.hpp"
 
 namespace verbench::tools::results {
@@ -46,11 +47,11 @@ constexpr auto verb_programs = std::to_array<std::pair<std::string_view, verb_ki
 
 /// The starts of lines that only a run with GPU memory prints.
 constexpr auto memory_lines = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"initializing CUDA", "CUDA"},
-    {"cuMemAlloc", "CUDA"},
-    {"Picking device No.", "CUDA"},
-    {"Using ROCm Device", "ROCm"},
-    {"Use ROCm memory : ON", "ROCm"},
+    {"initializing CUDA", "cuda"},
+    {"cuMemAlloc", "cuda"},
+    {"Picking device No.", "cuda"},
+    {"Using ROCm Device", "rocm"},
+    {"Use ROCm memory : ON", "rocm"},
 });
 
 std::optional<verb_kind> verb_of_program(std::string_view path) {
@@ -96,7 +97,6 @@ void perftest_run::read_title(const text_line& line) {
   kind_ = has_word(line.words, "Latency") ? test_kind::latency : test_kind::bandwidth;
   verb_ = has_word(line.words, "CMP_AND_SWAP") ? verb_kind::compare_swap
                                                : lookup(verb_titles, line.words.front());
-  const std::string memory(option("memory"));
   const auto said = [&](std::string_view word) {
     return has_word(line.words, word) ? "true" : "false";
   };
@@ -108,12 +108,14 @@ void perftest_run::read_title(const text_line& line) {
                          {"events", "false"},
                          {"post_list", "1"},
                          {"receive_list", "1"}};
-  if (!memory.empty()) set_fact(logged.test.options, "memory", memory);
 }
 
 void perftest_run::read_command(words line) {
   logged.test = {};
   verb_.reset();
+  memory = "host";
+  peer_memory.clear();
+  memory_of_side.clear();
   // With several programs on one line, it is unknown which one printed the output.
   if (std::ranges::count_if(line, is_program) != 1) return;
   const auto program = std::ranges::find_if(line, is_program);
@@ -143,17 +145,26 @@ void perftest_run::read_flag(std::string_view flag, std::string_view value) {
   if (flag == "-g" || flag == "--mcg") set_fact(test.options, "multicast", "true");
   if (flag == "--write_with_imm" && verb_ == verb_kind::write) verb_ = verb_kind::write_imm;
   if (value == "CMP_AND_SWAP" && verb_ == verb_kind::fetch_add) verb_ = verb_kind::compare_swap;
-  if (flag.starts_with("--use_cuda")) set_fact(test.options, "memory", "CUDA");
-  if (flag.starts_with("--use_rocm")) set_fact(test.options, "memory", "ROCm");
+  if (flag.starts_with("--use_cuda")) memory = "cuda";
+  if (flag.starts_with("--use_rocm")) memory = "rocm";
+  if (flag == "--peer_memory") peer_memory = value.substr(0, value.find(':'));
 }
 
 void perftest_run::read_memory(const text_line& line) {
-  for (const auto& [start, memory] : memory_lines) {
-    if (line.text.starts_with(start)) set_fact(logged.test.options, "memory", memory);
+  for (const auto& [start, kind] : memory_lines) {
+    if (line.text.starts_with(start)) memory = kind;
   }
-  if (line.text.starts_with("allocated GPU buffer") && option("memory").empty())
-    set_fact(logged.test.options, "memory", "CUDA");
+  if (line.text.starts_with("allocated GPU buffer") && memory == "host") memory = "cuda";
   if (line.text.starts_with("Picking device No.")) set_fact(logged.link, "gpu", line.words.back());
+
+  const std::optional<memory_notice> notice = read_memory_notice(line.text);
+  if (!notice) return;
+  if (notice->side) {
+    peer_memory = memory_of_side[*notice->side] = verbench::name(notice->kind);
+  } else {
+    memory = verbench::name(notice->kind);
+    if (!notice->gpu.empty()) set_fact(logged.link, "gpu", notice->gpu);
+  }
 }
 
 /// A banner line has one or two "label : value" pairs. Only the label can have several words.
@@ -212,6 +223,25 @@ void perftest_run::begin_untitled(const text_line& heading, test_kind kind) {
 void perftest_run::name() {
   if (verb_) return name_test(logged.test, kind_, *verb_);
   logged.test.name = logged.test.variant = untitled_name(kind_);
+}
+
+bool perftest_run::is_requester() const {
+  // Only the banner of a one-way bandwidth test shows the effect of --reversed.
+  const bool banner_tells = !title.empty() && kind_ == test_kind::bandwidth && !is_bidirectional();
+  return banner_tells ? posts_requests() : !waited_for_client;
+}
+
+void perftest_run::add_memory() {
+  saved_test& test = logged.test;
+  // Both sides' notices are there if they shared a terminal. The run is then the client's.
+  if (memory_of_side.size() == 2) {
+    memory = memory_of_side.at(role::client);
+    peer_memory = memory_of_side.at(role::server);
+  }
+  const verb_kind verb = verb_.value_or(verb_kind::write);
+  test.memory = is_requester() ? test_memory::of(verb, {memory}, {peer_memory})
+                               : test_memory::of(verb, {peer_memory}, {memory});
+  test.name = test.memory.labelled(test.name);
 }
 
 bool perftest_run::server_has_own_figures() const {

@@ -114,8 +114,11 @@ std::string test_fields(const file_test& one) {
 
 std::string lines_of(const file_test& one) {
   const std::string start = test_fields(one);
+  const results::test_memory& memory = one.test->memory;
+  const std::string end =
+      fmt::format(",{},{}\n", csv_field(memory.source.kind), csv_field(memory.target.kind));
   if (one.sizes.empty())
-    return fmt::format("{},,,{}\n", start, std::string(results::figure_count, ','));
+    return fmt::format("{},,,{}{}", start, std::string(results::figure_count, ','), end);
   std::string text;
   for (const size_rounds& size : one.sizes) {
     std::size_t number = 0;
@@ -124,7 +127,7 @@ std::string lines_of(const file_test& one) {
       if (const auto iterations = iterations_of(*each)) text += fmt::to_string(*iterations);
       for (const std::optional<double>& value : each->figures)
         text.append(1, ',').append(number_field(value));
-      text += '\n';
+      text += end;
     }
   }
   return text;
@@ -193,7 +196,7 @@ std::string csv_report(const grouped_results& all) {
   std::string text = fmt::format("{},{}", test_keys, round_keys);
   for (const results::figure_info& each : results::all_figures)
     text.append(1, ',').append(each.key);
-  text += '\n';
+  text += ",source_memory,target_memory\n";
   for (const test_group& test : all.groups) {
     for (const file_test& one : test.entries) text += lines_of(one);
   }
@@ -240,13 +243,16 @@ std::string fabric_csv_report(const results::saved_result& saved) {
   const std::vector<std::string> ranks = csv_fields_by_rank(fabric);
   std::string text = fmt::format(
       "from,from_host,from_device,from_port,to,to_host,to_device,to_port,symmetric,probe,repeat,{},"
-      "again,error\n",
+      "again,error,source_memory,target_memory\n",
       results::info_of(fabric.which).key);
+  const std::string memory = fmt::format("{},{}", csv_field(fabric.memory.source.kind),
+                                         csv_field(fabric.memory.target.kind));
   for (const saved_pair& pair : fabric.pairs) {
     const auto add_line = [&](const auto& repeat, const auto& value) {
-      fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{}\n", ranks[pair.from],
+      fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{},{}\n", ranks[pair.from],
                      ranks[pair.to], fabric.symmetric, pair.probe, repeat, value,
-                     pair.again ? fmt::to_string(*pair.again) : "", csv_field(pair.errors()));
+                     pair.again ? fmt::to_string(*pair.again) : "", csv_field(pair.errors()),
+                     memory);
     };
     if (pair.values.empty()) add_line("", "");
     for (std::size_t at = 0; at < pair.values.size(); ++at) add_line(at + 1, pair.values[at]);

@@ -30,6 +30,14 @@ input_file input_at(std::span<const results::saved_result> all, std::size_t inde
               std::ranges::any_of(saved.tests, ran_on_software)};
 }
 
+/// A suite's rows are named before they run, so their names need not show the memory. A row with
+/// its default name gets the name that the benchmark has alone, so that the two share a chart.
+std::string name_with_memory(const results::saved_result& saved, const results::saved_test& test) {
+  if (saved.kind != results::origin::suite || !test.memory.on_gpu()) return test.name;
+  if (test.name == test.variant) return test.memory.labelled(test.name);
+  return fmt::format("{}, {}", test.name, test.memory.label());
+}
+
 }  // namespace
 
 /// A saved log has no "software" key, but the embedded device can be recognised by its name.
@@ -82,11 +90,12 @@ bool test_group::has_new_failure() const {
 grouped_results::grouped_results(std::span<const results::saved_result> saved) {
   for (std::size_t index = 0; index < saved.size(); ++index)
     files.push_back(input_at(saved, index));
-  std::unordered_map<std::string_view, std::size_t> index_of;
+  std::unordered_map<std::string, std::size_t> index_of;
   for (const input_file& file : files) {
     for (const results::saved_test& test : file.saved->tests) {
-      const auto [place, is_new] = index_of.try_emplace(test.name, groups.size());
-      if (is_new) groups.push_back({test.name, groups.size(), {}});
+      const std::string name = name_with_memory(*file.saved, test);
+      const auto [place, is_new] = index_of.try_emplace(name, groups.size());
+      if (is_new) groups.push_back({name, groups.size(), {}});
       std::vector<size_rounds> sizes;
       for (auto& [size, rounds] : rounds_by_size(test)) sizes.push_back({size, std::move(rounds)});
       groups[place->second].entries.push_back({&file, &test, std::move(sizes)});

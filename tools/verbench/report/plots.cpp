@@ -62,8 +62,15 @@ bool is_bidirectional(const trace& one) {
   return results::value_of(one.from->test->options, "bidirectional") == "true";
 }
 
-/// A chart may be copied out of the page, so each caption mentions a software device.
+/// A chart may be copied out of the page, so each caption mentions a GPU and a software device.
 caption caption_for(std::string title, const traces& shown, std::vector<std::string> remarks) {
+  // Where the traces differ in memory, their names say so.
+  const auto label_of = [](const trace& one) { return one.from->test->memory.label(); };
+  const auto is_like_first = [&](const trace& one) {
+    return one.from->test->memory.on_gpu() && label_of(one) == label_of(shown.front());
+  };
+  if (!shown.empty() && std::ranges::all_of(shown, is_like_first))
+    remarks.push_back("memory: " + label_of(shown.front()));
   std::erase(remarks, "");
   if (std::ranges::any_of(shown, [](const trace& one) { return one.from->file->software; }))
     remarks.emplace_back("software device");

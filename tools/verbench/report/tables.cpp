@@ -37,6 +37,11 @@ constexpr auto fact_titles = std::to_array<std::pair<std::string_view, std::stri
     {"lid", "LID"},
     {"gid_index", "GID index"},
     {"gid", "GID"},
+    {"registration", "Registration"},
+    {"gpu_name", "GPU"},
+    {"gpu_driver", "GPU driver"},
+    {"gpu_distance", "GPU to NIC"},
+    {"allocation", "Allocation"},
 });
 
 constexpr auto main_settings = std::to_array<std::string_view>(
@@ -191,6 +196,13 @@ std::vector<std::string> settings_of(const test_group& test) {
   if (std::string main = settings_of(shared); !main.empty()) sentences.push_back(std::move(main));
   if (!differing.empty())
     sentences.push_back(fmt::format("The files differ: {}.", fmt::join(differing, "; ")));
+  for (const file_test& each : test.entries) {
+    const results::test_memory& memory = each.test->memory;
+    if (!memory.on_gpu()) continue;
+    sentences.push_back(fmt::format("Memory{}: from {} to {}.",
+                                    test.entries.size() > 1 ? " in " + each.file->letter : "",
+                                    memory.source.description(), memory.target.description()));
+  }
   return sentences;
 }
 

@@ -12,6 +12,7 @@
 #include <verbench/error.hpp>
 
 #include "results/comparison/fabric/comparison.hpp"
+#include "results/comparison/format.hpp"
 
 namespace verbench::tools::results {
 namespace {
@@ -51,6 +52,23 @@ std::string mismatch_between(const saved_fabric& older, const saved_fabric& newe
   if (older.symmetric != newer.symmetric) return "only one has both directions in each figure";
   if (older.size_bytes && newer.size_bytes && older.size_bytes != newer.size_bytes)
     return fmt::format("one sent {} bytes, and the other {}", *older.size_bytes, *newer.size_bytes);
+  return {};
+}
+
+/// Names the first difference in memory. Empty if there is none. A launcher can give each rank its
+/// own flags, so the ranks are checked too.
+std::string memory_mismatch(const saved_fabric& older, const saved_fabric& newer,
+                            const fabric_match& matched) {
+  if (!older.memory.agrees_with(newer.memory))
+    return other_memory_text(newer.test, older.memory, newer.memory);
+  for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
+    const std::optional<rank_number> match = matched.older_rank[rank];
+    if (!match) continue;
+    const saved_rank& before = older.ranks[*match];
+    const saved_rank& now = newer.ranks[rank];
+    if (before.problem.empty() && now.problem.empty() && before.memory.kind != now.memory.kind)
+      return other_memory_text(now.place(), {before.memory}, {now.memory});
+  }
   return {};
 }
 
@@ -108,6 +126,9 @@ comparison_outcome compare_fabrics(const saved_result& older, const saved_result
   }
 
   const fabric_match matched = match_fabrics(before, now);
+  if (const std::string why = memory_mismatch(before, now, matched);
+      !why.empty() && !chosen.ignore_memory)
+    throw_incomparable(why);
   const fabric_verdict found = judge_fabric(before, now, matched, chosen);
   const bool incomplete = now.status == run_status::unfinished;
   // If no rank is in both results, these are different clusters, and no pair is missing.

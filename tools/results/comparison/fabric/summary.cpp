@@ -57,6 +57,8 @@ text_lines changed_options(const saved_fabric& older, const saved_fabric& newer)
   text_lines lines;
   if (!older.options.empty() && !newer.options.empty())
     lines = fact_differences(older.options, newer.options);
+  if (!older.memory.agrees_with(newer.memory))
+    lines.push_back("memory: " + memory_change(older.memory, newer.memory));
   if (older.pattern != newer.pattern)
     lines.push_back(fmt::format("pattern: {} -> {}", older.pattern, newer.pattern));
   return lines;

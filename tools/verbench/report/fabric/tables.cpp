@@ -45,7 +45,7 @@ constexpr std::size_t max_facts = 50;
 
 /// Ranks with the same configuration still differ in these keys.
 constexpr auto placement_keys = std::to_array<std::string_view>(
-    {"host", "device", "port", "numa_node", "lid", "gid", "gid_index"});
+    {"host", "device", "port", "numa_node", "lid", "gid", "gid_index", "gpu", "gpu_pci_address"});
 
 struct rank_group {
   results::facts environment;
@@ -165,7 +165,7 @@ table run_table(const results::saved_result& saved) {
               {"Started"},
               {"MPI", content::prose}}};
   made.rows.push_back({{saved.source},
-                       {fabric.test},
+                       {fabric.title()},
                        {fabric.size_bytes ? size_name(*fabric.size_bytes) : ""},
                        {fabric.pattern},
                        {readable_time(saved.started)},
