@@ -173,6 +173,7 @@ suites = {
   'gpu_readback': ['broadcasts'],
   'gpu_stock': ['once'],
   'gpu_topology': ['slow'],
+  'gpu_tools': ['slow'],
   'matrix': [],
   'faults': ['slow'],
   'verdicts': ['slow'],

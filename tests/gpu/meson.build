@@ -5,6 +5,8 @@ gpu_tests = files(
   'providers_test.cpp',
   'readback_test.cpp',
   'registration_test.cpp',
+  'serve_test.cpp',
+  'suite_test.cpp',
   'topology_test.cpp',
 )
 

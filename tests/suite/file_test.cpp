@@ -95,6 +95,72 @@ TEST_CASE("`compare` needs an option that varies, and one message size") {
   check_mistake(test + "options = { iters = [5, 6], all = true }", 5, "one message size");
 }
 
+TEST_CASE("the suite's GPU flags reach the benchmarks that leave their memory open") {
+  const std::string tests = R"(
+    [[test]]
+    name = "open"
+    program = "ib_send_lat"
+    [[test]]
+    name = "own"
+    program = "ib_send_lat"
+    options = { use_rocm = 1, peer_memory = "rocm:2" }
+    [[test]]
+    program = "ib_send_lat"
+    options = { memory = ["host", "gpu"] }
+    [[test]]
+    program = "info")";
+  const auto commands = [&](const std::string& flags) {
+    const std::vector<std::string> rows = lines(listed(tests, flags));
+    std::string found;
+    for (std::size_t i = 1; i < rows.size(); i += 2) found += rows[i].substr(4) + '\n';
+    return found;
+  };
+  CHECK(commands("--use_cuda 3 --use_cuda_dmabuf --peer_memory cuda:auto b") ==
+        "ib_send_lat --use_cuda=3 --use_cuda_dmabuf --peer_memory=cuda:auto b\n"
+        "ib_send_lat --use_rocm=1 --peer_memory=rocm:2 b\n"
+        "ib_send_lat --peer_memory=cuda:auto b\n"
+        "ib_send_lat --use_cuda=3 --use_cuda_dmabuf --peer_memory=cuda:auto b\n"
+        "verbench info --expect-rate=0.001\n");
+  CHECK(commands("--loopback") ==
+        has("ib_send_lat --loopback\n"
+            "ib_send_lat '--use_{vendor}=auto' --peer_memory=host --loopback\n"));
+  check_refused("verbench suite mpi --loopback --use_cuda=0", "--use_cuda=0 would apply to no test",
+                "benchmarks");
+  check_refused("verbench suite quick --loopback --use_cuda_dmabuf", "--use_cuda_dmabuf",
+                "--use_cuda");
+  check_refused("verbench suite quick --loopback --peer_memory gpu", "names no memory", "cuda:GPU");
+}
+
+TEST_CASE("`memory` and the limits on a ratio are checked") {
+  const std::string test = "[[test]]\nprogram = 'ib_write_bw'\n";
+  check_mistake(test + "options = { memory = 'cuda' }", 5, "unknown memory 'cuda'");
+  check_mistake(test + "options = { memory = 'host', use_cuda = 0 }", 5, "names a GPU");
+  check_mistake(test + "limits = { gbps = { min_ratio = 0.5 } }", 5, "needs 'compare'");
+  check_mistake(test + "limits = { gbps = { min_ratio = 0.5, min = 1 } }", 5, "list of two limits");
+}
+
+TEST_CASE(
+    "a ratio refers to the first row that is compared, and is missed if that row has no figure") {
+  const side done = suite_on_disk(R"([[test]]
+program = "ib_write_bw"
+compare = "rate_limit"
+options = { rate_limit = [0.01, 1, 0.0001], size = 1000, iters = 5 }
+limits = { gbps = { min_ratio = 0.1 } }
+[[test]]
+program = "ib_send_lat"
+compare = "size"
+options = { connection = "UD", size = ["1M", 8], iters = 5 }
+limits = { median_us = { max_ratio = 1000 } })")
+                        .run();
+  std::vector<int> statuses;
+  for (const json& row : done.rows()) statuses.push_back(row["status"]);
+  CHECK(statuses == std::vector{0, 0, 3, 2, 3});
+  CHECK(done.rows().at(2)["runs"].size() == 1);
+  CHECK(done.out == has("of 'ib_write_bw RC rate_limit=0.01', below its min_ratio of 0.1"));
+  CHECK(done.out ==
+        has("'ib_send_lat UD size=1M' gave no median_us, so the ratio cannot be checked"));
+}
+
 TEST_CASE("a built-in suite is such a file, however it is saved") {
   const std::string text = run(ours("verbench suite perftest --print")).out;
   const std::string rows = run(ours("verbench suite perftest --list")).out;

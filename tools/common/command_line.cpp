@@ -68,7 +68,11 @@ std::string with_dashes(std::string name) {
 /// shortens the older flag to that prefix must keep working.
 bool yields_prefix(const flag& entry) {
   constexpr std::array newer{"peer_memory", "posting"};
-  return std::ranges::find(newer, entry.name) != newer.end();
+  // verbench tune had only one flag that starts with --use, before it took those for GPUs.
+  constexpr std::array for_gpus{"use_cuda", "use_rocm", "use_data_direct"};
+  return std::ranges::find(newer, entry.name) != newer.end() ||
+         std::ranges::any_of(for_gpus,
+                             [&](const char* start) { return entry.name.starts_with(start); });
 }
 
 /// The flag whose name is `typed` or starts with it, if - and _ are interchangeable.

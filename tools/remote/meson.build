@@ -1,5 +1,6 @@
 remote_lib = static_library(
   'remote',
+  'gpus.cpp',
   'multiplexed_connection.cpp',
   'requests.cpp',
   link_with: bench_lib,

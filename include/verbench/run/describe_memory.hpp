@@ -39,8 +39,8 @@ inline std::string with_commas(std::uint64_t number) {
   return fmt::format("{},{:03}", with_commas(number / 1000), number % 1000);
 }
 
-/// Says where each side's messages are, if either side's are on a device. Stock perftest's memory is
-/// unknown. `bytes` are this side's.
+/// Says where each side's messages are, if either side's are on a device. Stock perftest's memory
+/// is unknown. `bytes` are this side's.
 inline void notify_of_memory(const result& run, const options& opts, std::size_t bytes) {
   if (run.local.memory.on_device()) {
     notify(opts, fmt::format("allocated {} bytes of GPU buffer on {}", with_commas(bytes),

@@ -14,6 +14,7 @@ endforeach
 fabric_test = executable(
   'fabric_test',
   'fabric_test.cpp',
+  'gpu_test.cpp',
   'lab_test.cpp',
   'suite_test.cpp',
   'scan_test.cpp',

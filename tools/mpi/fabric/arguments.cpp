@@ -7,9 +7,11 @@
 #include <fmt/format.h>
 
 #include <verbench/config/check_options.hpp>
+#include <verbench/config/memory_choice.hpp>
 
 #include "bench/catalogue.hpp"
 #include "bench/flags.hpp"
+#include "remote/gpus.hpp"
 
 namespace verbench::tools::mpi::fabric {
 namespace {
@@ -115,6 +117,14 @@ class argument_parser {
     args_.metric.is_latency = variant.test == test_kind::latency;
     args_.metric.symmetric = args_.schedule.symmetric = is_ping_pong(variant) || opts.bidirectional;
 
+    const memory_choice client = memory_of(opts);
+    const memory_choice server =
+        opts.peer_memory.empty() ? client : parse_memory_choice(opts.peer_memory, "--peer_memory");
+    args_.memory = results::test_memory::of(variant.verb, {std::string(name(client.kind))},
+                                            {std::string(name(server.kind))});
+    // A rank starts one GPU for its clients, and one for its servers.
+    if (args_.memory.on_gpu()) args_.gpu_start_limit = 2 * gpu_start_allowance(opts);
+
     const bool is_all_pairs = args_.schedule.pattern == pattern::all_pairs;
     reject_if_missing(rounds_ && !is_all_pairs, "--rounds", "--pattern all-pairs");
     check_range("--rounds", rounds_, 1, 65536);
@@ -138,7 +148,8 @@ class argument_parser {
            "The exit code is 3 if there is an outlier, or if a run misses a limit.\n\nFlags:\n" +
            describe(own) +
            "\nfabric also takes the benchmark's flags, such as -s, -n, -q, --json and "
-           "--limit_bw.\n";
+           "--limit_bw.\nWith --use_cuda=auto or --use_rocm=auto, each rank uses the GPU nearest "
+           "its NIC.\n";
   }
 
   arguments args_;

@@ -11,6 +11,7 @@
 
 #include "bench/arguments.hpp"
 #include "mpi/fabric/schedule.hpp"
+#include "results/model/memory.hpp"
 
 namespace verbench::tools::mpi::fabric {
 
@@ -22,6 +23,8 @@ struct arguments {
   fabric::schedule schedule;         ///< Its `ranks` is set after MPI_Init.
   fabric::metric metric;
   std::chrono::seconds run_limit{};
+  results::test_memory memory{{"host"}, {"host"}};  ///< Of every run.
+  std::chrono::seconds gpu_start_limit{};           ///< How long a rank may take to start its GPUs.
   std::optional<std::string> help;
 
   /// The longest time allowed without progress.

@@ -16,7 +16,9 @@ struct member {
   std::vector<std::uint32_t> cores;  ///< The cores that this rank may run on.
   std::string problem;               ///< Why this rank is left out. Empty if it takes part.
 
-  static void fields(auto& m, auto visit) { visit(m.identity, m.cores, m.problem); }
+  static void fields(auto& m, auto visit) {
+    visit(m.identity, m.cores, m.problem, m.identity.memory);
+  }
 };
 
 /// One run, in which `from` is the client.

@@ -35,7 +35,7 @@ struct reply {
 
   kind what = kind::hello;
   std::uint32_t step = 0;
-  std::optional<member> self{};
+  std::optional<member> self{};  ///< In the hello, and again once a run has shown the rank's GPU.
   std::vector<run_result> results{};  ///< For each of the instruction's flows.
   std::optional<run_description> runs{};
   std::vector<std::string> notices{};

@@ -28,7 +28,8 @@ class coordinator {
         instructions_(MPI_COMM_WORLD, instructions_tag, &mpi_mutex),
         replies_(MPI_COMM_WORLD, replies_tag, &mpi_mutex) {
     for (rank received = 0; received < ranks; ++received) {
-      const auto message = replies_.take(MPI_ANY_SOURCE, detail::after(args.timeout()));
+      const auto message =
+          replies_.take(MPI_ANY_SOURCE, detail::after(args.timeout() + args.gpu_start_limit));
       if (!message) break;
       members.at(static_cast<rank>(message->peer)) =
           detail::wire::decode<reply>(message->bytes).self.value_or(member{});
@@ -125,6 +126,7 @@ class coordinator {
     found->second.is_ready = true;
     if (answer.what != reply::kind::done) return;
 
+    if (answer.self) members[from].identity.memory = answer.self->identity.memory;
     if (answer.runs && runs.size_bytes == 0) runs = *answer.runs;
     for (const std::string& notice : answer.notices) {
       if (notices_.size() < max_notices && notices_.insert(notice).second)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <future>
+#include <map>
 #include <mutex>
 
 #include <fmt/format.h>
@@ -30,6 +31,17 @@ std::size_t rank_on_host() {
   return static_cast<std::size_t>(index);
 }
 
+void say_how_gpus_registered(std::span<const member> members) {
+  std::map<registration_method, std::size_t> ranks_with;
+  for (const member& each : members) {
+    if (each.identity.memory.ordinal) ++ranks_with[each.identity.memory.registration];
+  }
+  for (const auto& [method, count] : ranks_with) {
+    say(program_name, fmt::format("GPU memory was registered as {} on {} of {} ranks", name(method),
+                                  count, members.size()));
+  }
+}
+
 void run_scan(const arguments& args, coordinator& control, const std::string& mpi_version,
               result_file& file) {
   file.add({}, control.members, control.runs);
@@ -51,6 +63,7 @@ void run_scan(const arguments& args, coordinator& control, const std::string& mp
        }},
       control.members);
 
+  say_how_gpus_registered(control.members);
   const scan_output result{args, control.members, found, control.runs, mpi_version};
   file.finish(result);
   print(result.text());

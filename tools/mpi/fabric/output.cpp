@@ -28,7 +28,9 @@ std::string rank_label(std::span<const member> members, rank one) {
   const host& self = members[one].identity;
   if (self.device.empty())
     return fmt::format("rank {}{}", one, self.name.empty() ? "" : " (" + self.name + ')');
-  return fmt::format("rank {} ({}, {} port {})", one, self.name, self.device, self.device_port);
+  const std::optional<std::uint32_t>& gpu = self.memory.ordinal;
+  return fmt::format("rank {} ({}, {} port {}{})", one, self.name, self.device, self.device_port,
+                     gpu ? fmt::format(", GPU {}", *gpu) : "");
 }
 
 /// Prints at most `max_list_lines` items.
@@ -128,7 +130,7 @@ std::string scan_output::text() const {
   std::set<std::string> hosts;
   for (const member& each : members) hosts.insert(each.identity.name);
   std::string text =
-      fmt::format("{}{}, {}: {} on {}, {}\n", args.test,
+      fmt::format("{}{}, {}: {} on {}, {}\n", args.memory.labelled(args.test),
                   runs.size_bytes != 0 ? fmt::format(" at {} bytes", runs.size_bytes) : "",
                   name(args.schedule.pattern), counted(members.size(), "rank"),
                   counted(hosts.size(), "host"), counted(args.schedule.rounds(), "round"));

@@ -24,6 +24,7 @@ std::string as_json(const scan_output& scan, const report::outcome& end) {
   const findings& found = scan.found;
   results::saved_fabric saved;
   saved.test = args.test;
+  saved.memory = args.memory;
   saved.pattern = name(args.schedule.pattern);
   saved.rounds = args.schedule.rounds();
   if (scan.runs.size_bytes != 0) saved.size_bytes = scan.runs.size_bytes;

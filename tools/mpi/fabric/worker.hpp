@@ -8,13 +8,16 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/memory_choice.hpp>
 #include <verbench/exchange/mpi.hpp>
 
 #include "bench/verdict.hpp"
 #include "mpi/fabric/coordination.hpp"
 #include "mpi/fabric/port_assignment.hpp"
+#include "remote/gpus.hpp"
 #include "remote/requests.hpp"
 #include "results/json/fabric.hpp"
+#include "results/text/memory_notice.hpp"
 
 namespace verbench::tools::mpi::fabric {
 
@@ -37,7 +40,9 @@ class flow_endpoint {
     opts.on_notice = [this, is_client, pair](std::string_view text) {
       const std::string about =
           is_ready_ ? fmt::format("rank {} to rank {}: ", pair.from, pair.to) : "";
-      if (is_client) notices.push_back(about + std::string(text));
+      // Each rank's GPU would fill the few notices that are shown. The result has them all.
+      if (is_client && !results::read_memory_notice(text))
+        notices.push_back(about + std::string(text));
     };
     opts.on_connected = [this, go = std::move(go)](const result& /*run*/) {
       is_ready_ = true;
@@ -100,6 +105,7 @@ class worker {
   /// Returns the exit code that the coordinator sends.
   int serve(std::size_t local_rank) {
     member_ = choose_port(args_, local_rank);
+    if (member_.problem.empty()) open_gpus();
     send({.what = reply::kind::hello, .self = member_});
     for (;;) {
       const instruction next = await_instruction([] { return false; }).value_or(instruction{});
@@ -109,6 +115,22 @@ class worker {
   }
 
  private:
+  /// A slow start in the first step would keep its runs from starting together.
+  void open_gpus() {
+    const options& as_client = args_.benchmark.opts;
+    options as_server = as_client;
+    if (!as_client.peer_memory.empty())
+      set_memory(as_server, parse_memory_choice(as_client.peer_memory, "--peer_memory"));
+    member_.identity.memory.kind =
+        memory_of(memory_of(as_client).is_gpu() ? as_client : as_server).kind;
+    try {
+      gpus_.open(as_client, member_.identity);
+      gpus_.open(as_server, member_.identity);
+    } catch (const error& problem) {
+      member_.problem = problem.what();
+    }
+  }
+
   void send(const reply& message) {
     post(replies_, 0, message);
     replies_.flush(detail::after(args_.timeout()));
@@ -118,7 +140,8 @@ class worker {
   std::optional<instruction> await_instruction(
       const std::function<bool()>& should_stop,
       std::chrono::milliseconds slice = std::chrono::seconds(1)) {
-    const std::chrono::seconds limit = step_limit(args_) + std::chrono::minutes(1);
+    const std::chrono::seconds limit =
+        step_limit(args_) + args_.gpu_start_limit + std::chrono::minutes(1);
     for (const deadline timeout_at = detail::after(limit); !should_stop();) {
       if (const auto message = instructions_.take(0, detail::after(slice)))
         return detail::wire::decode<instruction>(message->bytes);
@@ -152,6 +175,12 @@ class worker {
       for (const std::string& notice : each.notices) {
         if (done.notices.size() < max_notices) done.notices.push_back(notice);
       }
+      if (memory_info& known = member_.identity.memory; !known.ordinal &&
+                                                        each.run.local.memory.ordinal &&
+                                                        each.run.local.memory.kind == known.kind) {
+        known = each.run.local.memory;
+        done.self = member_;
+      }
       if (each.run.side != role::client || each.run.settings.sizes.empty() ||
           std::exchange(has_described_, true))
         continue;
@@ -166,6 +195,7 @@ class worker {
   detail::mpi_mailbox instructions_;
   detail::mpi_mailbox replies_;
   member member_;
+  held_gpus gpus_;
   bool has_described_ = false;
 };
 

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include <verbench/config/check_options.hpp>
+#include <verbench/config/memory_choice.hpp>
 #include <verbench/config/options.hpp>
 
 #include "bench/flags.hpp"
@@ -24,10 +25,16 @@ inline constexpr std::string_view program_name = "verbench serve";
 struct arguments {
   options own;  ///< These include the limits on memory and time.
   std::uint64_t max_queue_pairs = 1024;
+  bool allows_gpu = false;
   std::optional<std::string> help;  ///< Set by --help.
 
-  /// Throws if a client's request is over --max-qps or --max-duration.
+  /// Throws if a client's request is over --max-qps or --max-duration, or needs --allow-gpu.
   void check_limits(const options& wanted) const {
+    if (!allows_gpu && !wanted.peer_memory.empty() &&
+        parse_memory_choice(wanted.peer_memory, "--peer_memory").is_gpu()) {
+      throw_usage("the run needs its GPU memory, which it does not allow",
+                  "start verbench serve with --allow-gpu, or leave --peer_memory out");
+    }
     // Doubles cannot overflow here, and nothing has checked the ranges yet.
     const auto times = [](const options::number& count) {
       return static_cast<double>(count.value_or(1));
@@ -80,8 +87,10 @@ inline arguments parse_arguments(std::span<char*> words) {
        [&](const flag_value& given) { own.token = token_from(given); }},
       {0, "open", "", "Serve any client that can reach this host, with no token",
        [&](const flag_value& /*given*/) { open = true; }},
+      {0, "allow-gpu", "", "Let clients use this host's GPU memory, with their --peer_memory",
+       [&](const flag_value& /*given*/) { args.allows_gpu = true; }, "allow_gpu"},
       {0, "max-memory", "BYTES",
-       "Refuse a run whose buffers and queues need more memory (default 8G)",
+       "Refuse a run whose buffers and queues need more host and GPU memory (default 8G)",
        [&](const flag_value& given) { own.max_memory = given.bytes(); }, "max_memory"},
       {0, "max-qps", "N", "Refuse a run that needs more than N queue pairs (default 1024)",
        [&](const flag_value& given) { args.max_queue_pairs = given.number(); }},

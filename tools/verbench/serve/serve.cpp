@@ -22,6 +22,7 @@
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/signals.hpp"
+#include "remote/gpus.hpp"
 #include "remote/multiplexed_connection.hpp"
 #include "serve/arguments.hpp"
 #include "subcommands.hpp"
@@ -81,17 +82,20 @@ class client_slot {
 
  private:
   void serve_client(detail::pending_client client) {
-    const options& own = args_.own;
+    options own = args_.own;
     const std::chrono::seconds limit(own.time_limit_s.value_or(0));
     const deadline end_time = started_at_ + limit;
     if (client.request.purpose != request_kind::series_of_runs)
-      return serve_one(std::move(client), end_time);
+      return serve_one(std::move(client), own, end_time);
 
+    // A context takes GPU memory from other jobs, so it is held only until the client is done.
+    held_gpus gpus;
+    own.on_connected = [&](const result& run) { gpus.keep(role::server, run.local.memory); };
     multiplexed_connection runs({std::move(client.link), std::move(client.parser)}, role::server,
                                 own);
     runs.serve(
         [&](std::unique_ptr<detail::channel> link) {
-          serve_one(detail::read_request(std::move(link), own), end_time);
+          serve_one(detail::read_request(std::move(link), own), own, end_time);
           last_row_done_ = false;
         },
         [&] {
@@ -101,7 +105,7 @@ class client_slot {
         });
   }
 
-  void serve_one(detail::pending_client client, deadline end_time) {
+  void serve_one(detail::pending_client client, options own, deadline end_time) {
     options& wanted = client.request.wanted;
     try {
       args_.check_limits(wanted);
@@ -109,7 +113,6 @@ class client_slot {
       detail::refuse_request(std::move(client), problem);
       throw;
     }
-    options own = args_.own;
     own.on_notice = {};  // The client prints the same notices.
     own.on_row = [this](const result& so_far, const row& /*done*/) {
       const settings& chosen = so_far.settings;

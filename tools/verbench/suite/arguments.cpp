@@ -1,20 +1,35 @@
 #include "suite/arguments.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
 #include <fmt/format.h>
 
 #include <verbench/config/check_options.hpp>
+#include <verbench/config/memory_choice.hpp>
 
 #include "bench/flags.hpp"
 #include "bench/values.hpp"
 #include "common/command_line.hpp"
 #include "common/output.hpp"
 #include "common/whole_file.hpp"
+#include "remote/gpus.hpp"
 
 namespace verbench::tools::suite {
 namespace {
+
+/// The benchmarks' flag, which is also kept to pass it on.
+flag memory_flag(const option_descriptor& option, arguments& args) {
+  flag entry = flag_of(option, args.link.opts);
+  if (option.field == option_field(&options::peer_memory)) return entry;
+  entry.apply = [&args, original = entry](const flag_value& given) {
+    original.apply(given);
+    args.gpu_flags.push_back(
+        fmt::format("--{}{}{}", original.name, original.argument.empty() ? "" : "=", given.value));
+  };
+  return entry;
+}
 
 std::vector<flag> flags_for(arguments& args, options::number& rounds) {
   options& to = args.link.opts;
@@ -46,6 +61,7 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds) {
        "Compare this run with the earlier result in FILE, and exit with 3 on a regression",
        [&](const flag_value& given) { args.baseline_path = given.text(); }},
   };
+  for (const option_descriptor* option : gpu_options()) table.push_back(memory_flag(*option, args));
   for (const flag& each : results::criteria_flags(args.criteria)) table.push_back(each);
   table.insert(table.end(),
                {{0, "list", "",
@@ -83,6 +99,7 @@ void read_operands(arguments& args, const std::vector<std::string>& words) {
 void check_peer(const arguments& args) {
   const benchmark_arguments& link = args.link;
   check_ranges({}, link.opts);
+  detail::check_memory(link.opts);
   reject_if_both(link.loopback && link.host, "--loopback", "a host");
   reject_if_missing(!link.host && !link.loopback && link.opts.control_port, "-p", "a host");
   reject_if_missing(!link.host && !args.token_file.empty(), "--token-file", "a host");
@@ -120,6 +137,47 @@ void arguments::write_json_to(const std::string& path) {
   check_files(*this);
 }
 
+bool arguments::uses_gpu(const planned_row& row) const {
+  if (row.memory != row_memory::unspecified) return row.memory != row_memory::host;
+  return row.is_benchmark() && !gpu_flags.empty();
+}
+
+bool arguments::peer_uses_gpu(const planned_row& row) const {
+  const std::string& peer = row.peer_memory.empty() ? link.opts.peer_memory : row.peer_memory;
+  return row.is_benchmark() && !peer.empty() && peer != "host";
+}
+
+void arguments::check_memory_flags(const plan& rows) const {
+  const auto check = [&](std::string_view flag, const auto& takes_it) {
+    if (std::ranges::any_of(rows.rows, takes_it)) return;
+    throw_usage(fmt::format("{} would apply to no test of this suite", flag),
+                "it is only for benchmarks whose options leave that memory open");
+  };
+  if (!gpu_flags.empty()) {
+    check(gpu_flags.front(), [&](const planned_row& row) {
+      return uses_gpu(row) && row.memory != row_memory::named_gpu;
+    });
+  }
+  if (!link.opts.peer_memory.empty()) {
+    check("--peer_memory",
+          [](const planned_row& row) { return row.is_benchmark() && row.peer_memory.empty(); });
+  }
+}
+
+std::vector<std::string> arguments::memory_flags_for(const planned_row& row) const {
+  std::vector<std::string> flags;
+  if (uses_gpu(row) && row.memory != row_memory::named_gpu) {
+    flags = gpu_flags;
+    if (flags.empty()) flags.push_back(fmt::format("--use_{}=auto", gpu_vendor));
+  }
+  std::string peer = link.opts.peer_memory;
+  // `memory` is about this side only, but a server in the same process would follow its client.
+  if (peer.empty() && link.loopback && row.memory == row_memory::gpu) peer = "host";
+  if (!peer.empty() && row.is_benchmark() && row.peer_memory.empty())
+    flags.push_back("--peer_memory=" + peer);
+  return flags;
+}
+
 std::vector<std::string> arguments::command_for(const planned_row& row) const {
   if (row.kind == row_kind::command) return row.words;
   std::vector<std::string> words{row.words.front()};
@@ -127,9 +185,11 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
     if (value) words.push_back(fmt::format("--{}={}", flag, *value));
   };
   // The suite file's options come later on the line, so they override these.
-  if (!link.opts.device.empty()) words.push_back("--ib-dev=" + link.opts.device);
+  const std::string& device = row.device.empty() ? link.opts.device : row.device;
+  if (!device.empty()) words.push_back("--ib-dev=" + device);
   add("ib-port", link.opts.device_port);
   if (row.kind == row_kind::benchmark) add("gid-index", link.opts.gid_index);
+  for (const std::string& flag : memory_flags_for(row)) words.push_back(flag);
   words.insert(words.end(), row.words.begin() + 1, row.words.end());
   if (row.kind == row_kind::port_check) {
     words.insert(words.begin(), "verbench");

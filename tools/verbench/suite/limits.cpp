@@ -5,17 +5,32 @@
 #include <verbench/error.hpp>
 
 #include "common/command_line.hpp"
+#include "results/text/memory_notice.hpp"
 #include "suite/plan.hpp"
 #include "suite/toml_reader.hpp"
 
 namespace verbench::tools::suite {
 namespace {
 
+limit relative_limit_from(results::figure which, const field& bounds) {
+  const toml::table& table = bounds.table();
+  if (table.contains("min") || table.contains("max") || table.contains("size"))
+    bounds.reject("has a ratio beside 'min', 'max' or 'size'", "give a list of two limits");
+  limit made{which, {}, {}, {}, true};
+  if (const field least(table, "min_ratio"); least) made.least = least.real();
+  if (const field most(table, "max_ratio"); most) made.most = most.real();
+  if (made.most && made.least > made.most)
+    bounds.reject("has its 'min_ratio' above its 'max_ratio'");
+  return made;
+}
+
 limit limit_from(results::figure which, const field& bounds) {
   if (!bounds.value->is_table())
     bounds.reject("must be a table", "write { min = 1 } or { max = 1 }");
   const toml::table& table = bounds.table();
-  check_keys(table, {"min", "max", "size"});
+  check_keys(table, {"min", "max", "size", "min_ratio", "max_ratio"});
+  if (table.contains("min_ratio") || table.contains("max_ratio"))
+    return relative_limit_from(which, bounds);
   limit made{which, {}, {}, {}};
   if (const field least(table, "min"); least) made.least = least.real();
   if (const field most(table, "max"); most) made.most = most.real();
@@ -61,9 +76,38 @@ std::optional<std::string> miss_of(const limit& rule, const results::measurement
                      doubt_about(rule.which, found));
 }
 
+results::saved_test last_run_of(const row_result& row) {
+  return results::read_benchmark_test(results::json_node(*row.runs.back()));
+}
+
+/// Names the NIC and the GPU of each side that has a GPU.
+std::string gpus_in(const row_result& row) {
+  std::string text;
+  for (const char* side : {"local", "peer"}) {
+    const results::json_node end = results::json_node(*row.runs.back())[side];
+    if (const results::saved_memory memory = results::read_memory(end); memory.on_gpu()) {
+      text += fmt::format("; {} on {} used {}", end["device"].text(), end["host"].text(),
+                          memory.description());
+    }
+  }
+  return text;
+}
+
+/// The notices that only `row` gave, which are what its run offers as an explanation.
+std::string notices_beyond(const row_result& first, const row_result& row) {
+  const std::string prefix = row.command.front() + ": ";
+  std::string text;
+  for (const flag_value& line : flag_value{"", row.output}.split('\n')) {
+    if (line.value.starts_with(prefix) && first.output.find(line.value) == std::string::npos &&
+        !results::read_memory_notice(line.value))
+      text += fmt::format("; {}", line.value.substr(prefix.size()));
+  }
+  return text;
+}
+
 }  // namespace
 
-std::vector<limit> limits_from(const field& given, test_kind test,
+std::vector<limit> limits_from(const field& given, test_kind test, bool is_compared,
                                std::optional<std::uint64_t> only_size) {
   std::vector<std::string> keys;
   keys.reserve(results::figure_count);
@@ -77,6 +121,9 @@ std::vector<limit> limits_from(const field& given, test_kind test,
       member.reject(fmt::format("is no figure of a {} test", name(test)));
     for (const field& bounds : member.items()) {
       const limit& added = found.emplace_back(limit_from(figure.which, bounds));
+      if (added.is_relative && !is_compared)
+        bounds.reject("has a ratio, which needs 'compare'",
+                      "name the option whose first value it refers to");
       if (only_size && added.size_bytes.value_or(*only_size) != only_size)
         bounds.reject(
             fmt::format("is for a size that the row of {} bytes does not measure", *only_size),
@@ -89,6 +136,7 @@ std::vector<limit> limits_from(const field& given, test_kind test,
 std::optional<std::string> first_missed_limit(std::span<const limit> limits,
                                               std::span<const results::measurement> measured) {
   for (const limit& rule : limits) {
+    if (rule.is_relative) continue;
     bool applied = false;
     for (const results::measurement& found : measured) {
       if (rule.size_bytes.value_or(found.size_bytes) != found.size_bytes) continue;
@@ -100,6 +148,28 @@ std::optional<std::string> first_missed_limit(std::span<const limit> limits,
     if (!rule.size_bytes) return fmt::format("{} has a limit, but nothing was measured", key);
     return fmt::format("{} has a limit at {} bytes, which were not measured", key,
                        *rule.size_bytes);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> first_missed_ratio(std::span<const limit> limits, const row_result& row,
+                                              const row_result& first) {
+  for (const limit& rule : limits) {
+    if (!rule.is_relative) continue;
+    const std::string_view key = results::info_of(rule.which).key;
+    const double value = last_run_of(row).measurements.at(0)[rule.which].value_or(-1);
+    const double base =
+        first.status == 0 ? last_run_of(first).measurements.at(0)[rule.which].value_or(0) : 0;
+    if (value < 0) return fmt::format("{} is unknown, so its limit cannot be checked", key);
+    if (base == 0)
+      return fmt::format("'{}' gave no {}, so the ratio cannot be checked", first.name, key);
+    const double ratio = value / base;
+    const bool too_low = ratio < rule.least.value_or(ratio);
+    if (!too_low && ratio <= rule.most.value_or(ratio)) continue;
+    return to_printable(fmt::format(
+        "{} is {:.4g}, which is {:.2f} times the {:.4g} of '{}', {} {:g}{}{}", key, value, ratio,
+        base, first.name, too_low ? "below its min_ratio of" : "above its max_ratio of",
+        (too_low ? rule.least : rule.most).value_or(0), gpus_in(row), notices_beyond(first, row)));
   }
   return std::nullopt;
 }

@@ -4,7 +4,7 @@ toml_args = ['-UTOML_SHARED_LIB', '-UTOML_HEADER_ONLY', '-DTOML_HEADER_ONLY=0', 
 
 fs = import('fs')
 built_in = []
-foreach name : ['quick', 'sanity', 'perftest', 'selftest', 'mpi']
+foreach name : ['quick', 'sanity', 'perftest', 'selftest', 'gpu', 'mpi']
   built_in += '{"' + name + '", R"toml(' + fs.read('builtin' / name + '.toml') + ')toml"}'
 endforeach
 
@@ -13,8 +13,11 @@ suite_lib = static_library(
   'toml_reader.cpp',
   configure_file(input: 'built_in.cpp.in', output: 'built_in.cpp', configuration: {'suites': ',\n'.join(built_in)}),
   'arguments.cpp',
+  'conditions.cpp',
   'limits.cpp',
+  'matrix.cpp',
   'output.cpp',
+  'program_row.cpp',
   'run_row.cpp',
   'side_by_side.cpp',
   'suite.cpp',

@@ -101,7 +101,9 @@ std::string side_by_side_lines(const suite_result& suite) {
   std::string text = "Side by side, with each figure's ratio to the first in its line:\n";
   for (const results::side_by_side& group : suite.compared) {
     const bool is_rate = group.by == results::figure::messages_per_s;
-    text += fmt::format("  {:<{}}  {}", group.name, width, is_rate ? "Mpps" : "usec");
+    std::string_view unit = is_rate ? "Mpps" : results::info_of(group.by).key;
+    if (group.by == results::figure::median_us) unit = "usec";
+    text += fmt::format("  {:<{}}  {}", group.name, width, unit);
     for (const auto& each : group.rows) {
       text += fmt::format(" | {} {:7.3f}", each.option_value, each.figure / (is_rate ? 1e6 : 1));
       if (&each != &group.rows.front()) text += fmt::format(" {:5.2f}x", each.ratio);

@@ -1,22 +1,18 @@
 
 #include <fnmatch.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <thread>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/verbs/port.hpp>
-#include <verbench/verbs/rdma_cm.hpp>
-
 #include "common/child.hpp"
 #include "common/command_line.hpp"
 #include "common/launcher.hpp"
+#include "remote/gpus.hpp"
 #include "remote/requests.hpp"
 #include "results/json/suite.hpp"
 #include "results/read.hpp"
@@ -25,6 +21,7 @@
 namespace verbench::tools::suite {
 namespace {
 
+using namespace std::chrono_literals;
 using results::exit_not_found;
 using results::exit_skipped;
 using results::exit_timed_out;
@@ -97,36 +94,6 @@ process_result run_process(child::arguments what, std::chrono::seconds timeout,
   return found;
 }
 
-bool is_on_path(const std::string& program) {
-  const auto runs = [](const std::filesystem::path& file) {
-    return ::access(file.c_str(), X_OK) == 0;
-  };
-  if (program.find('/') != std::string::npos) return runs(program);
-  const char* const folders = std::getenv("PATH");
-  return std::ranges::any_of(flag_value{"", folders != nullptr ? folders : ""}.split(':'),
-                             [&](const flag_value& folder) {
-                               return runs(std::filesystem::path(folder.value) / program);
-                             });
-}
-
-std::optional<std::string> reason_to_skip(const planned_row& row, const arguments& args,
-                                          const host& local) {
-  const skip_conditions& rule = row.skip_if;
-  if (rule.in_loopback && args.link.loopback) return "it needs two hosts";
-  if (rule.without_ip_address && !ip_address_of(local))
-    return fmt::format("rdma_cm knows no IP address on {}",
-                       detail::label(local.device, local.device_port));
-  if (std::ranges::find(rule.networks, local.network()) != rule.networks.end())
-    return fmt::format("it is not for {}", local.network());
-  for (const std::string& program : rule.missing_programs) {
-    if (!is_on_path(program)) return program + " is not installed";
-  }
-  for (const std::string& path : rule.missing_paths) {
-    if (::access(path.c_str(), F_OK) != 0) return "there is no " + path;
-  }
-  return std::nullopt;
-}
-
 /// Returns the row's result if `skip_if` keeps it from running. A `command_fails` that hangs or
 /// cannot start fails the row.
 std::optional<process_result> check_skip_conditions(const planned_row& row, const arguments& args,
@@ -147,14 +114,14 @@ std::optional<process_result> check_skip_conditions(const planned_row& row, cons
 }
 
 /// Runs this executable under the benchmark's name. A busy server is retried for up to the row's
-/// timeout, and the run itself then gets the full timeout.
+/// timeout, and the run itself then gets the full timeout, and `extra_time`.
 process_result run_benchmark(const planned_row& row, std::vector<std::string> command,
-                             const std::stop_token& stop) {
+                             std::chrono::seconds extra_time, const std::stop_token& stop) {
   const std::string prefix = command.front() + ": ";
   if (row.is_benchmark())
     command.insert(command.end(), {"--strict", fmt::format("--json={}", child::side_file)});
   for (const auto retry_until = steady_clock::now() + row.timeout;;) {
-    process_result found = run_process({command, "/proc/self/exe"}, row.timeout, stop);
+    process_result found = run_process({command, "/proc/self/exe"}, row.timeout + extra_time, stop);
     if (found.reason.starts_with(prefix)) found.reason.erase(0, prefix.size());
     if (!found.reason.starts_with(busy_server)) return found;
     if (steady_clock::now() >= retry_until) return {exit_timed_out, found.reason, found.output, {}};
@@ -234,38 +201,30 @@ bool applies_to(const known_issue& issue, const results::facts& end) {
   });
 }
 
-}  // namespace
-
-std::optional<std::string> ip_address_of(const host& local) {
-  for (const detail::rdma_address& own : detail::rdma_addresses()) {
-    if (own.device == local.device && own.port == local.device_port &&
-        !detail::is_link_local(own.ip))
-      return detail::to_text(own.ip);
-  }
-  return std::nullopt;
-}
-
-void run_round(const planned_row& row, const arguments& args, const suite_result& suite,
-               std::span<const known_issue> known_issues, row_result& result) {
-  const auto began = steady_clock::now();
+process_result run_row(const planned_row& row, const arguments& args, const suite_result& suite,
+                       const row_result& result) {
+  if (std::optional<process_result> early = check_skip_conditions(row, args, suite.local))
+    return std::move(*early);
   const std::stop_token& stop = args.link.opts.stop;
   process_result found;
-  if (std::optional<process_result> early = check_skip_conditions(row, args, suite.local)) {
-    found = std::move(*early);
+  if (row.memory == row_memory::gpu && args.lack_of_gpu) {
+    found = {static_cast<int>(args.lack_of_gpu->kind()), to_printable(args.lack_of_gpu->what())};
   } else if (row.kind == row_kind::command) {
     found = run_command(result, row.timeout, stop);
   } else {
-    found = run_benchmark(row, result.command, stop);
+    const bool starts_gpu = args.uses_gpu(row) || args.peer_uses_gpu(row);
+    found = run_benchmark(row, result.command, starts_gpu ? gpu_start_allowance({}) : 0s, stop);
   }
+  if (found.status == exit_skipped && row.required)
+    found.status = static_cast<int>(failure::run_failed);
+  return found;
+}
 
-  const std::optional<results::saved_result> saved = add_run(found, result, suite.for_bug_report);
-  results::facts local = results::facts_of(suite.local);
-  results::facts peer = results::facts_of(suite.peer.value_or(suite.local));
-  // On a host with several devices, only the run knows which device it used.
-  if (saved && row.is_benchmark()) {
-    if (!saved->local.empty()) local = saved->local;
-    if (!saved->peer.empty()) peer = saved->peer;
-  }
+/// Runs the row, and judges all that does not depend on another row. Returns the run's result.
+std::optional<results::saved_result> run_and_check(const planned_row& row, const arguments& args,
+                                                   const suite_result& suite, row_result& result) {
+  process_result found = run_row(row, args, suite, result);
+  std::optional<results::saved_result> saved = add_run(found, result, suite.for_bug_report);
   if (found.status == 0) check_result(row, saved, found);
   if (found.status == static_cast<int>(failure::bad_usage) && row.skip_if.refusal &&
       matches(*row.skip_if.refusal, found.reason))
@@ -279,19 +238,67 @@ void run_round(const planned_row& row, const arguments& args, const suite_result
   if (found.status == exit_skipped && row.is_benchmark())
     found.reason.erase(std::min(found.reason.find("; "), found.reason.size()));
 
-  ++result.rounds;
   result.status = found.status;
   result.reason = std::move(found.reason);
   result.output = std::move(found.output);
+  return saved;
+}
+
+/// Judges a row that has passed by its relative limits. A burst of load during either run shifts a
+/// ratio, so after a miss both rows run again, and the row keeps its last run.
+void check_ratios(const plan& rows, std::size_t index, const arguments& args,
+                  const suite_result& suite, row_result& result) {
+  constexpr int attempts = 3;
+  const planned_row& row = rows.rows[index];
+  const auto first_row = std::ranges::find_if(rows.rows, [&](const planned_row& each) {
+    return each.compared && each.compared->is_first && each.compared->group == row.compared->group;
+  });
+  const auto first_index = static_cast<std::size_t>(first_row - rows.rows.begin());
+  // `exclude` may have left the first row out.
+  row_result first = first_index < index
+                         ? suite.rows[first_index]
+                         : row_result{row.compared->group, row.kind, {}, exit_skipped};
+  for (int attempt = 1; result.status == 0; ++attempt) {
+    std::optional<std::string> miss = first_missed_ratio(row.limits, result, first);
+    if (!miss) return;
+    if (attempt == attempts || first.status != 0) {
+      result.status = static_cast<int>(failure::missed_limit);
+      result.reason =
+          attempt == 1 ? *miss : fmt::format("in attempt {} of {}, {}", attempt, attempts, *miss);
+      return;
+    }
+    result.runs.pop_back();
+    run_and_check(*first_row, args, suite, first);
+    run_and_check(row, args, suite, result);
+  }
+}
+
+}  // namespace
+
+void run_round(const plan& rows, std::size_t index, const arguments& args,
+               const suite_result& suite, row_result& result) {
+  const planned_row& row = rows.rows[index];
+  const auto began = steady_clock::now();
+  const std::optional<results::saved_result> saved = run_and_check(row, args, suite, result);
+  if (row.compared && !row.compared->is_first) check_ratios(rows, index, args, suite, result);
+  ++result.rounds;
   result.duration += steady_clock::now() - began;
-  const auto known = std::ranges::find_if(known_issues, [&](const known_issue& issue) {
+
+  results::facts local = results::facts_of(suite.local);
+  results::facts peer = results::facts_of(suite.peer.value_or(suite.local));
+  // On a host with several devices, only the run knows which device it used.
+  if (saved && row.is_benchmark()) {
+    if (!saved->local.empty()) local = saved->local;
+    if (!saved->peer.empty()) peer = saved->peer;
+  }
+  const auto known = std::ranges::find_if(rows.known_issues, [&](const known_issue& issue) {
     const bool failure_matches =
         !result.failed() || (issue.status.value_or(result.status) == result.status &&
                              matches(issue.message, result.reason));
     return failure_matches && matches(issue.test, row.name) &&
            (applies_to(issue, local) || applies_to(issue, peer));
   });
-  result.known_issue = known != known_issues.end() ? known->reason : "";
+  result.known_issue = known != rows.known_issues.end() ? known->reason : "";
 }
 
 }  // namespace verbench::tools::suite

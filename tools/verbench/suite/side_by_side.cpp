@@ -13,7 +13,8 @@ std::optional<double> figure_of(const row_result& row, results::figure which) {
   std::vector<double> rounds;
   for (const auto& run : row.runs) {
     const results::saved_test test = results::read_benchmark_test(results::json_node(*run));
-    if (const auto value = test.measurements.at(0)[which]) rounds.push_back(*value);
+    if (test.measurements.empty()) continue;
+    if (const auto value = test.measurements.front()[which]) rounds.push_back(*value);
   }
   return results::median_of(rounds);
 }
@@ -25,7 +26,8 @@ std::vector<results::side_by_side> compare_rows(const plan& planned, const suite
   for (std::size_t i = 0; i < planned.rows.size(); ++i) {
     const std::optional<compared_as>& place = planned.rows[i].compared;
     const row_result& row = done.rows.at(i);
-    if (!place || row.status != 0) continue;
+    const bool ratio_is_judged = std::ranges::any_of(planned.rows[i].limits, &limit::is_relative);
+    if (!place || (row.status != 0 && !(ratio_is_judged && row.missed_a_limit()))) continue;
     const std::optional<double> value = figure_of(row, place->by);
     if (!value || *value == 0) continue;
     auto group = std::ranges::find(groups, place->group, &results::side_by_side::name);

@@ -23,6 +23,7 @@
 #include "common/result_saver.hpp"
 #include "common/signals.hpp"
 #include "common/whole_file.hpp"
+#include "remote/gpus.hpp"
 #include "remote/requests.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
@@ -43,6 +44,17 @@ placeholders placeholders_for(const arguments& args, const host& local) {
   known["hosts"] = args.link.host ? local.name + ',' + peer_address : "localhost,localhost";
   known["device"] = local.device;
   return known;
+}
+
+/// The devices that -d and -i allow, whatever the state of their ports.
+std::vector<std::string> devices_for(const options& wanted) {
+  std::vector<std::string> names;
+  for (const detail::port& each : detail::open_ports(wanted.device)) {
+    if (wanted.device_port.value_or(each.number) == each.number)
+      names.emplace_back(each.device_name());
+  }
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
 }
 
 /// Lets a command find verbench-mpi next to this program, even if that folder is not on PATH.
@@ -101,9 +113,9 @@ class file_backup {
 
 class suite_runner {
  public:
-  suite_runner(const arguments& args, suite_file file, const plan& checked_plan)
-      : args_(args), file_(std::move(file)) {
-    if (args.baseline_path) baseline_ = results::read_inputs({&*args.baseline_path, 1}).front();
+  suite_runner(arguments args, suite_file file, const plan& checked_plan)
+      : args_(std::move(args)), file_(std::move(file)) {
+    if (args_.baseline_path) baseline_ = results::read_inputs({&*args_.baseline_path, 1}).front();
     if (baseline_ && baseline_->fabric) {
       throw_usage(fmt::format("--baseline '{}' is a fabric result", baseline_->source),
                   "name a suite's or a benchmark's");
@@ -111,7 +123,7 @@ class suite_runner {
     result_.name = checked_plan.name;
     result_.started = process_start;
     result_.planned_rows = checked_plan.rows.size();
-    result_.rounds = args.rounds;
+    result_.rounds = args_.rounds;
     result_.for_bug_report = checked_plan.bug_report.has_value();
   }
 
@@ -153,10 +165,23 @@ class suite_runner {
     const options& wanted = args_.link.opts;
     result_.local =
         detail::likeliest_port(wanted.device, detail::narrow(wanted.device_port)).identity();
-    plan rows = read_plan(file_, placeholders_for(args_, result_.local));
+    plan rows = read_plan(file_, placeholders_for(args_, result_.local), devices_for(wanted));
+    result_.planned_rows = rows.rows.size();
     if (args_.link.host && std::ranges::any_of(rows.rows, &planned_row::is_benchmark))
       result_.peer = find_server(args_.link);
+    if (args_.gpu_flags.empty() &&
+        std::ranges::count(rows.rows, row_memory::gpu, &planned_row::memory) != 0)
+      find_gpu_vendor();
     return rows;
+  }
+
+  void find_gpu_vendor() {
+    try {
+      args_.gpu_vendor = name(installed_gpu_kind(args_.link.opts));
+    } catch (const error& problem) {
+      detail::throw_if_stopped(args_.link.opts.stop);
+      args_.lack_of_gpu = problem;
+    }
   }
 
   /// Each round runs all rows, so that a period of load on the host does not affect only one row.
@@ -169,10 +194,10 @@ class suite_runner {
       if (is_due) {
         progress_.begin(
             fmt::format("{}: {}, row {} of {}", program_name, row.name, i + 1, rows.rows.size()));
-        run_round(row, args_, result_, rows.known_issues, result);
+        run_round(rows, i, args_, result_, result);
         progress_.end();
         (round > 1 ? result_.rows[i] : result_.rows.emplace_back()) = result;
-        if (row.kind == row_kind::benchmark && result.status == 0 &&
+        if (row.kind == row_kind::benchmark && row.device.empty() && result.status == 0 &&
             !std::exchange(knows_ports_, true))
           ports_differ_ = results::update_ports(*result.runs.at(0), result_);
         save();
@@ -226,7 +251,7 @@ class suite_runner {
       write_whole_file(path, format(result_));
   }
 
-  const arguments& args_;
+  arguments args_;
   suite_file file_;
   std::optional<results::saved_result> baseline_;
   suite_result result_;
@@ -280,6 +305,7 @@ int run_suite(std::span<char*> argv) {
   suite::suite_file file = suite::find_suite(args.suite);
   // Check the whole file before a device is opened.
   const suite::plan checked_plan = suite::read_plan(file, suite::static_placeholders(args));
+  args.check_memory_flags(checked_plan);
   if (args.wanted != action::run) {
     print(args.wanted == action::list ? suite::listing(args, checked_plan) : file.text);
     return 0;

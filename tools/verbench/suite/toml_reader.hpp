@@ -32,6 +32,8 @@ struct field {
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool boolean() const;
+  /// False if it is absent.
+  [[nodiscard]] bool is_true() const { return value != nullptr && boolean(); }
   [[nodiscard]] double real() const;
   [[nodiscard]] std::int64_t whole(std::int64_t least, std::int64_t most) const;
   /// Text or a number, as it would stand on a command line.

@@ -13,6 +13,7 @@
 #include "bench/catalogue.hpp"
 #include "bench/flags.hpp"
 #include "common/command_line.hpp"
+#include "remote/gpus.hpp"
 
 namespace verbench::tools::tune {
 namespace {
@@ -103,6 +104,11 @@ class argument_parser {
          [this](const flag_value& given) { set_budget(given); }},
     };
     for (const shared_flag& each : shared_flags) table.push_back(share(each));
+    for (const option_descriptor* option : gpu_options()) {
+      const bool is_for_peer = option->field == option_field(&options::peer_memory);
+      table.push_back(
+          share({option->flag.name, is_for_peer ? shared_flag::client : shared_flag::either_side}));
+    }
     table.push_back(
         {'h', "help", "", "Show this help", [this](const flag_value&) { wants_help_ = true; }});
     return table;
@@ -120,7 +126,7 @@ class argument_parser {
   flag share(const shared_flag& wanted) {
     flag entry = *std::ranges::find(benchmark_flags_, wanted.name, &flag::name);
     if (!wanted.help.empty()) entry.help = wanted.help;
-    entry.apply = [this, &wanted, original = entry](const flag_value& given) {
+    entry.apply = [this, wanted, original = entry](const flag_value& given) {
       original.apply(given);
       if (wanted.kind != shared_flag::either_side) client_flag_ = given.flag;
       std::vector<std::string> typed{given.flag};

@@ -10,7 +10,9 @@
 #include <mutex>
 #include <optional>
 #include <stop_token>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -18,7 +20,9 @@
 #include <verbench/os/wait.hpp>
 
 #include "bench/run_benchmark.hpp"
+#include "remote/gpus.hpp"
 #include "remote/multiplexed_connection.hpp"
+#include "results/text/memory_notice.hpp"
 #include "tune/arguments.hpp"
 #include "tune/search.hpp"
 
@@ -37,15 +41,18 @@ inline constexpr std::uint64_t least_samples = 16;
 /// Asks a run to stop when the user does, or at a deadline.
 class stop_timer {
  public:
-  stop_timer(const std::stop_token& user, deadline when)
-      : relay_(user, [this] { source_.request_stop(); }),
-        timer_([this, when](const std::stop_token& done) {
-          std::mutex only_for_waiting;
-          std::unique_lock waiting(only_for_waiting);
-          if (!std::condition_variable_any().wait_until(waiting, done, when,
-                                                        [&] { return done.stop_requested(); }))
-            source_.request_stop();
-        }) {}
+  explicit stop_timer(const std::stop_token& user)
+      : relay_(user, [this] { source_.request_stop(); }) {}
+
+  void stop_at(deadline when) {
+    timer_ = std::jthread([this, when](const std::stop_token& done) {
+      std::mutex only_for_waiting;
+      std::unique_lock waiting(only_for_waiting);
+      if (!std::condition_variable_any().wait_until(waiting, done, when,
+                                                    [&] { return done.stop_requested(); }))
+        source_.request_stop();
+    });
+  }
 
   [[nodiscard]] std::stop_token token() const { return source_.get_token(); }
 
@@ -80,8 +87,9 @@ inline reading reading_of(const result& run) {
 
 class measurer {
  public:
-  /// Makes a first run, which shows what the defaults are on these devices. The budget starts now.
-  /// `server` is null if both ends are in this process.
+  /// Makes a first run, which shows what the defaults are on these devices. The budget starts once
+  /// it has connected, because starting a GPU can take longer than the whole search. `server` is
+  /// null if both ends are in this process.
   measurer(const arguments& args, multiplexed_connection* server)
       : args_(args),
         server_(server),
@@ -90,6 +98,8 @@ class measurer {
                held_options(), first_.local.driver.starts_with("mlx5")) {}
 
   [[nodiscard]] const result& first_run() const { return first_; }
+  /// What the first run said about each side's GPU.
+  [[nodiscard]] const std::vector<std::string>& memory_notices() const { return memory_notices_; }
   [[nodiscard]] const space& candidates() const { return space_; }
 
   /// A `measure_function`. Returns messages per second, or the reciprocal of the median latency in
@@ -124,10 +134,13 @@ class measurer {
  private:
   using seconds = std::chrono::duration<double>;
 
-  /// What the search must not vary. EFA signals every WR, in a post list too.
+  /// What the search must not vary. EFA signals every WR, in a post list too, and GPU memory is
+  /// never sent inline.
   [[nodiscard]] options held_options() const {
     options held = args_.benchmark.opts;
     if (first_.local.efa && first_.variant.test == test_kind::bandwidth) held.signal_interval = 1;
+    if (first_.local.memory.on_device() && !is_read_or_atomic(first_.variant.verb))
+      held.inline_size = 0;
     return held;
   }
 
@@ -136,6 +149,9 @@ class measurer {
     // A smaller count would cap the depth.
     wanted.iterations = std::max({args_.goal == goal_kind::latency ? least_samples : usual_depth,
                                   wanted.tx_depth.value_or(1), wanted.post_list.value_or(1)});
+    wanted.on_notice = [this](std::string_view text) {
+      if (results::read_memory_notice(text)) memory_notices_.emplace_back(text);
+    };
     result done = run(wanted, 1);
     const std::uint32_t interval = done.settings.signal_interval;
     if (wanted.signal_interval.value_or(interval) != interval) {
@@ -148,15 +164,24 @@ class measurer {
 
   result run(const options& wanted, double until) {
     const std::stop_token& user = args_.benchmark.opts.stop;
-    const deadline limit = began_ + std::chrono::duration_cast<deadline::duration>(
-                                        (args_.budget - time_to_stop) * until);
+    const auto allowed =
+        std::chrono::duration_cast<deadline::duration>((args_.budget - time_to_stop) * until);
     detail::throw_if_stopped(user);
-    if (detail::expired(limit)) throw out_of_time();
+    if (began_ && detail::expired(*began_ + allowed)) throw out_of_time();
 
-    const stop_timer timer(user, limit);
+    stop_timer timer(user);
     benchmark_arguments benchmark = args_.benchmark;
     benchmark.opts = wanted;
     benchmark.opts.stop = timer.token();
+    if (began_) {
+      timer.stop_at(*began_ + allowed);
+    } else {
+      benchmark.opts.on_connected = [&](const result& first) {
+        gpus_.keep(role::client, first.local.memory);
+        if (server_ == nullptr) gpus_.keep(role::server, first.peer.memory);
+        timer.stop_at(began_.emplace(detail::steady_now()) + allowed);
+      };
+    }
     result done;
     std::optional<error> problem;
     try {
@@ -190,7 +215,9 @@ class measurer {
 
   const arguments& args_;
   multiplexed_connection* server_;
-  deadline began_ = detail::steady_now();
+  held_gpus gpus_;
+  std::vector<std::string> memory_notices_;
+  std::optional<deadline> began_;
   result first_;
   space space_;
   std::map<setting, std::uint64_t> counts_;  ///< Each setting's iterations per QP.

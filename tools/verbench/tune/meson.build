@@ -4,7 +4,7 @@ tune_lib = static_library(
   'tune',
   'arguments.cpp',
   'tune.cpp',
-  link_with: [search_lib, remote_lib, slices_lib],
+  link_with: [search_lib, results_lib, remote_lib, slices_lib],
   dependencies: common_dep,
   override_options: ['unity=on', 'unity_size=100'],
 )

@@ -12,8 +12,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <verbench/config/memory_choice.hpp>
 #include <verbench/measure/result.hpp>
 
+#include "remote/gpus.hpp"
 #include "tune/ab_test.hpp"
 #include "tune/arguments.hpp"
 #include "tune/space.hpp"
@@ -52,6 +54,17 @@ inline std::string other_options(const options& of) {
   if (of.use_old_post_send) fields.emplace_back(".use_old_post_send = true");
   if (of.posting > posting_api::automatic)
     fields.push_back(fmt::format(".posting = verbench::posting_api::{}", name(*of.posting)));
+  for (const option_descriptor* option : gpu_options()) {
+    if (!option->is_set(of)) continue;
+    option->visit(
+        [&]<class Field>(const Field& field) {
+          if constexpr (std::is_same_v<Field, std::string>)
+            fields.push_back(fmt::format(".{} = \"{}\"", option->name, field));
+          if constexpr (std::is_same_v<Field, bool>)
+            fields.push_back(fmt::format(".{} = true", option->name));
+        },
+        of);
+  }
   return fmt::format("verbench::options{{{}}}", fmt::join(fields, ", "));
 }
 
@@ -82,7 +95,7 @@ class report {
                                         goals.at(static_cast<std::size_t>(args_.goal.value())),
                                         args_.test, first_.settings.sizes.front(),
                                         name(first_.variant.connection), args_.budget.count())) +
-           labelled("Device", fmt::format("{}, {}", first_.local.device, peer)) +
+           labelled("Device", fmt::format("{}, {}", first_.local.device, peer)) + memory_line() +
            "\n   -I    -l    -Q    -t  -q  API            First measurement\n";
   }
 
@@ -123,6 +136,15 @@ class report {
   }
 
  private:
+  [[nodiscard]] std::string memory_line() const {
+    const auto text = [](const memory_info& memory) {
+      return to_text(memory_choice{memory.kind, memory.ordinal});
+    };
+    if (!first_.local.memory.on_device() && !first_.peer.memory.on_device()) return {};
+    return labelled("Memory", fmt::format("{} on the client, {} on the server",
+                                          text(first_.local.memory), text(first_.peer.memory)));
+  }
+
   [[nodiscard]] std::string figure(double score) const {
     if (args_.goal == goal_kind::latency) return in_four_digits(1 / score) + " us";
     if (args_.goal == goal_kind::rate) return in_four_digits(score / 1e6) + " Mpps";
@@ -134,6 +156,10 @@ class report {
     words.push_back(
         fmt::format("-s {} -n {}", first_.settings.sizes.front(), of_chosen.iterations.value()));
     for (const std::string& each : knob_flags(of_chosen)) words.push_back(each);
+    // A server that chose a GPU by its own flags may not be the one that runs this command.
+    if (const memory_info& peer = first_.peer.memory;
+        args_.benchmark.host && peer.ordinal && of_chosen.peer_memory.empty())
+      words.push_back("--peer_memory " + to_text(memory_choice{peer.kind, peer.ordinal}));
     words.push_back(args_.benchmark.host.value_or("--loopback"));
     return fmt::format("{} {}", args_.test, fmt::join(words, " "));
   }

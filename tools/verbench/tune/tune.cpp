@@ -12,6 +12,7 @@
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/signals.hpp"
+#include "remote/gpus.hpp"
 #include "remote/multiplexed_connection.hpp"
 #include "subcommands.hpp"
 #include "tune/ab_test.hpp"
@@ -60,6 +61,7 @@ void search_and_test(const arguments& args, multiplexed_connection* server) {
     say(program_name,
         first.local.device + " is a software device: these settings suit this CPU, not a NIC");
   }
+  for (const std::string& notice : runs.memory_notices()) say(program_name, notice);
   const report text(args, first);
   print(text.heading());
 
@@ -105,6 +107,8 @@ void run_server(arguments args) {
   };
   multiplexed_connection runs(open_series(args.benchmark, args.variants), role::server, wanted);
   wanted.on_notice = {};  // They would come again with every run.
+  held_gpus gpus;
+  wanted.on_connected = [&](const result& run) { gpus.keep(role::server, run.local.memory); };
   print("Serving the client's runs\n");
   const std::size_t served = runs.serve(
       [&](std::unique_ptr<detail::channel> link) {
