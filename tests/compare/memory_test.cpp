@@ -23,6 +23,7 @@ using support::has;
 const vb::memory_info host{};
 const vb::memory_info cuda{vb::memory_kind::cuda, vb::registration_method::dmabuf, 0, "H100"};
 const vb::memory_info rocm{vb::memory_kind::rocm, vb::registration_method::dmabuf, 0, "MI300X"};
+const vb::memory_info heap{.kind = vb::memory_kind::cuda, .allocation = "heap"};
 
 struct bandwidth_run {
   vb::memory_info client;
@@ -90,6 +91,7 @@ TEST_CASE("runs on different memory match only with --ignore-memory") {
   const std::vector<std::pair<std::string, std::string>> files{
       {"host", writes(host, host)},
       {"CUDA", writes(cuda, cuda)},
+      {"CUDA heap", writes(heap, heap)},
       {"ROCm", writes(rocm, rocm)},
       {"CUDA to host", writes(cuda, host)},
       {"host to CUDA", writes(host, cuda)},
@@ -173,6 +175,10 @@ TEST_CASE("verbench's notices show both sides' memory, in one terminal too") {
         made_up_text::waiting + client + server + banner + host_log,
         made_up_text::waiting + server + banner + client + host_log})
     CHECK(made_up_text::summary_of(parsed(log)) == "ib_write_bw RC host to ROCm: 80");
+  const std::string managed =
+      "the server's messages are on CUDA GPU 0 (H100, 0000:3b:00.0, managed memory), registered\n";
+  CHECK(made_up_text::summary_of(parsed(managed + host_log)) ==
+        "ib_write_bw RC host to CUDA managed: 80");
 }
 
 TEST_CASE("OSU's runs are told apart by their buffers too") {

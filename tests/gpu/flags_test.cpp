@@ -84,6 +84,9 @@ TEST_CASE("--peer_memory replaces the server's own choice, with a notice") {
                                           .client_prefix = soft("--gpus 2")});
   CHECK(done.server.report["local"]["memory"]["kind"] == "host");
   CHECK(done.server.err == has("(--peer_memory host) replaces cuda:1"));
+  const both_sides to_gpu = run_and_verify(
+      {"ib_write_bw -n 5 --peer_memory cuda:0", "--use_hugepages", soft("--gpus 1")});
+  CHECK(to_gpu.server.err == has("replaces --use_hugepages"));
   const side both = loopback("ib_write_bw -n 5 --use_cuda=0", soft("--gpus 1"));
   CHECK(both.report["peer"]["memory"]["kind"] == "cuda");
 }
@@ -97,6 +100,19 @@ TEST_CASE("notes about the GPU go to stderr, and leave the table as it is") {
   CHECK(on_gpu.err == has("8,388,608 bytes of GPU buffer on CUDA GPU 1"));
   CHECK_FALSE(contains(on_gpu.err, "8388608"));
   CHECK(read_json(folder / "out")["test_info"]["cuda_device"] == 1);
+}
+
+TEST_CASE("a run says when the GPU has chosen its NIC") {
+  const command rails = soft("--gpus 3 --profile rails-ab");
+  const std::string line = "ib_write_bw -n 5 --use_cuda=2";
+  CHECK(loopback(line, rails).err == has("nearest the GPU is tried (soft1 port 1); -d chooses"));
+  CHECK_FALSE(contains(loopback(line + " -d soft2", rails).err, "is tried"));
+}
+
+TEST_CASE("a health check of the ports leaves the GPUs alone") {
+  const command host = soft("--gpus 1");
+  CHECK(run(host + ours("verbench info")).out == has("CUDA GPU 0"));
+  CHECK_FALSE(contains(run(host + ours("verbench info --expect-rate 1")).out, "CUDA"));
 }
 
 TEST_CASE("a problem with one side's GPU ends both sides") {

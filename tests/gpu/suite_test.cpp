@@ -127,4 +127,12 @@ TEST_CASE("a suite's GPU flags give a slow context time to start, and never a ru
   CHECK(lacking.rows().at(0)["result"] == "SKIP");
 }
 
+TEST_CASE("--peer_memory leaves the rows in host memory as a baseline with no GPU") {
+  const suite_on_disk file(
+      "[[test]]\nprogram = 'ib_write_bw'\noptions = { iters = 5, memory = ['host', 'gpu'] }");
+  const side done = file.run("--loopback --peer_memory cuda:0", soft("--gpus 1"));
+  CHECK(done.rows().at(0)["runs"].at(0)["peer"]["memory"]["kind"] == "host");
+  CHECK(done.rows().at(1)["runs"].at(0)["peer"]["memory"]["kind"] == "cuda");
+}
+
 TEST_SUITE_END();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -67,6 +68,16 @@ inline void take_peer_memory(options& server, std::string_view peer_memory) {
                                to_text(asked), to_text(own)));
   }
   set_memory(server, asked);
+  if (!asked.is_gpu()) return;
+  const auto drop = [&]<class Field>(Field options::* field) {
+    if (std::exchange(server.*field, Field{}) == Field{}) return;
+    notify(server, fmt::format("the client's choice (`peer_memory` {}) replaces {} given here",
+                               to_text(asked), descriptor_of(field).quoted_name()));
+  };
+  drop(&options::huge_pages);
+  drop(&options::mapped_file);
+  drop(&options::mapped_offset);
+  if (server.cuda_memory_type.value_or(0) == 0) drop(&options::on_demand_paging);
 }
 
 /// The options in force on a server, given its own and those in the client's request.
@@ -119,7 +130,6 @@ inline options loopback_server_options(options opts) {
     opts.inline_size.reset();
     opts.cuda_memory_type.reset();
     opts.allocator = nullptr;
-    opts.huge_pages = opts.on_demand_paging = false;
   }
   opts.max_memory = opts.max_memory.value_or(std::uint64_t{1} << 60);
   return opts;

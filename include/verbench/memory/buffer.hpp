@@ -1,6 +1,7 @@
 #pragma once
 // The one interface to the memory that messages are sent from and received into.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <span>
@@ -54,6 +55,14 @@ class buffer {
     staging_.resize(part.size());
     copy_out(staging_.data(), part);
     return staging_;
+  }
+
+  void set(range part, std::byte value) const {
+    fill(part, [&](std::span<std::byte> bytes) { std::ranges::fill(bytes, value); });
+  }
+
+  [[nodiscard]] bool holds_only(range part, std::byte value) const {
+    return std::ranges::all_of(read(part), [&](std::byte each) { return each == value; });
   }
 
  protected:

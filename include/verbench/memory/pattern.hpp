@@ -27,6 +27,8 @@ class pattern {
       std::memcpy(&message[done], tile_.data(), std::min(tile_.size(), message.size() - done));
   }
 
+  [[nodiscard]] bool starts_with_zero() const { return tile_.front() == std::byte{0}; }
+
   /// Counts the bytes before the first one that differs from the pattern.
   [[nodiscard]] std::size_t intact_prefix(std::span<const std::byte> message) const {
     for (std::size_t done = 0; done < message.size(); done += tile_.size()) {

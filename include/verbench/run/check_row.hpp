@@ -18,13 +18,18 @@ inline role sink_of(const result& run, role sender) {
   return run.variant.verb == verb_kind::read ? sender : other(sender);
 }
 
-/// Lost messages cannot explain a completed one that left no trace, nor atomics that counted 0.
+/// Lost messages cannot explain a completed one that left no trace, nor atomics that counted too
+/// few.
 inline void check_gpu_arrivals(const result& run, std::uint32_t size, const traffic& flow,
                                role sender) {
   const role sink = sink_of(run, sender);
   const bool completed = flow.delivered.value_or(0) != 0;
   if (!end_of(run, sink).memory.on_device() || !completed) return;
-  if (flow.intact_bytes != 0U && flow.atomic_counter != 0U) return;
+  // A compare-and-swap that overtakes another on its word finds the wrong value, and adds nothing.
+  const bool may_miss = run.variant.verb == verb_kind::compare_swap &&
+                        (run.settings.out_of_order || run.settings.log_active_dci_streams > 0U);
+  const std::uint64_t least = may_miss ? 1 : flow.warmup + flow.sent;
+  if (flow.intact_bytes != 0U && flow.atomic_counter.value_or(least) >= least) return;
   throw_failure(fmt::format("at {} bytes, requests completed, but their data did not arrive in "
                             "the {}'s GPU memory [{}]",
                             size, name(sink), describe_ends(run, 0)),

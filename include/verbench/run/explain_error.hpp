@@ -103,8 +103,10 @@ inline explanation explain_retries(const failure_context& facts) {
   return {
       "the peer never acknowledged a request",
       suspect_mtu(facts) +
-          "ping does not test this path: check that both ports are on one fabric and partition "
-          "(with no `device`, every pair is tried), "
+          "ping does not test this path: check that both ports are on one fabric and partition " +
+          (facts.run.local.memory.on_device() || facts.run.peer.memory.on_device()
+               ? "(with a GPU and no `device`, only the nearest NIC is tried), "
+               : "(with no `device`, every pair is tried), ") +
           "that the GIDs (`gid_index`) reach each other, and on RoCE that UDP port 4791 is open"};
 }
 

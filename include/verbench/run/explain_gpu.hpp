@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <verbench/error.hpp>
 #include <verbench/measure/memory_info.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/measure/roles.hpp>
@@ -209,6 +210,13 @@ inline std::string gpu_access_remedy(const result& run, role side) {
 inline std::string lost_gpu_writes_remedy(const result& run, role side) {
   return "PCIe does not acknowledge writes, so those to a GPU can vanish unseen; " +
          gpu_access_remedy(run, side);
+}
+
+[[noreturn]] inline void throw_unchanged_gpu(const result& run, std::uint32_t size) {
+  throw_failure(fmt::format("at {} bytes, requests completed, but the GPU's memory is unchanged: "
+                            "their data did not arrive",
+                            size),
+                lost_gpu_writes_remedy(run, run.side));
 }
 
 }  // namespace verbench::detail

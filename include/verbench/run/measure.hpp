@@ -6,6 +6,7 @@
 #include <optional>
 
 #include <verbench/kernel/loop_args.hpp>
+#include <verbench/run/explain_gpu.hpp>
 #include <verbench/run/make_row.hpp>
 #include <verbench/run/measure_timestamps.hpp>
 #include <verbench/run/payload.hpp>
@@ -30,6 +31,13 @@ inline bool ends_with_a_send(const synced_runner& runner) {
   const bool may_overtake = plan.unordered() || runner.settings().out_of_order;
   return is_send(plan.variant.verb) && !plan.latency() && may_overtake &&
          runner.settings().sizes.size() > 1;
+}
+
+/// On a GPU, what a receive, a read or an atomic brings can stop arriving just as a write can.
+inline bool ends_with_a_gpu_check(const synced_runner& runner) {
+  const result& run = runner.run();
+  return (run.local.memory.on_device() || run.peer.memory.on_device()) &&
+         !is_write(run.variant.verb) && runner.peer().peer_has(feature::peer_memory);
 }
 
 /// Under a rate limit, a timed row may end before every QP has sent.
@@ -63,12 +71,18 @@ inline row measure_row(synced_runner& runner, std::uint32_t size) {
   if (!reached_every_queue_pair(runner, size, (reads ? mine : theirs).counted.sent) ||
       ends_with_a_send(runner))
     mine.found.intact_bytes.reset();
-  if (ends_with_a_write(runner) || ends_with_a_send(runner)) {
+  if (ends_with_a_write(runner) || ends_with_a_send(runner) || ends_with_a_gpu_check(runner)) {
     memory.forget_arrivals();
     const bool arrived = runner.run_untimed(1) == settings.queue_pairs || !runner.args().lossy;
     ++untimed;
-    if (const auto last = inspect_when_landed(runner, memory).intact_bytes; last && arrived)
-      mine.found.intact_bytes = std::min(mine.found.intact_bytes.value_or(*last), *last);
+    const message::payload_check last = inspect_when_landed(runner, memory);
+    if (last.intact_bytes && arrived) {
+      mine.found.intact_bytes =
+          std::min(mine.found.intact_bytes.value_or(*last.intact_bytes), *last.intact_bytes);
+    }
+    mine.found.atomic_counter = last.atomic_counter;
+    if (!skips_data_check(runner.run()) && memory.lacks_atomic_results())
+      throw_unchanged_gpu(runner.run(), size);
   }
   theirs.found = runner.peer().swap_with_peer(mine.found, "its results");
   if (!reached_every_queue_pair(runner, size, (reads ? theirs : mine).counted.sent) &&

@@ -39,6 +39,8 @@ class payload {
         sink_bytes_(is_send(verb_) ? extent_ + runner.settings().cycle_bytes : extent_),
         has_source_(runner.plan().sends()),
         has_sink_(runner.plan().is_target()) {
+    if (is_atomic(verb_))
+      peer_pattern_ = pattern({});  // Counters start at 0, whatever a peer says.
     if (is_send(verb_) && args_.srq != nullptr)
       qps_per_buffer_ = runner.settings().queue_pairs_per_thread();
     // The data of a read flows against the direction of its request.
@@ -66,7 +68,16 @@ class payload {
 
   /// Whatever `inspect` finds after this arrived after this. Atomic counters keep their values.
   void forget_arrivals() const {
-    if (!is_atomic(verb_)) restart();
+    if (!is_atomic(verb_)) return restart();
+    if (!checks_atomic_results()) return;
+    for (const qp_context& each : args_.qps) memory_.set({each.send_buffer, extent_}, all_ones);
+  }
+
+  /// Whether some QP has fetched no value into device memory since `forget_arrivals`.
+  [[nodiscard]] bool lacks_atomic_results() const {
+    return checks_atomic_results() && std::ranges::any_of(args_.qps, [&](const qp_context& each) {
+             return memory_.holds_only({each.send_buffer, extent_}, all_ones);
+           });
   }
 
   [[nodiscard]] message::payload_check inspect() const {
@@ -91,7 +102,14 @@ class payload {
 
   void clear_arrivals() const {
     if (!has_sink_) return;
-    for (const qp_context& each : args_.qps) memory_.clear({each.*sink_, sink_bytes_});
+    for (const qp_context& each : args_.qps) {
+      // Cleared memory must not pass for a message.
+      if (peer_pattern_.starts_with_zero()) {
+        memory_.set({each.*sink_, sink_bytes_}, all_ones);
+      } else {
+        memory_.clear({each.*sink_, sink_bytes_});
+      }
+    }
   }
 
   /// The intact bytes of the best message on any QP.
@@ -102,6 +120,12 @@ class payload {
   }
 
  private:
+  static constexpr std::byte all_ones{0xff};
+
+  [[nodiscard]] bool checks_atomic_results() const {
+    return is_atomic(verb_) && has_source_ && !memory_.cpu_accessible();
+  }
+
   void for_each_slot(std::byte* base, const auto& visit) const {
     ring_offset at;
     do {

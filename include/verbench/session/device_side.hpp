@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <list>
 #include <string>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -39,28 +40,50 @@ class device_side {
         slowest_link_now(self_.plan.device, info.pci_address, self_.plan.opts.data_direct);
   }
 
-  void expect_arrivals() const { landing_.mark(); }
-
-  /// Call this when messages have arrived since `expect_arrivals`.
-  void check_arrivals(std::uint32_t size) const {
-    if (skips_data_check(run_) || !landing_.all_vanished()) return;
-    const std::string what = fmt::format(
-        "at {} bytes, requests completed, but the GPU's memory is unchanged: their data did not "
-        "arrive",
-        size);
-    if (size > 1) throw_failure(what, lost_gpu_writes_remedy(run_, run_.side));
-    notify(self_.plan.opts, what + ", unless the peer sent the very byte that was there");
+  /// Call this just before a load that never pauses between rows.
+  void expect_continuous_load() {
+    landing_.mark();
+    continuous_ = true;
   }
 
-  void check_row(const row& done) const {
-    const bool is_idle = done.bandwidth ? done.bandwidth->messages_per_s == 0
-                                        : done.latency && done.latency->samples == 0;
-    if (!is_idle) check_arrivals(done.size);
+  /// Call this when messages have arrived since the last row, or since the start.
+  void check_arrivals(std::uint32_t size) const {
+    if (skips_data_check(run_) || !landing_.vanished(size)) return;
+    if (size > 1) throw_unchanged_gpu(run_, size);
+    notify(self_.plan.opts,
+           "the GPU's memory is unchanged, so the data did not arrive, unless the peer's 1-byte "
+           "messages hold the very byte that was there");
+  }
+
+  void check_row(const row& done) {
+    if (run_.settings.endless) return check_endless_row(done);
+    check_arrivals(done.size);
     // Unless the sides meet between rows, the next row's messages may have landed already.
-    if (!run_.settings.endless && self_.plan.protocol != wire_protocol::none) expect_arrivals();
+    if (self_.plan.protocol != wire_protocol::none) landing_.mark();
   }
 
  private:
+  void check_endless_row(const row& done) {
+    const run_plan& plan = self_.plan;
+    const bool native = plan.protocol == wire_protocol::native;
+    if (native && !continuous_) return;  // Such rows have the checks of ordinary ones.
+    // perftest does not count its one-sided requests for us, so it may have paused since a mark.
+    if (!native && plan.is_target() && !plan.receives()) return check_arrivals(done.size);
+    // The row after a mark may count messages that landed before it.
+    if (std::exchange(just_marked_, false) || !moved_each_way(done)) return;
+    check_arrivals(done.size);
+    landing_.mark();
+    just_marked_ = true;
+  }
+
+  [[nodiscard]] bool moved_each_way(const row& done) const {
+    const auto moved = [&](role sender, const traffic& flow) {
+      return !sends(run_.variant, sender, run_.settings) || flow.delivered.value_or(0) != 0;
+    };
+    return moved(role::client, done.from_client) &&
+           moved(role::server, done.from_server.value_or(traffic{}));
+  }
+
   /// The median, in microseconds.
   [[nodiscard]] double time_loopback_read(peer_monitor& peer) const {
     loop_args args = loop_args_for(self_, peer.shared());
@@ -97,6 +120,8 @@ class device_side {
   endpoint& self_;
   result& run_;
   landing_check landing_;
+  bool continuous_ = false;
+  bool just_marked_ = false;
   std::list<loopback_qp> loopback_qps_;
 };
 

@@ -61,7 +61,7 @@ inline void measure_continuously(run_context& context, synced_runner& runner,
       runner.warm_up(size, [&] {
         if (memory != nullptr) memory->forget_arrivals();
       });
-      if (context.device() != nullptr) context.device()->expect_arrivals();
+      if (context.device() != nullptr) context.device()->expect_continuous_load();
       runner.start_together();
       rows.emplace(runner, runner.peer(), &runner.peer(),
                    skips_data_check(context.run) ? nullptr : memory);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <verbench/config/check_options.hpp>
 #include <verbench/config/merge_options.hpp>
@@ -78,7 +79,14 @@ class run_context {
       return;
     if (variant.id.is_raw() && std::ranges::any_of(ports, &port::ethernet))
       std::erase_if(ports, [](const port& each) { return !each.ethernet(); });
+    const std::size_t before = ports.size();
     ports = gpu_.nearest_of(ports, opts.data_direct);
+    if (ports.size() == before) return;
+    std::vector<std::string> names;
+    names.reserve(ports.size());
+    for (const port& each : ports) names.push_back(each.label());
+    notify(opts, fmt::format("only the NIC nearest the GPU is tried ({}); `device` chooses another",
+                             fmt::join(names, ", or ")));
   }
 
   [[nodiscard]] run_plan plan_for(const port& device, const path& route) const {
@@ -199,7 +207,7 @@ class run_context {
   }
 
   /// Null on host memory.
-  [[nodiscard]] const device_side* device() const { return device_ ? &*device_ : nullptr; }
+  [[nodiscard]] device_side* device() { return device_ ? &*device_ : nullptr; }
 
   using measurer = std::function<std::optional<row>(std::uint32_t size)>;
 

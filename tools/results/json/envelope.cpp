@@ -87,6 +87,8 @@ saved_memory read_memory(const json_node& end) {
   const json_node memory = end["memory"];
   saved_memory found{memory ? memory["kind"].text() : "host"};
   if (!found.on_gpu()) return found;
+  if (const json_node allocation = memory["allocation"])
+    found.kind = kind_with_allocation(found.kind, allocation.text());
   // These facts are shown beside the NIC's, which has a driver and an address too.
   for (auto& [key, value] : memory.members_as_text()) {
     if (key == "kind" || key == "loopback_read_us") continue;

@@ -10,7 +10,7 @@ namespace verbench::tools::results {
 namespace {
 
 std::string in_prose(const std::string& kind) {
-  if (kind == "cuda") return "CUDA";
+  if (kind.starts_with("cuda")) return "CUDA" + kind.substr(4);
   return kind == "rocm" ? "ROCm" : kind;
 }
 

@@ -10,9 +10,16 @@
 
 namespace verbench::tools::results {
 
+/// Managed memory, the heap and an integrated GPU's memory are not comparable with device memory.
+inline std::string kind_with_allocation(std::string_view kind, std::string_view allocation) {
+  std::string whole(kind);
+  if (!allocation.empty() && allocation != "device") whole.append(" ").append(allocation);
+  return whole;
+}
+
 /// One side's memory.
 struct saved_memory {
-  std::string kind{};  ///< As JSON spells it, such as "host" or "cuda". Empty if unknown.
+  std::string kind{};  ///< Such as "host", "cuda" or "cuda managed". Empty if unknown.
   facts about{};       ///< The GPU and its registration, as far as they are known.
 
   /// A library user's device memory counts as a GPU.

@@ -12,6 +12,7 @@ struct memory_notice {
   std::optional<role> side;  ///< Empty for the side that gave the notice.
   memory_kind kind;
   std::string_view gpu{};  ///< Its number, if it has one.
+  std::string_view allocation{};
 };
 
 /// `line` may start with a program's name.
@@ -27,8 +28,14 @@ inline std::optional<memory_notice> read_memory_notice(std::string_view line) {
     constexpr std::string_view rocm = "on ROCm GPU ";
     if (!place.starts_with(cuda) && !place.starts_with(rocm)) return std::nullopt;
     const std::string_view number = place.substr(cuda.size());
-    return memory_notice{side, place.starts_with(cuda) ? memory_kind::cuda : memory_kind::rocm,
-                         number.substr(0, number.find_first_of(" ,"))};
+    memory_notice found{side, place.starts_with(cuda) ? memory_kind::cuda : memory_kind::rocm,
+                        number.substr(0, number.find_first_of(" ,"))};
+    // As in "(NAME, ADDRESS, managed memory)".
+    if (const std::size_t end = place.find(" memory), "); end != std::string_view::npos) {
+      const std::size_t start = place.rfind(',', end) + 2;
+      if (start < end) found.allocation = place.substr(start, end - start);
+    }
+    return found;
   };
   if (const auto own = after(" bytes of GPU buffer ", std::nullopt)) return own;
   if (const auto client = after("the client's messages are ", role::client)) return client;

@@ -159,10 +159,11 @@ void perftest_run::read_memory(const text_line& line) {
 
   const std::optional<memory_notice> notice = read_memory_notice(line.text);
   if (!notice) return;
+  const std::string kind = kind_with_allocation(verbench::name(notice->kind), notice->allocation);
   if (notice->side) {
-    peer_memory = memory_of_side[*notice->side] = verbench::name(notice->kind);
+    peer_memory = memory_of_side[*notice->side] = kind;
   } else {
-    memory = verbench::name(notice->kind);
+    memory = kind;
     if (!notice->gpu.empty()) set_fact(logged.link, "gpu", notice->gpu);
   }
 }

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -86,6 +87,12 @@ ibv_mr* add_host_region(ibv_pd* pd, void* addr, shared_mr entry) {
   if ((entry.access & IBV_ACCESS_ON_DEMAND) != 0) return add_region(pd, addr, entry, {});
   const iovec pages = pages_of(addr, entry.length);
   if (::msync(pages.iov_base, pages.iov_len, MS_ASYNC) != 0) return null_with(EFAULT);
+  // A real GPU's addresses are mapped, but with no access.
+  std::byte first{};
+  const iovec to{&first, 1};
+  const iovec from{addr, 1};
+  if (::process_vm_readv(::getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT)
+    return null_with(EFAULT);
   if (context::of(pd->context).nic().counts_memlock && !may_pin(pages.iov_len))
     return null_with(ENOMEM);
   return add_region(pd, addr, entry, {{}, pages.iov_len});

@@ -185,8 +185,8 @@ int info(std::span<char*> argv) {
   bool wants_json = false;
   bool wants_help = false;
   std::optional<double> expected_rate;
-  probe_depth depth = probe_depth::one;
-  std::chrono::seconds gpu_timeout{10};
+  std::optional<probe_depth> asked_depth;
+  std::chrono::seconds gpu_timeout{60};
   const std::vector<flag> table{
       {'d', "ib-dev", "NAME", "Show only this RDMA device; soft0 is the embedded software device",
        [&](const flag_value& given) { device = given.value; }},
@@ -200,12 +200,12 @@ int info(std::span<char*> argv) {
        [&](const flag_value& given) { expected_rate = read_rate(given); }},
       {0, "gpu-probe", "WHAT",
        "What to do with GPUs: none, list them, or also try to register their memory with one NIC "
-       "or all NICs (default: one)",
+       "or all NICs (default: one, or none with --expect-rate)",
        [&](const flag_value& given) {
-         depth = static_cast<probe_depth>(given.one_of({"none", "list", "one", "all"}));
+         asked_depth = static_cast<probe_depth>(given.one_of({"none", "list", "one", "all"}));
        }},
       {0, "gpu-timeout", "SECONDS",
-       "Give up on a GPU driver that takes longer than this for one step (default: 10)",
+       "Give up on a GPU driver that takes longer than this for one step (default: 60)",
        [&](const flag_value& given) { gpu_timeout = read_timeout(given); }},
       {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
@@ -222,6 +222,9 @@ int info(std::span<char*> argv) {
   }
   // The program's own name stands just before the subcommand's.
   restart_if_embedded(device, argv.data() - 1);
+  // Health checks run beside jobs, whose GPUs they must leave alone.
+  const probe_depth depth =
+      asked_depth.value_or(expected_rate ? probe_depth::none : probe_depth::one);
   std::list<gpu_probe> probes;
   for (const memory_kind kind : {memory_kind::cuda, memory_kind::rocm})
     if (depth != probe_depth::none) probes.emplace_back(kind, depth, device);

@@ -143,6 +143,7 @@ bool arguments::uses_gpu(const planned_row& row) const {
 }
 
 bool arguments::peer_uses_gpu(const planned_row& row) const {
+  if (row.peer_memory.empty() && row.memory == row_memory::host) return false;
   const std::string& peer = row.peer_memory.empty() ? link.opts.peer_memory : row.peer_memory;
   return row.is_benchmark() && !peer.empty() && peer != "host";
 }
@@ -173,6 +174,8 @@ std::vector<std::string> arguments::memory_flags_for(const planned_row& row) con
   std::string peer = link.opts.peer_memory;
   // `memory` is about this side only, but a server in the same process would follow its client.
   if (peer.empty() && link.loopback && row.memory == row_memory::gpu) peer = "host";
+  // A row in host memory is the baseline for GPUs, so a slow GPU on the server must not lower it.
+  if (!peer.empty() && row.memory == row_memory::host) peer = "host";
   if (!peer.empty() && row.is_benchmark() && row.peer_memory.empty())
     flags.push_back("--peer_memory=" + peer);
   return flags;
