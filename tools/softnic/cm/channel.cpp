@@ -39,7 +39,8 @@ std::vector<std::unique_ptr<event>> withdraw_events(const cm_id& id) {
 std::unique_ptr<event> next_event(channel& events) {
   epoll_event ready{};
   while (events.events.empty() && ::epoll_wait(events.fd, &ready, 1, 0) == 1) {
-    const auto found = singleton<registry>().ids.find(ready.data.u64);
+    const std::uint64_t serial = ready.data.u64;  // A copy, because epoll_event is packed.
+    const auto found = singleton<registry>().ids.find(serial);
     if (found == singleton<registry>().ids.end()) break;
     if (!on_readable(*found->second)) return nullptr;
   }
