@@ -147,23 +147,23 @@ class cm_connector {
 };
 
 inline addressing connect_by_rdma_cm(endpoint& self, control_connection& peer) {
-  cm_connector connector(self, peer);
+  cm_connector cm(self, peer);
   const auto connect_from = [&](role active_side) {
     if (self.plan.side == active_side) {
       const std::uint16_t port = peer.expect<message::cm_port>("its rdma_cm port").port;
       for (std::size_t i = 0; i < self.qps.size(); ++i)
-        connector.connect(i, {self.plan.peer().end.address, port});
+        cm.connect(i, {self.plan.peer().end.address, port});
     } else {
       // A free port, because iWARP shares its port numbers with TCP.
-      peer.send(message::cm_port{connector.listen(0)});
-      connector.accept();
+      peer.send(message::cm_port{cm.listen(0)});
+      cm.accept();
     }
   };
   connect_from(role::client);
   // rdma_cm gives a datagram address only to the side that connects.
   if (self.plan.transport().datagram()) connect_from(role::server);
   addressing local = self.plan.setup.publish(self, peer);
-  connector.read_back(local);
+  cm.read_back(local);
   return local;
 }
 
