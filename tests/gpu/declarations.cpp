@@ -19,7 +19,7 @@
 #include <hsa/hsa_ext_amd.h>
 #endif
 
-namespace declarations {
+namespace {
 
 namespace gpu = verbench::detail::gpu;
 
@@ -78,9 +78,9 @@ class comparison {
 #define FUNCTION(ours, theirs) same.function<decltype(theirs)>(api.ours, QUOTED(theirs))
 #define CONSTANT(ours, theirs) same.constant(ours, theirs, #theirs)
 
-inline constexpr int header_is_absent = 77;
+[[maybe_unused]] constexpr int header_is_absent = 77;
 
-inline int compare_cuda() {
+int compare_cuda() {
 #if defined(CUDA_VERSION) && CUDA_VERSION >= 12080
   namespace cuda = gpu::cuda;
   const cuda::api api{};
@@ -131,7 +131,7 @@ inline int compare_cuda() {
 #endif
 }
 
-inline int compare_hip() {
+int compare_hip() {
 #ifdef HIP_VERSION_MAJOR
   namespace hip = gpu::hip;
   const hip::api api{};
@@ -162,7 +162,7 @@ inline int compare_hip() {
 #endif
 }
 
-inline int compare_hsa() {
+int compare_hsa() {
 #if defined(HSA_AMD_INTERFACE_VERSION_MINOR) && HSA_AMD_INTERFACE_VERSION_MINOR >= 1
   namespace hsa = gpu::hsa;
   const hsa::api api{};
@@ -179,11 +179,11 @@ inline int compare_hsa() {
 #endif
 }
 
-}  // namespace declarations
+}  // namespace
 
 int main(int argc, char** argv) {
   const std::string_view vendor = argc == 2 ? argv[1] : "";
-  if (vendor == "cuda") return declarations::compare_cuda();
-  if (vendor == "hip") return declarations::compare_hip();
-  return vendor == "hsa" ? declarations::compare_hsa() : 2;
+  if (vendor == "cuda") return compare_cuda();
+  if (vendor == "hip") return compare_hip();
+  return vendor == "hsa" ? compare_hsa() : 2;
 }

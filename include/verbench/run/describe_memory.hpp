@@ -35,8 +35,9 @@ inline std::string describe_memory(const host& end) {
 
 /// Such as "8,388,608". Some wrappers take the first line that holds the message size's digits.
 inline std::string with_commas(std::uint64_t number) {
-  if (number < 1000) return std::to_string(number);
-  return fmt::format("{},{:03}", with_commas(number / 1000), number % 1000);
+  std::string text = std::to_string(number);
+  for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, 1, ',');
+  return text;
 }
 
 /// Says where each side's messages are, if either side's are on a device. Stock perftest's memory
