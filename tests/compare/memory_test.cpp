@@ -170,10 +170,11 @@ TEST_CASE("verbench's notices show both sides' memory, in one terminal too") {
   const std::string server = "ib_write_bw: allocated 131,072 bytes of GPU buffer " + gpu +
                              "ib_write_bw: the client's messages are in host memory\n";
   const std::string banner = made_up_text::banner{.of_client = false}.text();
-  for (const std::string& log :
-       {client + host_log, made_up_text::waiting + server + banner + made_up_text::table(80),
-        made_up_text::waiting + client + server + banner + host_log,
-        made_up_text::waiting + server + banner + client + host_log})
+  const std::vector<std::string> logs{
+      client + host_log, made_up_text::waiting + server + banner + made_up_text::table(80),
+      made_up_text::waiting + client + server + banner + host_log,
+      made_up_text::waiting + server + banner + client + host_log};
+  for (const std::string& log : logs)
     CHECK(made_up_text::summary_of(parsed(log)) == "ib_write_bw RC host to ROCm: 80");
   const std::string managed =
       "the server's messages are on CUDA GPU 0 (H100, 0000:3b:00.0, managed memory), registered\n";

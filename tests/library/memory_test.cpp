@@ -83,7 +83,9 @@ TEST_CASE("all filling, clearing and checking of device memory goes through the 
     CHECK(sent(run<test::bandwidth, verb::write>(opts)).intact_bytes == 8);
     CHECK(sent(run<test::bandwidth, verb::read>(opts)).intact_bytes == 8);
     CHECK(sent(run<test::latency, verb::send>(opts)).intact_bytes == 8);
-    CHECK(sent(run<test::bandwidth, verb::fetch_add>(opts)).atomic_counter == 100);
+    // The warm-up is as long as the row. Without validation, one more atomic checks the results.
+    CHECK(sent(run<test::bandwidth, verb::fetch_add>(opts)).atomic_counter ==
+          (validates ? 100 : 101));
   }
 }
 

@@ -118,7 +118,7 @@ TEST_CASE("the suite's GPU flags reach the benchmarks that leave their memory op
   CHECK(commands("--use_cuda 3 --use_cuda_dmabuf --peer_memory cuda:auto b") ==
         "ib_send_lat --use_cuda=3 --use_cuda_dmabuf --peer_memory=cuda:auto b\n"
         "ib_send_lat --use_rocm=1 --peer_memory=rocm:2 b\n"
-        "ib_send_lat --peer_memory=cuda:auto b\n"
+        "ib_send_lat --peer_memory=host b\n"
         "ib_send_lat --use_cuda=3 --use_cuda_dmabuf --peer_memory=cuda:auto b\n"
         "verbench info --expect-rate=0.001\n");
   CHECK(commands("--loopback") ==
