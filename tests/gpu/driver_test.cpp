@@ -1,7 +1,5 @@
 // A GPU driver that cannot be used, and verbench gpu-check.
 
-#include <dlfcn.h>
-
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -23,20 +21,21 @@ void check_fails(const std::string& flags, const command& prefix, int exit_code,
   check_refused("ib_write_bw --loopback " + flags, cause, remedy, exit_code, prefix);
 }
 
+/// Asks the loader's cache. dlopen would find the stand-ins, which Meson puts on the library path.
 bool has_real_driver() {
-  for (const char* name :
-       {"libcuda.so.1", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"}) {
-    if (::dlopen(name, RTLD_LAZY) != nullptr) return true;
-  }
-  return std::filesystem::exists("/opt/rocm");
+  const std::string installed = contents_of("/etc/ld.so.cache");
+  return contains(installed, "libcuda.so.1") || contains(installed, "libamdhip64.so") ||
+         std::filesystem::exists("/opt/rocm");
 }
 
 TEST_SUITE_BEGIN("gpu_drivers");
 
 TEST_CASE("a host with no GPU driver exits 77" * doctest::skip(has_real_driver())) {
-  check_fails("--use_cuda=0", soft(), 77, "libcuda.so.1 was not found", "install it");
-  check_fails("--use_rocm=0", soft(), 77, "HIP runtime is not installed", "LD_LIBRARY_PATH");
-  const finished checked = run(ours("verbench gpu-check"));
+  const command no_stand_ins{"env", "-u", "LD_LIBRARY_PATH"};
+  const command prefix = no_stand_ins + soft();
+  check_fails("--use_cuda=0", prefix, 77, "libcuda.so.1 was not found", "install it");
+  check_fails("--use_rocm=0", prefix, 77, "HIP runtime is not installed", "LD_LIBRARY_PATH");
+  const finished checked = run(no_stand_ins + ours("verbench gpu-check"));
   CHECK(checked.exit_code == 77);
   CHECK(checked.out == has("skip  load the driver: NVIDIA's driver is not installed"));
   CHECK(checked.err == has("no CUDA or ROCm GPU to check"));
