@@ -31,14 +31,6 @@ detail::descriptor move_above_child_descriptors(int fd) {
   return moved;
 }
 
-detail::descriptor memory_file(std::string_view text = {}) {
-  detail::descriptor file = move_above_child_descriptors(::memfd_create("verbench", MFD_CLOEXEC));
-  const ssize_t written = ::pwrite(file.get(), text.data(), text.size(), 0);
-  if (written != std::ssize(text))
-    detail::fail_to("write a file in memory", written < 0 ? errno : EFBIG);
-  return file;
-}
-
 /// Where the last `bytes` of a file begin and end.
 std::pair<off_t, off_t> tail_of(const detail::descriptor& file, std::size_t bytes) {
   struct stat status{};
@@ -78,6 +70,14 @@ void keep_only_tail(const detail::descriptor& file, std::size_t bytes) {
 
 }  // namespace
 
+detail::descriptor memory_file(std::string_view text) {
+  detail::descriptor file = move_above_child_descriptors(::memfd_create("verbench", MFD_CLOEXEC));
+  const ssize_t written = ::pwrite(file.get(), text.data(), text.size(), 0);
+  if (written != std::ssize(text))
+    detail::fail_to("write a file in memory", written < 0 ? errno : EFBIG);
+  return file;
+}
+
 child::child(arguments args)
     : kept_bytes_(args.kept_bytes), out_(memory_file()), err_(memory_file()), side_(memory_file()) {
   const std::string side_path = fmt::format("/proc/{}/fd/{}", ::getpid(), side_.get());
@@ -89,7 +89,10 @@ child::child(arguments args)
   std::vector<char*> argv(args.command.size() + 1);
   std::ranges::transform(args.command, argv.begin(), [](std::string& word) { return word.data(); });
   const std::string& executable = args.executable.empty() ? args.command.at(0) : args.executable;
-  const detail::descriptor in = memory_file(args.input);
+  const bool is_connected = args.connection >= 0;
+  const detail::descriptor in =
+      is_connected ? move_above_child_descriptors(::dup(args.connection)) : memory_file(args.input);
+  const int out = is_connected ? in.get() : out_.get();
 
   // The pipe closes when exec succeeds. Otherwise it carries the errno.
   std::array<int, 2> ends{};
@@ -101,7 +104,7 @@ child::child(arguments args)
     if (id_ < 0 && errno == EAGAIN) throw detail::shortage_of_tasks("process");
     if (id_ < 0) detail::fail_to("start another process");
     if (id_ == 0) {
-      exec_child(executable.c_str(), argv.data(), {in.get(), out_.get(), err_.get(), side_.get()},
+      exec_child(executable.c_str(), argv.data(), {in.get(), out, err_.get(), side_.get()},
                  error_writer.get());
     }
   }

@@ -12,6 +12,9 @@
 
 namespace verbench::tools {
 
+/// A file with no name, which holds `text`.
+detail::descriptor memory_file(std::string_view text = {});
+
 /// A child process in its own process group. Its stdin, stdout and stderr are memfds, so there are
 /// no files to remove. The destructor kills the group, and the child gets SIGTERM if this process
 /// dies.
@@ -28,6 +31,7 @@ class child {
     /// `side_file`, that path works under a launcher that closes inherited descriptors.
     std::string_view side_file_mark{};
     std::size_t kept_bytes = std::size_t{1} << 30;  ///< Tail of stdout and stderr to keep.
+    int connection = -1;  ///< If set, this socket is the child's stdin and stdout.
   };
 
   /// Throws `error` if there is no such program.

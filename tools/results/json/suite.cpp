@@ -17,6 +17,7 @@ json_tree write_suite_row(const row_result& row) {
   out["reason"] = report::null_if_unset(row.reason);
   out["known_issue"] = report::null_if_unset(row.known_issue);
   out["command"] = row.command;
+  out["on"] = row.on == role::client ? "client" : "server";
   out["duration_s"] = row.duration.count();
   out["output"] = row.output;
   json_tree& runs = out["runs"] = json_tree::array();

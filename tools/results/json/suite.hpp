@@ -18,7 +18,16 @@ inline constexpr int exit_timed_out = 124;
 inline constexpr int exit_not_found = 127;
 inline constexpr int exit_skipped = static_cast<int>(failure::unsupported);
 
-enum class row_kind : std::uint8_t { benchmark, raw_benchmark, port_check, command };
+enum class row_kind : std::uint8_t {
+  benchmark,
+  raw_benchmark,
+  port_check,
+  command,
+  setup,
+  teardown
+};
+
+inline bool is_test(row_kind kind) { return kind != row_kind::setup && kind != row_kind::teardown; }
 
 /// A row of a suite, with all its rounds so far. A row is not repeated after it fails or skips.
 struct row_result {
@@ -32,12 +41,14 @@ struct row_result {
   std::chrono::duration<double> duration{};
   std::vector<std::shared_ptr<const nlohmann::ordered_json>> runs{};  ///< Each round's --json.
   std::uint32_t rounds = 0;                                           ///< How many have finished.
+  role on = role::client;  ///< The host that ran `command`.
 
   [[nodiscard]] bool failed() const { return status != 0 && status != exit_skipped; }
   [[nodiscard]] bool fails_the_suite() const { return failed() && known_issue.empty(); }
   /// Exit code 3 has this meaning only in verbench's own programs.
   [[nodiscard]] bool missed_a_limit() const {
-    return status == static_cast<int>(failure::missed_limit) && kind != row_kind::command;
+    return status == static_cast<int>(failure::missed_limit) && kind != row_kind::command &&
+           is_test(kind);
   }
   [[nodiscard]] verdict outcome() const {
     if (failed()) return verdict::fail;
@@ -66,6 +77,7 @@ struct suite_result {
   std::chrono::system_clock::time_point started;
   std::size_t planned_rows = 0;
   std::uint32_t rounds = 1;
+  bool loopback = false;
   host local;
   std::optional<host> peer;
   std::vector<row_result> rows;
@@ -77,10 +89,11 @@ struct suite_result {
 
   /// A port check counts as a test only in a suite that has no other kind of row.
   [[nodiscard]] bool tested_nothing() const {
-    const bool only_port_checks = std::ranges::all_of(
-        rows, [](const row_result& row) { return row.kind == row_kind::port_check; });
+    const bool only_port_checks = std::ranges::all_of(rows, [](const row_result& row) {
+      return row.kind == row_kind::port_check || !is_test(row.kind);
+    });
     return std::ranges::all_of(rows, [&](const row_result& row) {
-      return row.status == exit_skipped || row.status == exit_not_found ||
+      return !is_test(row.kind) || row.status == exit_skipped || row.status == exit_not_found ||
              (row.kind == row_kind::port_check && !only_port_checks);
     });
   }

@@ -1,6 +1,9 @@
 #include "suite/arguments.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <map>
 
@@ -31,6 +34,21 @@ flag memory_flag(const option_descriptor& option, arguments& args) {
   return entry;
 }
 
+void read_peer_device(const flag_value& given, arguments& args) {
+  const std::vector<flag_value> parts = given.split(':');
+  if (parts.size() > 2) throw_usage("--peer-device takes DEVICE or DEVICE:PORT, as in mlx5_0:1");
+  args.peer_device = parts.front().text();
+  if (parts.size() == 2) args.peer_port = parts.back().number();
+  check_range("the port of --peer-device", args.peer_port, 1, 255);
+}
+
+void read_setting(const flag_value& given, placeholders& settings) {
+  const std::size_t equals = given.value.find('=');
+  if (equals == std::string_view::npos)
+    throw_usage(fmt::format("--set takes NAME=VALUE, not '{}'", given.value));
+  settings[std::string(given.value.substr(0, equals))] = given.value.substr(equals + 1);
+}
+
 std::vector<flag> flags_for(arguments& args, options::number& rounds) {
   options& to = args.link.opts;
   const auto select = [&](arguments::action other) {
@@ -49,6 +67,20 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds) {
          to.token = token_from(given);
          args.token_file = given.text();
        }},
+      {0, "remote-shell", "COMMAND",
+       "Run the suite's commands for HOST through COMMAND HOST, instead of ssh HOST",
+       [&](const flag_value& given) { args.remote_shell = given.text(); }},
+      {0, "peer-device", "DEVICE[:PORT]",
+       "Use this RDMA device on HOST, for what the suite starts there through ssh",
+       [&](const flag_value& given) { read_peer_device(given, args); }},
+      {0, "allow-changes", "",
+       "Run the tests that change the hosts, such as by mounting; --list shows their commands",
+       [&](const flag_value& /*given*/) { args.allow_changes = true; }},
+      {0, "only", "PATTERN",
+       "Run only the tests whose name contains or matches PATTERN, and those that they need",
+       [&](const flag_value& given) { args.only.push_back(given.text()); }},
+      {0, "set", "NAME=VALUE", "Give one of the suite's variables another value, as in large=4G",
+       [&](const flag_value& given) { read_setting(given, args.settings); }},
       {0, "repeat", "N",
        "Run the whole suite N times, so that a comparison can measure the noise (default 1)",
        [&](const flag_value& given) { rounds = given.number(); }},
@@ -63,25 +95,30 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds) {
   };
   for (const option_descriptor* option : gpu_options()) table.push_back(memory_flag(*option, args));
   for (const flag& each : results::criteria_flags(args.criteria)) table.push_back(each);
-  table.insert(table.end(),
-               {{0, "list", "",
-                 "Check the suite file and list each test's command line, without running any",
-                 select(arguments::action::list)},
-                {0, "print", "", "Print the suite's TOML file, to copy and edit",
-                 select(arguments::action::print)},
-                {'h', "help", "", "Show this help", select(arguments::action::help)}});
+  table.insert(
+      table.end(),
+      {{0, "list", "", "Check the suite and list every command of each test, without running any",
+        select(arguments::action::list)},
+       {0, "print", "", "Print the suite's TOML file, to copy and edit",
+        select(arguments::action::print)},
+       {0, "agent", "",
+        "Run the commands that another verbench suite sends on stdin; it gives this flag itself",
+        select(arguments::action::agent)},
+       {'h', "help", "", "Show this help", select(arguments::action::help)}});
   return with_port_flags(to, table);
 }
 
 std::string help_with(std::span<const flag> table) {
   std::string text =
-      "Usage: verbench suite NAME|FILE HOST          Test the link to verbench serve on HOST\n"
-      "       verbench suite NAME|FILE --loopback    Run both ends of each test on this host\n\n"
+      "Usage: verbench suite NAME|FILE... HOST          Test the link to HOST, the server\n"
+      "       verbench suite NAME|FILE... --loopback    Run both ends of each test on this host\n\n"
       "Runs a list of tests on one link, and gives one verdict. NAME is a built-in suite, and\n"
-      "FILE is your own suite in TOML. Example: verbench suite quick node2 --json run.json\n\n"
+      "FILE is your own suite in TOML. Benchmarks use verbench serve on HOST. Other commands for\n"
+      "HOST go through ssh, and a suite that uses ssh starts verbench serve if none is running.\n"
+      "Example: verbench suite quick node2 --json run.json\n\n"
       "Built-in suites:\n";
   for (const built_in_suite& each : built_in_suites()) {
-    const plan rows = read_plan(find_suite(std::string(each.name)), static_placeholders({}));
+    const plan rows = read_plan(std::array{find_suite(std::string(each.name))}, {});
     text += fmt::format("  {:<10}{}\n", each.name, rows.description);
   }
   return text + "\nFlags:\n" + describe(table);
@@ -89,8 +126,28 @@ std::string help_with(std::span<const flag> table) {
 
 void read_operands(arguments& args, const std::vector<std::string>& words) {
   if (words.empty()) throw_usage("no suite given", "--help lists those that are built in");
-  args.suite = words.front();
-  args.link.host = single_host(std::span(words).subspan(1));
+  // A host may have the name of a suite, so the last word is a suite only if no host is needed.
+  std::error_code absent;
+  const std::string& last = words.back();
+  const bool needs_host = args.wanted == arguments::action::run && !args.link.loopback;
+  const bool names_suite = is_built_in(last) || last.ends_with(".toml") ||
+                           last.find('/') != std::string::npos ||
+                           std::filesystem::is_regular_file(last, absent);
+  const bool has_host = words.size() > 1 && (needs_host || !names_suite);
+  args.suites.assign(words.begin(), words.end() - (has_host ? 1 : 0));
+  if (has_host) args.link.host = single_host(std::span(words).last(1));
+  if (args.suites.size() > max_suites)
+    throw_usage(fmt::format("one command takes at most {} suites", max_suites));
+  for (const std::string& each : args.suites) {
+    if (std::ranges::count(args.suites, each) > 1)
+      throw_usage(fmt::format("the suite '{}' is named twice", each), "--repeat runs it again");
+  }
+  reject_if_both(args.wanted == arguments::action::print && args.suites.size() > 1, "--print",
+                 "several suites");
+  reject_if_both(args.wanted == arguments::action::print && !args.only.empty(), "--print",
+                 "--only");
+  reject_if_both(args.wanted == arguments::action::print && !args.settings.empty(), "--print",
+                 "--set");
   // A row's command would read such a host as a flag.
   if (args.link.host.value_or("").starts_with('-'))
     throw_usage(fmt::format("'{}' is not a host", *args.link.host));
@@ -103,6 +160,8 @@ void check_peer(const arguments& args) {
   reject_if_both(link.loopback && link.host, "--loopback", "a host");
   reject_if_missing(!link.host && !link.loopback && link.opts.control_port, "-p", "a host");
   reject_if_missing(!link.host && !args.token_file.empty(), "--token-file", "a host");
+  reject_if_both(link.loopback && args.remote_shell, "--loopback", "--remote-shell");
+  reject_if_both(link.loopback && !args.peer_device.empty(), "--loopback", "--peer-device");
   if (link.host && link.opts.control_port == 0U)
     throw_usage("-p 0 suits only a server", "use the port that the server printed");
   if (args.wanted == arguments::action::run && !link.loopback && !link.host)
@@ -122,8 +181,10 @@ void check_files(const arguments& args) {
       throw_usage(fmt::format("{} would overwrite the file of {}", flag, earlier->second),
                   "name another");
   };
-  if (std::error_code absent; std::filesystem::exists(args.suite, absent))
-    register_file("the suite", args.suite, false);
+  for (const std::string& suite : args.suites) {
+    if (std::error_code absent; std::filesystem::exists(suite, absent))
+      register_file("the suite", suite, false);
+  }
   if (!args.token_file.empty()) register_file("--token-file", args.token_file, false);
   if (args.baseline_path) register_file("--baseline", *args.baseline_path, false);
   if (args.json_path) register_file("--json", *args.json_path, true);
@@ -165,6 +226,30 @@ void arguments::check_memory_flags(const plan& rows) const {
   }
 }
 
+void arguments::check_against(const plan& rows) const {
+  check_memory_flags(rows);
+  if (!peer_device.empty() && !remote_shell &&
+      std::ranges::none_of(rows.rows, &planned_row::uses_server)) {
+    throw_usage("--peer-device would have no effect, since this suite starts nothing on the server",
+                "give verbench serve -d there, or add --remote-shell ssh to have it started");
+  }
+  const auto changing = std::ranges::count(rows.rows, true, &planned_row::changes);
+  if (allow_changes && changing == 0)
+    say(program_name, "--allow-changes has no effect, since no test changes the hosts");
+  if (!allow_changes && changing != 0 && wanted == action::run) {
+    say(program_name,
+        "the tests that change the hosts will be skipped; --list shows their commands, and "
+        "--allow-changes runs them");
+  }
+}
+
+std::vector<std::string> arguments::peer_port_flags() const {
+  std::vector<std::string> flags;
+  if (!peer_device.empty()) flags.push_back("--ib-dev=" + peer_device);
+  if (peer_port) flags.push_back(fmt::format("--ib-port={}", *peer_port));
+  return flags;
+}
+
 std::vector<std::string> arguments::memory_flags_for(const planned_row& row) const {
   std::vector<std::string> flags;
   if (uses_gpu(row) && row.memory != row_memory::named_gpu) {
@@ -182,6 +267,7 @@ std::vector<std::string> arguments::memory_flags_for(const planned_row& row) con
 }
 
 std::vector<std::string> arguments::command_for(const planned_row& row) const {
+  if (!is_test(row.kind)) return row.steps.front().words;
   if (row.kind == row_kind::command) return row.words;
   std::vector<std::string> words{row.words.front()};
   const auto add = [&](std::string_view flag, const options::number& value) {
@@ -189,8 +275,10 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
   };
   // The suite file's options come later on the line, so they override these.
   const std::string& device = row.device.empty() ? link.opts.device : row.device;
-  if (!device.empty()) words.push_back("--ib-dev=" + device);
-  add("ib-port", link.opts.device_port);
+  if (row.on == role::client) {
+    if (!device.empty()) words.push_back("--ib-dev=" + device);
+    add("ib-port", link.opts.device_port);
+  }
   if (row.kind == row_kind::benchmark) add("gid-index", link.opts.gid_index);
   for (const std::string& flag : memory_flags_for(row)) words.push_back(flag);
   words.insert(words.end(), row.words.begin() + 1, row.words.end());
@@ -207,12 +295,12 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
   return words;
 }
 
-placeholders static_placeholders(const arguments& args) {
-  const std::string& device = args.link.opts.device;
-  return {{"host", args.link.host.value_or("{host}")},
-          {"hosts", "{hosts}"},
-          {"device", device.empty() ? "{device}" : device},
-          {"json", std::string(json_placeholder)}};
+plan_context arguments::static_context() const {
+  plan_context context;
+  if (link.host) context.host = *link.host;
+  context.device = link.opts.device;
+  context.settings = settings;
+  return context;
 }
 
 arguments parse_arguments(std::span<char*> argv) {
@@ -222,6 +310,13 @@ arguments parse_arguments(std::span<char*> argv) {
   const std::vector<std::string> operands = parse(argv, table);
   if (args.wanted == arguments::action::help) {
     print(help_with(table));
+    return args;
+  }
+  if (args.wanted == arguments::action::agent) {
+    reject_if_both(!operands.empty(), "--agent", "a suite");
+    if (::isatty(STDIN_FILENO) != 0)
+      throw_usage("--agent is for verbench suite itself, and cannot use a terminal",
+                  "leave -t out of --remote-shell");
     return args;
   }
   read_operands(args, operands);

@@ -9,11 +9,10 @@
 #include <fmt/format.h>
 
 #include <verbench/verbs/port.hpp>
-#include <verbench/verbs/rdma_cm.hpp>
 
 #include "common/command_line.hpp"
-#include "suite/arguments.hpp"
 #include "suite/matrix.hpp"
+#include "suite/steps.hpp"
 
 namespace verbench::tools::suite {
 namespace {
@@ -36,24 +35,49 @@ bool is_on_path(const std::string& program) {
                              });
 }
 
-}  // namespace
-
-skip_conditions conditions_from(const field& given, const placeholders& values) {
-  if (!given) return {};
-  const toml::table& table = given.table();
-  check_keys(table, {"no_program", "no_path", "network", "loopback", "no_ip_address", "port_down",
-                     "command_fails", "refused_with"});
-  skip_conditions found;
+host_conditions host_conditions_from(const toml::table& table, const placeholders& values) {
+  host_conditions found;
   found.missing_programs = words_from({table, "no_program"}, values);
   found.missing_paths = words_from({table, "no_path"}, values);
   for (const field& network : field(table, "network").items())
     found.networks.push_back(network_from(network));
-  found.in_loopback = field(table, "loopback").is_true();
   found.without_ip_address = field(table, "no_ip_address").is_true();
   found.with_port_down = field(table, "port_down").is_true();
-  if (const field command(table, "command_fails"); command)
-    found.failing_command = command_from(command, values);
-  if (const field refusal(table, "refused_with"); refusal) found.refusal = refusal.text();
+  return found;
+}
+
+std::string unmet_port_condition(const host_conditions& rule, const detail::port& port) {
+  const host own = port.identity();
+  if (rule.with_port_down && !port.active())
+    return fmt::format("{} is {}", port.label(), port.state());
+  if (rule.without_ip_address && !ip_address_of(own))
+    return "rdma_cm knows no IP address on " + port.label();
+  if (std::ranges::find(rule.networks, own.network()) != rule.networks.end())
+    return fmt::format("it is not for {}", own.network());
+  return {};
+}
+
+}  // namespace
+
+skip_conditions conditions_from(const field& given, const step_reader& reader) {
+  skip_conditions found;
+  for (const field& item : at_most_max_steps(given)) {
+    const toml::table& table = item.table();
+    check_keys(table, {"no_program", "no_path", "network", "loopback", "no_ip_address", "port_down",
+                       "command_fails", "refused_with", "on"});
+    std::vector<role> ends;
+    for (const field& end : at_most_max_steps({table, "on"})) ends.push_back(role_from(end));
+    if (ends.empty()) ends.push_back(reader.on);
+    const host_conditions rule = host_conditions_from(table, reader.values);
+    for (const role end : ends) {
+      if (rule != host_conditions{}) found.of_hosts.emplace_back(end, rule);
+      if (const field command(table, "command_fails"); command)
+        found.failing_commands.emplace_back(reader.command(command)).on = end;
+    }
+    found.in_loopback = field(table, "loopback").is_true() || found.in_loopback;
+    if (const field refusal(table, "refused_with"); refusal)
+      found.refusals.push_back(refusal.text());
+  }
   return found;
 }
 
@@ -79,38 +103,20 @@ known_issue known_issue_from(const field& entry) {
   return made;
 }
 
-std::optional<std::string> ip_address_of(const host& local) {
-  for (const detail::rdma_address& own : detail::rdma_addresses()) {
-    if (own.device == local.device && own.port == local.device_port &&
-        !detail::is_link_local(own.ip))
-      return detail::to_text(own.ip);
+std::string unmet_condition(const host_conditions& rule, const std::string& device,
+                            std::uint32_t port) {
+  if (rule.with_port_down || rule.without_ip_address || !rule.networks.empty()) {
+    const auto number = port != 0 ? std::optional(port) : std::nullopt;
+    std::string reason = unmet_port_condition(rule, detail::likeliest_port(device, number));
+    if (!reason.empty()) return reason;
   }
-  return std::nullopt;
-}
-
-std::optional<std::string> reason_to_skip(const planned_row& row, const arguments& args,
-                                          host local) {
-  const skip_conditions& rule = row.skip_if;
-  if (!row.device.empty() || rule.with_port_down) {
-    const detail::port own = detail::likeliest_port(row.device.empty() ? local.device : row.device,
-                                                    detail::narrow(args.link.opts.device_port));
-    if (rule.with_port_down && !own.active())
-      return fmt::format("{} is {}", own.label(), own.state());
-    local = own.identity();
-  }
-  if (rule.in_loopback && args.link.loopback) return "it needs two hosts";
-  if (rule.without_ip_address && !ip_address_of(local))
-    return fmt::format("rdma_cm knows no IP address on {}",
-                       detail::label(local.device, local.device_port));
-  if (std::ranges::find(rule.networks, local.network()) != rule.networks.end())
-    return fmt::format("it is not for {}", local.network());
   for (const std::string& program : rule.missing_programs) {
     if (!is_on_path(program)) return program + " is not installed";
   }
   for (const std::string& path : rule.missing_paths) {
     if (::access(path.c_str(), F_OK) != 0) return "there is no " + path;
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace verbench::tools::suite

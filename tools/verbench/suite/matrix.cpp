@@ -7,7 +7,6 @@
 #include "common/nearest.hpp"
 
 namespace verbench::tools::suite {
-namespace {
 
 std::string filled_in(const field& text, const placeholders& values) {
   return fill_in(text.word(), [&](const std::string& name) {
@@ -20,7 +19,11 @@ std::string filled_in(const field& text, const placeholders& values) {
   });
 }
 
-}  // namespace
+void check_row_count(const toml::source_region& place, std::size_t count, std::size_t max_count) {
+  if (count <= max_count) return;
+  throw_at(place, fmt::format("this takes the suite past its limit of {} rows", max_rows),
+           "shorten the lists, or split the suite");
+}
 
 std::string choice::word() const {
   return is_switch() ? fmt::format("{}", picked.boolean()) : picked.word();
@@ -29,17 +32,10 @@ std::string choice::word() const {
 std::vector<combination> combine(const toml::table& entry, std::span<const field> axes,
                                  std::size_t max_count) {
   std::vector<combination> found(1);
-  const auto check_count = [&](std::size_t rows) {
-    if (rows <= max_count) return;
-    throw_at(entry.source(),
-             fmt::format("this takes the suite past its limit of {} rows", max_rows),
-             "shorten the lists, or split the suite");
-  };
-  check_count(1);
   if (axes.size() > 100) throw_at(entry.source(), "a test has at most 100 options or variables");
   for (const field& axis : axes) {
     const std::vector<field> values = axis.items();
-    check_count(found.size() * values.size());
+    check_row_count(entry.source(), found.size() * values.size(), max_count);
     std::vector<combination> longer;
     for (const combination& start : found) {
       for (const field& value : values)
@@ -70,13 +66,6 @@ std::string name_suffix(std::span<const choice> chosen) {
     if (each.is_switch() && each.picked.boolean()) text += ' ' + key;
   }
   return text;
-}
-
-std::vector<std::string> command_from(const field& given, const placeholders& values) {
-  if (!given.value->is_array())
-    given.reject("must be a list of words, since no shell reads it",
-                 R"(write it as ["ping", "{host}"])");
-  return words_from(given, values);
 }
 
 std::string name_from(const toml::table& entry, std::string usual, placeholders values) {

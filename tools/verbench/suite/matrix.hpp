@@ -21,6 +21,8 @@ struct choice {
 };
 using combination = std::vector<choice>;
 
+void check_row_count(const toml::source_region& place, std::size_t count, std::size_t max_count);
+
 /// The last axis varies fastest. Throws if there are more than `max_count`.
 std::vector<combination> combine(const toml::table& entry, std::span<const field> axes,
                                  std::size_t max_count);
@@ -42,7 +44,7 @@ class exclusions {
 placeholders placeholders_of(const combination& chosen, placeholders others);
 /// These two fill in the placeholders.
 std::vector<std::string> words_from(const field& given, const placeholders& values);
-std::vector<std::string> command_from(const field& given, const placeholders& values);
+std::string filled_in(const field& text, const placeholders& values);
 
 /// The part of the name that tells this row from the other rows of its [[test]].
 std::string name_suffix(std::span<const choice> chosen);

@@ -4,22 +4,47 @@ toml_args = ['-UTOML_SHARED_LIB', '-UTOML_HEADER_ONLY', '-DTOML_HEADER_ONLY=0', 
 
 fs = import('fs')
 built_in = []
-foreach name : ['quick', 'sanity', 'perftest', 'selftest', 'gpu', 'mpi']
-  built_in += '{"' + name + '", R"toml(' + fs.read('builtin' / name + '.toml') + ')toml"}'
+# Each suite, with its scripts. They are files of their own, so that shellcheck sees them.
+suites_and_scripts = {
+  'quick': [],
+  'sanity': [],
+  'perftest': [],
+  'selftest': [],
+  'gpu': [],
+  'mpi': [],
+}
+quotes = '\'\'\''
+foreach name, scripts : suites_and_scripts
+  text = fs.read('builtin' / name + '.toml') + (scripts == [] ? '' : '\n[scripts]\n')
+  foreach script : scripts
+    text += script + ' = ' + quotes + '\n' + fs.read('builtin' / name / script + '.sh') + quotes + '\n'
+  endforeach
+  built_in += '{"' + name + '", R"toml(' + text + ')toml"}'
 endforeach
 
 suite_lib = static_library(
   'suite',
   'toml_reader.cpp',
   configure_file(input: 'built_in.cpp.in', output: 'built_in.cpp', configuration: {'suites': ',\n'.join(built_in)}),
+  'agent/agent.cpp',
+  'agent/connection.cpp',
+  'agent/protocol.cpp',
   'arguments.cpp',
   'conditions.cpp',
+  'helpers.cpp',
+  'hosts.cpp',
   'limits.cpp',
+  'listing.cpp',
   'matrix.cpp',
   'output.cpp',
+  'placeholders.cpp',
+  'ports.cpp',
+  'process.cpp',
   'program_row.cpp',
   'run_row.cpp',
+  'schedule.cpp',
   'side_by_side.cpp',
+  'steps.cpp',
   'suite.cpp',
   'suite_file.cpp',
   cpp_args: toml_args,

@@ -17,13 +17,13 @@
 namespace verbench::tools::suite {
 namespace {
 
-std::string host_line(const host& end) {
+std::string host_line(std::string_view side, const host& end) {
   const auto known = [](const std::string& text) { return text.empty() ? "unknown" : text; };
   const std::string rate =
       end.line_rate_gbps != 0 ? fmt::format(", {:.4g} Gb/s", end.line_rate_gbps) : "";
   return to_printable(fmt::format(
-             "{}: kernel {}, rdma-core {}, driver {}, firmware {}, device {} port {} ({}{}{})",
-             end.name, end.kernel, known(end.rdma_core),
+             "{} {}: kernel {}, rdma-core {}, driver {}, firmware {}, device {} port {} ({}{}{})",
+             side, end.name, end.kernel, known(end.rdma_core),
              end.software && end.driver.empty() ? "none" : known(end.driver), known(end.firmware),
              end.device, end.device_port, end.network(), rate, end.software ? ", software" : "")) +
          '\n';
@@ -78,7 +78,8 @@ std::string as_xml(std::string_view suite, const test_case& one) {
 }  // namespace
 
 std::string host_lines(const suite_result& suite) {
-  return host_line(suite.local) + (suite.peer ? host_line(*suite.peer) : "");
+  return host_line(suite.loopback ? "client and server" : "client", suite.local) +
+         (suite.peer ? host_line("server", *suite.peer) : "");
 }
 
 std::string heading(const suite_result& suite) {

@@ -19,6 +19,9 @@ std::string skipped_by_reason(const suite_result& suite);
 std::string counts_line(const suite_result& suite);
 std::string summary(const suite_result& suite);
 
+/// For --list. listing.cpp defines it.
+std::string listing(const arguments& args, const plan& planned);
+
 /// JUnit XML, in the dialect that Jenkins and GitLab read.
 std::string as_junit(const suite_result& suite);
 

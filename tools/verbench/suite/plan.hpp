@@ -1,10 +1,13 @@
 #pragma once
-// A suite file, checked and with its matrices expanded.
+// Suite files, checked and with their matrices expanded.
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,20 +16,39 @@
 
 #include "results/json/suite.hpp"
 #include "results/model/result.hpp"
+#include "suite/ports.hpp"
+#include "suite/process.hpp"
 
 namespace verbench::tools::suite {
 
+using results::is_test;
 using results::row_kind;
 using results::row_result;
 using results::suite_result;
 
 inline constexpr std::size_t max_rows = 1000;
+inline constexpr std::chrono::seconds max_timeout = std::chrono::weeks(1);
 
-/// {json} is replaced only when its row runs.
-inline constexpr std::string_view json_placeholder = "{json}";
+/// The script that comes before each other script of its file.
+inline constexpr std::string_view common_script = "common";
 
-/// The values of {host} and the other placeholders.
-using placeholders = std::map<std::string, std::string>;
+/// An external command.
+struct step {
+  role on = role::client;
+  std::vector<std::string> words;
+  std::chrono::seconds timeout{};
+  std::shared_ptr<const std::string> script{};  ///< Set if the first word names one.
+};
+
+/// A process that lives for one row. It is ready once it has printed `ready_text`, and
+/// `ready_command` succeeds.
+struct helper {
+  explicit helper(step command) : process(std::move(command)) {}
+
+  step process;
+  std::string ready_text;
+  std::optional<step> ready_command;
+};
 
 struct limit {
   results::figure which;
@@ -37,16 +59,23 @@ struct limit {
   bool is_relative = false;
 };
 
-/// A row is skipped if any one of these holds.
-struct skip_conditions {
+/// The conditions that one host can check without starting a process.
+struct host_conditions {
   std::vector<std::string> missing_programs;
   std::vector<std::string> missing_paths;
   std::vector<std::string> networks;
-  bool in_loopback = false;
   bool without_ip_address = false;
   bool with_port_down = false;
-  std::vector<std::string> failing_command;
-  std::optional<std::string> refusal;  ///< A glob for the reason of a row that exits 2.
+
+  bool operator==(const host_conditions&) const = default;
+};
+
+/// A row is skipped if any one of these holds.
+struct skip_conditions {
+  std::vector<std::pair<role, host_conditions>> of_hosts;
+  bool in_loopback = false;
+  std::vector<step> failing_commands;
+  std::vector<std::string> refusals;  ///< Globs for the reason of a row that exits 2.
 };
 
 /// A row's place among those that differ only in the option that `compare` names.
@@ -68,16 +97,36 @@ enum class row_memory : std::uint8_t {
 struct planned_row {
   std::string name;
   row_kind kind = row_kind::command;
-  std::vector<std::string> words;  ///< The command, without the host and the device.
+  std::vector<std::string> words{};             ///< The command, without the host and the device.
+  std::shared_ptr<const std::string> script{};  ///< Set if the first word names one.
+  role on = role::client;
   bool by_rdma_cm = false;
   std::chrono::seconds timeout{};
-  std::vector<limit> limits;
-  skip_conditions skip_if;
-  std::optional<compared_as> compared;
-  std::string device;  ///< Set by `each_device`.
+  std::vector<limit> limits{};
+  skip_conditions skip_if{};
+  std::optional<compared_as> compared{};
+  std::string device{};  ///< Set by `each_device`.
   row_memory memory = row_memory::unspecified;
-  std::string peer_memory;  ///< If the row's own flags give it.
-  bool required = false;    ///< Exit code 77 fails the row.
+  std::string peer_memory{};  ///< If the row's own flags give it.
+  bool required = false;      ///< Exit code 77 fails the row.
+  bool changes = false;       ///< It needs --allow-changes.
+  /// A test's set-up, or all that a set-up row or a teardown row runs.
+  std::vector<step> steps{};
+  std::vector<helper> helpers{};
+  std::vector<std::size_t> needs{};   ///< The earlier rows that must have passed.
+  std::vector<std::size_t> owners{};  ///< A teardown row runs if one of these rows has started.
+  bool names_server_port = false;     ///< It has a placeholder for the server's port.
+  std::string lack{};                 ///< Why one of its placeholders has no value.
+
+  /// Whether it needs the remote shell.
+  [[nodiscard]] bool uses_server() const {
+    const auto is_there = [](const step& each) { return each.on == role::server; };
+    return on == role::server || names_server_port || std::ranges::any_of(steps, is_there) ||
+           std::ranges::any_of(helpers, is_there, &helper::process) ||
+           std::ranges::any_of(skip_if.failing_commands, is_there) ||
+           std::ranges::any_of(skip_if.of_hosts,
+                               [](const auto& each) { return each.first == role::server; });
+  }
 
   [[nodiscard]] bool is_benchmark() const {
     return kind == row_kind::benchmark || kind == row_kind::raw_benchmark;
@@ -93,6 +142,12 @@ struct known_issue {
   std::string reason;
 };
 
+struct listed_script {
+  std::string suite;
+  std::string name;
+  std::string text;
+};
+
 /// Names and reasons have no control characters.
 struct plan {
   std::string name;
@@ -100,6 +155,8 @@ struct plan {
   std::optional<std::string> bug_report;  ///< The result file to write if there is no --json.
   std::vector<planned_row> rows;
   std::vector<known_issue> known_issues;
+  std::vector<listed_script> scripts;
+  std::set<std::string> variables;
 };
 
 struct built_in_suite {
@@ -109,6 +166,7 @@ struct built_in_suite {
 
 /// The files of tools/verbench/suite/builtin, as Meson found them.
 std::span<const built_in_suite> built_in_suites();
+bool is_built_in(std::string_view name);
 
 struct suite_file {
   std::string name;  ///< As it was given.
@@ -118,10 +176,31 @@ struct suite_file {
 /// Returns the built-in suite `name`, or else reads the file of that name.
 suite_file find_suite(const std::string& name);
 
-/// Throws `error` at any mistake, with the file's name and the line. `devices` are those for
-/// `each_device`, once they are known.
-plan read_plan(const suite_file& file, const placeholders& run_values,
-               std::span<const std::string> devices = {});
+/// What the placeholders stand for. The ports are unknown until a device is opened.
+struct plan_context {
+  std::string host = "{host}";
+  std::string hosts = "{hosts}";
+  std::string device;     ///< Of -d.
+  placeholders settings;  ///< Of --set.
+  std::optional<port_facts> client;
+  std::optional<port_facts> server;
+  std::vector<port_facts> each_device;
+};
+
+/// The rows are in the files' order, so they still need `schedule`. Throws `error` at any mistake,
+/// with the file's name and the line.
+plan read_plan(std::span<const suite_file> files, const plan_context& context);
+
+// schedule.cpp
+
+/// With the shell's wildcards.
+bool matches(const std::string& pattern, const std::string& text);
+
+/// Throws if a pattern of --only matches no row.
+void check_patterns(const plan& planned, std::span<const std::string> only);
+
+/// The rows that `only` chooses, or all if it is empty, in the order in which they run.
+std::vector<planned_row> schedule(std::vector<planned_row> rows, std::span<const std::string> only);
 
 // limits.cpp reads the `limits` of a suite file, and checks a run against them.
 
@@ -142,17 +221,15 @@ std::optional<std::string> first_missed_ratio(std::span<const limit> limits, con
 
 // conditions.cpp
 
-struct arguments;
+struct step_reader;
 
-skip_conditions conditions_from(const field& given, const placeholders& values);
+skip_conditions conditions_from(const field& given, const step_reader& reader);
 known_issue known_issue_from(const field& entry);
 
-/// An address at which rdma_cm reaches the port, other than a link-local one.
-std::optional<std::string> ip_address_of(const host& local);
-
-/// Checks the conditions that need no process.
-std::optional<std::string> reason_to_skip(const planned_row& row, const arguments& args,
-                                          host local);
+/// The first condition that holds on this host, as a reason to skip. Empty if none does. A `port`
+/// of 0 stands for the likeliest one.
+std::string unmet_condition(const host_conditions& rule, const std::string& device,
+                            std::uint32_t port);
 
 // side_by_side.cpp
 
@@ -162,9 +239,18 @@ std::vector<results::side_by_side> compare_rows(const plan& planned, const suite
 
 // run_row.cpp runs the rows.
 
+struct arguments;
+class suite_hosts;
+
+struct suite_run {
+  const plan& planned;
+  const arguments& args;
+  const suite_result& so_far;
+  suite_hosts& hosts;
+};
+
 /// Runs one round of a row, and updates `result`. Each round has its own process, so a hang or a
-/// crash in a driver fails only that row. Throws at a stop request.
-void run_round(const plan& rows, std::size_t index, const arguments& args,
-               const suite_result& suite, row_result& result);
+/// crash in a driver fails only that row. Throws at a stop request, except for a teardown.
+void run_round(const suite_run& run, std::size_t index, row_result& result);
 
 }  // namespace verbench::tools::suite

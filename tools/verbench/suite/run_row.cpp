@@ -1,22 +1,17 @@
 
-#include <fnmatch.h>
-#include <sys/wait.h>
+// Runs one round of a row, and judges it.
 
 #include <algorithm>
-#include <filesystem>
 #include <thread>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "common/child.hpp"
-#include "common/command_line.hpp"
-#include "common/launcher.hpp"
 #include "remote/gpus.hpp"
 #include "remote/requests.hpp"
 #include "results/json/suite.hpp"
 #include "results/read.hpp"
-#include "suite/arguments.hpp"
+#include "suite/helpers.hpp"
 
 namespace verbench::tools::suite {
 namespace {
@@ -27,118 +22,112 @@ using results::exit_skipped;
 using results::exit_timed_out;
 using std::chrono::steady_clock;
 
-constexpr std::size_t kept_output_bytes = 8192;
-constexpr std::size_t max_reason_length = 800;
-
-struct process_result {
-  int status = 0;
-  std::string reason{};
-  std::string output{};
-  std::string json{};
-};
-
-/// Leaves out the middle of a long line, between words, because a message ends with its remedy.
-std::string shortened(std::string_view line) {
-  if (line.size() <= max_reason_length) return std::string(line);
-  const std::string_view start = line.substr(0, max_reason_length / 2);
-  const std::string_view end = line.substr(line.size() - start.size());
-  return fmt::format("{} ... {}", start.substr(0, start.rfind(' ')), end.substr(end.find(' ') + 1));
+/// The first of a host's conditions that holds.
+std::string host_reason_to_skip(const suite_run& run, const planned_row& row, role end,
+                                const host_conditions& rule) {
+  const std::optional<host>& peer = run.so_far.peer;
+  if (end == role::server && run.args.link.host) {
+    agent_connection& server = run.hosts.agent(end);
+    const std::string reason =
+        server.unmet(rule, peer ? peer->device : "", peer ? peer->device_port : 0);
+    return reason.empty() ? "" : fmt::format("on {}: {}", server.host_name(), reason);
+  }
+  const host& local = run.so_far.local;
+  if (row.device.empty()) return unmet_condition(rule, local.device, local.device_port);
+  return unmet_condition(rule, row.device,
+                         detail::narrow(run.args.link.opts.device_port).value_or(0));
 }
 
-/// The last line that starts with a word of the command, as in "ping: unknown host", or else the
-/// last line that is not blank. A launcher prints its own lines after its program's error.
-std::string reason_in(std::string_view output, std::span<const std::string> command) {
-  std::string_view last;
-  std::string_view last_prefixed;
-  for (const flag_value& part : flag_value{"", output}.split('\n')) {
-    const std::string_view line = part.value.substr(0, part.value.find_last_not_of(" \t\r") + 1);
-    const auto is_prefixed_by = [&](const std::filesystem::path& word) {
-      return line.starts_with(word.filename().string() + ": ");
-    };
-    if (!line.empty()) last = line;
-    if (std::ranges::any_of(command, is_prefixed_by) &&
-        line.find(ended_by_launcher) == std::string_view::npos)
-      last_prefixed = line;
+/// The reasons that need no process. Empty if there is none.
+std::string reason_to_skip(const suite_run& run, const planned_row& row) {
+  for (const std::size_t index : row.needs) {
+    const row_result& needed = run.so_far.rows.at(index);
+    if (needed.status != 0) {
+      return fmt::format("it needs '{}', which {}", needed.name,
+                         needed.failed() ? "failed" : "was skipped");
+    }
   }
-  if (last.empty()) return "it printed nothing";
-  return to_printable(shortened(last_prefixed.empty() ? last : last_prefixed));
+  if (row.skip_if.in_loopback && run.args.link.loopback) return "it needs two hosts";
+  for (const auto& [end, rule] : row.skip_if.of_hosts) {
+    const std::string reason = host_reason_to_skip(run, row, end, rule);
+    if (!reason.empty()) return to_printable(reason);
+  }
+  if (row.changes && !run.args.allow_changes) return "it needs --allow-changes";
+  return row.lack;
 }
 
-/// The status is what a shell would give for the command under timeout(1).
-process_result run_process(child::arguments what, std::chrono::seconds timeout,
-                           const std::stop_token& stop) {
-  what.kept_bytes = kept_output_bytes;
-  std::optional<child> running;
-  try {
-    running.emplace(what);
-  } catch (const error& problem) {
-    return {exit_not_found, to_printable(problem.what())};
+/// Returns the row's result if it must not start. A `command_fails` that hangs or cannot start
+/// fails the row.
+std::optional<process_result> check_skip_conditions(const suite_run& run, const planned_row& row) {
+  if (std::string reason = reason_to_skip(run, row); !reason.empty())
+    return process_result{exit_skipped, std::move(reason)};
+  for (const step& probe : row.skip_if.failing_commands) {
+    process_result found = run.hosts.run(probe);
+    if (found.status == 0) continue;
+    if (found.status == exit_not_found) return found;
+    const bool hung = found.status == exit_timed_out;
+    found.reason = to_printable(fmt::format("'{}' {}{}", fmt::join(probe.words, " "),
+                                            hung ? "did not end" : "fails",
+                                            probe.on == role::server ? " on the server" : ""));
+    found.status = hung ? exit_timed_out : exit_skipped;
+    found.json.clear();
+    return found;
   }
-  const std::optional<int> status = running->wait(steady_clock::now() + timeout, stop);
-  if (!status) running->end();
-  detail::throw_if_stopped(stop);
-
-  const std::string out = running->out();
-  const std::string err = running->err();
-  process_result found{0, {}, out + err, running->side_output()};
-  if (!status) {
-    found.status = exit_timed_out;
-    found.reason = fmt::format("it did not end in {} s", timeout.count());
-  } else if (WIFSIGNALED(*status)) {
-    found.status = 128 + WTERMSIG(*status);
-    found.reason = fmt::format("it died of signal {}", WTERMSIG(*status));
-  } else if (*status != 0) {
-    found.status = WEXITSTATUS(*status);
-    found.reason = reason_in(err.empty() ? out : err, what.command);
-  }
-  return found;
-}
-
-/// Returns the row's result if `skip_if` keeps it from running. A `command_fails` that hangs or
-/// cannot start fails the row.
-std::optional<process_result> check_skip_conditions(const planned_row& row, const arguments& args,
-                                                    const host& local) {
-  if (const auto reason = reason_to_skip(row, args, local))
-    return process_result{exit_skipped, to_printable(*reason)};
-  const std::vector<std::string>& probe = row.skip_if.failing_command;
-  if (probe.empty()) return std::nullopt;
-  process_result found = run_process({probe}, row.timeout, args.link.opts.stop);
-  if (found.status == 0) return std::nullopt;
-  if (found.status == exit_not_found) return found;
-  const bool hung = found.status == exit_timed_out;
-  found.reason =
-      to_printable(fmt::format("'{}' {}", fmt::join(probe, " "), hung ? "did not end" : "fails"));
-  found.status = hung ? exit_timed_out : exit_skipped;
-  found.json.clear();
-  return found;
+  return std::nullopt;
 }
 
 /// Runs this executable under the benchmark's name. A busy server is retried for up to the row's
 /// timeout, and the run itself then gets the full timeout, and `extra_time`.
 process_result run_benchmark(const planned_row& row, std::vector<std::string> command,
                              std::chrono::seconds extra_time, const std::stop_token& stop) {
-  const std::string prefix = command.front() + ": ";
-  if (row.is_benchmark())
-    command.insert(command.end(), {"--strict", fmt::format("--json={}", child::side_file)});
+  command.insert(command.end(), {"--strict", fmt::format("--json={}", child::side_file)});
+  const invocation what{
+      .words = command, .timeout = row.timeout + extra_time, .is_own_program = true};
   for (const auto retry_until = steady_clock::now() + row.timeout;;) {
-    process_result found = run_process({command, "/proc/self/exe"}, row.timeout + extra_time, stop);
-    if (found.reason.starts_with(prefix)) found.reason.erase(0, prefix.size());
+    process_result found = run_process(what, stop);
     if (!found.reason.starts_with(busy_server)) return found;
     if (steady_clock::now() >= retry_until) return {exit_timed_out, found.reason, found.output, {}};
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
   }
 }
 
-/// Only a command that has the {json} placeholder can leave a result.
-process_result run_command(const row_result& result, std::chrono::seconds timeout,
-                           const std::stop_token& stop) {
-  process_result found =
-      run_process({.command = result.command, .side_file_mark = json_placeholder}, timeout, stop);
-  const auto has_placeholder = [](const std::string& word) {
-    return word.find(json_placeholder) != std::string::npos;
-  };
-  if (std::ranges::none_of(result.command, has_placeholder)) found.json.clear();
-  return found;
+process_result run_test(const suite_run& run, const planned_row& row,
+                        const std::vector<std::string>& command) {
+  const arguments& args = run.args;
+  const std::stop_token& stop = args.link.opts.stop;
+  if (row.kind == row_kind::command)
+    return run.hosts.run({row.on, command, row.timeout, row.script});
+  if (row.kind == row_kind::port_check) {
+    const invocation what{.words = command, .timeout = row.timeout, .is_own_program = true};
+    if (row.on == role::client) return run_process(what, stop);
+    agent_connection& server = run.hosts.agent(row.on);
+    return server.finish(server.start(what), stop);
+  }
+  if (row.memory == row_memory::gpu && args.lack_of_gpu)
+    return {static_cast<int>(args.lack_of_gpu->kind()), to_printable(args.lack_of_gpu->what())};
+  const bool starts_gpu = args.uses_gpu(row) || args.peer_uses_gpu(row);
+  return run_benchmark(row, command, starts_gpu ? gpu_start_allowance({}) : 0s, stop);
+}
+
+/// The set-up, the helpers and the test, as far as they succeed.
+process_result run_steps(const suite_run& run, const planned_row& row,
+                         const std::vector<std::string>& command) {
+  process_result all;
+  running_helpers helpers(run.hosts, run.args.link.opts.stop);
+  for (const step& each : row.steps) {
+    if (all.status == 0)
+      add_step_result(run.hosts.run(each), is_test(row.kind) ? "set-up" : "", all);
+  }
+  for (const helper& each : row.helpers) {
+    if (all.status == 0) helpers.start(each, all);
+  }
+  if (all.status == 0 && is_test(row.kind)) {
+    process_result found = run_test(run, row, command);
+    all.json = std::exchange(found.json, {});
+    add_step_result(std::move(found), "", all);
+  }
+  helpers.end(all);
+  return all;
 }
 
 /// Adds the JSON that a row's process wrote to `result.runs`, and returns it as read. JSON that
@@ -189,10 +178,6 @@ void check_result(const planned_row& row, const std::optional<results::saved_res
   }
 }
 
-bool matches(const std::string& pattern, const std::string& text) {
-  return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-}
-
 bool applies_to(const known_issue& issue, const results::facts& end) {
   return std::ranges::all_of(issue.where, [&](const auto& condition) {
     return std::ranges::any_of(end, [&](const auto& fact) {
@@ -201,33 +186,61 @@ bool applies_to(const known_issue& issue, const results::facts& end) {
   });
 }
 
-process_result run_row(const planned_row& row, const arguments& args, const suite_result& suite,
-                       const row_result& result) {
-  if (std::optional<process_result> early = check_skip_conditions(row, args, suite.local))
-    return std::move(*early);
-  const std::stop_token& stop = args.link.opts.stop;
+process_result run_row(const suite_run& run, std::size_t index, const row_result& result) {
+  const std::vector<planned_row>& rows = run.planned.rows;
+  const planned_row& row = rows[index];
   process_result found;
-  if (row.memory == row_memory::gpu && args.lack_of_gpu) {
-    found = {static_cast<int>(args.lack_of_gpu->kind()), to_printable(args.lack_of_gpu->what())};
-  } else if (row.kind == row_kind::command) {
-    found = run_command(result, row.timeout, stop);
-  } else {
-    const bool starts_gpu = args.uses_gpu(row) || args.peer_uses_gpu(row);
-    found = run_benchmark(row, result.command, starts_gpu ? gpu_start_allowance({}) : 0s, stop);
+  try {
+    if (std::optional<process_result> early = check_skip_conditions(run, row))
+      return std::move(*early);
+    // In the order of set-up, since an agent that loses the suite runs the latest first.
+    for (std::size_t i = rows.size(); i-- > index;) {
+      if (std::ranges::count(rows[i].owners, index) != 0) run.hosts.arm_teardown(i, rows[i].steps);
+    }
+    found = run_steps(run, row, result.command);
+  } catch (const error& problem) {
+    detail::throw_if_stopped(run.args.link.opts.stop);
+    found = {static_cast<int>(failure::run_failed), to_printable(problem.what())};
   }
   if (found.status == exit_skipped && row.required)
     found.status = static_cast<int>(failure::run_failed);
   return found;
 }
 
+/// A teardown passes only if there was something to take down, and keeps its first failure.
+void run_teardown(const suite_run& run, std::size_t index, row_result& result) {
+  const std::vector<row_result>& done = run.so_far.rows;
+  const std::vector<std::size_t>& owners = run.planned.rows[index].owners;
+  const bool all_skipped = std::ranges::all_of(owners, [&](std::size_t owner) {
+    // After an early end, the rows that did not run are missing.
+    const auto found = std::ranges::find(done, run.planned.rows[owner].name, &row_result::name);
+    return found != done.end() && found->status == exit_skipped;
+  });
+  const bool is_armed = run.hosts.is_armed(index);
+  if (!is_armed && result.rounds != 0) return;
+  process_result found = is_armed ? run.hosts.run_teardown(index) : process_result{};
+  if (result.failed()) return;
+  if (found.status == 0 && (all_skipped || !is_armed))
+    found = {exit_skipped, "nothing was set up", found.output};
+  result.status = found.status;
+  result.reason = std::move(found.reason);
+  result.output = std::move(found.output);
+}
+
 /// Runs the row, and judges all that does not depend on another row. Returns the run's result.
-std::optional<results::saved_result> run_and_check(const planned_row& row, const arguments& args,
-                                                   const suite_result& suite, row_result& result) {
-  process_result found = run_row(row, args, suite, result);
-  std::optional<results::saved_result> saved = add_run(found, result, suite.for_bug_report);
+std::optional<results::saved_result> run_and_check(const suite_run& run, std::size_t index,
+                                                   row_result& result) {
+  const planned_row& row = run.planned.rows[index];
+  if (row.kind == row_kind::teardown) {
+    run_teardown(run, index, result);
+    return std::nullopt;
+  }
+  process_result found = run_row(run, index, result);
+  std::optional<results::saved_result> saved = add_run(found, result, run.so_far.for_bug_report);
   if (found.status == 0) check_result(row, saved, found);
-  if (found.status == static_cast<int>(failure::bad_usage) && row.skip_if.refusal &&
-      matches(*row.skip_if.refusal, found.reason))
+  if (found.status == static_cast<int>(failure::bad_usage) &&
+      std::ranges::any_of(row.skip_if.refusals,
+                          [&](const std::string& each) { return matches(each, found.reason); }))
     found.status = exit_skipped;
   if (found.status == exit_skipped && result.rounds != 0) {
     found.status = static_cast<int>(failure::run_failed);
@@ -246,8 +259,8 @@ std::optional<results::saved_result> run_and_check(const planned_row& row, const
 
 /// Judges a row that has passed by its relative limits. A burst of load during either run shifts a
 /// ratio, so after a miss both rows run again, and the row keeps its last run.
-void check_ratios(const plan& rows, std::size_t index, const arguments& args,
-                  const suite_result& suite, row_result& result) {
+void check_ratios(const suite_run& run, std::size_t index, row_result& result) {
+  const plan& rows = run.planned;
   constexpr int attempts = 3;
   const planned_row& row = rows.rows[index];
   const auto first_row = std::ranges::find_if(rows.rows, [&](const planned_row& each) {
@@ -256,7 +269,7 @@ void check_ratios(const plan& rows, std::size_t index, const arguments& args,
   const auto first_index = static_cast<std::size_t>(first_row - rows.rows.begin());
   // `exclude` may have left the first row out.
   row_result first = first_index < index
-                         ? suite.rows[first_index]
+                         ? run.so_far.rows[first_index]
                          : row_result{row.compared->group, row.kind, {}, exit_skipped};
   for (int attempt = 1; result.status == 0; ++attempt) {
     std::optional<std::string> miss = first_missed_ratio(row.limits, result, first);
@@ -268,19 +281,20 @@ void check_ratios(const plan& rows, std::size_t index, const arguments& args,
       return;
     }
     result.runs.pop_back();
-    run_and_check(*first_row, args, suite, first);
-    run_and_check(row, args, suite, result);
+    run_and_check(run, first_index, first);
+    run_and_check(run, index, result);
   }
 }
 
 }  // namespace
 
-void run_round(const plan& rows, std::size_t index, const arguments& args,
-               const suite_result& suite, row_result& result) {
+void run_round(const suite_run& run, std::size_t index, row_result& result) {
+  const plan& rows = run.planned;
+  const suite_result& suite = run.so_far;
   const planned_row& row = rows.rows[index];
   const auto began = steady_clock::now();
-  const std::optional<results::saved_result> saved = run_and_check(row, args, suite, result);
-  if (row.compared && !row.compared->is_first) check_ratios(rows, index, args, suite, result);
+  const std::optional<results::saved_result> saved = run_and_check(run, index, result);
+  if (row.compared && !row.compared->is_first) check_ratios(run, index, result);
   ++result.rounds;
   result.duration += steady_clock::now() - began;
 

@@ -3,8 +3,6 @@
 #include "results/json/suite.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -18,6 +16,7 @@
 #include <verbench/verbs/port.hpp>
 
 #include "bench/progress.hpp"
+#include "bench/values.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/result_saver.hpp"
@@ -27,7 +26,9 @@
 #include "remote/requests.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
+#include "suite/agent/agent.hpp"
 #include "suite/arguments.hpp"
+#include "suite/hosts.hpp"
 #include "suite/output.hpp"
 #include "suite/plan.hpp"
 
@@ -35,33 +36,17 @@ namespace verbench::tools {
 namespace suite {
 namespace {
 
-/// With --loopback, {host} is the IP address of the local RDMA port, which rdma_cm needs.
-placeholders placeholders_for(const arguments& args, const host& local) {
-  const std::string peer_address =
-      args.link.host ? *args.link.host : ip_address_of(local).value_or("127.0.0.1");
-  placeholders known = static_placeholders(args);
-  known["host"] = peer_address;
-  known["hosts"] = args.link.host ? local.name + ',' + peer_address : "localhost,localhost";
-  known["device"] = local.device;
-  return known;
-}
-
-/// The devices that -d and -i allow, whatever the state of their ports.
-std::vector<std::string> devices_for(const options& wanted) {
-  std::vector<std::string> names;
-  for (const detail::port& each : detail::open_ports(wanted.device)) {
-    if (wanted.device_port.value_or(each.number) == each.number)
-      names.emplace_back(each.device_name());
+/// The likeliest port of each device.
+std::vector<port_facts> one_for_each_device(std::span<const port_facts> ports) {
+  std::vector<port_facts> found;
+  while (!ports.empty()) {
+    const auto next = std::ranges::find_if(ports, [&](const port_facts& each) {
+      return each.identity.device != ports.front().identity.device;
+    });
+    found.push_back(likeliest_of({ports.begin(), next}));
+    ports = {next, ports.end()};
   }
-  names.erase(std::ranges::unique(names).begin(), names.end());
-  return names;
-}
-
-/// Lets a command find verbench-mpi next to this program, even if that folder is not on PATH.
-void add_own_folder_to_path() {
-  const char* const path = std::getenv("PATH");
-  const std::string own = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  ::setenv("PATH", fmt::format("{}:{}", path != nullptr ? path : "/bin:/usr/bin", own).c_str(), 1);
+  return found;
 }
 
 /// Throws unless the suite passes with the rows so far.
@@ -113,18 +98,19 @@ class file_backup {
 
 class suite_runner {
  public:
-  suite_runner(arguments args, suite_file file, const plan& checked_plan)
-      : args_(std::move(args)), file_(std::move(file)) {
+  suite_runner(arguments args, std::vector<suite_file> files, plan checked_plan)
+      : args_(std::move(args)), files_(std::move(files)), plan_(std::move(checked_plan)) {
     if (args_.baseline_path) baseline_ = results::read_inputs({&*args_.baseline_path, 1}).front();
     if (baseline_ && baseline_->fabric) {
       throw_usage(fmt::format("--baseline '{}' is a fabric result", baseline_->source),
                   "name a suite's or a benchmark's");
     }
-    result_.name = checked_plan.name;
+    result_.name = plan_.name;
     result_.started = process_start;
-    result_.planned_rows = checked_plan.rows.size();
+    result_.planned_rows = plan_.rows.size();
     result_.rounds = args_.rounds;
-    result_.for_bug_report = checked_plan.bug_report.has_value();
+    result_.loopback = args_.link.loopback;
+    result_.for_bug_report = plan_.bug_report.has_value();
   }
 
   void run() {
@@ -132,18 +118,19 @@ class suite_runner {
     const file_backup earlier_junit(args_.junit_path);
     try {
       save();  // From here on, an earlier run's result cannot pass for this one's.
-      const plan rows = identify_hosts();
+      prepare();
       save();
       print(heading(result_));
-      for (std::uint32_t round = 1; round <= args_.rounds; ++round) run_round_of(rows, round);
+      for (std::uint32_t round = 1; round <= args_.rounds; ++round) run_round_of(round);
       if (ports_differ_) print("The runs used these ports:\n" + host_lines(result_));
-      result_.compared = compare_rows(rows, result_);
+      result_.compared = compare_rows(plan_, result_);
       print(side_by_side_lines(result_));
       if (result_.for_bug_report) print(skipped_by_reason(result_));
       print(summary(result_));
       finish();
     } catch (const error& problem) {
       progress_.end();
+      tear_down_what_is_left();
       // A usage error before the first row must not replace an earlier result.
       if (problem.kind() == failure::bad_usage && result_.rows.empty()) {
         earlier_json.restore();
@@ -160,19 +147,75 @@ class suite_runner {
   }
 
  private:
-  /// Asks the server first, so that a missing server fails once and not after each row's timeout.
-  plan identify_hosts() {
-    const options& wanted = args_.link.opts;
-    result_.local =
-        detail::likeliest_port(wanted.device, detail::narrow(wanted.device_port)).identity();
-    plan rows = read_plan(file_, placeholders_for(args_, result_.local), devices_for(wanted));
-    result_.planned_rows = rows.rows.size();
-    if (args_.link.host && std::ranges::any_of(rows.rows, &planned_row::is_benchmark))
-      result_.peer = find_server(args_.link);
+  template <class Test>
+  [[nodiscard]] bool any_row(Test test) const {
+    return std::ranges::any_of(plan_.rows, test);
+  }
+
+  /// Reaches the server first, so that a missing server fails once and not after each row's
+  /// timeout.
+  void prepare() {
+    const bool uses_shell =
+        args_.link.host && (args_.remote_shell || any_row(&planned_row::uses_server));
+    plan_ = read_plan(files_, find_ports(uses_shell));
+    check_patterns(plan_, args_.only);
+    plan_.rows = schedule(std::move(plan_.rows), args_.only);
+    result_.planned_rows = plan_.rows.size();
+    if (args_.allow_changes && any_row(&planned_row::changes)) hosts_.lock_for_changes(uses_shell);
+    if (args_.link.host && any_row(&planned_row::is_benchmark)) {
+      if (uses_shell) start_server();
+      const host serving = find_server(args_.link);
+      if (!result_.peer) result_.peer = serving;
+    }
     if (args_.gpu_flags.empty() &&
-        std::ranges::count(rows.rows, row_memory::gpu, &planned_row::memory) != 0)
+        std::ranges::count(plan_.rows, row_memory::gpu, &planned_row::memory) != 0)
       find_gpu_vendor();
-    return rows;
+  }
+
+  plan_context find_ports(bool uses_shell) {
+    const options& wanted = args_.link.opts;
+    const std::vector<port_facts> own =
+        ports_here(wanted.device, detail::narrow(wanted.device_port));
+    plan_context context = args_.static_context();
+    context.each_device = one_for_each_device(own);
+    context.client = likeliest_of(own);
+    result_.local = context.client->identity;
+    if (!args_.link.host) {
+      context.server = context.client;
+      // rdma_cm needs the IP address of the port, even within one host.
+      context.host = ip_address_of(result_.local).value_or("127.0.0.1");
+      context.hosts = "localhost,localhost";
+      return context;
+    }
+    context.hosts = result_.local.name + ',' + context.host;
+    if (const auto far = uses_shell ? server_ports() : std::vector<port_facts>{}; !far.empty()) {
+      std::tie(context.client, context.server) = likeliest_pair(own, far, context.host);
+      result_.local = context.client->identity;
+      result_.peer = context.server->identity;
+    }
+    return context;
+  }
+
+  /// A server with no RDMA device can still run commands, such as one that loads its driver.
+  std::vector<port_facts> server_ports() {
+    agent_connection& server = hosts_.agent(role::server);
+    try {
+      return server.ports();
+    } catch (const error& problem) {
+      server.throw_if_lost();
+      if (!args_.peer_device.empty() || any_row(&planned_row::names_server_port)) throw;
+      say(program_name, problem.cause());
+      return {};
+    }
+  }
+
+  void start_server() {
+    const bool with_gpu = any_row([&](const planned_row& row) { return args_.peer_uses_gpu(row); });
+    const std::optional<std::string> token_file = hosts_.start_server(with_gpu);
+    if (!token_file) return;
+    args_.token_file = *token_file;
+    args_.link.opts.token = token_from({"--token-file", *token_file});
+    say(program_name, fmt::format("started verbench serve on {} for this run", *args_.link.host));
   }
 
   void find_gpu_vendor() {
@@ -185,18 +228,17 @@ class suite_runner {
   }
 
   /// Each round runs all rows, so that a period of load on the host does not affect only one row.
-  void run_round_of(const plan& rows, std::uint32_t round) {
-    for (std::size_t i = 0; i < rows.rows.size(); ++i) {
-      const planned_row& row = rows.rows[i];
-      row_result result =
-          round > 1 ? result_.rows[i] : row_result{row.name, row.kind, args_.command_for(row)};
-      const bool is_due = result.status == 0;
+  void run_round_of(std::uint32_t round) {
+    for (std::size_t i = 0; i < plan_.rows.size(); ++i) {
+      const planned_row& row = plan_.rows[i];
+      row_result result = result_so_far(i);
+      const bool is_due = result.status == 0 || hosts_.is_armed(i);
       if (is_due) {
         progress_.begin(
-            fmt::format("{}: {}, row {} of {}", program_name, row.name, i + 1, rows.rows.size()));
-        run_round(rows, i, args_, result_, result);
+            fmt::format("{}: {}, row {} of {}", program_name, row.name, i + 1, plan_.rows.size()));
+        run_round({plan_, args_, result_, hosts_}, i, result);
         progress_.end();
-        (round > 1 ? result_.rows[i] : result_.rows.emplace_back()) = result;
+        record(result);
         if (row.kind == row_kind::benchmark && row.device.empty() && result.status == 0 &&
             !std::exchange(knows_ports_, true))
           ports_differ_ = results::update_ports(*result.runs.at(0), result_);
@@ -204,10 +246,48 @@ class suite_runner {
       }
       if (round == args_.rounds) print(line_of(result));
       // Stop if the server is gone, because every remaining row would time out.
-      if (is_due && result.failed() && row.is_benchmark() && result_.peer) find_server(args_.link);
+      hosts_.throw_if_lost();
+      detail::throw_if_stopped(args_.link.opts.stop);
+      if (is_due && result.failed() && row.is_benchmark() && args_.link.host)
+        find_server(args_.link);
     }
     if (round != args_.rounds)
       say(program_name, fmt::format("round {} of {} is done", round, args_.rounds));
+  }
+
+  [[nodiscard]] row_result result_so_far(std::size_t index) const {
+    const planned_row& row = plan_.rows[index];
+    const auto earlier = std::ranges::find(result_.rows, row.name, &row_result::name);
+    if (earlier != result_.rows.end()) return *earlier;
+    return {.name = row.name, .kind = row.kind, .command = args_.command_for(row), .on = row.on};
+  }
+
+  void record(const row_result& result) {
+    const auto earlier = std::ranges::find(result_.rows, result.name, &row_result::name);
+    (earlier != result_.rows.end() ? *earlier : result_.rows.emplace_back()) = result;
+  }
+
+  /// For a suite that ends early. Nothing is printed until all have run, since Ctrl-C may have
+  /// ended the reader of a pipe too.
+  void tear_down_what_is_left() {
+    std::vector<std::size_t> left;
+    for (std::size_t i = 0; i < plan_.rows.size(); ++i) {
+      if (hosts_.is_armed(i)) left.push_back(i);
+    }
+    if (left.empty()) return;
+    say(program_name, "running the teardown before ending");
+    std::string lines;
+    for (const std::size_t i : left) {
+      row_result result = result_so_far(i);
+      run_round({plan_, args_, result_, hosts_}, i, result);
+      record(result);
+      lines += line_of(result);
+    }
+    try {
+      print(lines);
+    } catch (const error& problem) {
+      say(program_name, problem.cause());
+    }
   }
 
   void finish() {
@@ -252,43 +332,15 @@ class suite_runner {
   }
 
   arguments args_;
-  suite_file file_;
+  std::vector<suite_file> files_;
+  plan plan_;  ///< Until `prepare`, without the placeholders that need a port.
+  suite_hosts hosts_{args_};
   std::optional<results::saved_result> baseline_;
   suite_result result_;
   bool knows_ports_ = false;
   bool ports_differ_ = false;  ///< The runs used other ports than the heading shows.
   progress_line progress_;
 };
-
-/// Printable ASCII that bash reads back as `word`.
-std::string shell_word(std::string_view word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string inside;
-  for (const char c : word) {
-    if (c == '\n') {
-      inside += "\\n";
-    } else if (c < ' ' || c > '~' || c == '\'' || c == '\\') {
-      inside += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-    } else {
-      inside += c;
-    }
-  }
-  return fmt::format("{}'{}'", inside == word ? "" : "$", inside);
-}
-
-std::string listing(const arguments& args, const plan& checked_plan) {
-  std::string text;
-  for (const planned_row& row : checked_plan.rows) {
-    std::vector<std::string> words = args.command_for(row);
-    std::ranges::transform(words, words.begin(), shell_word);
-    text += fmt::format("{}\n    {}\n", row.name, fmt::join(words, " "));
-  }
-  return text;
-}
 
 }  // namespace
 }  // namespace suite
@@ -299,21 +351,32 @@ int run_suite(std::span<char*> argv) {
   if (args.wanted == action::help) return 0;
   const std::string& device = args.link.opts.device;
   // Restart before any file is read, because a pipe can be read only once.
-  if (args.wanted == action::run) restart_if_embedded(device, argv.data() - 1);
+  if (args.wanted == action::run || args.wanted == action::agent)
+    restart_if_embedded(device, argv.data() - 1);
+  suite::extend_path();
+  if (args.wanted == action::agent) {
+    args.link.opts.stop = stop_on_signals();
+    suite::run_agent(args.link.opts);
+    return 0;
+  }
   if (args.link.loopback && args.link.opts.control_port)
     say(suite::program_name, "-p (--port) has no effect with --loopback, which opens no port");
-  suite::suite_file file = suite::find_suite(args.suite);
-  // Check the whole file before a device is opened.
-  const suite::plan checked_plan = suite::read_plan(file, suite::static_placeholders(args));
-  args.check_memory_flags(checked_plan);
+  std::vector<suite::suite_file> files(args.suites.size());
+  std::ranges::transform(args.suites, files.begin(), suite::find_suite);
+  // Check the whole files before a device is opened.
+  suite::plan checked_plan = suite::read_plan(files, args.static_context());
+  if (args.wanted != action::run) suite::check_patterns(checked_plan, args.only);
+  // A pattern may need the name of a device, and then matches only once that is known.
+  if (auto chosen = suite::schedule(checked_plan.rows, args.only); !chosen.empty())
+    checked_plan.rows = std::move(chosen);
+  args.check_against(checked_plan);
   if (args.wanted != action::run) {
-    print(args.wanted == action::list ? suite::listing(args, checked_plan) : file.text);
+    print(args.wanted == action::list ? suite::listing(args, checked_plan) : files.front().text);
     return 0;
   }
   if (checked_plan.bug_report && !args.json_path) args.write_json_to(*checked_plan.bug_report);
-  suite::add_own_folder_to_path();
   args.link.opts.stop = stop_on_signals();
-  suite::suite_runner(args, std::move(file), checked_plan).run();
+  suite::suite_runner(args, std::move(files), std::move(checked_plan)).run();
   return 0;
 }
 
