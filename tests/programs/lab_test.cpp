@@ -56,7 +56,8 @@ TEST_CASE(
   CHECK(before == has("qp"));
 
   const suite_on_disk example(contents_of(EXAMPLES_DIR "/after_an_update.toml"));
-  const side done = example.run("-d rxe0 192.0.2.1 -p " + roce.port(), {});
+  const side done =
+      example.run("-d rxe0 192.0.2.1 --remote-shell HOST={host} -p " + roce.port(), {});
   INFO(done.out, done.err);
   CHECK(done.report["local"]["rdma_core"].is_string());
   CHECK(done.rows().size() == 10);

@@ -33,6 +33,29 @@ void check_mistake(const std::string& text, int line, const std::string& says, b
 
 TEST_SUITE_BEGIN("suites");
 
+TEST_CASE("mistakes in steps, needs and variables are found before anything runs") {
+  const std::string test = "[[test]]\nname = 'b'\ncommand = ['true']\n";
+  check_mistake(test + "on = 'peer'", 6, "unknown host 'peer'");
+  check_mistake(test + "needs = 'tuoch'", 6, "matches no earlier test; the nearest is 'touch'");
+  check_mistake(test + "needs = 'b'", 6, "matches no earlier test");
+  check_mistake(test + "helper = { command = ['true'] }", 6, "needs a 'ready_text' or a");
+  check_mistake(test + "helper = ['rping', '-s']", 6, "must be a table");
+  check_mistake(test + "setup = 'mount /mnt'", 6, "must be a list of words");
+  check_mistake(test + "setup = [['a'], ['b']]", 6, "as tables");
+  check_mistake(test + "teardown = { on = 'server' }", 6, "needs a 'command'");
+  check_mistake(test + "teardown = { name = 'b', command = ['true'] }", 6,
+                "two rows are named 'b'");
+  check_mistake(test + "teardown = ['{sever_ip}']", 6, "the nearest is {server_ip}");
+  check_mistake(test + "each_device = true\non = 'server'", 7, "'each_device'");
+  check_mistake("[[test]]\nprogram = 'ib_read_bw'\non = 'server'", 5, "not for a benchmark");
+  check_mistake("[variables]\nip = 1", 4, "is a built-in placeholder");
+  check_mistake("[variables]\nLarge = 1", 4, "cannot be a placeholder");
+  check_mistake("[scripts]\na = '''" + std::string(65001, '\n') + "x'''", 4, "longer than 65000");
+  std::string steps;
+  for (int i = 0; i < 17; ++i) steps += "{ command = ['true'] },";
+  check_mistake(test + "setup = [" + steps + "]", 6, "over 16 commands");
+}
+
 TEST_CASE("lists make a matrix, in the file's order, and rows are named for what differs") {
   CHECK(listed(R"(
     [[test]]

@@ -136,6 +136,9 @@ void read_operands(arguments& args, const std::vector<std::string>& words) {
   const bool has_host = words.size() > 1 && (needs_host || !names_suite);
   args.suites.assign(words.begin(), words.end() - (has_host ? 1 : 0));
   if (has_host) args.link.host = single_host(std::span(words).last(1));
+  if (has_host && is_built_in(last))
+    say(program_name,
+        fmt::format("'{}' is the last word, so it names the host and not a suite", last));
   if (args.suites.size() > max_suites)
     throw_usage(fmt::format("one command takes at most {} suites", max_suites));
   for (const std::string& each : args.suites) {

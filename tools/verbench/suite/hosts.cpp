@@ -33,6 +33,10 @@ void add_step_result(process_result found, std::string_view role_in_row, process
   const bool has_failed = row.status != 0 && row.status != results::exit_skipped;
   if (has_failed || found.status == 0) return;
   row.status = found.status;
+  // A benchmark's statuses 2 and 3 have meanings that another program's do not.
+  if (!role_in_row.empty() && (found.status == static_cast<int>(failure::bad_usage) ||
+                               found.status == static_cast<int>(failure::missed_limit)))
+    row.status = static_cast<int>(failure::run_failed);
   const bool is_plain = role_in_row.empty() || found.status == results::exit_skipped;
   row.reason = is_plain ? found.reason : fmt::format("{}: {}", role_in_row, found.reason);
 }
