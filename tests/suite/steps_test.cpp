@@ -191,6 +191,10 @@ TEST_CASE("rows that change the hosts need --allow-changes, and one suite at a t
   CHECK(refused.exit_code == 1);
   CHECK(verdicts_of(refused.report).at(0) == "SKIP target: it needs --allow-changes");
   CHECK(file.notes().empty());
+  const two_ended_suite mixed(
+      "changes = true\nteardown = ['note']\n[[test]]\ncommand = ['true']\nchanges = false");
+  CHECK(mixed.run().exit_code == 0);
+  CHECK(mixed.notes().empty());
 
   process first(soft() + file.line(file.to_server("--allow-changes")));
   static_cast<void>(file.process_id("writer"));
@@ -242,6 +246,19 @@ TEST_CASE("--only keeps what the chosen rows need, and their teardown") {
   const suite_on_disk by_device("[[test]]\ncommand = ['true']\neach_device = true");
   CHECK(verdicts_of(by_device.run("--loopback --only soft1", soft("--profile rails-ab")).report) ==
         texts{"PASS true on soft1"});
+}
+
+TEST_CASE("a baseline judges only the tests that --only chose") {
+  const two_ended_suite file(R"(
+    [[test]]
+    name = "{which}"
+    matrix = { which = ["one", "two"] }
+    command = ["test", "!", "-e", "{dir}/{which}"])");
+  const std::string before = file.folder / "before.json";
+  REQUIRE(run(soft() + file.line("--loopback --json " + before)).exit_code == 0);
+  write_file(file.folder / "two", "");
+  CHECK(file.run("--loopback --only one --baseline " + before).exit_code == 0);
+  CHECK(file.run("--loopback --only two --baseline " + before).out == has("1 regression"));
 }
 
 TEST_CASE("several suites give one table, and one file's known issues hold for all") {

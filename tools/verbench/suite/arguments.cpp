@@ -102,7 +102,7 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds) {
        {0, "print", "", "Print the suite's TOML file, to copy and edit",
         select(arguments::action::print)},
        {0, "agent", "",
-        "Run the commands that another verbench suite sends on stdin; it gives this flag itself",
+        "Run commands for another verbench suite, which starts this through ssh; not for users",
         select(arguments::action::agent)},
        {'h', "help", "", "Show this help", select(arguments::action::help)}});
   return with_port_flags(to, table);

@@ -78,7 +78,7 @@ void suite_hosts::lock_for_changes(bool server_too) {
   for (const auto& [scope, host] : hosts) lock(*host);
 }
 
-std::optional<std::string> suite_hosts::start_server(bool with_gpu) {
+std::string suite_hosts::start_server(bool with_gpu) {
   const options& own = args_.link.opts;
   const std::string token = own.token.empty() ? random_token() : own.token;
   invocation what{.words = {"verbench", "serve", "--token-file=/dev/stdin", "--max-qps=16384",
@@ -94,13 +94,14 @@ std::optional<std::string> suite_hosts::start_server(bool with_gpu) {
   const int id = server.start(what);
   for (const deadline until = detail::after(server_start_timeout); !detail::expired(until);) {
     detail::throw_if_stopped(own.stop);
-    if (server.wait(id, std::chrono::milliseconds(100))) return std::nullopt;
+    if (const auto ended = server.wait(id, std::chrono::milliseconds(100)))
+      throw_failure(ended->reason);
     if (server.output(id).find("listening on port") == std::string::npos) continue;
     token_file_ = memory_file(token);
     return fmt::format("/proc/{}/fd/{}", ::getpid(), token_file_.get());
   }
   server.end(id);
-  return std::nullopt;
+  throw_failure(fmt::format("it was not listening after {} s", server_start_timeout.count()));
 }
 
 process_result suite_hosts::run(const step& command) {

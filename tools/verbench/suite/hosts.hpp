@@ -29,8 +29,8 @@ class suite_hosts {
   void lock_for_changes(bool server_too);
 
   /// Starts verbench serve on the server until the suite ends, and returns the path of a file with
-  /// its token. Empty if it did not start, as when one is already running.
-  std::optional<std::string> start_server(bool with_gpu);
+  /// its token. Throws if it does not start, as when one is already running.
+  std::string start_server(bool with_gpu);
 
   /// Throws at a stop request.
   process_result run(const step& command);

@@ -157,6 +157,8 @@ struct plan {
   std::vector<known_issue> known_issues;
   std::vector<listed_script> scripts;
   std::set<std::string> variables;
+  host client;  ///< With the port that the placeholders describe, as has `server`.
+  host server;
 };
 
 struct built_in_suite {
@@ -195,6 +197,9 @@ plan read_plan(std::span<const suite_file> files, const plan_context& context);
 
 /// With the shell's wildcards.
 bool matches(const std::string& pattern, const std::string& text);
+
+/// Whether a pattern of --only is a part of `name`, or matches it.
+bool is_chosen_by(std::span<const std::string> only, const std::string& name);
 
 /// Throws if a pattern of --only matches no row.
 void check_patterns(const plan& planned, std::span<const std::string> only);

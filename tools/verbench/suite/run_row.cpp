@@ -25,14 +25,14 @@ using std::chrono::steady_clock;
 /// The first of a host's conditions that holds.
 std::string host_reason_to_skip(const suite_run& run, const planned_row& row, role end,
                                 const host_conditions& rule) {
-  const std::optional<host>& peer = run.so_far.peer;
   if (end == role::server && run.args.link.host) {
     agent_connection& server = run.hosts.agent(end);
     const std::string reason =
-        server.unmet(rule, peer ? peer->device : "", peer ? peer->device_port : 0);
+        server.unmet(rule, run.planned.server.device, run.planned.server.device_port);
     return reason.empty() ? "" : fmt::format("on {}: {}", server.host_name(), reason);
   }
-  const host& local = run.so_far.local;
+  // Benchmarks choose their own port, which the first of them has shown.
+  const host& local = row.is_benchmark() ? run.so_far.local : run.planned.client;
   if (row.device.empty()) return unmet_condition(rule, local.device, local.device_port);
   return unmet_condition(rule, row.device,
                          detail::narrow(run.args.link.opts.device_port).value_or(0));
@@ -195,6 +195,7 @@ process_result run_row(const suite_run& run, std::size_t index, const row_result
       return std::move(*early);
     // In the order of set-up, since an agent that loses the suite runs the latest first.
     for (std::size_t i = rows.size(); i-- > index;) {
+      if (rows[i].changes && !run.args.allow_changes) continue;
       if (std::ranges::count(rows[i].owners, index) != 0) run.hosts.arm_teardown(i, rows[i].steps);
     }
     found = run_steps(run, row, result.command);

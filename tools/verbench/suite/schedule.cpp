@@ -14,11 +14,6 @@ namespace {
 
 bool is_teardown(const planned_row& row) { return row.kind == row_kind::teardown; }
 
-/// A pattern with no wildcard matches any part of a name.
-bool is_chosen_by(const std::string& pattern, const planned_row& row) {
-  return row.name.find(pattern) != std::string::npos || matches(pattern, row.name);
-}
-
 bool is_ratio_to(const planned_row& row, const planned_row& first) {
   return row.compared && first.compared && first.compared->is_first &&
          first.compared->group == row.compared->group &&
@@ -31,8 +26,7 @@ std::vector<bool> kept_rows(const std::vector<planned_row>& rows,
   std::vector<bool> kept(rows.size(), only.empty());
   for (std::size_t i = rows.size(); i-- > 0;) {
     const planned_row& row = rows[i];
-    if (std::ranges::any_of(only, [&](const auto& each) { return is_chosen_by(each, row); }))
-      kept[i] = true;
+    if (is_chosen_by(only, row.name)) kept[i] = true;
     if (!kept[i]) continue;
     for (const std::size_t needed : row.needs) kept[needed] = true;
     for (std::size_t earlier = 0; earlier < i; ++earlier)
@@ -64,10 +58,17 @@ bool matches(const std::string& pattern, const std::string& text) {
   return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
+bool is_chosen_by(std::span<const std::string> only, const std::string& name) {
+  return std::ranges::any_of(only, [&](const std::string& pattern) {
+    return name.find(pattern) != std::string::npos || matches(pattern, name);
+  });
+}
+
 void check_patterns(const plan& planned, std::span<const std::string> only) {
   for (const std::string& pattern : only) {
-    if (std::ranges::none_of(planned.rows,
-                             [&](const planned_row& row) { return is_chosen_by(pattern, row); }))
+    if (std::ranges::none_of(planned.rows, [&](const planned_row& row) {
+          return is_chosen_by({&pattern, 1}, row.name);
+        }))
       throw_usage(fmt::format("--only '{}' matches no test", pattern), "--list shows their names");
   }
 }

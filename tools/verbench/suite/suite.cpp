@@ -63,13 +63,14 @@ void throw_if_failed(const suite_result& done) {
                           all_ran ? "missed a limit" : "failed"));
 }
 
-host find_server(const benchmark_arguments& link) {
+host find_server(const benchmark_arguments& link,
+                 const std::string& remedy =
+                     "see that verbench serve runs there, and check -p and the firewall") {
   try {
     return query_server(link);
   } catch (const error& problem) {
     if (problem.kind() != failure::run_failed || link.opts.stop.stop_requested()) throw;
-    throw_failure(problem.cause(),
-                  "see that verbench serve runs there, and check -p and the firewall");
+    throw_failure(problem.cause(), remedy);
   }
 }
 
@@ -163,8 +164,7 @@ class suite_runner {
     result_.planned_rows = plan_.rows.size();
     if (args_.allow_changes && any_row(&planned_row::changes)) hosts_.lock_for_changes(uses_shell);
     if (args_.link.host && any_row(&planned_row::is_benchmark)) {
-      if (uses_shell) start_server();
-      const host serving = find_server(args_.link);
+      const host serving = uses_shell ? start_or_find_server() : find_server(args_.link);
       if (!result_.peer) result_.peer = serving;
     }
     if (args_.gpu_flags.empty() &&
@@ -209,13 +209,17 @@ class suite_runner {
     }
   }
 
-  void start_server() {
+  host start_or_find_server() {
     const bool with_gpu = any_row([&](const planned_row& row) { return args_.peer_uses_gpu(row); });
-    const std::optional<std::string> token_file = hosts_.start_server(with_gpu);
-    if (!token_file) return;
-    args_.token_file = *token_file;
-    args_.link.opts.token = token_from({"--token-file", *token_file});
+    try {
+      args_.token_file = hosts_.start_server(with_gpu);
+    } catch (const error& not_started) {
+      return find_server(args_.link, fmt::format("no other verbench serve could start there: {}",
+                                                 not_started.cause()));
+    }
+    args_.link.opts.token = token_from({"--token-file", args_.token_file});
     say(program_name, fmt::format("started verbench serve on {} for this run", *args_.link.host));
+    return find_server(args_.link, "see that the firewall lets TCP through to that port");
   }
 
   void find_gpu_vendor() {
@@ -290,13 +294,23 @@ class suite_runner {
     }
   }
 
+  /// The tests that --only has left out are not missing from this run.
+  void narrow_baseline_to(const results::saved_result& now) {
+    if (args_.only.empty() || baseline_->kind != results::origin::suite) return;
+    std::erase_if(baseline_->tests, [&](const results::saved_test& test) {
+      return !is_chosen_by(args_.only, test.name) &&
+             std::ranges::count(now.tests, test.name, &results::saved_test::name) == 0;
+    });
+  }
+
   void finish() {
     result_.progress = suite_result::state::finished;
     results::comparison_outcome found;
     if (baseline_) {
       try {
-        found = results::compare_results(
-            *baseline_, results::read_text(results::as_json(result_), "this run"), args_.criteria);
+        const results::saved_result now = results::read_text(results::as_json(result_), "this run");
+        narrow_baseline_to(now);
+        found = results::compare_results(*baseline_, now, args_.criteria);
         print('\n' + found.text);
       } catch (const error&) {
         throw_if_failed(result_);  // Failures explain why there was nothing to compare.

@@ -117,6 +117,7 @@ class file_reader {
     const row_placeholders known(context_, usual_client_port(), role::client, variables_);
     planned_row row =
         step_reader{known.values(), scripts_, role::client, timeout_}.teardown(given, suite_);
+    row.changes = field(top_, "changes").is_true();
     for (std::size_t i = first_row_; i < plan_.rows.size(); ++i) {
       if (plan_.rows[i].kind == row_kind::teardown) continue;
       row.owners.push_back(i);
@@ -261,6 +262,8 @@ suite_file find_suite(const std::string& name) {
 
 plan read_plan(std::span<const suite_file> files, const plan_context& context) {
   plan made;
+  if (context.client) made.client = context.client->identity;
+  if (context.server) made.server = context.server->identity;
   for (const suite_file& file : files) {
     const std::size_t before = made.rows.size() + made.known_issues.size();
     file_reader(file, context, made).read();
