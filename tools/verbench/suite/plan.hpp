@@ -242,7 +242,7 @@ std::string unmet_condition(const host_conditions& rule, const std::string& devi
 /// a row for each row of `planned`.
 std::vector<results::side_by_side> compare_rows(const plan& planned, const suite_result& done);
 
-// run_row.cpp runs the rows.
+// run_row.cpp and row_processes.cpp run the rows.
 
 struct arguments;
 class suite_hosts;
@@ -253,6 +253,10 @@ struct suite_run {
   const suite_result& so_far;
   suite_hosts& hosts;
 };
+
+/// Arms the row's teardown, and runs its set-up, its helpers and `command`.
+process_result run_processes(const suite_run& run, std::size_t index,
+                             const std::vector<std::string>& command);
 
 /// Runs one round of a row, and updates `result`. Each round has its own process, so a hang or a
 /// crash in a driver fails only that row. Throws at a stop request, except for a teardown.

@@ -13,17 +13,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <verbench/verbs/port.hpp>
-
 #include "bench/progress.hpp"
-#include "bench/values.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
 #include "common/result_saver.hpp"
 #include "common/signals.hpp"
 #include "common/whole_file.hpp"
-#include "remote/gpus.hpp"
-#include "remote/requests.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
 #include "suite/agent/agent.hpp"
@@ -31,23 +26,11 @@
 #include "suite/hosts.hpp"
 #include "suite/output.hpp"
 #include "suite/plan.hpp"
+#include "suite/prepare.hpp"
 
 namespace verbench::tools {
 namespace suite {
 namespace {
-
-/// The likeliest port of each device.
-std::vector<port_facts> one_for_each_device(std::span<const port_facts> ports) {
-  std::vector<port_facts> found;
-  while (!ports.empty()) {
-    const auto next = std::ranges::find_if(ports, [&](const port_facts& each) {
-      return each.identity.device != ports.front().identity.device;
-    });
-    found.push_back(likeliest_of({ports.begin(), next}));
-    ports = {next, ports.end()};
-  }
-  return found;
-}
 
 /// Throws unless the suite passes with the rows so far.
 void throw_if_failed(const suite_result& done) {
@@ -61,17 +44,6 @@ void throw_if_failed(const suite_result& done) {
   throw error(all_ran ? failure::missed_limit : failure::run_failed,
               fmt::format("{} of {} rows {}", failures, done.rows.size(),
                           all_ran ? "missed a limit" : "failed"));
-}
-
-host find_server(const benchmark_arguments& link,
-                 const std::string& remedy =
-                     "see that verbench serve runs there, and check -p and the firewall") {
-  try {
-    return query_server(link);
-  } catch (const error& problem) {
-    if (problem.kind() != failure::run_failed || link.opts.stop.stop_requested()) throw;
-    throw_failure(problem.cause(), remedy);
-  }
 }
 
 /// The contents of an output file before the suite began.
@@ -119,7 +91,8 @@ class suite_runner {
     const file_backup earlier_junit(args_.junit_path);
     try {
       save();  // From here on, an earlier run's result cannot pass for this one's.
-      prepare();
+      plan_ = prepare(files_, plan_, args_, hosts_, result_);
+      result_.planned_rows = plan_.rows.size();
       save();
       print(heading(result_));
       for (std::uint32_t round = 1; round <= args_.rounds; ++round) run_round_of(round);
@@ -148,89 +121,6 @@ class suite_runner {
   }
 
  private:
-  template <class Test>
-  [[nodiscard]] bool any_row(Test test) const {
-    return std::ranges::any_of(plan_.rows, test);
-  }
-
-  /// Reaches the server first, so that a missing server fails once and not after each row's
-  /// timeout.
-  void prepare() {
-    const bool uses_shell =
-        args_.link.host && (args_.remote_shell || any_row(&planned_row::uses_server));
-    plan_ = read_plan(files_, find_ports(uses_shell));
-    check_patterns(plan_, args_.only);
-    plan_.rows = schedule(std::move(plan_.rows), args_.only);
-    result_.planned_rows = plan_.rows.size();
-    if (args_.allow_changes && any_row(&planned_row::changes)) hosts_.lock_for_changes(uses_shell);
-    if (args_.link.host && any_row(&planned_row::is_benchmark)) {
-      const host serving = uses_shell ? start_or_find_server() : find_server(args_.link);
-      if (!result_.peer) result_.peer = serving;
-    }
-    if (args_.gpu_flags.empty() &&
-        std::ranges::count(plan_.rows, row_memory::gpu, &planned_row::memory) != 0)
-      find_gpu_vendor();
-  }
-
-  plan_context find_ports(bool uses_shell) {
-    const options& wanted = args_.link.opts;
-    const std::vector<port_facts> own =
-        ports_here(wanted.device, detail::narrow(wanted.device_port));
-    plan_context context = args_.static_context();
-    context.each_device = one_for_each_device(own);
-    context.client = likeliest_of(own);
-    result_.local = context.client->identity;
-    if (!args_.link.host) {
-      context.server = context.client;
-      // rdma_cm needs the IP address of the port, even within one host.
-      context.host = ip_address_of(result_.local).value_or("127.0.0.1");
-      context.hosts = "localhost,localhost";
-      return context;
-    }
-    context.hosts = result_.local.name + ',' + context.host;
-    if (const auto far = uses_shell ? server_ports() : std::vector<port_facts>{}; !far.empty()) {
-      std::tie(context.client, context.server) = likeliest_pair(own, far, context.host);
-      result_.local = context.client->identity;
-      result_.peer = context.server->identity;
-    }
-    return context;
-  }
-
-  /// A server with no RDMA device can still run commands, such as one that loads its driver.
-  std::vector<port_facts> server_ports() {
-    agent_connection& server = hosts_.agent(role::server);
-    try {
-      return server.ports();
-    } catch (const error& problem) {
-      server.throw_if_lost();
-      if (!args_.peer_device.empty() || any_row(&planned_row::names_server_port)) throw;
-      say(program_name, problem.cause());
-      return {};
-    }
-  }
-
-  host start_or_find_server() {
-    const bool with_gpu = any_row([&](const planned_row& row) { return args_.peer_uses_gpu(row); });
-    try {
-      args_.token_file = hosts_.start_server(with_gpu);
-    } catch (const error& not_started) {
-      return find_server(args_.link, fmt::format("no other verbench serve could start there: {}",
-                                                 not_started.cause()));
-    }
-    args_.link.opts.token = token_from({"--token-file", args_.token_file});
-    say(program_name, fmt::format("started verbench serve on {} for this run", *args_.link.host));
-    return find_server(args_.link, "see that the firewall lets TCP through to that port");
-  }
-
-  void find_gpu_vendor() {
-    try {
-      args_.gpu_vendor = name(installed_gpu_kind(args_.link.opts));
-    } catch (const error& problem) {
-      detail::throw_if_stopped(args_.link.opts.stop);
-      args_.lack_of_gpu = problem;
-    }
-  }
-
   /// Each round runs all rows, so that a period of load on the host does not affect only one row.
   void run_round_of(std::uint32_t round) {
     for (std::size_t i = 0; i < plan_.rows.size(); ++i) {
