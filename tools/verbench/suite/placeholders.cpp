@@ -44,8 +44,8 @@ placeholders variables_from(const field& given, const placeholders& settings) {
 }
 
 row_placeholders::row_placeholders(const plan_context& context, const port_facts* client, role on,
-                                   const placeholders& variables)
-    : values_(variables) {
+                                   placeholders variables)
+    : values_(std::move(variables)) {
   values_.insert({{"host", context.host},
                   {"hosts", context.hosts},
                   {"json", std::string(json_placeholder)},

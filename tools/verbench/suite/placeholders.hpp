@@ -16,7 +16,7 @@ class row_placeholders {
  public:
   /// The placeholders of a port that is not known yet expand to themselves.
   row_placeholders(const plan_context& context, const port_facts* client, role on,
-                   const placeholders& variables);
+                   placeholders variables);
 
   [[nodiscard]] const placeholders& values() const { return values_; }
 

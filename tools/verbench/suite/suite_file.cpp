@@ -94,6 +94,7 @@ class file_reader {
   [[nodiscard]] std::vector<const port_facts*> client_ports_of(const toml::table& entry) const {
     if (!field(entry, "each_device").is_true() || !context_.client) return {usual_client_port()};
     std::vector<const port_facts*> ports;
+    ports.reserve(context_.each_device.size());
     for (const port_facts& each : context_.each_device) ports.push_back(&each);
     return ports;
   }
