@@ -239,7 +239,7 @@ TEST_CASE("a value that cannot work is refused at its line") {
   check_mistake(test + "options = { size = 8 }\nlimits = { gbps = { min = 1, size = 16 } }", 6,
                 "does not measure");
   check_mistake(test + "options = { s = 4 }", 5, "write 'size'");
-  check_mistake(test + "options = { ib-dev = '{device}' }", 5, "only names, commands");
+  check_mistake(test + "options = { ib-dev = '{device}' }", 5, "options have no placeholders");
   check_mistake("[[known_issue]]\ntest = '*'\nreason = 'x'\nnetwork = 'infiniband'", 6,
                 "'InfiniBand'");
   check_mistake(test + test, 5, "two rows are named 'ib_read_bw RC'");

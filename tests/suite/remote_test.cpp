@@ -14,7 +14,7 @@ TEST_CASE("arguments reach the far program exactly, whatever bytes they hold") {
     on = "server"
     command = ["sh", "-c", 'printf "%s\\0" "$HOST_ROLE" "$@" >"$0"', "{dir}/arguments",
                "", "a b", "'", '"', '\', "$(touch {dir}/ran)", "`id`", "*", "~", "line\nbreak\r", "-n",
-               "\u001b[2J", "ü€", "{{host}}", "{word}"])toml");
+               "\u001b[2J", "ü€", "{{host}}", "{{json}}", "{word}"])toml");
   std::string every_byte;
   for (int byte = 1; byte < 256; ++byte) every_byte += static_cast<char>(byte);
   const finished done =
@@ -27,7 +27,7 @@ TEST_CASE("arguments reach the far program exactly, whatever bytes they hold") {
   for (std::string word; std::getline(saved, word, '\0');) received.push_back(word);
   CHECK(received == texts{"server", "", "a b", "'", "\"", "\\",
                           "$(touch " + (file.folder / "") + "/ran)", "`id`", "*", "~",
-                          "line\nbreak\r", "-n", "\x1b[2J", "ü€", "{host}", every_byte});
+                          "line\nbreak\r", "-n", "\x1b[2J", "ü€", "{host}", "{json}", every_byte});
   CHECK_FALSE(std::filesystem::exists(file.folder / "ran"));
 }
 
@@ -147,6 +147,23 @@ TEST_CASE("a lost server fails its row and ends the suite, after the client's te
   REQUIRE(verdicts.size() == 3);
   CHECK(verdicts[1] == has("FAIL crash: lost the connection that runs commands on 127.0.0.1"));
   CHECK(verdicts[2] == has("FAIL login: teardown: lost the connection"));
+}
+
+TEST_CASE("a row on the client fails if the server has taken its target down meanwhile") {
+  const two_ended_suite file(R"toml(
+    [[test]]
+    name = "export"
+    on = "server"
+    command = ["sh", "-c", "echo $PPID >{dir}/agent"]
+    teardown = ["sh", "-c", "touch {dir}/begun; sleep 2; echo unexport >{dir}/notes"]
+    [[test]]
+    name = "write"
+    needs = "export"
+    command = ["sh", "-c", "kill -HUP $(cat {dir}/agent); until test -e {dir}/begun; do sleep 0.1; done"])toml");
+  const side done = file.run(file.to_server());
+  CHECK(done.exit_code == 1);
+  CHECK(verdicts_of(done.report).at(1) == has("FAIL write: lost the connection"));
+  CHECK(eventually([&] { return file.notes() == texts{"unexport"}; }));
 }
 
 TEST_CASE("a suite with a remote shell starts verbench serve, unless one is running") {

@@ -68,6 +68,24 @@ TEST_CASE("a row whose prerequisite did not pass is skipped, and says so") {
   CHECK(lines(done.out).at(0).starts_with("client and server "));
 }
 
+TEST_CASE("a required test fails if it lacks a placeholder's value, or a skipped test") {
+  const suite_on_disk file(R"(
+    [[test]]
+    name = "a"
+    command = ["sh", "-c", "exit 77"]
+    [[test]]
+    name = "b"
+    needs = "a"
+    required = true
+    command = ["true"]
+    [[test]]
+    required = true
+    command = ["true", "{driver}"])");
+  const side done = file.run();
+  CHECK(done.rows()[1]["result"] == "FAIL");
+  CHECK(done.rows()[2]["result"] == "FAIL");
+}
+
 TEST_CASE("teardown follows the last row that depends on it, in reverse order, in every round") {
   const two_ended_suite file(storage_like("['true']\n[[test]]\ncommand = ['note', 'later']",
                                           "setup = ['note', 'begin']\nteardown = ['note', 'end']"));
@@ -131,6 +149,24 @@ TEST_CASE("teardown runs on both hosts after Ctrl-C, and after SIGKILL") {
   }
 }
 
+TEST_CASE("after Ctrl-C, unrelated teardowns run in reverse order too") {
+  const two_ended_suite file(R"(
+    [[test]]
+    name = "{which}"
+    matrix = { which = ["a", "b"] }
+    command = ["true"]
+    teardown = ["note", "{which}"]
+    [[test]]
+    needs = "a"
+    command = )" + endless_write +
+                             "\n[[test]]\nneeds = 'b'\ncommand = ['true']");
+  process suite(soft() + file.line());
+  static_cast<void>(file.process_id("writer"));
+  suite.signal(SIGINT);
+  suite.wait();
+  CHECK(file.notes() == texts{"b on client", "a on client"});
+}
+
 TEST_CASE("a teardown that has begun is finished once, whatever happens to the suite") {
   for (const int signal : {SIGINT, SIGKILL}) {
     const two_ended_suite file(R"(
@@ -171,6 +207,11 @@ TEST_CASE("a helper is ready before its row starts, and ends with the row") {
     helper = { command = ["sh", "-c", "echo no port; exit {code}"], ready_text = "listening" }
     command = ["note", "ran"]
     [[test]]
+    name = "late {code}"
+    matrix = { code = [0, 77] }
+    helper = { command = ["sh", "-c", "echo up; seq 5000; sleep 1; exit {code}"], ready_text = "up", ends = true }
+    command = ["true"]
+    [[test]]
     name = "crashes"
     helper = { command = ["sh", "-c", "echo $$ >{dir}/b; echo up; exec sleep 600"], ready_text = "up" }
     command = ["sh", "-c", "kill -KILL $(cat {dir}/b); sleep 0.5"])toml");
@@ -180,7 +221,8 @@ TEST_CASE("a helper is ready before its row starts, and ends with the row") {
         texts{"PASS text", "PASS ended", "PASS probe",
               "FAIL never ready: the helper sleep: it was not ready in 1 s",
               "FAIL exits 0: the helper sh: it ended before the test",
-              "FAIL exits 1: the helper sh: no port", "SKIP exits 77: no port",
+              "FAIL exits 1: the helper sh: no port", "SKIP exits 77: no port", "PASS late 0",
+              "FAIL late 77: the helper sh: 5000",
               "FAIL crashes: the helper sh: it died of signal 9"});
   CHECK(done.rows()[0]["output"] == "listening\n");
 }
@@ -222,7 +264,7 @@ TEST_CASE("--list shows every command and every script, and runs none") {
   CHECK(run(file.line("--list")).out ==
         "all    [ changes the hosts ]\n    skip_if: a\n    set-up on the server: b\n"
         "    helper: c\n    ready_command: d\n    on the server: mine '{client_ip}'\n"
-        "all: teardown\n    on the server: e\n"
+        "all: teardown    [ changes the hosts ]\n    on the server: e\n"
         "\nThe script 'common' of the suite mine, which comes before each of its other scripts:\n"
         "    set -e\n"
         "\nThe script 'mine' of the suite mine:\n    echo \uFFFD[2J\n\n    exit 1\n");
@@ -246,6 +288,11 @@ TEST_CASE("--only keeps what the chosen rows need, and their teardown") {
   const suite_on_disk by_device("[[test]]\ncommand = ['true']\neach_device = true");
   CHECK(verdicts_of(by_device.run("--loopback --only soft1", soft("--profile rails-ab")).report) ==
         texts{"PASS true on soft1"});
+  const two_ended_suite late(
+      "[[test]]\ncommand = ['true']\n[[test]]\nname = '{network}'\n"
+      "command = ['note', '{server_device}']");
+  CHECK(late.run(late.to_server("--only true --only InfiniBand")).exit_code == 0);
+  CHECK(late.notes() == texts{"soft0 on client"});
 }
 
 TEST_CASE("a baseline judges only the tests that --only chose") {
@@ -261,7 +308,7 @@ TEST_CASE("a baseline judges only the tests that --only chose") {
   CHECK(file.run("--loopback --only two --baseline " + before).out == has("1 regression"));
 }
 
-TEST_CASE("several suites give one table, and one file's known issues hold for all") {
+TEST_CASE("several suites give one table, and a file with only known issues holds for all") {
   const suite_on_disk first("[[test]]\nname = 'a'\ncommand = ['false']");
   const std::string second = first.folder / "second.toml";
   const std::string known = first.folder / "known.toml";
@@ -279,6 +326,14 @@ TEST_CASE("several suites give one table, and one file's known issues hold for a
   CHECK(done.report["suite"] == "mine+second+known");
   CHECK(verdicts_of(done.report) ==
         texts{"FAIL a: it printed nothing", "PASS second: a", "PASS b"});
+  // A suite's own known issue follows its renamed test, and excuses no other suite's.
+  write_file(
+      second,
+      "[[test]]\nname = 'a'\ncommand = ['false']\n[[known_issue]]\ntest = 'a'\nreason = 'own'");
+  const side own = first.run(second + " --loopback");
+  CHECK(own.rows()[0]["known_issue"].is_null());
+  CHECK(own.rows()[1]["known_issue"] == "own");
+  CHECK(run(first.line(second)).err == has("a suite needs a server"));
   CHECK(run(ours("verbench suite quick sanity --list")).out == has("sanity: ib_write_bw RC\n"));
 }
 
@@ -290,6 +345,7 @@ TEST_CASE("flags that cannot apply are refused by name") {
            {"--loopback --remote-shell ssh", "--remote-shell"},
            {"127.0.0.1 --peer-device mlx5_0", "--peer-device would have no effect"},
            {"127.0.0.1 --peer-device mlx5_0:0", "the port of --peer-device"},
+           {"--loopback --al", "a flag for comparing"},
            {"quick --print", "several suites"},
            {"quick quick --loopback", "named twice"}}) {
     const finished done = run(file.line(flags));

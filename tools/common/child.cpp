@@ -12,6 +12,7 @@
 #include <csignal>
 #include <limits>
 #include <thread>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -82,9 +83,9 @@ child::child(arguments args)
     : kept_bytes_(args.kept_bytes), out_(memory_file()), err_(memory_file()), side_(memory_file()) {
   const std::string side_path = fmt::format("/proc/{}/fd/{}", ::getpid(), side_.get());
   for (std::string& word : args.command) {
-    const std::size_t position = word.find(args.side_file_mark);
-    if (!args.side_file_mark.empty() && position != std::string::npos)
-      word.replace(position, args.side_file_mark.size(), side_path);
+    const std::string_view mark = args.side_file_mark;
+    for (std::size_t at = 0; !mark.empty() && (at = word.find(mark, at)) != std::string::npos;)
+      word.replace(at, mark.size(), side_path);
   }
   std::vector<char*> argv(args.command.size() + 1);
   std::ranges::transform(args.command, argv.begin(), [](std::string& word) { return word.data(); });
@@ -135,8 +136,7 @@ std::optional<int> child::wait(deadline until, const std::stop_token& stop) {
     if (ended.si_pid != 0)
       return ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0) : ended.si_status;
     if (stop.stop_requested() || detail::expired(until)) return std::nullopt;
-    keep_only_tail(out_, kept_bytes_);
-    keep_only_tail(err_, kept_bytes_);
+    trim_output();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
@@ -145,6 +145,13 @@ void child::end() {
   ::kill(-id_, SIGTERM);
   wait(detail::after(exit_timeout), {});
   ::kill(-id_, SIGKILL);
+}
+
+void child::abandon() { ::kill(-std::exchange(id_, 0), SIGTERM); }
+
+void child::trim_output() const {
+  keep_only_tail(out_, kept_bytes_);
+  keep_only_tail(err_, kept_bytes_);
 }
 
 std::string child::out() const { return contents_of(out_, kept_bytes_); }

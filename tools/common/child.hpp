@@ -45,6 +45,11 @@ class child {
 
   /// Sends SIGTERM to the group, and SIGKILL after at most two seconds.
   void end();
+  /// Sends SIGTERM to the group, and leaves it to end in its own time. No other call may follow.
+  void abandon();
+
+  /// Frees the output before its last `kept_bytes`, as `wait` does.
+  void trim_output() const;
 
   [[nodiscard]] std::string out() const;
   [[nodiscard]] std::string err() const;

@@ -15,8 +15,9 @@
 namespace verbench::tools {
 
 /// The first SIGINT, SIGTERM or SIGHUP requests a stop through the token. A second one exits at
-/// once. Call this before starting any thread, so that all threads inherit the signal mask.
-inline std::stop_token stop_on_signals() {
+/// once, if `second_exits`. Call this before starting any thread, so that all threads inherit the
+/// signal mask.
+inline std::stop_token stop_on_signals(bool second_exits = true) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
@@ -29,11 +30,12 @@ inline std::stop_token stop_on_signals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const std::stop_source source;
-  std::thread([signals, source]() mutable {
+  std::thread([signals, source, second_exits]() mutable {
     int number = 0;
     sigwait(&signals, &number);
     source.request_stop();
     stop_waiting_for_readers();
+    if (!second_exits) return;
     // `timeout` signals its child and then the whole group, so ignore repeats within a second.
     std::this_thread::sleep_for(std::chrono::seconds(1));
     const timespec no_wait{};

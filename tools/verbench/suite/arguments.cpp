@@ -130,13 +130,13 @@ void read_operands(arguments& args, const std::vector<std::string>& words) {
   std::error_code absent;
   const std::string& last = words.back();
   const bool needs_host = args.wanted == arguments::action::run && !args.link.loopback;
-  const bool names_suite = is_built_in(last) || last.ends_with(".toml") ||
-                           last.find('/') != std::string::npos ||
-                           std::filesystem::is_regular_file(last, absent);
-  const bool has_host = words.size() > 1 && (needs_host || !names_suite);
+  const bool is_path = last.ends_with(".toml") || last.find('/') != std::string::npos;
+  const bool names_suite =
+      is_path || is_built_in(last) || std::filesystem::is_regular_file(last, absent);
+  const bool has_host = words.size() > 1 && !is_path && (needs_host || !names_suite);
   args.suites.assign(words.begin(), words.end() - (has_host ? 1 : 0));
   if (has_host) args.link.host = single_host(std::span(words).last(1));
-  if (has_host && is_built_in(last))
+  if (has_host && names_suite)
     say(program_name,
         fmt::format("'{}' is the last word, so it names the host and not a suite", last));
   if (args.suites.size() > max_suites)

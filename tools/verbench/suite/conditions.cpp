@@ -65,6 +65,7 @@ skip_conditions conditions_from(const field& given, const step_reader& reader) {
     const toml::table& table = item.table();
     check_keys(table, {"no_program", "no_path", "network", "loopback", "no_ip_address", "port_down",
                        "command_fails", "refused_with", "on"});
+    if (table.size() == 1 && table.contains("on")) item.reject("has only 'on'", "add a condition");
     std::vector<role> ends;
     for (const field& end : at_most_max_steps({table, "on"})) ends.push_back(role_from(end));
     if (ends.empty()) ends.push_back(reader.on);

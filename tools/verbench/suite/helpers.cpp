@@ -15,8 +15,7 @@ std::string title_of(const helper& planned) {
 
 running_helpers::~running_helpers() {
   try {
-    process_result unused;
-    end(unused);
+    for (const auto& [planned, id] : running_) hosts_.agent(planned->process.on).end(id);
   } catch (const std::exception&) {
     return;  // An agent that is lost ends its own processes.
   }
@@ -24,8 +23,7 @@ running_helpers::~running_helpers() {
 
 bool running_helpers::is_ready(const helper& planned, int id, deadline until,
                                process_result& last_probe) {
-  if (hosts_.agent(planned.process.on).output(id).find(planned.ready_text) == std::string::npos)
-    return false;
+  if (!hosts_.agent(planned.process.on).has_printed(id, planned.ready_text)) return false;
   if (!planned.ready_command) return true;
   step probe = *planned.ready_command;
   probe.timeout = std::max(std::chrono::ceil<std::chrono::seconds>(until - detail::steady_now()),
@@ -64,13 +62,24 @@ void running_helpers::start(const helper& planned, process_result& row) {
 void running_helpers::end(process_result& row) {
   while (!running_.empty()) {
     const auto [planned, id] = running_.back();
-    running_.pop_back();
     agent_connection& host = hosts_.agent(planned->process.on);
+    // After a failed test, a helper may wait for ever for a client that is gone.
+    const bool must_end = planned->ends && row.status == 0;
     std::optional<process_result> found = host.wait(id, {});
+    for (const deadline until = detail::after(planned->process.timeout);
+         must_end && !found && !detail::expired(until);) {
+      detail::throw_if_stopped(stop_);
+      found = host.wait(id, std::chrono::milliseconds(300));
+    }
+    running_.pop_back();
     if (!found) {
-      found = {.output = host.output(id)};
+      found = {must_end ? results::exit_timed_out : 0, "it did not end after the test",
+               host.output(id)};
       host.end(id);
     }
+    // It is too late to skip the test.
+    if (found->status == results::exit_skipped)
+      found->status = static_cast<int>(failure::run_failed);
     add_step_result(std::move(*found), title_of(*planned), row);
   }
 }

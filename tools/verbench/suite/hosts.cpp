@@ -25,7 +25,10 @@ std::string random_token() {
 }  // namespace
 
 invocation invocation_of(const step& command) {
-  return {command.words, command.timeout, command.script ? *command.script : ""};
+  return {.words = command.words,
+          .timeout = command.timeout,
+          .script = command.script ? *command.script : "",
+          .has_json_path = command.has_json_path};
 }
 
 void add_step_result(process_result found, std::string_view role_in_row, process_result& row) {
@@ -54,6 +57,11 @@ agent_connection& suite_hosts::agent(role end) {
 void suite_hosts::throw_if_lost() const {
   if (client_) client_->throw_if_lost();
   if (server_) server_->throw_if_lost();
+}
+
+void suite_hosts::check_alive() {
+  if (client_) client_->check_alive();
+  if (server_) server_->check_alive();
 }
 
 void suite_hosts::lock(agent_connection& host) const {
@@ -96,7 +104,7 @@ std::string suite_hosts::start_server(bool with_gpu) {
     detail::throw_if_stopped(own.stop);
     if (const auto ended = server.wait(id, std::chrono::milliseconds(100)))
       throw_failure(ended->reason);
-    if (server.output(id).find("listening on port") == std::string::npos) continue;
+    if (!server.has_printed(id, "listening on port")) continue;
     token_file_ = memory_file(token);
     return fmt::format("/proc/{}/fd/{}", ::getpid(), token_file_.get());
   }
@@ -114,19 +122,23 @@ void suite_hosts::arm_teardown(std::size_t row, const std::vector<step>& steps) 
   // An agent runs its deferred steps last first.
   for (const step& each : std::views::reverse(steps)) {
     const int id = agent(each.on).defer(invocation_of(each));
+    if (!is_armed(row)) arming_order_.push_back(row);
     armed_[row].emplace_back(each, id);
   }
 }
 
 process_result suite_hosts::run_teardown(std::size_t row) {
   const auto steps = armed_.extract(row);
+  std::erase(arming_order_, row);
   process_result all;
   for (const auto& [each, id] : std::views::reverse(steps.mapped())) {
     try {
       agent(each.on).start_deferred(id);
       add_step_result(agent(each.on).finish(id, {}), "", all);
     } catch (const error& problem) {
-      const std::string reason = problem.cause() + "; if that host is up, it runs its teardown";
+      const std::string reason =
+          problem.cause() +
+          "; that host runs its teardown by itself, unless it is down or its verbench was killed";
       add_step_result({static_cast<int>(failure::run_failed), reason}, "", all);
     }
   }

@@ -24,6 +24,7 @@ class suite_hosts {
   /// Starts the host's agent at the first call. With --loopback, the server is this host.
   agent_connection& agent(role end);
   void throw_if_lost() const;
+  void check_alive();
 
   /// Waits until no other suite changes the hosts, and keeps others from doing so.
   void lock_for_changes(bool server_too);
@@ -38,6 +39,10 @@ class suite_hosts {
   /// From now on these steps will run, even if this process is killed. `row` identifies them.
   void arm_teardown(std::size_t row, const std::vector<step>& steps);
   [[nodiscard]] bool is_armed(std::size_t row) const { return armed_.contains(row); }
+  /// The latest first.
+  [[nodiscard]] std::vector<std::size_t> armed_rows() const {
+    return {arming_order_.rbegin(), arming_order_.rend()};
+  }
   /// Runs every step, even after a failure or a stop request.
   process_result run_teardown(std::size_t row);
 
@@ -49,6 +54,7 @@ class suite_hosts {
   std::optional<agent_connection> server_;
   /// Each row's deferred steps and their ids, last step first.
   std::map<std::size_t, std::vector<std::pair<step, int>>> armed_;
+  std::vector<std::size_t> arming_order_;
   detail::descriptor token_file_;
 };
 

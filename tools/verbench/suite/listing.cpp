@@ -77,6 +77,9 @@ std::string script_listing(const listed_script& script) {
 std::string listing(const arguments& args, const plan& planned) {
   std::string text;
   for (const planned_row& row : planned.rows) text += row_listing(args, planned, row);
+  if ((args.remote_shell || std::ranges::any_of(planned.rows, &planned_row::uses_server)) &&
+      std::ranges::any_of(planned.rows, &planned_row::is_benchmark) && !args.link.loopback)
+    text += "\nOn the server, if none is running: verbench serve, with a token\n";
   for (const listed_script& script : planned.scripts) text += script_listing(script);
   return text;
 }

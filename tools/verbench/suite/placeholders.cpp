@@ -7,9 +7,7 @@
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::tools::suite {
-namespace {
 
-/// The names of the placeholders in all the text of a value, however it is nested.
 std::set<std::string> names_used_in(const toml::node& value) {
   std::set<std::string> names;
   for (std::vector<const toml::node*> left{&value}; !left.empty();) {
@@ -25,8 +23,6 @@ std::set<std::string> names_used_in(const toml::node& value) {
   }
   return names;
 }
-
-}  // namespace
 
 placeholders variables_from(const field& given, const placeholders& settings) {
   const row_placeholders built_in({}, nullptr, role::client, {});

@@ -9,6 +9,9 @@
 
 namespace verbench::tools::suite {
 
+/// The names of the placeholders in all the text of a value, however it is nested.
+std::set<std::string> names_used_in(const toml::node& value);
+
 /// The file's [variables], with the values of --set.
 placeholders variables_from(const field& given, const placeholders& settings);
 

@@ -38,6 +38,7 @@ struct step {
   std::vector<std::string> words;
   std::chrono::seconds timeout{};
   std::shared_ptr<const std::string> script{};  ///< Set if the first word names one.
+  bool has_json_path = false;
 };
 
 /// A process that lives for one row. It is ready once it has printed `ready_text`, and
@@ -48,6 +49,7 @@ struct helper {
   step process;
   std::string ready_text;
   std::optional<step> ready_command;
+  bool ends = false;  ///< It must exit 0 by itself after the test.
 };
 
 struct limit {
@@ -99,6 +101,7 @@ struct planned_row {
   row_kind kind = row_kind::command;
   std::vector<std::string> words{};             ///< The command, without the host and the device.
   std::shared_ptr<const std::string> script{};  ///< Set if the first word names one.
+  bool has_json_path = false;
   role on = role::client;
   bool by_rdma_cm = false;
   std::chrono::seconds timeout{};
@@ -117,6 +120,8 @@ struct planned_row {
   std::vector<std::size_t> owners{};  ///< A teardown row runs if one of these rows has started.
   bool names_server_port = false;     ///< It has a placeholder for the server's port.
   std::string lack{};                 ///< Why one of its placeholders has no value.
+  std::size_t file = 0;               ///< Its suite's position on the command line.
+  std::string own_name{};             ///< Without the suite's name, which `name` may have got.
 
   /// Whether it needs the remote shell.
   [[nodiscard]] bool uses_server() const {
@@ -140,6 +145,7 @@ struct known_issue {
   std::optional<int> status;  ///< `status` and `message` restrict the match to one failure.
   std::string message = "*";
   std::string reason;
+  std::optional<std::size_t> file;  ///< Empty if it is for the rows of every suite.
 };
 
 struct listed_script {

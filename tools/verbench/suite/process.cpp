@@ -15,7 +15,8 @@
 namespace verbench::tools::suite {
 namespace {
 
-constexpr std::size_t kept_output_bytes = 8192;
+constexpr std::size_t kept_output_bytes = std::size_t{4} << 20;  ///< For `has_printed`.
+constexpr std::size_t reported_output_bytes = 8192;
 constexpr std::size_t max_reason_length = 800;
 
 /// Leaves out the middle of a long line, between words, because a message ends with its remedy.
@@ -29,19 +30,14 @@ std::string shortened(std::string_view line) {
 child::arguments child_for(const invocation& what) {
   child::arguments made{
       .command = what.words, .input = what.input, .kept_bytes = kept_output_bytes};
-  if (what.is_own_program) {
-    made.executable = "/proc/self/exe";
-  } else {
-    made.side_file_mark = json_placeholder;
-  }
+  if (what.is_own_program) made.executable = "/proc/self/exe";
+  if (what.has_json_path) made.side_file_mark = json_placeholder;
   if (!what.script.empty()) made.command.insert(made.command.begin(), {"bash", "-c", what.script});
   return made;
 }
 
-bool may_write_json(const invocation& what) {
-  return what.is_own_program || std::ranges::any_of(what.words, [](const std::string& word) {
-           return word.find(json_placeholder) != std::string::npos;
-         });
+std::string tail(const std::string& text) {
+  return text.substr(text.size() - std::min(text.size(), reported_output_bytes));
 }
 
 }  // namespace
@@ -80,7 +76,7 @@ std::optional<process_result> running_process::wait(deadline until, const std::s
   if (!status) end();
 
   process_result found{.output = output()};
-  if (may_write_json(what_)) found.json = child_->side_output();
+  if (what_.is_own_program || what_.has_json_path) found.json = child_->side_output();
   if (!status) {
     found.status = results::exit_timed_out;
     found.reason = fmt::format("it did not end in {} s", what_.timeout.count());
@@ -88,7 +84,7 @@ std::optional<process_result> running_process::wait(deadline until, const std::s
     found.status = 128 + WTERMSIG(*status);
     found.reason = fmt::format("it died of signal {}", WTERMSIG(*status));
   } else if (*status != 0) {
-    const std::string err = child_->err();
+    const std::string err = tail(child_->err());
     found.status = WEXITSTATUS(*status);
     found.reason = reason_in(err.empty() ? found.output : err, what_.words);
   }
@@ -99,7 +95,18 @@ std::optional<process_result> running_process::wait(deadline until, const std::s
   return found;
 }
 
-std::string running_process::output() const { return child_ ? child_->out() + child_->err() : ""; }
+std::string running_process::output() const {
+  return child_ ? tail(child_->out()) + tail(child_->err()) : "";
+}
+
+bool running_process::has_printed(std::string_view text) const {
+  return child_ && (child_->out().find(text) != std::string::npos ||
+                    child_->err().find(text) != std::string::npos);
+}
+
+void running_process::trim_output() const {
+  if (child_) child_->trim_output();
+}
 
 void running_process::end() {
   if (child_) child_->end();

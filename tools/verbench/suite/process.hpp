@@ -22,6 +22,7 @@ struct invocation {
   std::string script{};         ///< If set, bash runs this, with `words` as $0, $1 and so on.
   bool is_own_program = false;  ///< This executable runs, under the name of the first word.
   std::string input{};
+  bool has_json_path = false;  ///< Otherwise "{json}" in a word is only text.
 };
 
 struct process_result {
@@ -43,6 +44,9 @@ class running_process {
   /// Empty if the process still runs at `until`, or at a stop request. Ends it at its timeout.
   std::optional<process_result> wait(deadline until, const std::stop_token& stop = {});
   [[nodiscard]] std::string output() const;
+  [[nodiscard]] bool has_printed(std::string_view text) const;
+  /// Bounds the memory of a process that nothing waits for.
+  void trim_output() const;
   void end();
 
  private:

@@ -59,8 +59,7 @@ std::vector<std::string> flag_words(const benchmark_program* program,
     if (option.key == memory_option) continue;
     words.push_back(fmt::format(
         "--{}={}", option.key, fill_in(option.word(), [&](const std::string& name) -> std::string {
-          option.reject(fmt::format(
-              "has {{{}}}, but only names, commands and skip_if have placeholders", name));
+          option.reject(fmt::format("has {{{}}}, but options have no placeholders", name));
         })));
   }
   return words;

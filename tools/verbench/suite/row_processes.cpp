@@ -34,29 +34,8 @@ std::string host_reason_to_skip(const suite_run& run, const planned_row& row, ro
                          detail::narrow(run.args.link.opts.device_port).value_or(0));
 }
 
-/// The reasons that need no process. Empty if there is none.
-std::string reason_to_skip(const suite_run& run, const planned_row& row) {
-  for (const std::size_t index : row.needs) {
-    const row_result& needed = run.so_far.rows.at(index);
-    if (needed.status != 0) {
-      return fmt::format("it needs '{}', which {}", needed.name,
-                         needed.failed() ? "failed" : "was skipped");
-    }
-  }
-  if (row.skip_if.in_loopback && run.args.link.loopback) return "it needs two hosts";
-  for (const auto& [end, rule] : row.skip_if.of_hosts) {
-    const std::string reason = host_reason_to_skip(run, row, end, rule);
-    if (!reason.empty()) return to_printable(reason);
-  }
-  if (row.changes && !run.args.allow_changes) return "it needs --allow-changes";
-  return row.lack;
-}
-
-/// Returns the row's result if it must not start. A `command_fails` that hangs or cannot start
-/// fails the row.
-std::optional<process_result> check_skip_conditions(const suite_run& run, const planned_row& row) {
-  if (std::string reason = reason_to_skip(run, row); !reason.empty())
-    return process_result{exit_skipped, std::move(reason)};
+/// A `command_fails` that hangs or cannot start fails the row.
+std::optional<process_result> check_failing_commands(const suite_run& run, const planned_row& row) {
   for (const step& probe : row.skip_if.failing_commands) {
     process_result found = run.hosts.run(probe);
     if (found.status == 0) continue;
@@ -70,6 +49,28 @@ std::optional<process_result> check_skip_conditions(const suite_run& run, const 
     return found;
   }
   return std::nullopt;
+}
+
+/// Returns the row's result if it must not start.
+std::optional<process_result> check_skip_conditions(const suite_run& run, const planned_row& row) {
+  const int cannot_run = row.required ? static_cast<int>(failure::run_failed) : exit_skipped;
+  for (const std::size_t index : row.needs) {
+    const row_result& needed = run.so_far.rows.at(index);
+    if (needed.status == 0) continue;
+    return process_result{needed.failed() ? exit_skipped : cannot_run,
+                          fmt::format("it needs '{}', which {}", needed.name,
+                                      needed.failed() ? "failed" : "was skipped")};
+  }
+  if (row.skip_if.in_loopback && run.args.link.loopback)
+    return process_result{exit_skipped, "it needs two hosts"};
+  for (const auto& [end, rule] : row.skip_if.of_hosts) {
+    const std::string reason = host_reason_to_skip(run, row, end, rule);
+    if (!reason.empty()) return process_result{exit_skipped, to_printable(reason)};
+  }
+  if (row.changes && !run.args.allow_changes)
+    return process_result{exit_skipped, "it needs --allow-changes"};
+  if (!row.lack.empty()) return process_result{cannot_run, row.lack};
+  return check_failing_commands(run, row);
 }
 
 /// Runs this executable under the benchmark's name. A busy server is retried for up to the row's
@@ -92,7 +93,7 @@ process_result run_test(const suite_run& run, const planned_row& row,
   const arguments& args = run.args;
   const std::stop_token& stop = args.link.opts.stop;
   if (row.kind == row_kind::command)
-    return run.hosts.run({row.on, command, row.timeout, row.script});
+    return run.hosts.run({row.on, command, row.timeout, row.script, row.has_json_path});
   if (row.kind == row_kind::port_check) {
     const invocation what{.words = command, .timeout = row.timeout, .is_own_program = true};
     if (row.on == role::client) return run_process(what, stop);
@@ -142,9 +143,12 @@ process_result run_processes(const suite_run& run, std::size_t index,
       if (std::ranges::count(rows[i].owners, index) != 0) run.hosts.arm_teardown(i, rows[i].steps);
     }
     found = run_steps(run, row, command);
+    // An agent that has lost the suite has taken down what this row needs.
+    run.hosts.check_alive();
   } catch (const error& problem) {
     detail::throw_if_stopped(run.args.link.opts.stop);
-    found = {static_cast<int>(failure::run_failed), to_printable(problem.what())};
+    add_step_result({static_cast<int>(failure::run_failed), to_printable(problem.what())}, "",
+                    found);
   }
   if (found.status == exit_skipped && row.required)
     found.status = static_cast<int>(failure::run_failed);

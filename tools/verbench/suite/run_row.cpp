@@ -84,7 +84,8 @@ void run_teardown(const suite_run& run, std::size_t index, row_result& result) {
   process_result found = is_armed ? run.hosts.run_teardown(index) : process_result{};
   if (result.failed()) return;
   if (found.status == 0 && (all_skipped || !is_armed))
-    found = {results::exit_skipped, "nothing was set up", found.output};
+    found = {results::exit_skipped, is_armed ? "its test was skipped" : "nothing was set up",
+             found.output};
   result.status = found.status;
   result.reason = std::move(found.reason);
   result.output = std::move(found.output);
@@ -172,7 +173,8 @@ void run_round(const suite_run& run, std::size_t index, row_result& result) {
     const bool failure_matches =
         !result.failed() || (issue.status.value_or(result.status) == result.status &&
                              matches(issue.message, result.reason));
-    return failure_matches && matches(issue.test, row.name) &&
+    return failure_matches && issue.file.value_or(row.file) == row.file &&
+           (matches(issue.test, row.name) || matches(issue.test, row.own_name)) &&
            (applies_to(issue, local) || applies_to(issue, peer));
   });
   result.known_issue = known != rows.known_issues.end() ? known->reason : "";

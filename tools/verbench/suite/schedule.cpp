@@ -31,7 +31,7 @@ std::vector<bool> kept_rows(const std::vector<planned_row>& rows,
     for (const std::size_t needed : row.needs) kept[needed] = true;
     for (std::size_t earlier = 0; earlier < i; ++earlier)
       kept[earlier] = kept[earlier] || is_ratio_to(row, rows[earlier]);
-    if (is_teardown(row) && row.owners.size() == 1) kept[row.owners.front()] = true;
+    if (is_teardown(row)) kept[row.owners.front()] = true;
   }
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (is_teardown(rows[i]))

@@ -1,8 +1,10 @@
 #include "suite/steps.hpp"
 
+#include <utility>
+
 #include <fmt/format.h>
 
-#include "suite/matrix.hpp"
+#include "suite/placeholders.hpp"
 
 namespace verbench::tools::suite {
 namespace {
@@ -53,6 +55,7 @@ step step_reader::command(const field& given) const {
     given.reject("must be a list of words, since no shell reads it",
                  R"(write it as ["ping", "{host}"])");
   step made{on, words_from(given, values), timeout};
+  made.has_json_path = names_used_in(*given.value).contains("json");
   if (const auto script = scripts.find(made.words.front()); script != scripts.end())
     made.script = script->second;
   return made;
@@ -87,7 +90,9 @@ std::vector<helper> step_reader::helpers(const field& given) const {
   for (const field& item : at_most_max_steps(given)) {
     if (!item.value->is_table())
       item.reject("must be a table", R"(write { command = [...], ready_text = "listening" })");
-    helper& made = found.emplace_back(from_table(item.table(), {"ready_text", "ready_command"}));
+    helper& made =
+        found.emplace_back(from_table(item.table(), {"ready_text", "ready_command", "ends"}));
+    made.ends = field(item.table(), "ends").is_true();
     const field text(item.table(), "ready_text");
     const field probe(item.table(), "ready_command");
     if (text) made.ready_text = filled_in(text, values);
@@ -107,9 +112,12 @@ planned_row step_reader::teardown(const field& given, const std::string& owner) 
   planned_row row{.name = owner + ": teardown", .kind = row_kind::teardown};
   row.steps = steps(given, {"name"});
   row.on = row.steps.front().on;
-  for (const field& item : given.items()) {
+  for (bool is_named = false; const field& item : given.items()) {
     if (!item.value->is_table()) break;
-    if (const field name(item.table(), "name"); name) row.name = one_line(filled_in(name, values));
+    const field name(item.table(), "name");
+    if (!name) continue;
+    if (std::exchange(is_named, true)) name.reject("stands twice", "a teardown is one row");
+    row.name = one_line(filled_in(name, values));
   }
   if (row.name.empty()) given.reject("has an empty name");
   return row;

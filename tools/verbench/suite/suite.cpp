@@ -164,10 +164,7 @@ class suite_runner {
   /// For a suite that ends early. Nothing is printed until all have run, since Ctrl-C may have
   /// ended the reader of a pipe too.
   void tear_down_what_is_left() {
-    std::vector<std::size_t> left;
-    for (std::size_t i = 0; i < plan_.rows.size(); ++i) {
-      if (hosts_.is_armed(i)) left.push_back(i);
-    }
+    const std::vector<std::size_t> left = hosts_.armed_rows();
     if (left.empty()) return;
     say(program_name, "running the teardown before ending");
     std::string lines;
@@ -246,6 +243,16 @@ class suite_runner {
   progress_line progress_;
 };
 
+/// A name that still has a placeholder may match --only once the ports are known, so its row stays.
+void choose_rows_before_ports(plan& planned, std::vector<std::string> only) {
+  const std::string unresolved = "*{*}*";
+  const bool names_are_final = std::ranges::none_of(
+      planned.rows, [&](const planned_row& row) { return matches(unresolved, row.name); });
+  if (names_are_final) check_patterns(planned, only);
+  if (!only.empty()) only.push_back(unresolved);
+  planned.rows = schedule(std::move(planned.rows), only);
+}
+
 }  // namespace
 }  // namespace suite
 
@@ -259,7 +266,8 @@ int run_suite(std::span<char*> argv) {
     restart_if_embedded(device, argv.data() - 1);
   suite::extend_path();
   if (args.wanted == action::agent) {
-    args.link.opts.stop = stop_on_signals();
+    // The death of its parent is one more signal, which must not cut a teardown short.
+    args.link.opts.stop = stop_on_signals(false);
     suite::run_agent(args.link.opts);
     return 0;
   }
@@ -269,10 +277,7 @@ int run_suite(std::span<char*> argv) {
   std::ranges::transform(args.suites, files.begin(), suite::find_suite);
   // Check the whole files before a device is opened.
   suite::plan checked_plan = suite::read_plan(files, args.static_context());
-  if (args.wanted != action::run) suite::check_patterns(checked_plan, args.only);
-  // A pattern may need the name of a device, and then matches only once that is known.
-  if (auto chosen = suite::schedule(checked_plan.rows, args.only); !chosen.empty())
-    checked_plan.rows = std::move(chosen);
+  suite::choose_rows_before_ports(checked_plan, args.only);
   args.check_against(checked_plan);
   if (args.wanted != action::run) {
     print(args.wanted == action::list ? suite::listing(args, checked_plan) : files.front().text);

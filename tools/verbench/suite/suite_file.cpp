@@ -48,9 +48,10 @@ std::vector<field> axes_of(const toml::table& entry) {
 /// Adds the rows of one file to a plan, in the file's order.
 class file_reader {
  public:
-  file_reader(const suite_file& file, const plan_context& context, plan& into)
+  file_reader(const suite_file& file, std::size_t position, const plan_context& context, plan& into)
       : top_(parse_toml(file.text, file.name)),
         suite_(to_printable(std::filesystem::path(file.name).stem().string())),
+        position_(position),
         context_(context),
         plan_(into),
         first_row_(into.rows.size()) {
@@ -71,8 +72,10 @@ class file_reader {
     }
     left_out.check_all_used();
     read_teardown();
-    for (const field& entry : field(top_, "known_issue").items())
-      plan_.known_issues.push_back(known_issue_from(entry));
+    for (const field& entry : field(top_, "known_issue").items()) {
+      known_issue& issue = plan_.known_issues.emplace_back(known_issue_from(entry));
+      if (!rows_by_name_.empty()) issue.file = position_;
+    }
   }
 
  private:
@@ -131,6 +134,10 @@ class file_reader {
   /// Adds a row for each combination of the entry's lists.
   void expand(const toml::table& entry, const port_facts* client, exclusions& left_out) {
     const std::vector<field> axes = axes_of(entry);
+    for (const field& axis : field(entry, "matrix").members()) {
+      if (variables_.contains(axis.key) || (axis.key == "on" && entry.contains("on")))
+        axis.reject("would hide another placeholder of that name", "choose another name");
+    }
     const std::size_t earlier_rows = plan_.rows.size();
     for (const combination& chosen : combine(entry, axes, max_rows - earlier_rows)) {
       if (left_out.exclude(chosen)) continue;
@@ -147,6 +154,7 @@ class file_reader {
       if (const field teardown(entry, "teardown"); teardown) {
         planned_row last = reader.teardown(teardown, name);
         last.owners = {index};
+        last.changes = plan_.rows[index].changes;
         add(std::move(last), teardown.value->source());
       }
     }
@@ -160,6 +168,7 @@ class file_reader {
       const step own = reader.command(command);
       row.words = own.words;
       row.script = own.script;
+      row.has_json_path = own.has_json_path;
       row.name = row.words.front() + name_suffix(chosen);
     } else {
       row = program_row(entry, {chosen.begin(), chosen.end() - (on ? 1 : 0)}, reader.values);
@@ -219,6 +228,8 @@ class file_reader {
                row.device.empty() ? R"(tell them apart with a 'name', such as "{program} small")"
                                   : "tell them apart with a 'name' that has {device}");
     }
+    row.file = position_;
+    row.own_name = row.name;
     while (std::ranges::count(plan_.rows, row.name, &planned_row::name) != 0)
       row.name.insert(0, suite_ + ": ");
     const auto has_same_group = [&](const planned_row& other) {
@@ -232,6 +243,7 @@ class file_reader {
 
   toml::table top_;
   std::string suite_;
+  std::size_t position_;
   const plan_context& context_;
   plan& plan_;
   std::size_t first_row_;
@@ -265,9 +277,9 @@ plan read_plan(std::span<const suite_file> files, const plan_context& context) {
   plan made;
   if (context.client) made.client = context.client->identity;
   if (context.server) made.server = context.server->identity;
-  for (const suite_file& file : files) {
+  for (std::size_t position = 0; const suite_file& file : files) {
     const std::size_t before = made.rows.size() + made.known_issues.size();
-    file_reader(file, context, made).read();
+    file_reader(file, position++, context, made).read();
     // Beside other suites, a file may hold only known issues.
     if (made.rows.size() + made.known_issues.size() == before)
       throw_usage(file.name + ":1: the suite has no tests", "add a [[test]]");

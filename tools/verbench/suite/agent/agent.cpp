@@ -1,5 +1,6 @@
 #include "suite/agent/agent.hpp"
 
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -34,9 +35,8 @@ class agent {
   void serve() {
     stream_.write(agent_greeting);
     for (bool is_pinged = false;;) {
-      const agent_message request = stream_.receive(
-          is_pinged ? detail::after(agent_silence_limit) : deadline::max(), wanted_.stop);
-      detail::throw_if_stopped(wanted_.stop);
+      const agent_message request =
+          next_request(is_pinged ? detail::after(agent_silence_limit) : deadline::max());
       if (request.at("do") == "ping") {
         is_pinged = true;
         continue;
@@ -52,6 +52,10 @@ class agent {
   }
 
   void finish() {
+    // The suite may be waiting for an answer. A shell in between may share a socket, but not a
+    // pipe.
+    ::shutdown(STDOUT_FILENO, SHUT_RDWR);
+    ::close(STDOUT_FILENO);
     for (auto& [id, process] : std::views::reverse(running_)) {
       if (begun_teardowns_.contains(id)) {
         process.wait(deadline::max());
@@ -64,8 +68,19 @@ class agent {
   }
 
  private:
+  agent_message next_request(deadline until) {
+    for (bool has_input = false; !has_input;) {
+      has_input = stream_.has_input(detail::after(std::chrono::milliseconds(200)));
+      detail::throw_if_stopped(wanted_.stop);
+      if (!has_input && detail::expired(until)) throw_failure("the suite is silent");
+      for (const auto& [id, process] : running_) process.trim_output();
+    }
+    return stream_.receive(detail::after(agent_reply_timeout), wanted_.stop);
+  }
+
   agent_message answer(const agent_message& request) {
     const std::string action = request.at("do");
+    if (action == "answer") return {};
     if (action == "ports") return ports();
     if (action == "lock_scope") return lock_scope();
     if (action == "lock") return try_lock();
@@ -83,6 +98,8 @@ class agent {
       begun_teardowns_.insert(id);
     } else if (action == "wait") {
       return wait(id, std::chrono::milliseconds(request.at("ms").get<int>()));
+    } else if (action == "has_printed") {
+      return running_.at(id).has_printed(request.at("text").get<std::string>());
     } else if (action == "output") {
       return running_.at(id).output();
     } else if (action == "end") {
@@ -136,6 +153,7 @@ class agent {
 }  // namespace
 
 void run_agent(const options& wanted) {
+  ::prctl(PR_SET_NAME, "verbench-agent");
   agent self(wanted);
   try {
     self.serve();

@@ -96,9 +96,10 @@ agent_connection::~agent_connection() {
   pinger_ = {};
   ::shutdown(socket_.get(), SHUT_WR);
   try {
-    if (!lost_) process_->wait(detail::after(agent_exit_timeout), {});
+    // An agent that has not ended may be running a teardown, so it must not be killed.
+    if (lost_ || !process_->wait(detail::after(agent_exit_timeout), {})) process_->abandon();
   } catch (const error&) {
-    return;  // It is killed in any case.
+    process_->abandon();
   }
 }
 
@@ -137,6 +138,8 @@ Message agent_connection::call(const Message& request) {
   }
   return reply.at("value");
 }
+
+void agent_connection::check_alive() { call<agent_message>({{"do", "answer"}}); }
 
 std::vector<port_facts> agent_connection::ports() {
   const std::string encoded = call<agent_message>({{"do", "ports"}});
@@ -187,6 +190,10 @@ process_result agent_connection::finish(int id, const std::stop_token& stop) {
 
 std::string agent_connection::output(int id) {
   return call<agent_message>({{"do", "output"}, {"id", id}});
+}
+
+bool agent_connection::has_printed(int id, const std::string& text) {
+  return call<agent_message>({{"do", "has_printed"}, {"id", id}, {"text", text}});
 }
 
 void agent_connection::end(int id) { call<agent_message>({{"do", "end"}, {"id", id}}); }

@@ -39,6 +39,8 @@ class agent_connection {
 
   [[nodiscard]] const std::string& host_name() const { return host_name_; }
   void throw_if_lost() const;
+  /// Unlike `throw_if_lost`, this asks the agent.
+  void check_alive();
 
   std::vector<port_facts> ports();
   std::string unmet(const host_conditions& rule, const std::string& device, std::uint32_t port);
@@ -58,6 +60,7 @@ class agent_connection {
   /// At a stop request, ends the process and throws.
   process_result finish(int id, const std::stop_token& stop);
   std::string output(int id);
+  bool has_printed(int id, const std::string& text);
   void end(int id);
 
  private:

@@ -16,11 +16,9 @@ constexpr std::size_t max_message_bytes = std::size_t{1} << 30;
 }  // namespace
 
 void to_json(agent_message& out, const invocation& what) {
-  out = {{"words", what.words},
-         {"timeout_s", what.timeout.count()},
-         {"script", what.script},
-         {"is_own_program", what.is_own_program},
-         {"input", what.input}};
+  out = {{"words", what.words},   {"timeout_s", what.timeout.count()},
+         {"script", what.script}, {"is_own_program", what.is_own_program},
+         {"input", what.input},   {"has_json_path", what.has_json_path}};
 }
 
 void from_json(const agent_message& in, invocation& what) {
@@ -29,6 +27,7 @@ void from_json(const agent_message& in, invocation& what) {
   in.at("script").get_to(what.script);
   in.at("is_own_program").get_to(what.is_own_program);
   in.at("input").get_to(what.input);
+  in.at("has_json_path").get_to(what.has_json_path);
 }
 
 message_stream::message_stream(int in, int out) : in_(in), out_(out) {
@@ -63,6 +62,10 @@ void message_stream::skip_past(std::string_view text, deadline until, const std:
     read_more(until, stop);
   }
   unread_.erase(0, unread_.find(text) + text.size());
+}
+
+bool message_stream::has_input(deadline until) const {
+  return !unread_.empty() || detail::wait_for({in_}, POLLIN, until);
 }
 
 agent_message message_stream::receive(deadline until, const std::stop_token& stop) {

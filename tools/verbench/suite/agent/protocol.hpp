@@ -47,6 +47,8 @@ class message_stream {
 
   /// Drops everything up to the end of `text`, such as what a login script prints.
   void skip_past(std::string_view text, deadline until, const std::stop_token& stop);
+  /// Also true if the other end has closed. It never throws for that.
+  [[nodiscard]] bool has_input(deadline until) const;
   agent_message receive(deadline until, const std::stop_token& stop = {});
 
  private:
