@@ -38,6 +38,8 @@ struct setup {
   number max_registration;
   number max_packet;
   number no_raw_privilege;
+  number max_flow_rules;
+  number flow_delay_us;
   number delay_us;
   number delay_from;
   number delay_to;
@@ -103,6 +105,10 @@ inline constexpr std::array fault_kinds{
                &setup::max_packet},
     fault_kind{"no-raw-privilege", "1", "refuse raw Ethernet QPs, as without CAP_NET_RAW",
                &setup::no_raw_privilege, 1},
+    fault_kind{"max-flow-rules", "N", "refuse a QP's flow steering rules beyond the first N",
+               &setup::max_flow_rules},
+    fault_kind{"flow-delay", "MICROSECONDS", "take this long to create each flow steering rule",
+               &setup::flow_delay_us, 1'000'000},
     fault_kind{"delay", "MICROSECONDS", "delay each work request by this long", &setup::delay_us,
                1'000'000},
     fault_kind{"delay-from", "RANK", "apply delay only to requests from this MPI rank",

@@ -182,6 +182,7 @@ inline void send_frame(queue_pair& qp, const send_request& request, const iovec_
   if (!copy_from(::getpid(), memory, iovec_list({frame.data(), frame.size()}))) return;
   qp.ctx->capture.record(frame);
   if (is_dropped(qp, request)) return;
+  spin_for(std::chrono::microseconds(qp.ctx->model->config.delay_us.value_or(0)));
   const frame_headers headers = parse_frame(frame);
   fan_out(qp, request, memory,
           [&](node_header& peer) { return steer(peer, qp.port().identity, headers); });

@@ -7,12 +7,15 @@
 #include <array>
 #include <bit>
 #include <bitset>
+#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "softnic/model/rules.hpp"
@@ -127,12 +130,34 @@ inline int check_flow(const queue_pair& qp, const ibv_flow_attr& request) {
   return 0;
 }
 
+/// Equal for rules that match the same source and destination.
+inline std::uint64_t fingerprint_of(const frame_headers& wanted) {
+  std::uint32_t hash = 2166136261;  // FNV-1a.
+  const auto add = [&](const auto& field) {
+    for (const std::byte each : std::as_bytes(std::span(&field, 1)))
+      hash = (hash ^ static_cast<std::uint32_t>(each)) * 16777619;
+  };
+  add(wanted.source_mac);
+  add(wanted.destination_mac);
+  add(wanted.source_ip);
+  add(wanted.destination_ip);
+  add(wanted.source_port);
+  add(wanted.destination_port);
+  return hash;
+}
+
 inline ibv_flow* create_flow(ibv_qp* base, ibv_flow_attr* request) {
   queue_pair& qp = queue_pair::of(base);
   if (const int code = check_flow(qp, *request)) return null_with(code);
   shared_flow rule{base->qp_num, request->type, {}};
   std::string specs;
   if (const int code = read_specs(*request, rule.pattern, specs)) return null_with(code);
+
+  const setup& faults = qp.ctx->model->config;
+  if (faults.max_flow_rules &&
+      std::cmp_greater_equal(qp.attachments.load(), *faults.max_flow_rules))
+    return null_with(faults.max_flow_rules == 0U ? EOPNOTSUPP : ENOSPC);
+  spin_for(std::chrono::microseconds(faults.flow_delay_us.value_or(0)));
 
   node_header& own_node = qp.own_node().header();
   const auto lock = own_node.lock.acquire();
@@ -142,6 +167,7 @@ inline ibv_flow* create_flow(ibv_qp* base, ibv_flow_attr* request) {
   ++qp.attachments;
   trace("create_flow",
         {{"qpn", base->qp_num}, {"type", flow_type_names.at(request->type)}, {"specs", specs}});
+  trace("flow_match", {{"hash", fingerprint_of(rule.pattern.value)}});
   return new flow{{0, base->context, *index}, &qp};
 }
 
