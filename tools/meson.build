@@ -14,7 +14,8 @@ if with_programs
   subdir('remote')
   subdir('results')
   subdir('verbench')
-  programs += verbench_program
+  subdir('launchers')
+  programs += [verbench_program] + launcher_programs
   subdir('mpi')
 endif
 alias_target('programs', programs)

@@ -98,8 +98,9 @@ void verify_side(const side& end) {
 
 command ours(const std::string& line) {
   command split = words(line);
-  const bool is_tool = split.front() == "verbench";
-  split.front() = std::string(TOOLS_DIR) + (is_tool ? "/verbench/" : "/bench/") + split.front();
+  std::string folder = split.front().starts_with("run_perftest_") ? "launchers" : "bench";
+  if (split.front() == "verbench") folder = "verbench";
+  split.front() = std::string(TOOLS_DIR) + '/' + folder + '/' + split.front();
   return split;
 }
 

@@ -93,7 +93,9 @@ child::child(arguments args)
   const bool is_connected = args.connection >= 0;
   const detail::descriptor in =
       is_connected ? move_above_child_descriptors(::dup(args.connection)) : memory_file(args.input);
-  const int out = is_connected ? in.get() : out_.get();
+  int out = args.shares_output ? STDOUT_FILENO : out_.get();
+  if (is_connected) out = in.get();
+  const int err = args.shares_output ? STDERR_FILENO : err_.get();
 
   // The pipe closes when exec succeeds. Otherwise it carries the errno.
   std::array<int, 2> ends{};
@@ -105,7 +107,7 @@ child::child(arguments args)
     if (id_ < 0 && errno == EAGAIN) throw detail::shortage_of_tasks("process");
     if (id_ < 0) detail::fail_to("start another process");
     if (id_ == 0) {
-      exec_child(executable.c_str(), argv.data(), {in.get(), out, err_.get(), side_.get()},
+      exec_child(executable.c_str(), argv.data(), {in.get(), out, err, side_.get()},
                  error_writer.get());
     }
   }

@@ -31,7 +31,8 @@ class child {
     /// `side_file`, that path works under a launcher that closes inherited descriptors.
     std::string_view side_file_mark{};
     std::size_t kept_bytes = std::size_t{1} << 30;  ///< Tail of stdout and stderr to keep.
-    int connection = -1;  ///< If set, this socket is the child's stdin and stdout.
+    int connection = -1;         ///< If set, this socket is the child's stdin and stdout.
+    bool shares_output = false;  ///< It prints to this process's stdout and stderr instead.
   };
 
   /// Throws `error` if there is no such program.
@@ -51,6 +52,7 @@ class child {
   /// Frees the output before its last `kept_bytes`, as `wait` does.
   void trim_output() const;
 
+  [[nodiscard]] pid_t id() const { return id_; }
   [[nodiscard]] std::string out() const;
   [[nodiscard]] std::string err() const;
   [[nodiscard]] std::string side_output() const;
