@@ -117,7 +117,7 @@ TEST_CASE(
     "what these devices or this host lack exits 77, and huge pages work once they are there") {
   for (const char* line :
        {"ib_send_bw -c XRC", "ib_send_bw -O", "ib_send_bw --odp", "ib_send_bw --use_hugepages",
-        "raw_ethernet_bw", "ib_write_bw -d siw0 --write_with_imm"}) {
+        "raw_ethernet_bw", "raw_ethernet_fs_rate", "ib_write_bw -d siw0 --write_with_imm"}) {
     const finished done = run(ours(std::string(line) + " --loopback -n 5"));
     INFO(std::string(line), done.err);
     CHECK(done.exit_code == 77);

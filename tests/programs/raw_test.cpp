@@ -1,6 +1,12 @@
 // Raw Ethernet: the frames as tshark decodes them, the rules that steer them, and stock peers.
 
+#include <csignal>
+#include <regex>
+#include <set>
+#include <thread>
+
 #include "foreign.hpp"
+#include "suite/lasting.hpp"
 #include "trace.hpp"
 
 using namespace programs;
@@ -209,6 +215,197 @@ TEST_CASE("stock perftest takes our frames, and we take its" * doctest::test_sui
               run_raw(ours(as_server(program, flags)), stock(as_client(program, flags))).server) ==
           "100");
   }
+}
+
+TEST_CASE("a burst test replies to every Nth frame, whatever the lists and depths") {
+  for (const auto& [flags, replies] :
+       {std::pair{"-n 1000", 1000U},
+        {"-n 105 --reply_every 10 --burst_size 7", 10U},
+        {"-n 103 --reply_every 3 -l 8 -r 16 --recv_post_list 4", 34U},
+        {"-n 90 -t 4 -Q 3 -r 2 --burst_size 64", 90U},
+        {"-n 64 --reply_every 64 --rate_limit 1", 1U}}) {
+    INFO(std::string(flags));
+    const trace server;
+    const trace client;
+    process serving(server.prefix() + ours(as_server("raw_ethernet_burst_lat", flags)));
+    serving.await_output("#bytes");
+    const finished done =
+        run(client.prefix() + ours(as_client("raw_ethernet_burst_lat --json -", flags)));
+    const finished served = serving.wait();
+    INFO(done.err, served.err);
+    REQUIRE(done.exit_code == 0);
+    CHECK(served.exit_code == 0);
+    CHECK(table_rows(served.out).empty());
+    CHECK_FALSE(contains(done.err + served.err, "softnic: rule"));
+    const json row = json::parse(done.out)["rows"][0];
+    CHECK(row["iterations"] == std::stoi(words(flags).at(1)));
+    CHECK(row["iterations"] == client.sum("qp_totals", "send"));
+    CHECK(row["latency"]["samples"] == replies);
+    CHECK(server.sum("qp_totals", "send") == replies);
+  }
+}
+
+// The server takes 20 ms for each reply. So the Kth reply to a burst comes after K times that, and
+// a sample is half of it. A busy host only adds time, so the quickest of several bursts counts.
+TEST_CASE("each reply to a burst is timed from its own frame") {
+  const std::string flags = "-n 36 --burst_size 6 --reply_every 2 -U --json -";
+  process server(soft("--fault delay=20000") + ours(as_server("raw_ethernet_burst_lat", flags)));
+  REQUIRE(eventually([&] { return contains(server.err(), "#bytes"); }));
+  const finished done = run(soft() + ours(as_client("raw_ethernet_burst_lat", flags)));
+  REQUIRE(done.exit_code == 0);
+  const json latency = json::parse(done.out)["rows"][0]["latency"];
+  CHECK(latency["quantity"] == "half_round_trip");
+  REQUIRE(latency["samples_us"].size() == 18);
+  for (std::size_t reply = 0; reply < 3; ++reply) {
+    double least_us = 1e9;
+    for (std::size_t at = reply; at < 18; at += 3)
+      least_us = std::min(least_us, latency["samples_us"][at].get<double>());
+    const double expected_us = 10'000.0 * static_cast<double>(reply + 1);
+    CHECK(least_us > expected_us - 4000);
+    CHECK(least_us < expected_us + 9000);
+  }
+}
+
+TEST_CASE("--rate_limit spaces the bursts, and counts frames, not replies") {
+  const side done = loopback(
+      "raw_ethernet_burst_lat -n 200 --burst_size 20 --reply_every 4 --rate_limit 500 --rate_units "
+      "p");
+  const auto replies_per_s = done.rows()[0]["latency"]["round_trips_per_s"].get<double>();
+  CHECK(replies_per_s <= 125.1);
+  CHECK(replies_per_s > 40);
+  CHECK(done.option("burst_size") == 20);
+}
+
+TEST_CASE("a burst test that loses a frame, or gets too many replies, gives no latency") {
+  const auto fails = [](const std::string& server_flags, const std::string& client_flags,
+                        const std::string& client_device) {
+    const std::string program = "raw_ethernet_burst_lat --timeout 1";
+    process server(soft() + ours(as_server(program, server_flags)));
+    server.await_output("#bytes");
+    const finished client = run(soft(client_device) + ours(as_client(program, client_flags)));
+    CHECK(client.exit_code == 1);
+    CHECK(table_rows(client.out).empty());
+    return outputs{client.err, server.wait().err};
+  };
+  // Had the 99 frames that call for no reply been sent, they would have made up for the loss.
+  const std::string flags = "-n 299 --reply_every 100 --burst_size 299";
+  const outputs lossy = fails(flags, flags, "--fault loss=10");
+  CHECK(lossy.client == has("only 1 of 2 replies arrived"));
+  CHECK(lossy.server == has("of 299 frames arrived"));
+  CHECK(fails("-n 20", "-n 20 --reply_every 10", "").client == has("more frames arrived"));
+}
+
+TEST_CASE("each flow steering rule differs from the others, and is timed") {
+  for (const auto& [flags, specs] : {std::pair<std::string, std::string>{"", "eth"},
+                                     {"-j ::1 -J ::ff", "eth,ipv6"},
+                                     {over_udp + "-K 65530 --tcp", "eth,ipv4,tcp"}}) {
+    const trace seen;
+    const side done =
+        loopback("raw_ethernet_fs_rate -n 30 " + flags, seen.prefix("--fault flow-delay=2000"));
+    const std::vector<std::string> hashes = seen.all("flow_match", "hash");
+    CHECK(std::set(hashes.begin(), hashes.end()).size() == 30);
+    CHECK(seen.all("create_flow", "specs") == std::vector(30, specs));
+    CHECK(seen.sum("qp_totals", "send") == 0);
+    const json& time = done.rows()[0]["latency"];
+    CHECK(time["quantity"] == "flow_rule_creation");
+    CHECK(time["samples"] == 30);
+    CHECK(time["min_us"] >= 1990);
+    CHECK(time["min_us"] < 3000);
+    CHECK(time["round_trips_per_s"].get<double>() * time["mean_us"].get<double>() ==
+          doctest::Approx(1e6));
+  }
+  const trace timed;
+  const side done = loopback("raw_ethernet_fs_rate -D 1", timed.prefix("--fault flow-delay=20000"));
+  CHECK(done.rows()[0]["iterations"] == timed.all("create_flow", "specs").size());
+  CHECK(done.rows()[0]["iterations"] <= 50);
+}
+
+TEST_CASE("a device with too few flow steering rules fails, and one with none is skipped") {
+  const finished full = run(soft("--fault max-flow-rules=7") + ours("raw_ethernet_fs_rate"));
+  CHECK(full.exit_code == 1);
+  CHECK(full.err == has("took 7 flow steering rules"));
+  for (const std::string program : {"raw_ethernet_fs_rate", "raw_ethernet_burst_lat"}) {
+    for (const char* device : {"--fault max-flow-rules=0", "--profile qedr"}) {
+      const finished done = run(soft(device) + ours(program + " --loopback --json -"));
+      CHECK(done.exit_code == 77);
+      const json variant = json::parse(done.out)["variant"];
+      CHECK(variant["connection"] == "RawEth");
+      CHECK(variant["mode"] == (contains(program, "burst") ? "bursts" : "flow_rules"));
+    }
+  }
+  process endless(soft() + ours("raw_ethernet_fs_rate -D 1000"));
+  endless.await_output("#flows");
+  endless.signal(SIGINT);
+  CHECK(endless.wait().err == has("interrupted"));
+}
+
+TEST_CASE("flags that bursts and flow steering rules have no use for get a notice") {
+  CHECK(loopback("raw_ethernet_burst_lat -n 5 -D 100").err == has("-D (--duration) has no effect"));
+  const side paced = loopback("raw_ethernet_burst_lat -n 5 --rate_limit 10 --rate_limit_type HW");
+  CHECK(paced.err == has("--rate_limit_type has no effect"));
+  CHECK(paced.option("paced") == true);
+  const side plain = loopback("raw_ethernet_lat -n 5 --reply_every 5");
+  CHECK(plain.err == has("applies only to raw_ethernet_burst_lat"));
+  CHECK(plain.rows()[0]["latency"]["samples"] == 5);
+  const std::string notices = loopback("raw_ethernet_fs_rate -n 5 -s 100 -r 8 -b node2").err;
+  for (const char* named : {"--size", "--rx-depth", "--bidirectional", "'node2' has no effect"})
+    CHECK(notices == has(named));
+  check_refused("raw_ethernet_fs_rate -s 100 --strict", "-s", "but raw_ethernet_fs_rate");
+  check_refused("raw_ethernet_fs_rate -n 16777217", "-n", "16777216");
+  check_refused("raw_ethernet_burst_lat --loopback -n 5 --reply_every 6", "no reply", "raise -n");
+  check_refused("raw_ethernet_burst_lat --loopback --reply_every 0", "--reply_every 0", "1 to");
+}
+
+TEST_CASE("bursts run against verbench serve, and report tells the three latency tests apart") {
+  const lasting_server server;
+  const scratch_folder folder;
+  const std::string bursts = "raw_ethernet_burst_lat -n 50 --reply_every 4 --repeat 2 --json ";
+  REQUIRE(run(server.client(bursts + folder / "bursts")).exit_code == 0);
+  const json row = read_json(folder / "bursts")["rows"].at(1);
+  CHECK(row["from_client"]["delivered"] == 50);
+  CHECK(row["from_server"]["delivered"] == 12);
+  REQUIRE(
+      run(server.client("raw_ethernet_fs_rate --strict --json " + folder / "rules")).exit_code ==
+      0);
+  CHECK(run(ours("verbench report --csv " + folder / "bursts")).out ==
+        has("raw_ethernet_burst_lat"));
+  CHECK(run(ours("verbench report --csv " + folder / "rules")).out == has("raw_ethernet_fs_rate"));
+}
+
+TEST_CASE("stock perftest answers our bursts, we answer its, and both print the same tables" *
+          doctest::test_suite("stock")) {
+  const auto table_of = [](const std::string& out, const std::string& heading) {
+    std::string table = out.substr(out.rfind(heading));
+    table = std::regex_replace(table, std::regex("\x1b[^\n]*\n"), "");  // Stock's warning.
+    return std::regex_replace(table, std::regex("[0-9]+\\.[0-9]{2} *|-?nan *"), "#");
+  };
+  const std::string program = "raw_ethernet_burst_lat";
+  const std::string flags = "-F -n 100 --reply_every 10 --rate_limit 2.5 -Q 1 " + over_udp;
+  process stock_server(ethernet() + command{"stdbuf", "-oL"} + stock(as_server(program, flags)));
+  REQUIRE(eventually([&] { return contains(stock_server.err(), "SW rate limit"); }));
+  // It says nothing when it has posted its receives, and spins from then on.
+  std::this_thread::sleep_for(300ms);
+  const finished to_stock = run(ethernet() + ours(as_client(program, flags)));
+  REQUIRE(to_stock.exit_code == 0);
+  const finished stock_served = stock_server.wait();
+  CHECK(stock_served.exit_code == 0);
+  const outputs from_stock =
+      run_raw(ours(as_server(program, flags)), stock(as_client(program, flags)));
+  CHECK(table_of(to_stock.out, " #bytes") == table_of(from_stock.client, " #bytes"));
+  CHECK(table_of(from_stock.server, " #bytes") == table_of(stock_served.out, " #bytes"));
+
+  const std::string rules = as_server("raw_ethernet_fs_rate", "-F -n 20");
+  const std::string stock_rules = run(ethernet() + stock(rules)).out;
+  CHECK(table_of(run(ethernet() + ours(rules)).out, " #flows") == table_of(stock_rules, " #flows"));
+
+  const scratch_folder folder;
+  write_file(folder / "log", stock_served.out + from_stock.client + stock_rules);
+  const finished report = run(ours("verbench report --csv " + folder / "log"));
+  INFO(report.out, report.err);
+  REQUIRE(lines(report.out).size() == 3);
+  CHECK(lines(report.out)[1] == has("raw_ethernet_burst_lat"));
+  CHECK(lines(report.out)[2] == has("raw_ethernet_fs_rate"));
+  CHECK_FALSE(contains(report.out, "FAIL"));
 }
 
 TEST_CASE("what is missing or impossible is named") {

@@ -187,7 +187,7 @@ limits = { median_us = { max_ratio = 1000 } })")
 TEST_CASE("a built-in suite is such a file, however it is saved") {
   const std::string text = run(ours("verbench suite perftest --print")).out;
   const std::string rows = run(ours("verbench suite perftest --list")).out;
-  CHECK(lines(rows).size() == 36);
+  CHECK(lines(rows).size() == 40);
   std::string windows;
   for (const std::string& line : lines(text)) windows += line + " \t\r\n";
   for (const std::string& saved :

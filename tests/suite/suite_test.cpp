@@ -42,7 +42,7 @@ TEST_CASE("perftest's suite sweeps with fewer large messages, and skips what the
   CHECK(done.out == has("      SKIP |     77 | ib_read_bw XRC    [ "));
   CHECK(done.report["status"] == "ok");
   CHECK(done.report["peer"]["device"] == "soft0");
-  REQUIRE(done.rows().size() == 18);
+  REQUIRE(done.rows().size() == 20);
   for (const json& row : done.rows())
     CHECK(row["result"] == (contains(row["name"].get<std::string>(), "XRC") ? "SKIP" : "PASS"));
   const json& sweep = done.rows()[2]["runs"][0];

@@ -176,6 +176,11 @@ TEST_CASE("the library's errors name fields, and a neutral value passes anywhere
   CHECK(refusal_of(write_lat, {.outstanding_reads = 2}) == has("only to reads and atomics"));
   CHECK(refusal_of(write_lat, {.ack_timeout = 10}) ==
         has("`ack_timeout` applies only to RC, XRC and DC"));
+  const variant_id raw_lat{test_kind::latency, verb_kind::send, connection_kind::raw, false, true};
+  CHECK(refusal_of(write_lat, {.reply_every = 2}) == has("needs a latency test over raw Ethernet"));
+  CHECK(refusal_of(raw_lat, {.post_list = 2, .reply_every = 2}).empty());
+  CHECK(refusal_of(raw_lat, {.duration_s = 1, .reply_every = 2}) ==
+        has("`duration_s` cannot go with a burst test"));
   CHECK(unsupported_option(&protocol_set::perftest, {.threads = 2})->name == "threads");
   CHECK(unsupported_option(&protocol_set::perftest, {.size = 2}) == nullptr);
 }

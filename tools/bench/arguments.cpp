@@ -155,6 +155,8 @@ std::optional<std::string> single_host(std::span<const std::string> words) {
 benchmark_arguments parse_benchmark_arguments(const program_info& program, std::span<char*> argv) {
   benchmark_arguments args;
   args.variant = program.default_variant;
+  if (program.mode == test_mode::bursts) args.opts.reply_every = 1;
+  args.opts.times_flow_rules = program.mode == test_mode::flow_rules;
   const std::vector<std::string> hosts = parse(argv, flags_to_parse(program, args));
   if (args.wants_help) args.help_or_version = help_for(program);
   if (args.help_or_version) return args;

@@ -19,6 +19,7 @@ struct program_info {
   std::string_view name;
   variant_id default_variant;
   bool has_every_type = true;  ///< False if it holds the loops of `default_variant` alone.
+  test_mode mode = test_mode::plain;
 };
 
 enum class output_metric : std::uint8_t { bandwidth, message_rate, latency };
@@ -82,6 +83,8 @@ struct benchmark_arguments {
   std::optional<rate_limiter> rate_by;
   client_addresses from_client;
   std::vector<ignored_flag> ignored_flags;
+
+  [[nodiscard]] test_mode mode() const { return mode_of(variant, opts); }
 };
 
 /// The host among `words`, without the brackets of an IPv6 address. Throws if there are two.

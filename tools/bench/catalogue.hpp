@@ -14,8 +14,9 @@ namespace verbench::tools {
 struct benchmark_program {
   std::string_view name;
   std::vector<compiled_variant> (*variants)();
+  test_mode mode = test_mode::plain;
 
-  [[nodiscard]] program_info info() const { return {name, variants().front().id}; }
+  [[nodiscard]] program_info info() const { return {name, variants().front().id, true, mode}; }
 };
 
 inline constexpr std::array catalogue{
@@ -29,6 +30,10 @@ inline constexpr std::array catalogue{
     benchmark_program{"ib_atomic_lat", slice<for_programs::atomic & for_programs::lat>},
     benchmark_program{"raw_ethernet_bw", slice<for_programs::raw & for_programs::bw>},
     benchmark_program{"raw_ethernet_lat", slice<for_programs::raw & for_programs::lat>},
+    benchmark_program{"raw_ethernet_burst_lat", slice<for_programs::raw & for_programs::lat>,
+                      test_mode::bursts},
+    benchmark_program{"raw_ethernet_fs_rate", slice<for_programs::raw & for_programs::lat>,
+                      test_mode::flow_rules},
 };
 
 /// Those that are not raw Ethernet.

@@ -27,7 +27,7 @@ constexpr std::array absent{
   absent_feature{"vendors' queue pair options",
     "use_ooo congest_type= no_lock inline_recv=0"},
   absent_feature{"PCIe hints", "ph= tph_mem= cpu_id="},
-  absent_feature{"RSS or latency under load on raw Ethernet", "use_rss", "reply_every="},
+  absent_feature{"RSS on raw Ethernet", "use_rss"},
 };
 // clang-format on
 
@@ -146,6 +146,10 @@ program_set programs_with(const option_support& support) {
       if (has_verb && has_transport && support.has(test))
         found |= program_of({.test = test, .verb = family.verb, .alone = family.raw});
     }
+    for (const test_mode mode : {test_mode::bursts, test_mode::flow_rules}) {
+      if (family.raw && has_verb && has_transport && support.has(test_kind::latency, mode))
+        found |= program_of({}, mode);
+    }
   }
   return found;
 }
@@ -155,6 +159,11 @@ benchmark_flag benchmark_flag_of(const option_descriptor& option, benchmark_argu
                       flag_of(option, args.opts), if_misplaced::notice, &option};
   if (option.range.neutral && option.support.transports(args.variant.transport()))
     made.otherwise = if_misplaced::parse;
+  // A suite gives these to every row. Only raw_ethernet_fs_rate has no use for them.
+  const bool from_suite = option.field == option_field(&options::control_port) ||
+                          option.field == option_field(&options::token) ||
+                          option.flag.section == help_section::gpu;
+  if (from_suite) made.otherwise = if_misplaced::tolerate;
   if (option.flag.never_ignored) made.otherwise = if_misplaced::refuse;
   if (option.field == option_field(&options::rate_limit))
     made.entry.apply = leading_real(args, args.rate);
@@ -196,24 +205,24 @@ std::vector<benchmark_flag> program_flags(benchmark_arguments& args) {
   return {
     {control, in::ib,            {0,   "dont_xchg_versions",      "",        "Speak perftest's protocol without its version exchange; give this flag to both sides", on(args.skips_versions)}},
     {control, in::all,           {'j', "source_ip",               "ADDRESS", "Source IP address", store(args.variant.alone ? client.source_ip : opts.control_end.address, ip_from)}},
-    {test,    in::all,           {0,   "rate_units",              "g|M|p",   "Unit of --rate_limit: g is Gb/s, M is MiB/s, and p is messages per second (default: g)", choice(args.rate_in, "g", "M", "p")}},
+    {test,    in::traffic,       {0,   "rate_units",              "g|M|p",   "Unit of --rate_limit: g is Gb/s, M is MiB/s, and p is messages per second (default: g)", choice(args.rate_in, "g", "M", "p")}},
     {test,    in::bw,            {0,   "rate_limit_type",         "SW|HW|PP", "What enforces --rate_limit; the default, SW, is verbench's own software limiter", choice(args.rate_by, "SW", "HW", "PP")}, if_misplaced::parse},
     {test,    in::send & in::bw, {0,   "connectionless",          "",        "With -g, join the multicast group and count its messages, with no control connection", set(args.standalone_role, role::server)}},
-    {queues,  in::bw,            {0,   "disable_dynamic_polling", "",        "Poll the CQ for 16 completions at a time, unless --cqe_poll gives another number", [&](const flag_value&) { opts.poll_batch = opts.poll_batch.value_or(16); }}},
+    {queues,  in::bw | in::burst_lat, {0, "disable_dynamic_polling", "",        "Poll the CQ for 16 completions at a time, unless --cqe_poll gives another number", [&](const flag_value&) { opts.poll_batch = opts.poll_batch.value_or(16); }}},
     {frames,  in::raw,           {'J', "dest_ip",                 "ADDRESS", "The server's IP address in the frames; give both sides the same -j and -J, which add an IP header", store(client.destination_ip, ip_from)}},
     {frames,  in::raw,           {'k', "source_port",             "N",       "The client's UDP or TCP port in the frames; give both sides the same -k and -K", store(client.source_port, &flag_value::number)}},
     {frames,  in::raw,           {'K', "dest_port",               "N",       "The server's UDP or TCP port in the frames; give both sides the same -k and -K, which add a UDP header", store(client.destination_port, &flag_value::number)}},
     {frames,  in::raw,           {0,   "raw_ipv6",                "",        "Require the frames' IP addresses to be IPv6 addresses", on(args.wants_raw_ipv6)}},
-    {frames,  in::raw,           {0,   "vlan_en",                 "",        "Tag the frames for VLAN 1, with priority 1 unless --vlan_pcp gives another", [&](const flag_value&) { opts.frames.vlan_priority = opts.frames.vlan_priority.value_or(1); }}},
-    {frames,  in::raw,           {0,   "promiscuous",             "",        "Promiscuous mode: receive every frame that no other flow rule matches", accept(steering::promiscuous)}},
-    {frames,  in::raw,           {0,   "sniffer",                 "",        "Sniffer mode: receive a copy of every frame on the port", accept(steering::sniffer)}},
+    {frames,  in::raw_traffic,   {0,   "vlan_en",                 "",        "Tag the frames for VLAN 1, with priority 1 unless --vlan_pcp gives another", [&](const flag_value&) { opts.frames.vlan_priority = opts.frames.vlan_priority.value_or(1); }}},
+    {frames,  in::raw_traffic,   {0,   "promiscuous",             "",        "Promiscuous mode: receive every frame that no other flow rule matches", accept(steering::promiscuous)}},
+    {frames,  in::raw_traffic,   {0,   "sniffer",                 "",        "Sniffer mode: receive a copy of every frame on the port", accept(steering::sniffer)}},
     {frames,  in::raw & in::bw,  {0,   "raw_mcast",               "",        "Send to the IP multicast group given by -J, and derive the destination MAC address from that group", accept(steering::multicast)}},
     {output,  in::bw,            {0,   "report_gbits",            "",        "Show bandwidth in Gb/sec instead of MiB/sec", set(shown.look.unit, report::bandwidth_unit::gigabits)}, if_misplaced::parse},
     {output,  in::bw,            {'N', "noPeak",                  "",        "Do not show the peak bandwidth", on(shown.look.hides_peak)}, if_misplaced::parse},
     {output,  in::bw,            {0,   "report-both",             "",        "With -b, also show the bandwidth of each direction", on(shown.each_direction)}},
-    {output,  in::lat,           {'C', "report-cycles",           "",        "Show latency in clock cycles instead of microseconds", on(shown.look.cycles)}},
-    {output,  in::lat,           {'U', "report-unsorted",         "",        "List every latency sample in the order measured; -n may then be at most 16777216", on(shown.unsorted_samples)}},
-    {output,  in::lat,           {'H', "report-histogram",        "",        "List every latency sample in ascending order; -n may then be at most 16777216", on(shown.sorted_samples), "report-histogrm"}},
+    {output,  in::lat | in::burst_lat, {'C', "report-cycles",           "",        "Show latency in clock cycles instead of microseconds", on(shown.look.cycles)}},
+    {output,  in::with_samples,  {'U', "report-unsorted",         "",        "List every latency sample in the order measured; -n may then be at most 16777216", on(shown.unsorted_samples)}},
+    {output,  in::with_samples,  {'H', "report-histogram",        "",        "List every latency sample in ascending order; -n may then be at most 16777216", on(shown.sorted_samples), "report-histogrm"}},
     {output,  in::all,           {0,   "cpu_util",                "",        "Add a column for this side's CPU utilization, as a percentage of one core", on(shown.look.cpu)}},
     {output,  in::all,           {0,   "output",                  "bandwidth|message_rate|latency", "Print only the average of this metric, one line for each message size", choice(shown.only, "bandwidth", "message_rate", "latency")}},
     {output,  in::all,           {0,   "json",                    "FILE",    "Write the full result to FILE as JSON, even if the run fails", store(shown.json_path, &flag_value::text)}},
@@ -221,7 +230,7 @@ std::vector<benchmark_flag> program_flags(benchmark_arguments& args) {
     {output,  in::all,           {0,   "out_json_file",           "FILE",    "Write the last result row to FILE, in perftest's JSON format", store(shown.classic_json_path, &flag_value::text)}},
     {output,  in::bw,            {'w', "limit_bw",                "RATE",    "Exit 3 if the average bandwidth is below RATE, in MiB/sec or with --report_gbits in Gb/sec; in a sweep the best size counts", leading_real(args, args.limits.bandwidth)}},
     {output,  in::bw,            {'y', "limit_msgrate",           "MPPS",    "Exit 3 if the message rate is below this many million messages per second; in a sweep the best size counts", leading_real(args, args.limits.message_rate_mpps)}},
-    {output,  in::lat,           {0,   "limit_lat",               "MICROSECONDS", "Exit 3 if the average latency is above this limit; in a sweep the best size counts", store(args.limits.latency_us, &flag_value::real)}, if_misplaced::refuse},
+    {output,  in::with_samples,  {0,   "limit_lat",               "MICROSECONDS", "Exit 3 if the average latency is above this limit; in a sweep the best size counts", store(args.limits.latency_us, &flag_value::real)}, if_misplaced::refuse},
     {output,  in::all,           {'F', "CPU-freq",                "",        "Accepted for compatibility with perftest; verbench has no CPU frequency warning to turn off", [](const flag_value&) {}}},
     {output,  in::all,           {0,   "strict",                  "",        "Exit with an error, instead of printing a notice, if a flag has no effect in this test", on(args.strict)}},
     {output,  in::all,           {'V', "version",                 "",        "Show the version of verbench and exit", set(args.help_or_version, fmt::format("Version: verbench {}\n", version))}},
@@ -261,6 +270,7 @@ action misplaced(benchmark_arguments& args, const program_info& program,
       notice_for(each.entry, fmt::format("here: it applies only to {}", programs))};
   return [&args, unsuited, otherwise = each.otherwise](const flag_value& /*given*/) {
     if (otherwise == if_misplaced::refuse) throw error(unsuited.refusal);
+    if (otherwise == if_misplaced::tolerate) return args.notices.push_back(unsuited.notice);
     args.ignored_flags.push_back(unsuited);
   };
 }
@@ -295,7 +305,7 @@ std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& args) {
 std::vector<flag> flags_to_parse(const program_info& program, benchmark_arguments& args) {
   std::vector<flag> table;
   for (benchmark_flag& each : benchmark_flags(args)) {
-    const bool applies = (each.programs & program_of(program.default_variant)) != 0;
+    const bool applies = (each.programs & program_of(program.default_variant, program.mode)) != 0;
     if (!applies && each.otherwise != if_misplaced::parse)
       each.entry.apply = misplaced(args, program, each);
     table.push_back(std::move(each.entry));
@@ -314,7 +324,14 @@ std::string names_of(program_set programs) {
   namespace in = for_programs;
   switch (programs) {
     case in::all: return "all programs";
-    case in::lat: return "latency tests";
+    case in::lat: return "the ib_*_lat programs and raw_ethernet_lat";
+    case in::lat | in::burst_lat: return "latency tests";
+    case in::with_samples: return "latency tests and raw_ethernet_fs_rate";
+    case in::bw | in::burst_lat: return "bandwidth tests and raw_ethernet_burst_lat";
+    case in::traffic: return "all programs but raw_ethernet_fs_rate";
+    case in::all & ~in::burst_lat: return "all programs but raw_ethernet_burst_lat";
+    case in::traffic & ~in::burst_lat:
+      return "all programs but raw_ethernet_burst_lat and raw_ethernet_fs_rate";
     case in::bw: return "bandwidth tests";
     case in::ib: return "the ib_* programs";
     case in::ib& in::bw: return "the ib_*_bw programs";
@@ -324,7 +341,7 @@ std::string names_of(program_set programs) {
   const bool abbreviate = std::popcount(programs) > 2;
   std::vector<std::string> names;
   for (const program_family& family : program_families) {
-    if (abbreviate && (programs & 0b11) == 0b11) {
+    if (abbreviate && !family.raw && (programs & 0b11) == 0b11) {
       names.push_back(fmt::format("{}_*", family.name));
     } else {
       if ((programs & 0b01) != 0) names.push_back(fmt::format("{}_lat", family.name));
@@ -332,6 +349,8 @@ std::string names_of(program_set programs) {
     }
     programs >>= 2;
   }
+  if ((programs & 0b01) != 0) names.emplace_back("raw_ethernet_burst_lat");
+  if ((programs & 0b10) != 0) names.emplace_back("raw_ethernet_fs_rate");
   return join_with_and(names);
 }
 

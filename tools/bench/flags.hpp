@@ -19,9 +19,10 @@ namespace verbench::tools {
 
 /// What a program does with a flag that is for other programs.
 enum class if_misplaced : std::uint8_t {
-  notice,  ///< It ignores the flag with a notice. With --strict it refuses the flag.
-  parse,   ///< It reads the value, which may be harmless, as -q 1 is in a latency test.
-  refuse   ///< Without the flag, the run would seem to test something that it does not.
+  notice,   ///< It ignores the flag with a notice. With --strict it refuses the flag.
+  parse,    ///< It reads the value, which may be harmless, as -q 1 is in a latency test.
+  refuse,   ///< Without the flag, the run would seem to test something that it does not.
+  tolerate  ///< It ignores the flag with a notice, even with --strict.
 };
 
 struct benchmark_flag {
@@ -53,7 +54,7 @@ inline std::vector<flag> with_port_flags(options& into, const std::vector<flag>&
   return table;
 }
 
-/// The flags of all ten programs, in the order of --help. Each writes to `args`.
+/// The flags of all the benchmarks, in the order of --help. Each writes to `args`.
 std::vector<benchmark_flag> benchmark_flags(benchmark_arguments& args);
 
 std::span<const absent_feature> absent_features();

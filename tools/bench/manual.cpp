@@ -52,18 +52,35 @@ struct help_note {
   program_set programs;
   std::string_view text;
   std::string_view argument{};  ///< Replaces the flag's list of choices.
+  bool replaces_help = false;
 };
+
+constexpr help_note instead(std::string_view flag, program_set programs, std::string_view help) {
+  return {flag, programs, help, {}, true};
+}
 
 namespace in = for_programs;
 
 // clang-format off
 constexpr auto help_notes = std::to_array<help_note>({
-  {"port",            in::raw,                                "only with a HOST"},
-  {"connect_timeout", in::raw,                                "only with a HOST"},
-  {"token-file",      in::raw,                                "only with a HOST"},
-  {"repeat",          in::raw,                                "only with a HOST"},
+  instead("loopback",  in::fs_rate, "Run with no role, which needs no -B; this is the default"),
+  instead("server",    in::fs_rate, "Create a server's rules, whose destination is -B, -J and -K"),
+  instead("client",    in::fs_rate, "Create a client's rules, whose destination is -B, -j and -k"),
+  instead("dest_mac",  in::fs_rate, "Source MAC address of the first rule, if the rules match no IP addresses"),
+  instead("iters",     in::fs_rate, "Number of rules to create, at most 16777216 (default: 1000)"),
+  instead("duration",  in::fs_rate, "Create rules for this many seconds instead of -n rules"),
+  instead("source_ip", in::fs_rate, "The client's IP address in the rules; requires -J"),
+  instead("dest_ip",   in::fs_rate, "The server's IP address in the rules; requires -j"),
+  instead("source_port", in::fs_rate, "The client's UDP or TCP port in the rules; requires -K, -j and -J"),
+  instead("dest_port", in::fs_rate, "The server's UDP or TCP port in the rules; requires -k, -j and -J"),
+  instead("tcp",       in::fs_rate, "Match TCP ports instead of UDP ports"),
+  instead("ethertype", in::fs_rate, "EtherType that the rules match (default: any)"),
+  {"port",            in::raw_traffic,                        "only with a HOST"},
+  {"connect_timeout", in::raw_traffic,                        "only with a HOST"},
+  {"token-file",      in::raw_traffic,                        "only with a HOST"},
+  {"repeat",          in::raw_traffic,                        "only with a HOST"},
   {"source_ip",       in::ib,                                 "another name for --bind_source_ip"},
-  {"source_ip",       in::raw,                                "the client's address in the frames; give both sides the same -j and -J"},
+  {"source_ip",       in::raw_traffic,                        "the client's address in the frames; give both sides the same -j and -J"},
   {"connection",      in::write,                              "", "RC|UC|XRC|DC|SRD"},
   {"connection",      in::read,                               "", "RC|XRC|DC|SRD"},
   {"connection",      in::atomic,                             "", "RC|XRC|DC"},
@@ -71,38 +88,48 @@ constexpr auto help_notes = std::to_array<help_note>({
   {"size",            (in::write | in::read) & in::bw,        "default: 64K"},
   {"size",            in::send & in::bw,                      "default: 64K, the MTU with UD, or the largest send with SRD"},
   {"size",            in::atomic,                             "an atomic is always 8 bytes"},
-  {"size",            in::raw & in::lat,                      "the whole frame, with its CRC; default: 64"},
+  {"size",            (in::raw & in::lat) | in::burst_lat,    "the whole frame, with its CRC; default: 64"},
   {"size",            in::raw & in::bw,                       "the whole frame, with its CRC; default: -m"},
   {"all",             in::send,                               "with UD, only up to the MTU, and with SRD up to the largest send"},
   {"iters",           in::write & in::bw,                     "default: 5000"},
-  {"iters",           in::all & ~(in::write & in::bw),        "default: 1000"},
+  {"iters",           in::traffic & ~(in::write & in::bw),    "default: 1000"},
+  {"burst_size",      in::bw,                                 "only with --rate_limit; default: -t, or 10 ms of traffic if that is less"},
+  {"burst_size",      in::burst_lat,                          "default: -t"},
+  {"rate_limit",      in::burst_lat,                          "without it, each burst begins when the one before has been answered"},
   {"rate_limit",      in::lat,                                "latency is then counted from the time at which each message was due"},
   {"rate_limit_type", in::ib & in::bw,                        "HW is the NIC's static rate, for each QP", "SW|HW"},
   {"rate_limit_type", in::raw & in::bw,                       "PP is the NIC's packet pacing, for each QP", "SW|PP"},
   {"tx-depth",        in::lat,                                "default: 1"},
-  {"tx-depth",        in::bw,                                 "default: 128"},
+  {"tx-depth",        in::bw | in::burst_lat,                 "default: 128"},
   {"rx-depth",        in::send,                               "default: 512; with UC or UD, -n up to 16000"},
   {"rx-depth",        in::write,                              "only with --write_with_imm; default: 512; with UC, -n up to 16000"},
-  {"rx-depth",        in::raw,                                "default: 512"},
+  {"rx-depth",        in::raw_traffic & ~in::burst_lat,       "default: 512"},
+  {"rx-depth",        in::burst_lat,                          "also the most frames that the client leaves unanswered; default: 512"},
   {"recv_post_list",  in::write & in::bw,                     "only with --write_with_imm"},
   {"inline_size",     in::send & in::lat,                     "default: 236, or 188 with UD, 150 with DC and 32 with SRD, if the device allows it"},
   {"inline_size",     in::write & in::lat,                    "default: 220, or 150 with DC and 32 with SRD, if the device allows it"},
   {"inline_size",     in::raw & in::lat,                      "default: 236, if the device allows it"},
-  {"inline_size",     (in::send | in::write | in::raw) & in::bw, "default: 0"},
+  {"inline_size",     ((in::send | in::write | in::raw) & in::bw) | in::burst_lat, "default: 0"},
   {"events",          in::write & in::lat,                    "only with --write_with_imm"},
   {"mtu",             in::ib,                                 "256, 512, 1024, 2048 or 4096; default: the lower active MTU of the two ports"},
-  {"mtu",             in::raw,                                "the largest frame, 64 to 9600; default: 1518"},
-  {"sl",              in::raw,                                "sent as the priority in a VLAN tag"},
+  {"mtu",             in::raw_traffic,                        "the largest frame, 64 to 9600; default: 1518"},
+  {"sl",              in::raw_traffic,                        "sent as the priority in a VLAN tag"},
   {"tclass",          in::ib,                                 "on InfiniBand, this adds a GRH to the packets"},
-  {"output",          in::lat,                                "", "latency"},
+  {"output",          in::with_samples,                       "", "latency"},
   {"output",          in::bw,                                 "", "bandwidth|message_rate"},
 });
 // clang-format on
 
 std::vector<term_and_text> usages_of(const program_info& program) {
   const term_and_text loopback{"--loopback", "Run the client and the server in this process"};
+  if (program.mode == test_mode::flow_rules) {
+    return {{"", "Time the creation of flow steering rules on this host"},
+            {"--server -B MAC", "The same, for rules that match this destination address"}};
+  }
   if (program.default_variant.alone) {
-    return {{"--server -B MAC", "Wait for frames; give both sides the same test flags"},
+    const bool replies = program.default_variant.test == test_kind::latency;
+    return {{replies ? "--server -B MAC -E MAC" : "--server -B MAC",
+             "Wait for frames; give both sides the same test flags"},
             {"--client -B MAC -E MAC", "Send frames to the server"},
             {"HOST", "Run the test against verbench serve on HOST"},
             loopback};
@@ -116,7 +143,11 @@ std::vector<term_and_text> usages_of(const program_info& program) {
 flag with_note(flag entry, program_set program) {
   for (const help_note& note : help_notes) {
     if (note.flag != entry.name || (note.programs & program) == 0) continue;
-    if (!note.text.empty()) entry.help += fmt::format(" ({})", note.text);
+    if (note.replaces_help) {
+      entry.help = note.text;
+    } else if (!note.text.empty()) {
+      entry.help += fmt::format(" ({})", note.text);
+    }
     if (!note.argument.empty()) entry.argument = note.argument;
   }
   return entry;
@@ -124,7 +155,7 @@ flag with_note(flag entry, program_set program) {
 
 /// The flags that apply to a program.
 std::map<help_section, std::vector<flag>> flags_by_section(const program_info& info) {
-  const program_set program = program_of(info.default_variant);
+  const program_set program = program_of(info.default_variant, info.mode);
   std::map<help_section, std::vector<flag>> sections;
   benchmark_arguments unused;
   for (const benchmark_flag& each : benchmark_flags(unused)) {
@@ -134,6 +165,16 @@ std::map<help_section, std::vector<flag>> flags_by_section(const program_info& i
       sections[each.section].push_back(with_note(each.entry, program));
   }
   return sections;
+}
+
+/// Completes "measure".
+std::string subject_of(const program_info& program) {
+  const variant_id usual = program.default_variant;
+  if (program.mode == test_mode::bursts) return "the latency of raw Ethernet frames under load";
+  if (program.mode == test_mode::flow_rules) return "how fast flow steering rules are created";
+  if (usual.alone) return fmt::format("the {} of raw Ethernet frames", name(usual.test));
+  return fmt::format("the {} of RDMA {}s", name(usual.test),
+                     is_atomic(usual.verb) ? "atomic" : name(usual.verb));
 }
 
 std::vector<std::string> spellings_of(const flag& entry) {
@@ -213,12 +254,9 @@ std::string help_for(const program_info& program) {
 }
 
 std::string manual_page_for(const program_info& program) {
-  const variant_id usual = program.default_variant;
-  std::string text = fmt::format(
-      ".TH {0} 1 \"\" \"verbench {1}\"\n.SH NAME\n{0} \\- measure the {2} of {3}\n.SH SYNOPSIS\n",
-      program.name, version, name(usual.test),
-      usual.alone ? "raw Ethernet frames"
-                  : fmt::format("RDMA {}s", is_atomic(usual.verb) ? "atomic" : name(usual.verb)));
+  std::string text =
+      fmt::format(".TH {0} 1 \"\" \"verbench {1}\"\n.SH NAME\n{0} \\- measure {2}\n.SH SYNOPSIS\n",
+                  program.name, version, subject_of(program));
   for (const auto& [words, effect] : usages_of(program))
     text +=
         fmt::format(".TP\n\\fB{}\\fR [FLAGS] {}\n{}\n", program.name, roff(words), roff(effect));
@@ -283,7 +321,7 @@ std::string options_in_markdown() {
 
 <!-- Generated by `build/tools/bench/manual markdown`. Edit include/verbench/config/option_table.hpp or tools/bench/flags.cpp. -->
 
-This page lists the flags of the ten benchmark programs. A program's `--help` lists only the flags that apply to it.
+This page lists the flags of the twelve benchmark programs. A program's `--help` lists only the flags that apply to it.
 
 - Flags and the host may come in any order. If a flag is repeated, its last value is used.
 - A long flag may be shortened to a unique prefix, and `-` and `_` are interchangeable in its name.

@@ -20,13 +20,17 @@ int main(int argc, char** argv) {
       return 0;
     }
     const auto* const family = std::ranges::find(
-        tools::program_families, words.size() == 4 ? words[2] : "", &tools::program_family::name);
+        tools::program_families, words.size() == 5 ? words[2] : "", &tools::program_family::name);
     if (family == tools::program_families.end())
-      throw_usage("use: manual markdown, or manual man|bash PROGRAM FAMILY TEST");
+      throw_usage("use: manual markdown, or manual man|bash PROGRAM FAMILY TEST MODE");
     const std::size_t test = tools::flag_value{"TEST", words[3]}.one_of({"latency", "bandwidth"});
+    const std::size_t mode = tools::flag_value{"MODE", words[4]}.one_of(
+        {name(test_mode::plain), name(test_mode::bursts), name(test_mode::flow_rules)});
     const tools::program_info program{
         words[1],
-        {.test = static_cast<test_kind>(test), .verb = family->verb, .alone = family->raw}};
+        {.test = static_cast<test_kind>(test), .verb = family->verb, .alone = family->raw},
+        true,
+        static_cast<test_mode>(mode)};
     const bool man = tools::flag_value{"the form", words[0]}.one_of({"man", "bash"}) == 0;
     tools::print(man ? tools::manual_page_for(program) : tools::bash_completion_for(program));
     return 0;

@@ -80,30 +80,38 @@ foreach family, family_set : families
       configuration: {'program': program},
     )
     slice_libs += static_library('slice_' + family + '_' + suffix, loops, dependencies: common_dep, override_options: ['unity=off'])
-    name = '@0@@1@_@2@'.format(get_option('program_prefix'), family, suffix)
-    main = configure_file(
-      input: 'main.cpp.in',
-      output: name + '.cpp',
-      configuration: {'name': name, 'program': program},
-    )
-    benchmark_programs += executable(name, main, link_with: [bench_lib, slice_libs[-1]], dependencies: common_dep, install: true)
 
-    if meson.can_run_host_binaries()
-      custom_target(
-        output: name + '.1',
-        command: [manual, 'man', name, family, test],
-        capture: true,
-        install: true,
-        install_dir: get_option('mandir') / 'man1',
-      )
-      custom_target(
-        output: name + '.bash',
-        command: [manual, 'bash', name, family, test],
-        capture: true,
-        install: true,
-        install_dir: get_option('datadir') / 'bash-completion' / 'completions',
-      )
+    # The last word of each program's name, and its test_mode. They share the loops.
+    modes = {suffix: 'plain'}
+    if family_set == 'raw' and test == 'latency'
+      modes += {'burst_lat': 'bursts', 'fs_rate': 'flow_rules'}
     endif
+    foreach ending, mode : modes
+      name = '@0@@1@_@2@'.format(get_option('program_prefix'), family, ending)
+      main = configure_file(
+        input: 'main.cpp.in',
+        output: name + '.cpp',
+        configuration: {'name': name, 'program': program, 'mode': mode},
+      )
+      benchmark_programs += executable(name, main, link_with: [bench_lib, slice_libs[-1]], dependencies: common_dep, install: true)
+
+      if meson.can_run_host_binaries()
+        custom_target(
+          output: name + '.1',
+          command: [manual, 'man', name, family, test, mode],
+          capture: true,
+          install: true,
+          install_dir: get_option('mandir') / 'man1',
+        )
+        custom_target(
+          output: name + '.bash',
+          command: [manual, 'bash', name, family, test, mode],
+          capture: true,
+          install: true,
+          install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+        )
+      endif
+    endforeach
   endforeach
 endforeach
 slices_lib = static_library('slices', link_whole: slice_libs)

@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/check_options.hpp>
 #include <verbench/config/memory_choice.hpp>
 #include <verbench/setup/usable_ports.hpp>
 
@@ -56,18 +57,21 @@ void drop_default_values(const dropper& drop, variant_id variant, options& own) 
 }
 
 /// Completes "has no effect". Empty if the variant supports the option.
-std::string why_unsupported(const option_support& support, variant_id variant) {
-  if (!support.has(variant.test)) return fmt::format("in a {} test", name(variant.test));
+std::string why_unsupported(const option_support& support, variant_id variant, test_mode mode) {
+  if (mode != test_mode::plain && !support.has(variant.test, mode))
+    return fmt::format("in {}", describe_mode(mode));
+  if (!support.has(variant.test, mode)) return fmt::format("in a {} test", name(variant.test));
   if (!support.verbs.contains(variant.verb)) return std::string(support.verbs.others);
   if (support.transports(variant.transport())) return {};
   return fmt::format("over {}", name(variant.connection));
 }
 
 void drop_for_variant(const dropper& drop, variant_id variant, options& own) {
+  const test_mode mode = mode_of(variant, own);
   for (const option_descriptor& option : option_table) {
     if (option.flag.name.empty() || option.flag.never_ignored || !option.is_requested(own))
       continue;
-    const std::string why = why_unsupported(option.support, variant);
+    const std::string why = why_unsupported(option.support, variant, mode);
     if (!why.empty()) option.visit([&](auto& field) { drop(field, option.flag.name, why); }, own);
   }
   if (variant.test == test_kind::latency && variant.verb == verb_kind::write)
@@ -85,7 +89,8 @@ void drop_for_other_flags(const dropper& drop, options& own, const options& test
   if (test.endless || test.data_validation)
     drop.unless(0, own.margin_s, "margin", "with --run_infinitely or --data_validation");
   if (test.endless) drop(own.all_sizes, "all", "with --run_infinitely");
-  if (!test.rate_limit) drop(own.burst_size, "burst_size", "without --rate_limit");
+  if (!test.rate_limit && !test.reply_every)
+    drop(own.burst_size, "burst_size", "without --rate_limit");
   if (test.rate_limit && test.rate_limit->by == rate_limiter::static_rate)
     drop(own.burst_size, "burst_size", "with --rate_limit_type HW");
   if (!own.events && !test.events) drop(own.completion_vector, "vector", "without -e");
@@ -126,6 +131,11 @@ void drop_for_rate(const dropper& drop, benchmark_arguments& args) {
   if (!args.rate || args.variant.test != test_kind::latency) return;
   // Keeping the rate would turn the test into one of latency under load.
   const bool by_device = args.rate_by.value_or(rate_limiter::software) != rate_limiter::software;
+  if (args.mode() == test_mode::bursts) {
+    if (by_device)
+      drop(args.rate_by, "rate_limit_type", "in a burst test, which is paced in software");
+    return;
+  }
   if (!by_device && args.opts.latency_gap_us.value_or(0) == 0) return;
   drop(args.rate, "rate_limit",
        by_device ? "in a latency test with --rate_limit_type HW or PP" : "with --latency_gap");
@@ -139,6 +149,17 @@ void drop_unusable_group(const dropper& drop, benchmark_arguments& args) {
   const bool rules_out_multicast = own.queue_pairs > 1U || own.dual_port || own.bidirectional ||
                                    args.variant.rdma_cm || own.size > 4096U;
   if (!own.multicast && rules_out_multicast) drop(own.multicast_group, "MGID", "without -g");
+}
+
+/// Flow steering rules are made on this host alone, so the run needs no role.
+void drop_for_flow_rules(const dropper& drop, benchmark_arguments& args) {
+  if (const auto host = std::exchange(args.host, std::nullopt)) {
+    args.notices.push_back(
+        fmt::format("the host '{}' has no effect: the rules are created on this host", *host));
+  }
+  if (!args.standalone_role) args.loopback = true;
+  if (args.from_client.source_ip || args.opts.frames.local_ip)
+    drop(args.opts.frames.remote_mac, "dest_mac", "on rules that match IP addresses");
 }
 
 void drop_for_role(const dropper& drop, benchmark_arguments& args) {
@@ -196,6 +217,7 @@ dropper before_run(benchmark_arguments& args) {
 
 void drop_before_implications(benchmark_arguments& args) {
   const dropper drop = before_run(args);
+  if (args.mode() == test_mode::flow_rules) drop_for_flow_rules(drop, args);
   drop_for_role(drop, args);
   if (args.strict) return;
   drop_unusable_group(drop, args);

@@ -66,7 +66,8 @@ inline std::string row_text(const result& run, const row& done, const output_opt
 inline std::string asked_and_achieved(const result& run, const row& done, const rate_cap& limit) {
   constexpr std::array<std::string_view, 3> units{"Gb/s", "MiB/s", "messages/s"};
   const double per_s = done.bandwidth ? done.bandwidth->messages_per_s
-                                      : done.latency.value_or(latency_figures{}).round_trips_per_s;
+                                      : done.latency.value_or(latency_figures{}).round_trips_per_s *
+                                            run.settings.reply_every.value_or(1);
   // The limit applies to each sending side. A hardware limit applies to each QP.
   const double senders = (run.settings.bidirectional ? 2 : 1) *
                          (limit.by == rate_limiter::software ? 1.0 : run.settings.queue_pairs);
@@ -176,8 +177,9 @@ class presenter {
       if (run.settings.offered_load && run.side == role::server && !run.settings.reversed)
         notice("with --rate_limit, only the client has latency figures");
       const std::string header = report::header(run, shown_.look);
-      print(report::banner(run) +
-            (run.settings.rx_depth != 0 ? steering_lines(args_.opts.frames) : "") +
+      const bool receives =
+          run.settings.rx_depth != 0 && run.settings.mode != test_mode::flow_rules;
+      print(report::banner(run) + (receives ? steering_lines(args_.opts.frames) : "") +
             (header.empty() ? "" : report::rule(shown_.look) + header));
       table_is_open_ = true;
     }
@@ -216,9 +218,10 @@ class presenter {
   }
 
   void note_few_samples(const result& run, const row& done) {
-    const bool shows_percentiles = done.latency && run.settings.duration_s == 0 && !shown_.only;
-    if (!shows_percentiles || done.iterations >= 1000 || std::exchange(said_few_samples_, true))
-      return;
+    const bool shows_percentiles = done.latency && run.settings.duration_s == 0 && !shown_.only &&
+                                   run.settings.mode != test_mode::flow_rules;
+    const std::uint64_t round_trips = done.iterations / run.settings.reply_every.value_or(1);
+    if (!shows_percentiles || round_trips >= 1000 || std::exchange(said_few_samples_, true)) return;
     notice(fmt::format(
         "with {} samples, the {} just the maximum", done.latency->samples,
         done.latency->samples < 100 ? "99% and 99.9% percentiles are" : "99.9% percentile is"));

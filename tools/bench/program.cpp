@@ -37,6 +37,16 @@ void refuse_another_variant(variant_id held, variant_id wanted) {
               "use the ib_* program, or the one that was built for that variant");
 }
 
+/// What a result file says of a run that has not begun.
+result planned_run(const benchmark_arguments& args) {
+  result planned;
+  planned.variant = args.variant;
+  planned.settings.mode = args.mode();
+  planned.side =
+      args.standalone_role.value_or(args.host || args.loopback ? role::client : role::server);
+  return planned;
+}
+
 int run_request(std::string_view program, benchmark_arguments& args, variant_list variants,
                 json_file& file) {
   args.opts.stop = stop_on_signals();
@@ -47,7 +57,7 @@ int run_request(std::string_view program, benchmark_arguments& args, variant_lis
     file.keep_rows(so_far);
     show(so_far, done);
   };
-  result run;
+  result run = planned_run(args);
   const auto conclude = [&](const std::exception* problem) {
     return exit_code_of(program, [&] {
       file.finish(run, problem);
@@ -78,11 +88,7 @@ json_file begin_files(const benchmark_arguments& args) {
     if (!is_stream(*path) && std::filesystem::exists(*path, absent))
       write_whole_file(*path, "{}\n");
   }
-  result planned;
-  planned.variant = args.variant;
-  planned.side =
-      args.standalone_role.value_or(args.host || args.loopback ? role::client : role::server);
-  return {args.output.json_path, planned};
+  return {args.output.json_path, planned_run(args)};
 }
 
 /// An unsupported flag exits 77, which is a result, so --json is written even then.
@@ -97,6 +103,7 @@ benchmark_arguments read_or_record_lack(const program_info& program, std::span<c
       if (!is_joined && words[i - 1] != "--json") continue;
       result planned;
       planned.variant = program.default_variant;
+      planned.settings.mode = program.mode;
       json_file(is_joined ? words[i].substr(words[i].find('=') + 1) : words[i], planned)
           .finish(planned, &problem);
     }
@@ -106,11 +113,12 @@ benchmark_arguments read_or_record_lack(const program_info& program, std::span<c
 
 }  // namespace
 
-int run_program(std::string_view name, variant_list variants, std::span<char*> argv) noexcept {
+int run_program(std::string_view name, variant_list variants, std::span<char*> argv,
+                test_mode mode) noexcept {
   return exit_code_of(name, [&] {
     const variant_id usual = variants.front().id;
     benchmark_arguments args =
-        read_or_record_lack({name, usual, !holds_one_of_many(variants)}, argv);
+        read_or_record_lack({name, usual, !holds_one_of_many(variants), mode}, argv);
     if (args.help_or_version) {
       if (args.wants_help && holds_one_of_many(variants))
         print(fmt::format("Runs only {}, and refuses flags for another.\n\n", in_words(usual)));

@@ -15,6 +15,7 @@ template <program_set Program>
 std::vector<compiled_variant> slice();
 
 /// The `main` of a benchmark program. The first of `variants` is the default.
-int run_program(std::string_view name, variant_list variants, std::span<char*> argv) noexcept;
+int run_program(std::string_view name, variant_list variants, std::span<char*> argv,
+                test_mode mode = test_mode::plain) noexcept;
 
 }  // namespace verbench::tools

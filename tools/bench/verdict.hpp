@@ -41,7 +41,8 @@ class limit_checker {
   }
 
   void add(const result& run, const row& done) {
-    const bool has_table = !report::header(run).empty();
+    const bool only_replies = run.settings.mode == test_mode::bursts && run.side == role::server;
+    const bool has_table = !report::header(run).empty() && !only_replies;
     const auto figure_in_row = [&](output_metric kind) {
       return done.peer_latency ? done.peer_latency->mean_us : figure_of(done, kind, look_);
     };

@@ -79,6 +79,6 @@ int main(int argc, char** argv) {
   const std::span arguments(argv, static_cast<std::size_t>(argc));
   // When argv[0] names a benchmark, run that. A suite starts its tests this way, without PATH.
   if (const tools::benchmark_program* self = argc > 0 ? tools::program_named(*argv) : nullptr)
-    return tools::run_program(self->name, self->variants(), arguments);
+    return tools::run_program(self->name, self->variants(), arguments, self->mode);
   return tools::exit_code_of("verbench", [&] { return dispatch(arguments); });
 }

@@ -60,6 +60,11 @@ inline const option_descriptor* unsupported_option(bool protocol_set::* protocol
   return nullptr;
 }
 
+/// Names a mode other than `plain`, for a message.
+constexpr std::string_view describe_mode(test_mode mode) {
+  return mode == test_mode::bursts ? "a burst test" : "a test of flow steering rules";
+}
+
 namespace detail {
 
 inline std::string names_of(transport_set contains) {
@@ -70,6 +75,19 @@ inline std::string names_of(transport_set contains) {
   return join_with_and(names);
 }
 
+inline void check_mode(variant_id variant, const options& opts) {
+  const test_mode mode = mode_of(variant, opts);
+  if (mode == test_mode::plain) {
+    return reject_if_missing(opts.reply_every || opts.times_flow_rules,
+                             opts.reply_every ? "`reply_every`" : "`times_flow_rules`",
+                             "a latency test over raw Ethernet");
+  }
+  for (const option_descriptor& option : option_table) {
+    reject_if_both(option.is_requested(opts) && !option.support.has(variant.test, mode),
+                   option.quoted_name(), describe_mode(mode));
+  }
+}
+
 inline void check_support(variant_id variant, const options& opts) {
   const auto reject = [&](std::string_view what, std::string_view where) {
     throw_usage(fmt::format("{} applies only to {}", what, where),
@@ -77,13 +95,15 @@ inline void check_support(variant_id variant, const options& opts) {
                             name(variant.test), name(variant.connection)));
   };
   const bool latency = variant.test == test_kind::latency;
+  const test_mode mode = mode_of(variant, opts);
   for (const option_descriptor& option : option_table) {
     if (!option.is_requested(opts)) continue;
     const option_support& support = option.support;
     std::string what = option.quoted_name();
     if (option.range.neutral == option.range.least)
       what += fmt::format(" above {}", option.range.least);
-    if (!support.has(variant.test)) reject(what, latency ? "bandwidth tests" : "latency tests");
+    if (!support.has(variant.test, mode))
+      reject(what, latency ? "bandwidth tests" : "latency tests");
     if (!support.verbs.contains(variant.verb)) reject(what, support.verbs.members);
     // One server may run every connection type with the same local options.
     if (option.sharing.owner != option_owner::local && !support.transports(variant.transport()))
@@ -99,7 +119,8 @@ inline void check_support(variant_id variant, const options& opts) {
 
 inline void check_dependencies(const options& opts) {
   reject_if_missing(opts.margin_s && !opts.duration_s, "`margin_s`", "`duration_s`");
-  reject_if_missing(opts.burst_size && !opts.rate_limit, "`burst_size`", "`rate_limit`");
+  reject_if_missing(opts.burst_size && !opts.rate_limit && !opts.reply_every, "`burst_size`",
+                    "`rate_limit`");
   reject_if_missing(opts.completion_vector && !opts.events, "`completion_vector`", "`events`");
   reject_if_missing(opts.time_each_port && !opts.dual_port, "`time_each_port`", "`dual_port`");
   reject_if_missing(opts.multicast_group && !opts.multicast, "`multicast_group`", "`multicast`");
@@ -130,6 +151,14 @@ inline void check_qp_count(variant_id variant, const options& opts) {
 inline void check_run_length(const options& opts) {
   if (opts.keep_samples)
     check_range("with `keep_samples`, `iterations`", opts.iterations, 1, max_kept_samples);
+  if (opts.times_flow_rules)  // Each rule is kept until the end.
+    check_range("for flow steering rules, `iterations`", opts.iterations, 1, max_kept_samples);
+  if (const std::uint64_t count = opts.iterations.value_or(default_iterations);
+      count < opts.reply_every.value_or(1)) {
+    throw_usage(
+        fmt::format("with `reply_every` {}, {} frames get no reply", *opts.reply_every, count),
+        "raise `iterations`");
+  }
   if (opts.duration_s)
     check_range(fmt::format("with `duration_s` {}, `margin_s`", *opts.duration_s), opts.margin_s, 0,
                 (*opts.duration_s - 1) / 2);
@@ -278,6 +307,7 @@ inline void check_options(variant_id variant, const options& opts) {
                             why_illegal(variant)));
   }
   check_ranges(variant, opts);
+  detail::check_mode(variant, opts);
   detail::check_support(variant, opts);
   detail::check_dependencies(opts);
   detail::check_qp_count(variant, opts);

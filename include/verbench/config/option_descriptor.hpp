@@ -44,6 +44,8 @@ struct option_sharing {
 struct test_set {
   bool latency;
   bool bandwidth;
+  bool bursts = false;
+  bool flow_rules = false;
 };
 
 struct verb_set {
@@ -66,7 +68,9 @@ struct option_support {
                            protocol_set in_protocols)
       : tests(in_tests), verbs(with_verbs), transports(over), protocols(in_protocols) {}
 
-  [[nodiscard]] constexpr bool has(test_kind test) const {
+  [[nodiscard]] constexpr bool has(test_kind test, test_mode mode = test_mode::plain) const {
+    if (mode != test_mode::plain)
+      return mode == test_mode::bursts ? tests.bursts : tests.flow_rules;
     return test == test_kind::latency ? tests.latency : tests.bandwidth;
   }
 

@@ -62,7 +62,7 @@ struct options {
   bool multicast = false;         ///< Send to a UD multicast group.
   bool warm_whole_queue = false;  ///< Warm up with at least `tx_depth` messages.
   std::optional<rate_cap> rate_limit{};
-  number burst_size{};      ///< Messages in each burst of `rate_limit`.
+  number burst_size{};      ///< Messages in each burst of `rate_limit` or `reply_every`.
   number latency_gap_us{};  ///< Untimed pause before each message of a latency test.
   number threads{};         ///< Run the loops on this many pinned threads.
   number rounds{};          ///< Measure every size this many times.
@@ -151,7 +151,17 @@ struct options {
   std::string peer_memory{};       ///< The server's memory: "host", "cuda:GPU" or "rocm:GPU".
   /// Supplies at least this many bytes of any device's memory for the messages.
   std::function<device_memory(std::size_t bytes)> allocate_device_memory{};
+
+  // Each of these turns raw Ethernet's latency test into another `test_mode`.
+  number reply_every{};           ///< Send bursts, and get a reply to every Nth frame.
+  bool times_flow_rules = false;  ///< Time the creation of flow steering rules, with no peer.
 };
+
+inline test_mode mode_of(variant_id variant, const options& opts) {
+  if (variant.test != test_kind::latency || !variant.is_raw()) return test_mode::plain;
+  if (opts.times_flow_rules) return test_mode::flow_rules;
+  return opts.reply_every ? test_mode::bursts : test_mode::plain;
+}
 
 inline constexpr std::size_t max_token_bytes = 256;
 /// The most bytes in `pattern`, and the most labels in `flow_labels`.
@@ -161,6 +171,7 @@ namespace detail {
 
 inline constexpr std::uint16_t default_control_port = 18515;
 inline constexpr std::uint64_t default_timeout_s = 10;
+inline constexpr std::uint64_t default_iterations = 1000;
 inline constexpr std::uint64_t default_server_memory = std::uint64_t{8} << 30;
 inline constexpr std::uint32_t atomic_bytes = 8;
 inline constexpr std::uint64_t max_kept_samples = std::uint64_t{1} << 24;

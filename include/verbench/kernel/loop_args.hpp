@@ -107,6 +107,7 @@ struct loop_args {
   ticks start = 0;  ///< Nothing is posted before this instant.
   ticks stall_limit = 0;
   ticks quiet_limit = 0;  ///< After this long with no message, the missing ones count as lost.
+  std::uint32_t reply_every = 0;  ///< Burst test: the frames that call for one reply.
 
   [[nodiscard]] bool timed() const { return count == endless; }
 

@@ -21,6 +21,7 @@ struct loop_error {
     poll,
     send_completion,
     receive_completion,
+    surplus_reply,  ///< In a burst test, a frame arrived that no frame had called for.
   };
 
   kind what = kind::none;

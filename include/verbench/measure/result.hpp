@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <verbench/measure/memory_info.hpp>
@@ -17,6 +18,18 @@ namespace verbench {
 enum class role : std::uint8_t { client, server };
 
 constexpr std::string_view name(role side) { return side == role::client ? "client" : "server"; }
+
+/// Raw Ethernet has two more latency tests than the ping-pong. They share its variant.
+enum class test_mode : std::uint8_t {
+  plain,      ///< The variant's own test.
+  bursts,     ///< The client sends bursts, and the server replies to every Nth frame.
+  flow_rules  ///< No traffic: a sample is the creation of one flow steering rule.
+};
+
+constexpr std::string_view name(test_mode mode) {
+  if (mode == test_mode::plain) return "plain";
+  return mode == test_mode::bursts ? "bursts" : "flow_rules";
+}
 
 /// The options in force on one side, after defaults and the limits of both devices.
 struct settings {
@@ -71,6 +84,9 @@ struct settings {
   bool out_of_order = false;       ///< Both NICs may place data in memory out of order.
   bool lock_free_polling = false;  ///< The loops polled in a way that takes no lock on mlx5.
   bool nic_timestamps = false;
+  test_mode mode = test_mode::plain;           ///< Set even if the run fails before its set-up.
+  std::optional<std::uint32_t> reply_every{};  ///< Set only in a burst test.
+  std::optional<std::uint32_t> burst_size{};   ///< Set only in a burst test.
 
   /// `iterations`, lowered to stay within `taper_bytes`, but not below 10.
   [[nodiscard]] std::uint64_t iterations_at(std::uint32_t size) const {

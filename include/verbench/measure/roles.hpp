@@ -19,10 +19,11 @@ constexpr bool sends(variant_id variant, role side, const auto& options_or_setti
 }
 
 /// The target of reads and atomics gets no completions. Under a rate limit, the other side's round
-/// trips would consist mostly of the leader's pauses.
+/// trips would consist mostly of the leader's pauses. The server of bursts only replies.
 inline bool only_leader_measures(const result& run) {
   return run.variant.test == test_kind::latency &&
-         (is_read_or_atomic(run.variant.verb) || run.settings.offered_load);
+         (is_read_or_atomic(run.variant.verb) || run.settings.offered_load ||
+          run.settings.mode == test_mode::bursts);
 }
 
 }  // namespace detail

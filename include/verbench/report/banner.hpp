@@ -38,6 +38,7 @@ namespace verbench::report {
 /// Such as "RDMA_Write BW Test".
 inline std::string title(const result& run) {
   const settings& chosen = run.settings;
+  if (chosen.mode != test_mode::plain) return "Send Test";
   return fmt::format("{} {}{}{} {}{}Test", detail::title_of(run.variant.verb),
                      chosen.bidirectional ? "Bidirectional " : "",
                      chosen.post_list > 1 ? "Post List " : "",
@@ -75,7 +76,8 @@ inline std::vector<banner_item> banner_items(const result& run) {
   add(" ibv_wr* API     ", "ibv_wr_API", on_off(chosen.extended_posting));
   if (chosen.direct_posting) add(" Direct posting  ", "Direct_posting", on_off(true));
   const bool both = chosen.bidirectional || (raw && run.variant.test == test_kind::latency);
-  if (leads || both) add(" TX depth        ", "TX_depth", chosen.tx_depth);
+  if ((leads || both) && chosen.mode != test_mode::flow_rules)
+    add(" TX depth        ", "TX_depth", chosen.tx_depth);
   if (chosen.post_list > 1) add(" Post List       ", "Post_List", chosen.post_list);
   if (chosen.receive_list > 1) add(" Recv Post List  ", "Recv_Post_List", chosen.receive_list);
   if (chosen.rx_depth != 0 && (!leads || both))

@@ -314,6 +314,7 @@ inline json as_json(const result& run, const outcome& end = {},
   out["variant"]["verb"] = name(run.variant.verb);
   out["variant"]["connection"] = name(run.variant.connection);
   out["variant"]["exchange"] = detail::null_if_unset(run.exchange);
+  out["variant"]["mode"] = name(run.settings.mode);
   out["options"] = run.settings.sizes.empty() ? json() : as_json(run.settings);
   out["local"] = as_json(run.local, run.local_address);
   out["peer"] = as_json(run.peer, run.peer_address);
@@ -324,7 +325,11 @@ inline json as_json(const result& run, const outcome& end = {},
   out["peer_perftest"] = detail::null_if_unset(run.peer.perftest_version);
   out["other_load"] = detail::or_null(other_load);
   json& rows = out["rows"] = json::array();
-  for (const row& done : run.rows) rows.push_back(detail::to_object(done));
+  for (const row& done : run.rows) {
+    rows.push_back(detail::to_object(done));
+    if (run.settings.mode == test_mode::flow_rules && done.latency)
+      rows.back()["latency"]["quantity"] = "flow_rule_creation";
+  }
   return out;
 }
 

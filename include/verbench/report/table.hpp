@@ -102,6 +102,23 @@ inline std::string latency_columns(const result& run, const row& done, const lat
       time.mean_us * scale, time.stdev_us * scale, time.p99_us * scale, time.p99_9_us * scale);
 }
 
+inline std::string flow_rule_header(const result& run) {
+  if (run.settings.duration_s != 0) return " #flows\t\tfs_avg_time[usec]    \tfps[flow per sec]";
+  return " #flows\tfs_min_time[usec]\tfs_max_time[usec]\tfs_typical_time[usec]\tfs_avg_time[usec]"
+         "\tfps[flow per sec]";
+}
+
+inline std::string flow_rule_columns(const result& run, const latency_figures& time) {
+  if (run.settings.duration_s != 0) {
+    return fmt::format("{}               {:<7.2f}\t\t{:<7.2f}", time.samples, time.mean_us,
+                       time.round_trips_per_s);
+  }
+  return fmt::format(
+      "{}          {:<7.2f}        \t\t{:<7.2f}      \t{:<7.2f}  \t       \t\t{:<7.2f}     "
+      "\t{:<7.2f}",
+      time.samples, time.min_us, time.max_us, time.median_us, time.mean_us, time.round_trips_per_s);
+}
+
 }  // namespace verbench::detail
 
 namespace verbench::report {
@@ -115,6 +132,8 @@ inline std::string header(const result& run, const style& look = {}) {
                     look.unit_name(), detail::shows_service_level(run) ? "#sl    " : "");
     for (int port = 1; look.ports && port <= 2; ++port)
       text += fmt::format("   BW Port{0}[{1}]   MsgRate Port{0}[Mpps]", port, look.unit_name());
+  } else if (run.settings.mode == test_mode::flow_rules) {
+    text = detail::flow_rule_header(run);
   } else if ((is_read_or_atomic(run.variant.verb) || run.settings.offered_load) &&
              run.side == role::server && !run.settings.reversed) {
     return {};
@@ -133,7 +152,11 @@ inline std::string header(const result& run, const style& look = {}) {
 inline std::string line(const result& run, const row& done, const style& look = {}) {
   std::string text;
   if (done.bandwidth) text = detail::bandwidth_columns(run, done, *done.bandwidth, look);
-  if (done.latency) text = detail::latency_columns(run, done, *done.latency, look);
+  if (done.latency) {
+    text = run.settings.mode == test_mode::flow_rules
+               ? detail::flow_rule_columns(run, *done.latency)
+               : detail::latency_columns(run, done, *done.latency, look);
+  }
   if (text.empty() && run.settings.endless && !header(run, look).empty()) {
     // No round trip ended in this interval. Print nan, because 0 would look like a good latency.
     text = detail::latency_columns(

@@ -88,7 +88,13 @@ inline void check_rate(const result& run, const options& opts, std::uint32_t siz
 inline void check_offered_load(const options& opts, std::uint32_t size,
                                const latency_figures& time) {
   const double offered = opts.rate_limit.value_or(rate_cap{}).messages_per_s(size);
-  if (time.round_trips_per_s >= 0.9 * offered) return;
+  const double carried = time.round_trips_per_s * static_cast<double>(opts.reply_every.value_or(1));
+  if (carried >= 0.9 * offered) return;
+  if (opts.reply_every) {
+    return notify(opts, fmt::format("`rate_limit` asks for {:.0f} frames a second, and the figures "
+                                    "are for the {:.0f} that were sent and answered",
+                                    offered, carried));
+  }
   notify(
       opts,
       fmt::format(
@@ -114,7 +120,7 @@ inline void check_row(const result& run, const options& opts, const row& done) {
   }
   if (const auto& rate = done.bandwidth; rate && rate->messages_per_s == 0 && !run.settings.endless)
     notify(opts, explain_empty_window(opts, done.size));
-  if (done.latency) check_offered_load(opts, done.size, *done.latency);
+  if (done.latency && opts.rate_limit) check_offered_load(opts, done.size, *done.latency);
   check_arrivals(run, opts, done.size, done.from_client, role::client);
   check_rate(run, opts, done.size, done.from_client);
   if (!done.from_server) return;

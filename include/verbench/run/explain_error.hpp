@@ -212,7 +212,25 @@ inline std::string suspect_gpus(const result& run) {
   return advice;
 }
 
+inline constexpr std::string_view same_burst_flags =
+    "give both sides the same `iterations` and `reply_every`";
+
+/// Counts what is missing, since the replies that did arrive may be matched with the wrong frames.
+inline explanation explain_missing_frames(const failure_context& facts) {
+  const bool is_client = facts.args.initiates;
+  const std::uint64_t expected = facts.args.count / (is_client ? facts.args.reply_every : 1);
+  const std::string_view remedy =
+      facts.found.received == 0
+          ? "start the server first, check that the two sides' addresses mirror each other"
+          : "if frames were lost, lower `burst_size` or `rate_limit`, or raise `rx_depth`";
+  return {fmt::format("only {} of {} {} arrived, and then none for {} s, so there is no latency",
+                      facts.found.received, expected, is_client ? "replies" : "frames",
+                      facts.stall_limit.count()),
+          fmt::format("{}; {}", remedy, same_burst_flags)};
+}
+
 inline explanation explain_stall(const failure_context& facts) {
+  if (facts.run.settings.mode == test_mode::bursts) return explain_missing_frames(facts);
   const variant_id variant = facts.run.variant;
   const bool awaits_completion = is_ping_pong(variant) ? false : facts.args.sends;
   std::string_view awaited =
@@ -252,6 +270,9 @@ inline error diagnose(const failure_context& facts) {
   explanation why;
   if (problem.what == loop_error::kind::stalled) {
     why = explain_stall(facts);
+  } else if (problem.what == loop_error::kind::surplus_reply) {
+    why = {"more frames arrived than the server should have sent, so there is no latency",
+           fmt::format("{}, and keep other traffic out with `frames.ethertype`", same_burst_flags)};
   } else if (problem.is_completion()) {
     why = explain_status(facts);
     why.cause += fmt::format(

@@ -37,6 +37,8 @@ inline loop_args loop_args_for(endpoint& self, loop_flags& shared) {
   args.skips_drain = args.ends_by_local_clock;
   args.in_bursts = plan.paced_by(rate_limiter::software) && !plan.latency();
   args.needs_every_address = settings.data_validation || plan.variant.is_raw();
+  args.reply_every = settings.reply_every.value_or(0);
+  args.features.burst = settings.burst_size.value_or(0);
   args.depth = settings.tx_depth;
   args.post_list = settings.post_list;
   args.signal_interval = settings.signal_interval;
@@ -199,7 +201,8 @@ class loop_runner {
     const options& opts = plan().opts;
     if (!opts.rate_limit) return std::chrono::seconds(opts.latency_gap_us.value_or(0) != 0 ? 2 : 0);
     const double qp_rate = opts.rate_limit->messages_per_s(size) / settings().queue_pairs;
-    const std::uint32_t burst = plan().latency() ? 1 : burst_for(opts, size);
+    const std::uint32_t burst =
+        settings().burst_size.value_or(plan().latency() ? 1 : burst_for(opts, size));
     const auto time_for = [&](double messages) {
       return std::chrono::duration<double>(std::min<double>(messages / qp_rate, 365 * day_s));
     };

@@ -42,7 +42,8 @@ inline std::optional<latency_figures> latency_of(const result& run, const loop_r
   if (found.round_trips.count() == 0 || !takes_samples(run)) return std::nullopt;
   latency_figures figures = summarise(found.round_trips, clock, is_ping_pong(run.variant));
   add_samples(figures, found.samples);
-  if (run.settings.paced && found.sampled_time != 0) {
+  const bool in_bursts = run.settings.mode == test_mode::bursts;
+  if ((run.settings.paced || in_bursts) && found.sampled_time != 0) {
     figures.round_trips_per_s = static_cast<double>(figures.samples) * 1e9 /
                                 (static_cast<double>(found.sampled_time) * clock.ns_per_tick());
   }
@@ -95,6 +96,7 @@ inline void add_latency(const result& run, std::optional<latency_figures> own,
     made.iterations = shown.sent;
   }
   if (made.latency) made.iterations = made.latency->samples;
+  if (run.settings.mode == test_mode::bursts) made.iterations = run.settings.iterations;
 }
 
 inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,

@@ -22,7 +22,8 @@ inline row measure_local_only(
   // exception is the initiator with no control connection, whose peer has to be ready first.
   const bool peer_is_ready =
       runner.plan().protocol == wire_protocol::none && runner.args().initiates;
-  const bool skips_first = is_ping_pong(runner.plan().variant) && count > 1 && !peer_is_ready;
+  const bool skips_first = is_ping_pong(runner.plan().variant) && count > 1 && !peer_is_ready &&
+                           !runner.plan().in_burst_test();
   if (skips_first) {
     runner.args().warmup = warmup = 1;
     if (count != endless) --count;

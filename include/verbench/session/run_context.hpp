@@ -56,6 +56,7 @@ class run_context {
     run.variant = wanted.id;
     const bool had_both_ports = opts.dual_port;
     opts = with_knobs(in_force, wanted.fixed);
+    run.settings.mode = mode_of(wanted.id, opts);
     check_options(wanted.id, opts);
     if (opts.posting == posting_api::post_send) {  // The first release knows only this spelling.
       opts.posting.reset();

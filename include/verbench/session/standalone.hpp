@@ -8,9 +8,11 @@
 #include <thread>
 #include <utility>
 
+#include <verbench/kernel/burst_latency.hpp>
 #include <verbench/kernel/mac_forward.hpp>
 #include <verbench/run/loop_runner.hpp>
 #include <verbench/run/measure_continuous.hpp>
+#include <verbench/run/measure_flow_rules.hpp>
 #include <verbench/run/measure_local.hpp>
 #include <verbench/session/raw/check_options.hpp>
 #include <verbench/session/run_context.hpp>
@@ -34,6 +36,12 @@ inline void set_frame_size(loop_runner& runner, std::uint32_t size) {
   runner.args().size = size - fcs_bytes;
   const address_ring frames = runner.layout().frame_ring;
   runner.args().addresses = frames.span > frames.stride ? frames : address_ring{};
+}
+
+/// Forwarding and bursts have loops of their own, which every variant shares.
+inline loop loop_for(const run_plan& plan, const compiled_variant& variant) {
+  if (plan.forwards()) return forward_frames;
+  return plan.in_burst_test() ? run_bursts : variant.run;
 }
 
 /// The other end counts every message, so there is no warm-up.
@@ -74,7 +82,12 @@ inline void run_standalone(role side, const session_args& args, result& run) {
     any_sender.multicast = false;
     self.plan.setup.connect(self, peer, local, any_sender);
     context.describe_run(self, local, {});
-    loop_runner runner(self, peer, run, self.plan.forwards() ? forward_frames : variant.run, 1);
+    if (opts.times_flow_rules) {
+      run.settings.sizes = {0};  // There are no messages.
+      return context.measure_rows(peer,
+                                  [&](std::uint32_t) { return measure_flow_rules(self, peer); });
+    }
+    loop_runner runner(self, peer, run, loop_for(self.plan, variant), 1);
     if (is_raw && self.plan.receives()) raw::steer_frames(self);
     measure_standalone(context, runner, peer);
     peer.check();  // A short run may end before the device's events have been read.
@@ -86,6 +99,7 @@ inline void run_raw_loopback(const session_args& args, result& run) {
   options opts = args.opts;
   frame_options& near = opts.frames;
   near.local_mac = near.local_mac.value_or(mac_address{2, 0, 0, 0, 0, 1});
+  if (opts.times_flow_rules) return run_standalone(role::client, args.with(opts), run);
   if (near.accepted != steering::multicast)
     near.remote_mac = near.remote_mac.value_or(mac_address{2, 0, 0, 0, 0, 2});
   options server_opts = loopback_server_options(opts);

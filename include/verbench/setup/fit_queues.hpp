@@ -27,7 +27,8 @@ inline std::uint32_t fit_inline_size(const run_plan& plan, const qp_init& init,
   const std::uint32_t perftest_default =
       std::min(plan.transport().usual_inline, is_write(plan.variant.verb) ? 220U : 236U);
   const std::uint32_t wanted =
-      or_default(plan.opts.inline_size, plan.latency() ? perftest_default : 0);
+      or_default(plan.opts.inline_size,
+                 plan.latency() && plan.mode() == test_mode::plain ? perftest_default : 0);
   const std::uint32_t most = probe_limit(init.shallowest(), &qp_init::inline_size, wanted);
   if (plan.opts.inline_size && most < wanted) {
     throw_usage(

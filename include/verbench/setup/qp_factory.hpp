@@ -123,7 +123,7 @@ class qp_factory {
 
   void probe_posting_api() {
     const posting_api wanted = posting_of(plan_.opts);
-    if (wanted != posting_api::post_send && !plan_.forwards()) {
+    if (wanted != posting_api::post_send && !plan_.forwards() && plan_.mode() == test_mode::plain) {
       init_.extended_operations = extended_operation_of(plan_.variant.verb);
       if (!try_create_qp(init_.shallowest())) {
         if (plan_.transport().needs_wr_api(plan_.variant.verb)) throw_cannot_create();

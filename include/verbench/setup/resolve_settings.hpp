@@ -102,7 +102,7 @@ inline void resolve_length(const run_plan& plan, settings& settings) {
     settings.margin_s = or_default(opts.margin_s, measures_all ? 0 : settings.duration_s / 4);
   } else {
     const bool write_bandwidth = !plan.latency() && is_write(plan.variant.verb);
-    settings.iterations = opts.iterations.value_or(write_bandwidth ? 5000 : 1000);
+    settings.iterations = opts.iterations.value_or(write_bandwidth ? 5000 : default_iterations);
     settings.taper_bytes = opts.taper_bytes.value_or(0);
   }
   settings.rounds = or_default(opts.rounds, 1);
@@ -158,7 +158,7 @@ inline void signal_every_wr(const run_plan& plan) {
 inline void resolve_send_queue(const run_plan& plan, settings& settings) {
   const options& opts = plan.opts;
   settings.post_list = or_default(opts.post_list, 1);
-  std::uint32_t depth = or_default(opts.tx_depth, plan.latency() ? 1 : 128);
+  std::uint32_t depth = or_default(opts.tx_depth, plan.one_at_a_time() ? 1 : 128);
   if (plan.fixed.depth == run_time)
     depth = std::max(capped_by_count(depth, settings), settings.post_list);
   // A side that only receives still reports the post list and signal interval of the test.
@@ -168,13 +168,14 @@ inline void resolve_send_queue(const run_plan& plan, settings& settings) {
   }
   if (opts.warm_whole_queue)
     settings.least_warmup = or_default(opts.tx_depth, plan.latency() ? 1 : 128);
-  if (plan.latency()) return;
+  if (plan.one_at_a_time()) return;
+  if (plan.in_burst_test()) settings.burst_size = or_default(opts.burst_size, depth);
   if (plan.on_efa()) return signal_every_wr(plan);
 
   const bool large = !opts.all_sizes && settings.sizes.front() > 8192;
   std::uint32_t usual = large || plan.forwards() ? 1 : 100;
   if (plan.paced_by(rate_limiter::software))
-    usual = std::min(usual, burst_for(opts, settings.sizes.back()));
+    usual = std::min(usual, settings.burst_size.value_or(burst_for(opts, settings.sizes.back())));
   const std::uint32_t wanted =
       or_default(opts.signal_interval, settings.post_list > 1 ? settings.post_list : usual);
   settings.signal_interval = std::min(wanted, depth);
@@ -278,7 +279,9 @@ inline settings resolve_settings(const run_plan& plan) {
   settings.data_validation = opts.data_validation;
   settings.nic_timestamps = opts.nic_timestamps;
   settings.paced = opts.rate_limit || opts.latency_gap_us.value_or(0) != 0;
-  settings.offered_load = opts.rate_limit && plan.latency();
+  settings.offered_load = opts.rate_limit && plan.one_at_a_time();
+  settings.mode = plan.mode();
+  settings.reply_every = narrow(opts.reply_every);
   settings.shared_receives = opts.shared_receives || plan.transport().srq == srq_use::always;
   settings.receive_list = or_default(opts.receive_list, 1);
   if (opts.events) settings.completion_vector = or_default(opts.completion_vector, 0);

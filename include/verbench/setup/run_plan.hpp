@@ -38,6 +38,10 @@ struct run_plan {
   [[nodiscard]] const path_side& local() const { return route.of(side); }
   [[nodiscard]] const path_side& peer() const { return route.of(other(side)); }
   [[nodiscard]] bool latency() const { return variant.test == test_kind::latency; }
+  [[nodiscard]] test_mode mode() const { return mode_of(variant, opts); }
+  [[nodiscard]] bool in_burst_test() const { return mode() == test_mode::bursts; }
+  /// Whether a QP has one message in flight, as opposed to a full send queue.
+  [[nodiscard]] bool one_at_a_time() const { return latency() && !in_burst_test(); }
   [[nodiscard]] transport_traits transport() const { return variant.transport(); }
   [[nodiscard]] bool sends() const { return detail::sends(variant, side, opts); }
   [[nodiscard]] bool is_target() const { return detail::sends(variant, other(side), opts); }

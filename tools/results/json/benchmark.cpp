@@ -116,7 +116,9 @@ saved_test read_benchmark_test(const json_node& document) {
   test.connection = variant["connection"].text();
   test.options = document["options"].members_as_text();
   const verb_kind verb = parse_axis(variant["verb"], verb_kind::write_imm);
-  name_test(test, parse_axis(variant["test"], test_kind::bandwidth), verb);
+  const test_mode mode =
+      variant["mode"] ? parse_axis(variant["mode"], test_mode::flow_rules) : test_mode::plain;
+  name_test(test, parse_axis(variant["test"], test_kind::bandwidth), verb, mode);
   test.memory = memory_in(document, verb, test.options);
   test.name = test.memory.labelled(test.name);
   const run_status status = status_in(document);

@@ -45,8 +45,9 @@ std::string benchmark_in(const json_node& command) {
   if (command) command.each([&](const json_node& word) { words.push_back(word.text()); });
   if (words.empty()) return {};
   const std::string& program = words.front();
-  const bool ours = (program.starts_with("ib_") || program.starts_with("raw_ethernet_")) &&
-                    (program.ends_with("_lat") || program.ends_with("_bw"));
+  const bool ours =
+      (program.starts_with("ib_") || program.starts_with("raw_ethernet_")) &&
+      (program.ends_with("_lat") || program.ends_with("_bw") || program.ends_with("_rate"));
   return ours ? program : std::string();
 }
 

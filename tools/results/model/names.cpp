@@ -14,16 +14,18 @@ std::string_view family_of(verb_kind verb) {
 
 }  // namespace
 
-void name_test(saved_test& test, test_kind kind, verb_kind verb) {
+void name_test(saved_test& test, test_kind kind, verb_kind verb, test_mode mode) {
   const bool raw = test.connection == name(connection_kind::raw);
   test.program = fmt::format("{}_{}", raw ? "raw_ethernet" : family_of(verb),
                              kind == test_kind::latency ? "lat" : "bw");
+  if (mode == test_mode::bursts) test.program = "raw_ethernet_burst_lat";
+  if (mode == test_mode::flow_rules) test.program = "raw_ethernet_fs_rate";
   test.variant = test.program;
   if (!test.connection.empty()) test.variant += ' ' + test.connection;
   if (has_immediate(verb)) test.variant += " immediate";
   if (verb == verb_kind::compare_swap) test.variant += " CMP_AND_SWAP";
-  for (const std::string mode : {"bidirectional", "multicast"}) {
-    if (value_of(test.options, mode) == "true") test.variant += ' ' + mode;
+  for (const std::string option : {"bidirectional", "multicast"}) {
+    if (value_of(test.options, option) == "true") test.variant += ' ' + option;
   }
   test.name = test.variant;
 }

@@ -200,7 +200,7 @@ struct saved_result {
 // names.cpp: all formats name their tests alike, so that any can be the baseline for another.
 
 /// Sets `program`, `variant` and `name`. `connection` and `options` must be set already.
-void name_test(saved_test& test, test_kind kind, verb_kind verb);
+void name_test(saved_test& test, test_kind kind, verb_kind verb, test_mode mode = test_mode::plain);
 
 /// The name for a table with no title and no command line. Such a test has no `program`.
 std::string untitled_name(test_kind kind);

@@ -25,6 +25,7 @@ class perftest_table {
   explicit perftest_table(words heading);
 
   [[nodiscard]] test_kind kind() const { return kind_; }
+  [[nodiscard]] bool is_of_flow_rules() const { return counts_ == 1; }
   /// How many numbers a row has.
   [[nodiscard]] std::size_t width() const { return counts_ + columns_.size() + other_columns_; }
   /// Throws `error` at a damaged row.
@@ -34,7 +35,7 @@ class perftest_table {
   void convert_bandwidth(measurement& row, row_tracker& tracker) const;
 
   test_kind kind_ = test_kind::latency;
-  std::size_t counts_ = 2;  ///< The size, any service level, and the iterations.
+  std::size_t counts_ = 2;  ///< Any size, any service level, and the iterations.
   std::vector<figure> columns_;
   std::size_t other_columns_ = 0;  ///< Those of --cpu_util and --report-per-port.
   bool in_gigabits_ = false;
@@ -59,6 +60,8 @@ class perftest_run {
 
   /// For a run without a title, whose table is of `kind`.
   void begin_untitled(const text_line& heading, test_kind kind);
+  /// raw_ethernet_burst_lat and raw_ethernet_fs_rate have one title, so only the table tells.
+  void note_flow_rules();
   /// Names the test, once nothing more will be read.
   void name();
   /// Adds both sides' memory to the test and to its name.
@@ -70,7 +73,8 @@ class perftest_run {
   [[nodiscard]] bool is_bidirectional() const { return option("bidirectional") == "true"; }
   /// If false, the server repeats the client's figures or prints none.
   [[nodiscard]] bool server_has_own_figures() const;
-  /// The server of a read or an atomic latency test prints no table.
+  [[nodiscard]] bool is_burst_test() const { return mode_ == test_mode::bursts; }
+  /// The server of a read or an atomic latency test prints no table, and that of bursts no row.
   [[nodiscard]] bool is_passive() const;
 
   logged_run logged;
@@ -96,6 +100,7 @@ class perftest_run {
 
   test_kind kind_ = test_kind::latency;
   std::optional<verb_kind> verb_;
+  test_mode mode_ = test_mode::plain;
   std::string_view gid_key_;  ///< The key in `logged.link` for a GID on the next line.
 };
 

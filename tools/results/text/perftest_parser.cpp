@@ -90,7 +90,7 @@ void perftest_parser::read_title(const text_line& line) {
     // The dashes just above a title belong to that title. A paste may have lost the previous
     // table's closing dashes, so a table of one row is taken as complete.
     const bool closed = current_.stage == stage::closed && current_.lines_since_closing > 1;
-    if (!closed && last.logged.test.measurements.size() > 1) last.logged.ended = false;
+    if (!closed && last.logged.test.measurements.size() != 1) last.logged.ended = false;
     const bool is_other_end = last.waited_for_client && !begun.waited_for_client &&
                               !last.has_rows() && last.title == begun.title && !current_.earlier;
     if (!closed && last.logged.failure == failure_level::none &&
@@ -120,13 +120,15 @@ void perftest_parser::read_heading(const text_line& line) {
     runs_.back().begin_untitled(line, table.kind());
   }
   if (current_.stage != stage::samples && !current_.next_row_is_one_way) ++current_.headings;
+  if (table.is_of_flow_rules()) runs_.back().note_flow_rules();
   runs_.back().logged.note_progress();
   current_.stage = stage::table;
   current_.table = std::move(table);
 }
 
 void perftest_parser::read_rule() {
-  if (current_.stage != stage::table || !runs_.back().has_rows()) return;
+  if (current_.stage != stage::table) return;
+  if (!runs_.back().has_rows() && !runs_.back().is_burst_test()) return;
   current_.stage = stage::closed;
   current_.lines_since_closing = 0;
   runs_.back().logged.ended = true;

@@ -60,6 +60,11 @@ std::optional<verb_kind> verb_of_program(std::string_view path) {
   return lookup(verb_programs, program.substr(0, program.rfind('_') + 1));
 }
 
+/// The title of both raw_ethernet_burst_lat and raw_ethernet_fs_rate.
+bool is_bare_title(words line) {
+  return line.size() == 2 && line[0] == "Send" && line[1] == "Test";
+}
+
 bool is_program(std::string_view word) { return verb_of_program(word).has_value(); }
 
 bool ends_command(std::string_view word) {
@@ -85,6 +90,7 @@ std::string short_gid(std::string_view gid) {
 }  // namespace
 
 bool perftest_run::is_title(words line) {
+  if (is_bare_title(line)) return true;
   return line.back() == "Test" && lookup(verb_titles, line.front()) &&
          (has_word(line, "Latency") || has_word(line, "BW"));
 }
@@ -94,7 +100,8 @@ bool perftest_run::is_command(words line) { return std::ranges::any_of(line, is_
 void perftest_run::read_title(const text_line& line) {
   title = line.text;
   logged.line = line.number;
-  kind_ = has_word(line.words, "Latency") ? test_kind::latency : test_kind::bandwidth;
+  mode_ = is_bare_title(line.words) ? test_mode::bursts : test_mode::plain;
+  kind_ = has_word(line.words, "BW") ? test_kind::bandwidth : test_kind::latency;
   verb_ = has_word(line.words, "CMP_AND_SWAP") ? verb_kind::compare_swap
                                                : lookup(verb_titles, line.words.front());
   const auto said = [&](std::string_view word) {
@@ -221,8 +228,14 @@ void perftest_run::begin_untitled(const text_line& heading, test_kind kind) {
   logged.line = heading.number;
 }
 
+void perftest_run::note_flow_rules() {
+  mode_ = test_mode::flow_rules;
+  verb_ = verb_kind::send;
+  logged.test.connection = verbench::name(connection_kind::raw);
+}
+
 void perftest_run::name() {
-  if (verb_) return name_test(logged.test, kind_, *verb_);
+  if (verb_) return name_test(logged.test, kind_, *verb_, mode_);
   logged.test.name = logged.test.variant = untitled_name(kind_);
 }
 
@@ -246,11 +259,12 @@ void perftest_run::add_memory() {
 }
 
 bool perftest_run::server_has_own_figures() const {
-  if (!verb_ || is_read_or_atomic(*verb_)) return false;
+  if (!verb_ || is_read_or_atomic(*verb_) || is_burst_test()) return false;
   return kind_ == test_kind::latency || *verb_ != verb_kind::write;
 }
 
 bool perftest_run::is_passive() const {
+  if (is_burst_test()) return !has_rows() && logged.ended && logged.failure == failure_level::none;
   return !title.empty() && kind_ == test_kind::latency && is_read_or_atomic(*verb_) &&
          !posts_requests();
 }

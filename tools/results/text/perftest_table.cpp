@@ -24,6 +24,11 @@ constexpr auto perftest_columns = std::to_array<std::pair<std::string_view, figu
     {"99%", figure::p99_us},
     {"99.9%", figure::p99_9_us},
     {"tps", figure::round_trips_per_s},
+    {"fs_min_time", figure::min_us},
+    {"fs_max_time", figure::max_us},
+    {"fs_typical_time", figure::median_us},
+    {"fs_avg_time", figure::mean_us},
+    {"fps", figure::round_trips_per_s},
 });
 
 /// Releases that say MB/sec mean 2^20 bytes too.
@@ -84,10 +89,12 @@ void throw_cycles_error(std::string_view cause) {
 }
 
 bool perftest_table::is_heading(words line) {
+  if (line.size() > 1 && line[0] == "#flows") return line[1].starts_with("fs_");
   return line.size() > 1 && line[0] == "#bytes" && (line[1] == "#iterations" || line[1] == "#sl");
 }
 
 perftest_table::perftest_table(words heading) : counts_(has_word(heading, "#sl") ? 3 : 2) {
+  if (heading.front() == "#flows") counts_ = 1;
   bool has_unit = false;
   for (const std::string_view word : heading) {
     const std::string_view title = word.substr(0, word.find('['));
@@ -112,7 +119,8 @@ perftest_table::perftest_table(words heading) : counts_(has_word(heading, "#sl")
 
 measurement perftest_table::read_row(const text_line& line, row_tracker& tracker) const {
   check_row_width(leading_numbers(line.words), counts_ + columns_.size(), width());
-  measurement row{count_in(line.words[0]), count_in(line.words[counts_ - 1])};
+  measurement row{is_of_flow_rules() ? 0 : count_in(line.words[0]),
+                  count_in(line.words[counts_ - 1])};
   row.line = line.number;
   // No message completed in this timed row. perftest prints 0 or nan, which is not a latency.
   if (row.iterations == 0) {

@@ -55,7 +55,7 @@ inline options for_raw_ethernet(variant_id variant, role side, options opts) {
   check_raw_options(variant, opts);
   opts.bidirectional = opts.bidirectional || frames.forwards;
 
-  const bool sending = sends(variant, side, opts) && !frames.forwards;
+  const bool sending = sends(variant, side, opts) && !frames.forwards && !opts.times_flow_rules;
   const bool receiving = sends(variant, other(side), opts);
   if (frames.accepted == steering::multicast) {
     reject_if_both(sending && receiving, "`steering::multicast`", "traffic in both directions");

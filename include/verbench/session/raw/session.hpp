@@ -34,10 +34,23 @@ inline mac_address mac_of(const port& device) {
   return random_mac;
 }
 
+/// Sends one untimed burst, and returns the number of frames.
+inline std::uint64_t warm_up_bursts(synced_runner& runner) {
+  const settings& settings = runner.settings();
+  // The sides may have different depths, and so different defaults for `burst_size`.
+  const std::uint64_t frames =
+      std::min(settings.iterations, runner.plan().opts.burst_size.value_or(128));
+  loop_result unmeasured;
+  runner.run_loop(frames, unmeasured);
+  runner.swap_counts({});
+  return frames;
+}
+
 inline row measure_frames(synced_runner& runner, std::uint32_t size) {
   set_frame_size(runner, size);
   const settings& settings = runner.settings();
-  const std::uint64_t warmup = runner.warm_up(size, [] {});
+  const bool in_bursts = runner.plan().in_burst_test();
+  const std::uint64_t warmup = in_bursts ? warm_up_bursts(runner) : runner.warm_up(size, [] {});
   loop_result found;
   runner.run_loop(settings.iterations == 0 ? endless : settings.iterations, found);
   const side_counts mine{runner.counts_of(found), {}};
@@ -47,6 +60,7 @@ inline row measure_frames(synced_runner& runner, std::uint32_t size) {
 
 /// Each side chooses its own MAC address, so a client cannot make the server capture other traffic.
 inline void run_raw(run_context& context, control_connection& peer) {
+  reject_if_both(context.opts.times_flow_rules, "`times_flow_rules`", "a control connection");
   context.run.exchange = peer.link().name();
   context.allow_for_set_up(peer);
   context.prepare_memory(peer);
@@ -74,7 +88,7 @@ inline void run_raw(run_context& context, control_connection& peer) {
   }
   self.plan.setup.connect(self, peer, {}, {});
   context.describe_run(self, {}, {});
-  synced_runner runner(self, peer, context.run, {}, context.variant.run);
+  synced_runner runner(self, peer, context.run, {}, loop_for(self.plan, context.variant));
   if (self.plan.receives()) raw::steer_frames(self);
   if (runner.runs_continuously()) {
     set_frame_size(runner, self.settings.sizes.front());
