@@ -2,14 +2,16 @@
 # own-opensm start DEVICE PORT | stop: runs opensm on a subnet that has no subnet manager.
 
 folder=$(own_path opensm)
-process="^[^ ]*opensm .*--log_file $folder/log"
-has_ended() { ! pgrep -f "$process" >/dev/null; }
+
+# The process id may have gone to another program, so the command line must name our log too.
+has_ended() { [[ ! -s $folder/pid ]] || ! grep -qszxF "$folder/log" "/proc/$(<"$folder/pid")/cmdline"; }
+signal() { has_ended || kill -s "$1" "$(<"$folder/pid")" || true; }
 is_up() { grep -qs 'SUBNET UP' "$folder/log"; }
 is_up_or_has_ended() { is_up || has_ended; }
 
 remove() {
-  pkill -f "$process" || true
-  within 20 has_ended || pkill -KILL -f "$process"
+  signal TERM
+  within 20 has_ended || signal KILL
   within 5 has_ended || fail "opensm does not end"
   rm -rf "$folder"
 }
@@ -47,10 +49,14 @@ start() {
 
   mkdir -m 700 "$folder"
   cd "$folder" || exit
-  # -d2 flushes the log after each line.
-  OSM_CACHE_DIR=$folder OSM_TMP_DIR=$folder setsid opensm --config /dev/null --priority 0 -d2 \
-    --guid "$(ibstat_field "$1" "$2" 'Port GUID')" --log_file "$folder/log" >output 2>&1 &
-  within 5 test -e log || true
+  guid=$(ibstat_field "$1" "$2" 'Port GUID')
+  (
+    echo "$BASHPID" >pid
+    export OSM_CACHE_DIR=$folder OSM_TMP_DIR=$folder
+    # -d2 flushes the log after each line.
+    exec setsid opensm --guid "$guid" --config /dev/null --priority 0 --log_file "$folder/log" -d2
+  ) >output 2>&1 &
+  within 10 test -e log || true
   within 60 is_up_or_has_ended || true
   cat output log || true
   is_up || fail "opensm did not bring the subnet up: $(cat output log | tail -n 1)"
@@ -65,5 +71,4 @@ stop() {
   remove
 }
 
-command -v pgrep >/dev/null || skip "pgrep is not installed"
 "$@"
