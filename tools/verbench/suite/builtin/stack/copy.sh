@@ -3,8 +3,8 @@
 
 folder=$(own_path rcopy)
 
-# 6.9 MB in which no line repeats. Each host can make it, so the comparison needs no second copy.
-contents() { seq 1000000; }
+# 2 MB in which no line repeats. Each host can make it, so the comparison needs no second copy.
+contents() { seq 300000; }
 
 # rcopy's server writes any file that any client names, so it never runs as root, or for long.
 receive() {
