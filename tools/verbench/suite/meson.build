@@ -12,6 +12,10 @@ suites_and_scripts = {
   'selftest': [],
   'gpu': [],
   'mpi': [],
+  'stack': [
+    'common', 'modules', 'own-opensm', 'ibstat-active', 'subnet', 'ping-over', 'multicast',
+    'rping-client', 'copy', 'vlan', 'partition', 'mpi-as-user',
+  ],
 }
 quotes = '\'\'\''
 foreach name, scripts : suites_and_scripts
