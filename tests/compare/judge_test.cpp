@@ -4,16 +4,15 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <cstdlib>
 #include <functional>
 #include <numbers>
-#include <random>
 #include <string>
 #include <vector>
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include "compare/made_up_noise.hpp"
 #include "results/stats/change.hpp"
 
 using namespace verbench::tools::results;
@@ -34,8 +33,7 @@ class simulator {
  public:
   /// How often the shifted row is found worse, or with no shift any row is.
   double alarm_rate(const std::string& label, const made_up_suite& suite, std::size_t trials) {
-    const char* asked = std::getenv("COMPARE_TRIALS");
-    if (asked != nullptr) trials = std::stoul(asked);
+    trials = made_up::trials_asked_for().value_or(trials);
     const auto is_worse = [](const change& found) {
       return found.verdict == change_verdict::worse;
     };
@@ -47,7 +45,7 @@ class simulator {
         ++alarms;
     }
     const double rate = static_cast<double>(alarms) / static_cast<double>(trials);
-    if (asked != nullptr) {
+    if (made_up::trials_asked_for()) {
       fmt::print("# {}, {} rows, {} rounds: {:.1f}%\n", label, suite.rows, suite.round_count,
                  rate * 100);
     }
@@ -70,18 +68,11 @@ class simulator {
 
   std::vector<double> measure(double boolean, double noise, std::size_t count) {
     std::vector<double> figures(count);
-    for (double& each : figures) each = boolean * (1 + (noise * normal()));
+    for (double& each : figures) each = boolean * (1 + (noise * source_.normal()));
     return figures;
   }
 
-  /// Box and Muller's, since the standard's distributions differ between libraries.
-  double normal() {
-    const double radius = std::sqrt(-2 * std::log(uniform()));
-    return radius * std::cos(2 * std::numbers::pi * uniform());
-  }
-  double uniform() { return (static_cast<double>(random_()) + 0.5) / 0x1p32; }
-
-  std::mt19937 random_{1};
+  made_up::noise_source source_;
 };
 
 std::size_t trials_for(std::size_t rows) { return rows < 1000 ? 200 : 60; }

@@ -9,9 +9,11 @@ compare_test = executable(
   'library_json_test.cpp',
   'memory_test.cpp',
   'mpi_text_test.cpp',
+  'output_test.cpp',
   'perftest_logs_test.cpp',
   'perftest_text_test.cpp',
   'row_rule_test.cpp',
+  'shifts_test.cpp',
   'unreadable_test.cpp',
   'writers_test.cpp',
   cpp_args: [

@@ -6,6 +6,7 @@ report_test = executable(
   'fabric_test.cpp',
   'page.cpp',
   'table_test.cpp',
+  'trend_test.cpp',
   cpp_args: '-DTOOLS_DIR="@0@"'.format(tools_dir),
   link_with: report_lib,
   dependencies: [support_dep, common_dep],

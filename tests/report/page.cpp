@@ -13,10 +13,11 @@
 namespace reading {
 namespace {
 
-std::string html_of(const made_up::files& saved) {
+std::string html_of(const made_up::files& saved,
+                    const verbench::tools::report::judgements& judged) {
   using namespace verbench::tools::report;
   return saved.front().fabric ? fabric_html_report(saved.front())
-                              : html_report(grouped_results(saved));
+                              : html_report(grouped_results(saved), judged);
 }
 
 double value_of_label(std::string label) {
@@ -38,7 +39,8 @@ std::vector<double> numbers_in(const texts& attributes) {
 
 }  // namespace
 
-page::page(const made_up::files& saved) : html_(html_of(saved)) {
+page::page(const made_up::files& saved, const verbench::tools::report::judgements& judged)
+    : html_(html_of(saved, judged)) {
   std::ofstream(folder_ / "page.html") << html_;
   const support::finished check = support::run({"xmllint", "--noout", folder_ / "page.html"});
   if (check.exit_code != 0) throw std::runtime_error("xmllint: " + check.err);
@@ -73,12 +75,16 @@ ruler::ruler(const page& whole, const std::string& svg, const std::string& axis)
   for (const std::string& label : whole.each(fmt::format("{}/text[@class='{}']/text()", svg, axis)))
     values_.push_back(value_of_label(label));
   if (values_.size() < 2) throw std::runtime_error("no labelled axis in " + svg);
-  logarithmic_ = values_.front() != 0;
+  // The labels of an even axis are a constant step apart.
+  const auto steps = static_cast<double>(values_.size() - 1);
+  const bool is_even = steps > 2 && std::abs(values_.back() - values_[0] -
+                                             (steps * (values_[1] - values_[0]))) < 1e-9;
+  logarithmic_ = values_.front() != 0 && !is_even;
 }
 
 double ruler::value_at(double place) const {
   const double share = (place - places_.front()) / (places_.back() - places_.front());
-  if (!logarithmic_) return share * values_.back();
+  if (!logarithmic_) return std::lerp(values_.front(), values_.back(), share);
   return values_.front() * std::pow(values_.back() / values_.front(), share);
 }
 

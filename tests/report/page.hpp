@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "made_up.hpp"
+#include "report/formats.hpp"
 #include "support/process.hpp"
 
 namespace reading {
@@ -14,7 +15,8 @@ using texts = std::vector<std::string>;
 class page {
  public:
   /// Throws unless it is well-formed.
-  explicit page(const made_up::files& saved);
+  explicit page(const made_up::files& saved,
+                const verbench::tools::report::judgements& judged = {});
 
   [[nodiscard]] const std::string& html() const { return html_; }
   /// Of the first node at an XPath.

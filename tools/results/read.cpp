@@ -65,6 +65,16 @@ auto with_file_name(const std::string& source, Step step) {
   }
 }
 
+bool holds_a_result(const std::filesystem::path& path) {
+  if (is_stream(path)) return false;
+  try {
+    read_file(path);
+    return true;
+  } catch (const error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 saved_result read_file(const std::filesystem::path& path) {
@@ -89,6 +99,20 @@ std::vector<saved_result> read_inputs(std::span<const std::string> paths) {
       say("verbench", fmt::format("'{}', {}", path, note));
   }
   return inputs;
+}
+
+void check_output_file(std::string_view flag, const std::filesystem::path& path,
+                       std::span<const std::string> inputs) {
+  const auto refuse = [&](const std::string& why) {
+    throw_usage(fmt::format("{} '{}' {}", flag, path.string(), why), "name another file");
+  };
+  for (const std::string& source : inputs) {
+    std::error_code absent;
+    if (path != "-" && (path == source || std::filesystem::equivalent(source, path, absent)))
+      refuse(fmt::format("is the input '{}'", source));
+  }
+  check_writable(flag, path);
+  if (holds_a_result(path)) refuse("holds a result, which would be lost");
 }
 
 }  // namespace verbench::tools::results

@@ -19,6 +19,11 @@ saved_result read_text(std::string_view text, const std::string& source);
 /// silently. A file that is named twice has its notes printed once.
 std::vector<saved_result> read_inputs(std::span<const std::string> paths);
 
+/// Throws unless `flag` can write to `path` without replacing one of `inputs` or any other result.
+/// If `path` is `-`, reserves stdout.
+void check_output_file(std::string_view flag, const std::filesystem::path& path,
+                       std::span<const std::string> inputs);
+
 /// Reads a log with any number of runs of perftest, OSU and IMB, mixed with other terminal output.
 /// Errors do not name the file.
 saved_result read_log(std::string_view text);

@@ -26,15 +26,14 @@ figure figure_named(const flag_value& given) {
 }
 
 /// Pass and fail alone count as a comparison only if the older result has no figures, as in a suite
-/// of commands.
+/// of commands. A command must pass now, but may have failed or been skipped before.
 bool compares_anything(const comparison& found) {
   const bool has_figures = std::ranges::any_of(
       found.older->tests, [](const saved_test& test) { return !test.measurements.empty(); });
   return std::ranges::any_of(found.tests, [&](const compared_test& test) {
     if (!test.rows.empty()) return true;
     const bool is_command = test.older->program.empty() && test.newer->program.empty();
-    return !has_figures && is_command && test.older->outcome == verdict::pass &&
-           test.newer->outcome == verdict::pass;
+    return !has_figures && is_command && test.newer->outcome == verdict::pass;
   });
 }
 
@@ -58,7 +57,7 @@ std::string why_nothing_compares(const comparison& found) {
 
 bool has_stopped_working(const compared_test& test, const comparison& found) {
   return (test.newly_fails() || test.newly_skipped() || !test.sizes_lost_figure.empty()) &&
-         std::ranges::count(found.regressions, test.newer->name, &regression::test) != 0;
+         found.regression_of(*test.newer) != nullptr;
 }
 
 void check_comparable(const comparison& found) {
@@ -87,6 +86,12 @@ bool is_incomplete(const comparison& found) {
   });
 }
 
+error unclear_error(const comparison_outcome& found) {
+  return {failure::bad_usage,
+          fmt::format("the comparison is unclear in {}", counted(found.unclear, "row")),
+          "run again on a quiet host, with more rounds or longer ones"};
+}
+
 }  // namespace
 
 std::vector<flag> criteria_flags(criteria& chosen) {
@@ -110,23 +115,53 @@ std::vector<flag> criteria_flags(criteria& chosen) {
       {0, "ignore-memory", "",
        "Match tests even if their memory differs, such as a run on a GPU and one on host memory",
        [&chosen](const flag_value& /*given*/) { chosen.ignore_memory = true; }},
+      {0, "short", "", "Show only what changed, and a count of the unclear rows",
+       [&chosen](const flag_value& /*given*/) { chosen.short_form = true; }},
   };
 }
 
 comparison_outcome compare_results(const saved_result& older, const saved_result& newer,
                                    const criteria& chosen) {
   if (older.fabric || newer.fabric) return compare_fabrics(older, newer, chosen);
-  const comparison found = make_comparison(older, newer, chosen);
-  check_comparable(found);
-  comparison_outcome made{summary_text(found), {}, is_incomplete(found), unclear_rows(found)};
-  for (const regression& each : found.regressions) made.regressed.push_back(each.test);
+  const auto found = std::make_shared<const comparison>(make_comparison(older, newer, chosen));
+  check_comparable(*found);
+  comparison_outcome made{.text = summary_text(*found),
+                          .regressed = {},
+                          .incomplete = is_incomplete(*found),
+                          .unclear = found->count(change_verdict::unclear),
+                          .conclusion = conclusion_of(*found),
+                          .older = &older,
+                          .newer = &newer,
+                          .tests = found};
+  for (const regression& each : found->regressions) made.regressed.push_back(each.test->name);
   return made;
 }
 
+overall_verdict comparison_outcome::verdict() const {
+  if (!regressed.empty()) return overall_verdict::regressed;
+  if (incomplete) return overall_verdict::unfinished;
+  return unclear != 0 ? overall_verdict::unclear : overall_verdict::no_regression;
+}
+
+std::optional<error> problem_with(const comparison_outcome& found, const criteria& chosen) {
+  switch (found.verdict()) {
+    case overall_verdict::regressed:
+      return error(failure::missed_limit,
+                   fmt::format("worse than the baseline: {}", fmt::join(found.regressed, ", ")));
+    case overall_verdict::unfinished:
+      return error(failure::bad_usage,
+                   fmt::format("'{}' is unfinished, so it cannot pass", found.newer->source),
+                   "run it again to its end");
+    case overall_verdict::unclear:
+      if (chosen.fail_unclear) return unclear_error(found);
+      break;
+    case overall_verdict::no_regression: break;
+  }
+  return std::nullopt;
+}
+
 void throw_if_unclear(const comparison_outcome& found, const criteria& chosen) {
-  if (found.unclear == 0 || !chosen.fail_unclear) return;
-  throw_usage(fmt::format("the comparison is unclear in {}", counted(found.unclear, "row")),
-              "run again on a quiet host, with more rounds or longer ones");
+  if (found.unclear != 0 && chosen.fail_unclear) throw unclear_error(found);
 }
 
 }  // namespace verbench::tools::results

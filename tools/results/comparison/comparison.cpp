@@ -11,7 +11,7 @@
 #include <fmt/ranges.h>
 
 #include "results/comparison/format.hpp"
-#include "results/stats/median.hpp"
+#include "results/comparison/rounds.hpp"
 
 namespace verbench::tools::results {
 namespace {
@@ -90,43 +90,6 @@ struct size_rounds {
   std::vector<const measurement*> newer;
 };
 
-struct independent_values {
-  std::vector<double> values;
-  bool one_connection = false;  ///< The values are rounds on one connection: not independent.
-};
-
-/// With several connections, returns the average of each. With one, returns each round.
-independent_values values_of(figure which, std::span<const measurement* const> measured) {
-  std::vector<std::vector<double>> connections;
-  for (const measurement* round : measured) {
-    if (connections.empty() || !round->shares_connection) connections.emplace_back();
-    if (const auto& value = (*round)[which]) connections.back().push_back(*value);
-  }
-  std::erase(connections, std::vector<double>{});
-  if (connections.size() == 1) return {connections.front(), connections.front().size() > 1};
-  independent_values found;
-  for (const std::vector<double>& each : connections)
-    found.values.push_back(each.size() == 1 ? each.front() : average_of(each));
-  return found;
-}
-
-/// Takes the median, because a few disturbed rounds already widen the confidence interval.
-std::optional<double> disturbance_of(std::span<const measurement* const> measured) {
-  std::vector<double> shares;
-  for (const measurement* round : measured) {
-    if (round->disturbance) shares.push_back(*round->disturbance);
-  }
-  return median_of(std::move(shares));
-}
-
-std::optional<double> disturbance_of(const saved_result& whole) {
-  std::vector<const measurement*> all;
-  for (const saved_test& test : whole.tests) {
-    for (const measurement& each : test.measurements) all.push_back(&each);
-  }
-  return disturbance_of(all);
-}
-
 /// The figures in `wanted` that both results have.
 std::vector<row_samples> shared_figures(const size_rounds& sides, std::span<const figure> wanted) {
   std::vector<row_samples> shared;
@@ -141,13 +104,9 @@ std::vector<row_samples> shared_figures(const size_rounds& sides, std::span<cons
 }
 
 std::vector<row_samples> figures_to_judge(const size_rounds& sides, const criteria& chosen) {
-  const test_kind kind =
-      (*sides.newer.front())[figure::gbps] ? test_kind::bandwidth : test_kind::latency;
-  const auto applies = [&](figure which) { return info_of(which).belongs_to(kind); };
-  if (std::ranges::any_of(chosen.figures, applies)) return shared_figures(sides, chosen.figures);
-  // A timed run of perftest has a mean but no median.
-  constexpr std::array headlines{figure::gbps, figure::median_us, figure::mean_us};
-  std::vector<row_samples> shared = shared_figures(sides, headlines);
+  if (has_chosen_figure(*sides.newer.front(), chosen.figures))
+    return shared_figures(sides, chosen.figures);
+  std::vector<row_samples> shared = shared_figures(sides, headline_figures);
   if (shared.size() > 1) shared.resize(1);
   return shared;
 }
@@ -208,21 +167,61 @@ std::vector<regression> regressions_in(const comparison& found) {
   for (const compared_test& test : found.tests) {
     if (test.has_known_failure()) continue;
     if (std::optional<std::string> worse = failure_or_slowdown(test)) {
-      all.push_back({test.newer->name, std::move(*worse)});
+      all.push_back({test.newer, std::move(*worse)});
     } else if (std::optional<std::string> absence = absence_in(test, *found.newer)) {
-      all.push_back({test.newer->name, std::move(*absence), true});
+      all.push_back({test.newer, std::move(*absence), true});
     }
   }
   for (const saved_test* test : found.only_older) {
     if (found.newer->finished && test->outcome != verdict::skip)
-      all.push_back({test->name, "is absent now", true});
+      all.push_back({test, "is absent now", true});
   }
   if (found.chosen.allow_missing)
     std::erase_if(all, [](const regression& each) { return each.is_absence; });
   return all;
 }
 
+/// A saved log has far fewer keys than JSON, so a key that only one of them has is not reported.
+bool has_one_format(const comparison& found) {
+  return (found.older->kind == origin::log) == (found.newer->kind == origin::log);
+}
+
 }  // namespace
+
+std::size_t comparison::count(change_verdict wanted) const {
+  const auto has_it = [&](const compared_row& row) { return row.found.verdict == wanted; };
+  return static_cast<std::size_t>(std::ranges::count_if(rows(), has_it));
+}
+
+const regression* comparison::regression_of(const saved_test& test) const {
+  const auto found = std::ranges::find(regressions, &test, &regression::test);
+  return found == regressions.end() ? nullptr : &*found;
+}
+
+differences environment_differences(const comparison& found) {
+  differences all = host_differences(*found.older, *found.newer, has_one_format(found));
+  shared_differences in_memory;
+  for (const compared_test& test : found.tests)
+    in_memory.add(memory_differences(*test.older, *test.newer), test.newer->name);
+  in_memory.move_to(all);
+  return all;
+}
+
+differences option_differences(const comparison& found) {
+  shared_differences shared;
+  for (const compared_test& test : found.tests) {
+    const saved_test& older = *test.older;
+    const saved_test& newer = *test.newer;
+    // A run that never connected has no options.
+    if (older.options.empty() || newer.options.empty()) continue;
+    shared.add(fact_differences(older.options, newer.options, has_one_format(found)), newer.name);
+    if (older.variant != newer.variant)
+      shared.add({{"variant", older.variant, newer.variant}}, newer.name);
+  }
+  differences all;
+  shared.move_to(all);
+  return all;
+}
 
 comparison make_comparison(const saved_result& older, const saved_result& newer,
                            const criteria& chosen) {

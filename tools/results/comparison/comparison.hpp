@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "results/comparison/compare.hpp"
+#include "results/comparison/differences.hpp"
+#include "results/comparison/format.hpp"
 #include "results/model/result.hpp"
 #include "results/stats/change.hpp"
 
@@ -41,7 +43,7 @@ struct compared_test {
 };
 
 struct regression {
-  std::string test;
+  const saved_test* test;   ///< In the newer result, unless it is absent there.
   std::string what;         ///< Such as "fails now".
   bool is_absence = false;  ///< --allow-missing accepts this regression.
 };
@@ -61,13 +63,38 @@ struct comparison {
   [[nodiscard]] auto rows() const {
     return tests | std::views::transform(&compared_test::rows) | std::views::join;
   }
+  /// The number of rows with this verdict.
+  [[nodiscard]] std::size_t count(change_verdict wanted) const;
+  /// Null if the test has not regressed.
+  [[nodiscard]] const regression* regression_of(const saved_test& test) const;
 };
 
 comparison make_comparison(const saved_result& older, const saved_result& newer,
                            const criteria& chosen);
 
+/// The hosts, and the memory of each test.
+differences environment_differences(const comparison& found);
+differences option_differences(const comparison& found);
+
+// summary.cpp: the output, and the parts of it that a report shows too.
+
 /// The whole output of a comparison, escaped for a terminal.
 std::string summary_text(const comparison& found);
-std::size_t unclear_rows(const comparison& found);
+/// Its last line, without line breaks.
+std::string conclusion_of(const comparison& found);
+
+struct titled_lines {
+  std::string_view title;
+  text_lines lines;
+};
+
+/// The lists that go before the table of rows, and those that go after it. Any may be empty.
+std::vector<titled_lines> lists_before_rows(const comparison& found);
+std::vector<titled_lines> lists_after_rows(const comparison& found);
+
+/// Such as "REGRESSED".
+std::string verdict_text(const compared_test& test, change_verdict verdict);
+/// Such as "-5.1% to +11.0%".
+std::string interval_text(const change& found);
 
 }  // namespace verbench::tools::results

@@ -1,12 +1,13 @@
 #include "results/comparison/format.hpp"
 
-#include <array>
 #include <cmath>
-#include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <verbench/error.hpp>
+
+#include "results/model/fabric.hpp"
 
 namespace verbench::tools::results {
 
@@ -21,42 +22,43 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string environment_section(const text_lines& differences) {
-  return differences.empty() ? "\nThe environments are the same, as far as both files tell.\n"
-                             : section("The environments differ", differences);
+text_lines truncated(text_lines all, std::size_t most) {
+  if (all.size() <= most) return all;
+  const std::size_t others = all.size() - most;
+  all.resize(most);
+  all.push_back("and " + counted(others, "other"));
+  return all;
 }
 
-text_lines fact_differences(const facts& older, const facts& newer, bool absence_counts) {
-  constexpr std::string_view absent = "(none)";
-  std::map<std::string_view, std::array<std::string_view, 2>> by_key;
-  for (const auto& [key, value] : older) by_key[key] = {value, absent};
-  for (const auto& [key, value] : newer)
-    by_key.try_emplace(key, std::array{absent, absent}).first->second.back() = value;
-  // The table shows the sizes.
-  by_key.erase("sizes_bytes");
+std::string environment_section(const text_lines& items) {
+  return items.empty() ? "\nThe environments are the same, as far as both files tell.\n"
+                       : section("The environments differ", items);
+}
 
+text_lines lines_about(const differences& found) {
+  constexpr std::size_t max_tests_named = 3;
   text_lines lines;
-  for (const auto& [key, values] : by_key) {
-    const auto [before, after] = values;
-    if (before != after && (absence_counts || (before != absent && after != absent)))
-      lines.push_back(fmt::format("{}: {} -> {}", key, before, after));
+  for (const difference& each : found) {
+    std::string& line = lines.emplace_back(each.text());
+    if (each.places.size() > max_tests_named) {
+      line += fmt::format("  [ {} tests ]", each.places.size());
+    } else if (!each.places.empty()) {
+      line += fmt::format("  [ {} ]", fmt::join(each.places, ", "));
+    }
   }
   return lines;
 }
 
-std::string memory_change(const test_memory& older, const test_memory& newer) {
-  // Equal labels can hide that one run is known to have its GPU as source, and the other as target.
-  const auto text = [&](const test_memory& memory) {
-    if (older.label() != newer.label()) return memory.label();
-    return memory.label() + (memory.source.on_gpu() ? " as source" : " as target");
-  };
-  return fmt::format("{} -> {}", text(older), text(newer));
-}
-
 std::string other_memory_text(std::string_view test, const test_memory& older,
                               const test_memory& newer) {
-  return fmt::format("the memory of {} differs ({}); --ignore-memory compares it anyway", test,
-                     memory_change(older, newer));
+  const difference found = memory_difference(older, newer);
+  return fmt::format("the memory of {} differs ({} -> {}); --ignore-memory compares it anyway",
+                     test, *found.older, *found.newer);
+}
+
+bool ran_on_software_device(const saved_result& result) {
+  return result.fabric ? result.fabric->has_software_device()
+                       : value_of(result.local, "software") == "true";
 }
 
 std::string file_heading(std::string_view side, const saved_result& result) {
@@ -67,9 +69,7 @@ std::string file_heading(std::string_view side, const saved_result& result) {
     about = fmt::format("fabric, {} on {}", result.fabric->title(),
                         counted(result.fabric->ranks.size(), "rank"));
   if (!result.started.empty()) about += ", started " + result.started;
-  if (result.fabric ? result.fabric->has_software_device()
-                    : value_of(result.local, "software") == "true")
-    about += ", on a software device";
+  if (ran_on_software_device(result)) about += ", on a software device";
   if (!result.finished) about += ", UNFINISHED";
   return to_printable(fmt::format("{}: {} ({})", side, result.source, about)) + '\n';
 }

@@ -18,70 +18,6 @@
 namespace verbench::tools::results {
 namespace {
 
-constexpr std::size_t max_tests_named = 3;
-
-text_lines differences_between(const facts& older, const facts& newer, const comparison& found) {
-  // A saved log has far fewer keys than JSON, so a key that only one of them has is not reported.
-  const bool same_format = (found.older->kind == origin::log) == (found.newer->kind == origin::log);
-  return fact_differences(older, newer, same_format);
-}
-
-/// Calls `differences_in` for each test. A difference that several tests share is listed once.
-text_lines for_each_test(const comparison& found, const auto& differences_in) {
-  std::map<std::string, std::vector<std::string_view>> tests_by_difference;
-  for (const compared_test& test : found.tests) {
-    for (const std::string& line : differences_in(*test.older, *test.newer))
-      tests_by_difference[line].push_back(test.newer->name);
-  }
-
-  text_lines lines;
-  lines.reserve(tests_by_difference.size());
-  for (const auto& [difference, names] : tests_by_difference) {
-    lines.push_back(names.size() > max_tests_named
-                        ? fmt::format("{}  [ {} tests ]", difference, names.size())
-                        : fmt::format("{}  [ {} ]", difference, fmt::join(names, ", ")));
-  }
-  return lines;
-}
-
-text_lines memory_differences(const saved_test& older, const saved_test& newer) {
-  if (older.measurements.empty() || newer.measurements.empty()) return {};
-  if (!older.memory.agrees_with(newer.memory))
-    return {"memory: " + memory_change(older.memory, newer.memory)};
-  if (!newer.memory.on_gpu()) return {};
-  text_lines lines;
-  const auto add = [&](std::string_view side, const saved_memory& before, const saved_memory& now) {
-    if (before.kind != now.kind)
-      lines.push_back(fmt::format("{}: {} -> {}", side, before.description(), now.description()));
-    for (const std::string& line : fact_differences(before.about, now.about, false))
-      lines.push_back(fmt::format("{} {}", side, line));
-  };
-  add("source", older.memory.source, newer.memory.source);
-  add("target", older.memory.target, newer.memory.target);
-  return lines;
-}
-
-text_lines environment_differences(const comparison& found) {
-  text_lines lines;
-  for (const std::string& line : differences_between(found.older->local, found.newer->local, found))
-    lines.push_back("local " + line);
-  for (const std::string& line : differences_between(found.older->peer, found.newer->peer, found))
-    lines.push_back("peer " + line);
-  for (const std::string& line : for_each_test(found, memory_differences)) lines.push_back(line);
-  return lines;
-}
-
-text_lines option_differences(const comparison& found) {
-  return for_each_test(found, [&](const saved_test& older, const saved_test& newer) {
-    // A run that never connected has no options.
-    if (older.options.empty() || newer.options.empty()) return text_lines{};
-    text_lines lines = differences_between(older.options, newer.options, found);
-    if (older.variant != newer.variant)
-      lines.push_back(fmt::format("variant: {} -> {}", older.variant, newer.variant));
-    return lines;
-  });
-}
-
 text_lines on_other_memory(const comparison& found) {
   text_lines lines;
   for (const compared_test& test : found.other_memory)
@@ -91,19 +27,8 @@ text_lines on_other_memory(const comparison& found) {
 
 constexpr std::size_t max_name_length = 80;
 
-std::string interval_text(const change& found) {
-  if (!found.interval) return "-";
-  return percent_text(found.interval->low) + " to " + percent_text(found.interval->high);
-}
-
-std::string verdict_text(const compared_test& test, change_verdict verdict) {
-  switch (verdict) {
-    case change_verdict::same: break;
-    case change_verdict::unclear: return "unclear";
-    case change_verdict::better: return "improved";
-    case change_verdict::worse: return test.has_known_failure() ? "known issue" : "REGRESSED";
-  }
-  return "same";
+bool has_changed(const change& found) {
+  return found.verdict == change_verdict::better || found.verdict == change_verdict::worse;
 }
 
 std::string table_of(const comparison& found) {
@@ -112,6 +37,7 @@ std::string table_of(const comparison& found) {
   for (const compared_test& test : found.tests) {
     const std::string name = to_printable(test.newer->name.substr(0, max_name_length));
     for (const auto& [size, samples, row] : test.rows) {
+      if (found.chosen.short_form && !has_changed(row)) continue;
       lines.push_back({name, std::to_string(size), std::string(info_of(samples.which).key),
                        figure_text(row.older), figure_text(row.newer), percent_text(row.ratio),
                        interval_text(row), verdict_text(test, row.verdict)});
@@ -135,13 +61,6 @@ std::string table_of(const comparison& found) {
   return text;
 }
 
-/// The number of rows whose change has `value` in `field`.
-template <class Value>
-std::size_t rows_with(const comparison& found, Value change::* field, Value value) {
-  const auto has_it = [&](const compared_row& row) { return row.found.*field == value; };
-  return static_cast<std::size_t>(std::ranges::count_if(found.rows(), has_it));
-}
-
 std::string outcome_of(const saved_test& test) {
   std::string text(name_of(test.outcome));
   if (test.outcome != verdict::pass && !test.reason.empty())
@@ -153,11 +72,30 @@ text_lines outcomes(const comparison& found) {
   text_lines lines;
   for (const compared_test& test : found.tests) {
     const bool unchanged = test.older->outcome == test.newer->outcome;
-    if (unchanged && test.newer->outcome != verdict::fail) continue;
+    if (unchanged && (found.chosen.short_form || test.newer->outcome != verdict::fail)) continue;
     lines.push_back(fmt::format("{}: {} -> {}", test.newer->name, outcome_of(*test.older),
                                 outcome_of(*test.newer)));
     if (test.has_known_failure()) lines.back() += ", a known issue: " + test.newer->known_issue;
   }
+  return lines;
+}
+
+/// The short form leaves these tests out of the outcomes, but must not look as if they passed.
+text_lines still_not_passing(const comparison& found) {
+  constexpr std::size_t max_named = 5;
+  text_lines failing;
+  std::size_t skipped = 0;
+  for (const compared_test& test : found.tests) {
+    if (test.older->outcome != test.newer->outcome) continue;
+    if (test.newer->outcome == verdict::fail) failing.push_back(test.newer->name);
+    if (test.newer->outcome == verdict::skip) ++skipped;
+  }
+  text_lines lines;
+  if (!failing.empty()) {
+    lines.push_back(fmt::format("{} failed in both: {}", counted(failing.size(), "test"),
+                                fmt::join(truncated(failing, max_named), ", ")));
+  }
+  if (skipped != 0) lines.push_back(counted(skipped, "test") + " skipped in both");
   return lines;
 }
 
@@ -232,7 +170,8 @@ std::string disturbances(const comparison& found) {
 text_lines unclear_lines(const comparison& found) {
   text_lines lines;
   const auto mention = [&](unclear_cause cause, const std::string& why) {
-    const std::size_t rows = rows_with(found, &change::cause, cause);
+    const auto rows = static_cast<std::size_t>(std::ranges::count_if(
+        found.rows(), [&](const compared_row& row) { return row.found.cause == cause; }));
     if (rows != 0) lines.push_back(fmt::format("{}: {}", counted(rows, "row"), why));
   };
   mention(unclear_cause::disturbance,
@@ -250,48 +189,66 @@ text_lines unclear_lines(const comparison& found) {
 text_lines regressions(const comparison& found) {
   text_lines lines;
   for (const regression& each : found.regressions)
-    lines.push_back(fmt::format("{}: {}", each.test, each.what));
+    lines.push_back(fmt::format("{}: {}", each.test->name, each.what));
   if (std::ranges::any_of(found.regressions, &regression::is_absence))
     lines.emplace_back("(give --allow-missing if tests or sizes were dropped on purpose)");
   return lines;
 }
 
-std::string conclusion(const comparison& found) {
-  std::string answer = counted(found.regressions.size(), "regression");
-  if (found.regressions.empty())
-    answer = unclear_rows(found) == 0 ? "No regression" : "Unclear: no regression is shown";
-  return fmt::format("\n{} in {}{}. Rows: {} worse, {} improved, {} unclear, {} the same.\n",
-                     answer, counted(found.tests.size() + found.only_older.size(), "test"),
-                     found.newer->finished ? "" : ", but NEW is unfinished",
-                     rows_with(found, &change::verdict, change_verdict::worse),
-                     rows_with(found, &change::verdict, change_verdict::better),
-                     unclear_rows(found), rows_with(found, &change::verdict, change_verdict::same));
-}
-
 }  // namespace
 
-std::size_t unclear_rows(const comparison& found) {
-  return rows_with(found, &change::verdict, change_verdict::unclear);
+std::string interval_text(const change& found) {
+  if (!found.interval) return "-";
+  return percent_text(found.interval->low) + " to " + percent_text(found.interval->high);
+}
+
+std::string verdict_text(const compared_test& test, change_verdict verdict) {
+  switch (verdict) {
+    case change_verdict::same: break;
+    case change_verdict::unclear: return "unclear";
+    case change_verdict::better: return "improved";
+    case change_verdict::worse: return test.has_known_failure() ? "known issue" : "REGRESSED";
+  }
+  return "same";
+}
+
+std::string conclusion_of(const comparison& found) {
+  const std::size_t unclear = found.count(change_verdict::unclear);
+  std::string answer = counted(found.regressions.size(), "regression");
+  if (found.regressions.empty())
+    answer = unclear == 0 ? "No regression" : "Unclear: no regression is shown";
+  return fmt::format("{} in {}{}. Rows: {} worse, {} improved, {} unclear, {} the same.", answer,
+                     counted(found.tests.size() + found.only_older.size(), "test"),
+                     found.newer->finished ? "" : ", but NEW is unfinished",
+                     found.count(change_verdict::worse), found.count(change_verdict::better),
+                     unclear, found.count(change_verdict::same));
+}
+
+std::vector<titled_lines> lists_before_rows(const comparison& found) {
+  return {{"The options differ", lines_about(option_differences(found))},
+          {"Matched by what they run", renamed_tests(found)}};
+}
+
+std::vector<titled_lines> lists_after_rows(const comparison& found) {
+  const bool is_short = found.chosen.short_form;
+  return {{"Judged", is_short ? text_lines{} : method(found)},
+          {"Only in OLD", uncompared(found.only_older, found, &compared_test::sizes_only_older)},
+          {"Only in NEW", uncompared(found.only_newer, found, &compared_test::sizes_only_newer)},
+          {"Not matched", on_other_memory(found)},
+          {"No figure to compare", uncompared({}, found, &compared_test::sizes_without_figure)},
+          {"Outcomes", outcomes(found)},
+          {"As before", is_short ? still_not_passing(found) : text_lines{}},
+          {"Unclear", unclear_lines(found)},
+          {"Regressed", regressions(found)}};
 }
 
 std::string summary_text(const comparison& found) {
   std::string text = file_heading("OLD", *found.older) + file_heading("NEW", *found.newer);
-  text += environment_section(environment_differences(found));
-  text += section("The options differ", option_differences(found));
-  text += section("Matched by what they run", renamed_tests(found));
+  text += environment_section(lines_about(environment_differences(found)));
+  for (const auto& [title, lines] : lists_before_rows(found)) text += section(title, lines);
   text += table_of(found);
-  text += section("Judged", method(found));
-  text +=
-      section("Only in OLD", uncompared(found.only_older, found, &compared_test::sizes_only_older));
-  text +=
-      section("Only in NEW", uncompared(found.only_newer, found, &compared_test::sizes_only_newer));
-  text += section("Not matched", on_other_memory(found));
-  text +=
-      section("No figure to compare", uncompared({}, found, &compared_test::sizes_without_figure));
-  text += section("Outcomes", outcomes(found));
-  text += section("Unclear", unclear_lines(found));
-  text += section("Regressed", regressions(found));
-  return text + conclusion(found);
+  for (const auto& [title, lines] : lists_after_rows(found)) text += section(title, lines);
+  return fmt::format("{}\n{}\n", text, conclusion_of(found));
 }
 
 }  // namespace verbench::tools::results

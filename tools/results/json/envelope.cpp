@@ -39,6 +39,8 @@ saved_result read_json_result(const json_node& document) {
   using reader = void (*)(const json_node&, saved_result&);
   check_schema(document);
   reader read = read_benchmark;
+  if (document["kind"].text_or_empty() == "comparison")
+    throw_usage("it is from verbench compare, and holds no results", use_a_result);
   if (document["kind"]) {
     read = parse_choice<reader>(document["kind"], {{"benchmark", read_benchmark},
                                                    {"suite", read_suite},

@@ -18,14 +18,7 @@ namespace {
 // noise over all rows is fitted, and serves as the prior for each (empirical Bayes). The
 // distribution can have any shape, so a noisy row among quiet ones is still seen as noisy.
 
-/// The standard deviation of the logarithms of a row's values.
-struct pooled_stddev {
-  double deviation = 0;
-  std::size_t degrees_of_freedom = 1;
-};
-
 /// The candidate standard deviations ("levels"): 0.1% to 1,000%, evenly spaced in log space.
-constexpr double min_deviation = 0.001;
 constexpr double level_step = 0.125;
 constexpr std::size_t level_count = 75;
 using by_level = std::array<double, level_count>;
@@ -137,8 +130,8 @@ double half_width_at(const by_level& probabilities, double risk) {
   return high;
 }
 
-/// For each row, the half width of the interval that one round falls outside with probability
-/// `risk`. For a single row, that is its standard deviation times Student's t.
+}  // namespace
+
 std::vector<double> half_widths_of(std::span<const pooled_stddev> rows, double risk) {
   noise_bins all;
   std::vector<const noise_bin*> bin_of_row;
@@ -162,6 +155,8 @@ std::vector<double> half_widths_of(std::span<const pooled_stddev> rows, double r
   for (const noise_bin* bin : bin_of_row) half_widths.push_back(bin->half_width);
   return half_widths;
 }
+
+namespace {
 
 /// The chance that any interval misses the true ratio. Half of the misses look like regressions.
 constexpr double overall_risk = 0.05;

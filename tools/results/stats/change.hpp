@@ -1,6 +1,7 @@
 #pragma once
 // Decides whether figures have changed. docs/comparing.md gives the method and its error rates.
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -52,6 +53,19 @@ struct change {
   unclear_cause cause = unclear_cause::none;
   double tolerance_percent = 0;  ///< The largest change that would not have counted.
 };
+
+/// Less noise than this is not believed.
+inline constexpr double min_deviation = 0.001;
+
+/// The standard deviation of the logarithms of a row's values.
+struct pooled_stddev {
+  double deviation = 0;
+  std::size_t degrees_of_freedom = 1;
+};
+
+/// For each row, the half width of the interval that one value falls outside with probability
+/// `risk`. For a single row, that is its standard deviation times Student's t.
+std::vector<double> half_widths_of(std::span<const pooled_stddev> rows, double risk);
 
 /// The geometric mean, because noise is proportional to the value. Arithmetic if any value is 0.
 double average_of(std::span<const double> figures);

@@ -2,6 +2,7 @@
 
 #include "results/comparison/compare.hpp"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 
 #include "common/command_line.hpp"
 #include "common/output.hpp"
+#include "common/whole_file.hpp"
+#include "results/comparison/json.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
 
@@ -18,8 +21,11 @@ namespace verbench::tools {
 
 int compare(std::span<char*> arguments) {
   results::criteria chosen;
+  std::optional<std::string> json_path;
   bool wants_help = false;
   std::vector<flag> table = results::criteria_flags(chosen);
+  table.push_back({0, "json", "FILE", "Write the whole comparison as JSON to FILE; - means stdout",
+                   [&](const flag_value& given) { json_path = given.text(); }});
   table.push_back(
       {'h', "help", "", "Show this help", [&](const flag_value&) { wants_help = true; }});
   const std::vector<std::string> files = parse(arguments, table);
@@ -41,16 +47,25 @@ int compare(std::span<char*> arguments) {
                 "use verbench compare OLD NEW");
   }
 
-  const std::vector<results::saved_result> inputs = results::read_inputs(files);
-  const results::comparison_outcome found = results::compare_results(inputs[0], inputs[1], chosen);
-  print(found.text);
-  if (!found.regressed.empty()) return static_cast<int>(failure::missed_limit);
-  if (found.incomplete) {
-    throw_usage(fmt::format("'{}' is unfinished, so it cannot pass", files[1]),
-                "run it again to its end");
+  if (json_path) results::check_output_file("--json", *json_path, files);
+
+  std::vector<results::saved_result> inputs;
+  results::comparison_outcome found;
+  try {
+    inputs = results::read_inputs(files);
+    found = results::compare_results(inputs[0], inputs[1], chosen);
+    print(found.text);
+  } catch (const error& problem) {
+    // Otherwise a script could take the file of an earlier comparison for this one's.
+    if (json_path) write_whole_file(*json_path, results::as_json(problem, chosen));
+    throw;
   }
-  results::throw_if_unclear(found, chosen);
-  return 0;
+  if (json_path) write_whole_file(*json_path, results::as_json(found, chosen));
+  const std::optional<error> problem = results::problem_with(found, chosen);
+  if (!problem) return 0;
+  // The text has named each regression already.
+  if (found.regressed.empty()) say("verbench", problem->what());
+  return static_cast<int>(problem->kind());
 }
 
 }  // namespace verbench::tools

@@ -150,6 +150,26 @@ std::string draw_series(const plot_area& area, const axis& across, const axis& u
   return in_colour(line.pen, svg);
 }
 
+/// The marks must be in rising order. A name goes one line lower if it would run into the last.
+std::string draw_marks(const plot_area& area, const axis& across,
+                       std::span<const reference> marks) {
+  constexpr double character_width = 6.5;
+  constexpr double line_height = 14;
+  std::string svg;
+  double y = area.top - 8;
+  double taken_until = 0;
+  for (const reference& mark : marks) {
+    const double x = area.x(across, mark.value);
+    const double width = character_width * static_cast<double>(mark.name.size());
+    const double left = std::clamp(x - (width / 2), area.left, chart_width - width);
+    if (left < taken_until) y += line_height;
+    taken_until = left + width;
+    svg += svg_line("moment", x, y + 4, x, area.bottom);
+    svg += svg_text("moment-name", left + (width / 2), y, mark.name);
+  }
+  return svg;
+}
+
 /// Draws a bar with its label above it, centred in `band`.
 std::string draw_bar(const plot_area& band, const axis& across, const bar& one) {
   constexpr double label_height = 16;
@@ -203,6 +223,16 @@ scale scale::linear(double high) {
   std::vector<tick> ticks;
   for (int i = 0; i <= steps; ++i) ticks.push_back({i * step, compact_number(i * step)});
   return {spacing::even, 0, steps * step, std::move(ticks)};
+}
+
+scale scale::between(double low, double high) {
+  high = clamp_to_range(high);
+  low = std::clamp(low, 0.0, high * 0.99);
+  const double step = round_up((high - low) / max_steps);
+  std::vector<tick> ticks;
+  for (int i = floor_of(low / step); i <= ceiling_of(high / step); ++i)
+    ticks.push_back({i * step, compact_number(i * step)});
+  return {spacing::even, ticks.front().value, ticks.back().value, ticks};
 }
 
 scale scale::linear_until(double high) {
@@ -271,7 +301,8 @@ bool has_range(const series& line) {
 }
 
 std::string line_chart(const caption& heading, const axis& across, const axis& upward,
-                       std::span<const series> lines, std::span<const reference> levels) {
+                       std::span<const series> lines, std::span<const reference> levels,
+                       std::span<const reference> marks) {
   constexpr plot_area area{.left = 58, .right = chart_width - 28, .top = 30, .bottom = plot_bottom};
   std::string svg = draw_y_axis(area, upward) + draw_x_axis(area, across);
   for (const reference& level : levels) {
@@ -282,6 +313,7 @@ std::string line_chart(const caption& heading, const axis& across, const axis& u
   // The first line matters most, so it is drawn over the others.
   for (std::size_t at = lines.size(); at-- > 0;)
     svg += draw_series(area, across, upward, lines[at]);
+  svg += draw_marks(area, across, marks);
   std::string legend;
   for (const series& line : lines) {
     const std::string swatch = svg_curve(line.pen, "0,5 34,5") + svg_marker(line.pen, 17, 5, "");

@@ -26,6 +26,8 @@ struct scale {
 
   /// From 0 to the first round value that is at least `high`.
   static scale linear(double high);
+  /// Between the round values that enclose `low` and `high`, which must differ.
+  static scale between(double low, double high);
   /// From 0 to `high` itself.
   static scale linear_until(double high);
   /// Between the round values that enclose two positive ones.
@@ -83,8 +85,10 @@ struct bar {
   value_range length;  ///< Its range is drawn as a whisker.
 };
 
+/// `levels` are drawn across the chart, and `marks` from its top to its bottom.
 std::string line_chart(const caption& heading, const axis& across, const axis& upward,
-                       std::span<const series> lines, std::span<const reference> levels);
+                       std::span<const series> lines, std::span<const reference> levels,
+                       std::span<const reference> marks = {});
 std::string bar_chart(const caption& heading, const axis& across, std::span<const bar> bars,
                       std::span<const reference> levels);
 

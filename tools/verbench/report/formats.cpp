@@ -6,6 +6,7 @@
 #include <cmath>
 #include <iterator>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "report/fabric/sections.hpp"
 #include "report/numbers.hpp"
 #include "report/sections.hpp"
+#include "report/trend/sections.hpp"
 
 namespace verbench::tools::report {
 namespace {
@@ -85,6 +87,75 @@ std::string figures_section(const grouped_results& all, const std::vector<bool>&
   return html;
 }
 
+page_header with_judgements(page_header top, const judgements& judged) {
+  if (judged.shows_latest_only) top.counts_text = "In the latest run, " + top.counts_text;
+  if (judged.baseline) top.banners.push_back(judged.baseline->verdict());
+  if (!judged.trends.series.empty()) top.banners.push_back(verdict_on(judged.trends));
+  for (const std::vector<std::string>& more : {judged.notes, caveats_on(judged.trends)})
+    top.caveats.insert(top.caveats.end(), more.begin(), more.end());
+  return top;
+}
+
+/// The sections about the comparison and the trends.
+std::vector<section> judged_sections(const judgements& judged) {
+  std::string tests;
+  std::string charts;
+  std::string runs;
+  std::size_t charted = 0;
+  for (const trend& each : judged.trends.series) {
+    std::vector<std::string> anchors;
+    std::string own_charts;
+    for (const test_trend& test : each.tests) {
+      if (charted == max_charted_tests || (judged.is_short && !has_changed(test))) break;
+      const std::string chart = trend_chart(each, test);
+      anchors.push_back(chart.empty() ? "" : fmt::format("trend-{}", ++charted));
+      if (!chart.empty())
+        own_charts += fmt::format("<div id=\"{}\">{}</div>", anchors.back(), chart);
+    }
+    const std::string heading = paragraph(title_of(each));
+    const auto add = [&](std::string& html, const std::string& part) {
+      if (!part.empty()) html += heading + part;
+    };
+    add(tests, as_html(tests_table(each, anchors, judged.is_short)));
+    add(charts, chart_grid(own_charts));
+    add(runs, as_html(runs_table(each, judged.is_short)));
+  }
+  if (charted == max_charted_tests)
+    charts += paragraph(fmt::format("Only the first {} tests have charts.", max_charted_tests));
+  return {{"comparison", "Comparison", judged.baseline ? judged.baseline->html() : ""},
+          {"trend", "Trend", tests},
+          {"by-date", "By date", charts},
+          {"runs", "Runs", runs}};
+}
+
+std::string judged_page(const page_header& top, const std::string& summary_html,
+                        const std::vector<section>& about_runs, const judgements& judged) {
+  std::vector<section> sections = judged_sections(judged);
+  // Beside a trend, a list of the files would push the changes off the first screen.
+  const bool has_trend = !judged.trends.series.empty();
+  if (!judged.is_short) {
+    if (has_trend)
+      sections.push_back(
+          {"files", judged.shows_latest_only ? "Latest run" : "Files", summary_html});
+    sections.insert(sections.end(), about_runs.begin(), about_runs.end());
+  }
+  return html_page(with_judgements(top, judged), has_trend ? "" : summary_html, sections);
+}
+
+/// The header, the comparison and the trends.
+std::string judged_markdown(const page_header& top, const judgements& judged) {
+  std::string text = markdown_header(with_judgements(top, judged));
+  if (judged.baseline) text += judged.baseline->markdown();
+  for (const trend& each : judged.trends.series) {
+    text += "\n## Trend\n" + markdown_paragraph(title_of(each));
+    for (const table& shown :
+         {tests_table(each, {}, judged.is_short), runs_table(each, judged.is_short)}) {
+      if (!shown.rows.empty()) text += '\n' + as_markdown(shown);
+    }
+  }
+  return text;
+}
+
 constexpr std::string_view test_keys =
     "file,finished,host,device,peer_host,peer_device,software,"
     "test,result,status,reason,known_issue,line_rate_gbps";
@@ -112,15 +183,21 @@ std::string test_fields(const file_test& one) {
       test.line_rate_gbps > 0 ? number_field(test.line_rate_gbps) : "");
 }
 
-std::string lines_of(const file_test& one) {
+std::string lines_of(const file_test& one, std::span<const csv_columns> further) {
   const std::string start = test_fields(one);
   const results::test_memory& memory = one.test->memory;
-  const std::string end =
-      fmt::format(",{},{}\n", csv_field(memory.source.kind), csv_field(memory.target.kind));
+  const auto end_of_line = [&](const size_rounds* size) {
+    std::string end =
+        fmt::format(",{},{}", csv_field(memory.source.kind), csv_field(memory.target.kind));
+    for (const csv_columns& each : further) end.append(1, ',').append(each.fields(one, size));
+    return end + '\n';
+  };
   if (one.sizes.empty())
-    return fmt::format("{},,,{}{}", start, std::string(results::figure_count, ','), end);
+    return fmt::format("{},,,{}{}", start, std::string(results::figure_count, ','),
+                       end_of_line(nullptr));
   std::string text;
   for (const size_rounds& size : one.sizes) {
+    const std::string end = end_of_line(&size);
     std::size_t number = 0;
     for (const results::measurement* each : size.rounds) {
       text += fmt::format("{},{},{},", start, size.size_bytes, ++number);
@@ -163,20 +240,22 @@ std::vector<std::string> csv_fields_by_rank(const saved_fabric& fabric) {
 
 }  // namespace
 
-std::string html_report(const grouped_results& all) {
+std::string html_report(const grouped_results& all, const judgements& judged) {
   const std::vector<bool> charted = choose_charted(all);
-  return html_page(header_of(all), as_html(files_table(all)),
-                   {{"overview", "Overview", chart_grid(overview_charts(all))},
-                    {"results", "Results", as_html(results_table(all))},
-                    {"charts", "Charts", charts_section(all, charted)},
-                    {"environment", "Environment", environment_section(all)},
-                    {"figures", "Figures", figures_section(all, charted)}});
+  return judged_page(header_of(all), as_html(files_table(all)),
+                     {{"overview", "Overview", chart_grid(overview_charts(all))},
+                      {"results", "Results", as_html(results_table(all))},
+                      {"charts", "Charts", charts_section(all, charted)},
+                      {"environment", "Environment", environment_section(all)},
+                      {"figures", "Figures", figures_section(all, charted)}},
+                     judged);
 }
 
 /// The verdict and the tables, without charts.
-std::string markdown_report(const grouped_results& all) {
-  std::string text = markdown_header(header_of(all));
-  text += titled_table("Files", files_table(all));
+std::string markdown_report(const grouped_results& all, const judgements& judged) {
+  std::string text = judged_markdown(header_of(all), judged);
+  if (judged.is_short) return text;
+  text += titled_table(judged.shows_latest_only ? "Latest run" : "Files", files_table(all));
   text += titled_table("Results", results_table(all));
   text += titled_table("Environment", environment_table(all));
 
@@ -192,23 +271,28 @@ std::string markdown_report(const grouped_results& all) {
 }
 
 /// A line for each round of each size, with nothing rounded or aggregated.
-std::string csv_report(const grouped_results& all) {
+std::string csv_report(const grouped_results& all, const judgements& judged) {
+  std::vector<csv_columns> further;
+  if (judged.baseline) further.push_back(judged.baseline->columns());
+  if (!judged.trends.series.empty()) further.push_back(columns_of(judged.trends));
   std::string text = fmt::format("{},{}", test_keys, round_keys);
   for (const results::figure_info& each : results::all_figures)
     text.append(1, ',').append(each.key);
-  text += ",source_memory,target_memory\n";
+  text += ",source_memory,target_memory";
+  for (const csv_columns& each : further) text.append(1, ',').append(each.keys);
+  text += '\n';
   for (const test_group& test : all.groups) {
-    for (const file_test& one : test.entries) text += lines_of(one);
+    for (const file_test& one : test.entries) text += lines_of(one, further);
   }
   return text;
 }
 
-std::string fabric_html_report(const results::saved_result& saved) {
+std::string fabric_html_report(const results::saved_result& saved, const judgements& judged) {
   const saved_fabric& fabric = *saved.fabric;
   const pair_distribution figures(fabric);
   const heat_scale rating(fabric);
   const rank_environments environments = environments_of(fabric);
-  return html_page(
+  return judged_page(
       header_of(saved, figures), as_html(run_table(saved)) + paragraph(settings_of(fabric.options)),
       {{"outliers", "Outliers", as_html(outliers_table(fabric))},
        {"absent", "Ranks that took no part", as_html(absent_ranks_table(fabric))},
@@ -219,14 +303,16 @@ std::string fabric_html_report(const results::saved_result& saved) {
             as_html(worst_pairs_table(fabric, rating, max_pairs_on_page))},
        {"ranks", "Environment",
         paragraph(note_on_groups(environments)) + as_html(environments.groups) +
-            as_html(environments.shared)}});
+            as_html(environments.shared)}},
+      judged);
 }
 
-std::string fabric_markdown_report(const results::saved_result& saved) {
+std::string fabric_markdown_report(const results::saved_result& saved, const judgements& judged) {
   const saved_fabric& fabric = *saved.fabric;
   const pair_distribution figures(fabric);
   const rank_environments environments = environments_of(fabric);
-  std::string text = markdown_header(header_of(saved, figures));
+  std::string text = judged_markdown(header_of(saved, figures), judged);
+  if (judged.is_short) return text;
   text += titled_table("Run", run_table(saved)) + markdown_paragraph(settings_of(fabric.options));
   text += titled_table("Outliers", outliers_table(fabric));
   text += titled_table("Ranks that took no part", absent_ranks_table(fabric));

@@ -9,25 +9,24 @@
 
 #include <fmt/format.h>
 
+#include "results/comparison/trend/series.hpp"
 #include "results/stats/median.hpp"
 
 namespace verbench::tools::report {
 namespace {
 
-std::string file_name_of(const results::saved_result& saved) {
-  return std::filesystem::path(saved.source).filename();
+std::string file_name_of(const results::saved_result* saved) {
+  return std::filesystem::path(saved->source).filename();
 }
 
-input_file input_at(std::span<const results::saved_result> all, std::size_t index) {
-  const results::saved_result& saved = all[index];
-  const std::string letter(1, static_cast<char>('A' + index));
-  const std::string name = file_name_of(saved);
+input_file input_at(std::span<const results::saved_result* const> all, std::size_t index) {
+  // Only CSV takes more files than there are letters, and it shows none.
+  const std::string letter(1, static_cast<char>('A' + (index % 26)));
+  const results::saved_result& saved = *all[index];
+  const std::string name = file_name_of(&saved);
   const bool ambiguous = std::ranges::count(all, name, file_name_of) > 1;
-  const auto ran_on_software = [](const auto& test) { return is_software(test.local); };
-
   return {&saved, index, letter, fmt::format("{}: {}", letter, ambiguous ? saved.source : name),
-          is_software(saved.local) || is_software(saved.peer) ||
-              std::ranges::any_of(saved.tests, ran_on_software)};
+          uses_software(saved)};
 }
 
 /// A suite's rows are named before they run, so their names need not show the memory. A row with
@@ -44,6 +43,12 @@ std::string name_with_memory(const results::saved_result& saved, const results::
 bool is_software(const results::facts& end) {
   const std::string_view lines = results::value_of(end, "software");
   return lines.empty() ? results::value_of(end, "device").starts_with("soft") : lines == "true";
+}
+
+bool uses_software(const results::saved_result& saved) {
+  const auto ran_on_software = [](const auto& test) { return is_software(test.local); };
+  return is_software(saved.local) || is_software(saved.peer) ||
+         std::ranges::any_of(saved.tests, ran_on_software);
 }
 
 std::optional<std::uint64_t> iterations_of(const results::measurement& row) {
@@ -83,11 +88,15 @@ bool test_group::has_figures() const {
 }
 
 bool test_group::has_new_failure() const {
-  return std::ranges::any_of(entries,
-                             [](const file_test& each) { return is_new_failure(*each.test); });
+  return std::ranges::any_of(entries, [](const file_test& each) {
+    return !each.file->is_superseded && is_new_failure(*each.test);
+  });
 }
 
-grouped_results::grouped_results(std::span<const results::saved_result> saved) {
+grouped_results::grouped_results(std::span<const results::saved_result> saved)
+    : grouped_results(results::list_of(saved)) {}
+
+grouped_results::grouped_results(std::span<const results::saved_result* const> saved) {
   for (std::size_t index = 0; index < saved.size(); ++index)
     files.push_back(input_at(saved, index));
   std::unordered_map<std::string, std::size_t> index_of;

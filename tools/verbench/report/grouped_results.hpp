@@ -16,6 +16,8 @@ namespace verbench::tools::report {
 using results::figure;
 
 bool is_software(const results::facts& end);
+/// Whether either end, or any test of a saved log, used a software device.
+bool uses_software(const results::saved_result& saved);
 /// Empty if the row has figures but no iteration count, as in most of OSU's tables.
 std::optional<std::uint64_t> iterations_of(const results::measurement& row);
 
@@ -28,6 +30,7 @@ struct input_file {
   std::string letter;
   std::string label;  ///< The letter and the file's name, or its path if two names are equal.
   bool software;      ///< Either end used a software device.
+  bool is_superseded = false;  ///< Later runs replace it in the report's verdict.
 };
 
 /// The rounds of one size.
@@ -64,6 +67,7 @@ struct test_group {
 /// Points into the results and into itself, so it cannot be copied.
 struct grouped_results {
   explicit grouped_results(std::span<const results::saved_result> saved);
+  explicit grouped_results(std::span<const results::saved_result* const> saved);
   grouped_results(const grouped_results&) = delete;
   grouped_results& operator=(const grouped_results&) = delete;
 

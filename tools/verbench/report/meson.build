@@ -1,5 +1,6 @@
 report_lib = static_library(
   'report',
+  'baseline.cpp',
   'chart.cpp',
   'curves.cpp',
   'fabric/heat_map.cpp',
@@ -13,8 +14,11 @@ report_lib = static_library(
   'report.cpp',
   'table.cpp',
   'tables.cpp',
+  'trend/plots.cpp',
+  'trend/tables.cpp',
+  'trend/words.cpp',
   'verdicts.cpp',
-  link_with: results_lib,
+  link_with: comparison_lib,
   dependencies: common_dep,
   override_options: ['unity=on', 'unity_size=100'],
 )

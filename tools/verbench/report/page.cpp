@@ -80,6 +80,27 @@ rect { fill: currentColor; opacity: .8; }
 .filled { fill: currentColor; stroke: transparent; stroke-width: 8; }
 .hollow { fill: #fff; stroke: currentColor; stroke-width: 1.4; }
 
+dl { display: grid; grid-template-columns: 13em 1fr; gap: 2px 12px; margin: 0 0 14px; font-size: 13px; }
+dt { grid-column: 1; color: var(--soft); font-weight: 600; }
+dd { grid-column: 2; margin: 0; }
+pre { margin: 0; padding: 12px 14px; overflow-x: auto; background: var(--wash); font-size: 12px; }
+#comparison td:first-child, #runs td:first-child { width: 1%; }
+#trend td { vertical-align: middle; }
+#trend th:nth-child(-n+3) { width: 1%; }
+#trend th:nth-child(5) { width: 24%; }
+#trend th:nth-child(6) { width: 19%; }
+#trend tr:has(+ tr td:first-child:empty) td:nth-child(-n+3) { border-bottom: 0; }
+.history { display: block; width: 180px; height: 26px; color: #0b66b3; }
+.history polyline { stroke-width: 1.3; }
+.history rect { fill: #fff; stroke: #c5ccd6; stroke-width: .6; opacity: 1; }
+.history .good { fill: #a9dcbb; stroke: none; }
+.history .bad { fill: #c62424; stroke: none; }
+.history .doubtful { fill: #e3ab24; stroke: none; }
+.history .quiet { fill: #c5ccd6; stroke: none; }
+.moment { stroke: var(--soft); stroke-dasharray: 2 3; }
+.moment-name { fill: var(--ink); stroke: #fff; stroke-width: 3; paint-order: stroke;
+  text-anchor: middle; }
+
 .heat > svg { margin: 10px auto 0; }
 .heat .legend { gap: 3px 18px; margin-top: 8px; }
 .heat i { display: inline-block; width: 15px; height: 15px; margin-right: 6px; vertical-align: top;
@@ -152,10 +173,19 @@ constexpr std::string_view page_template = R"(<!DOCTYPE html>
 </html>
 )";
 
+/// The verdicts of the comparison and the trend, and then that of the runs themselves.
+std::vector<banner> banners_of(const page_header& top) {
+  std::vector<banner> all = top.banners;
+  all.push_back({top.word, top.counts_text, top.reasons});
+  return all;
+}
+
 std::string verdict_as_html(const page_header& top) {
-  std::string html = fmt::format("<div class=\"verdict {}\"><b>{}</b> <span>{}</span>\n{}</div>\n",
-                                 class_of(top.word.style), top.word.text, top.counts_text,
-                                 paragraphs(top.reasons));
+  std::string html;
+  for (const auto& [word, text, reasons] : banners_of(top)) {
+    html += fmt::format("<div class=\"verdict {}\"><b>{}</b> <span>{}</span>\n{}</div>\n",
+                        class_of(word.style), word.text, html_text(text), paragraphs(reasons));
+  }
   for (const std::string& sentence : top.caveats)
     html += fmt::format("<p class=\"caveat\">{}</p>\n", html_text(sentence));
   return html;
@@ -173,7 +203,9 @@ std::string html_page(const page_header& top, std::string_view summary_html,
     bodies += fmt::format("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", each.anchor, each.title,
                           each.html);
   }
-  return fmt::format(page_template, fmt::arg("verdict", top.word.text),
+  std::string words;
+  for (const banner& each : top.banners) words += each.word.text + ", ";
+  return fmt::format(page_template, fmt::arg("verdict", words + top.word.text),
                      fmt::arg("title", top.title), fmt::arg("style", style_sheet),
                      fmt::arg("links", links),
                      fmt::arg("summary", verdict_as_html(top).append(summary_html)),
@@ -181,8 +213,11 @@ std::string html_page(const page_header& top, std::string_view summary_html,
 }
 
 std::string markdown_header(const page_header& top) {
-  std::string text = fmt::format("# {}\n\n**{}** {}\n", top.title, top.word.text, top.counts_text);
-  for (const std::string& sentence : top.reasons) text += markdown_paragraph(sentence);
+  std::string text = fmt::format("# {}\n", top.title);
+  for (const banner& each : banners_of(top)) {
+    text += fmt::format("\n**{}** {}\n", each.word.text, markdown_text(each.text));
+    for (const std::string& sentence : each.reasons) text += markdown_paragraph(sentence);
+  }
   for (const std::string& sentence : top.caveats) text += markdown_paragraph(sentence);
   return text;
 }

@@ -1,6 +1,7 @@
 #pragma once
 // The parts of a report on benchmarks and suites. formats.cpp arranges them.
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,13 @@ namespace verbench::tools::report {
 
 // verdicts.cpp: what passed and what failed.
 
+/// The verdict of a comparison or of a trend.
+struct banner {
+  cell word;
+  std::string text;
+  std::vector<std::string> reasons{};
+};
+
 /// The verdict at the top of a report.
 struct page_header {
   std::string_view title;
@@ -20,11 +28,17 @@ struct page_header {
   std::string counts_text;  ///< Such as "18 tests: 16 passed, 2 skipped".
   std::vector<std::string> reasons{};  ///< For a failure, a sentence each.
   std::vector<std::string> caveats{};  ///< Warnings about the figures, a sentence each.
+  std::vector<banner> banners{};       ///< They go above the verdict.
 };
 
 /// Follows the rules of `verbench suite`: a known issue is not a failure, and running nothing is.
 page_header header_of(const grouped_results& all);
 
+/// The verdict that a report of this result alone would have.
+cell verdict_on(const results::saved_result& saved);
+
+/// Such as "node1 mlx5_0 ↔ node2 mlx5_0".
+std::string link_of(const results::saved_result& saved);
 std::string readable_time(std::string stamp);
 
 /// The HTML id of a test that has figures.
@@ -79,6 +93,15 @@ bool has_timeline(const size_rounds& one);
 /// Gb/s against seconds, with the rounds one after another. If there are too many intervals to
 /// draw, neighbours are averaged and their range is kept, so that a short drop still shows.
 std::vector<point> time_curve(const size_rounds& one);
+
+// formats.cpp
+
+/// Further columns at the end of each line of the CSV form.
+struct csv_columns {
+  std::string_view keys;
+  /// `size` is null for a test with no measurements.
+  std::function<std::string(const file_test& one, const size_rounds* size)> fields;
+};
 
 // page.cpp: the header, sections and paragraphs of any report, in HTML and in Markdown.
 

@@ -18,6 +18,7 @@ std::string_view attribute_for(content held) {
 }
 
 std::string cell_as_html(const cell& shown) {
+  if (!shown.drawing.empty()) return shown.drawing;
   std::string text = html_text(shown.text);
   if (shown.style != cell_style::plain)
     text = fmt::format(R"(<span class="{}">{}</span>)", class_of(shown.style), text);

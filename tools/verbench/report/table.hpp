@@ -17,7 +17,8 @@ std::string_view class_of(cell_style style);
 struct cell {
   std::string text;
   cell_style style = cell_style::plain;
-  std::string anchor{};  ///< The id that the cell links to, if any.
+  std::string anchor{};   ///< The id that the cell links to, if any.
+  std::string drawing{};  ///< Markup that a page shows in place of the text.
 };
 
 enum class content : std::uint8_t { word, prose, number };

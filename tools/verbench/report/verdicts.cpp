@@ -84,7 +84,7 @@ std::vector<std::string> reasons_in(const grouped_results& all) {
   std::vector<std::string> sentences;
   if (failed > 0) sentences.push_back(fmt::format("Failed: {}.", fmt::join(names, ", ")));
   for (const input_file& file : all.files) {
-    if (!has_problem(file)) continue;
+    if (!has_problem(file) || file.is_superseded) continue;
     sentences.push_back(fmt::format(
         "{} failed: {}.", all.has_several_files() ? file.letter : "The run", file.saved->problem));
   }
@@ -131,12 +131,6 @@ std::string host_and_device(const results::facts& end) {
   return fmt::format("{}{}{}", host, host.empty() || device.empty() ? "" : " ", device);
 }
 
-std::string link_of(const saved_result& saved) {
-  const std::string local = host_and_device(saved.local);
-  const std::string peer = host_and_device(saved.peer);
-  return peer.empty() ? local : fmt::format("{} ↔ {}", local, peer);
-}
-
 cell outcome_of(const saved_test& test) {
   const std::string word(name_of(test.outcome));
   if (test.outcome == verdict::skip) return {word, cell_style::quiet};
@@ -174,8 +168,27 @@ std::string headline_of(const file_test& one) {
 }  // namespace
 
 page_header header_of(const grouped_results& all) {
-  return {"RDMA benchmark report", verdict_on(all.files), test_counts(all.files).text(),
-          reasons_in(all), caveats_on(all)};
+  std::vector<input_file> current = all.files;
+  std::erase_if(current, [](const input_file& file) { return file.is_superseded; });
+  std::string counts = test_counts(current).text();
+  if (current.size() < all.files.size()) {
+    std::vector<std::string_view> names;
+    names.reserve(current.size());
+    for (const input_file& file : current) names.emplace_back(file.saved->source);
+    counts = fmt::format("In {}, {}", fmt::join(names, " and "), counts);
+  }
+  return {"RDMA benchmark report", verdict_on(current), counts, reasons_in(all), caveats_on(all)};
+}
+
+cell verdict_on(const saved_result& saved) {
+  const input_file file{&saved, 0, "", "", false};
+  return verdict_on({&file, 1});
+}
+
+std::string link_of(const saved_result& saved) {
+  const std::string local = host_and_device(saved.local);
+  const std::string peer = host_and_device(saved.peer);
+  return peer.empty() ? local : fmt::format("{} ↔ {}", local, peer);
 }
 
 std::string readable_time(std::string stamp) {

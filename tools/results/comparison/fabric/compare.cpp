@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -103,6 +104,37 @@ fabric_match match_fabrics(const saved_fabric& older, const saved_fabric& newer)
   return found;
 }
 
+differences changed_hosts(const saved_fabric& older, const saved_fabric& newer,
+                          const fabric_match& matched) {
+  shared_differences shared;
+  for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
+    if (!matched.older_rank[rank]) continue;
+    const saved_rank& before = older.ranks[*matched.older_rank[rank]];
+    const saved_rank& now = newer.ranks[rank];
+    if (before.problem.empty() && now.problem.empty())
+      shared.add(fact_differences(before.about, now.about), now.host());
+  }
+  differences all;
+  if (older.mpi != newer.mpi) all.push_back({"mpi", older.mpi, newer.mpi});
+  shared.move_to(all);
+  // A host can have several ranks.
+  for (difference& each : all) {
+    const std::set<std::string> hosts(each.places.begin(), each.places.end());
+    each.places.assign(hosts.begin(), hosts.end());
+  }
+  return all;
+}
+
+differences changed_options(const saved_fabric& older, const saved_fabric& newer) {
+  differences all;
+  if (!older.options.empty() && !newer.options.empty())
+    all = fact_differences(older.options, newer.options);
+  if (!older.memory.agrees_with(newer.memory))
+    all.push_back(memory_difference(older.memory, newer.memory));
+  if (older.pattern != newer.pattern) all.push_back({"pattern", older.pattern, newer.pattern});
+  return all;
+}
+
 comparison_outcome compare_fabrics(const saved_result& older, const saved_result& newer,
                                    const criteria& chosen) {
   const auto throw_incomparable = [&](std::string_view why) {
@@ -125,19 +157,26 @@ comparison_outcome compare_fabrics(const saved_result& older, const saved_result
                 "leave it out");
   }
 
-  const fabric_match matched = match_fabrics(before, now);
+  const auto details = std::make_shared<fabric_comparison>();
+  const fabric_match& matched = details->matched = match_fabrics(before, now);
   if (const std::string why = memory_mismatch(before, now, matched);
       !why.empty() && !chosen.ignore_memory)
     throw_incomparable(why);
-  const fabric_verdict found = judge_fabric(before, now, matched, chosen);
+  const fabric_verdict& found = details->judged = judge_fabric(before, now, matched, chosen);
   const bool incomplete = now.status == run_status::unfinished;
   // If no rank is in both results, these are different clusters, and no pair is missing.
   const bool shares_a_rank = std::ranges::count(matched.still_present, true) != 0;
   const bool has_verdict = found.newly_fails || (shares_a_rank && found.regressed());
   if (!found.median_ratio && !has_verdict && !incomplete)
     throw_incomparable("no pair ran in both, going by host, device and port");
-  comparison_outcome made{
-      fabric_summary(older, newer, matched, found), {}, incomplete, found.unclear};
+  comparison_outcome made{.text = fabric_summary(older, newer, *details, chosen.short_form),
+                          .regressed = {},
+                          .incomplete = incomplete,
+                          .unclear = found.unclear.size(),
+                          .conclusion = fabric_conclusion(now, *details, chosen.short_form),
+                          .older = &older,
+                          .newer = &newer,
+                          .fabric = details};
   if (found.regressed()) made.regressed.push_back(now.test);
   return made;
 }

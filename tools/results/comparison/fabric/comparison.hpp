@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "results/comparison/compare.hpp"
+#include "results/comparison/differences.hpp"
 #include "results/model/fabric.hpp"
 #include "results/model/result.hpp"
 
@@ -31,6 +32,11 @@ struct fabric_match {
 /// Ranks match by host, device and port, and in order among those that share all three.
 fabric_match match_fabrics(const saved_fabric& older, const saved_fabric& newer);
 
+/// A difference that several hosts share is listed once, with their names in order.
+differences changed_hosts(const saved_fabric& older, const saved_fabric& newer,
+                          const fabric_match& matched);
+differences changed_options(const saved_fabric& older, const saved_fabric& newer);
+
 // judge.cpp: which of them have regressed.
 
 /// The smallest changes that count, in percent.
@@ -54,7 +60,8 @@ struct fabric_verdict {
   bool newly_fails = false;               ///< The newer run failed, and the older did not.
   std::vector<rank_number> lost_ranks{};  ///< Ranks that ran before and cannot now.
   std::vector<changed_pair> pairs{};      ///< Worst first.
-  std::size_t unclear = 0;     ///< Slow pairs that were measured too few times to be sure.
+  /// The newer result's slow pairs that were measured too few times to be sure.
+  std::vector<const saved_pair*> unclear{};
   bool pairs_missing = false;  ///< Pairs are missing, and --allow-missing was not given.
 
   [[nodiscard]] bool regressed() const {
@@ -65,10 +72,18 @@ struct fabric_verdict {
 fabric_verdict judge_fabric(const saved_fabric& older, const saved_fabric& newer,
                             const fabric_match& matched, const criteria& chosen);
 
+struct fabric_comparison {
+  fabric_match matched;
+  fabric_verdict judged;
+};
+
 // summary.cpp: the output.
 
 /// Fits on a screen or two, however many pairs there are. Escaped for a terminal.
 std::string fabric_summary(const saved_result& older, const saved_result& newer,
-                           const fabric_match& matched, const fabric_verdict& found);
+                           const fabric_comparison& compared, bool is_short);
+/// Its last line, without line breaks.
+std::string fabric_conclusion(const saved_fabric& newer, const fabric_comparison& compared,
+                              bool is_short);
 
 }  // namespace verbench::tools::results

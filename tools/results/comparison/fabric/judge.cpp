@@ -146,7 +146,7 @@ void judge_pairs(std::span<const changed_pair> changes, const loss_distribution&
     if (!change.newer || senders[now.from] || receivers[now.to] || (stands_out && confirmed)) {
       into.pairs.push_back(change);
     } else if (stands_out) {
-      ++into.unclear;
+      into.unclear.push_back(&now);
     }
   }
   std::ranges::sort(into.pairs, {},

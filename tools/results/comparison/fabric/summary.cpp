@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -19,49 +18,18 @@ namespace {
 constexpr std::size_t max_listed = 20;
 constexpr std::size_t max_hosts_named = 5;
 
-text_lines truncated(text_lines all, std::size_t most) {
-  if (all.size() <= most) return all;
-  const std::size_t others = all.size() - most;
-  all.resize(most);
-  all.push_back("and " + counted(others, "other"));
-  return all;
-}
-
 std::string rank_text(const saved_fabric& fabric, rank_number rank) {
   return fmt::format("{} (rank {})", fabric.ranks[rank].place(), rank);
 }
 
-/// A difference that several hosts share is listed once.
-text_lines changed_hosts(const saved_fabric& older, const saved_fabric& newer,
-                         const fabric_match& matched) {
-  std::map<std::string, std::set<std::string_view>> hosts_by_difference;
-  for (rank_number rank = 0; rank < newer.ranks.size(); ++rank) {
-    if (!matched.older_rank[rank]) continue;
-    const saved_rank& before = older.ranks[*matched.older_rank[rank]];
-    const saved_rank& now = newer.ranks[rank];
-    if (!before.problem.empty() || !now.problem.empty()) continue;
-    for (const std::string& line : fact_differences(before.about, now.about))
-      hosts_by_difference[line].insert(now.host());
-  }
+text_lines host_lines(const differences& found) {
   text_lines lines;
-  if (older.mpi != newer.mpi) lines.push_back(fmt::format("mpi: {} -> {}", older.mpi, newer.mpi));
-  for (const auto& [difference, hosts] : hosts_by_difference) {
-    lines.push_back(
-        fmt::format("{}  [ {} ]", difference,
-                    fmt::join(truncated({hosts.begin(), hosts.end()}, max_hosts_named), ", ")));
+  for (const difference& each : found) {
+    std::string& line = lines.emplace_back(each.text());
+    if (!each.places.empty())
+      line += fmt::format("  [ {} ]", fmt::join(truncated(each.places, max_hosts_named), ", "));
   }
   return truncated(std::move(lines), max_listed);
-}
-
-text_lines changed_options(const saved_fabric& older, const saved_fabric& newer) {
-  text_lines lines;
-  if (!older.options.empty() && !newer.options.empty())
-    lines = fact_differences(older.options, newer.options);
-  if (!older.memory.agrees_with(newer.memory))
-    lines.push_back("memory: " + memory_change(older.memory, newer.memory));
-  if (older.pattern != newer.pattern)
-    lines.push_back(fmt::format("pattern: {} -> {}", older.pattern, newer.pattern));
-  return lines;
 }
 
 std::string unmatched_ranks(const saved_fabric& older, const saved_fabric& newer,
@@ -184,11 +152,15 @@ text_lines common_hosts(const saved_fabric& newer, std::span<const changed_pair>
   return lines;
 }
 
-std::string fabric_conclusion(const saved_fabric& newer, const fabric_match& matched,
-                              const fabric_verdict& found) {
-  std::string text = found.regressed() ? "\nRegressed." : "\nNo regression.";
-  if (newer.status == run_status::unfinished && !found.regressed())
-    text = "\nNo verdict: NEW is unfinished.";
+}  // namespace
+
+std::string fabric_conclusion(const saved_fabric& newer, const fabric_comparison& compared,
+                              bool is_short) {
+  const auto& [matched, found] = compared;
+  std::string text = "No regression.";
+  if (is_short && !found.unclear.empty()) text = "Unclear: no regression is shown.";
+  if (newer.status == run_status::unfinished) text = "No verdict: NEW is unfinished.";
+  if (found.regressed()) text = "Regressed.";
   if (!matched.only_older.empty()) {
     text += fmt::format(" {} missing{}.", counted(matched.only_older.size(), "pair"),
                         found.pairs_missing ? ", which --allow-missing would allow" : "");
@@ -202,30 +174,27 @@ std::string fabric_conclusion(const saved_fabric& newer, const fabric_match& mat
   }
   const auto failing = static_cast<std::size_t>(
       std::ranges::count_if(found.pairs, [](const changed_pair& pair) { return !pair.newer; }));
-  return text +
-         fmt::format(" Of {} in both: {} newly failing, {} worse than the rest, {} unclear.\n",
-                     counted(matched.pairs.size(), "pair"), failing, found.pairs.size() - failing,
-                     found.unclear);
+  return text + fmt::format(" Of {} in both: {} newly failing, {} worse than the rest, {} unclear.",
+                            counted(matched.pairs.size(), "pair"), failing,
+                            found.pairs.size() - failing, found.unclear.size());
 }
 
-}  // namespace
-
 std::string fabric_summary(const saved_result& older, const saved_result& newer,
-                           const fabric_match& matched, const fabric_verdict& found) {
+                           const fabric_comparison& compared, bool is_short) {
+  const auto& [matched, found] = compared;
   const saved_fabric& before = *older.fabric;
   const saved_fabric& now = *newer.fabric;
   std::string text = file_heading("OLD", older) + file_heading("NEW", newer);
-  text += environment_section(changed_hosts(before, now, matched));
-  text += section("The options differ", changed_options(before, now));
+  text += environment_section(host_lines(changed_hosts(before, now, matched)));
+  text += section("The options differ", lines_about(changed_options(before, now)));
   text += unmatched_ranks(before, now, matched);
-  text += distribution_table(before, now);
-  text += section("Judged", fabric_method(found));
+  if (!is_short) text += distribution_table(before, now) + section("Judged", fabric_method(found));
   text += section("Outcomes", failures_of(older, newer));
   text += section("Ranks that no longer take part", lost_ranks(now, found));
   text += section("Pairs that NEW lacks", missing_pairs(before, matched));
   text += worst_pairs(now, found.pairs);
   text += section("Hosts that they have in common", common_hosts(now, found.pairs));
-  return text + fabric_conclusion(now, matched, found);
+  return fmt::format("{}\n{}\n", text, fabric_conclusion(now, compared, is_short));
 }
 
 }  // namespace verbench::tools::results
