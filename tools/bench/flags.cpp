@@ -264,10 +264,12 @@ flag absent_flag(benchmark_arguments& args, const absent_feature& missing, std::
 action misplaced(benchmark_arguments& args, const program_info& program,
                  const benchmark_flag& each) {
   const std::string programs = names_of(each.programs);
+  const std::string applies = fmt::format(
+      "applies {} {}", programs.starts_with("all programs but") ? "to" : "only to", programs);
   const ignored_flag unsuited{
-      {failure::bad_usage, fmt::format("{} applies only to {}", spelling(each.entry), programs),
+      {failure::bad_usage, fmt::format("{} {}", spelling(each.entry), applies),
        fmt::format("leave it out of {}", program.name)},
-      notice_for(each.entry, fmt::format("here: it applies only to {}", programs))};
+      notice_for(each.entry, "here: it " + applies)};
   return [&args, unsuited, otherwise = each.otherwise](const flag_value& /*given*/) {
     if (otherwise == if_misplaced::refuse) throw error(unsuited.refusal);
     if (otherwise == if_misplaced::tolerate) return args.notices.push_back(unsuited.notice);
