@@ -5,8 +5,10 @@ interface=$1 address=$2
 if [[ $address == *:* ]]; then family=-6 headers=48 counter=Ip6ReasmOKs; else family=-4 headers=28 counter=IpReasmOKs; fi
 
 ping_with() {
-  ping "$family" -n -c 3 -i 0.2 -w 10 -M 'do' -s $(($1 - headers)) -I "$interface" "$address" ||
-    fail "$address does not answer packets of $1 bytes on $interface"
+  local errors
+  { errors=$(ping "$family" -n -c 3 -i 0.2 -w 10 -M 'do' -s $(($1 - headers)) -I "$interface" "$address" 2>&1 >&3); } 3>&1 && return
+  [[ $errors != *"socket: Operation not permitted"* ]] || skip "ping needs root on this host"
+  fail "$address does not answer packets of $1 bytes on $interface${errors:+ (${errors##*$'\n'})}"
 }
 
 reassembled() { nstat -asz "$counter" | awk '/Reasm/ { print $2 }'; }
