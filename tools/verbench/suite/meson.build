@@ -16,6 +16,7 @@ suites_and_scripts = {
     'common', 'modules', 'own-opensm', 'ibstat-active', 'subnet', 'ping-over', 'multicast',
     'rping-client', 'copy', 'vlan', 'partition', 'mpi-as-user',
   ],
+  'storage': ['common', 'undo', 'data', 'iser', 'nfs', 'srp', 'nvme'],
 }
 quotes = '\'\'\''
 foreach name, scripts : suites_and_scripts
