@@ -69,6 +69,20 @@ TEST_CASE("writes with immediates that stop landing are found") {
   }
 }
 
+TEST_CASE("UC writes that stop arriving give no bandwidth, and some loss is no failure") {
+  for (const std::string flags : {"", " -b -q 2"}) {
+    const both_sides done = run_pair({"ib_write_bw -c UC -s 64 -n 5000" + flags, "",
+                                      soft("--fault drop-writes-after=4000"), soft()});
+    for (const side& end : {done.client, done.server}) {
+      CHECK(end.exit_code == 1);
+      CHECK(end.err == has("the client's writes stopped arriving during the run"));
+      CHECK(table_rows(end.out).empty());
+    }
+  }
+  CHECK(run_pair({"ib_write_bw -c UC -s 64 -n 5000 -q 8", "", soft("--fault loss=30")})
+            .client.exit_code == 0);
+}
+
 TEST_CASE("an asynchronous error is named") {
   running_pair pair({"ib_write_bw", "-s 64 -n 20"});
   run(soft() + stock("ib_write_bw -s 1048576 -n 20 -F 127.0.0.1 -p " + pair.port()));

@@ -23,6 +23,7 @@ inline constexpr std::string_view capped_warmup = "capped_warmup";
 inline constexpr std::string_view continuous_load = "continuous_load";
 inline constexpr std::string_view fastest_path = "fastest_path";
 inline constexpr std::string_view last_immediate = "last_immediate";
+inline constexpr std::string_view last_uc_write = "last_uc_write";
 inline constexpr std::string_view peer_memory = "peer_memory";  ///< Also the name of an option.
 inline constexpr std::string_view receiver_first = "receiver_first";
 inline constexpr std::string_view whole_window = "whole_window";
@@ -52,7 +53,7 @@ inline std::vector<std::string> own_features() {
   constexpr std::array names{feature::capped_warmup,  feature::continuous_load,
                              feature::last_immediate, feature::whole_window,
                              feature::shared_latency, feature::receiver_first,
-                             feature::fastest_path};
+                             feature::fastest_path,   feature::last_uc_write};
   std::vector<std::string> features = options_from_slot(first_release_slots);
   features.insert(features.end(), names.begin(), names.end());
   for (const transport_traits& type : std::span(transports).subspan(first_release_types))

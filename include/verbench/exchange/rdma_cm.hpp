@@ -97,7 +97,7 @@ class rdma_cm {
     return detail::connect_with_retries(
         host, port, stop, from, timeout,
         "start the server, and name it by an address of its RDMA interface (IPoIB on InfiniBand), "
-        "not by a management address",
+        "not by a management address or an IPv6 link-local one",
         connect_once);
   }
 

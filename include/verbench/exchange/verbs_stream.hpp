@@ -4,6 +4,7 @@
 #include <rdma/rdma_cma.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -56,6 +57,8 @@ class verbs_stream {
 
   void connect(const wait_limit& wait) {
     no_credits_ = !cm_connect(events_, id_.get(), qp_.get(), {}, wait, marker).starts_with(marker);
+    if (is_iwarp() && !no_credits_) nudges_left_ = 2;
+    next_nudge_ = after(std::chrono::milliseconds(200));
   }
 
   void accept(std::string_view private_data) {
@@ -85,8 +88,11 @@ class verbs_stream {
   }
 
   std::size_t receive(std::span<std::byte> bytes, deadline until) {
-    if (!wait_until([&] { return !arrived_.empty(); }, until) && !closed_.empty())
-      throw_failure(closed_);
+    if (!wait_until([&] { return !arrived_.empty(); }, until)) {
+      if (!closed_.empty()) throw_failure(closed_);
+      nudge_if_due();
+      keep_alive();
+    }
     const auto length = static_cast<std::ptrdiff_t>(std::min(bytes.size(), arrived_.size()));
     std::copy_n(arrived_.begin(), length, bytes.begin());
     arrived_.erase(arrived_.begin(), arrived_.begin() + length);
@@ -99,6 +105,32 @@ class verbs_stream {
   static constexpr std::uint32_t window = 16;
   static constexpr std::uint32_t receive_slots = window + 2;
   static constexpr std::uint64_t send_slot = receive_slots;
+  static constexpr std::chrono::seconds keepalive_idle{5};
+  static constexpr std::chrono::seconds keepalive_limit{10};
+
+  [[nodiscard]] bool is_iwarp() const {
+    return id_->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+  }
+
+  /// A SoftiWARP server overlooks a message that arrives while it is still accepting the
+  /// connection, until another one arrives. So a client that has had no answer sends an empty one.
+  void nudge_if_due() {
+    if (nudges_left_ == 0 || sending_ || !expired(next_nudge_)) return;
+    --nudges_left_;
+    next_nudge_ = after(std::chrono::seconds(2));
+    post_send({});
+  }
+
+  /// Stock perftest sends no heartbeats, and rdma_cm reports no dead host. The peer's NIC
+  /// acknowledges an empty write, which needs no rkey. On iWARP a completion proves nothing.
+  void keep_alive() {
+    if (!no_credits_ || is_iwarp()) return;
+    if (sending_) {
+      if (expired(posted_at_ + keepalive_limit)) close("its NIC has stopped acknowledging");
+    } else if (expired(posted_at_ + keepalive_idle)) {
+      post(IBV_WR_RDMA_WRITE, {});
+    }
+  }
 
   [[nodiscard]] std::byte* slot_at(std::uint64_t slot) const {
     return slots_.data() + (slot * slot_bytes);
@@ -121,14 +153,19 @@ class verbs_stream {
     const std::size_t header = no_credits_ ? 0 : 1;
     std::ranges::copy(bytes, slot_at(send_slot) + header);
     ibv_sge message = segment(send_slot, header + bytes.size());
+    post(IBV_WR_SEND, {&message, 1});
+  }
+
+  void post(ibv_wr_opcode opcode, std::span<ibv_sge> segments) {
     ibv_send_wr request{};
     request.wr_id = send_slot;
-    request.sg_list = &message;
-    request.num_sge = 1;
-    request.opcode = IBV_WR_SEND;
+    request.sg_list = segments.data();
+    request.num_sge = static_cast<int>(segments.size());
+    request.opcode = opcode;
     request.send_flags = IBV_SEND_SIGNALED;
     ibv_send_wr* rejected = nullptr;
     sending_ = true;
+    posted_at_ = steady_now();
     if (const int code = ibv_post_send(qp_.get(), &request, &rejected)) close(describe_errno(code));
   }
 
@@ -143,6 +180,7 @@ class verbs_stream {
       sending_ = false;
       return;
     }
+    nudges_left_ = 0;
     const std::span message(slot_at(completion.wr_id), completion.byte_len);
     if (no_credits_) {
       arrived_.insert(arrived_.end(), message.begin(), message.end());
@@ -190,6 +228,9 @@ class verbs_stream {
   std::uint32_t owed_ = 0;
   bool no_credits_ = false;
   bool sending_ = false;
+  deadline posted_at_ = steady_now();
+  int nudges_left_ = 0;  ///< They use the two receives that no credit covers.
+  deadline next_nudge_;
   std::string closed_;  ///< Why the connection ended. Empty while it is open.
 };
 

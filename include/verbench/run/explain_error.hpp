@@ -242,6 +242,7 @@ inline explanation explain_stall(const failure_context& facts) {
   const std::string place = next <= facts.warmup ? fmt::format("iteration {} of the warm-up", next)
                                                  : fmt::format("iteration {}", next - facts.warmup);
   std::string remedy = suspect_mtu(facts);
+  if (facts.found.sent + facts.found.received > 1) remedy += "look for a link that went down; ";
   if (facts.args.ends_by_local_clock) remedy += "check that both command lines agree; ";
   if (facts.run.settings.unsolicited_writes)
     remedy += "unsolicited writes can overrun the receiver's CQ, so raise `rx_depth` there; ";

@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <optional>
 
+#include <fmt/format.h>
+
 #include <verbench/kernel/loop_args.hpp>
+#include <verbench/run/explain_error.hpp>
 #include <verbench/run/explain_gpu.hpp>
 #include <verbench/run/make_row.hpp>
 #include <verbench/run/measure_timestamps.hpp>
@@ -16,7 +19,7 @@ namespace verbench::detail {
 
 /// If writes stop arriving mid-run, the earlier ones would still pass the check. So the row ends
 /// with one more write, into cleared memory. A write ping-pong needs none, because it would have
-/// stalled. UC gets none, because a lost write proves nothing there.
+/// stalled. One lost write proves nothing on UC, which has `check_last_uc_writes`.
 inline bool ends_with_a_write(const synced_runner& runner) {
   const variant_id variant = runner.plan().variant;
   if (variant.verb == verb_kind::write_imm) return runner.peer().peer_has(feature::last_immediate);
@@ -46,6 +49,36 @@ inline bool reached_every_queue_pair(const synced_runner& runner, std::uint32_t 
   if (!runner.args().in_bursts || runner.settings().duration_s == 0) return true;
   const std::uint64_t turn = burst_for(runner.plan().opts, size) + runner.settings().post_list;
   return sent >= turn * runner.settings().queue_pairs;
+}
+
+/// UC writes complete even if the link has died, and their target counts nothing. So unless the row
+/// fails anyway, it ends with single writes into cleared memory, until one leaves a trace in each
+/// direction. Returns how many it sent on each QP.
+inline std::uint64_t check_last_uc_writes(synced_runner& runner, const payload& memory,
+                                          const side_counts& mine, const side_counts& theirs) {
+  constexpr std::uint64_t most = 16;
+  const variant_id variant = runner.plan().variant;
+  if (variant.verb != verb_kind::write || runner.plan().latency() ||
+      is_reliable(variant.connection) || !runner.peer().peer_has(feature::last_uc_write) ||
+      mine.found.intact_bytes == 0U || theirs.found.intact_bytes == 0U)
+    return 0;
+  bool arrived_here = false;
+  bool arrived_there = false;
+  for (std::uint64_t count = 1; count <= most; ++count) {
+    memory.forget_arrivals();
+    runner.run_untimed(1);
+    message::payload_check here = inspect_when_landed(runner, memory);
+    if (here.intact_bytes) here.intact_bytes = memory.best_intact_bytes();
+    const message::payload_check there = runner.peer().swap_with_peer(here, "its results");
+    arrived_here = arrived_here || here.intact_bytes != 0U;
+    arrived_there = arrived_there || there.intact_bytes != 0U;
+    if (arrived_here && arrived_there) return count;
+  }
+  const role side = runner.plan().side;
+  throw_failure(fmt::format("at {} bytes, the {}'s writes stopped arriving during the run [{}]",
+                            runner.args().size, name(arrived_here ? side : other(side)),
+                            describe_ends(runner.run(), 0)),
+                "look for a link that went down, and try `connection` RC, which names the fault");
 }
 
 inline row measure_row(synced_runner& runner, std::uint32_t size) {
@@ -89,6 +122,7 @@ inline row measure_row(synced_runner& runner, std::uint32_t size) {
       !runner.peer().peer_has(feature::whole_window)) {
     theirs.found.intact_bytes.reset();  // The first release checks such QPs too.
   }
+  untimed += check_last_uc_writes(runner, memory, mine, theirs);
   row made = make_row(runner.run(), size, untimed, mine, theirs, found, runner.args().clock);
   made.nic_timestamps = by_nic;
   return made;

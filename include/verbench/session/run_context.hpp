@@ -232,8 +232,7 @@ class run_context {
       }
       if (close) close(problem);
       const bool failed = problem != nullptr && !ends_an_endless_run(peer, *problem);
-      if (const auto event = failed ? peer.unread_device_error() : std::nullopt)
-        notify(opts, event->what());
+      if (failed) notify_of_device_error(peer, *problem);
       for (const std::string& notice : explain_result(run, failed)) notify(opts, notice);
       return failed;
     };
@@ -268,6 +267,13 @@ class run_context {
     ports.clear();
     ports = ports_for(variant.id, opts);
     ports_fresh_until_ = after(std::chrono::seconds(1));
+  }
+
+  /// A run that has failed with `problem` may have a cause in the device that it has not named.
+  void notify_of_device_error(peer_monitor& peer, const error& problem) const {
+    std::optional<error> found = peer.unread_device_error();
+    if (!found && self_) found = error_if_down_now(self_->plan.device);
+    if (found && found->cause() != problem.cause()) notify(opts, found->what());
   }
 
   [[nodiscard]] std::uint64_t cpu_ns() const {

@@ -49,6 +49,19 @@ inline std::optional<error> queue_error_of(ibv_event_type type, const std::strin
   }
 }
 
+inline error port_down_error(const std::string& port_label) {
+  return {failure::run_failed, port_label + " went down",
+          "check its cable and switch port, and see dmesg"};
+}
+
+/// Not every driver raises an event when its port goes down. SoftiWARP raises none.
+inline std::optional<error> error_if_down_now(const port& device) {
+  ibv_port_attr now{};
+  if (ibv_query_port(device.context.get(), device.number, &now) != 0 || now.state != IBV_PORT_DOWN)
+    return std::nullopt;
+  return port_down_error(device.label());
+}
+
 /// Throws if a port or the device has failed. Otherwise returns the first error of a queue, if any.
 /// The device's async_fd must be non-blocking.
 inline std::optional<error> check_device_events(const port& device, int second_port,
@@ -60,10 +73,8 @@ inline std::optional<error> check_device_events(const port& device, int second_p
     if (event.event_type == IBV_EVENT_PORT_ERR &&
         (std::cmp_equal(event.element.port_num, device.number) ||
          std::cmp_equal(event.element.port_num, second_port))) {
-      throw_failure(
-          label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)) +
-              " went down",
-          "check its cable and switch port, and see dmesg");
+      throw port_down_error(
+          label(device.device_name(), static_cast<std::uint32_t>(event.element.port_num)));
     }
     if (event.event_type == IBV_EVENT_DEVICE_FATAL)
       throw_failure(device.device_name() + " stopped working", "see dmesg");

@@ -88,7 +88,7 @@ class connection final : public peer_monitor {
   [[nodiscard]] error gone(const std::string& reason) const {
     return {failure::run_failed,
             fmt::format("the perftest {} went away: {}", name(other(side_)), reason),
-            "see its output, and check that both command lines agree"};
+            "see its output, and check that both command lines agree and that its host is up"};
   }
 
   void receive_from_peer(deadline until) override {
