@@ -9,6 +9,7 @@ namespace mpi_tests {
 
 command launcher::mpirun() const {
   if (name == "mpich") return {"mpirun.mpich"};
+  if (name == "mvapich") return {MVAPICH_MPIRUN};
   // Concurrent jobs race to create and remove Open MPI's session folder, so each test program has
   // its own. One test runs as another user.
   static const scratch_folder sessions;

@@ -74,6 +74,10 @@ std::string library_version() {
   MPI_Get_library_version(text.data(), &length);
   std::string line(text.data(), std::strcspn(text.data(), ",\n"));
   std::ranges::replace(line, '\t', ' ');
+  // MVAPICH pads its lines to a column.
+  const auto padding =
+      std::ranges::unique(line, [](char a, char b) { return a == ' ' && b == ' '; });
+  line.erase(padding.begin(), padding.end());
   return line;
 }
 

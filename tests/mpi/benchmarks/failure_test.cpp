@@ -190,7 +190,8 @@ TEST_SUITE("results") {
                       "IMB-RMA Unidir_put All_put_all -msglog 3 -iter 4 -json " + run_file));
     REQUIRE(ran.exit_code == 0);
     const results::saved_result saved = results::read_file(run_file);
-    CHECK(std::string(results::value_of(saved.local, "mpi")) == has("MPI"));
+    CHECK(std::string(results::value_of(saved.local, "mpi")) ==
+          has(launchers().back().name == "mvapich" ? "MVAPICH Version: 4" : "MPI"));
     CHECK_FALSE(results::value_of(saved.local, "kernel").empty());
     REQUIRE(saved.tests.size() == 3);
     CHECK(saved.tests[1].name == "IMB-RMA Unidir_put non-aggregate");

@@ -34,12 +34,12 @@ endforeach
 
 foreach name, mpi : mpis
   plain = executable('plain.' + name, 'plain.cpp', cpp_args: without_cxx_bindings, dependencies: mpi, build_by_default: false)
-  mpirun = find_program(name == 'mpich' ? 'mpirun.mpich' : 'mpirun.openmpi', required: false)
+  mpirun = find_program({'mpich': 'mpirun.mpich', 'mvapich': mvapich_mpirun}.get(name, 'mpirun.openmpi'), required: false)
   if mpirun.found()
     benchmark(
       'mpi-loops.' + name,
       files('speed'),
-      args: [mpi_programs[name], plain, mpirun.full_path()] + (name == 'mpich' ? ['-bind-to', 'core'] : ['--allow-run-as-root']),
+      args: [mpi_programs[name], plain, mpirun.full_path()] + (name.endswith('pich') ? ['-bind-to', 'core'] : ['--allow-run-as-root']),
       timeout: 900,
       verbose: true,
     )
