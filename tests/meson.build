@@ -112,6 +112,7 @@ subdir('mpi')
 
 programs_test = executable(
   'programs_test',
+  'lab/two_hosts_test.cpp',
   'programs/dc_test.cpp',
   'programs/devices_test.cpp',
   'programs/difference_test.cpp',
@@ -213,7 +214,7 @@ foreach name, suite : suites
   is_parallel = 'timed' not in suite and 'broadcasts' not in suite
   test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: [programs, provider_rig], protocol: 'tap', timeout: 1800, is_parallel: is_parallel)
 endforeach
-test('lab', files('lab/vm'), args: [programs_test, '--test-suite=lab'], suite: 'once', priority: 1, depends: programs, protocol: 'tap', timeout: 1800)
+subdir('lab')
 stack_args = [files('suite/stack/run'), tools_dir / 'verbench/verbench']
 stack_mpi = mpi_programs.has_key('ompi-c') ? [mpi_programs['ompi-c']] : []
 test('stack', files('lab/two-hosts'), args: stack_args + stack_mpi, env: {'VERBENCH_LAB_TIMEOUT': '3600'}, suite: 'once', priority: 1, depends: programs, protocol: 'tap', timeout: 3700)

@@ -22,7 +22,7 @@ void hold(meeting& both, const venue& where) {
   const command own =
       where.prefix + ours(line + ' ' + where.our_flags) + command{"--json", folder / "own.json"};
   const command peer = where.prefix + stock(line);
-  process server(both.ours_serves ? own : peer);
+  process server(where.to_server + (both.ours_serves ? own : peer));
   // Our client tries until its server is there. Stock's does not.
   if (both.ours_serves) eventually([&] { return contains(server.out(), "Waiting"); });
   const finished client = process((both.ours_serves ? peer : own) + command{where.host}).wait(120s);

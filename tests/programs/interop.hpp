@@ -14,6 +14,7 @@ struct venue {
   /// Stock perftest mostly waits on the clock, so several pairs can run at once.
   unsigned at_once = 8;
   std::string our_flags{};  ///< Flags that perftest lacks.
+  command to_server{};      ///< Runs the server on another host, which shares the temporary folder.
 };
 
 /// Runs each line with ours as the client and as the server, and checks both sides' rows.

@@ -162,6 +162,8 @@ running_pair::running_pair(plan what)
              ours(words(plan_.client).front() + " -p 0 " + plan_.server_flags) +
              command{"--json", folder_ / "server.json"}) {
   server.await_output("Waiting for client");
+  // Through ssh, stderr can lag behind stdout.
+  REQUIRE(eventually([&] { return server.err().ends_with('\n'); }));
   port_ = words(server.err()).back();
 }
 

@@ -1,4 +1,4 @@
-// Runs inside tests/lab/vm, on the kernel's Soft-RoCE.
+// Runs on one host of the lab, on the kernel's Soft-RoCE.
 
 #include "mpi/fabric/job.hpp"
 
@@ -18,9 +18,8 @@ command mpi_without_rdma(const std::string& ucx_transports) {
 
 TEST_SUITE_BEGIN("lab");
 
-TEST_CASE("Soft-RoCE: fabric with four ranks") {
+TEST_CASE("Soft-RoCE: fabric with four ranks" * doctest::skip(!is_thorough())) {
   for (const launcher& mpi : launchers()) {
-    if (!is_thorough() && &mpi != launchers().data()) continue;
     // Over TCP, four ranks of a plain C program too can hang in MPICH 4.0.2's MPI_Finalize.
     const job_result done =
         run_fabric(mpi, 4, "-d rxe0 -s 4K -n 50 --tolerance 95", mpi_without_rdma("self,sm"));

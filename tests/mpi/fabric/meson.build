@@ -18,13 +18,14 @@ fabric_test = executable(
   'lab_test.cpp',
   'suite_test.cpp',
   'scan_test.cpp',
+  'two_hosts_test.cpp',
   'why_test.cpp',
   cpp_args: '-DTWO_RANKS="@0@"'.format(meson.current_build_dir() / 'two_ranks.'),
   link_with: fabric_lib,
   dependencies: [launcher_dep, common_dep, json],
   override_options: quick_to_compile,
 )
-test('mpi-lab', files('../../lab/vm'), args: [fabric_test, '--test-suite=lab'], suite: 'once', priority: 1, depends: programs + mpi_targets, protocol: 'tap', timeout: 1800)
+mpi_two_host_part = [fabric_test, '--test-suite=lab,two_hosts']
 # `fabric` compares the speeds of pairs, so it needs the cores to itself. The others mostly wait.
 foreach name, is_parallel : {'fabric': false, 'fabric-errors': true, 'why': true}
   test(name, fabric_test, args: '--test-suite=' + name, suite: is_parallel ? 'once' : ['quiet', 'once'], depends: programs + mpi_targets + two_ranks, protocol: 'tap', timeout: 1800, is_parallel: is_parallel)
