@@ -1,5 +1,6 @@
 // Runs on node1 of tests/lab/two-hosts: what one kernel cannot show.
 
+#include <cstdint>
 #include <cstdlib>
 #include <list>
 #include <thread>
@@ -29,7 +30,7 @@ void must_run(const std::string& line) {
 /// Changes the lab while it lives.
 class lab_change {
  public:
-  lab_change(const std::string& change, std::string undo) : undo_(words(std::move(undo))) {
+  lab_change(const std::string& change, const std::string& undo) : undo_(words(undo)) {
     must_run(change);
   }
   lab_change(const lab_change&) = delete;

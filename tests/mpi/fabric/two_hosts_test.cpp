@@ -52,7 +52,7 @@ TEST_CASE("two hosts: fabric reports a dead link, and no figure for it" *
   REQUIRE(run(words("lab plug eth0")).exit_code == 0);
   INFO(done.out, done.err);
   CHECK(done.exit_code == 1);
-  CHECK(done.out + done.err == has("node2"));
+  CHECK(done.out + done.err == has("192.0.2.2"));
   CHECK_FALSE(contains(done.out, "between hosts"));
 }
 
