@@ -97,7 +97,7 @@ struct doomed_run {
   std::string server_says;
 };
 
-void check_failed(const side& end, const std::string& says) {
+void check_gave_up(const side& end, const std::string& says) {
   INFO(end.out, end.err);
   CHECK(end.exit_code == 1);
   CHECK(end.err == has(says));
@@ -123,8 +123,8 @@ void check_cable_fault(const std::string& fault, const std::vector<doomed_run>& 
   for (const doomed_run& each : runs) {
     INFO(each.what.client, " ", each.what.host);
     const both_sides done = pair++->finish(time_to_notice);
-    check_failed(done.client, each.client_says);
-    check_failed(done.server, each.server_says);
+    check_gave_up(done.client, each.client_says);
+    check_gave_up(done.server, each.server_says);
   }
   CHECK(std::chrono::steady_clock::now() < limit);
 }
@@ -153,7 +153,7 @@ class survivor {
   void check_ended() {
     INFO(line_);
     const finished done = own_side().wait(time_to_notice);
-    check_failed({done, read_json(folder_ / "own.json")}, says_);
+    check_gave_up({done, read_json(folder_ / "own.json")}, says_);
   }
 
  private:
@@ -316,7 +316,7 @@ TEST_CASE_FIXTURE(both_hosts, "two hosts: clients and servers report a host that
   if (thorough()) {
     runs.emplace_back(server, "ib_read_bw -s 64 -t 2 -R", "198.51.100.1",
                       "the client has been silent for 10 s");
-    runs.emplace_back(server_of_stock, "ib_read_lat -d rxe0", "node1",
+    runs.emplace_back(server_of_stock, "ib_write_bw -s 64 -t 2 -d rxe0", "node1",
                       "the perftest client went away: Connection timed out");
     runs.emplace_back(client_of_stock, "ib_write_bw -s 64 -t 2 -d rxe0", "node2",
                       "no progress for 10 s");
