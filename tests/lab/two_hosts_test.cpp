@@ -60,14 +60,13 @@ struct serve_on_node2 {
   }
 };
 
-/// The built-in suite, with as few messages as emulation needs.
+/// The built-in suite, with one size and few messages, because emulation is slow.
 std::string small_perftest_suite() {
   std::string text = run(ours("verbench suite perftest --print")).out;
   const std::string full = R"(all = true, taper = "256M")";
-  const std::string small = thorough() ? R"(all = true, taper = "1K")" : "iters = 5";
   REQUIRE(text == has(full));
   for (std::size_t at = 0; (at = text.find(full)) != std::string::npos;)
-    text.replace(at, full.size(), small);
+    text.replace(at, full.size(), "iters = 5");
   return text;
 }
 
@@ -76,14 +75,14 @@ void check_perftest_suite(const std::string& device, bool has_atomics) {
   const serve_on_node2 far;
   const suite_on_disk suite(small_perftest_suite());
   const std::string result = suite.folder / "result.json";
-  const std::string only = thorough() ? "" : " --only *RC*";
+  const command only = thorough() ? command{} : command{"--only", "* RC"};
   const finished done =
-      process(suite.line("-d " + device + " --json " + result + only + far.flags())).wait(25min);
+      process(suite.line("-d " + device + " --json " + result + far.flags()) + only).wait(25min);
   INFO(done.out, done.err);
   CHECK(done.exit_code == 0);
   const json report = read_json(result);
-  CHECK(report.at("local").at("name") == "node1");
-  CHECK(report.at("peer").at("name") == "node2");
+  CHECK(report.at("local").at("host") == "node1");
+  CHECK(report.at("peer").at("host") == "node2");
   CHECK(report.at("peer").at("device") == device);
   int passed = 0;
   for (const json& row : report.at("rows")) passed += row.at("result") == "PASS" ? 1 : 0;
