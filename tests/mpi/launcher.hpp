@@ -30,7 +30,8 @@ struct launcher {
 /// Never empty, since these tests are built only where there is an MPI.
 const std::vector<launcher>& launchers();
 
-/// Settings for `env`. MPICH 4.0's default algorithms lose data in three persistent collectives.
+/// Settings for `env`. MPICH 4.0's default algorithms lose data in three persistent collectives,
+/// and MVAPICH 4.1's in one.
 command mpich_workarounds();
 
 /// The lines of stderr that verbench-mpi printed, without the launcher's.
