@@ -11,11 +11,12 @@ guid_to_use() {
   echo "${2/port/0x${gid:16}}"
 }
 
-# make_target GID PORT CLIENT_GID FOLDER LARGE SRP_GUID
+# make_target GID PORT CLIENT_GID FOLDER LARGE SRP_GUID NETWORK ADDRESS
 make_target() {
   local srpt=$configfs/target/srpt gid=${1//:/} client=${3//:/} port expected guid
   local target=$srpt/0x$gid listener=$srpt/discovery_auth/rdma_cm_port
   check_port "$2"
+  [[ $7 != iWARP || $8 == *:* || ! -d /proc/sys/net/ipv6 ]] || skip "on iWARP ib_srpt hears only IPv6, and this port's address is $8"
   expected=$(guid_to_use "$1" "$6")
   begin server
   mount_configfs
