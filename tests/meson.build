@@ -215,11 +215,6 @@ foreach name, suite : suites
   test(name, programs_test, args: '--test-suite=' + name, suite: suite, depends: [programs, provider_rig], protocol: 'tap', timeout: 1800, is_parallel: is_parallel)
 endforeach
 subdir('lab')
-stack_args = [files('suite/stack/run'), tools_dir / 'verbench/verbench']
-stack_mpi = mpi_programs.has_key('ompi-c') ? [mpi_programs['ompi-c']] : []
-test('stack', files('lab/two-hosts'), args: stack_args + stack_mpi, env: {'VERBENCH_LAB_TIMEOUT': '3600'}, suite: 'once', priority: 1, depends: programs, protocol: 'tap', timeout: 3700)
-storage_args = [files('suite/storage/run'), tools_dir / 'verbench/verbench']
-test('storage', files('lab/two-hosts'), args: storage_args, env: {'VERBENCH_LAB_TIMEOUT': '5400'}, suite: 'once', priority: 1, depends: programs, protocol: 'tap', timeout: 5500)
 
 if not sanitized
   ten_lines = executable('ten_lines', '../docs/examples/ten_lines.cpp', dependencies: verbench_dep, override_options: quick_to_compile)

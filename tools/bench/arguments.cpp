@@ -136,6 +136,18 @@ void complete_output(benchmark_arguments& args) {
   args.opts.keep_samples = shown.unsorted_samples || shown.sorted_samples;
 }
 
+/// A post list is never split, and the server replies only after a whole group of frames.
+void note_bursts(benchmark_arguments& args) {
+  const options& opts = args.opts;
+  if (!opts.reply_every) return;
+  if (opts.burst_size && opts.post_list > opts.burst_size)
+    args.notices.push_back(fmt::format(
+        "frames leave {} at a time, because -l is above --burst_size", *opts.post_list));
+  if (opts.rx_depth && opts.reply_every > opts.rx_depth)
+    args.notices.emplace_back(
+        "--reply_every is above -r, so a burst can overrun the server's receive queue");
+}
+
 }  // namespace
 
 std::string_view atomic_type_of(verb_kind verb) {
@@ -171,6 +183,7 @@ benchmark_arguments parse_benchmark_arguments(const program_info& program, std::
   complete_output(args);
   check_role(args);
   check_options(args.variant, args.opts);
+  note_bursts(args);
   return args;
 }
 

@@ -40,13 +40,14 @@ std::vector<interface_address> interface_addresses() {
   return all;
 }
 
-/// An IPoIB hardware address ends with its port's GUID, as GID 0 does. A partition has a `parent`.
+/// An IPoIB hardware address ends with its port's GUID, as GID 0 does. A partition's `iflink` is
+/// its parent's index.
 std::string ipoib_interface_of(const gid& first_gid) {
   const std::string guid = fmt::format("{:02x}", fmt::join(std::span(first_gid).last(8), ":"));
   std::error_code absent;
   for (const auto& entry : std::filesystem::directory_iterator("/sys/class/net", absent)) {
     if (detail::read_sysfs(entry.path(), "address").value_or("").ends_with(guid) &&
-        !detail::read_sysfs(entry.path(), "parent"))
+        detail::read_sysfs(entry.path(), "iflink") == detail::read_sysfs(entry.path(), "ifindex"))
       return entry.path().filename();
   }
   return {};

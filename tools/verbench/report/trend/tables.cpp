@@ -220,7 +220,10 @@ table tests_table(const trend& series, const std::vector<std::string>& charts, b
               {"Changed with it", content::prose}}};
   for (std::size_t at = 0; at < series.tests.size(); ++at) {
     const test_trend& test = series.tests[at];
-    if (is_short && !has_changed(test)) break;
+    // A change that a busy host can explain is still a change.
+    const bool may_have_changed =
+        test.status == results::trend_status::unclear && !test.findings.empty();
+    if (is_short && !has_changed(test) && !may_have_changed) continue;
     add_test(made, series, test, at < charts.size() ? charts[at] : "");
   }
   made.drop_empty_columns();

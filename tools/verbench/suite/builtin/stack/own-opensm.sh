@@ -30,6 +30,8 @@ skip_unless_unmanaged() {
   [[ $routes == *,* ]] || skip "$unsure: ibnetdiscover found no other node"
 
   own_lid=$(ibstat_field "$1" "$2" 'Base lid')
+  # Our own LID means an earlier run of this suite, unless the host's opensm has this port in its cache.
+  if grep -qsi "^$(ibstat_field "$1" "$2" 'Port GUID') " /var/cache/opensm/guid2lid; then own_lid=0; fi
   while read -r route port; do
     info=$(smpquery "${ours[@]}" -D portinfo "$route" "$port") || skip "$unsure: no answer at directed route $route"
     if grep -qw IsSM <<<"$info"; then skip "a subnet manager is running at directed route $route"; fi

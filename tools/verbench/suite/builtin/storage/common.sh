@@ -121,6 +121,7 @@ make_file() {
   ((free >= ($2 >> 20) + 64)) || fail "$1 on $HOSTNAME has $free MiB free, and needs $((($2 >> 20) + 64)). Use --set folder= or large="
   umask 066
   make_dirs "$ours"
+  chmod 00711 "$ours" # Whatever a setgid bit or a default ACL of the folder has made of it.
   umask 022
   on_undo remove "$file"
   install -m 600 /dev/null "$file"
@@ -187,11 +188,11 @@ iscsid_is_ready() { grep -q @ISCSIADM_ABSTRACT_NAMESPACE /proc/net/unix; }
 
 start_iscsid() {
   local sessions=(/sys/class/iscsi_session/*/targetname)
-  if iscsid_is_ready; then
+  if ! runs iscsid && grep -qvxF "$iscsi_target" "${sessions[@]}" /dev/null; then
+    skip "$HOSTNAME has iSCSI sessions but no iscsid, and starting one would take them over"
+  elif iscsid_is_ready; then
     # If it is systemd that listens, our first request starts the service.
     [[ ! -d /run/systemd/system ]] || runs iscsid || on_undo stop_iscsid_service
-  elif grep -qvxF "$iscsi_target" "${sessions[@]}" /dev/null; then
-    skip "$HOSTNAME has iSCSI sessions but no iscsid, and starting one would take them over"
   else
     start_daemon iscsid
   fi

@@ -30,10 +30,11 @@ start_server() {
     on_undo unmount /proc/fs/nfsd
     try "mount /proc/fs/nfsd" mount -n -t nfsd nfsd /proc/fs/nfsd
   fi
-  if [[ -n $(</proc/fs/nfsd/portlist) ]] || runs rpc.mountd || runs ganesha.nfsd; then
+  if [[ -n $(</proc/fs/nfsd/portlist) ]] || runs rpc.mountd || runs nfsv4.exportd || runs ganesha.nfsd; then
     skip "$HOSTNAME runs parts of an NFS server, but no nfsd"
   fi
-  # That program would record our client in the real /var/lib/nfs.
+  # Either of these would record our client in the real /var/lib/nfs, and drop the records of real clients.
+  ! runs nfsdcld || skip "$HOSTNAME runs nfsdcld, but no nfsd. Stop nfsdcld, or start the NFS server with rdma=y"
   ! grep -qs . $tracker || change /bin/true $tracker
   on_undo restore "$(</proc/fs/nfsd/versions)"$'\n' /proc/fs/nfsd/versions
   put $'-2 -3 +4 +4.1\n' /proc/fs/nfsd/versions
@@ -71,6 +72,9 @@ mount_export() {
   begin client
   need_programs mount.nfs
   load_modules nfs rpcrdma
+  if [[ -s $state/server ]] && grep -qsx Y /sys/module/nfs/parameters/localio_enabled; then
+    skip "within one host, NFS's LOCALIO would bypass RDMA"
+  fi
   expect_modules nfsv3 nfsv4 rpcsec_gss_krb5
   make_dirs "$state/mount"
   on_undo unmount "$state/mount"

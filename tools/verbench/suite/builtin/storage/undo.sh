@@ -74,10 +74,12 @@ log_out_iser() {
 }
 
 # log_out_srp GUID EARLIER_SESSIONS: a session has no name. Ours is a later one with no disk but ours.
+# It goes through rdma_cm, so it has no service_id, unlike those of srp_daemon.
 log_out_srp() {
   local host
   for host in $(having "$1" /sys/class/scsi_host/*/ioc_guid); do
     [[ " $2 " != *" $host "* ]] || continue
+    ! grep -qs . "$host/service_id" || continue
     [[ $(grep -aL verbench-srp "$host"/device/target*/*/vpd_pg80 /dev/null) == /dev/null ]] || continue
     restore 1 "/sys/class/srp_remote_ports/port-${host##*host}:1/delete"
     wait_for 60 gone "$host"
