@@ -344,6 +344,7 @@ TEST_CASE("flags that bursts and flow steering rules have no use for get a notic
   const side paced = loopback("raw_ethernet_burst_lat -n 5 --rate_limit 10 --rate_limit_type HW");
   CHECK(paced.err == has("--rate_limit_type has no effect"));
   CHECK(paced.option("paced") == true);
+  CHECK(loopback("raw_ethernet_burst_lat -n 16 --burst_size 3 -l 8").err == has("8 at a time"));
   const side plain = loopback("raw_ethernet_lat -n 5 --reply_every 5");
   CHECK(plain.err == has("applies only to raw_ethernet_burst_lat"));
   CHECK(plain.rows()[0]["latency"]["samples"] == 5);
