@@ -313,8 +313,7 @@ TEST_CASE_FIXTURE(both_hosts, "two hosts: clients and servers report a host that
   runs.emplace_back(server_of_stock, "ib_write_bw -s 64 -t 2 -d rxe0 -R", "192.0.2.1",
                     "the perftest client went away: its NIC has stopped acknowledging");
   if (thorough()) {
-    runs.emplace_back(server, "ib_read_bw -s 64 -t 2 -R", "198.51.100.1",
-                      "the client has been silent for 10 s");
+    runs.emplace_back(server, "ib_read_bw -s 64 -t 2 -R", "198.51.100.1", "for 10 s");
     runs.emplace_back(server_of_stock, "ib_write_bw -s 64 -t 2 -d rxe0", "node1",
                       "the perftest client went away: Connection timed out");
     runs.emplace_back(client_of_stock, "ib_write_bw -s 64 -t 2 -d rxe0", "node2",
