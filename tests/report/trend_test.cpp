@@ -126,6 +126,14 @@ TEST_CASE("a command with no figures has a trend of outcomes") {
   CHECK(text.find("| cmd |") < text.find("| other |"));
 }
 
+TEST_CASE("the short form keeps a change that a busy host can explain") {
+  files runs = runs_with({100, 100, 100, 80});
+  runs.back().tests.front().measurements.front().disturbance = 0.2;
+  report::judgements brief = judged(runs);
+  brief.is_short = true;
+  CHECK(status_in(markdown_report(report::grouped_results(runs), brief), "bw") == "unclear");
+}
+
 TEST_CASE("a run that was cut short, or was of another suite, does not make a test absent") {
   files runs = runs_ending("PPP-");
   runs.back().finished = false;
