@@ -7,10 +7,11 @@
 TEST_CASE("the pair of ports shares a network and a subnet, and only then is the fastest") {
   using verbench::tools::suite::port_facts;
   const auto port = [](const std::string& device, double gbps, const std::string& subnet) {
-    return port_facts{.identity = {.device = device, .ethernet = true, .line_rate_gbps = gbps},
-                      .active = true,
-                      .addresses = {subnet + ".2"},
-                      .subnets = {subnet + ".0"}};
+    port_facts made{
+        .identity = {}, .active = true, .addresses = {subnet + ".2"}, .subnets = {subnet + ".0"}};
+    made.identity.device = device;
+    made.identity.line_rate_gbps = gbps;
+    return made;
   };
   const std::vector near{port("a", 400, "192.0.2"), port("b", 25, "198.51.100"),
                          port("c", 100, "203.0.113")};
