@@ -89,6 +89,17 @@ std::string gid_text(const gid& value) {
   return text;
 }
 
+std::string node_guids_here() {
+  std::vector<std::string> devices = detail::devices_of_kernel();
+  std::ranges::sort(devices);
+  std::vector<std::string> guids;
+  for (const std::string& device : devices) {
+    if (const auto guid = detail::read_sysfs("/sys/class/infiniband/" + device, "node_guid"))
+      guids.push_back(*guid);
+  }
+  return fmt::format("{}", fmt::join(guids, " "));
+}
+
 std::string preferred_ip(const port_facts& port) {
   const std::optional<ip_address> ipv6 = detail::parse_ip(port.ipv6);
   return port.ipv4.empty() && ipv6 && !detail::is_link_local(*ipv6) ? port.ipv6 : port.ipv4;
@@ -124,6 +135,7 @@ std::span<const port_placeholder> port_placeholders() {
       {"driver", "known kernel driver", [](port p) { return p.identity.driver; }},
       {"network", "network", [](port p) { return std::string(p.identity.network()); }},
       {"gid", "GID", [](port p) { return p.gid; }},
+      {"node_guids", "node GUID in sysfs", [](port p) { return p.node_guids; }},
       {"interface", "network interface", [](port p) { return p.interface; }},
       {"ip", "IP address", preferred_ip},
       {"ipv4", "IPv4 address", [](port p) { return p.ipv4; }},
@@ -136,11 +148,13 @@ std::vector<port_facts> ports_here(const std::string& device, std::optional<std:
   detail::likeliest_port(device, number);  // Throws if none matches.
   const std::vector<interface_address> addresses = interface_addresses();
   const std::vector<detail::rdma_address> reachable = detail::rdma_addresses();
+  const std::string node_guids = node_guids_here();
   std::vector<port_facts> found;
   for (const detail::port& port : detail::open_ports(device)) {
     if (number.value_or(port.number) != port.number) continue;
     const std::optional<detail::gid_entry> first = port.gid_at(0);
-    const port_facts bare{port.identity(), port.active(), first ? gid_text(first->value) : ""};
+    port_facts bare{port.identity(), port.active(), first ? gid_text(first->value) : ""};
+    bare.node_guids = node_guids;
     for (const std::string& name :
          interfaces_of(port, first.value_or(detail::gid_entry{}).value, addresses, reachable)) {
       found.emplace_back(bare).interface = name;

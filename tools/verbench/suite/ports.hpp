@@ -27,9 +27,11 @@ struct port_facts {
   std::string ipv6{};  ///< Link-local only if there is no other.
   std::vector<std::string> addresses{};
   std::vector<std::string> subnets{};  ///< Without link-local ones, which any two hosts share.
+  std::string node_guids{};  ///< Of every RDMA device of the host, with spaces between them.
 
   static void fields(auto& m, auto visit) {
-    visit(m.identity, m.active, m.gid, m.interface, m.ipv4, m.ipv6, m.addresses, m.subnets);
+    visit(m.identity, m.active, m.gid, m.interface, m.ipv4, m.ipv6, m.addresses, m.subnets,
+          m.node_guids);
   }
 };
 
