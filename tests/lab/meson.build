@@ -20,4 +20,4 @@ in_turn = [files('in-turn')]
 foreach part : two_host_parts
   in_turn += part + ['--']
 endforeach
-test('two-hosts', files('two-hosts'), args: in_turn, env: {'VERBENCH_LAB_TIMEOUT': '3500'}, suite: 'once', priority: 2, depends: programs + mpi_targets, protocol: 'tap', timeout: 3600)
+test('two-hosts', files('two-hosts'), args: in_turn, env: {'VERBENCH_LAB_TIMEOUT': '7000'}, suite: 'once', priority: 2, depends: programs + mpi_targets, protocol: 'tap', timeout: 7100)

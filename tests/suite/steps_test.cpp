@@ -238,7 +238,7 @@ TEST_CASE("rows that change the hosts need --allow-changes, and one suite at a t
   CHECK(mixed.run().exit_code == 0);
   CHECK(mixed.notes().empty());
 
-  process first(soft() + file.line(file.to_server("--allow-changes")));
+  const process first(soft() + file.line(file.to_server("--allow-changes")));
   static_cast<void>(file.process_id("writer"));
   process second(soft() + file.line(file.to_server("--allow-changes --only login")));
   REQUIRE(eventually([&] { return contains(second.err(), "another suite is changing"); }));
