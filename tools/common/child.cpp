@@ -129,6 +129,7 @@ child::~child() {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it discards old output.
 std::optional<int> child::wait(deadline until, const std::stop_token& stop) {
   for (;;) {
     // Do not reap the child yet: its pid is also the group's id, and must not be reused.
