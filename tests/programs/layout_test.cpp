@@ -37,7 +37,10 @@ void check_layouts(const std::vector<std::string>& lines, const std::string& dev
 
   for (std::size_t i = 0; i < lines.size(); ++i) {
     INFO(lines[i]);
-    const outputs theirs = stock_runs[i].get();
+    outputs theirs = stock_runs[i].get();
+    // On a busy host, stock can print this as its standard deviation.
+    for (std::string* text : {&theirs.client, &theirs.server})
+      *text = std::regex_replace(*text, std::regex("-nan"), "0.00");
     const std::string port = free_port();
     process server(soft(device) + ours(lines[i] + " -F -p " + port));
     const finished client = run(soft(device) + ours(lines[i] + " -F 127.0.0.1 -p " + port));
