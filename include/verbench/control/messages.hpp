@@ -99,8 +99,8 @@ struct bye {
 
 // The other messages come in the order that docs/architecture.md gives.
 
-/// An ib_* server accepts only `one_run`. verbench serve accepts all three.
-enum class request_kind : std::uint8_t { one_run, series_of_runs, server_info };
+/// An ib_* server accepts only `one_run`. verbench serve accepts them all.
+enum class request_kind : std::uint8_t { one_run, series_of_runs, server_info, soak };
 
 struct request {
   static constexpr std::uint8_t kind = 4;

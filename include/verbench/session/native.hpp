@@ -70,7 +70,8 @@ inline void measure_continuously(run_context& context, synced_runner& runner,
   });
 }
 
-inline void run_native(run_context& context, control_connection& peer) {
+/// Swaps offers with the peer, and returns the plan for the path that both sides then choose.
+inline run_plan agree_on_path(run_context& context, control_connection& peer) {
   context.run.exchange = peer.link().name();
   context.allow_for_set_up(peer);
   context.prepare_memory(peer);
@@ -85,8 +86,11 @@ inline void run_native(run_context& context, control_connection& peer) {
   const bool is_client = context.run.side == role::client;
   const std::vector<run_plan> candidates = context.candidates(rank_paths(
       is_client ? mine : theirs, is_client ? theirs : mine, context.run.exchange == "rdma_cm"));
+  return choose_path(candidates, peer);
+}
 
-  endpoint& self = context.set_up(choose_path(candidates, peer), peer);
+inline void run_native(run_context& context, control_connection& peer) {
+  endpoint& self = context.set_up(agree_on_path(context, peer), peer);
   const qp_infos both = connect_qps(self, peer, context.run.local.memory);
   context.run.peer.memory = both.remote.memory;
   context.describe_run(self, both.local.address, both.remote.address);

@@ -142,7 +142,9 @@ struct endpoint {
 
  private:
   [[nodiscard]] unsigned remote_access() const {
-    return plan.is_target() ? remote_access_of(plan.variant.verb) : 0;
+    if (!plan.is_target()) return 0;
+    return remote_access_of(plan.variant.verb) |
+           remote_access_of(plan.second_verb.value_or(plan.variant.verb));
   }
 
   [[nodiscard]] registered_buffer register_payload(peer_monitor& peer) const {

@@ -125,6 +125,7 @@ class qp_factory {
     const posting_api wanted = posting_of(plan_.opts);
     if (wanted != posting_api::post_send && !plan_.forwards() && plan_.mode() == test_mode::plain) {
       init_.extended_operations = extended_operation_of(plan_.variant.verb);
+      if (plan_.second_verb) init_.extended_operations |= extended_operation_of(*plan_.second_verb);
       if (!try_create_qp(init_.shallowest())) {
         if (plan_.transport().needs_wr_api(plan_.variant.verb)) throw_cannot_create();
         init_.extended_operations = 0;

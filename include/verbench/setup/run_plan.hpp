@@ -34,6 +34,8 @@ struct run_plan {
   wire_protocol protocol = wire_protocol::native;
   bool is_probe = false;                ///< Only tests whether the path works.
   std::shared_ptr<gpu::context> gpu{};  ///< Set if the messages are in its memory.
+  /// The QPs carry this one-sided verb too, in the same direction as the variant's.
+  std::optional<verb_kind> second_verb{};
 
   [[nodiscard]] const path_side& local() const { return route.of(side); }
   [[nodiscard]] const path_side& peer() const { return route.of(other(side)); }
