@@ -5,6 +5,7 @@ support_lib = static_library(
   'support',
   'support/main.cpp',
   'support/process.cpp',
+  'support/prometheus.cpp',
   dependencies: [verbench_dep, doctest],
 )
 support_dep = declare_dependency(

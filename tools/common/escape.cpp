@@ -5,6 +5,8 @@
 #include <cctype>
 #include <optional>
 
+#include <fmt/format.h>
+
 namespace verbench::tools {
 namespace {
 
@@ -110,6 +112,24 @@ std::string csv_field(std::string_view text) {
   std::string quoted(1, '"');
   for (const char c : plain) quoted.append(c == '"' ? 2 : 1, c);
   return quoted + '"';
+}
+
+std::string label_value(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const std::optional<character> next = first_character(text);
+    const bool showable = next && is_showable(next->code);
+    const std::string_view piece = text.substr(0, showable ? next->bytes : 1);
+    if (piece == "\n") {
+      safe += "\\n";
+    } else if (!showable) {
+      safe += fmt::format(R"(\\x{:02x})", static_cast<unsigned char>(piece.front()));
+    } else {
+      safe.append(piece == "\\" || piece == "\"" ? "\\" : "").append(piece);
+    }
+    text.remove_prefix(piece.size());
+  }
+  return safe;
 }
 
 }  // namespace verbench::tools

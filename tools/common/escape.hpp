@@ -1,5 +1,5 @@
 #pragma once
-// Escapes untrusted text for a terminal, HTML, Markdown or CSV.
+// Escapes untrusted text for a terminal, HTML, Markdown, CSV or Prometheus.
 
 #include <cstddef>
 #include <string>
@@ -18,5 +18,9 @@ std::string legible(std::string_view text, std::size_t max = max_characters);
 std::string html_text(std::string_view text);  ///< Also valid in XML.
 std::string markdown_text(std::string_view text);
 std::string csv_field(std::string_view text);
+
+/// What goes between the quotes of a Prometheus label. Nothing is cut, and a byte that cannot be
+/// shown becomes the text \xNN, so that names which differ stay different series.
+std::string label_value(std::string_view text);
 
 }  // namespace verbench::tools

@@ -11,6 +11,7 @@ common_lib = static_library(
   'escape.cpp',
   'output.cpp',
   'preload.cpp',
+  'prometheus.cpp',
   'whole_file.cpp',
   cpp_args: '-DSOFTNIC_INSTALL_DIR="@0@"'.format('/'.join(to_prefix) / softnic_install_dir),
   dependencies: [verbench_dep, tools_includes],

@@ -83,7 +83,7 @@ void check_writable(std::string_view flag, const fs::path& path) {
   }
 }
 
-void write_whole_file(const fs::path& path, std::string_view text) {
+void write_whole_file(const fs::path& path, std::string_view text, readers allowed) {
   if (path == "-" || path == "/dev/stdout") return print_to_stdout(text);
   const bool in_place = is_stream(path);
   const fs::path target = in_place ? path : fs::weakly_canonical(path);
@@ -93,6 +93,11 @@ void write_whole_file(const fs::path& path, std::string_view text) {
   std::error_code ignored;
   if (const fs::file_status old = fs::status(target, ignored); !in_place && fs::exists(old))
     fs::permissions(temporary, old.permissions(), ignored);
+  if (allowed == readers::everyone && !in_place) {
+    fs::permissions(temporary,
+                    fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read,
+                    fs::perm_options::add, ignored);
+  }
   file << text;
   file.close();
   if (file && (in_place || sync_and_rename(temporary, target))) return;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -20,7 +21,11 @@ bool is_stream(const std::filesystem::path& path);
 /// read. If `path` is `-`, reserves stdout.
 void check_writable(std::string_view flag, const std::filesystem::path& path);
 
+/// `as_before` keeps the mode of the old file, and leaves that of a new one to the umask.
+enum class readers : std::uint8_t { as_before, everyone };
+
 /// Replaces the file atomically: on failure, the old file stays.
-void write_whole_file(const std::filesystem::path& path, std::string_view text);
+void write_whole_file(const std::filesystem::path& path, std::string_view text,
+                      readers allowed = readers::as_before);
 
 }  // namespace verbench::tools
