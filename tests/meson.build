@@ -109,6 +109,7 @@ subdir('gpu')
 subdir('tune')
 subdir('compare')
 subdir('report')
+subdir('prometheus')
 subdir('mpi')
 
 programs_test = executable(

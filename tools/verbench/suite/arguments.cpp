@@ -16,6 +16,7 @@
 #include "bench/values.hpp"
 #include "common/command_line.hpp"
 #include "common/output.hpp"
+#include "common/prometheus.hpp"
 #include "common/whole_file.hpp"
 #include "remote/gpus.hpp"
 
@@ -89,6 +90,7 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds) {
        [&](const flag_value& given) { args.json_path = given.text(); }},
       {0, "junit", "FILE", "Write JUnit XML to FILE, updated after each test; - means stdout",
        [&](const flag_value& given) { args.junit_path = given.text(); }},
+      prometheus_flag(args.prometheus_path),
       {0, "baseline", "FILE",
        "Compare this run with the earlier result in FILE, and exit with 3 on a regression",
        [&](const flag_value& given) { args.baseline_path = given.text(); }},
@@ -192,6 +194,7 @@ void check_files(const arguments& args) {
   if (args.baseline_path) register_file("--baseline", *args.baseline_path, false);
   if (args.json_path) register_file("--json", *args.json_path, true);
   if (args.junit_path) register_file("--junit", *args.junit_path, true);
+  if (args.prometheus_path) register_file("--prometheus", *args.prometheus_path, true);
 }
 
 }  // namespace
@@ -330,6 +333,8 @@ arguments parse_arguments(std::span<char*> argv) {
   reject_if_both(args.wanted != arguments::action::run &&
                      (rounds || args.json_path || args.junit_path || args.baseline_path),
                  "--list or --print", "--repeat, --json, --junit or --baseline");
+  reject_if_both(args.wanted != arguments::action::run && args.prometheus_path, "--list or --print",
+                 "--prometheus");
   check_peer(args);
   check_files(args);
   return args;

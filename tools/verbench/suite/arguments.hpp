@@ -40,6 +40,7 @@ struct arguments {
   std::uint32_t rounds = 1;
   std::optional<std::string> json_path;
   std::optional<std::string> junit_path;
+  std::optional<std::string> prometheus_path;
   std::optional<std::string> baseline_path;
   results::criteria criteria;
 

@@ -41,6 +41,7 @@ suite_lib = static_library(
   'limits.cpp',
   'listing.cpp',
   'matrix.cpp',
+  'metrics.cpp',
   'output.cpp',
   'placeholders.cpp',
   'ports.cpp',

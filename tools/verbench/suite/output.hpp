@@ -1,8 +1,9 @@
 #pragma once
-// A suite's result as a table for the terminal, and as JUnit XML.
+// A suite's result as a table for the terminal, as JUnit XML, and as Prometheus metrics.
 
 #include <string>
 
+#include "common/prometheus.hpp"
 #include "suite/plan.hpp"
 
 namespace verbench::tools::suite {
@@ -24,5 +25,8 @@ std::string listing(const arguments& args, const plan& planned);
 
 /// JUnit XML, in the dialect that Jenkins and GitLab read.
 std::string as_junit(const suite_result& suite);
+
+/// metrics.cpp defines it.
+void add_metrics(const suite_result& suite, prometheus_file& file);
 
 }  // namespace verbench::tools::suite

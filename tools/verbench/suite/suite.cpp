@@ -86,7 +86,7 @@ class suite_runner {
     result_.for_bug_report = plan_.bug_report.has_value();
   }
 
-  void run() {
+  void run(prometheus_file& metrics) {
     const file_backup earlier_json(args_.json_path);
     const file_backup earlier_junit(args_.junit_path);
     try {
@@ -114,10 +114,10 @@ class suite_runner {
       const bool stopped = args_.link.opts.stop.stop_requested();
       result_.progress = stopped ? suite_result::state::interrupted : suite_result::state::finished;
       result_.problem = problem;
-      save_at_end();
+      save_at_end(metrics);
       throw;
     }
-    save_at_end();
+    save_at_end(metrics);
   }
 
  private:
@@ -218,7 +218,8 @@ class suite_runner {
     if (args_.junit_path) write_file(*args_.junit_path, as_junit);
   }
 
-  void save_at_end() const {
+  void save_at_end(prometheus_file& metrics) const {
+    add_metrics(result_, metrics);
     save();
     if (!result_.for_bug_report || !args_.json_path || is_stream(*args_.json_path)) return;
     say(program_name,
@@ -253,40 +254,47 @@ void choose_rows_before_ports(plan& planned, std::vector<std::string> only) {
   planned.rows = schedule(std::move(planned.rows), only);
 }
 
-}  // namespace
-}  // namespace suite
-
-int run_suite(std::span<char*> argv) {
-  using action = suite::arguments::action;
-  suite::arguments args = suite::parse_arguments(argv);
+int act_on_arguments(std::span<char*> argv, prometheus_file& metrics) {
+  using action = arguments::action;
+  arguments args = parse_arguments(argv);
   if (args.wanted == action::help) return 0;
   const std::string& device = args.link.opts.device;
   // Restart before any file is read, because a pipe can be read only once.
   if (args.wanted == action::run || args.wanted == action::agent)
     restart_if_embedded(device, argv.data() - 1);
-  suite::extend_path();
+  extend_path();
   if (args.wanted == action::agent) {
     // The death of its parent is one more signal, which must not cut a teardown short.
     args.link.opts.stop = stop_on_signals(false);
-    suite::run_agent(args.link.opts);
+    run_agent(args.link.opts);
     return 0;
   }
+  metrics = prometheus_file(args.prometheus_path, "suite");
   if (args.link.loopback && args.link.opts.control_port)
-    say(suite::program_name, "-p (--port) has no effect with --loopback, which opens no port");
-  std::vector<suite::suite_file> files(args.suites.size());
-  std::ranges::transform(args.suites, files.begin(), suite::find_suite);
+    say(program_name, "-p (--port) has no effect with --loopback, which opens no port");
+  std::vector<suite_file> files(args.suites.size());
+  std::ranges::transform(args.suites, files.begin(), find_suite);
   // Check the whole files before a device is opened.
-  suite::plan checked_plan = suite::read_plan(files, args.static_context());
-  suite::choose_rows_before_ports(checked_plan, args.only);
+  plan checked_plan = read_plan(files, args.static_context());
+  choose_rows_before_ports(checked_plan, args.only);
   args.check_against(checked_plan);
   if (args.wanted != action::run) {
-    print(args.wanted == action::list ? suite::listing(args, checked_plan) : files.front().text);
+    print(args.wanted == action::list ? listing(args, checked_plan) : files.front().text);
     return 0;
   }
   if (checked_plan.bug_report && !args.json_path) args.write_json_to(*checked_plan.bug_report);
   args.link.opts.stop = stop_on_signals();
-  suite::suite_runner(args, std::move(files), std::move(checked_plan)).run();
+  suite_runner(args, std::move(files), std::move(checked_plan)).run(metrics);
   return 0;
+}
+
+}  // namespace
+}  // namespace suite
+
+int run_suite(std::span<char*> argv) {
+  return run_with_prometheus("suite", argv, [&](prometheus_file& metrics) {
+    return suite::act_on_arguments(argv, metrics);
+  });
 }
 
 }  // namespace verbench::tools
