@@ -89,6 +89,7 @@ TEST_CASE("no two options share a field, a name, a flag or a JSON key") {
 
 TEST_CASE("each option reaches the server, or not, as its owner says") {
   for (const option_descriptor& option : option_table) {
+    if (option.field == option_field(&options::dscp)) continue;  // It has the next case.
     INFO(option.name);
     const options own = only(option, 1);
     const options client = only(option, 2);
@@ -108,6 +109,19 @@ TEST_CASE("each option reaches the server, or not, as its owner says") {
     CHECK(unset_by_client.notices.size() == (owner == option_owner::client ? 1 : 0));
     CHECK(merged(own, own).notices.empty());
   }
+}
+
+TEST_CASE("a DSCP travels as its traffic class, and a server's own class wins in any spelling") {
+  const options client{.dscp = 26};
+  detail::wire::bytes request;
+  detail::wire::put(request, client);
+  const auto received = detail::wire::decode<options>(request);
+  CHECK(received.traffic_class == 104U);
+  CHECK(detail::needed_features({}, client).empty());
+  CHECK(merged({}, received).opts.traffic_class == 104U);
+  CHECK(!merged({.dscp = 24}, received).opts.traffic_class);
+  CHECK(!merged({.type_of_service = 96}, received).opts.traffic_class);
+  CHECK(!merged({.traffic_class = 96}, {.type_of_service = 8}).opts.type_of_service);
 }
 
 TEST_CASE("the client decides the test, and the notice names both values") {

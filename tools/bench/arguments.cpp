@@ -3,6 +3,8 @@
 #include "bench/arguments.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -148,6 +150,19 @@ void note_bursts(benchmark_arguments& args) {
         "--reply_every is above -r, so a burst can overrun the server's receive queue");
 }
 
+/// These are the usual DSCPs on RoCE. Nobody wants the DSCPs that they hold as traffic classes.
+void note_dscp_given_as_class(benchmark_arguments& args) {
+  constexpr std::array<std::uint64_t, 4> usual_dscps{24, 26, 46, 48};
+  for (const auto& [flag, byte] : {std::pair{"--tclass", args.opts.traffic_class},
+                                   std::pair{"-T", args.opts.type_of_service}}) {
+    if (!byte || std::ranges::count(usual_dscps, *byte) == 0) continue;
+    args.notices.push_back(
+        fmt::format("{0} {1} sets DSCP {2}, because it takes the whole byte; for DSCP {1}, give "
+                    "--dscp {1} or {0} {3}",
+                    flag, *byte, dscp_of_traffic_class(*byte), traffic_class_of_dscp(*byte)));
+  }
+}
+
 }  // namespace
 
 std::string_view atomic_type_of(verb_kind verb) {
@@ -184,6 +199,7 @@ benchmark_arguments parse_benchmark_arguments(const program_info& program, std::
   check_role(args);
   check_options(args.variant, args.opts);
   note_bursts(args);
+  note_dscp_given_as_class(args);
   return args;
 }
 

@@ -12,6 +12,8 @@
 #include <verbench/report/table.hpp>
 #include <verbench/variant/tags.hpp>
 
+#include "common/counter_limits.hpp"
+
 namespace verbench::tools {
 
 /// A benchmark program: its name, and its variant when no flag changes it.
@@ -40,6 +42,7 @@ struct pass_limits {
   std::optional<double> bandwidth;  ///< In the unit shown.
   std::optional<double> message_rate_mpps;
   std::optional<double> latency_us;
+  std::vector<counter_limit> counters{};  ///< These hold for the whole run, at both ends.
 };
 
 /// Raw Ethernet's -j, -J, -k and -K. On both sides, the source is the client.

@@ -114,6 +114,7 @@ constexpr auto help_notes = std::to_array<help_note>({
   {"mtu",             in::ib,                                 "256, 512, 1024, 2048 or 4096; default: the lower active MTU of the two ports"},
   {"mtu",             in::raw_traffic,                        "the largest frame, 64 to 9600; default: 1518"},
   {"sl",              in::raw_traffic,                        "sent as the priority in a VLAN tag"},
+  {"dscp",            in::ib,                                 "on InfiniBand, this adds a GRH to the packets"},
   {"tclass",          in::ib,                                 "on InfiniBand, this adds a GRH to the packets"},
   {"output",          in::with_samples,                       "", "latency"},
   {"output",          in::bw,                                 "", "bandwidth|message_rate"},

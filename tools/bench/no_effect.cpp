@@ -186,6 +186,7 @@ void drop_for_frames(const dropper& drop, benchmark_arguments& args) {
     drop(frames.hop_limit, "hop_limit", here);
     drop(own.type_of_service, "tos", here);
     drop(own.traffic_class, "tclass", here);
+    drop(own.dscp, "dscp", here);
     drop(args.wants_raw_ipv6, "raw_ipv6", here);
   }
   if (!address || is_ipv4(*address))
@@ -276,11 +277,20 @@ void drop_for_stock_peer(const benchmark_arguments& args, options& own) {
   const dropper drop(own.on_notice);
   if (is_ping_pong(args.variant))
     drop(own.rate_limit, "rate_limit", "in a ping-pong with stock perftest");
-  if (args.variant.rdma_cm || usable_ports(args.variant, own).front().needs_grh) return;
-  constexpr std::string_view here = "with stock perftest on InfiniBand, unless both sides have -x";
-  drop.unless(0, own.traffic_class, "tclass", here);
-  drop.unless(0, own.type_of_service, "tos", here);
-  drop(own.flow_labels, "flow_label", here);
+  if (!args.variant.rdma_cm && !usable_ports(args.variant, own).front().needs_grh) {
+    constexpr std::string_view here =
+        "with stock perftest on InfiniBand, unless both sides have -x";
+    drop.unless(0, own.dscp, "dscp", here);
+    drop.unless(0, own.traffic_class, "tclass", here);
+    drop.unless(0, own.type_of_service, "tos", here);
+    drop(own.flow_labels, "flow_label", here);
+  }
+  // perftest's protocol has no room for a class, but rdma_cm carries the client's.
+  if (own.dscp > 0U && !(args.variant.rdma_cm && args.host) && own.on_notice) {
+    own.on_notice(fmt::format("--dscp marks only this side's packets; stock perftest needs {} {}",
+                              args.variant.rdma_cm ? "-T" : "--tclass",
+                              traffic_class_of_dscp(*own.dscp)));
+  }
 }
 
 }  // namespace verbench::tools

@@ -17,6 +17,7 @@
 #include <verbench/measure/result.hpp>
 #include <verbench/measure/roles.hpp>
 #include <verbench/report/banner.hpp>
+#include <verbench/report/roce.hpp>
 
 #include "bench/arguments.hpp"
 #include "bench/classic_json.hpp"
@@ -154,6 +155,16 @@ class presenter {
       notice(summary_of(run, args_.opts, measured_s_));
   }
 
+  /// After a run on RoCE, even a failed one. A healthy run gets its one line only on a terminal, or
+  /// if it set a traffic class.
+  void explain_fabric(const result& run) {
+    const report::roce_explanation said = report::explain_roce(run);
+    for (const std::string& line : said.findings) notice("RoCE: " + line);
+    const bool is_wanted =
+        !said.findings.empty() || run.local.traffic_class || ::isatty(STDERR_FILENO) != 0;
+    if (is_wanted && !shown_.only && !said.summary.empty()) notice("RoCE: " + said.summary);
+  }
+
  private:
   void notice(std::string_view text) {
     std::string activity = progress_.end();
@@ -167,6 +178,7 @@ class presenter {
   }
 
   void connected(const result& run) {
+    require_counters_for(args_.limits.counters, run.local);
     note_overridden_variant(run.variant);
     if (args_.opts.keep_samples && !takes_samples(run))
       notice("-U and -H list no samples here, since only the other side takes them");

@@ -62,6 +62,7 @@ int run_request(std::string_view program, benchmark_arguments& args, variant_lis
     return exit_code_of(program, [&] {
       file.finish(run, problem);
       screen.close();
+      screen.explain_fabric(run);
       return 0;
     });
   };
@@ -72,6 +73,10 @@ int run_request(std::string_view program, benchmark_arguments& args, variant_lis
     screen.close();
     screen.sum_up(run);
     limits.check(run);
+    for (const std::string& notice : half_checked_limits(run, args.limits.counters)) {
+      if (args.strict) throw_unsupported(notice, "leave --strict out to accept that");
+      say(program, notice);
+    }
   } catch (const std::exception& problem) {
     conclude(&problem);
     throw;

@@ -1,5 +1,5 @@
 #pragma once
-// Checks a run against --limit_bw, --limit_msgrate and --limit_lat.
+// Checks a run against --limit_bw, --limit_msgrate, --limit_lat and --limit_counter.
 
 #include <cstdint>
 #include <optional>
@@ -31,7 +31,8 @@ inline std::optional<double> figure_of(const row& done, output_metric wanted,
 /// perftest.
 class limit_checker {
  public:
-  limit_checker(const pass_limits& required, report::bandwidth_unit unit) : look_(unit) {
+  limit_checker(const pass_limits& required, report::bandwidth_unit unit)
+      : look_(unit), counter_limits_(required.counters) {
     if (const auto value = required.bandwidth)
       limits_.push_back({output_metric::bandwidth, "--limit_bw", look_.unit_name(), *value});
     if (const auto value = required.message_rate_mpps)
@@ -97,6 +98,7 @@ class limit_checker {
     }
     if (rounds_ != 0 && !has_figure_)
       throw_failure("the run has no figure, since no message fell in any measured window");
+    check_counter_limits(run, counter_limits_);
   }
 
  private:
@@ -117,6 +119,7 @@ class limit_checker {
   };
 
   report::style look_;
+  std::vector<counter_limit> counter_limits_;
   std::vector<limit> limits_;
   std::uint32_t rounds_ = 0;  ///< The rounds for which this side had figures.
   bool has_figure_ = false;

@@ -8,6 +8,7 @@ common_lib = static_library(
   'common',
   'child.cpp',
   'command_line.cpp',
+  'counter_limits.cpp',
   'escape.cpp',
   'output.cpp',
   'preload.cpp',

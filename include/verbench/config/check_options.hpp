@@ -24,6 +24,11 @@ namespace verbench {
 /// Checks each option's value on its own.
 inline void check_ranges(variant_id variant, const options& opts) {
   if (!variant.is_raw()) check_range("`mtu`", opts.mtu, 256, 9600);
+  if (opts.dscp > 63U && opts.dscp <= 255U) {
+    throw_usage(fmt::format("`dscp` {} is out of range", *opts.dscp),
+                fmt::format("use 0 to 63; as a traffic class, {} holds DSCP {}", *opts.dscp,
+                            dscp_of_traffic_class(*opts.dscp)));
+  }
   for (const option_descriptor& option : option_table) {
     const auto check = [&](options::number value) {
       if (value) check_range(option.quoted_name(), value, option.range.least, option.range.most);
@@ -46,7 +51,7 @@ inline void check_ranges(variant_id variant, const options& opts) {
   for (const std::string& name : opts.counters) {
     if (name.starts_with('/') || name.find("..") != std::string::npos)
       throw_usage(fmt::format("`counters` '{}' is not a counter", to_printable(name)),
-                  "use counters/NAME or hw_counters/NAME");
+                  "use counters/NAME, hw_counters/NAME, a name from ethtool -S, or a pattern");
   }
 }
 
@@ -195,6 +200,8 @@ inline void check_exclusions(variant_id variant, const options& opts) {
   reject_if_both(opts.multicast && variant.rdma_cm, "`multicast`", "`exchange::rdma_cm`");
   reject_if_both(opts.dual_port && variant.rdma_cm, "`dual_port`", "`exchange::rdma_cm`");
   reject_if_both(opts.dual_port && opts.peer_lid, "`dual_port`", "`peer_lid`");
+  reject_if_both(opts.dscp && opts.traffic_class, "`dscp`", "`traffic_class`");
+  reject_if_both(opts.dscp && opts.type_of_service, "`dscp`", "`type_of_service`");
   reject_if_both(opts.huge_pages && mapped, "`huge_pages`", "`mapped_file`");
   reject_if_both(!opts.cores.empty() && opts.numa_node, "`cores`", "`numa_node`");
   reject_if_both(opts.ignore_numa && opts.numa_node, "`ignore_numa`", "`numa_node`");

@@ -100,6 +100,12 @@ inline options merge_client_options(const options& own, const options& client) {
     merged.posting = own.posting;
     merged.use_old_post_send = own.use_old_post_send;
   }
+  // These three set one byte.
+  if (own.dscp || own.traffic_class || own.type_of_service) {
+    merged.dscp = own.dscp;
+    merged.traffic_class = own.traffic_class;
+    merged.type_of_service = own.type_of_service;
+  }
   // These three constrain each other, so a mixture of both sides' values can be illegal.
   const std::uint64_t list = merged.post_list.value_or(1);
   const bool list_fits = list <= merged.tx_depth.value_or(list) &&

@@ -24,6 +24,8 @@ constexpr option_sharing client(std::uint8_t slot) { return {option_owner::clien
 constexpr option_sharing either(std::uint8_t slot) { return {option_owner::either, slot}; }
 constexpr option_sharing local_but_sent(std::uint8_t slot) { return {option_owner::local, slot}; }
 inline constexpr option_sharing local{option_owner::local, std::nullopt};
+/// For another spelling of an option, which travels in that option's slot.
+inline constexpr option_sharing either_as_another{option_owner::either, std::nullopt};
 
 constexpr std::uint64_t neutral(std::uint64_t value) { return value; }
 
@@ -181,6 +183,8 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
    {path, 'm', "mtu", "BYTES", "Upper limit on the MTU in bytes; the lower of the two sides' limits is used"}},
   {&options::service_level, "service_level", either(29), {with_traffic, all_verbs, all_types, all_protocols}, {0, 15}, {"service_level", &settings::service_level},
    {path, 'S', "sl", "N", "Service level (SL), which selects the priority of the packets (default: 0)"}},
+  {&options::dscp, "dscp", either_as_another, {with_traffic, all_verbs, all_types, all_protocols}, {0, 63}, {},
+   {path, 0, "dscp", "N", "DSCP of the packets, such as 26, which on RoCE usually selects their priority; sets the traffic class to N x 4, and leaves the ECN bits to the NIC"}},
   {&options::traffic_class, "traffic_class", either(30), {with_traffic, all_verbs, all_types, all_protocols}, {0, 255}, {},
    {path, 0, "tclass", "N", "Traffic class byte of the packets, which in an IP header is DSCP x 4 + ECN"}},
   {&options::type_of_service, "type_of_service", either(31), {with_traffic, all_verbs, all_types, all_protocols}, {0, 255}, {"type_of_service", &settings::type_of_service},
@@ -276,7 +280,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::time_each_port, "time_each_port", client(19), {bandwidth, all_verbs, not_raw, with_control}, {}, {},
    {output, 0, "report-per-port", "", "With -O, also show the bandwidth of each port"}},
   {&options::counters, "counters", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
-   {output, 'W', "report-counters", "LIST", "After each result, show how much these port counters rose, such as counters/port_xmit_data,hw_counters/out_of_buffer"}},
+   {output, 'W', "report-counters", "LIST", "After each result, show how much these port counters rose; each is a path in the port's sysfs folder, a name from ethtool -S, or a pattern, as in counters/port_xmit_data,rx_prio3_pause,*cnp*"}},
 
   // These have no flag of their own.
   {&options::keep_samples, "keep_samples", local, {with_samples, all_verbs, all_types, all_protocols}, {}, {}, {}},

@@ -116,7 +116,7 @@ struct options {
   number numa_node{};                      ///< Run on this node. The default is the device's.
   bool ignore_numa = false;                ///< Do not bind to the device's NUMA node.
   bool keep_samples = false;               ///< Keep every latency sample in the result.
-  std::vector<std::string> counters{};     ///< Port counters for each row, as "counters/NAME".
+  std::vector<std::string> counters{};     ///< Names or patterns of port counters, for each row.
   bool explain_validation = false;         ///< Give a notice for each batch of `data_validation`.
   number wait_before_teardown_s{};         ///< Keep the QPs and MRs this long after the run.
   frame_options frames{};                  ///< The headers of raw Ethernet frames.
@@ -155,7 +155,13 @@ struct options {
   // Each of these turns raw Ethernet's latency test into another `test_mode`.
   number reply_every{};           ///< Send bursts, and get a reply to every Nth frame.
   bool times_flow_rules = false;  ///< Time the creation of flow steering rules, with no peer.
+
+  number dscp{};  ///< Sets the traffic class to 4 x this, which leaves the ECN bits to the NIC.
 };
+
+/// The two low bits of a traffic class are for ECN.
+constexpr std::uint64_t traffic_class_of_dscp(std::uint64_t dscp) { return dscp << 2; }
+constexpr std::uint64_t dscp_of_traffic_class(std::uint64_t byte) { return byte >> 2; }
 
 inline test_mode mode_of(variant_id variant, const options& opts) {
   if (variant.test != test_kind::latency || !variant.is_raw()) return test_mode::plain;

@@ -94,7 +94,27 @@ struct bye {
   std::vector<counter> counters;
   bool far_from_device = false;
   std::optional<gpu_link> loaded_link{};
-  static void fields(auto& m, auto visit) { visit(m.counters, m.far_from_device, m.loaded_link); }
+  std::vector<std::string> steady_counters{};
+  std::vector<std::string> stuck_counters{};
+  std::optional<std::uint32_t> traffic_class{};
+  static void fields(auto& m, auto visit) {
+    visit(m.counters, m.far_from_device, m.loaded_link, m.steady_counters, m.stuck_counters,
+          m.traffic_class);
+  }
+
+  static bye of(const host& end) {
+    return {end.counters,        end.far_from_device, end.memory.path.loaded_link,
+            end.steady_counters, end.stuck_counters,  end.traffic_class};
+  }
+
+  void record_in(host& end) const {
+    end.counters = counters;
+    end.far_from_device = far_from_device;
+    end.memory.path.loaded_link = loaded_link;
+    end.steady_counters = steady_counters;
+    end.stuck_counters = stuck_counters;
+    end.traffic_class = traffic_class;
+  }
 };
 
 // The other messages come in the order that docs/architecture.md gives.
@@ -282,7 +302,14 @@ void fields(maybe_const<rate_cap> auto& m, auto visit) { visit(m.value, m.unit, 
 static_assert(max_option_items <= max_items);
 
 void fields(maybe_const<options> auto& m, auto visit) {
-  for (const std::size_t index : wire_order) option_table[index].visit(visit, m);
+  if constexpr (std::is_const_v<std::remove_reference_t<decltype(m)>>) {
+    // A DSCP travels as its traffic class, which every release knows.
+    options sent = m;
+    if (m.dscp) sent.traffic_class = traffic_class_of_dscp(*m.dscp);
+    for (const std::size_t index : wire_order) option_table[index].visit(visit, sent);
+  } else {
+    for (const std::size_t index : wire_order) option_table[index].visit(visit, m);
+  }
 }
 
 void fields(maybe_const<host> auto& m, auto visit) {

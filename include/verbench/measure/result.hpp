@@ -102,7 +102,7 @@ struct settings {
   [[nodiscard]] std::uint32_t queue_pairs_per_thread() const { return queue_pairs / threads; }
 };
 
-/// A port counter that rose during the run, by its path in sysfs.
+/// How much a port counter rose. Its name is such as "hw_counters/X" or "ethtool/X".
 struct counter {
   std::string name;
   std::uint64_t increase = 0;
@@ -135,6 +135,10 @@ struct host {
   std::string pcie_bridge{};
   std::string pci_address{};  ///< The device's. Empty if it is on no PCI bus.
   memory_info memory{};       ///< Where the run kept this side's messages. Unknown for perftest.
+  // `counters` has those that rose. A counter in none of the three lists is absent or unknown.
+  std::vector<std::string> steady_counters{};    ///< They did not change during the run.
+  std::vector<std::string> stuck_counters{};     ///< They are at their maximum, and cannot rise.
+  std::optional<std::uint32_t> traffic_class{};  ///< The byte that this side set in its packets.
 
   /// The part of the line rate that this many QPs can use. Each uses only one member of a bond.
   [[nodiscard]] double line_rate_gbps_for(std::uint32_t queue_pairs) const {

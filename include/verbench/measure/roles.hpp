@@ -8,6 +8,10 @@ namespace detail {
 
 constexpr role other(role side) { return side == role::client ? role::server : role::client; }
 
+inline const host& end_of(const result& run, role side) {
+  return side == run.side ? run.local : run.peer;
+}
+
 /// The side that sends in a one-way run, and that starts a ping-pong.
 constexpr role leader(const auto& options_or_settings) {
   return options_or_settings.reversed ? role::server : role::client;

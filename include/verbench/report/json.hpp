@@ -16,6 +16,7 @@
 #include <verbench/config/option_table.hpp>
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
+#include <verbench/measure/roce.hpp>
 #include <verbench/report/outcome.hpp>
 #include <verbench/verbs/address.hpp>
 #include <verbench/version.hpp>
@@ -44,6 +45,28 @@ json null_if_unset(const T& value) {
 inline json to_object(const std::vector<counter>& counters) {
   json out = json::object();
   for (const counter& each : counters) out[each.name] = each.increase;
+  return out;
+}
+
+inline json to_object(const std::optional<pause_figures>& pauses) {
+  json out;
+  if (!pauses) return out;
+  out["frames"] = pauses->frames;
+  out["duration_us"] = or_null(pauses->duration_us);
+  out["priorities"] = pauses->priorities;
+  return out;
+}
+
+inline json to_object(const roce_figures& end) {
+  json out;
+  out["paused_by_network"] = to_object(end.paused_by_network);
+  out["paused_network"] = to_object(end.paused_network);
+  out["ecn_marked_packets"] = or_null(end.ecn_marked_packets);
+  out["cnps_sent"] = or_null(end.cnps_sent);
+  out["cnps_handled"] = or_null(end.cnps_handled);
+  out["cnps_ignored"] = or_null(end.cnps_ignored);
+  out["sent_priority"] = or_null(end.sent_priority);
+  out["received_priority"] = or_null(end.received_priority);
   return out;
 }
 
@@ -296,6 +319,9 @@ inline json as_json(const host& end, const addressing& address) {
   out["far_from_device"] = end.far_from_device;
   out["cpu_governor"] = detail::null_if_unset(end.cpu_governor);
   out["counters"] = detail::to_object(end.counters);
+  out["stuck_counters"] = end.stuck_counters;
+  out["traffic_class"] = detail::or_null(end.traffic_class);
+  out["dscp"] = end.traffic_class ? json(dscp_of_traffic_class(*end.traffic_class)) : json();
   out["lid"] = address.lid;
   out["gid_index"] = detail::or_null(address.gid_index);
   out["gid"] = address.gid_index ? json(detail::to_text(address.gid)) : json();
@@ -321,6 +347,11 @@ inline json as_json(const result& run, const outcome& end = {},
   for (const char* const side : {"local", "peer"}) {
     if (run.settings.sizes.empty() && !out[side].is_null())
       out[side]["memory"]["registration"] = nullptr;
+  }
+  json& roce = out["roce"];
+  if (is_over_roce(run)) {
+    roce["local"] = detail::to_object(roce_figures_of(run, run.side));
+    roce["peer"] = detail::to_object(roce_figures_of(run, detail::other(run.side)));
   }
   out["peer_perftest"] = detail::null_if_unset(run.peer.perftest_version);
   out["other_load"] = detail::or_null(other_load);

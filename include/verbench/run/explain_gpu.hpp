@@ -116,10 +116,6 @@ inline bool uses_gpu_path(const host& end) {
   return memory.on_device() && (memory.allocation.empty() || memory.allocation == "device");
 }
 
-inline const host& end_of(const result& run, role side) {
-  return side == run.side ? run.local : run.peer;
-}
-
 inline std::vector<path_finding> findings_of(const result& run, role side,
                                              double carried_gbps = 0) {
   const host& end = end_of(run, side);

@@ -127,6 +127,8 @@ inline std::vector<std::string> explain_result(const result& run, bool failed) {
   for (const role side : {run.side, other(run.side)}) {
     std::vector<std::string> moved;
     for (const counter& each : end_of(run, side).counters) {
+      // A fast link corrects bits all the time.
+      if (identify_counter(each.name).meaning == &meanings::corrected_bits) continue;
       const std::string_view trouble = trouble_shown_by(each.name);
       // Scripts grep the output of a successful run for "error".
       const bool hides_name = !failed && each.name.find("error") != std::string::npos;

@@ -113,13 +113,8 @@ inline void run_session(run_context& context, control_connection& peer,
                         const std::function<void()>& steps) {
   result& run = context.run;
   context.run_and_finish(peer, steps, [&](const error* problem) {
-    if (auto theirs = peer.close(
-            {run.local.counters, run.local.far_from_device, run.local.memory.path.loaded_link},
-            problem)) {
-      run.peer.counters = std::move(theirs->counters);
-      run.peer.far_from_device = theirs->far_from_device;
-      run.peer.memory.path.loaded_link = theirs->loaded_link;
-    }
+    if (const auto theirs = peer.close(message::bye::of(run.local), problem))
+      theirs->record_in(run.peer);
   });
 }
 

@@ -117,7 +117,7 @@ class run_context {
   [[nodiscard]] run_plan plan_for_identical_peer(wire_protocol protocol,
                                                  const std::optional<ip_address>& via) const {
     options plain = opts;  // perftest adds no GRH to carry these.
-    plain.traffic_class = plain.type_of_service = {};
+    plain.traffic_class = plain.type_of_service = plain.dscp = {};
     plain.flow_labels.clear();
     const message::offer mine = make_offer(ports, variant.id, plain, via);
     std::vector<path> paths = rank_paths(mine, mine);
@@ -125,7 +125,9 @@ class run_context {
     run_plan plan = candidates(paths).front();
     plan.protocol = protocol;
     reject_if_missing(marks_packets(opts) && !plan.local().port.needs_gid && !plan.by_rdma_cm(),
-                      "with this peer, `traffic_class`, `type_of_service` or `flow_labels`",
+                      opts.dscp
+                          ? "with this peer, `dscp`"
+                          : "with this peer, `traffic_class`, `type_of_service` or `flow_labels`",
                       "`gid_index` on both sides");
     return plan;
   }
@@ -141,6 +143,7 @@ class run_context {
   endpoint& set_up(run_plan plan, peer_monitor& peer) {
     run.local = plan.local().port.identity;
     if (plan.protocol == wire_protocol::native) run.peer = plan.peer().port.identity;
+    if (!plan.on_efa()) run.local.traffic_class = plan.traffic_class();
     // So that a run which fails from here on still records what it was meant to measure.
     run.local.memory.kind = gpu_.wanted().kind;
     if (run.side == role::client && !opts.peer_memory.empty())
@@ -228,7 +231,7 @@ class run_context {
         // The peer waits for these counters, so a long lifespan is not waited out.
         std::this_thread::sleep_for(
             std::min(counters_->cache_time(), std::chrono::milliseconds(100)));
-        run.local.counters = counters_->increases();
+        counters_->record_changes(run.local);
       }
       if (close) close(problem);
       const bool failed = problem != nullptr && !ends_an_endless_run(peer, *problem);
@@ -309,8 +312,7 @@ class run_context {
     peer.while_reporting([&] {
       // An endless run's traffic goes on, so what one row misses the next one counts.
       if (!opts.endless) std::this_thread::sleep_for(before.cache_time());
-      for (const std::string& name : opts.counters)
-        done->counters.push_back(before.increase_of(name));
+      done->counters = before.asked_increases();
       check_row(run, opts, *done);
       if (device_) device_->check_row(*done);
       if (opts.endless && run.rows.size() == max_endless_rows) run.rows.erase(run.rows.begin());

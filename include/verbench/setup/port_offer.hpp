@@ -99,7 +99,7 @@ inline std::vector<port> ports_for(variant_id variant, const options& opts) {
 /// A traffic class and a flow label travel in the GRH, which is optional on InfiniBand.
 inline bool marks_packets(const options& opts) {
   return opts.traffic_class.value_or(0) != 0 || opts.type_of_service.value_or(0) != 0 ||
-         !opts.flow_labels.empty();
+         opts.dscp.value_or(0) != 0 || !opts.flow_labels.empty();
 }
 
 /// Whether packets need a GRH even without a traffic class or a flow label.

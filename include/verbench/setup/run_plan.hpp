@@ -74,8 +74,10 @@ struct run_plan {
     return opts.rate_limit && opts.rate_limit->by == limiter;
   }
 
-  /// -T and --tclass set the same byte. Each way of connecting prefers its own flag.
+  /// --dscp, -T and --tclass set the same byte. Of the last two, which can be given together, each
+  /// way of connecting prefers its own.
   [[nodiscard]] std::optional<std::uint8_t> traffic_class() const {
+    if (opts.dscp) return static_cast<std::uint8_t>(traffic_class_of_dscp(*opts.dscp));
     const bool prefers_tos = by_rdma_cm() || variant.is_raw();
     const bool takes_tos = opts.type_of_service && (prefers_tos || !opts.traffic_class);
     return narrow<std::uint8_t>(takes_tos ? opts.type_of_service : opts.traffic_class);

@@ -89,6 +89,7 @@ inline void resolve_efa_path(const run_plan& plan, settings& settings) {
   const auto ignores = [&](bool given, std::string_view option) {
     if (given) notify(opts, fmt::format("{} has no effect on this EFA device", option));
   };
+  ignores(opts.dscp.value_or(0) != 0, "`dscp`");
   ignores(opts.traffic_class.value_or(0) != 0, "`traffic_class`");
   ignores(opts.type_of_service.value_or(0) != 0, "`type_of_service`");
   ignores(!opts.flow_labels.empty(), "`flow_labels`");

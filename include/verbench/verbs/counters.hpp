@@ -1,11 +1,10 @@
 #pragma once
-// A port's counters, and which of them mean trouble.
+// Reads a port's counters. measure/counter_names.hpp says what they mean.
 
 #include <algorithm>
-#include <array>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <span>
@@ -16,93 +15,18 @@
 
 #include <fmt/format.h>
 
+#include <verbench/measure/counter_names.hpp>
 #include <verbench/measure/result.hpp>
+#include <verbench/os/ethtool.hpp>
+#include <verbench/verbs/physical_interfaces.hpp>
 #include <verbench/verbs/port.hpp>
 #include <verbench/verbs/sysfs.hpp>
 
 namespace verbench::detail {
 
-struct known_counter {
-  std::string_view name;
-  std::string_view trouble;  ///< Empty if it counts normal traffic.
-};
-
-namespace troubles {
-inline constexpr std::string_view bad_cable = "a bad cable";
-inline constexpr std::string_view congestion = "congestion";
-inline constexpr std::string_view damage = "damaged packets";
-inline constexpr std::string_view dropped_in = "packets dropped on arrival";
-inline constexpr std::string_view dropped_out = "packets dropped on the way out";
-inline constexpr std::string_view loss = "packet loss";
-inline constexpr std::string_view no_receive = "no receive was posted; raise `rx_depth`";
-inline constexpr std::string_view no_peer_receive =
-    "the peer had no receive posted; raise `rx_depth`";
-}  // namespace troubles
-
-/// Each driver has its own names under hw_counters.
-inline constexpr auto known_counters = std::to_array<known_counter>({
-    {"counters/port_xmit_data", ""},
-    {"counters/port_rcv_data", ""},
-    {"counters/port_xmit_wait", troubles::congestion},
-    {"counters/port_xmit_discards", troubles::dropped_out},
-    {"counters/port_rcv_errors", troubles::damage},
-    {"counters/symbol_error", troubles::bad_cable},
-    {"counters/link_error_recovery", troubles::bad_cable},
-    {"counters/local_link_integrity_errors", troubles::bad_cable},
-    {"counters/link_downed", "the link went down"},
-    // mlx5
-    {"hw_counters/out_of_buffer", troubles::no_receive},
-    {"hw_counters/rnr_nak_retry_err", troubles::no_peer_receive},
-    {"hw_counters/out_of_sequence", troubles::loss},
-    {"hw_counters/packet_seq_err", troubles::loss},
-    {"hw_counters/implied_nak_seq_err", troubles::loss},
-    {"hw_counters/local_ack_timeout_err", troubles::loss},
-    {"hw_counters/duplicate_request", troubles::loss},
-    {"hw_counters/roce_adp_retrans", troubles::loss},
-    {"hw_counters/roce_adp_retrans_to", troubles::loss},
-    {"hw_counters/rx_icrc_encapsulated", troubles::damage},
-    {"hw_counters/np_ecn_marked_roce_packets", troubles::congestion},
-    {"hw_counters/np_cnp_sent", troubles::congestion},
-    {"hw_counters/rp_cnp_handled", troubles::congestion},
-    {"hw_counters/rp_cnp_ignored", troubles::congestion},
-    // bnxt_re
-    {"hw_counters/rx_out_of_buffer", troubles::no_receive},
-    {"hw_counters/rnr_naks_rcvd", troubles::no_peer_receive},
-    {"hw_counters/oos_drop_count", troubles::loss},
-    {"hw_counters/seq_err_naks_rcvd", troubles::loss},
-    {"hw_counters/missing_resp", troubles::loss},
-    {"hw_counters/to_retransmits", troubles::loss},
-    {"hw_counters/dup_req", troubles::loss},
-    {"hw_counters/rx_roce_errors", troubles::damage},
-    {"hw_counters/rx_roce_discards", troubles::dropped_in},
-    {"hw_counters/tx_roce_discards", troubles::dropped_out},
-    {"hw_counters/rx_ecn_marked_pkts", troubles::congestion},
-    {"hw_counters/tx_cnp_pkts", troubles::congestion},
-    {"hw_counters/rx_cnp_pkts", troubles::congestion},
-    // efa
-    {"hw_counters/rx_drops", troubles::dropped_in},
-    // irdma
-    {"hw_counters/tcpRetransSegs", troubles::loss},
-    {"hw_counters/ip4InDiscards", troubles::dropped_in},
-    {"hw_counters/ip6InDiscards", troubles::dropped_in},
-    {"hw_counters/RxECNMrkd", troubles::congestion},
-    {"hw_counters/cnpSent", troubles::congestion},
-    {"hw_counters/cnpHandled", troubles::congestion},
-    // rxe
-    {"hw_counters/rcvd_rnr_err", troubles::no_peer_receive},
-    {"hw_counters/out_of_seq_request", troubles::loss},
-    {"hw_counters/rcvd_seq_err", troubles::loss},
-    {"hw_counters/completer_retry_err", troubles::loss},
-});
-
-inline std::string_view trouble_shown_by(std::string_view counter) {
-  const auto* const found = std::ranges::find(known_counters, counter, &known_counter::name);
-  return found == known_counters.end() ? "" : found->trouble;
-}
-
-/// mlx5's transport counters have 32 bits, and wrap. Other files fall too: InfiniBand's counters
-/// when they are reset, and bnxt_re's counts of live objects. So only a fall from the upper half of
-/// the 32-bit range, by more than half of that range, is taken for a wrap.
+/// mlx5's transport counters have 32 bits, and wrap. Other values fall too: InfiniBand's counters
+/// when they are reset, and ethtool's when the driver is. So only a fall from the upper half of the
+/// 32-bit range, by more than half of that range, is taken for a wrap.
 constexpr std::uint64_t increase_between(std::string_view name, std::uint64_t before,
                                          std::uint64_t now) {
   if (now >= before) return now - before;
@@ -112,32 +36,102 @@ constexpr std::uint64_t increase_between(std::string_view name, std::uint64_t be
   return wrapped ? now + range - before : 0;
 }
 
+using counter_values = std::map<std::string, std::uint64_t>;
+
+/// Where a port's counters are.
+struct counter_sources {
+  std::string port_folder;
+  std::vector<std::string> interfaces{};  ///< The members of a bond are summed.
+
+  /// Every counter, and the gauges that drivers keep among them.
+  [[nodiscard]] counter_values read_all() const {
+    counter_values found = read_interfaces();
+    const auto add = [&](const std::string& name) {
+      if (found.contains(name)) return;
+      if (const auto value = read_file(name)) found[name] = *value;
+    };
+    for (const known_counter& each : known_counters) {
+      if (!is_of_interface(each.name)) add(std::string(each.name));
+    }
+    for (const std::string group : {"counters/", "hw_counters/"}) {
+      for (const std::string& file : names_in(port_folder + '/' + group)) add(group + file);
+    }
+    return found;
+  }
+
+  /// The counters of `earlier` that can still be read.
+  [[nodiscard]] counter_values read_again(const counter_values& earlier) const {
+    const bool needs_interfaces =
+        std::ranges::any_of(earlier, is_of_interface, &counter_values::value_type::first);
+    counter_values found = needs_interfaces ? read_interfaces() : counter_values{};
+    std::erase_if(found, [&](const auto& entry) { return !earlier.contains(entry.first); });
+    for (const auto& [name, before] : earlier) {
+      if (is_of_interface(name)) continue;
+      if (const auto value = read_file(name)) found[name] = *value;
+    }
+    return found;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> read_file(const std::string& name) const {
+    return read_sysfs_number<std::uint64_t>(port_folder, name);
+  }
+
+  static bool is_of_interface(std::string_view name) {
+    return name.starts_with("ethtool/") || name.starts_with("net/");
+  }
+
+ private:
+  [[nodiscard]] counter_values read_interfaces() const {
+    counter_values sums;
+    for (const std::string& each : interfaces) {
+      for (const auto& [name, value] : ethtool(each).statistics()) sums["ethtool/" + name] += value;
+      if (const auto flaps =
+              read_sysfs_number<std::uint64_t>(interfaces_folder, each + "/carrier_down_count"))
+        sums["net/carrier_down_count"] += *flaps;
+    }
+    return sums;
+  }
+};
+
 /// The values of a port's counters at one moment. They count other programs' traffic too.
 class counter_snapshot {
  public:
-  explicit counter_snapshot(const port& device) : counter_snapshot(device.port_folder()) {}
+  /// A driver with more than this has counters for each queue under names that we do not know.
+  static constexpr std::size_t most_counters = 2048;
 
-  explicit counter_snapshot(std::string port_folder) : folder_(std::move(port_folder)) {
-    for (const known_counter& each : known_counters) add(std::string(each.name));
-    for (const std::string group : {"counters/", "hw_counters/"}) {
-      std::error_code absent;
-      for (const auto& file : std::filesystem::directory_iterator(folder_ + '/' + group, absent))
-        add(group + file.path().filename().string());
-    }
-    values_.erase(lifespan_file);
+  /// Reads all counters but those of each queue. The port may be down.
+  explicit counter_snapshot(const port& device)
+      : counter_snapshot(device.port_folder(), physical_interfaces(device)) {}
+
+  explicit counter_snapshot(std::string port_folder, std::vector<std::string> interfaces = {})
+      : sources_{std::move(port_folder), std::move(interfaces)}, values_(sources_.read_all()) {
+    std::erase_if(
+        values_, [](const auto& each) { return is_gauge(each.first) || is_per_queue(each.first); });
+    if (values_.size() <= most_counters) return;
+    std::erase_if(values_, [](const auto& each) {
+      return counter_sources::is_of_interface(each.first) &&
+             identify_counter(each.first).meaning == &meanings::volume;
+    });
   }
 
-  /// Reads only the named counters, and throws if the port lacks one.
-  counter_snapshot(const port& device, std::span<const std::string> names)
-      : folder_(device.port_folder()) {
-    for (const std::string& name : names) {
-      add(name);
-      if (values_.contains(name)) continue;
-      throw_unsupported(
-          fmt::format("`counters`: {} has no counter '{}'", device.label(), to_printable(name)),
-          fmt::format("name files under {}/", folder_));
+  /// Reads only the counters that `patterns` match, and throws if a pattern matches none.
+  counter_snapshot(const port& device, std::span<const std::string> patterns)
+      : sources_{device.port_folder()} {
+    std::optional<counter_values> all;
+    for (const std::string& pattern : patterns) {
+      if (const auto value = sources_.read_file(pattern)) {  // As in perftest, any file will do.
+        values_[asked_.emplace_back(pattern)] = *value;
+        continue;
+      }
+      if (!all) {
+        sources_.interfaces = physical_interfaces(device);
+        all = sources_.read_all();
+      }
+      if (!ask_for_matches(pattern, *all)) throw_absent(device, pattern);
     }
   }
+
+  [[nodiscard]] const counter_values& values() const { return values_; }
 
   /// How long after the traffic these counters can still be stale. Linux caches hw_counters for
   /// their lifespan, and for up to one more tick of its clock.
@@ -147,47 +141,86 @@ class counter_snapshot {
       return entry.first.starts_with("hw_counters/");
     };
     if (std::ranges::none_of(values_, is_cached)) return {};
-    const auto lifespan_ms = read_sysfs_number<std::uint32_t>(folder_, lifespan_file);
+    const auto lifespan_ms =
+        read_sysfs_number<std::uint32_t>(sources_.port_folder, "hw_counters/lifespan");
     if (!lifespan_ms) return {};
     return std::chrono::milliseconds(*lifespan_ms) + longest_tick;
   }
 
-  /// A new snapshot of the same counters.
+  /// A new snapshot of the same counters. One that cannot be read keeps its value.
   [[nodiscard]] counter_snapshot renewed() const {
     counter_snapshot later = *this;
-    for (auto& [name, value] : later.values_) value = read(name).value_or(value);
+    for (const auto& [name, value] : sources_.read_again(values_)) later.values_[name] = value;
     return later;
   }
 
-  [[nodiscard]] counter increase_of(const std::string& name) const {
-    const std::uint64_t before = values_.at(name);
-    return {name, increase_between(name, before, read(name).value_or(before))};
-  }
-
   /// The counters that have increased since the snapshot.
-  [[nodiscard]] std::vector<counter> increases() const {
+  [[nodiscard]] std::vector<counter> increases() const { return increases_until(renewed()); }
+
+  /// The same up to a later snapshot, which `renewed` made.
+  [[nodiscard]] std::vector<counter> increases_until(const counter_snapshot& later) const {
     std::vector<counter> moved;
-    for (const auto& entry : values_) {
-      if (counter each = increase_of(entry.first); each.increase != 0)
+    for (const auto& [name, now] : later.values_) {
+      if (counter each = increase_to(name, now); each.increase != 0)
         moved.push_back(std::move(each));
     }
     return moved;
   }
 
+  /// The increase of each counter that the patterns matched, in their order, even if it is 0.
+  [[nodiscard]] std::vector<counter> asked_increases() const {
+    const counter_snapshot later = renewed();
+    std::vector<counter> found;
+    found.reserve(asked_.size());
+    for (const std::string& name : asked_)
+      found.push_back(increase_to(name, later.values_.at(name)));
+    return found;
+  }
+
+  /// Records which counters have risen since the snapshot, which have not, and which cannot.
+  void record_changes(host& end) const {
+    end.counters.clear();
+    end.steady_counters.clear();
+    end.stuck_counters.clear();
+    for (const auto& [name, now] : sources_.read_again(values_)) {
+      const counter change = increase_to(name, now);
+      if (change.increase != 0) end.counters.push_back(change);
+      if (is_stuck(name, now)) {
+        end.stuck_counters.push_back(name);
+      } else if (now == values_.at(name)) {
+        end.steady_counters.push_back(name);
+      }
+    }
+  }
+
  private:
-  static constexpr const char* lifespan_file = "hw_counters/lifespan";  ///< A setting, in ms.
-
-  [[nodiscard]] std::optional<std::uint64_t> read(const std::string& name) const {
-    return read_sysfs_number<std::uint64_t>(folder_, name);
+  [[nodiscard]] counter increase_to(const std::string& name, std::uint64_t now) const {
+    return {name, increase_between(name, values_.at(name), now)};
   }
 
-  void add(const std::string& name) {
-    if (values_.contains(name)) return;
-    if (const auto value = read(name)) values_[name] = *value;
+  /// Returns whether anything matched.
+  bool ask_for_matches(const std::string& pattern, const counter_values& all) {
+    bool matched = false;
+    for (const auto& [name, value] : all) {
+      if (!counter_matches(pattern, name) || is_gauge(name)) continue;
+      matched = true;
+      if (values_.emplace(name, value).second) asked_.push_back(name);
+    }
+    return matched;
   }
 
-  std::string folder_;
-  std::map<std::string, std::uint64_t> values_;
+  [[noreturn]] void throw_absent(const port& device, const std::string& pattern) const {
+    std::string remedy = fmt::format("name files under {}/", sources_.port_folder);
+    if (!sources_.interfaces.empty())
+      remedy += fmt::format(", or counters that ethtool -S {} shows", sources_.interfaces.front());
+    throw_unsupported(
+        fmt::format("`counters`: {} has no counter '{}'", device.label(), to_printable(pattern)),
+        remedy);
+  }
+
+  counter_sources sources_;
+  counter_values values_;
+  std::vector<std::string> asked_;
 };
 
 }  // namespace verbench::detail

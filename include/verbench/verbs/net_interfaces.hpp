@@ -4,6 +4,7 @@
 #include <ifaddrs.h>
 #include <netpacket/packet.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -38,7 +39,15 @@ class net_interfaces {
   /// The name of the interface with this index, if `value` is one of its GIDs. Otherwise empty.
   [[nodiscard]] std::string owner_of(const gid& value, std::uint32_t index) const {
     const auto named = names_.find(index);
-    return named != names_.end() && gids_.contains({named->second, value}) ? named->second : "";
+    return named != names_.end() && owns(named->second, value) ? named->second : "";
+  }
+
+  [[nodiscard]] bool owns(const std::string& name, const gid& value) const {
+    return gids_.contains({name, value});
+  }
+
+  [[nodiscard]] bool has(const std::string& name) const {
+    return std::ranges::any_of(names_, [&](const auto& each) { return each.second == name; });
   }
 
  private:

@@ -1,15 +1,19 @@
 #pragma once
 // Reads a device's sysfs files. Any of them may be absent.
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
+#include <verbench/error.hpp>
 #include <verbench/os/cpu_set.hpp>
 
 // libibverbs has always exported this, but declares it only in a header that is not installed.
@@ -33,6 +37,17 @@ std::optional<Number> read_sysfs_number(const std::string& folder, const std::st
   if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc{})
     return std::nullopt;
   return value;
+}
+
+/// Sorted, and empty if there is no such folder.
+inline std::vector<std::string> names_in(const std::filesystem::path& folder) {
+  std::error_code problem;
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, problem))
+    names.push_back(entry.path().filename());
+  fail_if_short_to("list " + folder.string(), problem.value());
+  std::ranges::sort(names);
+  return names;
 }
 
 /// From a list such as "0-3,8".

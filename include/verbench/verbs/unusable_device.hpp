@@ -13,19 +13,9 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+#include <verbench/verbs/sysfs.hpp>
 
 namespace verbench::detail {
-
-/// Sorted, and empty if there is no such folder.
-inline std::vector<std::string> names_in(const std::filesystem::path& folder) {
-  std::error_code problem;
-  std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, problem))
-    names.push_back(entry.path().filename());
-  fail_if_short_to("list " + folder.string(), problem.value());
-  std::ranges::sort(names);
-  return names;
-}
 
 inline std::vector<std::string> devices_of_kernel() { return names_in("/sys/class/infiniband"); }
 

@@ -43,8 +43,10 @@ struct diagnosis {
 inline std::optional<counter> find_data_counter(const layer_result& verbs, std::uint64_t messages) {
   std::optional<counter> best;
   for (const counter& each : verbs.ports.at(0).counters) {
-    const bool counts_data =
-        each.increase >= messages && detail::trouble_shown_by(each.name).empty();
+    // The network interface counts TCP too.
+    const bool counts_data = each.increase >= messages &&
+                             detail::trouble_shown_by(each.name).empty() &&
+                             !detail::counter_sources::is_of_interface(each.name);
     if (counts_data && (!best || each.increase > best->increase)) best = each;
   }
   return best;

@@ -48,6 +48,7 @@ constexpr auto shared_flags = std::to_array<shared_flag>({
     {"port", shared_flag::either_side,
      "Port of the control connection; with 0, the server picks one (default: 18515)"},
     {"rdma_cm", shared_flag::either_side, "Connect through rdma_cm; only for RC and UD"},
+    {"dscp", shared_flag::either_side},
     {"token-file", shared_flag::either_side},
     {"timeout", shared_flag::either_side},
     {"connection", shared_flag::client},

@@ -69,6 +69,7 @@ inline options for_raw_ethernet(variant_id variant, role side, options opts) {
     check_range("with raw Ethernet, `service_level`", opts.service_level, 0, 7);
     frames.vlan_priority = opts.service_level;
   }
+  reject_if_missing(opts.dscp && !frames.local_ip, "`dscp`", both_ips);
   reject_if_missing((opts.type_of_service || opts.traffic_class) && !frames.local_ip,
                     "`type_of_service` or `traffic_class`", both_ips);
   reject_if_missing(!opts.flow_labels.empty() && (!frames.local_ip || uses_ipv4(frames)),
