@@ -62,10 +62,12 @@ std::string random_line(std::mt19937& random, const softnic::profile& nic) {
   return line + maybe(fmt::format("-Q {}", list == 1 ? pick({1, 2, 7, 1024}) : pick({1, 2, list})));
 }
 
-/// The profile that spins has no limits of its own, and would only take time.
+/// The profiles that spin or are paced have no limits of their own, and would only take time.
 std::vector<softnic::profile> quick_profiles() {
   std::vector<softnic::profile> quick(softnic::profiles.begin(), softnic::profiles.end());
-  std::erase_if(quick, [](const softnic::profile& nic) { return nic.doorbell_cost.count() != 0; });
+  std::erase_if(quick, [](const softnic::profile& nic) {
+    return nic.doorbell_cost.count() != 0 || nic.has_rails;
+  });
   return quick;
 }
 

@@ -4,8 +4,15 @@ softnic_sources = files(
   'cm/connect.cpp',
   'cm/multicast.cpp',
   'cm/qp.cpp',
+  'host/counters.cpp',
+  'host/ethtool.cpp',
+  'host/host_name.cpp',
+  'host/interfaces.cpp',
+  'host/sysfs.cpp',
+  'model/nic.cpp',
   'transport/engine.cpp',
   'transport/node.cpp',
+  'transport/rails.cpp',
   'verbs/cq.cpp',
   'verbs/cq_extended.cpp',
   'verbs/device.cpp',
@@ -18,7 +25,6 @@ softnic_sources = files(
   'verbs/qp.cpp',
   'verbs/qp_state.cpp',
   'verbs/srq.cpp',
-  'verbs/sysfs.cpp',
   'verbs/unsupported_calls.cpp',
 )
 

@@ -43,8 +43,27 @@ int claim_port(cm_id& id, socket_address address) {
   return 0;
 }
 
+/// A rail's subnet belongs to that rail's NIC. Any other address belongs to the first active
+/// device, Ethernet before InfiniBand. Null if there is none.
+device* device_for(const gid_bytes& address) {
+  std::vector<device*> able = current_devices();
+  const std::optional<std::uint8_t> rail = rail_of_address(address);
+  std::erase_if(able, [&](const device* each) {
+    if (!each->has_address) return true;
+    return rail && each->nic().has_rails ? each->hardware.rail != rail : !each->hardware.active;
+  });
+  std::ranges::sort(able, {}, [](const device* each) {
+    return std::pair(each->hardware.kind == network::infiniband, each->index);
+  });
+  return able.empty() ? nullptr : able.front();
+}
+
 /// The source address to use if the program gives none.
 socket_address default_source(const socket_address& destination) {
+  if (rail_of_address(destination.ip())) {
+    const device* const nic = device_for(destination.ip());
+    if (nic != nullptr && nic->nic().has_rails) return {nic->ip(), 0};
+  }
   if (!is_multicast(destination.ip())) return {destination.ip(), 0};
   return {destination.family() == AF_INET ? ipv4_address_of(1)
                                           : std::bit_cast<gid_bytes>(in6addr_loopback),
@@ -77,13 +96,9 @@ ibv_pd* registry::default_domain(device* of) {
 }
 
 bool attach_device(cm_id& id, const socket_address& local) {
-  std::vector<device*> active = current_devices();
-  std::erase_if(active, [](const device* each) { return !each->hardware.active; });
-  std::ranges::sort(active, {}, [](const device* each) {
-    return std::pair(each->hardware.kind == network::infiniband, each->index);
-  });
+  device* const chosen = device_for(local.ip());
   errno = ENODEV;
-  id.pd = active.empty() ? nullptr : singleton<registry>().default_domain(active.front());
+  id.pd = chosen == nullptr ? nullptr : singleton<registry>().default_domain(chosen);
   if (id.pd == nullptr) return false;
   id.verbs = id.pd->context;
   id.port_num = 1;
@@ -133,7 +148,7 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
     if (!cm::is_local(source)) return cm::fail_with_shortage_or(EADDRNOTAVAIL);
   }
   const bool has_route = softnic::is_multicast(destination.ip()) || cm::is_local(destination);
-  if (!has_route || !cm::attach_device(resolving, source)) {
+  if (!has_route || !cm::attach_device(resolving, source) || !resolving.model().has_link()) {
     if (verbench::detail::is_shortage(errno)) return -1;
     cm::post_event(resolving, RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
     return 0;

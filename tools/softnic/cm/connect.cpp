@@ -122,7 +122,8 @@ void on_request(cm_id& id) {
     explain_unreached_peer();
     return singleton<registry>().destroy_id(id);
   }
-  if (!share_a_fabric(id.mine.port, id.theirs.port)) return singleton<registry>().destroy_id(id);
+  if (!id.model().has_link() || !share_a_fabric(id.mine.port, id.theirs.port))
+    return singleton<registry>().destroy_id(id);
   set_addresses(id, id.theirs.destination, id.theirs.source);
   id.state = stage::requested;
   post_peer_event(id, RDMA_CM_EVENT_CONNECT_REQUEST).listen_id =

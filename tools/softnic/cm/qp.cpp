@@ -88,7 +88,9 @@ ibv_ah_attr route_to_peer(const cm_id& id) {
     route.is_global = 1;
     route.grh.hop_limit = 64;
     route.grh.traffic_class = id.is_passive ? id.theirs.tos : id.mine.tos;
-    route.grh.sgid_index = roce_v2_index(id.mine.destination.family() == AF_INET);
+    // Rails have no routable IPv6 address.
+    const bool ipv4 = id.mine.destination.family() == AF_INET || id.model().nic().has_rails;
+    route.grh.sgid_index = roce_v2_index(ipv4);
     std::ranges::copy(id.theirs.port.gids.at(route.grh.sgid_index).address, route.grh.dgid.raw);
   }
   return route;

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "softnic/gpu/allocation.hpp"
-#include "softnic/model/setup.hpp"
+#include "softnic/model/parse_setup.hpp"
 
 namespace softnic::gpu {
 

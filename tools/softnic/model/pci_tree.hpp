@@ -1,12 +1,15 @@
 #pragma once
 // The PCI tree that holds the stand-in GPUs and the embedded NICs, as sysfs shows it.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +25,7 @@ struct function {
   part kind{};
   std::uint32_t bus = 0;
   std::uint32_t slot = 0;
+  std::uint32_t lanes = 16;
 
   [[nodiscard]] std::string address() const {
     std::array<char, 32> text{};
@@ -47,19 +51,23 @@ inline route route_to(part end, std::uint32_t gpu) {
   return found;
 }
 
-/// NIC k is beside GPU k + 1 and the last NIC beside GPU 0, so that the numbers do not give the
-/// pairs away.
-inline route route_to_nic(const setup& config, std::size_t nic) {
-  return route_to(part::nic, static_cast<std::uint32_t>((nic + 1) % config.nic->adapters.size()));
+/// On rails, a NIC is beside the GPU of its rail, and a storage NIC has a root port to itself.
+/// Otherwise NIC k is beside GPU k + 1 and the last NIC beside GPU 0, so that the numbers do not
+/// give the pairs away.
+inline route route_to_nic(const setup& config, std::size_t nic, std::uint32_t lanes) {
+  const std::span<const adapter> all = config.nic->adapters;
+  const std::uint32_t place =
+      config.nic->has_rails ? all[nic].rail : static_cast<std::uint32_t>((nic + 1) % all.size());
+  route found = place < gpu_rails ? route_to(part::nic, place)
+                                  : route{{part::root_port, gpu_bus(3) - 4, place},
+                                          {part::nic, gpu_bus(3) + 1 + place - gpu_rails}};
+  for (function& end_of_link : std::span(found).last(2)) end_of_link.lanes = lanes;
+  return found;
 }
 
-/// Empty if no function has this address.
-inline route route_to(const setup& config, std::string_view address) {
-  std::vector<route> routes;
-  routes.reserve(config.gpus + config.nic->adapters.size());
+/// Empty if no GPU and none of `routes` has a function with this address.
+inline route route_to(const setup& config, std::vector<route> routes, std::string_view address) {
   for (std::uint32_t gpu = 0; gpu < config.gpus; ++gpu) routes.push_back(route_to(part::gpu, gpu));
-  for (std::size_t nic = 0; nic < config.nic->adapters.size(); ++nic)
-    routes.push_back(route_to_nic(config, nic));
   for (route& each : routes) {
     while (!each.empty() && each.back().address() != address) each.pop_back();
     if (!each.empty()) return each;
@@ -88,6 +96,14 @@ inline std::string resources_of_gpu(const setup& config) {
          line(1ULL << 44, config.bar1_bytes.value_or(std::uint64_t{8} << 30));
 }
 
+/// The lower half of this machine's CPUs for node 0, and the upper half for node 1.
+inline std::string cpus_of_node(int node) {
+  const long count = ::sysconf(_SC_NPROCESSORS_ONLN);
+  const long first = node == 0 ? 0 : count / 2;
+  const long end = node == 0 ? std::max(count / 2, 1L) : count;
+  return std::to_string(first) + '-' + std::to_string(end - 1);
+}
+
 /// `file` is relative to the folder of `at.back()`, and may start with "../". A GPU's link is at
 /// its lowest speed unless it is `busy`.
 inline std::optional<std::string> read(const setup& config, route at, std::string_view file,
@@ -100,12 +116,15 @@ inline std::optional<std::string> read(const setup& config, route at, std::strin
     return "PCI_ID=0000:000" + std::to_string(static_cast<int>(self.kind)) +
            "\nPCI_SLOT_NAME=" + self.address();
   }
-  if (file == "numa_node") return at.front().bus < gpu_bus(3) ? "0" : "1";
-  if (file == "max_link_speed") return "16.0 GT/s PCIe";
+  const int node = at.front().bus < gpu_bus(3) ? 0 : 1;
+  if (file == "numa_node") return std::to_string(node);
+  if (file == "local_cpulist" && config.nic->has_rails) return cpus_of_node(node);
+  const char* const full_speed = config.nic->has_rails ? "32.0 GT/s PCIe" : "16.0 GT/s PCIe";
+  if (file == "max_link_speed") return full_speed;
   if (file == "max_link_width") return "16";
-  if (file == "current_link_speed") return is_gpu && !busy ? "2.5 GT/s PCIe" : "16.0 GT/s PCIe";
+  if (file == "current_link_speed") return is_gpu && !busy ? "2.5 GT/s PCIe" : full_speed;
   if (file == "current_link_width")
-    return std::to_string(is_gpu ? config.gpu_lanes.value_or(16) : 16);
+    return std::to_string(is_gpu ? config.gpu_lanes.value_or(16) : self.lanes);
   if (file == "iommu_group/type") return config.iommu == 1U ? "DMA-FQ" : "identity";
   if (file == "config") return config_space(config, self.kind);
   if (file == "resource" && is_gpu) return resources_of_gpu(config);

@@ -1,5 +1,5 @@
 #pragma once
-// The NICs that the embedded device can imitate. A profile imitates limits, never speed.
+// The NICs that the embedded device can imitate. A profile imitates limits, never real speed.
 
 #include <array>
 #include <cerrno>
@@ -19,7 +19,14 @@ struct adapter {
   bool active = true;
   std::uint8_t ports = 1;
   bool adds_ethernet_port = false;  ///< An extra RoCE port, after the others.
+  std::uint8_t rail = 0;            ///< Decides its subnet, its leaf switch and its nearest GPU.
+  std::uint32_t gbps = 100;
 };
+
+inline constexpr std::uint32_t max_nics = 10;
+inline constexpr std::uint32_t max_hosts = 1024;
+/// The rails from this one on are for storage, and have no GPU.
+inline constexpr std::uint8_t gpu_rails = 8;
 
 struct profile {
   std::string_view name;
@@ -55,6 +62,8 @@ struct profile {
   std::uint32_t ece_options = 0;  ///< 0 on a NIC without ECE.
   bool counts_memlock = true;
   bool moves_nothing = false;
+  /// A GPU host. Its NICs have one paced port each, a PCI function and a network interface.
+  bool has_rails = false;
   std::chrono::microseconds doorbell_cost{};
   std::chrono::microseconds completion_cost{};  ///< Per send completion, when it is polled.
   std::chrono::microseconds buffer_cost{};      ///< Per WR that is not inline.
@@ -83,7 +92,37 @@ inline constexpr std::array rails_ab{adapter{network::roce, 3}, adapter{network:
                                      adapter{network::infiniband, 2}};
 inline constexpr std::array rails_ba{adapter{network::infiniband, 2}, adapter{network::roce, 4},
                                      adapter{network::infiniband, 1}};
+
+/// No other profile reaches these fabrics. A spine joins InfiniBand's rails into one.
+constexpr adapter on_rail(network kind, std::uint8_t rail) {
+  return {.kind = kind,
+          .fabric = static_cast<std::uint8_t>(kind == network::roce ? 16 + rail : 16),
+          .rail = rail,
+          .gbps = rail < gpu_rails ? 400U : 100U};
+}
+template <network Kind, std::uint8_t... Rails>
+inline constexpr std::array<adapter, sizeof...(Rails)> rails{on_rail(Kind, Rails)...};
 }  // namespace layouts
+
+/// A host of ConnectX-7 NICs.
+constexpr profile gpu_host(std::string_view name, std::string_view summary,
+                           std::span<const adapter> adapters) {
+  return {.name = name,
+          .summary = summary,
+          .adapters = adapters,
+          .vendor_id = 0x02c9,
+          .part_id = 4129,
+          .inline_bytes = 988,
+          .has_uc = true,
+          .has_xrc = true,
+          .has_extended_posting = true,
+          .has_extended_cqs = true,
+          .has_thread_domains = true,
+          .has_on_demand_paging = true,
+          .places_last_byte_last = true,
+          .counts_memlock = false,
+          .has_rails = true};
+}
 
 /// perftest uses inline data and ibv_wr_* only on parts that it lists, such as this one.
 inline constexpr std::uint32_t listed_part = 4119;
@@ -148,6 +187,12 @@ inline constexpr std::array profiles{
   profile{.name = "rails-ba", .summary = "three devices: InfiniBand fabric B, an Ethernet bond, InfiniBand fabric A",
           .adapters = layouts::rails_ba, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true},
+  gpu_host("rails8", "eight 400 Gb/s RoCE NICs on separate rails, each paced to 1 Gb/s",
+           layouts::rails<network::roce, 0, 1, 2, 3, 4, 5, 6, 7>),
+  gpu_host("rails8-ib", "rails8 on InfiniBand, with a spine that joins the rails",
+           layouts::rails<network::infiniband, 0, 1, 2, 3, 4, 5, 6, 7>),
+  gpu_host("rails8-mixed", "rails8, and two 100 Gb/s storage NICs as soft4 and soft5",
+           layouts::rails<network::roce, 0, 1, 2, 3, 8, 9, 4, 5, 6, 7>),
 };
 // clang-format on
 

@@ -1,12 +1,11 @@
 #include "softnic/transport/engine.hpp"
 
-#include <pthread.h>
-
 #include <array>
 #include <chrono>
-#include <csignal>
 
 #include "softnic/model/rules.hpp"
+#include "softnic/transport/background_thread.hpp"
+#include "softnic/transport/rails.hpp"
 #include "softnic/transport/requester.hpp"
 #include "softnic/verbs/qp.hpp"
 
@@ -54,6 +53,7 @@ void wait_for_acknowledgement(queue_pair& qp, send_request& request) {
   qp.resume_at = attributes.timeout == 0
                      ? steady::time_point::max()
                      : steady::now() + (4096ns * (std::int64_t{1} << attributes.timeout));
+  qp.busy_since = qp.resume_at;
 }
 
 void wait_for_receiver(queue_pair& qp, send_request& request, std::uint8_t rnr_timer) {
@@ -63,13 +63,14 @@ void wait_for_receiver(queue_pair& qp, send_request& request, std::uint8_t rnr_t
     request.status = IBV_WC_RNR_RETRY_EXC_ERR;
     return;
   }
-  qp.resume_at = steady::now() + (10us * rnr_waits.at(rnr_timer));
+  qp.busy_since = qp.resume_at = steady::now() + (10us * rnr_waits.at(rnr_timer));
 }
 
 /// Transmits once. Afterwards either the WR has a status, or the QP has a time to resume at.
 void attempt(queue_pair& qp, send_request& request) {
   if (request.timeouts > qp.shared->attributes.retry_cnt) {
     request.status = IBV_WC_RETRY_EXC_ERR;
+    ++qp.port().counters.retries_exceeded;
     return;
   }
   if ((request.flags & IBV_SEND_INLINE) == 0) spin_for(qp.ctx->nic().buffer_cost);
@@ -112,6 +113,10 @@ bool engine::advance(queue_pair& qp) {
       retire_oldest(qp, *oldest.status);
       continue;
     }
+    if (qp.ctx->nic().has_rails && !std::exchange(oldest.is_scheduled, true)) {
+      next_arrival_ = qp.resume_at = schedule_on_rails(qp, oldest);
+      continue;
+    }
     if (budget_.load(std::memory_order_relaxed) <= 0) break;
     if (qp.ctx->randomized()) {
       if (qp.ctx->random_below(2) == 0) break;
@@ -130,20 +135,10 @@ void engine::on_post(queue_pair& qp) {
   const std::scoped_lock lock(mutex_);
   if (!std::exchange(qp.in_backlog, true)) backlog_.push_back(&qp);
   has_backlog_ = true;
-  if (!thread_.joinable()) {
-    // Signals are for the application's threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    try {
-      thread_ = verbench::detail::start_thread(
-          [this](const std::stop_token& stop) { run_progress_thread(stop); });
-    } catch (const verbench::error& shortage_error) {
-      warn_once(shortage_error.what());  // Polls still drain the backlog.
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  }
+  // If the thread cannot start, polls still drain the backlog.
+  if (!thread_.joinable())
+    thread_ =
+        start_background_thread([this](const std::stop_token& stop) { run_progress_thread(stop); });
   if (std::exchange(is_parked_, false)) wakeup_.notify_one();
 }
 
@@ -170,15 +165,21 @@ void engine::drain_backlog() {
 }
 
 void engine::run_progress_thread(const std::stop_token& stop) {
+  bool has_just_woken = true;
   while (!stop.stop_requested()) {
-    std::this_thread::sleep_for(1ms);
-    if (was_polled_.exchange(false)) continue;
+    // A program that watches memory for a reply does not poll, so a lone WR must be on time.
+    const steady::time_point arrival = next_arrival_;
+    const bool is_punctual =
+        std::exchange(has_just_woken, false) && arrival != steady::time_point{};
+    const steady::time_point tick = steady::now() + 1ms;
+    std::this_thread::sleep_until(is_punctual ? std::min(arrival, tick) : tick);
+    if (was_polled_.exchange(false) && !is_punctual) continue;
     do {
       budget_ = bytes_between_polls;
       drain_backlog();
     } while (budget_ <= 0 && !was_polled_ && !stop.stop_requested());
     std::unique_lock lock(mutex_);
-    is_parked_ = backlog_.empty();
+    has_just_woken = is_parked_ = backlog_.empty();
     wakeup_.wait(lock, stop, [this] { return !is_parked_; });
   }
 }

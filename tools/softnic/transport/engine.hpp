@@ -7,13 +7,15 @@
 #include <mutex>
 #include <thread>
 
+#include "softnic/model/flap_schedule.hpp"
+
 namespace softnic {
 
 struct queue_pair;
 
 /// Decides when posted WRs are executed. Usually that is inside the post call. A WR that waits for
-/// a retry, or that exceeds the copy budget, goes on a backlog. Later polls drain the backlog, and
-/// a progress thread does so if the program does not poll.
+/// a retry or for a paced port, or that exceeds the copy budget, goes on a backlog. Later polls
+/// drain the backlog, and a progress thread does so if the program does not poll.
 class engine {
  public:
   void on_post(queue_pair& qp);
@@ -39,6 +41,7 @@ class engine {
   std::atomic<std::int64_t> budget_{bytes_between_polls};
   std::atomic<bool> has_backlog_{false};
   std::atomic<bool> was_polled_{false};
+  std::atomic<steady::time_point> next_arrival_;  ///< Of the WR that was last scheduled on rails.
   std::mutex mutex_;  ///< Guards the backlog. Taken before any queue pair's.
   std::list<queue_pair*> backlog_;
   bool is_parked_ = false;

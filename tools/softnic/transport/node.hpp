@@ -23,7 +23,6 @@
 namespace softnic {
 
 using verbench::detail::descriptor;
-using steady = std::chrono::steady_clock;
 
 /// A socket in this user's part of the abstract namespace. These fail with errno.
 descriptor bind_name(const std::string& name);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "softnic/model/rules.hpp"
+#include "softnic/transport/rails.hpp"
 #include "softnic/transport/responder.hpp"
 #include "softnic/verbs/flow.hpp"
 #include "softnic/verbs/multicast.hpp"
@@ -54,7 +55,7 @@ inline std::optional<ibv_wc_status> check_sendable(queue_pair& qp, const send_re
     violation("message-size", "the message is longer than max_msg_sz");
     return IBV_WC_LOC_LEN_ERR;
   }
-  if (qp.datagram() && request.length > model.nic().mtu) {
+  if (qp.datagram() && request.length > model.mtu) {
     violation("datagram-size", "a datagram longer than the MTU completes, and nothing is sent");
     return IBV_WC_SUCCESS;
   }
@@ -70,7 +71,7 @@ inline std::optional<ibv_wc_status> check_sendable(queue_pair& qp, const send_re
     violation("iwarp-first", "on iWARP the connecting side sends first");
     return IBV_WC_LOC_QP_OP_ERR;
   }
-  if (has_done(*qp.ctx, model.config.error_after)) return IBV_WC_GENERAL_ERR;
+  if (has_done(*qp.ctx, qp.faults.error_after)) return IBV_WC_GENERAL_ERR;
   return std::nullopt;
 }
 
@@ -87,8 +88,8 @@ inline bool is_dropped(queue_pair& qp, const send_request& request) {
       qp.datagram() || qp.raw()
           ? request.length
           : std::min<std::uint64_t>(request.length, bytes_of(qp.shared->attributes.path_mtu));
-  return !own.active || packet > faults.max_packet.value_or(packet) ||
-         (faults.loss_percent && ctx.random_below(100) < *faults.loss_percent);
+  return !own.is_up() || packet > faults.max_packet.value_or(packet) ||
+         (qp.faults.loss_percent && ctx.random_below(100) < *qp.faults.loss_percent);
 }
 
 inline std::chrono::microseconds delay_between(const setup& faults, std::uint64_t from,
@@ -106,7 +107,7 @@ inline bool is_listening(const queue_pair& qp, const send_request& request, cons
   const ibv_qp_attr& theirs = target.attributes;
   const port_identity& port = qp.port().identity;
   const ibv_qp_type type = qp.qp_base.qp_type;
-  if (!peer.active || target.type != (type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type))
+  if (!peer.is_up() || target.type != (type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type))
     return false;
   if (target.state == IBV_QPS_INIT)
     violation("peer-not-ready", "a request was sent before the peer reached RTR");
@@ -140,23 +141,30 @@ inline bool is_listening(const queue_pair& qp, const send_request& request, cons
 inline response deliver(const queue_pair& qp, const send_request& request, const iovec_list& memory,
                         const node& peer, std::uint32_t number) {
   shared_qp& target = peer.header().qp(number);
-  if (target.number != number || !is_listening(qp, request, peer.header().port_of(target), target))
+  if (target.number != number) return no_response;
+  shared_port& port = peer.header().port_of(target);
+  const bool on_rails = qp.ctx->nic().has_rails;
+  if (!is_listening(qp, request, port, target) ||
+      (on_rails && is_lost_on_rails(qp, request, port, target)))
     return no_response;
 
-  const setup& faults = qp.ctx->model->config;
+  const data_faults& faults = qp.faults;
   const std::uint64_t done = qp.ctx->requests_done;
   target.awaits_first_message = false;
-  return respond({.from = qp,
-                  .request = request,
-                  .local = memory,
-                  .peer = peer,
-                  .target = target,
-                  .resources = target.type == IBV_QPT_XRC_RECV
-                                   ? find_xrc_srq(peer, target.domain, request.remote_srqn)
-                                   : &target.resources,
-                  .corrupted = done + 1 == faults.corrupt_request,
-                  .drop_payload = request.is_write() && faults.drop_writes_after &&
-                                  done >= *faults.drop_writes_after});
+  const response got =
+      respond({.from = qp,
+               .request = request,
+               .local = memory,
+               .peer = peer,
+               .target = target,
+               .resources = target.type == IBV_QPT_XRC_RECV
+                                ? find_xrc_srq(peer, target.domain, request.remote_srqn)
+                                : &target.resources,
+               .corrupted = done + 1 == faults.corrupt_request,
+               .drop_payload = request.is_write() && faults.drop_writes_after &&
+                               done >= *faults.drop_writes_after});
+  if (on_rails && got.what == response::kind::done) count_on_rails(qp, request, port, target);
+  return got;
 }
 
 /// Delivers a copy to each QP that `choose` selects, in every broadcast peer.
@@ -199,8 +207,7 @@ inline response route_request(queue_pair& qp, const send_request& request,
     send_to_group(qp, request, memory);
     return no_response;
   }
-  const std::uint32_t number =
-      qp.datagram() ? request.remote_qpn : qp.shared->attributes.dest_qp_num;
+  const std::uint32_t number = qp.destination_of(request);
   const std::shared_ptr<node> peer = qp.ctx->find_node(number >> index_bits);
   if (!peer) return no_response;
   spin_for(delay_between(qp.ctx->model->config, qp.own_node().header().mpi_rank,

@@ -17,8 +17,10 @@
 #include <optional>
 #include <span>
 
+#include "softnic/model/nic.hpp"
 #include "softnic/model/profile.hpp"
 #include "softnic/transport/frame.hpp"
+#include "softnic/transport/port_counters.hpp"
 
 namespace softnic {
 
@@ -212,6 +214,7 @@ struct shared_qp {
   responder_resources resources;
   xrc_domain_id domain;  ///< Of an XRC_RECV queue pair.
   ibv_qp_attr attributes;
+  steady::time_point connected_at;
 };
 
 struct shared_mr {
@@ -241,18 +244,16 @@ struct shared_flow {
   frame_pattern pattern;
 };
 
-struct port_counters {
-  std::atomic<std::uint64_t> sent_bytes;
-  std::atomic<std::uint64_t> received_bytes;
-  std::atomic<std::uint64_t> out_of_buffer;
-  std::atomic<std::uint64_t> ack_timeouts;
-  std::atomic<std::uint64_t> link_downed;
-};
-
 struct shared_port {
   port_identity identity;
+  link_model link;
   std::atomic<bool> active;
   port_counters counters;
+  /// When each direction has carried all that was scheduled on it.
+  std::atomic<steady::time_point> sent_until;
+  std::atomic<steady::time_point> received_until;
+
+  [[nodiscard]] bool is_up() const { return active && !link.flaps.is_down_now(); }
 };
 
 struct broadcast_state {

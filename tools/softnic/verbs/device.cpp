@@ -8,9 +8,8 @@
 #include <list>
 #include <string>
 
-#include <verbench/version.hpp>
-
 #include "common/launcher.hpp"
+#include "softnic/model/parse_setup.hpp"
 #include "softnic/verbs/cq.hpp"
 #include "softnic/verbs/flow.hpp"
 #include "softnic/verbs/null.hpp"
@@ -26,21 +25,22 @@ namespace {
 struct registry {
   std::recursive_mutex mutex;
   std::list<device> devices;
-  std::map<std::string, std::vector<device*>> by_setup;
+  std::map<std::pair<std::string, int>, std::vector<device*>> by_setup_and_rank;
   std::set<context*> contexts;
+  std::map<const device*, counter_totals> closed_totals;
   bool has_flapped = false;
 };
 
-device make_device(const setup& config, std::uint16_t index) {
-  device made{};
-  made.config = config;
-  made.hardware = config.nic->adapters[index];
-  made.index = index;
-  made.ports = ports_of(made.hardware, index);
+device make_device(const setup& config, const nic_model& nic) {
+  device made{
+      {},
+      nic,
+      config,
+      config.nic->has_rails ? std::vector{rail_port_of(nic)} : ports_of(nic.hardware, nic.index)};
   if (config.foreign_gids == 1U) std::ranges::for_each(made.ports, add_foreign_gids);
   made.node_type = made.iwarp() ? IBV_NODE_RNIC : IBV_NODE_CA;
   made.transport_type = made.iwarp() ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
-  const std::string name = "soft" + std::to_string(index);
+  const std::string name = "soft" + std::to_string(nic.index);
   name.copy(made.name, sizeof made.name - 1);
   name.copy(made.dev_name, sizeof made.dev_name - 1);
   ("/sys/class/infiniband/" + name).copy(made.ibdev_path, sizeof made.ibdev_path - 1);
@@ -113,17 +113,17 @@ const std::vector<device*>& current_devices() {
   const char* text = std::getenv(setup_variable);
   auto& known = singleton<registry>();
   const std::scoped_lock lock(known.mutex);
-  const auto [entry, is_new] = known.by_setup.try_emplace(text != nullptr ? text : "");
+  const int rank = verbench::tools::rank_from_launcher().value_or(0);
+  const auto [entry, is_new] =
+      known.by_setup_and_rank.try_emplace({text != nullptr ? text : "", rank});
   if (!is_new) {
     set_data_check(entry->second);
     return entry->second;
   }
   try {
-    const setup config = parse_setup(entry->first);
-    for (std::size_t index = 0; index < config.nic->adapters.size(); ++index) {
-      entry->second.push_back(
-          &known.devices.emplace_back(make_device(config, static_cast<std::uint16_t>(index))));
-    }
+    const setup config = parse_setup(entry->first.first);
+    for (const nic_model& nic : nics_of_host(config, host_of_rank(config, rank)))
+      entry->second.push_back(&known.devices.emplace_back(make_device(config, nic)));
   } catch (const std::invalid_argument& problem) {
     warn_once(std::string(setup_variable) + ": " + problem.what());
   }
@@ -135,6 +135,16 @@ void for_each_context(const std::function<void(context&)>& visit) {
   auto& known = singleton<registry>();
   const std::scoped_lock lock(known.mutex);
   for (context* each : known.contexts) visit(*each);
+}
+
+counter_totals totals_of(const device& model, std::uint32_t port) {
+  auto& known = singleton<registry>();
+  const std::scoped_lock lock(known.mutex);
+  counter_totals totals = known.closed_totals[&model];
+  for (const context* each : known.contexts) {
+    if (each->model == &model) add_to(totals, each->self->header().port(port).counters);
+  }
+  return totals;
 }
 
 std::shared_ptr<node> context::find_node(std::uint32_t number) {
@@ -179,7 +189,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   const softnic::device& model = *softnic::context::of(context).model;
   const softnic::profile& nic = model.nic();
   ibv_device_attr& limits = *device_attr = {};
-  verbench::version.copy(limits.fw_ver, sizeof limits.fw_ver - 1);
+  model.firmware.copy(limits.fw_ver, sizeof limits.fw_ver - 1);
   limits.node_guid = limits.sys_image_guid = ibv_get_device_guid(context->device);
   limits.max_mr_size = ~std::uint64_t{0};
   limits.page_size_cap = ~std::uint64_t{0xfff};
@@ -229,6 +239,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
   shared.event_fd = ctx->events.write_end.get();
   for (std::uint32_t number = 1; ctx->model->has_port(number); ++number) {
     shared.port(number).identity = ctx->model->port(number);
+    shared.port(number).link = ctx->model->link;
     shared.port(number).active = ctx->model->hardware.active;
   }
   shared.mpi_rank = static_cast<std::uint64_t>(verbench::tools::rank_from_launcher().value_or(0));
@@ -236,6 +247,8 @@ ibv_context* ibv_open_device(ibv_device* device) {
       static_cast<std::int64_t>(ctx->model->config.drop_gpu_writes_after.value_or(0));
   shared.has_atomics = ctx->nic().has_atomics;
   shared.places_last_byte_last = ctx->nic().places_last_byte_last;
+
+  if (ctx->model->link.flaps.ever()) softnic::report_flaps(*ctx);
 
   softnic::trace("open", {{"device", std::string_view(device->name)}});
 
@@ -254,5 +267,7 @@ int ibv_close_device(ibv_context* context) {
   auto& known = softnic::singleton<softnic::registry>();
   const std::scoped_lock lock(known.mutex);
   known.contexts.erase(closing.get());
+  if (closing->nic().has_rails)
+    add_to(known.closed_totals[closing->model], closing->self->header().port(1).counters);
   return 0;
 }

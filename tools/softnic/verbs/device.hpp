@@ -12,9 +12,11 @@
 #include <mutex>
 #include <random>
 #include <set>
+#include <thread>
 #include <vector>
 
 #include "softnic/model/capture.hpp"
+#include "softnic/model/nic.hpp"
 #include "softnic/model/rules.hpp"
 #include "softnic/model/setup.hpp"
 #include "softnic/model/trace.hpp"
@@ -32,10 +34,8 @@ T& singleton() {
   return *instance;
 }
 
-struct device : ibv_device {
+struct device : ibv_device, nic_model {
   setup config;
-  adapter hardware;
-  std::uint16_t index = 0;
   std::vector<port_identity> ports;
 
   [[nodiscard]] const profile& nic() const { return *config.nic; }
@@ -97,6 +97,7 @@ struct context : verbs_context {
   std::mt19937_64 random;
 
   softnic::engine engine;
+  std::jthread flap_reporter;
 
   static context& of(ibv_context* base) { return *static_cast<context*>(verbs_get_ctx(base)); }
   ibv_context& base() { return verbs_context::context; }
@@ -144,6 +145,12 @@ inline constexpr std::uint32_t max_rate_kbps = 100'000'000;
 
 /// Calls `visit` for each open device of this process.
 void for_each_context(const std::function<void(context&)>& visit);
+
+/// The sum over this process's open devices. On rails it includes those that it has closed.
+counter_totals totals_of(const device& model, std::uint32_t port);
+
+/// Starts the thread that raises an event whenever the link goes down or comes up.
+void report_flaps(context& ctx);
 
 /// Queues an asynchronous event for a node. The event's pointers are in its owner's address space.
 inline void raise_event(const node& at, const ibv_async_event& event) {

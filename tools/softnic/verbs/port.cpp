@@ -23,6 +23,12 @@ const gid_slot* gid_at(ibv_context* base, std::uint32_t port, std::uint32_t inde
   return &model.port(port).gids.at(index);
 }
 
+/// Each address has a RoCE v1 and a v2 entry.
+void add_roce_gids(port_identity& port, std::size_t index, const gid_bytes& address) {
+  port.gids.at(index) = {address, IBV_GID_TYPE_ROCE_V1};
+  port.gids.at(index + 1) = {address, IBV_GID_TYPE_ROCE_V2};
+}
+
 port_identity identity_of(const adapter& hardware, std::uint16_t device_index, std::uint8_t port) {
   constexpr int lids_per_port = 16;
   const auto last = static_cast<std::uint8_t>(((port - 1) * lids_per_port) + device_index + 1);
@@ -36,16 +42,42 @@ port_identity identity_of(const adapter& hardware, std::uint16_t device_index, s
       return {hardware.kind, hardware.fabric, 1, 1, {{{{2, 0, 0, 0, 0, last}, IBV_GID_TYPE_IB}}}};
     case network::roce: break;
   }
-  // Each address has a RoCE v1 and a v2 entry. Entries 2 and 3 are empty, as in a container.
+  // Entries 2 and 3 are empty, as in a container.
   port_identity roce{hardware.kind, hardware.fabric, 0, 8, {}};
-  for (const auto& [index, address] : {std::pair{0U, link_local}, {4U, ipv4}, {6U, ipv6}}) {
-    roce.gids.at(index) = {address, IBV_GID_TYPE_ROCE_V1};
-    roce.gids.at(index + 1) = {address, IBV_GID_TYPE_ROCE_V2};
-  }
+  for (const auto& [index, address] : {std::pair{0U, link_local}, {4U, ipv4}, {6U, ipv6}})
+    add_roce_gids(roce, index, address);
   return roce;
 }
 
+/// A port with no link shows a rate that means nothing, as mlx5's does.
+void set_rate(ibv_port_attr& port, const device& model) {
+  constexpr std::uint8_t two_lanes = 16;
+  constexpr std::uint8_t four_lanes = 2;
+  const std::uint32_t gbps = model.hardware.gbps;
+  port.active_width = gbps == 50 ? two_lanes : four_lanes;
+  // 32, 64 and 128 stand for lanes of 25, 50 and 100 Gb/s.
+  port.active_speed = static_cast<std::uint8_t>(std::max(gbps / 100, 1U) * 32);
+  if (!model.nic().has_rails || port.state == IBV_PORT_ACTIVE) return;
+  port.active_width = four_lanes;
+  port.active_speed = model.hardware.kind == network::roce ? 4 : 1;  // QDR, SDR
+}
+
 }  // namespace
+
+port_identity rail_port_of(const nic_model& nic) {
+  const std::array<std::uint8_t, 6> mac = nic.mac();
+  const gid_bytes link_local{0xfe, 0x80, 0, 0,    0,    0,      0,      0,
+                             0,    0,    0, 0xff, 0xfe, mac[3], mac[4], mac[5]};
+  port_identity port{nic.hardware.kind, nic.hardware.fabric, 0, 8, {}};
+  if (port.kind == network::infiniband) {
+    port.lid = static_cast<std::uint16_t>((nic.link.host * 16) + nic.index + 1);
+    if (nic.has_address) port.gids.at(0) = {link_local, IBV_GID_TYPE_IB};
+  } else if (nic.has_address) {
+    add_roce_gids(port, 0, link_local);
+    add_roce_gids(port, 4, nic.ip());
+  }
+  return port;
+}
 
 std::vector<port_identity> ports_of(const adapter& hardware, std::uint16_t device_index) {
   std::vector<port_identity> ports;
@@ -58,15 +90,12 @@ std::vector<port_identity> ports_of(const adapter& hardware, std::uint16_t devic
 }
 
 void add_foreign_gids(port_identity& port) {
-  if (port.kind != network::roce) return;
-  const gid_bytes unassigned = ipv4_address_of(99);
-  port.gids.at(2) = {unassigned, IBV_GID_TYPE_ROCE_V1};
-  port.gids.at(3) = {unassigned, IBV_GID_TYPE_ROCE_V2};
+  if (port.kind == network::roce) add_roce_gids(port, 2, ipv4_address_of(99));
 }
 
 ibv_mtu active_mtu(const device& of) {
   ibv_mtu mtu = IBV_MTU_256;
-  while (bytes_of(mtu) < of.nic().mtu) mtu = static_cast<ibv_mtu>(mtu + 1);
+  while (bytes_of(mtu) < of.mtu) mtu = static_cast<ibv_mtu>(mtu + 1);
   return mtu;
 }
 
@@ -75,7 +104,7 @@ int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes
   const context& ctx = context::of(base);
   if (!ctx.model->has_port(number)) return EINVAL;
   const port_identity& identity = ctx.model->port(number);
-  const bool active = ctx.self->header().port(number).active;
+  const bool active = ctx.self->header().port(number).is_up();
   ibv_port_attr port{};
   port.state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   port.phys_state = active ? 5 : 3;  // LinkUp, Disabled
@@ -87,8 +116,7 @@ int query_port(ibv_context* base, std::uint8_t number, ibv_port_attr* attributes
   port.pkey_tbl_len = partition_keys.size();
   port.lid = identity.lid;
   port.max_vl_num = 1;
-  port.active_width = 2;   // 4 lanes
-  port.active_speed = 32;  // of 25 Gb/s. Only reported, not enforced.
+  set_rate(port, *ctx.model);
   port.link_layer =
       identity.kind == network::infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET;
   std::memset(attributes, 0, size);
@@ -120,6 +148,9 @@ bool reaches(const port_identity& from, const ibv_ah_attr& route, const port_ide
   if (from.kind == network::infiniband && route.dlid != to.lid) return false;
   if (route.is_global == 0) return true;
   const gid_slot wanted{bytes_of(route.grh.dgid), from.gids.at(route.grh.sgid_index).type};
+  // No router joins the rails' subnets, so a cable in the wrong rail's switch leads nowhere.
+  const gid_bytes& source = from.gids.at(route.grh.sgid_index).address;
+  if (rail_of_address(source) != rail_of_address(wanted.address)) return false;
   const auto gids = std::span(to.gids).first(to.gid_count);
   return wanted.address != gid_bytes{} && std::ranges::find(gids, wanted) != gids.end();
 }
@@ -129,7 +160,8 @@ bool reaches(const port_identity& from, const ibv_ah_attr& route, const port_ide
 using softnic::context;
 
 __be64 ibv_get_device_guid(ibv_device* device) {
-  return htobe64(0x0200'0000'0000'0001U + static_cast<softnic::device*>(device)->index);
+  const auto& model = *static_cast<softnic::device*>(device);
+  return htobe64(0x0200'0000'0000'0001U + (std::uint64_t{model.link.host} << 8) + model.index);
 }
 
 int(ibv_query_port)(ibv_context* context, std::uint8_t port_num, _compat_ibv_port_attr* port_attr) {
@@ -149,9 +181,11 @@ int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_
   const auto* slot = softnic::gid_at(context, port_num, gid_index);
   if (slot == nullptr || flags != 0 || entry_size < sizeof *entry) return EINVAL;
   if (slot->address == softnic::gid_bytes{}) return ENODATA;
-  const bool on_loopback =
-      context::of(context).model->port(port_num).kind != softnic::network::infiniband;
-  *entry = {{}, gid_index, port_num, slot->type, on_loopback ? 1U : 0U};
+  const softnic::device& model = *context::of(context).model;
+  constexpr std::uint32_t loopback = 1;
+  const std::uint32_t interface = model.nic().has_rails ? model.interface_index() : loopback;
+  const bool has_interface = model.port(port_num).kind != softnic::network::infiniband;
+  *entry = {{}, gid_index, port_num, slot->type, has_interface ? interface : 0};
   std::ranges::copy(slot->address, entry->gid.raw);
   return 0;
 }

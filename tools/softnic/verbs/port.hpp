@@ -20,6 +20,8 @@ inline constexpr std::array<std::uint16_t, 2> partition_keys{0xffff, 0x8001};
 
 std::vector<port_identity> ports_of(const adapter& hardware, std::uint16_t device_index);
 
+port_identity rail_port_of(const nic_model& nic);
+
 /// Adds an address that no interface has here, as a container sees those of its host.
 void add_foreign_gids(port_identity& port);
 

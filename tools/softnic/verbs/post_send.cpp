@@ -117,6 +117,10 @@ int check_request(const queue_pair& qp, const send_request& request, std::size_t
 void enqueue(queue_pair& qp, send_request&& request) {
   const std::scoped_lock lock(qp.mutex);
   count_request(qp, request);
+  if (qp.ctx->nic().has_rails) {
+    request.posted_at = steady::now();
+    if (qp.send_slots_in_use == 0) qp.busy_since = request.posted_at;
+  }
   ++qp.send_slots_in_use;
   if (qp.datagram()) qp.recent_destinations.push_back(request.destination);
   while (qp.recent_destinations.size() > qp.send_slots_in_use) qp.recent_destinations.pop_front();

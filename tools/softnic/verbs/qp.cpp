@@ -198,6 +198,7 @@ ibv_qp* create_qp(ibv_context* base, ibv_qp_init_attr_ex* given) {
   qp->qp_base.srq = request.srq;
   qp->qp_base.qp_type = request.qp_type;
   qp->ctx = &ctx;
+  qp->faults = ctx.model->link.faults;
   // Exactly what was asked for, so that no rounding hides an overflow.
   qp->capacity = given->cap = request.cap;
   qp->signals_all = request.sq_sig_all != 0;

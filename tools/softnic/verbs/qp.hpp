@@ -37,6 +37,8 @@ struct send_request {
   std::vector<std::byte> inline_data;
   std::uint64_t length = 0;
 
+  steady::time_point posted_at;  ///< Set only on rails, as is the next.
+  bool is_scheduled = false;
   unsigned timeouts = 0;
   unsigned rnr_naks = 0;
   std::optional<ibv_wc_status> status;  ///< Set once it has been executed.
@@ -101,6 +103,10 @@ struct queue_pair : ibv_qp_ex {
   std::deque<const ibv_ah*> recent_destinations;  ///< The newest `send_slots_in_use` are in use.
   std::uint32_t unsignalled = 0;  ///< Finished WRs whose slots a later completion will free.
   steady::time_point resume_at;
+  /// On rails: since when it has had work without a pause, and until when its bad path is taken.
+  steady::time_point busy_since;
+  std::atomic<steady::time_point> path_taken_until;
+  data_faults faults;  ///< Its own NIC's, or with nic-corrupt those of the NIC that it sends to.
   send_totals totals;
 
   static queue_pair& of(ibv_qp* base) {
@@ -113,6 +119,10 @@ struct queue_pair : ibv_qp_ex {
   [[nodiscard]] bool reliable() const { return is_reliable_requester(qp_base.qp_type); }
   [[nodiscard]] bool datagram() const { return qp_base.qp_type == IBV_QPT_UD; }
   [[nodiscard]] bool raw() const { return qp_base.qp_type == IBV_QPT_RAW_PACKET; }
+
+  [[nodiscard]] std::uint32_t destination_of(const send_request& request) const {
+    return datagram() ? request.remote_qpn : shared->attributes.dest_qp_num;
+  }
 
   [[nodiscard]] bool signals(const send_request& request) const {
     return signals_all || (request.flags & IBV_SEND_SIGNALED) != 0;

@@ -231,6 +231,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   } else {
     const auto lock = changing.own_node().lock();
     softnic::copy_attributes(changing.shared->attributes, *attr, attr_mask);
+    if (to == IBV_QPS_RTR) changing.shared->connected_at = softnic::steady::now();
     changing.shared->state = to;
   }
   qp->state = to;

@@ -16,7 +16,7 @@
 #include "common/command_line.hpp"
 #include "common/output.hpp"
 #include "common/preload.hpp"
-#include "softnic/model/setup.hpp"
+#include "softnic/model/parse_setup.hpp"
 #include "subcommands.hpp"
 
 namespace verbench::tools {
@@ -28,7 +28,7 @@ std::string help(std::span<const flag> table) {
       "Runs COMMAND with the embedded software device (soft0) as its only RDMA "
       "device.\n\nFlags:\n" +
       describe(table);
-  text += "\nProfiles, which imitate a NIC's limits and never its speed:\n";
+  text += "\nProfiles, which imitate a NIC's limits and never its real speed:\n";
   for (const softnic::profile& nic : softnic::profiles)
     text += fmt::format("  {:<31}{}\n", nic.name, nic.summary);
   text += "\nFaults:\n";
@@ -75,6 +75,10 @@ int soft(std::span<char*> argv) {
        "Give COMMAND N stand-in GPUs, for CUDA and ROCm, whose memory crashes a CPU that touches "
        "it",
        [&](const flag_value& given) { add(given, fmt::format("gpus={}", given.value)); }},
+      {0, "cluster", "RANKS,HOSTS",
+       "With a rails8 profile, put RANKS MPI ranks on each made-up host, from gpu001 on, and HOSTS "
+       "hosts under each leaf switch",
+       [&](const flag_value& given) { add(given, fmt::format("cluster={}", given.value)); }},
       {0, "seed", "N", "Randomly delay and reorder work, as hardware may, with random seed N",
        [&](const flag_value& given) { add(given, fmt::format("seed={}", given.value)); }},
       {0, "fault", "NAME=N",
@@ -101,7 +105,8 @@ int soft(std::span<char*> argv) {
   try {
     if (softnic::parse_setup(setup).gpus != 0) use_stand_in_gpus();
   } catch (const std::invalid_argument& problem) {
-    throw_usage(std::string("--fault: ") + problem.what());
+    const std::string why = problem.what();
+    throw_usage(why.starts_with("--") ? why : "--fault: " + why);
   }
   ::setenv(softnic::setup_variable, setup.c_str(), 1);
   const std::span<char*> command = argv.last(command_words);
