@@ -17,6 +17,18 @@ support_dep = declare_dependency(
 # Tests are not timed, and most of their compile time goes into the same few headers.
 quick_to_compile = ['optimization=0', 'unity=on', 'unity_size=100']
 
+# For the tests that run our programs.
+programs_lib = static_library(
+  'programs_support',
+  'programs/pair.cpp',
+  'programs/trace.cpp',
+  'suite/lasting.cpp',
+  cpp_args: '-DTOOLS_DIR="@0@"'.format(tools_dir),
+  dependencies: [support_dep.partial_dependency(compile_args: true, includes: true), json],
+  override_options: quick_to_compile,
+)
+programs_dep = declare_dependency(link_with: programs_lib, dependencies: [support_dep, json, tools_includes])
+
 # tests/run decides when to run a test from its Meson suites:
 #   once        is not repeated under sanitizers, and a build with sanitizers omits its programs
 #   slow        is repeated under sanitizers only with --all
@@ -134,7 +146,6 @@ programs_test = executable(
   'programs/matrix_test.cpp',
   'programs/no_effect_test.cpp',
   'programs/output_test.cpp',
-  'programs/pair.cpp',
   'programs/ports_test.cpp',
   'programs/queues_test.cpp',
   'programs/raw_test.cpp',
@@ -144,11 +155,9 @@ programs_test = executable(
   'programs/strangers_test.cpp',
   'programs/threads_test.cpp',
   'programs/timestamps_test.cpp',
-  'programs/trace.cpp',
   'programs/verdict_test.cpp',
   'rig/matrix_test.cpp',
   'suite/file_test.cpp',
-  'suite/lasting.cpp',
   'suite/remote_test.cpp',
   'suite/result_test.cpp',
   'suite/selftest_test.cpp',
@@ -164,7 +173,7 @@ programs_test = executable(
     '-DEXAMPLES_DIR="@0@"'.format(meson.project_source_root() / 'docs/examples'),
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
   ],
-  dependencies: [support_dep, provider_rig_dep, json, tools_includes],
+  dependencies: [programs_dep, provider_rig_dep],
   override_options: quick_to_compile,
 )
 

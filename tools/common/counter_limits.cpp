@@ -99,6 +99,12 @@ void add_counter_limits(std::vector<counter_limit>& limits, const flag_value& gi
   for (const flag_value& each : given.split(',')) limits.push_back(counter_limit_from(each));
 }
 
+bool is_limited(std::span<const counter_limit> limits, const std::string& name) {
+  return std::ranges::any_of(limits, [&](const counter_limit& each) {
+    return detail::counter_matches(each.pattern, name);
+  });
+}
+
 std::vector<counter> over_limits(std::span<const counter_limit> limits,
                                  std::span<const counter> increases) {
   std::vector<counter> found;

@@ -24,6 +24,9 @@ counter_limit counter_limit_from(const flag_value& given);
 /// Appends each item of PATTERN=N,PATTERN=N.
 void add_counter_limits(std::vector<counter_limit>& limits, const flag_value& given);
 
+/// Whether any of the limits matches the counter of that name.
+bool is_limited(std::span<const counter_limit> limits, const std::string& name);
+
 /// The increases that exceed a limit which matches them.
 std::vector<counter> over_limits(std::span<const counter_limit> limits,
                                  std::span<const counter> increases);

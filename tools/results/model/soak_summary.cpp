@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <verbench/measure/counter_names.hpp>
 #include <verbench/report/outcome.hpp>
-#include <verbench/verbs/counters.hpp>
 
 namespace verbench::tools::results {
 namespace {
