@@ -13,6 +13,7 @@ programs = benchmark_programs + variant_programs + [softnic] + softgpu
 if with_programs
   subdir('remote')
   subdir('results')
+  subdir('toml')
   subdir('verbench')
   subdir('launchers')
   programs += [verbench_program] + launcher_programs

@@ -11,8 +11,8 @@
 
 #include <verbench/report/json.hpp>
 
-#include "info/gpu_info.hpp"
-#include "info/warning.hpp"
+#include "host/gpu_info.hpp"
+#include "host/warning.hpp"
 
 namespace verbench::tools {
 

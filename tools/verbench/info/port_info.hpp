@@ -19,7 +19,7 @@
 #include <verbench/verbs/rdma_cm.hpp>
 #include <verbench/verbs/srq.hpp>
 
-#include "info/warning.hpp"
+#include "host/warning.hpp"
 
 namespace verbench::tools {
 

@@ -13,6 +13,7 @@
 #include "common/command_line.hpp"
 #include "suite/matrix.hpp"
 #include "suite/steps.hpp"
+#include "suite/text.hpp"
 
 namespace verbench::tools::suite {
 namespace {

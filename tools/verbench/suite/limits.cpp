@@ -7,7 +7,7 @@
 #include "common/command_line.hpp"
 #include "results/text/memory_notice.hpp"
 #include "suite/plan.hpp"
-#include "suite/toml_reader.hpp"
+#include "toml/reader.hpp"
 
 namespace verbench::tools::suite {
 namespace {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/nearest.hpp"
+#include "suite/text.hpp"
 
 namespace verbench::tools::suite {
 

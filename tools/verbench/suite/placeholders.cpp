@@ -6,6 +6,8 @@
 
 #include <verbench/verbs/port.hpp>
 
+#include "suite/text.hpp"
+
 namespace verbench::tools::suite {
 
 std::set<std::string> names_used_in(const toml::node& value) {

@@ -19,6 +19,10 @@
 #include "suite/ports.hpp"
 #include "suite/process.hpp"
 
+namespace verbench::tools {
+struct field;
+}  // namespace verbench::tools
+
 namespace verbench::tools::suite {
 
 using results::is_test;
@@ -214,8 +218,6 @@ void check_patterns(const plan& planned, std::span<const std::string> only);
 std::vector<planned_row> schedule(std::vector<planned_row> rows, std::span<const std::string> only);
 
 // limits.cpp reads the `limits` of a suite file, and checks a run against them.
-
-struct field;
 
 /// `only_size` is the row's message size, if it is known to have only one.
 std::vector<limit> limits_from(const field& given, test_kind test, bool is_compared,

@@ -11,6 +11,7 @@
 #include "bench/catalogue.hpp"
 #include "bench/flags.hpp"
 #include "suite/matrix.hpp"
+#include "suite/text.hpp"
 
 namespace verbench::tools::suite {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "suite/plan.hpp"
-#include "suite/toml_reader.hpp"
+#include "toml/reader.hpp"
 
 namespace verbench::tools::suite {
 

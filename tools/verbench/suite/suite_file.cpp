@@ -14,6 +14,7 @@
 #include "suite/matrix.hpp"
 #include "suite/placeholders.hpp"
 #include "suite/steps.hpp"
+#include "suite/text.hpp"
 
 namespace verbench::tools::suite {
 namespace {
@@ -49,7 +50,7 @@ std::vector<field> axes_of(const toml::table& entry) {
 class file_reader {
  public:
   file_reader(const suite_file& file, std::size_t position, const plan_context& context, plan& into)
-      : top_(parse_toml(file.text, file.name)),
+      : top_(parse_toml(file.text, file.name, "a suite file")),
         suite_(to_printable(std::filesystem::path(file.name).stem().string())),
         position_(position),
         context_(context),
@@ -267,7 +268,7 @@ suite_file find_suite(const std::string& name) {
     names.push_back(each.name);
   }
   try {
-    return {name, read_start_of(name, fmt::format("the suite '{}'", name), max_file_bytes + 1)};
+    return {name, read_start_of(name, fmt::format("the suite '{}'", name), max_toml_bytes + 1)};
   } catch (const error& problem) {
     throw_usage(problem.cause(), fmt::format("name a file, or one of {}", fmt::join(names, ", ")));
   }

@@ -1,19 +1,19 @@
 #pragma once
-// Typed access to TOML values, and the placeholders in them. Every error names the file and line.
+// Typed access to TOML values. Every error names the file and line.
 
 #include <toml++/toml.h>
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace verbench::tools::suite {
+namespace verbench::tools {
 
-inline constexpr std::size_t max_file_bytes = std::size_t{1} << 20;
+inline constexpr std::size_t max_toml_bytes = std::size_t{1} << 20;
 
-toml::table parse_toml(std::string_view text, const std::string& file_name);
+/// `kind` says in errors what the file is, such as "a suite file".
+toml::table parse_toml(std::string_view text, const std::string& file_name, std::string_view kind);
 
 [[noreturn]] void throw_at(const toml::source_region& place, const std::string& cause,
                            const std::string& remedy = {});
@@ -52,12 +52,4 @@ struct field {
   const toml::node* value;
 };
 
-/// Replaces each {word} with `value_of(word)`. {{word}} gives a literal {word}. The shell's
-/// ${word}, and braces around anything but a word, are left as they are.
-std::string fill_in(std::string_view text,
-                    const std::function<std::string(const std::string&)>& value_of);
-
-/// UTF-8 that is safe on one line of a terminal, and in XML.
-std::string one_line(std::string_view text);
-
-}  // namespace verbench::tools::suite
+}  // namespace verbench::tools

@@ -1,5 +1,5 @@
 #pragma once
-// A problem that verbench info has found.
+// A problem with this host, and what to do about it.
 
 #include <string>
 #include <string_view>
@@ -13,6 +13,7 @@ namespace verbench::tools {
 struct warning {
   std::string problem;
   std::string remedy;
+  static void fields(auto& m, auto visit) { visit(m.problem, m.remedy); }
 };
 
 inline std::string as_text(const std::vector<warning>& warnings, std::string_view heading) {

@@ -1,6 +1,6 @@
 // The one source that compiles toml++ itself.
 #define TOML_IMPLEMENTATION
-#include "suite/toml_reader.hpp"
+#include "toml/reader.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,18 +11,17 @@
 
 #include <verbench/error.hpp>
 
-#include "common/escape.hpp"
 #include "common/nearest.hpp"
 
-namespace verbench::tools::suite {
+namespace verbench::tools {
 namespace {
 
 /// toml++ limits the nesting of lists and inline tables, but not that of dotted keys.
 constexpr std::size_t max_line_bytes = 1000;
 
-void check_size(std::string_view text, const std::string& file_name) {
-  if (text.size() > max_file_bytes)
-    throw_usage(fmt::format("{}: a suite file has at most {} bytes", file_name, max_file_bytes));
+void check_size(std::string_view text, const std::string& file_name, std::string_view kind) {
+  if (text.size() > max_toml_bytes)
+    throw_usage(fmt::format("{}: {} has at most {} bytes", file_name, kind, max_toml_bytes));
   for (std::size_t line = 1; !text.empty(); ++line) {
     const std::size_t length = std::min(text.find('\n'), text.size());
     if (length > max_line_bytes) {
@@ -34,23 +33,17 @@ void check_size(std::string_view text, const std::string& file_name) {
   }
 }
 
-/// The length of the {word} with which `text` starts, or 0.
-std::size_t placeholder_length(std::string_view text) {
-  if (!text.starts_with('{') || text.size() < 3 || text[1] < 'a' || text[1] > 'z') return 0;
-  const std::size_t end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-", 1);
-  return end != std::string_view::npos && text[end] == '}' ? end + 1 : 0;
-}
-
 }  // namespace
 
-toml::table parse_toml(std::string_view text, const std::string& file_name) {
-  check_size(text, file_name);
+toml::table parse_toml(std::string_view text, const std::string& file_name, std::string_view kind) {
+  check_size(text, file_name, kind);
   try {
     return toml::parse(text, std::string_view(file_name));
   } catch (const toml::parse_error& problem) {
     throw_at(problem.source(), std::string(problem.description()),
-             "a suite is TOML, saved as UTF-8 (not UTF-16 or Latin-1) with LF or CRLF, and its "
-             "quotes are straight");
+             fmt::format("{} is TOML, saved as UTF-8 (not UTF-16 or Latin-1) with LF or CRLF, and "
+                         "its quotes are straight",
+                         kind));
   }
 }
 
@@ -132,32 +125,4 @@ void field::reject(const std::string& cause, const std::string& remedy) const {
   throw_at(value->source(), fmt::format("'{}' {}", key, cause), remedy);
 }
 
-std::string fill_in(std::string_view text,
-                    const std::function<std::string(const std::string&)>& value_of) {
-  std::string filled;
-  while (!text.empty()) {
-    const std::size_t inner = placeholder_length(text.substr(1));
-    std::size_t taken = 1;
-    if (text.starts_with("${")) {
-      filled += text.substr(0, taken = 2);
-    } else if (text.starts_with('{') && inner != 0 && text.substr(1 + inner).starts_with('}')) {
-      filled += text.substr(1, inner);
-      taken = inner + 2;
-    } else if (const std::size_t length = placeholder_length(text); length != 0) {
-      filled += value_of(std::string(text.substr(1, length - 2)));
-      taken = length;
-    } else {
-      filled += text.front();
-    }
-    text.remove_prefix(taken);
-  }
-  return filled;
-}
-
-std::string one_line(std::string_view text) {
-  std::string line = legible(text);
-  line.erase(line.find_last_not_of(' ') + 1);
-  return line;
-}
-
-}  // namespace verbench::tools::suite
+}  // namespace verbench::tools

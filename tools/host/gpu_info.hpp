@@ -13,8 +13,8 @@
 #include <verbench/gpu/nearest.hpp>
 #include <verbench/run/explain_gpu.hpp>
 
-#include "info/gpu_probe.hpp"
-#include "info/warning.hpp"
+#include "host/gpu_probe.hpp"
+#include "host/warning.hpp"
 
 namespace verbench::tools {
 
