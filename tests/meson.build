@@ -72,6 +72,8 @@ doctest_programs = {
     'device/paging_test.cpp',
     'device/port_test.cpp',
     'device/queue_test.cpp',
+    'device/rails_host_test.cpp',
+    'device/rails_network_test.cpp',
     'device/raw_test.cpp',
     'device/rig.cpp',
     'device/thread_test.cpp',

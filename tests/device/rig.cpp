@@ -19,8 +19,8 @@ namespace rig {
 namespace {
 
 port open_port(const shape& wanted) {
-  use_device(wanted.setup);
-  return active_ports("", wanted.port_number).front();
+  use_host(wanted);
+  return active_ports(wanted.device, wanted.port_number).front();
 }
 
 }  // namespace
@@ -41,6 +41,15 @@ std::string rule_broken_by(const std::function<void()>& action) {
 }
 
 void use_device(const std::string& setup) { ::setenv(softnic::setup_variable, setup.c_str(), 1); }
+
+void use_host(const shape& wanted) {
+  use_device(wanted.setup);
+  if (wanted.rank) {
+    ::setenv("PMI_RANK", std::to_string(*wanted.rank).c_str(), 1);
+  } else {
+    ::unsetenv("PMI_RANK");
+  }
+}
 
 device_file::device_file(const char* variable) : variable_(variable) {
   ::setenv(variable_, path_.c_str(), 1);

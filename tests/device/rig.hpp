@@ -74,7 +74,12 @@ struct shape {
   std::uint64_t extended_operations = 0;
   unsigned rights = all_rights;
   std::uint8_t port_number = 1;
+  std::string device{};
+  std::optional<int> rank{};  ///< Under MPI.
 };
+
+/// Makes this process see the devices, sysfs and interfaces of the host that `wanted` describes.
+void use_host(const shape& wanted);
 
 /// A send WR together with its single SGE.
 struct request : ibv_send_wr {
