@@ -8,6 +8,7 @@ softnic_install_dir = get_option('libdir') / 'verbench'
 
 subdir('softnic')
 subdir('common')
+subdir('rails')
 subdir('bench')
 programs = benchmark_programs + variant_programs + [softnic] + softgpu
 if with_programs

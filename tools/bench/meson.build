@@ -12,7 +12,7 @@ bench_lib = static_library(
   'bench',
   'program.cpp',
   'run_benchmark.cpp',
-  link_with: flags_lib,
+  link_with: [flags_lib, rails_lib],
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
 )

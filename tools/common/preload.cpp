@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <verbench/error.hpp>
+#include <verbench/verbs/device_list.hpp>
 
 namespace verbench::tools {
 namespace {
@@ -49,9 +51,12 @@ std::string find_library() {
 
 bool on_embedded_device() { return preloaded().find(library_name) != std::string::npos; }
 
-bool names_embedded_device(const std::string& device) {
-  return device.size() == 5 && device.starts_with("soft") && device.back() >= '0' &&
-         device.back() <= '9';
+bool names_embedded_device(const std::string& devices) {
+  return std::ranges::any_of(detail::device_list(devices).names, [](const detail::port_name& each) {
+    const std::string& device = each.device;
+    return device.size() == 5 && device.starts_with("soft") && device.back() >= '0' &&
+           device.back() <= '9';
+  });
 }
 
 }  // namespace

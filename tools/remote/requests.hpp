@@ -2,19 +2,15 @@
 // The requests that verbench serve answers, for the programs that make or serve many runs.
 
 #include <memory>
-#include <string_view>
 
 #include <verbench/control/accept.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/measure/result.hpp>
 
 #include "bench/arguments.hpp"
+#include "rails/pairing.hpp"
 
 namespace verbench::tools {
-
-/// How verbench serve's error begins when it is serving another client. verbench suite waits when
-/// it sees this text, so the text must stay the same in every release.
-inline constexpr std::string_view busy_server = "the server is busy";
 
 /// A control connection to another verbench, just after the client's request.
 struct control_link {

@@ -1,7 +1,9 @@
 #pragma once
 // Combines a caller's options with the client's, or with a variant's compiled-in knobs.
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +14,7 @@
 #include <verbench/config/option_table.hpp>
 #include <verbench/error.hpp>
 #include <verbench/variant/knobs.hpp>
+#include <verbench/verbs/device_list.hpp>
 
 namespace verbench::detail {
 
@@ -80,6 +83,29 @@ inline void take_peer_memory(options& server, std::string_view peer_memory) {
   if (server.cuda_memory_type.value_or(0) == 0) drop(&options::on_demand_paging);
 }
 
+/// Narrows a server's choice of ports to the client's `peer_device`, which never widens it.
+inline void take_peer_device(options& server, const std::string& peer_device) {
+  const port_name asked = port_name::from(peer_device);
+  const device_list own(server.device);
+  const std::optional<std::uint32_t> number =
+      asked.number ? asked.number : narrow(server.device_port);
+  const auto names_one_port = [&](const port_name& each) {
+    return each.device == asked.device && each.number;
+  };
+  const bool is_allowed = number ? own.allows(asked.device, *number)
+                                 : own.allows_a_port_of(asked.device) &&
+                                       std::ranges::none_of(own.names, names_one_port);
+  if (!is_allowed || names_many_devices(peer_device) ||
+      (server.device_port && server.device_port != number)) {
+    throw_usage(fmt::format("`peer_device` {} is not among the ports that the server's `device` "
+                            "and `device_port` allow",
+                            to_printable(peer_device)),
+                "name one of those, or start the server without them");
+  }
+  server.device = asked.device;
+  server.device_port = number;
+}
+
 /// The options in force on a server, given its own and those in the client's request.
 inline options merge_client_options(const options& own, const options& client) {
   options merged = own;
@@ -95,6 +121,7 @@ inline options merge_client_options(const options& own, const options& client) {
         merged, client);
   }
   if (!client.peer_memory.empty()) take_peer_memory(merged, client.peer_memory);
+  if (!client.peer_device.empty()) take_peer_device(merged, client.peer_device);
   // These two are one choice.
   if (own.posting || own.use_old_post_send) {
     merged.posting = own.posting;
@@ -132,6 +159,10 @@ inline options loopback_server_options(options opts) {
   opts.mapped_offset.reset();
   opts.wait_before_teardown_s.reset();
   opts.keep_samples = false;
+  if (!opts.peer_device.empty()) {
+    opts.device.clear();
+    opts.device_port.reset();
+  }
   if (!opts.peer_memory.empty()) {  // These describe only the client's memory.
     opts.inline_size.reset();
     opts.cuda_memory_type.reset();

@@ -76,9 +76,11 @@ inline constexpr protocol_set
 //  {section of --help, letter, long flag, argument, help}}
 inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::device, "device", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {},
-   {device, 'd', "ib-dev", "NAME", "RDMA device, such as mlx5_0; soft0 is the embedded software device (default: the fastest active device that reaches the peer)"}},
+   {device, 'd', "ib-dev", "NAME", "RDMA device, such as mlx5_0; soft0 is the embedded software device; a bandwidth test runs on several at once with mlx5_0,mlx5_1, all, or ^mlx5_2 for all but that one (default: the fastest active device that reaches the peer)"}},
   {&options::device_port, "device_port", local, {all_tests, all_verbs, all_types, all_protocols}, {1, 255}, {},
    {device, 'i', "ib-port", "N", "Port of the RDMA device (default: an active port)"}},
+  {&options::peer_device, "peer_device", client(49), {with_traffic, all_verbs, all_types, verbench_only}, {}, {},
+   never_ignored({device, 0, "peer_device", "NAME[:PORT]", "RDMA device for the server to use, or one for each device in the list of -d; auto is the device on the same rail, even if that is slow or down (default: auto with several NICs, or else the fastest device that can be reached)"})},
   {&options::gid_index, "gid_index", local, {with_traffic, all_verbs, not_raw, all_protocols}, {0, 255}, {},
    {device, 'x', "gid-index", "N", "GID index, which on RoCE selects the IP address and RoCE version (default: a GID that matches the peer's; none on InfiniBand)"}},
   {&options::prefer_ipv6_gid, "prefer_ipv6_gid", local, {with_traffic, all_verbs, not_raw, all_protocols}, {}, {},
@@ -287,6 +289,8 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::times_flow_rules, "times_flow_rules", local, {flow_rules, all_verbs, raw, standalone_only}, {}, {}, {}},
   {&frame_options::accepted, "frames.accepted", local, {with_traffic, all_verbs, raw, standalone_only}, {}, {}, {}},
   {&options::time_limit_s, "time_limit_s", local, {all_tests, all_verbs, all_types, all_protocols}, {1, 365 * day_s}, {}, {}},
+  {&options::shared_start, "shared_start", client(50), {bandwidth, all_verbs, not_raw, verbench_only}, {}, {}, {}},
+  {{}, "group", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
   {{}, "allocator", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
   {{}, "allocate_device_memory", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},
   {{}, "stop", local, {all_tests, all_verbs, all_types, all_protocols}, {}, {}, {}},

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include <verbench/config/run_group.hpp>
 #include <verbench/error.hpp>
 #include <verbench/measure/roles.hpp>
 #include <verbench/memory/device_memory.hpp>
@@ -157,6 +158,12 @@ struct options {
   bool times_flow_rules = false;  ///< Time the creation of flow steering rules, with no peer.
 
   number dscp{};  ///< Sets the traffic class to 4 x this, which leaves the ECN bits to the NIC.
+
+  std::string peer_device{};  ///< The server's NIC, such as "mlx5_0" or "mlx5_0:1".
+
+  // For verbench's own programs, which make a run on each NIC at the same time.
+  bool shared_start = false;  ///< Each row starts at a time that the client's `group` chooses.
+  detail::run_group* group = nullptr;
 };
 
 /// The two low bits of a traffic class are for ECN.

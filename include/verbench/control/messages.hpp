@@ -63,7 +63,7 @@ struct failed {
 
   static failed of(const error& problem) {
     return {static_cast<std::uint8_t>(problem.kind()), problem.cause().substr(0, wire::max_items),
-            problem.remedy()};
+            problem.remedy(), false, dynamic_cast<const rejection*>(&problem) != nullptr};
   }
 
   /// The error for the receiver of this message to report.
@@ -119,8 +119,8 @@ struct bye {
 
 // The other messages come in the order that docs/architecture.md gives.
 
-/// An ib_* server accepts only `one_run`. verbench serve accepts them all.
-enum class request_kind : std::uint8_t { one_run, series_of_runs, server_info, soak };
+/// An ib_* server accepts only `one_run` and `rails`. verbench serve accepts them all.
+enum class request_kind : std::uint8_t { one_run, series_of_runs, server_info, soak, rails };
 
 struct request {
   static constexpr std::uint8_t kind = 4;

@@ -95,6 +95,7 @@ inline row measure_row(synced_runner& runner, std::uint32_t size) {
     untimed += batches.run_row(size, found);
     by_nic = batches.figures();
   } else {
+    runner.begin_measuring();
     runner.run_loop(settings.iterations == 0 ? endless : settings.iterations_at(size), found);
   }
   side_counts mine{runner.counts_of(found), {}};

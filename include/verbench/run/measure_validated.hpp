@@ -89,6 +89,7 @@ class validated_row {
   void run(const message::validation_batch& next) {
     validation_buffers memory(runner_, next.seed, done_ + 1, next.count);
     loop_result& into = next.measured ? found_ : warming_;
+    if (next.measured && done_ == unmeasured_) runner_.begin_measuring();
     if (timestamped_ && next.measured) {
       timestamped_->run_batch(next.count, into);
     } else {

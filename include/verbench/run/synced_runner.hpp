@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -35,11 +36,16 @@ class synced_runner : public loop_runner {
   [[nodiscard]] const message::qp_info& peer_qp_info() const { return theirs_; }
   [[nodiscard]] control_connection& peer() const { return peer_; }
 
+  /// The next loop is the first that a row measures.
+  void begin_measuring() { shares_next_start_ = plan().opts.shared_start; }
+
   /// The receiver leaves first, or small sends could use up its receives before it polls.
   void start_together() {
     const bool reverses = settings().reversed && peer_.peer_has(feature::receiver_first);
     peer_.barrier(reverses ? role::client : role::server);
-    args().start = settings().bidirectional ? agree_on_start() : 0;
+    const bool is_shared = std::exchange(shares_next_start_, false);
+    const ticks start = settings().bidirectional || is_shared ? agree_on_start(is_shared) : 0;
+    args().start = args().sends ? start : 0;  // A receiver polls at once.
     started_ns_ = steady_ns();
   }
 
@@ -151,8 +157,9 @@ class synced_runner : public loop_runner {
 
   /// Both directions must start together to share a window. The quickest of a few round trips gives
   /// the offset between the hosts' clocks, to within half of that trip.
-  ticks agree_on_start() {
+  ticks agree_on_start(bool is_shared) {
     constexpr int trips = 4;
+    run_group* const group = is_shared ? plan().opts.group : nullptr;
     std::uint64_t start_ns = 0;
     if (plan().side == role::server) {
       for (int i = 0; i < trips; ++i) {
@@ -160,6 +167,7 @@ class synced_runner : public loop_runner {
         peer_.send(message::barrier{steady_ns()});
       }
       start_ns = peer_.expect<message::start>("the start").server_clock_ns;
+      if (group != nullptr) group->start_of_row(plan().side, start_ns);
     } else {
       std::uint64_t quickest = std::numeric_limits<std::uint64_t>::max();
       std::uint64_t offset = 0;  // Wraps if the server's clock is behind.
@@ -173,6 +181,8 @@ class synced_runner : public loop_runner {
       }
       const std::chrono::nanoseconds lead = thread_start_delay(settings().threads);
       start_ns = steady_ns() + quickest + static_cast<std::uint64_t>(lead.count());
+      if (group != nullptr)
+        peer_.while_reporting([&] { start_ns = group->start_of_row(plan().side, start_ns); });
       peer_.send(message::start{start_ns + offset});
     }
     // A side that is late starts at once, and its timeline shows the delay.
@@ -191,6 +201,7 @@ class synced_runner : public loop_runner {
   control_connection& peer_;
   message::qp_info theirs_;
   std::uint64_t started_ns_ = 0;
+  bool shares_next_start_ = false;
 };
 
 }  // namespace verbench::detail

@@ -54,9 +54,13 @@ VERBENCH_DETAIL_ENTRY void connect_any(const session_args& args, const peer_opti
 VERBENCH_DETAIL_ENTRY void listen_any(const session_args& args, const peer_options& peer,
                                       result& run) {
   run_context context(role::server, args, run);
+  any_listener listener = open_listener(args.opts, peer.control_by_rdma_cm);
   pending_client client = accept_client(
-      context, open_listener(args.opts, peer.control_by_rdma_cm),
+      context, listener,
       peer.skips_versions ? accepted_peers::unannounced : accepted_peers::perftest_too);
+  if (client.request.purpose == message::request_kind::rails && peer.serve_rails)
+    return peer.serve_rails(std::move(client), listener);
+  listener = {};
   if (!client.hello.stock && !peer.skips_versions) {
     if (peer.on_request)
       peer.on_request(context.opts, client.request.variant, client.request.wanted);
@@ -88,6 +92,11 @@ VERBENCH_DETAIL_ENTRY void serve(const session_args& args, pending_client&& clie
     throw;
   }
   act_as_server(*context, std::move(client), args.variants(), steps);
+}
+
+VERBENCH_DETAIL_ENTRY std::optional<std::string> probe(const run_plan& plan,
+                                                       control_connection& peer) {
+  return probe_path(plan, peer);
 }
 
 }  // namespace verbench::detail::entry

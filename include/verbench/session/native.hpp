@@ -1,6 +1,7 @@
 #pragma once
 // A whole run in verbench's own protocol: agree on a path, connect, and measure every size.
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -52,6 +53,24 @@ inline message::offer swap_offers(const run_context& context, control_connection
   }
 }
 
+/// Where rails are joined, every client would choose the same port of a server that has several
+/// clients. So a client with one port is offered the port of the same name first. The route of the
+/// control connection still counts if it leads through the client's port.
+inline message::offer offer_namesake_first(run_context& context, control_connection& peer,
+                                           message::offer& mine) {
+  auto theirs = peer.expect<message::offer>("its devices");
+  const auto namesake = std::ranges::find_if(mine.ports, [&](const port_offer& own) {
+    return theirs.ports.size() == 1 && label(own.identity) == label(theirs.ports[0].identity);
+  });
+  if (namesake != mine.ports.end()) {
+    std::swap(context.ports.front(), *(context.ports.begin() + (namesake - mine.ports.begin())));
+    std::swap(mine.ports.front(), *namesake);
+    for (port_offer& own : mine.ports) own.on_route = own.on_route && theirs.ports[0].on_route;
+  }
+  peer.send(mine);
+  return theirs;
+}
+
 /// `memory` may be null.
 inline void measure_continuously(run_context& context, synced_runner& runner,
                                  const payload* memory) {
@@ -62,6 +81,7 @@ inline void measure_continuously(run_context& context, synced_runner& runner,
         if (memory != nullptr) memory->forget_arrivals();
       });
       if (context.device() != nullptr) context.device()->expect_continuous_load();
+      runner.begin_measuring();
       runner.start_together();
       rows.emplace(runner, runner.peer(), &runner.peer(),
                    skips_data_check(context.run) ? nullptr : memory);
@@ -78,12 +98,16 @@ inline run_plan agree_on_path(run_context& context, control_connection& peer) {
   message::offer mine =
       make_offer(context.ports, context.variant.id, context.opts, peer.link().local_address());
   mine.features = own_features();
-  const message::offer theirs = swap_offers(context, peer, mine);
+  const bool is_client = context.run.side == role::client;
+  // rdma_cm has connected to the address of a port, on purpose.
+  const bool shares_ports =
+      !is_client && context.opts.group != nullptr && context.run.exchange != "rdma_cm";
+  const message::offer theirs =
+      shares_ports ? offer_namesake_first(context, peer, mine) : swap_offers(context, peer, mine);
   check_offer(theirs);
   learn_features(context, peer, theirs.features);
   if ((context.opts.rounds || context.opts.taper_bytes) && !theirs.knows_rounds)
     throw_usage("the server's verbench is too old for `rounds` and `taper_bytes`", "update it");
-  const bool is_client = context.run.side == role::client;
   const std::vector<run_plan> candidates = context.candidates(rank_paths(
       is_client ? mine : theirs, is_client ? theirs : mine, context.run.exchange == "rdma_cm"));
   return choose_path(candidates, peer);

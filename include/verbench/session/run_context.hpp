@@ -47,6 +47,11 @@ class run_context {
         find_setup_(args.find_setup),
         gpu_(with_knobs(args.opts, args.variant.fixed)) {
     run.side = side;
+    if (side == role::client &&
+        (names_many_devices(args.opts.device) || names_many_devices(args.opts.peer_device))) {
+      throw_usage("`device` or `peer_device` names several NICs, and this runs on only one",
+                  "name one");
+    }
     set_test(args.variant, args.opts);
   }
 
@@ -54,7 +59,9 @@ class run_context {
   void set_test(const compiled_variant& wanted, const options& in_force) {
     variant = wanted;
     run.variant = wanted.id;
-    const bool had_both_ports = opts.dual_port;
+    const bool has_other_ports = opts.dual_port != in_force.dual_port ||
+                                 opts.device != in_force.device ||
+                                 opts.device_port != in_force.device_port;
     opts = with_knobs(in_force, wanted.fixed);
     run.settings.mode = mode_of(wanted.id, opts);
     check_options(wanted.id, opts);
@@ -62,7 +69,7 @@ class run_context {
       opts.posting.reset();
       opts.use_old_post_send = true;
     }
-    if (ports.empty() || opts.dual_port != had_both_ports) open_ports();
+    if (ports.empty() || has_other_ports) open_ports();
     gpu_.begin(opts);
   }
 
@@ -144,6 +151,10 @@ class run_context {
     run.local = plan.local().port.identity;
     if (plan.protocol == wire_protocol::native) run.peer = plan.peer().port.identity;
     if (!plan.on_efa()) run.local.traffic_class = plan.traffic_class();
+    if (opts.group != nullptr) {
+      opts.group->take_port(run.local);
+      if (plan.second) opts.group->take_port(plan.second->device.identity());
+    }
     // So that a run which fails from here on still records what it was meant to measure.
     run.local.memory.kind = gpu_.wanted().kind;
     if (run.side == role::client && !opts.peer_memory.empty())
@@ -158,6 +169,7 @@ class run_context {
     } else if (!opts.ignore_numa) {
       thread.stay_near_device();
     }
+    if (opts.group != nullptr) take_own_cores(thread);
     run.local.far_from_device = thread.far();
     if (const auto notice = explain_faster_port(run, ports)) notify(opts, *notice);
     counters_.emplace(plan.device);
@@ -180,7 +192,7 @@ class run_context {
     self_->settings.bound_to_numa_node = thread.bound();
     if (opts.threads)
       self_->settings.thread_cores =
-          choose_cores(thread.cores(), plan, run.exchange == "in_process");
+          choose_cores(thread.cores(), plan, run.exchange == "in_process" && opts.group == nullptr);
     if (thread.was_confined_to_one_cpu()) notify_of_shared_cpu(plan, self_->settings);
     return *self_;
   }
@@ -270,6 +282,12 @@ class run_context {
     ports.clear();
     ports = ports_for(variant.id, opts);
     ports_fresh_until_ = after(std::chrono::seconds(1));
+  }
+
+  void take_own_cores(cpu_affinity& thread) const {
+    const std::vector<std::uint32_t> own = opts.group->take_cores(
+        run.side, thread.cores(), or_default(opts.threads, 1), opts.threads.has_value());
+    if (!own.empty()) thread.stay_among(own);
   }
 
   /// A run that has failed with `problem` may have a cause in the device that it has not named.

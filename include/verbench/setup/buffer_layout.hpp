@@ -71,7 +71,10 @@ inline void check_memory_limit(const run_plan& plan, const settings& settings,
   const std::uint64_t limit = plan.opts.max_memory.value_or(
       plan.side == role::server ? default_server_memory
                                 : std::numeric_limits<std::uint64_t>::max());
-  if (bytes <= limit) return;
+  if (bytes <= limit) {
+    if (plan.opts.group != nullptr) plan.opts.group->take_memory(bytes, settings.queue_pairs);
+    return;
+  }
   throw_usage(
       fmt::format("`size` {} with `queue_pairs` {} needs {} bytes, over the {}'s limit of {}",
                   settings.sizes.back(), settings.queue_pairs, bytes, name(plan.side), limit),

@@ -55,6 +55,9 @@ class cpu_affinity {
         "see Cpus_allowed_list in /proc/self/status");
   }
 
+  /// `some` is a part of `cores()`.
+  void stay_among(std::span<const std::uint32_t> some) { move_to(some); }
+
   /// The cores that the thread may use. Never empty.
   [[nodiscard]] std::vector<std::uint32_t> cores() const { return now_; }
 

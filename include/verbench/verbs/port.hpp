@@ -21,6 +21,7 @@
 
 #include <verbench/error.hpp>
 #include <verbench/measure/result.hpp>
+#include <verbench/verbs/device_list.hpp>
 #include <verbench/verbs/driver_version.hpp>
 #include <verbench/verbs/efa.hpp>
 #include <verbench/verbs/handles.hpp>
@@ -197,36 +198,55 @@ inline void append_ports(ibv_device* device, std::vector<port>& ports) {
   }
 }
 
-/// Every port of the named device, or of all devices that can be opened. Never empty.
-inline std::vector<port> open_ports(const std::string& device_name) {
+[[noreturn]] inline void fail_to_find(const std::string& device,
+                                      std::span<const std::string> names) {
+  if (kernel_has(device)) {
+    const error why = why_not_listed(device);
+    throw_failure(why.cause(), fmt::format("{}, or give `device` one of: {}", why.remedy(),
+                                           fmt::join(names, ", ")));
+  }
+  throw_failure(fmt::format("no RDMA device is named '{}'", to_printable(device)),
+                fmt::format("`device` takes one of: {}", fmt::join(names, ", ")));
+}
+
+/// Every port that a `device_list` allows. Empty text stands for all devices that can be opened.
+/// Never empty.
+inline std::vector<port> open_ports(const std::string& devices) {
+  const device_list wanted(devices);
   int count = 0;
   const owned<ibv_device*> list(ibv_get_device_list(&count));
   if (!list) fail_if_short_to("list the RDMA devices");
-  if (!list || count == 0) fail_without_devices(device_name);
+  if (!list || count == 0) fail_without_devices(devices);
 
   std::vector<port> ports;
   std::vector<std::string> names;
   std::optional<error> trouble;
   for (ibv_device* device : std::span(list.get(), static_cast<std::size_t>(count))) {
-    names.emplace_back(ibv_get_device_name(device));
-    if (!device_name.empty() && names.back() != device_name) continue;
+    if (!wanted.allows_a_port_of(names.emplace_back(ibv_get_device_name(device)))) continue;
     try {
       append_ports(device, ports);
     } catch (const shortage&) {
       throw;  // Skipping this device could make the run use the wrong one.
     } catch (const error& problem) {
+      if (!devices.empty()) throw;
       trouble = problem;
     }
   }
+  for (const port_name& named : wanted.names) {
+    if (std::ranges::find(names, named.device) == names.end()) fail_to_find(named.device, names);
+    const auto is_it = [&](const port& each) {
+      return named.matches(each.device_name(), each.number);
+    };
+    if (named.number && std::ranges::none_of(ports, is_it))
+      throw_usage(fmt::format("{} has no port {}", named.device, *named.number),
+                  "see verbench info");
+  }
+  std::erase_if(ports,
+                [&](const port& each) { return !wanted.allows(each.device_name(), each.number); });
   if (!ports.empty()) return ports;
   if (trouble) throw error(*trouble);
-  if (kernel_has(device_name)) {
-    const error why = why_not_listed(device_name);
-    throw_failure(why.cause(), fmt::format("{}, or give `device` one of: {}", why.remedy(),
-                                           fmt::join(names, ", ")));
-  }
-  throw_failure(fmt::format("no RDMA device is named '{}'", to_printable(device_name)),
-                fmt::format("`device` takes one of: {}", fmt::join(names, ", ")));
+  throw_failure(fmt::format("`device` '{}' leaves no port to use", to_printable(devices)),
+                fmt::format("this host has {}", fmt::join(names, ", ")));
 }
 
 /// The port to describe before any run: the fastest active one, or else the first one.

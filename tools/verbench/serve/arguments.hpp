@@ -25,6 +25,7 @@ inline constexpr std::string_view program_name = "verbench serve";
 struct arguments {
   options own;  ///< These include the limits on memory and time.
   std::uint64_t max_queue_pairs = 1024;
+  std::uint64_t max_clients = 64;
   bool allows_gpu = false;
   std::optional<std::string> help;  ///< Set by --help.
 
@@ -90,10 +91,13 @@ inline arguments parse_arguments(std::span<char*> words) {
       {0, "allow-gpu", "", "Let clients use this host's GPU memory, with their --peer_memory",
        [&](const flag_value& /*given*/) { args.allows_gpu = true; }, "allow_gpu"},
       {0, "max-memory", "BYTES",
-       "Refuse a run whose buffers and queues need more host and GPU memory (default 8G)",
+       "Limit the host and GPU memory of all clients' buffers and queues together (default 8G)",
        [&](const flag_value& given) { own.max_memory = given.bytes(); }, "max_memory"},
-      {0, "max-qps", "N", "Refuse a run that needs more than N queue pairs (default 1024)",
+      {0, "max-qps", "N", "Limit the queue pairs of all clients together (default 1024)",
        [&](const flag_value& given) { args.max_queue_pairs = given.number(); }},
+      {0, "max-clients", "N",
+       "Serve at most N clients at once; a run on several NICs counts once for each (default 64)",
+       [&](const flag_value& given) { args.max_clients = given.number(); }},
       {0, "max-duration", "SECONDS", "End a client's run after this many seconds (default 600)",
        [&](const flag_value& given) { own.time_limit_s = given.number(); }},
       {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
@@ -105,15 +109,16 @@ inline arguments parse_arguments(std::span<char*> words) {
   if (wants_help) {
     args.help =
         "Usage: verbench serve [FLAGS]\n\n"
-        "Acts as the server for the ib_* benchmarks, verbench suite and verbench tune. It serves "
-        "one\n"
-        "client at a time until you stop it. You must give --token-file or --open, unless --bind\n"
-        "names a loopback address.\n\n"
+        "Acts as the server for the ib_* benchmarks, verbench suite and verbench tune. It serves\n"
+        "one client at a time on each NIC until you stop it. You must give --token-file or "
+        "--open,\n"
+        "unless --bind names a loopback address.\n\n"
         "Flags:\n" +
         describe(table);
     return args;
   }
   check_range("--max-qps", args.max_queue_pairs, 1, 16384);
+  check_range("--max-clients", args.max_clients, 1, 256);
   check_range("--max-duration", own.time_limit_s, 1, 365 * detail::day_s);
   check_ranges({}, own);
   check_access(own, open);

@@ -1,10 +1,11 @@
-// verbench serve: stays up, and serves one client at a time.
+// verbench serve: stays up, and serves one client at a time on each NIC.
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <exception>
 #include <future>
+#include <list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <thread>
@@ -25,6 +26,7 @@
 #include "remote/gpus.hpp"
 #include "remote/multiplexed_connection.hpp"
 #include "serve/arguments.hpp"
+#include "serve/client_table.hpp"
 #include "subcommands.hpp"
 
 namespace verbench::tools::serving {
@@ -32,59 +34,58 @@ namespace {
 
 using detail::message::request_kind;
 
-double seconds_since(deadline then) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - then).count();
-}
-
 std::string activity_of(const detail::pending_client& client) {
   const variant_id variant = client.request.variant;
   const std::optional<ip_address> address = client.link->peer_address();
   const std::string who = address ? detail::to_text(*address) : "a client";
   if (client.request.purpose == request_kind::series_of_runs) return "verbench tune for " + who;
+  if (client.request.purpose == request_kind::rails) return "the pairing of NICs for " + who;
   return fmt::format("{} {} over {} for {}", name(variant.verb), name(variant.test),
                      name(variant.connection), who);
 }
 
-/// Serves one client at a time on a thread of its own, so that the main thread can tell other
-/// clients that the server is busy.
-class client_slot {
- public:
-  /// `args` must outlive this object.
-  explicit client_slot(const arguments& args) : args_(args), variants_(variants_of(catalogue)) {}
+void log_rejection(const error& problem) {
+  say(program_name, "turned a client away: " + problem.cause());
+}
 
-  /// Empty if the slot is free. Waits briefly for a run that is about to end.
-  [[nodiscard]] std::optional<error> busy_reason() const {
-    // A client that has its result may connect again before its run's memory has been freed here.
-    const std::chrono::milliseconds teardown_time{last_row_done_ ? 5000 : 300};
-    if (!thread_.valid() || thread_.wait_for(teardown_time) == std::future_status::ready)
-      return std::nullopt;
-    return error(failure::run_failed,
-                 fmt::format("{} with {}, begun {:.0f} s ago", busy_server, activity_,
-                             seconds_since(started_at_)),
-                 "try again later");
+/// Serves one client, on a thread of its own.
+class served_client {
+ public:
+  /// Throws `rejection` if the server has no room for `client`. The first three must outlive this
+  /// object.
+  served_client(const arguments& args, variant_list variants, client_table& table,
+                const detail::pending_client& client)
+      : args_(args),
+        variants_(variants),
+        // A search compares its runs with each other, so no other load may come and go beside it.
+        share_(table, activity_of(client), client.request.purpose == request_kind::series_of_runs) {
   }
 
-  /// Call this only if there is no `busy_reason`.
-  void start(detail::pending_client client) {
-    activity_ = activity_of(client);
-    last_row_done_ = false;
-    started_at_ = std::chrono::steady_clock::now();
-    thread_ = std::async(std::launch::async, [this, moved = std::move(client)]() mutable {
-      try {
-        serve_client(std::move(moved));
-        say(program_name,
-            fmt::format("{}: done in {:.1f} s", activity_, seconds_since(started_at_)));
-      } catch (const std::exception& problem) {
-        say(program_name, fmt::format("{}: {}", activity_, detail::as_error(problem).what()));
-      }
-    });
+  /// Logs how it went.
+  void serve(detail::pending_client client) {
+    const bool only_pairs = client.request.purpose == request_kind::rails;
+    try {
+      serve_client(std::move(client));
+      if (only_pairs) return;
+      say(program_name, fmt::format("{}: done in {:.1f} s", share_.activity(),
+                                    seconds_since(share_.started_at())));
+    } catch (const detail::rejection& problem) {
+      log_rejection(problem);
+    } catch (const std::exception& problem) {
+      say(program_name, fmt::format("{}: {}", share_.activity(), detail::as_error(problem).what()));
+    }
   }
 
  private:
   void serve_client(detail::pending_client client) {
     options own = args_.own;
+    own.group = &share_;
     const std::chrono::seconds limit(own.time_limit_s.value_or(0));
-    const deadline end_time = started_at_ + limit;
+    const deadline end_time = share_.started_at() + limit;
+    if (client.request.purpose == request_kind::rails) {
+      answer_pairing(std::move(client), args_.own);
+      return;
+    }
     if (client.request.purpose != request_kind::series_of_runs)
       return serve_one(std::move(client), own, end_time);
 
@@ -96,7 +97,7 @@ class client_slot {
     runs.serve(
         [&](std::unique_ptr<detail::channel> link) {
           serve_one(detail::read_request(std::move(link), own), own, end_time);
-          last_row_done_ = false;
+          share_.set_last_row_done(false);
         },
         [&] {
           if (!detail::expired(end_time)) return;
@@ -116,7 +117,8 @@ class client_slot {
     own.on_notice = {};  // The client prints the same notices.
     own.on_row = [this](const result& so_far, const row& /*done*/) {
       const settings& chosen = so_far.settings;
-      last_row_done_ = !chosen.endless && so_far.rows.size() == chosen.sizes.size() * chosen.rounds;
+      share_.set_last_row_done(!chosen.endless &&
+                               so_far.rows.size() == chosen.sizes.size() * chosen.rounds);
     };
     const auto left = std::chrono::ceil<std::chrono::seconds>(end_time - detail::steady_now());
     own.time_limit_s = std::max<std::int64_t>(left.count(), 1);
@@ -127,30 +129,49 @@ class client_slot {
   }
 
   const arguments& args_;
-  std::vector<compiled_variant> variants_;
-  std::string activity_;
-  deadline started_at_;
-  std::atomic<bool> last_row_done_ = false;
-  std::future<void> thread_;  ///< Last, because its destructor waits for the thread.
+  variant_list variants_;
+  client_table::share share_;
 };
 
-void accept_one_client(detail::client_acceptor& acceptor, client_slot& slot, const options& own) {
-  detail::pending_client client = acceptor.accept();
-  try {
-    if (client.request.purpose > request_kind::server_info)
-      throw_unsupported("the server's verbench is too old for this client", "update it");
-    if (client.request.purpose == request_kind::server_info) {
-      const host self =
-          detail::likeliest_port(own.device, detail::narrow(own.device_port)).identity();
-      return acceptor.answer_and_close(std::move(client), detail::message::server_info{self});
+/// Starts a thread for each client that it has room for.
+class client_threads {
+ public:
+  /// `args` must outlive this object.
+  explicit client_threads(const arguments& args)
+      : args_(args), variants_(variants_of(catalogue)), table_(args) {}
+
+  void accept_one(detail::client_acceptor& acceptor) {
+    detail::pending_client client = acceptor.accept();
+    std::unique_ptr<served_client> served;
+    try {
+      if (client.request.purpose > request_kind::rails)
+        throw_unsupported("the server's verbench is too old for this client", "update it");
+      if (client.request.purpose == request_kind::server_info) {
+        const options& own = args_.own;
+        const host self =
+            detail::likeliest_port(own.device, detail::narrow(own.device_port)).identity();
+        return acceptor.answer_and_close(std::move(client), detail::message::server_info{self});
+      }
+      served = std::make_unique<served_client>(args_, variants_, table_, client);
+    } catch (const error& problem) {
+      log_rejection(problem);
+      return acceptor.reject(std::move(client), problem);
     }
-    if (const std::optional<error> busy = slot.busy_reason()) throw error(*busy);
-  } catch (const error& problem) {
-    say(program_name, "turned a client away: " + problem.cause());
-    return acceptor.reject(std::move(client), problem);
+    threads_.remove_if([](const std::future<void>& thread) {
+      return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    const auto work = [](std::unique_ptr<served_client> owner, detail::pending_client moved) {
+      owner->serve(std::move(moved));
+    };
+    threads_.push_back(std::async(std::launch::async, work, std::move(served), std::move(client)));
   }
-  slot.start(std::move(client));
-}
+
+ private:
+  const arguments& args_;
+  std::vector<compiled_variant> variants_;
+  client_table table_;
+  std::list<std::future<void>> threads_;  ///< Last, because each destructor waits for its thread.
+};
 
 }  // namespace
 }  // namespace verbench::tools::serving
@@ -172,10 +193,10 @@ int verbench::tools::serve(std::span<char*> words) {
   const detail::any_listener listener = detail::entry::open_listener(own, false);
   print(fmt::format("{}: listening on port {}\n", program_name, listener.port));
   detail::client_acceptor acceptor(listener.accept, own, detail::accepted_peers::verbench);
-  serving::client_slot slot(args);
+  serving::client_threads clients(args);
   while (!own.stop.stop_requested()) {
     try {
-      serving::accept_one_client(acceptor, slot, own);
+      clients.accept_one(acceptor);
     } catch (const std::exception& problem) {
       if (own.stop.stop_requested()) break;
       // A shortage of descriptors or threads may be temporary.
