@@ -5,6 +5,7 @@ report_test = executable(
   'escape_test.cpp',
   'fabric_test.cpp',
   'page.cpp',
+  'soak_test.cpp',
   'table_test.cpp',
   'trend_test.cpp',
   cpp_args: '-DTOOLS_DIR="@0@"'.format(tools_dir),

@@ -40,7 +40,9 @@ std::vector<double> numbers_in(const texts& attributes) {
 }  // namespace
 
 page::page(const made_up::files& saved, const verbench::tools::report::judgements& judged)
-    : html_(html_of(saved, judged)) {
+    : page(html_of(saved, judged)) {}
+
+page::page(std::string html) : html_(std::move(html)) {
   std::ofstream(folder_ / "page.html") << html_;
   const support::finished check = support::run({"xmllint", "--noout", folder_ / "page.html"});
   if (check.exit_code != 0) throw std::runtime_error("xmllint: " + check.err);

@@ -17,6 +17,7 @@ class page {
   /// Throws unless it is well-formed.
   explicit page(const made_up::files& saved,
                 const verbench::tools::report::judgements& judged = {});
+  explicit page(std::string html);
 
   [[nodiscard]] const std::string& html() const { return html_; }
   /// Of the first node at an XPath.

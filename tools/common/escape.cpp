@@ -102,8 +102,8 @@ std::string markdown_text(std::string_view text) {
   return safe;
 }
 
-std::string csv_field(std::string_view text) {
-  std::string plain = legible(text);
+std::string csv_field(std::string_view text, std::size_t max) {
+  std::string plain = legible(text, max);
   // A spreadsheet runs what begins like a formula, between quotes too.
   const std::size_t start = plain.find_first_not_of(' ');
   if (start != std::string::npos && plain.find_first_of("=+-@") == start)

@@ -17,7 +17,7 @@ std::string legible(std::string_view text, std::size_t max = max_characters);
 // These apply `legible` first.
 std::string html_text(std::string_view text);  ///< Also valid in XML.
 std::string markdown_text(std::string_view text);
-std::string csv_field(std::string_view text);
+std::string csv_field(std::string_view text, std::size_t max = max_characters);
 
 /// What goes between the quotes of a Prometheus label. Nothing is cut, and a byte that cannot be
 /// shown becomes the text \xNN, so that names which differ stay different series.

@@ -6,6 +6,8 @@ results_lib = static_library(
   'json/mpi.cpp',
   'json/node.cpp',
   'json/soak.cpp',
+  'json/soak_log.cpp',
+  'json/soak_records.cpp',
   'json/suite.cpp',
   'model/fabric.cpp',
   'model/memory.cpp',

@@ -11,7 +11,6 @@
 #include <verbench/error.hpp>
 
 #include "common/output.hpp"
-#include "common/whole_file.hpp"
 #include "results/json/envelope.hpp"
 
 namespace verbench::tools::results {
@@ -32,7 +31,15 @@ void check_is_file_or_pipe(const std::filesystem::path& path) {
   if (is_directory(found)) throw_usage("it is a folder", "name a file in it");
   if (is_fifo(found)) return;
   if (!is_regular_file(found)) throw_usage("it is a device", "name a file or a pipe");
-  if (const auto bytes = std::filesystem::file_size(path, problem); !problem) check_size(bytes);
+}
+
+/// Looks only at the start, since a log can be far larger than any result.
+bool is_soak_log(file_reader& file) {
+  const std::string_view head = file.peek(65536);
+  const auto has = [&](std::string_view part) { return head.find(part) != std::string_view::npos; };
+  const std::size_t start = head.find_first_not_of(" \t\r\n");
+  return start != std::string_view::npos && head[start] == '{' && has(R"("record":)") &&
+         has(R"("elapsed_s":)");
 }
 
 saved_result read_any_format(std::string_view text) {
@@ -65,10 +72,28 @@ auto with_file_name(const std::string& source, Step step) {
   }
 }
 
+file_reader open_input(const std::filesystem::path& path) {
+  with_file_name(path.string(), [&] { check_is_file_or_pipe(path); });
+  return {path, fmt::format("'{}'", path.string())};
+}
+
+saved_result read_result(file_reader& file, const std::filesystem::path& path) {
+  if (is_soak_log(file)) {
+    throw_usage(fmt::format("'{}' is the log of a soak, which has no comparison and no trend",
+                            path.string()),
+                "give it to verbench report alone; cat joins several logs into one");
+  }
+  std::error_code is_pipe;
+  if (const auto bytes = std::filesystem::file_size(path, is_pipe); !is_pipe)
+    with_file_name(path.string(), [&] { check_size(bytes); });
+  return read_text(file.peek(max_bytes + 1), path.string());
+}
+
 bool holds_a_result(const std::filesystem::path& path) {
   if (is_stream(path)) return false;
   try {
-    read_file(path);
+    file_reader file = open_input(path);
+    if (!is_soak_log(file)) read_result(file, path);
     return true;
   } catch (const error&) {
     return false;
@@ -78,9 +103,8 @@ bool holds_a_result(const std::filesystem::path& path) {
 }  // namespace
 
 saved_result read_file(const std::filesystem::path& path) {
-  const std::string source = path.string();
-  with_file_name(source, [&] { check_is_file_or_pipe(path); });
-  return read_text(read_start_of(path, fmt::format("'{}'", source), max_bytes + 1), source);
+  file_reader file = open_input(path);
+  return read_result(file, path);
 }
 
 saved_result read_text(std::string_view text, const std::string& source) {
@@ -89,11 +113,17 @@ saved_result read_text(std::string_view text, const std::string& source) {
   return found;
 }
 
-std::vector<saved_result> read_inputs(std::span<const std::string> paths) {
+std::vector<saved_result> read_inputs(std::span<const std::string> paths,
+                                      const std::function<void(file_reader&)>& read_soak) {
   std::vector<saved_result> inputs;
   std::set<std::string_view> seen;
   for (const std::string& path : paths) {
-    const saved_result& input = inputs.emplace_back(read_file(path));
+    file_reader file = open_input(path);
+    if (read_soak && is_soak_log(file)) {
+      read_soak(file);
+      continue;
+    }
+    const saved_result& input = inputs.emplace_back(read_result(file, path));
     if (!seen.insert(path).second) continue;
     for (const std::string& note : input.notes)
       say("verbench", fmt::format("'{}', {}", path, note));

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string_view>
 
+#include "common/whole_file.hpp"
 #include "results/model/result.hpp"
 
 namespace verbench::tools::results {
@@ -17,7 +19,9 @@ saved_result read_text(std::string_view text, const std::string& source);
 
 /// Reads the files that a user named, and prints their notes to stderr, so that no row is dropped
 /// silently. A file that is named twice has its notes printed once.
-std::vector<saved_result> read_inputs(std::span<const std::string> paths);
+/// The log of a soak is no result. It goes to `read_soak`, or is refused if that is empty.
+std::vector<saved_result> read_inputs(std::span<const std::string> paths,
+                                      const std::function<void(file_reader&)>& read_soak = {});
 
 /// Throws unless `flag` can write to `path` without replacing one of `inputs` or any other result.
 /// If `path` is `-`, reserves stdout.

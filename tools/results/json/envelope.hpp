@@ -22,6 +22,9 @@ using json_tree = nlohmann::ordered_json;
 /// Throws `error` if `text` is not valid JSON, or nests or grows beyond fixed limits.
 std::shared_ptr<const json_tree> parse_json(std::string_view text);
 
+/// Whether `text` is valid as far as it goes, but stops short of the end.
+bool is_truncated_json(std::string_view text);
+
 /// Checked access to a value in an untrusted tree, which must outlive the node. A missing value or
 /// a wrong type throws an error with its path.
 class json_node {
@@ -36,6 +39,8 @@ class json_node {
   json_node operator[](std::string_view key) const;
   /// Visits the items of an array.
   void each(const visitor& visit) const;
+  /// The keys of an object.
+  [[nodiscard]] std::vector<std::string> keys() const;
   /// The length of an array.
   [[nodiscard]] std::size_t size() const;
 

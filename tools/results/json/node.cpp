@@ -1,3 +1,4 @@
+#include <tuple>
 #include <vector>
 
 #include <fmt/format.h>
@@ -49,6 +50,11 @@ std::string_view message_of(const json_tree::exception& problem) {
   return said.substr(0, said.find("; last read")).substr(0, 200);
 }
 
+bool is_at_end(const json_tree::exception& problem, std::string_view text) {
+  const auto* syntax = dynamic_cast<const json_tree::parse_error*>(&problem);
+  return syntax != nullptr && syntax->byte > text.size();
+}
+
 std::string scalar_text(const json_tree& value) {
   if (value.is_string()) return value.get<std::string>();
   return value.is_number_float() ? fmt::format("{:g}", value.get<double>()) : value.dump();
@@ -68,10 +74,18 @@ std::shared_ptr<const json_tree> parse_json(std::string_view text) {
   try {
     return std::make_shared<const json_tree>(json_tree::parse(text));
   } catch (const json_tree::exception& problem) {
-    const auto* syntax = dynamic_cast<const json_tree::parse_error*>(&problem);
-    if (syntax != nullptr && syntax->byte > text.size())
-      throw_usage("it is truncated: its JSON stops short of the end");
+    if (is_at_end(problem, text)) throw_usage("it is truncated: its JSON stops short of the end");
     throw_usage(fmt::format("it is not valid JSON: {}", message_of(problem)));
+  }
+}
+
+bool is_truncated_json(std::string_view text) {
+  check_limits(text);
+  try {
+    std::ignore = json_tree::parse(text);
+    return false;
+  } catch (const json_tree::exception& problem) {
+    return is_at_end(problem, text);
   }
 }
 
@@ -90,6 +104,13 @@ void json_node::each(const visitor& visit) const {
   if (!*this || !value_->is_array()) throw_expected("an array");
   std::size_t index = 0;
   for (const json_tree& item : *value_) visit({&item, fmt::format("{}[{}]", path_, index++)});
+}
+
+std::vector<std::string> json_node::keys() const {
+  if (!*this || !value_->is_object()) throw_expected("an object");
+  std::vector<std::string> found;
+  for (const auto& member : value_->items()) found.push_back(member.key());
+  return found;
 }
 
 std::size_t json_node::size() const {

@@ -17,13 +17,6 @@ double to_places(double value, int places) {
   return std::round(value * scale) / scale;
 }
 
-/// Such as "2026-01-31T12:00:00.250Z".
-std::string utc_with_milliseconds(wall_time time) {
-  const auto since_epoch = std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch());
-  std::string text = report::outcome{time}.started_utc();
-  return text.insert(text.size() - 1, fmt::format(".{:03}", since_epoch.count() % 1000));
-}
-
 json_tree soak_record(std::string_view kind, wall_time time, double elapsed_s) {
   json_tree out;
   out["record"] = kind;
@@ -62,6 +55,12 @@ json_tree soak_limits_as_json(const soak_limits& limits) {
 }
 
 }  // namespace
+
+std::string utc_with_milliseconds(wall_time time) {
+  const auto since_epoch = std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch());
+  std::string text = report::outcome{time}.started_utc();
+  return text.insert(text.size() - 1, fmt::format(".{:03}", since_epoch.count() % 1000));
+}
 
 std::string log_line(const soak_start& start) {
   json_tree out = soak_record("start", start.time, 0);

@@ -8,6 +8,9 @@
 
 namespace verbench::tools::results {
 
+/// Such as "2026-01-31T12:00:00.250Z".
+std::string utc_with_milliseconds(wall_time time);
+
 std::string log_line(const soak_start& start);
 std::string log_line(const soak_interval& interval);
 std::string log_line(const soak_event& event, const soak_start& start);

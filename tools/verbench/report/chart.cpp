@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -70,6 +71,9 @@ struct plot_area {
     return bottom - (upward.along.place(value) * (bottom - top));
   }
 };
+
+constexpr plot_area line_area{
+    .left = 58, .right = chart_width - 28, .top = 30, .bottom = plot_bottom};
 
 std::string svg_line(std::string_view kind, double x1, double y1, double x2, double y2) {
   return fmt::format(R"(<line class="{}" x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}"/>)", kind,
@@ -189,6 +193,28 @@ std::string draw_bar(const plot_area& band, const axis& across, const bar& one) 
   return in_colour(one.pen, svg) + svg_text("bar-name", band.left + 4, top - 5, label);
 }
 
+/// Stretches with no tooltip share one path, which keeps the page small.
+std::string draw_strip(const plot_area& band, const axis& across, const strip& one) {
+  constexpr double least_size = 2;
+  const std::string_view kind = one.is_alarming ? "alarm" : "activity";
+  std::string svg;
+  std::string shared;
+  for (const stretch& each : one.stretches) {
+    const double left = band.x(across, each.from);
+    const std::string outline =
+        fmt::format("M{0:.1f} {1:.0f}h{2:.1f}v-{3:.0f}h-{2:.1f}z", left, band.bottom,
+                    std::max(least_size, band.x(across, each.to) - left),
+                    std::max(least_size, each.height * (band.bottom - band.top)));
+    if (each.tip.empty()) {
+      shared += outline;
+    } else {
+      svg += fmt::format(R"(<path class="{}" d="{}"><title>{}</title></path>)", kind, outline,
+                         html_text(each.tip));
+    }
+  }
+  return shared.empty() ? svg : svg + fmt::format(R"(<path class="{}" d="{}"/>)", kind, shared);
+}
+
 std::string legend_item(std::string_view swatch, std::string_view name) {
   return fmt::format(R"(<li><svg viewBox="0 0 34 10" aria-hidden="true">{}</svg>{}</li>)", swatch,
                      html_text(name));
@@ -283,6 +309,29 @@ scale scale::of_tail(double one_in) {
   return {spacing::by_ratio, 2, high, std::move(ticks)};
 }
 
+scale scale::of_clock(double unix_start_s, double seconds) {
+  constexpr double minute = 60;
+  constexpr double hour = 60 * minute;
+  constexpr double day = 24 * hour;
+  constexpr auto round_steps = std::to_array<double>(
+      {1, 2, 5, 10, 15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
+       hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour});
+  seconds = std::max(seconds, 1.0);
+  const double least = seconds / (max_steps + 1);
+  const auto* const found = std::ranges::lower_bound(round_steps, least);
+  const double step = found != round_steps.end() ? *found : std::ceil(least / day) * day;
+  const double first = std::ceil(unix_start_s / step) * step;
+  std::vector<tick> ticks;
+  for (int i = 0; first + (i * step) <= unix_start_s + seconds; ++i) {
+    const double time = first + (i * step);
+    std::string_view form = step < minute ? "{:%H:%M:%S}" : "{:%H:%M}";
+    if (std::fmod(time, day) == 0) form = "{:%b %d}";
+    ticks.push_back({time - unix_start_s,
+                     fmt::format(fmt::runtime(form), fmt::gmtime(static_cast<std::time_t>(time)))});
+  }
+  return {spacing::even, 0, seconds, std::move(ticks)};
+}
+
 double scale::place(double value) const {
   value = std::clamp(value, start, end);
   if (spaced == spacing::even) return (value - start) / (end - start);
@@ -302,9 +351,10 @@ bool has_range(const series& line) {
 
 std::string line_chart(const caption& heading, const axis& across, const axis& upward,
                        std::span<const series> lines, std::span<const reference> levels,
-                       std::span<const reference> marks) {
-  constexpr plot_area area{.left = 58, .right = chart_width - 28, .top = 30, .bottom = plot_bottom};
-  std::string svg = draw_y_axis(area, upward) + draw_x_axis(area, across);
+                       std::span<const reference> marks, const strip& shaded) {
+  constexpr plot_area area = line_area;
+  std::string svg =
+      draw_y_axis(area, upward) + draw_x_axis(area, across) + draw_strip(area, across, shaded);
   for (const reference& level : levels) {
     const double y = area.y(upward, level.value);
     if (upward.along.reaches(level.value))
@@ -319,7 +369,28 @@ std::string line_chart(const caption& heading, const axis& across, const axis& u
     const std::string swatch = svg_curve(line.pen, "0,5 34,5") + svg_marker(line.pen, 17, 5, "");
     legend += legend_item(in_colour(line.pen, swatch), line.name);
   }
+  if (!shaded.stretches.empty())
+    legend += legend_item(R"(<path class="alarm" d="M9 0h16v10h-16z"/>)", shaded.name);
   return as_figure(heading, area, svg, legend + legend_of(upward, levels));
+}
+
+std::string strip_chart(const caption& heading, const axis& across, std::span<const strip> strips) {
+  constexpr double label_height = 19;
+  constexpr double pitch = 32;
+  plot_area area = line_area;
+  area.top = 0;
+  area.bottom = pitch * static_cast<double>(strips.size());
+  std::string svg = draw_x_axis(area, across);
+  plot_area band = area;
+  band.bottom = 0;
+  for (const strip& each : strips) {
+    band.top = band.bottom + label_height;
+    band.bottom += pitch;
+    svg += svg_line("base", area.left, band.bottom, area.right, band.bottom);
+    svg += svg_text("bar-name", area.left, band.top - 3, legible(each.name, 72));
+    svg += draw_strip(band, across, each);
+  }
+  return as_figure(heading, area, svg, "");
 }
 
 std::string bar_chart(const caption& heading, const axis& across, std::span<const bar> bars,

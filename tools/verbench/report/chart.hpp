@@ -1,5 +1,5 @@
 #pragma once
-// Generic line and bar charts, drawn as HTML figures with inline SVG.
+// Generic line, bar and strip charts, drawn as HTML figures with inline SVG.
 
 #include <cstddef>
 #include <span>
@@ -36,6 +36,8 @@ struct scale {
   static scale of_sizes(double low_bytes, double high_bytes);
   /// Percentiles, from the median up. A value of N is the one that 1 in N samples exceed.
   static scale of_tail(double one_in);
+  /// From 0 to `seconds` after `unix_start_s`, with ticks at round times of day in UTC.
+  static scale of_clock(double unix_start_s, double seconds);
 
   /// Returns 0 for the start of the axis and 1 for its end. Values beyond an end are clamped.
   [[nodiscard]] double place(double value) const;
@@ -85,10 +87,27 @@ struct bar {
   value_range length;  ///< Its range is drawn as a whisker.
 };
 
-/// `levels` are drawn across the chart, and `marks` from its top to its bottom.
+/// A part of the x axis. However short it is, it is drawn wide enough to be seen.
+struct stretch {
+  double from;
+  double to;
+  double height = 1;  ///< From 0 to 1, in a strip.
+  std::string tip{};
+};
+
+/// A named set of stretches: one row of a strip chart, or the shaded parts of a line chart.
+struct strip {
+  std::string name{};
+  std::vector<stretch> stretches{};
+  bool is_alarming = true;
+};
+
+/// `levels` are drawn across the chart, and `marks` and `shaded` from its top to its bottom.
 std::string line_chart(const caption& heading, const axis& across, const axis& upward,
                        std::span<const series> lines, std::span<const reference> levels,
-                       std::span<const reference> marks = {});
+                       std::span<const reference> marks = {}, const strip& shaded = {});
+/// Its x axis lines up with that of a line chart.
+std::string strip_chart(const caption& heading, const axis& across, std::span<const strip> strips);
 std::string bar_chart(const caption& heading, const axis& across, std::span<const bar> bars,
                       std::span<const reference> levels);
 

@@ -21,10 +21,6 @@
 namespace verbench::tools::report {
 namespace {
 
-std::string chart_grid(const std::string& charts) {
-  return charts.empty() ? "" : fmt::format("<div class=\"charts\">\n{}</div>\n", charts);
-}
-
 /// Chooses the tests that get charts. If there are too many, failed tests come first.
 std::vector<bool> choose_charted(const grouped_results& all) {
   std::vector<bool> chosen(all.groups.size());

@@ -78,6 +78,8 @@ polyline { fill: none; stroke: currentColor; stroke-width: 1.6; stroke-linejoin:
 polygon { fill: currentColor; opacity: .17; }
 rect { fill: currentColor; opacity: .8; }
 .filled { fill: currentColor; stroke: transparent; stroke-width: 8; }
+.alarm { fill: #d92d20; opacity: .55; }
+.activity { fill: #7d8998; }
 .hollow { fill: #fff; stroke: currentColor; stroke-width: 1.4; }
 
 dl { display: grid; grid-template-columns: 13em 1fr; gap: 2px 12px; margin: 0 0 14px; font-size: 13px; }
@@ -230,6 +232,10 @@ std::string paragraphs(const std::vector<std::string>& sentences) {
   std::string html;
   for (const std::string& sentence : sentences) html += paragraph(sentence);
   return html;
+}
+
+std::string chart_grid(const std::string& charts) {
+  return charts.empty() ? "" : fmt::format("<div class=\"charts\">\n{}</div>\n", charts);
 }
 
 std::string markdown_paragraph(std::string_view text) {

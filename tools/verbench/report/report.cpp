@@ -16,6 +16,7 @@
 #include "common/whole_file.hpp"
 #include "report/chart.hpp"
 #include "report/formats.hpp"
+#include "report/soak/formats.hpp"
 #include "results/read.hpp"
 #include "subcommands.hpp"
 
@@ -34,7 +35,9 @@ constexpr std::string_view usage =
     "output of perftest, OSU or IMB. Give up to {} files to see their tests on the same charts.\n"
     "With two files, or with --baseline, the report has the verdict of verbench compare.\n"
     "With 3 to {} files, it has each test's trend by date, and the run in which it changed.\n"
-    "A result of verbench-mpi fabric is drawn as a heat map, alone or with a baseline.\n\n"
+    "A result of verbench-mpi fabric is drawn as a heat map, alone or with a baseline.\n"
+    "The --log of verbench soak is drawn as a timeline with its outages, and must be the only "
+    "FILE.\n\n"
     "Flags:\n{}";
 
 struct arguments {
@@ -150,8 +153,7 @@ results::result_list files_to_draw(const results::result_list& saved,
   return current;
 }
 
-std::string render(const arguments& args) {
-  const std::vector<results::saved_result> inputs = results::read_inputs(args.inputs);
+std::string render(const arguments& args, const std::vector<results::saved_result>& inputs) {
   const results::result_list saved = results::list_of(inputs);
   if (std::ranges::any_of(inputs, [](const auto& each) { return each.fabric != nullptr; }))
     return render_fabric(args, saved);
@@ -178,6 +180,26 @@ std::string render(const arguments& args) {
   return args.markdown ? markdown_report(all, judged) : html_report(all, judged);
 }
 
+void write_soak_report(const arguments& args, file_reader& file,
+                       const std::filesystem::path& output) {
+  const std::string& name = args.inputs.front();
+  const results::soak_source source{file, name, [&](const std::string& sentence) {
+                                      say("verbench", fmt::format("'{}': {}", name, sentence));
+                                    }};
+  if (args.csv) return write_soak_csv(source, output);
+  const soak_log log = read_soaks(source);
+  write_whole_file(output, args.markdown ? soak_markdown_report(log) : soak_html_report(log));
+}
+
+void write_report(const arguments& args) {
+  const std::filesystem::path output = args.output.value_or("-");
+  std::function<void(file_reader&)> report_soak;
+  if (args.inputs.size() == 1)
+    report_soak = [&](file_reader& file) { write_soak_report(args, file, output); };
+  const std::vector<results::saved_result> inputs = results::read_inputs(args.inputs, report_soak);
+  if (!inputs.empty()) write_whole_file(output, render(args, inputs));
+}
+
 }  // namespace
 }  // namespace report
 
@@ -191,7 +213,7 @@ int make_report(std::span<char*> argv) {
        [&](const flag_value& given) {
          args.output = given.value == "-" ? "/dev/stdout" : given.text();
        }},
-      {0, "csv", "", "Write CSV instead of HTML, with every figure of every round",
+      {0, "csv", "", "Write CSV instead of HTML, with every figure of every round or interval",
        [&](const flag_value& /*given*/) { args.csv = true; }},
       {0, "markdown", "", "Write Markdown instead of HTML, with the verdict and the tables",
        [&](const flag_value& /*given*/) { args.markdown = true; }},
@@ -215,8 +237,7 @@ int make_report(std::span<char*> argv) {
   args.has_baseline = baseline.has_value();
   if (baseline) args.inputs.insert(args.inputs.begin(), *baseline);
   report::check_arguments(args);
-  const std::string text = report::render(args);
-  args.output ? write_whole_file(*args.output, text) : print(text);
+  report::write_report(args);
   return 0;
 }
 

@@ -118,6 +118,7 @@ std::string markdown_header(const page_header& top);
 // Each of these returns an empty string for empty input.
 std::string paragraph(std::string_view text);
 std::string paragraphs(const std::vector<std::string>& sentences);
+std::string chart_grid(const std::string& charts);
 std::string markdown_paragraph(std::string_view text);
 std::string titled_table(std::string_view title, const table& shown);
 
