@@ -123,6 +123,7 @@ subdir('gpu')
 subdir('tune')
 subdir('compare')
 subdir('report')
+subdir('roce')
 subdir('prometheus')
 subdir('mpi')
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -52,6 +53,20 @@ class roce_explainer {
     return ends_.at(side == role::client ? 0 : 1);
   }
 
+  /// Both ends of a loopback run read the same counters, which cannot tell the two apart.
+  [[nodiscard]] bool has_one_port() const {
+    return run_.exchange == "in_process" && run_.local.device == run_.peer.device &&
+           run_.local.device_port == run_.peer.device_port;
+  }
+
+  [[nodiscard]] std::span<const role> ports() const {
+    return std::span(sides).first(has_one_port() ? 1 : 2);
+  }
+
+  [[nodiscard]] std::string who(role side) const {
+    return has_one_port() ? "this host" : fmt::format("the {}", name(side));
+  }
+
   static std::string counted(std::uint64_t count, std::string_view thing) {
     return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
   }
@@ -69,18 +84,13 @@ class roce_explainer {
     }
   }
 
-  /// The DSCP, and the priority that a port gives it by default.
-  static std::pair<std::uint64_t, std::uint64_t> dscp_and_priority(std::uint32_t traffic_class) {
-    const std::uint64_t dscp = dscp_of_traffic_class(traffic_class);
-    return {dscp, dscp / 8};
-  }
-
   /// Empty unless the sender's class or SL suggests another priority than the one that was seen.
   [[nodiscard]] std::optional<std::string> surprise_in(role sender, std::uint32_t seen) const {
     const std::optional<std::uint32_t> level =
         sender == run_.side ? run_.settings.service_level : std::nullopt;
     if (const std::optional<std::uint32_t> byte = end_of(run_, sender).traffic_class) {
-      const auto [dscp, usual] = dscp_and_priority(*byte);
+      const std::uint64_t dscp = dscp_of_traffic_class(*byte);
+      const std::uint64_t usual = dscp / 8;  // Each port's default map.
       if (seen == usual) return std::nullopt;
       return fmt::format("DSCP {} usually selects priority {}; {}", dscp, usual,
                          level == seen ? "the port seems to follow the SL"
@@ -89,8 +99,7 @@ class roce_explainer {
     }
     if (level.value_or(0) == 0 || *level % 8 == seen) return std::nullopt;
     return fmt::format(
-        "the SL is {}; an SL selects the priority only on a VLAN, if the port does "
-        "not trust DSCP",
+        "the SL is {}; an SL selects the priority only on a VLAN, if the port does not trust DSCP",
         *level);
   }
 
@@ -102,17 +111,18 @@ class roce_explainer {
       if (!sent && !received) continue;
       const std::uint32_t seen = sent ? *sent : *received;
       if (const auto surprise = surprise_in(sender, seen)) {
-        findings_.push_back(fmt::format("priority {} carried the {}'s data, though {}", seen,
-                                        name(sender), *surprise));
+        findings_.push_back(
+            fmt::format("priority {} carried {}'s data, though {}", seen, who(sender), *surprise));
       } else if (received.value_or(seen) == seen) {
         expected.emplace_back(sender, seen);
       }
       if (received.value_or(seen) == seen) continue;
       findings_.push_back(fmt::format(
-          "the {}'s data left on priority {} and arrived on priority {}, so a switch changes its "
+          "{}'s data left on priority {} and arrived on priority {}, so a switch changes its "
           "class, or the two ports map it differently",
-          name(sender), seen, *received));
+          who(sender), seen, *received));
     }
+    findings_.erase(std::ranges::unique(findings_).begin(), findings_.end());
     const bool all_alike =
         findings_.empty() && !expected.empty() && expected.front().second == expected.back().second;
     if (all_alike) {
@@ -120,7 +130,7 @@ class roce_explainer {
       return;
     }
     for (const auto& [sender, priority] : expected)
-      calm_.push_back(fmt::format("priority {} carried the {}'s data", priority, name(sender)));
+      calm_.push_back(fmt::format("priority {} carried {}'s data", priority, who(sender)));
     if (findings_.empty() && expected.empty())
       unknown_.emplace_back("the counters do not show which priority carried the traffic");
   }
@@ -143,16 +153,16 @@ class roce_explainer {
 
   void explain_pauses() {
     const std::size_t earlier = findings_.size();
-    for (const role side : sides) {
+    for (const role side : ports()) {
       if (const auto& pauses = at(side).paused_by_network; was_paused(pauses)) {
         findings_.push_back(fmt::format(
-            "the network paused the {}{}: a switch or the receiver could not take its traffic",
-            name(side), describe(*pauses)));
+            "the network paused {}{}: a switch or the receiver could not take its traffic",
+            who(side), describe(*pauses)));
       }
       if (const auto& pauses = at(side).paused_network; was_paused(pauses)) {
-        findings_.push_back(fmt::format(
-            "the {} paused the network{}: that host could not take the traffic as fast as it came",
-            name(side), describe(*pauses)));
+        findings_.push_back(
+            fmt::format("{} paused the network{}: it could not take the traffic as fast as it came",
+                        who(side), describe(*pauses)));
       }
     }
     const auto counts = [&](role side) {
@@ -170,7 +180,7 @@ class roce_explainer {
     const auto add = [&](role side, std::string_view did, std::optional<std::uint64_t> count,
                          std::string_view thing) {
       if (count > 0U)
-        facts.push_back(fmt::format("the {} {} {}", name(side), did, counted(*count, thing)));
+        facts.push_back(fmt::format("{} {} {}", who(side), did, counted(*count, thing)));
     };
     add(other(sender), "received", sink.ecn_marked_packets, "ECN-marked packet");
     add(other(sender), "sent", sink.cnps_sent, "CNP");
@@ -183,23 +193,21 @@ class roce_explainer {
   [[nodiscard]] std::string verdict_on(role sender) const {
     const roce_figures& source = at(sender);
     if (source.cnps_ignored > 0U) {
-      return fmt::format("congestion control is off on the {}{}", name(sender),
+      return fmt::format("congestion control is off on {}{}", who(sender),
                          source.cnps_handled > 0U ? " for some of its traffic" : "");
     }
     if (source.cnps_handled > 0U) return "congestion control reacted";
     if (at(other(sender)).cnps_sent == 0U)
-      return fmt::format("congestion control did not react, as the {} sent no CNP",
-                         name(other(sender)));
+      return fmt::format("congestion control did not react, as {} sent no CNP", who(other(sender)));
     if (source.cnps_handled)
-      return fmt::format("congestion control did not react, as the {} handled no CNP",
-                         name(sender));
-    return fmt::format("there was congestion, and the {} reported no counters for its reaction",
-                       name(sender));
+      return fmt::format("congestion control did not react, as {} handled no CNP", who(sender));
+    return fmt::format("there was congestion, and {} reported no counters for its reaction",
+                       who(sender));
   }
 
   void explain_congestion() {
     const std::size_t earlier = findings_.size();
-    for (const role sender : sides) {
+    for (const role sender : ports()) {
       if (auto line = congestion_from(sender)) findings_.push_back(std::move(*line));
     }
     const auto counts = [&](role side) {

@@ -68,6 +68,8 @@ std::vector<flag> flags_for(arguments& args, options::number& rounds) {
          to.token = token_from(given);
          args.token_file = given.text();
        }},
+      {0, "dscp", "N", "DSCP for each ib_* benchmark that sets no traffic class of its own",
+       [&](const flag_value& given) { to.dscp = given.number(); }},
       {0, "remote-shell", "COMMAND",
        "Run the suite's commands for HOST through COMMAND HOST, instead of ssh HOST",
        [&](const flag_value& given) { args.remote_shell = given.text(); }},
@@ -286,6 +288,7 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
     add("ib-port", link.opts.device_port);
   }
   if (row.kind == row_kind::benchmark) add("gid-index", link.opts.gid_index);
+  if (row.kind == row_kind::benchmark && !row.sets_traffic_class) add("dscp", link.opts.dscp);
   for (const std::string& flag : memory_flags_for(row)) words.push_back(flag);
   words.insert(words.end(), row.words.begin() + 1, row.words.end());
   if (row.kind == row_kind::port_check) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include <fmt/format.h>
 
@@ -11,6 +12,9 @@
 
 namespace verbench::tools::suite {
 namespace {
+
+/// The one key of `limits` that is no figure.
+constexpr std::string_view counters_key = "counters";
 
 limit relative_limit_from(results::figure which, const field& bounds) {
   const toml::table& table = bounds.table();
@@ -109,12 +113,13 @@ std::string notices_beyond(const row_result& first, const row_result& row) {
 
 std::vector<limit> limits_from(const field& given, test_kind test, bool is_compared,
                                std::optional<std::uint64_t> only_size) {
-  std::vector<std::string> keys;
-  keys.reserve(results::figure_count);
+  std::vector<std::string> keys{std::string(counters_key)};
+  keys.reserve(1 + results::figure_count);
   for (const results::figure_info& each : results::all_figures) keys.emplace_back(each.key);
   std::vector<limit> found;
   for (const field& member : given.members()) {
     check_word(member.value->source(), "figure", member.key, keys);
+    if (member.key == counters_key) continue;
     const auto& figure =
         *std::ranges::find(results::all_figures, member.key, &results::figure_info::key);
     if (!figure.belongs_to(test))
@@ -131,6 +136,36 @@ std::vector<limit> limits_from(const field& given, test_kind test, bool is_compa
     }
   }
   return found;
+}
+
+std::vector<std::string> counter_limit_flags(const field& given) {
+  if (!given) return {};
+  const field counters(given.table(), counters_key);
+  constexpr const char* example = R"(write counters = { "rx_prio*_discards" = { max = 0 } })";
+  if (counters && (!counters.value->is_table() || counters.table().empty()))
+    counters.reject("must be a table of counters", example);
+  std::vector<std::string> flags;
+  for (const field& each : counters.members()) {
+    if (each.key.empty() || each.key.find_first_of("=, ") != std::string::npos ||
+        to_printable(each.key) != each.key)
+      each.reject("is not one counter's name or pattern", example);
+    if (!each.value->is_table() || each.table().size() != 1 || !each.table().contains("max"))
+      each.reject("must have a 'max' and nothing else", example);
+    const field most(each.table(), "max");
+    flags.push_back(fmt::format("--limit_counter={}={}", each.key,
+                                most.whole(0, std::numeric_limits<std::int64_t>::max())));
+  }
+  return flags;
+}
+
+std::optional<std::string> unchecked_counter_limit(const planned_row& row,
+                                                   std::string_view output) {
+  const std::string program = row.words.front() + ": ";
+  for (const flag_value& line : flag_value{"", output}.split('\n')) {
+    if (line.value.starts_with(program + "--limit_counter "))
+      return to_printable(line.value.substr(program.size()));
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> first_missed_limit(std::span<const limit> limits,

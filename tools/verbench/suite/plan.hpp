@@ -108,6 +108,7 @@ struct planned_row {
   bool has_json_path = false;
   role on = role::client;
   bool by_rdma_cm = false;
+  bool sets_traffic_class = false;
   std::chrono::seconds timeout{};
   std::vector<limit> limits{};
   skip_conditions skip_if{};
@@ -222,6 +223,12 @@ std::vector<planned_row> schedule(std::vector<planned_row> rows, std::span<const
 /// `only_size` is the row's message size, if it is known to have only one.
 std::vector<limit> limits_from(const field& given, test_kind test, bool is_compared,
                                std::optional<std::uint64_t> only_size);
+
+/// The benchmark's flags for the counters in a `limits` table. The benchmark judges those itself.
+std::vector<std::string> counter_limit_flags(const field& given);
+
+/// What a benchmark said of a counter's limit that it could not check at both ends.
+std::optional<std::string> unchecked_counter_limit(const planned_row& row, std::string_view output);
 
 /// Describes the first limit that was missed, apart from relative ones. A limit that cannot be
 /// checked counts as missed.

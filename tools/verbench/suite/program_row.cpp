@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include <fmt/format.h>
 
@@ -166,11 +167,14 @@ planned_row program_row(const toml::table& entry, const combination& chosen,
   const variant_id variant = parsed.variant;
   row.kind = variant.alone ? row_kind::raw_benchmark : row_kind::benchmark;
   row.by_rdma_cm = variant.rdma_cm;
+  row.sets_traffic_class =
+      parsed.opts.dscp || parsed.opts.traffic_class || parsed.opts.type_of_service;
   row.memory = memory_from(options, parsed.opts);
   row.peer_memory = parsed.opts.peer_memory;
   row.limits =
       limits_from(limits, variant.test, entry.contains("compare"),
                   parsed.opts.all_sizes || variant.alone ? std::nullopt : parsed.opts.size);
+  std::ranges::move(counter_limit_flags(limits), std::back_inserter(row.words));
   row.name = benchmark_name(program->name, variant, options);
   if (!entry.contains("compare")) return row;
   row.compared = comparison_from(entry, chosen, parsed, values);

@@ -102,6 +102,12 @@ std::optional<results::saved_result> run_and_check(const suite_run& run, std::si
   process_result found = run_processes(run, index, result.command);
   std::optional<results::saved_result> saved = add_run(found, result, run.so_far.for_bug_report);
   if (found.status == 0) check_result(row, saved, found);
+  if (row.is_benchmark() && (found.status == 0 || found.status == results::exit_skipped)) {
+    if (std::optional<std::string> unchecked = unchecked_counter_limit(row, found.output)) {
+      found.status = static_cast<int>(failure::missed_limit);
+      found.reason = std::move(*unchecked);
+    }
+  }
   if (found.status == static_cast<int>(failure::bad_usage) &&
       std::ranges::any_of(row.skip_if.refusals,
                           [&](const std::string& each) { return matches(each, found.reason); }))
