@@ -28,6 +28,8 @@ struct subcommand {
 constexpr std::array subcommands{
     subcommand{"info", "Show each RDMA port, the tests that it supports, and any problems",
                tools::info},
+    subcommand{"check", "Say in seconds whether this host is fit for a job, without a peer",
+               tools::run_check},
     subcommand{"gpu-check", "Check the CUDA and ROCm drivers and each GPU's memory, without a NIC",
                tools::gpu_check},
     subcommand{"soft", "Run any verbs program on the embedded software RDMA device", tools::soft},

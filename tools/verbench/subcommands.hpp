@@ -6,6 +6,7 @@
 namespace verbench::tools {
 
 int run_asm(std::span<char*> words);
+int run_check(std::span<char*> argv);
 int compare(std::span<char*> arguments);
 int gpu_check(std::span<char*> argv);
 int info(std::span<char*> argv);

@@ -162,7 +162,12 @@ bool meets_rate(const host_info& found, double expected) {
   bool any_active = false;
   bool all_fast = true;
   for (const port_info& port : found.ports) {
-    if (!port.device.active()) continue;
+    if (!port.device.active()) {
+      say("verbench", fmt::format("{} is {}, which --expect-rate does not count as a failure; "
+                                  "verbench check does",
+                                  port.device.label(), port.device.state()));
+      continue;
+    }
     any_active = true;
     // Use the advertised rate, before encoding: QDR is sold as 40 Gb/s, but carries 32.
     const double rate_gbps = port.rate.nominal_gbps;
@@ -196,7 +201,7 @@ int info(std::span<char*> argv) {
        [&](const flag_value& /*given*/) { wants_json = true; }},
       {0, "expect-rate", "GBPS",
        "Exit with code 3 if an active port runs below GBPS, or no port is active; a bond counts as "
-       "the sum of its working members",
+       "the sum of its working members; only verbench check fails for one port that is down",
        [&](const flag_value& given) { expected_rate = read_rate(given); }},
       {0, "gpu-probe", "WHAT",
        "What to do with GPUs: none, list them, or also try to register their memory with one NIC "

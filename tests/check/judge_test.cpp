@@ -1,0 +1,136 @@
+// The rules of verbench check, on hosts that the embedded device cannot imitate.
+
+#include "check/made_up_host.hpp"
+
+using namespace made_up;
+using support::has;
+
+namespace {
+
+observation host_with_rates(const std::vector<double>& rates) {
+  observation seen = healthy_host(static_cast<unsigned>(rates.size()));
+  for (std::size_t i = 0; i < rates.size(); ++i) seen.ports[i].facts.rate_gbps = rates[i];
+  return seen;
+}
+
+}  // namespace
+
+TEST_SUITE_BEGIN("check_rules");
+
+TEST_CASE("the slower ports are named, even in a tie or in the majority") {
+  CHECK(first_line(host_with_rates({400, 400})) == "OK: 2 ports at 400 Gb/s");
+  CHECK(first_line(host_with_rates({200, 400})) ==
+        "BAD: mlx5_0: rate 200 Gb/s, but its sibling has 400 Gb/s");
+  CHECK(first_line(host_with_rates({400, 200, 200, 400})) ==
+        "BAD: mlx5_1, mlx5_2: rate 200 Gb/s, but siblings have 400 Gb/s");
+  CHECK(first_line(host_with_rates({200, 200, 200, 400, 400})) ==
+        "BAD: mlx5_0, mlx5_1, mlx5_2: rate 200 Gb/s, but siblings have 400 Gb/s");
+  CHECK(first_line(host_with_rates({200, 200, 200, 400})) ==
+        "BAD: mlx5_3: rate 400 Gb/s, but siblings have 200 Gb/s");
+}
+
+TEST_CASE("a setting follows the majority, and in a tie the newer or larger") {
+  observation two = healthy_host(2);
+  two.ports[1].facts.firmware = "28.9.1002";
+  CHECK(first_line(two) == "BAD: mlx5_1: firmware 28.9.1002, but its sibling has 28.39.1002");
+  observation five = healthy_host(5);
+  for (const unsigned i : {0U, 1U, 2U}) five.ports[i].facts.mtu = 1024;
+  CHECK(first_line(five) == "BAD: mlx5_3, mlx5_4: MTU 4096, but siblings have 1024");
+  CHECK(first_line(five, "--mtu 4096") ==
+        "BAD: mlx5_0, mlx5_1, mlx5_2: MTU 1024, but 4096 is expected");
+}
+
+TEST_CASE("another part or network is no sibling, and --mixed makes a group of its own") {
+  observation seen = host_with_rates({400, 400, 100, 100});
+  CHECK(first_line(seen, "--mixed mlx5_2,mlx5_3 --ports 2 --rate 400") ==
+        "OK: 2 ports at 400 Gb/s, 2 at 100 Gb/s");
+  seen.ports[3].facts.rate_gbps = 50;
+  CHECK(first_line(seen, "--mixed mlx5_2,mlx5_3") == has("BAD: mlx5_3: rate 50"));
+  seen.ports[2].facts.part = "0x2c9:4125";
+  seen.ports[3].facts.network = "InfiniBand";
+  CHECK(first_line(seen) == has("OK"));
+  CHECK(first_line(seen, "--ports 2") == "BAD: the number of active ports is 4, but 2 is expected");
+}
+
+TEST_CASE("a PCIe link is bad alone only if it is below both the card and the port") {
+  observation seen = healthy_host(1);
+  port_facts& nic = seen.ports[0].facts;
+  nic.pcie = {252.06, "16 GT/s x16"};
+  CHECK(first_line(seen) == "BAD: mlx5_0: PCIe 16 GT/s x16 carries only 252 of its 400 Gb/s");
+  CHECK(first_line(seen, "--pcie 252") == has("OK"));
+  nic.line_rate_gbps = 200;
+  CHECK(first_line(seen) == has("OK"));
+  nic.pcie.reset();
+  CHECK(first_line(seen, "--pcie 252") ==
+        "UNKNOWN: mlx5_0: PCIe unknown, but 252 Gb/s is expected");
+}
+
+TEST_CASE("a NIC that has vanished is named by its gap, or else counted") {
+  observation middle = healthy_host(8);
+  remove_nic(middle, 3);
+  CHECK(first_line(middle) == "BAD: mlx5_3: missing from this host");
+  CHECK(result_for(middle, "--ports 8").findings.size() == 1);
+  CHECK(first_line(middle, "--ports 7") == has("OK"));
+  CHECK(first_line(middle, "--unused mlx5_3") == has("OK"));
+  CHECK(first_line(middle, "--require mlx5_0") == "BAD: mlx5_3: missing from this host");
+  middle.devices.emplace_back("mlx5_bond_0");
+  CHECK(first_line(middle) == has("OK"));
+
+  CHECK(first_line(healthy_host(7), "--ports 8") ==
+        "BAD: the number of active ports is 7, but 8 is expected");
+  CHECK(first_line(healthy_host(7), "--require mlx5_7") == "BAD: mlx5_7: missing from this host");
+
+  observation container = healthy_host(6);
+  for (const unsigned i : {4U, 3U, 1U, 0U}) remove_nic(container, i);
+  CHECK(first_line(container) == has("OK"));
+}
+
+TEST_CASE("a slow loopback is bad only if it repeats, and nothing else explains it") {
+  observation seen = healthy_host(4);
+  std::vector<loopback_figures>& runs = seen.ports[2].loopbacks;
+  runs = {{195}, {190}};
+  CHECK(first_line(seen) == "BAD: mlx5_2: loopback 195 Gb/s, but siblings carry 390 Gb/s");
+  CHECK(first_line(seen, "--loopback-rate 150") == has("OK"));
+  runs = {{195}, {385}};
+  CHECK(result_for(seen).findings.empty());
+  runs = {{195}};
+  CHECK(first_line(seen) == has("UNKNOWN: mlx5_2"));
+  runs = {{195, 0.5}, {195, 0.45}};
+  CHECK(first_line(seen) == has("OK"));
+  CHECK(details(result_for(seen)) == has("busy CPUs"));
+  runs = {{195, 0.5}, {195, 0.1}};
+  CHECK(first_line(seen) == has("BAD: mlx5_2"));
+  runs = {{195, 0, 180}, {195}};
+  CHECK(first_line(seen) == has("OK"));
+  CHECK(details(result_for(seen)) == has("other programs use the port"));
+}
+
+TEST_CASE("a fault outranks what could not be tested") {
+  observation seen = healthy_host(3);
+  seen.ports[0].loopback_setback = {false, "out of memory"};
+  CHECK(first_line(seen) == "UNKNOWN: mlx5_0: loopback: out of memory");
+  seen.ports[2].facts.state = "INIT";
+  CHECK(first_line(seen) == "BAD: mlx5_2: the port is INIT");
+}
+
+TEST_CASE("the first line keeps to 80 characters of plain text") {
+  observation seen = healthy_host(64);
+  for (observed_port& port : seen.ports) port.facts.state = "DOWN";
+  CHECK(first_line(seen) == "BAD: 64 ports: the port is DOWN");
+  seen = healthy_host(3);
+  seen.ports[0].facts.firmware = "\x1b[2J|" + std::string(200, 'x');
+  seen.ports[1].facts.rate_gbps = 100;
+  const std::string line = first_line(seen);
+  CHECK(line.size() == 80);
+  CHECK(line.starts_with("BAD: mlx5_0: firmware ?[2J?xxx"));
+  CHECK(line.ends_with("... (+1 more)"));
+}
+
+TEST_CASE("a counter that is stuck at its maximum gets a note") {
+  observation seen = healthy_host(1);
+  seen.ports[0].facts.network = "InfiniBand";
+  seen.ports[0].facts.reading.counters = {{"counters/link_downed", 255}};
+  CHECK(details(result_for(seen)) == has("Note: mlx5_0: link_downed is at its maximum"));
+}
+
+TEST_SUITE_END();

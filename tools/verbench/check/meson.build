@@ -1,0 +1,18 @@
+check_lib = static_library(
+  'check',
+  'arguments.cpp',
+  'check.cpp',
+  'expectations.cpp',
+  'expectations_file.cpp',
+  'history.cpp',
+  'judge.cpp',
+  'loopback.cpp',
+  'observe.cpp',
+  'output.cpp',
+  'speed.cpp',
+  'survey.cpp',
+  'traits.cpp',
+  link_with: [remote_lib, slices_lib],
+  dependencies: [common_dep, json, toml_dep],
+  override_options: ['unity=on', 'unity_size=100'],
+)
