@@ -12,6 +12,7 @@ endforeach
 # as it found them. The power loss is last, because node2 does not come back from it.
 two_host_parts = [
   [programs_test, '--test-suite=two_hosts'],
+  [soak_test, '--test-suite=soak_two_hosts'],
   mpi_two_host_part,
   [files('../suite/qa-day'), with_open_mpi],
   [programs_test, '--test-suite=power_loss'],

@@ -1,7 +1,8 @@
 // Runs on node1 of tests/lab/two-hosts: what one kernel cannot show.
 
+#include "lab/two_hosts.hpp"
+
 #include <cstdint>
-#include <cstdlib>
 #include <list>
 #include <thread>
 
@@ -11,54 +12,16 @@
 #include "suite/lasting.hpp"
 
 using namespace programs;
+using namespace two_hosts;
 
 namespace {
-
-const command to_node2{"ssh", "node2"};
-const std::string node2_by_roce = "192.0.2.2";
-const std::string node2_by_iwarp = "198.51.100.2";
 
 /// The product's 10 s, or 15 s against stock perftest, and time for emulation on a busy machine.
 constexpr std::chrono::seconds time_to_notice = 45s;
 
-void must_run(const std::string& line) {
-  const finished done = process(words(line)).wait(6min);
-  INFO(line, ": ", done.err);
-  REQUIRE(done.exit_code == 0);
-}
-
-/// Changes the lab while it lives.
-class lab_change {
- public:
-  lab_change(const std::string& change, const std::string& undo) : undo_(words(undo)) {
-    must_run(change);
-  }
-  lab_change(const lab_change&) = delete;
-  lab_change& operator=(const lab_change&) = delete;
-  ~lab_change() { process(undo_).wait(); }
-
- private:
-  command undo_;
-};
-
-/// Puts scratch folders where both hosts see them, so that node2's results can be read here.
-struct both_hosts {
-  both_hosts() { ::setenv("TMPDIR", "/run/job", 1); }  // NOLINT(concurrency-mt-unsafe)
-};
-
 plan to_server_on_node2(const std::string& line, const std::string& host = "node2") {
   return {line, "", {}, to_node2, host};
 }
-
-/// verbench serve on node2. Ending ssh would not end it.
-struct serve_on_node2 {
-  lasting_server server{"--open", to_node2 + words("echo $$ >/run/serve.pid; exec")};
-  lab_change ending{"true", "ssh node2 kill $(cat /run/serve.pid)"};
-
-  [[nodiscard]] std::string flags(const std::string& host = "node2") const {
-    return " -p " + server.port() + ' ' + host;
-  }
-};
 
 /// The built-in suite, with one size and few messages, because emulation is slow.
 std::string small_perftest_suite() {

@@ -16,6 +16,8 @@ detail::session_args args_for(variant_id wanted, const options& opts, variant_li
   return {detail::find_variant(variants, wanted), opts, entry_point::any_setup, variants};
 }
 
+}  // namespace
+
 std::unique_ptr<detail::channel> send_request(const benchmark_arguments& args, request_kind kind,
                                               const std::string& remedy_if_perftest) {
   auto link = entry_point::open_control(args.host.value(), args.opts, args.control_by_rdma_cm);
@@ -25,8 +27,6 @@ std::unique_ptr<detail::channel> send_request(const benchmark_arguments& args, r
              detail::after(detail::stall_limit_for(args.opts, 0)));
   return link;
 }
-
-}  // namespace
 
 control_link open_series(const benchmark_arguments& args, variant_list variants) {
   entry_point::check_host(args_for(args.variant, args.opts, variants));

@@ -2,6 +2,7 @@
 // The requests that verbench serve answers, for the programs that make or serve many runs.
 
 #include <memory>
+#include <string>
 
 #include <verbench/control/accept.hpp>
 #include <verbench/kernel/compiled_variant.hpp>
@@ -17,6 +18,11 @@ struct control_link {
   std::unique_ptr<detail::channel> channel;
   detail::frame_parser unread{};
 };
+
+/// Connects to `args.host`, swaps hellos, and sends the request.
+std::unique_ptr<detail::channel> send_request(const benchmark_arguments& args,
+                                              detail::message::request_kind kind,
+                                              const std::string& remedy_if_perftest);
 
 /// Connects to `args.host` and asks for a series of runs. With no host, waits for such a client.
 control_link open_series(const benchmark_arguments& args, variant_list variants);

@@ -37,6 +37,8 @@ constexpr std::array subcommands{
                tools::serve},
     subcommand{"suite", "Run a suite of tests on a link, and report pass or fail",
                tools::run_suite},
+    subcommand{"soak", "Burn in one link or all of them for hours, and go on after outages",
+               tools::run_soak},
     subcommand{"compare", "Compare two saved results, and separate regressions from noise",
                tools::compare},
     subcommand{"report", "Convert saved results to HTML, CSV or Markdown", tools::make_report},

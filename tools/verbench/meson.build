@@ -1,4 +1,4 @@
-foreach subcommand : ['asm', 'check', 'tune', 'serve',  'report', 'suite']
+foreach subcommand : ['asm', 'check', 'tune', 'serve', 'report', 'soak', 'suite']
   subdir(subcommand)
 endforeach
 
@@ -9,7 +9,7 @@ verbench_program = executable(
   'info/info.cpp',
   'main.cpp',
   'soft/soft.cpp',
-  link_with: [asm_lib, check_lib, comparison_lib, report_lib, serve_lib, suite_lib, tune_lib],
+  link_with: [asm_lib, check_lib, comparison_lib, report_lib, serve_lib, soak_lib, suite_lib, tune_lib],
   dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
   install: true,

@@ -12,6 +12,7 @@ int gpu_check(std::span<char*> argv);
 int info(std::span<char*> argv);
 int make_report(std::span<char*> argv);
 int serve(std::span<char*> words);
+int run_soak(std::span<char*> words);
 int soft(std::span<char*> argv);
 int run_suite(std::span<char*> argv);
 int run_tune(std::span<char*> words);

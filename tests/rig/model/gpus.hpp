@@ -8,6 +8,7 @@
 
 #include "report.hpp"
 #include "softnic/model/gpu_pages.hpp"
+#include "softnic/model/parse_setup.hpp"
 
 namespace rig {
 

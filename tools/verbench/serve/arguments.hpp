@@ -13,6 +13,7 @@
 #include <verbench/config/check_options.hpp>
 #include <verbench/config/memory_choice.hpp>
 #include <verbench/config/options.hpp>
+#include <verbench/control/messages.hpp>
 
 #include "bench/flags.hpp"
 #include "bench/values.hpp"
@@ -22,15 +23,25 @@ namespace verbench::tools::serving {
 
 inline constexpr std::string_view program_name = "verbench serve";
 
+inline constexpr std::uint64_t max_time_limit_s = 365 * detail::day_s;
+
 struct arguments {
   options own;  ///< These include the limits on memory and time.
   std::uint64_t max_queue_pairs = 1024;
   std::uint64_t max_clients = 64;
   bool allows_gpu = false;
+  bool has_own_time_limit = false;  ///< Set by --max-duration.
   std::optional<std::string> help;  ///< Set by --help.
 
+  /// A soak is meant to last for days, so only a limit that the user chose applies to it.
+  [[nodiscard]] std::uint64_t time_limit_s_of(detail::message::request_kind purpose) const {
+    const bool is_exempt = purpose == detail::message::request_kind::soak && !has_own_time_limit;
+    return is_exempt ? max_time_limit_s : own.time_limit_s.value_or(0);
+  }
+
   /// Throws if a client's request is over --max-qps or --max-duration, or needs --allow-gpu.
-  void check_limits(const options& wanted) const {
+  void check_limits(const detail::message::request& request) const {
+    const options& wanted = request.wanted;
     if (!allows_gpu && !wanted.peer_memory.empty() &&
         parse_memory_choice(wanted.peer_memory, "--peer_memory").is_gpu()) {
       throw_usage("the run needs its GPU memory, which it does not allow",
@@ -46,6 +57,12 @@ struct arguments {
       throw_usage(fmt::format("the run needs {:.0f} queue pairs, and it allows {}", queue_pairs,
                               max_queue_pairs),
                   "lower -q or --threads, or raise its --max-qps");
+    }
+    if (request.purpose == detail::message::request_kind::soak) {
+      if (!has_own_time_limit || (wanted.duration_s && wanted.duration_s < own.time_limit_s))
+        return;
+      throw_usage(fmt::format("it allows a soak of under {:.0f} s", times(own.time_limit_s)),
+                  "give a shorter --duration, or raise its --max-duration");
     }
     const double seconds = wanted.duration_s ? times(wanted.duration_s) * times(wanted.rounds) : 0;
     if (seconds >= times(own.time_limit_s)) {
@@ -98,8 +115,12 @@ inline arguments parse_arguments(std::span<char*> words) {
       {0, "max-clients", "N",
        "Serve at most N clients at once; a run on several NICs counts once for each (default 64)",
        [&](const flag_value& given) { args.max_clients = given.number(); }},
-      {0, "max-duration", "SECONDS", "End a client's run after this many seconds (default 600)",
-       [&](const flag_value& given) { own.time_limit_s = given.number(); }},
+      {0, "max-duration", "SECONDS",
+       "End a client's run after this many seconds (default 600, and a year for a soak)",
+       [&](const flag_value& given) {
+         own.time_limit_s = given.number();
+         args.has_own_time_limit = true;
+       }},
       {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
   };
   const std::vector<flag> table = with_port_flags(own, serving_flags);
@@ -109,7 +130,8 @@ inline arguments parse_arguments(std::span<char*> words) {
   if (wants_help) {
     args.help =
         "Usage: verbench serve [FLAGS]\n\n"
-        "Acts as the server for the ib_* benchmarks, verbench suite and verbench tune. It serves\n"
+        "Acts as the server for the ib_* benchmarks, and for verbench suite, soak and tune. It "
+        "serves\n"
         "one client at a time on each NIC until you stop it. You must give --token-file or "
         "--open,\n"
         "unless --bind names a loopback address.\n\n"
@@ -119,7 +141,7 @@ inline arguments parse_arguments(std::span<char*> words) {
   }
   check_range("--max-qps", args.max_queue_pairs, 1, 16384);
   check_range("--max-clients", args.max_clients, 1, 256);
-  check_range("--max-duration", own.time_limit_s, 1, 365 * detail::day_s);
+  check_range("--max-duration", own.time_limit_s, 1, max_time_limit_s);
   check_ranges({}, own);
   check_access(own, open);
   return args;

@@ -25,6 +25,7 @@
 #include "common/signals.hpp"
 #include "remote/gpus.hpp"
 #include "remote/multiplexed_connection.hpp"
+#include "remote/soak_session.hpp"
 #include "serve/arguments.hpp"
 #include "serve/client_table.hpp"
 #include "subcommands.hpp"
@@ -40,6 +41,7 @@ std::string activity_of(const detail::pending_client& client) {
   const std::string who = address ? detail::to_text(*address) : "a client";
   if (client.request.purpose == request_kind::series_of_runs) return "verbench tune for " + who;
   if (client.request.purpose == request_kind::rails) return "the pairing of NICs for " + who;
+  if (client.request.purpose == request_kind::soak) return "verbench soak for " + who;
   return fmt::format("{} {} over {} for {}", name(variant.verb), name(variant.test),
                      name(variant.connection), who);
 }
@@ -80,7 +82,7 @@ class served_client {
   void serve_client(detail::pending_client client) {
     options own = args_.own;
     own.group = &share_;
-    const std::chrono::seconds limit(own.time_limit_s.value_or(0));
+    const std::chrono::seconds limit(args_.time_limit_s_of(client.request.purpose));
     const deadline end_time = share_.started_at() + limit;
     if (client.request.purpose == request_kind::rails) {
       answer_pairing(std::move(client), args_.own);
@@ -109,7 +111,7 @@ class served_client {
   void serve_one(detail::pending_client client, options own, deadline end_time) {
     options& wanted = client.request.wanted;
     try {
-      args_.check_limits(wanted);
+      args_.check_limits(client.request);
     } catch (const error& problem) {
       detail::refuse_request(std::move(client), problem);
       throw;
@@ -124,6 +126,8 @@ class served_client {
     own.time_limit_s = std::max<std::int64_t>(left.count(), 1);
     // The timeout also limits a write to a client that has stopped reading.
     if (wanted.timeout_s) wanted.timeout_s = std::min(wanted.timeout_s, own.time_limit_s);
+    if (client.request.purpose == request_kind::soak)
+      return serve_soak(std::move(client), own, variants_);
     result run;
     serve_run(std::move(client), own, variants_, run);
   }
