@@ -88,6 +88,15 @@ TEST_CASE("soak verdict: slow NICs are named even if they are most") {
         has("n2 is slow: its median is 195.00 Gb/s, where a good NIC has 390.00"));
 }
 
+TEST_CASE("soak verdict: a NIC of another model may be slower") {
+  soak_summary summary(
+      {.host = "a",
+       .peer = "b",
+       .nics = {{"n0", 1, "n0", 1, 400, false, 4129}, {"n1", 1, "n1", 1, 100, false, 4125}}});
+  summary.add(soak_interval{{}, 1, 1, {{.gbps = 390}, {.gbps = 97}}});
+  CHECK(summary.findings().empty());
+}
+
 TEST_CASE("soak verdict: limits replace the comparisons, and hold for every interval") {
   made_up_soak soak({.gbps = 90, .p99_us = 35});
   soak.run(5, [](soak_interval& each) { each.nics[0].gbps = 95; });

@@ -82,6 +82,7 @@ std::string log_line(const soak_start& start) {
     nic["peer_port"] = each.peer_port;
     nic["line_rate_gbps"] = detail::null_if_unset(each.line_rate_gbps);
     nic["software"] = each.software;
+    nic["part_id"] = each.part_id;
   }
   out["limits"] = soak_limits_as_json(start.limits);
   return as_one_line(out);

@@ -161,10 +161,10 @@ soak_start read_soak_start(const json_node& record) {
   if (nics.size() == 0 || nics.size() > max_soak_nics)
     nics.throw_expected(fmt::format("a list of 1 to {} NICs", max_soak_nics));
   nics.each([&](const json_node& nic) {
-    start.nics.push_back({nic["device"].text(), uint32_in(nic["port"]), nic["peer_device"].text(),
-                          uint32_in(nic["peer_port"]),
-                          nic["line_rate_gbps"].optional_number().value_or(0),
-                          nic["software"].boolean()});
+    start.nics.push_back(
+        {nic["device"].text(), uint32_in(nic["port"]), nic["peer_device"].text(),
+         uint32_in(nic["peer_port"]), nic["line_rate_gbps"].optional_number().value_or(0),
+         nic["software"].boolean(), nic["part_id"] ? uint32_in(nic["part_id"]) : 0});
   });
   return start;
 }

@@ -29,6 +29,7 @@ struct soak_nic {
   std::uint32_t peer_port = 1;
   double line_rate_gbps = 0;  ///< Of the slower of the two ports. 0 if unknown.
   bool software = false;
+  std::uint32_t part_id = 0;  ///< Only NICs of one model are expected to be equally fast.
 };
 
 /// What each NIC must meet.

@@ -117,12 +117,14 @@ class nic_judge {
   std::vector<soak_finding>& into_;
 };
 
-/// The median of the NIC that is a quarter of the way down from the best, so that it stays right
-/// when most NICs are slow.
-double usual_gbps_of(const std::vector<nic_totals>& all) {
+/// The median of the NIC of that model that is a quarter of the way down from the best, so that it
+/// stays right when most of them are slow.
+double usual_gbps_of(std::uint32_t part_id, const std::vector<soak_nic>& nics,
+                     const std::vector<nic_totals>& all) {
   std::vector<double> medians;
-  for (const nic_totals& each : all) {
-    if (each.median_gbps) medians.push_back(*each.median_gbps);
+  for (std::size_t nic = 0; nic < all.size(); ++nic) {
+    const std::optional<double> median = all[nic].median_gbps;
+    if (median && nics[nic].part_id == part_id) medians.push_back(*median);
   }
   std::ranges::sort(medians, std::greater());
   return medians.empty() ? 0 : medians[(medians.size() - 1) / 4];
@@ -212,7 +214,7 @@ std::vector<soak_finding> soak_summary::findings() const {
   for (std::size_t nic = 0; nic < all.size(); ++nic) judge(nic).judge_data();
   for (std::size_t nic = 0; nic < all.size(); ++nic) judge(nic).judge_outages();
   for (std::size_t nic = 0; nic < all.size(); ++nic) {
-    judge(nic).judge_bandwidth(usual_gbps_of(all));
+    judge(nic).judge_bandwidth(usual_gbps_of(start_.nics[nic].part_id, start_.nics, all));
     judge(nic).judge_latency();
     judge(nic).judge_counters(all[nic].counters, all[nic].in_outages, "client");
     judge(nic).judge_counters(all[nic].peer_counters, all[nic].peer_in_outages, "server");

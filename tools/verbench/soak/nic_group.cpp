@@ -46,7 +46,8 @@ results::soak_nic soak_nic_of(const rail& ends) {
           ends.peer.device,
           ends.peer.device_port,
           std::min(ends.local.line_rate_gbps, ends.peer.line_rate_gbps),
-          ends.local.software || ends.peer.software};
+          ends.local.software || ends.peer.software,
+          ends.local.part_id};
 }
 
 }  // namespace
