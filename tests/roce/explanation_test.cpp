@@ -25,7 +25,10 @@ constexpr std::uint64_t payload = 65536 * std::uint64_t{1000};
 result quiet_run() {
   result run;
   run.variant = {.test = test_kind::bandwidth, .verb = verb_kind::write};
-  run.local = {.name = "node1", .device = "mlx5_0", .device_port = 1, .ethernet = true};
+  run.local.name = "node1";
+  run.local.device = "mlx5_0";
+  run.local.device_port = 1;
+  run.local.ethernet = true;
   run.local.traffic_class = 104;
   run.local.steady_counters = {"ethtool/rx_pause_ctrl_phy",
                                "ethtool/tx_pause_ctrl_phy",
@@ -36,7 +39,9 @@ result quiet_run() {
                                "hw_counters/rp_cnp_ignored"};
   run.peer = run.local;
   run.peer.name = "node2";
-  run.rows.push_back({.size = 65536, .from_client = {.sent = 1000}});
+  row& done = run.rows.emplace_back();
+  done.size = 65536;
+  done.from_client.sent = 1000;
   return run;
 }
 
@@ -65,7 +70,8 @@ TEST_CASE("a healthy run has one line, in which the control connection's bytes h
 
 TEST_CASE("nothing is said of what no counter shows") {
   result run = quiet_run();
-  run.peer = {.perftest_version = "6.06"};
+  run.peer = {};
+  run.peer.perftest_version = "6.06";
   CHECK(summary_in(run) ==
         "no pauses at the client, and the server reported no counters for them; no ECN marks or "
         "CNPs at the client, and the server reported no counters for them; the counters do not "
