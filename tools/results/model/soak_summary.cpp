@@ -64,15 +64,16 @@ class nic_judge {
     const timed_figure& worst = *totals_.worst_gbps;
     const double median = *totals_.median_gbps;
     const double tolerance = limits_.tolerance_percent / 100;
-    const std::string fell = fmt::format("fell to {:.2f} Gb/s at {}", worst.value, utc(worst.time));
+    const std::string fell =
+        fmt::format("fell to {} Gb/s at {}", gbps_text(worst.value), utc(worst.time));
     if (limits_.gbps) {
       if (worst.value < *limits_.gbps)
         add(fmt::format("{}, below the limit of {:g} Gb/s", fell, *limits_.gbps));
     } else if (median < usual_gbps * (1 - tolerance)) {
-      add(fmt::format("is slow: its median is {:.2f} Gb/s, where a good NIC has {:.2f}", median,
-                      usual_gbps));
+      add(fmt::format("is slow: its median is {} Gb/s, where a good NIC has {}", gbps_text(median),
+                      gbps_text(usual_gbps)));
     } else if (worst.value < median * (1 - (2 * tolerance))) {
-      add(fmt::format("{}, from a median of {:.2f} Gb/s", fell, median));
+      add(fmt::format("{}, from a median of {} Gb/s", fell, gbps_text(median)));
     }
   }
 
@@ -131,6 +132,10 @@ double usual_gbps_of(std::uint32_t part_id, const std::vector<soak_nic>& nics,
 }
 
 }  // namespace
+
+std::string gbps_text(double gbps) {
+  return fmt::format("{:.{}f}", gbps, gbps > 0 && gbps < 0.1 ? 5 : 2);
+}
 
 soak_summary::soak_summary(soak_start start)
     : start_(std::move(start)), nics_(start_.nics.size()) {}

@@ -18,6 +18,9 @@ namespace verbench::tools::results {
 
 using counter_totals = std::map<std::string, std::uint64_t>;
 
+/// With two decimal places, or five for the slowest software devices.
+std::string gbps_text(double gbps);
+
 /// A figure of one interval, and the end of that interval.
 struct timed_figure {
   double value = 0;

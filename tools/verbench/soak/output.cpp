@@ -15,6 +15,7 @@
 namespace verbench::tools::soak {
 namespace {
 
+using results::gbps_text;
 using results::nic_interval;
 using results::nic_totals;
 using results::soak_summary;
@@ -25,6 +26,10 @@ std::string utc_of(results::wall_time time) { return report::outcome{time}.start
 
 std::string two_places(const std::optional<double>& value) {
   return value ? fmt::format("{:.2f}", *value) : "-";
+}
+
+std::string gbps_or_dash(const std::optional<double>& gbps) {
+  return gbps ? gbps_text(*gbps) : "-";
 }
 
 std::optional<double> value_in(const std::optional<results::timed_figure>& figure) {
@@ -131,8 +136,8 @@ std::string table_row(const results::soak_interval& interval, const soak_summary
     p99_us = std::max(p99_us.value_or(0), nic.p99_us);
   }
   const auto slowest = std::ranges::min_element(interval.nics, {}, &nic_interval::gbps);
-  return fmt::format("{} {:>13.2f} {:>13.2f} {:<12} {:>10} {:>10}{}\n", utc_of(interval.time),
-                     total_gbps, slowest->gbps,
+  return fmt::format("{} {:>13} {:>13} {:<12} {:>10} {:>10}{}\n", utc_of(interval.time),
+                     gbps_text(total_gbps), gbps_text(slowest->gbps),
                      summary.name_of(static_cast<std::size_t>(slowest - interval.nics.begin())),
                      two_places(p50_us), two_places(p99_us), errors_in(interval, summary));
 }
@@ -154,8 +159,8 @@ std::string closing_text(const results::soak_end& end, const soak_summary& summa
     const std::string nic_name = summary.name_of(all.size());
     const nic_totals& totals = all.emplace_back(summary.totals_of(all.size()));
     const bool has_rate = nic.line_rate_gbps != 0 && !nic.software;
-    text += fmt::format(columns, nic_name, two_places(totals.median_gbps),
-                        two_places(value_in(totals.worst_gbps)),
+    text += fmt::format(columns, nic_name, gbps_or_dash(totals.median_gbps),
+                        gbps_or_dash(value_in(totals.worst_gbps)),
                         has_rate ? fmt::format("{:g}", nic.line_rate_gbps) : "-",
                         two_places(value_in(totals.worst_p99_us)), totals.outages,
                         fmt::format("{:.1f}", totals.outage_s));
