@@ -126,6 +126,7 @@ subdir('check')
 subdir('compare')
 subdir('report')
 subdir('roce')
+subdir('nics')
 subdir('prometheus')
 subdir('mpi')
 

@@ -14,6 +14,7 @@
 #include "bench/flags.hpp"
 #include "bench/manual.hpp"
 #include "bench/no_effect.hpp"
+#include "rails/pairing.hpp"
 
 namespace verbench::tools {
 namespace {
@@ -68,6 +69,17 @@ void check_role(const benchmark_arguments& args) {
                     args.loopback ? "with --loopback" : "in this run"),
         "leave them out");
   }
+}
+
+void check_nics(const benchmark_arguments& args) {
+  const options& opts = args.opts;
+  if (names_many_devices(opts.device)) check_many_nics(args);
+  reject_if_missing(!opts.peer_device.empty() && !args.host && !args.loopback, "--peer_device",
+                    "a host or --loopback");
+  reject_if_missing(names_many_devices(opts.peer_device) && !names_many_devices(opts.device),
+                    "a list for --peer_device", "a list for -d");
+  if (args.limits.balance_percent > 100.0)
+    throw_usage("--limit_balance is a percentage", "give it a value from 0 to 100");
 }
 
 void complete_variant(benchmark_arguments& args) {
@@ -169,6 +181,27 @@ std::string_view atomic_type_of(verb_kind verb) {
   return verb == verb_kind::compare_swap ? "CMP_AND_SWAP" : "FETCH_AND_ADD";
 }
 
+std::string obstacle_to_many_nics(const benchmark_arguments& args) {
+  if (args.variant.alone) return "raw Ethernet";
+  if (args.variant.test != test_kind::bandwidth) return "a latency test";
+  if (args.standalone_role) return "--connectionless";
+  if (args.skips_versions) return "--dont_xchg_versions, which is for stock perftest,";
+  for (const option_field field :
+       {option_field(&options::dual_port), option_field(&options::multicast),
+        option_field(&options::mapped_file), option_field(&options::peer_lid)}) {
+    const option_descriptor& option = descriptor_of(field);
+    if (option.is_set(args.opts)) return option.quoted_name();
+  }
+  return {};
+}
+
+void check_many_nics(const benchmark_arguments& args) {
+  if (const std::string obstacle = obstacle_to_many_nics(args); !obstacle.empty()) {
+    throw_usage(obstacle + " cannot run on several NICs at once",
+                "give -d one NIC, or use verbench suite, which takes such tests one NIC at a time");
+  }
+}
+
 std::optional<std::string> single_host(std::span<const std::string> words) {
   if (words.size() > 1)
     throw_usage(fmt::format("'{}' and '{}' both look like hosts", words[0], words[1]), "name one");
@@ -197,6 +230,7 @@ benchmark_arguments parse_benchmark_arguments(const program_info& program, std::
   complete_frames(args);
   complete_output(args);
   check_role(args);
+  check_nics(args);
   check_options(args.variant, args.opts);
   note_bursts(args);
   note_dscp_given_as_class(args);

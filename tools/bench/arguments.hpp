@@ -42,7 +42,8 @@ struct pass_limits {
   std::optional<double> bandwidth;  ///< In the unit shown.
   std::optional<double> message_rate_mpps;
   std::optional<double> latency_us;
-  std::vector<counter_limit> counters{};  ///< These hold for the whole run, at both ends.
+  std::vector<counter_limit> counters{};    ///< These hold for the whole run, at both ends.
+  std::optional<double> balance_percent{};  ///< For each of several NICs, against the others.
 };
 
 /// Raw Ethernet's -j, -J, -k and -K. On both sides, the source is the client.
@@ -92,6 +93,12 @@ struct benchmark_arguments {
 
 /// The host among `words`, without the brackets of an IPv6 address. Throws if there are two.
 std::optional<std::string> single_host(std::span<const std::string> words);
+
+/// Names what keeps these arguments from running on several NICs at once. Empty if nothing does.
+std::string obstacle_to_many_nics(const benchmark_arguments& args);
+
+/// Throws if there is such an obstacle.
+void check_many_nics(const benchmark_arguments& args);
 
 /// Throws `error` on bad usage.
 benchmark_arguments parse_benchmark_arguments(const program_info& program, std::span<char*> argv);

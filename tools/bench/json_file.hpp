@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
+#include <span>
 #include <thread>
 
 #include <verbench/measure/result.hpp>
 #include <verbench/report/json.hpp>
 
 #include "common/result_saver.hpp"
+#include "rails/sum.hpp"
 
 namespace verbench::tools {
 
@@ -31,9 +33,17 @@ inline std::optional<double> other_load() {
   return others / cpus;
 }
 
-inline result_saver::formatter json_of(const result& run, std::optional<double> load) {
-  return [&run, load](const report::outcome& end) {
-    return report::dump(report::as_json(run, end, load));
+/// Each of `nics` is a whole result of its own, within that of their sum.
+inline result_saver::formatter json_of(const result& run, std::span<const nic_run> nics,
+                                       std::optional<double> load) {
+  return [&run, nics, load](const report::outcome& end) {
+    report::json whole = report::as_json(run, end, load);
+    if (!nics.empty()) whole["roce"] = nullptr;  // Pauses and priorities are each port's own.
+    for (const nic_run& nic : nics) {
+      const report::outcome own{end.started, nic.problem ? &*nic.problem : nullptr, end.status};
+      whole["nics"].push_back(report::as_json(nic.run, own, load));
+    }
+    return report::dump(whole);
   };
 }
 
@@ -47,12 +57,15 @@ class json_file {
   }
 
   /// Saves the rows measured so far, within the time budget of `result_saver`.
-  void keep_rows(const result& so_far) { saver_.save_progress(json_of(so_far, load_at_start_)); }
+  void keep_rows(const result& so_far, std::span<const nic_run> nics = {}) {
+    saver_.save_progress(json_of(so_far, nics, load_at_start_));
+  }
 
   /// `problem` is null after a good run.
-  void finish(const result& run, const std::exception* problem) {
+  void finish(const result& run, const std::exception* problem,
+              std::span<const nic_run> nics = {}) {
     if (!saver_.is_open()) return;
-    saver_.finish(json_of(run, std::min(load_at_start_, other_load())), problem);
+    saver_.finish(json_of(run, nics, std::min(load_at_start_, other_load())), problem);
   }
 
  private:

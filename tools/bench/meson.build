@@ -10,6 +10,7 @@ flags_lib = static_library(
 )
 bench_lib = static_library(
   'bench',
+  'nic_report.cpp',
   'program.cpp',
   'run_benchmark.cpp',
   link_with: [flags_lib, rails_lib],

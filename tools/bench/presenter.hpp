@@ -25,6 +25,7 @@
 #include "bench/verdict.hpp"
 #include "common/output.hpp"
 #include "common/whole_file.hpp"
+#include "rails/pairing.hpp"
 
 namespace verbench::tools {
 
@@ -69,8 +70,9 @@ inline std::string asked_and_achieved(const result& run, const row& done, const 
   const double per_s = done.bandwidth ? done.bandwidth->messages_per_s
                                       : done.latency.value_or(latency_figures{}).round_trips_per_s *
                                             run.settings.reply_every.value_or(1);
-  // The limit applies to each sending side. A hardware limit applies to each QP.
-  const double senders = (run.settings.bidirectional ? 2 : 1) *
+  // The limit applies to each sending side of each NIC. A hardware limit applies to each QP.
+  const auto nics = static_cast<double>(std::ranges::count(run.local.device, ',') + 1);
+  const double senders = nics * (run.settings.bidirectional ? 2 : 1) *
                          (limit.by == rate_limiter::software ? 1.0 : run.settings.queue_pairs);
   return fmt::format("asked for {:g} {} and achieved {:.6g}", limit.value * senders,
                      units.at(static_cast<std::size_t>(limit.unit)),
@@ -178,13 +180,12 @@ class presenter {
   }
 
   void connected(const result& run) {
-    require_counters_for(args_.limits.counters, run.local);
     note_overridden_variant(run.variant);
     if (args_.opts.keep_samples && !takes_samples(run))
       notice("-U and -H list no samples here, since only the other side takes them");
     if (!shown_.only) {
       if (run.local.software)
-        notice(run.local.device +
+        notice((names_many_devices(run.local.device) ? "at least one NIC" : run.local.device) +
                " is a software device: these figures describe this CPU, not a NIC");
       if (run.settings.offered_load && run.side == role::server && !run.settings.reversed)
         notice("with --rate_limit, only the client has latency figures");

@@ -3,11 +3,14 @@
 #include <exception>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include <fmt/format.h>
 
 #include "bench/arguments.hpp"
+#include "bench/flags.hpp"
 #include "bench/json_file.hpp"
+#include "bench/nic_report.hpp"
 #include "bench/no_effect.hpp"
 #include "bench/presenter.hpp"
 #include "bench/run_benchmark.hpp"
@@ -47,36 +50,49 @@ result planned_run(const benchmark_arguments& args) {
   return planned;
 }
 
+void judge_one_nic(std::string_view program, const benchmark_arguments& args,
+                   const limit_checker& limits, const result& run) {
+  if (args.limits.balance_percent) say(program, no_effect_notice("limit_balance", "on one NIC"));
+  limits.check(run);
+  for (const std::string& notice : half_checked_limits(run, args.limits.counters)) {
+    if (args.strict) throw_unsupported(notice, "leave --strict out to accept that");
+    say(program, notice);
+  }
+}
+
 int run_request(std::string_view program, benchmark_arguments& args, variant_list variants,
                 json_file& file) {
   args.opts.stop = stop_on_signals();
   presenter screen(program, args);
   limit_checker limits(args.limits, args.output.look.unit);
+  std::vector<nic_run> nics;  // Empty unless the run is on several, and `run` is their sum.
+  nic_report each_nic(args, nics);
+  args.opts.on_connected = [&, show = args.opts.on_connected](const result& connected) {
+    nics.empty() ? require_counters_for(args.limits.counters, connected.local) : each_nic.begin();
+    show(connected);
+  };
   args.opts.on_row = [&, show = args.opts.on_row](const result& so_far, const row& done) {
-    limits.add(so_far, done);
-    file.keep_rows(so_far);
+    if (nics.empty()) limits.add(so_far, done);
+    file.keep_rows(so_far, nics);
     show(so_far, done);
+    if (!nics.empty()) each_nic.add(done);
   };
   result run = planned_run(args);
   const auto conclude = [&](const std::exception* problem) {
     return exit_code_of(program, [&] {
-      file.finish(run, problem);
+      file.finish(run, problem, nics);
       screen.close();
-      screen.explain_fabric(run);
+      nics.empty() ? screen.explain_fabric(run) : each_nic.explain_fabric();
       return 0;
     });
   };
   try {
     for (const std::string& notice : args.notices) say(program, notice);
     drop_for_ports(args);
-    run_benchmark(args, variants, run);
+    run_benchmark(args, variants, run, nics);
     screen.close();
     screen.sum_up(run);
-    limits.check(run);
-    for (const std::string& notice : half_checked_limits(run, args.limits.counters)) {
-      if (args.strict) throw_unsupported(notice, "leave --strict out to accept that");
-      say(program, notice);
-    }
+    nics.empty() ? judge_one_nic(program, args, limits, run) : each_nic.check();
   } catch (const std::exception& problem) {
     conclude(&problem);
     throw;

@@ -99,15 +99,39 @@ test_memory memory_in(const json_node& document, verb_kind verb, const facts& op
                          read_memory(document[is_requester ? "peer" : "local"]));
 }
 
+/// A run that was stopped does not show that its link is bad.
+bool skip_if_interrupted(saved_test& test) {
+  if (test.outcome != verdict::fail || !test.reason.ends_with("interrupted")) return false;
+  test.outcome = verdict::skip;
+  return true;
+}
+
+/// Keeps a test from matching one of another NIC, or of another number of NICs.
+void add_to_name(saved_test& test, const std::string& suffix) {
+  test.variant += suffix;
+  test.name = test.memory.labelled(test.variant);
+}
+
 }  // namespace
 
 void read_benchmark(const json_node& document, saved_result& into) {
-  saved_test& test = into.tests.emplace_back(read_benchmark_test(document));
-  // A run that the user stopped is unfinished. It does not show that the link is bad.
-  if (test.outcome == verdict::fail && test.reason.ends_with("interrupted")) {
-    test.outcome = verdict::skip;
+  if (skip_if_interrupted(into.tests.emplace_back(read_benchmark_test(document))))
     into.finished = false;
-  }
+  for (nic_test& each : read_nic_tests(document)) into.tests.push_back(std::move(each.test));
+}
+
+std::vector<nic_test> read_nic_tests(const json_node& document) {
+  std::vector<nic_test> found;
+  if (!document["nics"]) return found;
+  document["nics"].each([&](const json_node& run) {
+    nic_test next{run["local"]["device"].text(), read_benchmark_test(run)};
+    if (const std::uint64_t port = run["local"]["port"].integer(); port != 1)
+      next.nic += ':' + std::to_string(port);
+    add_to_name(next.test, " on " + next.nic);
+    skip_if_interrupted(next.test);
+    found.push_back(std::move(next));
+  });
+  return found;
 }
 
 saved_test read_benchmark_test(const json_node& document) {
@@ -120,7 +144,7 @@ saved_test read_benchmark_test(const json_node& document) {
       variant["mode"] ? parse_axis(variant["mode"], test_mode::flow_rules) : test_mode::plain;
   name_test(test, parse_axis(variant["test"], test_kind::bandwidth), verb, mode);
   test.memory = memory_in(document, verb, test.options);
-  test.name = test.memory.labelled(test.name);
+  add_to_name(test, document["nics"] ? " summed over NICs" : "");
   const run_status status = status_in(document);
   if (status != run_status::ok) {
     const bool failed = status == run_status::failed || status == run_status::missed_limit;

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -98,7 +99,16 @@ std::string dump_with_rows(const json_tree& head, std::size_t row_count,
 // benchmark.cpp reads "kind": "benchmark". Its writer is public, in <verbench/report/json.hpp>.
 
 void read_benchmark(const json_node& document, saved_result& into);
+/// Of a run on several NICs, this is their sum.
 saved_test read_benchmark_test(const json_node& document);
+
+struct nic_test {
+  std::string nic;  ///< Such as "mlx5_0", or "mlx5_0:2".
+  saved_test test;
+};
+
+/// Empty unless the benchmark ran on several NICs.
+std::vector<nic_test> read_nic_tests(const json_node& document);
 
 /// Reads one row of a benchmark or of an MPI test. `other_load` is the share of the host's CPUs
 /// that other programs wanted during the run.

@@ -51,6 +51,26 @@ std::string benchmark_in(const json_node& command) {
   return ours ? program : std::string();
 }
 
+/// Adds a test for each NIC of a row that ran on several. Each has the outcome of its last run.
+void read_nics_of_row(const json_node& row, saved_result& suite) {
+  const auto first = static_cast<std::ptrdiff_t>(suite.tests.size());
+  row["runs"].each([&](const json_node& run) {
+    for (auto& [nic, test] : read_nic_tests(run)) {
+      test.name = row["name"].text() + " on " + nic;
+      test.known_issue = row["known_issue"].text_or_empty();
+      const auto earlier = std::ranges::find(suite.tests.begin() + first, suite.tests.end(),
+                                             test.name, &saved_test::name);
+      if (earlier == suite.tests.end()) {
+        suite.tests.push_back(std::move(test));
+        continue;
+      }
+      std::ranges::move(test.measurements, std::back_inserter(earlier->measurements));
+      test.measurements = std::move(earlier->measurements);
+      *earlier = std::move(test);
+    }
+  });
+}
+
 /// A benchmark's row gives one test. An MPI row gives one for each table, and the first of them
 /// takes the row's name.
 void read_suite_row(const json_node& row, saved_result& suite) {
@@ -80,6 +100,7 @@ void read_suite_row(const json_node& row, saved_result& suite) {
     test.known_issue = row["known_issue"].text_or_empty();
     suite.tests.push_back(std::move(test));
   }
+  read_nics_of_row(row, suite);
 }
 
 bool update_port(const json_node& used, host& end) {

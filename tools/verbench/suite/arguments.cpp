@@ -18,10 +18,14 @@
 #include "common/output.hpp"
 #include "common/prometheus.hpp"
 #include "common/whole_file.hpp"
+#include "rails/pairing.hpp"
 #include "remote/gpus.hpp"
 
 namespace verbench::tools::suite {
 namespace {
+
+/// With several NICs at once. A port that trained at half its rate is well below this.
+constexpr int least_balance_percent = 70;
 
 /// The benchmarks' flag, which is also kept to pass it on.
 flag memory_flag(const option_descriptor& option, arguments& args) {
@@ -286,6 +290,13 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
   if (row.on == role::client) {
     if (!device.empty()) words.push_back("--ib-dev=" + device);
     add("ib-port", link.opts.device_port);
+  }
+  if (row.is_benchmark() && names_many_devices(link.opts.device) && !row.has_own_device) {
+    if (row.device.empty())
+      words.push_back(fmt::format("--limit_balance={}", least_balance_percent));
+    // Where rails are joined, the server's fastest NIC would otherwise stand in for a bad one.
+    if (!row.device.empty() && link.host && !row.has_peer_device)
+      words.push_back(fmt::format("--peer_device={}", same_rail));
   }
   if (row.kind == row_kind::benchmark) add("gid-index", link.opts.gid_index);
   if (row.kind == row_kind::benchmark && !row.sets_traffic_class) add("dscp", link.opts.dscp);

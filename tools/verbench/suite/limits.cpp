@@ -80,8 +80,11 @@ std::optional<std::string> miss_of(const limit& rule, const results::measurement
                      doubt_about(rule.which, found));
 }
 
-results::saved_test last_run_of(const row_result& row) {
-  return results::read_benchmark_test(results::json_node(*row.runs.back()));
+/// One test for each NIC of the row's last run. A run on one NIC gives one test with no NIC's name.
+std::vector<results::nic_test> last_run_of(const row_result& row) {
+  const results::json_node run(*row.runs.back());
+  if (run["nics"]) return results::read_nic_tests(run);
+  return {{"", results::read_benchmark_test(run)}};
 }
 
 /// Names the NIC and the GPU of each side that has a GPU.
@@ -107,6 +110,24 @@ std::string notices_beyond(const row_result& first, const row_result& row) {
       text += fmt::format("; {}", line.value.substr(prefix.size()));
   }
   return text;
+}
+
+std::optional<std::string> miss_of_ratio(const limit& rule, const results::measurement& own,
+                                         const results::measurement& of_first,
+                                         const row_result& row, const row_result& first) {
+  const std::string_view key = results::info_of(rule.which).key;
+  const double value = own[rule.which].value_or(-1);
+  const double base = of_first[rule.which].value_or(0);
+  if (value < 0) return fmt::format("{} is unknown, so its limit cannot be checked", key);
+  if (base == 0)
+    return fmt::format("'{}' gave no {}, so the ratio cannot be checked", first.name, key);
+  const double ratio = value / base;
+  const bool too_low = ratio < rule.least.value_or(ratio);
+  if (!too_low && ratio <= rule.most.value_or(ratio)) return std::nullopt;
+  return fmt::format(
+      "{} is {:.4g}, which is {:.2f} times the {:.4g} of '{}', {} {:g}{}{}", key, value, ratio,
+      base, first.name, too_low ? "below its min_ratio of" : "above its max_ratio of",
+      (too_low ? rule.least : rule.most).value_or(0), gpus_in(row), notices_beyond(first, row));
 }
 
 }  // namespace
@@ -162,7 +183,9 @@ std::optional<std::string> unchecked_counter_limit(const planned_row& row,
                                                    std::string_view output) {
   const std::string program = row.words.front() + ": ";
   for (const flag_value& line : flag_value{"", output}.split('\n')) {
-    if (line.value.starts_with(program + "--limit_counter "))
+    // On several NICs, their names may come between the two.
+    if (line.value.starts_with(program) &&
+        line.value.find(": --limit_counter ") != std::string_view::npos)
       return to_printable(line.value.substr(program.size()));
   }
   return std::nullopt;
@@ -189,22 +212,17 @@ std::optional<std::string> first_missed_limit(std::span<const limit> limits,
 
 std::optional<std::string> first_missed_ratio(std::span<const limit> limits, const row_result& row,
                                               const row_result& first) {
-  for (const limit& rule : limits) {
-    if (!rule.is_relative) continue;
-    const std::string_view key = results::info_of(rule.which).key;
-    const double value = last_run_of(row).measurements.at(0)[rule.which].value_or(-1);
-    const double base =
-        first.status == 0 ? last_run_of(first).measurements.at(0)[rule.which].value_or(0) : 0;
-    if (value < 0) return fmt::format("{} is unknown, so its limit cannot be checked", key);
-    if (base == 0)
-      return fmt::format("'{}' gave no {}, so the ratio cannot be checked", first.name, key);
-    const double ratio = value / base;
-    const bool too_low = ratio < rule.least.value_or(ratio);
-    if (!too_low && ratio <= rule.most.value_or(ratio)) continue;
-    return to_printable(fmt::format(
-        "{} is {:.4g}, which is {:.2f} times the {:.4g} of '{}', {} {:g}{}{}", key, value, ratio,
-        base, first.name, too_low ? "below its min_ratio of" : "above its max_ratio of",
-        (too_low ? rule.least : rule.most).value_or(0), gpus_in(row), notices_beyond(first, row)));
+  if (std::ranges::none_of(limits, &limit::is_relative)) return std::nullopt;
+  const auto bases = first.status == 0 ? last_run_of(first) : std::vector<results::nic_test>{};
+  for (const auto& [nic, test] : last_run_of(row)) {
+    const auto base = std::ranges::find(bases, nic, &results::nic_test::nic);
+    const results::measurement of_first =
+        base != bases.end() ? base->test.measurements.at(0) : results::measurement{};
+    for (const limit& rule : limits) {
+      if (!rule.is_relative) continue;
+      if (const auto miss = miss_of_ratio(rule, test.measurements.at(0), of_first, row, first))
+        return to_printable(nic.empty() ? *miss : nic + ": " + *miss);
+    }
   }
   return std::nullopt;
 }

@@ -50,17 +50,22 @@ void add_rounds(const results::saved_test& test, const prometheus_file::labels& 
 
 labelled_rounds rounds_of(const row_result& row) {
   labelled_rounds found;
+  const auto add_run = [&](const results::json_node& run) {
+    add_rounds(results::read_benchmark_test(run),
+               {{"test", row.name},
+                {"device", run["local"]["device"].text()},
+                {"port", std::to_string(run["local"]["port"].integer())}},
+               found);
+  };
   for (const auto& tree : row.runs) {
     const results::json_node run(*tree);
     if (run["kind"].text_or_empty() == "mpi") {
       for (const results::saved_test& table : results::read_mpi_tests(run))
         add_rounds(table, {{"test", row.name}, {"table", table.name}}, found);
-    } else if (const results::json_node end = run["local"]) {
-      add_rounds(results::read_benchmark_test(run),
-                 {{"test", row.name},
-                  {"device", end["device"].text()},
-                  {"port", std::to_string(end["port"].integer())}},
-                 found);
+    } else if (run["nics"]) {
+      run["nics"].each(add_run);
+    } else if (run["local"]) {
+      add_run(run);
     }
   }
   return found;

@@ -6,6 +6,7 @@
 
 #include <verbench/verbs/port.hpp>
 
+#include "rails/pairing.hpp"
 #include "suite/text.hpp"
 
 namespace verbench::tools::suite {
@@ -52,7 +53,7 @@ row_placeholders::row_placeholders(const plan_context& context, const port_facts
   add_port("client_", client, role::client);
   add_port("server_", server, role::server);
   add_port("", on == role::client ? client : server, on);
-  if (client != nullptr || context.device.empty()) return;
+  if (client != nullptr || context.device.empty() || names_many_devices(context.device)) return;
   values_["client_device"] = context.device;
   if (on == role::client) values_["device"] = context.device;
 }

@@ -113,7 +113,10 @@ struct planned_row {
   std::vector<limit> limits{};
   skip_conditions skip_if{};
   std::optional<compared_as> compared{};
-  std::string device{};  ///< Set by `each_device`.
+  std::string device{};  ///< Set by `each_device`, or for each NIC of the suite's -d in turn.
+  bool has_own_device = false;     ///< The row's own flags name one.
+  bool runs_nics_at_once = false;  ///< It can do so, if the suite's -d names several.
+  bool has_peer_device = false;    ///< The row's own flags give it.
   row_memory memory = row_memory::unspecified;
   std::string peer_memory{};  ///< If the row's own flags give it.
   bool required = false;      ///< Exit code 77 fails the row.

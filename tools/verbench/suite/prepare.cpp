@@ -8,6 +8,7 @@
 
 #include "bench/values.hpp"
 #include "common/output.hpp"
+#include "rails/balance.hpp"
 #include "remote/gpus.hpp"
 #include "remote/requests.hpp"
 
@@ -25,6 +26,15 @@ std::vector<port_facts> one_for_each_device(std::span<const port_facts> ports) {
     ports = {next, ports.end()};
   }
   return found;
+}
+
+/// Two NICs that have trained too low are taken for each other's siblings, and so pass.
+void note_slower_ports(std::span<const port_facts> ports) {
+  std::vector<rail> active;
+  for (const port_facts& each : one_for_each_device(ports)) {
+    if (each.active) active.push_back({each.identity, each.identity});
+  }
+  for (const std::string& notice : slower_rails(active)) say(program_name, notice);
 }
 
 /// A server with no RDMA device can still run commands, such as one that loads its driver.
@@ -110,6 +120,7 @@ plan prepare(std::span<const suite_file> files, const plan& checked, arguments& 
   check_patterns(planned, args.only);
   planned.rows = schedule(std::move(planned.rows), args.only);
   result.local = planned.client;
+  if (names_many_devices(wanted.device)) note_slower_ports(own);
   if (!far.empty()) result.peer = planned.server;
 
   if (args.allow_changes && any_of(planned.rows, &planned_row::changes))

@@ -169,6 +169,9 @@ planned_row program_row(const toml::table& entry, const combination& chosen,
   row.by_rdma_cm = variant.rdma_cm;
   row.sets_traffic_class =
       parsed.opts.dscp || parsed.opts.traffic_class || parsed.opts.type_of_service;
+  row.has_own_device = !parsed.opts.device.empty();
+  row.has_peer_device = !parsed.opts.peer_device.empty();
+  row.runs_nics_at_once = obstacle_to_many_nics(parsed).empty();
   row.memory = memory_from(options, parsed.opts);
   row.peer_memory = parsed.opts.peer_memory;
   row.limits =

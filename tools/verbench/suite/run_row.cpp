@@ -40,6 +40,19 @@ std::optional<results::saved_result> add_run(process_result& found, row_result& 
   }
 }
 
+/// On several NICs, the limits hold for each of them and not for their sum.
+std::optional<std::string> missed_limits(const planned_row& row, const results::saved_result& saved,
+                                         const std::string& json) {
+  if (saved.tests.size() == 1) return first_missed_limit(row.limits, saved.tests[0].measurements);
+  std::optional<std::string> misses;
+  const auto run = results::parse_json(json);
+  for (const auto& [nic, test] : results::read_nic_tests(results::json_node(*run))) {
+    if (const std::optional<std::string> miss = first_missed_limit(row.limits, test.measurements))
+      misses = fmt::format("{}{}: {}", misses ? *misses + ", and " : "", to_printable(nic), *miss);
+  }
+  return misses;
+}
+
 /// Exit code 0 is a pass only if the result is finished, has figures and meets the limits.
 void check_result(const planned_row& row, const std::optional<results::saved_result>& saved,
                   process_result& found) {
@@ -52,7 +65,7 @@ void check_result(const planned_row& row, const std::optional<results::saved_res
   if (!saved) return fail_as(failure::run_failed, "it left no result");
   const std::vector<results::measurement>& measured = saved->tests.at(0).measurements;
   const auto empty_row = std::ranges::find_if_not(measured, &results::measurement::has_figure);
-  if (std::optional<std::string> miss = first_missed_limit(row.limits, measured)) {
+  if (std::optional<std::string> miss = missed_limits(row, *saved, found.json)) {
     fail_as(failure::missed_limit, std::move(*miss));
   } else if (measured.empty()) {
     fail_as(failure::run_failed, "it measured nothing");

@@ -11,6 +11,7 @@
 
 #include "common/nearest.hpp"
 #include "common/whole_file.hpp"
+#include "rails/pairing.hpp"
 #include "suite/matrix.hpp"
 #include "suite/placeholders.hpp"
 #include "suite/steps.hpp"
@@ -96,7 +97,12 @@ class file_reader {
 
   /// The client's ports that an entry has rows for. Null stands for one that is not known yet.
   [[nodiscard]] std::vector<const port_facts*> client_ports_of(const toml::table& entry) const {
-    if (!field(entry, "each_device").is_true() || !context_.client) return {usual_client_port()};
+    return field(entry, "each_device").is_true() ? port_of_each_device()
+                                                 : std::vector{usual_client_port()};
+  }
+
+  [[nodiscard]] std::vector<const port_facts*> port_of_each_device() const {
+    if (!context_.client) return {nullptr};
     std::vector<const port_facts*> ports;
     ports.reserve(context_.each_device.size());
     for (const port_facts& each : context_.each_device) ports.push_back(&each);
@@ -142,22 +148,49 @@ class file_reader {
     const std::size_t earlier_rows = plan_.rows.size();
     for (const combination& chosen : combine(entry, axes, max_rows - earlier_rows)) {
       if (left_out.exclude(chosen)) continue;
-      const role on = entry.contains("on") ? role_from(chosen.back().picked) : role::client;
-      const row_placeholders known(context_, client, on, variables_);
-      const placeholders values = placeholders_of(chosen, known.values());
-      const step_reader reader{values, scripts_, on, timeout_from({entry, "timeout"}, timeout_)};
-      planned_row row = row_of(entry, chosen, reader);
-      if (field(entry, "each_device").is_true()) row.device = values.at("device");
-      for (const char* key : {"command", "setup", "helper", "teardown", "skip_if", "name"})
-        known.note_uses({entry, key}, chosen, row);
-      const std::string name = row.name;
-      const std::size_t index = add(std::move(row), entry.source());
-      if (const field teardown(entry, "teardown"); teardown) {
-        planned_row last = reader.teardown(teardown, name);
-        last.owners = {index};
-        last.changes = plan_.rows[index].changes;
-        add(std::move(last), teardown.value->source());
+      if (!takes_nics_in_turn(entry, chosen)) {
+        add_rows(entry, chosen, client, false);
+        continue;
       }
+      for (const port_facts* each : port_of_each_device()) add_rows(entry, chosen, each, true);
+    }
+  }
+
+  /// If -d names several NICs, a program that cannot run on all at once gets a row for each.
+  [[nodiscard]] bool takes_nics_in_turn(const toml::table& entry, const combination& chosen) const {
+    if (!names_many_devices(context_.device) || !entry.contains("program") ||
+        entry.contains("on") || field(entry, "each_device").is_true())
+      return false;
+    const row_placeholders known(context_, usual_client_port(), role::client, variables_);
+    const planned_row row = program_row(entry, chosen, placeholders_of(chosen, known.values()));
+    return !row.runs_nics_at_once && !row.has_own_device;
+  }
+
+  /// Adds one row, and its teardown.
+  void add_rows(const toml::table& entry, const combination& chosen, const port_facts* client,
+                bool in_turn) {
+    const role on = entry.contains("on") ? role_from(chosen.back().picked) : role::client;
+    const row_placeholders known(context_, client, on, variables_);
+    const placeholders values = placeholders_of(chosen, known.values());
+    const step_reader reader{values, scripts_, on, timeout_from({entry, "timeout"}, timeout_)};
+    planned_row row = row_of(entry, chosen, reader);
+    if (field(entry, "each_device").is_true()) row.device = values.at("device");
+    const std::string own_name = row.name;
+    if (in_turn) {
+      row.device = client != nullptr ? nic_name(client->identity) : values.at("device");
+      row.name += " on " + row.device;
+      if (row.compared) row.compared->group += " on " + row.device;
+    }
+    for (const char* key : {"command", "setup", "helper", "teardown", "skip_if", "name"})
+      known.note_uses({entry, key}, chosen, row);
+    const std::string name = row.name;
+    const std::size_t index = add(std::move(row), entry.source());
+    if (in_turn) plan_.rows[index].own_name = own_name;
+    if (const field teardown(entry, "teardown"); teardown) {
+      planned_row last = reader.teardown(teardown, name);
+      last.owners = {index};
+      last.changes = plan_.rows[index].changes;
+      add(std::move(last), teardown.value->source());
     }
   }
 
@@ -210,7 +243,11 @@ class file_reader {
       for (const auto& [name, index] : rows_by_name_) {
         if (plan_.rows[index].kind == row_kind::teardown) continue;
         names.push_back(name);
-        if (is_name ? name == pattern : matches(pattern, name)) needed.push_back(index);
+        // A test that takes the NICs in turn is still known by the name that the file gives it.
+        const auto is_meant = [&](const std::string& text) {
+          return is_name ? text == pattern : matches(pattern, text);
+        };
+        if (is_meant(name) || is_meant(plan_.rows[index].own_name)) needed.push_back(index);
       }
       if (needed.size() != before) continue;
       item.reject(fmt::format("has '{}', which matches no earlier test", pattern),

@@ -1,0 +1,161 @@
+#include "bench/nic_report.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <verbench/report/roce.hpp>
+
+#include "rails/balance.hpp"
+
+namespace verbench::tools {
+namespace {
+
+/// Below this share of its siblings' bandwidth, a NIC gets a notice.
+constexpr double slow_share = 0.8;
+
+double bytes_per_s_of(const row& done) {
+  return done.bandwidth.value_or(bandwidth_figures{}).bytes_per_s;
+}
+
+error about(const host& nic, const error& problem) {
+  return {problem.kind(), nic_name(nic) + ": " + problem.cause(), problem.remedy()};
+}
+
+}  // namespace
+
+void nic_report::begin() {
+  std::vector<std::string> pairs;
+  for (const nic_run& nic : nics_) {
+    const result& run = nic.run;
+    try {
+      require_counters_for(args_.limits.counters, run.local);
+    } catch (const error& problem) {
+      throw about(run.local, problem);
+    }
+    rails_.push_back({run.local, run.peer});
+    tallies_.push_back({limit_checker(args_.limits, args_.output.look.unit)});
+    pairs.push_back(fmt::format("{} with {}", nic_name(run.local), nic_name(run.peer)));
+  }
+  notice(fmt::format("{} NICs at once: {}", nics_.size(), fmt::join(pairs, ", ")));
+  for (const std::string& text : slower_rails(rails_)) notice(text);
+}
+
+void nic_report::add(const row& sum) {
+  show_row(sum);
+  explain_sum(sum);
+  for (std::size_t i = 0; i < nics_.size(); ++i) {
+    const result& run = nics_[i].run;
+    tally& own = tallies_[i];
+    own.limits.add(run, run.rows.back());
+    own.best_of_round = std::max(own.best_of_round, bytes_per_s_of(run.rows.back()));
+  }
+  if (sum.size == nics_.front().run.settings.sizes.back()) compare_siblings();
+}
+
+void nic_report::show_row(const row& sum) const {
+  const report::style& look = args_.output.look;
+  std::vector<std::string> figures;
+  lines_by_nic counters;
+  for (const nic_run& nic : nics_) {
+    const row& done = nic.run.rows.back();
+    const std::string name = nic_name(nic.run.local);
+    const double value = look.in_unit(bytes_per_s_of(done));
+    figures.push_back(fmt::format("{} {:.{}f}", name, value, value < 0.1 ? 6 : 2));
+    for (const counter& each : done.counters) {
+      if (each.increase != 0) counters.add(name, fmt::format("{}={}", each.name, each.increase));
+    }
+  }
+  notice(
+      fmt::format("at {} bytes, in {}: {}", sum.size, look.unit_name(), fmt::join(figures, ", ")));
+  for (const std::string& line : counters.take(0)) notice(line);
+}
+
+/// Says once why the table shows less than the NICs' figures add up to.
+void nic_report::explain_sum(const row& sum) {
+  double added = 0;
+  for (const nic_run& nic : nics_) added += bytes_per_s_of(nic.run.rows.back());
+  if (bytes_per_s_of(sum) >= 0.9 * added || std::exchange(explained_sum_, true)) return;
+  const settings& chosen = nics_.front().run.settings;
+  if (chosen.data_validation) {
+    notice("the table counts the pauses of --data_validation, and each NIC's figure does not");
+  } else if (chosen.duration_s == 0) {
+    notice(
+        "the NICs did not finish together, so the table counts all their bytes over the time until "
+        "the last had finished; -D measures them only while all are running");
+  } else {
+    notice("the table counts only the time in which all NICs were being measured");
+  }
+}
+
+/// As with the limits, each NIC's best size of the round counts.
+void nic_report::compare_siblings() {
+  std::vector<double> best;
+  best.reserve(tallies_.size());
+  for (tally& each : tallies_) best.push_back(std::exchange(each.best_of_round, 0));
+  for (std::size_t i = 0; i < tallies_.size(); ++i) {
+    const double share = share_of_siblings(rails_, best, i).value_or(1);
+    tally& own = tallies_[i];
+    own.lowest_share = std::min(own.lowest_share, share);
+    // An endless run says it again if the NIC recovers and then slows down once more.
+    if (std::exchange(own.was_called_slow, share < slow_share) || share >= slow_share) continue;
+    notice(fmt::format("{} carries only {:.0f}% as much as the other NICs",
+                       nic_name(rails_[i].local), share * 100));
+  }
+}
+
+void nic_report::check_one(std::size_t index) const {
+  const result& run = nics_[index].run;
+  tallies_[index].limits.check(run);
+  const double percent = tallies_[index].lowest_share * 100;
+  if (const auto least = args_.limits.balance_percent; least && percent < *least) {
+    throw error(failure::missed_limit,
+                fmt::format("it carries {:.0f}% as much as the other NICs, which misses "
+                            "--limit_balance {:g}",
+                            percent, *least));
+  }
+}
+
+void nic_report::check() {
+  if (tallies_.empty() ||
+      std::ranges::any_of(nics_, [](const nic_run& nic) { return nic.run.rows.empty(); }))
+    throw_failure("the run has no figure, since it was stopped before its first row");
+  std::vector<std::string> causes;
+  std::optional<error> first;
+  lines_by_nic half_checked;
+  for (std::size_t i = 0; i < nics_.size(); ++i) {
+    const result& run = nics_[i].run;
+    try {
+      check_one(i);
+      for (const std::string& text : half_checked_limits(run, args_.limits.counters)) {
+        if (args_.strict) throw_unsupported(text, "leave --strict out to accept that");
+        half_checked.add(nic_name(run.local), text);
+      }
+    } catch (const error& problem) {
+      nics_[i].problem = problem;
+      causes.push_back(about(run.local, problem).cause());
+      // A limit that could not be checked must not turn another NIC's miss into a skip.
+      if (!first || first->kind() == failure::unsupported) first = problem;
+    }
+  }
+  for (const std::string& line : half_checked.take(nics_.size())) notice(line);
+  if (first)
+    throw error(first->kind(), fmt::format("{}", fmt::join(causes, ", and ")), first->remedy());
+}
+
+void nic_report::explain_fabric() const {
+  lines_by_nic lines;
+  for (const nic_run& nic : nics_) {
+    const report::roce_explanation said = report::explain_roce(nic.run);
+    const std::string name = nic_name(nic.run.local);
+    for (const std::string& line : said.findings) lines.add(name, "RoCE: " + line);
+    if (nic.run.local.traffic_class && !said.summary.empty())
+      lines.add(name, "RoCE: " + said.summary);
+  }
+  for (const std::string& line : lines.take(nics_.size())) notice(line);
+}
+
+}  // namespace verbench::tools
