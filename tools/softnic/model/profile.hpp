@@ -1,9 +1,11 @@
 #pragma once
 // The NICs that the embedded device can imitate. A profile imitates limits, never real speed.
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -94,14 +96,21 @@ inline constexpr std::array rails_ba{adapter{network::infiniband, 2}, adapter{ne
                                      adapter{network::infiniband, 1}};
 
 /// No other profile reaches these fabrics. A spine joins InfiniBand's rails into one.
-constexpr adapter on_rail(network kind, std::uint8_t rail) {
-  return {.kind = kind,
-          .fabric = static_cast<std::uint8_t>(kind == network::roce ? 16 + rail : 16),
-          .rail = rail,
-          .gbps = rail < gpu_rails ? 400U : 100U};
+template <std::size_t Count>
+constexpr std::array<adapter, Count> on_rails(network kind,
+                                              const std::array<std::uint8_t, Count>& rails) {
+  std::array<adapter, Count> nics;
+  std::ranges::transform(rails, nics.begin(), [&](std::uint8_t rail) {
+    return adapter{.kind = kind,
+                   .fabric = static_cast<std::uint8_t>(kind == network::roce ? 16 + rail : 16),
+                   .rail = rail,
+                   .gbps = rail < gpu_rails ? 400U : 100U};
+  });
+  return nics;
 }
-template <network Kind, std::uint8_t... Rails>
-inline constexpr std::array<adapter, sizeof...(Rails)> rails{on_rail(Kind, Rails)...};
+inline constexpr auto rails8 = on_rails<8>(network::roce, {0, 1, 2, 3, 4, 5, 6, 7});
+inline constexpr auto rails8_ib = on_rails<8>(network::infiniband, {0, 1, 2, 3, 4, 5, 6, 7});
+inline constexpr auto rails8_mixed = on_rails<10>(network::roce, {0, 1, 2, 3, 8, 9, 4, 5, 6, 7});
 }  // namespace layouts
 
 /// A host of ConnectX-7 NICs.
@@ -187,12 +196,9 @@ inline constexpr std::array profiles{
   profile{.name = "rails-ba", .summary = "three devices: InfiniBand fabric B, an Ethernet bond, InfiniBand fabric A",
           .adapters = layouts::rails_ba, .inline_bytes = 988, .has_uc = true, .has_extended_posting = true,
           .has_extended_cqs = true, .has_thread_domains = true},
-  gpu_host("rails8", "eight 400 Gb/s RoCE NICs on separate rails, each paced to 1 Gb/s",
-           layouts::rails<network::roce, 0, 1, 2, 3, 4, 5, 6, 7>),
-  gpu_host("rails8-ib", "rails8 on InfiniBand, with a spine that joins the rails",
-           layouts::rails<network::infiniband, 0, 1, 2, 3, 4, 5, 6, 7>),
-  gpu_host("rails8-mixed", "rails8, and two 100 Gb/s storage NICs as soft4 and soft5",
-           layouts::rails<network::roce, 0, 1, 2, 3, 8, 9, 4, 5, 6, 7>),
+  gpu_host("rails8", "eight 400 Gb/s RoCE NICs on separate rails, each paced to 1 Gb/s", layouts::rails8),
+  gpu_host("rails8-ib", "rails8 on InfiniBand, with a spine that joins the rails", layouts::rails8_ib),
+  gpu_host("rails8-mixed", "rails8, and two 100 Gb/s storage NICs as soft4 and soft5", layouts::rails8_mixed),
 };
 // clang-format on
 

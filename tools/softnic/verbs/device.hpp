@@ -34,6 +34,7 @@ T& singleton() {
   return *instance;
 }
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): ibv_device is only the handle that programs hold.
 struct device : ibv_device, nic_model {
   setup config;
   std::vector<port_identity> ports;
