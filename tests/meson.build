@@ -128,6 +128,7 @@ subdir('report')
 subdir('roce')
 subdir('nics')
 subdir('prometheus')
+subdir('slurm')
 subdir('mpi')
 
 programs_test = executable(
