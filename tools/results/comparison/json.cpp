@@ -197,6 +197,12 @@ json_tree write_fabric_summary(const saved_fabric& older, const saved_fabric& ne
   json_tree& missing = out["missing_pairs"] = json_tree::array();
   for (const saved_pair* pair : found.matched.only_older)
     missing.push_back(json_tree::array({pair->from, pair->to}));
+  for (const auto& [key, findings] : {std::pair("new_findings", &judged.new_findings),
+                                      {"gone_findings", &judged.gone_findings}}) {
+    json_tree& list = out[key] = json_tree::array();
+    for (const saved_outlier* each : *findings)
+      list.push_back({{"blames", info_of(each->kind).key}, {"text", each->text}});
+  }
   out["ranks"] = write_ranks(older, newer, found);
   return out;
 }

@@ -28,7 +28,8 @@ std::uint64_t saved_fabric::key_of(rank_number from, rank_number to) const {
 
 std::optional<double> saved_fabric::figure_of(const saved_pair& pair) const {
   const std::optional<double> first = median_of(pair.values);
-  if (!pair.again || pattern != "all-pairs") return first;
+  if (!pair.again || (pattern != "all-pairs" && pattern != "rails" && pattern != "listed"))
+    return first;
   return !first || is_worse(*first, *pair.again) ? pair.again : first;
 }
 
@@ -37,9 +38,10 @@ bool saved_fabric::has_software_device() const {
       ranks, [](const saved_rank& rank) { return value_of(rank.about, "software") == "true"; });
 }
 
-pair_distribution::pair_distribution(const saved_fabric& fabric) {
+pair_distribution::pair_distribution(const saved_fabric& fabric,
+                                     std::optional<std::uint32_t> only_distance) {
   for (const saved_pair& pair : fabric.pairs) {
-    if (pair.probe) continue;
+    if (pair.probe || only_distance.value_or(pair.distance) != pair.distance) continue;
     if (const auto value = fabric.figure_of(pair)) {
       worst_first_.push_back(*value);
     } else {

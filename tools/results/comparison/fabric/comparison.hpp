@@ -63,9 +63,13 @@ struct fabric_verdict {
   /// The newer result's slow pairs that were measured too few times to be sure.
   std::vector<const saved_pair*> unclear{};
   bool pairs_missing = false;  ///< Pairs are missing, and --allow-missing was not given.
+  std::vector<const saved_outlier*> new_findings{};   ///< The newer scan's, which the older lacks.
+  std::vector<const saved_outlier*> gone_findings{};  ///< The older scan's, which the newer lacks.
+  std::size_t new_faults = 0;  ///< The new findings that no pair's figure need show.
 
   [[nodiscard]] bool regressed() const {
-    return whole_regressed || newly_fails || pairs_missing || !lost_ranks.empty() || !pairs.empty();
+    return whole_regressed || newly_fails || pairs_missing || !lost_ranks.empty() ||
+           !pairs.empty() || new_faults != 0;
   }
 };
 

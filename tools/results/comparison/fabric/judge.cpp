@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "results/comparison/fabric/comparison.hpp"
@@ -153,6 +155,37 @@ void judge_pairs(std::span<const changed_pair> changes, const loss_distribution&
                     [](const changed_pair& change) { return std::pair(-change.loss, change.now); });
 }
 
+/// What a finding blames, in terms that do not depend on the numbers of the ranks.
+std::pair<outlier_kind, std::set<std::string>> identity_of(const saved_outlier& finding,
+                                                           const saved_fabric& fabric) {
+  // The first release called a NIC a host, and named no subject.
+  const outlier_kind kind = finding.kind == outlier_kind::nic ? outlier_kind::host : finding.kind;
+  if (kind != outlier_kind::host && !finding.subject.empty()) return {kind, {finding.subject}};
+  std::set<std::string> places;
+  for (const rank_number rank : finding.ranks) places.insert(fabric.ranks[rank].place());
+  return {kind, places};
+}
+
+std::vector<const saved_outlier*> findings_only_in(const saved_fabric& one,
+                                                   const saved_fabric& other) {
+  std::set<std::pair<outlier_kind, std::set<std::string>>> known;
+  for (const saved_outlier& each : other.outliers) known.insert(identity_of(each, other));
+  std::vector<const saved_outlier*> found;
+  for (const saved_outlier& each : one.outliers) {
+    if (!known.contains(identity_of(each, one))) found.push_back(&each);
+  }
+  return found;
+}
+
+void judge_findings(const saved_fabric& older, const saved_fabric& newer, fabric_verdict& into) {
+  // An unfinished scan names nothing.
+  if (newer.status == run_status::unfinished) return;
+  into.new_findings = findings_only_in(newer, older);
+  into.gone_findings = findings_only_in(older, newer);
+  for (const saved_outlier* each : into.new_findings)
+    into.new_faults += info_of(each->kind).shows_in_pairs ? 0U : 1U;
+}
+
 }  // namespace
 
 fabric_verdict judge_fabric(const saved_fabric& older, const saved_fabric& newer,
@@ -177,6 +210,7 @@ fabric_verdict judge_fabric(const saved_fabric& older, const saved_fabric& newer
   const loss_distribution all(std::move(losses));
   judge_whole(all, ran_in_both, newer, found);
   judge_pairs(changes, all, newer, found);
+  judge_findings(older, newer, found);
   return found;
 }
 

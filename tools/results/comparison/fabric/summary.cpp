@@ -92,6 +92,12 @@ text_lines lost_ranks(const saved_fabric& newer, const fabric_verdict& found) {
   return truncated(std::move(lines), max_listed);
 }
 
+text_lines texts_of(std::span<const saved_outlier* const> findings) {
+  text_lines lines;
+  for (const saved_outlier* each : findings) lines.push_back(each->text);
+  return truncated(std::move(lines), max_listed);
+}
+
 std::string pair_text(const saved_fabric& fabric, rank_number from, rank_number to) {
   return fmt::format("{} {} {}", rank_text(fabric, from), fabric.symmetric ? "<->" : "->",
                      rank_text(fabric, to));
@@ -168,6 +174,8 @@ std::string fabric_conclusion(const saved_fabric& newer, const fabric_comparison
   if (found.newly_fails) text += " The run fails now.";
   if (!found.lost_ranks.empty())
     text += fmt::format(" {} lost.", counted(found.lost_ranks.size(), "rank"));
+  if (found.new_faults != 0)
+    text += fmt::format(" {} of ports or paths.", counted(found.new_faults, "new fault"));
   if (found.median_ratio) {
     text += fmt::format(" The whole: {}{}.", percent_text(*found.median_ratio),
                         found.whole_regressed ? ", REGRESSED" : "");
@@ -190,6 +198,8 @@ std::string fabric_summary(const saved_result& older, const saved_result& newer,
   text += unmatched_ranks(before, now, matched);
   if (!is_short) text += distribution_table(before, now) + section("Judged", fabric_method(found));
   text += section("Outcomes", failures_of(older, newer));
+  text += section("Found only in NEW", texts_of(found.new_findings));
+  text += section("Found only in OLD", texts_of(found.gone_findings));
   text += section("Ranks that no longer take part", lost_ranks(now, found));
   text += section("Pairs that NEW lacks", missing_pairs(before, matched));
   text += worst_pairs(now, found.pairs);

@@ -74,13 +74,14 @@ heat_label label_for(const saved_fabric& fabric, rank_number rank) {
 
 void mark_outlier(const saved_outlier& outlier, const saved_fabric& fabric, const blocks& grid,
                   heat_map& map) {
-  if (outlier.kind == outlier_kind::host) {
+  if (!results::info_of(outlier.kind).ranks_are_a_pair) {
     for (const rank_number rank : outlier.ranks) {
       heat_label& label = map.labels[grid.row_of(rank)];
       if (!label.marked) label = {label_for(fabric, rank).text, true};
     }
     return;
   }
+  if (outlier.kind == outlier_kind::spine) return;  // Its pair is only an example.
   map.cells[grid.cell_of(outlier.ranks[0], outlier.ranks[1])].marked = true;
   if (outlier.kind == outlier_kind::link || fabric.symmetric)
     map.cells[grid.cell_of(outlier.ranks[1], outlier.ranks[0])].marked = true;
@@ -112,8 +113,9 @@ heat_scale::heat_scale(const saved_fabric& fabric) : fabric_(&fabric) {
 
 rated_pair heat_scale::rate(const saved_pair& pair) const {
   const std::optional<double> value = fabric_->figure_of(pair);
-  const double good =
-      good_within_host_ && fabric_->is_within_host(pair) ? *good_within_host_ : good_;
+  double good = good_within_host_ && fabric_->is_within_host(pair) ? *good_within_host_ : good_;
+  if (!fabric_->distances.empty())
+    good = fabric_->distances[pair.distance].reference.value_or(good);
   return {&pair, value, value && good > 0 ? *value / good : 1};
 }
 
@@ -131,6 +133,15 @@ bool heat_scale::is_worse(const rated_pair& one, const rated_pair& other) const 
 
 std::vector<std::string> heat_scale::remarks() const {
   std::vector<std::string> lines;
+  if (fabric_->distances.size() > 1) {
+    for (const auto& [name, reference] : fabric_->distances) {
+      if (reference)
+        lines.push_back(
+            fmt::format("a good pair has {} ({})", with_unit(*reference, *fabric_), name));
+    }
+    if (!lines.empty()) lines.front() += ", which the legend is for";
+    return lines;
+  }
   if (good_ > 0) lines.push_back("a good pair has " + with_unit(good_, *fabric_));
   if (good_within_host_)
     lines.push_back("pairs within a host are shaded against " +

@@ -40,6 +40,20 @@ std::string counts_text_of(const saved_fabric& fabric, const pair_distribution& 
       fabric.outliers.empty() ? "no outlier" : count_of(fabric.outliers.size(), "outlier"));
 }
 
+std::string state_of(const saved_outlier& working) {
+  const bool is_slow =
+      results::info_of(working.kind).shows_in_pairs || working.kind == outlier_kind::path;
+  return is_slow ? "Slow" : "Faulty";
+}
+
+std::string separate_rails_of(const saved_fabric& fabric) {
+  std::vector<std::string> groups;
+  groups.reserve(fabric.separate_rails.size());
+  for (const auto& rails : fabric.separate_rails)
+    groups.push_back(fmt::format("{}", fmt::join(rails, "+")));
+  return fmt::format("{}", fmt::join(groups, ", "));
+}
+
 constexpr std::size_t max_groups = 50;
 constexpr std::size_t max_facts = 50;
 
@@ -162,26 +176,30 @@ table run_table(const results::saved_result& saved) {
               {"Test"},
               {"Size"},
               {"Pattern"},
+              {"Separate rails"},
+              {"Flow labels"},
               {"Started"},
               {"MPI", content::prose}}};
-  made.rows.push_back({{saved.source},
-                       {fabric.title()},
-                       {fabric.size_bytes ? size_name(*fabric.size_bytes) : ""},
-                       {fabric.pattern},
-                       {readable_time(saved.started)},
-                       {fabric.mpi}});
+  made.rows.push_back(
+      {{saved.source},
+       {fabric.title()},
+       {fabric.size_bytes ? size_name(*fabric.size_bytes) : ""},
+       {fabric.pattern},
+       {separate_rails_of(fabric)},
+       {fabric.paths.empty() ? "" : fmt::format("1 to {}", fabric.paths[0].values.size())},
+       {readable_time(saved.started)},
+       {fabric.mpi}});
   made.drop_empty_columns();
   return made;
 }
 
 table outliers_table(const saved_fabric& fabric) {
-  constexpr std::array kinds{"Host", "Link", "Direction"};
   table made{{{"Kind"}, {"State"}, {"Finding", content::prose}}};
   if (fabric.outliers.size() <= max_in_verdict) return made;
   for (const saved_outlier& each : fabric.outliers) {
     made.rows.push_back(
-        {{kinds.at(static_cast<std::size_t>(each.kind))},
-         each.failed ? cell{"Fails", cell_style::bad} : cell{"Slow", cell_style::doubtful},
+        {{std::string(results::info_of(each.kind).title)},
+         each.failed ? cell{"Fails", cell_style::bad} : cell{state_of(each), cell_style::doubtful},
          {each.text}});
   }
   made.cut_after(max_table_rows);
@@ -200,11 +218,20 @@ table absent_ranks_table(const saved_fabric& fabric) {
 
 table distribution_table(const saved_fabric& fabric, const pair_distribution& figures) {
   if (figures.failed() == figures.pairs()) return {};
-  table made{{{"Unit"}}, {{cell{std::string(unit_of(fabric))}}}};
-  for (const pair_distribution::quantile& each : pair_distribution::quantiles) {
+  table made{{{"Distance"}, {"Unit"}}};
+  for (const pair_distribution::quantile& each : pair_distribution::quantiles)
     made.columns.push_back({std::string(each.name), content::number});
-    made.rows.front().push_back({rounded(*figures.at(each.share))});
-  }
+  const auto add_row = [&](const std::string& distance, const pair_distribution& values) {
+    if (values.failed() == values.pairs()) return;
+    made.rows.push_back({{distance}, {std::string(unit_of(fabric))}});
+    for (const pair_distribution::quantile& each : pair_distribution::quantiles)
+      made.rows.back().push_back({rounded(*values.at(each.share))});
+  };
+  const bool has_several = fabric.distances.size() > 1;
+  add_row(has_several ? "all" : "", figures);
+  for (auto at = static_cast<std::uint32_t>(fabric.distances.size()); has_several && at-- > 0;)
+    add_row(fabric.distances[at].name, pair_distribution(fabric, at));
+  made.drop_empty_columns();
   return made;
 }
 
