@@ -21,4 +21,5 @@ launcher_dep = declare_dependency(
 )
 
 subdir('fabric')
+subdir('rails')
 subdir('benchmarks')

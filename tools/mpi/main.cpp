@@ -10,6 +10,7 @@
 #include <verbench/version.hpp>
 
 #include "common/output.hpp"
+#include "common/prometheus.hpp"
 #include "mpi/command.hpp"
 #include "mpi/world.hpp"
 
@@ -37,10 +38,18 @@ command parse_command(std::span<char*> argv) {
   return parse_mpi_test(argv.subspan(1));
 }
 
+/// Replaces the file of `fabric --prometheus` after bad usage.
+void note_early_failure(std::span<char*> argv) {
+  if (argv.size() > 1 && std::string_view(argv[1]) == "fabric" &&
+      rank_from_launcher().value_or(0) == 0)
+    write_early_failure("fabric", argv.subspan(1), static_cast<int>(failure::bad_usage));
+}
+
 /// Under another MPI's launcher, each process sees a job of one rank, and could pass falsely.
-void check_launcher(const world& ranks) {
+void check_launcher(const world& ranks, std::span<char*> argv) {
   const int started = ranks_from_launcher().value_or(1);
   if (ranks.size() != 1 || started == 1) return;
+  note_early_failure(argv);
   if (rank_from_launcher().value_or(0) == 0) {
     say(program_name, fmt::format("the launcher started {} ranks, but {} sees one; use that MPI's "
                                   "own launcher, or give srun the matching --mpi",
@@ -64,6 +73,7 @@ int run(std::span<char*> argv) {
     if (rank_from_launcher().value_or(0) == 0) print(requested.text);
     return 0;
   }
+  if (usage_error) note_early_failure(argv);
   mark_running(requested);
   if (const std::optional<int> early =
           requested.before_init ? requested.before_init() : std::nullopt)
@@ -71,7 +81,7 @@ int run(std::span<char*> argv) {
   // Start MPI even after a usage error. Otherwise the launcher could kill rank 0 before it prints.
   world ranks(requested.calls_mpi_from_threads);
   try {
-    check_launcher(ranks);
+    check_launcher(ranks, argv);
     ranks.throw_if_any_failed(usage_error);
     return requested.work(ranks);
   } catch (const reported_error& reported) {

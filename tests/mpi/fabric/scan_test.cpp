@@ -12,6 +12,7 @@
 #include "mpi/fabric/fabric_scan.hpp"
 #include "mpi/fabric/job.hpp"
 #include "mpi/fabric/result_file.hpp"
+#include "mpi/fabric/runner.hpp"
 
 namespace fabric = verbench::tools::mpi::fabric;
 using fabric::flow;
@@ -36,7 +37,7 @@ std::vector<fabric::member> cluster_of(rank ranks, rank on_a_host = 1, rank port
 struct fake_cluster {
   fake_cluster(std::vector<fabric::member> ranks, pattern pattern,
                const std::function<double(flow)>& share_of, bool latency = false)
-      : members(std::move(ranks)) {
+      : members(std::move(ranks)), places(members) {
     args.test = "made up";
     args.schedule = {pattern, static_cast<rank>(members.size()), latency};
     args.metric = {latency, latency};
@@ -51,10 +52,12 @@ struct fake_cluster {
       }
       return results;
     };
-    found = scan_fabric({args.schedule, args.metric, 1, measure}, members);
+    found = scan_fabric({args.schedule, args.metric, 1, measure}, members, places);
   }
 
-  [[nodiscard]] fabric::scan_output output() const { return {args, members, found, {}, "no MPI"}; }
+  [[nodiscard]] fabric::scan_output output() const {
+    return {args, members, places, found, {}, "no MPI"};
+  }
   [[nodiscard]] std::string outlier_texts() const {
     std::string text;
     for (const fabric::outlier& one : found.outliers) text += output().outlier_text(one) + '\n';
@@ -62,6 +65,7 @@ struct fake_cluster {
   }
 
   std::vector<fabric::member> members;
+  fabric::layout places;
   fabric::arguments args;
   fabric::findings found;
 };
@@ -105,6 +109,10 @@ TEST_CASE("the other patterns, samples, and the limits on ranks") {
   CHECK(sample.rounds() == 5);
   CHECK(sample.round(4).size() == 4096);
   CHECK(sample.round(4) != sample.round(3));
+  // Rank 1's two partners are half the cluster apart, and not neighbours.
+  const fabric::schedule two{pattern::all_pairs, 128, true, 2};
+  CHECK(std::ranges::count(two.round(0), flow{1, 126}) == 1);
+  CHECK(std::ranges::count(two.round(1), flow{1, 62}) == 1);
   CHECK_NOTHROW(sample.check());
   CHECK_THROWS_WITH((fabric::schedule{pattern::all_pairs, 4096}.check()),
                     doctest::Contains("--rounds 1025"));
@@ -115,7 +123,8 @@ TEST_CASE("the other patterns, samples, and the limits on ranks") {
 TEST_CASE("pairs run in separate batches if they share a port, or if cores are short") {
   const auto batches = [](const std::vector<fabric::member>& members) {
     const std::vector<flow> across{{0, 4}, {1, 5}, {2, 6}, {3, 7}};
-    return fabric::scheduler(members, 1).make_batches(across).size();
+    const fabric::layout places(members);
+    return fabric::runner(members, places, 1, {}).make_batches(across).size();
   };
   CHECK(batches(cluster_of(8)) == 1);
   CHECK(batches(cluster_of(8, 4, 4)) == 1);
@@ -241,7 +250,7 @@ TEST_CASE("a large cluster is scanned, saved and reported") {
   const support::finished page =
       mpi_tests::run_job(mpi_tests::our_tool("report -o /dev/stdout " + (folder / "f.json")));
   CHECK(page.err.empty());
-  CHECK(page.out == support::has("bad host: rank 77 (node9, nic5 port 1)"));
+  CHECK(page.out == support::has("bad NIC: rank 77 (node9, nic5 port 1)"));
   MESSAGE(ranks, " ranks: searched after ", searched, " s, written after ", written,
           " s, drawn after ", seconds(), " s");
 }

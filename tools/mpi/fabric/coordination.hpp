@@ -12,6 +12,7 @@
 
 #include "mpi/fabric/arguments.hpp"
 #include "mpi/fabric/output.hpp"
+#include "mpi/fabric/port_assignment.hpp"
 
 namespace verbench::tools::mpi::fabric {
 
@@ -20,18 +21,19 @@ inline constexpr int replies_tag = 1;
 inline constexpr std::size_t max_notices = 10;
 
 struct instruction {
-  enum class kind : std::uint8_t { connect, go, finish };
+  enum class kind : std::uint8_t { connect, go, finish, take_port };
 
   kind what = kind::connect;
   std::uint32_t step = 0;
   std::vector<flow> flows{};  ///< The flows that this rank takes part in.
   std::uint8_t exit_code = 0;
+  assignment port{};
 
-  static void fields(auto& m, auto visit) { visit(m.what, m.step, m.flows, m.exit_code); }
+  static void fields(auto& m, auto visit) { visit(m.what, m.step, m.flows, m.exit_code, m.port); }
 };
 
 struct reply {
-  enum class kind : std::uint8_t { hello, ready, done };
+  enum class kind : std::uint8_t { ports, hello, ready, done };
 
   kind what = kind::hello;
   std::uint32_t step = 0;
@@ -39,9 +41,11 @@ struct reply {
   std::vector<run_result> results{};  ///< For each of the instruction's flows.
   std::optional<run_description> runs{};
   std::vector<std::string> notices{};
+  port_list ports{};
+  std::vector<counter> over_limits{};  ///< Of the rank's own port.
 
   static void fields(auto& m, auto visit) {
-    visit(m.what, m.step, m.self, m.results, m.runs, m.notices);
+    visit(m.what, m.step, m.self, m.results, m.runs, m.notices, m.ports, m.over_limits);
   }
 };
 

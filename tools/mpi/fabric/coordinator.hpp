@@ -21,21 +21,27 @@ inline void merge_server_result(run_result& run, const run_result& server) {
 
 class coordinator {
  public:
-  /// Waits for each rank's hello.
-  coordinator(const arguments& args, rank ranks, std::mutex& mpi_mutex)
-      : members(ranks),
+  /// Learns each rank's ports, gives it one, and waits for its hello. `hosts` has each rank's host.
+  coordinator(const arguments& args, std::span<const std::string> hosts, std::mutex& mpi_mutex)
+      : members(hosts.size()),
         args_(args),
         instructions_(MPI_COMM_WORLD, instructions_tag, &mpi_mutex),
         replies_(MPI_COMM_WORLD, replies_tag, &mpi_mutex) {
-    for (rank received = 0; received < ranks; ++received) {
-      const auto message =
-          replies_.take(MPI_ANY_SOURCE, detail::after(args.timeout() + args.gpu_start_limit));
-      if (!message) break;
-      members.at(static_cast<rank>(message->peer)) =
-          detail::wire::decode<reply>(message->bytes).self.value_or(member{});
+    std::vector<port_list> lists(hosts.size(), {{}, std::string(stuck_problem)});
+    gather(reply::kind::ports, args.timeout(),
+           [&](rank from, reply answer) { lists[from] = std::move(answer.ports); });
+    ports = assign_ports(hosts, lists,
+                         {.are_listed = !args.devices.excludes && args.devices.names.size() > 1,
+                          .needs_equal_shares = args.schedule.pattern == pattern::rails});
+    for (rank each = 0; each < members.size(); ++each) {
+      post(instructions_, each,
+           instruction{.what = instruction::kind::take_port, .port = ports.ranks[each]});
     }
-    for (rank each = 0; each < ranks; ++each) {
-      if (members[each].identity.name.empty()) mark_stuck(each);
+    gather(reply::kind::hello, args.timeout() + args.gpu_start_limit,
+           [&](rank from, reply answer) { members[from] = answer.self.value_or(member{}); });
+    for (rank each = 0; each < members.size(); ++each) {
+      members[each].identity.name = hosts[each];
+      members[each].rail = ports.ranks[each].rail;
     }
   }
 
@@ -46,7 +52,8 @@ class coordinator {
     step now{flows, std::vector(flows.size(), no_reply), std::vector<run_result>(flows.size()), {}};
     std::vector<instruction> instructions(members.size(), {instruction::kind::connect, ++steps_});
     for (std::size_t index = 0; index < flows.size(); ++index) {
-      const auto [from, to] = flows[index];
+      const rank from = flows[index].from;
+      const rank to = flows[index].to;
       if (!members[from].problem.empty() || !members[to].problem.empty()) continue;
       for (const rank end : {from, to}) {
         instructions[end].flows.push_back(flows[index]);
@@ -75,9 +82,13 @@ class coordinator {
   }
 
   std::vector<member> members;
+  port_plan ports;
   run_description runs;
 
  private:
+  static constexpr std::string_view stuck_problem =
+      "it stopped answering; its host or its driver may be stuck";
+
   struct step {
     struct part {
       std::vector<std::size_t> indices;  ///< Into `flows`.
@@ -91,6 +102,26 @@ class coordinator {
     std::vector<run_result> server_results;
     std::map<rank, part> active;
   };
+
+  /// Takes one reply from each rank that is not stuck, until none has come for `silence`.
+  void gather(reply::kind wanted, std::chrono::seconds silence, const auto& take) {
+    std::set<rank> awaited;
+    for (rank each = 0; each < members.size(); ++each) {
+      if (members[each].problem.empty()) awaited.insert(each);
+    }
+    for (deadline due = detail::after(silence); !awaited.empty() && !detail::expired(due);) {
+      instructions_.flush({});
+      const auto message =
+          replies_.take(MPI_ANY_SOURCE, detail::after(std::chrono::milliseconds(200)));
+      if (!message) continue;
+      auto answer = detail::wire::decode<reply>(message->bytes);
+      const auto from = static_cast<rank>(message->peer);
+      if (answer.what != wanted || awaited.erase(from) == 0) continue;
+      take(from, std::move(answer));
+      due = detail::after(silence);
+    }
+    for (const rank each : awaited) mark_stuck(each);
+  }
 
   void await_replies(step& now) {
     // Start without a rank that cannot connect, once its own timeout must have expired.
@@ -127,6 +158,7 @@ class coordinator {
     if (answer.what != reply::kind::done) return;
 
     if (answer.self) members[from].identity.memory = answer.self->identity.memory;
+    keep_highest(members[from].over_limits, answer.over_limits);
     if (answer.runs && runs.size_bytes == 0) runs = *answer.runs;
     for (const std::string& notice : answer.notices) {
       if (notices_.size() < max_notices && notices_.insert(notice).second)
@@ -146,7 +178,7 @@ class coordinator {
 
   void mark_stuck(rank stuck) {
     any_rank_stuck_ = true;
-    members[stuck].problem = "it stopped answering; its host or its driver may be stuck";
+    members[stuck].problem = stuck_problem;
   }
 
   const arguments& args_;

@@ -1,64 +1,65 @@
 #pragma once
+// Decides which ports are a host's rails, and gives each rank one. It sees the ports of all hosts,
+// since one host alone cannot tell that it lacks a NIC.
 
-#include <sys/utsname.h>
-
-#include <algorithm>
-#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
 #include <vector>
 
-#include <verbench/setup/port_offer.hpp>
-#include <verbench/verbs/cpu_affinity.hpp>
-
-#include "mpi/fabric/arguments.hpp"
-#include "mpi/fabric/cluster.hpp"
+#include "mpi/fabric/findings.hpp"
 
 namespace verbench::tools::mpi::fabric {
 
-/// The ports that a host's ranks are spread over. Unless -d lists several devices, only ports with
-/// the rate and link type of the fastest are used: a management NIC would not reach other hosts.
-inline std::vector<detail::port> candidate_ports(const arguments& args) {
-  options opts = args.benchmark.opts;
-  std::vector<detail::port> ports;
-  for (const std::string& device : args.devices) {
-    opts.device = device;
-    for (const detail::port& each : detail::ports_for(args.benchmark.variant, opts))
-      ports.push_back(each);
-  }
-  if (args.devices.empty()) ports = detail::ports_for(args.benchmark.variant, opts);
-  if (args.devices.size() > 1) return ports;
-  if (args.benchmark.variant.rdma_cm) {
-    const std::vector<detail::rdma_address> addresses = detail::rdma_addresses();
-    const auto has_no_ip = [&](const detail::port& each) {
-      return detail::ip_ends(each, addresses).empty();
-    };
-    if (!std::ranges::all_of(ports, has_no_ip)) std::erase_if(ports, has_no_ip);
-  }
-  // The rate of one QP, so that a bond that has lost a member is still tested.
-  const auto rate = [](const detail::port& each) { return each.identity().line_rate_gbps_for(1); };
-  const detail::port best = *std::ranges::max_element(ports, {}, rate);
-  std::erase_if(ports, [&](const detail::port& each) {
-    return rate(each) != rate(best) || each.ethernet() != best.ethernet() ||
-           each.iwarp() != best.iwarp();
-  });
-  return ports;
-}
+struct port_info {
+  std::string device;
+  std::uint32_t number = 0;
+  std::string pci_address{};
+  std::string network{};    ///< As `host::network` names it.
+  std::uint64_t model = 0;  ///< The vendor's and the part's ID.
+  double gbps = 0;          ///< The rate of one QP, so that a bond that lost a member is not slow.
+  double pcie_gbps = 0;
+  std::string down_state{};  ///< Such as "DOWN" or "INIT". Empty if the port is active.
+  bool lacks_ip = false;     ///< The test connects through rdma_cm, which needs an IP address.
+  bool is_missing = false;
 
-/// Assigns a port by this rank's index on its host, round-robin. If there is no usable port, the
-/// returned member has a `problem`.
-inline member choose_port(const arguments& args, std::size_t index) {
-  member self;
-  try {
-    const std::vector<detail::port> ports = candidate_ports(args);
-    const detail::port& own = ports[index % ports.size()];
-    self.identity = own.identity();
-    self.cores = detail::cpu_affinity(own).cores();
-  } catch (const error& problem) {
-    utsname system{};
-    ::uname(&system);
-    self.identity.name = system.nodename;
-    self.problem = problem.what();
+  [[nodiscard]] bool is_usable() const { return down_state.empty() && !lacks_ip && !is_missing; }
+  static void fields(auto& m, auto visit) {
+    visit(m.device, m.number, m.pci_address, m.network, m.model, m.gbps, m.pcie_gbps, m.down_state,
+          m.lacks_ip, m.is_missing);
   }
-  return self;
-}
+};
+
+/// The ports that one rank sees, and that the command line allows.
+struct port_list {
+  std::vector<port_info> ports;
+  std::string problem{};  ///< Why it has no usable port.
+
+  static void fields(auto& m, auto visit) { visit(m.ports, m.problem); }
+};
+
+struct assignment {
+  std::string device;
+  std::uint32_t number = 0;
+  std::uint32_t rail = 0;
+  std::string problem{};  ///< Why the rank is left out.
+
+  static void fields(auto& m, auto visit) { visit(m.device, m.number, m.rail, m.problem); }
+};
+
+struct port_plan {
+  std::vector<assignment> ranks;
+  std::vector<outlier> bad_ports;
+  std::vector<std::string> notices;
+};
+
+struct port_rules {
+  bool are_listed = false;  ///< -d names the rails, in order. So none is left out for being slow.
+  bool needs_equal_shares = false;  ///< All ports of a host must have the same number of ranks.
+};
+
+/// `hosts` and `lists` have an item for each rank.
+port_plan assign_ports(std::span<const std::string> hosts, std::span<const port_list> lists,
+                       port_rules rules);
 
 }  // namespace verbench::tools::mpi::fabric

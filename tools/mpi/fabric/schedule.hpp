@@ -5,13 +5,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
-#include <set>
-#include <span>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include <fmt/format.h>
@@ -22,16 +18,14 @@
 
 namespace verbench::tools::mpi::fabric {
 
-enum class pattern : std::uint8_t { pairs, all_pairs, ring, incast, all_to_all };
+enum class pattern : std::uint8_t { pairs, all_pairs, ring, incast, all_to_all, rails, listed };
 
 constexpr std::string_view name(pattern pattern) {
-  constexpr auto names =
-      std::to_array<std::string_view>({"pairs", "all-pairs", "ring", "incast", "all-to-all"});
+  constexpr auto names = std::to_array<std::string_view>(
+      {"pairs", "all-pairs", "ring", "incast", "all-to-all", "rails", "listed"});
   return names.at(static_cast<std::size_t>(pattern));
 }
 
-inline constexpr rank max_ranks = 65536;
-constexpr std::uint64_t max_flows = 4'200'000;
 /// Each concurrent run costs a rank two threads and a few file descriptors.
 constexpr rank max_runs_at_once = 128;
 
@@ -55,7 +49,18 @@ struct schedule {
   fabric::pattern pattern = pattern::all_pairs;
   rank ranks = 0;
   bool symmetric = false;
-  std::optional<std::uint32_t> sampled_rounds{};  ///< --rounds, for all-pairs only.
+  std::optional<std::uint32_t> sampled_rounds{};  ///< --rounds, for a tournament only.
+  /// The ranks that play each tournament. If empty, all ranks play one.
+  std::vector<std::vector<rank>> groups{};
+  std::vector<flow> listed{};  ///< From --pairs, in one direction each.
+
+  [[nodiscard]] bool is_tournament() const {
+    return pattern == pattern::all_pairs || pattern == pattern::rails;
+  }
+  /// Whether runs are meant to compete with each other.
+  [[nodiscard]] bool is_concurrent() const {
+    return pattern != pattern::all_pairs && pattern != pattern::listed;
+  }
 
   /// Throws `error` if the pattern cannot run with this number of ranks.
   void check() const {
@@ -72,7 +77,8 @@ struct schedule {
       const rank limit = 1 + (max_runs_at_once / (pattern == pattern::incast ? 1 : 2));
       need(ranks <= limit, fmt::format("at most {} ranks", limit), other_number);
     }
-    if (std::uint64_t{rounds()} * ranks > max_flows) {
+    const bool awaits_rails = pattern == pattern::rails && groups.empty();
+    if (!awaits_rails && std::uint64_t{rounds()} * ranks > max_flows) {
       throw_usage(fmt::format("{} rounds of {} ranks are over the limit of {} runs", rounds(),
                               ranks, max_flows),
                   fmt::format("sample them with --rounds {} or fewer", max_flows / ranks));
@@ -81,24 +87,21 @@ struct schedule {
 
   [[nodiscard]] std::uint32_t rounds() const {
     if (pattern == pattern::pairs) return symmetric ? 1 : 2;
-    if (pattern != pattern::all_pairs) return 1;
-    const std::uint32_t all = rounds_for_all_pairs(ranks);
-    return std::min(sampled_rounds.value_or(all), all);
+    if (!is_tournament()) return 1;
+    std::uint32_t most = groups.empty() ? rounds_among(ranks) : 0;
+    for (const std::vector<rank>& group : groups)
+      most = std::max(most, rounds_among(static_cast<rank>(group.size())));
+    return most;
   }
 
-  /// For all-pairs, a round lists disjoint pairs in both directions, to be split by `scheduler`.
+  /// A round of a tournament or of --pairs has both directions, and is to be split into batches.
   /// For the other patterns, all flows of a round run concurrently.
   [[nodiscard]] std::vector<flow> round(std::uint32_t number) const {
     std::vector<flow> flows;
     switch (pattern) {
       case pattern::all_pairs:
-        // Sampled rounds are spread evenly, so that each rank meets both near and far ranks.
-        flows = disjoint_pairs(
-            ranks, static_cast<std::uint32_t>(std::uint64_t{number} * rounds_for_all_pairs(ranks) /
-                                              rounds()));
-        for (std::size_t i = 0, pairs = symmetric ? 0 : flows.size(); i < pairs; ++i)
-          flows.push_back(flows[i].reversed());
-        break;
+      case pattern::rails: return in_both_directions(tournament_round(number));
+      case pattern::listed: return in_both_directions(listed);
       case pattern::pairs:
         for (rank low = 0; low < ranks / 2; ++low) {
           const flow upward{low, low + (ranks / 2)};
@@ -122,77 +125,38 @@ struct schedule {
     }
     return flows;
   }
-};
 
-/// Splits flows into batches in which no two flows share a port, and each end has its own cores.
-class scheduler {
- public:
-  scheduler(std::span<const member> members, std::uint32_t cores_per_end) {
-    std::map<std::string, std::uint32_t> hosts;
-    std::map<std::tuple<std::string, std::string, std::uint32_t>, std::uint32_t> ports;
-    std::vector<std::set<std::uint32_t>> cores;
-    const auto number_in = [](auto& numbers, const auto& key) {
-      return numbers.try_emplace(key, static_cast<std::uint32_t>(numbers.size())).first->second;
-    };
-    for (const member& each : members) {
-      const host& self = each.identity;
-      host_of_.push_back(number_in(hosts, self.name));
-      port_of_.push_back(number_in(ports, std::tuple(self.name, self.device, self.device_port)));
-      cores.resize(hosts.size());
-      cores[host_of_.back()].insert(each.cores.begin(), each.cores.end());
-    }
-    for (const std::set<std::uint32_t>& usable : cores)
-      ends_on_host_.push_back(static_cast<std::uint32_t>(usable.size()) / cores_per_end);
+  /// Adds the reverse of each flow, unless one run measures both directions.
+  [[nodiscard]] std::vector<flow> in_both_directions(std::vector<flow> flows) const {
+    for (std::size_t i = 0, pairs = symmetric ? 0 : flows.size(); i < pairs; ++i)
+      flows.push_back(flows[i].reversed());
+    return flows;
   }
-
-  /// Each batch is a list of indices into `flows`.
-  [[nodiscard]] std::vector<std::vector<std::size_t>> make_batches(
-      std::span<const flow> flows) const {
-    struct load {
-      std::vector<bool> port_is_taken;
-      std::vector<std::uint16_t> ends_on_host;
-    };
-    std::vector<load> loads;
-    std::vector<std::vector<std::size_t>> batches;
-    const auto fits = [&](const load& used, rank end, std::uint32_t ends) {
-      const std::uint32_t running = used.ends_on_host[host_of_[end]];
-      return !used.port_is_taken[port_of_[end]] &&
-             (running == 0 || running + ends <= ends_on_host_[host_of_[end]]);
-    };
-    // Batches only fill up, so the search for a rank can resume where it last stopped.
-    std::vector<std::size_t> first_with_room(host_of_.size());
-    for (std::size_t index = 0; index < flows.size(); ++index) {
-      const auto [from, to] = flows[index];
-      for (const rank end : {from, to}) {
-        std::size_t& first = first_with_room[end];
-        while (first < loads.size() && !fits(loads[first], end, 1)) ++first;
-      }
-      const std::uint32_t ends = same_host(flows[index]) ? 2 : 1;
-      std::size_t batch = std::max(first_with_room[from], first_with_room[to]);
-      while (batch < loads.size() &&
-             !(fits(loads[batch], from, ends) && fits(loads[batch], to, ends)))
-        ++batch;
-      if (batch == loads.size()) {
-        loads.push_back({std::vector<bool>(port_of_.size()), std::vector<std::uint16_t>(hosts())});
-        batches.emplace_back();
-      }
-      for (const rank end : {from, to}) {
-        loads[batch].port_is_taken[port_of_[end]] = true;
-        ++loads[batch].ends_on_host[host_of_[end]];
-      }
-      batches[batch].push_back(index);
-    }
-    return batches;
-  }
-
-  [[nodiscard]] bool same_host(flow pair) const { return host_of_[pair.from] == host_of_[pair.to]; }
-  [[nodiscard]] std::uint32_t host_of(rank one) const { return host_of_[one]; }
-  [[nodiscard]] std::size_t hosts() const { return ends_on_host_.size(); }
 
  private:
-  std::vector<std::uint32_t> host_of_;
-  std::vector<std::uint32_t> port_of_;
-  std::vector<std::uint32_t> ends_on_host_;  ///< How many flow ends each host has cores for.
+  [[nodiscard]] std::uint32_t rounds_among(rank players) const {
+    const std::uint32_t all = rounds_for_all_pairs(players);
+    return std::min(sampled_rounds.value_or(all), all);
+  }
+
+  /// Sampled rounds are spread evenly, so that each rank meets both near and far ranks.
+  [[nodiscard]] std::vector<flow> pairs_among(rank players, std::uint64_t number) const {
+    if (number >= rounds_among(players)) return {};
+    // Partners add up to twice the axis, so that sum is what is spread. Halving is modulo the size.
+    const std::uint64_t circle_size = rounds_for_all_pairs(players);
+    const std::uint64_t sum = number * circle_size / rounds_among(players);
+    return disjoint_pairs(players, static_cast<std::uint32_t>((sum + (sum % 2 * circle_size)) / 2));
+  }
+
+  [[nodiscard]] std::vector<flow> tournament_round(std::uint32_t number) const {
+    if (groups.empty()) return pairs_among(ranks, number);
+    std::vector<flow> flows;
+    for (const std::vector<rank>& group : groups) {
+      for (const flow pair : pairs_among(static_cast<rank>(group.size()), number))
+        flows.push_back({group[pair.from], group[pair.to]});
+    }
+    return flows;
+  }
 };
 
 }  // namespace verbench::tools::mpi::fabric

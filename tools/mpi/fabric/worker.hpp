@@ -12,8 +12,9 @@
 #include <verbench/exchange/mpi.hpp>
 
 #include "bench/verdict.hpp"
+#include "common/counter_limits.hpp"
 #include "mpi/fabric/coordination.hpp"
-#include "mpi/fabric/port_assignment.hpp"
+#include "mpi/fabric/local_ports.hpp"
 #include "remote/gpus.hpp"
 #include "remote/requests.hpp"
 #include "results/json/fabric.hpp"
@@ -32,8 +33,12 @@ class flow_endpoint {
  public:
   flow_endpoint(const arguments& args, const member& self, flow pair, bool is_client,
                 exchange::mpi link, std::shared_future<void> go)
-      : benchmark_(args.benchmark), variants_(args.variants) {
+      : is_ping(pair.pings != 0),
+        benchmark_(is_ping ? args.ping : args.benchmark),
+        variants_(is_ping ? args.ping_variants : args.variants) {
     options& opts = benchmark_.opts;
+    if (is_ping) opts.iterations = pair.pings;
+    if (pair.label != 0) opts.flow_labels = {pair.label};
     opts.device = self.identity.device;
     opts.device_port = self.identity.device_port;
     // Notices during set-up are the same for every pair, so only later ones name the pair.
@@ -41,7 +46,7 @@ class flow_endpoint {
       const std::string about =
           is_ready_ ? fmt::format("rank {} to rank {}: ", pair.from, pair.to) : "";
       // Each rank's GPU would fill the few notices that are shown. The result has them all.
-      if (is_client && !results::read_memory_notice(text))
+      if (is_client && !is_ping && !results::read_memory_notice(text))
         notices.push_back(about + std::string(text));
     };
     opts.on_connected = [this, go = std::move(go)](const result& /*run*/) {
@@ -61,6 +66,12 @@ class flow_endpoint {
   /// Waits for the run, which its time limit bounds. `run` and `notices` are valid afterwards.
   run_result await() { return outcome_.get(); }
 
+  /// The counters of this end's port that rose by more than their limits.
+  [[nodiscard]] std::vector<counter> own_over_limits() const {
+    return over_limits(benchmark_.limits.counters, run.local.counters);
+  }
+
+  bool is_ping;
   result run;
   std::vector<std::string> notices;
 
@@ -79,7 +90,13 @@ class flow_endpoint {
         const double gbps = done.bandwidth ? done.bandwidth->bytes_per_s * 8 / 1e9 : 0;
         measured.values.push_back(done.latency ? done.latency->median_us : gbps);
       }
-      check_limits(run, benchmark_.limits, benchmark_.output.look.unit);
+      // Each end reports its own counters, so that a bad port is named without its partners.
+      pass_limits limits = benchmark_.limits;
+      if (!own_over_limits().empty() || !over_limits(limits.counters, run.peer.counters).empty())
+        limits.counters.clear();
+      check_limits(run, limits, benchmark_.output.look.unit);
+      for (const std::string& notice : half_checked_limits(run, limits.counters))
+        benchmark_.opts.on_notice(notice);
     } catch (const std::exception& problem) {
       measured.exit_code = static_cast<std::uint8_t>(detail::as_error(problem).kind());
       measured.problem = std::string(problem.what()).substr(0, 1000);
@@ -103,18 +120,23 @@ class worker {
         replies_(MPI_COMM_WORLD, replies_tag, &mpi_mutex) {}
 
   /// Returns the exit code that the coordinator sends.
-  int serve(std::size_t local_rank) {
-    member_ = choose_port(args_, local_rank);
-    if (member_.problem.empty()) open_gpus();
-    send({.what = reply::kind::hello, .self = member_});
+  int serve() {
+    send({.what = reply::kind::ports, .ports = list_local_ports(args_)});
     for (;;) {
       const instruction next = await_instruction([] { return false; }).value_or(instruction{});
       if (next.what == instruction::kind::finish) return next.exit_code;
+      if (next.what == instruction::kind::take_port) say_hello(next.port);
       if (!next.flows.empty()) run_step(next);
     }
   }
 
  private:
+  void say_hello(const assignment& given) {
+    member_ = take_port(given);
+    if (member_.problem.empty()) open_gpus();
+    send({.what = reply::kind::hello, .self = member_});
+  }
+
   /// A slow start in the first step would keep its runs from starting together.
   void open_gpus() {
     const options& as_client = args_.benchmark.opts;
@@ -172,6 +194,8 @@ class worker {
     reply done{reply::kind::done, output.step};
     for (flow_endpoint& each : ends) {
       done.results.push_back(each.await());
+      if (each.is_ping) continue;
+      keep_highest(done.over_limits, each.own_over_limits());
       for (const std::string& notice : each.notices) {
         if (done.notices.size() < max_notices) done.notices.push_back(notice);
       }
