@@ -105,6 +105,7 @@ class soak_log_reader {
   void begin_soak(soak_start start) {
     finish_soak();
     count_soak();
+    start_line_ = line_;
     cut_line_.reset();
     has_gap_ = false;
     listener_.begin(soak_.emplace(logged_soak{soak_summary(std::move(start)), ++soaks_}));
@@ -144,8 +145,8 @@ class soak_log_reader {
     if (!soak_) return;
     if (!soak_->end) {
       soak_->missing.push_back(said(fmt::format(
-          "Soak {} has no end record: it was killed, could not write its log, or still runs.",
-          soaks_)));
+          "The soak from line {} has no end record: it was killed, could not write, or still runs.",
+          start_line_)));
     }
     listener_.finish(*soak_);
     soak_.reset();
@@ -159,6 +160,7 @@ class soak_log_reader {
   const soak_source& source_;
   soak_listener& listener_;
   std::size_t line_ = 0;
+  std::size_t start_line_ = 0;
   std::size_t soaks_ = 0;
   std::optional<logged_soak> soak_;      ///< Empty between two soaks.
   std::optional<std::size_t> cut_line_;  ///< The line that has ended the last soak.
