@@ -127,9 +127,9 @@ subdir('compare')
 subdir('report')
 subdir('roce')
 subdir('nics')
-subdir('prometheus')
 subdir('slurm')
 subdir('mpi')
+subdir('prometheus')
 
 programs_test = executable(
   'programs_test',

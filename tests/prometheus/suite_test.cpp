@@ -7,17 +7,20 @@
 #include <doctest/doctest.h>
 #include <nlohmann/json.hpp>
 
-#include "prometheus/commands.hpp"
+#include "programs/pair.hpp"
 #include "support/prometheus.hpp"
 
 namespace {
 
+using support::operator+;
+
 struct watched_suite {
   explicit watched_suite(const std::string& text) { std::ofstream(folder / "mine.toml") << text; }
 
-  [[nodiscard]] support::command line(const std::string& flags = "--loopback") const {
-    return support::on_soft_device("suite " + folder / "mine.toml " + flags + " --prometheus " +
-                                   path);
+  [[nodiscard]] support::command line(const std::string& flags = "--loopback",
+                                      const std::string& device_flags = "") const {
+    return programs::soft(device_flags) + programs::ours("verbench suite " + folder / "mine.toml " +
+                                                         flags + " --prometheus " + path);
   }
   [[nodiscard]] double value(const std::string& name,
                              const support::metrics::labels& with = {}) const {
@@ -114,8 +117,30 @@ command = ["true"]
 
 TEST_CASE("a suite that passes but cannot write its metrics exits 1") {
   const watched_suite suite("[[test]]\ncommand = ['true']\n");
-  const support::finished ran = support::run(support::on_soft_device(
-      "suite " + suite.folder / "mine.toml --loopback --prometheus /dev/full"));
+  const support::finished ran =
+      support::run(programs::soft() +
+                   programs::ours("verbench suite " +
+                                  suite.folder / "mine.toml --loopback --prometheus /dev/full"));
   CHECK(ran.exit_code == 1);
   CHECK(ran.err == support::has("cannot write '/dev/full': No space left"));
+}
+
+TEST_CASE("a test on several NICs has the figures of each under its device, and not their sum") {
+  const watched_suite suite(
+      "[[test]]\nprogram = 'ib_write_bw'\noptions = { size = 4096, iters = 100 }\n");
+  const std::string saved = suite.folder / "run.json";
+  const int exit_code =
+      support::run(suite.line("--loopback -d soft0,soft2 --json " + saved, "--profile rails8"))
+          .exit_code;
+  REQUIRE((exit_code == 0 || exit_code == 3));  // In so short a run, either NIC can be called slow.
+  CHECK(support::metrics_in(suite.path)
+            .all("verbench_suite_test_bandwidth_bytes_per_second")
+            .size() == 2);
+  const auto nics =
+      nlohmann::json::parse(support::contents_of(saved))["rows"][0]["runs"][0]["nics"];
+  for (const std::size_t nic : {0U, 1U}) {
+    CHECK(suite.value("test_bandwidth_bytes_per_second",
+                      {{"device", nic == 0 ? "soft0" : "soft2"}}) ==
+          nics.at(nic)["rows"][0]["bandwidth"]["bytes_per_s"].get<double>());
+  }
 }

@@ -184,7 +184,7 @@ void add_metrics(prometheus_file& file, const soak_summary& summary,
     const prometheus_file::labels labels{{"device", nics[nic].device},
                                          {"port", std::to_string(nics[nic].port)}};
     const nic_totals totals = summary.totals_of(nic);
-    file.gauge("port_success", "1 if the soak has no finding about this port", labels,
+    file.gauge("port_ok", "1 if the soak has no finding about this port", labels,
                std::ranges::count(findings, nic, &results::soak_finding::nic) == 0 ? 1 : 0);
     file.gauge("port_up", "0 during an outage", labels, totals.is_down ? 0 : 1);
     if (latest != nullptr) add_latest(file, labels, latest->nics[nic]);

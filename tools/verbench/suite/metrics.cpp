@@ -50,11 +50,13 @@ void add_rounds(const results::saved_test& test, const prometheus_file::labels& 
 
 labelled_rounds rounds_of(const row_result& row) {
   labelled_rounds found;
-  const auto add_run = [&](const results::json_node& run) {
+  const auto add_nic = [&](const results::json_node& run) {
+    const results::json_node end = run["local"];
+    if (!end) return;  // The run failed before it had a port.
     add_rounds(results::read_benchmark_test(run),
                {{"test", row.name},
-                {"device", run["local"]["device"].text()},
-                {"port", std::to_string(run["local"]["port"].integer())}},
+                {"device", end["device"].text()},
+                {"port", std::to_string(end["port"].integer())}},
                found);
   };
   for (const auto& tree : row.runs) {
@@ -63,9 +65,9 @@ labelled_rounds rounds_of(const row_result& row) {
       for (const results::saved_test& table : results::read_mpi_tests(run))
         add_rounds(table, {{"test", row.name}, {"table", table.name}}, found);
     } else if (run["nics"]) {
-      run["nics"].each(add_run);
-    } else if (run["local"]) {
-      add_run(run);
+      run["nics"].each(add_nic);  // Without their sum, which sum() in a query would count twice.
+    } else {
+      add_nic(run);
     }
   }
   return found;
@@ -97,7 +99,10 @@ std::string_view result_label(const row_result& row) {
 void add_metrics(const suite_result& suite, prometheus_file& file) {
   if (!file.has_path()) return;
   file.gauge("info", "Always 1. The labels name the suite and the server's host.",
-             {{"suite", suite.name}, {"peer", suite.peer ? suite.peer->name : ""}}, 1);
+             {{"suite", suite.name},
+              {"peer", suite.peer ? suite.peer->name : ""},
+              {"software", suite.local.software ? "true" : ""}},
+             1);
   const std::chrono::duration<double> taken = std::chrono::system_clock::now() - suite.started;
   file.gauge("duration_seconds", "How long the suite ran.", {}, taken.count());
   const auto count = [&](std::string_view result, auto rows) {
