@@ -201,7 +201,7 @@ TEST_CASE("a driver that hangs is named within the time limit") {
   process nic(
       command{"env", "LD_PRELOAD=" FAULTY_DRIVER, "FAULTY_DRIVER=hang ibv_open_device soft3"} +
       soft("--profile rails8") + check_line(at_once + "--timeout 9"));
-  process gpu(soft("--profile rails8 --gpus 1 --fault gpu-init-time=60000") +
+  process gpu(soft("--profile mlx5-ib --gpus 1 --fault gpu-init-time=60000") +
               check_line(at_once + "--timeout 4"));
   expect_blame(nic.wait(), "soft3", "while opening the device");
   const finished stuck = gpu.wait();
@@ -248,6 +248,8 @@ TEST_CASE("a check that fails or cannot run replaces the files of an earlier pas
   CHECK(read_json(folder / "check.json").at("findings").at(0).at("device") == "soft3");
 
   std::ofstream(folder / "host.toml") << "ports = 8\nrate = 'fast'\n";
+  CHECK(check_rails("", "--no-such-flag" + files).exit_code == 2);
+  CHECK(read_json(folder / "check.json").at("summary") == "UNKNOWN: unknown flag --no-such-flag");
   const finished refused = check_rails("", "--expect " + folder / "host.toml" + files);
   CHECK(refused.exit_code == 2);
   CHECK(refused.err == has("host.toml:2: "));

@@ -56,6 +56,8 @@ TEST_CASE("a PCIe link is bad alone only if it is below both the card and the po
   observation seen = healthy_host(1);
   port_facts& nic = seen.ports[0].facts;
   nic.pcie = {252.06, "16 GT/s x16"};
+  CHECK(first_line(seen) == has("OK"));  // It carried 390 Gb/s, so the link is made up.
+  seen.ports[0].loopbacks = {{220}};
   CHECK(first_line(seen) == "BAD: mlx5_0: PCIe 16 GT/s x16 carries only 252 of its 400 Gb/s");
   CHECK(first_line(seen, "--pcie 252") == has("OK"));
   nic.line_rate_gbps = 200;
@@ -63,6 +65,24 @@ TEST_CASE("a PCIe link is bad alone only if it is below both the card and the po
   nic.pcie.reset();
   CHECK(first_line(seen, "--pcie 252") ==
         "UNKNOWN: mlx5_0: PCIe unknown, but 252 Gb/s is expected");
+}
+
+TEST_CASE("link-local GIDs are bad beside routable ones, and else get a note") {
+  observation seen = healthy_host(2);
+  seen.ports[1].facts.gid = gid_scope::link_local;
+  CHECK(first_line(seen) == "BAD: mlx5_1: GID link-local, but its sibling has routable");
+  CHECK(result_for(seen).findings.size() == 1);
+  seen.ports[0].facts.gid = gid_scope::link_local;
+  CHECK(details(result_for(seen)) == has("Note: mlx5_0, mlx5_1: it has only link-local GIDs"));
+  CHECK(first_line(seen, "--gid routable") == has("BAD: mlx5_0, mlx5_1"));
+}
+
+TEST_CASE("a NIC whose GPU is gone is further from the next") {
+  observation seen = healthy_host(3);
+  for (observed_port& port : seen.ports) port.facts.gpu = {"", verbench::pci_distance::pix};
+  seen.ports[1].facts.gpu->distance = verbench::pci_distance::node;
+  CHECK(first_line(seen) == "BAD: mlx5_1: GPU distance NODE, but siblings have PIX");
+  CHECK(first_line(seen, "--gpu-distance node") == has("OK"));
 }
 
 TEST_CASE("a NIC that has vanished is named by its gap, or else counted") {

@@ -44,9 +44,7 @@ inline arguments arguments_of(const std::string& flags) {
   std::vector<char*> argv;
   argv.reserve(line.size());
   for (std::string& word : line) argv.push_back(word.data());
-  arguments args;
-  read_arguments(argv, args);
-  return args;
+  return read_arguments(argv);
 }
 
 inline check_result result_for(const observation& seen, const std::string& flags = "") {

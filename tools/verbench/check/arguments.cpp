@@ -35,7 +35,24 @@ milliseconds read_seconds(const flag_value& given, double least) {
   return std::chrono::round<milliseconds>(std::chrono::duration<double>(given.real()));
 }
 
-/// Drops the expectations that a flag has put out of the check's reach.
+/// Finds a flag without parsing the others. `shortest` is its shortest unique prefix.
+std::optional<std::string_view> last_value_in(std::span<char*> argv, std::string_view flag,
+                                              std::string_view shortest) {
+  std::optional<std::string_view> value;
+  for (std::size_t i = 1; i < argv.size(); ++i) {
+    const std::string_view word = argv[i];
+    std::string name(word.substr(0, word.find('=')));
+    std::ranges::replace(name, '_', '-');
+    if (!name.starts_with(shortest) || !flag.starts_with(name)) continue;
+    if (name.size() < word.size()) {
+      value = word.substr(name.size() + 1);
+    } else if (i + 1 < argv.size()) {
+      value = argv[i + 1];
+    }
+  }
+  return value;
+}
+
 void drop_gpu_expectations(expectations& wanted) {
   const auto is_about_gpus = [](const auto& entry) {
     return trait_named(entry.first).is_about_gpus();
@@ -67,7 +84,8 @@ bool arguments::checks(const port_id& port) const {
   return !is_among(port, wanted.unused) && (only.empty() || std::ranges::any_of(only, is_part));
 }
 
-void read_arguments(std::span<char*> argv, arguments& args) {
+arguments read_arguments(std::span<char*> argv) {
+  arguments args;
   std::string devices;
   std::optional<std::string> expect;
   std::optional<milliseconds> watch;
@@ -118,7 +136,7 @@ void read_arguments(std::span<char*> argv, arguments& args) {
     args.help =
         fmt::format("{}\nFlags:\n{}\nExpectations, which are also the keys of --expect:\n{}",
                     usage_text, describe(std::span(table).first(own_flags)), describe(expected));
-    return;
+    return args;
   }
 
   const expectations by_flags = args.wanted;
@@ -141,20 +159,19 @@ void read_arguments(std::span<char*> argv, arguments& args) {
                 fmt::format("use --timeout {:g}", static_cast<double>(watch->count()) * 1.5e-3));
   }
   args.watch = watch.value_or(std::min(args.watch, longest_watch));
+  return args;
 }
 
-exit_style exit_style_in(std::span<char*> argv) {
-  exit_style style = exit_style::verbench;
-  for (std::size_t i = 1; i < argv.size(); ++i) {
-    const std::string_view word = argv[i];
-    std::string name(word.substr(0, word.find('=')));
-    std::ranges::replace(name, '_', '-');
-    if (!name.starts_with("--exi") || !std::string_view("--exit-codes").starts_with(name)) continue;
-    const char* const next = i + 1 < argv.size() ? argv[i + 1] : "";
-    style = read_exit_style(
-        {"--exit-codes", name.size() == word.size() ? next : word.substr(name.size() + 1)});
-  }
-  return style;
+exit_style exit_style_in(std::span<char*> argv) try {
+  return read_exit_style({"", last_value_in(argv, "--exit-codes", "--exi").value_or("verbench")});
+} catch (const error&) {
+  return exit_style::verbench;  // `read_arguments` reports the mistake.
+}
+
+std::optional<std::string> json_path_in(std::span<char*> argv) {
+  const std::optional<std::string_view> path = last_value_in(argv, "--json", "--j");
+  if (!path || path->empty() || path->starts_with("--")) return std::nullopt;
+  return std::string(*path);
 }
 
 }  // namespace verbench::tools::check

@@ -29,10 +29,11 @@ struct arguments {
   [[nodiscard]] bool checks(const port_id& port) const;
 };
 
-/// Throws a usage `error`. `args.json` is set even then, if the flag came before the mistake.
-void read_arguments(std::span<char*> argv, arguments& args);
+/// Throws a usage `error`.
+arguments read_arguments(std::span<char*> argv);
 
-/// The value of --exit-codes, even on a command line that has mistakes.
+// These work even on a command line that has mistakes.
 exit_style exit_style_in(std::span<char*> argv);
+std::optional<std::string> json_path_in(std::span<char*> argv);
 
 }  // namespace verbench::tools::check

@@ -36,7 +36,7 @@ class check_command {
   check_command(std::span<char*> argv, exit_style style) : argv_(argv), style_(style) {}
 
   int run(prometheus_file& metrics) {
-    read_arguments(argv_, args_);
+    args_ = read_arguments(argv_);
     if (!args_.help.empty()) {
       print(args_.help);
       return 0;
@@ -63,19 +63,21 @@ class check_command {
   }
 
   /// Gives a check that could not run its first line, and replaces an earlier check's JSON.
-  void report_failure(const std::exception& problem) {
-    if (!std::exchange(has_headline_, true))
-      print(headline(verdict::unknown, detail::as_error(problem).cause()) + '\n');
-    if (!args_.json) return;
-    try {
-      check_writable("--json", *args_.json);
-      write_whole_file(*args_.json, json_text({}, &problem));
-    } catch (const error&) {
-      return;  // The first problem is the one to report, and may be this very file.
-    }
+  void report_failure(const std::exception& problem) const {
+    replace_json(problem);
+    if (!has_headline_) print(headline(verdict::unknown, detail::as_error(problem).cause()) + '\n');
   }
 
  private:
+  void replace_json(const std::exception& problem) const try {
+    const std::optional<std::string> path = json_path_in(argv_);
+    if (!path) return;
+    check_writable("--json", *path);
+    write_whole_file(*path, json_text({}, &problem));
+  } catch (const error&) {
+    return;  // The first problem is the one to report, and may be this very file.
+  }
+
   /// Returns whether it saved expectations. A file that cannot be written hides no fault.
   bool write_files(const check_result& result, prometheus_file& metrics, int code) {
     const bool saves = args_.save && code == 0;
@@ -88,8 +90,8 @@ class check_command {
       }
     };
     if (saves) write_whole_file(*args_.save, expectations_from(result.seen, args_.wanted));
-    if (args_.json) attempt([&] { write_whole_file(*args_.json, json_text(result, nullptr)); });
     attempt([&] { std::exchange(metrics, {std::nullopt, "check"}).write(code); });
+    if (args_.json) attempt([&] { write_whole_file(*args_.json, json_text(result, nullptr)); });
     return saves;
   }
 

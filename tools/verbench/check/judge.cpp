@@ -111,10 +111,15 @@ class host_judge {
         problem.remedy);
   }
 
+  [[nodiscard]] bool is_named(const port_id& port, std::string_view topic) const {
+    return std::ranges::any_of(
+        found_, [&](const finding& each) { return each.port == port && each.topic == topic; });
+  }
+
   [[nodiscard]] bool exists(const port_id& name) const {
     if (std::ranges::count(seen_.devices, name.device) == 0) return false;
-    const auto is_named = [&](const observed_port& each) { return name.covers(each.facts.id()); };
-    return name.number == 0 || std::ranges::any_of(seen_.ports, is_named) ||
+    const auto is_it = [&](const observed_port& each) { return name.covers(each.facts.id()); };
+    return name.number == 0 || std::ranges::any_of(seen_.ports, is_it) ||
            std::ranges::count(seen_.setbacks, name.device, &device_setback::device) != 0;
   }
 
@@ -205,7 +210,7 @@ class host_judge {
     for (const trait& property : traits()) {
       if (property.kind == trait_kind::measured) continue;
       const std::optional<level> expected = wanted_.of(port.facts.id(), property);
-      if (is_bad_in_itself(port.facts, property, expected.has_value())) continue;
+      if (is_bad_in_itself(port, property, expected.has_value())) continue;
       if (expected) {
         compare_with_expectation(port.facts, property, *expected);
       } else {
@@ -215,7 +220,8 @@ class host_judge {
   }
 
   /// Adds the findings that need nothing to compare with.
-  bool is_bad_in_itself(const port_facts& port, const trait& property, bool has_expectation) {
+  bool is_bad_in_itself(const observed_port& tested, const trait& property, bool has_expectation) {
+    const port_facts& port = tested.facts;
     if (property.key == "gid" && port.gid == gid_scope::none) {
       add(verdict::bad, property.key, port.id(), "the port has no usable GID", property.remedy);
       return true;
@@ -223,6 +229,7 @@ class host_judge {
     if (property.key != "pcie" || has_expectation || !port.pcie || !port.card_pcie ||
         port.pcie->gbps >= std::min(port.card_pcie->gbps, port.line_rate_gbps))
       return false;
+    if (loopback_gbps(tested) > port.pcie->gbps) return false;  // A hypervisor made the link up.
     add(verdict::bad, property.key, port.id(),
         fmt::format("PCIe {} carries only {:.0f} of its {:g} Gb/s", port.pcie->shape,
                     port.pcie->gbps, port.rate_gbps),
@@ -359,6 +366,10 @@ class host_judge {
       add(verdict::ok, "errors", id,
           fmt::format("{} is at its maximum, so it shows no more", without_folder(each.name)),
           "reset it with perfquery -R");
+    }
+    if (port.facts.active() && port.facts.gid == gid_scope::link_local && !is_named(id, "gid")) {
+      add(verdict::ok, "gid", id, "it has only link-local GIDs, which no router forwards",
+          trait_named("gid").remedy);
     }
     if (port.facts.gpu) {
       for (const warning& each : port.facts.gpu->warnings)
