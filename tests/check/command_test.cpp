@@ -8,6 +8,8 @@
 #include <set>
 #include <thread>
 
+#include <fmt/format.h>
+
 #include "programs/pair.hpp"
 #include "rig/provider_rig.hpp"
 #include "support/prometheus.hpp"
@@ -105,7 +107,7 @@ TEST_CASE("each fault of a port's state or settings names that NIC and no other"
   for (const std::string profile : {"rails8", "rails8-ib"}) {
     for (const auto& [fault, cause] : faults) {
       if (profile == "rails8-ib" && fault == "no-gid") continue;  // A subnet manager gives one.
-      const command host = soft("--profile " + profile + " --fault nic-" + fault + "=3");
+      const command host = soft(fmt::format("--profile {} --fault nic-{}=3", profile, fault));
       expect_blame(run(host + check_line(thorough() ? "" : at_once)), "soft3", cause);
     }
     expect_blame(run(soft("--profile " + profile + " --fault nic-errors=6") +
@@ -224,7 +226,7 @@ TEST_CASE("each style of exit code tells good, bad and could not test apart") {
       {"node-problem-detector", {0, 1, 2, 2}},
       {"nagios", {0, 2, 3, 3}}};
   for (const auto& [style, codes] : styles) {
-    const std::string flags = at_once + "--exit-codes " + style;
+    const std::string flags = fmt::format("{} --exit-codes {}", at_once, style);
     const finished bad = check_rails("--fault nic-down=3", flags);
     const finished crashed = check_with_driver("crash ibv_open_device soft3", flags);
     const finished misused = check_rails("", "--rate fast " + flags);
@@ -275,7 +277,7 @@ TEST_CASE("info --expect-rate still passes a host with a dead NIC, but names it"
 }
 
 TEST_CASE("the loopback runs on iWARP, and on the real libmlx5 and libefa" *
-          doctest::skip(!thorough())) {
+          doctest::skip(!thorough() || no_provider_rig)) {
   CHECK(run(soft("--profile irdma") + check_line("--unused soft0")).exit_code == 0);
   for (const std::string provider : {"mlx5", "efa"}) {
     const provider_rig rig("--provider " + provider);

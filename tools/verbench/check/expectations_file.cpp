@@ -94,6 +94,7 @@ std::string list_line(std::string_view key, const std::vector<std::string>& name
 
 std::string list_line(std::string_view key, const std::vector<port_id>& ports) {
   std::vector<std::string> names;
+  names.reserve(ports.size());
   for (const port_id& each : ports) names.push_back(each.text());
   return list_line(key, names);
 }

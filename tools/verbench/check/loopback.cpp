@@ -8,8 +8,6 @@
 #include <thread>
 #include <vector>
 
-#include <fmt/format.h>
-
 #include <verbench/any_benchmark.hpp>
 #include <verbench/setup/usable_ports.hpp>
 #include <verbench/verbs/counters.hpp>
@@ -21,6 +19,8 @@ namespace verbench::tools::check {
 namespace {
 
 constexpr std::uint64_t message_bytes = 128U << 10;
+constexpr std::uint64_t srd_message_bytes = 8U << 10;  ///< A send on EFA is one packet.
+constexpr std::uint64_t validated_bytes = 1U << 20;    ///< The warm-up validates as much again.
 
 /// Enough for 10 ms of traffic, so that the NIC stays busy while the thread sleeps or waits for a
 /// CPU. The rate of a software device says nothing about what it carries.
@@ -67,11 +67,13 @@ double waiting_share_of(const row& done) {
 }
 
 /// Leaves out which end failed, the size and the addresses, which are the same in every such run.
-std::string brief_cause(std::string cause) {
-  for (const std::string& start :
-       {std::string("the server stopped: "), fmt::format("at {} bytes, ", message_bytes)})
-    if (cause.starts_with(start)) cause.erase(0, start.size());
-  return cause.substr(0, cause.find(" ["));
+std::string brief_cause(std::string_view cause) {
+  constexpr std::string_view from_server = "the server stopped: ";
+  if (cause.starts_with(from_server)) cause.remove_prefix(from_server.size());
+  if (const std::size_t comma = cause.find(", ");
+      cause.starts_with("at ") && comma != std::string_view::npos)
+    cause.remove_prefix(comma + 2);
+  return std::string(cause.substr(0, cause.find(" [")));
 }
 
 loopback_figures validate_and_measure(const observed_port& tested, loopback_memory memory,
@@ -79,8 +81,9 @@ loopback_figures validate_and_measure(const observed_port& tested, loopback_memo
   const port_facts& port = tested.facts;
   start("opening the device");
   const detail::port opened = detail::likeliest_port(port.device, port.number);
-  options opts{.size = message_bytes, .device = port.device, .device_port = port.number};
+  options opts{.device = port.device, .device_port = port.number};
   const connection_kind connection = default_connection(opts);
+  opts.size = connection == connection_kind::rc ? message_bytes : srd_message_bytes;
   held_gpus gpu;
   if (memory != loopback_memory::host) {
     start("starting its GPU");
@@ -92,7 +95,7 @@ loopback_figures validate_and_measure(const observed_port& tested, loopback_memo
     start("validating the loopback");
     options validated = opts;
     validated.data_validation = true;
-    validated.iterations = 8;
+    validated.iterations = validated_bytes / *opts.size;
     loopback_row(connection, validated);
   }
 

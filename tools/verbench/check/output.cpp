@@ -35,6 +35,7 @@ std::string inventory(const observation& seen) {
   std::map<double, std::size_t, std::greater<>> by_rate;
   for (const observed_port& port : seen.ports) ++by_rate[port.facts.rate_gbps];
   std::vector<std::string> parts;
+  parts.reserve(by_rate.size() + 1);
   for (const auto& [gbps, count] : by_rate) {
     parts.push_back((parts.empty() ? counted(count, "port") : std::to_string(count)) +
                     (gbps == 0 ? " at an unknown rate" : fmt::format(" at {:g} Gb/s", gbps)));
