@@ -110,6 +110,15 @@ TEST_CASE("a slow NIC of the server keeps its partner on joined rails") {
   CHECK(ends.client.err == has("soft3 (at its peer, soft3): the line rate is 200 Gb/s"));
 }
 
+TEST_CASE("a probe finds the partner on separate InfiniBand fabrics that are in another order") {
+  const both_sides ends = run_pair({"ib_write_bw -d soft0,soft2 -n 5", "",
+                                    soft("--profile rails-ba"), soft("--profile rails-ab")});
+  INFO(ends.client.err);
+  REQUIRE(ends.client.exit_code == 0);
+  CHECK(ends.client.report.at("peer").at("device") == "soft2,soft1");
+  CHECK(ends.client.err == has("soft0 cannot reach the server's soft1"));
+}
+
 TEST_CASE("storage NICs are run too, and held only to each other") {
   const side done =
       loopback("ib_write_bw -d all -D 1 --limit_balance 50", soft("--profile rails8-mixed"));

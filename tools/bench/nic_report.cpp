@@ -21,10 +21,6 @@ double bytes_per_s_of(const row& done) {
   return done.bandwidth.value_or(bandwidth_figures{}).bytes_per_s;
 }
 
-error about(const host& nic, const error& problem) {
-  return {problem.kind(), nic_name(nic) + ": " + problem.cause(), problem.remedy()};
-}
-
 }  // namespace
 
 void nic_report::begin() {
@@ -34,7 +30,7 @@ void nic_report::begin() {
     try {
       require_counters_for(args_.limits.counters, run.local);
     } catch (const error& problem) {
-      throw about(run.local, problem);
+      throw error_of_nic(run.local, problem);
     }
     rails_.push_back({run.local, run.peer});
     tallies_.push_back({limit_checker(args_.limits, args_.output.look.unit)});
@@ -136,7 +132,7 @@ void nic_report::check() {
       }
     } catch (const error& problem) {
       nics_[i].problem = problem;
-      causes.push_back(about(run.local, problem).cause());
+      causes.push_back(error_of_nic(run.local, problem).cause());
       // A limit that could not be checked must not turn another NIC's miss into a skip.
       if (!first || first->kind() == failure::unsupported) first = problem;
     }

@@ -14,6 +14,7 @@
 
 #include <verbench/control/accept.hpp>
 #include <verbench/measure/clock.hpp>
+#include <verbench/verbs/port.hpp>
 
 #include "rails/core_counts.hpp"
 
@@ -165,18 +166,26 @@ class rail_group final : public detail::run_group {
     for (const std::string& line : notices_.take(rails_.size())) detail::notify(opts_, line);
   }
 
-  /// A run that was only stopped, here or by its peer, is not the cause.
-  void throw_first_problem() const {
+  /// A run that was only stopped, here or by its peer, is not the cause. Of several that failed by
+  /// themselves, the later ones get a notice.
+  void throw_first_problem() {
     if (own_problem_) throw error(*own_problem_);
     if (failed_.empty()) return;
-    const auto cause = std::ranges::find_if(failed_, [this](std::size_t index) {
-      return !nics_[index].problem.value().cause().ends_with("interrupted");
-    });
-    const std::size_t index = cause != failed_.end() ? *cause : failed_.front();
-    const error& problem = nics_[index].problem.value();
-    if (cause == failed_.end() || problem.cause().starts_with(busy_server)) throw error(problem);
-    throw error(problem.kind(), nic_name(rails_[index].local) + ": " + problem.cause(),
-                problem.remedy());
+    std::optional<error> first;
+    for (const std::size_t index : failed_) {
+      const error& problem = nics_[index].problem.value();
+      if (problem.cause().ends_with("interrupted")) continue;
+      // Bad usage is not the fault of the NIC that met it first.
+      if (problem.kind() == failure::bad_usage || problem.cause().starts_with(busy_server)) {
+        first = first.value_or(problem);
+      } else if (first) {
+        notices_.add(nic_name(rails_[index].local), problem.cause());
+      } else {
+        first = error_of_nic(rails_[index].local, problem);
+      }
+    }
+    show_notices();
+    throw error(first.value_or(nics_[failed_.front()].problem.value()));
   }
 
   std::span<const rail> rails_;
@@ -261,6 +270,11 @@ void accept_rail_clients(peer_options& peer, const rail_server& server) {
     shared.max_memory = shared.max_memory.value_or(detail::default_server_memory);
     run_on_rails(rails, shared, serve_one, server.sum, server.nics);
   };
+}
+
+error error_of_nic(const host& nic, const error& problem) {
+  if (problem.cause().starts_with(detail::label(nic.device, nic.device_port) + ' ')) return problem;
+  return {problem.kind(), nic_name(nic) + ": " + problem.cause(), problem.remedy()};
 }
 
 void lines_by_nic::add(const std::string& nic, const std::string& text) {

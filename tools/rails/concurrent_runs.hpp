@@ -36,6 +36,9 @@ struct rail_server {
 /// Lets a server that listens with `peer` take a client that pairs NICs by rail.
 void accept_rail_clients(peer_options& peer, const rail_server& server);
 
+/// `problem`, beginning with the name of its NIC.
+error error_of_nic(const host& nic, const error& problem);
+
 /// Such as "mlx5_0: TEXT". Texts that are the same share a line, which names no NIC if it is about
 /// all of them.
 class lines_by_nic {
