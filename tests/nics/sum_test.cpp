@@ -72,8 +72,10 @@ TEST_CASE("the sum leaves out lost messages, and counts the pauses of validation
 
 TEST_CASE("a NIC's siblings have its line rate, unless it is alone at that rate") {
   std::vector<verbench::tools::rail> ends;
-  for (const double gbps : {400, 400, 400, 200, 100, 100})
-    ends.push_back({{.line_rate_gbps = 400}, {.line_rate_gbps = gbps}});
+  for (const double gbps : {400, 400, 400, 200, 100, 100}) {
+    ends.emplace_back().local.line_rate_gbps = 400;
+    ends.back().peer.line_rate_gbps = gbps;
+  }
   const std::vector<double> figures{390, 390, 78, 195, 97, 97};
   const auto share = [&](std::size_t nic) {
     return verbench::tools::share_of_siblings(ends, figures, nic).value();
