@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
+#include <thread>
 
 #include "rig/provider_rig.hpp"
 #include "soak/soaking.hpp"
@@ -100,6 +101,26 @@ TEST_CASE("soak: it ends on time, and fails, if the server never comes back") {
   CHECK(done.out == has("soft0 has not recovered"));
   CHECK(done.records("interval").back().at("gbps")[0] == 0);
   CHECK(done.records("interval").back().at("p50_us")[0].is_null());
+}
+
+TEST_CASE("soak: a server that freezes just before the end is no pass") {
+  const lasting_server server;
+  running_soak soak(server.client("verbench soak --timeout 2 --max-outages 9" + light));
+  soak.await("interval");
+  server.running.signal(SIGSTOP);
+  std::this_thread::sleep_for(100ms);
+  soak.running.signal(SIGINT);
+  const soak_result done = soak.finish();
+  INFO(done.out, done.err);
+  CHECK(done.exit_code == 3);
+  CHECK(done.out == has("soft0 has not recovered"));
+}
+
+TEST_CASE("soak: counters that a port lacks are named beside the verdict") {
+  const soak_result done =
+      soak_on("--profile mlx5-roce", "--profile mlx5-roce", light + "--duration 0.1");
+  CHECK(done.out == has("Not seen: on the server's soft0, ethtool has no counters of bad frames"));
+  CHECK(done.log.front().at("unseen").size() == 2);
 }
 
 TEST_CASE("soak: a kill loses no finished interval, and the next soak appends") {

@@ -88,6 +88,27 @@ TEST_CASE("soak verdict: slow NICs are named even if they are most") {
         has("n2 is slow: its median is 195.00 Gb/s, where a good NIC has 390.00"));
 }
 
+TEST_CASE("soak verdict: a long slowdown is named, though no median and no worst shows it") {
+  made_up_soak soak;
+  soak.run(94);
+  soak.run(6, [](soak_interval& each) { each.nics[1].gbps = 215; });
+  CHECK(soak.findings() == has("n1 was at or below 21"));
+  soak.run(100);
+  CHECK(soak.findings().empty());
+}
+
+TEST_CASE("soak verdict: one limit covers all losses, and no damage") {
+  made_up_soak soak({.losses = 5});
+  soak.run(5, [](soak_interval& each) {
+    each.nics[0].counters = {{"hw_counters/packet_seq_err", 1}, {"ethtool/rx_discards_phy", 1}};
+    each.nics[1].counters = {{"hw_counters/packet_seq_err", 2}};
+    each.nics[2].counters = {{"ethtool/rx_crc_errors_phy", 1}};
+  });
+  CHECK(soak.findings() ==
+        "n1 saw hw_counters/packet_seq_err rise by 10 on the client: packet loss\n"
+        "n2 saw ethtool/rx_crc_errors_phy rise by 5 on the client: damaged packets\n");
+}
+
 TEST_CASE("soak verdict: a NIC of another model may be slower") {
   soak_summary summary(
       {.host = "a",
@@ -112,7 +133,7 @@ TEST_CASE("soak verdict: limits replace the comparisons, and hold for every inte
 
 TEST_CASE("soak verdict: an outage that is noticed late is one finding, and can be allowed") {
   for (const std::uint64_t allowed : {0U, 1U}) {
-    made_up_soak soak({.outages = allowed});
+    made_up_soak soak({.outages = allowed, .counters = {{"local_ack*", 2}}});
     soak.run(100);
     soak.stall_nic_1();
     soak.run(100);
@@ -125,12 +146,14 @@ TEST_CASE("soak verdict: an outage that is noticed late is one finding, and can 
   }
 }
 
-TEST_CASE("soak verdict: an allowed outage excuses no damage, no later loss, and must end") {
+TEST_CASE("soak verdict: an allowed outage excuses no later loss or damage, and must end") {
   made_up_soak soak({.outages = 5});
   soak.run(3);
   soak.stall_nic_1();
+  soak.run(2);
   soak.run(1, [](soak_interval& each) {
     each.nics[1].counters = {{"hw_counters/local_ack_timeout_err", 1}};
+    each.nics[3].peer_counters = {{"counters/symbol_error", 4}};
   });
   soak.summary.add({.nic = 2, .elapsed_s = static_cast<double>(soak.now), .cause = "down"});
   soak.run(
@@ -138,7 +161,7 @@ TEST_CASE("soak verdict: an allowed outage excuses no damage, no later loss, and
   CHECK(soak.findings() ==
         "n2 has not recovered from its last outage\n"
         "n1 saw hw_counters/local_ack_timeout_err rise by 64 on the client: packet loss\n"
-        "n2 saw counters/symbol_error rise by 4 on the server: a bad cable\n");
+        "n3:2 saw counters/symbol_error rise by 4 on the server: a bad cable\n");
   CHECK(soak.summary.totals_of(2).outage_s == 2);
 }
 

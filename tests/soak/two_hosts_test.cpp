@@ -12,7 +12,7 @@ using namespace two_hosts;
 namespace {
 
 /// Soft-RoCE resends packets whenever the other guest is kept from running.
-const std::string soft_roce = "-d rxe0 --limit_counter hw_counters/*=99999";
+const std::string soft_roce = "-d rxe0 --max-losses 99999";
 const std::string emulated = " -s 1K -q 2 --min-gbps 0 --max-outages 1 ";
 
 /// Makes one fault during a soak, ends it, and expects the load to come back.

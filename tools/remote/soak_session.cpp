@@ -49,11 +49,11 @@ void answer_counter_requests(detail::run_context& context, detail::control_conne
   if (context.variant.id.verb != verb_kind::read || context.opts.reversed ||
       context.opts.bidirectional)
     detail::wire::malformed();
-  const detail::counter_snapshot counters(connect_for_soak(context, client).plan.device);
+  detail::counter_snapshot counters(connect_for_soak(context, client).plan.device);
   while (!client.expect<counter_request>("the end of an interval").ends_soak) {
-    const detail::counter_snapshot now = counters.renewed();
+    counters = counters.renewed();
     counter_answer answer;
-    for (const auto& [name, value] : now.values()) answer.readings.push_back({name, value});
+    for (const auto& [name, value] : counters.values()) answer.readings.push_back({name, value});
     client.send(answer);
   }
 }

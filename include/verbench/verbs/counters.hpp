@@ -81,14 +81,21 @@ struct counter_sources {
   }
 
  private:
+  /// A sum that lacked a member would fall, and later seem to rise by all of that member's count.
   [[nodiscard]] counter_values read_interfaces() const {
     counter_values sums;
+    std::map<std::string, std::size_t> members;
+    const auto add = [&](const std::string& name, std::uint64_t value) {
+      sums[name] += value;
+      ++members[name];
+    };
     for (const std::string& each : interfaces) {
-      for (const auto& [name, value] : ethtool(each).statistics()) sums["ethtool/" + name] += value;
+      for (const auto& [name, value] : ethtool(each).statistics()) add("ethtool/" + name, value);
       if (const auto flaps =
               read_sysfs_number<std::uint64_t>(interfaces_folder, each + "/carrier_down_count"))
-        sums["net/carrier_down_count"] += *flaps;
+        add("net/carrier_down_count", *flaps);
     }
+    std::erase_if(sums, [&](const auto& sum) { return members[sum.first] < interfaces.size(); });
     return sums;
   }
 };

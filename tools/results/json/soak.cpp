@@ -47,6 +47,7 @@ json_tree soak_limits_as_json(const soak_limits& limits) {
   out["gbps"] = detail::or_null(limits.gbps);
   out["p99_us"] = detail::or_null(limits.p99_us);
   out["outages"] = limits.outages;
+  out["losses"] = limits.losses;
   out["tolerance_percent"] = limits.tolerance_percent;
   json_tree& counters = out["counters"] = json_tree::array();
   for (const counter_limit& each : limits.counters)
@@ -85,6 +86,7 @@ std::string log_line(const soak_start& start) {
     nic["part_id"] = each.part_id;
   }
   out["limits"] = soak_limits_as_json(start.limits);
+  out["unseen"] = start.unseen;
   return as_one_line(out);
 }
 

@@ -166,6 +166,9 @@ soak_start read_soak_start(const json_node& record) {
          uint32_in(nic["peer_port"]), nic["line_rate_gbps"].optional_number().value_or(0),
          nic["software"].boolean(), nic["part_id"] ? uint32_in(nic["part_id"]) : 0});
   });
+  if (const json_node losses = record["limits"]["losses"]) start.limits.losses = losses.integer();
+  if (const json_node unseen = record["unseen"])
+    unseen.each([&](const json_node& text) { start.unseen.push_back(text.text()); });
   return start;
 }
 

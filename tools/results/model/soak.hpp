@@ -42,7 +42,8 @@ struct soak_limits {
   /// far below its own median.
   double tolerance_percent = 25;
   std::vector<counter_limit>
-      counters{};  ///< These replace the default for the counters they match.
+      counters{};            ///< These replace the default for the counters they match.
+  std::uint64_t losses = 0;  ///< The default for each counter of resends or discards.
 };
 
 struct soak_start {
@@ -55,6 +56,7 @@ struct soak_start {
   std::uint32_t size_bytes = 0;
   std::vector<soak_nic> nics{};
   soak_limits limits{};
+  std::vector<std::string> unseen{};  ///< What the verdict cannot cover, for lack of counters.
 };
 
 /// One NIC in one interval.

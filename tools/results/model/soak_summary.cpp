@@ -15,6 +15,9 @@ namespace {
 /// Names come from a peer or a file, so their number needs a limit. No NIC has nearly as many.
 constexpr std::size_t max_counter_names = 4096;
 
+/// Some drivers update their counters only once a second, and the server's come later still.
+constexpr double counter_delay_s = 3;
+
 void add_increases(counter_totals& totals, const std::vector<counter>& increases) {
   for (const counter& each : increases) {
     if (totals.size() < max_counter_names || totals.contains(each.name))
@@ -74,6 +77,9 @@ class nic_judge {
                       gbps_text(usual_gbps)));
     } else if (worst.value < median * (1 - (2 * tolerance))) {
       add(fmt::format("{}, from a median of {} Gb/s", fell, gbps_text(median)));
+    } else if (totals_.low_gbps && *totals_.low_gbps < usual_gbps * (1 - tolerance)) {
+      add(fmt::format("was at or below {} Gb/s for 5% of the time, where a good NIC has {}",
+                      gbps_text(*totals_.low_gbps), gbps_text(usual_gbps)));
     }
   }
 
@@ -98,13 +104,14 @@ class nic_judge {
   }
 
  private:
-  /// A flap and the packets that it loses are judged as the outage that they caused.
-  [[nodiscard]] bool is_too_many(const counter& rise, std::uint64_t in_outages) const {
+  /// A flap, and the packets that it loses or damages, are judged as the outage that they caused.
+  [[nodiscard]] bool is_too_many(counter rise, std::uint64_t in_outages) const {
+    using enum detail::counter_severity;
+    const detail::counter_severity severity = detail::severity_of(rise.name);
+    if (severity >= loss) rise.increase -= in_outages;
     if (is_limited(limits_.counters, rise.name))
       return !over_limits(limits_.counters, {&rise, 1}).empty();
-    const detail::counter_severity severity = detail::severity_of(rise.name);
-    if (severity == detail::counter_severity::fault) return true;
-    return severity >= detail::counter_severity::loss && rise.increase > in_outages;
+    return severity >= loss && rise.increase > (severity == loss ? limits_.losses : 0);
   }
 
   void add(const std::string& text, failure kind = failure::missed_limit) const {
@@ -144,8 +151,7 @@ void soak_summary::settled_intervals::add(const pending_interval& interval) {
   const nic_interval& figures = interval.figures;
   add_increases(totals.counters, figures.counters);
   add_increases(totals.peer_counters, figures.peer_counters);
-  // A driver caches its counters, and the server's can arrive an interval late.
-  if (std::exchange(was_in_outage, interval.in_outage) || interval.in_outage) {
+  if (interval.in_outage || interval.follows_outage) {
     add_increases(totals.in_outages, figures.counters);
     add_increases(totals.peer_in_outages, figures.peer_counters);
   }
@@ -164,11 +170,11 @@ void soak_summary::add(const soak_interval& interval) {
   elapsed_s_ = interval.elapsed_s;
   for (std::size_t index = 0; index < nics_.size(); ++index) {
     nic_state& nic = nics_[index];
-    const bool in_outage =
-        nic.settled.totals.is_down || nic.recovered_at_s > interval.elapsed_s - interval.duration_s;
-    nic.pending.push_back({interval.time, interval.elapsed_s,
-                           interval.duration_s >= start_.interval_s / 2, in_outage,
-                           interval.nics.at(index)});
+    const double began_s = interval.elapsed_s - interval.duration_s;
+    const bool in_outage = nic.settled.totals.is_down || nic.recovered_at_s > began_s;
+    nic.pending.push_back(
+        {interval.time, interval.elapsed_s, interval.duration_s >= start_.interval_s / 2, in_outage,
+         nic.recovered_at_s > began_s - counter_delay_s, interval.nics.at(index)});
     while (!nic.pending.empty() &&
            (nic.pending.front().elapsed_s < settled_before_s || nic.pending.size() > max_pending)) {
       nic.settled.add(nic.pending.front());
@@ -206,6 +212,7 @@ nic_totals soak_summary::totals_of(std::size_t nic) const {
   settled_intervals all = state.settled;
   for (const pending_interval& each : state.pending) all.add(each);
   if (all.kbps.count() != 0) all.totals.median_gbps = all.kbps.percentile(500) / 1e6;
+  if (all.kbps.count() >= 100) all.totals.low_gbps = all.kbps.percentile(50) / 1e6;
   if (all.totals.is_down) all.totals.outage_s += std::max(0.0, elapsed_s_ - state.down_since_s);
   return std::move(all.totals);
 }

@@ -30,6 +30,7 @@ struct timed_figure {
 /// One NIC over the whole soak. The figures leave out the intervals that an outage touched.
 struct nic_totals {
   std::optional<double> median_gbps{};
+  std::optional<double> low_gbps{};  ///< The 5th percentile. It needs 100 intervals.
   std::optional<timed_figure> worst_gbps{};
   std::optional<timed_figure> worst_p99_us{};
   std::uint64_t outages = 0;
@@ -77,6 +78,7 @@ class soak_summary {
     double elapsed_s;
     bool is_whole;  ///< The last interval can be too short for its figures to mean much.
     bool in_outage;
+    bool follows_outage;
     nic_interval figures;
   };
 
@@ -84,7 +86,6 @@ class soak_summary {
   struct settled_intervals {
     nic_totals totals;
     detail::histogram kbps;
-    bool was_in_outage = false;
 
     void add(const pending_interval& interval);
   };
@@ -93,7 +94,7 @@ class soak_summary {
     settled_intervals settled;
     std::deque<pending_interval> pending;
     double down_since_s = 0;
-    double recovered_at_s = -1;
+    std::optional<double> recovered_at_s{};
   };
 
   soak_start start_;

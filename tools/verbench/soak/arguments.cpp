@@ -36,7 +36,8 @@ double seconds_in(const flag_value& given, double least, double most, std::strin
     rest = {end, rest.end()};
     const auto* const unit =
         std::ranges::find_if(units, [&](const auto& each) { return rest.starts_with(each.first); });
-    if (code != std::errc() || !std::isfinite(count) || count < 0 || (unit == units.end() && !is_alone)) {
+    if (code != std::errc() || !std::isfinite(count) || count < 0 ||
+        (unit == units.end() && !is_alone)) {
       throw_usage(fmt::format("{} '{}' is not a length of time", given.flag, given.value),
                   "write it as 90s, 45m, 1h30m or 7d");
     }
@@ -101,9 +102,12 @@ std::vector<flag> own_flags(arguments& args, std::optional<double>& tolerance) {
        [&](const flag_value& given) { limits.p99_us = given.real(); }},
       {0, "max-outages", "N", "Exit 3 if a NIC has more than N outages (default: 0)",
        [&](const flag_value& given) { limits.outages = given.number(); }},
+      {0, "max-losses", "N",
+       "Exit 3 if a counter of resends or discards rises by more than N at either end (default: 0)",
+       [&](const flag_value& given) { limits.losses = given.number(); }},
       {0, "limit_counter", "PATTERN=N",
-       "Exit 3 if a matching counter rises by more than N at either end (default: 0 for errors "
-       "and losses, and no limit for others)",
+       "Exit 3 if a matching counter rises by more than N at either end (default: 0 for errors, "
+       "--max-losses for losses, and no limit for others)",
        [&](const flag_value& given) { add_counter_limits(limits.counters, given); }},
   };
 }

@@ -106,9 +106,8 @@ class circulating_load {
       for (std::uint32_t qp = 0; qp < probe_qp_; ++qp) post_next(qp);
       while (!control_.finishing) step();
       // What is in flight has been counted in part, so let it come back and be validated.
-      const deadline give_up = detail::after(1s);
       const auto in_flight = [](const qp_state& qp) { return qp.posted_at.has_value(); };
-      while (std::ranges::any_of(qps_, in_flight) && !detail::expired(give_up)) step();
+      while (std::ranges::any_of(qps_, in_flight)) step();
     } catch (const error&) {
       validate_all();
       throw;

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
+#include <map>
 #include <thread>
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <verbench/verbs/counters.hpp>
 
 #include "common/output.hpp"
 #include "remote/gpus.hpp"
-#include "remote/rails.hpp"
 
 namespace verbench::tools::soak {
 namespace {
@@ -50,6 +52,37 @@ results::soak_nic soak_nic_of(const rail& ends) {
           ends.local.part_id};
 }
 
+std::vector<std::string> names_that_can_rise(const counter_values& values) {
+  std::vector<std::string> names;
+  for (const auto& [counter, value] : values) {
+    if (!detail::is_stuck(counter, value)) names.push_back(counter);
+  }
+  return names;
+}
+
+/// What a port with these counters cannot show.
+std::vector<std::string> lacks_of(const host& end, const counter_values& values,
+                                  std::span<const counter_limit> limits) {
+  std::vector<std::string> lacks;
+  bool has_errors = false;
+  bool has_ethtool_errors = false;
+  for (const auto& [counter, value] : values) {
+    if (detail::severity_of(counter) < detail::counter_severity::loss) continue;
+    has_errors = true;
+    has_ethtool_errors = has_ethtool_errors || counter.starts_with("ethtool/");
+    if (detail::is_stuck(counter, value))
+      lacks.push_back(counter + " is stuck at its maximum, until perfquery -R resets it");
+  }
+  if (!has_errors) {
+    lacks.emplace_back("there are no error counters that verbench knows");
+  } else if (end.ethernet && !has_ethtool_errors) {
+    lacks.emplace_back("ethtool has no counters of bad frames or discards that verbench knows");
+  }
+  for (const counter_limit& limit : unmatched_limits(limits, names_that_can_rise(values)))
+    lacks.push_back(fmt::format("no counter matches '{}'", to_printable(limit.pattern)));
+  return lacks;
+}
+
 }  // namespace
 
 void nic_group::begin(const arguments& args) {
@@ -73,7 +106,7 @@ void nic_group::begin(const arguments& args) {
     workers_.emplace_back(std::move(one));
   }
   await_load(opts);
-  check_counters();
+  check_counters(rails);
   start_.time = std::chrono::system_clock::now();
   began_ = detail::steady_now();
   for (nic_worker& each : workers_) each.meter().take();
@@ -100,39 +133,36 @@ void nic_group::await_load(const options& opts) {
 }
 
 /// Waits for the first readings. A verdict must not seem to cover counters that do not exist.
-void nic_group::check_counters() {
-  const deadline give_up = detail::after(start_allowance);
-  std::vector<std::string> names;
+void nic_group::check_counters(std::span<const rail> rails) {
+  const deadline give_up = detail::after(longest_silence());
+  std::vector<std::string> of_any_port;
+  std::map<std::pair<role, std::string>, std::vector<std::string>> nics_by_lack;
   for (std::size_t nic = 0; nic < workers_.size(); ++nic) {
     for (const role side : {role::client, role::server}) {
-      const std::optional<counter_values> first =
-          workers_[nic].counters_of(side).await_values(give_up);
-      if (!first) continue;
-      check_counters_of(nic, side, *first);
-      for (const auto& [counter, value] : *first) {
-        if (!detail::is_stuck(counter, value)) names.push_back(counter);
-      }
+      const counter_values first =
+          workers_[nic].counters_of(side).await_values(give_up).value_or(counter_values{});
+      const host& end = side == role::client ? rails[nic].local : rails[nic].peer;
+      for (std::string& lack : lacks_of(end, first, start_.limits.counters))
+        nics_by_lack[{side, std::move(lack)}].push_back(nic_name(end));
+      std::ranges::copy(names_that_can_rise(first), std::back_inserter(of_any_port));
     }
   }
-  const std::vector<counter_limit> unmatched = unmatched_limits(start_.limits.counters, names);
-  if (unmatched.empty()) return;
-  throw_unsupported(
-      fmt::format("--limit_counter '{}' matches no counter of these ports that can rise",
-                  to_printable(unmatched.front().pattern)));
+  const std::vector<counter_limit> unmatched =
+      unmatched_limits(start_.limits.counters, of_any_port);
+  if (!unmatched.empty()) {
+    throw_unsupported(
+        fmt::format("--limit_counter '{}' matches no counter of these ports that can rise",
+                    to_printable(unmatched.front().pattern)));
+  }
+  for (const auto& [lack, nics] : nics_by_lack) {
+    start_.unseen.push_back(
+        fmt::format("on the {}'s {}, {}", name(lack.first), fmt::join(nics, ", "), lack.second));
+    say(program_name, start_.unseen.back());
+  }
 }
 
-void nic_group::check_counters_of(std::size_t nic, role side, const counter_values& values) const {
-  const auto notice = [&](const std::string& text) {
-    say(program_name, fmt::format("{}: the {}'s {}", start_.nics[nic].device, name(side), text));
-  };
-  bool shows_errors = false;
-  for (const auto& [counter, value] : values) {
-    if (detail::severity_of(counter) < detail::counter_severity::loss) continue;
-    shows_errors = true;
-    if (detail::is_stuck(counter, value))
-      notice(counter + " is at its maximum, and shows no more errors until perfquery -R resets it");
-  }
-  if (!shows_errors) notice("port has no error counters that verbench knows");
+std::chrono::seconds nic_group::longest_silence() const {
+  return std::chrono::ceil<std::chrono::seconds>(seconds(start_.timeout_s + 2));
 }
 
 double nic_group::seconds_at(deadline time) const {
@@ -147,7 +177,7 @@ std::vector<counter> nic_group::notable(std::vector<counter> increases) const {
   return increases;
 }
 
-results::soak_interval nic_group::take_interval() {
+results::soak_interval nic_group::take_interval(bool is_last) {
   results::soak_interval interval{.time = std::chrono::system_clock::now(),
                                   .elapsed_s = elapsed_s()};
   interval.duration_s =
@@ -157,7 +187,8 @@ results::soak_interval nic_group::take_interval() {
     each.counters_of(role::client).ask();
     each.counters_of(role::server).ask();
   }
-  const seconds patience(std::min(start_.interval_s / 2, 1.0));
+  const seconds patience =
+      is_last ? seconds(longest_silence()) : seconds(std::min(start_.interval_s / 2, 1.0));
   const deadline give_up = detail::after(std::chrono::round<std::chrono::nanoseconds>(patience));
   for (std::size_t nic = 0; nic < workers_.size(); ++nic) {
     interval.nics[nic].counters = notable(workers_[nic].counters_of(role::client).take(give_up));
@@ -189,7 +220,7 @@ std::optional<error> nic_group::finish() {
       std::this_thread::sleep_for(start_poll);
   };
   for (nic_worker& each : workers_) each.finish();
-  await_end(std::chrono::seconds(2));
+  await_end(longest_silence());
   for (nic_worker& each : workers_) each.abandon();
   await_end(longest);
   const auto stuck = std::ranges::find_if_not(workers_, &nic_worker::has_ended);

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <deque>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "remote/rails.hpp"
 #include "soak/arguments.hpp"
 #include "soak/nic_worker.hpp"
 
@@ -26,8 +29,8 @@ class nic_group {
   [[nodiscard]] const results::soak_start& start() const { return start_; }
   [[nodiscard]] double elapsed_s() const { return seconds_at(detail::steady_now()); }
 
-  /// Ends the interval now.
-  results::soak_interval take_interval();
+  /// Ends the interval now. The last one waits for counters that others leave to the next.
+  results::soak_interval take_interval(bool is_last);
   std::vector<results::soak_event> take_events();
   /// Why a NIC that is in an outage cannot connect.
   [[nodiscard]] std::optional<error> last_error_of(std::size_t nic) const {
@@ -40,8 +43,9 @@ class nic_group {
 
  private:
   void await_load(const options& opts);
-  void check_counters();
-  void check_counters_of(std::size_t nic, role side, const counter_values& values) const;
+  void check_counters(std::span<const rail> rails);
+  /// How long it can take until a connection's failure shows.
+  [[nodiscard]] std::chrono::seconds longest_silence() const;
   [[nodiscard]] double seconds_at(deadline time) const;
   [[nodiscard]] std::vector<counter> notable(std::vector<counter> increases) const;
 

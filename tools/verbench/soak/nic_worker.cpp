@@ -13,11 +13,12 @@ namespace {
 using results::soak_event_kind;
 
 std::function<std::optional<counter_values>()> local_counters_of(const options& opts) {
-  const detail::counter_snapshot first(
+  detail::counter_snapshot first(
       detail::likeliest_port(opts.device, detail::narrow(opts.device_port)));
-  return [first]() -> std::optional<counter_values> {
+  return [latest = std::move(first)]() mutable -> std::optional<counter_values> {
     try {
-      return first.renewed().values();
+      latest = latest.renewed();
+      return latest.values();
     } catch (const std::exception&) {
       return std::nullopt;  // A shortage of descriptors. The next reading covers this one too.
     }
@@ -33,8 +34,11 @@ nic_worker::nic_worker(benchmark_arguments args)
         const std::scoped_lock lock(connection_mutex_);
         try {
           if (connection_ != nullptr) return connection_->read_server_counters();
-        } catch (const std::exception&) {
-          connection_ = nullptr;  // The load's thread meets the same failure, and reports it.
+        } catch (const std::exception& problem) {
+          // This ends the load too, which must not go on unseen.
+          std::exchange(connection_, nullptr)
+              ->server.watch_device(
+                  [why = detail::as_error(problem)] { return std::optional(why); });
         }
         return std::nullopt;
       }),
@@ -79,7 +83,7 @@ void nic_worker::load_over(const soak_connection& connection) {
     run_load(connection, control);
   } catch (const std::exception& problem) {
     const bool is_corrupt = dynamic_cast<const corrupt_data*>(&problem) != nullptr;
-    if (is_corrupt || (has_begun_ && !down_since_ && !finishing_)) {
+    if (is_corrupt || (has_begun_ && !down_since_ && !abandon_.stop_requested())) {
       if (!down_since_) down_since_ = control.last_round_trip;
       record({is_corrupt ? soak_event_kind::corruption : soak_event_kind::outage, *down_since_,
               detail::as_error(problem).cause()});

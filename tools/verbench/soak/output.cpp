@@ -166,6 +166,7 @@ std::string closing_text(const results::soak_end& end, const soak_summary& summa
                         fmt::format("{:.1f}", totals.outage_s));
   }
   text += counters_that_rose(summary, all);
+  for (const std::string& each : summary.start().unseen) text += "Not seen: " + each + '\n';
   const std::vector<results::soak_finding> findings = summary.findings();
   std::string_view verdict = findings.empty() ? "INCOMPLETE" : "FAIL";
   if (!end.problem) verdict = "PASS";

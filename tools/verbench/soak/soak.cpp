@@ -42,11 +42,15 @@ class recorder {
     try {
       log_.append(results::log_line(summary_.start()));
       print(heading(summary_));
-      while (!is_over() && !is_stopped()) record_interval();
+      for (bool is_last = false; !is_last;) {
+        await_end_of_interval();
+        is_last = is_stopped() || is_over(nics_.elapsed_s());
+        record(nics_.take_interval(is_last));
+      }
     } catch (const std::exception& problem) {
       end.problem = detail::as_error(problem);
     }
-    end.interrupted = !end.problem && args_.duration_s && !is_over();
+    end.interrupted = !end.problem && args_.duration_s && !is_over(summary_.elapsed_s());
     end.time = std::chrono::system_clock::now();
     end.elapsed_s = summary_.elapsed_s();
     const std::optional<error> stuck = nics_.finish();
@@ -70,8 +74,8 @@ class recorder {
   };
 
   [[nodiscard]] bool is_stopped() const { return args_.benchmark.opts.stop.stop_requested(); }
-  [[nodiscard]] bool is_over() const {
-    return args_.duration_s && summary_.elapsed_s() >= *args_.duration_s;
+  [[nodiscard]] bool is_over(double elapsed_s) const {
+    return args_.duration_s && elapsed_s >= *args_.duration_s;
   }
 
   /// Intervals end at multiples of their length. None is under half of that, because the figure of
@@ -98,9 +102,7 @@ class recorder {
     }
   }
 
-  void record_interval() {
-    await_end_of_interval();
-    const results::soak_interval interval = nics_.take_interval();
+  void record(const results::soak_interval& interval) {
     summary_.add(interval);
     log_.append(results::log_line(interval));
     print(table_row(interval, summary_));

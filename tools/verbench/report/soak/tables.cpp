@@ -52,6 +52,8 @@ std::string limits_text(const results::soak_limits& limits) {
   std::vector<std::string> parts{"at most " + count_of(limits.outages, "outage")};
   parts.push_back(limits.gbps ? fmt::format("at least {:g} Gb/s", *limits.gbps)
                               : fmt::format("a tolerance of {:g}%", limits.tolerance_percent));
+  if (limits.losses != 0)
+    parts.push_back(fmt::format("at most {} on each counter of losses", limits.losses));
   if (limits.p99_us) parts.push_back(fmt::format("a p99 of at most {:g} µs", *limits.p99_us));
   for (const counter_limit& each : limits.counters)
     parts.push_back(fmt::format("{}={}", each.pattern, each.most));
@@ -151,6 +153,8 @@ std::vector<std::string> settings_of(const soak_details& soak) {
                   start.duration_s ? "planned for " + duration_text(*start.duration_s)
                                    : "with no planned end"),
       limits_text(start.limits)};
+  for (const std::string& each : first_few(start.unseen))
+    sentences.push_back("Not seen: " + each + '.');
   if (soak.clock_step_s > 1) {
     sentences.push_back(fmt::format(
         "The host's clock was stepped by up to {}. The charts count from the start, and the tables "
