@@ -17,13 +17,14 @@ namespace {
 
 using support::has;
 
+const std::string verbench_path = TOOLS_DIR "/verbench/verbench";
+
 /// A log in a folder of its own.
 struct log_on_disk {
   explicit log_on_disk(const std::string& text) { std::ofstream(path) << text; }
 
   [[nodiscard]] support::finished report(const std::string& flags = "--markdown") const {
-    return support::run(
-        support::words(TOOLS_DIR "/verbench/verbench report " + path + ' ' + flags));
+    return support::run(support::words(verbench_path + " report " + path + ' ' + flags));
   }
   [[nodiscard]] std::string markdown() const { return report().out; }
   [[nodiscard]] reading::page page() const { return reading::page(report("-o -").out); }
@@ -178,8 +179,9 @@ TEST_CASE("a line may be cut at any byte, at the end or before a later soak") {
   };
   for (const std::string& line : {cut, support::lines(soak.text).at(2)}) {
     for (std::size_t length = 1; length < line.size(); ++length) {
-      const auto soaks =
-          read(before + line.substr(0, length) + (length % 2 == 0 ? "\n" : "") + later).soaks;
+      const auto soaks = read(fmt::format("{}{}{}{}", before, line.substr(0, length),
+                                          length % 2 == 0 ? "\n" : "", later))
+                             .soaks;
       REQUIRE(soaks.size() == 2);
       CHECK(soaks[0].word.text + soaks[1].word.text == "INCOMPLETEPASS");
       CHECK(soaks[0].first_reason == has("Line 4 is cut short"));
@@ -251,8 +253,8 @@ TEST_CASE("the CSV has every interval, however the log is spaced, and also from 
   for (const std::string& line : support::lines(text))
     respaced += "{ " + line.substr(1) + "\r\n\r\n";
   const log_on_disk other(respaced);
-  CHECK(support::run({"sh", "-c", R"(cat "$1" | "$0" report /dev/stdin --csv)",
-                      TOOLS_DIR "/verbench/verbench", other.path})
+  CHECK(support::run(
+            {"sh", "-c", R"(cat "$1" | "$0" report /dev/stdin --csv)", verbench_path, other.path})
             .out == csv);
 }
 
@@ -294,7 +296,7 @@ TEST_CASE("a comparison and a trend refuse a soak's log by name, and -o does not
   for (const support::finished& ran :
        {log.report("--csv " + other.path), log.report("--csv --baseline " + other.path),
         log.report(fmt::format("--csv {0} {0}", other.path)),
-        support::run({TOOLS_DIR "/verbench/verbench", "compare", log.path, other.path})}) {
+        support::run({verbench_path, "compare", log.path, other.path})}) {
     CHECK(ran.exit_code == 2);
     CHECK(ran.err == has("soak.jsonl' is the log of a soak"));
   }
