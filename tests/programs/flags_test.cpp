@@ -201,7 +201,7 @@ TEST_CASE("a flag that says what is true anyway is allowed, and so is -a with -D
 }
 
 TEST_CASE("a prefix that the first release took keeps its meaning beside newer flags") {
-  const side done = loopback("ib_write_bw -n 8 --post 4 --pe --pee host --posti wr");
+  const side done = loopback("ib_write_bw -n 8 --post 4 --pe --peer_m host --posti wr");
   CHECK(done.option("post_list") == 4);
   CHECK(done.option("posting") == "ibv_wr");
 }
