@@ -192,6 +192,13 @@ TEST_CASE("runs within a host are judged apart, and a host's ranks are named tog
   CHECK(cable.output().verdict().value().kind() == verbench::failure::missed_limit);
 }
 
+TEST_CASE("two ranks that share a port, and meet nobody else, are a NIC and no link") {
+  std::vector<fabric::member> members = cluster_of(8, 8, 4);
+  for (rank each = 0; each < 8; ++each) members[each].rail = each % 4;
+  const fake_cluster one_host(members, pattern::rails, slow_if(touches_two));
+  CHECK(one_host.outlier_texts().starts_with("bad NIC: node0 nic2 port 1 (ranks 2, 6) is slow"));
+}
+
 TEST_CASE("noise of any size blames nobody, and hides no bad link") {
   std::mt19937 random(7);
   int alarms = 0;

@@ -122,6 +122,7 @@ TEST_CASE("a pairs file gives the same result however it was saved") {
       "From,To,Distance\r\n\"gpu001\",\"gpu002\",Near\r\n,,\r\ngpu001:mlx5_1,gpu003:mlx5_0,",
       "# pairs\nGPU002.example.com; gpu001; near\ngpu001\tgpu002\tnear # again\n4 1\n"};
   for (const std::string& text : files) CHECK(read_pairs(text) == "0-2near 1-3near 1-4");
+  CHECK(read_pairs("sep=;\nDistance;Server;Note;Client\nfar;gpu003;new;gpu001") == "0-4far 1-5far");
   CHECK(read_pairs("gpu[001,002]:mlx5_1 gpu[003-004]") == "1-5 3-7");
 }
 
@@ -133,7 +134,7 @@ TEST_CASE("a mistake in a pairs file is named with its line") {
       {"gpu001:mlx5_7 gpu002", "F, line 1: no rank on 'gpu001' uses 'mlx5_7'"},
       {"gpu001 gpu001", "F, line 1: 'gpu001' and 'gpu001' are the same"},
       {"0 8", "F, line 1: there is no rank 8 among 8"},
-      {"gpu[001-002] gpu003", "F, line 1: the first list has 2 names, and the second 1"},
+      {"gpu[001-002] gpu003", "F, line 1: the two lists differ in length: 2 and 1"},
       {"gpu001 gpu002 a\ngpu002 gpu001 b", "F, line 2: line 1 gives this pair another distance"},
       {"\"gpu001 gpu002", "F, line 1: a quotation mark is not closed"}};
   for (const auto& [text, message] : mistakes)

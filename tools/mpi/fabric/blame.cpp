@@ -248,8 +248,13 @@ class part_search : evidence {
   [[nodiscard]] rank_fault fault_of(rank one) const {
     const bool is_local = std::ranges::all_of(
         runs_of_[one], [&](std::size_t index) { return records[index].apart.within_host(); });
-    rank_fault fault =
-        bad_roles(one, 2, [&](distance apart) { return is_local || !apart.within_host(); });
+    // One partner is enough if that is on the same port, since nothing else is between them.
+    const bool only_loops_back =
+        places.ports() > 1 && std::ranges::all_of(runs_of_[one], [&](std::size_t index) {
+          return places.port_of(records[index].pair.from) == places.port_of(records[index].pair.to);
+        });
+    rank_fault fault = bad_roles(one, only_loops_back ? 1 : 2,
+                                 [&](distance apart) { return is_local || !apart.within_host(); });
     if (fault.exists()) return fault;
     fault = bad_roles(one, 3, [](distance apart) { return apart.is_one_switch(); });
     fault.only_nearby = true;

@@ -338,15 +338,20 @@ class scanner {
     return can_pair(pair) && !has_known_fault(pair) && has_reference && !crosses_no_cable;
   }
 
-  /// Extra runs that give each suspect `enough_partners`, which are healthy ranks. With several
-  /// leaves it also needs that many on its own switch, to tell the switch from the spine.
-  [[nodiscard]] std::vector<flow> probes() const {
-    const rank ranks = places_.ranks();
-    std::vector<bool> is_suspect(ranks);
+  [[nodiscard]] std::vector<bool> suspect_ranks() const {
+    std::vector<bool> is_suspect(places_.ranks());
     for (const flow_record& one : records_) {
       if (one.is_bad && !has_known_fault(one.pair))
         is_suspect[one.pair.from] = is_suspect[one.pair.to] = true;
     }
+    return is_suspect;
+  }
+
+  /// Extra runs that give each suspect `enough_partners`, which are healthy ranks. With several
+  /// leaves it also needs that many on its own switch, to tell the switch from the spine.
+  [[nodiscard]] std::vector<flow> probes() const {
+    const rank ranks = places_.ranks();
+    const std::vector<bool> is_suspect = suspect_ranks();
     std::vector<std::set<rank>> partners(ranks);
     std::vector<std::set<rank>> neighbours(ranks);
     const auto meet = [&](flow pair) {

@@ -281,13 +281,12 @@ std::optional<error> scan_output::verdict() const {
     return error(failure::run_failed, outlier_text(*dead));
   if (const std::vector<rank> untested = untested_ranks(*this);
       !untested.empty() || found.records.empty()) {
-    return error(
-        failure::run_failed,
-        untested.empty()
-            ? "no listed pair is on rails that reach each other"
-            : fmt::format("{} had no partner on a rail that it reaches, such as {}",
-                          counted(untested.size(), "rank"), rank_label(members, untested.front())),
-        "start the same number of ranks on two or more hosts, and use --pattern rails");
+    return error(failure::run_failed,
+                 untested.empty() ? "no listed pair is on rails that reach each other"
+                                  : fmt::format("{} had no partner on a reachable rail, such as {}",
+                                                counted(untested.size(), "rank"),
+                                                rank_label(members, untested.front())),
+                 "start the same number of ranks on two or more hosts, and use --pattern rails");
   }
   if (!found.outliers.empty())
     return error(failure::missed_limit, "found " + counted(found.outliers.size(), "outlier"));

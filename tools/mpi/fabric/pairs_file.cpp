@@ -1,25 +1,45 @@
 #include "mpi/fabric/pairs_file.hpp"
 
 #include <algorithm>
-#include <array>
+#include <initializer_list>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <verbench/error.hpp>
+#include "common/escape.hpp"
 
 namespace verbench::tools::mpi::fabric {
 namespace {
 
-bool is_heading(const text_file::line& line) {
-  constexpr auto headings = std::to_array<std::array<std::string_view, 2>>(
-      {{"from", "to"}, {"client", "server"}, {"source", "destination"}, {"src", "dst"}});
-  return line.words.size() >= 2 && std::ranges::any_of(headings, [&](const auto& heading) {
-           return lower_case(line.words[0]) == heading[0] &&
-                  lower_case(line.words[1]) == heading[1];
-         });
+/// Which field of a line holds what.
+struct pair_columns {
+  std::size_t from = 0;
+  std::size_t to = 1;
+  std::size_t distance = 2;  ///< Beyond the fields if there is none.
+  std::size_t count = 3;
+
+  /// Only the distance may be left out, and only if it comes last.
+  [[nodiscard]] std::size_t least() const { return distance + 1 == count ? count - 1 : count; }
+};
+
+/// Empty if the line is no heading.
+std::optional<pair_columns> columns_in_heading(const text_file::line& line) {
+  const auto place_of = [&](std::initializer_list<std::string_view> names) {
+    const auto found = std::ranges::find_first_of(line.words, names, {}, lower_case);
+    return static_cast<std::size_t>(found - line.words.begin());
+  };
+  const pair_columns found{place_of({"from", "client", "source", "src"}),
+                           place_of({"to", "server", "destination", "dst"}), place_of({"distance"}),
+                           line.words.size()};
+  if (std::max(found.from, found.to) == found.count) return std::nullopt;
+  // The field after the two ends is a distance, whatever the heading calls it.
+  if (found.count <= 3 && std::max(found.from, found.to) == 1)
+    return pair_columns{found.from, found.to};
+  return found;
 }
 
 /// Finds the ranks that the ends of a line stand for.
@@ -93,28 +113,39 @@ class rank_finder {
 
 pairs_file::pairs_file(text_file file) : file_(std::move(file)) {
   std::set<std::string> distances;
+  pair_columns columns;
   for (const text_file::line& line : file_.lines(",;")) {
-    if (entries_.empty() && is_heading(line)) continue;
-    if (line.words.size() < 2 || line.words.size() > 3) {
+    if (entries_.empty() && line.words[0] == "sep=") continue;  // Excel's name for the separator.
+    if (const auto named = entries_.empty() ? columns_in_heading(line) : std::nullopt) {
+      columns = *named;
+      continue;
+    }
+    const std::size_t fields = line.words.size();
+    if (fields < columns.least() || fields > columns.count) {
       file_.reject(line.number,
-                   fmt::format("it has {} field{}, not 2 or 3", line.words.size(),
-                               line.words.size() == 1 ? "" : "s"),
+                   fmt::format("it has {} field{}, not {}", fields, fields == 1 ? "" : "s",
+                               fmt::join(std::set{columns.least(), columns.count}, " or ")),
                    "write two ends and an optional distance, as in: gpu01 gpu33 spine");
     }
-    const std::vector<std::string> from = file_.expand(line.number, line.words[0]);
-    const std::vector<std::string> to = file_.expand(line.number, line.words[1]);
-    if (from.size() != to.size()) {
-      file_.reject(line.number, fmt::format("the first list has {} names, and the second {}",
-                                            from.size(), to.size()));
-    }
     const std::string distance =
-        line.words.size() == 3 ? to_printable(lower_case(line.words[2]).substr(0, 64)) : "";
+        columns.distance < fields ? legible(lower_case(line.words[columns.distance]), 64) : "";
     if (distances.insert(distance); distances.size() > max_named_distances)
       file_.reject(line.number, fmt::format("there are over {} distances", max_named_distances));
-    for (std::size_t i = 0; i < from.size(); ++i)
-      entries_.push_back({line.number, from[i], to[i], distance});
+    add_entries(line.number, line.words[columns.from], line.words[columns.to], distance);
   }
   if (entries_.empty()) file_.reject(0, "it lists no pair", "write lines such as: gpu01 gpu33");
+}
+
+void pairs_file::add_entries(std::size_t line, std::string_view from_list, std::string_view to_list,
+                             const std::string& distance) {
+  const std::vector<std::string> from = file_.expand(line, from_list);
+  const std::vector<std::string> to = file_.expand(line, to_list);
+  if (from.size() != to.size()) {
+    file_.reject(line,
+                 fmt::format("the two lists differ in length: {} and {}", from.size(), to.size()));
+  }
+  for (std::size_t i = 0; i < from.size(); ++i)
+    entries_.push_back({line, from[i], to[i], distance});
 }
 
 std::vector<listed_pair> pairs_file::pairs_of(std::span<const member> members) const {

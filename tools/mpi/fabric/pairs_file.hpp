@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "mpi/fabric/cluster.hpp"
@@ -33,6 +34,9 @@ class pairs_file {
     std::string to;
     std::string distance;
   };
+
+  void add_entries(std::size_t line, std::string_view from_list, std::string_view to_list,
+                   const std::string& distance);
 
   text_file file_;
   std::vector<entry> entries_;

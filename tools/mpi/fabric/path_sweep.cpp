@@ -46,8 +46,8 @@ class path_sweep {
   static constexpr int reruns = 4;
   static constexpr std::size_t confirmation_runs = 5;
 
-  /// The farthest pairs have the most paths. Each rank gets one, unless the user listed the pairs.
-  [[nodiscard]] std::vector<flow> choose_pairs(bool takes_all) const {
+  /// The pairs that the scan found good, the farthest first, since those have the most paths.
+  [[nodiscard]] std::vector<flow> good_pairs() const {
     std::set<flow> bad;
     for (const flow_record& one : records_) {
       if (one.is_bad) bad.insert({one.pair, one.pair.reversed()});
@@ -60,18 +60,25 @@ class path_sweep {
     }
     // In the order of a round, all ranks of a leaf would get their partners on one other leaf.
     std::mt19937 random(places_.ranks());
-    for (auto& [apart, pairs] : by_distance) std::ranges::shuffle(pairs, random);
+    std::vector<flow> all;
+    for (auto& [apart, pairs] : by_distance) {
+      std::ranges::shuffle(pairs, random);
+      all.insert(all.end(), pairs.begin(), pairs.end());
+    }
+    return all;
+  }
+
+  /// A pair for each rank, unless the user listed the pairs.
+  [[nodiscard]] std::vector<flow> choose_pairs(bool takes_all) const {
+    const std::vector<flow> candidates = good_pairs();
     std::set<flow> chosen;
-    std::vector<bool> has_partner(places_.ranks());
+    std::vector<int> is_free(places_.ranks(), 1);
     // First both ranks must be free. Then those that are left over share a partner.
     for (const int least_free : {2, 1}) {
-      for (const auto& [apart, pairs] : by_distance) {
-        for (const flow pair : pairs) {
-          const int free = (has_partner[pair.from] ? 0 : 1) + (has_partner[pair.to] ? 0 : 1);
-          if (free < least_free && !takes_all) continue;
-          has_partner[pair.from] = has_partner[pair.to] = true;
-          chosen.insert(pair);
-        }
+      for (const flow pair : candidates) {
+        if (is_free[pair.from] + is_free[pair.to] < least_free && !takes_all) continue;
+        is_free[pair.from] = is_free[pair.to] = 0;
+        chosen.insert(pair);
       }
     }
     return {chosen.begin(), chosen.end()};
