@@ -82,6 +82,7 @@ std::optional<std::string> read_device_file(const softnic::device& model, std::s
   if (const auto given = config.sysfs.find(file); given != config.sysfs.end())
     return in_tree && file.ends_with("uevent") ? given->second + '\n' + *in_tree : given->second;
   if (in_tree) return in_tree;
+  if (file == "board_id" && !model.board_id.empty()) return std::string(model.board_id);
   if (config.has_pci_tree() && file == "parent" && !config.sysfs.contains("device/uevent"))
     return "lo";
   for (std::uint32_t port = 1; model.has_port(port); ++port) {

@@ -9,6 +9,7 @@ namespace softnic {
 namespace {
 
 constexpr std::uint8_t first_subnet = 100;
+constexpr std::uint32_t storage_part_id = 4125;  ///< ConnectX-6 Dx.
 /// A paced port carries its rate divided by this, so that two cores can fill eight of them.
 constexpr double slowdown = 400;
 constexpr double pcie_lane_gbps = 32.0 * 128 / 130;
@@ -130,10 +131,14 @@ std::vector<nic_model> nics_of_host(const setup& config, std::uint32_t host) {
     nic.hardware = config.nic->adapters[index];
     nic.index = own.index;
     nic.mtu = config.nic->mtu;
+    nic.part_id = config.nic->part_id;
     nic.firmware = verbench::version;
     nic.link.host = host;
     nic.link.faults = data_faults_of(config, own);
     if (!config.nic->has_rails) continue;
+    const bool is_storage = nic.hardware.rail >= gpu_rails;
+    if (is_storage) nic.part_id = storage_part_id;
+    nic.board_id = is_storage ? "SOFT_STORAGE" : "SOFT_COMPUTE";
     apply_nic_faults(nic, config, own);
     apply_link_faults(nic, config, own);
   }

@@ -50,6 +50,8 @@ struct nic_model {
   adapter hardware;
   std::uint16_t index = 0;
   std::uint32_t mtu = 0;
+  std::uint32_t part_id = 0;
+  std::string_view board_id;  ///< Only a NIC on rails has one.
   std::string_view firmware;
   std::uint32_t pcie_lanes = 16;
   bool has_address = true;

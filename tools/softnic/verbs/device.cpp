@@ -194,7 +194,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   limits.max_mr_size = ~std::uint64_t{0};
   limits.page_size_cap = ~std::uint64_t{0xfff};
   limits.vendor_id = nic.vendor_id;
-  limits.vendor_part_id = nic.part_id;
+  limits.vendor_part_id = model.part_id;
   limits.device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN;
   if (nic.has_xrc) limits.device_cap_flags |= IBV_DEVICE_XRC;
   if (nic.has_raw_packets) limits.device_cap_flags |= IBV_DEVICE_MANAGED_FLOW_STEERING;
