@@ -31,6 +31,11 @@ finished check_rails(const std::string& soft_flags, const std::string& flags = "
   return run(soft("--profile rails8 " + soft_flags) + check_line(flags));
 }
 
+/// The flag that gives one NIC a file. `setting` is FILE=TEXT.
+std::string sysfs_of(const std::string& nic, const std::string& setting) {
+  return fmt::format(" --sysfs /sys/class/infiniband/{}/{}", nic, setting);
+}
+
 std::string verdict_line(const finished& done) {
   const std::string line = done.out.substr(0, done.out.find('\n'));
   CHECK(line.size() <= 80);
@@ -111,7 +116,7 @@ TEST_CASE("each fault of a port's state or settings names that NIC and no other"
       expect_blame(run(host + check_line(thorough() ? "" : at_once)), "soft3", cause);
     }
     expect_blame(run(soft("--profile " + profile + " --fault nic-errors=6") +
-                     check_line(at_once + "--watch 0.1")),
+                     check_line(at_once + "--watch 0.5")),
                  "soft6", "during the check");
   }
 }
@@ -124,6 +129,9 @@ TEST_CASE("the default watch catches a link that flaps every 2 s") {
 
 TEST_CASE("the loopback run names a NIC that is weak, or corrupts data") {
   expect_blame(check_rails("--fault nic-weak=5"), "soft5", "but siblings carry");
+  const finished most = check_rails("--fault nics=3 --fault nic-weak=1 --fault nic-weak=2");
+  CHECK(most.exit_code == 3);
+  CHECK(blamed_in(most) == nic_names{"soft1", "soft2"});
   expect_blame(check_rails("--fault nics=2 --fault nic-corrupt=0"), "soft0", "corrupt");
 }
 
@@ -142,13 +150,13 @@ TEST_CASE("--save refuses a host that fails, and records a mixed one") {
   const auto check_mixed = [](const std::string& faults, const std::string& flags) {
     return run(soft("--profile rails8-mixed " + faults) + check_line(at_once + flags));
   };
-  const finished refused = check_mixed("", "--save " + file);
+  const finished refused = check_mixed("--fault nic-slow=2", "--save " + file);
   CHECK(refused.exit_code == 3);
-  CHECK(blamed_in(refused) == nic_names{"soft4", "soft5"});
+  CHECK(blamed_in(refused) == nic_names{"soft2"});
   CHECK(refused.err == has("was not written"));
   CHECK_FALSE(std::filesystem::exists(file));
 
-  REQUIRE(check_mixed("", "--mixed soft4,soft5 --save " + file).exit_code == 0);
+  REQUIRE(check_mixed("", "--save " + file).exit_code == 0);
   CHECK(verdict_line(check_mixed("", "--expect " + file)) ==
         "OK: software, 8 ports at 400 Gb/s, 2 at 100 Gb/s");
   expect_blame(check_mixed("--fault nic-slow=4", "--expect " + file), "soft4",
@@ -156,11 +164,45 @@ TEST_CASE("--save refuses a host that fails, and records a mixed one") {
   expect_blame(check_mixed("--fault nic-missing=9", "--expect " + file), "soft9", "missing");
 }
 
+TEST_CASE("NICs of another part or board need no --mixed, but one of the same model does") {
+  CHECK(verdict_line(run(soft("--profile rails8-mixed") + check_line(""))) ==
+        "OK: software, 8 ports at 400 Gb/s, 2 at 100 Gb/s");
+  CHECK(
+      check_rails("--fault nic-slow=3" + sysfs_of("soft3", "board_id=OTHER"), at_once).exit_code ==
+      0);
+  const scratch_folder folder;
+  const std::string file = folder / "good.toml";
+  CHECK(verdict_line(check_rails("--fault nic-slow=3",
+                                 at_once + "--mixed soft3 --ports 7 --save " + file)) ==
+        "OK: software, 7 ports at 400 Gb/s, 1 at 200 Gb/s");
+  CHECK(check_rails("--fault nic-slow=3", at_once + "--expect " + file).exit_code == 0);
+  expect_blame(check_rails("--fault nic-down=3", at_once + "--mixed soft3"), "soft3", "DOWN");
+}
+
+TEST_CASE("a virtual function is checked only if it is named, or the host has nothing else") {
+  const std::string down = "--fault nic-down=3" + sysfs_of("soft3", "device/physfn/uevent=PF");
+  const finished skipped = check_rails(down, at_once);
+  CHECK(verdict_line(skipped) == "OK: software, 7 ports at 400 Gb/s");
+  CHECK(skipped.out == has("Note: soft3: virtual functions are not checked"));
+  expect_blame(check_rails(down, at_once + "--require soft3"), "soft3", "DOWN");
+  expect_blame(check_rails("--fault nic-down=3 --sysfs device/physfn/uevent=PF", at_once), "soft3",
+               "DOWN");
+
+  const std::string moved = "--fault nic-missing=3" + sysfs_of("soft0", "device/sriov_numvfs=4");
+  CHECK(check_rails(moved, at_once).exit_code == 0);
+  CHECK(check_rails(moved, at_once + "--ports 8").exit_code == 3);
+}
+
 TEST_CASE("a port that is unused on purpose is not checked") {
   CHECK(verdict_line(check_rails("--fault nic-down=3", at_once + "--unused soft3:1 --ports 7")) ==
         "OK: software, 7 ports at 400 Gb/s");
   CHECK(check_rails("--fault nic-down=3", at_once + "-d soft2,soft4").exit_code == 0);
   CHECK(check_rails("--fault nic-down=3", at_once + "-d ^soft3").exit_code == 0);
+  const finished by_address = check_rails(
+      "--fault nic-down=3" + sysfs_of("soft3", "device/uevent=PCI_SLOT_NAME=0000:ee:00.0"),
+      at_once + "--unused 0000:ee:00.0");
+  CHECK(verdict_line(by_address) == "OK: software, 7 ports at 400 Gb/s");
+  CHECK(by_address.out.find("no such device") == std::string::npos);
   CHECK(check_rails("--fault nic-down=3", at_once + "-d all").exit_code == 3);
   CHECK(check_rails("--fault nics=1", at_once + "--unused soft0").exit_code == 3);
 }
@@ -190,6 +232,9 @@ TEST_CASE("GPUs are counted whatever a job hides, and their memory is validated 
         "BAD: the number of GPUs is 2, but 8 is expected");
   CHECK(check_rails("--gpus 2 --fault gpu-init-error=803", at_once).exit_code == 3);
   CHECK(check_rails("--gpus 2 --fault gpu-init-error=803", at_once + "--no-gpus").exit_code == 0);
+  // The toolkit's stub. That is UNKNOWN if this machine has a real GPU.
+  CHECK(check_rails("--gpus 2 --fault gpu-init-error=34", at_once).out.find("Bad: libcuda") ==
+        std::string::npos);
   CHECK(check_rails("--gpus 8 --fault gpu-lanes=4", at_once + "--gpu-pcie 500").exit_code == 3);
 
   CHECK(run(two + check_line("--loopback cuda")).exit_code == 0);

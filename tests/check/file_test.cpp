@@ -106,4 +106,24 @@ TEST_CASE("a saved file passes its own host, and fails each lesser one") {
   }
 }
 
+TEST_CASE("a saved memlock limit passes a host with a little less RAM") {
+  observation seen = healthy_host(2);
+  seen.memlock_bytes = (std::uint64_t{64} << 30) + 4096;
+  const std::string saved = expectations_from(seen, {});
+  CHECK(saved == has("memlock = 34359738368\n"));
+  CHECK(expectations_from(seen, {.memlock_bytes = 5000}) == has("memlock = 5000\n"));
+  seen.memlock_bytes = std::uint64_t{63} << 30;
+  CHECK(held_to(saved, seen) == has("OK"));
+  seen.memlock_bytes = 8 << 20;
+  CHECK(held_to(saved, seen) == has("BAD: the memlock limit"));
+}
+
+TEST_CASE("a NIC with no driver can be unused by its PCI address") {
+  const arguments args = arguments_of("--unused 0000:17:00.0,10000:b1:00.1");
+  CHECK_FALSE(args.checks({"0000:17:00.0"}));
+  CHECK_FALSE(args.checks({"10000:b1:00.1"}));
+  CHECK(args.checks({"0000:17:00.1"}));
+  CHECK(held_to(expectations_from(healthy_host(2), args.wanted)) == has("OK"));
+}
+
 TEST_SUITE_END();

@@ -64,7 +64,8 @@ inline std::vector<std::string> gpus_in_sysfs(memory_kind kind) {
 /// A missing library is a problem only on a host that has the vendor's GPUs.
 inline std::optional<warning> problem_of(memory_kind kind, const driver_report& report) {
   if (report.problem.empty()) return std::nullopt;
-  if (!report.found_nothing) return warning{report.problem, report.remedy};
+  if (report.trouble != driver_trouble::no_library && report.trouble != driver_trouble::no_gpu)
+    return warning{report.problem, report.remedy};
   const std::vector<std::string> present = gpus_in_sysfs(kind);
   if (present.empty()) return std::nullopt;
   return warning{

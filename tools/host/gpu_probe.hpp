@@ -38,6 +38,23 @@ struct tried_method {
   static void fields(auto& m, auto visit) { visit(m.device, m.method, m.problem, m.remedy); }
 };
 
+enum class driver_trouble : std::uint8_t {
+  failure,
+  no_library,
+  no_gpu,
+  unsupported,  ///< The library is a stub, is too old, or does not load.
+  shortage,
+};
+
+inline driver_trouble trouble_behind(const std::exception& thrown) {
+  if (dynamic_cast<const detail::gpu::no_driver*>(&thrown) != nullptr)
+    return driver_trouble::no_library;
+  if (dynamic_cast<const detail::gpu::no_gpu*>(&thrown) != nullptr) return driver_trouble::no_gpu;
+  if (dynamic_cast<const detail::shortage*>(&thrown) != nullptr) return driver_trouble::shortage;
+  return detail::as_error(thrown).kind() == failure::unsupported ? driver_trouble::unsupported
+                                                                 : driver_trouble::failure;
+}
+
 /// All that is known so far. The child sends this before each step, and once more at the end.
 struct driver_report {
   static constexpr std::uint8_t kind = 1;
@@ -47,9 +64,9 @@ struct driver_report {
   std::vector<tried_method> trials{};
   std::string problem{};
   std::string remedy{};
-  bool found_nothing = false;  ///< The problem is that there is no library, or no GPU.
+  driver_trouble trouble = driver_trouble::failure;  ///< The kind of `problem`.
   static void fields(auto& m, auto visit) {
-    visit(m.step, m.version, m.gpus, m.trials, m.problem, m.remedy, m.found_nothing);
+    visit(m.step, m.version, m.gpus, m.trials, m.problem, m.remedy, m.trouble);
   }
 };
 
@@ -106,8 +123,7 @@ inline void ask_gpu_driver(memory_kind kind, probe_depth depth, const std::strin
   const error problem = detail::as_error(thrown);
   report.problem = problem.cause();
   report.remedy = problem.remedy();
-  report.found_nothing = dynamic_cast<const detail::gpu::no_driver*>(&thrown) != nullptr ||
-                         dynamic_cast<const detail::gpu::no_gpu*>(&thrown) != nullptr;
+  report.trouble = trouble_behind(thrown);
 }
 
 /// Runs `ask_gpu_driver` in the background, with a time limit for each step.

@@ -20,7 +20,7 @@ constexpr std::string_view usage_text =
     "Says whether this host is fit for a job, with no peer and in about 3 s. It checks each RDMA\n"
     "port's state, rate, MTU, GIDs, PCIe link, firmware, error counters and flaps, the GPUs and\n"
     "the memlock limit, and makes a validated loopback run on all ports at once. A port is held\n"
-    "to the expectations below, and otherwise to its siblings: the ports of the same part on the\n"
+    "to the expectations below, and otherwise to its siblings: the ports of the same model on the\n"
     "same network. The first line is the verdict: OK (exit code 0), BAD (3) or UNKNOWN (1), which\n"
     "means that it could not test.\n";
 
@@ -82,6 +82,18 @@ void reject_conflicts(const expectations& by_flags, const arguments& args) {
 bool arguments::checks(const port_id& port) const {
   const auto is_part = [&](const port_id& each) { return port.covers(each) || each.covers(port); };
   return !is_among(port, wanted.unused) && (only.empty() || std::ranges::any_of(only, is_part));
+}
+
+std::vector<port_id> arguments::required() const {
+  std::vector<port_id> named = only;
+  named.insert(named.end(), wanted.required.begin(), wanted.required.end());
+  for (const port_expectations& each : wanted.by_port) named.push_back(each.name);
+  return named;
+}
+
+bool arguments::names(const std::string& device) const {
+  return std::ranges::count(required(), device, &port_id::device) != 0 ||
+         std::ranges::count(wanted.mixed, device, &port_id::device) != 0;
 }
 
 arguments read_arguments(std::span<char*> argv) {

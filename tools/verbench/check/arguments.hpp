@@ -27,6 +27,10 @@ struct arguments {
 
   /// With the number 0, whether any port of the device is checked.
   [[nodiscard]] bool checks(const port_id& port) const;
+  /// Those that -d, --require or a table of the expectations file says must exist.
+  [[nodiscard]] std::vector<port_id> required() const;
+  /// Whether the device or one of its ports is required or mixed.
+  [[nodiscard]] bool names(const std::string& device) const;
 };
 
 /// Throws a usage `error`.

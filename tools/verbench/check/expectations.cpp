@@ -16,9 +16,19 @@ std::uint64_t number_within(const flag_value& given, std::uint64_t least, std::u
   throw_usage(fmt::format("{} must be from {} to {}", given.flag, least, most));
 }
 
-port_id read_port_id(flag_value given) {
+/// As sysfs spells it, such as 0000:17:00.0. A domain can have more digits.
+bool is_pci_address(std::string_view text) {
+  constexpr std::string_view shape = "0000:00:00.0";
+  std::string zeroed(text);
+  std::ranges::replace_if(
+      zeroed, [](char c) { return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); }, '0');
+  return zeroed == shape || zeroed == fmt::format("0{}", shape);
+}
+
+port_id read_port_id(flag_value given, bool allows_pci_address) {
   while (given.value.starts_with(' ')) given.value.remove_prefix(1);
   while (given.value.ends_with(' ')) given.value.remove_suffix(1);
+  if (allows_pci_address && is_pci_address(given.value)) return {given.text()};
   if (given.text().find_first_of(" ;") != std::string::npos) {
     throw_usage(fmt::format("{} '{}' is not a device or a port", given.flag, given.value),
                 "write names such as mlx5_0 or mlx4_0:2, with commas between them");
@@ -45,9 +55,10 @@ bool is_among(const port_id& port, std::span<const port_id> names) {
   return std::ranges::any_of(names, [&](const port_id& each) { return each.covers(port); });
 }
 
-std::vector<port_id> read_port_ids(const flag_value& given) {
+std::vector<port_id> read_port_ids(const flag_value& given, bool allows_pci_address) {
   std::vector<port_id> names;
-  for (const flag_value& part : given.split(',')) names.push_back(read_port_id(part));
+  for (const flag_value& part : given.split(','))
+    names.push_back(read_port_id(part, allows_pci_address));
   if (names.size() > max_ports)
     throw_usage(fmt::format("{} takes at most {} names", given.flag, max_ports));
   return names;
@@ -63,10 +74,10 @@ std::vector<flag> trait_flags(levels& wanted) {
 }
 
 std::vector<flag> expectation_flags(expectations& wanted) {
-  const auto add_to = [](std::vector<port_id>& names) {
-    return [&names](const flag_value& given) {
+  const auto add_to = [](std::vector<port_id>& names, bool allows_pci_address = false) {
+    return [&names, allows_pci_address](const flag_value& given) {
       if (given.value.empty()) return;  // A script's variable may be empty.
-      for (const port_id& each : read_port_ids(given))
+      for (const port_id& each : read_port_ids(given, allows_pci_address))
         if (!is_among(each, names)) names.push_back(each);
     };
   };
@@ -75,8 +86,9 @@ std::vector<flag> expectation_flags(expectations& wanted) {
        [&](const flag_value& given) { wanted.ports = number_within(given, 1, max_ports); }},
       {0, "require", "LIST", "These devices or ports exist, such as mlx5_0,mlx4_0:2",
        add_to(wanted.required)},
-      {0, "unused", "LIST", "These devices or ports are unused on purpose, and are not checked",
-       add_to(wanted.unused)},
+      {0, "unused", "LIST",
+       "These devices, ports or PCI addresses are unused on purpose, and are not checked",
+       add_to(wanted.unused, true)},
       {0, "mixed", "LIST",
        "These devices or ports differ from the rest on purpose, as storage NICs do; they are "
        "compared with each other, and flags such as --rate do not apply to them",
@@ -93,7 +105,8 @@ std::vector<flag> expectation_flags(expectations& wanted) {
       {0, "max-flaps", "N", "A link went down at most N times within --window (default: 0)",
        [&](const flag_value& given) { wanted.max_flaps = given.number(); }},
       {0, "max-errors", "N",
-       "No counter of bad frames or symbols rose by more than N within --window (default: 0)",
+       "No error counter rose by more than N within --window (default: 30 per 900 s for bad frames "
+       "and symbols, and 0 for retraining and pause storms)",
        [&](const flag_value& given) { wanted.max_errors = given.number(); }},
       {0, "window", "SECONDS",
        "Count flaps and errors this far back, as far as earlier checks saw them (default: 900)",

@@ -42,7 +42,7 @@ struct expectations {
   std::optional<std::uint64_t> gpus{};
   std::optional<std::uint64_t> memlock_bytes{};
   std::uint64_t max_flaps = 0;
-  std::uint64_t max_errors = 0;
+  std::optional<std::uint64_t> max_errors{};  ///< The default depends on the counter.
   std::chrono::seconds window{900};
   loopback_memory loopback = loopback_memory::host;
 
@@ -52,8 +52,8 @@ struct expectations {
 
 bool is_among(const port_id& port, std::span<const port_id> names);
 
-/// From "mlx5_0,mlx4_0:2".
-std::vector<port_id> read_port_ids(const flag_value& given);
+/// From "mlx5_0,mlx4_0:2". A PCI address, if it is allowed, stands as the name of a device.
+std::vector<port_id> read_port_ids(const flag_value& given, bool allows_pci_address = false);
 
 /// The flags that set `wanted`, which must outlive them.
 std::vector<flag> expectation_flags(expectations& wanted);

@@ -1,6 +1,7 @@
 #include "check/expectations_file.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <set>
 #include <vector>
@@ -128,6 +129,13 @@ std::optional<level> common_level(const trait& property, const observation& seen
                           [&](const level& each) { return std::ranges::count(found, each); });
 }
 
+/// A finite limit is often a share of the RAM, which differs a little between hosts of one model.
+std::string memlock_to_save(const observation& seen, const expectations& given) {
+  if (!seen.memlock_bytes) return "\"unlimited\"";
+  const std::uint64_t limit = *seen.memlock_bytes;
+  return std::to_string(given.memlock_bytes.value_or(std::bit_floor(limit - (limit / 8))));
+}
+
 std::string port_table(const observed_port& port, const levels& common, const observation& seen,
                        const expectations& given) {
   const bool is_mixed = is_among(port.facts.id(), given.mixed);
@@ -177,9 +185,10 @@ std::string expectations_from(const observation& seen, const expectations& given
     text += level_line(property, *value);
   }
   if (!seen.gpus.addresses.empty()) text += fmt::format("gpus = {}\n", seen.gpus.addresses.size());
-  text += fmt::format("memlock = {}\nmax_flaps = {}\nmax_errors = {}\nwindow = {}\n",
-                      seen.memlock_bytes ? std::to_string(*seen.memlock_bytes) : "\"unlimited\"",
-                      given.max_flaps, given.max_errors, given.window.count());
+  text +=
+      fmt::format("memlock = {}\nmax_flaps = {}\n", memlock_to_save(seen, given), given.max_flaps);
+  if (given.max_errors) text += fmt::format("max_errors = {}\n", *given.max_errors);
+  text += fmt::format("window = {}\n", given.window.count());
   text += fmt::format("loopback = \"{}\"\n", name(given.loopback));
   for (const observed_port& port : seen.ports) text += port_table(port, common, seen, given);
   return text;

@@ -66,8 +66,9 @@ enum class gid_scope : std::uint8_t { none, link_local, routable };
 
 struct pcie_facts {
   double gbps = 0;
-  std::string shape{};  ///< Such as "32 GT/s x16".
-  static void fields(auto& m, auto visit) { visit(m.gbps, m.shape); }
+  std::string shape{};     ///< Such as "32 GT/s x16".
+  bool of_bridge = false;  ///< It is above the card's own link.
+  static void fields(auto& m, auto visit) { visit(m.gbps, m.shape, m.of_bridge); }
 };
 
 struct nearest_gpu_facts {
@@ -86,7 +87,8 @@ struct port_facts {
   bool only_port = true;  ///< Of its device.
   std::string state{};
   std::string network{};
-  std::string part{};  ///< Its vendor's and its own number.
+  std::string part{};   ///< Its vendor's and its own number.
+  std::string board{};  ///< Such as a PSID, which tells apart the cards that have one chip.
   bool software = false;
   std::string firmware{};
   double rate_gbps = 0;       ///< As it is sold.
@@ -94,6 +96,8 @@ struct port_facts {
   std::uint32_t mtu = 0;
   gid_scope gid = gid_scope::none;
   std::string pci_address{};
+  std::string root_port{};  ///< Its PCI address. Ports below one root port share its link.
+  bool in_virtual_machine = false;
   std::optional<pcie_facts> pcie{};       ///< The slowest link up to the root.
   std::optional<pcie_facts> card_pcie{};  ///< What the card itself could do.
   std::optional<nearest_gpu_facts> gpu{};
@@ -105,9 +109,9 @@ struct port_facts {
   [[nodiscard]] std::string name() const { return only_port ? device : id().text(); }
 
   static void fields(auto& m, auto visit) {
-    visit(m.device, m.number, m.only_port, m.state, m.network, m.part, m.software, m.firmware,
-          m.rate_gbps, m.line_rate_gbps, m.mtu, m.gid, m.pci_address, m.pcie, m.card_pcie, m.gpu,
-          m.reading);
+    visit(m.device, m.number, m.only_port, m.state, m.network, m.part, m.board, m.software,
+          m.firmware, m.rate_gbps, m.line_rate_gbps, m.mtu, m.gid, m.pci_address, m.root_port,
+          m.in_virtual_machine, m.pcie, m.card_pcie, m.gpu, m.reading);
   }
 };
 
@@ -130,7 +134,9 @@ struct observed_port {
   bool was_active = false;  ///< At the start of the check.
   counter_reading first_reading{};
   std::vector<counter_rise> rises{};
-  std::vector<loopback_figures> loopbacks{};  ///< A second one only if some port was slow.
+  /// The run of all ports together, and if this one was slow a second with its PCIe links to
+  /// itself.
+  std::vector<loopback_figures> loopbacks{};
   std::optional<setback> loopback_setback{};
 };
 
@@ -150,6 +156,9 @@ struct observed_gpus {
 struct observation {
   std::optional<setback> no_devices{};  ///< Why there is no list of devices.
   std::vector<std::string> devices{};   ///< All of the host's, even those that are not checked.
+  std::vector<std::string> pci_addresses{};  ///< Of `devices`.
+  bool uses_sriov = false;
+  std::vector<std::string> skipped_functions{};  ///< Virtual functions that nothing names.
   std::vector<device_setback> setbacks{};
   std::vector<observed_port> ports{};
   observed_gpus gpus{};

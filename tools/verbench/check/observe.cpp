@@ -11,6 +11,7 @@
 
 #include <fmt/format.h>
 
+#include "check/gpus.hpp"
 #include "check/history.hpp"
 #include "check/loopback.hpp"
 #include "check/speed.hpp"
@@ -134,35 +135,14 @@ class observer {
   void collect_gpus() {
     gpu_calls_.wait(load_end_, stop_);
     for (std::size_t i = 0; const memory_kind kind : gpu_kinds) {
-      const driver_report& report = gpu_calls_.report(i);
-      add_gpus_of(kind, report);
-      const std::optional<warning> problem = problem_of(kind, report);
+      add_driver_report(seen_.gpus, kind, gpu_calls_.report(i), gpus_in_sysfs(kind).size());
       // A healthy driver is slow to start too, if nothing keeps it loaded.
       if (const std::optional<setback> cut = gpu_calls_.why_unfinished(i++)) {
         seen_.gpus.setbacks.push_back(
             {false, fmt::format("{}'s driver: {}", detail::gpu::platform_name(kind), cut->cause),
              "see dmesg, or raise --timeout"});
-      } else if (problem && report.found_nothing) {
-        seen_.gpus.out_of_reach.push_back(*problem);
-      } else if (problem) {
-        seen_.gpus.setbacks.push_back({true, problem->problem, problem->remedy});
       }
     }
-  }
-
-  void add_gpus_of(memory_kind kind, const driver_report& report) {
-    std::vector<std::string>& addresses = seen_.gpus.addresses;
-    const std::vector<std::string> of_other_driver = addresses;
-    for (const listed_gpu& each : report.gpus) {
-      if (std::ranges::count(of_other_driver, each.pci_address) == 0)
-        addresses.push_back(each.pci_address);
-    }
-    const std::size_t on_bus = gpus_in_sysfs(kind).size();
-    if (report.gpus.empty() || on_bus <= report.gpus.size()) return;
-    seen_.gpus.unlisted = {
-        fmt::format("{}'s driver lists {} of the {} GPUs on the bus",
-                    detail::gpu::platform_name(kind), report.gpus.size(), on_bus),
-        "a cgroup may hide the rest, and --gpus makes this a failure"};
   }
 
   void find_devices() {
@@ -170,13 +150,24 @@ class observer {
     calls.start(list_devices);
     calls.wait(first_survey_end_, stop_);
     seen_.no_devices = calls.problem(0);
-    seen_.devices = calls.report(0).names;
-    for (const device_setback& each : calls.report(0).unusable) {
-      seen_.devices.push_back(each.device);
-      if (args_.checks({each.device})) seen_.setbacks.push_back(each);
+    const std::vector<listed_device>& all = calls.report(0).devices;
+    // Beside a physical function, the virtual ones are for guests and pods, and may be down.
+    const bool has_physical_function = std::ranges::any_of(all, [](const listed_device& each) {
+      return !each.is_virtual_function && !each.pci_address.empty() && !each.unusable;
+    });
+    for (const listed_device& each : all) {
+      seen_.devices.push_back(each.name);
+      seen_.pci_addresses.push_back(each.pci_address);
+      if (each.is_virtual_function || each.has_virtual_functions) seen_.uses_sriov = true;
+      if (!args_.checks({each.name}) || is_among({each.pci_address}, args_.wanted.unused)) continue;
+      if (each.is_virtual_function && has_physical_function && !args_.names(each.name)) {
+        seen_.skipped_functions.push_back(each.name);
+      } else if (each.unusable) {
+        seen_.setbacks.push_back({each.name, *each.unusable});
+      } else {
+        answering_.push_back(each.name);
+      }
     }
-    for (const std::string& device : calls.report(0).names)
-      if (args_.checks({device})) answering_.push_back(device);
     std::ranges::sort(answering_, {}, [](const std::string& device) { return level{0, device}; });
   }
 
@@ -215,23 +206,22 @@ class observer {
     }
   }
 
-  /// A port is called slow only if a second run agrees.
+  /// A port is called slow only if a second run agrees, in which it shares no PCIe link.
   void run_loopbacks() {
     constexpr auto shortest_run = 1300ms;
-    run_loopback_on_all();
-    const auto is_slow = [&](const observed_port& port) {
-      return shortfall_of(port, seen_, args_.wanted).has_value();
-    };
-    if (std::ranges::any_of(seen_.ports, is_slow) && !detail::expired(load_end_ - shortest_run))
-      run_loopback_on_all();
+    std::vector<observed_port*> ports;
+    for (observed_port& each : seen_.ports)
+      if (each.was_active && each.facts.gid != gid_scope::none) ports.push_back(&each);
+    run_loopback_on(ports);
+    const yardstick measure = args_.save ? yardstick::best_sibling : yardstick::usual;
+    std::erase_if(ports, [&](const observed_port* port) {
+      return !shortfall_of(*port, seen_, args_.wanted, measure);
+    });
+    for (const std::vector<observed_port*>& round : in_rounds(ports))
+      if (!detail::expired(load_end_ - shortest_run)) run_loopback_on(round);
   }
 
-  void run_loopback_on_all() {
-    std::vector<observed_port*> ports;
-    for (observed_port& each : seen_.ports) {
-      if (each.was_active && each.facts.gid != gid_scope::none && !each.loopback_setback)
-        ports.push_back(&each);
-    }
+  void run_loopback_on(const std::vector<observed_port*>& ports) {
     const deadline now = detail::steady_now();
     const int setup_parts = args_.wanted.loopback == loopback_memory::host ? 8 : 2;
     start_barrier barrier(ports.size(), now + ((load_end_ - now) / setup_parts));

@@ -9,33 +9,44 @@
 #include <verbench/gpu/nearest.hpp>
 #include <verbench/run/explain_gpu.hpp>
 #include <verbench/verbs/counters.hpp>
+#include <verbench/verbs/pci_path.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::tools::check {
 namespace {
+
+listed_device device_at(const std::string& name, const std::string& pci_folder,
+                        const std::optional<setback>& unusable) {
+  return {name, detail::pci_address_of(pci_folder),
+          detail::read_sysfs(pci_folder, "physfn/uevent").has_value(),
+          detail::read_sysfs_number<unsigned>(pci_folder, "sriov_numvfs").value_or(0) != 0,
+          unusable};
+}
 
 /// A NIC whose firmware did not start stays on the bus, with no driver. A virtual function may have
 /// none on purpose.
 void add_driverless_nics(const std::set<std::string>& models, device_listing& found) {
   for (const std::string& folder : detail::pci_folders()) {
     if (!models.contains(detail::uevent_value(folder, "PCI_ID=")) ||
-        !detail::uevent_value(folder, "DRIVER=").empty() ||
-        detail::read_sysfs(folder, "physfn/uevent"))
+        !detail::uevent_value(folder, "DRIVER=").empty())
       continue;
-    found.unusable.push_back(
-        {detail::pci_address_of(folder),
-         {true, "this NIC is on the bus, but no driver runs it", "see dmesg"}});
+    const listed_device nic =
+        device_at(detail::pci_address_of(folder), folder,
+                  setback{true, "this NIC is on the bus, but no driver runs it",
+                          "see dmesg, or list it in --unused"});
+    if (!nic.is_virtual_function) found.devices.push_back(nic);
   }
 }
 
 /// A container may be given only some of its host's devices.
 void add_unlisted_devices(device_listing& found) {
-  if (std::ranges::none_of(found.names, detail::kernel_has)) return;
+  if (std::ranges::none_of(found.devices, detail::kernel_has, &listed_device::name)) return;
   for (const std::string& name : detail::devices_of_kernel()) {
-    if (std::ranges::count(found.names, name) != 0) continue;
+    if (std::ranges::count(found.devices, name, &listed_device::name) != 0) continue;
     const error why = detail::why_not_listed(name);
-    found.unusable.push_back(
-        {name, {false, why.cause(), why.remedy() + ", or use -d or --unused"}});
+    found.devices.push_back(
+        device_at(name, fmt::format("/sys/class/infiniband/{}/device", name),
+                  setback{false, why.cause(), why.remedy() + ", or use -d or --unused"}));
   }
 }
 
@@ -51,7 +62,8 @@ gid_scope widest_gid(const detail::port& port) {
 
 std::optional<pcie_facts> facts_of(const std::optional<detail::pcie_link>& link) {
   if (!link) return std::nullopt;
-  return pcie_facts{link->gbps(), fmt::format("{:g} GT/s x{}", link->transfers_g, link->lanes)};
+  return pcie_facts{link->gbps(), fmt::format("{:g} GT/s x{}", link->transfers_g, link->lanes),
+                    !link->bridge.empty()};
 }
 
 counter_reading read_counters(const detail::port& port) {
@@ -85,12 +97,14 @@ nearest_gpu_facts nearest_of(const detail::port& port, std::span<const std::stri
 
 port_facts facts_of(const detail::port& port) {
   const host self = port.identity();
+  const auto function = detail::pci_function::in_folder(port.pci_folder());
   return {.device = self.device,
           .number = port.number,
           .only_port = port.limits.phys_port_cnt == 1,
           .state = std::string(port.state()),
           .network = std::string(self.network()),
           .part = fmt::format("{:#x}:{}", self.vendor_id, self.part_id),
+          .board = detail::read_sysfs(port.sysfs(), "board_id").value_or(""),
           .software = self.software,
           .firmware = self.firmware,
           .rate_gbps = port.rate().nominal_gbps,
@@ -98,6 +112,8 @@ port_facts facts_of(const detail::port& port) {
           .mtu = detail::bytes_of(port.link.active_mtu),
           .gid = widest_gid(port),
           .pci_address = self.pci_address,
+          .root_port = function.known() ? function.route.front() : "",
+          .in_virtual_machine = function.known() && detail::in_virtual_machine(function, "/sys"),
           .pcie = facts_of(detail::slowest_pcie_link(port.pci_folder())),
           .card_pcie = facts_of(detail::read_pcie_link(port.pci_folder(), "max"))};
 }
@@ -117,8 +133,9 @@ void list_devices(device_listing& found, const announcer& start) try {
   if (!list || count == 0) throw detail::why_not_listed(detail::devices_of_kernel().front());
   std::set<std::string> models;
   for (ibv_device* device : std::span(list.get(), static_cast<std::size_t>(count))) {
-    found.names.emplace_back(ibv_get_device_name(device));
-    models.insert(detail::uevent_value(detail::pci_folder_of(*device), "PCI_ID="));
+    const std::string folder = detail::pci_folder_of(*device);
+    found.devices.push_back(device_at(ibv_get_device_name(device), folder, std::nullopt));
+    models.insert(detail::uevent_value(folder, "PCI_ID="));
   }
   models.erase("");
   add_driverless_nics(models, found);

@@ -13,13 +13,23 @@
 
 namespace verbench::tools::check {
 
+struct listed_device {
+  std::string name;
+  std::string pci_address{};
+  bool is_virtual_function = false;
+  bool has_virtual_functions = false;
+  std::optional<setback> unusable{};  ///< Why libibverbs does not list it.
+  static void fields(auto& m, auto visit) {
+    visit(m.name, m.pci_address, m.is_virtual_function, m.has_virtual_functions, m.unusable);
+  }
+};
+
 struct device_listing {
   static constexpr std::uint8_t kind = 1;
   std::string step{};
   std::optional<setback> problem{};
-  std::vector<std::string> names{};
-  std::vector<device_setback> unusable{};  ///< NICs of this host that libibverbs does not list.
-  static void fields(auto& m, auto visit) { visit(m.step, m.problem, m.names, m.unusable); }
+  std::vector<listed_device> devices{};  ///< One with no driver has its PCI address as its name.
+  static void fields(auto& m, auto visit) { visit(m.step, m.problem, m.devices); }
 };
 
 struct device_survey {
