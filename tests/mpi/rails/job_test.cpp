@@ -145,10 +145,10 @@ TEST_CASE("a leaf") { check_job(two_leaves("weak-leaf=1", 1), 3, "leaf: leaf1");
 TEST_CASE("the spine") { check_job(two_leaves("weak-spine=1", 1), 3, "spine: core"); }
 
 TEST_CASE("swapped cables") {
-  job swapped{.profile = "rails8-ib",
-              .faults = "nic-miscabled=0 only-host=2",
-              .flags = "--pattern rails",
-              .hosts_per_leaf = 3};
+  const job swapped{.profile = "rails8-ib",
+                    .faults = "nic-miscabled=0 only-host=2",
+                    .flags = "--pattern rails",
+                    .hosts_per_leaf = 3};
   CHECK(
       check_job(swapped, 3, "miscabled: gpu002 soft0 port 1; miscabled: gpu002 soft1 port 1").out ==
       has("gpu002 soft0 port 1 belongs on rail 0, but is on rail 1: "));

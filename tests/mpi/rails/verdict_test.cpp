@@ -190,14 +190,14 @@ TEST_CASE("the spine, in bandwidth") {
 TEST_CASE("one spine switch or uplink of several, on fixed routes") {
   cluster spine{.rounds = 16};
   spine.slow_runs([](flow pair) {
-    return pair.from / 256 != pair.to / 256 && (pair.from / 8 + pair.to / 8 * 3) % 7 == 0;
+    return pair.from / 256 != pair.to / 256 && ((pair.from / 8) + (pair.to / 8 * 3)) % 7 == 0;
   });
   CHECK(scan(spine).blamed() == "spine: the spine");
 
   cluster uplink{.rounds = 32};
   uplink.slow_runs([](flow pair) {
     return pair.from / 256 == 2 && pair.from % 8 == 1 && pair.to / 256 != 2 &&
-           (pair.from / 8 + pair.to / 8 * 3) % 7 == 0;
+           ((pair.from / 8) + (pair.to / 8 * 3)) % 7 == 0;
   });
   CHECK(scan(uplink).blamed() == "rail: rail 1 of leaf3");
 }

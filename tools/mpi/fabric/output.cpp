@@ -151,7 +151,7 @@ std::string outlier_evidence(const scan_output& scan, const outlier& one) {
 /// What the outlier blames, in the words before "fails" or "is slow".
 std::string culprit_of(const scan_output& scan, const outlier& one) {
   using enum outlier::kind;
-  const std::string first = rank_label(scan.members, one.ranks.front());
+  std::string first = rank_label(scan.members, one.ranks.front());
   const std::string last = rank_label(scan.members, one.ranks.back());
   if (one.type == link) return fmt::format("between {} and {}, it", first, last);
   if (one.type == direction) return fmt::format("from {} to {}, it", first, last);
