@@ -70,6 +70,18 @@ TEST_CASE("neighbouring addresses in one subnet say nothing about rails") {
   CHECK(partners_of(client, server) == "01");
 }
 
+TEST_CASE("in IPv6 only the first 64 bits tell the rail, since the rest may be a MAC address") {
+  const auto on = [](const std::string& first, const std::string& second) {
+    return port_list{made_up_port("a", 1, first), made_up_port("b", 2, second)};
+  };
+  const port_list client = on("fd00::a00:ff:fe00:1", "fd00::b00:ff:fe00:1");
+  const port_list server = on("fd00::b00:ff:fe00:2", "fd00::a00:ff:fe00:2");
+  CHECK(partners_of(client, server) == "01");
+  CHECK_FALSE(rail_matching(client, server).is_certain(0));
+  CHECK(partners_of(on("fd00:0:0:1::1", "fd00:0:0:2::1"), on("fd00:0:0:2::2", "fd00:0:0:1::2")) ==
+        "10");
+}
+
 TEST_CASE("unlike hosts are matched in PCI order, whatever their names") {
   const port_list server{made_up_port("mlx5_0", 0x90), made_up_port("mlx5_1", 0x20),
                          made_up_port("mlx5_2", 0x50)};

@@ -14,13 +14,14 @@ namespace {
 /// of one subnet apart.
 std::ptrdiff_t shared_prefix_bytes(const listed_port& one, const listed_port& other) {
   if (one.identity().network() != other.identity().network()) return 0;
-  constexpr std::ptrdiff_t subnet_prefix_bytes = 8;  // The rest of an InfiniBand GID is a GUID.
+  // The rest is a GUID on InfiniBand, and often made from a MAC address in IPv6.
+  constexpr std::ptrdiff_t subnet_prefix_bytes = 8;
   std::ptrdiff_t most = 0;
   for (const detail::path_end& a : one.offer.ends) {
     for (const detail::path_end& b : other.offer.ends) {
       std::ptrdiff_t shared = std::ranges::mismatch(a.address, b.address).in1 - a.address.begin();
       const bool is_ip = one.identity().ethernet || is_ipv4(a.address);
-      if (!is_ip) shared = std::min(shared, subnet_prefix_bytes);
+      if (!is_ipv4(a.address)) shared = std::min(shared, subnet_prefix_bytes);
       const bool only_family = is_ipv4(a.address) && shared <= std::ssize(detail::ipv4_prefix);
       if (!only_family && !(is_ip && detail::is_link_local(a.address)))
         most = std::max(most, shared);
