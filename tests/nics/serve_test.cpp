@@ -61,6 +61,42 @@ TEST_CASE("serve's limits hold for all its clients together") {
   }
 }
 
+TEST_CASE("a run on several NICs that can never fit is bad usage, and the server is not busy") {
+  const lasting_server server("--bind 127.0.0.1 --max-qps 6 --max-clients 3", rails());
+  for (const auto& [flags, cause] :
+       {std::pair{"-d soft0,soft1 -q 4", "needs 8 queue pairs on 2 NICs, and it allows 6"},
+        {"-d all", "needs 8 NICs at once, and it allows 3"}}) {
+    const finished refused = run(server.client(std::string("ib_write_bw -n 5 ") + flags));
+    CHECK(refused.exit_code == 2);
+    CHECK(refused.err == has(cause));
+  }
+  const finished fits = run(server.client("ib_write_bw -n 5 -d soft0,soft1,soft2 -q 2"));
+  CHECK_MESSAGE(fits.exit_code == 0, fits.err);
+}
+
+TEST_CASE("clients that wait for room do not delay the next one") {
+  namespace detail = verbench::detail;
+  using detail::message::request_kind;
+  lasting_server server("--bind 127.0.0.1", rails());
+  const waiting_client first(server, "-d soft1");
+  std::vector<verbench::exchange::tcp> links;
+  const auto ask_for = [&](request_kind purpose) {
+    links.push_back(verbench::exchange::tcp::connect(
+        "127.0.0.1", static_cast<std::uint16_t>(std::stoi(server.port()))));
+    links.back().send(detail::hello_bytes(), detail::after(5s));
+    links.back().send(detail::frame_of(detail::message::request{{}, {}, purpose, {}}),
+                      detail::after(5s));
+  };
+  // Each search waits for every NIC. An unknown request is logged as soon as it is accepted.
+  constexpr std::size_t searches = 4;
+  for (std::size_t i = 0; i < searches; ++i) ask_for(request_kind::series_of_runs);
+  ask_for(static_cast<request_kind>(200));
+  REQUIRE(eventually([&] { return lines(server.running.err()).size() > searches; }));
+  const std::string log = server.running.err();
+  CHECK(lines(log).back() == has("the server is busy"));
+  CHECK(log == has("too old"));
+}
+
 TEST_CASE("a stock or older server is refused by name") {
   const finished stock = against_a_server_that({"6.06\0\0\0\0\0\0\0\0\0\0\0\0", 16}, {});
   CHECK(stock.exit_code == 2);

@@ -24,8 +24,8 @@ namespace {
 
 using detail::control_connection;
 
-// The sides swap `port_list`, and then the client sends `pairing_step` until one is the last. These
-// kinds are above those of a run and of a series of runs.
+// The sides swap `port_list`, and then the client sends `pairing_step` until one is the last, which
+// the server sends back if it has room. These kinds are above those of a run and a series of runs.
 
 struct port_list {
   static constexpr std::uint8_t kind = 140;
@@ -340,11 +340,13 @@ std::vector<rail> pair_rails(const std::optional<std::string>& server, bool cont
     swap_lists_as_client(survey, peer);
     const std::vector<port_pair> pairs = rail_chooser(survey, &peer, opts).choose();
     peer.send(pairing_step{pairs, true});
+    peer.expect<pairing_step>("its consent to the pairs");
     return rails_of(survey, pairs);
   });
 }
 
-std::vector<rail> answer_pairing(detail::pending_client&& client, const options& own) {
+std::vector<rail> answer_pairing(detail::pending_client&& client, const options& own,
+                                 const std::function<void(std::size_t)>& check_count) {
   detail::pending_client asking = std::move(client);
   control_connection peer(std::move(asking.link), std::move(asking.parser), role::server, own.stop);
   if (own.time_limit_s) peer.end_after(std::chrono::seconds(*own.time_limit_s));
@@ -363,7 +365,11 @@ std::vector<rail> answer_pairing(detail::pending_client&& client, const options&
       const auto step = peer.expect<pairing_step>("its choice of ports");
       std::vector<rail> rails = rails_of(survey, step.pairs);
       if (rails.empty() || rails.size() > detail::max_offered_ports) break;
-      if (step.last) return rails;
+      if (step.last) {
+        if (check_count) check_count(rails.size());
+        peer.send(step);
+        return rails;
+      }
       survey.probe(step.pairs.front(), peer);
     }
     detail::wire::malformed();

@@ -1,6 +1,8 @@
 #pragma once
 // Pairs a client's NICs with a server's, over a control connection of its own.
 
+#include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,8 +39,10 @@ std::string nic_name(const host& end);
 std::vector<rail> pair_rails(const std::optional<std::string>& server, bool control_by_rdma_cm,
                              variant_id variant, const options& opts);
 
-/// The server's side of `pair_rails`. Returns the client's choice.
-std::vector<rail> answer_pairing(detail::pending_client&& client, const options& own);
+/// The server's side of `pair_rails`. Returns the client's choice. `check_count` gets the number of
+/// rails, and the client reports what it throws.
+std::vector<rail> answer_pairing(detail::pending_client&& client, const options& own,
+                                 const std::function<void(std::size_t)>& check_count = {});
 
 /// A client's options for a run on one rail.
 options on_rail(options opts, const rail& ends);

@@ -1,6 +1,7 @@
 #pragma once
 // The command line of verbench serve.
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -25,6 +26,11 @@ inline constexpr std::string_view program_name = "verbench serve";
 
 inline constexpr std::uint64_t max_time_limit_s = 365 * detail::day_s;
 
+/// A count as a factor. Doubles cannot overflow, and nothing has checked a request's ranges yet.
+inline double as_factor(const options::number& count) {
+  return static_cast<double>(count.value_or(1));
+}
+
 struct arguments {
   options own;  ///< These include the limits on memory and time.
   std::uint64_t max_queue_pairs = 1024;
@@ -47,29 +53,34 @@ struct arguments {
       throw_usage("the run needs its GPU memory, which it does not allow",
                   "start verbench serve with --allow-gpu, or leave --peer_memory out");
     }
-    // Doubles cannot overflow here, and nothing has checked the ranges yet.
-    const auto times = [](const options::number& count) {
-      return static_cast<double>(count.value_or(1));
-    };
-    const double queue_pairs =
-        times(wanted.queue_pairs) * times(wanted.threads) * (wanted.dual_port ? 2 : 1);
-    if (queue_pairs > static_cast<double>(max_queue_pairs)) {
-      throw_usage(fmt::format("the run needs {:.0f} queue pairs, and it allows {}", queue_pairs,
-                              max_queue_pairs),
-                  "lower -q or --threads, or raise its --max-qps");
-    }
+    check_room(wanted, 1);
     if (request.purpose == detail::message::request_kind::soak) {
       if (!has_own_time_limit || (wanted.duration_s && wanted.duration_s < own.time_limit_s))
         return;
-      throw_usage(fmt::format("it allows a soak of under {:.0f} s", times(own.time_limit_s)),
+      throw_usage(fmt::format("it allows a soak of under {:.0f} s", as_factor(own.time_limit_s)),
                   "give a shorter --duration, or raise its --max-duration");
     }
-    const double seconds = wanted.duration_s ? times(wanted.duration_s) * times(wanted.rounds) : 0;
-    if (seconds >= times(own.time_limit_s)) {
+    const double seconds =
+        wanted.duration_s ? as_factor(wanted.duration_s) * as_factor(wanted.rounds) : 0;
+    if (seconds >= as_factor(own.time_limit_s)) {
       throw_usage(fmt::format("the run needs over {:.0f} s, and it allows {:.0f}", seconds,
-                              times(own.time_limit_s)),
+                              as_factor(own.time_limit_s)),
                   "lower -D, or raise its --max-duration");
     }
+  }
+
+  /// Throws if a run on so many NICs at once is over --max-clients or --max-qps all by itself.
+  void check_room(const options& wanted, std::size_t nics) const {
+    if (nics > max_clients) {
+      throw_usage(fmt::format("the run needs {} NICs at once, and it allows {}", nics, max_clients),
+                  "use fewer NICs, or raise its --max-clients");
+    }
+    const double queue_pairs = static_cast<double>(nics) * as_factor(wanted.queue_pairs) *
+                               as_factor(wanted.threads) * (wanted.dual_port ? 2 : 1);
+    if (queue_pairs <= static_cast<double>(max_queue_pairs)) return;
+    throw_usage(fmt::format("the run needs {:.0f} queue pairs{}, and it allows {}", queue_pairs,
+                            nics > 1 ? fmt::format(" on {} NICs", nics) : "", max_queue_pairs),
+                "lower -q or --threads, or raise its --max-qps");
   }
 };
 

@@ -1,7 +1,9 @@
 // verbench serve: stays up, and serves one client at a time on each NIC.
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <cstddef>
 #include <exception>
 #include <future>
 #include <list>
@@ -50,11 +52,24 @@ void log_rejection(const error& problem) {
   say(program_name, "turned a client away: " + problem.cause());
 }
 
+/// The refusal must be the first frame, since verbench tune takes any other for a benchmark's.
+void turn_away(detail::channel& link, const detail::rejection& problem) {
+  const deadline until = detail::after(std::chrono::seconds(1));
+  std::array<std::byte, 4096> ignored{};
+  try {
+    link.send(detail::frame_of(detail::message::failed::of(problem)), until);
+    // Closing first could reset the connection and lose the answer.
+    while (!detail::expired(until)) link.receive(ignored, until);
+  } catch (const error&) {
+    return;  // The client has closed.
+  }
+}
+
 /// Serves one client, on a thread of its own.
 class served_client {
  public:
-  /// Throws `rejection` if the server has no room for `client`. The first three must outlive this
-  /// object.
+  /// Waits for room for `client`, and throws `rejection` if there is none. The first three must
+  /// outlive this object.
   served_client(const arguments& args, variant_list variants, client_table& table,
                 const detail::pending_client& client)
       : args_(args),
@@ -85,7 +100,9 @@ class served_client {
     const std::chrono::seconds limit(args_.time_limit_s_of(client.request.purpose));
     const deadline end_time = share_.started_at() + limit;
     if (client.request.purpose == request_kind::rails) {
-      answer_pairing(std::move(client), args_.own);
+      const options wanted = client.request.wanted;
+      answer_pairing(std::move(client), args_.own,
+                     [&](std::size_t nics) { args_.check_room(wanted, nics); });
       return;
     }
     if (client.request.purpose != request_kind::series_of_runs)
@@ -137,7 +154,7 @@ class served_client {
   client_table::share share_;
 };
 
-/// Starts a thread for each client that it has room for.
+/// Starts a thread for each client.
 class client_threads {
  public:
   /// `args` must outlive this object.
@@ -146,7 +163,9 @@ class client_threads {
 
   void accept_one(detail::client_acceptor& acceptor) {
     detail::pending_client client = acceptor.accept();
-    std::unique_ptr<served_client> served;
+    threads_.remove_if([](const std::future<void>& thread) {
+      return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
     try {
       if (client.request.purpose > request_kind::rails)
         throw_unsupported("the server's verbench is too old for this client", "update it");
@@ -156,21 +175,34 @@ class client_threads {
             detail::likeliest_port(own.device, detail::narrow(own.device_port)).identity();
         return acceptor.answer_and_close(std::move(client), detail::message::server_info{self});
       }
-      served = std::make_unique<served_client>(args_, variants_, table_, client);
+      if (threads_.size() >= args_.max_clients + max_waiting_clients) {
+        throw_failure(fmt::format("{} with {} clients", busy_server, threads_.size()),
+                      "try again later");
+      }
     } catch (const error& problem) {
       log_rejection(problem);
       return acceptor.reject(std::move(client), problem);
     }
-    threads_.remove_if([](const std::future<void>& thread) {
-      return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-    });
-    const auto work = [](std::unique_ptr<served_client> owner, detail::pending_client moved) {
-      owner->serve(std::move(moved));
-    };
-    threads_.push_back(std::async(std::launch::async, work, std::move(served), std::move(client)));
+    threads_.push_back(
+        std::async(std::launch::async, &client_threads::admit_and_serve, this, std::move(client)));
   }
 
  private:
+  /// Beyond --max-clients. Each has a thread while it waits for room or for its refusal to arrive.
+  static constexpr std::size_t max_waiting_clients = 64;
+
+  /// Runs on the client's own thread, so that its wait for room delays no other client.
+  void admit_and_serve(detail::pending_client client) {
+    std::optional<served_client> served;
+    try {
+      served.emplace(args_, variants_, table_, client);
+    } catch (const detail::rejection& problem) {
+      log_rejection(problem);
+      return turn_away(*client.link, problem);
+    }
+    served->serve(std::move(client));
+  }
+
   const arguments& args_;
   std::vector<compiled_variant> variants_;
   client_table table_;
