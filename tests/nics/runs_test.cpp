@@ -84,6 +84,21 @@ TEST_CASE("limits on the message rate, the balance and counters name only the NI
   }
 }
 
+TEST_CASE("--limit_balance auto passes a short row, and no NICs are compared under validation") {
+  const auto with = [](const std::string& flags) {
+    return in_one_process("ib_write_bw -d soft0,soft1 -n 20 " + flags, rails("--fault nic-weak=1"));
+  };
+  const side brief = with("--limit_balance auto");
+  CHECK(brief.exit_code == 0);
+  CHECK(brief.err == has("not compared, since no row lasted 0.25 s"));
+  const side validated = with("--data_validation");
+  CHECK(validated.exit_code == 0);
+  CHECK_FALSE(contains(validated.err, "carries only"));
+  const side refused = with("--data_validation --limit_balance 70");
+  CHECK(refused.exit_code == 2);
+  CHECK(refused.err == has("cannot compare NICs that pause for --data_validation"));
+}
+
 TEST_CASE("a NIC that is down or missing is named, at either end and on joined rails") {
   const auto cause = [](const std::string& at_client, const std::string& at_server) {
     const both_sides ends =
@@ -157,7 +172,7 @@ TEST_CASE("sweeps, rounds, both directions, threads and validation stay in step"
   }
 }
 
-TEST_CASE("an endless run prints sums until it is interrupted") {
+TEST_CASE("an endless run prints sums until it is interrupted" * doctest::skip(!thorough())) {
   running_pair both({"ib_write_bw -d soft0,soft1 --run_infinitely -D 1", "", rails()});
   both.start_client();
   REQUIRE(eventually([&] { return table_rows(both.client->out()).size() >= 2; }));

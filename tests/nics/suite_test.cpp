@@ -52,9 +52,25 @@ TEST_CASE("the quick suite names a NIC that is down or slow, and no other") {
   CHECK(down.exit_code == 1);
   CHECK(failures_in(down) == has("failed: port state and rate on soft3"));
   CHECK(failures_in(down) == has("failed: ib_write_bw RC: soft3 port 1 is DOWN"));
-  const finished slow = quick("-d all --only write_bw", "nic-slow=6");
+  const finished slow = quick("-d all --only write_bw", "nic-slow=2 --fault nic-slow=6");
   CHECK(slow.exit_code == 3);
-  CHECK(nics_in(failures_in(slow)) == "6");
+  CHECK(nics_in(failures_in(slow)) == "26");
+}
+
+TEST_CASE("a suite judges the balance of a short row only if the test asks for that") {
+  const suite_on_disk mine(R"(
+    [[test]]
+    program = "ib_write_bw"
+    options = { iters = 50 }
+    [[test]]
+    program = "ib_read_bw"
+    options = { iters = 50, limit_balance = 99.9 }
+  )");
+  const side done = mine.run("-d soft0,soft1 --loopback", rails("--fault nic-weak=1"));
+  INFO(done.out, done.err);
+  CHECK(done.rows().at(0).at("status") == 0);
+  CHECK(done.err == has("ib_write_bw RC: the NICs are not compared, since no row lasted 0.25 s"));
+  CHECK(done.rows().at(1).at("status") == 3);
 }
 
 TEST_CASE("the quick suite passes on eight healthy rails" * doctest::skip(!thorough())) {

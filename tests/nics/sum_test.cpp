@@ -70,20 +70,36 @@ TEST_CASE("the sum leaves out lost messages, and counts the pauses of validation
   CHECK(rate_of(nics, 4) == Approx(40));
 }
 
-TEST_CASE("a NIC's siblings have its line rate, unless it is alone at that rate") {
-  std::vector<verbench::tools::rail> ends;
-  for (const double gbps : {400, 400, 400, 200, 100, 100}) {
-    ends.emplace_back().local.line_rate_gbps = 400;
-    ends.back().peer.line_rate_gbps = gbps;
-  }
-  const std::vector<double> figures{390, 390, 78, 195, 97, 97};
-  const auto share = [&](std::size_t nic) {
-    return verbench::tools::share_of_siblings(ends, figures, nic).value();
+TEST_CASE("the sum's peak is its best interval, and not the NICs' peaks added up") {
+  const auto peak_of = [](const std::vector<nic_run>& nics) {
+    return sum_of_last_rows(nics, 0).bandwidth.value().peak_messages_per_s;
   };
-  CHECK(share(0) == Approx(1));
-  CHECK(share(2) == Approx(0.2));
-  CHECK(share(3) == Approx(0.5));
-  CHECK(share(4) == Approx(1));
+  CHECK(peak_of({nic_that_sends(0, {900, 100, 100}), nic_that_sends(0, {100, 200, 900})}) ==
+        Approx(1000));
+
+  // Both are steady, and no interval of the sum holds a whole number of messages.
+  std::vector steady{nic_that_sends(0, {1, 1, 1}), nic_that_sends(0, {1, 1, 1})};
+  steady[1].run.rows.back().from_client.at_sender.value().start_ns = one_second_ns / 2;
+  for (nic_run& nic : steady) nic.run.settings.duration_s = 3;
+  CHECK(peak_of(steady) == Approx(2));
+}
+
+TEST_CASE("a NIC is compared with a good one of its model, even if most are slow") {
+  std::vector<verbench::tools::rail> ends;
+  for (const std::uint32_t part : {1U, 1U, 1U, 1U, 1U, 2U, 2U, 2U})
+    ends.emplace_back().local.part_id = part;
+  ends.back().local.vendor_id = 9;
+  ends[2].local.line_rate_gbps = ends[2].peer.line_rate_gbps = 200;
+  const std::vector<double> figures{440, 400, 200, 100, 100, 90, 45, 10};
+  const auto share = [&](std::size_t nic) {
+    return verbench::tools::share_of_siblings(ends, figures, nic);
+  };
+  CHECK(share(1).value() == Approx(1));
+  CHECK(share(2).value() == Approx(0.5));
+  CHECK(share(3).value() == Approx(0.25));
+  CHECK(share(5).value() == Approx(1));
+  CHECK(share(6).value() == Approx(0.5));
+  CHECK_FALSE(share(7).has_value());
 }
 
 TEST_CASE("runs share a core only when no usable core is free") {

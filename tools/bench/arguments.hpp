@@ -44,6 +44,7 @@ struct pass_limits {
   std::optional<double> latency_us;
   std::vector<counter_limit> counters{};    ///< These hold for the whole run, at both ends.
   std::optional<double> balance_percent{};  ///< For each of several NICs, against the others.
+  bool balance_is_auto = false;  ///< Then rows that cannot be compared pass, with a notice.
 };
 
 /// Raw Ethernet's -j, -J, -k and -K. On both sides, the source is the client.

@@ -14,6 +14,12 @@
 namespace verbench::tools {
 namespace {
 
+void set_balance_limit(pass_limits& limits, const flag_value& given) {
+  constexpr double auto_percent = 70;  // A port that trained at half its rate is well below this.
+  limits.balance_is_auto = given.value == "auto";
+  limits.balance_percent = limits.balance_is_auto ? auto_percent : given.real();
+}
+
 // clang-format off
 constexpr std::array absent{
   absent_feature{"memory of accelerators other than CUDA and ROCm GPUs",
@@ -230,7 +236,7 @@ std::vector<benchmark_flag> program_flags(benchmark_arguments& args) {
     {output,  in::all,           {0,   "out_json_file",           "FILE",    "Write the last result row to FILE, in perftest's JSON format", store(shown.classic_json_path, &flag_value::text)}},
     {output,  in::bw,            {'w', "limit_bw",                "RATE",    "Exit 3 if the average bandwidth is below RATE, in MiB/sec or with --report_gbits in Gb/sec; in a sweep the best size counts", leading_real(args, args.limits.bandwidth)}},
     {output,  in::bw,            {'y', "limit_msgrate",           "MPPS",    "Exit 3 if the message rate is below this many million messages per second; in a sweep the best size counts", leading_real(args, args.limits.message_rate_mpps)}},
-    {output,  in::bw & in::ib,   {0,   "limit_balance",           "PERCENT", "With several NICs at once, exit 3 if one carries less than PERCENT of the median of the others that have its line rate", store(args.limits.balance_percent, &flag_value::real)}, if_misplaced::refuse},
+    {output,  in::bw & in::ib,   {0,   "limit_balance",           "PERCENT|auto", "With several NICs at once, exit 3 if one carries less than PERCENT of what a good NIC of the same model does; auto is 70, and judges only rows of at least 0.25 s", [&](const flag_value& given) { set_balance_limit(args.limits, given); }}, if_misplaced::refuse},
     {output,  in::with_samples,  {0,   "limit_lat",               "MICROSECONDS", "Exit 3 if the average latency is above this limit; in a sweep the best size counts", store(args.limits.latency_us, &flag_value::real)}, if_misplaced::refuse},
     {output,  in::traffic,       {0,   "limit_counter",           "PATTERN=N", "Exit 3 if a port counter that PATTERN matches rises by more than N during the run, at either end, as in rx_prio*_discards=0; may be repeated", [&](const flag_value& given) { add_counter_limits(args.limits.counters, given); }}, if_misplaced::refuse},
     {output,  in::all,           {'F', "CPU-freq",                "",        "Accepted for compatibility with perftest; verbench has no CPU frequency warning to turn off", [](const flag_value&) {}}},

@@ -17,6 +17,16 @@ namespace {
 /// Below this share of its siblings' bandwidth, a NIC gets a notice.
 constexpr double slow_share = 0.8;
 
+/// For --limit_balance auto. In a shorter row, a few time slices of another program can make a
+/// healthy NIC look slow.
+constexpr double shortest_judged_s = 0.25;
+
+double measured_s_of(const row& done) {
+  const traffic& flow =
+      done.from_client.at_sender || !done.from_server ? done.from_client : *done.from_server;
+  return flow.at_sender ? static_cast<double>(flow.at_sender->duration_ns) / 1e9 : 0;
+}
+
 double bytes_per_s_of(const row& done) {
   return done.bandwidth.value_or(bandwidth_figures{}).bytes_per_s;
 }
@@ -38,16 +48,44 @@ void nic_report::begin() {
   }
   notice(fmt::format("{} NICs at once: {}", nics_.size(), fmt::join(pairs, ", ")));
   for (const std::string& text : slower_rails(rails_)) notice(text);
+  note_what_has_no_balance();
+}
+
+void nic_report::note_what_has_no_balance() const {
+  if (args_.limits.balance_percent.value_or(0) == 0) return;
+  if (nics_.front().run.settings.data_validation) {
+    if (args_.limits.balance_is_auto)
+      return notice(fmt::format("{}, since each pauses for --data_validation", nics_not_compared));
+    throw_usage("--limit_balance cannot compare NICs that pause for --data_validation",
+                "check the balance in a run of its own");
+  }
+  for (std::size_t i = 0; i < rails_.size(); ++i) {
+    if (nics_of_same_model(rails_, i).size() > 1) continue;
+    notice(fmt::format("{} is the only NIC of its model, so --limit_balance does not judge it",
+                       nic_name(rails_[i].local)));
+  }
+}
+
+/// A validated NIC's figure depends on how many of the others were pausing while it ran. The
+/// shortest row counts, since a disturbance makes a row longer.
+bool nic_report::last_rows_are_comparable() const {
+  if (nics_.front().run.settings.data_validation) return false;
+  return !args_.limits.balance_is_auto || std::ranges::all_of(nics_, [](const nic_run& nic) {
+    return measured_s_of(nic.run.rows.back()) >= shortest_judged_s;
+  });
 }
 
 void nic_report::add(const row& sum) {
   show_row(sum);
   explain_sum(sum);
+  const bool is_comparable = last_rows_are_comparable();
+  has_comparable_row_ = has_comparable_row_ || is_comparable;
   for (std::size_t i = 0; i < nics_.size(); ++i) {
     const result& run = nics_[i].run;
     tally& own = tallies_[i];
     own.limits.add(run, run.rows.back());
-    own.best_of_round = std::max(own.best_of_round, bytes_per_s_of(run.rows.back()));
+    if (is_comparable)
+      own.best_of_round = std::max(own.best_of_round, bytes_per_s_of(run.rows.back()));
   }
   if (sum.size == nics_.front().run.settings.sizes.back()) compare_siblings();
 }
@@ -119,6 +157,10 @@ void nic_report::check() {
   if (tallies_.empty() ||
       std::ranges::any_of(nics_, [](const nic_run& nic) { return nic.run.rows.empty(); }))
     throw_failure("the run has no figure, since it was stopped before its first row");
+  if (!has_comparable_row_ && !nics_.front().run.settings.data_validation) {
+    notice(fmt::format("{}, since no row lasted {} s on all of them; -D 1 is long enough",
+                       nics_not_compared, shortest_judged_s));
+  }
   std::vector<std::string> causes;
   std::optional<error> first;
   lines_by_nic half_checked;

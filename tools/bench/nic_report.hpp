@@ -41,6 +41,8 @@ class nic_report {
   void notice(const std::string& text) const { args_.opts.on_notice(text); }
   void show_row(const row& sum) const;
   void explain_sum(const row& sum);
+  void note_what_has_no_balance() const;
+  [[nodiscard]] bool last_rows_are_comparable() const;
   void compare_siblings();
   void check_one(std::size_t index) const;
 
@@ -49,6 +51,7 @@ class nic_report {
   std::vector<rail> rails_;
   std::vector<tally> tallies_;
   bool explained_sum_ = false;
+  bool has_comparable_row_ = false;
 };
 
 }  // namespace verbench::tools

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <fmt/format.h>
@@ -18,27 +20,36 @@
 
 namespace verbench::tools {
 
+/// How a notice begins if --limit_balance auto had nothing to judge. verbench suite passes it on.
+inline constexpr std::string_view nics_not_compared = "the NICs are not compared";
+
 /// The rate of the slower port. 0 if it is unknown.
 inline double line_rate_gbps_of(const rail& ends) {
   return std::min(ends.local.line_rate_gbps, ends.peer.line_rate_gbps);
 }
 
-/// One NIC's figure as a share of the median of its siblings' figures. Its siblings are the other
-/// NICs with the same line rate, so that NICs for storage are not held to the rest. A NIC that is
-/// alone at its rate may have trained too low, so it is compared with the fastest ports.
+/// The positions of the NICs with the vendor and part number of `nic`, itself included. The line
+/// rate does not count, since several links may have trained too low.
+inline std::vector<std::size_t> nics_of_same_model(std::span<const rail> rails, std::size_t nic) {
+  const host& own = rails[nic].local;
+  std::vector<std::size_t> alike;
+  for (std::size_t i = 0; i < rails.size(); ++i) {
+    if (rails[i].local.vendor_id == own.vendor_id && rails[i].local.part_id == own.part_id)
+      alike.push_back(i);
+  }
+  return alike;
+}
+
+/// One NIC's figure as a share of a good sibling's. That is the NIC of its model that is a quarter
+/// of the way down from the best, so that it stays right when most of them are slow.
 inline std::optional<double> share_of_siblings(std::span<const rail> rails,
                                                std::span<const double> figures, std::size_t nic) {
-  std::map<double, std::vector<double>> others_by_rate;
-  for (std::size_t i = 0; i < rails.size(); ++i) {
-    if (i != nic) others_by_rate[line_rate_gbps_of(rails[i])].push_back(figures[i]);
-  }
-  if (others_by_rate.empty()) return std::nullopt;
-  const auto alike = others_by_rate.find(line_rate_gbps_of(rails[nic]));
-  std::vector<double>& siblings =
-      alike != others_by_rate.end() ? alike->second : others_by_rate.rbegin()->second;
-  std::ranges::sort(siblings);
-  if (siblings[siblings.size() / 2] == 0) return std::nullopt;
-  return figures[nic] / siblings[siblings.size() / 2];
+  std::vector<double> alike;
+  for (const std::size_t i : nics_of_same_model(rails, nic)) alike.push_back(figures[i]);
+  std::ranges::sort(alike, std::greater());
+  const double good = alike[(alike.size() - 1) / 4];
+  if (alike.size() == 1 || good == 0) return std::nullopt;
+  return figures[nic] / good;
 }
 
 /// A notice for each line rate below the highest.

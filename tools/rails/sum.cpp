@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <verbench/measure/roles.hpp>
@@ -73,13 +74,15 @@ time_span span_of(std::span<const sender_timeline> parts, bool timed) {
 }
 
 /// The sum of `parts` within `span`, in equal intervals that are about as long as the coarsest
-/// part's. With `only_delivered`, lost messages are left out.
+/// part's. The peak is the best of these. With `only_delivered`, lost messages are left out.
 throughput sum_within(std::span<const sender_timeline> parts, time_span span, bool only_delivered) {
-  std::uint64_t slices = 256;
+  constexpr std::uint64_t shortest_ns = 1'000'000;  // As for the peak of one NIC.
+  const std::uint64_t length_ns = span.to_ns - span.from_ns;
+  std::uint64_t slices = std::clamp<std::uint64_t>(length_ns / shortest_ns, 1, 256);
   for (const sender_timeline& part : parts)
     slices = std::min<std::uint64_t>(slices, part.timed.intervals.size());
-  const std::uint64_t length_ns = span.to_ns - span.from_ns;
   throughput sum{span.from_ns, 0, 0, 0, {}};
+  double messages_before = 0;
   for (std::uint64_t i = 1; length_ns >= slices && i <= slices; ++i) {
     const std::uint64_t until_ns = i == slices ? length_ns : length_ns / slices * i;
     double messages = 0;
@@ -92,9 +95,12 @@ throughput sum_within(std::span<const sender_timeline> parts, time_span span, bo
     sum.intervals.push_back(next);
     sum.duration_ns = until_ns;
     sum.messages = so_far;
-    sum.peak_per_s = std::max(sum.peak_per_s, static_cast<double>(next.messages) * 1e9 /
-                                                  static_cast<double>(next.duration_ns));
+    // Rounded counts would show a peak in steady traffic that has few messages in an interval.
+    const double in_interval = messages - std::exchange(messages_before, messages);
+    sum.peak_per_s =
+        std::max(sum.peak_per_s, in_interval * 1e9 / static_cast<double>(next.duration_ns));
   }
+  sum.peak_per_s = std::max(sum.peak_per_s, sum.average_per_s());
   return sum;
 }
 

@@ -24,9 +24,6 @@
 namespace verbench::tools::suite {
 namespace {
 
-/// With several NICs at once. A port that trained at half its rate is well below this.
-constexpr int least_balance_percent = 70;
-
 /// The benchmarks' flag, which is also kept to pass it on.
 flag memory_flag(const option_descriptor& option, arguments& args) {
   flag entry = flag_of(option, args.link.opts);
@@ -292,8 +289,7 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
     add("ib-port", link.opts.device_port);
   }
   if (row.is_benchmark() && names_many_devices(link.opts.device) && !row.has_own_device) {
-    if (row.device.empty())
-      words.push_back(fmt::format("--limit_balance={}", least_balance_percent));
+    if (row.device.empty()) words.emplace_back("--limit_balance=auto");
     // Where rails are joined, the server's fastest NIC would otherwise stand in for a bad one.
     if (!row.device.empty() && link.host && !row.has_peer_device)
       words.push_back(fmt::format("--peer_device={}", same_rail));

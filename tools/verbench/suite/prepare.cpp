@@ -28,7 +28,7 @@ std::vector<port_facts> one_for_each_device(std::span<const port_facts> ports) {
   return found;
 }
 
-/// Two NICs that have trained too low are taken for each other's siblings, and so pass.
+/// A NIC that has trained too low passes every row that is too short to compare the NICs.
 void note_slower_ports(std::span<const port_facts> ports) {
   std::vector<rail> active;
   for (const port_facts& each : one_for_each_device(ports)) {

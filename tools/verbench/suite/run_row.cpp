@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "common/output.hpp"
+#include "rails/balance.hpp"
 #include "results/json/suite.hpp"
 #include "results/read.hpp"
 #include "suite/hosts.hpp"
@@ -104,6 +106,14 @@ void run_teardown(const suite_run& run, std::size_t index, row_result& result) {
   result.output = std::move(found.output);
 }
 
+/// Without this, a row that passes would seem to have no slow NIC.
+void note_uncompared_nics(const std::string& row_name, std::string_view output) {
+  const std::size_t start = output.find(nics_not_compared);
+  if (start == std::string_view::npos) return;
+  output.remove_prefix(start);
+  say(program_name, fmt::format("{}: {}", row_name, output.substr(0, output.find('\n'))));
+}
+
 /// Runs the row, and judges all that does not depend on another row. Returns the run's result.
 std::optional<results::saved_result> run_and_check(const suite_run& run, std::size_t index,
                                                    row_result& result) {
@@ -115,6 +125,7 @@ std::optional<results::saved_result> run_and_check(const suite_run& run, std::si
   process_result found = run_processes(run, index, result.command);
   std::optional<results::saved_result> saved = add_run(found, result, run.so_far.for_bug_report);
   if (found.status == 0) check_result(row, saved, found);
+  if (row.is_benchmark() && result.rounds == 0) note_uncompared_nics(result.name, found.output);
   if (row.is_benchmark() && (found.status == 0 || found.status == results::exit_skipped)) {
     if (std::optional<std::string> unchecked = unchecked_counter_limit(row, found.output)) {
       found.status = static_cast<int>(failure::missed_limit);
