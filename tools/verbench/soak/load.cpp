@@ -130,7 +130,7 @@ class circulating_load {
     std::mt19937_64 random(detail::random_word());
     random_bytes_.resize(args_.size + (qps_.size() * 2));
     // Neighbours differ, so a QP's two messages differ in every byte.
-    unsigned last = 0;
+    std::uint64_t last = 0;
     for (std::byte& each : random_bytes_)
       each = static_cast<std::byte>(last += 1 + (random() % 255));
     for (std::uint32_t qp = 0; qp < probe_qp_; ++qp) {
