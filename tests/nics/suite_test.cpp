@@ -52,7 +52,7 @@ TEST_CASE("the quick suite names a NIC that is down or slow, and no other") {
   CHECK(down.exit_code == 1);
   CHECK(failures_in(down) == has("failed: port state and rate on soft3"));
   CHECK(failures_in(down) == has("failed: ib_write_bw RC: soft3 port 1 is DOWN"));
-  const finished slow = quick("-d all --only write_bw", "nic-slow=2 --fault nic-slow=6");
+  const finished slow = quick("-d all --only once", "nic-slow=2 --fault nic-slow=6");
   CHECK(slow.exit_code == 3);
   CHECK(nics_in(failures_in(slow)) == "26");
 }

@@ -26,7 +26,7 @@ constexpr std::chrono::seconds default_timeout{180};
 std::vector<field> axes_of(const toml::table& entry) {
   check_keys(entry, {"name", "program", "options", "limits", "command", "matrix", "timeout",
                      "skip_if", "compare", "each_device", "required", "on", "needs", "changes",
-                     "setup", "helper", "teardown"});
+                     "setup", "helper", "teardown", "several_nics"});
   const field program(entry, "program");
   if (static_cast<bool>(program) == entry.contains("command"))
     throw_at(entry.source(), "a test needs either 'program' or 'command'");
@@ -145,9 +145,11 @@ class file_reader {
       if (variables_.contains(axis.key) || (axis.key == "on" && entry.contains("on")))
         axis.reject("would hide another placeholder of that name", "choose another name");
     }
+    const bool is_wanted =
+        !field(entry, "several_nics").is_true() || names_many_devices(context_.device);
     const std::size_t earlier_rows = plan_.rows.size();
     for (const combination& chosen : combine(entry, axes, max_rows - earlier_rows)) {
-      if (left_out.exclude(chosen)) continue;
+      if (left_out.exclude(chosen) || !is_wanted) continue;
       if (!takes_nics_in_turn(entry, chosen)) {
         add_rows(entry, chosen, client, false);
         continue;
