@@ -84,6 +84,21 @@ TEST_CASE("three tiers, blocks, and a leaf for each rail") {
         "r0+r1, r0+r1 1, r0+r1 1, r0+r1 1");
 }
 
+TEST_CASE("empty switches and blocks, and scontrol's groups of blocks, play no part") {
+  CHECK(read_topology("SwitchName=a Nodes=gpu[001-004]\nSwitchName=b Nodes=\n") ==
+        "a, a 1, a 1, a 1");
+  CHECK(read_topology("BlockName=a Nodes=gpu[001-004]\nBlockName=b\n"
+                      "AggregatedBlock=a,b BlockIndex=2 Nodes=gpu[001-004]\n") ==
+        "a, a 1, a 1, a 1");
+}
+
+TEST_CASE("a host is found by its Slurm name, unless other hosts claim that too") {
+  const fabric::topology file({"F", "SwitchName=a Nodes=n1,ip-1\nSwitchName=b Nodes=n2,ip-2\n"});
+  CHECK(file.tree_of(strings{"x", "y"}, strings{"n1", "n2"}).leaves.at(1).name == "b");
+  CHECK(file.tree_of(strings{"ip-1", "ip-2"}, strings{"n1", "n1"}).leaves.at(1).name == "b");
+  CHECK(file.tree_of(strings{"ip-2"}, strings{""}).leaves.at(0).name == "b");
+}
+
 TEST_CASE("a mistake in a topology is named with its line") {
   const std::string leaf = "SwitchName=a Nodes=gpu[001-004]\n";
   const samples mistakes{
@@ -102,6 +117,7 @@ TEST_CASE("a mistake in a topology is named with its line") {
       {"SwitchName=a Nodes=x Switches=y", "F, line 1: 'a' needs either Nodes or Switches"},
       {"SwitchName=a Nodes=x Nodes=y", "F, line 1: Nodes is given twice"},
       {"SwitchName= Nodes=x", "F, line 1: SwitchName has no value"},
+      {"RingName=r Nodes=x", "F, line 1: rings are not supported"},
       {"Nodes=x", "F, line 1: a line needs either SwitchName or BlockName"},
       {"- topology: a\n  tree:", "F, line 1: '-' is not KEY=VALUE"},
       {"SwitchName=a Nodes=gpu[1-4", "F, line 1: a [ is not closed"},

@@ -80,7 +80,7 @@ TEST_CASE("healthy separate rails are clean in the default pattern") {
 }
 
 TEST_CASE("a healthy cluster is clean in bandwidth, and in latency at each distance") {
-  check_job(two_leaves(""), 0, "");
+  check_job(two_leaves("", is_thorough() ? 2 : 1), 0, "");
   job latency = two_leaves("", 1);
   latency.flags = "--test ib_read_lat";
   const nlohmann::json distances = check_job(latency, 0, "").result["distances"];
@@ -109,12 +109,18 @@ TEST_CASE("a port that is down is named, and shifts no rank") {
 
 TEST_CASE("a port that is down needs no rank to be named, unless it is unused on purpose") {
   job spare{.hosts = 2, .rails = 1, .faults = "nics=2 nic-down=1"};
+  const scratch_folder folder;
+  spare.flags = "--prometheus " + (folder / "f.prom");
   check_job(spare, 1, "port: gpu001 soft1 port 1; port: gpu002 soft1 port 1");
+  const metrics saved = metrics_in(folder / "f.prom");
+  CHECK(saved.all("verbench_fabric_port_ok").size() == 4);
+  for (const metrics::sample& each : saved.all("verbench_fabric_port_ok"))
+    CHECK(each.value == (each.of.at("device") == "soft0" ? 1 : 0));
   spare.flags = "--unused soft1";
   check_job(spare, 0, "");
 }
 
-TEST_CASE("a port that trained slowly is named, and is tested") {
+TEST_CASE("a port that trained slowly is named, and is tested" * doctest::skip(!is_thorough())) {
   const outcome done =
       check_job({.hosts = 2, .faults = "nic-slow=1 only-host=2", .flags = "--pattern rails"}, 3,
                 "port: gpu002 soft1 port 1");
@@ -133,7 +139,12 @@ TEST_CASE("a weak NIC") {
 }
 
 TEST_CASE("a weak host") {
-  check_job({.faults = "weak-host=3", .flags = "--pattern rails"}, 3, "host: gpu003");
+  // Metrics that cannot be written must not cost the verdict.
+  const outcome done =
+      check_job({.faults = "weak-host=3", .flags = "--pattern rails --prometheus /dev/full"}, 3,
+                "host: gpu003");
+  CHECK(done.out == has("bad host: gpu003"));
+  CHECK(done.err == has("No space left on device"));
 }
 
 TEST_CASE("one rail of a leaf") {

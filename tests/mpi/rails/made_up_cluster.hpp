@@ -1,7 +1,10 @@
 #pragma once
 // A rail-optimised cluster that exists only as a function from runs to figures.
 
+#include <algorithm>
+#include <array>
 #include <functional>
+#include <map>
 #include <optional>
 #include <random>
 #include <string>
@@ -20,6 +23,9 @@ using fabric::pattern;
 using fabric::rank;
 using strings = std::vector<std::string>;
 
+/// How a switch chooses an uplink: anew for each run, by the two ports, or the least loaded.
+enum class routing : std::uint8_t { ecmp, fixed, adaptive };
+
 /// By default 1,024 ranks: 4 leaves of 32 hosts, with 8 rails. A good pair has 400 Gb/s. Its
 /// latency is 2 us over one switch and 2.9 us over three, and a rail's PCIe path adds up to 4%.
 struct cluster {
@@ -34,6 +40,10 @@ struct cluster {
   std::uint16_t labels = 0;
   std::string pairs{};  ///< The text of a pairs file.
   unsigned seed = 1;
+  rank uplinks = 0;  ///< Of each switch, at a port's rate. With 0, no run slows another.
+  routing routes = routing::ecmp;
+  bool has_blocks = false;  ///< The topology's leaves are blocks.
+  std::optional<double> bytes_in_flight{};
   /// What is left of a run's speed. 0 makes it fail. `load` is the number of concurrent runs.
   std::function<double(flow, std::size_t load)> share = [](flow, std::size_t) { return 1; };
   /// The port whose cable a rank has.
@@ -74,12 +84,40 @@ struct cluster {
   }
 
   [[nodiscard]] std::string topology_conf() const {
-    std::string text = fmt::format("SwitchName=core Switches=leaf[1-{}]\n", leaves);
+    std::string text =
+        has_blocks ? "" : fmt::format("SwitchName=core Switches=leaf[1-{}]\n", leaves);
     for (rank leaf = 0; leaf < leaves; ++leaf) {
-      text += fmt::format("SwitchName=leaf{} Nodes=gpu[{:03}-{:03}]\n", leaf + 1,
-                          (leaf * hosts_per_leaf) + 1, (leaf + 1) * hosts_per_leaf);
+      text += fmt::format("{}Name=leaf{} Nodes=gpu[{:03}-{:03}]\n", has_blocks ? "Block" : "Switch",
+                          leaf + 1, (leaf * hosts_per_leaf) + 1, (leaf + 1) * hosts_per_leaf);
     }
     return text;
+  }
+
+  /// What each of these concurrent runs keeps of its rate. A run takes a link up to one spine
+  /// switch and that switch's link down, and gets an equal part of the busier one.
+  [[nodiscard]] std::vector<double> link_shares(std::span<const flow> flows,
+                                                std::mt19937& random) const {
+    std::vector<double> shares(flows.size(), 1);
+    if (uplinks == 0) return shares;
+    using link = std::array<rank, 4>;  // Down or up, leaf, rail, spine switch.
+    std::map<link, double> load;
+    std::map<std::size_t, std::pair<link, link>> taken;
+    for (std::size_t i = 0; i < flows.size(); ++i) {
+      const flow pair = flows[i];
+      if (!crosses_spine(pair) || pair.pings != 0) continue;
+      const auto hash =
+          routes == routing::fixed ? std::mt19937((pair.from * ranks()) + pair.to)() : random();
+      auto spine = static_cast<rank>(hash % uplinks);
+      if (routes == routing::adaptive) spine = 0;
+      const link up{1, leaf_of(pair.from), rail_of(pair.from), spine};
+      const link down{0, leaf_of(pair.to), rail_of(pair.to), spine};
+      for (const link& each : {up, down})
+        load[each] += routes == routing::adaptive ? 1.0 / uplinks : 1;
+      taken[i] = {up, down};
+    }
+    for (const auto& [i, links] : taken)
+      shares[i] = 1 / std::max({1.0, load[links.first], load[links.second]});
+    return shares;
   }
 
   /// Every figure is off by up to 3%, and one in 25 is disturbed and loses half.
@@ -101,6 +139,7 @@ struct scan {
     args.command = {"ib_write_bw", "-s", "1 M"};
     args.schedule = {made.pattern, made.ranks(), made.is_latency, made.rounds};
     args.metric = {made.is_latency, made.is_latency};
+    if (made.bytes_in_flight) args.metric.bytes_in_flight = *made.bytes_in_flight;
     args.labels = made.labels;
     args.benchmark.output.look.unit = verbench::report::bandwidth_unit::gigabits;
     std::vector<fabric::listed_pair> listed;
@@ -115,7 +154,11 @@ struct scan {
     const auto measure = [&](std::span<const flow> flows) {
       ++steps;
       std::vector<fabric::run_result> results;
-      for (const flow pair : flows) results.push_back(made.run(pair, flows.size(), random));
+      const std::vector<double> shares = made.link_shares(flows, random);
+      for (std::size_t i = 0; i < flows.size(); ++i) {
+        results.push_back(made.run(flows[i], flows.size(), random));
+        for (double& value : results.back().values) value *= made.is_latency ? 1 : shares[i];
+      }
       return results;
     };
     found = scan_fabric({args.schedule, args.metric, 1, measure, made.labels}, members, places);

@@ -90,6 +90,15 @@ TEST_CASE("a port that is down, missing, slow or narrow is named, and shifts no 
   CHECK(assigned(hosts, 1).faults() == done.faults());
 }
 
+TEST_CASE("a good port without a rank fails the pattern rails, and is named in the others") {
+  const std::vector<host_ports> hosts{{nic(0, 16), nic(1, 32), nic(2, 48)}};
+  const assigned rails(hosts, 2, {.needs_equal_shares = true});
+  CHECK(rails.faults() == "gpu0 mlx5_2 port 1 has no rank, and so was not tested\n");
+  CHECK(rails.plan.bad_ports.at(0).is_dead);
+  CHECK(assigned(hosts, 2).faults().empty());
+  CHECK(assigned(hosts, 2).plan.notices.at(0).starts_with("gpu0 mlx5_2 port 1 has no rank"));
+}
+
 TEST_CASE("rails go by PCI address, or by the order of -d") {
   const std::vector<host_ports> hosts{{nic(0, 16), nic(1, 32)}, {nic(0, 32), nic(1, 16)}};
   CHECK(assigned(hosts, 2).devices_on(1) == "10");

@@ -61,6 +61,34 @@ bool takes_path_0_of(unsigned paths, flow pair, std::mt19937& random) {
   return (pair.label == 0 ? random() : hash[0]) % paths == 0;
 }
 
+support::metrics metrics_of(const scan& done) {
+  const support::scratch_folder folder;
+  verbench::tools::prometheus_file file(folder / "f.prom", "fabric");
+  add_metrics(done.output(), file);
+  file.write(done.exit_code());
+  return support::metrics_in(folder / "f.prom");
+}
+
+/// The value of each verbench_fabric_port_ok, by device and then by host.
+std::string ports_ok(const scan& done) {
+  std::map<std::string, double> by_port;
+  for (const support::metrics::sample& each : metrics_of(done).all("verbench_fabric_port_ok"))
+    by_port[each.of.at("device") + each.of.at("host")] = each.value;
+  std::string text;
+  for (const auto& [port, value] : by_port) text += fmt::format("{}", value);
+  return text;
+}
+
+/// Two rails with as many uplinks as ports, on which runs collide.
+std::vector<cluster> colliding_clusters() {
+  std::vector<cluster> all;
+  for (unsigned seed = 1; seed <= (mpi_tests::is_thorough() ? 10U : 1U); ++seed) {
+    for (const routing routes : {routing::ecmp, routing::fixed})
+      all.push_back({.rails = 2, .rounds = 8, .seed = seed, .uplinks = 32, .routes = routes});
+  }
+  return all;
+}
+
 }  // namespace
 
 TEST_SUITE_BEGIN("rails-scan");
@@ -101,10 +129,16 @@ TEST_CASE("rails that do not reach each other are no fault in any pattern") {
   made.slow_ranks([](rank one) { return one == 3; }, 0);
   CHECK(scan(made).blamed() == "nic: gpu001 mlx5_3 port 1");
 
-  const scan ring({.leaves = 1, .joins_rails = false, .pattern = pattern::ring, .rounds = {}});
-  CHECK(ring.blamed().empty());
-  CHECK(ring.exit_code() == 1);
-  CHECK(ring.output().verdict().value().what() == has("256 ranks had no partner"));
+  for (const auto& [each, runs] : {std::pair(pattern::ring, 8 * 8),
+                                   {pattern::pairs, 8 * 8},
+                                   {pattern::incast, 8 * 7},
+                                   {pattern::all_to_all, 8 * 8 * 7}}) {
+    const scan done(
+        {.leaves = 1, .hosts_per_leaf = 8, .joins_rails = false, .pattern = each, .rounds = {}});
+    INFO(done.text());
+    CHECK(done.exit_code() == 0);
+    CHECK(std::ranges::count(done.found.records, false, &fabric::flow_record::is_probe) == runs);
+  }
 }
 
 TEST_CASE("two planes are no fault, but one rail that is cut off from the rest is") {
@@ -202,10 +236,101 @@ TEST_CASE("one spine switch or uplink of several, on fixed routes") {
   CHECK(scan(uplink).blamed() == "rail: rail 1 of leaf3");
 }
 
+TEST_CASE("runs that collide on the uplinks of a healthy fabric are no fault") {
+  for (const cluster& made : colliding_clusters()) {
+    cluster unknown = made;
+    unknown.has_topology = false;
+    cluster every_pair = made;
+    every_pair.pattern = pattern::all_pairs;
+    const cluster small{.leaves = 2,
+                        .hosts_per_leaf = 4,
+                        .rounds = {},
+                        .seed = made.seed,
+                        .uplinks = 4,
+                        .routes = made.routes};
+    for (const cluster& each : {made, unknown, every_pair, small}) {
+      const scan done(each);
+      INFO("seed ", made.seed, "\n", done.text());
+      CHECK(done.exit_code() == 0);
+    }
+    // With up to 31 other runs on each of two links, 1 - (31/32)^62 = 86% collide at most.
+    const scan done(made);
+    CHECK(done.found.congested_share > 0.6);
+    CHECK(done.found.congested_share < 0.88);
+    CHECK(done.text() == has("% of the runs between switches were slow only under load"));
+    CHECK(done.steps < 12 * done.found.steps);
+  }
+  CHECK(scan({.rails = 2}).found.congested_share == 0);
+  CHECK(scan({.rails = 2, .uplinks = 32, .routes = routing::adaptive}).found.congested_share == 0);
+}
+
+TEST_CASE("collisions hide no fault") {
+  for (const cluster& healthy : colliding_clusters()) {
+    const auto blamed_with = [&](const std::function<void(cluster&)>& add_fault) {
+      cluster made = healthy;
+      add_fault(made);
+      return scan(made).blamed();
+    };
+    const auto with_slow = [&](const std::function<bool(flow)>& is_bad, double left = 0.4) {
+      return blamed_with([&](cluster& made) { made.slow_runs(is_bad, left); });
+    };
+    const auto crosses = [&](flow pair) { return healthy.crosses_spine(pair); };
+    INFO("seed ", healthy.seed, ", routing ", static_cast<int>(healthy.routes));
+    CHECK(with_slow(crosses, 0.6) == "spine: core");
+    CHECK(with_slow([&](flow pair) { return crosses(pair) && pair.from % 2 == 1; }) ==
+          "spine: rail 1 of core");
+    CHECK(with_slow([&](flow pair) {
+            return crosses(pair) && ((pair.from / 2) + (pair.to / 2 * 3)) % 7 == 0;
+          }) == "spine: the spine");
+    CHECK(with_slow([](flow pair) { return (pair.from / 64 == 1) != (pair.to / 64 == 1); }) ==
+          "leaf: leaf2");
+    CHECK(with_slow([](flow pair) { return pair.from == 77 || pair.to == 77; }) ==
+          "nic: gpu039 mlx5_1 port 1");
+    // These are good without the load.
+    CHECK(blamed_with([](cluster& made) { made.uplinks = 16; }).starts_with("spine: "));
+    CHECK(blamed_with([](cluster& made) {
+            made.share = [](flow pair, std::size_t load) {
+              return load > 1 && (pair.from / 2 == 9 || pair.to / 2 == 9) ? 0.5 : 1;
+            };
+          }) == "host: gpu010");
+  }
+  CHECK(scan({.leaves = 8,
+              .hosts_per_leaf = 16,
+              .rails = 2,
+              .uplinks = 6,
+              .routes = routing::adaptive})
+            .blamed()
+            .starts_with("spine: "));
+}
+
+TEST_CASE("a test that waits for round trips is slower over the spine, and that is no fault") {
+  // 16 reads of 4 KiB.
+  cluster made{.rails = 2, .bytes_in_flight = 65536};
+  made.slow_runs([copy = made](flow pair) { return copy.crosses_spine(pair); }, 2 / 2.9);
+  CHECK(scan(made).exit_code() == 0);
+  made.bytes_in_flight = 16 * 65536;
+  CHECK(scan(made).blamed() == "spine: core");
+
+  cluster atomics{.leaves = 1, .hosts_per_leaf = 4, .rails = 1, .bytes_in_flight = 0};
+  atomics.slow_runs([](flow) { return true; }, 1e-5);
+  atomics.slow_ranks([](rank one) { return one == 1; });
+  CHECK(scan(atomics).text() == has("where a good pair has 0.00"));
+  CHECK_FALSE(support::contains(scan(atomics).text(), "0.00 "));
+}
+
+TEST_CASE("a block need not be a switch") {
+  cluster made{.leaves = 2, .hosts_per_leaf = 8, .rails = 1, .cable_of = [](rank one) {
+                 return one == 7 ? 8 : one;
+               }};
+  CHECK(scan(made).blamed() == "miscabled: gpu008 mlx5_0 port 1");
+  made.has_blocks = true;
+  CHECK(scan(made).exit_code() == 0);
+}
+
 TEST_CASE("a fault that only the load of all rails brings out") {
   cluster made;
   made.share = [](flow pair, std::size_t load) {
-    return load > 8 && (pair.from / 8 == 9 || pair.to / 8 == 9) ? 0.5 : 1;
+    return load >= 8 && (pair.from / 8 == 9 || pair.to / 8 == 9) ? 0.5 : 1;
   };
   CHECK(scan(made).blamed() == "host: gpu010");
 }
@@ -269,9 +394,34 @@ TEST_CASE("pairs from a file are judged by the distances that it names") {
   nic.slow_ranks([](rank one) { return one == 1000; });
   CHECK(scan(nic).blamed() == "nic: gpu126 mlx5_0 port 1");
 
-  made.slow_runs([](flow pair) { return pair.from / 256 != pair.to / 256; });
+  const auto is_far = [](flow pair) { return pair.from / 256 != pair.to / 256; };
+  made.slow_runs(is_far);
+  CHECK(scan(made).exit_code() == 0);
+  made.slow_runs(is_far, 0);
   CHECK(scan(made).blamed() == "spine: the spine");
   CHECK(scan(made).text() == has("for the pairs that cross it (far)"));
+}
+
+TEST_CASE("a named distance within a leaf does not cross its uplinks") {
+  cluster made{
+      .leaves = 2, .hosts_per_leaf = 8, .rails = 1, .pattern = pattern::listed, .rounds = {}};
+  made.pairs = "gpu[001-004] gpu[005-008] near\ngpu[009-012] gpu[013-016] near\n";
+  made.slow_ranks([](rank one) { return one >= 8; });
+  const scan done(made);
+  CHECK(done.blamed() == "leaf: leaf2");
+  CHECK(done.text() == has("is slow on all its ports"));
+}
+
+TEST_CASE("a listed pair whose rails do not reach each other fails") {
+  const scan done({.leaves = 1,
+                   .hosts_per_leaf = 2,
+                   .rails = 2,
+                   .joins_rails = false,
+                   .pattern = pattern::listed,
+                   .rounds = {},
+                   .pairs = "gpu001:mlx5_0 gpu002:mlx5_0\ngpu001:mlx5_0 gpu002:mlx5_1\n"});
+  CHECK(done.exit_code() == 1);
+  CHECK(done.output().verdict().value().what() == has("2 runs did not finish"));
 }
 
 TEST_CASE("a sweep of labels finds the path that single runs miss") {
@@ -358,11 +508,7 @@ TEST_CASE("report and compare show the findings") {
 TEST_CASE("the metrics have a series for each port, and none for a pair") {
   cluster made;
   made.slow_ranks([](rank one) { return one == 77; }, 0.25);
-  const support::scratch_folder folder;
-  verbench::tools::prometheus_file file(folder / "f.prom", "fabric");
-  add_metrics(scan(made).output(), file);
-  file.write(3);
-  const support::metrics saved = support::metrics_in(folder / "f.prom");
+  const support::metrics saved = metrics_of(scan(made));
   CHECK(saved.samples.size() < (2 * 1024) + 40);
   const support::metrics::labels bad{{"host", "gpu010"}, {"device", "mlx5_5"}, {"port", "1"}};
   CHECK(saved.value("verbench_fabric_port_ok", bad) == 0);
@@ -372,6 +518,52 @@ TEST_CASE("the metrics have a series for each port, and none for a pair") {
         doctest::Approx(12.5e9).epsilon(0.04));
   CHECK(saved.value("verbench_fabric_outliers", {{"kind", "nic"}}) == 1);
   CHECK(saved.value("verbench_fabric_blamed", {{"subject", "gpu010 mlx5_5 port 1"}}) == 1);
+}
+
+TEST_CASE("a port is ok only if it had a good run") {
+  const cluster healthy{.leaves = 1, .hosts_per_leaf = 2, .rails = 2};
+  CHECK(ports_ok(scan(healthy)) == "1111");
+
+  cluster dead = healthy;
+  dead.slow_runs([](flow) { return true; }, 0);
+  CHECK(ports_ok(scan(dead)) == "0000");
+
+  cluster weak = healthy;
+  weak.slow_ranks([](rank one) { return one == 3; }, 0.25);
+  CHECK(ports_ok(scan(weak)) == "1100");
+
+  scan limited(healthy);
+  for (fabric::flow_record& one : limited.found.records) one.first = {{400}, "below --limit_bw", 3};
+  CHECK(ports_ok(limited) == "0000");
+
+  cluster one_rail = healthy;
+  one_rail.pattern = pattern::listed;
+  one_rail.pairs = "0 2";
+  CHECK(ports_ok(scan(one_rail)) == "11");
+
+  scan spare(healthy);
+  spare.found.outliers.push_back({.type = fabric::outlier::kind::port,
+                                  .ranks = {},
+                                  .is_dead = true,
+                                  .on_its_host = 2,
+                                  .device = "mlx5_2",
+                                  .device_port = 1});
+  CHECK(metrics_of(spare).value("verbench_fabric_port_ok",
+                                {{"host", "gpu002"}, {"device", "mlx5_2"}, {"port", "1"}}) == 0);
+}
+
+TEST_CASE("metrics that cannot be written cost neither the JSON nor the verdict") {
+  cluster made{.leaves = 1, .hosts_per_leaf = 4, .rails = 1};
+  made.slow_ranks([](rank one) { return one == 1; });
+  scan done(made);
+  const support::scratch_folder folder;
+  done.args.prometheus_path = "/dev/full";
+  done.args.benchmark.output.json_path = folder / "f.json";
+  CHECK_NOTHROW(fabric::result_file(done.args, "").finish(done.output()));
+  CHECK(support::contents_of(folder / "f.json") == has("bad host"));
+  CHECK_NOTHROW(
+      fabric::result_file(done.args, "").refuse({verbench::failure::bad_usage, "a mistake"}));
+  CHECK(support::contents_of(folder / "f.json") == has("a mistake"));
 }
 
 TEST_SUITE_END();

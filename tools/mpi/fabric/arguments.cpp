@@ -136,6 +136,17 @@ class argument_parser {
                   "use more than 0 and less than 100");
   }
 
+  /// An estimate with the usual defaults, since the ranks settle the real ones only in a run.
+  static double bytes_in_flight(const variant_id& variant, const options& opts) {
+    // Atomics never fill a link.
+    if (variant.verb == verb_kind::fetch_add || variant.verb == verb_kind::compare_swap) return 0;
+    std::uint64_t depth = opts.tx_depth.value_or(128);
+    if (variant.verb == verb_kind::read)
+      depth = std::min(depth, opts.outstanding_reads.value_or(16));
+    const std::uint64_t streams = opts.queue_pairs.value_or(1) * (opts.bidirectional ? 2 : 1);
+    return static_cast<double>(depth * streams) * static_cast<double>(opts.size.value_or(65536));
+  }
+
   void complete() {
     args_.benchmark = parse_benchmark_arguments(test_->info(), words_);
     args_.variants = test_->variants();
@@ -144,6 +155,7 @@ class argument_parser {
     args_.test = fmt::format("{} {}", test_->name, name(variant.connection));
     args_.metric.is_latency = variant.test == test_kind::latency;
     args_.metric.symmetric = args_.schedule.symmetric = is_ping_pong(variant) || opts.bidirectional;
+    args_.metric.bytes_in_flight = bytes_in_flight(variant, opts);
 
     const memory_choice client = memory_of(opts);
     const memory_choice server =

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -100,6 +101,14 @@ struct metric {
   bool is_latency = false;
   bool symmetric = false;  ///< One run measures both directions.
   double tolerance = 0.25;
+  double bytes_in_flight = std::numeric_limits<double>::infinity();  ///< The most that a run has.
+
+  /// Whether a run with this figure would have the same at any distance. A run whose bytes in
+  /// flight last for less than a long round trip may be waiting for those instead of for the link.
+  [[nodiscard]] bool ignores_distance(double figure) const {
+    constexpr double long_round_trip_ns = 10'000;
+    return !is_latency && 8 * bytes_in_flight >= figure * long_round_trip_ns;
+  }
 
   [[nodiscard]] bool better(double a, double b) const { return is_latency ? a < b : a > b; }
 

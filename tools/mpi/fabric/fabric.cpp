@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <future>
 #include <map>
 #include <memory>
@@ -28,16 +29,22 @@ namespace verbench::tools::mpi {
 namespace fabric {
 namespace {
 
-/// Collective. Rank 0 gets each rank's host.
-std::vector<std::string> gather_host_names(const world& ranks) {
+/// Collective. Rank 0 gets each rank's name.
+std::vector<std::string> gather_names(const world& ranks, std::string_view name) {
   std::array<char, HOST_NAME_MAX + 1> own{};
-  local_host_name().copy(own.data(), own.size() - 1);
+  name.copy(own.data(), own.size() - 1);
   std::vector<decltype(own)> all(ranks.rank() == 0 ? static_cast<std::size_t>(ranks.size()) : 0);
   MPI_Gather(own.data(), sizeof own, MPI_CHAR, all.data(), sizeof own, MPI_CHAR, 0, MPI_COMM_WORLD);
   std::vector<std::string> names;
   names.reserve(all.size());
   for (const auto& each : all) names.emplace_back(each.data());
   return names;
+}
+
+/// The host's name in topology.conf. Empty outside a Slurm job.
+std::string slurm_node_name() {
+  const char* const name = std::getenv("SLURMD_NODENAME");
+  return name != nullptr ? name : "";
 }
 
 /// The files of --topology and --pairs. Only rank 0 reads them, and only once, as they may be
@@ -55,6 +62,7 @@ class input_files {
   std::optional<topology> switches;
   std::optional<pairs_file> pairs;
   std::optional<error> problem;
+  std::vector<std::string> node_names;  ///< Slurm's name for each rank's host, or an empty one.
 
  private:
   bool has_read_ = false;
@@ -113,7 +121,7 @@ void run_scan(const arguments& args, const input_files& inputs, coordinator& con
   if (inputs.pairs) listed = inputs.pairs->pairs_of(members);
   for (const listed_pair& each : listed) plan.schedule.listed.push_back(each.pair);
   std::optional<switch_tree> tree;
-  if (inputs.switches) tree = inputs.switches->tree_of(host_names(members));
+  if (inputs.switches) tree = inputs.switches->tree_of(host_names(members), inputs.node_names);
   const layout places(members, std::move(tree), listed);
   say_notices(args, control);
 
@@ -130,8 +138,10 @@ void run_scan(const arguments& args, const input_files& inputs, coordinator& con
 
   say_how_gpus_registered(members);
   const scan_output result{args, members, places, found, control.runs, mpi_version};
-  file.finish(result);
+  // Neither a full disk nor a closed pipe may cost the other copy of the result.
+  const std::optional<error> unsaved = error_from([&] { file.finish(result); });
   print(result.text());
+  if (unsaved) throw error(*unsaved);
   if (const std::optional<error> problem = result.verdict()) throw error(*problem);
 }
 
@@ -153,7 +163,8 @@ int run_rank(arguments args, input_files& inputs, world& ranks) {
     if (file) say_if_fails([&] { file->interrupt(problem); });
   };
   const abort_handler save_on_abort(ranks, save_unfinished);
-  const std::vector<std::string> hosts = gather_host_names(ranks);
+  const std::vector<std::string> hosts = gather_names(ranks, local_host_name());
+  inputs.node_names = gather_names(ranks, slurm_node_name());
   const std::string mpi_version = library_version();
   // Disable the watchdog: every wait below has a timeout, and a stuck rank must not end the others.
   ranks.watch("the fabric scan", {});

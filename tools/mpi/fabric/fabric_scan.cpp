@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "mpi/fabric/blame.hpp"
+#include "mpi/fabric/congestion.hpp"
 #include "mpi/fabric/path_sweep.hpp"
 #include "mpi/fabric/runner.hpp"
 #include "mpi/fabric/wiring.hpp"
@@ -130,7 +131,10 @@ class scanner {
   }
 
   void add_records(std::vector<flow> flows, bool are_probes) {
-    std::erase_if(flows, [&](flow pair) { return !can_pair(pair); });
+    // Whoever lists a pair expects it to connect, whatever its rails.
+    const bool is_listed = !are_probes && schedule_.pattern == pattern::listed;
+    std::erase_if(flows,
+                  [&](flow pair) { return !(is_listed ? runs_.can_run(pair) : can_pair(pair)); });
     if (flows.empty()) return;
     const bool loads_rails = !are_probes && schedule_.pattern == pattern::rails;
     if (!are_probes && !loads_rails && schedule_.is_concurrent()) return add_at_once(flows, false);
@@ -177,12 +181,16 @@ class scanner {
 
   /// Runs that spare what all runs of the pattern share: the root of an incast, or the spine.
   [[nodiscard]] std::vector<flow> runs_for_contrast() const {
-    const rank last = places_.ranks() - 1;
-    if (schedule_.pattern == pattern::incast) return std::vector(last > 1 ? 1 : 0, flow{1, last});
+    std::vector<flow> flows;
+    if (schedule_.pattern == pattern::incast) {
+      for (const std::vector<rank>& group : schedule_.all_groups()) {
+        if (group.size() > 2) flows.push_back({group[1], group.back()});
+      }
+      return flows;
+    }
     const auto is_nearby = [&](const flow_record& one) {
       return places_.same_switch(one.pair) && !places_.same_host(one.pair);
     };
-    std::vector<flow> flows;
     if (plan_.metric.is_latency || places_.leaves() == 1 ||
         std::ranges::any_of(records_, is_nearby))
       return flows;
@@ -197,7 +205,7 @@ class scanner {
   /// not the median: with four ranks, one bad host is in half of the pairs. But the quartile is bad
   /// too if nearly all runs are, as in an incast to a bad host. So the best run is used instead if
   /// it is far better than the quartile, both in the first runs and when the two run again.
-  [[nodiscard]] std::size_t choose_among(const ranked_runs& runs) const {
+  [[nodiscard]] std::size_t choose_among(const ranked_runs& runs) {
     const auto [quartile_figure, quartile] = runs[runs.size() / 4];
     const auto [best_figure, best] = runs.front();
     // Distance that the scan does not know of can double a latency, so "far better" means three
@@ -210,24 +218,29 @@ class scanner {
                : quartile;
   }
 
-  [[nodiscard]] bool is_slower_again(std::size_t slow, std::size_t fast, const metric& by) const {
+  [[nodiscard]] bool is_slower_again(std::size_t slow, std::size_t fast, const metric& by) {
     const std::optional<double> fast_again = repeat(fast);
     const std::optional<double> slow_again = repeat(slow);
     return fast_again && slow_again && by.is_too_slow(*slow_again, *fast_again);
   }
 
   /// If the spine is slow, no pair that crosses it is good. Distance costs no bandwidth, so a good
-  /// pair at another distance takes its place. Latencies cannot be compared in that way.
+  /// pair at another distance takes its place. That does not hold for a test that waits for round
+  /// trips, or for a distance that the user named, which may be slower by design.
   void share_bandwidth_reference() {
-    if (plan_.metric.is_latency) return;
     const auto figure = [&](std::size_t index) { return *figure_of(records_[index].first); };
     for (const auto& [apart, index] : found_.reference) {
       if (!apart.within_host() && (!fastest_ || figure(index) > figure(*fastest_)))
         fastest_ = index;
     }
+    if (fastest_ && !plan_.metric.ignores_distance(figure(*fastest_))) fastest_.reset();
+    if (!fastest_) return;
+    // Noise does not move the quartile of many runs, but one lucky rerun would hide collisions.
+    const bool has_many_runs = schedule_.pattern == pattern::rails && records_.size() > 256;
     for (auto& [apart, index] : found_.reference) {
-      if (!apart.within_host() && plan_.metric.is_too_slow(figure(index), figure(*fastest_)) &&
-          is_slower_again(index, *fastest_, plan_.metric))
+      if (apart.within_host() || apart.named != 0) continue;
+      if (plan_.metric.is_too_slow(figure(index), figure(*fastest_)) &&
+          (has_many_runs || is_slower_again(index, *fastest_, plan_.metric)))
         index = *fastest_;
     }
   }
@@ -236,7 +249,7 @@ class scanner {
 
   /// Runs each record again, with a port and cores to itself. But the pattern `rails` is meant to
   /// find what only its load brings out, so there a record runs with all that it first ran with.
-  [[nodiscard]] std::vector<run_result> run_again(std::span<const std::size_t> indices) const {
+  [[nodiscard]] std::vector<run_result> run_with_load(std::span<const std::size_t> indices) const {
     std::vector<flow> flows;
     if (schedule_.pattern != pattern::rails) {
       for (const std::size_t index : indices) flows.push_back(records_[index].pair);
@@ -259,7 +272,21 @@ class scanner {
     return results;
   }
 
-  [[nodiscard]] std::optional<double> repeat(std::size_t index) const {
+  /// `indices` are in order.
+  [[nodiscard]] std::vector<run_result> run_again(std::span<const std::size_t> indices) {
+    std::vector<std::size_t> light;
+    std::vector<std::size_t> loaded;
+    for (const std::size_t index : indices)
+      (congestion_.needs_light_load(index) ? light : loaded).push_back(index);
+    std::map<std::size_t, run_result> by_record = congestion_.run_lightly(light);
+    std::vector<run_result> results = run_with_load(loaded);
+    for (std::size_t i = 0; i < loaded.size(); ++i) by_record[loaded[i]] = std::move(results[i]);
+    results.clear();
+    for (const std::size_t index : indices) results.push_back(by_record.at(index));
+    return results;
+  }
+
+  [[nodiscard]] std::optional<double> repeat(std::size_t index) {
     return figure_of(run_again({&index, 1}).front());
   }
 
@@ -295,6 +322,7 @@ class scanner {
 
   void investigate() {
     run_suspects_again(0);
+    congestion_.clear_collisions(is_known_bad_);
     const std::size_t first_probe = records_.size();
     add_records(probes(), true);
     for (const flow_record& one : std::span(records_).subspan(first_probe)) {
@@ -463,6 +491,8 @@ class scanner {
   std::vector<flow_record>& records_ = found_.records;
   std::vector<std::size_t> step_starts_;  ///< The first of each batch of records that ran together.
   std::optional<std::size_t> fastest_;    ///< The best reference between hosts, for bandwidth.
+  congestion_check congestion_{plan_.metric, places_,      runs_,
+                               found_,       step_starts_, schedule_.pattern == pattern::rails};
   using identity = std::tuple<outlier::kind, std::string, std::vector<rank>>;
   std::set<identity> confirmed_;
   std::map<identity, std::size_t> doubts_;

@@ -39,6 +39,8 @@ struct outlier {
   std::string detail{};   ///< Which of its runs are bad. Without records, what is wrong with it.
   bool is_dead = false;   ///< Without records: it carries no traffic.
   rank on_its_host = 0;   ///< For a port that has no rank: a rank on the same host.
+  std::string device{};   ///< For a faulty port that has no rank. Empty if its name is not known.
+  std::optional<std::uint32_t> device_port{};  ///< Set for every faulty port that has no rank.
 };
 
 struct findings {
@@ -50,6 +52,8 @@ struct findings {
   std::uint32_t steps = 0;  ///< The batches in which the pattern ran.
   /// The rails that reach each other, if there are some that do not.
   std::vector<std::vector<std::uint32_t>> separate_rails;
+  /// Of the runs between switches, those that were slow only because of other runs.
+  double congested_share = 0;
 
   [[nodiscard]] std::optional<double> reference_value(distance apart) const {
     const auto good = reference.find(apart);

@@ -33,8 +33,15 @@ layout::layout(std::span<const member> members, std::optional<switch_tree> tree,
   std::map<std::string, std::uint32_t> names;
   for (const auto& [pair, name] : listed) {
     if (name.empty()) continue;
-    if (!names.contains(name)) distance_names_.push_back(name);
-    named_distances_[pair] = static_cast<std::uint8_t>(number_in(names, name) + 1);
+    const std::uint32_t number = name_of_pair_[pair] = number_in(names, name);
+    if (number == distance_names_.size()) {
+      distance_names_.push_back(name);
+      named_distances_.emplace_back();
+    }
+    distance apart = cabled_distance(pair);
+    if (!tree_ && !apart.within_host()) apart.switches = distance::unknown;
+    apart.named = static_cast<std::uint8_t>(number + 1);
+    named_distances_[number] = std::max(named_distances_[number], apart);
   }
 }
 
@@ -58,12 +65,16 @@ std::uint8_t layout::switches_between(std::uint32_t a, std::uint32_t b) const {
   return static_cast<std::uint8_t>(fewest);
 }
 
+distance layout::cabled_distance(flow pair) const {
+  if (same_host(pair)) return {};
+  return {switches_between(leaf_of(pair.from), leaf_of(pair.to)),
+          rail_of(pair.from) != rail_of(pair.to)};
+}
+
 distance layout::distance_of(flow pair) const {
   const auto [low, high] = std::minmax(pair.from, pair.to);
-  if (const auto found = named_distances_.find({low, high}); found != named_distances_.end())
-    return {.switches = 1, .named = found->second};
-  if (same_host(pair)) return {};
-  return {switches_between(leaf_of(low), leaf_of(high)), rail_of(low) != rail_of(high)};
+  const auto named = name_of_pair_.find({low, high});
+  return named == name_of_pair_.end() ? cabled_distance(pair) : named_distances_[named->second];
 }
 
 std::string layout::name_of(distance apart) const {

@@ -16,17 +16,18 @@ namespace verbench::tools::mpi::fabric {
 
 /// How far apart two ranks are. Only pairs at the same distance can have the same latency.
 struct distance {
-  /// Between leaves that the topology does not join.
+  /// Between leaves that the topology does not join, or at a named distance without a topology.
   static constexpr std::uint8_t unknown = 255;
 
   /// On the shortest path, with all rails of a leaf as one switch. 0 within a host, and 1 between
   /// any two hosts if there is no topology.
   std::uint8_t switches = 0;
   bool crosses_rails = false;
-  std::uint8_t named = 0;  ///< From 1, a distance that the pairs file names.
+  /// From 1, a distance that the pairs file names. The rest is then that of its farthest pair.
+  std::uint8_t named = 0;
 
   [[nodiscard]] bool within_host() const { return switches == 0; }
-  [[nodiscard]] bool is_one_switch() const { return switches == 1 && !crosses_rails && named == 0; }
+  [[nodiscard]] bool is_one_switch() const { return switches == 1 && !crosses_rails; }
   friend auto operator<=>(const distance&, const distance&) = default;
 };
 
@@ -47,6 +48,8 @@ class layout {
   [[nodiscard]] std::uint32_t ports() const { return ports_; }
   [[nodiscard]] std::uint32_t rails() const { return rails_; }
   [[nodiscard]] std::size_t leaves() const { return tree_ ? tree_->leaves.size() : 1; }
+  [[nodiscard]] bool has_topology() const { return tree_.has_value(); }
+  [[nodiscard]] bool leaves_are_blocks() const { return tree_ && tree_->has_blocks; }
 
   [[nodiscard]] std::uint32_t host_of(rank one) const { return places_[one].host; }
   [[nodiscard]] std::uint32_t port_of(rank one) const { return places_[one].port; }
@@ -90,6 +93,7 @@ class layout {
   };
 
   [[nodiscard]] std::uint8_t switches_between(std::uint32_t a, std::uint32_t b) const;
+  [[nodiscard]] distance cabled_distance(flow pair) const;
 
   std::vector<place> places_;
   std::uint32_t hosts_ = 0;
@@ -97,7 +101,8 @@ class layout {
   std::uint32_t rails_ = 0;
   std::optional<switch_tree> tree_;
   std::vector<std::string> distance_names_;
-  std::map<flow, std::uint8_t> named_distances_;
+  std::vector<distance> named_distances_;       ///< In the same order.
+  std::map<flow, std::uint32_t> name_of_pair_;  ///< An index into both.
 };
 
 }  // namespace verbench::tools::mpi::fabric

@@ -2,6 +2,7 @@
 fabric_scan_lib = static_library(
   'fabric_scan',
   'blame.cpp',
+  'congestion.cpp',
   'fabric_scan.cpp',
   'layout.cpp',
   'pairs_file.cpp',

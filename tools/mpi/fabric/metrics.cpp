@@ -1,6 +1,7 @@
 #include "mpi/fabric/metrics.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -54,6 +55,45 @@ void add_distances(const scan_output& scan, prometheus_file& file) {
   }
 }
 
+prometheus_file::labels port_labels(const std::string& host_name, const std::string& device,
+                                    std::uint32_t port) {
+  return {{"host", host_name},
+          {"device", device},
+          {"port", device.empty() ? "" : std::to_string(port)}};
+}
+
+/// Whether the run finished, was not slow, and missed no limit that could be checked.
+bool is_good_run(const flow_record& one) {
+  if (one.is_bad || one.always_failed()) return false;
+  return one.first.values.empty() || one.first.problem.empty() ||
+         static_cast<failure>(one.first.exit_code) == failure::unsupported;
+}
+
+/// Whether each port is good. It lacks a port that had no run, or bad runs only with blamed ports.
+std::map<std::uint32_t, bool> port_verdicts(const scan_output& scan) {
+  const layout& places = scan.places;
+  std::set<std::uint32_t> blamed;
+  for (const outlier& one : scan.found.outliers) {
+    if (results::info_of(one.type).ranks_are_a_pair) continue;
+    for (const rank each : one.ranks) blamed.insert(places.port_of(each));
+  }
+  for (const rank each : places.all_ranks()) {
+    if (!scan.members[each].problem.empty()) blamed.insert(places.port_of(each));
+  }
+  std::map<std::uint32_t, bool> is_ok;
+  for (const flow_record& one : scan.found.records) {
+    for (const flow way : {one.pair, one.pair.reversed()}) {
+      if (is_good_run(one)) {
+        is_ok[places.port_of(way.from)] = true;
+      } else if (!blamed.contains(places.port_of(way.to))) {
+        is_ok.try_emplace(places.port_of(way.from), false);
+      }
+    }
+  }
+  for (const std::uint32_t port : blamed) is_ok[port] = false;
+  return is_ok;
+}
+
 void add_ports(const scan_output& scan, prometheus_file& file) {
   const layout& places = scan.places;
   std::vector<std::vector<double>> figures(places.ports());
@@ -63,30 +103,28 @@ void add_ports(const scan_output& scan, prometheus_file& file) {
     for (const rank end : {one.pair.from, one.pair.to})
       figures[places.port_of(end)].push_back(*value);
   }
-  std::set<std::uint32_t> bad_ports;
-  for (const outlier& one : scan.found.outliers) {
-    if (results::info_of(one.type).ranks_are_a_pair) continue;
-    for (const rank each : one.ranks) bad_ports.insert(places.port_of(each));
-  }
-  for (const rank each : places.all_ranks()) {
-    if (!scan.members[each].problem.empty()) bad_ports.insert(places.port_of(each));
-  }
+  const std::map<std::uint32_t, bool> is_ok = port_verdicts(scan);
+  const auto set_ok = [&](const prometheus_file::labels& labels, bool value) {
+    file.gauge("port_ok",
+               "0 if the port is down, had no good run, or it, its host or its leaf is blamed.",
+               labels, value ? 1 : 0);
+  };
 
   const figure_metric figure(scan.args.metric);
   const std::string help = fmt::format("The median {} of a port's runs.", figure.noun);
   const auto port_of = [&](rank each) { return places.port_of(each); };
   for (const std::vector<rank>& ranks : layout::group(places.all_ranks(), port_of)) {
     const host& self = scan.members[ranks.front()].identity;
-    const prometheus_file::labels labels{
-        {"host", self.name},
-        {"device", self.device},
-        {"port", self.device.empty() ? "" : std::to_string(self.device_port)}};
+    const prometheus_file::labels labels = port_labels(self.name, self.device, self.device_port);
     const std::uint32_t port = port_of(ranks.front());
-    file.gauge("port_ok",
-               "0 if the port could not take part, or it, its host or its leaf is blamed.", labels,
-               bad_ports.contains(port) ? 0 : 1);
+    if (is_ok.contains(port)) set_ok(labels, is_ok.at(port));
     if (const std::optional<double> median = results::median_of(std::move(figures[port])))
       file.gauge("port_" + figure.name, help, labels, *median * figure.scale);
+  }
+  for (const outlier& one : scan.found.outliers) {
+    if (!one.device_port) continue;
+    set_ok(port_labels(scan.members[one.on_its_host].identity.name, one.device, *one.device_port),
+           false);
   }
 }
 

@@ -23,6 +23,12 @@ double in_display_unit(const arguments& args, double figure) {
   return args.metric.is_latency ? figure : args.benchmark.output.look.in_unit(figure * 1e9 / 8);
 }
 
+/// With two decimals, or with three significant digits if those would hide it, as for atomics.
+std::string figure_text(const arguments& args, double figure) {
+  const double shown = in_display_unit(args, figure);
+  return shown > 0 && shown < 0.1 ? fmt::format("{:.3g}", shown) : fmt::format("{:.2f}", shown);
+}
+
 std::string rank_label(std::span<const member> members, rank one) {
   const host& self = members[one].identity;
   if (self.device.empty())
@@ -57,7 +63,7 @@ std::string spread_table(const scan_output& scan) {
     text += fmt::format(" {:<{}}{:>8}", scan.places.name_of(apart), width, worst_first.size());
     for (const std::size_t percent : {0U, 5U, 50U, 95U, 100U}) {
       const double figure = worst_first[(((worst_first.size() - 1) * percent) + 50) / 100];
-      text += fmt::format("{:>12.2f}", in_display_unit(scan.args, figure));
+      text += fmt::format("{:>12}", figure_text(scan.args, figure));
     }
     text += '\n';
   }
@@ -72,18 +78,28 @@ std::string total_line(const scan_output& scan) {
   double total = 0;
   for (const flow_record& one : scan.found.records)
     total += one.is_probe ? 0 : figure_of(one.first).value_or(0);
-  return fmt::format("All at once: {:.2f} {}\n", in_display_unit(args, total / scan.found.steps),
+  return fmt::format("All at once: {} {}\n", figure_text(args, total / scan.found.steps),
                      unit_of(args));
 }
 
-std::string separate_rails_line(const findings& found) {
+std::string separate_rails_line(const scan_output& scan) {
+  const findings& found = scan.found;
   if (found.separate_rails.empty()) return {};
   std::vector<std::string> groups;
   groups.reserve(found.separate_rails.size());
   for (const auto& rails : found.separate_rails)
     groups.push_back(fmt::format("{}", fmt::join(rails, "+")));
-  return fmt::format("Rails {} do not reach each other, so no pair crosses between them\n",
-                     fmt::join(groups, ", "));
+  const bool is_listed = scan.args.schedule.pattern == pattern::listed;
+  return fmt::format("Rails {} do not reach each other{}\n", fmt::join(groups, ", "),
+                     is_listed ? "" : ", so no pair crosses between them");
+}
+
+std::string congestion_line(const findings& found) {
+  if (found.congested_share == 0) return {};
+  return fmt::format(
+      "Congestion: {:.0f}% of the runs between switches were slow only under load, as "
+      "when flows share an uplink; with ECMP, try -q 8\n",
+      100 * found.congested_share);
 }
 
 std::string paths_line(const scan_output& scan) {
@@ -143,9 +159,9 @@ std::string outlier_evidence(const scan_output& scan, const outlier& one) {
   }
   const std::optional<double> reference =
       scan.found.reference_value(scan.found.records[runs.front()].apart);
-  return fmt::format("{:.2f} {}, where a good pair has {:.2f}",
-                     in_display_unit(scan.args, figure_of(figures).value_or(0)), unit_of(scan.args),
-                     in_display_unit(scan.args, reference.value_or(0)));
+  return fmt::format("{} {}, where a good pair has {}",
+                     figure_text(scan.args, figure_of(figures).value_or(0)), unit_of(scan.args),
+                     figure_text(scan.args, reference.value_or(0)));
 }
 
 /// What the outlier blames, in the words before "fails" or "is slow".
@@ -232,7 +248,7 @@ std::string scan_output::text() const {
       counted(found.rounds, "round"));
   const std::string spread = spread_table(*this);
   if (!spread.empty()) text += spread + total_line(*this) + paths_line(*this);
-  text += separate_rails_line(found);
+  text += separate_rails_line(*this) + congestion_line(found);
   const auto of_a_run = [](const flow_record* one) {
     return fmt::format(
         "rank {} to rank {}{}{}: {}", one->pair.from, one->pair.to,
@@ -282,7 +298,7 @@ std::optional<error> scan_output::verdict() const {
   if (const std::vector<rank> untested = untested_ranks(*this);
       !untested.empty() || found.records.empty()) {
     return error(failure::run_failed,
-                 untested.empty() ? "no listed pair is on rails that reach each other"
+                 untested.empty() ? "no pair could run"
                                   : fmt::format("{} had no partner on a reachable rail, such as {}",
                                                 counted(untested.size(), "rank"),
                                                 rank_label(members, untested.front())),

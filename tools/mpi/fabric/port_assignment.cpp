@@ -68,13 +68,12 @@ class port_planner {
           "ports yourself, use -d or --unused",
           fmt::join(left_out_, ", "), left_out_.size() == 1 ? "is" : "are"));
     }
-    const auto has_idle_rails = [](const host_ports& each) {
-      return each.ranks.size() < each.rails.size();
-    };
-    if (const auto found = std::ranges::find_if(hosts_, has_idle_rails); found != hosts_.end()) {
-      plan_.notices.push_back(
-          fmt::format("{} has ranks for only {} of its {} ports; start one rank for each port",
-                      found->name, found->ranks.size(), found->rails.size()));
+    if (!idle_.empty()) {
+      plan_.notices.push_back(fmt::format(
+          "{}{} {} no rank and {} not tested; start one rank for each port",
+          fmt::join(std::span(idle_).first(std::min(idle_.size(), max_named)), ", "),
+          idle_.size() > max_named ? fmt::format(" and {} more", idle_.size() - max_named) : "",
+          idle_.size() == 1 ? "has" : "have", idle_.size() == 1 ? "is" : "are"));
     }
     return std::move(plan_);
   }
@@ -251,6 +250,7 @@ class port_planner {
     for (std::uint32_t rail = 0; rail < own.rails.size(); ++rail) {
       std::vector<rank> ranks = own.ranks;
       std::erase_if(ranks, [&](rank each) { return plan_.ranks[each].rail != rail; });
+      if (ranks.empty() && trouble_of(own.rails[rail]).empty()) add_idle(own, own.rails[rail]);
       add_fault(own, own.rails[rail], std::move(ranks));
     }
     for (const port_info& port : own.ports) {
@@ -264,6 +264,20 @@ class port_planner {
         left_out_.insert(label_of(port));
       }
     }
+  }
+
+  void add_idle(const host_ports& own, const port_info& port) {
+    const std::string name = fmt::format("{} {}", own.name, label_of(port));
+    if (!rules_.needs_equal_shares) return idle_.push_back(name);
+    plan_.bad_ports.push_back(
+        {.type = outlier::kind::port,
+         .ranks = {},
+         .subject = name,
+         .detail = fmt::format("has no rank, and so was not tested; start {} ranks on each host, "
+                               "or choose the ports with -d or --unused",
+                               own.rails.size()),
+         .is_dead = true,
+         .on_its_host = own.ranks[0]});
   }
 
   void add_fault(const host_ports& own, const port_info& port, std::vector<rank> ranks) {
@@ -284,6 +298,10 @@ class port_planner {
                                trouble,
                                !port.is_usable(),
                                own.ranks[0]});
+    if (outlier& added = plan_.bad_ports.back(); added.ranks.empty()) {
+      added.device = port.device;
+      added.device_port = port.number;
+    }
   }
 
   static constexpr std::size_t max_named = 16;
@@ -295,6 +313,7 @@ class port_planner {
   std::set<port_key> full_somewhere_;
   std::map<std::pair<std::string, std::uint64_t>, port_info> best_of_model_;
   std::set<std::string> left_out_;
+  std::vector<std::string> idle_;  ///< The good rails that have no rank.
   port_plan plan_;
 };
 

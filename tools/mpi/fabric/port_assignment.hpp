@@ -55,7 +55,8 @@ struct port_plan {
 
 struct port_rules {
   bool are_listed = false;  ///< -d names the rails, in order. So none is left out for being slow.
-  bool needs_equal_shares = false;  ///< All ports of a host must have the same number of ranks.
+  /// All ports of a host must have the same number of ranks, and so at least one.
+  bool needs_equal_shares = false;
 };
 
 /// `hosts` and `lists` have an item for each rank.

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "common/output.hpp"
 #include "mpi/fabric/metrics.hpp"
 #include "results/json/fabric.hpp"
 
@@ -140,7 +141,12 @@ void result_file::interrupt(const std::exception& problem) {
 
 void result_file::write_metrics(const std::exception* problem) {
   if (std::exchange(has_written_metrics_, true)) return;
-  metrics_.write(problem != nullptr ? static_cast<int>(detail::as_error(*problem).kind()) : 0);
+  if (problem == nullptr) return metrics_.write(0);
+  // The scan's own error decides the exit code, even if the file cannot be written.
+  exit_code_of("verbench-mpi", [&] {
+    metrics_.write(static_cast<int>(detail::as_error(*problem).kind()));
+    return 0;
+  });
 }
 
 result_saver::formatter result_file::json_so_far() const {

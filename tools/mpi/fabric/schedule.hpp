@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,7 +51,7 @@ struct schedule {
   rank ranks = 0;
   bool symmetric = false;
   std::optional<std::uint32_t> sampled_rounds{};  ///< --rounds, for a tournament only.
-  /// The ranks that play each tournament. If empty, all ranks play one.
+  /// The pattern runs within each of these. If empty, all ranks are one group.
   std::vector<std::vector<rank>> groups{};
   std::vector<flow> listed{};  ///< From --pairs, in one direction each.
 
@@ -97,33 +98,20 @@ struct schedule {
   /// A round of a tournament or of --pairs has both directions, and is to be split into batches.
   /// For the other patterns, all flows of a round run concurrently.
   [[nodiscard]] std::vector<flow> round(std::uint32_t number) const {
+    if (pattern == pattern::listed) return in_both_directions(listed);
     std::vector<flow> flows;
-    switch (pattern) {
-      case pattern::all_pairs:
-      case pattern::rails: return in_both_directions(tournament_round(number));
-      case pattern::listed: return in_both_directions(listed);
-      case pattern::pairs:
-        for (rank low = 0; low < ranks / 2; ++low) {
-          const flow upward{low, low + (ranks / 2)};
-          flows.push_back(number == 0 ? upward : upward.reversed());
-        }
-        break;
-      case pattern::ring:
-        for (rank from = 0; from < (symmetric && ranks == 2 ? 1 : ranks); ++from)
-          flows.push_back({from, (from + 1) % ranks});
-        break;
-      case pattern::incast:
-        for (rank from = 1; from < ranks; ++from) flows.push_back({from, 0});
-        break;
-      case pattern::all_to_all:
-        for (rank pair = 0; pair < ranks * ranks; ++pair)
-          flows.push_back({pair / ranks, pair % ranks});
-        std::erase_if(flows, [&](flow each) {
-          return each.from == each.to || (symmetric && each.from > each.to);
-        });
-        break;
+    for (const std::vector<rank>& group : all_groups()) {
+      for (const flow pair : round_among(static_cast<rank>(group.size()), number))
+        flows.push_back({group[pair.from], group[pair.to]});
     }
-    return flows;
+    return is_tournament() ? in_both_directions(flows) : flows;
+  }
+
+  [[nodiscard]] std::vector<std::vector<rank>> all_groups() const {
+    if (!groups.empty()) return groups;
+    std::vector<rank> all(ranks);
+    std::iota(all.begin(), all.end(), 0);
+    return {all};
   }
 
   /// Adds the reverse of each flow, unless one run measures both directions.
@@ -148,13 +136,33 @@ struct schedule {
     return disjoint_pairs(players, static_cast<std::uint32_t>((sum + (sum % 2 * circle_size)) / 2));
   }
 
-  [[nodiscard]] std::vector<flow> tournament_round(std::uint32_t number) const {
-    if (groups.empty()) return pairs_among(ranks, number);
+  /// The flows are between places in a group of `players`.
+  [[nodiscard]] std::vector<flow> round_among(rank players, std::uint32_t number) const {
     std::vector<flow> flows;
-    for (const std::vector<rank>& group : groups) {
-      for (const flow pair : pairs_among(static_cast<rank>(group.size()), number))
-        flows.push_back({group[pair.from], group[pair.to]});
+    switch (pattern) {
+      case pattern::all_pairs:
+      case pattern::rails: return pairs_among(players, number);
+      case pattern::listed: break;
+      case pattern::pairs:
+        for (rank low = 0; low < players / 2; ++low) {
+          const flow upward{low, low + (players / 2)};
+          flows.push_back(number == 0 ? upward : upward.reversed());
+        }
+        break;
+      case pattern::ring:
+        for (rank from = 0; from < (symmetric && players == 2 ? 1 : players); ++from)
+          flows.push_back({from, (from + 1) % players});
+        break;
+      case pattern::incast:
+        for (rank from = 1; from < players; ++from) flows.push_back({from, 0});
+        break;
+      case pattern::all_to_all:
+        for (rank pair = 0; pair < players * players; ++pair)
+          flows.push_back({pair / players, pair % players});
+        std::erase_if(flows, [&](flow each) { return symmetric && each.from > each.to; });
+        break;
     }
+    std::erase_if(flows, [](flow each) { return each.from == each.to; });
     return flows;
   }
 };

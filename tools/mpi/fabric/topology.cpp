@@ -47,13 +47,16 @@ std::map<std::string_view, std::string> values_in(const text_file& file,
                   "prints, since Include and topology.yaml are not read");
     }
     const std::string typed = word.substr(0, equals);
+    if (lower_case(typed) == "ringname")
+      file.reject(line.number, "rings are not supported", "use SwitchName or BlockName lines");
     const auto* const key = std::ranges::find(topology_keys, lower_case(typed), lower_case);
     if (key == topology_keys.end()) {
       const std::vector<std::string> known(topology_keys.begin(), topology_keys.end());
       file.reject(line.number, fmt::format("the key {} is not known", quoted_word(typed)),
                   "the nearest is " + nearest(typed, known));
     }
-    if (equals + 1 == word.size()) file.reject(line.number, fmt::format("{} has no value", *key));
+    if (equals + 1 == word.size() && *key != "Nodes")
+      file.reject(line.number, fmt::format("{} has no value", *key));
     if (!values.emplace(*key, word.substr(equals + 1)).second)
       file.reject(line.number, fmt::format("{} is given twice", *key));
   }
@@ -71,16 +74,23 @@ topology::topology(text_file file) : file_(std::move(file)) {
 }
 
 void topology::add_line(const text_file::line& line) {
+  // scontrol prints these for groups of the blocks that it has already listed.
+  if (lower_case(line.words.front()).starts_with("aggregatedblock=")) return;
   std::map<std::string_view, std::string> values = values_in(file_, line);
   if (values.size() == 1 && values.contains("BlockSizes")) return;
   if (values.contains("SwitchName") == values.contains("BlockName"))
     file_.reject(line.number, "a line needs either SwitchName or BlockName");
   const std::string name = values[values.contains("BlockName") ? "BlockName" : "SwitchName"];
+  if (values.contains("BlockName")) {
+    has_blocks_ = true;
+    // A block may be empty until dynamic nodes join it.
+    if (!values.contains("Switches")) values.try_emplace("Nodes");
+  }
   // scontrol prints the hosts below an upper switch too.
   if (values.contains("Level") && values.contains("Switches")) values.erase("Nodes");
   if (values.contains("Nodes") == values.contains("Switches")) {
-    file_.reject(line.number,
-                 fmt::format("{} needs either Nodes or Switches, not both", quoted_word(name)));
+    file_.reject(line.number, fmt::format("{} needs either Nodes or Switches{}", quoted_word(name),
+                                          values.contains("Nodes") ? ", not both" : ""));
   }
   if (switches_.size() == max_switches)
     file_.reject(line.number, fmt::format("there are more than {} switches", max_switches));
@@ -95,6 +105,7 @@ void topology::add_line(const text_file::line& line) {
     switches_.back().children = file_.expand(line.number, values["Switches"]);
     return;
   }
+  if (values["Nodes"].empty()) return;
   for (const std::string& host : file_.expand(line.number, values["Nodes"]))
     switches_of_host_[lower_case(host)].insert(number);
 }
@@ -156,19 +167,29 @@ leaf topology::leaf_from(const std::set<std::uint32_t>& own) const {
   return made;
 }
 
-switch_tree topology::tree_of(std::span<const std::string> hosts) const {
+switch_tree topology::tree_of(std::span<const std::string> hosts,
+                              std::span<const std::string> node_names) const {
   std::vector<std::string> listed;
   listed.reserve(switches_of_host_.size());
   for (const auto& [name, switches] : switches_of_host_) listed.push_back(name);
   const host_index index(listed);
 
   switch_tree tree;
+  tree.has_blocks = has_blocks_;
   for (const switch_entry& each : switches_) tree.switch_names.push_back(each.name);
   // A host may be below several leaves, as where the file has a leaf for each rail.
   std::map<std::set<std::uint32_t>, std::uint32_t> leaf_below;
   std::set<std::string> lacking;
-  for (const std::string& host : hosts) {
-    const std::optional<std::size_t> place = index.find(host);
+  // A launcher may copy its own environment, and so its own node's name, to every host.
+  std::map<std::string, std::set<std::string>> hosts_named;
+  for (std::size_t each = 0; each < node_names.size(); ++each)
+    hosts_named[node_names[each]].insert(hosts[each]);
+  for (std::size_t each = 0; each < hosts.size(); ++each) {
+    const std::string& host = hosts[each];
+    std::optional<std::size_t> place;
+    if (!node_names.empty() && hosts_named[node_names[each]].size() == 1)
+      place = index.find(node_names[each]);
+    if (!place) place = index.find(host);
     if (!place) {
       lacking.insert(host);
       continue;
@@ -184,7 +205,7 @@ switch_tree topology::tree_of(std::span<const std::string> hosts) const {
       0,
       fmt::format("no Nodes list has the job's host {}{}", quoted_word(*lacking.begin()),
                   lacking.size() > 1 ? fmt::format(", or {} more", lacking.size() - 1) : ""),
-      "add every host under the name that hostname prints");
+      "add every host under its Slurm NodeName or the name that hostname prints");
 }
 
 }  // namespace verbench::tools::mpi::fabric

@@ -27,6 +27,7 @@ struct switch_tree {
   std::vector<std::string> switch_names;
   std::vector<leaf> leaves;
   std::map<std::string, std::uint32_t> leaf_of_host;  ///< By the job's names for its hosts.
+  bool has_blocks = false;
 };
 
 class topology {
@@ -34,8 +35,10 @@ class topology {
   /// Throws a usage `error` that names the line and the cause.
   explicit topology(text_file file);
 
-  /// Throws a usage `error` if the file lacks one of the hosts.
-  [[nodiscard]] switch_tree tree_of(std::span<const std::string> hosts) const;
+  /// Throws a usage `error` if the file lacks one of the hosts. `node_names` is empty, or has
+  /// Slurm's name for each host, which is tried first.
+  [[nodiscard]] switch_tree tree_of(std::span<const std::string> hosts,
+                                    std::span<const std::string> node_names = {}) const;
 
  private:
   struct switch_entry {
@@ -51,6 +54,7 @@ class topology {
   [[nodiscard]] leaf leaf_from(const std::set<std::uint32_t>& own) const;
 
   text_file file_;
+  bool has_blocks_ = false;
   std::vector<switch_entry> switches_;
   std::map<std::string, std::uint32_t> switch_named_;
   std::map<std::string, std::set<std::uint32_t>> switches_of_host_;  ///< Names are in lower case.

@@ -129,6 +129,8 @@ class cabling_check {
         const bool same_leaf = places_.leaf_of(ranks.front()) == places_.leaf_of(suspect);
         const bool same_rail = places_.rail_of(ranks.front()) == places_.rail_of(suspect);
         if (same_leaf == same_rail || same_leaf != on_own_leaf) continue;
+        // A block is often an NVLink domain, whose hosts need not share a switch.
+        if (!same_leaf && places_.leaves_are_blocks()) continue;
         const std::optional<rank> partner = partner_among(ranks, suspect);
         if (partner && flows.size() < max_other_switches) flows.push_back({suspect, *partner});
       }
