@@ -33,7 +33,7 @@ constexpr std::array subcommands{
     subcommand{"gpu-check", "Check the CUDA and ROCm drivers and each GPU's memory, without a NIC",
                tools::gpu_check},
     subcommand{"soft", "Run any verbs program on the embedded software RDMA device", tools::soft},
-    subcommand{"serve", "Run a persistent server for all benchmarks, one client at a time",
+    subcommand{"serve", "Run a persistent server for all benchmarks, one client on each NIC",
                tools::serve},
     subcommand{"suite", "Run a suite of tests on a link, and report pass or fail",
                tools::run_suite},
