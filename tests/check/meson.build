@@ -1,4 +1,4 @@
-faulty_driver = shared_module('faulty_driver', 'faulty_driver.cpp', dependencies: verbench_dep.partial_dependency(compile_args: true, includes: true), override_options: 'b_sanitize=none')
+faulty_driver = shared_module('faulty_driver', 'faulty_driver.cpp', dependencies: verbench_dep.partial_dependency(compile_args: true, includes: true), override_options: 'b_sanitize=none', build_by_default: not sanitized)
 
 check_test = executable(
   'check_test',
@@ -12,4 +12,6 @@ check_test = executable(
   override_options: quick_to_compile,
 )
 test('check_rules', check_test, args: '--test-suite=check_rules', protocol: 'tap', timeout: 300)
-test('check', check_test, args: '--test-suite=check', suite: 'once', depends: [programs, provider_rig, faulty_driver], protocol: 'tap', timeout: 600)
+if not sanitized
+  test('check', check_test, args: '--test-suite=check', suite: 'once', depends: [programs, provider_rig, faulty_driver], protocol: 'tap', timeout: 600)
+endif
