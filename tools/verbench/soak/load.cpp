@@ -56,6 +56,7 @@ constexpr auto pause_between_probes = 1ms;
 template <detail::poster Poster>
 int post_with(const detail::loop_args& args, std::uint32_t qp_index, const std::byte* local) {
   qp_context& qp = args.qps[qp_index];
+  // NOLINTNEXTLINE(misc-const-correctness): ibv_post_send's poster changes it
   typename Poster::state state(qp, qp_index, args, Poster::verb);
   Poster poster(state);
   poster.send_from(local, qp);

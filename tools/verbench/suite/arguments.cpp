@@ -275,6 +275,20 @@ std::vector<std::string> arguments::memory_flags_for(const planned_row& row) con
   return flags;
 }
 
+namespace {
+
+std::optional<std::string> flag_for_several_nics(const planned_row& row,
+                                                 const benchmark_arguments& link) {
+  if (!row.is_benchmark() || !names_many_devices(link.opts.device) || row.has_own_device)
+    return std::nullopt;
+  if (row.device.empty()) return "--limit_balance=auto";
+  // Where rails are joined, the server's fastest NIC would otherwise stand in for a bad one.
+  if (link.host && !row.has_peer_device) return fmt::format("--peer_device={}", same_rail);
+  return std::nullopt;
+}
+
+}  // namespace
+
 std::vector<std::string> arguments::command_for(const planned_row& row) const {
   if (!is_test(row.kind)) return row.steps.front().words;
   if (row.kind == row_kind::command) return row.words;
@@ -288,12 +302,7 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
     if (!device.empty()) words.push_back("--ib-dev=" + device);
     add("ib-port", link.opts.device_port);
   }
-  if (row.is_benchmark() && names_many_devices(link.opts.device) && !row.has_own_device) {
-    if (row.device.empty()) words.emplace_back("--limit_balance=auto");
-    // Where rails are joined, the server's fastest NIC would otherwise stand in for a bad one.
-    if (!row.device.empty() && link.host && !row.has_peer_device)
-      words.push_back(fmt::format("--peer_device={}", same_rail));
-  }
+  if (auto flag = flag_for_several_nics(row, link)) words.push_back(std::move(*flag));
   if (row.kind == row_kind::benchmark) add("gid-index", link.opts.gid_index);
   if (row.kind == row_kind::benchmark && !row.sets_traffic_class) add("dscp", link.opts.dscp);
   for (const std::string& flag : memory_flags_for(row)) words.push_back(flag);
