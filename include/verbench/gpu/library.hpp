@@ -41,7 +41,8 @@ inline library load_library(std::initializer_list<const char*> names, std::strin
   for (const char* const name : names) {
     if (void* const handle = ::dlopen(name, RTLD_NOW | RTLD_LOCAL)) return {handle, name};
     // The reason starts with another name if the file exists: its full path, or a library it needs.
-    const std::string_view reason = ::dlerror();
+    const std::string reason = ::dlerror();
+    ::dlerror();  // Frees the message. The process may exit before this thread would free it.
     if (broken.empty() && !reason.starts_with(name)) broken = to_printable(reason);
   }
   if (!broken.empty()) throw_unsupported(fmt::format("{} does not load: {}", what, broken), remedy);
