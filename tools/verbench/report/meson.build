@@ -12,6 +12,7 @@ report_lib = static_library(
   'page.cpp',
   'plots.cpp',
   'report.cpp',
+  'scale.cpp',
   'soak/csv.cpp',
   'soak/formats.cpp',
   'soak/plots.cpp',
