@@ -35,7 +35,7 @@ bool running_helpers::is_ready(const helper& planned, int id, deadline until,
 void running_helpers::start(const helper& planned, process_result& row) {
   agent_connection& host = hosts_.agent(planned.process.on);
   invocation what = invocation_of(planned.process);
-  what.timeout = 52 * max_timeout;  // Its own timeout is for getting ready, and the row ends it.
+  what.timeout = background_timeout;  // Its own timeout is for getting ready, and the row ends it.
   const int id = host.start(what);
   running_.emplace_back(&planned, id);
 

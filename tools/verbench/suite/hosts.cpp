@@ -91,7 +91,7 @@ std::string suite_hosts::start_server(bool with_gpu) {
   const std::string token = own.token.empty() ? random_token() : own.token;
   invocation what{.words = {"verbench", "serve", "--token-file=/dev/stdin", "--max-qps=16384",
                             fmt::format("--max-duration={}", max_timeout.count())},
-                  .timeout = 52 * max_timeout,
+                  .timeout = background_timeout,
                   .is_own_program = true,
                   .input = token};
   for (const std::string& flag : args_.peer_port_flags()) what.words.push_back(flag);

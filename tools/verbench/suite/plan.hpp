@@ -32,6 +32,8 @@ using results::suite_result;
 
 inline constexpr std::size_t max_rows = 1000;
 inline constexpr std::chrono::seconds max_timeout = std::chrono::weeks(1);
+/// For a process that the suite ends itself, such as a server. No suite lasts this long.
+inline constexpr std::chrono::seconds background_timeout = 52 * max_timeout;
 
 /// The script that comes before each other script of its file.
 inline constexpr std::string_view common_script = "common";
