@@ -103,17 +103,17 @@ TEST_CASE("rows come on time on a slow link, and a stop before the first is no p
 }
 
 TEST_CASE("a loop that posts for longer than an interval gives late rows, and no false zero") {
-  // Filling the send queue takes 2.4 s, at 20 messages per second.
+  // Filling the send queue takes 2.4 s, at 6.7 messages per second. So does stopping the loop.
   running_pair slow(
-      {"ib_write_bw -t 48 --run_infinitely -D 1", "", soft("--fault delay=50000"), soft()});
+      {"ib_write_bw -t 16 --run_infinitely -D 1", "", soft("--fault delay=150000"), soft()});
   slow.start_client();
   REQUIRE(eventually([&] { return table_rows(slow.client.value().out()).size() >= 2; }, 30s));
   const both_sides done = stop_after(slow, 2);
   for (const side& end : {done.client, done.server}) {
     CHECK(end.exit_code == 0);
     for (const json& row : end.rows()) {
-      CHECK(row["bandwidth"]["messages_per_s"] >= 5);
-      CHECK(row["bandwidth"]["messages_per_s"] <= 21);
+      CHECK(row["bandwidth"]["messages_per_s"] >= 2);
+      CHECK(row["bandwidth"]["messages_per_s"] <= 7);
     }
   }
 }

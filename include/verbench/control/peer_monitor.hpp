@@ -125,6 +125,10 @@ class peer_monitor {
       } catch (const std::exception& problem) {
         failure_ = as_error(problem);
       }
+      if (failure_) failed_at_ = steady_now();
+    } else if (stop_.stop_requested() && !expired(failed_at_ + silence_limit_)) {
+      // The loop may need time to stop. A peer that heard nothing would print a row of zero.
+      send_updates();
     }
     if (failure_) shared_.stop = true;
   }
@@ -149,6 +153,7 @@ class peer_monitor {
   bool ended_by_queue_event_ = false;
   std::chrono::seconds time_limit_{};
   deadline end_time_ = deadline::max();
+  deadline failed_at_;
 };
 
 /// Watches the device and the stop token, and has no peer to read from.
