@@ -283,6 +283,18 @@ TEST_CASE("each style of exit code tells good, bad and could not test apart") {
   }
 }
 
+TEST_CASE("a reader that takes only the first line does not change the exit code") {
+  const command first_line{"bash", "-o", "pipefail", "-c", "\"$@\" | head -1", "-"};
+  // Whether head has left before the second line is a race, which it wins about half the time.
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const finished done =
+        run(first_line + soft("--profile rails8 --fault nic-down=3") + check_line(at_once));
+    CHECK(done.exit_code == 3);
+    CHECK(done.out == "BAD: soft3: the port is DOWN\n");
+    CHECK(done.err.empty());
+  }
+}
+
 TEST_CASE("a check that fails or cannot run replaces the files of an earlier pass") {
   const scratch_folder folder;
   const std::string files =

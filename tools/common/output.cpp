@@ -43,8 +43,9 @@ int write_all(int fd, std::string_view text) {
   return 0;
 }
 
-void write_or_fail(int fd, std::string_view text) {
+void write_or_fail(int fd, std::string_view text, bool needs_reader = true) {
   const int code = write_all(fd, text);
+  if (code == EPIPE && !needs_reader) return;
   if (code == ECANCELED) throw_failure("interrupted while nothing read the output");
   if (code != 0)
     detail::fail_to(fd == STDOUT_FILENO ? "write to standard output" : "write to stderr", code);
@@ -96,6 +97,8 @@ void install_shortage_handlers(std::string_view program) {
 }  // namespace
 
 void print(std::string_view text) { write_or_fail(table_descriptor, text); }
+
+void print_if_read(std::string_view text) { write_or_fail(table_descriptor, text, false); }
 
 void reserve_stdout() { table_descriptor = STDERR_FILENO; }
 

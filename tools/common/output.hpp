@@ -8,6 +8,8 @@ namespace verbench::tools {
 
 /// Writes to stdout without buffering, so that a pipe sees each row at once.
 void print(std::string_view text);
+/// Like `print`, but it is no failure if the reader has left, as `head -1` does.
+void print_if_read(std::string_view text);
 
 /// Reserves stdout for `print_to_stdout`, for `--json -`. `print` then writes to stderr.
 void reserve_stdout();

@@ -100,7 +100,7 @@ class check_command {
     print(headline(result) + '\n');
     // node-problem-detector makes all of stdout the node's message.
     if (style_ == exit_style::node_problem_detector) reserve_stdout();
-    print(details(result));
+    print_if_read(details(result));
   }
 
   std::span<char*> argv_;
