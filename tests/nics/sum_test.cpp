@@ -102,6 +102,13 @@ TEST_CASE("a NIC is compared with a good one of its model, even if most are slow
   CHECK_FALSE(share(7).has_value());
 }
 
+TEST_CASE("seven slow NICs of eight are compared with the one that is good") {
+  const std::vector<verbench::tools::rail> ends(8);
+  const std::vector<double> figures{200, 200, 200, 400, 200, 200, 200, 200};
+  CHECK(verbench::tools::share_of_siblings(ends, figures, 0).value() == Approx(0.5));
+  CHECK(verbench::tools::share_of_siblings(ends, figures, 3).value() == Approx(1));
+}
+
 TEST_CASE("runs share a core only when no usable core is free") {
   using cores = std::vector<std::uint32_t>;
   using enum verbench::role;

@@ -88,6 +88,14 @@ TEST_CASE("soak verdict: slow NICs are named even if they are most") {
         has("n2 is slow: its median is 195.00 Gb/s, where a good NIC has 390.00"));
 }
 
+TEST_CASE("soak verdict: seven slow NICs of eight are named") {
+  soak_summary summary({.host = "a", .peer = "b", .nics = {8, {"n", 1, "n", 1, 400, false, 4129}}});
+  soak_interval interval{{}, 1, 1, {8, {.gbps = 195}}};
+  interval.nics.at(3).gbps = 390;
+  summary.add(interval);
+  CHECK(summary.findings().size() == 7);
+}
+
 TEST_CASE("soak verdict: a long slowdown is named, though no median and no worst shows it") {
   made_up_soak soak;
   soak.run(94);

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -16,6 +15,7 @@
 
 #include <verbench/measure/result.hpp>
 
+#include "common/good_rate.hpp"
 #include "rails/pairing.hpp"
 
 namespace verbench::tools {
@@ -40,14 +40,12 @@ inline std::vector<std::size_t> nics_of_same_model(std::span<const rail> rails, 
   return alike;
 }
 
-/// One NIC's figure as a share of a good sibling's. That is the NIC of its model that is a quarter
-/// of the way down from the best, so that it stays right when most of them are slow.
+/// One NIC's figure as a share of a good sibling's.
 inline std::optional<double> share_of_siblings(std::span<const rail> rails,
                                                std::span<const double> figures, std::size_t nic) {
   std::vector<double> alike;
   for (const std::size_t i : nics_of_same_model(rails, nic)) alike.push_back(figures[i]);
-  std::ranges::sort(alike, std::greater());
-  const double good = alike[(alike.size() - 1) / 4];
+  const double good = good_rate_among(alike);
   if (alike.size() == 1 || good == 0) return std::nullopt;
   return figures[nic] / good;
 }

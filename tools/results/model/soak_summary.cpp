@@ -9,6 +9,8 @@
 #include <verbench/measure/counter_names.hpp>
 #include <verbench/report/outcome.hpp>
 
+#include "common/good_rate.hpp"
+
 namespace verbench::tools::results {
 namespace {
 
@@ -125,8 +127,7 @@ class nic_judge {
   std::vector<soak_finding>& into_;
 };
 
-/// The median of the NIC of that model that is a quarter of the way down from the best, so that it
-/// stays right when most of them are slow.
+/// The median of a good NIC of that model.
 double usual_gbps_of(std::uint32_t part_id, const std::vector<soak_nic>& nics,
                      const std::vector<nic_totals>& all) {
   std::vector<double> medians;
@@ -134,8 +135,7 @@ double usual_gbps_of(std::uint32_t part_id, const std::vector<soak_nic>& nics,
     const std::optional<double> median = all[nic].median_gbps;
     if (median && nics[nic].part_id == part_id) medians.push_back(*median);
   }
-  std::ranges::sort(medians, std::greater());
-  return medians.empty() ? 0 : medians[(medians.size() - 1) / 4];
+  return good_rate_among(medians);
 }
 
 }  // namespace

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <span>
+
+#include "common/good_rate.hpp"
 
 namespace verbench::tools::check {
 namespace {
 
 /// A port is slow below this share of its siblings' rate. The usual faults halve a rate, or worse.
 constexpr double least_share = 0.7;
-/// Below this share of the best port's rate, the second best is slow itself.
-constexpr double far_behind_share = 0.6;
 /// Beside siblings, other traffic excuses a port from this share of the rate that it should carry.
 constexpr double busy_share = 0.1;
 
@@ -28,10 +27,8 @@ double sibling_gbps(const observed_port& port, const observation& seen, const ex
     if (each != &port && !each->loopbacks.empty() && links_of(each->facts) == links_of(port.facts))
       rates.push_back(each->loopbacks.front().gbps);
   }
-  std::ranges::sort(rates, std::greater());
-  const bool takes_best = measure == yardstick::best_sibling || rates.size() <= 2 ||
-                          rates[1] < far_behind_share * rates[0];
-  return rates[takes_best ? 0 : 1];
+  const bool takes_best = measure == yardstick::best_sibling || rates.size() <= 2;
+  return good_rate_among(rates, takes_best ? 0 : 1);
 }
 
 bool share_pcie(const port_facts& a, const port_facts& b) {
