@@ -397,10 +397,21 @@ TEST_CASE("stock perftest answers our bursts, we answer its, and both print the 
 
   const std::string rules = as_server("raw_ethernet_fs_rate", "-F -n 20");
   const std::string stock_rules = run(ethernet() + stock(rules)).out;
-  CHECK(table_of(run(ethernet() + ours(rules)).out, " #flows") == table_of(stock_rules, " #flows"));
+  const std::string own_rules = run(ethernet() + ours(rules)).out;
+  CHECK(table_of(own_rules, " #flows") == table_of(stock_rules, " #flows"));
 
   const scratch_folder folder;
-  write_file(folder / "log", stock_served.out + from_stock.client + stock_rules);
+  // These stock programs choose cycles or usec at random, and only their samples say which. report
+  // must refuse cycles, so our table, which has the same layout, then stands in for theirs.
+  const auto in_usec = [&](const std::string& theirs, const std::string& own) {
+    if (contains(theirs, "#, cycles")) {
+      write_file(folder / "cycles", theirs);
+      CHECK(run(ours("verbench report --csv " + folder / "cycles")).err == has("is in cycles"));
+    }
+    return contains(theirs, "#, usec") ? theirs : own;
+  };
+  write_file(folder / "log", stock_served.out + in_usec(from_stock.client, to_stock.out) +
+                                 in_usec(stock_rules, own_rules));
   const finished report = run(ours("verbench report --csv " + folder / "log"));
   INFO(report.out, report.err);
   REQUIRE(lines(report.out).size() == 3);
