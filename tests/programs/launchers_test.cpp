@@ -114,9 +114,11 @@ TEST_CASE("each device gets the words that perftest's launcher gives it") {
     const finished done = run(on_devices(script, flags));
     CHECK(done.exit_code == 0);
     CHECK(done.out == has("[-s][a b][2][-d][b][-p][15001]"));
-    CHECK(sorted_lines(done.out) ==
-          sorted_lines(
-              run(stock("run_perftest_multi_devices " + flags) + command{"-C", script}).out));
+    // Stock waits only for its last device, and cat for all of them.
+    const finished theirs =
+        run(command{"sh", "-c", R"("$@" | cat)", "sh"} +
+            stock("run_perftest_multi_devices " + flags) + command{"-C", script});
+    CHECK(sorted_lines(done.out) == sorted_lines(theirs.out));
   }
   CHECK(run(on_devices("printf [%s]", "-d $(id);x") + command{"-r", "a b"}).out ==
         "[-d][$(id);x][-p][15000][a b]");
