@@ -190,4 +190,12 @@ struct scan {
   std::size_t steps = 0;
 };
 
+/// For `cable_of`.
+inline std::function<rank(rank)> swapping(rank one, rank other) {
+  return [=](rank each) {
+    if (each == one) return other;
+    return each == other ? one : each;
+  };
+}
+
 }  // namespace rails_tests

@@ -3,6 +3,7 @@ rails_test = executable(
   'files_test.cpp',
   'job_test.cpp',
   'ports_test.cpp',
+  'results_test.cpp',
   'verdict_test.cpp',
   link_with: fabric_lib,
   dependencies: [launcher_dep, common_dep, json],
