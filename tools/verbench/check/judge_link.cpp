@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <map>
 
 #include <fmt/format.h>
 
@@ -12,17 +11,6 @@
 
 namespace verbench::tools::check {
 namespace {
-
-/// InfiniBand's error counters are narrow, and stay at their maximum.
-bool is_saturated(const counter_value& counter) {
-  static const std::map<std::string_view, std::uint64_t> maxima{
-      {"counters/link_downed", 0xff},
-      {"counters/link_error_recovery", 0xff},
-      {"counters/local_link_integrity_errors", 0xf},
-      {"counters/port_rcv_errors", 0xffff},
-      {"counters/symbol_error", 0xffff}};
-  return maxima.contains(counter.name) && maxima.at(counter.name) == counter.value;
-}
 
 std::string_view without_folder(std::string_view counter) {
   return counter.substr(counter.find('/') + 1);
@@ -63,7 +51,7 @@ void note_hidden_rises(judgement& host, const observed_port& port) {
              "check more often, or raise --window");
   }
   for (const counter_value& each : port.facts.reading.counters) {
-    if (port.facts.network != "InfiniBand" || !is_saturated(each)) continue;
+    if (port.facts.network != "InfiniBand" || !detail::is_stuck(each.name, each.value)) continue;
     host.add(verdict::ok, "errors", id,
              fmt::format("{} is at its maximum, so it shows no more", without_folder(each.name)),
              "reset it with perfquery -R");
