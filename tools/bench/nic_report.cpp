@@ -168,10 +168,8 @@ void nic_report::check() {
     const result& run = nics_[i].run;
     try {
       check_one(i);
-      for (const std::string& text : half_checked_limits(run, args_.limits.counters)) {
-        if (args_.strict) throw_unsupported(text, "leave --strict out to accept that");
+      for (const std::string& text : accept_half_checked(run, args_))
         half_checked.add(nic_name(run.local), text);
-      }
     } catch (const error& problem) {
       nics_[i].problem = problem;
       causes.push_back(error_of_nic(run.local, problem).cause());

@@ -54,10 +54,7 @@ void judge_one_nic(std::string_view program, const benchmark_arguments& args,
                    const limit_checker& limits, const result& run) {
   if (args.limits.balance_percent) say(program, no_effect_notice("limit_balance", "on one NIC"));
   limits.check(run);
-  for (const std::string& notice : half_checked_limits(run, args.limits.counters)) {
-    if (args.strict) throw_unsupported(notice, "leave --strict out to accept that");
-    say(program, notice);
-  }
+  for (const std::string& notice : accept_half_checked(run, args)) say(program, notice);
 }
 
 int run_request(std::string_view program, benchmark_arguments& args, variant_list variants,

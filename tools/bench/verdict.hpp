@@ -126,6 +126,15 @@ class limit_checker {
 };
 
 /// Checks all rows of a finished run.
+/// The notices of `half_checked_limits`. With --strict, it throws the first instead.
+inline std::vector<std::string> accept_half_checked(const result& run,
+                                                    const benchmark_arguments& args) {
+  std::vector<std::string> notices = half_checked_limits(run, args.limits.counters);
+  if (args.strict && !notices.empty())
+    throw_unsupported(notices.front(), "leave --strict out to accept that");
+  return notices;
+}
+
 inline void check_limits(const result& run, const pass_limits& required,
                          report::bandwidth_unit unit) {
   limit_checker checker(required, unit);

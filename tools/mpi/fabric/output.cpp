@@ -6,14 +6,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "common/counted.hpp"
+
 namespace verbench::tools::mpi::fabric {
 namespace {
 
 constexpr std::size_t max_list_lines = 20;
-
-std::string counted(std::size_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
 
 std::string_view unit_of(const arguments& args) {
   return args.metric.is_latency ? "usec" : args.benchmark.output.look.unit_name();

@@ -18,10 +18,6 @@ std::string section(std::string_view title, const text_lines& items) {
   return text;
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 text_lines truncated(text_lines all, std::size_t most) {
   if (all.size() <= most) return all;
   const std::size_t others = all.size() - most;

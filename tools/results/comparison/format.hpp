@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/counted.hpp"
 #include "results/comparison/differences.hpp"
 #include "results/model/result.hpp"
 
@@ -30,7 +31,6 @@ std::string other_memory_text(std::string_view test, const test_memory& older,
 /// The first `most` lines, and then "and N others".
 text_lines truncated(text_lines all, std::size_t most);
 /// "1 row", "2 rows".
-std::string counted(std::size_t count, std::string_view noun);
 std::string figure_text(double value);
 /// "+3.4%" for a ratio of 1.034.
 std::string percent_text(double ratio);

@@ -9,6 +9,7 @@
 #include <verbench/measure/counter_names.hpp>
 #include <verbench/report/outcome.hpp>
 
+#include "common/counted.hpp"
 #include "common/good_rate.hpp"
 
 namespace verbench::tools::results {
@@ -28,10 +29,6 @@ void add_increases(counter_totals& totals, const std::vector<counter>& increases
 }
 
 std::string utc(wall_time time) { return report::outcome{time}.started_utc(); }
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 /// Judges one NIC. Each function adds the findings of one kind.
 class nic_judge {

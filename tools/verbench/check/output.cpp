@@ -13,6 +13,7 @@
 #include <verbench/report/json.hpp>
 
 #include "check/speed.hpp"
+#include "common/counted.hpp"
 #include "common/result_saver.hpp"
 
 namespace verbench::tools::check {
@@ -25,10 +26,6 @@ std::string_view word_for(verdict given, const std::array<std::string_view, 3>& 
 }
 
 std::string_view json_word(verdict given) { return word_for(given, {"ok", "unknown", "bad"}); }
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 /// Such as "8 ports at 400 Gb/s, 2 at 100 Gb/s, 8 GPUs".
 std::string inventory(const observation& seen) {

@@ -13,6 +13,7 @@
 #include <verbench/verbs/counters.hpp>
 
 #include "common/output.hpp"
+#include "rails/balance.hpp"
 #include "remote/gpus.hpp"
 
 namespace verbench::tools::soak {
@@ -43,12 +44,8 @@ error stuck_in_driver(std::chrono::seconds time) {
 }
 
 results::soak_nic soak_nic_of(const rail& ends) {
-  return {ends.local.device,
-          ends.local.device_port,
-          ends.peer.device,
-          ends.peer.device_port,
-          std::min(ends.local.line_rate_gbps, ends.peer.line_rate_gbps),
-          ends.local.software || ends.peer.software,
+  return {ends.local.device,     ends.local.device_port,  ends.peer.device,
+          ends.peer.device_port, line_rate_gbps_of(ends), ends.local.software || ends.peer.software,
           ends.local.part_id};
 }
 
