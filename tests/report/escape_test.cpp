@@ -84,6 +84,14 @@ TEST_CASE("a name is no formula and no second field in CSV") {
   CHECK(text == has("\n'=x,true,'=x,'=x,'=x,'=x,,'=x3,FAIL,1,'=x,'=x,"));
 }
 
+TEST_CASE("a name is one word in a shell, and has no control character") {
+  using verbench::tools::shell_word;
+  CHECK(shell_word("mlx5_0:1") == "mlx5_0:1");
+  CHECK(shell_word("") == "''");
+  CHECK(shell_word("a $(b);") == "'a $(b);'");
+  CHECK(shell_word("it's\n\x1b") == R"($'it\x27s\n\x1b')");
+}
+
 TEST_CASE("a name is no markup and no second cell in Markdown") {
   using verbench::tools::markdown_text;
   CHECK(markdown_text("ib_read_bw größe") == "ib_read_bw größe");

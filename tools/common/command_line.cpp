@@ -232,6 +232,22 @@ std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag>
   return others;
 }
 
+std::optional<std::string_view> last_value_in(std::span<char*> arguments, std::string_view name,
+                                              std::string_view shortest) {
+  std::optional<std::string_view> value;
+  for (std::size_t i = 0; i < arguments.size() && std::string_view(arguments[i]) != "--"; ++i) {
+    const std::string_view word = arguments[i];
+    const std::string typed = with_dashes(std::string(word.substr(0, word.find('='))));
+    if (!typed.starts_with(shortest) || !name.starts_with(typed)) continue;
+    if (typed.size() < word.size()) {
+      value = word.substr(typed.size() + 1);
+    } else if (i + 1 < arguments.size()) {
+      value = arguments[++i];
+    }
+  }
+  return value;
+}
+
 std::string describe(std::span<const flag> table) {
   std::string text;
   for (const flag& entry : table) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -47,6 +48,11 @@ enum class operands : std::uint8_t { anywhere, end_the_flags };
 /// Applies each flag, and returns the other words. Throws `error` on bad usage.
 std::vector<std::string> parse(std::span<char*> arguments, std::span<const flag> table,
                                operands placement = operands::anywhere);
+
+/// Finds one long flag in a command line that `parse` may refuse. `name` is written with dashes,
+/// and `shortest` is its shortest unique prefix.
+std::optional<std::string_view> last_value_in(std::span<char*> arguments, std::string_view name,
+                                              std::string_view shortest);
 
 /// "-x" if the flag has a letter, and otherwise "--name".
 std::string spelling(const flag& entry);

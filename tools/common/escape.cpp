@@ -1,5 +1,6 @@
 #include "common/escape.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cctype>
@@ -130,6 +131,25 @@ std::string label_value(std::string_view text) {
     text.remove_prefix(piece.size());
   }
   return safe;
+}
+
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string inside;
+  for (const char c : word) {
+    if (c == '\n') {
+      inside += "\\n";
+    } else if (c < ' ' || c > '~' || c == '\'' || c == '\\') {
+      inside += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    } else {
+      inside += c;
+    }
+  }
+  return fmt::format("{}'{}'", inside == word ? "" : "$", inside);
 }
 
 }  // namespace verbench::tools

@@ -1,5 +1,5 @@
 #pragma once
-// Escapes untrusted text for a terminal, HTML, Markdown, CSV or Prometheus.
+// Escapes untrusted text for a terminal, a shell, HTML, Markdown, CSV or Prometheus.
 
 #include <cstddef>
 #include <string>
@@ -22,5 +22,8 @@ std::string csv_field(std::string_view text, std::size_t max = max_characters);
 /// What goes between the quotes of a Prometheus label. Nothing is cut, and a byte that cannot be
 /// shown becomes the text \xNN, so that names which differ stay different series.
 std::string label_value(std::string_view text);
+
+/// Printable ASCII that bash reads back as `word`.
+std::string shell_word(std::string_view word);
 
 }  // namespace verbench::tools

@@ -35,22 +35,6 @@ void check_other_suffix(const std::string& path) {
   say("verbench", fmt::format("node_exporter will not read '{}', whose name lacks .prom", path));
 }
 
-/// The value of the last --prometheus, which may be shortened as far as --prom.
-std::optional<std::string> prometheus_path_in(std::span<char*> argv) {
-  std::optional<std::string> path;
-  for (std::size_t i = 0; i < argv.size() && std::string_view(argv[i]) != "--"; ++i) {
-    const std::string_view word = argv[i];
-    const std::string_view name = word.substr(0, word.find('='));
-    if (!name.starts_with("--prom") || !prometheus_flag_name.starts_with(name)) continue;
-    if (name != word) {
-      path = word.substr(name.size() + 1);
-    } else if (i + 1 < argv.size()) {
-      path = argv[++i];
-    }
-  }
-  return path;
-}
-
 }  // namespace
 
 prometheus_file::prometheus_file(std::optional<std::string> path, std::string_view command)
@@ -142,7 +126,7 @@ int run_with_prometheus(std::string_view command, std::span<char*> argv,
 }
 
 void write_early_failure(std::string_view command, std::span<char*> argv, int exit_code) {
-  const std::optional<std::string> path = prometheus_path_in(argv);
+  const std::optional<std::string> path(last_value_in(argv, prometheus_flag_name, "--prom"));
   std::error_code absent;
   // A word such as a host's name is no reason to create a file.
   if (!path || !(path->ends_with(".prom") || is_stream(*path) ||

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "common/counted.hpp"
+#include "common/escape.hpp"
 
 namespace verbench::tools::mpi::fabric {
 namespace {
@@ -135,15 +136,6 @@ std::vector<rank> untested_ranks(const scan_output& scan) {
     if (!has_run[each] && scan.members[each].problem.empty()) untested.push_back(each);
   }
   return untested;
-}
-
-std::string shell_word(const std::string& word) {
-  constexpr std::string_view plain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
-  if (!word.empty() && word.find_first_not_of(plain) == std::string::npos) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + '\'';
 }
 
 std::string outlier_evidence(const scan_output& scan, const outlier& one) {

@@ -35,24 +35,6 @@ milliseconds read_seconds(const flag_value& given, double least) {
   return std::chrono::round<milliseconds>(std::chrono::duration<double>(given.real()));
 }
 
-/// Finds a flag without parsing the others. `shortest` is its shortest unique prefix.
-std::optional<std::string_view> last_value_in(std::span<char*> argv, std::string_view flag,
-                                              std::string_view shortest) {
-  std::optional<std::string_view> value;
-  for (std::size_t i = 1; i < argv.size(); ++i) {
-    const std::string_view word = argv[i];
-    std::string name(word.substr(0, word.find('=')));
-    std::ranges::replace(name, '_', '-');
-    if (!name.starts_with(shortest) || !flag.starts_with(name)) continue;
-    if (name.size() < word.size()) {
-      value = word.substr(name.size() + 1);
-    } else if (i + 1 < argv.size()) {
-      value = argv[i + 1];
-    }
-  }
-  return value;
-}
-
 void drop_gpu_expectations(expectations& wanted) {
   const auto is_about_gpus = [](const auto& entry) {
     return trait_named(entry.first).is_about_gpus();

@@ -1,7 +1,6 @@
 // What --list prints: every command that a suite may run.
 
 #include <algorithm>
-#include <cctype>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -13,26 +12,6 @@
 
 namespace verbench::tools::suite {
 namespace {
-
-/// Printable ASCII that bash reads back as `word`.
-std::string shell_word(std::string_view word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string inside;
-  for (const char c : word) {
-    if (c == '\n') {
-      inside += "\\n";
-    } else if (c < ' ' || c > '~' || c == '\'' || c == '\\') {
-      inside += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-    } else {
-      inside += c;
-    }
-  }
-  return fmt::format("{}'{}'", inside == word ? "" : "$", inside);
-}
 
 /// Such as "helper on the server: rping -s".
 std::string listed(std::string_view purpose, role on, std::vector<std::string> words) {
