@@ -58,6 +58,8 @@ TEST_CASE("a client with no server gives up after --connect_timeout, which is 10
     CHECK(done.err ==
           has(fmt::format("no server answered at 127.0.0.1 port {} in {} s: Connection refused",
                           port, limit.count())));
+    // soak and suite have no server of their own.
+    CHECK(done.err == has("; start verbench serve there"));
   };
   check_gives_up_after(1s, " --connect_timeout 1");
   static_assert(verbench::detail::default_connect_timeout == 10s);

@@ -70,7 +70,8 @@ class tcp : public detail::socket_stream {
                      std::chrono::seconds timeout = detail::default_connect_timeout) {
     return detail::connect_with_retries(
         host, port, stop, from, timeout,
-        "start the same program there with no host, and check `control_port` and the firewall",
+        "start verbench serve there (for a benchmark, the same program with no host will do), and "
+        "check `control_port` and the firewall",
         connect_once);
   }
 
