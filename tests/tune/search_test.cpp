@@ -11,6 +11,7 @@
 #include <doctest/doctest.h>
 
 #include "tune/ab_test.hpp"
+#include "tune/goal.hpp"
 
 using namespace verbench::tools::tune;
 using verbench::connection_kind;
@@ -57,6 +58,15 @@ double costly(const setting& of) {
 
 [[noreturn]] void refuse_setting() {
   throw unusable(verbench::error(verbench::failure::bad_usage, "too much"));
+}
+
+verbench::row latency_run(double median_us, double p99_us, std::uint64_t samples = 1000) {
+  verbench::row run;
+  verbench::latency_figures& time = run.latency.emplace();
+  time.samples = samples;
+  time.median_us = median_us;
+  time.p99_us = p99_us;
+  return run;
 }
 
 /// Of so many whole searches with their confirmations, those that claim a gain.
@@ -200,4 +210,31 @@ TEST_CASE("only knobs that a test has are turned") {
   CHECK(free_in(test_kind::latency, verb_kind::read, 2) == std::vector<knob>{&setting::posting});
   CHECK(std::ranges::count(free_in(test_kind::bandwidth, verb_kind::write, 65536),
                            &setting::inline_size) == 0);
+}
+
+TEST_CASE(
+    "the goals latency and p99 choose opposite settings if the median and the tail disagree") {
+  const space within({.test = test_kind::latency, .verb = verb_kind::send}, 2, {}, {});
+  // Inlining halves the median and doubles the p99, or the other way round.
+  for (const goal_kind helped : {goal_kind::latency, goal_kind::p99}) {
+    const auto run_of = [&](const setting& of) {
+      if (of.inline_size == 0) return latency_run(2, 12);
+      return helped == goal_kind::latency ? latency_run(1, 24) : latency_run(4, 6);
+    };
+    for (const goal_kind goal : {goal_kind::latency, goal_kind::p99}) {
+      made_up device{[&](const setting& of) { return reading_of(run_of(of), goal).score; }};
+      const setting winner = search(within, device.as_meter()).winner;
+      CHECK(winner.inline_size == (goal == helped ? 2 : 0));
+      if (goal != helped) continue;
+      const comparison found = ab_test(within.defaults(), winner, device.as_meter());
+      CHECK(found.gain.estimate == doctest::Approx(2));
+      CHECK(figure_of(found.candidate, goal, 2) == doctest::Approx(goal == goal_kind::p99 ? 6 : 1));
+    }
+  }
+}
+
+TEST_CASE("a run of fewer than 1000 samples has a median, but no p99") {
+  CHECK(reading_of(latency_run(2, 8, 999), goal_kind::latency).score == 0.5);
+  CHECK_THROWS_AS(reading_of(latency_run(2, 8, 999), goal_kind::p99), unusable);
+  CHECK(reading_of(latency_run(2, 8, 1000), goal_kind::p99).score == 0.125);
 }

@@ -102,6 +102,65 @@ json check_command_runs(const std::string& out, const std::string& profile) {
   return used;
 }
 
+/// `printed` has four digits, and is in units of `unit`.
+void check_figure(const std::string& printed, const json& saved, double unit = 1) {
+  CHECK(std::stod(printed) * unit / saved.get<double>() == doctest::Approx(1).epsilon(0.0005));
+}
+
+/// A saved setting, as the first columns of the table of candidates.
+command columns_of(const json& setting) {
+  command columns;
+  for (const char* key :
+       {"inline_bytes", "post_list", "signal_interval", "tx_depth", "queue_pairs"})
+    columns.push_back(setting.at(key).dump());
+  columns.push_back(setting.at("posting") == "ibv_wr" ? "ibv_wr_*" : setting.at("posting"));
+  return columns;
+}
+
+/// Checks that the file of a successful search says what was printed, and returns the file.
+json check_json_agrees(const std::string& out, const std::string& path, const std::string& figure,
+                       double unit = 1) {
+  json saved = read_json(path);
+  CHECK(saved.at("schema") == 1);
+  CHECK(saved.at("kind") == "tune");
+  CHECK(saved.at("status") == "ok");
+  CHECK(saved.at("figure") == figure);
+  CHECK(under("Goal", out) ==
+        has(fmt::format("of {}, {} bytes over {}, within {:g} s",
+                        saved.at("program").get<std::string>(), saved.at("size_bytes").dump(),
+                        saved.at("connection").get<std::string>(),
+                        saved.at("budget_s").get<double>())));
+  const std::vector<command> printed = candidates_in(out);
+  REQUIRE(saved.at("tried").size() == printed.size());
+  for (std::size_t i = 0; i < printed.size(); ++i) {
+    const json& each = saved.at("tried").at(i);
+    CHECK(command(printed[i].begin(), printed[i].begin() + 6) == columns_of(each.at("setting")));
+    if (printed[i].at(6) == "skipped:") {
+      CHECK(each.at("measured").is_null());
+      CHECK(out == has("skipped: " + each.at("skipped").get<std::string>() + '\n'));
+    } else {
+      check_figure(printed[i].at(6), each.at("measured").at(figure), unit);
+    }
+  }
+  const json& tested = saved.at("ab_test");
+  REQUIRE(tested.is_null() == under("Winner", out).empty());
+  if (!tested.is_null()) {
+    check_figure(under("Defaults", out), tested.at("defaults").at("measured").at(figure), unit);
+    check_figure(under("Winner", out), tested.at("winner").at("measured").at(figure), unit);
+    CHECK(under("Gain", out) ==
+          has(fmt::format("{:.3f}x (95% confidence: {:.3f}x to {:.3f}x, from {} rounds)",
+                          tested.at("gain_ratio").get<double>(),
+                          tested.at("gain_low_ratio").get<double>(),
+                          tested.at("gain_high_ratio").get<double>(), tested.at("rounds").dump())));
+  }
+  const json& chosen = saved.at("chosen");
+  CHECK(chosen.at("is_default") == under("Gain", out).starts_with("none"));
+  CHECK(chosen.at("command") == under("Command", out));
+  CHECK(chosen.at("cpp_type") == under("Type", out));
+  CHECK(chosen.at("cpp_options") == under("Options", out));
+  return saved;
+}
+
 double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
@@ -112,8 +171,10 @@ TEST_SUITE_BEGIN("tune");
 
 TEST_CASE("tune finds lists and inlining where doorbells and buffers cost, and its answer runs") {
   far_side far("costly");
+  const scratch_folder folder;
   const auto start = std::chrono::steady_clock::now();
-  const finished done = run(tune_on("costly", "--goal rate --budget 7" + far.address()));
+  const finished done = run(tune_on("costly", "--goal rate --budget 7" + far.address()) +
+                            command{"--json", folder / "tune.json"});
   INFO(done.out, done.err);
   CHECK(seconds_since(start) < 12);
   REQUIRE(done.exit_code == 0);
@@ -132,11 +193,20 @@ TEST_CASE("tune finds lists and inlining where doorbells and buffers cost, and i
   CHECK(used.at("post_list") >= 4);
   CHECK(used.at("inline_bytes") == 8);
   check_type_compiles(done.out);
+
+  const json saved = check_json_agrees(done.out, folder / "tune.json", "messages_per_s", 1e6);
+  CHECK(saved.at("server") == "127.0.0.1");
+  CHECK(saved.at("peer").at("device") == "soft0");
+  CHECK(saved.at("ab_test").at("shows_gain") == true);
+  CHECK(columns_of(saved.at("ab_test").at("winner").at("setting")) == columns_of(used));
+  CHECK(columns_of(saved.at("chosen").at("setting")) == columns_of(used));
 }
 
 TEST_CASE("tune keeps given knobs, skips what the device refuses, and says when nothing gains") {
   const std::string fixed = "-l 8 -Q 1 -t 16 -q 2 --use_old_post_send";
-  const finished done = run(tune_on("costly", "--goal rate -s 512 --budget 10 " + fixed));
+  const scratch_folder folder;
+  const finished done = run(tune_on("costly", "--goal rate -s 512 --budget 10 " + fixed) +
+                            command{"--json", folder / "tune.json"});
   INFO(done.out, done.err);
   REQUIRE(done.exit_code == 0);
   CHECK(under("Device", done.out) == has("both ends in this process"));
@@ -149,6 +219,61 @@ TEST_CASE("tune keeps given knobs, skips what the device refuses, and says when 
   CHECK(under("Command", done.out) == has(fixed + " --loopback"));
   CHECK(under("Options", done.out) == has(".queue_pairs = 2, .use_old_post_send = true}"));
   check_command_runs(done.out, "costly");
+  const json saved = check_json_agrees(done.out, folder / "tune.json", "messages_per_s", 1e6);
+  const json& measured = saved.at("tried").at(0).at("measured");
+  CHECK(measured.at("bytes_per_s") == 512 * measured.at("messages_per_s").get<double>());
+}
+
+TEST_CASE("the goal p99 prints the p99, of 1000 samples where the median would take fewer") {
+  const scratch_folder folder;
+  // A run's usual share of this budget is 80 ms, which holds at most 400 of these round trips.
+  const finished done =
+      run(soft("--fault delay=200") +
+          ours("verbench tune --goal p99 --test ib_read_lat --posting wr --budget 20") +
+          command{"--json", folder / "tune.json"});
+  INFO(done.out, done.err);
+  REQUIRE(done.exit_code == 0);
+  CHECK(under("Goal", done.out) == has("lowest p99 latency"));
+  CHECK(done.out == has(" us p99\n"));
+  CHECK_FALSE(contains(done.out, "median"));
+  CHECK(under("Command", done.out) == has("-n 1000 "));
+  const json saved = check_json_agrees(done.out, folder / "tune.json", "p99_us");
+  CHECK(saved.at("goal") == "p99");
+  const json& measured = saved.at("tried").at(0).at("measured");
+  CHECK(measured.at("samples") == 1000);
+  CHECK(measured.at("median_us") >= 200);
+  CHECK(measured.at("p99_us") > measured.at("median_us"));
+}
+
+TEST_CASE("a budget that is too short for a p99 is explained, in the JSON too") {
+  // 1000 round trips take at least 2 s.
+  const finished done =
+      run(soft("--fault delay=2000") +
+          ours("verbench tune --goal p99 --test ib_read_lat --budget 2 --json -"));
+  INFO(done.out, done.err);
+  CHECK(done.exit_code == 1);
+  const json saved = json::parse(done.out);
+  CHECK(saved.at("status") == "failed");
+  CHECK(saved.at("error").at("exit_code") == 1);
+  CHECK(saved.at("local").at("device") == "soft0");
+  CHECK(saved.at("tried").empty());
+  CHECK(saved.at("chosen").is_null());
+  for (const std::string& text : {done.err, saved.at("error").at("cause").get<std::string>()}) {
+    CHECK(text == has("--budget 2 is too short to compare settings of this test by p99: each run "
+                      "needs 1000 round trips"));
+  }
+}
+
+TEST_CASE("a tune that cannot start replaces an earlier result") {
+  const scratch_folder folder;
+  std::ofstream(folder / "tune.json") << R"({"status": "ok"})";
+  const finished done = run(tune_on("irdma", "--goal p99 --test ib_atomic_lat") +
+                            command{"--json", folder / "tune.json"});
+  CHECK(done.exit_code == 77);
+  const json saved = read_json(folder / "tune.json");
+  CHECK(saved.at("status") == "unsupported");
+  CHECK(saved.at("program") == "ib_atomic_lat");
+  CHECK(saved.at("chosen").is_null());
 }
 
 TEST_CASE("a far side with no flags serves latency over rdma_cm") {
@@ -192,7 +317,9 @@ TEST_CASE("a run that outlasts the budget is cut off, on both sides") {
 TEST_CASE("when either side of tune is killed or interrupted, both end and say why") {
   for (const int number : {SIGKILL, SIGINT}) {
     for (const bool hits_client : {true, false}) {
-      busy_tuners both;
+      const scratch_folder folder;
+      const std::string path = folder / "tune.json";
+      busy_tuners both("--json " + path);
       process& hit = hits_client ? both.client : both.far.server;
       hit.signal(number);
       const finished other = (hits_client ? both.far.server : both.client).wait(8s);
@@ -201,6 +328,12 @@ TEST_CASE("when either side of tune is killed or interrupted, both end and say w
       CHECK(other.err == has(number == SIGKILL ? "went away" : "stopped: interrupted"));
       CHECK_FALSE(contains(other.out, "skipped"));
       if (number == SIGINT) CHECK(hit.wait(8s).err == has(": interrupted"));
+
+      const json saved = read_json(path);
+      const char* const if_hit = number == SIGKILL ? "running" : "interrupted";
+      CHECK(saved.at("status") == (hits_client ? if_hit : "failed"));
+      CHECK(saved.at("chosen").is_null());
+      if (saved.at("status") != "running") CHECK_FALSE(saved.at("tried").empty());
     }
   }
 }
@@ -228,9 +361,12 @@ TEST_CASE("tune and a benchmark tell each other apart") {
 
 TEST_CASE("tune refuses bad usage by name") {
   const std::string tune = "verbench tune ";
-  check_refused(tune + "127.0.0.1", "a host needs --goal", "rate, bandwidth or latency");
+  check_refused(tune + "127.0.0.1", "a host needs --goal", "rate, bandwidth, latency or p99");
   check_refused(tune + "-l 4", "-l needs --goal", "run the server");
-  check_refused(tune + "--goal speed", "--goal 'speed'", "rate, bandwidth, latency");
+  check_refused(tune + "--goal speed", "--goal 'speed'", "rate, bandwidth, latency, p99");
+  check_refused(tune + "--json tune.json", "--json needs --goal", "run the server");
+  check_refused(tune + "--goal rate --json /no/such/folder.json", "--json", "/no/such");
+  check_refused(tune + "--goal p99 --test ib_read_bw", "--test ib_read_bw", "_lat");
   check_refused(tune + "--goal rate --budget 0.5", "--budget 0.5", "1 to 3600");
   check_refused(tune + "--goal rate --budget 3601", "--budget 3601", "1 to 3600");
   check_refused(tune + "--goal rate --test ib_bw", "--test 'ib_bw'", "ib_send_bw");

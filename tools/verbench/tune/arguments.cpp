@@ -18,8 +18,6 @@
 namespace verbench::tools::tune {
 namespace {
 
-constexpr double least_budget_s = 1;
-constexpr double most_budget_s = 3600;
 constexpr std::uint64_t size_for_rate = 8;
 
 const benchmark_program& test_named(std::string_view wanted) {
@@ -30,6 +28,12 @@ const benchmark_program& test_named(std::string_view wanted) {
   }
   throw_usage(fmt::format("--test '{}' is not known", wanted),
               fmt::format("use {}", fmt::join(names, ", ")));
+}
+
+goal_kind goal_named(const flag_value& given) {
+  std::vector<std::string_view> names(goals.size());
+  std::ranges::transform(goals, names.begin(), &goal_traits::name);
+  return static_cast<goal_kind>(given.one_of(names));
 }
 
 /// A flag of the benchmarks that tune takes too.
@@ -53,7 +57,7 @@ constexpr auto shared_flags = std::to_array<shared_flag>({
     {"timeout", shared_flag::either_side},
     {"connection", shared_flag::client},
     {"size", shared_flag::knob,
-     "Message size (default: 8 for rate and atomics, 64K for bandwidth, 2 for latency)"},
+     "Message size (default: 8 for rate and atomics, 64K for bandwidth, 2 for latency and p99)"},
     {"inline_size", shared_flag::knob, "Use this inline size, and search no others"},
     {"post_list", shared_flag::knob,
      "Post this many WRs in each call, and search no other list lengths"},
@@ -77,7 +81,7 @@ class argument_parser {
     }
     if (!args_.goal && (!hosts.empty() || !client_flag_.empty())) {
       throw_usage(fmt::format("{} needs --goal", hosts.empty() ? client_flag_ : "a host"),
-                  "add --goal rate, bandwidth or latency, or leave it out to run the server");
+                  "add --goal rate, bandwidth, latency or p99, or leave it out to run the server");
     }
     if (args_.goal && hosts.empty()) forwarded_.emplace_back("--loopback");
     forwarded_.emplace_back("--");
@@ -90,19 +94,25 @@ class argument_parser {
  private:
   std::vector<flag> flags() {
     std::vector<flag> table{
-        {0, "goal", "GOAL", "What to optimise: rate (messages per second), bandwidth or latency",
-         [this](const flag_value& given) {
-           args_.goal = static_cast<goal_kind>(given.one_of({"rate", "bandwidth", "latency"}));
-         }},
+        {0, "goal", "GOAL",
+         "What to optimise: rate (messages per second), bandwidth, latency (the median) or p99 "
+         "(latency's 99th percentile)",
+         [this](const flag_value& given) { args_.goal = goal_named(given); }},
         {0, "test", "PROGRAM",
          "Benchmark to tune (default: ib_write_bw; ib_send_bw for UD and SRD; ib_send_lat for "
-         "latency)",
+         "latency and p99)",
          [this](const flag_value& given) {
            client_flag_ = given.flag;
            test_ = &test_named(given.value);
          }},
         {0, "budget", "SECONDS", "Time limit for the whole search, from 1 to 3600 (default: 30)",
          [this](const flag_value& given) { set_budget(given); }},
+        {0, "json", "FILE",
+         "Write the result to FILE as JSON, even after a failure; - means stdout",
+         [this](const flag_value& given) {
+           client_flag_ = given.flag;
+           args_.json_path = given.text();
+         }},
     };
     for (const shared_flag& each : shared_flags) table.push_back(share(each));
     for (const option_descriptor* option : gpu_options()) {
@@ -139,8 +149,12 @@ class argument_parser {
     return entry;
   }
 
+  [[nodiscard]] bool wants_latency() const {
+    return args_.goal && traits_of_goal(*args_.goal).test == test_kind::latency;
+  }
+
   [[nodiscard]] const benchmark_program& usual_test() const {
-    if (args_.goal == goal_kind::latency) return test_named("ib_send_lat");
+    if (wants_latency()) return test_named("ib_send_lat");
     const connection_kind type =
         preview_.connection_given ? preview_.variant.connection : default_connection(preview_.opts);
     // Only some EFA devices have writes.
@@ -151,10 +165,9 @@ class argument_parser {
 
   void read_as_benchmark(const benchmark_program& test) {
     const variant_id usual = test.variants().front().id;
-    if ((usual.test == test_kind::latency) != (args_.goal == goal_kind::latency)) {
+    if ((usual.test == test_kind::latency) != wants_latency()) {
       throw_usage(fmt::format("--test {} does not measure this --goal", test.name),
-                  args_.goal == goal_kind::latency ? "use one that ends in _lat"
-                                                   : "use one that ends in _bw");
+                  wants_latency() ? "use one that ends in _lat" : "use one that ends in _bw");
     }
     args_.test = test.name;
     args_.benchmark = parse_benchmark_arguments({test.name, usual}, forwarded_);

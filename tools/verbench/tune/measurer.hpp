@@ -24,6 +24,7 @@
 #include "remote/multiplexed_connection.hpp"
 #include "results/text/memory_notice.hpp"
 #include "tune/arguments.hpp"
+#include "tune/goal.hpp"
 #include "tune/search.hpp"
 
 namespace verbench::tools::tune {
@@ -36,7 +37,8 @@ inline constexpr double longest_run = 1.0 / 20;
 inline constexpr std::chrono::milliseconds time_to_stop{200};
 
 inline constexpr std::uint64_t usual_depth = 128;
-inline constexpr std::uint64_t least_samples = 16;
+/// The first run is not scored, so it is short for every goal.
+inline constexpr std::uint64_t first_round_trips = 16;
 
 /// Asks a run to stop when the user does, or at a deadline.
 class stop_timer {
@@ -62,29 +64,6 @@ class stop_timer {
   std::jthread timer_;
 };
 
-inline setting setting_of(const settings& chosen) {
-  return {.post_list = chosen.post_list,
-          .signal_interval = chosen.signal_interval,
-          .inline_size = chosen.inline_size,
-          .depth = chosen.tx_depth,
-          .queue_pairs = chosen.queue_pairs,
-          .posting = number_of(chosen.posting())};
-}
-
-struct reading {
-  double score;
-  double per_s;  ///< Iterations per second, on all QPs together.
-};
-
-inline reading reading_of(const result& run) {
-  const row& only = run.rows.at(0);
-  if (only.latency && only.latency->median_us > 0)
-    return {1 / only.latency->median_us, only.latency->round_trips_per_s};
-  if (only.bandwidth && only.bandwidth->messages_per_s > 0)
-    return {only.bandwidth->messages_per_s, only.bandwidth->messages_per_s};
-  throw unusable(error(failure::run_failed, "a run was too short to time"));
-}
-
 class measurer {
  public:
   /// Makes a first run, which shows what the defaults are on these devices. The budget starts once
@@ -102,15 +81,14 @@ class measurer {
   [[nodiscard]] const std::vector<std::string>& memory_notices() const { return memory_notices_; }
   [[nodiscard]] const space& candidates() const { return space_; }
 
-  /// A `measure_function`. Returns messages per second, or the reciprocal of the median latency in
-  /// microseconds.
-  double measure(const setting& of, double until) {
+  /// Throws as a `measure_function` does.
+  reading measure(const setting& of, double until) {
     const bool is_fresh = !counts_.contains(of);
     std::uint64_t count = is_fresh ? first_count_for(of) : counts_.at(of);
     for (;;) {
       options wanted = space_.options_for(of);
       wanted.iterations = count;
-      const reading found = reading_of(run(wanted, until));
+      const reading found = reading_of(run(wanted, until).rows.at(0), args_.goal.value());
       const seconds took(static_cast<double>(count * of.queue_pairs) / found.per_s);
       best_per_s_ = std::max(best_per_s_, found.per_s);
       if (of == space_.defaults()) defaults_take_ = took;
@@ -120,7 +98,7 @@ class measurer {
       if (shortfall >= 2) count *= std::bit_floor(static_cast<std::uint64_t>(shortfall));
       counts_[of] = count;
       // Only a first measurement is repeated. Choosing among later ones would bias them.
-      if (!is_fresh || shortfall < 4) return found.score;
+      if (!is_fresh || shortfall < 4) return found;
     }
   }
 
@@ -133,6 +111,8 @@ class measurer {
 
  private:
   using seconds = std::chrono::duration<double>;
+
+  [[nodiscard]] const goal_traits& goal() const { return traits_of_goal(args_.goal.value()); }
 
   /// What the search must not vary. EFA signals every WR, in a post list too, and GPU memory is
   /// never sent inline.
@@ -147,8 +127,9 @@ class measurer {
   result run_defaults() {
     options wanted = args_.benchmark.opts;
     // A smaller count would cap the depth.
-    wanted.iterations = std::max({args_.goal == goal_kind::latency ? least_samples : usual_depth,
-                                  wanted.tx_depth.value_or(1), wanted.post_list.value_or(1)});
+    wanted.iterations =
+        std::max({goal().test == test_kind::latency ? first_round_trips : usual_depth,
+                  wanted.tx_depth.value_or(1), wanted.post_list.value_or(1)});
     wanted.on_notice = [this](std::string_view text) {
       if (results::read_memory_notice(text)) memory_notices_.emplace_back(text);
     };
@@ -202,7 +183,7 @@ class measurer {
   }
 
   [[nodiscard]] std::uint64_t first_count_for(const setting& fresh) const {
-    const std::uint64_t least = std::max<std::uint64_t>(fresh.depth, least_samples);
+    const std::uint64_t least = std::max<std::uint64_t>(fresh.depth, goal().least_samples);
     const auto defaults = counts_.find(space_.defaults());
     if (defaults == counts_.end()) return least;
     const seconds at_best(static_cast<double>(least * fresh.queue_pairs) / best_per_s_);

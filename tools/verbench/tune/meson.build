@@ -3,8 +3,9 @@ search_lib = static_library('search', 'search.cpp', link_with: results_lib, depe
 tune_lib = static_library(
   'tune',
   'arguments.cpp',
+  'json.cpp',
   'tune.cpp',
   link_with: [search_lib, results_lib, remote_lib, slices_lib],
-  dependencies: common_dep,
+  dependencies: [common_dep, json],
   override_options: ['unity=on', 'unity_size=100'],
 )

@@ -15,9 +15,11 @@
 #include <verbench/config/memory_choice.hpp>
 #include <verbench/measure/result.hpp>
 
+#include "common/escape.hpp"
 #include "remote/gpus.hpp"
 #include "tune/ab_test.hpp"
 #include "tune/arguments.hpp"
+#include "tune/findings.hpp"
 #include "tune/space.hpp"
 
 namespace verbench::tools::tune {
@@ -86,25 +88,20 @@ class report {
 
   /// The goal, the devices, and the header of the table of candidates.
   [[nodiscard]] std::string heading() const {
-    constexpr std::array goals{"highest message rate", "highest bandwidth",
-                               "lowest median latency"};
     const std::string peer = args_.benchmark.host
                                  ? fmt::format("to {} on {}", first_.peer.device, first_.peer.name)
                                  : "with both ends in this process";
     return labelled("Goal", fmt::format("{} of {}, {} bytes over {}, within {:g} s",
-                                        goals.at(static_cast<std::size_t>(args_.goal.value())),
-                                        args_.test, first_.settings.sizes.front(),
+                                        traits_of_goal(args_.goal.value()).aim, args_.test,
+                                        first_.settings.sizes.front(),
                                         name(first_.variant.connection), args_.budget.count())) +
            labelled("Device", fmt::format("{}, {}", first_.local.device, peer)) + memory_line() +
            "\n   -I    -l    -Q    -t  -q  API            First measurement\n";
   }
 
-  [[nodiscard]] std::string tried(const setting& candidate, double score) const {
-    return knob_columns(candidate) + figure(score) + '\n';
-  }
-
-  [[nodiscard]] static std::string skipped(const setting& candidate, std::string_view reason) {
-    return fmt::format("{}skipped: {}\n", knob_columns(candidate), reason);
+  [[nodiscard]] std::string line(const trial& of) const {
+    return knob_columns(of.candidate) +
+           (of.first ? figure(of.first->score) : "skipped: " + of.why_skipped) + '\n';
   }
 
   /// `found` is empty if the search chose the defaults.
@@ -130,9 +127,13 @@ class report {
   }
 
   /// The setting as a command line, and as a C++ type with its options.
-  [[nodiscard]] std::string usage(const setting& chosen, const options& of_chosen) const {
-    return labelled("Command", command(of_chosen)) + labelled("Type", type(chosen, of_chosen)) +
-           labelled("Options", other_options(of_chosen));
+  [[nodiscard]] advice advice_for(const setting& chosen, const options& of_chosen) const {
+    return {chosen, command(of_chosen), type(chosen, of_chosen), other_options(of_chosen)};
+  }
+
+  [[nodiscard]] static std::string usage(const advice& given) {
+    return labelled("Command", given.command) + labelled("Type", given.cpp_type) +
+           labelled("Options", given.cpp_options);
   }
 
  private:
@@ -146,13 +147,15 @@ class report {
   }
 
   [[nodiscard]] std::string figure(double score) const {
-    if (args_.goal == goal_kind::latency) return in_four_digits(1 / score) + " us";
-    if (args_.goal == goal_kind::rate) return in_four_digits(score / 1e6) + " Mpps";
-    return in_four_digits(score * first_.settings.sizes.front() / (1 << 20)) + " MiB/s";
+    const double value = figure_of(score, args_.goal.value(), first_.settings.sizes.front());
+    if (args_.goal == goal_kind::rate) return in_four_digits(value / 1e6) + " Mpps";
+    if (args_.goal == goal_kind::bandwidth) return in_four_digits(value / (1 << 20)) + " MiB/s";
+    return in_four_digits(value) + (args_.goal == goal_kind::p99 ? " us p99" : " us");
   }
 
   [[nodiscard]] std::string command(const options& of_chosen) const {
-    std::vector<std::string> words = args_.words;
+    std::vector<std::string> words(args_.words.size());
+    std::ranges::transform(args_.words, words.begin(), shell_word);
     words.push_back(
         fmt::format("-s {} -n {}", first_.settings.sizes.front(), of_chosen.iterations.value()));
     for (const std::string& each : knob_flags(of_chosen)) words.push_back(each);

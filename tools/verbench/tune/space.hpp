@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <verbench/config/options.hpp>
+#include <verbench/measure/result.hpp>
 #include <verbench/variant/knob_rules.hpp>
 #include <verbench/variant/tags.hpp>
 
@@ -30,6 +31,15 @@ struct setting {
 
   friend auto operator<=>(const setting&, const setting&) = default;
 };
+
+inline setting setting_of(const settings& chosen) {
+  return {.post_list = chosen.post_list,
+          .signal_interval = chosen.signal_interval,
+          .inline_size = chosen.inline_size,
+          .depth = chosen.tx_depth,
+          .queue_pairs = chosen.queue_pairs,
+          .posting = number_of(chosen.posting())};
+}
 
 using knob = std::uint32_t setting::*;
 
