@@ -8,6 +8,7 @@ compare_test = executable(
   'judge_test.cpp',
   'library_json_test.cpp',
   'memory_test.cpp',
+  'mix_test.cpp',
   'mpi_text_test.cpp',
   'output_test.cpp',
   'perftest_logs_test.cpp',

@@ -43,6 +43,7 @@ std::string why_nothing_compares(const comparison& found) {
     const compared_test& test = found.other_memory.front();
     return other_memory_text(test.newer->variant, test.older->memory, test.newer->memory);
   }
+  if (!found.other_mix.empty()) return other_mix_text(found.other_mix.front());
   if (found.tests.empty()) {
     return fmt::format("no test is in both; one begins with {}, and the other with {}",
                        found.older->tests.front().name, found.newer->tests.front().name);

@@ -11,6 +11,7 @@
 #include <fmt/ranges.h>
 
 #include "results/comparison/format.hpp"
+#include "results/comparison/mix.hpp"
 #include "results/comparison/rounds.hpp"
 
 namespace verbench::tools::results {
@@ -76,6 +77,7 @@ test_matches match_tests(std::span<const saved_test> older, std::span<const save
       if (candidate == candidates.end() || found.contains(test)) continue;
       if (only_untitled && !test->program.empty() && !candidate->second->program.empty()) continue;
       if (rule == memory_rule::same && !has_same_memory(*test, *candidate->second)) continue;
+      if (!has_same_workload(*test, *candidate->second)) continue;
       if (taken.insert(candidate->second).second) found[test] = candidate->second;
     }
   };
@@ -94,11 +96,8 @@ struct size_rounds {
 std::vector<row_samples> shared_figures(const size_rounds& sides, std::span<const figure> wanted) {
   std::vector<row_samples> shared;
   for (const figure which : wanted) {
-    independent_values older = values_of(which, sides.older);
-    independent_values newer = values_of(which, sides.newer);
-    if (older.values.empty() || newer.values.empty()) continue;
-    shared.push_back({which, std::move(older.values), std::move(newer.values),
-                      older.one_connection || newer.one_connection});
+    if (std::optional<row_samples> found = samples_of(which, sides.older, sides.newer))
+      shared.push_back(std::move(*found));
   }
   return shared;
 }
@@ -109,6 +108,13 @@ std::vector<row_samples> figures_to_judge(const size_rounds& sides, const criter
   std::vector<row_samples> shared = shared_figures(sides, headline_figures);
   if (shared.size() > 1) shared.resize(1);
   return shared;
+}
+
+void add_rows_of_size(compared_test& test, const size_rounds& sides, const criteria& chosen) {
+  // The measurements of a mix all have one size.
+  if (test.older->mix && test.newer->mix) return match_mix_rows(test, chosen);
+  for (row_samples& row : figures_to_judge(sides, chosen))
+    test.rows.push_back({sides.newer.front()->size_bytes, std::move(row)});
 }
 
 /// Adds a row to `test`, not yet judged, for each size and figure that both results have.
@@ -128,20 +134,20 @@ void match_rows(compared_test& test, const criteria& chosen) {
         !std::ranges::all_of(sides.newer, has_figure))
       test.sizes_lost_figure.push_back(size);
     // Two rows without messages must not count as unchanged.
-    std::vector<row_samples> shared;
+    const std::size_t rows_before = test.rows.size();
     if (std::ranges::any_of(sides.older, has_figure) &&
         std::ranges::any_of(sides.newer, has_figure))
-      shared = figures_to_judge(sides, chosen);
-    if (shared.empty()) test.sizes_without_figure.push_back(size);
-    for (row_samples& row : shared) {
-      row.older_disturbance = disturbance_of(sides.older);
-      row.newer_disturbance = disturbance_of(sides.newer);
-      test.rows.push_back({size, std::move(row)});
-    }
+      add_rows_of_size(test, sides, chosen);
+    if (test.rows.size() == rows_before) test.sizes_without_figure.push_back(size);
   }
 }
 
 std::optional<std::string> failure_or_slowdown(const compared_test& test) {
+  const auto overloaded = std::ranges::find_if(test.rows, [](const compared_row& row) {
+    return row.mix && row.mix->overload && row.found.verdict == change_verdict::worse;
+  });
+  if (overloaded != test.rows.end())
+    return fmt::format("is overloaded now at {:.0f} requests/s", overloaded->mix->newer_per_s);
   if (test.newly_fails()) return "fails now";
   const auto worse = std::ranges::count_if(test.rows, [](const compared_row& row) {
     return row.found.verdict == change_verdict::worse;
@@ -157,8 +163,12 @@ std::optional<std::string> absence_in(const compared_test& test, const saved_res
   // A suite records only finished rows. A benchmark that was stopped is also read as skipped.
   const bool has_ended = newer.finished || newer.kind == origin::suite;
   if (has_ended && test.newly_skipped()) return "is skipped now";
-  if (newer.finished && test.newer->outcome != verdict::skip && !test.sizes_only_older.empty())
+  if (!newer.finished || test.newer->outcome == verdict::skip) return std::nullopt;
+  if (!test.sizes_only_older.empty())
     return fmt::format("lacks {} bytes now", fmt::join(test.sizes_only_older, ", "));
+  if (!test.parts_only_older.empty())
+    return fmt::format("has no figure now for {}",
+                       fmt::join(truncated(test.parts_only_older, 3), ", "));
   return std::nullopt;
 }
 
@@ -242,7 +252,11 @@ comparison make_comparison(const saved_result& older, const saved_result& newer,
     }
   }
   for (const saved_test& test : older.tests) {
-    if (!still_present.contains(&test)) made.only_older.push_back(&test);
+    if (still_present.contains(&test)) continue;
+    made.only_older.push_back(&test);
+    const auto namesake = std::ranges::find(made.only_newer, test.name, &saved_test::name);
+    if (namesake != made.only_newer.end() && !has_same_workload(test, **namesake))
+      made.other_mix.push_back({&test, *namesake});
   }
 
   // On a busy host, even a row that kept its core shared caches and memory.
@@ -258,6 +272,7 @@ comparison make_comparison(const saved_result& older, const saved_result& newer,
   const std::vector<change> changes = judge(samples, chosen.tolerance_percent);
   auto next = changes.begin();
   for (compared_row& row : rows) row.found = *next++;
+  for (compared_test& test : made.tests) review_mix_rows(test);
   made.regressions = regressions_in(made);
   return made;
 }

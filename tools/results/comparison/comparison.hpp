@@ -2,6 +2,7 @@
 // Matches the tests and sizes of two results, and judges each. The types point into the results.
 
 #include <cstdint>
+#include <optional>
 #include <ranges>
 #include <string>
 #include <vector>
@@ -14,10 +15,22 @@
 
 namespace verbench::tools::results {
 
+/// Where in a mix a row is.
+struct mix_place {
+  std::string part;  ///< As in `mix_row`, like the next two.
+  std::string requests;
+  std::optional<double> share;
+  double older_per_s = 0;  ///< The offered loads.
+  double newer_per_s = 0;
+  /// Set for the rate at a load that only NEW did not carry: the verdict on a quiet host.
+  std::optional<change_verdict> overload{};
+};
+
 struct compared_row {
   std::uint64_t size_bytes = 0;
   row_samples samples;
   change found{};
+  std::optional<mix_place> mix{};
 };
 
 struct compared_test {
@@ -29,6 +42,10 @@ struct compared_test {
   std::vector<std::uint64_t> sizes_without_figure{};
   /// The sizes at which every older round had a figure, and some newer round has none.
   std::vector<std::uint64_t> sizes_lost_figure{};
+  /// The parts of a mix with a figure that only the older result has.
+  std::vector<std::string> parts_only_older{};
+  /// The loads of a mix that have no latency to compare, such as "90%".
+  std::vector<std::string> overloaded_parts{};
 
   [[nodiscard]] bool newly_fails() const {
     return older->outcome != verdict::fail && newer->outcome == verdict::fail;
@@ -57,6 +74,8 @@ struct comparison {
   std::vector<const saved_test*> only_newer{};
   /// The tests in those two lists that would match but for their memory. They have no rows.
   std::vector<compared_test> other_memory{};
+  /// Likewise, those with the same name that do not run the same mix.
+  std::vector<compared_test> other_mix{};
   std::vector<regression> regressions{};  ///< At most one for each test.
 
   /// The rows of all tests.
@@ -91,6 +110,9 @@ struct titled_lines {
 /// The lists that go before the table of rows, and those that go after it. Any may be empty.
 std::vector<titled_lines> lists_before_rows(const comparison& found);
 std::vector<titled_lines> lists_after_rows(const comparison& found);
+
+/// Says why two tests of one name are not compared.
+std::string other_mix_text(const compared_test& test);
 
 /// Such as "REGRESSED".
 std::string verdict_text(const compared_test& test, change_verdict verdict);

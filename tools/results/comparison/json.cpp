@@ -21,7 +21,8 @@ using report::or_null;
 /// In the order of their enumerators.
 constexpr std::array overall_keys{"no_regression", "unclear", "unfinished", "regressed"};
 constexpr std::array row_keys{"same", "unclear", "better", "worse"};
-constexpr std::array cause_keys{"", "noise", "one_connection", "disturbance"};
+constexpr std::array cause_keys{"",         "noise",       "one_connection", "disturbance",
+                                "one_step", "offered_load"};
 
 std::string key_in(const auto& keys, auto value) {
   return keys.at(static_cast<std::size_t>(value));
@@ -107,6 +108,8 @@ json_tree write_test(const compared_test& test, const comparison& found) {
   out["sizes_only_new_bytes"] = test.sizes_only_newer;
   out["sizes_without_figure_bytes"] = test.sizes_without_figure;
   out["sizes_lost_figure_bytes"] = test.sizes_lost_figure;
+  if ((test.newer != nullptr ? test.newer : test.older)->mix)
+    out["parts_only_old"] = test.parts_only_older;
   return out;
 }
 
@@ -121,10 +124,15 @@ json_tree write_side(figure which, double average, const std::vector<double>& sa
 }
 
 json_tree write_compared_row(const compared_test& test, const compared_row& row) {
-  const auto& [size_bytes, samples, found] = row;
+  const auto& [size_bytes, samples, found, mix] = row;
   json_tree out;
   out["test"] = test.newer->name;
   out["size_bytes"] = size_bytes;
+  if (mix) {
+    out["part"] = mix->part;
+    out["share_of_highest"] = or_null(mix->share);
+    out["overloaded_now"] = mix->overload.has_value();
+  }
   out["figure"] = info_of(samples.which).key;
   out["old"] = write_side(samples.which, found.older, samples.older, samples.older_disturbance);
   out["new"] = write_side(samples.which, found.newer, samples.newer, samples.newer_disturbance);

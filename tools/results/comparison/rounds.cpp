@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "results/stats/change.hpp"
 #include "results/stats/median.hpp"
 
 namespace verbench::tools::results {
@@ -20,6 +19,19 @@ independent_values values_of(figure which, std::span<const measurement* const> m
   for (const std::vector<double>& each : connections)
     found.values.push_back(each.size() == 1 ? each.front() : average_of(each));
   return found;
+}
+
+std::optional<row_samples> samples_of(figure which, std::span<const measurement* const> older,
+                                      std::span<const measurement* const> newer) {
+  independent_values before = values_of(which, older);
+  independent_values now = values_of(which, newer);
+  if (before.values.empty() || now.values.empty()) return std::nullopt;
+  return row_samples{which,
+                     std::move(before.values),
+                     std::move(now.values),
+                     before.one_connection || now.one_connection,
+                     disturbance_of(older),
+                     disturbance_of(newer)};
 }
 
 std::optional<double> disturbance_of(std::span<const measurement* const> measured) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "results/model/result.hpp"
+#include "results/stats/change.hpp"
 
 namespace verbench::tools::results {
 
@@ -17,6 +18,10 @@ struct independent_values {
 
 /// With several connections, returns the average of each. With one, returns each round.
 independent_values values_of(figure which, std::span<const measurement* const> measured);
+
+/// Empty unless both sides have the figure.
+std::optional<row_samples> samples_of(figure which, std::span<const measurement* const> older,
+                                      std::span<const measurement* const> newer);
 
 /// Takes the median, because a few disturbed rounds already widen the confidence interval.
 std::optional<double> disturbance_of(std::span<const measurement* const> measured);

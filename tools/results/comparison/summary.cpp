@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -14,14 +15,16 @@
 
 #include "results/comparison/comparison.hpp"
 #include "results/comparison/format.hpp"
+#include "results/comparison/mix.hpp"
 
 namespace verbench::tools::results {
 namespace {
 
-text_lines on_other_memory(const comparison& found) {
+text_lines not_matched(const comparison& found) {
   text_lines lines;
   for (const compared_test& test : found.other_memory)
     lines.push_back(other_memory_text(test.older->name, test.older->memory, test.newer->memory));
+  for (const compared_test& test : found.other_mix) lines.push_back(other_mix_text(test));
   return lines;
 }
 
@@ -31,27 +34,44 @@ bool has_changed(const change& found) {
   return found.verdict == change_verdict::better || found.verdict == change_verdict::worse;
 }
 
-std::string table_of(const comparison& found) {
-  std::vector<std::array<std::string, 8>> lines{
-      {"Test", "Bytes", "Figure", "Old", "New", "Change", "95% interval", "Verdict"}};
-  for (const compared_test& test : found.tests) {
-    const std::string name = to_printable(test.newer->name.substr(0, max_name_length));
-    for (const auto& [size, samples, row] : test.rows) {
-      if (found.chosen.short_form && !has_changed(row)) continue;
-      lines.push_back({name, std::to_string(size), std::string(info_of(samples.which).key),
-                       figure_text(row.older), figure_text(row.newer), percent_text(row.ratio),
-                       interval_text(row), verdict_text(test, row.verdict)});
-    }
+using table_line = std::array<std::string, 8>;
+
+/// A mix has its long name on a line with no other cells, and its parts below that.
+void add_table_lines(std::vector<table_line>& lines, const compared_test& test, bool is_short) {
+  const std::string name = to_printable(test.newer->name.substr(0, max_name_length));
+  bool has_heading = false;
+  for (const auto& [each, part] : rows_to_show(test)) {
+    const change& row = each->found;
+    if (is_short && !has_changed(row)) continue;
+    if (!part.empty() && !std::exchange(has_heading, true))
+      lines.push_back({to_printable(test.newer->name)});
+    lines.push_back({part.empty() ? name : "  " + to_printable(part.substr(0, max_name_length)),
+                     std::to_string(each->size_bytes),
+                     std::string(info_of(each->samples.which).key), figure_text(row.older),
+                     figure_text(row.newer), percent_text(row.ratio), interval_text(row),
+                     verdict_text(test, row.verdict)});
   }
+}
+
+std::string table_of(const comparison& found) {
+  std::vector<table_line> lines{
+      {"Test", "Bytes", "Figure", "Old", "New", "Change", "95% interval", "Verdict"}};
+  for (const compared_test& test : found.tests)
+    add_table_lines(lines, test, found.chosen.short_form);
   if (lines.size() == 1) return {};
   // A column grows from these widths to fit its widest cell. The last column is not padded.
   std::array<std::size_t, 7> widths{0, 8, 0, 10, 10, 8, 18};
   for (const auto& cells : lines) {
+    if (cells.back().empty()) continue;
     for (std::size_t i = 0; i < widths.size(); ++i)
       widths[i] = std::max(widths[i], cells[i].size());
   }
   std::string text = "\n";
   for (const auto& cells : lines) {
+    if (cells.back().empty()) {
+      text += cells.front() + '\n';
+      continue;
+    }
     for (std::size_t i = 0; i < widths.size(); ++i) {
       const bool is_name = i == 0 || i == 2;
       text += fmt::format(fmt::runtime(is_name ? "{:<{}}  " : "{:>{}}  "), cells[i], widths[i]);
@@ -122,6 +142,26 @@ text_lines uncompared(const std::vector<const saved_test*>& tests, const compari
   return lines;
 }
 
+text_lines only_in_older(const comparison& found) {
+  text_lines lines = uncompared(found.only_older, found, &compared_test::sizes_only_older);
+  for (const compared_test& test : found.tests) {
+    if (!test.parts_only_older.empty())
+      lines.push_back(fmt::format("{}: {}", test.newer->name,
+                                  fmt::join(truncated(test.parts_only_older, 5), ", ")));
+  }
+  return lines;
+}
+
+text_lines without_figure(const comparison& found) {
+  text_lines lines = uncompared({}, found, &compared_test::sizes_without_figure);
+  for (const compared_test& test : found.tests) {
+    if (!test.overloaded_parts.empty())
+      lines.push_back(fmt::format("{}: no latency at {}, where a run was overloaded",
+                                  test.newer->name, fmt::join(test.overloaded_parts, ", ")));
+  }
+  return lines;
+}
+
 std::string method_of(const compared_row& row) {
   const double tolerance = row.found.tolerance_percent;
   if (row.found.interval) {
@@ -148,6 +188,12 @@ text_lines method(const comparison& found) {
   if (unrecorded != 0) {
     lines.push_back(counted(unrecorded, "row") +
                     " as if the hosts were quiet: a file does not record its disturbance");
+  }
+  if (std::ranges::any_of(found.rows(),
+                          [](const compared_row& row) { return row.mix && row.mix->share; })) {
+    lines.emplace_back(
+        "a sweep by its steps up to 90%; a line shows one step, and counts those with its verdict; "
+        "--json has all");
   }
   return lines;
 }
@@ -183,6 +229,11 @@ text_lines unclear_lines(const comparison& found) {
           "suite --repeat 5, which connects anew for each round");
   mention(unclear_cause::noise,
           "the rounds differ too much to tell; use more rounds, or longer ones");
+  mention(unclear_cause::one_step,
+          "the other steps of the sweep do not confirm it; use more rounds, or longer ones");
+  mention(unclear_cause::offered_load,
+          "the highest rate changed, so the same share of it is another load; use --load RATE to "
+          "compare at one load");
   return lines;
 }
 
@@ -196,6 +247,11 @@ text_lines regressions(const comparison& found) {
 }
 
 }  // namespace
+
+std::string other_mix_text(const compared_test& test) {
+  return fmt::format("{} runs other requests now ({} -> {})", test.newer->name, test.older->variant,
+                     test.newer->variant);
+}
 
 std::string interval_text(const change& found) {
   if (!found.interval) return "-";
@@ -232,10 +288,10 @@ std::vector<titled_lines> lists_before_rows(const comparison& found) {
 std::vector<titled_lines> lists_after_rows(const comparison& found) {
   const bool is_short = found.chosen.short_form;
   return {{"Judged", is_short ? text_lines{} : method(found)},
-          {"Only in OLD", uncompared(found.only_older, found, &compared_test::sizes_only_older)},
+          {"Only in OLD", only_in_older(found)},
           {"Only in NEW", uncompared(found.only_newer, found, &compared_test::sizes_only_newer)},
-          {"Not matched", on_other_memory(found)},
-          {"No figure to compare", uncompared({}, found, &compared_test::sizes_without_figure)},
+          {"Not matched", not_matched(found)},
+          {"No figure to compare", without_figure(found)},
           {"Outcomes", outcomes(found)},
           {"As before", is_short ? still_not_passing(found) : text_lines{}},
           {"Unclear", unclear_lines(found)},

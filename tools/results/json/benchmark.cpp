@@ -2,20 +2,10 @@
 #include <algorithm>
 
 #include "results/json/envelope.hpp"
+#include "results/json/mix.hpp"
 
 namespace verbench::tools::results {
 namespace {
-
-void read_latency(const json_node& latency, measurement& into) {
-  for (const figure_info& entry : all_figures) {
-    if (entry.tests == figure_scope::latency)
-      into[entry.which] = latency[entry.key].optional_number();
-  }
-  if (!latency["histogram"]) return;
-  latency["histogram"].each([&](const json_node& bucket) {
-    into.histogram.push_back({bucket["us"].number(), bucket["count"].integer()});
-  });
-}
 
 /// The poll delay is that of the slower side.
 void read_timestamps(const json_node& parts, measurement& into) {
@@ -27,15 +17,6 @@ void read_timestamps(const json_node& parts, measurement& into) {
   into[figure::poll_delay_p99_us] = poll_delay("p99_us");
   into[figure::network_median_us] = parts["network_round_trip"]["median_us"].optional_number();
   into[figure::network_p99_us] = parts["network_round_trip"]["p99_us"].optional_number();
-}
-
-void read_bandwidth(const json_node& bandwidth, measurement& into) {
-  for (const figure which : {figure::bytes_per_s, figure::messages_per_s,
-                             figure::peak_messages_per_s, figure::share_of_line_rate})
-    into[which] = bandwidth[info_of(which).key].optional_number();
-  if (const auto average = into[figure::bytes_per_s]) into[figure::gbps] = gbps_of(*average);
-  if (const auto peak = bandwidth["peak_bytes_per_s"].optional_number())
-    into[figure::peak_gbps] = gbps_of(*peak);
 }
 
 /// Losses add up over the directions, and the worst rate is that of the worse direction.
@@ -139,10 +120,17 @@ saved_test read_benchmark_test(const json_node& document) {
   const json_node variant = document["variant"];
   test.connection = variant["connection"].text();
   test.options = document["options"].members_as_text();
-  const verb_kind verb = parse_axis(variant["verb"], verb_kind::write_imm);
+  const bool is_mix = variant["verb"].text() == "mix";
+  // A mix can move data both ways, so its client's memory counts as the source, as a write's does.
+  const verb_kind verb =
+      is_mix ? verb_kind::write : parse_axis(variant["verb"], verb_kind::write_imm);
   const test_mode mode =
       variant["mode"] ? parse_axis(variant["mode"], test_mode::flow_rules) : test_mode::plain;
-  name_test(test, parse_axis(variant["test"], test_kind::bandwidth), verb, mode);
+  if (is_mix) {
+    read_mix(document, test);
+  } else {
+    name_test(test, parse_axis(variant["test"], test_kind::bandwidth), verb, mode);
+  }
   test.memory = memory_in(document, verb, test.options);
   add_to_name(test, document["nics"] ? " summed over NICs" : "");
   const run_status status = status_in(document);
@@ -157,11 +145,33 @@ saved_test read_benchmark_test(const json_node& document) {
   }
   test.line_rate_gbps = line_rate_of(document, test.options);
   const double other_load = document["other_load"].optional_number().value_or(0);
-  document["rows"].each([&](const json_node& row) {
-    test.measurements.push_back(read_measurement(row, other_load));
-  });
+  if (!is_mix) {
+    document["rows"].each([&](const json_node& row) {
+      test.measurements.push_back(read_measurement(row, other_load));
+    });
+  }
   mark_shared_connection(test.measurements);
   return test;
+}
+
+void read_latency(const json_node& latency, measurement& into) {
+  for (const figure_info& entry : all_figures) {
+    if (entry.tests == figure_scope::latency)
+      into[entry.which] = latency[entry.key].optional_number();
+  }
+  if (!latency["histogram"]) return;
+  latency["histogram"].each([&](const json_node& bucket) {
+    into.histogram.push_back({bucket["us"].number(), bucket["count"].integer()});
+  });
+}
+
+void read_bandwidth(const json_node& bandwidth, measurement& into) {
+  for (const figure which : {figure::bytes_per_s, figure::messages_per_s,
+                             figure::peak_messages_per_s, figure::share_of_line_rate})
+    into[which] = bandwidth[info_of(which).key].optional_number();
+  if (const auto average = into[figure::bytes_per_s]) into[figure::gbps] = gbps_of(*average);
+  if (const auto peak = bandwidth["peak_bytes_per_s"].optional_number())
+    into[figure::peak_gbps] = gbps_of(*peak);
 }
 
 measurement read_measurement(const json_node& row, double other_load) {

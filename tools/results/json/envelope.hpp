@@ -110,6 +110,9 @@ struct nic_test {
 /// Empty unless the benchmark ran on several NICs.
 std::vector<nic_test> read_nic_tests(const json_node& document);
 
+void read_latency(const json_node& latency, measurement& into);
+void read_bandwidth(const json_node& bandwidth, measurement& into);
+
 /// Reads one row of a benchmark or of an MPI test. `other_load` is the share of the host's CPUs
 /// that other programs wanted during the run.
 measurement read_measurement(const json_node& row, double other_load = 0);

@@ -1,10 +1,9 @@
 #include "results/json/suite.hpp"
 
-#include <iterator>
-
 #include <verbench/report/json.hpp>
 
 #include "results/json/mpi.hpp"
+#include "results/model/mix.hpp"
 
 namespace verbench::tools::results {
 namespace {
@@ -45,6 +44,8 @@ std::string benchmark_in(const json_node& command) {
   if (command) command.each([&](const json_node& word) { words.push_back(word.text()); });
   if (words.empty()) return {};
   const std::string& program = words.front();
+  if (program == mix_program || (words.size() > 1 && program + ' ' + words[1] == mix_program))
+    return std::string(mix_program);
   const bool ours =
       (program.starts_with("ib_") || program.starts_with("raw_ethernet_")) &&
       (program.ends_with("_lat") || program.ends_with("_bw") || program.ends_with("_rate"));
@@ -64,8 +65,9 @@ void read_nics_of_row(const json_node& row, saved_result& suite) {
         suite.tests.push_back(std::move(test));
         continue;
       }
-      std::ranges::move(test.measurements, std::back_inserter(earlier->measurements));
+      append_rounds(*earlier, test);
       test.measurements = std::move(earlier->measurements);
+      test.mix = std::move(earlier->mix);
       *earlier = std::move(test);
     }
   });
@@ -87,7 +89,7 @@ void read_suite_row(const json_node& row, saved_result& suite) {
       if (tests[i].measurements.empty()) {
         tests[i] = std::move(round[i]);
       } else {
-        std::ranges::move(round[i].measurements, std::back_inserter(tests[i].measurements));
+        append_rounds(tests[i], round[i]);
       }
     }
   });

@@ -46,9 +46,10 @@ enum class figure : std::uint8_t {
   poll_delay_p99_us,
   network_median_us,
   network_p99_us,
+  slo_load_per_s,
 };
 
-enum class figure_scope : std::uint8_t { latency, bandwidth, both };
+enum class figure_scope : std::uint8_t { latency, bandwidth, both, mix };
 
 struct figure_info {
   figure which;
@@ -58,7 +59,11 @@ struct figure_info {
 
   [[nodiscard]] constexpr bool belongs_to(test_kind test) const {
     return tests == figure_scope::both ||
-           (tests == figure_scope::latency) == (test == test_kind::latency);
+           tests == (test == test_kind::latency ? figure_scope::latency : figure_scope::bandwidth);
+  }
+  /// A mix has both latency and bandwidth, but no NIC timestamps.
+  [[nodiscard]] constexpr bool belongs_to_mix() const {
+    return which < figure::poll_delay_median_us || tests == figure_scope::mix;
   }
 };
 
@@ -87,6 +92,7 @@ inline constexpr auto all_figures = std::to_array<figure_info>({
     {figure::poll_delay_p99_us, "poll_delay_p99_us", figure_scope::latency, false},
     {figure::network_median_us, "network_median_us", figure_scope::latency, false},
     {figure::network_p99_us, "network_p99_us", figure_scope::latency, false},
+    {figure::slo_load_per_s, "slo_load_per_s", figure_scope::mix, true},
 });
 
 inline constexpr std::size_t figure_count = all_figures.size();
@@ -150,6 +156,8 @@ constexpr std::string_view name_of(verdict outcome) {
   return outcome == verdict::fail ? "FAIL" : "SKIP";
 }
 
+struct saved_mix;
+
 /// One row of a suite, one run of a benchmark, or one table in a saved log.
 struct saved_test {
   std::string name;        ///< Unique in its file, such as "ib_read_bw RC".
@@ -165,6 +173,9 @@ struct saved_test {
   std::string variant{};  ///< Its name outside a suite, on host memory. Empty if unknown.
   facts local{};          ///< Set only for a saved log, whose tests can come from several hosts.
   test_memory memory{};
+  /// Set for `verbench mix`. `measurements` then has one row for each round, of all requests
+  /// together: the closed loop of a sweep, or else the only row.
+  std::shared_ptr<saved_mix> mix{};
 };
 
 using rounds_of_size = std::vector<const measurement*>;

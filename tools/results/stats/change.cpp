@@ -235,14 +235,6 @@ change_verdict verdict_on(const change& found, figure which, double drift) {
   return rose == info_of(which).more_is_better ? change_verdict::better : change_verdict::worse;
 }
 
-/// The most that a host can worsen a figure by taking the share `disturbance` of the run's time.
-/// The lost time alone gives 1 / (1 - share). Cold caches and a shared core cost more: the cube
-/// covers what was measured next to a busy loop.
-double slowdown_from(std::optional<double> disturbance) {
-  const double kept = std::pow(1 - disturbance.value_or(0), 3);
-  return 1 / std::max(kept, 1 / max_host_slowdown);
-}
-
 /// Disturbance only makes a run worse. In the newer run it can look like a regression. In the older
 /// run it can look like an improvement, or hide a regression.
 bool disturbance_explains(const change& found, const row_samples& row) {
@@ -273,11 +265,19 @@ void decide(change& found, const row_samples& row, double drift) {
 /// The tolerance for a row with no interval. It is lower if both files record their disturbance,
 /// because that is then checked separately.
 double default_tolerance_for(const row_samples& row) {
+  if (row.lone_round_tolerance_percent) return *row.lone_round_tolerance_percent;
   return row.older_disturbance && row.newer_disturbance ? connection_noise_percent
                                                         : default_tolerance_percent;
 }
 
 }  // namespace
+
+// The lost time alone gives 1 / (1 - share). Cold caches and a shared core cost more: the cube
+// covers what was measured next to a busy loop.
+double slowdown_from(std::optional<double> disturbance) {
+  const double kept = std::pow(1 - disturbance.value_or(0), 3);
+  return 1 / std::max(kept, 1 / max_host_slowdown);
+}
 
 double average_of(std::span<const double> figures) {
   if (is_positive(figures)) return std::exp(log_moments(figures).mean);

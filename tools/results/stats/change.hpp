@@ -17,6 +17,9 @@ inline constexpr double default_tolerance_percent = 10;
 /// The assumed difference between two connections on a quiet host, for files that cannot show it. A
 /// lower --tolerance replaces it.
 inline constexpr double connection_noise_percent = 7;
+/// The default of --tolerance for a tail latency of a mix, in a row with one round. Few samples
+/// decide a tail, so it varies far more than a median.
+inline constexpr double mix_tail_tolerance_percent = 25;
 
 /// The values of one figure, for one test and size, in both results. Neither list is empty.
 struct row_samples {
@@ -27,6 +30,8 @@ struct row_samples {
   /// The share of its time that each run waited for a CPU. Empty if its file does not say.
   std::optional<double> older_disturbance{};
   std::optional<double> newer_disturbance{};
+  /// Replaces the default tolerance if the row has no interval.
+  std::optional<double> lone_round_tolerance_percent{};
 };
 
 enum class change_verdict : std::uint8_t {
@@ -37,7 +42,14 @@ enum class change_verdict : std::uint8_t {
 };
 
 /// Why a row is unclear.
-enum class unclear_cause : std::uint8_t { none, noise, one_connection, disturbance };
+enum class unclear_cause : std::uint8_t {
+  none,
+  noise,
+  one_connection,
+  disturbance,
+  one_step,      ///< No neighbouring step of the sweep confirms it.
+  offered_load,  ///< The same share of the two sweeps is another load.
+};
 
 struct ratio_bounds {
   double low = 0;
@@ -66,6 +78,9 @@ struct pooled_stddev {
 /// For each row, the half width of the interval that one value falls outside with probability
 /// `risk`. For a single row, that is its standard deviation times Student's t.
 std::vector<double> half_widths_of(std::span<const pooled_stddev> rows, double risk);
+
+/// The most that a host can worsen a figure by taking the share `disturbance` of the run's time.
+double slowdown_from(std::optional<double> disturbance);
 
 /// The geometric mean, because noise is proportional to the value. Arithmetic if any value is 0.
 double average_of(std::span<const double> figures);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,7 @@
 
 #include "common/escape.hpp"
 #include "results/comparison/comparison.hpp"
+#include "results/comparison/mix.hpp"
 #include "results/comparison/trend/series.hpp"
 
 namespace verbench::tools::report {
@@ -49,6 +51,7 @@ cell_style style_of_row(const compared_test& test, change_verdict verdict) {
 table compared_rows_table(const comparison& found) {
   table made{{{"Verdict"},
               {"Test", content::prose},
+              {"Part", content::prose},
               {"Size", content::number},
               {"Figure"},
               {"Old", content::number},
@@ -59,12 +62,14 @@ table compared_rows_table(const comparison& found) {
        {change_verdict::worse, change_verdict::better, change_verdict::unclear}) {
     if (verdict == change_verdict::unclear && found.chosen.short_form) break;
     for (const compared_test& test : found.tests) {
-      for (const auto& [size, samples, row] : test.rows) {
+      for (const auto& [each, part] : results::rows_to_show(test)) {
+        const results::change& row = each->found;
         if (row.verdict != verdict) continue;
         made.rows.push_back({{results::verdict_text(test, verdict), style_of_row(test, verdict)},
                              {test.newer->name},
-                             {size_name(size)},
-                             {std::string(results::info_of(samples.which).key)},
+                             {part},
+                             {size_name(each->size_bytes)},
+                             {std::string(results::info_of(each->samples.which).key)},
                              {results::figure_text(row.older)},
                              {results::figure_text(row.newer)},
                              {results::percent_text(row.ratio)},
@@ -97,11 +102,16 @@ std::vector<std::string_view> lines_in(std::string_view text) {
   return lines;
 }
 
-std::string row_verdicts(const compared_test& test, std::uint64_t size_bytes) {
+std::string row_verdicts(const compared_test& test, const size_rounds& size) {
   std::vector<std::string> verdicts;
-  for (const compared_row& row :
-       std::ranges::equal_range(test.rows, size_bytes, {}, &compared_row::size_bytes))
-    verdicts.push_back(results::verdict_text(test, row.found.verdict));
+  // The rows of a mix are not in the order of their sizes.
+  std::span<const compared_row> rows = test.rows;
+  if (size.part.empty())
+    rows = std::ranges::equal_range(rows, size.size_bytes, {}, &compared_row::size_bytes);
+  for (const compared_row& row : rows) {
+    if (!row.mix || row.mix->part == size.part)
+      verdicts.push_back(results::verdict_text(test, row.found.verdict));
+  }
   return fmt::format("{}", fmt::join(verdicts, "; "));
 }
 
@@ -177,7 +187,7 @@ csv_columns baseline_comparison::columns() const {
     const results::regression* lost = found.regression_of(*one.test);
     const bool has_rows = test != found.tests.end() && size != nullptr;
     return fmt::format("{},{},{}", word, lost != nullptr ? csv_field(lost->what) : "",
-                       has_rows ? row_verdicts(*test, size->size_bytes) : "");
+                       has_rows ? row_verdicts(*test, *size) : "");
   };
   return {"comparison,regression,row_verdict", fields};
 }

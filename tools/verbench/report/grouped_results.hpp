@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "report/numbers.hpp"
@@ -37,6 +38,7 @@ struct input_file {
 struct size_rounds {
   std::uint64_t size_bytes = 0;
   std::vector<const results::measurement*> rounds;
+  std::string_view part{};  ///< Set for a line of CSV about a part of a mix.
 
   /// The median, minimum and maximum over the rounds. Empty if no round has the figure.
   std::optional<value_range> operator[](figure which) const;

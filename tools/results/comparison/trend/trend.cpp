@@ -7,11 +7,13 @@
 #include <map>
 #include <set>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "results/comparison/mix_figures.hpp"
 #include "results/comparison/rounds.hpp"
 #include "results/comparison/trend/sort_stably.hpp"
 
@@ -25,6 +27,15 @@ constexpr auto workload_settings = std::to_array<std::string_view>(
      "events", "paced", "dual_port", "multicast", "shared_receives", "data_validation",
      "nic_timestamps"});
 
+/// Likewise, but a file lacks these unless they were used, so their absence is a value too.
+constexpr auto optional_workload_settings =
+    std::to_array<std::string_view>({"sges", "working_set_bytes", "regions", "access", "probe_qp",
+                                     "probe_per_s", "probe_service_level", "probe_dscp"});
+
+/// The step of a sweep whose latency is followed. Nearer the highest rate, a change of that rate
+/// would move the latency too.
+constexpr double followed_share = 0.5;
+
 struct trend_rules {
   const criteria& chosen;
   bool ignore_hosts;
@@ -35,6 +46,10 @@ facts workload_of(const saved_test& test, const trend_rules& rules) {
   if (!rules.chosen.ignore_memory) found.emplace_back("memory", test.memory.label());
   for (const std::string_view key : workload_settings)
     found.emplace_back(key, value_of(test.options, key));
+  for (const std::string_view key : optional_workload_settings) {
+    const std::string_view value = value_of(test.options, key);
+    found.emplace_back(key, value.empty() ? "unused" : value);
+  }
   // One saved log can hold the tables of several hosts.
   for (const char* key : {"host", "device"}) {
     if (!rules.ignore_hosts) found.emplace_back(key, value_of(test.local, key));
@@ -97,20 +112,32 @@ std::vector<figure> figures_to_follow(const measurement& row, const criteria& ch
   return {};
 }
 
-using histories_by_row = std::map<std::pair<std::uint64_t, figure>, std::vector<run_value>>;
+/// The key is the size, the part of a mix, and the figure.
+using histories_by_row =
+    std::map<std::tuple<std::uint64_t, std::string, figure>, std::vector<run_value>>;
 
 void add_values(histories_by_row& rows, const saved_test& test, std::size_t run,
                 std::optional<double> disturbance_of_run, const criteria& chosen) {
+  const auto add = [&](const rounds_of_size& rounds, const std::string& part, figure which) {
+    independent_values found = values_of(which, rounds);
+    std::erase_if(found.values, [](double value) { return !std::isfinite(value); });
+    if (found.values.empty()) return;
+    rows[{rounds.front()->size_bytes, part, which}].push_back(
+        {run, std::move(found.values), found.one_connection,
+         std::max(disturbance_of(rounds), disturbance_of_run)});
+  };
+  if (test.mix) {
+    for (const judged_part& each : judged_parts(test, chosen.figures)) {
+      const mix_row& first = each.part.first();
+      if (std::abs(first.share().value_or(followed_share) - followed_share) > 1e-6) continue;
+      for (const figure which : each.figures) add(each.rounds_for(which), first.part, which);
+    }
+    return;
+  }
   for (auto& [size, rounds] : rounds_by_size(test)) {
     std::erase_if(rounds, [](const measurement* each) { return !each->has_figure(); });
     if (rounds.empty()) continue;
-    for (const figure which : figures_to_follow(*rounds.front(), chosen)) {
-      independent_values found = values_of(which, rounds);
-      std::erase_if(found.values, [](double value) { return !std::isfinite(value); });
-      if (found.values.empty()) continue;
-      rows[{size, which}].push_back({run, std::move(found.values), found.one_connection,
-                                     std::max(disturbance_of(rounds), disturbance_of_run)});
-    }
+    for (const figure which : figures_to_follow(*rounds.front(), chosen)) add(rounds, "", which);
   }
 }
 
@@ -130,8 +157,11 @@ void add_rows(test_trend& test, std::span<const std::optional<double>> disturban
       const std::size_t run = measured[index];
       add_values(rows, *test.by_run[run], run, disturbances[run], rules.chosen);
     }
-    for (auto& [key, values] : rows)
-      test.rows.push_back({key.first, {key.second, std::move(values)}});
+    for (auto& [key, values] : rows) {
+      const auto& [size, part, which] = key;
+      test.rows.push_back(
+          {.size_bytes = size, .history = {which, std::move(values)}, .part = part});
+    }
     if (group.front() != 0)
       test.findings.push_back(
           {.about = finding::subject::settings, .run = measured[group.front()]});
@@ -165,6 +195,13 @@ void add_context(finding& found, const test_trend& test, const host_history& hos
   for (difference& each : memory_differences(*before, *after))
     found.hosts.push_back(std::move(each));
   found.options = fact_differences(before->options, after->options, false);
+  for (const difference& each : fact_differences(before->options, after->options)) {
+    const bool is_known = !before->options.empty() && !after->options.empty();
+    if (is_known && !(each.older && each.newer) &&
+        std::ranges::count(optional_workload_settings, each.key) != 0)
+      found.options.push_back(
+          {each.key, each.older.value_or("unused"), each.newer.value_or("unused")});
+  }
   if (!before->variant.empty() && !after->variant.empty() && before->variant != after->variant)
     found.options.push_back({"variant", before->variant, after->variant});
 }

@@ -28,6 +28,7 @@ struct trend_row {
   std::uint64_t size_bytes = 0;
   row_history history;
   row_shifts found{};
+  std::string part{};  ///< Of a mix, as in `mix_row`.
 };
 
 /// A shift, and the index of its row in the test.

@@ -119,10 +119,8 @@ std::string trend_chart(const trend& runs, const test_trend& test) {
   const trend_row* row = leading_row(test);
   if (row == nullptr) return {};
   const std::string unit = unit_of(row->history.which);
-  std::vector<series> lines{{fmt::format("{} at {}", results::info_of(row->history.which).key,
-                                         size_name(row->size_bytes)),
-                             0,
-                             {}}};
+  std::vector<series> lines{
+      {fmt::format("{} {}", results::info_of(row->history.which).key, place_of(*row)), 0, {}}};
   for (const results::run_value& each : row->history.values) {
     lines.front().points.push_back(
         {static_cast<double>(each.run),

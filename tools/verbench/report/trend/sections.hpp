@@ -32,6 +32,8 @@ std::string run_name(const trend& series, std::size_t run);
 
 /// Such as "Gb/s".
 std::string unit_of(figure which);
+/// Such as "at 64 KiB", or "for read:64 at 50%" in a mix.
+std::string place_of(const trend_row& row);
 /// The row that stands for a test: the one that changed most, or else the usual headline.
 /// Null if the test has no figures.
 const trend_row* leading_row(const test_trend& test);

@@ -106,8 +106,8 @@ std::string unchanged_text(const test_trend& test) {
   if (row == nullptr) return {};
   const auto [low, high] =
       std::ranges::minmax_element(row->history.values, {}, &results::run_value::value);
-  return fmt::format("{} to {} {} at {}", rounded(low->value), rounded(high->value),
-                     unit_of(row->history.which), size_name(row->size_bytes));
+  return fmt::format("{} to {} {} {}", rounded(low->value), rounded(high->value),
+                     unit_of(row->history.which), place_of(*row));
 }
 
 std::string context_text(const finding& found) {
@@ -140,7 +140,8 @@ std::string changes_at(const test_trend& test, std::size_t run, const size_round
   std::set<std::string> words;
   for (const finding& each : test.findings) {
     const auto is_here = [&](const results::shifted_row& moved) {
-      return size != nullptr && test.rows[moved.row].size_bytes == size->size_bytes;
+      const trend_row& row = test.rows[moved.row];
+      return size != nullptr && row.size_bytes == size->size_bytes && row.part == size->part;
     };
     if (each.run != run || (!each.rows.empty() && std::ranges::none_of(each.rows, is_here)))
       continue;

@@ -44,14 +44,17 @@ std::string outcome_text(const test_trend& test, const finding& found) {
 std::string figures_text(const test_trend& test, const finding& found) {
   const trend_row& row = test.rows[found.rows.front().row];
   const results::change& moved = found.rows.front().moved.found;
-  std::string text = fmt::format("{} at {}, {} → {} {}", results::percent_text(moved.ratio),
-                                 size_name(row.size_bytes), rounded(moved.older),
-                                 rounded(moved.newer), unit_of(row.history.which));
+  std::string text =
+      fmt::format("{} {}, {} → {} {}", results::percent_text(moved.ratio), place_of(row),
+                  rounded(moved.older), rounded(moved.newer), unit_of(row.history.which));
   if (found.kind == shift_kind::drift) text = "A drift of " + text;
   if (found.kind == shift_kind::one_off) text = "In this run only: " + text;
   std::set<std::uint64_t> sizes;
   for (const results::shifted_row& each : found.rows) sizes.insert(test.rows[each.row].size_bytes);
-  if (sizes.size() > 1) {
+  if (!row.part.empty()) {
+    if (found.rows.size() > 1)
+      text += fmt::format(". {} figures of the mix moved", found.rows.size());
+  } else if (sizes.size() > 1) {
     text += fmt::format(". {} sizes moved, from {} to {}", sizes.size(), size_name(*sizes.begin()),
                         size_name(*sizes.rbegin()));
   }
@@ -111,6 +114,10 @@ std::string run_name(const trend& series, std::size_t run) {
 std::string unit_of(figure which) {
   if (which == figure::gbps) return "Gb/s";
   return which == figure::median_us ? "µs" : std::string(results::info_of(which).key);
+}
+
+std::string place_of(const trend_row& row) {
+  return row.part.empty() ? "at " + size_name(row.size_bytes) : "for " + row.part;
 }
 
 const trend_row* leading_row(const test_trend& test) {
