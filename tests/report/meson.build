@@ -4,6 +4,7 @@ report_test = executable(
   'command_test.cpp',
   'escape_test.cpp',
   'fabric_test.cpp',
+  'mix_test.cpp',
   'page.cpp',
   'soak_test.cpp',
   'table_test.cpp',

@@ -3,10 +3,9 @@
 #include "report/formats.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <iterator>
 #include <optional>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +13,7 @@
 
 #include "common/escape.hpp"
 #include "report/fabric/sections.hpp"
+#include "report/mix/sections.hpp"
 #include "report/numbers.hpp"
 #include "report/sections.hpp"
 #include "report/trend/sections.hpp"
@@ -45,7 +45,7 @@ std::string charts_section(const grouped_results& all, const std::vector<bool>& 
           "<article id=\"{0}\"><h3>{1} <a "
           "href=\"#{0}-figures\">Figures</a></h3>\n{2}{3}</article>\n",
           anchor_of(test), html_text(test.name), paragraphs(settings_of(test)),
-          chart_grid(charts_of(all, test)));
+          chart_grid(charts_of(all, test) + mix_charts(all, test)));
     } else if (test.has_figures()) {
       ++left_out;
     }
@@ -69,16 +69,22 @@ std::string environment_section(const grouped_results& all) {
          as_html(facts);
 }
 
+/// Those that do not apply to the test have no rows.
+std::array<table, 3> figure_tables(const grouped_results& all, const test_group& test) {
+  return {figure_table(all, test), loads_table(all, test), classes_table(all, test)};
+}
+
 std::string figures_section(const grouped_results& all, const std::vector<bool>& charted) {
   std::string html = paragraph(note_on_rounds(all));
   for (const test_group& test : all.groups) {
     if (!test.has_figures()) continue;
     // For a test without charts, the link target and the settings go here.
     const bool has_charts = charted[test.index];
+    std::string tables = paragraphs(mix_notes(all, test));
+    for (const table& shown : figure_tables(all, test)) tables += as_html(shown);
     html += fmt::format("<article id=\"{}{}\"><h3>{}</h3>\n{}{}</article>\n", anchor_of(test),
                         has_charts ? "-figures" : "", html_text(test.name),
-                        has_charts ? "" : paragraphs(settings_of(test)),
-                        as_html(figure_table(all, test)));
+                        has_charts ? "" : paragraphs(settings_of(test)), tables);
   }
   return html;
 }
@@ -152,60 +158,6 @@ std::string judged_markdown(const page_header& top, const judgements& judged) {
   return text;
 }
 
-constexpr std::string_view test_keys =
-    "file,finished,host,device,peer_host,peer_device,software,"
-    "test,result,status,reason,known_issue,line_rate_gbps";
-constexpr std::string_view round_keys = "size_bytes,round,iterations";
-
-std::string number_field(std::optional<double> value) {
-  return value && std::isfinite(*value) ? fmt::format("{}", *value) : "";
-}
-
-std::string test_fields(const file_test& one) {
-  const results::saved_result& saved = *one.file->saved;
-  const results::saved_test& test = *one.test;
-  const auto fact = [](const results::facts& end, std::string_view key) {
-    return csv_field(results::value_of(end, key));
-  };
-  // In a saved log, each test has its own host and device.
-  const bool is_text = saved.kind == results::origin::log;
-  const results::facts& local = is_text ? test.local : saved.local;
-  const bool software = is_text ? is_software(local) : one.file->software;
-  return fmt::format(
-      "{},{},{},{},{},{},{},{},{},{},{},{},{}", csv_field(saved.source), saved.finished,
-      fact(local, "host"), fact(local, "device"), fact(saved.peer, "host"),
-      fact(saved.peer, "device"), software ? "true" : fact(local, "software"), csv_field(test.name),
-      name_of(test.outcome), test.status, csv_field(test.reason), csv_field(test.known_issue),
-      test.line_rate_gbps > 0 ? number_field(test.line_rate_gbps) : "");
-}
-
-std::string lines_of(const file_test& one, std::span<const csv_columns> further) {
-  const std::string start = test_fields(one);
-  const results::test_memory& memory = one.test->memory;
-  const auto end_of_line = [&](const size_rounds* size) {
-    std::string end =
-        fmt::format(",{},{}", csv_field(memory.source.kind), csv_field(memory.target.kind));
-    for (const csv_columns& each : further) end.append(1, ',').append(each.fields(one, size));
-    return end + '\n';
-  };
-  if (one.sizes.empty())
-    return fmt::format("{},,,{}{}", start, std::string(results::figure_count, ','),
-                       end_of_line(nullptr));
-  std::string text;
-  for (const size_rounds& size : one.sizes) {
-    const std::string end = end_of_line(&size);
-    std::size_t number = 0;
-    for (const results::measurement* each : size.rounds) {
-      text += fmt::format("{},{},{},", start, size.size_bytes, ++number);
-      if (const auto iterations = iterations_of(*each)) text += fmt::to_string(*iterations);
-      for (const std::optional<double>& value : each->figures)
-        text.append(1, ',').append(number_field(value));
-      text += end;
-    }
-  }
-  return text;
-}
-
 constexpr std::size_t max_pairs_on_page = 20;
 constexpr std::size_t max_pairs_in_markdown = 1000;
 
@@ -260,26 +212,13 @@ std::string markdown_report(const grouped_results& all, const judgements& judged
     if (!test.has_figures()) continue;
     figures += fmt::format("\n### {}\n", markdown_text(test.name));
     for (const std::string& sentence : settings_of(test)) figures += markdown_paragraph(sentence);
-    figures += fmt::format("\n{}", as_markdown(figure_table(all, test)));
+    for (const std::string& sentence : mix_notes(all, test))
+      figures += markdown_paragraph(sentence);
+    for (const table& shown : figure_tables(all, test)) {
+      if (!shown.rows.empty()) figures += '\n' + as_markdown(shown);
+    }
   }
   if (!figures.empty()) text += "\n## Figures\n" + figures;
-  return text;
-}
-
-/// A line for each round of each size, with nothing rounded or aggregated.
-std::string csv_report(const grouped_results& all, const judgements& judged) {
-  std::vector<csv_columns> further;
-  if (judged.baseline) further.push_back(judged.baseline->columns());
-  if (!judged.trends.series.empty()) further.push_back(columns_of(judged.trends));
-  std::string text = fmt::format("{},{}", test_keys, round_keys);
-  for (const results::figure_info& each : results::all_figures)
-    text.append(1, ',').append(each.key);
-  text += ",source_memory,target_memory";
-  for (const csv_columns& each : further) text.append(1, ',').append(each.keys);
-  text += '\n';
-  for (const test_group& test : all.groups) {
-    for (const file_test& one : test.entries) text += lines_of(one, further);
-  }
   return text;
 }
 

@@ -124,7 +124,7 @@ pre { margin: 0; padding: 12px 14px; overflow-x: auto; background: var(--wash); 
 .marked { fill: #5b21b6; font-weight: 700; }
 .in-cell { fill: var(--ink); text-anchor: middle; pointer-events: none; }
 .on-dark { fill: #fff; }
-#ranks .table + .table { margin-top: 16px; }
+#figures .table + .table, #ranks .table + .table { margin-top: 16px; }
 #ranks .table + .table th:first-child { width: 13em; }
 
 @media screen {

@@ -245,7 +245,8 @@ traces traces_of(const grouped_results& all, const test_group& test, const quant
   traces found;
   for (const file_test& one : test.entries) {
     const figure which = measured.main_of(one);
-    if (!one.has(which)) continue;
+    // A mix has charts of its own: its size is only a mean, and its latency depends on its load.
+    if (one.test->mix || !one.has(which)) continue;
     const std::string prefix = all.has_several_files() ? one.file->label + ", " : "";
     found.push_back({&one, which, prefix + name_in_legend(which), one.file->index});
   }

@@ -94,7 +94,7 @@ bool has_timeline(const size_rounds& one);
 /// draw, neighbours are averaged and their range is kept, so that a short drop still shows.
 std::vector<point> time_curve(const size_rounds& one);
 
-// formats.cpp
+// csv.cpp
 
 /// Further columns at the end of each line of the CSV form.
 struct csv_columns {

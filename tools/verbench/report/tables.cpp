@@ -44,8 +44,26 @@ constexpr auto fact_titles = std::to_array<std::pair<std::string_view, std::stri
     {"allocation", "Allocation"},
 });
 
-constexpr auto main_settings = std::to_array<std::string_view>(
-    {"queue_pairs", "threads", "tx_depth", "post_list", "inline_bytes", "mtu_bytes", "posting"});
+constexpr auto main_settings = std::to_array<std::string_view>({"queue_pairs",
+                                                                "threads",
+                                                                "tx_depth",
+                                                                "post_list",
+                                                                "inline_bytes",
+                                                                "mtu_bytes",
+                                                                "posting",
+                                                                "sges",
+                                                                "working_set_bytes",
+                                                                "regions",
+                                                                "access",
+                                                                "mix",
+                                                                "load",
+                                                                "arrivals",
+                                                                "slo",
+                                                                "probe",
+                                                                "probe_qp",
+                                                                "probe_per_s",
+                                                                "probe_service_level",
+                                                                "probe_dscp"});
 
 /// The two ends of a link always differ in these keys.
 bool is_address(std::string_view key) { return key == "host" || key == "lid" || key == "gid"; }
@@ -216,6 +234,7 @@ table figure_table(const grouped_results& all, const test_group& test) {
   // Sort by size, so that the files' rows for one size are adjacent.
   std::multimap<std::uint64_t, std::vector<cell>> by_size;
   for (const file_test& each : test.entries) {
+    if (each.test->mix) continue;
     const figure typical = each.typical_latency();
     for (const size_rounds& one : each.sizes) {
       const auto iterations = iterations_of(*one.rounds.front());

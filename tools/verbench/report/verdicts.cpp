@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "common/escape.hpp"
+#include "report/mix/sections.hpp"
 #include "report/numbers.hpp"
 #include "report/sections.hpp"
 
@@ -148,6 +149,7 @@ std::string note_on(const saved_test& test) {
 
 /// The latency at the smallest size, or the highest bandwidth at any size.
 std::string headline_of(const file_test& one) {
+  if (one.test->mix) return mix_headline(one);
   const figure typical = one.typical_latency();
   std::string headline;
   double best_gbps = -1;
