@@ -158,6 +158,7 @@ TEST_CASE("at a fixed load, each class and the probe are judged alone") {
   SUBCASE("a class") {
     row.write_factor = 1.5;
     CHECK(compared(older, newer).worse() == names{"write:4096 median_us", "write:4096 p99_us"});
+    row.write_factor = 3;
     CHECK(compared(older, newer, {.figures = {figure::p99_9_us}}).worse() ==
           names{"write:4096 p99_9_us"});
   }
@@ -165,6 +166,22 @@ TEST_CASE("at a fixed load, each class and the probe are judged alone") {
     row.probe_factor = 1.2;
     CHECK(compared(older, newer).worse() == names{"probe read:8 median_us"});
     CHECK(compared(older, newer, {.tolerance_percent = 10}).worse().size() == 2);
+  }
+  SUBCASE("a tail alone") {
+    row.tail_factor = 1.9;
+    CHECK(compared(older, newer).found.verdict() == overall_verdict::unclear);
+    CHECK(compared(older, newer, {.tolerance_percent = 50}).worse().size() == 4);
+    row.tail_factor = 2.1;
+    CHECK(compared(older, newer).worse().size() == 4);
+  }
+  SUBCASE("waits for a CPU, which explain a tail of milliseconds but no such median") {
+    row.tail_factor = 300;
+    row.waiting_share = 0.002;
+    CHECK(compared(older, newer).worse().size() == 4);
+    row.waiting_share = 0.02;
+    CHECK(compared(older, newer).found.verdict() == overall_verdict::unclear);
+    row.write_factor = 300;
+    CHECK(compared(older, newer).worse() == names{"write:4096 median_us"});
   }
   SUBCASE("a probe that never completes") {
     row.probe_factor = 0;
@@ -200,6 +217,10 @@ TEST_CASE("a sweep is judged by its highest rate and by the load that meets its 
   newer = older;
   newer.rounds[0][6].tail_factor = 1.1;
   CHECK(compared(older, newer).worse() == names{"SLO p99=20us slo_load_per_s"});
+
+  for (step& row : newer.rounds[0]) row.tail_factor = row.share > 0.1 ? 300 : 1;
+  for (step& row : newer.rounds[0]) row.waiting_share = 0.06;
+  CHECK(compared(older, newer).found.verdict() == overall_verdict::unclear);
 
   newer = older;
   newer.slo_us = 100;

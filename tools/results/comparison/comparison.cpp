@@ -272,7 +272,7 @@ comparison make_comparison(const saved_result& older, const saved_result& newer,
   const std::vector<change> changes = judge(samples, chosen.tolerance_percent);
   auto next = changes.begin();
   for (compared_row& row : rows) row.found = *next++;
-  for (compared_test& test : made.tests) review_mix_rows(test);
+  for (compared_test& test : made.tests) review_mix_rows(test, chosen);
   made.regressions = regressions_in(made);
   return made;
 }

@@ -22,6 +22,7 @@ struct mix_place {
   std::optional<double> share;
   double older_per_s = 0;  ///< The offered loads.
   double newer_per_s = 0;
+  bool is_open_loop = false;  ///< A probe is one even beside a closed loop.
   /// Set for the rate at a load that only NEW did not carry: the verdict on a quiet host.
   std::optional<change_verdict> overload{};
 };

@@ -21,8 +21,8 @@ using report::or_null;
 /// In the order of their enumerators.
 constexpr std::array overall_keys{"no_regression", "unclear", "unfinished", "regressed"};
 constexpr std::array row_keys{"same", "unclear", "better", "worse"};
-constexpr std::array cause_keys{"",         "noise",       "one_connection", "disturbance",
-                                "one_step", "offered_load"};
+constexpr std::array cause_keys{"",         "noise",        "one_connection", "disturbance",
+                                "one_step", "offered_load", "lone_tail"};
 
 std::string key_in(const auto& keys, auto value) {
   return keys.at(static_cast<std::size_t>(value));

@@ -18,6 +18,12 @@ namespace {
 /// A step of a single round must change by this many times the usual difference between
 /// neighbouring steps, which is about as many standard deviations.
 constexpr double step_noise_factor = 3;
+/// One stall can move the tail of a single round by less than this factor, and leave its median.
+constexpr double tail_noise_factor = 2;
+/// A latency below this is not a wait for a CPU.
+constexpr double shortest_stall_us = 50;
+/// With this much disturbance in a step, the waits for a CPU decide whether it meets an SLO.
+constexpr double slo_disturbance = 0.05;
 
 // Matching.
 
@@ -37,6 +43,7 @@ compared_row* add_mix_row(compared_test& test, figure which, const judged_part& 
   compared_row& row = test.rows.emplace_back(compared_row{first.size_bytes, std::move(*samples)});
   row.mix = {first.part, first.requests, first.share(), older.part.offered_per_s(),
              newer.part.offered_per_s()};
+  row.mix->is_open_loop = first.load || first.subject >= mix_subject::probe;
   return &row;
 }
 
@@ -171,6 +178,38 @@ void review_curve(std::vector<compared_row*>& steps) {
   for (const auto& [row, cause] : doubted) make_unclear(*row, cause);
 }
 
+/// The share of the requests that must be slow for the figure to be slow.
+double share_deciding(figure which) {
+  if (which == figure::min_us) return 1;
+  if (which == figure::median_us) return 0.5;
+  return which == figure::p99_us ? 0.01 : 0.001;
+}
+
+/// In an open loop, requests fall due while the benchmark waits for a CPU, and until it has caught
+/// up. Their latency is that wait, so no factor limits the slowdown as it does in a closed loop.
+bool waiting_explains(const compared_row& row) {
+  if (!is_change(row)) return false;
+  const bool is_worse = row.found.verdict == change_verdict::worse;
+  const double waiting =
+      (is_worse ? row.samples.newer_disturbance : row.samples.older_disturbance).value_or(0);
+  if (row.samples.which == figure::slo_load_per_s) return waiting >= slo_disturbance;
+  if (!row.mix->is_open_loop || info_of(row.samples.which).tests != figure_scope::latency ||
+      std::max(row.found.older, row.found.newer) < shortest_stall_us)
+    return false;
+  // A fixed load does not show its share of the highest rate.
+  return waiting / (1 - row.mix->share.value_or(0.5)) >= share_deciding(row.samples.which);
+}
+
+bool is_lone_tail(const compared_test& test, const compared_row& row) {
+  if (!is_change(row) || row.found.interval || !is_tail(row.samples.which) ||
+      std::exp(std::abs(log_ratio(row))) >= tail_noise_factor)
+    return false;
+  return std::ranges::none_of(test.rows, [&](const compared_row& other) {
+    return other.samples.which == figure::median_us && other.mix->part == row.mix->part &&
+           other.found.verdict == row.found.verdict;
+  });
+}
+
 void review_overload(compared_row& row) {
   const mix_place& place = *row.mix;
   if (place.share &&
@@ -220,13 +259,17 @@ void match_mix_rows(compared_test& test, const criteria& chosen) {
   }
 }
 
-void review_mix_rows(compared_test& test) {
+void review_mix_rows(compared_test& test, const criteria& chosen) {
   std::map<std::pair<std::string_view, figure>, std::vector<compared_row*>> curves;
   for (compared_row& row : test.rows) {
-    if (row.mix && row.mix->overload) {
+    if (!row.mix) continue;
+    if (waiting_explains(row)) make_unclear(row, unclear_cause::disturbance);
+    if (row.mix->overload) {
       review_overload(row);
     } else if (is_step(row)) {
       curves[curve_of(row)].push_back(&row);
+    } else if (!chosen.tolerance_percent && is_lone_tail(test, row)) {
+      make_unclear(row, unclear_cause::lone_tail);
     }
   }
   for (auto& [key, steps] : curves) review_curve(steps);

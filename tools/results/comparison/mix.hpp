@@ -14,8 +14,8 @@ bool has_same_workload(const saved_test& one, const saved_test& other);
 /// Adds a row to `test`, not yet judged, for each part and figure that both mixes have.
 void match_mix_rows(compared_test& test, const criteria& chosen);
 
-/// Corrects the verdicts of rows that were judged one by one, with what the other steps show.
-void review_mix_rows(compared_test& test);
+/// Corrects the verdicts of rows that were judged one by one, with what the other rows show.
+void review_mix_rows(compared_test& test, const criteria& chosen);
 
 struct shown_row {
   const compared_row* row;

@@ -231,6 +231,8 @@ text_lines unclear_lines(const comparison& found) {
           "the rounds differ too much to tell; use more rounds, or longer ones");
   mention(unclear_cause::one_step,
           "the other steps of the sweep do not confirm it; use more rounds, or longer ones");
+  mention(unclear_cause::lone_tail,
+          "only the tail moved, as it often does between single rounds; use more rounds");
   mention(unclear_cause::offered_load,
           "the highest rate changed, so the same share of it is another load; use --load RATE to "
           "compare at one load");

@@ -49,6 +49,7 @@ enum class unclear_cause : std::uint8_t {
   disturbance,
   one_step,      ///< No neighbouring step of the sweep confirms it.
   offered_load,  ///< The same share of the two sweeps is another load.
+  lone_tail,     ///< Only the tail of a single round moved.
 };
 
 struct ratio_bounds {
