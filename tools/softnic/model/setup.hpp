@@ -16,6 +16,8 @@ namespace softnic {
 inline constexpr const char* setup_variable = "VERBENCH_SOFTNIC";
 /// A path may hold spaces, so each has a variable of its own.
 inline constexpr const char* trace_variable = "VERBENCH_SOFTNIC_TRACE";
+/// If this is set, the trace has a line for each WR too.
+inline constexpr const char* trace_wrs_variable = "VERBENCH_SOFTNIC_TRACE_WRS";
 inline constexpr const char* capture_variable = "VERBENCH_SOFTNIC_CAPTURE";
 
 /// How MPI's ranks are spread over made-up hosts, and those over leaf switches.

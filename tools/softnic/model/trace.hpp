@@ -10,6 +10,7 @@
 #include <concepts>
 #include <cstdint>
 #include <cstdlib>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,25 @@ inline void trace(std::string_view event, const trace_fields& fields) {
   const verbench::detail::descriptor file(
       ::open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   [[maybe_unused]] const ssize_t written = ::write(file.get(), line.data(), line.size());
+}
+
+inline bool traces_wrs() {
+  static const bool wanted = std::getenv(trace_wrs_variable) != nullptr;
+  return wanted;
+}
+
+/// Adds the count of `sges`, and their addresses, lengths and keys as lists.
+inline void add_sges(trace_fields& to, std::span<const ibv_sge> sges) {
+  const auto list = [&](auto field) {
+    std::string text;
+    for (const ibv_sge& each : sges)
+      text += (text.empty() ? "" : ",") + std::to_string(each.*field);
+    return text.empty() ? "none" : text;
+  };
+  to.insert(to.end(), {{"sges", sges.size()},
+                       {"addr", list(&ibv_sge::addr)},
+                       {"lengths", list(&ibv_sge::length)},
+                       {"lkey", list(&ibv_sge::lkey)}});
 }
 
 inline void add_route(trace_fields& to, const ibv_ah_attr& route) {

@@ -1,5 +1,6 @@
 // ibv_post_send, and the checks of send WRs that it shares with ibv_wr_*.
 
+#include <array>
 #include <bit>
 #include <span>
 #include <string>
@@ -49,6 +50,18 @@ void count_request(queue_pair& qp, const send_request& request) {
   totals.bytes += request.length;
   if (qp.signals(request)) ++totals.signaled;
   if ((request.flags & IBV_SEND_INLINE) != 0) ++totals.inlined;
+  if (!traces_wrs()) return;
+  // In the order of ibv_wr_opcode.
+  constexpr std::array verbs{"write", "write_imm",    "send",     "send_imm",
+                             "read",  "compare_swap", "fetch_add"};
+  trace_fields fields{{"qpn", qp.qp_base.qp_num},
+                      {"verb", verbs.at(request.opcode)},
+                      {"bytes", request.length},
+                      {"signaled", qp.signals(request)},
+                      {"remote_addr", request.remote_address},
+                      {"rkey", request.rkey}};
+  add_sges(fields, std::span(request.sges.items).first(request.sges.count));
+  trace("send_wr", fields);
 }
 
 int translate(const queue_pair& qp, const ibv_send_wr& from, send_request& to) {

@@ -73,6 +73,10 @@ class receive_queue {
       ++receives_;
       ++softnic_posted_wrs()->receives;
       shared().entries.push(entry);
+      if (!traces_wrs()) continue;
+      trace_fields fields;
+      add_sges(fields, {request->sg_list, entry.sges.count});
+      trace("recv_wr", fields);
     }
     return 0;
   }

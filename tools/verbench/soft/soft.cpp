@@ -91,6 +91,12 @@ int soft(std::span<char*> argv) {
       {0, "trace", "FILE",
        "Append a log of COMMAND's verbs and GPU calls to FILE, with totals for the data path",
        [](const flag_value& given) { pass_file(given, softnic::trace_variable, O_APPEND); }},
+      {0, "wr-trace", "FILE",
+       "Like --trace, with a line for each posted WR too; this slows COMMAND down a lot",
+       [](const flag_value& given) {
+         pass_file(given, softnic::trace_variable, O_APPEND);
+         ::setenv(softnic::trace_wrs_variable, "1", 1);
+       }},
       {0, "capture", "FILE", "Write the raw Ethernet frames that COMMAND sends to FILE, as pcap",
        [](const flag_value& given) { pass_file(given, softnic::capture_variable, O_TRUNC); }},
       {'h', "help", "", "Show this help", [&](const flag_value& /*given*/) { wants_help = true; }},
