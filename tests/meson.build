@@ -50,6 +50,7 @@ doctest_programs = {
     'unit/pacing_test.cpp',
     'unit/pci_path_test.cpp',
     'unit/report_test.cpp',
+    'unit/requests_test.cpp',
     'unit/perftest_wire_test.cpp',
     'unit/suite_ports_test.cpp',
     'unit/sysfs_test.cpp',
@@ -120,6 +121,7 @@ subdir('rig')
 subdir('asm')
 subdir('direct')
 subdir('gpu')
+subdir('mix')
 subdir('soak')
 subdir('tune')
 subdir('check')
@@ -174,6 +176,7 @@ programs_test = executable(
   asm_tests,
   direct_tests,
   gpu_tests,
+  mix_tests,
   tune_tests,
   cpp_args: [
     '-DTOOLS_DIR="@0@"'.format(tools_dir),
@@ -199,6 +202,11 @@ suites = {
   'gpu_topology': ['slow'],
   'gpu_tools': ['slow'],
   'matrix': [],
+  'mix': [],
+  'mix_matrix': [],
+  'mix_once': ['once'],
+  'mix_providers': ['rig', 'once'],
+  'mix_trace': ['slow'],
   'faults': ['slow'],
   'verdicts': ['slow'],
   'shortage': ['slow'],
@@ -239,7 +247,7 @@ if not sanitized
   test('installed', files('compile/installed'), args: meson.project_build_root(), suite: 'once', depends: programs + [ten_lines], protocol: 'tap', timeout: 120)
 
   examples = []
-  foreach name : ['health_check', 'own_exchange', 'own_queue_pair', 'perftest_peer', 'sweep']
+  foreach name : ['health_check', 'kv_store', 'own_exchange', 'own_queue_pair', 'perftest_peer', 'sweep']
     examples += executable(name, '../docs/examples' / name + '.cpp', dependencies: [compiled_dep, json], override_options: quick_to_compile)
   endforeach
   test('examples', files('compile/examples'), args: meson.project_build_root(), suite: 'once', depends: programs + examples, protocol: 'tap', timeout: 300)

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 
 #include <verbench/kernel/dispatch.hpp>
 #include <verbench/session/user_qp.hpp>
@@ -20,7 +19,8 @@ namespace verbench {
 /// use the queue pair again. The target of reads, atomics and a stream of writes needs no kernel.
 template <test_tag Test, verb_tag Verb, connection_tag Connection, knobs Fixed = knobs{}>
 class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connection::kind, false,
-                                                traits_of(Connection::kind).ethernet_frames}>,
+                                                traits_of(Connection::kind).ethernet_frames,
+                                                detail::verbs_mixed_in<Verb>}>,
                detail::must_suit<variant_id{Test::kind, Verb::kind, Connection::kind}, Fixed> {
   static_assert(traits_of(Connection::kind).on_user_qp,
                 "a caller's own queue pair is RC, UC or UD, so use benchmark<> for this type");
@@ -28,27 +28,37 @@ class kernel : detail::must_be_legal<variant_id{Test::kind, Verb::kind, Connecti
                 "a caller's own queue pair belongs to its provider, so use benchmark<> for direct");
 
  public:
-  static constexpr variant_id id{Test::kind, Verb::kind, Connection::kind};
+  static constexpr variant_id id{Test::kind, Verb::kind, Connection::kind,
+                                 false,      false,      detail::verbs_mixed_in<Verb>};
+  static_assert(!id.is_mix() || !id.any_verb(consumes_recv),
+                "on a caller's own queue pair a mix has only reads, writes and atomics, so use "
+                "benchmark<> for the others");
 
-  /// On each side.
+  /// On each side. A mix needs its `working_set_bytes` instead.
   static constexpr std::size_t memory_needed(std::size_t message_bytes) {
     return detail::user_qp_layout(id, message_bytes).bytes();
   }
 
   /// Checks the queue pair, and posts this side's receives. The client is the side that begins.
   kernel(role side, const own_queue_pair& own, const workload& asked = {})
-      : run_(detail::entry::prepare_user_qp(detail::compile<id, Fixed, backends>(), side, own,
-                                            asked)) {}
+      : steps_(detail::entry::prepare_user_qp(detail::compile<id, Fixed, backends>(), side, own,
+                                              asked)) {}
 
-  /// Call once. It leaves the queues empty, unless it throws or messages were lost.
-  row run() { return run_(); }
+  /// Runs the workload, and may be called again. It leaves the queues empty, unless it throws,
+  /// messages were lost, or it receives for a `duration_s`.
+  row run() { return steps_.run(); }
+
+  /// Posts this side's receives for another `run`, which otherwise does that itself. Where messages
+  /// consume receives, both sides call this before either runs again.
+  void prepare() { steps_.prepare(); }
 
  private:
   static constexpr detail::backend_set backends{.post_send = Fixed.posting != posting_api::wr,
                                                 .wr = Fixed.posting != posting_api::post_send,
-                                                .direct = false};
+                                                .direct = false,
+                                                .with_requests = false};
 
-  std::function<row()> run_;
+  detail::user_qp_steps steps_;
 };
 
 }  // namespace verbench

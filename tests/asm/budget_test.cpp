@@ -90,6 +90,18 @@ std::size_t lean_loops_in_the_programs() {
   return symbols.size();
 }
 
+/// Those that really run on libmlx5.
+double instructions_per_message(const std::string& line) {
+  const command count{"env", std::string("VERBENCH_RIG_LIBRARY=") + RIG_LIBRARY,
+                      std::string(this_build::headers) + "/../tests/overhead/count"};
+  const finished done = run(count + ours(line));
+  INFO(line, "\n", done.out, done.err);
+  REQUIRE(done.exit_code == 0);
+  const double total = std::stod(lines(done.out).back());
+  CHECK(total > 10);
+  return total;
+}
+
 }  // namespace
 
 TEST_SUITE_BEGIN("asm");
@@ -107,16 +119,19 @@ TEST_CASE("every lean loop is within its budget, and has no division, allocation
 
 TEST_CASE("the instructions that run for a message on libmlx5 are within their budgets" *
           doctest::skip(!this_build::budgets_apply || no_provider_rig)) {
-  const command count{"env", std::string("VERBENCH_RIG_LIBRARY=") + RIG_LIBRARY,
-                      std::string(this_build::headers) + "/../tests/overhead/count"};
-  for (const auto& [line, most] : budgets::executed) {
-    const finished done = run(count + ours(std::string(line)));
-    INFO(line, "\n", done.out, done.err);
-    REQUIRE(done.exit_code == 0);
-    const double total = std::stod(lines(done.out).back());
-    CHECK(total > 10);
-    CHECK(total <= most);
-  }
+  for (const auto& [line, most] : budgets::executed)
+    CHECK_MESSAGE(instructions_per_message(std::string(line)) <= most, line);
+}
+
+TEST_CASE(
+    "a mix of two classes costs at most 15 instructions more than one verb, in any working set" *
+    doctest::skip(!this_build::budgets_apply || no_provider_rig)) {
+  const std::string mix = "verbench mix --op read:64:90 --op write:4K:10";
+  const double one_verb = instructions_per_message("ib_read_bw -s 64 -Q 1");
+  const double two_classes = instructions_per_message(mix);
+  CHECK(two_classes <= one_verb + 15);
+  CHECK(instructions_per_message(mix + " --working_set 64M --regions 16 --access zipf") <=
+        two_classes + 1);
 }
 
 TEST_CASE("other compilers' loops are as clean" * doctest::skip(!thorough())) {

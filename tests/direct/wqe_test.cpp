@@ -95,6 +95,7 @@ class judge {
     const std::uint32_t rkey = to.remote.key;
     qp->wr_flags = signalled ? IBV_SEND_SIGNALED : 0;
     switch (what.verb) {
+      case verb_kind::mix:
       case verb_kind::send: ibv_wr_send(qp); break;
       case verb_kind::send_imm: ibv_wr_send_imm(qp, immediate_word); break;
       case verb_kind::write: ibv_wr_rdma_write(qp, rkey, remote); break;

@@ -2,6 +2,7 @@
 
 #include <future>
 #include <stop_token>
+#include <type_traits>
 
 #include <verbench/kernel.hpp>
 
@@ -83,6 +84,74 @@ TEST_CASE("a stream runs on a caller's queue pair, within its depth") {
   CHECK(receiver.from_client.delivered == 333);
   CHECK_FALSE(run_both<sends>(1).second.bandwidth);  // One poll times nothing.
   CHECK(sender.cpu_per_message.client_ns.value() > 0);
+}
+
+TEST_CASE("a kernel runs again and again, and leaves its queues empty each time") {
+  const auto run_thrice = []<class Kernel>(std::type_identity<Kernel>, std::uint64_t count,
+                                           const rig::shape& shape) {
+    const rig::connected pair(shape, [](ibv_qp_attr& values) { values.timeout = 14; });
+    Kernel client(vb::role::client, lend(pair.a), {.size = 8, .iterations = count});
+    Kernel server(vb::role::server, lend(pair.b), {.size = 8, .iterations = count});
+    for (int round = 0; round < 3; ++round) {
+      client.prepare();
+      server.prepare();
+      auto served = std::async(std::launch::async, [&] { return server.run(); });
+      CHECK(client.run().iterations == count);
+      CHECK(served.get().from_client.delivered == count);
+      check_left_empty(pair.a);
+    }
+  };
+  run_thrice(std::type_identity<send_turns>{}, 30, {});
+  run_thrice(
+      std::type_identity<small_kernel<vb::test::latency, vb::verb::send, vb::connection::ud>>{}, 30,
+      {.type = IBV_QPT_UD});
+  run_thrice(std::type_identity<small_kernel<vb::test::bandwidth, vb::verb::send>>{}, 30, {});
+  // With its warm-up this is 2,049 round trips, so the last byte holds 1, as after a first one.
+  run_thrice(std::type_identity<small_kernel<vb::test::latency, vb::verb::write>>{}, 1049, {});
+}
+
+TEST_CASE("a kernel runs for a time, and its server ends when the client has") {
+  const auto run_twice = []<class Kernel>(std::type_identity<Kernel>) {
+    const rig::connected pair({}, [](ibv_qp_attr& values) { values.timeout = 14; });
+    Kernel client(vb::role::client, lend(pair.a), {.size = 8, .duration_s = 1});
+    Kernel server(vb::role::server, lend(pair.b), {.size = 8, .duration_s = 1});
+    for (int round = 0; round < 2; ++round) {
+      auto served = std::async(std::launch::async, [&] { return server.run(); });
+      const vb::row done = client.run();
+      const double per_s =
+          done.latency ? done.latency->round_trips_per_s : done.bandwidth.value().messages_per_s;
+      CHECK(static_cast<double>(done.iterations) / per_s == doctest::Approx(1).epsilon(0.2));
+      CHECK(served.get().from_client.delivered == done.from_client.sent);
+    }
+  };
+  run_twice(std::type_identity<send_turns>{});
+  run_twice(std::type_identity<small_kernel<vb::test::bandwidth, vb::verb::send>>{});
+}
+
+TEST_CASE("a mix runs on a caller's queue pair, within the caller's memory") {
+  using store =
+      small_kernel<vb::test::bandwidth, vb::verb::mix<vb::verb::read, vb::verb::fetch_add>>;
+  const rig::connected pair;
+  vb::workload asked{.iterations = 100,
+                     .working_set_bytes = 8192,
+                     .mix = {{vb::verb_kind::read, 64, 3}, {vb::verb_kind::fetch_add, 8, 1}}};
+  store loop(vb::role::client, lend(pair.a), asked);
+  CHECK(loop.run().classes.at(0).messages == 75);
+  CHECK(loop.run().classes.at(1).latency.value().samples == 25);
+  const auto sum_of = [](std::span<const std::byte> bytes) {
+    int sum = 0;
+    for (const std::byte each : bytes) sum += static_cast<int>(each);
+    return sum;
+  };
+  CHECK(sum_of(pair.b.bytes().first(8192)) == 4 * 25);  // Each run has a warm-up as long.
+  CHECK(sum_of(pair.b.bytes().subspan(8192)) == 0);
+
+  asked.working_set_bytes = 1 << 20;
+  CHECK(complaint<store>(lend(pair.a), asked) == support::has("needs 1048576 bytes"));
+  CHECK(complaint<store>(lend(pair.a), {.mix = {{vb::verb_kind::write, 8}}}) ==
+        support::has("does not list"));
+  CHECK(complaint<write_stream>(lend(pair.a), {.size = 8, .sges = 2}) ==
+        support::has("needs verb::mix"));
 }
 
 TEST_CASE("the target of one-sided verbs needs no kernel") {

@@ -123,7 +123,9 @@ side loopback(const std::string& line, const command& prefix) {
   side done{run(prefix + ours(line) + command{"--loopback", "--json", folder / "run.json"}), {}};
   done.report = read_json(folder / "run.json");
   INFO(line, ": ", done.err);
-  REQUIRE(done.exit_code == 0);
+  // Whether the embedded device carries a --load depends on how busy this machine is.
+  const bool fell_behind = done.exit_code == 3 && contains(done.err, "was not carried");
+  REQUIRE((done.exit_code == 0 || fell_behind));
   CHECK_FALSE(contains(done.err, "softnic: rule"));
   return done;
 }

@@ -14,9 +14,6 @@ using namespace programs;
 
 namespace {
 
-/// Debian 12's libefa has no RDMA write. tests/run --all sets this for a newer one.
-const bool old_libefa = std::getenv("VERBENCH_RIG_LIBRARIES") == nullptr;
-
 std::vector<std::string> srd_lines(bool writes) {
   std::vector<std::string> found = matrix_lines(verbench::connection_kind::srd);
   std::erase_if(found, [&](const std::string& line) { return contains(line, "write") != writes; });

@@ -2,6 +2,7 @@
 // Runs a test's programs on the provider rig, and reads what the rig saw.
 
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <string>
 #include <vector>
@@ -16,6 +17,9 @@ inline constexpr bool no_provider_rig = false;
 #else
 inline constexpr bool no_provider_rig = true;
 #endif
+
+/// Debian 12's libefa has no RDMA write. tests/run --all sets this for a newer one.
+inline const bool old_libefa = std::getenv("VERBENCH_RIG_LIBRARIES") == nullptr;
 
 /// A line of the trace: create_qp, modify_qp, refused_modify_qp, create_cq, reg_mr,
 /// reg_dmabuf_mr, gpu_call, gpu_totals or wqe.

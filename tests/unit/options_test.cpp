@@ -43,6 +43,11 @@ options only(const option_descriptor& option, std::uint8_t seed) {
           field = (option.name == "peer_memory" ? "cuda:" : "") + std::to_string(seed);
         } else if constexpr (std::is_same_v<T, std::optional<link_layer>>) {
           field = static_cast<link_layer>(seed - 1);
+        } else if constexpr (std::is_same_v<T, std::vector<request_class>> ||
+                             std::is_same_v<T, std::optional<request_class>>) {
+          field = T{request_class{verb_kind::read, seed}};
+        } else if constexpr (std::is_same_v<T, std::optional<latency_slo>>) {
+          field = latency_slo{99, static_cast<double>(seed)};
         } else if constexpr (std::is_scalar_v<T>) {
           field = static_cast<T>(seed);
         } else {

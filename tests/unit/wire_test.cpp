@@ -59,13 +59,14 @@ TEST_CASE("the fields of a request keep their places, and one that ends early is
     head.insert(head.end(), tail.begin(), tail.end());
     return head;
   };
-  // Each option since the first release adds one zero byte, while it is not set.
+  // Each option since the first release adds one zero byte, while it is not set. So do the verbs of
+  // a mix, at the end of the variant.
   const int added = static_cast<int>(wire_order.size() - first_release_slots);
   wire::bytes tail = bytes_of(
       {0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0});
   tail.resize(tail.size() + static_cast<std::size_t>(added));
   CHECK(frame_of(request) ==
-        joined(bytes_of({4, 0, 0, 54 + added, 53 + added, 4, 1, 1, 1, 0, 45 + added}), tail));
+        joined(bytes_of({4, 0, 0, 55 + added, 54 + added, 5, 1, 1, 1, 0, 0, 45 + added}), tail));
   const auto shorter =
       wire::decode<message::request>(joined(bytes_of({23, 4, 1, 1, 1, 0, 17}), {}));
   CHECK(shorter.wanted.size == 300U);

@@ -86,6 +86,7 @@ void complete_variant(benchmark_arguments& args) {
   variant_id& variant = args.variant;
   if (args.wants_immediate)
     variant.verb = is_send(variant.verb) ? verb_kind::send_imm : verb_kind::write_imm;
+  if (variant.is_mix()) variant.mixed = detail::verbs_in(args.opts);
   if (args.opts.multicast_group) args.opts.multicast = true;
   if (args.opts.multicast) variant.connection = connection_kind::ud;  // As in perftest.
   if (args.opts.explain_validation) args.opts.data_validation = true;
@@ -184,6 +185,7 @@ std::string_view atomic_type_of(verb_kind verb) {
 std::string obstacle_to_many_nics(const benchmark_arguments& args) {
   if (args.variant.alone) return "raw Ethernet";
   if (args.variant.test != test_kind::bandwidth) return "a latency test";
+  if (args.variant.is_mix()) return "a mix";
   if (args.standalone_role) return "--connectionless";
   if (args.skips_versions) return "--dont_xchg_versions, which is for stock perftest,";
   for (const option_field field :
@@ -200,6 +202,12 @@ void check_many_nics(const benchmark_arguments& args) {
     throw_usage(obstacle + " cannot run on several NICs at once",
                 "give -d one NIC, or use verbench suite, which takes such tests one NIC at a time");
   }
+}
+
+void refuse_size_list(const options& opts, std::string_view command) {
+  if (opts.sizes.empty()) return;
+  throw_usage(fmt::format("{} measures one message size, and -s has a list or a range", command),
+              "give it one size");
 }
 
 std::optional<std::string> single_host(std::span<const std::string> words) {
@@ -231,6 +239,7 @@ benchmark_arguments parse_benchmark_arguments(const program_info& program, std::
   complete_output(args);
   check_role(args);
   check_nics(args);
+  if (args.host || args.loopback) detail::require_classes(args.variant, args.opts);
   check_options(args.variant, args.opts);
   note_bursts(args);
   note_dscp_given_as_class(args);

@@ -101,6 +101,9 @@ std::string obstacle_to_many_nics(const benchmark_arguments& args);
 /// Throws if there is such an obstacle.
 void check_many_nics(const benchmark_arguments& args);
 
+/// For a command that takes the benchmarks' -s, but measures one size.
+void refuse_size_list(const options& opts, std::string_view command);
+
 /// Throws `error` on bad usage.
 benchmark_arguments parse_benchmark_arguments(const program_info& program, std::span<char*> argv);
 

@@ -19,6 +19,8 @@ struct benchmark_program {
   [[nodiscard]] program_info info() const { return {name, variants().front().id, true, mode}; }
 };
 
+inline constexpr std::string_view mix_program = "verbench mix";
+
 inline constexpr std::array catalogue{
     benchmark_program{"ib_send_bw", slice<for_programs::send & for_programs::bw>},
     benchmark_program{"ib_write_bw", slice<for_programs::write & for_programs::bw>},
@@ -34,9 +36,10 @@ inline constexpr std::array catalogue{
                       test_mode::bursts},
     benchmark_program{"raw_ethernet_fs_rate", slice<for_programs::raw & for_programs::lat>,
                       test_mode::flow_rules},
+    benchmark_program{mix_program, mix_slice},
 };
 
-/// Those that are not raw Ethernet.
+/// The ib_* programs.
 inline constexpr std::span connected_programs = std::span(catalogue).first<8>();
 
 /// Null if there is none.

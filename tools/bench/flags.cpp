@@ -104,6 +104,17 @@ void set_atomic_type(benchmark_arguments& args, const flag_value& given) {
   args.atomic_given = true;
 }
 
+void set_sizes(options& opts, const flag_value& given) {
+  const bool is_list = given.value.find_first_of(",:") != std::string_view::npos;
+  opts.size = is_list ? options::number() : given.bytes();
+  opts.sizes = is_list ? sizes_from(given) : std::vector<std::uint32_t>();
+}
+
+void set_load(options& opts, const flag_value& given) {
+  opts.load_sweep = given.value == "sweep";
+  opts.load_per_s = opts.load_sweep ? options::number() : rate_from(given);
+}
+
 /// Reads a flag's value into its option's field. The field's type says how, and where one type
 /// has two notations, so does the name of the flag's argument.
 template <class Field>
@@ -112,7 +123,23 @@ void read_option(const option_descriptor& option, const flag_value& given, Field
   if constexpr (std::is_same_v<Field, bool>) {
     field = true;
   } else if constexpr (std::is_same_v<Field, options::number>) {
-    field = argument == "BYTES" ? given.bytes() : given.number();
+    if (argument == "RATE") {
+      field = rate_from(given);
+    } else {
+      field = argument == "BYTES" ? given.bytes() : given.number();
+    }
+  } else if constexpr (std::is_same_v<Field, std::optional<access_pattern>>) {
+    field = static_cast<access_pattern>(
+        given.one_of({access_pattern_names.begin(), access_pattern_names.end()}));
+  } else if constexpr (std::is_same_v<Field, std::optional<arrival_process>>) {
+    field = static_cast<arrival_process>(
+        given.one_of({arrival_process_names.begin(), arrival_process_names.end()}));
+  } else if constexpr (std::is_same_v<Field, std::vector<request_class>>) {
+    for (const flag_value& part : given.split(',')) field.push_back(class_from(part, true));
+  } else if constexpr (std::is_same_v<Field, std::optional<request_class>>) {
+    field = class_from(given, false);
+  } else if constexpr (std::is_same_v<Field, std::optional<latency_slo>>) {
+    field = slo_from(given);
   } else if constexpr (std::is_same_v<Field, std::string>) {
     field = option.field == option_field(&options::token) ? token_from(given) : given.text();
   } else if constexpr (std::is_same_v<Field, std::optional<ip_address>>) {
@@ -157,6 +184,11 @@ program_set programs_with(const option_support& support) {
         found |= program_of({}, mode);
     }
   }
+  const bool has_transport = std::ranges::any_of(transports, [&](const transport_traits& each) {
+    return !each.ethernet_frames && support.transports(each);
+  });
+  if (support.verbs.in_mixes && support.has(test_kind::bandwidth) && has_transport)
+    found |= for_programs::mix;
   return found;
 }
 
@@ -171,6 +203,12 @@ benchmark_flag benchmark_flag_of(const option_descriptor& option, benchmark_argu
                           option.flag.section == help_section::gpu;
   if (from_suite) made.otherwise = if_misplaced::tolerate;
   if (option.flag.never_ignored) made.otherwise = if_misplaced::refuse;
+  if (option.field == option_field(&options::queue_pairs))
+    made.programs &= ~(for_programs::raw & for_programs::lat);
+  if (option.field == option_field(&options::size))
+    made.entry.apply = [&args](const flag_value& given) { set_sizes(args.opts, given); };
+  if (option.field == option_field(&options::load_per_s))
+    made.entry.apply = [&args](const flag_value& given) { set_load(args.opts, given); };
   if (option.field == option_field(&options::rate_limit))
     made.entry.apply = leading_real(args, args.rate);
   return made;
@@ -186,10 +224,10 @@ std::vector<benchmark_flag> variant_flags(benchmark_arguments& args) {
     {device,  in::all,    {0,   "loopback",       "", "Run the client and the server in this one process, on one device", on(args.loopback)}},
     {device,  in::raw,    {'Z', "server",         "", "Run as the server, which waits for frames; start it before the client", set_once(args.standalone_role, role::server, roles)}},
     {device,  in::raw,    {'P', "client",         "", "Run as the client, which sends the first frame", set_once(args.standalone_role, role::client, roles)}},
-    {control, in::ib,     {'R', "rdma_cm",        "", "Use rdma_cm to connect the QPs and for the control connection; rdma_cm connects only RC and UD QPs", on(args.variant.rdma_cm)}},
-    {control, in::ib,     {'z', "comm_rdma_cm",   "", "Use rdma_cm instead of TCP for the control connection, but connect the QPs without rdma_cm", on(args.control_by_rdma_cm), "com_rdma_cm"}},
-    {control, in::ib,     {0,   "control_by_tcp", "", "With -R, keep the control connection on TCP, so that HOST can be any address of the server", on(args.control_by_tcp)}, if_misplaced::refuse},
-    {test,    in::ib,     {'c', "connection",     "RC|UC|UD|XRC|DC|SRD", "Connection type, also called the transport or QP type; DC needs an mlx5 NIC, and SRD needs EFA (default: RC, or SRD on EFA)", [&](const flag_value& given) { set_connection(args, given); }}, if_misplaced::parse},
+    {control, in::connected,     {'R', "rdma_cm",        "", "Use rdma_cm to connect the QPs and for the control connection; rdma_cm connects only RC and UD QPs", on(args.variant.rdma_cm)}},
+    {control, in::connected,     {'z', "comm_rdma_cm",   "", "Use rdma_cm instead of TCP for the control connection, but connect the QPs without rdma_cm", on(args.control_by_rdma_cm), "com_rdma_cm"}},
+    {control, in::connected,     {0,   "control_by_tcp", "", "With -R, keep the control connection on TCP, so that HOST can be any address of the server", on(args.control_by_tcp)}, if_misplaced::refuse},
+    {test,    in::connected,     {'c', "connection",     "RC|UC|UD|XRC|DC|SRD", "Connection type, also called the transport or QP type; DC needs an mlx5 NIC, and SRD needs EFA (default: RC, or SRD on EFA)", [&](const flag_value& given) { set_connection(args, given); }}, if_misplaced::parse},
     {test,    in::atomic, {'A', "atomic_type",    "FETCH_AND_ADD|CMP_AND_SWAP", "Atomic operation to measure (default: FETCH_AND_ADD)", [&](const flag_value& given) { set_atomic_type(args, given); }}},
     {test,    in::send,   {0,   "send_with_imm",  "", "Measure sends with immediate data", on(args.wants_immediate)}},
     {test,    in::write,  {0,   "write_with_imm", "", "Measure RDMA writes with immediate data; each write consumes a receive WR at the target", on(args.wants_immediate)}},
@@ -211,7 +249,7 @@ std::vector<benchmark_flag> program_flags(benchmark_arguments& args) {
   return {
     {control, in::ib,            {0,   "dont_xchg_versions",      "",        "Speak perftest's protocol without its version exchange; give this flag to both sides", on(args.skips_versions)}},
     {control, in::all,           {'j', "source_ip",               "ADDRESS", "Source IP address", store(args.variant.alone ? client.source_ip : opts.control_end.address, ip_from)}},
-    {test,    in::traffic,       {0,   "rate_units",              "g|M|p",   "Unit of --rate_limit: g is Gb/s, M is MiB/s, and p is messages per second (default: g)", choice(args.rate_in, "g", "M", "p")}},
+    {test,    in::traffic & ~in::mix, {0,   "rate_units",              "g|M|p",   "Unit of --rate_limit: g is Gb/s, M is MiB/s, and p is messages per second (default: g)", choice(args.rate_in, "g", "M", "p")}},
     {test,    in::bw,            {0,   "rate_limit_type",         "SW|HW|PP", "What enforces --rate_limit; the default, SW, is verbench's own software limiter", choice(args.rate_by, "SW", "HW", "PP")}, if_misplaced::parse},
     {test,    in::send & in::bw, {0,   "connectionless",          "",        "With -g, join the multicast group and count its messages, with no control connection", set(args.standalone_role, role::server)}},
     {queues,  in::bw | in::burst_lat, {0, "disable_dynamic_polling", "",        "Poll the CQ for 16 completions at a time, unless --cqe_poll gives another number", [&](const flag_value&) { opts.poll_batch = opts.poll_batch.value_or(16); }}},
@@ -229,11 +267,11 @@ std::vector<benchmark_flag> program_flags(benchmark_arguments& args) {
     {output,  in::lat | in::burst_lat, {'C', "report-cycles",           "",        "Show latency in clock cycles instead of microseconds", on(shown.look.cycles)}},
     {output,  in::with_samples,  {'U', "report-unsorted",         "",        "List every latency sample in the order measured; -n may then be at most 16777216", on(shown.unsorted_samples)}},
     {output,  in::with_samples,  {'H', "report-histogram",        "",        "List every latency sample in ascending order; -n may then be at most 16777216", on(shown.sorted_samples), "report-histogrm"}},
-    {output,  in::all,           {0,   "cpu_util",                "",        "Add a column for this side's CPU utilization, as a percentage of one core", on(shown.look.cpu)}},
-    {output,  in::all,           {0,   "output",                  "bandwidth|message_rate|latency", "Print only the average of this metric, one line for each message size", choice(shown.only, "bandwidth", "message_rate", "latency")}},
+    {output,  in::all & ~in::mix, {0,   "cpu_util",                "",        "Add a column for this side's CPU utilization, as a percentage of one core", on(shown.look.cpu)}},
+    {output,  in::all & ~in::mix, {0,   "output",                  "bandwidth|message_rate|latency", "Print only the average of this metric, one line for each message size", choice(shown.only, "bandwidth", "message_rate", "latency")}},
     {output,  in::all,           {0,   "json",                    "FILE",    "Write the full result to FILE as JSON, even if the run fails", store(shown.json_path, &flag_value::text)}},
-    {output,  in::all,           {0,   "out_json",                "",        "Write the last result row to perftest_out.json, in perftest's JSON format", [&](const flag_value&) { shown.classic_json_path = shown.classic_json_path.value_or("perftest_out.json"); }}},
-    {output,  in::all,           {0,   "out_json_file",           "FILE",    "Write the last result row to FILE, in perftest's JSON format", store(shown.classic_json_path, &flag_value::text)}},
+    {output,  in::all & ~in::mix, {0,   "out_json",                "",        "Write the last result row to perftest_out.json, in perftest's JSON format", [&](const flag_value&) { shown.classic_json_path = shown.classic_json_path.value_or("perftest_out.json"); }}},
+    {output,  in::all & ~in::mix, {0,   "out_json_file",           "FILE",    "Write the last result row to FILE, in perftest's JSON format", store(shown.classic_json_path, &flag_value::text)}},
     {output,  in::bw,            {'w', "limit_bw",                "RATE",    "Exit 3 if the average bandwidth is below RATE, in MiB/sec or with --report_gbits in Gb/sec; in a sweep the best size counts", leading_real(args, args.limits.bandwidth)}},
     {output,  in::bw,            {'y', "limit_msgrate",           "MPPS",    "Exit 3 if the message rate is below this many million messages per second; in a sweep the best size counts", leading_real(args, args.limits.message_rate_mpps)}},
     {output,  in::bw & in::ib,   {0,   "limit_balance",           "PERCENT|auto", "With several NICs at once, exit 3 if one carries less than PERCENT of what a good NIC of the same model does; auto is 70, and judges only rows of at least 0.25 s", [&](const flag_value& given) { set_balance_limit(args.limits, given); }}, if_misplaced::refuse},
@@ -316,6 +354,9 @@ std::vector<flag> flags_to_parse(const program_info& program, benchmark_argument
   std::vector<flag> table;
   for (benchmark_flag& each : benchmark_flags(args)) {
     const bool applies = (each.programs & program_of(program.default_variant, program.mode)) != 0;
+    // No perftest command line runs a mix. Its table always shows Gb/s.
+    if (program.default_variant.is_mix() && each.entry.name != "report_gbits")
+      each.otherwise = if_misplaced::refuse;
     if (!applies && each.otherwise != if_misplaced::parse)
       each.entry.apply = misplaced(args, program, each);
     table.push_back(std::move(each.entry));
@@ -332,16 +373,23 @@ std::vector<flag> flags_to_parse(const program_info& program, benchmark_argument
 
 std::string names_of(program_set programs) {
   namespace in = for_programs;
+  if (programs == in::mix) return "verbench mix";
+  const bool is_nearly_all = (programs & (in::ib | in::raw_traffic) & ~in::burst_lat) ==
+                             ((in::ib | in::raw_traffic) & ~in::burst_lat);
+  if (is_nearly_all && programs != in::all)
+    return "all programs but " + names_of(in::all & ~programs);
+  if ((programs & in::mix) != 0 && programs != in::all) {
+    std::string others = names_of(programs & ~in::mix);
+    if (const std::size_t last = others.rfind(" and "); last != std::string::npos)
+      others.replace(last, 5, ", ");
+    return others + " and verbench mix";
+  }
   switch (programs) {
     case in::all: return "all programs";
     case in::lat: return "the ib_*_lat programs and raw_ethernet_lat";
     case in::lat | in::burst_lat: return "latency tests";
     case in::with_samples: return "latency tests and raw_ethernet_fs_rate";
     case in::bw | in::burst_lat: return "bandwidth tests and raw_ethernet_burst_lat";
-    case in::traffic: return "all programs but raw_ethernet_fs_rate";
-    case in::all & ~in::burst_lat: return "all programs but raw_ethernet_burst_lat";
-    case in::traffic & ~in::burst_lat:
-      return "all programs but raw_ethernet_burst_lat and raw_ethernet_fs_rate";
     case in::bw: return "bandwidth tests";
     case in::ib: return "the ib_* programs";
     case in::ib& in::bw: return "the ib_*_bw programs";
@@ -383,6 +431,8 @@ std::string verbench::flag_for_option(std::string_view name) {
       {"verb::write_imm", "--write_with_imm"},
       {"verbench soft", "-d soft0"},
       {"keep_samples", "-U or -H"},
+      {"sizes", "-s"},
+      {"load_sweep", "--load sweep"},
       {"time_limit_s", "the time limit"},
       {"rate_limit.by", "--rate_limit_type"},
       {"software", "SW"},

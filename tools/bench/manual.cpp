@@ -28,8 +28,11 @@ constexpr std::array<term_and_text, 5> exit_codes{
      {"3", "a limit was missed"},
      {"77", "the device, the host or verbench cannot do this test"}}};
 
-constexpr std::string_view no_effect_rule =
-    "If a perftest flag has no effect in this test, verbench prints a notice and runs the test.";
+std::string_view no_effect_rule(const program_info& program) {
+  if (program.default_variant.is_mix()) return "A flag that a mix does not take is refused.";
+  return "If a perftest flag has no effect in this test, verbench prints a notice and runs the "
+         "test.";
+}
 
 constexpr std::string_view title_of(help_section section) {
   switch (section) {
@@ -41,6 +44,7 @@ constexpr std::string_view title_of(help_section section) {
     case help_section::frames: return "Ethernet frames";
     case help_section::memory: return "Memory and CPUs";
     case help_section::gpu: return "GPU memory";
+    case help_section::mix: return "Mix, load and probe";
     case help_section::output: return "Output and limits";
   }
   return {};
@@ -84,15 +88,22 @@ constexpr auto help_notes = std::to_array<help_note>({
   {"connection",      in::write,                              "", "RC|UC|XRC|DC|SRD"},
   {"connection",      in::read,                               "", "RC|XRC|DC|SRD"},
   {"connection",      in::atomic,                             "", "RC|XRC|DC"},
-  {"size",            (in::send | in::write | in::read) & in::lat, "default: 2"},
-  {"size",            (in::write | in::read) & in::bw,        "default: 64K"},
-  {"size",            in::send & in::bw,                      "default: 64K, the MTU with UD, or the largest send with SRD"},
+  {"size",            (in::send | in::write | in::read) & in::lat, "64,4K,1M gives a row for each size, and 1K:1M one for each doubling; default: 2"},
+  {"size",            (in::write | in::read) & in::bw,        "64,4K,1M gives a row for each size, and 1K:1M one for each doubling; default: 64K"},
+  {"size",            in::send & in::bw,                      "64,4K,1M gives a row for each size, and 1K:1M one for each doubling; default: 64K, the MTU with UD, or the largest send with SRD"},
   {"size",            in::atomic,                             "an atomic is always 8 bytes"},
   {"size",            (in::raw & in::lat) | in::burst_lat,    "the whole frame, with its CRC; default: 64"},
   {"size",            in::raw & in::bw,                       "the whole frame, with its CRC; default: -m"},
   {"all",             in::send,                               "with UD, only up to the MTU, and with SRD up to the largest send"},
   {"iters",           in::write & in::bw,                     "default: 5000"},
-  {"iters",           in::traffic & ~(in::write & in::bw),    "default: 1000"},
+  {"iters",           in::traffic & ~(in::write & in::bw) & ~in::mix, "default: 1000"},
+  instead("iters",    in::mix, "Requests that each QP posts in each row, instead of -D seconds"),
+  instead("duration", in::mix, "Seconds for each row, and so for each step of a sweep (default: 1)"),
+  instead("cq-mod",   in::mix, "Ask for a completion on every Nth request; only those requests are timed (default: 1, or -l)"),
+  instead("repeat",   in::mix, "Measure all rows N times on the same QPs, so that verbench compare can estimate the noise (default: 1)"),
+  instead("posting",  in::mix, "How to post: post_send (ibv_post_send) or wr (ibv_wr_*) (default: auto, which is wr where it works)"),
+  instead("ib-dev",   in::mix, "RDMA device, such as mlx5_0; soft0 is the embedded software device (default: the fastest active device that reaches the peer)"),
+  {"qp",              in::ib & in::lat,                       "the messages visit the QPs in turn"},
   {"burst_size",      in::bw,                                 "only with --rate_limit; default: -t, or 10 ms of traffic if that is less"},
   {"burst_size",      in::burst_lat,                          "default: -t"},
   {"rate_limit",      in::burst_lat,                          "without it, each burst begins when the one before has been answered"},
@@ -100,7 +111,7 @@ constexpr auto help_notes = std::to_array<help_note>({
   {"rate_limit_type", in::ib & in::bw,                        "HW is the NIC's static rate, for each QP", "SW|HW"},
   {"rate_limit_type", in::raw & in::bw,                       "PP is the NIC's packet pacing, for each QP", "SW|PP"},
   {"tx-depth",        in::lat,                                "default: 1"},
-  {"tx-depth",        in::bw | in::burst_lat,                 "default: 128"},
+  {"tx-depth",        in::bw | in::burst_lat | in::mix,       "default: 128"},
   {"rx-depth",        in::send,                               "default: 512; with UC or UD, -n up to 16000"},
   {"rx-depth",        in::write,                              "only with --write_with_imm; default: 512; with UC, -n up to 16000"},
   {"rx-depth",        in::raw_traffic & ~in::burst_lat,       "default: 512"},
@@ -247,9 +258,20 @@ std::string help_for(const program_info& program) {
     text += fmt::format("  {} [FLAGS] {:<{}}{}\n", program.name, words,
                         program.default_variant.alone ? 24 : 12, effect);
   }
-  for (const auto& [section, flags] : flags_by_section(program))
-    text += fmt::format("\n{}:\n{}", title_of(section), describe(flags));
-  text += fmt::format("\n{}\n\nExit codes:\n", no_effect_rule);
+  auto sections = flags_by_section(program);
+  const auto add = [&](help_section section) {
+    text += fmt::format("\n{}:\n{}", title_of(section), describe(sections.at(section)));
+  };
+  if (program.default_variant.is_mix()) {
+    text +=
+        "\nMeasures the rate and the latency of each class of requests, at full speed or at a set "
+        "load.\n"
+        "Example: verbench mix --op read:64:90 --op write:4K:10 --load sweep node2\n";
+    add(help_section::mix);
+    sections.erase(help_section::mix);
+  }
+  for (const auto& [section, flags] : sections) add(section);
+  text += fmt::format("\n{}\n\nExit codes:\n", no_effect_rule(program));
   for (const auto& [code, meaning] : exit_codes) text += fmt::format("  {:<4}{}\n", code, meaning);
   return text;
 }
@@ -264,7 +286,7 @@ std::string manual_page_for(const program_info& program) {
   text += fmt::format(
       ".SH OPTIONS\nFlags may come in any order. A long flag may be shortened to a unique prefix, "
       "and \\- and _ are interchangeable in its name.\n{}\n",
-      no_effect_rule);
+      no_effect_rule(program));
   for (const auto& [section, flags] : flags_by_section(program)) {
     text += fmt::format(".SS {}\n", title_of(section));
     for (const flag& entry : flags) {
@@ -322,9 +344,9 @@ std::string options_in_markdown() {
 
 <!-- Generated by `build/tools/bench/manual markdown`. Edit include/verbench/config/option_table.hpp or tools/bench/flags.cpp. -->
 
-This page lists the flags of the twelve benchmark programs. A program's `--help` lists only the flags that apply to it.
+This page lists the flags of the twelve benchmark programs and of [`verbench mix`](mixes.md). A program's `--help` lists only the flags that apply to it.
 
-- Flags and the host may come in any order. If a flag is repeated, its last value is used.
+- Flags and the host may come in any order. If a flag is repeated, its last value is used, except that each `--op` adds to the mix.
 - A long flag may be shortened to a unique prefix, and `-` and `_` are interchangeable in its name.
   Both `--flag=value` and `--flag value` work.
 - A number may be decimal, hexadecimal with `0x`, or octal with a leading `0`. BYTES also takes K, M or G, as in `4K`.

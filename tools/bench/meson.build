@@ -115,4 +115,5 @@ foreach family, family_set : families
     endforeach
   endforeach
 endforeach
+slice_libs += static_library('slice_mix', 'slice_mix.cpp', dependencies: common_dep, override_options: ['unity=off'])
 slices_lib = static_library('slices', link_whole: slice_libs)

@@ -61,7 +61,7 @@ std::string why_unsupported(const option_support& support, variant_id variant, t
   if (mode != test_mode::plain && !support.has(variant.test, mode))
     return fmt::format("in {}", describe_mode(mode));
   if (!support.has(variant.test, mode)) return fmt::format("in a {} test", name(variant.test));
-  if (!support.verbs.contains(variant.verb)) return std::string(support.verbs.others);
+  if (!support.verbs.holds(variant)) return std::string(support.verbs.others);
   if (support.transports(variant.transport())) return {};
   return fmt::format("over {}", name(variant.connection));
 }
@@ -76,6 +76,8 @@ void drop_for_variant(const dropper& drop, variant_id variant, options& own) {
   }
   if (variant.test == test_kind::latency && variant.verb == verb_kind::write)
     drop(own.events, "events", "on write latency without --write_with_imm");
+  if (variant.test == test_kind::latency && variant.is_raw())
+    drop.unless(1, own.queue_pairs, "qp", "in a latency test over raw Ethernet");
   if (is_atomic(variant.verb)) drop(own.all_sizes, "all", "on atomics, which move 8 bytes");
   if (variant.rdma_cm) {
     drop.unless(0, own.pkey_index, "pkey_index", "with -R, where the route decides");
@@ -112,8 +114,11 @@ void drop_for_gpu(const dropper& drop, variant_id variant, options& own) {
   if (!memory.is_gpu()) return;
   drop(own.huge_pages, "use_hugepages", "on GPU memory");
   // An -I that would apply to any message is refused.
-  const std::uint64_t usual_size = variant.test == test_kind::latency ? 2 : 65536;
-  if (own.inline_size < (own.all_sizes ? 2 : own.size.value_or(usual_size)))
+  std::uint64_t smallest = own.size.value_or(variant.test == test_kind::latency ? 2 : 65536);
+  if (own.all_sizes) smallest = 2;
+  for (const std::uint64_t size : own.sizes) smallest = std::min(smallest, size);
+  for (const request_class& each : own.mix) smallest = std::min<std::uint64_t>(smallest, each.size);
+  if (own.inline_size < smallest)
     drop.unless(0, own.inline_size, "inline_size", "on GPU memory, which is never sent inline");
 }
 

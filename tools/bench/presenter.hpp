@@ -151,8 +151,12 @@ class presenter {
     if (std::exchange(table_is_open_, false)) print(report::rule(shown_.look));
   }
 
-  /// On a terminal, prints the measured time and the share of the line rate.
+  /// Prints what became of an SLO. On a terminal, prints the measured time and the share of the
+  /// line rate.
   void sum_up(const result& run) {
+    if (const std::string verdict = report::slo_verdict(run); !verdict.empty())
+      print(' ' + verdict + '\n');
+    if (run.variant.is_mix()) return;
     if (::isatty(STDERR_FILENO) != 0 && measured_s_ > 0)
       notice(summary_of(run, args_.opts, measured_s_));
   }
@@ -232,7 +236,8 @@ class presenter {
 
   void note_few_samples(const result& run, const row& done) {
     const bool shows_percentiles = done.latency && run.settings.duration_s == 0 && !shown_.only &&
-                                   run.settings.mode != test_mode::flow_rules;
+                                   run.settings.mode != test_mode::flow_rules &&
+                                   !run.variant.is_mix();
     const std::uint64_t round_trips = done.iterations / run.settings.reply_every.value_or(1);
     if (!shows_percentiles || round_trips >= 1000 || std::exchange(said_few_samples_, true)) return;
     notice(fmt::format(
@@ -241,6 +246,7 @@ class presenter {
   }
 
   void show_progress(const result& run, std::uint32_t last_size) {
+    if (run.variant.is_mix()) return progress_.begin(fmt::format("{}: measuring", program_));
     const std::vector<std::uint32_t>& sizes = run.settings.sizes;
     const auto next = std::ranges::upper_bound(sizes, last_size);
     if (next == sizes.end()) return;

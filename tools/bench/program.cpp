@@ -131,8 +131,8 @@ benchmark_arguments read_or_record_lack(const program_info& program, std::span<c
 
 }  // namespace
 
-int run_program(std::string_view name, variant_list variants, std::span<char*> argv,
-                test_mode mode) noexcept {
+int run_program(std::string_view name, variant_list variants, std::span<char*> argv, test_mode mode,
+                char** whole_argv) noexcept {
   return exit_code_of(name, [&] {
     const variant_id usual = variants.front().id;
     benchmark_arguments args =
@@ -145,7 +145,7 @@ int run_program(std::string_view name, variant_list variants, std::span<char*> a
     }
     if (holds_one_of_many(variants)) refuse_another_variant(usual, args.variant);
     json_file file = begin_files(args);
-    restart_if_embedded(args.opts.device, argv.data());
+    restart_if_embedded(args.opts.device, whole_argv != nullptr ? whole_argv : argv.data());
     return run_request(name, args, variants, file);
   });
 }

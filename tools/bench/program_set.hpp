@@ -25,7 +25,7 @@ inline constexpr std::array<program_family, 5> program_families{
      {"raw_ethernet", verb_kind::send, true}}};
 
 /// Two bits for each family, in the order above. The lower bit is the latency program. Raw
-/// Ethernet has two more programs, whose bits follow.
+/// Ethernet has two more programs, whose bits follow, and then verbench mix has one.
 using program_set = std::uint32_t;
 
 namespace for_programs {
@@ -38,7 +38,9 @@ inline constexpr program_set fs_rate = 1U << 11;
 inline constexpr program_set raw_traffic = (send << 8) | burst_lat;
 inline constexpr program_set raw = raw_traffic | fs_rate;
 inline constexpr program_set ib = send | write | read | atomic;
-inline constexpr program_set all = ib | raw;
+inline constexpr program_set mix = 1U << 12;
+inline constexpr program_set connected = ib | mix;
+inline constexpr program_set all = ib | raw | mix;
 inline constexpr program_set lat = 0b01'01'01'01'01;
 inline constexpr program_set bw = lat << 1;
 inline constexpr program_set traffic = all & ~fs_rate;
@@ -49,6 +51,7 @@ inline constexpr program_set with_samples = lat | burst_lat | fs_rate;
 constexpr program_set program_of(variant_id variant, test_mode mode = test_mode::plain) {
   if (mode != test_mode::plain)
     return mode == test_mode::bursts ? for_programs::burst_lat : for_programs::fs_rate;
+  if (variant.is_mix()) return for_programs::mix;
   const program_set test =
       variant.test == test_kind::latency ? for_programs::lat : for_programs::bw;
   if (variant.alone) return test & for_programs::raw;

@@ -1,12 +1,17 @@
 #include "bench/values.hpp"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
+#include <cmath>
+#include <limits>
 #include <optional>
 #include <sstream>
 
 #include <fmt/format.h>
 
-#include <verbench/config/options.hpp>
+#include <verbench/config/option_table.hpp>
+#include <verbench/variant/names.hpp>
 
 #include "common/whole_file.hpp"
 
@@ -39,7 +44,85 @@ std::optional<Bytes> parse_colon_separated(const flag_value& given, int base) {
   return bytes;
 }
 
+std::uint32_t size_from(const flag_value& given) {
+  const option_range range = descriptor_of(&options::size).range;
+  check_range(given.flag, given.bytes(), range.least, range.most);
+  return static_cast<std::uint32_t>(given.bytes());
+}
+
+using unit = std::pair<std::string_view, double>;
+
+/// A number times the factor of the unit that follows it. Empty if the text is not that.
+std::optional<double> in_units(std::string_view text, std::span<const unit> units) {
+  double value = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto found =
+      std::ranges::find(units, std::string_view(end, text.data() + text.size()), &unit::first);
+  if (problem != std::errc{} || found == units.end() || !(value >= 0 && value <= 1e18))
+    return std::nullopt;
+  return value * found->second;
+}
+
 }  // namespace
+
+std::vector<std::uint32_t> sizes_from(const flag_value& given) {
+  std::vector<std::uint32_t> sizes;
+  for (const flag_value& part : given.split(',')) {
+    const std::vector<flag_value> ends = part.split(':');
+    const std::uint32_t last = size_from(ends.back());
+    if (ends.size() > 2 || size_from(ends.front()) > last) {
+      throw_usage(fmt::format("{} '{}' is not a range of sizes", given.flag, part.value),
+                  "write the smaller size first, as in 1K:1M");
+    }
+    for (std::uint32_t size = size_from(ends.front()); size < last; size *= 2)
+      sizes.push_back(size);
+    sizes.push_back(last);
+  }
+  return sizes;
+}
+
+request_class class_from(const flag_value& given, bool with_weight) {
+  const std::vector<flag_value> parts = given.split(':');
+  if (parts.size() < 2 || parts.size() > (with_weight ? 3 : 2)) {
+    throw_usage(fmt::format("{} '{}' is not {}", given.flag, given.value,
+                            with_weight ? "VERB:SIZE:WEIGHT" : "VERB:SIZE"),
+                with_weight ? "write one such as read:64:90" : "write one such as read:64");
+  }
+  std::vector<std::string_view> verbs;
+  for (const verb_kind verb : detail::all_kinds<verb_kind>()) verbs.push_back(name(verb));
+  const auto verb = static_cast<verb_kind>(parts[0].one_of(verbs));
+  const std::string what = fmt::format("{} {}: the", given.flag, given.value);
+  const std::uint32_t size = size_from({what + " size", parts[1].value});
+  const std::uint64_t weight =
+      parts.size() == 3 ? flag_value{what + " weight", parts[2].value}.number() : 1;
+  check_range(what + " weight", weight, 1, max_weight);
+  return {verb, size, static_cast<std::uint32_t>(weight)};
+}
+
+std::uint64_t rate_from(const flag_value& given) {
+  constexpr auto units =
+      std::to_array<unit>({{"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}, {"G", 1e9}});
+  const std::optional<double> rate = in_units(given.value, units);
+  if (!rate || *rate > 1e18 || std::abs(*rate - std::round(*rate)) > 1e-3) {
+    throw_usage(fmt::format("{} '{}' is not a whole number of requests per second", given.flag,
+                            given.value),
+                "use one such as 20000, 500k or 1.5M");
+  }
+  return static_cast<std::uint64_t>(std::llround(*rate));
+}
+
+latency_slo slo_from(const flag_value& given) {
+  constexpr auto no_unit = std::to_array<unit>({{"", 1}});
+  constexpr auto times = std::to_array<unit>({{"ns", 1e-3}, {"us", 1}, {"ms", 1e3}, {"s", 1e6}});
+  const std::vector<flag_value> parts = given.split('=');
+  if (parts.size() == 2 && parts[0].value.starts_with('p')) {
+    const std::optional<double> percentile = in_units(parts[0].value.substr(1), no_unit);
+    const std::optional<double> limit_us = in_units(parts[1].value, times);
+    if (percentile && limit_us) return {*percentile, *limit_us};
+  }
+  throw_usage(fmt::format("{} '{}' is not a percentile and a time", given.flag, given.value),
+              "write one such as p99=20us or p99.9=1.5ms; the time is in ns, us, ms or s");
+}
 
 mac_address mac_from(const flag_value& given) {
   if (const auto mac = parse_colon_separated<mac_address>(given, 16)) return *mac;

@@ -1,5 +1,5 @@
 #pragma once
-// Checks a run against --limit_bw, --limit_msgrate, --limit_lat and --limit_counter.
+// Checks a run against --limit_bw, --limit_msgrate, --limit_lat, --limit_counter, --load and --slo.
 
 #include <cstdint>
 #include <optional>
@@ -23,6 +23,23 @@ inline std::optional<double> figure_of(const row& done, output_metric wanted,
   if (!done.bandwidth) return std::nullopt;
   return wanted == output_metric::bandwidth ? look.in_unit(done.bandwidth->bytes_per_s)
                                             : done.bandwidth->messages_per_s / 1e6;
+}
+
+/// A sweep is meant to reach a load that the link cannot carry. A load that was asked for is not.
+inline void check_load(const result& run) {
+  if (run.side == role::server) return;
+  for (const row& done : run.rows) {
+    if (!run.settings.load_per_s || !done.load || !done.load->overloaded) continue;
+    throw error(failure::missed_limit,
+                fmt::format("the load of {} requests/s was not carried: {:.0f} a second completed, "
+                            "so the latency is that of a backlog that grows with the run",
+                            *run.settings.load_per_s,
+                            done.bandwidth.value_or(bandwidth_figures{}).messages_per_s),
+                "lower --load, add --threads or -q, or find the highest rate with --load sweep");
+  }
+  if (const std::string verdict = report::slo_verdict(run);
+      !verdict.empty() && !highest_load_within_slo(run))
+    throw error(failure::missed_limit, verdict);
 }
 
 /// Checks each row as it arrives, because an endless run keeps only its latest rows.
@@ -98,6 +115,7 @@ class limit_checker {
     }
     if (rounds_ != 0 && !has_figure_)
       throw_failure("the run has no figure, since no message fell in any measured window");
+    check_load(run);
     check_counter_limits(run, counter_limits_);
   }
 

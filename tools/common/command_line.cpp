@@ -67,10 +67,10 @@ std::string with_dashes(std::string name) {
 /// Flags that share a prefix with one that perftest or an earlier release had. A script that
 /// shortens the older flag to that prefix must keep working.
 bool yields_prefix(const flag& entry) {
-  constexpr std::array newer{"agent",       "allow-changes", "fail-unclear", "ignore-memory",
-                             "paths",       "peer-device",   "peer_device",  "limit_balance",
-                             "peer_memory", "posting",       "prometheus",   "remote-shell",
-                             "unused"};
+  constexpr std::array newer{
+      "agent",       "allow-changes", "fail-unclear", "ignore-memory", "paths",      "peer-device",
+      "peer_device", "limit_balance", "peer_memory",  "posting",       "prometheus", "remote-shell",
+      "unused",      "probe",         "probe_rate",   "probe_same_qp", "probe_sl",   "probe_dscp"};
   // verbench tune had only one flag that starts with --use, before it took those for GPUs.
   constexpr std::array for_gpus{"use_cuda", "use_rocm", "use_data_direct"};
   return std::ranges::find(newer, entry.name) != newer.end() ||

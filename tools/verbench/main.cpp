@@ -25,6 +25,11 @@ struct subcommand {
   int (*run)(std::span<char*>);
 };
 
+int run_mix(std::span<char*> words) {
+  return tools::run_program(tools::mix_program, tools::mix_slice(), words,
+                            verbench::test_mode::plain, words.data() - 1);
+}
+
 constexpr std::array subcommands{
     subcommand{"info", "Show each RDMA port, the tests that it supports, and any problems",
                tools::info},
@@ -37,6 +42,7 @@ constexpr std::array subcommands{
                tools::serve},
     subcommand{"suite", "Run a suite of tests on a link, and report pass or fail",
                tools::run_suite},
+    subcommand{"mix", "Measure a mix of verbs and sizes, and its tail latency under load", run_mix},
     subcommand{"soak", "Burn in one link or all of them for hours, and go on after outages",
                tools::run_soak},
     subcommand{"compare", "Compare two saved results, and separate regressions from noise",

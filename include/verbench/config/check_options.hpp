@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <verbench/config/check_requests.hpp>
 #include <verbench/config/memory_choice.hpp>
 #include <verbench/config/option_table.hpp>
 #include <verbench/config/reject.hpp>
@@ -41,6 +42,9 @@ inline void check_ranges(variant_id variant, const options& opts) {
     throw_usage(fmt::format("`pattern` has at most {0} bytes, and `flow_labels` at most {0} labels",
                             max_option_items));
   }
+  if (opts.sizes.size() > max_sizes)
+    throw_usage(fmt::format("`sizes` has {} sizes", opts.sizes.size()),
+                fmt::format("use at most {}", max_sizes));
   if (opts.multicast_group && !detail::is_multicast(*opts.multicast_group)) {
     throw_usage(fmt::format("`multicast_group` {} is not a multicast group",
                             detail::to_text(*opts.multicast_group)),
@@ -109,11 +113,13 @@ inline void check_support(variant_id variant, const options& opts) {
       what += fmt::format(" above {}", option.range.least);
     if (!support.has(variant.test, mode))
       reject(what, latency ? "bandwidth tests" : "latency tests");
-    if (!support.verbs.contains(variant.verb)) reject(what, support.verbs.members);
+    if (!support.verbs.holds(variant)) reject(what, support.verbs.members);
     // One server may run every connection type with the same local options.
     if (option.sharing.owner != option_owner::local && !support.transports(variant.transport()))
       reject(what, names_of(support.transports));
   }
+  if (latency && variant.is_raw() && opts.queue_pairs > 1U)
+    reject("with raw Ethernet, `queue_pairs` above 1", "bandwidth tests");
   if (latency && opts.rate_limit && opts.rate_limit->by != rate_limiter::software)
     reject("`rate_limit.by` `static_rate` or `packet_pacing`", "bandwidth tests");
   if (latency && (opts.events || opts.nic_timestamps) && variant.verb == verb_kind::write) {
@@ -149,13 +155,15 @@ inline void check_qp_count(variant_id variant, const options& opts) {
   if (opts.dual_port) divide(2, "`dual_port`");
   if (variant.transport().separate_recv_qp) divide(2, std::string(name(variant.connection)));
   if (opts.threads) divide(*opts.threads, fmt::format("`threads` {}", *opts.threads));
+  if (opts.probe && !opts.probe_shares_qp) reasons.emplace_back("`probe`");
   check_range(fmt::format("with {}, `queue_pairs`", fmt::join(reasons, " and ")), opts.queue_pairs,
-              1, most);
+              1, most - (opts.probe && !opts.probe_shares_qp ? 1 : 0));
 }
 
 inline void check_run_length(const options& opts) {
   if (opts.keep_samples)
-    check_range("with `keep_samples`, `iterations`", opts.iterations, 1, max_kept_samples);
+    check_range("with `keep_samples`, `iterations`", opts.iterations.value_or(default_iterations),
+                1, max_kept_samples / opts.queue_pairs.value_or(1));
   if (opts.times_flow_rules)  // Each rule is kept until the end.
     check_range("for flow steering rules, `iterations`", opts.iterations, 1, max_kept_samples);
   if (const std::uint64_t count = opts.iterations.value_or(default_iterations);
@@ -170,6 +178,11 @@ inline void check_run_length(const options& opts) {
   const bool timed = opts.duration_s || opts.endless;
   const bool has_margin = opts.margin_s.value_or(0) != 0;
   reject_if_both(opts.endless && opts.all_sizes, "`endless`", "`all_sizes`");
+  reject_if_both(opts.endless && opts.sizes.size() > 1, "`endless`", "several `sizes`");
+  reject_if_both(opts.endless && searches_load(opts) && !opts.load_per_s, "`endless`",
+                 "`load_sweep`");
+  reject_if_both(!opts.sizes.empty() && (opts.size || opts.all_sizes), "`sizes`",
+                 "`size` or `all_sizes`");
   reject_if_both(opts.endless && opts.rounds, "`endless`", "`rounds`");
   reject_if_both(opts.endless && has_margin, "`endless`", "`margin_s`");
   reject_if_both(opts.data_validation && has_margin, "`data_validation`", "`margin_s`");
@@ -183,7 +196,7 @@ inline void check_exclusions(variant_id variant, const options& opts) {
   const bool uses_srq = opts.shared_receives || variant.transport().srq == srq_use::always;
   const bool mapped = !opts.mapped_file.empty();
   reject_if_both(opts.data_validation && !opts.pattern.empty(), "`data_validation`", "`pattern`");
-  reject_if_both(opts.data_validation && uses_srq && several_qps && is_send(variant.verb),
+  reject_if_both(opts.data_validation && uses_srq && several_qps && variant.any_verb(is_send),
                  "`data_validation`", "sends from several queue pairs into a shared queue");
   reject_if_both(opts.multicast && (several_qps || opts.bidirectional), "`multicast`",
                  "`queue_pairs`, `dual_port` or `bidirectional`");
@@ -262,7 +275,7 @@ inline void check_posting(variant_id variant, const options& opts) {
   reject_if_both(api > posting_api::post_send && opts.frames.forwards,
                  fmt::format("`posting` {}", name(api)), "`frames.forwards`");
   if (posting_of(opts) == posting_api::post_send &&
-      variant.transport().needs_wr_api(variant.verb)) {
+      variant.any_verb(variant.transport().needs_wr_api)) {
     throw_usage(fmt::format("{} cannot go with a {} test over {}, which only ibv_wr_* can post",
                             opts.use_old_post_send ? "`use_old_post_send`" : "`posting` post_send",
                             name(variant.verb), name(variant.connection)),
@@ -308,6 +321,8 @@ inline void check_post_list(const options& opts) {
 
 /// Throws `error` if the variant is illegal, or if the options do not suit it or each other.
 inline void check_options(variant_id variant, const options& opts) {
+  // A class that the connection type cannot carry is named in its own error.
+  if (variant.is_mix()) detail::check_classes(variant, opts);
   if (!is_legal(variant)) {
     throw_usage(fmt::format("`connection` {}{} cannot run a {} test: {}", name(variant.connection),
                             variant.rdma_cm ? " with `exchange::rdma_cm`" : "", name(variant.verb),
@@ -320,6 +335,7 @@ inline void check_options(variant_id variant, const options& opts) {
   detail::check_qp_count(variant, opts);
   detail::check_run_length(opts);
   detail::check_exclusions(variant, opts);
+  detail::check_requests(variant, opts);
   detail::check_memory(opts);
   detail::check_posting(variant, opts);
   if (opts.rate_limit) detail::check_rate_limit(variant, *opts.rate_limit, opts);

@@ -42,9 +42,9 @@ inline options with_knobs(options opts, knobs fixed) {
     }
     opts.posting = fixed.posting;
   }
-  if (fixed.size != run_time && opts.all_sizes) {
-    throw_usage(
-        fmt::format("`all_sizes` cannot vary the size of {} that is compiled in", fixed.size));
+  if (fixed.size != run_time && (opts.all_sizes || !opts.sizes.empty())) {
+    throw_usage(fmt::format("{} cannot vary the size of {} that is compiled in",
+                            opts.all_sizes ? "`all_sizes`" : "`sizes`", fixed.size));
   }
   return opts;
 }

@@ -24,7 +24,10 @@ using option_field = std::variant<
     std::optional<rate_cap> options::*, std::optional<link_layer> options::*, bool local_end::*,
     std::optional<ip_address> local_end::*, options::number frame_options::*, bool frame_options::*,
     steering frame_options::*, std::optional<mac_address> frame_options::*,
-    std::optional<ip_address> frame_options::*, std::optional<posting_api> options::*>;
+    std::optional<ip_address> frame_options::*, std::optional<posting_api> options::*,
+    std::optional<access_pattern> options::*, std::optional<arrival_process> options::*,
+    std::vector<request_class> options::*, std::optional<request_class> options::*,
+    std::optional<latency_slo> options::*>;
 
 /// Whose value a server uses.
 enum class option_owner : std::uint8_t {
@@ -52,6 +55,14 @@ struct verb_set {
   bool (*contains)(verb_kind);
   std::string_view members;  ///< Completes "applies only to".
   std::string_view others;   ///< Completes "has no effect".
+  bool in_mixes = true;      ///< It applies to a mix, if that has any of these verbs.
+
+  /// A server's mix has no verbs until its client has sent them.
+  [[nodiscard]] constexpr bool holds(variant_id variant) const {
+    if (!variant.is_mix()) return contains(variant.verb);
+    return in_mixes &&
+           (contains(verb_kind::mix) || variant.mixed == 0 || variant.any_verb(contains));
+  }
 };
 
 using transport_set = bool (*)(const transport_traits&);
@@ -93,7 +104,7 @@ struct option_json {
   std::string_view key{};  ///< Empty if it is not recorded.
   std::variant<bool settings::*, std::uint16_t settings::*, std::uint32_t settings::*,
                std::uint64_t settings::*, std::optional<std::uint32_t> settings::*,
-               std::vector<std::uint32_t> settings::*>
+               std::optional<std::uint64_t> settings::*, std::vector<std::uint32_t> settings::*>
       setting{};
 };
 
@@ -106,6 +117,7 @@ enum class help_section : std::uint8_t {
   frames,
   memory,
   gpu,
+  mix,
   output
 };
 

@@ -164,6 +164,24 @@ struct options {
   // For verbench's own programs, which make a run on each NIC at the same time.
   bool shared_start = false;  ///< Each row starts at a time that the client's `group` chooses.
   detail::run_group* group = nullptr;
+
+  // The application's own traffic. The client decides. docs/mixes.md explains them.
+  std::vector<std::uint32_t> sizes{};      ///< A row for each of these sizes, in rising order.
+  number sges{};                           ///< Split each message over this many scatter entries.
+  number working_set_bytes{};              ///< Spread the messages over this much memory.
+  std::optional<access_pattern> access{};  ///< In which order the messages use that memory.
+  number regions{};                        ///< Register that memory as this many MRs.
+  number seed{};  ///< Of the addresses, the order of the classes, and the times of a load.
+  std::vector<request_class> mix{};  ///< For `verb::mix`: the verb, size and weight of each class.
+  number load_per_s{};               ///< Offer this many requests a second, in an open loop.
+  bool load_sweep = false;           ///< Find the highest rate, and step the load up to it.
+  std::optional<arrival_process> arrivals{};  ///< When the requests of an open loop fall due.
+  std::optional<latency_slo> slo{};      ///< Judge each load by this. Alone, it implies a sweep.
+  std::optional<request_class> probe{};  ///< Time a light stream of these beside the mix.
+  number probe_per_s{};                  ///< The rate of that stream.
+  bool probe_shares_qp = false;          ///< The probe uses a QP of the mix, and not its own.
+  number probe_service_level{};          ///< The SL of the probe's own QP.
+  number probe_dscp{};                   ///< The DSCP of the probe's own QP.
 };
 
 /// The two low bits of a traffic class are for ECN.
@@ -177,6 +195,7 @@ inline test_mode mode_of(variant_id variant, const options& opts) {
 }
 
 inline constexpr std::size_t max_token_bytes = 256;
+inline constexpr std::size_t max_sizes = 256;
 /// The most bytes in `pattern`, and the most labels in `flow_labels`.
 inline constexpr std::size_t max_option_items = 16384;
 

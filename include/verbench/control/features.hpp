@@ -30,6 +30,7 @@ inline constexpr std::string_view whole_window = "whole_window";
 
 // A request can require these.
 inline constexpr std::string_view shared_latency = "shared_latency";
+inline constexpr std::string_view latency_on_many_qps = "latency_on_many_qps";
 
 }  // namespace feature
 
@@ -50,10 +51,10 @@ inline std::vector<std::string> options_from_slot(std::size_t slot, const option
 }
 
 inline std::vector<std::string> own_features() {
-  constexpr std::array names{feature::capped_warmup,  feature::continuous_load,
-                             feature::last_immediate, feature::whole_window,
-                             feature::shared_latency, feature::receiver_first,
-                             feature::fastest_path,   feature::last_uc_write};
+  constexpr std::array names{
+      feature::capped_warmup, feature::continuous_load, feature::last_immediate,
+      feature::whole_window,  feature::shared_latency,  feature::receiver_first,
+      feature::fastest_path,  feature::last_uc_write,   feature::latency_on_many_qps};
   std::vector<std::string> features = options_from_slot(first_release_slots);
   features.insert(features.end(), names.begin(), names.end());
   for (const transport_traits& type : std::span(transports).subspan(first_release_types))
@@ -69,6 +70,8 @@ inline std::vector<std::string> needed_features(variant_id variant, const option
   const bool one_side_measures =
       variant.test == test_kind::latency && (is_read_or_atomic(variant.verb) || opts.rate_limit);
   if (one_side_measures && opts.reversed) needs.emplace_back(feature::shared_latency);
+  if (variant.test == test_kind::latency && opts.queue_pairs > 1U)
+    needs.emplace_back(feature::latency_on_many_qps);
   return needs;
 }
 

@@ -161,9 +161,11 @@ struct qp_info {
   std::vector<std::uint8_t>
       pattern{};  ///< The payload that this side sends. Empty for the default.
   memory_info memory{};
+  std::vector<std::uint32_t>
+      region_rkeys{};  ///< Of each region of the working set, if there is one.
   static void fields(auto& m, auto visit) {
     visit(m.address, m.credit_address, m.credit_rkey, m.rx_depth, m.post_list, m.signal_interval,
-          m.pattern, m.memory);
+          m.pattern, m.memory, m.region_rkeys);
   }
 };
 
@@ -190,9 +192,12 @@ struct counts {
   std::optional<double> cpu_ns_per_message{};
   std::optional<disturbance> disturbed{};
   std::optional<latency_figures> latency{};  ///< Sent if the peer measures no latency itself.
+  // From the client of a mix.
+  std::uint64_t without_receive = 0;  ///< Those of `sent` that consume no receive.
+  std::optional<double> mean_bytes{};
   static void fields(auto& m, auto visit) {
     visit(m.sent, m.received, m.sending, m.receiving, m.port_rates, m.cpu_ns_per_message,
-          m.disturbed, m.latency);
+          m.disturbed, m.latency, m.without_receive, m.mean_bytes);
   }
 };
 
@@ -285,6 +290,14 @@ struct nic_times {
   }
 };
 
+/// Both sides send this after each row of a mix. The client's counts.
+struct mix_step {
+  static constexpr std::uint8_t kind = 20;
+  bool round_goes_on = false;
+  std::optional<load_figures> load{};
+  static void fields(auto& m, auto visit) { visit(m.round_goes_on, m.load); }
+};
+
 }  // namespace message
 
 // The fields of the types of other layers.
@@ -294,8 +307,17 @@ template <class T, class Plain>
 concept maybe_const = std::same_as<std::remove_const_t<T>, Plain>;
 
 void fields(maybe_const<variant_id> auto& m, auto visit) {
-  visit(m.test, m.verb, m.connection, m.rdma_cm);
+  visit(m.test, m.verb, m.connection, m.rdma_cm, m.mixed);
 }
+
+void fields(maybe_const<request_class> auto& m, auto visit) { visit(m.verb, m.size, m.weight); }
+
+void fields(maybe_const<load_figures> auto& m, auto visit) {
+  visit(m.offered_per_s, m.share_of_highest, m.refines_slo, m.overloaded, m.unsent, m.slo_us,
+        m.meets_slo);
+}
+
+void fields(maybe_const<latency_slo> auto& m, auto visit) { visit(m.percentile, m.limit_us); }
 
 void fields(maybe_const<rate_cap> auto& m, auto visit) { visit(m.value, m.unit, m.by); }
 

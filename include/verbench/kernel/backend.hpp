@@ -13,6 +13,7 @@
 #include <verbench/kernel/poller.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/recv_poster.hpp>
+#include <verbench/kernel/requests/poster.hpp>
 
 namespace verbench::detail {
 
@@ -34,6 +35,8 @@ concept backend =
 struct post_send_backend {
   template <verb_kind Verb, bool Inline, addressed_by To, std::uint32_t Size>
   using poster = post_send_poster<Verb, Size>;
+  template <bool Lean, addressed_by To>
+  using request_poster = post_send_request_poster<Lean>;
   template <test_kind Test, bool Srq>
   using recv_poster = single_recv_poster<Test, Srq>;
   using recv_list_poster = list_recv_poster<>;
@@ -58,6 +61,8 @@ struct post_send_backend {
 struct wr_backend : post_send_backend {
   template <verb_kind Verb, bool Inline, addressed_by To, std::uint32_t Size>
   using poster = wr_poster<Verb, Inline, To, Size>;
+  template <bool Lean, addressed_by To>
+  using request_poster = wr_request_poster<Lean, To>;
 };
 
 /// Also polls with ibv_start_poll. Such a CQ takes ibv_poll_cq too, so one run may use both.
@@ -86,13 +91,15 @@ struct backend_set {
   bool post_send = true;
   bool wr = true;
   bool direct = true;
+  bool with_requests = true;  ///< A single verb also gets the loops that post from rings.
 };
 
 constexpr backend_set backends_for(variant_id variant, posting_api knob) {
   if (knob != posting_api::automatic)
     return {knob == posting_api::post_send, knob == posting_api::wr, knob == posting_api::direct};
   const transport_traits transport = variant.transport();
-  return {.post_send = !transport.needs_wr_api(variant.verb), .direct = transport.posts_directly};
+  return {.post_send = !variant.every_verb(transport.needs_wr_api),
+          .direct = transport.posts_directly};
 }
 
 /// Calls `use` with the fastest backend that the queues were created for, which set-up has chosen

@@ -53,6 +53,7 @@ void run_bandwidth(const loop_args& args, loop_result& found) {
   watchdog watch(args, found.problem);
   in.start();
   if (args.waits_for_first_recv && !await_first_receive(in, features, watch, found)) return;
+  features.start();
   bandwidth_loop(out, in, features, watch, found);
   out.finish(watch);
   in.finish(watch);

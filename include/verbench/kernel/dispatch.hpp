@@ -9,6 +9,7 @@
 #include <verbench/kernel/features/policy.hpp>
 #include <verbench/kernel/latency.hpp>
 #include <verbench/kernel/receiver.hpp>
+#include <verbench/kernel/requests/dispatch.hpp>
 #include <verbench/kernel/sender.hpp>
 
 namespace verbench::detail {
@@ -22,11 +23,6 @@ void run_with_features(const loop_args& args, loop_result& found) {
         std::conditional_t<consumes_recv(Poster::verb), receiver<RecvPoster, Poller>, no_half>;
     run_bandwidth<sender<Poster, Poller, Fixed>, in, bandwidth_features>(args, found);
   }
-}
-
-constexpr knobs without_lists(knobs fixed) {
-  fixed.post_list = 1;
-  return fixed;
 }
 
 template <test_kind Test, poster Poster, recv_poster RecvPoster, poller Poller, knobs Fixed>
@@ -69,6 +65,10 @@ void run_on_backend(const loop_args& args, loop_result& found) {
 
 template <test_kind Test, verb_kind Verb, addressed_by To, knobs Fixed, backend_set Backends>
 void run_variant(const loop_args& args, loop_result& found) {
+  if constexpr (Backends.with_requests && (Backends.wr || Backends.post_send)) {
+    if (args.requests != nullptr)
+      return run_requests<Test, Verb, To, Fixed, for_requests(Backends)>(args, found);
+  }
   constexpr bool never_inline = is_read_or_atomic(Verb) || Fixed.inline_size == 0;
   if constexpr (never_inline || (Fixed.size != run_time && Fixed.inline_size != run_time)) {
     constexpr bool fits = !never_inline && Fixed.size <= Fixed.inline_size;
@@ -84,9 +84,12 @@ void run_variant(const loop_args& args, loop_result& found) {
 template <variant_id Variant, knobs Fixed = knobs{},
           backend_set Backends = backends_for(Variant, Fixed.posting)>
 constexpr compiled_variant compile() {
-  return {
-      Variant, Fixed,
-      &run_variant<Variant.test, Variant.verb, Variant.transport().addressing, Fixed, Backends>};
+  constexpr addressed_by to = Variant.transport().addressing;
+  if constexpr (Variant.is_mix()) {
+    return {Variant, Fixed, &run_mix<to, Fixed, for_requests(Backends)>};
+  } else {
+    return {Variant, Fixed, &run_variant<Variant.test, Variant.verb, to, Fixed, Backends>};
+  }
 }
 
 }  // namespace verbench::detail

@@ -34,8 +34,8 @@ class latency_base {
 
   [[gnu::noinline]] void write_result(verb_kind verb) noexcept {
     measured_.flush();
-    found_.sent = sent_;
-    found_.received = received_;
+    found_.sent = sent_ - args_.first_number;
+    found_.received = received_ - args_.first_number;
     if (verb == verb_kind::compare_swap) to_.next_request.wraps += posted_;
     to_.last_byte = static_cast<std::byte>(received_);
   }
@@ -47,9 +47,9 @@ class latency_base {
   sampler unmeasured_;
   std::byte* send_buffer_;
   ticks millisecond_;
-  std::uint64_t posted_ = 0;
-  std::uint64_t sent_ = 0;
-  std::uint64_t received_ = 0;
+  std::uint64_t posted_ = args_.first_number;
+  std::uint64_t sent_ = posted_;
+  std::uint64_t received_ = posted_;
   std::uint64_t answered_ = 0;  ///< With one CQ for both directions: the receives acted on.
   ticks posted_at_ = 0;         ///< When the current sample began.
   ticks end_ = never;
@@ -57,8 +57,8 @@ class latency_base {
 
 /// Posts one message at a time, and waits for its answer. The answer is a receive completion, the
 /// last byte of the peer's write, or the completion of a read or an atomic. Both ends of a
-/// ping-pong run this loop.
-template <poster Poster, recv_poster RecvPoster, poller Poller, class Features>
+/// ping-pong run this loop. `Poster` is a `poster` of one verb, or `requests_in_turn`.
+template <class Poster, recv_poster RecvPoster, poller Poller, class Features>
 class latency_loop : latency_base {
  public:
   latency_loop(const loop_args& args, loop_result& found)
@@ -70,7 +70,7 @@ class latency_loop : latency_base {
         receive_cq_(args.receive_cq),
         features_(args, found, verb),
         watch_(args, found.problem) {
-    poster_.signal(0, wr_id_fields{0, 1}.packed());
+    if constexpr (takes_addresses<Poster>) poster_.signal(0, wr_id_fields{0, 1}.packed());
   }
 
   void run() {
@@ -89,9 +89,9 @@ class latency_loop : latency_base {
     // The responder's first round trip is only the second half of one.
     const std::uint64_t missed = args_.initiates ? 0 : 1;
     const std::uint64_t warmup = args_.warmup - std::min(args_.warmup, missed);
-    if (!number_next_write() || (missed != 0 && !await_answer())) return;
+    if (!prepare_next_write() || (missed != 0 && !await_answer())) return;
     posted_at_ = features_.pause(now(), watch_);
-    if (!post() || !(missed != 0 ? repost_and_drain() : number_next_write())) return;
+    if (!post() || !(missed != 0 ? repost_and_drain() : prepare_next_write())) return;
 
     bool ok = iterate(warmup, never, unmeasured_);
     if (args_.timed()) {
@@ -143,6 +143,19 @@ class latency_loop : latency_base {
   }
 
   bool post() noexcept {
+    int code = 0;
+    if constexpr (takes_addresses<Poster>) {
+      code = post_from_buffer();
+    } else {
+      ++posted_;
+      code = poster_.post_next();
+    }
+    if (code != 0) [[unlikely]]
+      return watch_.fail(loop_error::kind::post_send, code);
+    return true;
+  }
+
+  [[gnu::always_inline]] int post_from_buffer() noexcept {
     const ring_offset at = features_.next_offset(posted_++);
     std::byte* source = send_buffer_;
     if constexpr (verb == verb_kind::write) {
@@ -154,10 +167,7 @@ class latency_loop : latency_base {
     }
     poster_.start();
     poster_.add(0, {address_of(source) + at.offset, to_.next_request.wraps + at.wraps});
-    const int code = poster_.submit(0, 1);
-    if (code != 0) [[unlikely]]
-      return watch_.fail(loop_error::kind::post_send, code);
-    return true;
+    return poster_.submit(0, 1);
   }
 
   bool await_answer() noexcept {
@@ -180,6 +190,10 @@ class latency_loop : latency_base {
       if (received_ == answered_) return poll_status::empty;
       ++answered_;
       return poll_status::completed;
+    } else if constexpr (verb == verb_kind::write && !takes_addresses<Poster>) {
+      const poll_status status = poster_.poll_last_byte(watch_, sent_ + received_);
+      if (status == poll_status::completed) ++received_;
+      return status;
     } else if constexpr (verb == verb_kind::write) {
       std::byte* const last_byte =
           to_.target_buffer + features_.target_offset(received_) + poster_.size() - 1;
@@ -201,20 +215,25 @@ class latency_loop : latency_base {
   /// Reposts the receive just used, and waits for all sends but the latest to complete.
   bool repost_and_drain() noexcept {
     if constexpr (consumes_recv(verb)) {
-      const int code = receives_.post(to_, 0);
+      std::uint32_t qp_index = 0;
+      if constexpr (!takes_addresses<Poster>) qp_index = poster_.note_receive(receive_cq_.latest());
+      const int code = receives_.post((&to_)[qp_index], qp_index);
       if (code != 0) [[unlikely]]
         return watch_.fail(loop_error::kind::post_receive, code);
     }
-    return is_read_or_atomic(verb) || (await_sends(1) && number_next_write());
+    return is_read_or_atomic(verb) || (await_sends(1) && prepare_next_write());
   }
 
   [[nodiscard]] bool polls_through_nic() const noexcept {
     return Features::may_poll_through_nic && args_.features.polls_through_nic;
   }
 
-  /// On device memory, the NIC sets the last byte of the next write while the latest is in flight.
-  bool number_next_write() noexcept {
-    if constexpr (verb == verb_kind::write && Features::may_poll_through_nic) {
+  /// Runs while the latest write is in flight. On device memory, the NIC sets the last byte of the
+  /// next one. With a ring, the last byte of the latest arrival is cleared instead.
+  bool prepare_next_write() noexcept {
+    if constexpr (verb == verb_kind::write && !takes_addresses<Poster>) {
+      return poster_.clear_last_byte(watch_, sent_ + received_);
+    } else if constexpr (verb == verb_kind::write && Features::may_poll_through_nic) {
       if (!polls_through_nic()) return true;
       const std::uint64_t next = posted_ + 1;
       std::byte* const message =

@@ -63,6 +63,7 @@ struct optional_features {
 };
 
 class readout;
+struct request_args;
 
 struct loop_args {
   std::span<qp_context> qps;
@@ -99,9 +100,12 @@ struct loop_args {
   address_ring addresses;  ///< A latency loop stays at offset 0 unless this has a span.
   address_ring receive_addresses;
   optional_features features;
+  const request_args* requests = nullptr;  ///< Set if the QPs post from rings of requests.
 
   std::uint64_t count = 0;   ///< For each QP. `endless` in a timed run.
   std::uint64_t warmup = 0;  ///< Latency: untimed round trips before those of `count`.
+  std::uint8_t first_number =
+      0;  ///< Write latency: the round trips are numbered from 1 above this.
   ticks duration = 0;
   ticks margin = 0;
   ticks start = 0;  ///< Nothing is posted before this instant.
@@ -117,10 +121,12 @@ struct loop_args {
   }
 };
 
-/// The lean loops post receives to an SRQ only where the connection type always has one.
+/// The lean loops post receives to an SRQ only where the connection type always has one, and give
+/// receives a CQ of their own.
 inline bool needs_features(const loop_args& args, test_kind test, bool always_srq) {
   return args.features != optional_features{} ||
          (args.receives && (args.srq != nullptr) != always_srq) ||
+         (args.receives && args.send_cq == args.receive_cq) ||
          (test == test_kind::latency && args.addresses.span != 0);
 }
 

@@ -35,7 +35,7 @@ struct loop_error {
 
   static loop_error of(kind what, const ibv_wc& completion) noexcept {
     return {what, static_cast<int>(completion.status), completion.vendor_err,
-            wr_id_fields::of(completion).qp_index};
+            wr_id_fields::of(completion).qp_index & 0xffff};  // A request's ticket lies above.
   }
 };
 
@@ -43,6 +43,14 @@ struct loop_error {
 struct completion_time {
   std::uint64_t nic = 0;
   ticks polled = 0;
+};
+
+/// How an open loop kept up with its load.
+struct load_outcome {
+  bool has_ended = false;    ///< No more requests fall due, and all that did have been posted.
+  std::uint64_t unsent = 0;  ///< Requests that fell due, and found no room until the time was up.
+  double excess_wait = 0;    ///< In ticks. Above 0 if the backlog grew more than chance explains.
+  std::uint64_t probes_held_back = 0;  ///< They fell due while all the probe's slots were in use.
 };
 
 struct loop_result {
@@ -62,6 +70,15 @@ struct loop_result {
   // With `logs_timestamps`: one for each measured round trip, in order, thread after thread.
   std::vector<completion_time> send_times;
   std::vector<completion_time> receive_times;
+
+  // Only in a mix.
+  std::vector<std::uint64_t> sent_by_class;
+  std::vector<histogram> latency_by_class;
+  std::uint64_t without_receive = 0;  ///< Those of `sent` that consume no receive at the peer.
+  load_outcome load;
+
+  /// What the peer's receiver waits for.
+  [[nodiscard]] std::uint64_t sent_to_receiver() const noexcept { return sent - without_receive; }
 };
 
 }  // namespace verbench::detail

@@ -40,6 +40,7 @@ class mac_forwarder {
     return drain_sends(send_cq_, posted_, sent_, args_.depth - 1, watch);
   }
 
+  static void start() noexcept {}
   static void end_iteration(watchdog& /*watch*/) noexcept {}
   void finish(watchdog& watch) noexcept { drain_sends(send_cq_, posted_, sent_, 0, watch); }
 

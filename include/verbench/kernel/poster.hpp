@@ -21,7 +21,7 @@ namespace verbench::detail {
 /// The poster itself is a copy of a few words from it, which a loop can keep in registers. A QP
 /// has one poster at a time, which may keep the queue's indices until it is destroyed.
 template <class P>
-concept poster = requires(P p, const qp_context& qp, std::uint32_t slot, std::uint64_t wr_id) {
+concept poster = requires(P p, std::uint32_t slot, std::uint64_t wr_id) {
   // The number is the QP's index in `loop_args::qps`.
   requires std::constructible_from<typename P::state, qp_context&, std::uint32_t, loop_args&,
                                    verb_kind>;
@@ -31,14 +31,19 @@ concept poster = requires(P p, const qp_context& qp, std::uint32_t slot, std::ui
   p.signal(slot, wr_id);  // This and `unsignal` hold for the slot's later WRs too.
   p.unsignal(slot);
   p.start();
-  p.add(slot, message_address{});
+  p.add(slot, typename P::message{});
   { p.submit(slot, 1U) } -> std::same_as<int>;  // First slot and length. Gives 0 or an errno.
-  p.send_from(qp.send_buffer, qp);              // Messages now come from this buffer.
-  { p.size() } -> std::same_as<std::uint32_t>;
 };
+
+/// A poster of one verb and size takes only each message's address. It also has `size()`, and
+/// `send_from(buffer, qp)`, after which the messages come from that buffer. The other posters take
+/// whole requests from a ring (kernel/requests).
+template <class P>
+concept takes_addresses = std::same_as<typename P::message, message_address>;
 
 constexpr ibv_wr_opcode opcode_of(verb_kind verb) {
   switch (verb) {
+    case verb_kind::mix:
     case verb_kind::send: break;
     case verb_kind::send_imm: return IBV_WR_SEND_WITH_IMM;
     case verb_kind::write: return IBV_WR_RDMA_WRITE;
@@ -115,6 +120,7 @@ class post_send_poster {
   static constexpr verb_kind verb = Verb;
   static constexpr bool keeps_list = true;
   using state = send_wr_list;
+  using message = message_address;
 
   explicit post_send_poster(state& list) noexcept
       : qp_(list.qp), list_(list.entries.data()), to_peer_(list.to_peer), flags_(list.flags) {}
@@ -158,6 +164,20 @@ class post_send_poster {
   unsigned flags_;
 };
 
+template <addressed_by To>
+[[gnu::always_inline]] inline void set_destination([[maybe_unused]] ibv_qp_ex* qp,
+                                                   [[maybe_unused]] qp_context& to) noexcept {
+  if constexpr (To == addressed_by::address_handle) {
+    ibv_wr_set_ud_addr(qp, to.remote_ah, to.remote_qpn, to.remote_qkey);
+  } else if constexpr (To == addressed_by::remote_srq) {
+    ibv_wr_set_xrc_srqn(qp, to.remote_srq);
+  } else if constexpr (To == addressed_by::dc_target) {
+    // A DCI without streams takes stream 0, so one loop serves both kinds.
+    mlx5dv_wr_set_dc_addr_stream(to.dci, to.remote_ah, to.remote_qpn, dc_key,
+                                 to.next_stream++ & to.stream_mask);
+  }
+}
+
 /// What `wr_poster` needs. ibv_wr_* has no WRs to build in advance.
 struct wr_state {
   wr_state(qp_context& context, std::uint32_t qp_index, const loop_args& args, verb_kind verb)
@@ -178,6 +198,7 @@ class wr_poster {
   static constexpr verb_kind verb = Verb;
   static constexpr bool keeps_list = false;
   using state = wr_state;
+  using message = message_address;
 
   explicit wr_poster(const state& from) noexcept
       : qp_(from.to->qp_ex),
@@ -213,15 +234,7 @@ class wr_poster {
     } else {
       ibv_wr_atomic_cmp_swp(qp_, rkey_, remote, at.wraps, at.wraps + 1);
     }
-    if constexpr (To == addressed_by::address_handle) {
-      ibv_wr_set_ud_addr(qp_, to_->remote_ah, to_->remote_qpn, to_->remote_qkey);
-    } else if constexpr (To == addressed_by::remote_srq) {
-      ibv_wr_set_xrc_srqn(qp_, to_->remote_srq);
-    } else if constexpr (To == addressed_by::dc_target) {
-      // A DCI without streams takes stream 0, so one loop serves both kinds.
-      mlx5dv_wr_set_dc_addr_stream(to_->dci, to_->remote_ah, to_->remote_qpn, dc_key,
-                                   to_->next_stream++ & to_->stream_mask);
-    }
+    set_destination<To>(qp_, *to_);
     if constexpr (Inline) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the address came from a pointer
       ibv_wr_set_inline_data(qp_, reinterpret_cast<void*>(at.address), size());

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 struct mlx5dv_qp_ex;
 
@@ -82,6 +83,7 @@ struct remote_memory {
 };
 
 struct loopback_reader;
+struct request;
 
 /// A connected QP, its buffers and its peer.
 struct alignas(false_sharing_bytes) qp_context {
@@ -103,6 +105,14 @@ struct alignas(false_sharing_bytes) qp_context {
   std::uint32_t credit_lkey = 0;
   remote_memory remote_credit;
   const loopback_reader* last_bytes = nullptr;  ///< Write latency on device memory.
+
+  // Set in a run that posts from rings of requests. `next_request` and `next_receive` then count
+  // the entries of these rings, and not bytes.
+  std::span<const request> requests;
+  /// Our memory that the peer's messages land in: the receives, or a write ping-pong's targets.
+  std::span<const request> arrivals;
+  std::uint64_t expected_receives = 0;  ///< In the next loop of a mix.
+  std::uint32_t ordinal = 0;            ///< Among the QPs of all threads that have a ring.
 
   // These carry over from one loop to the next.
   ring_offset next_request;

@@ -23,7 +23,7 @@ class receiver {
         receive_cq_(args.receive_cq),
         batch_(completion_batch(args, args.qps.size() * args.receive_depth)),
         received_(found.received),
-        goal_(args.receives ? args.count * args.qps.size() : 0),
+        goal_(args.receives ? expected(args) : 0),
         meter_(args, args.qps.size() - 1, found.receiving) {
     if (args.observed != nullptr) args.observed->attach_receiving(meter_);
   }
@@ -87,6 +87,13 @@ class receiver {
   }
 
  private:
+  static std::uint64_t expected(const loop_args& args) noexcept {
+    if (args.requests == nullptr || args.timed()) return args.count * args.qps.size();
+    std::uint64_t sum = 0;
+    for (const qp_context& each : args.qps) sum += each.expected_receives;
+    return sum;
+  }
+
   const loop_args args_;
   RecvPoster receives_;
   Poller receive_cq_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/requests/request.hpp>
 
 namespace verbench::detail {
 
@@ -50,6 +51,14 @@ class prebuilt_recv {
     wr_.wr_id = wr_id_fields{qp_index, static_cast<std::uint32_t>(offset)}.packed();
     sge_.addr = address_of(of.target_buffer) + offset - headroom_;
     sge_.lkey = of.lkey;
+  }
+
+  /// The same for a QP with a ring of `arrivals`, whose entries `indices` counts.
+  void use_next_arrival(qp_context& of, std::uint32_t qp_index, address_ring indices) noexcept {
+    const ibv_sge& memory = of.arrivals[of.next_receive.offset].local;
+    use_next_buffer(of, qp_index, indices);
+    sge_.addr = memory.addr - headroom_;
+    sge_.lkey = memory.lkey;
   }
 
   ibv_recv_wr* wr() noexcept { return &wr_; }
@@ -118,10 +127,14 @@ class list_recv_poster {
  private:
   int post_held(std::uint32_t qp_index) noexcept {
     const std::span list = std::span(list_).last(std::exchange(held_[qp_index], 0));
-    for (prebuilt_recv& recv : list) recv.use_next_buffer(qps_[qp_index], qp_index, addresses_);
+    qp_context& qp = qps_[qp_index];
+    for (prebuilt_recv& recv : list) {
+      qp.arrivals.empty() ? recv.use_next_buffer(qp, qp_index, addresses_)
+                          : recv.use_next_arrival(qp, qp_index, addresses_);
+    }
     ibv_recv_wr* bad_wr = nullptr;
     return srq_ != nullptr ? Post::to_srq(srq_, list.front().wr(), &bad_wr)
-                           : Post::to_qp(qps_[qp_index].qp, list.front().wr(), &bad_wr);
+                           : Post::to_qp(qp.qp, list.front().wr(), &bad_wr);
   }
 
   std::vector<prebuilt_recv> list_;

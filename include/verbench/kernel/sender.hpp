@@ -12,6 +12,7 @@
 #include <verbench/kernel/poller.hpp>
 #include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/rate_meter.hpp>
+#include <verbench/kernel/requests/request.hpp>
 #include <verbench/variant/knobs.hpp>
 
 namespace verbench::detail {
@@ -32,6 +33,7 @@ class sender_base {
         batch_(
             completion_batch(args, args.qps.size() * (1 + (args_.depth / args_.signal_interval)))),
         completed_(found.sent),
+        load_(found.load),
         goal_(args.sends ? args.count * args.qps.size() : 0),
         // At a poll, each QP may have finished all but the last WR of a group without our knowing.
         meter_(args, (args.qps.size() * args_.signal_interval) - 1, found.sending) {
@@ -56,7 +58,7 @@ class sender_base {
 
   /// Ends a timed run, and publishes the count of messages, for which the peer may be waiting.
   [[gnu::cold, gnu::noinline]] void slow_path() noexcept {
-    if (meter_.time_is_up()) {
+    if (meter_.time_is_up() || load_.has_ended) {
       for (queue& q : queues_) {
         const std::uint64_t to_next_signal =
             args_.skips_drain ? 0 : q.until_signal % args_.signal_interval;
@@ -65,7 +67,9 @@ class sender_base {
       }
       if (args_.skips_drain) goal_ = completed_;
     }
-    if (finished()) args_.shared->sent.store(completed_, std::memory_order_relaxed);
+    // The peer of a mix waits for only some of the messages, which are counted after the loop.
+    const bool sends_mix = args_.sends && args_.requests != nullptr && args_.requests->is_mix;
+    if (finished() && !sends_mix) args_.shared->sent.store(completed_, std::memory_order_relaxed);
   }
 
  protected:
@@ -99,6 +103,7 @@ class sender_base {
   std::vector<queue> queues_;
   std::vector<ibv_wc> batch_;
   std::uint64_t& completed_;
+  const load_outcome& load_;
   std::uint64_t goal_;
   rate_meter meter_;
 };
@@ -122,9 +127,10 @@ class sender : public sender_base<typename Poster::state> {
       if (count < (Fixed.post_list == 1 ? 1 : q.next_list)) continue;
       int code = 0;
       if constexpr (Fixed.post_list == 1) {
-        code = post_singly(q, count);
+        code = post_singly(q, count, next_messages(i, q, features));
       } else {
-        code = post_lists<std::remove_reference_t<decltype(features)>::may_post_singly>(q, count);
+        code = post_lists<std::remove_reference_t<decltype(features)>::may_post_singly>(
+            q, count, next_messages(i, q, features));
       }
       if (code != 0) [[unlikely]]
         return watch.fail(loop_error::kind::post_send, code);
@@ -142,17 +148,19 @@ class sender : public sender_base<typename Poster::state> {
     const ticks time = now();
     std::uint32_t* const room = room_.data();
     std::uint64_t messages = 0;
-    for (const ibv_wc& completion : std::span(batch_.data(), static_cast<std::size_t>(polled))) {
+    const std::span<const ibv_wc> completions(batch_.data(), static_cast<std::size_t>(polled));
+    for (const ibv_wc& completion : completions) {
       if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
         completed_ += messages;
         return watch.fail(loop_error::kind::send_completion, completion);
       }
-      const wr_id_fields id = wr_id_fields::of(completion);
+      const wr_id_fields id = id_of(completion);
       room[id.qp_index] += id.count_or_offset;
       messages += id.count_or_offset;
       if (!features.send_completed(id, time, watch)) return false;
     }
     completed_ += messages;
+    if constexpr (!takes_addresses<Poster>) features.time_completions(completions, time);
     if (messages != 0) meter_.count(time, completed_);
     watch.note_time(time);
     return true;
@@ -161,17 +169,31 @@ class sender : public sender_base<typename Poster::state> {
  private:
   static constexpr bool counts_wraps = Poster::verb == verb_kind::compare_swap;
 
+  [[gnu::always_inline]] auto next_messages(std::size_t qp_index, const queue& q,
+                                            auto& features) const noexcept {
+    if constexpr (takes_addresses<Poster>) {
+      return ring_address(*q.to, args_.addresses);
+    } else {
+      return features.next_requests(qp_index, *q.to);
+    }
+  }
+
+  static wr_id_fields id_of(const ibv_wc& completion) noexcept {
+    if constexpr (takes_addresses<Poster>) return wr_id_fields::of(completion);
+    return {request_id::read(request_id::qp_index, completion.wr_id),
+            request_id::read(request_id::count, completion.wr_id)};
+  }
+
   // These two functions work on local copies. A call into the provider cannot change those, so they
   // stay in registers. They are always_inline because Clang's flatten goes only one level deep.
 
-  [[gnu::always_inline]] int post_singly(queue& q, std::uint32_t count) noexcept {
+  [[gnu::always_inline]] int post_singly(queue& q, std::uint32_t count, auto at) noexcept {
     Poster posting(q.poster_state);
-    ring_address at(*q.to, args_.addresses);
     const auto post_each = [&](std::uint32_t messages) __attribute__((always_inline)) {
       for (; messages != 0; --messages) {
         posting.start();
         posting.add(0, at.current());
-        at.advance<counts_wraps>();
+        at.template advance<counts_wraps>();
         if (const int code = posting.submit(0, 1); code != 0) [[unlikely]]
           return code;
       }
@@ -199,9 +221,8 @@ class sender : public sender_base<typename Poster::state> {
 
   /// Posts whole lists only, and lowers `count` to the number of WRs in them.
   template <bool MayBeSingle>
-  [[gnu::always_inline]] int post_lists(queue& q, std::uint32_t& count) noexcept {
+  [[gnu::always_inline]] int post_lists(queue& q, std::uint32_t& count, auto at) noexcept {
     Poster posting(q.poster_state);
-    ring_address at(*q.to, args_.addresses);
     std::uint32_t left = count;
     for (std::uint32_t length = q.next_list; left >= length; length = post_list()) {
       left -= length;
@@ -224,13 +245,13 @@ class sender : public sender_base<typename Poster::state> {
   /// A list consists of whole groups, unless it is a single WR.
   template <bool MayBeSingle>
   [[gnu::always_inline]] void build_list(queue& q, Poster& posting, std::uint32_t slot,
-                                         ring_address& at) const noexcept {
+                                         auto& at) const noexcept {
     do {
       const std::uint32_t length = MayBeSingle && post_list() == 1 ? 1 : q.until_signal;
       for (const std::uint32_t last = slot + length - 1; slot != last; ++slot) {
         posting.unsignal(slot);
         posting.add(slot, at.current());
-        at.advance<counts_wraps>();
+        at.template advance<counts_wraps>();
       }
       if (MayBeSingle && length != q.until_signal) {
         --q.until_signal;
@@ -243,7 +264,7 @@ class sender : public sender_base<typename Poster::state> {
         q.until_signal = signal_interval();
       }
       posting.add(slot, at.current());
-      at.advance<counts_wraps>();
+      at.template advance<counts_wraps>();
     } while (++slot != post_list());
   }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <utility>
 
 #include <verbench/kernel/loop_args.hpp>
 #include <verbench/kernel/readout.hpp>
@@ -37,13 +38,17 @@ class watchdog {
       countdown_ = 1;
   }
 
+  /// Nothing is in flight or due, so the lack of progress is no stall, and no reason to yield.
+  void note_idle() noexcept { was_idle_ = true; }
+
   [[gnu::cold, gnu::noinline]] bool check(std::uint64_t progress) noexcept {
     const ticks time = now();
     countdown_ = polls_between_checks;
     next_check_ = time + millisecond_;
+    if (failed()) return false;
     if (stop_requested()) return fail(loop_error::kind::stopped);
     answer_observer();
-    if (progress != progress_) {
+    if (std::exchange(was_idle_, false) || progress != progress_) {
       progress_ = progress;
       progressed_at_ = time;
       shared_.progress.store(progress, std::memory_order_relaxed);
@@ -95,6 +100,7 @@ class watchdog {
   std::uint64_t progress_ = 0;
   ticks progressed_at_ = now();
   bool core_is_shared_ = false;
+  bool was_idle_ = false;
 };
 
 }  // namespace verbench::detail

@@ -3,11 +3,13 @@
 
 #include <infiniband/verbs.h>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <limits>
 #include <mutex>
 #include <span>
 #include <stop_token>
@@ -49,6 +51,24 @@ constexpr std::chrono::microseconds thread_start_delay(std::size_t threads) {
   return std::chrono::microseconds(800 + (200 * threads));
 }
 
+/// The load was not carried if any one thread fell behind.
+inline void add_mixes(std::span<const loop_result* const> parts, loop_result& found) {
+  double worst_wait = std::numeric_limits<double>::lowest();
+  for (const loop_result* part : parts) {
+    found.sent_by_class.resize(part->sent_by_class.size());
+    found.latency_by_class.resize(part->sent_by_class.size());
+    for (std::size_t i = 0; i < part->sent_by_class.size(); ++i) {
+      found.sent_by_class[i] += part->sent_by_class[i];
+      found.latency_by_class[i].add(part->latency_by_class[i]);
+    }
+    found.without_receive += part->without_receive;
+    found.load.unsent += part->load.unsent;
+    found.load.probes_held_back += part->load.probes_held_back;
+    worst_wait = std::max(worst_wait, part->load.excess_wait);
+  }
+  found.load.excess_wait += worst_wait;
+}
+
 /// Adds the counts, samples and windows of threads that ran at the same time.
 inline void add_threads(std::span<const loop_result* const> parts, loop_result& found) {
   const auto append = [](auto& whole, const auto& more) {
@@ -70,6 +90,7 @@ inline void add_threads(std::span<const loop_result* const> parts, loop_result& 
     sending.push_back(&part->sending);
     receiving.push_back(&part->receiving);
   }
+  add_mixes(parts, found);
   add_concurrent(sending, found.sending);
   add_concurrent(receiving, found.receiving);
 }
@@ -98,7 +119,7 @@ class worker_pool {
     }
     for (worker& each : workers_) each.thread.join();
     if (whole_.shared->sent == loop_flags::unknown) {
-      for (worker& each : workers_) each.flags.sent = each.found.sent;
+      for (worker& each : workers_) each.flags.sent = each.found.sent_to_receiver();
       count_sent();  // The caller announces the sum.
     }
     gather(found);

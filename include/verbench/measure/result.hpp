@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <verbench/measure/memory_info.hpp>
+#include <verbench/measure/request_class.hpp>
 #include <verbench/variant/knobs.hpp>
 #include <verbench/variant/tags.hpp>
 
@@ -87,6 +89,33 @@ struct settings {
   test_mode mode = test_mode::plain;           ///< Set even if the run fails before its set-up.
   std::optional<std::uint32_t> reply_every{};  ///< Set only in a burst test.
   std::optional<std::uint32_t> burst_size{};   ///< Set only in a burst test.
+
+  // These five are set in a run that posts from rings of prebuilt requests.
+  std::optional<std::uint64_t> working_set_bytes{};
+  std::optional<std::uint32_t> sges{};
+  std::optional<std::uint32_t> regions{};
+  std::optional<access_pattern> access{};
+  std::optional<std::uint64_t> seed{};
+
+  // A mix has its weighted mean size in `sizes`.
+  std::vector<request_class> mix{};
+  std::optional<std::uint64_t> load_per_s{};
+  bool load_sweep = false;
+  std::optional<arrival_process> arrivals{};  ///< Set if any row has an open loop.
+  std::optional<latency_slo> slo{};
+  std::optional<request_class> probe{};
+  std::optional<std::uint64_t> probe_per_s{};
+  std::optional<std::uint32_t> probe_service_level{};
+  std::optional<std::uint32_t> probe_dscp{};
+  std::uint32_t probe_queue_pairs = 0;  ///< Those of `queue_pairs` that carry only the probe.
+
+  [[nodiscard]] bool uses_rings() const { return working_set_bytes.has_value(); }
+  [[nodiscard]] std::uint32_t loaded_queue_pairs() const { return queue_pairs - probe_queue_pairs; }
+
+  /// It is the last of its thread's QPs.
+  [[nodiscard]] bool is_probe_qp(std::size_t qp_index) const {
+    return probe_queue_pairs != 0 && (qp_index + 1) % queue_pairs_per_thread() == 0;
+  }
 
   /// `iterations`, lowered to stay within `taper_bytes`, but not below 10.
   [[nodiscard]] std::uint64_t iterations_at(std::uint32_t size) const {
@@ -309,6 +338,34 @@ struct disturbance {
   std::optional<std::uint64_t> steal_ns{};  ///< The most that a hypervisor took from one CPU.
 };
 
+/// One class of a mix, in one row.
+struct class_figures {
+  request_class of;
+  std::uint64_t messages = 0;
+  double messages_per_s = 0;
+  std::optional<latency_figures> latency{};  ///< Of its signalled requests, from when each was due.
+
+  [[nodiscard]] double bytes_per_s() const { return messages_per_s * of.size; }
+};
+
+/// The load of an open loop, and whether the link carried it.
+struct load_figures {
+  double offered_per_s = 0;
+  std::optional<double> share_of_highest{};  ///< In a sweep: of the closed loop's rate.
+  bool refines_slo = false;                  ///< A row between two steps of the sweep.
+  /// The backlog kept growing, so the latency depends on how long the row ran.
+  bool overloaded = false;
+  std::uint64_t unsent = 0;        ///< About so many requests fell due and were never posted.
+  std::optional<double> slo_us{};  ///< At the SLO's percentile. Empty with too few samples.
+  std::optional<bool> meets_slo{};
+};
+
+struct probe_figures {
+  request_class of;
+  std::optional<latency_figures> latency{};       ///< Beside the mix.
+  std::optional<latency_figures> idle_latency{};  ///< With no other traffic, before the round.
+};
+
 struct row {
   std::uint32_t size = 0;
   std::uint64_t iterations = 0;  ///< The table's `#iterations`.
@@ -327,6 +384,10 @@ struct row {
   /// server's in `latency`.
   std::optional<latency_figures> peer_latency{};
   std::optional<timestamp_figures> nic_timestamps{};
+  // A mix's row has both `latency` and `bandwidth`, of all classes. Its server has only `load`.
+  std::vector<class_figures> classes{};
+  std::optional<load_figures> load{};  ///< Empty for a closed loop.
+  std::optional<probe_figures> probe{};
 };
 
 struct result {
@@ -340,6 +401,20 @@ struct result {
   addressing peer_address;
   std::vector<row> rows;
 };
+
+/// The highest load, in requests per second, that met the SLO. Of several rounds, the worst counts.
+inline std::optional<double> highest_load_within_slo(const result& run) {
+  std::map<std::uint32_t, std::optional<double>> by_round;
+  for (const row& done : run.rows) {
+    if (!done.load) continue;
+    std::optional<double>& highest = by_round[done.round];
+    if (done.load->meets_slo == true)
+      highest = std::max(highest.value_or(0), done.load->offered_per_s);
+  }
+  std::optional<double> worst = by_round.empty() ? std::nullopt : by_round.begin()->second;
+  for (const auto& [round, highest] : by_round) worst = std::min(worst, highest);
+  return worst;
+}
 
 namespace detail {
 

@@ -84,6 +84,11 @@ inline double payload_bytes_from(const result& run, role side) {
   const role initiator = run.variant.verb == verb_kind::read ? other(side) : side;
   double bytes = 0;
   for (const row& done : run.rows) {
+    for (const class_figures& each : done.classes) {
+      if ((each.of.verb == verb_kind::read) == (side == role::server))
+        bytes += static_cast<double>(each.messages) * each.of.size;
+    }
+    if (run.variant.is_mix()) continue;
     const std::uint64_t messages = initiator == role::client
                                        ? done.from_client.sent
                                        : done.from_server.value_or(traffic{}).sent;

@@ -60,7 +60,7 @@ struct rates {
   friend rates operator+(rates a, rates b) { return {a.average + b.average, a.peak + b.peak}; }
 };
 
-inline bandwidth_figures in_bytes(rates messages, std::uint32_t size) {
+inline bandwidth_figures in_bytes(rates messages, double size) {
   return {messages.average, messages.peak, messages.average * size, messages.peak * size};
 }
 

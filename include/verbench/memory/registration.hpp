@@ -62,8 +62,8 @@ inline mr_list register_host_memory(const mr_request& request, std::byte* start)
   throw_failure(
       fmt::format("cannot register {} bytes with {}: {} (the memlock limit is {})", request.bytes(),
                   request.device_name(), reason, describe_memlock_limit()),
-      "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower `size` "
-      "or `queue_pairs`");
+      "raise the limit (ulimit -l, LimitMEMLOCK=, or IPC_LOCK in a container), or lower `size`, "
+      "`queue_pairs` or `working_set_bytes`");
 }
 
 }  // namespace verbench::detail

@@ -58,13 +58,14 @@ inline void check_room_for(std::uint64_t bytes, const std::filesystem::path& roo
     throw shortage(
         fmt::format("out of memory: this run needs {} bytes, and its control group's limit is {}",
                     bytes, limit),
-        "lower `size` or `queue_pairs`, or raise the container's or the job's limit (MemoryMax=, "
+        "lower `size`, `queue_pairs` or `working_set_bytes`, or raise the container's or the job's "
+        "limit (MemoryMax=, "
         "--mem)");
   }
   if (const std::uint64_t left = available_memory(root); bytes > left) {
     throw shortage(fmt::format("out of memory: this run needs {} bytes, and this host has {} left",
                                bytes, left),
-                   "lower `size` or `queue_pairs`");
+                   "lower `size`, `queue_pairs` or `working_set_bytes`");
   }
 }
 

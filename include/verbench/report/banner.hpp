@@ -21,6 +21,7 @@ constexpr std::string_view on_off(bool on) { return on ? "ON" : "OFF"; }
 constexpr std::string_view title_of(verb_kind verb) {
   switch (verb) {
     case verb_kind::send: break;
+    case verb_kind::mix: return "Mix";
     case verb_kind::send_imm: return "Send_imm";
     case verb_kind::write: return "RDMA_Write";
     case verb_kind::write_imm: return "RDMA_Write_imm";
@@ -39,6 +40,7 @@ namespace verbench::report {
 inline std::string title(const result& run) {
   const settings& chosen = run.settings;
   if (chosen.mode != test_mode::plain) return "Send Test";
+  if (run.variant.is_mix()) return "Mix Test";
   return fmt::format("{} {}{}{} {}{}Test", detail::title_of(run.variant.verb),
                      chosen.bidirectional ? "Bidirectional " : "",
                      chosen.post_list > 1 ? "Post List " : "",
@@ -89,11 +91,18 @@ inline std::vector<banner_item> banner_items(const result& run) {
   if (const auto index = run.local_address.gid_index) add(" GID index       ", "GID_index", *index);
   if (const auto index = run.local_address.second_port.value_or(port_address{}).gid_index)
     add(" GID index2      ", "GID_index2", *index);
-  if (is_read_or_atomic(run.variant.verb)) {
+  if (run.variant.any_verb(is_read_or_atomic))
     add(" Outstand reads  ", "Outstand_reads", chosen.outstanding_reads);
-  } else {
+  if (!run.variant.every_verb(is_read_or_atomic))
     add(" Max inline data ", "Max_inline_data", chosen.inline_size, "[B]\n");
+  if (chosen.sges > 1U) add(" Scatter entries ", "Scatter_entries", *chosen.sges);
+  if (chosen.access) {
+    add(" Working set     ", "Working_set", chosen.working_set_bytes.value_or(0), "[B]\n");
+    add(" Memory regions  ", "Memory_regions", chosen.regions.value_or(1));
+    add(" Access pattern  ", "Access_pattern", name(*chosen.access));
   }
+  if (!chosen.mix.empty()) add(" Mix             ", "Mix", to_text(chosen.mix));
+  if (chosen.arrivals) add(" Arrivals        ", "Arrivals", name(*chosen.arrivals));
   add(" rdma_cm QPs\t ", "rdma_cm_QPs", on_off(chosen.rdma_cm_queue_pairs));
   if (run.local.memory.kind == memory_kind::rocm)
     add(" Use ROCm memory ", "Use_ROCm_memory", on_off(true));

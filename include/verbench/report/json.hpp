@@ -204,6 +204,39 @@ inline json to_object(const memory_info& memory) {
   return out;
 }
 
+inline json to_object(const class_figures& each) {
+  json out;
+  out["verb"] = name(each.of.verb);
+  out["size_bytes"] = each.of.size;
+  out["weight"] = each.of.weight;
+  out["messages"] = each.messages;
+  out["messages_per_s"] = each.messages_per_s;
+  out["bytes_per_s"] = each.bytes_per_s();
+  out["latency"] = to_object(each.latency);
+  return out;
+}
+
+inline json to_object(const load_figures& load) {
+  json out;
+  out["offered_per_s"] = load.offered_per_s;
+  out["share_of_highest"] = or_null(load.share_of_highest);
+  out["unsent"] = load.unsent;
+  out["overloaded"] = load.overloaded;
+  out["slo_us"] = or_null(load.slo_us);
+  out["meets_slo"] = or_null(load.meets_slo);
+  out["refines_slo"] = load.refines_slo;
+  return out;
+}
+
+inline json to_object(const probe_figures& probe) {
+  json out;
+  out["verb"] = name(probe.of.verb);
+  out["size_bytes"] = probe.of.size;
+  out["latency"] = to_object(probe.latency);
+  out["idle_latency"] = to_object(probe.idle_latency);
+  return out;
+}
+
 inline json to_object(const row& done) {
   json out;
   out["size_bytes"] = done.size;
@@ -220,6 +253,10 @@ inline json to_object(const row& done) {
   out["disturbance"]["server"] = to_object(done.server_disturbance);
   out["counters"] = to_object(done.counters);
   out["nic_timestamps"] = done.nic_timestamps ? to_object(*done.nic_timestamps) : json();
+  json& classes = out["classes"];
+  for (const class_figures& each : done.classes) classes.push_back(to_object(each));
+  out["load"] = done.load ? to_object(*done.load) : json();
+  out["probe"] = done.probe ? to_object(*done.probe) : json();
   return out;
 }
 
@@ -263,6 +300,14 @@ inline json as_json(const settings& chosen) {
   // These two keys have another form than their settings.
   out["taper_bytes"] = detail::null_if_unset(chosen.taper_bytes);
   out["events"] = chosen.completion_vector.has_value();
+  // These are written as their flags take them.
+  out["access"] = chosen.access ? json(name(*chosen.access)) : json();
+  out["mix"] = detail::null_if_unset(to_text(chosen.mix));
+  out["load"] = chosen.load_sweep ? json("sweep") : detail::or_null(chosen.load_per_s);
+  out["arrivals"] = chosen.arrivals ? json(name(*chosen.arrivals)) : json();
+  out["slo"] = chosen.slo ? json(to_text(*chosen.slo)) : json();
+  out["probe"] = chosen.probe ? json(verb_and_size(*chosen.probe)) : json();
+  out["probe_qp"] = chosen.probe ? json(chosen.probe_queue_pairs != 0 ? "own" : "same") : json();
   // The rest are what set-up found or chose, and match no single option.
   out["cycle_bytes"] = chosen.cycle_bytes;
   out["posting"] = chosen.extended_posting ? "ibv_wr" : "ibv_post_send";
@@ -355,6 +400,12 @@ inline json as_json(const result& run, const outcome& end = {},
   }
   out["peer_perftest"] = detail::null_if_unset(run.peer.perftest_version);
   out["other_load"] = detail::or_null(other_load);
+  json& slo = out["slo"];
+  if (run.settings.slo && run.side == role::client) {
+    slo["percentile"] = run.settings.slo->percentile;
+    slo["limit_us"] = run.settings.slo->limit_us;
+    slo["highest_load_per_s"] = detail::or_null(highest_load_within_slo(run));
+  }
   json& rows = out["rows"] = json::array();
   for (const row& done : run.rows) {
     rows.push_back(detail::to_object(done));

@@ -15,6 +15,7 @@
 
 #include <verbench/measure/roles.hpp>
 #include <verbench/measure/statistics.hpp>
+#include <verbench/report/mix.hpp>
 
 namespace verbench::report {
 
@@ -125,6 +126,7 @@ namespace verbench::report {
 
 /// Empty for the server of a latency test in which only the client measures.
 inline std::string header(const result& run, const style& look = {}) {
+  if (run.variant.is_mix()) return detail::mix_header(run.side);
   std::string text;
   if (run.variant.test == test_kind::bandwidth) {
     text =
@@ -150,6 +152,7 @@ inline std::string header(const result& run, const style& look = {}) {
 }
 
 inline std::string line(const result& run, const row& done, const style& look = {}) {
+  if (run.variant.is_mix()) return detail::mix_lines(run.side, done);
   std::string text;
   if (done.bandwidth) text = detail::bandwidth_columns(run, done, *done.bandwidth, look);
   if (done.latency) {
@@ -171,7 +174,8 @@ inline std::string line(const result& run, const row& done, const style& look = 
 inline std::string table(const result& run, const style& look = {}) {
   std::string text = rule(look) + header(run, look);
   for (const row& done : run.rows) text += line(run, done, look);
-  return text + rule(look);
+  const std::string verdict = slo_verdict(run);
+  return text + rule(look) + (verdict.empty() ? "" : ' ' + verdict + '\n');
 }
 
 /// Lists every sample, in time order or sorted from the smallest.

@@ -262,11 +262,13 @@ inline explanation explain_stall(const failure_context& facts) {
 inline error diagnose(const failure_context& facts) {
   const loop_error& problem = facts.found.problem;
   // An iWARP device may lack immediate data, and no query reports that.
-  if (problem.what == loop_error::kind::post_send && has_immediate(facts.run.variant.verb) &&
+  if (problem.what == loop_error::kind::post_send && facts.run.variant.any_verb(has_immediate) &&
       facts.run.local.iwarp && facts.found.sent == 0) {
-    return {failure::unsupported,
-            fmt::format("{} has no {}", facts.run.local.device, name(facts.run.variant.verb)),
-            "run the test without immediate data"};
+    return {
+        failure::unsupported,
+        fmt::format("{} has no {}", facts.run.local.device,
+                    facts.run.variant.is_mix() ? "immediate data" : name(facts.run.variant.verb)),
+        "run the test without immediate data"};
   }
   explanation why;
   if (problem.what == loop_error::kind::stalled) {
@@ -290,8 +292,10 @@ inline error diagnose(const failure_context& facts) {
            "`inline_size`"};
   }
   return {failure::run_failed,
-          fmt::format("at {} bytes, {} [{}]", facts.args.size, why.cause,
-                      describe_ends(facts.run, problem.qp_index)),
+          fmt::format("{}, {} [{}]",
+                      facts.run.variant.is_mix() ? "in the mix"
+                                                 : fmt::format("at {} bytes", facts.args.size),
+                      why.cause, describe_ends(facts.run, problem.qp_index)),
           why.remedy};
 }
 

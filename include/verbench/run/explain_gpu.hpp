@@ -170,7 +170,9 @@ inline std::vector<std::string> explain_slow_gpu(const result& run, role side,
         name(side), name(end.memory.path.distance)));
   }
   const bool posts = side == leader(run.settings);
-  if (run.settings.bidirectional || posts == (run.variant.verb == verb_kind::read)) return notices;
+  if (run.settings.bidirectional || run.variant.is_mix() ||
+      posts == (run.variant.verb == verb_kind::read))
+    return notices;
   const bool strict = side == run.side && !run.settings.relaxed_ordering;
   notices.push_back(fmt::format(
       "the {}'s GPU is the source of the data; if it is fast as the target (`reversed`), {}",

@@ -113,7 +113,7 @@ inline std::vector<std::string> explain_slow(const result& run, double share) {
 inline std::vector<std::string> explain_result(const result& run, bool failed) {
   std::vector<std::string> notices;
   const std::optional<double> share = line_rate_share(run);
-  const bool slow = !run.settings.paced && share.value_or(1) < poor_share;
+  const bool slow = !run.settings.paced && !run.variant.is_mix() && share.value_or(1) < poor_share;
   if (!failed && !run.local.software && !run.peer.software && slow)
     notices = explain_slow(run, share.value_or(0));
   if (!run.local.software && share.value_or(0) > 1) {

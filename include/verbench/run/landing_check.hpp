@@ -20,7 +20,10 @@ class landing_check {
     const run_plan& plan = self.plan;
     const verb_kind verb = plan.variant.verb;
     // A write ping-pong reads every arrival back as it goes.
-    if (memory_.cpu_accessible() || self.settings.data_validation || plan.polls_last_byte()) return;
+    // Each row with rings of requests ends with validated ones.
+    if (memory_.cpu_accessible() || self.settings.data_validation || plan.polls_last_byte() ||
+        self.settings.uses_rings())
+      return;
     const bool has_own_check = plan.protocol == wire_protocol::native && !plan.variant.is_raw();
     const bool fetches = is_atomic(verb) || (verb == verb_kind::read && !has_own_check);
     // A compare-and-swap changes nothing if it is perftest's, or if it has overtaken another.

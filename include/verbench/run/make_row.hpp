@@ -8,16 +8,16 @@
 
 #include <verbench/control/messages.hpp>
 #include <verbench/kernel/loop_args.hpp>
+#include <verbench/kernel/requests/request.hpp>
 #include <verbench/measure/result.hpp>
 #include <verbench/measure/statistics.hpp>
 
 namespace verbench::detail {
 
 /// The counts leave out the warm-up that a latency loop runs itself.
-inline message::counts counts_of(const loop_args& args, const loop_result& found, bool latency,
-                                 std::uint32_t threads) {
+inline message::counts counts_of(const loop_args& args, const loop_result& found, bool latency) {
   const auto measured = [&](std::uint64_t count) {
-    return count - std::min(count, args.warmup * threads);
+    return count - std::min(count, args.warmup * args.qps.size());
   };
   const auto summary = [&](const timed_windows& part) {
     throughput side = part.windows.summarise(args.clock);
@@ -31,7 +31,15 @@ inline message::counts counts_of(const loop_args& args, const loop_result& found
   counted.disturbed = found.disturbed;
   if (latency) return counted;
   if (args.sends) counted.sending = summary(found.sending);
-  if (args.receives) counted.receiving = summary(found.receiving);
+  // A mix's receiver sees only some of its classes.
+  const bool is_mix = args.requests != nullptr && args.requests->is_mix;
+  if (args.receives && !is_mix) counted.receiving = summary(found.receiving);
+  counted.without_receive = found.without_receive;
+  for (std::size_t i = 0; i < found.sent_by_class.size() && found.sent != 0; ++i) {
+    const double share =
+        static_cast<double>(found.sent_by_class[i]) / static_cast<double>(found.sent);
+    counted.mean_bytes = counted.mean_bytes.value_or(0) + (share * args.requests->classes[i].size);
+  }
   for (const timed_windows& port : found.sending_by_port)
     counted.port_rates.push_back(summary(port).average_per_s());
   return counted;
@@ -62,13 +70,17 @@ inline traffic traffic_between(const result& run, std::uint64_t warmup,
                                const side_counts& initiator, const side_counts& target) {
   const variant_id variant = run.variant;
   traffic flow;
-  flow.warmup = warmup * run.settings.queue_pairs;
+  flow.warmup = warmup * run.settings.loaded_queue_pairs();
   flow.sent = initiator.counted.sent;
   if (!target.is_inferred &&
       (consumes_recv(variant.verb) || is_ping_pong(variant) || run.settings.data_validation)) {
     flow.delivered = target.counted.received;
   } else if (is_reliable(variant.connection) || is_ping_pong(variant)) {
     flow.delivered = flow.sent;
+  } else if (!target.is_inferred && variant.any_verb(consumes_recv)) {
+    // In a mix with UC writes, only the loss of the other classes is known.
+    const std::uint64_t at_most = target.counted.received + initiator.counted.without_receive;
+    if (at_most < flow.sent || initiator.counted.without_receive == 0) flow.delivered = at_most;
   }
   flow.intact_bytes = (variant.verb == verb_kind::read ? initiator : target).found.intact_bytes;
   flow.atomic_counter = target.found.atomic_counter;
@@ -78,7 +90,7 @@ inline traffic traffic_between(const result& run, std::uint64_t warmup,
   return flow;
 }
 
-inline bandwidth_figures bandwidth_of(const result& run, rates messages, std::uint32_t size) {
+inline bandwidth_figures bandwidth_of(const result& run, rates messages, double size) {
   bandwidth_figures figures = in_bytes(messages, size);
   const double line_gbps = line_rate_gbps_of(run) * (run.settings.bidirectional ? 2 : 1) *
                            (run.settings.dual_port ? 2 : 1);
@@ -135,7 +147,8 @@ inline row make_row(const result& run, std::uint32_t size, std::uint64_t warmup,
     made.iterations = timed ? shown.at_receiver->messages : shown.delivered.value_or(0);
     made.bandwidth = bandwidth_of(run, receiver_rates(shown), size);
   } else {
-    made.bandwidth = bandwidth_of(run, sender_rates(shown), size);
+    made.bandwidth =
+        bandwidth_of(run, sender_rates(shown), client.counted.mean_bytes.value_or(size));
   }
   return made;
 }

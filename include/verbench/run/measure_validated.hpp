@@ -20,16 +20,24 @@ namespace verbench::detail {
 /// and fills and checks the memory between them, untimed. The client decides each batch's length.
 class validated_row {
  public:
-  validated_row(synced_runner& runner, std::uint32_t size)
+  /// `found` gets what the measured loops found.
+  validated_row(synced_runner& runner, std::uint32_t size, loop_result& found)
       : runner_(runner),
         settings_(runner.settings()),
         size_(size),
-        warmup_(warmup_for(settings_, size)) {
+        warmup_(warmup_for(settings_, size)),
+        found_(found) {
     runner.set_size(size);
+    runner.end_measuring();
     loop_args& args = runner.args();
     const std::uint64_t stride = round_up(size, settings_.cache_line_bytes);
-    const std::uint64_t slots = runner.layout().message_slot / stride;
-    args.addresses = {stride, slots * stride};
+    std::uint64_t slots = runner.layout().message_slot / stride;
+    if (settings_.uses_rings()) {
+      slots = runner.rings().memory().cells_per_qp();
+    } else {
+      args.addresses = {stride, slots * stride};
+    }
+    for (const request_class& each : settings_.mix) size = std::min(size, each.size);
     // Round trips of a ping-pong, and messages of under 4 bytes, are numbered in one byte.
     longest_ = std::min<std::uint64_t>(slots, runner.plan().latency() || size < 4 ? 255 : 4096);
     for (const std::uint32_t receives :
@@ -46,6 +54,7 @@ class validated_row {
       run(next);
     found_.sent = sent_;
     found_.received = arrived_;
+    found_.without_receive = 0;  // `arrived_` counts those too.
     runner_.args().start = 0;
     side_counts mine{runner_.counts_of(found_), {}};
     const verb_kind verb = runner_.plan().variant.verb;
@@ -96,7 +105,7 @@ class validated_row {
       runner_.run_loop(next.count, into);
       runner_.swap_counts({});
     }
-    const std::uint64_t arrived = memory.check();
+    const std::uint64_t arrived = memory.check(into.received);
     if (runner_.plan().opts.explain_validation) {
       notify(runner_.plan().opts,
              fmt::format("at {} bytes, messages {} to {} on each queue pair are as they were sent",
@@ -120,7 +129,7 @@ class validated_row {
   std::uint64_t seed_ = random_word();
   deadline began_ = steady_now();  ///< The start of the warm-up, and then of the row.
   loop_result warming_;
-  loop_result found_;
+  loop_result& found_;
   std::optional<timestamped_batches> timestamped_;
   // For each QP:
   std::uint64_t done_ = 0;

@@ -37,7 +37,22 @@ class synced_runner : public loop_runner {
   [[nodiscard]] control_connection& peer() const { return peer_; }
 
   /// The next loop is the first that a row measures.
-  void begin_measuring() { shares_next_start_ = plan().opts.shared_start; }
+  void begin_measuring() {
+    shares_next_start_ = plan().opts.shared_start;
+    set_traffic(mix_traffic::measured);
+  }
+
+  /// The loops that follow belong to no row.
+  void end_measuring() { set_traffic(mix_traffic::untimed); }
+
+  /// Runs a mix's probe on the idle link.
+  void run_only_probes(loop_result& found) {
+    if (settings().data_validation) rings().use_batch(0, 1, {});  // A loop needs some ring.
+    set_traffic(mix_traffic::only_probes);
+    run_loop(endless, found);
+    swap_counts({});
+    end_measuring();
+  }
 
   /// The receiver leaves first, or small sends could use up its receives before it polls.
   void start_together() {
@@ -53,8 +68,9 @@ class synced_runner : public loop_runner {
     start_together();
     run_now(count, found);
     if (!has_loop()) return;
-    peer_.shared().sent = found.sent;
-    if (plan().device.iwarp() && plan().variant.verb == verb_kind::write) flush_writes();
+    peer_.shared().sent = found.sent_to_receiver();
+    const auto is_plain_write = [](verb_kind verb) { return verb == verb_kind::write; };
+    if (plan().device.iwarp() && plan().any_verb(is_plain_write) && args().sends) flush_writes();
   }
 
   /// Call this after `run_loop`. A passive side sleeps here until the peer has finished.
@@ -71,6 +87,7 @@ class synced_runner : public loop_runner {
     const std::uint32_t burst = args().features.burst;
     if (count <= 2) args().features.burst = 0;
     args().warmup = 0;
+    end_measuring();
     loop_result unmeasured;
     run_loop(count, unmeasured);
     swap_counts({});
@@ -102,7 +119,7 @@ class synced_runner : public loop_runner {
 
   [[nodiscard]] bool runs_continuously() const {
     return settings().endless && !settings().data_validation && !settings().nic_timestamps &&
-           peer_.peer_has(feature::continuous_load);
+           !settings().uses_rings() && peer_.peer_has(feature::continuous_load);
   }
 
  private:

@@ -6,6 +6,8 @@
 #include <optional>
 #include <span>
 
+#include <verbench/measure/seeded_random.hpp>
+
 namespace verbench::detail {
 
 /// The contents of the messages on one QP, in one direction.
@@ -16,7 +18,7 @@ class validation_pattern {
  public:
   /// With `by_header`, the receiver knows a message's number only as far as the message holds it.
   validation_pattern(std::uint64_t seed, std::uint64_t stream, bool by_header)
-      : key_(mix(seed + mix(stream))), by_header_(by_header) {}
+      : key_(hash_of(seed + hash_of(stream))), by_header_(by_header) {}
 
   void write(std::uint64_t number, std::span<std::byte> message) const {
     for_each_byte(number, message.size(), [&](std::size_t offset, std::byte value) {
@@ -50,16 +52,11 @@ class validation_pattern {
   }
 
   /// For atomics. Never 0, which is what cleared memory holds.
-  [[nodiscard]] std::uint64_t word(std::uint64_t number) const { return mix(key_ + number) | 1; }
-
- private:
-  /// The finaliser of SplitMix64.
-  static constexpr std::uint64_t mix(std::uint64_t x) {
-    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-    x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-    return x ^ (x >> 31);
+  [[nodiscard]] std::uint64_t word(std::uint64_t number) const {
+    return hash_of(key_ + number) | 1;
   }
 
+ private:
   static constexpr std::size_t header_bytes(std::size_t size) {
     return std::min<std::size_t>(8, size / 2);
   }
@@ -78,7 +75,7 @@ class validation_pattern {
       for (; offset < end; ++offset, bits >>= 8) {
         if (!visit(offset, static_cast<std::byte>(bits))) return;
       }
-      bits = mix(body_key + offset) | 1;
+      bits = hash_of(body_key + offset) | 1;
     }
   }
 

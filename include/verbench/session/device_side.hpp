@@ -29,7 +29,9 @@ class device_side {
     info.path = path_between(self.plan.device, info.pci_address, self.plan.opts.data_direct);
     landing_.mark();
     if (!self.plan.polls_last_byte()) return;
-    for (std::size_t i = 0; i < self.qps.size(); ++i) loopback_qps_.emplace_back(self, i, peer);
+    // A thread's QPs take turns, so they share the reader of its first.
+    for (std::size_t i = 0; i < self.qps.size(); i += self.settings.queue_pairs_per_thread())
+      loopback_qps_.emplace_back(self, i, peer);
     info.loopback_read_us = time_loopback_read(peer);
   }
 

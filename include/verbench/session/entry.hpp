@@ -41,9 +41,15 @@ struct session_args {
 inline compiled_variant find_variant(variant_list known, variant_id wanted) {
   for (compiled_variant each : known) {
     each.id.rdma_cm = wanted.rdma_cm;
+    if ((wanted.mixed & ~each.id.mixed) == 0) each.id.mixed = wanted.mixed;
     if (each.id == wanted) return each;
   }
   const variant_id own = known.front().id;
+  if (wanted.is_mix() && (!own.is_mix() || own.connection == wanted.connection)) {
+    throw_usage(own.is_mix() ? "the client's mix has a verb that the server's verb::mix<...> lacks"
+                             : "the client asks for a mix, which this server does not run",
+                "start verbench mix or verbench serve there");
+  }
   throw_usage(fmt::format("the client asks for {} {} over {}, and the server runs {} {}{}",
                           name(wanted.verb), name(wanted.test), name(wanted.connection),
                           name(own.verb), name(own.test),

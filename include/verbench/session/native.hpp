@@ -19,6 +19,7 @@
 #include <verbench/kernel/compiled_variant.hpp>
 #include <verbench/run/measure.hpp>
 #include <verbench/run/measure_continuous.hpp>
+#include <verbench/run/measure_requests.hpp>
 #include <verbench/run/measure_validated.hpp>
 #include <verbench/session/path_probe.hpp>
 #include <verbench/session/run_context.hpp>
@@ -40,15 +41,18 @@ inline void learn_features(const run_context& context, control_connection& peer,
   }
 }
 
-/// The first release refuses a later connection type before it makes an offer, and calls the type
-/// "unknown". Its remedy would mislead.
+/// The first release refuses a later connection type, a mix or a latency test on several QPs before
+/// it makes an offer, and calls the first two "unknown". Its remedy would mislead.
 inline message::offer swap_offers(const run_context& context, control_connection& peer,
                                   const message::offer& mine) {
   try {
     return peer.swap_with_peer(mine, "its devices");
   } catch (const error& refusal) {
-    if (refusal.cause().find(" over unknown, ") != std::string::npos)
-      check_features(needed_features(context.variant.id, context.opts), {});
+    for (const char* const words :
+         {" over unknown, ", " asks for unknown ", "-q above 1 applies only to"}) {
+      if (context.run.side == role::client && refusal.cause().find(words) != std::string::npos)
+        check_features(needed_features(context.variant.id, context.opts), {});
+    }
     throw;
   }
 }
@@ -125,9 +129,18 @@ inline void run_native(run_context& context, control_connection& peer) {
     memory.prepare();
     return measure_continuously(context, runner, &memory);
   }
+  if (context.variant.id.is_mix()) {
+    mix_rows rows(runner);
+    return context.measure_rows(
+        peer, [&](std::uint32_t size) { return rows.next(size); },
+        [&] { return rows.round_goes_on(); });
+  }
   context.measure_rows(peer, [&](std::uint32_t size) {
-    return context.opts.data_validation ? validated_row(runner, size).measure()
-                                        : measure_row(runner, size);
+    if (!self.settings.data_validation && !self.settings.uses_rings())
+      return measure_row(runner, size);
+    loop_result found;
+    return self.settings.data_validation ? validated_row(runner, size, found).measure()
+                                         : measure_requests(runner, size, found);
   });
 }
 

@@ -21,6 +21,7 @@
 #include <verbench/run/describe_memory.hpp>
 #include <verbench/run/explain_slow.hpp>
 #include <verbench/run/payload.hpp>
+#include <verbench/run/request_caveats.hpp>
 #include <verbench/session/device_side.hpp>
 #include <verbench/session/direct_check.hpp>
 #include <verbench/session/entry.hpp>
@@ -52,6 +53,7 @@ class run_context {
       throw_usage("`device` or `peer_device` names several NICs, and this runs on only one",
                   "name one");
     }
+    if (side == role::client) require_classes(args.variant.id, args.opts);
     set_test(args.variant, args.opts);
   }
 
@@ -65,6 +67,8 @@ class run_context {
     opts = with_knobs(in_force, wanted.fixed);
     run.settings.mode = mode_of(wanted.id, opts);
     check_options(wanted.id, opts);
+    // The QPs and MRs need only the verbs that the classes have.
+    if (wanted.id.is_mix()) run.variant.mixed = variant.id.mixed = verbs_in(opts);
     if (opts.posting == posting_api::post_send) {  // The first release knows only this spelling.
       opts.posting.reset();
       opts.use_old_post_send = true;
@@ -142,8 +146,11 @@ class run_context {
   /// Extends the timeout until the loops begin. Registering memory shows no progress, and takes
   /// time in proportion to its size.
   void allow_for_set_up(peer_monitor& peer) const {
-    const std::uint64_t bytes =
-        opts.size.value_or(1U << 23) * opts.queue_pairs.value_or(1) * opts.threads.value_or(1);
+    std::uint64_t size = opts.size.value_or(1U << 23);
+    for (const std::uint64_t each : opts.sizes) size = std::max(size, each);
+    for (const request_class& each : opts.mix) size = std::max<std::uint64_t>(size, each.size);
+    const std::uint64_t bytes = opts.working_set_bytes.value_or(0) +
+                                (size * opts.queue_pairs.value_or(1) * opts.threads.value_or(1));
     peer.set_limits(stall_limit_for(opts, 0), stall_limit_for(opts, bytes / 16));
   }
 
@@ -204,6 +211,8 @@ class run_context {
     run.settings = self.settings;
     run.local_address = local;
     run.peer_address = peer;
+    for (const std::string& notice : caveats_of_requests(self.plan, self.settings))
+      notify(opts, notice);
     if (self.plan.polls_last_byte()) {
       run.settings.last_byte_in_order =
           !self.settings.out_of_order && places_writes_in_order(self.owned_qps.back().get());
@@ -228,10 +237,15 @@ class run_context {
   using measurer = std::function<std::optional<row>(std::uint32_t size)>;
 
   /// Calls `measure` for each size in each round, or forever. `measure` may return no row.
-  void measure_rows(peer_monitor& peer, const measurer& measure) {
+  /// It is called again for the same size and round as long as `goes_on` says so.
+  void measure_rows(peer_monitor& peer, const measurer& measure,
+                    const std::function<bool()>& goes_on = {}) {
     if (opts.on_connected) peer.while_reporting([&] { opts.on_connected(run); });
     for (std::uint32_t round = 1; round <= run.settings.rounds || opts.endless; ++round) {
-      for (const std::uint32_t size : run.settings.sizes) measure_one(peer, measure, size, round);
+      for (const std::uint32_t size : run.settings.sizes) {
+        do measure_one(peer, measure, size, round);
+        while (goes_on && goes_on());
+      }
     }
   }
 

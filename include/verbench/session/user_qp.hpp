@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <stop_token>
+#include <vector>
 
 #include <verbench/config/options.hpp>
 #include <verbench/os/pages.hpp>
@@ -39,6 +41,16 @@ struct workload {
   options::number inline_size{};      ///< -I
   options::number timeout_s{};        ///< --timeout
   std::stop_token stop{};
+  options::number duration_s{};  ///< -D: run for this long, in place of `iterations`.
+
+  // Only for `verb::mix`. `options` has the same fields.
+  options::number sges{};
+  options::number working_set_bytes{};  ///< The start of `memory`, and as much at `remote_address`.
+  std::optional<access_pattern> access{};
+  options::number seed{};
+  std::vector<request_class> mix{};
+  options::number load_per_s{};
+  std::optional<arrival_process> arrivals{};
 };
 
 namespace detail {
@@ -62,11 +74,16 @@ struct user_qp_layout {
   std::size_t second_buffer;
 };
 
+struct user_qp_steps {
+  std::function<void()> prepare;
+  std::function<row()> run;
+};
+
 namespace entry {
-/// Prepares a run, and returns the function that runs it. user_qp_run.hpp defines this.
-VERBENCH_DETAIL_ENTRY std::function<row()> prepare_user_qp(const compiled_variant& variant,
-                                                           role side, const own_queue_pair& own,
-                                                           const workload& asked);
+/// Prepares the first run. user_qp_run.hpp defines this.
+VERBENCH_DETAIL_ENTRY user_qp_steps prepare_user_qp(const compiled_variant& variant, role side,
+                                                    const own_queue_pair& own,
+                                                    const workload& asked);
 }  // namespace entry
 
 }  // namespace detail

@@ -7,12 +7,14 @@
 #include <fmt/format.h>
 
 #include <verbench/os/pages.hpp>
+#include <verbench/setup/draw_requests.hpp>
 #include <verbench/setup/resolve_settings.hpp>
 
 namespace verbench::detail {
 
 /// The parts of each QP's share of the buffer: [send][headroom][target]. A side gets only the parts
-/// that it uses.
+/// that it uses. With rings of requests, all QPs have the same share, each part of which is a whole
+/// working set.
 struct buffer_layout {
   /// Holds the largest message, a whole cycle of small ones, or a batch of validated ones.
   std::size_t message_slot = 0;
@@ -24,7 +26,16 @@ struct buffer_layout {
   address_ring receive_ring;  ///< Set if each receive needs its own slot.
   address_ring frame_ring;    ///< Raw Ethernet: one frame for each set of headers.
 
+  std::size_t shares = 1;
+  std::size_t mr_count = 1;
+
   buffer_layout(const run_plan& plan, const settings& settings) {
+    if (settings.uses_rings()) {
+      lay_out_working_set(plan, settings);
+      return;
+    }
+    shares = settings.queue_pairs;
+    if (plan.opts.region_per_queue_pair) mr_count = shares;
     const bool validates = settings.data_validation;
     message_slot = round_up(
         validates ? validation_slots(settings) * slot_bytes(settings) : settings.sizes.back(),
@@ -58,6 +69,23 @@ struct buffer_layout {
   }
 
   [[nodiscard]] std::size_t bytes_per_qp() const { return send_bytes + headroom + target_bytes; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_per_qp() * shares; }
+  [[nodiscard]] std::size_t offset_of(std::size_t qp_index) const {
+    return qp_index % shares * bytes_per_qp();
+  }
+
+ private:
+  void lay_out_working_set(const run_plan& plan, const settings& settings) {
+    const working_set memory(plan.variant, settings);
+    if (plan.sends()) send_bytes = memory.bytes();
+    if (plan.is_target()) target_bytes = memory.bytes();
+    mr_count = bytes() / memory.region_bytes();
+    for (const class_shape& each : shapes_of(plan.variant, settings, settings.sizes.back())) {
+      if (plan.receives() && consumes_recv(each.verb) &&
+          (is_send(each.verb) || !plan.any_verb(is_send)))
+        receive_bytes = std::max(receive_bytes, each.size);
+    }
+  }
 };
 
 /// Refuses a run that would allocate more than this side allows.
@@ -65,15 +93,37 @@ inline void check_memory_limit(const run_plan& plan, const settings& settings,
                                const buffer_layout& layout) {
   // An upper estimate for one queue slot: the provider's WQE, its CQE, and our WR.
   const std::uint64_t queue_slot_bytes = 512 + plan.opts.inline_size.value_or(0);
-  const std::uint64_t bytes =
-      (layout.bytes_per_qp() + ((settings.tx_depth + settings.rx_depth) * queue_slot_bytes)) *
-      settings.queue_pairs;
+  std::uint64_t bytes = layout.bytes() + ((settings.tx_depth + settings.rx_depth) *
+                                          queue_slot_bytes * settings.queue_pairs);
+  if (settings.uses_rings() && (plan.sends() || plan.receives())) {
+    const std::uint64_t requests =
+        settings.loaded_queue_pairs() *
+        request_drawer(plan.variant, settings, settings.sizes.front()).ring_length();
+    if (requests > 2 * most_requests) {
+      throw_usage(
+          fmt::format(
+              "the weights of `mix` need {} prebuilt requests on {} QPs, over the limit of {}",
+              requests, settings.loaded_queue_pairs(), 2 * most_requests),
+          "use rounder weights, or fewer `queue_pairs`");
+    }
+    bytes += requests * (sizeof(drawn_request) + (plan.sends() ? sizeof(request) : 0));
+    if (plan.receives())
+      bytes += std::min(working_set(plan.variant, settings).usable_cells(), usual_most_requests) *
+               sizeof(request);
+  }
   const std::uint64_t limit = plan.opts.max_memory.value_or(
       plan.side == role::server ? default_server_memory
                                 : std::numeric_limits<std::uint64_t>::max());
   if (bytes <= limit) {
     if (plan.opts.group != nullptr) plan.opts.group->take_memory(bytes, settings.queue_pairs);
     return;
+  }
+  if (plan.opts.working_set_bytes) {
+    throw_usage(
+        fmt::format(
+            "`working_set_bytes` {} and the queues need {} bytes, over the {}'s limit of {}",
+            *plan.opts.working_set_bytes, bytes, name(plan.side), limit),
+        "lower it, or raise `max_memory` on that side");
   }
   throw_usage(
       fmt::format("`size` {} with `queue_pairs` {} needs {} bytes, over the {}'s limit of {}",

@@ -7,6 +7,8 @@
 #include <bit>
 #include <cstdint>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -33,12 +35,12 @@ inline void check_both_ports(const run_plan& plan) {
           fmt::format("{} is iWARP, which has no {}", device, name(variant.connection)),
           "use `connection` RC");
     }
-    if (is_atomic(variant.verb) && !port.atomics) {
+    if (variant.any_verb(is_atomic) && !port.atomics) {
       throw_unsupported(device + " has no atomic operations",
                         "the send, write and read tests need none");
     }
   }
-  if (is_read_or_atomic(variant.verb) && plan.transport().like_rc() &&
+  if (variant.any_verb(is_read_or_atomic) && plan.transport().like_rc() &&
       reads_between(plan.route.client.port, plan.route.server.port) == 0) {
     throw_unsupported("these devices allow no outstanding reads",
                       "the send and write tests need none");
@@ -49,12 +51,33 @@ inline bool pages_on_demand(const run_plan& plan) {
   ibv_device_attr_ex found{};
   if (ibv_query_device_ex(plan.device.context.get(), nullptr, &found) != 0) return false;
 
-  const verb_kind verb = plan.variant.verb;
-  std::uint32_t needed = is_atomic(verb) ? IBV_ODP_SUPPORT_ATOMIC : IBV_ODP_SUPPORT_READ;
-  if (is_write(verb)) needed = IBV_ODP_SUPPORT_WRITE;
-  if (is_send(verb)) needed = IBV_ODP_SUPPORT_SEND;
+  const auto needed = plan.bits_of_verbs(+[](verb_kind verb) -> std::uint32_t {
+    if (is_send(verb)) return IBV_ODP_SUPPORT_SEND;
+    if (is_write(verb)) return IBV_ODP_SUPPORT_WRITE;
+    return is_atomic(verb) ? IBV_ODP_SUPPORT_ATOMIC : IBV_ODP_SUPPORT_READ;
+  });
   return (found.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0 &&
-         (plan.setup.odp_caps(plan.device.context.get(), found) & needed) != 0;
+         (plan.setup.odp_caps(plan.device.context.get(), found) & needed) == needed;
+}
+
+/// A device may take fewer SGEs in a read, and EFA takes as few in a write.
+inline void check_sges(const run_plan& plan) {
+  if (!plan.sends()) return;
+  const ibv_device_attr& limits = plan.device.limits;
+  const bool reads = std::ranges::any_of(
+      plan.variant.is_mix() ? plan.opts.mix : std::vector{request_class{plan.variant.verb}},
+      [&](const request_class& each) {
+        return is_read(each.verb) || (plan.on_efa() && is_write(each.verb));
+      });
+  const bool has_own_limit = reads && limits.max_sge_rd > 0 && limits.max_sge_rd < limits.max_sge;
+  const int most = has_own_limit ? limits.max_sge_rd : limits.max_sge;
+  if (const std::uint64_t wanted = plan.opts.sges.value_or(1);
+      wanted > 1 && std::cmp_greater(wanted, most)) {
+    throw_usage(
+        fmt::format("`sges` {} is more than {} takes in one {}", wanted, plan.device.device_name(),
+                    has_own_limit ? "RDMA request of this kind" : "WR"),
+        fmt::format("use at most {}", most));
+  }
 }
 
 inline void check_own_device(const run_plan& plan) {
@@ -70,6 +93,16 @@ inline void check_own_device(const run_plan& plan) {
   lacks(opts.on_demand_paging && !pages_on_demand(plan), "on-demand paging for this test",
         "`on_demand_paging`");
   lacks(opts.peer_lid && plan.device.ethernet(), "LIDs, because it is Ethernet", "`peer_lid`");
+  lacks(opts.probe_service_level && (plan.device.iwarp() || plan.on_efa()),
+        "service level for a single QP", "`probe_service_level`");
+  lacks(opts.probe_dscp && (!plan.device.ethernet() || plan.by_rdma_cm() || plan.on_efa()),
+        "DSCP for a single QP, which needs RoCE without rdma_cm", "`probe_dscp`");
+  check_sges(plan);
+  if (opts.regions && std::cmp_greater(*opts.regions, limits.max_mr)) {
+    throw_usage(fmt::format("`regions` {} is more than {} allows", *opts.regions,
+                            plan.device.device_name()),
+                fmt::format("use at most {}", limits.max_mr));
+  }
   if (plan.reads_timestamps()) nic_clock::check(plan.device);
   if (plan.device.iwarp()) {
     lacks(opts.service_level.value_or(0) != 0, "service levels, because it is iWARP",

@@ -45,7 +45,8 @@ struct endpoint {
   std::vector<owned<ibv_flow>> flow_rules;
   std::vector<qp_context> qps;
   std::optional<direct_queues> direct;
-  std::uint64_t worker_cpu_ns = 0;  ///< Used so far by threads other than the caller's.
+  std::vector<std::uint32_t> remote_rkeys;  ///< Of each region of the peer's working set.
+  std::uint64_t worker_cpu_ns = 0;          ///< Used so far by threads other than the caller's.
 
   /// Leaves the QPs in RESET.
   endpoint(run_plan planned, peer_monitor& peer)
@@ -72,7 +73,7 @@ struct endpoint {
   /// Gives the next QP its part of the buffers. `qp` is null on an XRC side that sends nothing.
   void add_qp_context(ibv_qp* qp) {
     const std::size_t index = qps.size();
-    const std::size_t offset = index * layout.bytes_per_qp();
+    const std::size_t offset = layout.offset_of(index);
     qp_context& next = qps.emplace_back();
     next.qp = qp;
     if (qp != nullptr && settings.extended_posting) next.qp_ex = ibv_qp_to_qp_ex(qp);
@@ -91,6 +92,18 @@ struct endpoint {
     from.remote_ah = address_handles.back().get();
     from.remote_qpn = qpn;
     from.remote_qkey = qkey;
+  }
+
+  /// The keys of each region of the working set that starts at `first`. Empty unless `is_used`.
+  [[nodiscard]] std::vector<std::uint32_t> region_keys(const std::byte* first, bool is_used,
+                                                       bool remote) const {
+    std::vector<std::uint32_t> keys;
+    for (std::size_t i = 0; is_used && i < settings.regions.value_or(0); ++i) {
+      const auto offset =
+          static_cast<std::size_t>(first - payload.data()) + (layout.bytes() / layout.mr_count * i);
+      keys.push_back(remote ? payload.rkey(offset) : payload.lkey(offset));
+    }
+    return keys;
   }
 
   [[nodiscard]] const thread_resources& thread_of(std::size_t qp_index) const {
@@ -130,7 +143,12 @@ struct endpoint {
       attrs.flow_label = opts.flow_labels[qp_index % opts.flow_labels.size()];
     if (plan.paced_by(rate_limiter::static_rate) && plan.sends())
       attrs.static_rate = static_rate_of(opts.rate_limit->value).value_or(IBV_RATE_MAX);
-    if (is_read_or_atomic(plan.variant.verb)) {
+    if (settings.is_probe_qp(qp_index)) {
+      if (opts.probe_service_level)
+        attrs.service_level = narrow<std::uint8_t>(opts.probe_service_level);
+      if (opts.probe_dscp) attrs.traffic_class = traffic_class_of_dscp(*opts.probe_dscp);
+    }
+    if (plan.any_verb(is_read_or_atomic)) {
       // Never 0, because some devices then withdraw the right to read.
       attrs.initiator_reads =
           std::max<std::uint8_t>(1, reads_between(plan.local().port, plan.peer().port));
@@ -142,24 +160,22 @@ struct endpoint {
 
  private:
   [[nodiscard]] unsigned remote_access() const {
-    if (!plan.is_target()) return 0;
-    return remote_access_of(plan.variant.verb) |
-           remote_access_of(plan.second_verb.value_or(plan.variant.verb));
+    return plan.is_target() ? plan.bits_of_verbs(remote_access_of) : 0;
   }
 
   [[nodiscard]] registered_buffer register_payload(peer_monitor& peer) const {
     check_memory_limit(plan, settings, layout);
-    const std::size_t bytes = layout.bytes_per_qp() * settings.queue_pairs;
-    std::unique_ptr<buffer> made = allocate_buffer(plan, bytes, peer);
+    const std::size_t bytes = layout.bytes();
+    std::unique_ptr<buffer> made =
+        allocate_buffer(plan, round_up(bytes, settings.cycle_bytes), peer);
     unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access();
     if (plan.polls_last_byte() && !made->cpu_accessible()) access |= IBV_ACCESS_REMOTE_READ;
     // iWARP delivers a read's response as a write.
-    if (plan.device.iwarp() && plan.variant.verb == verb_kind::read && plan.sends())
+    if (plan.device.iwarp() && plan.any_verb(is_read) && plan.sends())
       access |= IBV_ACCESS_REMOTE_WRITE;
     if (settings.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
     if (plan.opts.on_demand_paging) access |= IBV_ACCESS_ON_DEMAND;
-    return {pd.get(), bytes, access, std::move(made),
-            plan.opts.region_per_queue_pair ? settings.queue_pairs : 1};
+    return {pd.get(), bytes, access, std::move(made), layout.mr_count};
   }
 };
 

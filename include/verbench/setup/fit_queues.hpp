@@ -17,7 +17,7 @@ namespace verbench::detail {
 /// The inline size that the device allows in its smallest QP.
 inline std::uint32_t fit_inline_size(const run_plan& plan, const qp_init& init,
                                      bool cpu_accessible) {
-  if (!plan.sends() || is_read_or_atomic(plan.variant.verb)) return 0;
+  if (!plan.sends() || plan.variant.every_verb(is_read_or_atomic)) return 0;
   // The provider copies inline data with the CPU. A side's own `inline_size` was refused earlier.
   if (!cpu_accessible) {
     if (plan.opts.inline_size > 0U)
@@ -26,9 +26,12 @@ inline std::uint32_t fit_inline_size(const run_plan& plan, const qp_init& init,
   }
   const std::uint32_t perftest_default =
       std::min(plan.transport().usual_inline, is_write(plan.variant.verb) ? 220U : 236U);
-  const std::uint32_t wanted =
-      or_default(plan.opts.inline_size,
-                 plan.latency() && plan.mode() == test_mode::plain ? perftest_default : 0);
+  // The NIC never reads the local memory of an inline message, which is what these three vary.
+  const options& opts = plan.opts;
+  const bool varies_memory = opts.sges > 1U || opts.working_set_bytes || opts.regions > 1U;
+  const std::uint32_t wanted = or_default(
+      opts.inline_size,
+      plan.latency() && plan.mode() == test_mode::plain && !varies_memory ? perftest_default : 0);
   const std::uint32_t most = probe_limit(init.shallowest(), &qp_init::inline_size, wanted);
   if (plan.opts.inline_size && most < wanted) {
     throw_usage(

@@ -51,7 +51,7 @@ class loopback_qp {
     } else {
       connect_to_itself(self, attrs);
     }
-    const std::size_t offset = qp_index * self.layout.bytes_per_qp();
+    const std::size_t offset = self.layout.offset_of(qp_index) + self.layout.send_bytes;
     reader_ = {.qp = qp_.get(),
                .own_port = own_port_.get(),
                .qkey = datagram_qkey,

@@ -19,7 +19,7 @@ inline bool can_place_out_of_order(const port& from, variant_id variant, const o
 /// validation of sends must know which receive holds which message.
 inline bool needs_order(variant_id variant, const options& opts) {
   return (variant.test == test_kind::latency && variant.verb == verb_kind::write) ||
-         (opts.data_validation && is_send(variant.verb));
+         (opts.data_validation && variant.any_verb(is_send));
 }
 
 }  // namespace verbench::detail

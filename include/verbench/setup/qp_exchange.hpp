@@ -59,11 +59,16 @@ inline qp_infos connect_qps(endpoint& self, control_connection& peer,
   local.signal_interval = static_cast<std::uint16_t>(self.settings.signal_interval);
   local.pattern = self.plan.opts.pattern;
   local.memory = memory;
+  local.region_rkeys =
+      self.region_keys(self.qps.front().target_buffer, self.plan.is_target(), true);
 
   explain_connect_errors(self, peer, [&] {
     local.address = by_rdma_cm ? setup.connect_by_rdma_cm(self, peer) : setup.publish(self, peer);
     both.remote = peer.swap_with_peer(local, "its queue pairs");
     set_remote_addresses(self, both.remote.address);
+    self.remote_rkeys = both.remote.region_rkeys;
+    if (self.plan.sends() && self.remote_rkeys.size() != self.settings.regions.value_or(0))
+      wire::malformed();
     for (std::size_t i = 0; i < self.qps.size(); ++i) {
       self.qps[i].remote_credit = {both.remote.credit_address + (i * sizeof(credit_block)),
                                    both.remote.credit_rkey};

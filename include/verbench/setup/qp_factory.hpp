@@ -34,7 +34,7 @@ class qp_factory {
       : self_(self), plan_(self.plan), settings_(self.settings) {
     // A reply may complete before the send that caused it, so a ping-pong needs two slots.
     init_.send_slots =
-        std::max(settings_.tx_depth + (settings_.credits ? 1 : 0), plan_.latency() ? 2U : 1U);
+        std::max(settings_.tx_depth + reserved_send_slots(settings_), plan_.latency() ? 2U : 1U);
     init_.receive_slots = std::max(settings_.rx_depth, 1U);
     if (settings_.out_of_order) init_.mlx5_flags |= mlx5::create_out_of_order;
     const bool cpu_accessible = self.payload.memory().cpu_accessible();
@@ -63,6 +63,7 @@ class qp_factory {
     init_.srd.service_level = static_cast<std::uint8_t>(settings_.service_level.value_or(0));
     if (settings_.unsolicited_writes) init_.srd.flags = efa::qp_init_attr::unsolicited_write;
     probe_posting_api();
+    if (plan_.sends()) fit_sges();
     init_.inline_size = settings_.inline_size = fit_inline_size(plan_, init_, cpu_accessible);
     if (!fit_queues(plan_, settings_, init_)) throw_cannot_create();
   }
@@ -113,6 +114,17 @@ class qp_factory {
                     last.has_thread_domain() ? "doorbell pages" : "doorbell pages and take locks"));
   }
 
+  /// The segments of a verb and of an address leave less room in a WQE than the device reports.
+  void fit_sges() {
+    const std::uint32_t wanted = settings_.sges.value_or(1);
+    if (wanted == 1) return;
+    init_.send_sges = probe_limit(init_.shallowest(), &qp_init::send_sges, wanted);
+    if (init_.send_sges == wanted) return;
+    throw_usage(fmt::format("`sges` {} is more than {} takes in a WR of this test", wanted,
+                            plan_.device.device_name()),
+                fmt::format("use at most {}", init_.send_sges));
+  }
+
   void use_queues_of(std::size_t qp_index) {
     const thread_resources& thread = self_.thread_of(qp_index);
     init_.pd = thread.pd(qp_index % settings_.queue_pairs_per_thread());
@@ -124,10 +136,9 @@ class qp_factory {
   void probe_posting_api() {
     const posting_api wanted = posting_of(plan_.opts);
     if (wanted != posting_api::post_send && !plan_.forwards() && plan_.mode() == test_mode::plain) {
-      init_.extended_operations = extended_operation_of(plan_.variant.verb);
-      if (plan_.second_verb) init_.extended_operations |= extended_operation_of(*plan_.second_verb);
+      init_.extended_operations = plan_.bits_of_verbs(extended_operation_of);
       if (!try_create_qp(init_.shallowest())) {
-        if (plan_.transport().needs_wr_api(plan_.variant.verb)) throw_cannot_create();
+        if (plan_.any_verb(plan_.transport().needs_wr_api)) throw_cannot_create();
         init_.extended_operations = 0;
       } else if (avoids_wr_api(wanted)) {
         init_.extended_operations = 0;

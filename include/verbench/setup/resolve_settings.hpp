@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -15,6 +16,7 @@
 #include <verbench/setup/capabilities.hpp>
 #include <verbench/setup/run_plan.hpp>
 #include <verbench/setup/vendor_limits.hpp>
+#include <verbench/setup/working_set.hpp>
 #include <verbench/verbs/port.hpp>
 
 namespace verbench::detail {
@@ -35,7 +37,7 @@ inline void resolve_link(const run_plan& plan, settings& settings) {
     notify(opts, fmt::format("`mtu` {} becomes {}, the largest MTU within it that both ends allow",
                              *opts.mtu, settings.mtu));
   }
-  if (!is_read_or_atomic(plan.variant.verb) || !plan.transport().like_rc()) return;
+  if (!plan.any_verb(is_read_or_atomic) || !plan.transport().like_rc()) return;
   const port_offer& mine = plan.local().port;
   const port_offer& theirs = plan.peer().port;
   settings.outstanding_reads =
@@ -72,33 +74,53 @@ inline void resolve_sizes(const run_plan& plan, settings& settings) {
       datagram ? settings.mtu
                : std::min(plan.local().port.max_message, plan.peer().port.max_message);
   if (most < atomic_bytes) wire::malformed();
-  if (plan.variant.is_raw()) {
+  const auto check_size = [&](std::string_view option, std::uint64_t size, std::uint32_t limit) {
+    if (size <= limit) return;
+    throw_usage(
+        fmt::format("{} {} is more than {}", option, size,
+                    datagram ? "the MTU, which limits a UD message" : "these devices can carry"),
+        fmt::format("use at most {}", limit));
+  };
+  const std::uint32_t least = or_default(opts.sges, 1);
+  if (plan.variant.is_mix()) {
+    require_classes(plan.variant, opts);
+    // On SRD, `most` is that of reads and writes, and sends have the port's lower limit.
+    const std::uint32_t longest_send = std::min(most, plan.device.link.max_msg_sz);
+    for (const request_class& each : classes_with_probe(opts))
+      check_size(fmt::format("the size of a {},", name(each.verb)), each.size,
+                 is_send(each.verb) ? longest_send : most);
+    settings.sizes = {mean_size(opts.mix)};
+  } else if (plan.variant.is_raw()) {
     settings.sizes = {frame_size(plan, settings)};
   } else if (is_atomic(plan.variant.verb)) {
     settings.sizes = {atomic_bytes};
   } else if (opts.all_sizes) {
     if (opts.size) notify(opts, fmt::format("`all_sizes` overrides `size` {}", *opts.size));
-    for (std::uint32_t size = 2; size <= std::min(most, 1U << 23); size *= 2)
-      settings.sizes.push_back(size);
-  } else if (opts.size.value_or(0) > most) {
-    throw_usage(
-        fmt::format("`size` {} is more than {}", *opts.size,
-                    datagram ? "the MTU, which limits a UD message" : "these devices can carry"),
-        fmt::format("use at most {}", most));
+    for (std::uint32_t size = 2; size <= std::min(most, 1U << 23); size *= 2) {
+      if (size >= least) settings.sizes.push_back(size);
+    }
+    if (settings.sizes.empty()) wire::malformed();
+  } else if (!opts.sizes.empty()) {
+    const std::set<std::uint32_t> sorted(opts.sizes.begin(), opts.sizes.end());
+    settings.sizes.assign(sorted.begin(), sorted.end());
+    check_size("`sizes`", settings.sizes.back(), most);
   } else {
-    settings.sizes = {or_default(opts.size, std::min(most, plan.latency() ? 2U : 65536U))};
+    check_size("`size`", opts.size.value_or(0), most);
+    settings.sizes = {
+        or_default(opts.size, std::max(least, std::min(most, plan.latency() ? 2U : 65536U)))};
   }
 }
 
 inline void resolve_length(const run_plan& plan, settings& settings) {
   const options& opts = plan.opts;
-  if (opts.duration_s || opts.endless) {
+  const bool is_mix = plan.variant.is_mix();
+  if (opts.duration_s || opts.endless || (is_mix && !opts.iterations)) {
     if (opts.iterations) {
       notify(opts, fmt::format("{} overrides `iterations` {}",
                                opts.endless ? "`endless`" : "`duration_s`", *opts.iterations));
     }
-    settings.duration_s = or_default(opts.duration_s, 5);
-    const bool measures_all = opts.data_validation || opts.nic_timestamps || opts.endless;
+    settings.duration_s = or_default(opts.duration_s, opts.endless ? 5 : 1);
+    const bool measures_all = opts.data_validation || opts.nic_timestamps || opts.endless || is_mix;
     settings.margin_s = or_default(opts.margin_s, measures_all ? 0 : settings.duration_s / 4);
   } else {
     const bool write_bandwidth = !plan.latency() && is_write(plan.variant.verb);
@@ -155,6 +177,11 @@ inline void signal_every_wr(const run_plan& plan) {
   notify(plan.opts, what + "; using 1");
 }
 
+/// The slots of a send queue that a credit write and the probes keep for themselves.
+inline std::uint32_t reserved_send_slots(const settings& settings) {
+  return (settings.credits ? 1 : 0) + (settings.probe ? probe_slots : 0);
+}
+
 inline void resolve_send_queue(const run_plan& plan, settings& settings) {
   const options& opts = plan.opts;
   settings.post_list = or_default(opts.post_list, 1);
@@ -164,7 +191,7 @@ inline void resolve_send_queue(const run_plan& plan, settings& settings) {
   // A side that only receives still reports the post list and signal interval of the test.
   if (plan.sends()) {
     depth = settings.tx_depth = fit_depth(plan, settings, "`tx_depth`", opts.tx_depth.has_value(),
-                                          depth, settings.post_list, settings.credits ? 1 : 0);
+                                          depth, settings.post_list, reserved_send_slots(settings));
   }
   if (opts.warm_whole_queue)
     settings.least_warmup = or_default(opts.tx_depth, plan.latency() ? 1 : 128);
@@ -172,8 +199,9 @@ inline void resolve_send_queue(const run_plan& plan, settings& settings) {
   if (plan.in_burst_test()) settings.burst_size = or_default(opts.burst_size, depth);
   if (plan.on_efa()) return signal_every_wr(plan);
 
-  const bool large = !opts.all_sizes && settings.sizes.front() > 8192;
-  std::uint32_t usual = large || plan.forwards() ? 1 : 100;
+  const bool large = settings.sizes.front() > 8192;
+  // A mix can time only the requests that are signalled.
+  std::uint32_t usual = large || plan.forwards() || plan.variant.is_mix() ? 1 : 100;
   if (plan.paced_by(rate_limiter::software))
     usual = std::min(usual, settings.burst_size.value_or(burst_for(opts, settings.sizes.back())));
   const std::uint32_t wanted =
@@ -226,6 +254,13 @@ inline void resolve_receive_queue(const run_plan& plan, settings& settings) {
   const std::uint32_t senders = plan.variant.is_raw() ? settings.queue_pairs : 1;
   if (plan.variant.is_raw()) usual = std::min(usual, 512 * std::min(senders, 8U));
   if (opts.data_validation) usual = std::min(usual, validation_slots(settings));
+  if (opts.data_validation && settings.uses_rings() && plan.any_verb(is_send)) {
+    const std::uint64_t cells = working_set(plan.variant, settings).cells_per_qp() / 2 * 2;
+    check_range("with `data_validation` and this working set, `rx_depth`", opts.rx_depth, 1, cells);
+    check_range("with `data_validation` and this working set, `receive_list`", opts.receive_list, 1,
+                cells);
+    usual = static_cast<std::uint32_t>(std::min<std::uint64_t>(512, cells));
+  }
   std::uint32_t depth = or_default(opts.rx_depth, usual);
   if (opts.rx_depth && depth < settings.receive_list) {
     throw_usage(fmt::format("`receive_list` {} does not fit in `rx_depth` {}",
@@ -263,6 +298,8 @@ inline settings resolve_settings(const run_plan& plan) {
   settings.threads = or_default(opts.threads, 1);
   settings.queue_pairs =
       or_default(opts.queue_pairs, 1) * (opts.dual_port ? 2 : 1) * settings.threads;
+  if (opts.probe && !opts.probe_shares_qp) settings.probe_queue_pairs = settings.threads;
+  settings.queue_pairs += settings.probe_queue_pairs;
   if (std::cmp_greater(settings.queue_pairs, plan.device.limits.max_qp)) {
     throw_usage(
         fmt::format("`queue_pairs` {} is more than {} allows", settings.queue_pairs_per_thread(),
@@ -291,9 +328,9 @@ inline settings resolve_settings(const run_plan& plan) {
   settings.cache_line_bytes = plan.route.cache_line_bytes;
   settings.rdma_cm_queue_pairs = plan.by_rdma_cm();
   // perftest uses credits only for sends.
-  const verb_kind verb = plan.variant.verb;
-  settings.credits = self.iwarp && !plan.latency() &&
-                     (plan.protocol == wire_protocol::native ? consumes_recv(verb) : is_send(verb));
+  settings.credits =
+      self.iwarp && !plan.latency() &&
+      plan.any_verb(plan.protocol == wire_protocol::native ? consumes_recv : is_send);
   // Relaxed ordering could let the last byte of a message arrive before the others.
   settings.relaxed_ordering = !opts.strict_ordering && !plan.polls_last_byte();
   settings.out_of_order =
@@ -301,6 +338,7 @@ inline settings resolve_settings(const run_plan& plan) {
   resolve_vendor_settings(plan, settings);
   resolve_link(plan, settings);
   resolve_sizes(plan, settings);
+  resolve_requests(plan.variant, opts, settings);
   resolve_length(plan, settings);
   resolve_send_queue(plan, settings);
   if (plan.receives()) resolve_receive_queue(plan, settings);

@@ -47,11 +47,27 @@ struct run_plan {
   [[nodiscard]] transport_traits transport() const { return variant.transport(); }
   [[nodiscard]] bool sends() const { return detail::sends(variant, side, opts); }
   [[nodiscard]] bool is_target() const { return detail::sends(variant, other(side), opts); }
-  [[nodiscard]] bool receives() const { return consumes_recv(variant.verb) && is_target(); }
+  [[nodiscard]] bool receives() const { return variant.any_verb(consumes_recv) && is_target(); }
   [[nodiscard]] bool reads_timestamps() const { return opts.nic_timestamps && sends(); }
   [[nodiscard]] bool forwards() const { return opts.frames.forwards; }
   [[nodiscard]] bool by_rdma_cm() const {
     return connects_by_rdma_cm(variant, local().port.identity);
+  }
+
+  /// Whether any verb on these QPs has a property, such as `is_atomic`.
+  [[nodiscard]] bool any_verb(const auto& has_property) const {
+    return variant.any_verb(has_property) || (second_verb && has_property(*second_verb));
+  }
+
+  /// The bits that `bits_of` gives for all the verbs on these QPs.
+  template <class Bits>
+  [[nodiscard]] Bits bits_of_verbs(Bits (*bits_of)(verb_kind)) const {
+    Bits bits = 0;
+    static_cast<void>(any_verb([&](verb_kind verb) {
+      bits |= bits_of(verb);
+      return false;
+    }));
+    return bits;
   }
 
   [[nodiscard]] bool on_efa() const { return local().port.identity.efa; }

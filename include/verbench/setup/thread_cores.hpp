@@ -20,7 +20,7 @@ inline std::vector<std::uint32_t> choose_cores(std::vector<std::uint32_t> usable
   const std::uint32_t threads = or_default(opts.threads, 1);
   if (plan.side == role::server) std::ranges::reverse(usable);
   const bool both_spin =
-      consumes_recv(plan.variant.verb) || is_ping_pong(plan.variant) || opts.bidirectional;
+      plan.any_verb(consumes_recv) || is_ping_pong(plan.variant) || opts.bidirectional;
   const bool both_here = both_spin && in_process;
   const bool spins = plan.sends() || plan.receives() || in_process;
   if (spins && std::size_t{threads} * (both_here ? 2 : 1) > usable.size()) {

@@ -36,14 +36,14 @@ inline std::optional<error> vendor_lack(const port& from, variant_id variant,
     return std::nullopt;
   }
 
-  if (is_atomic(variant.verb))
+  if (variant.any_verb(is_atomic))
     return lacks("atomic operations", "the send, write and read tests need none");
   if (!qp_trial(context).has(variant.connection))
     return lacks(fmt::format("{} queue pairs", name(variant.connection)), "use `connection` SRD");
-  if (variant.verb == verb_kind::read && !device->has(efa::capability::rdma_read))
+  if (variant.any_verb(is_read) && !device->has(efa::capability::rdma_read))
     return lacks("RDMA read", "use an instance type whose EFA has it");
   const std::string either = "use an instance type whose EFA has it, and a recent rdma-core";
-  if (is_write(variant.verb) && !device->has(efa::capability::rdma_write))
+  if (variant.any_verb(is_write) && !device->has(efa::capability::rdma_write))
     return lacks("RDMA write, or libefa is too old to report it", either);
   if (unsolicited_writes && !device->has(efa::capability::unsolicited_write))
     return lacks("unsolicited write, or libefa is too old to report it", either);
@@ -52,7 +52,7 @@ inline std::optional<error> vendor_lack(const port& from, variant_id variant,
 
 /// The port's own limits on a message and on reads are those of the standard types.
 inline void apply_vendor_limits(const port& from, variant_id variant, port_offer& offer) {
-  if (variant.connection == connection_kind::srd && !is_send(variant.verb)) {
+  if (variant.connection == connection_kind::srd && !variant.every_verb(is_send)) {
     if (const auto device = efa::query(from.context.get()))
       offer.max_message = device->max_rdma_size;
   }

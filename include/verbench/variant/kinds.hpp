@@ -15,7 +15,8 @@ enum class verb_kind : std::uint8_t {
   fetch_add,
   compare_swap,
   send_imm,
-  write_imm
+  write_imm,
+  mix  ///< Several of the others, which `variant_id::mixed` lists.
 };
 enum class connection_kind : std::uint8_t { rc, uc, ud, xrc, raw, dc, srd };
 
@@ -36,6 +37,7 @@ constexpr std::string_view name(verb_kind verb) {
     case verb_kind::compare_swap: return "compare_swap";
     case verb_kind::send_imm: return "send_imm";
     case verb_kind::write_imm: return "write_imm";
+    case verb_kind::mix: return "mix";
   }
   return "unknown";
 }
@@ -43,6 +45,13 @@ constexpr std::string_view name(verb_kind verb) {
 constexpr bool is_send(verb_kind verb) {
   return verb == verb_kind::send || verb == verb_kind::send_imm;
 }
+
+/// A verb's bit in a set of verbs.
+constexpr std::uint8_t bit_of(verb_kind verb) {
+  return verb < verb_kind::mix ? static_cast<std::uint8_t>(1U << static_cast<unsigned>(verb)) : 0;
+}
+
+constexpr bool is_read(verb_kind verb) { return verb == verb_kind::read; }
 
 constexpr bool is_write(verb_kind verb) {
   return verb == verb_kind::write || verb == verb_kind::write_imm;

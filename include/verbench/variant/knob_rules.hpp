@@ -38,9 +38,13 @@ constexpr bool fixed_outside(std::uint32_t value, std::uint32_t least, std::uint
   WHEN(fixed_above(k.signal_interval, 1) && v.transport().signals_every_wr,                        \
        "SRD signals every request, so signal_interval is 1")                                       \
   WHEN(v.is_raw() && fixed_outside(k.size, 64, 9600), "a frame's size is from 64 to 9600")         \
+  WHEN(v.is_mix() && k.size != run_time,                                                           \
+       "each class of a mix has its own size, so leave size out")                                  \
+  WHEN(v.is_mix() && k.posting == posting_api::direct,                                             \
+       "direct posting writes WQEs of one kind, so a mix needs wr or post_send")                   \
   WHEN(k.posting == posting_api::direct && !v.transport().posts_directly,                          \
        "direct posting writes the WQEs of RC, UC, UD and DC only")                                 \
-  WHEN(k.posting == posting_api::post_send && v.transport().needs_wr_api(v.verb),                  \
+  WHEN(k.posting == posting_api::post_send && v.any_verb(v.transport().needs_wr_api),              \
        "only ibv_wr_* can name the destination of this verb on this connection type")              \
   WHEN(fixed_above(k.post_list, k.depth),                                                          \
        "a list must fit in the queue, so post_list is at most depth")                              \

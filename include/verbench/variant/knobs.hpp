@@ -46,5 +46,10 @@ constexpr std::uint32_t knob(std::uint32_t at_run_time) {
   return Fixed == run_time ? at_run_time : Fixed;
 }
 
+constexpr knobs without_lists(knobs fixed) {
+  fixed.post_list = 1;
+  return fixed;
+}
+
 }  // namespace detail
 }  // namespace verbench

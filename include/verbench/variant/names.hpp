@@ -2,18 +2,21 @@
 // The variants as run-time values, and their names. The build and the tools list them from here.
 
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include <verbench/variant/rule.hpp>
 
 namespace verbench::detail {
 
-/// Every value of `test_kind`, `verb_kind` or `connection_kind`. They count up from 0.
+/// Every value of `test_kind`, `verb_kind` or `connection_kind`. They count up from 0. A mix is
+/// left out, since it is made of the other verbs.
 template <class Kind>
 std::vector<Kind> all_kinds() {
   std::vector<Kind> kinds;
   while (name(static_cast<Kind>(kinds.size())) != "unknown")
     kinds.push_back(static_cast<Kind>(kinds.size()));
+  if constexpr (std::is_same_v<Kind, verb_kind>) std::erase(kinds, verb_kind::mix);
   return kinds;
 }
 

@@ -8,6 +8,10 @@
 // The transport's traits decide. This is a macro because static_assert takes its sentence only as a
 // literal. The first line that matches wins, so a line that names a type precedes the general one.
 #define VERBENCH_DETAIL_ILLEGAL(WHEN)                                                             \
+  WHEN(v.is_mix() && v.test == test_kind::latency,                                                \
+       "a mix times each request of a stream, so use test::bandwidth, with a depth of 1 for one " \
+       "at a time")                                                                               \
+  WHEN(v.is_mix() && v.is_raw(), "raw Ethernet has no mixes, so use UD or RC")                    \
   WHEN(lacks_verb&& v.connection == connection_kind::ud,                                          \
        "UD carries only sends, so use RC for this verb")                                          \
   WHEN(lacks_verb&& v.connection == connection_kind::uc,                                          \
@@ -31,7 +35,7 @@ namespace verbench {
 
 /// Why `v` cannot exist, in one sentence. Empty for a legal variant.
 constexpr std::string_view why_illegal(variant_id v) {
-  const bool lacks_verb = !v.transport().carries(v.verb);
+  const bool lacks_verb = !v.every_verb(v.transport().carries);
   const bool lacks_rdma_cm = v.rdma_cm && !v.transport().by_rdma_cm;
 #define VERBENCH_DETAIL_RETURN(condition, sentence) \
   if (condition) return sentence;
@@ -58,9 +62,12 @@ struct variant {
   using connection = Connection;
   using exchange = Exchange;
 
-  static constexpr variant_id id{Test::kind, Verb::kind, Connection::kind,
+  static constexpr variant_id id{Test::kind,
+                                 Verb::kind,
+                                 Connection::kind,
                                  detail::asks_for_rdma_cm<Exchange>,
-                                 std::same_as<Exchange, verbench::exchange::none>};
+                                 std::same_as<Exchange, verbench::exchange::none>,
+                                 detail::verbs_mixed_in<Verb>};
 };
 
 namespace detail {

@@ -44,6 +44,7 @@ constexpr ibv_qp_type qp_type_of(connection_kind connection) {
 /// The send_ops_flags that a QP needs to post `verb` through ibv_wr_*.
 constexpr std::uint64_t extended_operation_of(verb_kind verb) {
   switch (verb) {
+    case verb_kind::mix:
     case verb_kind::send: break;
     case verb_kind::send_imm: return IBV_QP_EX_WITH_SEND_WITH_IMM;
     case verb_kind::write: return IBV_QP_EX_WITH_RDMA_WRITE;
@@ -76,6 +77,7 @@ struct qp_init {
   std::uint32_t mlx5_flags = 0;      ///< MLX5DV_QP_CREATE_* bits. Any of them needs libmlx5.
   std::uint8_t log_dci_streams = 0;  ///< 0 asks for a DCI without streams.
   efa::qp_init_attr srd{};
+  std::uint32_t send_sges = 1;
 
   [[nodiscard]] bool is(connection_kind vendors) const {
     return type == IBV_QPT_DRIVER && driver_type == vendors;
@@ -120,7 +122,7 @@ inline owned<ibv_qp> try_create_qp(const qp_init& init) {
   request.send_cq = init.send_cq;
   request.recv_cq = init.receive_cq;
   request.qp_type = init.type;
-  request.cap = {init.send_slots, init.receive_slots, 1, 1, init.inline_size};
+  request.cap = {init.send_slots, init.receive_slots, init.send_sges, 1, init.inline_size};
   request.comp_mask = IBV_QP_INIT_ATTR_PD;
   const bool only_sends = init.type == IBV_QPT_XRC_SEND || init.is(connection_kind::dc);
   if (init.type == IBV_QPT_XRC_SEND) request.recv_cq = nullptr;

@@ -124,7 +124,8 @@ class argument_parser {
 
   void set_test(const flag_value& given) {
     test_ = program_named(given.value);
-    if (test_ != nullptr && !test_->info().default_variant.alone) return;
+    if (test_ != nullptr && !test_->info().default_variant.alone && test_->name != mix_program)
+      return;
     throw_usage(fmt::format("--test '{}' is not known", given.value),
                 "use one of ib_{send,write,read,atomic}_{bw,lat}");
   }
@@ -149,6 +150,7 @@ class argument_parser {
 
   void complete() {
     args_.benchmark = parse_benchmark_arguments(test_->info(), words_);
+    refuse_size_list(args_.benchmark.opts, "fabric");
     args_.variants = test_->variants();
     const variant_id variant = args_.benchmark.variant;
     options& opts = args_.benchmark.opts;

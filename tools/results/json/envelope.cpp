@@ -41,6 +41,9 @@ saved_result read_json_result(const json_node& document) {
   reader read = read_benchmark;
   if (document["kind"].text_or_empty() == "comparison")
     throw_usage("it is from verbench compare, and holds no results", use_a_result);
+  if (document["kind"].text_or_empty() == "tune")
+    throw_usage("it is from verbench tune, and holds no results",
+                "run its chosen command with --json");
   if (document["kind"]) {
     read = parse_choice<reader>(document["kind"], {{"benchmark", read_benchmark},
                                                    {"suite", read_suite},

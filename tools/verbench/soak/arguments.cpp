@@ -177,6 +177,7 @@ arguments parse_arguments(std::span<char*> words) {
   forwarded.emplace_back("--");
   forwarded.insert(forwarded.end(), hosts.begin(), hosts.end());
   args.benchmark = parse_benchmark_arguments(program_named("ib_read_bw")->info(), forwarded);
+  refuse_size_list(args.benchmark.opts, "a soak");
   plan_run(args.benchmark.opts, args.duration_s);
   return args;
 }

@@ -307,9 +307,9 @@ std::vector<std::string> arguments::command_for(const planned_row& row) const {
   if (row.kind == row_kind::benchmark && !row.sets_traffic_class) add("dscp", link.opts.dscp);
   for (const std::string& flag : memory_flags_for(row)) words.push_back(flag);
   words.insert(words.end(), row.words.begin() + 1, row.words.end());
-  if (row.kind == row_kind::port_check) {
-    words.insert(words.begin(), "verbench");
-  } else if (link.host) {
+  if (row.is_subcommand) words.insert(words.begin(), "verbench");
+  if (row.kind == row_kind::port_check) return words;
+  if (link.host) {
     add("port", link.opts.control_port);
     if (!token_file.empty()) words.push_back("--token-file=" + token_file);
     if (row.by_rdma_cm) words.emplace_back("--control_by_tcp");

@@ -8,6 +8,7 @@
 #include "common/command_line.hpp"
 #include "results/text/memory_notice.hpp"
 #include "suite/plan.hpp"
+#include "suite/process.hpp"
 #include "toml/reader.hpp"
 
 namespace verbench::tools::suite {
@@ -102,7 +103,7 @@ std::string gpus_in(const row_result& row) {
 
 /// The notices that only `row` gave, which are what its run offers as an explanation.
 std::string notices_beyond(const row_result& first, const row_result& row) {
-  const std::string prefix = row.command.front() + ": ";
+  const std::string prefix = prefix_of_messages(row.command);
   std::string text;
   for (const flag_value& line : flag_value{"", row.output}.split('\n')) {
     if (line.value.starts_with(prefix) && first.output.find(line.value) == std::string::npos &&
@@ -132,8 +133,10 @@ std::optional<std::string> miss_of_ratio(const limit& rule, const results::measu
 
 }  // namespace
 
-std::vector<limit> limits_from(const field& given, test_kind test, bool is_compared,
-                               std::optional<std::uint64_t> only_size) {
+std::vector<limit> limits_from(const field& given, variant_id variant, const options& opts,
+                               bool is_compared) {
+  // 0 unless the row is known to have one size.
+  const std::uint64_t only_size = opts.all_sizes || variant.alone ? 0 : opts.size.value_or(0);
   std::vector<std::string> keys{std::string(counters_key)};
   keys.reserve(1 + results::figure_count);
   for (const results::figure_info& each : results::all_figures) keys.emplace_back(each.key);
@@ -143,16 +146,23 @@ std::vector<limit> limits_from(const field& given, test_kind test, bool is_compa
     if (member.key == counters_key) continue;
     const auto& figure =
         *std::ranges::find(results::all_figures, member.key, &results::figure_info::key);
-    if (!figure.belongs_to(test))
-      member.reject(fmt::format("is no figure of a {} test", name(test)));
+    if (variant.is_mix() ? !figure.belongs_to_mix() : !figure.belongs_to(variant.test))
+      member.reject(
+          fmt::format("is no figure of a {} test", variant.is_mix() ? "mix" : name(variant.test)));
+    const bool sweeps = (opts.load_sweep || opts.slo) && !opts.load_per_s;
+    if (sweeps && figure.tests == results::figure_scope::latency)
+      member.reject("has a value for each step of the sweep",
+                    "give 'slo', and limit slo_load_per_s");
+    if (figure.which == results::figure::slo_load_per_s && !opts.slo)
+      member.reject("needs the option 'slo'");
     for (const field& bounds : member.items()) {
       const limit& added = found.emplace_back(limit_from(figure.which, bounds));
       if (added.is_relative && !is_compared)
         bounds.reject("has a ratio, which needs 'compare'",
                       "name the option whose first value it refers to");
-      if (only_size && added.size_bytes.value_or(*only_size) != only_size)
+      if (only_size != 0 && added.size_bytes.value_or(only_size) != only_size)
         bounds.reject(
-            fmt::format("is for a size that the row of {} bytes does not measure", *only_size),
+            fmt::format("is for a size that the row of {} bytes does not measure", only_size),
             "give each size a [[test]] of its own");
     }
   }
@@ -181,7 +191,7 @@ std::vector<std::string> counter_limit_flags(const field& given) {
 
 std::optional<std::string> unchecked_counter_limit(const planned_row& row,
                                                    std::string_view output) {
-  const std::string program = row.words.front() + ": ";
+  const std::string program = (row.is_subcommand ? "verbench " : "") + row.words.front() + ": ";
   for (const flag_value& line : flag_value{"", output}.split('\n')) {
     // On several NICs, their names may come between the two.
     if (line.value.starts_with(program) &&

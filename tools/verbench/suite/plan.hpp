@@ -14,6 +14,8 @@
 #include <utility>
 #include <vector>
 
+#include <verbench/config/options.hpp>
+
 #include "results/json/suite.hpp"
 #include "results/model/result.hpp"
 #include "suite/ports.hpp"
@@ -109,6 +111,7 @@ struct planned_row {
   std::shared_ptr<const std::string> script{};  ///< Set if the first word names one.
   bool has_json_path = false;
   role on = role::client;
+  bool is_subcommand = false;  ///< The first of `words` follows "verbench".
   bool by_rdma_cm = false;
   bool sets_traffic_class = false;
   std::chrono::seconds timeout{};
@@ -225,9 +228,9 @@ std::vector<planned_row> schedule(std::vector<planned_row> rows, std::span<const
 
 // limits.cpp reads the `limits` of a suite file, and checks a run against them.
 
-/// `only_size` is the row's message size, if it is known to have only one.
-std::vector<limit> limits_from(const field& given, test_kind test, bool is_compared,
-                               std::optional<std::uint64_t> only_size);
+/// `variant` and `opts` are those of the row.
+std::vector<limit> limits_from(const field& given, variant_id variant, const options& opts,
+                               bool is_compared);
 
 /// The benchmark's flags for the counters in a `limits` table. The benchmark judges those itself.
 std::vector<std::string> counter_limit_flags(const field& given);

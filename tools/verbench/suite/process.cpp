@@ -89,7 +89,7 @@ std::optional<process_result> running_process::wait(deadline until, const std::s
     found.reason = reason_in(err.empty() ? found.output : err, what_.words);
   }
   // The row's name already says which script or benchmark this is.
-  const std::string prefix = what_.words.front() + ": ";
+  const std::string prefix = prefix_of_messages(what_.words);
   if ((what_.is_own_program || !what_.script.empty()) && found.reason.starts_with(prefix))
     found.reason.erase(0, prefix.size());
   return found;

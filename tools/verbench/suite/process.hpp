@@ -63,4 +63,10 @@ process_result run_process(invocation what, const std::stop_token& stop = {});
 /// not on an ordinary user's PATH.
 void extend_path();
 
+/// What the messages of a benchmark or a script start with.
+inline std::string prefix_of_messages(const std::vector<std::string>& command) {
+  const bool is_mix = command.size() > 1 && command[0] == "verbench" && command[1] == "mix";
+  return (is_mix ? "verbench mix" : command.front()) + ": ";
+}
+
 }  // namespace verbench::tools::suite

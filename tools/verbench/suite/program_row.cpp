@@ -18,6 +18,7 @@ namespace verbench::tools::suite {
 namespace {
 
 constexpr std::string_view port_check = "info";
+constexpr std::string_view mix = "mix";
 /// The one option that is no flag of the benchmarks, because its flag depends on the host.
 constexpr std::string_view memory_option = "memory";
 
@@ -113,7 +114,8 @@ compared_as comparison_from(const toml::table& entry, combination chosen,
       [&](const choice& each) { return each.varies && each.picked.key == key; });
   if (option == chosen.end() || key == "connection")
     given.reject("must name an option of this test that has a list of values, except 'connection'");
-  if (parsed.opts.all_sizes) given.reject("needs one message size", "leave 'all' out");
+  if (parsed.opts.all_sizes || !parsed.opts.sizes.empty())
+    given.reject("needs one message size", "leave 'all' out, and give 'size' no commas or range");
   option->varies = false;
   const bool is_first =
       option->picked.value == field(field(entry, "options").table(), key).items().front().value;
@@ -142,14 +144,17 @@ planned_row program_row(const toml::table& entry, const combination& chosen,
                         const placeholders& values) {
   const field& named = chosen.front().picked;
   std::vector<std::string> programs{std::string(port_check)};
-  for (const benchmark_program& each : catalogue) programs.emplace_back(each.name);
+  for (const benchmark_program& each : catalogue)
+    programs.emplace_back(each.name == mix_program ? mix : each.name);
   check_word(named.value->source(), "program", named.text(), programs);
-  const benchmark_program* const program = program_named(named.text());
+  const benchmark_program* const program =
+      program_named(named.text() == mix ? mix_program : named.text());
   const auto options = std::span(chosen).subspan(1);
 
   planned_row row;
   row.words = flag_words(program, options);
   row.words.insert(row.words.begin(), named.text());
+  row.is_subcommand = program == nullptr || program->name == mix_program;
   const field limits(entry, "limits");
   if (program == nullptr) {
     if (limits) limits.reject("is for benchmarks", "info has the option expect-rate");
@@ -174,11 +179,9 @@ planned_row program_row(const toml::table& entry, const combination& chosen,
   row.runs_nics_at_once = obstacle_to_many_nics(parsed).empty();
   row.memory = memory_from(options, parsed.opts);
   row.peer_memory = parsed.opts.peer_memory;
-  row.limits =
-      limits_from(limits, variant.test, entry.contains("compare"),
-                  parsed.opts.all_sizes || variant.alone ? std::nullopt : parsed.opts.size);
+  row.limits = limits_from(limits, variant, parsed.opts, entry.contains("compare"));
   std::ranges::move(counter_limit_flags(limits), std::back_inserter(row.words));
-  row.name = benchmark_name(program->name, variant, options);
+  row.name = benchmark_name(named.text(), variant, options);
   if (!entry.contains("compare")) return row;
   row.compared = comparison_from(entry, chosen, parsed, values);
   if (const auto judged = std::ranges::find_if(row.limits, &limit::is_relative);

@@ -171,6 +171,7 @@ class argument_parser {
     }
     args_.test = test.name;
     args_.benchmark = parse_benchmark_arguments({test.name, usual}, forwarded_);
+    refuse_size_list(args_.benchmark.opts, "tune");
     options::number& size = args_.benchmark.opts.size;
     if (args_.goal == goal_kind::rate && !size) size = size_for_rate;
   }

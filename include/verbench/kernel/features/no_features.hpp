@@ -20,6 +20,7 @@ struct no_features {
 
   explicit no_features(const auto&... /*unused*/) noexcept {}
 
+  static void start() noexcept {}
   static constexpr std::uint32_t allowance(std::size_t /*qp_index*/) noexcept { return unlimited; }
   static void spend(std::size_t /*qp_index*/, std::uint32_t /*messages*/) noexcept {}
   static bool polls_sends() noexcept { return true; }

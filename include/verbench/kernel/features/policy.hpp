@@ -45,6 +45,8 @@ class bandwidth_features {
   }
   [[gnu::noinline]] ~bandwidth_features() = default;
 
+  static void start() noexcept {}
+
   /// How many messages a QP may post now.
   std::uint32_t allowance(std::size_t qp_index) noexcept {
     return std::min(credits_.allowance(qp_index), token_bucket_.allowance(qp_index));

@@ -19,6 +19,7 @@ inline constexpr std::uint32_t segment_bytes = 16;
 
 constexpr std::uint8_t wqe_opcode_of(verb_kind verb) {
   switch (verb) {
+    case verb_kind::mix:
     case verb_kind::send: break;
     case verb_kind::send_imm: return MLX5_OPCODE_SEND_IMM;
     case verb_kind::write: return MLX5_OPCODE_RDMA_WRITE;
@@ -129,6 +130,7 @@ class direct_poster {
   static constexpr verb_kind verb = Verb;
   static constexpr bool keeps_list = false;
   using state = mlx5::wqe_template;
+  using message = message_address;
 
   explicit direct_poster(const state& from) noexcept
       : from_(from),
@@ -232,13 +234,13 @@ class direct_poster {
   /// The bytes that do not fit before the end of the ring go to its start.
   [[gnu::always_inline]] void copy_inline(std::byte* to, std::uint64_t address) const noexcept {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address came from a pointer
-    const auto* const message = reinterpret_cast<const std::byte*>(address);
+    const auto* const bytes = reinterpret_cast<const std::byte*>(address);
     const auto room = static_cast<std::size_t>(end_ - to);
     if (size() <= room) [[likely]] {
-      std::memcpy(to, message, size());
+      std::memcpy(to, bytes, size());
     } else {
-      std::memcpy(to, message, room);
-      std::memcpy(ring_, message + room, size() - room);
+      std::memcpy(to, bytes, room);
+      std::memcpy(ring_, bytes + room, size() - room);
     }
   }
 

@@ -216,6 +216,9 @@ inline void check_perftest_support(const run_context& context) {
   if (const auto* option = unsupported_option(&protocol_set::perftest, opts))
     lacks(true, option->quoted_name());
   lacks(opts.rate_limit && is_ping_pong(context.variant.id), "`rate_limit` in a ping-pong");
+  lacks(context.variant.id.is_mix(), "a mix");
+  lacks(context.variant.id.test == test_kind::latency && opts.queue_pairs > 1U,
+        "`queue_pairs` above 1 in a latency test");
   lacks(opts.all_sizes && opts.duration_s, "`all_sizes` with `duration_s`");
   lacks(opts.reversed && context.variant.id.rdma_cm, "`reversed` with `exchange::rdma_cm`");
   lacks(context.variant.id.test == test_kind::latency && opts.endless,

@@ -55,7 +55,7 @@ inline addressing publish_qps(endpoint& self, peer_monitor& /*peer*/) {
     const auto psn = static_cast<std::uint32_t>(random_word() & 0xffffff);
     local.queues.push_back({qp->qp_num, psn, address_of(self.qps[qp_index].target_buffer)});
     if (plan.opts.region_per_queue_pair)
-      local.queues.back().rkey = self.payload.rkey(qp_index * self.layout.bytes_per_qp());
+      local.queues.back().rkey = self.payload.rkey(self.layout.offset_of(qp_index));
   }
   return local;
 }
