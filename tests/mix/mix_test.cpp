@@ -51,6 +51,8 @@ TEST_CASE("bad input is refused before the run, with the limit") {
   refused("--op read:64 --load 1k -Q 8", "--load", "-Q");
   refused("--op read:64 --slo p99=20", "'p99=20'", "p99=20us");
   refused("--op read:64 --slo p99.99=1ms", "99.99", "0.1 to 99.9");
+  refused("--op read:64 --slo p99=1ms --data_validation", "--slo cannot be judged", "of its own");
+  refused("--op fetch_add:8 --sge 2", "only atomics", "leave one");
   refused("--op read:64 --arrivals fixed", "--arrivals needs --load", "leave it out");
   refused("--op read:64 --probe send:8", "--probe send:8", "use read");
   refused("--op read:64 --probe_sl 1", "--probe_sl needs --probe", "leave it out");
@@ -64,6 +66,7 @@ TEST_CASE("bad input is refused before the run, with the limit") {
   check_refused("verbench soak 127.0.0.1 -s 1K:1M", "one message size", "give it one size");
   check_refused("ib_write_bw -s 1M:1K --loopback", "'1M:1K'", "smaller size first");
   check_refused("ib_write_bw --seed 3 --loopback", "--seed needs --working_set", "leave it out");
+  check_refused("ib_atomic_bw -s 8,16 --loopback", "a list in -s applies only to", "leave it out");
   check_refused("ib_atomic_bw --sge 2 --loopback", "--sge applies only to", "leave it out");
   check_refused("ib_send_bw -s 64,8K -c UD --loopback", "-s 8192", "at most 4096");
 }
@@ -125,6 +128,29 @@ TEST_CASE("a sweep steps up to the highest rate, and an SLO gives the highest lo
   CHECK(at_one_load.err == has("a load of 100 requests/s misses p90=50us"));
 }
 
+TEST_CASE("lost requests count against an SLO") {
+  const command line =
+      ours("verbench mix -c UD --op send:64 --loopback --load 500 -n 200 --slo p90=100s");
+  CHECK(run(soft() + line).out == has("meets the SLO"));
+  const finished lossy = run(soft("--fault loss=30") + line);
+  CHECK(lossy.exit_code == 3);
+  CHECK(lossy.out == has("misses the SLO"));
+}
+
+TEST_CASE("a validated row at a low load ends with its duration") {
+  const side done = loopback("verbench mix --op read:64 --load 100 -D 1 --data_validation");
+  CHECK(done.rows().at(0)["from_client"]["sent"] < 200);
+  CHECK(done.err == has("starts with empty queues"));
+}
+
+TEST_CASE("figures that mean little get a notice") {
+  const side brief = loopback("verbench mix --op read:64 -n 5 --probe read:8 --probe_rate 1");
+  CHECK(brief.err == has("p99.9 is just the maximum"));
+  CHECK(contains(brief.err, "no probe fell due") ==
+        brief.rows().at(0)["probe"]["latency"].is_null());
+  CHECK(loopback("ib_write_bw --access zipf -n 5").err == has("among only 65536 bytes"));
+}
+
 TEST_CASE("verbench mix is its own server, and both sides agree on the rate") {
   const scratch_folder folder;
   const std::string port = free_port();
@@ -157,7 +183,7 @@ TEST_SUITE_BEGIN("mix_once");
 
 TEST_CASE("stock perftest is refused by the name of what it lacks") {
   for (const auto& [line, flag] : {std::pair{"verbench mix --op write:64", "--op"},
-                                   {"ib_write_bw -s 64,128", "-s"},
+                                   {"ib_write_bw -s 64,128", "a list in -s"},
                                    {"ib_write_bw --sge 2", "--sge"},
                                    {"ib_write_bw --working_set 1M", "--working_set"},
                                    {"ib_write_lat -q 2", "-q above 1 in a latency test"}}) {

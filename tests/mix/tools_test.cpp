@@ -15,7 +15,7 @@ TEST_CASE("a suite runs mixes against verbench serve, and limits their figures")
     [[test]]
     name = "store"
     program = "mix"
-    options = { op = "read:64:9,send:100:1", load = 200, iters = 100, working_set = "1M" }
+    options = { op = "read:64:9,send:100:1", load = 200, slo = "p50=10s", iters = 100, working_set = "1M" }
     limits = { p99_us = { max = 1e7 }, messages_per_s = { min = 1 } }
     [[test]]
     name = "too strict"

@@ -132,6 +132,12 @@ TEST_CASE("--regions registers that many MRs on each side, and uses them all") {
     CHECK(uses.size() == 16);
     CHECK(std::ranges::all_of(uses, [](const auto& each) { return each.second == 20; }));
   }
+  // This ring has fewer requests than the working set has slots, so it takes long steps.
+  const traced_run large(
+      "ib_read_bw -s 64 --working_set 256M --regions 4 --access sequential -n 400");
+  const std::map<std::uint64_t, int> by_region = tally(large.measured(), "rkey");
+  CHECK(by_region.size() == 4);
+  CHECK(std::ranges::all_of(by_region, [](const auto& each) { return each.second == 100; }));
   const traced_run sends("ib_send_bw -s 4K --working_set 1M --regions 4 -n 300");
   CHECK(tally(sends.events("recv_wr"), "addr").size() == 256);
   CHECK(tally(sends.events("recv_wr"), "lkey").size() == 4);

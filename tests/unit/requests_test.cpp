@@ -132,7 +132,7 @@ TEST_CASE("an SLO is not met by too few samples, by an overload, or by only some
     histogram times;
     times.record(900, samples);
     load_figures load{.overloaded = overloaded};
-    judge_slo({99.9, 1}, times, timebase(1), load);
+    judge_slo({99.9, 1}, times, 0, timebase(1), load);
     return load.meets_slo.value();
   };
   CHECK(meets(1000, false));

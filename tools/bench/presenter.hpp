@@ -235,6 +235,11 @@ class presenter {
   }
 
   void note_few_samples(const result& run, const row& done) {
+    const auto has_few = [](const class_figures& each) {
+      return each.latency && each.latency->samples < 1000;
+    };
+    if (std::ranges::any_of(done.classes, has_few) && !std::exchange(said_few_samples_, true))
+      notice("with under 1000 samples p99.9 is just the maximum, and with under 100 so is p99");
     const bool shows_percentiles = done.latency && run.settings.duration_s == 0 && !shown_.only &&
                                    run.settings.mode != test_mode::flow_rules &&
                                    !run.variant.is_mix();

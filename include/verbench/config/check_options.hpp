@@ -111,6 +111,7 @@ inline void check_support(variant_id variant, const options& opts) {
     std::string what = option.quoted_name();
     if (option.range.neutral == option.range.least)
       what += fmt::format(" above {}", option.range.least);
+    if (option.field == option_field(&options::sizes)) what = "a list in " + what;
     if (!support.has(variant.test, mode))
       reject(what, latency ? "bandwidth tests" : "latency tests");
     if (!support.verbs.holds(variant)) reject(what, support.verbs.members);

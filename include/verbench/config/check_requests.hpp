@@ -94,6 +94,9 @@ inline void check_classes(variant_id variant, const options& opts) {
       throw_usage("`mix` has " + verb_and_size(each) + " twice", "give it once, with both weights");
     if (is_send(each.verb)) send_sizes.push_back(each.size);
   }
+  const auto has_one_sge = [](const request_class& each) { return is_atomic(each.verb); };
+  reject_if_both(opts.sges > 1U && !opts.mix.empty() && std::ranges::all_of(opts.mix, has_one_sge),
+                 "`sges`", "a mix of only atomics");
   if (opts.probe) {
     const std::string given = "`probe` " + verb_and_size(*opts.probe);
     if (consumes_recv(opts.probe->verb))
@@ -130,6 +133,10 @@ inline void check_load(const options& opts) {
                  fmt::format("{}, which posts and times each request on its own,", load),
                  "`signal_interval` or `post_list` above 1");
   reject_if_both(opts.events, load, "`events`");
+  if (opts.slo && opts.data_validation) {
+    throw_usage("`slo` cannot be judged with `data_validation`, whose pauses empty the queues",
+                "check the data in a run of its own");
+  }
 }
 
 inline void check_probe(const options& opts) {

@@ -244,7 +244,7 @@ inline constexpr auto option_table = std::to_array<option_descriptor>({
   {&options::explain_validation, "explain_validation", local, {with_traffic, all_verbs, not_raw, verbench_only}, {}, {},
    never_ignored({memory, 0, "data_validation_debug", "", "Turn on --data_validation, and print a line on stderr for each batch that is checked"})},
   {&options::working_set_bytes, "working_set_bytes", client(53), {plain_tests, all_verbs, not_raw, verbench_only}, {1, 1ULL << 44}, {"working_set_bytes", &settings::working_set_bytes},
-   never_ignored({memory, 0, "working_set", "BYTES", "Spread the messages of all QPs over this much memory on each side, to show the NIC's cache misses (default: a page for each QP)"})},
+   never_ignored({memory, 0, "working_set", "BYTES", "Spread the messages of all QPs over this much memory on each side, to show the NIC's cache misses (default: about a page or one message for each QP)"})},
   {&options::access, "access", client(54), {plain_tests, all_verbs, not_raw, verbench_only}, {}, {},
    never_ignored({memory, 0, "access", "sequential|random|zipf", "Order in which messages use the memory of --working_set; with zipf, a few addresses get most of them (default: random with --working_set)"})},
   {&options::regions, "regions", client(55), {plain_tests, all_verbs, not_raw, verbench_only}, {1, 16384, neutral(1)}, {"regions", &settings::regions},

@@ -154,6 +154,7 @@ class loop_runner {
 
   /// Sets the load of a mix's measured loops, in requests per second, or 0 for a closed loop.
   void set_load(double per_s) { load_per_s_ = per_s; }
+  [[nodiscard]] double load_per_s() const { return load_per_s_; }
 
   /// Moves `count` messages on each QP. Adds the samples and windows to those in `found`.
   void run_now(std::uint64_t count, loop_result& found) {

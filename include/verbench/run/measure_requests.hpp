@@ -124,6 +124,8 @@ class mix_rows {
   void add_probe(const loop_result& found, row& made) const {
     made.probe = {settings_.probe.value(), probe_latency(settings_, found, runner_.args().clock),
                   idle_};
+    if (!made.probe->latency)
+      notify(runner_.plan().opts, "no probe fell due in this row; use a longer run");
     if (found.load.probes_held_back == 0) return;
     notify(
         runner_.plan().opts,

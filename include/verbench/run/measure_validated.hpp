@@ -90,9 +90,14 @@ class validated_row {
     if (done_ == warmup_) began_ = steady_now();
     if (settings_.iterations != 0)
       return {std::min(longest_, warmup_ + settings_.iterations_at(size_) - done_), true, seed_};
-    const bool time_is_up =
-        done_ > warmup_ && expired(began_ + std::chrono::seconds(settings_.duration_s));
-    return {time_is_up ? 0 : longest_, true, seed_};
+    const deadline end = began_ + std::chrono::seconds(settings_.duration_s);
+    if (done_ > warmup_ && expired(end)) return {0, true, seed_};
+    if (runner_.load_per_s() == 0) return {longest_, true, seed_};
+    // At a low load, the longest batch could take minutes to fall due.
+    const double seconds_left = std::chrono::duration<double>(end - steady_now()).count();
+    const double still_due = runner_.load_per_s() / settings_.loaded_queue_pairs() * seconds_left;
+    const double count = std::clamp(still_due, 1.0, static_cast<double>(longest_));
+    return {static_cast<std::uint64_t>(count), true, seed_};
   }
 
   void run(const message::validation_batch& next) {

@@ -57,12 +57,17 @@ inline std::optional<latency_figures> figures_of(const histogram& samples, const
 }
 
 /// A percentile that no sample lies beyond is only the maximum, and so cannot meet an SLO.
-inline void judge_slo(const latency_slo& slo, const histogram& samples, const timebase& clock,
-                      load_figures& load) {
+/// A `lost` request never arrives, so it uses up the share that may be slower than the limit.
+inline void judge_slo(const latency_slo& slo, const histogram& samples, std::uint64_t lost,
+                      const timebase& clock, load_figures& load) {
   const auto per_mille = static_cast<unsigned>(std::lround(slo.percentile * 10));
-  if (samples.count() * (1000 - per_mille) >= 1000)
-    load.slo_us = samples.percentile(per_mille) * clock.ns_per_tick() / 1000;
-  load.meets_slo = load.slo_us && *load.slo_us <= slo.limit_us && !load.overloaded;
+  load.meets_slo = false;
+  if (samples.count() * (1000 - per_mille) < 1000) return;
+  const std::uint64_t with_lost =
+      per_mille + (((1000 * lost) + samples.count() - 1) / samples.count());
+  const auto within_samples = static_cast<unsigned>(std::min<std::uint64_t>(with_lost, 1000));
+  load.slo_us = samples.percentile(within_samples) * clock.ns_per_tick() / 1000;
+  load.meets_slo = with_lost <= 1000 && *load.slo_us <= slo.limit_us && !load.overloaded;
 }
 
 /// `made` must have its bandwidth, and its `load` if the loop was open.
@@ -85,7 +90,8 @@ inline void add_classes(const settings& settings, const loop_result& found, cons
   if (!made.load) return;
   made.load->unsent = found.load.unsent;
   made.load->overloaded = found.load.unsent != 0 || found.load.excess_wait > 0;
-  if (settings.slo) judge_slo(*settings.slo, of_all, clock, *made.load);
+  if (settings.slo)
+    judge_slo(*settings.slo, of_all, made.from_client.lost().value_or(0), clock, *made.load);
 }
 
 inline std::optional<latency_figures> probe_latency(const settings& settings,

@@ -25,12 +25,21 @@ inline std::vector<std::string> caveats_of_requests(const run_plan& plan,
                     "of the pages of `working_set_bytes`",
                     most_requests, 100.0 * most_requests / static_cast<double>(places)));
   }
+  if (plan.opts.access && !plan.opts.working_set_bytes) {
+    notices.push_back(fmt::format(
+        "`access` chooses among only {} bytes; give `working_set_bytes` for more", memory.bytes()));
+  }
   if (settings.endless) {
     notices.push_back(
         fmt::format("with {}, the load pauses between rows, and no row shows a stall in that pause",
                     why_rings(plan.variant, plan.opts)));
   }
   if (!plan.variant.is_mix()) return notices;
+  if (settings.arrivals && settings.data_validation) {
+    notices.emplace_back(
+        "each burst of `data_validation` starts with empty queues, so the latency is too low for "
+        "this load, and a load that is not carried may show only as a lower rate");
+  }
   if (!plan.transport().reliable) {
     notices.push_back(
         fmt::format("over {}, a request completes once it has left this NIC, so its "

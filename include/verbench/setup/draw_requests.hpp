@@ -58,9 +58,13 @@ class class_sequence {
 class slot_sequence {
  public:
   /// A sequential walk of fewer `draws` than slots takes longer steps, so that it spans them all.
-  slot_sequence(access_pattern access, std::uint64_t slots, std::uint64_t draws,
-                seeded_random random)
-      : access_(access), slots_(slots), draws_(std::min(draws, slots)), random_(random) {
+  slot_sequence(access_pattern access, std::uint64_t slots, std::uint64_t regions,
+                std::uint64_t draws, seeded_random random)
+      : access_(access),
+        slots_(slots),
+        regions_(regions),
+        draws_(std::min(draws, slots)),
+        random_(random) {
     while (std::gcd(scatter_, slots_) != 1) ++scatter_;
   }
 
@@ -68,7 +72,11 @@ class slot_sequence {
     if (access_ == access_pattern::random) return random_.below(slots_);
     if (access_ == access_pattern::zipf)
       return static_cast<std::uint64_t>(uint128{random_.zipf_rank(slots_)} * scatter_ % slots_);
-    return static_cast<std::uint64_t>(uint128{drawn_++ % draws_} * slots_ / draws_);
+    const std::uint64_t step = drawn_++ % draws_;
+    const auto evenly_spaced = static_cast<std::uint64_t>(uint128{step} * slots_ / draws_);
+    // A long step may be a multiple of the number of regions, and would then never leave one.
+    const std::uint64_t in_turn = evenly_spaced - (evenly_spaced % regions_) + (step % regions_);
+    return in_turn < slots_ ? in_turn : evenly_spaced;
   }
 
   void skip(std::uint64_t draws) { drawn_ += draws; }
@@ -76,6 +84,7 @@ class slot_sequence {
  private:
   access_pattern access_;
   std::uint64_t slots_;
+  std::uint64_t regions_;
   std::uint64_t draws_;
   seeded_random random_;
   std::uint64_t drawn_ = 0;
@@ -132,7 +141,7 @@ class request_drawer {
       std::vector<slot_sequence> slots;
       for (std::size_t i = 0; i < shapes_.size(); ++i) {
         grids.push_back(memory_.slots_for(shapes_[i]));
-        slots.emplace_back(access_, grids.back().count() / parts_,
+        slots.emplace_back(access_, grids.back().count() / parts_, memory_.regions(),
                            per_part / order.block_length() * order.count_in_block(i),
                            seeded_random(seed_, 1 + (part * max_classes) + i));
       }
@@ -153,7 +162,7 @@ class request_drawer {
     class_sequence order = classes(~(earlier / block_length()));
     for (std::uint64_t i = 0; i < earlier % block_length(); ++i) order.next();
     const std::uint64_t cells = memory_.usable_cells();
-    slot_sequence wanted(access_, cells, cells, seeded_random(~seed_, earlier));
+    slot_sequence wanted(access_, cells, memory_.regions(), cells, seeded_random(~seed_, earlier));
     wanted.skip(earlier * qps_);
     std::unordered_set<std::uint64_t> taken;
     std::vector<drawn_request> drawn(count * qps_);

@@ -170,10 +170,12 @@ class mix_reader {
 }  // namespace
 
 void read_mix(const json_node& document, saved_test& into) {
-  const bool is_sweep = value_of(into.options, "load") == "sweep" || document["options"]["slo"];
+  const json_node options = document["options"];
+  const bool is_sweep =
+      value_of(into.options, "load") == "sweep" || (options["slo"] && !options["load"]);
   into.mix = std::make_shared<saved_mix>();
   into.mix->is_sweep = is_sweep;
-  into.mix->workload = workload_in(document["options"], is_sweep);
+  into.mix->workload = workload_in(options, is_sweep);
   if (const json_node slo = document["slo"])
     into.mix->slo = {slo["percentile"].number(), slo["limit_us"].number()};
   into.program = mix_program;

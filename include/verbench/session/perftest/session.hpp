@@ -213,6 +213,7 @@ inline void check_perftest_support(const run_context& context) {
       throw_usage(fmt::format("{} needs verbench on both sides", what),
                   "the peer is stock perftest");
   };
+  lacks(!opts.sizes.empty(), "a list in `sizes`");
   if (const auto* option = unsupported_option(&protocol_set::perftest, opts))
     lacks(true, option->quoted_name());
   lacks(opts.rate_limit && is_ping_pong(context.variant.id), "`rate_limit` in a ping-pong");
