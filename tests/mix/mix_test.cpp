@@ -170,7 +170,7 @@ TEST_CASE("verbench mix is its own server, and both sides agree on the rate") {
 }
 
 TEST_CASE("a server that runs no mixes refuses one, and says what to start") {
-  running_pair plain({"ib_write_bw"});
+  const running_pair plain({"ib_write_bw"});
   const finished done =
       run(soft() + ours("verbench mix --op write:64 127.0.0.1 -p " + plain.port()));
   CHECK(done.exit_code == 2);

@@ -115,6 +115,11 @@ void set_load(options& opts, const flag_value& given) {
   opts.load_per_s = opts.load_sweep ? options::number() : rate_from(given);
 }
 
+std::uint64_t number_from(const flag_value& given, std::string_view argument) {
+  if (argument == "RATE") return rate_from(given);
+  return argument == "BYTES" ? given.bytes() : given.number();
+}
+
 /// Reads a flag's value into its option's field. The field's type says how, and where one type
 /// has two notations, so does the name of the flag's argument.
 template <class Field>
@@ -123,11 +128,7 @@ void read_option(const option_descriptor& option, const flag_value& given, Field
   if constexpr (std::is_same_v<Field, bool>) {
     field = true;
   } else if constexpr (std::is_same_v<Field, options::number>) {
-    if (argument == "RATE") {
-      field = rate_from(given);
-    } else {
-      field = argument == "BYTES" ? given.bytes() : given.number();
-    }
+    field = number_from(given, argument);
   } else if constexpr (std::is_same_v<Field, std::optional<access_pattern>>) {
     field = static_cast<access_pattern>(
         given.one_of({access_pattern_names.begin(), access_pattern_names.end()}));
@@ -371,6 +372,7 @@ std::vector<flag> flags_to_parse(const program_info& program, benchmark_argument
   return table;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each call has fewer programs
 std::string names_of(program_set programs) {
   namespace in = for_programs;
   if (programs == in::mix) return "verbench mix";

@@ -97,6 +97,13 @@ inline void check_mode(variant_id variant, const options& opts) {
   }
 }
 
+/// Some options have values that every test takes, so a refusal must say which it means.
+inline std::string describe_request(const option_descriptor& option) {
+  if (option.field == option_field(&options::sizes)) return "a list in " + option.quoted_name();
+  if (option.range.neutral != option.range.least) return option.quoted_name();
+  return fmt::format("{} above {}", option.quoted_name(), option.range.least);
+}
+
 inline void check_support(variant_id variant, const options& opts) {
   const auto reject = [&](std::string_view what, std::string_view where) {
     throw_usage(fmt::format("{} applies only to {}", what, where),
@@ -108,10 +115,7 @@ inline void check_support(variant_id variant, const options& opts) {
   for (const option_descriptor& option : option_table) {
     if (!option.is_requested(opts)) continue;
     const option_support& support = option.support;
-    std::string what = option.quoted_name();
-    if (option.range.neutral == option.range.least)
-      what += fmt::format(" above {}", option.range.least);
-    if (option.field == option_field(&options::sizes)) what = "a list in " + what;
+    const std::string what = describe_request(option);
     if (!support.has(variant.test, mode))
       reject(what, latency ? "bandwidth tests" : "latency tests");
     if (!support.verbs.holds(variant)) reject(what, support.verbs.members);

@@ -30,10 +30,11 @@ class seeded_random {
 
   /// A rank from 1 to `count`, with a probability in proportion to 1 / rank (Zipf's law).
   std::uint64_t zipf_rank(std::uint64_t count) noexcept {
+    const auto doublings = static_cast<std::uint64_t>(64 - std::countl_zero(count));
     for (;;) {
       // Each doubling [low, 2 low) is equally likely, which gives each of its ranks 1 / low.
       // Keeping the rank in low out of `rank` cases turns that into 1 / rank.
-      const std::uint64_t low = std::uint64_t{1} << below(64U - unsigned(std::countl_zero(count)));
+      const std::uint64_t low = std::uint64_t{1} << below(doublings);
       const std::uint64_t rank = low + below(low);
       if (rank <= count && below(rank) < low) return rank;
     }

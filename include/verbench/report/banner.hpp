@@ -32,6 +32,18 @@ constexpr std::string_view title_of(verb_kind verb) {
   return "Send";
 }
 
+/// The banner's lines for a run with rings of requests.
+void add_request_items(const settings& chosen, const auto& add) {
+  if (chosen.sges > 1U) add(" Scatter entries ", "Scatter_entries", *chosen.sges);
+  if (chosen.access) {
+    add(" Working set     ", "Working_set", chosen.working_set_bytes.value_or(0), "[B]\n");
+    add(" Memory regions  ", "Memory_regions", chosen.regions.value_or(1));
+    add(" Access pattern  ", "Access_pattern", name(*chosen.access));
+  }
+  if (!chosen.mix.empty()) add(" Mix             ", "Mix", to_text(chosen.mix));
+  if (chosen.arrivals) add(" Arrivals        ", "Arrivals", name(*chosen.arrivals));
+}
+
 }  // namespace verbench::detail
 
 namespace verbench::report {
@@ -95,14 +107,7 @@ inline std::vector<banner_item> banner_items(const result& run) {
     add(" Outstand reads  ", "Outstand_reads", chosen.outstanding_reads);
   if (!run.variant.every_verb(is_read_or_atomic))
     add(" Max inline data ", "Max_inline_data", chosen.inline_size, "[B]\n");
-  if (chosen.sges > 1U) add(" Scatter entries ", "Scatter_entries", *chosen.sges);
-  if (chosen.access) {
-    add(" Working set     ", "Working_set", chosen.working_set_bytes.value_or(0), "[B]\n");
-    add(" Memory regions  ", "Memory_regions", chosen.regions.value_or(1));
-    add(" Access pattern  ", "Access_pattern", name(*chosen.access));
-  }
-  if (!chosen.mix.empty()) add(" Mix             ", "Mix", to_text(chosen.mix));
-  if (chosen.arrivals) add(" Arrivals        ", "Arrivals", name(*chosen.arrivals));
+  detail::add_request_items(chosen, add);
   add(" rdma_cm QPs\t ", "rdma_cm_QPs", on_off(chosen.rdma_cm_queue_pairs));
   if (run.local.memory.kind == memory_kind::rocm)
     add(" Use ROCm memory ", "Use_ROCm_memory", on_off(true));

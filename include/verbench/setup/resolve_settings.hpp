@@ -67,6 +67,15 @@ inline std::uint32_t frame_size(const run_plan& plan, const settings& settings) 
   return size;
 }
 
+inline std::vector<std::uint32_t> all_sizes_between(std::uint32_t least, std::uint32_t most) {
+  std::vector<std::uint32_t> sizes;
+  for (std::uint32_t size = 2; size <= std::min(most, 1U << 23); size *= 2) {
+    if (size >= least) sizes.push_back(size);
+  }
+  if (sizes.empty()) wire::malformed();
+  return sizes;
+}
+
 inline void resolve_sizes(const run_plan& plan, settings& settings) {
   const options& opts = plan.opts;
   const bool datagram = plan.transport().datagram();
@@ -96,10 +105,7 @@ inline void resolve_sizes(const run_plan& plan, settings& settings) {
     settings.sizes = {atomic_bytes};
   } else if (opts.all_sizes) {
     if (opts.size) notify(opts, fmt::format("`all_sizes` overrides `size` {}", *opts.size));
-    for (std::uint32_t size = 2; size <= std::min(most, 1U << 23); size *= 2) {
-      if (size >= least) settings.sizes.push_back(size);
-    }
-    if (settings.sizes.empty()) wire::malformed();
+    settings.sizes = all_sizes_between(least, most);
   } else if (!opts.sizes.empty()) {
     const std::set<std::uint32_t> sorted(opts.sizes.begin(), opts.sizes.end());
     settings.sizes.assign(sorted.begin(), sorted.end());

@@ -131,6 +131,18 @@ std::optional<std::string> miss_of_ratio(const limit& rule, const results::measu
       (too_low ? rule.least : rule.most).value_or(0), gpus_in(row), notices_beyond(first, row));
 }
 
+void check_has_figure(const field& member, const results::figure_info& figure, variant_id variant,
+                      const options& opts) {
+  if (variant.is_mix() ? !figure.belongs_to_mix() : !figure.belongs_to(variant.test))
+    member.reject(
+        fmt::format("is no figure of a {} test", variant.is_mix() ? "mix" : name(variant.test)));
+  const bool sweeps = (opts.load_sweep || opts.slo) && !opts.load_per_s;
+  if (sweeps && figure.tests == results::figure_scope::latency)
+    member.reject("has a value for each step of the sweep", "give 'slo', and limit slo_load_per_s");
+  if (figure.which == results::figure::slo_load_per_s && !opts.slo)
+    member.reject("needs the option 'slo'");
+}
+
 }  // namespace
 
 std::vector<limit> limits_from(const field& given, variant_id variant, const options& opts,
@@ -146,15 +158,7 @@ std::vector<limit> limits_from(const field& given, variant_id variant, const opt
     if (member.key == counters_key) continue;
     const auto& figure =
         *std::ranges::find(results::all_figures, member.key, &results::figure_info::key);
-    if (variant.is_mix() ? !figure.belongs_to_mix() : !figure.belongs_to(variant.test))
-      member.reject(
-          fmt::format("is no figure of a {} test", variant.is_mix() ? "mix" : name(variant.test)));
-    const bool sweeps = (opts.load_sweep || opts.slo) && !opts.load_per_s;
-    if (sweeps && figure.tests == results::figure_scope::latency)
-      member.reject("has a value for each step of the sweep",
-                    "give 'slo', and limit slo_load_per_s");
-    if (figure.which == results::figure::slo_load_per_s && !opts.slo)
-      member.reject("needs the option 'slo'");
+    check_has_figure(member, figure, variant, opts);
     for (const field& bounds : member.items()) {
       const limit& added = found.emplace_back(limit_from(figure.which, bounds));
       if (added.is_relative && !is_compared)

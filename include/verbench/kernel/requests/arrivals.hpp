@@ -66,7 +66,8 @@ class arrival_schedule {
   }
 
   void advance(std::size_t qp_index) noexcept {
-    if ((due_[qp_index] += gaps_.next()) > end_) --open_streams_;
+    due_[qp_index] += gaps_.next();
+    if (due_[qp_index] > end_) --open_streams_;
   }
 
   /// Whether the time is up, and all that fell due has been posted.

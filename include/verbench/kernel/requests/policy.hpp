@@ -57,6 +57,7 @@ class request_features : public bandwidth_features {
   }
   [[gnu::noinline]] ~request_features() = default;
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): a loop knows its policy's type
   void start() noexcept {
     time_ = now();
     schedule_.start(time_);
@@ -115,6 +116,7 @@ class request_features : public bandwidth_features {
     if (probe_) probe_->drain(watch);
     schedule_.judge(args_.timed(), found_.load);
   }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   static bool is_probe(const ibv_wc& completion) noexcept {

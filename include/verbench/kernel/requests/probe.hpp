@@ -19,7 +19,7 @@ class probe_stream {
   /// `args.qps` holds the mix's QPs, and a probe's own QP lies just behind them.
   probe_stream(const loop_args& args, loop_result& found)
       : request_(args.requests->probe.value()),
-        state_(args.qps.data()[args.requests->has_probe_qp ? args.qps.size() : 0], 0,
+        state_(*(args.qps.data() + (args.requests->has_probe_qp ? args.qps.size() : 0)), 0,
                with_single_posts(args), verb_kind::mix),
         gaps_(args.requests->probe_gap, true, {~args.requests->seed, args.qps.front().ordinal}),
         timer_(1, probe_slots, args.requests->completes_in_any_order, found.latency_by_class),

@@ -54,8 +54,10 @@ class request_timer {
     const ibv_wc* const end = first + completions.size();
     const auto qp_and_ticket = static_cast<std::uint32_t>(first->wr_id);
     const ibv_wc* next = first;
-    do ++run_[request_id::read(request_id::class_index, next->wr_id)];
-    while (++next != end && static_cast<std::uint32_t>(next->wr_id) == qp_and_ticket);
+    do {
+      ++run_[request_id::read(request_id::class_index, next->wr_id)];
+      ++next;
+    } while (next != end && static_cast<std::uint32_t>(next->wr_id) == qp_and_ticket);
     completions = {next, end};
 
     const std::size_t place = place_of(request_id::read(request_id::qp_index, first->wr_id),
