@@ -110,6 +110,8 @@ TEST_CASE("data that is lost or corrupt fails a run with rings") {
         has("a write, on queue pair 1 completed but never landed"));
   CHECK(failure_of(mix + " --data_validation", "--fault corrupt=333") == has("message 333, a "));
   CHECK(failure_of(mix + " --data_validation --sge 4", "--fault corrupt=50") == has("is corrupt"));
+  CHECK(failure_of(mix + " --data_validation --sge 4", "--fault corrupt=50") ==
+        has("try --posting post_send"));
   CHECK(failure_of(mix + " --load 10k -q 2", "--fault error-after=500") == has("in the mix, "));
   CHECK(failure_of("ib_write_bw -c UC --regions 2 -s 64 -n 100", "--fault drop-writes-after=150") ==
         has("stopped arriving"));

@@ -164,7 +164,7 @@ TEST_CASE("an illegal combination exits 2 before anything is opened") {
   check_refused("ib_send_bw -c UC -R", "-c UC with -R", "use RC");
   check_refused("ib_atomic_bw -s 16", "-s 16", "-s 8");
   check_refused("ib_send_lat -b --strict", "-b", "bandwidth tests");
-  check_refused("ib_send_lat -q 2 --strict", "-q", "bandwidth tests");
+  check_refused("ib_send_lat -l 2 --strict", "-l", "bandwidth tests");
   check_refused("ib_send_bw -c XRC -R", "-c XRC with -R", "use RC");
   check_refused("ib_send_bw -U --strict", "-U", "latency tests");
   check_refused("ib_send_lat -H -D 1 --strict", "-H", "-D");
@@ -182,7 +182,7 @@ TEST_CASE("an illegal combination exits 2 before anything is opened") {
   check_refused("ib_send_bw --run_infinitely -a --strict", "--run_infinitely", "-a");
   check_refused("ib_read_bw --write_with_imm --strict", "--write_with_imm", "ib_write_bw");
   check_refused("ib_read_bw -I 64 --strict", "-I", "sends and writes");
-  check_refused("ib_write_bw -o 4 --strict", "-o", "ib_read_* and ib_atomic_*");
+  check_refused("ib_write_bw -o 4 --strict", "-o", "ib_read_*, ib_atomic_* and verbench mix");
   check_refused("ib_write_bw -r 64 --strict", "-r", "sends");
   check_refused("ib_write_bw -A CMP_AND_SWAP --strict", "-A", "ib_atomic_bw");
   check_refused("ib_write_bw -l 6 -Q 4", "-l 6", "-Q 4");

@@ -40,10 +40,12 @@ both_sides verify_on(const std::string& device, const plan& what) {
 TEST_SUITE_BEGIN("lab");
 
 TEST_CASE("mixes, scatter lists and working sets move the right bytes on both devices") {
+  // With ibv_wr_*, rdma-core 44's Soft-RoCE gets only lists of equal SGEs right, and no inline one.
   const std::string mix = "verbench mix --op read:64:5,write:2K:2,send:100:3";
   for (const std::string& line :
        {mix + ",write_imm:9,fetch_add:8,compare_swap:8 -d rxe0 --sge 2 -I 128 --regions 3 "
-              "--data_validation",
+              "--data_validation --use_old_post_send",
+        mix + ",write_imm:8,fetch_add:8,compare_swap:8 -d rxe0 --sge 2 -I 0 --data_validation",
         mix + " -d rxe0 --probe read:8 --probe_rate 100 --use_old_post_send",
         mix + " -d siw0 -r 8 --regions 3 --data_validation",
         std::string("ib_write_lat -d rxe0 -q 2 --working_set 64K --sge 2")}) {

@@ -43,7 +43,6 @@ TEST_CASE("a flag for another test gets one notice, and --strict refuses it") {
   check_ignored("ib_write_lat", "-w 1e9 -w 1e10", "-w (--limit_bw)");
   check_ignored("ib_read_lat", "-y 1e9", "-y (--limit_msgrate)");
   check_ignored("ib_send_lat", "-b", "-b");
-  check_ignored("ib_send_lat", "-q 2", "-q");
   check_ignored("ib_send_lat", "-l 4", "-l");
   check_ignored("ib_send_lat", "--recv_post_list 2", "--recv_post_list");
   check_ignored("ib_write_lat", "-e", "--write_with_imm");

@@ -297,13 +297,19 @@ class validation_buffers {
     std::string which = takes_any_receive_ ? "the message that checks the row"
                                            : fmt::format("message {}", each.number);
     if (runner_.plan().variant.is_mix()) which += fmt::format(", a {},", name(each.shape.verb));
+    throw_failure(fmt::format("at {} bytes, {} on queue pair {} {} [{}]", each.shape.size, which,
+                              index + 1, what, describe_ends(runner_.run(), index)),
+                  remedy_for(each));
+  }
+
+  [[nodiscard]] std::string remedy_for(const message& each) const {
     const result& run = runner_.run();
-    throw_failure(
-        fmt::format("at {} bytes, {} on queue pair {} {} [{}]", each.shape.size, which, index + 1,
-                    what, describe_ends(run, index)),
-        uses_gpu_path(run.local)
-            ? lost_gpu_writes_remedy(run, run.side)
-            : "suspect the NIC's firmware, PCIe, the IOMMU or memory, and see dmesg on both hosts");
+    if (uses_gpu_path(run.local)) return lost_gpu_writes_remedy(run, run.side);
+    if (each.shape.sges > 1 && runner_.settings().extended_posting) {
+      return "try `posting` post_send, since a provider may get the length of a scatter list wrong "
+             "in ibv_wr_*, as Soft-RoCE's does in rdma-core 44";
+    }
+    return "suspect the NIC's firmware, PCIe, the IOMMU or memory, and see dmesg on both hosts";
   }
 
   synced_runner& runner_;
