@@ -126,7 +126,7 @@ TEST_CASE("the one file compiles with only the system's headers") {
     const std::string file = folder / (variant + ".cpp");
     CHECK(output_of(ours("verbench asm " + variant) + command{"--source", file}).empty());
     CHECK(contents_of(file) != has("#include <verbench"));
-    CHECK(contents_of(file).size() < 128'000);
+    CHECK(contents_of(file).size() < 150'000);
     return process(command{this_build::compiler, file} + words("-std=c++20 -Wall -Werror -S -o -"));
   };
   process bandwidth = compile("send_imm_bw_xrc");

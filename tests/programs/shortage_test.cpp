@@ -140,7 +140,7 @@ TEST_CASE("a run that the kernel would kill for its memory ends with a message")
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "2000\n");
   CHECK_THROWS_WITH(check_room(2001), doctest::Contains("control group's limit is 2000"));
 
-  check_refused("ib_write_bw --loopback -s 1G -q 16000", "out of memory", "-s or -q", 1);
+  check_refused("ib_write_bw --loopback -s 1G -q 16000", "out of memory", "lower -s, -q", 1);
 }
 
 TEST_CASE("--mmap on a full file system" * doctest::skip(!has_mount_namespaces())) {
