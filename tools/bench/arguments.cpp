@@ -86,7 +86,7 @@ void complete_variant(benchmark_arguments& args) {
   variant_id& variant = args.variant;
   if (args.wants_immediate)
     variant.verb = is_send(variant.verb) ? verb_kind::send_imm : verb_kind::write_imm;
-  if (variant.is_mix()) variant.mixed = detail::verbs_in(args.opts);
+  if (variant.is_mix()) variant.mixed = verbs_in(args.opts);
   if (args.opts.multicast_group) args.opts.multicast = true;
   if (args.opts.multicast) variant.connection = connection_kind::ud;  // As in perftest.
   if (args.opts.explain_validation) args.opts.data_validation = true;
@@ -239,7 +239,7 @@ benchmark_arguments parse_benchmark_arguments(const program_info& program, std::
   complete_output(args);
   check_role(args);
   check_nics(args);
-  if (args.host || args.loopback) detail::require_classes(args.variant, args.opts);
+  if (args.host || args.loopback) require_classes(args.variant, args.opts);
   check_options(args.variant, args.opts);
   note_bursts(args);
   note_dscp_given_as_class(args);

@@ -89,7 +89,8 @@ request_class class_from(const flag_value& given, bool with_weight) {
                 with_weight ? "write one such as read:64:90" : "write one such as read:64");
   }
   std::vector<std::string_view> verbs;
-  for (const verb_kind verb : detail::all_kinds<verb_kind>()) verbs.push_back(name(verb));
+  for (std::uint8_t i = 0; static_cast<verb_kind>(i) != verb_kind::mix; ++i)
+    verbs.push_back(name(static_cast<verb_kind>(i)));
   const auto verb = static_cast<verb_kind>(parts[0].one_of(verbs));
   const std::string what = fmt::format("{} {}: the", given.flag, given.value);
   const std::uint32_t size = size_from({what + " size", parts[1].value});

@@ -25,13 +25,6 @@ std::vector<request_class> classes_with_probe(const auto& chosen) {
   return classes;
 }
 
-/// As `variant_id::mixed`.
-inline std::uint8_t verbs_in(const options& opts) {
-  std::uint8_t verbs = 0;
-  for (const request_class& each : classes_with_probe(opts)) verbs |= bit_of(each.verb);
-  return verbs;
-}
-
 /// The weights without their common factor. None may be 0.
 inline std::vector<std::uint64_t> reduced_weights(std::span<const request_class> mix) {
   std::uint32_t factor = 0;
@@ -173,10 +166,21 @@ inline void check_requests(variant_id variant, const options& opts) {
   check_probe(opts);
 }
 
-/// A server has no classes until its client has sent them.
+}  // namespace verbench::detail
+
+namespace verbench {
+
+/// The verbs of a mix and of its probe, as `variant_id::mixed` holds them.
+inline std::uint8_t verbs_in(const options& opts) {
+  std::uint8_t verbs = 0;
+  for (const request_class& each : detail::classes_with_probe(opts)) verbs |= bit_of(each.verb);
+  return verbs;
+}
+
+/// Throws `error` for a mix without classes. Only a server may have none, as its client sends them.
 inline void require_classes(variant_id variant, const options& opts) {
   if (variant.is_mix() && opts.mix.empty())
     throw_usage("a mix needs at least one class of requests", "give `mix`, such as read:64:90");
 }
 
-}  // namespace verbench::detail
+}  // namespace verbench

@@ -6,6 +6,7 @@
 #include <span>
 
 #include <verbench/kernel/poller.hpp>
+#include <verbench/kernel/poster.hpp>
 #include <verbench/kernel/requests/arrivals.hpp>
 #include <verbench/kernel/requests/timer.hpp>
 
