@@ -128,6 +128,16 @@ TEST_CASE("a sweep steps up to the highest rate, and an SLO gives the highest lo
   CHECK(at_one_load.err == has("a load of 100 requests/s misses p90=50us"));
 }
 
+TEST_CASE("a slow link shows in the latency of each class and of the probe") {
+  const side done = on_slow_device("-t 1 -D 1 --probe read:8 --probe_rate 200");
+  REQUIRE(done.exit_code == 0);
+  const json& row = done.rows().at(0);
+  REQUIRE(row["classes"].size() == 2);
+  for (const json& each : row["classes"]) CHECK(each["latency"]["min_us"] > 99);
+  CHECK(row["probe"]["latency"]["min_us"] > 99);
+  CHECK(row["probe"]["idle_latency"]["min_us"] > 99);
+}
+
 TEST_CASE("lost requests count against an SLO") {
   const command line =
       ours("verbench mix -c UD --op send:64 --loopback --load 500 -n 200 --slo p90=100s");
