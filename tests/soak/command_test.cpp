@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <thread>
 
@@ -34,19 +35,21 @@ long resident_pages_of(const process& running) {
 TEST_SUITE_BEGIN("soak_command");
 
 TEST_CASE("soak: one damaged or dropped WR is found, long after it") {
-  // Five WRs in a row, so that both writes and reads are hit. A probe's byte is not validated.
-  int found = 0;
-  for (int number = 1; number <= 5; ++number) {
+  // The first WRs include a write and a read of each QP of the load, and of the probe's QP.
+  std::map<std::string, int> damaged;
+  for (int number = 1; number <= 6; ++number) {
     const soak_result done =
         soak_on("--fault corrupt=" + std::to_string(number), "", light + "--duration 0.1");
-    INFO(done.out, done.err);
-    if (done.records("corruption").empty()) continue;
-    ++found;
+    INFO(number, '\n', done.out, done.err);
     CHECK(done.exit_code == 1);
-    CHECK(text_of(done.records("corruption")[0], "cause") == has("byte 2048 of a message of 4096"));
     CHECK(done.log.back().at("status") == "failed");
+    REQUIRE_FALSE(done.records("corruption").empty());
+    const std::string cause = text_of(done.records("corruption")[0], "cause");
+    ++damaged[cause.substr(0, cause.find(" went out"))];
   }
-  CHECK(found >= 4);
+  CHECK(damaged.size() == 2);
+  CHECK(damaged["byte 2048 of a message of 4096 bytes"] >= 4);
+  CHECK(damaged["byte 4 of a message of 8 bytes"] >= 1);
   const soak_result done = soak_on("--fault drop-writes-after=9", "", light + "--duration 0.3");
   CHECK(done.exit_code == 1);
   CHECK(done.out == has("soft0 corrupted data"));

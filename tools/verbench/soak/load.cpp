@@ -79,6 +79,7 @@ int post_one(const detail::loop_args& args, std::uint32_t qp_index, const std::b
 /// A QP has two different messages, three local slots for them, and one remote slot. Round trip k
 /// carries message k % 2 from local slot k to local slot k + 2, modulo 3. So each write and each
 /// read overwrites the other message, and a WR that moves nothing shows as damage too.
+/// The probe's QP writes one message once, and then only reads it back.
 struct qp_state {
   std::uint64_t round_trips = 0;
   std::optional<deadline> posted_at{};  ///< Set while its one WR is in flight.
@@ -104,7 +105,7 @@ class circulating_load {
 
   void run() {
     try {
-      for (std::uint32_t qp = 0; qp < probe_qp_; ++qp) post_next(qp);
+      for (std::uint32_t qp = 0; qp <= probe_qp_; ++qp) post_next(qp);
       while (!control_.finishing) step();
       // What is in flight has been counted in part, so let it come back and be validated.
       const auto in_flight = [](const qp_state& qp) { return qp.posted_at.has_value(); };
@@ -117,14 +118,18 @@ class circulating_load {
   }
 
  private:
+  [[nodiscard]] const detail::loop_args& args_of(std::uint32_t qp) const {
+    return qp == probe_qp_ ? probe_args_ : args_;
+  }
+
   /// Every message is its own stretch of one random sequence.
   [[nodiscard]] std::span<const std::byte> message(std::uint32_t qp, std::uint64_t number) const {
-    return std::span(random_bytes_).subspan((qp * std::size_t{2}) + (number % 2), args_.size);
+    return std::span(random_bytes_).subspan((qp * std::size_t{2}) + (number % 2), args_of(qp).size);
   }
 
   [[nodiscard]] std::span<std::byte> slot(std::uint32_t qp, std::uint64_t number) const {
     const std::size_t stride = detail::slot_bytes(connection_.self.settings);
-    return {args_.qps[qp].send_buffer + (number % 3 * stride), args_.size};
+    return {args_.qps[qp].send_buffer + (number % 3 * stride), args_of(qp).size};
   }
 
   void fill_messages() {
@@ -134,7 +139,7 @@ class circulating_load {
     std::uint64_t last = 0;
     for (std::byte& each : random_bytes_)
       each = static_cast<std::byte>(last += 1 + (random() % 255));
-    for (std::uint32_t qp = 0; qp < probe_qp_; ++qp) {
+    for (std::uint32_t qp = 0; qp <= probe_qp_; ++qp) {
       for (const std::uint64_t number : {0U, 1U}) {
         memory_.fill(slot(qp, number), [&](std::span<std::byte> bytes) {
           std::ranges::copy(message(qp, number), bytes.begin());
@@ -143,21 +148,23 @@ class circulating_load {
     }
   }
 
+  void validate_slot(std::uint32_t qp, std::uint64_t number) const {
+    const std::span<const std::byte> sent = message(qp, number);
+    const std::span<const std::byte> found = memory_.read(slot(qp, number));
+    if (std::memcmp(sent.data(), found.data(), sent.size()) == 0) return;
+    const auto [in_sent, in_found] = std::ranges::mismatch(sent, found);
+    throw corrupt_data(
+        failure::run_failed,
+        fmt::format("byte {} of a message of {} bytes went out as {:#04x} and came back as "
+                    "{:#04x}, within {} round trips on its QP",
+                    in_sent - sent.begin(), sent.size(), std::to_integer<unsigned>(*in_sent),
+                    std::to_integer<unsigned>(*in_found), qps_[qp].round_trips));
+  }
+
   /// No read is landing in the two slots that this looks at, so the QP need not be idle.
   void validate(std::uint32_t qp) const {
-    const std::uint64_t done = qps_[qp].round_trips;
-    for (const std::uint64_t number : {done, done + 1}) {
-      const std::span<const std::byte> sent = message(qp, number);
-      const std::span<const std::byte> found = memory_.read(slot(qp, number));
-      if (std::memcmp(sent.data(), found.data(), sent.size()) == 0) continue;
-      const auto [in_sent, in_found] = std::ranges::mismatch(sent, found);
-      throw corrupt_data(
-          failure::run_failed,
-          fmt::format("byte {} of a message of {} bytes went out as {:#04x} and came back as "
-                      "{:#04x}, within {} round trips on its QP",
-                      in_sent - sent.begin(), sent.size(), std::to_integer<unsigned>(*in_sent),
-                      std::to_integer<unsigned>(*in_found), done));
-    }
+    validate_slot(qp, qps_[qp].round_trips);
+    validate_slot(qp, qps_[qp].round_trips + 1);
   }
 
   void validate_all() const {
@@ -174,25 +181,28 @@ class circulating_load {
   void post_next(std::uint32_t index) {
     qp_state& qp = qps_[index];
     qp.posted_at = detail::steady_now();
-    int code = 0;
-    if (index == probe_qp_) {
-      code = post_one<verb_kind::read>(probe_args_, index, slot(index, 0).data());
-    } else if (qp.is_reading) {
-      code = post_one<verb_kind::read>(args_, index, slot(index, qp.round_trips + 2).data());
-    } else {
-      code = post_one<verb_kind::write>(args_, index, slot(index, qp.round_trips).data());
-    }
+    const std::uint64_t trip = index == probe_qp_ ? 0 : qp.round_trips;
+    const int code =
+        qp.is_reading
+            ? post_one<verb_kind::read>(args_of(index), index, slot(index, trip + 2).data())
+            : post_one<verb_kind::write>(args_of(index), index, slot(index, trip).data());
     if (code != 0) fail({.what = loop_error::kind::post_send, .code = code, .qp_index = index});
+  }
+
+  /// The next read would overwrite any damage, so each one is validated at once.
+  void complete_probe(deadline posted_at, deadline now) {
+    qp_state& qp = qps_[probe_qp_];
+    if (!std::exchange(qp.is_reading, true)) return post_next(probe_qp_);
+    control_.meter.add_probe(now - posted_at);
+    probe_due_ = now + pause_between_probes;
+    ++qp.round_trips;
+    validate_slot(probe_qp_, 2);
   }
 
   void complete(std::uint32_t index, deadline now) {
     qp_state& qp = qps_[index];
     const deadline posted_at = std::exchange(qp.posted_at, std::nullopt).value();
-    if (index == probe_qp_) {
-      control_.meter.add_probe(now - posted_at);
-      probe_due_ = now + pause_between_probes;
-      return;
-    }
+    if (index == probe_qp_) return complete_probe(posted_at, now);
     control_.meter.add_message(args_.size);
     args_.shared->progress.store(++completed_, std::memory_order_relaxed);
     qp.is_reading = !qp.is_reading;
