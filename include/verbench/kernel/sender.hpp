@@ -248,7 +248,7 @@ class sender : public sender_base<typename Poster::state> {
                                          auto& at) const noexcept {
     do {
       const std::uint32_t length = MayBeSingle && post_list() == 1 ? 1 : q.until_signal;
-      for (const std::uint32_t last = slot + length - 1; slot != last; ++slot) {
+      for (const std::uint32_t last = slot + length - 1; slot < last; ++slot) {
         posting.unsignal(slot);
         posting.add(slot, at.current());
         at.template advance<counts_wraps>();

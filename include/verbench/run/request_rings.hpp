@@ -131,18 +131,18 @@ class request_rings {
     const class_shape& shape = args_.classes[drawn.class_index()];
     const ibv_qp_ex* const extended = qps_.front()->qp_ex;
     const std::uint64_t offset = drawn.offset;
-    return {.begin = extended != nullptr ? begin_wr_of(shape.verb, *extended) : nullptr,
+    return {.local = {memory_.source.address + offset, shape.size,
+                      key_at(memory_.source.lkeys, offset)},
             .remote_address = memory_.remote.address + offset,
             .rkey = key_at(memory_.remote.rkeys, offset),
             .opcode = opcode_of(shape.verb),
-            .local = {memory_.source.address + offset, shape.size,
-                      key_at(memory_.source.lkeys, offset)},
+            .begin = extended != nullptr ? begin_wr_of(shape.verb, *extended) : nullptr,
             .class_id = request_id::with(request_id::class_index, drawn.class_index())};
   }
 
   [[nodiscard]] request incoming(std::uint64_t offset, std::uint32_t size) const {
-    return {.rkey = key_at(memory_.target.rkeys, offset),
-            .local = {memory_.target.address + offset, size, key_at(memory_.target.lkeys, offset)}};
+    return {.local = {memory_.target.address + offset, size, key_at(memory_.target.lkeys, offset)},
+            .rkey = key_at(memory_.target.rkeys, offset)};
   }
 
   [[nodiscard]] built build(std::vector<drawn_request> drawn) const {

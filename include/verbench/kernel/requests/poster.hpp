@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -49,6 +50,17 @@ inline std::uint32_t most_sges(const request_args& args) {
   return std::ranges::max(args.classes, {}, &class_shape::sges).sges;
 }
 
+/// The two are neighbours in a WR, so one store sets both.
+inline void set_opcode_and_flags(ibv_send_wr& wr, std::uint32_t opcode,
+                                 std::uint32_t flags) noexcept {
+  static_assert(offsetof(ibv_send_wr, send_flags) == offsetof(ibv_send_wr, opcode) + 4);
+  const std::uint64_t both = std::endian::native == std::endian::little
+                                 ? opcode | (std::uint64_t{flags} << 32)
+                                 : flags | (std::uint64_t{opcode} << 32);
+  std::memcpy(reinterpret_cast<std::byte*>(&wr) + offsetof(ibv_send_wr, opcode), &both,
+              sizeof both);
+}
+
 struct request_wr_list : send_wr_list {
   [[gnu::noinline]] request_wr_list(const qp_context& to, std::uint32_t qp_index,
                                     const loop_args& args, verb_kind /*verb*/)
@@ -90,16 +102,17 @@ class post_send_request_poster {
   [[gnu::always_inline]] void add(std::uint32_t slot, tagged_request next) const noexcept {
     const request& what = *next.what;
     ibv_send_wr& wr = list_[slot].wr;
-    wr.wr_id = (id_ | next.id) + what.class_id;
-    wr.opcode = what.opcode;
-    wr.send_flags = flags_;
+    // An unsignalled WR completes only in error, and any wr_id of this list names its QP.
+    if (flags_ != 0) wr.wr_id = (id_ | next.id) + what.class_id;
+    set_opcode_and_flags(wr, what.opcode, flags_);
     if constexpr (Lean) {
       static_assert(offsetof(request, rkey) - offsetof(request, remote_address) ==
                     offsetof(decltype(wr.wr.rdma), rkey));
       std::memcpy(&wr.wr.rdma,
                   reinterpret_cast<const std::byte*>(&what) + offsetof(request, remote_address),
                   sizeof wr.wr.rdma);
-      list_[slot].sge = what.local;
+      // NOLINTNEXTLINE(*-const-cast): ibv_post_send only reads the SGE
+      wr.sg_list = const_cast<ibv_sge*>(&what.local);
     } else {
       if (what.opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
         wr.wr.atomic = {what.remote_address, what.remote_address, what.remote_address + 1,

@@ -47,12 +47,12 @@ struct request_id {
 using begin_wr = void (*)(ibv_qp_ex*, std::uint32_t rkey, std::uint64_t remote_address);
 
 struct request {
-  begin_wr begin = nullptr;
+  ibv_sge local{};  ///< The length is the whole message's. It is first, as a WR may point to it.
   // These two are laid out as in ibv_send_wr's `wr.rdma`, so that one copy sets both.
   std::uint64_t remote_address = 0;
   std::uint32_t rkey = 0;
   ibv_wr_opcode opcode{};
-  ibv_sge local{};             ///< The length is the whole message's.
+  begin_wr begin = nullptr;
   std::uint64_t class_id = 0;  ///< Its part of the wr_id.
 
   [[nodiscard]] std::size_t class_index() const noexcept {
