@@ -8,6 +8,7 @@
 #include <ctime>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include <verbench/kernel.hpp>
 
@@ -30,18 +31,29 @@ struct simulated_clock {
 };
 thread_local simulated_clock simulated;
 
-using reads = vb::kernel<vb::test::bandwidth, vb::verb::mix<vb::verb::read>, vb::connection::rc,
-                         vb::knobs{.post_list = 1, .posting = vb::posting_api::post_send}>;
+constexpr std::uint64_t write_extra_us = 300;
+decltype(ibv_context_ops::post_send) device_post_send = nullptr;
+
+int post_with_slow_writes(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+  if (wr->opcode == IBV_WR_RDMA_WRITE) simulated.ns += write_extra_us * 1000;
+  return device_post_send(qp, wr, bad_wr);
+}
+
+using reads_and_writes =
+    vb::kernel<vb::test::bandwidth, vb::verb::mix<vb::verb::read, vb::verb::write>,
+               vb::connection::rc,
+               vb::knobs{.post_list = 1, .posting = vb::posting_api::post_send}>;
 
 /// The stall's time counts from the start of the warm-up, which is 1,000 requests or 0.1 s.
 vb::row run(vb::workload asked, double stall_after_s = 0, double stall_s = 0) {
   const rig::connected pair({.setup = "delay=100", .depth = 128, .cq_entries = 256});
-  asked.mix = {{vb::verb_kind::read, 64}};
+  device_post_send = std::exchange(pair.a.qp->context->ops.post_send, post_with_slow_writes);
+  if (asked.mix.empty()) asked.mix = {{vb::verb_kind::read, 64}};
   simulated = {.is_on = true};
-  reads loop(vb::role::client,
-             {pair.a.qp.get(), pair.a.bytes(), pair.a.memory.lkey(),
-              rig::address_of(pair.b.memory.data()), pair.b.memory.rkey()},
-             asked);
+  reads_and_writes loop(vb::role::client,
+                        {pair.a.qp.get(), pair.a.bytes(), pair.a.memory.lkey(),
+                         rig::address_of(pair.b.memory.data()), pair.b.memory.rkey()},
+                        asked);
   simulated.stall_at_ns = simulated.ns + static_cast<std::uint64_t>(stall_after_s * 1e9);
   simulated.stall_ns = static_cast<std::uint64_t>(stall_s * 1e9);
   vb::row done = loop.run();
@@ -93,6 +105,25 @@ TEST_CASE(
     CHECK(done.latency.value().mean_us - unqueued_us == about(pollaczek_khinchine, 0.08));
     CHECK(done.bandwidth.value().messages_per_s == about(static_cast<double>(per_s), 0.02));
     CHECK_FALSE(done.load.value().overloaded);
+  }
+}
+
+TEST_CASE("each class has the latency of its own service time") {
+  const std::vector<vb::request_class> mix{{vb::verb_kind::read, 64, 3},
+                                           {vb::verb_kind::write, 8, 1}};
+  // In neither loop does a request wait for another.
+  for (const vb::workload& asked :
+       {vb::workload{.iterations = 400, .mix = mix, .load_per_s = 1000, .arrivals = fixed},
+        vb::workload{.iterations = 400, .tx_depth = 1, .mix = mix}}) {
+    const vb::row done = run(asked);
+    const vb::latency_figures read = done.classes.at(0).latency.value();
+    const vb::latency_figures write = done.classes.at(1).latency.value();
+    CHECK(read.samples == 300);
+    CHECK(write.samples == 100);
+    for (const double us : {read.min_us, read.max_us}) CHECK(us == about(service_us, 0.04));
+    for (const double us : {write.min_us, write.max_us})
+      CHECK(us == about(service_us + write_extra_us, 0.01));
+    CHECK(done.latency.value().mean_us == about(service_us + (write_extra_us / 4.0), 0.03));
   }
 }
 
