@@ -79,6 +79,12 @@ TEST_CASE("a mix of all verbs runs in every way") {
   check_counts(loopback(all_verbs + "--probe fetch_add:8 -q 2 --threads 2 --data_validation"));
   check_both_ways("verbench mix -c UC --op send:64,write:1K,write_imm:8,send:500 -n 200");
   check_both_ways("verbench mix -c UD --op send:64,send_imm:500 -n 200 --use_old_post_send");
+  // From the second row on, validated batches follow a timed loop that has used the receives.
+  for (const std::string& line :
+       {all_verbs + "--recv_post_list 3", all_verbs + "-c XRC",
+        std::string("verbench mix -c UC --op send:64,write:1K,write_imm:8 -n 200"),
+        std::string("verbench mix -c UD --op send:64,send_imm:500 -n 200")})
+    CHECK(loopback(line + " --load 50k --data_validation --repeat 3").rows().size() == 3);
 }
 
 TEST_CASE("a mix keeps each NIC's rules, and its figures when work is delayed and reordered") {
@@ -109,6 +115,10 @@ TEST_CASE("data that is lost or corrupt fails a run with rings") {
   CHECK(failure_of(mix, "--fault drop-writes-after=300") ==
         has("a write, on queue pair 1 completed but never landed"));
   CHECK(failure_of(mix + " --data_validation", "--fault corrupt=333") == has("message 333, a "));
+  for (const char* const flags : {" --load 50k", " --slo p50=1s"}) {
+    CHECK(failure_of(mix + " --data_validation" + flags, "--fault corrupt=333") ==
+          has("message 333, a "));
+  }
   CHECK(failure_of(mix + " --data_validation --sge 4", "--fault corrupt=50") == has("is corrupt"));
   CHECK(failure_of(mix + " --data_validation --sge 4", "--fault corrupt=50") ==
         has("try --posting post_send"));

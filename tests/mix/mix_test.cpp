@@ -51,7 +51,6 @@ TEST_CASE("bad input is refused before the run, with the limit") {
   refused("--op read:64 --load 1k -Q 8", "--load", "-Q");
   refused("--op read:64 --slo p99=20", "'p99=20'", "p99=20us");
   refused("--op read:64 --slo p99.99=1ms", "99.99", "0.1 to 99.9");
-  refused("--op read:64 --slo p99=1ms --data_validation", "--slo cannot be judged", "of its own");
   refused("--op fetch_add:8 --sge 2", "only atomics", "leave one");
   refused("--op read:64 --arrivals fixed", "--arrivals needs --load", "leave it out");
   refused("--op read:64 --probe send:8", "--probe send:8", "use read");
@@ -147,10 +146,33 @@ TEST_CASE("lost requests count against an SLO") {
   CHECK(lossy.out == has("misses the SLO"));
 }
 
-TEST_CASE("a validated row at a low load ends with its duration") {
+TEST_CASE("validation at a low load ends with its duration") {
   const side done = loopback("verbench mix --op read:64 --load 100 -D 1 --data_validation");
-  CHECK(done.rows().at(0)["from_client"]["sent"] < 200);
-  CHECK(done.err == has("starts with empty queues"));
+  // The validated requests, and the 1,000 of each warm-up.
+  CHECK(done.rows().at(0)["from_client"]["warmup"] < 2200);
+  CHECK(done.err == has("each row runs twice"));
+}
+
+TEST_CASE("validation hides no backlog from a load's verdict or from an SLO") {
+  // Batches of 4 would keep every wait below 1 ms. The true backlog grows to about 80 ms.
+  const std::string overload = "--load 50k -n 1000 --data_validation --working_set 4K";
+  const side done = on_slow_device(overload + " --slo p90=20ms");
+  CHECK(done.exit_code == 3);
+  const json& row = done.rows().at(0);
+  CHECK(row["load"]["overloaded"] == true);
+  CHECK(row["load"]["slo_us"] > 70'000);
+  CHECK(row["latency"]["samples"] == 1000);
+  CHECK(on_slow_device("--slo p50=10s -n 20 --data_validation").exit_code == 0);
+}
+
+TEST_CASE("a server refuses a sweep or a list of sizes that would outlast its limit") {
+  const lasting_server server("--bind 127.0.0.1 --max-duration 30");
+  for (const char* const line :
+       {"verbench mix --op read:64 --load sweep -D 3", "ib_read_bw -s 8,16,32 -D 12"}) {
+    const finished done = run(server.client(line));
+    CHECK(done.exit_code == 2);
+    CHECK(done.err == has("the run needs over 36 s, and it allows 30"));
+  }
 }
 
 TEST_CASE("figures that mean little get a notice") {

@@ -101,6 +101,7 @@ constexpr auto help_notes = std::to_array<help_note>({
   instead("duration", in::mix, "Seconds for each row, and so for each step of a sweep (default: 1)"),
   instead("cq-mod",   in::mix, "Ask for a completion on every Nth request; only those requests are timed (default: 1, or -l)"),
   instead("repeat",   in::mix, "Measure all rows N times on the same QPs, so that verbench compare can estimate the noise (default: 1)"),
+  instead("data_validation", in::mix, "Check every byte of every message; with --load, --slo or --probe, run each row twice, checked and then unchecked for the figures"),
   instead("posting",  in::mix, "How to post: post_send (ibv_post_send) or wr (ibv_wr_*) (default: auto, which is wr where it works)"),
   instead("ib-dev",   in::mix, "RDMA device, such as mlx5_0; soft0 is the embedded software device (default: the fastest active device that reaches the peer)"),
   {"qp",              in::ib & in::lat,                       "the messages visit the QPs in turn"},

@@ -46,6 +46,7 @@ inline std::string why_rings(variant_id variant, const options& opts) {
 }
 
 inline bool searches_load(const options& opts) { return opts.load_sweep || opts.slo; }
+inline bool sweeps_load(const options& opts) { return searches_load(opts) && !opts.load_per_s; }
 inline bool has_open_loop(const options& opts) { return opts.load_per_s || searches_load(opts); }
 
 inline void check_class(variant_id variant, const request_class& each, const std::string& given) {
@@ -126,10 +127,6 @@ inline void check_load(const options& opts) {
                  fmt::format("{}, which posts and times each request on its own,", load),
                  "`signal_interval` or `post_list` above 1");
   reject_if_both(opts.events, load, "`events`");
-  if (opts.slo && opts.data_validation) {
-    throw_usage("`slo` cannot be judged with `data_validation`, whose pauses empty the queues",
-                "check the data in a run of its own");
-  }
 }
 
 inline void check_probe(const options& opts) {

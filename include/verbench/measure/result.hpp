@@ -418,6 +418,12 @@ inline std::optional<double> highest_load_within_slo(const result& run) {
 
 namespace detail {
 
+/// Validation pauses after each batch, which empties the queues. The latency under a load or of a
+/// probe would come out too low, so such a row is measured apart from its validation.
+inline bool measures_validated_batches(const settings& chosen) {
+  return chosen.data_validation && !chosen.arrivals && !chosen.probe;
+}
+
 /// What the run's QPs can carry in one direction through one port at each end. 0 if unknown.
 inline double line_rate_gbps_of(const result& run) {
   return std::min(run.local.line_rate_gbps_for(run.settings.queue_pairs),

@@ -15,6 +15,8 @@ namespace verbench::detail {
 /// With an SLO, it then bisects between the highest step that met the SLO and the step above.
 class load_plan {
  public:
+  static constexpr std::array steps{0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0};
+
   explicit load_plan(const settings& settings) : settings_(settings) {}
 
   /// Empty for a closed loop.
@@ -46,7 +48,6 @@ class load_plan {
   }
 
  private:
-  static constexpr std::array steps{0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0};
   static constexpr std::size_t bisections = 3;
 
   const settings& settings_;

@@ -154,6 +154,8 @@ class loop_runner {
 
   /// Sets the load of a mix's measured loops, in requests per second, or 0 for a closed loop.
   void set_load(double per_s) { load_per_s_ = per_s; }
+  /// Whether a mix's probe, if it has one, runs beside its measured loops.
+  void set_probing(bool probes) { probes_ = probes; }
   [[nodiscard]] double load_per_s() const { return load_per_s_; }
 
   /// Moves `count` messages on each QP. Adds the samples and windows to those in `found`.
@@ -230,7 +232,8 @@ class loop_runner {
     if (!requests.is_mix || !args_.sends) return;
     requests.only_probes = traffic_ == mix_traffic::only_probes;
     requests.probe_gap = 0;
-    if (traffic_ != mix_traffic::untimed) offer_probes(requests, args_.clock, settings());
+    if (probes_ && traffic_ != mix_traffic::untimed)
+      offer_probes(requests, args_.clock, settings());
     offer_load(requests, args_.clock, traffic_ == mix_traffic::measured ? load_per_s_ : 0);
     if (requests.only_probes) args_.duration = args_.clock.to_ticks(idle_probe_time);
     args_.duration = offer_for(requests, args_.duration);
@@ -314,6 +317,7 @@ class loop_runner {
   std::optional<request_rings> rings_;
   mix_traffic traffic_ = mix_traffic::untimed;
   double load_per_s_ = 0;
+  bool probes_ = true;
 };
 
 }  // namespace verbench::detail

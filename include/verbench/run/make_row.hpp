@@ -72,8 +72,8 @@ inline traffic traffic_between(const result& run, std::uint64_t warmup,
   traffic flow;
   flow.warmup = warmup * run.settings.loaded_queue_pairs();
   flow.sent = initiator.counted.sent;
-  if (!target.is_inferred &&
-      (consumes_recv(variant.verb) || is_ping_pong(variant) || run.settings.data_validation)) {
+  if (!target.is_inferred && (consumes_recv(variant.verb) || is_ping_pong(variant) ||
+                              measures_validated_batches(run.settings))) {
     flow.delivered = target.counted.received;
   } else if (is_reliable(variant.connection) || is_ping_pong(variant)) {
     flow.delivered = flow.sent;

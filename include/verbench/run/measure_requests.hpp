@@ -82,6 +82,28 @@ inline row measure_requests(synced_runner& runner, std::uint32_t size, loop_resu
   return make_row(runner.run(), size, untimed, mine, theirs, found, runner.args().clock);
 }
 
+/// Checks every byte of a row's traffic, and returns how many requests that took. A probe would
+/// disturb the batches' memory, so it is off.
+inline std::uint64_t validate_apart(synced_runner& runner, std::uint32_t size) {
+  loop_result found;
+  runner.set_probing(false);
+  const traffic flow = validated_row(runner, size, found).measure().from_client;
+  runner.set_probing(true);
+  runner.rings().use_rings();
+  return flow.warmup + flow.sent;
+}
+
+/// A row of a run with rings, or with `data_validation`. `found` gets what the measured loops
+/// found.
+inline row measure_rings_or_batches(synced_runner& runner, std::uint32_t size, loop_result& found) {
+  const settings& settings = runner.settings();
+  if (measures_validated_batches(settings)) return validated_row(runner, size, found).measure();
+  const std::uint64_t validated = settings.data_validation ? validate_apart(runner, size) : 0;
+  row made = measure_requests(runner, size, found);
+  made.from_client.warmup += validated;
+  return made;
+}
+
 /// The rows of a mix. The client chooses each row's load, and says whether the round goes on.
 class mix_rows {
  public:
@@ -98,8 +120,7 @@ class mix_rows {
     const std::optional<load_figures> load = is_client ? plan_->next() : std::nullopt;
     runner_.set_load(load ? load->offered_per_s : 0);
     loop_result found;
-    row made = settings_.data_validation ? validated_row(runner_, size, found).measure()
-                                         : measure_requests(runner_, size, found);
+    row made = measure_rings_or_batches(runner_, size, found);
     if (is_client) {
       made.load = load;
       add_classes(settings_, found, runner_.args().clock, made);
@@ -115,7 +136,7 @@ class mix_rows {
  private:
   void measure_idle_probe(std::uint32_t size) {
     runner_.set_load(0);
-    if (!settings_.data_validation) runner_.warm_up(size, [] {});
+    runner_.warm_up(size, [] {});
     loop_result found;
     runner_.run_only_probes(found);
     if (runner_.args().sends) idle_ = probe_latency(settings_, found, runner_.args().clock);

@@ -35,10 +35,10 @@ inline std::vector<std::string> caveats_of_requests(const run_plan& plan,
                     why_rings(plan.variant, plan.opts)));
   }
   if (!plan.variant.is_mix()) return notices;
-  if (settings.arrivals && settings.data_validation) {
+  if (settings.data_validation && !measures_validated_batches(settings)) {
     notices.emplace_back(
-        "each burst of `data_validation` starts with empty queues, so the latency is too low for "
-        "this load, and a load that is not carried may show only as a lower rate");
+        "the pauses of `data_validation` would hide queueing, so each row runs twice: first with "
+        "every byte checked and no probe, and then unchecked for the figures");
   }
   if (!plan.transport().reliable) {
     notices.push_back(

@@ -66,7 +66,7 @@ class request_rings {
   /// For `loop_args::receive_addresses`.
   [[nodiscard]] address_ring receive_indices() const { return {1, qps_.front()->arrivals.size()}; }
 
-  /// Begins a row. Unless it is validated, its rings are drawn now.
+  /// Begins a row. Unless it measures validated batches, its rings are drawn now.
   void set_size(std::uint32_t size) {
     args_.classes = shapes_of(variant_, settings_, size);
     drawer_.emplace(variant_, settings_, size);
@@ -76,7 +76,8 @@ class request_rings {
           cells.offset_of(cells.count() - 1), static_cast<std::uint8_t>(settings_.mix.size())));
     }
     const bool has_loop = sends_ || variant_.any_verb(consumes_recv);
-    rings_ = settings_.data_validation || !has_loop ? built{} : build(drawer_->draw_rings());
+    rings_ =
+        measures_validated_batches(settings_) || !has_loop ? built{} : build(drawer_->draw_rings());
     use(rings_);
   }
 

@@ -47,7 +47,6 @@ class synced_runner : public loop_runner {
 
   /// Runs a mix's probe on the idle link.
   void run_only_probes(loop_result& found) {
-    if (settings().data_validation) rings().use_batch(0, 1, {});  // A loop needs some ring.
     set_traffic(mix_traffic::only_probes);
     run_loop(endless, found);
     swap_counts({});

@@ -20,7 +20,6 @@
 #include <verbench/run/measure.hpp>
 #include <verbench/run/measure_continuous.hpp>
 #include <verbench/run/measure_requests.hpp>
-#include <verbench/run/measure_validated.hpp>
 #include <verbench/session/path_probe.hpp>
 #include <verbench/session/run_context.hpp>
 #include <verbench/setup/qp_exchange.hpp>
@@ -139,8 +138,7 @@ inline void run_native(run_context& context, control_connection& peer) {
     if (!self.settings.data_validation && !self.settings.uses_rings())
       return measure_row(runner, size);
     loop_result found;
-    return self.settings.data_validation ? validated_row(runner, size, found).measure()
-                                         : measure_requests(runner, size, found);
+    return measure_rings_or_batches(runner, size, found);
   });
 }
 

@@ -70,7 +70,6 @@ class working_set {
         qps_(settings.loaded_queue_pairs()),
         keeps_receives_apart_(settings.data_validation && variant.any_verb(is_send) &&
                               !variant.every_verb(is_send)),
-        keeps_probe_apart_(settings.data_validation && settings.probe),
         least_cells_per_qp_(settings.data_validation ? 4 : 1) {
     cells_.regions = settings.regions.value_or(1);
     for (const std::uint32_t size : settings.sizes) {
@@ -97,9 +96,9 @@ class working_set {
   }
 
   /// Receives may use the cells below this count, and validated requests as many from
-  /// `first_request_cell`. The probe uses the last cell.
+  /// `first_request_cell`.
   [[nodiscard]] std::uint64_t usable_cells() const {
-    return (cells_.count() - (keeps_probe_apart_ ? 1 : 0)) / (keeps_receives_apart_ ? 2 : 1);
+    return cells_.count() / (keeps_receives_apart_ ? 2 : 1);
   }
   [[nodiscard]] std::uint64_t first_request_cell() const {
     return keeps_receives_apart_ ? usable_cells() : 0;
@@ -112,8 +111,7 @@ class working_set {
   }
 
   [[nodiscard]] std::uint64_t bytes_for(std::uint64_t cells_per_qp) const {
-    const std::uint64_t cells =
-        (cells_per_qp * qps_ * (keeps_receives_apart_ ? 2 : 1)) + (keeps_probe_apart_ ? 1 : 0);
+    const std::uint64_t cells = cells_per_qp * qps_ * (keeps_receives_apart_ ? 2 : 1);
     return round_up(cells, cells_.regions) * cells_.stride;
   }
 
@@ -121,7 +119,6 @@ class working_set {
   std::uint64_t headroom_;  ///< Room for a GRH, at the start of each receive's cell.
   std::uint64_t qps_;
   bool keeps_receives_apart_;
-  bool keeps_probe_apart_;
   std::uint64_t least_cells_per_qp_;
   slot_grid cells_;
 };
@@ -136,7 +133,7 @@ inline void resolve_requests(variant_id variant, const options& opts, settings& 
   settings.seed = opts.seed.value_or(1);
   settings.mix = opts.mix;
   settings.load_per_s = opts.load_per_s;
-  settings.load_sweep = searches_load(opts) && !opts.load_per_s;
+  settings.load_sweep = sweeps_load(opts);
   if (has_open_loop(opts)) settings.arrivals = opts.arrivals.value_or(arrival_process::poisson);
   settings.slo = opts.slo;
   settings.probe = opts.probe;

@@ -1,6 +1,7 @@
 #pragma once
 // The command line of verbench serve.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -15,6 +16,7 @@
 #include <verbench/config/memory_choice.hpp>
 #include <verbench/config/options.hpp>
 #include <verbench/control/messages.hpp>
+#include <verbench/run/load_plan.hpp>
 
 #include "bench/flags.hpp"
 #include "bench/values.hpp"
@@ -60,8 +62,11 @@ struct arguments {
       throw_usage(fmt::format("it allows a soak of under {:.0f} s", as_factor(own.time_limit_s)),
                   "give a shorter --duration, or raise its --max-duration");
     }
-    const double seconds =
-        wanted.duration_s ? as_factor(wanted.duration_s) * as_factor(wanted.rounds) : 0;
+    const std::size_t rows = detail::sweeps_load(wanted)
+                                 ? 1 + detail::load_plan::steps.size()
+                                 : std::max<std::size_t>(wanted.sizes.size(), 1);
+    const double seconds = static_cast<double>(wanted.duration_s.value_or(0)) *
+                           static_cast<double>(rows) * as_factor(wanted.rounds);
     if (seconds >= as_factor(own.time_limit_s)) {
       throw_usage(fmt::format("the run needs over {:.0f} s, and it allows {:.0f}", seconds,
                               as_factor(own.time_limit_s)),

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <verbench/config/check_requests.hpp>
 #include <verbench/error.hpp>
 
 #include "common/command_line.hpp"
@@ -136,8 +137,7 @@ void check_has_figure(const field& member, const results::figure_info& figure, v
   if (variant.is_mix() ? !figure.belongs_to_mix() : !figure.belongs_to(variant.test))
     member.reject(
         fmt::format("is no figure of a {} test", variant.is_mix() ? "mix" : name(variant.test)));
-  const bool sweeps = (opts.load_sweep || opts.slo) && !opts.load_per_s;
-  if (sweeps && figure.tests == results::figure_scope::latency)
+  if (detail::sweeps_load(opts) && figure.tests == results::figure_scope::latency)
     member.reject("has a value for each step of the sweep", "give 'slo', and limit slo_load_per_s");
   if (figure.which == results::figure::slo_load_per_s && !opts.slo)
     member.reject("needs the option 'slo'");
