@@ -197,6 +197,7 @@ class circulating_load {
     probe_due_ = now + pause_between_probes;
     ++qp.round_trips;
     validate_slot(probe_qp_, 2);
+    memory_.clear(slot(probe_qp_, 2));
   }
 
   void complete(std::uint32_t index, deadline now) {
