@@ -67,6 +67,9 @@ TEST_CASE("rings go with threads, both directions, lists, inline data and an SRQ
         "ib_send_lat --sge 3 -I 64 -s 50 --reversed", "ib_send_bw -b --sge 2 -s 1K --use-srq",
         "ib_read_bw -b --regions 5 -l 4 -s 8", "ib_write_bw --threads 2 --working_set 4M -R"})
     check_both_ways(std::string(line) + " -n 300");
+  // The posted receives go round the 7 buffers more than once, or only in part.
+  for (const char* const flags : {"-r 2", "-r 10", "-r 16 --recv_post_list 3"})
+    check_both_ways(std::string("ib_send_bw -s 1K --working_set 7K -n 100 ") + flags);
   check_counts(loopback("ib_send_lat -q 4 --use-srq -n 300"));
   CHECK(loopback("ib_write_lat -q 3 -D 1 -f 0").rows().at(0)["iterations"] > 3);
 }

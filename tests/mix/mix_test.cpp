@@ -165,10 +165,34 @@ TEST_CASE("validation hides no backlog from a load's verdict or from an SLO") {
   CHECK(on_slow_device("--slo p50=10s -n 20 --data_validation").exit_code == 0);
 }
 
-TEST_CASE("a server refuses a sweep or a list of sizes that would outlast its limit") {
+TEST_CASE("validation leaves the receive queue as deep as it is without") {
+  const std::string line = "verbench mix --op write:256K,send:64:99 -n 1000 --probe read:8";
+  const auto receives_posted = [&](const std::string& flags) {
+    const scratch_folder folder;
+    const std::string port = free_port();
+    process server(soft() + ours("verbench mix -p " + port) +
+                   command{"--json", folder / "run.json"});
+    CHECK(run(soft() + ours(line + flags + " 127.0.0.1 -p " + port)).exit_code == 0);
+    server.wait();
+    return read_json(folder / "run.json")["options"]["rx_depth"];
+  };
+  CHECK(receives_posted("") == 512);
+  CHECK(receives_posted(" --data_validation") == 512);
+  CHECK(receives_posted(" --data_validation -r 70") == 70);
+}
+
+TEST_CASE("UC writes that validation finds lost are reported, though another pass is measured") {
+  const side done = loopback("verbench mix -c UC --op write:1K --load 2k -n 200 --data_validation",
+                             soft("--fault loss=10"));
+  CHECK(done.err == has("of the 200 requests that --data_validation checked were lost"));
+}
+
+TEST_CASE("a server refuses a run whose rows together would outlast its limit") {
   const lasting_server server("--bind 127.0.0.1 --max-duration 30");
-  for (const char* const line :
-       {"verbench mix --op read:64 --load sweep -D 3", "ib_read_bw -s 8,16,32 -D 12"}) {
+  for (const char* const line : {"verbench mix --op read:64 --load sweep -D 3",
+                                 "verbench mix --op read:64 --slo p99=1ms --repeat 3",
+                                 "verbench mix --op read:64 --load 1k -D 18 --data_validation",
+                                 "ib_read_bw -s 8,16,32 -D 12"}) {
     const finished done = run(server.client(line));
     CHECK(done.exit_code == 2);
     CHECK(done.err == has("the run needs over 36 s, and it allows 30"));

@@ -63,7 +63,8 @@ inline std::optional<latency_figures> latency_of(const result& run, const loop_r
 struct side_counts {
   message::counts counted;
   message::payload_check found;
-  bool is_inferred = false;  ///< The peer sent no counts, so these come from what arrived here.
+  bool is_inferred = false;   ///< The peer sent no counts, so these come from what arrived here.
+  bool is_validated = false;  ///< `counted.received` includes one-sided requests, found in memory.
 };
 
 inline traffic traffic_between(const result& run, std::uint64_t warmup,
@@ -72,8 +73,8 @@ inline traffic traffic_between(const result& run, std::uint64_t warmup,
   traffic flow;
   flow.warmup = warmup * run.settings.loaded_queue_pairs();
   flow.sent = initiator.counted.sent;
-  if (!target.is_inferred && (consumes_recv(variant.verb) || is_ping_pong(variant) ||
-                              measures_validated_batches(run.settings))) {
+  if (!target.is_inferred &&
+      (consumes_recv(variant.verb) || is_ping_pong(variant) || target.is_validated)) {
     flow.delivered = target.counted.received;
   } else if (is_reliable(variant.connection) || is_ping_pong(variant)) {
     flow.delivered = flow.sent;

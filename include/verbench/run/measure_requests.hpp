@@ -90,6 +90,13 @@ inline std::uint64_t validate_apart(synced_runner& runner, std::uint32_t size) {
   const traffic flow = validated_row(runner, size, found).measure().from_client;
   runner.set_probing(true);
   runner.rings().use_rings();
+  // Only this pass can see a lost UC write.
+  if (const std::uint64_t lost = flow.lost().value_or(0); lost != 0) {
+    notify(runner.plan().opts,
+           fmt::format("{} of the {} requests that `data_validation` checked were lost; the row's "
+                       "figures come from a second pass, which can count only lost sends",
+                       lost, flow.sent));
+  }
   return flow.warmup + flow.sent;
 }
 

@@ -34,6 +34,8 @@ class validated_row {
     std::uint64_t slots = runner.layout().message_slot / stride;
     if (settings_.uses_rings()) {
       slots = runner.rings().memory().cells_per_qp();
+      if (runner.plan().any_verb(is_send))
+        slots = std::min(slots, runner.rings().buffers_per_receive_queue() - 1);
     } else {
       args.addresses = {stride, slots * stride};
     }
@@ -56,14 +58,15 @@ class validated_row {
     found_.received = arrived_;
     found_.without_receive = 0;  // `arrived_` counts those too.
     runner_.args().start = 0;
-    side_counts mine{runner_.counts_of(found_), {}};
+    side_counts mine{.counted = runner_.counts_of(found_), .found = {}, .is_validated = true};
     const verb_kind verb = runner_.plan().variant.verb;
     const bool is_target = runner_.plan().is_target();
     if (is_atomic(verb) && is_target) mine.found.atomic_counter = all_arrived_;
     if (!is_atomic(verb) && (verb == verb_kind::read ? runner_.plan().sends() : is_target))
       mine.found.intact_bytes = size_;
-    const side_counts theirs{runner_.swap_counts(mine.counted),
-                             runner_.peer().swap_with_peer(mine.found, "its results")};
+    const side_counts theirs{.counted = runner_.swap_counts(mine.counted),
+                             .found = runner_.peer().swap_with_peer(mine.found, "its results"),
+                             .is_validated = true};
     row made =
         make_row(runner_.run(), size_, unmeasured_, mine, theirs, found_, runner_.args().clock);
     if (timestamped_) made.nic_timestamps = timestamped_->figures();

@@ -66,6 +66,13 @@ class request_rings {
   /// For `loop_args::receive_addresses`.
   [[nodiscard]] address_ring receive_indices() const { return {1, qps_.front()->arrivals.size()}; }
 
+  /// Both sides know this. Receives that are this far apart share a buffer.
+  [[nodiscard]] std::uint64_t buffers_per_receive_queue() const {
+    const std::size_t sharers = receive_queue_sharers();
+    return std::min(working_set_.cells_per_qp() * sharers,
+                    usual_most_requests * sharers / qps_.size());
+  }
+
   /// Begins a row. Unless it measures validated batches, its rings are drawn now.
   void set_size(std::uint32_t size) {
     args_.classes = shapes_of(variant_, settings_, size);
@@ -123,6 +130,10 @@ class request_rings {
     std::vector<request> arrivals;  ///< Only in a write ping-pong.
   };
 
+  [[nodiscard]] std::size_t receive_queue_sharers() const {
+    return settings_.shared_receives ? qps_.size() / settings_.threads : 1;
+  }
+
   [[nodiscard]] std::uint32_t key_at(std::span<const std::uint32_t> keys,
                                      std::uint64_t offset) const {
     return keys.empty() ? 0 : keys[offset / working_set_.region_bytes()];
@@ -170,13 +181,11 @@ class request_rings {
   }
 
   /// Each receive queue walks through its own share of the cells, as through a pool of buffers. An
-  /// SRQ takes its buffers from the first of its QPs. Validation needs one for each posted receive.
+  /// SRQ takes its buffers from the first of its QPs.
   void lay_out_receives() {
-    const std::size_t sharers = settings_.shared_receives ? qps_.size() / settings_.threads : 1;
+    const std::size_t sharers = receive_queue_sharers();
     const std::uint64_t share = working_set_.cells_per_qp() * sharers;
-    const std::uint64_t length = settings_.data_validation
-                                     ? settings_.rx_depth
-                                     : std::min(share, usual_most_requests * sharers / qps_.size());
+    const std::uint64_t length = buffers_per_receive_queue();
     receives_.reserve(length * qps_.size() / sharers);
     for (std::uint64_t queue = 0; queue < qps_.size() / sharers; ++queue) {
       for (std::uint64_t i = 0; i < length; ++i) {

@@ -132,7 +132,10 @@ class validation_buffers {
   [[nodiscard]] buffer::range receive_slot(std::size_t index, std::uint64_t i,
                                            std::uint32_t size) const {
     const address_ring& ring = args_.receive_addresses;
-    return receive_at(index, (receive_starts_[index] + (i * ring.stride)) % ring.span, size);
+    // The receives that are posted already may go round a working set's ring in part.
+    const std::uint64_t posted = rings_ != nullptr ? args_.receive_depth % ring.span : 0;
+    const std::uint64_t first = receive_starts_[index] + ring.span - posted;
+    return receive_at(index, (first + (i * ring.stride)) % ring.span, size);
   }
 
   /// What an atomic finds. See `begin_wr_of` for a ring's compare-and-swap.

@@ -259,14 +259,9 @@ inline void resolve_receive_queue(const run_plan& plan, settings& settings) {
   // All frames of a flow arrive at one QP, whichever QP sent them.
   const std::uint32_t senders = plan.variant.is_raw() ? settings.queue_pairs : 1;
   if (plan.variant.is_raw()) usual = std::min(usual, 512 * std::min(senders, 8U));
-  if (opts.data_validation) usual = std::min(usual, validation_slots(settings));
-  if (opts.data_validation && settings.uses_rings() && plan.any_verb(is_send)) {
-    const std::uint64_t cells = working_set(plan.variant, settings).cells_per_qp() / 2 * 2;
-    check_range("with `data_validation` and this working set, `rx_depth`", opts.rx_depth, 1, cells);
-    check_range("with `data_validation` and this working set, `receive_list`", opts.receive_list, 1,
-                cells);
-    usual = static_cast<std::uint32_t>(std::min<std::uint64_t>(512, cells));
-  }
+  // Each validated receive has a slot of its own. In a working set, only those of one batch do.
+  if (opts.data_validation && !settings.uses_rings())
+    usual = std::min(usual, validation_slots(settings));
   std::uint32_t depth = or_default(opts.rx_depth, usual);
   if (opts.rx_depth && depth < settings.receive_list) {
     throw_usage(fmt::format("`receive_list` {} does not fit in `rx_depth` {}",

@@ -62,16 +62,24 @@ struct arguments {
       throw_usage(fmt::format("it allows a soak of under {:.0f} s", as_factor(own.time_limit_s)),
                   "give a shorter --duration, or raise its --max-duration");
     }
-    const std::size_t rows = detail::sweeps_load(wanted)
-                                 ? 1 + detail::load_plan::steps.size()
-                                 : std::max<std::size_t>(wanted.sizes.size(), 1);
-    const double seconds = static_cast<double>(wanted.duration_s.value_or(0)) *
-                           static_cast<double>(rows) * as_factor(wanted.rounds);
-    if (seconds >= as_factor(own.time_limit_s)) {
+    if (const double seconds = least_seconds(wanted); seconds >= as_factor(own.time_limit_s)) {
       throw_usage(fmt::format("the run needs over {:.0f} s, and it allows {:.0f}", seconds,
                               as_factor(own.time_limit_s)),
                   "lower -D, or raise its --max-duration");
     }
+  }
+
+  /// How long the timed rows of a run take. -a counts as one row, as its sizes depend on the path.
+  static double least_seconds(const options& wanted) {
+    const bool is_timed_mix = !wanted.mix.empty() && !wanted.iterations;
+    const std::uint64_t per_pass = wanted.duration_s.value_or(is_timed_mix ? 1 : 0);
+    const bool runs_twice =
+        wanted.data_validation && (detail::has_open_loop(wanted) || wanted.probe);
+    const std::size_t rows = detail::sweeps_load(wanted)
+                                 ? 1 + detail::load_plan::steps.size()
+                                 : std::max<std::size_t>(wanted.sizes.size(), 1);
+    return static_cast<double>(per_pass) * (runs_twice ? 2 : 1) * static_cast<double>(rows) *
+           as_factor(wanted.rounds);
   }
 
   /// Throws if a run on so many NICs at once is over --max-clients or --max-qps all by itself.
