@@ -248,7 +248,9 @@ class sender : public sender_base<typename Poster::state> {
                                          auto& at) const noexcept {
     do {
       const std::uint32_t length = MayBeSingle && post_list() == 1 ? 1 : q.until_signal;
-      for (const std::uint32_t last = slot + length - 1; slot < last; ++slot) {
+      const std::uint32_t last = slot + length - 1;
+      // With `<`, GCC steps a pointer through the WRs. That pays only where each is written anew.
+      for (; takes_addresses<Poster> ? slot != last : slot < last; ++slot) {
         posting.unsignal(slot);
         posting.add(slot, at.current());
         at.template advance<counts_wraps>();
