@@ -67,7 +67,16 @@ process::process(const command& words) : out_(capture_file()), err_(capture_file
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, out_.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&files, err_.get(), STDERR_FILENO);
-  const int code = ::posix_spawnp(&id_, arguments[0], &files, nullptr, arguments.data(), environ);
+  // Tests send these signals, and nohup or a shell's & may have left them ignored.
+  sigset_t sent;
+  sigemptyset(&sent);
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT}) sigaddset(&sent, number);
+  posix_spawnattr_t signals;
+  posix_spawnattr_init(&signals);
+  posix_spawnattr_setsigdefault(&signals, &sent);
+  posix_spawnattr_setflags(&signals, POSIX_SPAWN_SETSIGDEF);
+  const int code = ::posix_spawnp(&id_, arguments[0], &files, &signals, arguments.data(), environ);
+  posix_spawnattr_destroy(&signals);
   posix_spawn_file_actions_destroy(&files);
   if (code != 0) verbench::detail::fail_to("start " + words[0], code);
 }
